@@ -1,0 +1,1 @@
+"""The ExecuteInstruction server and its Python client."""

@@ -1,0 +1,21 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>edge_vla_agent</name>
+  <version>0.1.0</version>
+  <description>The ExecuteInstruction server and its Python client.</description>
+  <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>edge_vla_common</exec_depend>
+  <exec_depend>edge_vla_interfaces</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
+  <exec_depend>std_srvs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

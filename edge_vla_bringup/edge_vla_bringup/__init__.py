@@ -1,0 +1,1 @@
+"""Launch files, parameters, the lifecycle manager and the portable runner."""

@@ -1,0 +1,23 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>edge_vla_bringup</name>
+  <version>0.1.0</version>
+  <description>Launch files, parameters, the lifecycle manager and the portable runner.</description>
+  <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>edge_vla_agent</exec_depend>
+  <exec_depend>edge_vla_common</exec_depend>
+  <exec_depend>edge_vla_control</exec_depend>
+  <exec_depend>edge_vla_description</exec_depend>
+  <exec_depend>edge_vla_perception</exec_depend>
+  <exec_depend>edge_vla_reasoning</exec_depend>
+  <exec_depend>edge_vla_sim</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>

@@ -1,0 +1,68 @@
+"""What reasoning decides: steps over the entities of a scene."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.geometry import Pixel
+from edge_vla_common.scene import NO_ENTITY
+
+MAX_INSTRUCTION_CHARACTERS = 1000
+
+
+class Task(str, Enum):
+    """Move the object to a target, lift and hold it, or hover over it."""
+
+    PLACE = "PLACE"
+    PICK = "PICK"
+    POINT = "POINT"
+
+
+class Relation(str, Enum):
+    """Where the object ends up. Left and right are as in the camera's image."""
+
+    ON = "on"
+    NEAR = "near"
+    IN = "in"
+    LEFT_OF = "left_of"
+    RIGHT_OF = "right_of"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One thing to do with one entity. Only ``PLACE`` has a relation and a target.
+
+    The pixels lie on the things named, in the camera's own image. The names are for messages.
+    """
+
+    task: Task
+    object_id: int
+    object_px: Pixel
+    object_name: str
+    relation: Relation | None = None
+    target_id: int = NO_ENTITY
+    target_px: Pixel | None = None
+    target_name: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Steps to take in order, and what a generative model answered on the way to them."""
+
+    steps: tuple[Step, ...]
+    model_replies: tuple[str, ...] = ()
+
+
+def check_instruction(instruction: str) -> None:
+    """Raise `InputError` for an instruction that no model should be shown."""
+    if not instruction.strip():
+        raise InputError(
+            'The instruction is empty. Say what to move and where, as in "put the cube on the mat".'
+        )
+    if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
+        raise InputError(
+            f"The instruction has {len(instruction)} characters, and the limit is "
+            f"{MAX_INSTRUCTION_CHARACTERS}. Split it into several."
+        )
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in instruction):
+        raise InputError("The instruction holds bytes that are not text. Send it as UTF-8.")

@@ -1,0 +1,155 @@
+"""Blocking service and action calls, each with a deadline. Not for the executor's own thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionClient
+from rclpy.node import Node
+from rclpy.task import Future
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.ros.threads import on_executor
+
+# Replies wake the caller at once. This bounds only how late it notices a cancellation.
+_POLL_S = 0.02
+_DISCOVERY_S = 5.0
+_CANCEL_GRACE_S = 5.0
+
+
+def _wait_for_server(is_ready: Callable[[], bool], name: str, cancel: CancelToken) -> None:
+    deadline = time.monotonic() + _DISCOVERY_S
+    while not is_ready():
+        cancel.raise_if_cancelled()
+        if time.monotonic() > deadline:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY, f"Nothing serves '{name}'. Check that its node is running."
+            )
+        cancel.wait(_POLL_S)
+
+
+def _timed_out(name: str, timeout_s: float) -> EdgeVlaError:
+    return EdgeVlaError(ErrorCode.TIMEOUT, f"'{name}' did not answer within {timeout_s:g} s.")
+
+
+class ServiceCaller:
+    """The client of one service. Create it before the node spins."""
+
+    def __init__(self, node: Node, service_type: type, name: str) -> None:
+        self._node = node
+        self._name = name
+        self._client = node.create_client(service_type, name)
+
+    def is_ready(self) -> bool:
+        return bool(self._client.service_is_ready())
+
+    def call(self, request: Any, timeout_s: float, cancel: CancelToken | None = None) -> Any:
+        """Return the response, or raise ``NOT_READY``, ``TIMEOUT`` or the token's reason."""
+        cancel = cancel or CancelToken()
+        _wait_for_server(self.is_ready, self._name, cancel)
+        answered = threading.Event()
+
+        def send() -> Future:
+            future = self._client.call_async(request)
+            future.add_done_callback(lambda _: answered.set())
+            return future
+
+        sent = on_executor(self._node, send)
+        deadline = time.monotonic() + timeout_s
+        while not answered.wait(_POLL_S):
+            if sent.done():
+                sent.result()
+            if cancel.cancelled or time.monotonic() > deadline:
+                on_executor(self._node, lambda: self._client.remove_pending_request(sent.result()))
+                cancel.raise_if_cancelled()
+                raise _timed_out(self._name, timeout_s)
+        return sent.result().result()
+
+
+class _Goal:
+    """One goal's course, advanced on the executor's thread."""
+
+    def __init__(self, on_feedback: Callable[[Any], None] | None) -> None:
+        self.ended = threading.Event()
+        self.heard_at = time.monotonic()
+        self.result: Any = None
+        self._on_feedback = on_feedback
+        self._handle: Any = None
+        self._cancel_wanted = False
+
+    def send(self, client: ActionClient, goal: Any) -> None:
+        client.send_goal_async(goal, self._hear).add_done_callback(self._acknowledge)
+
+    def cancel(self) -> None:
+        # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
+        self._cancel_wanted = True
+        if self._handle is not None:
+            self._handle.cancel_goal_async()
+
+    def _hear(self, message: Any) -> None:
+        self.heard_at = time.monotonic()
+        if self._on_feedback:
+            self._on_feedback(message.feedback)
+
+    def _acknowledge(self, future: Future) -> None:
+        handle = future.result()
+        if not handle.accepted:
+            self.ended.set()
+            return
+        self._handle = handle
+        if self._cancel_wanted:
+            self.cancel()
+        handle.get_result_async().add_done_callback(self._finish)
+
+    def _finish(self, future: Future) -> None:
+        self.result = future.result().result
+        self.ended.set()
+
+
+class ActionCaller:
+    """The client of one action. Create it before the node spins."""
+
+    def __init__(self, node: Node, action_type: type, name: str) -> None:
+        self._node = node
+        self._name = name
+        self._client = ActionClient(node, action_type, name)
+
+    def is_ready(self) -> bool:
+        return bool(self._client.server_is_ready())
+
+    def call(
+        self,
+        goal: Any,
+        silence_s: float,
+        cancel: CancelToken,
+        on_feedback: Callable[[Any], None] | None = None,
+    ) -> Any:
+        """Send a goal and return its result, even the result of a goal that was cancelled.
+
+        Args:
+            goal: The goal message.
+            silence_s: How long the server may send neither feedback nor a result.
+            cancel: Passed on to the server, which gets a few seconds to wind down.
+            on_feedback: Called on the executor's thread.
+
+        Raises:
+            EdgeVlaError: ``NOT_READY``, ``TIMEOUT``, or the token's reason if no result came.
+        """
+        _wait_for_server(self.is_ready, self._name, cancel)
+        cancel.raise_if_cancelled()
+        course = _Goal(on_feedback)
+        sent = on_executor(self._node, lambda: course.send(self._client, goal))
+        while not course.ended.wait(_POLL_S):
+            if sent.done():
+                sent.result()
+            if cancel.cancelled or time.monotonic() - course.heard_at > silence_s:
+                on_executor(self._node, course.cancel)
+                if cancel.cancelled and course.ended.wait(_CANCEL_GRACE_S):
+                    break
+                cancel.raise_if_cancelled()
+                raise _timed_out(self._name, silence_s)
+        if course.result is None:
+            raise EdgeVlaError(ErrorCode.NOT_READY, f"'{self._name}' rejected the goal.")
+        return course.result

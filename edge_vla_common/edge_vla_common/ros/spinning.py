@@ -1,0 +1,89 @@
+"""Running a node: as a process of its own, or on a background thread."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from edge_vla_common.ros.managed_node import ManagedNode
+
+_SIGNAL_POLL_S = 0.2
+_WIND_DOWN_S = 4.0
+_FLUSH_S = 0.1
+
+
+def run_node(create_node: Callable[[], Node]) -> None:
+    """Spin a node until SIGINT or SIGTERM, then let a managed one halt and report first."""
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: signals.append(received))
+    # rclpy's own handler would end the context before a moving arm could be told to stop.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = create_node()
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not signals:
+            executor.spin_once(timeout_sec=_SIGNAL_POLL_S)
+    finally:
+        if isinstance(node, ManagedNode):
+            node.wind_down()
+            _spin_until(executor, node.is_idle, _WIND_DOWN_S)
+            _spin_until(executor, lambda: False, _FLUSH_S)
+            node.trigger_shutdown()
+        node.destroy_node()
+        rclpy.try_shutdown()
+
+
+def _spin_until(executor: SingleThreadedExecutor, done: Callable[[], bool], limit_s: float) -> None:
+    deadline = time.monotonic() + limit_s
+    while not done() and time.monotonic() < deadline:
+        executor.spin_once(timeout_sec=0.02)
+
+
+@contextmanager
+def private_context(domain_id: int | None = None) -> Iterator[rclpy.Context]:
+    """A ROS context that leaves the program's signal handlers and default context alone."""
+    context = rclpy.Context()
+    rclpy.init(
+        args=[],
+        context=context,
+        domain_id=domain_id,
+        signal_handler_options=SignalHandlerOptions.NO,
+    )
+    try:
+        yield context
+    finally:
+        context.try_shutdown()
+
+
+@contextmanager
+def spinning(*nodes: Node) -> Iterator[None]:
+    """Spin nodes of one context on a background thread, and destroy them afterwards."""
+    executor = SingleThreadedExecutor(context=nodes[0].context)
+    for node in nodes:
+        executor.add_node(node)
+    ended = threading.Event()
+
+    def spin() -> None:
+        while not ended.is_set():
+            executor.spin_once()
+
+    thread = threading.Thread(target=spin, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        # A bare wake would leave spin_once waiting for work.
+        executor.create_task(lambda: None)
+        thread.join(_WIND_DOWN_S)
+        executor.shutdown(_WIND_DOWN_S)
+        for node in nodes:
+            node.destroy_node()

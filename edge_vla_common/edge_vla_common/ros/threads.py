@@ -1,0 +1,52 @@
+"""Crossing between a node's one executor thread and its worker threads.
+
+Every node spins on a single thread, which only translates. That is the cheapest executor when idle,
+and it rules out rclpy's races between sending a request and receiving its reply. Slow work goes to
+a thread with `run_in_thread`, and calls back into ROS with `on_executor`.
+"""
+
+import concurrent.futures
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from rclpy.node import Node
+from rclpy.task import Future
+
+ValueT = TypeVar("ValueT")
+
+
+def _settle(outcome: "concurrent.futures.Future[ValueT]", work: Callable[[], ValueT]) -> None:
+    try:
+        outcome.set_result(work())
+    except Exception as error:
+        outcome.set_exception(error)
+
+
+async def run_in_thread(node: Node, work: Callable[[], ValueT]) -> ValueT:
+    """From a coroutine callback, run blocking work while the executor goes on spinning.
+
+    The callback's group must be reentrant, or the group's other callbacks wait for this one.
+    """
+    executor = node.executor
+    outcome: concurrent.futures.Future[ValueT] = concurrent.futures.Future()
+    finished = Future(executor=executor)
+
+    def finish() -> None:
+        finished.set_result(True)
+        executor.wake()
+
+    def run() -> None:
+        _settle(outcome, work)
+        executor.create_task(finish)
+
+    threading.Thread(target=run, daemon=True).start()
+    await finished
+    return outcome.result()
+
+
+def on_executor(node: Node, work: Callable[[], ValueT]) -> "concurrent.futures.Future[ValueT]":
+    """From any thread, have the node's executor run brief work."""
+    outcome: concurrent.futures.Future[ValueT] = concurrent.futures.Future()
+    node.executor.create_task(lambda: _settle(outcome, work))
+    return outcome

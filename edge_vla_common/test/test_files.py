@@ -1,0 +1,52 @@
+import pytest
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.files import StrictModel, read_yaml, validate
+
+
+class Card(StrictModel):
+    name: str
+    size: float = 0.1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_reads_what_editors_save(tmp_path, encoding):
+    path = tmp_path / "a.yaml"
+    path.write_bytes("name: café\r\nsize: 1e-2\r\n---\r\n".encode(encoding))
+    assert read_yaml(path, "card") == {"name": "café", "size": 0.01}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"a: 1\nb: [1\n", "line 3"),
+        (b"a: 1\na: 2\n", "'a' is given twice"),
+        (b"", "one YAML document"),
+        (b"- 1\n", "one YAML document"),
+        (b"\x89PNG\0\0", "not a text file"),
+    ],
+)
+def test_names_the_file_and_the_cause(tmp_path, content, cause):
+    path = tmp_path / "a.yaml"
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=cause) as raised:
+        read_yaml(path, "card")
+    assert str(path) in raised.value.message
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(InputError, match="No such file"):
+        read_yaml(tmp_path / "a.yaml", "card")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"name": "a", "sise": 1}, "did you mean 'size'"),
+        ({"name": "a", "size": float("nan")}, "size: Input should be a finite number"),
+        ({}, "name: Field required"),
+    ],
+)
+def test_validation_names_the_key(data, cause):
+    with pytest.raises(InputError, match=cause):
+        validate(Card, data, "card")

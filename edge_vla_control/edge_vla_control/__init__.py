@@ -1,0 +1,1 @@
+"""Turns skills into planned, guarded motion of the arm and gripper."""

@@ -1,0 +1,1 @@
+"""Robot profiles: URDF, SRDF, limits, home pose, tool point and gripper."""

@@ -1,0 +1,1 @@
+"""Turns RGB-D frames into a scene of entities on a table."""

@@ -1,0 +1,1 @@
+"""Turns an instruction and a scene into a plan, a question or a refusal."""

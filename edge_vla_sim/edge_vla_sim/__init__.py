@@ -1,0 +1,1 @@
+"""The Gazebo world, scene files, bridge and judge."""
