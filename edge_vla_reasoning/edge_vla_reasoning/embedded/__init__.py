@@ -1,0 +1,1 @@
+"""The reasoner that needs no GPU: a parser, SigLIP2, OCR and geometry."""
