@@ -1,0 +1,1 @@
+"""Collision-checked paths. Nothing here moves the arm."""

@@ -1,0 +1,80 @@
+"""What control needs from a motion planner.
+
+Joint vectors are radians in the order of the profile's arm joints. A path is an array of them,
+(n, joints), joined by straight lines in joint space, with no timing. Poses are the profile's tool
+point in the base frame.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Protocol
+
+from edge_vla_common.geometry import FloatArray, Transform
+
+COLLISION_STEP_RAD = 0.02
+"""The longest step in joint space between two states that are checked for collision."""
+
+
+class Shape(str, Enum):
+    """A cylinder stands along its own z axis, and its diameter is its size along x."""
+
+    BOX = "box"
+    CYLINDER = "cylinder"
+
+
+@dataclass(frozen=True, eq=False)
+class Solid:
+    """A shape that fills a box of ``size_m``, centred on the origin of ``solid_to_parent``."""
+
+    shape: Shape
+    size_m: FloatArray
+    solid_to_parent: Transform
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class World:
+    """Everything that a path must avoid, with any padding already added.
+
+    Attributes:
+        obstacles: In the base frame. They may touch each other, and the links that no arm joint
+            moves, since the robot stands on one of them.
+        opening_m: The gap between the fingers.
+        load: What the hand holds, in the frame of the tool point. It may touch the gripper.
+    """
+
+    obstacles: tuple[Solid, ...]
+    opening_m: float
+    load: Solid | None = None
+
+
+class Planner(Protocol):
+    """Plans and checks paths, and never moves anything.
+
+    An implementation is constructed from a ``RobotProfile``, in a process of its own, and is used
+    from one thread. Each call ends within a few seconds. Finding nothing is no error.
+    """
+
+    def set_world(self, world: World) -> None:
+        """Replace the obstacles, the fingers' opening and the load. Called often."""
+
+    def tool_pose(self, joints_rad: FloatArray) -> Transform:
+        """Forward kinematics."""
+
+    def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
+        """Joints within their limits that reach the pose, sought from the seed.
+
+        Collisions are ignored. The caller tries several seeds and compares the answers.
+        """
+
+    def is_free(self, path_rad: FloatArray) -> bool:
+        """Whether a path, which may be a single state, avoids the world and the robot itself."""
+
+    def free_path(self, start_rad: FloatArray, goal_rad: FloatArray) -> FloatArray | None:
+        """A short path that `is_free`, with few points, from exactly the start to the goal."""
+
+    def straight_path(self, start_rad: FloatArray, tool_to_base: Transform) -> FloatArray | None:
+        """A path on which the tool follows a line to the pose, with points at most 1 cm apart.
+
+        It is asked for in an empty world. The caller checks it for collisions, and rejects it if
+        it strays, jumps or ends short.
+        """
