@@ -1,0 +1,95 @@
+"""A two-finger gripper: its shape, and how its opening relates to commands and joint positions."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class ProfileModel(BaseModel):
+    """Frozen data in which an unknown key is an error and every number is finite."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Finger(ProfileModel):
+    """The box around a finger: length along the tool's z, width along x, thickness along y."""
+
+    length_m: Positive
+    width_m: Positive
+    thickness_m: Positive
+
+
+class Opening(ProfileModel):
+    """A gap between the fingertips, its command, and the joints' position if that differs."""
+
+    width_m: float = Field(ge=0)
+    command: float
+    position: float | None = None
+
+
+class SimulatedDrive(ProfileModel):
+    """Each finger's position controller in Gazebo, in newtons and metres, or N m and radians."""
+
+    stiffness: Positive
+    damping: Positive
+    max_effort: Positive
+    friction: Positive = 1.0
+
+
+class Gripper(ProfileModel):
+    """Described in the tool frame, whose origin is midway between the very tips of the fingers.
+
+    The fingers reach from z = -finger.length_m to 0, and the palm lies behind them.
+    """
+
+    closing_axis: ClassVar[tuple[float, float, float]] = (0.0, 1.0, 0.0)
+
+    joints: tuple[str, ...] = Field(min_length=1)
+    """The driven joints. All stand at the same position when the fingers are centred."""
+    touch_links: tuple[str, ...] = Field(min_length=1)
+    finger: Finger
+    palm_size_m: tuple[Positive, Positive, Positive]
+    openings: tuple[Opening, ...] = Field(min_length=2)
+    simulation: SimulatedDrive | None = None
+
+    @field_validator("openings")
+    @classmethod
+    def _sort_and_check_monotonic(cls, openings: tuple[Opening, ...]) -> tuple[Opening, ...]:
+        openings = tuple(sorted(openings, key=lambda opening: opening.width_m))
+        steps = np.diff(_table(openings), axis=1)
+        if not ((steps > 0).all(axis=1) | (steps < 0).all(axis=1)).all():
+            raise ValueError("commands and positions must rise, or fall, steadily with the width")
+        return openings
+
+    @property
+    def max_opening_m(self) -> float:
+        return self.openings[-1].width_m
+
+    def command_for(self, width_m: float) -> float:
+        """The command for an opening, which is clamped to what the gripper can do."""
+        widths, commands, _ = _table(self.openings)
+        return float(np.interp(width_m, widths, commands))
+
+    def position_for(self, width_m: float) -> float:
+        """The position of each driven joint at an opening."""
+        widths, _, positions = _table(self.openings)
+        return float(np.interp(width_m, widths, positions))
+
+    def width_at(self, positions: Mapping[str, float]) -> float:
+        """The opening in metres, from joint positions by name."""
+        widths, _, known = np.asarray(_table(self.openings))
+        order = np.argsort(known)
+        measured = [positions[joint] for joint in self.joints]
+        return float(np.interp(measured, known[order], widths[order]).mean())
+
+
+def _table(openings: tuple[Opening, ...]) -> tuple[list[float], list[float], list[float]]:
+    return (
+        [each.width_m for each in openings],
+        [each.command for each in openings],
+        [each.command if each.position is None else each.position for each in openings],
+    )

@@ -1,0 +1,196 @@
+"""Robot profiles: all that the planners, the drivers and the simulator know about one robot."""
+
+import xml.etree.ElementTree as ET
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from edge_vla_description import urdf
+from edge_vla_description.errors import RobotProfileError
+from edge_vla_description.gripper import Gripper, Positive, ProfileModel
+from edge_vla_description.resources import resolve
+
+BUILT_IN_FOLDER = Path(__file__).parent / "robots"
+TOOL_FRAME = "tool_point"
+
+
+class ArmJoint(ProfileModel):
+    """One arm joint's home position and limits."""
+
+    name: str
+    home_rad: float
+    lower_rad: float
+    upper_rad: float
+    velocity_rad_s: Positive
+    acceleration_rad_s2: Positive
+    braking_rad_s2: Positive
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "ArmJoint":
+        if not self.lower_rad < self.home_rad < self.upper_rad:
+            raise ValueError("home_rad must lie between lower_rad and upper_rad")
+        if self.braking_rad_s2 < self.acceleration_rad_s2:
+            raise ValueError("braking_rad_s2 must be at least acceleration_rad_s2")
+        return self
+
+
+class _ToolPoint(ProfileModel):
+    link: str
+    xyz_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    rpy_rad: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+
+class _ProfileFile(ProfileModel):
+    format: Literal[1]
+    urdf: tuple[str, ...] = Field(min_length=1)
+    srdf: tuple[str, ...] = Field(min_length=1)
+    planning_group: str = Field(min_length=1)
+    base_frame: str
+    tool_point: _ToolPoint
+    joints: tuple[ArmJoint, ...] = Field(min_length=1)
+    gripper: Gripper
+
+    @field_validator("urdf", "srdf", mode="before")
+    @classmethod
+    def _accept_one_file(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class RobotProfile:
+    """An arm with its gripper.
+
+    The URDF is rooted at ``base_frame``, carries the limits of ``joints`` and names its meshes by
+    absolute ``file://`` addresses. In the SRDF, ``planning_group`` is the chain from ``base_frame``
+    to ``tool_frame``, whose z points out of the gripper and along whose y the fingers close.
+    """
+
+    name: str
+    urdf: str
+    srdf: str
+    planning_group: str
+    base_frame: str
+    tool_frame: str
+    joints: tuple[ArmJoint, ...]
+    gripper: Gripper
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(joint.name for joint in self.joints)
+
+    @property
+    def home_rad(self) -> tuple[float, ...]:
+        return tuple(joint.home_rad for joint in self.joints)
+
+
+def built_in_robots() -> list[str]:
+    return sorted(path.stem for path in BUILT_IN_FOLDER.glob("*.yaml"))
+
+
+def load_robot_profile(name_or_path: str | Path) -> RobotProfile:
+    """Load a built-in profile or a user's file, or raise `RobotProfileError`."""
+    path = Path(name_or_path)
+    if name_or_path in built_in_robots():
+        path = BUILT_IN_FOLDER / f"{name_or_path}.yaml"
+    try:
+        data = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise RobotProfileError(
+            f"Cannot read the robot profile '{name_or_path}': {error.strerror}. "
+            f"Give the path of a profile, or one of {', '.join(built_in_robots())}."
+        ) from error
+    except (yaml.YAMLError, ValueError) as error:
+        problem = " ".join(str(error).split())
+        raise RobotProfileError(f"Bad YAML in the robot profile {path}: {problem}") from error
+    if not isinstance(data, dict):
+        raise RobotProfileError(f"The robot profile {path} must hold 'key: value' lines.")
+    try:
+        return _assemble(_ProfileFile.model_validate(data), path)
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()[:5]
+        )
+        raise RobotProfileError(f"Bad robot profile {path}: {problems}.") from error
+    except RobotProfileError as error:
+        raise RobotProfileError(f"Bad robot profile {path}: {error}.") from error
+
+
+def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
+    robot = urdf.merge_urdfs([resolve(each, path.parent) for each in file.urdf])
+    urdf.find_named(robot, "link", file.base_frame)
+    urdf.root_at(robot, file.base_frame)
+    for link in (file.tool_point.link, *file.gripper.touch_links):
+        urdf.find_named(robot, "link", link)
+    for name in file.gripper.joints:
+        urdf.find_named(robot, "joint", name)
+    tool = file.tool_point
+    urdf.add_frame(robot, TOOL_FRAME, tool.link, tool.xyz_m, tool.rpy_rad)
+    chain = urdf.moving_joints_to(robot, TOOL_FRAME)
+    if chain != [joint.name for joint in file.joints]:
+        raise RobotProfileError(
+            f"the joints from '{file.base_frame}' to '{tool.link}' are {', '.join(chain) or 'none'}"
+            ". List exactly those under 'joints', in that order"
+        )
+    for joint in file.joints:
+        _apply_limits(urdf.find_named(robot, "joint", joint.name), joint)
+    srdf_paths = [resolve(each, path.parent) for each in file.srdf]
+    semantics = urdf.merge_srdfs(srdf_paths, robot.attrib["name"])
+    _define_group(semantics, file)
+    return RobotProfile(
+        name=path.stem,
+        urdf=urdf.to_text(robot),
+        srdf=urdf.to_text(semantics),
+        planning_group=file.planning_group,
+        base_frame=file.base_frame,
+        tool_frame=TOOL_FRAME,
+        joints=file.joints,
+        gripper=file.gripper,
+    )
+
+
+def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
+    """Write the profile's limits into the URDF. They may narrow the maker's, never widen them."""
+    limit = element.find("limit")
+    if limit is None:
+        limit = ET.SubElement(element, "limit", effort="100")
+    if element.get("type") == "continuous":
+        element.set("type", "revolute")
+        limit.attrib.update(lower="-inf", upper="inf")
+    for key, value, sign in (
+        ("lower", joint.lower_rad, -1),
+        ("upper", joint.upper_rad, 1),
+        ("velocity", joint.velocity_rad_s, 1),
+    ):
+        try:
+            makers = float(limit.get(key, value))
+        except ValueError as error:
+            raise RobotProfileError(
+                f"the URDF's {key} limit of '{joint.name}' is not a number. Mend it"
+            ) from error
+        if sign * (value - makers) > 1e-3:
+            raise RobotProfileError(
+                f"the {key} limit of '{joint.name}', {value}, is beyond the URDF's {makers}. "
+                "Keep within it"
+            )
+        limit.set(key, str(value))
+
+
+def _define_group(semantics: ET.Element, file: _ProfileFile) -> None:
+    """Make the planning group end at the tool point, and give it the state ``home``."""
+    name = file.planning_group
+    for each in list(semantics):
+        if (each.tag, each.get("name"), each.get("group")) in (
+            ("group", name, None),
+            ("group_state", "home", name),
+        ):
+            semantics.remove(each)
+    group = ET.Element("group", name=name)
+    ET.SubElement(group, "chain", base_link=file.base_frame, tip_link=TOOL_FRAME)
+    home = ET.Element("group_state", name="home", group=name)
+    for joint in file.joints:
+        ET.SubElement(home, "joint", name=joint.name, value=str(joint.home_rad))
+    semantics[:0] = [group, home]

@@ -1,0 +1,99 @@
+"""Assembling one URDF and one SRDF from the files that a profile names."""
+
+import xml.etree.ElementTree as ET
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge_vla_description.errors import RobotProfileError
+from edge_vla_description.resources import resolve
+
+
+def merge_urdfs(paths: Sequence[Path]) -> ET.Element:
+    """The links, joints and materials of all files, with every mesh at an absolute address."""
+    parts = [(path, _parse(path)) for path in paths]
+    robot = ET.Element("robot", name=parts[0][1].get("name", "robot"))
+    for path, part in parts:
+        for element in part:
+            if element.tag in ("link", "joint", "material"):
+                for mesh in element.iter("mesh"):
+                    mesh.set("filename", f"file://{resolve(mesh.get('filename', ''), path.parent)}")
+                robot.append(element)
+    return robot
+
+
+def merge_srdfs(paths: Sequence[Path], robot_name: str) -> ET.Element:
+    semantics = ET.Element("robot", name=robot_name)
+    for path in paths:
+        # The URDF is rooted at the base frame, so no joint ties it to a world.
+        semantics.extend(each for each in _parse(path) if each.tag != "virtual_joint")
+    return semantics
+
+
+def root_at(robot: ET.Element, base_frame: str) -> None:
+    """Remove what does not hang from the base frame, such as a ``world`` link."""
+    joints = robot.findall("joint")
+    kept = {base_frame}
+    for _ in joints:
+        kept |= {_end(joint, "child") for joint in joints if _end(joint, "parent") in kept}
+    for link in robot.findall("link"):
+        if link.get("name") not in kept:
+            if link.find("collision") is not None:
+                raise RobotProfileError(
+                    f"the link '{link.get('name')}' has a shape but does not hang from "
+                    f"'{base_frame}'. Attach it there, or give it as a fixed obstacle"
+                )
+            robot.remove(link)
+    for joint in joints:
+        if _end(joint, "parent") not in kept:
+            robot.remove(joint)
+
+
+def add_frame(
+    robot: ET.Element, name: str, parent: str, xyz_m: Sequence[float], rpy_rad: Sequence[float]
+) -> None:
+    ET.SubElement(robot, "link", name=name)
+    joint = ET.SubElement(robot, "joint", name=f"{name}_joint", type="fixed")
+    ET.SubElement(joint, "parent", link=parent)
+    ET.SubElement(joint, "child", link=name)
+    ET.SubElement(joint, "origin", xyz=" ".join(map(str, xyz_m)), rpy=" ".join(map(str, rpy_rad)))
+
+
+def moving_joints_to(robot: ET.Element, link: str) -> list[str]:
+    """The names of the joints that move a link, from the root outwards."""
+    by_child = {_end(joint, "child"): joint for joint in robot.findall("joint")}
+    names = []
+    while (joint := by_child.pop(link, None)) is not None:
+        if joint.get("type") != "fixed":
+            names.append(joint.get("name", ""))
+        link = _end(joint, "parent")
+    return names[::-1]
+
+
+def find_named(robot: ET.Element, tag: str, name: str) -> ET.Element:
+    """The link or joint of that name."""
+    elements = {each.get("name", ""): each for each in robot.findall(tag)}
+    if name not in elements:
+        raise RobotProfileError(f"the URDF has no {tag} '{name}'. Use one of {', '.join(elements)}")
+    return elements[name]
+
+
+def to_text(element: ET.Element) -> str:
+    ET.indent(element)
+    return ET.tostring(element, encoding="unicode")
+
+
+def _end(joint: ET.Element, which: str) -> str:
+    end = joint.find(which)
+    return "" if end is None else end.get("link", "")
+
+
+def _parse(path: Path) -> ET.Element:
+    try:
+        root = ET.parse(path).getroot()
+    except (ET.ParseError, OSError, ValueError, LookupError) as error:
+        raise RobotProfileError(f"{path} cannot be read as XML ({error}). Mend the file") from error
+    if any("xacro" in element.tag for element in root.iter()):
+        raise RobotProfileError(f"{path} holds xacro macros. Expand it with `xacro` first")
+    if root.tag != "robot":
+        raise RobotProfileError(f"{path} has no <robot> element. Name a URDF or SRDF file")
+    return root
