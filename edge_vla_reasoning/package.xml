@@ -8,6 +8,12 @@
 
   <exec_depend>edge_vla_common</exec_depend>
   <exec_depend>edge_vla_interfaces</exec_depend>
+  <exec_depend>python3-httpx</exec_depend>
+  <exec_depend>python3-lark-parser</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-shapely</exec_depend>
   <exec_depend>rclpy</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

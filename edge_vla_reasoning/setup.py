@@ -7,7 +7,10 @@ setup(
     version="0.1.0",
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
-    package_data={PACKAGE: ["py.typed"]},
+    # "models" is a link to the repository's folder of profiles.
+    package_data={
+        PACKAGE: ["py.typed", "*/*.lark", "*/*.txt", "*/*.yaml", "generative/prompts/*.txt"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

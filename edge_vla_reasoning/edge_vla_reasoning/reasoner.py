@@ -3,8 +3,17 @@
 from typing import Protocol
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.plan import Plan
 from edge_vla_common.scene import Scene
+
+
+class ModelReplyError(EdgeVlaError):
+    """A question, a refusal or a fault, with what a generative model answered on the way to it."""
+
+    def __init__(self, cause: EdgeVlaError, model_replies: tuple[str, ...]) -> None:
+        super().__init__(cause.code, cause.message)
+        self.model_replies = model_replies
 
 
 class Reasoner(Protocol):

@@ -1,0 +1,1 @@
+"""What runs a generative model: TensorRT-LLM, transformers, or a server."""

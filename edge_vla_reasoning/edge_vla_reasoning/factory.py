@@ -1,0 +1,65 @@
+"""Builds the reasoner that the parameters name. If that fails, no other takes its place."""
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_reasoning.engines.engine import Engine
+from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.profile import EngineKind, ModelProfile, load_model_profile
+from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_reasoning.weights import require_weights
+
+
+def describe_model(parameters: ReasoningParameters) -> str:
+    """One line that says which model is in use, and where."""
+    profile = load_model_profile(parameters.model)
+    endpoint = profile.endpoint_for(parameters.endpoint)
+    if profile.server:
+        place = f"{profile.server.model_name} at {endpoint}"
+    else:
+        place = f"{profile.weights or profile.embedded.model} in process"
+    return f"{profile.name} ({place}; licence: {profile.license})"
+
+
+def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
+    """Load the model from this machine, or set up the client of its server. Nothing is sent."""
+    profile = load_model_profile(parameters.model)
+    endpoint = profile.endpoint_for(parameters.endpoint)
+    try:
+        if profile.engine is EngineKind.EMBEDDED or profile.vision is None:
+            from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
+
+            return EmbeddedReasoner(profile.embedded)
+        from edge_vla_reasoning.generative.prompting import Prompts
+        from edge_vla_reasoning.generative.reasoner import GenerativeReasoner
+    except ImportError as error:
+        raise _missing_library(profile, error) from error
+    prompts = Prompts(parameters.generative.prompt_folder)
+    engine = create_engine(profile, endpoint)
+    return GenerativeReasoner(engine, profile.vision, parameters.generative, prompts)
+
+
+def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
+    """The engine of a generative model's profile."""
+    try:
+        if profile.server:
+            from edge_vla_reasoning.engines.http_engine import HttpEngine
+
+            return HttpEngine(profile.server, endpoint)
+        if profile.engine is EngineKind.TRTLLM:
+            from edge_vla_reasoning.engines.trtllm_engine import TrtllmEngine
+
+            return TrtllmEngine(require_weights(profile))
+        if profile.engine is EngineKind.TRANSFORMERS:
+            from edge_vla_reasoning.engines.transformers_engine import TransformersEngine
+
+            return TransformersEngine(require_weights(profile))
+    except ImportError as error:
+        raise _missing_library(profile, error) from error
+    raise ConfigurationError(f"The model '{profile.name}' is not generative, and has no engine.")
+
+
+def _missing_library(profile: ModelProfile, error: ImportError) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.MODEL_UNAVAILABLE,
+        f"The model '{profile.name}' needs a library that does not load here: {error}. Install "
+        "it as docs/models.md says, or choose another model from `edge-vla model list`.",
+    )

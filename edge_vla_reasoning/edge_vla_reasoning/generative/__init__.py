@@ -1,0 +1,1 @@
+"""The reasoner that asks a generative vision-language model, and checks what it answers."""

@@ -1,0 +1,111 @@
+"""Shares one reasoner between goals and the preparation of scenes. Goals come first."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Plan
+from edge_vla_common.scene import Scene
+from edge_vla_reasoning.reasoner import Reasoner
+
+# A free reasoner wakes a waiting goal at once. This bounds how late it notices a cancellation.
+_POLL_S = 0.05
+_CLOSE_S = 3.0
+_QUEUE_S = 120.0
+
+
+class ReasonerWorker:
+    """Owns a reasoner, and lets one thread at a time call it."""
+
+    def __init__(self, reasoner: Reasoner, report: Callable[[Exception], None]) -> None:
+        """``report`` gets, inside an ``except`` block, the errors of work in the background."""
+        self._reasoner = reasoner
+        self._report = report
+        self._changed = threading.Condition()
+        self._in_use = False
+        self._closed = False
+        self._goals = 0
+        self._pending: Callable[[], Scene] | None = None
+        self._preparation = CancelToken()
+        self._thread = threading.Thread(target=self._run, name="prepare", daemon=True)
+        self._thread.start()
+
+    def offer(self, read_scene: Callable[[], Scene] | None) -> None:
+        """Prepare this scene when there is time, in place of any earlier one. None for none."""
+        with self._changed:
+            self._pending = read_scene
+            self._preparation.cancel()
+            self._changed.notify_all()
+
+    def ground(
+        self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str
+    ) -> Plan:
+        """Interrupt the preparation, wait for any earlier goal, and ground."""
+        with self._turn(cancel):
+            plan = self._reasoner.ground(instruction, scene, cancel, conversation_id)
+        cancel.raise_if_cancelled()
+        return plan
+
+    def close(self) -> None:
+        """Release the model, at once or else as soon as the work that is using it has ended."""
+        with self._changed:
+            self._closed = True
+            self.offer(None)
+        self._thread.join(_CLOSE_S)
+
+    @contextmanager
+    def _turn(self, cancel: CancelToken) -> Iterator[None]:
+        with self._changed:
+            self._goals += 1
+            self._preparation.cancel()
+            try:
+                self._wait_until_free(cancel)
+            finally:
+                self._goals -= 1
+                self._changed.notify_all()
+            self._in_use = True
+        try:
+            yield
+        finally:
+            self._release()
+
+    def _wait_until_free(self, cancel: CancelToken) -> None:
+        for _ in range(round(_QUEUE_S / _POLL_S)):
+            cancel.raise_if_cancelled()
+            if self._closed:
+                raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
+            if self._changed.wait_for(lambda: not (self._in_use or self._closed), _POLL_S):
+                return
+        raise EdgeVlaError(ErrorCode.BUSY, "The model is busy with another goal. Try again.")
+
+    def _release(self) -> None:
+        with self._changed:
+            self._in_use = False
+            self._changed.notify_all()
+
+    def _has_work(self) -> bool:
+        wanted = self._closed or (self._pending is not None and not self._goals)
+        return wanted and not self._in_use
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(self._has_work)
+                read_scene = self._pending
+                if self._closed or read_scene is None:
+                    break
+                self._in_use = True
+                cancel = self._preparation = CancelToken()
+            try:
+                self._reasoner.prepare(read_scene(), cancel)
+            except Exception as error:
+                if not cancel.cancelled:
+                    self._report(error)
+            with self._changed:
+                # Work that a goal interrupted is taken up again after it.
+                if self._pending is read_scene and not cancel.cancelled:
+                    self._pending = None
+                self._release()
+        self._reasoner.close()
