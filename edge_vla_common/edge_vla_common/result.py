@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import Any
 
-from edge_vla_common.errors import ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Step
 
 
@@ -96,6 +96,19 @@ class InstructionResult:
     steps_done: int = 0
     retries: int = 0
     goal_id: str = ""
+
+    @classmethod
+    def of_error(
+        cls, instruction: str, error: EdgeVlaError, goal_id: str = ""
+    ) -> "InstructionResult":
+        """The result of a goal about which nothing is known but the error that ended it."""
+        return cls(
+            instruction=instruction,
+            outcome=outcome_of(error.code),
+            code=error.code,
+            message=error.message,
+            goal_id=goal_id,
+        )
 
     def to_json(self) -> dict[str, Any]:
         """The object that ``--json`` prints."""

@@ -1,0 +1,245 @@
+"""Drive a running Edge-VLA stack from Python, with no futures and no spinning.
+
+```python
+with Client() as robot:
+    result = robot.execute("put the red cube in the bin")
+    print(result.outcome.value, result.message)
+```
+"""
+
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from typing import Any
+
+from rclpy.node import Node
+from std_srvs.srv import SetBool, Trigger
+
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.plan import Relation, Step, Task, check_instruction
+from edge_vla_common.result import InstructionResult, Outcome, Phase, Progress, Timings
+from edge_vla_common.ros import conversions, primitives
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.scene import Entity, Scene
+from edge_vla_interfaces.action import ExecuteInstruction
+from edge_vla_interfaces.srv import Observe
+
+__all__ = [
+    "Client",
+    "EdgeVlaError",
+    "Entity",
+    "ErrorCode",
+    "InstructionResult",
+    "NoStackError",
+    "Outcome",
+    "Phase",
+    "Progress",
+    "Relation",
+    "RunningGoal",
+    "Scene",
+    "Step",
+    "Task",
+    "Timings",
+]
+
+_DISCOVERY_POLL_S = 0.02
+
+
+class NoStackError(EdgeVlaError):
+    """Nothing answers where the client looked."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(
+            ErrorCode.NOT_READY,
+            f"No running stack answers on {place}. Start one with `edge-vla up` or the launch "
+            "file, or use the ROS_DOMAIN_ID and DDS settings that it was started with.",
+        )
+
+
+class RunningGoal:
+    """A goal that `Client.start` has sent."""
+
+    def __init__(self, outcome: "Future[InstructionResult]", token: CancelToken) -> None:
+        self._outcome = outcome
+        self._token = token
+
+    def cancel(self) -> None:
+        """Ask for the arm to halt. It keeps its grip. `result` tells how the goal ended."""
+        self._token.cancel()
+
+    def wait(self, timeout_s: float) -> bool:
+        """Tell whether the goal has ended, after waiting up to this long for it."""
+        return bool(wait([self._outcome], timeout_s).done)
+
+    def result(self) -> InstructionResult:
+        """Wait for the end, which comes at the latest when the agent falls silent."""
+        return self._outcome.result()
+
+
+class Client:
+    """A connection to one stack. Closing it cancels its running goals.
+
+    A goal's question, refusal or failure is a result. `EdgeVlaError` is raised only for an
+    instruction that cannot be sent, a stack that cannot be reached, and a failure of another call.
+    """
+
+    def __init__(
+        self,
+        *,
+        namespace: str = "",
+        domain_id: int | None = None,
+        connect_timeout_s: float = 10.0,
+        answer_timeout_s: float = 30.0,
+    ) -> None:
+        """Connect with the DDS settings of the environment.
+
+        Args:
+            namespace: The stack's ROS namespace.
+            domain_id: Its ROS domain, if not ``ROS_DOMAIN_ID``.
+            connect_timeout_s: How long a call waits to discover the stack.
+            answer_timeout_s: How long the stack may be silent. A running goal reports every second.
+        """
+        self._connect_timeout_s = connect_timeout_s
+        self._answer_timeout_s = answer_timeout_s
+        self._tokens: set[CancelToken] = set()
+        with ExitStack() as resources:
+            context = resources.enter_context(private_context(domain_id))
+            self._place = f"ROS domain {context.get_domain_id()}"
+            self._place += f", namespace {namespace}" if namespace else ""
+            node = Node(
+                f"edge_vla_client_{uuid.uuid4().hex[:8]}",
+                namespace=namespace,
+                context=context,
+                start_parameter_services=False,
+            )
+            self._execute = ActionCaller(node, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION)
+            self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+            self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
+            self._confirm = ServiceCaller(node, SetBool, names.CONFIRM_SERVICE)
+            resources.enter_context(spinning(node))
+            self._threads = resources.enter_context(ThreadPoolExecutor())
+            self._resources = resources.pop_all()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for token in list(self._tokens):
+            token.cancel()
+        self._resources.close()
+
+    def execute(
+        self,
+        instruction: str,
+        *,
+        dry_run: bool = False,
+        conversation_id: str = "",
+        request_key: str = "",
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> InstructionResult:
+        """Run an instruction to its end. Ctrl-C cancels it. The arguments are those of `start`."""
+        goal = self.start(
+            instruction,
+            dry_run=dry_run,
+            conversation_id=conversation_id,
+            request_key=request_key,
+            on_progress=on_progress,
+        )
+        try:
+            return goal.result()
+        except KeyboardInterrupt:
+            goal.cancel()
+            goal.wait(self._answer_timeout_s)
+            raise
+
+    def start(
+        self,
+        instruction: str,
+        *,
+        dry_run: bool = False,
+        conversation_id: str = "",
+        request_key: str = "",
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> RunningGoal:
+        """Send an instruction and return at once.
+
+        Args:
+            instruction: What to do, in plain words.
+            dry_run: Look, ground and check the reach, but do not move.
+            conversation_id: Goals that share it may answer each other's questions.
+            request_key: A goal that repeats a recent key gets that goal's result, and no motion.
+            on_progress: Called on the client's own thread. It must be brief, must not raise, and
+                must not call the client.
+        """
+        check_instruction(instruction)
+        self._connect(self._execute.is_ready)
+        goal = ExecuteInstruction.Goal(
+            instruction=instruction,
+            dry_run=dry_run,
+            conversation_id=conversation_id,
+            request_key=request_key,
+        )
+        token = CancelToken()
+
+        def hear(feedback: Any) -> None:
+            if on_progress:
+                on_progress(_progress_of(feedback))
+
+        def follow() -> InstructionResult:
+            try:
+                result = self._execute.call(goal, self._answer_timeout_s, token, hear)
+            except EdgeVlaError as error:
+                return InstructionResult.of_error(instruction, error)
+            finally:
+                self._tokens.discard(token)
+            return conversions.result_from_message(result)
+
+        self._tokens.add(token)
+        return RunningGoal(self._threads.submit(follow), token)
+
+    def observe(self) -> Scene:
+        """The table as the camera shows it now."""
+        self._connect(self._observe.is_ready)
+        response = self._observe.call(Observe.Request(), self._answer_timeout_s)
+        raise_for_code(response.code, response.message)
+        return conversions.scene_from_message(response.scene)
+
+    def stop(self) -> str:
+        """Halt the arm, whoever is moving it, and return control's acknowledgement."""
+        self._connect(self._stop.is_ready)
+        response = self._stop.call(Trigger.Request(), self._answer_timeout_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
+        return str(response.message)
+
+    def confirm(self, approve: bool) -> None:
+        """In confirm mode, approve or reject the motion that is being previewed."""
+        self._connect(self._confirm.is_ready)
+        response = self._confirm.call(SetBool.Request(data=approve), self._answer_timeout_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def _connect(self, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + self._connect_timeout_s
+        while not is_ready():
+            if time.monotonic() > deadline:
+                raise NoStackError(self._place)
+            time.sleep(_DISCOVERY_POLL_S)
+
+
+def _progress_of(feedback: ExecuteInstruction.Feedback) -> Progress:
+    return Progress(
+        phase=Phase(feedback.phase),
+        step=feedback.step,
+        step_count=feedback.step_count,
+        retries=feedback.retries,
+        elapsed_s=primitives.seconds_of(feedback.elapsed),
+    )

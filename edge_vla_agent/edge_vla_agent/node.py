@@ -1,0 +1,139 @@
+"""The agent node: serves ``ExecuteInstruction``."""
+
+from typing import Any
+
+from rclpy.action.server import ServerGoalHandle
+from rclpy.duration import Duration
+from std_msgs.msg import Bool
+from visualization_msgs.msg import MarkerArray
+
+from edge_vla_agent.admission import Admission
+from edge_vla_agent.goal import Goal
+from edge_vla_agent.hand import HandMemory
+from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.markers import goal_markers
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.ros_robot import RosRobot
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.result import InstructionResult, Outcome, Progress
+from edge_vla_common.ros import qos
+from edge_vla_common.ros.conversions import result_to_message
+from edge_vla_common.ros.goals import GoalServer
+from edge_vla_common.ros.managed_node import ManagedNode
+from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.threads import on_executor
+from edge_vla_interfaces.action import ExecuteInstruction
+
+_WATCH_PERIOD_S = 1.0
+
+
+class AgentNode(ManagedNode[AgentParameters]):
+    """Translates between the action and `GoalRun`."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(names.AGENT_NODE, AgentParameters, **options)
+        self._admission = Admission()
+        self._hand = HandMemory()
+        self._run: GoalRun | None = None
+        # The running goal's handle, and those of goals that repeat its request key.
+        self._followers: list[ServerGoalHandle] = []
+        self._robot = RosRobot(
+            self, on_stop=lambda: self._server.cancel_all(ErrorCode.STOPPED, "Stopped on request.")
+        )
+        self._motion_done = self.create_publisher(Bool, names.MOTION_DONE_TOPIC, 10)
+        self._markers = self.create_publisher(MarkerArray, names.GOAL_MARKERS_TOPIC, qos.LATEST)
+        self._server: GoalServer = GoalServer(
+            self, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION, self._serve, _describe_error
+        )
+        self.create_timer(_WATCH_PERIOD_S, self._watch_goal, clock=self.steady_clock)
+
+    def load(self, parameters: AgentParameters) -> None:
+        self._robot.parameters = parameters
+
+    def halt(self) -> None:
+        self._server.cancel_all(ErrorCode.STOPPED, "Stopped, because the agent was deactivated.")
+
+    def waiting_for(self) -> str:
+        return ", ".join(f"the {peer} node" for peer in self._robot.lacking())
+
+    def is_idle(self) -> bool:
+        return self._server.idle
+
+    def _serve(self, handle: ServerGoalHandle, cancel: CancelToken) -> ExecuteInstruction.Result:
+        self.require_active()
+        goal = _goal_of(handle)
+        self._followers.append(handle)
+        try:
+            result = self._admission.run(goal, lambda: self._execute(goal, cancel), cancel)
+        finally:
+            self._followers.remove(handle)
+        return result_to_message(result)
+
+    def _execute(self, goal: Goal, cancel: CancelToken) -> InstructionResult:
+        self.get_logger().info(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
+        self._robot.begin_goal()
+        done = False
+        self._run = run = GoalRun(
+            goal,
+            self._robot,
+            self._hand,
+            self._robot.parameters,
+            cancel,
+            self._report,
+            lambda steps, scene: self._markers.publish(goal_markers(steps, scene)),
+        )
+        try:
+            result = run.execute()
+            done = result.outcome is Outcome.DONE
+        finally:
+            self._run = None
+            if not goal.dry_run:
+                self._motion_done.publish(Bool(data=done))
+        self.get_logger().info(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
+        return result
+
+    def _report(self, progress: Progress) -> None:
+        feedback = ExecuteInstruction.Feedback(
+            phase=progress.phase.value,
+            step=progress.step,
+            step_count=progress.step_count,
+            retries=progress.retries,
+            elapsed=Duration(seconds=progress.elapsed_s).to_msg(),
+        )
+        followers = list(self._followers)
+        on_executor(self, lambda: [each.publish_feedback(feedback) for each in followers])
+
+    def _watch_goal(self) -> None:
+        """Show clients that the goal is alive, and end it if a node that it needs is not."""
+        if run := self._run:
+            self._report(run.progress)
+            for peer in self._robot.silent():
+                self._server.cancel_all(
+                    ErrorCode.NOT_READY, f"The {peer} node has gone silent. See its log."
+                )
+
+
+def _goal_of(handle: ServerGoalHandle) -> Goal:
+    request = handle.request
+    return Goal(
+        instruction=request.instruction,
+        dry_run=request.dry_run,
+        conversation_id=request.conversation_id,
+        request_key=request.request_key,
+        goal_id=bytes(handle.goal_id.uuid).hex(),
+    )
+
+
+def _describe_error(handle: ServerGoalHandle, error: EdgeVlaError) -> ExecuteInstruction.Result:
+    goal = _goal_of(handle)
+    return result_to_message(InstructionResult.of_error(goal.instruction, error, goal.goal_id))
+
+
+def main() -> None:
+    run_node(AgentNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""The agent node's parameters."""
+
+from pydantic import Field
+
+from edge_vla_common.parameters import Parameters
+
+
+class Tolerances(Parameters):
+    """What the camera must show before a step counts as done."""
+
+    near_gap_m: float = Field(
+        default=0.028, gt=0, le=0.5, description="Widest gap between two things that are near."
+    )
+    edge_margin_m: float = Field(
+        default=0.003,
+        ge=0,
+        le=0.05,
+        description="How far inside or outside an outline a centre must be for that to be certain.",
+    )
+    resting_gap_m: float = Field(
+        default=0.012,
+        gt=0,
+        le=0.1,
+        description="Greatest difference in height between a thing and the top that it rests on.",
+    )
+    displacement_m: float = Field(
+        default=0.01, gt=0, le=0.5, description="How far a thing may shift and count as unmoved."
+    )
+    hand_radius_m: float = Field(
+        default=0.12,
+        ge=0,
+        le=2,
+        description="A bystander that moved this close to a grasp or release is blamed on the arm.",
+    )
+
+
+class AgentParameters(Parameters):
+    """Budgets, deadlines and tolerances of the loop."""
+
+    max_retries: int = Field(
+        default=2, ge=0, le=20, description="How often a failed step is tried again."
+    )
+    max_scene_age_s: float = Field(
+        default=5.0,
+        gt=0,
+        description="If grounding takes longer, the table is looked at again before the arm moves.",
+    )
+    perception_timeout_s: float = Field(
+        default=60.0, gt=0, description="Longest wait for perception to answer."
+    )
+    reasoning_timeout_s: float = Field(
+        default=600.0,
+        gt=0,
+        description="Longest wait for reasoning to answer. The model has a deadline of its own.",
+    )
+    node_silence_s: float = Field(
+        default=15.0, ge=2, description="A goal fails when another node is silent for this long."
+    )
+    tolerances: Tolerances = Tolerances()

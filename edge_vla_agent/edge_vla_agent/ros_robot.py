@@ -1,0 +1,146 @@
+"""The other three nodes, as the loop sees them."""
+
+import time
+from collections.abc import Callable
+
+from rclpy.node import Node
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.plan import Plan
+from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.scene import Scene
+from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.action import Ground, Manipulate
+from edge_vla_interfaces.srv import Observe
+
+_PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
+
+
+class RosRobot:
+    """Implements `Robot` over ROS. Create it before the node spins."""
+
+    def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
+        self.parameters = AgentParameters()
+        self._supervisor = node.get_name()
+        self._on_stop = on_stop
+        self._arm: msg.ArmState | None = None
+        self._stop_count_at_start = 0
+        self._heartbeats: dict[str, tuple[float, bool]] = {}
+        self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION)
+        self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
+        node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
+        node.create_subscription(
+            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
+        )
+
+    def lacking(self) -> list[str]:
+        """The nodes that cannot serve a goal now."""
+        connected = {
+            names.PERCEPTION_NODE: self._observe.is_ready(),
+            names.REASONING_NODE: self._ground.is_ready(),
+            names.CONTROL_NODE: self._manipulate.is_ready() and self._arm is not None,
+        }
+        silent = self.silent()
+        return [
+            peer
+            for peer in _PEERS
+            if not (connected[peer] and peer in self._heartbeats and self._heartbeats[peer][1])
+            or peer in silent
+        ]
+
+    def silent(self) -> list[str]:
+        """The nodes whose heartbeat has ceased."""
+        cutoff = time.monotonic() - self.parameters.node_silence_s
+        return [peer for peer, (heard_at, _) in self._heartbeats.items() if heard_at < cutoff]
+
+    def begin_goal(self) -> None:
+        """Have control refuse this goal's skills once a stop comes after this moment."""
+        self._stop_count_at_start = self._arm.stop_count if self._arm else 0
+
+    def arm_state(self) -> ArmState:
+        if self._arm is None:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                "The control node has not reported the arm's state. Check that it is active and "
+                "gets joint states.",
+            )
+        return conversions.arm_state_from_message(self._arm)
+
+    def observe(self, cancel: CancelToken) -> Scene:
+        timeout_s = self.parameters.perception_timeout_s
+        response = self._observe.call(Observe.Request(), timeout_s, cancel)
+        raise_for_code(response.code, response.message)
+        return conversions.scene_from_message(response.scene)
+
+    def ground(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        goal = Ground.Goal(
+            instruction=instruction,
+            conversation_id=conversation_id,
+            scene=conversions.scene_to_message(scene),
+        )
+        result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
+        cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        steps = tuple(conversions.step_from_message(step) for step in result.steps)
+        return Plan(steps, tuple(result.model_replies))
+
+    def run(
+        self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> SkillResult:
+        goal = Manipulate.Goal(
+            skill=request.skill.value,
+            dry_run=request.dry_run,
+            supervisor=self._supervisor,
+            stop_count=self._stop_count_at_start,
+        )
+        if request.scene is not None:
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        if request.step is not None:
+            goal.step = conversions.step_to_message(request.step)
+        result = self._manipulate.call(
+            goal,
+            self.parameters.node_silence_s,
+            cancel,
+            lambda feedback: on_stage(SkillStage(feedback.stage)),
+        )
+        # The topic may lag behind the result, which is empty if control could not read the arm.
+        if result.arm.header.frame_id:
+            self._arm = result.arm
+        cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        planned, reached = (
+            primitives.pose_from_message(poses[0]) if poses else None
+            for poses in (result.planned_tool_pose, result.reached_tool_pose)
+        )
+        return SkillResult(
+            arm=conversions.arm_state_from_message(result.arm),
+            planned_tool_to_base=planned,
+            reached_tool_to_base=reached,
+            planning_s=result.planning_s,
+        )
+
+    def _hear_arm(self, message: msg.ArmState) -> None:
+        known = self._arm
+        # A state from mid-motion may arrive after the result of that motion.
+        overtaken = (
+            known is not None
+            and message.moving
+            and primitives.seconds_of(message.header.stamp)
+            < primitives.seconds_of(known.header.stamp)
+        )
+        if not overtaken:
+            self._arm = message
+        if known is not None and message.stop_count > known.stop_count:
+            self._on_stop()
+
+    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
+        if message.node in _PEERS:
+            self._heartbeats[message.node] = (time.monotonic(), message.ready)

@@ -1,0 +1,97 @@
+"""Deciding from what the sensors show whether a step is done."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from shapely.geometry import Point
+
+from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.wording import destination, quoted
+from edge_vla_common.geometry import FloatArray
+from edge_vla_common.plan import Relation, Step
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.skills import ArmState
+
+# Below this share in view, an entity's centre is too uncertain to show a small shift.
+_WELL_SEEN = 0.9
+
+
+def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
+    """Why the scene does not show a ``PLACE`` step done, as a clause, or None if it does."""
+    thing, target = scene.find(step.object_id), scene.find(step.target_id)
+    if thing is None or thing.visible_fraction == 0:
+        return f"I cannot see {quoted(step.object_name)}"
+    if target is None:
+        return f"I cannot see {quoted(step.target_name)}"
+
+    depth_inside_m = _depth_inside(target, thing.center_m)
+    if step.relation is Relation.ON:
+        rests = (
+            thing.support_id == target.id
+            or abs(thing.bottom_z_m - target.top_z_m) <= tolerances.resting_gap_m
+        )
+        holds = rests and depth_inside_m >= tolerances.edge_margin_m
+    elif step.relation is Relation.IN:
+        below_rim = thing.bottom_z_m < target.top_z_m - tolerances.edge_margin_m
+        holds = below_rim and depth_inside_m >= tolerances.edge_margin_m
+    else:
+        holds = (
+            depth_inside_m <= -tolerances.edge_margin_m
+            and thing.outline.distance(target.outline) <= tolerances.near_gap_m
+            and _on_the_named_side(step.relation, thing, target, scene)
+        )
+    return None if holds else f"{quoted(step.object_name)} is not {destination(step)}"
+
+
+def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
+    """Whether the joint states put the fingertips over the entity."""
+    tool_m = arm.tool_to_base[:3, 3]
+    return bool(tool_m[2] > entity.top_z_m and _depth_inside(entity, tool_m) > 0)
+
+
+def displacement_m(before: Entity, after: Entity) -> float:
+    return float(np.linalg.norm(after.center_m[:2] - before.center_m[:2]))
+
+
+def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
+    """Bystanders that moved beside the spots where the hand worked.
+
+    One that moved elsewhere was moved by somebody else, and says nothing about the step.
+    """
+    spots = [
+        Point(thing.center_m[:2])
+        for scene in (before, after)
+        if (thing := scene.find(step.object_id))
+    ]
+    for was in before.entities:
+        now = after.find(was.id)
+        if (
+            now is not None
+            and was.id not in (step.object_id, step.target_id)
+            and was.kind is not EntityKind.CARD
+            and was.support_id != step.object_id
+            and min(was.visible_fraction, now.visible_fraction) >= _WELL_SEEN
+            and displacement_m(was, now) > tolerances.displacement_m
+            and any(was.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
+        ):
+            yield was
+
+
+def _depth_inside(entity: Entity, position_m: FloatArray) -> float:
+    """The distance from above to the entity's outline: positive inside it, negative outside."""
+    point, outline = Point(position_m[:2]), entity.outline
+    distance_m = float(outline.exterior.distance(point))
+    return distance_m if outline.contains(point) else -distance_m
+
+
+def _on_the_named_side(
+    relation: Relation | None, thing: Entity, target: Entity, scene: Scene
+) -> bool:
+    if relation is Relation.NEAR:
+        return True
+    offset_m = thing.center_m[:2] - target.center_m[:2]
+    sideways_m = float(offset_m @ scene.camera.rightward)
+    if relation is Relation.LEFT_OF:
+        sideways_m = -sideways_m
+    # More to that side than in front or behind.
+    return sideways_m > float(np.linalg.norm(offset_m)) * 0.5**0.5

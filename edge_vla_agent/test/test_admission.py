@@ -1,0 +1,48 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from edge_vla_agent.admission import Admission
+from edge_vla_agent.goal import Goal
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+FIRST = Goal(instruction="first", request_key="k")
+
+
+def code_of(admission, goal):
+    with pytest.raises(EdgeVlaError) as raised:
+        admission.run(goal, pytest.fail, CancelToken())
+    return raised.value.code
+
+
+def test_while_busy_another_goal_is_refused_and_a_repeat_shares_the_result():
+    admission, started, release = Admission(), threading.Event(), threading.Event()
+
+    def work():
+        started.set()
+        release.wait(10)
+        return "result"
+
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(admission.run, FIRST, work, CancelToken())
+        assert started.wait(10)
+        repeat = threads.submit(admission.run, FIRST, pytest.fail, CancelToken())
+        assert code_of(admission, Goal(instruction="second")) is ErrorCode.BUSY
+        release.set()
+    assert first.result() == repeat.result() == "result"
+    assert admission.run(FIRST, pytest.fail, CancelToken()) == "result"
+
+
+def test_a_key_cannot_stand_for_two_requests():
+    admission = Admission()
+    admission.run(FIRST, lambda: "result", CancelToken())
+    assert code_of(admission, Goal(instruction="other", request_key="k")) is ErrorCode.INVALID_INPUT
+
+
+def test_a_crash_frees_the_lock():
+    admission = Admission()
+    with pytest.raises(ZeroDivisionError):
+        admission.run(Goal(instruction="a"), lambda: 1 / 0, CancelToken())
+    assert admission.run(Goal(instruction="a"), lambda: "result", CancelToken()) == "result"

@@ -1,0 +1,163 @@
+import pytest
+from toy_table import BALL, CUBE, MAT, ToyTable, mat, step
+
+from edge_vla_agent.goal import Goal
+from edge_vla_agent.hand import HandMemory
+from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.plan import Task
+from edge_vla_common.result import Outcome
+from edge_vla_common.skills import Skill
+
+CYCLE = ["pick", "place", "home"]
+
+
+class Rig(ToyTable):
+    def __init__(self):
+        super().__init__()
+        self.hand = HandMemory()
+
+    def execute(self, instruction="do it", **options):
+        self.cancel, self.skills, self.phases = CancelToken(), [], []
+        return GoalRun(
+            Goal(instruction=instruction, **options),
+            self,
+            self.hand,
+            AgentParameters(),
+            self.cancel,
+            lambda progress: self.phases.append(progress.phase.value),
+            lambda steps, scene: None,
+        ).execute()
+
+
+@pytest.fixture
+def rig():
+    return Rig()
+
+
+def test_done_comes_after_a_second_look(rig):
+    result = rig.execute()
+    assert (result.outcome, result.steps_done, rig.skills) == (Outcome.DONE, 1, CYCLE)
+    assert rig.phases == ["observing", "grounding", "picking", "placing", "homing", "verifying"]
+
+
+def test_a_dry_run_moves_nothing_but_checks_the_reach(rig):
+    assert rig.execute(dry_run=True).outcome is Outcome.PLANNED
+    rig.before[Skill.PICK] = [ErrorCode.OUT_OF_REACH]
+    assert rig.execute(dry_run=True).outcome is Outcome.REFUSED
+    assert rig.skills == []
+
+
+def test_an_empty_instruction_reaches_no_other_node(rig):
+    assert rig.execute(" \n").code is ErrorCode.INVALID_INPUT
+    assert rig.phases == []
+
+
+@pytest.mark.parametrize(
+    ("stage", "code", "outcome"),
+    [
+        ("observe", ErrorCode.STALE_CAMERA, Outcome.FAILED),
+        ("ground", ErrorCode.AMBIGUOUS, Outcome.QUESTION),
+        ("ground", ErrorCode.NOT_FOUND, Outcome.REFUSED),
+        (Skill.PICK, ErrorCode.NOT_GRASPABLE, Outcome.REFUSED),
+    ],
+)
+def test_an_early_error_means_no_motion(rig, stage, code, outcome):
+    rig.before[stage] = [code]
+    result = rig.execute()
+    assert (result.outcome, result.code, rig.skills) == (outcome, code, [])
+
+
+def test_what_already_holds_needs_no_motion(rig):
+    rig.put(CUBE, 0.6, 0.1)
+    assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, [])
+
+
+def test_an_empty_grasp_is_retried_within_the_budget(rig):
+    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP]
+    result = rig.execute()
+    assert (result.outcome, result.retries) == (Outcome.DONE, 1)
+
+    rig.put(CUBE, 0.4, -0.2)
+    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP] * 9
+    result = rig.execute()
+    assert (result.code, result.retries) == (ErrorCode.EMPTY_GRASP, 2)
+
+
+def test_a_target_that_moved_meanwhile_is_followed(rig):
+    rig.after[Skill.PICK] = [lambda: rig.things.update({MAT: mat(0.6, -0.1)})]
+    assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, CYCLE * 2)
+    assert rig.things[CUBE].center_m[:2] == pytest.approx((0.6, -0.1))
+
+
+def test_control_s_success_is_no_evidence(rig):
+    rig.after[Skill.PLACE] = [lambda: rig.put(CUBE, 0.3, 0.3)] * 9
+    result = rig.execute()
+    assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
+
+
+def test_an_object_that_vanished_is_not_done(rig):
+    rig.after[Skill.PLACE] = [lambda: rig.things.pop(CUBE)]
+    assert rig.execute().code is ErrorCode.ENTITY_LOST
+
+
+def test_an_object_that_still_rolls_is_not_done(rig):
+    rig.before["observe"] = [None, *(lambda y=y: rig.put(CUBE, 0.6, y) for y in (0.12, 0.14, 0.2))]
+    result = rig.execute()
+    assert (result.retries, rig.skills) == (1, CYCLE * 2)
+
+
+@pytest.mark.parametrize(("y", "outcome"), [(0.03, Outcome.FAILED), (-0.35, Outcome.DONE)])
+def test_only_a_bystander_near_the_hand_is_blamed_on_it(rig, y, outcome):
+    rig.put(BALL, 0.62, y)
+    rig.after[Skill.PLACE] = [lambda: rig.put(BALL, 0.66, y)]
+    assert (rig.execute().outcome, rig.skills) == (outcome, CYCLE)
+
+
+def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
+    rig.before[Skill.PLACE] = [ErrorCode.NO_ROOM]
+    result = rig.execute()
+    assert (result.outcome, rig.skills) == (Outcome.FAILED, ["pick", "put_back", "home"])
+    assert "I put down what I held" in result.message
+
+
+@pytest.mark.parametrize(
+    "code", [ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP, ErrorCode.TRACKING_ERROR]
+)
+def test_nothing_moves_after_a_halt(rig, code):
+    rig.before[Skill.PLACE] = [code]
+    result = rig.execute()
+    assert (result.code, rig.skills) == (code, ["pick"])
+    assert "still holds" in result.message
+
+
+def test_a_cancelled_carry_can_be_finished_by_the_next_goal(rig):
+    rig.after[Skill.PICK] = [lambda: rig.cancel.cancel()]
+    assert (rig.execute().outcome, rig.skills) == (Outcome.CANCELLED, ["pick"])
+    assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, ["home", "place", "home"])
+
+
+def test_a_full_hand_is_emptied_before_the_next_pick(rig):
+    rig.steps = (step(Task.PICK, BALL),)
+    assert (rig.execute().outcome, rig.held.id) == (Outcome.DONE, BALL)
+    rig.steps = (step(),)
+    assert (rig.execute().outcome, rig.skills) == (
+        Outcome.DONE,
+        ["home", "put_back", "home", *CYCLE],
+    )
+
+
+def test_partial_work_is_reported_as_partial(rig):
+    rig.steps = (step(), step(Task.POINT, BALL))
+    rig.before[Skill.POINT] = [ErrorCode.OUT_OF_REACH]
+    result = rig.execute()
+    assert (result.outcome, result.steps_done) == (Outcome.FAILED, 1)
+    assert "1 of 2 steps" in result.message
+
+
+def test_an_arm_that_may_hide_the_thing_moves_aside_once(rig):
+    rig.at_home = False
+    rig.before["ground"] = [ErrorCode.NOT_FOUND]
+    assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, ["home", *CYCLE])

@@ -1,0 +1,33 @@
+import pytest
+from toy_table import CUBE, MAT, mat, scene_of, step, thing
+
+from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.verification import placement_flaw
+from edge_vla_common.plan import Relation
+from edge_vla_common.scene import EntityKind
+
+BIN = thing(MAT, 0.5, 0, side=0.18, height=0.05, kind=EntityKind.CONTAINER)
+
+
+@pytest.mark.parametrize(
+    ("relation", "target", "cube", "holds"),
+    [
+        (Relation.ON, mat(0.5, 0), thing(CUBE, 0.5, 0.04), True),
+        (Relation.ON, mat(0.5, 0), thing(CUBE, 0.5, 0.06), False),
+        (Relation.ON, mat(0.5, 0), thing(CUBE, 0.5, 0, bottom=0.05), False),
+        (Relation.ON, mat(0.5, 0), thing(CUBE, 0.5, 0, visible_fraction=0), False),
+        (Relation.IN, BIN, thing(CUBE, 0.5, 0.02), True),
+        (Relation.IN, BIN, thing(CUBE, 0.5, 0.08, bottom=0.05), False),
+        (Relation.IN, BIN, thing(CUBE, 0.5, 0.12), False),
+        (Relation.NEAR, mat(0.5, 0), thing(CUBE, 0.5, 0.09), True),
+        (Relation.NEAR, mat(0.5, 0), thing(CUBE, 0.5, 0.11), False),
+        (Relation.NEAR, mat(0.5, 0), thing(CUBE, 0.5, 0.04), False),
+        (Relation.RIGHT_OF, mat(0.5, 0), thing(CUBE, 0.5, 0.09), True),
+        (Relation.LEFT_OF, mat(0.5, 0), thing(CUBE, 0.5, 0.09), False),
+        (Relation.LEFT_OF, mat(0.5, 0), thing(CUBE, 0.5, -0.09), True),
+        (Relation.LEFT_OF, mat(0.5, 0), thing(CUBE, 0.59, -0.01), False),
+    ],
+)
+def test_relations(relation, target, cube, holds):
+    flaw = placement_flaw(step(relation=relation), scene_of(cube, target), Tolerances())
+    assert (flaw is None) == holds

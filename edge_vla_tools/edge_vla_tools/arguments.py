@@ -1,0 +1,49 @@
+"""Options that several commands share. Standard library only."""
+
+import argparse
+from pathlib import Path
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="PROFILE",
+        help="a name from `edge-vla model list`, or a profile's path (default: embedded)",
+    )
+    parser.add_argument("--endpoint", metavar="URL", help="the model's server, ending in /v1")
+
+
+def add_params_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--params",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="a ROS 2 parameter file; of several, the last wins",
+    )
+
+
+def add_stack_arguments(parser: argparse.ArgumentParser) -> None:
+    """What every command that starts the stack takes."""
+    add_model_arguments(parser)
+    add_params_argument(parser)
+    parser.add_argument("--robot", metavar="PROFILE", help="a robot profile (default: ur5)")
+    parser.add_argument(
+        "--planner", choices=("roboplan", "moveit"), help="the motion planner (default: roboplan)"
+    )
+
+
+def add_scene_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scene", metavar="SCENE", help="a built-in scene's name, or a scene file")
+    parser.add_argument("--gui", action="store_true", help="open Gazebo's window")
+
+
+def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--namespace", default="", help="the stack's ROS namespace")
+
+
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object for each instruction"
+    )
