@@ -1,0 +1,167 @@
+"""Keeping stacks apart: a private ROS domain, and one stack to a domain.
+
+A claim is a bound abstract socket. The kernel frees it when its holders die, and its scope is the
+network namespace, which is also the scope of DDS on loopback.
+"""
+
+import contextlib
+import os
+import random
+import socket
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from edge_vla_bringup.options import StackOptions
+from edge_vla_common import names
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+
+# Users favour low numbers, and above 101 the ports of DDS fall among Linux's ephemeral ones.
+_PRIVATE_DOMAINS = range(51, 102)
+_MAX_DOMAIN = 232
+_FIRST_DDS_PORT, _PORTS_PER_DOMAIN = 7400, 250
+_DISCOVERY_SETTINGS = (
+    "CYCLONEDDS_URI",
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_ENVIRONMENT_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "GZ_RELAY",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_LOCALHOST_ONLY",
+    "ROS_SECURITY_ENABLE",
+    "ROS_STATIC_PEERS",
+    "ROS_SUPER_CLIENT",
+)
+_PREDECESSOR_S = 3.0
+_LISTEN_S = 2.0
+
+
+def current_domain() -> int:
+    text = os.environ.get("ROS_DOMAIN_ID", "").strip() or "0"
+    if not (text.isascii() and text.isdigit() and int(text) <= _MAX_DOMAIN):
+        raise ConfigurationError(f"ROS_DOMAIN_ID is '{text}'. Set it from 0 to {_MAX_DOMAIN}.")
+    return int(text)
+
+
+def gazebo_environment() -> dict[str, str]:
+    """Unless the user says otherwise, Gazebo stays on loopback, in a partition per ROS domain."""
+    defaults = {"GZ_IP": "127.0.0.1", "GZ_PARTITION": f"edge-vla-{current_domain()}"}
+    return {name: os.environ.get(name) or value for name, value in defaults.items()}
+
+
+@contextlib.contextmanager
+def private_domain() -> Iterator[int]:
+    """Move this process and its children to an unused ROS domain and Gazebo partition on loopback.
+
+    It changes ``os.environ`` until the block ends, so create ROS and Gazebo nodes inside it.
+    """
+    busy = _domains_in_use()
+    own = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0")
+    for domain in random.SystemRandom().sample(_PRIVATE_DOMAINS, len(_PRIVATE_DOMAINS)):
+        if domain not in busy and str(domain) != own and (claim := _claim(f"{domain}")):
+            break
+    else:
+        raise EdgeVlaError(ErrorCode.BUSY, "Every private ROS domain is taken. End another run.")
+    settings: dict[str, str | None] = {
+        **dict.fromkeys(_DISCOVERY_SETTINGS),
+        "ROS_DOMAIN_ID": str(domain),
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        "SKIP_DEFAULT_XML": "1",  # Fast DDS would read a profile from the working folder.
+        "GZ_IP": "127.0.0.1",
+        "GZ_PARTITION": f"edge-vla-{uuid.uuid4().hex}",
+    }
+    if os.environ.get("ROS_DISTRO") == "humble":  # Later releases warn of this variable.
+        settings["ROS_LOCALHOST_ONLY"] = "1"
+    before = {name: os.environ.get(name) for name in settings}
+    with claim:
+        _set_environment(settings)
+        try:
+            yield domain
+        finally:
+            _set_environment(before)
+
+
+def claim_stack(options: StackOptions) -> list[socket.socket]:
+    """Claim the names of the nodes until the sockets are closed, or raise ``BUSY``."""
+    domain = current_domain()
+    wanted = {f"the node {options.namespace}/{node}" for node in options.nodes}
+    if options.sim:
+        wanted.add("the simulator")  # /clock has no namespace.
+    claims: list[socket.socket] = []
+    deadline = time.monotonic() + _PREDECESSOR_S
+    with contextlib.ExitStack() as undo:
+        for name in sorted(wanted):
+            while not (claim := _claim(f"{domain}/{uuid.uuid5(uuid.NAMESPACE_URL, name)}")):
+                if time.monotonic() > deadline:
+                    raise _already_running(name)
+                time.sleep(0.1)
+            claims.append(undo.enter_context(claim))
+        if not _on_loopback() and (node := _node_elsewhere(options)):
+            raise _already_running(f"the node {options.namespace}/{node}")
+        undo.pop_all()
+    return claims
+
+
+def _already_running(what: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.BUSY,
+        f"A stack is already running on ROS domain {current_domain()}, with {what}. "
+        "Use it, end it, or set another ROS_DOMAIN_ID.",
+    )
+
+
+def _on_loopback() -> bool:
+    if os.environ.get("ROS_STATIC_PEERS") or os.environ.get("ROS_DISCOVERY_SERVER"):
+        return False
+    if os.environ.get("ROS_LOCALHOST_ONLY") == "1":
+        return True
+    in_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+    return in_range and os.environ.get("ROS_DISTRO") != "humble"
+
+
+def _node_elsewhere(options: StackOptions) -> str | None:
+    """Listen for heartbeats: the graph would also list nodes that were killed a moment ago."""
+    from rclpy.node import Node
+
+    from edge_vla_common.ros import qos
+    from edge_vla_common.ros.spinning import private_context, spinning
+    from edge_vla_interfaces.msg import Heartbeat
+
+    heard: set[str] = set()
+    with private_context() as context:
+        node = Node(f"_edge_vla_{os.getpid()}", namespace=options.namespace, context=context)
+        node.create_subscription(
+            Heartbeat, names.HEARTBEAT_TOPIC, lambda beat: heard.add(beat.node), qos.HEARTBEAT
+        )
+        with spinning(node):
+            time.sleep(_LISTEN_S)
+    return min(heard.intersection(options.nodes), default=None)
+
+
+def _claim(name: str) -> socket.socket | None:
+    claim = socket.socket(socket.AF_UNIX)
+    try:
+        claim.bind(f"\0edge-vla/{name}")
+    except OSError:
+        claim.close()
+        return None
+    return claim
+
+
+def _domains_in_use() -> set[int]:
+    try:
+        rows = Path("/proc/net/udp").read_text().splitlines()[1:]
+    except OSError:
+        return set()
+    ports = (int(row.split()[1].rpartition(":")[2], 16) for row in rows)
+    return {(port - _FIRST_DDS_PORT) // _PORTS_PER_DOMAIN for port in ports}
+
+
+def _set_environment(values: dict[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

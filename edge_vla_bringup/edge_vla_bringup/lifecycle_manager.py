@@ -1,0 +1,206 @@
+"""The node that brings the others up and watches them.
+
+It is a lifecycle node itself: activating it brings the stack up, and deactivating it halts it.
+On a failure it halts the stack and exits with status 1.
+"""
+
+import difflib
+import signal
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import ListParameters
+from rclpy.task import Future
+
+from edge_vla_bringup.supervision import (
+    Beat,
+    ManagerParameters,
+    StackState,
+    Status,
+    Supervisor,
+    Watched,
+)
+from edge_vla_common import names
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.ros import qos
+from edge_vla_common.ros.managed_node import ManagedNode
+from edge_vla_common.ros.spinning import run_node
+from edge_vla_interfaces.msg import Heartbeat
+
+_TICK_S = 1.0
+_TRANSITIONS = {
+    "configure": Transition.TRANSITION_CONFIGURE,
+    "activate": Transition.TRANSITION_ACTIVATE,
+    "deactivate": Transition.TRANSITION_DEACTIVATE,
+}
+
+
+class LifecycleManager(ManagedNode[ManagerParameters]):
+    """Translates between ROS and a `Supervisor`."""
+
+    def __init__(self, **options: Any) -> None:
+        self._status = Status()
+        super().__init__("lifecycle_manager", ManagerParameters, **options)
+        self._now_s = 0.0
+        self._clock_read_at = time.monotonic()
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.trigger_configure()
+        if self._failure:
+            raise SystemExit(1)
+
+        def clients(service: type, name: str) -> dict[str, Any]:
+            nodes = self._supervisor.nodes
+            return {node: self.create_client(service, f"{node}/{name}") for node in nodes}
+
+        self._state_changers = clients(ChangeState, "change_state")
+        self._parameter_listers = clients(ListParameters, "list_parameters")
+        self._unsent: dict[str, str] = {}
+        self.create_subscription(Heartbeat, names.HEARTBEAT_TOPIC, self._hear, qos.HEARTBEAT)
+        self.create_timer(_TICK_S, self._tick, clock=self.steady_clock)
+        if self._settings.autostart:
+            self.trigger_activate()
+
+    @property
+    def status(self) -> Status:
+        return self._status
+
+    def load(self, parameters: ManagerParameters) -> None:
+        if hasattr(self, "_supervisor"):
+            return  # The clients cannot change while the node spins, so the first load lasts.
+        self._settings = parameters
+        self._supervisor = Supervisor(parameters)
+        self._unchecked: dict[str, list[str]] = {}
+        for node, _, name in (each.partition("/") for each in parameters.expected_parameters):
+            self._unchecked.setdefault(node, []).append(name)
+
+    def start(self) -> None:
+        self._supervisor.bring_up(self._read_clock())
+
+    def halt(self) -> None:
+        self._unsent.clear()
+        self._supervisor.halt()
+
+    def is_idle(self) -> bool:
+        self._advance()
+        return not self._supervisor.halting
+
+    def waiting_for(self) -> str:
+        return "" if self._status.state is StackState.READY else self._status.message.rstrip(".")
+
+    def on_failure(self) -> None:
+        """End the process, by way of an orderly halt."""
+        signal.raise_signal(signal.SIGTERM)
+
+    def _read_clock(self) -> float:
+        # Time in which the manager itself stood still is not held against the nodes.
+        read_at = time.monotonic()
+        self._now_s += min(read_at - self._clock_read_at, 2 * _TICK_S)
+        self._clock_read_at = read_at
+        return self._now_s
+
+    def _hear(self, message: Heartbeat) -> None:
+        beat = Beat(message.state, message.ready, message.code, message.message)
+        self._supervisor.hear(message.node, beat, self._read_clock())
+        self._advance()
+
+    def _tick(self) -> None:
+        self._advance()
+        self._publish_diagnostics()
+
+    def _advance(self) -> None:
+        self._unsent.update(self._supervisor.advance(self._read_clock()))
+        for node, transition in list(self._unsent.items()):
+            if node in self._unchecked and transition != "deactivate":
+                if self._parameter_listers[node].service_is_ready():
+                    reply = self._parameter_listers[node].call_async(ListParameters.Request())
+                    reply.add_done_callback(partial(self._check_parameters, node))
+            elif self._state_changers[node].service_is_ready():
+                request = ChangeState.Request(transition=Transition(id=_TRANSITIONS[transition]))
+                self._state_changers[node].call_async(request)
+                del self._unsent[node]
+        status = self._supervisor.status()
+        if status != self._status and self._status.state is not StackState.FAILED:
+            self._report(status)
+
+    def _check_parameters(self, node: str, reply: Future) -> None:
+        """ROS drops a misspelt parameter in silence, and it may have been a speed limit."""
+        known = reply.result().result.names
+        for name in self._unchecked.pop(node, ()):
+            if name not in known:
+                close = difflib.get_close_matches(name, known, n=1)
+                hint = f"Did you mean '{close[0]}'?" if close else "Check the parameter file."
+                self._supervisor.fail(
+                    ErrorCode.INVALID_CONFIGURATION,
+                    f"The {node} node has no parameter '{name}'. {hint}",
+                )
+                self._unsent.clear()
+        self._advance()
+
+    def _report(self, status: Status) -> None:
+        self._status = status
+        if self._settings.status_file:
+            try:
+                status.write(Path(self._settings.status_file))
+            except OSError as error:
+                self.get_logger().warning(f"Cannot write the status file: {error.strerror}.")
+        self.send_heartbeat()
+        self._publish_diagnostics()
+        if status.state is StackState.FAILED:
+            self.get_logger().error(status.message)
+            self.on_failure()
+        else:
+            self.get_logger().info(status.message)
+
+    def _publish_diagnostics(self) -> None:
+        levels = {StackState.READY: DiagnosticStatus.OK, StackState.FAILED: DiagnosticStatus.ERROR}
+        whole = DiagnosticStatus(
+            level=levels.get(self._status.state, DiagnosticStatus.WARN),
+            name=self._full_name(self.get_name()),
+            message=self._status.message,
+            hardware_id="edge_vla",
+            values=[KeyValue(key="state", value=self._status.state.value)],
+        )
+        array = DiagnosticArray(
+            status=[whole, *map(self._diagnose, self._supervisor.nodes.values())]
+        )
+        array.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(array)
+
+    def _diagnose(self, node: Watched) -> DiagnosticStatus:
+        if node.lost:
+            level = DiagnosticStatus.STALE
+        elif node.beat.code:
+            level = DiagnosticStatus.ERROR
+        else:
+            level = DiagnosticStatus.OK if node.beat.ready else DiagnosticStatus.WARN
+        return DiagnosticStatus(
+            level=level,
+            name=self._full_name(node.name),
+            message=node.beat.message if node.beat.code else node.describe(),
+            hardware_id="edge_vla",
+            values=[KeyValue(key="state", value=node.beat.state)],
+        )
+
+    def _full_name(self, node: str) -> str:
+        return f"{self.get_namespace().rstrip('/')}/{node}"
+
+
+def main() -> None:
+    created: list[LifecycleManager] = []
+
+    def create() -> LifecycleManager:
+        created.append(LifecycleManager())
+        return created[0]
+
+    run_node(create)
+    sys.exit(created[0].status.state is StackState.FAILED)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""What to start and how: the arguments of the launch file and of the portable runner."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from edge_vla_common import names
+from edge_vla_common.files import StrictModel
+
+MANAGED_NODES = (names.PERCEPTION_NODE, names.REASONING_NODE, names.AGENT_NODE, names.CONTROL_NODE)
+"""In the order of activation. Control is last, so that it is the first to halt."""
+
+
+class StackOptions(StrictModel):
+    """The launch arguments. One that is None is unset, and leaves the parameter files in charge."""
+
+    sim: bool = Field(default=True, description="Start Gazebo and its bridge.")
+    scene: str | None = Field(default=None, description="A built-in scene or a scene file.")
+    robot: str | None = Field(default=None, description="A robot profile: a name or a path.")
+    model: str | None = Field(default=None, description="A model profile: a name or a path.")
+    endpoint: str | None = Field(default=None, description="The model server's URL, ending in /v1.")
+    planner: Literal["moveit", "roboplan"] | None = Field(
+        default=None, description="The motion planner."
+    )
+    params_file: tuple[Path, ...] = Field(
+        default=(), description="ROS 2 parameter files, separated by commas. A later one wins."
+    )
+    namespace: str = Field(default="", description="The namespace of every node and topic.")
+    nodes: tuple[str, ...] = Field(
+        default=MANAGED_NODES, description="The nodes to run on this machine, separated by commas."
+    )
+    use_sim_time: bool | None = Field(
+        default=None, description="Follow /clock. Unless set, as `sim`."
+    )
+    autostart: bool = Field(default=True, description="Configure and activate the nodes.")
+    use_respawn: bool = Field(default=False, description="Restart and reactivate a node that dies.")
+    log_level: Literal["debug", "info", "warn", "error", "fatal"] = Field(
+        default="info", description="The least severe message to log."
+    )
+
+    gui: bool = Field(default=False, description="Open Gazebo's window.")
+    video: Path | None = Field(default=None, description="Record the simulation to this file.")
+    real_time_factor: float | None = Field(
+        default=None, ge=0, description="Simulated seconds per second, at most."
+    )
+    camera_size: tuple[int, int] | None = Field(
+        default=None, description="The simulated camera's image in pixels, as in 1280x720."
+    )
+
+    bridge: Literal["ros_gz", "portable"] = Field(
+        default="portable", description="The bridge to Gazebo: ros_gz_bridge, or Edge-VLA's own."
+    )
+    publish_tf: bool = Field(
+        default=False,
+        description="Run robot_state_publisher, and publish the simulated camera's pose.",
+    )
+    rviz: bool = Field(default=False, description="Open RViz.")
+
+    @field_validator("params_file", "nodes", "camera_size", mode="before")
+    @classmethod
+    def _split_text(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, Path):
+            return (value,)
+        if not isinstance(value, str):
+            return value
+        parts = value.split("x" if info.field_name == "camera_size" else ",")
+        return tuple(part.strip() for part in parts if part.strip())
+
+    @field_validator("nodes")
+    @classmethod
+    def _order_nodes(cls, nodes: tuple[str, ...]) -> tuple[str, ...]:
+        if not nodes or not set(nodes) <= set(MANAGED_NODES):
+            raise ValueError(f"name one or more of {', '.join(MANAGED_NODES)}")
+        return tuple(node for node in MANAGED_NODES if node in nodes)
+
+    @field_validator("namespace")
+    @classmethod
+    def _make_absolute(cls, namespace: str) -> str:
+        namespace = f"/{namespace.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[A-Za-z_]\w*)*", namespace, re.ASCII):
+            raise ValueError("use letters, digits, '_' and '/', and start no part with a digit")
+        return namespace
+
+    @property
+    def manager_name(self) -> str:
+        """Each machine has its own manager, and the one beside control has the plain name."""
+        suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
+        return "_".join(("lifecycle_manager", *suffix))

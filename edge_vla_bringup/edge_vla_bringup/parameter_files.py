@@ -1,0 +1,150 @@
+"""ROS 2 parameter files: layering the user's, and writing the one that each node is given."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge_vla_bringup.options import MANAGED_NODES, StackOptions
+from edge_vla_common import names
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.files import read_yaml
+from edge_vla_common.parameters import Parameters, declarations, flatten, parse_parameters
+
+CONFIG_FOLDER = Path(__file__).parent / "config"
+
+_MARKER = "ros__parameters"
+_ARGUMENTS = {names.CONTROL_NODE: ("robot", "planner"), names.REASONING_NODE: ("model", "endpoint")}
+
+
+@dataclass(frozen=True)
+class Section:
+    """The values under one node name, which may hold wildcards."""
+
+    file: Path
+    pattern: str
+    values: dict[str, Any]
+
+    def applies_to(self, node: str, namespace: str) -> bool:
+        """As in ROS, except that a bare name also means that node in the stack's namespace."""
+        wildcards = {"**": r"(/\w+)*", "*": r"/\w+"}
+        parts = self.pattern.strip("/").split("/")
+        expression = "".join(wildcards.get(part, re.escape(f"/{part}")) for part in parts)
+        return self.pattern == node or bool(re.fullmatch(expression, f"{namespace}/{node}"))
+
+    @property
+    def shared(self) -> bool:
+        """Whether it is for several nodes, each of which takes the parameters that it has."""
+        return self.pattern.endswith("*")
+
+
+def read_sections(files: Iterable[Path]) -> list[Section]:
+    """Every section, in order. A bare name such as ``realsense`` is a file of this package."""
+    sections: list[Section] = []
+    for file in files:
+        shipped = CONFIG_FOLDER / f"{file}.yaml"
+        path = shipped if not file.is_file() and shipped.is_file() else file.expanduser()
+        sections += _sections_in(read_yaml(path, "parameter file"), path, ())
+    return sections
+
+
+def _sections_in(tree: Any, file: Path, keys: tuple[str, ...]) -> Iterator[Section]:
+    if not isinstance(tree, dict) or (_MARKER in tree and not keys):
+        raise ConfigurationError(
+            f"The parameter file {file} has '{'/'.join(keys) or _MARKER}' out of place. Write the "
+            f"node's name, then '{_MARKER}:' (two underscores) under it, then the parameters."
+        )
+    for key, value in tree.items():
+        if key != _MARKER:
+            yield from _sections_in(value, file, (*keys, str(key)))
+        elif isinstance(value, dict):
+            values = flatten(value)
+            for name, each in values.items():
+                _check_value(each, f"'{name}' in the parameter file {file}")
+            yield Section(file, re.sub("/+", "/", "/".join(keys)), values)
+        elif value is not None:
+            raise ConfigurationError(f"'{_MARKER}' in {file} must hold 'name: value' lines.")
+
+
+def _check_value(value: Any, place: str) -> None:
+    kinds = {type(each) for each in (value if isinstance(value, list) else [value])}
+    if not any(kinds <= allowed for allowed in ({bool}, {str}, {int, float})):
+        raise ConfigurationError(
+            f"{place} must be a boolean, a number, a string, or a list of one of these "
+            f"(got {value!r:.60})."
+        )
+
+
+def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -> dict[str, Any]:
+    """A node's parameters by dotted name: the files in order, then the arguments that are set."""
+    values: dict[str, Any] = {}
+    for section in sections:
+        if section.applies_to(node, options.namespace):
+            values.update(section.values)
+    for name in _ARGUMENTS.get(node, ()):
+        if getattr(options, name) is not None:
+            values[name] = getattr(options, name)
+    return values
+
+
+def named_parameters(options: StackOptions, node: str, sections: Iterable[Section]) -> list[str]:
+    """The parameters that the files give to this node in particular, so that it must have them."""
+    own = node_values(options, node, (each for each in sections if not each.shared))
+    return [name for name in own if name != "use_sim_time" and not name.startswith("qos_overrides")]
+
+
+def check_sections(options: StackOptions, sections: list[Section], others: Iterable[str]) -> None:
+    """Refuse a file that sets nothing here: in ROS, a misspelt node name passes in silence."""
+    nodes = (*MANAGED_NODES, *others)
+    for file in dict.fromkeys(section.file for section in sections):
+        own = [section for section in sections if section.file == file]
+        if not any(each.applies_to(node, options.namespace) for each in own for node in nodes):
+            raise ConfigurationError(
+                f"The parameter file {file} is for {', '.join(each.pattern for each in own)}, and "
+                f"the nodes are {', '.join(f'{options.namespace}/{n}' for n in MANAGED_NODES)}."
+            )
+
+
+def validate_parameters(
+    options: StackOptions, models: Mapping[str, type[Parameters]]
+) -> dict[str, Any]:
+    """The parameters that each node would load, checked before anything starts.
+
+    Args:
+        options: The parameter files, and the arguments that override them.
+        models: Each node's parameter model, by the node's name.
+    """
+    sections = read_sections(options.params_file)
+    validated = {}
+    for node, model in models.items():
+        wanted = {each.name for each in declarations(model())}
+        wanted.update(named_parameters(options, node, sections))
+        values = node_values(options, node, sections)
+        own = {name: value for name, value in values.items() if name in wanted}
+        validated[node] = parse_parameters(model, own, node)
+    return validated
+
+
+def write_parameter_file(path: Path, values: Mapping[str, Any]) -> None:
+    """Write values so that ROS reads each with the type that it has here.
+
+    ROS cannot read an empty list, so one leaves the parameter at its default.
+    """
+    lines = [
+        f"    {_scalar(name)}: {_yaml(value)}" for name, value in values.items() if value != []
+    ]
+    path.write_text("\n".join(["/**:", f"  {_MARKER}:", *lines, ""]), encoding="utf-8")
+
+
+def _yaml(value: Any) -> str:
+    if not isinstance(value, list):
+        return _scalar(value)
+    if any(isinstance(each, float) for each in value):  # ROS refuses [0, 0.5].
+        value = [float(each) for each in value]
+    return f"[{', '.join(map(_scalar, value))}]"
+
+
+def _scalar(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

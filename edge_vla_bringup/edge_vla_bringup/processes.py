@@ -1,0 +1,192 @@
+"""The processes of a stack and their parameters, for both the launch file and the runner."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edge_vla_bringup.domain import gazebo_environment
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import (
+    Section,
+    check_sections,
+    named_parameters,
+    node_values,
+    read_sections,
+    write_parameter_file,
+)
+from edge_vla_common import names
+
+STATUS_FILE = "status.json"
+SIMULATOR = "simulator"
+BRIDGE = "bridge"
+
+# /clock is costly in rclpy, so only the nodes that compare stamps with the time follow it.
+_TIMED_NODES = (names.PERCEPTION_NODE, names.CONTROL_NODE)
+# Control brakes the arm and the agent reports the goal. The others have nothing to finish.
+_GRACE_S = {names.CONTROL_NODE: 10.0, names.AGENT_NODE: 6.0}
+_DEFAULT_GRACE_S = 3.0
+_SIMULATOR_GRACE_S = 20.0
+_RESPAWN_TIMEOUT_S = 120.0
+_MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Process:
+    """One program of the stack.
+
+    Attributes:
+        name: Names its log, and its node if it is one.
+        program: A Python module, or an executable of ``package``.
+        package: The ROS package of a program that is not ours.
+        arguments: Everything after the program, ROS arguments included.
+        environment: Added to the environment.
+        grace_s: How long it may take to end.
+        respawn: Whether to start it again if it dies.
+        optional: Whether the stack goes on without it.
+    """
+
+    name: str
+    program: str
+    package: str | None = None
+    arguments: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    grace_s: float = _DEFAULT_GRACE_S
+    respawn: bool = False
+    optional: bool = False
+
+    def command(self) -> list[str]:
+        """The command line of a Python module."""
+        return [sys.executable, "-u", "-m", self.program, *self.arguments]
+
+
+class RespawnBudget:
+    """Counts a process's restarts, so that one that keeps dying ends the stack."""
+
+    def __init__(self) -> None:
+        self._restarted_at: list[float] = []
+
+    def spend(self) -> bool:
+        now = time.monotonic()
+        self._restarted_at = [at for at in self._restarted_at if now - at < _RESPAWN_WINDOW_S]
+        self._restarted_at.append(now)
+        return len(self._restarted_at) <= _MAX_RESPAWNS
+
+
+class ProcessPlan:
+    """Turns options into processes, and writes the files that they read into a folder.
+
+    Args:
+        options: What to start.
+        folder: An existing folder.
+        defaults: Parameters by node, which the files and the arguments override.
+    """
+
+    def __init__(
+        self,
+        options: StackOptions,
+        folder: Path,
+        defaults: Mapping[str, dict[str, Any]] | None = None,
+    ) -> None:
+        self.options = options
+        self.folder = folder
+        self._defaults = [Section(folder, node, each) for node, each in (defaults or {}).items()]
+        self._sections = read_sections(options.params_file)
+        others = (options.manager_name, BRIDGE, "robot_state_publisher", "rviz")
+        check_sections(options, self._sections, others)
+
+    def values(self, node: str, **own: Any) -> dict[str, Any]:
+        """A node's parameters: ``own``, then the defaults, the files and the arguments."""
+        return {**own, **node_values(self.options, node, self._defaults + self._sections)}
+
+    def processes(self) -> list[Process]:
+        """Every process, the slowest to start first."""
+        processes = [self._simulator()] if self.options.sim else []
+        processes += [self._managed(node) for node in self.options.nodes]
+        if self.options.sim and self.options.bridge == "portable":
+            arguments = self.ros_arguments(BRIDGE, self.values(BRIDGE))
+            processes.append(
+                Process(
+                    name=BRIDGE,
+                    program="edge_vla_sim.bridge",
+                    arguments=arguments,
+                    environment=gazebo_environment(),
+                )
+            )
+        return [*processes, self._manager()]
+
+    def ros_arguments(
+        self, node: str, values: dict[str, Any], *, timed: bool = False
+    ) -> tuple[str, ...]:
+        """Write a node's parameter file, and give the arguments that name the node and the file."""
+        options = self.options
+        if not timed:
+            use_sim_time = False
+        elif options.use_sim_time is None:
+            use_sim_time = values.get("use_sim_time", options.sim)
+        else:
+            use_sim_time = options.use_sim_time
+        file = self.folder / f"{node}.params.yaml"
+        write_parameter_file(file, {**values, "use_sim_time": use_sim_time})
+        return (
+            "--ros-args",
+            *("--params-file", str(file)),
+            *("--log-level", options.log_level),
+            *(("-r", f"__ns:={options.namespace}") if options.namespace else ()),
+            "--disable-external-lib-logs",
+        )
+
+    def _simulator(self) -> Process:
+        return Process(
+            name=SIMULATOR,
+            program="edge_vla_sim.simulator",
+            arguments=tuple(self._simulator_arguments()),
+            environment=gazebo_environment(),
+            grace_s=_SIMULATOR_GRACE_S,
+        )
+
+    def _simulator_arguments(self) -> Iterator[str]:
+        options = self.options
+        size = options.camera_size
+        given = {
+            "scene": options.scene,
+            "robot": self.values(names.CONTROL_NODE).get("robot"),
+            "video": options.video,
+            "real-time-factor": options.real_time_factor,
+            "camera-size": f"{size[0]}x{size[1]}" if size else None,
+        }
+        yield from (f"--{flag}={value}" for flag, value in given.items() if value is not None)
+        if options.gui:
+            yield "--gui"
+
+    def _managed(self, node: str) -> Process:
+        return Process(
+            name=node,
+            program=f"edge_vla_{node}.node",
+            arguments=self.ros_arguments(node, self.values(node), timed=node in _TIMED_NODES),
+            grace_s=_GRACE_S.get(node, _DEFAULT_GRACE_S),
+            respawn=self.options.use_respawn,
+        )
+
+    def _manager(self) -> Process:
+        options, name = self.options, self.options.manager_name
+        values = self.values(name, respawn_timeout_s=_RESPAWN_TIMEOUT_S * options.use_respawn)
+        values.update(
+            node_names=list(options.nodes),
+            status_file=str(self.folder / STATUS_FILE),
+            expected_parameters=[
+                f"{node}/{parameter}"
+                for node in options.nodes
+                for parameter in named_parameters(options, node, self._sections)
+            ],
+        )
+        if "autostart" in options.model_fields_set:
+            values["autostart"] = options.autostart
+        return Process(
+            name=name,
+            program="edge_vla_bringup.lifecycle_manager",
+            arguments=(*self.ros_arguments(name, values), "-r", f"__node:={name}"),
+            grace_s=_GRACE_S[names.AGENT_NODE],
+        )

@@ -1,0 +1,248 @@
+"""Running the stack without ``ros2 launch``."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from edge_vla_bringup.domain import claim_stack, gazebo_environment
+from edge_vla_bringup.guardian import children_of, guard_command, remove_dead_shared_memory
+from edge_vla_bringup.logs import explain_exit
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
+from edge_vla_bringup.supervision import StackState, Status
+from edge_vla_common import names
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+
+_POLL_S = 0.1
+_MANAGER_START_S = 180.0
+_GUARDIAN_S = 8.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Running:
+    """A process under its guardian, in a session of its own so that Ctrl-C reaches only us."""
+
+    def __init__(self, process: Process, log_dir: Path, claims: list[socket.socket]) -> None:
+        self.process = process
+        self.log = log_dir / f"{process.name}.log"
+        self.budget = RespawnBudget()
+        self._claims = claims
+        self.log.write_bytes(b"")
+        self.start()
+
+    def start(self) -> None:
+        environment = {
+            **os.environ,
+            **self.process.environment,
+            "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+            "RCUTILS_COLORIZED_OUTPUT": "0",
+            "ROS_LOG_DIR": str(self.log.parent),
+        }
+        with self.log.open("ab") as log:
+            self.log_start = log.tell()
+            self.guardian = subprocess.Popen(
+                [*guard_command(self.process.grace_s), *self.process.command()],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                start_new_session=True,
+                pass_fds=[claim.fileno() for claim in self._claims],
+            )
+
+    def await_end(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.guardian.wait(self.process.grace_s + _GUARDIAN_S)
+        if self.guardian.returncode is None or self.guardian.returncode < 0:
+            self._stand_in_for_guardian()
+
+    def _stand_in_for_guardian(self) -> None:
+        """The guardian hangs or was killed. In the second case, its program was told to end."""
+        deadline = time.monotonic() + self.process.grace_s
+        with contextlib.suppress(ProcessLookupError):
+            while time.monotonic() < deadline:
+                os.killpg(self.guardian.pid, 0)
+                time.sleep(_POLL_S)
+            os.killpg(self.guardian.pid, signal.SIGKILL)
+        self.guardian.wait(_GUARDIAN_S)
+
+
+class PortableStack:
+    """The stack's processes, as a context manager: entering it waits until the stack is ready.
+
+    No process outlives the block, nor this program however it ends. Inside the block, on the main
+    thread, SIGTERM and SIGHUP raise KeyboardInterrupt unless they already have a handler.
+
+    Args:
+        options: What to start.
+        log_dir: Receives each process's log and parameters.
+        on_progress: Told of each change of status, from another thread.
+    """
+
+    def __init__(
+        self, options: StackOptions, log_dir: Path, on_progress: Callable[[str], None] | None = None
+    ) -> None:
+        self._options = options
+        self._log_dir = log_dir.absolute()
+        self._on_progress = on_progress
+        self._running: dict[str, _Running] = {}
+        self._restarted: set[str] = set()
+        self._cleanup = contextlib.ExitStack()
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
+        self._status = Status()
+        self._has_been_up = False
+        self._failure: EdgeVlaError | None = None
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> "PortableStack":
+        try:
+            self._start()
+            self._await(lambda: self._has_been_up, None)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def status(self) -> Status:
+        return self._status
+
+    def pid(self, name: str) -> int | None:
+        """The id of a process, such as ``control`` or ``simulator``, if it is running."""
+        return min(children_of(self._running[name].guardian.pid), default=None)
+
+    def check(self) -> None:
+        """Raise the `EdgeVlaError` that ended the stack, if one has."""
+        if self._failure:
+            raise self._failure
+
+    def wait(self, timeout_s: float | None = None) -> None:
+        """Block until the time is up or the stack is stopped. If it fails, raise the cause."""
+        self._await(self._stopping.is_set, timeout_s)
+
+    def stop(self) -> None:
+        """End every process, control first so that the arm halts. Ctrl-C cannot cut it short."""
+        with contextlib.ExitStack() as signals:
+            signals.push(self._cleanup)
+            for number in _STOP_SIGNALS:
+                _handle(signals, number, lambda *_: None)
+            self._stopping.set()
+            if self._watcher.is_alive():
+                self._watcher.join()
+            self._end_processes()
+            remove_dead_shared_memory()
+
+    def _plan(self) -> list[Process]:
+        return ProcessPlan(self._options, self._log_dir).processes()
+
+    def _start(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                _handle(self._cleanup, number, signal.default_int_handler)
+        claims = [self._cleanup.enter_context(each) for each in claim_stack(self._options)]
+        for name, value in gazebo_environment().items():  # For the caller's judge, too.
+            os.environ.setdefault(name, value)
+        try:
+            self._log_dir.mkdir(parents=True, exist_ok=True)
+            (self._log_dir / STATUS_FILE).unlink(missing_ok=True)
+            for process in self._plan():
+                self._running[process.name] = _Running(process, self._log_dir, claims)
+        except OSError as error:
+            raise InputError(
+                f"Cannot start the stack with its logs in {self._log_dir}: {error.strerror}."
+            ) from error
+        self._watcher.start()
+
+    def _await(self, condition: Callable[[], bool], timeout_s: float | None) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._failure or condition(), timeout_s)
+        self.check()
+
+    def _watch(self) -> None:
+        deadline = time.monotonic() + _MANAGER_START_S
+        try:
+            while not self._stopping.wait(_POLL_S):
+                self._inspect()
+                if time.monotonic() > deadline and self._status == Status():
+                    raise EdgeVlaError(
+                        ErrorCode.TIMEOUT,
+                        f"The lifecycle manager does not answer. See the logs in {self._log_dir}",
+                    )
+        except EdgeVlaError as error:
+            self._failure = error
+        except OSError as error:
+            self._failure = EdgeVlaError(ErrorCode.INTERNAL_ERROR, f"Cannot go on: {error}.")
+        with self._changed:
+            self._changed.notify_all()
+        if self._failure:  # The caller may be busy, and the arm must not wait for it.
+            self._end_processes()
+
+    def _inspect(self) -> None:
+        # The manager writes its verdict and then exits, so the status is read second.
+        dead = [each for each in self._running.values() if each.guardian.poll() is not None]
+        status = Status.read(self._log_dir / STATUS_FILE) or self._status
+        if status.state is StackState.FAILED:
+            raise EdgeVlaError(status.code, status.message)
+        for each in dead:
+            self._on_death(each)
+        if status == self._status:
+            return
+        for name in set(status.lost) - set(self._status.lost):
+            # A node that hangs is killed, and so respawned. A new one may be slow to speak.
+            if name not in self._restarted and (pid := self.pid(name)):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        if status.state is StackState.READY:
+            self._restarted.clear()
+        self._tell(status.message)
+        with self._changed:
+            self._status = status
+            self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
+            self._changed.notify_all()
+
+    def _on_death(self, dead: _Running) -> None:
+        dead.await_end()
+        name = dead.process.name
+        error = explain_exit(name, dead.guardian.returncode, dead.log, dead.log_start)
+        if not (dead.process.respawn and self._has_been_up and dead.budget.spend()):
+            raise error
+        self._tell(f"{error.message} Restarting it.")
+        self._restarted.add(name)
+        dead.start()
+
+    def _tell(self, message: str) -> None:
+        if self._on_progress:
+            self._on_progress(message)
+
+    def _end_processes(self) -> None:
+        # The agent reports the halted goal before the others go, and the simulator moves the arm
+        # for as long as it brakes.
+        first = (names.CONTROL_NODE, self._options.manager_name)
+        for name in first:
+            if name in self._running:
+                self._running[name].guardian.terminate()
+        if names.CONTROL_NODE in self._running:
+            self._running[names.CONTROL_NODE].await_end()
+        for each in self._running.values():
+            each.guardian.terminate()
+        while self._running:
+            self._running.popitem()[1].await_end()
+
+
+def _handle(
+    undo: contextlib.ExitStack, number: int, handler: Callable[[int, FrameType | None], Any]
+) -> None:
+    if threading.current_thread() is threading.main_thread():
+        undo.callback(signal.signal, number, signal.signal(number, handler))

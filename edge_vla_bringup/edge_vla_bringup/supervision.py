@@ -1,0 +1,240 @@
+"""The lifecycle manager's decisions: from heartbeats and the time, to transitions and a status.
+
+Heartbeats are the only evidence. A lost request or reply costs a repeated request, never a hang.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from edge_vla_bringup.options import MANAGED_NODES
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.parameters import Parameters
+
+_REPEAT_S = 3.0
+_HALT_S = 1.0
+
+
+class ManagerParameters(Parameters):
+    """The parameters of the lifecycle manager."""
+
+    node_names: tuple[str, ...] = Field(
+        default=MANAGED_NODES, description="The nodes to manage, in the order of activation."
+    )
+    autostart: bool = Field(default=True, description="Bring the nodes up at once.")
+    start_timeout_s: float = Field(
+        default=180.0, gt=0, description="How long a node may take to send its first heartbeat."
+    )
+    configure_timeout_s: float = Field(
+        default=900.0, gt=0, description="How long a transition may take, model loading included."
+    )
+    ready_timeout_s: float = Field(
+        default=180.0, gt=0, description="How long a node, once activated, may lack its inputs."
+    )
+    heartbeat_timeout_s: float = Field(
+        default=15.0, ge=1, description="The silence after which an active node counts as lost."
+    )
+    respawn_timeout_s: float = Field(
+        default=0.0, ge=0, description="How long to wait for a lost node to be started again."
+    )
+    expected_parameters: tuple[str, ...] = Field(
+        default=(),
+        description="Parameters that must exist, as NODE/NAME. Set from the parameter files.",
+    )
+    status_file: str = Field(default="", description="Where to keep the status as JSON, if at all.")
+
+
+class StackState(str, Enum):
+    """``PAUSED`` means that someone chose to have a node not active."""
+
+    STARTING = "starting"
+    READY = "ready"
+    PAUSED = "paused"
+    DEGRADED = "degraded"
+    FAILED = "failed"
+
+
+class Status(BaseModel):
+    """The stack as a whole. ``lost`` names the nodes that have fallen silent."""
+
+    format: int = 1
+    state: StackState = StackState.STARTING
+    code: ErrorCode = ErrorCode.OK
+    message: str = "Starting the nodes."
+    lost: tuple[str, ...] = ()
+
+    def write(self, path: Path) -> None:
+        partial = path.with_suffix(".partial")
+        partial.write_text(self.model_dump_json(), encoding="utf-8")
+        partial.replace(path)
+
+    @classmethod
+    def read(cls, path: Path) -> "Status | None":
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return None
+
+
+@dataclass(frozen=True)
+class Beat:
+    """What a heartbeat says. The state is empty until a node's first."""
+
+    state: str = ""
+    ready: bool = False
+    code: int = 0
+    message: str = ""
+
+
+@dataclass
+class Watched:
+    """One node. While it is ``rising``, the manager is bringing it up."""
+
+    name: str
+    beat: Beat = Beat()
+    heard_s: float = 0.0
+    changed_s: float = 0.0
+    asked_s: float | None = None
+    rising: bool = False
+    lost: bool = False
+
+    def describe(self) -> str:
+        if self.lost:
+            return "silent"
+        if self.beat.state == "active":
+            return (
+                "ready" if self.beat.ready else self.beat.message.rstrip(".").replace("W", "w", 1)
+            )
+        if self.rising and self.beat.state == "unconfigured":
+            return "loading"
+        return self.beat.state or "starting"
+
+
+class Supervisor:
+    """Configures nodes together, activates them in order, halts them in reverse, and watches them.
+
+    Times are seconds since the manager started.
+    """
+
+    def __init__(self, parameters: ManagerParameters) -> None:
+        self._limits = parameters
+        self.nodes = {name: Watched(name) for name in parameters.node_names}
+        self._bringing_up = False
+        self._has_been_ready = False
+        self._to_halt: list[Watched] = []
+        self._halt_deadline_s: float | None = None
+        self._failure: tuple[ErrorCode, str] | None = None
+
+    def bring_up(self, now_s: float) -> None:
+        self._bringing_up, self._to_halt = True, []
+        for node in self.nodes.values():
+            node.rising, node.asked_s, node.changed_s = True, None, now_s
+
+    def halt(self) -> None:
+        self._bringing_up, self._halt_deadline_s = False, None
+        self._to_halt = list(reversed(self.nodes.values()))
+        for node in self._to_halt:
+            node.rising = False
+
+    @property
+    def halting(self) -> bool:
+        return bool(self._to_halt)
+
+    def fail(self, code: ErrorCode, message: str) -> None:
+        self._failure = self._failure or (code, message)
+
+    def hear(self, name: str, beat: Beat, now_s: float) -> None:
+        node = self.nodes.get(name)
+        if node is None:
+            return
+        before = node.beat.state
+        if beat.state != before:
+            # A clean-up passes through "inactive". Only a new process gets here from the others.
+            if beat.state == "unconfigured" and before in ("active", "finalized"):
+                node.rising = self._bringing_up
+            elif before == "active" and beat.state == "inactive":
+                node.rising = False
+            node.changed_s, node.asked_s = now_s, None
+        elif beat.code and node.rising and node.asked_s is not None and not node.beat.code:
+            known = beat.code in set(ErrorCode)
+            code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
+            self.fail(code, f"The {name} node could not start. {beat.message}")
+        node.beat, node.heard_s, node.lost = beat, now_s, False
+        node.rising &= not beat.ready
+
+    def advance(self, now_s: float) -> list[tuple[str, str]]:
+        """Check the deadlines, and return the transitions to request, as (node, transition)."""
+        if self._to_halt:
+            return self._next_halt(now_s)
+        requests = []
+        earlier_are_active = True
+        for node in self.nodes.values():
+            self._check_deadlines(node, now_s)
+            transition = {"unconfigured": "configure", "inactive": "activate"}.get(node.beat.state)
+            its_turn = transition == "configure" or earlier_are_active
+            # A node sends no heartbeat during a transition, so one that beats on missed the request.
+            due = node.asked_s is None or node.heard_s > node.asked_s + _REPEAT_S
+            if node.rising and transition and its_turn and due and not self._failure:
+                node.asked_s = now_s
+                requests.append((node.name, transition))
+            if node.rising and node.beat.state != "active":
+                earlier_are_active = False
+        return requests
+
+    def status(self) -> Status:
+        lost = tuple(node.name for node in self.nodes.values() if node.lost)
+        if self._failure:
+            code, message = self._failure
+            return Status(state=StackState.FAILED, code=code, message=message, lost=lost)
+        lacking = [node for node in self.nodes.values() if node.lost or not node.beat.ready]
+        if not lacking:
+            self._has_been_ready = True
+            return Status(state=StackState.READY, message="Ready.")
+        if all(_paused(node) for node in lacking):
+            state = StackState.PAUSED
+        else:
+            state = StackState.DEGRADED if self._has_been_ready else StackState.STARTING
+        message = "; ".join(f"{node.name}: {node.describe()}" for node in lacking)
+        return Status(state=state, message=message, lost=lost)
+
+    def _next_halt(self, now_s: float) -> list[tuple[str, str]]:
+        while self._to_halt:
+            node = self._to_halt[0]
+            if node.beat.state == "active" and not node.lost:
+                if self._halt_deadline_s is None:
+                    self._halt_deadline_s = now_s + _HALT_S
+                    return [(node.name, "deactivate")]
+                if now_s < self._halt_deadline_s:
+                    break
+            self._to_halt.pop(0)
+            self._halt_deadline_s = None
+        return []
+
+    def _check_deadlines(self, node: Watched, now_s: float) -> None:
+        limits, state = self._limits, node.beat.state
+        silence_s, waited_s = now_s - node.heard_s, now_s - node.changed_s
+
+        def overdue(problem: str, limit: str, code: ErrorCode = ErrorCode.TIMEOUT) -> None:
+            self.fail(
+                code,
+                f"The {node.name} node {problem} after {getattr(limits, limit):g} s. "
+                f"If it only needs longer, raise the lifecycle manager's {limit}.",
+            )
+
+        if not state:
+            if silence_s > limits.start_timeout_s:
+                overdue("has not been heard from", "start_timeout_s")
+        elif state in ("active", "finalized"):
+            node.lost = silence_s > limits.heartbeat_timeout_s
+            if silence_s > limits.heartbeat_timeout_s + limits.respawn_timeout_s:
+                overdue("has died or hangs: it is silent", "heartbeat_timeout_s")
+            elif node.rising and state == "active" and waited_s > limits.ready_timeout_s:
+                overdue(f"is still {node.describe()}", "ready_timeout_s", ErrorCode.NOT_READY)
+        elif (silence_s if node.asked_s is None else waited_s) > limits.configure_timeout_s:
+            overdue(f"is still {node.describe()}", "configure_timeout_s")
+
+
+def _paused(node: Watched) -> bool:
+    return not node.rising and node.beat.state in ("unconfigured", "inactive")
