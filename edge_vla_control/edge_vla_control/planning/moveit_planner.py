@@ -1,0 +1,229 @@
+"""Planning with MoveIt 2 through ``moveit_py``, on Humble and on Jazzy."""
+
+import copy
+import ctypes
+import itertools
+import os
+import re
+import signal
+import xml.etree.ElementTree as ET
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ament_index_python.packages import get_package_share_directory
+from geometry_msgs.msg import Pose, PoseStamped
+from moveit import planning
+from moveit.utils import create_params_file_from_dict
+from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
+from shape_msgs.msg import SolidPrimitive
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.ros.primitives import pose_to_message
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
+from edge_vla_description.moveit_config import OMPL, PILZ, moveit_parameters
+from edge_vla_description.profile import RobotProfile
+
+MINIMUM_VERSION = (2, 5, 10)
+REQUIRED_PACKAGES = (
+    "moveit_py",
+    "moveit_kinematics",
+    "moveit_planners_ompl",
+    "moveit_simple_controller_manager",
+    "pilz_industrial_motion_planner",
+)
+
+_LOAD = "load"
+_LINE_STEP_M = 0.008
+_PLANNING_TIME_S = 1.0
+_ATTEMPTS = 3
+_GOAL_TOLERANCE_RAD = 1e-3
+
+
+def check_installation() -> None:
+    """Raise `ConfigurationError` if ``moveit_py`` is too old, or lacks a plug-in.
+
+    MoveIt itself would start without a plug-in, and then crash or fail every plan.
+    """
+    folders = {}
+    for package in REQUIRED_PACKAGES:
+        try:
+            folders[package] = Path(get_package_share_directory(package))
+        except (LookupError, OSError) as error:
+            raise ConfigurationError(
+                f"MoveIt needs the ROS package {package}. Install it, and source ROS again."
+            ) from error
+    version = ET.parse(folders["moveit_py"] / "package.xml").findtext("version", "").strip()
+    if tuple(map(int, re.findall(r"\d+", version))) < MINIMUM_VERSION:
+        minimum = ".".join(map(str, MINIMUM_VERSION))
+        raise ConfigurationError(f"moveit_py {version} is too old. Install {minimum} or later.")
+
+
+class MoveItPlanner:
+    """A `Planner` that takes free paths from OMPL and straight ones from Pilz.
+
+    MoveIt holds the GIL while it plans, which is harmless in the planner's own process.
+    """
+
+    def __init__(self, profile: RobotProfile) -> None:
+        check_installation()
+        self._profile = profile
+        self._group = profile.planning_group
+        self._moveit = _start_moveit(profile)
+        self._monitor = self._moveit.get_planning_scene_monitor()
+        self._component = self._moveit.get_planning_component(self._group)
+        self._free_request = self._request(OMPL, "")
+        self._line_request = self._request(PILZ, "LIN")
+        self.set_world(World(obstacles=(), opening_m=profile.gripper.max_opening_m))
+
+    def set_world(self, world: World) -> None:
+        profile = self._profile
+        with self._monitor.read_write() as scene:
+            # Detaching drops the load into the world, so the world is cleared second.
+            everything = CollisionObject(operation=CollisionObject.REMOVE)
+            scene.process_attached_collision_object(AttachedCollisionObject(object=everything))
+            scene.remove_all_collision_objects()
+            names = [f"obstacle_{index}" for index in range(len(world.obstacles))]
+            for name, solid in zip(names, world.obstacles, strict=True):
+                scene.apply_collision_object(_collision_object(name, solid, profile.base_frame))
+            if world.load is not None:
+                names.append(_LOAD)
+                scene.process_attached_collision_object(
+                    AttachedCollisionObject(
+                        link_name=profile.tool_frame,
+                        object=_collision_object(_LOAD, world.load, profile.tool_frame),
+                        touch_links=list(profile.gripper.touch_links),
+                    )
+                )
+            # moveit_py only logs a shape that it rejects, and would then plan through it.
+            if not all(scene.knows_frame_transform(name) for name in names):
+                raise EdgeVlaError(ErrorCode.INTERNAL_ERROR, "MoveIt rejected an obstacle.")
+            # A start state replaces the scene's own, so it must carry the load. It has no
+            # velocities, as Pilz demands.
+            self._state = copy.copy(scene.current_state)
+        position = profile.gripper.position_for(world.opening_m)
+        self._state.joint_positions = dict.fromkeys(profile.gripper.joints, position)
+
+    def tool_pose(self, joints_rad: FloatArray) -> Transform:
+        return np.array(self._at(joints_rad).get_global_link_transform(self._profile.tool_frame))
+
+    def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
+        state = self._at(seed_rad)
+        if not state.set_from_ik(self._group, pose_to_message(tool_to_base), self._profile.tool_frame):
+            return None
+        return np.array(state.get_joint_group_positions(self._group))
+
+    def is_free(self, path_rad: FloatArray) -> bool:
+        # Checking by group leaves out the links that no arm joint moves, except against the arm.
+        with self._monitor.read_only() as scene:
+            return not any(
+                scene.is_state_colliding(self._at(joints_rad), self._group)
+                for joints_rad in _samples(np.atleast_2d(path_rad))
+            )
+
+    def free_path(self, start_rad: FloatArray, goal_rad: FloatArray) -> FloatArray | None:
+        direct = np.array([start_rad, goal_rad])
+        if self.is_free(direct):
+            return direct
+        if not (self.is_free(start_rad) and self.is_free(goal_rad)):
+            return None
+        self._component.set_goal_state(robot_state=self._at(goal_rad))
+        for _ in range(_ATTEMPTS):
+            path = self._plan(start_rad, self._free_request)
+            if path is None or np.abs(path[-1] - goal_rad).max() > _GOAL_TOLERANCE_RAD:
+                continue
+            # OMPL checks other states along each segment than we do, and may have grazed something.
+            path = np.vstack([start_rad, path[1:-1], goal_rad])
+            if self.is_free(path):
+                return path
+        return None
+
+    def straight_path(self, start_rad: FloatArray, tool_to_base: Transform) -> FloatArray | None:
+        goal = PoseStamped(pose=pose_to_message(tool_to_base))
+        goal.header.frame_id = self._profile.base_frame
+        self._component.set_goal_state(pose_stamped_msg=goal, pose_link=self._profile.tool_frame)
+        path = self._plan(start_rad, self._line_request)
+        return None if path is None else np.vstack([start_rad, path[1:]])
+
+    def _at(self, joints_rad: FloatArray) -> Any:
+        """The one working state, moved to these joints. MoveIt copies the states that it keeps."""
+        self._state.set_joint_group_positions(self._group, np.asarray(joints_rad, dtype=np.float64))
+        self._state.update()
+        return self._state
+
+    def _plan(self, start_rad: FloatArray, request: Any) -> FloatArray | None:
+        self._component.set_start_state(robot_state=self._at(start_rad))
+        solution = self._component.plan(request)  # Its keyword differs between releases.
+        if not solution:
+            return None
+        trajectory = solution.trajectory.get_robot_trajectory_msg().joint_trajectory
+        if not trajectory.points:
+            return None
+        columns = [trajectory.joint_names.index(name) for name in self._profile.joint_names]
+        return np.array([point.positions for point in trajectory.points])[:, columns]
+
+    def _request(self, pipeline: str, planner: str) -> Any:
+        # The releases that can plan with several pipelines at once also want a namespace here.
+        namespace = ("",) if hasattr(planning, "MultiPipelinePlanRequestParameters") else ()
+        request = planning.PlanRequestParameters(self._moveit, *namespace)
+        request.planning_pipeline = pipeline
+        request.planner_id = planner
+        request.planning_attempts = 1
+        request.planning_time = _PLANNING_TIME_S
+        request.max_velocity_scaling_factor = 1.0
+        request.max_acceleration_scaling_factor = 1.0
+        return request
+
+
+def _start_moveit(profile: RobotProfile) -> Any:
+    parameters = moveit_parameters(
+        profile, collision_step_rad=COLLISION_STEP_RAD, line_step_m=_LINE_STEP_M
+    )
+    # config_dict would be filed under the bare node name, which does not match in a namespace.
+    file = Path(create_params_file_from_dict(parameters, "/**"))
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        # In a namespace of its own, no joint state or planning scene reaches it from outside.
+        moveit = planning.MoveItPy(
+            node_name="moveit_planner",
+            name_space=f"/edge_vla_moveit_{os.getpid()}",
+            launch_params_filepaths=[str(file)],
+            provide_planning_service=False,
+        )
+    except RuntimeError as error:
+        raise ConfigurationError(
+            f"MoveIt cannot start: {error}. Check the robot profile's URDF and SRDF."
+        ) from error
+    finally:
+        file.unlink()
+        for number, handler in handlers.items():  # rclcpp's would keep the process from ending.
+            signal.signal(number, handler)
+    # Destroying a MoveItPy crashes the process, so it is never released.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(moveit))
+    return moveit
+
+
+def _collision_object(name: str, solid: Solid, frame: str) -> CollisionObject:
+    x, y, z = map(float, solid.size_m)
+    if solid.shape is Shape.CYLINDER:
+        primitive = SolidPrimitive(type=SolidPrimitive.CYLINDER, dimensions=[z, x / 2])
+    else:
+        primitive = SolidPrimitive(type=SolidPrimitive.BOX, dimensions=[x, y, z])
+    message = CollisionObject(
+        id=name,
+        pose=pose_to_message(solid.solid_to_parent),
+        primitives=[primitive],
+        primitive_poses=[Pose()],
+        operation=CollisionObject.ADD,
+    )
+    message.header.frame_id = frame
+    return message
+
+
+def _samples(path_rad: FloatArray) -> Iterator[FloatArray]:
+    yield path_rad[0]
+    for start, end in itertools.pairwise(path_rad):
+        steps = int(np.ceil(np.linalg.norm(end - start) / COLLISION_STEP_RAD))
+        yield from np.linspace(start, end, steps + 1)[1:]

@@ -1,0 +1,85 @@
+"""MoveIt's configuration, made from a robot profile so that every planner sees the same robot.
+
+One set of parameters serves Humble and Jazzy. It lists no controllers, since MoveIt only plans, and
+no adapters: the stock ones shift the start state and round corners after the collision check.
+"""
+
+from typing import Any
+
+from edge_vla_description.profile import RobotProfile
+
+OMPL = "ompl"
+PILZ = "pilz_industrial_motion_planner"
+
+_IK_TIMEOUT_S = 0.02
+_PILZ_SAMPLE_S = 0.1
+# Pilz refuses a line on which a joint would pass its limits. Only the line's shape is used, so it
+# is planned as slowly as if every joint were this close to the tool.
+_LEVER_M = 0.05
+_TURN_RADIUS_M = 0.3
+
+
+def moveit_parameters(
+    profile: RobotProfile, *, collision_step_rad: float, line_step_m: float
+) -> dict[str, Any]:
+    """The parameters of a ``MoveItPy`` node.
+
+    Args:
+        profile: The robot.
+        collision_step_rad: The longest step between two states that OMPL checks.
+        line_step_m: The longest step between two points of a straight line.
+    """
+    group, joints = profile.planning_group, profile.joints
+    extent_rad = sum(joint.upper_rad - joint.lower_rad for joint in joints)
+    slowest_rad_s = min(joint.velocity_rad_s for joint in joints)
+    speed_m_s = min(line_step_m / _PILZ_SAMPLE_S, _LEVER_M * slowest_rad_s)
+    acceleration_m_s2 = _LEVER_M * min(joint.acceleration_rad_s2 for joint in joints)
+    return {
+        "robot_description": profile.urdf,
+        "robot_description_semantic": profile.srdf,
+        "robot_description_kinematics": {
+            group: {
+                "kinematics_solver": "kdl_kinematics_plugin/KDLKinematicsPlugin",
+                "kinematics_solver_search_resolution": 0.005,
+                "kinematics_solver_timeout": _IK_TIMEOUT_S,
+            }
+        },
+        "robot_description_planning": {
+            # The limits of position and velocity are in the URDF.
+            "joint_limits": {
+                joint.name: {
+                    "has_acceleration_limits": True,
+                    "max_acceleration": float(joint.acceleration_rad_s2),
+                }
+                for joint in joints
+            },
+            "cartesian_limits": {
+                "max_trans_vel": speed_m_s,
+                "max_trans_acc": acceleration_m_s2,
+                "max_trans_dec": -acceleration_m_s2,
+                "max_rot_vel": speed_m_s / _TURN_RADIUS_M,
+            },
+        },
+        "planning_scene_monitor_options": {"wait_for_initial_state_timeout": 0.0},
+        "planning_pipelines": {"pipeline_names": [OMPL, PILZ]},
+        OMPL: {
+            **_plugin("ompl_interface/OMPLPlanner"),
+            group: {
+                "longest_valid_segment_fraction": collision_step_rad / extent_rad,
+                "enforce_joint_model_state_space": True,
+                "default_planner_config": "RRTConnect",
+            },
+            # MoveIt reads this boolean with a lexical cast, which throws on "false".
+            "planner_configs": {"RRTConnect": {"type": "geometric::RRTConnect", "interpolate": 0}},
+        },
+        PILZ: _plugin(f"{PILZ}/CommandPlanner"),
+        # Without a manager, even one that has no controllers, MoveIt follows a null pointer.
+        "moveit_controller_manager": (
+            "moveit_simple_controller_manager/MoveItSimpleControllerManager"
+        ),
+    }
+
+
+def _plugin(name: str) -> dict[str, Any]:
+    """Humble reads the first key, and Jazzy the second."""
+    return {"planning_plugin": name, "planning_plugins": [name]}
