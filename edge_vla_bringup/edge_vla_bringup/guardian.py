@@ -11,6 +11,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ _PARENT_POLL_S = 0.25
 _ORPHAN_GRACE_S = 1.0
 _ORPHAN_LIMIT_S = 5.0
 _SHARED_MEMORY = Path("/dev/shm")
+_SEGMENT = re.compile(r"fast(?:rtps|dds)_(?:port\d+|[0-9a-f]{16})")
 
 
 def guard_command(grace_s: float) -> list[str]:
@@ -42,23 +44,24 @@ def children_of(parent: int) -> list[int]:
 
 
 def remove_dead_shared_memory() -> None:
-    """Delete the Fast DDS segments of this user's dead processes, as `fastdds shm clean` does.
-
-    The owner of a segment or port holds a lock on a file beside it for as long as it lives.
-    """
-    locks = list(_SHARED_MEMORY.glob("fast*_[es]l"))
-    if locks:
-        time.sleep(0.1)  # A starting process creates its file first, and locks it next.
-    for lock in locks:
-        with contextlib.suppress(OSError), lock.open("rb") as file:
-            if (
-                lock.name.startswith(("fastrtps_", "fastdds_"))
-                and lock.stat().st_uid == os.getuid()
-            ):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                segment = lock.name[: -len("_el")]
-                for name in (segment, f"sem.{segment}_mutex", lock.name):
-                    (_SHARED_MEMORY / name).unlink(missing_ok=True)
+    """Delete this user's Fast DDS segments and ports that no living process maps or locks."""
+    found = {match[0] for path in _SHARED_MEMORY.glob("*") if (match := _SEGMENT.search(path.name))}
+    if not found:
+        return
+    time.sleep(0.1)  # A starting process creates its files first, and maps and locks them next.
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            found -= set(_SEGMENT.findall((entry / "maps").read_text(errors="replace")))
+    for segment in found:
+        locks = [_SHARED_MEMORY / f"{segment}_{kind}" for kind in ("el", "sl")]
+        files = [_SHARED_MEMORY / segment, _SHARED_MEMORY / f"sem.{segment}_mutex", *locks]
+        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+            if any(file.stat().st_uid != os.getuid() for file in files if file.exists()):
+                continue
+            for lock in filter(Path.exists, locks):  # Its owner may be in another container.
+                fcntl.flock(held.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for file in files:
+                file.unlink(missing_ok=True)
 
 
 def _prepare_child() -> None:
@@ -107,7 +110,9 @@ def main() -> int:
         signal.signal(number, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        child = subprocess.Popen(command, preexec_fn=_prepare_child)
+        # A terminal's SIGHUP goes to its whole group, and would kill control before it could brake.
+        shares_group = os.getpgrp() != os.getpid()
+        child = subprocess.Popen(command, preexec_fn=_prepare_child, start_new_session=shares_group)
     except OSError as error:
         print(f"Cannot run {command[0]}: {error.strerror}.", file=sys.stderr)
         return 127

@@ -23,8 +23,6 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
-# /clock is costly in rclpy, so only the nodes that compare stamps with the time follow it.
-_TIMED_NODES = (names.PERCEPTION_NODE, names.CONTROL_NODE)
 # Control brakes the arm and the agent reports the goal. The others have nothing to finish.
 _GRACE_S = {names.CONTROL_NODE: 10.0, names.AGENT_NODE: 6.0}
 _DEFAULT_GRACE_S = 3.0
@@ -162,10 +160,14 @@ class ProcessPlan:
             yield "--gui"
 
     def _managed(self, node: str) -> Process:
+        # /clock is costly in rclpy, so only nodes that compare stamps with the time follow it.
+        # Perception does not with the simulator's camera, of which it requests each frame.
+        free_camera = node == names.PERCEPTION_NODE and not self.options.sim
+        timed = node == names.CONTROL_NODE or free_camera
         return Process(
             name=node,
             program=f"edge_vla_{node}.node",
-            arguments=self.ros_arguments(node, self.values(node), timed=node in _TIMED_NODES),
+            arguments=self.ros_arguments(node, self.values(node), timed=timed),
             grace_s=_GRACE_S.get(node, _DEFAULT_GRACE_S),
             respawn=self.options.use_respawn,
         )

@@ -174,7 +174,7 @@ class Supervisor:
             self._check_deadlines(node, now_s)
             transition = {"unconfigured": "configure", "inactive": "activate"}.get(node.beat.state)
             its_turn = transition == "configure" or earlier_are_active
-            # A node sends no heartbeat during a transition, so one that beats on missed the request.
+            # A node sends no heartbeat during a transition, so one that beats on missed it.
             due = node.asked_s is None or node.heard_s > node.asked_s + _REPEAT_S
             if node.rising and transition and its_turn and due and not self._failure:
                 node.asked_s = now_s

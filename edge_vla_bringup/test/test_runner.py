@@ -38,7 +38,9 @@ def parameters(folder, **nodes):
 
 def shared_memory_of(pids):
     maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in pids)
-    return {Path(name) for name in re.findall(r"/dev/shm/fast\w+", maps)}
+    names = set(re.findall(r"/dev/shm/fast\w+", maps))
+    # Every domain on the machine uses the ports from 7000 to 7399.
+    return {Path(name) for name in names if not re.search(r"port7[0-3]\d\d$", name)}
 
 
 def test_a_whole_life_in_a_namespace(tmp_path):
