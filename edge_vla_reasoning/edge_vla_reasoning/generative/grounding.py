@@ -1,0 +1,250 @@
+"""One instruction's exchange with a model: ask, check, snap to entities, and ask again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.plan import Relation, Step, Task
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_reasoning.engines.engine import Deadline, Engine, Request
+from edge_vla_reasoning.generative import appearance, schema
+from edge_vla_reasoning.generative.moves import CheckedMove, VerdictError, check_moves
+from edge_vla_reasoning.generative.prompting import Prompts
+from edge_vla_reasoning.generative.reply import Mention, UnusableReplyError, Verdict, parse_reply
+from edge_vla_reasoning.generative.settings import GenerativeSettings
+from edge_vla_reasoning.generative.snapping import Hit, snap, visible_entities
+from edge_vla_reasoning.generative.view import View, with_numbers, without
+from edge_vla_reasoning.generative.wording import Named, Order
+from edge_vla_reasoning.profile import Vision
+
+
+@dataclass(frozen=True)
+class Model:
+    """An engine, and how to ask it."""
+
+    engine: Engine
+    vision: Vision
+    settings: GenerativeSettings
+    prompts: Prompts
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """An instruction with its clauses, and the user's answer if we have asked about it."""
+
+    instruction: str
+    orders: tuple[Order, ...]
+    answer: str = ""
+
+
+class _MissError(VerdictError):
+    """The model pointed, but at no entity that could be meant."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(Verdict.ABSENT, name)
+
+
+class Grounding:
+    """Grounds one utterance in one scene. ``replies`` keeps all that the model wrote."""
+
+    def __init__(self, model: Model, said: Utterance, scene: Scene, deadline: Deadline) -> None:
+        if scene.image is None:
+            raise InputError("The scene has no image, which a vision-language model needs.")
+        self.replies: list[str] = []
+        self._model = model
+        self._said = said
+        self._scene = scene
+        self._image = scene.image
+        self._view = View(scene.image, model.vision)
+        self._deadline = deadline
+
+    def steps(self) -> tuple[Step, ...]:
+        """The steps, or an `EdgeVlaError` with a question, a refusal or the model's fault."""
+        try:
+            if not visible_entities(self._scene):
+                raise VerdictError(Verdict.ABSENT, "")
+            steps = self._look(self._scene)
+        except VerdictError as verdict:
+            raise self._explain(verdict) from None
+        orders = self._said.orders
+        if len(orders) == 1 and orders[0].thing.several and orders[0].task is not Task.PICK:
+            return tuple(self._with_the_rest(steps, orders[0].thing))
+        return tuple(steps)
+
+    def _look(self, scene: Scene) -> list[Step]:
+        try:
+            return self._ask(scene, numbered=False)
+        except _MissError as miss:
+            try:
+                return self._ask(scene, numbered=True)
+            except VerdictError as verdict:
+                raise (verdict if verdict.name else miss) from None
+
+    def _ask(self, scene: Scene, *, numbered: bool) -> list[Step]:
+        """Ask about the entities of ``scene``. Any others are painted out of the image."""
+        prompts, settings = self._model.prompts, self._model.settings
+        entities = visible_entities(scene)
+        gone = [each for each in self._scene.entities if scene.find(each.id) is None]
+        image = without(self._image, gone)
+        if numbered:
+            image = with_numbers(image, entities)
+            rules, shape = (
+                prompts.numbered_rules(len(entities)),
+                schema.numbered_schema(len(entities)),
+            )
+        else:
+            rules = prompts.pointing_rules(self._model.vision.coordinates, *self._view.size)
+            shape = schema.pointing_schema()
+        shown, problem = self._view.show(image), ""
+        for _ in range(settings.retries + 1):
+            request = Request(
+                rules=rules,
+                image=shown,
+                question=prompts.question(self._said.instruction, self._said.answer, problem),
+                schema=shape,
+                temperature=settings.temperature,
+                top_p=settings.top_p,
+                max_new_tokens=settings.max_new_tokens,
+            )
+            completion = self._model.engine.complete(request, self._deadline)
+            self.replies.append(completion.text.encode(errors="replace").decode().replace("\0", ""))
+            try:
+                if completion.cut_off:
+                    raise UnusableReplyError(f"it was cut off at {settings.max_new_tokens} tokens")
+                moves = check_moves(parse_reply(completion.text), self._said.orders)
+                tags = entities if numbered else []
+                return list(dict.fromkeys(self._step(move, tags) for move in moves))
+            except UnusableReplyError as error:
+                problem = str(error)
+        remedy = "Raise generative.max_new_tokens, or check" if completion.cut_off else "Check"
+        raise EdgeVlaError(
+            ErrorCode.BAD_MODEL_REPLY,
+            f"No {self._sought()} was found, because the model's reply was unusable "
+            f"(attempts: {settings.retries + 1}): {problem}. {remedy} the model with "
+            "`edge-vla doctor`.",
+        )
+
+    def _with_the_rest(self, steps: list[Step], named: Named) -> list[Step]:
+        """Models tend to give one of many, so look again without those found until none is left."""
+        while not named.count or len(steps) < named.count:
+            done = {step.object_id for step in steps}
+            rest = tuple(each for each in self._scene.entities if each.id not in done)
+            if not {each.id for each in rest} - {step.target_id for step in steps}:
+                break
+            try:
+                found = self._ask(replace(self._scene, entities=rest), numbered=False)
+            except VerdictError as verdict:
+                if verdict.verdict is not Verdict.ABSENT:
+                    raise self._explain(verdict) from None
+                break
+            targets = {step.target_id for step in steps}
+            new = [s for s in found if s.object_id not in done | targets and s.target_id in targets]
+            if not new:
+                break
+            steps = steps + new
+        if named.by_looks and not named.count:
+            steps = self._with_look_alikes(steps)
+        if named.count and len(steps) < named.count:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f"Only {len(steps)} of the {named.count} asked for were found: '{named.name}'. "
+                f"{self._inventory()}",
+            )
+        return steps[: named.count or None]
+
+    def _with_look_alikes(self, steps: list[Step]) -> list[Step]:
+        """What looks the same as one of "all the X" is an X too, whatever the model overlooked."""
+        taken = {step.object_id for step in steps} | {step.target_id for step in steps}
+        more = []
+        for step in steps:
+            for twin in self._look_alikes(self._scene.entity(step.object_id)):
+                if twin.id not in taken:
+                    taken.add(twin.id)
+                    more.append(replace(step, object_id=twin.id, object_px=twin.pixel))
+        return steps + more
+
+    def _step(self, move: CheckedMove, tags: Sequence[Entity]) -> Step:
+        thing = self._locate(move.thing, tags)
+        step = Step(
+            task=move.task,
+            object_id=thing.entity.id,
+            object_px=thing.pixel,
+            object_name=move.thing.name,
+        )
+        if move.target is None:
+            self._require_unique(move.order and move.order.thing, thing.entity, None)
+            return step
+        target = self._locate(move.target, tags)
+        if target.entity is thing.entity:
+            raise _MissError(move.target.name)
+        if move.order:
+            self._require_unique(move.order.thing, thing.entity, None)
+            self._require_unique(move.order.target, target.entity, thing.entity)
+        hollow = target.entity.kind is EntityKind.CONTAINER
+        relation = move.relation or Relation.ON
+        return replace(
+            step,
+            relation=Relation.IN if hollow and relation is Relation.ON else relation,
+            target_id=target.entity.id,
+            target_px=target.pixel,
+            target_name=move.target.name,
+        )
+
+    def _locate(self, mention: Mention, tags: Sequence[Entity]) -> Hit:
+        if mention.place is not None:
+            corners = self._view.to_camera(mention.place)
+            if hit := snap(self._scene, corners, self._model.settings.snap_distance_m):
+                return hit
+            raise _MissError(mention.name)
+        if mention.number is None or not 1 <= mention.number <= len(tags):
+            raise UnusableReplyError(f"no thing has the number {mention.number}")
+        return Hit(tags[mention.number - 1], tags[mention.number - 1].pixel)
+
+    def _look_alikes(self, entity: Entity) -> list[Entity]:
+        return [
+            each
+            for each in visible_entities(self._scene)
+            if each is entity or appearance.look_alike(each, entity)
+        ]
+
+    def _require_unique(self, named: Named | None, entity: Entity, besides: Entity | None) -> None:
+        """A model that gives one of several identical things has guessed."""
+        if named and named.by_looks and not named.several and not self._said.answer:
+            twins = [each for each in self._look_alikes(entity) if each is not besides]
+            if len(twins) > 1:
+                raise self._which(named.name, twins)
+
+    def _explain(self, verdict: VerdictError) -> EdgeVlaError:
+        if verdict.verdict is Verdict.UNSUPPORTED:
+            return EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                "That asks for nothing that the arm can do. It can pick a thing up, point at it, "
+                "or put it on, in or beside another.",
+            )
+        name = "" if verdict.name in ("object", "target") else verdict.name
+        if verdict.verdict is Verdict.ABSENT:
+            sought = name.removeprefix("the ") or self._sought()
+            return EdgeVlaError(ErrorCode.NOT_FOUND, f"No {sought} was found. {self._inventory()}")
+        candidates = []
+        for mention in verdict.candidates:
+            try:
+                candidates.append(self._locate(mention, []).entity)
+            except (_MissError, UnusableReplyError):
+                continue  # The question stands without it.
+        return self._which(name or self._sought(), list(dict.fromkeys(candidates)))
+
+    def _which(self, name: str, candidates: Sequence[Entity]) -> EdgeVlaError:
+        if len(candidates) > 1:
+            listed = f"It could be any of these: {appearance.describe(candidates, self._scene)}."
+        else:
+            listed = f"Several things fit. {self._inventory()}"
+        question = f"Which {name.removeprefix('the ')} do you mean?"
+        return EdgeVlaError(ErrorCode.AMBIGUOUS, f"{question} {listed}")
+
+    def _sought(self) -> str:
+        names = [n.name for order in self._said.orders for n in (order.thing, order.target) if n]
+        return " or no ".join(dict.fromkeys(names)) or f"match for '{self._said.instruction}'"
+
+    def _inventory(self) -> str:
+        entities = visible_entities(self._scene)
+        return f"The camera sees {appearance.describe(entities, self._scene) or 'an empty table'}."

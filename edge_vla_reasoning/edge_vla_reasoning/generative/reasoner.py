@@ -1,0 +1,57 @@
+"""The reasoner for vision-language models. The model says which thing; code checks the rest."""
+
+import time
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Plan, check_instruction
+from edge_vla_common.scene import Scene
+from edge_vla_reasoning.engines.engine import Deadline, Engine
+from edge_vla_reasoning.generative.grounding import Grounding, Model, Utterance
+from edge_vla_reasoning.generative.prompting import Prompts
+from edge_vla_reasoning.generative.settings import GenerativeSettings
+from edge_vla_reasoning.generative.wording import is_answer, read_orders
+from edge_vla_reasoning.profile import Vision
+from edge_vla_reasoning.reasoner import ModelReplyError
+
+_QUESTION_LIFETIME_S = 300.0
+_MAX_OPEN_QUESTIONS = 64
+
+
+class GenerativeReasoner:
+    """Owns an engine, and remembers each conversation's open question."""
+
+    def __init__(
+        self, engine: Engine, vision: Vision, settings: GenerativeSettings, prompts: Prompts
+    ) -> None:
+        self._model = Model(engine, vision, settings, prompts)
+        self._questions: dict[str, tuple[Utterance, float]] = {}
+
+    def prepare(self, scene: Scene, cancel: CancelToken) -> None:
+        """Nothing can be done ahead: the model reads the image with the instruction."""
+
+    def ground(
+        self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
+    ) -> Plan:
+        check_instruction(instruction)
+        said = self._understand(instruction, conversation_id)
+        deadline = Deadline(self._model.settings.timeout_s, cancel)
+        grounding = Grounding(self._model, said, scene, deadline)
+        try:
+            return Plan(grounding.steps(), tuple(grounding.replies))
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.AMBIGUOUS and conversation_id:
+                self._questions[conversation_id] = (said, time.monotonic() + _QUESTION_LIFETIME_S)
+                if len(self._questions) > _MAX_OPEN_QUESTIONS:
+                    del self._questions[next(iter(self._questions))]
+            raise ModelReplyError(error, tuple(grounding.replies)) from error
+
+    def close(self) -> None:
+        self._model.engine.close()
+
+    def _understand(self, words: str, conversation_id: str) -> Utterance:
+        asked, expires_at = self._questions.pop(conversation_id, (None, 0.0))
+        if asked and time.monotonic() < expires_at and is_answer(words):
+            answers = f"{asked.answer}; {words}" if asked.answer else words
+            return Utterance(asked.instruction, asked.orders, answers)
+        return Utterance(words, read_orders(words))

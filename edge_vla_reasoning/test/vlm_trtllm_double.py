@@ -1,0 +1,123 @@
+"""Stands in for TensorRT-LLM with its 1.x names and signatures, so that a wrong call fails."""
+
+import base64
+import io
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+
+from PIL import Image
+
+
+@dataclass(slots=True, kw_only=True)
+class GuidedDecodingParams:
+    json: object = None
+    regex: str | None = None
+    grammar: str | None = None
+    json_object: bool = False
+    structural_tag: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class SamplingParams:
+    max_tokens: int = 32
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    seed: int | None = None
+    guided_decoding: GuidedDecodingParams | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class KvCacheConfig:
+    enable_block_reuse: bool = True
+    max_tokens: int | None = None
+    free_gpu_memory_fraction: float | None = 0.9
+
+
+def default_multimodal_input_loader(
+    *,
+    tokenizer,
+    model_dir,
+    model_type,
+    modality,
+    prompts,
+    media,
+    image_data_format="pt",
+    num_frames=8,
+    device="cuda",
+):
+    assert tokenizer is LLM.tokenizer
+    assert model_type == json.loads((Path(model_dir) / "config.json").read_text())["model_type"]
+    assert (modality, device) == ("image", "cpu")
+    assert image_data_format in ("pt", "pil")
+    images = [Image.open(io.BytesIO(base64.b64decode(url.split(";base64,")[1]))) for url in media]
+    return [
+        {"prompt": prompt, "multi_modal_data": {"image": [image]}}
+        for prompt, image in zip(prompts, images, strict=True)
+    ]
+
+
+class RequestOutput:
+    def __init__(self, prompt_tokens, text, max_tokens, stalled):
+        self.prompt_token_ids = [0] * prompt_tokens
+        reason = "length" if len(text) > max_tokens else "stop"
+        self.outputs = [SimpleNamespace(text=text[:max_tokens], finish_reason=reason)]
+        self._stalled = stalled
+        self._aborted = threading.Event()
+
+    def result(self, timeout=None):
+        if self._stalled:
+            self._aborted.wait(60)  # Some releases ignore the timeout too.
+        return self
+
+    def abort(self):
+        self._aborted.set()
+
+    def aborted(self):
+        return self._aborted.is_set()
+
+
+class LLM:
+    tokenizer = object()
+
+    def __init__(
+        self, model, *, guided_decoding_backend=None, max_batch_size=None, kv_cache_config=None
+    ):
+        assert Path(model).is_dir()
+        assert guided_decoding_backend in (None, "xgrammar", "llguidance")
+        assert not kv_cache_config.enable_block_reuse, "multimodal models need it off"
+        self._guided = guided_decoding_backend is not None
+        self.on_request = None
+        self.last = None
+
+    def generate_async(self, inputs, sampling_params=None, *, streaming=False):
+        (image,) = inputs["multi_modal_data"]["image"]
+        text = "Some words that are no JSON."
+        if self._guided and sampling_params.guided_decoding:
+            properties = sampling_params.guided_decoding.json["properties"]
+            text = json.dumps({name: each["enum"][0] for name, each in properties.items()})
+        tokens = image.width * image.height // 28**2 + len(inputs["prompt"].split())
+        self.last = RequestOutput(tokens, text, sampling_params.max_tokens, bool(self.on_request))
+        if self.on_request:
+            self.on_request()
+        return self.last
+
+    def shutdown(self):
+        self.tokenizer = None
+
+
+def modules():
+    """Entries for ``sys.modules``."""
+    layout = {
+        "tensorrt_llm": (LLM, SamplingParams),
+        "tensorrt_llm.inputs": (default_multimodal_input_loader,),
+        "tensorrt_llm.llmapi": (KvCacheConfig, GuidedDecodingParams),
+        "tensorrt_llm.sampling_params": (SamplingParams, GuidedDecodingParams),
+    }
+    built = {name: ModuleType(name) for name in layout}
+    for name, members in layout.items():
+        vars(built[name]).update({member.__name__: member for member in members})
+    return built
