@@ -1,0 +1,1 @@
+"""What `edge-vla test` runs, and how it counts."""

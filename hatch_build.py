@@ -1,0 +1,29 @@
+"""Puts the workspace in the wheel and the source archive, with links replaced by their files."""
+
+import runpy
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+_FILES = ("LICENSE", "README.md", "colcon.meta", "edge-vla", "mypy.ini", "ruff.toml")
+_FOLDERS = ("docker", "docs", "models", "requirements", "tests")
+
+
+class WorkspaceHook(BuildHookInterface):
+    """In the wheel, the package ``edge_vla`` is the workspace and ``edge-vla`` its ``__main__``."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":
+            raise SystemExit("There is no editable install: ./edge-vla already follows your edits.")
+        root = Path(self.root)
+        sources = runpy.run_path(str(root / "edge_vla_tools/edge_vla_tools/launcher/sources.py"))
+        files = [root / name for name in _FILES if (root / name).is_file()]
+        for folder in [*sources["package_folders"](root), *(root / name for name in _FOLDERS)]:
+            if folder.is_dir():
+                files += sources["source_files"](folder)
+        for file in files:
+            name = str(file.relative_to(root))
+            if self.target_name == "wheel":
+                name = f"edge_vla/{'__main__.py' if name == 'edge-vla' else name}"
+            build_data["force_include"][str(file)] = name
