@@ -1,0 +1,204 @@
+"""The perception node: answers ``observe``, and publishes the scene when it changes."""
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.callback_groups import ReentrantCallbackGroup
+from sensor_msgs.msg import Image
+from visualization_msgs.msg import MarkerArray
+
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.goals import as_reportable
+from edge_vla_common.ros.managed_node import ManagedNode
+from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.threads import on_executor, run_in_thread
+from edge_vla_common.scene import NO_ENTITY, Scene
+from edge_vla_common.skills import ArmState
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.srv import Observe
+from edge_vla_perception.annotation import annotate
+from edge_vla_perception.camera_pose import CameraPoseSource, create_pose_source
+from edge_vla_perception.camera_stream import CameraStream
+from edge_vla_perception.frame import Frame
+from edge_vla_perception.markers import scene_to_markers
+from edge_vla_perception.parameters import PerceptionParameters
+from edge_vla_perception.perceiver import Perceiver
+
+_RETRY_S = 0.5
+_MOVED_M = 0.003
+
+
+@dataclass
+class _Pipeline:
+    """What configure makes."""
+
+    camera: CameraStream
+    pose: CameraPoseSource
+    perceiver: Perceiver
+    watch_period_s: float
+    published: Scene | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class PerceptionNode(ManagedNode[PerceptionParameters]):
+    """Looks at the table on request, and now and then while the arm is still."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(names.PERCEPTION_NODE, PerceptionParameters, **options)
+        self._pipeline: _Pipeline | None = None
+        self._running = CancelToken()
+        self._watcher: threading.Thread | None = None
+        self._arm: ArmState | None = None
+        self._held_ids: set[int] = set()
+        self._busy_at = 0.0
+        self._ready = False
+        self._last_error = ""
+        self._scenes = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
+        self._pictures = self.create_publisher(Image, names.ANNOTATED_IMAGE_TOPIC, qos.LATEST)
+        self._markers = self.create_publisher(MarkerArray, names.ENTITY_MARKERS_TOPIC, qos.LATEST)
+        self.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
+        self.create_service(
+            Observe, names.OBSERVE_SERVICE, self._serve, callback_group=ReentrantCallbackGroup()
+        )
+
+    def load(self, parameters: PerceptionParameters) -> None:
+        pose = create_pose_source(self, parameters)
+        camera = CameraStream(self, parameters.camera)
+        self._pipeline = _Pipeline(camera, pose, Perceiver(parameters), parameters.watch_period_s)
+
+    def start(self) -> None:
+        self._running, self._ready, self._last_error = CancelToken(), False, ""
+        self._watcher = threading.Thread(
+            target=self._watch, args=(self._pipeline, self._running), daemon=True
+        )
+        self._watcher.start()
+
+    def halt(self) -> None:
+        self._running.cancel(ErrorCode.NOT_READY, "The perception node was deactivated.")
+
+    def unload(self) -> None:
+        if self._pipeline:
+            self._pipeline.camera.close()
+            self._pipeline.pose.close()
+        self._pipeline = None
+
+    def waiting_for(self) -> str:
+        if self._ready:
+            return ""
+        return "a usable camera frame" + (self._last_error and f": {self._last_error.rstrip('.')}")
+
+    def is_idle(self) -> bool:
+        return not (self._watcher and self._watcher.is_alive())
+
+    def _hear_arm(self, message: msg.ArmState) -> None:
+        arm = conversions.arm_state_from_message(message)
+        if arm.moving or (self._arm and self._arm.moving):
+            self._busy_at = time.monotonic()
+        if arm.held_id != NO_ENTITY:
+            self._held_ids.add(arm.held_id)
+        self._arm = arm
+
+    async def _serve(self, request: Observe.Request, response: Observe.Response) -> Any:
+        pipeline, running = self._pipeline, self._running
+
+        def observe() -> None:
+            assert pipeline
+            with pipeline.lock:
+                frame, optical_frame = pipeline.camera.next_frame(running)
+                scene = self._perceive(pipeline, frame, optical_frame)
+            response.scene = conversions.scene_to_message(scene)
+            if request.include_depth:
+                response.depth = primitives.image_to_message(frame.depth_m, "32FC1")
+                response.depth.header.stamp = response.scene.header.stamp
+                response.depth.header.frame_id = optical_frame
+
+        self._busy_at = time.monotonic()
+        try:
+            self.require_active()
+            await run_in_thread(self, observe)
+        except Exception as error:
+            failure = as_reportable(self, error)
+            response.code, response.message = int(failure.code), failure.message
+        return response
+
+    def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:
+        period_s, pause_s = pipeline.watch_period_s, 0.0
+        while not running.wait(pause_s):
+            if self._ready and not period_s:
+                return
+            try:
+                with pipeline.lock:
+                    if not self._ready or self._is_quiet(period_s):
+                        frame, optical_frame = pipeline.camera.next_frame(running)
+                        if not self._ready or not (self._arm and self._arm.moving):
+                            self._perceive(pipeline, frame, optical_frame)
+            except Exception as error:
+                if running.cancelled:
+                    return
+                message = as_reportable(self, error).message
+                if not self._last_error:
+                    self.get_logger().warning(message)
+                self._last_error = message
+            pause_s = period_s if self._ready else _RETRY_S
+
+    def _is_quiet(self, period_s: float) -> bool:
+        """Whether no goal seems to be under way, so that a look would get in nobody's way."""
+        moving = self._arm is not None and self._arm.moving
+        return not moving and time.monotonic() - self._busy_at >= period_s
+
+    def _perceive(self, pipeline: _Pipeline, frame: Frame, optical_frame: str) -> Scene:
+        arm = self._arm
+        optical_to_base = pipeline.pose.optical_to_base(optical_frame, frame.stamp_s, arm)
+        while self._held_ids:
+            pipeline.perceiver.note_held(self._held_ids.pop())
+        scene = pipeline.perceiver.perceive(frame, optical_to_base, arm)
+        if _has_changed(pipeline.published, scene):
+            self._publish(scene, optical_frame, pipeline.published)
+            pipeline.published = scene
+        self._last_error = ""
+        if not self._ready:
+            self._ready = True
+            if self.executor:
+                on_executor(self, self.send_heartbeat)
+        return scene
+
+    def _publish(self, scene: Scene, optical_frame: str, previous: Scene | None) -> None:
+        for warning in scene.warnings:
+            if previous is None or warning not in previous.warnings:
+                self.get_logger().warning(warning)
+        message = conversions.scene_to_message(scene)
+        self._scenes.publish(message)
+        picture = primitives.image_to_message(annotate(scene), "rgb8")
+        picture.header.stamp, picture.header.frame_id = message.header.stamp, optical_frame
+        self._pictures.publish(picture)
+        self._markers.publish(scene_to_markers(scene))
+
+
+def _has_changed(old: Scene | None, new: Scene) -> bool:
+    if old is None or old.warnings != new.warnings or len(old.entities) != len(new.entities):
+        return True
+    return any(
+        (one.id, one.kind, one.support_id) != (other.id, other.kind, other.support_id)
+        or one.picture is not other.picture
+        or abs(one.visible_fraction - other.visible_fraction) > 0.1
+        or (one.visible_fraction == 0) != (other.visible_fraction == 0)
+        or np.linalg.norm(one.center_m - other.center_m) > _MOVED_M
+        for one, other in zip(old.entities, new.entities, strict=True)
+    )
+
+
+def main() -> None:
+    # The images are small, and the other cores belong to the model.
+    cv2.setNumThreads(1)
+    run_node(PerceptionNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The parameters of the perception node."""
+
+import math
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from edge_vla_common.geometry import Transform, transform_from_rpy
+from edge_vla_common.parameters import Parameters
+
+
+class CameraParameters(Parameters):
+    """Where frames come from."""
+
+    color_topic: str = Field(
+        default="camera/color/image_raw",
+        min_length=1,
+        description="Colour images: rgb8, bgr8, rgba8, bgra8 or mono8.",
+    )
+    depth_topic: str = Field(
+        default="camera/depth/image_raw",
+        min_length=1,
+        description="Depth aligned with the colour image: 16UC1 millimetres or 32FC1 metres.",
+    )
+    info_topic: str = Field(
+        default="camera/camera_info", min_length=1, description="The colour camera's calibration."
+    )
+    trigger_topic: str = Field(
+        default="camera/trigger",
+        description="Where to ask for each frame (Bool). Empty for a camera that runs freely.",
+    )
+    reliability: Literal["reliable", "best_effort"] = Field(
+        default="reliable",
+        description="Of the subscriptions: reliable, or best_effort if the driver offers no more.",
+    )
+    sync_tolerance_s: float = Field(
+        default=0.02, ge=0, le=1, description="How far apart colour and depth may be stamped."
+    )
+    timeout_s: float = Field(
+        default=8.0, gt=0, le=120, description="How long to wait for a new frame."
+    )
+
+
+class CameraPoseParameters(Parameters):
+    """Where the camera is."""
+
+    source: Literal["parameter", "tf"] = Field(
+        default="parameter",
+        description="parameter for the pose given here, or tf to look it up at each image's time.",
+    )
+    position_m: tuple[float, float, float] = Field(
+        default=(0.5, 0.0, 1.0), description="Of the optical frame, in the base frame."
+    )
+    rpy_deg: tuple[float, float, float] = Field(
+        default=(180.0, 0.0, 90.0),
+        description="Roll, pitch and yaw of the optical frame (x right, y down, z forward).",
+    )
+    mount: Literal["fixed", "wrist"] = Field(
+        default="fixed", description="What carries the camera. Only fixed is supported."
+    )
+    warn_tilt_deg: float = Field(
+        default=2.0, gt=0, le=45, description="Warn when the table shows the camera tilted by more."
+    )
+    max_tilt_deg: float = Field(
+        default=15.0, gt=0, le=45, description="Refuse when the table shows it tilted by more."
+    )
+    warn_height_error_m: float = Field(
+        default=0.01, gt=0, le=0.3, description="Warn when its height above the table is off more."
+    )
+    max_height_error_m: float = Field(
+        default=0.06, gt=0, le=0.3, description="Refuse when that height is off by more."
+    )
+
+    @field_validator("mount")
+    @classmethod
+    def _refuse_wrist(cls, mount: str) -> str:
+        if mount == "wrist":
+            raise ValueError("a camera on the wrist is not supported; fix it above the table")
+        return mount
+
+    @property
+    def optical_to_base(self) -> Transform:
+        return transform_from_rpy(self.position_m, [math.radians(each) for each in self.rpy_deg])
+
+
+class TableParameters(Parameters):
+    """The part of the table to look at, in the base frame."""
+
+    z_m: float = Field(default=0.0, ge=-3, le=3, description="Height of the table top.")
+    x_range_m: tuple[float, float] = Field(
+        default=(0.18, 0.85), description="Things whose centres lie outside are ignored."
+    )
+    y_range_m: tuple[float, float] = Field(default=(-0.5, 0.5), description="Likewise, along y.")
+    max_object_height_m: float = Field(
+        default=0.4, gt=0, le=2, description="What is higher above the table only blocks the view."
+    )
+
+    @field_validator("x_range_m", "y_range_m")
+    @classmethod
+    def _check_order(cls, limits: tuple[float, float]) -> tuple[float, float]:
+        if limits[0] >= limits[1]:
+            raise ValueError("give the lower limit first")
+        return limits
+
+
+class PerceptionParameters(Parameters):
+    """Everything that the perception node reads on configure."""
+
+    base_frame: str = Field(
+        default="base_link", min_length=1, description="The frame of all poses. Its z is up."
+    )
+    watch_period_s: float = Field(
+        default=2.0,
+        ge=0,
+        le=3600,
+        description="How often to look for changes while the arm is still; 0 for never.",
+    )
+    camera: CameraParameters = CameraParameters()
+    camera_pose: CameraPoseParameters = CameraPoseParameters()
+    table: TableParameters = TableParameters()

@@ -1,0 +1,143 @@
+"""From RGB-D frames to scenes."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from edge_vla_common.camera import Camera
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.scene import NO_ENTITY, Entity, Scene
+from edge_vla_common.skills import ArmState
+from edge_vla_perception import regions, table
+from edge_vla_perception.cards import find_cards
+from edge_vla_perception.frame import Frame
+from edge_vla_perception.parameters import PerceptionParameters, TableParameters
+from edge_vla_perception.raised import find_objects
+from edge_vla_perception.regions import Floats
+from edge_vla_perception.surface import build_surface
+from edge_vla_perception.tracking import Tracker
+
+MAX_ENTITIES = 200
+TABLE_FRAME = "table"
+"""The frame of a scene whose camera has no pose."""
+
+_WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
+_THUMBNAIL_WIDTH_PX = 160
+_STILL_COLOR = 10
+_STILL_DEPTH_M = 0.004
+
+
+@dataclass(frozen=True, eq=False)
+class _Glance:
+    """Enough of a look to tell whether another would show anything new."""
+
+    colors: Floats
+    depths_m: Floats
+    setting: FloatArray
+
+    @classmethod
+    def of(cls, frame: Frame, setting: FloatArray) -> "_Glance":
+        factor = max(1, frame.rgb.shape[1] // _THUMBNAIL_WIDTH_PX)
+        size = (frame.rgb.shape[1] // factor, frame.rgb.shape[0] // factor)
+        colors, depths = (
+            cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+            for image in (frame.rgb, frame.depth_m)
+        )
+        return cls(colors, depths, setting)
+
+    def matches(self, other: "_Glance") -> bool:
+        if (self.colors.shape, self.setting.shape) != (other.colors.shape, other.setting.shape):
+            return False
+        # Depth flickers along edges, but a thing that moves changes an area.
+        shifted = np.abs(self.depths_m - other.depths_m) > _STILL_DEPTH_M * other.depths_m**2
+        lost = np.isnan(self.depths_m) != np.isnan(other.depths_m)
+        return bool(
+            np.allclose(self.setting, other.setting, atol=1e-3)
+            and np.abs(self.colors - other.colors).max() < _STILL_COLOR
+            and not regions.shrink(shifted).any()
+            and not regions.shrink(lost, 3).any()
+        )
+
+
+class Perceiver:
+    """Describes one table, frame after frame. Use it from one thread at a time."""
+
+    def __init__(self, parameters: PerceptionParameters | None = None) -> None:
+        self._parameters = parameters or PerceptionParameters()
+        self._tracker = Tracker()
+        self._last: tuple[_Glance, Scene] | None = None
+
+    def note_held(self, entity_id: int) -> None:
+        """Tell that the gripper has held an entity since the last frame, so it may be anywhere."""
+        self._tracker.note_held(entity_id)
+        self._last = None
+
+    def perceive(
+        self, frame: Frame, optical_to_base: Transform | None = None, arm: ArmState | None = None
+    ) -> Scene:
+        """The scene in a frame. While nothing changes, ``entities`` is the very same tuple.
+
+        Args:
+            frame: What the camera saw.
+            optical_to_base: The camera's configured pose. Without one, the scene is in a frame on
+                the table below the camera, in which image-right is +y and image-down is +x.
+            arm: The arm when the frame was taken.
+
+        Raises:
+            EdgeVlaError: ``NO_DEPTH``, ``NO_TABLE``, ``CAMERA_DRIFT``, or ``BAD_FRAME`` if there
+                are more than `MAX_ENTITIES` things.
+        """
+        held_id = arm.held_id if arm and arm.holding else NO_ENTITY
+        spheres = arm.body_spheres_m if arm else None
+        lens = frame.intrinsics
+        given = ([held_id, lens.fx, lens.fy, lens.cx, lens.cy], optical_to_base, spheres)
+        glance = _Glance.of(frame, np.concatenate([np.ravel(x) for x in given if x is not None]))
+        if self._last and glance.matches(self._last[0]):
+            return replace(self._last[1], stamp_s=frame.stamp_s, image=frame.rgb)
+
+        planes = table.find_planes(frame)
+        warnings: tuple[str, ...] = ()
+        if optical_to_base is None:
+            extent, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, table.pose_over_table(planes)
+        else:
+            extent, frame_id = self._parameters.table, self._parameters.base_frame
+            pose, warnings = table.correct_pose(
+                planes, optical_to_base, extent.z_m, self._parameters.camera_pose
+            )
+        surface = build_surface(frame, Camera(lens, pose), extent, spheres)
+        objects = find_objects(surface)
+        _check_count(objects)
+        free = surface.level.copy()
+        for each in objects:
+            free[regions.window(each.mask)] &= ~each.mask.inside
+        detections = objects + find_cards(surface, free)
+        _check_count(detections)
+        entities = self._tracker.update(surface, free, detections, held_id)
+        warnings += tuple(
+            f"The camera has no depth for the thing at pixel {each.pixel}, so it cannot be "
+            "handled. It may be shiny, clear or too close."
+            for each in entities
+            if not len(each.points_m)
+        )
+        scene = Scene(
+            stamp_s=frame.stamp_s,
+            frame_id=frame_id,
+            camera=surface.camera,
+            table_z_m=extent.z_m,
+            entities=entities,
+            image=frame.rgb,
+            warnings=warnings,
+        )
+        self._last = glance, scene
+        return scene
+
+
+def _check_count(detections: list[Entity]) -> None:
+    if len(detections) > MAX_ENTITIES:
+        raise EdgeVlaError(
+            ErrorCode.BAD_FRAME,
+            f"The camera sees {len(detections)} things or more, and the limit is {MAX_ENTITIES}. "
+            "Clear the table, or narrow table.x_range_m and table.y_range_m.",
+        )

@@ -1,0 +1,95 @@
+"""The pictures of entities, and whether two of them show the same thing."""
+
+import cv2
+import numpy as np
+
+from edge_vla_common.geometry import FloatArray
+from edge_vla_common.scene import Mask, Picture
+from edge_vla_perception import regions
+from edge_vla_perception.regions import Flags, Floats
+from edge_vla_perception.shapes import box_corners
+from edge_vla_perception.surface import Surface
+
+SIDE_PX = 224
+CARD_THICKNESS_M = 0.001
+_CROP_MARGIN = 0.08
+_COMPARED_PX = 64
+_MAX_CHANGED = 0.004
+
+
+def crop(rgb: Picture, mask: Mask) -> Picture:
+    """A square around a region, opaque on it."""
+    rows, columns = mask.inside.shape
+    scale = SIDE_PX / (max(rows, columns) * (1 + 2 * _CROP_MARGIN))
+    shift = (SIDE_PX - 1) / 2 - scale * (np.array([columns, rows]) - 1) / 2
+    from_mask = np.column_stack([np.eye(2) * scale, shift])
+    from_image = np.column_stack([np.eye(2) * scale, shift - scale * np.array(mask.origin)])
+    size = (SIDE_PX, SIDE_PX)
+    colors = cv2.warpAffine(
+        rgb, from_image, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+    alpha = cv2.warpAffine(mask.inside * np.uint8(255), from_mask, size)
+    return np.dstack([colors, (alpha > 127) * np.uint8(255)])
+
+
+def rectify(
+    surface: Surface, center_m: FloatArray, yaw_rad: float, size_m: FloatArray, mask: Mask
+) -> Picture:
+    """A rectangle on the table from straight above, with its x axis downwards; opaque on a mask."""
+    rows, columns = np.maximum(np.round(SIDE_PX * size_m[:2] / size_m[:2].max()), 8).astype(int)
+    corners = surface.project(box_corners(center_m, yaw_rad, size_m), CARD_THICKNESS_M)
+    target = np.array([(0, 0), (0, rows), (columns, rows), (columns, 0)], np.float32) - 0.5
+    from_image, from_mask = (
+        cv2.getPerspectiveTransform((corners - origin).astype(np.float32), target)
+        for origin in ((0, 0), mask.origin)
+    )
+    size = (int(columns), int(rows))
+    colors = cv2.warpPerspective(
+        surface.rgb, from_image, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+    alpha = cv2.warpPerspective(mask.inside * np.uint8(255), from_mask, size)
+    return np.dstack([colors, (alpha > 0) * np.uint8(255)])
+
+
+def _reduced(picture: Picture) -> tuple[Floats, Flags]:
+    small = cv2.resize(picture, (_COMPARED_PX, _COMPARED_PX), interpolation=cv2.INTER_AREA)
+    opaque = np.pad(small[..., 3] == 255, 1)
+    return regions.log_colors(small[..., :3]), regions.shrink(opaque, 2)[1:-1, 1:-1]
+
+
+def same_look(one: Picture, other: Picture) -> bool:
+    """Whether two aligned pictures agree, but for light and shadows, where both are opaque."""
+    (old, old_seen), (new, new_seen) = _reduced(one), _reduced(other)
+    shared = old_seen & new_seen
+    if shared.sum() < 30:
+        return True
+    gain = np.median((new - old)[shared], axis=0).astype(np.float32)
+    if np.abs(regions.tints(gain)).max() > 0.25 or np.abs(gain).min() > 1.1:
+        return False
+    new = new - gain
+    # A colour that is found one pixel away in the other picture has not changed.
+    kernel = np.ones((3, 3), np.uint8)
+    excess = np.maximum(
+        np.maximum(new - cv2.dilate(old, kernel), cv2.erode(old, kernel) - new),
+        np.maximum(old - cv2.dilate(new, kernel), cv2.erode(new, kernel) - old),
+    ).clip(min=0)
+    largest = regions.strongest(excess)
+    changed = shared & ((largest > 1.0) | (regions.strongest(regions.tints(excess)) > 0.4))
+    # A shadow comes in from the edge, or from whatever covers a part. A change of print need not.
+    edge = regions.grow(~shared, 2)
+    for patch in regions.components(shared & (largest > 0.22), 4):
+        if not regions.values_in(edge, patch).any():
+            changed[regions.window(patch)] |= patch.inside
+    return bool(changed.sum() <= max(5, _MAX_CHANGED * shared.sum()))
+
+
+def color_gap(one: Picture, other: Picture) -> float:
+    """How far apart the colours of two pictures are, however each is turned. 0 is alike."""
+    summaries = []
+    for picture in (one, other):
+        sample = picture[::3, ::3]
+        opaque = sample[..., 3] > 0
+        logs = regions.log_colors(sample[opaque if opaque.any() else ~opaque][:, :3])
+        features = np.column_stack([regions.tints(logs), 0.3 * logs[:, 1]])
+        summaries.append(np.percentile(features, (20, 35, 50, 65, 80), axis=0))
+    return float(np.abs(summaries[0] - summaries[1]).mean(axis=0).max())

@@ -1,0 +1,262 @@
+"""Rectangles in the top view, from their edges. Lengths are in cells.
+
+A rectangle is a row of five numbers: its angle, then its low and high limits along the two axes of
+that angle. Its sides need be seen only in part, so it may be touched or partly covered.
+"""
+
+from itertools import product
+
+import cv2
+import numpy as np
+from shapely.geometry import Polygon
+
+from edge_vla_common.geometry import FloatArray
+from edge_vla_perception import regions
+from edge_vla_perception.regions import Flags, Floats
+from edge_vla_perception.shapes import axes_of
+from edge_vla_perception.top_view import CELL_M, TopView
+
+MIN_SIDE, MAX_SIDE = 0.028 / CELL_M, 0.42 / CELL_M
+MIN_EDGE = 0.045
+"""The least step in `TopView.channels` that is an edge."""
+_MAX_ASPECT = 3.2
+_MIN_SEGMENT = 9
+_MAX_SEGMENTS = 500
+_STATIONS = np.linspace(0.06, 0.94, 24)
+_FLANK = 2.0
+
+
+def find_rectangles(view: TopView) -> list[FloatArray]:
+    """The corners (4, 2) of each rectangle that is not a part of the table's own pattern."""
+    guesses = _guess(view, _segments(view))
+    if not len(guesses):
+        return []
+    scores = np.concatenate(
+        [_score(view, guesses[start : start + 2000]) for start in range(0, len(guesses), 2000)]
+    )
+    chosen: list[tuple[FloatArray, Polygon]] = []
+    for index in np.argsort(-scores)[: int((scores > 0).sum())]:
+        outline = Polygon(_corners(guesses[index : index + 1])[0])
+        taken = sum(outline.intersection(other).area for _, other in chosen)
+        if taken < 0.2 * outline.area and not any(
+            outline.intersection(other).area > 0.5 * other.area for _, other in chosen
+        ):
+            chosen.append((_refine(view, guesses[index]), outline))
+    pieces = [piece for rectangle, _ in chosen for piece in _split_row(view, rectangle)]
+    return list(_corners(np.array(pieces))) if pieces else []
+
+
+def sample(image: Floats | Flags, cells: FloatArray) -> Floats:
+    """The image's values at positions (..., 2), and 0 outside it."""
+    flat = cells.reshape(-1, 2).astype(np.float32)
+    padded = np.pad(flat, ((0, -len(flat) % 1024), (0, 0))).reshape(-1, 1024, 2)
+    source = image.view(np.uint8) if image.dtype == bool else image
+    values = cv2.remap(source, padded, None, cv2.INTER_LINEAR).reshape(-1, *image.shape[2:])
+    return np.asarray(values[: len(flat)].reshape(*cells.shape[:-1], *image.shape[2:]))
+
+
+def _segments(view: TopView) -> FloatArray:
+    """Straight edges (n, 2, 2) that have the table on one side."""
+    found = [np.zeros((0, 2, 2))]
+    grey = cv2.convertScaleAbs(view.channels[..., 1], alpha=90, beta=-250)
+    detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.7)
+    for patch in regions.components(regions.grow(_solid(view.foreign), 20)):
+        lines = detector.detect(np.ascontiguousarray(grey[regions.window(patch)]))[0]
+        if lines is not None:
+            found.append(lines.reshape(-1, 2, 2) + np.array(patch.origin) + 0.2)
+    # Edges of tint or of lift may not show in grey.
+    for flags in (view.differs, view.foreign):
+        contours, _ = cv2.findContours(
+            _solid(flags).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        )
+        found += [_straight_runs(each) for each in contours if len(each) > 2 * MIN_SIDE]
+    segments = np.concatenate(found)
+    lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
+    segments = segments[np.argsort(-lengths)[: int((lengths >= _MIN_SEGMENT).sum())]]
+    if not len(segments):
+        return segments
+    stations, normals = _along(segments[:, 0], segments[:, 1])
+    flanks = np.stack([stations + 1.5 * _FLANK * normals, stations - 1.5 * _FLANK * normals])
+    known = sample(view.known, flanks).min(axis=0).mean(axis=1) > 0.5
+    outer = sample(view.foreign, flanks).mean(axis=2).min(axis=0) < 0.7
+    return np.asarray(segments[known & outer][:_MAX_SEGMENTS])
+
+
+def _solid(flags: Flags) -> Flags:
+    return regions.grow(regions.shrink(flags))
+
+
+def _straight_runs(contour: FloatArray) -> FloatArray:
+    points = contour.reshape(-1, 2)
+    bends = cv2.approxPolyDP(contour, 1.8, True).reshape(-1, 2)
+    starts = sorted(int((points == bend).all(axis=1).argmax()) for bend in bends)
+    runs = []
+    for start, end in zip(starts, [*starts[1:], starts[0] + len(points)], strict=True):
+        if end - start >= _MIN_SEGMENT:
+            run = points.take(range(start, end + 1), axis=0, mode="wrap").astype(np.float32)
+            direction, middle = cv2.fitLine(run[2:-2], cv2.DIST_L2, 0, 0.01, 0.01).reshape(2, 2)
+            runs.append(middle + np.outer((run[[0, -1]] - middle) @ direction, direction))
+    return np.array(runs).reshape(-1, 2, 2)
+
+
+def _along(starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Stations (..., stations, 2) along lines, and the normals (..., 1, 2) to their right."""
+    steps = (ends - starts)[..., None, :]
+    normals = steps[..., ::-1] * (1, -1) / np.linalg.norm(steps, axis=-1, keepdims=True)
+    return starts[..., None, :] + _STATIONS[:, None] * steps, normals
+
+
+def _nearest(values: FloatArray, count: int) -> list[float]:
+    """The few values that are least in magnitude, and distinct."""
+    kept: list[float] = []
+    for value in sorted(values.tolist(), key=abs):
+        if len(kept) < count and (not kept or abs(value - kept[-1]) > 2):
+            kept.append(value)
+    return kept
+
+
+def _guess(view: TopView, segments: FloatArray) -> FloatArray:
+    """Rectangles that have a long segment on one side and other segments on the rest."""
+    steps = segments[:, 1] - segments[:, 0]
+    lengths, angles = np.linalg.norm(steps, axis=1), np.arctan2(steps[:, 1], steps[:, 0])
+    guesses: dict[tuple[int, ...], tuple[float, ...]] = {}
+    for base in np.flatnonzero(lengths > 0.8 * MIN_SIDE):
+        axes, half = axes_of(angles[base]), lengths[base] / 2
+        middle = axes @ segments[base].mean(axis=0)
+        u, v = (segments @ axes.T - middle).transpose(2, 0, 1)
+        parallel = np.abs(np.sin(angles - angles[base])) < 0.12
+        square = np.abs(np.cos(angles - angles[base])) < 0.12
+        for sign in (1, -1):
+            ahead = sign * v
+            grid = np.stack(np.meshgrid(np.linspace(-half, half, 12), sign * np.arange(3, 40, 3)))
+            if not sample(view.differs, (grid.T + middle) @ axes).any():
+                continue
+            beside = square & (ahead.max(axis=1) > 6) & (ahead.min(axis=1) < max(4 * half, 60))
+            ends = u[beside].mean(axis=1)
+            facing = parallel & (u.max(axis=1) > -half - 25) & (u.min(axis=1) < half + 25)
+            depths = ahead[facing].mean(axis=1)
+            for low, high in product(
+                [*_nearest(ends[ends < 4 - half], 3), -half - 1],
+                [*_nearest(ends[ends > half - 4], 3), half + 1],
+            ):
+                width = high - low
+                fitting = depths[(depths > width / _MAX_ASPECT) & (depths < width * _MAX_ASPECT)]
+                # A square is the guess for a card whose far side is covered.
+                for depth in [*_nearest(fitting, 4), width]:
+                    if min(width, depth) >= MIN_SIDE and max(width, depth) <= MAX_SIDE:
+                        near, far = sorted((middle[1], middle[1] + sign * depth))
+                        limits = (middle[0] + low, middle[0] + high, near, far)
+                        key = (round(angles[base] * 60), *(round(each / 1.5) for each in limits))
+                        guesses.setdefault(key, (angles[base], *limits))
+    return np.array(list(guesses.values())).reshape(-1, 5)
+
+
+def _corners(rectangles: FloatArray) -> FloatArray:
+    cos, sin = np.cos(rectangles[:, :1]), np.sin(rectangles[:, :1])
+    u, v = rectangles[:, [1, 2, 2, 1]], rectangles[:, [3, 3, 4, 4]]
+    return np.stack([u * cos - v * sin, u * sin + v * cos], axis=-1)
+
+
+def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
+    """The length of outline that parts each rectangle from the table, or 0 if it is no card."""
+    corners = _corners(rectangles)
+    stations, outward = _along(corners, np.roll(corners, -1, axis=1))
+    # Most guesses fail on a third of the stations, at a third of the cost.
+    known, edge = _edges(view, stations[:, :, 1::3], outward)
+    likely = (edge.sum(axis=(1, 2)) >= 0.62 * known.sum(axis=(1, 2))) & known.any(axis=(1, 2))
+    scores = np.zeros(len(rectangles))
+    if not likely.any():
+        return scores
+    corners, stations, outward = corners[likely], stations[likely], outward[likely]
+    known, edge = _edges(view, stations, outward)
+    outside, inside = stations + 1.5 * _FLANK * outward, stations - 1.5 * _FLANK * outward
+    outer = edge & (sample(view.foreign, outside) == 0)
+    missing = known & ~edge
+    # With no edge and table inside, the line crosses bare table. Otherwise it may be a seam.
+    leaks = missing & (sample(view.differs, inside) == 0)
+
+    steps = np.linspace(0.08, 0.92, 14)
+    across, down = (corners[:, side, None, None] - corners[:, 0, None, None] for side in (1, 3))
+    grid = corners[:, 0, None, None] + steps[:, None, None] * across + steps[:, None] * down
+    seen = sample(view.known, grid).mean(axis=(1, 2))
+    foreign, differs = (sample(f, grid).mean(axis=(1, 2)) for f in (view.foreign, view.differs))
+
+    def share(flags: Flags) -> FloatArray:
+        return np.asarray(flags.mean(axis=(1, 2)))
+
+    sides = (edge.mean(axis=2) > 0.2).sum(axis=1)
+    # A shadow is never a whole rectangle, since it starts at what casts it.
+    plain_but_whole = (differs > 0.7) & (share(edge) > 0.96) & (seen > 0.98)
+    is_card = (
+        ((foreign > 0.025) | plain_but_whole)
+        & (share(edge) >= 0.7 * share(known))
+        & (share(known) > 0.5)
+        & (share(outer) > 0.2)
+        & (sides >= 3)
+        & (seen > 0.25)
+    )
+    merit = outer + 0.3 * edge - 1.0 * missing - 8.0 * leaks - 0.1 * ~known
+    lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
+    total = (merit.mean(axis=2) * lengths).sum(axis=1)
+    # A card with faint edges is still a card if nothing else explains the place.
+    faint = share(leaks) < 0.25
+    scores[likely] = is_card * np.maximum(total, faint * share(outer) * share(edge))
+    return scores
+
+
+def _edges(view: TopView, stations: FloatArray, normals: FloatArray) -> tuple[Flags, Flags]:
+    """Which stations are in view, and which of those lie on an edge that runs along the line."""
+    flanks = np.stack([stations + _FLANK * normals, stations - _FLANK * normals])
+    tangents = normals[..., ::-1] * (1, -1)
+    lengthwise = np.stack([stations + _FLANK * tangents, stations - _FLANK * tangents])
+    across, along = (
+        regions.strongest(np.subtract(*sample(view.channels, pair)))
+        for pair in (flanks, lengthwise)
+    )
+    known = sample(view.known, flanks).min(axis=0) > 0
+    return known, known & (across > MIN_EDGE) & (across > along)
+
+
+def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
+    """Move each side onto the steepest change near it, and turn the whole to fit."""
+    corners = _corners(rectangle[None])[0]
+    stations, outward = _along(corners, np.roll(corners, -1, axis=0))
+    offsets = np.arange(-3, 3.1, 0.5)
+    probes = stations[:, :, None] + offsets[:, None] * outward[:, :, None]
+    values = np.exp(sample(view.channels, probes)) * (1, 1, 1, 60)
+    slopes = regions.strongest(values[:, :, 2:] - values[:, :, :-2]) ** 2
+    slopes *= slopes > 0.5 * slopes.max(axis=2, keepdims=True)
+    shifts = (slopes * offsets[1:-1]).sum(axis=2) / (slopes.sum(axis=2) + 1e-9)
+    usable = _edges(view, stations, outward)[1] & (sample(view.known, probes).min(axis=2) > 0)
+    center = corners.mean(axis=0)
+    levers = ((stations - center)[..., ::-1] * (-1, 1) * outward).sum(axis=2)
+    terms = np.column_stack([np.repeat(np.eye(4), len(_STATIONS), axis=0), levers.ravel()])
+    weights = usable.ravel().astype(float)
+    for _ in range(3):
+        weighted = terms.T * weights
+        fit = np.linalg.solve(weighted @ terms + 0.3 * np.eye(5), weighted @ shifts.ravel())
+        weights = usable.ravel() / (1 + (2 * (terms @ fit - shifts.ravel())) ** 2)
+    angle = rectangle[0] + fit[4]
+    u, v = axes_of(angle) @ center
+    half_u, half_v = (rectangle[2] - rectangle[1]) / 2, (rectangle[4] - rectangle[3]) / 2
+    return np.array(
+        [angle, u - half_u - fit[3], u + half_u + fit[1], v - half_v - fit[0], v + half_v + fit[2]]
+    )
+
+
+def _split_row(view: TopView, rectangle: FloatArray) -> list[FloatArray]:
+    """Part square cards that lie flush in a row, along lines that no picture crosses."""
+    spans = rectangle[[2, 4]] - rectangle[[1, 3]]
+    long = 1 + 2 * int(spans.argmax())
+    count = round(spans.max() / spans.min())
+    if count < 2 or abs(spans.max() / spans.min() - count) > 0.1:
+        return [rectangle]
+    pieces = np.tile(rectangle, (count, 1))
+    cuts = np.linspace(rectangle[long], rectangle[long + 1], count + 1)
+    pieces[:, long], pieces[:, long + 1] = cuts[:-1], cuts[1:]
+    corners = _corners(pieces[:-1])
+    stations, normals = _along(corners[:, 1 if long == 1 else 3], corners[:, 2])
+    seam = _edges(view, stations, normals)[1].mean(axis=1) > 0.8
+    band = sample(view.channels, np.stack([stations + step * normals for step in (-3, 0, 3)]))
+    blank = np.ptp(band, axis=2).max(axis=(0, 2)) < 0.2
+    return list(pieces) if (seam | blank).all() else [rectangle]

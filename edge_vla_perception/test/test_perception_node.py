@@ -1,0 +1,291 @@
+import inspect
+import os
+import queue
+import sys
+import threading
+import time
+import types
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from synthetic_table import OVERHEAD, Solid, arm_over, card, glyph, render
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+pytest.importorskip("rclpy")
+
+from geometry_msgs.msg import TransformStamped
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.time import Time
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Bool
+from visualization_msgs.msg import MarkerArray
+
+from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.calls import ServiceCaller
+from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.ros.threads import on_executor
+from edge_vla_common.skills import ArmState
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.srv import Observe
+from edge_vla_perception import camera_stream
+from edge_vla_perception.camera_pose import TfPose
+from edge_vla_perception.node import PerceptionNode
+
+PATIENCE_S = 60
+CARD = card((0.6, 0.1), glyph("7"))
+BEFORE = render([CARD, Solid((0.45, -0.15))])
+AFTER = render([CARD, Solid((0.6, 0.1), bottom=0.001)])
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class FakeCamera(Node):
+    """Publishes ``frame`` on a trigger or on a timer, and is the node's client."""
+
+    def __init__(self, *, triggered=True, profile=2, **options):
+        super().__init__("camera", **options)
+        self.frame, self.running, self.stamp_s, self.triggers_to_lose = BEFORE, True, None, 0
+        self.depth_scale, self.like_kinect = 1, False
+        self.outputs = [
+            self.create_publisher(kind, f"camera/{topic}", profile)
+            for kind, topic in (
+                (Image, "color/image_raw"),
+                (Image, "depth/image_raw"),
+                (CameraInfo, "camera_info"),
+            )
+        ]
+        if triggered:
+            self.create_subscription(Bool, "camera/trigger", lambda _: self.shoot(), 5)
+        else:
+            self.create_timer(0.2, self.shoot)
+        self.scenes, self.pictures, self.markers = queue.Queue(), queue.Queue(), queue.Queue()
+        self.create_subscription(msg.Scene, "scene", self.scenes.put, qos.LATEST)
+        self.create_subscription(Image, "annotated_image", self.pictures.put, qos.LATEST)
+        self.create_subscription(MarkerArray, "entity_markers", self.markers.put, qos.LATEST)
+        self.caller = ServiceCaller(self, Observe, "observe")
+
+    def shoot(self):
+        self.triggers_to_lose -= 1
+        if not self.running or self.triggers_to_lose >= 0:
+            return
+        rgb, depth = self.frame.rgb, self.frame.depth_m * self.depth_scale
+        images = [(rgb, "rgb8"), (depth, "32FC1")]
+        if self.like_kinect:
+            images = [(rgb[..., [2, 1, 0, 0]], "bgra8"), (np.round(depth * 1000), "16UC1")]
+        messages = [primitives.image_to_message(*each) for each in images]
+        messages.append(primitives.intrinsics_to_message(self.frame.intrinsics))
+        stamp = primitives.time_to_message(self.stamp_s or time.time())
+        for output, message in zip(self.outputs, messages, strict=True):
+            message.header.stamp, message.header.frame_id = stamp, "camera_optical_frame"
+            output.publish(message)
+
+    def observe(self, **fields):
+        until(self.caller.is_ready)
+        return self.caller.call(Observe.Request(**fields), PATIENCE_S)
+
+
+@pytest.fixture
+def start(request):
+    with ExitStack() as stack:
+        context = stack.enter_context(private_context())
+        options = {"context": context, "namespace": f"/p{os.getpid()}_{id(request)}"}
+
+        def start(parameters=(), **camera_options):
+            values = {"watch_period_s": 0.0, "camera.timeout_s": 30.0, **dict(parameters)}
+            overrides = [Parameter(name, value=value) for name, value in values.items()]
+            node = PerceptionNode(parameter_overrides=overrides, **options)
+            camera = FakeCamera(**camera_options, **options)
+            node.trigger_configure()
+            stack.enter_context(spinning(node, camera))
+            stack.callback(until, node.is_idle)
+            stack.callback(node.halt)
+            on_executor(node, node.trigger_activate).result(PATIENCE_S)
+            return node, camera
+
+        yield start
+
+
+def test_observe_answers_from_a_new_frame_even_if_a_trigger_is_lost(start):
+    node, camera = start()
+    until(lambda: not node.waiting_for())
+    first = conversions.scene_from_message(camera.observe().scene)
+    camera.frame, camera.triggers_to_lose, camera.stamp_s = AFTER, 1, 250.0
+    response = camera.observe(include_depth=True)
+    box, picture = first.entities
+    assert conversions.scene_from_message(response.scene).entity(box.id).support_id == picture.id
+    assert np.array_equal(primitives.image_from_message(response.depth), AFTER.depth_m)
+
+
+def test_a_free_running_bgra_camera_in_millimetres(start):
+    _, camera = start(triggered=False)
+    camera.like_kinect, camera.frame = True, AFTER
+    asked_s = time.time()
+    scene = conversions.scene_from_message(camera.observe().scene)
+    assert scene.stamp_s >= asked_s
+    assert np.array_equal(scene.image, AFTER.rgb)
+    assert max(each.top_z_m for each in scene.entities) == pytest.approx(0.051, abs=0.002)
+
+
+def test_watching_publishes_only_changes(start):
+    _, camera = start({"watch_period_s": 0.1})
+    assert len(camera.scenes.get(timeout=PATIENCE_S).entities) == 2
+    assert camera.pictures.get(timeout=PATIENCE_S).encoding == "rgb8"
+    assert len(camera.markers.get(timeout=PATIENCE_S).markers) == 5
+    until(lambda: camera.triggers_to_lose < -4)
+    camera.frame = AFTER
+    assert any(each.support_id for each in camera.scenes.get(timeout=PATIENCE_S).entities)
+
+
+def test_a_stopped_camera_is_reported_with_its_source_and_age(start):
+    node, camera = start({"camera.timeout_s": 2.0})
+    until(lambda: not node.waiting_for())
+    camera.running = False
+    until(lambda: camera.observe().code == ErrorCode.STALE_CAMERA)
+    message = camera.observe().message
+    assert "camera/color/image_raw" in message
+    assert " s old" in message
+
+
+def test_another_clock_points_to_use_sim_time(start):
+    _, camera = start(triggered=False)
+    camera.stamp_s = 250.0
+    response = camera.observe()
+    assert response.code == ErrorCode.CLOCK_MISMATCH
+    assert "use_sim_time" in response.message
+
+
+def test_millimetres_sent_as_floats_are_refused(start):
+    _, camera = start()
+    camera.depth_scale = 1000
+    until(lambda: camera.observe().code == ErrorCode.BAD_FRAME)
+    assert "unit" in camera.observe().message
+
+
+def test_a_qos_mismatch_is_explained_while_waiting(start):
+    node, _ = start({"camera.timeout_s": 0.5}, triggered=False, profile=qos_profile_sensor_data)
+    until(lambda: "camera.reliability" in node.waiting_for())
+
+
+def test_an_inactive_node_refuses(start):
+    node, camera = start()
+    on_executor(node, node.trigger_deactivate).result(PATIENCE_S)
+    assert camera.observe().code == ErrorCode.NOT_READY
+
+
+def test_cv_bridge_is_used_where_it_imports(monkeypatch):
+    used = threading.Event()
+
+    class CvBridge:
+        def imgmsg_to_cv2(self, img_msg, desired_encoding="passthrough"):
+            used.set()
+            return primitives.image_from_message(img_msg)
+
+    double = not find_spec("cv_bridge")
+    if double:
+        monkeypatch.setitem(sys.modules, "cv_bridge", types.SimpleNamespace(CvBridge=CvBridge))
+    read = camera_stream._pixel_reader.__wrapped__()
+    assert np.array_equal(read(primitives.image_to_message(BEFORE.rgb, "rgb8")), BEFORE.rgb)
+    assert used.is_set() == double
+
+
+class TransformException(Exception):  # noqa: N818
+    pass
+
+
+class Buffer:
+    """The part of Humble's tf2_ros.Buffer that is used, with its signatures."""
+
+    def __init__(self, cache_time=None, node=None):
+        self.known = {}
+
+    def set_transform(self, transform, authority):
+        self.known[transform.header.frame_id, transform.child_frame_id] = transform, False
+
+    def set_transform_static(self, transform, authority):
+        self.known[transform.header.frame_id, transform.child_frame_id] = transform, True
+
+    def lookup_transform(self, target_frame, source_frame, time, timeout=Duration()):  # noqa: B008
+        assert isinstance(time, Time)
+        assert isinstance(timeout, Duration)
+        if (target_frame, source_frame) not in self.known:
+            raise TransformException
+        found, static = self.known[target_frame, source_frame]
+        if not static and time.nanoseconds > Time.from_msg(found.header.stamp).nanoseconds:
+            raise TransformException
+        return found
+
+
+class TransformListener:
+    def __init__(self, buffer, node, *, spin_thread=False, qos=None, static_qos=None):
+        assert isinstance(node, Node)
+
+    def unregister(self):
+        pass
+
+
+@pytest.fixture(params=["double", "real"])
+def tf_pose(request, monkeypatch):
+    if request.param == "real":
+        real = pytest.importorskip("tf2_ros")
+        assert list(inspect.signature(real.Buffer.lookup_transform).parameters) == list(
+            inspect.signature(Buffer.lookup_transform).parameters
+        )
+    else:
+        double = types.SimpleNamespace(
+            Buffer=Buffer,
+            TransformListener=TransformListener,
+            TransformException=TransformException,
+        )
+        monkeypatch.setitem(sys.modules, "tf2_ros", double)
+    with private_context() as context:
+        node = Node("tf_user", context=context)
+        source = TfPose(node, "base_link")
+        yield source
+        source.close()
+        node.destroy_node()
+
+
+def camera_transform(stamp_s):
+    pose = primitives.pose_to_message(OVERHEAD)
+    message = TransformStamped(child_frame_id="optical")
+    message.header.frame_id, message.header.stamp = "base_link", primitives.time_to_message(stamp_s)
+    shift = message.transform.translation
+    shift.x, shift.y, shift.z = pose.position.x, pose.position.y, pose.position.z
+    message.transform.rotation = pose.orientation
+    return message
+
+
+def test_an_old_static_transform_is_accepted(tf_pose):
+    tf_pose._buffer.set_transform_static(camera_transform(1.0), "test")
+    assert np.allclose(tf_pose.optical_to_base("/optical", 500.0, None), OVERHEAD)
+
+
+def test_a_stale_moving_transform_is_refused_with_its_age(tf_pose):
+    tf_pose._buffer.set_transform(camera_transform(495.0), "test")
+    with pytest.raises(EdgeVlaError, match=r"'optical' to 'base_link' is 5\.0 s older") as raised:
+        tf_pose.optical_to_base("optical", 500.0, None)
+    assert raised.value.code == ErrorCode.STALE_CAMERA
+
+
+def test_a_missing_transform_is_named(tf_pose):
+    with pytest.raises(EdgeVlaError, match="no transform from 'optical'") as raised:
+        tf_pose.optical_to_base("optical", 500.0, None)
+    assert raised.value.code == ErrorCode.NO_CAMERA_POSE
+
+
+def test_a_camera_that_tf_puts_on_the_wrist_is_refused(tf_pose):
+    tf_pose._buffer.set_transform_static(camera_transform(1.0), "test")
+    arm = ArmState(**vars(arm_over((0.5, 0.0), bottom=0.8)[1]) | {"at_home": True})
+    with pytest.raises(EdgeVlaError, match="wrist"):
+        tf_pose.optical_to_base("optical", 500.0, arm)
