@@ -1,5 +1,6 @@
 """ROS 2 parameter files: layering the user's, and writing the one that each node is given."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from edge_vla_common.parameters import Parameters, declarations, flatten, parse_
 CONFIG_FOLDER = Path(__file__).parent / "config"
 
 _MARKER = "ros__parameters"
+_HELPER_NODES = ("bridge", "robot_state_publisher", "rviz")
 _ARGUMENTS = {names.CONTROL_NODE: ("robot", "planner"), names.REASONING_NODE: ("model", "endpoint")}
 
 
@@ -40,14 +42,41 @@ class Section:
         return self.pattern.endswith("*")
 
 
-def read_sections(files: Iterable[Path]) -> list[Section]:
+def read_sections(options: StackOptions) -> list[Section]:
     """Every section, in order. A bare name such as ``realsense`` is a file of this package."""
     sections: list[Section] = []
-    for file in files:
+    for file in options.params_file:
         shipped = CONFIG_FOLDER / f"{file}.yaml"
-        path = shipped if not file.is_file() and shipped.is_file() else file.expanduser()
-        sections += _sections_in(read_yaml(path, "parameter file"), path, ())
+        is_shipped = len(file.parts) == 1 and not file.is_file() and shipped.is_file()
+        path = shipped if is_shipped else file.expanduser()
+        own = list(_sections_in(read_yaml(path, "parameter file"), path, ()))
+        _check_node_names(own, options)
+        sections += own
     return sections
+
+
+def _check_node_names(sections: list[Section], options: StackOptions) -> None:
+    """A file may also serve other nodes, but in ROS a misspelt name would pass in silence."""
+    nodes = (*MANAGED_NODES, options.manager_name, *_HELPER_NODES)
+    strangers = [
+        section
+        for section in sections
+        if not any(section.applies_to(node, options.namespace) for node in nodes)
+    ]
+    for section in strangers:
+        name = section.pattern.rpartition("/")[2]
+        close = difflib.get_close_matches(name, MANAGED_NODES, n=1, cutoff=0.85)
+        if close and close != [name]:
+            raise ConfigurationError(
+                f"The parameter file {section.file} names the node '{name}'. "
+                f"Did you mean '{close[0]}'?"
+            )
+    if sections and len(strangers) == len(sections):
+        raise ConfigurationError(
+            f"The parameter file {sections[0].file} is for "
+            f"{', '.join(section.pattern for section in sections)}, and the nodes are "
+            f"{', '.join(f'{options.namespace}/{node}' for node in MANAGED_NODES)}."
+        )
 
 
 def _sections_in(tree: Any, file: Path, keys: tuple[str, ...]) -> Iterator[Section]:
@@ -95,18 +124,6 @@ def named_parameters(options: StackOptions, node: str, sections: Iterable[Sectio
     return [name for name in own if name != "use_sim_time" and not name.startswith("qos_overrides")]
 
 
-def check_sections(options: StackOptions, sections: list[Section], others: Iterable[str]) -> None:
-    """Refuse a file that sets nothing here: in ROS, a misspelt node name passes in silence."""
-    nodes = (*MANAGED_NODES, *others)
-    for file in dict.fromkeys(section.file for section in sections):
-        own = [section for section in sections if section.file == file]
-        if not any(each.applies_to(node, options.namespace) for each in own for node in nodes):
-            raise ConfigurationError(
-                f"The parameter file {file} is for {', '.join(each.pattern for each in own)}, and "
-                f"the nodes are {', '.join(f'{options.namespace}/{n}' for n in MANAGED_NODES)}."
-            )
-
-
 def validate_parameters(
     options: StackOptions, models: Mapping[str, type[Parameters]]
 ) -> dict[str, Any]:
@@ -116,7 +133,7 @@ def validate_parameters(
         options: The parameter files, and the arguments that override them.
         models: Each node's parameter model, by the node's name.
     """
-    sections = read_sections(options.params_file)
+    sections = read_sections(options)
     validated = {}
     for node, model in models.items():
         wanted = {each.name for each in declarations(model())}

@@ -11,7 +11,6 @@ from edge_vla_bringup.domain import gazebo_environment
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import (
     Section,
-    check_sections,
     named_parameters,
     node_values,
     read_sections,
@@ -91,9 +90,7 @@ class ProcessPlan:
         self.options = options
         self.folder = folder
         self._defaults = [Section(folder, node, each) for node, each in (defaults or {}).items()]
-        self._sections = read_sections(options.params_file)
-        others = (options.manager_name, BRIDGE, "robot_state_publisher", "rviz")
-        check_sections(options, self._sections, others)
+        self._sections = read_sections(options)
 
     def values(self, node: str, **own: Any) -> dict[str, Any]:
         """A node's parameters: ``own``, then the defaults, the files and the arguments."""

@@ -1,0 +1,101 @@
+import pytest
+
+from edge_vla_bringup.supervision import Beat, ManagerParameters, StackState, Supervisor
+from edge_vla_common.errors import ErrorCode
+
+UNCONFIGURED, INACTIVE, READY = Beat("unconfigured"), Beat("inactive"), Beat("active", True)
+
+
+def started(**parameters):
+    supervisor = Supervisor(ManagerParameters(node_names=("a", "b"), **parameters))
+    supervisor.bring_up(0)
+    return supervisor
+
+
+def hear(supervisor, now_s, **beats):
+    for name, beat in beats.items():
+        supervisor.hear(name, beat, now_s)
+    return supervisor.advance(now_s)
+
+
+def ready(**parameters):
+    supervisor = started(**parameters)
+    hear(supervisor, 0, a=READY, b=READY)
+    assert supervisor.status().state is StackState.READY
+    return supervisor
+
+
+def test_configures_together_activates_in_order_and_halts_in_reverse():
+    supervisor = started()
+    both = [("a", "configure"), ("b", "configure")]
+    assert hear(supervisor, 1, a=UNCONFIGURED, b=UNCONFIGURED) == both
+    assert hear(supervisor, 2, b=INACTIVE) == []
+    assert hear(supervisor, 600, a=INACTIVE, b=INACTIVE) == [("a", "activate")]
+    assert hear(supervisor, 601, a=READY) == [("b", "activate")]
+    hear(supervisor, 602, b=Beat("active", message="Waiting for joint states."))
+    assert supervisor.status().message == "b: waiting for joint states"
+    hear(supervisor, 603, b=READY)
+    assert supervisor.status().state is StackState.READY
+    supervisor.halt()
+    assert hear(supervisor, 604) == [("b", "deactivate")]
+    assert hear(supervisor, 604.1) == []
+    assert hear(supervisor, 604.2, b=INACTIVE) == [("a", "deactivate")]
+    hear(supervisor, 606)
+    assert not supervisor.halting
+
+
+def test_a_lost_request_is_repeated():
+    supervisor = started()
+    assert hear(supervisor, 1, a=UNCONFIGURED) == [("a", "configure")]
+    assert hear(supervisor, 1.5, a=UNCONFIGURED) == []
+    assert hear(supervisor, 5, a=UNCONFIGURED) == [("a", "configure")]
+
+
+@pytest.mark.parametrize(
+    ("beat", "goes_on_beating", "limit"),
+    [
+        (None, False, "start_timeout_s"),
+        (UNCONFIGURED, False, "configure_timeout_s"),
+        (UNCONFIGURED, True, "configure_timeout_s"),
+        (Beat("active", message="Waiting for images."), True, "ready_timeout_s"),
+        (READY, False, "heartbeat_timeout_s"),
+    ],
+)
+def test_every_wait_ends(beat, goes_on_beating, limit):
+    supervisor = started()
+    first = {"b": beat} if beat else {}
+    hear(supervisor, 0, a=READY, **first)
+    limit_s = getattr(ManagerParameters(), limit)
+    for now_s, failed in [(limit_s - 1, False), (limit_s + 1, True)]:
+        hear(supervisor, now_s, a=READY, **(first if goes_on_beating else {}))
+        assert (supervisor.status().state is StackState.FAILED) == failed
+    assert "The b node" in supervisor.status().message
+    assert limit in supervisor.status().message
+
+
+def test_a_node_that_the_user_takes_down_stays_down():
+    supervisor = ready()
+    for now_s, beat in enumerate([INACTIVE, UNCONFIGURED, UNCONFIGURED, INACTIVE]):
+        assert hear(supervisor, 1000 * now_s, a=READY, b=beat) == []
+        assert supervisor.status().state is StackState.PAUSED
+    hear(supervisor, 4000, a=READY, b=READY)
+    assert supervisor.status().state is StackState.READY
+
+
+@pytest.mark.parametrize("last_words", [[], [INACTIVE, Beat("finalized")]])
+def test_a_respawned_node_is_brought_up_again(last_words):
+    supervisor = ready(respawn_timeout_s=60)
+    for beat in last_words:
+        hear(supervisor, 1, b=beat)
+    hear(supervisor, 30, a=READY)
+    assert (supervisor.status().state, supervisor.status().lost) == (StackState.DEGRADED, ("b",))
+    assert hear(supervisor, 31, b=UNCONFIGURED) == [("b", "configure")]
+    assert hear(supervisor, 32, b=INACTIVE) == [("b", "activate")]
+
+
+def test_a_failed_transition_carries_the_nodes_own_code():
+    supervisor = started()
+    hear(supervisor, 0, a=UNCONFIGURED)
+    hear(supervisor, 1, a=Beat("unconfigured", code=305, message="No server."))
+    assert supervisor.status().code == ErrorCode.MODEL_UNAVAILABLE
+    assert supervisor.status().message.endswith("No server.")
