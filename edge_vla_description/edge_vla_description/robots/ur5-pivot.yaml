@@ -11,22 +11,22 @@ tool_point: {link: tool0, xyz_m: [0.0, 0.0, 0.216]}
 # At home the gripper points down just beside the camera's view, even if that pitches 10 degrees.
 joints:
   - name: shoulder_pan_joint
-    home_rad: 0.6367
+    home_rad: 0.7792
     lower_rad: -3.14
     upper_rad: 3.14
     <<: &speeds {velocity_rad_s: 3.1415, acceleration_rad_s2: 5.0, braking_rad_s2: 10.0}
   - name: shoulder_lift_joint
-    home_rad: -1.2698
+    home_rad: -1.5165
     lower_rad: -3.14
     upper_rad: 0.0
     <<: *speeds
   - name: elbow_joint
-    home_rad: 1.1336
+    home_rad: 1.2328
     lower_rad: -3.14
     upper_rad: 3.14
     <<: *speeds
   - name: wrist_1_joint
-    home_rad: -1.4346
+    home_rad: -1.2871
     lower_rad: -6.28
     upper_rad: 6.28
     <<: *speeds

@@ -1,0 +1,22 @@
+"""Finding the fonts that the environment or the system provides."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from edge_vla_common.errors import ConfigurationError
+
+TEXT_FONT = "DejaVuSans-Bold.ttf"
+EMOJI_FONT = "NotoColorEmoji.ttf"
+
+
+@cache
+def font_path(file_name: str) -> str:
+    prefixes = (sys.prefix, os.environ.get("CONDA_PREFIX", sys.prefix), "/usr/share")
+    for prefix in prefixes:
+        for path in (Path(prefix) / "fonts").rglob(file_name):
+            return str(path)
+    raise ConfigurationError(
+        f"The font {file_name} is missing. Install fonts-dejavu-core and fonts-noto-color-emoji."
+    )

@@ -1,0 +1,155 @@
+"""The portable stand-in for ``ros_gz_bridge``: the same topics, from the same file."""
+
+import array
+import contextlib
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from rclpy.exceptions import InvalidHandle
+from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image, JointState
+from std_msgs.msg import Bool, Float64, Header
+from trajectory_msgs.msg import JointTrajectory
+
+from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_common.ros.spinning import run_node
+from edge_vla_sim.bridge_config import bridged_topics
+from edge_vla_sim.gazebo.transport import GazeboNode, message
+
+_QUEUE_DEPTH = 10  # With reliable delivery, as ros_gz_bridge has it.
+
+
+def _header(header: Any) -> Header:
+    frame = next((each.value[0] for each in header.data if each.key == "frame_id"), "")
+    return Header(stamp=Time(sec=header.stamp.sec, nanosec=header.stamp.nsec), frame_id=frame)
+
+
+def _clock(clock: Any) -> Clock:
+    return Clock(clock=Time(sec=clock.sim.sec, nanosec=clock.sim.nsec))
+
+
+def _joint_state(model: Any) -> JointState:
+    axes = [joint.axis1 for joint in model.joint]
+    return JointState(
+        header=_header(model.header),
+        name=[joint.name for joint in model.joint],
+        position=array.array("d", [axis.position for axis in axes]),
+        velocity=array.array("d", [axis.velocity for axis in axes]),
+        effort=array.array("d", [axis.force for axis in axes]),
+    )
+
+
+def _image(image: Any) -> Image:
+    is_color = image.step == 3 * image.width
+    return Image(
+        header=_header(image.header),
+        height=image.height,
+        width=image.width,
+        encoding="rgb8" if is_color else "32FC1",
+        step=image.step,
+        data=array.array("B", image.data),
+    )
+
+
+def _camera_info(info: Any) -> CameraInfo:
+    return CameraInfo(
+        header=_header(info.header),
+        height=info.height,
+        width=info.width,
+        distortion_model="plumb_bob",
+        d=list(info.distortion.k),
+        k=list(info.intrinsics.k),
+        r=list(info.rectification_matrix),
+        p=list(info.projection.p),
+    )
+
+
+def _trajectory(trajectory: JointTrajectory) -> Any:
+    """Gazebo crashes on a trajectory with no points, and its physics on one that is not finite."""
+    count = len(trajectory.joint_names)
+    if not count or not trajectory.points:
+        raise InputError("it is empty")
+    converted = message("JointTrajectory", joint_names=trajectory.joint_names)
+    numbers = array.array("d")
+    for point in trajectory.points:
+        if len(point.positions) != count or len(point.velocities) not in (0, count):
+            raise InputError("a point does not have one value for each joint")
+        numbers.extend(point.positions)
+        numbers.extend(point.velocities)
+        added = converted.points.add(positions=point.positions, velocities=point.velocities)
+        added.time_from_start.sec = point.time_from_start.sec
+        added.time_from_start.nsec = point.time_from_start.nanosec
+    if not np.isfinite(numbers).all():
+        raise InputError("it holds a number that is not finite")
+    return converted
+
+
+def _double(number: Float64) -> Any:
+    if not np.isfinite(number.data):
+        raise InputError("it is not finite")
+    return message("Double", data=number.data)
+
+
+_CONVERSIONS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
+    "rosgraph_msgs/msg/Clock": (Clock, _clock),
+    "sensor_msgs/msg/JointState": (JointState, _joint_state),
+    "sensor_msgs/msg/Image": (Image, _image),
+    "sensor_msgs/msg/CameraInfo": (CameraInfo, _camera_info),
+    "trajectory_msgs/msg/JointTrajectory": (JointTrajectory, _trajectory),
+    "std_msgs/msg/Float64": (Float64, _double),
+    "std_msgs/msg/Bool": (Bool, lambda flag: message("Boolean", data=flag.data)),
+}
+
+
+class Bridge(Node):  # type: ignore[misc]
+    """Carries each topic of the bridge's configuration in its one direction."""
+
+    def __init__(self, **options: Any) -> None:
+        gazebo = GazeboNode()
+        super().__init__("bridge", **options)
+        self._gazebo = gazebo
+        for topic in bridged_topics():
+            ros_type, convert = _CONVERSIONS[topic.ros_type_name]
+            gz_type = topic.gz_type_name.removeprefix("gz.msgs.")
+            if topic.direction == "GZ_TO_ROS":
+                publisher = self.create_publisher(ros_type, topic.ros_topic_name, _QUEUE_DEPTH)
+                to_ros = partial(self._to_ros, publisher, convert)
+                gazebo.subscribe(topic.gz_topic_name, gz_type, to_ros)
+            else:
+                publisher = gazebo.advertise(topic.gz_topic_name, gz_type)
+                to_gazebo = partial(self._to_gazebo, topic.ros_topic_name, publisher, convert)
+                self.create_subscription(ros_type, topic.ros_topic_name, to_gazebo, _QUEUE_DEPTH)
+
+    def destroy_node(self) -> None:
+        self._gazebo.close()
+        super().destroy_node()
+
+    def _to_ros(self, publisher: Any, convert: Callable[[Any], Any], received: Any) -> None:
+        with contextlib.suppress(InvalidHandle):  # One last message may meet a destroyed node.
+            publisher.publish(convert(received))
+
+    def _to_gazebo(
+        self, topic: str, publisher: Any, convert: Callable[[Any], Any], received: Any
+    ) -> None:
+        try:
+            publisher.publish(convert(received))
+        except InputError as error:
+            self.get_logger().error(f"Dropped a message on {topic}: {error.message}.")
+
+
+def main() -> int:
+    try:
+        run_node(Bridge)
+    except EdgeVlaError as error:
+        print(f"bridge: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+"""Depth as a structured-light camera such as a Kinect measures it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+_EDGE_STEP_M = 0.015
+_EDGE_LOSS = 0.35
+_HOLE_FRACTION = 0.01
+_LATERAL_PX = 0.6
+
+
+def add_depth_noise(
+    depth_m: NDArray[np.float32], random: np.random.Generator
+) -> NDArray[np.float32]:
+    """Ragged edges, noise that grows with range, millimetre steps, and holes as NaN."""
+    rows, columns = np.indices(depth_m.shape)
+    rows, columns = (
+        np.clip(np.rint(axis + _LATERAL_PX * _blotches(depth_m.shape, 1.0, random)), 0, size - 1)
+        for axis, size in zip((rows, columns), depth_m.shape, strict=True)
+    )
+    depth = depth_m[rows.astype(int), columns.astype(int)]
+    known = np.isfinite(depth)
+    depth = np.where(known, depth, 0)
+    at_edge = ndimage.morphological_gradient(depth, size=3) > _EDGE_STEP_M
+    # Axial noise after Nguyen, Izadi and Lovell (2012): 1.9 mm at one metre.
+    deviation = 0.0012 + 0.0019 * (depth - 0.4) ** 2
+    noisy = np.round(depth + deviation * _blotches(depth.shape, 1.0, random), 3)
+    patches = _blotches(depth.shape, 3.0, random)
+    lost = patches > np.quantile(patches, 1 - _HOLE_FRACTION)
+    lost |= at_edge & (random.random(depth.shape) < _EDGE_LOSS)
+    return np.where(known & ~lost, noisy, np.nan).astype(np.float32)
+
+
+def _blotches(
+    shape: tuple[int, ...], radius_px: float, random: np.random.Generator
+) -> NDArray[np.float32]:
+    """Noise of unit deviation in which neighbouring pixels agree."""
+    smooth = ndimage.gaussian_filter(random.standard_normal(shape, np.float32), radius_px)
+    return np.asarray(smooth / smooth.std())

@@ -1,0 +1,1 @@
+"""Everything that speaks to Gazebo or writes its formats."""

@@ -1,0 +1,29 @@
+"""Child processes that cannot outlive this one."""
+
+import ctypes
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+_PR_SET_PDEATHSIG = 1
+
+
+def start_child(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """Start a process that the kernel kills when the calling thread ends, however it ends."""
+    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+
+    def die_with_parent() -> None:
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)
+
+    # Its own group keeps Ctrl-C from it, so that its end is never mistaken for a crash.
+    return subprocess.Popen(command, preexec_fn=die_with_parent, start_new_session=True, **options)
+
+
+def stop_child(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a child at once: none of ours has anything to save."""
+    child.kill()
+    child.wait()

@@ -1,0 +1,100 @@
+"""What stands between Gazebo's own topics and those that a bridge carries.
+
+Gazebo reports its joints and clock at every physics step, and ``ros_gz_bridge`` cannot thin them
+out. Nor can Gazebo hold its camera back while a scene is built, or give depth real faults.
+"""
+
+import math
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from edge_vla_sim.depth_noise import add_depth_noise
+from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.transport import GazeboNode, message
+
+_MOVING_HZ = 100
+_IDLE_PERIOD_S = 0.1
+_CLOCK_PERIOD_S = 0.05
+_STILL_SPEED = 0.002
+_LINGER_S = 0.3
+
+
+class Relay:
+    """Thins out joint states and the clock, and passes frames only while the camera is open."""
+
+    def __init__(self, node: GazeboNode, real_time_factor: float) -> None:
+        self.joint_state: Any = None
+        self.frames_rendered = 0
+        self._lock = threading.Lock()
+        self._is_open = self._is_frame_wanted = False
+        self._noise: np.random.Generator | None = None
+        self._moved_at = self._joints_sent_at = self._clock_sent_at = -math.inf
+        self._joints = node.advertise(topics.JOINT_STATES, "Model")
+        self._clock = node.advertise(topics.CLOCK, "Clock")
+        self._color = node.advertise(topics.COLOR, "Image")
+        self._depth = node.advertise(topics.DEPTH, "Image")
+        self._info = node.advertise(topics.CAMERA_INFO, "CameraInfo")
+        self._trigger = node.advertise(f"{topics.SENSOR}/trigger", "Boolean")
+        rate_hz = round(_MOVING_HZ * min(max(real_time_factor, 1), 3))
+        node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, rate_hz)
+        node.subscribe(topics.TRIGGER, "Boolean", self._on_trigger)
+        node.subscribe(f"{topics.SENSOR}/image", "Image", self._on_color)
+        node.subscribe(f"{topics.SENSOR}/depth_image", "Image", self._on_depth)
+        node.subscribe(f"{topics.SENSOR}/camera_info", "CameraInfo", self._on_info)
+
+    def close_camera(self) -> None:
+        with self._lock:
+            self._is_open = False
+
+    def open_camera(self, depth_noise_seed: int | None) -> None:
+        """Pass frames again, starting with one if any was asked for meanwhile."""
+        with self._lock:
+            self._noise = None
+            if depth_noise_seed is not None:
+                self._noise = np.random.default_rng(depth_noise_seed)
+            self._is_open = True
+            is_wanted, self._is_frame_wanted = self._is_frame_wanted, False
+        if is_wanted:
+            self.render()
+
+    def render(self) -> None:
+        self._trigger.publish(message("Boolean", data=True))
+
+    def _on_trigger(self, _: Any) -> None:
+        with self._lock:
+            is_open = self._is_open
+            self._is_frame_wanted = not is_open
+        if is_open:
+            self.render()
+
+    def _on_color(self, image: Any) -> None:
+        if self._is_open:
+            self._color.publish(image)
+
+    def _on_info(self, info: Any) -> None:
+        if self._is_open:
+            self._info.publish(info)
+
+    def _on_depth(self, image: Any) -> None:
+        if self._is_open:
+            if (noise := self._noise) is not None:
+                depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
+                image.data = add_depth_noise(depth, noise).tobytes()
+            self._depth.publish(image)
+        self.frames_rendered += 1
+
+    def _on_joint_state(self, state: Any) -> None:
+        self.joint_state = state
+        now = time.monotonic()
+        if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
+            self._moved_at = now
+        if now - self._moved_at > _LINGER_S and now - self._joints_sent_at < _IDLE_PERIOD_S:
+            return
+        self._joints_sent_at = now
+        if now - self._clock_sent_at >= _CLOCK_PERIOD_S:
+            self._clock_sent_at = now
+            self._clock.publish(message("Clock", sim=state.header.stamp))
+        self._joints.publish(state)

@@ -1,0 +1,224 @@
+"""Building a setup in the running world. Gazebo says yes to anything, so each step is read back."""
+
+import itertools
+import math
+import time
+import xml.etree.ElementTree as ET
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.geometry import Transform, quaternion_of
+from edge_vla_description.profile import RobotProfile
+from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.relay import Relay
+from edge_vla_sim.gazebo.robot import ROBOT_MODEL, robot_model
+from edge_vla_sim.gazebo.sdf import document
+from edge_vla_sim.gazebo.services import Services
+from edge_vla_sim.gazebo.state import WorldState, set_joint_positions
+from edge_vla_sim.gazebo.things import model_name, thing_model
+from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
+from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
+from edge_vla_sim.layout import Body, lay_out, stand
+from edge_vla_sim.world_setup import GripperScales, WorldSetup
+
+_STEP_TIMEOUT_S = 120.0
+_POLL_S = 0.02
+_RETRIGGER_S = 1.0
+_HOME_TOLERANCE = 0.002
+_REST_WINDOW_S = 0.1
+_REST_TRAVEL_M = 0.0003
+_MAX_SETTLING_S = 5.0
+
+
+class Stage:
+    """Owns the robot and the things in the world. ``check`` raises once waiting is pointless."""
+
+    def __init__(
+        self,
+        node: GazeboNode,
+        services: Services,
+        relay: Relay,
+        profile: RobotProfile,
+        converted_robot: ET.Element,
+        check: Callable[[], None],
+    ) -> None:
+        self._services, self._relay, self._check = services, relay, check
+        self._profile, self._converted_robot = profile, converted_robot
+        self._trajectory = node.advertise(topics.JOINT_TRAJECTORY, "JointTrajectory")
+        self._gripper = node.advertise(topics.GRIPPER_COMMAND, "Double")
+        self._generations = itertools.count()
+        self._scales: GripperScales | None = None
+        self._things: dict[str, tuple[str, Body]] = {}
+        opened = profile.gripper.position_for(profile.gripper.max_opening_m)
+        self._home = {joint.name: joint.home_rad for joint in profile.joints}
+        self._home.update(dict.fromkeys(profile.gripper.joints, opened))
+        self._open_command = opened
+
+    def build(self, setup: WorldSetup) -> None:
+        """Show a setup at rest with the arm home. The camera gives no frame until then."""
+        generation = next(self._generations)
+        things = {
+            name: (model_name(index, generation), body)
+            for index, (name, body) in enumerate(lay_out(setup.scene).items())
+        }
+        models = [thing_model(*each) for each in things.values()]
+        self._relay.close_camera()
+        self._remove(model for model, _ in self._things.values())
+        self._things = things
+        self._bring_robot_home(setup.gripper)
+        self._spawn(models)
+        self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
+        self._set_lights(lights(setup.lighting))
+        self._wait_for_rest()
+        if generation == 0:
+            self._render_once()
+        self._relay.open_camera(setup.depth_noise_seed)
+
+    def move(self, name: str, at_m: tuple[float, float], yaw_deg: float, on_z_m: float) -> None:
+        """Stand a thing somewhere else, as a person's hand would."""
+        if name not in self._things:
+            raise InputError(f"Nothing is named '{name}'. Use one of: {', '.join(self._things)}.")
+        model, body = self._things[name]
+        moved = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), at_m, on_z_m)
+        self._request_pose(model, moved.to_base)
+        self._wait(
+            f"move '{name}'",
+            lambda: math.dist(WorldState(self._services).models[model][:2, 3], at_m) < 0.02,
+        )
+
+    def _bring_robot_home(self, scales: GripperScales) -> None:
+        if scales == self._scales and self._is_home():
+            self._command_home()  # A motion may have been about to start.
+            return
+        self._services.call("control", message("WorldControl", pause=True))
+        if scales != self._scales:
+            self._replace_robot(scales)
+        self._command_home()
+        joints = {joint.id: self._home[joint.name] for joint in self._relay.joint_state.joint}
+        set_joint_positions(self._services, joints)
+        self._services.call("control", message("WorldControl", pause=False))
+        self._wait("bring the arm home", self._is_home)
+
+    def _replace_robot(self, scales: GripperScales) -> None:
+        """Friction and gains are read only when a model is made."""
+        old = self._relay.joint_state
+        if old is not None:
+            self._remove([ROBOT_MODEL])
+        self._spawn([robot_model(self._converted_robot, self._profile, scales)])
+        self._wait(
+            "report the robot's joints",
+            lambda: (new := self._relay.joint_state) is not None and (not old or new.id != old.id),
+        )
+        self._scales = scales
+
+    def _command_home(self) -> None:
+        point = {"positions": self._profile.home_rad, "velocities": [0] * len(self._profile.joints)}
+        self._trajectory.publish(
+            message("JointTrajectory", joint_names=self._profile.joint_names, points=[point])
+        )
+        self._gripper.publish(message("Double", data=self._open_command))
+
+    def _is_home(self) -> bool:
+        return all(
+            abs(joint.axis1.position - self._home[joint.name]) < _HOME_TOLERANCE
+            and abs(joint.axis1.velocity) < 5 * _HOME_TOLERANCE
+            for joint in self._relay.joint_state.joint
+        )
+
+    def _remove(self, models: Iterable[str]) -> None:
+        names = set(models)
+        for name in names:
+            self._services.call("remove", message("Entity", name=name, type="MODEL"))
+        if names:
+            self._wait(
+                "remove a model", lambda: names.isdisjoint(WorldState(self._services).models)
+            )
+
+    def _spawn(self, models: list[ET.Element]) -> None:
+        for model in models:
+            self._services.call("create", message("EntityFactory", sdf=document(model)))
+        names = {model.attrib["name"] for model in models}
+        self._wait("create a model", lambda: names.issubset(WorldState(self._services).models))
+
+    def _request_pose(self, model: str, to_base: Transform) -> None:
+        position = dict(zip("xyz", to_base[:3, 3], strict=True))
+        orientation = dict(zip("xyzw", quaternion_of(to_base), strict=True))
+        request = message("Pose", name=model, position=position, orientation=orientation)
+        self._services.call("set_pose", request)
+
+    def _place(self, model: str, to_base: Transform) -> None:
+        self._request_pose(model, to_base)
+        self._wait(
+            f"move the {model}",
+            lambda: np.allclose(WorldState(self._services).models[model], to_base, atol=1e-3),
+        )
+
+    def _set_lights(self, wanted: list[Light]) -> None:
+        def is_applied(light: Light, actual: Any) -> bool:
+            direction = (actual.direction.x, actual.direction.y, actual.direction.z)
+            return np.allclose(
+                (*direction, actual.intensity), (*light.direction, light.intensity), atol=1e-4
+            )
+
+        def are_applied() -> bool:
+            actual = WorldState(self._services).lights
+            return all(is_applied(light, actual[light.name]) for light in wanted)
+
+        actual = WorldState(self._services).lights
+        for light in wanted:
+            request = actual[light.name]
+            if not is_applied(light, request):
+                request.intensity = light.intensity
+                request.direction.x, request.direction.y, request.direction.z = light.direction
+                self._services.call("light_config", request)
+        self._wait("set the lights", are_applied)
+
+    def _wait_for_rest(self) -> None:
+        started_s = self._now_s()
+        before = WorldState(self._services).models
+        while True:
+            until_s = self._now_s() + _REST_WINDOW_S
+            self._wait("run", lambda until_s=until_s: self._now_s() >= until_s)  # type: ignore[misc]
+            after = WorldState(self._services).models
+            moving = [
+                name
+                for name, (model, _) in self._things.items()
+                if math.dist(before[model][:3, 3], after[model][:3, 3]) > _REST_TRAVEL_M
+            ]
+            if not moving:
+                return
+            if self._now_s() - started_s > _MAX_SETTLING_S:
+                raise InputError(f"'{moving[0]}' does not come to rest. Give it a steadier place.")
+            before = after
+
+    def _render_once(self) -> None:
+        """The first frame takes seconds, which no caller's deadline should have to allow for."""
+        asked_at = -math.inf
+
+        def is_rendered() -> bool:
+            nonlocal asked_at
+            if not self._relay.frames_rendered and time.monotonic() - asked_at > _RETRIGGER_S:
+                asked_at = time.monotonic()
+                self._relay.render()
+            return self._relay.frames_rendered > 0
+
+        self._wait("render a frame", is_rendered)
+
+    def _now_s(self) -> float:
+        return seconds_of(self._relay.joint_state.header.stamp)
+
+    def _wait(self, what: str, is_done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _STEP_TIMEOUT_S
+        while True:
+            self._check()
+            if is_done():
+                return
+            if time.monotonic() > deadline:
+                raise EdgeVlaError(
+                    ErrorCode.TIMEOUT,
+                    f"Gazebo did not {what} in {_STEP_TIMEOUT_S:.0f} s. Run `edge-vla doctor`.",
+                )
+            time.sleep(_POLL_S)

@@ -1,0 +1,1 @@
+"""Whether a task was done, by the simulator's truth. The stack never sees any of this."""
