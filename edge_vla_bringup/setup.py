@@ -7,10 +7,12 @@ setup(
     version="0.1.0",
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
-    package_data={PACKAGE: ["py.typed"]},
+    package_data={PACKAGE: ["py.typed", "config/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", ["launch/bringup.launch.py"]),
     ],
+    entry_points={"console_scripts": [f"lifecycle_manager = {PACKAGE}.lifecycle_manager:main"]},
     extras_require={"test": ["pytest"]},
 )

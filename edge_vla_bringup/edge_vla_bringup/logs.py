@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
-_TAIL_BYTES = 16_384
+TAIL_BYTES = 16_384
 _MAX_CAUSE_CHARACTERS = 600
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CHATTER = re.compile(r"\[(DEBUG|INFO|WARN|Dbg|Msg|Wrn)\]")
@@ -36,7 +36,7 @@ def describe_exit(name: str, status: int, output: str) -> str:
 def explain_exit(name: str, status: int, log: Path, start: int) -> EdgeVlaError:
     """The error for a process that ended unasked, whose output begins at byte ``start``."""
     with log.open("rb") as file:
-        file.seek(max(start, log.stat().st_size - _TAIL_BYTES))
+        file.seek(max(start, log.stat().st_size - TAIL_BYTES))
         output = file.read().decode(errors="replace")
     code = ErrorCode.INVALID_INPUT if status == _BAD_USAGE else ErrorCode.INTERNAL_ERROR
     return EdgeVlaError(code, f"{describe_exit(name, status, output)} Its log is {log}")

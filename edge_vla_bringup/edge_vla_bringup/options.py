@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edge_vla_common import names
 from edge_vla_common.files import StrictModel
@@ -12,11 +12,15 @@ from edge_vla_common.files import StrictModel
 MANAGED_NODES = (names.PERCEPTION_NODE, names.REASONING_NODE, names.AGENT_NODE, names.CONTROL_NODE)
 """In the order of activation. Control is last, so that it is the first to halt."""
 
+_SIMULATOR_OPTIONS = ("scene", "gui", "video", "real_time_factor", "camera_size")
+
 
 class StackOptions(StrictModel):
     """The launch arguments. One that is None is unset, and leaves the parameter files in charge."""
 
-    sim: bool = Field(default=True, description="Start Gazebo and its bridge.")
+    sim: bool = Field(
+        default=True, description="Start Gazebo and its bridge. Unless set, beside control only."
+    )
     scene: str | None = Field(default=None, description="A built-in scene or a scene file.")
     robot: str | None = Field(default=None, description="A robot profile: a name or a path.")
     model: str | None = Field(default=None, description="A model profile: a name or a path.")
@@ -41,26 +45,17 @@ class StackOptions(StrictModel):
     )
 
     gui: bool = Field(default=False, description="Open Gazebo's window.")
-    video: Path | None = Field(default=None, description="Record the simulation to this file.")
+    video: bool = Field(default=False, description="Add the simulator's side camera, for a video.")
     real_time_factor: float | None = Field(
-        default=None, ge=0, description="Simulated seconds per second, at most."
+        default=None, ge=0.01, le=100, description="Simulated seconds per second, at most."
     )
     camera_size: tuple[int, int] | None = Field(
         default=None, description="The simulated camera's image in pixels, as in 1280x720."
     )
 
-    bridge: Literal["ros_gz", "portable"] = Field(
-        default="portable", description="The bridge to Gazebo: ros_gz_bridge, or Edge-VLA's own."
-    )
-    publish_tf: bool = Field(
-        default=False,
-        description="Run robot_state_publisher, and publish the simulated camera's pose.",
-    )
-    rviz: bool = Field(default=False, description="Open RViz.")
-
     @field_validator("params_file", "nodes", "camera_size", mode="before")
     @classmethod
-    def _split_text(cls, value: Any, info: Any) -> Any:
+    def _split_text(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, Path):
             return (value,)
         if not isinstance(value, str):
@@ -83,8 +78,39 @@ class StackOptions(StrictModel):
             raise ValueError("use letters, digits, '_' and '/', and start no part with a digit")
         return namespace
 
+    @model_validator(mode="before")
+    @classmethod
+    def _simulate_beside_control(cls, data: Any) -> Any:
+        if isinstance(data, dict) and names.CONTROL_NODE not in data.get("nodes", MANAGED_NODES):
+            return {"sim": False, **data}
+        return data
+
+    @model_validator(mode="after")
+    def _check_simulator_options(self) -> "StackOptions":
+        # Whoever names a scene expects a simulation, and must not get a real arm.
+        given = [name for name in _SIMULATOR_OPTIONS if getattr(self, name)]
+        if given and not self.sim:
+            raise ValueError(f"{given[0]} is for the simulator. Leave it out, or set sim to true")
+        return self
+
     @property
     def manager_name(self) -> str:
         """Each machine has its own manager, and the one beside control has the plain name."""
         suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
         return "_".join(("lifecycle_manager", *suffix))
+
+
+class LaunchOptions(StackOptions):
+    """Adds the programs that only a ROS installation has. Each can be switched off."""
+
+    bridge: Literal["ros_gz", "portable"] = Field(
+        default="ros_gz", description="The bridge to Gazebo: ros_gz_bridge, or Edge-VLA's own."
+    )
+    publish_tf: bool | None = Field(
+        default=None,
+        description="Run robot_state_publisher and, in simulation, publish the camera's pose. "
+        "Unless set, as `sim`.",
+    )
+    rviz: bool | None = Field(
+        default=None, description="Open RViz. Unless set, beside control if there is a display."
+    )

@@ -97,20 +97,9 @@ class ProcessPlan:
         return {**own, **node_values(self.options, node, self._defaults + self._sections)}
 
     def processes(self) -> list[Process]:
-        """Every process, the slowest to start first."""
-        processes = [self._simulator()] if self.options.sim else []
-        processes += [self._managed(node) for node in self.options.nodes]
-        if self.options.sim and self.options.bridge == "portable":
-            arguments = self.ros_arguments(BRIDGE, self.values(BRIDGE))
-            processes.append(
-                Process(
-                    name=BRIDGE,
-                    program="edge_vla_sim.bridge",
-                    arguments=arguments,
-                    environment=gazebo_environment(),
-                )
-            )
-        return [*processes, self._manager()]
+        """Every process of ours."""
+        simulation = [self._simulator(), self._bridge()] if self.options.sim else []
+        return [*simulation, *map(self._managed, self.options.nodes), self._manager()]
 
     def ros_arguments(
         self, node: str, values: dict[str, Any], *, timed: bool = False
@@ -142,19 +131,25 @@ class ProcessPlan:
             grace_s=_SIMULATOR_GRACE_S,
         )
 
+    def _bridge(self) -> Process:
+        return Process(
+            name=BRIDGE,
+            program="edge_vla_sim.bridge",
+            arguments=self.ros_arguments(BRIDGE, self.values(BRIDGE)),
+            environment=gazebo_environment(),
+        )
+
     def _simulator_arguments(self) -> Iterator[str]:
         options = self.options
         size = options.camera_size
         given = {
             "scene": options.scene,
             "robot": self.values(names.CONTROL_NODE).get("robot"),
-            "video": options.video,
             "real-time-factor": options.real_time_factor,
             "camera-size": f"{size[0]}x{size[1]}" if size else None,
         }
         yield from (f"--{flag}={value}" for flag, value in given.items() if value is not None)
-        if options.gui:
-            yield "--gui"
+        yield from (f"--{flag}" for flag in ("gui", "video") if getattr(options, flag))
 
     def _managed(self, node: str) -> Process:
         # /clock is costly in rclpy, so only nodes that compare stamps with the time follow it.

@@ -1,0 +1,13 @@
+# An Azure Kinect, started with
+#   ros2 launch azure_kinect_ros_driver driver.launch.py color_resolution:=720P
+# TF must connect the robot's base frame to the camera's camera_base.
+perception:
+  ros__parameters:
+    camera:
+      color_topic: /rgb/image_raw  # bgra8
+      depth_topic: /depth_to_rgb/image_raw  # 16UC1 or 32FC1
+      info_topic: /rgb/camera_info
+      trigger_topic: ""
+      reliability: reliable
+    camera_pose:
+      source: tf
