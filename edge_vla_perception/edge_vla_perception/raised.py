@@ -17,7 +17,7 @@ MAX_POINTS = 600
 _MIN_AREA_M2 = 1.2e-4
 _CREASE_REACH_M = 0.003
 _CREASE_COSINE = 0.8
-_TABLE_MARGIN_M = 0.02
+_TABLE_MARGIN_M = 0.04
 
 
 def find_objects(surface: Surface) -> list[Entity]:
@@ -160,13 +160,19 @@ def _fill_containers(shapes: list[Shape]) -> list[Shape]:
             for shape in shapes
             if shape is not container
             and shape.outline.intersection(around).area > 0.8 * shape.outline.area
-            and (_is_floor(shape, container) or (not shape.is_whole and _alike(shape, container)))
+            and (_is_floor(shape, container) or _is_wall(shape, container))
         ]
         shapes = [shape for shape in shapes if shape is not container and shape not in parts]
         for part in parts:
             container = container.joined(part)
         shapes.append(container)
     return shapes
+
+
+def _is_wall(shape: Shape, container: Shape) -> bool:
+    spans = shape.outline.area > 0.5 * container.outline.area
+    at_rim = spans and abs(shape.top_m - container.top_m) < 0.1 * container.top_m
+    return not shape.is_whole and (at_rim or _alike(shape, container))
 
 
 def _is_floor(shape: Shape, container: Shape) -> bool:

@@ -25,7 +25,8 @@ def split_top(shape: Shape) -> list[Shape]:
     logs = regions.log_colors(surface.rgb[window])
     lower = surface.height_m[window] < shape.top_m - surface.raised_m
     min_width_px = _MIN_WIDTH_M / surface.pixel_m
-    first = _cut_at_notch(top, lower, logs, _MIN_NOTCH_M / surface.pixel_m, min_width_px)
+    notch_m = _MIN_NOTCH_M * (3 if surface.smeared else 1)
+    first = _cut_at_notch(top, lower, logs, notch_m / surface.pixel_m, min_width_px)
     if first is None:
         first = _cut_by_color(top, logs, min_width_px)
     if first is None:

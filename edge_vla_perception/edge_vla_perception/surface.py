@@ -12,6 +12,7 @@ from edge_vla_common.geometry import FloatArray, invert, transform_points
 from edge_vla_common.scene import Mask, Picture
 from edge_vla_perception import regions
 from edge_vla_perception.frame import Frame
+from edge_vla_perception.halo import find_halo
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_perception.regions import Flags, Floats
 
@@ -20,6 +21,7 @@ _ARM_MARGIN_M = 0.012
 # Holes are filled from their rims, a pixel a round; the first rounds take only a like colour.
 _FILL_TOLERANCES = (20, 20, 20, 50, 50, 50, 765, 765, 765)
 _MAD_TO_SIGMA = 1.48
+_MIN_SMEARED_NOISE_M = 0.0006
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +40,7 @@ class Surface:
         raised: Above the table, and not blocked.
         level: At the table's height, as far as is known.
         table: The outline of the table that is in view and in range.
+        smeared: Whether the sensor blurs depth across edges, as stereo cameras do.
         noise_m: Standard deviation of the table's height after smoothing.
         raised_m: The height from which a pixel is raised.
         pixel_m: The width of a pixel on the table.
@@ -54,6 +57,7 @@ class Surface:
     raised: Flags
     level: Flags
     table: Polygon
+    smeared: bool
     noise_m: float
     raised_m: float
     pixel_m: float
@@ -107,6 +111,10 @@ def build_surface(
     raised_m = max(_MIN_RAISED_M, 4 * noise_m)
     above = (height > raised_m) & (rays[2] < -0.02)
     level = np.abs(height) <= raised_m
+    # Noise that smoothing does not lessen comes from a sensor that has smoothed already.
+    smeared = noise_m > max(_MIN_SMEARED_NOISE_M, 0.45 * raw_noise_m)
+    if smeared:
+        above &= ~find_halo(frame.rgb, above, lens.fx)
     blocked = height > table.max_object_height_m
     if arm_spheres_m is not None:
         blocked |= above & _inside_spheres(points, camera, table.z_m, arm_spheres_m)
@@ -130,6 +138,7 @@ def build_surface(
         raised=above & ~blocked,
         level=level,
         table=outline,
+        smeared=smeared,
         noise_m=noise_m,
         raised_m=raised_m,
         pixel_m=pixel_m,

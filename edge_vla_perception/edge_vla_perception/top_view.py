@@ -97,14 +97,14 @@ def _compare_with_table(logs: Floats, known: Flags) -> tuple[Flags, Flags]:
         inside = sectors == sector
         margin = samples[inside][radii[inside] >= np.percentile(radii[inside], 70)]
         counts.ravel()[:] = np.bincount(margin, minlength=_BINS**3)
-        votes += _box_sum(counts) > 0.03 * len(margin)
-    is_table = votes >= min(0.45 * _SECTORS, votes.max())
+        votes += _box_sum(counts) > 0.015 * len(margin)
+    is_table = votes >= min(0.4 * _SECTORS, votes.max())
     is_table = ndimage.maximum_filter(is_table, (1, 1, 3))
     # In shadow the table is darker and, lit from elsewhere, slightly off in tint.
     in_any_light = is_table.copy()
     for shift in range(1, _SHADOW_BINS):
         in_any_light[..., :-shift] |= is_table[..., shift:]
-    in_any_light = ndimage.maximum_filter(in_any_light, (3, 3, 3))
+    in_any_light = ndimage.maximum_filter(in_any_light, (5, 5, 5))
     return ~is_table.ravel()[bins], ~in_any_light.ravel()[bins]
 
 

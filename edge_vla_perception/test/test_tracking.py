@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from synthetic_table import (
+    BLUE,
+    GREEN,
+    OVERHEAD,
+    Solid,
+    arm_over,
+    card,
+    glyph,
+    open_bin,
+    photograph,
+    render,
+)
+
+from edge_vla_perception.perceiver import Perceiver
+
+THREE = card((0.6, 0.15), glyph("3"), 10)
+
+
+def box(at, **options):
+    return Solid(at, (0.05, 0.07, 0.06), photograph(7), **options)
+
+
+class Table:
+    def __init__(self, noisy):
+        self.perceiver, self.noisy, self.looks = Perceiver(), noisy, 0
+
+    def show(self, *solids, arm=None, **options):
+        self.looks += 1
+        frame = render(solids, noise_seed=self.looks if self.noisy else None, **options)
+        self.scene = self.perceiver.perceive(frame, OVERHEAD, arm)
+        return self.scene
+
+    def at(self, x, y):
+        return min(self.scene.entities, key=lambda e: np.linalg.norm(e.center_m[:2] - (x, y)))
+
+
+@pytest.fixture(params=[False, True], ids=["clean", "noisy"])
+def table(request):
+    return Table(request.param)
+
+
+def test_a_still_scene_is_not_worked_out_again(table):
+    assert table.show(THREE, box((0.4, -0.1))).entities is table.show(THREE, box((0.4, -0.1))).entities
+
+
+def test_ids_last_through_a_pick_and_a_place(table):
+    table.show(THREE, box((0.4, -0.1)))
+    moved, target = table.at(0.4, -0.1), table.at(*THREE.at)
+
+    hand, arm = arm_over((0.4, 0.0), held_id=moved.id)
+    assert table.show(THREE, hand, arm=arm).entity(moved.id).visible_fraction == 0
+
+    placed = box(THREE.at, yaw_deg=70, bottom=0.001)
+    hand, arm = arm_over((0.585, 0.13), bottom=0.1, radius=0.1)
+    scene = table.show(THREE, placed, hand, arm=arm)
+    assert [(each.id, each.visible_fraction) for each in scene.entities] == [(target.id, 0)]
+
+    scene = table.show(THREE, placed)
+    assert len(scene.entities) == 2
+    assert scene.entity(moved.id).support_id == target.id
+    assert scene.entity(target.id).outline.area == pytest.approx(0.11**2, rel=0.05)
+    assert np.array_equal(scene.entity(target.id).picture, target.picture)
+
+
+def test_twins_keep_their_own_ids(table):
+    table.show(Solid((0.4, -0.1)), Solid((0.4, 0.1)))
+    still, moved = table.at(0.4, -0.1), table.at(0.4, 0.1)
+    table.show(Solid((0.4, -0.1)), Solid((0.47, -0.1), yaw_deg=30))
+    assert (table.at(0.4, -0.1).id, table.at(0.47, -0.1).id) == (still.id, moved.id)
+
+
+@pytest.mark.parametrize(("look", "shift"), [(BLUE, 0), (BLUE, 0.008), ((200, 30, 30), 0.002)])
+def test_a_cube_stacked_on_its_equal_rests_on_it(table, look, shift):
+    base = Solid((0.55, 0.1))
+    table.show(base, Solid((0.4, -0.1), look=look))
+    lower, upper = table.at(*base.at), table.at(0.4, -0.1)
+    table.perceiver.note_held(upper.id)
+    scene = table.show(base, Solid((0.55 + shift, 0.1 - shift), look=look, bottom=0.05))
+    assert len(scene.entities) == 2
+    assert scene.entity(upper.id).support_id == lower.id
+    assert scene.entity(upper.id).size_m[2] == pytest.approx(0.05, abs=0.003)
+
+
+def test_a_thing_put_in_a_bin_keeps_its_id(table):
+    table.show(*open_bin((0.6, 0.2)), Solid((0.4, -0.1), look=GREEN))
+    container, cube = table.at(0.6, 0.2), table.at(0.4, -0.1)
+    scene = table.show(*open_bin((0.6, 0.2)), Solid((0.6, 0.25), look=GREEN, bottom=0.005))
+    assert len(scene.entities) == 2
+    assert scene.entity(cube.id).support_id == container.id
+
+
+def test_a_moved_card_keeps_its_id_and_a_removed_thing_is_dropped(table):
+    table.show(THREE, box((0.4, -0.1)))
+    known = table.at(*THREE.at)
+    assert [each.id for each in table.show(card((0.45, 0.2), glyph("3"), -15)).entities] == [known.id]
+    assert table.show().entities == ()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (THREE, card(THREE.at, glyph("8"), 10)),
+        (Solid((0.5, 0)), Solid((0.5, 0), look=BLUE)),
+        (Solid((0.5, 0), look=glyph("A")), Solid((0.5, 0), look=glyph("B"))),
+        (Solid((0.5, 0)), Solid((0.5, 0), (0.05, 0.05, 0.03))),
+    ],
+    ids=["digit", "colour", "print", "height"],
+)
+def test_another_thing_in_the_same_place_gets_a_new_id(table, old, new):
+    (before,), (after,) = table.show(old).entities, table.show(new).entities
+    assert after.id != before.id
+    assert not np.array_equal(after.picture, before.picture)
+
+
+def test_light_and_shadows_change_no_id_or_picture(table):
+    solids = THREE, box((0.6, 0.04))
+    before = table.show(*solids).entities
+    after = table.show(*solids, light=0.5, sun=(0, -1, 1)).entities
+    assert [(e.id, e.picture.tobytes()) for e in after] == [(e.id, e.picture.tobytes()) for e in before]
+
+
+def test_a_card_gets_a_better_picture_once_it_is_uncovered(table):
+    table.show(THREE, box((0.62, 0.18), bottom=0.001))
+    covered = table.at(*THREE.at)
+    (clear,) = table.show(THREE).entities
+    assert clear.id == covered.id
+    assert clear.picture[..., 3].mean() > 250 > covered.picture[..., 3].mean()
