@@ -29,7 +29,7 @@ def describe_exit(name: str, status: int, output: str) -> str:
         return f"The {name} process was killed. Unless you did that, check for lack of memory."
     if 0 < number < signal.NSIG:
         return f"The {name} process crashed: {signal.strsignal(number)}."
-    cause = last_complaint(output) if status else ""
+    cause = last_complaint(output).removeprefix(f"{name}: ") if status else ""
     return f"The {name} process ended{f': {cause}' if cause else ''}".rstrip(".") + "."
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from edge_vla_bringup.domain import gazebo_environment
-from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.options import MANAGED_NODES, StackOptions
 from edge_vla_bringup.parameter_files import (
     Section,
     named_parameters,
@@ -16,6 +16,7 @@ from edge_vla_bringup.parameter_files import (
     read_sections,
     write_parameter_file,
 )
+from edge_vla_bringup.supervision import ManagerParameters
 from edge_vla_common import names
 
 STATUS_FILE = "status.json"
@@ -167,6 +168,8 @@ class ProcessPlan:
     def _manager(self) -> Process:
         options, name = self.options, self.options.manager_name
         values = self.values(name, respawn_timeout_s=_RESPAWN_TIMEOUT_S * options.use_respawn)
+        if options.nodes != MANAGED_NODES:  # A node may be waiting for another machine's model.
+            values.setdefault("ready_timeout_s", ManagerParameters().configure_timeout_s)
         values.update(
             node_names=list(options.nodes),
             status_file=str(self.folder / STATUS_FILE),
