@@ -18,6 +18,7 @@ from edge_vla_bringup.parameter_files import (
 )
 from edge_vla_bringup.supervision import ManagerParameters
 from edge_vla_common import names
+from edge_vla_common.errors import ConfigurationError
 
 STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
@@ -92,6 +93,11 @@ class ProcessPlan:
         self.folder = folder
         self._defaults = [Section(folder, node, each) for node, each in (defaults or {}).items()]
         self._sections = read_sections(options)
+        if options.sim and self.values(names.CONTROL_NODE).get("arm.driver") == "action":
+            raise ConfigurationError(
+                "The parameters drive a real arm (arm.driver is 'action'), which must not follow "
+                "a simulation. Switch the simulator off (sim:=false), or leave that file out."
+            )
 
     def values(self, node: str, **own: Any) -> dict[str, Any]:
         """A node's parameters: ``own``, then the defaults, the files and the arguments."""

@@ -52,6 +52,12 @@ def test_the_simulator_gets_the_robot_that_control_gets(tmp_path):
     assert simulator.arguments == ("--scene=-odd name.yaml", "--robot=ur5-pivot")
 
 
+def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):
+    assert given_to("control", tmp_path, params_file="ur", sim=False)["arm.driver"] == "action"
+    with pytest.raises(EdgeVlaError, match="real arm"):
+        given_to("control", tmp_path, params_file="ur")
+
+
 @pytest.mark.parametrize("key", ["control", "/cell/control", "/**/control", "/*/control", "/**"])
 def test_node_names_match_as_in_ros(tmp_path, key):
     file = write(tmp_path, f"'{key}': {{ros__parameters: {{speed: 0.5}}}}")
