@@ -14,7 +14,7 @@ from edge_vla_reasoning.generative.reply import Mention, UnusableReplyError, Ver
 from edge_vla_reasoning.generative.settings import GenerativeSettings
 from edge_vla_reasoning.generative.snapping import Hit, snap, visible_entities
 from edge_vla_reasoning.generative.view import View, with_numbers, without
-from edge_vla_reasoning.generative.wording import Named, Order
+from edge_vla_reasoning.generative.wording import Named, Wording
 from edge_vla_reasoning.profile import Vision
 
 
@@ -28,15 +28,6 @@ class Model:
     prompts: Prompts
 
 
-@dataclass(frozen=True)
-class Utterance:
-    """An instruction with its clauses, and the user's answer if we have asked about it."""
-
-    instruction: str
-    orders: tuple[Order, ...]
-    answer: str = ""
-
-
 class _MissError(VerdictError):
     """The model pointed, but at no entity that could be meant."""
 
@@ -45,9 +36,9 @@ class _MissError(VerdictError):
 
 
 class Grounding:
-    """Grounds one utterance in one scene. ``replies`` keeps all that the model wrote."""
+    """Grounds one instruction in one scene. ``replies`` keeps all that the model wrote."""
 
-    def __init__(self, model: Model, said: Utterance, scene: Scene, deadline: Deadline) -> None:
+    def __init__(self, model: Model, said: Wording, scene: Scene, deadline: Deadline) -> None:
         if scene.image is None:
             raise InputError("The scene has no image, which a vision-language model needs.")
         self.replies: list[str] = []
@@ -67,8 +58,22 @@ class Grounding:
         except VerdictError as verdict:
             raise self._explain(verdict) from None
         orders = self._said.orders
-        if len(orders) == 1 and orders[0].thing.several and orders[0].task is not Task.PICK:
-            return tuple(self._with_the_rest(steps, orders[0].thing))
+        named = orders[0].thing if len(orders) == 1 else Named("")
+        if self._said.every or named.count:
+            steps = self._with_the_rest(steps, named.count)
+        if named.several and named.by_looks:
+            steps = self._with_look_alikes(steps)
+        if len(steps) < named.count:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f"Only {len(steps)} of the {named.count} asked for were found: '{named.name}'. "
+                f"{self._inventory()}",
+            )
+        steps = steps[: named.count or None]
+        if any(step.task is Task.PICK for step in steps[:-1]):
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED, "The arm holds one thing at a time. Say where to put each."
+            )
         return tuple(steps)
 
     def _look(self, scene: Scene) -> list[Step]:
@@ -111,7 +116,7 @@ class Grounding:
             try:
                 if completion.cut_off:
                     raise UnusableReplyError(f"it was cut off at {settings.max_new_tokens} tokens")
-                moves = check_moves(parse_reply(completion.text), self._said.orders)
+                moves = check_moves(parse_reply(completion.text), self._said)
                 tags = entities if numbered else []
                 return list(dict.fromkeys(self._step(move, tags) for move in moves))
             except UnusableReplyError as error:
@@ -124,12 +129,12 @@ class Grounding:
             "`edge-vla doctor`.",
         )
 
-    def _with_the_rest(self, steps: list[Step], named: Named) -> list[Step]:
+    def _with_the_rest(self, steps: list[Step], count: int) -> list[Step]:
         """Models tend to give one of many, so look again without those found until none is left."""
-        while not named.count or len(steps) < named.count:
-            done = {step.object_id for step in steps}
-            rest = tuple(each for each in self._scene.entities if each.id not in done)
-            if not {each.id for each in rest} - {step.target_id for step in steps}:
+        while not count or len(steps) < count:
+            done, targets = {s.object_id for s in steps}, {s.target_id for s in steps}
+            rest = tuple(each for each in visible_entities(self._scene) if each.id not in done)
+            if all(each.id in targets for each in rest):
                 break
             try:
                 found = self._ask(replace(self._scene, entities=rest), numbered=False)
@@ -137,20 +142,14 @@ class Grounding:
                 if verdict.verdict is not Verdict.ABSENT:
                     raise self._explain(verdict) from None
                 break
-            targets = {step.target_id for step in steps}
-            new = [s for s in found if s.object_id not in done | targets and s.target_id in targets]
-            if not new:
+            before = len(steps)
+            for step in found:
+                siblings = [i for i, each in enumerate(steps) if each.target_id == step.target_id]
+                if siblings and step.object_id not in done | targets:
+                    steps = [*steps[: siblings[-1] + 1], step, *steps[siblings[-1] + 1 :]]
+            if len(steps) == before:
                 break
-            steps = steps + new
-        if named.by_looks and not named.count:
-            steps = self._with_look_alikes(steps)
-        if named.count and len(steps) < named.count:
-            raise EdgeVlaError(
-                ErrorCode.NOT_FOUND,
-                f"Only {len(steps)} of the {named.count} asked for were found: '{named.name}'. "
-                f"{self._inventory()}",
-            )
-        return steps[: named.count or None]
+        return steps
 
     def _with_look_alikes(self, steps: list[Step]) -> list[Step]:
         """What looks the same as one of "all the X" is an X too, whatever the model overlooked."""
@@ -172,7 +171,7 @@ class Grounding:
             object_name=move.thing.name,
         )
         if move.target is None:
-            self._require_unique(move.order and move.order.thing, thing.entity, None)
+            self._require_unique(move.order.thing if move.order else None, thing.entity, None)
             return step
         target = self._locate(move.target, tags)
         if target.entity is thing.entity:
@@ -181,6 +180,8 @@ class Grounding:
             self._require_unique(move.order.thing, thing.entity, None)
             self._require_unique(move.order.target, target.entity, thing.entity)
         hollow = target.entity.kind is EntityKind.CONTAINER
+        if move.relation is None and not self._said.plain:
+            raise UnusableReplyError("it gives no relation")
         relation = move.relation or Relation.ON
         return replace(
             step,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from edge_vla_common.plan import Relation, Task
 from edge_vla_reasoning.generative.reply import Mention, Move, UnusableReplyError, Verdict
-from edge_vla_reasoning.generative.wording import Order
+from edge_vla_reasoning.generative.wording import Named, Order, Wording
 
 _ROLE_LABELS = ("object", "target")
 
@@ -32,8 +32,8 @@ class CheckedMove:
     order: Order | None
 
 
-def check_moves(moves: Sequence[Move], orders: Sequence[Order]) -> list[CheckedMove]:
-    """All of the reply or none of it. ``orders`` is empty if the grammar does not know the words.
+def check_moves(moves: Sequence[Move], said: Wording) -> list[CheckedMove]:
+    """All of the reply or none of it.
 
     Raises:
         VerdictError: If the model found something absent, ambiguous or unsupported.
@@ -44,8 +44,12 @@ def check_moves(moves: Sequence[Move], orders: Sequence[Order]) -> list[CheckedM
     for move in moves:
         if isinstance(move.task, Verdict):
             raise VerdictError(move.task, move.thing.name)
+    orders = said.orders
+    moves = [a for a, b in zip(moves, [*moves[1:], None], strict=True) if not _only_lifts(a, b)]
     if all(move.task is None and not move.target.located for move in moves):
         moves = _from_detections([move.thing for move in moves], orders)
+    if len(moves) > len(orders) > 1 and not any(order.thing.several for order in orders):
+        raise UnusableReplyError(f"it has more than the {len(orders)} steps asked for")
     if len(moves) < len(orders):
         raise UnusableReplyError(f"it has {len(moves)} of the {len(orders)} steps asked for")
     if len(orders) == 1 or len(orders) == len(moves):
@@ -58,10 +62,17 @@ def check_moves(moves: Sequence[Move], orders: Sequence[Order]) -> list[CheckedM
     return checked
 
 
+def _only_lifts(move: Move, following: Move | None) -> bool:
+    """Whether it is the first half of "pick it up and put it there", which is a single step."""
+    return (
+        following is not None
+        and (move.task, following.task) == (Task.PICK, Task.PLACE)
+        and (move.thing.place, move.thing.number) == (following.thing.place, following.thing.number)
+    )
+
+
 def _one_of_many(moves: list[CheckedMove], order: Order) -> list[CheckedMove]:
-    """Several steps for one clause are its candidates, if they are all for the same name."""
-    if len({move.thing.name for move in moves}) > 1:
-        return moves  # The grammar cannot tell that "the fruit" is two things.
+    """Several steps for a clause about one thing are its candidates."""
     if len({move.thing for move in moves}) > 1:
         raise VerdictError(Verdict.AMBIGUOUS, order.thing.name, [move.thing for move in moves])
     targets = {move.target for move in moves if move.target}
@@ -95,6 +106,8 @@ def _from_detections(found: list[Mention], orders: Sequence[Order]) -> list[Move
     """Qwen's own form lists labelled things, and leaves the task to the instruction."""
     if not all(each.located for each in found):
         raise UnusableReplyError("it gives no task and no position")
+    if not orders and sorted(each.name.lower() for each in found) == list(_ROLE_LABELS):
+        orders = [Order(Task.PLACE, Named(""), Named(""))]
     if len(orders) != 1:
         raise UnusableReplyError("it gives no task")
     order = orders[0]

@@ -1,16 +1,18 @@
 """The reasoner for vision-language models. The model says which thing; code checks the rest."""
 
 import time
+from dataclasses import replace
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Plan, check_instruction
 from edge_vla_common.scene import Scene
 from edge_vla_reasoning.engines.engine import Deadline, Engine
-from edge_vla_reasoning.generative.grounding import Grounding, Model, Utterance
+from edge_vla_reasoning.generative.grounding import Grounding, Model
 from edge_vla_reasoning.generative.prompting import Prompts
 from edge_vla_reasoning.generative.settings import GenerativeSettings
-from edge_vla_reasoning.generative.wording import is_answer, read_orders
+from edge_vla_reasoning.generative.wording import Wording, read_wording
+from edge_vla_reasoning.language.parser import parse_answer
 from edge_vla_reasoning.profile import Vision
 from edge_vla_reasoning.reasoner import ModelReplyError
 
@@ -25,7 +27,7 @@ class GenerativeReasoner:
         self, engine: Engine, vision: Vision, settings: GenerativeSettings, prompts: Prompts
     ) -> None:
         self._model = Model(engine, vision, settings, prompts)
-        self._questions: dict[str, tuple[Utterance, float]] = {}
+        self._questions: dict[str, tuple[Wording, float]] = {}
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
         """Nothing can be done ahead: the model reads the image with the instruction."""
@@ -49,9 +51,9 @@ class GenerativeReasoner:
     def close(self) -> None:
         self._model.engine.close()
 
-    def _understand(self, words: str, conversation_id: str) -> Utterance:
+    def _understand(self, words: str, conversation_id: str) -> Wording:
         asked, expires_at = self._questions.pop(conversation_id, (None, 0.0))
-        if asked and time.monotonic() < expires_at and is_answer(words):
+        if asked and time.monotonic() < expires_at and parse_answer(words):
             answers = f"{asked.answer}; {words}" if asked.answer else words
-            return Utterance(asked.instruction, asked.orders, answers)
-        return Utterance(words, read_orders(words))
+            return replace(asked, answer=answers)
+        return read_wording(words)

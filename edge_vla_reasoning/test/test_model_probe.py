@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from vlm_mock_server import MockServer
+
+from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.probe import INSTRUCTION, probe_model
+from edge_vla_reasoning.profile import load_model_profile
+from edge_vla_reasoning.weights import local_weights
+
+
+def sighted(color=(0, 128, 0), scale=1.0):
+    """A model that points at a colour, and follows any schema that its server enforces."""
+
+    def script(asked):
+        if INSTRUCTION not in asked.text:
+            properties = (asked.schema or {}).get("properties", {})
+            return {key: value["enum"][0] for key, value in properties.items()} or {"is": "grey"}
+        rows, columns = np.nonzero((asked.image == color).all(axis=2))
+        return {"task": "POINT", "object_px": [scale * columns.mean(), scale * rows.mean()]}
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("script", "server", "failed"),
+    [
+        (sighted(), {}, []),
+        (sighted(color=(255, 0, 0)), {}, ["known answer"]),
+        (sighted(), {"dialect": "trtllm-serve"}, ["schema"]),
+        (sighted(), {"token_limits": (4, 512)}, ["image size"]),
+        (sighted(scale=1.6), {"token_limits": (1024, 4096)}, ["known answer", "image size"]),
+    ],
+)
+def test_each_fault_of_a_server_is_found(script, server, failed):
+    with MockServer(script, **server) as mock:
+        findings = probe_model(
+            ReasoningParameters(model="qwen2.5-vl-3b-vllm", endpoint=mock.endpoint)
+        )
+    assert len(findings) == 3
+    assert [each.name for each in findings if not each.passed] == failed
+
+
+def test_a_model_that_cannot_be_asked_is_one_failed_finding():
+    with MockServer("", models=[]) as mock:
+        (finding,) = probe_model(
+            ReasoningParameters(model="qwen2.5-vl-3b-vllm", endpoint=mock.endpoint)
+        )
+    assert finding.passed is False
+    assert mock.endpoint in finding.detail
+
+
+def test_the_embedded_model_knows_the_answer():
+    pytest.importorskip("torch")
+    if not local_weights(load_model_profile("embedded")):
+        pytest.skip("run `edge-vla model pull embedded` first")
+    (finding,) = probe_model(ReasoningParameters())
+    assert finding.passed, finding.detail

@@ -1,0 +1,104 @@
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_reasoning.profile import profile_names
+from edge_vla_tools.commands import model
+
+pytest.importorskip("huggingface_hub")
+
+
+def run(*words):
+    parser = argparse.ArgumentParser()
+    model.add_arguments(parser)
+    return model.run(parser.parse_args(words))
+
+
+@pytest.fixture
+def own_profile(tmp_path):
+    for name in ("model.gguf", "projector.gguf"):
+        (tmp_path / name).touch()
+    profile = {
+        "format": 1,
+        "engine": "http",
+        "weights": "./",
+        "weight_files": ["model.gguf", "projector.gguf"],
+        "vision": {"coordinates": "pixels", "token_px": 28, "max_tokens": 512},
+        "server": {"dialect": "llamacpp", "endpoint": "http://localhost:9/v1", "model_name": "a;b"},
+    }
+    (tmp_path / "own.yaml").write_text(json.dumps(profile))
+    return tmp_path / "own.yaml"
+
+
+def test_list_shows_every_profile_with_its_licence(capsys):
+    assert run("list") == 0
+    rows = {line.split()[0]: line for line in capsys.readouterr().out.splitlines()[1:]}
+    assert list(rows) == profile_names()
+    assert "non-commercial" in rows["qwen2.5-vl-3b-edgellm"]
+
+
+@pytest.mark.parametrize(
+    ("back_end", "program"),
+    [
+        ("trtllm-serve", "trtllm-serve"),
+        ("edgellm", "tensorrt-edgellm-serve"),
+        ("vllm", "vllm"),
+        ("llamacpp", "llama-server"),
+        ("ollama", "ollama"),
+    ],
+)
+def test_a_dry_run_prints_a_command_for_loopback(back_end, program, capsys):
+    assert run("serve", f"qwen2.5-vl-3b-{back_end}", "--dry-run") == 0
+    printed = capsys.readouterr().out
+    assert program in shlex.split(printed)
+    assert "--host 127.0.0.1" in printed or "OLLAMA_HOST=127.0.0.1:11434" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("serve embedded --dry-run", "needs no server"),
+        ("serve qwen-vl-max --dry-run", "hosted"),
+        ("pull qwen-vl-max", "no weights"),
+        ("serve qwen2.5-vl-3b-vllm --dry-run --endpoint http://0.0.0.0:8000/v1", "loopback"),
+    ],
+)
+def test_what_cannot_be_done_is_explained(words, cause):
+    with pytest.raises(InputError, match=cause):
+        run(*words.split())
+
+
+def test_pull_prints_where_the_weights_are(own_profile, capsys):
+    assert run("pull", str(own_profile)) == 0
+    assert capsys.readouterr().out.strip() == str(own_profile.parent.resolve())
+
+
+def test_a_missing_server_is_named(own_profile, monkeypatch):
+    monkeypatch.setenv("PATH", str(own_profile.parent))
+    with pytest.raises(EdgeVlaError, match="llama-server is not on PATH"):
+        run("serve", str(own_profile))
+
+
+def test_serve_becomes_the_server(own_profile):
+    folder = own_profile.parent.resolve()
+    (folder / "llama-server").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\nexit 7\n')
+    (folder / "llama-server").chmod(0o755)
+    code = (
+        f"import argparse, {model.__name__} as m; p = argparse.ArgumentParser(); "
+        "m.add_arguments(p); m.run(p.parse_args())"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code, "serve", own_profile],
+        env={**os.environ, "PATH": str(folder)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 7
+    assert {str(folder / "projector.gguf"), "a;b", "127.0.0.1"} <= set(done.stdout.splitlines())
