@@ -1,0 +1,1 @@
+"""The ways to command an arm and a gripper."""

@@ -1,0 +1,137 @@
+"""Drivers for ros2_control: ``FollowJointTrajectory`` and ``GripperCommand``."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from rclpy.node import Node
+from rclpy.task import Future
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray
+from edge_vla_common.ros.threads import on_executor
+from edge_vla_control.drivers.messages import trajectory_to_message
+from edge_vla_control.motion.trajectory import Trajectory
+
+# The controller interpolates, so a point every 20 ms is enough.
+_STRIDE = 5
+
+
+def import_interface(module: str, name: str) -> Any:
+    """A message or action type of a package that only real hardware needs."""
+    try:
+        return getattr(importlib.import_module(module), name)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ConfigurationError(
+            f"The hardware parameters need the ROS package {package}. "
+            f"Install ros-humble-{package.replace('_', '-')}, and source ROS."
+        ) from error
+
+
+class _Goal:
+    """One goal's course, advanced on the executor's thread."""
+
+    def __init__(self, describe_failure: Callable[[Any], str]) -> None:
+        self.failure = ""
+        self._describe_failure = describe_failure
+        self._handle: Any = None
+        self._cancel_wanted = False
+
+    def send(self, client: ActionClient, message: Any) -> None:
+        client.send_goal_async(message).add_done_callback(self._acknowledge)
+
+    def cancel(self) -> None:
+        # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
+        self._cancel_wanted = True
+        if self._handle is not None:
+            self._handle.cancel_goal_async()
+
+    def _acknowledge(self, future: Future) -> None:
+        if not future.result().accepted:
+            self.failure = "rejected the goal"
+            return
+        self._handle = future.result()
+        self._handle.get_result_async().add_done_callback(self._finish)
+        if self._cancel_wanted:
+            self.cancel()
+
+    def _finish(self, future: Future) -> None:
+        if not self._cancel_wanted:
+            self.failure = self._describe_failure(future.result())
+
+
+class _ActionDriver:
+    """A new goal pre-empts the last, whose result then no longer matters."""
+
+    def __init__(self, node: Node, type_name: str, action: str) -> None:
+        self._node = node
+        self._action = action
+        self._type = import_interface("control_msgs.action", type_name)
+        self._client = ActionClient(node, self._type, action)
+        self._goal: _Goal | None = None
+
+    def waiting_for(self) -> str:
+        return "" if self._client.server_is_ready() else f"the action '{self._action}'"
+
+    def check(self) -> None:
+        if self._goal and self._goal.failure:
+            raise EdgeVlaError(
+                ErrorCode.DRIVER_FAILED,
+                f"'{self._action}' {self._goal.failure}. Check that its controller is active, "
+                "and read that controller's log.",
+            )
+
+    def close(self) -> None:
+        self._client.destroy()
+
+    def _start(self, message: Any, describe_failure: Callable[[Any], str]) -> None:
+        goal = self._goal = _Goal(describe_failure)
+        on_executor(self._node, lambda: goal.send(self._client, message))
+
+
+class ActionArm(_ActionDriver):
+    """Stops by sending a braking trajectory, since a cancel would halt the arm with a jolt."""
+
+    def __init__(self, node: Node, joint_names: Sequence[str], action: str) -> None:
+        super().__init__(node, "FollowJointTrajectory", action)
+        self._names = joint_names
+
+    def send(self, trajectory: Trajectory) -> None:
+        # The first point is left out: the controller sets off from its own state.
+        last = len(trajectory.times_s) - 1
+        indices = [*range(_STRIDE, last, _STRIDE), last]
+        message = trajectory_to_message(trajectory, self._names, indices)
+        self._start(self._type.Goal(trajectory=message), _arm_failure)
+
+    def abandon(self, joints_rad: FloatArray) -> None:
+        if self._goal:
+            on_executor(self._node, self._goal.cancel)
+
+
+class ActionGripper(_ActionDriver):
+    """A stall is no failure, whatever the controller's ``allow_stalling`` says."""
+
+    def __init__(self, node: Node, action: str, max_effort: float) -> None:
+        super().__init__(node, "GripperCommand", action)
+        self._max_effort = max_effort
+
+    def send(self, command: float) -> None:
+        message = self._type.Goal()
+        message.command.position = command
+        message.command.max_effort = self._max_effort
+        self._start(message, _gripper_failure)
+
+
+def _arm_failure(response: Any) -> str:
+    result = response.result
+    if response.status == GoalStatus.STATUS_SUCCEEDED and result.error_code == 0:
+        return ""
+    return f"gave up with code {result.error_code} ({result.error_string or 'no reason given'})"
+
+
+def _gripper_failure(response: Any) -> str:
+    done = response.status == GoalStatus.STATUS_SUCCEEDED or response.result.stalled
+    return "" if done else "gave up"

@@ -1,0 +1,55 @@
+"""Drivers that publish plain topics, as Gazebo takes them through either bridge."""
+
+from collections.abc import Sequence
+
+from rclpy.node import Node
+from std_msgs.msg import Float64
+from trajectory_msgs.msg import JointTrajectory
+
+from edge_vla_common.geometry import FloatArray
+from edge_vla_control.drivers.messages import trajectory_to_message
+from edge_vla_control.motion.trajectory import Trajectory, standing
+
+ARM_TOPIC = "arm/joint_trajectory"
+GRIPPER_TOPIC = "gripper/command"
+
+
+class _TopicDriver:
+    def __init__(self, node: Node, message_type: type, topic: str) -> None:
+        self._node = node
+        self._topic = topic
+        self._publisher = node.create_publisher(message_type, topic, 10)
+
+    def waiting_for(self) -> str:
+        return "" if self._publisher.get_subscription_count() else f"a reader of '{self._topic}'"
+
+    def check(self) -> None:
+        """A topic reports nothing back."""
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+
+class TopicArm(_TopicDriver):
+    """Publishes ``JointTrajectory``."""
+
+    def __init__(self, node: Node, joint_names: Sequence[str]) -> None:
+        super().__init__(node, JointTrajectory, ARM_TOPIC)
+        self._names = joint_names
+
+    def send(self, trajectory: Trajectory) -> None:
+        every_point = range(len(trajectory.times_s))
+        self._publisher.publish(trajectory_to_message(trajectory, self._names, every_point))
+
+    def abandon(self, joints_rad: FloatArray) -> None:
+        self.send(standing(joints_rad))
+
+
+class TopicGripper(_TopicDriver):
+    """Publishes ``Float64``."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(node, Float64, GRIPPER_TOPIC)
+
+    def send(self, command: float) -> None:
+        self._publisher.publish(Float64(data=command))

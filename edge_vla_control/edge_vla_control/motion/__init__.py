@@ -1,0 +1,1 @@
+"""Timing, guarding and running trajectories. Needs neither ROS nor a planner."""

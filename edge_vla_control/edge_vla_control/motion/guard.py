@@ -1,0 +1,81 @@
+"""The one check that every trajectory passes before it reaches a driver."""
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray
+from edge_vla_control.kinematics import Kinematics
+from edge_vla_control.motion.limits import Limits
+from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.parameters import ControlParameters, WorkspaceParameters
+from edge_vla_description.profile import RobotProfile
+
+_ROUNDING = 1.01
+_LONGEST_PERIOD_S = 0.05
+_REST_RAD_S = 1e-3
+
+
+def workspace_excess_m(points_m: FloatArray, workspace: WorkspaceParameters) -> FloatArray:
+    """How far each point (..., 3) lies outside the workspace."""
+    return np.asarray(
+        np.linalg.norm(points_m - np.clip(points_m, workspace.min_m, workspace.max_m), axis=-1)
+    )
+
+
+def stays_in_workspace(points_m: FloatArray, workspace: WorkspaceParameters) -> bool:
+    """A tool that starts outside may come back, but may go no farther out."""
+    excess_m = workspace_excess_m(points_m, workspace)
+    return bool((excess_m <= excess_m[0] + 1e-3).all())
+
+
+def _rejected(reason: str) -> EdgeVlaError:
+    return EdgeVlaError(ErrorCode.GUARD_REJECTED, f"The motion was not started: {reason}.")
+
+
+class Guard:
+    """Trusts nothing about how a trajectory was made."""
+
+    def __init__(self, profile: RobotProfile, parameters: ControlParameters) -> None:
+        self._names = profile.joint_names
+        self._kinematics = Kinematics(profile)
+        self._limits = Limits.of(profile, parameters.speed_scale)
+        self._workspace = parameters.workspace
+        self._start_tolerance_rad = parameters.arm.start_tolerance_rad
+
+    def check(self, trajectory: Trajectory, joints_rad: FloatArray) -> None:
+        """Raise ``GUARD_REJECTED`` unless an arm standing at these joints may run it."""
+        self._check_form(trajectory)
+        limits, positions = self._limits, trajectory.positions_rad
+        velocities = trajectory.velocities_rad_s
+        self._require(positions[:1] - joints_rad, self._start_tolerance_rad, "is not at its start")
+        self._require(velocities[[0, -1]], _REST_RAD_S, "would not start and end at rest")
+        beyond = positions - np.clip(positions, limits.lower_rad, limits.upper_rad)
+        self._require(beyond, np.abs(beyond[0]) + 1e-6, "would pass its position limit")
+        self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")
+        self._require(
+            trajectory.accelerations_rad_s2,
+            limits.acceleration_rad_s2 * _ROUNDING,
+            "would accelerate too hard",
+        )
+        periods_s = np.diff(trajectory.times_s)[:, None]
+        expected = (velocities[:-1] + velocities[1:]) / 2 * periods_s
+        slack = limits.acceleration_rad_s2 * periods_s**2 + 1e-5
+        self._require(np.diff(positions, axis=0) - expected, slack, "would jump")
+        if not stays_in_workspace(self._kinematics.tool_pose(positions)[:, :3, 3], self._workspace):
+            raise _rejected("the tool would leave the workspace")
+
+    def _check_form(self, trajectory: Trajectory) -> None:
+        times_s = trajectory.times_s
+        tables = (trajectory.positions_rad, trajectory.velocities_rad_s)
+        if len(times_s) < 2 or any(t.shape != (len(times_s), len(self._names)) for t in tables):
+            raise _rejected(f"it needs two or more points of {len(self._names)} joints")
+        if not all(np.isfinite(values).all() for values in (times_s, *tables)):
+            raise _rejected("it holds a number that is not finite")
+        periods_s = np.diff(times_s)
+        if times_s[0] != 0 or periods_s.min() <= 0 or periods_s.max() > _LONGEST_PERIOD_S:
+            raise _rejected(f"its times must rise from 0, by at most {_LONGEST_PERIOD_S} s a point")
+
+    def _require(self, values: FloatArray, bound: FloatArray | float, problem: str) -> None:
+        over = (np.abs(values) > bound).any(axis=0)
+        if over.any():
+            raise _rejected(f"{self._names[int(over.argmax())]} {problem}")

@@ -1,0 +1,94 @@
+"""Following an arm's progress along a trajectory from its joint states alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_control.motion.joint_feed import JointSample
+from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.parameters import ArmParameters
+
+_START_DELAY_S = 3.0
+_UNDER_WAY_RAD = 0.01
+_LAG_S = 0.15
+_ARRIVED_RAD = 0.003
+_SETTLING_S = 0.25
+_SETTLING_LIMIT_S = 1.5
+
+
+class Tracker:
+    """No controller says when it began, so the time is set when the arm is first seen under way.
+
+    From then on the arm must keep to the schedule, which runs at the speed slider's rate.
+    """
+
+    def __init__(
+        self, trajectory: Trajectory, sent_s: float, names: Sequence[str], parameters: ArmParameters
+    ) -> None:
+        self.trajectory = trajectory
+        self._names = names
+        self._parameters = parameters
+        self._stamp_s = sent_s
+        travelled = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1)
+        away = travelled > _UNDER_WAY_RAD
+        self._under_way_s = float(trajectory.times_s[away.argmax()]) if away.any() else None
+        self._overdue_s = 0.0
+        self._schedule_s = 0.0
+        self.progress_s = 0.0
+        """The time of the trajectory's point at which the arm was last seen."""
+
+    def predicted_s(self, clock_s: float, speed_factor: float) -> float:
+        """Where the controller will be when a command that is sent now reaches it."""
+        ahead_s = max(clock_s - self._stamp_s, 0.0) + self._parameters.command_latency_s
+        return self.progress_s + ahead_s * speed_factor
+
+    def advance(self, sample: JointSample, speed_factor: float) -> bool:
+        """Tell whether the arm has arrived, or raise ``TRACKING_ERROR``."""
+        elapsed_s = sample.stamp_s - self._stamp_s
+        if elapsed_s <= 0:
+            return False
+        self._stamp_s = sample.stamp_s
+        self._schedule_s += elapsed_s * speed_factor
+        if self._under_way_s is not None:
+            self._match(sample, 0.0, self._schedule_s + 1.0)
+            if self.progress_s < self._under_way_s:
+                if self._schedule_s > self._under_way_s + _START_DELAY_S * speed_factor:
+                    raise _failed("The arm did not start to move")
+                return False
+            self._schedule_s, self._under_way_s = self.progress_s, None
+        self._match(sample, self._schedule_s - _LAG_S, self._schedule_s + _LAG_S)
+        if self._schedule_s < self.trajectory.duration_s:
+            return False
+        self._overdue_s += elapsed_s
+        return self._has_settled(sample)
+
+    def _match(self, sample: JointSample, earliest_s: float, latest_s: float) -> None:
+        times_s = self.trajectory.times_s
+        first = min(int(np.searchsorted(times_s, earliest_s)), len(times_s) - 1)
+        last = max(int(np.searchsorted(times_s, latest_s)), first)
+        errors = self.trajectory.positions_rad[first : last + 1] - sample.joints_rad
+        nearest = int(np.linalg.norm(errors, axis=1).argmin())
+        error = np.abs(errors[nearest])
+        if error.max() > self._parameters.tracking_tolerance_rad:
+            name = self._names[int(error.argmax())]
+            raise _failed(f"{name} is {error.max():.2f} rad from where it should be")
+        self.progress_s = float(times_s[first + nearest])
+
+    def _has_settled(self, sample: JointSample) -> bool:
+        error = np.abs(self.trajectory.end_rad - sample.joints_rad)
+        # An object that touches down early leaves a small error that never goes.
+        late = self._overdue_s > _SETTLING_S and sample.standing
+        if error.max() < (self._parameters.start_tolerance_rad if late else _ARRIVED_RAD):
+            return True
+        if self._overdue_s > _SETTLING_LIMIT_S:
+            name = self._names[int(error.argmax())]
+            raise _failed(f"{name} ended {error.max():.2f} rad from its goal")
+        return False
+
+
+def _failed(problem: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.TRACKING_ERROR,
+        f"{problem}. Check that nothing blocks the arm and that its controller is running.",
+    )

@@ -1,0 +1,314 @@
+"""The control node: serves skills, ``stop`` and ``confirm``, and publishes the arm's state."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_msgs.msg import Header
+from std_srvs.srv import SetBool, Trigger
+
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.goals import GoalServer
+from edge_vla_common.ros.managed_node import ManagedNode
+from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.threads import run_in_thread
+from edge_vla_common.skills import Skill, SkillRequest, SkillStage
+from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.robot import Robot
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.action import Manipulate
+
+_TICK_S = 0.2
+_FEEDBACK_PERIOD_S = 0.5
+_STOP_WAIT_S = 10.0
+_CONFIRM_POLL_S = 0.02
+_PATH_POSES = 20
+_STATE_STEP = 0.002
+
+
+class _RunningGoal:
+    """Reports a skill's stages, and in confirm mode holds it until someone answers."""
+
+    def __init__(
+        self,
+        handle: ServerGoalHandle,
+        cancel: CancelToken,
+        parameters: ControlParameters,
+        show_path: Callable[[Sequence[Trajectory]], None],
+        show_state: Callable[[], object],
+    ) -> None:
+        self.handle = handle
+        self.cancel = cancel
+        self.stage = SkillStage.PLANNING
+        self.answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self.reported_at = self.supervisor_heard_at = time.monotonic()
+        self._parameters = parameters
+        self._show_path = show_path
+        self._show_state = show_state
+
+    def report(self) -> None:
+        self.reported_at = time.monotonic()
+        self.handle.publish_feedback(Manipulate.Feedback(stage=self.stage.value))
+
+    def enter(self, stage: SkillStage) -> None:
+        self.stage = stage
+        self._show_state()
+        self.report()
+
+    def preview(self, trajectories: Sequence[Trajectory]) -> None:
+        self._show_path(trajectories)
+        if self._parameters.confirm:
+            self.answers = queue.SimpleQueue()  # An answer counts only for the motion it saw.
+            self.enter(SkillStage.CONFIRMING)
+            confirmed = self._await_answer()
+            self.stage = SkillStage.PLANNING
+            if not confirmed:
+                raise EdgeVlaError(ErrorCode.CANCELLED, "The motion was declined.")
+
+    def _await_answer(self) -> bool:
+        timeout_s = self._parameters.confirm_timeout_s
+        deadline = time.monotonic() + timeout_s
+        while time.monotonic() < deadline:
+            self.cancel.raise_if_cancelled()
+            try:
+                return self.answers.get(timeout=_CONFIRM_POLL_S)
+            except queue.Empty:
+                continue
+        raise EdgeVlaError(
+            ErrorCode.TIMEOUT,
+            f"The motion was not confirmed within {timeout_s:g} s. "
+            f"Call the '{names.CONFIRM_SERVICE}' service while it is previewed.",
+        )
+
+
+class ControlNode(ManagedNode[ControlParameters]):
+    """Moves only for a goal, and only while active."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(names.CONTROL_NODE, ControlParameters, **options)
+        self._robot: Robot | None = None
+        self._cleanup = ExitStack()
+        self._busy = threading.Lock()
+        self._running: _RunningGoal | None = None
+        self._stop_count = 0
+        self._state_lock = threading.Lock()
+        self._shown: tuple[object, Any] | None = None
+        self._state = self.create_publisher(msg.ArmState, names.ARM_STATE_TOPIC, qos.LATEST)
+        self._path = self.create_publisher(Path, names.PLANNED_PATH_TOPIC, qos.LATEST)
+        self._goals = GoalServer(
+            self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._describe_error
+        )
+        self.create_service(
+            Trigger, names.STOP_SERVICE, self._stop, callback_group=ReentrantCallbackGroup()
+        )
+        self.create_service(SetBool, names.CONFIRM_SERVICE, self._confirm)
+        self.create_subscription(
+            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
+        )
+        self.create_timer(_TICK_S, self._tick, clock=self.steady_clock)
+
+    def load(self, parameters: ControlParameters) -> None:
+        self._robot = Robot(self, parameters, self._halt_for, self._cleanup)
+        self.get_logger().info(
+            f"Robot {self._robot.profile.name}, planner {parameters.planner.value}, "
+            f"{parameters.speed_scale:.0%} speed."
+        )
+
+    def halt(self) -> None:
+        self._goals.cancel_all(ErrorCode.STOPPED, "The control node was deactivated.")
+
+    def unload(self) -> None:
+        # A goal that is still braking needs the drivers for a moment more.
+        if self._running and self._busy.acquire(timeout=1.0):
+            self._busy.release()
+        self._robot = self._shown = None
+        self._cleanup.close()
+
+    def waiting_for(self) -> str:
+        assert self._robot is not None
+        try:
+            self._robot.feed.fresh()
+        except EdgeVlaError as error:
+            return f"joint states. {error.message.removesuffix('.')}"
+        if self._shown is None:
+            self._show_state()
+        return self._robot.missing_connections()
+
+    def is_idle(self) -> bool:
+        return self._goals.idle
+
+    def _manipulate(self, handle: ServerGoalHandle, cancel: CancelToken) -> Manipulate.Result:
+        self.require_active()
+        robot, goal = self._robot, handle.request
+        assert robot is not None
+        if not self._busy.acquire(blocking=False):
+            raise EdgeVlaError(
+                ErrorCode.BUSY, "The arm is busy with another goal. Wait for it, or cancel it."
+            )
+        try:
+            request = _request_from(goal, robot)
+            self._check_can_start(goal, robot)
+            self._running = running = _RunningGoal(
+                handle, cancel, robot.parameters, self._show_path, self._show_state
+            )
+            done = robot.skills.run(request, cancel, running)
+        finally:
+            self._running = None
+            self._busy.release()
+        poses = (done.planned_tool_to_base, done.reached_tool_to_base)
+        planned, reached = ([] if p is None else [primitives.pose_to_message(p)] for p in poses)
+        return Manipulate.Result(
+            arm=self._show_state(always=True),
+            planned_tool_pose=planned,
+            reached_tool_pose=reached,
+            planning_s=done.planning_s,
+        )
+
+    def _check_can_start(self, goal: Manipulate.Goal, robot: Robot) -> None:
+        robot.feed.fresh()
+        robot.interlock.check()
+        if goal.stop_count < self._stop_count:
+            raise EdgeVlaError(
+                ErrorCode.STOPPED,
+                "The arm was stopped, and nothing resumes by itself. Send a new goal.",
+            )
+        if missing := robot.missing_connections():
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                f"Control is waiting for {missing}. Start the robot's driver or the simulator.",
+            )
+
+    def _describe_error(self, _: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
+        arm = self._show_state(always=True)
+        return Manipulate.Result(code=int(error.code), message=error.message, arm=arm)
+
+    def _halt_for(self, reason: EdgeVlaError) -> None:
+        """End the running goal, and refuse those that were decided on before now."""
+        self._stop_count += 1
+        self._goals.cancel_all(reason.code, reason.message)
+        self._show_state()
+
+    async def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._halt_for(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
+        problem = await run_in_thread(self, self._await_standing)
+        response.success = not problem
+        response.message = problem or "The arm stands."
+        return response
+
+    def _await_standing(self) -> str:
+        """What keeps the arm from being known to stand, or nothing."""
+        if not self._busy.acquire(timeout=_STOP_WAIT_S):
+            return f"The arm was told to stop, but has not within {_STOP_WAIT_S:g} s."
+        self._busy.release()
+        robot = self._robot
+        try:
+            if robot and robot.skills.summary(robot.feed.fresh())[0]:
+                return "The arm is still moving, and not by our command. Use its emergency stop."
+        except EdgeVlaError as error:
+            return f"The arm was told to stop, but cannot be seen to stand. {error.message}"
+        return ""
+
+    def _confirm(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        running = self._running
+        if running and running.stage is SkillStage.CONFIRMING:
+            running.answers.put(request.data)
+            response.success = True
+        else:
+            response.message = "No motion is waiting to be confirmed."
+        return response
+
+    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
+        running = self._running
+        if running and message.node == running.handle.request.supervisor:
+            running.supervisor_heard_at = time.monotonic()
+
+    def _tick(self) -> None:
+        self._show_state()
+        running, robot, now = self._running, self._robot, time.monotonic()
+        if not running or not robot:
+            return
+        if now - running.reported_at > _FEEDBACK_PERIOD_S:
+            running.report()
+        supervisor, silence_s = running.handle.request.supervisor, now - running.supervisor_heard_at
+        if supervisor and silence_s > robot.parameters.supervisor_timeout_s:
+            running.cancel.cancel(
+                ErrorCode.STOPPED,
+                f"The node '{supervisor}' has sent no heartbeat for {silence_s:.1f} s, "
+                "so the arm was halted.",
+            )
+
+    def _show_state(self, *, always: bool = False) -> msg.ArmState:
+        """Publish the state if it has changed, and with ``always`` return it even if not."""
+        with self._state_lock:
+            robot = self._robot
+            sample = robot.feed.last if robot else None
+            if robot is None or sample is None:
+                return msg.ArmState(stop_count=self._stop_count)
+            flags = (*robot.skills.summary(sample), self._stop_count)
+            positions = np.append(sample.joints_rad, sample.opening_m)
+            shown = self._shown
+            if (
+                always
+                or not shown
+                or flags != shown[0]
+                or (np.abs(positions - shown[1]).max() > _STATE_STEP)
+            ):
+                state = replace(robot.skills.state(sample), stop_count=self._stop_count)
+                self._message = conversions.arm_state_to_message(state)
+                self._message.header = _header(robot, sample.stamp_s)
+                self._state.publish(self._message)
+                self._shown = (flags, positions)
+            return self._message
+
+    def _show_path(self, trajectories: Sequence[Trajectory]) -> None:
+        robot = self._robot
+        assert robot is not None
+        path = Path(header=_header(robot, robot.feed.clock_s()))
+        for each in trajectories:
+            indices = np.linspace(0, len(each.times_s) - 1, _PATH_POSES).astype(int)
+            for pose in robot.skills.kinematics.tool_pose(each.positions_rad[indices]):
+                path.poses.append(
+                    PoseStamped(header=path.header, pose=primitives.pose_to_message(pose))
+                )
+        self._path.publish(path)
+
+
+def _header(robot: Robot, stamp_s: float) -> Header:
+    return Header(stamp=primitives.time_to_message(stamp_s), frame_id=robot.profile.base_frame)
+
+
+def _request_from(goal: Manipulate.Goal, robot: Robot) -> SkillRequest:
+    skill = conversions.enum_from_message(Skill, goal.skill)
+    tool_to_base = None
+    if skill is Skill.MOVE_TO_POSE:
+        pose = primitives.pose_from_message(goal.tool_pose.pose)
+        tool_to_base = robot.skills.kinematics.to_base(pose, goal.tool_pose.header.frame_id)
+    has_scene = goal.scene.header.frame_id or goal.scene.entities
+    return SkillRequest(
+        skill=skill,
+        scene=conversions.scene_from_message(goal.scene) if has_scene else None,
+        step=conversions.step_from_message(goal.step) if goal.step.task else None,
+        tool_to_base=tool_to_base,
+        dry_run=goal.dry_run,
+    )
+
+
+def main() -> None:
+    run_node(ControlNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""The parameters of the control node."""
+
+from enum import Enum
+
+from pydantic import Field, model_validator
+
+from edge_vla_common.parameters import Parameters
+from edge_vla_control.planning.factory import PlannerName
+
+
+class DriverName(str, Enum):
+    """Plain topics, as Gazebo takes, or the actions of ros2_control."""
+
+    TOPIC = "topic"
+    ACTION = "action"
+
+
+class WorkspaceParameters(Parameters):
+    """The box in the base frame that the tool point stays in."""
+
+    min_m: tuple[float, float, float] = Field(
+        (-1.5, -1.5, -0.02), description="The lowest x, y and z that the tool point may reach."
+    )
+    max_m: tuple[float, float, float] = Field(
+        (1.5, 1.5, 1.5), description="The highest x, y and z that the tool point may reach."
+    )
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "WorkspaceParameters":
+        if any(low >= high for low, high in zip(self.min_m, self.max_m, strict=True)):
+            raise ValueError("min_m must be below max_m in x, y and z")
+        return self
+
+
+class PlanningParameters(Parameters):
+    """The distances that shape grasps and paths."""
+
+    clearance_m: float = Field(
+        0.01,
+        ge=0.002,
+        le=0.1,
+        description="The gap kept from obstacles, except on straight approaches and retreats.",
+    )
+    approach_m: float = Field(
+        0.04, ge=0.02, le=0.2, description="The least length of a straight approach or retreat."
+    )
+    lift_m: float = Field(
+        0.08, ge=0.02, le=0.2, description="How high an object is lifted when it has no target."
+    )
+    fingertip_clearance_m: float = Field(
+        0.004, gt=0, le=0.05, description="The gap between the fingertips and what is below them."
+    )
+    release_gap_m: float = Field(
+        0.002, ge=0, le=0.02, description="How far above its support an object is let go."
+    )
+    timeout_s: float = Field(20.0, gt=0, description="The longest wait for one skill's plan.")
+
+
+class ArmParameters(Parameters):
+    """How the arm is commanded and watched."""
+
+    driver: DriverName = Field(
+        DriverName.TOPIC, description="topic (JointTrajectory) or action (FollowJointTrajectory)."
+    )
+    action: str = Field(
+        "scaled_joint_trajectory_controller/follow_joint_trajectory",
+        description="The action that the action driver calls.",
+    )
+    speed_scaling_topic: str = Field(
+        "", description="A UR's speed slider, in percent (Float64). Empty if there is none."
+    )
+    safety_mode_topic: str = Field(
+        "", description="A UR's ur_dashboard_msgs/SafetyMode. Empty if there is none."
+    )
+    program_running_topic: str = Field(
+        "", description="Whether the robot's program is running (Bool). Empty if there is none."
+    )
+    command_latency_s: float = Field(
+        0.015, ge=0, le=0.5, description="How long a command takes to reach the controller."
+    )
+    start_tolerance_rad: float = Field(
+        0.02, gt=0, le=0.2, description="How far a joint may be from a motion's start or end."
+    )
+    tracking_tolerance_rad: float = Field(
+        0.08, gt=0, le=1, description="How far a joint may stray from a running motion."
+    )
+    joint_state_max_age_s: float = Field(
+        0.75, gt=0, description="How old the joint states may be, on the ROS clock."
+    )
+    joint_state_timeout_s: float = Field(
+        4.0, gt=0, description="How long the joint states may pause, on the wall clock."
+    )
+
+
+class GripperParameters(Parameters):
+    """How the gripper is commanded."""
+
+    driver: DriverName = Field(
+        DriverName.TOPIC, description="topic (Float64) or action (GripperCommand)."
+    )
+    action: str = Field(
+        "gripper_controller/gripper_cmd", description="The action that the action driver calls."
+    )
+    max_effort: float = Field(
+        40.0, ge=0, description="GripperCommand's max_effort, in the gripper's own unit."
+    )
+    speed_m_s: float = Field(
+        0.15, gt=0, description="How fast the opening changes, at the least. It commands nothing."
+    )
+    stall_time_s: float = Field(
+        0.04, gt=0, le=2, description="How long the fingers must stand still to count as stalled."
+    )
+
+
+class ControlParameters(Parameters):
+    """Everything that the control node reads on configure."""
+
+    robot: str = Field("ur5", description="A built-in robot profile, or the path of one.")
+    planner: PlannerName = Field(PlannerName.ROBOPLAN, description="roboplan or moveit.")
+    cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")
+    table_z_m: float = Field(0.0, description="The table's height until a scene has given it.")
+    speed_scale: float = Field(
+        1.0, ge=0.01, le=1, description="The fraction of the profile's speed at which to move."
+    )
+    confirm: bool = Field(
+        False, description="Preview each skill's motion, and wait for the confirm service."
+    )
+    confirm_timeout_s: float = Field(120.0, gt=0, description="The longest wait for that.")
+    supervisor_timeout_s: float = Field(
+        4.0, gt=0, description="How long a goal's supervisor may be silent before the arm halts."
+    )
+    workspace: WorkspaceParameters = WorkspaceParameters()
+    planning: PlanningParameters = PlanningParameters()
+    arm: ArmParameters = ArmParameters()
+    gripper: GripperParameters = GripperParameters()

@@ -1,0 +1,209 @@
+"""The planner of the portable stack, on roboplan."""
+
+from collections import Counter
+
+import numpy as np
+from roboplan import core, rrt, simple_ik
+
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.geometry import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_control.kinematics import Kinematics
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
+from edge_vla_description.profile import RobotProfile
+
+_LINE_STEP_M = 0.01
+_KEPT_STAGES = 3
+_NEW_SOLIDS_PER_STAGE = 4
+_MAX_SPARE_SOLIDS = 8
+_RRT_NODES = 3000
+_RRT_TIME_S = 3.0
+_OUT_OF_THE_WAY = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 0.0, 0.0)))
+
+_Form = tuple[bool, Shape, float, float, float]
+"""Whether a solid is the load, its shape and its size: all that cannot be changed in a scene."""
+
+
+def _form(solid: Solid, *, is_load: bool) -> _Form:
+    x, y, z = np.round(solid.size_m, 6).tolist()
+    return is_load, solid.shape, x, y, z
+
+
+class _Stage:
+    """A roboplan scene with a stock of solids. Moving one is far cheaper than adding one."""
+
+    def __init__(self, scene: core.Scene, profile: RobotProfile, kinematics: Kinematics) -> None:
+        self.scene = scene
+        self.stock: Counter[_Form] = Counter()
+        self._names: dict[_Form, list[str]] = {}
+        self._last_link = kinematics.last_link
+        self._still = list(kinematics.fixed_frames)
+        self._touching = list(profile.gripper.touch_links)
+        # roboplan places attached geometry relative to the parent joint, not the parent frame.
+        poses = kinematics.link_poses(np.array(profile.home_rad), 0.0)
+        self._tool_to_last_link = invert(poses[self._last_link]) @ poses[profile.tool_frame]
+
+    def arrange(self, solids: list[tuple[_Form, Solid]]) -> None:
+        spare = {form: list(names) for form, names in self._names.items()}
+        for form, solid in solids:
+            name = spare[form].pop() if spare.get(form) else self._add(form)
+            pose = solid.solid_to_parent
+            pose = self._tool_to_last_link @ pose if form[0] else pose
+            self.scene.updateGeometryPlacement(name, self._parent(form), np.asfortranarray(pose))
+        for form, names in spare.items():
+            for name in names:
+                self.scene.updateGeometryPlacement(name, self._parent(form), _OUT_OF_THE_WAY)
+
+    def _parent(self, form: _Form) -> str:
+        return self._last_link if form[0] else "universe"
+
+    def _add(self, form: _Form) -> str:
+        is_load, shape, x, y, z = form
+        name = f"solid#{self.stock.total()}"
+        rest = (_OUT_OF_THE_WAY, np.ones(4))
+        if shape is Shape.CYLINDER:
+            self.scene.addCylinderGeometry(name, self._parent(form), core.Cylinder(x / 2, z), *rest)
+        else:
+            self.scene.addBoxGeometry(name, self._parent(form), core.Box(x, y, z), *rest)
+        alike = [each for key, names in self._names.items() if key[0] == is_load for each in names]
+        harmless = alike + (self._touching if is_load else self._still)
+        self.scene.setCollisions([(name, other) for other in harmless], False)
+        self._names.setdefault(form, []).append(name)
+        self.stock[form] += 1
+        return name
+
+
+class RoboplanPlanner:
+    """RRT-Connect with shortcutting, and Jacobian inverse kinematics. See `Planner`."""
+
+    def __init__(self, profile: RobotProfile) -> None:
+        self._profile = profile
+        self._names = list(profile.joint_names)
+        self._kinematics = Kinematics(profile)
+        self._stages: list[_Stage] = []
+        try:
+            self._description = core.loadUrdfSceneDescriptionFromXml(profile.urdf)
+            self._bare = self._new_scene()
+        except (RuntimeError, ValueError) as error:
+            raise ConfigurationError(
+                f"roboplan cannot load the robot '{profile.name}': {error}. Check the profile."
+            ) from error
+        self._arm = self._bare.getJointPositionIndices(self._names)
+        driven = [name for name in profile.gripper.joints if name in self._bare.getJointNames()]
+        self._fingers = self._bare.getJointPositionIndices(driven)
+        self._positions = np.array(self._bare.getCurrentJointPositions())
+        options = simple_ik.SimpleIkOptions(
+            profile.planning_group,
+            max_iters=80,
+            max_time=5.0,  # Iterations set the limit, so that load does not change the answer.
+            max_restarts=0,
+            step_size=0.6,
+            damping=1e-4,
+            max_linear_error_norm=1e-6,
+            max_angular_error_norm=1e-6,
+            check_collisions=False,
+        )
+        self._ik = simple_ik.SimpleIk(self._bare, options)
+        self._seed = 0
+        self.set_world(World(obstacles=(), opening_m=profile.gripper.max_opening_m))
+
+    def set_world(self, world: World) -> None:
+        solids = [(_form(solid, is_load=False), solid) for solid in world.obstacles]
+        if world.load:
+            solids.append((_form(world.load, is_load=True), world.load))
+        self._scene = self._bare
+        if solids:
+            stage = self._stage_for(Counter(form for form, _ in solids))
+            stage.arrange(solids)
+            self._scene = stage.scene
+        self._positions[self._fingers] = self._profile.gripper.position_for(world.opening_m)
+
+    def tool_pose(self, joints_rad: FloatArray) -> Transform:
+        frames = self._profile.tool_frame, self._profile.base_frame
+        return np.array(self._bare.forwardKinematics(self._full(joints_rad), *frames))
+
+    def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
+        goal = core.CartesianConfiguration(
+            self._profile.base_frame, self._profile.tool_frame, np.asfortranarray(tool_to_base)
+        )
+        solution = core.JointConfiguration()
+        if not self._ik.solveIk(goal, self._configuration(seed_rad), solution):
+            return None
+        return np.array(solution.positions)
+
+    def is_free(self, path_rad: FloatArray) -> bool:
+        states = [self._full(joints) for joints in path_rad]
+        if any(self._scene.hasCollisions(state) for state in states):
+            return False
+        far_apart = np.linalg.norm(np.diff(path_rad, axis=0), axis=1) > COLLISION_STEP_RAD
+        return not any(
+            core.hasCollisionsAlongPath(self._scene, states[i], states[i + 1], COLLISION_STEP_RAD)
+            for i in np.flatnonzero(far_apart)
+        )
+
+    def free_path(self, start_rad: FloatArray, goal_rad: FloatArray) -> FloatArray | None:
+        direct = np.array([start_rad, goal_rad])
+        if self.is_free(direct):
+            return direct
+        group, step = self._profile.planning_group, COLLISION_STEP_RAD / 2
+        self._scene.setJointPositions(self._full(start_rad))
+        options = rrt.RRTOptions(
+            group,
+            max_nodes=_RRT_NODES,
+            max_connection_distance=0.5,
+            collision_check_step_size=step,
+            max_planning_time=_RRT_TIME_S,
+            rrt_connect=True,
+        )
+        search = rrt.RRT(self._scene, options)
+        self._seed += 1
+        search.setRngSeed(self._seed)
+        try:
+            found = search.plan(self._configuration(start_rad), self._configuration(goal_rad))
+        except RuntimeError:  # roboplan's way to say that there is no path.
+            return None
+        shortening = core.PathShortcuttingOptions(group, step, 400, self._seed, 100)
+        path = np.array(core.PathShortcutter(self._scene, shortening).shortcut(found).positions)
+        return path if self.is_free(path) else None
+
+    def straight_path(self, start_rad: FloatArray, tool_to_base: Transform) -> FloatArray | None:
+        start = np.asfortranarray(self.tool_pose(start_rad))
+        goal = np.asfortranarray(tool_to_base)
+        steps = int(np.ceil(np.linalg.norm(goal[:3, 3] - start[:3, 3]) / _LINE_STEP_M - 1e-3))
+        path = [start_rad]
+        for share in np.linspace(0, 1, max(steps, 1) + 1)[1:]:
+            joints = self.solve_ik(core.interpolatePose(start, goal, share), path[-1])
+            if joints is None:
+                return None
+            path.append(joints)
+        return np.array(path)
+
+    def _new_scene(self) -> core.Scene:
+        scene = core.Scene(self._profile.name, self._description)
+        scene.importSrdf(self._profile.srdf)
+        return scene
+
+    def _stage_for(self, needed: Counter[_Form]) -> _Stage:
+        def lacking(stage: _Stage) -> int:
+            return (needed - stage.stock).total()
+
+        usable = [
+            stage
+            for stage in self._stages
+            if not lacking(stage)
+            or (
+                lacking(stage) <= _NEW_SOLIDS_PER_STAGE
+                and (stage.stock - needed).total() <= _MAX_SPARE_SOLIDS
+            )
+        ]
+        stage = min(usable, key=lacking, default=None)
+        stage = stage or _Stage(self._new_scene(), self._profile, self._kinematics)
+        self._stages = [stage, *(each for each in self._stages if each is not stage)][:_KEPT_STAGES]
+        return stage
+
+    def _full(self, joints_rad: FloatArray) -> FloatArray:
+        positions = self._positions.copy()
+        positions[self._arm] = joints_rad
+        return positions
+
+    def _configuration(self, joints_rad: FloatArray) -> core.JointConfiguration:
+        return core.JointConfiguration(self._names, np.array(joints_rad, dtype=np.float64))

@@ -1,0 +1,342 @@
+"""Plans each skill as a whole, before anything moves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.plan import Step, Task
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_control.motion.trajectory import Trajectory, join
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.escape import escape
+from edge_vla_control.planning.grasps import Grasp, find_grasps, no_finger_room, pointing_down
+from edge_vla_control.planning.lines import LINE_STEP_M
+from edge_vla_control.planning.placements import Destination, Placement, PlacementFinder
+from edge_vla_control.planning.planner import Planner, Solid, World
+from edge_vla_control.planning.plans import Held, MovePlan, PickPlan, PlacePlan, Situation
+from edge_vla_control.planning.router import Router
+from edge_vla_control.planning.surroundings import Surroundings, padded
+from edge_vla_description.profile import RobotProfile
+
+_MAX_GRASPS = 16
+_MAX_PLACEMENTS = 40
+_MAX_UNREACHABLE = 8
+_MAX_PATH_FAILURES = 2
+_ABOVE_THE_TOP_M = 0.005
+_TOUCHDOWN_M = 0.002
+_HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)
+
+
+class SkillPlanner:
+    """Each method returns a plan, or raises the error that says why there is none."""
+
+    def __init__(
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        cell: tuple[Solid, ...],
+        planner: Planner,
+    ) -> None:
+        self._gripper = profile.gripper
+        self._settings = parameters.planning
+        self._table_z_m = parameters.table_z_m
+        self._cell = cell
+        self._router = Router(profile, parameters, planner)
+
+    def pick(self, situation: Situation, step: Step) -> PickPlan:
+        """The grasp with the least travel from which the rest of the step is possible too."""
+        scene, name = _scene_of(situation), _called(step.object_name, "the object")
+        entity = _measured(scene, step.object_id, name)
+        grasps = find_grasps(
+            scene, entity, name, self._gripper, self._settings.fingertip_clearance_m
+        )
+        destination = _destination(scene, step) if step.task is Task.PLACE else None
+        finder = destination and PlacementFinder(scene, entity, destination, self._gripper)
+        around = self._surroundings(scene)
+        wide = self._clear_world(around, self._gripper.max_opening_m)
+        way_out = escape(self._router, situation, around, wide)
+        start_rad = way_out.end_rad if way_out else situation.joints_rad
+
+        failures = _Failures(_out_of_reach(name, entity.center_m))
+        for grasp, joints_rad in self._by_travel(grasps, start_rad)[:_MAX_GRASPS]:
+            held = Held(entity, name, grasp)
+            least_m = max(self._settings.approach_m, grasp.depth_m + _ABOVE_THE_TOP_M)
+            lift_m = self._settings.approach_m if destination else self._settings.lift_m
+            tight = around.world(0.0, grasp.opening_m, without=[entity.id])
+            clear = self._clear_world(around, grasp.opening_m)
+            descent = self._router.column(joints_rad, tight, clear, least_m)
+            laden = self._clear_world(around, grasp.width_m, held.solid, held)
+            ascent = descent and self._router.column(joints_rad, tight, laden, lift_m)
+            if not descent or not ascent:
+                failures.note(no_finger_room(name))
+                continue
+            lift, place = self._router.leave(ascent), None
+            if destination and finder:
+                try:
+                    place = self._place(lift.end_rad, scene, around, held, finder, destination)
+                except EdgeVlaError as error:
+                    failures.note(error)
+                    continue
+            approach = self._router.enter(start_rad, descent, clear)
+            if approach is None:
+                failures.note(_no_path(f"to {name}"))
+                continue
+            return PickPlan(
+                escape=way_out,
+                approach=MovePlan(approach, pointing_down(grasp.tip_m, grasp.yaw_rad)),
+                descent_s=self._time_within(approach, descent.clear * LINE_STEP_M),
+                held=held,
+                lift=lift,
+                place=place,
+            )
+        raise failures.worst
+
+    def place(self, situation: Situation, step: Step | None) -> PlacePlan:
+        """Set down what is held: as a step asks, or with none, where it came from."""
+        scene, held = _scene_of(situation), situation.held
+        assert held is not None
+        destination = _destination(scene, step) if step else Destination()
+        finder = PlacementFinder(scene, held.entity, destination, self._gripper)
+        around = self._surroundings(scene)
+        laden = self._clear_world(around, held.grasp.width_m, held.solid, held)
+        way_out = escape(self._router, situation, around, laden)
+        start_rad = way_out.end_rad if way_out else situation.joints_rad
+        plan = self._place(start_rad, scene, around, held, finder, destination)
+        return replace(plan, carry=_after(way_out, plan.carry))
+
+    def point(self, situation: Situation, step: Step) -> MovePlan:
+        """Hover over the object, with the fingertips or with what they hold."""
+        name = _called(step.object_name, "the object")
+        entity = _measured(_scene_of(situation), step.object_id, name)
+        hang_m = 0.0
+        if load := situation.load:
+            hang_m = max(float(load.solid_to_parent[2, 3] + load.size_m[2] / 2), 0.0)
+        tips_m = [
+            np.array([*entity.center_m[:2], entity.top_z_m + hang_m + height_m])
+            for height_m in np.maximum(_HOVER_HEIGHTS_M, 2 * self._settings.clearance_m)
+        ]
+        choices = [[pointing_down(tip, turn * np.pi / 4) for turn in range(8)] for tip in tips_m]
+        return self._move_to_any(situation, choices, name)
+
+    def move_to_pose(self, situation: Situation, tool_to_base: Transform) -> MovePlan:
+        return self._move_to_any(situation, [[tool_to_base]], "the pose")
+
+    def home(self, situation: Situation) -> MovePlan:
+        start_rad, clear, way_out = self._get_clear(situation)
+        trajectory = self._router.travel(start_rad, self._router.home_rad, clear)
+        if trajectory is None:
+            raise _no_path("home")
+        pose = self._router.kinematics.tool_pose(self._router.home_rad)
+        return _after(way_out, MovePlan(trajectory, pose))
+
+    def _place(
+        self,
+        start_rad: FloatArray,
+        scene: Scene,
+        around: Surroundings,
+        held: Held,
+        finder: PlacementFinder,
+        destination: Destination,
+    ) -> PlacePlan:
+        no_room = destination.no_room(held.name)
+        failures = _Failures(no_room)
+        unreachable: list[FloatArray] = []
+        tried = 0
+        for placement in finder.placements(held.grasp):
+            pose = placement.tool_to_base.copy()
+            pose[2, 3] += self._settings.release_gap_m
+            if any(np.linalg.norm(pose[:3, 3] - other) < 0.015 for other in unreachable):
+                continue
+            ways = self._router.reach(pose, start_rad)
+            if not ways:
+                unreachable.append(pose[:3, 3])
+            for joints_rad in ways:
+                tried += 1
+                try:
+                    return self._set_down(
+                        start_rad, joints_rad, scene, around, held, placement, destination
+                    )
+                except EdgeVlaError as error:
+                    failures.note(error)
+            if tried >= _MAX_PLACEMENTS or len(unreachable) >= _MAX_UNREACHABLE:
+                break
+        if unreachable and not tried:
+            raise _out_of_reach(destination.name, unreachable[0])
+        raise failures.worst
+
+    def _set_down(
+        self,
+        start_rad: FloatArray,
+        joints_rad: FloatArray,
+        scene: Scene,
+        around: Surroundings,
+        held: Held,
+        placement: Placement,
+        destination: Destination,
+    ) -> PlacePlan:
+        router, grasp, gone = self._router, held.grasp, [held.entity.id]
+        # The load is about to touch its support, which is no collision.
+        tight = around.world(0.0, placement.opening_m, padded(held.solid, -_TOUCHDOWN_M), gone)
+        laden = self._clear_world(around, grasp.width_m, held.solid, held)
+        descent = router.column(joints_rad, tight, laden, self._settings.approach_m)
+        if descent is None:
+            raise destination.no_room(held.name)
+        after = _with_entity(scene, placement.entity)
+        ascent = router.column(
+            joints_rad,
+            replace(tight, load=None),
+            self._clear_world(self._surroundings(after), placement.opening_m),
+            max(self._settings.approach_m, grasp.depth_m + self._settings.clearance_m),
+        )
+        if ascent is None:
+            raise destination.no_room(held.name)
+        carry = router.enter(start_rad, descent, laden)
+        if carry is None:
+            raise _no_path(f"that carries {held.name} to {destination.name}")
+        retreat = router.leave(ascent)
+        return PlacePlan(
+            carry=MovePlan(carry, router.kinematics.tool_pose(joints_rad)),
+            opening_m=placement.opening_m,
+            retreat=retreat,
+            scene=after,
+            home=self.home(
+                Situation(joints_rad=retreat.end_rad, opening_m=placement.opening_m, scene=after)
+            ),
+        )
+
+    def _move_to_any(
+        self, situation: Situation, choices: list[list[Transform]], name: str
+    ) -> MovePlan:
+        """To the nearest free pose of the first group of choices that has one."""
+        start_rad, clear, way_out = self._get_clear(situation)
+        failure = _out_of_reach(name, choices[0][0][:3, 3])
+        for poses in choices:
+            ways = [(pose, way) for pose in poses for way in self._router.reach(pose, start_rad)]
+            ways.sort(key=lambda each: self._router.limits.travel_time_s(start_rad, each[1]))
+            for pose, joints_rad in ways:
+                failure = _no_path(f"to {name}")
+                if self._router.is_free(joints_rad, clear):
+                    trajectory = self._router.travel(start_rad, joints_rad, clear)
+                    if trajectory is None:
+                        raise failure
+                    return _after(way_out, MovePlan(trajectory, pose))
+        raise failure
+
+    def _get_clear(self, situation: Situation) -> tuple[FloatArray, World, Trajectory | None]:
+        around = self._surroundings(situation.scene)
+        clear = self._clear_world(around, situation.opening_m, situation.load, situation.held)
+        way_out = escape(self._router, situation, around, clear)
+        return way_out.end_rad if way_out else situation.joints_rad, clear, way_out
+
+    def _by_travel(
+        self, grasps: list[Grasp], start_rad: FloatArray
+    ) -> list[tuple[Grasp, FloatArray]]:
+        """Each grasp either way round and with each posture that reaches it, quickest first."""
+        turned = [replace(g, yaw_rad=g.yaw_rad + turn) for g in grasps for turn in (0.0, np.pi)]
+        ways = [
+            (grasp, joints_rad)
+            for grasp in turned
+            for joints_rad in self._router.reach(
+                pointing_down(grasp.tip_m, grasp.yaw_rad), start_rad
+            )
+        ]
+
+        def cost_s(way: tuple[Grasp, FloatArray]) -> float:
+            # The wrist's turn is paid again on the way home, and breaks ties.
+            wrist_rad = abs(float(way[1][-1] - start_rad[-1]))
+            travel_s = self._router.limits.travel_time_s(start_rad, way[1])
+            return 2 * travel_s + 0.01 * wrist_rad + way[0].penalty_s
+
+        return sorted(ways, key=cost_s)
+
+    def _time_within(self, trajectory: Trajectory, distance_m: float) -> float:
+        """When the tool comes within a distance of its goal for good."""
+        points_m = self._router.kinematics.tool_pose(trajectory.positions_rad)[:, :3, 3]
+        outside = np.linalg.norm(points_m - points_m[-1], axis=1) > distance_m
+        return float(trajectory.times_s[outside].max(initial=0.0))
+
+    def _surroundings(self, scene: Scene | None) -> Surroundings:
+        return Surroundings(self._cell, scene, self._table_z_m)
+
+    def _clear_world(
+        self,
+        around: Surroundings,
+        opening_m: float,
+        load: Solid | None = None,
+        held: Held | None = None,
+    ) -> World:
+        gone = [held.entity.id] if held else []
+        return around.world(self._settings.clearance_m, opening_m, load, gone)
+
+
+class _Failures:
+    """Keeps the failure of the attempt that got furthest, and ends a search that cannot succeed."""
+
+    _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
+
+    def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
+        self.worst = if_nothing_is_tried
+        self._rank = -1
+        self._path_failures = 0
+
+    def note(self, error: EdgeVlaError) -> None:
+        self._path_failures += error.code is ErrorCode.NO_PATH
+        if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
+            raise error
+        if (rank := self._ORDER.index(error.code)) > self._rank:
+            self.worst, self._rank = error, rank
+
+
+def _scene_of(situation: Situation) -> Scene:
+    if situation.scene is None:
+        raise InputError("This skill needs a scene. Send the one that 'observe' returns.")
+    return situation.scene
+
+
+def _measured(scene: Scene, entity_id: int, name: str) -> Entity:
+    entity = scene.entity(entity_id)
+    if entity.kind is not EntityKind.CARD and not len(entity.points_m):
+        raise EdgeVlaError(
+            ErrorCode.NO_DEPTH,
+            f"The camera gives no depth on {name}, so its height is unknown. "
+            "Clear, shiny and black things do that.",
+        )
+    return entity
+
+
+def _destination(scene: Scene, step: Step) -> Destination:
+    if step.relation is None or step.target_id == step.object_id:
+        raise InputError("To place an object, the step needs a relation and another entity.")
+    name = _called(step.target_name, "the target")
+    return Destination(step.relation, _measured(scene, step.target_id, name), name)
+
+
+def _called(name: str, otherwise: str) -> str:
+    return f"'{name}'" if name else otherwise
+
+
+def _with_entity(scene: Scene, entity: Entity) -> Scene:
+    others = (each for each in scene.entities if each.id != entity.id)
+    return replace(scene, entities=(*others, entity))
+
+
+def _after(way_out: Trajectory | None, plan: MovePlan) -> MovePlan:
+    return replace(plan, trajectory=join([way_out, plan.trajectory])) if way_out else plan
+
+
+def _out_of_reach(name: str, point_m: FloatArray) -> EdgeVlaError:
+    x, y, z = point_m
+    return EdgeVlaError(
+        ErrorCode.OUT_OF_REACH,
+        f"The arm cannot reach {name} at ({x:.2f}, {y:.2f}, {z:.2f}) m. "
+        "Bring it within the arm's reach and the workspace.",
+    )
+
+
+def _no_path(where: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.NO_PATH,
+        f"There is no free path {where}. Move what is in the way, and check the cell file.",
+    )

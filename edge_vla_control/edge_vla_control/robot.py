@@ -1,0 +1,84 @@
+"""Everything that configuring the control node creates, wired to ROS."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError
+from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_control.cell import load_cell
+from edge_vla_control.drivers.actions import ActionArm, ActionGripper
+from edge_vla_control.drivers.protocols import ArmDriver, GripperDriver
+from edge_vla_control.drivers.topics import TopicArm, TopicGripper
+from edge_vla_control.drivers.ur_status import UrStatus
+from edge_vla_control.motion.executor import Executor
+from edge_vla_control.motion.hand import Hand
+from edge_vla_control.motion.interlock import Interlock
+from edge_vla_control.motion.joint_feed import JointFeed
+from edge_vla_control.parameters import ControlParameters, DriverName
+from edge_vla_control.planning.process import PlanningProcess
+from edge_vla_control.skill_runner import SkillRunner
+from edge_vla_description.errors import RobotProfileError
+from edge_vla_description.profile import load_robot_profile
+
+JOINT_STATES_TOPIC = "joint_states"
+# Shallow, so that a busy node skips old states. Two, since the gripper may have its own messages.
+_JOINT_STATES_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class Robot:
+    """The profile, the drivers, the planner's process and the skills on top of them."""
+
+    def __init__(
+        self,
+        node: Node,
+        parameters: ControlParameters,
+        on_trip: Callable[[EdgeVlaError], None],
+        cleanup: ExitStack,
+    ) -> None:
+        """``on_trip`` hears of safety stops, and ``cleanup`` collects what must be released."""
+        self.parameters = parameters
+        try:
+            self.profile = profile = load_robot_profile(parameters.robot)
+        except RobotProfileError as error:
+            raise ConfigurationError(str(error)) from error
+        cell = load_cell(parameters.cell)
+
+        self._arm: ArmDriver = (
+            ActionArm(node, profile.joint_names, parameters.arm.action)
+            if parameters.arm.driver is DriverName.ACTION
+            else TopicArm(node, profile.joint_names)
+        )
+        cleanup.callback(self._arm.close)
+        self._gripper: GripperDriver = (
+            ActionGripper(node, parameters.gripper.action, parameters.gripper.max_effort)
+            if parameters.gripper.driver is DriverName.ACTION
+            else TopicGripper(node)
+        )
+        cleanup.callback(self._gripper.close)
+        self.interlock = Interlock(on_trip)
+        self._status = UrStatus(node, parameters.arm, self.interlock)
+        cleanup.callback(self._status.close)
+        planning = PlanningProcess(profile, parameters, cell)
+        cleanup.callback(planning.close)
+
+        clock = node.get_clock()
+        self.feed = JointFeed(profile, parameters.arm, lambda: clock.now().nanoseconds * 1e-9)
+        subscription = node.create_subscription(
+            JointState, JOINT_STATES_TOPIC, self._hear_joints, _JOINT_STATES_QOS
+        )
+        cleanup.callback(node.destroy_subscription, subscription)
+        executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
+        hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)
+        self.skills = SkillRunner(profile, planning, executor, hand, self.feed)
+
+    def missing_connections(self) -> str:
+        """What the drivers still wait for; empty once commands can be heard."""
+        parts = (self._arm, self._gripper, self._status)
+        return ", ".join(filter(None, (part.waiting_for() for part in parts)))
+
+    def _hear_joints(self, message: JointState) -> None:
+        self.feed.update(seconds_of(message.header.stamp), message.name, message.position)

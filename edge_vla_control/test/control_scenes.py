@@ -1,0 +1,74 @@
+"""Scenes as perception would report them, made from exact shapes."""
+
+import numpy as np
+from shapely.geometry import Point
+
+from edge_vla_common.camera import Camera, Intrinsics
+from edge_vla_common.geometry import transform_from_rpy
+from edge_vla_common.plan import Relation, Step, Task
+from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
+
+CAMERA = Camera(
+    Intrinsics(640, 480, 662.0, 662.0, 320.0, 240.0),
+    transform_from_rpy((0.5, 0.0, 1.0), (np.pi, 0.0, np.pi / 2)),
+)
+WALL_M = 0.006
+
+
+def thing(entity_id, at, size=(0.05, 0.07, 0.06), shape="box", yaw=0.0, on=None):
+    """``shape`` is box, cylinder, sphere, bin or card."""
+    size = np.array(size, dtype=float)
+    bottom = 0.0 if on is None else WALL_M if on.kind is EntityKind.CONTAINER else on.top_z_m
+    if shape in ("cylinder", "sphere"):
+        outline = np.array(Point(0, 0).buffer(size[0] / 2, 6).exterior.coords)[:0:-1]
+    else:
+        outline = np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) * size[:2] / 2
+    grid = np.stack(np.meshgrid(*(np.linspace(-s / 2, s / 2, 31) for s in size[:2])), -1)
+    grid = grid.reshape(-1, 2)
+    radii = np.linalg.norm(grid, axis=1)
+    heights = np.full(len(grid), size[2])
+    if shape == "sphere":
+        heights = size[2] / 2 + np.sqrt(np.maximum((size[0] / 2) ** 2 - radii**2, 0))
+    if shape == "bin":
+        heights[(np.abs(grid) < size[:2] / 2 - WALL_M).all(axis=1)] = WALL_M
+    seen = radii <= size[0] / 2 if shape in ("cylinder", "sphere") else slice(None)
+    turn = transform_from_rpy((0, 0, 0), (0, 0, yaw))[:2, :2].T
+    kinds = {"bin": EntityKind.CONTAINER, "card": EntityKind.CARD}
+    return Entity(
+        id=entity_id,
+        kind=kinds.get(shape, EntityKind.OBJECT),
+        center_m=np.array([*at, bottom + size[2] / 2]),
+        yaw_rad=yaw,
+        size_m=size,
+        footprint_m=outline @ turn + at,
+        points_m=np.column_stack([grid @ turn + at, bottom + heights])[seen],
+        pixel=(0, 0),
+        mask=Mask((0, 0), np.ones((1, 1), bool)),
+        picture=np.zeros((1, 1, 4), np.uint8),
+        support_id=on.id if on else 0,
+    )
+
+
+def card(entity_id, at, yaw=0.0):
+    return thing(entity_id, at, (0.11, 0.11, 0.001), "card", yaw)
+
+
+def scene_of(*entities, stamp_s=1.0):
+    return Scene(
+        stamp_s=stamp_s, frame_id="base_link", camera=CAMERA, table_z_m=0.0, entities=entities
+    )
+
+
+def step_of(object_id=1, relation=Relation.ON, target_id=2, task=Task.PLACE):
+    target = {"relation": relation, "target_id": target_id, "target_px": (1, 1)}
+    return Step(
+        task=task,
+        object_id=object_id,
+        object_px=(0, 0),
+        object_name="box",
+        **({**target, "target_name": "target"} if task is Task.PLACE else {}),
+    )
+
+
+def box_and_card():
+    return scene_of(thing(1, (0.45, -0.2)), card(2, (0.55, 0.25)))
