@@ -9,7 +9,14 @@ setup(
     packages=find_packages(exclude=["test"]),
     # "models" is a link to the repository's folder of profiles.
     package_data={
-        PACKAGE: ["py.typed", "*/*.lark", "*/*.txt", "*/*.yaml", "generative/prompts/*.txt"]
+        PACKAGE: [
+            "py.typed",
+            "*/*.lark",
+            "*/*.npz",
+            "*/*.txt",
+            "*/*.yaml",
+            "generative/prompts/*.txt",
+        ]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -1,0 +1,60 @@
+"""The embedded reasoner: a parser says what is wanted, and small models say which thing it is."""
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Plan, check_instruction
+from edge_vla_common.scene import Scene
+from edge_vla_reasoning.embedded.conversations import Context, Conversations
+from edge_vla_reasoning.embedded.grounding import Grounder, WhichOneError
+from edge_vla_reasoning.embedded.naming import NameJudge
+from edge_vla_reasoning.embedded.ocr import TextReader
+from edge_vla_reasoning.embedded.recognition import Recogniser
+from edge_vla_reasoning.embedded.senses import Senses
+from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.embedded.siglip import Siglip
+from edge_vla_reasoning.embedded.weights import find_weights
+from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
+
+
+class EmbeddedReasoner:
+    """A `Reasoner` that runs on a CPU, and never uses the network."""
+
+    def __init__(self, settings: EmbeddedSettings) -> None:
+        self._settings = settings
+        self._conversations = Conversations(settings.question_lifetime_s)
+        senses = Senses(Siglip(find_weights(settings), settings), TextReader())
+        self._models: tuple[Senses, NameJudge] | None = (senses, NameJudge(senses))
+        parse_instruction("put 1 + 1 on it")  # Builds the grammars and lexicons.
+
+    def prepare(self, scene: Scene, cancel: CancelToken) -> None:
+        recogniser = self._recogniser(cancel)
+        recogniser.vectors(scene.entities)
+        for entity in scene.entities:
+            recogniser.printed(entity)
+
+    def ground(
+        self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
+    ) -> Plan:
+        check_instruction(instruction)
+        cancel.raise_if_cancelled()
+        grounder = Grounder(scene, self._recogniser(cancel), self._settings)
+        context = self._conversations.take(conversation_id)
+        it = context.last_object_id
+        try:
+            if context.question and (answer := parse_answer(instruction)):
+                steps = grounder.resume(context.question, answer, it)
+            else:
+                steps = grounder.ground(parse_instruction(instruction), {}, it)
+        except WhichOneError as error:
+            self._conversations.keep(conversation_id, Context(error.question, it))
+            raise
+        self._conversations.keep(conversation_id, Context(last_object_id=steps[-1].object_id))
+        return Plan(steps)
+
+    def close(self) -> None:
+        self._models = None
+
+    def _recogniser(self, cancel: CancelToken) -> Recogniser:
+        if self._models is None:
+            raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
+        return Recogniser(*self._models, cancel)

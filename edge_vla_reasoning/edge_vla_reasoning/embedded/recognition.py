@@ -1,0 +1,130 @@
+"""Judges one thing at a time: what it is, what it reads, and how well a name fits it."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.scene import Entity, EntityKind
+from edge_vla_reasoning.embedded.forms import solid_of
+from edge_vla_reasoning.embedded.naming import NameJudge
+from edge_vla_reasoning.embedded.senses import Senses
+from edge_vla_reasoning.embedded.siglip import Vectors
+from edge_vla_reasoning.embedded.vocabulary import GLYPH, LOGO
+from edge_vla_reasoning.language.spelling import edit_distance, one_slip_away
+from edge_vla_reasoning.language.tokens import fold
+
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
+_TWINS = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR takes for one another.
+_GLYPH_MARGIN = 3.0
+_MIN_PRINT_HEIGHT = 0.2
+_PLAIN_COLOUR_SHARE = 0.6
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", fold(text).replace("'", ""))
+
+
+class Recogniser:
+    """Lives for one instruction, whose token cancels its work."""
+
+    def __init__(self, senses: Senses, judge: NameJudge, cancel: CancelToken) -> None:
+        self.senses, self.judge, self._cancel = senses, judge, cancel
+
+    def vectors(self, entities: Sequence[Entity]) -> list[Vectors]:
+        self._cancel.raise_if_cancelled()
+        return self.senses.picture_vectors(entities, self._cancel)
+
+    def printed(self, entity: Entity) -> str:
+        return " ".join(line.text for line in self.senses.lines(entity, self._cancel))
+
+    def glyph(self, entity: Entity) -> str:
+        """The one letter or the number that the thing shows, or "".
+
+        OCR finds an O in a wheel and a 1 in a candle, so SigLIP2 has to see print there too.
+        """
+        lines = self.senses.lines(entity, self._cancel)
+        large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
+        text = fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
+        if len(text) > 1:
+            return text if _NUMBER.fullmatch(text) else ""
+        if not text:
+            return ""
+        vocabulary = self.senses.vocabulary
+        logits = self.judge.listed_logits(self.vectors([entity])[0])
+        twins = next((each for each in _TWINS if text in each), text)
+        spelt = {
+            name[-1]: logit
+            for name, kind, logit in zip(vocabulary.names, vocabulary.kinds, logits, strict=True)
+            if kind == GLYPH and name[-2] == " " and name[-1] in twins
+        }
+        if not spelt:
+            return text if text.isalpha() and self.kind(entity) == GLYPH else ""
+        best = max(spelt, key=lambda each: spelt[each] + (1.5 if each == text else 0.0))
+        margin = _GLYPH_MARGIN * (1 if entity.kind is EntityKind.CARD else 2)
+        return best if spelt[best] >= logits.max() - margin else ""
+
+    def number(self, entity: Entity) -> Fraction | None:
+        glyph = self.glyph(entity)
+        return Fraction(glyph) if _NUMBER.fullmatch(glyph) else None
+
+    def share_read(self, name: str, entity: Entity) -> float:
+        """If every word of the name is printed on the thing, their share of its print. Else 0."""
+        wanted, printed = words_of(name), words_of(self.printed(entity))
+        if not wanted or len("".join(printed)) < 2:
+            return 0.0
+        if _same_word("".join(wanted), "".join(printed), self._slips(wanted)):
+            return 1.0
+        slips = self._slips(wanted)
+        if all(any(_same_word(word, other, slips) for other in printed) for word in wanted):
+            return min(len(wanted) / len(printed), 1.0)
+        return 0.0
+
+    def _slips(self, wanted: Sequence[str]) -> bool:
+        """Whether a near miss counts. "Horse" is no slip for "house", but "hourse" is."""
+        return len(wanted) > 1 or not self.senses.is_word(wanted[0])
+
+    def respell(self, name: str) -> str:
+        """The name, with each word that is no word replaced by a listed one a slip away."""
+        listed = self.judge.listed_words
+
+        def mend(word: str) -> str:
+            if word in listed or word.removesuffix("s") in listed or self.senses.is_word(word):
+                return word
+            return next(iter(one_slip_away(word, listed)), word)
+
+        return " ".join(map(mend, name.split()))
+
+    def kind(self, entity: Entity) -> str:
+        return self.senses.vocabulary.kinds[self._best_listed(entity)]
+
+    def listed_name(self, entity: Entity) -> str:
+        return self.senses.vocabulary.names[self._best_listed(entity)]
+
+    def _best_listed(self, entity: Entity) -> int:
+        return int(np.argmax(self.judge.listed_logits(self.vectors([entity])[0])))
+
+    def label(self, entity: Entity) -> str:
+        """What to call the thing in a message, such as "red cube" or "owl card"."""
+        name, kind = self.listed_name(entity), self.kind(entity)
+        if entity.kind is EntityKind.CARD:
+            if kind != LOGO and (glyph := self.glyph(entity)):
+                return f'"{glyph.upper()}" card'
+            printed = " ".join(words_of(self.printed(entity)))
+            if len(printed) > 2:
+                return f'"{printed[:24]}" card'
+            return name if name.endswith("card") else f"{name} card"
+        colour, share = max(self.senses.colours(entity).items(), key=lambda item: item[1])
+        if (solid := solid_of(entity)) and kind in ("solid", "shape", "symbol", GLYPH, LOGO):
+            name = solid
+        return f"{colour} {name}" if share >= _PLAIN_COLOUR_SHARE else name
+
+
+def _same_word(wanted: str, printed: str, slips: bool) -> bool:
+    if wanted.removesuffix("s") == printed.removesuffix("s"):
+        return True
+    if not slips or any(character.isdigit() for character in wanted):
+        return False
+    return edit_distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)

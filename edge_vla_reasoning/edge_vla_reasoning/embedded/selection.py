@@ -1,0 +1,239 @@
+"""Narrows a table down to the things that a description fits."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import isqrt
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_reasoning.embedded import places
+from edge_vla_reasoning.embedded.forms import fits_form, solid_of
+from edge_vla_reasoning.embedded.recognition import Recogniser, words_of
+from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.language.commands import Anchor, Description, NumberTest, Ranking
+from edge_vla_reasoning.language.tokens import not_understood
+
+_MIN_COLOUR_SHARE = {EntityKind.CARD: 0.1, EntityKind.OBJECT: 0.25, EntityKind.CONTAINER: 0.25}
+_RIVAL_COLOUR_RATIO = 0.6
+_FORM_CREDIT = 2.0  # In logits, for a thing whose measured shape is the one named.
+_MAX_PRIME = 10**10
+
+
+class Selector:
+    """Applies descriptions to one scene."""
+
+    def __init__(self, scene: Scene, recogniser: Recogniser, settings: EmbeddedSettings) -> None:
+        self._scene, self._recogniser, self._settings = scene, recogniser, settings
+
+    def select(
+        self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
+    ) -> list[Entity]:
+        """Every thing that fits about as well as the best. ``to_lift`` favours raised things."""
+        if wanted.ordinal:
+            raise not_understood(f'I do not know where to count "{wanted.text}" from.')
+        for excluded in wanted.excluded:
+            ruled_out = self.select(excluded, self._scene.entities)
+            among = [entity for entity in among if entity not in ruled_out]
+        if wanted.is_card:
+            among = _cards(among)
+        elif to_lift:
+            raised = [entity for entity in among if entity.kind is not EntityKind.CARD]
+            if found := self._select(wanted, raised):
+                return found if wanted.form else self._unless_a_card_is_meant(wanted, found, among)
+        return self._select(wanted, among)
+
+    def _unless_a_card_is_meant(
+        self, wanted: Description, found: list[Entity], among: Sequence[Entity]
+    ) -> list[Entity]:
+        """A thing that barely fits is not moved in place of a card that fits well."""
+        if wanted.name and min(self._shortfalls(wanted, found)) > self._settings.ambiguity_margin:
+            return self._select(wanted, among)
+        return found
+
+    def _select(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        if len(words_of(wanted.text)) > 1 and wanted.name != wanted.text.lower() and wanted.name:
+            # In a printed name such as "Red Square" or "Route 66", no word is an attribute.
+            named = [e for e in _cards(among) if self._recogniser.share_read(wanted.text, e) == 1]
+            if named and not wanted.anchors:
+                return named
+        found = self._by_looks(wanted, self._by_print(wanted, among))
+        for anchor in wanted.anchors:
+            found = self._by_anchor(anchor, found)
+        if len(wanted.rankings) == 2 and found and all(r.place == 1 for r in wanted.rankings):
+            keys = [places.order_keys(r.order, found, self._scene) for r in wanted.rankings]
+            if {r.order for r in wanted.rankings} <= {"left", "right", "top", "bottom"}:
+                return _at_place(found, [a + b for a, b in zip(*keys, strict=True)], 1)
+        for ranking in sorted(wanted.rankings, key=lambda r: r.order not in ("least", "most")):
+            found = self._by_ranking(ranking, wanted, found)
+        return found
+
+    def _by_print(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        read = self._recogniser
+        if wanted.letter:
+            return _cards_first([e for e in among if read.glyph(e) == wanted.letter])
+        if wanted.number is not None and wanted.name and not wanted.only_form:
+            digits = str(wanted.number)
+            return [entity for entity in among if digits in words_of(read.printed(entity))]
+        if wanted.number is None and not wanted.is_number:
+            return list(among)
+        if wanted.name and not wanted.only_form:
+            raise not_understood(f'I cannot work out "{wanted.text}".')
+        numbers = [(entity, read.number(entity)) for entity in among]
+        found = [
+            entity
+            for entity, number in numbers
+            if number is not None
+            and wanted.number in (None, number)
+            and all(_passes(number, test) for test in wanted.number_tests)
+        ]
+        return found if wanted.form else _cards_first(found)
+
+    def _by_looks(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
+        found = self._by_name(wanted, coloured) if wanted.name and coloured else coloured
+        best = max((self._colour_share(wanted, entity) for entity in found), default=0.0)
+        return [e for e in found if self._colour_share(wanted, e) >= _RIVAL_COLOUR_RATIO * best]
+
+    def _colour_share(self, wanted: Description, entity: Entity) -> float:
+        """How much of the thing has the colours asked for, or 0 if that is too little."""
+        if not wanted.colours:
+            return 1.0
+        shares = self._recogniser.senses.colours(entity)
+        share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
+        enough = _MIN_COLOUR_SHARE[entity.kind]
+        if entity.kind is not EntityKind.CARD:
+            enough = max(enough, 0.45 * max(shares.values()))
+        return share if share >= enough else 0.0
+
+    def _by_name(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        if wanted.is_written:
+            shares = [self._recogniser.share_read(wanted.name, entity) for entity in among]
+            return [e for e, share in zip(among, shares, strict=True) if share == max(shares) > 0]
+        if wanted.only_form:
+            exact = "box" if wanted.form == "block" else wanted.form
+            solids = [entity for entity in among if fits_form(entity, wanted.form)]
+            if wanted.form == "box":
+                solids = [entity for entity in solids if solid_of(entity) == exact] or solids
+            if solids:
+                return solids
+            # Depth may show too little of a thing, but a thing of another plain form is not it.
+            among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
+        shortfalls = self._shortfalls(wanted, among)
+        limit = min(shortfalls, default=0.0) + self._settings.ambiguity_margin
+        if wanted.rankings or wanted.anchors:  # These choose among all that the name fits.
+            limit = max(limit, self._settings.absence_margin / 2)
+        limit = min(limit, self._settings.absence_margin)
+        found = [e for e, shortfall in zip(among, shortfalls, strict=True) if shortfall <= limit]
+        if found:
+            self._refuse_idle_words(wanted, found[0])
+        return found
+
+    def _shortfalls(self, wanted: Description, among: Sequence[Entity]) -> list[float]:
+        read = self._recogniser
+        name = read.respell(wanted.name)
+        # On a "tea box", the picture or the print says "tea" and the shape says "box".
+        label = " ".join(word for word in name.split() if word != wanted.form).removeprefix("of ")
+        shortfalls = []
+        for entity, vector in zip(among, read.vectors(among), strict=True):
+            shaped = bool(wanted.form) and fits_form(entity, wanted.form)
+            names = {name, label or name} if shaped else {name}
+            if wanted.colours:
+                names.add(f"{' and '.join(wanted.colours)} {name}")
+            shortfall = min(read.judge.shortfall(each, vector) for each in names)
+            share = max(read.share_read(each, entity) for each in {wanted.name, *names})
+            if share == 1 or (share > 0 and entity.kind is not EntityKind.CARD):
+                shortfall = min(max(shortfall, -1.0), 0.0)
+            elif share > 0:
+                shortfall = 0.7 * self._settings.absence_margin
+            if wanted.form:
+                shortfall += -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
+            shortfalls.append(shortfall)
+        return shortfalls
+
+    def _refuse_idle_words(self, wanted: Description, found: Entity) -> None:
+        """A word that no one knows and that adds nothing to the match was not understood."""
+        read = self._recogniser
+        words = read.respell(wanted.name).split()
+        for word in words if len(words) > 1 else ():
+            if read.senses.is_word(word.removesuffix("s")) or read.senses.is_word(word):
+                continue
+            if "'" in word or word in read.judge.listed_words or read.share_read(word, found):
+                continue
+            vector = read.vectors([found])[0]
+            without = " ".join(each for each in words if each != word)
+            if read.judge.shortfall(without, vector) <= read.judge.shortfall(
+                " ".join(words), vector
+            ):
+                raise not_understood(f'I could not place the word "{word}".')
+
+    def _by_anchor(self, anchor: Anchor, among: Sequence[Entity]) -> list[Entity]:
+        if anchor.landmark.is_pronoun:
+            raise not_understood('I cannot tell what "it" is there.')
+        landmarks = self.select(anchor.landmark, self._scene.entities) if among else []
+        others = [entity for entity in among if [entity] != landmarks]
+        if not landmarks or not others:
+            return []
+        if anchor.link not in ("nearest", "farthest"):
+            others = [
+                entity
+                for entity in others
+                if any(
+                    mark is not entity and places.is_related(entity, anchor.link, mark, self._scene)
+                    for mark in landmarks
+                )
+            ]
+            if anchor.link in ("on", "in", "from") or len(landmarks) > 1:
+                return others
+        keys = places.distance_keys(others, landmarks)
+        if anchor.link == "farthest":
+            return _at_place(others, [-key for key in keys], 1)
+        # "Next to" is vaguer than "nearest", so it needs a clearer lead.
+        return _at_place(others, keys if anchor.link == "nearest" else [k / 3 for k in keys], 1)
+
+    def _by_ranking(
+        self, ranking: Ranking, wanted: Description, among: Sequence[Entity]
+    ) -> list[Entity]:
+        if not among:
+            return []
+        if ranking.order in ("least", "most") and not (wanted.name and not wanted.is_number):
+            numbered = {e: n for e in among if (n := self._recogniser.number(e)) is not None}
+            if wanted.is_number or (len(numbered) > 1 and len(numbered) == len(_cards(among))):
+                values = sorted(set(numbered.values()), reverse=ranking.order == "most")
+                chosen = values[ranking.place - 1 : ranking.place]
+                return [entity for entity, number in numbered.items() if number in chosen]
+            if not wanted.is_card:
+                among = [entity for entity in among if entity.kind is not EntityKind.CARD] or among
+        keys = places.order_keys(ranking.order, among, self._scene)
+        return _at_place(among, keys, ranking.place)
+
+
+def _cards(entities: Sequence[Entity]) -> list[Entity]:
+    return [entity for entity in entities if entity.kind is EntityKind.CARD]
+
+
+def _cards_first(entities: list[Entity]) -> list[Entity]:
+    return _cards(entities) or entities
+
+
+def _at_place(entities: Sequence[Entity], keys: Sequence[float], place: int) -> list[Entity]:
+    """The entity with that place in the order of the keys, and any that tie with it."""
+    if place > len(entities):
+        return []
+    key = sorted(keys)[place - 1]
+    return [entity for entity, own in zip(entities, keys, strict=True) if abs(own - key) < 1]
+
+
+def _passes(number: Fraction, test: NumberTest) -> bool:
+    if test.test == "prime":
+        if number > _MAX_PRIME:
+            raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"I cannot tell whether {number} is prime.")
+        whole = number.denominator == 1 and number > 1
+        return whole and all(number % divisor for divisor in range(2, isqrt(int(number)) + 1))
+    return {
+        "even": number % 2 == 0,
+        "odd": number % 2 == 1,
+        ">": number > test.operand,
+        "<": number < test.operand,
+        "=": number == test.operand,
+        "multiple": test.operand != 0 and number % test.operand == 0,
+    }[test.test]

@@ -1,0 +1,89 @@
+"""What the models make of each picture and phrase: computed when first needed, then kept."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.scene import Entity, EntityKind, Picture
+from edge_vla_reasoning.embedded.colours import colour_shares
+from edge_vla_reasoning.embedded.ocr import Line, TextReader
+from edge_vla_reasoning.embedded.siglip import Siglip, Vectors
+from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
+
+_MAX_PICTURES = 1024
+_MAX_PHRASES = 1024
+_SURROUNDINGS_OPACITY = 0.3
+
+
+@dataclass
+class _Impressions:
+    vector: Vectors | None = None
+    lines: tuple[Line, ...] | None = None
+    colours: dict[str, float] | None = None
+
+
+class Senses:
+    """The models behind bounded caches. An entry takes about 4 kB."""
+
+    def __init__(self, siglip: Siglip, reader: TextReader) -> None:
+        self._siglip, self._reader = siglip, reader
+        self._pictures: OrderedDict[bytes, _Impressions] = OrderedDict()
+        self.vocabulary = load_vocabulary(siglip.encode_phrases)
+        self.logit_scale = siglip.logit_scale
+        self.is_word = siglip.is_word
+        listed = dict(zip(self.vocabulary.names, self.vocabulary.vectors, strict=True))
+
+        @lru_cache(_MAX_PHRASES)
+        def phrase_vector(phrase: str) -> Vectors:
+            return listed[phrase] if phrase in listed else siglip.encode_phrases([phrase])[0]
+
+        self.phrase_vector = phrase_vector
+
+    def picture_vectors(self, entities: Sequence[Entity], cancel: CancelToken) -> list[Vectors]:
+        kept = [self._impressions(entity) for entity in entities]
+        new = [(each, e) for each, e in zip(kept, entities, strict=True) if each.vector is None]
+        for start in range(0, len(new), self._siglip.batch_size):
+            cancel.raise_if_cancelled()
+            batch = new[start : start + self._siglip.batch_size]
+            vectors = self._siglip.encode_pictures([_portrait(entity) for _, entity in batch])
+            for (each, _), vector in zip(batch, vectors, strict=True):
+                each.vector = vector
+        return [each.vector for each in kept if each.vector is not None]
+
+    def lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
+        each = self._impressions(entity)
+        if each.lines is None:
+            cancel.raise_if_cancelled()
+            is_card = entity.kind is EntityKind.CARD
+            each.lines = self._reader.read(_portrait(entity, 0.0), is_card=is_card)
+        return each.lines
+
+    def colours(self, entity: Entity) -> dict[str, float]:
+        each = self._impressions(entity)
+        if each.colours is None:
+            each.colours = colour_shares(entity.picture, is_card=entity.kind is EntityKind.CARD)
+        return each.colours
+
+    def _impressions(self, entity: Entity) -> _Impressions:
+        digest = hashlib.sha256(np.ascontiguousarray(entity.picture).data).digest()
+        key = digest + entity.kind.value.encode()
+        impressions = self._pictures.setdefault(key, _Impressions())
+        self._pictures.move_to_end(key)
+        if len(self._pictures) > _MAX_PICTURES:
+            self._pictures.popitem(last=False)
+        return impressions
+
+
+def _portrait(entity: Entity, surroundings_opacity: float = _SURROUNDINGS_OPACITY) -> Picture:
+    """The picture as RGB, with its surroundings faded so that neighbours do not lend it a name."""
+    rgb, alpha = entity.picture[..., :3], entity.picture[..., 3:] / np.float32(255)
+    backdrop = np.full(3, 200.0)
+    if entity.kind is EntityKind.CARD and (alpha > 0.5).any():
+        backdrop, surroundings_opacity = np.median(rgb[alpha[..., 0] > 0.5], axis=0), 0.0
+    opacity = np.maximum(alpha, surroundings_opacity)
+    return np.asarray(rgb * opacity + backdrop * (1 - opacity) + 0.5, np.uint8)

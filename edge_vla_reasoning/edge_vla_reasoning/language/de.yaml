@@ -1,0 +1,84 @@
+# German. See en.yaml. Umlauts are ignored when words are looked up.
+format: 1
+endings: ["", e, er, es, en, em]
+verb_may_end_clause: true
+COURTESY: bitte, danke, vielen dank, mal, vorsichtig, für mich
+OPENER: hallo, hey, roboter, jetzt, nun, zuerst, kannst du, könntest du, können sie, könnten sie,
+  würdest du
+MOVE: bewege, beweg, bewegen, bewegen sie, lege, leg, legen, legen sie, stelle, stell, stellen,
+  stellen sie, setze, setz, setzen, setzen sie, bringe, bring, bringen, bringen sie, platziere,
+  platzieren, platzieren sie, verschiebe, verschieben, tu, tue, packe, pack, stecke, steck, staple
+PICK: nimm, nehme, nehmen, nehmen sie, greife, greif, greifen, hebe, heb, heben sie, aufheben,
+  hochheben, anheben, hole, hol
+POINT: zeige, zeig, zeigen, zeige auf, zeig auf, zeigen sie auf, zeige mir, zeig mir, deute auf
+FIND: finde, suche
+UNSUPPORTED: wirf, schiebe, drücke, öffne, schließe, drehe, gieße, schneide, putze, sortiere, räume,
+  gib
+NEVER: nie, niemals, nichts, kein~, keinesfalls, vermeide, verboten, weder, weg von
+HALT: stopp, stop, halt, warte, lass, lasse
+NOT: nicht, aber nicht, und nicht, statt, anstatt, außer
+WITHOUT: ohne
+CONDITION: wenn, falls, sobald, während, bevor, nachdem, oder
+EVERY: alle, alles, allen, jede, jeden, jedes, beide
+STRAY: sondern, aber, ist, sind, morgen, hier, dort, dorthin, langsam
+THEN: dann, und dann, danach, und danach, anschließend
+AND: und
+DET: der, die, das, den, dem, des, ein~, dies~, mein~
+IT: ihn, sie, es
+WITH: mit
+OF: von, vom, für
+PARTICLE: auf, hoch, an, ab, hin, direkt, oben
+LINK:
+  to: zu, zum, zur, nach
+  "on": auf, aufs
+  above: über
+  in: in, ins, im
+  near: neben, bei, beim, nahe, nahe an, nah an, nahe bei, in die nähe, in die nähe von,
+    in der nähe, in der nähe von
+  left_of: links neben, links von, links vom
+  right_of: rechts neben, rechts von, rechts vom
+  below: unter
+  other: hinter, vor
+  between: zwischen
+  from: aus
+  nearest: am nächsten zu, am nächsten zum, am nächsten zur, am nächsten an
+SIDE:
+  left: link~, links, ganz links
+  right: recht~, rechts, ganz rechts
+  top: ober~, oberst~
+  bottom: untere, unteren, unterst~
+  middle: mittler~, mitte
+EXTREME:
+  least: kleinst~, klein~, kleiner~, niedrigst~
+  most: größt~, groß~, größer~, höchst~
+ORDINAL: {1: erst~, 2: zweit~, 3: dritt~}
+PROPERTY: {even: gerad~, odd: ungerad~}
+COMPARE: {">": "größer als, mehr als, >", "<": "kleiner als, weniger als, <", "=": "gleich, ="}
+COLOUR: {red: rot~, orange: "orange, orangen, orangefarben~", yellow: gelb~, green: "grün~, gruen~",
+  blue: blau~, purple: "lila, violett~", pink: "rosa, pink~", brown: braun~, black: schwarz~,
+  white: weiß~, grey: grau~}
+FORM: {cube: "würfel, wuerfel", block: "block, klotz, quader", box: "box, schachtel, kiste, karton",
+  ball: "ball, kugel", cylinder: zylinder, container: "behälter, korb, eimer"}
+CARD: karte, bild, foto, zeichnung
+WRITTEN: wort, name, namen
+NUMERAL: zahl, ziffer, nummer
+LETTER: buchstabe, buchstaben
+THING: ding, objekt, gegenstand, etwas
+PERSON: person, mann, frau, dame, herr, herrn, junge, jungen, mädchen
+NUMBER: {0: "null", 1: eins, 2: zwei, 3: drei, 4: vier, 5: "fünf, fuenf", 6: sechs, 7: sieben,
+  8: acht, 9: neun, 10: zehn, 11: elf, 12: zwölf, 13: dreizehn, 14: vierzehn, 15: fünfzehn,
+  16: sechzehn, 17: siebzehn, 18: achtzehn, 19: neunzehn, 20: zwanzig, 30: dreißig, 40: vierzig,
+  50: fünfzig, 100: hundert}
+PLUS: plus, +
+MINUS: minus, weniger, -
+TIMES: mal, multipliziert mit, x, *, ×
+DIVIDE: geteilt durch, durch, /, ÷
+POWER: hoch, ^
+RAISED: {2: "zum quadrat, ²", 3: ³}
+FUNCTION: {root: "wurzel aus, wurzel von, quadratwurzel aus, quadratwurzel von, √",
+  half: hälfte von, double: "doppelte von, doppelten von"}
+COMBINE: {sum: "summe von, summe aus", product: "produkt von, produkt aus",
+  difference: "differenz von, differenz zwischen, differenz aus", quotient: quotient von}
+RESULT: ergebnis von, ergebnis aus, antwort auf, antwort von, lösung von
+OPEN: (
+CLOSE: )

@@ -1,0 +1,188 @@
+"""Cuts text into tokens, and tags each with every part that a lexicon says it could play."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from pathlib import Path
+
+import yaml
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+LANGUAGES = ("en", "es", "de", "fr")
+
+
+class Tag(Enum):
+    """The keys of a lexicon, which shows examples of each. The last three need no lexicon."""
+
+    COURTESY = auto()  # Dropped anywhere.
+    OPENER = auto()  # Dropped at the start of a clause.
+    MOVE = auto()
+    MOVE_IT = auto()  # A verb with its pronoun attached.
+    PICK = auto()
+    POINT = auto()
+    FIND = auto()
+    GOES = auto()
+    UNSUPPORTED = auto()
+    NEVER = auto()  # A prohibition anywhere.
+    HALT = auto()  # A prohibition at the start of a clause.
+    NOT = auto()  # An exclusion before a noun phrase, otherwise a prohibition.
+    WITHOUT = auto()
+    CONDITION = auto()
+    EVERY = auto()
+    STRAY = auto()  # Never part of a name, so never to be swallowed by one.
+    THEN = auto()
+    AND = auto()
+    DET = auto()
+    ANY = auto()
+    IT = auto()
+    RELATIVE = auto()
+    WITH = auto()
+    OF = auto()
+    PARTICLE = auto()
+    LINK = auto()
+    SIDE = auto()
+    SIDE_NOUN = auto()
+    EXTREME = auto()
+    ORDINAL = auto()
+    PROPERTY = auto()
+    COMPARE = auto()
+    COLOUR = auto()
+    FORM = auto()
+    CARD = auto()
+    WRITTEN = auto()
+    NUMERAL = auto()
+    LETTER = auto()
+    THING = auto()
+    PERSON = auto()
+    NUMBER = auto()
+    PLUS = auto()
+    MINUS = auto()
+    TIMES = auto()
+    DIVIDE = auto()
+    POWER = auto()
+    RAISED = auto()
+    FUNCTION = auto()
+    COMBINE = auto()
+    RESULT = auto()
+    OPEN = auto()
+    CLOSE = auto()
+    COMMA = auto()
+    FULL_STOP = auto()
+    QUOTED = auto()
+
+
+@dataclass(frozen=True)
+class Token:
+    """A word, or several that the lexicon lists together, and its value under each tag."""
+
+    text: str
+    tags: Mapping[Tag, str] = field(default_factory=dict)
+
+    def has(self, *tags: Tag) -> bool:
+        return any(tag in self.tags for tag in tags)
+
+    @property
+    def link(self) -> str:
+        return self.tags.get(Tag.LINK, "")
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """One language's structural words, by their folded parts."""
+
+    entries: Mapping[tuple[str, ...], Mapping[Tag, str]]
+    verb_may_end_clause: bool
+
+
+_LETTER = r"[^\W\d_²³]"
+_PIECE = re.compile(
+    rf"""(?<!\w)(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)')(?!\w)
+    |(?P<number>[0-9]+(?:\.[0-9]+)?)
+    |{_LETTER}+(?:'(?={_LETTER}|$))?
+    |(?P<joiner>(?<={_LETTER})-(?=\w)|(?<=\b(?:mr|dr|st|ms))\.|["'_])
+    |(?P<stop>[.!?;]+|\n)|(?P<comma>[,:\u2013\u2014]|(?<={_LETTER}\s)-(?=\s[^\W\d]{{3}}))
+    |\*\*|\S""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PLAIN_MARKS = str.maketrans(
+    "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2212\u2026\u00bf\u00a1",
+    '\'\'\'\'"""""-.  ',
+)
+_LONGEST_ENTRY = 7
+_MAX_DIGITS = 18
+
+
+def fold(text: str) -> str:
+    """Lower case with no accents: the form in which words are compared."""
+    parts = unicodedata.normalize("NFD", text.casefold())
+    return "".join(each for each in parts if not unicodedata.combining(each))
+
+
+def spell(tokens: Iterable[Token]) -> str:
+    """The tokens as text again."""
+    return re.sub(r"' ", "'", " ".join(token.text for token in tokens))
+
+
+def not_understood(problem: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.NOT_UNDERSTOOD,
+        f'{problem} Could you say it another way, as in "put the cube on the mat"?',
+    )
+
+
+@functools.cache
+def load_lexicon(language: str) -> Lexicon:
+    text = Path(__file__).with_name(f"{language}.yaml").read_text(encoding="utf-8")
+    data = yaml.load(text, yaml.BaseLoader)  # Every scalar stays a string, even "no" and "on".
+    entries: dict[tuple[str, ...], dict[Tag, str]] = {}
+    for tag in Tag:
+        listed = data.get(tag.name, {})
+        for value, forms in ({"": listed} if isinstance(listed, str) else listed).items():
+            for form in forms.split(", "):
+                for ending in data["endings"] if "~" in form else [""]:
+                    pieces = split_words(form.replace("~", ending))
+                    key = tuple(fold(piece.text) for piece in pieces)
+                    entries.setdefault(key, {})[tag] = value
+    return Lexicon(entries, "verb_may_end_clause" in data)
+
+
+def split_words(text: str) -> list[Token]:
+    """Words, numbers, marks and quotations, tagged as far as needs no language."""
+    text = unicodedata.normalize("NFC", text).translate(_PLAIN_MARKS).strip()
+    text = "".join(each for each in text if unicodedata.category(each) != "Cf")
+    pieces = []
+    for match in _PIECE.finditer(text):
+        kind, piece = match.lastgroup, match.group()
+        if kind in ("double", "single"):
+            inner = split_words(match.group(kind))
+            if piece == text.rstrip(".!?") or any(each.has(Tag.NUMBER) for each in inner):
+                pieces += inner  # The whole instruction, or a sum to be worked out.
+            else:
+                pieces += [replace(each, tags={Tag.QUOTED: ""}) for each in inner if not each.tags]
+        elif kind == "number":
+            pieces.append(Token(piece, {Tag.NUMBER: piece} if len(piece) <= _MAX_DIGITS else {}))
+        elif kind in ("stop", "comma"):
+            pieces.append(Token(piece, {Tag.FULL_STOP if kind == "stop" else Tag.COMMA: ""}))
+        elif kind is None:
+            pieces.append(Token(piece))
+    return pieces
+
+
+def tag_words(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """Join and tag the words, taking the longest entry at each place. Quotations stay plain."""
+    keys = ["" if word.has(Tag.QUOTED) else fold(word.text) for word in words]
+    tokens, start = [], 0
+    while start < len(words):
+        for end in range(min(start + _LONGEST_ENTRY, len(words)), start, -1):
+            if tags := lexicon.entries.get(tuple(keys[start:end])):
+                tokens.append(Token(spell(words[start:end]), tags))
+                break
+        else:
+            end = start + 1
+            tokens.append(words[start])
+        start = end
+    return tokens
