@@ -94,4 +94,4 @@ def _on_the_named_side(
     if relation is Relation.LEFT_OF:
         sideways_m = -sideways_m
     # More to that side than in front or behind.
-    return sideways_m > float(np.linalg.norm(offset_m)) * 0.5**0.5
+    return sideways_m > float(np.linalg.norm(offset_m) / np.sqrt(2))

@@ -32,7 +32,7 @@ def annotate(scene: Scene, steps: Sequence[Step] = (), caption: str = "") -> Pic
     lens = scene.camera.intrinsics
     blank = np.full((lens.height, lens.width, 3), 90, np.uint8)
     canvas = blank if scene.image is None else scene.image.copy()
-    scale = max(lens.width / 640, 0.6)
+    scale = _scale_for(lens.width)
     roles = {step.target_id: (_TARGET, step.target_name) for step in steps}
     roles |= {step.object_id: (_OBJECT, step.object_name) for step in steps}
     styles = [
@@ -48,7 +48,16 @@ def annotate(scene: Scene, steps: Sequence[Step] = (), caption: str = "") -> Pic
             _arrow(canvas, source.pixel, target.pixel if target else None, scale)
     for entity, color, name in styles:
         _tag(canvas, name[:40] or f"#{entity.id}", entity, color, scale)
-    return np.vstack([canvas, _caption_bar(caption, lens.width, scale)]) if caption else canvas
+    return add_caption(canvas, caption) if caption else canvas
+
+
+def add_caption(picture: Picture, caption: str) -> Picture:
+    width = picture.shape[1]
+    return np.vstack([picture, _caption_bar(caption, width, _scale_for(width))])
+
+
+def _scale_for(width: int) -> float:
+    return max(width / 640, 0.6)
 
 
 def save_picture(path: Path | str, picture: Picture) -> None:

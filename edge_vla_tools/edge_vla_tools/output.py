@@ -67,7 +67,11 @@ class Results:
             note(f"edge-vla: {result.message}")
         else:
             code = "" if result.code is ErrorCode.OK else f" ({result.code.name})"
-            print(f"{result.outcome.value}{code}: {result.message}", file=self._stream, flush=True)
+            lines = [f"{result.outcome.value}{code}: {result.message}"]
+            for step in result.steps if result.outcome is Outcome.PLANNED else ():
+                target = f", target at {list(step.target_px)}" if step.target_px else ""
+                lines.append(f"  object at pixel {list(step.object_px)}{target}")
+            print("\n".join(lines), file=self._stream, flush=True)
 
 
 @contextmanager
