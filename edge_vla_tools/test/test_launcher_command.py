@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from edge_vla_bringup.domain import private_domain
+
 WORKSPACE = Path(__file__).resolve().parents[2]
 LAUNCHER = WORKSPACE / ("edge-vla" if (WORKSPACE / "edge-vla").exists() else "__main__.py")
 WHERE = ["run", "python", "-c", "import edge_vla_agent as a, rclpy; print(a.__file__)"]
@@ -30,6 +32,15 @@ def launch(*arguments, launcher=LAUNCHER, **variables):
         text=True,
         timeout=600,
     )
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A second checkout, and the file that it imports. It holds still if the first is edited."""
+    copy = tmp_path / "another checkout"
+    litter = shutil.ignore_patterns(".*", "build", "install", "log", "docs", "__pycache__")
+    shutil.copytree(WORKSPACE, copy, symlinks=True, ignore=litter)
+    return copy, launch(*WHERE, launcher=copy / LAUNCHER.name).stdout.strip()
 
 
 @pytest.mark.parametrize(
@@ -98,10 +109,8 @@ def test_run_passes_words_and_status_and_ignores_the_users_python(tmp_path):
 
 
 @in_portable_runtime
-def test_an_edited_checkout_builds_and_runs_its_own_code_but_stop_waits_for_nothing(tmp_path):
-    other = tmp_path / "another checkout"
-    litter = shutil.ignore_patterns(".*", "build", "install", "log", "docs", "__pycache__")
-    shutil.copytree(WORKSPACE, other, ignore=litter)
+def test_an_edit_rebuilds_its_own_package_only_and_stop_waits_for_nothing(checkout, tmp_path):
+    other, unedited = checkout
     edited = other / "edge_vla_agent" / "edge_vla_agent" / "__init__.py"
     edited.write_text(f"# {tmp_path}\n")
     theirs = launch(*WHERE, launcher=other / LAUNCHER.name)
@@ -111,12 +120,12 @@ def test_an_edited_checkout_builds_and_runs_its_own_code_but_stop_waits_for_noth
         assert [line for line in theirs.stderr.splitlines() if "Building" in line] == [
             "edge-vla: Building edge_vla_agent ..."
         ]
-        assert Path(launch(*WHERE).stdout.strip()).read_text() != edited.read_text()
+        assert Path(unedited).read_text() != edited.read_text()
 
         edited.write_text("# Edited again.\n")
-        with Path(os.environ["EDGE_VLA_HOME"], "lock").open() as lock:
+        with Path(os.environ["EDGE_VLA_HOME"], "lock").open() as lock, private_domain():
             fcntl.flock(lock, fcntl.LOCK_EX)
-            stop = launch("stop", "--namespace", "nobody", launcher=other / LAUNCHER.name)
+            stop = launch("stop", launcher=other / LAUNCHER.name)
         assert stop.returncode != 0
         assert "Building" not in stop.stderr
         assert "Waiting for another" not in stop.stderr
@@ -127,7 +136,7 @@ def test_an_edited_checkout_builds_and_runs_its_own_code_but_stop_waits_for_noth
 
 @in_portable_runtime
 @pytest.mark.skipif(not (WORKSPACE / "pyproject.toml").exists(), reason="needs a checkout")
-def test_a_wheel_made_from_the_source_archive_shares_the_runtime(tmp_path):
+def test_a_wheel_made_from_the_source_archive_shares_the_runtime(checkout, tmp_path):
     def build(source, target):
         command = [
             sys.executable,
@@ -142,7 +151,7 @@ def test_a_wheel_made_from_the_source_archive_shares_the_runtime(tmp_path):
         subprocess.run(command, cwd=source, check=True, timeout=600)
         return next((tmp_path / target).iterdir())
 
-    with tarfile.open(build(WORKSPACE, "sdist")) as archive:
+    with tarfile.open(build(checkout[0], "sdist")) as archive:
         archive.extractall(tmp_path / "unpacked", filter="data")
     wheel = build(next((tmp_path / "unpacked").iterdir()), "wheel")
     assert wheel.name.endswith("-py3-none-any.whl")
@@ -153,4 +162,4 @@ def test_a_wheel_made_from_the_source_archive_shares_the_runtime(tmp_path):
     result = launch(*WHERE, launcher=site / "bin" / "edge-vla", PYTHONPATH=site)
     assert result.returncode == 0
     assert "Building" not in result.stderr
-    assert result.stdout == launch(*WHERE).stdout
+    assert result.stdout.strip() == checkout[1]

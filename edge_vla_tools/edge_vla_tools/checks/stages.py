@@ -26,7 +26,7 @@ class _Stages:
     def __init__(self, runtime: Runtime, builds: Sequence[Build], scratch: Path) -> None:
         self._runtime = runtime
         self._sources = runtime.sources
-        self._python = runtime.app.python
+        self._python = str(runtime.app.python)
         self._builds = builds
         self._scratch = scratch
         caches = runtime.home.path / "caches"
@@ -41,15 +41,15 @@ class _Stages:
     def lint(self) -> list[Job]:
         ruff = [self._python, "-m", "ruff"]
         # Under site-packages, an enclosing .gitignore would otherwise hide every file.
-        options = ["--no-cache", "--no-respect-gitignore", "."]
+        options = ["--no-cache", "--no-respect-gitignore", "--output-format=concise", "."]
         return [
-            self._check("ruff check", [*ruff, "check", "--output-format=concise", *options]),
+            self._check("ruff check", [*ruff, "check", *options]),
             self._check("ruff format", [*ruff, "format", "--check", *options]),
         ]
 
     def types(self) -> list[Job]:
         files = [
-            file.relative_to(self._sources)
+            str(file.relative_to(self._sources))
             for build in self._builds
             for file in source_files(build.package)
             if file.suffix == ".py"
@@ -75,7 +75,12 @@ class _Stages:
         return [
             Job(
                 f"python310 {build.name}",
-                [python, *_PYTEST, f"--junit-xml={self._scratch}/310/{build.name}/all.xml", "test"],
+                [
+                    str(python),
+                    *_PYTEST,
+                    f"--junit-xml={self._scratch}/310/{build.name}/all.xml",
+                    "test",
+                ],
                 build.package,
                 variables,
                 reports=self._scratch / "310" / build.name,

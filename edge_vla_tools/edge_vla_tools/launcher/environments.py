@@ -23,7 +23,7 @@ class Recipe:
     disk_gb: float
 
 
-APP = Recipe("app", "ROS 2, PyTorch and the planner", download_gb=1.3, disk_gb=6.0)
+APP = Recipe("app", "ROS 2, PyTorch and the planner", download_gb=1.2, disk_gb=6.0)
 SIM = Recipe("sim", "Gazebo", download_gb=0.8, disk_gb=3.5)
 PYTHON310 = Recipe("python310", "Python 3.10 for the tests", download_gb=0.3, disk_gb=1.5)
 

@@ -135,7 +135,9 @@ def _variables(
         "EDGE_VLA_APP_PREFIX": str(app),
     }
     variables.setdefault("HF_HUB_CACHE", str(home.path / "models"))
-    variables.setdefault("ROS_LOG_DIR", str(home.logs / "ros"))
+    variables.setdefault("HF_XET_CACHE", str(home.downloads / "xet"))
+    if os.access(home.path, os.W_OK):
+        variables.setdefault("ROS_LOG_DIR", str(home.logs / "ros"))
     if is_ready(sim := Environment(SIM, home, sources / "requirements").folder):
         variables["EDGE_VLA_SIM_PREFIX"] = str(sim)
     return variables
