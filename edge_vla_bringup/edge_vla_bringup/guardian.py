@@ -22,6 +22,7 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 _SIGNALS = {*_STOP_SIGNALS, signal.SIGCHLD}
+_PARENT_FIELD, _START_TIME_FIELD = 1, 19  # In /proc/PID/stat, after the name.
 _PARENT_POLL_S = 0.25
 _ORPHAN_GRACE_S = 1.0
 _ORPHAN_LIMIT_S = 5.0
@@ -35,12 +36,14 @@ def guard_command(grace_s: float) -> list[str]:
 
 
 def children_of(parent: int) -> list[int]:
+    """The ids of a process's children, the eldest first."""
     children = []
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):  # It ended meanwhile.
-            if int((entry / "stat").read_bytes().rpartition(b")")[2].split()[1]) == parent:
-                children.append(int(entry.name))
-    return children
+            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+            if int(fields[_PARENT_FIELD]) == parent:
+                children.append((int(fields[_START_TIME_FIELD]), int(entry.name)))
+    return [child for _, child in sorted(children)]
 
 
 def remove_dead_shared_memory() -> None:

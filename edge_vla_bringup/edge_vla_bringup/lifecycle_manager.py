@@ -46,6 +46,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
     def __init__(self, **options: Any) -> None:
         self._status = Status()
+        self._ending = False
         super().__init__("lifecycle_manager", ManagerParameters, **options)
         self._now_s = 0.0
         self._clock_read_at = time.monotonic()
@@ -86,16 +87,16 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self._unsent.clear()
         self._supervisor.halt()
 
+    def wind_down(self) -> None:
+        self._ending = True
+        super().wind_down()
+
     def is_idle(self) -> bool:
         self._advance()
         return not self._supervisor.halting
 
     def waiting_for(self) -> str:
         return "" if self._status.state is StackState.READY else self._status.message.rstrip(".")
-
-    def on_failure(self) -> None:
-        """End the process, by way of an orderly halt."""
-        signal.raise_signal(signal.SIGTERM)
 
     def _read_clock(self) -> float:
         # Time in which the manager itself stood still is not held against the nodes.
@@ -125,7 +126,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
                 self._state_changers[node].call_async(request)
                 del self._unsent[node]
         status = self._supervisor.status()
-        if status != self._status and self._status.state is not StackState.FAILED:
+        if status != self._status and not self._ending:
             self._report(status)
 
     def _check_parameters(self, node: str, reply: Future) -> None:
@@ -153,7 +154,8 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self._publish_diagnostics()
         if status.state is StackState.FAILED:
             self.get_logger().error(status.message)
-            self.on_failure()
+            self._ending = True
+            signal.raise_signal(signal.SIGTERM)  # Ends the process, by way of an orderly halt.
         else:
             self.get_logger().info(status.message)
 

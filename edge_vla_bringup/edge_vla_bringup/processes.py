@@ -24,9 +24,7 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
-# Control brakes the arm and the agent reports the goal. The others have nothing to finish.
-_GRACE_S = {names.CONTROL_NODE: 10.0, names.AGENT_NODE: 6.0}
-_DEFAULT_GRACE_S = 3.0
+_GRACE_S = 10.0
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0
 _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
@@ -52,7 +50,7 @@ class Process:
     package: str | None = None
     arguments: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
-    grace_s: float = _DEFAULT_GRACE_S
+    grace_s: float = _GRACE_S
     respawn: bool = False
     optional: bool = False
 
@@ -167,7 +165,6 @@ class ProcessPlan:
             name=node,
             program=f"edge_vla_{node}.node",
             arguments=self.ros_arguments(node, self.values(node), timed=timed),
-            grace_s=_GRACE_S.get(node, _DEFAULT_GRACE_S),
             respawn=self.options.use_respawn,
         )
 
@@ -191,5 +188,4 @@ class ProcessPlan:
             name=name,
             program="edge_vla_bringup.lifecycle_manager",
             arguments=(*self.ros_arguments(name, values), "-r", f"__node:={name}"),
-            grace_s=_GRACE_S[names.AGENT_NODE],
         )

@@ -121,7 +121,10 @@ class PortableStack:
 
     def pid(self, name: str) -> int | None:
         """The id of a process, such as ``control`` or ``simulator``, if it is running."""
-        return min(children_of(self._running[name].guardian.pid), default=None)
+        running = self._running.get(name)
+        if running is None or running.guardian.returncode is not None:
+            return None
+        return next(iter(children_of(running.guardian.pid)), None)
 
     def check(self) -> None:
         """Raise the `EdgeVlaError` that ended the stack, if one has."""
@@ -194,6 +197,8 @@ class PortableStack:
         dead = [each for each in self._running.values() if each.guardian.poll() is not None]
         status = Status.read(self._log_dir / STATUS_FILE) or self._status
         if status.state is StackState.FAILED:
+            for name in status.lost:
+                self._kill(name)
             raise EdgeVlaError(status.code, status.message)
         for each in dead:
             self._on_death(each)
@@ -201,12 +206,12 @@ class PortableStack:
             return
         for name in set(status.lost) - set(self._status.lost):
             # A node that hangs is killed, and so respawned. A new one may be slow to speak.
-            if name not in self._restarted and (pid := self.pid(name)):
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGKILL)
+            if name not in self._restarted:
+                self._kill(name)
         if status.state is StackState.READY:
             self._restarted.clear()
-        self._tell(status.message)
+        if status.message != self._status.message:
+            self._tell(status.message)
         with self._changed:
             self._status = status
             self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
@@ -222,11 +227,18 @@ class PortableStack:
         self._restarted.add(name)
         dead.start()
 
+    def _kill(self, name: str) -> None:
+        if pid := self.pid(name):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
     def _tell(self, message: str) -> None:
         if self._on_progress:
             self._on_progress(message)
 
     def _end_processes(self) -> None:
+        if not self._has_been_up:  # It would finish loading its model first, for nothing.
+            self._kill(names.REASONING_NODE)
         # The agent reports the halted goal before the others go, and the simulator moves the arm
         # for as long as it brakes.
         first = (names.CONTROL_NODE, self._options.manager_name)

@@ -15,6 +15,7 @@ from edge_vla_common.parameters import Parameters
 
 _REPEAT_S = 3.0
 _HALT_S = 1.0
+_ADVICE_S = 30.0
 
 
 class ManagerParameters(Parameters):
@@ -104,12 +105,16 @@ class Watched:
         if self.lost:
             return "silent"
         if self.beat.state == "active":
-            return (
-                "ready" if self.beat.ready else self.beat.message.rstrip(".").replace("W", "w", 1)
-            )
-        if self.rising and self.beat.state == "unconfigured":
+            lacking = self.beat.message.removeprefix("Waiting for ").rstrip(".")
+            return "ready" if self.beat.ready else f"waiting for {lacking}"
+        if not self.beat.state or (self.rising and self.beat.state == "unconfigured"):
             return "loading"
-        return self.beat.state or "starting"
+        return self.beat.state
+
+    def summarize(self) -> str:
+        """At first, without a node's advice on an input that is most likely on its way."""
+        early = self.rising and self.heard_s - self.changed_s < _ADVICE_S
+        return f"{self.name}: {self.describe().partition(': ')[0] if early else self.describe()}"
 
 
 class Supervisor:
@@ -196,7 +201,8 @@ class Supervisor:
             state = StackState.PAUSED
         else:
             state = StackState.DEGRADED if self._has_been_ready else StackState.STARTING
-        message = "; ".join(f"{node.name}: {node.describe()}" for node in lacking)
+        causes = [node for node in lacking if not (node.rising and node.beat.state == "inactive")]
+        message = "; ".join(node.summarize() for node in causes) or "Activating."
         return Status(state=state, message=message, lost=lost)
 
     def _next_halt(self, now_s: float) -> list[tuple[str, str]]:

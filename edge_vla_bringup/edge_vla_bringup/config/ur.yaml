@@ -6,6 +6,7 @@ control:
     arm:
       driver: action
       action: scaled_joint_trajectory_controller/follow_joint_trajectory
+      joint_state_timeout_s: 0.5
       speed_scaling_topic: speed_scaling_state_broadcaster/speed_scaling
       safety_mode_topic: io_and_status_controller/safety_mode
       program_running_topic: io_and_status_controller/robot_program_running
