@@ -13,6 +13,7 @@ from edge_vla_perception.surface import Surface
 SIDE_PX = 224
 CARD_THICKNESS_M = 0.001
 _CROP_MARGIN = 0.08
+_NUDGE_PX = 4
 _COMPARED_PX = 64
 _MAX_CHANGED = 0.004
 
@@ -25,9 +26,7 @@ def crop(rgb: Picture, mask: Mask) -> Picture:
     from_mask = np.column_stack([np.eye(2) * scale, shift])
     from_image = np.column_stack([np.eye(2) * scale, shift - scale * np.array(mask.origin)])
     size = (SIDE_PX, SIDE_PX)
-    colors = cv2.warpAffine(
-        rgb, from_image, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-    )
+    colors = cv2.warpAffine(rgb, from_image, size, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpAffine(mask.inside * np.uint8(255), from_mask, size)
     return np.dstack([colors, (alpha > 127) * np.uint8(255)])
 
@@ -63,10 +62,13 @@ def same_look(one: Picture, other: Picture) -> bool:
     shared = old_seen & new_seen
     if shared.sum() < 30:
         return True
-    gain = np.median((new - old)[shared], axis=0).astype(np.float32)
-    if np.abs(regions.tints(gain)).max() > 0.25 or np.abs(gain).min() > 1.1:
+    plain_old, plain_new = regions.from_log_colors(old), regions.from_log_colors(new)
+    factor = np.median((plain_old[shared].sum(axis=1) + 1) / (plain_new[shared].sum(axis=1) + 1))
+    new = regions.log_colors(np.minimum(plain_new * factor, 255))
+    shift = np.median((new - old)[shared], axis=0).astype(np.float32)
+    if not 0.3 < factor < 3.3 or np.abs(regions.tints(shift)).max() > 0.25:
         return False
-    new = new - gain
+    new = new - shift
     # A colour that is found one pixel away in the other picture has not changed.
     kernel = np.ones((3, 3), np.uint8)
     excess = np.maximum(
@@ -77,10 +79,23 @@ def same_look(one: Picture, other: Picture) -> bool:
     changed = shared & ((largest > 1.0) | (regions.strongest(regions.tints(excess)) > 0.4))
     # A shadow comes in from the edge, or from whatever covers a part. A change of print need not.
     edge = regions.grow(~shared, 2)
-    for patch in regions.components(shared & (largest > 0.22), 4):
-        if not regions.values_in(edge, patch).any():
-            changed[regions.window(patch)] |= patch.inside
+    mild = shared & (largest > 0.22)
+    for patch in regions.components(mild | regions.grow(shared & (largest > 0.08), 2)):
+        if not regions.values_in(edge & (largest > 0.08), patch).any():
+            changed[regions.window(patch)] |= patch.inside & mild[regions.window(patch)]
     return bool(changed.sum() <= max(5, _MAX_CHANGED * shared.sum()))
+
+
+def shows_again(before: Picture, mask: Mask, now: Picture) -> bool:
+    """Whether what a mask covered in one image is in another, give or take a nudge."""
+    rows, columns = regions.window(mask)
+    top, left = max(rows.start - _NUDGE_PX, 0), max(columns.start - _NUDGE_PX, 0)
+    around = now[top : rows.stop + _NUDGE_PX, left : columns.stop + _NUDGE_PX]
+    fits = cv2.matchTemplate(around, before[rows, columns], cv2.TM_CCOEFF_NORMED)
+    x, y = cv2.minMaxLoc(fits)[3]
+    old = crop(before, mask)
+    places = {mask.origin, (left + x, top + y)}
+    return any(same_look(old, crop(now, Mask(place, mask.inside))) for place in places)
 
 
 def color_gap(one: Picture, other: Picture) -> float:

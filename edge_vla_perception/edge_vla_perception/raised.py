@@ -1,6 +1,7 @@
 """Objects and containers: raised pixels, parted along steps and creases."""
 
 from collections import defaultdict
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -31,8 +32,8 @@ def find_objects(surface: Surface) -> list[Entity]:
         if shapely.contains_xy(reach, sample[:, 0], sample[:, 1]).any():
             shapes += _join_parts(surface, blob, _label_parts(surface, blob, min_pixels / 3))
     shapes = _fill_containers(shapes)
-    shapes = [piece for shape in shapes for piece in seams.split_top(shape)]
-    shapes = [layer for shape in shapes for layer in seams.split_layers(shape)]
+    for split in (seams.split_neighbours, seams.split_top, seams.split_layers):
+        shapes = [piece for shape in shapes for piece in split(shape)]
     return [
         _entity_of(shape)
         for shape in shapes
@@ -44,9 +45,11 @@ def _stands_on_table(shape: Shape) -> bool:
     surface = shape.surface
     if shape.top_m < 1.5 * surface.raised_m or shape.outline.area < _MIN_AREA_M2 / 2:
         return False
+    if surface.smeared and bounding_box(corners_of(shape.outline))[2].min() < 5 * surface.noise_m:
+        return False
     x, y = shape.points_m[::5, :2].T
     return bool(
-        surface.measured.ravel()[shape.pixels].mean() > 0.25
+        surface.trusted.ravel()[shape.pixels].mean() > 0.25
         and shapely.contains_xy(surface.table.buffer(_TABLE_MARGIN_M), x, y).mean() > 0.6
     )
 
@@ -72,7 +75,9 @@ def _label_parts(surface: Surface, blob: Mask, min_pixels: float) -> NDArray[np.
         lengths = np.linalg.norm(into, axis=1) * np.linalg.norm(out_of, axis=1)
         creased[sags] |= (into * out_of).sum(axis=1) < _CREASE_COSINE * lengths
     cores = np.zeros(blob.inside.shape, np.uint8)
-    cores[blob.inside] = ~creased & surface.trusted.ravel()[pixels]
+    cores[blob.inside] = ~creased & (
+        surface.trusted.ravel()[pixels] | ~surface.measured.ravel()[pixels]
+    )
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cores, connectivity=4)
     labels[stats[labels, cv2.CC_STAT_AREA] < min_pixels] = 0
     if len(np.unique(labels[labels > 0])) < 2:
@@ -132,7 +137,18 @@ def _join_parts(surface: Surface, blob: Mask, labels: NDArray[np.int32]) -> list
             if each != owner:
                 borders[each][owner] += length
                 borders[owner][each] += length
-    return list(shapes.values())
+    return _join_halves(list(shapes.values()))
+
+
+def _join_halves(shapes: list[Shape]) -> list[Shape]:
+    """Seen at a slant, a cup is its near wall's outside and its far wall's inside."""
+    for one, other in combinations([shape for shape in shapes if not shape.is_whole], 2):
+        level = abs(one.top_m - other.top_m) < 0.15 * one.top_m
+        if level and one.outline.distance(other.outline) < 0.4 * one.top_m:
+            cup = one.joined(other)
+            if cup.rim is not None:
+                return _join_halves([cup, *(each for each in shapes if each not in (one, other))])
+    return shapes
 
 
 def _alike(one: Shape, other: Shape) -> bool:
@@ -145,7 +161,9 @@ def _belong(part: Shape, other: Shape) -> bool:
         return False
     if part.rim is not None and other.is_whole:
         return False
-    sliver = len(part.pixels) * part.surface.pixel_m**2 < 2 * _MIN_AREA_M2
+    sliver = len(part.pixels) * part.surface.pixel_m**2 < _MIN_AREA_M2 * (
+        8 if part.surface.smeared else 2
+    )
     return _alike(part, other) or (sliver and not part.is_whole)
 
 
@@ -154,12 +172,12 @@ def _fill_containers(shapes: list[Shape]) -> list[Shape]:
     for container in [shape for shape in shapes if shape.rim is not None]:
         if container not in shapes:
             continue
-        around = container.outline.buffer(0.004)
+        around = container.outline.buffer(0.004 + 5 * container.surface.noise_m)
         parts = [
             shape
             for shape in shapes
             if shape is not container
-            and shape.outline.intersection(around).area > 0.8 * shape.outline.area
+            and shape.outline.intersection(around).area > 0.7 * shape.outline.area
             and (_is_floor(shape, container) or _is_wall(shape, container))
         ]
         shapes = [shape for shape in shapes if shape is not container and shape not in parts]
@@ -172,7 +190,7 @@ def _fill_containers(shapes: list[Shape]) -> list[Shape]:
 def _is_wall(shape: Shape, container: Shape) -> bool:
     spans = shape.outline.area > 0.5 * container.outline.area
     at_rim = spans and abs(shape.top_m - container.top_m) < 0.1 * container.top_m
-    return not shape.is_whole and (at_rim or _alike(shape, container))
+    return at_rim or (not shape.is_whole and _alike(shape, container))
 
 
 def _is_floor(shape: Shape, container: Shape) -> bool:
@@ -185,7 +203,9 @@ def _with_floor(shape: Shape, rim: shapely.Polygon) -> Indices:
     """A container's pixels, with those of a floor too thin to count as raised."""
     surface = shape.surface
     opening = regions.indices_of(surface.mask_at(corners_of(rim), shape.top_m), surface.width_px)
-    return np.concatenate([shape.pixels, opening[surface.level.ravel()[opening]]])
+    return np.concatenate(
+        [shape.pixels, opening[surface.level.ravel()[opening] & (not surface.smeared)]]
+    )
 
 
 def _entity_of(shape: Shape) -> Entity:

@@ -8,7 +8,8 @@ from itertools import product
 
 import cv2
 import numpy as np
-from shapely.geometry import Polygon
+import shapely
+from numpy.typing import NDArray
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_perception import regions
@@ -34,22 +35,40 @@ def find_rectangles(view: TopView) -> list[FloatArray]:
     scores = np.concatenate(
         [_score(view, guesses[start : start + 2000]) for start in range(0, len(guesses), 2000)]
     )
-    chosen: list[tuple[FloatArray, Polygon]] = []
-    for index in np.argsort(-scores)[: int((scores > 0).sum())]:
-        outline = Polygon(_corners(guesses[index : index + 1])[0])
-        taken = sum(outline.intersection(other).area for _, other in chosen)
-        if taken < 0.2 * outline.area and not any(
-            outline.intersection(other).area > 0.5 * other.area for _, other in chosen
-        ):
-            chosen.append((_refine(view, guesses[index]), outline))
-    pieces = [piece for rectangle, _ in chosen for piece in _split_row(view, rectangle)]
+    order = np.argsort(-scores)[: int((scores > 0).sum())]
+    chosen = order[_choose(shapely.polygons(_corners(guesses[order])), scores[order])]
+    pieces = [piece for each in guesses[chosen] for piece in _split_row(view, _refine(view, each))]
     return list(_corners(np.array(pieces))) if pieces else []
+
+
+def _choose(outlines: NDArray[np.object_], scores: FloatArray) -> list[int]:
+    """The best outlines that do not overlap, of some that are in order of score."""
+    areas, tree = shapely.area(outlines), shapely.STRtree(outlines)
+    open_to_choice = np.ones(len(outlines), dtype=bool)
+    chosen = []
+    for index, outline in enumerate(outlines):
+        if not open_to_choice[index]:
+            continue
+        near = np.sort(tree.query(outline))
+        near = near[open_to_choice[near]]
+        shared = shapely.area(shapely.intersection(outlines[near], outline))
+        # One outline around two cards and the gap between them explains less than the two do.
+        inner = near[(shared > 0.9 * areas[near]) & (areas[near] < 0.7 * areas[index])]
+        parts = inner[_choose(outlines[inner], scores[inner])] if len(inner) > 1 else inner
+        if scores[parts].sum() > 1.05 * scores[index]:
+            open_to_choice[index] = False
+            continue
+        chosen.append(index)
+        open_to_choice[near[shared > 0.1 * np.minimum(areas[near], areas[index])]] = False
+    return chosen
 
 
 def sample(image: Floats | Flags, cells: FloatArray) -> Floats:
     """The image's values at positions (..., 2), and 0 outside it."""
-    flat = cells.reshape(-1, 2).astype(np.float32)
-    padded = np.pad(flat, ((0, -len(flat) % 1024), (0, 0))).reshape(-1, 1024, 2)
+    flat = cells.reshape(-1, 2)
+    # OpenCV takes at most 32767 positions in a row.
+    padded = np.zeros((len(flat) // 1024 + 1, 1024, 2), np.float32)
+    padded.reshape(-1, 2)[: len(flat)] = flat
     source = image.view(np.uint8) if image.dtype == bool else image
     values = cv2.remap(source, padded, None, cv2.INTER_LINEAR).reshape(-1, *image.shape[2:])
     return np.asarray(values[: len(flat)].reshape(*cells.shape[:-1], *image.shape[2:]))
@@ -60,7 +79,7 @@ def _segments(view: TopView) -> FloatArray:
     found = [np.zeros((0, 2, 2))]
     grey = cv2.convertScaleAbs(view.channels[..., 1], alpha=90, beta=-250)
     detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.7)
-    for patch in regions.components(regions.grow(_solid(view.foreign), 20)):
+    for patch in regions.components(regions.grow(_solid(view.foreign), 34)):
         lines = detector.detect(np.ascontiguousarray(grey[regions.window(patch)]))[0]
         if lines is not None:
             found.append(lines.reshape(-1, 2, 2) + np.array(patch.origin) + 0.2)
@@ -115,22 +134,33 @@ def _nearest(values: FloatArray, count: int) -> list[float]:
     return kept
 
 
+def _inward_sides(view: TopView, segments: FloatArray) -> Flags:
+    """Whether a card could lie to the left of each segment, and to its right: (2, n)."""
+    stations, normals = _along(segments[:, 0], segments[:, 1])
+    sideways = np.stack([-normals, normals])
+    differs = sample(view.differs, stations + 1.5 * _FLANK * sideways).mean(axis=2)
+    ahead = stations[:, ::2] + np.arange(6, 42, 3)[:, None, None, None, None] * sideways
+    picture = sample(view.foreign, ahead).mean(axis=(0, 3)) > 0.02
+    return np.asarray((differs > differs[::-1] - 0.3) & (picture | (differs - differs[::-1] > 0.7)))
+
+
 def _guess(view: TopView, segments: FloatArray) -> FloatArray:
     """Rectangles that have a long segment on one side and other segments on the rest."""
+    if not len(segments):
+        return np.zeros((0, 5))
     steps = segments[:, 1] - segments[:, 0]
     lengths, angles = np.linalg.norm(steps, axis=1), np.arctan2(steps[:, 1], steps[:, 0])
     guesses: dict[tuple[int, ...], tuple[float, ...]] = {}
-    for base in np.flatnonzero(lengths > 0.8 * MIN_SIDE):
-        axes, half = axes_of(angles[base]), lengths[base] / 2
-        middle = axes @ segments[base].mean(axis=0)
+    inward = _inward_sides(view, segments) & (lengths > 0.8 * MIN_SIDE)
+    for base in np.flatnonzero(inward.any(axis=0)):
+        angle, half = float(angles[base]), float(lengths[base]) / 2
+        axes = axes_of(angle)
+        middle = (axes @ segments[base].mean(axis=0)).tolist()
         u, v = (segments @ axes.T - middle).transpose(2, 0, 1)
         parallel = np.abs(np.sin(angles - angles[base])) < 0.12
         square = np.abs(np.cos(angles - angles[base])) < 0.12
-        for sign in (1, -1):
+        for sign in np.array([1, -1])[inward[:, base]].tolist():
             ahead = sign * v
-            grid = np.stack(np.meshgrid(np.linspace(-half, half, 12), sign * np.arange(3, 40, 3)))
-            if not sample(view.differs, (grid.T + middle) @ axes).any():
-                continue
             beside = square & (ahead.max(axis=1) > 6) & (ahead.min(axis=1) < max(4 * half, 60))
             ends = u[beside].mean(axis=1)
             facing = parallel & (u.max(axis=1) > -half - 25) & (u.min(axis=1) < half + 25)
@@ -146,8 +176,8 @@ def _guess(view: TopView, segments: FloatArray) -> FloatArray:
                     if min(width, depth) >= MIN_SIDE and max(width, depth) <= MAX_SIDE:
                         near, far = sorted((middle[1], middle[1] + sign * depth))
                         limits = (middle[0] + low, middle[0] + high, near, far)
-                        key = (round(angles[base] * 60), *(round(each / 1.5) for each in limits))
-                        guesses.setdefault(key, (angles[base], *limits))
+                        key = (round(angle * 60), *(round(each / 1.5) for each in limits))
+                        guesses.setdefault(key, (angle, *limits))
     return np.array(list(guesses.values())).reshape(-1, 5)
 
 
@@ -173,34 +203,38 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     outer = edge & (sample(view.foreign, outside) == 0)
     missing = known & ~edge
     # With no edge and table inside, the line crosses bare table. Otherwise it may be a seam.
-    leaks = missing & (sample(view.differs, inside) == 0)
+    bare = sample(view.differs, inside) == 0
+    leaks = missing & bare
 
     steps = np.linspace(0.08, 0.92, 14)
     across, down = (corners[:, side, None, None] - corners[:, 0, None, None] for side in (1, 3))
     grid = corners[:, 0, None, None] + steps[:, None, None] * across + steps[:, None] * down
-    seen = sample(view.known, grid).mean(axis=(1, 2))
-    foreign, differs = (sample(f, grid).mean(axis=(1, 2)) for f in (view.foreign, view.differs))
+    seen, foreign = sample(view.known, grid), sample(view.foreign, grid)
 
-    def share(flags: Flags) -> FloatArray:
+    def share(flags: Flags | Floats) -> FloatArray:
         return np.asarray(flags.mean(axis=(1, 2)))
 
-    sides = (edge.mean(axis=2) > 0.2).sum(axis=1)
     # A shadow is never a whole rectangle, since it starts at what casts it.
-    plain_but_whole = (differs > 0.7) & (share(edge) > 0.96) & (seen > 0.98)
+    alone = edge & (sample(view.differs, outside) == 0) & ~bare
+    whole = (alone.mean(axis=2).min(axis=1) > 0.85) & (share(seen) > 0.98)
+    lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
     is_card = (
-        ((foreign > 0.025) | plain_but_whole)
+        ((share(foreign) > 0.025) | whole)
         & (share(edge) >= 0.7 * share(known))
         & (share(known) > 0.5)
+        & ((share(edge) > 0.9) | (lengths.min(axis=1) > 1.8 * MIN_SIDE))
         & (share(outer) > 0.2)
-        & (sides >= 3)
-        & (seen > 0.25)
+        & ((edge.mean(axis=2) > 0.2).sum(axis=1) >= 3)
+        & (share(seen) > 0.25)
     )
-    merit = outer + 0.3 * edge - 1.0 * missing - 8.0 * leaks - 0.1 * ~known
-    lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
+    merit = outer * np.where(bare, -0.5, 1) + 0.02 * edge - missing - 6 * leaks - 0.1 * ~known
     total = (merit.mean(axis=2) * lengths).sum(axis=1)
-    # A card with faint edges is still a card if nothing else explains the place.
-    faint = share(leaks) < 0.25
-    scores[likely] = is_card * np.maximum(total, faint * share(outer) * share(edge))
+    # A card of the table's own colour shows as a plain margin around a picture.
+    margin = sample(view.channels, inside).reshape(len(corners), -1, 4)
+    plain = regions.strongest(margin - np.median(margin, axis=1, keepdims=True)) < 0.1
+    faint = (plain.mean(axis=1) > 0.7) & (share(foreign[:, 4:-4, 4:-4]) > 0.08)
+    faint_total = 0.45 * lengths.sum(axis=1) * (share(outer) - 3 * share(leaks))
+    scores[likely] = is_card * np.maximum(total, faint * faint_total)
     return scores
 
 
@@ -214,7 +248,7 @@ def _edges(view: TopView, stations: FloatArray, normals: FloatArray) -> tuple[Fl
         for pair in (flanks, lengthwise)
     )
     known = sample(view.known, flanks).min(axis=0) > 0
-    return known, known & (across > MIN_EDGE) & (across > along)
+    return known, known & (across > MIN_EDGE) & (across > 1.3 * along)
 
 
 def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:

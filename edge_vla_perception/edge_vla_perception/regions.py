@@ -14,6 +14,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.intp]
 
+_BLACK_LEVEL = 16
+
 NO_MASK = Mask((0, 0), np.zeros((1, 1), dtype=bool))
 
 
@@ -101,7 +103,11 @@ def inner_pixel(mask: Mask) -> Pixel:
 
 def log_colors(rgb: NDArray[Any]) -> Floats:
     """Colours in which a change of light is an offset. The constant tames noise in the dark."""
-    return np.asarray(np.log(rgb.astype(np.float32) + 16))
+    return np.asarray(np.log(rgb.astype(np.float32) + _BLACK_LEVEL))
+
+
+def from_log_colors(logs: Floats) -> Floats:
+    return np.asarray(np.exp(logs) - _BLACK_LEVEL)
 
 
 def tints(logs: Floats) -> Floats:

@@ -13,6 +13,7 @@ _MIN_NOTCH_M = 0.004
 _PLAIN = 0.12  # How far, in `regions.log_colors`, a plain surface's colours may spread.
 _DISTINCT = 0.3
 _MIN_LAYER_M = 0.015
+_MIN_NEIGHBOUR_M2 = 0.0015
 
 
 def split_top(shape: Shape) -> list[Shape]:
@@ -25,8 +26,8 @@ def split_top(shape: Shape) -> list[Shape]:
     logs = regions.log_colors(surface.rgb[window])
     lower = surface.height_m[window] < shape.top_m - surface.raised_m
     min_width_px = _MIN_WIDTH_M / surface.pixel_m
-    notch_m = _MIN_NOTCH_M * (3 if surface.smeared else 1)
-    first = _cut_at_notch(top, lower, logs, notch_m / surface.pixel_m, min_width_px)
+    notch_px = (_MIN_NOTCH_M + 2 * surface.noise_m) / surface.pixel_m
+    first = None if surface.smeared else _cut_at_notch(top, lower, logs, notch_px, min_width_px)
     if first is None:
         first = _cut_by_color(top, logs, min_width_px)
     if first is None:
@@ -119,13 +120,18 @@ def split_layers(shape: Shape) -> list[Shape]:
     heights = surface.height_m.ravel()[shape.pixels]
     tints = regions.tints(regions.log_colors(surface.rgb.reshape(-1, 3)[shape.pixels]))
     like_top = regions.strongest(tints - np.median(tints[shape.plateau], axis=0)) < _DISTINCT
-    other = ~like_top & ~shape.plateau
+    # Along its edge a pixel's colour is mixed with the background's.
+    mask = regions.mask_of(shape.pixels, surface.width_px)
+    rows, columns = np.divmod(shape.pixels, surface.width_px)
+    inner = regions.shrink(np.pad(mask.inside, 1))
+    sides = inner[rows - mask.origin[1] + 1, columns - mask.origin[0] + 1] & ~shape.plateau
+    other = ~like_top & sides
     if like_top[shape.plateau].mean() < 0.85 or other.sum() < 30:
         return [shape]
     seam_m = float(np.percentile(heights[other], 97))
     under = heights <= seam_m
-    plain = regions.strongest(tints[under] - np.median(tints[other], axis=0)) < _DISTINCT
-    between = ~under & ~shape.plateau
+    plain = regions.strongest(tints[under & sides] - np.median(tints[other], axis=0)) < _DISTINCT
+    between = ~under & sides
     if (
         min(seam_m, shape.top_m - seam_m) < _MIN_LAYER_M
         or plain.mean() < 0.75
@@ -137,3 +143,32 @@ def split_layers(shape: Shape) -> list[Shape]:
         Shape(surface, shape.pixels[~under]),
         Shape(surface, shape.pixels[under], shape.outline),
     ]
+
+
+def split_neighbours(shape: Shape) -> list[Shape]:
+    """Where smeared depth shows no crease, cut off a patch of one tint that stands by itself."""
+    surface = shape.surface
+    if not surface.smeared:
+        return [shape]
+    mask = regions.mask_of(shape.pixels, surface.width_px)
+    tints = regions.tints(regions.log_colors(surface.rgb[regions.window(mask)]))
+    left, min_pixels = mask.inside, _MIN_NEIGHBOUR_M2 / surface.pixel_m**2
+    for _ in range(4):
+        if left.sum() < min_pixels:
+            break
+        sample = tints[left][:: 1 + int(left.sum()) // 80]
+        votes = (regions.strongest(sample[:, None] - sample) < _DISTINCT).sum(axis=1)
+        alike = left & (regions.strongest(tints - sample[votes.argmax()]) < 1.5 * _DISTINCT)
+        left = left & ~alike
+        for patch in regions.components(regions.shrink(np.pad(alike, 1))[1:-1, 1:-1], min_pixels):
+            if regions.solidity(patch.inside) < 0.75:
+                continue
+            inside = regions.grow(patch.in_image(*alike.shape[::-1]), 4)[mask.inside]
+            if (~inside).sum() < min_pixels:
+                continue
+            part, rest = (Shape(surface, shape.pixels[side]) for side in (inside, ~inside))
+            gaps_m = cKDTree(rest.points_m[::3, :2]).query(part.points_m[::5, :2])[0]
+            shared = (gaps_m < 3 * surface.pixel_m).mean()
+            if shared < 0.3 and part.points_m[:, 2].min() < 0.5 * part.top_m:
+                return [part, *split_neighbours(rest)]
+    return [shape]

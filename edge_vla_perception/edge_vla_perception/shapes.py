@@ -6,7 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 import shapely
-from shapely.geometry import MultiPoint, Polygon
+from scipy.spatial import cKDTree
+from shapely.geometry import Polygon
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_perception import regions
@@ -16,6 +17,7 @@ from edge_vla_perception.surface import Surface
 _MIN_TOP_AREA_M2 = 1.5e-4
 _MIN_HOLLOW_WIDTH_M = 0.035
 _MIN_HOLLOW_DEPTH_M = 0.008
+_TRAIL_CELL_PX = 6
 MAX_FLOOR_M = 0.012
 """What is lower than this inside a container is its floor."""
 
@@ -131,12 +133,18 @@ class Shape:
         if self.sphere is not None:
             center, radius = self.sphere
             return np.asarray(points[np.linalg.norm(points - center, axis=1) < 1.1 * radius])
+        if self.surface.smeared:
+            points = _without_trails(points, self.surface.pixel_m)
         if not self.plateau.any():
             return points
         # Under a level top, a few stray points are depth's smeared edge. Many are a wider body.
-        top = _hull(points[points[:, 2] > self.top_m - 2 * self._tolerance_m, :2])
-        under = shapely.contains_xy(top.buffer(1.5 * self.surface.pixel_m), *points[:, :2].T)
+        top = self._top_hull(points).buffer(1.5 * self.surface.pixel_m)
+        under = shapely.contains_xy(top, *points[:, :2].T)
         return np.asarray(points[under]) if under.mean() > 0.85 else points
+
+    def _top_hull(self, points: FloatArray) -> shapely.Geometry:
+        lowest_m = min(self.top_m - 2 * self._tolerance_m, points[:, 2].max())
+        return _hull(points[points[:, 2] >= lowest_m, :2])
 
     @cached_property
     def outline(self) -> Polygon:
@@ -145,14 +153,26 @@ class Shape:
             return self.cover
         if self.sphere is not None:
             return shapely.Point(self.sphere[0][:2]).buffer(self.sphere[1], 8)
-        points = self.points_m
-        hull = _hull(points[:, :2])
-        if self.plateau.any():
-            top = _hull(points[points[:, 2] > self.top_m - 2 * self._tolerance_m, :2])
-            hull = top if hull.within(top.buffer(1.6 * self.surface.pixel_m)) else hull
+        pixel_m = self.surface.pixel_m
+        hull, top = _hull(self.points_m[:, :2]), self._top_hull(self.points_m)
         # Pixel centres stop short of the edge.
-        margin_m = 0.2 * self.surface.pixel_m
-        return hull.buffer(margin_m, join_style=2, mitre_limit=1.5).simplify(margin_m / 2)
+        margin_m = 0.2 * pixel_m
+        if self.rim is not None and top.area > 0.8 * hull.area:
+            hull = top
+        elif self.plateau.any() and hull.within(top.buffer(2.2 * pixel_m)):
+            hull = top
+            # A ragged edge widens a hull but leaves the area, unless a part is hidden.
+            fitted_m = (self._plateau_area_m2() - top.area) / max(top.length, pixel_m)
+            if -1.5 * pixel_m < fitted_m < pixel_m and top.area > -2 * fitted_m * top.length:
+                margin_m = fitted_m
+        outline = hull.buffer(margin_m, cap_style=3, join_style=2, mitre_limit=1.5)
+        return outline.simplify(0.1 * pixel_m)
+
+    def _plateau_area_m2(self) -> float:
+        camera = self.surface.camera
+        drop_m = camera.optical_to_base[2, 3] - self.surface.table_z_m - self.top_m
+        cubes = self.surface.depth_m.ravel()[self.pixels[self.plateau]] ** 3
+        return float(cubes.sum() / (camera.intrinsics.fx * camera.intrinsics.fy * drop_m))
 
     @cached_property
     def color(self) -> FloatArray:
@@ -164,6 +184,8 @@ class Shape:
     def rim(self) -> Polygon | None:
         """The opening, if its high points form a ring through which something lower is seen."""
         points, surface = self._all_points, self.surface
+        if surface.smeared:
+            points = self.points_m
         depth_m = max(_MIN_HOLLOW_DEPTH_M, 0.3 * (self.top_m - float(points[:, 2].min())))
         high = points[points[:, 2] > self.top_m - depth_m, :2]
         if self.sphere is not None or len(high) < 20:
@@ -173,7 +195,7 @@ class Shape:
         if width_m < _MIN_HOLLOW_WIDTH_M:
             return None
         opening = rim.buffer(-0.2 * width_m)
-        if opening.is_empty:
+        if opening.is_empty or shapely.contains_xy(opening, *high.T).mean() > 0.25:
             return None
         seen = regions.values_in(surface.height_m, surface.mask_at(corners_of(opening), self.top_m))
         if not len(seen) or (seen < self.top_m - depth_m).mean() < 0.2:
@@ -181,9 +203,19 @@ class Shape:
         stations = shapely.line_interpolate_point(
             rim.exterior, np.linspace(0, 1, 32, endpoint=False), normalized=True
         )
-        gaps_m = shapely.distance(stations, MultiPoint(high[:: 1 + len(high) // 500]))
-        return rim if (gaps_m < max(0.008, 0.1 * width_m)).mean() > 0.78 else None
+        gaps_m = cKDTree(high).query(shapely.get_coordinates(stations))[0]
+        # Smeared depth loses the near side of a thin rim.
+        needed = 0.6 if surface.smeared else 0.78
+        return rim if (gaps_m < max(0.008, 0.1 * width_m)).mean() > needed else None
 
 
 def _hull(points_m: FloatArray) -> shapely.Geometry:
     return shapely.multipoints(regions.convex_hull(points_m)).convex_hull
+
+
+def _without_trails(points_m: FloatArray, pixel_m: float) -> FloatArray:
+    """Drop the sparse points that trail from an edge towards the background."""
+    cells = np.floor(points_m[:, :2] / (_TRAIL_CELL_PX * pixel_m)).astype(int) @ (1, 1 << 20)
+    _, numbers, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    dense = counts[numbers] > 0.4 * _TRAIL_CELL_PX**2
+    return np.asarray(points_m[dense]) if dense.mean() > 0.5 else points_m

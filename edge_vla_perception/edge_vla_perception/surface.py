@@ -12,7 +12,7 @@ from edge_vla_common.geometry import FloatArray, invert, transform_points
 from edge_vla_common.scene import Mask, Picture
 from edge_vla_perception import regions
 from edge_vla_perception.frame import Frame
-from edge_vla_perception.halo import find_halo
+from edge_vla_perception.halo import snap_to_colors
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_perception.regions import Flags, Floats
 
@@ -35,7 +35,7 @@ class Surface:
         depth_m: Smoothed, with small holes filled. In large ones it is the table's.
         points_m: x and y in the base frame, and height above the table.
         measured: Where the sensor gave a depth.
-        trusted: Where the point may shape an outline: not afloat between two surfaces.
+        trusted: Where the point may shape an outline: measured, and not afloat between two surfaces.
         blocked: The arm, and anything too high to stand on the table.
         raised: Above the table, and not blocked.
         level: At the table's height, as far as is known.
@@ -100,7 +100,7 @@ def build_surface(
     pixel_m = float(np.median(table_depth[::4, ::4][on_table])) / lens.fx
     raw_noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(relief[::4, ::4][on_table])))
     afloat = _afloat(frame.depth_m, max(5 * pixel_m, 4 * raw_noise_m))
-    relief, near_measured = _fill_holes(relief, frame.rgb)
+    relief = _fill_holes(relief, frame.rgb)
     if raw_noise_m > 1e-4:
         relief = cv2.bilateralFilter(relief, 7, 3 * raw_noise_m, 3)
     depth = table_depth + relief
@@ -111,15 +111,19 @@ def build_surface(
     raised_m = max(_MIN_RAISED_M, 4 * noise_m)
     above = (height > raised_m) & (rays[2] < -0.02)
     level = np.abs(height) <= raised_m
-    # Noise that smoothing does not lessen comes from a sensor that has smoothed already.
-    smeared = noise_m > max(_MIN_SMEARED_NOISE_M, 0.45 * raw_noise_m)
+    # Errors that barely change over four pixels come from a sensor that has smoothed already.
+    errors = (frame.depth_m[::4, ::4] - table_depth[::4, ::4])[on_table]
+    roughness_m = float(np.minimum(np.abs(np.diff(errors)), 3 * raw_noise_m).mean())
+    smeared = noise_m > _MIN_SMEARED_NOISE_M and roughness_m < 0.75 * raw_noise_m
     if smeared:
-        above &= ~find_halo(frame.rgb, above, lens.fx)
+        above = snap_to_colors(frame.rgb, above, level, lens.fx)
+        level &= ~above
+        afloat |= ~regions.shrink(above, 3)
     blocked = height > table.max_object_height_m
     if arm_spheres_m is not None:
         blocked |= above & _inside_spheres(points, camera, table.z_m, arm_spheres_m)
     in_range = box(table.x_range_m[0], table.y_range_m[0], table.x_range_m[1], table.y_range_m[1])
-    outline = _table_outline(points, level & near_measured).intersection(in_range)
+    outline = _table_outline(points, level & measured).intersection(in_range)
     if outline.area < 0.005:
         raise EdgeVlaError(
             ErrorCode.NO_TABLE,
@@ -133,7 +137,7 @@ def build_surface(
         depth_m=depth,
         points_m=points,
         measured=measured,
-        trusted=near_measured & ~afloat,
+        trusted=measured & ~afloat,
         blocked=blocked,
         raised=above & ~blocked,
         level=level,
@@ -150,25 +154,22 @@ def _afloat(depth: Floats, step_m: float) -> Flags:
     afloat = np.zeros(depth.shape, dtype=bool)
     for flags, image in ((afloat, depth), (afloat.T, depth.T)):
         steps = image[1:] - image[:-1]
-        farther, nearer = steps > step_m, steps < -step_m
+        # A hole counts as a step either way, since holes gather along edges.
+        farther, nearer = ~(steps <= step_m), ~(steps >= -step_m)
         flags[1:-1] |= (farther[1:] & farther[:-1]) | (nearer[1:] & nearer[:-1])
     return afloat
 
 
-def _fill_holes(relief: Floats, rgb: Picture) -> tuple[Floats, Flags]:
-    """Give each hole's pixels the value of the neighbour most like them in colour.
-
-    Also returns where the value is measured, or taken from close by.
-    """
+def _fill_holes(relief: Floats, rgb: Picture) -> Floats:
+    """Give each hole's pixels the value of the neighbour most like them in colour."""
     known = np.isfinite(relief)
     if known.all():
-        return relief, known
+        return relief
     values = np.pad(relief, 1, constant_values=np.nan)
     colors = np.pad(rgb, ((1, 1), (1, 1), (0, 0))).reshape(-1, 3).astype(np.int16)
     flat, width = values.ravel(), values.shape[1]
     holes = np.flatnonzero(np.pad(~known & regions.grow(known, len(_FILL_TOLERANCES)), 1))
     offsets = np.array([-1, 1, -width, width])
-    close = known
     for tolerance in _FILL_TOLERANCES:
         rim = holes[np.isfinite(flat[holes + offsets[:, None]]).any(axis=0)]
         neighbours = rim + offsets[:, None]
@@ -178,9 +179,7 @@ def _fill_holes(relief: Floats, rgb: Picture) -> tuple[Floats, Flags]:
         sources = (rim + offsets[costs.argmin(axis=0)])[alike]
         flat[rim[alike]], colors[rim[alike]] = flat[sources], colors[sources]
         holes = holes[np.isnan(flat[holes])]
-        if tolerance < _FILL_TOLERANCES[-1]:
-            close = np.isfinite(values[1:-1, 1:-1])
-    return np.nan_to_num(values[1:-1, 1:-1]), close
+    return np.nan_to_num(values[1:-1, 1:-1])
 
 
 def _inside_spheres(points: Floats, camera: Camera, table_z_m: float, spheres: FloatArray) -> Flags:

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_perception import regions
 from edge_vla_perception.pictures import CARD_THICKNESS_M
-from edge_vla_perception.regions import Flags, Floats
+from edge_vla_perception.regions import Flags, Floats, Indices
 from edge_vla_perception.shapes import corners_of
 from edge_vla_perception.surface import Surface
 
 CELL_M = 0.0016
 _MAX_REACH_M = 0.8
 _TINT_BIN, _BRIGHTNESS_BIN, _BINS = 0.04, 0.08, 48
-_SHADOW_BINS = 13
+_DARKEST_SHADOW = 0.35
+_BLENDS = 6000
 _SECTORS = 16
 _MIN_LIFT_M = 0.0006
 
@@ -78,37 +80,45 @@ def build_top_view(surface: Surface, free: Flags) -> TopView:
 
 def _compare_with_table(logs: Floats, known: Flags) -> tuple[Flags, Flags]:
     """The table's colours are those found all around its margin, however many they are."""
-    if not known[::2, ::2].any():
+    rows, columns = (3 * each for each in np.nonzero(known[::3, ::3]))
+    if not len(rows):
         return known, known
-    red, green, blue = cv2.split(logs)
-    bins = np.zeros(known.shape, np.int32)
-    for values, width in ((red - green, _TINT_BIN), (blue - green, _TINT_BIN), (green, 0.0)):
-        middle = np.median(values[::2, ::2][known[::2, ::2]])
-        steps = (values - middle) / (width or _BRIGHTNESS_BIN) + (_BINS + 1) / 2
-        bins = bins * _BINS + np.clip(steps, 0, _BINS - 1).astype(np.int32)
-
-    rows, columns = np.nonzero(known[::2, ::2])
+    colors = logs[rows, columns]
+    middle = np.median(colors, axis=0)
+    bins = _bins_of(logs, middle)
     x, y = ((each - each.mean()) / (each.std() + 1) for each in (columns, rows))
     sectors = ((np.arctan2(y, x) / (2 * np.pi) + 0.5) * _SECTORS).astype(int) % _SECTORS
-    radii, samples = np.hypot(x, y), bins[2 * rows, 2 * columns]
-    votes = np.zeros((_BINS,) * 3, np.uint8)
-    counts = np.zeros((_BINS,) * 3, np.float32)
+    radii, samples = np.hypot(x, y), bins[rows, columns]
+    used, numbers = np.unique(samples, return_inverse=True)
+    places = np.column_stack(np.unravel_index(used, (_BINS,) * 3))
+    tree = cKDTree(places)
+    pairs = tree.sparse_distance_matrix(tree, 1, p=np.inf, output_type="ndarray")
+    votes = np.zeros(len(used), int)
     for sector in np.unique(sectors):
         inside = sectors == sector
-        margin = samples[inside][radii[inside] >= np.percentile(radii[inside], 70)]
-        counts.ravel()[:] = np.bincount(margin, minlength=_BINS**3)
-        votes += _box_sum(counts) > 0.015 * len(margin)
-    is_table = votes >= min(0.4 * _SECTORS, votes.max())
-    is_table = ndimage.maximum_filter(is_table, (1, 1, 3))
-    # In shadow the table is darker and, lit from elsewhere, slightly off in tint.
-    in_any_light = is_table.copy()
-    for shift in range(1, _SHADOW_BINS):
-        in_any_light[..., :-shift] |= is_table[..., shift:]
-    in_any_light = ndimage.maximum_filter(in_any_light, (5, 5, 5))
-    return ~is_table.ravel()[bins], ~in_any_light.ravel()[bins]
+        margin = numbers[inside][radii[inside] >= np.percentile(radii[inside], 70)]
+        counts = np.bincount(margin, minlength=len(used))
+        votes += np.bincount(pairs["i"], counts[pairs["j"]], len(used)) > 0.02 * len(margin)
+    accepted = votes >= min(0.4 * _SECTORS, votes.max())
+
+    # The table also shows blends of its colours, where they meet, and all of these in shadow.
+    random = np.random.default_rng(0)
+    plain = regions.from_log_colors(colors[accepted[numbers]])
+    one, other = plain[random.integers(len(plain), size=(2, _BLENDS))]
+    blends = one + (other - one) * random.uniform(-1, 2, (_BLENDS, 1)).clip(0, 1)
+    shaded = blends * random.uniform(_DARKEST_SHADOW, 1, (_BLENDS, 1))
+    lit, in_any_light = np.zeros((2, _BINS, _BINS, _BINS), dtype=bool)
+    lit.ravel()[used[accepted]] = True
+    lit.ravel()[_bins_of(regions.log_colors(blends), middle)] = True
+    in_any_light.ravel()[_bins_of(regions.log_colors(shaded), middle)] = True
+    in_any_light = ndimage.maximum_filter(in_any_light | lit, 5)
+    return ~ndimage.maximum_filter(lit, (1, 1, 3)).ravel()[bins], ~in_any_light.ravel()[bins]
 
 
-def _box_sum(counts: Floats) -> Floats:
-    for axis in range(3):
-        counts = counts + np.roll(counts, 1, axis) + np.roll(counts, -1, axis)
-    return counts
+def _bins_of(logs: Floats, middle: Floats) -> Indices:
+    """Each colour's cell in a cube of two tints and brightness around ``middle``."""
+    red, green, blue = (logs[..., channel] - middle[channel] for channel in range(3))
+    bins = np.zeros(red.shape, np.intp)
+    for steps in ((red - green) / _TINT_BIN, (blue - green) / _TINT_BIN, green / _BRIGHTNESS_BIN):
+        bins = bins * _BINS + np.clip(steps + (_BINS + 1) / 2, 0, _BINS - 1).astype(np.intp)
+    return bins

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind
+from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask, Picture
 from edge_vla_perception import cards, pictures, regions
 from edge_vla_perception.regions import Flags
 from edge_vla_perception.support import MIN_LAYER_M, with_supports
@@ -24,12 +24,14 @@ class _Track:
     Attributes:
         entity: As last reported.
         picture_fraction: How much of it was in view when its picture was taken.
+        sighting: The image in which it was last seen whole, and its mask there.
         handled: The gripper has held it since it was last seen.
         missed: Looks since its place was found empty. It is not reported, but may turn up again.
     """
 
     entity: Entity
     picture_fraction: float
+    sighting: tuple[Picture, Mask] | None = None
     handled: bool = False
     missed: int = 0
 
@@ -56,8 +58,11 @@ class Tracker:
             if track.missed or track.entity.id == held_id:
                 continue
             is_card = track.entity.kind is EntityKind.CARD
-            stayed = _card_stayed(track, left, surface, free) if is_card else _stayed(track, left)
-            if stayed or (not is_card and _partly_seen(track, left, surface)):
+            if (
+                _card_stayed(track, left, surface, free)
+                if is_card
+                else _stayed(track, left, surface) or _partly_seen(track, left, surface)
+            ):
                 seen.append(track)
 
         unseen = [track for track in self._tracks if track not in seen]
@@ -84,6 +89,9 @@ class Tracker:
             )
 
         reported = [track for track in self._tracks if not track.missed]
+        for track in reported:
+            if track.entity.visible_fraction == 1:
+                track.sighting = surface.rgb, track.entity.mask
         on_table = [track for track in reported if track.entity.id != held_id and not track.handled]
         settled = with_supports([track.entity for track in on_table], surface.table_z_m)
         for track, entity in zip(on_table, settled, strict=True):
@@ -111,7 +119,7 @@ def _distance_m(one: Entity, other: Entity) -> float:
 def _same_place(one: Entity, other: Entity) -> bool:
     return (
         _distance_m(one, other) < _SAME_PLACE_M
-        and one.outline.hausdorff_distance(other.outline) < _SAME_PLACE_M
+        and one.outline.hausdorff_distance(other.outline) < 1.6 * _SAME_PLACE_M
     )
 
 
@@ -147,14 +155,14 @@ def _card_stayed(track: _Track, left: list[Entity], surface: Surface, free: Flag
     return True
 
 
-def _stayed(track: _Track, left: list[Entity]) -> bool:
+def _stayed(track: _Track, left: list[Entity], surface: Surface) -> bool:
     old = track.entity
     for each in left:
         if (
             each.kind is not EntityKind.CARD
             and abs(each.top_z_m - old.top_z_m) < MIN_LAYER_M
             and _same_place(each, old)
-            and _looks_unchanged(track, each)
+            and _looks_unchanged(track, each, surface)
         ):
             left.remove(each)
             _adopt(track, each, new_look=_is_uncovered(old, each))
@@ -166,11 +174,17 @@ def _is_uncovered(old: Entity, now: Entity) -> bool:
     return bool(now.picture[..., 3].mean() > 1.3 * old.picture[..., 3].mean())
 
 
-def _looks_unchanged(track: _Track, now: Entity) -> bool:
+def _looks_unchanged(track: _Track, now: Entity, surface: Surface) -> bool:
     old = track.entity
-    if track.handled or old.kind is EntityKind.CONTAINER:
+    if track.sighting is None or track.handled or old.kind is EntityKind.CONTAINER:
         return pictures.color_gap(old.picture, now.picture) < _MAX_COLOR_GAP
-    return pictures.same_look(old.picture, now.picture)
+    image, mask = track.sighting
+    if image.shape != surface.rgb.shape:
+        return False
+    # What covers it now is no part of its look.
+    in_view = now.mask.in_image(*surface.rgb.shape[1::-1])[regions.window(mask)]
+    shared = replace(mask, inside=mask.inside & in_view)
+    return pictures.shows_again(image, shared, surface.rgb)
 
 
 def _partly_seen(track: _Track, left: list[Entity], surface: Surface) -> bool:
@@ -183,6 +197,7 @@ def _partly_seen(track: _Track, left: list[Entity], surface: Surface) -> bool:
         for each in left
         if each.kind is not EntityKind.CARD
         and each.top_z_m < old.top_z_m + MIN_LAYER_M
+        and (old.kind is not EntityKind.CONTAINER or each.top_z_m > old.top_z_m - MIN_LAYER_M)
         and _share_within(each, old) > 0.9
         and pictures.color_gap(old.picture, each.picture) < 2 * _MAX_COLOR_GAP
     ]

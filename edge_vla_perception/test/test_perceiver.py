@@ -58,7 +58,9 @@ def assert_found(scene, solids, others=0):
         entity = entity_for(scene, solid)
         outline = Point(solid.at).buffer(solid.size[0] / 2)
         if solid.shape == "box":
-            corners = box_corners(np.array(solid.at), np.radians(solid.yaw_deg), np.array(solid.size))
+            corners = box_corners(
+                np.array(solid.at), np.radians(solid.yaw_deg), np.array(solid.size)
+            )
             outline = Polygon(corners)
         assert entity.kind is (EntityKind.CARD if solid.size[2] < 0.002 else EntityKind.OBJECT)
         assert entity.center_m[:2] == pytest.approx(solid.at, abs=0.002)
@@ -110,7 +112,9 @@ def test_an_oblique_view_with_no_pose_gets_a_frame_on_the_table():
     solids = [Solid((0.6, -0.15), (0.05, 0.07, 0.06)), card((0.6, 0.1), glyph("5"), 10)]
     scene = Perceiver().perceive(render(solids, pose=pose))
     assert scene.frame_id == perceiver.TABLE_FRAME
-    assert_found(scene, [Solid((s.at[0] - 1.1, s.at[1]), s.size, yaw_deg=s.yaw_deg) for s in solids])
+    assert_found(
+        scene, [Solid((s.at[0] - 1.1, s.at[1]), s.size, yaw_deg=s.yaw_deg) for s in solids]
+    )
 
 
 @both_sensors

@@ -1,0 +1,125 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from pydantic import ValidationError
+from synthetic_table import Solid, card, glyph, render
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.plan import Relation, Step, Task
+from edge_vla_perception.annotation import annotate, save_picture
+from edge_vla_perception.frame_files import read_frame
+from edge_vla_perception.parameters import CameraPoseParameters
+from edge_vla_perception.perceiver import Perceiver
+
+MATRIX = "[600.0, 0, 320, 0, 6e2, 240, 0, 0, 1]"
+ROS_YAML = f"image_width: 640\nimage_height: 480\ncamera_matrix: {{rows: 3, data: {MATRIX}}}\n"
+OPENCV_YAML = f"%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n   dt: d\n   data: {MATRIX}\n"
+ECHOED = f"header:\n  frame_id: c\nheight: 480\nwidth: 640\nd: []\nk: {MATRIX}\n---\n"
+DISTORTION = "distortion_model: {}\ndistortion_coefficients: {{data: {}}}\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(rgb=None, depth=None, camera=ROS_YAML, suffix=".png"):
+        paths = [tmp_path / name for name in (f"rgb{suffix}", "depth.png", "camera.yaml")]
+        (rgb or Image.new("RGB", (640, 480))).save(paths[0])
+        depth = np.full((480, 640), 800, np.uint16) if depth is None else depth
+        if isinstance(depth, bytes):
+            paths[1].write_bytes(depth)
+        elif depth.dtype.kind == "u":
+            cv2.imwrite(str(paths[1]), depth)
+        else:
+            paths[1] = tmp_path / "depth.npy"
+            np.save(paths[1], depth)
+        paths[2].write_text(camera)
+        return read_frame(*paths)
+
+    return read
+
+
+@pytest.mark.parametrize("depth", [np.uint16(800), np.float32(0.8)])
+@pytest.mark.parametrize("camera", [ROS_YAML, OPENCV_YAML, ECHOED * 2], ids=["ros", "cv", "echo"])
+def test_a_pixel_lands_where_it_should(read, depth, camera):
+    frame = read(depth=np.full((480, 640), depth), camera=camera)
+    point = frame.intrinsics.backproject((380, 240), frame.depth_m[240, 380])
+    assert point == pytest.approx((0.08, 0, 0.8))
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"), [("L", ".png"), ("RGBA", ".png"), ("P", ".png"), ("RGB", ".jpg")]
+)
+def test_pictures_of_any_kind_become_rgb(read, mode, suffix):
+    frame = read(Image.new("RGB", (640, 480), (102,) * 3).convert(mode), suffix=suffix)
+    assert frame.rgb.shape == (480, 640, 3)
+    assert frame.rgb[9, 9] == pytest.approx((102,) * 3, abs=2)
+
+
+def test_a_16_bit_picture_is_scaled(read):
+    ramp = np.tile(np.linspace(0, 65535, 640).astype(np.uint16), (480, 1))
+    assert read(Image.fromarray(ramp)).rgb[0, 320] == pytest.approx((127,) * 3, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"depth": np.full((480, 640), 800, np.float32)}, "unit"),
+        ({"depth": np.ones((480, 640), np.uint16)}, "unit"),
+        ({"depth": np.ones((240, 320))}, "320 x 240"),
+        ({"depth": np.ones((480, 640), np.uint8)}, "8-bit"),
+        ({"depth": np.ones((480, 640, 3))}, "one number a pixel"),
+        ({"depth": b"not a picture"}, "damaged"),
+        ({"depth": b"\x93NUMPY\x01"}, "damaged"),
+        ({"rgb": Image.new("1", (5000, 4000))}, "megapixels"),
+        ({"camera": ROS_YAML.replace("640", "1280")}, "calibration is for 1280"),
+        ({"camera": ROS_YAML.replace("600.0", "0")}, "fx 0"),
+        ({"camera": ROS_YAML.replace("600.0", "six")}, "numbers"),
+        ({"camera": "format: 1"}, "no 'camera_matrix'"),
+        ({"camera": ""}, "one YAML document"),
+        ({"camera": ROS_YAML + DISTORTION.format("wavy", [1, 0, 0, 0])}, "wavy"),
+    ],
+)
+def test_bad_files_are_explained(read, given, message):
+    with pytest.raises(InputError, match=message):
+        read(**given)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.png: No such file"):
+        read_frame(tmp_path / "absent.png", tmp_path / "depth.png", tmp_path / "camera.yaml")
+
+
+def test_distortion_is_removed_and_pixels_map_back(read):
+    ray = np.array([0.45, 0.3])
+    seen = np.round(ray * (1 - 0.2 * ray @ ray) * 600 + (320, 240)).astype(int)
+    picture = cv2.circle(np.zeros((480, 640, 3), np.uint8), seen.tolist(), 3, (255,) * 3, -1)
+    camera = ROS_YAML + DISTORTION.format("plumb_bob", [-0.2, 0, 0, 0, 0])
+    frame = read(Image.fromarray(picture), camera=camera)
+    assert np.argwhere(frame.rgb[..., 0] > 127).mean(axis=0) == pytest.approx((420, 590), abs=1)
+    assert frame.lens.to_camera_pixel((590, 420)) == pytest.approx(seen, abs=1)
+
+
+def test_a_step_is_drawn_and_saved(tmp_path):
+    scene = Perceiver().perceive(render([Solid((0.5, -0.2)), card((0.5, 0.2), glyph("1"))]))
+    box, target = scene.entities
+    step = Step(
+        task=Task.PLACE,
+        object_id=box.id,
+        object_px=box.pixel,
+        object_name="boîte",
+        relation=Relation.ON,
+        target_id=target.id,
+    )
+    picture = annotate(scene, [step], "put it there " * 40)
+    x, y = np.add(box.pixel, target.pixel) // 2
+    assert np.array_equal(annotate(scene)[y, x], scene.image[y, x])
+    assert not np.array_equal(picture[y, x], scene.image[y, x])
+    save_picture(tmp_path / "scene.png", picture)
+    assert np.array_equal(Image.open(tmp_path / "scene.png"), picture)
+    with pytest.raises(InputError, match=r"\.png or \.jpg"):
+        save_picture(tmp_path / "scene.text", picture)
+
+
+def test_a_wrist_camera_is_refused():
+    with pytest.raises(ValidationError, match="wrist is not supported"):
+        CameraPoseParameters(mount="wrist")
