@@ -1,0 +1,160 @@
+"""Watching a task in a running simulator, from any process of the same ``GZ_PARTITION``."""
+
+import math
+import threading
+import time
+import xml.etree.ElementTree as ET
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import Transform, transform_from_quaternion, transform_from_rpy
+from edge_vla_description.profile import RobotProfile
+from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.robot import contact_topic
+from edge_vla_sim.gazebo.things import thing_index
+from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
+from edge_vla_sim.judge.verdict import (
+    REST_WINDOW_S,
+    Moment,
+    Record,
+    Touch,
+    Verdict,
+    judge,
+    moving_things,
+)
+from edge_vla_sim.layout import Body, lay_out
+from edge_vla_sim.scene import SceneTask, SimScene
+
+_SILENCE_S = 30.0
+_TIMEOUT_S = 180.0
+_MAX_SETTLING_S = 2.0
+_JOINT_HZ = 10
+_CONTACT_HZ = 100  # A grip is reported at every physics step.
+
+
+class TaskWatcher:
+    """Enter it before the instruction is sent, and ask for the verdict after the result."""
+
+    def __init__(self, scene: SimScene, task: SceneTask, robot: RobotProfile) -> None:
+        self._task, self._robot = task, robot
+        self._bodies = lay_out(scene)
+        self._names = list(self._bodies)
+        self._hand, self._tool_to_hand = _find_hand(robot)
+        self._changed = threading.Condition()
+        self._moments: list[Moment] = []
+        self._touches: set[Touch] = set()
+        self._angles_rad: list[float] = []
+        self._last_poses: dict[str, tuple[float, ...]] = {}
+        self._node = GazeboNode()
+
+    def __enter__(self) -> "TaskWatcher":
+        for link in ET.fromstring(self._robot.urdf).findall("link"):
+            name = link.attrib["name"]
+            is_finger = name in self._robot.gripper.touch_links
+            on_contacts = partial(self._on_contacts, name, is_finger)
+            self._node.subscribe(contact_topic(name), "Contacts", on_contacts, _CONTACT_HZ)
+        self._node.subscribe(topics.POSES, "Pose_V", self._on_poses)
+        self._node.subscribe(topics.JOINT_STATES, "Model", self._on_joints, _JOINT_HZ)
+        try:
+            self._wait(lambda: bool(self._moments and self._angles_rad))
+        except BaseException:
+            self._node.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._node.close()
+
+    def verdict(self) -> Verdict:
+        """Give things a moment to come to rest, then judge all that has happened."""
+        asked_s, angles_seen = self._moments[-1].time_s, len(self._angles_rad)
+
+        def has_settled() -> bool:
+            waited_s = self._moments[-1].time_s - asked_s
+            if waited_s < REST_WINDOW_S or len(self._angles_rad) == angles_seen:
+                return False
+            return waited_s > _MAX_SETTLING_S or not moving_things(self._moments)
+
+        self._wait(has_settled)
+        with self._changed:
+            record = Record(
+                moments=list(self._moments),
+                touches=set(self._touches),
+                final_angle_rad=self._angles_rad[-1],
+                widest_angle_rad=max(self._angles_rad),
+            )
+        return judge(self._task, record)
+
+    def _wait(self, is_done: Callable[[], bool]) -> None:
+        with self._changed:
+            deadline = time.monotonic() + _TIMEOUT_S
+            while not is_done():
+                if not self._changed.wait(_SILENCE_S) or time.monotonic() > deadline:
+                    raise EdgeVlaError(
+                        ErrorCode.TIMEOUT,
+                        "The judge sees no time pass in the simulator. "
+                        "Check that it runs, unpaused, with the same GZ_PARTITION.",
+                    )
+
+    def _on_poses(self, poses: Any) -> None:
+        bodies, hand_to_base = dict(self._bodies), None
+        for pose in poses.pose:
+            if pose.name == self._hand:  # The robot's model stands at the origin.
+                hand_to_base = _transform(_numbers(pose))
+            elif name := self._thing_named(pose.name):
+                numbers = _numbers(pose)
+                if math.dist(numbers, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
+                    self._last_poses[name] = numbers
+                    bodies[name] = Body(bodies[name].thing, _transform(numbers))
+        self._bodies = bodies
+        if hand_to_base is not None:
+            tool_point_m = (hand_to_base @ self._tool_to_hand)[:3, 3]
+            with self._changed:
+                self._moments.append(Moment(seconds_of(poses.header.stamp), bodies, tool_point_m))
+                self._changed.notify_all()
+
+    def _on_joints(self, state: Any) -> None:
+        positions = {joint.name: joint.axis1.position for joint in state.joint}
+        angle = max(abs(positions[joint.name] - joint.home_rad) for joint in self._robot.joints)
+        with self._changed:
+            self._angles_rad.append(angle)
+            self._changed.notify_all()
+
+    def _on_contacts(self, link: str, is_finger: bool, contacts: Any) -> None:
+        for contact in contacts.contact:
+            models = (
+                each.name.partition("::")[0] for each in (contact.collision1, contact.collision2)
+            )
+            thing = next(filter(None, map(self._thing_named, models)), None)
+            with self._changed:
+                self._touches.add(Touch(link, is_finger, thing))
+
+    def _thing_named(self, model: str) -> str | None:
+        index = thing_index(model)
+        return self._names[index] if index is not None and index < len(self._names) else None
+
+
+def _numbers(pose: Any) -> tuple[float, ...]:
+    at, turn = pose.position, pose.orientation
+    return at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+
+
+def _transform(numbers: tuple[float, ...]) -> Transform:
+    return transform_from_quaternion(numbers[:3], numbers[3:])
+
+
+def _find_hand(robot: RobotProfile) -> tuple[str, Transform]:
+    """The last moving link of the arm, and the tool frame's pose in it."""
+    joints = ET.fromstring(robot.urdf).findall("joint")
+    by_child = {child.attrib["link"]: joint for joint in joints for child in joint.iter("child")}
+    link, tool_to_link = robot.tool_frame, np.eye(4)
+    while (joint := by_child[link]).get("type") == "fixed":
+        for origin in joint.iter("origin"):
+            xyz, rpy = ([float(v) for v in origin.get(k, "0 0 0").split()] for k in ("xyz", "rpy"))
+            tool_to_link = transform_from_rpy(xyz, rpy) @ tool_to_link
+        link = next(joint.iter("parent")).attrib["link"]
+    return link, tool_to_link
