@@ -28,6 +28,7 @@ class GenerativeReasoner:
     ) -> None:
         self._model = Model(engine, vision, settings, prompts)
         self._questions: dict[str, tuple[Wording, float]] = {}
+        read_wording("pick it up")  # Loads the grammars, for which no goal should wait.
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
         """Nothing can be done ahead: the model reads the image with the instruction."""
@@ -42,7 +43,7 @@ class GenerativeReasoner:
         try:
             return Plan(grounding.steps(), tuple(grounding.replies))
         except EdgeVlaError as error:
-            if error.code is ErrorCode.AMBIGUOUS and conversation_id:
+            if error.code is ErrorCode.AMBIGUOUS:
                 self._questions[conversation_id] = (said, time.monotonic() + _QUESTION_LIFETIME_S)
                 if len(self._questions) > _MAX_OPEN_QUESTIONS:
                     del self._questions[next(iter(self._questions))]
