@@ -1,0 +1,49 @@
+"""`demo` and `up`, from their first process to their last."""
+
+import json
+import os
+import signal
+import subprocess
+
+from PIL import Image
+from simulated_cell import EDGE_VLA, LIMIT_S, Family, edge_vla, eventually
+
+from edge_vla_bringup.domain import private_domain
+
+
+def test_the_demo_of_the_readme(tmp_path):
+    family = Family()
+    instruction = "move coffee box to the sum of two plus one"
+    demo = edge_vla("demo", instruction, "--json", "--out", tmp_path, env=family.environment)
+
+    assert demo.returncode == 0, demo.stderr
+    result = json.loads(demo.stdout)
+    assert (result["outcome"], result["code"], result["judge"]) == ("done", "OK", {"success": True})
+    assert Image.open(tmp_path / "picture.png").width == 640
+    assert Image.open(tmp_path / "video.gif").n_frames > 10
+    assert (tmp_path / "video.mp4").stat().st_size > 10_000
+    assert not family.members()
+
+
+def test_a_node_that_crashes_ends_the_stack_with_its_name(tmp_path):
+    family = Family()
+    with private_domain():
+        up = subprocess.Popen(
+            [*EDGE_VLA, "up"],
+            env={**family.environment, **os.environ, "ROS_LOG_DIR": str(tmp_path)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        try:
+            assert up.stdout.readline() == "ready\n"
+            assert edge_vla("stop").returncode == 0
+            perception = ["-m", "edge_vla_perception.node"]
+            (pid,) = (pid for pid, words in family.members().items() if words[1:3] == perception)
+            os.kill(pid, signal.SIGKILL)
+            _, errors = up.communicate(timeout=LIMIT_S)
+        finally:
+            up.kill()
+    assert up.returncode == 1
+    assert "perception" in errors.splitlines()[-1]
+    assert eventually(lambda: not family.members())

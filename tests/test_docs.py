@@ -1,0 +1,32 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.parameters import declarations
+from edge_vla_tools.parameter_reference import reference_page
+from edge_vla_tools.stack import NODE_PARAMETERS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_parameter_page_is_current():
+    assert (ROOT / "docs" / "parameters.md").read_text() == reference_page()
+
+
+@pytest.mark.parametrize("node", NODE_PARAMETERS)
+def test_every_parameter_is_described(node):
+    assert not [each.name for each in declarations(NODE_PARAMETERS[node]()) if not each.description]
+
+
+def test_every_error_code_is_explained():
+    page = (ROOT / "docs" / "goals.md").read_text()
+    assert not [code for code in ErrorCode if f"| {code.value} | `{code.name}` |" not in page]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert not [target for target in targets if not (page.parent / target).exists()]

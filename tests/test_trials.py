@@ -1,0 +1,114 @@
+"""Instructions through the real action, with the real models, judged in Gazebo."""
+
+import json
+import signal
+import subprocess
+import threading
+
+import pytest
+from rclpy.node import Node
+from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually, running_cell
+from std_msgs.msg import Bool
+
+from edge_vla_agent.client import ErrorCode, Outcome, Phase
+from edge_vla_common.ros import qos
+from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_interfaces.msg import ArmState
+
+TO_THE_OWL = "move coffee box to the owl"
+
+
+@pytest.fixture(scope="module")
+def cell(tmp_path_factory):
+    with running_cell(tmp_path_factory.mktemp("logs")) as cell:
+        yield cell
+
+
+class Listener(Node):
+    def __init__(self, context):
+        super().__init__("listener", context=context)
+        self.motion_done, self.arm = [], ArmState()
+        self.create_subscription(Bool, "motion_done", self.motion_done.append, 10)
+        self.create_subscription(ArmState, "arm_state", self.hear_arm, qos.LATEST)
+
+    def hear_arm(self, state):
+        self.arm = state
+
+
+@pytest.fixture(scope="module")
+def listener(cell):
+    with private_context() as context, spinning(listener := Listener(context)):
+        assert eventually(lambda: listener.arm.header.frame_id)
+        yield listener
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "move coffee box to X",
+        "move coffee box to duck",
+        "put coffee box close to dog",
+        "move coffee box to the smallest number",
+        "move coffee box to a search engine",
+        "move coffee box to snoop dog",
+        "move coffee box to person with glasses",
+        "put the red cube in the bin, then move coffee box to the rocket",
+        "put the red cube on the blue cube",
+        "pick up the red cube",
+        "point at the rocket",
+    ],
+)
+def test_the_judge_confirms(cell, listener, instruction):
+    listener.motion_done.clear()
+    result, verdict = cell.trial(instruction)
+    assert result.outcome is Outcome.DONE, result.message
+    assert verdict.success, verdict.causes
+    assert eventually(lambda: [each.data for each in listener.motion_done] == [True])
+
+
+def test_an_absent_target_and_a_dry_run_move_nothing(cell):
+    with cell.judging("move coffee box to the zebra") as judge:
+        absent = edge_vla("do", "--json", "move coffee box to the zebra")
+        dry = edge_vla("do", "--json", "--dry-run", TO_THE_OWL)
+        assert judge.verdict().success
+    assert (absent.returncode, json.loads(absent.stdout)["code"]) == (3, "NOT_FOUND")
+    assert (dry.returncode, json.loads(dry.stdout)["outcome"]) == (0, "planned")
+
+
+def test_a_stop_keeps_the_grip_and_the_next_goal_finishes_the_job(cell, listener):
+    carrying = threading.Event()
+    with cell.judging(TO_THE_OWL) as judge:
+        goal = cell.client.start(
+            TO_THE_OWL, on_progress=lambda now: now.phase is Phase.PLACING and carrying.set()
+        )
+        assert carrying.wait(LIMIT_S), goal.result().message
+        cell.client.stop()
+        assert (goal.result().outcome, goal.result().code) == (Outcome.CANCELLED, ErrorCode.STOPPED)
+        assert eventually(lambda: listener.arm.holding and not listener.arm.moving)
+
+        result = cell.client.execute(TO_THE_OWL)
+        assert result.outcome is Outcome.DONE, result.message
+        assert judge.verdict().success
+
+
+def test_a_second_goal_is_refused_and_ctrl_c_cancels_the_first(cell, listener):
+    command = [*EDGE_VLA, "do", "--json", TO_THE_OWL]
+    with cell.judging(TO_THE_OWL), subprocess.Popen(command, stdout=subprocess.PIPE) as first:
+        assert eventually(lambda: listener.arm.moving and not listener.arm.holding)
+        assert cell.client.execute("point at the rocket").code is ErrorCode.BUSY
+        first.send_signal(signal.SIGINT)
+        output, _ = first.communicate(timeout=LIMIT_S)
+    assert (first.returncode, json.loads(output)["outcome"]) == (1, "cancelled")
+    assert eventually(lambda: not listener.arm.moving)
+
+
+def test_an_object_that_moves_before_the_grasp_is_found_again(cell, listener):
+    with cell.judging(TO_THE_OWL):
+        picking = threading.Event()
+        goal = cell.client.start(
+            TO_THE_OWL, on_progress=lambda now: now.phase is Phase.PICKING and picking.set()
+        )
+        assert picking.wait(LIMIT_S), goal.result().message
+        cell.simulator.move("coffee box", (0.50, -0.32))
+        result = goal.result()
+    assert (result.outcome, result.retries) == (Outcome.DONE, 1), result.message
