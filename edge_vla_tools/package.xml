@@ -9,9 +9,18 @@
   <exec_depend>edge_vla_agent</exec_depend>
   <exec_depend>edge_vla_bringup</exec_depend>
   <exec_depend>edge_vla_common</exec_depend>
+  <exec_depend>edge_vla_control</exec_depend>
+  <exec_depend>edge_vla_description</exec_depend>
+  <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>edge_vla_perception</exec_depend>
   <exec_depend>edge_vla_reasoning</exec_depend>
   <exec_depend>edge_vla_sim</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>std_msgs</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
 

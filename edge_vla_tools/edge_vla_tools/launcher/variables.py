@@ -10,6 +10,8 @@ _FOREIGN = re.compile(
     r"|ROS_(DISTRO|VERSION|PYTHON_VERSION|PACKAGE_PATH|LOCALHOST_ONLY)|RMW_IMPLEMENTATION"
     r"|(GZ|IGN)_(?!SIM_RESOURCE_).*_PATH|QT_(QPA_PLATFORM_)?PLUGIN_PATH|QML2_IMPORT_PATH"
     r"|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|CC|CXX|(C|CPP|CXX|LD)FLAGS|EDGE_VLA_SIM_PREFIX"
+    # Common in containers. It would have every start compile SciPy and PyTorch again.
+    r"|PYTHONDONTWRITEBYTECODE"
 )
 # With one of these, the user has said how far DDS is to reach.
 _DDS_REACH = (
