@@ -111,7 +111,9 @@ class MoveItPlanner:
 
     def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
         state = self._at(seed_rad)
-        if not state.set_from_ik(self._group, pose_to_message(tool_to_base), self._profile.tool_frame):
+        if not state.set_from_ik(
+            self._group, pose_to_message(tool_to_base), self._profile.tool_frame
+        ):
             return None
         return np.array(state.get_joint_group_positions(self._group))
 
