@@ -14,7 +14,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
-from edge_vla_common import names
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
 # Users favour low numbers, and above 101 the ports of DDS fall among Linux's ephemeral ones.
@@ -35,7 +34,7 @@ _DISCOVERY_SETTINGS = (
     "ROS_SUPER_CLIENT",
 )
 _PREDECESSOR_S = 3.0
-_LISTEN_S = 2.0
+_DISCOVERY_S = 3.5  # Fast DDS announces each participant every 3 s.
 
 
 def current_domain() -> int:
@@ -122,22 +121,21 @@ def _on_loopback() -> bool:
 
 
 def _node_elsewhere(options: StackOptions) -> str | None:
-    """Listen for heartbeats: the graph would also list nodes that were killed a moment ago."""
+    """Look for our names on the network. A new participant discovers only living nodes."""
     from rclpy.node import Node
 
-    from edge_vla_common.ros import qos
-    from edge_vla_common.ros.spinning import private_context, spinning
-    from edge_vla_interfaces.msg import Heartbeat
+    from edge_vla_common.ros.spinning import private_context
 
-    heard: set[str] = set()
-    with private_context() as context:
-        node = Node(f"_edge_vla_{os.getpid()}", namespace=options.namespace, context=context)
-        node.create_subscription(
-            Heartbeat, names.HEARTBEAT_TOPIC, lambda beat: heard.add(beat.node), qos.HEARTBEAT
-        )
-        with spinning(node):
-            time.sleep(_LISTEN_S)
-    return min(heard.intersection(options.nodes), default=None)
+    with private_context() as context, contextlib.ExitStack() as resources:
+        node = Node(f"_edge_vla_{os.getpid()}", context=context, start_parameter_services=False)
+        resources.callback(node.destroy_node)
+        deadline = time.monotonic() + _DISCOVERY_S
+        while time.monotonic() < deadline:
+            time.sleep(0.1)
+            for name, namespace in node.get_node_names_and_namespaces():
+                if name in options.nodes and namespace.rstrip("/") == options.namespace:
+                    return str(name)
+    return None
 
 
 def _claim(name: str) -> socket.socket | None:

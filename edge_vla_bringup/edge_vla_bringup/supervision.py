@@ -3,6 +3,7 @@
 Heartbeats are the only evidence. A lost request or reply costs a repeated request, never a hang.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -16,6 +17,7 @@ from edge_vla_common.parameters import Parameters
 _REPEAT_S = 3.0
 _HALT_S = 1.0
 _ADVICE_S = 30.0
+_LAPSE_S = 5.0
 
 
 class ManagerParameters(Parameters):
@@ -97,9 +99,16 @@ class Watched:
     beat: Beat = Beat()
     heard_s: float = 0.0
     changed_s: float = 0.0
+    ready_s: float = -math.inf
     asked_s: float | None = None
     rising: bool = False
     lost: bool = False
+
+    @property
+    def working(self) -> bool:
+        """Ready, or so a moment ago: an input that comes late once is no news."""
+        lapse_s = self.heard_s - self.ready_s
+        return self.beat.state == "active" and not (self.lost or self.rising) and lapse_s < _LAPSE_S
 
     def describe(self) -> str:
         if self.lost:
@@ -167,7 +176,8 @@ class Supervisor:
             code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
             self.fail(code, f"The {name} node could not start. {beat.message}")
         node.beat, node.heard_s, node.lost = beat, now_s, False
-        node.rising &= not beat.ready
+        if beat.ready:
+            node.rising, node.ready_s = False, now_s
 
     def advance(self, now_s: float) -> list[tuple[str, str]]:
         """Check the deadlines, and return the transitions to request, as (node, transition)."""
@@ -193,7 +203,7 @@ class Supervisor:
         if self._failure:
             code, message = self._failure
             return Status(state=StackState.FAILED, code=code, message=message, lost=lost)
-        lacking = [node for node in self.nodes.values() if node.lost or not node.beat.ready]
+        lacking = [node for node in self.nodes.values() if not node.working]
         if not lacking:
             self._has_been_ready = True
             return Status(state=StackState.READY, message="Ready.")

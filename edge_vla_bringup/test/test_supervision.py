@@ -73,6 +73,13 @@ def test_every_wait_ends(beat, goes_on_beating, limit):
     assert limit in supervisor.status().message
 
 
+def test_a_lacking_input_is_reported_only_if_it_lasts():
+    supervisor = ready()
+    for now_s, state in [(1, StackState.READY), (10, StackState.DEGRADED)]:
+        hear(supervisor, now_s, a=READY, b=Beat("active", message="Waiting for images."))
+        assert supervisor.status().state is state
+
+
 def test_a_node_that_the_user_takes_down_stays_down():
     supervisor = ready()
     for now_s, beat in enumerate([INACTIVE, UNCONFIGURED, UNCONFIGURED, INACTIVE]):
