@@ -82,7 +82,8 @@ class CameraStream:
         Raises:
             EdgeVlaError: ``STALE_CAMERA``, ``CLOCK_MISMATCH``, ``BAD_FRAME`` or the token's reason.
         """
-        asked_s, deadline = self._now_s(), time.monotonic() + self._parameters.timeout_s
+        asked_s, began = self._now_s(), time.monotonic()
+        patience_s = self._parameters.timeout_s
         triggers, trigger_at = 0, 0.0
         doubtful = self._trigger_outstanding
         with self._arrival:
@@ -96,11 +97,12 @@ class CameraStream:
                 elif pair and (triggers or self._is_after(pair[0][0], asked_s)):
                     self._trigger_outstanding = triggers > 1
                     break
-                if time.monotonic() > deadline:
+                if time.monotonic() > began + patience_s:
                     raise EdgeVlaError(ErrorCode.STALE_CAMERA, self._explain_silence())
                 if time.monotonic() >= trigger_at and self._pull_trigger():
                     triggers, trigger_at = triggers + 1, time.monotonic() + _RETRIGGER_S
                     self._trigger_outstanding = True
+                    patience_s = self._parameters.triggered_timeout_s
                 self._arrival.wait(_POLL_S)
             info = self._queues[2][-1][1]
         return _decode(pair[0], pair[1][1], info)

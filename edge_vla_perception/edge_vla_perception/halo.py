@@ -21,7 +21,7 @@ def snap_to_colors(rgb: Picture, above: Flags, level: Flags, focal_px: float) ->
     logs = regions.log_colors(cv2.GaussianBlur(rgb, (0, 0), 1.2))
     steps = regions.strongest(cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     smooth = regions.shrink(steps < _SMOOTH)
-    offsets = logs - np.median(logs[::4, ::4][level[::4, ::4]], axis=0)
+    offsets = logs - np.median(logs[::4, ::4][level[::4, ::4]], axis=0).astype(np.float32)
     tinted = regions.strongest(regions.tints(offsets))
     foreign = (tinted > 1.5 * _LIKE_TABLE) | (offsets[..., 1] > 4 * _LIKE_TABLE)
     like_table = regions.shrink((tinted < _LIKE_TABLE / 2) & (np.abs(offsets[..., 1]) < 0.3))

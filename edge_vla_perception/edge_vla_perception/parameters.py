@@ -37,7 +37,10 @@ class CameraParameters(Parameters):
         default=0.02, ge=0, le=1, description="How far apart colour and depth may be stamped."
     )
     timeout_s: float = Field(
-        default=8.0, gt=0, le=120, description="How long to wait for a new frame."
+        default=5.0, gt=0, le=120, description="How long to wait for a free-running camera."
+    )
+    triggered_timeout_s: float = Field(
+        default=25.0, gt=0, le=120, description="How long to wait for a frame that was asked for."
     )
 
 

@@ -1,7 +1,6 @@
 """Objects and containers: raised pixels, parted along steps and creases."""
 
 from collections import defaultdict
-from itertools import combinations
 
 import cv2
 import numpy as np
@@ -9,9 +8,9 @@ import shapely
 from numpy.typing import NDArray
 
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask
-from edge_vla_perception import pictures, regions, seams
+from edge_vla_perception import containers, pictures, regions, seams
 from edge_vla_perception.regions import Indices
-from edge_vla_perception.shapes import MAX_FLOOR_M, Shape, bounding_box, corners_of
+from edge_vla_perception.shapes import Shape, bounding_box, corners_of
 from edge_vla_perception.surface import Surface
 
 MAX_POINTS = 600
@@ -31,7 +30,7 @@ def find_objects(surface: Surface) -> list[Entity]:
         sample = regions.values_in(surface.points_m, blob)[::7]
         if shapely.contains_xy(reach, sample[:, 0], sample[:, 1]).any():
             shapes += _join_parts(surface, blob, _label_parts(surface, blob, min_pixels / 3))
-    shapes = _fill_containers(shapes)
+    shapes = containers.fill(containers.join_walls(shapes))
     for split in (seams.split_neighbours, seams.split_top, seams.split_layers):
         shapes = [piece for shape in shapes for piece in split(shape)]
     return [
@@ -137,23 +136,7 @@ def _join_parts(surface: Surface, blob: Mask, labels: NDArray[np.int32]) -> list
             if each != owner:
                 borders[each][owner] += length
                 borders[owner][each] += length
-    return _join_halves(list(shapes.values()))
-
-
-def _join_halves(shapes: list[Shape]) -> list[Shape]:
-    """Seen at a slant, a cup is its near wall's outside and its far wall's inside."""
-    for one, other in combinations([shape for shape in shapes if not shape.is_whole], 2):
-        level = abs(one.top_m - other.top_m) < 0.15 * one.top_m
-        if level and one.outline.distance(other.outline) < 0.4 * one.top_m:
-            cup = one.joined(other)
-            if cup.rim is not None:
-                return _join_halves([cup, *(each for each in shapes if each not in (one, other))])
-    return shapes
-
-
-def _alike(one: Shape, other: Shape) -> bool:
-    difference = (one.color - other.color).astype(np.float32)
-    return bool(np.abs(regions.tints(difference)).max() < 0.25 and np.abs(difference).min() < 0.7)
+    return containers.join_halves(list(shapes.values()))
 
 
 def _belong(part: Shape, other: Shape) -> bool:
@@ -164,39 +147,7 @@ def _belong(part: Shape, other: Shape) -> bool:
     sliver = len(part.pixels) * part.surface.pixel_m**2 < _MIN_AREA_M2 * (
         8 if part.surface.smeared else 2
     )
-    return _alike(part, other) or (sliver and not part.is_whole)
-
-
-def _fill_containers(shapes: list[Shape]) -> list[Shape]:
-    """Join floors and inner walls to their containers."""
-    for container in [shape for shape in shapes if shape.rim is not None]:
-        if container not in shapes:
-            continue
-        around = container.outline.buffer(0.004 + 5 * container.surface.noise_m)
-        parts = [
-            shape
-            for shape in shapes
-            if shape is not container
-            and shape.outline.intersection(around).area > 0.7 * shape.outline.area
-            and (_is_floor(shape, container) or _is_wall(shape, container))
-        ]
-        shapes = [shape for shape in shapes if shape is not container and shape not in parts]
-        for part in parts:
-            container = container.joined(part)
-        shapes.append(container)
-    return shapes
-
-
-def _is_wall(shape: Shape, container: Shape) -> bool:
-    spans = shape.outline.area > 0.5 * container.outline.area
-    at_rim = spans and abs(shape.top_m - container.top_m) < 0.1 * container.top_m
-    return at_rim or (not shape.is_whole and _alike(shape, container))
-
-
-def _is_floor(shape: Shape, container: Shape) -> bool:
-    wide = shape.outline.area > 0.3 * container.outline.area
-    low = shape.top_m < min(MAX_FLOOR_M, 0.6 * container.top_m)
-    return (low and (wide or _alike(shape, container))) or (wide and _alike(shape, container))
+    return part.is_colored_like(other) or (sliver and not part.is_whole)
 
 
 def _with_floor(shape: Shape, rim: shapely.Polygon) -> Indices:

@@ -43,7 +43,7 @@ def split_top(shape: Shape) -> list[Shape]:
     return [piece for half in halves for piece in split_top(half)]
 
 
-def _is_wide(piece: Flags, min_width_px: float) -> bool:
+def is_wide(piece: Flags, min_width_px: float) -> bool:
     clearance = cv2.distanceTransform(np.pad(piece, 1).astype(np.uint8), cv2.DIST_L2, 3)
     return bool(2 * clearance.max() >= min_width_px)
 
@@ -79,7 +79,7 @@ def _cut_at_notch(
             continue
         solidities = [regions.solidity(piece) for piece in pieces]
         score = sum(solidities) + 0.05 * waisted + 0.1 * min(float(contrast.max()), 0.5)
-        wide = all(_is_wide(piece, min_width_px) for piece in pieces)
+        wide = all(is_wide(piece, min_width_px) for piece in pieces)
         if score > best_score and max(solidities) > 0.88 and wide:
             best_score, best = score, offsets > 0
     return best
@@ -94,7 +94,7 @@ def _cut_by_color(top: Flags, logs: Floats, min_width_px: float) -> Flags | None
         colors = logs[left][:: 1 + int(left.sum()) // 60]
         votes = (regions.strongest(colors[:, None] - colors) < _PLAIN).sum(axis=1)
         patch = left & (regions.strongest(logs - colors[votes.argmax()]) < _PLAIN)
-        if not _is_wide(patch, min_width_px) or regions.solidity(patch) < 0.88:
+        if not is_wide(patch, min_width_px) or regions.solidity(patch) < 0.88:
             break
         patches.append(patch)
         left = left & ~regions.grow(patch, 2)

@@ -18,8 +18,6 @@ _MIN_TOP_AREA_M2 = 1.5e-4
 _MIN_HOLLOW_WIDTH_M = 0.035
 _MIN_HOLLOW_DEPTH_M = 0.008
 _TRAIL_CELL_PX = 6
-MAX_FLOOR_M = 0.012
-"""What is lower than this inside a container is its floor."""
 
 
 def bounding_box(outline_m: FloatArray) -> tuple[FloatArray, float, FloatArray]:
@@ -179,6 +177,11 @@ class Shape:
         """Its median colour, in `regions.log_colors`."""
         sample = self.surface.rgb.reshape(-1, 3)[self.pixels[:: 1 + len(self.pixels) // 300]]
         return np.asarray(np.median(regions.log_colors(sample), axis=0), dtype=np.float64)
+
+    def is_colored_like(self, other: "Shape") -> bool:
+        """Whether only shading sets their colours apart."""
+        gap = (self.color - other.color).astype(np.float32)
+        return bool(np.abs(regions.tints(gap)).max() < 0.25 and np.abs(gap).min() < 0.7)
 
     @cached_property
     def rim(self) -> Polygon | None:

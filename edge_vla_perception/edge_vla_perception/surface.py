@@ -35,7 +35,7 @@ class Surface:
         depth_m: Smoothed, with small holes filled. In large ones it is the table's.
         points_m: x and y in the base frame, and height above the table.
         measured: Where the sensor gave a depth.
-        trusted: Where the point may shape an outline: measured, and not afloat between two surfaces.
+        trusted: Measured, and not afloat between two surfaces, so fit to shape an outline.
         blocked: The arm, and anything too high to stand on the table.
         raised: Above the table, and not blocked.
         level: At the table's height, as far as is known.

@@ -45,7 +45,7 @@ def find_planes(frame: Frame) -> list[Plane]:
     weights = np.exp(-4 * ((pixels / (width, height) - 0.5) ** 2).sum(axis=1))
     weights /= weights.sum()
     random = np.random.default_rng(0)
-    planes = []
+    planes: list[Plane] = []
     while len(planes) < _MAX_PLANES and weights.sum() > _MIN_SHARE and len(points) > 30:
         coefficients = _fit(points, random)
         inside = np.abs(points @ coefficients - 1) < 2 * _TOLERANCE

@@ -299,4 +299,4 @@ def _cost_of_move(track: _Track, now: Entity, rests_z_m: list[float]) -> float |
         on_same_level = abs(now.top_z_m - old.top_z_m) < MIN_LAYER_M
         if on_same_level and old.visible_fraction > 0.9:
             return None
-    return 0.3 * size_gap + color_gap + 30 * height_gap_m + 0.3 * _distance_m(old, now)
+    return 0.3 * size_gap + color_gap + 30 * float(height_gap_m) + 0.3 * _distance_m(old, now)

@@ -1,6 +1,7 @@
 """A small ray caster: tables with cards and solids whose true geometry is known."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import cv2
 import numpy as np
@@ -120,12 +121,9 @@ def _near(solid, pose, lens, sun):
     return (np.arange(low[1], high[1])[:, None] * lens.width + np.arange(low[0], high[0])).ravel()
 
 
-def render(
-    solids, pose=OVERHEAD, table="wood", light=1.0, sun=(0.5, 0.4, 1), noise_seed=None, lens=LENS
-):
-    """A frame of a table 0.9 by 1.2 m over a floor. A seed adds Kinect-like noise and holes."""
-    camera, sun = lens.intrinsics, np.array(sun, dtype=float)
-    shape = camera.height, camera.width
+@cache
+def _bare_table(camera, pose_bytes, table):
+    pose, shape = np.frombuffer(pose_bytes).reshape(4, 4), (camera.height, camera.width)
     pixels = np.indices(shape)[::-1].reshape(2, -1).T
     rays = camera.backproject(pixels, np.ones(len(pixels))) @ pose[:3, :3].T
     eye = pose[:3, 3]
@@ -134,6 +132,17 @@ def render(
     colors = np.array(_table_colors(table, x, y), dtype=float)
     floor = (np.abs(x - 0.45) > 0.45) | (np.abs(y) > 0.6)
     depth[floor], colors[floor] = depth[floor] * (eye[2] + 0.7) / eye[2], (110, 120, 115)
+    return rays, depth, colors.astype(np.float32)
+
+
+def render(
+    solids, pose=OVERHEAD, table="wood", light=1.0, sun=(0.5, 0.4, 1), noise_seed=None, lens=LENS
+):
+    """A frame of a table 0.9 by 1.2 m over a floor. A seed adds Kinect-like noise and holes."""
+    camera, sun = lens.intrinsics, np.array(sun, dtype=float)
+    shape = camera.height, camera.width
+    eye = pose[:3, 3]
+    rays, depth, colors = (each.copy() for each in _bare_table(camera, pose.tobytes(), table))
     nearby = [_near(solid, pose, camera, sun) for solid in solids]
     for solid, near in zip(solids, nearby, strict=True):
         distances = solid.hit(eye, rays[near])
@@ -149,7 +158,7 @@ def render(
     depth = depth.reshape(shape).astype(np.float32)
     if noise_seed is not None:
         random = np.random.default_rng(noise_seed)
-        rgb += random.normal(0, 1.5, rgb.shape)
+        rgb += 1.5 * random.standard_normal(rgb.shape, np.float32)
         steps = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0.02
         depth = np.where(steps & (random.random(shape) < 0.1), cv2.blur(depth, (3, 3)), depth)
         depth = np.round(depth + random.normal(0, 0.0015, shape) * depth**2, 3)

@@ -148,7 +148,7 @@ def test_watching_publishes_only_changes(start):
 
 
 def test_a_stopped_camera_is_reported_with_its_source_and_age(start):
-    node, camera = start({"camera.timeout_s": 2.0})
+    node, camera = start({"camera.triggered_timeout_s": 2.0})
     until(lambda: not node.waiting_for())
     camera.running = False
     until(lambda: camera.observe().code == ErrorCode.STALE_CAMERA)
