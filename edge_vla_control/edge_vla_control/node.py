@@ -142,7 +142,12 @@ class ControlNode(ManagedNode[ControlParameters]):
         try:
             self._robot.feed.fresh()
         except EdgeVlaError as error:
-            return f"joint states. {error.message.removesuffix('.')}"
+            # The text must not change while its cause lasts, since each change is shown.
+            if error.code is ErrorCode.BAD_JOINT_STATES:
+                return f"whole joint states. {error.message.removesuffix('.')}"
+            if error.code is ErrorCode.CLOCK_MISMATCH:
+                return "joint states on this node's clock (check use_sim_time)"
+            return "joint states"
         if self._shown is None:
             self._show_state()
         return self._robot.missing_connections()

@@ -88,7 +88,10 @@ class ArmParameters(Parameters):
         0.75, gt=0, description="How old the joint states may be, on the ROS clock."
     )
     joint_state_timeout_s: float = Field(
-        4.0, gt=0, description="How long the joint states may pause, on the wall clock."
+        15.0,
+        gt=0,
+        description="How long the joint states may pause on the wall clock, as in a frozen "
+        "simulator. Keep it short with hardware.",
     )
 
 

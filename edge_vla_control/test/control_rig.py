@@ -114,9 +114,11 @@ class _LocalPlanning:
 class Rig:
     """The real executor, hand and skills on a `FakeRobot`, all on one thread."""
 
-    def __init__(self, robot="ur5", cell=(), delay_s=0.0, **parameters):
+    def __init__(self, robot="ur5", cell=(), delay_s=0.0, arm=None, **parameters):
         self.profile = profile_of(robot)
-        self.parameters = ControlParameters(**parameters)
+        self.parameters = ControlParameters(
+            arm={"joint_state_timeout_s": 600.0, **(arm or {})}, **parameters
+        )
         self.robot = FakeRobot(self.profile)
         self.cancel = CancelToken()
         self.on_step = lambda: None
@@ -168,6 +170,13 @@ class Rig:
         self.cancel = CancelToken()
         return self.skills.run(
             SkillRequest(skill=skill, scene=scene, step=step, **request), self.cancel, self
+        )
+
+    def pause(self):
+        """Stop the robot's time, and run out the feed's patience."""
+        self.paused = True
+        self.feed._parameters = self.parameters.arm.model_copy(
+            update={"joint_state_timeout_s": 0.1}
         )
 
     def stop(self):

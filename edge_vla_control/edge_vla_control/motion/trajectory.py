@@ -38,7 +38,7 @@ class Trajectory:
 
     def at(self, time_s: float) -> tuple[FloatArray, FloatArray]:
         """Positions and velocities at a time, which is clamped to the trajectory's own."""
-        index = int(np.clip(np.searchsorted(self.times_s, time_s), 1, len(self.times_s) - 1))
+        index = min(max(int(self.times_s.searchsorted(time_s)), 1), len(self.times_s) - 1)
         pair = slice(index - 1, index + 1)
         share = float(np.interp(time_s, self.times_s[pair], (0.0, 1.0)))
         weights = np.array([1 - share, share])
@@ -73,22 +73,19 @@ def brake_along(trajectory: Trajectory, from_s: float, braking_rad_s2: FloatArra
 
     It plays the trajectory from ``from_s`` at a rate that falls from 1 to 0.
     """
-    accelerations = trajectory.accelerations_rad_s2
-    time_s, rate = min(from_s, trajectory.duration_s), 1.0
-    positions, velocities = [], []
-    while True:
-        position, velocity = trajectory.at(time_s)
+    time_s, rate = from_s, 1.0
+    position, velocity = trajectory.at(time_s)
+    positions, velocities = [position], [velocity]
+    while rate > 0:
+        slowest = np.maximum(np.abs(velocities[-1]) - braking_rad_s2 * PERIOD_S, 0.0)
+        next_rate = rate
+        for _ in range(2):  # How far the step goes depends on the rate that it ends with.
+            step_s = (rate + next_rate) / 2 * PERIOD_S
+            position, velocity = trajectory.at(time_s + step_s)
+            next_rate = min(rate, float((slowest / (np.abs(velocity) + 1e-9)).max()))
+        time_s, rate = time_s + step_s, next_rate if time_s < trajectory.duration_s else 0.0
         positions.append(position)
         velocities.append(velocity * rate)
-        if rate == 0:
-            break
-        index = min(int(np.searchsorted(trajectory.times_s, time_s)), len(accelerations) - 1)
-        # A joint that is still speeding up can lose that too, on top of its braking.
-        spare = braking_rad_s2 + np.sign(velocity) * accelerations[index] * rate**2
-        slowing = (np.maximum(spare, 0.01 * braking_rad_s2) / (np.abs(velocity) + 1e-9)).min()
-        next_rate = max(rate - float(slowing) * PERIOD_S, 0.0)
-        time_s += (rate + next_rate) / 2 * PERIOD_S
-        rate = next_rate
     return Trajectory(_ticks_s(len(positions)), np.array(positions), np.array(velocities))
 
 

@@ -1,0 +1,179 @@
+"""Faults in the middle of a motion, and in the joint states."""
+
+import numpy as np
+import pytest
+from control_rig import Rig
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_control.motion.limits import Limits
+from edge_vla_control.motion.timing import Curve
+
+PAN = np.eye(6)[0]
+
+
+def swing(rig, angle=-3.0):
+    start = rig.executor.resting_joints(rig.cancel)
+    trajectory = Curve(np.array([start, start + angle * PAN])).timed(Limits.of(rig.profile))
+    rig.executor.run(trajectory, rig.cancel)
+    return trajectory
+
+
+def failure_of(rig):
+    with pytest.raises(EdgeVlaError) as caught:
+        swing(rig)
+    return caught.value
+
+
+def assert_stays_short_of_the_goal(rig):
+    rig.wait(3)
+    assert rig.robot.joints[0] > rig.profile.home_rad[0] - 2.9
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.2])
+def test_a_cancel_at_full_speed_stands_within_half_a_second_without_a_jolt(delay_s):
+    rig = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01})
+    rig.after(0.75, rig.stop)
+    assert failure_of(rig).code is ErrorCode.CANCELLED
+    assert rig.feed.fresh().standing
+    assert_stays_short_of_the_goal(rig)
+    _, speeds = rig.robot.speeds()
+    assert np.abs(speeds).max() == pytest.approx(3.14, abs=0.7)
+    assert rig.robot.last_moved_s() - rig.acted_s < 0.5
+    assert speeds[:, 0].max() < 1e-6  # The setpoint never went back.
+
+
+def test_a_cancel_before_the_start_sends_nothing():
+    rig = Rig()
+    rig.stop()
+    assert failure_of(rig).code is ErrorCode.CANCELLED
+    assert not rig.robot.commands
+
+
+def test_moves_in_a_row_finish_although_the_joint_states_are_late():
+    rig = Rig(delay_s=0.2)
+    for move in range(20):
+        trajectory = swing(rig, 0.3 * (-1) ** move)
+        assert rig.robot.joints == pytest.approx(trajectory.end_rad)
+
+
+def test_nothing_resumes_when_a_protective_stop_is_cleared():
+    rig = Rig()
+
+    def trip():
+        rig.robot.speed_factor = 0.0
+        rig.interlock.report("safety", "The robot is in a protective stop")
+
+    rig.after(0.5, trip)
+    assert failure_of(rig).code is ErrorCode.PROTECTIVE_STOP
+    stopped = rig.robot.joints
+    rig.wait(3)
+    rig.robot.speed_factor = 1.0
+    rig.interlock.report("safety", "")
+    rig.wait(3)
+    assert rig.robot.joints == pytest.approx(stopped)
+
+
+def set_slider(rig, factor):
+    rig.robot.speed_factor = factor
+    rig.interlock.report_speed("speed", factor)
+
+
+def test_the_speed_slider_is_followed_even_as_it_moves():
+    rig = Rig()
+    set_slider(rig, 0.2)
+    rig.after(2.0, lambda: set_slider(rig, 0.6))
+    started_s = rig.robot.time_s
+    trajectory = swing(rig)
+    assert rig.robot.time_s - started_s == pytest.approx(
+        2 + (trajectory.duration_s - 0.4) / 0.6, abs=0.1
+    )
+
+
+def test_the_slider_does_not_slow_a_stop():
+    rig = Rig()
+    set_slider(rig, 0.2)
+    rig.after(4.0, rig.stop)
+    failure_of(rig)
+    assert rig.robot.last_moved_s() - rig.acted_s < 0.15
+
+
+def test_a_slider_at_zero_ends_the_motion():
+    rig = Rig()
+    rig.after(0.5, lambda: set_slider(rig, 0.0))
+    assert failure_of(rig).code is ErrorCode.PROTECTIVE_STOP
+
+
+def test_a_blocked_arm_is_not_pushed_on():
+    rig = Rig()
+    rig.after(0.4, lambda: setattr(rig.robot, "blocked", True))
+    error = failure_of(rig)
+    assert error.code is ErrorCode.TRACKING_ERROR
+    assert "shoulder_pan_joint" in error.message
+    assert rig.robot.time_s - rig.acted_s < 0.4
+    assert rig.robot.commands[-1].end_rad == pytest.approx(rig.robot.joints)
+
+
+def test_an_arm_that_never_starts_is_reported():
+    rig = Rig()
+    rig.robot.blocked = True
+    assert "did not start" in failure_of(rig).message
+
+
+def test_an_arm_whose_joint_states_cease_is_braked_by_the_clock():
+    rig = Rig(arm={"joint_state_max_age_s": 0.1})
+    rig.after(0.3, lambda: setattr(rig, "silent", True))
+    assert failure_of(rig).code is ErrorCode.STALE_JOINT_STATES
+    assert_stays_short_of_the_goal(rig)
+    assert rig.robot.speeds()[1][:, 0].max() < 1e-6
+
+
+def test_a_paused_simulator_ends_the_goal_and_the_arm_brakes_when_it_resumes():
+    rig = Rig()
+    rig.after(0.5, rig.pause)
+    error = failure_of(rig)
+    assert (error.code, "paused" in error.message) == (ErrorCode.STALE_JOINT_STATES, True)
+    rig.paused = False
+    assert_stays_short_of_the_goal(rig)
+
+
+def test_a_clock_that_jumps_back_ends_the_goal():
+    rig = Rig()
+    rig.after(0.5, lambda: setattr(rig.robot, "time_s", 0.0))
+    assert failure_of(rig).code is ErrorCode.CLOCK_MISMATCH
+
+
+def test_simulated_stamps_on_a_wall_clock_point_to_use_sim_time():
+    rig = Rig()
+    rig.feed.clock_s = lambda: 1.8e9
+    rig.step()
+    error = failure_of(rig)
+    assert (error.code, "use_sim_time" in error.message) == (ErrorCode.CLOCK_MISMATCH, True)
+    assert not rig.robot.commands
+
+
+def test_joints_are_matched_by_name():
+    rig = Rig()
+    stamp_s, names, positions = rig.robot.step()
+    rig.feed.update(stamp_s, ["thumb", *names[::-1]], [9.0, *positions[::-1]])
+    assert rig.feed.fresh().stamp_s == stamp_s
+    assert rig.feed.fresh().joints_rad == pytest.approx(rig.profile.home_rad)
+
+
+def test_the_gripper_may_report_by_itself():
+    rig = Rig()
+    stamp_s, names, positions = rig.robot.step()
+    rig.feed.update(stamp_s, names[6:], [0.01, 0.01])
+    rig.feed.update(stamp_s, names[:6], positions[:6])
+    assert rig.feed.fresh().opening_m == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize("absent", [True, False])
+def test_a_missing_or_unreadable_joint_is_named(absent):
+    rig = Rig()
+    stamp_s, names, positions = rig.robot.step()
+    positions[4] = np.nan
+    if absent:
+        del names[4], positions[4]
+    rig.feed.update(stamp_s, names, positions)
+    error = failure_of(rig)
+    assert (error.code, "wrist_2_joint" in error.message) == (ErrorCode.BAD_JOINT_STATES, True)

@@ -1,0 +1,102 @@
+"""The cell file, the choice of planner, its process, and the spheres that cover the robot."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from control_rig import profile_of
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import transform_points
+from edge_vla_control.body import Body
+from edge_vla_control.cell import load_cell
+from edge_vla_control.kinematics import Kinematics
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.factory import PlannerName, create_planner
+from edge_vla_control.planning.plans import Situation
+from edge_vla_control.planning.process import PlanningProcess
+from edge_vla_control.planning.skill_planner import SkillPlanner
+
+PROFILE = profile_of("ur5")
+HOME = np.array(PROFILE.home_rad)
+AWAY = Situation(joints_rad=HOME - np.eye(6)[0], opening_m=0.08, scene=None)
+
+
+def cell_file(folder, text):
+    (folder / "cell.yaml").write_text(text)
+    return str(folder / "cell.yaml")
+
+
+def test_a_cell_file_gives_solids(tmp_path):
+    text = "format: 1\nobstacles: [{size: [1, 2, 3], at: [4, 5, 6], rpy_deg: [0, 0, 90]}]"
+    (wall,) = load_cell(cell_file(tmp_path, text))
+    assert wall.size_m == pytest.approx((1, 2, 3))
+    assert transform_points(wall.solid_to_parent, (1, 0, 0)) == pytest.approx((4, 6, 6))
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("format: 2\nobstacles: []", "format"),
+        ("format: 1\nobstacle: []", "did you mean 'obstacles'"),
+        ("format: 1\nobstacles: [{size: [100, 100, 2000], at: [0, 0, 0]}]", "size"),
+    ],
+)
+def test_a_bad_cell_file_is_explained(tmp_path, text, problem):
+    with pytest.raises(ConfigurationError, match=problem):
+        load_cell(cell_file(tmp_path, text))
+
+
+def test_an_absent_planner_is_an_error_and_not_a_fallback(monkeypatch):
+    monkeypatch.setitem(sys.modules, "edge_vla_control.planning.moveit_planner", None)
+    with pytest.raises(ConfigurationError, match="moveit-py"):
+        create_planner(PlannerName.MOVEIT, PROFILE)
+
+
+def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
+    kinematics = Kinematics(PROFILE)
+    spheres = Body(PROFILE, kinematics).spheres(HOME, 0.08, None)
+    poses = kinematics.link_poses(HOME, 0.08)
+
+    def is_covered(point):
+        return (np.linalg.norm(spheres[:, :3] - point, axis=1) <= spheres[:, 3]).any()
+
+    assert all(is_covered(poses[link][:3, 3]) for link in ("forearm_link", "wrist_2_link", "palm"))
+    assert is_covered(transform_points(poses[PROFILE.tool_frame], (0, 0.045, -0.001)))
+    assert not is_covered((0.3, 0.3, 0.05))
+
+
+def test_the_planning_process_survives_a_cancel_and_its_own_death():
+    pytest.importorskip("roboplan")
+    planning = PlanningProcess(PROFILE, ControlParameters(planning={"timeout_s": 120}), ())
+    try:
+        os.kill(planning.pid, signal.SIGSTOP)
+        cancel = CancelToken()
+        cancel.cancel()
+        with pytest.raises(EdgeVlaError) as caught:
+            planning.call(cancel, SkillPlanner.move_to_pose, AWAY, np.eye(4))
+        assert caught.value.code is ErrorCode.CANCELLED
+        os.kill(planning.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, planning.pid, os.WEXITED | os.WNOWAIT)
+        plan = planning.call(CancelToken(), SkillPlanner.home, AWAY)
+        assert plan.trajectory.end_rad == pytest.approx(HOME)
+    finally:
+        planning.close()
+
+
+def test_the_planning_process_ends_with_a_parent_that_is_killed():
+    pytest.importorskip("roboplan")
+    parent = (
+        "import os, signal\n"
+        "from edge_vla_control.planning.process import *\n"
+        "from edge_vla_description.profile import load_robot_profile\n"
+        "planning = PlanningProcess(load_robot_profile('ur5'), ControlParameters(), ())\n"
+        "os.kill(os.getpid(), signal.SIGKILL)"
+    )
+    # The child shares the parent's output, which therefore ends only when both have gone.
+    ended = subprocess.run([sys.executable, "-c", parent], capture_output=True, timeout=180)
+    assert ended.returncode == -signal.SIGKILL
