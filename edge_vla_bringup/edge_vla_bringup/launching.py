@@ -1,7 +1,6 @@
 """The stack as a launch description. Only this module imports ``launch``."""
 
 import atexit
-import os
 import shlex
 import shutil
 import tempfile
@@ -95,7 +94,7 @@ class _Launched:
             arguments=arguments,
             exec_name=process.name,
             prefix=shlex.join(guard_command(process.grace_s)),
-            additional_env={**process.environment, "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid())},
+            additional_env=process.added_environment(),
             output="both",
             sigterm_timeout=str(process.grace_s + _GUARDIAN_S),
         )

@@ -113,6 +113,8 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def _tick(self) -> None:
         self._advance()
         self._publish_diagnostics()
+        if self._status.state is StackState.STARTING:
+            self._write_status()  # The runner takes the file's age as the manager's sign of life.
 
     def _advance(self) -> None:
         self._unsent.update(self._supervisor.advance(self._read_clock()))
@@ -145,11 +147,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
     def _report(self, status: Status) -> None:
         self._status = status
-        if self._settings.status_file:
-            try:
-                status.write(Path(self._settings.status_file))
-            except OSError as error:
-                self.get_logger().warning(f"Cannot write the status file: {error.strerror}.")
+        self._write_status()
         self.send_heartbeat()
         self._publish_diagnostics()
         if status.state is StackState.FAILED:
@@ -158,6 +156,13 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             signal.raise_signal(signal.SIGTERM)  # Ends the process, by way of an orderly halt.
         else:
             self.get_logger().info(status.message)
+
+    def _write_status(self) -> None:
+        if self._settings.status_file:
+            try:
+                self._status.write(Path(self._settings.status_file))
+            except OSError as error:
+                self.get_logger().warning(f"Cannot write the status file: {error.strerror}.")
 
     def _publish_diagnostics(self) -> None:
         levels = {StackState.READY: DiagnosticStatus.OK, StackState.FAILED: DiagnosticStatus.ERROR}

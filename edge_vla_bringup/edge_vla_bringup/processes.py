@@ -1,5 +1,6 @@
 """The processes of a stack and their parameters, for both the launch file and the runner."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
@@ -57,6 +58,14 @@ class Process:
     def command(self) -> list[str]:
         """The command line of a Python module."""
         return [sys.executable, "-u", "-m", self.program, *self.arguments]
+
+    def added_environment(self) -> dict[str, str]:
+        """What to add to the environment, in the process that starts its guardian."""
+        return {
+            **self.environment,
+            "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+            "PYTHONSAFEPATH": "1",  # A user's random.py in the working folder is not our module.
+        }
 
 
 class RespawnBudget:

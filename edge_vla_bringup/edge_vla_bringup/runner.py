@@ -22,7 +22,7 @@ from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
 _POLL_S = 0.1
-_MANAGER_START_S = 180.0
+_MANAGER_SILENCE_S = 180.0
 _GUARDIAN_S = 8.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -41,8 +41,7 @@ class _Running:
     def start(self) -> None:
         environment = {
             **os.environ,
-            **self.process.environment,
-            "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+            **self.process.added_environment(),
             "RCUTILS_COLORIZED_OUTPUT": "0",
             "ROS_LOG_DIR": str(self.log.parent),
         }
@@ -99,6 +98,7 @@ class PortableStack:
         self._changed = threading.Condition()
         self._stopping = threading.Event()
         self._status = Status()
+        self._manager_sign = (-1, 0.0)
         self._has_been_up = False
         self._failure: EdgeVlaError | None = None
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -174,15 +174,11 @@ class PortableStack:
         self.check()
 
     def _watch(self) -> None:
-        deadline = time.monotonic() + _MANAGER_START_S
         try:
             while not self._stopping.wait(_POLL_S):
                 self._inspect()
-                if time.monotonic() > deadline and self._status == Status():
-                    raise EdgeVlaError(
-                        ErrorCode.TIMEOUT,
-                        f"The lifecycle manager does not answer. See the logs in {self._log_dir}",
-                    )
+                if not self._has_been_up:
+                    self._check_manager()
         except EdgeVlaError as error:
             self._failure = error
         except OSError as error:
@@ -191,6 +187,18 @@ class PortableStack:
             self._changed.notify_all()
         if self._failure:  # The caller may be busy, and the arm must not wait for it.
             self._end_processes()
+
+    def _check_manager(self) -> None:
+        """The manager keeps the deadlines of the start, and this is the deadline on the manager."""
+        file = self._log_dir / STATUS_FILE
+        written = file.stat().st_mtime_ns if file.exists() else 0
+        if written != self._manager_sign[0]:
+            self._manager_sign = (written, time.monotonic())
+        elif time.monotonic() - self._manager_sign[1] > _MANAGER_SILENCE_S:
+            raise EdgeVlaError(
+                ErrorCode.TIMEOUT,
+                f"The lifecycle manager does not answer. See the logs in {self._log_dir}",
+            )
 
     def _inspect(self) -> None:
         # The manager writes its verdict and then exits, so the status is read second.

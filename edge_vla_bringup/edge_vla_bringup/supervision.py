@@ -171,10 +171,13 @@ class Supervisor:
             elif before == "active" and beat.state == "inactive":
                 node.rising = False
             node.changed_s, node.asked_s = now_s, None
-        elif beat.code and node.rising and node.asked_s is not None and not node.beat.code:
-            known = beat.code in set(ErrorCode)
-            code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
-            self.fail(code, f"The {name} node could not start. {beat.message}")
+        elif beat.code and node.rising and node.asked_s is not None:
+            # A code that was there before the request may be of an earlier attempt.
+            is_new = not node.beat.code or now_s > node.asked_s + _REPEAT_S
+            if is_new:
+                known = beat.code in set(ErrorCode)
+                code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
+                self.fail(code, f"The {name} node could not start. {beat.message}")
         node.beat, node.heard_s, node.lost = beat, now_s, False
         if beat.ready:
             node.rising, node.ready_s = False, now_s

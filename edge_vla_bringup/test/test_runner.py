@@ -44,14 +44,14 @@ def shared_memory_of(pids):
 
 
 def test_a_whole_life_in_a_namespace(tmp_path):
-    given = {"text": "true", "numbers": [0, 0.5, 1e-7]}
+    given = {"fault": "", "text": "true", "numbers": [0, 0.5, 1e-7]}
     odd = {"text": "a: 'b' \"c\" # $(d) é\n"}
     file = parameters(tmp_path, control=given, perception=odd)
     with (
         ToyStack(tmp_path, namespace="cell/one", params_file=file) as stack,
         private_context() as context,
     ):
-        assert json.loads((tmp_path / "control.json").read_text()) == {"fault": "", **given}
+        assert json.loads((tmp_path / "control.json").read_text()) == given
         assert json.loads((tmp_path / "perception.json").read_text())["text"] == odd["text"]
         node, levels = Node("user", context=context), {}
         node.create_subscription(
@@ -91,6 +91,12 @@ def test_a_failed_start_gives_the_cause(tmp_path, values, code, message):
     with pytest.raises(EdgeVlaError, match=message) as raised:
         ToyStack(tmp_path, nodes="control", params_file=file, use_respawn=True).__enter__()
     assert raised.value.code == code
+
+
+def test_a_manager_that_says_nothing_ends_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_vla_bringup.runner._MANAGER_SILENCE_S", 0.0)
+    with pytest.raises(EdgeVlaError, match="manager does not answer"):
+        ToyStack(tmp_path, nodes="control").__enter__()
 
 
 def test_a_crash_ends_the_stack_unasked_and_leaves_no_shared_memory(tmp_path):
