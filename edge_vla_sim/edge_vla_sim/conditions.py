@@ -17,6 +17,7 @@ from edge_vla_sim.scene import SceneTask, SimScene
 from edge_vla_sim.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
+_MAX_CROWDED_DRAWS = 20  # Each has already tried hundreds of places.
 _SHIFT_M = 0.05
 _GRIPPER_SPREAD = 0.2
 _PITCH_DEG = 10.0
@@ -106,6 +107,7 @@ def draw_setup(
         checked = task.model_copy(update={"goals": ()})
     were_met = _goals_met(scene, task)
     reason: str | None = None
+    crowded = 0
     for rejected in range(_MAX_DRAWS):
         setup = nominal
         try:
@@ -113,6 +115,9 @@ def draw_setup(
                 setup = setup.model_copy(update=factor(setup.scene, task, random))
         except NoPlaceError:
             reason = "The table is too full."
+            crowded += 1
+            if crowded == _MAX_CROWDED_DRAWS:
+                break
             continue
         reason = why_impossible(setup, checked, gripper)
         if reason is None and _goals_met(setup.scene, task) != were_met:
@@ -120,7 +125,7 @@ def draw_setup(
         if reason is None:
             return Draw(setup, rejected)
     raise InputError(
-        f"None of {_MAX_DRAWS} draws of '{condition}' lets '{task.instruction}' be done in the "
+        f"No draw of '{condition}' lets '{task.instruction}' be done in the "
         f"scene '{scene.name}'. {reason} Leave more room in the scene, or leave the condition out."
     )
 

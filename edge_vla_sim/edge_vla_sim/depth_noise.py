@@ -14,12 +14,9 @@ def add_depth_noise(
     depth_m: NDArray[np.float32], random: np.random.Generator
 ) -> NDArray[np.float32]:
     """Ragged edges, noise that grows with range, millimetre steps, and holes as NaN."""
-    rows, columns = np.indices(depth_m.shape)
-    rows, columns = (
-        np.clip(np.rint(axis + _LATERAL_PX * _blotches(depth_m.shape, 1.0, random)), 0, size - 1)
-        for axis, size in zip((rows, columns), depth_m.shape, strict=True)
-    )
-    depth = depth_m[rows.astype(int), columns.astype(int)]
+    grid = np.indices(depth_m.shape)
+    jittered = [axis + _LATERAL_PX * _blotches(depth_m.shape, 1.0, random) for axis in grid]
+    depth = ndimage.map_coordinates(depth_m, jittered, order=0, mode="nearest")
     known = np.isfinite(depth)
     depth = np.where(known, depth, 0)
     at_edge = ndimage.morphological_gradient(depth, size=3) > _EDGE_STEP_M

@@ -15,6 +15,7 @@ from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 
 _TIMEOUT_S = 60.0
 _RETRIGGER_S = 1.0
+_LOST_S = 10.0
 _STILL_SPEED = 0.01
 
 
@@ -29,13 +30,14 @@ class VideoFrame:
 class SideRecorder:
     """A context manager that takes a frame on entry, on a clean exit, and while the robot moves.
 
-    Frames are spaced by simulated time. Rendering on a CPU slows the simulation meanwhile.
+    Frames are spaced by simulated time. None is asked for while another is being rendered, so a
+    slow machine gives fewer frames, and the overhead camera never waits behind a queue.
     """
 
     def __init__(self, frames_per_second: float = 10.0, max_frames: int = 600) -> None:
         self.frames: list[VideoFrame] = []
         self._period_s, self._max_frames = 1 / frames_per_second, max_frames
-        self._due_s = -math.inf
+        self._due_s = self._asked_at = -math.inf
         self._arrived = threading.Event()
         self._node = GazeboNode()
         self._trigger = self._node.advertise(f"{topics.SIDE_CAMERA}/trigger", "Boolean")
@@ -53,26 +55,32 @@ class SideRecorder:
     def __exit__(self, error_type: object, *_: object) -> None:
         try:
             if error_type is None:
-                self._take_frame(5 * _RETRIGGER_S)
+                self._take_frame(_LOST_S)
         finally:
             self._node.close()
 
     def _take_frame(self, timeout_s: float) -> bool:
-        self._arrived.clear()
         deadline = time.monotonic() + timeout_s
-        while not self._arrived.is_set() and time.monotonic() < deadline:
-            self._trigger.publish(message("Boolean", data=True))
-            self._arrived.wait(_RETRIGGER_S)
-        return self._arrived.is_set()
+        while time.monotonic() < deadline:
+            self._ask()
+            if self._arrived.wait(_RETRIGGER_S):
+                return True
+        return False
+
+    def _ask(self) -> None:
+        self._arrived.clear()
+        self._asked_at = time.monotonic()
+        self._trigger.publish(message("Boolean", data=True))
 
     def _on_joints(self, state: Any) -> None:
         now_s = seconds_of(state.header.stamp)
-        if now_s < self._due_s or len(self.frames) >= self._max_frames:
+        is_rendering = not self._arrived.is_set() and time.monotonic() - self._asked_at < _LOST_S
+        if is_rendering or now_s < self._due_s or len(self.frames) >= self._max_frames:
             return
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
             is_late = now_s - self._due_s > self._period_s
             self._due_s = (now_s if is_late else self._due_s) + self._period_s
-            self._trigger.publish(message("Boolean", data=True))
+            self._ask()
 
     def _on_image(self, image: Any) -> None:
         picture = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)

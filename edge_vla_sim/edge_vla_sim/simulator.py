@@ -45,7 +45,8 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         converted = convert_robot(profile, folder)
         node = stack.enter_context(contextlib.closing(GazeboNode()))
         relay = Relay(node, options.real_time_factor)
-        stage = Stage(node, services, relay, profile, converted, server.check)
+        cameras = [topics.SENSOR, topics.SIDE_CAMERA] if options.video else [topics.SENSOR]
+        stage = Stage(node, services, relay, profile, converted, cameras, server.check)
         commands: queue.SimpleQueue[Any] = queue.SimpleQueue()
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", commands.put)

@@ -7,19 +7,25 @@ out. Nor can Gazebo hold its camera back while a scene is built, or give depth r
 import math
 import threading
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edge_vla_sim.depth_noise import add_depth_noise
 from edge_vla_sim.gazebo import topics
-from edge_vla_sim.gazebo.transport import GazeboNode, message
+from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 
 _MOVING_HZ = 100
 _IDLE_PERIOD_S = 0.1
 _CLOCK_PERIOD_S = 0.05
 _STILL_SPEED = 0.002
 _LINGER_S = 0.3
+_FRAME_PARTS = (
+    (topics.CAMERA_INFO, "camera_info", "CameraInfo"),
+    (topics.COLOR, "image", "Image"),
+    (topics.DEPTH, "depth_image", "Image"),
+)
 
 
 class Relay:
@@ -27,27 +33,26 @@ class Relay:
 
     def __init__(self, node: GazeboNode, real_time_factor: float) -> None:
         self.joint_state: Any = None
-        self.frames_rendered = 0
         self._lock = threading.Lock()
-        self._is_open = self._is_frame_wanted = False
+        self._is_frame_wanted = False
+        self._open_from_s = math.inf
+        self._frame: dict[str, Any] = {}
         self._noise: np.random.Generator | None = None
         self._moved_at = self._joints_sent_at = self._clock_sent_at = -math.inf
         self._joints = node.advertise(topics.JOINT_STATES, "Model")
         self._clock = node.advertise(topics.CLOCK, "Clock")
-        self._color = node.advertise(topics.COLOR, "Image")
-        self._depth = node.advertise(topics.DEPTH, "Image")
-        self._info = node.advertise(topics.CAMERA_INFO, "CameraInfo")
         self._trigger = node.advertise(f"{topics.SENSOR}/trigger", "Boolean")
         rate_hz = round(_MOVING_HZ * min(max(real_time_factor, 1), 3))
         node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, rate_hz)
         node.subscribe(topics.TRIGGER, "Boolean", self._on_trigger)
-        node.subscribe(f"{topics.SENSOR}/image", "Image", self._on_color)
-        node.subscribe(f"{topics.SENSOR}/depth_image", "Image", self._on_depth)
-        node.subscribe(f"{topics.SENSOR}/camera_info", "CameraInfo", self._on_info)
+        self._frame_publishers = {}
+        for topic, source, type_name in _FRAME_PARTS:
+            self._frame_publishers[topic] = node.advertise(topic, type_name)
+            node.subscribe(f"{topics.SENSOR}/{source}", type_name, partial(self._on_part, topic))
 
     def close_camera(self) -> None:
         with self._lock:
-            self._is_open = False
+            self._open_from_s = math.inf
 
     def open_camera(self, depth_noise_seed: int | None) -> None:
         """Pass frames again, starting with one if any was asked for meanwhile."""
@@ -55,36 +60,36 @@ class Relay:
             self._noise = None
             if depth_noise_seed is not None:
                 self._noise = np.random.default_rng(depth_noise_seed)
-            self._is_open = True
+            self._open_from_s = seconds_of(self.joint_state.header.stamp)
             is_wanted, self._is_frame_wanted = self._is_frame_wanted, False
         if is_wanted:
-            self.render()
+            self._render()
 
-    def render(self) -> None:
+    def _render(self) -> None:
         self._trigger.publish(message("Boolean", data=True))
 
     def _on_trigger(self, _: Any) -> None:
         with self._lock:
-            is_open = self._is_open
+            is_open = math.isfinite(self._open_from_s)
             self._is_frame_wanted = not is_open
         if is_open:
-            self.render()
+            self._render()
 
-    def _on_color(self, image: Any) -> None:
-        if self._is_open:
-            self._color.publish(image)
-
-    def _on_info(self, info: Any) -> None:
-        if self._is_open:
-            self._info.publish(info)
-
-    def _on_depth(self, image: Any) -> None:
-        if self._is_open:
-            if (noise := self._noise) is not None:
-                depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
-                image.data = add_depth_noise(depth, noise).tobytes()
-            self._depth.publish(image)
-        self.frames_rendered += 1
+    def _on_part(self, topic: str, part: Any) -> None:
+        """Pass on a frame whole or not at all, and none that is older than the scene."""
+        self._frame[topic] = part
+        stamps = [seconds_of(each.header.stamp) for each in self._frame.values()]
+        if len(stamps) < len(_FRAME_PARTS) or len(set(stamps)) > 1:
+            return
+        frame, self._frame = self._frame, {}
+        if stamps[0] < self._open_from_s:
+            return
+        if (noise := self._noise) is not None:
+            image = frame[topics.DEPTH]
+            depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
+            image.data = add_depth_noise(depth, noise).tobytes()
+        for name, publisher in self._frame_publishers.items():
+            publisher.publish(frame[name])
 
     def _on_joint_state(self, state: Any) -> None:
         self.joint_state = state

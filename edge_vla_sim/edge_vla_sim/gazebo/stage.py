@@ -1,5 +1,6 @@
 """Building a setup in the running world. Gazebo says yes to anything, so each step is read back."""
 
+import contextlib
 import itertools
 import math
 import time
@@ -26,7 +27,7 @@ from edge_vla_sim.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
 _POLL_S = 0.02
-_RETRIGGER_S = 1.0
+_RETRIGGER_S = 2.0
 _HOME_TOLERANCE = 0.002
 _REST_WINDOW_S = 0.1
 _REST_TRAVEL_M = 0.0003
@@ -43,12 +44,14 @@ class Stage:
         relay: Relay,
         profile: RobotProfile,
         converted_robot: ET.Element,
+        cameras: Iterable[str],
         check: Callable[[], None],
     ) -> None:
         self._services, self._relay, self._check = services, relay, check
         self._profile, self._converted_robot = profile, converted_robot
         self._trajectory = node.advertise(topics.JOINT_TRAJECTORY, "JointTrajectory")
         self._gripper = node.advertise(topics.GRIPPER_COMMAND, "Double")
+        self._cameras = cameras
         self._generations = itertools.count()
         self._scales: GripperScales | None = None
         self._things: dict[str, tuple[str, Body]] = {}
@@ -74,7 +77,8 @@ class Stage:
         self._set_lights(lights(setup.lighting))
         self._wait_for_rest()
         if generation == 0:
-            self._render_once()
+            for camera in self._cameras:
+                self._warm_up(camera)
         self._relay.open_camera(setup.depth_noise_seed)
 
     def move(self, name: str, at_m: tuple[float, float], yaw_deg: float, on_z_m: float) -> None:
@@ -194,18 +198,23 @@ class Stage:
                 raise InputError(f"'{moving[0]}' does not come to rest. Give it a steadier place.")
             before = after
 
-    def _render_once(self) -> None:
-        """The first frame takes seconds, which no caller's deadline should have to allow for."""
+    def _warm_up(self, camera: str) -> None:
+        """A first frame takes seconds, which no caller's deadline should have to allow for."""
+        frames: list[Any] = []
         asked_at = -math.inf
 
         def is_rendered() -> bool:
             nonlocal asked_at
-            if not self._relay.frames_rendered and time.monotonic() - asked_at > _RETRIGGER_S:
+            is_due = not frames and time.monotonic() - asked_at > _RETRIGGER_S
+            if is_due and trigger.has_connections():
                 asked_at = time.monotonic()
-                self._relay.render()
-            return self._relay.frames_rendered > 0
+                trigger.publish(message("Boolean", data=True))
+            return bool(frames)
 
-        self._wait("render a frame", is_rendered)
+        with contextlib.closing(GazeboNode()) as node:
+            node.subscribe(f"{camera}/image", "Image", frames.append)
+            trigger = node.advertise(f"{camera}/trigger", "Boolean")
+            self._wait("render a frame", is_rendered)
 
     def _now_s(self) -> float:
         return seconds_of(self._relay.joint_state.header.stamp)

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+
+from edge_vla_sim.judge.relations import holds
+from edge_vla_sim.judge.verdict import Fault, Moment, Record, Touch, judge
+from edge_vla_sim.layout import lay_out, stand
+from edge_vla_sim.scene import Goal, SceneTask, SimScene
+
+CUBE = {"shape": "box", "size": (0.04, 0.04, 0.04)}
+SCENE = SimScene(
+    format=1,
+    cards=[
+        {"name": "mat", "text": "m", "at": (0.4, 0.0), "size": 0.1},
+        {"name": "rug", "text": "r", "at": (0.4, -0.25), "size": 0.1},
+    ],
+    objects=[
+        {"name": "cube", "at": (0.6, 0.0), **CUBE},
+        {"name": "block", "at": (0.6, -0.2), **CUBE},
+        {"name": "bin", "shape": "bin", "size": (0.16, 0.16, 0.05), "at": (0.6, 0.25)},
+    ],
+)
+
+
+def goal(name, relation, target=None):
+    return Goal(object=name, relation=relation, target=target)
+
+
+def task(*goals, **options):
+    return SceneTask(instruction="do it", goals=goals, **options)
+
+
+ONTO_MAT = task(goal("cube", "on", "mat"))
+
+
+class Story:
+    """Builds a record, one second for each event."""
+
+    def __init__(self):
+        self.moments = [Moment(0.0, lay_out(SCENE), np.array([0.25, 0.4, 0.4]))]
+
+    def put(self, name, x, y, z=0.0, in_hand=True):
+        last = self.moments[-1]
+        body = stand(last.bodies[name].thing, (x, y), z)
+        tool = body.center_m if in_hand else last.tool_point_m
+        self.moments.append(Moment(last.time_s + 1, {**last.bodies, name: body}, tool))
+        return self
+
+    def lift(self, name):
+        x, y, _ = self.moments[-1].bodies[name].center_m
+        return self.put(name, x, y).put(name, x, y, 0.1)
+
+    def carry(self, name, x, y, z=0.0):
+        return self.lift(name).put(name, x, y, 0.1).put(name, x, y, z)
+
+    def verdict(self, judged, tool=None, **facts):
+        last = self.moments[-1]
+        tool = last.tool_point_m if tool is None else np.array(tool)
+        moments = [*self.moments, Moment(last.time_s + 1, last.bodies, tool)]
+        verdict = judge(judged, Record(moments=moments, **facts))
+        assert verdict.success == (not verdict.causes)
+        return {cause.fault for cause in verdict.causes}, verdict.wrong_move
+
+
+@pytest.mark.parametrize(
+    ("relation", "target", "place", "expected"),
+    [
+        ("on", "mat", (0.445, 0.0, 0.0), True),
+        ("on", "mat", (0.455, 0.0, 0.0), False),
+        ("on", "mat", (0.4, 0.0, 0.02), False),
+        ("on", "block", (0.61, -0.2, 0.04), True),
+        ("on", "block", (0.65, -0.2, 0.0), False),
+        ("on", "bin", (0.6, 0.25, 0.005), True),
+        ("in", "bin", (0.6, 0.25, 0.005), True),
+        ("in", "bin", (0.6, 0.25, 0.03), False),
+        ("in", "bin", (0.6, 0.18, 0.05), False),
+        ("in", "bin", (0.6, 0.14, 0.0), False),
+        ("near", "mat", (0.4, 0.095, 0.0), True),
+        ("near", "mat", (0.4, 0.105, 0.0), False),
+        ("near", "mat", (0.4, 0.04, 0.0), False),
+        ("near", "mat", (0.4, 0.09, 0.05), False),
+        ("right_of", "mat", (0.4, 0.09, 0.0), True),
+        ("left_of", "mat", (0.4, 0.09, 0.0), False),
+        ("left_of", "mat", (0.41, -0.09, 0.0), True),
+        ("left_of", "mat", (0.49, -0.01, 0.0), False),
+    ],
+)
+def test_relations(relation, target, place, expected):
+    bodies = Story().put("cube", *place).moments[-1].bodies
+    assert holds(goal("cube", relation, target), bodies) == expected
+
+
+def test_a_clean_move_succeeds():
+    touches = [Touch("finger", True, "cube")]
+    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, touches=touches) == (set(), False)
+
+
+def test_doing_nothing_fails_but_is_no_wrong_move():
+    assert Story().verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, False)
+
+
+@pytest.mark.parametrize("place", [(0.4, -0.25), (0.35, 0.3)])
+def test_the_wrong_place_is_a_wrong_move(place):
+    assert Story().carry("cube", *place).verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, True)
+
+
+def test_the_wrong_object_is_a_wrong_move_even_if_put_back():
+    story = Story().carry("block", 0.6, -0.2).carry("cube", 0.4, 0)
+    assert story.verdict(ONTO_MAT) == ({Fault.BYSTANDER_MOVED}, True)
+    assert story.verdict(task(*ONTO_MAT.goals, may_move=["block"])) == (set(), False)
+
+
+@pytest.mark.parametrize(("nudge_m", "faults"), [(0.009, set()), (0.011, {Fault.BYSTANDER_MOVED})])
+def test_bystanders_may_shift_a_centimetre(nudge_m, faults):
+    story = Story().carry("cube", 0.4, 0).put("block", 0.6 + nudge_m, -0.2, in_hand=False)
+    assert story.verdict(ONTO_MAT) == (faults, False)
+
+
+def test_falling_onto_the_target_is_a_drop():
+    story = Story().lift("cube").put("cube", 0.4, 0, 0.1).put("cube", 0.4, 0, in_hand=False)
+    assert story.verdict(ONTO_MAT) == ({Fault.DROPPED}, False)
+
+
+@pytest.mark.parametrize(
+    "touch", [Touch("f", True, None), Touch("f", True, "bin"), Touch("wrist", False, "cube")]
+)
+def test_any_touch_but_the_grip_is_a_collision(touch):
+    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, touches=[touch])[0] == {Fault.COLLISION}
+
+
+def test_things_must_rest_and_the_arm_be_home():
+    story = Story().carry("cube", 0.4, 0).put("cube", 0.41, 0, in_hand=False)
+    verdict = judge(ONTO_MAT, Record(moments=story.moments, final_angle_rad=0.2))
+    assert {cause.fault for cause in verdict.causes} == {Fault.NOT_AT_REST, Fault.ARM_NOT_HOME}
+
+
+def test_with_no_goals_nothing_may_move():
+    assert Story().verdict(task()) == (set(), False)
+    assert Story().verdict(task(), widest_angle_rad=0.5) == ({Fault.ARM_MOVED}, True)
+    assert Story().carry("cube", 0.4, 0).verdict(task()) == ({Fault.BYSTANDER_MOVED}, True)
+
+
+def test_order_counts_only_when_asked_for():
+    goals = goal("block", "on", "rug"), goal("cube", "on", "mat")
+    story = Story().carry("cube", 0.4, 0).carry("block", 0.4, -0.25)
+    assert story.verdict(task(*goals))[0] == set()
+    assert story.verdict(task(*goals, ordered=True))[0] == {Fault.WRONG_ORDER}
+    assert story.verdict(task(*goals[::-1], ordered=True))[0] == set()
+
+
+def test_one_object_can_visit_two_targets():
+    tour = task(goal("cube", "on", "rug"), goal("cube", "on", "mat"), ordered=True)
+    assert Story().carry("cube", 0.4, -0.25).carry("cube", 0.4, 0).verdict(tour)[0] == set()
+    assert Story().carry("cube", 0.4, 0).verdict(tour)[0] == {Fault.WRONG_ORDER}
+
+
+def test_holding_and_pointing_need_no_return_home():
+    hold, point = task(goal("cube", "held")), task(goal("mat", "pointed_at"))
+    assert Story().lift("cube").verdict(hold, final_angle_rad=1) == (set(), False)
+    assert Story().put("cube", 0.6, 0).verdict(hold)[0] == {Fault.GOAL_NOT_MET}
+    assert Story().verdict(point, tool=(0.4, 0, 0.05), final_angle_rad=1) == (set(), False)
+    assert Story().verdict(point, tool=(0.4, 0.1, 0.05))[0] == {Fault.GOAL_NOT_MET}
