@@ -49,10 +49,13 @@ def colour_shares(picture: Picture, *, is_card: bool) -> dict[str, float]:
     warm = np.maximum(member["orange"], member["red"] * _ramp(saturation, 0.8, 0.6))
     member["brown"] = warm * np.maximum(dark, 0.6 * pale) * _ramp(saturation, 1.2, 0.8)
     member["orange"] = member["orange"] * (1 - 0.6 * dark) * (1 - 0.6 * pale)
-    member["pink"] = np.maximum(member["pink"], member["red"] * pale)
+    magenta = member["purple"] * _ramp(hue * 360, 274, 292)
+    member["pink"] = np.maximum.reduce([member["pink"], member["red"] * pale, 0.8 * magenta])
     member["red"] = member["red"] * (1 - 0.8 * pale)
     member["blue"] = np.maximum(member["blue"], 0.5 * member["cyan"])
-    member["black"] = (1 - coloured) * _ramp(value, 0.42, 0.22)
+    member["green"] = np.maximum(member["green"], 0.7 * member["cyan"] * _ramp(hue * 360, 192, 180))
+    # Real cameras tint what is black or white.
+    member["black"] = _ramp(value, 0.42, 0.22) * _ramp(saturation * value, 0.26, 0.14)
     member["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
-    member["white"] = (1 - coloured) * _ramp(value, 0.42, 0.72)
+    member["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
     return {name: float(each.mean()) for name, each in member.items()}

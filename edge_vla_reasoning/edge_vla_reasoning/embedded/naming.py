@@ -1,4 +1,9 @@
-"""Whether a name fits a picture. SigLIP2 only ranks, so the name is ranked among listed ones."""
+"""Whether a name fits a picture, which SigLIP2's own score is too loose to say.
+
+The score for "duck" on a swan is about that for "night bird" on an owl. What tells them apart is
+the listed vocabulary: "duck" is a listed name and "swan" beats it, whereas "night bird" is no
+listed name and lies closest to "owl".
+"""
 
 import numpy as np
 
@@ -6,14 +11,33 @@ from edge_vla_reasoning.embedded.senses import Senses
 from edge_vla_reasoning.embedded.siglip import Vectors
 from edge_vla_reasoning.embedded.vocabulary import LOGO
 
+# From a logistic fit to names and descriptions of emoji and brand marks seen at 70 px.
+_GOOD_FIT = 17.55
+_SCORE_WEIGHT = 1.1
+_AGREEMENT_WEIGHT = 6.35
+_BEATEN_WEIGHT = 0.5
+_LOGO_HANDICAP = 2.7  # Any phrase scores higher on a mark once it ends in "logo".
+# Not fitted.
+_VAGUENESS_CREDIT = 1.0  # "Something to wear" fits a hat less than "hat" does, and rightly.
+_BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, hat or no hat.
+
 
 class NameJudge:
-    """Measures shortfalls: by how many logits the best listed name beats the one asked for."""
+    """Measures a name's shortfall in logits: 0 or less for a good fit, and about 3 at even odds."""
 
     def __init__(self, senses: Senses) -> None:
         self._senses = senses
-        self._vocabulary = senses.vocabulary
-        self.listed_words = {word for name in senses.vocabulary.names for word in name.split()}
+        self._vocabulary = vocabulary = senses.vocabulary
+        self.listed_words = {word for name in vocabulary.names for word in name.split()}
+        self._is_logo = np.array(vocabulary.kinds) == LOGO
+        # All names share much of their direction, and all logos more. Meaning is in the rest.
+        self._centres = {
+            is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
+            for is_logo in (False, True)
+        }
+        self._meanings = {
+            is_logo: _unit(vocabulary.vectors - centre) for is_logo, centre in self._centres.items()
+        }
 
     def listed_logits(self, picture: Vectors) -> Vectors:
         return self._senses.logit_scale * (self._vocabulary.vectors @ picture)
@@ -23,6 +47,33 @@ class NameJudge:
         kind = self._vocabulary.kinds[int(logits.argmax())]
         if name == kind:
             return 0.0
-        names = [name, f"{name} {LOGO}"] if kind == LOGO else [name]
-        own = max(float(self._senses.phrase_vector(each) @ picture) for each in names)
-        return float(logits.max()) - self._senses.logit_scale * own
+        # A mark stands for what its owner makes, and that is learnt under the word "logo".
+        is_logo = kind == LOGO
+        phrase = self._senses.phrase_vector(
+            f"{name} {LOGO}" if is_logo and LOGO not in name else name
+        )
+        score = self._senses.logit_scale * float(phrase @ picture)
+        beaten_by = max(float(logits.max()) - score, 0.0)
+
+        closeness = self._meanings[is_logo] @ _unit(phrase - self._centres[is_logo])
+        if is_logo:
+            closeness = np.where(self._is_logo, closeness, 0.0)
+        nearest = max(float(closeness.max()), 0.3)
+        belief = np.exp(logits - logits.max())
+        # 1 if the picture shows the listed name that is closest in meaning to the phrase.
+        agreement = float(belief @ closeness / belief.sum()) / nearest
+        is_listed = float(np.clip((nearest - 0.6) / 0.3, 0.0, 1.0))
+
+        fit = _SCORE_WEIGHT * score + _AGREEMENT_WEIGHT * agreement
+        fit -= _BEATEN_WEIGHT * is_listed * beaten_by
+        if is_logo:
+            fit -= _LOGO_HANDICAP
+        elif kind == "person":
+            fit -= _BEATEN_WEIGHT_FOR_PEOPLE * beaten_by
+        elif nearest < 0.5 < agreement:
+            fit += _VAGUENESS_CREDIT
+        return _GOOD_FIT - fit
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

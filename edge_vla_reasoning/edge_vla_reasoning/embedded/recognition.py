@@ -82,6 +82,12 @@ class Recogniser:
             return min(len(wanted) / len(printed), 1.0)
         return 0.0
 
+    def names_another(self, name: str, entity: Entity) -> bool:
+        """Whether a card's print shares only a part with the name, as two people's names may."""
+        wanted, printed = words_of(name), words_of(self.printed(entity))
+        shared = [any(_same_word(word, other, True) for word in wanted) for other in printed]
+        return entity.kind is EntityKind.CARD and any(shared) and not all(shared)
+
     def _slips(self, wanted: Sequence[str]) -> bool:
         """Whether a near miss counts. "Horse" is no slip for "house", but "hourse" is."""
         return len(wanted) > 1 or not self.senses.is_word(wanted[0])
@@ -119,6 +125,8 @@ class Recogniser:
         colour, share = max(self.senses.colours(entity).items(), key=lambda item: item[1])
         if (solid := solid_of(entity)) and kind in ("solid", "shape", "symbol", GLYPH, LOGO):
             name = solid
+        elif solid in ("box", "cube") and kind in ("food", "drink"):
+            name += " box"
         return f"{colour} {name}" if share >= _PLAIN_COLOUR_SHARE else name
 
 

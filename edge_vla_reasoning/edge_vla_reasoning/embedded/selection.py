@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from math import isqrt
+from math import inf, isqrt
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene import Entity, EntityKind, Scene
@@ -10,11 +10,12 @@ from edge_vla_reasoning.embedded import places
 from edge_vla_reasoning.embedded.forms import fits_form, solid_of
 from edge_vla_reasoning.embedded.recognition import Recogniser, words_of
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.embedded.vocabulary import GLYPH
 from edge_vla_reasoning.language.commands import Anchor, Description, NumberTest, Ranking
 from edge_vla_reasoning.language.tokens import not_understood
 
 _MIN_COLOUR_SHARE = {EntityKind.CARD: 0.1, EntityKind.OBJECT: 0.25, EntityKind.CONTAINER: 0.25}
-_RIVAL_COLOUR_RATIO = 0.6
+_RIVAL_COLOUR_RATIO = 0.5
 _FORM_CREDIT = 2.0  # In logits, for a thing whose measured shape is the one named.
 _MAX_PRIME = 10**10
 
@@ -24,6 +25,7 @@ class Selector:
 
     def __init__(self, scene: Scene, recogniser: Recogniser, settings: EmbeddedSettings) -> None:
         self._scene, self._recogniser, self._settings = scene, recogniser, settings
+        self._listed_names = recogniser.senses.vocabulary.names
 
     def select(
         self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
@@ -91,6 +93,8 @@ class Selector:
     def _by_looks(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
         found = self._by_name(wanted, coloured) if wanted.name and coloured else coloured
+        if wanted.rankings or wanted.anchors:
+            return found
         best = max((self._colour_share(wanted, entity) for entity in found), default=0.0)
         return [e for e in found if self._colour_share(wanted, e) >= _RIVAL_COLOUR_RATIO * best]
 
@@ -124,6 +128,19 @@ class Selector:
             limit = max(limit, self._settings.absence_margin / 2)
         limit = min(limit, self._settings.absence_margin)
         found = [e for e, shortfall in zip(among, shortfalls, strict=True) if shortfall <= limit]
+        if found and (len(wanted.name.split()) == 1 or wanted.name in self._listed_names):
+            # Of two dogs, one always fits "dog" better. That is no reason to take it.
+            kin = {wanted.name, *map(self._recogniser.listed_name, found)}
+            found = [
+                entity
+                for entity, shortfall in zip(among, shortfalls, strict=True)
+                if entity in found
+                or (
+                    shortfall <= self._settings.absence_margin / 2
+                    and self._recogniser.listed_name(entity) in kin
+                    and self._recogniser.kind(entity) not in ("person", GLYPH)
+                )
+            ]
         if found:
             self._refuse_idle_words(wanted, found[0])
         return found
@@ -142,9 +159,11 @@ class Selector:
             shortfall = min(read.judge.shortfall(each, vector) for each in names)
             share = max(read.share_read(each, entity) for each in {wanted.name, *names})
             if share == 1 or (share > 0 and entity.kind is not EntityKind.CARD):
-                shortfall = min(max(shortfall, -1.0), 0.0)
+                shortfall = min(max(shortfall, -3.0), -1.0)
             elif share > 0:
                 shortfall = 0.7 * self._settings.absence_margin
+            elif read.names_another(name, entity):
+                shortfall = inf
             if wanted.form:
                 shortfall += -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
             shortfalls.append(shortfall)

@@ -17,7 +17,7 @@ from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
-_SURROUNDINGS_OPACITY = 0.3
+_SURROUNDINGS_OPACITY = 0.1
 
 
 @dataclass

@@ -24,7 +24,7 @@ class EmbeddedSettings(StrictModel):
     absence_margin: float = Field(
         default=3.0,
         ge=0.0,
-        description="How much better another name may fit a thing before it is not what was "
+        description="How far a name may fall short of a good fit before the thing is not what was "
         "asked for. Lower values say 'not found' more often.",
     )
     ambiguity_margin: float = Field(

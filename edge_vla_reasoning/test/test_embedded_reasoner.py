@@ -1,0 +1,145 @@
+import uuid
+
+import pytest
+
+pytest.importorskip("torch")
+pytest.importorskip("rapidocr")
+
+from embedded_tables import card, solid, table
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Relation, Task
+from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
+from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.embedded.siglip import Siglip
+
+FOUR, NINE, K, NAME, STAR, TRIANGLE, RED_CUBE, BLUE_CUBE, BALL, CYLINDER, BIN = range(1, 12)
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return table(
+        card("4"),
+        card("9"),
+        card("K"),
+        card("Marie\nCurie"),
+        card(corners=10, colour="gold"),
+        card(corners=3, colour="green"),
+        solid("box", "red"),
+        solid("box", "blue", (0.05, 0.05, 0.05)),
+        solid("ball", "yellow"),
+        solid("cylinder", "green"),
+        solid("bin", "dimgrey", (0.14, 0.14, 0.05)),
+    )
+
+
+@pytest.fixture(scope="module")
+def reasoner():
+    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1))
+    yield reasoner
+    reasoner.close()
+
+
+@pytest.fixture
+def say(reasoner, scene):
+    conversation_id = uuid.uuid4().hex
+    return lambda text: reasoner.ground(text, scene, CancelToken(), conversation_id).steps
+
+
+def failure(say, text):
+    with pytest.raises(EdgeVlaError) as caught:
+        say(text)
+    return caught.value
+
+
+@pytest.mark.parametrize(
+    ("phrase", "expected"),
+    [
+        ("k", K),
+        ("three squared", NINE),
+        ("the smallest number", FOUR),
+        ("the odd number", NINE),
+        ("marie curei", NAME),
+        ("the star", STAR),
+        ("the triangel", TRIANGLE),
+        ("the green card", TRIANGLE),
+        ("the rightmost card", STAR),
+        ("the number, not 4", NINE),
+        ("the larger cube", BLUE_CUBE),
+        ("the cube nearest the triangle", RED_CUBE),
+        ("the cylinder", CYLINDER),
+    ],
+)
+def test_targets(say, phrase, expected):
+    (step,) = say(f"move the ball to {phrase}")
+    assert (step.object_id, step.relation, step.target_id) == (BALL, Relation.ON, expected)
+
+
+def test_a_sequence_with_pronouns(say):
+    first, second, third = say("move the ball to the bin, put the red cube beside it, then lift it")
+    assert (first.relation, first.target_id) == (Relation.IN, BIN)
+    assert (second.object_id, second.relation, second.target_id) == (RED_CUBE, Relation.NEAR, BALL)
+    assert (third.task, third.object_id, third.target_px) == (Task.PICK, RED_CUBE, None)
+    assert say("put it on 4")[0].object_id == RED_CUBE
+
+
+@pytest.mark.parametrize("phrase", ["zebra", "7", "R", "purple cube", "blue star", "pierre curie"])
+def test_an_absent_thing_is_named_with_what_is_there(say, phrase):
+    error = failure(say, f"move the ball to the {phrase}")
+    assert error.code is ErrorCode.NOT_FOUND
+    assert phrase in error.message
+    assert "star card" in error.message
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("move the star to 4", ErrorCode.UNSUPPORTED),
+        ("put the ball in the red cube", ErrorCode.UNSUPPORTED),
+        ("put the ball on the ball", ErrorCode.UNSUPPORTED),
+        ("put it on 4", ErrorCode.NOT_UNDERSTOOD),
+        ("put the ball on the star zorblat", ErrorCode.NOT_UNDERSTOOD),
+        ("never move the ball", ErrorCode.PROHIBITED),
+        (" ", ErrorCode.INVALID_INPUT),
+    ],
+)
+def test_what_is_turned_down(say, text, code):
+    assert failure(say, text).code is code
+
+
+@pytest.mark.parametrize("answer", ["the right one", "blue", "the second one", "not the red one"])
+def test_a_question_is_answered_by_the_next_goal(say, answer):
+    question = failure(say, "put the cube on the star")
+    assert question.code is ErrorCode.AMBIGUOUS
+    assert "on the left" in question.message
+    assert failure(say, "the green one").code is ErrorCode.AMBIGUOUS
+    (step,) = say(answer)
+    assert (step.object_id, step.target_id) == (BLUE_CUBE, STAR)
+    assert failure(say, answer).code is ErrorCode.UNSUPPORTED
+
+
+def test_an_answer_belongs_to_its_conversation(say, reasoner, scene):
+    failure(say, "put the cube on the star")
+    with pytest.raises(EdgeVlaError):
+        reasoner.ground("the red one", scene, CancelToken(), "another")
+
+
+def test_prepare_can_be_cancelled_and_spares_later_work(reasoner, say, scene, monkeypatch):
+    cancel = CancelToken()
+    cancel.cancel()
+    with pytest.raises(EdgeVlaError) as caught:
+        reasoner.prepare(table(card("Q")), cancel)
+    assert caught.value.code is ErrorCode.CANCELLED
+    reasoner.prepare(scene, CancelToken())
+    monkeypatch.delattr(Siglip, "encode_pictures")
+    assert say("point at the five pointed star")[0].object_id == STAR
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_bad_weights_say_what_to_do(tmp_path, damaged):
+    for name in ("config.json", "model.safetensors", "tokenizer.json") if damaged else ():
+        (tmp_path / name).write_text("{}")
+    with pytest.raises(EdgeVlaError, match=r"(?i)download it") as caught:
+        EmbeddedReasoner(EmbeddedSettings(model=str(tmp_path)))
+    assert caught.value.code is ErrorCode.MODEL_UNAVAILABLE

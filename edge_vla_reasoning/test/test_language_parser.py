@@ -1,0 +1,216 @@
+import random
+from fractions import Fraction
+
+import pytest
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Task
+from edge_vla_reasoning.language.commands import NumberTest, Ranking
+from edge_vla_reasoning.language.parser import parse_answer, parse_instruction, refuse_prohibition
+
+
+def reading(instruction):
+    (command,) = parse_instruction(instruction)
+    (only,) = command.readings
+    return only
+
+
+def target(phrase):
+    return reading(f"move the mug to {phrase}").target
+
+
+def code_of(instruction):
+    with pytest.raises(EdgeVlaError) as caught:
+        parse_instruction(instruction)
+    return caught.value.code
+
+
+@pytest.mark.parametrize(
+    ("instruction", "moved", "link", "onto"),
+    [
+        ("Could you PLEASE put the mug on the owl?", "mug", "on", "owl"),
+        ("on the owl, put the mug", "mug", "on", "owl"),
+        ("the mug goes in the bin", "mug", "in", "bin"),
+        ("pick the mug up and set it down next to the owl", "mug", "near", "owl"),
+        ("find the owl and put the mug on it", "mug", "on", "owl"),
+        ("take the mug to the chess set", "mug", "to", "chess set"),
+        ("mvoe teh mug nxet to the owl", "mug", "near", "owl"),
+        ('"put the tin of beans to the left of the owl"', "tin of beans", "left_of", "owl"),
+        ("put the mug on the card with an owl on it", "mug", "on", "owl"),
+        ("put the mug on the boy in a hat", "mug", "on", "boy in a hat"),
+        ("move the mug to something to wear", "mug", "to", "something to wear"),
+        ('move the mug to the word "never"', "mug", "to", "never"),
+        ("coge la taza y ponla junto al búho", "taza", "near", "búho"),
+        ("Bitte die Tasse auf die Eule legen", "tasse", "on", "eule"),
+        ("Prends la tasse et pose-la sur l'avion, s'il te plaît", "tasse", "on", "avion"),
+    ],
+)
+def test_wordings(instruction, moved, link, onto):
+    found = reading(instruction)
+    assert (found.object.name, found.link, found.target.name) == (moved, link, onto)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "value"),
+    [
+        ("one", 1),
+        ("4x2", 8),
+        ("twenty-one", 21),
+        ("the square root of (7 + 9)", 4),
+        ("half of the sum of 2, 4 and 6", 6),
+        ("the difference between four and nine", 5),
+        ("two to the power of three", 8),
+        ("two less than seven", 5),
+        ("the result of ten divided by four", Fraction(5, 2)),
+    ],
+)
+def test_arithmetic(phrase, value):
+    assert target(phrase).number == value
+
+
+@pytest.mark.parametrize(
+    "instruction", ["move the mug to A", "move the mug to the letter a", "mueve la taza a la A"]
+)
+def test_the_article_a_can_be_a_letter(instruction):
+    assert reading(instruction).target.letter == "a"
+
+
+def test_selectors():
+    assert target("the second largest number").rankings == (Ranking("most", 2),)
+    assert target("the one on the left").rankings == (Ranking("left"),)
+    assert target("the even number greater than five").number_tests == (
+        NumberTest("even"),
+        NumberTest(">", Fraction(5)),
+    )
+    assert [each.name for each in target("the bird, not the owl").excluded] == ["owl"]
+    assert target("the cube nearest the cup").anchors[0].landmark.name == "cup"
+    assert target("the cat with green eyes").colours == ()
+
+
+def test_sequences_and_attachments():
+    commands = parse_instruction("put the mug and the cup in the bin, then point at the owl")
+    assert [each.task for each in commands] == [Task.PLACE, Task.PLACE, Task.POINT]
+    (command,) = parse_instruction("put the mug next to the cup in the bin")
+    assert [each.target.name for each in command.readings] == ["cup", "bin"]
+
+
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "don't move the mug to the owl",
+        "Do NOT put the mug on the owl",
+        "move the mug to the owl. No, don't.",
+        "I would rather you did not shove that mug about",
+        "keep the mug away from the owl",
+        "no muevas la taza",
+        "Leg die Tasse nicht auf die Eule",
+        "ne déplace pas la tasse",
+    ],
+)
+def test_prohibitions(instruction):
+    assert code_of(instruction) is ErrorCode.PROHIBITED
+    with pytest.raises(EdgeVlaError):
+        refuse_prohibition(instruction)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "code"),
+    [
+        ("hello, how are you?", ErrorCode.UNSUPPORTED),
+        ("throw the mug at the owl", ErrorCode.UNSUPPORTED),
+        ("move the mug to the owl if it is red", ErrorCode.UNSUPPORTED),
+        ("put every cube in the bin", ErrorCode.UNSUPPORTED),
+        ("put the mug under the owl", ErrorCode.UNSUPPORTED),
+        ("move the mug to 1/0", ErrorCode.UNSUPPORTED),
+        ("move the mug to 9^9^9^9", ErrorCode.UNSUPPORTED),
+        ("pick up the mug and the cup", ErrorCode.UNSUPPORTED),
+        ("move the mug", ErrorCode.NOT_UNDERSTOOD),
+        ("move the mug to", ErrorCode.NOT_UNDERSTOOD),
+        ("move the mug to the owl tomorrow", ErrorCode.NOT_UNDERSTOOD),
+        ("move the mug to the owl and the cat", ErrorCode.NOT_UNDERSTOOD),
+        ("move the mug to the owl and then yodel", ErrorCode.NOT_UNDERSTOOD),
+    ],
+)
+def test_what_is_turned_down(instruction, code):
+    assert code_of(instruction) is code
+
+
+def test_answers():
+    assert parse_answer("the left one").rankings == (Ranking("left"),)
+    assert parse_answer("red, please").colours == ("red",)
+    assert parse_answer("the second one").ordinal == 2
+    assert parse_answer("move the mug to the owl") is None
+
+
+def random_sentence(rng):
+    moved, onto = rng.sample(["mug", "owl", "toy train", "tin of beans", "flamingo"], 2)
+    words, link = rng.choice([("onto", "on"), ("beside", "near"), ("into", "in"), ("to", "to")])
+    verb = rng.choice(["move", "put", "place", "bring"])
+    core = rng.choice(
+        [
+            f"{verb} the {moved} {words} the {onto}",
+            f"{words} the {onto}, {verb} the {moved}",
+            f"grab the {moved} and {verb} it {words} the {onto}",
+        ]
+    )
+    text = rng.choice(["", "please ", "hey robot, could you "]) + core
+    text += rng.choice(["", ".", ", thanks!", "?"])
+    return rng.choice([str.lower, str.upper, str.title])(text), (moved, link, onto)
+
+
+def test_wording_never_changes_the_meaning():
+    rng = random.Random(1)
+    for _ in range(300):
+        text, meaning = random_sentence(rng)
+        found = reading(text)
+        assert (found.object.name, found.link, found.target.name) == meaning, text
+
+
+def test_a_negation_anywhere_stops_everything():
+    rng = random.Random(2)
+    for _ in range(200):
+        words = random_sentence(rng)[0].split()
+        words.insert(rng.randrange(len(words) + 1), rng.choice(["never", "don't", "do not"]))
+        assert code_of(" ".join(words)) is ErrorCode.PROHIBITED, words
+
+
+def test_an_unknown_word_is_never_dropped():
+    rng = random.Random(3)
+    for _ in range(200):
+        words = random_sentence(rng)[0].split()
+        words.insert(rng.randrange(len(words) + 1), "zorblat")
+        try:
+            commands = parse_instruction(" ".join(words))
+        except EdgeVlaError:
+            continue
+        names = [part.name for c in commands for r in c.readings for part in (r.object, r.target)]
+        assert any("zorblat" in name for name in names), words
+
+
+def test_arithmetic_agrees_with_python():
+    rng = random.Random(4)
+
+    def expression(depth):
+        if depth == 0:
+            return str(rng.randrange(20))
+        text = f"{expression(depth - 1)} {rng.choice('+-*')} {expression(rng.randrange(depth))}"
+        return f"({text})" if rng.random() < 0.4 else text
+
+    for _ in range(100):
+        text = expression(2)
+        assert target(text).number == eval(text), text
+
+
+def test_any_text_gives_commands_or_a_clear_error():
+    rng = random.Random(5)
+    words = ["move", "put", "pick", "up", "point", "find", "the", "a", "it", "one", "that", "is", "with", "of", "to", "on", "in", "next", "left", "and", "then", "not", "red", "cube", "card", "number", "letter", "largest", "second", "even", "than", "between", "nearest", "goes", "any", "3", "x", "+", "-", "(", ")", ",", ".", '"', "'", "la", "el", "y", "en", "auf", "legen", "et", "sur", "²", "٣", "🦉"]
+    for _ in range(1500):
+        text = rng.choice(["", "move ", "put the cube "]) + " ".join(
+            rng.choices(words, k=rng.randrange(1, 8))
+        )
+        parse_answer(text)
+        try:
+            assert parse_instruction(text)
+        except EdgeVlaError as error:
+            expected = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED, ErrorCode.PROHIBITED)
+            assert error.code in expected, text  # noqa: PT017
