@@ -111,7 +111,7 @@ def sample(frame, setup, point_m):
 
 
 @pytest.fixture(scope="class")
-def world(self):
+def world():
     with (
         own_partition(),
         running("bridge", "--ros-args", "-r", f"__ns:={NAMESPACE}"),
