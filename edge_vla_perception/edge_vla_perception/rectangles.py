@@ -77,7 +77,10 @@ def sample(image: Floats | Flags, cells: FloatArray) -> Floats:
 def _segments(view: TopView) -> FloatArray:
     """Straight edges (n, 2, 2) that have the table on one side."""
     found = [np.zeros((0, 2, 2))]
-    grey = cv2.convertScaleAbs(view.channels[..., 1], alpha=90, beta=-250)
+    # Contrast is spent near the table's own brightness, where the faint edges are.
+    green = view.channels[..., 1]
+    table = np.median(green[view.known][::16]) if view.known.any() else 0
+    grey = (128 + 127 * np.tanh((green - table) / 0.6)).astype(np.uint8)
     detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.7)
     for patch in regions.components(regions.grow(_solid(view.foreign), 34)):
         lines = detector.detect(np.ascontiguousarray(grey[regions.window(patch)]))[0]
