@@ -18,6 +18,7 @@ _MIN_AREA_M2 = 1.2e-4
 _CREASE_REACH_M = 0.003
 _CREASE_COSINE = 0.8
 _TABLE_MARGIN_M = 0.04
+_SIDE_REACH_M = 0.004
 
 
 def find_objects(surface: Surface) -> list[Entity]:
@@ -29,7 +30,9 @@ def find_objects(surface: Surface) -> list[Entity]:
     for blob in regions.components(surface.raised, min_pixels):
         sample = regions.values_in(surface.points_m, blob)[::7]
         if shapely.contains_xy(reach, sample[:, 0], sample[:, 1]).any():
-            shapes += _join_parts(surface, blob, _label_parts(surface, blob, min_pixels / 3))
+            shapes += _join_sides(
+                _join_parts(surface, blob, _label_parts(surface, blob, min_pixels / 3))
+            )
     shapes = containers.fill(containers.join_walls(shapes))
     for split in (seams.split_neighbours, seams.split_top, seams.split_layers):
         shapes = [piece for shape in shapes for piece in split(shape)]
@@ -137,6 +140,20 @@ def _join_parts(surface: Surface, blob: Mask, labels: NDArray[np.int32]) -> list
                 borders[each][owner] += length
                 borders[owner][each] += length
     return containers.join_halves(list(shapes.values()))
+
+
+def _join_sides(shapes: list[Shape]) -> list[Shape]:
+    """Join a side that holes or print have cut off to the level top that it lies under."""
+    for side in [shape for shape in shapes if not shape.is_whole and shape.rim is None]:
+        x, y = side.points_m[:, :2].T
+        for index, body in enumerate(shapes):
+            under = body.plateau.any() and side.top_m < body.top_m
+            if under and shapely.contains_xy(body.outline.buffer(_SIDE_REACH_M), x, y).mean() > 0.8:
+                if body.rim is None:
+                    shapes[index] = body.joined(side)
+                    shapes.remove(side)
+                break
+    return shapes
 
 
 def _belong(part: Shape, other: Shape) -> bool:

@@ -221,8 +221,11 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     alone = edge & (sample(view.differs, outside) == 0) & ~bare
     whole = (alone.mean(axis=2).min(axis=1) > 0.85) & (share(seen) > 0.98)
     lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
+    centred = share(foreign[:, 4:-4, 4:-4]) > 0.08
+    # The less of its outline is seen, the more of a picture it must show.
+    needed = np.where(centred | (share(edge) > 0.9), 0.025, 0.2)
     is_card = (
-        ((share(foreign) > 0.025) | whole)
+        ((share(foreign) > needed) | whole)
         & (share(edge) >= 0.7 * share(known))
         & (share(known) > 0.5)
         & ((share(edge) > 0.9) | (lengths.min(axis=1) > 1.8 * MIN_SIDE))
@@ -235,7 +238,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     # A card of the table's own colour shows as a plain margin around a picture.
     margin = sample(view.channels, inside).reshape(len(corners), -1, 4)
     plain = regions.strongest(margin - np.median(margin, axis=1, keepdims=True)) < 0.1
-    faint = (plain.mean(axis=1) > 0.7) & (share(foreign[:, 4:-4, 4:-4]) > 0.08)
+    faint = (plain.mean(axis=1) > 0.7) & centred
     faint_total = 0.45 * lengths.sum(axis=1) * (share(outer) - 3 * share(leaks))
     scores[likely] = is_card * np.maximum(total, faint * faint_total)
     return scores
