@@ -203,7 +203,10 @@ def test_arithmetic_agrees_with_python():
 
 def test_any_text_gives_commands_or_a_clear_error():
     rng = random.Random(5)
-    words = ["move", "put", "pick", "up", "point", "find", "the", "a", "it", "one", "that", "is", "with", "of", "to", "on", "in", "next", "left", "and", "then", "not", "red", "cube", "card", "number", "letter", "largest", "second", "even", "than", "between", "nearest", "goes", "any", "3", "x", "+", "-", "(", ")", ",", ".", '"', "'", "la", "el", "y", "en", "auf", "legen", "et", "sur", "²", "٣", "🦉"]
+    vocabulary = """move put pick up point find the a it one that is with of to on in next left and
+        then not red cube card number letter largest second even than between nearest goes any
+        3 x + - ( ) , . " ' la el y en auf legen et sur \u00b2 \u0663 \U0001f989"""
+    words = vocabulary.split()
     for _ in range(1500):
         text = rng.choice(["", "move ", "put the cube "]) + " ".join(
             rng.choices(words, k=rng.randrange(1, 8))

@@ -18,6 +18,7 @@ _AGREEMENT_WEIGHT = 6.35
 _BEATEN_WEIGHT = 0.5
 _LOGO_HANDICAP = 2.7  # Any phrase scores higher on a mark once it ends in "logo".
 # Not fitted.
+_NOT_HOLLOW_HANDICAP = 4.0
 _VAGUENESS_CREDIT = 1.0  # "Something to wear" fits a hat less than "hat" does, and rightly.
 _BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, hat or no hat.
 
@@ -30,6 +31,10 @@ class NameJudge:
         self._vocabulary = vocabulary = senses.vocabulary
         self.listed_words = {word for name in vocabulary.names for word in name.split()}
         self._is_logo = np.array(vocabulary.kinds) == LOGO
+        can_be_hollow = np.isin(vocabulary.kinds, ("tableware", "packaging"))
+        self._unlikely_if_hollow = np.where(can_be_hollow, 0, _NOT_HOLLOW_HANDICAP).astype(
+            np.float32
+        )
         # All names share much of their direction, and all logos more. Meaning is in the rest.
         self._centres = {
             is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
@@ -39,11 +44,13 @@ class NameJudge:
             is_logo: _unit(vocabulary.vectors - centre) for is_logo, centre in self._centres.items()
         }
 
-    def listed_logits(self, picture: Vectors) -> Vectors:
-        return self._senses.logit_scale * (self._vocabulary.vectors @ picture)
+    def listed_logits(self, picture: Vectors, *, is_hollow: bool = False) -> Vectors:
+        """The score of each listed name. Depth has a say: what is hollow is hardly an egg."""
+        logits = self._senses.logit_scale * (self._vocabulary.vectors @ picture)
+        return logits - self._unlikely_if_hollow if is_hollow else logits
 
-    def shortfall(self, name: str, picture: Vectors) -> float:
-        logits = self.listed_logits(picture)
+    def shortfall(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> float:
+        logits = self.listed_logits(picture, is_hollow=is_hollow)
         kind = self._vocabulary.kinds[int(logits.argmax())]
         if name == kind:
             return 0.0

@@ -51,6 +51,10 @@ class EmbeddedReasoner:
         self._conversations.keep(conversation_id, Context(last_object_id=steps[-1].object_id))
         return Plan(steps)
 
+    def forget(self) -> None:
+        if self._models:
+            self._models[0].forget()
+
     def close(self) -> None:
         self._models = None
 

@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-import numpy as np
-
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.scene import Entity, EntityKind
 from edge_vla_reasoning.embedded.forms import solid_of
@@ -110,7 +108,10 @@ class Recogniser:
         return self.senses.vocabulary.names[self._best_listed(entity)]
 
     def _best_listed(self, entity: Entity) -> int:
-        return int(np.argmax(self.judge.listed_logits(self.vectors([entity])[0])))
+        is_hollow = entity.kind is EntityKind.CONTAINER
+        return int(
+            self.judge.listed_logits(self.vectors([entity])[0], is_hollow=is_hollow).argmax()
+        )
 
     def label(self, entity: Entity) -> str:
         """What to call the thing in a message, such as "red cube" or "owl card"."""

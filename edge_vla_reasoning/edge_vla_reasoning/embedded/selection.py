@@ -135,6 +135,7 @@ class Selector:
                 entity
                 for entity, shortfall in zip(among, shortfalls, strict=True)
                 if entity in found
+                or shortfall <= 0
                 or (
                     shortfall <= self._settings.absence_margin / 2
                     and self._recogniser.listed_name(entity) in kin
@@ -156,7 +157,8 @@ class Selector:
             names = {name, label or name} if shaped else {name}
             if wanted.colours:
                 names.add(f"{' and '.join(wanted.colours)} {name}")
-            shortfall = min(read.judge.shortfall(each, vector) for each in names)
+            hollow = entity.kind is EntityKind.CONTAINER
+            shortfall = min(read.judge.shortfall(each, vector, is_hollow=hollow) for each in names)
             share = max(read.share_read(each, entity) for each in {wanted.name, *names})
             if share == 1 or (share > 0 and entity.kind is not EntityKind.CARD):
                 shortfall = min(max(shortfall, -3.0), -1.0)

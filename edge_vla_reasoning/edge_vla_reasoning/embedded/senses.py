@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.scene import Entity, EntityKind, Picture
@@ -17,7 +18,6 @@ from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
-_SURROUNDINGS_OPACITY = 0.1
 
 
 @dataclass
@@ -40,9 +40,14 @@ class Senses:
 
         @lru_cache(_MAX_PHRASES)
         def phrase_vector(phrase: str) -> Vectors:
-            return listed[phrase] if phrase in listed else siglip.encode_phrases([phrase])[0]
+            vector: Vectors | None = listed.get(phrase)
+            return siglip.encode_phrases([phrase]).ravel() if vector is None else vector
 
         self.phrase_vector = phrase_vector
+
+    def forget(self) -> None:
+        self._pictures.clear()
+        self.phrase_vector.cache_clear()
 
     def picture_vectors(self, entities: Sequence[Entity], cancel: CancelToken) -> list[Vectors]:
         kept = [self._impressions(entity) for entity in entities]
@@ -60,7 +65,7 @@ class Senses:
         if each.lines is None:
             cancel.raise_if_cancelled()
             is_card = entity.kind is EntityKind.CARD
-            each.lines = self._reader.read(_portrait(entity, 0.0), is_card=is_card)
+            each.lines = self._reader.read(_portrait(entity), is_card=is_card)
         return each.lines
 
     def colours(self, entity: Entity) -> dict[str, float]:
@@ -79,11 +84,15 @@ class Senses:
         return impressions
 
 
-def _portrait(entity: Entity, surroundings_opacity: float = _SURROUNDINGS_OPACITY) -> Picture:
-    """The picture as RGB, with its surroundings faded so that neighbours do not lend it a name."""
-    rgb, alpha = entity.picture[..., :3], entity.picture[..., 3:] / np.float32(255)
+def _portrait(entity: Entity) -> Picture:
+    """The picture as RGB, with its surroundings faded so that neighbours do not lend it a name.
+
+    A raised thing keeps a halo, for its shadow and for the parts that depth missed.
+    """
+    rgb, alpha = entity.picture[..., :3], entity.picture[..., 3] / np.float32(255)
     backdrop = np.full(3, 200.0)
-    if entity.kind is EntityKind.CARD and (alpha > 0.5).any():
-        backdrop, surroundings_opacity = np.median(rgb[alpha[..., 0] > 0.5], axis=0), 0.0
-    opacity = np.maximum(alpha, surroundings_opacity)
-    return np.asarray(rgb * opacity + backdrop * (1 - opacity) + 0.5, np.uint8)
+    if entity.kind is not EntityKind.CARD:
+        alpha = np.clip(3 * uniform_filter(alpha, len(alpha) // 4), alpha, 1.0)
+    elif (alpha > 0.5).any():
+        backdrop = np.median(rgb[alpha > 0.5], axis=0)
+    return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)

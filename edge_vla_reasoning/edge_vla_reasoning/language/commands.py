@@ -8,7 +8,7 @@ from edge_vla_common.plan import Task
 
 @dataclass(frozen=True)
 class Ranking:
-    """As in "the second largest": an order (a value of EXTREME or SIDE) and a place in it, from 1."""
+    """As in "second largest": an order (a value of EXTREME or SIDE) and a place in it, from 1."""
 
     order: str
     place: int = 1
@@ -16,7 +16,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class NumberTest:
-    """As in "even" or "greater than five": a value of PROPERTY or COMPARE, and the latter's operand."""
+    """As in "even" or "greater than five": a value of PROPERTY or COMPARE, and its operand."""
 
     test: str
     operand: Fraction = Fraction(0)
