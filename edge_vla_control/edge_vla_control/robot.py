@@ -9,6 +9,7 @@ from sensor_msgs.msg import JointState
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.cell import load_cell
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
 from edge_vla_control.drivers.protocols import ArmDriver, GripperDriver
@@ -67,10 +68,18 @@ class Robot:
 
         clock = node.get_clock()
         self.feed = JointFeed(profile, parameters.arm, lambda: clock.now().nanoseconds * 1e-9)
-        subscription = node.create_subscription(
-            JointState, JOINT_STATES_TOPIC, self._hear_joints, _JOINT_STATES_QOS
+        # rclpy's cost per message grows with all that a node serves, so these get a bare one.
+        listener = Node(
+            f"{node.get_name()}_joint_states",
+            context=node.context,
+            namespace=node.get_namespace(),
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
         )
-        cleanup.callback(node.destroy_subscription, subscription)
+        topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
+        listener.create_subscription(JointState, topic, self._hear_joints, _JOINT_STATES_QOS)
+        cleanup.enter_context(spinning(listener))
         executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
         hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)
         self.skills = SkillRunner(profile, planning, executor, hand, self.feed)
