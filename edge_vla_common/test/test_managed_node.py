@@ -20,6 +20,7 @@ from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.ros.threads import on_executor
 from edge_vla_interfaces.action import Ground
 from edge_vla_interfaces.msg import Heartbeat
 
@@ -159,3 +160,13 @@ def test_a_silent_server_times_out_and_is_cancelled(rig):
         rig.send("wait", silence_s=0.3)
     assert raised.value.code == ErrorCode.TIMEOUT
     assert eventually(lambda: rig.worker.waiting.is_set() and rig.worker.server.idle)
+
+
+def test_work_for_the_executor_keeps_its_order(rig):
+    queued, order = threading.Event(), []
+    on_executor(rig.node, lambda: queued.wait(10))
+    outcomes = [on_executor(rig.node, lambda n=n: order.append(n)) for n in range(20)]
+    queued.set()
+    for outcome in outcomes:
+        outcome.result(10)
+    assert order == list(range(20))

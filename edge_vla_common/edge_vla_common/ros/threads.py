@@ -7,13 +7,17 @@ a thread with `run_in_thread`, and calls back into ROS with `on_executor`.
 
 import concurrent.futures
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from rclpy.node import Node
 from rclpy.task import Future
 
 ValueT = TypeVar("ValueT")
+
+_WAITING_WORK: "WeakKeyDictionary[Node, deque[Callable[[], None]]]" = WeakKeyDictionary()
 
 
 def _settle(outcome: "concurrent.futures.Future[ValueT]", work: Callable[[], ValueT]) -> None:
@@ -46,7 +50,10 @@ async def run_in_thread(node: Node, work: Callable[[], ValueT]) -> ValueT:
 
 
 def on_executor(node: Node, work: Callable[[], ValueT]) -> "concurrent.futures.Future[ValueT]":
-    """From any thread, have the node's executor run brief work."""
+    """From any thread, have the node's executor run brief work, in the order of these calls."""
     outcome: concurrent.futures.Future[ValueT] = concurrent.futures.Future()
-    node.executor.create_task(lambda: _settle(outcome, work))
+    # rclpy runs its newest task first, so each task takes the oldest work instead of its own.
+    waiting = _WAITING_WORK.setdefault(node, deque())
+    waiting.append(lambda: _settle(outcome, work))
+    node.executor.create_task(lambda: waiting.popleft()())
     return outcome

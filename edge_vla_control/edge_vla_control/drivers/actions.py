@@ -1,7 +1,6 @@
 """Drivers for ros2_control: ``FollowJointTrajectory`` and ``GripperCommand``."""
 
 import importlib
-from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -73,7 +72,6 @@ class _ActionDriver:
         self._type = import_interface("control_msgs.action", type_name)
         self._client = ActionClient(node, self._type, action)
         self._goal: _Goal | None = None
-        self._outbox: deque[Callable[[], None]] = deque()
 
     def waiting_for(self) -> str:
         return "" if self._client.server_is_ready() else f"the action '{self._action}'"
@@ -91,12 +89,7 @@ class _ActionDriver:
 
     def _start(self, message: Any, describe_failure: Callable[[Any], str]) -> None:
         goal = self._goal = _Goal(describe_failure)
-        self._in_turn(lambda: goal.send(self._client, message))
-
-    def _in_turn(self, work: Callable[[], None]) -> None:
-        # rclpy may run its tasks newest first, and a stop must never overtake its motion.
-        self._outbox.append(work)
-        on_executor(self._node, lambda: self._outbox.popleft()())
+        on_executor(self._node, lambda: goal.send(self._client, message))
 
 
 class ActionArm(_ActionDriver):
@@ -115,7 +108,7 @@ class ActionArm(_ActionDriver):
 
     def abandon(self, joints_rad: FloatArray) -> None:
         if self._goal:
-            self._in_turn(self._goal.cancel)
+            on_executor(self._node, self._goal.cancel)
 
 
 class ActionGripper(_ActionDriver):
