@@ -26,7 +26,7 @@ from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from edge_vla_common.camera import Camera
-from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.primitives import image_from_message, intrinsics_from_message
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_sim.bridge_config import bridged_topics
@@ -184,7 +184,7 @@ class TestOneSimulator:
         client.reset(setup)
         client.move("coffee box", (0.5, 0.12))
         assert sample(ros.look(), setup, (0.5, 0.12, 0.06))[1][2] == pytest.approx(0.06, abs=0.002)
-        with pytest.raises(InputError, match="Nothing is named 'tea'"):
+        with pytest.raises(EdgeVlaError, match="Nothing is named 'tea'"):
             client.move("tea", (0.5, 0.0))
 
     def test_a_slippery_gripper_lifts_nothing_and_the_judge_sees_each_fault(self, world):
