@@ -116,7 +116,7 @@ def test_a_question_is_answered_by_the_next_goal(say, answer):
     assert failure(say, "the green one").code is ErrorCode.AMBIGUOUS
     (step,) = say(answer)
     assert (step.object_id, step.target_id) == (BLUE_CUBE, STAR)
-    assert failure(say, answer).code is ErrorCode.UNSUPPORTED
+    assert failure(say, "the right one").code is ErrorCode.UNSUPPORTED
 
 
 def test_an_answer_belongs_to_its_conversation(say, reasoner, scene):

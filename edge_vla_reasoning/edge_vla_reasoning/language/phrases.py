@@ -32,6 +32,12 @@ def describe(phrase: Phrase) -> Description:
     if phrase[0][0] == "DET":
         phrase = phrase[1:]
     head, tail = _split_head(phrase)
+    head = [  # A "blue eyed" cat is not blue, and a "three legged" stool shows no 3.
+        Token(token.text)
+        if token.has(Tag.COLOUR, Tag.NUMBER) and _is_participle(head[i + 1 :])
+        else token
+        for i, token in enumerate(head)
+    ]
     description = Description(text=spell(token for _, token in phrase))
     description, head = _take_numbers(description, head, bool(tail))
     description, head = _take_rankings(description, head)
@@ -39,10 +45,6 @@ def describe(phrase: Phrase) -> Description:
     def has(tag: Tag) -> bool:
         return any(token.has(tag) for token in head)
 
-    head = [  # A "blue eyed" cat is not blue.
-        Token(token.text) if token.has(Tag.COLOUR) and _is_participle(head[i + 1 :]) else token
-        for i, token in enumerate(head)
-    ]
     words = [token for token in head if not token.has(*_MARKERS, Tag.COLOUR, Tag.AND)]
     colours = [token for token in head if token.has(Tag.COLOUR)]
     if len(head) == 1 and colours and colours[0].tags[Tag.COLOUR] == "orange":
