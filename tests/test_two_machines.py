@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -45,8 +46,8 @@ def bytes_sent():
 
 def refusal_of_second_reasoning_node():
     try:
-        for _ in range(5):  # On a loaded machine, discovery can take longer than the check waits.
-            claim_stack(StackOptions(nodes="reasoning"))[0].close()
+        with mock.patch("edge_vla_bringup.domain._DISCOVERY_S", 60):  # For a loaded machine.
+            claim_stack(StackOptions(nodes="reasoning"))
     except EdgeVlaError as error:
         return error.message
     return "not refused"

@@ -34,7 +34,7 @@ _DISCOVERY_SETTINGS = (
     "ROS_SUPER_CLIENT",
 )
 _PREDECESSOR_S = 3.0
-_DISCOVERY_S = 3.5  # Fast DDS announces each participant every 3 s.
+_DISCOVERY_S = 4.0  # Fast DDS announces each participant every 3 s.
 
 
 def current_domain() -> int:
@@ -132,9 +132,9 @@ def _node_elsewhere(options: StackOptions) -> str | None:
         deadline = time.monotonic() + _DISCOVERY_S
         while time.monotonic() < deadline:
             time.sleep(0.1)
-            for name, namespace in node.get_node_names_and_namespaces():
-                if name in options.nodes and namespace.rstrip("/") == options.namespace:
-                    return str(name)
+            for name in options.nodes:  # A node's topics are discovered before its name is.
+                if node.count_publishers(f"{options.namespace}/{name}/transition_event"):
+                    return name
     return None
 
 
