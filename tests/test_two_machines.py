@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -35,6 +36,11 @@ def boot(address):
     run("ip link set lo up")
     run(f"ip address add {address}/24 dev cable")
     run("ip link set cable up")
+    # Fast DDS lists the live interfaces once in a process's life, so both ends must be up first.
+    deadline = time.monotonic() + 60
+    while b"state UP" not in subprocess.check_output(["ip", "link", "show", "cable"], timeout=60):
+        assert time.monotonic() < deadline, "the cable has no carrier"
+        time.sleep(0.1)
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
 
@@ -66,9 +72,9 @@ def workstation(folder):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
         assert other.stdout.readline() == b"on\n"
         run(f"ip link add name cable type veth peer name cable netns {other.pid}")
-        boot("192.0.2.1")
         other.stdin.write(b"plugged in\n")
         other.stdin.flush()
+        boot("192.0.2.1")
         options = StackOptions(nodes="perception,agent,control", scene="numbers")
         with PortableStack(options, folder / "workstation"), Client(connect_timeout_s=60) as robot:
             report = robot.execute(INSTRUCTION).to_json()
