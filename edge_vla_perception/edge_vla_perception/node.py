@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
 from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from edge_vla_common import names
@@ -66,6 +67,12 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         self.create_service(
             Observe, names.OBSERVE_SERVICE, self._serve, callback_group=ReentrantCallbackGroup()
+        )
+        self.create_service(
+            Trigger,
+            names.FORGET_SCENE_SERVICE,
+            self._forget,
+            callback_group=ReentrantCallbackGroup(),
         )
 
     def load(self, parameters: PerceptionParameters) -> None:
@@ -126,6 +133,25 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         except Exception as error:
             failure = as_reportable(self, error)
             response.code, response.message = int(failure.code), failure.message
+        return response
+
+    async def _forget(self, _: Trigger.Request, response: Trigger.Response) -> Any:
+        pipeline = self._pipeline
+
+        def forget() -> None:
+            assert pipeline
+            with pipeline.lock:
+                pipeline.perceiver.forget()
+                pipeline.published = None
+                self._held_ids.clear()
+
+        self._busy_at = time.monotonic()
+        try:
+            self.require_active()
+            await run_in_thread(self, forget)
+            response.success = True
+        except Exception as error:
+            response.message = as_reportable(self, error).message
         return response
 
     def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:

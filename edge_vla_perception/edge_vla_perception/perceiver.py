@@ -69,6 +69,10 @@ class Perceiver:
         self._tracker = Tracker()
         self._last: tuple[_Glance, Scene] | None = None
 
+    def forget(self) -> None:
+        """Start afresh, as for a table that has been cleared and laid anew."""
+        self._tracker, self._last = Tracker(), None
+
     def note_held(self, entity_id: int) -> None:
         """Tell that the gripper has held an entity since the last frame, so it may be anywhere."""
         self._tracker.note_held(entity_id)

@@ -1,9 +1,12 @@
 """The reasoning node: serves ``Ground`` with the model that its parameters name."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from std_srvs.srv import Trigger
 
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
@@ -14,6 +17,7 @@ from edge_vla_common.ros.conversions import scene_from_message, step_to_message
 from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_interfaces.action import Ground
 from edge_vla_interfaces.msg import Scene
 from edge_vla_reasoning.factory import create_reasoner, describe_model
@@ -31,6 +35,11 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         self._scene: Scene | None = None
         self._goals = GoalServer(self, Ground, names.GROUND_ACTION, self._ground, _describe_error)
         self.create_subscription(Scene, names.SCENE_TOPIC, self._hear_scene, qos.LATEST)
+        for name, serve in (
+            (names.FORGET_IMPRESSIONS_SERVICE, self._forget),
+            (names.AWAIT_PREPARATION_SERVICE, self._await_preparation),
+        ):
+            self.create_service(Trigger, name, serve, callback_group=ReentrantCallbackGroup())
 
     def load(self, parameters: ReasoningParameters) -> None:
         self.get_logger().info(f"Model: {describe_model(parameters)}")
@@ -60,6 +69,24 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
     def _offer_scene(self) -> None:
         if self._worker and self._scene is not None:
             self._worker.offer(partial(scene_from_message, self._scene))
+
+    async def _forget(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+        self._scene = None
+        return await self._have_worker(ReasonerWorker.forget)
+
+    async def _await_preparation(
+        self, _: Trigger.Request, __: Trigger.Response
+    ) -> Trigger.Response:
+        return await self._have_worker(ReasonerWorker.await_preparation)
+
+    async def _have_worker(self, do: Callable[[ReasonerWorker], None]) -> Trigger.Response:
+        try:
+            self.require_active()
+            assert self._worker
+            await run_in_thread(self, partial(do, self._worker))
+        except Exception as error:
+            return Trigger.Response(message=as_reportable(self, error).message)
+        return Trigger.Response(success=True)
 
     def _report(self, error: Exception) -> None:
         self.get_logger().warning(f"Cannot prepare the scene: {as_reportable(self, error)}")

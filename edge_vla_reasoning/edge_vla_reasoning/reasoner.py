@@ -31,5 +31,8 @@ class Reasoner(Protocol):
             EdgeVlaError: With a question, a refusal, a fault of the model, or the token's reason.
         """
 
+    def forget(self) -> None:
+        """Drop what was computed for earlier pictures and phrases."""
+
     def close(self) -> None:
         """Release the model."""

@@ -28,6 +28,7 @@ class ReasonerWorker:
         self._closed = False
         self._goals = 0
         self._pending: Callable[[], Scene] | None = None
+        self._prepared = False
         self._preparation = CancelToken()
         self._thread = threading.Thread(target=self._run, name="prepare", daemon=True)
         self._thread.start()
@@ -35,7 +36,7 @@ class ReasonerWorker:
     def offer(self, read_scene: Callable[[], Scene] | None) -> None:
         """Prepare this scene when there is time, in place of any earlier one. None for none."""
         with self._changed:
-            self._pending = read_scene
+            self._pending, self._prepared = read_scene, False
             self._preparation.cancel()
             self._changed.notify_all()
 
@@ -47,6 +48,18 @@ class ReasonerWorker:
             plan = self._reasoner.ground(instruction, scene, cancel, conversation_id)
         cancel.raise_if_cancelled()
         return plan
+
+    def forget(self) -> None:
+        """Drop the scene on offer, and empty the reasoner's caches."""
+        self.offer(None)
+        with self._turn(CancelToken()):
+            self._reasoner.forget()
+
+    def await_preparation(self) -> None:
+        """Wait until a scene has been offered and the latest one is prepared."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._prepared or self._closed, _QUEUE_S):
+                raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_QUEUE_S:g} s.")
 
     def close(self) -> None:
         """Release the model, at once or else as soon as the work that is using it has ended."""
@@ -106,6 +119,6 @@ class ReasonerWorker:
             with self._changed:
                 # Work that a goal interrupted is taken up again after it.
                 if self._pending is read_scene and not cancel.cancelled:
-                    self._pending = None
+                    self._pending, self._prepared = None, True
                 self._release()
         self._reasoner.close()

@@ -36,6 +36,25 @@ class Slow:
         self.events.put("close")
 
 
+def test_a_scene_counts_as_prepared_once_its_work_has_ended():
+    slow = Slow()
+    slow.prepare = lambda scene, cancel: (slow.go.wait(60), slow.events.put(f"prepared {scene}"))
+    slow.forget = lambda: slow.events.put("forget")
+    worker = ReasonerWorker(slow, slow.events.put)
+    for scene in "ab":
+        slow.go.clear()
+        worker.forget()
+        assert slow.next() == "forget"
+        waiter = threading.Thread(
+            target=lambda: (worker.await_preparation(), slow.events.put("idle"))
+        )
+        waiter.start()
+        worker.offer(lambda scene=scene: scene)
+        slow.go.set()
+        assert [slow.next(), slow.next()] == [f"prepared {scene}", "idle"]
+    worker.close()
+
+
 def test_a_goal_interrupts_the_preparation_which_then_resumes():
     slow = Slow()
     worker = ReasonerWorker(slow, slow.events.put)

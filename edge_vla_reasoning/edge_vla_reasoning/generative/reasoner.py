@@ -49,6 +49,9 @@ class GenerativeReasoner:
                     del self._questions[next(iter(self._questions))]
             raise ModelReplyError(error, tuple(grounding.replies)) from error
 
+    def forget(self) -> None:
+        """It keeps nothing of a picture or a phrase. A server's own caches are out of its reach."""
+
     def close(self) -> None:
         self._model.engine.close()
 
