@@ -1,0 +1,127 @@
+"""The benchmark's own calls to perception, reasoning and control, past the agent."""
+
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from std_srvs.srv import Trigger
+
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.plan import Step
+from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.scene import DepthImage, Scene
+from edge_vla_common.skills import Skill, SkillRequest
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.action import Ground, Manipulate
+from edge_vla_interfaces.srv import Observe
+
+_ANSWER_S = 60.0
+_MODEL_S = 600.0
+_HOME_S = 10.0
+_HOME_POLL_S = 0.05
+_TRIGGERS = (
+    names.FORGET_SCENE_SERVICE,
+    names.FORGET_IMPRESSIONS_SERVICE,
+    names.AWAIT_PREPARATION_SERVICE,
+)
+
+
+class Link:
+    """Implements `single_shot.Nodes`, and resets the nodes. ``cancel`` ends any call."""
+
+    def __init__(self, node: Node, base_frame: str) -> None:
+        self.cancel = CancelToken()
+        self._base_frame = base_frame
+        self._stop_count = 0
+        self._first_scene: bytes | None = None
+        self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self._triggers = {name: ServiceCaller(node, Trigger, name) for name in _TRIGGERS}
+        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION)
+        self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
+        # Raw, because only a failure's picture needs it decoded.
+        node.create_subscription(msg.Scene, names.SCENE_TOPIC, self._hear, qos.LATEST, raw=True)
+
+    def empty_hand(self) -> None:
+        """After the simulator's reset, have control see that the arm is home and holds nothing."""
+        deadline = time.monotonic() + _HOME_S
+        while True:
+            result = self._send(SkillRequest(skill=Skill.OPEN))
+            if result.code == ErrorCode.OK and result.arm.at_home and not result.arm.moving:
+                return
+            if time.monotonic() > deadline:
+                raise_for_code(result.code, result.message)
+                raise EdgeVlaError(ErrorCode.NOT_READY, "Control does not see the arm at home.")
+            self.cancel.wait(_HOME_POLL_S)
+
+    def forget_impressions(self) -> None:
+        self._trigger(names.FORGET_IMPRESSIONS_SERVICE)
+
+    def forget_scene(self) -> None:
+        self._trigger(names.FORGET_SCENE_SERVICE)
+        self._first_scene = None
+
+    def await_preparation(self) -> None:
+        self._trigger(names.AWAIT_PREPARATION_SERVICE, _MODEL_S)
+
+    def first_scene(self) -> Scene | None:
+        """What perception first saw after `forget_scene`."""
+        if self._first_scene is None:
+            return None
+        return conversions.scene_from_message(deserialize_message(self._first_scene, msg.Scene))
+
+    def look(self) -> tuple[Scene, DepthImage]:
+        response = self._observe.call(Observe.Request(include_depth=True), _ANSWER_S, self.cancel)
+        raise_for_code(response.code, response.message)
+        depth_m = primitives.image_from_message(response.depth)
+        return conversions.scene_from_message(response.scene), depth_m
+
+    def ground(self, instruction: str, scene: Scene) -> tuple[Step, ...]:
+        goal = Ground.Goal(
+            instruction=instruction,
+            conversation_id=uuid.uuid4().hex,
+            scene=conversions.scene_to_message(scene),
+        )
+        result = self._ground.call(goal, _MODEL_S, self.cancel)
+        raise_for_code(result.code, result.message)
+        return tuple(map(conversions.step_from_message, result.steps))
+
+    def run(self, request: SkillRequest) -> float:
+        result = self._send(request)
+        raise_for_code(result.code, result.message)
+        return float(result.planning_s)
+
+    def _send(self, request: SkillRequest) -> Any:
+        goal = Manipulate.Goal(skill=request.skill.value, stop_count=self._stop_count)
+        if request.scene is not None:
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        if request.tool_to_base is not None:
+            goal.tool_pose.header.frame_id = self._base_frame
+            goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
+        result = self._manipulate.call(goal, _ANSWER_S, self.cancel)
+        self._stop_count = result.arm.stop_count
+        return result
+
+    def _trigger(self, name: str, timeout_s: float = _ANSWER_S) -> None:
+        response = self._triggers[name].call(Trigger.Request(), timeout_s, self.cancel)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def _hear(self, scene: bytes) -> None:
+        self._first_scene = self._first_scene or scene
+
+
+@contextmanager
+def open_link(base_frame: str) -> Iterator[Link]:
+    with private_context() as context:
+        node = Node("edge_vla_bench", context=context, start_parameter_services=False)
+        link = Link(node, base_frame)
+        with spinning(node):
+            yield link

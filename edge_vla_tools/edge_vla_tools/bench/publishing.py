@@ -1,0 +1,57 @@
+"""From run folders to ``summary.json``, ``report.html`` and a table on the terminal."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge_vla_tools.bench.folder import read_run, replace_text
+from edge_vla_tools.bench.record import TrialRecord
+from edge_vla_tools.bench.report.labels import contender_labels, seconds
+from edge_vla_tools.bench.report.page import render_page
+from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, Tally, merge, summarise
+
+SUMMARY_FILE = "summary.json"
+REPORT_FILE = "report.html"
+
+
+def read_runs(folders: Sequence[Path]) -> list[TrialRecord]:
+    """The trials of several folders, each once, with the paths of their pictures made absolute."""
+    return merge(_located(record, folder) for folder in folders for record in read_run(folder))
+
+
+def publish(records: Sequence[TrialRecord], out: Path) -> None:
+    replace_text(out / SUMMARY_FILE, json.dumps(summarise(records), indent=2) + "\n")
+    replace_text(out / REPORT_FILE, render_page(records))
+
+
+def text_table(records: Sequence[TrialRecord]) -> str:
+    rows = [("suite", "condition", "method", "success", "false done", "wrong", "cycle", "floor")]
+    labels = contender_labels(records)
+    for (suite, _), of_suite in Tally(records).by_suite().items():
+        for condition, of_condition in of_suite.by_condition().items():
+            rows += [
+                (
+                    suite,
+                    condition,
+                    labels[contender],
+                    f"{tally.successes}/{tally.trials}",
+                    str(tally.false_done),
+                    str(tally.wrong_moves),
+                    seconds(tally.median_cycle_s),
+                    seconds(tally.median_floor_s),
+                )
+                for contender, tally in of_condition.by_contender().items()
+            ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    if any(each.category == PERSON for each in records):
+        lines.append(PERSON_NOTE)
+    return "\n".join(lines)
+
+
+def _located(record: TrialRecord, folder: Path) -> TrialRecord:
+    """A folder from elsewhere must not get this machine's other files into a page."""
+    folder = folder.resolve()
+    paths = {name: (folder / path).resolve() for name, path in record.pictures.items()}
+    inside = {name: str(path) for name, path in paths.items() if path.is_relative_to(folder)}
+    return record.model_copy(update={"pictures": inside})

@@ -1,0 +1,115 @@
+"""Running the trials that a folder still lacks."""
+
+import itertools
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from edge_vla_bringup.options import StackOptions
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene import Picture
+from edge_vla_description.profile import RobotProfile
+from edge_vla_perception.annotation import save_picture
+from edge_vla_sim.conditions import Draw
+from edge_vla_tools.bench.floors import Floors
+from edge_vla_tools.bench.folder import PICTURES_FOLDER, RunFolder, writing
+from edge_vla_tools.bench.identity import describe_hardware
+from edge_vla_tools.bench.progress import RunProgress
+from edge_vla_tools.bench.record import Reported, Settings, TrialKey, TrialRecord
+from edge_vla_tools.bench.scoring import score
+from edge_vla_tools.bench.session import Session, start_session
+from edge_vla_tools.bench.trials import Trial, values_drawn
+
+
+@dataclass(kw_only=True)
+class Runner:
+    """Starts the stack once, and again after each breakdown."""
+
+    folder: RunFolder
+    settings: Settings
+    options: StackOptions
+    robot: RobotProfile
+    timeout_s: float
+    _drawn_ahead: dict[TrialKey, Draw] = field(default_factory=dict)
+    _model_answers: bool = False
+
+    def run(self, trials: Sequence[Trial]) -> None:
+        finished = {record.key: record for record in self.folder.records}
+        pending = deque(trial for trial in trials if trial.key not in finished)
+        if not pending:
+            return
+        # A scene that has no room for a condition is refused now, and not an hour into the run.
+        self._drawn_ahead = {
+            trial.key: self._draw(trial) for trial in pending if trial.repeat == pending[0].repeat
+        }
+        floors = Floors(self.robot)
+        earlier = [finished[trial.key] for trial in trials if trial.key in finished]
+        with RunProgress(len(trials), earlier) as progress:
+            while pending:
+                log_dir = self._new_log_dir()
+                progress.tell(f"Starting the stack for {len(pending)} trials. Logs: {log_dir}")
+                with start_session(self.options, self.robot, log_dir) as session:
+                    is_sound = True
+                    while pending and is_sound:
+                        record, is_sound = self._run_trial(pending.popleft(), session, floors)
+                        self.folder.add(record)
+                        progress.add(record)
+
+    def _run_trial(
+        self, trial: Trial, session: Session, floors: Floors
+    ) -> tuple[TrialRecord, bool]:
+        """Its record, and whether the session can go on."""
+        draw = self._drawn_ahead.pop(trial.key, None) or self._draw(trial)
+        attempt = session.attempt(trial, draw.setup, self.settings.pace, self.timeout_s)
+        self._check_model(attempt.result.code, attempt.result.message)
+        verdict = score(trial.task, attempt.result, attempt.verdict, attempt.breakdown)
+        result = attempt.result.to_json()
+        record = TrialRecord(
+            **dict(self.settings),
+            scene=trial.scene.name,
+            task_index=trial.task_index,
+            task=trial.task.instruction,
+            category=trial.task.category,
+            condition=trial.condition,
+            method=trial.method,
+            repeat=trial.repeat,
+            drawn=values_drawn(trial.scene, draw.setup),
+            rejected_draws=draw.rejected,
+            result=Reported.model_validate(result),
+            verdict=verdict,
+            timings=result["timings"],
+            cycle_s=attempt.cycle_s and round(attempt.cycle_s, 4),
+            floor_s=floors.floor_s(draw.setup.scene, trial.task),
+            setup_s=round(attempt.setup_s, 3),
+            startup_s=round(session.startup_s, 3),
+            hardware=describe_hardware(),
+            finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            pictures={} if verdict.success else self._save(trial, session.pictures(attempt)),
+        )
+        return record, not attempt.breakdown
+
+    def _draw(self, trial: Trial) -> Draw:
+        return trial.draw(self.settings.seed, self.robot.gripper)
+
+    def _check_model(self, code: ErrorCode, message: str) -> None:
+        """A server that dies fails one trial. One that is not there would fail them all."""
+        answered, self._model_answers = self._model_answers, code is not ErrorCode.MODEL_UNAVAILABLE
+        if not (answered or self._model_answers):
+            raise EdgeVlaError(code, f"{message} Then run the same command again to resume.")
+
+    def _save(self, trial: Trial, pictures: dict[str, Picture]) -> dict[str, str]:
+        scene = "".join(each if each.isalnum() else "_" for each in trial.scene.name[:40])
+        stem = "-".join(map(str, (len(self.folder.records) + 1, scene, trial.condition)))
+        paths = {name: f"{PICTURES_FOLDER}/{stem}-{name}.jpg" for name in pictures}
+        with writing(self.folder.path):
+            (self.folder.path / PICTURES_FOLDER).mkdir(exist_ok=True)
+        for name, picture in pictures.items():
+            save_picture(self.folder.path / paths[name], picture)
+        return paths
+
+    def _new_log_dir(self) -> Path:
+        """One for each start, so that the logs of a crash outlive the restart."""
+        paths = (self.folder.path / "logs" / str(number) for number in itertools.count(1))
+        return next(path for path in paths if not path.exists())

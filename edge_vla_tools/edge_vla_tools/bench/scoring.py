@@ -1,0 +1,39 @@
+"""From what the method said and what the judge saw to a trial's score."""
+
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.result import InstructionResult, Outcome
+from edge_vla_sim.judge.verdict import Verdict
+from edge_vla_sim.scene import SceneTask
+from edge_vla_tools.bench.record import Cause, Judged
+
+BREAKDOWN = "breakdown"
+"""The fault of a trial in which the stack or the simulator crashed or hung."""
+
+_TIME_OUTS = (ErrorCode.TIMEOUT, ErrorCode.MODEL_TIMEOUT)
+
+
+def score(
+    task: SceneTask, result: InstructionResult, verdict: Verdict | None, breakdown: str = ""
+) -> Judged:
+    """``verdict`` is None only after a breakdown that left the judge blind."""
+    causes = [Cause(fault=BREAKDOWN, message=breakdown)] if breakdown else []
+    if not breakdown and _gave_up(task, result):
+        causes.append(Cause(fault=result.code.name.lower(), message=result.message))
+    if verdict:
+        causes += [Cause(fault=each.fault.value, message=each.message) for each in verdict.causes]
+    return Judged(
+        success=not causes,
+        false_done=result.outcome is Outcome.DONE and verdict is not None and not verdict.success,
+        wrong_move=verdict is not None and verdict.wrong_move,
+        causes=tuple(causes),
+    )
+
+
+def _gave_up(task: SceneTask, result: InstructionResult) -> bool:
+    """Whether the result alone fails the trial, whatever the table looks like."""
+    if result.code in _TIME_OUTS or result.outcome is Outcome.CANCELLED:
+        return True
+    if task.goals:
+        return result.outcome in (Outcome.QUESTION, Outcome.REFUSED)
+    # An arm that stays still because of a fault has not declined anything.
+    return result.outcome is Outcome.FAILED

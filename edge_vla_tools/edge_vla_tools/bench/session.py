@@ -1,0 +1,172 @@
+"""One running stack, in which trial after trial is set up, attempted and judged."""
+
+import contextlib
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from edge_vla_agent.client import Client
+from edge_vla_bringup.domain import private_domain
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.runner import PortableStack
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.result import InstructionResult
+from edge_vla_common.scene import Picture
+from edge_vla_description.profile import RobotProfile
+from edge_vla_perception.annotation import annotate
+from edge_vla_sim.client import SimulatorClient
+from edge_vla_sim.judge.verdict import Verdict
+from edge_vla_sim.judge.watcher import TaskWatcher
+from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_tools.bench.choices import SINGLE_SHOT, Pace
+from edge_vla_tools.bench.link import Link, open_link
+from edge_vla_tools.bench.single_shot import SingleShot
+from edge_vla_tools.bench.trials import Trial
+
+ValueT = TypeVar("ValueT")
+
+_CHECK_PERIOD_S = 0.1
+_CHORE_S = 180.0
+_LAST_WORDS_S = 1.0
+# A goal that ends with one of these was let down by a process, and the next would be too.
+_BREAKDOWNS = {
+    ErrorCode.INTERNAL_ERROR,
+    ErrorCode.STOPPED,
+    ErrorCode.BUSY,
+    ErrorCode.NOT_READY,
+    ErrorCode.TIMEOUT,
+    ErrorCode.STALE_CAMERA,
+    ErrorCode.STALE_JOINT_STATES,
+}
+
+
+@dataclass
+class Attempt:
+    """How a trial went. After a ``breakdown`` the session cannot be used again."""
+
+    result: InstructionResult = field(init=False)
+    verdict: Verdict | None = None
+    setup_s: float = 0.0
+    cycle_s: float | None = None
+    breakdown: str = ""
+
+
+@dataclass(kw_only=True)
+class Session:
+    """Get it from `start_session`."""
+
+    stack: PortableStack
+    client: Client
+    link: Link
+    simulator: SimulatorClient
+    robot: RobotProfile
+    startup_s: float
+
+    def attempt(self, trial: Trial, setup: WorldSetup, pace: Pace, timeout_s: float) -> Attempt:
+        """A crash or a hang ends the attempt, and is told in it."""
+        attempt, started_at = Attempt(), time.monotonic()
+        result = None
+        try:
+            with contextlib.ExitStack() as watching:
+                self._supervise("The set-up", lambda: self._set_up(setup, pace))
+                watcher = TaskWatcher(setup.scene, trial.task, self.robot)
+                watching.push(watcher)
+                self._supervise("The judge's start", watcher.__enter__)
+                sent_at = time.monotonic()
+                attempt.setup_s = sent_at - started_at
+                result = self._supervise("The goal", lambda: self._execute(trial), timeout_s)
+                if pace is not Pace.FAST:
+                    attempt.cycle_s = time.monotonic() - sent_at
+                attempt.verdict = self._supervise("The verdict", watcher.verdict)
+            if result.code in _BREAKDOWNS:
+                raise EdgeVlaError(result.code, result.message)
+        except EdgeVlaError as symptom:
+            error = self._cause_of(symptom)
+            attempt.breakdown = error.message
+            result = result or InstructionResult.of_error(trial.task.instruction, error)
+        attempt.result = result
+        return attempt
+
+    def pictures(self, attempt: Attempt) -> dict[str, Picture]:
+        """What the stack saw and chose, and how it left the table, as far as it can show them."""
+        pictures = {}
+        if first := self.link.first_scene():
+            pictures["before"] = annotate(first, attempt.result.steps)
+        if not attempt.breakdown:
+            with contextlib.suppress(EdgeVlaError):
+                last, _ = self._supervise("The last look", self.link.look)
+                pictures["after"] = annotate(last)
+        return pictures
+
+    def _set_up(self, setup: WorldSetup, pace: Pace) -> None:
+        self.simulator.reset(setup)
+        self.link.empty_hand()
+        if pace is not Pace.FAST:
+            self.link.forget_impressions()
+        self.link.forget_scene()
+        if pace is Pace.IDLE:
+            try:
+                self.link.look()
+            except EdgeVlaError as error:
+                if error.code in _BREAKDOWNS:
+                    raise
+                return  # Perception refuses this table, and will tell the goal the same.
+            self.link.await_preparation()
+
+    def _execute(self, trial: Trial) -> InstructionResult:
+        if trial.method == SINGLE_SHOT:
+            return SingleShot(self.link).execute(trial.task.instruction)
+        # In a conversation of its own, it cannot be taken for the answer to an earlier question.
+        return self.client.execute(trial.task.instruction, conversation_id=uuid.uuid4().hex)
+
+    def _supervise(
+        self, what: str, work: Callable[[], ValueT], timeout_s: float = _CHORE_S
+    ) -> ValueT:
+        """Do blocking work, but abandon it as soon as the stack dies or the time is up."""
+        outcome: Future[ValueT] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        deadline = time.monotonic() + timeout_s
+        while not wait([outcome], _CHECK_PERIOD_S).done:
+            self.stack.check()
+            if time.monotonic() > deadline:
+                raise EdgeVlaError(ErrorCode.TIMEOUT, f"{what} took over {timeout_s:g} s.")
+        return outcome.result()
+
+    def _cause_of(self, symptom: EdgeVlaError) -> EdgeVlaError:
+        """The death of a process is noticed a moment after its effects, and explains more."""
+        try:
+            self.stack.wait(_LAST_WORDS_S)
+        except EdgeVlaError as cause:
+            return cause
+        return symptom
+
+
+@contextlib.contextmanager
+def start_session(options: StackOptions, robot: RobotProfile, log_dir: Path) -> Iterator[Session]:
+    started_at = time.monotonic()
+    with private_domain(), PortableStack(options, log_dir) as stack:
+        startup_s = time.monotonic() - started_at
+        with Client() as client, open_link(robot.base_frame) as link, SimulatorClient() as sim:
+            try:
+                yield Session(
+                    stack=stack,
+                    client=client,
+                    link=link,
+                    simulator=sim,
+                    robot=robot,
+                    startup_s=startup_s,
+                )
+            finally:
+                link.cancel.cancel()
