@@ -1,5 +1,6 @@
 """What a scene file holds: cards, objects and tasks, in metres in the base frame."""
 
+import math
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,6 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from edge_vla_common.files import StrictModel
+from edge_vla_common.geometry import Transform, transform_from_rpy
+from edge_vla_sim.cell import LOOKING_DOWN
 
 BIN_WALL_M = 0.005
 
@@ -35,6 +38,7 @@ class Thing(StrictModel):
     yaw_deg: float = 0.0
     color: Color | None = None
     text: Annotated[str, Field(max_length=200)] | None = None
+    font: Literal["sans-bold", "serif", "serif-bold", "mono", "mono-bold"] = "sans-bold"
     image: Path | None = None
     emoji: Name | None = None
     logo: Name | None = None
@@ -158,6 +162,47 @@ class SceneTask(StrictModel):
         return frozenset(moved.union(self.may_move))
 
 
+class CameraMount(StrictModel):
+    """How far the camera is from its nominal pose.
+
+    The shift is in the base frame. Positive pitch turns the view towards the robot, roll turns it
+    about the base's x, and yaw about the base's z.
+    """
+
+    shift_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    roll_deg: float = 0.0
+    pitch_deg: float = 0.0
+    yaw_deg: float = 0.0
+
+    @property
+    def optical_to_base(self) -> Transform:
+        angles = [math.radians(each) for each in (self.roll_deg, self.pitch_deg, self.yaw_deg)]
+        pose = transform_from_rpy(LOOKING_DOWN[:3, 3] + self.shift_m, angles)
+        pose[:3, :3] = pose[:3, :3] @ LOOKING_DOWN[:3, :3]
+        return pose
+
+
+class GripperCard(StrictModel):
+    """A square print that moves with the tool and touches nothing, such as a calibration marker.
+
+    ``pattern`` is rows of ``#`` for black and ``.`` for white. The pose is in the tool's frame, and
+    the print faces along its own z.
+    """
+
+    pattern: tuple[Annotated[str, Field(pattern=r"^[#.]+$")], ...] = Field(
+        min_length=1, max_length=64
+    )
+    size: _Length = 0.1
+    at: tuple[float, float, float]
+    rpy_deg: tuple[float, float, float] = (180.0, 0.0, 0.0)
+
+    @model_validator(mode="after")
+    def _check_square(self) -> "GripperCard":
+        if any(len(row) != len(self.pattern) for row in self.pattern):
+            raise ValueError("give the pattern as many rows as each row has cells")
+        return self
+
+
 class SimScene(StrictModel):
     """A table's contents and the tasks to be done on it."""
 
@@ -166,6 +211,8 @@ class SimScene(StrictModel):
     cards: tuple[Card, ...] = Field(default=(), max_length=100)
     objects: tuple[SceneObject, ...] = Field(default=(), max_length=100)
     tasks: tuple[SceneTask, ...] = ()
+    camera: CameraMount = CameraMount()
+    gripper_card: GripperCard | None = None
 
     @field_validator("format")
     @classmethod

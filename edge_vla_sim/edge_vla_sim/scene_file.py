@@ -14,7 +14,10 @@ from edge_vla_sim.scene import SceneTask, SimScene
 
 BUILT_IN_FOLDER = Path(__file__).parent / "scenes"
 SHOWCASE = "showcase"
-SUITES = {"rt2-sim24": ("glyphs", "pictures", "shapes", "numbers", "logos", "names", "faces")}
+SUITES: dict[str, tuple[str | Path, ...]] = {
+    "rt2-sim24": ("glyphs", "pictures", "shapes", "numbers", "logos", "names", "faces"),
+    "unseen": tuple(sorted((BUILT_IN_FOLDER / "unseen").glob("*.yaml"))),
+}
 
 
 class _TextLoader(yaml.SafeLoader):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_sim.art.fonts import TEXT_FONT, font_path
+from edge_vla_sim.art.fonts import TEXT_FONTS, font_path
 from edge_vla_sim.art.textures import draw_face
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.gazebo.things import thing_model
@@ -107,7 +107,7 @@ def test_any_kind_of_picture_is_printed(load, tmp_path, mode, value, suffix, exp
 
 def test_long_text_stays_inside_the_card():
     try:
-        font_path(TEXT_FONT)
+        font_path(TEXT_FONTS["sans-bold"])
     except ConfigurationError as error:
         pytest.skip(error.message)
     card = Card(name="c", at=(0.4, 0), text="several quite long words on one small card")

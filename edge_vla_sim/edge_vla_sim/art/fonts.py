@@ -7,7 +7,13 @@ from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
 
-TEXT_FONT = "DejaVuSans-Bold.ttf"
+TEXT_FONTS = {
+    "sans-bold": "DejaVuSans-Bold.ttf",
+    "serif": "DejaVuSerif.ttf",
+    "serif-bold": "DejaVuSerif-Bold.ttf",
+    "mono": "DejaVuSansMono.ttf",
+    "mono-bold": "DejaVuSansMono-Bold.ttf",
+}
 EMOJI_FONT = "NotoColorEmoji.ttf"
 
 

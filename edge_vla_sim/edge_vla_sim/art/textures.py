@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_sim.art.fonts import TEXT_FONT, font_path
+from edge_vla_sim.art.fonts import TEXT_FONTS, font_path
 from edge_vla_sim.art.pictures import picture_of
 from edge_vla_sim.cache import cache_folder
 from edge_vla_sim.scene import Color, Thing
@@ -20,7 +20,7 @@ _WHITE: Color = (1.0, 1.0, 1.0)
 _LONG_SIDE_PX = 256
 _MARGIN = 0.08
 _CAPTION_HEIGHT = 0.36
-_LOOK = {"color", "text", "emoji", "logo", "portrait"}
+_LOOK = {"color", "text", "font", "emoji", "logo", "portrait"}
 
 
 def face_texture(thing: Thing, width_m: float, height_m: float) -> Path:
@@ -30,6 +30,14 @@ def face_texture(thing: Thing, width_m: float, height_m: float) -> Path:
     look = thing.model_dump_json(include=_LOOK) + str(size)
     image = thing.image.read_bytes() if thing.image and thing.image.is_file() else b""
     return _cached(look.encode() + image, lambda: draw_face(thing, size))
+
+
+def pattern_texture(rows: tuple[str, ...]) -> Path:
+    """A square of black (``#``) and white cells."""
+    cells = np.array([[0 if cell == "#" else 255 for cell in row] for row in rows], np.uint8)
+    cell_px = 2 * _LONG_SIDE_PX // len(rows)
+    pixels = cells.repeat(cell_px, axis=0).repeat(cell_px, axis=1)
+    return _cached("".join(rows).encode(), lambda: Image.fromarray(pixels).convert("RGB"))
 
 
 def wood_texture() -> Path:
@@ -51,7 +59,8 @@ def draw_face(thing: Thing, size_px: tuple[int, int]) -> Image.Image:
         top += room + margin // 2
     if thing.text:
         is_light = np.dot(background, (0.3, 0.59, 0.11)) > 0.5
-        _print(face, thing.text, (margin, top, width - margin, bottom), is_light)
+        font_file = font_path(TEXT_FONTS[thing.font])
+        _print(face, thing.text, font_file, (margin, top, width - margin, bottom), is_light)
     return face
 
 
@@ -71,12 +80,14 @@ def _edge_color(picture: Image.Image | None) -> Color:
     return (red, green, blue) if alpha > 0.5 else _WHITE
 
 
-def _print(face: Image.Image, text: str, area: tuple[int, int, int, int], dark: bool) -> None:
+def _print(
+    face: Image.Image, text: str, font_file: str, area: tuple[int, int, int, int], dark: bool
+) -> None:
     """Centre text in an area, with the line breaks that let it be largest."""
     left, top, right, bottom = area
     draw = ImageDraw.Draw(face)
     trial_px = 100
-    trial_font = ImageFont.truetype(font_path(TEXT_FONT), trial_px)
+    trial_font = ImageFont.truetype(font_file, trial_px)
 
     def scale_of(lines: str) -> float:
         x0, y0, x1, y1 = draw.multiline_textbbox((0, 0), lines, trial_font)
@@ -87,7 +98,7 @@ def _print(face: Image.Image, text: str, area: tuple[int, int, int, int], dark: 
     )
     lines = text if "\n" in text else max(wrappings, key=scale_of)
     size_px = min(trial_px * scale_of(lines), 0.85 * face.height)
-    font = ImageFont.truetype(font_path(TEXT_FONT), max(1, int(size_px)))
+    font = ImageFont.truetype(font_file, max(1, int(size_px)))
     x0, y0, x1, y1 = draw.multiline_textbbox((0, 0), lines, font, align="center")
     corner = (int(left + right - x0 - x1) // 2, int(top + bottom - y0 - y1) // 2)
     draw.multiline_text(corner, lines, "#111" if dark else "#fff8ea", font, align="center")

@@ -1,0 +1,59 @@
+"""The suite `unseen` is possible, and nothing that is tuned or tested knows its content."""
+
+import re
+from pathlib import Path
+
+from edge_vla_description.profile import load_robot_profile
+from edge_vla_sim.feasibility import why_impossible
+from edge_vla_sim.scene_file import built_in_scenes, load_scene, load_suite
+from edge_vla_sim.world_setup import WorldSetup
+
+ROOT = Path(__file__).parents[1]
+SCENES = load_suite("unseen")
+THINGS = [thing for scene in SCENES for thing in scene.things.values()]
+OTHERS = [thing for name in built_in_scenes() for thing in load_scene(name).things.values()]
+# The model's list of everyday names is no knowledge of any task.
+EXEMPT = re.compile(r"scenes/unseen/|/vocabulary\.txt$")
+
+
+def files_of(*folders):
+    paths = (path for folder in folders for path in ROOT.glob(f"{folder}/**/*"))
+    return {
+        str(path.relative_to(ROOT)): path.read_text(encoding="utf-8").casefold()
+        for path in paths
+        if path.suffix in (".py", ".yaml", ".txt", ".lark") and not EXEMPT.search(str(path))
+    }
+
+
+def mentions(words, files):
+    pattern = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, words))})s?(?!\w|\.\d)")
+    return {(name, word) for name, text in files.items() for word in pattern.findall(text)}
+
+
+def test_every_task_is_possible():
+    gripper = load_robot_profile("ur5").gripper
+    tasks = [(scene, task) for scene in SCENES for task in scene.tasks]
+    assert len(tasks) >= 44
+    for scene, task in tasks:
+        assert why_impossible(WorldSetup(scene=scene), task, gripper) is None, task.instruction
+
+
+def test_its_pictures_texts_and_fonts_are_in_no_other_scene():
+    def looks(things):
+        printed = {each for thing in things for each in (thing.emoji, thing.logo, thing.text)}
+        return (printed | {thing.font for thing in things if thing.text}) - {None}
+
+    assert not looks(THINGS) & looks(OTHERS)
+
+
+def test_its_names_appear_nowhere_else():
+    words = {word for thing in THINGS for word in thing.name.casefold().split()}
+    names = {word for word in words if word.isalpha() and len(word) > 3}
+    assert not mentions(names, files_of("edge_vla_*", "tests", "models"))
+
+
+def test_its_numbers_are_unknown_to_reasoning():
+    texts = [thing.name for thing in THINGS]
+    texts += [task.instruction for scene in SCENES for task in scene.tasks]
+    numbers = set(re.findall(r"\d+", " ".join(texts)))
+    assert not mentions(numbers, files_of("edge_vla_reasoning", "edge_vla_sim/*/scenes"))
