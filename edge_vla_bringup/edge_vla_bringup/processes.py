@@ -29,6 +29,9 @@ _GRACE_S = 10.0
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0
 _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
+# OpenMP's idle threads spin after every product of matrices, on cores that other processes need.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +64,9 @@ class Process:
 
     def added_environment(self) -> dict[str, str]:
         """What to add to the environment, in the process that starts its guardian."""
+        tuning = _MODEL_THREADS if self.name == names.REASONING_NODE else _ONE_THREAD
         return {
+            **{name: os.environ.get(name, value) for name, value in tuning.items()},
             **self.environment,
             "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
             "PYTHONSAFEPATH": "1",  # A user's random.py in the working folder is not our module.
