@@ -1,14 +1,17 @@
 """A robot profile as a Gazebo model, with its controllers and the judge's contact sensors."""
 
 import copy
+import math
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_description.profile import RobotProfile
+from edge_vla_sim.art.textures import pattern_texture
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.process import urdf_to_sdf
-from edge_vla_sim.gazebo.sdf import element, plugin
+from edge_vla_sim.gazebo.sdf import element, plugin, printed
+from edge_vla_sim.scene import GripperCard
 from edge_vla_sim.world_setup import GripperScales
 
 ROBOT_MODEL = "robot"
@@ -41,7 +44,9 @@ def convert_robot(profile: RobotProfile, folder: Path) -> ET.Element:
     return model
 
 
-def robot_model(converted: ET.Element, profile: RobotProfile, scales: GripperScales) -> ET.Element:
+def robot_model(
+    converted: ET.Element, profile: RobotProfile, scales: GripperScales, card: GripperCard | None
+) -> ET.Element:
     model = copy.deepcopy(converted)
     model.set("name", ROBOT_MODEL)
     model.append(element("joint", "mount", parent="world", child=profile.base_frame))
@@ -53,6 +58,8 @@ def robot_model(converted: ET.Element, profile: RobotProfile, scales: GripperSca
         _add_contact_sensor(link)
     model.append(_arm_controller(model, profile))
     _add_gripper_drive(model, profile, scales)
+    if card:
+        _add_card(model, profile, card)
     joints = [_value("joint_name", name) for name in profile.joint_names + profile.gripper.joints]
     model.append(plugin("JointStatePublisher", *joints, topic=topics.EVERY_JOINT_STATE))
     return model
@@ -60,6 +67,22 @@ def robot_model(converted: ET.Element, profile: RobotProfile, scales: GripperSca
 
 def contact_topic(link: str) -> str:
     return f"{topics.CONTACTS}/{link.encode().hex()}"
+
+
+def _add_card(model: ET.Element, profile: RobotProfile, card: GripperCard) -> None:
+    joint = _named(model, "joint", profile.joint_names[-1])
+    assert joint is not None
+    link = _named(model, "link", joint.findtext("child", ""))
+    assert link is not None
+    visual = element(
+        "visual",
+        "gripper_card",
+        pose=(*card.at, *map(math.radians, card.rpy_deg)),
+        geometry={"plane": {"normal": (0, 0, 1), "size": (card.size, card.size)}},
+        material=printed(pattern_texture(card.pattern)),
+    )
+    visual[0].set("relative_to", profile.tool_frame)
+    link.append(visual)
 
 
 def _add_contact_sensor(link: ET.Element) -> None:

@@ -23,6 +23,7 @@ from edge_vla_sim.gazebo.things import model_name, thing_model
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
 from edge_vla_sim.layout import Body, lay_out, stand
+from edge_vla_sim.scene import GripperCard
 from edge_vla_sim.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
@@ -54,6 +55,7 @@ class Stage:
         self._cameras = cameras
         self._generations = itertools.count()
         self._scales: GripperScales | None = None
+        self._card: GripperCard | None = None
         self._things: dict[str, tuple[str, Body]] = {}
         opened = profile.gripper.position_for(profile.gripper.max_opening_m)
         self._home = {joint.name: joint.home_rad for joint in profile.joints}
@@ -71,7 +73,7 @@ class Stage:
         self._relay.close_camera()
         self._remove(model for model, _ in self._things.values())
         self._things = things
-        self._bring_robot_home(setup.gripper)
+        self._bring_robot_home(setup.gripper, setup.scene.gripper_card)
         self._spawn(models)
         self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
         self._set_lights(lights(setup.lighting))
@@ -93,30 +95,31 @@ class Stage:
             lambda: math.dist(WorldState(self._services).models[model][:2, 3], at_m) < 0.02,
         )
 
-    def _bring_robot_home(self, scales: GripperScales) -> None:
-        if scales == self._scales and self._is_home():
+    def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
+        is_same = (scales, card) == (self._scales, self._card)
+        if is_same and self._is_home():
             self._command_home()  # A motion may have been about to start.
             return
         self._services.call("control", message("WorldControl", pause=True))
-        if scales != self._scales:
-            self._replace_robot(scales)
+        if not is_same:
+            self._replace_robot(scales, card)
         self._command_home()
         joints = {joint.id: self._home[joint.name] for joint in self._relay.joint_state.joint}
         set_joint_positions(self._services, joints)
         self._services.call("control", message("WorldControl", pause=False))
         self._wait("bring the arm home", self._is_home)
 
-    def _replace_robot(self, scales: GripperScales) -> None:
+    def _replace_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
         """Friction and gains are read only when a model is made."""
         old = self._relay.joint_state
         if old is not None:
             self._remove([ROBOT_MODEL])
-        self._spawn([robot_model(self._converted_robot, self._profile, scales)])
+        self._spawn([robot_model(self._converted_robot, self._profile, scales, card)])
         self._wait(
             "report the robot's joints",
             lambda: (new := self._relay.joint_state) is not None and (not old or new.id != old.id),
         )
-        self._scales = scales
+        self._scales, self._card = scales, card
 
     def _command_home(self) -> None:
         point = {"positions": self._profile.home_rad, "velocities": [0] * len(self._profile.joints)}
