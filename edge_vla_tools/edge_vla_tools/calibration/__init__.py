@@ -1,0 +1,1 @@
+"""Finding the camera and the table by watching a marker on the gripper."""

@@ -1,0 +1,165 @@
+"""The marker, four ArUco squares on one card: drawing it, and finding it in a frame.
+
+The marker's frame has its origin in the middle, x rightwards, y upwards and z out of the print.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.geometry import FloatArray, Transform, make_transform
+from edge_vla_perception.frame import Frame
+
+SIDE_M = 0.1
+_CELLS, _SQUARE_CELLS = 16, 6
+# Each square's id, and the column and row of its top left cell.
+_SQUARES = {20: (1, 1), 21: (9, 1), 22: (1, 9), 23: (9, 9)}
+_CLOCKWISE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+_CORNER_CELLS = np.vstack([at + _SQUARE_CELLS * _CLOCKWISE for at in _SQUARES.values()])
+CORNERS_M = np.column_stack(
+    [(_CORNER_CELLS / _CELLS - 0.5) * (SIDE_M, -SIDE_M), np.zeros(len(_CORNER_CELLS))]
+)
+"""The squares' corners in the marker's frame, if it is printed at its true size."""
+
+_MIN_SQUARES = 3
+_MAX_BEND_CELLS = 0.25
+_PAGE_MM, _PX_PER_MM = (210, 297), 16
+_PNG_CELL_PX = 16
+_ADVICE = (
+    "Edge-VLA calibration marker",
+    "Cut along the line, and glue the marker to flat, stiff card.",
+    "Fix it to the gripper so that it cannot shift, facing the camera.",
+    "The size need not be exact. At 100%, the bar is 100 mm long.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The marker in one frame.
+
+    Attributes:
+        corners_px: In the order of `CORNERS_M`, and NaN where hidden.
+        marker_to_optical: A first guess, from this frame alone.
+        depth_m: What the depth image gives for the marker's middle, or NaN.
+    """
+
+    corners_px: FloatArray
+    marker_to_optical: Transform
+    depth_m: float
+
+
+def draw_marker(cell_px: int) -> NDArray[np.uint8]:
+    """The card in grey levels, with its white margin."""
+    aruco, dictionary = _aruco()
+    draw = getattr(aruco, "generateImageMarker", None) or aruco.drawMarker  # Renamed in 4.7.
+    cells = np.full((_CELLS, _CELLS), 255, np.uint8)
+    for square_id, (x, y) in _SQUARES.items():
+        square = draw(dictionary, square_id, _SQUARE_CELLS * 8)[4::8, 4::8]
+        cells[y : y + _SQUARE_CELLS, x : x + _SQUARE_CELLS] = square
+    return cells.repeat(cell_px, axis=0).repeat(cell_px, axis=1)
+
+
+def save_marker(path: Path) -> None:
+    """Write a new file: an A4 page at true size as PDF, or the card alone as PNG."""
+    kind = path.suffix.lower()
+    if kind not in (".pdf", ".png"):
+        raise InputError(f"Cannot write the marker as {path}. End the name in .pdf or .png.")
+    picture = Image.fromarray(_draw_page() > 127 if kind == ".pdf" else draw_marker(_PNG_CELL_PX))
+    try:
+        with path.open("xb") as file:
+            picture.save(file, kind[1:], resolution=_PX_PER_MM * 25.4)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
+
+
+def find_marker(frame: Frame) -> Detection | None:
+    """None unless most of one flat marker is in plain view."""
+    grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
+    corners_px = _find_corners(grey)
+    seen = np.isfinite(corners_px[:, 0])
+    if seen.sum() < 4 * _MIN_SQUARES:
+        return None
+    squares = corners_px[seen].reshape(-1, 4, 2)
+    sides_px = np.linalg.norm(squares - np.roll(squares, 1, axis=1), axis=2)
+    cell_px = float(sides_px.min()) / _SQUARE_CELLS
+    # A window of more than a cell would take in the pattern's inner corners.
+    reach_px = int(np.clip(0.7 * cell_px, 2, 8))
+    stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
+    rough = corners_px[seen].astype(np.float32).reshape(-1, 1, 2)
+    corners_px[seen] = cv2.cornerSubPix(grey, rough, (reach_px,) * 2, (-1, -1), stop).reshape(-1, 2)
+
+    homography = cv2.findHomography(CORNERS_M[seen, :2], corners_px[seen])[0]
+    if homography is None:
+        return None
+    flat_px = cv2.perspectiveTransform(CORNERS_M[None, seen, :2], homography)[0]
+    if np.abs(flat_px - corners_px[seen]).max() > max(1.5, _MAX_BEND_CELLS * cell_px):
+        return None
+    lens = frame.intrinsics
+    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    solved, turn, shift = cv2.solvePnP(CORNERS_M[seen], corners_px[seen], matrix, np.zeros(5))
+    if not solved or shift.ravel()[2] <= 0:
+        return None
+    pose = make_transform(cv2.Rodrigues(turn)[0], shift.ravel())
+    return Detection(corners_px, pose, _middle_depth_m(frame, corners_px[seen], pose))
+
+
+def _aruco() -> tuple[Any, Any]:
+    if not hasattr(cv2, "aruco"):
+        raise ConfigurationError(
+            f"OpenCV {cv2.__version__} was built without its aruco module. Install "
+            "python3-opencv, or opencv-python-headless 4.7 or later."
+        )
+    return cv2.aruco, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+
+
+def _find_corners(grey: NDArray[np.uint8]) -> FloatArray:
+    aruco, dictionary = _aruco()
+    if hasattr(aruco, "ArucoDetector"):
+        settings = aruco.DetectorParameters()
+        # At its default, the card's own outline would swallow the squares just inside it.
+        settings.minMarkerDistanceRate = 0.05
+        outlines, ids, _ = aruco.ArucoDetector(dictionary, settings).detectMarkers(grey)
+    else:
+        outlines, ids, _ = aruco.detectMarkers(grey, dictionary)
+    found = [] if ids is None else np.ravel(ids).tolist()
+    corners_px = np.full((len(_SQUARES), 4, 2), np.nan)
+    for index, square_id in enumerate(_SQUARES):
+        if found.count(square_id) == 1:  # Of two copies, either might be the gripper's.
+            corners_px[index] = np.reshape(outlines[found.index(square_id)], (4, 2))
+    return corners_px.reshape(-1, 2)
+
+
+def _middle_depth_m(frame: Frame, corners_px: FloatArray, marker_to_optical: Transform) -> float:
+    """Each pixel's depth is carried along the marker's plane to its middle."""
+    inside = np.zeros(frame.depth_m.shape, np.uint8)
+    cv2.fillConvexPoly(inside, cv2.convexHull(corners_px.round().astype(np.int32)), 1)
+    rows, columns = np.nonzero(inside & np.isfinite(frame.depth_m))
+    if len(rows) < 0.3 * inside.sum():
+        return float("nan")
+    pixels = np.column_stack([columns, rows])
+    points_m = frame.intrinsics.backproject(pixels, frame.depth_m[rows, columns])
+    normal, middle_m = marker_to_optical[:3, 2], marker_to_optical[:3, 3]
+    return float(np.median(points_m @ normal) / (middle_m @ normal) * middle_m[2])
+
+
+def _draw_page() -> NDArray[np.uint8]:
+    def px(x_mm: float, y_mm: float) -> tuple[int, int]:
+        return round(x_mm * _PX_PER_MM), round(y_mm * _PX_PER_MM)
+
+    page = np.full(px(*_PAGE_MM)[::-1], 255, np.uint8)
+    card = draw_marker(round(SIDE_M * 1000 * _PX_PER_MM / _CELLS))
+    left, top = px(55, 40)
+    page[top : top + len(card), left : left + len(card)] = card
+    cv2.rectangle(page, px(53, 38), px(157, 142), 0, 2)
+    cv2.rectangle(page, px(55, 160), px(155, 161), 0, cv2.FILLED)
+    for x_mm in range(55, 156, 10):
+        cv2.line(page, px(x_mm, 157), px(x_mm, 160), 0, 3)
+    for row, line in enumerate(_ADVICE):
+        cv2.putText(page, line, px(30, 180 + 9 * row), cv2.FONT_HERSHEY_SIMPLEX, 2.2, 0, 4)
+    return page

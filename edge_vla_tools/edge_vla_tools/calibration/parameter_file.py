@@ -1,0 +1,131 @@
+"""Writing a calibration as a block at the end of a ROS 2 parameter file.
+
+A later section overrides an earlier one, so the rest of the file stays as it is, comments and all.
+"""
+
+import os
+import re
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from scipy.spatial.transform import Rotation
+
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import read_sections
+from edge_vla_common import names
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.files import parse_yaml, read_text
+from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.parameters import flatten
+from edge_vla_tools.calibration.table import Table
+
+_ANY_TABLE = Table(0.0, np.zeros(2), np.ones(2), 0.0, np.eye(4))
+
+
+def rpy_deg_of(transform: Transform) -> FloatArray:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # At a pitch of 90 degrees, any of the answers will do.
+        return np.asarray(Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", degrees=True))
+
+
+def check_writable(path: Path, namespace: str) -> None:
+    """Raise now, before the arm moves, the `InputError` that `write_calibration` would."""
+    _write(path, namespace, _ANY_TABLE, keep=False)
+
+
+def write_calibration(path: Path, namespace: str, table: Table) -> None:
+    """Add the block, or replace the one written before. The file changes whole or not at all."""
+    _write(path, namespace, table, keep=True)
+
+
+def _write(path: Path, namespace: str, table: Table, *, keep: bool) -> None:
+    try:
+        target = Path(os.path.realpath(path))
+        exists = target.exists()
+        if exists and not (target.is_file() and os.access(target, os.W_OK)):
+            raise InputError(f"{path} is not a file that can be written. Give another --out.")
+        old = read_text(target, "parameter file") if exists else ""
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".calibration-") as folder:
+            draft = Path(folder) / target.name
+            draft.write_text(_merged(old, path, namespace, table), encoding="utf-8")
+            try:
+                read_sections(StackOptions(params_file=(draft,), namespace=namespace))
+            except ConfigurationError as error:
+                raise InputError(error.message.replace(str(draft), str(path))) from error
+            if exists:
+                shutil.copymode(target, draft)
+            if keep:
+                draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give another --out.") from error
+
+
+def _merged(old: str, path: Path, namespace: str, table: Table) -> str:
+    label = f"edge-vla calibrate{f' --namespace {namespace}' if namespace else ''}"
+    begin = f"# Begin: written by `{label}`, format 1. It overrides what is above.\n"
+    end = f"# End: written by `{label}`.\n"
+    rest = re.sub(f"{re.escape(begin)}.*?{re.escape(end[:-1])}\n?", "", old, flags=re.DOTALL)
+    rest += "\n" if rest and not rest.endswith("\n") else ""
+    refusal = InputError(
+        f"The calibration cannot be added to {path} without changing what else it holds. "
+        "Give another --out, and pass both files to --params."
+    )
+    taken, block = _tree_of(rest, path), {}
+    for node, values in _values_of(table).items():
+        # YAML allows a key only once, but a node's name has several spellings.
+        full = f"{namespace}/{node}"
+        spellings = (full, full[1:]) if namespace else (node, full, f"/**{full}")
+        key = next((each for each in spellings if each not in taken), None)
+        if key is None:
+            raise refusal
+        block[key] = {"ros__parameters": values}
+    new = rest + begin + yaml.dump(block, Dumper=_Dumper, sort_keys=False) + end
+    try:
+        after = flatten(_tree_of(new, path))
+    except InputError as error:
+        raise refusal from error
+    ours = flatten(block)
+    if after != flatten(_tree_of(old, path)) | ours:
+        raise refusal
+    return new
+
+
+def _tree_of(text: str, path: Path) -> dict[str, Any]:
+    lines = (line.strip() for line in text.splitlines())
+    if all(not line or line == "---" or line.startswith("#") for line in lines):
+        return {}
+    return parse_yaml(text, f"parameter file {path}")
+
+
+def _values_of(table: Table) -> dict[str, dict[str, Any]]:
+    def rounded(values: Iterable[float], digits: int) -> list[float]:
+        return [round(float(value), digits) + 0.0 for value in values]
+
+    (z_m,) = rounded([table.z_m], 4)
+    x_range_m, y_range_m = (rounded(pair, 3) for pair in np.transpose([table.low_m, table.high_m]))
+    return {
+        names.PERCEPTION_NODE: {
+            "camera_pose": {
+                "source": "parameter",
+                "position_m": rounded(table.optical_to_base[:3, 3], 4),
+                "rpy_deg": rounded(rpy_deg_of(table.optical_to_base), 3),
+            },
+            "table": {"z_m": z_m, "x_range_m": x_range_m, "y_range_m": y_range_m},
+        },
+        names.CONTROL_NODE: {"table_z_m": z_m},
+    }
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes each list on one line, and each mapping as a block."""
+
+
+_Dumper.add_representer(
+    list, lambda dumper, values: dumper.represent_sequence("tag:yaml.org,2002:seq", values, True)
+)

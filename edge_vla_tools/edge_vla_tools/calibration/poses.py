@@ -1,0 +1,153 @@
+"""Where to hold the tool: to find the marker, to learn its mounting, and to fill the picture."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from edge_vla_common.camera import Camera, Intrinsics
+from edge_vla_common.geometry import FloatArray, Transform, make_transform
+from edge_vla_perception.parameters import TableParameters
+from edge_vla_tools.calibration.marker import SIDE_M
+from edge_vla_tools.calibration.solver import Solution
+
+CLEARANCE_M = 0.18
+"""At every pose, the fingertips are at least this far above the table."""
+
+_MARKER_CLEARANCE_M = 0.14
+_SEARCH_HEIGHT_M = 0.22
+_HEIGHT_SPAN_M = 0.2
+_BASE_RADIUS_M = 0.33
+_CAMERA_GAP_M = 0.35
+_NEARBY_M = 0.2
+_MAX_LEAN_RAD = np.radians(65)
+_SEARCH_LEAN_RAD = np.radians(50)
+_MAX_SLANT_RAD = np.radians(50)
+_MAX_TURN_RAD = np.radians(40)
+_NUDGE_M, _NUDGE_RAD = 0.04, 0.25
+_METRES_PER_RADIAN = 0.25
+_CANDIDATES = 3000
+_DOWN = np.diag([1.0, -1.0, -1.0])
+
+
+def search_poses(table: TableParameters) -> Iterator[Transform]:
+    """Show each side of the gripper to each side of the room, the likeliest ways first."""
+    ranges_m = np.array([table.x_range_m, table.y_range_m])
+    steps_m = np.minimum(np.ptp(ranges_m, axis=1) / 4, _NEARBY_M)
+    middle, *others = (
+        _off_the_base(ranges_m.mean(axis=1) + steps_m * way)
+        for way in ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))
+    )
+    outwards = float(np.arctan2(middle[1], middle[0]))
+    # To and fro, so that the wrist does not wind up its cables.
+    spins = itertools.cycle(np.radians([0, 90, 180, 270, 270, 180, 90, 0]))
+
+    def turning(place: FloatArray, lean: float = 0.0, towards: float = 0.0) -> Iterator[Transform]:
+        axis = np.array([np.sin(outwards + towards), -np.cos(outwards + towards), 0])
+        for spin in itertools.islice(spins, 4):
+            turn = Rotation.from_rotvec(lean * axis) * Rotation.from_euler("z", outwards + spin)
+            yield make_transform(turn.as_matrix() @ _DOWN, (*place, table.z_m + _SEARCH_HEIGHT_M))
+
+    yield from turning(middle)
+    yield from turning(middle, _SEARCH_LEAN_RAD)
+    for place in others:
+        yield from turning(place)
+    for towards in (np.pi / 2, -np.pi / 2):
+        yield from turning(middle, _SEARCH_LEAN_RAD, towards)
+    for place in others:
+        yield from turning(place, _SEARCH_LEAN_RAD)
+
+
+def nudged_poses(tool_to_base: Transform, table_z_m: float) -> Iterator[Transform]:
+    """Small turns about each axis and small shifts, which should keep the marker in view."""
+    axes = np.eye(3)
+    for offset, sign, index in itertools.product((1, 2), (1, -1), range(3)):
+        place_m = tool_to_base[:3, 3] + sign * _NUDGE_M * axes[(index + offset) % 3]
+        place_m[2] = max(place_m[2], table_z_m + CLEARANCE_M)
+        turn = Rotation.from_rotvec(sign * _NUDGE_RAD * axes[index]).as_matrix()
+        yield make_transform(turn @ tool_to_base[:3, :3], place_m)
+
+
+def next_pose(
+    solution: Solution,
+    intrinsics: Intrinsics,
+    table: TableParameters,
+    seen: Sequence[Transform],
+    missed: Sequence[Transform],
+) -> Transform | None:
+    """The pose least like those tried, of those that should show the marker.
+
+    Nothing here knows the arm's reach, or what it hides. So poses grow outwards from those at which
+    the marker was ``seen``, and shun those that were ``missed``.
+    """
+    random = np.random.default_rng(len(seen) + len(missed))
+    poses = np.array(seen)[random.integers(len(seen), size=_CANDIDATES)]
+    axes = random.normal(size=(_CANDIDATES, 3))
+    axes *= _MAX_TURN_RAD / np.linalg.norm(axes, axis=1, keepdims=True)
+    turns = Rotation.from_rotvec(axes * random.uniform(0.3, 1, (_CANDIDATES, 1)))
+    poses[:, :3, :3] = turns.as_matrix() @ poses[:, :3, :3]
+    poses[:, :2, 3] += random.uniform(-_NEARBY_M, _NEARBY_M, (_CANDIDATES, 2))
+    poses[:, 2, 3] = table.z_m + CLEARANCE_M + random.uniform(0, _HEIGHT_SPAN_M, _CANDIDATES)
+    poses = poses[
+        _is_safe(poses, solution, table, seen[0]) & _shows_marker(poses, solution, intrinsics)
+    ]
+    if not len(poses):
+        return None
+    novelty = _distances_m(poses, seen)
+    if missed:
+        novelty = np.minimum(novelty, _distances_m(poses, missed) - novelty)
+    return np.asarray(poses[novelty.argmax()])
+
+
+def _off_the_base(place_m: FloatArray) -> FloatArray:
+    heading = np.arctan2(place_m[1], place_m[0])
+    radius_m = max(float(np.linalg.norm(place_m)), _BASE_RADIUS_M)
+    return np.array([radius_m * np.cos(heading), radius_m * np.sin(heading)])
+
+
+def _is_safe(
+    poses: FloatArray, solution: Solution, table: TableParameters, first: Transform
+) -> NDArray[np.bool_]:
+    places_m, markers_m = poses[:, :3, 3], (poses @ solution.marker_to_tool)[:, :3, 3]
+    low_m, high_m = np.transpose([table.x_range_m, table.y_range_m])
+    over_table = ((places_m[:, :2] > low_m) & (places_m[:, :2] < high_m)).all(axis=1)
+    near_first = np.linalg.norm(places_m[:, :2] - first[:2, 3], axis=1) < _NEARBY_M
+    wrists_m = places_m - _NEARBY_M * poses[:, :3, 2]
+    gaps_m = np.linalg.norm(
+        np.array([places_m, wrists_m]) - solution.optical_to_base[:3, 3], axis=2
+    )
+    # A user who had to lean the tool further to show the marker knows best.
+    upright = min(np.cos(_MAX_LEAN_RAD), -first[2, 2] - 0.2)
+    return np.asarray(
+        (over_table | near_first)
+        & (np.linalg.norm(places_m[:, :2], axis=1) > _BASE_RADIUS_M)
+        & (markers_m[:, 2] > table.z_m + _MARKER_CLEARANCE_M)
+        & (gaps_m.min(axis=0) > _CAMERA_GAP_M)
+        & (-poses[:, 2, 2] > upright)
+    )
+
+
+def _shows_marker(
+    poses: FloatArray, solution: Solution, intrinsics: Intrinsics
+) -> NDArray[np.bool_]:
+    markers, camera = poses @ solution.marker_to_tool, solution.optical_to_base
+    sights_m = camera[:3, 3] - markers[:, :3, 3]
+    depths_m = -sights_m @ camera[:3, 2]
+    facing = (sights_m * markers[:, :3, 2]).sum(axis=1) / np.linalg.norm(sights_m, axis=1)
+    pixels = Camera(intrinsics, camera).project(markers[:, :3, 3])
+    room_px = np.minimum(pixels, (intrinsics.width, intrinsics.height) - pixels).min(axis=1)
+    needed_m = 0.8 * SIDE_M * solution.print_scale.max()
+    return np.asarray(
+        (depths_m > 0)
+        & (facing > np.cos(_MAX_SLANT_RAD))
+        & (room_px * depths_m / intrinsics.fx > needed_m)
+    )
+
+
+def _distances_m(poses: FloatArray, others: Sequence[Transform]) -> FloatArray:
+    """From each pose to the nearest of the others, counting turns as well as shifts."""
+    weights = np.array([_METRES_PER_RADIAN / np.sqrt(2)] * 3 + [1.0])
+    gaps = (poses[:, None, :3] - np.array(others)[:, :3]) * weights
+    return np.asarray(np.sqrt((gaps**2).sum(axis=(2, 3))).min(axis=1))

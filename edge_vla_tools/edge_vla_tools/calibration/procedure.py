@@ -1,0 +1,102 @@
+"""``edge-vla calibrate`` from start to end: check, ask, move, solve, report and write."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import node_values, read_sections, validate_parameters
+from edge_vla_common import names
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_perception.parameters import TableParameters
+from edge_vla_perception.table import find_planes
+from edge_vla_tools.calibration.assessment import assess
+from edge_vla_tools.calibration.marker import find_marker
+from edge_vla_tools.calibration.parameter_file import check_writable, write_calibration
+from edge_vla_tools.calibration.poses import CLEARANCE_M
+from edge_vla_tools.calibration.report import describe
+from edge_vla_tools.calibration.ros_cell import connect_cell
+from edge_vla_tools.calibration.survey import Survey
+from edge_vla_tools.output import note
+from edge_vla_tools.stack import NODE_PARAMETERS
+
+
+def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -> None:
+    """Calibrate the stack that runs with these options, or raise with ``out`` untouched."""
+    parameters = validate_parameters(options, NODE_PARAMETERS)
+    perception, control = parameters[names.PERCEPTION_NODE], parameters[names.CONTROL_NODE]
+    highest_m = max(perception.table.z_m, control.table_z_m)
+    expected = perception.table.model_copy(update={"z_m": highest_m})
+    given = node_values(options, names.PERCEPTION_NODE, read_sections(options))
+    use_sim_time = bool(given.get("use_sim_time"))
+    check_writable(out, options.namespace)
+
+    cancel = CancelToken()
+    with connect_cell(options.namespace, perception.camera, use_sim_time, cancel, note) as cell:
+        # Whatever is wrong with the camera or with OpenCV shows before anything moves.
+        frame = cell.look()
+        find_planes(frame)
+        find_marker(frame)
+        cell.check_free()
+        if cell.perception_waits:
+            note(
+                "Perception is not ready, and a stack that never gets ready ends by itself. To "
+                "have all the time you need, start it with `--nodes control` (nodes:=control)."
+            )
+        note(_warning(expected))
+        if ask:
+            _ask_to_move()
+        with _signals_cancel(cancel):
+            cell.check_free()
+            sightings, frame = Survey(cell, expected, note).run(pose_count)
+
+    calibration = assess(sightings, frame, expected)
+    print(describe(calibration), flush=True)
+    if fault := next(calibration.faults(), None):
+        raise EdgeVlaError(ErrorCode.NO_CAMERA_POSE, f"Nothing was written. {fault}")
+    write_calibration(out, options.namespace, calibration.table)
+    if calibration.table.z_m < control.workspace.min_m[2]:
+        note("The table lies below control's workspace. Lower the z of workspace.min_m.")
+    print(f"Wrote {out}. Take the marker off, and restart the stack with this file last.")
+
+
+def _warning(table: TableParameters) -> str:
+    (low_x, high_x), (low_y, high_y) = table.x_range_m, table.y_range_m
+    return (
+        f"The arm will move over x {low_x:g} to {high_x:g} m and y {low_y:g} to {high_y:g} m, and "
+        f"around where it stands if the marker is in view.\nIts poses are {CLEARANCE_M:g} m or "
+        f"more above the table, which is taken to be no higher than z = {table.z_m:g} m.\n"
+        "Clear the table, fix the marker to the gripper, and stand clear. Ctrl-C halts the arm."
+    )
+
+
+def _ask_to_move() -> None:
+    print("Move the arm? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.buffer.readline() if sys.stdin else b""
+    if not answer:
+        note("")
+        raise InputError("There was no answer, so nothing moved. To move unasked, give --yes.")
+    if answer.strip().lower() not in (b"y", b"yes"):
+        raise EdgeVlaError(ErrorCode.CANCELLED, "Cancelled. Nothing moved.")
+
+
+@contextmanager
+def _signals_cancel(cancel: CancelToken) -> Iterator[None]:
+    """An exception would leave the running motion to finish. A cancelled goal brakes."""
+
+    def halt(*_: object) -> None:
+        # The thread that the signal interrupts may hold the token's lock.
+        reason = (ErrorCode.CANCELLED, "Cancelled. Nothing was written.")
+        threading.Thread(target=cancel.cancel, args=reason).start()
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it must stay ignored.
+        numbers.append(signal.SIGHUP)
+    with ExitStack() as undo:
+        for number in numbers:
+            undo.callback(signal.signal, number, signal.signal(number, halt))
+        yield

@@ -1,0 +1,93 @@
+"""The table's height and extent, from depth and a known camera pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray, Transform, make_transform, transform_points
+from edge_vla_perception.frame import Frame
+from edge_vla_perception.parameters import TableParameters
+from edge_vla_perception.table import find_planes
+from edge_vla_tools.calibration.solver import Solution
+
+_MAX_TILT_DEG = 10.0
+_ON_PLANE = 0.008  # Of a point's distance, since depth noise grows with it.
+_SAMPLES_ACROSS = 160
+_MAX_RANGE_M = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The part of the table top that the camera sees, in the base frame.
+
+    Attributes:
+        z_m: The height of its middle.
+        low_m: Its least x and y.
+        high_m: Its greatest x and y.
+        tilt_deg: How far it seems to be from level.
+        optical_to_base: The camera's pose, turned and shifted so that uncorrected depth shows the
+            table level and its middle in the right place. Perception levels the table by turning
+            about the camera, which would move everything sideways if that were left to it.
+    """
+
+    z_m: float
+    low_m: FloatArray
+    high_m: FloatArray
+    tilt_deg: float
+    optical_to_base: Transform
+
+    @property
+    def corners_m(self) -> FloatArray:
+        xs, ys = zip(self.low_m, self.high_m, strict=True)
+        return np.array([(x, y, self.z_m) for x in xs for y in ys])
+
+
+def find_table(frame: Frame, solution: Solution, expected: TableParameters) -> Table:
+    """The level surface that fills most of the expected area, at whatever height.
+
+    Raises:
+        EdgeVlaError: ``NO_DEPTH`` or ``NO_TABLE``.
+    """
+    height, width = frame.depth_m.shape
+    stride = max(1, width // _SAMPLES_ACROSS)
+    rows, columns = np.mgrid[0:height:stride, 0:width:stride]
+    seen_m = frame.intrinsics.backproject(np.dstack([columns, rows]), frame.depth_m[rows, columns])
+    pose = solution.optical_to_base
+    places_m = transform_points(pose, seen_m / solution.depth_scale)
+    low_m, high_m = np.transpose([expected.x_range_m, expected.y_range_m])
+    in_area = ((places_m[..., :2] > low_m) & (places_m[..., :2] < high_m)).all(axis=2)
+    in_range = (np.abs(places_m[..., :2]) < _MAX_RANGE_M).all(axis=2)
+
+    surfaces = []
+    for plane in find_planes(frame):
+        up = pose[:3, :3] @ plane.up
+        on_plane = np.abs(seen_m @ plane.up / plane.camera_height_m + 1) < _ON_PLANE
+        # Opening removes the line in which the plane cuts a wall.
+        pieces, count = ndimage.label(ndimage.binary_opening(on_plane & in_range, iterations=2))
+        if count and up[2] > np.cos(np.radians(_MAX_TILT_DEG)):
+            scores = ndimage.sum(in_area + 0.01, pieces, range(1, count + 1))
+            surfaces.append((float(scores.max()), pieces == scores.argmax() + 1, plane, up))
+    if not surfaces:
+        raise EdgeVlaError(
+            ErrorCode.NO_TABLE,
+            "The depth image shows no surface that is level with the robot's base. Clear the "
+            "table, and point the camera at it.",
+        )
+    _, top, plane, up = max(surfaces, key=lambda each: each[0])
+
+    middle_seen_m = seen_m[top].mean(axis=0)
+    middle_seen_m *= -plane.camera_height_m / (middle_seen_m @ plane.up)
+    middle_m = transform_points(pose, middle_seen_m / solution.depth_scale)
+    tilt_rad = float(np.arccos(min(up[2], 1.0)))
+    levelling = Rotation.from_rotvec(np.cross(up, (0, 0, 1)) / np.sinc(tilt_rad / np.pi))
+    rotation = levelling.as_matrix() @ pose[:3, :3]
+    return Table(
+        z_m=float(middle_m[2]),
+        low_m=places_m[top][:, :2].min(axis=0),
+        high_m=places_m[top][:, :2].max(axis=0),
+        tilt_deg=float(np.degrees(tilt_rad)),
+        optical_to_base=make_transform(rotation, middle_m - rotation @ middle_seen_m),
+    )
