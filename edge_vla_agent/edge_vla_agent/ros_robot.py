@@ -111,8 +111,9 @@ class RosRobot:
             cancel,
             lambda feedback: on_stage(SkillStage(feedback.stage)),
         )
-        # The topic may lag behind the result, which is empty if control could not read the arm.
-        if result.arm.header.frame_id:
+        # The topic and the result may overtake each other. The result's state is empty if control
+        # could not read the arm.
+        if result.arm.header.frame_id and not self._is_outdated(result.arm):
             self._arm = result.arm
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
@@ -130,16 +131,14 @@ class RosRobot:
     def _hear_arm(self, message: msg.ArmState) -> None:
         known = self._arm
         # A state from mid-motion may arrive after the result of that motion.
-        overtaken = (
-            known is not None
-            and message.moving
-            and primitives.seconds_of(message.header.stamp)
-            < primitives.seconds_of(known.header.stamp)
-        )
-        if not overtaken:
+        if not (message.moving and self._is_outdated(message)):
             self._arm = message
         if known is not None and message.stop_count > known.stop_count:
             self._on_stop()
+
+    def _is_outdated(self, state: msg.ArmState) -> bool:
+        stamp_s = primitives.seconds_of(state.header.stamp)
+        return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
 
     def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
         if message.node in _PEERS:
