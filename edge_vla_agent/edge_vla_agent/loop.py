@@ -158,7 +158,11 @@ class GoalRun:
                     raise
             retries_left -= 1
             self._retries += 1
+            before = self._scene
             self._go_home_and_look()
+            # The next try starts from the new look, and would take any damage for granted.
+            if self._touched:
+                self._require_undisturbed(step, before)
 
     def _place(self, step: Step) -> str:
         tolerances = self._parameters.tolerances
@@ -169,11 +173,7 @@ class GoalRun:
         before = self._scene
         release = self._run(Skill.PLACE, step).planned_tool_to_base
         self._go_home_and_look(Phase.VERIFYING)
-        if bystander := next(verification.disturbed(step, before, self._scene, tolerances), None):
-            raise DisturbanceError(
-                f"While moving {quoted(step.object_name)} I pushed the thing at pixel "
-                f"{list(bystander.pixel)}. Check the table."
-            )
+        self._require_undisturbed(step, before)
         self._require_placed(step)
 
         thing = self._scene.entity(step.object_id)
@@ -189,6 +189,14 @@ class GoalRun:
                     ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."
                 )
         return state
+
+    def _require_undisturbed(self, step: Step, before: Scene) -> None:
+        moved = verification.disturbed(step, before, self._scene, self._parameters.tolerances)
+        if bystander := next(moved, None):
+            raise DisturbanceError(
+                f"While moving {quoted(step.object_name)} I pushed the thing at pixel "
+                f"{list(bystander.pixel)}. Check the table."
+            )
 
     def _require_placed(self, step: Step) -> None:
         if flaw := verification.placement_flaw(step, self._scene, self._parameters.tolerances):

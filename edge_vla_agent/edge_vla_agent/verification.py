@@ -54,7 +54,7 @@ def displacement_m(before: Entity, after: Entity) -> float:
 
 
 def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
-    """Bystanders that moved beside the spots where the hand worked.
+    """Bystanders that moved or vanished beside the spots where the hand worked.
 
     One that moved elsewhere was moved by somebody else, and says nothing about the step.
     """
@@ -64,17 +64,27 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
         if (thing := scene.find(step.object_id))
     ]
     for was in before.entities:
-        now = after.find(was.id)
         if (
-            now is not None
-            and was.id not in (step.object_id, step.target_id)
+            was.id not in (step.object_id, step.target_id)
             and was.kind is not EntityKind.CARD
             and was.support_id != step.object_id
-            and min(was.visible_fraction, now.visible_fraction) >= _WELL_SEEN
-            and displacement_m(was, now) > tolerances.displacement_m
+            and was.visible_fraction >= _WELL_SEEN
             and any(was.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
+            and _has_left(was, after, tolerances)
         ):
             yield was
+
+
+def _has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
+    now = after.find(was.id)
+    if now is not None:
+        shifted = displacement_m(was, now) > tolerances.displacement_m
+        return shifted and now.visible_fraction >= _WELL_SEEN
+    # Things that touch may be seen as one, so a lost id counts only if its place is bare.
+    return not any(
+        other.kind is not EntityKind.CARD and other.outline.intersects(was.outline)
+        for other in after.entities
+    )
 
 
 def _depth_inside(entity: Entity, position_m: FloatArray) -> float:

@@ -6,7 +6,7 @@ from edge_vla_agent.hand import HandMemory
 from edge_vla_agent.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Task
 from edge_vla_common.result import Outcome
 from edge_vla_common.skills import Skill
@@ -114,6 +114,30 @@ def test_only_a_bystander_near_the_hand_is_blamed_on_it(rig, y, outcome):
     rig.put(BALL, 0.62, y)
     rig.after[Skill.PLACE] = [lambda: rig.put(BALL, 0.66, y)]
     assert (rig.execute().outcome, rig.skills) == (outcome, CYCLE)
+
+
+def test_a_retry_does_not_forget_what_the_failed_try_pushed(rig):
+    rig.put(BALL, 0.4, -0.13)
+
+    def push_and_miss():
+        rig.put(BALL, 0.4, -0.09)
+        raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "Missed.")
+
+    rig.before[Skill.PICK] = [push_and_miss]
+    result = rig.execute()
+    assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
+    assert "pushed" in result.message
+
+
+@pytest.mark.parametrize(
+    ("y", "outcome"),
+    [(0.02, Outcome.FAILED), (-0.35, Outcome.DONE), (0.065, Outcome.DONE)],
+    ids=["knocked off", "taken from far away", "seen as one with the cube"],
+)
+def test_a_bystander_that_vanished(rig, y, outcome):
+    rig.put(BALL, 0.6, y)
+    rig.after[Skill.PLACE] = [lambda: rig.things.pop(BALL)]
+    assert rig.execute().outcome is outcome
 
 
 def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
