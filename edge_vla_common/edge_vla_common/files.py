@@ -88,12 +88,22 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.") from error
+        hint = _hint_at_invisible(text, error.problem_mark.line) if error.problem_mark else ""
+        raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.{hint}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Bad YAML in the {source}: {str(error).splitlines()[0]}.") from error
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise InputError(f"The {source} must hold one YAML document of 'key: value' lines.")
     return documents[0]
+
+
+def _hint_at_invisible(text: str, line: int) -> str:
+    """The parser may stumble a line after a character that an editor shows as a space."""
+    for number, content in list(enumerate(text.split("\n"), 1))[max(line - 1, 0) : line + 1]:
+        for character, name in (("\t", "tab"), ("\xa0", "no-break space")):
+            if character in content:
+                return f" Replace the {name} in line {number} with plain spaces."
+    return ""
 
 
 def read_yaml(path: Path, what: str) -> dict[str, Any]:

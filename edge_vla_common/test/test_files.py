@@ -50,3 +50,13 @@ def test_a_missing_file(tmp_path):
 def test_validation_names_the_key(data, cause):
     with pytest.raises(InputError, match=cause):
         validate(Card, data, "card")
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [("a:\n\tb: 1\n", "tab in line 2"), ("a:\xa01\nb: 2\n", "no-break space in line 1")],
+)
+def test_an_invisible_character_is_named(tmp_path, text, hint):
+    (tmp_path / "a.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=hint):
+        read_yaml(tmp_path / "a.yaml", "file")
