@@ -140,8 +140,12 @@ class GoalRun:
 
     def _refresh_view(self) -> None:
         """Before touching anything, have a recent look that the arm does not obstruct."""
-        if not self._at_home():
-            self._go_home_and_look()
+        arm = self._robot.arm_state()
+        # A grip can be a goal's only evidence, so control must answer for it now. The last state
+        # that it sent may be old.
+        if arm.holding or not arm.at_home:
+            self._run(Skill.HOME)
+            self._look()
         elif time.monotonic() - self._observed_at > self._parameters.max_scene_age_s:
             self._look()
 

@@ -185,3 +185,12 @@ def test_an_arm_that_may_hide_the_thing_moves_aside_once(rig):
     rig.at_home = False
     rig.before["ground"] = [ErrorCode.NOT_FOUND]
     assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, ["home", *CYCLE])
+
+
+def test_a_remembered_grip_is_no_evidence(rig):
+    rig.steps = (step(Task.PICK),)
+    rig.execute()
+    rig.at_home = True
+    rig.before[Skill.HOME] = [ErrorCode.STALE_JOINT_STATES]
+    assert rig.execute().outcome is Outcome.FAILED
+    assert rig.execute().outcome is Outcome.DONE
