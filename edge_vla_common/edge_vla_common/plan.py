@@ -1,11 +1,18 @@
-"""What reasoning decides: steps over the entities of a scene."""
+"""What reasoning decides: steps over the entities of a scene.
+
+The launcher imports this before anything is installed, so it needs only the standard library.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import TYPE_CHECKING
 
 from edge_vla_common.errors import InputError
-from edge_vla_common.geometry import Pixel
-from edge_vla_common.scene import NO_ENTITY
+
+if TYPE_CHECKING:
+    from edge_vla_common.geometry import Pixel
 
 MAX_INSTRUCTION_CHARACTERS = 1000
 
@@ -40,7 +47,7 @@ class Step:
     object_px: Pixel
     object_name: str
     relation: Relation | None = None
-    target_id: int = NO_ENTITY
+    target_id: int = 0  # scene.NO_ENTITY
     target_px: Pixel | None = None
     target_name: str = ""
 

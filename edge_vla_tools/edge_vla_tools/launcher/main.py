@@ -3,19 +3,23 @@
 import argparse
 import os
 import signal
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.result import InstructionResult
 from edge_vla_tools.cli import build_parser
 from edge_vla_tools.commands.run import become, command_line
-from edge_vla_tools.launcher import models
+from edge_vla_tools.launcher import models, preflight
 from edge_vla_tools.launcher.environments import SIM
 from edge_vla_tools.launcher.host import Host
 from edge_vla_tools.launcher.runtime import Runtime, last_used_variables
 from edge_vla_tools.launcher.steps import say
 from edge_vla_tools.launcher.variables import with_quiet_defaults
+from edge_vla_tools.output import Results, exit_status_of_error
 
 _NEED_GAZEBO = {"bench", "demo", "doctor", "run", "test", "up"}
 _NEED_A_MODEL = {"bench", "demo", "doctor", "ground", "test", "up"}
@@ -34,17 +38,26 @@ def launch(sources: Path, argv: Sequence[str]) -> int:
             become([str(installed), *argv], with_quiet_defaults(os.environ))
         _enter_portable_runtime(sources, arguments, argv)
     except EdgeVlaError as error:
-        say(error.message)
-        if error.code in (ErrorCode.INVALID_INPUT, ErrorCode.INVALID_CONFIGURATION):
-            return 2
+        return _report(error, arguments)
     except OSError as error:
-        say(
+        message = (
             f"Cannot set up: {error}. Check that file's permissions and the free disk space, "
             "or set EDGE_VLA_HOME to another folder."
         )
+        return _report(EdgeVlaError(ErrorCode.NOT_READY, message), arguments)
     except KeyboardInterrupt:
-        say("Interrupted. Run the command again to carry on setting up.")
-    return 1
+        message = "Interrupted. Run the command again to carry on setting up."
+        return _report(EdgeVlaError(ErrorCode.CANCELLED, message), arguments)
+
+
+def _report(error: EdgeVlaError, arguments: argparse.Namespace) -> int:
+    """End as the command itself would have: with one line, and a result for each instruction."""
+    say(error.message)
+    if getattr(arguments, "json", False):
+        results = Results(sys.stdout, as_json=True)
+        for instruction in preflight.instructions_of(arguments) or [""]:
+            results.add(InstructionResult.of_error(instruction, error))
+    return exit_status_of_error(error)
 
 
 def installed_command(variables: Mapping[str, str]) -> Path | None:
@@ -75,11 +88,26 @@ def _enter_portable_runtime(
     become([python, "-m", "edge_vla_tools.cli", *argv], variables)
 
 
-def _provide(runtime: Runtime, arguments: argparse.Namespace) -> dict[str, str]:
-    needs_gazebo, needs_model = (arguments.command in n for n in (_NEED_GAZEBO, _NEED_A_MODEL))
+def needs_of(arguments: argparse.Namespace) -> tuple[bool, bool]:
+    """Whether the command needs Gazebo, and whether it needs a model."""
     if arguments.command == "test" and arguments.stages:
-        needs_gazebo = needs_model = bool({"packages", "system"} & set(arguments.stages))
-    runtime.provide([SIM] if needs_gazebo else [])
+        runs_nodes = bool({"packages", "system"} & set(arguments.stages))
+        return runs_nodes, runs_nodes
+    if arguments.command == "up":
+        nodes = arguments.nodes
+        has_control = nodes is None or names.CONTROL_NODE in nodes
+        return arguments.sim and has_control, nodes is None or names.REASONING_NODE in nodes
+    return arguments.command in _NEED_GAZEBO, arguments.command in _NEED_A_MODEL
+
+
+def _provide(runtime: Runtime, arguments: argparse.Namespace) -> dict[str, str]:
+    needs_gazebo, needs_model = needs_of(arguments)
+    recipes = [SIM] if needs_gazebo else []
+    if not runtime.has_environments(recipes) or (
+        needs_model and not models.has_default(runtime, runtime.variables())
+    ):
+        preflight.check(runtime.sources, arguments)
+    runtime.provide(recipes)
     variables = runtime.variables()
     if needs_model:
         try:

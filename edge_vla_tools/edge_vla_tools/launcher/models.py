@@ -19,9 +19,7 @@ def provide(runtime: Runtime, variables: Mapping[str, str], arguments: argparse.
     """Have the weights on disk. For the default model, knowing that they are starts no process."""
     choice = {name: getattr(arguments, name, None) for name in ("model", "endpoint", "params")}
     is_default = choice["model"] in (None, "embedded") and not choice["params"]
-    reasoning = next(build for build in runtime.builds if build.name == "edge_vla_reasoning")
-    receipt = reasoning.folder / f"weights-{digest(variables['HF_HUB_CACHE'])}.json"
-    if is_default and _all_present(receipt):
+    if is_default and has_default(runtime, variables):
         return
     request = json.dumps(choice, default=str)
     worker = subprocess.run(
@@ -38,12 +36,18 @@ def provide(runtime: Runtime, variables: Mapping[str, str], arguments: argparse.
         raise EdgeVlaError(ErrorCode(reply["code"]), reply["message"])
     if is_default and reply["files"]:
         with contextlib.suppress(OSError):
-            receipt.write_text(json.dumps(reply["files"]))
+            _receipt(runtime, variables).write_text(json.dumps(reply["files"]))
 
 
-def _all_present(receipt: Path) -> bool:
+def has_default(runtime: Runtime, variables: Mapping[str, str]) -> bool:
+    """Whether the default model's weights are known to be on disk."""
     try:
-        files = json.loads(receipt.read_text())
+        files = json.loads(_receipt(runtime, variables).read_text())
     except (OSError, ValueError):
         return False
     return all(map(os.path.isfile, files))
+
+
+def _receipt(runtime: Runtime, variables: Mapping[str, str]) -> Path:
+    reasoning = next(build for build in runtime.builds if build.name == "edge_vla_reasoning")
+    return reasoning.folder / f"weights-{digest(variables['HF_HUB_CACHE'])}.json"

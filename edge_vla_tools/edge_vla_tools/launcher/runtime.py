@@ -39,6 +39,10 @@ class Runtime:
     def environment(self, recipe: Recipe) -> Environment:
         return Environment(recipe, self.home, self.sources / "requirements")
 
+    def has_environments(self, recipes: Iterable[Recipe]) -> bool:
+        """Whether `provide` would download nothing."""
+        return all(is_ready(part.folder) for part in (self.app, *map(self.environment, recipes)))
+
     def provide(self, recipes: Iterable[Recipe] = ()) -> None:
         """Make whatever is missing of the app environment, the builds and these environments."""
         environments = [self.app, *map(self.environment, recipes)]
