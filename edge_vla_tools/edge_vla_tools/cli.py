@@ -6,7 +6,9 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_tools import commands
+from edge_vla_tools.output import exit_status_of_error, explain, note
 
 _EPILOG = (
     "Exit status: 0 done or planned, 1 failed or cancelled, 2 bad usage or input, "
@@ -35,18 +37,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
-
-    from edge_vla_common.errors import EdgeVlaError
-    from edge_vla_tools.output import FAILED, exit_status_of_error
-
     try:
         return int(arguments.run(arguments))
-    except EdgeVlaError as error:
-        print(f"edge-vla: {error.message}", file=sys.stderr)
-        return exit_status_of_error(error)
-    except KeyboardInterrupt:
-        print("edge-vla: Interrupted.", file=sys.stderr)
-        return FAILED
+    except (EdgeVlaError, OSError, KeyboardInterrupt) as error:
+        cause = explain(error)
+        note(f"edge-vla: {cause.message}")
+        return exit_status_of_error(cause)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,21 @@ def exit_status_of_error(error: EdgeVlaError) -> int:
     return exit_status(outcome_of(error.code), error.code)
 
 
+def explain(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
+    """Whatever ended a command, as a code and a sentence."""
+    if isinstance(error, EdgeVlaError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return EdgeVlaError(ErrorCode.CANCELLED, "Interrupted.")
+    if isinstance(error, OSError):
+        return EdgeVlaError(
+            ErrorCode.NOT_READY, f"{error}. Check the permissions and the free disk space."
+        )
+    return EdgeVlaError(
+        ErrorCode.INTERNAL_ERROR, f"Internal error: {type(error).__name__}: {error}"
+    )
+
+
 def note(text: str) -> None:
     """Tell the user how things are going. Standard output is kept for results."""
     print(text, file=sys.stderr, flush=True)
@@ -87,11 +102,9 @@ def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
         results = Results(stream, as_json)
         try:
             yield results
-        except (EdgeVlaError, KeyboardInterrupt) as error:
-            interrupted = EdgeVlaError(ErrorCode.CANCELLED, "Interrupted.")
-            cause = error if isinstance(error, EdgeVlaError) else interrupted
+        except (Exception, KeyboardInterrupt) as error:
             for instruction in instructions[results.count :] if as_json else ():
-                results.add(InstructionResult.of_error(instruction, cause))
+                results.add(InstructionResult.of_error(instruction, explain(error)))
             raise
         finally:
             sys.stdout.flush()
