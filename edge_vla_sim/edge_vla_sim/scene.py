@@ -1,6 +1,7 @@
 """What a scene file holds: cards, objects and tasks, in metres in the base frame."""
 
 import math
+import unicodedata
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -267,4 +268,4 @@ def is_bin(thing: Thing) -> bool:
 
 
 def _plain(instruction: str) -> list[str]:
-    return instruction.casefold().rstrip(".! \n").split()
+    return unicodedata.normalize("NFKC", instruction).casefold().rstrip(".! \n").split()

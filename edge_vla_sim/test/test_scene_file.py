@@ -143,3 +143,9 @@ def test_a_folder_is_a_suite(load, tmp_path):
         load_suite(tmp_path)
     load(THINGS)
     assert [scene.name for scene in load_suite(tmp_path)] == ["mine"]
+
+
+def test_a_task_is_found_however_its_accents_were_saved(tmp_path):
+    path = tmp_path / "scene.yaml"
+    path.write_text('format: 1\ntasks: [{instruction: "find the cafe\\u0301", goals: []}]')
+    assert load_scene(path).task_for("Find the caf\xe9.")
