@@ -31,7 +31,7 @@ FILES = {
         (["up", "--params", "fast.yaml"], "speed_scale"),
         (["up", "--params", "missing.yaml"], "missing.yaml"),
         (["do", "go", "--namespace", "a b"], "namespace"),
-        (["ground", "--rgb", "text.png", "--depth", "d.png", "--camera", "c.yaml", "go"], "read"),
+        (["ground", "--rgb", "text.png", "--depth", "d.png", "--camera", "c.yaml", "go"], "JPEG"),
     ],
 )
 def test_names_the_cause(tmp_path, monkeypatch, capfd, arguments, cause):
