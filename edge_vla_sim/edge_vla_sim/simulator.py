@@ -18,6 +18,7 @@ from edge_vla_description.profile import built_in_robots, load_robot_profile
 from edge_vla_sim.cell import CAMERA_SIZE_PX
 from edge_vla_sim.commands import Command, Reply
 from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.pacer import Pacer
 from edge_vla_sim.gazebo.process import GazeboServer
 from edge_vla_sim.gazebo.relay import Relay
 from edge_vla_sim.gazebo.robot import convert_robot
@@ -44,20 +45,22 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         services = stack.enter_context(contextlib.closing(Services(server.check)))
         converted = convert_robot(profile, folder)
         node = stack.enter_context(contextlib.closing(GazeboNode()))
-        relay = Relay(node, options.real_time_factor)
+        commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # An empty one only wakes the loop.
+        relay = Relay(node, options.real_time_factor, lambda: commands.put(""))
+        pacer = Pacer(services, options.real_time_factor)
         cameras = [topics.SENSOR, topics.SIDE_CAMERA] if options.video else [topics.SENSOR]
         stage = Stage(node, services, relay, profile, converted, cameras, server.check)
-        commands: queue.SimpleQueue[Any] = queue.SimpleQueue()
         replies = node.advertise(topics.REPLY, "StringMsg")
-        node.subscribe(topics.COMMAND, "StringMsg", commands.put)
+        node.subscribe(topics.COMMAND, "StringMsg", lambda heard: commands.put(heard.data))
         stage.build(setup)
         print("simulator ready", flush=True)
         state = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
         answered: dict[str, Reply] = {}
         while True:
             server.check()
+            pacer.follow(relay.is_moving)
             try:
-                command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S).data)
+                command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S))
             except (queue.Empty, ValidationError):
                 continue
             if command.id not in answered:

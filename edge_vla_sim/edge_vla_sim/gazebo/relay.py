@@ -7,6 +7,7 @@ out. Nor can Gazebo hold its camera back while a scene is built, or give depth r
 import math
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 
 _MOVING_HZ = 100
+_MOVING_PERIOD_S = 0.009  # Simulated, so that a simulator that lags is not slowed further.
 _IDLE_PERIOD_S = 0.1
 _CLOCK_PERIOD_S = 0.05
 _STILL_SPEED = 0.002
@@ -31,18 +33,23 @@ _FRAME_PARTS = (
 class Relay:
     """Thins out joint states and the clock, and passes frames only while the camera is open."""
 
-    def __init__(self, node: GazeboNode, real_time_factor: float) -> None:
+    def __init__(
+        self, node: GazeboNode, real_time_factor: float, on_motion_change: Callable[[], None]
+    ) -> None:
         self.joint_state: Any = None
+        self.is_moving = False
+        self._on_motion_change = on_motion_change
         self._lock = threading.Lock()
         self._is_frame_wanted = False
         self._open_from_s = math.inf
         self._frame: dict[str, Any] = {}
         self._noise: np.random.Generator | None = None
-        self._moved_at = self._joints_sent_at = self._clock_sent_at = -math.inf
+        self._joints_sent_at = self._clock_sent_at = -math.inf
+        self._moved_s = self._sent_s = -math.inf
         self._joints = node.advertise(topics.JOINT_STATES, "Model")
         self._clock = node.advertise(topics.CLOCK, "Clock")
         self._trigger = node.advertise(f"{topics.SENSOR}/trigger", "Boolean")
-        rate_hz = round(_MOVING_HZ * min(max(real_time_factor, 1), 3))
+        rate_hz = round(_MOVING_HZ * min(max(real_time_factor, 1), 2))
         node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, rate_hz)
         node.subscribe(topics.TRIGGER, "Boolean", self._on_trigger)
         self._frame_publishers = {}
@@ -93,12 +100,16 @@ class Relay:
 
     def _on_joint_state(self, state: Any) -> None:
         self.joint_state = state
-        now = time.monotonic()
+        now, stamp_s = time.monotonic(), seconds_of(state.header.stamp)
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
-            self._moved_at = now
-        if now - self._moved_at > _LINGER_S and now - self._joints_sent_at < _IDLE_PERIOD_S:
+            self._moved_s = stamp_s
+        if self.is_moving != (stamp_s - self._moved_s < _LINGER_S):
+            self.is_moving = not self.is_moving
+            self._on_motion_change()
+        is_due = self.is_moving and stamp_s - self._sent_s >= _MOVING_PERIOD_S
+        if not is_due and now - self._joints_sent_at < _IDLE_PERIOD_S:
             return
-        self._joints_sent_at = now
+        self._joints_sent_at, self._sent_s = now, stamp_s
         if now - self._clock_sent_at >= _CLOCK_PERIOD_S:
             self._clock_sent_at = now
             self._clock.publish(message("Clock", sim=state.header.stamp))
