@@ -1,5 +1,6 @@
 """Robot profiles: all that the planners, the drivers and the simulator know about one robot."""
 
+import itertools
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,6 +141,7 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
     srdf_paths = [resolve(each, path.parent) for each in file.srdf]
     semantics = urdf.merge_srdfs(srdf_paths, robot.attrib["name"])
     _define_group(semantics, file)
+    _allow_contact(semantics, urdf.shaped_links_beyond(robot, chain[-1]))
     return RobotProfile(
         name=path.stem,
         urdf=urdf.to_text(robot),
@@ -177,6 +179,16 @@ def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
                 "Keep within it"
             )
         limit.set(key, str(value))
+
+
+def _allow_contact(semantics: ET.Element, hand_links: list[str]) -> None:
+    """No arm motion parts the hand's own links, so a touch among them would block every path."""
+    listed = [
+        {each.get("link1"), each.get("link2")} for each in semantics.iter("disable_collisions")
+    ]
+    for one, other in itertools.combinations(hand_links, 2):
+        if {one, other} not in listed:
+            ET.SubElement(semantics, "disable_collisions", link1=one, link2=other, reason="Hand")
 
 
 def _define_group(semantics: ET.Element, file: _ProfileFile) -> None:

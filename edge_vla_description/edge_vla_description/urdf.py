@@ -12,9 +12,18 @@ def merge_urdfs(paths: Sequence[Path]) -> ET.Element:
     """The links, joints and materials of all files, with every mesh at an absolute address."""
     parts = [(path, _parse(path)) for path in paths]
     robot = ET.Element("robot", name=parts[0][1].get("name", "robot"))
+    taken: set[tuple[str, str | None]] = set()
     for path, part in parts:
         for element in part:
             if element.tag in ("link", "joint", "material"):
+                # URDF allows each name once, yet files share colours and the link that joins them.
+                if (key := (element.tag, element.get("name"))) in taken:
+                    if element.tag == "material" or not len(element):
+                        continue
+                    raise RobotProfileError(
+                        f"{path} defines the {element.tag} '{key[1]}' again. Rename one of them"
+                    )
+                taken.add(key)
                 for mesh in element.iter("mesh"):
                     mesh.set("filename", f"file://{resolve(mesh.get('filename', ''), path.parent)}")
                 robot.append(element)
@@ -32,9 +41,7 @@ def merge_srdfs(paths: Sequence[Path], robot_name: str) -> ET.Element:
 def root_at(robot: ET.Element, base_frame: str) -> None:
     """Remove what does not hang from the base frame, such as a ``world`` link."""
     joints = robot.findall("joint")
-    kept = {base_frame}
-    for _ in joints:
-        kept |= {_end(joint, "child") for joint in joints if _end(joint, "parent") in kept}
+    kept = _subtree(robot, base_frame)
     for link in robot.findall("link"):
         if link.get("name") not in kept:
             if link.find("collision") is not None:
@@ -69,6 +76,13 @@ def moving_joints_to(robot: ET.Element, link: str) -> list[str]:
     return names[::-1]
 
 
+def shaped_links_beyond(robot: ET.Element, joint: str) -> list[str]:
+    """The links with a collision shape that a joint moves."""
+    moved = _subtree(robot, _end(find_named(robot, "joint", joint), "child"))
+    shaped = (link.get("name", "") for link in robot.findall("link[collision]"))
+    return [name for name in shaped if name in moved]
+
+
 def find_named(robot: ET.Element, tag: str, name: str) -> ET.Element:
     """The link or joint of that name."""
     elements = {each.get("name", ""): each for each in robot.findall(tag)}
@@ -80,6 +94,14 @@ def find_named(robot: ET.Element, tag: str, name: str) -> ET.Element:
 def to_text(element: ET.Element) -> str:
     ET.indent(element)
     return ET.tostring(element, encoding="unicode")
+
+
+def _subtree(robot: ET.Element, root: str) -> set[str]:
+    joints = robot.findall("joint")
+    links = {root}
+    for _ in joints:
+        links |= {_end(joint, "child") for joint in joints if _end(joint, "parent") in links}
+    return links
 
 
 def _end(joint: ET.Element, which: str) -> str:

@@ -112,6 +112,34 @@ def test_a_bad_profile_names_its_fault(tmp_path, edit, expected):
         load_robot_profile(edited(tmp_path, edit))
 
 
+def with_part(folder, elements):
+    (folder / "part.urdf").write_text(f'<robot name="part">{elements}</robot>')
+    return load_robot_profile(edited(folder, lambda data: data["urdf"].extend(["part.urdf"])))
+
+
+COUPLING = """<link name="coupling">
+    <collision><geometry><sphere radius="0.03"/></geometry></collision></link>
+    <joint name="mount" type="fixed"><parent link="tool0"/><child link="coupling"/></joint>"""
+
+
+def test_the_hands_links_may_touch_each_other_but_not_the_arm(tmp_path):
+    semantics = ET.fromstring(with_part(tmp_path, COUPLING).srdf)
+    pairs = [
+        {each.get("link1"), each.get("link2")} for each in semantics.iter("disable_collisions")
+    ]
+    beside = set().union(*(pair for pair in pairs if "coupling" in pair)) - {"coupling"}
+    assert beside == {"wrist_3_link", "ee_link", "palm", "left_finger", "right_finger"}
+
+
+def test_files_may_share_a_material_and_the_link_that_joins_them(tmp_path):
+    grey = '<material name="shared"><color rgba="0.5 0.5 0.5 1"/></material>'
+    robot = ET.fromstring(with_part(tmp_path, f'{grey * 2}<link name="tool0"/>{COUPLING}').urdf)
+    names = [(each.tag, each.get("name")) for each in robot]
+    assert len(names) == len(set(names))
+    with pytest.raises(RobotProfileError, match="the link 'palm' again"):
+        with_part(tmp_path, COUPLING.replace("coupling", "palm"))
+
+
 def test_an_unknown_name_lists_the_built_in_ones():
     with pytest.raises(RobotProfileError, match="ur5, ur5-pivot"):
         load_robot_profile("ur6")
