@@ -269,6 +269,7 @@ def test_a_prohibition_never_reaches_the_model(instruction):
         "I am hungry, so whatever I could eat belongs with the circle",
         "put the bird that cannot fly on the circle",
         "tidy the cube onto the circle",
+        "hand the cube to whoever is on the circle",
         "put the cube on the circle, not the bin",
         "\u628a\u65b9\u5757\u653e\u5230\u5706\u4e0a",
     ],

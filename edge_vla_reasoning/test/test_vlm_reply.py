@@ -45,6 +45,21 @@ def test_every_spelling_gives_the_same_moves():
         assert {(m.task, m.relation) for m in moves} == {(Task.PLACE, Relation.LEFT_OF)}
 
 
+def test_prose_around_a_fence_may_hold_brackets_but_no_second_answer():
+    fence = '```json\n{"task":"PICK","object_px":[1,2]}\n```'
+    (move,) = parse_reply(f'See [1]:\n{fence}\n[Note] It is at [3, 4], and "cup": {{it}} is red.')
+    assert move.thing.place == (1, 2)
+    for second in (fence, '{"task":"PICK","object_px":[3,4]}', '{"task":"PI'):
+        for text in (f"{fence}\n{second}", f"{second}\n{fence}"):
+            with pytest.raises(UnusableReplyError):
+                parse_reply(text)
+
+
+def test_a_point_may_name_its_axes():
+    (move,) = parse_reply('{"task":"PLACE","object_px":{"y":2,"x":1},"target":{"x":"3","y":4}}')
+    assert (move.thing.place, move.target.place) == ((1, 2), (3, 4))
+
+
 def test_no_part_of_a_cut_reply_is_used():
     for rng in map(random.Random, SEEDS[:40]):
         text, _ = random_reply(rng)

@@ -102,6 +102,7 @@ def parse_reply(text: str) -> tuple[Move, ...]:
     """
     if len(text) > MAX_REPLY_CHARACTERS:
         raise UnusableReplyError(f"it is over {MAX_REPLY_CHARACTERS} characters long")
+    text = _unfenced(text)
     opening = re.search(r"[{\[]", text)
     if opening is None:
         if _DENIAL.search(text):
@@ -124,6 +125,16 @@ def parse_reply(text: str) -> tuple[Move, ...]:
         field = "position" if first["loc"][:1] in (("thing",), ("target",)) else "step"
         field = str(first["loc"][0]) if first["loc"][:1] in (("task",), ("relation",)) else field
         raise UnusableReplyError(f"its {field} {first['input']!a:.60} is not valid") from None
+
+
+def _unfenced(text: str) -> str:
+    """What one closed Markdown fence holds, since the prose around it may have brackets too."""
+    parts = text.split("```")
+    if len(parts) == 3 and re.search(r"[{\[]", parts[1]):
+        before, inside, after = parts
+        if not re.search(r'\{\s*"', before + after):
+            return inside
+    return text
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -159,6 +170,8 @@ def _mention(item: dict[str, Any], role: str, bare: dict[str, Any]) -> dict[str,
     places = [item.get(f"{role}_{key}") for key in _PLACE_KEYS]
     places += [inner.get(key) for key in _PLACE_KEYS]
     places.append(name if isinstance(name, list) else None)
+    if inner is not bare and inner.keys() == {"x", "y"}:
+        places.append([inner["x"], inner["y"]])
     names = (name, item.get(f"{role}_name"), inner.get("label"), inner.get("name"))
     return {
         "name": next((each for each in names if isinstance(each, str)), ""),

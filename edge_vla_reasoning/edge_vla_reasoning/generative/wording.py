@@ -28,7 +28,10 @@ _RELATIONS = {"to": Relation.ON, "above": Relation.ON, **{each.value: each for e
 _PLAIN_LINKS = {"", "to", "on", "above", "in", "from", "nearest", "farthest"}
 _IMPOSSIBLE_LINKS = {"below", "between", "other"}
 # The grammar has no such actions, but a model can turn them into moves.
-_GOALS = {"build", "clean", "clear", "cover", "fill", "give", "make", "remove", "sort", "tidy"}
+_GOALS = {
+    *("build", "clean", "clear", "cover", "fill", "give"),
+    *("hand", "make", "remove", "sort", "tidy"),
+}
 # "The bird that cannot fly" describes a thing. "The cup that cannot be moved" may forbid.
 _INABILITY = re.compile(r"\b(that|which|who) (cannot|can['\u2019]t) (?!be\b|go\b|move\b)", re.I)
 
