@@ -20,7 +20,7 @@ from std_msgs.msg import Bool
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.ros.primitives import image_from_message
+from edge_vla_common.ros.primitives import image_from_message, image_to_message
 from edge_vla_perception.frame import Frame, make_frame
 from edge_vla_perception.lens import Lens
 from edge_vla_perception.parameters import CameraParameters
@@ -185,13 +185,17 @@ class CameraStream:
 
 @cache
 def _pixel_reader() -> Callable[[Image], NDArray[Any]]:
-    """``cv_bridge`` where it is installed. Passing pixels through needs none of its C++."""
+    """``cv_bridge`` where it is installed and works."""
     try:
         bridge = import_module("cv_bridge").CvBridge()
-    except (ImportError, AttributeError):  # The second is how a build for NumPy 1 fails under 2.
+        # It imports even if its C++ does not, or was built for another NumPy or OpenCV.
+        bridge.imgmsg_to_cv2(image_to_message(np.zeros((1, 1, 3), np.uint8), "rgb8"))
+    except Exception:
         return image_from_message
 
     def read(message: Image) -> NDArray[Any]:
+        if not message.width or message.step % message.width:  # It may shear padded rows.
+            return image_from_message(message)
         try:
             return np.asarray(bridge.imgmsg_to_cv2(message, desired_encoding="passthrough"))
         except (TypeError, ValueError) as error:

@@ -195,8 +195,23 @@ def test_cv_bridge_is_used_where_it_imports(monkeypatch):
     if double:
         monkeypatch.setitem(sys.modules, "cv_bridge", types.SimpleNamespace(CvBridge=CvBridge))
     read = camera_stream._pixel_reader.__wrapped__()
+    used.clear()
     assert np.array_equal(read(primitives.image_to_message(BEFORE.rgb, "rgb8")), BEFORE.rgb)
     assert used.is_set() == double
+    used.clear()
+    padded = Image(height=2, width=3, encoding="rgb8", step=10, data=list(range(20)))
+    assert read(padded)[1, 0].tolist() == [10, 11, 12]
+    assert not used.is_set()
+
+
+def test_a_cv_bridge_whose_extension_does_not_load_is_passed_over(monkeypatch):
+    class CvBridge:
+        def imgmsg_to_cv2(self, img_msg, desired_encoding="passthrough"):
+            raise ImportError("cv_bridge.boost.cv_bridge_boost")
+
+    monkeypatch.setitem(sys.modules, "cv_bridge", types.SimpleNamespace(CvBridge=CvBridge))
+    read = camera_stream._pixel_reader.__wrapped__()
+    assert np.array_equal(read(primitives.image_to_message(BEFORE.rgb, "rgb8")), BEFORE.rgb)
 
 
 class TransformException(Exception):  # noqa: N818
