@@ -33,6 +33,7 @@
   <exec_depend>ur_dashboard_msgs</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
+  <test_depend>python3-yaml</test_depend>
   <test_depend>rosgraph_msgs</test_depend>
 
   <export>

@@ -17,6 +17,7 @@
   <exec_depend>rosidl_default_runtime</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
+  <test_depend>rosidl_adapter</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

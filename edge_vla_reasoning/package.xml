@@ -14,9 +14,11 @@
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-shapely</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>std_srvs</exec_depend>
 
+  <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>
