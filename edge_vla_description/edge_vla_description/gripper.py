@@ -41,7 +41,7 @@ class SimulatedDrive(ProfileModel):
 
 
 class Gripper(ProfileModel):
-    """Described in the tool frame, whose origin is midway between the very tips of the fingers.
+    """Described in the tool frame, whose origin is midway between the tips at their furthest.
 
     The fingers reach from z = -finger.length_m to 0, and the palm lies behind them.
     """
