@@ -64,3 +64,7 @@ def test_rviz_shows_the_topics_that_the_nodes_publish():
         names.GOAL_MARKERS_TOPIC,
         names.PLANNED_PATH_TOPIC,
     }
+    latching = {each["Topic"]["Durability Policy"] for each in displays if "Topic" in each}
+    assert latching == {"Transient Local"}
+    window = layout["Window Geometry"]
+    assert window["Hide Left Dock"] is window["Hide Right Dock"] is False
