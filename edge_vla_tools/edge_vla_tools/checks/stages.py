@@ -32,7 +32,6 @@ class _Stages:
         caches = runtime.home.path / "caches"
         self._variables = {
             "PYTHONPYCACHEPREFIX": str(caches / "python"),
-            "HYPOTHESIS_STORAGE_DIRECTORY": str(scratch / "hypothesis"),
             "MYPY_CACHE_DIR": str(caches / "mypy"),
             "ROS_LOG_DIR": str(scratch / "ros"),
             "PYTHONUNBUFFERED": "1",
