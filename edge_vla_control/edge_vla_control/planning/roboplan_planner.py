@@ -1,5 +1,6 @@
 """The planner of the portable stack, on roboplan."""
 
+import xml.etree.ElementTree as ET
 from collections import Counter
 
 import numpy as np
@@ -26,6 +27,29 @@ _Form = tuple[bool, Shape, float, float, float]
 def _form(solid: Solid, *, is_load: bool) -> _Form:
     x, y, z = np.round(solid.size_m, 6).tolist()
     return is_load, solid.shape, x, y, z
+
+
+def _untie_fingers(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, float]]]:
+    """The URDF with no mimic joints, and each finger joint's multiplier and offset.
+
+    Pinocchio refuses a joint whose name sorts before that of the one it mimics, as in a Robotiq.
+    """
+    robot = ET.fromstring(profile.urdf)
+    gearing = dict.fromkeys(profile.gripper.joints, (1.0, 0.0))
+    for joint in robot.findall("joint"):
+        mimic = joint.find("mimic")
+        if mimic is None or mimic.get("joint") not in profile.gripper.joints:
+            continue
+        for each in (mimic, *joint.findall("limit")):
+            joint.remove(each)
+        if joint.get("type") == "fixed":
+            continue
+        if joint.get("type") == "continuous":  # It would take two coordinates.
+            joint.set("type", "revolute")
+        ET.SubElement(joint, "limit", lower="-7", upper="7", effort="1", velocity="1")
+        multiplier, offset = float(mimic.get("multiplier", 1)), float(mimic.get("offset", 0))
+        gearing[joint.attrib["name"]] = multiplier, offset
+    return ET.tostring(robot, encoding="unicode"), gearing
 
 
 class _Stage:
@@ -80,15 +104,17 @@ class RoboplanPlanner:
         self._names = list(profile.joint_names)
         self._kinematics = Kinematics(profile)
         self._stages: list[_Stage] = []
+        urdf, gearing = _untie_fingers(profile)
         try:
-            self._description = core.loadUrdfSceneDescriptionFromXml(profile.urdf)
+            self._description = core.loadUrdfSceneDescriptionFromXml(urdf)
             self._bare = self._new_scene()
         except (RuntimeError, ValueError) as error:
             raise ConfigurationError(
                 f"roboplan cannot load the robot '{profile.name}': {error}. Check the profile."
             ) from error
         self._arm = self._bare.getJointPositionIndices(self._names)
-        driven = [name for name in profile.gripper.joints if name in self._bare.getJointNames()]
+        driven = [name for name in gearing if name in self._bare.getJointNames()]
+        self._gearing = np.reshape([gearing[name] for name in driven], (-1, 2))
         self._fingers = self._bare.getJointPositionIndices(driven)
         self._positions = np.array(self._bare.getCurrentJointPositions())
         options = simple_ik.SimpleIkOptions(
@@ -115,7 +141,8 @@ class RoboplanPlanner:
             stage = self._stage_for(Counter(form for form, _ in solids))
             stage.arrange(solids)
             self._scene = stage.scene
-        self._positions[self._fingers] = self._profile.gripper.position_for(world.opening_m)
+        position = self._profile.gripper.position_for(world.opening_m)
+        self._positions[self._fingers] = self._gearing @ (position, 1.0)
 
     def tool_pose(self, joints_rad: FloatArray) -> Transform:
         frames = self._profile.tool_frame, self._profile.base_frame
