@@ -96,6 +96,11 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         if self.active:
             self.trigger_deactivate()
 
+    def finalize(self) -> None:
+        """Release everything before the process ends, unless a user's request already has."""
+        if self._label != "finalized":
+            self.trigger_shutdown()
+
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         def configure() -> None:
             values = {each.name: self.get_parameter(each.name).value for each in self._declared}
@@ -114,12 +119,12 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         return self._transition(self.unload, "unconfigured")
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
-        def finalize() -> None:
+        def shut_down() -> None:
             if self.active:
                 self.halt()
             self.unload()
 
-        return self._transition(finalize, "finalized")
+        return self._transition(shut_down, "finalized")
 
     def _transition(
         self, action: Callable[[], None], label: str, undo: Callable[[], None] | None = None

@@ -36,7 +36,7 @@ def run_node(create_node: Callable[[], Node]) -> None:
             node.wind_down()
             _spin_until(executor, node.is_idle, _WIND_DOWN_S)
             _spin_until(executor, lambda: False, _FLUSH_S)
-            node.trigger_shutdown()
+            node.finalize()
         node.destroy_node()
         rclpy.try_shutdown()
 
