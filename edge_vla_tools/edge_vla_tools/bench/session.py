@@ -95,7 +95,8 @@ class Session:
     def pictures(self, attempt: Attempt) -> dict[str, Picture]:
         """What the stack saw and chose, and how it left the table, as far as it can show them."""
         pictures = {}
-        if first := self.link.first_scene():
+        # Until the set-up has ended, the scene is still that of the trial before.
+        if attempt.setup_s and (first := self.link.first_scene()):
             pictures["before"] = annotate(first, attempt.result.steps)
         if not attempt.breakdown:
             with contextlib.suppress(EdgeVlaError):
