@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from edge_vla_bringup.options import MANAGED_NODES
+from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.parameters import Parameters
 
@@ -160,6 +161,11 @@ class Supervisor:
         self._failure = self._failure or (code, message)
 
     def hear(self, name: str, beat: Beat, now_s: float) -> None:
+        if name.startswith(names.CALIBRATION_NODE_PREFIX):
+            # Perception may refuse until the calibration is done, which needs control to stay up.
+            for each in self.nodes.values():
+                if each.beat.state == "active":
+                    each.changed_s = now_s
         node = self.nodes.get(name)
         if node is None:
             return

@@ -106,3 +106,18 @@ def test_a_failed_transition_carries_the_nodes_own_code():
     hear(supervisor, 1, a=Beat("unconfigured", code=305, message="No server."))
     assert supervisor.status().code == ErrorCode.MODEL_UNAVAILABLE
     assert supervisor.status().message.endswith("No server.")
+
+
+def test_a_stack_that_is_not_ready_stays_up_while_it_is_calibrated():
+    supervisor = Supervisor(ManagerParameters(node_names=("perception",), ready_timeout_s=10))
+    supervisor.bring_up(0)
+
+    def state_after(seconds, *nodes):
+        for now_s in seconds:
+            for node in nodes:
+                supervisor.hear(node, Beat("active"), now_s)
+            supervisor.advance(now_s)
+        return supervisor.status().state
+
+    assert state_after(range(60), "perception", "edge_vla_calibrate_1") is StackState.STARTING
+    assert state_after(range(60, 75), "perception") is StackState.FAILED

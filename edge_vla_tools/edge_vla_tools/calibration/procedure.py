@@ -42,11 +42,6 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
         find_planes(frame)
         find_marker(frame)
         cell.check_free()
-        if cell.perception_waits:
-            note(
-                "Perception is not ready, and a stack that never gets ready ends by itself. To "
-                "have all the time you need, start it with `--nodes control` (nodes:=control)."
-            )
         note(_warning(expected))
         if ask:
             _ask_to_move()

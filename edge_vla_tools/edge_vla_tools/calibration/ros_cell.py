@@ -45,15 +45,11 @@ class RosCell:
         self._stop_count = 0
         self._confirming = False
         self.connected = threading.Event()
-        self.perception_waits = False
         self._camera = CameraStream(node, camera)
         self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
         goals_topic = f"{names.EXECUTE_INSTRUCTION_ACTION}/_action/status"
         node.create_subscription(GoalStatusArray, goals_topic, self._hear_goals, qos.LATEST)
         node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
-        node.create_subscription(
-            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
-        )
         # Control halts the arm when these cease, as they do if this process is killed.
         heartbeats = node.create_publisher(msg.Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         node.create_timer(
@@ -128,10 +124,6 @@ class RosCell:
                 ErrorCode.BUSY, "The stack is busy with an instruction. Calibrate once it is done."
             )
 
-    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
-        if message.node == names.PERCEPTION_NODE:
-            self.perception_waits = not message.ready
-
 
 @contextmanager
 def connect_cell(
@@ -144,7 +136,7 @@ def connect_cell(
     """Connect with the DDS settings of the environment, or raise `InputError`."""
     with private_context() as context:
         node = Node(
-            f"calibrate_{uuid.uuid4().hex[:8]}",
+            names.CALIBRATION_NODE_PREFIX + uuid.uuid4().hex[:8],
             namespace=namespace,
             context=context,
             start_parameter_services=False,
