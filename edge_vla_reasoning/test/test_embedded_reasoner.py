@@ -60,6 +60,9 @@ def failure(say, text):
         ("three squared", NINE),
         ("the smallest number", FOUR),
         ("the odd number", NINE),
+        ("the number closest to 5", FOUR),
+        ("the letter after J", K),
+        ("the consonant", K),
         ("marie curei", NAME),
         ("the star", STAR),
         ("the triangel", TRIANGLE),
@@ -74,6 +77,20 @@ def failure(say, text):
 def test_targets(say, phrase, expected):
     (step,) = say(f"move the ball to {phrase}")
     assert (step.object_id, step.relation, step.target_id) == (BALL, Relation.ON, expected)
+
+
+def test_look_alike_characters(reasoner):
+    def point(glyph, *cards):
+        return reasoner.ground(f"point at {glyph}", table(*cards), CancelToken()).steps[0].object_id
+
+    assert point("O", card("4"), card("O")) == 2
+    with pytest.raises(EdgeVlaError) as caught:
+        point("O", card("O"), card("O"))
+    assert caught.value.code is ErrorCode.AMBIGUOUS
+
+
+def test_what_a_hint_mentions_is_not_its_answer(say):
+    assert failure(say, "point at the thing that orbits a star").code is ErrorCode.NOT_FOUND
 
 
 def test_a_sequence_with_pronouns(say):

@@ -1,3 +1,5 @@
+from importlib.resources import files
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,8 @@ def test_vectors_agree_with_transformers_and_with_those_shipped():
         return ours.encode_phrases(phrases)
 
     vocabulary = load_vocabulary(encode_one)
+    with np.load(files("edge_vla_reasoning.embedded") / "vocabulary.npz") as shipped:
+        assert tuple(shipped["names"]) == vocabulary.names, "stale: see vocabulary.txt"
     picture = np.random.default_rng(0).integers(0, 256, (224, 224, 3), dtype=np.uint8)
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_file=str(folder / "tokenizer.json"), pad_token="<pad>"

@@ -1,11 +1,12 @@
 """Whether a name fits a picture, which SigLIP2's own score is too loose to say.
 
-The score for "duck" on a swan is about that for "night bird" on an owl. What tells them apart is
-the listed vocabulary: "duck" is a listed name and "swan" beats it, whereas "night bird" is no
-listed name and lies closest to "owl".
+The score for "goose" on a swan can be that for "desert plant" on a cactus. What tells them apart is
+the listed vocabulary: "goose" is a listed name and "swan" beats it, whereas "desert plant" is no
+listed name and lies closest to "cactus".
 """
 
 import numpy as np
+from scipy.special import expit
 
 from edge_vla_reasoning.embedded.senses import Senses
 from edge_vla_reasoning.embedded.siglip import Vectors
@@ -69,6 +70,8 @@ class NameJudge:
         belief = np.exp(logits - logits.max())
         # 1 if the picture shows the listed name that is closest in meaning to the phrase.
         agreement = float(belief @ closeness / belief.sum()) / nearest
+        if is_logo:  # Most marks are not listed. A phrase that beats the list is its own witness.
+            agreement += (1.0 - agreement) * float(expit(score - logits.max()))
         is_listed = float(np.clip((nearest - 0.6) / 0.3, 0.0, 1.0))
 
         fit = _SCORE_WEIGHT * score + _AGREEMENT_WEIGHT * agreement

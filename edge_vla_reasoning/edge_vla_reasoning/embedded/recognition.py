@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from math import inf
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.scene import Entity, EntityKind
@@ -16,6 +17,8 @@ from edge_vla_reasoning.language.tokens import fold
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _TWINS = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR takes for one another.
+_AMONG_DIGITS = str.maketrans("oil|", "0111")
+_OCR_CREDIT = 1.5
 _GLYPH_MARGIN = 3.0
 _MIN_PRINT_HEIGHT = 0.2
 _PLAIN_COLOUR_SHARE = 0.6
@@ -39,7 +42,12 @@ class Recogniser:
         return " ".join(line.text for line in self.senses.lines(entity, self._cancel))
 
     def glyph(self, entity: Entity) -> str:
-        """The one letter or the number that the thing shows, or "".
+        """The one letter or the number that the thing most likely shows, or ""."""
+        readings = self.readings(entity)
+        return max(readings, key=readings.__getitem__, default="")
+
+    def readings(self, entity: Entity) -> dict[str, float]:
+        """Each letter or number that the thing may show, with its lead in logits over look-alikes.
 
         OCR finds an O in a wheel and a 1 in a candle, so SigLIP2 has to see print there too.
         """
@@ -47,22 +55,30 @@ class Recogniser:
         large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
         text = fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
         if len(text) > 1:
-            return text if _NUMBER.fullmatch(text) else ""
+            if any(map(str.isdigit, text)):
+                text = text.translate(_AMONG_DIGITS)
+            return {text: inf} if _NUMBER.fullmatch(text) else {}
         if not text:
-            return ""
+            return {}
         vocabulary = self.senses.vocabulary
         logits = self.judge.listed_logits(self.vectors([entity])[0])
         twins = next((each for each in _TWINS if text in each), text)
         spelt = {
-            name[-1]: logit
+            name[-1]: float(logit)
             for name, kind, logit in zip(vocabulary.names, vocabulary.kinds, logits, strict=True)
             if kind == GLYPH and name[-2] == " " and name[-1] in twins
         }
         if not spelt:
-            return text if text.isalpha() and self.kind(entity) == GLYPH else ""
-        best = max(spelt, key=lambda each: spelt[each] + (1.5 if each == text else 0.0))
+            return {text: inf} if text.isalpha() and self.kind(entity) == GLYPH else {}
         margin = _GLYPH_MARGIN * (1 if entity.kind is EntityKind.CARD else 2)
-        return best if spelt[best] >= logits.max() - margin else ""
+        if max(spelt.values()) < logits.max() - margin:
+            return {}
+        if text in spelt and text != "0":  # OCR says 0 for nearly every O, so that is no evidence.
+            spelt[text] += _OCR_CREDIT
+        return {
+            glyph: logit - max((spelt[other] for other in spelt if other != glyph), default=-inf)
+            for glyph, logit in spelt.items()
+        }
 
     def number(self, entity: Entity) -> Fraction | None:
         glyph = self.glyph(entity)
@@ -114,7 +130,7 @@ class Recogniser:
         )
 
     def label(self, entity: Entity) -> str:
-        """What to call the thing in a message, such as "red cube" or "owl card"."""
+        """What to call the thing in a message, such as "red cube" or "fox card"."""
         name, kind = self.listed_name(entity), self.kind(entity)
         if entity.kind is EntityKind.CARD:
             if kind != LOGO and (glyph := self.glyph(entity)):

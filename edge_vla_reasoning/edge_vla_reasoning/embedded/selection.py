@@ -1,23 +1,23 @@
 """Narrows a table down to the things that a description fits."""
 
 from collections.abc import Sequence
-from fractions import Fraction
-from math import inf, isqrt
+from math import inf
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_reasoning.embedded import places
 from edge_vla_reasoning.embedded.forms import fits_form, solid_of
+from edge_vla_reasoning.embedded.number_tests import passes
 from edge_vla_reasoning.embedded.recognition import Recogniser, words_of
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.embedded.vocabulary import GLYPH
-from edge_vla_reasoning.language.commands import Anchor, Description, NumberTest, Ranking
+from edge_vla_reasoning.language.commands import Anchor, Description, Ranking
 from edge_vla_reasoning.language.tokens import not_understood
 
 _MIN_COLOUR_SHARE = {EntityKind.CARD: 0.1, EntityKind.OBJECT: 0.25, EntityKind.CONTAINER: 0.25}
 _RIVAL_COLOUR_RATIO = 0.5
+_GLYPH_DOUBT = 2.5  # In logits: look-alike characters closer than this cannot be told apart.
+_HINT_LENIENCY = 1.5  # A hint fits less well than a name, even when nothing else comes near.
 _FORM_CREDIT = 2.0  # In logits, for a thing whose measured shape is the one named.
-_MAX_PRIME = 10**10
 
 
 class Selector:
@@ -71,8 +71,10 @@ class Selector:
 
     def _by_print(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         read = self._recogniser
+        if len(wanted.letter) == 1:
+            return self._by_glyph(wanted.letter, among)
         if wanted.letter:
-            return _cards_first([e for e in among if read.glyph(e) == wanted.letter])
+            return _cards_first([e for e in among if read.glyph(e) in set(wanted.letter)])
         if wanted.number is not None and wanted.name and not wanted.only_form:
             digits = str(wanted.number)
             return [entity for entity in among if digits in words_of(read.printed(entity))]
@@ -80,15 +82,28 @@ class Selector:
             return list(among)
         if wanted.name and not wanted.only_form:
             raise not_understood(f'I cannot work out "{wanted.text}".')
-        numbers = [(entity, read.number(entity)) for entity in among]
-        found = [
-            entity
-            for entity, number in numbers
-            if number is not None
+        if wanted.number in range(10) and not wanted.number_tests and not wanted.form:
+            return self._by_glyph(str(wanted.number), among)
+        numbers = {
+            entity: number
+            for entity in among
+            if (number := read.number(entity)) is not None
             and wanted.number in (None, number)
-            and all(_passes(number, test) for test in wanted.number_tests)
-        ]
-        return found if wanted.form else _cards_first(found)
+            and all(passes(number, test) for test in wanted.number_tests)
+        }
+        found = list(numbers) if wanted.form else _cards_first(list(numbers))
+        for test in wanted.number_tests:
+            if test.test == "nearest" and found:
+                gaps = {entity: abs(numbers[entity] - test.operand) for entity in found}
+                found = [entity for entity in found if gaps[entity] == min(gaps.values())]
+        return found
+
+    def _by_glyph(self, glyph: str, among: Sequence[Entity]) -> list[Entity]:
+        """The things that may show the character. Of an O and a 0 too alike to tell, both."""
+        leads = {entity: self._recogniser.readings(entity).get(glyph, -inf) for entity in among}
+        found = _cards_first([entity for entity in among if leads[entity] > -_GLYPH_DOUBT])
+        best = max((leads[entity] for entity in found), default=0.0)
+        return [e for e in found if leads[e] > min(best - _GLYPH_DOUBT, 0.0)]
 
     def _by_looks(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
@@ -111,6 +126,9 @@ class Selector:
 
     def _by_name(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         if wanted.is_written:
+            if wanted.carrier is not None:
+                marked = [e for e in among if self._recogniser.share_read(wanted.name, e)]
+                among = self._select(wanted.carrier, marked)
             shares = [self._recogniser.share_read(wanted.name, entity) for entity in among]
             return [e for e, share in zip(among, shares, strict=True) if share == max(shares) > 0]
         if wanted.only_form:
@@ -126,7 +144,9 @@ class Selector:
         limit = min(shortfalls, default=0.0) + self._settings.ambiguity_margin
         if wanted.rankings or wanted.anchors:  # These choose among all that the name fits.
             limit = max(limit, self._settings.absence_margin / 2)
-        limit = min(limit, self._settings.absence_margin)
+        best, second = [*sorted(shortfalls), inf, inf][:2]
+        stands_out = bool(wanted.clues) and second - best >= 2 * self._settings.ambiguity_margin
+        limit = min(limit, self._settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
         found = [e for e, shortfall in zip(among, shortfalls, strict=True) if shortfall <= limit]
         if found and (len(wanted.name.split()) == 1 or wanted.name in self._listed_names):
             # Of two dogs, one always fits "dog" better. That is no reason to take it.
@@ -151,7 +171,7 @@ class Selector:
         name = read.respell(wanted.name)
         # On a "tea box", the picture or the print says "tea" and the shape says "box".
         label = " ".join(word for word in name.split() if word != wanted.form).removeprefix("of ")
-        shortfalls = []
+        clues, shortfalls = set(wanted.clues), []
         for entity, vector in zip(among, read.vectors(among), strict=True):
             shaped = bool(wanted.form) and fits_form(entity, wanted.form)
             names = {name, label or name} if shaped else {name}
@@ -166,17 +186,20 @@ class Selector:
                 shortfall = 0.7 * self._settings.absence_margin
             elif read.names_another(name, entity):
                 shortfall = inf
+            if len(wanted.clues) > 1 and {listed := read.listed_name(entity), f"{listed}s"} & clues:
+                shortfall = inf  # A rabbit is not "what a rabbit eats".
             if wanted.form:
                 shortfall += -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
             shortfalls.append(shortfall)
         return shortfalls
 
     def _refuse_idle_words(self, wanted: Description, found: Entity) -> None:
-        """A word that no one knows and that adds nothing to the match was not understood."""
+        """An unknown word or an adverb that adds nothing to the match was not understood."""
         read = self._recogniser
         words = read.respell(wanted.name).split()
         for word in words if len(words) > 1 else ():
-            if read.senses.is_word(word.removesuffix("s")) or read.senses.is_word(word):
+            is_known = read.senses.is_word(word.removesuffix("s")) or read.senses.is_word(word)
+            if is_known and not (word.endswith("ly") and word == words[-1] and len(word) > 5):
                 continue
             if "'" in word or word in read.judge.listed_words or read.share_read(word, found):
                 continue
@@ -242,19 +265,3 @@ def _at_place(entities: Sequence[Entity], keys: Sequence[float], place: int) -> 
         return []
     key = sorted(keys)[place - 1]
     return [entity for entity, own in zip(entities, keys, strict=True) if abs(own - key) < 1]
-
-
-def _passes(number: Fraction, test: NumberTest) -> bool:
-    if test.test == "prime":
-        if number > _MAX_PRIME:
-            raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"I cannot tell whether {number} is prime.")
-        whole = number.denominator == 1 and number > 1
-        return whole and all(number % divisor for divisor in range(2, isqrt(int(number)) + 1))
-    return {
-        "even": number % 2 == 0,
-        "odd": number % 2 == 1,
-        ">": number > test.operand,
-        "<": number < test.operand,
-        "=": number == test.operand,
-        "multiple": test.operand != 0 and number % test.operand == 0,
-    }[test.test]

@@ -16,6 +16,7 @@ _ROLES = (
     *(Tag.NUMBER, Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE, Tag.POWER, Tag.RAISED),
     *(Tag.FUNCTION, Tag.COMBINE, Tag.RESULT, Tag.AND, Tag.DET, Tag.OPEN, Tag.CLOSE),
 )
+_JOINERS = {"product": ("by", "with"), "quotient": ("by",), "subtracting": ("from",)}
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
@@ -50,6 +51,8 @@ _OPERATORS: dict[str, Callable[[Fraction, Fraction], Fraction]] = {
     "divide": lambda left, right: left / right,
     "quotient": lambda left, right: left / right,
     "power": _power,
+    "least": min,
+    "most": max,
 }
 
 
@@ -67,12 +70,14 @@ def work_out(tokens: Sequence[Token]) -> list[Token]:
 def _join_number_words(tokens: Sequence[Token]) -> list[Token]:
     """Make one token of "twenty one" and of "two hundred"."""
     joined: list[Token] = []
-    for token in tokens:
+    for index, token in enumerate(tokens):
+        if token.has(Tag.AND) and _continues_number(joined, tokens[index + 1 :]):
+            continue
         pair = [*joined[-1:], token]
         if len(pair) == 2 and all(t.has(Tag.NUMBER) and t.text[0].isalpha() for t in pair):
             left, right = (int(each.tags[Tag.NUMBER]) for each in pair)
             fills_zeros = left >= 20 and left % 10 ** len(str(right)) == 0
-            if fills_zeros or (right == 100 and left < 10):
+            if fills_zeros or (right in (100, 1000) and left < right):
                 value = left + right if fills_zeros else left * right
                 joined[-1] = Token(spell(pair), {Tag.NUMBER: str(value)})
                 continue
@@ -80,17 +85,30 @@ def _join_number_words(tokens: Sequence[Token]) -> list[Token]:
     return joined
 
 
-def _role(token: Token, combining: bool) -> str:
+def _continues_number(before: Sequence[Token], after: Sequence[Token]) -> bool:
+    """Whether an "and" is that of "a hundred and five", and not that of a sum."""
+    return (
+        bool(before and after)
+        and before[-1].text.lower().endswith(("hundred", "thousand"))
+        and after[0].has(Tag.NUMBER)
+        and not any(token.has(Tag.COMBINE) or token.link == "between" for token in before)
+    )
+
+
+def _role(token: Token, combiner: Token | None) -> str:
     if comparison := {">": "PLUS", "<": "FEWER"}.get(token.tags.get(Tag.COMPARE, "")):
         return comparison  # "Two more than five".
-    if combining and (token.has(Tag.COMMA) or fold(token.text) in ("by", "from")):
-        return "AND"
+    if combiner is not None:
+        joiners = _JOINERS.get(combiner.tags[Tag.COMBINE], ())
+        adds_to = fold(token.text) == "to" and fold(combiner.text).startswith("add")
+        if token.has(Tag.COMMA) or fold(token.text) in joiners or adds_to:
+            return "AND"
     return next((tag.name for tag in _ROLES if token.has(tag)), "")
 
 
 def _longest_expression(tokens: Sequence[Token]) -> tuple[Token, int]:
-    combining = any(token.has(Tag.COMBINE) for token in tokens[:4])
-    roles = list(takewhile(bool, (_role(token, combining) for token in tokens)))
+    combiner = next((token for token in tokens[:4] if token.has(Tag.COMBINE)), None)
+    roles = list(takewhile(bool, (_role(token, combiner) for token in tokens)))
     for length in range(len(roles) if roles[:1] != ["DET"] else 0, 1, -1):
         try:
             tree = parse_roles("arithmetic", roles[:length])
@@ -117,7 +135,12 @@ def _evaluate(tree: Any, tokens: Sequence[Token]) -> Fraction:
     if rule == "function":
         return _FUNCTIONS[leaves[0].tags[Tag.FUNCTION]](values[0])
     if rule == "raised":
-        return _power(values[0], Fraction(leaves[0].tags[Tag.RAISED]))
+        suffix = leaves[0].tags[Tag.RAISED]
+        if suffix in _FUNCTIONS:
+            return _FUNCTIONS[suffix](values[0])
+        return _power(values[0], Fraction(suffix))
+    if rule == "combine" and leaves[0].tags[Tag.COMBINE] == "mean":
+        return sum(values, Fraction(0)) / len(values)
     result = values[0]
     for value in values[1:]:
         operator = leaves[0].tags[Tag.COMBINE] if rule == "combine" else rule

@@ -29,9 +29,15 @@ def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
             if previous[0][0] == "IT":
                 raise not_understood("I can move a thing only to another thing, not to a side.")
             tidied[-1] = (*tidied[-1][:2], [*previous[:start], *sides, *previous[start:]])
+        elif joint.link in ("on", "from") and is_spare and _is_the_table(phrase):
+            continue  # Everything is on the table.
         elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and is_spare):
             tidied.append((role, joint, phrase))
     return tidied
+
+
+def _is_the_table(phrase: Phrase) -> bool:
+    return len(phrase) == 2 and phrase[0][0] == "DET" and phrase[1][1].has(Tag.TABLE)
 
 
 def split_at_and(chain: Sequence[Segment]) -> list[list[Segment]]:

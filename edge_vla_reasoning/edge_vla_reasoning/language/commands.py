@@ -37,14 +37,16 @@ class Description:
     Attributes:
         text: The words as typed, without the article and the anchors.
         name: The words that only a model can judge, with the form's word but not the colours.
+        clues: The words of a clause that only hints at it, as in "what a rabbit eats".
         colours: Values of COLOUR.
         form: A value of FORM.
         only_form: The name is just the form's word.
         is_card: It was called a card or a picture.
         is_written: The name must be read on it, not pictured.
+        carrier: What a written name is on, as in "the can that says cola".
         is_number: It shows a number.
         number: The number that it shows, after any arithmetic.
-        letter: The single letter that it shows, in lower case.
+        letter: The letter that it shows, in lower case, or those of which it shows one.
         ordinal: "The second", with no order given.
         any_will_do: One of several matches may be taken without asking.
         is_pronoun: "It".
@@ -52,11 +54,13 @@ class Description:
 
     text: str
     name: str = ""
+    clues: tuple[str, ...] = ()
     colours: tuple[str, ...] = ()
     form: str = ""
     only_form: bool = False
     is_card: bool = False
     is_written: bool = False
+    carrier: "Description | None" = None
     is_number: bool = False
     number: Fraction | None = None
     letter: str = ""

@@ -62,6 +62,7 @@ FORM: {cube: "würfel, wuerfel", block: "block, klotz, quader", box: "box, schac
 CARD: karte, bild, foto, zeichnung
 WRITTEN: wort, name, namen
 NUMERAL: zahl, ziffer, nummer
+TABLE: tisch
 LETTER: buchstabe, buchstaben
 THING: ding, objekt, gegenstand, etwas
 PERSON: person, mann, frau, dame, herr, herrn, junge, jungen, mädchen

@@ -57,6 +57,7 @@ FORM: {cube: cubo, block: bloque, box: caja, ball: "bola, pelota, esfera", cylin
 CARD: tarjeta, carta, imagen, foto, dibujo
 WRITTEN: palabra, nombre, que dice
 NUMERAL: número, cifra, dígito
+TABLE: mesa
 LETTER: letra
 THING: cosa, objeto, algo
 PERSON: persona, hombre, mujer, señor, señora, chic~, niñ~

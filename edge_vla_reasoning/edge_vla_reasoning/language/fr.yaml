@@ -60,6 +60,7 @@ FORM: {cube: cube, block: "bloc, pavé", box: boîte, ball: "balle, boule, sphè
 CARD: carte, image, photo, dessin
 WRITTEN: mot, nom
 NUMERAL: nombre, chiffre, numéro
+TABLE: table
 LETTER: lettre
 THING: chose, objet, quelque chose, celui, celle, autre
 PERSON: personne, homme, femme, dame, monsieur, garçon, fille

@@ -1,5 +1,7 @@
 """From an instruction to commands. Every word gets a place, or the instruction is turned down."""
 
+import contextlib
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,6 +20,7 @@ from edge_vla_reasoning.language.clauses import (
 )
 from edge_vla_reasoning.language.commands import Command, Description, Reading
 from edge_vla_reasoning.language.grammars import UnexpectedTokenError, index_of, parse_roles
+from edge_vla_reasoning.language.idioms import reword
 from edge_vla_reasoning.language.roles import assign_roles
 from edge_vla_reasoning.language.spelling import one_slip_away
 from edge_vla_reasoning.language.tokens import (
@@ -36,6 +39,7 @@ from edge_vla_reasoning.language.tokens import (
 MAX_STEPS = 12
 _MAX_CLAUSE_TOKENS = 60
 _MAX_REPAIRS = 24
+_MAX_SHORTHAND_WORDS = 4
 
 
 def refuse_prohibition(instruction: str) -> None:
@@ -63,6 +67,8 @@ def parse_instruction(instruction: str) -> tuple[Command, ...]:
             except EdgeVlaError as other:
                 if other.code is ErrorCode.PROHIBITED:
                     raise other from error
+        if commands := _parse_shorthand(_repair_certain_typos(words, lexicon), lexicon):
+            return commands
         raise
 
 
@@ -71,7 +77,7 @@ def parse_answer(text: str) -> Description | None:
     words = split_words(text)
     lexicon = _language_of(words)
     try:
-        clauses = split_clauses(work_out(tag_words(words, lexicon)))
+        clauses = split_clauses(work_out(reword(tag_words(words, lexicon), lexicon)))
         if len(clauses) != 1 or clauses[0][0].has(*VERBS):
             return None
         clause = clauses[0]
@@ -102,16 +108,17 @@ def _language_of(words: Sequence[Token]) -> Lexicon:
     return max(map(load_lexicon, LANGUAGES), key=evidence)
 
 
-def _structural_words(lexicon: Lexicon, *tags: Tag) -> set[str]:
+@functools.cache
+def _structural_words(lexicon: Lexicon, *tags: Tag) -> frozenset[str]:
     listed = (key for key, entry in lexicon.entries.items() if any(tag in entry for tag in tags))
-    return {word for key in listed for word in key if word.isalpha()}
+    return frozenset(word for key in listed for word in key if word.isalpha())
 
 
 def _repair_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
     """Mend jumbled structural words ("teh", "nxet"), which would otherwise pass for names."""
     tags = (Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR)
     known = _structural_words(lexicon, *tags, Tag.COURTESY, Tag.PLUS, Tag.MINUS, Tag.TIMES)
-    listed = {word for key in lexicon.entries for word in key}
+    listed = lexicon.words
     repaired = []
     for word in words:
         typed = fold(word.text)
@@ -125,7 +132,7 @@ def _with_one_typo_repaired(words: Sequence[Token], lexicon: Lexicon) -> Iterato
     words = _repair_certain_typos(words, lexicon)
     known = _structural_words(lexicon, *VERBS, Tag.LINK, Tag.NEVER, Tag.COURTESY, Tag.NUMBER)
     known |= _structural_words(lexicon, Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE)
-    listed = {word for key in lexicon.entries for word in key}
+    listed = lexicon.words
     unknown = [i for i, word in enumerate(words) if not word.tags and fold(word.text) not in listed]
     for index in unknown[:_MAX_REPAIRS]:
         typed = fold(words[index].text)
@@ -138,7 +145,7 @@ def _with_one_typo_repaired(words: Sequence[Token], lexicon: Lexicon) -> Iterato
 def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
     tokens = tag_words(words, lexicon)
     refuse_prohibitions(split_clauses(tokens))
-    clauses = split_clauses(work_out(tokens))
+    clauses = split_clauses(work_out(reword(tokens, lexicon)))
     refuse_unsupported(clauses)
     if not any(token.has(*VERBS, Tag.GOES) for token in tokens):
         raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"That asks for nothing I can do. {ABILITIES}")
@@ -162,6 +169,26 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
             ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
         )
     return tuple(commands)
+
+
+def _parse_shorthand(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    """The step in a verbless "cube to X". A statement or a question gives none."""
+    tokens = tag_words(words, lexicon)
+    if any("?" in token.text or token.has(*VERBS, Tag.GOES) for token in tokens):
+        return ()
+    with contextlib.suppress(EdgeVlaError):
+        clauses = split_clauses(work_out(reword(tokens, lexicon)))
+        refuse_unsupported(clauses)
+        clause = clauses[0] if len(clauses) == 1 else []
+        cut = next((i for i, token in enumerate(clause) if token.link), 0)
+        moved = clause[:cut]
+        if not 0 < cut <= _MAX_SHORTHAND_WORDS or any(t.has(Tag.STRAY, Tag.IT) for t in moved):
+            return ()
+        # In "admire cube on mat", the first word could be a verb and the rest a thing.
+        is_noun = cut == 1 or moved[0].has(Tag.DET, Tag.COLOUR, Tag.EXTREME, Tag.SIDE)
+        if is_noun or clause[cut].link == "to" or fold(clause[cut].text) in ("onto", "into"):
+            return tuple(_commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)[1])
+    return ()
 
 
 def _append(commands: list[Command], command: Command) -> None:

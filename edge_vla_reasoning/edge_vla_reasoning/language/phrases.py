@@ -32,13 +32,11 @@ def describe(phrase: Phrase) -> Description:
     if phrase[0][0] == "DET":
         phrase = phrase[1:]
     head, tail = _split_head(phrase)
-    head = [  # A "blue eyed" cat is not blue, and a "three legged" stool shows no 3.
-        Token(token.text)
-        if token.has(Tag.COLOUR, Tag.NUMBER) and _is_participle(head[i + 1 :])
-        else token
-        for i, token in enumerate(head)
-    ]
-    description = Description(text=spell(token for _, token in phrase))
+    head = [Token(t.text) if _is_part_of_name(head, i) else t for i, t in enumerate(head)]
+    if _card_is_part_of_name(phrase):
+        head[0] = Token(head[0].text)
+    carrier, head = _take_carrier(head)
+    description = Description(text=spell(token for _, token in phrase), carrier=carrier)
     description, head = _take_numbers(description, head, bool(tail))
     description, head = _take_rankings(description, head)
 
@@ -56,6 +54,10 @@ def describe(phrase: Phrase) -> Description:
     letter = ""
     if len(others) == 1 and not tail and _is_letter(others[0]):
         letter, words, others = fold(others[0].text), forms, []
+    if not letter and not words:
+        letter = "".join(token.tags.get(Tag.LETTER, "") for token in head)
+    if has(Tag.LETTER_STEP):
+        raise not_understood(f'I cannot work out "{description.text}".')
     if has(Tag.LETTER) and not letter and not words:
         words = others = [token for token in head if token.has(Tag.LETTER)]
     if tail:  # "Something to drink" needs its first word.
@@ -63,15 +65,53 @@ def describe(phrase: Phrase) -> Description:
     return replace(
         description,
         name=spell([*words, *tail]).lower(),
+        clues=_clues(head, tail),
         colours=tuple(token.tags[Tag.COLOUR] for token in colours),
         form=forms[-1].tags[Tag.FORM] if forms else "",
         only_form=len(forms) == 1 and not others and not tail,
-        is_card=has(Tag.CARD) and not forms and not _card_is_part_of_name(head),
+        is_card=has(Tag.CARD) and not forms,
         is_written=has(Tag.WRITTEN) and bool(others),
         is_number=description.is_number or has(Tag.NUMERAL),
         letter=letter,
         any_will_do=has(Tag.ANY),
     )
+
+
+def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
+    """The words of a clause that says what the thing does, as against what it is or shows."""
+    words = [fold(word) for token in tail for word in token.text.split()]
+    if not tail or not (tail[0].has(Tag.RELATIVE) or tail[0].link == "to"):
+        return ()
+    if any(token.has(Tag.CARD, Tag.WITH, Tag.NUMBER) for token in (*head, *tail)):
+        return ()
+    return () if {"is", "like", "resembles"} & set(words) else tuple(words[1:])
+
+
+def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
+    """Whether a word that code could check is not about the thing after all.
+
+    A "blue eyed" cat is not blue, a "four leaf" clover shows no 4, a "first aid" kit is not the
+    first, and an arrow "pointing left" may lie on the right.
+    """
+    token, rest = head[index], head[index + 1 :]
+    if token.has(Tag.COLOUR, Tag.NUMBER) and _is_participle(rest):
+        return True
+    if token.has(Tag.NUMBER, Tag.ORDINAL) and token.text.isalpha() and index == 0:
+        return len(rest) > 1 and not any(t.tags for t in rest) and not rest[-1].text.endswith("s")
+    follows = head[index - 1].text.lower() if index else ""
+    return token.has(Tag.SIDE) and follows in ("pointing", "facing")
+
+
+def _take_carrier(head: list[Token]) -> tuple[Description | None, list[Token]]:
+    """Part "the can that says cola" into the can and its print."""
+    cut = next((i for i, token in enumerate(head[:-1]) if token.has(Tag.WRITTEN)), 0)
+    nouns = [token for token in head[:cut] if not token.has(*_CHECKABLE)]
+    if not nouns:
+        return None, head
+    rest = [token for i, token in enumerate(head) if i >= cut or token.has(*_CHECKABLE)]
+    if all(token.has(Tag.PERSON) for token in nouns):  # A name stands for its bearer.
+        return None, rest
+    return describe([("WORD", token) for token in nouns]), rest
 
 
 def _is_participle(rest: Sequence[Token]) -> bool:
@@ -82,15 +122,16 @@ def _is_letter(token: Token) -> bool:
     return len(token.text) == 1 and token.text.isalpha()
 
 
-def _card_is_part_of_name(head: Sequence[Token]) -> bool:
+def _card_is_part_of_name(phrase: Phrase) -> bool:
     """As in "picture frame", where another noun follows."""
+    head = [token for _, token in phrase]
     return len(head) == 2 and head[0].text.lower() in ("picture", "photo") and not head[1].tags
 
 
 def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
     """The words said of the thing itself, and the tail that is left to the model.
 
-    In "the man with white hair" the man is not white, but in "the card with a red dog" and in
+    In "the girl with a green scarf" she is not green, but in "the card with a red fox" and in
     "the cube that is red" the tail is about the thing.
     """
     cut = next((i for i, (role, _) in enumerate(phrase) if role in ("INNER", "RELATIVE")), None)
@@ -104,7 +145,16 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
     )
     shown_on_card = any(token.has(Tag.CARD, Tag.WRITTEN) for token in head)
     checkable = all(token.has(*_CHECKABLE) or _is_letter(token) for token in words)
-    if words and (checkable or (just_a_carrier and shown_on_card)):
+    shown_on_solid = (  # "The box with a cat" is a cat box, but a red cat makes no red box.
+        phrase[cut][1].has(Tag.WITH)
+        and head[-1].has(Tag.FORM)
+        and all(token.has(*_CHECKABLE, Tag.FORM) for token in head)
+        and not any(token.has(Tag.COLOUR, Tag.FORM, Tag.EXTREME, Tag.SIDE) for token in words)
+    )
+    quotes_print = bool(words) and words[0].has(Tag.WRITTEN)
+    if words and (
+        checkable or shown_on_solid or quotes_print or (just_a_carrier and shown_on_card)
+    ):
         inner_head, tail = _split_head(rest)
         return head + inner_head, tail
     return head, [token for _, token in phrase[cut:]]

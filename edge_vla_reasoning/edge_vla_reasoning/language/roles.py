@@ -76,7 +76,7 @@ def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]
     if token.has(Tag.WITH, Tag.OF):
         return "INNER"
     if token.has(Tag.GOES):
-        return "GOES"
+        return "WORD" if previous == "RELATIVE" else "GOES"
     if token.has(Tag.STRAY) and not (_in_relative(done) and not at_phrase_end):
         return "STRAY"
     return "WORD"
@@ -124,17 +124,40 @@ def _link_role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[T
     placed = any(role == "LINK" for role, _ in done) or done[0][1].has(Tag.POINT)
     if token.link == "between" and rest and rest[0].has(Tag.NUMBER):
         return "WORD"
+    if token.text.lower() == "to" and _starts_purpose(done, rest):
+        return "RELATIVE"
+    if _in_relative(done) and rest and rest[0].link and not _is_lone_letter(rest):
+        return "WORD"  # "Put the thing you drink from on the mat".
     if not placed or (rest and rest[0].has(Tag.IT)):
         return "LINK"
     if any(each.has(Tag.SIDE) for each in rest[:2]) or last.has(*_ATTRIBUTES):
         return "LINK"
     if token.link == "in" and last.has(Tag.PERSON):
         return "INNER"  # "The man in a hat".
+    if token.link == "from" and rest and not rest[0].tags:
+        return "INNER"  # "The food from Japan".
     if token.link == "to" and last.has(Tag.THING) and rest and not rest[0].has(Tag.DET):
         return "RELATIVE"  # "Something to drink".
     if _in_relative(done) and token.link in ("to", "in", "on", "from"):
         return "WORD"  # "The animal that lives in the sea".
     return "LINK"
+
+
+def _starts_purpose(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bool:
+    """Whether a "to" is that of "a place to live": the destination's is elsewhere."""
+    if not rest or len(rest[0].text) < 2:
+        return False
+    if rest[0].tags and not rest[0].has(*VERBS, Tag.UNSUPPORTED):
+        return False
+    links = [token.link for role, token in done if role == "LINK"]
+    if "to" in links or done[0][1].has(Tag.POINT):
+        return True
+    opening = _open_phrase(done)[0][1].text.lower()
+    is_vague = opening in ("a", "an", "something") or done[-1][1].text.lower() in ("place", "thing")
+    if any(link in ("on", "in", "near", "above") for link in links):
+        return is_vague
+    needs_no_more = done[0][1].has(Tag.PICK) or any(token.link for token in rest)
+    return opening == "something" and needs_no_more
 
 
 def _and_role(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:

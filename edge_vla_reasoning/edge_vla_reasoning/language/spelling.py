@@ -22,11 +22,13 @@ def one_slip_away(word: str, known: Iterable[str]) -> list[str]:
 
     Short words lie so close together that only swapped, dropped or doubled letters count in them.
     """
-    found = []
+    found, letters = [], set(word)
     for other in known:
-        if abs(len(other) - len(word)) > 1 or edit_distance(word, other) != 1:
+        if abs(len(other) - len(word)) > 1 or len(letters.symmetric_difference(other)) > 2:
             continue
-        same_letters = set(word) == set(other)
+        if edit_distance(word, other) != 1:
+            continue
+        same_letters = letters == set(other)
         dropped = len(word) < len(other) and len(word) >= 3
         if len(word) >= 2 and (same_letters or dropped or min(len(word), len(other)) >= 4):
             found.append((not same_letters, not dropped, other))

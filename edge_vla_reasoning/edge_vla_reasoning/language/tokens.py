@@ -55,7 +55,9 @@ class Tag(Enum):
     CARD = auto()
     WRITTEN = auto()
     NUMERAL = auto()
-    LETTER = auto()
+    LETTER = auto()  # Its value, if any, holds the letters that the word allows.
+    LETTER_STEP = auto()
+    TABLE = auto()
     THING = auto()
     PERSON = auto()
     NUMBER = auto()
@@ -83,7 +85,7 @@ class Token:
     tags: Mapping[Tag, str] = field(default_factory=dict)
 
     def has(self, *tags: Tag) -> bool:
-        return any(tag in self.tags for tag in tags)
+        return bool(self.tags) and not self.tags.keys().isdisjoint(tags)
 
     @property
     def link(self) -> str:
@@ -97,11 +99,15 @@ class Lexicon:
     entries: Mapping[tuple[str, ...], Mapping[Tag, str]]
     verb_may_end_clause: bool
 
+    @functools.cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(word for key in self.entries for word in key)
+
 
 _LETTER = r"[^\W\d_²³]"
 _PIECE = re.compile(
     rf"""(?<!\w)(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)')(?!\w)
-    |(?P<number>[0-9]+(?:\.[0-9]+)?)
+    |(?P<number>[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?![0-9])|[0-9]+(?:\.[0-9]+)?)
     |{_LETTER}+(?:'(?={_LETTER}|$))?
     |(?P<joiner>(?<={_LETTER})-(?=\w)|(?<=\b(?:mr|dr|st|ms))\.|["'_])
     |(?P<stop>[.!?;]+|\n)|(?P<comma>[,:\u2013\u2014]|(?<={_LETTER}\s)-(?=\s[^\W\d]{{3}}))
@@ -116,6 +122,7 @@ _LONGEST_ENTRY = 7
 _MAX_DIGITS = 18
 
 
+@functools.lru_cache(4096)
 def fold(text: str) -> str:
     """Lower case with no accents: the form in which words are compared."""
     parts = unicodedata.normalize("NFD", text.casefold())
@@ -164,7 +171,8 @@ def split_words(text: str) -> list[Token]:
             else:
                 pieces += [replace(each, tags={Tag.QUOTED: ""}) for each in inner if not each.tags]
         elif kind == "number":
-            pieces.append(Token(piece, {Tag.NUMBER: piece} if len(piece) <= _MAX_DIGITS else {}))
+            digits = piece.replace(",", "")
+            pieces.append(Token(piece, {Tag.NUMBER: digits} if len(digits) <= _MAX_DIGITS else {}))
         elif kind in ("stop", "comma"):
             pieces.append(Token(piece, {Tag.FULL_STOP if kind == "stop" else Tag.COMMA: ""}))
         elif kind is None:
