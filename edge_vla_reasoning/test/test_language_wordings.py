@@ -36,6 +36,7 @@ def target(phrase):
         "find the fox and move the box there",
         "put the box where the fox is",
         "mvoe box to fox",
+        "go put the box on the fox",
         "move the box to the card displaying a fox",
         "move the box to the card with a picture of a fox",
         "move the box to the card that is showing a fox",
@@ -143,6 +144,8 @@ def test_ways_to_say_a_letter(phrase, letters):
         ("the first aid kit", "first aid kit"),
         ("the arrow pointing left", "arrow pointing left"),
         ("the picture frame", "picture frame"),
+        ("somewhere you can sleep", "place you can sleep"),
+        ("the thing you'd use in the rain", "thing you'd use in the rain"),
         ("Will Wright", "will wright"),
     ],
 )
@@ -167,6 +170,8 @@ def test_a_preposition_inside_the_object_is_not_the_destination(instruction, mov
 
 
 def test_numbers_by_comparison():
+    for phrase in ("whichever number is largest", "the largest number you can see"):
+        assert (target(phrase).name, target(phrase).rankings) == ("", (Ranking("most"),))
     assert target("the smallest of the three numbers").rankings == (Ranking("least"),)
     assert target("the smallest of the three numbers").number is None
     assert target("the number closest to 10").number_tests == (NumberTest("nearest", 10),)

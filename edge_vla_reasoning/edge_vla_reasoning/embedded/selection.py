@@ -171,7 +171,7 @@ class Selector:
         name = read.respell(wanted.name)
         # On a "tea box", the picture or the print says "tea" and the shape says "box".
         label = " ".join(word for word in name.split() if word != wanted.form).removeprefix("of ")
-        clues, shortfalls = set(wanted.clues), []
+        shortfalls = []
         for entity, vector in zip(among, read.vectors(among), strict=True):
             shaped = bool(wanted.form) and fits_form(entity, wanted.form)
             names = {name, label or name} if shaped else {name}
@@ -186,12 +186,19 @@ class Selector:
                 shortfall = 0.7 * self._settings.absence_margin
             elif read.names_another(name, entity):
                 shortfall = inf
-            if len(wanted.clues) > 1 and {listed := read.listed_name(entity), f"{listed}s"} & clues:
-                shortfall = inf  # A rabbit is not "what a rabbit eats".
+            if self._is_only_mentioned(wanted, entity):
+                shortfall = inf
             if wanted.form:
                 shortfall += -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
             shortfalls.append(shortfall)
         return shortfalls
+
+    def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
+        """A rabbit is not "what a rabbit eats". But a drink is pictured by what holds it."""
+        if len(wanted.clues) < 2 or self._recogniser.kind(entity) == "drink":
+            return False
+        listed = self._recogniser.listed_name(entity)
+        return listed in wanted.clues or f"{listed}s" in wanted.clues
 
     def _refuse_idle_words(self, wanted: Description, found: Entity) -> None:
         """An unknown word or an adverb that adds nothing to the match was not understood."""

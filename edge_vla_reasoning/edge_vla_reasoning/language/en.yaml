@@ -9,7 +9,7 @@ COURTESY: please, pls, plz, kindly, thanks, thank you, thx, cheers, for me, care
   neatly, nicely, safely, softly, quietly, precisely, immediately, excuse me, good morning,
   good afternoon, good evening, for us, as well
 OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm, first, firstly,
-  finally, lastly, also, next, go ahead and, go and, try to, try and, let's, let us, would you mind,
+  finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us, would you mind,
   do you mind, i want you to, i need you to, i'd like you to, i would like you to, you should,
   you can, you need to, you must, be so kind as to, be so kind and, be able to, possibly, maybe,
   help me, your task is to, it would be great if you could, i was wondering if you could,
@@ -17,7 +17,7 @@ OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm,
   make sure, make sure that, would it be possible to, is it possible to, great, good job, well done,
   is it possible for you to, would it be possible for you to, task, instruction, command, simply,
   your job is to, time to, i'd love it if you could, i would appreciate it if you could, um, yo
-MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
+MOVE: move, go put, go move, go place, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
   relocate, deliver, stick, pop, deposit, rest, park, insert, send, transport, leave, return,
   moving, putting, placing, setting, bringing, pick and place, i want, i need, i'd like,
   i would like
@@ -52,10 +52,11 @@ STRAY: but, is, are, was, were, be, would, should, could, did, do, does, i, you,
   maybe, perhaps, probably, partly, partially, eventually, sometime, they, he, she
 THEN: then, and then, after that, afterwards, and after that, followed by
 AND: and, &
-DET: the, the only, a, an, this, that, my, your, our, some
+DET: the, the only, whichever, a, an, this, that, my, your, our, some
 ANY: any
 IT: it, him, her
-RELATIVE: that, which, who, whose, used, you use, you can, you would, where you, that is, which is,
+RELATIVE: that, which, who, whose, used, you use, you can, you would, you'd, you could, you might, where you,
+  that is, which is,
   who is, that's, that are, that you, that can, is
 WITH: with, wearing, showing, depicting, having, has, that has, which has, who has, that shows,
   which shows, containing, holding, displaying, featuring, bearing, picturing, shows, that displays,

@@ -110,6 +110,8 @@ def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
     word, last = fold(ahead[0].text), done[-1] if done else _END
     if word == "you" and last.has(Tag.THING) and not last.has(Tag.NUMBER):
         return 1, [Token(ahead[0].text, {Tag.RELATIVE: ""})]
+    if last.has(Tag.NUMERAL, Tag.CARD) and word in ("you", "you can"):
+        return (2, []) if fold(ahead[1].text) == "see" and _ends_phrase(ahead[2]) else None
     if word == "where" and ahead[1].has(Tag.DET) and any(token.has(Tag.MOVE) for token in done):
         end = next(i for i, token in enumerate(ahead) if _ends_phrase(token))
         if fold(ahead[end - 1].text) == "is" and end < _LOOKAHEAD:
@@ -120,6 +122,8 @@ def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
         return 1, [Token("something", {Tag.THING: ""}), _THAT]
     if word == "somewhere" and ahead[1].link == "to" and not ahead[2].tags:
         return 2, [Token("place"), Token("to", {Tag.RELATIVE: ""})]
+    if word == "somewhere" and fold(ahead[1].text).startswith(("you", "where")):
+        return 1, [Token("place")]
     if word in ("where", "where you"):
         return 1, [Token("place"), Token(ahead[0].text, {Tag.RELATIVE: ""})]
     return None

@@ -84,6 +84,8 @@ def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
         return ()
     if any(token.has(Tag.CARD, Tag.WITH, Tag.NUMBER) for token in (*head, *tail)):
         return ()
+    if any(token.has(Tag.FORM, Tag.PERSON) for token in head):
+        return ()  # What a box holds or a man wears may be most of the picture.
     return () if {"is", "like", "resembles"} & set(words) else tuple(words[1:])
 
 
