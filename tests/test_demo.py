@@ -38,8 +38,8 @@ def test_a_node_that_crashes_ends_the_stack_with_its_name(tmp_path):
         try:
             assert up.stdout.readline() == "ready\n"
             assert edge_vla("stop").returncode == 0
-            perception = ["-m", "edge_vla_perception.node"]
-            (pid,) = (pid for pid, words in family.members().items() if words[1:3] == perception)
+            perception = "edge_vla_perception.node"
+            (pid,) = (pid for pid, words in family.members().items() if perception in words[:4])
             os.kill(pid, signal.SIGKILL)
             _, errors = up.communicate(timeout=LIMIT_S)
         finally:

@@ -76,7 +76,7 @@ class GoalRun:
         self._scene: Scene
         self._steps: tuple[Step, ...] = ()
         self._steps_done = 0
-        self._retries = 0
+        self._setbacks: list[str] = []
         self._touched = False
 
     @property
@@ -85,7 +85,7 @@ class GoalRun:
             phase=self._phase,
             step=min(self._steps_done + 1, len(self._steps)),
             step_count=len(self._steps),
-            retries=self._retries,
+            retries=len(self._setbacks),
             elapsed_s=time.monotonic() - self._started_at,
         )
 
@@ -160,8 +160,8 @@ class GoalRun:
                 curable = error.code in _RETRYABLE and not isinstance(error, DisturbanceError)
                 if not curable or retries_left == 0:
                     raise
+                self._setbacks.append(error.message)
             retries_left -= 1
-            self._retries += 1
             before = self._scene
             self._go_home_and_look()
             # The next try starts from the new look, and would take any damage for granted.
@@ -251,8 +251,6 @@ class GoalRun:
                 yield "The arm is home."
             except EdgeVlaError as second:
                 yield f"I could not tidy up: {second.message}"
-        if self._retries:
-            yield f"Retries: {self._retries}."
         if len(self._steps) > 1:
             yield f"{self._steps_done} of {len(self._steps)} steps are done."
         if self._touched and self._robot.arm_state().holding:
@@ -313,6 +311,8 @@ class GoalRun:
 
     def _result(self, outcome: Outcome, code: ErrorCode, message: str) -> InstructionResult:
         self._timings.total_s = time.monotonic() - self._started_at
+        if self._setbacks:
+            message += f" Retries: {len(self._setbacks)}, the first after this: {self._setbacks[0]}"
         return InstructionResult(
             instruction=self._goal.instruction,
             outcome=outcome,
@@ -321,7 +321,7 @@ class GoalRun:
             steps=self._steps,
             timings=self._timings,
             steps_done=self._steps_done,
-            retries=self._retries,
+            retries=len(self._setbacks),
             goal_id=self._goal.goal_id,
         )
 

@@ -15,7 +15,6 @@ from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 
 _TIMEOUT_S = 60.0
 _RETRIGGER_S = 1.0
-_LOST_S = 10.0
 _STILL_SPEED = 0.01
 
 
@@ -30,14 +29,14 @@ class VideoFrame:
 class SideRecorder:
     """A context manager that takes a frame on entry, on a clean exit, and while the robot moves.
 
-    Frames are spaced by simulated time. None is asked for while another is being rendered, so a
-    slow machine gives fewer frames, and the overhead camera never waits behind a queue.
+    Frames are asked for by simulated time, which stands still while one is rendered. No request
+    waits for the last one's frame, since Gazebo loses a trigger that comes as it finishes one.
     """
 
     def __init__(self, frames_per_second: float = 10.0, max_frames: int = 600) -> None:
         self.frames: list[VideoFrame] = []
         self._period_s, self._max_frames = 1 / frames_per_second, max_frames
-        self._due_s = self._asked_at = -math.inf
+        self._due_s = -math.inf
         self._arrived = threading.Event()
         self._node = GazeboNode()
         self._trigger = self._node.advertise(f"{topics.SIDE_CAMERA}/trigger", "Boolean")
@@ -55,7 +54,7 @@ class SideRecorder:
     def __exit__(self, error_type: object, *_: object) -> None:
         try:
             if error_type is None:
-                self._take_frame(_LOST_S)
+                self._take_frame(_TIMEOUT_S)
         finally:
             self._node.close()
 
@@ -69,13 +68,11 @@ class SideRecorder:
 
     def _ask(self) -> None:
         self._arrived.clear()
-        self._asked_at = time.monotonic()
         self._trigger.publish(message("Boolean", data=True))
 
     def _on_joints(self, state: Any) -> None:
         now_s = seconds_of(state.header.stamp)
-        is_rendering = not self._arrived.is_set() and time.monotonic() - self._asked_at < _LOST_S
-        if is_rendering or now_s < self._due_s or len(self.frames) >= self._max_frames:
+        if now_s < self._due_s or len(self.frames) >= self._max_frames:
             return
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
             is_late = now_s - self._due_s > self._period_s

@@ -16,7 +16,7 @@ from edge_vla_sim.recorder import VideoFrame
 _MP4_FRAMES_PER_SECOND = 20
 _LONGEST_PAUSE_S = 1.0
 _LAST_FRAME_S = 1.5
-_INSET_SHARE = 0.34
+_INSET_SHARE = 0.3
 _INSET_MARGIN_PX = 8
 
 
@@ -43,8 +43,8 @@ def _with_inset(picture: Picture, inset: Picture) -> Picture:
     small = cv2.resize(inset, (width, height), interpolation=cv2.INTER_AREA)
     framed = np.pad(small, ((2, 2), (2, 2), (0, 0)), constant_values=255)
     canvas = picture.copy()
-    corner = canvas[_INSET_MARGIN_PX:, :-_INSET_MARGIN_PX]
-    corner[: framed.shape[0], -framed.shape[1] :] = framed
+    corner = canvas[_INSET_MARGIN_PX:, _INSET_MARGIN_PX:]
+    corner[: framed.shape[0], : framed.shape[1]] = framed
     return canvas
 
 
