@@ -13,6 +13,7 @@ from edge_vla_common.scene import Picture
 from edge_vla_perception.annotation import add_caption
 from edge_vla_sim.recorder import VideoFrame
 
+_WIDTH_PX = 640
 _MP4_FRAMES_PER_SECOND = 20
 _LONGEST_PAUSE_S = 1.0
 _LAST_FRAME_S = 1.5
@@ -38,14 +39,17 @@ def save_videos(
 
 
 def _with_inset(picture: Picture, inset: Picture) -> Picture:
-    width = round(picture.shape[1] * _INSET_SHARE)
-    height = round(inset.shape[0] * width / inset.shape[1])
-    small = cv2.resize(inset, (width, height), interpolation=cv2.INTER_AREA)
+    small = _scaled(inset, round(_WIDTH_PX * _INSET_SHARE))
     framed = np.pad(small, ((2, 2), (2, 2), (0, 0)), constant_values=255)
-    canvas = picture.copy()
+    canvas = _scaled(picture, _WIDTH_PX)
     corner = canvas[_INSET_MARGIN_PX:, _INSET_MARGIN_PX:]
     corner[: framed.shape[0], : framed.shape[1]] = framed
     return canvas
+
+
+def _scaled(picture: Picture, width: int) -> Picture:
+    height = round(picture.shape[0] * width / picture.shape[1])
+    return np.asarray(cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _write_gif(path: Path, pictures: Sequence[Picture], durations_s: Sequence[float]) -> None:

@@ -25,7 +25,7 @@ _TABLE_HEIGHT_M = 0.75
 _TABLE_FRICTION = 0.8
 _POSE_RATE_HZ = 30
 _SIDE_VIEW = transform_from_rpy((1.5, -0.5, 0.82), (0.0, 0.47, 2.69))
-_SIDE_VIEW_PX = (640, 480)
+_SIDE_VIEW_PX = (960, 720)
 # A Gazebo camera looks along x with z up.
 _SENSOR_TO_OPTICAL = make_transform([[0, -1, 0], [0, 0, -1], [1, 0, 0]], (0, 0, 0))
 
@@ -158,6 +158,8 @@ def _rgbd_camera(size_px: tuple[int, int]) -> ET.Element:
 
 def _side_camera() -> ET.Element:
     lens = _lens(0.95, _SIDE_VIEW_PX, topics.SIDE_CAMERA)
+    # On a CPU, multisampling costs several times more than rendering large and scaling down.
+    lens["image"]["anti_aliasing"] = 0
     sensor = element("sensor", "side", topic=f"{topics.SIDE_CAMERA}/image", camera=lens)
     sensor.set("type", "camera")
     link = element("link", "body", sensor)
