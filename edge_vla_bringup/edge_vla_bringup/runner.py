@@ -23,6 +23,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0
+_FIRST_HEARTBEAT_S = 45.0
 _GUARDIAN_S = 8.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -93,7 +94,7 @@ class PortableStack:
         self._log_dir = log_dir.absolute()
         self._on_progress = on_progress
         self._running: dict[str, _Running] = {}
-        self._restarted: set[str] = set()
+        self._spared_until: dict[str, float] = {}
         self._cleanup = contextlib.ExitStack()
         self._changed = threading.Condition()
         self._stopping = threading.Event()
@@ -210,14 +211,12 @@ class PortableStack:
             raise EdgeVlaError(status.code, status.message)
         for each in dead:
             self._on_death(each)
+        for name in status.lost:
+            # A node that hangs is killed, and so respawned. A new one may be slow to speak.
+            if time.monotonic() > self._spared_until.get(name, 0.0):
+                self._kill(name)
         if status == self._status:
             return
-        for name in set(status.lost) - set(self._status.lost):
-            # A node that hangs is killed, and so respawned. A new one may be slow to speak.
-            if name not in self._restarted:
-                self._kill(name)
-        if status.state is StackState.READY:
-            self._restarted.clear()
         if status.message != self._status.message:
             self._tell(status.message)
         with self._changed:
@@ -232,7 +231,7 @@ class PortableStack:
         if not (dead.process.respawn and self._has_been_up and dead.budget.spend()):
             raise error
         self._tell(f"{error.message} Restarting it.")
-        self._restarted.add(name)
+        self._spared_until[name] = time.monotonic() + _FIRST_HEARTBEAT_S
         dead.start()
 
     def _kill(self, name: str) -> None:

@@ -113,7 +113,7 @@ def test_a_crash_ends_the_stack_unasked_and_leaves_no_shared_memory(tmp_path):
 def test_a_dead_node_and_a_hung_one_are_respawned_and_reactivated(tmp_path):
     file = parameters(tmp_path, lifecycle_manager={"heartbeat_timeout_s": 4})
     with ToyStack(tmp_path, nodes="control", use_respawn=True, params_file=file) as stack:
-        for number in (signal.SIGKILL, signal.SIGSTOP):
+        for number in (signal.SIGSTOP, signal.SIGKILL):
             starts = events(tmp_path).count("control start")
             os.kill(stack.pid("control"), number)
             assert eventually(lambda seen=starts: events(tmp_path).count("control start") > seen)
@@ -124,7 +124,9 @@ def test_a_dead_node_and_a_hung_one_are_respawned_and_reactivated(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_nothing_outlives_the_runner(tmp_path, number):
     script = (
-        "import pathlib, signal, sys, toy_stack\n"
+        "import pathlib, signal, sys\n"
+        "sys.path.append(sys.argv[2])\n"
+        "import toy_stack\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "signal.signal(signal.SIGHUP, signal.SIG_DFL)\n"
         "with toy_stack.ToyStack(pathlib.Path(sys.argv[1]), nodes='control') as stack:\n"
@@ -132,7 +134,7 @@ def test_nothing_outlives_the_runner(tmp_path, number):
         "    stack.wait(300)\n"
     )
     with subprocess.Popen(
-        [sys.executable, "-c", script, tmp_path], cwd=Path(__file__).parent, stdout=subprocess.PIPE
+        [sys.executable, "-c", script, tmp_path, Path(__file__).parent], stdout=subprocess.PIPE
     ) as runner:
         assert runner.stdout.readline() == b"ready\n"
         assert survivors(tmp_path)

@@ -23,6 +23,9 @@ _IDLE_PERIOD_S = 0.1
 _CLOCK_PERIOD_S = 0.05
 _STILL_SPEED = 0.002
 _LINGER_S = 0.3
+# Gazebo loses a trigger that comes as it finishes a frame. Physics waits for a frame that is being
+# rendered, so one that is missing after this much simulated time will never come.
+_LOST_TRIGGER_S = 0.25
 _FRAME_PARTS = (
     (topics.CAMERA_INFO, "camera_info", "CameraInfo"),
     (topics.COLOR, "image", "Image"),
@@ -41,7 +44,7 @@ class Relay:
         self._on_motion_change = on_motion_change
         self._lock = threading.Lock()
         self._is_frame_wanted = False
-        self._open_from_s = math.inf
+        self._open_from_s = self._ask_again_s = math.inf
         self._frame: dict[str, Any] = {}
         self._noise: np.random.Generator | None = None
         self._joints_sent_at = self._clock_sent_at = -math.inf
@@ -73,6 +76,7 @@ class Relay:
             self._render()
 
     def _render(self) -> None:
+        self._ask_again_s = seconds_of(self.joint_state.header.stamp) + _LOST_TRIGGER_S
         self._trigger.publish(message("Boolean", data=True))
 
     def _on_trigger(self, _: Any) -> None:
@@ -91,6 +95,7 @@ class Relay:
         frame, self._frame = self._frame, {}
         if stamps[0] < self._open_from_s:
             return
+        self._ask_again_s = math.inf
         if (noise := self._noise) is not None:
             image = frame[topics.DEPTH]
             depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
@@ -101,6 +106,9 @@ class Relay:
     def _on_joint_state(self, state: Any) -> None:
         self.joint_state = state
         now, stamp_s = time.monotonic(), seconds_of(state.header.stamp)
+        if stamp_s > self._ask_again_s:
+            self._ask_again_s = math.inf
+            self._on_trigger(None)
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
             self._moved_s = stamp_s
         if self.is_moving != (stamp_s - self._moved_s < _LINGER_S):
