@@ -7,14 +7,15 @@ from control_rig import Rig
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.timing import Curve
+from edge_vla_control.motion.trajectory import PERIOD_S, Trajectory, standing
 
 PAN = np.eye(6)[0]
 
 
-def swing(rig, angle=-3.0):
+def swing(rig, angle=-3.0, watch=None):
     start = rig.executor.resting_joints(rig.cancel)
     trajectory = Curve(np.array([start, start + angle * PAN])).timed(Limits.of(rig.profile))
-    rig.executor.run(trajectory, rig.cancel)
+    rig.executor.run(trajectory, rig.cancel, watch)
     return trajectory
 
 
@@ -40,6 +41,39 @@ def test_a_cancel_at_full_speed_stands_within_half_a_second_without_a_jolt(delay
     assert np.abs(speeds).max() == pytest.approx(3.14, abs=0.7)
     assert rig.robot.last_moved_s() - rig.acted_s < 0.5
     assert speeds[:, 0].max() < 1e-6  # The setpoint never went back.
+
+
+def once_at(time_s, splice):
+    waiting = [splice]
+    return lambda progress_s, _: waiting.pop() if waiting and progress_s >= time_s else None
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.2])
+def test_a_spliced_piece_takes_over_at_speed(delay_s):
+    rig, pieces = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01}), []
+
+    def swing_back(joints, speeds):
+        """The speed falls along a cosine, reverses, and dies away. The wrist turns meanwhile."""
+        times = np.arange(751) * PERIOD_S
+        fade = np.cos(times / times[-1] * 1.5 * np.pi)
+        velocities = np.outer(fade, speeds)
+        velocities[:, 5] += 0.3 * np.sin(times / times[-1] * np.pi)
+        steps = (velocities[1:] + velocities[:-1]) / 2 * PERIOD_S
+        positions = joints + np.vstack([np.zeros(6), np.cumsum(steps, axis=0)])
+        pieces.append(Trajectory(times, positions, velocities))
+        return pieces[0]
+
+    swing(rig, watch=once_at(0.2, swing_back))
+    assert pieces[0].velocities_rad_s[0, 0] < -0.9
+    assert rig.robot.joints == pytest.approx(pieces[0].end_rad)
+
+
+def test_a_piece_that_does_not_fit_is_rejected_and_the_arm_halts():
+    rig = Rig()
+    with pytest.raises(EdgeVlaError, match="jolt") as caught:
+        swing(rig, watch=once_at(0.3, lambda joints, _: standing(joints)))
+    assert caught.value.code is ErrorCode.GUARD_REJECTED
+    assert_stays_short_of_the_goal(rig)
 
 
 def test_a_cancel_before_the_start_sends_nothing():

@@ -86,7 +86,7 @@ def with_position(trajectory, index, change):
         (line(3 * PAN), "shoulder_pan_joint would pass its position limit"),
         (line(-3 * PAN, replace(LIMITS, velocity_rad_s=np.full(6, 3.5))), "too fast"),
         (line(PAN / 2, replace(LIMITS, acceleration_rad_s2=np.full(6, 6.0))), "too hard"),
-        (brake_along(line(PAN), 0.05, LIMITS.braking_rad_s2), "at rest"),
+        (brake_along(line(PAN), 0.05, LIMITS.braking_rad_s2), "start with a jolt"),
         (replace(line(PAN), times_s=line(PAN).times_s[::-1]), "times must rise"),
         (replace(line(PAN), positions_rad=line(PAN).positions_rad[:, :5]), "6 joints"),
     ],

@@ -1,4 +1,4 @@
-"""Runs every trajectory: guards it, watches it, and splices on a stop if anything goes wrong."""
+"""Runs every trajectory: guards it, watches it, and splices on a new piece or a stop."""
 
 import contextlib
 from collections.abc import Callable
@@ -14,12 +14,16 @@ from edge_vla_control.motion.interlock import Interlock
 from edge_vla_control.motion.joint_feed import JointFeed, JointSample
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.tracking import Tracker
-from edge_vla_control.motion.trajectory import Trajectory, brake_along, brake_straight
+from edge_vla_control.motion.trajectory import Trajectory, brake_along, brake_straight, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_description.profile import RobotProfile
 
-Watcher = Callable[[float, JointSample], None]
-"""Given the progress in seconds and each sample. It raises to halt the arm."""
+Splice = Callable[[FloatArray, FloatArray], Trajectory]
+"""Makes a piece that starts at these joint positions and velocities, and ends at rest."""
+
+Watcher = Callable[[float, JointSample], Splice | None]
+"""Given the progress in seconds and each sample. It raises to halt the arm, or returns a `Splice`
+to replace the rest of the motion. Checking that piece for collisions is the watcher's duty."""
 
 _STANDSTILL_LIMIT_S = 3.0
 _AT_SETPOINT_RAD = 0.005
@@ -79,11 +83,21 @@ class Executor:
                 arrived = tracker.advance(sample, self._interlock.speed_factor)
                 cancel.raise_if_cancelled()
                 self._driver.check()
-                if watch:
-                    watch(tracker.progress_s, sample)
+                if watch and (splice := watch(tracker.progress_s, sample)):
+                    self._splice(tracker, splice)
+                    arrived = False
         except BaseException as error:
             self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
             raise
+
+    def _splice(self, tracker: Tracker, splice: Splice) -> None:
+        """Go on with another piece, from where the controller will be when it gets it."""
+        from_s = tracker.predicted_s(self._feed.clock_s(), self._interlock.speed_factor)
+        head = tracker.trajectory.until(from_s)
+        piece = splice(head.end_rad, head.velocities_rad_s[-1])
+        self._guard.check(piece, head.end_rad, head.velocities_rad_s[-1])
+        tracker.follow(join([head, piece]))
+        self._send(piece)
 
     def _send(self, trajectory: Trajectory) -> None:
         self._driver.send(trajectory)

@@ -42,13 +42,19 @@ class Guard:
         self._workspace = parameters.workspace
         self._start_tolerance_rad = parameters.arm.start_tolerance_rad
 
-    def check(self, trajectory: Trajectory, joints_rad: FloatArray) -> None:
-        """Raise ``GUARD_REJECTED`` unless an arm standing at these joints may run it."""
+    def check(
+        self,
+        trajectory: Trajectory,
+        joints_rad: FloatArray,
+        velocities_rad_s: FloatArray | float = 0.0,
+    ) -> None:
+        """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run it."""
         self._check_form(trajectory)
         limits, positions = self._limits, trajectory.positions_rad
         velocities = trajectory.velocities_rad_s
         self._require(positions[:1] - joints_rad, self._start_tolerance_rad, "is not at its start")
-        self._require(velocities[[0, -1]], _REST_RAD_S, "would not start and end at rest")
+        self._require(velocities[:1] - velocities_rad_s, _REST_RAD_S, "would start with a jolt")
+        self._require(velocities[-1:], _REST_RAD_S, "would not end at rest")
         beyond = positions - np.clip(positions, limits.lower_rad, limits.upper_rad)
         self._require(beyond, np.abs(beyond[0]) + 1e-6, "would pass its position limit")
         self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")

@@ -38,6 +38,12 @@ class Tracker:
         self.progress_s = 0.0
         """The time of the trajectory's point at which the arm was last seen."""
 
+    def follow(self, trajectory: Trajectory) -> None:
+        """Change to a trajectory that is the same as the present one so far."""
+        # An arm that had already arrived starts the new piece now, and is not late for it.
+        self._schedule_s = min(self._schedule_s, self.trajectory.duration_s)
+        self.trajectory, self._overdue_s = trajectory, 0.0
+
     def predicted_s(self, clock_s: float, speed_factor: float) -> float:
         """Where the controller will be when a command that is sent now reaches it."""
         ahead_s = max(clock_s - self._stamp_s, 0.0) + self._parameters.command_latency_s

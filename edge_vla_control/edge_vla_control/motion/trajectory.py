@@ -44,6 +44,13 @@ class Trajectory:
         weights = np.array([1 - share, share])
         return weights @ self.positions_rad[pair], weights @ self.velocities_rad_s[pair]
 
+    def until(self, time_s: float) -> "Trajectory":
+        """The points up to the first at or after a time. It need not end at rest, so join it."""
+        points = slice(int(self.times_s.searchsorted(time_s)) + 1)
+        return Trajectory(
+            self.times_s[points], self.positions_rad[points], self.velocities_rad_s[points]
+        )
+
 
 def _ticks_s(count: int) -> FloatArray:
     return np.asarray(np.arange(count) * PERIOD_S, dtype=np.float64)

@@ -1,8 +1,8 @@
 """Whether a name fits a picture, which SigLIP2's own score is too loose to say.
 
-The score for "goose" on a swan can be that for "desert plant" on a fern. What tells them apart is
-the listed vocabulary: "goose" is a listed name and "swan" beats it, whereas "desert plant" is no
-listed name and lies closest to "fern".
+The score for "goose" on a swan can be that for "farm animal" on a cow. What tells them apart is
+the listed vocabulary: "goose" is a listed name and "swan" beats it, whereas "farm animal" is no
+listed name and lies closest to "cow".
 """
 
 import numpy as np
