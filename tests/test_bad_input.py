@@ -1,6 +1,7 @@
 """Bad input gets one line with its cause, exit status 2, and no traceback."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from simulated_cell import edge_vla
@@ -45,9 +46,9 @@ def test_names_the_cause(tmp_path, monkeypatch, capfd, arguments, cause):
 
 
 def test_no_running_stack():
-    with private_domain():
-        do = edge_vla("do", "--json", "point at the cube")
-        stop = edge_vla("stop")
+    commands = [("do", "--json", "point at the cube"), ("stop",)]
+    with private_domain(), ThreadPoolExecutor() as threads:
+        do, stop = threads.map(lambda words: edge_vla(*words), commands)
     assert (do.returncode, stop.returncode) == (2, 2)
     assert "edge-vla up" in json.loads(do.stdout)["message"]
     assert "NOT ACKNOWLEDGED" in stop.stderr

@@ -19,7 +19,7 @@ from edge_vla_tools.bench.identity import describe_hardware
 from edge_vla_tools.bench.progress import RunProgress
 from edge_vla_tools.bench.record import Reported, Settings, TrialKey, TrialRecord
 from edge_vla_tools.bench.scoring import score
-from edge_vla_tools.bench.session import Session, start_session
+from edge_vla_tools.bench.testbed import Testbed, start_testbed
 from edge_vla_tools.bench.trials import Trial, values_drawn
 
 
@@ -50,19 +50,19 @@ class Runner:
             while pending:
                 log_dir = self._new_log_dir()
                 progress.tell(f"Starting the stack for {len(pending)} trials. Logs: {log_dir}")
-                with start_session(self.options, self.robot, log_dir) as session:
+                with start_testbed(self.options, self.robot, log_dir) as testbed:
                     is_sound = True
                     while pending and is_sound:
-                        record, is_sound = self._run_trial(pending.popleft(), session, floors)
+                        record, is_sound = self._run_trial(pending.popleft(), testbed, floors)
                         self.folder.add(record)
                         progress.add(record)
 
     def _run_trial(
-        self, trial: Trial, session: Session, floors: Floors
+        self, trial: Trial, testbed: Testbed, floors: Floors
     ) -> tuple[TrialRecord, bool]:
-        """Its record, and whether the session can go on."""
+        """Its record, and whether the testbed can go on."""
         draw = self._drawn_ahead.pop(trial.key, None) or self._draw(trial)
-        attempt = session.attempt(trial, draw.setup, self.settings.pace, self.timeout_s)
+        attempt = testbed.attempt(trial, draw.setup, self.settings.pace, self.timeout_s)
         self._check_model(attempt.result.code, attempt.result.message)
         verdict = score(trial.task, attempt.result, attempt.verdict, attempt.breakdown)
         result = attempt.result.to_json()
@@ -83,10 +83,10 @@ class Runner:
             cycle_s=attempt.cycle_s and round(attempt.cycle_s, 4),
             floor_s=floors.floor_s(draw.setup.scene, trial.task),
             setup_s=round(attempt.setup_s, 3),
-            startup_s=round(session.startup_s, 3),
+            startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),
             finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            pictures={} if verdict.success else self._save(trial, session.pictures(attempt)),
+            pictures={} if verdict.success else self._save(trial, testbed.pictures(attempt)),
         )
         return record, not attempt.breakdown
 

@@ -47,7 +47,7 @@ _BREAKDOWNS = {
 
 @dataclass
 class Attempt:
-    """How a trial went. After a ``breakdown`` the session cannot be used again."""
+    """How a trial went. After a ``breakdown`` the testbed cannot be used again."""
 
     result: InstructionResult = field(init=False)
     verdict: Verdict | None = None
@@ -57,8 +57,8 @@ class Attempt:
 
 
 @dataclass(kw_only=True)
-class Session:
-    """Get it from `start_session`."""
+class Testbed:
+    """Get it from `start_testbed`."""
 
     stack: PortableStack
     client: Client
@@ -155,13 +155,13 @@ class Session:
 
 
 @contextlib.contextmanager
-def start_session(options: StackOptions, robot: RobotProfile, log_dir: Path) -> Iterator[Session]:
+def start_testbed(options: StackOptions, robot: RobotProfile, log_dir: Path) -> Iterator[Testbed]:
     started_at = time.monotonic()
     with private_domain(), PortableStack(options, log_dir) as stack:
         startup_s = time.monotonic() - started_at
         with Client() as client, open_link(robot.base_frame) as link, SimulatorClient() as sim:
             try:
-                yield Session(
+                yield Testbed(
                     stack=stack,
                     client=client,
                     link=link,
