@@ -100,20 +100,20 @@ class Stage:
         if is_same and self._is_home():
             self._command_home()  # A motion may have been about to start.
             return
+        if not is_same and self._scales is not None:
+            self._remove([ROBOT_MODEL])
         self._services.call("control", message("WorldControl", pause=True))
         if not is_same:
-            self._replace_robot(scales, card)
+            self._spawn_robot(scales, card)
         self._command_home()
         joints = {joint.id: self._home[joint.name] for joint in self._relay.joint_state.joint}
         set_joint_positions(self._services, joints)
         self._services.call("control", message("WorldControl", pause=False))
         self._wait("bring the arm home", self._is_home)
 
-    def _replace_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
+    def _spawn_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
         """Friction and gains are read only when a model is made."""
         old = self._relay.joint_state
-        if old is not None:
-            self._remove([ROBOT_MODEL])
         self._spawn([robot_model(self._converted_robot, self._profile, scales, card)])
         self._wait(
             "report the robot's joints",
@@ -143,6 +143,9 @@ class Stage:
             self._wait(
                 "remove a model", lambda: names.isdisjoint(WorldState(self._services).models)
             )
+            # Paused before its next step, Gazebo would read the model's last contacts and crash.
+            removed_at = WorldState(self._services).step_count
+            self._wait("run", lambda: WorldState(self._services).step_count > removed_at)
 
     def _spawn(self, models: list[ET.Element]) -> None:
         for model in models:

@@ -25,8 +25,9 @@ class WorldState:
     def __init__(self, services: Services) -> None:
         self.models: dict[str, Transform] = {}
         self.lights: dict[str, Any] = {}
-        state = services.call("state", message("Empty"), "SerializedStepMap").state
-        for entity in state.entities.values():
+        step = services.call("state", message("Empty"), "SerializedStepMap")
+        self.step_count = int(step.stats.iterations)
+        for entity in step.state.entities.values():
             parts = {each.type: each.component for each in entity.components.values()}
             if entity.remove or _NAME not in parts:
                 continue
