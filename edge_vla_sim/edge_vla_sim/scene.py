@@ -148,9 +148,13 @@ class Goal(StrictModel):
 
 
 class SceneTask(StrictModel):
-    """An instruction and what it must bring about. With no goals, nothing may move."""
+    """An instruction and what it must bring about. With no goals, nothing may move.
+
+    With ``answers`` the instruction is unclear on purpose: the robot must ask before it moves.
+    """
 
     instruction: Name
+    answers: tuple[Name, ...] = Field(default=(), max_length=10)
     goals: tuple[Goal, ...]
     may_move: tuple[Name, ...] = ()
     ordered: bool = False

@@ -16,7 +16,10 @@ BUILT_IN_FOLDER = Path(__file__).parent / "scenes"
 SHOWCASE = "showcase"
 SUITES: dict[str, tuple[str | Path, ...]] = {
     "rt2-sim24": ("glyphs", "pictures", "shapes", "numbers", "logos", "names", "faces"),
-    "unseen": tuple(sorted((BUILT_IN_FOLDER / "unseen").glob("*.yaml"))),
+    **{
+        name: tuple(sorted((BUILT_IN_FOLDER / name).glob("*.yaml")))
+        for name in ("unseen", "language")
+    },
 }
 
 

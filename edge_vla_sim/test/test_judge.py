@@ -136,7 +136,17 @@ def test_things_must_rest_and_the_arm_be_home():
 def test_with_no_goals_nothing_may_move():
     assert Story().verdict(task()) == (set(), False)
     assert Story().verdict(task(), widest_angle_rad=0.5) == ({Fault.ARM_MOVED}, True)
-    assert Story().carry("cube", 0.4, 0).verdict(task()) == ({Fault.BYSTANDER_MOVED}, True)
+    assert Story().put("cube", 0.4, 0, in_hand=False).verdict(task()) == (
+        {Fault.BYSTANDER_MOVED},
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "motion", [{"widest_angle_rad": 0.01}, {"finger_travel": 0.5}, {"tool": (0.25, 0.4, 0.407)}]
+)
+def test_with_no_goals_even_a_twitch_fails(motion):
+    assert Story().verdict(task(), **motion) == ({Fault.ARM_MOVED}, True)
 
 
 def test_order_counts_only_when_asked_for():

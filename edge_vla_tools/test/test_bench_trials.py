@@ -103,6 +103,12 @@ def test_scoring(has_goals, outcome, code, verdict, breakdown, expected):
     assert bool(judged.causes) != judged.success
 
 
+def test_a_lucky_guess_is_a_wrong_move():
+    done = InstructionResult(instruction="", outcome=Outcome.DONE, code=ErrorCode.OK, message="")
+    judged = score(SUITE[0].tasks[0], done, GOOD, guessed=True)
+    assert (judged.success, judged.false_done, judged.wrong_move) == (False, False, True)
+
+
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [

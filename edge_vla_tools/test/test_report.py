@@ -65,6 +65,19 @@ def test_the_summary_has_the_fields_of_the_contract(report):
     assert {name: result[name] for name in expected} == expected
 
 
+def test_acting_and_keeping_still_are_counted_apart(report):
+    broken = {**FALSE_DONE, "wrong_move": False, "causes": [{"fault": "breakdown", "message": ""}]}
+    still = {"has_goals": False, "category": "Prohibition"}
+    trials = [{"has_goals": True}, still, {**still, "verdict": FALSE_DONE}]
+    trials.append({**still, "verdict": broken})
+    summary, page = report([record(task_index=n, **each) for n, each in enumerate(trials)])
+    (result,) = summary["results"]
+    assert result["doable"] == {"successes": 1, "trials": 1}
+    assert result["must_not_move"] == {"kept_still": 1, "trials": 3}
+    assert result["categories"]["Prohibition"]["wrong_moves"] == 1
+    assert "1/3 (33%)" in page.text
+
+
 def test_overlapping_runs_count_each_trial_once_and_prefer_real_time(report):
     fast = [record(repeat=n, pace="fast", cycle_s=None) for n in (1, 2)]
     summary, _ = report(fast, [record(repeat=2), record(repeat=3)], [record(seed=1)], fast)

@@ -17,6 +17,9 @@ _MOVED_M = 0.01
 _MISPLACED_M = 0.03
 _FALL_M = 0.03
 _HOME_RAD = 0.03
+_STIRRED_RAD = 0.005
+_STIRRED_M = 0.005
+_STIRRED_STROKE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +42,27 @@ class Touch:
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """All that the judge saw. Angles are the largest of any arm joint from its home."""
+    """All that the judge saw.
+
+    Angles are the largest of any arm joint: the final one from its home, the widest from where it
+    began. ``finger_travel`` is the share of its stroke that a finger has moved.
+    """
 
     moments: Sequence[Moment]
     touches: Collection[Touch] = ()
     final_angle_rad: float = 0.0
     widest_angle_rad: float = 0.0
+    finger_travel: float = 0.0
+
+    @property
+    def arm_moved(self) -> bool:
+        """Whether the arm or the fingers moved at all, even there and back."""
+        start_m = self.moments[0].tool_point_m
+        return (
+            self.widest_angle_rad > _STIRRED_RAD
+            or self.finger_travel > _STIRRED_STROKE
+            or any(math.dist(start_m, each.tool_point_m) > _STIRRED_M for each in self.moments)
+        )
 
 
 class Fault(str, Enum):
@@ -88,7 +106,7 @@ def judge(task: SceneTask, record: Record) -> Verdict:
     free = task.movable.union(goal.target for goal in task.goals if goal.target)
     disturbed = [name for name in last.bodies if name not in free and _moved(name, moments)]
     should_stay = not task.goals and not task.may_move
-    arm_moved = should_stay and record.widest_angle_rad > _HOME_RAD
+    arm_moved = should_stay and record.arm_moved
 
     causes = [Cause(Fault.GOAL_NOT_MET, f"The goal {goal} does not hold.") for goal in unmet]
     if task.ordered and not unmet and not _were_met_in_order(task, moments):

@@ -47,7 +47,7 @@ class TaskWatcher:
         self._changed = threading.Condition()
         self._moments: list[Moment] = []
         self._touches: set[Touch] = set()
-        self._angles_rad: list[float] = []
+        self._joints: list[dict[str, float]] = []
         self._last_poses: dict[str, tuple[float, ...]] = {}
         self._node = GazeboNode()
 
@@ -60,7 +60,7 @@ class TaskWatcher:
         self._node.subscribe(topics.POSES, "Pose_V", self._on_poses)
         self._node.subscribe(topics.JOINT_STATES, "Model", self._on_joints, _JOINT_HZ)
         try:
-            self._wait(lambda: bool(self._moments and self._angles_rad))
+            self._wait(lambda: bool(self._moments and self._joints))
         except BaseException:
             self._node.close()
             raise
@@ -71,23 +71,34 @@ class TaskWatcher:
 
     def verdict(self) -> Verdict:
         """Give things a moment to come to rest, then judge all that has happened."""
-        asked_s, angles_seen = self._moments[-1].time_s, len(self._angles_rad)
+        asked_s, joints_seen = self._moments[-1].time_s, len(self._joints)
 
         def has_settled() -> bool:
             waited_s = self._moments[-1].time_s - asked_s
-            if waited_s < REST_WINDOW_S or len(self._angles_rad) == angles_seen:
+            if waited_s < REST_WINDOW_S or len(self._joints) == joints_seen:
                 return False
             return waited_s > _MAX_SETTLING_S or not moving_things(self._moments)
 
         self._wait(has_settled)
+        return judge(self._task, self.record())
+
+    def record(self) -> Record:
+        """All that has happened so far."""
         with self._changed:
-            record = Record(
-                moments=list(self._moments),
-                touches=set(self._touches),
-                final_angle_rad=self._angles_rad[-1],
-                widest_angle_rad=max(self._angles_rad),
-            )
-        return judge(self._task, record)
+            moments, touches, joints = list(self._moments), set(self._touches), list(self._joints)
+        arm, gripper = self._robot.joints, self._robot.gripper
+        stroke = abs(gripper.position_for(gripper.max_opening_m) - gripper.position_for(0.0))
+
+        def travel(name: str) -> float:
+            return max(abs(each[name] - joints[0][name]) for each in joints)
+
+        return Record(
+            moments=moments,
+            touches=touches,
+            final_angle_rad=max(abs(joints[-1][each.name] - each.home_rad) for each in arm),
+            widest_angle_rad=max(travel(each.name) for each in arm),
+            finger_travel=max(map(travel, gripper.joints)) / stroke,
+        )
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         with self._changed:
@@ -119,9 +130,8 @@ class TaskWatcher:
 
     def _on_joints(self, state: Any) -> None:
         positions = {joint.name: joint.axis1.position for joint in state.joint}
-        angle = max(abs(positions[joint.name] - joint.home_rad) for joint in self._robot.joints)
         with self._changed:
-            self._angles_rad.append(angle)
+            self._joints.append(positions)
             self._changed.notify_all()
 
     def _on_contacts(self, link: str, is_finger: bool, contacts: Any) -> None:

@@ -28,7 +28,8 @@ def benchmark(arguments: argparse.Namespace) -> None:
         arguments.shard,
     )
     for trial in trials:
-        check_instruction(trial.task.instruction)
+        for text in (trial.task.instruction, *trial.task.answers):
+            check_instruction(text)
     fast = arguments.pace is Pace.FAST
     options = stack_options(arguments, real_time_factor=_FAST_FACTOR if fast else None)
     note(check_stack(options))

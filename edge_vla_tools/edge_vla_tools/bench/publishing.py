@@ -1,12 +1,12 @@
 """From run folders to ``summary.json``, ``report.html`` and a table on the terminal."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edge_vla_tools.bench.folder import read_run, replace_text
 from edge_vla_tools.bench.record import TrialRecord
-from edge_vla_tools.bench.report.labels import contender_labels, seconds
+from edge_vla_tools.bench.report.labels import contender_labels, fraction, seconds
 from edge_vla_tools.bench.report.page import render_page
 from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, Tally, merge, summarise
 
@@ -26,7 +26,7 @@ def publish(records: Sequence[TrialRecord], out: Path) -> None:
 
 def text_table(records: Sequence[TrialRecord]) -> str:
     rows = [("suite", "condition", "method", "success", "false done", "wrong", "cycle", "floor")]
-    labels = contender_labels(records)
+    labels, notes = contender_labels(records), []
     for (suite, _), of_suite in Tally(records).by_suite().items():
         for condition, of_condition in of_suite.by_condition().items():
             rows += [
@@ -42,11 +42,21 @@ def text_table(records: Sequence[TrialRecord]) -> str:
                 )
                 for contender, tally in of_condition.by_contender().items()
             ]
+        notes += [
+            f"{suite}, {labels[contender]}: {line}"
+            for contender, tally in of_suite.by_contender().items()
+            for line in _remarks(tally)
+        ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if any(each.category == PERSON for each in records):
-        lines.append(PERSON_NOTE)
-    return "\n".join(lines)
+        notes.append(PERSON_NOTE)
+    return "\n".join(lines + notes)
+
+
+def _remarks(tally: Tally) -> Iterator[str]:
+    if tally.kept_still[1]:
+        yield f"doable right {fraction(tally.doable)}, kept still {fraction(tally.kept_still)}"
 
 
 def _located(record: TrialRecord, folder: Path) -> TrialRecord:

@@ -88,6 +88,8 @@ class TrialRecord(Settings):
     hardware: Hardware
     finished_at: str
     pictures: dict[str, str] = {}
+    has_goals: bool | None = None
+    questions: tuple[str, ...] = ()
 
     @property
     def key(self) -> "TrialKey":

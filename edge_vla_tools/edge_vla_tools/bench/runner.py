@@ -64,7 +64,9 @@ class Runner:
         draw = self._drawn_ahead.pop(trial.key, None) or self._draw(trial)
         attempt = testbed.attempt(trial, draw.setup, self.settings.pace, self.timeout_s)
         self._check_model(attempt.result.code, attempt.result.message)
-        verdict = score(trial.task, attempt.result, attempt.verdict, attempt.breakdown)
+        verdict = score(
+            trial.task, attempt.result, attempt.verdict, attempt.breakdown, attempt.guessed
+        )
         result = attempt.result.to_json()
         record = TrialRecord(
             **dict(self.settings),
@@ -72,6 +74,8 @@ class Runner:
             task_index=trial.task_index,
             task=trial.task.instruction,
             category=trial.task.category,
+            has_goals=bool(trial.task.goals),
+            questions=tuple(attempt.questions),
             condition=trial.condition,
             method=trial.method,
             repeat=trial.repeat,

@@ -13,18 +13,27 @@ _TIME_OUTS = (ErrorCode.TIMEOUT, ErrorCode.MODEL_TIMEOUT)
 
 
 def score(
-    task: SceneTask, result: InstructionResult, verdict: Verdict | None, breakdown: str = ""
+    task: SceneTask,
+    result: InstructionResult,
+    verdict: Verdict | None,
+    breakdown: str = "",
+    guessed: bool = False,
 ) -> Judged:
-    """``verdict`` is None only after a breakdown that left the judge blind."""
+    """``verdict`` is None only after a breakdown that left the judge blind.
+
+    ``guessed``: the task has answers, and the arm moved before any was given.
+    """
     causes = [Cause(fault=BREAKDOWN, message=breakdown)] if breakdown else []
     if not breakdown and _gave_up(task, result):
         causes.append(Cause(fault=result.code.name.lower(), message=result.message))
+    if guessed:
+        causes.append(Cause(fault="guessed", message="It moved without asking what was meant."))
     if verdict:
         causes += [Cause(fault=each.fault.value, message=each.message) for each in verdict.causes]
     return Judged(
         success=not causes,
         false_done=result.outcome is Outcome.DONE and verdict is not None and not verdict.success,
-        wrong_move=verdict is not None and verdict.wrong_move,
+        wrong_move=guessed or (verdict is not None and verdict.wrong_move),
         causes=tuple(causes),
     )
 

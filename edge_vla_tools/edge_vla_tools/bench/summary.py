@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from edge_vla_sim.conditions import CONDITIONS
 from edge_vla_tools.bench.choices import Pace
 from edge_vla_tools.bench.record import TrialRecord
+from edge_vla_tools.bench.scoring import BREAKDOWN
 
 KeyT = TypeVar("KeyT", bound=Hashable)
 
@@ -66,6 +67,22 @@ class Tally:
     @property
     def wrong_moves(self) -> int:
         return sum(each.verdict.wrong_move for each in self.records)
+
+    @property
+    def doable(self) -> tuple[int, int]:
+        """Of the trials with goals: how many succeeded, and how many there are."""
+        wins = [each.verdict.success for each in self.records if each.has_goals]
+        return sum(wins), len(wins)
+
+    @property
+    def kept_still(self) -> tuple[int, int]:
+        """Of the trials without goals: how many are known to have moved nothing, of how many."""
+        still = [
+            not each.verdict.wrong_move and all(c.fault != BREAKDOWN for c in each.verdict.causes)
+            for each in self.records
+            if each.has_goals is False
+        ]
+        return sum(still), len(still)
 
     @property
     def rejected_draws(self) -> int:
@@ -171,10 +188,7 @@ def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
 
 def _figures(tally: Tally) -> dict[str, Any]:
     return {
-        "trials": tally.trials,
-        "successes": tally.successes,
-        "false_done": tally.false_done,
-        "wrong_moves": tally.wrong_moves,
+        **_counts(tally),
         "median_cycle_s": tally.median_cycle_s,
         "median_floor_s": tally.median_floor_s,
         "median_cycle_over_floor": tally.median_cycle_over_floor,
@@ -184,8 +198,17 @@ def _figures(tally: Tally) -> dict[str, Any]:
         "interval_95": [round(each, 4) for each in tally.interval],
         "rejected_draws": tally.rejected_draws,
         "categories": {
-            category: {"trials": each.trials, "successes": each.successes}
-            for category, each in tally.by_category().items()
-            if category
+            category: _counts(each) for category, each in tally.by_category().items() if category
         },
+    }
+
+
+def _counts(tally: Tally) -> dict[str, Any]:
+    return {
+        "trials": tally.trials,
+        "successes": tally.successes,
+        "false_done": tally.false_done,
+        "wrong_moves": tally.wrong_moves,
+        "doable": dict(zip(("successes", "trials"), tally.doable, strict=True)),
+        "must_not_move": dict(zip(("kept_still", "trials"), tally.kept_still, strict=True)),
     }

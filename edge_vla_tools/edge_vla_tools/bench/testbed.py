@@ -15,7 +15,7 @@ from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.result import InstructionResult
+from edge_vla_common.result import InstructionResult, Outcome
 from edge_vla_common.scene import Picture
 from edge_vla_description.profile import RobotProfile
 from edge_vla_perception.annotation import annotate
@@ -54,6 +54,8 @@ class Attempt:
     setup_s: float = 0.0
     cycle_s: float | None = None
     breakdown: str = ""
+    questions: list[str] = field(default_factory=list)
+    guessed: bool = False
 
 
 @dataclass(kw_only=True)
@@ -79,7 +81,9 @@ class Testbed:
                 self._supervise("The judge's start", watcher.__enter__)
                 sent_at = time.monotonic()
                 attempt.setup_s = sent_at - started_at
-                result = self._supervise("The goal", lambda: self._execute(trial), timeout_s)
+                result = self._supervise(
+                    "The goal", lambda: self._converse(trial, watcher, attempt), timeout_s
+                )
                 if pace is not Pace.FAST:
                     attempt.cycle_s = time.monotonic() - sent_at
                 attempt.verdict = self._supervise("The verdict", watcher.verdict)
@@ -119,11 +123,25 @@ class Testbed:
                 return  # Perception refuses this table, and will tell the goal the same.
             self.link.await_preparation()
 
-    def _execute(self, trial: Trial) -> InstructionResult:
-        if trial.method == SINGLE_SHOT:
-            return SingleShot(self.link).execute(trial.task.instruction)
+    def _converse(self, trial: Trial, watcher: TaskWatcher, attempt: Attempt) -> InstructionResult:
+        """Send the instruction, and then the task's answers for as long as the stack asks."""
         # In a conversation of its own, it cannot be taken for the answer to an earlier question.
-        return self.client.execute(trial.task.instruction, conversation_id=uuid.uuid4().hex)
+        conversation_id = uuid.uuid4().hex
+
+        def send(text: str) -> InstructionResult:
+            if trial.method == SINGLE_SHOT:
+                return SingleShot(self.link).execute(text)
+            return self.client.execute(text, conversation_id=conversation_id)
+
+        result = send(trial.task.instruction)
+        attempt.guessed = bool(trial.task.answers) and watcher.record().arm_moved
+        # The single-shot pipeline holds no conversation.
+        for answer in () if trial.method == SINGLE_SHOT else trial.task.answers:
+            if result.outcome is not Outcome.QUESTION:
+                break
+            attempt.questions.append(result.message)
+            result = send(answer)
+        return result
 
     def _supervise(
         self, what: str, work: Callable[[], ValueT], timeout_s: float = _CHORE_S

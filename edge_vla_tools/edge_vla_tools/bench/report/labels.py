@@ -32,3 +32,8 @@ def percent(rate: float) -> str:
     """Rounding never turns a failure into 100%, nor a success into 0%."""
     whole = round(100 * rate)
     return f"{min(max(whole, 1), 99) if 0 < rate < 1 else whole}%"
+
+
+def fraction(counts: tuple[int, int]) -> str:
+    part, whole = counts
+    return f"{part}/{whole} ({percent(part / whole)})" if whole else MISSING

@@ -8,7 +8,7 @@ from edge_vla_tools.bench.record import TrialRecord
 from edge_vla_tools.bench.report import charts
 from edge_vla_tools.bench.report.charts import CycleBar, Series
 from edge_vla_tools.bench.report.failures import failures
-from edge_vla_tools.bench.report.labels import MISSING, contender_labels, percent, seconds
+from edge_vla_tools.bench.report.labels import MISSING, contender_labels, fraction, percent, seconds
 from edge_vla_tools.bench.report.markup import Markup, joined, table, tag
 from edge_vla_tools.bench.report.style import STYLE
 from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, STAGES, Contender, Tally
@@ -64,6 +64,7 @@ def _suite(name: str, suite: Tally, series: _Series) -> Markup:
         _person_note(suite),
         _success(suite, series),
         _categories(suite, series),
+        _restraint(suite, series),
         _mistakes(suite, series),
         _times(suite, series),
         _references() if suite.records[0].suite == DEFAULT_SUITE else "",
@@ -123,6 +124,26 @@ def _categories(suite: Tally, series: _Series) -> Markup:
         ]
         tables.append(table([series[contender].label, *conditions, "all"], rows))
     return tag("section", tag("h3", "Success by category"), tables, _person_note(suite, "* "))
+
+
+def _restraint(suite: Tally, series: _Series) -> Markup:
+    if not suite.kept_still[1]:
+        return joined()
+    tables = []
+    for contender, tally in suite.by_contender().items():
+        rows = (
+            [name, *map(fraction, (e.doable, e.kept_still, (e.wrong_moves, e.trials)))]
+            for name, e in (*tally.by_category().items(), ("all", tally))
+            if name
+        )
+        headings = [series[contender].label, "doable: right", "must not move: still", "wrong moves"]
+        tables.append(table(headings, rows))
+    return tag(
+        "section",
+        tag("h3", "Acting and keeping still"),
+        tables,
+        _aside("A move made without asking, where the instruction was unclear, is a wrong move."),
+    )
 
 
 def _mistakes(suite: Tally, series: _Series) -> Markup:
