@@ -14,7 +14,7 @@ def test_vectors_agree_with_transformers_and_with_those_shipped():
     from edge_vla_reasoning.embedded.siglip import Siglip
     from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
 
-    settings = EmbeddedSettings(threads=1, device="cpu")
+    settings = EmbeddedSettings(threads=1, device="cpu", precision="float32")
     folder = find_weights(settings)
     ours = Siglip(folder, settings)
 

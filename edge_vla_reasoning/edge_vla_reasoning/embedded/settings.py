@@ -18,6 +18,10 @@ class EmbeddedSettings(StrictModel):
     device: Literal["auto", "cpu", "cuda"] = Field(
         default="auto", description="Where SigLIP2 runs. 'auto' takes a GPU if there is one."
     )
+    precision: Literal["auto", "float32"] = Field(
+        default="auto",
+        description="'auto' multiplies in bfloat16 on a CPU that has instructions for it.",
+    )
     threads: int = Field(
         default=0, ge=0, le=256, description="CPU threads. 0 leaves the choice to torch."
     )

@@ -7,81 +7,143 @@ as everything else in starting this reasoner. A test holds it to transformers' r
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch.nn import functional
 
-from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene import Picture
+from edge_vla_reasoning.embedded.dense import Backend, Layer, choose_backend
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 
 Vectors: TypeAlias = NDArray[np.float32]
 
-_TOKEN_TABLE = "text_model.embeddings.token_embedding.weight"
+
+class _Weights:
+    """The tensors under one name in the model's file, made into layers."""
+
+    def __init__(self, path: Path, prefix: str, backend: Backend) -> None:
+        # What is read stays in memory for as long as the mapping, so each part maps the file anew.
+        self._file: Any = safe_open(path, "pt")
+        self._prefix, self._backend = prefix, backend
+
+    def mapped(self, name: str) -> torch.Tensor:
+        tensor: torch.Tensor = self._file.get_tensor(self._prefix + name)
+        return tensor
+
+    def copied(self, name: str) -> torch.Tensor:
+        return self.mapped(name).to(self._backend.device, torch.float32, copy=True)
+
+    def dense(self, *names: str, gelu: bool = False) -> Layer:
+        """One layer that gives the results of all those named, side by side."""
+        weight, bias = (
+            torch.cat([self.mapped(f"{name}.{part}") for name in names])
+            for part in ("weight", "bias")
+        )
+        return self._backend.dense(weight.flatten(1), bias, gelu=gelu)
+
+    def norm(self, name: str) -> Layer:
+        weight, bias = self.copied(f"{name}.weight"), self.copied(f"{name}.bias")
+        return lambda values: functional.layer_norm(values, weight.shape, weight, bias, eps=1e-6)
+
+    def mlp(self, norm_name: str) -> Layer:
+        norm = self.norm(norm_name)
+        widen, narrow = self.dense("mlp.fc1", gelu=True), self.dense("mlp.fc2")
+        return lambda values: values + narrow(widen(norm(values)))
+
+
+def _attend(heads: int, *query_key_value: torch.Tensor) -> torch.Tensor:
+    split = [each.unflatten(2, (heads, -1)).transpose(1, 2) for each in query_key_value]
+    return functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2)
+
+
+class _Block:
+    """One layer of a transformer."""
+
+    def __init__(self, weights: _Weights, heads: int) -> None:
+        self._heads = heads
+        self._norm = weights.norm("layer_norm1")
+        self._project = weights.dense(*(f"self_attn.{each}_proj" for each in "qkv"))
+        self._merge = weights.dense("self_attn.out_proj")
+        self._mlp = weights.mlp("layer_norm2")
+
+    def __call__(self, hidden: torch.Tensor, *, only_last_token: bool = False) -> torch.Tensor:
+        query, key, value = self._project(self._norm(hidden)).chunk(3, dim=2)
+        if only_last_token:
+            hidden, query = hidden[:, -1:], query[:, -1:]
+        return self._mlp(hidden + self._merge(_attend(self._heads, query, key, value)))
 
 
 class _Tower:
-    """One of the two transformers, as functions of its named weights."""
+    """What the two transformers have in common."""
 
-    def __init__(self, weights: dict[str, torch.Tensor], config: dict[str, int]) -> None:
-        self.weights = weights
-        self.positions = weights["embeddings.position_embedding.weight"]
-        self._heads = config.get("num_attention_heads", 12)
-        self._layers = config.get("num_hidden_layers", 12)
+    def __init__(self, path: Path, name: str, config: dict[str, int], backend: Backend) -> None:
+        self.heads = config.get("num_attention_heads", 12)
+        self.positions = _Weights(path, name, backend).copied(
+            "embeddings.position_embedding.weight"
+        )
+        self.blocks = [
+            _Block(_Weights(path, f"{name}encoder.layers.{index}.", backend), self.heads)
+            for index in range(config.get("num_hidden_layers", 12))
+        ]
 
-    def pair(self, name: str) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
-    def linear(self, name: str, values: torch.Tensor) -> torch.Tensor:
-        return functional.linear(values, *self.pair(name))
+class _TextTower(_Tower):
+    def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
+        super().__init__(path, "text_model.", config, backend)
+        weights = _Weights(path, "text_model.", backend)
+        # This table is half of the weights. Left mapped from the file, only the rows used load.
+        self._tokens = weights.mapped("embeddings.token_embedding.weight")
+        self._norm, self._head = weights.norm("final_layer_norm"), weights.dense("head")
 
-    def norm(self, name: str, values: torch.Tensor) -> torch.Tensor:
-        return functional.layer_norm(values, values.shape[-1:], *self.pair(name), eps=1e-6)
+    def __call__(self, ids: torch.Tensor) -> torch.Tensor:
+        hidden = self._tokens[ids].to(self.positions) + self.positions
+        for block in self.blocks:
+            hidden = block(hidden, only_last_token=block is self.blocks[-1])
+        return self._head(self._norm(hidden))
 
-    def mlp(self, name: str, values: torch.Tensor) -> torch.Tensor:
-        inner = functional.gelu(self.linear(f"{name}.fc1", values), approximate="tanh")
-        return self.linear(f"{name}.fc2", inner)
 
-    def attend(self, name: str, *query_key_value: torch.Tensor) -> torch.Tensor:
-        split = [each.unflatten(2, (self._heads, -1)).transpose(1, 2) for each in query_key_value]
-        mixed = functional.scaled_dot_product_attention(*split)
-        return self.linear(f"{name}.out_proj", mixed.transpose(1, 2).flatten(2))
+class _VisionTower(_Tower):
+    def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
+        super().__init__(path, "vision_model.", config, backend)
+        weights = _Weights(path, "vision_model.", backend)
+        self._patch_px = weights.mapped("embeddings.patch_embedding.weight").shape[3]
+        self.side_px = self._patch_px * round(len(self.positions) ** 0.5)
+        self._embed = weights.dense("embeddings.patch_embedding")
+        self._norm = weights.norm("post_layernorm")
+        head = _Weights(path, "vision_model.head.", backend)
+        weight, bias = (head.copied(f"attention.in_proj_{part}") for part in ("weight", "bias"))
+        width = weight.shape[1]
+        query = functional.linear(head.copied("probe"), weight[:width], bias[:width])
+        self._query = query.to(backend.dtype)
+        self._project = backend.dense(weight[width:], bias[width:])
+        self._merge, self._mlp = head.dense("attention.out_proj"), head.mlp("layernorm")
 
-    def encode(self, tokens: torch.Tensor, *, only_last_token: bool) -> torch.Tensor:
-        hidden = tokens + self.positions
-        for index in range(self._layers):
-            layer = f"encoder.layers.{index}"
-            seen = asking = self.norm(f"{layer}.layer_norm1", hidden)
-            if only_last_token and index == self._layers - 1:
-                hidden, asking = hidden[:, -1:], seen[:, -1:]
-            hidden = hidden + self.attend(
-                f"{layer}.self_attn",
-                self.linear(f"{layer}.self_attn.q_proj", asking),
-                self.linear(f"{layer}.self_attn.k_proj", seen),
-                self.linear(f"{layer}.self_attn.v_proj", seen),
-            )
-            hidden = hidden + self.mlp(f"{layer}.mlp", self.norm(f"{layer}.layer_norm2", hidden))
-        return hidden
+    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+        """``pixels`` are bytes, by picture, row, column and channel."""
+        size = self._patch_px
+        patches = pixels.unfold(1, size, size).unfold(2, size, size).flatten(3).flatten(1, 2)
+        hidden = self._embed(patches.to(self.positions) / 127.5 - 1.0) + self.positions
+        for block in self.blocks:
+            hidden = block(hidden)
+        key, value = self._project(self._norm(hidden)).chunk(2, dim=2)
+        pooled = _attend(self.heads, self._query.expand(len(pixels), -1, -1), key, value)
+        return self._mlp(self._merge(pooled).float())
 
 
 class Siglip:
     """Both towers of the model. It keeps no results."""
 
     def __init__(self, folder: Path, settings: EmbeddedSettings) -> None:
-        if settings.device == "cuda" and not torch.cuda.is_available():
-            raise ConfigurationError(
-                "The model profile asks for CUDA, but torch finds no GPU. "
-                "Install a CUDA build of torch, or set device to 'auto'."
-            )
-        self._device = "cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu"
         if settings.threads:
             torch.set_num_threads(settings.threads)
+        self.backend = choose_backend(settings)
         try:
             self._load(folder)
         except Exception as error:  # Damaged files raise whatever their parser raises.
@@ -93,24 +155,11 @@ class Siglip:
 
     def _load(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        weights = load_file(folder / "model.safetensors")
-        # This table is half of the weights. Left mapped from the file, only the rows used load.
-        self._token_table = weights.pop(_TOKEN_TABLE)
-        self._text, self._vision = (
-            _Tower(
-                {
-                    name.removeprefix(f"{tower}_model."): tensor.to(self._device, torch.float32)
-                    for name, tensor in weights.items()
-                    if name.startswith(tower)
-                },
-                config[f"{tower}_config"],
-            )
-            for tower in ("text", "vision")
-        )
-        self._patch_px = self._vision.pair("embeddings.patch_embedding")[0].shape[3]
-        self._side_px = self._patch_px * round(len(self._vision.positions) ** 0.5)
-        self.logit_scale = float(weights["logit_scale"].exp())
+        path = folder / "model.safetensors"
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._text = _TextTower(path, config["text_config"], self.backend)
+        self._vision = _VisionTower(path, config["vision_config"], self.backend)
+        self.logit_scale = float(_Weights(path, "", self.backend).mapped("logit_scale").exp())
         length = len(self._text.positions)
         self._tokenizer.enable_truncation(length)
         self._tokenizer.enable_padding(length=length, pad_id=self._tokenizer.token_to_id("<pad>"))
@@ -118,7 +167,7 @@ class Siglip:
     @property
     def batch_size(self) -> int:
         """Pictures per call: on a CPU, larger batches gain nothing and delay a cancel."""
-        return 16 if self._device == "cuda" else 1
+        return 16 if self.backend.device == "cuda" else 1
 
     def is_word(self, word: str) -> bool:
         """Whether the tokenizer has the word whole, as it has the common words of any language."""
@@ -127,35 +176,20 @@ class Siglip:
 
     def encode_pictures(self, pictures: Sequence[Picture]) -> Vectors:
         """One row for each RGB picture."""
-        size, tower = (self._side_px, self._side_px), self._vision
+        size = (self._vision.side_px, self._vision.side_px)
         resized = [
             Image.fromarray(each).resize(size, Image.Resampling.BILINEAR) for each in pictures
         ]
         pixels = torch.from_numpy(np.stack([np.asarray(each) for each in resized]))
         with torch.inference_mode():
-            pixels = pixels.to(self._device).permute(0, 3, 1, 2).float() / 127.5 - 1.0
-            patches = functional.conv2d(
-                pixels, *tower.pair("embeddings.patch_embedding"), stride=self._patch_px
-            )
-            hidden = tower.encode(patches.flatten(2).transpose(1, 2), only_last_token=False)
-            hidden = tower.norm("post_layernorm", hidden)
-            projected = map(
-                functional.linear,
-                (tower.weights["head.probe"].expand(len(pictures), -1, -1), hidden, hidden),
-                tower.weights["head.attention.in_proj_weight"].chunk(3),
-                tower.weights["head.attention.in_proj_bias"].chunk(3),
-            )
-            pooled = tower.attend("head.attention", *projected)
-            return _unit(pooled + tower.mlp("head.mlp", tower.norm("head.layernorm", pooled)))
+            return _unit(self._vision(pixels))
 
     def encode_phrases(self, phrases: Sequence[str]) -> Vectors:
         """One row for each phrase, lower-cased and padded as in the model's training."""
         ids = torch.tensor([self._tokenizer.encode(phrase.lower()).ids for phrase in phrases])
         with torch.inference_mode():
-            tokens = self._token_table[ids].to(self._device, torch.float32)
-            hidden = self._text.encode(tokens, only_last_token=True)
-            return _unit(self._text.linear("head", self._text.norm("final_layer_norm", hidden)))
+            return _unit(self._text(ids))
 
 
 def _unit(vectors: torch.Tensor) -> Vectors:
-    return np.asarray(functional.normalize(vectors[:, 0], dim=-1).cpu().numpy(), np.float32)
+    return np.asarray(functional.normalize(vectors[:, 0].float(), dim=-1).cpu().numpy(), np.float32)

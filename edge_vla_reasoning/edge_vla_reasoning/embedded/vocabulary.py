@@ -96,7 +96,7 @@ def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
 
 
 def _update_shipped_vectors() -> None:
-    settings = EmbeddedSettings()
+    settings = EmbeddedSettings(precision="float32")
     encode = Siglip(find_weights(settings), settings).encode_phrases
     names, _ = _read_names()
     known = _read_vectors(_SHIPPED_VECTORS, names[0], encode(names[:1])[0])
