@@ -13,6 +13,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/ArmState.msg
   msg/Entity.msg
   msg/Heartbeat.msg
+  msg/JointTrace.msg
   msg/Scene.msg
   msg/Step.msg
   msg/Timings.msg

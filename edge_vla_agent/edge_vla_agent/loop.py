@@ -280,7 +280,11 @@ class GoalRun:
                 self._enter(phase)
 
         dry_run = self._goal.dry_run
-        request = SkillRequest(skill=skill, scene=self._scene, step=step, dry_run=dry_run)
+        # A step's pick is always followed by its place, and that by the way home.
+        continues = step is not None and step.task is Task.PLACE
+        request = SkillRequest(
+            skill=skill, scene=self._scene, step=step, dry_run=dry_run, continues=continues
+        )
         touches = not dry_run and skill is not Skill.HOME
         try:
             with self._during(_PHASES[skill], "motion_s"):

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+import numpy as np
 from rclpy.node import Node
 
 from edge_vla_agent.parameters import AgentParameters
@@ -13,7 +14,7 @@ from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.scene import Scene
-from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
+from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Ground, Manipulate
 from edge_vla_interfaces.srv import Observe
@@ -26,6 +27,8 @@ class RosRobot:
 
     def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
         self.parameters = AgentParameters()
+        self.on_trace: Callable[[JointTrace], None] = lambda _: None
+        """Hears how the arm moved in each skill, before `run` returns or raises."""
         self._supervisor = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
@@ -98,6 +101,7 @@ class RosRobot:
         goal = Manipulate.Goal(
             skill=request.skill.value,
             dry_run=request.dry_run,
+            continues=request.continues,
             supervisor=self._supervisor,
             stop_count=self._stop_count_at_start,
         )
@@ -115,6 +119,8 @@ class RosRobot:
         # could not read the arm.
         if result.arm.header.frame_id and not self._is_outdated(result.arm):
             self._arm = result.arm
+        if result.joint_trace.stamps_s:
+            self.on_trace(_trace_from_message(result.joint_trace))
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         planned, reached = (
@@ -143,3 +149,12 @@ class RosRobot:
     def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
         if message.node in _PEERS:
             self._heartbeats[message.node] = (time.monotonic(), message.ready)
+
+
+def _trace_from_message(message: msg.JointTrace) -> JointTrace:
+    return JointTrace(
+        joint_names=tuple(message.joint_names),
+        stamps_s=np.array(message.stamps_s),
+        positions_rad=np.array(message.positions_rad).reshape(len(message.stamps_s), -1),
+        openings_m=np.array(message.openings_m),
+    )

@@ -44,6 +44,7 @@ class SkillRequest:
     step: Step | None = None
     tool_to_base: Transform | None = None
     dry_run: bool = False
+    continues: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,3 +69,13 @@ class SkillResult:
     planned_tool_to_base: Transform | None = None
     reached_tool_to_base: Transform | None = None
     planning_s: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JointTrace:
+    """The ``JointTrace`` message, which describes each field. ``positions_rad`` is (n, joints)."""
+
+    joint_names: tuple[str, ...]
+    stamps_s: FloatArray
+    positions_rad: FloatArray
+    openings_m: FloatArray

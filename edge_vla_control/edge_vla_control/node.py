@@ -103,6 +103,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._cleanup = ExitStack()
         self._busy = threading.Lock()
         self._running: _RunningGoal | None = None
+        self._last_course: tuple[ServerGoalHandle, Manipulate.Result] | None = None
         self._stop_count = 0
         self._state_lock = threading.Lock()
         self._shown: tuple[object, Any] | None = None
@@ -169,18 +170,17 @@ class ControlNode(ManagedNode[ControlParameters]):
             self._running = running = _RunningGoal(
                 handle, cancel, robot.parameters, self._show_path, self._show_state
             )
-            done = robot.skills.run(request, cancel, running)
+            robot.tracer.start()
+            try:
+                planning_s = robot.skills.run(request, cancel, running).planning_s
+            finally:
+                result = _course_of_last_skill(robot)
+                self._last_course = (handle, result)
         finally:
             self._running = None
             self._busy.release()
-        poses = (done.planned_tool_to_base, done.reached_tool_to_base)
-        planned, reached = ([] if p is None else [primitives.pose_to_message(p)] for p in poses)
-        return Manipulate.Result(
-            arm=self._show_state(always=True),
-            planned_tool_pose=planned,
-            reached_tool_pose=reached,
-            planning_s=done.planning_s,
-        )
+        result.arm, result.planning_s = self._show_state(always=True), planning_s
+        return result
 
     def _check_can_start(self, goal: Manipulate.Goal, robot: Robot) -> None:
         robot.feed.fresh()
@@ -196,9 +196,12 @@ class ControlNode(ManagedNode[ControlParameters]):
                 f"Control is waiting for {missing}. Start the robot's driver or the simulator.",
             )
 
-    def _describe_error(self, _: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
-        arm = self._show_state(always=True)
-        return Manipulate.Result(code=int(error.code), message=error.message, arm=arm)
+    def _describe_error(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
+        course = self._last_course
+        result = course[1] if course and course[0] is handle else Manipulate.Result()
+        result.code, result.message = int(error.code), error.message
+        result.arm = self._show_state(always=True)
+        return result
 
     def _halt_for(self, reason: EdgeVlaError) -> None:
         """End the running goal, and refuse those that were decided on before now."""
@@ -308,6 +311,26 @@ def _request_from(goal: Manipulate.Goal, robot: Robot) -> SkillRequest:
         step=conversions.step_from_message(goal.step) if goal.step.task else None,
         tool_to_base=tool_to_base,
         dry_run=goal.dry_run,
+        continues=goal.continues,
+    )
+
+
+def _course_of_last_skill(robot: Robot) -> Manipulate.Result:
+    """The fields that tell how the arm moved, whether or not the skill succeeded."""
+    trace = robot.tracer.finish()
+    planned, reached = (
+        [] if pose is None else [primitives.pose_to_message(pose)]
+        for pose in robot.skills.last_poses
+    )
+    return Manipulate.Result(
+        planned_tool_pose=planned,
+        reached_tool_pose=reached,
+        joint_trace=msg.JointTrace(
+            joint_names=list(trace.joint_names),
+            stamps_s=trace.stamps_s.tolist(),
+            positions_rad=trace.positions_rad.ravel().tolist(),
+            openings_m=trace.openings_m.tolist(),
+        ),
     )
 
 

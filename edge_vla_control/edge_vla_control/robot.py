@@ -19,6 +19,7 @@ from edge_vla_control.motion.executor import Executor
 from edge_vla_control.motion.hand import Hand
 from edge_vla_control.motion.interlock import Interlock
 from edge_vla_control.motion.joint_feed import JointFeed
+from edge_vla_control.motion.tracer import Tracer
 from edge_vla_control.parameters import ControlParameters, DriverName
 from edge_vla_control.planning.process import PlanningProcess
 from edge_vla_control.skill_runner import SkillRunner
@@ -68,6 +69,7 @@ class Robot:
 
         clock = node.get_clock()
         self.feed = JointFeed(profile, parameters.arm, lambda: clock.now().nanoseconds * 1e-9)
+        self.tracer = Tracer(profile.joint_names)
         # rclpy's cost per message grows with all that a node serves, so these get a bare one.
         listener = Node(
             f"{node.get_name()}_joint_states",
@@ -91,3 +93,4 @@ class Robot:
 
     def _hear_joints(self, message: JointState) -> None:
         self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
+        self.tracer.note(self.feed.last)

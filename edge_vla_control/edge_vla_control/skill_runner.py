@@ -10,7 +10,7 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry import FloatArray, Transform
-from edge_vla_common.plan import Step
+from edge_vla_common.plan import Step, Task
 from edge_vla_common.scene import NO_ENTITY, Scene
 from edge_vla_common.skills import ArmState, Skill, SkillRequest, SkillResult, SkillStage
 from edge_vla_control.body import Body
@@ -98,11 +98,14 @@ class SkillRunner:
         self._memory = SceneMemory(profile.base_frame)
         self._held: Held | None = None
         self._moving = False
+        self.last_poses: tuple[Transform | None, Transform | None] = (None, None)
+        """The tool's planned and reached pose in the last skill, even if that failed."""
         self._next_place: tuple[Scene | None, Step, PlacePlan] | None = None
         self._next_home: tuple[Scene, MovePlan] | None = None
 
     def run(self, request: SkillRequest, cancel: CancelToken, onlooker: Onlooker) -> SkillResult:
         """Return or raise with the arm standing."""
+        self.last_poses = (None, None)
         self._feed.fresh()
         if request.scene and not request.dry_run:
             self._memory.hear(request.scene, afresh=request.skill is Skill.PICK)
@@ -122,7 +125,7 @@ class SkillRunner:
         try:
             skills[request.skill](job)
         finally:
-            self._moving = False
+            self._moving, self.last_poses = False, (job.planned, job.reached)
         return SkillResult(
             arm=self.state(self._feed.fresh()),
             planned_tool_to_base=job.planned,
@@ -158,9 +161,10 @@ class SkillRunner:
             raise EdgeVlaError(
                 ErrorCode.HAND_FULL, f"The hand already holds {what}. Set that down first."
             )
-        plan = self._plan(job, SkillPlanner.pick, step)
+        blended = job.request.continues and step.task is Task.PLACE
+        plan = self._plan(job, SkillPlanner.pick, step, blended=blended)
         job.planned = plan.approach.tool_to_base
-        if not job.go_ahead(plan.escape, plan.approach.trajectory, plan.lift):
+        if not job.go_ahead(plan.escape, plan.approach.trajectory, None if blended else plan.lift):
             return
         self._held = self._next_place = self._next_home = None
         self._approach(job, plan)
@@ -179,7 +183,9 @@ class SkillRunner:
                 f"The hand missed {plan.held.name}: the fingers stopped {width_m * 1000:.0f} mm "
                 f"apart instead of {grasp.width_m * 1000:.0f} mm. It may have moved.",
             )
-        self._move(job, plan.lift)
+        job.cancel.raise_if_cancelled()
+        if not blended:
+            self._move(job, plan.lift)
         if plan.place:
             self._next_place = (job.scene, step, plan.place)
 
@@ -222,15 +228,19 @@ class SkillRunner:
             )
         scene, planned_step, plan = self._next_place or (None, None, None)
         if not (plan and planned_step == step and self._still_fits(job, scene, plan.carry)):
-            plan = self._plan(job, SkillPlanner.place, step)
+            plan = self._plan(job, SkillPlanner.place, step, blended=job.request.continues)
+        retreat = None if job.request.continues else plan.retreat
         job.planned = plan.carry.tool_to_base
-        if job.go_ahead(plan.carry.trajectory, plan.retreat):
+        if job.go_ahead(plan.escape, plan.carry.trajectory, retreat):
+            if plan.escape:
+                self._move(job, plan.escape)
             self._arrive(job, plan.carry)
             self._begin(job, SkillStage.GRIPPING)
             self._held = self._next_place = None
             self._memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
             self._hand.open_to(plan.opening_m, job.cancel)
-            self._move(job, plan.retreat)
+            if retreat:
+                self._move(job, retreat)
         return None
 
     def _home(self, job: _Job) -> None:

@@ -106,9 +106,9 @@ class _LocalPlanning:
             )
         )
 
-    def call(self, cancel, method, *arguments):
+    def call(self, cancel, method, *arguments, **keywords):
         self.calls.append(method.__name__)
-        return method(self._create(), *arguments)
+        return method(self._create(), *arguments, **keywords)
 
 
 class Rig:

@@ -145,6 +145,10 @@ def test_a_stop_in_mid_carry_keeps_the_grip_and_refuses_older_goals(bench):
         False,
     )
     assert replies[0].result().success
+    trace = stopped.joint_trace
+    assert len(trace.positions_rad) == 6 * len(trace.stamps_s) > 12
+    assert trace.stamps_s[0] >= picked.joint_trace.stamps_s[-1]
+    assert (len(stopped.planned_tool_pose), len(stopped.reached_tool_pose)) == (1, 0)
     count = picked.arm.stop_count
     assert bench.run("home", stop_count=count).code == ErrorCode.STOPPED
     placed = bench.run("place", scene=SCENE, step=STEP, stop_count=count + 1)

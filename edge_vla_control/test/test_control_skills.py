@@ -30,8 +30,9 @@ def failure_of(rig, *arguments, **request):
     return caught.value
 
 
-def cycle(rig, scene=SCENE, step=STEP):
-    return [rig.run(skill, scene, step) for skill in (Skill.PICK, Skill.PLACE, Skill.HOME)]
+def cycle(rig, scene=SCENE, step=STEP, continues=True):
+    skills = (Skill.PICK, Skill.PLACE, Skill.HOME)
+    return [rig.run(skill, scene, step, continues=continues) for skill in skills]
 
 
 def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
@@ -49,7 +50,7 @@ def height_m(rig):
 def test_a_cycle_is_planned_once_and_beats_the_floor(robot):
     rig = Rig(robot)
     started_s = rig.robot.time_s
-    pick, place, home = cycle(rig)
+    pick, place, home = cycle(rig, continues=False)
     assert (pick.arm.holding, pick.arm.held_id, pick.arm.moving) == (True, 1, False)
     assert pick.reached_tool_to_base == pytest.approx(pick.planned_tool_to_base, abs=0.003)
     assert place.reached_tool_to_base[:2, 3] == pytest.approx(CARD.center_m[:2], abs=0.003)
@@ -60,6 +61,30 @@ def test_a_cycle_is_planned_once_and_beats_the_floor(robot):
     planner = create_planner(rig.parameters.planner, rig.profile)
     floor_s = cycle_floor_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
     assert 0.8 < (rig.robot.time_s - started_s) / floor_s < 1.0
+
+
+def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
+    plain, rig = Rig(), Rig()
+    cycle(plain, continues=False)
+    pick, place, home = cycle(rig)
+    assert rig.planning.calls == ["pick"]
+    assert rig.stages.count(SkillStage.MOVING) == 3
+    assert (pick.arm.holding, place.arm.holding, home.arm.at_home) == (True, False, True)
+    assert rig.robot.time_s < plain.robot.time_s - 0.1
+    points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
+    low = points[points[:, 2] < BOX.top_z_m, :2]
+    offsets = [np.abs(low - spot.center_m[:2]).max(axis=1) for spot in (BOX, CARD)]
+    assert np.minimum(*offsets).max() < 0.002
+
+
+@pytest.mark.parametrize("skills", [(Skill.PUT_BACK, Skill.HOME), (Skill.HOME,)])
+def test_another_skill_may_follow_a_pick_that_was_to_be_continued(skills):
+    rig = Rig()
+    rig.run(Skill.PICK, SCENE, STEP, continues=True)
+    arm = [rig.run(skill) for skill in skills][-1].arm
+    assert arm.at_home
+    assert arm.holding is (Skill.PUT_BACK not in skills)
+    assert_touched_nothing(rig, SCENE)
 
 
 def test_the_last_centimetres_of_an_approach_are_straight_down():

@@ -52,8 +52,12 @@ class MovePlan:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PlacePlan:
-    """Carry, open, retreat. ``scene`` is the table afterwards, and ``home`` the way on."""
+    """Get clear, carry, open, retreat. ``scene`` is the table afterwards.
 
+    ``home`` is the way on. In a blended plan it starts before the retreat, and takes that in.
+    """
+
+    escape: Trajectory | None = None
     carry: MovePlan
     opening_m: float
     retreat: Trajectory
@@ -71,7 +75,7 @@ class PickPlan:
         descent_s: When in the approach the fingers must be ready.
         held: What the hand then holds.
         lift: Straight up.
-        place: What follows, if the step has a target.
+        place: What follows, if the step has a target. In a blended plan it takes in the lift.
     """
 
     escape: Trajectory | None

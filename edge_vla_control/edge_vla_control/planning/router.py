@@ -5,7 +5,7 @@ moves freely. ``tight`` has no gap, and holds on the straight lines into and out
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ from edge_vla_description.profile import RobotProfile
 _COLUMN_M = 0.32
 # How many line steps above the clear height a curve's corner lies: at the start, and at the goal.
 _ARCHES = ((0, 4), (4, 4), (10, 10), (18, 18), (32, 32))
+_BLENDED_ARCHES = ((7, 7), (12, 12), (18, 18), (32, 32))  # A lower corner is sharp, and so slow.
 _PIN_RAD = 0.08
 _SPARE_SEEDS = 12
 _SEARCHES = 2
@@ -36,9 +37,18 @@ class Column:
     joints_rad: FloatArray
     clear: int
 
+    def above(self, steps: int) -> FloatArray:
+        """The joints so many steps past the clear height, or at the line's end."""
+        return np.asarray(self.joints_rad[min(self.clear + steps, len(self.joints_rad) - 1)])
+
     @property
     def way_out_rad(self) -> FloatArray:
         return self.joints_rad[: self.clear + 1]
+
+    @property
+    def controls_rad(self) -> FloatArray:
+        """The way out for a curve, which leaves its control points a step early."""
+        return self.joints_rad[: self.clear + 2 if self.clear else 1]
 
 
 class Router:
@@ -123,16 +133,44 @@ class Router:
 
     def enter(self, start_rad: FloatArray, column: Column, padded: World) -> Trajectory | None:
         """From a state in the clear to a column's foot, the last of the way straight down."""
-        # A curve leaves its control points a step early, so it gets one more of the line.
-        straight = column.joints_rad[: column.clear + 2 if column.clear else 1][::-1]
-        for vias in self._vias(start_rad, column, padded):
-            controls = _without_repeats(np.vstack([start_rad, vias, straight]))
+        vias = self._vias(start_rad, column, padded)
+        arch = self._arch(start_rad[None], vias, column.controls_rad[::-1], padded)
+        return arch or self._search(start_rad, column, padded)
+
+    def leave_and_enter(self, source: Column, goal: Column, padded: World) -> Trajectory | None:
+        """From one column's foot to another's, with no stop between if an arch is free."""
+        vias = ([source.above(rise), goal.above(drop)] for rise, drop in _BLENDED_ARCHES)
+        if arch := self._arch(source.controls_rad, vias, goal.controls_rad[::-1], padded):
+            return arch
+        onward = self.enter(source.above(0), goal, padded)
+        return onward and join([self.leave(source), onward])
+
+    def leave_and_travel(
+        self, source: Column, goal_rad: FloatArray, padded: World
+    ) -> Trajectory | None:
+        """From a column's foot to a state in the clear, likewise."""
+        vias = ([source.above(rise)] for rise, _ in _BLENDED_ARCHES)
+        if arch := self._arch(source.controls_rad, vias, goal_rad[None], padded):
+            return arch
+        onward = self.travel(source.above(0), goal_rad, padded)
+        return onward and join([self.leave(source), onward])
+
+    def _arch(
+        self,
+        way_out_rad: FloatArray,
+        choices: Iterable[list[FloatArray]],
+        way_in_rad: FloatArray,
+        padded: World,
+    ) -> Trajectory | None:
+        """Through the first choice of corners that is free. The two ways are known to be."""
+        for vias in choices:
+            controls = _without_repeats(np.vstack([way_out_rad, vias, way_in_rad]))
             curve = Curve(controls)
-            last_free = max(len(controls) - len(straight) - 1, 0)
+            last_free = max(len(controls) - len(way_in_rad) - 1, 0)
             self._planner.set_world(padded)
-            if self._allows(curve.shaped_by(0, last_free)):
+            if self._allows(curve.shaped_by(min(len(way_out_rad), last_free), last_free)):
                 return curve.timed(self.limits)
-        return self._search(start_rad, column, padded)
+        return None
 
     def _vias(
         self, start_rad: FloatArray, column: Column, padded: World
@@ -140,7 +178,7 @@ class Router:
         """The corners of ever higher arches."""
         rising: Column | None = None
         for rise, drop in _ARCHES:
-            above_goal = column.joints_rad[min(column.clear + drop, len(column.joints_rad) - 1)]
+            above_goal = column.above(drop)
             if rise:
                 rising = rising or self.column(start_rad, padded, padded, 0.0)
             if rise and rising:

@@ -1,6 +1,6 @@
 """Plans each skill as a whole, before anything moves."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from edge_vla_control.planning.lines import LINE_STEP_M
 from edge_vla_control.planning.placements import Destination, Placement, PlacementFinder
 from edge_vla_control.planning.planner import Planner, Solid, World
 from edge_vla_control.planning.plans import Held, MovePlan, PickPlan, PlacePlan, Situation
-from edge_vla_control.planning.router import Router
+from edge_vla_control.planning.router import Column, Router
 from edge_vla_control.planning.surroundings import Surroundings, padded
 from edge_vla_description.profile import RobotProfile
 
@@ -27,6 +27,22 @@ _MAX_PATH_FAILURES = 2
 _ABOVE_THE_TOP_M = 0.005
 _TOUCHDOWN_M = 0.002
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Carry:
+    """What every try at setting an object down shares. It starts in the clear, or with a lift."""
+
+    start: FloatArray | Column
+    scene: Scene
+    around: Surroundings
+    held: Held
+    destination: Destination
+    blends_into_home: bool
+
+    @property
+    def start_rad(self) -> FloatArray:
+        return self.start.above(0) if isinstance(self.start, Column) else self.start
 
 
 class SkillPlanner:
@@ -45,7 +61,7 @@ class SkillPlanner:
         self._cell = cell
         self._router = Router(profile, parameters, planner)
 
-    def pick(self, situation: Situation, step: Step) -> PickPlan:
+    def pick(self, situation: Situation, step: Step, *, blended: bool = False) -> PickPlan:
         """The grasp with the least travel from which the rest of the step is possible too."""
         scene, name = _scene_of(situation), _called(step.object_name, "the object")
         entity = _measured(scene, step.object_id, name)
@@ -74,8 +90,11 @@ class SkillPlanner:
                 continue
             lift, place = self._router.leave(ascent), None
             if destination and finder:
+                carry = _Carry(
+                    ascent if blended else lift.end_rad, scene, around, held, destination, blended
+                )
                 try:
-                    place = self._place(lift.end_rad, scene, around, held, finder, destination)
+                    place = self._place(carry, finder)
                 except EdgeVlaError as error:
                     failures.note(error)
                     continue
@@ -93,7 +112,7 @@ class SkillPlanner:
             )
         raise failures.worst
 
-    def place(self, situation: Situation, step: Step | None) -> PlacePlan:
+    def place(self, situation: Situation, step: Step | None, *, blended: bool = False) -> PlacePlan:
         """Set down what is held: as a step asks, or with none, where it came from."""
         scene, held = _scene_of(situation), situation.held
         assert held is not None
@@ -103,8 +122,8 @@ class SkillPlanner:
         laden = self._clear_world(around, held.grasp.width_m, held.solid, held)
         way_out = escape(self._router, situation, around, laden)
         start_rad = way_out.end_rad if way_out else situation.joints_rad
-        plan = self._place(start_rad, scene, around, held, finder, destination)
-        return replace(plan, carry=_after(way_out, plan.carry))
+        plan = self._place(_Carry(start_rad, scene, around, held, destination, blended), finder)
+        return replace(plan, escape=way_out)
 
     def point(self, situation: Situation, step: Step) -> MovePlan:
         """Hover over the object, with the fingertips or with what they hold."""
@@ -126,20 +145,15 @@ class SkillPlanner:
     def home(self, situation: Situation) -> MovePlan:
         start_rad, clear, way_out = self._get_clear(situation)
         trajectory = self._router.travel(start_rad, self._router.home_rad, clear)
+        return _after(way_out, self._as_home_plan(trajectory))
+
+    def _as_home_plan(self, trajectory: Trajectory | None) -> MovePlan:
         if trajectory is None:
             raise _no_path("home")
-        pose = self._router.kinematics.tool_pose(self._router.home_rad)
-        return _after(way_out, MovePlan(trajectory, pose))
+        return MovePlan(trajectory, self._router.kinematics.tool_pose(self._router.home_rad))
 
-    def _place(
-        self,
-        start_rad: FloatArray,
-        scene: Scene,
-        around: Surroundings,
-        held: Held,
-        finder: PlacementFinder,
-        destination: Destination,
-    ) -> PlacePlan:
+    def _place(self, carry: _Carry, finder: PlacementFinder) -> PlacePlan:
+        held, destination = carry.held, carry.destination
         no_room = destination.no_room(held.name)
         failures = _Failures(no_room)
         unreachable: list[FloatArray] = []
@@ -149,15 +163,13 @@ class SkillPlanner:
             pose[2, 3] += self._settings.release_gap_m
             if any(np.linalg.norm(pose[:3, 3] - other) < 0.015 for other in unreachable):
                 continue
-            ways = self._router.reach(pose, start_rad)
+            ways = self._router.reach(pose, carry.start_rad)
             if not ways:
                 unreachable.append(pose[:3, 3])
             for joints_rad in ways:
                 tried += 1
                 try:
-                    return self._set_down(
-                        start_rad, joints_rad, scene, around, held, placement, destination
-                    )
+                    return self._set_down(carry, placement, joints_rad)
                 except EdgeVlaError as error:
                     failures.note(error)
             if tried >= _MAX_PLACEMENTS or len(unreachable) >= _MAX_UNREACHABLE:
@@ -166,16 +178,8 @@ class SkillPlanner:
             raise _out_of_reach(destination.name, unreachable[0])
         raise failures.worst
 
-    def _set_down(
-        self,
-        start_rad: FloatArray,
-        joints_rad: FloatArray,
-        scene: Scene,
-        around: Surroundings,
-        held: Held,
-        placement: Placement,
-        destination: Destination,
-    ) -> PlacePlan:
+    def _set_down(self, carry: _Carry, placement: Placement, joints_rad: FloatArray) -> PlacePlan:
+        around, held, destination = carry.around, carry.held, carry.destination
         router, grasp, gone = self._router, held.grasp, [held.entity.id]
         # The load is about to touch its support, which is no collision.
         tight = around.world(0.0, placement.opening_m, padded(held.solid, -_TOUCHDOWN_M), gone)
@@ -183,27 +187,32 @@ class SkillPlanner:
         descent = router.column(joints_rad, tight, laden, self._settings.approach_m)
         if descent is None:
             raise destination.no_room(held.name)
-        after = _with_entity(scene, placement.entity)
+        after = _with_entity(carry.scene, placement.entity)
+        unladen = self._clear_world(self._surroundings(after), placement.opening_m)
         ascent = router.column(
             joints_rad,
             replace(tight, load=None),
-            self._clear_world(self._surroundings(after), placement.opening_m),
+            unladen,
             max(self._settings.approach_m, grasp.depth_m + self._settings.clearance_m),
         )
         if ascent is None:
             raise destination.no_room(held.name)
-        carry = router.enter(start_rad, descent, laden)
-        if carry is None:
+        if isinstance(carry.start, Column):
+            way_there = router.leave_and_enter(carry.start, descent, laden)
+        else:
+            way_there = router.enter(carry.start, descent, laden)
+        if way_there is None:
             raise _no_path(f"that carries {held.name} to {destination.name}")
-        retreat = router.leave(ascent)
+        if carry.blends_into_home:
+            way_home = router.leave_and_travel(ascent, router.home_rad, unladen)
+        else:
+            way_home = router.travel(ascent.above(0), router.home_rad, unladen)
         return PlacePlan(
-            carry=MovePlan(carry, router.kinematics.tool_pose(joints_rad)),
+            carry=MovePlan(way_there, router.kinematics.tool_pose(joints_rad)),
             opening_m=placement.opening_m,
-            retreat=retreat,
+            retreat=router.leave(ascent),
             scene=after,
-            home=self.home(
-                Situation(joints_rad=retreat.end_rad, opening_m=placement.opening_m, scene=after)
-            ),
+            home=self._as_home_plan(way_home),
         )
 
     def _move_to_any(
