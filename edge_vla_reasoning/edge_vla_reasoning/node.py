@@ -19,7 +19,7 @@ from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_interfaces.action import Ground
-from edge_vla_interfaces.msg import Scene
+from edge_vla_interfaces.msg import ArmState, Scene
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import ModelReplyError
@@ -35,6 +35,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         self._scene: Scene | None = None
         self._goals = GoalServer(self, Ground, names.GROUND_ACTION, self._ground, _describe_error)
         self.create_subscription(Scene, names.SCENE_TOPIC, self._hear_scene, qos.LATEST)
+        self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         for name, serve in (
             (names.FORGET_IMPRESSIONS_SERVICE, self._forget),
             (names.AWAIT_PREPARATION_SERVICE, self._await_preparation),
@@ -65,6 +66,10 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         self._scene = message
         if self.active:
             self._offer_scene()
+
+    def _hear_arm(self, message: ArmState) -> None:
+        if self._worker:
+            self._worker.note_arm(moving=message.moving)
 
     def _offer_scene(self) -> None:
         if self._worker and self._scene is not None:

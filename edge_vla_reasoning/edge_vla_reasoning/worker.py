@@ -1,6 +1,10 @@
-"""Shares one reasoner between goals and the preparation of scenes. Goals come first."""
+"""Shares one reasoner between goals and the preparation of scenes. Goals come first.
+
+Preparation also gives way to the arm, whose planning and control need the same cores.
+"""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +18,7 @@ from edge_vla_reasoning.reasoner import Reasoner
 _POLL_S = 0.05
 _CLOSE_S = 3.0
 _QUEUE_S = 120.0
+_REST_S = 1.0  # Longer than the gap from a plan to its first motion, and between two motions.
 
 
 class ReasonerWorker:
@@ -29,6 +34,9 @@ class ReasonerWorker:
         self._goals = 0
         self._pending: Callable[[], Scene] | None = None
         self._prepared = False
+        self._waiters = 0
+        self._arm_moving = False
+        self._rest_until_s = 0.0
         self._preparation = CancelToken()
         self._thread = threading.Thread(target=self._run, name="prepare", daemon=True)
         self._thread.start()
@@ -40,12 +48,20 @@ class ReasonerWorker:
             self._preparation.cancel()
             self._changed.notify_all()
 
+    def note_arm(self, *, moving: bool) -> None:
+        """Hold the preparation while the arm moves, and for a moment after."""
+        with self._changed:
+            if moving != self._arm_moving:
+                self._arm_moving = moving
+                self._rest()
+
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str
     ) -> Plan:
         """Interrupt the preparation, wait for any earlier goal, and ground."""
         with self._turn(cancel):
             plan = self._reasoner.ground(instruction, scene, cancel, conversation_id)
+            self._rest()
         cancel.raise_if_cancelled()
         return plan
 
@@ -56,10 +72,14 @@ class ReasonerWorker:
             self._reasoner.forget()
 
     def await_preparation(self) -> None:
-        """Wait until a scene has been offered and the latest one is prepared."""
+        """Wait until a scene has been offered and the latest one is prepared, arm or no arm."""
         with self._changed:
-            if not self._changed.wait_for(lambda: self._prepared or self._closed, _QUEUE_S):
-                raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_QUEUE_S:g} s.")
+            self._waiters += 1
+            self._changed.notify_all()
+            done = self._changed.wait_for(lambda: self._prepared or self._closed, _QUEUE_S)
+            self._waiters -= 1
+        if not done:
+            raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_QUEUE_S:g} s.")
 
     def close(self) -> None:
         """Release the model, at once or else as soon as the work that is using it has ended."""
@@ -98,14 +118,29 @@ class ReasonerWorker:
             self._in_use = False
             self._changed.notify_all()
 
+    def _rest(self) -> None:
+        with self._changed:
+            self._rest_until_s = time.monotonic() + _REST_S
+            self._preparation.cancel()
+            self._changed.notify_all()
+
+    def _wait_for_work(self) -> None:
+        while True:
+            self._changed.wait_for(self._has_work)
+            rest_s = self._rest_until_s - time.monotonic()
+            if self._closed or self._waiters or rest_s <= 0:
+                return
+            self._changed.wait(rest_s)
+
     def _has_work(self) -> bool:
-        wanted = self._closed or (self._pending is not None and not self._goals)
+        held = self._goals or (self._arm_moving and not self._waiters)
+        wanted = self._closed or (self._pending is not None and not held)
         return wanted and not self._in_use
 
     def _run(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(self._has_work)
+                self._wait_for_work()
                 read_scene = self._pending
                 if self._closed or read_scene is None:
                     break
@@ -117,7 +152,7 @@ class ReasonerWorker:
                 if not cancel.cancelled:
                     self._report(error)
             with self._changed:
-                # Work that a goal interrupted is taken up again after it.
+                # Work that was interrupted is taken up again.
                 if self._pending is read_scene and not cancel.cancelled:
                     self._pending, self._prepared = None, True
                 self._release()

@@ -71,6 +71,24 @@ def test_a_goal_interrupts_the_preparation_which_then_resumes():
         worker.ground("goal", None, CancelToken(), "")
 
 
+def test_the_preparation_gives_way_to_the_arm_unless_it_is_awaited():
+    slow = Slow()
+    worker = ReasonerWorker(slow, slow.events.put)
+    worker.offer(lambda: "a")
+    assert slow.next() == "prepare a"
+    worker.note_arm(moving=True)
+    worker.offer(lambda: "b")
+    with pytest.raises(queue.Empty):
+        slow.events.get(timeout=1.5)
+    worker.note_arm(moving=False)
+    assert slow.next() == "prepare b"
+    worker.note_arm(moving=True)
+    slow.prepare = lambda scene, cancel: slow.events.put(f"prepared {scene}")
+    worker.await_preparation()
+    assert slow.next() == "prepared b"
+    worker.close()
+
+
 def test_a_second_goal_waits_its_turn_and_can_be_cancelled_meanwhile():
     slow, cancel = Slow(), CancelToken()
     worker = ReasonerWorker(slow, slow.events.put)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rapidocr
 
@@ -42,6 +43,11 @@ class TextReader:
                 )
             parameters[f"{part}.model_path"] = str(found[-1])
         self._engine = rapidocr.RapidOCR(params=parameters)
+        cv2.setNumThreads(1)  # The pictures are too small to share out.
+        # Each model loads at its first use, for which no goal should wait.
+        page = np.full((_SIDE_PX, _SIDE_PX, 3), 255, np.uint8)
+        page[50:150, 90:105] = 0
+        self.read(page, is_card=True)
 
     def read(self, picture: Picture, *, is_card: bool) -> tuple[Line, ...]:
         """The lines of an RGB picture, from the top."""

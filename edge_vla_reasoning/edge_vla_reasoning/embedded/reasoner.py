@@ -3,7 +3,7 @@
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Plan, check_instruction
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import EntityKind, Scene
 from edge_vla_reasoning.embedded.conversations import Context, Conversations
 from edge_vla_reasoning.embedded.grounding import Grounder, WhichOneError
 from edge_vla_reasoning.embedded.naming import NameJudge
@@ -28,9 +28,15 @@ class EmbeddedReasoner:
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
         recogniser = self._recogniser(cancel)
-        recogniser.vectors(scene.entities)
+        # A goal may cut this short, so first comes what is quick and most often needed.
+        raised = [entity for entity in scene.entities if entity.kind is not EntityKind.CARD]
         for entity in scene.entities:
             recogniser.printed(entity)
+            recogniser.senses.colours(entity)
+        recogniser.vectors([*raised, *scene.entities])
+        # People mostly call a thing that can be lifted what we would call it.
+        for entity in raised:
+            recogniser.senses.phrase_vector(recogniser.label(entity))
 
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""

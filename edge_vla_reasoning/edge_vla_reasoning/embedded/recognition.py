@@ -46,14 +46,24 @@ class Recogniser:
         readings = self.readings(entity)
         return max(readings, key=readings.__getitem__, default="")
 
+    def lead(self, glyph: str, entity: Entity) -> float:
+        """One of `readings`, or -inf. It spares SigLIP2 the things that read as something else."""
+        text = self._large_print(entity)
+        if len(text) == 1 and glyph not in _twins(text):
+            return -inf
+        return self.readings(entity).get(glyph, -inf)
+
+    def _large_print(self, entity: Entity) -> str:
+        lines = self.senses.lines(entity, self._cancel)
+        large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
+        return fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
+
     def readings(self, entity: Entity) -> dict[str, float]:
         """Each letter or number that the thing may show, with its lead in logits over look-alikes.
 
         OCR finds an O in a wheel and a 1 in a candle, so SigLIP2 has to see print there too.
         """
-        lines = self.senses.lines(entity, self._cancel)
-        large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
-        text = fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
+        text = self._large_print(entity)
         if len(text) > 1:
             if any(map(str.isdigit, text)):
                 text = text.translate(_AMONG_DIGITS)
@@ -62,7 +72,7 @@ class Recogniser:
             return {}
         vocabulary = self.senses.vocabulary
         logits = self.judge.listed_logits(self.vectors([entity])[0])
-        twins = next((each for each in _TWINS if text in each), text)
+        twins = _twins(text)
         spelt = {
             name[-1]: float(logit)
             for name, kind, logit in zip(vocabulary.names, vocabulary.kinds, logits, strict=True)
@@ -145,6 +155,10 @@ class Recogniser:
         elif solid in ("box", "cube") and kind in ("food", "drink"):
             name += " box"
         return f"{colour} {name}" if share >= _PLAIN_COLOUR_SHARE else name
+
+
+def _twins(character: str) -> str:
+    return next((each for each in _TWINS if character in each), character)
 
 
 def _same_word(wanted: str, printed: str, slips: bool) -> bool:

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.ndimage import uniform_filter
@@ -20,7 +21,7 @@ _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
 
 
-@dataclass
+@dataclass(eq=False)
 class _Impressions:
     vector: Vectors | None = None
     lines: tuple[Line, ...] | None = None
@@ -28,11 +29,16 @@ class _Impressions:
 
 
 class Senses:
-    """The models behind bounded caches. An entry takes about 4 kB."""
+    """The models behind bounded caches. An entry takes about 4 kB.
+
+    A picture is known by its exact bytes, so one thing can never stand in for another. Sensor noise
+    does not defeat that: perception keeps a thing's picture until its look changes.
+    """
 
     def __init__(self, siglip: Siglip, reader: TextReader) -> None:
         self._siglip, self._reader = siglip, reader
         self._pictures: OrderedDict[bytes, _Impressions] = OrderedDict()
+        self._keys: WeakKeyDictionary[Entity, bytes] = WeakKeyDictionary()
         self.vocabulary = load_vocabulary(siglip.encode_phrases)
         self.logit_scale = siglip.logit_scale
         self.is_word = siglip.is_word
@@ -51,7 +57,8 @@ class Senses:
 
     def picture_vectors(self, entities: Sequence[Entity], cancel: CancelToken) -> list[Vectors]:
         kept = [self._impressions(entity) for entity in entities]
-        new = [(each, e) for each, e in zip(kept, entities, strict=True) if each.vector is None]
+        shown_by = dict(zip(kept, entities, strict=True))
+        new = [(each, entity) for each, entity in shown_by.items() if each.vector is None]
         for start in range(0, len(new), self._siglip.batch_size):
             cancel.raise_if_cancelled()
             batch = new[start : start + self._siglip.batch_size]
@@ -75,8 +82,10 @@ class Senses:
         return each.colours
 
     def _impressions(self, entity: Entity) -> _Impressions:
-        digest = hashlib.sha256(np.ascontiguousarray(entity.picture).data).digest()
-        key = digest + entity.kind.value.encode()
+        key = self._keys.get(entity)
+        if key is None:
+            digest = hashlib.sha256(np.ascontiguousarray(entity.picture).data).digest()
+            key = self._keys[entity] = digest + f"{entity.kind} {entity.picture.shape}".encode()
         impressions = self._pictures.setdefault(key, _Impressions())
         self._pictures.move_to_end(key)
         if len(self._pictures) > _MAX_PICTURES:

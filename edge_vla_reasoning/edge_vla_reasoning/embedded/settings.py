@@ -23,7 +23,7 @@ class EmbeddedSettings(StrictModel):
         description="'auto' multiplies in bfloat16 on a CPU that has instructions for it.",
     )
     threads: int = Field(
-        default=0, ge=0, le=256, description="CPU threads. 0 leaves the choice to torch."
+        default=0, ge=0, le=256, description="CPU threads. 0 for one a core, up to 8."
     )
     absence_margin: float = Field(
         default=3.0,

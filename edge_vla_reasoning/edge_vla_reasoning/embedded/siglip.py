@@ -24,6 +24,8 @@ from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 
 Vectors: TypeAlias = NDArray[np.float32]
 
+_MAX_USEFUL_THREADS = 8  # One picture is too little work for more.
+
 
 class _Weights:
     """The tensors under one name in the model's file, made into layers."""
@@ -141,8 +143,7 @@ class Siglip:
     """Both towers of the model. It keeps no results."""
 
     def __init__(self, folder: Path, settings: EmbeddedSettings) -> None:
-        if settings.threads:
-            torch.set_num_threads(settings.threads)
+        torch.set_num_threads(settings.threads or min(torch.get_num_threads(), _MAX_USEFUL_THREADS))
         self.backend = choose_backend(settings)
         try:
             self._load(folder)
