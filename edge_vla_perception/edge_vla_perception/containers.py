@@ -24,8 +24,8 @@ def join_walls(shapes: list[Shape]) -> list[Shape]:
     for (row, one), (column, other) in combinations(enumerate(walls), 2):
         linked[row, column] = (
             abs(one.top_m - other.top_m) < _LEVEL_M
-            and one.is_colored_like(other)
             and one.outline.distance(other.outline) < _MAX_WALL_GAP_M
+            and one.is_colored_like(other)
         )
     count, groups = connected_components(linked, directed=False)
     for group in range(count):

@@ -57,7 +57,7 @@ def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0
 def _in_metres(depth: NDArray[Any]) -> DepthImage:
     integers = depth.dtype.kind != "f"
     with np.errstate(over="ignore"):
-        metres = depth.astype(np.float32) * np.float32(0.001 if integers else 1)
+        metres = np.multiply(depth, np.float32(0.001 if integers else 1), dtype=np.float32)
     unknown = ~np.isfinite(metres) | (metres <= 0)
     if integers:
         unknown |= depth == np.iinfo(np.uint16).max

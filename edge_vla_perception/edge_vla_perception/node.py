@@ -8,9 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
-from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
-from visualization_msgs.msg import MarkerArray
 
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
@@ -24,16 +22,18 @@ from edge_vla_common.scene import NO_ENTITY, Scene
 from edge_vla_common.skills import ArmState
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
-from edge_vla_perception.annotation import annotate
 from edge_vla_perception.camera_pose import CameraPoseSource, create_pose_source
 from edge_vla_perception.camera_stream import CameraStream
+from edge_vla_perception.display import Display
 from edge_vla_perception.frame import Frame
-from edge_vla_perception.markers import scene_to_markers
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
 
 _RETRY_S = 0.5
 _MOVED_M = 0.003
+_DISPLAY_PERIOD_S = 1.0
+# After a request, a goal is likely being thought about, and a look would take its processor.
+_QUIET_PERIODS = 2
 
 
 @dataclass
@@ -44,6 +44,8 @@ class _Pipeline:
     pose: CameraPoseSource
     perceiver: Perceiver
     watch_period_s: float
+    latest: Scene | None = None
+    optical_frame: str = ""
     published: Scene | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -62,8 +64,10 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._ready = False
         self._last_error = ""
         self._scenes = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
-        self._pictures = self.create_publisher(Image, names.ANNOTATED_IMAGE_TOPIC, qos.LATEST)
-        self._markers = self.create_publisher(MarkerArray, names.ENTITY_MARKERS_TOPIC, qos.LATEST)
+        self._display = Display(self)
+        self.create_timer(
+            _DISPLAY_PERIOD_S, self._display.serve_subscribers, clock=self.steady_clock
+        )
         self.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         self.create_service(
             Observe, names.OBSERVE_SERVICE, self._serve, callback_group=ReentrantCallbackGroup()
@@ -129,7 +133,9 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._busy_at = time.monotonic()
         try:
             self.require_active()
+            assert pipeline
             await run_in_thread(self, observe)
+            self._publish_soon(pipeline)
         except Exception as error:
             failure = as_reportable(self, error)
             response.code, response.message = int(failure.code), failure.message
@@ -142,13 +148,15 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             assert pipeline
             with pipeline.lock:
                 pipeline.perceiver.forget()
-                pipeline.published = None
+                pipeline.latest = None
                 self._held_ids.clear()
 
         self._busy_at = time.monotonic()
         try:
             self.require_active()
             await run_in_thread(self, forget)
+            assert pipeline
+            pipeline.published = None
             response.success = True
         except Exception as error:
             response.message = as_reportable(self, error).message
@@ -165,6 +173,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                         frame, optical_frame = pipeline.camera.next_frame(running)
                         if not self._ready or not (self._arm and self._arm.moving):
                             self._perceive(pipeline, frame, optical_frame)
+                            self._publish_soon(pipeline)
             except Exception as error:
                 if running.cancelled:
                     return
@@ -177,7 +186,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def _is_quiet(self, period_s: float) -> bool:
         """Whether no goal seems to be under way, so that a look would get in nobody's way."""
         moving = self._arm is not None and self._arm.moving
-        return not moving and time.monotonic() - self._busy_at >= period_s
+        return not moving and time.monotonic() - self._busy_at >= _QUIET_PERIODS * period_s
 
     def _perceive(self, pipeline: _Pipeline, frame: Frame, optical_frame: str) -> Scene:
         arm = self._arm
@@ -185,9 +194,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         while self._held_ids:
             pipeline.perceiver.note_held(self._held_ids.pop())
         scene = pipeline.perceiver.perceive(frame, optical_to_base, arm)
-        if _has_changed(pipeline.published, scene):
-            self._publish(scene, optical_frame, pipeline.published)
-            pipeline.published = scene
+        pipeline.latest, pipeline.optical_frame = scene, optical_frame
         self._last_error = ""
         if not self._ready:
             self._ready = True
@@ -195,22 +202,35 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                 on_executor(self, self.send_heartbeat)
         return scene
 
-    def _publish(self, scene: Scene, optical_frame: str, previous: Scene | None) -> None:
+    def _publish_soon(self, pipeline: _Pipeline) -> None:
+        """Have the executor publish, which it does after sending any response that it is making."""
+
+        def publish() -> None:
+            try:
+                self._publish(pipeline)
+            except Exception as error:
+                self.get_logger().warning(as_reportable(self, error).message)
+
+        if self.executor:
+            on_executor(self, publish)
+
+    def _publish(self, pipeline: _Pipeline) -> None:
+        """Send the latest scene if it has changed. For the executor's thread."""
+        scene, previous = pipeline.latest, pipeline.published
+        if scene is None or not _has_changed(previous, scene):
+            return
+        pipeline.published = scene
         for warning in scene.warnings:
             if previous is None or warning not in previous.warnings:
                 self.get_logger().warning(warning)
-        message = conversions.scene_to_message(scene)
-        self._scenes.publish(message)
-        picture = primitives.image_to_message(annotate(scene), "rgb8")
-        picture.header.stamp, picture.header.frame_id = message.header.stamp, optical_frame
-        self._pictures.publish(picture)
-        self._markers.publish(scene_to_markers(scene))
+        self._scenes.publish(conversions.scene_to_message(scene))
+        self._display.show(scene, pipeline.optical_frame)
 
 
 def _has_changed(old: Scene | None, new: Scene) -> bool:
     if old is None or old.warnings != new.warnings or len(old.entities) != len(new.entities):
         return True
-    return any(
+    return old.entities is not new.entities and any(
         (one.id, one.kind, one.support_id) != (other.id, other.kind, other.support_id)
         or one.picture is not other.picture
         or abs(one.visible_fraction - other.visible_fraction) > 0.1

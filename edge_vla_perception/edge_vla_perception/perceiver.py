@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from edge_vla_common.camera import Camera
@@ -15,7 +14,7 @@ from edge_vla_perception.cards import find_cards
 from edge_vla_perception.frame import Frame
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
 from edge_vla_perception.raised import find_objects
-from edge_vla_perception.regions import Floats
+from edge_vla_perception.stillness import Snapshot
 from edge_vla_perception.surface import build_surface
 from edge_vla_perception.tracking import Tracker
 
@@ -24,40 +23,22 @@ TABLE_FRAME = "table"
 """The frame of a scene whose camera has no pose."""
 
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
-_THUMBNAIL_WIDTH_PX = 160
-_STILL_COLOR = 10
-_STILL_DEPTH_M = 0.004
+_SAME_SETTING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class _Glance:
-    """Enough of a look to tell whether another would show anything new."""
+class _Look:
+    """The last full pass. ``setting`` is all that it was told: the camera's pose and the arm."""
 
-    colors: Floats
-    depths_m: Floats
+    snapshot: Snapshot
     setting: FloatArray
+    scene: Scene
 
-    @classmethod
-    def of(cls, frame: Frame, setting: FloatArray) -> "_Glance":
-        factor = max(1, frame.rgb.shape[1] // _THUMBNAIL_WIDTH_PX)
-        size = (frame.rgb.shape[1] // factor, frame.rgb.shape[0] // factor)
-        colors, depths = (
-            cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-            for image in (frame.rgb, frame.depth_m)
-        )
-        return cls(colors, depths, setting)
-
-    def matches(self, other: "_Glance") -> bool:
-        if (self.colors.shape, self.setting.shape) != (other.colors.shape, other.setting.shape):
-            return False
-        # Depth flickers along edges, but a thing that moves changes an area.
-        shifted = np.abs(self.depths_m - other.depths_m) > _STILL_DEPTH_M * other.depths_m**2
-        lost = np.isnan(self.depths_m) != np.isnan(other.depths_m)
-        return bool(
-            np.allclose(self.setting, other.setting, atol=1e-3)
-            and np.abs(self.colors - other.colors).max() < _STILL_COLOR
-            and not regions.shrink(shifted).any()
-            and not regions.shrink(lost, 3).any()
+    def holds_for(self, frame: Frame, setting: FloatArray) -> bool:
+        return (
+            setting.shape == self.setting.shape
+            and np.allclose(setting, self.setting, rtol=0, atol=_SAME_SETTING)
+            and self.snapshot.matches(frame)
         )
 
 
@@ -67,7 +48,7 @@ class Perceiver:
     def __init__(self, parameters: PerceptionParameters | None = None) -> None:
         self._parameters = parameters or PerceptionParameters()
         self._tracker = Tracker()
-        self._last: tuple[_Glance, Scene] | None = None
+        self._last: _Look | None = None
 
     def forget(self) -> None:
         """Start afresh, as for a table that has been cleared and laid anew."""
@@ -95,11 +76,10 @@ class Perceiver:
         """
         held_id = arm.held_id if arm and arm.holding else NO_ENTITY
         spheres = arm.body_spheres_m if arm else None
-        lens = frame.intrinsics
-        given = ([held_id, lens.fx, lens.fy, lens.cx, lens.cy], optical_to_base, spheres)
-        glance = _Glance.of(frame, np.concatenate([np.ravel(x) for x in given if x is not None]))
-        if self._last and glance.matches(self._last[0]):
-            return replace(self._last[1], stamp_s=frame.stamp_s, image=frame.rgb)
+        given = (held_id, optical_to_base, spheres)
+        setting = np.concatenate([np.ravel(each) for each in given if each is not None])
+        if self._last and self._last.holds_for(frame, setting):
+            return replace(self._last.scene, stamp_s=frame.stamp_s, image=frame.rgb)
 
         planes = table.find_planes(frame)
         warnings: tuple[str, ...] = ()
@@ -110,7 +90,7 @@ class Perceiver:
             pose, warnings = table.correct_pose(
                 planes, optical_to_base, extent.z_m, self._parameters.camera_pose
             )
-        surface = build_surface(frame, Camera(lens, pose), extent, spheres)
+        surface = build_surface(frame, Camera(frame.intrinsics, pose), extent, spheres)
         objects = find_objects(surface)
         _check_count(objects)
         free = surface.level.copy()
@@ -134,7 +114,7 @@ class Perceiver:
             image=frame.rgb,
             warnings=warnings,
         )
-        self._last = glance, scene
+        self._last = _Look(Snapshot(frame, surface.pixel_m), setting, scene)
         return scene
 
 

@@ -1,7 +1,11 @@
 """The pictures of entities, and whether two of them show the same thing."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_common.scene import Mask, Picture
@@ -14,8 +18,11 @@ SIDE_PX = 224
 CARD_THICKNESS_M = 0.001
 _CROP_MARGIN = 0.08
 _NUDGE_PX = 4
+_SAME_LEVELS = 3
 _COMPARED_PX = 64
 _MAX_CHANGED = 0.004
+_SKETCH_PX = 16
+_MAX_MISMATCHES = 8
 
 
 def crop(rgb: Picture, mask: Mask) -> Picture:
@@ -28,7 +35,7 @@ def crop(rgb: Picture, mask: Mask) -> Picture:
     size = (SIDE_PX, SIDE_PX)
     colors = cv2.warpAffine(rgb, from_image, size, borderMode=cv2.BORDER_REPLICATE)
     alpha = cv2.warpAffine(mask.inside * np.uint8(255), from_mask, size)
-    return np.dstack([colors, (alpha > 127) * np.uint8(255)])
+    return _with_alpha(colors, alpha > 127)
 
 
 def rectify(
@@ -47,7 +54,13 @@ def rectify(
         surface.rgb, from_image, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
     alpha = cv2.warpPerspective(mask.inside * np.uint8(255), from_mask, size)
-    return np.dstack([colors, (alpha > 0) * np.uint8(255)])
+    return _with_alpha(colors, alpha > 0)
+
+
+def _with_alpha(colors: NDArray[Any], opaque: Flags) -> Picture:
+    picture = np.asarray(cv2.cvtColor(colors, cv2.COLOR_RGB2RGBA), np.uint8)
+    picture[..., 3] = opaque * np.uint8(255)
+    return picture
 
 
 def _reduced(picture: Picture) -> tuple[Floats, Flags]:
@@ -89,6 +102,8 @@ def same_look(one: Picture, other: Picture) -> bool:
 def shows_again(before: Picture, mask: Mask, now: Picture) -> bool:
     """Whether what a mask covered in one image is in another, give or take a nudge."""
     rows, columns = regions.window(mask)
+    if cv2.norm(before[rows, columns], now[rows, columns], cv2.NORM_INF) <= _SAME_LEVELS:
+        return True
     top, left = max(rows.start - _NUDGE_PX, 0), max(columns.start - _NUDGE_PX, 0)
     around = now[top : rows.stop + _NUDGE_PX, left : columns.stop + _NUDGE_PX]
     fits = cv2.matchTemplate(around, before[rows, columns], cv2.TM_CCOEFF_NORMED)
@@ -98,13 +113,54 @@ def shows_again(before: Picture, mask: Mask, now: Picture) -> bool:
     return any(same_look(old, crop(now, Mask(place, mask.inside))) for place in places)
 
 
+class Gallery:
+    """Pictures among which to find those like another, at a cost that barely grows with them."""
+
+    def __init__(self, pictures: Sequence[Picture]) -> None:
+        self._pictures = pictures
+        sketches = [_sketch(each) for each in pictures]
+        self._sketches = np.array(sketches).reshape(-1, _SKETCH_PX, _SKETCH_PX, 3)
+
+    def find(self, picture: Picture) -> set[int]:
+        """Which of them have the `same_look` as a picture, at any quarter turn of it."""
+        sketch = _sketch(picture)
+        gaps = np.stack([self._sketches - np.rot90(sketch, turns) for turns in range(4)], axis=1)
+        shared = np.isfinite(gaps).sum(axis=(2, 3, 4))
+        distances = np.nansum(np.abs(gaps), axis=(2, 3, 4)) / np.maximum(shared, 1)
+        found: set[int] = set()
+        mismatches = 0
+        for number in np.argsort(distances, axis=None).tolist():
+            index, turns = divmod(number, 4)
+            if index in found:
+                continue
+            if same_look(self._pictures[index], np.ascontiguousarray(np.rot90(picture, turns))):
+                found.add(index)
+            elif (mismatches := mismatches + 1) == _MAX_MISMATCHES:
+                break
+        return found
+
+
+def _sketch(picture: Picture) -> Floats:
+    """Its coarse colours whatever the light, and NaN where it is not opaque."""
+    small = cv2.resize(picture, (_SKETCH_PX, _SKETCH_PX), interpolation=cv2.INTER_AREA)
+    logs, opaque = regions.log_colors(small[..., :3]), small[..., 3] == 255
+    light = np.percentile(logs[opaque], 80) if opaque.any() else 0
+    return np.where(opaque[..., None], logs - light, np.nan).astype(np.float32)
+
+
+def color_summary(picture: Picture) -> FloatArray:
+    """Its colours, however it is turned, for `summary_gap`."""
+    sample = picture[::3, ::3]
+    opaque = sample[..., 3] > 0
+    logs = regions.log_colors(sample[opaque if opaque.any() else ~opaque][:, :3])
+    features = np.column_stack([regions.tints(logs), 0.3 * logs[:, 1]])
+    return np.asarray(np.percentile(features, (20, 35, 50, 65, 80), axis=0))
+
+
+def summary_gap(one: FloatArray, other: FloatArray) -> float:
+    return float(np.abs(one - other).mean(axis=0).max())
+
+
 def color_gap(one: Picture, other: Picture) -> float:
     """How far apart the colours of two pictures are, however each is turned. 0 is alike."""
-    summaries = []
-    for picture in (one, other):
-        sample = picture[::3, ::3]
-        opaque = sample[..., 3] > 0
-        logs = regions.log_colors(sample[opaque if opaque.any() else ~opaque][:, :3])
-        features = np.column_stack([regions.tints(logs), 0.3 * logs[:, 1]])
-        summaries.append(np.percentile(features, (20, 35, 50, 65, 80), axis=0))
-    return float(np.abs(summaries[0] - summaries[1]).mean(axis=0).max())
+    return summary_gap(color_summary(one), color_summary(other))

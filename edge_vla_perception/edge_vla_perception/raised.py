@@ -39,11 +39,11 @@ def find_objects(surface: Surface) -> list[Entity]:
     return [
         _entity_of(shape)
         for shape in shapes
-        if (len(shape.pixels) >= min_pixels or shape.cover is not None) and _stands_on_table(shape)
+        if (len(shape.pixels) >= min_pixels or shape.cover is not None) and _stands_on(reach, shape)
     ]
 
 
-def _stands_on_table(shape: Shape) -> bool:
+def _stands_on(table: shapely.Polygon, shape: Shape) -> bool:
     surface = shape.surface
     if shape.top_m < 1.5 * surface.raised_m or shape.outline.area < _MIN_AREA_M2 / 2:
         return False
@@ -52,7 +52,7 @@ def _stands_on_table(shape: Shape) -> bool:
     x, y = shape.points_m[::5, :2].T
     return bool(
         surface.trusted.ravel()[shape.pixels].mean() > 0.25
-        and shapely.contains_xy(surface.table.buffer(_TABLE_MARGIN_M), x, y).mean() > 0.6
+        and shapely.contains_xy(table, x, y).mean() > 0.6
     )
 
 

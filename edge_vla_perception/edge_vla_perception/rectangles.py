@@ -128,11 +128,16 @@ def _along(starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, FloatArray
     return starts[..., None, :] + _STATIONS[:, None] * steps, normals
 
 
-def _nearest(values: FloatArray, count: int) -> list[float]:
-    """The few values that are least in magnitude, and distinct."""
-    kept: list[float] = []
-    for value in sorted(values.tolist(), key=abs):
-        if len(kept) < count and (not kept or abs(value - kept[-1]) > 2):
+def _by_magnitude(values: FloatArray) -> list[float]:
+    return sorted(values.tolist(), key=abs)
+
+
+def _first_distinct(values: list[float], count: int) -> list[float]:
+    kept = values[:1]
+    for value in values:
+        if len(kept) == count:
+            break
+        if abs(value - kept[-1]) > 2:
             kept.append(value)
     return kept
 
@@ -153,35 +158,40 @@ def _guess(view: TopView, segments: FloatArray) -> FloatArray:
         return np.zeros((0, 5))
     steps = segments[:, 1] - segments[:, 0]
     lengths, angles = np.linalg.norm(steps, axis=1), np.arctan2(steps[:, 1], steps[:, 0])
-    guesses: dict[tuple[int, ...], tuple[float, ...]] = {}
+    guesses = []
     inward = _inward_sides(view, segments) & (lengths > 0.8 * MIN_SIDE)
     for base in np.flatnonzero(inward.any(axis=0)):
         angle, half = float(angles[base]), float(lengths[base]) / 2
         axes = axes_of(angle)
         middle = (axes @ segments[base].mean(axis=0)).tolist()
-        u, v = (segments @ axes.T - middle).transpose(2, 0, 1)
+        u, v = (segments @ axes.T - middle).T
         parallel = np.abs(np.sin(angles - angles[base])) < 0.12
         square = np.abs(np.cos(angles - angles[base])) < 0.12
+        facing = parallel & (np.maximum(*u) > -half - 25) & (np.minimum(*u) < half + 25)
         for sign in np.array([1, -1])[inward[:, base]].tolist():
             ahead = sign * v
-            beside = square & (ahead.max(axis=1) > 6) & (ahead.min(axis=1) < max(4 * half, 60))
-            ends = u[beside].mean(axis=1)
-            facing = parallel & (u.max(axis=1) > -half - 25) & (u.min(axis=1) < half + 25)
-            depths = ahead[facing].mean(axis=1)
+            beside = square & (np.maximum(*ahead) > 6) & (np.minimum(*ahead) < max(4 * half, 60))
+            ends = _by_magnitude((u[0] + u[1])[beside] / 2)
+            depths = _by_magnitude((ahead[0] + ahead[1])[facing] / 2)
             for low, high in product(
-                [*_nearest(ends[ends < 4 - half], 3), -half - 1],
-                [*_nearest(ends[ends > half - 4], 3), half + 1],
+                [*_first_distinct([end for end in ends if end < 4 - half], 3), -half - 1],
+                [*_first_distinct([end for end in ends if end > half - 4], 3), half + 1],
             ):
                 width = high - low
-                fitting = depths[(depths > width / _MAX_ASPECT) & (depths < width * _MAX_ASPECT)]
+                if not MIN_SIDE <= width <= MAX_SIDE:
+                    continue
+                least, most = width / _MAX_ASPECT, width * _MAX_ASPECT
+                fitting = _first_distinct([each for each in depths if least < each < most], 4)
                 # A square is the guess for a card whose far side is covered.
-                for depth in [*_nearest(fitting, 4), width]:
-                    if min(width, depth) >= MIN_SIDE and max(width, depth) <= MAX_SIDE:
-                        near, far = sorted((middle[1], middle[1] + sign * depth))
-                        limits = (middle[0] + low, middle[0] + high, near, far)
-                        key = (round(angle * 60), *(round(each / 1.5) for each in limits))
-                        guesses.setdefault(key, (angle, *limits))
-    return np.array(list(guesses.values())).reshape(-1, 5)
+                guesses += [
+                    (angle, middle[0] + low, middle[0] + high, middle[1], middle[1] + sign * depth)
+                    for depth in (*fitting, width)
+                    if MIN_SIDE <= depth <= MAX_SIDE
+                ]
+    rectangles = np.array(guesses).reshape(-1, 5)
+    rectangles[:, 3:].sort(axis=1)
+    keys = np.round(rectangles * (60, 1, 1, 1, 1) / (1, 1.5, 1.5, 1.5, 1.5)).astype(int)
+    return rectangles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
 
 
 def _corners(rectangles: FloatArray) -> FloatArray:

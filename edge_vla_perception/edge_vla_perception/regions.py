@@ -1,6 +1,7 @@
 """Small operations on image regions."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, TypeAlias
 
 import cv2
@@ -21,7 +22,7 @@ NO_MASK = Mask((0, 0), np.zeros((1, 1), dtype=bool))
 
 def grow(flags: Flags, radius_px: int = 1) -> Flags:
     kernel = np.ones((2 * radius_px + 1,) * 2, np.uint8)
-    return np.asarray(cv2.dilate(flags.astype(np.uint8), kernel) > 0)
+    return np.asarray(cv2.dilate(flags.view(np.uint8), kernel)).view(bool)
 
 
 def shrink(flags: Flags, radius_px: int = 1) -> Flags:
@@ -30,11 +31,17 @@ def shrink(flags: Flags, radius_px: int = 1) -> Flags:
 
 def components(flags: Flags, min_pixels: float = 1) -> Iterator[Mask]:
     """The connected parts."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(flags.astype(np.uint8))
+    x, y, columns, rows = cv2.boundingRect(flags.view(np.uint8))
+    if not rows:
+        return
+    # Labelling goes by blocks of two by two, so an even corner keeps the parts in their order.
+    box = flags[y & ~1 : y + rows, x & ~1 : x + columns]
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(box.view(np.uint8))
     for label in range(1, count):
         left, top, width, height, area = stats[label].tolist()
         if area >= min_pixels:
-            yield Mask((left, top), labels[top : top + height, left : left + width] == label)
+            inside = labels[top : top + height, left : left + width] == label
+            yield Mask(((x & ~1) + left, (y & ~1) + top), inside)
 
 
 def window(mask: Mask) -> tuple[slice, slice]:
@@ -103,7 +110,8 @@ def inner_pixel(mask: Mask) -> Pixel:
 
 def log_colors(rgb: NDArray[Any]) -> Floats:
     """Colours in which a change of light is an offset. The constant tames noise in the dark."""
-    return np.asarray(np.log(rgb.astype(np.float32) + _BLACK_LEVEL))
+    logs = np.add(rgb, _BLACK_LEVEL, dtype=np.float32)
+    return np.asarray(np.log(logs, out=logs))
 
 
 def from_log_colors(logs: Floats) -> Floats:
@@ -117,4 +125,5 @@ def tints(logs: Floats) -> Floats:
 
 def strongest(channels: NDArray[Any]) -> NDArray[Any]:
     """The largest magnitude along the last axis. NumPy's own reduction is slow on a short one."""
-    return np.asarray(np.maximum.reduce(list(np.moveaxis(np.abs(channels), -1, 0))))
+    sizes = np.abs(channels)
+    return np.asarray(reduce(np.maximum, (sizes[..., each] for each in range(sizes.shape[-1]))))

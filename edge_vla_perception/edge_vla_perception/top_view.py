@@ -71,11 +71,17 @@ def build_top_view(surface: Surface, free: Flags) -> TopView:
         lift = cv2.warpPerspective(lifted, to_view, size).astype(np.float32) / 255
     return TopView(
         origin_m=low,
-        channels=cv2.merge([logs, lift / 2]),
+        channels=_with_lift(logs, lift),
         known=known,
         differs=known & (differs | (lift > 0.5)),
         foreign=known & (foreign | (lift > 0.5)),
     )
+
+
+def _with_lift(logs: Floats, lift: Floats) -> Floats:
+    channels = np.asarray(cv2.cvtColor(logs, cv2.COLOR_RGB2RGBA), np.float32)
+    channels[..., 3] = lift / 2
+    return channels
 
 
 def _compare_with_table(logs: Floats, known: Flags) -> tuple[Flags, Flags]:
@@ -118,7 +124,9 @@ def _compare_with_table(logs: Floats, known: Flags) -> tuple[Flags, Flags]:
 def _bins_of(logs: Floats, middle: Floats) -> Indices:
     """Each colour's cell in a cube of two tints and brightness around ``middle``."""
     red, green, blue = (logs[..., channel] - middle[channel] for channel in range(3))
-    bins = np.zeros(red.shape, np.intp)
+    bins = np.zeros(red.shape, np.float32)
     for steps in ((red - green) / _TINT_BIN, (blue - green) / _TINT_BIN, green / _BRIGHTNESS_BIN):
-        bins = bins * _BINS + np.clip(steps + (_BINS + 1) / 2, 0, _BINS - 1).astype(np.intp)
-    return bins
+        steps += (_BINS + 1) / 2  # In place, since a new array costs more than the arithmetic.
+        bins *= _BINS
+        bins += np.floor(steps.clip(0, _BINS - 1, out=steps), out=steps)
+    return bins.astype(np.intp)

@@ -1,10 +1,14 @@
 """Lasting ids: matching what is seen now with what was seen before."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count
 
 import numpy as np
 
+from edge_vla_common.geometry import FloatArray
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask, Picture
 from edge_vla_perception import cards, pictures, regions
 from edge_vla_perception.regions import Flags
@@ -113,7 +117,7 @@ def _adopt(track: _Track, seen: Entity, *, new_look: bool = False) -> None:
 
 
 def _distance_m(one: Entity, other: Entity) -> float:
-    return float(np.linalg.norm(one.center_m[:2] - other.center_m[:2]))
+    return math.hypot(one.center_m[0] - other.center_m[0], one.center_m[1] - other.center_m[1])
 
 
 def _same_place(one: Entity, other: Entity) -> bool:
@@ -124,7 +128,7 @@ def _same_place(one: Entity, other: Entity) -> bool:
 
 
 def _share_within(inner: Entity, outer: Entity) -> float:
-    if _distance_m(inner, outer) > inner.size_m[:2].max() + outer.size_m[:2].max():
+    if _distance_m(inner, outer) > max(inner.size_m[:2]) + max(outer.size_m[:2]):
         return 0.0
     around = outer.outline.buffer(_SAME_PLACE_M)
     return float(inner.outline.intersection(around).area / inner.outline.area)
@@ -256,18 +260,32 @@ def _match_moved(
     everything: list[_Track],
 ) -> list[_Track]:
     """Match by size and look, cheapest first. What the gripper held has the first claim."""
+    lost_cards = [track for track in tracks if track.entity.kind is EntityKind.CARD]
+    lost_things = [track for track in tracks if track.entity.kind is not EntityKind.CARD]
+    colors_of = cache(lambda entity: pictures.color_summary(entity.picture))
+    gallery = pictures.Gallery([track.entity.picture for track in lost_cards] if left else [])
     offers = []
     for each in left if tracks else ():
-        under = [
-            other.entity
-            for other in everything
-            if not other.missed and _distance_m(each, other.entity) < other.entity.size_m[:2].max()
+        costs: list[tuple[float | None, _Track]]
+        if each.kind is EntityKind.CARD:
+            alike = [lost_cards[index] for index in sorted(gallery.find(each.picture))]
+            costs = [(_cost_of_slide(track, each), track) for track in alike]
+        else:
+            under = [
+                other.entity
+                for other in everything
+                if not other.missed
+                and _distance_m(each, other.entity) < max(other.entity.size_m[:2])
+            ]
+            rests_z_m = [table_z_m, *(z for one in under for z in (one.top_z_m, one.bottom_z_m))]
+            costs = [
+                (_cost_of_move(track, each, rests_z_m, colors_of), track) for track in lost_things
+            ]
+        offers += [
+            (cost - 2 * track.handled + (track in hidden), track, each)
+            for cost, track in costs
+            if cost is not None
         ]
-        rests_z_m = [table_z_m, *(z for one in under for z in (one.top_z_m, one.bottom_z_m))]
-        for track in tracks:
-            cost = _cost_of_move(track, each, rests_z_m)
-            if cost is not None:
-                offers.append((cost - 2 * track.handled + (track in hidden), track, each))
     matched = []
     for _, track, each in sorted(offers, key=lambda offer: offer[0]):
         if track not in matched and each in left:
@@ -277,21 +295,26 @@ def _match_moved(
     return matched
 
 
-def _cost_of_move(track: _Track, now: Entity, rests_z_m: list[float]) -> float | None:
-    old = track.entity
-    if (old.kind is EntityKind.CARD) != (now.kind is EntityKind.CARD):
-        return None
-    sizes = np.sort(old.size_m[:2]), np.sort(now.size_m[:2])
-    size_gap = float((np.abs(sizes[0] - sizes[1]) / (0.006 + 0.1 * sizes[0])).max())
+def _size_gap(track: _Track, now: Entity) -> float | None:
+    """How far their sizes differ, or None if by too much for one thing."""
+    sizes = zip(sorted(track.entity.size_m[:2]), sorted(now.size_m[:2]), strict=True)
+    gap = max(float(abs(old - new) / (0.006 + 0.1 * old)) for old, new in sizes)
     # What is in a container, or was first seen partly covered, shows less than all of itself.
-    if size_gap > (2.5 if track.handled else 1):
+    return gap if gap <= (2.5 if track.handled else 1) else None
+
+
+def _cost_of_slide(track: _Track, card: Entity) -> float | None:
+    return None if _size_gap(track, card) is None else _distance_m(track.entity, card)
+
+
+def _cost_of_move(
+    track: _Track, now: Entity, rests_z_m: list[float], colors_of: Callable[[Entity], FloatArray]
+) -> float | None:
+    old, size_gap = track.entity, _size_gap(track, now)
+    if size_gap is None:
         return None
-    if old.kind is EntityKind.CARD:
-        turned = (np.ascontiguousarray(np.rot90(now.picture, turns)) for turns in range(4))
-        same = any(pictures.same_look(old.picture, picture) for picture in turned)
-        return _distance_m(old, now) if same else None
     height_gap_m = min(abs(now.top_z_m - rest - old.size_m[2]) for rest in rests_z_m)
-    color_gap = pictures.color_gap(old.picture, now.picture) / _MAX_COLOR_GAP
+    color_gap = pictures.summary_gap(colors_of(old), colors_of(now)) / _MAX_COLOR_GAP
     if color_gap > (1.3 if track.handled else 0.7) or height_gap_m > 0.01 + 0.01 * track.handled:
         return None
     # In the very same place, it has already failed the closer comparison of its look.

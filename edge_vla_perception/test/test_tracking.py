@@ -13,6 +13,7 @@ from synthetic_table import (
     render,
 )
 
+from edge_vla_perception import pictures
 from edge_vla_perception.perceiver import Perceiver
 
 THREE = card((0.6, 0.15), glyph("3"), 10)
@@ -133,3 +134,21 @@ def test_a_card_gets_a_better_picture_once_it_is_uncovered(table):
     (clear,) = table.show(THREE).entities
     assert clear.id == covered.id
     assert clear.picture[..., 3].mean() > 250 > covered.picture[..., 3].mean()
+
+
+def test_many_cards_laid_anew_keep_their_ids_without_comparing_every_pair(monkeypatch):
+    table, letters = Table(noisy=False), "ABCEFGJKPRTY"
+    places = [(0.36 + 0.14 * (n // 4), 0.14 * (n % 4) - 0.21) for n in range(len(letters))]
+
+    def lay(places, yaw_deg):
+        cards = zip(places, letters, strict=True)
+        table.show(*(card(at, glyph(each), yaw_deg, (0.09, 0.09)) for at, each in cards))
+        return [table.at(*at).id for at in places]
+
+    before = lay(places, 0)
+    comparisons, same_look = [], pictures.same_look
+    monkeypatch.setattr(
+        pictures, "same_look", lambda *pair: comparisons.append(1) or same_look(*pair)
+    )
+    assert lay(places[::-1], 100) == before
+    assert len(comparisons) <= 12 * len(letters)  # Every pair at every turn would be 48 each.
