@@ -6,6 +6,7 @@
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>action_msgs</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -18,6 +19,7 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
 
+  <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

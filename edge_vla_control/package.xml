@@ -32,6 +32,7 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>ur_dashboard_msgs</exec_depend>
 
+  <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-yaml</test_depend>
   <test_depend>rosgraph_msgs</test_depend>

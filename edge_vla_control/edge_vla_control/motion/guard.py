@@ -1,6 +1,7 @@
 """The one check that every trajectory passes before it reaches a driver."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import FloatArray
@@ -13,6 +14,7 @@ from edge_vla_description.profile import RobotProfile
 _ROUNDING = 1.01
 _LONGEST_PERIOD_S = 0.05
 _REST_RAD_S = 1e-3
+_DRIFT_RAD_S = 2.5e-3
 
 
 def workspace_excess_m(points_m: FloatArray, workspace: WorkspaceParameters) -> FloatArray:
@@ -24,8 +26,12 @@ def workspace_excess_m(points_m: FloatArray, workspace: WorkspaceParameters) -> 
 
 def stays_in_workspace(points_m: FloatArray, workspace: WorkspaceParameters) -> bool:
     """A tool that starts outside may come back, but may go no farther out."""
-    excess_m = workspace_excess_m(points_m, workspace)
-    return bool((excess_m <= excess_m[0] + 1e-3).all())
+    return bool((np.abs(_overshoot(points_m, workspace.min_m, workspace.max_m)) <= 1e-3).all())
+
+
+def _overshoot(rows: FloatArray, lower: ArrayLike, upper: ArrayLike) -> FloatArray:
+    """How far each value passes its bounds, which are widened just enough to hold the first row."""
+    return np.asarray(rows - np.clip(rows, np.minimum(lower, rows[0]), np.maximum(upper, rows[0])))
 
 
 def _rejected(reason: str) -> EdgeVlaError:
@@ -55,8 +61,8 @@ class Guard:
         self._require(positions[:1] - joints_rad, self._start_tolerance_rad, "is not at its start")
         self._require(velocities[:1] - velocities_rad_s, _REST_RAD_S, "would start with a jolt")
         self._require(velocities[-1:], _REST_RAD_S, "would not end at rest")
-        beyond = positions - np.clip(positions, limits.lower_rad, limits.upper_rad)
-        self._require(beyond, np.abs(beyond[0]) + 1e-6, "would pass its position limit")
+        beyond = _overshoot(positions, limits.lower_rad, limits.upper_rad)
+        self._require(beyond, 1e-6, "would pass its position limit")
         self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")
         self._require(
             trajectory.accelerations_rad_s2,
@@ -65,8 +71,10 @@ class Guard:
         )
         periods_s = np.diff(trajectory.times_s)[:, None]
         expected = (velocities[:-1] + velocities[1:]) / 2 * periods_s
-        slack = limits.acceleration_rad_s2 * periods_s**2 + 1e-5
-        self._require(np.diff(positions, axis=0) - expected, slack, "would jump")
+        slack = (limits.acceleration_rad_s2 * periods_s + _DRIFT_RAD_S) * periods_s
+        steps = np.diff(positions, axis=0)
+        self._require(steps - expected, slack, "would jump")
+        self._require(steps / periods_s, limits.velocity_rad_s * _ROUNDING, "would move too fast")
         if not stays_in_workspace(self._kinematics.tool_pose(positions)[:, :3, 3], self._workspace):
             raise _rejected("the tool would leave the workspace")
 
@@ -82,6 +90,6 @@ class Guard:
             raise _rejected(f"its times must rise from 0, by at most {_LONGEST_PERIOD_S} s a point")
 
     def _require(self, values: FloatArray, bound: FloatArray | float, problem: str) -> None:
-        over = (np.abs(values) > bound).any(axis=0)
+        over = ~(np.abs(values) <= bound).all(axis=0)  # So that NaN is over, too.
         if over.any():
             raise _rejected(f"{self._names[int(over.argmax())]} {problem}")
