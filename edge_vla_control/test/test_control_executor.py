@@ -7,7 +7,7 @@ from control_rig import Rig
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.timing import Curve
-from edge_vla_control.motion.trajectory import PERIOD_S, Trajectory, standing
+from edge_vla_control.motion.trajectory import PERIOD_S, Trajectory, join, standing
 
 PAN = np.eye(6)[0]
 
@@ -74,6 +74,20 @@ def test_a_piece_that_does_not_fit_is_rejected_and_the_arm_halts():
         swing(rig, watch=once_at(0.3, lambda joints, _: standing(joints)))
     assert caught.value.code is ErrorCode.GUARD_REJECTED
     assert_stays_short_of_the_goal(rig)
+
+
+@pytest.mark.parametrize("angle", [0.03, 0.1, 0.2, 0.4, 0.7])
+def test_a_path_that_retraces_itself_is_followed_in_order(angle):
+    rig, seen_s = Rig(), []
+    start = rig.executor.resting_joints(rig.cancel)
+    ends = np.array([start, start - angle * PAN])
+    limits = Limits.of(rig.profile)
+    legs = [Curve(ends).timed(limits), Curve(ends[::-1]).timed(Limits.of(rig.profile, 0.9))]
+    started_s = rig.robot.time_s
+    rig.executor.run(
+        join(legs), rig.cancel, lambda at_s, now: seen_s.append(at_s - (now.stamp_s - started_s))
+    )
+    assert np.abs(seen_s).max() < 0.04
 
 
 def test_a_cancel_before_the_start_sends_nothing():
@@ -147,6 +161,23 @@ def test_a_blocked_arm_is_not_pushed_on():
     assert rig.robot.commands[-1].end_rad == pytest.approx(rig.robot.joints)
 
 
+@pytest.mark.parametrize("glitch_rad", [0.1, -1.0, 2 * np.pi])
+def test_one_false_joint_state_halts_the_arm_on_its_path(glitch_rad):
+    rig = Rig()
+
+    def glitch():
+        stamp_s, names, positions = rig.robot.step()
+        positions[1] += glitch_rad
+        rig.feed.update(stamp_s, names, positions)
+        rig.paused = True
+        rig.on_step = lambda: setattr(rig, "paused", False)
+
+    rig.after(0.5, glitch)
+    assert failure_of(rig).code is ErrorCode.TRACKING_ERROR
+    assert_stays_short_of_the_goal(rig)
+    assert np.abs(rig.robot.speeds()[1][:, 1:]).max() < 1e-6
+
+
 def test_an_arm_that_never_starts_is_reported():
     rig = Rig()
     rig.robot.blocked = True
@@ -199,6 +230,14 @@ def test_the_gripper_may_report_by_itself():
     rig.feed.update(stamp_s, names[6:], [0.01, 0.01])
     rig.feed.update(stamp_s, names[:6], positions[:6])
     assert rig.feed.fresh().opening_m == pytest.approx(0.02)
+
+
+def test_an_unreadable_finger_is_named():
+    rig = Rig()
+    stamp_s, names, positions = rig.robot.step()
+    rig.feed.update(stamp_s, names, [*positions[:-1], np.nan])
+    error = failure_of(rig)
+    assert (error.code, names[-1] in error.message) == (ErrorCode.BAD_JOINT_STATES, True)
 
 
 @pytest.mark.parametrize("absent", [True, False])

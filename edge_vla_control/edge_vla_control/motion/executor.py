@@ -14,7 +14,7 @@ from edge_vla_control.motion.interlock import Interlock
 from edge_vla_control.motion.joint_feed import JointFeed, JointSample
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.tracking import Tracker
-from edge_vla_control.motion.trajectory import Trajectory, brake_along, brake_straight, join
+from edge_vla_control.motion.trajectory import Trajectory, brake_along, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_description.profile import RobotProfile
 
@@ -115,7 +115,7 @@ class Executor:
             self._setpoint_rad = None
         else:
             if code is ErrorCode.TRACKING_ERROR:
-                stop = brake_straight(sample.joints_rad, sample.velocities_rad_s / factor, braking)
+                stop = tracker.stop_after_straying(sample, self._feed.clock_s(), factor, braking)
             else:
                 # From the last joint state instead, the setpoint would jump back.
                 from_s = tracker.predicted_s(self._feed.clock_s(), factor)

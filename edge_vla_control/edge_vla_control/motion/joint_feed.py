@@ -64,8 +64,10 @@ class JointFeed:
         given = {n: p for n, p in zip(names, positions, strict=False) if np.isfinite(p)}
         arm, fingers = self._profile.joint_names, self._profile.gripper.joints
         with self._changed:
-            if any(name in given for name in fingers):
-                self._fingers.update({name: given[name] for name in fingers if name in given})
+            for name in set(fingers).intersection(names):
+                self._fingers.pop(name, None)  # An unreadable finger must not pass for a still one.
+                if name in given:
+                    self._fingers[name] = given[name]
                 self._fingers_heard_at = time.monotonic()
             if self._recent and not any(name in names for name in arm):
                 return

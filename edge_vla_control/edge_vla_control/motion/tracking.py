@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray
 from edge_vla_control.motion.joint_feed import JointSample
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.motion.trajectory import Trajectory, brake_along, brake_straight
 from edge_vla_control.parameters import ArmParameters
 
 _START_DELAY_S = 3.0
@@ -15,6 +16,8 @@ _LAG_S = 0.15
 _ARRIVED_RAD = 0.003
 _SETTLING_S = 0.25
 _SETTLING_LIMIT_S = 1.5
+_JUMP_RAD_S = 1.5
+_AS_NEAR_RAD = 0.007
 
 
 class Tracker:
@@ -63,18 +66,39 @@ class Tracker:
                     raise _failed("The arm did not start to move")
                 return False
             self._schedule_s, self._under_way_s = self.progress_s, None
-        self._match(sample, self._schedule_s - _LAG_S, self._schedule_s + _LAG_S)
+        self._match(sample, self._schedule_s, _LAG_S)
         if self._schedule_s < self.trajectory.duration_s:
             return False
         self._overdue_s += elapsed_s
         return self._has_settled(sample)
 
-    def _match(self, sample: JointSample, earliest_s: float, latest_s: float) -> None:
+    def stop_after_straying(
+        self, sample: JointSample, clock_s: float, speed_factor: float, braking_rad_s2: FloatArray
+    ) -> Trajectory:
+        """The stop for a ``TRACKING_ERROR``. No reading can make it wilder than the motion itself.
+
+        It starts where the arm is, so that a blocked arm is not pushed on. But a reading that
+        outruns the motion may be a glitch, and then only the path is known to be free.
+        """
+        planned = self.trajectory.velocities_rad_s
+        measured = sample.velocities_rad_s / speed_factor
+        if (np.abs(measured) > np.abs(planned).max(axis=0) + _JUMP_RAD_S).any():
+            from_s = self.predicted_s(clock_s, speed_factor)
+            return brake_along(self.trajectory, from_s, braking_rad_s2)
+        wanted = self.trajectory.at(self.progress_s)[1]
+        velocities = np.clip(measured, np.minimum(wanted, 0), np.maximum(wanted, 0))
+        return brake_straight(sample.joints_rad, velocities, braking_rad_s2)
+
+    def _match(self, sample: JointSample, expected_s: float, within_s: float) -> None:
         times_s = self.trajectory.times_s
-        first = min(int(np.searchsorted(times_s, earliest_s)), len(times_s) - 1)
-        last = max(int(np.searchsorted(times_s, latest_s)), first)
+        first = min(int(np.searchsorted(times_s, expected_s - within_s)), len(times_s) - 1)
+        last = max(int(np.searchsorted(times_s, expected_s + within_s)), first)
         errors = self.trajectory.positions_rad[first : last + 1] - sample.joints_rad
-        nearest = int(np.linalg.norm(errors, axis=1).argmin())
+        gaps = np.pad(np.linalg.norm(errors, axis=1), 1, constant_values=np.inf)
+        # A path that retraces itself passes the arm twice. The pass that is due is the one meant.
+        good = np.minimum(np.minimum(gaps[:-2], gaps[2:]), gaps.min() + _AS_NEAR_RAD)
+        passes = np.flatnonzero(gaps[1:-1] <= good)
+        nearest = int(passes[np.abs(times_s[first + passes] - expected_s).argmin()])
         error = np.abs(errors[nearest])
         if error.max() > self._parameters.tracking_tolerance_rad:
             name = self._names[int(error.argmax())]
