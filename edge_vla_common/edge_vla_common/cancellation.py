@@ -24,6 +24,11 @@ class CancelToken:
     def cancelled(self) -> bool:
         return self._event.is_set()
 
+    @property
+    def reason(self) -> tuple[ErrorCode, str]:
+        """The code and the message that it was cancelled with."""
+        return self._reason
+
     def wait(self, timeout_s: float) -> bool:
         """Sleep until cancelled or until the time is up, and tell whether it was cancelled."""
         return self._event.wait(timeout_s)

@@ -1,7 +1,9 @@
 """How commands talk to a running stack."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rclpy.exceptions import InvalidNamespaceException
 
@@ -25,6 +27,18 @@ def connect(namespace: str = "") -> Iterator[Client]:
         raise InputError(
             f"'{namespace}' is no ROS namespace. Use letters, digits, _ and /."
         ) from error
+
+
+@contextmanager
+def interrupted_by_termination() -> Iterator[None]:
+    """Take SIGTERM and a closed terminal for Ctrl-C, so that no goal outlives its command."""
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` is respected.
+                    signal.signal(number, signal.default_int_handler)
+                    undo.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def follow_goal(

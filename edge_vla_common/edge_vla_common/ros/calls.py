@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from action_msgs.msg import GoalStatus
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from rclpy.task import Future
@@ -17,17 +18,24 @@ from edge_vla_common.ros.threads import on_executor
 _POLL_S = 0.02
 _DISCOVERY_S = 5.0
 _CANCEL_GRACE_S = 5.0
+_FIRST_REMINDER_S = 2.0
+
+
+def _wait_until(condition: Callable[[], bool], timeout_s: float, cancel: CancelToken) -> bool:
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        cancel.raise_if_cancelled()
+        if time.monotonic() > deadline:
+            return False
+        cancel.wait(_POLL_S)
+    return True
 
 
 def _wait_for_server(is_ready: Callable[[], bool], name: str, cancel: CancelToken) -> None:
-    deadline = time.monotonic() + _DISCOVERY_S
-    while not is_ready():
-        cancel.raise_if_cancelled()
-        if time.monotonic() > deadline:
-            raise EdgeVlaError(
-                ErrorCode.NOT_READY, f"Nothing serves '{name}'. Check that its node is running."
-            )
-        cancel.wait(_POLL_S)
+    if not _wait_until(is_ready, _DISCOVERY_S, cancel):
+        raise EdgeVlaError(
+            ErrorCode.NOT_READY, f"Nothing serves '{name}'. Check that its node is running."
+        )
 
 
 def _timed_out(name: str, timeout_s: float) -> EdgeVlaError:
@@ -44,6 +52,10 @@ class ServiceCaller:
 
     def is_ready(self) -> bool:
         return bool(self._client.service_is_ready())
+
+    def appears_within(self, timeout_s: float) -> bool:
+        """Wait for the server, for longer than a call would."""
+        return _wait_until(self.is_ready, timeout_s, CancelToken())
 
     def call(self, request: Any, timeout_s: float, cancel: CancelToken | None = None) -> Any:
         """Return the response, or raise ``NOT_READY``, ``TIMEOUT`` or the token's reason."""
@@ -74,7 +86,8 @@ class _Goal:
     def __init__(self, on_feedback: Callable[[Any], None] | None) -> None:
         self.ended = threading.Event()
         self.heard_at = time.monotonic()
-        self.result: Any = None
+        self.response: Any = None
+        self.feedback_error: Exception | None = None
         self._on_feedback = on_feedback
         self._handle: Any = None
         self._cancel_wanted = False
@@ -88,10 +101,24 @@ class _Goal:
         if self._handle is not None:
             self._handle.cancel_goal_async()
 
+    def ask_for_result(self) -> None:
+        if self._handle is not None:
+            self._handle.get_result_async().add_done_callback(self._finish)
+
+    def stop_listening(self) -> None:
+        """A goal that never ends stays with rclpy, and so would all that the callback holds."""
+        self._on_feedback = None
+
     def _hear(self, message: Any) -> None:
         self.heard_at = time.monotonic()
-        if self._on_feedback:
-            self._on_feedback(message.feedback)
+        try:
+            if on_feedback := self._on_feedback:
+                on_feedback(message.feedback)
+        except Exception as error:
+            # It would end the executor's thread, and then no cancel could reach the server.
+            self.feedback_error = error
+            self.stop_listening()
+            self.cancel()
 
     def _acknowledge(self, future: Future) -> None:
         handle = future.result()
@@ -101,10 +128,10 @@ class _Goal:
         self._handle = handle
         if self._cancel_wanted:
             self.cancel()
-        handle.get_result_async().add_done_callback(self._finish)
+        self.ask_for_result()
 
     def _finish(self, future: Future) -> None:
-        self.result = future.result().result
+        self.response = self.response or future.result()
         self.ended.set()
 
 
@@ -132,7 +159,8 @@ class ActionCaller:
             goal: The goal message.
             silence_s: How long the server may send neither feedback nor a result.
             cancel: Passed on to the server, which gets a few seconds to wind down.
-            on_feedback: Called on the executor's thread.
+            on_feedback: Called on the executor's thread. An exception from it cancels the goal,
+                and is then raised here.
 
         Raises:
             EdgeVlaError: ``NOT_READY``, ``TIMEOUT``, or the token's reason if no result came.
@@ -140,16 +168,42 @@ class ActionCaller:
         _wait_for_server(self.is_ready, self._name, cancel)
         cancel.raise_if_cancelled()
         course = _Goal(on_feedback)
+        try:
+            self._follow(course, goal, silence_s, cancel)
+        finally:
+            course.stop_listening()
+        if course.feedback_error:
+            raise course.feedback_error
+        return self._result_of(course.response)
+
+    def _follow(self, course: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
         sent = on_executor(self._node, lambda: course.send(self._client, goal))
+        remind_after_s = _FIRST_REMINDER_S
         while not course.ended.wait(_POLL_S):
             if sent.done():
                 sent.result()
-            if cancel.cancelled or time.monotonic() - course.heard_at > silence_s:
+            if cancel.cancelled:
                 on_executor(self._node, course.cancel)
-                if cancel.cancelled and course.ended.wait(_CANCEL_GRACE_S):
-                    break
-                cancel.raise_if_cancelled()
+                if not course.ended.wait(_CANCEL_GRACE_S):
+                    code, message = cancel.reason
+                    raise EdgeVlaError(
+                        code, f"{message} '{self._name}' has not confirmed that its goal has ended."
+                    )
+            elif (silent_s := time.monotonic() - course.heard_at) > silence_s:
+                on_executor(self._node, course.cancel)
                 raise _timed_out(self._name, silence_s)
-        if course.result is None:
+            elif silent_s > remind_after_s:
+                # A restarted server then says that it knows no such goal, which spares the wait.
+                on_executor(self._node, course.ask_for_result)
+                remind_after_s *= 1.5
+
+    def _result_of(self, response: Any) -> Any:
+        if response is None:
             raise EdgeVlaError(ErrorCode.NOT_READY, f"'{self._name}' rejected the goal.")
-        return course.result
+        # For a goal that it does not know, rclpy sends a blank result, whose code reads as OK.
+        if response.status != GoalStatus.STATUS_SUCCEEDED and response.result.code == ErrorCode.OK:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                f"'{self._name}' has lost the goal. Its node may have been restarted: see its log.",
+            )
+        return response.result

@@ -100,4 +100,12 @@ class GoalServer:
             handle.canceled()
         else:
             handle.abort()
+        _empty(handle.request)
         return result
+
+
+def _empty(request: Any) -> None:
+    """A request stays with rclpy for as long as its result, and may hold a whole camera frame."""
+    blank = type(request)()
+    for field in request.get_fields_and_field_types():
+        setattr(request, field, getattr(blank, field))
