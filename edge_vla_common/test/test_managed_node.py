@@ -1,6 +1,9 @@
+import gc
 import os
 import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydantic import Field
@@ -16,6 +19,7 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from edge_vla_common.ros import calls, threads
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
@@ -60,7 +64,9 @@ class Worker(ManagedNode):
         self.require_active()
         if handle.request.instruction == "crash":
             raise KeyError("lost")
+        self.request = handle.request
         if handle.request.instruction == "wait":
+            handle.publish_feedback(Ground.Feedback())
             self.waiting.set()
             cancel.wait(30)
             cancel.raise_if_cancelled()
@@ -84,9 +90,9 @@ class Rig:
     def activate(self):
         assert self.change(Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE)
 
-    def send(self, instruction, cancel=None, silence_s=10):
+    def send(self, instruction, cancel=None, silence_s=10, on_feedback=None):
         return self.action.call(
-            Ground.Goal(instruction=instruction), silence_s, cancel or CancelToken()
+            Ground.Goal(instruction=instruction), silence_s, cancel or CancelToken(), on_feedback
         )
 
     def once_waiting(self, action):
@@ -160,6 +166,84 @@ def test_a_silent_server_times_out_and_is_cancelled(rig):
         rig.send("wait", silence_s=0.3)
     assert raised.value.code == ErrorCode.TIMEOUT
     assert eventually(lambda: rig.worker.waiting.is_set() and rig.worker.server.idle)
+
+
+def test_a_cancel_right_after_sending_is_not_lost(rig, monkeypatch):
+    rig.activate()
+    cancel, send = CancelToken(), calls._Goal.send
+
+    def send_and_cancel(goal, *arguments):
+        send(goal, *arguments)
+        cancel.cancel()
+        assert eventually(lambda: len(threads._WAITING_WORK[rig.node]))  # Before any reply is read.
+
+    monkeypatch.setattr(calls._Goal, "send", send_and_cancel)
+    assert rig.send("wait", cancel).code == ErrorCode.CANCELLED
+
+
+def test_a_cancel_that_is_not_confirmed_says_so(rig, monkeypatch):
+    rig.activate()
+    monkeypatch.setattr(calls, "_CANCEL_GRACE_S", 0.1)
+    monkeypatch.setattr(calls._Goal, "cancel", lambda _: None)
+    cancel = CancelToken()
+    rig.once_waiting(cancel.cancel)
+    with pytest.raises(EdgeVlaError, match="'work' has not confirmed"):
+        rig.send("wait", cancel)
+    rig.worker.halt()
+    assert eventually(lambda: rig.worker.server.idle)
+
+
+def test_a_listener_that_raises_cancels_its_goal_and_spares_the_executor(rig):
+    def print_to_a_closed_pipe(_):
+        raise BrokenPipeError
+
+    rig.activate()
+    rig.send("go")
+    with pytest.raises(BrokenPipeError):
+        rig.send("wait", on_feedback=print_to_a_closed_pipe)
+    assert rig.worker.server.idle
+    assert rig.send("go").message == "worked"
+
+
+def test_a_goal_that_a_restarted_server_does_not_know_is_no_success(monkeypatch):
+    monkeypatch.setattr(calls, "_FIRST_REMINDER_S", 0.1)
+    with private_context() as context, ThreadPoolExecutor() as pool:
+        rig = Rig(context)
+        with spinning(rig.node):
+            with spinning(rig.worker):
+                rig.activate()
+                outcome = pool.submit(rig.send, "wait", silence_s=60)
+                assert rig.worker.waiting.wait(10)
+            with spinning(Worker(context=context, namespace=rig.node.get_namespace())):
+                error = outcome.exception()
+    assert (error.code, "lost the goal" in error.message) == (ErrorCode.NOT_READY, True)
+
+
+def test_an_ended_goal_keeps_neither_its_request_nor_its_listener(rig, monkeypatch):
+    def listener(_):
+        pass
+
+    rig.activate()
+    rig.send("go")
+    assert rig.worker.request.instruction == ""
+    watched = weakref.ref(listener)
+    monkeypatch.setattr(calls._Goal, "cancel", lambda _: None)
+    with pytest.raises(EdgeVlaError):
+        rig.send("wait", silence_s=0.3, on_feedback=listener)
+    del listener
+    gc.collect()
+    assert watched() is None
+    rig.worker.halt()
+    assert eventually(lambda: rig.worker.server.idle)
+
+
+def test_a_node_is_present_until_it_is_destroyed():
+    with private_context() as context:
+        worker = Worker(context=context, namespace=f"test_{os.getpid()}")
+        itself, another = worker.presence_of("worker"), worker.presence_of("another")
+        assert (itself.is_here(), another.is_here()) == (True, False)
+        worker.destroy_node()
+        assert not itself.is_here()
 
 
 def test_work_for_the_executor_keeps_its_order(rig):

@@ -25,6 +25,7 @@ from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_common.skills import Skill, SkillRequest, SkillStage
+from edge_vla_control.motion.supervisor import SupervisorWatch
 from edge_vla_control.motion.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.robot import Robot
@@ -46,15 +47,17 @@ class _RunningGoal:
         self,
         handle: ServerGoalHandle,
         cancel: CancelToken,
+        supervisor: SupervisorWatch,
         parameters: ControlParameters,
         show_path: Callable[[Sequence[Trajectory]], None],
         show_state: Callable[[], object],
     ) -> None:
         self.handle = handle
         self.cancel = cancel
+        self.supervisor = supervisor
         self.stage = SkillStage.PLANNING
         self.answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self.reported_at = self.supervisor_heard_at = time.monotonic()
+        self.reported_at = time.monotonic()
         self._parameters = parameters
         self._show_path = show_path
         self._show_state = show_state
@@ -64,6 +67,9 @@ class _RunningGoal:
         self.handle.publish_feedback(Manipulate.Feedback(stage=self.stage.value))
 
     def enter(self, stage: SkillStage) -> None:
+        # Between two ticks, the hand could otherwise let go for a supervisor that is dead.
+        self.supervisor.check()
+        self.cancel.raise_if_cancelled()
         self.stage = stage
         self._show_state()
         self.report()
@@ -167,8 +173,14 @@ class ControlNode(ManagedNode[ControlParameters]):
         try:
             request = _request_from(goal, robot)
             self._check_can_start(goal, robot)
+            supervisor = SupervisorWatch(
+                goal.supervisor,
+                self.presence_of(goal.supervisor),
+                robot.parameters.supervisor_timeout_s,
+                cancel,
+            )
             self._running = running = _RunningGoal(
-                handle, cancel, robot.parameters, self._show_path, self._show_state
+                handle, cancel, supervisor, robot.parameters, self._show_path, self._show_state
             )
             robot.tracer.start()
             try:
@@ -239,24 +251,15 @@ class ControlNode(ManagedNode[ControlParameters]):
         return response
 
     def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
-        running = self._running
-        if running and message.node == running.handle.request.supervisor:
-            running.supervisor_heard_at = time.monotonic()
+        if running := self._running:
+            running.supervisor.hear(message.node, message.state)
 
     def _tick(self) -> None:
         self._show_state()
-        running, robot, now = self._running, self._robot, time.monotonic()
-        if not running or not robot:
-            return
-        if now - running.reported_at > _FEEDBACK_PERIOD_S:
-            running.report()
-        supervisor, silence_s = running.handle.request.supervisor, now - running.supervisor_heard_at
-        if supervisor and silence_s > robot.parameters.supervisor_timeout_s:
-            running.cancel.cancel(
-                ErrorCode.STOPPED,
-                f"The node '{supervisor}' has sent no heartbeat for {silence_s:.1f} s, "
-                "so the arm was halted.",
-            )
+        if running := self._running:
+            running.supervisor.check()
+            if time.monotonic() - running.reported_at > _FEEDBACK_PERIOD_S:
+                running.report()
 
     def _show_state(self, *, always: bool = False) -> msg.ArmState:
         """Publish the state if it has changed, and with ``always`` return it even if not."""

@@ -6,6 +6,7 @@ pytest.importorskip("rclpy")
 pytest.importorskip("roboplan")
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 from control_doubles import trajectory_of
@@ -33,7 +34,7 @@ from edge_vla_common.ros.threads import on_executor
 from edge_vla_control.node import ControlNode
 from edge_vla_control.planning.grasps import pointing_down
 from edge_vla_interfaces.action import Manipulate
-from edge_vla_interfaces.msg import ArmState
+from edge_vla_interfaces.msg import ArmState, Heartbeat
 
 SCENE = conversions.scene_to_message(box_and_card())
 STEP = conversions.step_to_message(step_of())
@@ -68,6 +69,8 @@ class Bench(Node):
         )
         self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self.states.append, qos.LATEST)
         self.create_subscription(Path, names.PLANNED_PATH_TOPIC, self.paths.append, qos.LATEST)
+        self._beat = None
+        self._beats = self.create_publisher(Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         self.create_timer(0.015, self._step)
         self._manipulate = ActionCaller(self, Manipulate, names.MANIPULATE_ACTION)
         self.stop = ServiceCaller(self, Trigger, names.STOP_SERVICE)
@@ -79,7 +82,15 @@ class Bench(Node):
         message.header.stamp = primitives.time_to_message(stamp_s)
         self._time.publish(Clock(clock=message.header.stamp))
         self._joints.publish(message)
+        if beat := self._beat:
+            self._beats.publish(beat)
         self.on_step()
+
+    @contextmanager
+    def beating(self, node, state="active"):
+        self._beat = Heartbeat(node=node, state=state)
+        yield
+        self._beat = None
 
     def run(self, skill, cancel=None, **fields):
         goal = Manipulate.Goal(
@@ -121,7 +132,7 @@ def running_bench(**parameters):
 
 @pytest.fixture(scope="module")
 def shared_bench():
-    yield from running_bench(supervisor_timeout_s=0.1)
+    yield from running_bench(supervisor_timeout_s=DEADLINE_S)
 
 
 @pytest.fixture
@@ -166,9 +177,28 @@ def test_a_cancel_halts_the_arm(bench):
     assert result.arm.tool_pose.position.y > -0.3
 
 
-def test_a_silent_supervisor_halts_the_arm(bench):
+def test_a_silent_supervisor_halts_the_arm(bench, monkeypatch):
+    robot = bench.control._robot
+    impatient = robot.parameters.model_copy(update={"supervisor_timeout_s": 0.1})
+    monkeypatch.setattr(robot, "parameters", impatient)
     result = bench.move(supervisor="agent")
     assert (result.code, "heartbeat" in result.message) == (ErrorCode.STOPPED, True)
+
+
+def test_a_dead_supervisor_halts_the_carry_at_once_and_the_grip_is_kept(bench):
+    assert bench.run("pick", scene=SCENE, step=STEP).arm.holding
+    with bench.control.presence_of("agent").show() as mark:
+        bench.once_fast(mark.close)
+        result = bench.run("place", scene=SCENE, step=STEP, supervisor="agent")
+    assert (result.code, "has died" in result.message) == (ErrorCode.STOPPED, True)
+    assert (result.arm.holding, result.arm.moving) == (True, False)
+    assert bench.run("place", scene=SCENE, step=STEP).code == ErrorCode.OK
+
+
+def test_a_restarted_supervisor_does_not_answer_for_the_old_goal(bench):
+    with bench.beating("agent", "unconfigured"):
+        result = bench.move(supervisor="agent")
+    assert (result.code, "restarted" in result.message) == (ErrorCode.STOPPED, True)
 
 
 def test_both_base_frames_reach_the_same_spot_and_no_frame_is_refused(bench):

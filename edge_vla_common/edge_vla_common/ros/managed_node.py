@@ -12,6 +12,7 @@ from rclpy.parameter import Parameter
 from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.parameters import ParametersT, declarations, parse_parameters
+from edge_vla_common.presence import Presence
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_interfaces.msg import Heartbeat
@@ -44,6 +45,8 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         self._heartbeat = self.create_publisher(Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(qos.HEARTBEAT_PERIOD_S, self.send_heartbeat, clock=self.steady_clock)
+
+        self._presence = self.presence_of(self.get_name()).show()
 
         self._change_state = self._service_change_state.callback
         self._service_change_state.callback = self._change_state_if_possible
@@ -79,6 +82,14 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
                 ErrorCode.NOT_READY,
                 f"The {self.get_name()} node is {self._label}. Activate it first.",
             )
+
+    def presence_of(self, node: str) -> Presence:
+        """Of a node in this one's namespace."""
+        return Presence(self.context.get_domain_id(), self.get_namespace(), node)
+
+    def destroy_node(self) -> None:
+        self._presence.close()
+        super().destroy_node()
 
     def send_heartbeat(self) -> None:
         lacking = self.waiting_for() if self.active else ""

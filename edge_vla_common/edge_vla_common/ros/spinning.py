@@ -1,5 +1,6 @@
 """Running a node: as a process of its own, or on a background thread."""
 
+import os
 import signal
 import threading
 import time
@@ -13,7 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from edge_vla_common.ros.managed_node import ManagedNode
 
-_SIGNAL_POLL_S = 0.2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _WIND_DOWN_S = 4.0
 _FLUSH_S = 0.1
 
@@ -21,16 +22,17 @@ _FLUSH_S = 0.1
 def run_node(create_node: Callable[[], Node]) -> None:
     """Spin a node until SIGINT or SIGTERM, then let a managed one halt and report first."""
     signals: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     # rclpy's own handler would end the context before a moving arm could be told to stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = create_node()
     executor = SingleThreadedExecutor()
     executor.add_node(node)
+    _wake_on_signal(executor)
     try:
         while not signals:
-            executor.spin_once(timeout_sec=_SIGNAL_POLL_S)
+            executor.spin_once()
     finally:
         if isinstance(node, ManagedNode):
             node.wind_down()
@@ -39,6 +41,20 @@ def run_node(create_node: Callable[[], Node]) -> None:
             node.finalize()
         node.destroy_node()
         rclpy.try_shutdown()
+
+
+def _wake_on_signal(executor: SingleThreadedExecutor) -> None:
+    """Python runs a signal's handler only once the executor's wait is over, so end that wait."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+
+    def wake() -> None:
+        while os.read(reader, 1)[0] not in _STOP_SIGNALS:
+            pass
+        executor.create_task(lambda: None)
+
+    threading.Thread(target=wake, name="signals", daemon=True).start()
 
 
 def _spin_until(executor: SingleThreadedExecutor, done: Callable[[], bool], limit_s: float) -> None:
