@@ -28,8 +28,10 @@ class Admission:
         """Do the work, or return the result of the earlier goal with the same key.
 
         Raises:
-            EdgeVlaError: ``BUSY``, or ``INVALID_INPUT`` if the key was another request's.
+            EdgeVlaError: ``BUSY``, or ``INVALID_INPUT`` if an id is too long or the key was
+                another request's.
         """
+        goal.check_ids()
         outcome: Future[InstructionResult] = Future()
         with self._lock:
             earlier = self._by_key.get(goal.request_key)

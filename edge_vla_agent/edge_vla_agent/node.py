@@ -1,5 +1,6 @@
 """The agent node: serves ``ExecuteInstruction``."""
 
+import os
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
@@ -13,14 +14,19 @@ from edge_vla_agent.hand import HandMemory
 from edge_vla_agent.loop import GoalRun
 from edge_vla_agent.markers import goal_markers
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.peer_parameters import PeerParameters
+from edge_vla_agent.records.recording import RecordingRobot
+from edge_vla_agent.records.store import RecordStore
+from edge_vla_agent.records.writer import RecordWriter
 from edge_vla_agent.ros_robot import RosRobot
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.parameters import flatten
 from edge_vla_common.result import InstructionResult, Outcome, Progress
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.conversions import result_to_message
-from edge_vla_common.ros.goals import GoalServer
+from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor
@@ -42,6 +48,8 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._robot = RosRobot(
             self, on_stop=lambda: self._server.cancel_all(ErrorCode.STOPPED, "Stopped on request.")
         )
+        self._records: RecordWriter | None = None
+        self._peer_parameters = PeerParameters(self)
         self._motion_done = self.create_publisher(Bool, names.MOTION_DONE_TOPIC, 10)
         self._markers = self.create_publisher(MarkerArray, names.GOAL_MARKERS_TOPIC, qos.LATEST)
         self._server: GoalServer = GoalServer(
@@ -51,6 +59,12 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def load(self, parameters: AgentParameters) -> None:
         self._robot.parameters = parameters
+        self._records = None
+        if (records := parameters.records).enabled:
+            store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or records.folder)
+            cap_bytes = round(records.max_size_mb * 1e6)
+            self._records = RecordWriter(store, cap_bytes, self.get_logger().warning)
+            self.get_logger().info(f"Records of goals: {store.folder}")
 
     def halt(self) -> None:
         self._server.cancel_all(ErrorCode.STOPPED, "Stopped, because the agent was deactivated.")
@@ -59,25 +73,47 @@ class AgentNode(ManagedNode[AgentParameters]):
         return ", ".join(f"the {peer} node" for peer in self._robot.lacking())
 
     def is_idle(self) -> bool:
-        return self._server.idle
+        return self._server.idle and (not self._records or self._records.wait_until_idle(0))
 
     def _serve(self, handle: ServerGoalHandle, cancel: CancelToken) -> ExecuteInstruction.Result:
         self.require_active()
         goal = _goal_of(handle)
+        recording = RecordingRobot(self._robot, goal)
         self._followers.append(handle)
         try:
-            result = self._admission.run(goal, lambda: self._execute(goal, cancel), cancel)
+            result = self._admission.run(goal, lambda: self._execute(recording, cancel), cancel)
+        except Exception as error:
+            result = InstructionResult.of_error(
+                goal.instruction, as_reportable(self, error), goal.goal_id
+            )
         finally:
             self._followers.remove(handle)
+        # A repeated request key gets the result of an earlier goal, which has its record.
+        if result.goal_id == goal.goal_id:
+            self._keep_record(recording, result)
         return result_to_message(result)
 
-    def _execute(self, goal: Goal, cancel: CancelToken) -> InstructionResult:
+    def _keep_record(self, recording: RecordingRobot, result: InstructionResult) -> None:
+        if records := self._records:
+            own = {names.AGENT_NODE: flatten(self._robot.parameters.model_dump(mode="json"))}
+            try:
+                records.submit(recording.draft(result, own | self._peer_parameters.values()))
+            except Exception as error:  # The caller must still hear what the arm did.
+                self.get_logger().warning(f"Goal {result.goal_id[:8]} has no record: {error!r}")
+
+    def _execute(self, recording: RecordingRobot, cancel: CancelToken) -> InstructionResult:
+        goal = recording.goal
         self.get_logger().info(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
         self._robot.begin_goal()
+        self._robot.on_depth = recording.hear_depth if self._records else None
+        self._robot.on_replies = recording.hear_replies
+        self._robot.on_poses = recording.hear_poses
+        self._robot.on_trace = recording.hear_trace
+        on_executor(self, self._learn_parameters)
         done = False
         self._run = run = GoalRun(
             goal,
-            self._robot,
+            recording,
             self._hand,
             self._robot.parameters,
             cancel,
@@ -105,8 +141,13 @@ class AgentNode(ManagedNode[AgentParameters]):
         followers = list(self._followers)
         on_executor(self, lambda: [each.publish_feedback(feedback) for each in followers])
 
+    def _learn_parameters(self) -> None:
+        if self._records:
+            self._peer_parameters.refresh(self._robot.lacking())
+
     def _watch_goal(self) -> None:
         """Show clients that the goal is alive, and end it if a node that it needs is not."""
+        self._learn_parameters()
         if run := self._run:
             self._report(run.progress)
             for peer in self._robot.silent():

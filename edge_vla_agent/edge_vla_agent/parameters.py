@@ -34,6 +34,20 @@ class Tolerances(Parameters):
     )
 
 
+class RecordParameters(Parameters):
+    """Where the record of each goal is kept."""
+
+    enabled: bool = Field(default=True, description="Keep a record of each goal.")
+    folder: str = Field(
+        default="",
+        description="Where. Empty for ~/.local/state/edge-vla/records. EDGE_VLA_RECORDS, if it is "
+        "set, wins.",
+    )
+    max_size_mb: float = Field(
+        default=500.0, ge=1, le=1e7, description="Beyond this, the oldest records are deleted."
+    )
+
+
 class AgentParameters(Parameters):
     """Budgets, deadlines and tolerances of the loop."""
 
@@ -57,3 +71,4 @@ class AgentParameters(Parameters):
         default=15.0, ge=2, description="A goal fails when another node is silent for this long."
     )
     tolerances: Tolerances = Tolerances()
+    records: RecordParameters = RecordParameters()

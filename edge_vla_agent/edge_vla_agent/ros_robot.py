@@ -1,7 +1,7 @@
 """The other three nodes, as the loop sees them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from rclpy.node import Node
@@ -10,10 +10,11 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Ground, Manipulate
@@ -27,8 +28,11 @@ class RosRobot:
 
     def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
         self.parameters = AgentParameters()
+        # Each hears a detail of a call before that returns or raises. Depth is sent only if heard.
+        self.on_depth: Callable[[DepthImage], None] | None = None
+        self.on_replies: Callable[[Sequence[str]], None] = lambda _: None
+        self.on_poses: Callable[[Transform | None, Transform | None], None] = lambda *_: None
         self.on_trace: Callable[[JointTrace], None] = lambda _: None
-        """Hears how the arm moved in each skill, before `run` returns or raises."""
         self._supervisor = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
@@ -77,8 +81,11 @@ class RosRobot:
 
     def observe(self, cancel: CancelToken) -> Scene:
         timeout_s = self.parameters.perception_timeout_s
-        response = self._observe.call(Observe.Request(), timeout_s, cancel)
+        request = Observe.Request(include_depth=self.on_depth is not None)
+        response = self._observe.call(request, timeout_s, cancel)
         raise_for_code(response.code, response.message)
+        if self.on_depth and response.depth.height:
+            self.on_depth(primitives.image_from_message(response.depth))
         return conversions.scene_from_message(response.scene)
 
     def ground(
@@ -90,6 +97,7 @@ class RosRobot:
             scene=conversions.scene_to_message(scene),
         )
         result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
+        self.on_replies(result.model_replies)
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         steps = tuple(conversions.step_from_message(step) for step in result.steps)
@@ -121,12 +129,13 @@ class RosRobot:
             self._arm = result.arm
         if result.joint_trace.stamps_s:
             self.on_trace(_trace_from_message(result.joint_trace))
-        cancel.raise_if_cancelled()
-        raise_for_code(result.code, result.message)
         planned, reached = (
             primitives.pose_from_message(poses[0]) if poses else None
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
+        self.on_poses(planned, reached)
+        cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
         return SkillResult(
             arm=conversions.arm_state_from_message(result.arm),
             planned_tool_to_base=planned,

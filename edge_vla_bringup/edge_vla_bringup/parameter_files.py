@@ -125,20 +125,23 @@ def named_parameters(options: StackOptions, node: str, sections: Iterable[Sectio
 
 
 def validate_parameters(
-    options: StackOptions, models: Mapping[str, type[Parameters]]
+    options: StackOptions,
+    models: Mapping[str, type[Parameters]],
+    defaults: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> dict[str, Any]:
     """The parameters that each node would load, checked before anything starts.
 
     Args:
         options: The parameter files, and the arguments that override them.
         models: Each node's parameter model, by the node's name.
+        defaults: Values by node and dotted name, which the files and the arguments override.
     """
     sections = read_sections(options)
     validated = {}
     for node, model in models.items():
         wanted = {each.name for each in declarations(model())}
         wanted.update(named_parameters(options, node, sections))
-        values = node_values(options, node, sections)
+        values = {**(defaults or {}).get(node, {}), **node_values(options, node, sections)}
         own = {name: value for name, value in values.items() if name in wanted}
         validated[node] = parse_parameters(model, own, node)
     return validated

@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -85,11 +86,19 @@ class PortableStack:
         options: What to start.
         log_dir: Receives each process's log and parameters.
         on_progress: Told of each change of status, from another thread.
+        user_records: Keep the records of goals among the user's own. Otherwise they go beside the
+            logs, where a benchmark's hundreds cannot push those out.
     """
 
     def __init__(
-        self, options: StackOptions, log_dir: Path, on_progress: Callable[[str], None] | None = None
+        self,
+        options: StackOptions,
+        log_dir: Path,
+        on_progress: Callable[[str], None] | None = None,
+        *,
+        user_records: bool = False,
     ) -> None:
+        self._user_records = user_records
         self._options = options
         self._log_dir = log_dir.absolute()
         self._on_progress = on_progress
@@ -149,7 +158,11 @@ class PortableStack:
             remove_dead_shared_memory()
 
     def _plan(self) -> list[Process]:
-        return ProcessPlan(self._options, self._log_dir).processes()
+        own = {} if self._user_records else {names.RECORDS_VARIABLE: str(self._log_dir / "records")}
+        return [
+            replace(each, environment={**each.environment, **own})
+            for each in ProcessPlan(self._options, self._log_dir).processes()
+        ]
 
     def _start(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):

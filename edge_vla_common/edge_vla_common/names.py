@@ -26,3 +26,6 @@ ANNOTATED_IMAGE_TOPIC = "annotated_image"
 ENTITY_MARKERS_TOPIC = "entity_markers"
 GOAL_MARKERS_TOPIC = "goal_markers"
 PLANNED_PATH_TOPIC = "planned_path"
+
+RECORDS_VARIABLE = "EDGE_VLA_RECORDS"
+"""The environment variable that names the folder of goal records."""

@@ -22,27 +22,30 @@ KIND_COLORS: dict[EntityKind, Color] = {
     EntityKind.OBJECT: (240, 228, 66),
     EntityKind.CONTAINER: (204, 121, 217),
 }
-_OBJECT, _TARGET, _INK, _PAPER = (255, 140, 40), (40, 220, 130), (24, 26, 32), (255, 255, 255)
+OBJECT_COLOR, TARGET_COLOR = (255, 140, 40), (40, 220, 130)
+_INK, _PAPER = (24, 26, 32), (255, 255, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _CAPTION_LINES = 3
 
 
-def annotate(scene: Scene, steps: Sequence[Step] = (), caption: str = "") -> Picture:
+def annotate(
+    scene: Scene, steps: Sequence[Step] = (), caption: str = "", *, arrows: bool = True
+) -> Picture:
     """The scene's image with outlines and ids, an arrow for each step, and a caption below."""
     lens = scene.camera.intrinsics
     blank = np.full((lens.height, lens.width, 3), 90, np.uint8)
     canvas = blank if scene.image is None else scene.image.copy()
     scale = _scale_for(lens.width)
-    roles = {step.target_id: (_TARGET, step.target_name) for step in steps}
-    roles |= {step.object_id: (_OBJECT, step.object_name) for step in steps}
+    roles = {step.target_id: (TARGET_COLOR, step.target_name) for step in steps}
+    roles |= {step.object_id: (OBJECT_COLOR, step.object_name) for step in steps}
     styles = [
         (entity, *roles.get(entity.id, (KIND_COLORS[entity.kind], "")))
-        for entity in scene.entities
+        for entity in sorted(scene.entities, key=lambda each: each.top_z_m)
         if entity.visible_fraction > 0
     ]
     for entity, color, _ in styles:
         _outline(canvas, entity, color, round(scale * (3 if entity.id in roles else 1.4)))
-    for step in steps:
+    for step in steps if arrows else ():
         source, target = scene.find(step.object_id), scene.find(step.target_id)
         if source:
             _arrow(canvas, source.pixel, target.pixel if target else None, scale)
@@ -89,14 +92,14 @@ def _arrow(canvas: Picture, start: Pixel, end: Pixel | None, scale: float) -> No
             cv2.arrowedLine(canvas, start, end, color, thickness, cv2.LINE_AA, tipLength=tip)
 
 
-def _drawable(text: str) -> str:
+def drawable(text: str) -> str:
     """OpenCV's built-in font has only ASCII."""
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return "".join(c if " " <= c <= "~" else "?" for c in " ".join("".join(letters).split()))
 
 
 def _tag(canvas: Picture, text: str, entity: Entity, color: Color, scale: float) -> None:
-    text, size, stroke, pad = _drawable(text), 0.42 * scale, round(scale), round(3 * scale)
+    text, size, stroke, pad = drawable(text), 0.42 * scale, round(scale), round(3 * scale)
     (width, height), _ = cv2.getTextSize(text, _FONT, size, stroke)
     middle = entity.mask.origin[0] + entity.mask.inside.shape[1] // 2
     left = max(pad, min(middle - width // 2, canvas.shape[1] - width - pad))
@@ -109,7 +112,7 @@ def _tag(canvas: Picture, text: str, entity: Entity, color: Color, scale: float)
 
 def _caption_bar(caption: str, width: int, scale: float) -> Picture:
     lines = textwrap.wrap(
-        _drawable(caption),
+        drawable(caption),
         max(int(width / (10 * scale)), 8),
         max_lines=_CAPTION_LINES,
         placeholder="...",

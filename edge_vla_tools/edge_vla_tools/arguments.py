@@ -43,6 +43,16 @@ def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", default="", help="the stack's ROS namespace")
 
 
+def add_records_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--records",
+        metavar="DIR",
+        default="",
+        help="the agent's folder of records (default: $EDGE_VLA_RECORDS, or else "
+        "~/.local/state/edge-vla/records)",
+    )
+
+
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object for each instruction"

@@ -3,11 +3,16 @@
 import argparse
 import contextlib
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
+from edge_vla_agent.records import RecordStore
 from edge_vla_bringup.domain import private_domain
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_bringup.runner import PortableStack
+from edge_vla_common import names
 from edge_vla_common.errors import InputError
 from edge_vla_common.plan import check_instruction
 from edge_vla_perception.annotation import annotate, save_picture
@@ -18,7 +23,7 @@ from edge_vla_sim.recorder import SideRecorder
 from edge_vla_sim.scene_file import SHOWCASE, find_built_in_task, load_scene
 from edge_vla_tools.connection import connect, follow_goal
 from edge_vla_tools.output import Results, note
-from edge_vla_tools.stack import check_stack, stack_options
+from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 from edge_vla_tools.video import save_videos
 
 
@@ -30,7 +35,7 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
 
     with (
         private_domain(),
-        PortableStack(options, folder / "logs", note) as stack,
+        PortableStack(options, folder / "logs", note, user_records=True) as stack,
         connect() as client,
         SimulatorClient() as simulator,
         contextlib.ExitStack() as watching,
@@ -59,6 +64,21 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         inset = annotate(first_look, result.steps)
         saved += save_videos(folder / "video", recorder.frames, inset, instruction)
     note(f"Saved {', '.join(map(str, saved))}")
+    if hint := _hint_at_record(options, result.goal_id):
+        note(hint)
+
+
+def _hint_at_record(options: StackOptions, goal_id: str) -> str:
+    """The command that explains the goal, if the agent has kept its record."""
+    own = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE].records.folder
+    store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or own)
+    try:
+        store.find(goal_id)
+    except InputError:
+        return ""
+    elsewhere = store.folder != RecordStore().folder
+    where = f" --records {shlex.quote(str(store.folder))}" if elsewhere else ""
+    return f"For the whole story: edge-vla explain {goal_id[:8]}{where}"
 
 
 def _choose(instruction: str | None, scene_name: str | None) -> tuple[str, str]:

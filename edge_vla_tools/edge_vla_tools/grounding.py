@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from edge_vla_agent.wording import describe_plan
@@ -12,27 +12,85 @@ from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.plan import Step, check_instruction
+from edge_vla_common.plan import check_instruction
 from edge_vla_common.result import InstructionResult, Outcome, Timings
 from edge_vla_common.scene import Scene
 from edge_vla_perception.annotation import annotate, save_picture
-from edge_vla_perception.frame import Frame
 from edge_vla_perception.frame_files import read_frame
+from edge_vla_perception.lens import Lens
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.factory import create_reasoner, describe_model
+from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_tools import replay
+from edge_vla_tools.explanation.finding import find_record
 from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:
-    """Answer each instruction on its own: none is taken as the answer to another's question."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
-    model = describe_model(parameters[names.REASONING_NODE])
-    frame = read_frame(arguments.rgb, arguments.depth, arguments.camera)
+    with _lazily_loaded(parameters[names.REASONING_NODE]) as reasoner:
+        frame = read_frame(arguments.rgb, arguments.depth, arguments.camera)
+        perceiver = Perceiver(parameters[names.PERCEPTION_NODE])
+        _answer(arguments, lambda: perceiver.perceive(frame), reasoner, results, frame.lens)
+
+
+def ground_record(arguments: argparse.Namespace, results: Results) -> None:
+    """Put the recorded instruction, or others, to the scene that the model was shown."""
+    record = find_record(arguments.record, arguments.records)
+    repeats = not arguments.instructions
+    if repeats:
+        arguments.instructions.append(record.log.instruction)
+    look = replay.look_to_replay(record)
+    parameters = validate_parameters(
+        stack_options(arguments), NODE_PARAMETERS, replay.recorded_defaults(record.log)
+    )
+    reasoning = parameters[names.REASONING_NODE]
+    if remark := replay.remark_on_model(record.log, reasoning):
+        note(remark)
+    # An earlier turn speaks of entity ids, which a fresh perception would deal out anew.
+    earlier = replay.earlier_turns(record) if repeats and not arguments.perceive else []
+
+    def see() -> Scene:
+        if arguments.perceive:
+            return replay.perceive_again(record, look, parameters[names.PERCEPTION_NODE])
+        return record.scene(look)
+
+    with _lazily_loaded(reasoning) as reasoner:
+        for turn in earlier:
+            note(f"First, the turn before it: {turn.log.instruction!r}")
+            _ground(turn.log.instruction, "0", turn.scene(replay.look_to_replay(turn)), reasoner, 0)
+        answers = _answer(arguments, see, reasoner, results)
+    if repeats:
+        note(replay.compare(record, answers[0]))
+
+
+@contextlib.contextmanager
+def _lazily_loaded(parameters: ReasoningParameters) -> Iterator[Callable[[], Reasoner]]:
+    """The model loads when it is first needed, so that bad input is refused at once."""
+    model = describe_model(parameters)
+    with contextlib.ExitStack() as resources:
+
+        @functools.cache
+        def reasoner() -> Reasoner:
+            note(f"Loading {model}.")
+            return resources.enter_context(contextlib.closing(create_reasoner(parameters)))
+
+        yield reasoner
+
+
+def _answer(
+    arguments: argparse.Namespace,
+    see: Callable[[], Scene],
+    reasoner: Callable[[], Reasoner],
+    results: Results,
+    lens: Lens | None = None,
+) -> list[InstructionResult]:
+    """Answer each instruction on its own: none is taken as the answer to another's question."""
     started_at = time.monotonic()
     try:
-        scene = Perceiver(parameters[names.PERCEPTION_NODE]).perceive(frame)
+        scene = see()
     except EdgeVlaError as error:
         raise InputError(error.message) from error
     perception_s = time.monotonic() - started_at
@@ -41,22 +99,14 @@ def ground_files(arguments: argparse.Namespace, results: Results) -> None:
     if arguments.picture:  # Now, so that a bad path is found before the model loads.
         save_picture(arguments.picture, annotate(scene))
 
-    with contextlib.ExitStack() as resources:
-
-        @functools.cache
-        def reasoner() -> Reasoner:
-            note(f"Loading {model}.")
-            loaded = create_reasoner(parameters[names.REASONING_NODE])
-            return resources.enter_context(contextlib.closing(loaded))
-
-        steps: list[Step] = []
-        for number, instruction in enumerate(arguments.instructions):
-            result = _ground(instruction, str(number), scene, reasoner, perception_s)
-            steps += result.steps
-            results.add(_in_camera_pixels(result, frame))
+    answers = []
+    for number, instruction in enumerate(arguments.instructions):
+        answers.append(_ground(instruction, str(number), scene, reasoner, perception_s))
+        results.add(_in_camera_pixels(answers[-1], lens) if lens else answers[-1])
     if arguments.picture:
-        caption = "; ".join(arguments.instructions)
-        save_picture(arguments.picture, annotate(scene, steps, caption))
+        steps = [step for answer in answers for step in answer.steps]
+        save_picture(arguments.picture, annotate(scene, steps, "; ".join(arguments.instructions)))
+    return answers
 
 
 def _ground(
@@ -90,13 +140,13 @@ def _ground(
     return replace(result, timings=timings)
 
 
-def _in_camera_pixels(result: InstructionResult, frame: Frame) -> InstructionResult:
+def _in_camera_pixels(result: InstructionResult, lens: Lens) -> InstructionResult:
     """Steps refer to the undistorted image, and the user has the camera's own."""
     steps = tuple(
         replace(
             step,
-            object_px=frame.lens.to_camera_pixel(step.object_px),
-            target_px=frame.lens.to_camera_pixel(step.target_px) if step.target_px else None,
+            object_px=lens.to_camera_pixel(step.object_px),
+            target_px=lens.to_camera_pixel(step.target_px) if step.target_px else None,
         )
         for step in result.steps
     )

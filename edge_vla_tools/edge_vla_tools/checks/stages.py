@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.names import RECORDS_VARIABLE
 from edge_vla_tools.checks.jobs import Job, run_jobs
 from edge_vla_tools.checks.results import Tally
 from edge_vla_tools.launcher.builds import Build
@@ -34,6 +35,7 @@ class _Stages:
             "PYTHONPYCACHEPREFIX": str(caches / "python"),
             "MYPY_CACHE_DIR": str(caches / "mypy"),
             "ROS_LOG_DIR": str(scratch / "ros"),
+            RECORDS_VARIABLE: str(scratch / "records"),
             "PYTHONUNBUFFERED": "1",
         }
 

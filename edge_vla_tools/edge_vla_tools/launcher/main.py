@@ -21,8 +21,8 @@ from edge_vla_tools.launcher.steps import say
 from edge_vla_tools.launcher.variables import with_quiet_defaults
 from edge_vla_tools.output import Results, exit_status_of_error
 
-_NEED_GAZEBO = {"bench", "demo", "doctor", "run", "test", "up"}
-_NEED_A_MODEL = {"bench", "demo", "doctor", "ground", "test", "up"}
+_NEED_GAZEBO = {"bench", "demo", "doctor", "run", "speed", "test", "up"}
+_NEED_A_MODEL = {"bench", "demo", "doctor", "ground", "speed", "test", "up"}
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 

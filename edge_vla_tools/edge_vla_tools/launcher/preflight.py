@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.plan import check_instruction
+from edge_vla_tools.commands import ground
 
 # Options that take a file or the name of a YAML file in a folder of the sources.
 _NAMED_FILES = {
@@ -36,6 +37,8 @@ def check(sources: Path, arguments: argparse.Namespace) -> None:
         for value in given if isinstance(given, list) else [given]:
             _check_named_file(str(value), what, sources / folder)
     if arguments.command == "ground":
+        ground.check_sources(arguments)
+    if arguments.command == "ground" and arguments.record is None:
         _check_signature(arguments.rgb, "colour image", "a PNG or JPEG", _IMAGE_SIGNATURES)
         depth_signatures = (*_IMAGE_SIGNATURES, b"\x93NUMPY")
         _check_signature(arguments.depth, "depth image", "a PNG or .npy", depth_signatures)
