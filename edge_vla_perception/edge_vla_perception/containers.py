@@ -11,20 +11,27 @@ from edge_vla_perception.shapes import Shape
 
 _MAX_FLOOR_M = 0.012
 _MAX_WALL_M = 0.014
-_MAX_WALL_GAP_M = 0.02
+_NEAR_GAP_M, _FAR_GAP_M = 0.02, 0.05
 _LEVEL_M = 0.006
 
 
 def join_walls(shapes: list[Shape]) -> list[Shape]:
     """Join thin walls of one height and colour that close a ring. Holes in depth break them up."""
     walls = [shape for shape in shapes if _is_thin(shape)]
+    shapes = _close_rings(shapes, walls, _NEAR_GAP_M)
+    # Noise can take a whole stretch of a wall. Rings that are closed already take no part.
+    loose = [wall for wall in walls if wall in shapes and wall.rim is None]
+    return _close_rings(shapes, loose, _FAR_GAP_M)
+
+
+def _close_rings(shapes: list[Shape], walls: list[Shape], max_gap_m: float) -> list[Shape]:
     if len(walls) < 2:
         return shapes
     linked = np.zeros((len(walls),) * 2, dtype=bool)
     for (row, one), (column, other) in combinations(enumerate(walls), 2):
         linked[row, column] = (
             abs(one.top_m - other.top_m) < _LEVEL_M
-            and one.outline.distance(other.outline) < _MAX_WALL_GAP_M
+            and one.outline.distance(other.outline) < max_gap_m
             and one.is_colored_like(other)
         )
     count, groups = connected_components(linked, directed=False)

@@ -162,6 +162,15 @@ def test_stacks_and_things_in_a_bin_have_supports(noise_seed):
     assert entity_for(scene, top).size_m[2] == pytest.approx(0.05, abs=0.002)
 
 
+def test_a_bin_is_one_container_though_depth_misses_stretches_of_its_walls():
+    frame = render(open_bin((0.5, 0.0)))
+    depth_m = frame.depth_m.copy()
+    depth_m[230:254] = depth_m[240, 320]
+    depth_m[230:254, :255] = depth_m[230:254, 385:] = frame.depth_m[240, 100]
+    scene = Perceiver().perceive(make_frame(frame.rgb, depth_m, frame.lens), OVERHEAD)
+    assert [each.kind for each in scene.entities] == [EntityKind.CONTAINER]
+
+
 def test_a_flush_stack_is_parted_by_its_sides():
     base, top = Solid((0.6, 0.25)), Solid((0.6, 0.25), look=BLUE, bottom=0.05)
     scene = see([base, top])
