@@ -33,6 +33,10 @@ FILES = {
         (["up", "--params", "missing.yaml"], "missing.yaml"),
         (["do", "go", "--namespace", "a b"], "namespace"),
         (["ground", "--rgb", "text.png", "--depth", "d.png", "--camera", "c.yaml", "go"], "JPEG"),
+        (["ground", "--rgb", "text.png", "go"], "--depth, --camera"),
+        (["ground", "--record", "last", "--rgb", "text.png"], "either"),
+        (["ground", "--record", "last", "--records", "."], "no record"),
+        (["explain", "--records", "text.png"], "Not a directory"),
     ],
 )
 def test_names_the_cause(tmp_path, monkeypatch, capfd, arguments, cause):

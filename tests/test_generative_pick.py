@@ -7,6 +7,7 @@ import pytest
 from simulated_cell import running_cell
 
 from edge_vla_agent.client import Outcome
+from edge_vla_agent.records import RecordStore
 from edge_vla_sim.layout import lay_out
 from edge_vla_sim.scene_file import load_scene
 
@@ -39,3 +40,5 @@ def test_a_scripted_model_drives_a_pick(tmp_path, camera_size, reply, robot):
     assert result.outcome is Outcome.DONE, result.message
     assert verdict.success, verdict.causes
     assert len(server.asked) == 1
+    (record,) = RecordStore(tmp_path / "records")  # Beside the logs, not among the user's.
+    assert (record.log.goal_id, len(record.log.grounding.model_replies)) == (result.goal_id, 1)

@@ -41,6 +41,15 @@ def test_a_key_cannot_stand_for_two_requests():
     assert code_of(admission, Goal(instruction="other", request_key="k")) is ErrorCode.INVALID_INPUT
 
 
+@pytest.mark.parametrize("name", ["request_key", "conversation_id"])
+def test_an_id_has_a_limit(name):
+    admission = Admission()
+    assert admission.run(Goal(instruction="a", **{name: "x" * 1000}), lambda: 1, CancelToken()) == 1
+    assert (
+        code_of(admission, Goal(instruction="a", **{name: "x" * 1001})) is ErrorCode.INVALID_INPUT
+    )
+
+
 def test_a_crash_frees_the_lock():
     admission = Admission()
     with pytest.raises(ZeroDivisionError):

@@ -7,7 +7,7 @@ still load. A reader ignores keys that it does not know.
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.scene import EntityKind
@@ -176,6 +176,16 @@ class GoalLog(_Entry):
     result: ResultEntry
     events: list[Annotated[Look | Grounding | Motion, Field(discriminator="event")]]
     parameters: dict[str, dict[str, Any]]
+
+    @model_validator(mode="after")
+    def _check_look_numbers(self) -> "GoalLog":
+        for index, look in enumerate(looks := self.looks):
+            if look.number != index:
+                raise ValueError(f"look {look.number} is out of order")
+        for event in self.events:
+            if not isinstance(event, Look) and event.look not in (None, *range(len(looks))):
+                raise ValueError(f"there is no look {event.look}")
+        return self
 
     @property
     def looks(self) -> list[Look]:

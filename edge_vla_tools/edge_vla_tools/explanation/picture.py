@@ -99,7 +99,7 @@ def _grasps(record: Record, kept: list[int]) -> Iterator[tuple[Motion, int, tupl
 
 def _extent_between_fingers_m(record: Record, motion: Motion) -> float:
     closing = np.array(motion.planned_tool_to_base)[:2, 1]
-    scene = next((each.scene for each in record.log.looks if each.number == motion.look), None)
+    scene = record.log.looks[motion.look or 0].scene
     for entity in scene.entities if scene else ():
         if motion.step and entity.id == motion.step.object_id and entity.footprint_m:
             return float(np.ptp(np.array(entity.footprint_m) @ closing))

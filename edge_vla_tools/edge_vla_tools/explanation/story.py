@@ -90,7 +90,7 @@ def _of_grounding(grounding: Grounding, log: GoalLog) -> Iterator[str]:
         yield f"the model replied: {_shortened(' '.join(reply.split()), _MAX_REPLY_CHARACTERS)}"
     if grounding.steps:
         yield describe_plan([each.to_step() for each in grounding.steps])
-    scene = next((each.scene for each in log.looks if each.number == grounding.look), None)
+    scene = log.looks[grounding.look].scene
     chosen = {each.target_id: (each.target_name, each.target_px) for each in grounding.steps}
     chosen |= {each.object_id: (each.object_name, each.object_px) for each in grounding.steps}
     for entity in scene.entities if scene else ():
