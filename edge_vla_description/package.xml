@@ -6,6 +6,7 @@
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <exec_depend>edge_vla_common</exec_depend>
   <exec_depend>example-robot-data</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

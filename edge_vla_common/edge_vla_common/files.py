@@ -14,6 +14,8 @@ from edge_vla_common.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 1024 * 1024
 
+_PADDED_INTEGER = re.compile(r"^[-+]?0\d+$")
+
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
@@ -51,13 +53,19 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        padded = _PADDED_INTEGER.match(node.value)
+        return int(node.value) if padded else super().construct_yaml_int(node)
 
-# YAML 1.1 takes 1e-3 for a string. People, JSON and ROS take it for a number.
+
+# YAML 1.1 takes 1e-3, -.5 and 090 for strings, and 045 for 37. People mean what they wrote.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
-    re.compile(r"^[-+]?(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    re.compile(r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|\.\d+)$"),
     list("-+.0123456789"),
 )
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", _PADDED_INTEGER, list("-+0"))
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
 def read_text(path: Path, what: str) -> str:
@@ -88,7 +96,7 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = _hint_at_invisible(text, error.problem_mark.line) if error.problem_mark else ""
+        hint = _hint_at_pasted(text, error.problem_mark.line) if error.problem_mark else ""
         raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.{hint}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Bad YAML in the {source}: {str(error).splitlines()[0]}.") from error
@@ -97,9 +105,11 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
     return documents[0]
 
 
-def _hint_at_invisible(text: str, line: int) -> str:
+def _hint_at_pasted(text: str, line: int) -> str:
     """The parser may stumble a line after a character that an editor shows as a space."""
     for number, content in list(enumerate(text.split("\n"), 1))[max(line - 1, 0) : line + 1]:
+        if content.startswith("```"):
+            return " Remove the lines that start with ```."
         for character, name in (("\t", "tab"), ("\xa0", "no-break space")):
             if character in content:
                 return f" Replace the {name} in line {number} with plain spaces."

@@ -1,7 +1,7 @@
 import pytest
 
 from edge_vla_common.errors import InputError
-from edge_vla_common.files import StrictModel, read_yaml, validate
+from edge_vla_common.files import MAX_TEXT_BYTES, StrictModel, parse_yaml, read_yaml, validate
 
 
 class Card(StrictModel):
@@ -21,6 +21,7 @@ def test_reads_what_editors_save(tmp_path, encoding):
     [
         (b"a: 1\nb: [1\n", "line 3"),
         (b"a: 1\na: 2\n", "'a' is given twice"),
+        (b"```yaml\na: 1\n```\n", "Remove the lines that start with ```"),
         (b"", "one YAML document"),
         (b"- 1\n", "one YAML document"),
         (b"\x89PNG\0\0", "not a text file"),
@@ -32,6 +33,18 @@ def test_names_the_file_and_the_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause) as raised:
         read_yaml(path, "card")
     assert str(path) in raised.value.message
+
+
+def test_numbers_mean_what_people_mean():
+    numbers = parse_yaml("a: [045, -090, 0, 0x10, -.5, 1e3, '007']", "file")["a"]
+    assert numbers == [45, -90, 0, 16, -0.5, 1000.0, "007"]
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "a.yaml").open("wb") as file:
+        file.truncate(MAX_TEXT_BYTES + 1)
+    with pytest.raises(InputError, match="over 16 MB"):
+        read_yaml(tmp_path / "a.yaml", "card")
 
 
 def test_a_missing_file(tmp_path):

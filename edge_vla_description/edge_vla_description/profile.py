@@ -1,14 +1,16 @@
 """Robot profiles: all that the planners, the drivers and the simulator know about one robot."""
 
 import itertools
+import os
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from edge_vla_common.errors import InputError
+from edge_vla_common.files import read_yaml, validate
 from edge_vla_description import urdf
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.gripper import Gripper, Positive, ProfileModel
@@ -96,26 +98,16 @@ def load_robot_profile(name_or_path: str | Path) -> RobotProfile:
     path = Path(name_or_path)
     if name_or_path in built_in_robots():
         path = BUILT_IN_FOLDER / f"{name_or_path}.yaml"
-    try:
-        data = yaml.safe_load(path.read_bytes())
-    except OSError as error:
+    elif not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name)
         raise RobotProfileError(
-            f"Cannot read the robot profile '{name_or_path}': {error.strerror}. "
+            f"There is no robot profile '{name_or_path}'. "
             f"Give the path of a profile, or one of {', '.join(built_in_robots())}."
-        ) from error
-    except (yaml.YAMLError, ValueError) as error:
-        problem = " ".join(str(error).split())
-        raise RobotProfileError(f"Bad YAML in the robot profile {path}: {problem}") from error
-    if not isinstance(data, dict):
-        raise RobotProfileError(f"The robot profile {path} must hold 'key: value' lines.")
-    try:
-        return _assemble(_ProfileFile.model_validate(data), path)
-    except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, each['loc']))}: {each['msg'].removeprefix('Value error, ')}"
-            for each in error.errors()[:5]
         )
-        raise RobotProfileError(f"Bad robot profile {path}: {problems}.") from error
+    try:
+        file = validate(_ProfileFile, read_yaml(path, "robot profile"), f"robot profile {path}")
+        return _assemble(file, path)
+    except InputError as error:
+        raise RobotProfileError(error.message) from error
     except RobotProfileError as error:
         raise RobotProfileError(f"Bad robot profile {path}: {error}.") from error
 

@@ -11,8 +11,9 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.scene import DepthImage, Picture
 from edge_vla_perception.lens import Lens
 
-# A table's median distance outside this range means that the unit is wrong.
-_NEAREST_M, _FARTHEST_M = 0.1, 6.0
+# A table is not nearer or farther than this, so the unit is wrong: centimetres read ten times too
+# near, and some cameras' quarters and tenths of a millimetre four and ten times too far.
+_NEAREST_M, _FARTHEST_M = 0.2, 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,11 @@ def _in_metres(depth: NDArray[Any]) -> DepthImage:
         unknown |= depth == np.iinfo(np.uint16).max
     metres[unknown] = np.nan
     sample = metres[::4, ::4][~unknown[::4, ::4]]
-    if sample.size and not _NEAREST_M <= (median_m := float(np.median(sample))) <= _FARTHEST_M:
+    if not sample.size:
+        return np.asarray(metres)
+    # A slanted camera may see mostly the far side of the room.
+    near_m, median_m = np.percentile(sample, (20, 50))
+    if median_m < _NEAREST_M or near_m > _FARTHEST_M:
         raise InputError(
             f"The median depth reads as {median_m:.4g} m, so its unit must be wrong. Integer depth "
             "(16UC1, PNG) must be in millimetres, and floating-point depth (32FC1, .npy) in metres."

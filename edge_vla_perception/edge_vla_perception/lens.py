@@ -50,9 +50,9 @@ class Lens:
                 f"{width} x {height} image. Calibrate the camera, and give the matrix in pixels."
             )
         intrinsics = Intrinsics(width, height, fx, fy, cx, cy)
-        if not any(terms):
-            return cls(intrinsics)
         fisheye = model in _FISHEYE_MODELS
+        if not any(terms) and not (fisheye and len(terms)):  # A fisheye bends with no terms too.
+            return cls(intrinsics)
         counts = (4,) if fisheye else (4, 5, 8, 12, 14) if model in _RADIAL_MODELS else ()
         if len(terms) not in counts:
             raise InputError(

@@ -16,14 +16,21 @@ MATRIX = "[600.0, 0, 320, 0, 6e2, 240, 0, 0, 1]"
 ROS_YAML = f"image_width: 640\nimage_height: 480\ncamera_matrix: {{rows: 3, data: {MATRIX}}}\n"
 OPENCV_YAML = f"%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n   dt: d\n   data: {MATRIX}\n"
 ECHOED = f"header:\n  frame_id: c\nheight: 480\nwidth: 640\nd: []\nk: {MATRIX}\n---\n"
+LOST = "A message was lost!!!\n\ttotal count change:1\n\ttotal count: 1---\n"
 DISTORTION = "distortion_model: {}\ndistortion_coefficients: {{data: {}}}\n"
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(rgb=None, depth=None, camera=ROS_YAML, suffix=".png"):
+    def read(rgb=None, depth=None, camera=ROS_YAML, suffix=".png", orientation=None):
         paths = [tmp_path / name for name in (f"rgb{suffix}", "depth.png", "camera.yaml")]
-        (rgb or Image.new("RGB", (640, 480))).save(paths[0])
+        exif = Image.Exif()
+        if orientation is not None:
+            exif[0x0112] = orientation
+        if isinstance(rgb, np.ndarray):
+            cv2.imwrite(str(paths[0]), rgb)
+        else:
+            (rgb or Image.new("RGB", (640, 480))).save(paths[0], exif=exif.tobytes())
         depth = np.full((480, 640), 800, np.uint16) if depth is None else depth
         if isinstance(depth, bytes):
             paths[1].write_bytes(depth)
@@ -39,7 +46,11 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("depth", [np.uint16(800), np.float32(0.8)])
-@pytest.mark.parametrize("camera", [ROS_YAML, OPENCV_YAML, ECHOED * 2], ids=["ros", "cv", "echo"])
+@pytest.mark.parametrize(
+    "camera",
+    [ROS_YAML, OPENCV_YAML, ECHOED * 2, LOST + ECHOED + "header:\n  fra", f"mtx: {MATRIX}"],
+    ids=["ros", "cv", "echo", "interrupted echo", "tutorial"],
+)
 def test_a_pixel_lands_where_it_should(read, depth, camera):
     frame = read(depth=np.full((480, 640), depth), camera=camera)
     point = frame.intrinsics.backproject((380, 240), frame.depth_m[240, 380])
@@ -47,12 +58,44 @@ def test_a_pixel_lands_where_it_should(read, depth, camera):
 
 
 @pytest.mark.parametrize(
-    ("mode", "suffix"), [("L", ".png"), ("RGBA", ".png"), ("P", ".png"), ("RGB", ".jpg")]
+    ("mode", "suffix"),
+    [(mode, ".png") for mode in ("L", "LA", "RGBA", "P")]
+    + [("RGB", ".jpg"), ("L", ".JPG"), ("CMYK", ".jpeg")],
 )
 def test_pictures_of_any_kind_become_rgb(read, mode, suffix):
     frame = read(Image.new("RGB", (640, 480), (102,) * 3).convert(mode), suffix=suffix)
     assert frame.rgb.shape == (480, 640, 3)
     assert frame.rgb[9, 9] == pytest.approx((102,) * 3, abs=2)
+
+
+def test_a_16_bit_colour_picture_keeps_its_colours(read):
+    blue_green_red = np.full((480, 640, 3), (0, 0x8000, 0xFFFF), np.uint16)
+    assert read(blue_green_red).rgb[9, 9].tolist() == [255, 128, 0]
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(0, 0), (1, 0), (6, 0), (6, 1), (8, -1)])
+def test_a_photograph_is_turned_the_way_that_its_depth_lies(read, orientation, turns):
+    upright = np.zeros((480, 640, 3), np.uint8)
+    upright[:100, :100] = 255
+    stored = Image.fromarray(np.rot90(upright, turns))
+    frame = read(stored, suffix=".jpg", orientation=orientation)
+    assert np.abs(frame.rgb.astype(int) - upright).mean() < 1
+
+
+def test_a_far_wall_behind_the_table_is_no_wrong_unit(read):
+    depth = np.full((480, 640), 7000, np.uint16)
+    depth[320:] = 900
+    assert read(depth=depth).depth_m[400, 0] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("suffix", [".yaml", ".json"])
+def test_the_calibration_that_opencv_writes(read, tmp_path, suffix):
+    file = cv2.FileStorage(str(tmp_path / f"written{suffix}"), cv2.FILE_STORAGE_WRITE)
+    file.write("cameraMatrix", np.array([[600.5, 0, 320], [0, 601, 240], [0, 0, 1]]))
+    file.write("distCoeffs", np.array([[-0.25], [1e-5], [0], [0], [0]]))
+    file.release()
+    lens = read(camera=(tmp_path / f"written{suffix}").read_text()).lens
+    assert (lens.intrinsics.fx, lens.distortion) == (600.5, (-0.25, 1e-5, 0, 0, 0))
 
 
 def test_a_16_bit_picture_is_scaled(read):
@@ -65,6 +108,11 @@ def test_a_16_bit_picture_is_scaled(read):
     [
         ({"depth": np.full((480, 640), 800, np.float32)}, "unit"),
         ({"depth": np.ones((480, 640), np.uint16)}, "unit"),
+        ({"depth": np.full((480, 640), 120, np.uint16)}, "unit"),
+        ({"depth": np.full((480, 640), 5000, np.uint16)}, "unit"),
+        ({"suffix": ".jpg", "orientation": 3}, "EXIF orientation 3"),
+        ({"rgb": Image.new("RGB", (63, 480))}, "64 pixels a side"),
+        ({"camera": ROS_YAML + "distortion: [-0.2, 0, 0, 0, 0]"}, "unknown key"),
         ({"depth": np.ones((240, 320))}, "320 x 240"),
         ({"depth": np.ones((480, 640), np.uint8)}, "8-bit"),
         ({"depth": np.ones((480, 640, 3))}, "one number a pixel"),
@@ -89,11 +137,20 @@ def test_a_missing_file_is_named(tmp_path):
         read_frame(tmp_path / "absent.png", tmp_path / "depth.png", tmp_path / "camera.yaml")
 
 
-def test_distortion_is_removed_and_pixels_map_back(read):
+@pytest.mark.parametrize(
+    ("model", "terms", "shrink"),
+    [
+        ("plumb_bob", [-0.2, 0, 0, 0, 0], lambda r: 1 - 0.2 * r**2),
+        ("rational_polynomial", [0, 0, 0, 0, 0, 0.2, 0, 0], lambda r: 1 / (1 + 0.2 * r**2)),
+        ("equidistant", [0.1, 0, 0, 0], lambda r: (np.arctan(r) + 0.1 * np.arctan(r) ** 3) / r),
+        ("equidistant", [0, 0, 0, 0], lambda r: np.arctan(r) / r),
+    ],
+)
+def test_distortion_is_removed_and_pixels_map_back(read, model, terms, shrink):
     ray = np.array([0.45, 0.3])
-    seen = np.round(ray * (1 - 0.2 * ray @ ray) * 600 + (320, 240)).astype(int)
+    seen = np.round(ray * shrink(np.hypot(*ray)) * 600 + (320, 240)).astype(int)
     picture = cv2.circle(np.zeros((480, 640, 3), np.uint8), seen.tolist(), 3, (255,) * 3, -1)
-    camera = ROS_YAML + DISTORTION.format("plumb_bob", [-0.2, 0, 0, 0, 0])
+    camera = ROS_YAML + DISTORTION.format(model, terms)
     frame = read(Image.fromarray(picture), camera=camera)
     assert np.argwhere(frame.rgb[..., 0] > 127).mean(axis=0) == pytest.approx((420, 590), abs=1)
     assert frame.lens.to_camera_pixel((590, 420)) == pytest.approx(seen, abs=1)

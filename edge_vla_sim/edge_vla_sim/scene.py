@@ -6,7 +6,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from edge_vla_common.files import StrictModel
 from edge_vla_common.geometry import Transform, transform_from_rpy
@@ -14,7 +14,12 @@ from edge_vla_sim.cell import LOOKING_DOWN
 
 BIN_WALL_M = 0.005
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# Names that look the same are the same, however their accents and spaces were saved.
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    AfterValidator(lambda name: " ".join(unicodedata.normalize("NFC", name).split())),
+]
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 _Length = Annotated[float, Field(ge=0.002, le=0.5)]
 Color = tuple[_Fraction, _Fraction, _Fraction]

@@ -63,7 +63,7 @@ def load_suite(name_or_path: str | Path) -> list[SimScene]:
     if name_or_path in built_in_scenes() or not os.path.isdir(name_or_path):  # noqa: PTH112
         return [load_scene(name_or_path)]
     files = sorted(
-        path for path in Path(name_or_path).glob("*") if path.suffix in (".yaml", ".yml")
+        path for path in Path(name_or_path).glob("*") if path.suffix.lower() in (".yaml", ".yml")
     )
     if not files:
         raise InputError(f"The folder {name_or_path} holds no .yaml scene file. Check the path.")

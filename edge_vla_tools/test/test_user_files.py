@@ -1,0 +1,119 @@
+"""Every kind of file that users write reads the same however it was saved, and has its limits."""
+
+import json
+import re
+import unicodedata
+
+import pytest
+
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_common.plan import check_instruction
+from edge_vla_description.errors import RobotProfileError
+from edge_vla_description.profile import BUILT_IN_FOLDER, load_robot_profile
+from edge_vla_perception.frame_files import read_lens
+from edge_vla_reasoning.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.profile import PROFILE_FOLDER, load_model_profile
+from edge_vla_sim.scene_file import load_scene, load_suite
+from edge_vla_tools.stack import NODE_PARAMETERS
+
+SCENE = """\
+format: 1
+objects:
+  - {name: café box, shape: box, size: [0.05, 0.07, 0.06], at: [0.45, -0.15]}
+tasks:
+  - instruction: lift it
+    goals: []
+    may_move: [café box]
+"""
+CAMERA = """\
+image_width: 640
+camera_matrix:
+  data: [600.5, 0, 320, 0, 601, 240, 0, 0, 1]
+distortion_coefficients: {data: [-0.2, 0.05, 0, 0, 0]}
+"""
+PARAMETERS = """\
+control:
+  ros__parameters:
+    speed_scale: 0.5
+agent: {ros__parameters: {records: {folder: /data/café}}}
+"""
+ROBOT = re.sub(
+    r"parallel_gripper\.urdf|ur5\.srdf",
+    lambda found: json.dumps(str(BUILT_IN_FOLDER / found[0])),
+    (BUILT_IN_FOLDER / "ur5.yaml").read_text(),
+)
+# Its text, and a reader that gives something to compare.
+KINDS = {
+    "scene": (SCENE, load_scene),
+    "camera": (CAMERA, lambda path: read_lens(path, 640, 480)),
+    "model": ((PROFILE_FOLDER / "qwen2.5-vl-3b-vllm.yaml").read_text(), load_model_profile),
+    "robot": (ROBOT, lambda path: load_robot_profile(path).joints),
+    "parameters": (
+        PARAMETERS,
+        lambda path: validate_parameters(StackOptions(params_file=path), NODE_PARAMETERS),
+    ),
+}
+HARMLESS = {
+    "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "Windows-1252": lambda text: f"# Café\n{text}".encode("cp1252"),
+    "untidy": lambda text: ("---\n" + text.replace("\n", "  \n \n") + "---").encode(),
+}
+HARMFUL = {
+    "Replace the tab in line": lambda text: text.replace("\n  ", "\n\t", 1),
+    "Remove the lines that start with": lambda text: f"```yaml\n{text}```\n",
+    "is given twice": lambda text: text + re.search(r"^\w+:", text, re.MULTILINE)[0] + " 2\n",
+    "one YAML document": lambda text: "",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_editor_makes_no_difference(tmp_path, kind):
+    text, read = KINDS[kind]
+    path = tmp_path / "Zoë's files (2)" / "mine.YAML"
+    path.parent.mkdir()
+    path.write_text(text, encoding="utf-8")
+    expected = read(path)
+    for name, save in HARMLESS.items():
+        path.write_bytes(save(text))
+        assert read(path) == expected, name
+
+
+@pytest.mark.parametrize("cause", HARMFUL)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_slip_is_named(tmp_path, kind, cause):
+    text, read = KINDS[kind]
+    (tmp_path / "mine.yaml").write_text(HARMFUL[cause](text), encoding="utf-8")
+    with pytest.raises((EdgeVlaError, RobotProfileError), match=rf"mine\.yaml.*{cause}"):
+        read(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize("name", [unicodedata.normalize("NFD", "café box"), "café\xa0box"])
+def test_names_that_look_the_same_are_the_same(tmp_path, name):
+    (tmp_path / "mine.YAML").write_text(SCENE.replace("café box", name, 1), encoding="utf-8")
+    (scene,) = load_suite(tmp_path)
+    assert set(scene.things) == scene.tasks[0].movable == {"café box"}
+
+
+def test_the_limit_of_an_instruction():
+    check_instruction("é" * 1000)
+    with pytest.raises(InputError, match="limit is 1000"):
+        check_instruction("é" * 1001)
+
+
+def test_the_limits_of_a_reply():
+    step = {"task": "PICK", "object_px": [1, 2]}
+    assert len(parse_reply(json.dumps([step] * 50).ljust(20_000))) == 50
+    with pytest.raises(UnusableReplyError, match="over 50 steps"):
+        parse_reply(json.dumps([step] * 51))
+    with pytest.raises(UnusableReplyError, match="over 20000 characters"):
+        parse_reply(json.dumps(step).ljust(20_001))
+
+
+def test_the_limit_of_a_scene(tmp_path):
+    cards = [{"name": f"c{number}", "text": "1", "at": [0.5, 0]} for number in range(101)]
+    (tmp_path / "mine.yaml").write_text(json.dumps({"format": 1, "cards": cards}))
+    with pytest.raises(InputError, match="at most 100"):
+        load_scene(tmp_path / "mine.yaml")
