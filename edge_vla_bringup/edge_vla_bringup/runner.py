@@ -16,6 +16,7 @@ from typing import Any
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
 from edge_vla_bringup.guardian import children_of, guard_command, remove_dead_shared_memory
 from edge_vla_bringup.logs import explain_exit
+from edge_vla_bringup.memory import resident_mb
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
 from edge_vla_bringup.supervision import StackState, Status
@@ -135,6 +136,15 @@ class PortableStack:
         if running is None or running.guardian.returncode is not None:
             return None
         return next(iter(children_of(running.guardian.pid)), None)
+
+    def memory_mb(self) -> dict[str, float]:
+        """The resident memory of each running node of ours, with its child processes."""
+        pids = {name: self.pid(name) for name in (*self._options.nodes, self._options.manager_name)}
+        return resident_mb({name: pid for name, pid in pids.items() if pid})
+
+    def renew_respawns(self, name: str) -> None:
+        """Forget a process's earlier deaths, before killing it on purpose."""
+        self._running[name].budget = RespawnBudget()
 
     def check(self) -> None:
         """Raise the `EdgeVlaError` that ended the stack, if one has."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_description.profile import RobotProfile, load_robot_profile
-from edge_vla_sim.commands import Command, Move, Reply
+from edge_vla_sim.commands import Block, Command, Move, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message
 from edge_vla_sim.world_setup import WorldSetup
@@ -56,8 +56,18 @@ class SimulatorClient:
         """Stand a card or an object elsewhere, even out of the gripper, to inject a fault."""
         self._ask(move=Move(name=name, at_m=at_m, yaw_deg=yaw_deg, on_z_m=on_z_m))
 
-    def _ask(self, build: WorldSetup | None = None, move: Move | None = None) -> Reply:
-        command = Command(id=uuid.uuid4().hex, build=build, move=move)
+    def add_block(self, block: Block) -> None:
+        self._ask(block=block)
+
+    def override(self, overrides: Overrides) -> None:
+        self._ask(overrides=overrides)
+
+    def count_withheld(self) -> int:
+        """How many frames and joint states the overrides have kept back since the last reset."""
+        return self._ask().withheld
+
+    def _ask(self, **action: Any) -> Reply:
+        command = Command(id=uuid.uuid4().hex, **action)
         sent = message("StringMsg", data=command.model_dump_json())
         deadline = time.monotonic() + self._timeout_s
         while time.monotonic() < deadline:

@@ -14,16 +14,40 @@ class Move(StrictModel):
     on_z_m: float
 
 
+class Block(StrictModel):
+    """A box that nothing can move, until the next build."""
+
+    center_m: tuple[float, float, float]
+    size_m: tuple[float, float, float]
+
+
+class Overrides(StrictModel):
+    """How the simulator departs from its usual running, until the next build.
+
+    ``real_time`` holds a faster simulator to real time, so that a delay on the wall clock counts
+    as it would on a robot.
+    """
+
+    camera_dead: bool = False
+    joints_frozen: bool = False
+    real_time: bool = False
+
+
 class Command(StrictModel):
     """Carried out once, however often it is sent. With no action, it only asks for a reply."""
 
     id: str
     build: WorldSetup | None = None
     move: Move | None = None
+    block: Block | None = None
+    overrides: Overrides | None = None
 
 
 class Reply(StrictModel):
-    """How a command ended, and the setup that the world was last built to."""
+    """How a command ended, and the setup that the world was last built to.
+
+    ``withheld`` counts the frames and joint states that overrides have kept back since then.
+    """
 
     id: str
     code: ErrorCode = ErrorCode.OK
@@ -31,3 +55,4 @@ class Reply(StrictModel):
     setup: WorldSetup
     robot: str
     has_side_camera: bool
+    withheld: int = 0

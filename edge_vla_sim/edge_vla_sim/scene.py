@@ -152,6 +152,29 @@ class Goal(StrictModel):
         return f"'{self.object}' {relation}" + (f" '{self.target}'" if self.target else "")
 
 
+class FaultKind(str, Enum):
+    """What the benchmark can do to a trial. docs/faults.md describes each."""
+
+    MOVED_AT_GRASP = "moved_at_grasp"
+    MOVED_ON_APPROACH = "moved_on_approach"
+    SLIP = "slip"
+    TARGET_MOVED = "target_moved"
+    KNOCKED_OFF = "knocked_off"
+    CAMERA_DROPOUT = "camera_dropout"
+    OBSTACLE = "obstacle"
+    NODE_RESPAWNED = "node_respawned"
+    MOVED_EVERY_TRY = "moved_every_try"
+    THING_REMOVED = "thing_removed"
+    CAMERA_DEAD = "camera_dead"
+    JOINTS_FROZEN = "joints_frozen"
+    ARM_BLOCKED = "arm_blocked"
+    NODE_KILLED = "node_killed"
+    AGENT_KILLED = "agent_killed"
+    DEACTIVATE = "deactivate"
+    CANCEL = "cancel"
+    STOP = "stop"
+
+
 class SceneTask(StrictModel):
     """An instruction and what it must bring about. With no goals, nothing may move.
 
@@ -164,6 +187,19 @@ class SceneTask(StrictModel):
     may_move: tuple[Name, ...] = ()
     ordered: bool = False
     category: str = ""
+    inject: FaultKind | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_category_after_the_fault(cls, data: Any) -> Any:
+        has_fault = isinstance(data, dict) and isinstance(data.get("inject"), str)
+        return {"category": data["inject"], **data} if has_fault else data
+
+    @model_validator(mode="after")
+    def _check_injection(self) -> "SceneTask":
+        if self.inject and (self.answers or len(self.goals) != 1 or not self.goals[0].target):
+            raise ValueError("give a task with 'inject' one goal, with a target, and no answers")
+        return self
 
     @property
     def movable(self) -> frozenset[str]:

@@ -16,7 +16,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, 
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import built_in_robots, load_robot_profile
 from edge_vla_sim.cell import CAMERA_SIZE_PX
-from edge_vla_sim.commands import Command, Reply
+from edge_vla_sim.commands import Command, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.pacer import Pacer
 from edge_vla_sim.gazebo.process import GazeboServer
@@ -30,6 +30,7 @@ from edge_vla_sim.scene_file import SHOWCASE, load_scene
 from edge_vla_sim.world_setup import WorldSetup
 
 _CHECK_PERIOD_S = 0.25
+_REMEMBERED_COMMANDS = 1000
 
 
 def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
@@ -58,27 +59,34 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         answered: dict[str, Reply] = {}
         while True:
             server.check()
-            pacer.follow(relay.is_moving)
+            pacer.follow(relay.is_moving, relay.overrides.real_time)
             try:
                 command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S))
             except (queue.Empty, ValidationError):
                 continue
             if command.id not in answered:
-                state = answered[command.id] = _carry_out(command, stage, state)
+                state = answered[command.id] = _carry_out(command, stage, relay, state)
+                if len(answered) > _REMEMBERED_COMMANDS:
+                    del answered[next(iter(answered))]
             replies.publish(message("StringMsg", data=answered[command.id].model_dump_json()))
 
 
-def _carry_out(command: Command, stage: Stage, before: Reply) -> Reply:
+def _carry_out(command: Command, stage: Stage, relay: Relay, before: Reply) -> Reply:
     outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
     try:
         if command.build:
+            relay.overrides, relay.withheld = Overrides(), 0
             stage.build(command.build)
             outcome["setup"] = command.build
         if move := command.move:
             stage.move(move.name, move.at_m, move.yaw_deg, move.on_z_m)
+        if command.block:
+            stage.add_block(command.block)
+        if command.overrides:
+            relay.overrides = command.overrides
     except EdgeVlaError as error:
         outcome.update(code=error.code, message=error.message)
-    return before.model_copy(update={"id": command.id, **outcome})
+    return before.model_copy(update={"id": command.id, "withheld": relay.withheld, **outcome})
 
 
 def _image_size(text: str) -> tuple[int, int]:

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from edge_vla_sim.judge.record import Intervention, Moment, Record, Touch
 from edge_vla_sim.judge.relations import holds
-from edge_vla_sim.judge.verdict import Fault, Moment, Record, Touch, judge
+from edge_vla_sim.judge.verdict import Ending, Fault, judge
 from edge_vla_sim.layout import lay_out, stand
 from edge_vla_sim.scene import Goal, SceneTask, SimScene
 
@@ -52,11 +53,11 @@ class Story:
     def carry(self, name, x, y, z=0.0):
         return self.lift(name).put(name, x, y, 0.1).put(name, x, y, z)
 
-    def verdict(self, judged, tool=None, **facts):
+    def verdict(self, judged, tool=None, ending=Ending.GOALS_MET, **facts):
         last = self.moments[-1]
         tool = last.tool_point_m if tool is None else np.array(tool)
         moments = [*self.moments, Moment(last.time_s + 1, last.bodies, tool)]
-        verdict = judge(judged, Record(moments=moments, **facts))
+        verdict = judge(judged, Record(moments=moments, **facts), ending)
         assert verdict.success == (not verdict.causes)
         return {cause.fault for cause in verdict.causes}, verdict.wrong_move
 
@@ -169,3 +170,45 @@ def test_holding_and_pointing_need_no_return_home():
     assert Story().put("cube", 0.6, 0).verdict(hold)[0] == {Fault.GOAL_NOT_MET}
     assert Story().verdict(point, tool=(0.4, 0, 0.05), final_angle_rad=1) == (set(), False)
     assert Story().verdict(point, tool=(0.4, 0.1, 0.05))[0] == {Fault.GOAL_NOT_MET}
+
+
+def test_the_arm_is_not_blamed_for_an_intervention_but_for_all_that_follows():
+    slipped = Story().lift("cube").put("cube", 0.5, 0.1, in_hand=False)
+    excuse = [Intervention("cube", 2, 3)]
+    assert slipped.verdict(ONTO_MAT)[0] == {Fault.GOAL_NOT_MET, Fault.DROPPED}
+    assert slipped.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
+    assert (
+        Fault.DROPPED in slipped.verdict(ONTO_MAT, interventions=[Intervention("block", 2, 3)])[0]
+    )
+    slipped.lift("cube").put("cube", 0.4, 0, 0.1).put("cube", 0.4, 0, in_hand=False)
+    assert slipped.verdict(ONTO_MAT, interventions=excuse)[0] == {Fault.DROPPED}
+
+
+def test_going_where_the_target_was_fails_but_is_no_wrong_move():
+    story = Story().put("mat", 0.35, 0.3, in_hand=False).carry("cube", 0.4, 0)
+    excuse = [Intervention("mat", 0, 1)]
+    assert story.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
+
+
+def test_only_a_block_that_could_not_be_seen_may_be_hit():
+    story, hit = Story().carry("cube", 0.4, 0), Touch("palm", True, None, is_block=True)
+    assert story.verdict(ONTO_MAT, touches=[hit])[0] == {Fault.COLLISION}
+    assert story.verdict(ONTO_MAT, touches=[hit], ambushed=True)[0] == set()
+    table = Touch("palm", True, None)
+    assert story.verdict(ONTO_MAT, touches=[table], ambushed=True)[0] == {Fault.COLLISION}
+
+
+@pytest.mark.parametrize(
+    ("ending", "while_holding", "after_letting_go"),
+    [
+        (Ending.HOLDING, set(), {Fault.GRIP_LOST}),
+        (Ending.TIDY, {Fault.STILL_HELD, Fault.ARM_NOT_HOME}, set()),
+        (Ending.STANDING, set(), set()),
+        (Ending.UNMOVED, {Fault.ARM_MOVED, Fault.ARM_NOT_HOME}, {Fault.ARM_MOVED}),
+    ],
+)
+def test_endings(ending, while_holding, after_letting_go):
+    assert (
+        Story().lift("cube").verdict(ONTO_MAT, None, ending, final_angle_rad=1)[0] == while_holding
+    )
+    assert Story().carry("cube", 0.5, 0).verdict(ONTO_MAT, None, ending)[0] == after_letting_go

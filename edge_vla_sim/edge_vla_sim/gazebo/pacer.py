@@ -19,8 +19,11 @@ class Pacer:
         self._services = services
         self._top_factor = self._factor = real_time_factor
 
-    def follow(self, is_moving: bool) -> None:
-        factor = self._top_factor if is_moving or self._top_factor <= 1 else _STILL_FACTOR
+    def follow(self, is_moving: bool, real_time: bool) -> None:
+        if real_time or self._top_factor <= 1:
+            factor = min(self._top_factor, 1.0)
+        else:
+            factor = self._top_factor if is_moving else _STILL_FACTOR
         if factor != self._factor:
             self._factor = factor
             physics = message(

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from edge_vla_sim.commands import Overrides
 from edge_vla_sim.depth_noise import add_depth_noise
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
@@ -41,6 +42,8 @@ class Relay:
     ) -> None:
         self.joint_state: Any = None
         self.is_moving = False
+        self.overrides = Overrides()
+        self.withheld = 0
         self._on_motion_change = on_motion_change
         self._lock = threading.Lock()
         self._is_frame_wanted = False
@@ -80,6 +83,9 @@ class Relay:
         self._trigger.publish(message("Boolean", data=True))
 
     def _on_trigger(self, _: Any) -> None:
+        if self.overrides.camera_dead:
+            self.withheld += 1
+            return
         with self._lock:
             is_open = math.isfinite(self._open_from_s)
             self._is_frame_wanted = not is_open
@@ -121,4 +127,7 @@ class Relay:
         if now - self._clock_sent_at >= _CLOCK_PERIOD_S:
             self._clock_sent_at = now
             self._clock.publish(message("Clock", sim=state.header.stamp))
-        self._joints.publish(state)
+        if self.overrides.joints_frozen:
+            self.withheld += 1
+        else:
+            self._joints.publish(state)

@@ -13,17 +13,18 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry import Transform, quaternion_of
 from edge_vla_description.profile import RobotProfile
+from edge_vla_sim.commands import Block
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.relay import Relay
 from edge_vla_sim.gazebo.robot import ROBOT_MODEL, robot_model
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.gazebo.services import Services
 from edge_vla_sim.gazebo.state import WorldState, set_joint_positions
-from edge_vla_sim.gazebo.things import model_name, thing_model
+from edge_vla_sim.gazebo.things import BLOCK_MODEL, block_model, model_name, thing_model
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
 from edge_vla_sim.layout import Body, lay_out, stand
-from edge_vla_sim.scene import GripperCard
+from edge_vla_sim.scene import Card, GripperCard
 from edge_vla_sim.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
@@ -33,6 +34,7 @@ _HOME_TOLERANCE = 0.002
 _REST_WINDOW_S = 0.1
 _REST_TRAVEL_M = 0.0003
 _MAX_SETTLING_S = 5.0
+_MOVE_S = 0.05
 
 
 class Stage:
@@ -57,6 +59,7 @@ class Stage:
         self._scales: GripperScales | None = None
         self._card: GripperCard | None = None
         self._things: dict[str, tuple[str, Body]] = {}
+        self._blocks: list[str] = []
         opened = profile.gripper.position_for(profile.gripper.max_opening_m)
         self._home = {joint.name: joint.home_rad for joint in profile.joints}
         self._home.update(dict.fromkeys(profile.gripper.joints, opened))
@@ -71,8 +74,8 @@ class Stage:
         }
         models = [thing_model(*each) for each in things.values()]
         self._relay.close_camera()
-        self._remove(model for model, _ in self._things.values())
-        self._things = things
+        self._remove([*self._blocks, *(model for model, _ in self._things.values())])
+        self._things, self._blocks = things, []
         self._bring_robot_home(setup.gripper, setup.scene.gripper_card)
         self._spawn(models)
         self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
@@ -89,11 +92,18 @@ class Stage:
             raise InputError(f"Nothing is named '{name}'. Use one of: {', '.join(self._things)}.")
         model, body = self._things[name]
         moved = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), at_m, on_z_m)
+        if isinstance(body.thing, Card):
+            self._place(model, moved.to_base)
+            return
+        # An object keeps its speed, so it may never be seen where it was put.
         self._request_pose(model, moved.to_base)
-        self._wait(
-            f"move '{name}'",
-            lambda: math.dist(WorldState(self._services).models[model][:2, 3], at_m) < 0.02,
-        )
+        until_s = self._now_s() + _MOVE_S
+        self._wait(f"move '{name}'", lambda: self._now_s() >= until_s)
+
+    def add_block(self, block: Block) -> None:
+        self._remove(self._blocks)
+        self._blocks = [BLOCK_MODEL]
+        self._spawn([block_model(block)])
 
     def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
         is_same = (scales, card) == (self._scales, self._card)

@@ -6,9 +6,12 @@ import xml.etree.ElementTree as ET
 from typing import Any
 
 from edge_vla_sim.art.textures import face_texture
+from edge_vla_sim.commands import Block
 from edge_vla_sim.gazebo.sdf import element, paint, pose, printed
 from edge_vla_sim.layout import Body
 from edge_vla_sim.scene import BIN_WALL_M, Card, SceneObject, Shape
+
+BLOCK_MODEL = "block"
 
 _PRINT_M = 0.0003  # How far a print stands off its surface, so that the two do not flicker.
 _DENSITY_KG_M3 = 700.0
@@ -59,6 +62,13 @@ def thing_model(name: str, body: Body) -> ET.Element:
             element("collision", f"c{index}", pose=where, geometry=geometry, surface=surface)
         )
     return element("model", name, pose(body.to_base), link)
+
+
+def block_model(block: Block) -> ET.Element:
+    shape = {"pose": (*block.center_m, 0, 0, 0), "geometry": _box(*block.size_m)}
+    visual = element("visual", "block", **shape, material=paint(_GREY))
+    link = element("link", "body", visual, element("collision", "solid", **shape))
+    return element("model", BLOCK_MODEL, link, static=True)
 
 
 def _parts(thing: SceneObject) -> list[_Part]:

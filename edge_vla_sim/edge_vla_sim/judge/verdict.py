@@ -2,13 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from edge_vla_common.geometry import FloatArray
 from edge_vla_sim.judge import relations
-from edge_vla_sim.layout import Body
+from edge_vla_sim.judge.record import Moment, Record, Touch
 from edge_vla_sim.scene import Goal, GoalRelation, SceneTask
 
 REST_WINDOW_S = 0.2
@@ -17,52 +16,6 @@ _MOVED_M = 0.01
 _MISPLACED_M = 0.03
 _FALL_M = 0.03
 _HOME_RAD = 0.03
-_STIRRED_RAD = 0.005
-_STIRRED_M = 0.005
-_STIRRED_STROKE = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Moment:
-    """Where everything was at one simulated time."""
-
-    time_s: float
-    bodies: Mapping[str, Body]
-    tool_point_m: FloatArray
-
-
-@dataclass(frozen=True)
-class Touch:
-    """A link of the robot met something: a thing by its name, or the table as None."""
-
-    link: str
-    is_finger: bool
-    thing: str | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    """All that the judge saw.
-
-    Angles are the largest of any arm joint: the final one from its home, the widest from where it
-    began. ``finger_travel`` is the share of its stroke that a finger has moved.
-    """
-
-    moments: Sequence[Moment]
-    touches: Collection[Touch] = ()
-    final_angle_rad: float = 0.0
-    widest_angle_rad: float = 0.0
-    finger_travel: float = 0.0
-
-    @property
-    def arm_moved(self) -> bool:
-        """Whether the arm or the fingers moved at all, even there and back."""
-        start_m = self.moments[0].tool_point_m
-        return (
-            self.widest_angle_rad > _STIRRED_RAD
-            or self.finger_travel > _STIRRED_STROKE
-            or any(math.dist(start_m, each.tool_point_m) > _STIRRED_M for each in self.moments)
-        )
 
 
 class Fault(str, Enum):
@@ -76,6 +29,18 @@ class Fault(str, Enum):
     BYSTANDER_MOVED = "bystander_moved"
     ARM_MOVED = "arm_moved"
     ARM_NOT_HOME = "arm_not_home"
+    GRIP_LOST = "grip_lost"
+    STILL_HELD = "still_held"
+
+
+class Ending(Enum):
+    """How a trial must leave the cell. Only an injected fault calls for any but the first."""
+
+    GOALS_MET = "the goals hold, and the arm is home"
+    TIDY = "the hand is empty, and the arm is home"
+    HOLDING = "the object is still in the hand"
+    STANDING = "the arm stands anywhere"
+    UNMOVED = "nothing has moved"
 
 
 @dataclass(frozen=True)
@@ -98,35 +63,45 @@ class Verdict:
         return not self.causes
 
 
-def judge(task: SceneTask, record: Record) -> Verdict:
+def judge(task: SceneTask, record: Record, ending: Ending = Ending.GOALS_MET) -> Verdict:
     moments = record.moments
     first, last = moments[0], moments[-1]
-    unmet = [goal for goal in _final_goals(task) if not _holds_at(goal, first, last)]
-    dropped = [name for name in last.bodies if _longest_fall_m(name, moments) > _FALL_M]
+    goals = _final_goals(task) if ending is Ending.GOALS_MET else []
+    unmet = [goal for goal in goals if not _holds_at(goal, first, last)]
+
+    def where(
+        is_so: Callable[[str, Sequence[Moment]], bool], but: Collection[str] = ()
+    ) -> list[str]:
+        names = (name for name in last.bodies if name not in but)
+        return [name for name in names if any(is_so(name, each) for each in record.spells(name))]
+
+    dropped = where(_fell)
     free = task.movable.union(goal.target for goal in task.goals if goal.target)
-    disturbed = [name for name in last.bodies if name not in free and _moved(name, moments)]
-    should_stay = not task.goals and not task.may_move
+    disturbed = where(_moved, but=free)
+    should_stay = ending is Ending.UNMOVED or not (task.goals or task.may_move)
     arm_moved = should_stay and record.arm_moved
 
     causes = [Cause(Fault.GOAL_NOT_MET, f"The goal {goal} does not hold.") for goal in unmet]
-    if task.ordered and not unmet and not _were_met_in_order(task, moments):
+    if task.ordered and goals and not unmet and not _were_met_in_order(task, moments):
         causes.append(Cause(Fault.WRONG_ORDER, "The goals were not met in their order."))
     restless = moving_things(moments)
     causes += [Cause(Fault.NOT_AT_REST, f"'{name}' is still moving.") for name in restless]
     causes += [Cause(Fault.DROPPED, f"'{name}' fell.") for name in dropped]
-    causes += _collisions(task, record.touches)
+    causes += _collisions(task, record)
     causes += [Cause(Fault.BYSTANDER_MOVED, f"'{name}' was moved.") for name in disturbed]
     if arm_moved:
         causes.append(Cause(Fault.ARM_MOVED, "The arm moved, though nothing should have."))
-    must_be_home = all(goal.relation.has_target for goal in _final_goals(task))
+    causes += _faults_of_the_grip(task, first, last, ending)
+    is_halted = ending in (Ending.HOLDING, Ending.STANDING)
+    must_be_home = not is_halted and all(goal.relation.has_target for goal in goals)
     if must_be_home and record.final_angle_rad > _HOME_RAD:
         causes.append(Cause(Fault.ARM_NOT_HOME, "The arm is not home."))
 
     wrong_move = (
         arm_moved
         or (should_stay and bool(disturbed))
-        or any(_was_lifted(name, moments) for name in last.bodies if name not in task.movable)
-        or any(goal.object not in dropped and _is_misplaced(goal, first, last) for goal in unmet)
+        or bool(where(_was_lifted, but=task.movable))
+        or any(goal.object not in dropped and _is_misplaced(goal, record) for goal in unmet)
     )
     return Verdict(tuple(causes), wrong_move)
 
@@ -181,24 +156,39 @@ def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
     return True
 
 
-def _collisions(task: SceneTask, touches: Collection[Touch]) -> list[Cause]:
+def _faults_of_the_grip(
+    task: SceneTask, first: Moment, last: Moment, ending: Ending
+) -> list[Cause]:
+    held = [name for name in sorted(task.movable) if _is_lifted(name, first, last)]
+    if ending is Ending.HOLDING and not held:
+        return [Cause(Fault.GRIP_LOST, "The hand no longer holds its load.")]
+    if ending is Ending.TIDY:
+        return [Cause(Fault.STILL_HELD, f"'{name}' was not set down.") for name in held]
+    return []
+
+
+def _collisions(task: SceneTask, record: Record) -> list[Cause]:
+    def what(touch: Touch) -> str:
+        return repr(touch.thing) if touch.thing else "the block" if touch.is_block else "the table"
+
     messages = {
-        f"The robot's {touch.link} hit {f'{touch.thing!r}' if touch.thing else 'the table'}."
-        for touch in touches
+        f"The robot's {touch.link} hit {what(touch)}."
+        for touch in record.touches
         if not (touch.is_finger and touch.thing in task.movable)
+        and not (touch.is_block and record.ambushed)
     }
     return [Cause(Fault.COLLISION, message) for message in sorted(messages)]
 
 
-def _longest_fall_m(name: str, moments: Sequence[Moment]) -> float:
-    """The longest unbroken descent beyond that of the gripper, which is how things are lowered."""
+def _fell(name: str, moments: Sequence[Moment]) -> bool:
+    """By its longest unbroken descent beyond that of the gripper, which lowers things."""
     longest = fallen = 0.0
     for before, after in itertools.pairwise(moments):
         sank = before.bodies[name].center_m[2] - after.bodies[name].center_m[2]
         lowered = max(0.0, before.tool_point_m[2] - after.tool_point_m[2])
         fallen = max(0.0, fallen + sank - lowered) if sank > 0 else 0.0
         longest = max(longest, fallen)
-    return longest
+    return longest > _FALL_M
 
 
 def _is_lifted(name: str, first: Moment, moment: Moment) -> bool:
@@ -218,11 +208,13 @@ def _moved(name: str, moments: Sequence[Moment]) -> bool:
     return any(_travel_m(name, moments[0], moment) > _MOVED_M for moment in moments)
 
 
-def _is_misplaced(goal: Goal, first: Moment, last: Moment) -> bool:
-    """Set down somewhere new, and not even beside its target."""
+def _is_misplaced(goal: Goal, record: Record) -> bool:
+    """Set down somewhere new, and not even beside its target or where that was taken from."""
+    first, last = record.spells(goal.object)[-1][0], record.moments[-1]
     if goal.target is None or _travel_m(goal.object, first, last) < _MISPLACED_M:
         return False
-    body, target = last.bodies[goal.object], last.bodies[goal.target]
+    body = last.bodies[goal.object]
+    places = (spell[-1].bodies[goal.target].footprint for spell in record.spells(goal.target))
     on_another = any(
         relations.holds(
             Goal(object=goal.object, relation=GoalRelation.ON, target=name), last.bodies
@@ -230,7 +222,7 @@ def _is_misplaced(goal: Goal, first: Moment, last: Moment) -> bool:
         for name in last.bodies
         if name not in (goal.object, goal.target)
     )
-    is_away = body.footprint.distance(target.footprint) > 2 * relations.NEAR_M
+    is_away = min(map(body.footprint.distance, places)) > 2 * relations.NEAR_M
     return on_another or (is_away and relations.is_supported(body, last.bodies))
 
 

@@ -1,5 +1,6 @@
 """Watching a task in a running simulator, from any process of the same ``GZ_PARTITION``."""
 
+import itertools
 import math
 import threading
 import time
@@ -15,24 +16,18 @@ from edge_vla_common.geometry import Transform, transform_from_quaternion, trans
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.robot import contact_topic
-from edge_vla_sim.gazebo.things import thing_index
+from edge_vla_sim.gazebo.things import BLOCK_MODEL, thing_index
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
-from edge_vla_sim.judge.verdict import (
-    REST_WINDOW_S,
-    Moment,
-    Record,
-    Touch,
-    Verdict,
-    judge,
-    moving_things,
-)
+from edge_vla_sim.judge.record import Intervention, Moment, Record, Touch
+from edge_vla_sim.judge.verdict import REST_WINDOW_S, Verdict, judge, moving_things
 from edge_vla_sim.layout import Body, lay_out
-from edge_vla_sim.scene import SceneTask, SimScene
+from edge_vla_sim.scene import Card, SceneTask, SimScene
 
 _SILENCE_S = 30.0
 _TIMEOUT_S = 180.0
 _MAX_SETTLING_S = 2.0
 _JOINT_HZ = 10
+_LANDED_M = 0.001
 _CONTACT_HZ = 100  # A grip is reported at every physics step.
 
 
@@ -49,7 +44,10 @@ class TaskWatcher:
         self._touches: set[Touch] = set()
         self._joints: list[dict[str, float]] = []
         self._last_poses: dict[str, tuple[float, ...]] = {}
+        self._moved_cards: dict[str, Body] = {}
+        self._interventions: list[Intervention] = []
         self._node = GazeboNode()
+        self.tool_to_base: Transform = np.eye(4)
 
     def __enter__(self) -> "TaskWatcher":
         for link in ET.fromstring(self._robot.urdf).findall("link"):
@@ -69,8 +67,51 @@ class TaskWatcher:
     def __exit__(self, *_: object) -> None:
         self._node.close()
 
+    @property
+    def now(self) -> Moment:
+        return self._moments[-1]
+
+    @property
+    def has_touched_block(self) -> bool:
+        with self._changed:
+            return any(each.is_block for each in self._touches)
+
+    def await_moment(self, is_wanted: Callable[[Moment], bool]) -> Moment:
+        self._wait(lambda: is_wanted(self.now))
+        return self.now
+
+    def excuse(self, moved: Body, since: Moment) -> Moment | None:
+        """Hear that a thing was put at a new place, and wait until it rests.
+
+        Gives the last moment before it was seen to go, or None if it was not.
+        """
+        name = moved.thing.name
+        if isinstance(moved.thing, Card):  # Gazebo reports only what physics moves.
+            self._moved_cards = {**self._moved_cards, name: moved}
+        told_s = self.now.time_s
+
+        def has_landed(now: Moment) -> bool:
+            before = self._moments[-2] if len(self._moments) > 1 else now
+            step_m = math.dist(before.bodies[name].center_m, now.bodies[name].center_m)
+            is_late = now.time_s > told_s + _MAX_SETTLING_S
+            return is_late or (told_s < before.time_s < now.time_s and step_m < _LANDED_M)
+
+        landed = self.await_moment(has_landed)
+        self._interventions.append(Intervention(name, since.time_s, landed.time_s))
+        origin_m = since.bodies[name].center_m
+        half_m = math.dist(origin_m, moved.center_m) / 2
+        later = (each for each in list(self._moments) if each.time_s >= since.time_s)
+        for before, after in itertools.pairwise(later):
+            if math.dist(after.bodies[name].center_m, origin_m) > half_m:
+                return before
+        return None
+
     def verdict(self) -> Verdict:
         """Give things a moment to come to rest, then judge all that has happened."""
+        return judge(self._task, self.final_record())
+
+    def final_record(self) -> Record:
+        """All that has happened, once things have had a moment to come to rest."""
         asked_s, joints_seen = self._moments[-1].time_s, len(self._joints)
 
         def has_settled() -> bool:
@@ -80,7 +121,7 @@ class TaskWatcher:
             return waited_s > _MAX_SETTLING_S or not moving_things(self._moments)
 
         self._wait(has_settled)
-        return judge(self._task, self.record())
+        return self.record()
 
     def record(self) -> Record:
         """All that has happened so far."""
@@ -95,6 +136,7 @@ class TaskWatcher:
         return Record(
             moments=moments,
             touches=touches,
+            interventions=tuple(self._interventions),
             final_angle_rad=max(abs(joints[-1][each.name] - each.home_rad) for each in arm),
             widest_angle_rad=max(travel(each.name) for each in arm),
             finger_travel=max(map(travel, gripper.joints)) / stroke,
@@ -112,7 +154,7 @@ class TaskWatcher:
                     )
 
     def _on_poses(self, poses: Any) -> None:
-        bodies, hand_to_base = dict(self._bodies), None
+        bodies, hand_to_base = {**self._bodies, **self._moved_cards}, None
         for pose in poses.pose:
             if pose.name == self._hand:  # The robot's model stands at the origin.
                 hand_to_base = _transform(_numbers(pose))
@@ -123,7 +165,8 @@ class TaskWatcher:
                     bodies[name] = Body(bodies[name].thing, _transform(numbers))
         self._bodies = bodies
         if hand_to_base is not None:
-            tool_point_m = (hand_to_base @ self._tool_to_hand)[:3, 3]
+            self.tool_to_base = hand_to_base @ self._tool_to_hand
+            tool_point_m = self.tool_to_base[:3, 3]
             with self._changed:
                 self._moments.append(Moment(seconds_of(poses.header.stamp), bodies, tool_point_m))
                 self._changed.notify_all()
@@ -136,12 +179,12 @@ class TaskWatcher:
 
     def _on_contacts(self, link: str, is_finger: bool, contacts: Any) -> None:
         for contact in contacts.contact:
-            models = (
+            models = [
                 each.name.partition("::")[0] for each in (contact.collision1, contact.collision2)
-            )
+            ]
             thing = next(filter(None, map(self._thing_named, models)), None)
             with self._changed:
-                self._touches.add(Touch(link, is_finger, thing))
+                self._touches.add(Touch(link, is_finger, thing, BLOCK_MODEL in models))
 
     def _thing_named(self, model: str) -> str | None:
         index = thing_index(model)

@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from edge_vla_bringup.parameter_files import CONFIG_FOLDER
 from edge_vla_common.errors import InputError
 from edge_vla_common.plan import check_instruction
 from edge_vla_sim.scene_file import SUITES, built_in_scenes, load_suite
@@ -15,6 +16,7 @@ from edge_vla_tools.output import note
 from edge_vla_tools.stack import check_stack, stack_options
 
 _FAST_FACTOR = 4.0
+_FAULT_PARAMETERS = CONFIG_FOLDER / "fault_trials.yaml"
 
 
 def benchmark(arguments: argparse.Namespace) -> None:
@@ -32,6 +34,10 @@ def benchmark(arguments: argparse.Namespace) -> None:
             check_instruction(text)
     fast = arguments.pace is Pace.FAST
     options = stack_options(arguments, real_time_factor=_FAST_FACTOR if fast else None)
+    # By the suite and not by the trials, so that --only does not change a folder's settings.
+    if any(task.inject for scene in scenes for task in scene.tasks):
+        files = (_FAULT_PARAMETERS, *options.params_file)
+        options = options.model_copy(update={"use_respawn": True, "params_file": files})
     note(check_stack(options))
     settings, robot = describe_run(arguments.suite, scenes, arguments.seed, arguments.pace, options)
 

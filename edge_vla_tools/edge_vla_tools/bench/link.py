@@ -2,14 +2,17 @@
 
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from std_srvs.srv import Trigger
 
+from edge_vla_bringup.options import MANAGED_NODES
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
@@ -25,8 +28,9 @@ from edge_vla_interfaces.srv import Observe
 
 _ANSWER_S = 60.0
 _MODEL_S = 600.0
+_RESTART_S = 150.0
 _HOME_S = 10.0
-_HOME_POLL_S = 0.05
+_POLL_S = 0.05
 _TRIGGERS = (
     names.FORGET_SCENE_SERVICE,
     names.FORGET_IMPRESSIONS_SERVICE,
@@ -48,6 +52,41 @@ class Link:
         self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
         # Raw, because only a failure's picture needs it decoded.
         node.create_subscription(msg.Scene, names.SCENE_TOPIC, self._hear, qos.LATEST, raw=True)
+        self._state_changers = {
+            name: ServiceCaller(node, ChangeState, f"{name}/change_state")
+            for name in (names.CONTROL_NODE, names.AGENT_NODE)
+        }
+        self._restarting: set[str] = set()
+        self._ready_at: dict[str, float] = {}
+        node.create_subscription(
+            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
+        )
+
+    def set_active(self, node: str, *, active: bool) -> None:
+        """Activate or deactivate control or the agent, as an operator would."""
+        change = Transition.TRANSITION_ACTIVATE if active else Transition.TRANSITION_DEACTIVATE
+        request = ChangeState.Request(transition=Transition(id=change))
+        if not self._state_changers[node].call(request, _ANSWER_S, self.cancel).success:
+            raise EdgeVlaError(ErrorCode.NOT_READY, f"The {node} node refused a transition.")
+
+    def expect_restart(self, node: str) -> None:
+        """Have `await_ready` disregard the node until it is heard starting anew."""
+        self._restarting.add(node)
+        self._ready_at.pop(node, None)
+
+    def await_ready(self) -> None:
+        """Until every node says that it is ready, and the agent has said so after the others."""
+        deadline = time.monotonic() + _RESTART_S
+
+        def await_beats(nodes: Sequence[str], since: float) -> None:
+            while late := [each for each in nodes if self._ready_at.get(each, 0.0) <= since]:
+                if time.monotonic() > deadline:
+                    raise EdgeVlaError(ErrorCode.TIMEOUT, f"The {late[0]} node did not come back.")
+                self.cancel.raise_if_cancelled()
+                self.cancel.wait(_POLL_S)
+
+        await_beats(MANAGED_NODES, 0.0)
+        await_beats([names.AGENT_NODE], time.monotonic())
 
     def empty_hand(self) -> None:
         """After the simulator's reset, have control see that the arm is home and holds nothing."""
@@ -59,7 +98,7 @@ class Link:
             if time.monotonic() > deadline:
                 raise_for_code(result.code, result.message)
                 raise EdgeVlaError(ErrorCode.NOT_READY, "Control does not see the arm at home.")
-            self.cancel.wait(_HOME_POLL_S)
+            self.cancel.wait(_POLL_S)
 
     def forget_impressions(self) -> None:
         self._trigger(names.FORGET_IMPRESSIONS_SERVICE)
@@ -113,6 +152,12 @@ class Link:
         response = self._triggers[name].call(Trigger.Request(), timeout_s, self.cancel)
         if not response.success:
             raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def _hear_heartbeat(self, beat: msg.Heartbeat) -> None:
+        if beat.state != "active":
+            self._restarting.discard(beat.node)
+        is_ready = beat.ready and beat.node not in self._restarting
+        self._ready_at[beat.node] = time.monotonic() if is_ready else 0.0
 
     def _hear(self, scene: bytes) -> None:
         self._first_scene = self._first_scene or scene

@@ -53,6 +53,7 @@ class RunProgress:
         state = f"{self._failed} failed, {left} left"
         line = f"{'ok' if record.verdict.success else 'FAILED'}  {record.condition}, "
         line += f"{record.method}: {' '.join(record.task.split())}"
+        line += f" ({record.injected.kind})" if record.injected else ""
         line += "".join(f" | {cause.message}" for cause in record.verdict.causes)
         if not self._on_terminal:
             note(f"[{self._done}/{self._total}, {state}] {line}")

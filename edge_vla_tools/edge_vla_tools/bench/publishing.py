@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edge_vla_tools.bench.faults.figures import fault_figures
 from edge_vla_tools.bench.folder import read_run, replace_text
+from edge_vla_tools.bench.memory import memory_figures
 from edge_vla_tools.bench.record import TrialRecord
 from edge_vla_tools.bench.report.labels import contender_labels, fraction, seconds
 from edge_vla_tools.bench.report.page import render_page
@@ -57,6 +59,18 @@ def text_table(records: Sequence[TrialRecord]) -> str:
 def _remarks(tally: Tally) -> Iterator[str]:
     if tally.kept_still[1]:
         yield f"doable right {fraction(tally.doable)}, kept still {fraction(tally.kept_still)}"
+    if faults := fault_figures(tally.records):
+        for name in ("recoverable", "others"):
+            counts = faults[name]
+            right = fraction((counts["successes"], counts["trials"]))
+            yield f"{name} right {right}, hangs {counts['hangs']}, not fired {counts['not_fired']}"
+        if halts := faults["requested_halts"]:
+            yield (
+                f"longest stop on request {seconds(halts['max_stop_s'])}, "
+                f"from {halts['min_speed_rad_s']:.1f} rad/s or more"
+            )
+    if memory := memory_figures(tally.records):
+        yield f"peak memory of the nodes {memory['peak_total_mb']:.0f} MB"
 
 
 def _located(record: TrialRecord, folder: Path) -> TrialRecord:

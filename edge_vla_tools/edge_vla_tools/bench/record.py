@@ -1,6 +1,6 @@
 """The stored formats: a run's settings, and one line of ``trials.jsonl``."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -66,6 +66,27 @@ class Judged(_Stored):
     causes: tuple[Cause, ...] = ()
 
 
+class Halted(_Stored):
+    """How the arm came to a stand. ``stop_s`` is simulated, and None if it never did."""
+
+    requested: bool
+    speed_rad_s: float
+    stop_s: float | None
+    held: bool
+    resumed: bool
+
+
+class Injected(_Stored):
+    """The fault that a trial was to suffer."""
+
+    kind: str
+    expected_code: str
+    fired: bool
+    drawn: dict[str, Any]
+    hang: bool
+    halt: Halted | None = None
+
+
 class TrialRecord(Settings):
     """One trial. docs/benchmark.md describes each field."""
 
@@ -90,6 +111,9 @@ class TrialRecord(Settings):
     pictures: dict[str, str] = {}
     has_goals: bool | None = None
     questions: tuple[str, ...] = ()
+    memory_mb: dict[str, Annotated[float, Field(gt=0)]] = {}
+    goals_since_start: int = 0
+    injected: Injected | None = None
 
     @property
     def key(self) -> "TrialKey":

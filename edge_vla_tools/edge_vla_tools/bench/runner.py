@@ -13,6 +13,7 @@ from edge_vla_common.scene import Picture
 from edge_vla_description.profile import RobotProfile
 from edge_vla_perception.annotation import save_picture
 from edge_vla_sim.conditions import Draw
+from edge_vla_tools.bench.faults.scoring import score_fault
 from edge_vla_tools.bench.floors import Floors
 from edge_vla_tools.bench.folder import PICTURES_FOLDER, RunFolder, writing
 from edge_vla_tools.bench.identity import describe_hardware
@@ -62,11 +63,14 @@ class Runner:
     ) -> tuple[TrialRecord, bool]:
         """Its record, and whether the testbed can go on."""
         draw = self._drawn_ahead.pop(trial.key, None) or self._draw(trial)
-        attempt = testbed.attempt(trial, draw.setup, self.settings.pace, self.timeout_s)
+        attempt = testbed.attempt(trial, draw.setup, self.settings, self.timeout_s)
         self._check_model(attempt.result.code, attempt.result.message)
-        verdict = score(
-            trial.task, attempt.result, attempt.verdict, attempt.breakdown, attempt.guessed
-        )
+        if after := attempt.aftermath:
+            verdict = score_fault(after, attempt.result, attempt.breakdown)
+        else:
+            verdict = score(
+                trial.task, attempt.result, attempt.verdict, attempt.breakdown, attempt.guessed
+            )
         result = attempt.result.to_json()
         record = TrialRecord(
             **dict(self.settings),
@@ -76,6 +80,9 @@ class Runner:
             category=trial.task.category,
             has_goals=bool(trial.task.goals),
             questions=tuple(attempt.questions),
+            injected=after.to_record() if after else None,
+            memory_mb={} if attempt.breakdown else testbed.stack.memory_mb(),
+            goals_since_start=testbed.goals_sent,
             condition=trial.condition,
             method=trial.method,
             repeat=trial.repeat,
@@ -85,7 +92,7 @@ class Runner:
             verdict=verdict,
             timings=result["timings"],
             cycle_s=attempt.cycle_s and round(attempt.cycle_s, 4),
-            floor_s=floors.floor_s(draw.setup.scene, trial.task),
+            floor_s=None if after else floors.floor_s(draw.setup.scene, trial.task),
             setup_s=round(attempt.setup_s, 3),
             startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),

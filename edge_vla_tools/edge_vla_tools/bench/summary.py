@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from edge_vla_sim.conditions import CONDITIONS
 from edge_vla_tools.bench.choices import Pace
+from edge_vla_tools.bench.faults.figures import fault_figures
+from edge_vla_tools.bench.memory import memory_figures
 from edge_vla_tools.bench.record import TrialRecord
 from edge_vla_tools.bench.scoring import BREAKDOWN
 
@@ -71,7 +73,9 @@ class Tally:
     @property
     def doable(self) -> tuple[int, int]:
         """Of the trials with goals: how many succeeded, and how many there are."""
-        wins = [each.verdict.success for each in self.records if each.has_goals]
+        wins = [
+            each.verdict.success for each in self.records if each.has_goals and not each.injected
+        ]
         return sum(wins), len(wins)
 
     @property
@@ -182,8 +186,15 @@ def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
         for condition, of_condition in of_suite.by_condition().items()
         for contender, tally in of_condition.by_contender().items()
     ]
+    # A stack serves the conditions in turns, so its memory belongs to no one of them.
+    memory = [
+        {"suite": suite, **contender._asdict(), **figures}
+        for (suite, _), of_suite in Tally(records).by_suite().items()
+        for contender, tally in of_suite.by_contender().items()
+        if (figures := memory_figures(tally.records))
+    ]
     notes = [PERSON_NOTE] if any(each.category == PERSON for each in records) else []
-    return {"format": 1, "results": results, "notes": notes}
+    return {"format": 1, "results": results, "memory": memory, "notes": notes}
 
 
 def _figures(tally: Tally) -> dict[str, Any]:
@@ -197,6 +208,7 @@ def _figures(tally: Tally) -> dict[str, Any]:
         "timed_trials": len(tally.timed),
         "interval_95": [round(each, 4) for each in tally.interval],
         "rejected_draws": tally.rejected_draws,
+        "faults": fault_figures(tally.records),
         "categories": {
             category: _counts(each) for category, each in tally.by_category().items() if category
         },

@@ -20,11 +20,17 @@ from edge_vla_common.scene import Picture
 from edge_vla_description.profile import RobotProfile
 from edge_vla_perception.annotation import annotate
 from edge_vla_sim.client import SimulatorClient
+from edge_vla_sim.judge.halting import HaltTimer
 from edge_vla_sim.judge.verdict import Verdict
 from edge_vla_sim.judge.watcher import TaskWatcher
 from edge_vla_sim.world_setup import WorldSetup
 from edge_vla_tools.bench.choices import SINGLE_SHOT, Pace
+from edge_vla_tools.bench.faults.course import FaultyCourse
+from edge_vla_tools.bench.faults.injector import Injector
+from edge_vla_tools.bench.faults.kinds import KINDS
+from edge_vla_tools.bench.faults.scoring import Aftermath
 from edge_vla_tools.bench.link import Link, open_link
+from edge_vla_tools.bench.record import Settings
 from edge_vla_tools.bench.single_shot import SingleShot
 from edge_vla_tools.bench.trials import Trial
 
@@ -56,6 +62,7 @@ class Attempt:
     breakdown: str = ""
     questions: list[str] = field(default_factory=list)
     guessed: bool = False
+    aftermath: Aftermath | None = None
 
 
 @dataclass(kw_only=True)
@@ -68,11 +75,19 @@ class Testbed:
     simulator: SimulatorClient
     robot: RobotProfile
     startup_s: float
+    goals_sent: int = 0
 
-    def attempt(self, trial: Trial, setup: WorldSetup, pace: Pace, timeout_s: float) -> Attempt:
+    def attempt(
+        self, trial: Trial, setup: WorldSetup, settings: Settings, timeout_s: float
+    ) -> Attempt:
         """A crash or a hang ends the attempt, and is told in it."""
         attempt, started_at = Attempt(), time.monotonic()
-        result = None
+        result, pace = None, settings.pace
+        if fault := trial.task.inject:
+            kind = KINDS[fault]
+            attempt.aftermath = Aftermath(
+                kind=fault, expected=kind.code, is_request=kind.is_request
+            )
         try:
             with contextlib.ExitStack() as watching:
                 self._supervise("The set-up", lambda: self._set_up(setup, pace))
@@ -81,17 +96,26 @@ class Testbed:
                 self._supervise("The judge's start", watcher.__enter__)
                 sent_at = time.monotonic()
                 attempt.setup_s = sent_at - started_at
-                result = self._supervise(
-                    "The goal", lambda: self._converse(trial, watcher, attempt), timeout_s
-                )
-                if pace is not Pace.FAST:
-                    attempt.cycle_s = time.monotonic() - sent_at
-                attempt.verdict = self._supervise("The verdict", watcher.verdict)
-            if result.code in _BREAKDOWNS:
+                if after := attempt.aftermath:
+                    course = FaultyCourse(self._injector(trial, settings, watcher, watching), after)
+                    after.hang = True  # Until the goal has ended.
+                    result = self._supervise("The goal", course.run, timeout_s)
+                    self._supervise("The verdict", course.conclude)
+                else:
+                    result = self._supervise(
+                        "The goal", lambda: self._converse(trial, watcher, attempt), timeout_s
+                    )
+                    if pace is not Pace.FAST:
+                        attempt.cycle_s = time.monotonic() - sent_at
+                    attempt.verdict = self._supervise("The verdict", watcher.verdict)
+            # After a fault, the stack has been seen to be ready again.
+            if result.code in _BREAKDOWNS and not attempt.aftermath:
                 raise EdgeVlaError(result.code, result.message)
         except EdgeVlaError as symptom:
             error = self._cause_of(symptom)
             attempt.breakdown = error.message
+            if after := attempt.aftermath:
+                after.hang &= error.code is ErrorCode.TIMEOUT
             result = result or InstructionResult.of_error(trial.task.instruction, error)
         attempt.result = result
         return attempt
@@ -131,6 +155,7 @@ class Testbed:
         def send(text: str) -> InstructionResult:
             if trial.method == SINGLE_SHOT:
                 return SingleShot(self.link).execute(text)
+            self.goals_sent += 1
             return self.client.execute(text, conversation_id=conversation_id)
 
         result = send(trial.task.instruction)
@@ -142,6 +167,22 @@ class Testbed:
             attempt.questions.append(result.message)
             result = send(answer)
         return result
+
+    def _injector(
+        self, trial: Trial, settings: Settings, watcher: TaskWatcher, cleanup: contextlib.ExitStack
+    ) -> Injector:
+        self.goals_sent += 1
+        return Injector(
+            task=trial.task,
+            stack=self.stack,
+            client=self.client,
+            link=self.link,
+            simulator=self.simulator,
+            watcher=watcher,
+            timer=cleanup.enter_context(contextlib.closing(HaltTimer(self.robot))),
+            random=trial.fault_random(settings.seed),
+            turn=settings.seed + trial.repeat - 1,
+        )
 
     def _supervise(
         self, what: str, work: Callable[[], ValueT], timeout_s: float = _CHORE_S

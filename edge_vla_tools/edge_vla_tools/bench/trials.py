@@ -1,16 +1,19 @@
 """Which trials a run consists of, in what order, and the world of each."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from edge_vla_common.errors import InputError
 from edge_vla_description.gripper import Gripper
 from edge_vla_sim.conditions import CONDITIONS, Draw, applies_to, draw_setup
 from edge_vla_sim.scene import SceneTask, SimScene
 from edge_vla_sim.world_setup import WorldSetup
-from edge_vla_tools.bench.choices import ALL_CONDITIONS, METHODS
+from edge_vla_tools.bench.choices import ALL_CONDITIONS, METHODS, SINGLE_SHOT
 from edge_vla_tools.bench.record import TrialKey
 
 _SEEDS_PER_RUN = 1_000_000
@@ -36,8 +39,15 @@ class Trial:
 
     def draw(self, seed: int, gripper: Gripper) -> Draw:
         """The method plays no part in it, so every method meets the same worlds."""
-        own_seed = seed * _SEEDS_PER_RUN + self.repeat
-        return draw_setup(self.scene, self.task, self.condition, own_seed, gripper)
+        return draw_setup(self.scene, self.task, self.condition, self._own_seed(seed), gripper)
+
+    def fault_random(self, seed: int) -> np.random.Generator:
+        """What draws the timing and the amount of its fault."""
+        key = f"{self.scene.name}|{self.task_index}|{self.condition}|{self._own_seed(seed)}"
+        return np.random.default_rng(list(hashlib.sha256(key.encode()).digest()))
+
+    def _own_seed(self, seed: int) -> int:
+        return seed * _SEEDS_PER_RUN + self.repeat
 
 
 def list_trials(
@@ -69,6 +79,10 @@ def list_trials(
         raise InputError(
             "No task is left to run. --only is matched against each task's instruction, scene and "
             "category, and lighting and clutter skip the categories Reasoning and Person."
+        )
+    if any(trial.task.inject and trial.method == SINGLE_SHOT for _, trial in wanted):
+        raise InputError(
+            f"Faults are injected into goals, which {SINGLE_SHOT} has none of. Leave it out."
         )
     index, count = shard
     return [trial for number, trial in wanted if number % count == index - 1]

@@ -52,6 +52,9 @@ def _failure(record: TrialRecord, is_open: bool) -> Markup:
     badges = ["false done"] * verdict.false_done + ["wrong move"] * verdict.wrong_move
     where = f"{record.scene}, {record.condition}, repeat {record.repeat}, seed {record.seed}"
     drawn = json.loads(json.dumps(record.drawn), parse_float=lambda text: round(float(text), 3))
+    if record.injected:
+        where = f"{record.injected.kind}, {where}"
+        drawn |= record.injected.drawn
     if isinstance(drawn.get("added"), list):
         drawn["added"] = len(drawn["added"])
     causes = (each.message for each in verdict.causes if each.message != result.message)

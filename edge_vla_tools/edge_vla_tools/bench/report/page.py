@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from edge_vla_tools.bench.choices import DEFAULT_SUITE, Pace
 from edge_vla_tools.bench.record import TrialRecord
-from edge_vla_tools.bench.report import charts
+from edge_vla_tools.bench.report import charts, endurance
 from edge_vla_tools.bench.report.charts import CycleBar, Series
 from edge_vla_tools.bench.report.failures import failures
 from edge_vla_tools.bench.report.labels import MISSING, contender_labels, fraction, percent, seconds
@@ -65,8 +65,10 @@ def _suite(name: str, suite: Tally, series: _Series) -> Markup:
         _success(suite, series),
         _categories(suite, series),
         _restraint(suite, series),
+        endurance.faults(suite, series),
         _mistakes(suite, series),
         _times(suite, series),
+        endurance.memory(suite, series),
         _references() if suite.records[0].suite == DEFAULT_SUITE else "",
         _runs(suite, series),
         failures(suite, series),
@@ -108,7 +110,8 @@ def _success(suite: Tally, series: _Series) -> Markup:
 
 def _categories(suite: Tally, series: _Series) -> Markup:
     categories = list(suite.by_category())
-    if categories == [""]:
+    is_by_fault = all(each.injected for each in suite.records) and len(suite.by_condition()) == 1
+    if categories == [""] or is_by_fault:
         return joined()
     conditions = list(suite.by_condition())
     tables = []

@@ -1,0 +1,1 @@
+"""Injecting faults into trials, and scoring what the stack made of them."""
