@@ -117,7 +117,9 @@ class Client:
                 context=context,
                 start_parameter_services=False,
             )
-            self._execute = ActionCaller(node, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION)
+            self._execute = ActionCaller(
+                node, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION, names.AGENT_NODE
+            )
             self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
             self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
             self._confirm = ServiceCaller(node, SetBool, names.CONFIRM_SERVICE)

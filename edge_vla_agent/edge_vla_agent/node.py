@@ -1,6 +1,7 @@
 """The agent node: serves ``ExecuteInstruction``."""
 
 import os
+import time
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
@@ -32,7 +33,9 @@ from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_interfaces.action import ExecuteInstruction
 
-_WATCH_PERIOD_S = 1.0
+_WATCH_PERIOD_S = 0.15
+_FEEDBACK_PERIOD_S = 0.8
+_HALTED = "The arm was stopped, on request or by the robot's own safety system."
 
 
 class AgentNode(ManagedNode[AgentParameters]):
@@ -46,7 +49,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         # The running goal's handle, and those of goals that repeat its request key.
         self._followers: list[ServerGoalHandle] = []
         self._robot = RosRobot(
-            self, on_stop=lambda: self._server.cancel_all(ErrorCode.STOPPED, "Stopped on request.")
+            self, on_stop=lambda: self._server.cancel_all(ErrorCode.STOPPED, _HALTED)
         )
         self._records: RecordWriter | None = None
         self._peer_parameters = PeerParameters(self)
@@ -55,7 +58,8 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._server: GoalServer = GoalServer(
             self, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION, self._serve, _describe_error
         )
-        self.create_timer(_WATCH_PERIOD_S, self._watch_goal, clock=self.steady_clock)
+        self._reported_at = 0.0
+        self._watch = self.create_timer(_WATCH_PERIOD_S, self._watch_goal, clock=self.steady_clock)
 
     def load(self, parameters: AgentParameters) -> None:
         self._robot.parameters = parameters
@@ -110,6 +114,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._robot.on_poses = recording.hear_poses
         self._robot.on_trace = recording.hear_trace
         on_executor(self, self._learn_parameters)
+        on_executor(self, self._watch.reset)
         done = False
         self._run = run = GoalRun(
             goal,
@@ -138,7 +143,7 @@ class AgentNode(ManagedNode[AgentParameters]):
             retries=progress.retries,
             elapsed=Duration(seconds=progress.elapsed_s).to_msg(),
         )
-        followers = list(self._followers)
+        followers, self._reported_at = list(self._followers), time.monotonic()
         on_executor(self, lambda: [each.publish_feedback(feedback) for each in followers])
 
     def _learn_parameters(self) -> None:
@@ -147,13 +152,13 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def _watch_goal(self) -> None:
         """Show clients that the goal is alive, and end it if a node that it needs is not."""
-        self._learn_parameters()
         if run := self._run:
-            self._report(run.progress)
-            for peer in self._robot.silent():
-                self._server.cancel_all(
-                    ErrorCode.NOT_READY, f"The {peer} node has gone silent. See its log."
-                )
+            if loss := self._robot.loss():
+                self._server.cancel_all(ErrorCode.NOT_READY, loss)
+            if time.monotonic() - self._reported_at > _FEEDBACK_PERIOD_S:
+                self._report(run.progress)
+        elif self._server.idle:
+            self._watch.cancel()
 
 
 def _goal_of(handle: ServerGoalHandle) -> Goal:

@@ -1,19 +1,19 @@
 """The other three nodes, as the loop sees them."""
 
-import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from rclpy.node import Node
 
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.peers import Peers
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
-from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
 from edge_vla_interfaces import msg
@@ -37,10 +37,12 @@ class RosRobot:
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
         self._stop_count_at_start = 0
-        self._heartbeats: dict[str, tuple[float, bool]] = {}
+        self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
-        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION)
-        self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
+        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
+        self._manipulate = ActionCaller(
+            node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
+        )
         node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         node.create_subscription(
             msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
@@ -53,21 +55,20 @@ class RosRobot:
             names.REASONING_NODE: self._ground.is_ready(),
             names.CONTROL_NODE: self._manipulate.is_ready() and self._arm is not None,
         }
-        silent = self.silent()
+        silence_s = self.parameters.node_silence_s
         return [
             peer
             for peer in _PEERS
-            if not (connected[peer] and peer in self._heartbeats and self._heartbeats[peer][1])
-            or peer in silent
+            if not (connected[peer] and self._peers.is_ready(peer, silence_s))
         ]
 
-    def silent(self) -> list[str]:
-        """The nodes whose heartbeat has ceased."""
-        cutoff = time.monotonic() - self.parameters.node_silence_s
-        return [peer for peer, (heard_at, _) in self._heartbeats.items() if heard_at < cutoff]
+    def loss(self) -> str:
+        """Which node the running goal has lost, and how, or nothing."""
+        return self._peers.loss(self.parameters.node_silence_s)
 
     def begin_goal(self) -> None:
         """Have control refuse this goal's skills once a stop comes after this moment."""
+        self._peers.begin_goal()
         self._stop_count_at_start = self._arm.stop_count if self._arm else 0
 
     def arm_state(self) -> ArmState:
@@ -134,7 +135,9 @@ class RosRobot:
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
         self.on_poses(planned, reached)
-        cancel.raise_if_cancelled()
+        # A halt cancels the goal here too, but only control knows its cause.
+        if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
+            cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         return SkillResult(
             arm=conversions.arm_state_from_message(result.arm),
@@ -156,8 +159,7 @@ class RosRobot:
         return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
 
     def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
-        if message.node in _PEERS:
-            self._heartbeats[message.node] = (time.monotonic(), message.ready)
+        self._peers.hear(message.node, message.state, message.ready)
 
 
 def _trace_from_message(message: msg.JointTrace) -> JointTrace:

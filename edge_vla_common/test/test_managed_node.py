@@ -20,7 +20,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from edge_vla_common.ros import calls, threads
-from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import private_context, spinning
@@ -219,6 +219,18 @@ def test_a_goal_that_a_restarted_server_does_not_know_is_no_success(monkeypatch)
     assert (error.code, "lost the goal" in error.message) == (ErrorCode.NOT_READY, True)
 
 
+def test_a_call_ends_when_its_server_dies(rig, monkeypatch):
+    rig.activate()
+    rig.send("go")
+    monkeypatch.setattr(calls, "_LAST_WORDS_S", 0.0)
+    rig.action._presence = presence_of(rig.node, "worker")
+    with pytest.raises(EdgeVlaError, match="has died") as caught:
+        rig.send("wait", on_feedback=lambda _: rig.worker._presence.close())
+    assert caught.value.code == ErrorCode.NOT_READY
+    rig.worker.halt()
+    assert eventually(lambda: rig.worker.server.idle)
+
+
 def test_an_ended_goal_keeps_neither_its_request_nor_its_listener(rig, monkeypatch):
     def listener(_):
         pass
@@ -240,7 +252,7 @@ def test_an_ended_goal_keeps_neither_its_request_nor_its_listener(rig, monkeypat
 def test_a_node_is_present_until_it_is_destroyed():
     with private_context() as context:
         worker = Worker(context=context, namespace=f"test_{os.getpid()}")
-        itself, another = worker.presence_of("worker"), worker.presence_of("another")
+        itself, another = presence_of(worker, "worker"), presence_of(worker, "another")
         assert (itself.is_here(), another.is_here()) == (True, False)
         worker.destroy_node()
         assert not itself.is_here()

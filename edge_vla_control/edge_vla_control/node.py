@@ -20,6 +20,7 @@ from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
@@ -175,7 +176,7 @@ class ControlNode(ManagedNode[ControlParameters]):
             self._check_can_start(goal, robot)
             supervisor = SupervisorWatch(
                 goal.supervisor,
-                self.presence_of(goal.supervisor),
+                presence_of(self, goal.supervisor),
                 robot.parameters.supervisor_timeout_s,
                 cancel,
             )

@@ -28,7 +28,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.geometry import transform_from_rpy
 from edge_vla_common.ros import conversions, primitives, qos
-from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_control.node import ControlNode
@@ -187,7 +187,7 @@ def test_a_silent_supervisor_halts_the_arm(bench, monkeypatch):
 
 def test_a_dead_supervisor_halts_the_carry_at_once_and_the_grip_is_kept(bench):
     assert bench.run("pick", scene=SCENE, step=STEP).arm.holding
-    with bench.control.presence_of("agent").show() as mark:
+    with presence_of(bench, "agent").show() as mark:
         bench.once_fast(mark.close)
         result = bench.run("place", scene=SCENE, step=STEP, supervisor="agent")
     assert (result.code, "has died" in result.message) == (ErrorCode.STOPPED, True)

@@ -12,6 +12,7 @@ from rclpy.task import Future
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.presence import Presence
 from edge_vla_common.ros.threads import on_executor
 
 # Replies wake the caller at once. This bounds only how late it notices a cancellation.
@@ -19,6 +20,13 @@ _POLL_S = 0.02
 _DISCOVERY_S = 5.0
 _CANCEL_GRACE_S = 5.0
 _FIRST_REMINDER_S = 2.0
+# A node that ends in order sends its results first, and they may still be on their way.
+_LAST_WORDS_S = 1.0
+
+
+def presence_of(node: Node, name: str) -> Presence:
+    """Of the node with this name in a node's own namespace."""
+    return Presence(node.context.get_domain_id(), node.get_namespace(), name)
 
 
 def _wait_until(condition: Callable[[], bool], timeout_s: float, cancel: CancelToken) -> bool:
@@ -138,8 +146,11 @@ class _Goal:
 class ActionCaller:
     """The client of one action. Create it before the node spins."""
 
-    def __init__(self, node: Node, action_type: type, name: str) -> None:
+    def __init__(self, node: Node, action_type: type, name: str, server_node: str = "") -> None:
+        """Name the node that serves it, and a call ends at once if that dies on this machine."""
         self._node = node
+        self._server_node = server_node
+        self._presence = presence_of(node, server_node)
         self._name = name
         self._client = ActionClient(node, action_type, name)
 
@@ -177,11 +188,15 @@ class ActionCaller:
         return self._result_of(course.response)
 
     def _follow(self, course: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
+        is_local, remind_after_s = self._presence.is_here(), _FIRST_REMINDER_S
         sent = on_executor(self._node, lambda: course.send(self._client, goal))
-        remind_after_s = _FIRST_REMINDER_S
         while not course.ended.wait(_POLL_S):
             if sent.done():
                 sent.result()
+            if is_local and not self._presence.is_here() and not course.ended.wait(_LAST_WORDS_S):
+                raise EdgeVlaError(
+                    ErrorCode.NOT_READY, f"The {self._server_node} node has died. See its log."
+                )
             if cancel.cancelled:
                 on_executor(self._node, course.cancel)
                 if not course.ended.wait(_CANCEL_GRACE_S):

@@ -12,8 +12,8 @@ from rclpy.parameter import Parameter
 from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.parameters import ParametersT, declarations, parse_parameters
-from edge_vla_common.presence import Presence
 from edge_vla_common.ros import qos
+from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_interfaces.msg import Heartbeat
 
@@ -46,7 +46,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(qos.HEARTBEAT_PERIOD_S, self.send_heartbeat, clock=self.steady_clock)
 
-        self._presence = self.presence_of(self.get_name()).show()
+        self._presence = presence_of(self, self.get_name()).show()
 
         self._change_state = self._service_change_state.callback
         self._service_change_state.callback = self._change_state_if_possible
@@ -82,10 +82,6 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
                 ErrorCode.NOT_READY,
                 f"The {self.get_name()} node is {self._label}. Activate it first.",
             )
-
-    def presence_of(self, node: str) -> Presence:
-        """Of a node in this one's namespace."""
-        return Presence(self.context.get_domain_id(), self.get_namespace(), node)
 
     def destroy_node(self) -> None:
         self._presence.close()

@@ -1,0 +1,42 @@
+import uuid
+
+import pytest
+
+from edge_vla_agent.peers import Peers
+from edge_vla_common.presence import Presence
+
+PATIENT_S = 600
+
+
+@pytest.fixture
+def presence():
+    return Presence(0, uuid.uuid4().hex, "eye")
+
+
+@pytest.fixture
+def peers(presence):
+    return Peers({"eye": presence})
+
+
+def test_a_death_on_this_machine_shows_at_once(peers, presence):
+    with presence.show():
+        peers.hear("eye", "active", True)
+        assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
+    peers.hear("eye", "active", True)  # It was still on its way.
+    assert not peers.is_ready("eye", PATIENT_S)
+    assert "eye node has died" in peers.loss(PATIENT_S)
+
+
+def test_a_node_on_another_machine_is_judged_by_its_silence(peers):
+    assert (peers.is_ready("eye", PATIENT_S), peers.loss(-1)) == (False, "")
+    peers.hear("eye", "active", True)
+    assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
+    assert "silent" in peers.loss(-1)
+
+
+def test_a_restart_ends_the_running_goal_and_not_the_next(peers):
+    for state in ("active", "unconfigured", "inactive", "active"):
+        peers.hear("eye", state, state == "active")
+    assert "restarted" in peers.loss(PATIENT_S)
+    peers.begin_goal()
+    assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
