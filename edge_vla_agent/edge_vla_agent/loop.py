@@ -11,7 +11,7 @@ from edge_vla_agent.goal import Goal
 from edge_vla_agent.hand import HandMemory
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.robot import Robot
-from edge_vla_agent.wording import describe_plan, destination, quoted
+from edge_vla_agent.wording import describe_plan, destination, quoted, whereabouts
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Step, Task, check_instruction
@@ -74,10 +74,15 @@ class GoalRun:
         self._timings = Timings()
         self._phase = Phase.OBSERVING
         self._scene: Scene
+        self._step: Step | None = None
         self._steps: tuple[Step, ...] = ()
         self._steps_done = 0
         self._setbacks: list[str] = []
+        self._tries = 0
         self._touched = False
+        self._is_view_stale = self._is_unchecked = False
+        # The steps that must still hold at the end, each with the look that showed it done.
+        self._standing: list[tuple[Step, Scene]] = []
 
     @property
     def progress(self) -> Progress:
@@ -101,6 +106,7 @@ class GoalRun:
             for step in self._steps:
                 reports.append(self._carry_out(step))
                 self._steps_done += 1
+            self._require_nothing_undone()
         except EdgeVlaError as error:
             message = " ".join([error.message, *self._tidy_up_after(error)])
             return self._result(outcome_of(error.code, moved=self._touched), error.code, message)
@@ -152,21 +158,50 @@ class GoalRun:
     def _carry_out(self, step: Step) -> str:
         """Do one step, with retries, and say what the sensors then showed."""
         attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}
-        retries_left = self._parameters.max_retries
+        self._step, self._tries = step, 0
         while True:
+            self._tries += 1
             try:
-                return attempt[step.task](step)
+                if self._tries > 1:
+                    self._start_over(step)
+                report = attempt[step.task](step)
+                self._note_done(step)
+                return report
             except EdgeVlaError as error:
                 curable = error.code in _RETRYABLE and not isinstance(error, DisturbanceError)
-                if not curable or retries_left == 0:
+                if not curable or self._tries > self._parameters.max_retries:
                     raise
                 self._setbacks.append(error.message)
-            retries_left -= 1
-            before = self._scene
-            self._go_home_and_look()
-            # The next try starts from the new look, and would take any damage for granted.
-            if self._touched:
-                self._require_undisturbed(step, before)
+
+    def _start_over(self, step: Step) -> None:
+        before = self._scene
+        self._go_home_and_look()
+        # The next try starts from the new look, and would take any damage for granted.
+        if self._touched:
+            self._require_undisturbed(step, before)
+
+    def _note_done(self, step: Step) -> None:
+        if step.task is not Task.POINT:
+            # Moving a thing on purpose ends what earlier steps asked of it, and of what it bears.
+            self._standing = [
+                (earlier, look)
+                for earlier, look in self._standing
+                if step.object_id not in (earlier.object_id, earlier.target_id)
+                and look.entity(earlier.target_id).support_id != step.object_id
+            ]
+        if step.task is Task.PLACE:
+            self._standing.append((step, self._scene))
+
+    def _require_nothing_undone(self) -> None:
+        """Doing it again could spoil a later step, or break the order that was asked for."""
+        self._tries = 0
+        for step, look in self._standing:
+            if verification.is_undone(step, look, self._scene, self._parameters.tolerances):
+                self._step, self._steps_done = step, self._steps_done - 1
+                raise EdgeVlaError(
+                    ErrorCode.NOT_VERIFIED,
+                    f"{quoted(step.object_name)} is no longer {destination(step)}.",
+                )
 
     def _place(self, step: Step) -> str:
         tolerances = self._parameters.tolerances
@@ -176,6 +211,7 @@ class GoalRun:
         self._pick(step)
         before = self._scene
         release = self._run(Skill.PLACE, step).planned_tool_to_base
+        self._is_unchecked = True
         self._go_home_and_look(Phase.VERIFYING)
         self._require_undisturbed(step, before)
         self._require_placed(step)
@@ -241,20 +277,30 @@ class GoalRun:
 
     def _tidy_up_after(self, error: EdgeVlaError) -> Iterator[str]:
         """Leave the table safe if the arm may move, and tell the state that it is in."""
+        if self._tries > max(self._parameters.max_retries, 1) and error.code in _RETRYABLE:
+            yield f"I gave up after {self._tries} tries."
         if self._touched and error.code in _ARM_IS_SOUND:
             try:
-                if self._robot.arm_state().holding:
-                    self._run(Skill.PUT_BACK)
-                    yield "I put down what I held."
-                if not self._at_home():
-                    self._run(Skill.HOME)
-                yield "The arm is home."
+                yield from self._tidy_up()
             except EdgeVlaError as second:
-                yield f"I could not tidy up: {second.message}"
+                yield f"I could not finish tidying up: {second.message}"
+        if self._step and self._is_unchecked:
+            yield f"I let go of {quoted(self._step.object_name)}, but have not seen where it is."
         if len(self._steps) > 1:
             yield f"{self._steps_done} of {len(self._steps)} steps are done."
-        if self._touched and self._robot.arm_state().holding:
-            yield "The hand still holds its load."
+        if self._touched:
+            yield "The arm is home." if self._at_home() else "The arm is not home."
+            if self._robot.arm_state().holding:
+                yield "The hand still holds its load."
+
+    def _tidy_up(self) -> Iterator[str]:
+        if self._robot.arm_state().holding:
+            self._run(Skill.PUT_BACK)
+            yield "I put down what I held."
+        if self._is_view_stale or not self._at_home():
+            self._go_home_and_look()
+        if self._step:
+            yield whereabouts(self._step, self._scene)
 
     def _at_home(self) -> bool:
         return self._robot.arm_state().at_home
@@ -272,6 +318,7 @@ class GoalRun:
         with self._during(phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"):
             self._scene = self._robot.observe(self._cancel)
         self._observed_at = time.monotonic()
+        self._is_view_stale = self._is_unchecked = False
 
     def _run(self, skill: Skill, step: Step | None = None) -> SkillResult:
         def follow(stage: SkillStage) -> None:
@@ -286,6 +333,7 @@ class GoalRun:
             skill=skill, scene=self._scene, step=step, dry_run=dry_run, continues=continues
         )
         touches = not dry_run and skill is not Skill.HOME
+        self._is_view_stale |= touches
         try:
             with self._during(_PHASES[skill], "motion_s"):
                 result = self._robot.run(request, self._cancel, follow)

@@ -75,6 +75,16 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
             yield was
 
 
+def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bool:
+    """Whether a ``PLACE`` step that one look showed done has since been upset.
+
+    Its object or its target must be seen to have gone. Being covered by later work is no harm.
+    """
+    things = filter(None, map(then.find, (step.object_id, step.target_id)))
+    has_changed = any(_has_left(each, now, tolerances) for each in things)
+    return has_changed and placement_flaw(step, now, tolerances) is not None
+
+
 def _has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
     now = after.find(was.id)
     if now is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from edge_vla_common.plan import Step, Task
+from edge_vla_common.scene import EntityKind, Scene
 
 
 def quoted(name: str) -> str:
@@ -18,6 +19,21 @@ def destination(step: Step) -> str:
 def describe_plan(steps: Sequence[Step]) -> str:
     """The message of a ``planned`` outcome."""
     return f"I would {', then '.join(_intention(step) for step in steps)}."
+
+
+def whereabouts(step: Step, scene: Scene) -> str:
+    """Where a look shows a step's object, as a sentence."""
+    name, thing = quoted(step.object_name), scene.find(step.object_id)
+    if thing is None or thing.visible_fraction == 0:
+        return f"{name} is not in view."
+    support = scene.find(thing.support_id)
+    if support is None:
+        place = "on the table"
+    else:
+        on = "in" if support.kind is EntityKind.CONTAINER else "on"
+        is_target = support.id == step.target_id
+        place = f"{on} {quoted(step.target_name) if is_target else 'another thing'}"
+    return f"{name} is {place}, at pixel {list(thing.pixel)}."
 
 
 def _intention(step: Step) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from toy_table import BALL, CUBE, MAT, ToyTable, mat, step
 
@@ -84,6 +86,7 @@ def test_an_empty_grasp_is_retried_within_the_budget(rig):
     rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP] * 9
     result = rig.execute()
     assert (result.code, result.retries) == (ErrorCode.EMPTY_GRASP, 2)
+    assert 'I gave up after 3 tries. "cube" is on the table, at pixel' in result.message
 
 
 def test_a_target_that_moved_meanwhile_is_followed(rig):
@@ -138,6 +141,49 @@ def test_a_bystander_that_vanished(rig, y, outcome):
     rig.put(BALL, 0.6, y)
     rig.after[Skill.PLACE] = [lambda: rig.things.pop(BALL)]
     assert rig.execute().outcome is outcome
+
+
+def test_giving_up_tells_what_a_last_look_shows(rig):
+    def take_and_miss():
+        del rig.things[CUBE]
+        raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "Missed.")
+
+    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP, ErrorCode.EMPTY_GRASP, take_and_miss]
+    assert '"cube" is not in view. The arm is home.' in rig.execute().message
+
+
+def test_a_placement_that_could_not_be_checked_is_told(rig):
+    rig.before["observe"] = [None, ErrorCode.STALE_CAMERA]
+    result = rig.execute()
+    assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.STALE_CAMERA)
+    assert 'I let go of "cube", but have not seen where it is. The arm is home.' in result.message
+
+
+def test_a_setback_on_the_way_to_a_retry_is_retried_too(rig):
+    rig.before[Skill.PLACE] = [ErrorCode.NO_PATH]
+
+    def drop():
+        rig.things[CUBE], rig.held = rig.held, None
+        raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, "Dropped.")
+
+    rig.before[Skill.HOME] = [drop]
+    result = rig.execute()
+    assert (result.outcome, result.retries) == (Outcome.DONE, 2)
+
+
+def test_a_step_that_is_upset_during_a_later_one_is_not_done(rig):
+    rig.things[9] = replace(mat(0.35, 0.3), id=9)
+    rig.steps = (step(), replace(step(object_id=BALL), target_id=9))
+    rig.after[Skill.PLACE] = [None, lambda: rig.put(CUBE, 0.65, -0.3)]
+    result = rig.execute()
+    assert (result.code, result.steps_done) == (ErrorCode.NOT_VERIFIED, 1)
+    assert '"cube" is no longer on "mat"' in result.message
+
+
+def test_a_later_step_may_move_the_same_object_on(rig):
+    rig.things[9] = replace(mat(0.35, 0.3), id=9)
+    rig.steps = (step(), replace(step(), target_id=9))
+    assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, CYCLE * 2)
 
 
 def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
