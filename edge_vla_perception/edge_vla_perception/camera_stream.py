@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
@@ -28,6 +29,8 @@ from edge_vla_perception.parameters import CameraParameters
 _KEPT_IMAGES = 6
 _RETRIGGER_S = 1.5
 _POLL_S = 0.1
+# Far less than _MAX_LAG_S, so that a frame that was left waiting cannot pass for another clock's.
+_MAX_REST_S = 60.0
 # A stamp further than this behind or ahead of our clock comes from another clock.
 _MAX_LAG_S, _MAX_LEAD_S = 600.0, 2.0
 _TO_RGB = {
@@ -40,6 +43,15 @@ _TO_RGB = {
 _DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
 _Stamped = tuple[float, bytes]
+
+
+class _Gate(ReentrantCallbackGroup):  # type: ignore[misc]
+    """While it is shut, the executor neither wakes for its subscriptions nor copies a message."""
+
+    shut_until = 0.0
+
+    def can_execute(self, entity: object) -> bool:
+        return time.monotonic() >= self.shut_until
 
 
 class CameraStream:
@@ -59,9 +71,12 @@ class CameraStream:
             depth=2,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         )
+        self._gate = _Gate()
         self._subscriptions = [
-            node.create_subscription(kind, topic, partial(self._hear, index), profile, raw=True)
-            for index, (kind, topic) in enumerate(
+            node.create_subscription(
+                kind, topic, partial(self._hear, i), profile, callback_group=self._gate, raw=True
+            )
+            for i, (kind, topic) in enumerate(
                 zip((Image, Image, CameraInfo), self._topics, strict=True)
             )
         ]
@@ -86,6 +101,8 @@ class CameraStream:
         patience_s = self._parameters.timeout_s
         triggers, trigger_at = 0, 0.0
         doubtful = self._trigger_outstanding
+        # Old frames wait behind a shut gate, and only their stamps tell them from a new one.
+        may_trigger = not self._open_gate()
         with self._arrival:
             self._forget_images()
             while True:
@@ -99,13 +116,23 @@ class CameraStream:
                     break
                 if time.monotonic() > began + patience_s:
                     raise EdgeVlaError(ErrorCode.STALE_CAMERA, self._explain_silence())
-                if time.monotonic() >= trigger_at and self._pull_trigger():
+                if may_trigger and time.monotonic() >= trigger_at and self._pull_trigger():
                     triggers, trigger_at = triggers + 1, time.monotonic() + _RETRIGGER_S
                     self._trigger_outstanding = True
                     patience_s = self._parameters.triggered_timeout_s
                 self._arrival.wait(_POLL_S)
             info = self._queues[2][-1][1]
+        if not triggers:
+            self._gate.shut_until = time.monotonic() + _MAX_REST_S
         return _decode(pair[0], pair[1][1], info)
+
+    def _open_gate(self) -> bool:
+        """Take messages again, and tell whether that had stopped."""
+        was_shut = not self._gate.can_execute(self)
+        self._gate.shut_until = 0.0
+        if was_shut and self._node.executor:
+            self._node.executor.wake()
+        return was_shut
 
     def _hear(self, index: int, data: bytes) -> None:
         # CDR: byte 1 gives the byte order, and the header's stamp follows the first four.

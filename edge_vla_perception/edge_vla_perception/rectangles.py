@@ -4,6 +4,7 @@ A rectangle is a row of five numbers: its angle, then its low and high limits al
 that angle. Its sides need be seen only in part, so it may be touched or partly covered.
 """
 
+from bisect import bisect_right
 from itertools import product
 
 import cv2
@@ -121,24 +122,31 @@ def _straight_runs(contour: FloatArray) -> FloatArray:
     return np.array(runs).reshape(-1, 2, 2)
 
 
-def _along(starts: FloatArray, ends: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _along(
+    starts: FloatArray, ends: FloatArray, shares: FloatArray = _STATIONS
+) -> tuple[FloatArray, FloatArray]:
     """Stations (..., stations, 2) along lines, and the normals (..., 1, 2) to their right."""
     steps = (ends - starts)[..., None, :]
     normals = steps[..., ::-1] * (1, -1) / np.linalg.norm(steps, axis=-1, keepdims=True)
-    return starts[..., None, :] + _STATIONS[:, None] * steps, normals
+    return _as_cells(_as_complex(starts)[..., None] + shares * _as_complex(steps)), normals
 
 
-def _by_magnitude(values: FloatArray) -> list[float]:
-    return sorted(values.tolist(), key=abs)
+def _as_complex(cells: FloatArray) -> NDArray[np.complex128]:
+    """Positions as single numbers: NumPy is slow to broadcast over a last axis of two."""
+    return np.ascontiguousarray(cells, np.float64).view(np.complex128)[..., 0]
 
 
-def _first_distinct(values: list[float], count: int) -> list[float]:
-    kept = values[:1]
-    for value in values:
-        if len(kept) == count:
-            break
-        if abs(value - kept[-1]) > 2:
-            kept.append(value)
+def _as_cells(numbers: NDArray[np.complex128]) -> FloatArray:
+    return np.ascontiguousarray(numbers)[..., None].view(np.float64)
+
+
+def _first_distinct(ascending: list[float], count: int, least: float, most: float) -> list[float]:
+    """The lowest few values between two limits that are not nearly the same."""
+    kept: list[float] = []
+    index = bisect_right(ascending, least)
+    while index < len(ascending) and ascending[index] < most and len(kept) < count:
+        kept.append(ascending[index])
+        index = bisect_right(ascending, kept[-1] + 2, index)
     return kept
 
 
@@ -171,17 +179,17 @@ def _guess(view: TopView, segments: FloatArray) -> FloatArray:
         for sign in np.array([1, -1])[inward[:, base]].tolist():
             ahead = sign * v
             beside = square & (np.maximum(*ahead) > 6) & (np.minimum(*ahead) < max(4 * half, 60))
-            ends = _by_magnitude((u[0] + u[1])[beside] / 2)
-            depths = _by_magnitude((ahead[0] + ahead[1])[facing] / 2)
-            for low, high in product(
-                [*_first_distinct([end for end in ends if end < 4 - half], 3), -half - 1],
-                [*_first_distinct([end for end in ends if end > half - 4], 3), half + 1],
-            ):
+            ends = np.sort((u[0] + u[1])[beside] / 2)
+            backs, fronts = (
+                [*_first_distinct(each.tolist(), 3, half - 4, np.inf), half + 1]
+                for each in (-ends[::-1], ends)
+            )
+            depths = np.sort((ahead[0] + ahead[1])[facing] / 2).tolist()
+            for low, high in product([-each for each in backs], fronts):
                 width = high - low
                 if not MIN_SIDE <= width <= MAX_SIDE:
                     continue
-                least, most = width / _MAX_ASPECT, width * _MAX_ASPECT
-                fitting = _first_distinct([each for each in depths if least < each < most], 4)
+                fitting = _first_distinct(depths, 4, width / _MAX_ASPECT, width * _MAX_ASPECT)
                 # A square is the guess for a card whose far side is covered.
                 guesses += [
                     (angle, middle[0] + low, middle[0] + high, middle[1], middle[1] + sign * depth)
@@ -203,14 +211,14 @@ def _corners(rectangles: FloatArray) -> FloatArray:
 def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     """The length of outline that parts each rectangle from the table, or 0 if it is no card."""
     corners = _corners(rectangles)
-    stations, outward = _along(corners, np.roll(corners, -1, axis=1))
     # Most guesses fail on a third of the stations, at a third of the cost.
-    known, edge = _edges(view, stations[:, :, 1::3], outward)
+    known, edge = _edges(view, *_along(corners, np.roll(corners, -1, axis=1), _STATIONS[1::3]))
     likely = (edge.sum(axis=(1, 2)) >= 0.62 * known.sum(axis=(1, 2))) & known.any(axis=(1, 2))
     scores = np.zeros(len(rectangles))
     if not likely.any():
         return scores
-    corners, stations, outward = corners[likely], stations[likely], outward[likely]
+    corners = corners[likely]
+    stations, outward = _along(corners, np.roll(corners, -1, axis=1))
     known, edge = _edges(view, stations, outward)
     outside, inside = stations + 1.5 * _FLANK * outward, stations - 1.5 * _FLANK * outward
     outer = edge & (sample(view.foreign, outside) == 0)
@@ -256,9 +264,10 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
 
 def _edges(view: TopView, stations: FloatArray, normals: FloatArray) -> tuple[Flags, Flags]:
     """Which stations are in view, and which of those lie on an edge that runs along the line."""
-    flanks = np.stack([stations + _FLANK * normals, stations - _FLANK * normals])
-    tangents = normals[..., ::-1] * (1, -1)
-    lengthwise = np.stack([stations + _FLANK * tangents, stations - _FLANK * tangents])
+    middles, step = _as_complex(stations), _FLANK * _as_complex(normals)
+    flanks, lengthwise = (
+        _as_cells(np.stack([middles + each, middles - each])) for each in (step, -1j * step)
+    )
     across, along = (
         regions.strongest(np.subtract(*sample(view.channels, pair)))
         for pair in (flanks, lengthwise)

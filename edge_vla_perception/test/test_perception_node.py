@@ -1,3 +1,4 @@
+import copy
 import inspect
 import os
 import queue
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 from synthetic_table import OVERHEAD, Solid, arm_over, card, glyph, render
 
+from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 pytest.importorskip("rclpy")
@@ -33,7 +35,7 @@ from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.skills import ArmState
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
-from edge_vla_perception import camera_stream
+from edge_vla_perception import camera_stream, display
 from edge_vla_perception.camera_pose import TfPose
 from edge_vla_perception.node import PerceptionNode
 
@@ -71,9 +73,11 @@ class FakeCamera(Node):
             self.create_timer(0.2, self.shoot)
         self.scenes, self.pictures, self.markers = queue.Queue(), queue.Queue(), queue.Queue()
         self.create_subscription(msg.Scene, "scene", self.scenes.put, qos.LATEST)
+        self.caller = ServiceCaller(self, Observe, "observe")
+
+    def watch_display(self):
         self.create_subscription(Image, "annotated_image", self.pictures.put, qos.LATEST)
         self.create_subscription(MarkerArray, "entity_markers", self.markers.put, qos.LATEST)
-        self.caller = ServiceCaller(self, Observe, "observe")
 
     def shoot(self):
         self.triggers_to_lose -= 1
@@ -140,11 +144,54 @@ def test_a_free_running_bgra_camera_in_millimetres(start):
 def test_watching_publishes_only_changes(start):
     _, camera = start({"watch_period_s": 0.1})
     assert len(camera.scenes.get(timeout=PATIENCE_S).entities) == 2
-    assert camera.pictures.get(timeout=PATIENCE_S).encoding == "rgb8"
-    assert len(camera.markers.get(timeout=PATIENCE_S).markers) == 5
     until(lambda: camera.triggers_to_lose < -4)
     camera.frame = AFTER
     assert any(each.support_id for each in camera.scenes.get(timeout=PATIENCE_S).entities)
+
+
+def test_nothing_is_drawn_until_someone_subscribes(start, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(display, "annotate", lambda scene: drawn.append(scene) or scene.image)
+    _, camera = start()
+    camera.scenes.get(timeout=PATIENCE_S)
+    camera.observe()
+    assert not drawn
+    on_executor(camera, camera.watch_display).result(PATIENCE_S)
+    assert camera.pictures.get(timeout=PATIENCE_S).encoding == "rgb8"
+    assert len(camera.markers.get(timeout=PATIENCE_S).markers) == 5
+
+
+def test_between_looks_a_free_running_camera_is_not_read(start, monkeypatch):
+    heard, hear = [], camera_stream.CameraStream._hear
+    monkeypatch.setattr(
+        camera_stream.CameraStream, "_hear", lambda *given: heard.append(1) or hear(*given)
+    )
+    node, camera = start(triggered=False)
+    until(lambda: not node.waiting_for())
+    count, shots = len(heard), camera.triggers_to_lose
+    until(lambda: camera.triggers_to_lose < shots - 3)
+    assert len(heard) == count
+    camera.frame = AFTER
+    assert any(each.support_id for each in camera.observe().scene.entities)
+
+
+def test_it_does_not_watch_while_the_arm_moves(start):
+    node, camera = start({"watch_period_s": 0.02})
+    until(lambda: not node.waiting_for())
+    states = on_executor(
+        camera, lambda: camera.create_publisher(msg.ArmState, names.ARM_STATE_TOPIC, qos.LATEST)
+    ).result(PATIENCE_S)
+    still = conversions.arm_state_to_message(arm_over((0.0, 0.5))[1])
+    moving = copy.deepcopy(still)
+    moving.moving = True
+    states.publish(moving)
+    until(lambda: node._arm)
+    camera.observe()  # Any look that had begun has now ended.
+    shots = camera.triggers_to_lose
+    time.sleep(0.3)
+    assert camera.triggers_to_lose == shots
+    states.publish(still)
+    until(lambda: camera.triggers_to_lose < shots)
 
 
 def test_a_stopped_camera_is_reported_with_its_source_and_age(start):
