@@ -64,7 +64,8 @@ class RequestOutput:
     def __init__(self, prompt_tokens, text, max_tokens, stalled):
         self.prompt_token_ids = [0] * prompt_tokens
         reason = "length" if len(text) > max_tokens else "stop"
-        self.outputs = [SimpleNamespace(text=text[:max_tokens], finish_reason=reason)]
+        text = text[:max_tokens]
+        self.outputs = [SimpleNamespace(text=text, token_ids=[0] * len(text), finish_reason=reason)]
         self._stalled = stalled
         self._aborted = threading.Event()
 

@@ -41,11 +41,12 @@ class Request:
 
 @dataclass(frozen=True)
 class Completion:
-    """What the model wrote. ``prompt_tokens`` includes the image's, and is 0 if not known."""
+    """What the model wrote. ``prompt_tokens`` includes the image's. A count is 0 if not known."""
 
     text: str
     cut_off: bool = False
     prompt_tokens: int = 0
+    reply_tokens: int = 0
 
 
 class Deadline:

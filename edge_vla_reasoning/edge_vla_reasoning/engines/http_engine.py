@@ -149,11 +149,13 @@ class HttpEngine:
             said = self._quote(data.decode(errors="replace"))
             raise self._bad_response(f"no chat completion ({said})") from None
         usage = response.get("usage")
-        tokens = usage.get("prompt_tokens") if isinstance(usage, dict) else 0
+        counts = usage.items() if isinstance(usage, dict) else ()
+        tokens = {name: count for name, count in counts if isinstance(count, int)}
         return Completion(
             text,
             cut_off=choice.get("finish_reason") == "length",
-            prompt_tokens=tokens if isinstance(tokens, int) else 0,
+            prompt_tokens=tokens.get("prompt_tokens", 0),
+            reply_tokens=tokens.get("completion_tokens", 0),
         )
 
     def _advice(self, status: int) -> str:

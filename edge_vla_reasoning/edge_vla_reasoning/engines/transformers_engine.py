@@ -79,4 +79,5 @@ class TransformersEngine:
             self._processor.decode(reply, skip_special_tokens=True),
             cut_off=len(reply) >= request.max_new_tokens,
             prompt_tokens=prompt_tokens,
+            reply_tokens=len(reply),
         )

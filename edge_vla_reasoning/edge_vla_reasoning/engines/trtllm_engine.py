@@ -56,6 +56,7 @@ class TrtllmEngine:
             output.text,
             cut_off=output.finish_reason == "length",
             prompt_tokens=len(result.prompt_token_ids),
+            reply_tokens=len(output.token_ids),
         )
 
     def close(self) -> None:
