@@ -89,8 +89,11 @@ def test_look_alike_characters(reasoner):
     assert caught.value.code is ErrorCode.AMBIGUOUS
 
 
-def test_what_a_hint_mentions_is_not_its_answer(say):
-    assert failure(say, "point at the thing that orbits a star").code is ErrorCode.NOT_FOUND
+def test_what_a_hint_mentions_is_not_its_answer(reasoner):
+    cards = table(card("4"), card(corners=10, colour="gold"))  # A ball might pass for a planet.
+    with pytest.raises(EdgeVlaError) as caught:
+        reasoner.ground("point at the thing that orbits a star", cards, CancelToken())
+    assert caught.value.code is ErrorCode.NOT_FOUND
 
 
 def test_a_sequence_with_pronouns(say):

@@ -20,7 +20,7 @@ class EmbeddedSettings(StrictModel):
     )
     precision: Literal["auto", "float32"] = Field(
         default="auto",
-        description="'auto' multiplies in bfloat16 on a CPU that has instructions for it.",
+        description="'auto' multiplies in 8-bit integers on an x86 CPU.",
     )
     threads: int = Field(
         default=0, ge=0, le=256, description="CPU threads. 0 for one a core, up to 8."

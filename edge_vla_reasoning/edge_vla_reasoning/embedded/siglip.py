@@ -30,10 +30,10 @@ _MAX_USEFUL_THREADS = 8  # One picture is too little work for more.
 class _Weights:
     """The tensors under one name in the model's file, made into layers."""
 
-    def __init__(self, path: Path, prefix: str, backend: Backend) -> None:
+    def __init__(self, path: Path, prefix: str, backend: Backend, *, exact: bool = True) -> None:
         # What is read stays in memory for as long as the mapping, so each part maps the file anew.
         self._file: Any = safe_open(path, "pt")
-        self._prefix, self._backend = prefix, backend
+        self._prefix, self._backend, self._exact = prefix, backend, exact
 
     def mapped(self, name: str) -> torch.Tensor:
         tensor: torch.Tensor = self._file.get_tensor(self._prefix + name)
@@ -48,7 +48,7 @@ class _Weights:
             torch.cat([self.mapped(f"{name}.{part}") for name in names])
             for part in ("weight", "bias")
         )
-        return self._backend.dense(weight.flatten(1), bias, gelu=gelu)
+        return self._backend.dense(weight.flatten(1), bias, gelu=gelu, exact=self._exact)
 
     def norm(self, name: str) -> Layer:
         weight, bias = self.copied(f"{name}.weight"), self.copied(f"{name}.bias")
@@ -83,17 +83,19 @@ class _Block:
 
 
 class _Tower:
-    """What the two transformers have in common."""
+    """What the two transformers have in common. Only their blocks are worth rounding."""
+
+    _EXACT_BLOCKS = 0
 
     def __init__(self, path: Path, name: str, config: dict[str, int], backend: Backend) -> None:
         self.heads = config.get("num_attention_heads", 12)
         self.positions = _Weights(path, name, backend).copied(
             "embeddings.position_embedding.weight"
         )
-        self.blocks = [
-            _Block(_Weights(path, f"{name}encoder.layers.{index}.", backend), self.heads)
-            for index in range(config.get("num_hidden_layers", 12))
-        ]
+        self.blocks = []
+        for index in range(config.get("num_hidden_layers", 12)):
+            prefix, exact = f"{name}encoder.layers.{index}.", index < self._EXACT_BLOCKS
+            self.blocks.append(_Block(_Weights(path, prefix, backend, exact=exact), self.heads))
 
 
 class _TextTower(_Tower):
@@ -112,6 +114,8 @@ class _TextTower(_Tower):
 
 
 class _VisionTower(_Tower):
+    _EXACT_BLOCKS = 1  # Plain patches are still alike there, so their rounding errors add up.
+
     def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
         super().__init__(path, "vision_model.", config, backend)
         weights = _Weights(path, "vision_model.", backend)
@@ -122,9 +126,8 @@ class _VisionTower(_Tower):
         head = _Weights(path, "vision_model.head.", backend)
         weight, bias = (head.copied(f"attention.in_proj_{part}") for part in ("weight", "bias"))
         width = weight.shape[1]
-        query = functional.linear(head.copied("probe"), weight[:width], bias[:width])
-        self._query = query.to(backend.dtype)
-        self._project = backend.dense(weight[width:], bias[width:])
+        self._query = functional.linear(head.copied("probe"), weight[:width], bias[:width])
+        self._project = backend.dense(weight[width:], bias[width:], exact=True)
         self._merge, self._mlp = head.dense("attention.out_proj"), head.mlp("layernorm")
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -136,7 +139,7 @@ class _VisionTower(_Tower):
             hidden = block(hidden)
         key, value = self._project(self._norm(hidden)).chunk(2, dim=2)
         pooled = _attend(self.heads, self._query.expand(len(pixels), -1, -1), key, value)
-        return self._mlp(self._merge(pooled).float())
+        return self._mlp(self._merge(pooled))
 
 
 class Siglip:
@@ -193,4 +196,4 @@ class Siglip:
 
 
 def _unit(vectors: torch.Tensor) -> Vectors:
-    return np.asarray(functional.normalize(vectors[:, 0].float(), dim=-1).cpu().numpy(), np.float32)
+    return np.asarray(functional.normalize(vectors[:, 0], dim=-1).cpu().numpy(), np.float32)

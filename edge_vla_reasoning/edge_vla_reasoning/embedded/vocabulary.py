@@ -24,6 +24,7 @@ _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
 _FORMAT = 1
 _BATCH = 8
+_SAME_MODEL_COSINE = 0.998  # Rounding to integers leaves about 0.9998.
 
 Encode = Callable[[Sequence[str]], Vectors]
 
@@ -75,7 +76,7 @@ def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vect
         vectors = file["vectors"].astype(np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         stored = dict(zip(file["names"].tolist(), vectors, strict=True))
-        if file["format"] == _FORMAT and stored[probe_name] @ probe > 0.999:
+        if file["format"] == _FORMAT and stored[probe_name] @ probe > _SAME_MODEL_COSINE:
             return stored
     return {}
 
