@@ -123,13 +123,10 @@ class ControlNode(ManagedNode[ControlParameters]):
             Trigger, names.STOP_SERVICE, self._stop, callback_group=ReentrantCallbackGroup()
         )
         self.create_service(SetBool, names.CONFIRM_SERVICE, self._confirm)
-        self.create_subscription(
-            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
-        )
         self.create_timer(_TICK_S, self._tick, clock=self.steady_clock)
 
     def load(self, parameters: ControlParameters) -> None:
-        self._robot = Robot(self, parameters, self._halt_for, self._cleanup)
+        self._robot = Robot(self, parameters, self._halt_for, self._hear_heartbeat, self._cleanup)
         self.get_logger().info(
             f"Robot {self._robot.profile.name}, planner {parameters.planner.value}, "
             f"{parameters.speed_scale:.0%} speed."

@@ -7,7 +7,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
+from edge_vla_common import names
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
+from edge_vla_common.ros import qos
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.cell import load_cell
@@ -25,6 +27,7 @@ from edge_vla_control.planning.process import PlanningProcess
 from edge_vla_control.skill_runner import SkillRunner
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
+from edge_vla_interfaces.msg import Heartbeat
 
 JOINT_STATES_TOPIC = "joint_states"
 # Shallow, so that a busy node skips old states. Two, since the gripper may have its own messages.
@@ -39,9 +42,13 @@ class Robot:
         node: Node,
         parameters: ControlParameters,
         on_trip: Callable[[EdgeVlaError], None],
+        on_heartbeat: Callable[[Heartbeat], None],
         cleanup: ExitStack,
     ) -> None:
-        """``on_trip`` hears of safety stops, and ``cleanup`` collects what must be released."""
+        """``on_trip`` hears of safety stops, and ``cleanup`` collects what must be released.
+
+        ``on_heartbeat`` hears every node's, on the thread that takes the joint states.
+        """
         self.parameters = parameters
         try:
             self.profile = profile = load_robot_profile(parameters.robot)
@@ -81,6 +88,8 @@ class Robot:
         )
         topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
         listener.create_subscription(JointState, topic, self._hear_joints, _JOINT_STATES_QOS)
+        topic = node.resolve_topic_name(names.HEARTBEAT_TOPIC)
+        listener.create_subscription(Heartbeat, topic, on_heartbeat, qos.HEARTBEAT)
         cleanup.enter_context(spinning(listener))
         executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
         hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)
