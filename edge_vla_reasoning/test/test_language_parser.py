@@ -6,7 +6,7 @@ import pytest
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Task
 from edge_vla_reasoning.language.commands import NumberTest, Ranking
-from edge_vla_reasoning.language.parser import parse_answer, parse_instruction, refuse_prohibition
+from edge_vla_reasoning.language.parser import parse_answer, parse_instruction, read_clauses
 
 
 def reading(instruction):
@@ -110,7 +110,7 @@ def test_sequences_and_attachments():
 def test_prohibitions(instruction):
     assert code_of(instruction) is ErrorCode.PROHIBITED
     with pytest.raises(EdgeVlaError):
-        refuse_prohibition(instruction)
+        read_clauses(instruction)
 
 
 @pytest.mark.parametrize(
@@ -119,14 +119,13 @@ def test_prohibitions(instruction):
         ("hello, how are you?", ErrorCode.UNSUPPORTED),
         ("throw the mug at the owl", ErrorCode.UNSUPPORTED),
         ("move the mug to the owl if it is red", ErrorCode.UNSUPPORTED),
-        ("put every cube in the bin", ErrorCode.UNSUPPORTED),
         ("put the mug under the owl", ErrorCode.UNSUPPORTED),
         ("move the mug to 1/0", ErrorCode.UNSUPPORTED),
         ("move the mug to 9^9^9^9", ErrorCode.UNSUPPORTED),
         ("pick up the mug and the cup", ErrorCode.UNSUPPORTED),
         ("move the mug", ErrorCode.NOT_UNDERSTOOD),
         ("move the mug to", ErrorCode.NOT_UNDERSTOOD),
-        ("move the mug to the owl tomorrow", ErrorCode.NOT_UNDERSTOOD),
+        ("move the mug to the owl tomorrow", ErrorCode.UNSUPPORTED),
         ("move the mug to the owl and the cat", ErrorCode.NOT_UNDERSTOOD),
         ("move the mug to the owl and then yodel", ErrorCode.NOT_UNDERSTOOD),
     ],

@@ -29,6 +29,7 @@ FIGURES = [
 ]
 SCENE = draw_scene(FIGURES)
 THREE_CUBES = draw_scene(FIGURES + [replace(FIGURES[0], center_px=each) for each in MORE_CUBES])
+TWO_COLOURS = draw_scene([*FIGURES, Figure(BARE, 30, "green", kind=EntityKind.OBJECT)])
 MOVE = "put the red cube on the blue circle"
 SERVED = [name for name in profile_names() if load_model_profile(name).server]
 
@@ -271,7 +272,6 @@ def test_a_prohibition_never_reaches_the_model(instruction):
         "tidy the cube onto the circle",
         "hand the cube to whoever is on the circle",
         "put the cube on the circle, not the bin",
-        "\u628a\u65b9\u5757\u653e\u5230\u5706\u4e0a",
     ],
 )
 def test_words_beyond_the_grammar_go_to_the_model(instruction):
@@ -286,7 +286,7 @@ def test_what_the_arm_cannot_do_is_refused_whatever_the_model_would_say(instruct
 
 
 def test_a_relation_is_never_guessed():
-    error = refusal("maybe the cube would look nicer beside the circle", thesis_reply(CUBE, CARD))
+    error = refusal("put whatever you like best beside the circle", thesis_reply(CUBE, CARD))
     assert "no relation" in error.message
 
 
@@ -297,8 +297,9 @@ def test_a_pick_and_its_place_are_one_step():
 
 
 def test_all_is_looked_for_again_even_where_looks_differ():
-    script = [thesis_reply(CUBE, BIN), thesis_reply(CARD, BIN), []]
-    assert [step.object_id for step in steps("put everything in the bin", *script)] == [1, 2]
+    script = [thesis_reply(CUBE, BIN), thesis_reply(CARD, BIN), thesis_reply(BARE, BIN), []]
+    plan = steps("put everything in the bin", *script, scene=TWO_COLOURS)
+    assert [step.object_id for step in plan] == [1, 4]
 
 
 def test_prompts_and_decoding_are_the_users_to_set(tmp_path):

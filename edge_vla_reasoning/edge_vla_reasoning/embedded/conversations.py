@@ -2,7 +2,7 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from edge_vla_common.scene import NO_ENTITY
@@ -19,9 +19,14 @@ class Question:
     """Which of ``option_ids``, in the order listed, fills a slot. ``answers`` are earlier ones."""
 
     commands: tuple[Command, ...]
-    answers: Mapping[Slot, int]
+    answers: Mapping[Slot, tuple[int, ...]]
     slot: Slot
     option_ids: tuple[int, ...]
+
+
+def nth(option_ids: Sequence[int], ordinal: int) -> Sequence[int]:
+    """The option that "the second" or, with -1, "the last" means, if there is one."""
+    return option_ids[-1:] if ordinal < 0 else option_ids[ordinal - 1 : ordinal]
 
 
 @dataclass(frozen=True)

@@ -46,4 +46,6 @@ def _has_flat_top(entity: Entity) -> bool:
 def fits_form(entity: Entity, form: str) -> bool:
     """Whether the word, a value of the lexicons' FORM, can be said of the thing."""
     solid = solid_of(entity)
+    if form == "can":
+        return solid == "cylinder"
     return solid == form or (form in ("box", "block") and solid in ("cube", "box"))

@@ -7,12 +7,16 @@ from dataclasses import replace
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.scene import Entity, EntityKind, Scene
-from edge_vla_reasoning.embedded.conversations import Question, Slot
-from edge_vla_reasoning.embedded.places import whereabouts
+from edge_vla_reasoning.embedded.conversations import Question, Slot, nth
+from edge_vla_reasoning.embedded.forms import solid_of
+from edge_vla_reasoning.embedded.idle_words import refuse_idle_words
+from edge_vla_reasoning.embedded.places import is_related, whereabouts
 from edge_vla_reasoning.embedded.recognition import Recogniser
 from edge_vla_reasoning.embedded.selection import Selector
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.language.clauses import prohibited
 from edge_vla_reasoning.language.commands import Command, Description, Reading
+from edge_vla_reasoning.language.parser import MAX_STEPS, too_many_steps
 from edge_vla_reasoning.language.tokens import not_understood
 
 _MAX_LISTED = 16
@@ -34,105 +38,180 @@ class Grounder:
         self._scene, self._recogniser = scene, recogniser
         self._selector = Selector(scene, recogniser, settings)
         self._commands: tuple[Command, ...] = ()
-        self._answers: Mapping[Slot, int] = {}
+        self._answers: Mapping[Slot, tuple[int, ...]] = {}
 
     def ground(
-        self, commands: tuple[Command, ...], answers: Mapping[Slot, int], last_object_id: int
+        self,
+        commands: tuple[Command, ...],
+        answers: Mapping[Slot, tuple[int, ...]],
+        last_object_id: int,
+        open_question: Question | None = None,
     ) -> tuple[Step, ...]:
+        """After a question, "put the left one on K" means one of the things that it listed."""
         self._commands, self._answers = commands, answers
+        if open_question:
+            self._answers = {**answers, **self._answers_within(open_question)}
         steps: list[Step] = []
+        moved: tuple[int, ...] = (last_object_id,)
         for index in range(len(commands)):
-            steps.append(self._step(index, steps[-1].object_id if steps else last_object_id))
+            new = self._steps(index, moved)
+            moved = tuple(step.object_id for step in new)
+            steps += new
+        if len(steps) > MAX_STEPS:
+            raise too_many_steps()
         return tuple(steps)
 
     def resume(self, question: Question, answer: Description, it: int) -> tuple[Step, ...]:
         """Go on with the instruction that raised the question."""
         self._commands, self._answers = question.commands, question.answers
-        options = [e for e in map(self._scene.find, question.option_ids) if e is not None]
-        if answer.ordinal:
-            listed = question.option_ids[answer.ordinal - 1 : answer.ordinal]
-            found = [entity for entity in options if entity.id in listed]
-        else:
-            found = [] if answer.is_pronoun else self._selector.select(answer, options)
-        if len(found) == 1 or (found and answer.any_will_do):
-            return self.ground(
-                question.commands, {**question.answers, question.slot: found[0].id}, it
-            )
+        options = self._options(question)
+        found = self._chosen(question, answer)
+        takes_all = answer.several and question.slot[2] == "object"
+        if len(found) == 1 or (found and (answer.any_will_do or takes_all)):
+            ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
+            return self.ground(question.commands, {**question.answers, question.slot: ids}, it)
         if len(options) < 2:
             raise self._not_found(answer)
         lead = "That still leaves" if found else f'"{answer.text}" is none of the'
         raise self._ask(f"{lead} {len(found or options)} matches", question.slot, found or options)
 
-    def _step(self, index: int, it: int) -> Step:
+    def _options(self, question: Question) -> list[Entity]:
+        return [entity for entity in map(self._scene.find, question.option_ids) if entity]
+
+    def _chosen(self, question: Question, answer: Description) -> list[Entity]:
+        options = self._options(question)
+        if answer.ordinal:
+            return [e for e in options if e.id in nth(question.option_ids, answer.ordinal)]
+        return [] if answer.is_pronoun else self._selector.select(answer, options)
+
+    def _answers_within(self, question: Question) -> dict[Slot, tuple[int, ...]]:
+        role, reading = question.slot[2], self._commands[0].readings[0]
+        wanted = reading.object if role == "object" else reading.target
+        if wanted is None or wanted.has_noun or wanted.several:
+            return {}
+        found = self._chosen(question, wanted)
+        return {(0, 0, role): (found[0].id,)} if len(found) == 1 else {}
+
+    def _steps(self, index: int, it: Sequence[int]) -> list[Step]:
         command = self._commands[index]
-        steps: dict[tuple[int, Relation | None, int], Step] = {}
+        plans: dict[tuple[tuple[int, Relation | None, int], ...], list[Step]] = {}
         errors = []
         for number, reading in enumerate(command.readings):
             try:
-                step = self._read(command.task, reading, (index, number), it)
+                steps = self._read(command, reading, (index, number), it)
             except EdgeVlaError as error:
                 if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
                     raise
                 errors.append(error)
             else:
-                steps[step.object_id, step.relation, step.target_id] = step
-        if len(steps) > 1:
-            targets = " or ".join(f'"{step.target_name}"' for step in steps.values())
+                plans[tuple((s.object_id, s.relation, s.target_id) for s in steps)] = steps
+        if len(plans) > 1:
+            targets = " or ".join(f'"{steps[0].target_name}"' for steps in plans.values())
             raise not_understood(f"I cannot tell whether the target is {targets}.")
-        if not steps:
+        if not plans:
             raise errors[0]
-        return next(iter(steps.values()))
+        return next(iter(plans.values()))
 
-    def _read(self, task: Task, reading: Reading, place: tuple[int, int], it: int) -> Step:
-        everything = self._scene.entities
-        lifts = task is not Task.POINT
-        movable = self._matches(reading.object, everything, (*place, "object"), it, lifts)
+    def _read(
+        self, command: Command, reading: Reading, place: tuple[int, int], it: Sequence[int]
+    ) -> list[Step]:
+        wanted, slot = reading.object, (*place, "object")
+        lifts = command.task is not Task.POINT
+        movable = self._matches(wanted, slot, it, to_lift=lifts)
         if lifts and all(entity.kind is EntityKind.CARD for entity in movable):
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
-                f'"{reading.object.text}" is a flat card, which the gripper cannot lift. '
+                f'"{wanted.text}" is a flat card, which the gripper cannot lift. '
                 "Name a raised thing to move.",
             )
-        targets: list[Entity] = []
-        if reading.target is not None:  # A missing target is worth saying before any question.
-            targets = self._matches(reading.target, everything, (*place, "target"), it, False)
-        if len(targets) == 1:
-            movable = [entity for entity in movable if entity is not targets[0]] or movable
-        moved = self._one(reading.object, movable, (*place, "object"))
+        if reading.target and not reading.target.matching:
+            # A missing target is worth saying before any question.
+            targets = self._targets(reading.link, reading.target, (*place, "target"), it)
+            if len(targets) == 1:
+                movable = [entity for entity in movable if entity is not targets[0]] or movable
+        if wanted.count and len(movable) != wanted.count:
+            code = ErrorCode.NOT_FOUND if len(movable) < wanted.count else ErrorCode.UNSUPPORTED
+            raise EdgeVlaError(
+                code, f'I see {len(movable)} for "{wanted.text}". Say "all", or name each one.'
+            )
+        if not (wanted.several or wanted.is_pronoun or slot in self._answers):
+            movable = [self._one(wanted, movable, slot)]
+        if len(movable) > 1 and command.task is Task.PICK:
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED, "I hold one thing at a time. Say where to put each."
+            )
+        steps = [self._step(command, reading, moved, place, it) for moved in movable]
+        if wanted.several:
+            return [step for step in steps if not self._is_done(step)] or steps[:1]
+        if command.unless_there and self._is_done(steps[0]):
+            raise prohibited(f'"{wanted.text}" is there already and is to be left')
+        return steps
+
+    def _step(
+        self,
+        command: Command,
+        reading: Reading,
+        moved: Entity,
+        place: tuple[int, int],
+        it: Sequence[int],
+    ) -> Step:
+        refuse_idle_words(reading.object, moved, self._recogniser, may_hold_verb=command.is_terse)
         step = Step(
-            task=task,
+            task=command.task,
             object_id=moved.id,
             object_px=moved.pixel,
             object_name=self._name(reading.object, moved),
         )
-        if reading.target is None:
+        wanted, slot = reading.target, (*place, "target")
+        if wanted is None:
             return step
-        targets = [entity for entity in targets if entity is not moved]
+        if wanted.matching:
+            shares = self._recogniser.senses.colours(moved)
+            wanted = replace(wanted, colours=(max(shares, key=shares.__getitem__),))
+        targets = [e for e in self._targets(reading.link, wanted, slot, it) if e is not moved]
         if not targets:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
-                f'"{reading.object.text}" and "{reading.target.text}" are the same thing. '
+                f'"{reading.object.text}" and "{wanted.text}" are the same thing. '
                 "Name another as the target.",
             )
-        target = self._one(reading.target, targets, (*place, "target"))
+        target = self._one(wanted, targets, slot)
+        refuse_idle_words(wanted, target, self._recogniser)
         return replace(
             step,
-            relation=self._relation(reading.link, reading.target, target),
+            relation=self._relation(reading.link, wanted, target),
             target_id=target.id,
             target_px=target.pixel,
-            target_name=self._name(reading.target, target),
+            target_name=self._name(wanted, target),
         )
 
+    def _is_done(self, step: Step) -> bool:
+        if step.relation is None:
+            return False
+        moved, target = self._scene.entity(step.object_id), self._scene.entity(step.target_id)
+        return is_related(moved, step.relation.value, target, self._scene)
+
+    def _targets(
+        self, link: str, wanted: Description, slot: Slot, it: Sequence[int]
+    ) -> list[Entity]:
+        """In "into the box", the box is a container if the table has one."""
+        if wanted.form == "box" and wanted.only_form and slot not in self._answers:
+            closed = any(solid_of(entity) == "box" for entity in self._scene.entities)
+            hollow = [e for e in self._scene.entities if e.kind is EntityKind.CONTAINER]
+            among = hollow if link == "in" or (link == "to" and not closed) else []
+            if found := self._selector.select(replace(wanted, form="container"), among):
+                return found
+        return self._matches(wanted, slot, it, to_lift=False)
+
     def _matches(
-        self, wanted: Description, among: Sequence[Entity], slot: Slot, it: int, to_lift: bool
+        self, wanted: Description, slot: Slot, it: Sequence[int], *, to_lift: bool
     ) -> list[Entity]:
         if wanted.is_pronoun or slot in self._answers:
-            entity = self._scene.find(self._answers.get(slot, it))
-            if entity is None and wanted.is_pronoun:
+            found = [e for e in map(self._scene.find, self._answers.get(slot, it)) if e]
+            if not found and wanted.is_pronoun:
                 raise not_understood('I do not know what "it" is.')
-            found = [entity] if entity else []
         else:
-            found = self._selector.select(wanted, among, to_lift=to_lift)
+            found = self._selector.select(wanted, self._scene.entities, to_lift=to_lift)
         if not found:
             raise self._not_found(wanted)
         return found
@@ -143,7 +222,9 @@ class Grounder:
         return found[0]
 
     def _name(self, wanted: Description, entity: Entity) -> str:
-        return self._recogniser.label(entity) if wanted.is_pronoun else wanted.text
+        return (
+            self._recogniser.label(entity) if wanted.is_pronoun or wanted.several else wanted.text
+        )
 
     def _relation(self, link: str, wanted: Description, target: Entity) -> Relation:
         if link not in ("to", "on", "above", "in"):

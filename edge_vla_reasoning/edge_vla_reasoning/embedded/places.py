@@ -6,7 +6,10 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.scene import Entity, Scene
+from edge_vla_reasoning.language.commands import Ranking
 
+_SIDES = ("left", "right", "top", "bottom")
+_BETWEEN_COSINE = -0.6
 _NEAR_M = 0.12
 _TIE_M = 0.015
 _TIE_SIZE_RATIO = 1.08
@@ -26,6 +29,9 @@ def order_keys(order: str, entities: Sequence[Entity], scene: Scene) -> list[flo
         measure = sizes[:, 2] if order in ("shortest", "tallest") else np.cbrt(sizes.prod(axis=1))
         keys = np.log(measure) / np.log(_TIE_SIZE_RATIO)
         return list(-keys if order in ("most", "tallest") else keys)
+    if order in ("inner", "outer"):
+        reaches = np.array([np.linalg.norm(entity.center_m[:2]) for entity in entities]) / _TIE_M
+        return list(reaches if order == "inner" else -reaches)
     places = np.array([_across_and_down_m(entity, scene) for entity in entities]) / _TIE_M
     if order == "middle":
         return list(np.linalg.norm(places - np.median(places, axis=0), axis=1))
@@ -33,7 +39,56 @@ def order_keys(order: str, entities: Sequence[Entity], scene: Scene) -> list[flo
     return list(keys if order in ("left", "top") else -keys)
 
 
-def distance_keys(entities: Sequence[Entity], landmarks: Sequence[Entity]) -> list[float]:
+def at_place(entities: Sequence[Entity], keys: Sequence[float], place: int) -> list[Entity]:
+    """The entity with that place in the order of the keys, and any that tie with it."""
+    if not 0 < place <= len(entities):
+        return []
+    key = sorted(keys)[place - 1]
+    return [entity for entity, own in zip(entities, keys, strict=True) if abs(own - key) < 1]
+
+
+def ranked(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -> list[Entity]:
+    """What is left after each ranking by place or size. "Top left" is a single one."""
+    found = list(among)
+    sides = [r.order for r in rankings if r.place == 1 and r.order in _SIDES]
+    if found and len(sides) == len(rankings) == 2:
+        keys = np.sum([order_keys(side, found, scene) for side in sides], axis=0)
+        return at_place(found, list(keys), 1)
+    for ranking in sorted(rankings, key=lambda each: (each.place > 1, each.order in _SIDES)):
+        if found:
+            found = at_place(found, order_keys(ranking.order, found, scene), ranking.place)
+    return found
+
+
+def anchored(
+    among: Sequence[Entity], link: str, landmarks: Sequence[Entity], scene: Scene
+) -> list[Entity]:
+    """Those of which "LINK the landmark" is true, and of several the nearest if that is clear."""
+    others = [entity for entity in among if [entity] != list(landmarks)]
+    if not landmarks or not others:
+        return []
+    if link not in ("nearest", "farthest"):
+        others = [
+            entity
+            for entity in others
+            if any(m is not entity and is_related(entity, link, m, scene) for m in landmarks)
+        ]
+        if link in ("on", "in", "from") or len(landmarks) > 1:
+            return others
+    keys = _distance_keys(others, landmarks)
+    if link == "farthest":
+        return at_place(others, [-key for key in keys], 1)
+    # "Next to" is vaguer than "nearest", so it needs a clearer lead.
+    return at_place(others, keys if link == "nearest" else [key / 3 for key in keys], 1)
+
+
+def is_between(entity: Entity, first: Entity, second: Entity) -> bool:
+    """Whether the two lie on roughly opposite sides of it."""
+    one, other = ((each.center_m - entity.center_m)[:2] for each in (first, second))
+    return bool(one @ other < _BETWEEN_COSINE * np.linalg.norm(one) * np.linalg.norm(other))
+
+
+def _distance_keys(entities: Sequence[Entity], landmarks: Sequence[Entity]) -> list[float]:
     """Like `order_keys`, by distance from the nearest landmark."""
     return [
         min(float(np.linalg.norm((e.center_m - mark.center_m)[:2])) for mark in landmarks) / _TIE_M

@@ -50,7 +50,7 @@ class EmbeddedReasoner:
             if context.question and (answer := parse_answer(instruction)):
                 steps = grounder.resume(context.question, answer, it)
             else:
-                steps = grounder.ground(parse_instruction(instruction), {}, it)
+                steps = grounder.ground(parse_instruction(instruction), {}, it, context.question)
         except WhichOneError as error:
             self._conversations.keep(conversation_id, Context(error.question, it))
             raise

@@ -1,6 +1,8 @@
 """Narrows a table down to the things that a description fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from math import inf
 
 from edge_vla_common.scene import Entity, EntityKind, Scene
@@ -33,11 +35,18 @@ class Selector:
         """Every thing that fits about as well as the best. ``to_lift`` favours raised things."""
         if wanted.ordinal:
             raise not_understood(f'I do not know where to count "{wanted.text}" from.')
+        by_place = [each for each in wanted.excluded if each.rankings and not each.has_noun]
+        if by_place:  # In "the cube, not the left one", the left one is a cube too.
+            rest = tuple(each for each in wanted.excluded if each not in by_place)
+            found = self.select(replace(wanted, excluded=rest), among, to_lift=to_lift)
+            return [e for e in found if not any(e in self.select(x, found) for x in by_place)]
         for excluded in wanted.excluded:
             ruled_out = self.select(excluded, self._scene.entities)
             among = [entity for entity in among if entity not in ruled_out]
         if wanted.is_card:
             among = _cards(among)
+        elif to_lift and wanted.several:
+            among = [entity for entity in among if entity.kind is EntityKind.OBJECT]
         elif to_lift:
             raised = [entity for entity in among if entity.kind is not EntityKind.CARD]
             if found := self._select(wanted, raised):
@@ -61,13 +70,14 @@ class Selector:
         found = self._by_looks(wanted, self._by_print(wanted, among))
         for anchor in wanted.anchors:
             found = self._by_anchor(anchor, found)
-        if len(wanted.rankings) == 2 and found and all(r.place == 1 for r in wanted.rankings):
-            keys = [places.order_keys(r.order, found, self._scene) for r in wanted.rankings]
-            if {r.order for r in wanted.rankings} <= {"left", "right", "top", "bottom"}:
-                return _at_place(found, [a + b for a, b in zip(*keys, strict=True)], 1)
-        for ranking in sorted(wanted.rankings, key=lambda r: r.order not in ("least", "most")):
-            found = self._by_ranking(ranking, wanted, found)
-        return found
+        rankings = list(wanted.rankings)
+        for ranking in (each for each in wanted.rankings if each.order in ("least", "most")):
+            if (by_value := self._by_value(ranking, wanted, found)) is not None:
+                found = by_value
+                rankings.remove(ranking)
+            elif not (wanted.name or wanted.is_card):
+                found = [entity for entity in found if entity.kind is not EntityKind.CARD] or found
+        return places.ranked(rankings, found, self._scene)
 
     def _by_print(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         read = self._recogniser
@@ -100,7 +110,7 @@ class Selector:
 
     def _by_glyph(self, glyph: str, among: Sequence[Entity]) -> list[Entity]:
         """The things that may show the character. Of an O and a 0 too alike to tell, both."""
-        leads = {entity: self._recogniser.readings(entity).get(glyph, -inf) for entity in among}
+        leads = {entity: self._recogniser.lead(glyph, entity) for entity in among}
         found = _cards_first([entity for entity in among if leads[entity] > -_GLYPH_DOUBT])
         best = max((leads[entity] for entity in found), default=0.0)
         return [e for e in found if leads[e] > min(best - _GLYPH_DOUBT, 0.0)]
@@ -108,7 +118,7 @@ class Selector:
     def _by_looks(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
         found = self._by_name(wanted, coloured) if wanted.name and coloured else coloured
-        if wanted.rankings or wanted.anchors:
+        if wanted.rankings or wanted.anchors or wanted.several:
             return found
         best = max((self._colour_share(wanted, entity) for entity in found), default=0.0)
         return [e for e in found if self._colour_share(wanted, e) >= _RIVAL_COLOUR_RATIO * best]
@@ -119,6 +129,8 @@ class Selector:
             return 1.0
         shares = self._recogniser.senses.colours(entity)
         share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
+        if wanted.several:  # "The red and blue cubes" are each of one colour.
+            share = max(shares[colour] for colour in wanted.colours)
         enough = _MIN_COLOUR_SHARE[entity.kind]
         if entity.kind is not EntityKind.CARD:
             enough = max(enough, 0.45 * max(shares.values()))
@@ -131,6 +143,9 @@ class Selector:
                 among = self._select(wanted.carrier, marked)
             shares = [self._recogniser.share_read(wanted.name, entity) for entity in among]
             return [e for e, share in zip(among, shares, strict=True) if share == max(shares) > 0]
+        if wanted.only_form and wanted.form == "can":  # Not every cylinder is one, if any is.
+            cans = self._by_name(replace(wanted, only_form=False), among)
+            return cans or [entity for entity in among if fits_form(entity, "can")]
         if wanted.only_form:
             exact = "box" if wanted.form == "block" else wanted.form
             solids = [entity for entity in among if fits_form(entity, wanted.form)]
@@ -142,7 +157,7 @@ class Selector:
             among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
         shortfalls = self._shortfalls(wanted, among)
         limit = min(shortfalls, default=0.0) + self._settings.ambiguity_margin
-        if wanted.rankings or wanted.anchors:  # These choose among all that the name fits.
+        if wanted.rankings or wanted.anchors or wanted.several:  # These need all that it fits.
             limit = max(limit, self._settings.absence_margin / 2)
         best, second = [*sorted(shortfalls), inf, inf][:2]
         stands_out = bool(wanted.clues) and second - best >= 2 * self._settings.ambiguity_margin
@@ -162,8 +177,6 @@ class Selector:
                     and self._recogniser.kind(entity) not in ("person", GLYPH)
                 )
             ]
-        if found:
-            self._refuse_idle_words(wanted, found[0])
         return found
 
     def _shortfalls(self, wanted: Description, among: Sequence[Entity]) -> list[float]:
@@ -200,62 +213,27 @@ class Selector:
         listed = self._recogniser.listed_name(entity)
         return listed in wanted.clues or f"{listed}s" in wanted.clues
 
-    def _refuse_idle_words(self, wanted: Description, found: Entity) -> None:
-        """An unknown word or an adverb that adds nothing to the match was not understood."""
-        read = self._recogniser
-        words = read.respell(wanted.name).split()
-        for word in words if len(words) > 1 else ():
-            is_known = read.senses.is_word(word.removesuffix("s")) or read.senses.is_word(word)
-            if is_known and not (word.endswith("ly") and word == words[-1] and len(word) > 5):
-                continue
-            if "'" in word or word in read.judge.listed_words or read.share_read(word, found):
-                continue
-            vector = read.vectors([found])[0]
-            without = " ".join(each for each in words if each != word)
-            if read.judge.shortfall(without, vector) <= read.judge.shortfall(
-                " ".join(words), vector
-            ):
-                raise not_understood(f'I could not place the word "{word}".')
-
     def _by_anchor(self, anchor: Anchor, among: Sequence[Entity]) -> list[Entity]:
         if anchor.landmark.is_pronoun:
             raise not_understood('I cannot tell what "it" is there.')
         landmarks = self.select(anchor.landmark, self._scene.entities) if among else []
-        others = [entity for entity in among if [entity] != landmarks]
-        if not landmarks or not others:
-            return []
-        if anchor.link not in ("nearest", "farthest"):
-            others = [
-                entity
-                for entity in others
-                if any(
-                    mark is not entity and places.is_related(entity, anchor.link, mark, self._scene)
-                    for mark in landmarks
-                )
-            ]
-            if anchor.link in ("on", "in", "from") or len(landmarks) > 1:
-                return others
-        keys = places.distance_keys(others, landmarks)
-        if anchor.link == "farthest":
-            return _at_place(others, [-key for key in keys], 1)
-        # "Next to" is vaguer than "nearest", so it needs a clearer lead.
-        return _at_place(others, keys if anchor.link == "nearest" else [k / 3 for k in keys], 1)
+        if anchor.second_landmark is None:
+            return places.anchored(among, anchor.link, landmarks, self._scene)
+        ends = list(product(landmarks, self.select(anchor.second_landmark, self._scene.entities)))
+        return [e for e in among if any(places.is_between(e, *pair) for pair in ends)]
 
-    def _by_ranking(
+    def _by_value(
         self, ranking: Ranking, wanted: Description, among: Sequence[Entity]
-    ) -> list[Entity]:
-        if not among:
-            return []
-        if ranking.order in ("least", "most") and not (wanted.name and not wanted.is_number):
-            numbered = {e: n for e in among if (n := self._recogniser.number(e)) is not None}
-            if wanted.is_number or (len(numbered) > 1 and len(numbered) == len(_cards(among))):
-                values = sorted(set(numbered.values()), reverse=ranking.order == "most")
-                chosen = values[ranking.place - 1 : ranking.place]
-                return [entity for entity, number in numbered.items() if number in chosen]
-            if not wanted.is_card:
-                among = [entity for entity in among if entity.kind is not EntityKind.CARD] or among
-        keys = places.order_keys(ranking.order, among, self._scene)
-        return _at_place(among, keys, ranking.place)
+    ) -> list[Entity] | None:
+        """The thing with the least or the greatest number, or None if a size is meant."""
+        if wanted.name and not wanted.is_number:
+            return None
+        numbered = {e: n for e in among if (n := self._recogniser.number(e)) is not None}
+        if not (wanted.is_number or 1 < len(numbered) == len(_cards(among))):
+            return None
+        values = sorted(set(numbered.values()), reverse=ranking.order == "most")
+        chosen = values[ranking.place - 1 : ranking.place]
+        return [entity for entity, number in numbered.items() if number in chosen]
 
 
 def _cards(entities: Sequence[Entity]) -> list[Entity]:
@@ -264,11 +242,3 @@ def _cards(entities: Sequence[Entity]) -> list[Entity]:
 
 def _cards_first(entities: list[Entity]) -> list[Entity]:
     return _cards(entities) or entities
-
-
-def _at_place(entities: Sequence[Entity], keys: Sequence[float], place: int) -> list[Entity]:
-    """The entity with that place in the order of the keys, and any that tie with it."""
-    if place > len(entities):
-        return []
-    key = sorted(keys)[place - 1]
-    return [entity for entity, own in zip(entities, keys, strict=True) if abs(own - key) < 1]

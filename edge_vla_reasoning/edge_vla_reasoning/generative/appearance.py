@@ -57,6 +57,11 @@ def look_alike(one: Entity, other: Entity) -> bool:
     return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _SAME_DETAIL)
 
 
+def is_plain(entity: Entity) -> bool:
+    """Whether it has one colour, and so no picture or print."""
+    return _plain_color(entity) is not None
+
+
 def _describe_one(entity: Entity, scene: Scene) -> str:
     x, y = entity.pixel
     column = ("left", "", "right")[min(2, 3 * x // scene.camera.intrinsics.width)]

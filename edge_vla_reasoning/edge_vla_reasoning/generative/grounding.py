@@ -7,7 +7,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_reasoning.engines.engine import Deadline, Engine, Request
-from edge_vla_reasoning.generative import appearance, schema
+from edge_vla_reasoning.generative import appearance, checks, schema
 from edge_vla_reasoning.generative.moves import CheckedMove, VerdictError, check_moves
 from edge_vla_reasoning.generative.prompting import Prompts
 from edge_vla_reasoning.generative.reply import Mention, UnusableReplyError, Verdict, parse_reply
@@ -33,6 +33,14 @@ class _MissError(VerdictError):
 
     def __init__(self, name: str) -> None:
         super().__init__(Verdict.ABSENT, name)
+
+
+class WhichOneError(EdgeVlaError):
+    """Several things fit ``name``. ``option_ids`` are those that the question lists, in order."""
+
+    def __init__(self, message: str, name: str, option_ids: tuple[int, ...]) -> None:
+        super().__init__(ErrorCode.AMBIGUOUS, message)
+        self.name, self.option_ids = name, option_ids
 
 
 class Grounding:
@@ -63,6 +71,7 @@ class Grounding:
             steps = self._with_the_rest(steps, named.count)
         if named.several and named.by_looks:
             steps = self._with_look_alikes(steps)
+        steps = self._without_cards(steps)
         if len(steps) < named.count:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND,
@@ -75,6 +84,18 @@ class Grounding:
                 ErrorCode.UNSUPPORTED, "The arm holds one thing at a time. Say where to put each."
             )
         return tuple(steps)
+
+    def _without_cards(self, steps: list[Step]) -> list[Step]:
+        """No card is lifted, and "everything" does not mean them."""
+        cards = {each.id for each in self._scene.entities if each.kind is EntityKind.CARD}
+        flat = [step for step in steps if step.task is not Task.POINT and step.object_id in cards]
+        if flat and (not self._said.every or flat == steps):
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                f'"{flat[0].object_name}" is a flat card, which the gripper cannot lift. '
+                "Name a raised thing to move.",
+            )
+        return [step for step in steps if step not in flat]
 
     def _look(self, scene: Scene) -> list[Step]:
         try:
@@ -100,12 +121,13 @@ class Grounding:
         else:
             rules = prompts.pointing_rules(self._model.vision.coordinates, *self._view.size)
             shape = schema.pointing_schema()
+        answers = "; ".join(each.words for each in self._said.answers)
         shown, problem = self._view.show(image), ""
         for _ in range(settings.retries + 1):
             request = Request(
                 rules=rules,
                 image=shown,
-                question=prompts.question(self._said.instruction, self._said.answer, problem),
+                question=prompts.question(self._said.instruction, answers, problem),
                 schema=shape,
                 temperature=settings.temperature,
                 top_p=settings.top_p,
@@ -163,7 +185,8 @@ class Grounding:
         return steps + more
 
     def _step(self, move: CheckedMove, tags: Sequence[Entity]) -> Step:
-        thing = self._locate(move.thing, tags)
+        named = move.order.thing if move.order else None
+        thing = self._settle(move.thing, named, tags, "object", None)
         step = Step(
             task=move.task,
             object_id=thing.entity.id,
@@ -171,14 +194,9 @@ class Grounding:
             object_name=move.thing.name,
         )
         if move.target is None:
-            self._require_unique(move.order.thing if move.order else None, thing.entity, None)
             return step
-        target = self._locate(move.target, tags)
-        if target.entity is thing.entity:
-            raise _MissError(move.target.name)
-        if move.order:
-            self._require_unique(move.order.thing, thing.entity, None)
-            self._require_unique(move.order.target, target.entity, thing.entity)
+        named = move.order.target if move.order else None
+        target = self._settle(move.target, named, tags, "target", thing.entity)
         hollow = target.entity.kind is EntityKind.CONTAINER
         if move.relation is None and not self._said.plain:
             raise UnusableReplyError("it gives no relation")
@@ -208,12 +226,35 @@ class Grounding:
             if each is entity or appearance.look_alike(each, entity)
         ]
 
-    def _require_unique(self, named: Named | None, entity: Entity, besides: Entity | None) -> None:
-        """A model that gives one of several identical things has guessed."""
-        if named and named.by_looks and not named.several and not self._said.answer:
-            twins = [each for each in self._look_alikes(entity) if each is not besides]
-            if len(twins) > 1:
-                raise self._which(named.name, twins)
+    def _settle(
+        self,
+        mention: Mention,
+        named: Named | None,
+        tags: Sequence[Entity],
+        role: str,
+        besides: Entity | None,
+    ) -> Hit:
+        """The thing meant. A model that gives one of several that fit has only guessed."""
+        hit, scene = self._locate(mention, tags), self._scene
+        name, wanted = (named.name, named.description) if named else (role, None)
+        if hit.entity is besides or (wanted and checks.cannot_be(wanted, hit.entity)):
+            raise _MissError(named.name if named else mention.name)
+        found = [each for each in checks.rivals(wanted, hit.entity, scene) if each is not besides]
+        answers = [each for each in self._said.answers if each.name == name]
+        for answer in answers:
+            options = [each for each in map(scene.find, answer.option_ids) if each] or found
+            found = checks.by_answer(answer.description, hit.entity, options, scene)
+            if not found and answer is answers[-1]:
+                raise self._which(name, options)
+        if not answers:
+            if (named and named.several) or (wanted is None and self._said.chooses):
+                return hit
+            found = checks.by_place(wanted, hit.entity, found, scene) if wanted else found
+        if not found:
+            raise _MissError(name)
+        if len(found) > 1:
+            raise self._which(name, found)
+        return hit if found[0] is hit.entity else Hit(found[0], found[0].pixel)
 
     def _explain(self, verdict: VerdictError) -> EdgeVlaError:
         if verdict.verdict is Verdict.UNSUPPORTED:
@@ -232,15 +273,22 @@ class Grounding:
                 candidates.append(self._locate(mention, []).entity)
             except (_MissError, UnusableReplyError):
                 continue  # The question stands without it.
-        return self._which(name or self._sought(), list(dict.fromkeys(candidates)))
+        return self._which(self._slot_called(name), list(dict.fromkeys(candidates)))
+
+    def _slot_called(self, name: str) -> str:
+        """The instruction's name for the thing that the model calls so."""
+        slots = [n.name for order in self._said.orders for n in (order.thing, order.target) if n]
+        words = set(name.lower().split())
+        return max(slots, key=lambda slot: len(words & set(slot.lower().split())), default="object")
 
     def _which(self, name: str, candidates: Sequence[Entity]) -> EdgeVlaError:
-        if len(candidates) > 1:
+        candidates = sorted(candidates, key=lambda each: each.pixel) if len(candidates) > 1 else []
+        if candidates:
             listed = f"It could be any of these: {appearance.describe(candidates, self._scene)}."
         else:
             listed = f"Several things fit. {self._inventory()}"
-        question = f"Which {name.removeprefix('the ')} do you mean?"
-        return EdgeVlaError(ErrorCode.AMBIGUOUS, f"{question} {listed}")
+        question = f"Which {name.removeprefix('the ')} do you mean? {listed}"
+        return WhichOneError(question, name, tuple(each.id for each in candidates))
 
     def _sought(self) -> str:
         names = [n.name for order in self._said.orders for n in (order.thing, order.target) if n]

@@ -1,7 +1,7 @@
 """What the instruction's own words settle, against which a model's reply is checked.
 
-A model may be asked far more than the grammar can parse. Then the words settle little, and only
-what must never lead to a move is refused.
+A model may be asked more than the grammar can parse, but only by words that are plainly an order,
+in a language in which code would notice a prohibition.
 """
 
 import re
@@ -10,28 +10,17 @@ from dataclasses import dataclass
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Relation, Task
-from edge_vla_reasoning.language.clauses import ABILITIES, VERBS, split_clauses
+from edge_vla_reasoning.language.clauses import VERBS, nothing_to_do, refuse_unsupported
 from edge_vla_reasoning.language.commands import Command, Description
-from edge_vla_reasoning.language.parser import parse_instruction, refuse_prohibition
-from edge_vla_reasoning.language.tokens import (
-    LANGUAGES,
-    Tag,
-    Token,
-    fold,
-    load_lexicon,
-    spell,
-    split_words,
-    tag_words,
-)
+from edge_vla_reasoning.language.parser import parse_instruction, read_clauses
+from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood
 
 _RELATIONS = {"to": Relation.ON, "above": Relation.ON, **{each.value: each for each in Relation}}
 _PLAIN_LINKS = {"", "to", "on", "above", "in", "from", "nearest", "farthest"}
-_IMPOSSIBLE_LINKS = {"below", "between", "other"}
+_POSSIBLE_LINKS = _PLAIN_LINKS | set(_RELATIONS)
+_CHOOSERS = (Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.ANY, Tag.EVERY, Tag.PLURAL)
 # The grammar has no such actions, but a model can turn them into moves.
-_GOALS = {
-    *("build", "clean", "clear", "cover", "fill", "give"),
-    *("hand", "make", "remove", "sort", "tidy"),
-}
+_GOALS = {"build", "clean", "clear", "fill", "give", "hand", "make", "remove", "sort", "tidy"}
 # "The bird that cannot fly" describes a thing. "The cup that cannot be moved" may forbid.
 _INABILITY = re.compile(r"\b(that|which|who) (cannot|can['\u2019]t) (?!be\b|go\b|move\b)", re.I)
 
@@ -42,15 +31,23 @@ class Named:
 
     Attributes:
         name: The words for it.
+        description: What they say, if there is only one way to read them.
         several: More than one may be meant.
         count: How many, if the words say.
-        by_looks: Nothing but its looks singles it out: no place, order or free choice.
     """
 
     name: str
+    description: Description | None = None
     several: bool = False
     count: int = 0
-    by_looks: bool = False
+
+    @property
+    def by_looks(self) -> bool:
+        """Whether nothing but its looks singles it out: no place, order or free choice."""
+        thing = self.description
+        return thing is not None and not (
+            thing.rankings or thing.ordinal or thing.anchors or thing.excluded or thing.any_will_do
+        )
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,16 @@ class Order:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """What the user said when asked which of ``option_ids``, if any were listed, a name meant."""
+
+    name: str
+    option_ids: tuple[int, ...]
+    words: str
+    description: Description
+
+
+@dataclass(frozen=True)
 class Wording:
     """An instruction, as far as the grammar can read it.
 
@@ -72,89 +79,101 @@ class Wording:
         orders: Its clauses, or none if the grammar cannot parse it.
         every: It asks for all of something.
         plain: No word in it could ask for another relation than on or in.
-        answer: What the user said when asked which thing was meant.
+        chooses: Some word in it could choose among things that look the same.
     """
 
     instruction: str
     orders: tuple[Order, ...]
     every: bool
     plain: bool
-    answer: str = ""
+    chooses: bool
+    answers: tuple[Answer, ...] = ()
 
 
 def read_wording(instruction: str) -> Wording:
-    """Raise ``PROHIBITED`` or ``UNSUPPORTED`` for what no model should be asked."""
-    refuse_prohibition(_INABILITY.sub(r"\1 can ", instruction))
-    tokens = _tagged(instruction)
-    every = any(_is_quantifier(tokens, index) for index in range(len(tokens)))
+    """Raise ``PROHIBITED``, ``UNSUPPORTED`` or ``NOT_UNDERSTOOD`` if no model should be asked."""
+    affirmed = _INABILITY.sub(r"\1 can ", instruction)
+    clauses = read_clauses(affirmed)
+    tokens = [token for clause in clauses for token in clause]
     try:
-        commands = parse_instruction(_without_quantifiers(tokens) if every else instruction)
-    except EdgeVlaError:
-        _refuse_other_actions(tokens)
+        commands = parse_instruction(affirmed)
+    except EdgeVlaError as error:
+        if error.code is ErrorCode.PROHIBITED or not _is_an_order(clauses):
+            raise
         commands = ()
-    orders = tuple(_order(command, every) for command in commands)
-    return Wording(instruction, orders, every, {each.link for each in tokens} <= _PLAIN_LINKS)
-
-
-def _tagged(instruction: str) -> list[Token]:
-    """The words under the first language that finds a verb among them."""
-    readings = [tag_words(split_words(instruction), load_lexicon(each)) for each in LANGUAGES]
-    verbs = (*VERBS, Tag.GOES, Tag.UNSUPPORTED)
-    return next((each for each in readings if any(t.has(*verbs) for t in each)), readings[0])
-
-
-def _refuse_other_actions(tokens: Sequence[Token]) -> None:
-    clauses = split_clauses(tokens)
-    if not clauses:
-        raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"That asks for nothing I can do. {ABILITIES}")
-    for first, *rest in clauses:
-        if first.has(Tag.UNSUPPORTED) and fold(first.text) not in _GOALS:
-            raise EdgeVlaError(ErrorCode.UNSUPPORTED, f'I cannot "{first.text}". {ABILITIES}')
-        links = [token for token in rest if token.link]
-        if first.has(Tag.MOVE) and len(links) == 1 and links[0].link in _IMPOSSIBLE_LINKS:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED,
-                f'I cannot put one thing "{links[0].text}" another. {ABILITIES}',
-            )
-
-
-def _is_quantifier(tokens: Sequence[Token], index: int) -> bool:
-    """In "the largest of all" and "the cube that all can see", "all" counts nothing to move."""
-    before = [token for token in tokens[:index] if not token.has(Tag.COURTESY, Tag.OPENER)][-1:]
-    starts_object = not before or before[0].has(
-        *VERBS, Tag.UNSUPPORTED, Tag.AND, Tag.COMMA, Tag.PARTICLE
+    if commands and commands[0].is_terse and not all(map(_is_verbless, commands)):
+        raise not_understood("I need a verb to be sure what to do.")
+    every = any(each.readings[0].object.several for each in commands) or (
+        not commands and any(token.has(Tag.EVERY) for token in tokens)
     )
-    return tokens[index].has(Tag.EVERY) and (starts_object or fold(before[0].text) == "them")
+    links = [token.link for token in tokens if token.link]
+    return Wording(
+        instruction,
+        tuple(map(_order, commands)),
+        every,
+        plain=set(links) <= _PLAIN_LINKS,
+        chooses=len(links) > 1 or any(token.has(*_CHOOSERS) for token in tokens),
+    )
 
 
-def _without_quantifiers(tokens: Sequence[Token]) -> str:
-    kept = []
-    for index, token in enumerate(tokens):
-        if _is_quantifier(tokens, index):
-            stands_alone = index + 1 == len(tokens) or tokens[index + 1].link
-            kept += [Token("thing")] if stands_alone else []
-        elif not (token.has(Tag.OF) and index and _is_quantifier(tokens, index - 1)):
-            kept.append(token)
-    return spell(kept)
+def _is_verbless(command: Command) -> bool:
+    """Whether no word of what is moved could be a verb, as in "zap cube to K" or "off to work"."""
+    moved = command.readings[0].object
+    return moved.only_form or not moved.name
 
 
-def _order(command: Command, every: bool) -> Order:
+def _is_an_order(clauses: Sequence[Sequence[Token]]) -> bool:
+    """Whether words that the grammar cannot parse still ask for a whole move, and for it now."""
+    if not clauses:
+        raise nothing_to_do()
+    refuse_unsupported([_as_move(clause) for clause in clauses])
+    *_, last = map(_as_move, clauses)
+    links = [token.link for token in last[:-1] if token.link]
+    ends_early = last[-1].has(Tag.LINK, Tag.DET, Tag.AND, Tag.OF) and len(last[-1].text) > 1
+    if ends_early or len(last) < 2 or (links and not set(links) & _POSSIBLE_LINKS):
+        return False
+    if any(token.has(Tag.SIDE, Tag.TABLE) for token in last[-1:]) and len(links) == 1:
+        return False  # "To the left", "on the table".
+    if any(
+        not _is_remark(clause) and not _starts_order(_as_move(clause)) for clause in clauses[:-1]
+    ):
+        return False
+    if last[0].has(Tag.MOVE):
+        return bool(links) or last[0] is not clauses[-1][0]
+    return _starts_order(last)
+
+
+def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
+    if fold(clause[0].text) in _GOALS and any(
+        t.has(Tag.FORM, Tag.TABLE, Tag.THING) for t in clause
+    ):
+        return [Token(clause[0].text, {Tag.MOVE: ""}), *clause[1:]]
+    return clause
+
+
+def _starts_order(clause: Sequence[Token]) -> bool:
+    """By a verb, or as in "whatever is red goes ...", but not as in "why it goes ..."."""
+    if clause[0].has(*VERBS):
+        return not any(token.has(Tag.CONDITION) for token in clause)
+    starts = [i + 1 for i, token in enumerate(clause) if fold(token.text) == "so"]
+    subject = clause[max(starts, default=0) :]
+    names_thing = subject and (subject[0].has(Tag.DET) or fold(subject[0].text) == "whatever")
+    tells = any(token.has(Tag.WRITTEN, Tag.PERSON) for token in subject[:4])
+    return bool(names_thing) and not tells and any(token.has(Tag.GOES) for token in subject)
+
+
+def _is_remark(clause: Sequence[Token]) -> bool:
+    """As in "I am hungry", which gives the reason for an order."""
+    return fold(clause[0].text) in ("i", "i'm", "we") and not any(t.has(*VERBS) for t in clause)
+
+
+def _order(command: Command) -> Order:
     reading, certain = command.readings[0], len(command.readings) == 1
-    aim = reading.target
-    target = Named(aim.text, by_looks=certain and _by_looks(aim)) if aim else None
+    moved, aim = reading.object, reading.target
+    target = Named(aim.text, aim if certain else None) if aim else None
     relations = {_RELATIONS.get(each.link) for each in command.readings}
     # "Scissors" passes for a plural too. That only allows several; it asks for no more.
-    plural = bool(re.search(r"[^su]s$", reading.object.name))
-    number = reading.object.number or 0
-    thing = Named(
-        reading.object.text,
-        several=every or plural,
-        count=int(number) if plural and number > 1 else 0,
-        by_looks=certain and _by_looks(reading.object),
-    )
+    plural = bool(re.search(r"[^su]s$", moved.name))
+    count = moved.count or (int(moved.number) if plural and moved.number else 0)
+    thing = Named(moved.text, moved if certain else None, moved.several or plural, count)
     return Order(command.task, thing, target, relations.pop() if len(relations) == 1 else None)
-
-
-def _by_looks(thing: Description) -> bool:
-    placed = thing.rankings or thing.ordinal or thing.anchors or thing.excluded
-    return not (placed or thing.any_will_do or thing.is_pronoun)

@@ -13,7 +13,7 @@ Segment = tuple[str, Token, Phrase]
 """A phrase after the role and the token that join it to the one before."""
 
 DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of")
-_NOT_ANCHORS = ("to", "between", "other")
+_NOT_ANCHORS = ("", "to", "between", "other")
 
 
 def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
@@ -37,7 +37,7 @@ def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
 
 
 def _is_the_table(phrase: Phrase) -> bool:
-    return len(phrase) == 2 and phrase[0][0] == "DET" and phrase[1][1].has(Tag.TABLE)
+    return [token.has(Tag.TABLE) for role, token in phrase if role != "DET"] == [True]
 
 
 def split_at_and(chain: Sequence[Segment]) -> list[list[Segment]]:
@@ -55,11 +55,13 @@ def describe_chain(chain: Sequence[Segment]) -> Description:
     cut = next((i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain))
     if cut > 1:
         joint = chain[1][1]
-        if joint.link in _NOT_ANCHORS or description.is_pronoun:
+        if joint.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
+            anchor = Anchor("between", describe(chain[1][2]), describe(chain[2][2]))
+        elif joint.link in _NOT_ANCHORS or description.is_pronoun:
             raise not_understood(f'I could not place "{_spell(chain[1:cut])}".')
-        description = replace(
-            description, anchors=(Anchor(joint.link, describe_chain(chain[1:cut])),)
-        )
+        else:
+            anchor = Anchor(joint.link, describe_chain(chain[1:cut]))
+        description = replace(description, anchors=(anchor,))
         if [token.has(Tag.THING) for role, token in chain[0][2] if role == "WORD"] == [True]:
             description = replace(description, number=None)  # "The one next to the cup".
     starts = [i for i in range(cut, len(chain)) if chain[i][0] != "LINK"]
@@ -107,7 +109,12 @@ def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) 
         raise _unsupported_link(link)
     if is_side(target[0][2]):
         raise not_understood("I can move a thing only to another thing, not to a side.")
-    return Reading(describe_chain(moved), link.link, describe_chain(target))
+    if _is_the_table(target[0][2]):
+        raise not_understood("I can move a thing only to another thing, not to the bare table.")
+    reading = Reading(describe_chain(moved), link.link, describe_chain(target))
+    if reading.target and reading.target.several:
+        raise not_understood(f'"{reading.target.text}" is more than one target.')
+    return reading
 
 
 def _unsupported_link(link: Token) -> EdgeVlaError:

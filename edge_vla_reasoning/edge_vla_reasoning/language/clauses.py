@@ -17,7 +17,7 @@ def split_clauses(tokens: Sequence[Token]) -> list[list[Token]]:
         clause = clauses[-1]
         joins = token.has(Tag.AND, Tag.COMMA) and _starts_clause(tokens[index + 1 :])
         awaits_verb = clause and clause[0].link and not any(each.has(*VERBS) for each in clause)
-        if token.has(Tag.THEN, Tag.FULL_STOP) or (joins and not awaits_verb):
+        if token.has(Tag.THEN, Tag.FULL_STOP, Tag.CORRECTION) or (joins and not awaits_verb):
             clauses.append([])
         elif clause or not token.has(Tag.OPENER, Tag.COMMA, Tag.AND):
             clause.append(token)
@@ -51,28 +51,40 @@ def refuse_prohibitions(clauses: Sequence[Sequence[Token]]) -> None:
             if (
                 token.has(Tag.NEVER)
                 or (token.has(Tag.HALT) and (index == 0 or clause[index - 1].has(*VERBS)))
+                or (token.has(Tag.HALT) and index == len(clause) - 1 and _after_comma(clause))
                 or (token.has(Tag.NOT) and not _excludes(clause[:index], clause[index + 1 :]))
             ):
-                raise EdgeVlaError(
-                    ErrorCode.PROHIBITED,
-                    f'"{token.text}" tells me what not to do, so I do nothing. '
-                    "To have something moved, say only what to move and where.",
-                )
+                raise prohibited(f'"{token.text}" tells me what not to do')
+
+
+def _after_comma(clause: Sequence[Token]) -> bool:
+    return clause[-2].has(Tag.COMMA)
+
+
+def prohibited(reason: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.PROHIBITED,
+        f"{reason}, so I do nothing. To have something moved, say only what to move and where.",
+    )
 
 
 def _excludes(before: Sequence[Token], after: Sequence[Token]) -> bool:
     """Whether a "not" between these rules out one thing, rather than the whole action."""
     if len(before) < 2 or not after or after[0].has(*VERBS, Tag.OPENER, Tag.STRAY, Tag.PARTICLE):
         return bool(after and after[0].link and any(token.link for token in before[1:]))
-    if not any(token.has(*VERBS) for token in before):
-        return False
+    if not any(token.has(*VERBS, Tag.GOES) or token.link for token in before):
+        return after[0].has(Tag.DET) and any(token.has(Tag.GOES) for token in after)
     return not after[0].link or any(token.link for token in before)
 
 
+def nothing_to_do() -> EdgeVlaError:
+    return EdgeVlaError(ErrorCode.UNSUPPORTED, f"That asks for nothing I can do. {ABILITIES}")
+
+
 def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
-    """Raise ``UNSUPPORTED`` for conditions, quantities and actions that the arm does not have."""
+    """Raise ``UNSUPPORTED`` for conditions, provisos and actions that the arm does not have."""
     for clause in clauses:
-        if clause[0].has(Tag.UNSUPPORTED):
+        if clause[0].has(Tag.UNSUPPORTED) and not clause[0].link:
             raise EdgeVlaError(ErrorCode.UNSUPPORTED, f'I cannot "{clause[0].text}". {ABILITIES}')
         for index, token in enumerate(clause):
             following = clause[index + 1].text if index + 1 < len(clause) else ""
@@ -84,8 +96,9 @@ def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
                     f'I cannot follow a condition or a choice ("{token.text}"). '
                     "Say what to do now.",
                 )
-            if token.has(Tag.EVERY):
+            is_name = index > 0 and clause[index - 1].has(Tag.DET, Tag.WRITTEN)
+            if token.has(Tag.PROVISO) and not is_name:
                 raise EdgeVlaError(
                     ErrorCode.UNSUPPORTED,
-                    f'I cannot take several things at once ("{token.text}"). Name each of them.',
+                    f'I cannot take "{token.text}" into account. Say only what to do now.',
                 )

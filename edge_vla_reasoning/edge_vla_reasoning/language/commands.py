@@ -24,10 +24,14 @@ class NumberTest:
 
 @dataclass(frozen=True)
 class Anchor:
-    """As in "next to the cup", said of a thing to single it out. The link is a value of LINK."""
+    """As in "next to the cup", said of a thing to single it out. The link is a value of LINK.
+
+    Only "between" has a second landmark.
+    """
 
     link: str
     landmark: "Description"
+    second_landmark: "Description | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,7 @@ class Description:
         text: The words as typed, without the article and the anchors.
         name: The words that only a model can judge, with the form's word but not the colours.
         clues: The words of a clause that only hints at it, as in "what a rabbit eats".
+        has_clause: The name goes on after its noun, as in "girl with a scarf".
         colours: Values of COLOUR.
         form: A value of FORM.
         only_form: The name is just the form's word.
@@ -49,12 +54,16 @@ class Description:
         letter: The letter that it shows, in lower case, or those of which it shows one.
         ordinal: "The second", with no order given.
         any_will_do: One of several matches may be taken without asking.
+        several: Every match is meant.
+        count: How many matches are meant, if the words say.
+        matching: It has the colour of the thing that is moved.
         is_pronoun: "It".
     """
 
     text: str
     name: str = ""
     clues: tuple[str, ...] = ()
+    has_clause: bool = False
     colours: tuple[str, ...] = ()
     form: str = ""
     only_form: bool = False
@@ -70,7 +79,16 @@ class Description:
     anchors: tuple[Anchor, ...] = ()
     excluded: tuple["Description", ...] = ()
     any_will_do: bool = False
+    several: bool = False
+    count: int = 0
+    matching: bool = False
     is_pronoun: bool = False
+
+    @property
+    def has_noun(self) -> bool:
+        """Whether it says what kind of thing it is, as "the left one" does not."""
+        shows = self.letter or self.is_number or self.number is not None
+        return bool(self.name or self.is_card or shows or self.is_pronoun)
 
 
 @dataclass(frozen=True)
@@ -84,7 +102,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class Command:
-    """One step. "Put A on B near C" has two readings, and only the table can say which holds."""
+    """One step. "Put A on B near C" has two readings, and only the table can say which holds.
+
+    Attributes:
+        is_terse: It had no verb, so a word of a name may be one: "fling cube to K".
+        unless_there: It said "leave", so a thing that is already there must not be touched.
+    """
 
     task: Task
     readings: tuple[Reading, ...]
+    is_terse: bool = False
+    unless_there: bool = False

@@ -7,93 +7,177 @@ COURTESY: please, pls, plz, kindly, thanks, thank you, thx, cheers, for me, care
   if you wouldn't mind, when you can, when you get a chance, when you're ready, right now,
   right away, would you, will you, could you, can you, asap, thanks a lot, thank you very much,
   neatly, nicely, safely, softly, quietly, precisely, immediately, excuse me, good morning,
-  good afternoon, good evening, for us, as well
+  good afternoon, good evening, for us, could u, can u, would u, will u, pleease, pretty please, ty,
+  tysm, ta, thanks so much, thank you so much, many thanks, thanks in advance, thank u,
+  much appreciated, slowly, very carefully, very gently, very slowly, really carefully,
+  nice and gently, nice and slow, real quick, with care, be careful, take your time, at once,
+  straight away, as soon as possible, as fast as you can, at your convenience, hi there,
+  hello there, hey there, be a dear and, be a pal and, be a good robot and, do me a favor,
+  do me a favour, for now, for a moment, for a sec, for a second, buddy, mate, my friend,
+  if you will, if you dont mind, would ya, will ya, lol, briefly, delicately, cautiously, promptly,
+  swiftly, squarely, 🙏, 🙂, 😊, 😀, 😉, 👍, with your gripper, with the gripper, using your gripper,
+  using the gripper
 OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm, first, firstly,
-  finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us, would you mind,
-  do you mind, i want you to, i need you to, i'd like you to, i would like you to, you should,
-  you can, you need to, you must, be so kind as to, be so kind and, be able to, possibly, maybe,
-  help me, your task is to, it would be great if you could, i was wondering if you could,
-  do me a favor and, do me a favour and, why don't you, don't forget to, make sure to, make sure you,
-  make sure, make sure that, would it be possible to, is it possible to, great, good job, well done,
+  finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us,
+  you should, you can, you need to, you must, be so kind as to, be so kind and, be able to,
+  possibly, maybe, help me, your task is to, i was wondering if you could, do me a favor and,
+  do me a favour and, why don't you, don't forget to, make sure to, make sure you, make sure,
+  make sure that, would it be possible to, is it possible to, great, good job, well done,
   is it possible for you to, would it be possible for you to, task, instruction, command, simply,
-  your job is to, time to, i'd love it if you could, i would appreciate it if you could, um, yo
-MOVE: move, go put, go move, go place, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
+  your job is to, time to, yo, oh, ah, right then, all right, yeah, yep, sure, cool, good, nice one,
+  perfect, excellent, awesome, actually, hiya, howdy, dear robot, bot, secondly, thirdly,
+  first of all, to start, to finish, last, lets, you could, you may, you might, you have to,
+  you are to, you'll need to, you will need to, you ought to, you gotta, we should, we need to,
+  we have to, we must, any chance you could, any chance you can, is there any chance you could,
+  is there any way you could, do you think you could, do you think you can, think you could,
+  think you can, i wonder if you could, i'm wondering if you could, i was hoping you could,
+  i hope you can, i was hoping you would, are you able to, might you, be kind enough to,
+  be good enough to, be willing to, care to, can i ask you to, could i ask you to, may i ask you to,
+  can i get you to, could i get you to, could i trouble you to, i'm asking you to, i ask you to,
+  i order you to, i think, i guess, i reckon, i suggest you, perhaps, feel free to, remember to,
+  be sure to, dont forget to, do not forget to, ensure, ensure that, see to it that, see if you can,
+  proceed to, the task is to, the goal is to, your goal is to, all you have to do is,
+  all you need to do is, it's time to, quick, quick one, quick favor, quick favour, one more thing,
+  next up, new task, next task, request, goal, todo, do please, by any chance, help me to, like to,
+  sorry, you'll want to, you want to, wanna, want to, do you want to
+MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
   relocate, deliver, stick, pop, deposit, rest, park, insert, send, transport, leave, return,
-  moving, putting, placing, setting, bringing, pick and place, i want, i need, i'd like,
-  i would like
-MOVE_IT: lower it, release it
-PICK: pick, pick up, pickup, picking up, grab, grabbing, lift, lift up, take, grasp, grip, hold,
-  hold up, get, fetch, raise
-POINT: point, point at, point to, point out, point towards, pointing at, show, show me, indicate,
-  hover over, hover above
-FIND: find, locate, look for, identify, work out, figure out, calculate, compute, solve
+  pick and place, plonk, plop, plunk, stow, store, stash, load, pile, perch, balance, sit, stand,
+  lower, situate, reposition, convey, ferry, tuck, slot, slip, plant, land, mv, put down, set down,
+  lay down, place down, release
+LEAVE: leave
+PICK: pick, pick up, pickup, grab, lift, lift up, take, grasp, grip, hold, hold up, get, fetch,
+  raise, get hold of, take hold of, grab hold of, pick out, collect, retrieve, seize, snatch, snag,
+  hoist, scoop up, raise up, elevate, clasp, pluck
+POINT: point, point at, point to, point out, point towards, show, show me, indicate, hover over,
+  hover above, highlight, point me to, direct me to
+FIND: find, locate, look for, identify, work out, figure out, calculate, compute, solve, spot,
+  search for, choose, select
 GOES: goes, belongs, should go, should be, must go, must be, needs to go, needs to be, has to go,
   should be placed, should be put, should be moved, needs to be moved, ends up, should end up,
-  must end up, needs to end up, has to be, is to go, ought to go, must be placed, must be moved
+  must end up, needs to end up, has to be, is to go, ought to go, must be placed, must be moved,
+  belong
 UNSUPPORTED: push, slide, throw, toss, open, close, pour, rotate, turn, flip, spin, cut, wave,
   dance, swap, sort, clear, clean, tidy, wipe, shake, break, smash, crush, hit, knock, press, pull,
   drag, roll, fold, fill, empty, give, hand, pass, remove, make, build, draw, write, paint, count,
-  eat, destroy, squeeze, touch, cover, kick, nudge, shove, hide, ignore, inspect, describe,
-  go, come, walk, drive, run, talk, speak, listen, look, welcome
+  eat, destroy, squeeze, touch, cover, kick, nudge, shove, hide, ignore, inspect, describe, go,
+  come, walk, drive, run, talk, speak, listen, look, welcome, take a picture, take a photo,
+  take a look, take apart, take a break, take off, get rid of, get lost, pick a number, set fire to,
+  set up, fling, hurl, lob, yeet, launch, shoot, slam, flick, bounce, juggle, glue, weld, attach,
+  fasten, screw, unscrew, tie, wrap, stir, mix, cook, wash, dry, polish, scrub, sweep, burn, melt,
+  tear, rip, bend, twist, tilt, tip, topple, tap, poke, punch, slap, stab, slice, chop, peel,
+  squash, weigh, measure, scan, compare, admire, check, read, translate, copy, delete, erase, print,
+  sing, play, tell, say, explain, list, switch, exchange, replace, arrange, align, organize,
+  organise, shuffle, scatter, separate, stick out, catch, feed, serve, buy, sell, jump, fly, follow,
+  watch, think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, repeat, blow, spray,
+  sprinkle, staple, tape, nail, bash, whack, scoot, teleport, beam
 NEVER: don't, dont, do not, never, must not, mustn't, should not, shouldn't, cannot, can't, won't,
   may not, avoid, refrain, forbidden, prohibited, not allowed, nothing, nowhere, neither, nor, none,
-  under no circumstances, away from, alone, never mind, nevermind, untouched, anywhere but,
-  anywhere except, doesn't, didn't
-HALT: stop, halt, cancel, keep, wait, abort, forget, no
-NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't
+  under no circumstances, away from, alone, nevermind, untouched, anywhere but, anywhere except,
+  doesn't, didn't, shouldnt, mustnt, cant, wont, doesnt, didnt, don t, shan't, wouldn't, couldn't,
+  needn't, no need, no way, not ever, no longer, on no account, by no means, at no point,
+  in no case, banned, forbid, prohibit, disallowed, illegal, off limits, not permitted,
+  not supposed, bad idea, a mistake, hands off, hold off, stay away, steer clear, stay put, stays,
+  stay, remain, remains, where it is, as it is, as is, anything but, anything except, kidding,
+  joking, jk, just a joke, forget it, forget that, nvm, cancel that, changed my mind, disregard,
+  ignore that, ignore this, belay that, abstain, desist, resist, refuse, prevent, nobody, no one, 🚫,
+  ❌, ⛔, under no circumstance, no no, no more
+HALT: stop, halt, cancel, keep, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on,
+  hang on, nope, nah
+NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't, isnt,
+  aren't, apart from, excluding, as opposed to, non
 WITHOUT: without, with no
 CONDITION: if, unless, when, whenever, while, until, once, before, after, as soon as, in case,
-  provided, otherwise, or, either, because
-EVERY: all, every, each, everything, both
-STRAY: but, is, are, was, were, be, would, should, could, did, do, does, i, you, we, me, what,
-  why, how, there, here, somewhere, anywhere, tomorrow, today, yesterday, later, yet, again, twice,
-  slowly, very, really, halfway, almost, away, back, upside down, sideways, cm, mm, centimeter~,
-  centimetre~, inches, degrees, seconds, minutes, kidding, them, instead, so, tonight, soon,
-  maybe, perhaps, probably, partly, partially, eventually, sometime, they, he, she
+  provided, otherwise, or, either, because, whether, till, assuming, providing, depending,
+  as long as, supposing, in the event, on condition
+EVERY: all, every, each, everything, both, all of them, both of them
+STRAY: but, is, are, was, were, be, would, should, could, did, do, does, i, you, we, me, what, why,
+  how, there, here, somewhere, anywhere, yet, again, twice, slowly, very, really, away, back,
+  instead, so, maybe, perhaps, probably, they, he, she, am, been, being, had, might, must, shall,
+  i'm, it's, us, yonder, too, also, though, although, however, anyway, whatever, else, ever, still,
+  apart, together, as, than, quite, rather, such, whom, actually, just, forth, aside, invisible,
+  imaginary, missing, nonexistent, wrong, former
+PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime, someday, earlier,
+  ago, already, previously, next week, next time, next month, next year, last week, last time,
+  last night, this evening, this afternoon, this morning, in a minute, in a moment, in a bit,
+  in a while, in future, in the future, noon, midnight, o'clock, pm, monday, tuesday, wednesday,
+  thursday, friday, saturday, sunday, on my signal, on my mark, on my command, seconds, minutes,
+  hours, days, always, usually, normally, sometimes, often, daily, repeatedly, forever, halfway,
+  almost, partly, partially, upside down, sideways, backwards, backward, diagonally, vertically,
+  horizontally, on its side, face down, face up, clockwise, violently, forcefully, roughly, hard,
+  cm, mm, centimeter~, centimetre~, millimeter~, millimetre~, inch, inches, degrees, hypothetically,
+  theoretically, in theory, imagine, suppose, pretend, what if, in your head, mentally, virtually,
+  simulate, said, told, with your, with force, with both hands, with one hand, myself, ourselves
+REPORT: went, gone, fell, fallen, got, came, took, brought, sat, sits, lies, stands, rests, looks,
+  looked, seems, seemed, appears, ended, landed, rolled, dropped, slid, jumped, lives, fits, likes,
+  loves, thinks, knows, wants, needs, happened, moved, placed, laid, stacked, positioned, situated,
+  located
+CORRECTION: correction, i mean, i meant, oops, whoops, make that, scratch that, strike that,
+  or rather, on second thought~, my bad, my mistake, change that to, better yet
+ANSWER: use, take, pick, move, choose, select, go with, go for, i want, i'd like, i'll take, it's,
+  it is, that would be, make it, sorry, um, uh, hmm, try, do
+PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones
+MATCHING: matching
+CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
+  piece, slice, mat, pad, spot, sheet, paper, square, one, creature, machine, instrument, character,
+  cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
+  thingie
 THEN: then, and then, after that, afterwards, and after that, followed by
 AND: and, &
-DET: the, the only, whichever, a, an, this, that, my, your, our, some
-ANY: any
-IT: it, him, her
-RELATIVE: that, which, who, whose, used, you use, you can, you would, you'd, you could, you might, where you,
-  that is, which is,
-  who is, that's, that are, that you, that can, is
+DET: the, the only, whichever, a, an, this, that, my, your, our, some, these, those
+ANY: any, either one, any one, whichever one
+IT: it, him, her, them
+RELATIVE: that, which, who, whose, used, you use, you can, you would, you'd, you could, you might,
+  where you, that is, which is, who is, that's, that are, that you, that can, thats
 WITH: with, wearing, showing, depicting, having, has, that has, which has, who has, that shows,
   which shows, containing, holding, displaying, featuring, bearing, picturing, shows, that displays,
   which displays, that depicts, which depicts, that features, that contains, which contains,
-  that is showing, which is showing, representing, that represents, which represents
+  that is showing, which is showing, representing, that represents, which represents, that pictures
 OF: of, for
 PARTICLE: up, down, over, back, right, directly, straight, exactly, somewhere, to be, to go, moved,
   placed, to be placed, to be moved, sitting, lying, resting, located, so that it is, so it is,
-  so it's, so that it's, so it sits, so that it sits, so it ends up, so that it ends up
+  so it's, so that it's, so it sits, so that it sits, so it ends up, so that it ends up, just,
+  smack, dead, across, all the way, laid, set down, standing, positioned, situated, stacked, put,
+  immediately
 LINK:
-  to: to, towards, toward, at, ->, =>, →
+  to: to, towards, toward, at, ->, =>, →, @
   "on": on, onto, on to, upon, atop, on top of, on the top of, ontop, ontop of, to the top of,
-    onto the top of
+    onto the top of, in the middle of, in the centre of, in the center of, on the middle of,
+    on the centre of, on the center of, to the middle of, to the centre of, to the center of,
+    on to the top of, over the top of, over top of
   above: above, over
   in: in, into, in to, inside, inside of, within
   near: near, near to, nearby, close to, closer to, next to, nextto, beside, besides, by, alongside,
-    adjacent to, close by
+    adjacent to, close by, by the side of, at the side of, to the side of, side by side with,
+    in the vicinity of, next door to, neighbouring, neighboring, touching
   left_of: left of, to the left of, on the left of, on the left side of, to the left side of,
-    at the left of, to left of, on the left hand side of
+    at the left of, to left of, on the left hand side of, to the left hand side of, left from,
+    to the left from, on the left side from
   right_of: right of, to the right of, on the right of, on the right side of, to the right side of,
-    at the right of, to right of, on the right hand side of
+    at the right of, to right of, on the right hand side of, to the right hand side of, right from,
+    to the right from
   below: below, under, underneath, beneath
-  between: between
-  other: behind, in front of, around, through, against, across, outside
+  between: between, in between
+  other: behind, in front of, around, through, against, across, outside, on the edge of,
+    at the edge of, to the edge of, on the corner of, at the corner of, opposite, beyond, past,
+    in back of, along, far from, via
   from: from, out of, off, off of
   nearest: nearest, nearest to, closest, closest to
-  farthest: farthest from, furthest from, farthest away from, furthest away from
+  farthest: farthest from, furthest from, farthest away from, furthest away from, most distant from
 SIDE:
   left: left, leftmost, left most, left hand, far left, furthest left, farthest left,
-    furthest to the left, farthest to the left
+    furthest to the left, farthest to the left, very left, extreme left
   right: right, rightmost, right most, right hand, far right, furthest right, farthest right,
-    furthest to the right, farthest to the right
-  top: top, topmost, top most, upper, uppermost
-  bottom: bottom, bottommost, bottom most, lower, lowermost
+    furthest to the right, farthest to the right, very right, extreme right
+  top: top, topmost, top most, upper, uppermost, very top, highest up, furthest up
+  bottom: bottom, bottommost, bottom most, lower, lowermost, very bottom, lowest down, furthest down
   middle: middle, center, centre, central
-TABLE: table, desk, tabletop
-SIDE_NOUN: side, corner, of the table
+  inner: closest to you, nearest you, nearest to you, closest to the robot, nearest the robot,
+    nearest to the robot, closest to the arm, nearest the arm, closest to the base
+  outer: farthest from you, furthest from you, farthest from the robot, furthest from the robot,
+    farthest away from you, furthest away from you, farthest from the arm, furthest from the arm
+TABLE: table, desk, tabletop, workbench
+SIDE_NOUN: side, corner, edge, end, of the table
 EXTREME:
   least: smallest, smaller, small, little, tiny, tiniest, lowest, least, minimum, min, lesser
   most: largest, larger, large, biggest, bigger, big, greatest, greater, highest, higher, maximum,
@@ -101,7 +185,7 @@ EXTREME:
   shortest: shortest, shorter
   tallest: tallest, taller
 ORDINAL: {1: "first, 1st", 2: "second, 2nd", 3: "third, 3rd", 4: "fourth, 4th", 5: "fifth, 5th",
-  6: "sixth, 6th"}
+  6: "sixth, 6th", -1: "last, latter"}
 PROPERTY: {even: even, odd: odd, prime: prime, 1 digit: "single digit, one digit, 1 digit, 1-digit",
   2 digits: "double digit, two digit~, 2 digit~, 2-digit",
   3 digits: "triple digit, three digit~, 3 digit~, 3-digit"}
@@ -110,12 +194,22 @@ COMPARE:
   "<": less than, smaller than, lower than, fewer than, <
   "=": equal to, equals, equal, =
   multiple: divisible by, multiple of
-COLOUR: {red: red, orange: orange, yellow: yellow, green: green, blue: blue, cyan: "cyan, turquoise,
+COLOUR: {red: "red, crimson, scarlet, reddish", orange: orange, yellow: "yellow, yellowish",
+  green: "green, greenish", blue: "blue, navy, navy blue, bluish", cyan: "cyan, turquoise,
   teal", purple: "purple, violet", pink: "pink, magenta", brown: brown, black: black, white: white,
   grey: "grey, gray"}
-FORM: {cube: cube, block: "block, cuboid", box: box, ball: "ball, sphere", cylinder: cylinder,
-  container: "bin, container, tray, basket"}
-CARD: card, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol
+FORM:
+  cube: cube~
+  block: block~, cuboid~
+  box: box, boxes
+  ball: ball~, sphere~, orb
+  cylinder: cylinder~
+  can: can~, tin~, tin can, tube
+  container: bin, container, tray, basket, tub, crate, trash, trash can, garbage can, trash bin,
+    rubbish bin, dustbin
+SLIP_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un"}
+CARD: card, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic,
+  illustration, flashcard, sticker
 WRITTEN: word, name, text, says, saying, that says, which says, reads, that reads, labelled,
   labeled, marked, named, which reads, that spells, that is labelled,
   that is labeled, sign that says, sign saying, sign that reads, label that says
@@ -129,7 +223,8 @@ LETTER_STEP:
     letter which comes after, letter that comes right after, letter that follows, next letter after
   -1: letter before, letter right before, letter just before, letter that comes before,
     letter which comes before, letter that comes right before, letter preceding, letter that precedes
-THING: other, one, thing, object, item, something, colored, coloured, printed, written, drawn, shaped
+THING: other, one, thing, object, item, something, colored, coloured, printed, written, drawn,
+  shaped, things, objects, items, ones, thingy, everything
 PERSON: person, man, woman, lady, guy, boy, girl, child, kid, gentleman, someone, somebody, face
 NUMBER: {0: zero, 1: one, 2: two, 3: three, 4: four, 5: five, 6: six, 7: seven, 8: eight, 9: nine,
   10: ten, 11: eleven, 12: "twelve, dozen", 13: thirteen, 14: fourteen, 15: fifteen, 16: sixteen,

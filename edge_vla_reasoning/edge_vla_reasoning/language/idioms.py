@@ -24,6 +24,7 @@ def reword(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
         _number_by_comparison,
         _headless_clause,
         _unspoken_it,
+        _owners_side,
         lambda _, ahead: _one_of_several(ahead, lexicon),
     )
     done: list[Token] = []
@@ -35,6 +36,17 @@ def reword(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
         done += replacement
         start += length
     return done
+
+
+def _owners_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """Turn "to the cup's left" into "left of the cup"."""
+    at = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
+    side = ahead[at + 2].tags.get(Tag.SIDE)
+    if not at or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
+        return None
+    owner = [*ahead[1:at], Token(ahead[at].text[:-1])]
+    link = Token(f"{side} of", {Tag.LINK: f"{side}_of"})
+    return at + 3 + ahead[at + 3].has(Tag.SIDE_NOUN), [link, *owner]
 
 
 def _alphabet_index(token: Token) -> int | None:
@@ -61,7 +73,7 @@ def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordi
         if low is None or high is None or abs(high - low) != 2:
             return None
         length, index = 5, (low + high) // 2
-    elif (first.has(Tag.ORDINAL) or fold(first.text) == "last") and ahead[1].has(Tag.LETTER):
+    elif first.has(Tag.ORDINAL) and ahead[1].has(Tag.LETTER):
         at = 3 + ahead[3].has(Tag.DET)
         at += ahead[at].has(Tag.WRITTEN)
         word = ahead[at].text
@@ -70,7 +82,8 @@ def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordi
             letters = word.upper() if is_cited and word.isalpha() else ""
         if not (ahead[2].has(Tag.OF) or ahead[2].link == "in") or not _ends_phrase(ahead[at + 1]):
             return None
-        length, index = at + 1, int(first.tags.get(Tag.ORDINAL, len(letters))) - 1
+        place = int(first.tags[Tag.ORDINAL])
+        length, index = at + 1, place - 1 if place > 0 else len(letters) + place
     else:
         return None
     return (length, [_LETTER, Token(letters[index])]) if 0 <= index < len(letters) else None
@@ -99,9 +112,9 @@ def _one_of_several(ahead: Sequence[Token], lexicon: Lexicon) -> _Rewording:
     at += ahead[at].has(Tag.DET) or fold(ahead[at].text) in ("these", "those")
     at += ahead[at].has(Tag.NUMBER)
     plural = ahead[at].text
-    if not plural.lower().endswith("s") or ahead[at].tags:
+    if not plural.lower().endswith("s") or (ahead[at].tags and not ahead[at].has(Tag.PLURAL)):
         return None
-    singulars = tag_words([Token(plural[:-1]), Token(plural[:-2])], lexicon)
+    singulars = [tag_words([Token(plural[:end])], lexicon)[0] for end in (-1, -2)]
     return at + 1, [ahead[0], next((t for t in singulars if t.has(Tag.FORM)), singulars[0])]
 
 

@@ -1,8 +1,6 @@
 """From an instruction to commands. Every word gets a place, or the instruction is turned down."""
 
-import contextlib
-import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,17 +10,17 @@ from edge_vla_reasoning.language import chains
 from edge_vla_reasoning.language.arithmetic import work_out
 from edge_vla_reasoning.language.chains import Segment
 from edge_vla_reasoning.language.clauses import (
-    ABILITIES,
     VERBS,
+    nothing_to_do,
     refuse_prohibitions,
     refuse_unsupported,
     split_clauses,
 )
 from edge_vla_reasoning.language.commands import Command, Description, Reading
+from edge_vla_reasoning.language.corrections import apply_corrections
 from edge_vla_reasoning.language.grammars import UnexpectedTokenError, index_of, parse_roles
 from edge_vla_reasoning.language.idioms import reword
 from edge_vla_reasoning.language.roles import assign_roles
-from edge_vla_reasoning.language.spelling import one_slip_away
 from edge_vla_reasoning.language.tokens import (
     LANGUAGES,
     Lexicon,
@@ -35,17 +33,25 @@ from edge_vla_reasoning.language.tokens import (
     split_words,
     tag_words,
 )
+from edge_vla_reasoning.language.turns import put_plainly
+from edge_vla_reasoning.language.typos import mend_certain_typos, with_typos_mended
 
 MAX_STEPS = 12
 _MAX_CLAUSE_TOKENS = 60
-_MAX_REPAIRS = 24
-_MAX_SHORTHAND_WORDS = 4
+_MAX_SHORTHAND_WORDS = 5
+_VERB_EVIDENCE = 6  # In letters.
+_BEFORE_ANSWER = (Tag.ANSWER, Tag.OPENER, Tag.COURTESY, Tag.CORRECTION, Tag.COMMA, Tag.FULL_STOP)
 
 
-def refuse_prohibition(instruction: str) -> None:
-    """Raise ``PROHIBITED`` if the instruction forbids something. It need not be parsable."""
+def read_clauses(instruction: str) -> list[list[Token]]:
+    """The clauses in plain words. They need not be parsable.
+
+    Raises:
+        EdgeVlaError: ``PROHIBITED`` if any forbids something.
+    """
     words = split_words(instruction)
-    refuse_prohibitions(split_clauses(tag_words(words, _language_of(words))))
+    lexicon = _language_of(words)
+    return _clauses(mend_certain_typos(words, lexicon), lexicon)
 
 
 def parse_instruction(instruction: str) -> tuple[Command, ...]:
@@ -56,38 +62,55 @@ def parse_instruction(instruction: str) -> tuple[Command, ...]:
     """
     words = split_words(instruction)
     lexicon = _language_of(words)
+    words = mend_certain_typos(words, lexicon)
     try:
-        return _parse(_repair_certain_typos(words, lexicon), lexicon)
+        commands = _parse(words, lexicon)
     except EdgeVlaError as error:
-        if error.code is ErrorCode.PROHIBITED:
-            raise
-        for repaired in _with_one_typo_repaired(words, lexicon):
-            try:
-                return _parse(repaired, lexicon)
-            except EdgeVlaError as other:
-                if other.code is ErrorCode.PROHIBITED:
-                    raise other from error
-        if commands := _parse_shorthand(_repair_certain_typos(words, lexicon), lexicon):
+        if error.code is not ErrorCode.PROHIBITED and (commands := _guess(words, lexicon)):
             return commands
         raise
+    if commands[0].is_terse:  # "Mvoe cube to K" has a verb after all.
+        return _guess(words, lexicon) or commands
+    return commands
+
+
+def _guess(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    """The steps if a typo or two is mended. If any mending makes it a prohibition, it is one."""
+    found: tuple[Command, ...] = ()
+    for mended in with_typos_mended(words, lexicon):
+        try:
+            commands = _parse(mended, lexicon)
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.PROHIBITED:
+                raise
+        else:
+            found = found or (() if commands[0].is_terse else commands)
+    return found
 
 
 def parse_answer(text: str) -> Description | None:
     """A bare noun phrase such as "the left one", or None if the text is anything else."""
     words = split_words(text)
     lexicon = _language_of(words)
+    tokens = tag_words(mend_certain_typos(words, lexicon), lexicon)
+    if len(tokens) > 2 and tokens[0].has(Tag.HALT, Tag.NOT) and tokens[1].has(Tag.COMMA):
+        tokens.pop(0)  # "No, the blue one".
+    while len(tokens) > 1 and tokens[0].has(*_BEFORE_ANSWER) and not tokens[0].has(Tag.ORDINAL):
+        tokens.pop(0)
     try:
-        clauses = split_clauses(work_out(reword(tag_words(words, lexicon), lexicon)))
-        if len(clauses) != 1 or clauses[0][0].has(*VERBS):
+        plain = tag_words(put_plainly(split_words(spell(tokens)), lexicon), lexicon)
+        clause = work_out(reword(plain, lexicon))
+        while clause and clause[-1].has(Tag.FULL_STOP):
+            clause.pop()
+        if not clause or _has_verb(clause) or any(token.has(Tag.FULL_STOP) for token in clause):
             return None
-        clause = clauses[0]
-        if clause[0].link in ("to", "on", "in"):
+        if clause[0].link in ("to", "on", "in") and len(clause) > 1:
             clause = clause[1:]
         elif clause[0].link or clause[0].has(Tag.NOT):  # "Next to the cup", "not the red one".
             clause = [Token("thing", {Tag.THING: ""}), *clause]
         refuse_prohibitions([[Token("", {Tag.PICK: ""}), *clause]])
-        refuse_unsupported(clauses)
-        tree, roles = _parse_clause(clause or clauses[0], lexicon)
+        refuse_unsupported([clause])
+        tree, roles = _parse_clause(clause, lexicon)
         if tree.data != "verbless":
             return None
         return chains.describe_chain(chains.tidy(_chain(tree.children[0], roles), False))
@@ -98,97 +121,70 @@ def parse_answer(text: str) -> Description | None:
 def _language_of(words: Sequence[Token]) -> Lexicon:
     """The language that knows most of the words, and English in a tie."""
 
-    def known_letters(lexicon: Lexicon) -> int:
-        return sum(len(token.text) for token in tag_words(words, lexicon) if token.tags)
-
-    def evidence(lexicon: Lexicon) -> tuple[bool, int]:
-        tokens = tag_words(words, lexicon)
-        return any(token.has(*VERBS, Tag.GOES) for token in tokens), known_letters(lexicon)
+    def evidence(lexicon: Lexicon) -> int:
+        known = [token for token in tag_words(words, lexicon) if token.tags]
+        has_verb = any(token.has(*VERBS, Tag.GOES) for token in known)
+        return sum(len(token.text) for token in known) + _VERB_EVIDENCE * has_verb
 
     return max(map(load_lexicon, LANGUAGES), key=evidence)
 
 
-@functools.cache
-def _structural_words(lexicon: Lexicon, *tags: Tag) -> frozenset[str]:
-    listed = (key for key, entry in lexicon.entries.items() if any(tag in entry for tag in tags))
-    return frozenset(word for key in listed for word in key if word.isalpha())
-
-
-def _repair_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """Mend jumbled structural words ("teh", "nxet"), which would otherwise pass for names."""
-    tags = (Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR)
-    known = _structural_words(lexicon, *tags, Tag.COURTESY, Tag.PLUS, Tag.MINUS, Tag.TIMES)
-    listed = lexicon.words
-    repaired = []
-    for word in words:
-        typed = fold(word.text)
-        near = [] if word.tags or typed in listed else one_slip_away(typed, known)
-        certain = [each for each in near if sorted(each) == sorted(typed) or len(each) >= 7]
-        repaired.append(Token(certain[0]) if certain else word)
-    return repaired
-
-
-def _with_one_typo_repaired(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Token]]:
-    words = _repair_certain_typos(words, lexicon)
-    known = _structural_words(lexicon, *VERBS, Tag.LINK, Tag.NEVER, Tag.COURTESY, Tag.NUMBER)
-    known |= _structural_words(lexicon, Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE)
-    listed = lexicon.words
-    unknown = [i for i, word in enumerate(words) if not word.tags and fold(word.text) not in listed]
-    for index in unknown[:_MAX_REPAIRS]:
-        typed = fold(words[index].text)
-        for repair in one_slip_away(typed, known):
-            # "Shove" is no slip for "move": a typo seldom hits a word's first letter.
-            if repair[0] in typed[:2]:
-                yield [*words[:index], Token(repair), *words[index + 1 :]]
+def _clauses(words: Sequence[Token], lexicon: Lexicon) -> list[list[Token]]:
+    tokens = tag_words(put_plainly(words, lexicon), lexicon)
+    refuse_prohibitions(split_clauses(tokens))
+    return split_clauses(work_out(reword(apply_corrections(tokens), lexicon)))
 
 
 def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
-    tokens = tag_words(words, lexicon)
-    refuse_prohibitions(split_clauses(tokens))
-    clauses = split_clauses(work_out(reword(tokens, lexicon)))
+    clauses = _clauses(words, lexicon)
     refuse_unsupported(clauses)
-    if not any(token.has(*VERBS, Tag.GOES) for token in tokens):
-        raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"That asks for nothing I can do. {ABILITIES}")
+    asks = any("?" in word.text for word in words)
     commands: list[Command] = []
     found: Description | None = None
     for clause in clauses:
         if len(clause) == 1 and clause[0].has(Tag.PICK) and clause is not clauses[-1]:
             continue  # "Pick up and move the cube ...".
-        verb, new = _commands(clause, lexicon)
+        if _has_verb(clause):
+            verb, new = _commands(clause, lexicon)
+        elif not asks and _is_shorthand(clause):
+            verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
+            new = [replace(command, is_terse=True) for command in new]
+        elif any(map(_has_verb, clauses)):
+            raise not_understood(f'I do not see what to do with "{spell(clause)}".')
+        else:
+            raise nothing_to_do()
         if found is not None:
             new, found = [_with_found(new[0], found), *new[1:]], None
         if verb.has(Tag.FIND) and clause is not clauses[-1]:
             found = new[0].readings[0].object
             continue
         for command in new:
-            _append(commands, command)
+            _append(commands, replace(command, unless_there=verb.has(Tag.LEAVE)))
     if not commands:
-        raise not_understood("I found nothing to do in that.")
+        raise nothing_to_do()
     if len(commands) > MAX_STEPS:
-        raise EdgeVlaError(
-            ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
-        )
+        raise too_many_steps()
     return tuple(commands)
 
 
-def _parse_shorthand(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
-    """The step in a verbless "cube to X". A statement or a question gives none."""
-    tokens = tag_words(words, lexicon)
-    if any("?" in token.text or token.has(*VERBS, Tag.GOES) for token in tokens):
-        return ()
-    with contextlib.suppress(EdgeVlaError):
-        clauses = split_clauses(work_out(reword(tokens, lexicon)))
-        refuse_unsupported(clauses)
-        clause = clauses[0] if len(clauses) == 1 else []
-        cut = next((i for i, token in enumerate(clause) if token.link), 0)
-        moved = clause[:cut]
-        if not 0 < cut <= _MAX_SHORTHAND_WORDS or any(t.has(Tag.STRAY, Tag.IT) for t in moved):
-            return ()
-        # In "admire cube on mat", the first word could be a verb and the rest a thing.
-        is_noun = cut == 1 or moved[0].has(Tag.DET, Tag.COLOUR, Tag.EXTREME, Tag.SIDE)
-        if is_noun or clause[cut].link == "to" or fold(clause[cut].text) in ("onto", "into"):
-            return tuple(_commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)[1])
-    return ()
+def too_many_steps() -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
+    )
+
+
+def _has_verb(clause: Sequence[Token]) -> bool:
+    return any(
+        token.has(*VERBS, Tag.GOES) and not (index and clause[index - 1].has(Tag.DET))
+        for index, token in enumerate(clause)
+    )
+
+
+def _is_shorthand(clause: Sequence[Token]) -> bool:
+    """Whether it has the shape of "cube to X", and not that of a statement."""
+    cut = next((i for i, token in enumerate(clause) if token.link), 0)
+    tells = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
+    return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not clause[0].has(Tag.IT, Tag.PERSON)
 
 
 def _append(commands: list[Command], command: Command) -> None:
@@ -215,7 +211,7 @@ def _with_found(command: Command, found: Description) -> Command:
     ]
     if not readings:
         raise not_understood(f'I do not see what to do with "{found.text}".')
-    return Command(command.task, tuple(readings))
+    return replace(command, readings=tuple(readings))
 
 
 def _parse_clause(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Any, list[tuple[str, Token]]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import takewhile
 
 from edge_vla_reasoning.language.commands import Description, NumberTest, Ranking
 from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood, spell
@@ -10,7 +11,10 @@ from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood,
 Phrase = Sequence[tuple[str, Token]]
 """Tokens with their roles."""
 
-_MARKERS = (Tag.CARD, Tag.WRITTEN, Tag.NUMERAL, Tag.LETTER, Tag.THING, Tag.SIDE_NOUN, Tag.ANY)
+_MARKERS = (
+    *(Tag.CARD, Tag.WRITTEN, Tag.NUMERAL, Tag.LETTER, Tag.THING, Tag.SIDE_NOUN),
+    *(Tag.ANY, Tag.EVERY, Tag.MATCHING),
+)
 _CHECKABLE = (
     *_MARKERS,
     *(Tag.COLOUR, Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.PROPERTY, Tag.COMPARE, Tag.NUMBER),
@@ -37,6 +41,7 @@ def describe(phrase: Phrase) -> Description:
         head[0] = Token(head[0].text)
     carrier, head = _take_carrier(head)
     description = Description(text=spell(token for _, token in phrase), carrier=carrier)
+    description, head = _take_count(description, head)
     description, head = _take_numbers(description, head, bool(tail))
     description, head = _take_rankings(description, head)
 
@@ -49,8 +54,10 @@ def describe(phrase: Phrase) -> Description:
         words, colours = colours, []  # On its own, it is the fruit.
     if has(Tag.WRITTEN) and colours and not words:
         words, colours = colours, []
-    forms = [token for token in words if token.has(Tag.FORM)]
-    others = [token for token in words if not token.has(Tag.FORM)]
+    own_words = takewhile(lambda each: each[0] == "WORD", phrase)
+    pictures_form = any(token.has(Tag.CARD) for _, token in own_words)  # "The picture of a ball".
+    forms = [token for token in words if token.has(Tag.FORM) and not pictures_form]
+    others = [token for token in words if token not in forms]
     letter = ""
     if len(others) == 1 and not tail and _is_letter(others[0]):
         letter, words, others = fold(others[0].text), forms, []
@@ -65,6 +72,7 @@ def describe(phrase: Phrase) -> Description:
     return replace(
         description,
         name=spell([*words, *tail]).lower(),
+        has_clause=bool(tail),
         clues=_clues(head, tail),
         colours=tuple(token.tags[Tag.COLOUR] for token in colours),
         form=forms[-1].tags[Tag.FORM] if forms else "",
@@ -74,7 +82,17 @@ def describe(phrase: Phrase) -> Description:
         is_number=description.is_number or has(Tag.NUMERAL),
         letter=letter,
         any_will_do=has(Tag.ANY),
+        matching=has(Tag.MATCHING),
     )
+
+
+def _take_count(description: Description, head: list[Token]) -> tuple[Description, list[Token]]:
+    """As in "all cubes", "the cubes" and "two cubes", but not "any of the cubes"."""
+    plural = any(token.has(Tag.PLURAL) for token in head)
+    if plural and head[0].has(Tag.NUMBER) and head[0].tags[Tag.NUMBER].isdigit():
+        return replace(description, several=True, count=int(head[0].tags[Tag.NUMBER])), head[1:]
+    several = plural or any(token.has(Tag.EVERY) for token in head)
+    return replace(description, several=several and not any(t.has(Tag.ANY) for t in head)), head
 
 
 def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
@@ -221,4 +239,7 @@ def _take_rankings(description: Description, head: list[Token]) -> tuple[Descrip
     place = int(ordinal.tags[Tag.ORDINAL])
     if not rankings:
         return replace(description, ordinal=place), rest
-    return replace(description, rankings=(Ranking(rankings[0].order, place), *rankings[1:])), rest
+    # It counts along the order that follows it, or else along the side that `tidy` put before it.
+    before = sum(map(bool, orders[: head.index(ordinal)]))
+    counted = rankings.pop(min(before, len(rankings) - 1))
+    return replace(description, rankings=(*rankings, Ranking(counted.order, place))), rest

@@ -52,8 +52,7 @@ def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]
     at_phrase_end = following.has(*_ENDS_PHRASE) and not _is_lone_letter(rest)
     expects_phrase = previous in ("VERB", "LINK", "DET", "INNER", "NOT", "AND")
     if token.has(Tag.COMMA):
-        lists = previous == "WORD" and following.has(Tag.DET) and any(t.has(Tag.AND) for t in rest)
-        return "AND" if lists else ""
+        return "AND" if previous == "WORD" and _comma_lists(done, rest) else ""
     if token.has(Tag.OPEN, Tag.CLOSE):
         return ""
     if len(token.text) == 1 and token.text.isalpha():
@@ -77,9 +76,26 @@ def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]
         return "INNER"
     if token.has(Tag.GOES):
         return "WORD" if previous == "RELATIVE" else "GOES"
+    if token.has(Tag.REPORT) and not _in_relative(done) and previous != "DET":
+        return "STRAY"
     if token.has(Tag.STRAY) and not (_in_relative(done) and not at_phrase_end):
         return "STRAY"
     return "WORD"
+
+
+def _comma_lists(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bool:
+    """As in "put A, the B and C in the bin" and "put A on B, C on D"."""
+    if not rest or rest[0].link or rest[0].has(Tag.NOT, Tag.RELATIVE, Tag.AND, Tag.WITH, Tag.THING):
+        return False
+    placed = done[0][0] == "VERB" and any(role == "LINK" for role, _ in done)
+    if placed and any(token.link for token in rest) and not _is_apposition(rest):
+        return True
+    return rest[0].has(Tag.DET) and any(token.has(Tag.AND) for token in rest)
+
+
+def _is_apposition(rest: Sequence[Token]) -> bool:
+    """As in "the cube, the one on the left"."""
+    return len(rest) > 1 and rest[0].has(Tag.DET) and rest[1].has(Tag.THING)
 
 
 def _is_lone_letter(rest: Sequence[Token]) -> bool:
@@ -168,6 +184,8 @@ def _and_role(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:
         return "WORD"
     if phrase[-1][1].has(Tag.NUMBER) and any(token.link == "between" for _, token in phrase):
         return "WORD"
+    if [token.link for role, token in done if role == "LINK"][-1:] == ["between"]:
+        return "LINK"  # It leads to the second landmark.
     has_complement = any(token.has(Tag.WITH, Tag.RELATIVE) for role, token in phrase[1:])
     placed = any(role == "LINK" for role, _ in done)
     if has_complement and placed and not any(token.link for token in rest):

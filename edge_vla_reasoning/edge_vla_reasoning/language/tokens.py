@@ -3,7 +3,7 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -22,6 +22,7 @@ class Tag(Enum):
     OPENER = auto()  # Dropped at the start of a clause.
     MOVE = auto()
     MOVE_IT = auto()  # A verb with its pronoun attached.
+    LEAVE = auto()  # A MOVE that forbids moving a thing which is already there.
     PICK = auto()
     POINT = auto()
     FIND = auto()
@@ -32,7 +33,14 @@ class Tag(Enum):
     NOT = auto()  # An exclusion before a noun phrase, otherwise a prohibition.
     WITHOUT = auto()
     CONDITION = auto()
+    PROVISO = auto()  # A time, a manner or a doubt, which the arm cannot honour.
+    CORRECTION = auto()  # What follows replaces something said before.
+    ANSWER = auto()  # Dropped at the start of an answer.
+    SLIP_FOR = auto()  # A word that is often typed for its value.
     EVERY = auto()
+    PLURAL = auto()
+    MATCHING = auto()
+    REPORT = auto()  # A verb that tells how things are. Only a relative clause may hold it.
     STRAY = auto()  # Never part of a name, so never to be swallowed by one.
     THEN = auto()
     AND = auto()
@@ -59,6 +67,7 @@ class Tag(Enum):
     LETTER_STEP = auto()
     TABLE = auto()
     THING = auto()
+    CATEGORY = auto()  # A noun that may follow a name and add nothing to it.
     PERSON = auto()
     NUMBER = auto()
     PLUS = auto()
@@ -96,8 +105,10 @@ class Token:
 class Lexicon:
     """One language's structural words, by their folded parts."""
 
+    language: str
     entries: Mapping[tuple[str, ...], Mapping[Tag, str]]
     verb_may_end_clause: bool
+    past_by_accent: frozenset[str]
 
     @functools.cached_property
     def words(self) -> frozenset[str]:
@@ -110,13 +121,13 @@ _PIECE = re.compile(
     |(?P<number>[1-9][0-9]{{0,2}}(?:,[0-9]{{3}})+(?![0-9])|[0-9]+(?:\.[0-9]+)?)
     |{_LETTER}+(?:'(?={_LETTER}|$))?
     |(?P<joiner>(?<={_LETTER})-(?=\w)|(?<=\b(?:mr|dr|st|ms))\.|["'_])
-    |(?P<stop>[.!?;]+|\n)|(?P<comma>[,:\u2013\u2014]|(?<={_LETTER}\s)-(?=\s[^\W\d]{{3}}))
+    |(?P<stop>(?!\.\.)[.!?;]+|\n)|(?P<comma>\.\.+|[,:\u2013\u2014]|(?<={_LETTER}\s)-(?=\s[^\W\d]{{3}}))
     |\*\*|\S""",
     re.VERBOSE | re.IGNORECASE,
 )
 _PLAIN_MARKS = str.maketrans(
     "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2212\u2026\u00bf\u00a1",
-    '\'\'\'\'"""""-.  ',
+    '\'\'\'\'"""""-,  ',
 )
 _LONGEST_ENTRY = 7
 _MAX_DIGITS = 18
@@ -154,7 +165,8 @@ def load_lexicon(language: str) -> Lexicon:
                     pieces = split_words(form.replace("~", ending))
                     key = tuple(fold(piece.text) for piece in pieces)
                     entries.setdefault(key, {})[tag] = value
-    return Lexicon(entries, "verb_may_end_clause" in data)
+    past = frozenset(data.get("only_accent_shows_past", "").split(", "))
+    return Lexicon(language, entries, "verb_may_end_clause" in data, past)
 
 
 def split_words(text: str) -> list[Token]:
@@ -180,17 +192,19 @@ def split_words(text: str) -> list[Token]:
     return pieces
 
 
-def tag_words(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """Join and tag the words, taking the longest entry at each place. Quotations stay plain."""
+def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, Mapping[Tag, str]]]:
+    """The start, end and tags of the longest entry at each place. Quotations stay plain."""
     keys = ["" if word.has(Tag.QUOTED) else fold(word.text) for word in words]
-    tokens, start = [], 0
+    start = 0
     while start < len(words):
-        for end in range(min(start + _LONGEST_ENTRY, len(words)), start, -1):
-            if tags := lexicon.entries.get(tuple(keys[start:end])):
-                tokens.append(Token(spell(words[start:end]), tags))
-                break
-        else:
-            end = start + 1
-            tokens.append(words[start])
+        ends = range(min(start + _LONGEST_ENTRY, len(words)), start, -1)
+        end = next((end for end in ends if tuple(keys[start:end]) in lexicon.entries), start + 1)
+        tags = {**words[start].tags, **lexicon.entries.get(tuple(keys[start:end]), {})}
+        is_past = words[start].text.lower() in lexicon.past_by_accent
+        yield start, end, {Tag.REPORT: ""} if is_past else tags
         start = end
-    return tokens
+
+
+def tag_words(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """The words, joined and tagged as the lexicon lists them."""
+    return [Token(spell(words[start:end]), tags) for start, end, tags in spans(words, lexicon)]
