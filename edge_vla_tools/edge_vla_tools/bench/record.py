@@ -48,6 +48,7 @@ class Reported(_Stored):
     message: str
     steps: tuple[dict[str, Any], ...] = ()
     retries: int = 0
+    goal_id: str = ""
 
 
 class Cause(_Stored):

@@ -80,7 +80,9 @@ def draw_goal(record: Record) -> Picture:
 
 def _grasps(record: Record, kept: list[int]) -> Iterator[tuple[Motion, int, tuple[float, float]]]:
     """Each motion with a pose, the look that shows it best, and its planned and real opening."""
-    log, carried_m = record.log, 0.0
+    log = record.log
+    at_start = log.events[0].arm
+    carried_m = at_start.gripper_width_m if at_start else 0.0  # An earlier goal may have picked.
     for motion in log.motions:
         if motion.planned_tool_to_base is None or motion.look is None or motion.skill == "home":
             continue
