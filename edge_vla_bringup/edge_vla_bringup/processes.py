@@ -32,6 +32,9 @@ _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
 # OpenMP's idle threads spin after every product of matrices, on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
+# Otherwise glibc hands each freed image back to the kernel, and the next is faulted in anew.
+_KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+_TUNING = {names.REASONING_NODE: _MODEL_THREADS, names.PERCEPTION_NODE: _ONE_THREAD | _KEEP_HEAP}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +67,7 @@ class Process:
 
     def added_environment(self) -> dict[str, str]:
         """What to add to the environment, in the process that starts its guardian."""
-        tuning = _MODEL_THREADS if self.name == names.REASONING_NODE else _ONE_THREAD
+        tuning = _TUNING.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
             **self.environment,
