@@ -70,8 +70,9 @@ def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
     assert not is_covered((0.3, 0.3, 0.05))
 
 
-def test_the_planning_process_survives_a_cancel_and_its_own_death():
+def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
     pytest.importorskip("roboplan")
+    monkeypatch.setattr("edge_vla_control.planning.process._SEND_S", 1)
     planning = PlanningProcess(PROFILE, ControlParameters(planning={"timeout_s": 120}), ())
     try:
         os.kill(planning.pid, signal.SIGSTOP)
@@ -84,6 +85,10 @@ def test_the_planning_process_survives_a_cancel_and_its_own_death():
         os.waitid(os.P_PID, planning.pid, os.WEXITED | os.WNOWAIT)
         plan = planning.call(CancelToken(), SkillPlanner.home, AWAY)
         assert plan.trajectory.end_rad == pytest.approx(HOME)
+
+        os.kill(planning.pid, signal.SIGSTOP)
+        with pytest.raises(EdgeVlaError, match="took no request"):
+            planning.call(CancelToken(), SkillPlanner.move_to_pose, AWAY, np.zeros(10**6))
     finally:
         planning.close()
 

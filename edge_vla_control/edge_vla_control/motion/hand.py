@@ -65,6 +65,7 @@ class Hand:
         self.start_towards(opening_m)
         after_m = self._await_rest(opening_m, cancel)
         if not self.is_at_command(after_m) and abs(after_m - before_m) < _AT_OPENING_M:
+            self._commanded_m = None  # In doubt: jammed fingers may still hold their load.
             raise not_following(after_m, opening_m)
 
     def grip(self) -> float:

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -25,6 +26,7 @@ Arguments = ParamSpec("Arguments")
 
 _POLL_S = 0.02
 _START_S = 120.0
+_SEND_S = 10
 _ABANDONED_S = 0.5
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -76,7 +78,13 @@ class PlanningProcess:
         if self._unanswered:
             self._receive(cancel, self._timeout_s)
         self._unanswered = True
-        self._pipe.send((method, arguments, keywords))
+        try:
+            self._pipe.send((method, arguments, keywords))
+        except OSError as error:
+            self.close()
+            raise EdgeVlaError(
+                ErrorCode.TIMEOUT, "The planner's process took no request. Send the goal again."
+            ) from error
         return cast(PlanT, _unwrap(self._receive(cancel, self._timeout_s)))
 
     def close(self) -> None:
@@ -87,6 +95,8 @@ class PlanningProcess:
     def _spawn(self) -> None:
         # Both ends are ours and the pair has no address, so pickles may cross it.
         ours, theirs = socket.socketpair()
+        # A scene outgrows the socket's buffer, so a frozen child would block its sender for ever.
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_S, 0))
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-m", __name__, str(theirs.fileno())],
