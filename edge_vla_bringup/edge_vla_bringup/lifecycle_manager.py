@@ -185,7 +185,8 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         elif node.beat.code:
             level = DiagnosticStatus.ERROR
         else:
-            level = DiagnosticStatus.OK if node.beat.ready else DiagnosticStatus.WARN
+            healthy = node.beat.ready and not node.late
+            level = DiagnosticStatus.OK if healthy else DiagnosticStatus.WARN
         return DiagnosticStatus(
             level=level,
             name=self._full_name(node.name),

@@ -19,6 +19,7 @@ _REPEAT_S = 3.0
 _HALT_S = 1.0
 _ADVICE_S = 30.0
 _LAPSE_S = 5.0
+_LATE_S = 3.0
 
 
 class ManagerParameters(Parameters):
@@ -103,6 +104,7 @@ class Watched:
     ready_s: float = -math.inf
     asked_s: float | None = None
     rising: bool = False
+    late: bool = False
     lost: bool = False
 
     @property
@@ -112,7 +114,7 @@ class Watched:
         return self.beat.state == "active" and not (self.lost or self.rising) and lapse_s < _LAPSE_S
 
     def describe(self) -> str:
-        if self.lost:
+        if self.lost or self.late:
             return "silent"
         if self.beat.state == "active":
             lacking = self.beat.message.removeprefix("Waiting for ").rstrip(".")
@@ -184,7 +186,7 @@ class Supervisor:
                 known = beat.code in set(ErrorCode)
                 code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
                 self.fail(code, f"The {name} node could not start. {beat.message}")
-        node.beat, node.heard_s, node.lost = beat, now_s, False
+        node.beat, node.heard_s, node.late, node.lost = beat, now_s, False, False
         if beat.ready:
             node.rising, node.ready_s = False, now_s
 
@@ -252,6 +254,7 @@ class Supervisor:
             if silence_s > limits.start_timeout_s:
                 overdue("has not been heard from", "start_timeout_s")
         elif state in ("active", "finalized"):
+            node.late = silence_s > _LATE_S
             node.lost = silence_s > limits.heartbeat_timeout_s
             if silence_s > limits.heartbeat_timeout_s + limits.respawn_timeout_s:
                 overdue("has died or hangs: it is silent", "heartbeat_timeout_s")

@@ -80,6 +80,15 @@ def test_a_lacking_input_is_reported_only_if_it_lasts():
         assert supervisor.status().state is state
 
 
+def test_a_node_is_shown_as_silent_well_before_it_counts_as_lost():
+    supervisor = ready()
+    hear(supervisor, 4, a=READY)
+    assert [node.describe() for node in supervisor.nodes.values()] == ["ready", "silent"]
+    assert supervisor.status().state is StackState.READY
+    hear(supervisor, 5, b=READY)
+    assert supervisor.nodes["b"].describe() == "ready"
+
+
 def test_a_node_that_the_user_takes_down_stays_down():
     supervisor = ready()
     for now_s, beat in enumerate([INACTIVE, UNCONFIGURED, UNCONFIGURED, INACTIVE]):
