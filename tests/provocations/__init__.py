@@ -1,0 +1,30 @@
+"""Real faults, each with the error code that it must end in.
+
+A scenario is handed a `MockCell`, and returns how its goal ended. None names the code to the
+product: they break the camera, the arm, the table or the model's reply, and nothing else.
+"""
+
+import mock_cell  # noqa: F401  It puts the packages' doubles on the path.
+import pytest
+
+from edge_vla_common.errors import EdgeVlaError
+
+pytest.register_assert_rewrite(__name__ + ".halts", __name__ + ".handling", __name__ + ".refusals")
+
+SCENARIOS = []
+
+
+def provokes(code, words="", *, moves=False):
+    """Register a scenario, with words that its message must hold and whether anything may move."""
+
+    def register(scenario):
+        SCENARIOS.append(pytest.param(scenario, code, words, moves, id=scenario.__name__))
+        return scenario
+
+    return register
+
+
+def error_of(action, *arguments, **keywords):
+    with pytest.raises(EdgeVlaError) as caught:
+        action(*arguments, **keywords)
+    return caught.value

@@ -1,0 +1,123 @@
+"""Whatever ends a carry leaves the arm standing with its load, and nothing resumes."""
+
+import json
+import subprocess
+import threading
+from types import SimpleNamespace
+
+import pytest
+from mock_cell import LIMIT_S, MOVE, transit
+from simulated_cell import EDGE_VLA, eventually
+
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.result import Outcome
+from edge_vla_common.ros.calls import presence_of
+from edge_vla_tools.cli import main
+from provocations import provokes
+
+
+def assert_stands_with_its_load(cell):
+    """Even once the fault is over."""
+    cell.wait(0.6)
+    robot = cell.world.robot
+    joints, commands = robot.joints, len(robot.commands)
+    cell.repair()
+    cell.wait(1.0)
+    assert robot.joints == pytest.approx(joints, abs=1e-3)
+    assert len(robot.commands) == commands
+    assert cell.world.held
+    assert eventually(lambda: cell.arm.holding and not cell.arm.moving)
+
+
+def interrupted_carry(cell, interrupt):
+    """The robot's time waits until control has reacted, so the carry cannot end first."""
+    carrying = threading.Event()
+    cell.world.once_carrying = lambda: (cell.world.pause_until_commanded(), carrying.set())
+    goal = cell.client.start(MOVE)
+    assert carrying.wait(LIMIT_S), goal.result().message
+    interrupt(goal)
+    result = goal.result()
+    assert result.outcome is Outcome.CANCELLED, result.message
+    assert_stands_with_its_load(cell)
+    return result
+
+
+def broken_carry(cell, fault):
+    cell.world.once_carrying = fault
+    result = cell.client.execute(MOVE)
+    assert (result.outcome, result.retries) == (Outcome.FAILED, 0), result.message
+    assert_stands_with_its_load(cell)
+    return result
+
+
+@provokes(ErrorCode.CANCELLED, moves=True)
+def a_cancel_during_the_carry(cell):
+    return interrupted_carry(cell, lambda goal: goal.cancel())
+
+
+@provokes(ErrorCode.CANCELLED, moves=True)
+def terminating_the_command_during_the_carry(cell):
+    with subprocess.Popen([*EDGE_VLA, "do", "--json", MOVE], stdout=subprocess.PIPE) as command:
+        cell.world.once_carrying = lambda: (cell.world.pause_until_commanded(), command.terminate())
+        result = json.loads(command.communicate(timeout=LIMIT_S)[0])
+    assert_stands_with_its_load(cell)
+    return SimpleNamespace(code=ErrorCode[result["code"]], message=result["message"])
+
+
+@provokes(ErrorCode.STOPPED, "on request", moves=True)
+def a_stop_during_the_carry(cell):
+    statuses = []
+    result = interrupted_carry(cell, lambda _: statuses.append(main(["stop"])))
+    assert statuses == [0]
+    return result
+
+
+@provokes(ErrorCode.STOPPED, "control node was deactivated", moves=True)
+def deactivating_control_during_the_carry(cell):
+    result = interrupted_carry(cell, lambda _: transit(cell.nodes["control"], "deactivate"))
+    transit(cell.nodes["control"], "activate")
+    assert_stands_with_its_load(cell)
+    return result
+
+
+@provokes(ErrorCode.STOPPED, "agent was deactivated", moves=True)
+def deactivating_the_agent_during_the_carry(cell):
+    result = interrupted_carry(cell, lambda _: transit(cell.nodes["agent"], "deactivate"))
+    transit(cell.nodes["agent"], "activate")
+    assert_stands_with_its_load(cell)
+    return result
+
+
+@provokes(ErrorCode.NOT_READY, "perception node has died", moves=True)
+def a_node_that_dies_during_the_carry(cell):
+    node = cell.nodes["perception"]
+    try:
+        return broken_carry(
+            cell, lambda: (cell.world.pause_until_commanded(), node._presence.close())
+        )
+    finally:
+        node._presence = presence_of(node, "perception").show()
+
+
+@provokes(ErrorCode.STALE_JOINT_STATES, " s old", moves=True)
+def joint_states_that_cease_during_the_carry(cell):
+    def fall_silent():
+        cell.world.alter_joint_state = lambda _: None
+        cell.world.robot.time_s += 21
+
+    return broken_carry(cell, fall_silent)
+
+
+@provokes(ErrorCode.TRACKING_ERROR, "from where it should be", moves=True)
+def an_arm_that_is_blocked_during_the_carry(cell):
+    return broken_carry(cell, lambda: setattr(cell.world.robot, "blocked", True))
+
+
+@provokes(ErrorCode.PROTECTIVE_STOP, "program is not running", moves=True)
+def a_safety_stop_during_the_carry(cell):
+    return broken_carry(cell, lambda: cell.world.run_program(False))
+
+
+@provokes(ErrorCode.DRIVER_FAILED, "fingers", moves=True)
+def fingers_that_jam_on_the_load(cell):
+    return broken_carry(cell, lambda: setattr(cell.world, "fingers_move", False))
