@@ -36,6 +36,7 @@ from edge_vla_sim.gazebo.process import GazeboServer
 from edge_vla_sim.judge.verdict import Fault
 from edge_vla_sim.judge.watcher import TaskWatcher
 from edge_vla_sim.recorder import SideRecorder
+from edge_vla_sim.scene import SceneObject
 from edge_vla_sim.scene_file import load_scene
 from edge_vla_sim.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
 
@@ -198,6 +199,25 @@ class TestOneSimulator:
             arm.go((*BOX_AT, -0.003))
             faults = {cause.fault for cause in watcher.verdict().causes}
         assert faults == {Fault.GOAL_NOT_MET, Fault.DROPPED, Fault.COLLISION, Fault.ARM_NOT_HOME}
+
+    def test_nothing_is_attached_at_the_start_or_from_a_distance(self, world):
+        client, _, _ = world
+        places = [(0.5, 0.0), (0.4, -0.2), (0.6, -0.2)]
+        cubes = [
+            SceneObject(name=f"cube {index}", shape="box", size=(0.04,) * 3, at=at)
+            for index, at in enumerate(places)
+        ]
+        scene = SCENE.model_copy(update={"objects": tuple(cubes), "cards": (), "tasks": ()})
+        for _ in range(2):
+            client.reset(WorldSetup(scene=scene))
+            robot = client.status().robot
+            with ScriptedArm(robot) as arm, TaskWatcher(scene, SCENE.tasks[0], robot) as watcher:
+                arm.pick(0.5, 0.1)
+                assert robot.gripper.width_at(arm.positions) < 0.003
+                moments = watcher.record().moments
+            for cube in cubes:
+                path_m = np.array([each.bodies[cube.name].center_m for each in moments])
+                assert np.linalg.norm(path_m - (*cube.at, 0.02), axis=1).max() < 0.001
 
     def test_a_pick_by_friction_is_judged_a_success_and_filmed(self, world):
         client, _, _ = world
