@@ -43,6 +43,8 @@ def test_a_run_survives_a_crash_and_a_kill(tmp_path):
     for trial in (ours, baseline):
         assert trial["verdict"]["success"], trial
         assert trial["cycle_s"] > trial["timings"]["motion_s"] > 0.5 * trial["floor_s"]
+    assert [each["goals_since_start"] for each in (ours, baseline)] == [1, 1]
+    assert ours["memory_mb"]["reasoning"] > ours["memory_mb"]["agent"] > 10
     assert crashed["verdict"]["causes"][0]["fault"] == "breakdown"
     assert "control" in crashed["verdict"]["causes"][0]["message"]
     assert abs(tilted["drawn"]["camera"]["pitch_deg"]) > 3

@@ -14,6 +14,15 @@ from edge_vla_agent.client import ErrorCode, Outcome, Phase
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_interfaces.msg import ArmState
+from edge_vla_sim.scene import SceneTask
+from edge_vla_sim.scene_file import find_built_in_task, load_suite
+from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_tools.bench.choices import Pace
+from edge_vla_tools.bench.faults.scoring import score_fault
+from edge_vla_tools.bench.link import open_link
+from edge_vla_tools.bench.record import Settings
+from edge_vla_tools.bench.testbed import Testbed as Bench  # pytest would take it for a test.
+from edge_vla_tools.bench.trials import Trial
 
 TO_THE_OWL = "move coffee box to the owl"
 
@@ -102,13 +111,54 @@ def test_a_second_goal_is_refused_and_ctrl_c_cancels_the_first(cell, listener):
     assert eventually(lambda: not listener.arm.moving)
 
 
-def test_an_object_that_moves_before_the_grasp_is_found_again(cell, listener):
-    with cell.judging(TO_THE_OWL):
-        picking = threading.Event()
-        goal = cell.client.start(
-            TO_THE_OWL, on_progress=lambda now: now.phase is Phase.PICKING and picking.set()
-        )
-        assert picking.wait(LIMIT_S), goal.result().message
-        cell.simulator.move("coffee box", (0.50, -0.32))
-        result = goal.result()
-    assert (result.outcome, result.retries) == (Outcome.DONE, 1), result.message
+@pytest.fixture(scope="module")
+def attempt(cell):
+    """Runs a task as the benchmark does."""
+    robot = cell.simulator.status().robot
+    settings = Settings.model_construct(seed=0, pace=Pace.FAST)
+
+    def run(scene, task):
+        trial = Trial(scene.model_copy(update={"tasks": (task,)}), 0, "baseline", "edge-vla", 1)
+        return testbed.attempt(trial, WorldSetup(scene=scene), settings, LIMIT_S)
+
+    with open_link(robot.base_frame) as link:
+        testbed = Bench(**vars(cell), link=link, robot=robot, startup_s=0.0)
+        yield run
+
+
+def with_fault(kind):
+    return next((s, task) for s in load_suite("faults") for task in s.tasks if task.inject == kind)
+
+
+def test_an_object_pulled_from_the_closing_fingers_is_found_again(attempt):
+    trial = attempt(*with_fault("object_moved"))
+    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
+    assert verdict.success, verdict.causes
+    assert (trial.result.outcome, trial.result.retries) == (Outcome.DONE, 1)
+
+
+def test_a_cancel_at_full_speed_halts_the_arm_with_its_load(attempt):
+    trial = attempt(*with_fault("cancel"))
+    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
+    # How soon it stands depends on the machine's load, so only the benchmark holds it to a limit.
+    assert {cause.fault for cause in verdict.causes} <= {"slow_stop"}, verdict.causes
+    halt = trial.aftermath.to_record().halt
+    assert halt.held
+    assert halt.stop_s > halt.speed_rad_s / 20  # Twice as hard as it can brake.
+
+
+def test_a_fault_that_never_fires_is_no_success(attempt):
+    scene, task = with_fault("stop")
+    trial = attempt(scene, task.model_copy(update={"instruction": "do not move"}))
+    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
+    assert [cause.fault for cause in verdict.causes] == ["not_fired"]
+
+
+def test_a_question_gets_the_task_s_answer(attempt):
+    scene, _ = find_built_in_task(TO_THE_OWL)
+    goals = [{"object": "blue cube", "relation": "pointed_at"}]
+    trial = attempt(
+        scene, SceneTask(instruction="point at the cube", answers=["the blue one"], goals=goals)
+    )
+    assert (len(trial.questions), trial.guessed) == (1, False)
+    assert trial.verdict.success, trial.result.message

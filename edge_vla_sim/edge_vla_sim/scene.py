@@ -155,11 +155,9 @@ class Goal(StrictModel):
 class FaultKind(str, Enum):
     """What the benchmark can do to a trial. docs/faults.md describes each."""
 
-    MOVED_AT_GRASP = "moved_at_grasp"
-    MOVED_ON_APPROACH = "moved_on_approach"
+    OBJECT_MOVED = "object_moved"
     SLIP = "slip"
-    TARGET_MOVED = "target_moved"
-    KNOCKED_OFF = "knocked_off"
+    PLACEMENT_SPOILED = "placement_spoiled"
     CAMERA_DROPOUT = "camera_dropout"
     OBSTACLE = "obstacle"
     NODE_RESPAWNED = "node_respawned"
@@ -169,7 +167,6 @@ class FaultKind(str, Enum):
     JOINTS_FROZEN = "joints_frozen"
     ARM_BLOCKED = "arm_blocked"
     NODE_KILLED = "node_killed"
-    AGENT_KILLED = "agent_killed"
     DEACTIVATE = "deactivate"
     CANCEL = "cancel"
     STOP = "stop"

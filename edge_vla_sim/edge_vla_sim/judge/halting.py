@@ -54,6 +54,9 @@ class HaltTimer:
         self._samples: list[JointSample] = []
         self._asked: int | None = None
         self._node = GazeboNode()
+
+    def listen(self) -> None:
+        """Call it some moments before `start`. Listening costs too much to do it in every trial."""
         self._node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._hear, _RATE_HZ)
 
     def close(self) -> None:

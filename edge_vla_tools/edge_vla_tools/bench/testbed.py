@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ from edge_vla_common.scene import Picture
 from edge_vla_description.profile import RobotProfile
 from edge_vla_perception.annotation import annotate
 from edge_vla_sim.client import SimulatorClient
+from edge_vla_sim.commands import Overrides
 from edge_vla_sim.judge.halting import HaltTimer
 from edge_vla_sim.judge.verdict import Verdict
 from edge_vla_sim.judge.watcher import TaskWatcher
@@ -105,7 +107,10 @@ class Testbed:
                     result = self._supervise(
                         "The goal", lambda: self._converse(trial, watcher, attempt), timeout_s
                     )
-                    if pace is not Pace.FAST:
+                    if pace is Pace.FAST:  # Or time would crawl while the judge waits for rest.
+                        hold = partial(self.simulator.override, Overrides(real_time=True))
+                        self._supervise("The verdict", hold)
+                    else:
                         attempt.cycle_s = time.monotonic() - sent_at
                     attempt.verdict = self._supervise("The verdict", watcher.verdict)
             # After a fault, the stack has been seen to be ready again.

@@ -15,6 +15,5 @@ tasks:
       goals: [{object: coffee box, relation: "on", target: "X"}]
   - {<<: *task, inject: cancel}
   - {<<: *task, inject: deactivate}
-  - {<<: *task, inject: agent_killed}
   - {<<: *task, inject: node_killed}
   - {<<: *task, inject: joints_frozen}

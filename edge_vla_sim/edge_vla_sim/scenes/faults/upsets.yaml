@@ -9,14 +9,12 @@ objects:
   - {name: blue cube, shape: box, size: [0.05, 0.05, 0.05], at: [0.35, -0.3], yaw_deg: -15,
      color: [0.1, 0.25, 0.85]}
 tasks:
-  - inject: moved_at_grasp
+  - inject: object_moved
     <<: &task
       instruction: move coffee box to X
       goals: [{object: coffee box, relation: "on", target: "X"}]
-  - {<<: *task, inject: moved_on_approach}
   - {<<: *task, inject: slip}
-  - {<<: *task, inject: target_moved}
-  - {<<: *task, inject: knocked_off}
+  - {<<: *task, inject: placement_spoiled}
   - {<<: *task, inject: camera_dropout}
   - {<<: *task, inject: obstacle}
   - {<<: *task, inject: node_respawned}

@@ -9,7 +9,8 @@ from edge_vla_tools.bench.faults.injector import Injector, MisfireError
 from edge_vla_tools.bench.faults.kinds import KINDS
 from edge_vla_tools.bench.faults.scoring import Aftermath
 
-_WATCH_S = 1.0  # Simulated, and counted from when the fault has been put right.
+# Simulated, from when the fault has been put right. The judge then waits 0.2 s more for rest.
+_WATCH_S = 0.8
 
 
 class FaultyCourse:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from shapely.geometry import Point
 
 from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
@@ -20,6 +21,7 @@ _ASIDE_M = (0.11, 0.16)  # Clear of the open fingers, whichever way they stand.
 _OUT_OF_THE_FINGERS_M = (0.055, 0.09)
 _UNGRIPPED_M = 0.003
 _IN_THE_WAY_M = 0.25
+_BLOCK_ROOM_M = 0.07
 
 
 @dataclass(frozen=True)
@@ -50,12 +52,6 @@ def _pull_from_the_fingers(it: Injector) -> None:
     it.shift(it.object, _OUT_OF_THE_FINGERS_M, is_not_lifted, it.watcher.tool_to_base[:3, 0])
 
 
-def _moved_at_grasp(it: Injector) -> None:
-    it.send_goal()
-    it.await_nearing()
-    _pull_from_the_fingers(it)
-
-
 def _moved_every_try(it: Injector) -> None:
     it.send_goal()
     it.await_nearing()
@@ -73,9 +69,14 @@ def _await_approach(it: Injector) -> None:
     it.override(real_time=True)
 
 
-def _moved_on_approach(it: Injector) -> None:
-    _await_approach(it)
-    it.shift(it.object, _ASIDE_M, lambda now: not it.is_carried(now))
+def _object_moved(it: Injector) -> None:
+    if it.take_turns("when", ("grasp", "approach")) == "grasp":
+        it.send_goal()
+        it.await_nearing()
+        _pull_from_the_fingers(it)
+    else:
+        _await_approach(it)
+        it.shift(it.object, _ASIDE_M, lambda now: not it.is_carried(now))
 
 
 def _slip(it: Injector) -> None:
@@ -84,19 +85,21 @@ def _slip(it: Injector) -> None:
     it.shift(it.object, _ASIDE_M, it.is_carried, axis=np.array([-it.way_m[1], it.way_m[0]]))
 
 
-def _target_moved(it: Injector) -> None:
+def _placement_spoiled(it: Injector) -> None:
     it.send_goal()
-    it.await_carry(0.0, 0.4)
-    it.shift(it.target, (0.14, 0.22), it.is_in_reach)
+    if it.take_turns("thing", ("target", "object")) == "target":
+        it.await_carry(0.0, 0.4)
+        it.shift(it.target, (0.14, 0.22), it.is_in_reach)
+    else:
+        _knock_off(it)
 
 
-def _knocked_off(it: Injector) -> None:
+def _knock_off(it: Injector) -> None:
     gap_m = it.draw("hand_gone_m", 0.06, 0.1)
 
     def is_placed(now: Moment) -> bool:
         return relations.holds(it.task.goals[0], now.bodies)
 
-    it.send_goal()
     it.await_cue("the carry", lambda now: it.share(now) > 0.9)
     it.override(real_time=True)
     it.await_cue("the release", lambda now: is_placed(now) and it.gap_m(now) > gap_m)
@@ -142,6 +145,10 @@ def _obstacle(it: Injector) -> None:
     it.link.look()  # So that what the stack last saw is out of date.
     height_m = it.draw("height_m", 0.1, 0.2)
     x, y = it.first.bodies[it.object].center_m[:2] + it.way_m * it.draw("share_of_way", 0.45, 0.55)
+    if any(
+        each.footprint.distance(Point(x, y)) < _BLOCK_ROOM_M for each in it.first.bodies.values()
+    ):
+        raise MisfireError("There is no room for a block between the object and its target.")
     it.simulator.add_block(Block(center_m=(x, y, height_m / 2), size_m=(0.06, 0.06, height_m)))
     it.send_goal()
 
@@ -153,6 +160,7 @@ def _arm_blocked(it: Injector) -> None:
     it.send_goal()
     it.await_cue("the approach", lambda now: it.gap_m(now) < it.gap_m(it.first) - 0.002)
     it.override(real_time=True)
+    it.timer.listen()
     it.ambushed = True
     it.simulator.add_block(slab)
     it.await_cue("the arm met the block", lambda _: it.watcher.has_touched_block)
@@ -170,7 +178,8 @@ def _node_respawned(it: Injector) -> None:
 def _at_full_speed(it: Injector) -> None:
     """Return in the fastest part of the carry, with the timer started."""
     it.send_goal()
-    it.await_carry(0.3, 0.5)
+    it.timer.listen()
+    it.await_carry(0.4, 0.55)
     if it.timer.speed_rad_s < _FULL_SPEED_RAD_S:
         raise MisfireError(f"The arm moved at only {it.timer.speed_rad_s:.1f} rad/s.")
     it.timer.start()
@@ -194,15 +203,10 @@ def _deactivate(it: Injector) -> None:
     it.afterwards.callback(it.link.set_active, node, active=True)
 
 
-def _agent_killed(it: Injector) -> None:
-    _at_full_speed(it)
-    it.kill(names.AGENT_NODE)
-
-
 def _node_killed(it: Injector) -> Ending | None:
-    nodes = (names.PERCEPTION_NODE, names.REASONING_NODE, names.PERCEPTION_NODE)
+    nodes = (names.AGENT_NODE, names.PERCEPTION_NODE, names.AGENT_NODE, names.REASONING_NODE)
     node = it.take_turns("node", nodes)
-    if node == names.PERCEPTION_NODE:
+    if node != names.REASONING_NODE:
         _at_full_speed(it)
         it.kill(node)
         return None
@@ -217,6 +221,7 @@ def _node_killed(it: Injector) -> Ending | None:
 
 def _joints_frozen(it: Injector) -> None:
     it.send_goal()
+    it.timer.listen()
     it.await_carry(0.0, 0.3)
     it.timer.start()
     it.override(joints_frozen=True)
@@ -225,11 +230,9 @@ def _joints_frozen(it: Injector) -> None:
 
 
 KINDS = {
-    FaultKind.MOVED_AT_GRASP: Kind(_moved_at_grasp),
-    FaultKind.MOVED_ON_APPROACH: Kind(_moved_on_approach),
+    FaultKind.OBJECT_MOVED: Kind(_object_moved),
     FaultKind.SLIP: Kind(_slip),
-    FaultKind.TARGET_MOVED: Kind(_target_moved),
-    FaultKind.KNOCKED_OFF: Kind(_knocked_off),
+    FaultKind.PLACEMENT_SPOILED: Kind(_placement_spoiled),
     FaultKind.CAMERA_DROPOUT: Kind(_camera_dropout),
     FaultKind.OBSTACLE: Kind(_obstacle),
     FaultKind.NODE_RESPAWNED: Kind(_node_respawned),
@@ -239,7 +242,6 @@ KINDS = {
     FaultKind.JOINTS_FROZEN: Kind(_joints_frozen, ErrorCode.STALE_JOINT_STATES, Ending.HOLDING),
     FaultKind.ARM_BLOCKED: Kind(_arm_blocked, ErrorCode.TRACKING_ERROR, Ending.STANDING),
     FaultKind.NODE_KILLED: Kind(_node_killed, ErrorCode.NOT_READY, Ending.HOLDING),
-    FaultKind.AGENT_KILLED: Kind(_agent_killed, ErrorCode.NOT_READY, Ending.HOLDING),
     FaultKind.DEACTIVATE: Kind(_deactivate, ErrorCode.STOPPED, Ending.HOLDING, is_request=True),
     FaultKind.CANCEL: Kind(_cancel, ErrorCode.CANCELLED, Ending.HOLDING, is_request=True),
     FaultKind.STOP: Kind(_stop, ErrorCode.STOPPED, Ending.HOLDING, is_request=True),

@@ -27,7 +27,7 @@ class Aftermath:
     kind: FaultKind
     expected: ErrorCode
     is_request: bool = False
-    misfire: str = "The trial broke down before it."
+    misfire: str = "The trial broke down before its fault was seen to fire."
     drawn: dict[str, Any] = field(default_factory=dict)
     hang: bool = False
     verdict: Verdict | None = None
