@@ -108,6 +108,21 @@ def joint_states_that_cease_during_the_carry(cell):
     return broken_carry(cell, fall_silent)
 
 
+@provokes(ErrorCode.STALE_JOINT_STATES, "paused", moves=True)
+def a_simulator_that_is_paused_during_the_carry(cell):
+    feed = cell.nodes["control"]._robot.feed
+    usual = feed._parameters
+
+    def pause():
+        cell.world.pause_until_commanded()
+        feed._parameters = usual.model_copy(update={"joint_state_timeout_s": 0.3})
+
+    try:
+        return broken_carry(cell, pause)
+    finally:
+        feed._parameters = usual
+
+
 @provokes(ErrorCode.TRACKING_ERROR, "from where it should be", moves=True)
 def an_arm_that_is_blocked_during_the_carry(cell):
     return broken_carry(cell, lambda: setattr(cell.world.robot, "blocked", True))
