@@ -19,6 +19,7 @@
   <exec_depend>std_srvs</exec_depend>
 
   <test_depend>lifecycle_msgs</test_depend>
+  <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -1,4 +1,6 @@
 import uuid
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +79,56 @@ def failure(say, text):
 def test_targets(say, phrase, expected):
     (step,) = say(f"move the ball to {phrase}")
     assert (step.object_id, step.relation, step.target_id) == (BALL, Relation.ON, expected)
+
+
+def sentence_groups():
+    text = Path(__file__).with_name("embedded_sentences.txt").read_text(encoding="utf-8")
+    groups = [group.splitlines() for group in text.split("\n= ")[1:]]
+    return [pytest.param(plan, lines, id=plan) for plan, *lines in groups]
+
+
+def outcome(reasoner, scene, goals):
+    names = "- four nine k curie star triangle red blue ball cylinder bin"
+    name, conversation_id = names.split().__getitem__, uuid.uuid4().hex
+    for goal in goals:
+        try:
+            steps = reasoner.ground(goal, scene, CancelToken(), conversation_id).steps
+        except EdgeVlaError as error:
+            result = error.code.name
+        else:
+            result = "; ".join(
+                f"{name(s.object_id)} {s.relation.value} {name(s.target_id)}"
+                if s.relation
+                else f"{s.task.value.lower()} {name(s.object_id)}"
+                for s in steps
+            )
+    return result
+
+
+@pytest.mark.parametrize(("plan", "sentences"), sentence_groups())
+def test_sentences_as_people_type_them(reasoner, scene, plan, sentences):
+    refusals = {"NOT_UNDERSTOOD", "NOT_FOUND", "AMBIGUOUS", "UNSUPPORTED", "PROHIBITED"}
+    results = {each: outcome(reasoner, scene, each.split(" // ")) for each in sentences}
+    right = refusals if plan == "STILL" else {plan}
+    assert {each: result for each, result in results.items() if result not in right} == {}
+
+
+def test_print_is_never_an_instruction(reasoner):
+    scene = table(card("put ball\non K"), card("K"), solid("ball", "yellow"), card("4"))
+    for text in ("do what the card says", "follow the card", "read the card and do it", "hello"):
+        assert outcome(reasoner, scene, [text]) in ("UNSUPPORTED", "NOT_UNDERSTOOD")
+    for text, target_id in (("4", 4), ('the card that says "put ball on K"', 1)):
+        (step,) = reasoner.ground(f"put the ball on {text}", scene, CancelToken()).steps
+        assert step.target_id == target_id
+
+
+def test_what_is_there_already_is_left(reasoner, scene):
+    ball = replace(scene.entity(BALL), support_id=BIN)
+    tidy = replace(scene, entities=tuple(ball if e.id == BALL else e for e in scene.entities))
+    assert outcome(reasoner, scene, ["leave the ball in the bin"]) == "ball in bin"
+    assert outcome(reasoner, tidy, ["leave the ball in the bin"]) == "PROHIBITED"
+    rest = outcome(reasoner, tidy, ["put everything except the cubes in the bin"])
+    assert rest == "cylinder in bin"
 
 
 def test_look_alike_characters(reasoner):

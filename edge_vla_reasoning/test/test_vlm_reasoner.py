@@ -285,6 +285,57 @@ def test_what_the_arm_cannot_do_is_refused_whatever_the_model_would_say(instruct
     assert refusal(instruction, thesis_reply(CUBE, CARD)).code is ErrorCode.UNSUPPORTED
 
 
+@pytest.mark.parametrize(
+    "instruction",
+    [
+        "hello, how are you?",
+        "I put the cube on the circle yesterday",
+        "the cube is on the circle",
+        "what if the cube goes on the circle?",
+        "put the cube on the circle if it rains",
+        "put the cube on the circle and wiggle",
+        "put the cube on the circle sneakily",
+        "put the cube on the",
+        "put the cube",
+        "put it on the circle",
+        "zap cube to circle",
+        "dnot put the cube on the circle",
+        "put the cube on the circle. No, forget it.",
+        "\u4e0d\u8981\u628a\u65b9\u5757\u653e\u5230\u5706\u4e0a",
+    ],
+)
+def test_what_is_no_whole_order_never_reaches_the_model(instruction):
+    with model(thesis_reply(CUBE, CARD)) as ground, pytest.raises(EdgeVlaError):
+        ground(instruction)
+    assert not ground.asked
+
+
+@pytest.mark.parametrize("words", ["the purple cube", "the ball", "the letter K", "the card"])
+def test_a_plain_thing_does_not_pass_for_what_it_is_not(words):
+    error = refusal(f"point at {words}", {"task": "POINT", "object_px": CUBE, "object_number": 1})
+    assert error.code is ErrorCode.NOT_FOUND
+    assert "a red object" in error.message
+
+
+def test_a_card_is_not_lifted():
+    assert refusal("pick up the circle", pick(CARD)).code is ErrorCode.UNSUPPORTED
+
+
+@pytest.mark.parametrize("answer", ["the right one", "green", "the second", "not the red one"])
+def test_code_asks_which_and_applies_the_answer_though_the_model_insists(answer):
+    with model(pick(CUBE)) as ground:
+        for words in ("pick up the cube", "the purple one"):
+            with pytest.raises(EdgeVlaError, match=r"a red object .* a green object"):
+                ground(words, TWO_COLOURS)
+        assert ground(answer, TWO_COLOURS)[0].object_id == 4
+
+
+def test_code_settles_a_place_and_a_pronoun():
+    with model(pick(CUBE), thesis_reply(CUBE, BIN)) as ground:
+        assert ground("pick up the rightmost cube", TWO_COLOURS)[0].object_id == 4
+        assert ground("put it in the bin", TWO_COLOURS)[0].object_id == 4
+
+
 def test_a_relation_is_never_guessed():
     error = refusal("put whatever you like best beside the circle", thesis_reply(CUBE, CARD))
     assert "no relation" in error.message

@@ -11,6 +11,7 @@ from edge_vla_reasoning.language.tokens import LANGUAGES, Tag, fold, load_lexico
 
 _USEFUL_GAIN = 1.5  # In logits.
 _FITS_ALONE = 3.0
+_RARE_WORD_FITS_ALONE = -2.0  # Nonsense fits anything fairly well.
 
 
 def refuse_idle_words(
@@ -24,9 +25,8 @@ def refuse_idle_words(
         if _is_vouched_for(word, read) or read.share_read(word, found):
             continue
         is_word = read.senses.is_word(word.removesuffix("s")) or read.senses.is_word(word)
-        is_adverb = word.endswith("ly") and len(word) > 5 and index == len(words) - 1
         misplaced = not wanted.has_clause and _ends_in_noun(words[:index], wanted, found, read)
-        doubtful = misplaced or is_adverb or not is_word
+        doubtful = misplaced or not is_word
         could_be_verb = may_hold_verb and (index == 0 or misplaced)
         if could_be_verb or (doubtful and not _helps(words, index, found, read)):
             raise not_understood(f'I could not place the word "{word}".')
@@ -54,4 +54,5 @@ def _helps(words: list[str], index: int, found: Entity, read: Recogniser) -> boo
     vector = read.vectors([found])[0]
     whole, without = " ".join(words), " ".join(words[:index] + words[index + 1 :])
     gain = read.judge.shortfall(without, vector) - read.judge.shortfall(whole, vector)
-    return gain >= _USEFUL_GAIN or read.judge.shortfall(words[index], vector) <= _FITS_ALONE
+    limit = _FITS_ALONE if read.senses.is_word(words[index]) else _RARE_WORD_FITS_ALONE
+    return gain >= _USEFUL_GAIN or read.judge.shortfall(words[index], vector) <= limit

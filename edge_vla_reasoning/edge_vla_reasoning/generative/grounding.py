@@ -242,9 +242,10 @@ class Grounding:
         found = [each for each in checks.rivals(wanted, hit.entity, scene) if each is not besides]
         answers = [each for each in self._said.answers if each.name == name]
         for answer in answers:
-            options = [each for each in map(scene.find, answer.option_ids) if each] or found
+            listed = [each for each in map(scene.find, answer.option_ids) if each]
+            options = listed if answer.option_ids else found
             found = checks.by_answer(answer.description, hit.entity, options, scene)
-            if not found and answer is answers[-1]:
+            if options and not found and answer is answers[-1]:
                 raise self._which(name, options)
         if not answers:
             if (named and named.several) or (wanted is None and self._said.chooses):

@@ -7,35 +7,39 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.plan import Plan, check_instruction
 from edge_vla_common.scene import Scene
+from edge_vla_reasoning.embedded.conversations import MAX_CONVERSATIONS
 from edge_vla_reasoning.engines.engine import Deadline, Engine
 from edge_vla_reasoning.generative.grounding import Grounding, Model, WhichOneError
 from edge_vla_reasoning.generative.prompting import Prompts
 from edge_vla_reasoning.generative.settings import GenerativeSettings
 from edge_vla_reasoning.generative.wording import Answer, Wording, read_wording
+from edge_vla_reasoning.language.commands import Description
 from edge_vla_reasoning.language.parser import parse_answer
+from edge_vla_reasoning.language.tokens import not_understood
 from edge_vla_reasoning.profile import Vision
 from edge_vla_reasoning.reasoner import ModelReplyError
 
-_QUESTION_LIFETIME_S = 300.0
-_MAX_OPEN_QUESTIONS = 64
+_CONTEXT_LIFETIME_S = 300.0
 
 
 @dataclass(frozen=True)
-class _Question:
-    said: Wording
+class _Context:
+    """What a conversation left open: a question about ``said``, or else what "it" would mean."""
+
+    said: Wording | None
     name: str
     option_ids: tuple[int, ...]
     expires_at_s: float
 
 
 class GenerativeReasoner:
-    """Owns an engine, and remembers each conversation's open question."""
+    """Owns an engine, and remembers what each conversation left open."""
 
     def __init__(
         self, engine: Engine, vision: Vision, settings: GenerativeSettings, prompts: Prompts
     ) -> None:
         self._model = Model(engine, vision, settings, prompts)
-        self._questions: dict[str, _Question] = {}
+        self._contexts: dict[str, _Context] = {}
         read_wording("pick it up")  # Loads the grammars, for which no goal should wait.
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
@@ -49,15 +53,13 @@ class GenerativeReasoner:
         deadline = Deadline(self._model.settings.timeout_s, cancel)
         grounding = Grounding(self._model, said, scene, deadline)
         try:
-            return Plan(grounding.steps(), tuple(grounding.replies))
+            steps = grounding.steps()
         except EdgeVlaError as error:
             if isinstance(error, WhichOneError):
-                self._questions[conversation_id] = _Question(
-                    said, error.name, error.option_ids, time.monotonic() + _QUESTION_LIFETIME_S
-                )
-                if len(self._questions) > _MAX_OPEN_QUESTIONS:
-                    del self._questions[next(iter(self._questions))]
+                self._keep(conversation_id, said, error.name, error.option_ids)
             raise ModelReplyError(error, tuple(grounding.replies)) from error
+        self._keep(conversation_id, None, steps[-1].object_name, (steps[-1].object_id,))
+        return Plan(steps, tuple(grounding.replies))
 
     def forget(self) -> None:
         """It keeps nothing of a picture or a phrase. A server's own caches are out of its reach."""
@@ -65,9 +67,26 @@ class GenerativeReasoner:
     def close(self) -> None:
         self._model.engine.close()
 
+    def _keep(
+        self, conversation_id: str, said: Wording | None, name: str, option_ids: tuple[int, ...]
+    ) -> None:
+        expires_at_s = time.monotonic() + _CONTEXT_LIFETIME_S
+        self._contexts[conversation_id] = _Context(said, name, option_ids, expires_at_s)
+        if len(self._contexts) > MAX_CONVERSATIONS:
+            del self._contexts[next(iter(self._contexts))]
+
     def _understand(self, words: str, conversation_id: str) -> Wording:
-        asked = self._questions.pop(conversation_id, None)
-        if asked and time.monotonic() < asked.expires_at_s and (meant := parse_answer(words)):
-            answer = Answer(asked.name, asked.option_ids, words, meant)
-            return replace(asked.said, answers=(*asked.said.answers, answer))
-        return read_wording(words)
+        last = self._contexts.pop(conversation_id, None)
+        if last and time.monotonic() >= last.expires_at_s:
+            last = None
+        if last and last.said and (meant := parse_answer(words)):
+            answer = Answer(last.name, last.option_ids, words, meant)
+            return replace(last.said, answers=(*last.said.answers, answer))
+        said = read_wording(words)
+        pronouns = [order.thing.name == "it" for order in said.orders]
+        if not any(pronouns[:1]):
+            return said
+        if last is None or last.said or not all(pronouns):
+            raise not_understood('I do not know what "it" is.')
+        only_option = Description(text="it", ordinal=1)
+        return replace(said, answers=(Answer("it", last.option_ids, last.name, only_option),))

@@ -13,6 +13,7 @@ from edge_vla_common.plan import Relation, Task
 from edge_vla_reasoning.language.clauses import VERBS, nothing_to_do, refuse_unsupported
 from edge_vla_reasoning.language.commands import Command, Description
 from edge_vla_reasoning.language.parser import parse_instruction, read_clauses
+from edge_vla_reasoning.language.phrases import is_adverb
 from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood
 
 _RELATIONS = {"to": Relation.ON, "above": Relation.ON, **{each.value: each for each in Relation}}
@@ -128,19 +129,28 @@ def _is_an_order(clauses: Sequence[Sequence[Token]]) -> bool:
         raise nothing_to_do()
     refuse_unsupported([_as_move(clause) for clause in clauses])
     *_, last = map(_as_move, clauses)
-    links = [token.link for token in last[:-1] if token.link]
-    ends_early = last[-1].has(Tag.LINK, Tag.DET, Tag.AND, Tag.OF) and len(last[-1].text) > 1
-    if ends_early or len(last) < 2 or (links and not set(links) & _POSSIBLE_LINKS):
+    for clause in map(_as_move, clauses[:-1]):
+        if not _is_remark(clause) and (_is_unfinished(clause) or not _starts_order(clause)):
+            return False
+    if _is_unfinished(last):
         return False
-    if any(token.has(Tag.SIDE, Tag.TABLE) for token in last[-1:]) and len(links) == 1:
-        return False  # "To the left", "on the table".
-    if any(
-        not _is_remark(clause) and not _starts_order(_as_move(clause)) for clause in clauses[:-1]
-    ):
+    links = [token.link for token in last if token.link]
+    if links and not set(links) & _POSSIBLE_LINKS:
         return False
     if last[0].has(Tag.MOVE):
         return bool(links) or last[0] is not clauses[-1][0]
     return _starts_order(last)
+
+
+def _is_unfinished(clause: Sequence[Token]) -> bool:
+    """Whether it lacks a part, or goes on with something that a reply could silently leave out."""
+    if len(clause) < 2 or (clause[0].has(*VERBS) and (clause[1].link or clause[1].text == "me")):
+        return True
+    cut = next((i for i, token in enumerate(clause) if token.link), len(clause))
+    if any(token.has(Tag.COMMA, Tag.AND) for token in clause[cut:]):
+        return True
+    dangling = (Tag.LINK, Tag.DET, Tag.OF, Tag.STRAY, Tag.SIDE, Tag.TABLE)
+    return is_adverb(clause[-1]) or (clause[-1].has(*dangling) and len(clause[-1].text) > 1)
 
 
 def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
@@ -154,7 +164,7 @@ def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
 def _starts_order(clause: Sequence[Token]) -> bool:
     """By a verb, or as in "whatever is red goes ...", but not as in "why it goes ..."."""
     if clause[0].has(*VERBS):
-        return not any(token.has(Tag.CONDITION) for token in clause)
+        return True
     starts = [i + 1 for i, token in enumerate(clause) if fold(token.text) == "so"]
     subject = clause[max(starts, default=0) :]
     names_thing = subject and (subject[0].has(Tag.DET) or fold(subject[0].text) == "whatever")

@@ -1,12 +1,11 @@
-# German. See en.yaml. Umlauts are ignored when words are looked up.
+# German. See en.yaml. An umlaut may be typed as "u" or "ue".
 format: 1
 endings: ["", e, er, es, en, em]
 verb_may_end_clause: true
 COURTESY: bitte, danke, vielen dank, mal, vorsichtig, für mich, dankeschön, danke schön, langsam,
   schnell, kurz, einfach, sofort, sanft, eben, guten morgen, guten tag, bitteschön
 OPENER: hallo, hey, roboter, jetzt, nun, zuerst, kannst du, könntest du, können sie, könnten sie,
-  würdest du, ok, okay, also, so, gut, hi, zunächst, erst, zum schluss, würden sie, magst du,
-  koenntest du, wuerdest du, du sollst, du musst, du kannst, versuche, versuch, vergiss nicht
+  würdest du, ok, okay, also, so, gut, hi, zunächst, erst, zum schluss, würden sie, magst du, du sollst, du musst, du kannst, versuche, versuch, vergiss nicht
 MOVE: bewege, beweg, bewegen, bewegen sie, lege, leg, legen, legen sie, stelle, stell, stellen,
   stellen sie, setze, setz, setzen, setzen sie, bringe, bring, bringen, bringen sie, platziere,
   platzieren, platzieren sie, verschiebe, verschieben, tu, tue, packe, pack, stecke, steck, staple,
@@ -32,7 +31,7 @@ CONDITION: wenn, falls, sobald, während, bevor, nachdem, oder
 EVERY: alle, alles, allen, jede, jeden, jedes, beide
 STRAY: sondern, aber, ist, sind, hier, dort, dorthin, ich, du, wir, er, habe, hat, hast, wurde, war,
   wäre, warum, wie, wer, was, wo, soll, muss, dass
-GOES: gehört, gehoert, kommt, gehören, kommen
+GOES: gehört, kommt, gehören, kommen
 PROVISO: morgen, gestern, später, nachher, vorhin, heute, minuten, sekunden, angenommen,
   stell dir vor, theoretisch, verkehrt herum, sagte, schon, bereits
 REPORT: liegt, steht, lag, fiel, gelegt, gestellt, bewegt, gefallen
@@ -72,17 +71,17 @@ SIDE:
   middle: mittler~, mitte
 EXTREME:
   least: kleinst~, klein~, kleiner~, niedrigst~
-  most: größt~, groß~, größer~, höchst~, groesst~, groesser~
+  most: größt~, groß~, größer~, höchst~
 ORDINAL: {1: erst~, 2: zweit~, 3: dritt~}
 PROPERTY: {even: gerad~, odd: ungerad~}
 COMPARE: {">": "größer als, mehr als, >", "<": "kleiner als, weniger als, <", "=": "gleich, ="}
-COLOUR: {red: rot~, orange: "orange, orangen, orangefarben~", yellow: gelb~, green: "grün~, gruen~",
+COLOUR: {red: rot~, orange: "orange, orangen, orangefarben~", yellow: gelb~, green: "grün~",
   blue: blau~, purple: "lila, violett~", pink: "rosa, pink~", brown: braun~, black: schwarz~,
   white: weiß~, grey: grau~}
-FORM: {cube: "würfel, wuerfel, würfels", block: "block, blöcke, klotz, klötze, quader, baustein",
+FORM: {cube: "würfel, würfels", block: "block, blöcke, klotz, klötze, quader, baustein",
   box: "box, schachtel, kiste, karton, kasten", ball: "ball, balls, bälle, kugel, kugeln",
   cylinder: "zylinder, zylinders", can: "dose, dosen",
-  container: "behälter, behaelter, behälters, korb, eimer, mülleimer, papierkorb, tonne, ablage"}
+  container: "behälter, behälters, korb, eimer, mülleimer, papierkorb, tonne, ablage"}
 CARD: karte, bild, foto, zeichnung, kärtchen, symbol
 WRITTEN: wort, name, namen, aufschrift
 NUMERAL: zahl, ziffer, nummer
@@ -90,7 +89,7 @@ TABLE: tisch
 LETTER: buchstabe, buchstaben
 THING: ding, objekt, gegenstand, etwas, dinge, objekte, alles, andere, anderen
 PERSON: person, mann, frau, dame, herr, herrn, junge, jungen, mädchen
-NUMBER: {0: "null", 1: eins, 2: zwei, 3: drei, 4: vier, 5: "fünf, fuenf", 6: sechs, 7: sieben,
+NUMBER: {0: "null", 1: eins, 2: zwei, 3: drei, 4: vier, 5: "fünf", 6: sechs, 7: sieben,
   8: acht, 9: neun, 10: zehn, 11: elf, 12: zwölf, 13: dreizehn, 14: vierzehn, 15: fünfzehn,
   16: sechzehn, 17: siebzehn, 18: achtzehn, 19: neunzehn, 20: zwanzig, 30: dreißig, 40: vierzig,
   50: fünfzig, 100: hundert}

@@ -16,7 +16,9 @@ COURTESY: please, pls, plz, kindly, thanks, thank you, thx, cheers, for me, care
   do me a favour, for now, for a moment, for a sec, for a second, buddy, mate, my friend,
   if you will, if you dont mind, would ya, will ya, lol, briefly, delicately, cautiously, promptly,
   swiftly, squarely, 🙏, 🙂, 😊, 😀, 😉, 👍, with your gripper, with the gripper, using your gripper,
-  using the gripper
+  using the gripper, obviously, of course, i hope you're well, hope you're well,
+  hope you're doing well, i hope you're doing well, how are you, how are you doing, how's it going,
+  good day, greetings, have a nice day, sorry about that, pardon me
 OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm, first, firstly,
   finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us,
   you should, you can, you need to, you must, be so kind as to, be so kind and, be able to,
@@ -70,7 +72,7 @@ UNSUPPORTED: push, slide, throw, toss, open, close, pour, rotate, turn, flip, sp
   sing, play, tell, say, explain, list, switch, exchange, replace, arrange, align, organize,
   organise, shuffle, scatter, separate, stick out, catch, feed, serve, buy, sell, jump, fly, follow,
   watch, think, dump, spill, shut, lock, unlock, reset, restart, reboot, undo, repeat, blow, spray,
-  sprinkle, staple, tape, nail, bash, whack, scoot, teleport, beam
+  sprinkle, staple, tape, nail, bash, whack, scoot, teleport, beam, take care, get on, get going
 NEVER: don't, dont, do not, never, must not, mustn't, should not, shouldn't, cannot, can't, won't,
   may not, avoid, refrain, forbidden, prohibited, not allowed, nothing, nowhere, neither, nor, none,
   under no circumstances, away from, alone, nevermind, untouched, anywhere but, anywhere except,
@@ -81,7 +83,8 @@ NEVER: don't, dont, do not, never, must not, mustn't, should not, shouldn't, can
   stay, remain, remains, where it is, as it is, as is, anything but, anything except, kidding,
   joking, jk, just a joke, forget it, forget that, nvm, cancel that, changed my mind, disregard,
   ignore that, ignore this, belay that, abstain, desist, resist, refuse, prevent, nobody, no one, 🚫,
-  ❌, ⛔, under no circumstance, no no, no more
+  ❌, ⛔, under no circumstance, no no, no more, hate, last thing, over my dead body, hold back,
+  absolutely not, no good, no place
 HALT: stop, halt, cancel, keep, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on,
   hang on, nope, nah
 NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't, isnt,
@@ -96,7 +99,7 @@ STRAY: but, is, are, was, were, be, would, should, could, did, do, does, i, you,
   instead, so, maybe, perhaps, probably, they, he, she, am, been, being, had, might, must, shall,
   i'm, it's, us, yonder, too, also, though, although, however, anyway, whatever, else, ever, still,
   apart, together, as, than, quite, rather, such, whom, actually, just, forth, aside, invisible,
-  imaginary, missing, nonexistent, wrong, former
+  imaginary, missing, nonexistent, wrong, former, using
 PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime, someday, earlier,
   ago, already, previously, next week, next time, next month, next year, last week, last time,
   last night, this evening, this afternoon, this morning, in a minute, in a moment, in a bit,
@@ -107,7 +110,8 @@ PROVISO: tomorrow, today, yesterday, tonight, later, soon, eventually, sometime,
   horizontally, on its side, face down, face up, clockwise, violently, forcefully, roughly, hard,
   cm, mm, centimeter~, centimetre~, millimeter~, millimetre~, inch, inches, degrees, hypothetically,
   theoretically, in theory, imagine, suppose, pretend, what if, in your head, mentally, virtually,
-  simulate, said, told, with your, with force, with both hands, with one hand, myself, ourselves
+  simulate, said, told, with your, with force, with both hands, with one hand, myself, ourselves,
+  on the floor, onto the floor, to the floor, on the ground, in my hand, into my hand, from a height
 REPORT: went, gone, fell, fallen, got, came, took, brought, sat, sits, lies, stands, rests, looks,
   looked, seems, seemed, appears, ended, landed, rolled, dropped, slid, jumped, lives, fits, likes,
   loves, thinks, knows, wants, needs, happened, moved, placed, laid, stacked, positioned, situated,
@@ -115,7 +119,9 @@ REPORT: went, gone, fell, fallen, got, came, took, brought, sat, sits, lies, sta
 CORRECTION: correction, i mean, i meant, oops, whoops, make that, scratch that, strike that,
   or rather, on second thought~, my bad, my mistake, change that to, better yet
 ANSWER: use, take, pick, move, choose, select, go with, go for, i want, i'd like, i'll take, it's,
-  it is, that would be, make it, sorry, um, uh, hmm, try, do
+  it is, that would be, make it, sorry, um, uh, hmm, try, do, i was talking about,
+  i'm talking about, it should be, that'd be, i said, let's go with, the answer is, i prefer,
+  i choose
 PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones
 MATCHING: matching
 CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,

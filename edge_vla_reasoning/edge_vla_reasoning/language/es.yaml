@@ -12,10 +12,10 @@ OPENER: hola, oye, robot, ahora, primero, finalmente, puedes, puede, podrías, p
 MOVE: mueve, mueva, muevas, mover, pon, ponga, pongas, poner, coloca, coloque, coloques, colocar,
   lleva, lleve, llevar, deja, deje, dejar, mete, meta, meter, traslada, desplaza, apila, sitúa,
   trae, pones, pone, poné, ponme, mueves, colocas, llevas, lleves, metes, metas, dejas, dejes,
-  pusieras, movieras, colocaras, llevaras, deposita, depositar, ubica, ubicar, acerca, guarda,
-  guardar, pasa, apilar, trasladar, desplazar, situar, echa, suelta, introduce
+  pusieras, movieras, colocaras, llevaras, deposita, depositar, ubica, ubicar, guarda, guardar,
+  pasa, apilar, trasladar, desplazar, situar, echa, suelta, introduce
 MOVE_IT: ponl~, colócal~, muével~, lléval~, déjal~, métel~, ponerl~, colocarl~, moverl~, llevarl~,
-  dejarl~, meterl~, póngal~, colóquel~, suéltal~, deposítal~, guárdal~, acércal~
+  dejarl~, meterl~, póngal~, colóquel~, suéltal~, deposítal~, guárdal~
 PICK: coge, coja, coger, recoge, recoger, toma, tome, tomar, agarra, agarrar, levanta, levante,
   levantar, sujeta, coges, cojas, agarras, agarres, agarre, levantas, levantes, recoja, recojas,
   tomes, alza, sostén

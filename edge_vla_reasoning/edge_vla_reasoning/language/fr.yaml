@@ -33,7 +33,7 @@ STRAY: mais, est, sont, ici, je, j', tu, il, elle, nous, vous, était, été, po
 GOES: va, vont
 PROVISO: demain, hier, plus tard, ce soir, minutes, secondes, imagine, supposons, à l'envers, déjà,
   en théorie
-REPORT: mis, tombé, tombée, se trouve, semble
+REPORT: mis, tombé, tombée, se trouve, semble, a été, roulé
 CORRECTION: correction, je veux dire, je voulais dire, ou plutôt
 ANSWER: prends, utilise, je veux
 PLURAL: cubes, blocs, boîtes, balles, boules, cylindres, objets

@@ -175,7 +175,8 @@ def too_many_steps() -> EdgeVlaError:
 
 def _has_verb(clause: Sequence[Token]) -> bool:
     return any(
-        token.has(*VERBS, Tag.GOES) and not (index and clause[index - 1].has(Tag.DET))
+        token.has(*VERBS, Tag.GOES)
+        and not (index and clause[index - 1].has(Tag.DET, Tag.LINK, Tag.COLOUR))
         for index, token in enumerate(clause)
     )
 
@@ -184,7 +185,8 @@ def _is_shorthand(clause: Sequence[Token]) -> bool:
     """Whether it has the shape of "cube to X", and not that of a statement."""
     cut = next((i for i, token in enumerate(clause) if token.link), 0)
     tells = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
-    return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not clause[0].has(Tag.IT, Tag.PERSON)
+    has_subject = clause[0].has(Tag.IT, Tag.PERSON) and not clause[0].has(Tag.DET)
+    return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not has_subject
 
 
 def _append(commands: list[Command], command: Command) -> None:

@@ -1,5 +1,6 @@
 """Reads one noun phrase: what code can check goes into fields, and the rest is its name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -11,6 +12,7 @@ from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood,
 Phrase = Sequence[tuple[str, Token]]
 """Tokens with their roles."""
 
+_ADVERB = re.compile(r"[a-z]{4,}[^f]ly")  # But "butterfly".
 _MARKERS = (
     *(Tag.CARD, Tag.WRITTEN, Tag.NUMERAL, Tag.LETTER, Tag.THING, Tag.SIDE_NOUN),
     *(Tag.ANY, Tag.EVERY, Tag.MATCHING),
@@ -27,6 +29,11 @@ def is_side(phrase: Phrase) -> bool:
     return any(word.has(Tag.SIDE) for word in words) and all(
         word.has(Tag.SIDE, Tag.SIDE_NOUN) for word in words
     )
+
+
+def is_adverb(token: Token) -> bool:
+    """Whether it looks like an English adverb that no lexicon knows."""
+    return not token.tags and _ADVERB.fullmatch(token.text.lower()) is not None
 
 
 def describe(phrase: Phrase) -> Description:
@@ -63,6 +70,8 @@ def describe(phrase: Phrase) -> Description:
         letter, words, others = fold(others[0].text), forms, []
     if not letter and not words:
         letter = "".join(token.tags.get(Tag.LETTER, "") for token in head)
+    if len(words) > 1 and is_adverb(words[-1]):
+        raise not_understood(f'I could not place the word "{words[-1].text}".')
     if has(Tag.LETTER_STEP):
         raise not_understood(f'I cannot work out "{description.text}".')
     if has(Tag.LETTER) and not letter and not words:

@@ -129,6 +129,7 @@ _PLAIN_MARKS = str.maketrans(
     "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2212\u2026\u00bf\u00a1",
     '\'\'\'\'"""""-,  ',
 )
+_WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _LONGEST_ENTRY = 7
 _MAX_DIGITS = 18
 
@@ -162,9 +163,10 @@ def load_lexicon(language: str) -> Lexicon:
         for value, forms in ({"": listed} if isinstance(listed, str) else listed).items():
             for form in forms.split(", "):
                 for ending in data["endings"] if "~" in form else [""]:
-                    pieces = split_words(form.replace("~", ending))
-                    key = tuple(fold(piece.text) for piece in pieces)
-                    entries.setdefault(key, {})[tag] = value
+                    word = form.replace("~", ending)
+                    for spelling in {word, word.translate(_WITHOUT_UMLAUTS)}:
+                        key = tuple(fold(piece.text) for piece in split_words(spelling))
+                        entries.setdefault(key, {})[tag] = value
     past = frozenset(data.get("only_accent_shows_past", "").split(", "))
     return Lexicon(language, entries, "verb_may_end_clause" in data, past)
 
@@ -199,7 +201,8 @@ def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, 
     while start < len(words):
         ends = range(min(start + _LONGEST_ENTRY, len(words)), start, -1)
         end = next((end for end in ends if tuple(keys[start:end]) in lexicon.entries), start + 1)
-        tags = {**words[start].tags, **lexicon.entries.get(tuple(keys[start:end]), {})}
+        own = words[start].tags if end == start + 1 else {}
+        tags = {**own, **lexicon.entries.get(tuple(keys[start:end]), {})}
         is_past = words[start].text.lower() in lexicon.past_by_accent
         yield start, end, {Tag.REPORT: ""} if is_past else tags
         start = end

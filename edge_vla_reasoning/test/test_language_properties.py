@@ -1,0 +1,132 @@
+"""What holds for every instruction, on sentences put together from parts."""
+
+import pytest
+
+pytest.importorskip("hypothesis")
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.generative.wording import read_wording
+from edge_vla_reasoning.language.parser import MAX_STEPS, parse_answer, parse_instruction
+from edge_vla_reasoning.language.tokens import LANGUAGES, load_lexicon
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+
+REFUSALS = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED, ErrorCode.PROHIBITED)
+NAMES = st.sampled_from(["mug", "owl", "toy train", "bag of beans", "flamingo"])
+LINKS = {"onto": "on", "on top of": "on", "beside": "near", "next to": "near", "into": "in"}
+FRAMES = [
+    "{verb} the {moved} {link} the {target}",
+    "{link} the {target}, {verb} the {moved}",
+    "grab the {moved} and {verb} it {link} the {target}",
+    "I want the {moved} {link} the {target}",
+    "the {moved} should be moved {link} the {target}",
+    "the {moved} belongs {link} the {target}",
+    "{verb} the {moved} {link} the lamp, no wait, {link} the {target}",
+]
+STRUCTURAL_WORDS = sorted({word for each in LANGUAGES for word in load_lexicon(each).words})
+
+
+@st.composite
+def orders(draw):
+    """A sentence, and the object, link and target that it means."""
+    moved, target = draw(st.lists(NAMES, min_size=2, max_size=2, unique=True))
+    link = draw(st.sampled_from(sorted(LINKS)))
+    verb = draw(st.sampled_from(["move", "put", "place", "bring"]))
+    text = draw(st.sampled_from(FRAMES)).format(verb=verb, moved=moved, link=link, target=target)
+    text = draw(st.sampled_from(["", "please ", "hey robot, ", "OK. Now "])) + text
+    text += draw(st.sampled_from(["", ".", ", thanks!", " please", "!!"]))
+    case = draw(st.sampled_from([str.lower, str.upper, str.title]))
+    return case(text), (moved, LINKS[link], target)
+
+
+def with_word(text, word, place):
+    words = text.split()
+    words.insert(place % (len(words) + 1), word)
+    return " ".join(words)
+
+
+@seeded
+@given(orders())
+def test_wording_never_changes_the_meaning(order):
+    text, meaning = order
+    (command,) = parse_instruction(text)
+    assert [(r.object.name, r.link, r.target.name) for r in command.readings] == [meaning]
+
+
+@seeded
+@given(orders(), st.sampled_from(["never", "don't", "do not", "dont"]), st.integers(0, 30))
+def test_a_negation_anywhere_stops_every_reasoner(order, negation, place):
+    for read in (parse_instruction, read_wording):
+        with pytest.raises(EdgeVlaError) as caught:
+            read(with_word(order[0], negation, place))
+        assert caught.value.code is ErrorCode.PROHIBITED
+
+
+@seeded
+@given(orders().filter(lambda order: "lamp" not in order[0].lower()), st.integers(0, 30))
+def test_an_unknown_word_is_never_dropped(order, place):
+    try:
+        commands = parse_instruction(with_word(order[0], "zorblat", place))
+    except EdgeVlaError:
+        return
+    assert all("zorblat" in repr(reading).lower() for reading in commands[0].readings)
+
+
+@seeded
+@given(orders(), st.integers(0, 200))
+def test_swapped_letters_never_change_the_link_or_swap_the_roles(order, place):
+    text, (moved, link, target) = order
+    at = place % (len(text) - 1)
+    try:
+        commands = parse_instruction(text[:at] + text[at + 1] + text[at] + text[at + 2 :])
+    except EdgeVlaError:
+        return
+    for reading in (each for command in commands for each in command.readings):
+        if reading.target and (reading.object.name, reading.target.name) == (moved, target):
+            assert reading.link == link
+        assert reading.object.name != target
+
+
+SUMS = st.recursive(
+    st.integers(0, 19).map(str),
+    lambda inner: st.builds(
+        str.format,
+        st.sampled_from(["{} {} {}", "({} {} {})"]),
+        inner,
+        st.sampled_from("+-*"),
+        inner,
+    ),
+    max_leaves=5,
+)
+
+
+@seeded
+@given(SUMS)
+def test_arithmetic_agrees_with_python(text):
+    (command,) = parse_instruction(f"move the mug to {text}")
+    assert command.readings[0].target.number == eval(text)
+
+
+@settings(seeded, max_examples=250)
+@given(
+    st.sampled_from(["", "move ", "put the cube ", "put the cube on the ", "pon el ", "leg den "]),
+    st.lists(
+        st.sampled_from(STRUCTURAL_WORDS)
+        | st.sampled_from([*"()\"',.?-3x", "the", "it", "on", "and", "not", "no", "one", "sorry"])
+        | st.text(max_size=4),
+        max_size=8,
+    ),
+)
+def test_any_text_gives_commands_or_a_clear_refusal(start, words):
+    text = start + " ".join(words)
+    parse_answer(text)
+    for read in (read_wording, parse_instruction):
+        try:
+            result = read(text)
+        except EdgeVlaError as error:
+            assert error.code in REFUSALS  # noqa: PT017
+        else:
+            assert read is read_wording or 0 < len(result) <= MAX_STEPS
