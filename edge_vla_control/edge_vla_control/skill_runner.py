@@ -38,6 +38,7 @@ _SAME_START_RAD = 0.005
 _WIDTH_TOLERANCE_M = 0.012
 _WIDTH_TOLERANCE_SHARE = 0.35
 _FINGER_LEAD_S = 0.2
+_ON_TOP_M = 0.012
 
 
 class Onlooker(Protocol):
@@ -201,16 +202,32 @@ class SkillRunner:
         else:
             self._hand.start_towards(opening_m)
 
-        def watch_fingers(progress_s: float, sample: JointSample) -> None:
-            due = progress_s >= plan.descent_s
-            if (
-                due
-                and sample.opening_m < opening_m
-                and not self._hand.is_at_command(sample.opening_m)
-            ):
-                raise not_following(sample.opening_m, opening_m)
+        were_ready = were_pushed = False
 
-        self._arrive(job, plan.approach, watch_fingers)
+        def watch_fingers(progress_s: float, sample: JointSample) -> None:
+            nonlocal were_ready, were_pushed
+            if progress_s >= plan.descent_s:
+                if sample.opening_m < opening_m and not self._hand.is_at_command(sample.opening_m):
+                    were_pushed = were_ready
+                    raise not_following(sample.opening_m, opening_m)
+                were_ready = True
+
+        try:
+            self._arrive(job, plan.approach, watch_fingers)
+        except EdgeVlaError as error:
+            has_met_something = were_pushed or error.code is ErrorCode.TRACKING_ERROR
+            if not (has_met_something and self._is_on_top(plan.held)):
+                raise
+            job.cancel.raise_if_cancelled()
+            raise EdgeVlaError(
+                ErrorCode.EMPTY_GRASP, f"A finger came down on {plan.held.name}. It may have moved."
+            ) from error
+
+    def _is_on_top(self, wanted: Held) -> bool:
+        """Whether the fingertips stand where the object's top would stop them if it had shifted."""
+        tip_m = self.kinematics.tool_pose(self._feed.fresh().joints_rad)[:3, 3]
+        top_m = (*wanted.grasp.tip_m[:2], wanted.entity.top_z_m)
+        return bool(np.abs(tip_m - top_m).max() < _ON_TOP_M)
 
     def _place(self, job: _Job) -> None:
         step = job.step if job.request.skill is Skill.PLACE else None

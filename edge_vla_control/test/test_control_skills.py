@@ -197,6 +197,27 @@ def test_a_miss_leaves_the_hand_open_and_clear_and_a_retry_works(width_m):
     assert rig.run(Skill.PICK, scene_of(thing(1, (0.5, -0.2)), CARD), STEP).arm.held_id == 1
 
 
+@pytest.mark.parametrize(
+    ("above_top_m", "fingers_give", "code"),
+    [
+        (0.003, False, ErrorCode.EMPTY_GRASP),
+        (0.003, True, ErrorCode.EMPTY_GRASP),
+        (0.03, False, ErrorCode.TRACKING_ERROR),
+    ],
+)
+def test_only_being_stopped_by_the_object_s_top_is_a_miss(above_top_m, fingers_give, code):
+    rig = Rig()
+
+    def land():
+        rig.robot.blocked = True
+        rig.robot.wanted_opening_m -= 0.005 * fingers_give
+
+    rig.when(lambda: height_m(rig) < BOX.top_z_m + above_top_m, land)
+    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is code
+    rig.robot.blocked = False
+    assert rig.run(Skill.HOME, SCENE).arm.at_home
+
+
 def test_a_slip_halts_the_carry_and_is_forgotten_by_the_planner():
     rig = Rig()
     rig.run(Skill.PICK, SCENE, STEP)

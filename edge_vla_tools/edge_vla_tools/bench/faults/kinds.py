@@ -18,6 +18,7 @@ from edge_vla_tools.bench.faults.injector import Injector, MisfireError
 
 _FULL_SPEED_RAD_S = 1.5
 _ASIDE_M = (0.11, 0.16)  # Clear of the open fingers, whichever way they stand.
+_UNDER_A_FINGER_M = (0.02, 0.05)
 _OUT_OF_THE_FINGERS_M = (0.055, 0.09)
 _UNGRIPPED_M = 0.003
 _IN_THE_WAY_M = 0.25
@@ -70,13 +71,15 @@ def _await_approach(it: Injector) -> None:
 
 
 def _object_moved(it: Injector) -> None:
-    if it.take_turns("when", ("grasp", "approach")) == "grasp":
+    how = it.take_turns("how", ("pulled", "nudged", "set aside"))
+    if how == "pulled":
         it.send_goal()
         it.await_nearing()
         _pull_from_the_fingers(it)
     else:
         _await_approach(it)
-        it.shift(it.object, _ASIDE_M, lambda now: not it.is_carried(now))
+        distances_m = _UNDER_A_FINGER_M if how == "nudged" else _ASIDE_M
+        it.shift(it.object, distances_m, lambda now: not it.is_in_reach(now))
 
 
 def _slip(it: Injector) -> None:
