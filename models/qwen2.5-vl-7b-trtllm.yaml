@@ -7,4 +7,4 @@ vision:
   coordinates: pixels
   token_px: 28
   min_tokens: 4
-  max_tokens: 1280
+  max_tokens: 640

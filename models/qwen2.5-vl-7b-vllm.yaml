@@ -7,7 +7,7 @@ vision:
   coordinates: pixels
   token_px: 28
   min_tokens: 4
-  max_tokens: 1280
+  max_tokens: 640
 server:
   dialect: vllm
   endpoint: http://127.0.0.1:8000/v1

@@ -7,7 +7,7 @@ vision:
   coordinates: 0-1000
   token_px: 32
   min_tokens: 64
-  max_tokens: 1024
+  max_tokens: 512
 server:
   dialect: vllm
   endpoint: http://127.0.0.1:8000/v1

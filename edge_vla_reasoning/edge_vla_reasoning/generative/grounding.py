@@ -43,6 +43,13 @@ class WhichOneError(EdgeVlaError):
         self.name, self.option_ids = name, option_ids
 
 
+def _relations_are_known(said: Wording) -> bool:
+    """Whether the grammar gives every step its relation, so that the model need not write one."""
+    orders = said.orders
+    steps_match = len(orders) == 1 or not any(order.thing.several for order in orders)
+    return bool(orders) and steps_match and all(each.relation or not each.target for each in orders)
+
+
 class Grounding:
     """Grounds one instruction in one scene. ``replies`` keeps all that the model wrote."""
 
@@ -112,15 +119,18 @@ class Grounding:
         entities = visible_entities(scene)
         gone = [each for each in self._scene.entities if scene.find(each.id) is None]
         image = without(self._image, gone)
+        relation = not _relations_are_known(self._said)
         if numbered:
             image = with_numbers(image, entities)
             rules, shape = (
-                prompts.numbered_rules(len(entities)),
-                schema.numbered_schema(len(entities)),
+                prompts.numbered_rules(len(entities), relation=relation),
+                schema.numbered_schema(len(entities), relation=relation),
             )
         else:
-            rules = prompts.pointing_rules(self._model.vision.coordinates, *self._view.size)
-            shape = schema.pointing_schema()
+            rules = prompts.pointing_rules(
+                self._model.vision.coordinates, *self._view.size, relation=relation
+            )
+            shape = schema.pointing_schema(relation=relation)
         answers = "; ".join(each.words for each in self._said.answers)
         shown, problem = self._view.show(image), ""
         for _ in range(settings.retries + 1):

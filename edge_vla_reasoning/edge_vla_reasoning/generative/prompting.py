@@ -10,7 +10,8 @@ from edge_vla_reasoning.profile import Coordinates
 _BUILT_IN = Path(__file__).parent / "prompts"
 
 _PLACEHOLDERS = {
-    "rules.txt": ("coordinates", "key", "value"),
+    "rules.txt": ("coordinates", "key", "value", "relation", "relations"),
+    "relations.txt": (),
     "pixels.txt": ("width", "height"),
     "thousandths.txt": ("width", "height"),
     "numbered.txt": ("count",),
@@ -35,14 +36,25 @@ class Prompts:
             for name in _PLACEHOLDERS
         }
 
-    def pointing_rules(self, coordinates: Coordinates, width: int, height: int) -> str:
+    def pointing_rules(
+        self, coordinates: Coordinates, width: int, height: int, *, relation: bool = True
+    ) -> str:
         name = "pixels.txt" if coordinates is Coordinates.PIXELS else "thousandths.txt"
         axes = self._templates[name].substitute(width=width, height=height)
-        return self._templates["rules.txt"].substitute(coordinates=axes, key="px", value="[x,y]")
+        return self._rules(axes, "px", "[x,y]", relation)
 
-    def numbered_rules(self, count: int) -> str:
+    def numbered_rules(self, count: int, *, relation: bool = True) -> str:
         tags = self._templates["numbered.txt"].substitute(count=count)
-        return self._templates["rules.txt"].substitute(coordinates=tags, key="number", value="N")
+        return self._rules(tags, "number", "N", relation)
+
+    def _rules(self, coordinates: str, key: str, value: str, relation: bool) -> str:
+        return self._templates["rules.txt"].substitute(
+            coordinates=coordinates,
+            key=key,
+            value=value,
+            relation='"relation":R,' if relation else "",
+            relations=f"{self._templates['relations.txt'].substitute()} " if relation else "",
+        )
 
     def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
         """The instruction, any answer to our question, and any fault of the last reply."""

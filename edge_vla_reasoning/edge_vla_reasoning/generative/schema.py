@@ -6,13 +6,13 @@ from edge_vla_common.plan import Relation, Task
 from edge_vla_reasoning.generative.reply import Verdict
 
 
-def pointing_schema() -> dict[str, Any]:
+def pointing_schema(*, relation: bool = True) -> dict[str, Any]:
     point = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
-    return _schema("px", point)
+    return _schema("px", point, relation)
 
 
-def numbered_schema(count: int) -> dict[str, Any]:
-    return _schema("number", {"type": "integer", "enum": list(range(1, count + 1))})
+def numbered_schema(count: int, *, relation: bool = True) -> dict[str, Any]:
+    return _schema("number", {"type": "integer", "enum": list(range(1, count + 1))}, relation)
 
 
 def record(properties: dict[str, Any]) -> dict[str, Any]:
@@ -29,12 +29,12 @@ def choice(*values: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(values)}
 
 
-def _schema(key: str, place: dict[str, Any]) -> dict[str, Any]:
+def _schema(key: str, place: dict[str, Any], relation: bool) -> dict[str, Any]:
     # A name precedes its place, so that the model has said what it looks for before it points.
     name = {"type": "string"}
     thing = {"object": name, f"object_{key}": place}
-    relation = choice(*(each.value for each in Relation))
-    target = {"relation": relation, "target": name, f"target_{key}": place}
+    link = {"relation": choice(*(each.value for each in Relation))} if relation else {}
+    target = {**link, "target": name, f"target_{key}": place}
     steps = [
         record({"task": choice(Task.PLACE.value), **thing, **target}),
         record({"task": choice(Task.PICK.value, Task.POINT.value), **thing}),
