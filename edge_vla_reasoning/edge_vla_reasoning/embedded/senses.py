@@ -19,6 +19,9 @@ from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
+_RAGGED_RIM = 0.022  # Of a card's side.
+_WHITE_PAPER = 250
+_DIMMEST_WHITE = 100
 
 
 @dataclass(eq=False)
@@ -62,7 +65,7 @@ class Senses:
         for start in range(0, len(new), self._siglip.batch_size):
             cancel.raise_if_cancelled()
             batch = new[start : start + self._siglip.batch_size]
-            vectors = self._siglip.encode_pictures([_portrait(entity) for _, entity in batch])
+            vectors = self._siglip.encode_pictures([_best_look(entity) for _, entity in batch])
             for (each, _), vector in zip(batch, vectors, strict=True):
                 each.vector = vector
         return [each.vector for each in kept if each.vector is not None]
@@ -105,3 +108,27 @@ def _portrait(entity: Entity) -> Picture:
     elif (alpha > 0.5).any():
         backdrop = np.median(rgb[alpha > 0.5], axis=0)
     return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)
+
+
+def _best_look(entity: Entity) -> Picture:
+    portrait = _portrait(entity)
+    return _as_printed(portrait) if entity.kind is EntityKind.CARD else portrait
+
+
+def _as_printed(card: Picture) -> Picture:
+    """A card of white paper in full light, without the specks of table along its rim.
+
+    SigLIP2 knows marks and icons from clean copies. Dim light and a ragged rim cost them a logit.
+    """
+    rim = max(round(_RAGGED_RIM * max(card.shape)), 1)
+    inner = card[rim:-rim, rim:-rim]
+    if not inner.size:
+        return card
+    margin = np.concatenate([inner[0], inner[-1], inner[:, 0], inner[:, -1]])
+    paper = np.median(margin, axis=0)
+    is_plain = np.mean(np.abs(margin - paper).max(axis=1) < 0.1 * paper.max()) > 0.6
+    if not is_plain or paper.min() < max(0.85 * paper.max(), _DIMMEST_WHITE):
+        return card
+    clean = np.broadcast_to(paper, card.shape).copy()
+    clean[rim:-rim, rim:-rim] = inner
+    return np.asarray(np.minimum(clean * (_WHITE_PAPER / paper.max()), 255), np.uint8)
