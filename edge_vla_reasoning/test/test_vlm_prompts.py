@@ -28,7 +28,7 @@ def request(instruction, center_px=(200, 150)):
 
 @pytest.mark.parametrize(
     ("instruction", "asked"),
-    [("put the cube left of the ball", False), ("the ball could do with the cube's company", True)],
+    [("put the cube left of the ball", False), ("make the cube touch the ball", True)],
 )
 def test_a_relation_is_asked_for_only_if_the_grammar_has_none(instruction, asked):
     body = request(instruction)
