@@ -175,6 +175,8 @@ class Grounder:
                 f'"{reading.object.text}" and "{wanted.text}" are the same thing. '
                 "Name another as the target.",
             )
+        if not wanted.has_noun and wanted.text.lower().endswith(" one"):  # "... on the green one".
+            targets = [e for e in targets if solid_of(e) == solid_of(moved) != ""] or targets
         target = self._one(wanted, targets, slot)
         refuse_idle_words(wanted, target, self._recogniser)
         return replace(

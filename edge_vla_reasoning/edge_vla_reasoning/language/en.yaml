@@ -18,7 +18,9 @@ COURTESY: please, pls, plz, kindly, thanks, thank you, thx, cheers, for me, care
   swiftly, squarely, 🙏, 🙂, 😊, 😀, 😉, 👍, with your gripper, with the gripper, using your gripper,
   using the gripper, obviously, of course, i hope you're well, hope you're well,
   hope you're doing well, i hope you're doing well, how are you, how are you doing, how's it going,
-  good day, greetings, have a nice day, sorry about that, pardon me
+  good day, greetings, have a nice day, sorry about that, pardon me, thanks a bunch,
+  thanks a million, thanks a ton, thanks very much, thank you kindly, thanks again,
+  thanks for your help
 OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm, first, firstly,
   finally, lastly, also, next, go ahead and, go and, go ahead, try to, try and, let's, let us,
   you should, you can, you need to, you must, be so kind as to, be so kind and, be able to,
@@ -41,7 +43,8 @@ OPENER: hey, hi, hello, ok, okay, alright, now, just, so, well, yes, robot, arm,
   proceed to, the task is to, the goal is to, your goal is to, all you have to do is,
   all you need to do is, it's time to, quick, quick one, quick favor, quick favour, one more thing,
   next up, new task, next task, request, goal, todo, do please, by any chance, help me to, like to,
-  sorry, you'll want to, you want to, wanna, want to, do you want to
+  sorry, you'll want to, you want to, wanna, want to, do you want to, any way you could,
+  any way you can
 MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer, shift, position,
   relocate, deliver, stick, pop, deposit, rest, park, insert, send, transport, leave, return,
   pick and place, plonk, plop, plunk, stow, store, stash, load, pile, perch, balance, sit, stand,
@@ -84,7 +87,7 @@ NEVER: don't, dont, do not, never, must not, mustn't, should not, shouldn't, can
   joking, jk, just a joke, forget it, forget that, nvm, cancel that, changed my mind, disregard,
   ignore that, ignore this, belay that, abstain, desist, resist, refuse, prevent, nobody, no one, 🚫,
   ❌, ⛔, under no circumstance, no no, no more, hate, last thing, over my dead body, hold back,
-  absolutely not, no good, no place
+  absolutely not, no good, no place, anything other than, anywhere other than, anywhere else
 HALT: stop, halt, cancel, keep, wait, abort, forget, no, quit, skip, cease, pause, freeze, hold on,
   hang on, nope, nah
 NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't, isnt,

@@ -8,7 +8,8 @@ COURTESY: por favor, porfa, gracias, con cuidado, cuidadosamente, si puedes, muc
 OPENER: hola, oye, robot, ahora, primero, finalmente, puedes, puede, podrías, podría, quiero que,
   necesito que, vale, bueno, venga, a ver, por último, podrias, puedes tú, pudieras, hay que,
   tienes que, debes, me gustaría que, quisiera que, te pido que, haz el favor de, hazme el favor de,
-  serías tan amable de, sería posible, intenta, vamos a, favor de, no olvides, quieres
+  serías tan amable de, sería posible, intenta, vamos a, favor de, no olvides, quieres,
+  me harías el favor de, me haces el favor de, harías el favor de, podrías hacerme el favor de
 MOVE: mueve, mueva, muevas, mover, pon, ponga, pongas, poner, coloca, coloque, coloques, colocar,
   lleva, lleve, llevar, deja, deje, dejar, mete, meta, meter, traslada, desplaza, apila, sitúa,
   trae, pones, pone, poné, ponme, mueves, colocas, llevas, lleves, metes, metas, dejas, dejes,

@@ -146,6 +146,8 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
             continue  # "Pick up and move the cube ...".
         if _has_verb(clause):
             verb, new = _commands(clause, lexicon)
+            if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_in_doubt(words, lexicon):
+                raise nothing_to_do()
         elif not asks and _is_shorthand(clause):
             verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
             new = [replace(command, is_terse=True) for command in new]
@@ -173,11 +175,17 @@ def too_many_steps() -> EdgeVlaError:
     )
 
 
+def _ends_in_doubt(words: Sequence[Token], lexicon: Lexicon) -> bool:
+    """As in "the ball goes in the bin?", but not as in "..., okay?"."""
+    *_, before, last = [Token(""), *tag_words(words, lexicon)]
+    return "?" in last.text and not before.has(Tag.OPENER, Tag.COURTESY)
+
+
 def _has_verb(clause: Sequence[Token]) -> bool:
+    """After an article, a link or a colour, "plant" and "set" are nouns."""
     return any(
-        token.has(*VERBS, Tag.GOES)
-        and not (index and clause[index - 1].has(Tag.DET, Tag.LINK, Tag.COLOUR))
-        for index, token in enumerate(clause)
+        token.has(Tag.GOES) or (token.has(*VERBS) and not before.has(Tag.DET, Tag.LINK, Tag.COLOUR))
+        for before, token in zip([Token(""), *clause], clause, strict=False)
     )
 
 

@@ -2,7 +2,7 @@
 
 A rule is ``PATTERN => WORDS``, and ``name = PATTERN`` defines ``<name>``. In a pattern:
 
-    (a|b c)  either        [a]  optional        *  any number of the group before
+    (a|b c)  either        [a]  optional        *  the group before, up to ten times
     {a}      kept, as $1 and so on in WORDS     &(a), !(a)  what must or must not come next
     <TAG>    an entry of the lexicon            X  some words        W  one word
     ^        the start of a clause              $  the end of one    END  the end of the text
@@ -39,7 +39,7 @@ _SYNTAX = {
     "}": ")",
     ")": ")",
     "|": "|",
-    "*": "*",
+    "*": "{0,10}",  # Bounded, so that no text makes the search explode.
     "W": _WORD,
     "X": f"{_WORD}{{1,14}}?",
     "REMARK": f"(?P<remark>{_WORD}{{1,10}}?)",
