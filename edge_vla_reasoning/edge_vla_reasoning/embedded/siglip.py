@@ -5,6 +5,8 @@ as everything else in starting this reasoner. A test holds it to transformers' r
 """
 
 import json
+import os
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -98,16 +100,38 @@ class _Tower:
             self.blocks.append(_Block(_Weights(path, prefix, backend, exact=exact), self.heads))
 
 
+class _TokenTable:
+    """Half of the weights, of which a phrase needs a few rows.
+
+    They are read when needed. Mapped from the file, each new word would add to our memory.
+    """
+
+    def __init__(self, path: Path, name: str, backend: Backend) -> None:
+        table = _Weights(path, "", backend).mapped(name)
+        self._dtype, self._row_bytes = table.dtype, table.shape[1] * table.element_size()
+        self._file = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._file)
+        header_bytes = int.from_bytes(os.pread(self._file, 8, 0), "little")
+        header = json.loads(os.pread(self._file, header_bytes, 8))
+        self._start = 8 + header_bytes + header[name]["data_offsets"][0]
+
+    def rows(self, ids: torch.Tensor) -> torch.Tensor:
+        data = bytearray().join(
+            os.pread(self._file, self._row_bytes, self._start + each * self._row_bytes)
+            for each in ids.flatten().tolist()
+        )
+        return torch.frombuffer(data, dtype=self._dtype).view(*ids.shape, -1)
+
+
 class _TextTower(_Tower):
     def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
         super().__init__(path, "text_model.", config, backend)
         weights = _Weights(path, "text_model.", backend)
-        # This table is half of the weights. Left mapped from the file, only the rows used load.
-        self._tokens = weights.mapped("embeddings.token_embedding.weight")
+        self._tokens = _TokenTable(path, "text_model.embeddings.token_embedding.weight", backend)
         self._norm, self._head = weights.norm("final_layer_norm"), weights.dense("head")
 
     def __call__(self, ids: torch.Tensor) -> torch.Tensor:
-        hidden = self._tokens[ids].to(self.positions) + self.positions
+        hidden = self._tokens.rows(ids).to(self.positions) + self.positions
         for block in self.blocks:
             hidden = block(hidden, only_last_token=block is self.blocks[-1])
         return self._head(self._norm(hidden))
