@@ -220,4 +220,5 @@ class Siglip:
 
 
 def _unit(vectors: torch.Tensor) -> Vectors:
-    return np.asarray(functional.normalize(vectors[:, 0], dim=-1).cpu().numpy(), np.float32)
+    # A copy: torch's aligned blocks, if they were cached, would fragment the heap.
+    return np.array(functional.normalize(vectors[:, 0], dim=-1).cpu().numpy(), np.float32)
