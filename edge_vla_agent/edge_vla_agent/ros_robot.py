@@ -15,7 +15,14 @@ from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.scene import DepthImage, Scene
-from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
+from edge_vla_common.skills import (
+    ArmState,
+    JointTrace,
+    Skill,
+    SkillRequest,
+    SkillResult,
+    SkillStage,
+)
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Ground, Manipulate
 from edge_vla_interfaces.srv import Observe
@@ -36,6 +43,7 @@ class RosRobot:
         self._supervisor = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
+        self._scene_in_control: Scene | None = None
         self._stop_count_at_start = 0
         self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
@@ -114,7 +122,11 @@ class RosRobot:
             supervisor=self._supervisor,
             stop_count=self._stop_count_at_start,
         )
-        if request.scene is not None:
+        # Control keeps the last scene, and the arm would stand while it was sent again.
+        known, self._scene_in_control = self._scene_in_control, None
+        if request.scene is not None and (
+            request.scene is not known or request.skill is Skill.PICK
+        ):
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         if request.step is not None:
             goal.step = conversions.step_to_message(request.step)
@@ -139,6 +151,7 @@ class RosRobot:
         if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
             cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
+        self._scene_in_control = None if request.dry_run else request.scene
         return SkillResult(
             arm=conversions.arm_state_from_message(result.arm),
             planned_tool_to_base=planned,

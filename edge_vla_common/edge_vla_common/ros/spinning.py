@@ -1,5 +1,6 @@
 """Running a node: as a process of its own, or on a background thread."""
 
+import gc
 import os
 import signal
 import threading
@@ -26,6 +27,8 @@ def run_node(create_node: Callable[[], Node]) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     # rclpy's own handler would end the context before a moving arm could be told to stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    # A full collection over the imported libraries would hold up a motion for a tenth of a second.
+    gc.freeze()
     node = create_node()
     executor = SingleThreadedExecutor()
     executor.add_node(node)

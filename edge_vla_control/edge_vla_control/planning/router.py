@@ -24,7 +24,10 @@ from edge_vla_description.profile import RobotProfile
 _COLUMN_M = 0.32
 # How many line steps above the clear height a curve's corner lies: at the start, and at the goal.
 _ARCHES = ((0, 4), (4, 4), (10, 10), (18, 18), (32, 32))
-_BLENDED_ARCHES = ((7, 7), (12, 12), (18, 18), (32, 32))  # A lower corner is sharp, and so slow.
+# The first arch tried has its corners this share of the way towards each other. That makes them
+# blunter, so the arm slows less there.
+_LEAN = 0.12
+_LEANING_STEPS = 4
 _PIN_RAD = 0.08
 _SPARE_SEEDS = 12
 _SEARCHES = 2
@@ -40,6 +43,11 @@ class Column:
     def above(self, steps: int) -> FloatArray:
         """The joints so many steps past the clear height, or at the line's end."""
         return np.asarray(self.joints_rad[min(self.clear + steps, len(self.joints_rad) - 1)])
+
+    def leaning_to(self, other_rad: FloatArray) -> FloatArray:
+        """A corner a little above the clear height, and a little towards another state."""
+        corner_rad = self.above(_LEANING_STEPS)
+        return corner_rad + _LEAN * (other_rad - corner_rad)
 
     @property
     def way_out_rad(self) -> FloatArray:
@@ -139,7 +147,13 @@ class Router:
 
     def leave_and_enter(self, source: Column, goal: Column, padded: World) -> Trajectory | None:
         """From one column's foot to another's, with no stop between if an arch is free."""
-        vias = ([source.above(rise), goal.above(drop)] for rise, drop in _BLENDED_ARCHES)
+        vias = [
+            [
+                source.leaning_to(goal.above(_LEANING_STEPS)),
+                goal.leaning_to(source.above(_LEANING_STEPS)),
+            ],
+            *([source.above(rise), goal.above(drop)] for rise, drop in _ARCHES[1:]),
+        ]
         if arch := self._arch(source.controls_rad, vias, goal.controls_rad[::-1], padded):
             return arch
         onward = self.enter(source.above(0), goal, padded)
@@ -149,7 +163,7 @@ class Router:
         self, source: Column, goal_rad: FloatArray, padded: World
     ) -> Trajectory | None:
         """From a column's foot to a state in the clear, likewise."""
-        vias = ([source.above(rise)] for rise, _ in _BLENDED_ARCHES)
+        vias = [[source.leaning_to(goal_rad)], *([source.above(rise)] for rise, _ in _ARCHES[1:])]
         if arch := self._arch(source.controls_rad, vias, goal_rad[None], padded):
             return arch
         onward = self.travel(source.above(0), goal_rad, padded)
@@ -176,6 +190,7 @@ class Router:
         self, start_rad: FloatArray, column: Column, padded: World
     ) -> Iterator[list[FloatArray]]:
         """The corners of ever higher arches."""
+        yield [column.leaning_to(start_rad)]
         rising: Column | None = None
         for rise, drop in _ARCHES:
             above_goal = column.above(drop)
