@@ -34,6 +34,7 @@ class _Stages:
         self._variables = {
             "PYTHONPYCACHEPREFIX": str(caches / "python"),
             "MYPY_CACHE_DIR": str(caches / "mypy"),
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(caches / "hypothesis"),
             "ROS_LOG_DIR": str(scratch / "ros"),
             RECORDS_VARIABLE: str(scratch / "records"),
             "PYTHONUNBUFFERED": "1",
