@@ -1,4 +1,7 @@
-"""The suite `unseen` is possible, and nothing that is tuned or tested knows its content."""
+"""The suite `unseen` is possible, and nothing that is tuned or tested knows its content.
+
+A failure names places only. pytest would print the arguments of a call inside an ``assert``.
+"""
 
 import re
 from pathlib import Path
@@ -11,7 +14,6 @@ from edge_vla_sim.world_setup import WorldSetup
 ROOT = Path(__file__).parents[1]
 SCENES = load_suite("unseen")
 THINGS = [thing for scene in SCENES for thing in scene.things.values()]
-OTHERS = [thing for name in built_in_scenes() for thing in load_scene(name).things.values()]
 # The model's list of everyday names is no knowledge of any task.
 EXEMPT = re.compile(r"scenes/unseen/|/vocabulary\.txt$")
 
@@ -26,16 +28,31 @@ def files_of(*folders):
 
 
 def mentions(words, files):
+    """Each place that has one of the words, as FILE:LINE."""
     pattern = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, words))})s?(?!\w|\.\d)")
-    return {(name, word) for name, text in files.items() for word in pattern.findall(text)}
+    return [
+        f"{name}:{number}"
+        for name, text in files.items()
+        for number, line in enumerate(text.split("\n"), start=1)
+        if pattern.search(line)
+    ]
+
+
+def test_a_mention_is_told_by_its_place_alone():
+    assert mentions({"owl", "7"}, {"a.py": "bowl\ntwo owls\n0.7\n7"}) == ["a.py:2", "a.py:4"]
 
 
 def test_every_task_is_possible():
     gripper = load_robot_profile("ur5").gripper
-    tasks = [(scene, task) for scene in SCENES for task in scene.tasks]
-    assert len(tasks) >= 44
-    for scene, task in tasks:
-        assert why_impossible(WorldSetup(scene=scene), task, gripper) is None, task.instruction
+    count = sum(len(scene.tasks) for scene in SCENES)
+    impossible = [
+        f"scene {index} task {number}"
+        for index, scene in enumerate(SCENES, start=1)
+        for number, task in enumerate(scene.tasks, start=1)
+        if why_impossible(WorldSetup(scene=scene), task, gripper)
+    ]
+    assert count >= 44
+    assert not impossible
 
 
 def test_its_pictures_texts_and_fonts_are_in_no_other_scene():
@@ -43,17 +60,21 @@ def test_its_pictures_texts_and_fonts_are_in_no_other_scene():
         printed = {each for thing in things for each in (thing.emoji, thing.logo, thing.text)}
         return (printed | {thing.font for thing in things if thing.text}) - {None}
 
-    assert not looks(THINGS) & looks(OTHERS)
+    own = looks(THINGS)
+    scenes = [name for name in built_in_scenes() if own & looks(load_scene(name).things.values())]
+    assert not scenes
 
 
 def test_its_names_appear_nowhere_else():
     words = {word for thing in THINGS for word in thing.name.casefold().split()}
     names = {word for word in words if word.isalpha() and len(word) > 3}
-    assert not mentions(names, files_of("edge_vla_*", "tests", "models"))
+    places = mentions(names, files_of("edge_vla_*", "tests", "models"))
+    assert not places
 
 
 def test_its_numbers_are_unknown_to_reasoning():
     texts = [thing.name for thing in THINGS]
     texts += [task.instruction for scene in SCENES for task in scene.tasks]
     numbers = set(re.findall(r"\d+", " ".join(texts)))
-    assert not mentions(numbers, files_of("edge_vla_reasoning", "edge_vla_sim/*/scenes"))
+    places = mentions(numbers, files_of("edge_vla_reasoning", "edge_vla_sim/*/scenes"))
+    assert not places
