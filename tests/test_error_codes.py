@@ -1,4 +1,4 @@
-"""Each error code is provoked by a real fault, and must reach the caller as that code."""
+"""Each error code is provoked by a real fault, and comes with the words that explain it."""
 
 import pytest
 from mock_cell import mock_cell

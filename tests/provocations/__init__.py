@@ -1,7 +1,8 @@
 """Real faults, each with the error code that it must end in.
 
 A scenario is handed a `MockCell`, and returns how its goal ended. None names the code to the
-product: they break the camera, the arm, the table or the model's reply, and nothing else.
+product: they break its surroundings, such as the camera, the arm or the model's reply. A few call
+the part that raises the code directly.
 """
 
 import mock_cell  # noqa: F401  It puts the packages' doubles on the path.
