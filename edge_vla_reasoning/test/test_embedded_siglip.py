@@ -30,6 +30,8 @@ def ours():
 
 def test_rounding_to_integers_barely_moves_a_score(ours):
     rounded = load("auto")
+    if rounded.backend.dtype is not torch.int8:
+        pytest.skip("This CPU or this torch does not multiply in integers.")
     things = card("K"), card("Marie\nCurie"), card(corners=10, colour="gold"), solid("ball", "red")
     pictures = [np.asarray(thing[3].convert("RGB")) for thing in things]
     phrases = ["letter k", "a famous chemist", "something in the night sky", "boule rouge"]

@@ -13,6 +13,7 @@ import pytest
 pytest.importorskip("edge_vla_tools.speed.measurement")
 
 from edge_vla_common.scene import EntityKind
+from edge_vla_reasoning.language.parser import parse_instruction
 from edge_vla_tools.cli import main
 from edge_vla_tools.speed import measurement, perceiving, reasoning, tables
 from edge_vla_tools.speed.record import (
@@ -119,12 +120,17 @@ def test_the_tables_differ_as_claimed_and_share_no_picture():
     assert len({each.picture.tobytes() for scene in scenes for each in scene.entities}) == 60
 
 
-def test_the_embedded_model_ships_no_vector_for_the_new_phrases():
+def test_the_new_phrases_are_still_new_once_parsed():
+    """The parser takes colours and words such as "drawing" out of a name."""
+    names = [
+        described.name
+        for pair in reasoning.PHRASES
+        for command in parse_instruction("put the {} on the {}".format(*pair))
+        for described in (command.readings[0].object, command.readings[0].target)
+    ]
     with np.load(files("edge_vla_reasoning.embedded") / "vocabulary.npz") as shipped:
-        names = "\n".join(shipped["names"])
-    phrases = [phrase for pair in reasoning.PHRASES for phrase in pair]
-    assert len(set(phrases)) == len(phrases)
-    assert not [phrase for phrase in phrases if phrase in names]
+        new = set(names) - set(shipped["names"])
+    assert len(new) == 2 * len(reasoning.PHRASES)
 
 
 def test_usage_counts_a_childs_work_and_memory_that_it_has_freed():

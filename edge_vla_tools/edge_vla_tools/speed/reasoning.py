@@ -19,13 +19,13 @@ from edge_vla_tools.speed.record import Duration, ReasoningFigures, Scaling, Tab
 from edge_vla_tools.speed.tables import CROWDED, SHARP, USUAL, Table
 
 PHRASES = (
-    ("red wooden block", "green triangle symbol"),
-    ("red rubber block", "green triangle drawing"),
+    ("red wooden block", "green triangle shape"),
+    ("red rubber block", "green triangle outline"),
     ("red plastic block", "green pyramid drawing"),
-    ("red painted square", "green triangle sticker"),
+    ("red ceramic block", "green triangle emblem"),
     ("smooth red slab", "green triangular sign"),
 )
-"""For the block and for the first card. The embedded model ships no vector for any of them."""
+"""For the block and for the first card. Even once parsed, no name is repeated or shipped."""
 _REPEATS = 3
 
 
