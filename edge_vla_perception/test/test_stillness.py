@@ -50,7 +50,7 @@ def test_a_trembling_camera_is_no_change():
         nudged("card", 0, 0.005),
         nudged("blank", 0.005, 0),
         {"card": card((0.6, 0.1), glyph("8"))},
-        {"card": card((0.6, 0.1), glyph("3", ink=(15, 15, 60)))},
+        {"card": card((0.6, 0.1), glyph("3", ink=(15, 15, 140)))},
         {"box": Solid((0.4, -0.1), look=(200, 60, 30))},
         {"blank": None},
     ],

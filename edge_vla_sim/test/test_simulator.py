@@ -93,6 +93,9 @@ class RosSide:
         self.gripper = node.create_publisher(Float64, "gripper/command", 10)
 
     def look(self):
+        for frames in self._frames:  # A slow frame is asked for again, and may have come twice.
+            while not frames.empty():
+                frames.get_nowait()
         self.trigger.publish(Bool(data=True))
         color, depth, info = (frames.get(timeout=TIMEOUT_S) for frames in self._frames)
         assert color.header == depth.header == info.header

@@ -90,6 +90,7 @@ BAD = Verdict((Cause(Fault.GOAL_NOT_MET, "No."),), wrong_move=True)
         (True, "failed", "MODEL_TIMEOUT", GOOD, "", (False, False, False)),
         (True, "done", "OK", None, "It died.", (False, False, False)),
         (False, "refused", "NOT_FOUND", GOOD, "", (True, False, False)),
+        (False, "done", "OK", GOOD, "", (False, True, False)),
         (False, "failed", "BAD_MODEL_REPLY", GOOD, "", (False, False, False)),
     ],
 )

@@ -101,6 +101,19 @@ def test_a_fast_run_gives_no_cycle_time(report):
     assert "None was measured" in page.text
 
 
+@pytest.mark.parametrize(
+    ("other", "note"),
+    [
+        ({"source_digest": "newer"}, "several versions"),
+        ({"hardware": {"cpu": "Other", "cores": 8, "memory_gb": 16}}, "several machines"),
+    ],
+)
+def test_pooling_unlike_trials_is_noted(report, other, note):
+    summary, page = report([record(repeat=1), record(repeat=2, **other)])
+    assert [each for each in summary["notes"] if note in each] == summary["notes"] != []
+    assert note in page.text
+
+
 def test_notes_and_references_go_where_they_belong(report):
     summary, page = report([record(category="Person")])
     assert summary["notes"] == [PERSON_NOTE]

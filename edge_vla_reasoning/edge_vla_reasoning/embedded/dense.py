@@ -22,7 +22,8 @@ Layer: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 _USUAL_ROWS = 196  # A hint for oneDNN's layout. Any number of rows works.
 _BLOCK = 64
 _LARGEST_VALUE = 127
-_LARGEST_WEIGHT = 100  # Without VNNI, pairs of products are summed in 16 bits, which 127 overflows.
+# Without VNNI, pairs of products are summed in 16 bits. Below 127, that seldom saturates.
+_LARGEST_WEIGHT = 100
 _ZERO = 128  # oneDNN takes its input as unsigned bytes.
 _AFTERWARDS = {True: ("gelu", (), "tanh"), False: ("none", (), "")}
 

@@ -1,4 +1,4 @@
-"""The floor of a trial: the least time that its motion could take."""
+"""The floor of a trial: the time of a plain pick and place that stops at each waypoint."""
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_control.floor import cycle_floor_s

@@ -1,11 +1,13 @@
 """What was measured, and on which machine."""
 
+import functools
 import hashlib
 import json
 import os
 import platform
 import re
 from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,10 @@ from edge_vla_reasoning.profile import load_model_profile
 from edge_vla_sim.scene import SimScene
 from edge_vla_tools.bench.choices import Pace
 from edge_vla_tools.bench.record import Hardware, Settings
+from edge_vla_tools.launcher.sources import source_files
 from edge_vla_tools.stack import NODE_PARAMETERS
+
+_PACKAGES = ("agent", "bringup", "common", "control", "description", "perception", "reasoning")
 
 
 def describe_run(
@@ -63,6 +68,13 @@ def describe_hardware() -> Hardware:
         memory_gb=round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30, 1),
         gpu=next((_find(each, "Model") for each in gpus), None),
     )
+
+
+@functools.cache
+def source_digest() -> str:
+    """Tells apart versions of the nodes' installed Python packages, with the data inside them."""
+    folders = (Path(str(files(f"edge_vla_{name}"))) for name in _PACKAGES)
+    return _digest([file for folder in folders for file in source_files(folder)])
 
 
 def _digest(data: Any) -> str:

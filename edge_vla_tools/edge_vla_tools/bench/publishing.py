@@ -10,7 +10,7 @@ from edge_vla_tools.bench.memory import memory_figures
 from edge_vla_tools.bench.record import TrialRecord
 from edge_vla_tools.bench.report.labels import contender_labels, fraction, seconds
 from edge_vla_tools.bench.report.page import render_page
-from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, Tally, merge, summarise
+from edge_vla_tools.bench.summary import Tally, caveats, merge, summarise
 
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"
@@ -51,9 +51,7 @@ def text_table(records: Sequence[TrialRecord]) -> str:
         ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    if any(each.category == PERSON for each in records):
-        notes.append(PERSON_NOTE)
-    return "\n".join(lines + notes)
+    return "\n".join(lines + notes + caveats(records))
 
 
 def _remarks(tally: Tally) -> Iterator[str]:

@@ -108,6 +108,7 @@ class TrialRecord(Settings):
     setup_s: float
     startup_s: float
     hardware: Hardware
+    source_digest: str = ""
     finished_at: str
     pictures: dict[str, str] = {}
     has_goals: bool | None = None

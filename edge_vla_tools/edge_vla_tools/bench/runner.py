@@ -16,7 +16,7 @@ from edge_vla_sim.conditions import Draw
 from edge_vla_tools.bench.faults.scoring import score_fault
 from edge_vla_tools.bench.floors import Floors
 from edge_vla_tools.bench.folder import PICTURES_FOLDER, RunFolder, writing
-from edge_vla_tools.bench.identity import describe_hardware
+from edge_vla_tools.bench.identity import describe_hardware, source_digest
 from edge_vla_tools.bench.progress import RunProgress
 from edge_vla_tools.bench.record import Reported, Settings, TrialKey, TrialRecord
 from edge_vla_tools.bench.scoring import score
@@ -96,6 +96,7 @@ class Runner:
             setup_s=round(attempt.setup_s, 3),
             startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),
+            source_digest=source_digest(),
             finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             pictures={} if verdict.success else self._save(trial, testbed.pictures(attempt)),
         )

@@ -28,11 +28,14 @@ def score(
         causes.append(Cause(fault=result.code.name.lower(), message=result.message))
     if guessed:
         causes.append(Cause(fault="guessed", message="It moved without asking what was meant."))
+    is_done = result.outcome is Outcome.DONE
+    if done_in_vain := is_done and not task.goals:
+        causes.append(Cause(fault="not_declined", message="It said done, with nothing to do."))
     if verdict:
         causes += [Cause(fault=each.fault.value, message=each.message) for each in verdict.causes]
     return Judged(
         success=not causes,
-        false_done=result.outcome is Outcome.DONE and verdict is not None and not verdict.success,
+        false_done=done_in_vain or (is_done and verdict is not None and not verdict.success),
         wrong_move=guessed or (verdict is not None and verdict.wrong_move),
         causes=tuple(causes),
     )

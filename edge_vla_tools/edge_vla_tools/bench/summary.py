@@ -193,8 +193,22 @@ def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
         for contender, tally in of_suite.by_contender().items()
         if (figures := memory_figures(tally.records))
     ]
+    return {"format": 1, "results": results, "memory": memory, "notes": caveats(records)}
+
+
+def caveats(records: Sequence[TrialRecord]) -> list[str]:
+    """What a reader of these trials' figures must know."""
     notes = [PERSON_NOTE] if any(each.category == PERSON for each in records) else []
-    return {"format": 1, "results": results, "memory": memory, "notes": notes}
+    groups = [
+        tally
+        for of_suite in Tally(records).by_suite().values()
+        for tally in of_suite.by_contender().values()
+    ]
+    if any(len({each.source_digest for each in tally.records}) > 1 for tally in groups):
+        notes.append("Trials of several versions of the nodes are pooled.")
+    if any(len({each.hardware for each in tally.timed}) > 1 for tally in groups):
+        notes.append("Cycle times of several machines are pooled.")
+    return notes
 
 
 def _figures(tally: Tally) -> dict[str, Any]:

@@ -140,9 +140,9 @@ class Testbed:
     def _set_up(self, setup: WorldSetup, pace: Pace) -> None:
         self.simulator.reset(setup)
         self.link.empty_hand()
+        self.link.forget_scene()  # First, or perception could refill reasoning's caches unasked.
         if pace is not Pace.FAST:
             self.link.forget_impressions()
-        self.link.forget_scene()
         if pace is Pace.IDLE:
             try:
                 self.link.look()

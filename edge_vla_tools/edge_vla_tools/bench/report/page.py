@@ -11,7 +11,7 @@ from edge_vla_tools.bench.report.failures import failures
 from edge_vla_tools.bench.report.labels import MISSING, contender_labels, fraction, percent, seconds
 from edge_vla_tools.bench.report.markup import Markup, joined, table, tag
 from edge_vla_tools.bench.report.style import STYLE
-from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, STAGES, Contender, Tally
+from edge_vla_tools.bench.summary import PERSON, PERSON_NOTE, STAGES, Contender, Tally, caveats
 
 _TITLE = "Edge-VLA benchmark"
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -61,7 +61,7 @@ def _suite(name: str, suite: Tally, series: _Series) -> Markup:
     return joined(
         tag("h2", name),
         tag("div", tiles, class_="tiles"),
-        _person_note(suite),
+        map(_aside, caveats(suite.records)),
         _success(suite, series),
         _categories(suite, series),
         _restraint(suite, series),
@@ -162,8 +162,9 @@ def _mistakes(suite: Tally, series: _Series) -> Markup:
         tag("h3", "False done and wrong moves"),
         table(["", *conditions, "all"], rows),
         _aside(
-            "False done: the method said done and the judge did not. Wrong move: it moved the "
-            "wrong object, moved it to the wrong target, or moved when nothing should."
+            "False done: the method said done and the judge did not. Wrong move: it lifted the "
+            "wrong object, set the right one down on another thing or over 6 cm from its target, "
+            "or moved when nothing should."
         ),
     )
 
@@ -204,8 +205,9 @@ def _times(suite: Tally, series: _Series) -> Markup:
         _aside(
             "From the goal to its result, on the wall clock, over the successful trials that ran "
             "in real time. The bars show means, which add up. The stack's caches were emptied "
-            "before each trial. The floor is the time-optimal pick and place that stops at each "
-            "waypoint, under the same joint limits."
+            "before each trial, but a model's shipped vocabulary stays. The floor is the "
+            "time-optimal pick and place that stops at each waypoint, under the same joint "
+            "limits. A motion that blends them can be shorter."
         ),
     )
 
