@@ -175,7 +175,7 @@ def test_an_answer_is_replayed_after_its_question(site, command):
     assert "the same way" in errors
     assert site.server.asked[-1].body["temperature"] == 0.7
 
-    site.point_at(site.pixel(RIGHT_M))
+    site.point_at(BARE_TABLE_PX)
     assert "another way" in command("ground", "--record", folder, *site.model)[2]
 
 

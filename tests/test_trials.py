@@ -101,7 +101,8 @@ def test_a_stop_keeps_the_grip_and_the_next_goal_finishes_the_job(cell, listener
 
 
 def test_a_second_goal_is_refused_and_ctrl_c_cancels_the_first(cell, listener):
-    command = [*EDGE_VLA, "do", "--json", TO_THE_OWL]
+    as_a_background_job = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
+    command = [*as_a_background_job, *EDGE_VLA, "do", "--json", TO_THE_OWL]
     with cell.judging(TO_THE_OWL), subprocess.Popen(command, stdout=subprocess.PIPE) as first:
         assert eventually(lambda: listener.arm.moving and not listener.arm.holding)
         assert cell.client.execute("point at the rocket").code is ErrorCode.BUSY

@@ -38,6 +38,10 @@ def interrupted_by_termination() -> Iterator[None]:
                 if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` is respected.
                     signal.signal(number, signal.default_int_handler)
                     undo.callback(signal.signal, number, signal.SIG_DFL)
+            # A script's background job starts deaf to Ctrl-C, and its arm would move on.
+            if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                undo.callback(signal.signal, signal.SIGINT, signal.SIG_IGN)
         yield
 
 
