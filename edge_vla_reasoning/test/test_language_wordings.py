@@ -21,6 +21,7 @@ def target(phrase):
     "instruction",
     [
         "box to fox",
+        "give the box to Fox",
         "robot: the box onto the fox, please",
         "box -> fox",
         "move the box so that it is on the fox",
@@ -59,6 +60,7 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
         "the box doesn't go to the fox",
         "admire box on fox",
         "kick box to fox",
+        "give the box to me",
         "box to fox if it rains",
         "go to the fox",
         "welcome to the lab",
@@ -77,6 +79,10 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
 def test_what_gives_no_step(instruction):
     with pytest.raises(EdgeVlaError):
         parse_instruction(instruction)
+
+
+def test_whoever_is_a_person():
+    assert target("whoever has a beard") == target("the person who has a beard")
 
 
 @pytest.mark.parametrize(
