@@ -194,3 +194,9 @@ def test_a_second_destination_keeps_the_object():
     _, second = parse_instruction("move the box to A and then to B")
     assert second.readings[0].object.is_pronoun
     assert second.readings[0].target.letter == "b"
+
+
+def test_a_french_elision_is_no_possessive():
+    found = reading("pose la tasse sur l'avion de gauche")
+    assert (found.link, found.target.name) == ("on", "avion")
+    assert found.target.rankings == (Ranking("left"),)

@@ -42,7 +42,8 @@ def _owners_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Turn "to the cup's left" into "left of the cup"."""
     at = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
     side = ahead[at + 2].tags.get(Tag.SIDE)
-    if not at or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
+    owns = at and fold(ahead[at + 1].text) == "s"  # An apostrophe may also mark a French elision.
+    if not owns or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
         return None
     owner = [*ahead[1:at], Token(ahead[at].text[:-1])]
     link = Token(f"{side} of", {Tag.LINK: f"{side}_of"})
