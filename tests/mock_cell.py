@@ -60,6 +60,7 @@ PARAMETERS = {
         "supervisor_timeout_s": LIMIT_S,
         "arm.joint_state_timeout_s": LIMIT_S,
         "arm.joint_state_max_age_s": 20.0,
+        "arm.joint_state_max_gap_s": 20.0,
         "arm.program_running_topic": "program_running",
         "workspace.min_m": [-1.5, -0.3, -0.02],
     },

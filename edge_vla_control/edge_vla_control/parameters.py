@@ -87,6 +87,9 @@ class ArmParameters(Parameters):
     joint_state_max_age_s: float = Field(
         0.75, gt=0, description="How old the joint states may be, on the ROS clock."
     )
+    joint_state_max_gap_s: float = Field(
+        0.1, gt=0, description="How long a moving arm's joint states may cease, on the ROS clock."
+    )
     joint_state_timeout_s: float = Field(
         15.0,
         gt=0,

@@ -192,6 +192,14 @@ def test_an_arm_whose_joint_states_cease_is_braked_by_the_clock():
     assert rig.robot.speeds()[1][:, 0].max() < 1e-6
 
 
+def test_a_moving_arm_is_not_given_the_time_that_late_joint_states_get():
+    rig = Rig(arm={"joint_state_max_age_s": 20.0})
+    rig.after(0.3, lambda: setattr(rig, "silent", True))
+    error = failure_of(rig)
+    assert (error.code, "ceased" in error.message) == (ErrorCode.STALE_JOINT_STATES, True)
+    assert_stays_short_of_the_goal(rig)
+
+
 def test_a_paused_simulator_ends_the_goal_and_the_arm_brakes_when_it_resumes():
     rig = Rig()
     rig.after(0.5, rig.pause)

@@ -51,6 +51,7 @@ class JointFeed:
         self._fingers_heard_at = self._heard_at = time.monotonic()
         self._clock_offset_s = 0.0
         self._behind_since: float | None = None
+        self._silent_since: float | None = None
         self._problem = ""
 
     @property
@@ -118,6 +119,7 @@ class JointFeed:
         opening_m = self._profile.gripper.width_at(self._fingers)
         recent.append(JointSample(stamp_s, joints_rad, velocities, opening_m))
         self._heard_at = time.monotonic()
+        self._silent_since = None
         self._clock_offset_s = self.clock_s() - stamp_s
 
     def _check_times(self, sample: JointSample) -> None:
@@ -139,6 +141,14 @@ class JointFeed:
             self._behind_since = now
         elif now - self._behind_since > _CATCH_UP_S:
             raise _stale(f"The newest joint state is {age_s:.1f} s old")
+        # Late states still show where the arm goes. With none it moves blind, so that ends sooner.
+        gap_s = age_s - max(self._clock_offset_s, 0.0)
+        if sample.standing or gap_s <= self._parameters.joint_state_max_gap_s:
+            return
+        if self._silent_since is None:
+            self._silent_since = now
+        elif now - self._silent_since > _CATCH_UP_S:
+            raise _stale(f"The joint states ceased {gap_s:.1f} s ago, while the arm was moving")
 
 
 def _stale(problem: str) -> EdgeVlaError:
