@@ -14,6 +14,7 @@ from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import (
     ArmState,
@@ -52,9 +53,7 @@ class RosRobot:
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
         node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
-        node.create_subscription(
-            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
-        )
+        listen_to_heartbeats(node, self._hear_heartbeat)
 
     def lacking(self) -> list[str]:
         """The nodes that cannot serve a goal now."""

@@ -9,7 +9,7 @@ from sensor_msgs.msg import JointState
 
 from edge_vla_common import names
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
-from edge_vla_common.ros import qos
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.cell import load_cell
@@ -89,7 +89,7 @@ class Robot:
         topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
         listener.create_subscription(JointState, topic, self._hear_joints, _JOINT_STATES_QOS)
         topic = node.resolve_topic_name(names.HEARTBEAT_TOPIC)
-        listener.create_subscription(Heartbeat, topic, on_heartbeat, qos.HEARTBEAT)
+        listen_to_heartbeats(listener, on_heartbeat, topic)
         cleanup.enter_context(spinning(listener))
         executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
         hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)

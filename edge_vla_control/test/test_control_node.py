@@ -6,7 +6,7 @@ pytest.importorskip("rclpy")
 pytest.importorskip("roboplan")
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from control_doubles import trajectory_of
@@ -87,8 +87,8 @@ class Bench(Node):
         self.on_step()
 
     @contextmanager
-    def beating(self, node, state="active"):
-        self._beat = Heartbeat(node=node, state=state)
+    def beating(self, node, state="active", run_id=0):
+        self._beat = Heartbeat(node=node, state=state, run_id=run_id)
         yield
         self._beat = None
 
@@ -197,6 +197,13 @@ def test_a_dead_supervisor_halts_the_carry_at_once_and_the_grip_is_kept(bench):
 
 def test_a_restarted_supervisor_does_not_answer_for_the_old_goal(bench):
     with bench.beating("agent", "unconfigured"):
+        result = bench.move(supervisor="agent")
+    assert (result.code, "restarted" in result.message) == (ErrorCode.STOPPED, True)
+
+
+def test_a_restart_is_noticed_though_the_first_heartbeats_were_lost(bench):
+    with bench.beating("agent"), ExitStack() as later:
+        bench.once_fast(lambda: later.enter_context(bench.beating("agent", run_id=1)))
         result = bench.move(supervisor="agent")
     assert (result.code, "restarted" in result.message) == (ErrorCode.STOPPED, True)
 

@@ -1,5 +1,6 @@
 """The lifecycle base of Edge-VLA's nodes."""
 
+import secrets
 from collections.abc import Callable
 from typing import Any, Generic
 
@@ -42,6 +43,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         self._failure: EdgeVlaError | None = None
         self.add_on_set_parameters_callback(self._check_parameter_change)
 
+        self._run_id = secrets.randbits(63)
         self._heartbeat = self.create_publisher(Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(qos.HEARTBEAT_PERIOD_S, self.send_heartbeat, clock=self.steady_clock)
@@ -90,7 +92,10 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
     def send_heartbeat(self) -> None:
         lacking = self.waiting_for() if self.active else ""
         message = Heartbeat(
-            node=self.get_name(), state=self._label, ready=self.active and not lacking
+            node=self.get_name(),
+            run_id=self._run_id,
+            state=self._label,
+            ready=self.active and not lacking,
         )
         if self._failure:
             message.code, message.message = int(self._failure.code), self._failure.message

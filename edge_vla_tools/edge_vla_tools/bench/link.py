@@ -19,6 +19,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.plan import Step
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import Skill, SkillRequest
@@ -58,9 +59,7 @@ class Link:
         }
         self._restarting: set[str] = set()
         self._ready_at: dict[str, float] = {}
-        node.create_subscription(
-            msg.Heartbeat, names.HEARTBEAT_TOPIC, self._hear_heartbeat, qos.HEARTBEAT
-        )
+        listen_to_heartbeats(node, self._hear_heartbeat)
 
     def set_active(self, node: str, *, active: bool) -> None:
         """Activate or deactivate control or the agent, as an operator would."""
