@@ -1,4 +1,4 @@
-"""Which pictures reach SigLIP2, and how they look by then."""
+"""Which pictures and phrases reach SigLIP2, and how the pictures look by then."""
 
 from dataclasses import replace
 
@@ -41,6 +41,20 @@ def repainted(scene, paint):
 def test_a_character_is_found_without_encoding_those_that_read_otherwise(reasoner, shown):
     plan = reasoner.ground("point at 9", table(card("4"), card("9"), card("K")), CancelToken())
     assert (plan.steps[0].object_id, len(shown)) == (2, 1)
+
+
+@pytest.mark.parametrize(("rivals", "wordings"), [(0, 1), (1, 2)])
+def test_a_thing_with_no_rival_needs_only_one_wording_that_fits(
+    reasoner, monkeypatch, rivals, wordings
+):
+    phrases, encode = [], Siglip.encode_phrases
+    monkeypatch.setattr(
+        Siglip, "encode_phrases", lambda self, batch: phrases.extend(batch) or encode(self, batch)
+    )
+    reasoner.forget()
+    scene = table(card(corners=3, colour="green"), *[card(corners=10, colour="green")] * rivals)
+    plan = reasoner.ground("point at the green triangle emblem", scene, CancelToken())
+    assert (plan.steps[0].object_id, len(phrases)) == (1, wordings)
 
 
 def test_a_picture_is_encoded_once_and_never_stands_in_for_another(reasoner, shown):

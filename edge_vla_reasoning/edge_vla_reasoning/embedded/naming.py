@@ -5,6 +5,9 @@ the listed vocabulary: "goose" is a listed name and "swan" beats it, whereas "fa
 listed name and lies closest to "cow".
 """
 
+from collections.abc import Iterable
+from math import inf
+
 import numpy as np
 from scipy.special import expit
 
@@ -49,6 +52,20 @@ class NameJudge:
         """The score of each listed name. Depth has a say: what is hollow is hardly an egg."""
         logits = self._senses.logit_scale * (self._vocabulary.vectors @ picture)
         return logits - self._unlikely_if_hollow if is_hollow else logits
+
+    def least_shortfall(
+        self, names: Iterable[str], picture: Vectors, *, is_hollow: bool, enough: float
+    ) -> float:
+        """That of the best wording, or of the first found to be ``enough`` or less.
+
+        Each new wording costs a pass of the text tower, so listed ones go first, then the fullest.
+        """
+        listed, least = self._vocabulary.names, inf
+        for name in sorted(names, key=lambda each: (each not in listed, -len(each), each)):
+            least = min(least, self.shortfall(name, picture, is_hollow=is_hollow))
+            if least <= enough:
+                break
+        return least
 
     def shortfall(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> float:
         logits = self.listed_logits(picture, is_hollow=is_hollow)

@@ -184,6 +184,9 @@ class Selector:
         name = read.respell(wanted.name)
         # On a "tea box", the picture or the print says "tea" and the shape says "box".
         label = " ".join(word for word in name.split() if word != wanted.form).removeprefix("of ")
+        # With no rival, all that counts is whether a thing is within the margins.
+        margin = min(self._settings.ambiguity_margin, self._settings.absence_margin)
+        enough = margin if len(among) == 1 else -inf
         shortfalls = []
         for entity, vector in zip(among, read.vectors(among), strict=True):
             shaped = bool(wanted.form) and fits_form(entity, wanted.form)
@@ -191,7 +194,12 @@ class Selector:
             if wanted.colours:
                 names.add(f"{' and '.join(wanted.colours)} {name}")
             hollow = entity.kind is EntityKind.CONTAINER
-            shortfall = min(read.judge.shortfall(each, vector, is_hollow=hollow) for each in names)
+            for_form = 0.0
+            if wanted.form:
+                for_form = -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
+            shortfall = read.judge.least_shortfall(
+                names, vector, is_hollow=hollow, enough=enough - for_form
+            )
             share = max(read.share_read(each, entity) for each in {wanted.name, *names})
             if share == 1 or (share > 0 and entity.kind is not EntityKind.CARD):
                 shortfall = min(max(shortfall, -3.0), -1.0)
@@ -201,9 +209,7 @@ class Selector:
                 shortfall = inf
             if self._is_only_mentioned(wanted, entity):
                 shortfall = inf
-            if wanted.form:
-                shortfall += -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
-            shortfalls.append(shortfall)
+            shortfalls.append(shortfall + for_form)
         return shortfalls
 
     def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
