@@ -15,12 +15,18 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Heartbeat.msg
   msg/JointTrace.msg
   msg/Scene.msg
+  msg/SkillDescription.msg
   msg/Step.msg
   msg/Timings.msg
+  srv/ListSkills.srv
   srv/Observe.srv
+  action/Consult.action
+  action/Embed.action
   action/ExecuteInstruction.action
   action/Ground.action
   action/Manipulate.action
+  action/Query.action
+  action/RunSkill.action
   DEPENDENCIES action_msgs builtin_interfaces geometry_msgs sensor_msgs std_msgs
 )
 

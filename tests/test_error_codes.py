@@ -1,11 +1,16 @@
 """Each error code is provoked by a real fault, and comes with the words that explain it."""
 
+import importlib
+
 import pytest
 from mock_cell import mock_cell
-from provocations import SCENARIOS, halts, handling, refusals  # noqa: F401  They register.
+from provocations import MODULES, SCENARIOS
 
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.result import Outcome
+
+for module in MODULES:  # They register their scenarios.
+    importlib.import_module(module)
 
 
 @pytest.fixture(scope="module")

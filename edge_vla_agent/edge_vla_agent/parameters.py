@@ -70,5 +70,14 @@ class AgentParameters(Parameters):
     node_silence_s: float = Field(
         default=15.0, ge=2, description="A goal fails when another node is silent for this long."
     )
+    state_folder: str = Field(
+        default="",
+        description="Where taught places, saved programs and memory are kept. Empty for "
+        "~/.local/state/edge-vla. EDGE_VLA_STATE, if it is set, wins.",
+    )
+    simulated: bool = Field(
+        default=False,
+        description="Offer the skills that load a scene. Set for you when the simulator is started.",
+    )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()

@@ -17,6 +17,7 @@ class ErrorCode(IntEnum):
     INVALID_INPUT = 106
     INVALID_CONFIGURATION = 107
     CLOCK_MISMATCH = 108
+    STORAGE_FAILED = 109
 
     STALE_CAMERA = 200
     BAD_FRAME = 201
@@ -51,6 +52,13 @@ class ErrorCode(IntEnum):
 
     NOT_VERIFIED = 500
     ENTITY_LOST = 501
+
+    RULE_VIOLATED = 600
+    PROGRAM_FAILED = 601
+    PROGRAM_LIMIT = 602
+    POLICY_UNAVAILABLE = 603
+    POLICY_TIMEOUT = 604
+    BAD_POLICY_REPLY = 605
 
 
 class EdgeVlaError(Exception):

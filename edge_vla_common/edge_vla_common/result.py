@@ -47,6 +47,7 @@ _OUTCOMES = {
     ErrorCode.NOT_GRASPABLE: Outcome.REFUSED,
     ErrorCode.NO_ROOM: Outcome.REFUSED,
     ErrorCode.HAND_FULL: Outcome.REFUSED,
+    ErrorCode.RULE_VIOLATED: Outcome.REFUSED,
 }
 
 

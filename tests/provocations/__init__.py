@@ -5,12 +5,15 @@ product: they break its surroundings, such as the camera, the arm or the model's
 the part that raises the code directly.
 """
 
+import pkgutil
+
 import mock_cell  # noqa: F401  It puts the packages' doubles on the path.
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError
 
-pytest.register_assert_rewrite(__name__ + ".halts", __name__ + ".handling", __name__ + ".refusals")
+MODULES = [each.name for each in pkgutil.iter_modules(__path__, f"{__name__}.")]
+pytest.register_assert_rewrite(*MODULES)
 
 SCENARIOS = []
 

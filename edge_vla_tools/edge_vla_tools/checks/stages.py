@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.names import RECORDS_VARIABLE
+from edge_vla_common.names import RECORDS_VARIABLE, STATE_VARIABLE
 from edge_vla_tools.checks.jobs import Job, run_jobs
 from edge_vla_tools.checks.results import Tally
 from edge_vla_tools.launcher.builds import Build
@@ -37,6 +37,7 @@ class _Stages:
             "HYPOTHESIS_STORAGE_DIRECTORY": str(caches / "hypothesis"),
             "ROS_LOG_DIR": str(scratch / "ros"),
             RECORDS_VARIABLE: str(scratch / "records"),
+            STATE_VARIABLE: str(scratch / "state"),
             "PYTHONUNBUFFERED": "1",
         }
 

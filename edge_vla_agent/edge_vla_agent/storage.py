@@ -1,0 +1,34 @@
+"""Where the agent keeps what users store, and how it writes there."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_common import names
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+
+def state_folder(parameters: AgentParameters) -> Path:
+    """The folder of taught places, saved programs and memory. It may not exist yet."""
+    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder or f"{state}/edge-vla"
+    return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (that may raise)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file, or leave it as it was and raise ``STORAGE_FAILED``."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise EdgeVlaError(
+            ErrorCode.STORAGE_FAILED,
+            f"Cannot write {path}: {error.strerror}. Free some space, or set state_folder.",
+        ) from error

@@ -1,0 +1,8 @@
+# One skill of the registry.
+
+string name
+string description
+string effect             # reads, stores, moves or halts
+string input_schema       # JSON schemas.
+string output_schema
+string example            # Arguments, as a JSON object.
