@@ -14,6 +14,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Entity.msg
   msg/Heartbeat.msg
   msg/JointTrace.msg
+  msg/Recognition.msg
   msg/Scene.msg
   msg/SkillDescription.msg
   msg/Step.msg

@@ -1,6 +1,7 @@
 """What perception reports: a table and the entities on it, in metres in the base frame (z up)."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import TypeAlias
 
@@ -110,6 +111,9 @@ class Scene:
         entities: Everything on the table.
         image: The undistorted frame, or None where only geometry was sent.
         warnings: What the user should know, such as a camera that has drifted.
+        recognitions: The ids of what fits each description in the site's rules, once the agent has
+            looked for it.
+        rules_digest: Of the rules that the agent has checked this scene against.
     """
 
     stamp_s: float
@@ -119,6 +123,8 @@ class Scene:
     entities: tuple[Entity, ...]
     image: Picture | None = None
     warnings: tuple[str, ...] = ()
+    recognitions: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    rules_digest: str = ""
 
     def find(self, entity_id: int) -> Entity | None:
         return next((entity for entity in self.entities if entity.id == entity_id), None)

@@ -7,3 +7,7 @@ geometry_msgs/Pose camera_pose        # Of the optical frame, corrected by the t
 float64 table_z                       # Metres.
 Entity[] entities
 string[] warnings
+
+# The agent fills these in for control, when the site has rules.
+Recognition[] recognitions            # A thing that a rule names and this lacks could be any entity.
+string rules_digest                   # Of the agent's rules. If it is given, control's must match.

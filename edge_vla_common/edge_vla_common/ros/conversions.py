@@ -79,6 +79,11 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
         table_z=float(scene.table_z_m),
         entities=[entity_to_message(entity) for entity in scene.entities],
         warnings=list(scene.warnings),
+        recognitions=[
+            msg.Recognition(thing=thing, entity_ids=list(ids))
+            for thing, ids in scene.recognitions.items()
+        ],
+        rules_digest=scene.rules_digest,
     )
     message.header.stamp = primitives.time_to_message(scene.stamp_s)
     message.header.frame_id = scene.frame_id
@@ -99,6 +104,8 @@ def scene_from_message(message: msg.Scene) -> Scene:
         entities=tuple(entity_from_message(entity) for entity in message.entities),
         image=primitives.image_from_message(message.image) if message.image.height else None,
         warnings=tuple(message.warnings),
+        recognitions={each.thing: tuple(each.entity_ids) for each in message.recognitions},
+        rules_digest=message.rules_digest,
     )
 
 
