@@ -1,0 +1,1 @@
+"""Short Python programs that call skills: checking them, running them and keeping them."""

@@ -1,0 +1,252 @@
+"""Finding a program's mistakes without running it.
+
+It needs only the skills' JSON schemas, so a client can check a program as the agent does.
+"""
+
+import ast
+import builtins
+import difflib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from edge_vla_agent.programs.sandbox import find_unsupported
+from edge_vla_agent.programs.values import to_json_value
+
+Schema = Mapping[str, Any]
+
+MAX_SOURCE_CHARACTERS = 20_000
+MODULES = (
+    "bisect",
+    "collections",
+    "copy",
+    "dataclasses",
+    "datetime",
+    "decimal",
+    "functools",
+    "itertools",
+    "json",
+    "math",
+    "random",
+    "re",
+    "time",
+    "typing",
+)
+"""Those that every supported release of Monty has, and that reach nothing outside."""
+NOT_IN_PROGRAMS = frozenset({"run_program", "rehearse_program", "save_program", "delete_program"})
+"""With these, a program could run source that nobody has checked or approved."""
+
+_MAX_PROBLEMS = 20
+_OUTSIDE = frozenset({"open", "input", "eval", "exec", "compile", "__import__"})
+_NOT_IN_MONTY = frozenset(
+    {"aiter", "anext", "ascii", "breakpoint", "bytearray", "callable", "classmethod", "delattr"}
+    | {"dir", "exit", "globals", "help", "memoryview", "quit", "staticmethod", "super", "vars"}
+)
+BUILT_IN_NAMES = frozenset(dir(builtins)) - _NOT_IN_MONTY
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """A mistake, and the line that it is in, from 1."""
+
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"Line {self.line}: {self.message}"
+
+
+def check_program(
+    source: str, schemas: Mapping[str, Schema], variables: Collection[str] = ()
+) -> list[Problem]:
+    """The mistakes in a program, in the order of their lines. Values that it computes are not seen.
+
+    Args:
+        source: The program.
+        schemas: The JSON schema of each skill's arguments, by the skill's name.
+        variables: The names that will have a value when it starts.
+    """
+    tree = _parse(source)
+    if isinstance(tree, Problem):
+        return [tree]
+    if not tree.body:
+        return [Problem(1, "The program is empty.")]
+    names = _Names(tree, variables)
+    problems = {*_check_statements(tree), *_check_names(tree, names, schemas)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, schemas)):
+            problems.update(
+                Problem(node.lineno, each) for each in _check_call(node, skill, schemas[skill])
+            )
+    problems.update(_check_it_starts(tree, names, schemas))
+    if not problems and (unsupported := find_unsupported(source)):
+        problems.add(Problem(*unsupported))
+    return sorted(problems)[:_MAX_PROBLEMS]
+
+
+def skills_used(source: str, skills: Collection[str], variables: Collection[str] = ()) -> set[str]:
+    """Which of these skills a program names. It can call no others."""
+    tree = _parse(source)
+    if isinstance(tree, Problem):
+        return set()
+    names = _Names(tree, variables)
+    return {skill for node in ast.walk(tree) if (skill := names.skill_of(node, skills))}
+
+
+def name_arguments(
+    skill: str, schema: Schema, positional: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, Any]:
+    """All arguments by name, or `ValueError`. Positions follow the order of the schema."""
+    fields = list(schema.get("properties", {}))
+    if len(positional) > len(fields):
+        raise ValueError(f"{_signature(skill, schema)} is given too many arguments.")
+    arguments = dict(zip(fields, positional, strict=False))
+    if twice := sorted(arguments.keys() & named.keys()):
+        raise ValueError(f"{_signature(skill, schema)} is given '{twice[0]}' twice.")
+    return arguments | dict(named)
+
+
+class _Names:
+    """What a program binds. Scopes are ignored, so a doubtful use is left for the run to judge."""
+
+    def __init__(self, tree: ast.Module, variables: Collection[str]) -> None:
+        self.defined: set[str] = set()
+        self.assigned = set(variables)
+        self.read: set[str] = set()
+        self._callees: set[ast.AST] = set()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+                self.defined.add(node.name)
+            elif isinstance(node, ast.alias):
+                self.defined.add(node.asname or node.name.partition(".")[0])
+            elif isinstance(node, ast.Name):
+                (self.read if isinstance(node.ctx, ast.Load) else self.assigned).add(node.id)
+            elif isinstance(node, ast.arg):
+                self.assigned.add(node.arg)
+            elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
+                self.assigned.add(node.name or "")
+            elif isinstance(node, ast.MatchMapping):
+                self.assigned.add(node.rest or "")
+            elif isinstance(node, ast.Call):
+                self._callees.add(node.func)
+
+    def is_bound(self, name: str) -> bool:
+        return name in self.defined or name in self.assigned
+
+    def skill_of(self, node: ast.AST, skills: Collection[str]) -> str | None:
+        """A variable may be named ``place`` or ``answer``. A call of that name means the skill."""
+        if not isinstance(node, ast.Name) or node.id not in skills or node.id in self.defined:
+            return None
+        return node.id if node in self._callees or node.id not in self.assigned else None
+
+
+def _parse(source: str) -> ast.Module | Problem:
+    if len(source) > MAX_SOURCE_CHARACTERS:
+        return Problem(
+            1, f"It has {len(source)} characters, and the limit is {MAX_SOURCE_CHARACTERS}."
+        )
+    try:
+        return ast.parse(source)
+    except SyntaxError as error:
+        hint = " Remove the lines that start with ```." if "```" in source else ""
+        return Problem(error.lineno or 1, f"This is not Python: {error.msg}.{hint}")
+    except ValueError:
+        return Problem(1, "It holds a character that is not text.")
+    except (RecursionError, MemoryError):
+        return Problem(1, "An expression is nested too deeply.")
+
+
+def _check_statements(tree: ast.Module) -> Iterator[Problem]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [each.name for each in node.names]
+            if isinstance(node, ast.ImportFrom):
+                modules = ["." * node.level + (node.module or "")]
+            for module in modules:
+                if module not in MODULES:
+                    yield Problem(
+                        node.lineno,
+                        f"A program cannot import '{module}': it reaches no file or network, and "
+                        f"skills need no import. It has {', '.join(MODULES)}.",
+                    )
+        elif isinstance(node, ast.Await | ast.AsyncFunctionDef | ast.AsyncFor | ast.AsyncWith):
+            yield Problem(node.lineno, "Skills are plain functions. Remove `async` and `await`.")
+
+
+def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> Iterator[Problem]:
+    callable_skills = sorted(set(skills) - NOT_IN_PROGRAMS)
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Name):
+            continue
+        name = node.id
+        if names.skill_of(node, NOT_IN_PROGRAMS):
+            yield Problem(node.lineno, f"A program cannot call {name}.")
+        elif names.is_bound(name) or name in skills:
+            continue
+        elif name in _OUTSIDE:
+            yield Problem(
+                node.lineno, f"There is no {name}(): a program reaches no file, network or code."
+            )
+        elif name not in BUILT_IN_NAMES:
+            known = [*callable_skills, *sorted(names.defined | names.assigned)]
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            hint = (
+                f"Did you mean {close[0]}?" if close else f"Skills: {', '.join(callable_skills)}."
+            )
+            yield Problem(node.lineno, f"There is no skill or variable '{name}'. {hint}")
+
+
+def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
+    spreads = any(isinstance(each, ast.Starred) for each in call.args)
+    named = {each.arg: each.value for each in call.keywords if each.arg}
+    try:
+        arguments = name_arguments(skill, schema, [] if spreads else call.args, named)
+    except ValueError as error:
+        yield str(error)
+        return
+    fields = schema.get("properties", {})
+    for name, node in arguments.items():
+        if name not in fields:
+            yield f"{_signature(skill, schema)} has no argument '{name}'."
+        elif flaw := _flaw_of_literal(node, {**fields[name], "$defs": schema.get("$defs", {})}):
+            yield f"Bad '{name}' for {skill}: {flaw}."
+    if not spreads and len(named) == len(call.keywords):
+        for name in schema.get("required", ()):
+            if name not in arguments:
+                yield f"{_signature(skill, schema)} needs '{name}'."
+
+
+def _flaw_of_literal(node: ast.expr, schema: Schema) -> str | None:
+    try:
+        literal = ast.literal_eval(node)
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return None
+    try:
+        value = to_json_value(literal, 2 * MAX_SOURCE_CHARACTERS)
+    except ValueError as error:
+        return str(error)
+    flaws = list(Draft202012Validator(schema).iter_errors(value))
+    if flaws and flaws[0].context and value is not None:
+        # Of an optional argument, it helps nobody to hear that the value is not None.
+        flaws = [each for each in flaws[0].context if each.validator_value != "null"] or flaws
+    return f"{best_match(flaws).message:.300}" if flaws else None
+
+
+def _check_it_starts(tree: ast.Module, names: _Names, skills: Collection[str]) -> Iterator[Problem]:
+    """A program that only defines ``main`` would do nothing, and end as done."""
+    users = [
+        each for each in tree.body if any(names.skill_of(node, skills) for node in ast.walk(each))
+    ]
+    idle = [
+        each for each in users if isinstance(each, ast.FunctionDef) and each.name not in names.read
+    ]
+    if idle and len(idle) == len(users):
+        name = idle[-1].name
+        yield Problem(idle[-1].lineno, f"{name} is never called. Add a line that calls {name}().")
+
+
+def _signature(skill: str, schema: Schema) -> str:
+    return f"{skill}({', '.join(schema.get('properties', {}))})"

@@ -1,0 +1,42 @@
+"""Values that leave the sandbox."""
+
+import math
+from typing import Any
+
+_MAX_DEPTH = 32
+
+
+class TooLargeError(ValueError):
+    """A value that is larger than was allowed."""
+
+
+def to_json_value(value: Any, max_characters: int) -> Any:
+    """A copy as JSON would hold it, with tuples as lists. Raises `ValueError` if there is none.
+
+    The size is counted on the way, since a few lists that hold each other twice are small in the
+    sandbox and astronomical as text.
+    """
+    room = max_characters
+
+    def copy(each: Any, depth: int) -> Any:
+        nonlocal room
+        room -= len(each) + 2 if isinstance(each, str) else 2
+        if room < 0:
+            raise TooLargeError(f"it has over {max_characters} characters")
+        if depth > _MAX_DEPTH:
+            raise ValueError(f"it is nested over {_MAX_DEPTH} deep")
+        if isinstance(each, list | tuple):
+            return [copy(item, depth + 1) for item in each]
+        if isinstance(each, dict):
+            if not all(isinstance(key, str | int) for key in each):
+                raise ValueError("a key of a dictionary is neither text nor an integer")
+            return {str(copy(key, depth)): copy(item, depth + 1) for key, item in each.items()}
+        if isinstance(each, float) and not math.isfinite(each):
+            raise ValueError(f"it holds the number {each}")
+        if isinstance(each, int) and each.bit_length() > 63:
+            raise ValueError("it holds an integer of over 63 bits")
+        if each is None or isinstance(each, str | int | float):
+            return each
+        raise ValueError("it holds more than text, numbers, booleans, None, lists and dictionaries")
+
+    return copy(value, 0)
