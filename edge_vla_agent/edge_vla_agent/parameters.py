@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from edge_vla_agent.feedback.parameters import FeedbackParameters
 from edge_vla_common.parameters import Parameters
 
 
@@ -81,3 +82,4 @@ class AgentParameters(Parameters):
     )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()
+    feedback: FeedbackParameters = FeedbackParameters()

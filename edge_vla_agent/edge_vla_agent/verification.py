@@ -70,7 +70,7 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
             and was.support_id != step.object_id
             and was.visible_fraction >= _WELL_SEEN
             and any(was.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
-            and _has_left(was, after, tolerances)
+            and has_left(was, after, tolerances)
         ):
             yield was
 
@@ -81,11 +81,12 @@ def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bo
     Its object or its target must be seen to have gone. Being covered by later work is no harm.
     """
     things = filter(None, map(then.find, (step.object_id, step.target_id)))
-    has_changed = any(_has_left(each, now, tolerances) for each in things)
+    has_changed = any(has_left(each, now, tolerances) for each in things)
     return has_changed and placement_flaw(step, now, tolerances) is not None
 
 
-def _has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
+def has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
+    """Whether a later look shows that a thing has moved or gone."""
     now = after.find(was.id)
     if now is not None:
         shifted = displacement_m(was, now) > tolerances.displacement_m

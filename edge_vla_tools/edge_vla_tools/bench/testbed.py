@@ -42,7 +42,7 @@ _CHECK_PERIOD_S = 0.1
 _CHORE_S = 180.0
 _LAST_WORDS_S = 1.0
 # A goal that ends with one of these was let down by a process, and the next would be too.
-_BREAKDOWNS = {
+BREAKDOWNS = {
     ErrorCode.INTERNAL_ERROR,
     ErrorCode.STOPPED,
     ErrorCode.BUSY,
@@ -92,29 +92,29 @@ class Testbed:
             )
         try:
             with contextlib.ExitStack() as watching:
-                self._supervise("The set-up", lambda: self._set_up(setup, pace))
+                self.supervise("The set-up", lambda: self.set_up(setup, pace))
                 watcher = TaskWatcher(setup.scene, trial.task, self.robot)
                 watching.push(watcher)
-                self._supervise("The judge's start", watcher.__enter__)
+                self.supervise("The judge's start", watcher.__enter__)
                 sent_at = time.monotonic()
                 attempt.setup_s = sent_at - started_at
                 if after := attempt.aftermath:
                     course = FaultyCourse(self._injector(trial, settings, watcher, watching), after)
                     after.hang = True  # Until the goal has ended.
-                    result = self._supervise("The goal", course.run, timeout_s)
-                    self._supervise("The verdict", course.conclude)
+                    result = self.supervise("The goal", course.run, timeout_s)
+                    self.supervise("The verdict", course.conclude)
                 else:
-                    result = self._supervise(
+                    result = self.supervise(
                         "The goal", lambda: self._converse(trial, watcher, attempt), timeout_s
                     )
                     if pace is Pace.FAST:  # Or time would crawl while the judge waits for rest.
                         hold = partial(self.simulator.override, Overrides(real_time=True))
-                        self._supervise("The verdict", hold)
+                        self.supervise("The verdict", hold)
                     else:
                         attempt.cycle_s = time.monotonic() - sent_at
-                    attempt.verdict = self._supervise("The verdict", watcher.verdict)
+                    attempt.verdict = self.supervise("The verdict", watcher.verdict)
             # After a fault, the stack has been seen to be ready again.
-            if result.code in _BREAKDOWNS and not attempt.aftermath:
+            if result.code in BREAKDOWNS and not attempt.aftermath:
                 raise EdgeVlaError(result.code, result.message)
         except EdgeVlaError as symptom:
             error = self._cause_of(symptom)
@@ -133,11 +133,12 @@ class Testbed:
             pictures["before"] = annotate(first, attempt.result.steps)
         if not attempt.breakdown:
             with contextlib.suppress(EdgeVlaError):
-                last, _ = self._supervise("The last look", self.link.look)
+                last, _ = self.supervise("The last look", self.link.look)
                 pictures["after"] = annotate(last)
         return pictures
 
-    def _set_up(self, setup: WorldSetup, pace: Pace) -> None:
+    def set_up(self, setup: WorldSetup, pace: Pace) -> None:
+        """Lay the table, and have the stack forget the one before."""
         self.simulator.reset(setup)
         self.link.empty_hand()
         self.link.forget_scene()  # First, or perception could refill reasoning's caches unasked.
@@ -147,7 +148,7 @@ class Testbed:
             try:
                 self.link.look()
             except EdgeVlaError as error:
-                if error.code in _BREAKDOWNS:
+                if error.code in BREAKDOWNS:
                     raise
                 return  # Perception refuses this table, and will tell the goal the same.
             self.link.await_preparation()
@@ -189,7 +190,7 @@ class Testbed:
             turn=settings.seed + trial.repeat - 1,
         )
 
-    def _supervise(
+    def supervise(
         self, what: str, work: Callable[[], ValueT], timeout_s: float = _CHORE_S
     ) -> ValueT:
         """Do blocking work, but abandon it as soon as the stack dies or the time is up."""
