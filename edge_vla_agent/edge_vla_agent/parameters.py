@@ -49,6 +49,15 @@ class RecordParameters(Parameters):
     )
 
 
+class MemoryParameters(Parameters):
+    """The memory of things seen and of operations, in the state folder."""
+
+    enabled: bool = Field(default=True, description="Remember what is seen and done.")
+    max_size_mb: float = Field(
+        default=1000.0, ge=1, le=1e7, description="Beyond this, the oldest memories are deleted."
+    )
+
+
 class AgentParameters(Parameters):
     """Budgets, deadlines and tolerances of the loop."""
 
@@ -82,4 +91,5 @@ class AgentParameters(Parameters):
     )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()
+    memory: MemoryParameters = MemoryParameters()
     feedback: FeedbackParameters = FeedbackParameters()

@@ -1,0 +1,191 @@
+"""The SQLite file: its tables, its format version, and transactions on it.
+
+Times are seconds since the Unix epoch, and lengths are metres in the base frame. The journal is
+SQLite's default one, so that at rest the memory is a single file, which can be copied.
+"""
+
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import sqlite_vec
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+FORMAT = 1
+
+_APPLICATION_ID = int.from_bytes(b"EVLA", "big")
+_WAIT_S = 30.0
+_SCHEMA = """
+CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+CREATE TABLE things (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL, cell INTEGER);
+CREATE INDEX things_by_cell ON things (cell);
+CREATE TABLE cells (id INTEGER PRIMARY KEY, size INTEGER NOT NULL, mean BLOB NOT NULL);
+CREATE TABLE words (
+    word TEXT, thing_id INTEGER REFERENCES things ON DELETE CASCADE, PRIMARY KEY (word, thing_id)
+) WITHOUT ROWID;
+CREATE INDEX words_by_thing ON words (thing_id);
+
+CREATE TABLE observations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thing_id INTEGER REFERENCES things ON DELETE SET NULL,
+    kind TEXT NOT NULL,
+    x_m REAL NOT NULL, y_m REAL NOT NULL, z_m REAL NOT NULL, yaw_rad REAL NOT NULL,
+    size_x_m REAL NOT NULL, size_y_m REAL NOT NULL, size_z_m REAL NOT NULL,
+    support_id INTEGER, beside_id INTEGER,
+    first_seen_s REAL NOT NULL, last_seen_s REAL NOT NULL, gone_s REAL,
+    trace_id TEXT NOT NULL
+);
+CREATE INDEX observations_by_thing ON observations (thing_id, last_seen_s);
+CREATE INDEX observations_by_time ON observations (last_seen_s);
+CREATE INDEX observations_by_end ON observations (gone_s);
+CREATE TABLE crops (
+    observation_id INTEGER PRIMARY KEY REFERENCES observations ON DELETE CASCADE,
+    picture BLOB NOT NULL, shape BLOB NOT NULL
+);
+
+CREATE TABLE operations (
+    id TEXT PRIMARY KEY, trace_id TEXT NOT NULL, conversation_id TEXT NOT NULL,
+    skill TEXT NOT NULL, instruction TEXT NOT NULL, arguments TEXT NOT NULL,
+    dry_run INTEGER NOT NULL, outcome TEXT NOT NULL, code TEXT NOT NULL, message TEXT NOT NULL,
+    started_s REAL NOT NULL, ended_s REAL NOT NULL
+);
+CREATE INDEX operations_by_trace ON operations (trace_id);
+CREATE INDEX operations_by_time ON operations (ended_s);
+CREATE TABLE moves (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    operation_id TEXT NOT NULL REFERENCES operations ON DELETE CASCADE,
+    name TEXT NOT NULL, picked_s REAL NOT NULL,
+    from_id INTEGER NOT NULL REFERENCES observations ON DELETE CASCADE,
+    to_id INTEGER REFERENCES observations ON DELETE CASCADE
+);
+CREATE INDEX moves_by_operation ON moves (operation_id);
+CREATE INDEX moves_by_time ON moves (picked_s);
+CREATE INDEX moves_by_start ON moves (from_id);
+CREATE INDEX moves_by_end ON moves (to_id);
+
+CREATE TABLE policy_trials (
+    id INTEGER PRIMARY KEY, policy TEXT NOT NULL, task TEXT NOT NULL, instruction TEXT NOT NULL,
+    succeeded INTEGER NOT NULL, source TEXT NOT NULL, trace_id TEXT NOT NULL,
+    details TEXT NOT NULL, ended_s REAL NOT NULL
+);
+CREATE INDEX policy_trials_by_time ON policy_trials (ended_s)
+"""
+
+
+class Database:
+    """One connection, which threads take turns on. Other processes may have the file open too.
+
+    Every failure is raised as ``STORAGE_FAILED``.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        with self._explaining():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(0o600)  # It holds camera images, and whatever was typed.
+            self._sql = sqlite3.connect(
+                path, _WAIT_S, isolation_level=None, check_same_thread=False
+            )
+            try:
+                self._prepare()
+            except BaseException:
+                self._sql.close()
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._sql.close()
+
+    def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+        """A consistent view."""
+        return self._transaction("BEGIN")
+
+    def writing(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
+        """All or nothing, and on the disk when the outermost block ends."""
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        with self.reading() as sql:
+            row = sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else default
+
+    def set_setting(self, name: str, value: str | float) -> None:
+        with self.writing() as sql:
+            sql.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+
+    def used_bytes(self) -> int:
+        """The size that the file has once the running transaction is committed."""
+        with self.reading():
+            pages = self._pragma("page_count") - self._pragma("freelist_count")
+            return pages * self._pragma("page_size")
+
+    def rewrite(self) -> None:
+        """Copy what is left afresh, since even an index's inner pages may hold a deleted word."""
+        with self._lock, self._explaining():
+            self._sql.execute("VACUUM")
+
+    def _prepare(self) -> None:
+        sql = self._sql
+        sql.row_factory = sqlite3.Row
+        if not hasattr(sql, "enable_load_extension"):
+            raise sqlite3.NotSupportedError("this Python's sqlite3 cannot load sqlite-vec")
+        sql.enable_load_extension(True)
+        sqlite_vec.load(sql)
+        sql.enable_load_extension(False)
+        for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
+            sql.execute(f"PRAGMA {pragma}")
+        if self._is_blank():
+            sql.execute("PRAGMA auto_vacuum = FULL")  # So that deleting shrinks the file.
+            with self.writing():
+                if self._is_blank():  # Another process may have been quicker.
+                    for statement in _SCHEMA.split(";"):
+                        sql.execute(statement)
+                    sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                    sql.execute(f"PRAGMA user_version = {FORMAT}")
+        if self._pragma("application_id") != _APPLICATION_ID:
+            raise sqlite3.DatabaseError("it is another program's database")
+        if (found := self._pragma("user_version")) != FORMAT:
+            raise EdgeVlaError(
+                ErrorCode.STORAGE_FAILED,
+                f"The memory {self.path} has format {found}, and this release reads format "
+                f"{FORMAT}. Open it with the release that wrote it, or move it away.",
+            )
+
+    def _is_blank(self) -> bool:
+        return not self._sql.execute("SELECT 1 FROM sqlite_master").fetchone()
+
+    def _pragma(self, name: str) -> int:
+        return int(self._sql.execute(f"PRAGMA {name}").fetchone()[0])
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explaining():
+            if self._sql.in_transaction:
+                yield self._sql
+                return
+            self._sql.execute(begin)
+            try:
+                yield self._sql
+                self._sql.commit()
+            except BaseException:
+                self._sql.rollback()
+                raise
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+            raise EdgeVlaError(
+                ErrorCode.STORAGE_FAILED,
+                f"Cannot use the memory {self.path}: {cause}. Check its permissions and the free "
+                "space, or move it away to start a new one.",
+            ) from error
