@@ -1,6 +1,8 @@
 """Options that several commands share. Standard library only."""
 
 import argparse
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -57,3 +59,14 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object for each instruction"
     )
+
+
+def whole_number(least: int, most: int) -> Callable[[str], int]:
+    """The type of an option that counts."""
+
+    def parse(text: str) -> int:
+        if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+        return int(text)
+
+    return parse

@@ -5,10 +5,9 @@ Run it again with the same --out to resume, or to add conditions, methods or rep
 
 import argparse
 import re
-from collections.abc import Callable
 from pathlib import Path
 
-from edge_vla_tools.arguments import add_stack_arguments
+from edge_vla_tools.arguments import add_stack_arguments, whole_number
 from edge_vla_tools.bench.choices import ALL_CONDITIONS, DEFAULT_SUITE, EDGE_VLA, METHODS, Pace
 
 _MAX_REPEATS = 1000
@@ -41,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repeats",
         metavar="N",
-        type=_whole_number(1, _MAX_REPEATS),
+        type=whole_number(1, _MAX_REPEATS),
         default=5,
         help="trials of each task, condition and method (default: %(default)s)",
     )
@@ -80,7 +79,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         metavar="SECONDS",
-        type=_whole_number(1, 86400),
+        type=whole_number(1, 86400),
         default=300,
         help="a goal that takes longer fails, and the stack is restarted (default: %(default)s)",
     )
@@ -92,15 +91,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     benchmark(arguments)
     return 0
-
-
-def _whole_number(least: int, most: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
-        return int(text)
-
-    return parse
 
 
 def _pattern(text: str) -> re.Pattern[str]:
