@@ -9,6 +9,7 @@
   <exec_depend>edge_vla_common</exec_depend>
   <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>python3-httpx</exec_depend>
+  <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-lark-parser</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
@@ -17,6 +18,7 @@
   <exec_depend>python3-shapely</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
 
   <test_depend>lifecycle_msgs</test_depend>

@@ -34,7 +34,9 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
         raise _missing_library(profile, error) from error
     prompts = Prompts(parameters.generative.prompt_folder)
     engine = create_engine(profile, endpoint)
-    return GenerativeReasoner(engine, profile.vision, parameters.generative, prompts)
+    return GenerativeReasoner(
+        engine, profile.vision, parameters.generative, prompts, profile.embedded
+    )
 
 
 def create_engine(profile: ModelProfile, endpoint: str) -> Engine:

@@ -1,25 +1,31 @@
-"""The reasoning node: serves ``Ground`` with the model that its parameters name."""
+"""The reasoning node: serves the model that its parameters name, through four actions."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
+from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.plan import check_instruction
-from edge_vla_common.ros import qos
-from edge_vla_common.ros.conversions import scene_from_message, step_to_message
+from edge_vla_common.queries import QueryKind
+from edge_vla_common.ros import primitives, qos
+from edge_vla_common.ros.conversions import enum_from_message, scene_from_message, step_to_message
 from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
-from edge_vla_interfaces.action import Ground
+from edge_vla_common.scene import Picture
+from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
+from edge_vla_reasoning.consultation import Consultation, read_schema
+from edge_vla_reasoning.engines.engine import Part
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import ModelReplyError
@@ -33,7 +39,15 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         super().__init__(names.REASONING_NODE, ReasoningParameters, **options)
         self._worker: ReasonerWorker | None = None
         self._scene: Scene | None = None
-        self._goals = GoalServer(self, Ground, names.GROUND_ACTION, self._ground, _describe_error)
+        self._servers = [
+            GoalServer(self, action, name, work, partial(_describe_error, action))
+            for action, name, work in (
+                (Ground, names.GROUND_ACTION, self._ground),
+                (Query, names.QUERY_ACTION, self._query),
+                (Embed, names.EMBED_ACTION, self._embed),
+                (Consult, names.CONSULT_ACTION, self._consult),
+            )
+        ]
         self.create_subscription(Scene, names.SCENE_TOPIC, self._hear_scene, qos.LATEST)
         self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         for name, serve in (
@@ -50,7 +64,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         self._offer_scene()
 
     def halt(self) -> None:
-        self._goals.cancel_all(ErrorCode.STOPPED, "The reasoning node was deactivated.")
+        for server in self._servers:
+            server.cancel_all(ErrorCode.STOPPED, "The reasoning node was deactivated.")
         if self._worker:
             self._worker.offer(None)
 
@@ -60,7 +75,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
             worker.close()
 
     def is_idle(self) -> bool:
-        return self._goals.idle
+        return all(server.idle for server in self._servers)
 
     def _hear_scene(self, message: Scene) -> None:
         self._scene = message
@@ -96,12 +111,17 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
     def _report(self, error: Exception) -> None:
         self.get_logger().warning(f"Cannot prepare the scene: {as_reportable(self, error)}")
 
-    def _ground(self, handle: ServerGoalHandle, cancel: CancelToken) -> Ground.Result:
-        goal, worker = handle.request, self._worker
-        check_instruction(goal.instruction)
+    def _active_worker(self) -> ReasonerWorker:
+        worker = self._worker
         self.require_active()
         if worker is None:
             raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
+        return worker
+
+    def _ground(self, handle: ServerGoalHandle, cancel: CancelToken) -> Ground.Result:
+        goal = handle.request
+        check_instruction(goal.instruction)
+        worker = self._active_worker()
         scene = scene_from_message(goal.scene)
         plan = worker.ground(goal.instruction, scene, cancel, goal.conversation_id)
         return Ground.Result(
@@ -109,10 +129,50 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
             model_replies=list(plan.model_replies),
         )
 
+    def _query(self, handle: ServerGoalHandle, cancel: CancelToken) -> Query.Result:
+        goal, worker = handle.request, self._active_worker()
+        kind, scene = enum_from_message(QueryKind, goal.kind), scene_from_message(goal.scene)
+        answer = worker.query(kind, goal.text, scene, cancel, goal.conversation_id)
+        return Query.Result(
+            answer=answer.text,
+            entity_ids=[each.entity_id for each in answer.namings],
+            labels=[each.label for each in answer.namings],
+            colours=[each.colour for each in answer.namings],
+            model_replies=list(answer.model_replies),
+        )
 
-def _describe_error(_: ServerGoalHandle, error: EdgeVlaError) -> Ground.Result:
-    replies = error.model_replies if isinstance(error, ModelReplyError) else ()
-    return Ground.Result(code=int(error.code), message=error.message, model_replies=list(replies))
+    def _embed(self, handle: ServerGoalHandle, cancel: CancelToken) -> Embed.Result:
+        goal, worker = handle.request, self._active_worker()
+        done = worker.embed(goal.texts, [_picture_of(each) for each in goal.pictures], cancel)
+        vectors = np.concatenate([done.texts, done.pictures])
+        return Embed.Result(
+            model=done.model,
+            dimensions=vectors.shape[1],
+            vectors=primitives.floats_to_message(vectors),
+        )
+
+    def _consult(self, handle: ServerGoalHandle, cancel: CancelToken) -> Consult.Result:
+        goal, worker = handle.request, self._active_worker()
+        if len(goal.texts) != len(goal.pictures) + 1:
+            raise InputError("Send one more text than pictures. A text may be empty.")
+        parts: list[Part] = [goal.texts[0]]
+        for picture, text in zip(goal.pictures, goal.texts[1:], strict=True):
+            parts += [_picture_of(picture), text]
+        message = Consultation(parts, read_schema(goal.schema), goal.max_tokens)
+        return Consult.Result(reply=worker.consult(message, cancel))
+
+
+def _picture_of(message: Image) -> Picture:
+    if message.encoding not in ("rgb8", "rgba8"):
+        raise InputError(f"A picture must be rgb8 or rgba8, not {message.encoding!r:.40}.")
+    return primitives.image_from_message(message)
+
+
+def _describe_error(action: Any, _: ServerGoalHandle, error: EdgeVlaError) -> Any:
+    result = action.Result(code=int(error.code), message=error.message)
+    if isinstance(error, ModelReplyError):
+        result.model_replies = list(error.model_replies)
+    return result
 
 
 def main() -> None:

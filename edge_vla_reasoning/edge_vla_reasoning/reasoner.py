@@ -1,11 +1,14 @@
 """The seam between the reasoning node and a model."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.plan import Plan
-from edge_vla_common.scene import Scene
+from edge_vla_common.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.scene import Picture, Scene
+from edge_vla_reasoning.consultation import Consultation
 
 
 class ModelReplyError(EdgeVlaError):
@@ -30,6 +33,24 @@ class Reasoner(Protocol):
         Raises:
             EdgeVlaError: With a question, a refusal, a fault of the model, or the token's reason.
         """
+
+    def query(
+        self,
+        kind: QueryKind,
+        words: str,
+        scene: Scene,
+        cancel: CancelToken,
+        conversation_id: str = "",
+    ) -> Answer:
+        """Describe the scene, find what fits the words, or answer them as a question."""
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        """SigLIP2's vectors of texts, and of RGB or RGBA pictures."""
+
+    def consult(self, message: Consultation, cancel: CancelToken) -> str:
+        """A generative model's reply, or ``UNSUPPORTED`` if this is none."""
 
     def forget(self) -> None:
         """Drop what was computed for earlier pictures and phrases."""

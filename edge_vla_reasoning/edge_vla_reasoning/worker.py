@@ -5,13 +5,18 @@ Preparation also gives way to the arm, whose planning and control need the same 
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Plan
-from edge_vla_common.scene import Scene
+from edge_vla_common.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.scene import Picture, Scene
+from edge_vla_reasoning.consultation import Consultation
+from edge_vla_reasoning.embedding import check_items
 from edge_vla_reasoning.reasoner import Reasoner
 
 # A free reasoner wakes a waiting goal at once. This bounds how late it notices a cancellation.
@@ -64,6 +69,37 @@ class ReasonerWorker:
             self._rest()
         cancel.raise_if_cancelled()
         return plan
+
+    def query(
+        self, kind: QueryKind, words: str, scene: Scene, cancel: CancelToken, conversation_id: str
+    ) -> Answer:
+        with self._turn(cancel):
+            answer = self._reasoner.query(kind, words, scene, cancel, conversation_id)
+        cancel.raise_if_cancelled()
+        return answer
+
+    def consult(self, message: Consultation, cancel: CancelToken) -> str:
+        with self._turn(cancel):
+            return self._reasoner.consult(message, cancel)
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        """One item at a time, so that no other goal waits for a whole batch."""
+        check_items(texts, pictures)
+        items: list[tuple[list[str], list[Picture]]] = [([text], []) for text in texts]
+        items += [([], [picture]) for picture in pictures]
+        done = []
+        for item in items or [([], [])]:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._goals, _POLL_S)
+            with self._turn(cancel):
+                done.append(self._reasoner.embed(*item, cancel))
+        return Embeddings(
+            done[0].model,
+            np.concatenate([each.texts for each in done]),
+            np.concatenate([each.pictures for each in done]),
+        )
 
     def forget(self) -> None:
         """Drop the scene on offer, and empty the reasoner's caches."""

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 COMMON_FIELDS = {"model", "messages", "temperature", "top_p", "max_tokens", "stream", "seed"}
+NO_IMAGE = np.zeros((0, 0, 3), np.uint8)
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Asked:
     text: str
     schema: dict | None
     client_port: int
+    parts: list
 
     @property
     def size(self):
@@ -87,6 +89,15 @@ def schema_of(dialect, body):
     return json.loads(json.dumps(form["json_schema"]["schema"], sort_keys=dialect == "edgellm"))
 
 
+def _read_part(part):
+    if part["type"] == "text":
+        return part["text"]
+    kind, data = part["image_url"]["url"].split(",")
+    if kind not in ("data:image/png;base64", "data:image/jpeg;base64"):
+        raise ValueError("bad image")
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(data, validate=True))))
+
+
 class MockServer:
     """Answers from a script whose last entry repeats. Use it as a context manager.
 
@@ -117,13 +128,14 @@ class MockServer:
         try:
             if self.models is not None and body["model"] not in self.models:
                 return Reply(status=404, raw=b'{"error": "no such model"}')
-            *_, (picture, words) = (message["content"] for message in body["messages"])
-            kind, data = picture["image_url"]["url"].split(",")
-            if kind not in ("data:image/png;base64", "data:image/jpeg;base64") or not body["model"]:
-                raise ValueError("bad image or model")
-            image = np.asarray(Image.open(io.BytesIO(base64.b64decode(data, validate=True))))
+            if not body["model"]:
+                raise ValueError("no model")
+            content = body["messages"][-1]["content"]
+            parts = [content] if isinstance(content, str) else list(map(_read_part, content))
+            image = next((part for part in parts if not isinstance(part, str)), NO_IMAGE)
+            text = "\n".join(part for part in parts if isinstance(part, str))
             schema = schema_of(self.dialect, body)
-            asked = Asked(body, headers, image, words["text"], schema, client_port)
+            asked = Asked(body, headers, image, text, schema, client_port, parts)
         except (ValueError, KeyError, TypeError) as error:
             return Reply(status=400, raw=json.dumps({"error": repr(error)}).encode())
         self.asked.append(asked)

@@ -1,18 +1,23 @@
 """The embedded reasoner: a parser says what is wanted, and small models say which thing it is."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Plan, check_instruction
-from edge_vla_common.scene import EntityKind, Scene
+from edge_vla_common.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.scene import EntityKind, Picture, Scene
+from edge_vla_reasoning.consultation import Consultation
 from edge_vla_reasoning.embedded.conversations import Context, Conversations
 from edge_vla_reasoning.embedded.grounding import Grounder, WhichOneError
 from edge_vla_reasoning.embedded.naming import NameJudge
-from edge_vla_reasoning.embedded.ocr import TextReader
 from edge_vla_reasoning.embedded.recognition import Recogniser
 from edge_vla_reasoning.embedded.senses import Senses
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.embedded.siglip import Siglip
-from edge_vla_reasoning.embedded.weights import find_weights
+from edge_vla_reasoning.embedding import Embedder, load_senses
+from edge_vla_reasoning.inquiry.embedded_sight import EmbeddedSight
+from edge_vla_reasoning.inquiry.inquiry import Inquiry
 from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
 
 
@@ -22,12 +27,14 @@ class EmbeddedReasoner:
     def __init__(self, settings: EmbeddedSettings) -> None:
         self._settings = settings
         self._conversations = Conversations(settings.question_lifetime_s)
-        senses = Senses(Siglip(find_weights(settings), settings), TextReader())
+        senses = load_senses(settings)
         self._models: tuple[Senses, NameJudge] | None = (senses, NameJudge(senses))
+        self._embedder = Embedder(settings.model, lambda: self._recogniser(CancelToken()).senses)
         parse_instruction("put 1 + 1 on it")  # Builds the grammars and lexicons.
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
         recogniser = self._recogniser(cancel)
+        self._embedder.note(scene)
         # A goal may cut this short, so first comes what is quick and most often needed.
         raised = [entity for entity in scene.entities if entity.kind is not EntityKind.CARD]
         for entity in scene.entities:
@@ -57,12 +64,46 @@ class EmbeddedReasoner:
         self._conversations.keep(conversation_id, Context(last_object_id=steps[-1].object_id))
         return Plan(steps)
 
+    def query(
+        self,
+        kind: QueryKind,
+        words: str,
+        scene: Scene,
+        cancel: CancelToken,
+        conversation_id: str = "",
+    ) -> Answer:
+        sight = EmbeddedSight(scene, self._recogniser(cancel), self._settings)
+        self._embedder.note(scene)
+        if kind is not QueryKind.ANSWER:
+            return Inquiry(scene, sight).reply(kind, words)
+        context = self._conversations.take(conversation_id)
+        try:
+            answer = Inquiry(scene, sight, context.last_object_id).reply(kind, words)
+            if len(answer.namings) == 1 and not context.question:
+                context = replace(context, last_object_id=answer.namings[0].entity_id)
+        finally:
+            self._conversations.keep(conversation_id, context)
+        return answer
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        return self._embedder.embed(texts, pictures, cancel)
+
+    def consult(self, message: Consultation, cancel: CancelToken) -> str:
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED,
+            "The embedded model writes no text. Start the stack with a generative model from "
+            "`edge-vla model list`.",
+        )
+
     def forget(self) -> None:
         if self._models:
             self._models[0].forget()
 
     def close(self) -> None:
         self._models = None
+        self._embedder.close()
 
     def _recogniser(self, cancel: CancelToken) -> Recogniser:
         if self._models is None:

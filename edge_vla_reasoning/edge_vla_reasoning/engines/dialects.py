@@ -3,27 +3,29 @@
 import json
 from typing import Any
 
-from edge_vla_reasoning.engines.engine import Request
+from edge_vla_reasoning.engines.engine import Request, picture_url
 from edge_vla_reasoning.profile import Dialect
 
 
 def request_body(dialect: Dialect, model_name: str, request: Request) -> dict[str, Any]:
     """Only fields that the dialect knows, since NVIDIA's servers refuse any other."""
-    content = [
-        {"type": "image_url", "image_url": {"url": request.image_url()}},
-        {"type": "text", "text": request.question},
+    content: str | list[dict[str, Any]] = [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image_url", "image_url": {"url": picture_url(part)}}
+        for part in request.parts
     ]
+    if not request.pictures:  # A server of a text model may take no list.
+        content = "\n".join(map(str, request.parts))
+    rules = [{"role": "system", "content": request.rules}] if request.rules else []
     return {
         "model": model_name,
-        "messages": [
-            {"role": "system", "content": request.rules},
-            {"role": "user", "content": content},
-        ],
+        "messages": [*rules, {"role": "user", "content": content}],
         "temperature": request.temperature,
         "top_p": request.top_p,
         "max_tokens": request.max_new_tokens,
         "stream": False,
-        **_constraint(dialect, request.schema),
+        **(_constraint(dialect, request.schema) if request.schema else {}),
     }
 
 

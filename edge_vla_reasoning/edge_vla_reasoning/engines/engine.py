@@ -4,7 +4,7 @@ import base64
 import io
 import time
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from PIL import Image
 
@@ -15,28 +15,48 @@ from edge_vla_common.scene import Picture
 POLL_S = 0.02
 """A reply wakes an engine at once. This bounds how late it notices a cancellation."""
 
+Part: TypeAlias = str | Picture
+"""A piece of a message: text, or an RGB picture."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
-    """One question about one image, which already has a size that the model takes as it is.
+    """One message. Its pictures already have sizes that the model takes as they are.
 
     The rules are the same from one request to the next and go first, where a server can cache
-    them. The image goes before the question, as Qwen was trained.
+    them. The image goes before the question, as Qwen was trained, and ``more`` follows them.
     """
 
-    rules: str
-    image: Picture
-    question: str
-    schema: dict[str, Any]
+    rules: str = ""
+    image: Picture | None = None
+    question: str = ""
+    more: tuple[Part, ...] = ()
+    schema: dict[str, Any] | None
     temperature: float
     top_p: float
     max_new_tokens: int
 
-    def image_url(self) -> str:
-        """The image as a ``data:`` URL."""
-        encoded = io.BytesIO()
-        Image.fromarray(self.image).save(encoded, "PNG", compress_level=1)
-        return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+    @property
+    def parts(self) -> list[Part]:
+        """The user's message, in order."""
+        parts = (self.image, self.question, *self.more)
+        return [part for part in parts if part is not None and len(part)]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if not isinstance(part, str)]
+
+
+def picture_url(picture: Picture) -> str:
+    """The picture as a ``data:`` URL."""
+    encoded = io.BytesIO()
+    Image.fromarray(picture).save(encoded, "PNG", compress_level=1)
+    return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+
+def as_prompt_text(words: str) -> str:
+    """One line, in which nothing reads as a chat template's control token."""
+    return " ".join(words.split()).replace("<|", "< |")
 
 
 @dataclass(frozen=True)
@@ -47,6 +67,11 @@ class Completion:
     cut_off: bool = False
     prompt_tokens: int = 0
     reply_tokens: int = 0
+
+    @property
+    def sendable_text(self) -> str:
+        """The text, less what a ROS string cannot hold."""
+        return self.text.encode(errors="replace").decode().replace("\0", "")
 
 
 class Deadline:

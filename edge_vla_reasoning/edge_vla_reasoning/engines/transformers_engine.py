@@ -21,6 +21,9 @@ class TransformersEngine:
         on_gpu = torch.cuda.is_available()
         try:
             self._processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
+            # Pictures come at the profile's size. Cut into tiles, each would cost many times more.
+            if hasattr(self._processor.image_processor, "do_image_splitting"):
+                self._processor.image_processor.do_image_splitting = False
             self._model = AutoModelForImageTextToText.from_pretrained(
                 folder, local_files_only=True, dtype=torch.float16 if on_gpu else torch.float32
             ).to("cuda" if on_gpu else "cpu")
@@ -54,17 +57,19 @@ class TransformersEngine:
         torch.cuda.empty_cache()
 
     def _generate(self, request: Request) -> Completion:
-        question = [{"type": "image"}, {"type": "text", "text": request.question}]
-        messages = [
-            {"role": "system", "content": [{"type": "text", "text": request.rules}]},
-            {"role": "user", "content": question},
+        content = [
+            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
+            for part in request.parts
         ]
+        rules = {"role": "system", "content": [{"type": "text", "text": request.rules}]}
+        messages = [*([rules] if request.rules else []), {"role": "user", "content": content}]
         prompt = self._processor.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True
         )
-        inputs = self._processor(
-            text=[prompt], images=[Image.fromarray(request.image)], return_tensors="pt"
-        ).to(self._model.device)
+        images = [Image.fromarray(picture) for picture in request.pictures]
+        inputs = self._processor(text=[prompt], images=images or None, return_tensors="pt").to(
+            self._model.device
+        )
         sampling: dict[str, Any] = {"do_sample": request.temperature > 0}
         if request.temperature > 0:
             # A top_k of 0 lifts any limit in the checkpoint's own generation settings.

@@ -1,5 +1,6 @@
 """Runs a model in this process with TensorRT-LLM's LLM API, 1.0 or later. Not for a Jetson."""
 
+import itertools
 import json
 import threading
 from concurrent.futures import Future, wait
@@ -18,6 +19,7 @@ from edge_vla_reasoning.engines.engine import (
     Deadline,
     Request,
     engine_failure,
+    picture_url,
 )
 
 # One request at a time needs no more, and the default would take most of the GPU's memory.
@@ -63,24 +65,37 @@ class TrtllmEngine:
         self._llm.shutdown()
 
     def _submit(self, request: Request) -> Any:
+        sampling = SamplingParams(
+            max_tokens=request.max_new_tokens,
+            temperature=request.temperature,
+            top_p=request.top_p,
+            guided_decoding=GuidedDecodingParams(json=request.schema) if request.schema else None,
+        )
+        return self._llm.generate_async(self._inputs(request), sampling_params=sampling)
+
+    def _inputs(self, request: Request) -> Any:
+        # The loader makes one message of the user's, with the pictures first and no system message.
+        several, numbers = len(request.pictures) > 1, itertools.count(1)
+        lines = (
+            part if isinstance(part, str) else f"(Picture {next(numbers)})" * several
+            for part in (request.rules, *request.parts)
+        )
+        prompt = "\n".join(filter(None, lines))
+        if not request.pictures:
+            return self._llm.tokenizer.apply_chat_template(
+                [{"role": "user", "content": prompt}], tokenize=False, add_generation_prompt=True
+            )
         (inputs,) = default_multimodal_input_loader(
             tokenizer=self._llm.tokenizer,
             model_dir=self._folder,
             model_type=self._model_type,
             modality="image",
-            # The loader makes one message of the user's, and no system message.
-            prompts=[f"{request.rules}\n{request.question}"],
-            media=[request.image_url()],
+            prompts=[prompt],
+            media=[picture_url(picture) for picture in request.pictures],
             image_data_format="pt",
             device="cpu",
         )
-        sampling = SamplingParams(
-            max_tokens=request.max_new_tokens,
-            temperature=request.temperature,
-            top_p=request.top_p,
-            guided_decoding=GuidedDecodingParams(json=request.schema),
-        )
-        return self._llm.generate_async(inputs, sampling_params=sampling)
+        return inputs
 
 
 def _wait_for(generation: Any, deadline: Deadline) -> Any:

@@ -1,18 +1,27 @@
 """The reasoner for vision-language models. The model says which thing; code checks the rest."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from edge_vla_common import queries
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.plan import Plan, check_instruction
-from edge_vla_common.scene import Scene
+from edge_vla_common.queries import Embeddings, QueryKind
+from edge_vla_common.scene import NO_ENTITY, Picture, Scene
+from edge_vla_reasoning.consultation import Consultation, consult
 from edge_vla_reasoning.embedded.conversations import MAX_CONVERSATIONS
+from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.embedding import Embedder, load_senses
 from edge_vla_reasoning.engines.engine import Deadline, Engine
 from edge_vla_reasoning.generative.grounding import Grounding, Model, WhichOneError
 from edge_vla_reasoning.generative.prompting import Prompts
 from edge_vla_reasoning.generative.settings import GenerativeSettings
 from edge_vla_reasoning.generative.wording import Answer, Wording, read_wording
+from edge_vla_reasoning.inquiry.generative_sight import GenerativeSight
+from edge_vla_reasoning.inquiry.inquiry import Inquiry
 from edge_vla_reasoning.language.commands import Description
 from edge_vla_reasoning.language.parser import parse_answer
 from edge_vla_reasoning.language.tokens import not_understood
@@ -36,14 +45,23 @@ class GenerativeReasoner:
     """Owns an engine, and remembers what each conversation left open."""
 
     def __init__(
-        self, engine: Engine, vision: Vision, settings: GenerativeSettings, prompts: Prompts
+        self,
+        engine: Engine,
+        vision: Vision,
+        settings: GenerativeSettings,
+        prompts: Prompts,
+        embedded: EmbeddedSettings | None = None,
     ) -> None:
+        """``embedded`` names the SigLIP2 that is loaded if something is to be embedded."""
+        embedded = embedded or EmbeddedSettings()
+        self._embedder = Embedder(embedded.model, partial(load_senses, embedded))
         self._model = Model(engine, vision, settings, prompts)
         self._contexts: dict[str, _Context] = {}
         read_wording("pick it up")  # Loads the grammars, for which no goal should wait.
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
-        """Nothing can be done ahead: the model reads the image with the instruction."""
+        """The model can do nothing ahead: it reads the image with the instruction."""
+        self._embedder.note(scene)
 
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
@@ -61,10 +79,47 @@ class GenerativeReasoner:
         self._keep(conversation_id, None, steps[-1].object_name, (steps[-1].object_id,))
         return Plan(steps, tuple(grounding.replies))
 
+    def query(
+        self,
+        kind: QueryKind,
+        words: str,
+        scene: Scene,
+        cancel: CancelToken,
+        conversation_id: str = "",
+    ) -> queries.Answer:
+        cancel.raise_if_cancelled()
+        self._embedder.note(scene)
+        sight = GenerativeSight(
+            self._model, scene, Deadline(self._model.settings.timeout_s, cancel)
+        )
+        last = self._contexts.get(conversation_id) if kind is QueryKind.ANSWER else None
+        if last and time.monotonic() >= last.expires_at_s:
+            last = None
+        it_id = last.option_ids[0] if last and not last.said else NO_ENTITY
+        try:
+            answer = Inquiry(scene, sight, it_id).reply(kind, words)
+        except EdgeVlaError as error:
+            raise ModelReplyError(error, tuple(sight.replies)) from error
+        if kind is QueryKind.ANSWER and len(answer.namings) == 1 and not (last and last.said):
+            (thing,) = answer.namings
+            self._keep(conversation_id, None, thing.label, (thing.entity_id,))
+        return replace(answer, model_replies=tuple(sight.replies))
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        return self._embedder.embed(texts, pictures, cancel)
+
+    def consult(self, message: Consultation, cancel: CancelToken) -> str:
+        model = self._model
+        return consult(message, model.engine, model.vision, model.settings, cancel)
+
     def forget(self) -> None:
-        """It keeps nothing of a picture or a phrase. A server's own caches are out of its reach."""
+        """A server's own caches are out of its reach."""
+        self._embedder.forget()
 
     def close(self) -> None:
+        self._embedder.close()
         self._model.engine.close()
 
     def _keep(

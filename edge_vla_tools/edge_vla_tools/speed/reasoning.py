@@ -42,7 +42,7 @@ class _Meter:
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         completion = self._engine.complete(request, deadline)
-        image = request.image.shape[0] * request.image.shape[1] // self._token_px**2
+        image = sum(each[..., 0].size for each in request.pictures) // self._token_px**2
         self._counts.append((image, completion.prompt_tokens, completion.reply_tokens))
         return completion
 

@@ -1,0 +1,63 @@
+"""Reads words as the description of things, and never as an order."""
+
+import re
+from collections.abc import Callable
+
+from edge_vla_reasoning.language.clauses import VERBS
+from edge_vla_reasoning.language.commands import Description
+from edge_vla_reasoning.language.parser import parse_answer
+from edge_vla_reasoning.language.tokens import (
+    LANGUAGES,
+    Tag,
+    Token,
+    load_lexicon,
+    split_words,
+    tag_words,
+)
+
+_PLURAL_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"))
+_UNQUOTED_WORD = re.compile(r""""[^"]*"|[A-Za-z]{4,}""")
+
+
+def tokens_of(words: str, language: str = "en") -> list[Token]:
+    return tag_words(split_words(words), load_lexicon(language))
+
+
+def is_order(words: str) -> bool:
+    """Whether it starts as "move the ..." does. In "plant pot" the first word is no verb."""
+    for language in LANGUAGES:
+        tokens = [t for t in tokens_of(words, language) if not t.has(Tag.COURTESY, Tag.OPENER)]
+        if len(tokens) > 1 and tokens[0].has(*VERBS, Tag.UNSUPPORTED, Tag.NEVER):
+            verb, following = tokens[:2]
+            if verb.has(Tag.MOVE_IT) or following.has(Tag.DET, Tag.IT, Tag.EVERY, Tag.COLOUR):
+                return True
+    return False
+
+
+def read_noun_phrase(words: str, knows: Callable[[str], bool]) -> Description | None:
+    """The description, or None if the grammar has no place for some word."""
+    words = _UNQUOTED_WORD.sub(lambda word: _singular(word.group(), knows), words.strip())
+    tokens = tokens_of(words)
+    if not tokens:
+        return None
+    if tokens[0].link and len(tokens) > 1:
+        wordings = [f"the thing {words}"]
+    elif tokens[0].has(Tag.ANSWER, Tag.OPENER, Tag.HALT, *VERBS):  # "Robot" and "stop sign".
+        wordings = [f"the {words}"]
+    else:
+        wordings = [words, f"the {words}"]
+    wanted = next(filter(None, map(parse_answer, wordings)), None)
+    return None if wanted is None or wanted.ordinal else wanted
+
+
+def _singular(word: str, knows: Callable[[str], bool]) -> str:
+    """The models and the lexicon know "fox" and "card" better than their plurals."""
+
+    def is_known(noun: str) -> bool:
+        return (noun,) in load_lexicon("en").entries or knows(noun)
+
+    lower = word.lower()
+    if is_known(lower):
+        return word
+    stems = (lower.removesuffix(old) + new for old, new in _PLURAL_ENDINGS if lower.endswith(old))
+    return next(filter(is_known, stems), word)

@@ -1,0 +1,33 @@
+"""Reads a model's reply as JSON under a schema, which not every engine enforces."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+
+class BadJsonError(Exception):
+    """A reply that is worth asking for again. The message says what is wrong with it."""
+
+
+def read_json(text: str, schema: Mapping[str, Any]) -> Any:
+    """The one JSON object in the text. Prose and a Markdown fence may surround it."""
+    start = text.find("{")
+    if start < 0:
+        raise BadJsonError("it holds no JSON object")
+    try:
+        value, end = json.JSONDecoder(parse_constant=_refuse).raw_decode(text, start)
+    except (ValueError, RecursionError):
+        raise BadJsonError("its JSON is broken or cut off") from None
+    if re.search(r"[{}]", text[end:]):
+        raise BadJsonError("it holds more than one JSON object")
+    if error := best_match(Draft202012Validator(schema).iter_errors(value)):
+        raise BadJsonError(f"at {error.json_path}, {error.message!a:.200}".replace("\\'", "'"))
+    return value
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is no JSON")
