@@ -13,5 +13,8 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
-    entry_points={"console_scripts": [f"edge-vla = {PACKAGE}.cli:main"]},
+    entry_points={
+        "console_scripts": [f"edge-vla = {PACKAGE}.cli:main"],
+        "edge_vla.skills": [f"simulation = {PACKAGE}.skills"],
+    },
 )

@@ -4,34 +4,41 @@
 with Client() as robot:
     result = robot.execute("put the red cube in the bin")
     print(result.outcome.value, result.message)
+    print(robot.skills.find(description="the cubes").output)
 ```
 """
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Generic
 
 from rclpy.node import Node
 from std_srvs.srv import SetBool, Trigger
+from typing_extensions import TypeVar
 
+from edge_vla_agent.skills import CallResult, Effect, SkillDescription, messages
+from edge_vla_agent.skills.arguments import arguments_to_json
+from edge_vla_agent.skills.functions import SkillFunctions
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError, raise_for_code
 from edge_vla_common.plan import Relation, Step, Task, check_instruction
 from edge_vla_common.result import InstructionResult, Outcome, Phase, Progress, Timings
 from edge_vla_common.ros import conversions, primitives
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.scene import Entity, Scene
-from edge_vla_interfaces.action import ExecuteInstruction
-from edge_vla_interfaces.srv import Observe
+from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
+from edge_vla_interfaces.srv import ListSkills, Observe
 
 __all__ = [
+    "CallResult",
     "Client",
     "EdgeVlaError",
+    "Effect",
     "Entity",
     "ErrorCode",
     "InstructionResult",
@@ -42,12 +49,16 @@ __all__ = [
     "Relation",
     "RunningGoal",
     "Scene",
+    "SkillDescription",
     "Step",
     "Task",
     "Timings",
 ]
 
 _DISCOVERY_POLL_S = 0.02
+_MOST_GOALS_AT_ONCE = 64  # A call to stop must not queue behind those that wait for a motion.
+
+ResultT = TypeVar("ResultT", default=InstructionResult)
 
 
 class NoStackError(EdgeVlaError):
@@ -61,10 +72,10 @@ class NoStackError(EdgeVlaError):
         )
 
 
-class RunningGoal:
-    """A goal that `Client.start` has sent."""
+class RunningGoal(Generic[ResultT]):
+    """A goal that `Client.start` or `Client.start_call` has sent."""
 
-    def __init__(self, outcome: "Future[InstructionResult]", token: CancelToken) -> None:
+    def __init__(self, outcome: "Future[ResultT]", token: CancelToken) -> None:
         self._outcome = outcome
         self._token = token
 
@@ -76,7 +87,7 @@ class RunningGoal:
         """Tell whether the goal has ended, after waiting up to this long for it."""
         return bool(wait([self._outcome], timeout_s).done)
 
-    def result(self) -> InstructionResult:
+    def result(self) -> ResultT:
         """Wait for the end, which comes at the latest when the agent falls silent."""
         return self._outcome.result()
 
@@ -86,6 +97,9 @@ class Client:
 
     A goal's question, refusal or failure is a result. `EdgeVlaError` is raised only for an
     instruction that cannot be sent, a stack that cannot be reached, and a failure of another call.
+
+    Attributes:
+        skills: Each skill of the stack as a function, as in ``skills.pick(thing="the cube")``.
     """
 
     def __init__(
@@ -107,6 +121,7 @@ class Client:
         self._connect_timeout_s = connect_timeout_s
         self._answer_timeout_s = answer_timeout_s
         self._tokens: set[CancelToken] = set()
+        self.skills = SkillFunctions(self.list_skills, self.call)
         with ExitStack() as resources:
             context = resources.enter_context(private_context(domain_id))
             self._place = f"ROS domain {context.get_domain_id()}"
@@ -120,11 +135,13 @@ class Client:
             self._execute = ActionCaller(
                 node, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION, names.AGENT_NODE
             )
+            self._run_skill = ActionCaller(node, RunSkill, names.RUN_SKILL_ACTION, names.AGENT_NODE)
+            self._list_skills = ServiceCaller(node, ListSkills, names.LIST_SKILLS_SERVICE)
             self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
             self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
             self._confirm = ServiceCaller(node, SetBool, names.CONFIRM_SERVICE)
             resources.enter_context(spinning(node))
-            self._threads = resources.enter_context(ThreadPoolExecutor())
+            self._threads = resources.enter_context(ThreadPoolExecutor(_MOST_GOALS_AT_ONCE))
             self._resources = resources.pop_all()
 
     def __enter__(self) -> "Client":
@@ -155,12 +172,7 @@ class Client:
             request_key=request_key,
             on_progress=on_progress,
         )
-        try:
-            return goal.result()
-        except KeyboardInterrupt:
-            goal.cancel()
-            goal.wait(self._answer_timeout_s)
-            raise
+        return self._see_through(goal)
 
     def start(
         self,
@@ -189,23 +201,71 @@ class Client:
             conversation_id=conversation_id,
             request_key=request_key,
         )
-        token = CancelToken()
+        return self._send(
+            self._execute,
+            goal,
+            lambda feedback: on_progress and on_progress(_progress_of(feedback)),
+            conversions.result_from_message,
+            lambda error: InstructionResult.of_error(instruction, error),
+        )
 
-        def hear(feedback: Any) -> None:
-            if on_progress:
-                on_progress(_progress_of(feedback))
+    def list_skills(self) -> list[SkillDescription]:
+        """The skills that the stack offers now, with their schemas."""
+        self._connect(self._list_skills.is_ready)
+        response = self._list_skills.call(ListSkills.Request(), self._answer_timeout_s)
+        raise_for_code(response.code, response.message)
+        return [messages.description_from_message(each) for each in response.skills]
 
-        def follow() -> InstructionResult:
-            try:
-                result = self._execute.call(goal, self._answer_timeout_s, token, hear)
-            except EdgeVlaError as error:
-                return InstructionResult.of_error(instruction, error)
-            finally:
-                self._tokens.discard(token)
-            return conversions.result_from_message(result)
+    def call(
+        self, skill: str, arguments: Mapping[str, Any] | None = None, **options: Any
+    ) -> CallResult:
+        """Run a skill to its end. Ctrl-C cancels it. The options are those of `start_call`."""
+        return self._see_through(self.start_call(skill, arguments, **options))
 
-        self._tokens.add(token)
-        return RunningGoal(self._threads.submit(follow), token)
+    def start_call(
+        self,
+        skill: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        dry_run: bool = False,
+        conversation_id: str = "",
+        request_key: str = "",
+        trace_id: str = "",
+        on_progress: Callable[[str], None] | None = None,
+    ) -> RunningGoal[CallResult]:
+        """Call a skill and return at once. The options are as for `start`.
+
+        Args:
+            skill: Its name.
+            arguments: Values that JSON can hold, and NumPy's.
+            dry_run: Check as much as can be checked, but move and store nothing.
+            conversation_id: Calls that share it may answer each other's questions.
+            request_key: A call that repeats a recent key gets that call's result, and no more.
+            trace_id: Calls that share it are remembered as one task.
+            on_progress: Gets what the skill is busy with, at least once a second.
+        """
+        if not (skill.isascii() and skill.isidentifier()):
+            raise InputError(f"{skill!r:.80} is not the name of a skill.")
+        goal = RunSkill.Goal(
+            skill=skill,
+            arguments=arguments_to_json(arguments),
+            dry_run=dry_run,
+            conversation_id=conversation_id,
+            request_key=request_key,
+            trace_id=trace_id,
+        )
+        self._connect(self._run_skill.is_ready)
+        return self._send(
+            self._run_skill,
+            goal,
+            lambda feedback: on_progress and on_progress(feedback.activity),
+            messages.call_result_from_message,
+            lambda error: CallResult.of_error(skill, error, trace_id=trace_id),
+        )
+
+    def is_connected(self) -> bool:
+        """Whether a stack has been discovered. It does not wait."""
+        return self._run_skill.is_ready() and self._list_skills.is_ready()
 
     def observe(self) -> Scene:
         """The table as the camera shows it now."""
@@ -228,6 +288,36 @@ class Client:
         response = self._confirm.call(SetBool.Request(data=approve), self._answer_timeout_s)
         if not response.success:
             raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def _send(
+        self,
+        action: ActionCaller,
+        goal: Any,
+        hear: Callable[[Any], Any],
+        from_message: Callable[[Any], ResultT],
+        from_error: Callable[[EdgeVlaError], ResultT],
+    ) -> RunningGoal[ResultT]:
+        token = CancelToken()
+
+        def follow() -> ResultT:
+            try:
+                result = action.call(goal, self._answer_timeout_s, token, hear)
+            except EdgeVlaError as error:
+                return from_error(error)
+            finally:
+                self._tokens.discard(token)
+            return from_message(result)
+
+        self._tokens.add(token)
+        return RunningGoal(self._threads.submit(follow), token)
+
+    def _see_through(self, goal: RunningGoal[ResultT]) -> ResultT:
+        try:
+            return goal.result()
+        except KeyboardInterrupt:
+            goal.cancel()
+            goal.wait(self._answer_timeout_s)
+            raise
 
     def _connect(self, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self._connect_timeout_s

@@ -1,6 +1,7 @@
 """What a caller asks for."""
 
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import InputError
 
@@ -9,17 +10,48 @@ MAX_ID_CHARACTERS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The goal of ``ExecuteInstruction``, which describes each field."""
+    """The goal of ``ExecuteInstruction`` or of ``RunSkill``, which describe each field.
 
-    instruction: str
+    A call has a ``skill`` and its ``arguments`` as JSON, and no instruction. ``parent_id`` is that
+    of the call which made this one, if any did.
+    """
+
+    instruction: str = ""
+    skill: str = ""
+    arguments: str = ""
     dry_run: bool = False
     conversation_id: str = ""
     request_key: str = ""
     goal_id: str = ""
+    trace_id: str = ""
+    parent_id: str = ""
+
+    @property
+    def trace(self) -> str:
+        """The id under which it is remembered, with all that it leads to."""
+        return self.trace_id or self.goal_id
+
+    @property
+    def wording(self) -> str:
+        """What it asks for, in a message."""
+        return f"{self.skill} {self.arguments:.200}".strip() if self.skill else self.instruction
+
+    def child(self, *, instruction: str = "", skill: str = "", arguments: str = "") -> "Goal":
+        """A goal that this one makes on its way."""
+        return replace(
+            self,
+            instruction=instruction,
+            skill=skill,
+            arguments=arguments,
+            request_key="",
+            goal_id=uuid.uuid4().hex,
+            trace_id=self.trace,
+            parent_id=self.goal_id,
+        )
 
     def check_ids(self) -> None:
         """Raise `InputError` for an id that is too long to be remembered."""
-        for name in ("conversation_id", "request_key"):
+        for name in ("conversation_id", "request_key", "trace_id"):
             if (length := len(getattr(self, name))) > MAX_ID_CHARACTERS:
                 raise InputError(
                     f"The {name} has {length} characters, and the limit is {MAX_ID_CHARACTERS}."

@@ -87,7 +87,7 @@ class AgentParameters(Parameters):
     )
     simulated: bool = Field(
         default=False,
-        description="Offer the skills that load a scene. Set for you when the simulator is started.",
+        description="Offer the skills that load a scene. The launch sets it with the simulator.",
     )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()

@@ -1,12 +1,14 @@
 """What the loop needs of the rest of the system."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
-from edge_vla_common.scene import Scene
-from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
+from edge_vla_common.scene import DepthImage, Scene
+from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
 
 
 class Robot(Protocol):
@@ -27,3 +29,26 @@ class Robot(Protocol):
         self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
     ) -> SkillResult:
         """Run one skill to its end."""
+
+
+@dataclass
+class Details:
+    """Each hears a detail of a call before that returns or raises. Depth is sent only if heard."""
+
+    on_depth: Callable[[DepthImage], None] | None = None
+    on_replies: Callable[[Sequence[str]], None] = lambda _: None
+    on_poses: Callable[[Transform | None, Transform | None], None] = lambda *_: None
+    on_trace: Callable[[JointTrace], None] = lambda _: None
+
+
+class Connection(Protocol):
+    """The way to the other nodes, which all goals and calls share."""
+
+    def robot(self, details: Details) -> Robot:
+        """For one goal or call."""
+
+    def begin_goal(self) -> None:
+        """Have control refuse every motion until the next goal, once a stop comes after now."""
+
+    def stop(self) -> str:
+        """Halt the arm, and return control's acknowledgement."""

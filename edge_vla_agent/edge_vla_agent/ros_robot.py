@@ -1,21 +1,23 @@
 """The other three nodes, as the loop sees them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from rclpy.node import Node
+from std_srvs.srv import Trigger
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.peers import Peers
+from edge_vla_agent.robot import Details, Robot
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
-from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
-from edge_vla_common.scene import DepthImage, Scene
+from edge_vla_common.scene import Scene
 from edge_vla_common.skills import (
     ArmState,
     JointTrace,
@@ -31,16 +33,11 @@ from edge_vla_interfaces.srv import Observe
 _PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
 
 
-class RosRobot:
-    """Implements `Robot` over ROS. Create it before the node spins."""
+class RosConnection:
+    """Implements `Connection` over ROS. Create it before the node spins."""
 
     def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
         self.parameters = AgentParameters()
-        # Each hears a detail of a call before that returns or raises. Depth is sent only if heard.
-        self.on_depth: Callable[[DepthImage], None] | None = None
-        self.on_replies: Callable[[Sequence[str]], None] = lambda _: None
-        self.on_poses: Callable[[Transform | None, Transform | None], None] = lambda *_: None
-        self.on_trace: Callable[[JointTrace], None] = lambda _: None
         self._supervisor = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
@@ -48,6 +45,7 @@ class RosRobot:
         self._stop_count_at_start = 0
         self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
         self._ground = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
         self._manipulate = ActionCaller(
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
@@ -74,9 +72,17 @@ class RosRobot:
         return self._peers.loss(self.parameters.node_silence_s)
 
     def begin_goal(self) -> None:
-        """Have control refuse this goal's skills once a stop comes after this moment."""
         self._peers.begin_goal()
         self._stop_count_at_start = self._arm.stop_count if self._arm else 0
+
+    def robot(self, details: Details) -> Robot:
+        return _RosRobot(self, details)
+
+    def stop(self) -> str:
+        response = self._stop.call(Trigger.Request(), self.parameters.node_silence_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
+        return str(response.message)
 
     def arm_state(self) -> ArmState:
         if self._arm is None:
@@ -87,17 +93,22 @@ class RosRobot:
             )
         return conversions.arm_state_from_message(self._arm)
 
-    def observe(self, cancel: CancelToken) -> Scene:
+    def observe(self, cancel: CancelToken, details: Details) -> Scene:
         timeout_s = self.parameters.perception_timeout_s
-        request = Observe.Request(include_depth=self.on_depth is not None)
+        request = Observe.Request(include_depth=details.on_depth is not None)
         response = self._observe.call(request, timeout_s, cancel)
         raise_for_code(response.code, response.message)
-        if self.on_depth and response.depth.height:
-            self.on_depth(primitives.image_from_message(response.depth))
+        if details.on_depth and response.depth.height:
+            details.on_depth(primitives.image_from_message(response.depth))
         return conversions.scene_from_message(response.scene)
 
     def ground(
-        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+        self,
+        instruction: str,
+        scene: Scene,
+        conversation_id: str,
+        cancel: CancelToken,
+        details: Details,
     ) -> Plan:
         goal = Ground.Goal(
             instruction=instruction,
@@ -105,14 +116,18 @@ class RosRobot:
             scene=conversions.scene_to_message(scene),
         )
         result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
-        self.on_replies(result.model_replies)
+        details.on_replies(result.model_replies)
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         steps = tuple(conversions.step_from_message(step) for step in result.steps)
         return Plan(steps, tuple(result.model_replies))
 
     def run(
-        self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+        self,
+        request: SkillRequest,
+        cancel: CancelToken,
+        on_stage: Callable[[SkillStage], None],
+        details: Details,
     ) -> SkillResult:
         goal = Manipulate.Goal(
             skill=request.skill.value,
@@ -129,6 +144,9 @@ class RosRobot:
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         if request.step is not None:
             goal.step = conversions.step_to_message(request.step)
+        if request.tool_to_base is not None and request.scene is not None:
+            goal.tool_pose.header.frame_id = request.scene.frame_id
+            goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
         result = self._manipulate.call(
             goal,
             self.parameters.node_silence_s,
@@ -140,12 +158,12 @@ class RosRobot:
         if result.arm.header.frame_id and not self._is_outdated(result.arm):
             self._arm = result.arm
         if result.joint_trace.stamps_s:
-            self.on_trace(_trace_from_message(result.joint_trace))
+            details.on_trace(_trace_from_message(result.joint_trace))
         planned, reached = (
             primitives.pose_from_message(poses[0]) if poses else None
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
-        self.on_poses(planned, reached)
+        details.on_poses(planned, reached)
         # A halt cancels the goal here too, but only control knows its cause.
         if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
             cancel.raise_if_cancelled()
@@ -172,6 +190,28 @@ class RosRobot:
 
     def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
         self._peers.hear(message.node, message.state, message.ready)
+
+
+@dataclass(frozen=True)
+class _RosRobot:
+    connection: RosConnection
+    details: Details
+
+    def arm_state(self) -> ArmState:
+        return self.connection.arm_state()
+
+    def observe(self, cancel: CancelToken) -> Scene:
+        return self.connection.observe(cancel, self.details)
+
+    def ground(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        return self.connection.ground(instruction, scene, conversation_id, cancel, self.details)
+
+    def run(
+        self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> SkillResult:
+        return self.connection.run(request, cancel, on_stage, self.details)
 
 
 def _trace_from_message(message: msg.JointTrace) -> JointTrace:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from rclpy.node import Node
 from toy_table import ToyTable
 
-from edge_vla_agent.ros_robot import RosRobot
+from edge_vla_agent.robot import Details
+from edge_vla_agent.ros_robot import RosConnection
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions
 from edge_vla_common.ros.spinning import private_context
@@ -27,13 +28,13 @@ def state(stamp_s, **changes):
 def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
     with private_context(None) as context:
         node = Node("agent_under_test", context=context)
-        robot = RosRobot(node, on_stop=lambda: None)
+        robot = RosConnection(node, on_stop=lambda: None)
 
         def answer(*_):
             robot._hear_arm(state(topic_stamp_s, holding=False))
             return Manipulate.Result(arm=state(2, holding=True))
 
         monkeypatch.setattr(robot._manipulate, "call", answer)
-        robot.run(SkillRequest(skill=Skill.HOME), CancelToken(), lambda _: None)
+        robot.run(SkillRequest(skill=Skill.HOME), CancelToken(), lambda _: None, Details())
         assert robot.arm_state().holding is holding
         node.destroy_node()

@@ -178,10 +178,13 @@ class ProcessPlan:
         # Perception does not with the simulator's camera, of which it requests each frame.
         free_camera = node == names.PERCEPTION_NODE and not self.options.sim
         timed = node == names.CONTROL_NODE or free_camera
+        values = self.values(node)
+        if node == names.AGENT_NODE and self.options.sim:
+            values = {"simulated": True, **values}
         return Process(
             name=node,
             program=f"edge_vla_{node}.node",
-            arguments=self.ros_arguments(node, self.values(node), timed=timed),
+            arguments=self.ros_arguments(node, values, timed=timed),
             respawn=self.options.use_respawn,
         )
 

@@ -158,6 +158,9 @@ class GoalLog(_Entry):
     """All that is known of one goal, apart from images and joint positions.
 
     Attributes:
+        skill: The skill that was called, with its ``arguments``. Empty for an instruction.
+        trace_id: Shared by all goals and calls of one task. Empty in the oldest records.
+        parent_id: The id of the call that made this one, if any did.
         follows: The id of the goal before it in its conversation, which may have asked a question
             or said what "it" is.
         parameters: By node, then by dotted name.
@@ -167,6 +170,10 @@ class GoalLog(_Entry):
     format: int = FORMAT
     goal_id: str
     instruction: str
+    skill: str = ""
+    arguments: dict[str, Any] = {}
+    trace_id: str = ""
+    parent_id: str = ""
     dry_run: bool
     conversation_id: str
     request_key: str

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from typing import Any
 
@@ -23,9 +23,16 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Plan
-from edge_vla_common.result import InstructionResult
+from edge_vla_common.result import InstructionResult, Outcome, outcome_of
 from edge_vla_common.scene import DepthImage, Scene
-from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
+from edge_vla_common.skills import (
+    ArmState,
+    JointTrace,
+    Skill,
+    SkillRequest,
+    SkillResult,
+    SkillStage,
+)
 
 MAX_SIGHT_BYTES = 48_000_000
 """Beyond this, a goal's further looks lose their images. About 16 looks at 640 x 480 fit."""
@@ -103,12 +110,31 @@ class RecordingRobot:
     def hear_trace(self, trace: JointTrace) -> None:
         self._traces[len(self._events) - 1] = trace
 
-    def draft(self, result: InstructionResult, parameters: dict[str, dict[str, Any]]) -> Draft:
-        """The record of the goal, which has ended."""
+    @property
+    def has_moved(self) -> bool:
+        """Whether anything may have been touched. Control refuses before it moves."""
+        return not self.goal.dry_run and any(
+            isinstance(event, Motion)
+            and event.skill != Skill.HOME.value
+            and outcome_of(ErrorCode[event.code]) is not Outcome.REFUSED
+            for event in self._events
+        )
+
+    def draft(
+        self,
+        result: InstructionResult,
+        parameters: dict[str, dict[str, Any]],
+        arguments: Mapping[str, Any] | None = None,
+    ) -> Draft:
+        """The record of the goal or call, which has ended."""
         goal = self.goal
         log = GoalLog(
             goal_id=goal.goal_id,
-            instruction=goal.instruction[:_MAX_TEXT_CHARACTERS],
+            instruction=goal.wording[:_MAX_TEXT_CHARACTERS],
+            skill=goal.skill[:_MAX_TEXT_CHARACTERS],
+            arguments=dict(arguments or {}),
+            trace_id=goal.trace[:_MAX_TEXT_CHARACTERS],
+            parent_id=goal.parent_id,
             dry_run=goal.dry_run,
             conversation_id=goal.conversation_id[:_MAX_TEXT_CHARACTERS],
             request_key=goal.request_key[:_MAX_TEXT_CHARACTERS],

@@ -1,0 +1,56 @@
+"""A `Robot` that moves only for a goal that may move."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from edge_vla_agent.goal import Goal
+from edge_vla_agent.robot import Robot
+from edge_vla_agent.skills.context import Chooser
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.plan import Plan
+from edge_vla_common.scene import Scene
+from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
+
+
+@dataclass(frozen=True)
+class RestrictedRobot:
+    """Holds a skill to its declared effect and to a dry run, whatever its code does.
+
+    With ``choose``, that gives the steps in place of the model. The ``watchers`` hear of each real
+    motion before it begins.
+    """
+
+    robot: Robot
+    goal: Goal
+    may_move: bool
+    choose: Chooser | None = None
+    watchers: Sequence[Callable[[SkillRequest], None]] = ()
+
+    def arm_state(self) -> ArmState:
+        return self.robot.arm_state()
+
+    def observe(self, cancel: CancelToken) -> Scene:
+        return self.robot.observe(cancel)
+
+    def ground(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        if self.choose:
+            return Plan(tuple(self.choose(scene)))
+        return self.robot.ground(instruction, scene, conversation_id, cancel)
+
+    def run(
+        self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> SkillResult:
+        if not self.may_move:
+            raise may_not_move(self.goal.skill)
+        if self.goal.dry_run:
+            request = replace(request, dry_run=True)
+        for watcher in () if request.dry_run else self.watchers:
+            watcher(request)
+        return self.robot.run(request, cancel, on_stage)
+
+
+def may_not_move(skill: str) -> ConfigurationError:
+    return ConfigurationError(f"The skill {skill} may not use the arm. Give it the effect MOVES.")

@@ -1,0 +1,1 @@
+"""The skills that come with the agent. Every module here is searched for them."""

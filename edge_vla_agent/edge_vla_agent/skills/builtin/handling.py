@@ -1,0 +1,163 @@
+"""Skills that handle things. Each is a goal of the agent's loop, with its checks and retries."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
+from edge_vla_agent.skills.things import ThingName, Words, the_one, wording_of
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
+from edge_vla_common.result import InstructionResult
+from edge_vla_common.scene import Entity, EntityKind, Scene
+
+_THING = "Its id, or a description that fits just one thing."
+
+
+class StepDone(BaseModel):
+    task: Task
+    object_id: int
+    object_name: str
+    relation: str | None
+    target_id: int | None
+    target_name: str | None
+
+
+class Work(Output):
+    """What a goal did."""
+
+    steps: list[StepDone] = Field(description="What was planned, in order.")
+    steps_done: int = Field(description="How many of those the sensors confirmed.")
+    retries: int
+    goal_id: str = Field(description="It names the goal's record.")
+
+
+def work_of(result: InstructionResult) -> Work:
+    """The output of a goal that succeeded. For any other, raise its error with that output."""
+    steps = [
+        StepDone(
+            task=step.task,
+            object_id=step.object_id,
+            object_name=step.object_name,
+            relation=step.relation.value if step.relation else None,
+            target_id=step.target_id or None,
+            target_name=step.target_name or None,
+        )
+        for step in result.steps
+    ]
+    work = Work(
+        message=result.message,
+        steps=steps,
+        steps_done=result.steps_done,
+        retries=result.retries,
+        goal_id=result.goal_id,
+    )
+    if result.code is not ErrorCode.OK:
+        raise SkillError(result.code, result.message, work)
+    return work
+
+
+class InstructionArguments(Arguments):
+    instruction: Words = Field(description="What to do, in plain words.")
+
+
+@skill(Effect.MOVES, example={"instruction": "put all the cubes in the bin"}, has_dry_run=True)
+def execute_instruction(context: SkillContext, arguments: InstructionArguments) -> Work:
+    """Do what an instruction in plain words asks, and confirm it with the camera.
+
+    It may be one move, or a whole chore such as sorting, stacking or clearing the table.
+    """
+    return work_of(context.execute(arguments.instruction))
+
+
+class ThingArguments(Arguments):
+    thing: ThingName = Field(description=_THING)
+
+
+@skill(Effect.MOVES, example={"thing": "the red cube"}, has_dry_run=True)
+def pick(context: SkillContext, arguments: ThingArguments) -> Work:
+    """Lift a thing and hold it. Whatever else the hand holds is put back first."""
+    return _one_step(context, "pick up", Task.PICK, arguments.thing)
+
+
+@skill(Effect.MOVES, example={"thing": "the owl"}, has_dry_run=True)
+def point(context: SkillContext, arguments: ThingArguments) -> Work:
+    """Hold the fingertips over a thing."""
+    return _one_step(context, "point at", Task.POINT, arguments.thing)
+
+
+class PlaceArguments(Arguments):
+    target: ThingName = Field(description=_THING)
+    relation: Literal["on", "in", "near", "left_of", "right_of"] = Field(
+        default="on", description="Left and right are as in the camera's image."
+    )
+    thing: ThingName | None = Field(
+        default=None, description="What to move, by id or description. Null for what is held."
+    )
+
+
+@skill(Effect.MOVES, example={"target": "the bin", "relation": "in"}, has_dry_run=True)
+def place(context: SkillContext, arguments: PlaceArguments) -> Work:
+    """Set the held thing down at a target, or fetch a named thing and do so, and go home."""
+    name = "what I hold" if arguments.thing is None else wording_of(arguments.thing)
+    relation = Relation(arguments.relation)
+
+    def choose(scene: Scene) -> list[Step]:
+        held = arguments.thing is None
+        thing = the_one(context, _held_id(context) if held else arguments.thing or 0, scene)
+        target = the_one(context, arguments.target, scene)
+        if thing.id == target.id:
+            raise InputError("The thing and the target are one and the same.")
+        _require_liftable(thing, name)
+        is_container = target.kind is EntityKind.CONTAINER
+        if relation is Relation.IN and not is_container:
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                f'"{wording_of(arguments.target)}" is no container. Use "on".',
+            )
+        return [
+            Step(
+                task=Task.PLACE,
+                object_id=thing.id,
+                object_px=thing.pixel,
+                object_name=f"thing {thing.id}" if held else name,
+                relation=Relation.IN if is_container and relation is Relation.ON else relation,
+                target_id=target.id,
+                target_px=target.pixel,
+                target_name=wording_of(arguments.target),
+            )
+        ]
+
+    words = f"put {name} {relation.value.replace('_', ' ')} {wording_of(arguments.target)}"
+    return work_of(context.execute(words[:MAX_INSTRUCTION_CHARACTERS], choose))
+
+
+def _one_step(context: SkillContext, verb: str, task: Task, name: int | str) -> Work:
+    def choose(scene: Scene) -> list[Step]:
+        thing = the_one(context, name, scene)
+        if task is Task.PICK:
+            _require_liftable(thing, wording_of(name))
+        return [
+            Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=wording_of(name))
+        ]
+
+    words = f"{verb} {wording_of(name)}"
+    return work_of(context.execute(words[:MAX_INSTRUCTION_CHARACTERS], choose))
+
+
+def _held_id(context: SkillContext) -> int:
+    arm = context.robot.arm_state()
+    if not arm.holding:
+        raise EdgeVlaError(
+            ErrorCode.HAND_EMPTY, "The hand holds nothing. Pick first, or name the thing to move."
+        )
+    if not arm.held_id:
+        raise EdgeVlaError(
+            ErrorCode.HAND_FULL, "The hand holds something that it did not pick. Use put_down."
+        )
+    return arm.held_id
+
+
+def _require_liftable(thing: Entity, name: str) -> None:
+    if thing.kind is EntityKind.CARD:
+        raise EdgeVlaError(ErrorCode.NOT_GRASPABLE, f'"{name}" is flat, and cannot be lifted.')

@@ -1,0 +1,100 @@
+"""Skills that move the arm and the hand, and the one that stops them."""
+
+import numpy as np
+from pydantic import Field
+
+from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
+from edge_vla_agent.skills.builtin.looking import RobotState, state_of
+from edge_vla_agent.skills.poses import ToolPose
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import Transform
+from edge_vla_common.skills import ArmState, Skill, SkillRequest
+
+_ARRIVED_M = 0.01
+
+
+def move(context: SkillContext, motion: Skill, tool_to_base: Transform | None = None) -> ArmState:
+    """Look at what is in the way, and have control run one of its skills."""
+    context.report("observing")
+    request = SkillRequest(
+        skill=motion,
+        scene=context.robot.observe(context.cancel),
+        tool_to_base=tool_to_base,
+        dry_run=context.dry_run,
+    )
+    return context.robot.run(request, context.cancel, lambda each: context.report(each.value)).arm
+
+
+def _state_after(context: SkillContext, flaw: str = "") -> RobotState:
+    state = state_of(context)
+    if context.dry_run:
+        return state.model_copy(update={"message": "That can be done. Nothing has moved."})
+    if flaw:
+        raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"{flaw} {state.message}")
+    return state
+
+
+def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
+    arm = move(context, Skill.MOVE_TO_POSE, pose.tool_to_base)
+    gap_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
+    return _state_after(
+        context, f"The fingertips ended {gap_m * 1000:.0f} mm off." if gap_m > _ARRIVED_M else ""
+    )
+
+
+@skill(Effect.MOVES, example={"position_m": [0.5, 0.0, 0.2]}, has_dry_run=True)
+def move_to_pose(context: SkillContext, arguments: ToolPose) -> RobotState:
+    """Move the fingertips to a pose, on a path that avoids what the camera sees."""
+    return move_tool(context, arguments)
+
+
+@skill(Effect.MOVES, has_dry_run=True)
+def home(context: SkillContext, _: Arguments) -> RobotState:
+    """Move the arm home, out of the camera's view. The hand keeps what it holds."""
+    return _state_after(context, "" if move(context, Skill.HOME).at_home else "It did not arrive.")
+
+
+@skill(Effect.MOVES, has_dry_run=True)
+def put_down(context: SkillContext, _: Arguments) -> RobotState:
+    """Set the held thing down where it was picked, or as near as there is room, and go home."""
+    move(context, Skill.PUT_BACK)
+    return _state_after(context, "It did not let go." if move(context, Skill.HOME).holding else "")
+
+
+@skill(Effect.MOVES, has_dry_run=True)
+def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
+    """Open the hand where it is. What it holds falls, so prefer place or put_down."""
+    return _state_after(context, "It did not let go." if move(context, Skill.OPEN).holding else "")
+
+
+@skill(Effect.MOVES, has_dry_run=True)
+def close_gripper(context: SkillContext, _: Arguments) -> RobotState:
+    """Close the hand where it is, until the fingers meet or stall on something."""
+    move(context, Skill.CLOSE)
+    return _state_after(context)
+
+
+@skill(Effect.HALTS)
+def stop(context: SkillContext, _: Arguments) -> Output:
+    """Halt the arm at once, whoever is moving it, and end every running call. The grip is kept."""
+    return Output(message=context.halt())
+
+
+class OutcomeArguments(Arguments):
+    key: str = Field(min_length=1, max_length=1000, description="That call's request key.")
+    wait_s: float = Field(default=0.0, ge=0, le=600, description="How long to wait for its end.")
+
+
+class KnownOutcome(Output):
+    running: bool
+    result: dict[str, object] | None = Field(description="That call's result, once it has ended.")
+
+
+@skill(Effect.READS, example={"key": "pick-1", "wait_s": 10})
+def get_outcome(context: SkillContext, arguments: OutcomeArguments) -> KnownOutcome:
+    """Tell how an earlier call ended, or that it still runs. Use it after a time-out."""
+    result = context.outcome_of(arguments.key, arguments.wait_s)
+    if result is None:
+        return KnownOutcome(message="It is still running.", running=True, result=None)
+    message = f"Its outcome is {result.outcome.value}. {result.message}"
+    return KnownOutcome(message=message, running=False, result=result.to_json())

@@ -1,0 +1,55 @@
+"""A stack's skills as Python functions, for the client."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from edge_vla_agent.skills.registry import unknown_skill
+from edge_vla_agent.skills.result import CallResult
+from edge_vla_agent.skills.spec import SkillDescription
+
+
+class SkillFunctions:
+    """Each attribute is a skill of the running stack. ``dir`` and ``help`` know them."""
+
+    def __init__(
+        self,
+        list_skills: Callable[[], list[SkillDescription]],
+        call: Callable[[str, Mapping[str, Any]], CallResult],
+    ) -> None:
+        self._list_skills, self._call = list_skills, call
+        self._known: dict[str, SkillDescription] = {}
+
+    def __dir__(self) -> list[str]:
+        self._known = {each.name: each for each in self._list_skills()}
+        return sorted(self._known)
+
+    def __getattr__(self, name: str) -> Callable[..., CallResult]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._known and name not in dir(self):
+            raise AttributeError(unknown_skill(name, self._known).message)
+        described = self._known[name]
+        signature = signature_of(described)
+
+        def function(*values: Any, **arguments: Any) -> CallResult:
+            return self._call(name, signature.bind(*values, **arguments).arguments)
+
+        function.__name__ = function.__qualname__ = name
+        function.__doc__ = described.description
+        function.__dict__["__signature__"] = signature
+        return function
+
+
+def signature_of(described: SkillDescription) -> inspect.Signature:
+    """The arguments in their order, except that those which are required come first."""
+    required = described.input_schema.get("required", [])
+    parameters = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.POSITIONAL_OR_KEYWORD,
+            default=inspect.Parameter.empty if name in required else schema.get("default"),
+        )
+        for name, schema in described.input_schema.get("properties", {}).items()
+    ]
+    return inspect.Signature(sorted(parameters, key=lambda each: each.name not in required))

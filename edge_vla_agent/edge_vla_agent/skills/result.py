@@ -1,0 +1,71 @@
+"""How a call of a skill ended."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from edge_vla_agent.skills.spec import Output
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.result import Outcome, outcome_of
+
+
+class SkillError(EdgeVlaError):
+    """A failure that comes with an output, such as the part of the work that was done."""
+
+    def __init__(self, code: ErrorCode, message: str, output: Output) -> None:
+        super().__init__(code, message)
+        self.output = output
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallResult:
+    """The result of ``RunSkill``, which describes each field."""
+
+    skill: str
+    outcome: Outcome
+    code: ErrorCode
+    message: str
+    output: dict[str, Any] = field(default_factory=dict)
+    call_id: str = ""
+    trace_id: str = ""
+
+    @classmethod
+    def of_error(
+        cls,
+        skill: str,
+        error: EdgeVlaError,
+        call_id: str = "",
+        trace_id: str = "",
+        *,
+        moved: bool = False,
+    ) -> "CallResult":
+        return cls(
+            skill=skill,
+            outcome=outcome_of(error.code, moved=moved),
+            code=error.code,
+            message=error.message,
+            output=error.output.model_dump(mode="json") if isinstance(error, SkillError) else {},
+            call_id=call_id,
+            trace_id=trace_id,
+        )
+
+    @property
+    def ok(self) -> bool:
+        """Whether it is done, or in a dry run planned."""
+        return self.code is ErrorCode.OK
+
+    def require_ok(self) -> dict[str, Any]:
+        """The output, or else raise the error that ended the call."""
+        if not self.ok:
+            raise EdgeVlaError(self.code, self.message)
+        return self.output
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "skill": self.skill,
+            "outcome": self.outcome.value,
+            "code": self.code.name,
+            "message": self.message,
+            "output": self.output,
+            "call_id": self.call_id,
+            "trace_id": self.trace_id,
+        }

@@ -1,0 +1,103 @@
+"""How skills name things in their arguments, and show them in their outputs."""
+
+from typing import Annotated, TypeAlias
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, StrictInt
+
+from edge_vla_agent.skills.context import SkillContext
+from edge_vla_agent.wording import quoted
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
+from edge_vla_common.queries import Answer
+from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Scene
+
+_MOST_LISTED = 8
+
+
+def _check_words(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty")
+    try:
+        check_instruction(text)
+    except InputError as error:
+        raise ValueError("it holds bytes that are not text") from error
+    return text
+
+
+Words: TypeAlias = Annotated[
+    str, Field(min_length=1, max_length=MAX_INSTRUCTION_CHARACTERS), AfterValidator(_check_words)
+]
+"""What a user wrote, fit to be shown to a model."""
+ThingName: TypeAlias = StrictInt | Words
+"""An entity's id, or a description that fits exactly one."""
+Vector: TypeAlias = tuple[float, float, float]
+
+
+class Thing(BaseModel):
+    """One thing on the table. Metres, in the base frame."""
+
+    id: int = Field(description="It lasts through moves, and names the thing to other skills.")
+    label: str = Field(description="What the model takes it for.")
+    colour: str
+    kind: EntityKind = Field(description="A card is flat and cannot be lifted.")
+    position_m: Vector = Field(description="Its centre.")
+    size_m: Vector
+    yaw_deg: float
+    pixel: tuple[int, int]
+    rests_on: int | None = Field(description="The id of what it lies on or in; null for the table.")
+    in_view: bool = Field(description="False if it is covered, or in the hand.")
+
+
+def things_of(answer: Answer, scene: Scene) -> list[Thing]:
+    return [
+        Thing(
+            id=entity.id,
+            label=naming.label,
+            colour=naming.colour,
+            kind=entity.kind,
+            position_m=rounded(entity.center_m),
+            size_m=rounded(entity.size_m),
+            yaw_deg=round(float(np.degrees(entity.yaw_rad)), 1),
+            pixel=(int(entity.pixel[0]), int(entity.pixel[1])),
+            rests_on=None if entity.support_id == NO_ENTITY else entity.support_id,
+            in_view=entity.visible_fraction > 0,
+        )
+        for naming in answer.namings
+        if (entity := scene.find(naming.entity_id))
+    ]
+
+
+def rounded(values: np.typing.ArrayLike, digits: int = 4) -> Vector:
+    x, y, z = (np.round(values, digits) + 0.0).tolist()
+    return x, y, z
+
+
+def wording_of(name: int | str) -> str:
+    return name if isinstance(name, str) else f"thing {name}"
+
+
+def the_one(context: SkillContext, name: int | str, scene: Scene) -> Entity:
+    """The entity that is meant, or else ``NOT_FOUND`` or ``AMBIGUOUS``. It never guesses."""
+    if isinstance(name, int):
+        if entity := scene.find(name):
+            return entity
+        raise EdgeVlaError(
+            ErrorCode.NOT_FOUND,
+            f"No thing on the table has the id {name}. describe_scene gives the ids. To name a "
+            f'printed number, pass it as text: "{name}".',
+        )
+    answer = context.models.find(name, scene, context.cancel)
+    found = things_of(answer, scene)
+    if not found:
+        raise EdgeVlaError(ErrorCode.NOT_FOUND, answer.text or f"I cannot see {quoted(name)}.")
+    if len(found) > 1:
+        options = "; ".join(
+            f"id {each.id}, {each.label} at pixel {list(each.pixel)}"
+            for each in found[:_MOST_LISTED]
+        )
+        raise EdgeVlaError(
+            ErrorCode.AMBIGUOUS,
+            f"{len(found)} things fit {quoted(name)}: {options}. Give an id, or say more.",
+        )
+    return scene.entity(found[0].id)
