@@ -11,6 +11,7 @@ find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/ArmState.msg
+  msg/Chunk.msg
   msg/Entity.msg
   msg/Heartbeat.msg
   msg/JointTrace.msg
@@ -21,9 +22,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Timings.msg
   srv/ListSkills.srv
   srv/Observe.srv
+  srv/Steer.srv
   action/Consult.action
   action/Embed.action
   action/ExecuteInstruction.action
+  action/Follow.action
   action/Ground.action
   action/Manipulate.action
   action/Query.action

@@ -1,9 +1,9 @@
 """The control node: serves skills, ``stop`` and ``confirm``, and publishes the arm's state."""
 
-import queue
+import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import GoalServer
@@ -26,79 +26,20 @@ from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_common.skills import Skill, SkillRequest, SkillStage
+from edge_vla_control.following.service import SteerService
 from edge_vla_control.motion.supervisor import SupervisorWatch
 from edge_vla_control.motion.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.robot import Robot
+from edge_vla_control.running_goal import RunningGoal
 from edge_vla_interfaces import msg
-from edge_vla_interfaces.action import Manipulate
+from edge_vla_interfaces.action import Follow, Manipulate
 
 _TICK_S = 0.2
 _FEEDBACK_PERIOD_S = 0.5
 _STOP_WAIT_S = 10.0
-_CONFIRM_POLL_S = 0.02
 _PATH_POSES = 20
 _STATE_STEP = 0.002
-
-
-class _RunningGoal:
-    """Reports a skill's stages, and in confirm mode holds it until someone answers."""
-
-    def __init__(
-        self,
-        handle: ServerGoalHandle,
-        cancel: CancelToken,
-        supervisor: SupervisorWatch,
-        parameters: ControlParameters,
-        show_path: Callable[[Sequence[Trajectory]], None],
-        show_state: Callable[[], object],
-    ) -> None:
-        self.handle = handle
-        self.cancel = cancel
-        self.supervisor = supervisor
-        self.stage = SkillStage.PLANNING
-        self.answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self.reported_at = time.monotonic()
-        self._parameters = parameters
-        self._show_path = show_path
-        self._show_state = show_state
-
-    def report(self) -> None:
-        self.reported_at = time.monotonic()
-        self.handle.publish_feedback(Manipulate.Feedback(stage=self.stage.value))
-
-    def enter(self, stage: SkillStage) -> None:
-        # Between two ticks, the hand could otherwise let go for a supervisor that is dead.
-        self.supervisor.check()
-        self.cancel.raise_if_cancelled()
-        self.stage = stage
-        self._show_state()
-        self.report()
-
-    def preview(self, trajectories: Sequence[Trajectory]) -> None:
-        self._show_path(trajectories)
-        if self._parameters.confirm:
-            self.answers = queue.SimpleQueue()  # An answer counts only for the motion it saw.
-            self.enter(SkillStage.CONFIRMING)
-            confirmed = self._await_answer()
-            self.stage = SkillStage.PLANNING
-            if not confirmed:
-                raise EdgeVlaError(ErrorCode.CANCELLED, "The motion was declined.")
-
-    def _await_answer(self) -> bool:
-        timeout_s = self._parameters.confirm_timeout_s
-        deadline = time.monotonic() + timeout_s
-        while time.monotonic() < deadline:
-            self.cancel.raise_if_cancelled()
-            try:
-                return self.answers.get(timeout=_CONFIRM_POLL_S)
-            except queue.Empty:
-                continue
-        raise EdgeVlaError(
-            ErrorCode.TIMEOUT,
-            f"The motion was not confirmed within {timeout_s:g} s. "
-            f"Call the '{names.CONFIRM_SERVICE}' service while it is previewed.",
-        )
 
 
 class ControlNode(ManagedNode[ControlParameters]):
@@ -109,7 +50,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._robot: Robot | None = None
         self._cleanup = ExitStack()
         self._busy = threading.Lock()
-        self._running: _RunningGoal | None = None
+        self._running: RunningGoal | None = None
         self._last_course: tuple[ServerGoalHandle, Manipulate.Result] | None = None
         self._stop_count = 0
         self._state_lock = threading.Lock()
@@ -119,6 +60,10 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._goals = GoalServer(
             self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._describe_error
         )
+        self._followings = GoalServer(
+            self, Follow, names.FOLLOW_ACTION, self._follow, self._describe_following
+        )
+        self._steering = SteerService(self, self._show_state)
         self.create_service(
             Trigger, names.STOP_SERVICE, self._stop, callback_group=ReentrantCallbackGroup()
         )
@@ -133,7 +78,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         )
 
     def halt(self) -> None:
-        self._goals.cancel_all(ErrorCode.STOPPED, "The control node was deactivated.")
+        self._cancel_all(ErrorCode.STOPPED, "The control node was deactivated.")
 
     def unload(self) -> None:
         # A goal that is still braking needs the drivers for a moment more.
@@ -158,41 +103,66 @@ class ControlNode(ManagedNode[ControlParameters]):
         return self._robot.missing_connections()
 
     def is_idle(self) -> bool:
-        return self._goals.idle
+        return self._goals.idle and self._followings.idle
 
     def _manipulate(self, handle: ServerGoalHandle, cancel: CancelToken) -> Manipulate.Result:
+        with self._locked() as robot:
+            request = _request_from(handle.request, robot)
+            with self._supervised(handle, cancel, robot) as (running, result):
+                result.planning_s = robot.skills.run(request, cancel, running).planning_s
+        result.arm = self._show_state(always=True)
+        return result
+
+    def _follow(self, handle: ServerGoalHandle, cancel: CancelToken) -> None:
+        goal = handle.request
+        with self._locked() as robot:
+            if not goal.scene.header.frame_id:
+                raise InputError("A policy needs a scene. Send the one that 'observe' returns.")
+            scene = conversions.scene_from_message(goal.scene)
+            with (
+                self._supervised(handle, cancel, robot) as (running, _),
+                self._steering.session(goal.session, robot, cancel) as inbox,
+            ):
+                robot.skills.follow(scene, inbox, cancel, running)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Robot]:
         self.require_active()
-        robot, goal = self._robot, handle.request
+        robot = self._robot
         assert robot is not None
         if not self._busy.acquire(blocking=False):
             raise EdgeVlaError(
                 ErrorCode.BUSY, "The arm is busy with another goal. Wait for it, or cancel it."
             )
         try:
-            request = _request_from(goal, robot)
-            self._check_can_start(goal, robot)
-            supervisor = SupervisorWatch(
-                goal.supervisor,
-                presence_of(self, goal.supervisor),
-                robot.parameters.supervisor_timeout_s,
-                cancel,
-            )
-            self._running = running = _RunningGoal(
-                handle, cancel, supervisor, robot.parameters, self._show_path, self._show_state
-            )
-            robot.tracer.start()
-            try:
-                planning_s = robot.skills.run(request, cancel, running).planning_s
-            finally:
-                result = _course_of_last_skill(robot)
-                self._last_course = (handle, result)
+            yield robot
         finally:
             self._running = None
             self._busy.release()
-        result.arm, result.planning_s = self._show_state(always=True), planning_s
-        return result
 
-    def _check_can_start(self, goal: Manipulate.Goal, robot: Robot) -> None:
+    @contextlib.contextmanager
+    def _supervised(
+        self, handle: ServerGoalHandle, cancel: CancelToken, robot: Robot
+    ) -> Iterator[tuple[RunningGoal, Manipulate.Result]]:
+        """Start a goal. The result gets the arm's course at the end, whatever that is."""
+        goal, result = handle.request, Manipulate.Result()
+        self._check_can_start(goal, robot)
+        presence, timeout_s = (
+            presence_of(self, goal.supervisor),
+            robot.parameters.supervisor_timeout_s,
+        )
+        supervisor = SupervisorWatch(goal.supervisor, presence, timeout_s, cancel)
+        self._running = running = RunningGoal(
+            handle, cancel, supervisor, robot.parameters, self._show_path, self._show_state
+        )
+        robot.tracer.start()
+        try:
+            yield running, result
+        finally:
+            _add_course_of_last_skill(result, robot)
+            self._last_course = (handle, result)
+
+    def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, robot: Robot) -> None:
         robot.feed.fresh()
         robot.interlock.check()
         if goal.stop_count < self._stop_count:
@@ -213,10 +183,19 @@ class ControlNode(ManagedNode[ControlParameters]):
         result.arm = self._show_state(always=True)
         return result
 
+    def _describe_following(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Follow.Result:
+        ending = self._describe_error(handle, error)
+        fields = Follow.Result.get_fields_and_field_types()
+        return Follow.Result(**{name: getattr(ending, name) for name in fields})
+
+    def _cancel_all(self, code: ErrorCode, message: str) -> None:
+        self._goals.cancel_all(code, message)
+        self._followings.cancel_all(code, message)
+
     def _halt_for(self, reason: EdgeVlaError) -> None:
         """End the running goal, and refuse those that were decided on before now."""
         self._stop_count += 1
-        self._goals.cancel_all(reason.code, reason.message)
+        self._cancel_all(reason.code, reason.message)
         self._show_state()
 
     async def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -316,22 +295,18 @@ def _request_from(goal: Manipulate.Goal, robot: Robot) -> SkillRequest:
     )
 
 
-def _course_of_last_skill(robot: Robot) -> Manipulate.Result:
+def _add_course_of_last_skill(result: Manipulate.Result, robot: Robot) -> None:
     """The fields that tell how the arm moved, whether or not the skill succeeded."""
     trace = robot.tracer.finish()
-    planned, reached = (
+    result.planned_tool_pose, result.reached_tool_pose = (
         [] if pose is None else [primitives.pose_to_message(pose)]
         for pose in robot.skills.last_poses
     )
-    return Manipulate.Result(
-        planned_tool_pose=planned,
-        reached_tool_pose=reached,
-        joint_trace=msg.JointTrace(
-            joint_names=list(trace.joint_names),
-            stamps_s=trace.stamps_s.tolist(),
-            positions_rad=trace.positions_rad.ravel().tolist(),
-            openings_m=trace.openings_m.tolist(),
-        ),
+    result.joint_trace = msg.JointTrace(
+        joint_names=list(trace.joint_names),
+        stamps_s=trace.stamps_s.tolist(),
+        positions_rad=trace.positions_rad.ravel().tolist(),
+        openings_m=trace.openings_m.tolist(),
     )
 
 

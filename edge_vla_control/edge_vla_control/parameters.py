@@ -118,6 +118,26 @@ class GripperParameters(Parameters):
     )
 
 
+class FollowingParameters(Parameters):
+    """How a policy's chunks are judged."""
+
+    jump_margin_rad: float = Field(
+        0.1,
+        ge=0,
+        le=1,
+        description="How much further than at full speed a joint may go from one row to the next.",
+    )
+    contact_tolerance_m: float = Field(
+        0.003,
+        ge=0,
+        le=0.01,
+        description="How far the hand or its load may seem to overlap a thing.",
+    )
+    idle_timeout_s: float = Field(
+        900.0, gt=0, description="How long a standing arm waits for word from the policy's caller."
+    )
+
+
 class ControlParameters(Parameters):
     """Everything that the control node reads on configure."""
 
@@ -139,3 +159,4 @@ class ControlParameters(Parameters):
     planning: PlanningParameters = PlanningParameters()
     arm: ArmParameters = ArmParameters()
     gripper: GripperParameters = GripperParameters()
+    following: FollowingParameters = FollowingParameters()

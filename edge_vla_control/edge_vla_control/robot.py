@@ -17,6 +17,7 @@ from edge_vla_control.drivers.actions import ActionArm, ActionGripper
 from edge_vla_control.drivers.protocols import ArmDriver, GripperDriver
 from edge_vla_control.drivers.topics import TopicArm, TopicGripper
 from edge_vla_control.drivers.ur_status import UrStatus
+from edge_vla_control.following.follower import Follower
 from edge_vla_control.motion.executor import Executor
 from edge_vla_control.motion.hand import Hand
 from edge_vla_control.motion.interlock import Interlock
@@ -24,7 +25,6 @@ from edge_vla_control.motion.joint_feed import JointFeed
 from edge_vla_control.motion.tracer import Tracer
 from edge_vla_control.parameters import ControlParameters, DriverName
 from edge_vla_control.planning.process import PlanningProcess
-from edge_vla_control.skill_runner import SkillRunner
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces.msg import Heartbeat
@@ -93,7 +93,7 @@ class Robot:
         cleanup.enter_context(spinning(listener))
         executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
         hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)
-        self.skills = SkillRunner(profile, planning, executor, hand, self.feed)
+        self.skills = Follower(profile, parameters, planning, executor, hand, self.feed)
 
     def missing_connections(self) -> str:
         """What the drivers still wait for; empty once commands can be heard."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.skills import SkillRequest
+from edge_vla_control.following.follower import Follower
 from edge_vla_control.motion.executor import Executor
 from edge_vla_control.motion.hand import Hand
 from edge_vla_control.motion.interlock import Interlock
@@ -15,7 +16,6 @@ from edge_vla_control.motion.trajectory import standing
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import create_planner
 from edge_vla_control.planning.skill_planner import SkillPlanner
-from edge_vla_control.skill_runner import SkillRunner
 from edge_vla_description.profile import load_robot_profile
 
 STEP_S = 0.01
@@ -135,7 +135,9 @@ class Rig:
         gripper = _Driver(self.robot.drive_fingers)
         hand = Hand(self.profile.gripper, self.parameters.gripper, gripper, self.feed)
         self.planning = _LocalPlanning(self.profile, self.parameters, cell)
-        self.skills = SkillRunner(self.profile, self.planning, self.executor, hand, self.feed)
+        self.skills = Follower(
+            self.profile, self.parameters, self.planning, self.executor, hand, self.feed
+        )
         self.wait(delay_s + 0.05)
 
     def step(self):

@@ -52,8 +52,9 @@ def once_at(time_s, splice):
 def test_a_spliced_piece_takes_over_at_speed(delay_s):
     rig, pieces = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01}), []
 
-    def swing_back(joints, speeds):
+    def swing_back(head):
         """The speed falls along a cosine, reverses, and dies away. The wrist turns meanwhile."""
+        joints, speeds = head.end_rad, head.velocities_rad_s[-1]
         times = np.arange(751) * PERIOD_S
         fade = np.cos(times / times[-1] * 1.5 * np.pi)
         velocities = np.outer(fade, speeds)
@@ -71,7 +72,7 @@ def test_a_spliced_piece_takes_over_at_speed(delay_s):
 def test_a_piece_that_does_not_fit_is_rejected_and_the_arm_halts():
     rig = Rig()
     with pytest.raises(EdgeVlaError, match="jolt") as caught:
-        swing(rig, watch=once_at(0.3, lambda joints, _: standing(joints)))
+        swing(rig, watch=once_at(0.3, lambda head: standing(head.end_rad)))
     assert caught.value.code is ErrorCode.GUARD_REJECTED
     assert_stays_short_of_the_goal(rig)
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
@@ -123,7 +123,11 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             assert pipeline
             with pipeline.lock:
                 frame, optical_frame = pipeline.camera.next_frame(running)
-                scene = self._perceive(pipeline, frame, optical_frame)
+                # A moving arm is not where its last state says, and would pass for things.
+                if request.frame_only and pipeline.latest:
+                    scene = replace(pipeline.latest, stamp_s=frame.stamp_s, image=frame.rgb)
+                else:
+                    scene = self._perceive(pipeline, frame, optical_frame)
             response.scene = conversions.scene_to_message(scene)
             if request.include_depth:
                 response.depth = primitives.image_to_message(frame.depth_m, "32FC1")

@@ -18,8 +18,9 @@ from edge_vla_control.motion.trajectory import Trajectory, brake_along, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_description.profile import RobotProfile
 
-Splice = Callable[[FloatArray, FloatArray], Trajectory]
-"""Makes a piece that starts at these joint positions and velocities, and ends at rest."""
+Splice = Callable[[Trajectory], Trajectory | None]
+"""Given the motion up to where the controller will be, makes the piece that goes on from there and
+ends at rest. None leaves the motion as it is."""
 
 Watcher = Callable[[float, JointSample], Splice | None]
 """Given the progress in seconds and each sample. It raises to halt the arm, or returns a `Splice`
@@ -94,7 +95,9 @@ class Executor:
         """Go on with another piece, from where the controller will be when it gets it."""
         from_s = tracker.predicted_s(self._feed.clock_s(), self._interlock.speed_factor)
         head = tracker.trajectory.until(from_s)
-        piece = splice(head.end_rad, head.velocities_rad_s[-1])
+        piece = splice(head)
+        if piece is None:
+            return
         self._guard.check(piece, head.end_rad, head.velocities_rad_s[-1])
         tracker.follow(join([head, piece]))
         self._send(piece)

@@ -33,9 +33,7 @@ class Tracker:
         self._names = names
         self._parameters = parameters
         self._stamp_s = sent_s
-        travelled = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1)
-        away = travelled > _UNDER_WAY_RAD
-        self._under_way_s = float(trajectory.times_s[away.argmax()]) if away.any() else None
+        self._under_way_s = _under_way_s(trajectory)
         self._overdue_s = 0.0
         self._schedule_s = 0.0
         self.progress_s = 0.0
@@ -43,8 +41,10 @@ class Tracker:
 
     def follow(self, trajectory: Trajectory) -> None:
         """Change to a trajectory that is the same as the present one so far."""
-        # An arm that had already arrived starts the new piece now, and is not late for it.
-        self._schedule_s = min(self._schedule_s, self.trajectory.duration_s)
+        # The new piece starts from where the arm is, so the delays of many splices do not add up.
+        self._schedule_s = min(self._schedule_s, self.progress_s)
+        if self._under_way_s is not None:
+            self._under_way_s = _under_way_s(trajectory)
         self.trajectory, self._overdue_s = trajectory, 0.0
 
     def predicted_s(self, clock_s: float, speed_factor: float) -> float:
@@ -115,6 +115,11 @@ class Tracker:
             name = self._names[int(error.argmax())]
             raise _failed(f"{name} ended {error.max():.2f} rad from its goal")
         return False
+
+
+def _under_way_s(trajectory: Trajectory) -> float | None:
+    away = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1) > _UNDER_WAY_RAD
+    return float(trajectory.times_s[away.argmax()]) if away.any() else None
 
 
 def _failed(problem: str) -> EdgeVlaError:

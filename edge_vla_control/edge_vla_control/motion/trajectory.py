@@ -51,6 +51,11 @@ class Trajectory:
             self.times_s[points], self.positions_rad[points], self.velocities_rad_s[points]
         )
 
+    def from_point(self, index: int) -> "Trajectory":
+        """The points from this one on, with their times from 0."""
+        times_s = self.times_s[index:] - self.times_s[index]
+        return Trajectory(times_s, self.positions_rad[index:], self.velocities_rad_s[index:])
+
 
 def _ticks_s(count: int) -> FloatArray:
     return np.asarray(np.arange(count) * PERIOD_S, dtype=np.float64)

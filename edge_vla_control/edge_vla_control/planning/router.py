@@ -94,8 +94,9 @@ class Router:
         return sorted(found, key=lambda joints: self.limits.travel_time_s(start_rad, joints))
 
     def is_free(self, joints_rad: FloatArray, world: World) -> bool:
+        """Of one state, or of a path."""
         self._planner.set_world(world)
-        return self._planner.is_free(joints_rad[None])
+        return self._planner.is_free(np.atleast_2d(joints_rad))
 
     def column(
         self,

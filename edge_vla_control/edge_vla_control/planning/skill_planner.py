@@ -147,6 +147,13 @@ class SkillPlanner:
         trajectory = self._router.travel(start_rad, self._router.home_rad, clear)
         return _after(way_out, self._as_home_plan(trajectory))
 
+    def is_free(self, path_rad: FloatArray, world: World) -> bool:
+        """For a path that was planned elsewhere."""
+        return self._router.is_free(path_rad, world)
+
+    def surroundings(self, scene: Scene) -> Surroundings:
+        return self._surroundings(scene)
+
     def _as_home_plan(self, trajectory: Trajectory | None) -> MovePlan:
         if trajectory is None:
             raise _no_path("home")

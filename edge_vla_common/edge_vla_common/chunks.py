@@ -1,0 +1,35 @@
+"""What the agent and control tell each other while the arm follows a policy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_vla_common.geometry import FloatArray
+from edge_vla_common.skills import ArmState
+
+MAX_CHUNK_ROWS = 1000
+MAX_CHUNK_S = 30.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chunk:
+    """The ``Chunk`` message, which describes each field. ``positions_rad`` is (rows, joints)."""
+
+    observed_s: float
+    origin_rad: FloatArray
+    period_s: float
+    positions_rad: FloatArray
+    grips: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowState:
+    """The response of the ``Steer`` service, which describes each field."""
+
+    left_s: float
+    stamp_s: float
+    joint_names: tuple[str, ...]
+    joints_rad: FloatArray
+    max_opening_m: float
+    arm: ArmState

@@ -1,0 +1,192 @@
+"""Follows a policy's chunks with the same executor, hand and memory as the planned skills."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.chunks import Chunk
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene import Scene
+from edge_vla_common.skills import SkillStage
+from edge_vla_control.following import grip
+from edge_vla_control.following.course import Course
+from edge_vla_control.following.inbox import Inbox
+from edge_vla_control.following.lookout import Lookout
+from edge_vla_control.following.stretches import Stretch, refused, stretches_of
+from edge_vla_control.motion.executor import Executor, Splice
+from edge_vla_control.motion.hand import Hand
+from edge_vla_control.motion.joint_feed import JointFeed, JointSample
+from edge_vla_control.motion.limits import Limits
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.process import Planning
+from edge_vla_control.skill_runner import Onlooker, SkillRunner
+from edge_vla_description.profile import RobotProfile
+
+_STILL_RAD = 0.001
+_WIDER_M = 0.003
+
+
+@dataclass
+class _Session:
+    """One goal. ``queue`` holds the stretches that are yet to begin."""
+
+    inbox: Inbox
+    cancel: CancelToken
+    onlooker: Onlooker
+    queue: deque[Stretch] = field(default_factory=deque)
+    lookout: Lookout | None = None
+
+
+class Follower(SkillRunner):
+    """A `SkillRunner` that can also give the arm to a policy, and carry on where that left off."""
+
+    def __init__(
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        planning: Planning,
+        executor: Executor,
+        hand: Hand,
+        feed: JointFeed,
+    ) -> None:
+        super().__init__(profile, planning, executor, hand, feed)
+        self._profile = profile
+        self._parameters = parameters
+
+    def follow(
+        self, scene: Scene, inbox: Inbox, cancel: CancelToken, onlooker: Onlooker
+    ) -> NoReturn:
+        """Run the inbox's chunks until cancelled or one fails. It raises with the arm standing."""
+        self.last_poses = (None, None)
+        self._next_place = self._next_home = None
+        self._memory.hear(scene, afresh=True)
+        session = _Session(inbox, cancel, onlooker)
+        try:
+            self._forget_fallen_load()
+            while True:
+                if chunk := inbox.take():
+                    self._enqueue(session, chunk)
+                if session.queue:
+                    self._play(session, session.queue.popleft())
+                else:
+                    self._stand(session)
+        finally:
+            self._moving = False
+
+    def _enqueue(self, session: _Session, chunk: Chunk) -> None:
+        margin_rad = self._parameters.following.jump_margin_rad
+        limits = Limits.of(self._profile)
+        session.queue = deque(stretches_of(chunk, self._profile.joint_names, limits, margin_rad))
+
+    def _stand(self, session: _Session) -> None:
+        """Wait for the next joint state. The controller holds the last setpoint by itself."""
+        self._moving = False
+        session.inbox.report(0.0)
+        session.cancel.raise_if_cancelled()
+        self._raise_if_dropped(self._feed.after(self._feed.fresh()))
+        timeout_s = self._parameters.following.idle_timeout_s
+        if session.inbox.silence_s > timeout_s:
+            raise EdgeVlaError(
+                ErrorCode.TIMEOUT,
+                f"The policy's caller has been silent for {timeout_s:g} s, so it has lost the arm.",
+            )
+
+    def _play(self, session: _Session, stretch: Stretch) -> None:
+        session.inbox.report(math.inf)
+        if scene := session.inbox.take_scene():
+            self._memory.hear(scene, afresh=True)
+        if stretch.grips:
+            self._close_fingers(session)
+        else:
+            self._open_fingers(session)
+        joints_rad = self._executor.resting_joints(session.cancel)
+        if np.abs(stretch.points_rad[1:] - joints_rad).max() < _STILL_RAD:
+            return
+        course = Course(
+            joints_rad,
+            stretch,
+            self._look_out(session),
+            Limits.of(self._profile, self._parameters.speed_scale),
+            self._parameters.speed_scale,
+            lambda positions, _: np.zeros(len(positions)),
+            self._feed.clock_s,
+        )
+
+        def watch(progress_s: float, sample: JointSample) -> Splice | None:
+            self._raise_if_dropped(sample)
+            if chunk := session.inbox.take():
+                self._enqueue(session, chunk)
+            queue, confirms = session.queue, self._parameters.confirm
+            # A chunk that was asked for before the fingers moved could undo what they did.
+            session.inbox.report(math.inf if queue or confirms else course.left_s(progress_s))
+            if confirms or not queue or queue[0].grips != stretch.grips:
+                return None
+            return course.branch(progress_s, queue[0], queue.popleft)
+
+        session.onlooker.preview([course.trajectory])
+        self._enter(session, SkillStage.MOVING)
+        self._executor.run(course.trajectory, session.cancel, watch)
+
+    def _close_fingers(self, session: _Session) -> None:
+        if self._hand.squeezing:
+            return
+        session.onlooker.preview([])
+        self._enter(session, SkillStage.GRIPPING)
+        sample = self._feed.fresh()
+        tool_to_base = self.kinematics.tool_pose(sample.joints_rad)
+        gripper, opening_m = self._profile.gripper, sample.opening_m
+        things = grip.between_fingers(self._scene, gripper, tool_to_base, opening_m)
+        width_m = self._hand.grip()
+        if things and self._hand.is_holding(width_m):
+            self._held = grip.taken(things[0], tool_to_base, width_m, opening_m)
+
+    def _open_fingers(self, session: _Session) -> None:
+        """As wide as there is room for, so that they push nothing aside."""
+        sample = self._feed.fresh()
+        holding = self._hand.is_holding(sample.opening_m)
+        if sample.opening_m > self._widest_m - _WIDER_M and not holding:
+            return
+        joints_rad = self._executor.resting_joints(session.cancel)
+        opening_m = self._look_out(session).widest_opening_m(joints_rad, self._widest_m)
+        if opening_m < min(sample.opening_m + _WIDER_M, self._widest_m):
+            if self._hand.squeezing:
+                raise refused("the fingers have no room to open")
+            return
+        session.onlooker.preview([])
+        self._enter(session, SkillStage.GRIPPING)
+        held = self._held
+        try:
+            self._hand.open_to(opening_m, session.cancel)
+        finally:  # A cancel does not stop the fingers, but a site's rule may.
+            if not self._hand.squeezing:
+                self._held = None
+                if held:
+                    tool_to_base = self.kinematics.tool_pose(joints_rad)
+                    self._memory.scene = grip.after_release(self._scene, held, tool_to_base)
+
+    def _look_out(self, session: _Session) -> Lookout:
+        """For the table and the hand as they are now, with the arm standing."""
+        if session.lookout is None or session.lookout.scene is not self._scene:
+            session.lookout = Lookout(self._planning, self._parameters, self._scene, session.cancel)
+        joints_rad = self._executor.resting_joints(session.cancel)
+        opening_m = self._feed.fresh().opening_m
+        session.lookout.start_at(joints_rad, opening_m, self._load(opening_m), self._held)
+        return session.lookout
+
+    def _enter(self, session: _Session, stage: SkillStage) -> None:
+        session.cancel.raise_if_cancelled()
+        self._moving = True
+        session.onlooker.enter(stage)
+
+    def _forget_fallen_load(self) -> None:
+        if not self._hand.is_holding(self._feed.fresh().opening_m):
+            self._held = None
+
+    @property
+    def _scene(self) -> Scene:
+        assert self._memory.scene is not None
+        return self._memory.scene

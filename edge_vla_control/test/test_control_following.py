@@ -1,0 +1,259 @@
+"""A policy's chunks on an arm without physics, with the real guard, executor and planner."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("roboplan")
+
+import itertools
+
+from control_rig import STEP_S, Rig
+from control_scenes import card, scene_of, step_of, thing
+
+from edge_vla_common.chunks import Chunk
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import transform_from_rpy
+from edge_vla_common.skills import Skill
+from edge_vla_control.following.inbox import Inbox
+from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_control.planning.planner import Shape, Solid
+
+PERIOD_S = 0.05
+BOX = thing(1, (0.45, -0.1), (0.05, 0.05, 0.06))
+TABLE = scene_of(BOX, card(2, (0.55, 0.2)))
+OVER_BOX, AT_BOX, OVER_CARD = (0.45, -0.1, 0.15), (0.45, -0.1, 0.025), (0.55, 0.2, 0.15)
+
+
+def rows_to(rig, *tips_m, count=20):
+    """Straight in joint space from the arm through poses that point down."""
+    router, corners = rig.planning._create()._router, [rig.robot.joints]
+    for tip_m in tips_m:
+        corners.append(router.reach(pointing_down(np.array(tip_m), 0.0), corners[-1])[0])
+    return np.vstack([np.linspace(a, b, count + 1)[1:] for a, b in itertools.pairwise(corners)])
+
+
+def chunk_of(rig, rows, grips=False, origin=None):
+    return Chunk(
+        observed_s=rig.robot.time_s,
+        origin_rad=rig.robot.joints if origin is None else origin,
+        period_s=PERIOD_S,
+        positions_rad=np.array(rows),
+        grips=np.broadcast_to(grips, len(rows)),
+    )
+
+
+def turning(rig, speed_rad_s, count=20):
+    steps = np.arange(1, count + 1) * speed_rad_s * PERIOD_S
+    return chunk_of(rig, rig.robot.joints + np.outer(steps, np.eye(6)[0]))
+
+
+def follow(rig, *makers, scene=TABLE, ahead_s=0.0):
+    """Make each chunk when no more than ``ahead_s`` of motion is left. Return how it ended."""
+    inbox, waiting = Inbox(), list(makers)
+
+    def on_step():
+        left_s = inbox.put(None)
+        if waiting and left_s <= ahead_s:
+            if chunk := waiting.pop(0)():
+                inbox.put(chunk)
+        elif not left_s:
+            rig.stop()
+
+    rig.cancel, rig.on_step = type(rig.cancel)(), on_step
+    with pytest.raises(EdgeVlaError) as caught:
+        rig.skills.follow(scene, inbox, rig.cancel, rig)
+    rig.on_step = lambda: None
+    return caught.value
+
+
+def assert_smooth(rig):
+    _, speeds = rig.robot.speeds()
+    assert np.abs(np.diff(speeds, axis=0)).max() / STEP_S < 11
+
+
+def picking(rig):
+    rows = rows_to(rig, OVER_BOX, AT_BOX, OVER_BOX)
+    return chunk_of(rig, rows, np.arange(len(rows)) >= 40)
+
+
+def test_a_chunk_is_played_at_its_own_pace_and_ends_at_its_last_row():
+    rig = Rig()
+    chunk, began_s = turning(rig, -0.4), rig.robot.time_s
+    assert follow(rig, lambda: chunk).code is ErrorCode.CANCELLED
+    assert rig.robot.joints == pytest.approx(chunk.positions_rad[-1], abs=1e-6)
+    assert 1.0 <= rig.robot.last_moved_s() - began_s < 1.2
+    assert np.abs(rig.robot.speeds()[1]).max() == pytest.approx(0.4, abs=0.01)
+
+
+def test_the_speed_scale_slows_a_chunk():
+    rig = Rig(speed_scale=0.25)
+    follow(rig, lambda: turning(rig, -0.4))
+    assert np.abs(rig.robot.speeds()[1]).max() == pytest.approx(0.1, abs=0.005)
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.1])
+def test_chunks_that_overlap_make_one_motion(delay_s):
+    rig = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01})
+    ending = follow(rig, *[lambda: turning(rig, -0.3)] * 8, ahead_s=0.6)
+    assert ending.code is ErrorCode.CANCELLED, ending.message
+    speeds = -rig.robot.speeds()[1][:, 0]
+    cruise = np.flatnonzero(speeds > 0.25)
+    assert len(cruise) > 350
+    assert speeds[cruise[0] : cruise[-1]].min() > 0.15
+    assert speeds.max() < 0.55
+
+
+def test_with_no_chunks_the_arm_holds_still_and_resumes_without_a_jump():
+    rig, held_at = Rig(), []
+
+    def nothing():
+        held_at.append(rig.robot.joints)
+
+    follow(rig, lambda: turning(rig, -1.0), *[nothing] * 200, lambda: turning(rig, 1.0))
+    assert np.ptp(held_at[10:], axis=0).max() == 0
+    assert rig.robot.joints == pytest.approx(rig.profile.home_rad, abs=0.005)
+    assert_smooth(rig)
+
+
+def test_a_stop_halts_the_arm_within_the_chunk():
+    rig, inbox = Rig(), Inbox()
+    inbox.put(chunk := turning(rig, -1.0))
+    rig.after(0.4, rig.stop)
+    with pytest.raises(EdgeVlaError, match="Cancelled"):
+        rig.skills.follow(TABLE, inbox, rig.cancel, rig)
+    assert rig.robot.last_moved_s() - rig.acted_s < 0.2
+    assert rig.robot.joints[0] > chunk.positions_rad[-1, 0] + 0.4
+    assert not rig.state.moving
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda rows: rows * np.where(np.arange(20) == 9, np.nan, 1)[:, None], "not finite"),
+        (lambda rows: rows + np.outer(np.arange(20) > 4, np.eye(6)[2]), "elbow_joint would jump"),
+        (lambda rows: rows + 0.5, "in row 0"),
+        (lambda rows: rows + np.outer(np.arange(20), np.eye(6)[1]) * 0.1, "position limit"),
+        (lambda rows: rows[:, :5], "rows of 6 joints"),
+        (lambda rows: rows[:0], "1 to 1000 rows"),
+    ],
+)
+def test_a_bad_chunk_moves_nothing(spoil, words):
+    rig = Rig()
+    ending = follow(rig, lambda: chunk_of(rig, spoil(turning(rig, 0.1).positions_rad), True))
+    assert ending.code is ErrorCode.GUARD_REJECTED
+    assert words in ending.message
+    assert not rig.robot.commands
+
+
+def test_a_bad_chunk_halts_the_one_that_is_running():
+    rig = Rig()
+    first = turning(rig, -0.5, 40)
+    ending = follow(rig, lambda: first, lambda: chunk_of(rig, [[np.inf] * 6]), ahead_s=1.5)
+    assert ending.code is ErrorCode.GUARD_REJECTED
+    assert rig.robot.joints[0] > first.positions_rad[-1, 0] + 0.5
+
+
+POST = Solid(Shape.BOX, np.array([0.05, 0.05, 0.5]), transform_from_rpy((0.55, 0.2, 0.25), [0] * 3))
+
+
+@pytest.mark.parametrize(
+    ("tips_m", "cell", "words"),
+    [
+        ([OVER_CARD, (0.55, 0.2, -0.01)], (), "the arm would hit the table"),
+        ([(0.495, -0.1, 0.15), (0.495, -0.1, 0.03)], (), "the object at (0.45, -0.10) m"),
+        ([OVER_CARD], (POST,), "an obstacle of the cell"),
+    ],
+)
+def test_a_chunk_that_would_hit_something_moves_nothing(tips_m, cell, words):
+    rig = Rig(cell=cell)
+    ending = follow(rig, lambda: chunk_of(rig, rows_to(rig, *tips_m)))
+    assert ending.code is ErrorCode.GUARD_REJECTED
+    assert words in ending.message
+    assert not rig.robot.commands
+
+
+def test_an_arm_that_would_fold_into_itself_is_stopped():
+    rig = Rig()
+    folded = rig.robot.joints * (1, 1, 0, 1, 1, 1) + (0, -0.3, 3.1, 0, 0, 0)
+    folded[1] = -2.6
+    ending = follow(rig, lambda: chunk_of(rig, np.linspace(rig.robot.joints, folded, 40)))
+    assert "the robot itself" in ending.message
+    assert not rig.robot.commands
+
+
+def test_a_dive_that_comes_during_a_motion_is_never_spliced_on():
+    rig = Rig()
+    ending = follow(
+        rig,
+        lambda: chunk_of(rig, rows_to(rig, OVER_CARD)),
+        lambda: chunk_of(rig, rows_to(rig, (0.55, 0.2, -0.015))),
+        ahead_s=0.5,
+    )
+    assert "the table" in ending.message
+    tips_m = rig.skills.kinematics.tool_pose(np.array([joints for _, joints in rig.robot.trace]))
+    assert tips_m[:, 2, 3].min() > 0.14
+
+
+@pytest.mark.parametrize(("skill", "step"), [(Skill.PUT_BACK, None), (Skill.PLACE, step_of())])
+def test_planned_motion_takes_over_what_a_policy_picked(skill, step):
+    rig = Rig()
+    assert follow(rig, lambda: picking(rig)).code is ErrorCode.CANCELLED
+    assert rig.state.holding
+    assert rig.state.held_id == BOX.id
+    reached_m = rig.run(skill, step=step).reached_tool_to_base[:3, 3]
+    wanted_m = (0.55, 0.2, 0.028) if step else (0.45, -0.1, 0.027)
+    assert reached_m == pytest.approx(wanted_m, abs=0.003)
+    assert rig.run(Skill.HOME).arm.at_home
+    assert not rig.state.holding
+    assert_smooth(rig)
+
+
+def test_the_load_may_not_be_pressed_into_the_table():
+    rig = Rig()
+    pressing = lambda: chunk_of(rig, rows_to(rig, (0.45, -0.1, 0.012)), True)  # noqa: E731
+    ending = follow(rig, lambda: picking(rig), pressing)
+    assert "what the hand holds would hit the table" in ending.message
+    assert rig.state.held_id == BOX.id
+
+
+def test_a_released_thing_is_an_obstacle_where_it_landed():
+    rig = Rig()
+
+    def placing():
+        rows = rows_to(rig, OVER_CARD, (0.55, 0.2, 0.035), OVER_CARD)
+        return chunk_of(rig, rows, np.arange(len(rows)) < 40)
+
+    grazing = lambda: chunk_of(rig, rows_to(rig, (0.595, 0.2, 0.15), (0.595, 0.2, 0.03)))  # noqa: E731
+    ending = follow(rig, lambda: picking(rig), placing, grazing)
+    assert "the object at (0.55, 0.20) m" in ending.message
+    assert not rig.state.holding
+    assert rig.state.gripper_width_m > 0.08
+
+
+def test_fingers_open_no_wider_than_there_is_room_for():
+    rig = Rig()
+    rig.robot.object_width_m = 0.0
+
+    def beside_the_box():
+        rows = rows_to(rig, (0.505, -0.1, 0.15), (0.505, -0.1, 0.03))
+        return chunk_of(rig, [*rows, rows[-1]], np.arange(41) < 40)
+
+    assert follow(rig, beside_the_box).code is ErrorCode.CANCELLED
+    assert 0.03 < rig.state.gripper_width_m < 0.047
+
+
+def test_a_load_that_slips_out_ends_the_goal():
+    rig = Rig()
+
+    def slipping():
+        rig.robot.object_width_m = 0.0
+        return chunk_of(rig, rows_to(rig, OVER_CARD), True)
+
+    assert follow(rig, lambda: picking(rig), slipping).code is ErrorCode.OBJECT_DROPPED
+    assert not rig.state.holding
+
+
+def test_a_caller_that_falls_silent_loses_the_arm():
+    rig = Rig(following={"idle_timeout_s": 0.01})
+    with pytest.raises(EdgeVlaError, match="silent"):
+        rig.skills.follow(TABLE, Inbox(), rig.cancel, rig)
