@@ -1,4 +1,4 @@
-"""Spheres that cover the robot, by which perception tells it from the things on the table."""
+"""Shapes that cover the robot: spheres by which perception knows it, and boxes for the rules."""
 
 import itertools
 import xml.etree.ElementTree as ET
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_vla_common.geometry import FloatArray, Transform, transform_points
+from edge_vla_common.geometry import FloatArray, Transform, make_transform, transform_points
 from edge_vla_control.kinematics import Kinematics, numbers_of, origin_of
-from edge_vla_control.planning.planner import Solid
+from edge_vla_control.planning.planner import Shape, Solid
 from edge_vla_description.profile import RobotProfile
 
 _SMALLEST_CELL_M = 0.025
@@ -23,11 +23,9 @@ class Body:
     def __init__(self, profile: RobotProfile, kinematics: Kinematics) -> None:
         self._kinematics = kinematics
         self._tool_frame = profile.tool_frame
-        robot = ET.fromstring(profile.urdf)
         self._spheres = [
-            (link.attrib["name"], _cover_collision(robot, link, collision))
-            for link in robot.findall("link")
-            for collision in link.findall("collision")
+            (link, _moved(_cover_box(box.size_m), box.solid_to_parent))
+            for link, box in bounding_boxes(profile)
         ]
 
     def spheres(self, joints_rad: FloatArray, opening_m: float, load: Solid | None) -> FloatArray:
@@ -35,36 +33,51 @@ class Body:
         poses = self._kinematics.link_poses(joints_rad, opening_m)
         parts = [_moved(spheres, poses[link]) for link, spheres in self._spheres]
         if load:
-            cover = _cover_box(np.array([-load.size_m, load.size_m]) / 2)
+            cover = _cover_box(load.size_m)
             parts.append(_moved(cover, poses[self._tool_frame] @ load.solid_to_parent))
         return np.vstack([np.empty((0, 4)), *parts])
+
+
+def bounding_boxes(profile: RobotProfile) -> list[tuple[str, Solid]]:
+    """Each collision shape's link, and its box in that link's frame."""
+    robot = ET.fromstring(profile.urdf)
+    return [
+        (link.attrib["name"], _bound_collision(robot, link, collision))
+        for link in robot.findall("link")
+        for collision in link.findall("collision")
+    ]
 
 
 def _moved(spheres: FloatArray, transform: Transform) -> FloatArray:
     return np.column_stack([transform_points(transform, spheres[:, :3]), spheres[:, 3]])
 
 
-def _cover_box(points_m: FloatArray) -> FloatArray:
-    """Cut the points' bounding box into near cubes, and put a sphere around each."""
-    low, size = points_m.min(axis=0), np.ptp(points_m, axis=0)
+def _cover_box(size: FloatArray) -> FloatArray:
+    """Cut a box around the origin into near cubes, and put a sphere around each."""
     counts = np.maximum(np.round(size / max(size.min(), _SMALLEST_CELL_M)), 1).astype(int)
     cells = np.array(list(itertools.product(*map(range, counts))))
-    centers = low + (cells + 0.5) * size / counts
+    centers = (cells + 0.5) * size / counts - size / 2
     return np.column_stack([centers, np.full(len(cells), np.linalg.norm(size / counts) / 2)])
 
 
-def _cover_collision(robot: ET.Element, link: ET.Element, collision: ET.Element) -> FloatArray:
+def _bound(points_m: FloatArray, points_to_link: Transform) -> Solid:
+    low, high = points_m.min(axis=0), points_m.max(axis=0)
+    box_to_link = points_to_link @ make_transform(np.eye(3), (low + high) / 2)
+    return Solid(Shape.BOX, high - low, box_to_link)
+
+
+def _bound_collision(robot: ET.Element, link: ET.Element, collision: ET.Element) -> Solid:
     shape = collision.findall("geometry/*")[0]
     if shape.tag == "mesh":
         corners = _stl_corners(Path(shape.attrib["filename"].removeprefix("file://")))
         if corners is None:
-            return _cover_box(_skeleton(robot, link))
+            return _bound(_skeleton(robot, link), np.eye(4))
         points = corners * numbers_of(shape, "scale", "1 1 1")
     else:
         diameter = 2 * float(shape.get("radius", 0))
         rounded = f"{diameter} {diameter} {shape.get('length', diameter)}"
         points = np.outer([-0.5, 0.5], numbers_of(shape, "size", rounded))
-    return _moved(_cover_box(points), origin_of(collision))
+    return _bound(points, origin_of(collision))
 
 
 def _stl_corners(path: Path) -> FloatArray | None:

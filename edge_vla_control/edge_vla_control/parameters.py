@@ -144,6 +144,7 @@ class ControlParameters(Parameters):
     robot: str = Field("ur5", description="A built-in robot profile, or the path of one.")
     planner: PlannerName = Field(PlannerName.ROBOPLAN, description="roboplan or moveit.")
     cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")
+    rules: str = Field("", description="The path of the site's rules file. Empty for none.")
     table_z_m: float = Field(0.0, description="The table's height until a scene has given it.")
     speed_scale: float = Field(
         1.0, ge=0.01, le=1, description="The fraction of the profile's speed at which to move."

@@ -12,6 +12,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.spinning import spinning
+from edge_vla_common.rules import load_rules
 from edge_vla_control.cell import load_cell
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
 from edge_vla_control.drivers.protocols import ArmDriver, GripperDriver
@@ -55,6 +56,7 @@ class Robot:
         except RobotProfileError as error:
             raise ConfigurationError(str(error)) from error
         cell = load_cell(parameters.cell)
+        rules = load_rules(parameters.rules)
 
         self._arm: ArmDriver = (
             ActionArm(node, profile.joint_names, parameters.arm.action)
@@ -71,7 +73,7 @@ class Robot:
         self.interlock = Interlock(on_trip)
         self._status = UrStatus(node, parameters.arm, self.interlock)
         cleanup.callback(self._status.close)
-        planning = PlanningProcess(profile, parameters, cell)
+        planning = PlanningProcess(profile, parameters, cell, rules)
         cleanup.callback(planning.close)
 
         clock = node.get_clock()
@@ -91,7 +93,7 @@ class Robot:
         topic = node.resolve_topic_name(names.HEARTBEAT_TOPIC)
         listen_to_heartbeats(listener, on_heartbeat, topic)
         cleanup.enter_context(spinning(listener))
-        executor = Executor(profile, parameters, self._arm, self.feed, self.interlock)
+        executor = Executor(profile, parameters, self._arm, self.feed, self.interlock, rules)
         hand = Hand(profile.gripper, parameters.gripper, self._gripper, self.feed)
         self.skills = Follower(profile, parameters, planning, executor, hand, self.feed)
 

@@ -42,6 +42,10 @@ class SceneMemory:
 
     def hear(self, scene: Scene, *, afresh: bool) -> None:
         """Take a goal's scene. The same one again does not undo a placement, unless ``afresh``."""
-        sent = (scene.stamp_s, *((each.id, each.center_m.tobytes()) for each in scene.entities))
+        sent: tuple[object, ...] = (
+            scene.stamp_s,
+            *((each.id, each.center_m.tobytes()) for each in scene.entities),
+        )
+        sent += (scene.rules_digest, dict(scene.recognitions))
         if afresh or sent != self._last_sent:
             self.scene, self._last_sent = self.checked(scene), sent

@@ -96,6 +96,8 @@ class SkillRunner:
         self._executor = executor
         self._hand = hand
         self._feed = feed
+        self._warden = executor.warden
+        self._warden.hand, hand.permit = self._hand_for_rules, self._permit_fingers
         self._memory = SceneMemory(profile.base_frame)
         self._held: Held | None = None
         self._moving = False
@@ -112,6 +114,8 @@ class SkillRunner:
             self._memory.hear(request.scene, afresh=request.skill is Skill.PICK)
         imagined = request.scene if request.dry_run else None
         scene = self._memory.checked(imagined) if imagined else self._memory.scene
+        withdrawing = request.skill in (Skill.HOME, Skill.OPEN)
+        self._warden.hear(scene, self.summary(self._feed.fresh())[3], withdrawing=withdrawing)
         job = _Job(request, cancel, onlooker, scene)
         skills = {
             Skill.PICK: self._pick,
@@ -157,6 +161,7 @@ class SkillRunner:
 
     def _pick(self, job: _Job) -> None:
         step = job.step
+        self._require_movable(job)
         if self._is_holding(job):
             what = self._held.name if self._held else "something"
             raise EdgeVlaError(
@@ -196,7 +201,8 @@ class SkillRunner:
             self._move(job, plan.escape)
         opening_m = plan.held.grasp.opening_m
         needed_s = self._hand.travel_time_s(self._feed.fresh().opening_m, opening_m)
-        if needed_s + _FINGER_LEAD_S > plan.descent_s:
+        # The guard holds a whole motion to the widest opening in it.
+        if needed_s + _FINGER_LEAD_S > plan.descent_s or self._warden.has_barriers:
             self._begin(job, SkillStage.GRIPPING)
             self._hand.open_to(opening_m, job.cancel)
         else:
@@ -231,6 +237,8 @@ class SkillRunner:
 
     def _place(self, job: _Job) -> None:
         step = job.step if job.request.skill is Skill.PLACE else None
+        if step:
+            self._require_movable(job)
         if not self._is_holding(job):
             if job.request.dry_run and step:
                 return self._pick(job)
@@ -253,6 +261,7 @@ class SkillRunner:
                 self._move(job, plan.escape)
             self._arrive(job, plan.carry)
             self._begin(job, SkillStage.GRIPPING)
+            self._permit_fingers(plan.opening_m)
             self._held = self._next_place = None
             self._memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
             self._hand.open_to(plan.opening_m, job.cancel)
@@ -282,12 +291,14 @@ class SkillRunner:
         self._go(job, self._plan(job, SkillPlanner.move_to_pose, job.request.tool_to_base))
 
     def _open(self, job: _Job) -> None:
+        self._permit_fingers(self._widest_m)
         if job.go_ahead():
             self._begin(job, SkillStage.GRIPPING)
             self._held = self._next_place = self._next_home = None
             self._hand.open_to(self._widest_m, job.cancel)
 
     def _close(self, job: _Job) -> None:
+        self._permit_fingers(0.0)
         if job.go_ahead():
             self._begin(job, SkillStage.GRIPPING)
             if not self._hand.is_holding(self._feed.fresh().opening_m):
@@ -309,6 +320,19 @@ class SkillRunner:
         if not self._hand.is_holding(opening_m):
             return None
         return held.solid if held else UNKNOWN_LOAD
+
+    def _require_movable(self, job: _Job) -> None:
+        if job.scene:
+            self._warden.rules.require_movable(job.scene, job.step.object_id, job.step.object_name)
+
+    def _hand_for_rules(self) -> tuple[float, Solid | None]:
+        opening_m = self._feed.fresh().opening_m
+        return self._hand.widest_m(opening_m), self._load(opening_m)
+
+    def _permit_fingers(self, opening_m: float) -> None:
+        if self._warden.rules.keep_out or self._warden.rules.never_move:
+            from_m = self._feed.fresh().opening_m
+            self._warden.check_fingers(self._executor.path_ahead(), from_m, opening_m)
 
     def _plan(
         self,

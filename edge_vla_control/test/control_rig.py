@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.rules import load_rules
 from edge_vla_common.skills import SkillRequest
 from edge_vla_control.following.follower import Follower
 from edge_vla_control.motion.executor import Executor
@@ -98,11 +99,11 @@ class _SteppedFeed(JointFeed):
 
 
 class _LocalPlanning:
-    def __init__(self, profile, parameters, cell):
+    def __init__(self, profile, parameters, cell, rules):
         self.calls = []
         self._create = functools.cache(
             lambda: SkillPlanner(
-                profile, parameters, cell, create_planner(parameters.planner, profile)
+                profile, parameters, cell, create_planner(parameters.planner, profile), rules
             )
         )
 
@@ -129,12 +130,18 @@ class Rig:
         self.feed = _SteppedFeed(self.profile, self.parameters.arm, lambda: self.robot.time_s)
         self.feed.rig = self
         self.interlock = Interlock(lambda error: self.cancel.cancel(error.code, error.message))
+        rules = load_rules(self.parameters.rules)
         self.executor = Executor(
-            self.profile, self.parameters, _Driver(self.robot.play), self.feed, self.interlock
+            self.profile,
+            self.parameters,
+            _Driver(self.robot.play),
+            self.feed,
+            self.interlock,
+            rules,
         )
         gripper = _Driver(self.robot.drive_fingers)
         hand = Hand(self.profile.gripper, self.parameters.gripper, gripper, self.feed)
-        self.planning = _LocalPlanning(self.profile, self.parameters, cell)
+        self.planning = _LocalPlanning(self.profile, self.parameters, cell, rules)
         self.skills = Follower(
             self.profile, self.parameters, self.planning, self.executor, hand, self.feed
         )

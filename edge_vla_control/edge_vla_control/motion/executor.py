@@ -8,6 +8,7 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import FloatArray
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_control.drivers.protocols import ArmDriver
 from edge_vla_control.motion.guard import Guard
 from edge_vla_control.motion.interlock import Interlock
@@ -40,15 +41,29 @@ class Executor:
         driver: ArmDriver,
         feed: JointFeed,
         interlock: Interlock,
+        rules: SiteRules = NO_RULES,
     ) -> None:
         self._names = profile.joint_names
         self._parameters = parameters.arm
         self._braking_rad_s2 = Limits.of(profile).braking_rad_s2
-        self._guard = Guard(profile, parameters)
+        self._guard = Guard(profile, parameters, rules)
+        self.warden = self._guard.warden
         self._driver = driver
         self._feed = feed
         self._interlock = interlock
         self._setpoint_rad: FloatArray | None = None
+        self._tracker: Tracker | None = None
+
+    def path_ahead(self) -> FloatArray:
+        """The joints from here to the end of the running motion, or one row for a standing arm."""
+        if tracker := self._tracker:
+            trajectory = tracker.trajectory
+            first = min(
+                trajectory.times_s.searchsorted(tracker.progress_s), len(trajectory.times_s) - 1
+            )
+            return trajectory.positions_rad[first:]
+        sample = self._feed.fresh()
+        return np.array([self._setpoint_rad if self.is_at_setpoint(sample) else sample.joints_rad])
 
     def is_at_setpoint(self, sample: JointSample) -> bool:
         """Whether the arm is where its last command ends."""
@@ -76,6 +91,7 @@ class Executor:
         sent_s = max(sample.stamp_s, self._feed.clock_s())
         tracker = Tracker(trajectory, sent_s, self._names, self._parameters)
         self._send(trajectory)
+        self._tracker = tracker
         try:
             arrived = False
             while not arrived:
@@ -90,6 +106,8 @@ class Executor:
         except BaseException as error:
             self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
             raise
+        finally:
+            self._tracker = None
 
     def _splice(self, tracker: Tracker, splice: Splice) -> None:
         """Go on with another piece, from where the controller will be when it gets it."""

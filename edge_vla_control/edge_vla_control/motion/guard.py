@@ -5,10 +5,12 @@ from numpy.typing import ArrayLike
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import FloatArray
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_control.kinematics import Kinematics
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters, WorkspaceParameters
+from edge_vla_control.rules.warden import Warden
 from edge_vla_description.profile import RobotProfile
 
 _ROUNDING = 1.01
@@ -41,7 +43,10 @@ def _rejected(reason: str) -> EdgeVlaError:
 class Guard:
     """Trusts nothing about how a trajectory was made."""
 
-    def __init__(self, profile: RobotProfile, parameters: ControlParameters) -> None:
+    def __init__(
+        self, profile: RobotProfile, parameters: ControlParameters, rules: SiteRules = NO_RULES
+    ) -> None:
+        self.warden = Warden(profile, rules)
         self._names = profile.joint_names
         self._kinematics = Kinematics(profile)
         self._limits = Limits.of(profile, parameters.speed_scale)
@@ -54,7 +59,10 @@ class Guard:
         joints_rad: FloatArray,
         velocities_rad_s: FloatArray | float = 0.0,
     ) -> None:
-        """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run it."""
+        """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run it.
+
+        Raise ``RULE_VIOLATED`` if it could, but the site's rules forbid that.
+        """
         self._check_form(trajectory)
         limits, positions = self._limits, trajectory.positions_rad
         velocities = trajectory.velocities_rad_s
@@ -77,6 +85,7 @@ class Guard:
         self._require(steps / periods_s, limits.velocity_rad_s * _ROUNDING, "would move too fast")
         if not stays_in_workspace(self._kinematics.tool_pose(positions)[:, :3, 3], self._workspace):
             raise _rejected("the tool would leave the workspace")
+        self.warden.check(trajectory)
 
     def _check_form(self, trajectory: Trajectory) -> None:
         times_s = trajectory.times_s

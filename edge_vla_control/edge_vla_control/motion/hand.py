@@ -1,5 +1,7 @@
 """The gripper: commanding it, and judging from the fingers' opening whether it holds anything."""
 
+from collections.abc import Callable
+
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_control.drivers.protocols import GripperDriver
@@ -32,6 +34,12 @@ class Hand:
         self._feed = feed
         self._commanded_m: float | None = None
         self._grip_m = 0.0
+        self.permit: Callable[[float], None] = lambda _: None
+        """Hears of each opening before it is commanded, and raises to forbid it."""
+
+    def widest_m(self, opening_m: float) -> float:
+        """The most that fingers at this opening will part without a new command."""
+        return max(opening_m, self._commanded_m or 0.0)
 
     @property
     def squeezing(self) -> bool:
@@ -56,6 +64,7 @@ class Hand:
         return abs(to_m - from_m) / self._parameters.speed_m_s
 
     def start_towards(self, opening_m: float) -> None:
+        self.permit(opening_m)
         self._driver.send(self._gripper.command_for(opening_m))
         self._commanded_m, self._grip_m = opening_m, 0.0
 

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_vla_common.geometry import FloatArray
+from edge_vla_control.rules.caps import Caps
 from edge_vla_description.profile import RobotProfile
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """One value for each arm joint."""
+    """One value for each arm joint, and the site's speed caps."""
 
     lower_rad: FloatArray
     upper_rad: FloatArray
     velocity_rad_s: FloatArray
     acceleration_rad_s2: FloatArray
     braking_rad_s2: FloatArray
+    caps: Caps | None = None
 
     @staticmethod
-    def of(profile: RobotProfile, speed_scale: float = 1.0) -> "Limits":
+    def of(profile: RobotProfile, speed_scale: float = 1.0, caps: Caps | None = None) -> "Limits":
         """At half the scale, every motion takes twice as long. A stop is never slowed."""
         joints = profile.joints
         return Limits(
@@ -28,6 +30,7 @@ class Limits:
             np.array([joint.velocity_rad_s for joint in joints]) * speed_scale,
             np.array([joint.acceleration_rad_s2 for joint in joints]) * speed_scale**2,
             np.array([joint.braking_rad_s2 for joint in joints]),
+            caps,
         )
 
     def travel_time_s(self, start_rad: FloatArray, goal_rad: FloatArray) -> float:

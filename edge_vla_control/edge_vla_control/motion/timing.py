@@ -15,6 +15,7 @@ _GRID_STEP_RAD = 0.01
 _GRID_TURN_RAD = 0.03
 _SAMPLES_PER_SPAN = 60
 _LEAST_LENGTH_RAD = 1e-5
+_UNDER_THE_CAP = 1.002
 
 
 class Curve:
@@ -46,7 +47,7 @@ class Curve:
         tangents = slopes / speeds
         curvatures = (bends - tangents * (bends * tangents).sum(axis=1, keepdims=True)) / speeds**2
         steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), 1e-12)
-        rates = _fastest_rates(steps, tangents, curvatures, limits)
+        rates = _fastest_rates(points, steps, tangents, curvatures, limits)
         return _within_limits(_sample(points, tangents, steps, rates), limits)
 
     def _grid(self, start: float, end: float) -> FloatArray:
@@ -61,7 +62,11 @@ class Curve:
 
 
 def _fastest_rates(
-    steps: FloatArray, tangents: FloatArray, curvatures: FloatArray, limits: Limits
+    points: FloatArray,
+    steps: FloatArray,
+    tangents: FloatArray,
+    curvatures: FloatArray,
+    limits: Limits,
 ) -> FloatArray:
     """The speed along the path at each grid point.
 
@@ -85,6 +90,9 @@ def _fastest_rates(
             bound(twice * reach, twice * drag - 1).min(axis=1),
         ]
     )
+    if limits.caps:
+        ratios = limits.caps.ratios(points[:-1], tangents[:-1])
+        ceilings = np.minimum(ceilings, 1 / np.maximum(ratios, 1e-9) ** 2)
     push, keep = twice * reach, 1 - twice * drag
     squared = np.zeros(len(tangents))
     for i in reversed(range(1, len(steps))):  # The most from which the arm can still stop.
@@ -109,8 +117,10 @@ def _sample(
 
 def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
     """Slow down by the little that the limits are exceeded between grid points."""
+    capped = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
     stretch = max(
         1.0,
+        capped * _UNDER_THE_CAP,
         (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
         (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
     )

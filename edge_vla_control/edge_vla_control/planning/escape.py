@@ -29,7 +29,12 @@ def escape(
     is_clear = router.is_free(start_rad, clear)
     if is_clear and not rise_m:
         return None
-    tight = _without_contacts(router, situation, surroundings)
+    held = [situation.held.entity.id] if situation.held else []
+    fence = surroundings.fence(0.0, situation.opening_m, situation.load, held)
+    tight = replace(
+        _without_contacts(router, situation, surroundings),
+        fence=fence and replace(fence, leaving_rad=start_rad),
+    )
     for share in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
         if column := router.column(start_rad, tight, clear, rise_m * share):
             return router.leave(column)

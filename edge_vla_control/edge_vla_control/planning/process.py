@@ -15,6 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import create_planner
 from edge_vla_control.planning.planner import Solid
@@ -48,10 +49,14 @@ class PlanningProcess:
     """The child ends when this process does, however that happens, and is restarted if it dies."""
 
     def __init__(
-        self, profile: RobotProfile, parameters: ControlParameters, cell: tuple[Solid, ...]
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        cell: tuple[Solid, ...],
+        rules: SiteRules = NO_RULES,
     ) -> None:
         """Start the child and wait until it can plan, or raise why it cannot."""
-        self._setup = (profile, parameters, cell)
+        self._setup = (profile, parameters, cell, rules)
         self._started = self._unanswered = False
         self._timeout_s = parameters.planning.timeout_s
         self._spawn()
@@ -158,9 +163,10 @@ def _attempt(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tupl
 
 
 def _build(
-    profile: RobotProfile, parameters: ControlParameters, cell: tuple[Solid, ...]
+    profile: RobotProfile, parameters: ControlParameters, cell: tuple[Solid, ...], rules: SiteRules
 ) -> SkillPlanner:
-    return SkillPlanner(profile, parameters, cell, create_planner(parameters.planner, profile))
+    planner = create_planner(parameters.planner, profile)
+    return SkillPlanner(profile, parameters, cell, planner, rules)
 
 
 def _exit_with_parent() -> None:

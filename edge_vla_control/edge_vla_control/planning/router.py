@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_control.kinematics import Kinematics
 from edge_vla_control.motion.guard import stays_in_workspace, workspace_excess_m
 from edge_vla_control.motion.limits import Limits
@@ -19,6 +20,7 @@ from edge_vla_control.motion.trajectory import Trajectory, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.lines import LINE_STEP_M, UP, line_from
 from edge_vla_control.planning.planner import Planner, World
+from edge_vla_control.rules.caps import Caps
 from edge_vla_description.profile import RobotProfile
 
 _COLUMN_M = 0.32
@@ -63,12 +65,16 @@ class Router:
     """Prefers one smooth arch, and searches only where none is free."""
 
     def __init__(
-        self, profile: RobotProfile, parameters: ControlParameters, planner: Planner
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        planner: Planner,
+        rules: SiteRules = NO_RULES,
     ) -> None:
         self._planner = planner
         self._workspace = parameters.workspace
         self.kinematics = Kinematics(profile)
-        self.limits = Limits.of(profile, parameters.speed_scale)
+        self.limits = Limits.of(profile, parameters.speed_scale, Caps(profile, rules))
         self.home_rad = np.array(profile.home_rad)
         self._home_pose = planner.tool_pose(self.home_rad)
         axes = self.kinematics.joint_axes(self.home_rad)

@@ -1,16 +1,23 @@
 """Plans each skill as a whole, before anything moves."""
 
+import functools
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry import FloatArray, Transform
 from edge_vla_common.plan import Step, Task
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_control.motion.trajectory import Trajectory, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
+from edge_vla_control.planning.failures import Failures, no_path, out_of_reach
+from edge_vla_control.planning.fenced_planner import FencedPlanner
 from edge_vla_control.planning.grasps import Grasp, find_grasps, no_finger_room, pointing_down
 from edge_vla_control.planning.lines import LINE_STEP_M
 from edge_vla_control.planning.placements import Destination, Placement, PlacementFinder
@@ -18,12 +25,15 @@ from edge_vla_control.planning.planner import Planner, Solid, World
 from edge_vla_control.planning.plans import Held, MovePlan, PickPlan, PlacePlan, Situation
 from edge_vla_control.planning.router import Column, Router
 from edge_vla_control.planning.surroundings import Surroundings, padded
+from edge_vla_control.rules.boxes import RobotBoxes
 from edge_vla_description.profile import RobotProfile
+
+PlanT = TypeVar("PlanT")
+Arguments = ParamSpec("Arguments")
 
 _MAX_GRASPS = 16
 _MAX_PLACEMENTS = 40
 _MAX_UNREACHABLE = 8
-_MAX_PATH_FAILURES = 2
 _ABOVE_THE_TOP_M = 0.005
 _TOUCHDOWN_M = 0.002
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)
@@ -45,6 +55,33 @@ class _Carry:
         return self.start.above(0) if isinstance(self.start, Column) else self.start
 
 
+def _citing_rules(
+    method: Callable[Concatenate["SkillPlanner", Arguments], PlanT],
+) -> Callable[Concatenate["SkillPlanner", Arguments], PlanT]:
+    """Blames a rule for the lack of a plan only if there would be one without the rules."""
+
+    @functools.wraps(method)
+    def plan(
+        self: "SkillPlanner", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
+    ) -> PlanT:
+        hindrances, rules = self._planner.hindrances, self._rules
+        hindrances.clear()
+        try:
+            return method(self, *arguments, **keywords)
+        except EdgeVlaError:
+            if not hindrances:
+                raise
+        try:
+            self._rules = NO_RULES
+            method(self, *arguments, **keywords)
+        finally:
+            self._rules = rules
+        barrier = hindrances.most_common(1)[0][0]
+        raise rules.violation(barrier.rule, f"To do that, the arm would {barrier.trespass}")
+
+    return plan
+
+
 class SkillPlanner:
     """Each method returns a plan, or raises the error that says why there is none."""
 
@@ -54,13 +91,17 @@ class SkillPlanner:
         parameters: ControlParameters,
         cell: tuple[Solid, ...],
         planner: Planner,
+        rules: SiteRules = NO_RULES,
     ) -> None:
         self._gripper = profile.gripper
         self._settings = parameters.planning
         self._table_z_m = parameters.table_z_m
         self._cell = cell
-        self._router = Router(profile, parameters, planner)
+        self._rules = rules
+        self._planner = FencedPlanner(planner, RobotBoxes(profile))
+        self._router = Router(profile, parameters, self._planner, rules)
 
+    @_citing_rules
     def pick(self, situation: Situation, step: Step, *, blended: bool = False) -> PickPlan:
         """The grasp with the least travel from which the rest of the step is possible too."""
         scene, name = _scene_of(situation), _called(step.object_name, "the object")
@@ -75,8 +116,13 @@ class SkillPlanner:
         way_out = escape(self._router, situation, around, wide)
         start_rad = way_out.end_rad if way_out else situation.joints_rad
 
-        failures = _Failures(_out_of_reach(name, entity.center_m))
-        for grasp, joints_rad in self._by_travel(grasps, start_rad)[:_MAX_GRASPS]:
+        failures = Failures(out_of_reach(name, entity.center_m))
+        allowed = (
+            (grasp, joints_rad)
+            for grasp, joints_rad in self._by_travel(grasps, start_rad)
+            if self._planner.allows(joints_rad[None], around.fence(0.0, grasp.opening_m, None, ()))
+        )
+        for grasp, joints_rad in itertools.islice(allowed, _MAX_GRASPS):
             held = Held(entity, name, grasp)
             least_m = max(self._settings.approach_m, grasp.depth_m + _ABOVE_THE_TOP_M)
             lift_m = self._settings.approach_m if destination else self._settings.lift_m
@@ -84,7 +130,8 @@ class SkillPlanner:
             clear = self._clear_world(around, grasp.opening_m)
             descent = self._router.column(joints_rad, tight, clear, least_m)
             laden = self._clear_world(around, grasp.width_m, held.solid, held)
-            ascent = descent and self._router.column(joints_rad, tight, laden, lift_m)
+            lifting = replace(tight, fence=around.fence(0.0, grasp.opening_m, held.solid, ()))
+            ascent = descent and self._router.column(joints_rad, lifting, laden, lift_m)
             if not descent or not ascent:
                 failures.note(no_finger_room(name))
                 continue
@@ -100,7 +147,7 @@ class SkillPlanner:
                     continue
             approach = self._router.enter(start_rad, descent, clear)
             if approach is None:
-                failures.note(_no_path(f"to {name}"))
+                failures.note(no_path(f"to {name}"))
                 continue
             return PickPlan(
                 escape=way_out,
@@ -112,6 +159,7 @@ class SkillPlanner:
             )
         raise failures.worst
 
+    @_citing_rules
     def place(self, situation: Situation, step: Step | None, *, blended: bool = False) -> PlacePlan:
         """Set down what is held: as a step asks, or with none, where it came from."""
         scene, held = _scene_of(situation), situation.held
@@ -125,6 +173,7 @@ class SkillPlanner:
         plan = self._place(_Carry(start_rad, scene, around, held, destination, blended), finder)
         return replace(plan, escape=way_out)
 
+    @_citing_rules
     def point(self, situation: Situation, step: Step) -> MovePlan:
         """Hover over the object, with the fingertips or with what they hold."""
         name = _called(step.object_name, "the object")
@@ -139,9 +188,11 @@ class SkillPlanner:
         choices = [[pointing_down(tip, turn * np.pi / 4) for turn in range(8)] for tip in tips_m]
         return self._move_to_any(situation, choices, name)
 
+    @_citing_rules
     def move_to_pose(self, situation: Situation, tool_to_base: Transform) -> MovePlan:
         return self._move_to_any(situation, [[tool_to_base]], "the pose")
 
+    @_citing_rules
     def home(self, situation: Situation) -> MovePlan:
         start_rad, clear, way_out = self._get_clear(situation)
         trajectory = self._router.travel(start_rad, self._router.home_rad, clear)
@@ -156,19 +207,25 @@ class SkillPlanner:
 
     def _as_home_plan(self, trajectory: Trajectory | None) -> MovePlan:
         if trajectory is None:
-            raise _no_path("home")
+            raise no_path("home")
         return MovePlan(trajectory, self._router.kinematics.tool_pose(self._router.home_rad))
 
     def _place(self, carry: _Carry, finder: PlacementFinder) -> PlacePlan:
         held, destination = carry.held, carry.destination
         no_room = destination.no_room(held.name)
-        failures = _Failures(no_room)
+        failures = Failures(no_room)
         unreachable: list[FloatArray] = []
-        tried = 0
+        tried = forbidden = 0
+        load = held.solid
         for placement in finder.placements(held.grasp):
             pose = placement.tool_to_base.copy()
             pose[2, 3] += self._settings.release_gap_m
             if any(np.linalg.norm(pose[:3, 3] - other) < 0.015 for other in unreachable):
+                continue
+            # These are no tries, or a zone over the best spots would hide all the others.
+            fence = carry.around.fence(0.0, placement.opening_m, load, [held.entity.id])
+            if not self._planner.allows_hand(pose, fence):
+                forbidden += 1
                 continue
             ways = self._router.reach(pose, carry.start_rad)
             if not ways:
@@ -182,14 +239,17 @@ class SkillPlanner:
             if tried >= _MAX_PLACEMENTS or len(unreachable) >= _MAX_UNREACHABLE:
                 break
         if unreachable and not tried:
-            raise _out_of_reach(destination.name, unreachable[0])
+            raise out_of_reach(destination.name, unreachable[0])
+        if forbidden and not tried:
+            raise no_path(f"to {destination.name}")
         raise failures.worst
 
     def _set_down(self, carry: _Carry, placement: Placement, joints_rad: FloatArray) -> PlacePlan:
         around, held, destination = carry.around, carry.held, carry.destination
         router, grasp, gone = self._router, held.grasp, [held.entity.id]
         # The load is about to touch its support, which is no collision.
-        tight = around.world(0.0, placement.opening_m, padded(held.solid, -_TOUCHDOWN_M), gone)
+        tight = around.world(0.0, placement.opening_m, held.solid, gone)
+        tight = replace(tight, load=padded(held.solid, -_TOUCHDOWN_M))
         laden = self._clear_world(around, grasp.width_m, held.solid, held)
         descent = router.column(joints_rad, tight, laden, self._settings.approach_m)
         if descent is None:
@@ -198,7 +258,7 @@ class SkillPlanner:
         unladen = self._clear_world(self._surroundings(after), placement.opening_m)
         ascent = router.column(
             joints_rad,
-            replace(tight, load=None),
+            around.world(0.0, placement.opening_m, None, gone),
             unladen,
             max(self._settings.approach_m, grasp.depth_m + self._settings.clearance_m),
         )
@@ -209,7 +269,7 @@ class SkillPlanner:
         else:
             way_there = router.enter(carry.start, descent, laden)
         if way_there is None:
-            raise _no_path(f"that carries {held.name} to {destination.name}")
+            raise no_path(f"that carries {held.name} to {destination.name}")
         if carry.blends_into_home:
             way_home = router.leave_and_travel(ascent, router.home_rad, unladen)
         else:
@@ -227,12 +287,12 @@ class SkillPlanner:
     ) -> MovePlan:
         """To the nearest free pose of the first group of choices that has one."""
         start_rad, clear, way_out = self._get_clear(situation)
-        failure = _out_of_reach(name, choices[0][0][:3, 3])
+        failure = out_of_reach(name, choices[0][0][:3, 3])
         for poses in choices:
             ways = [(pose, way) for pose in poses for way in self._router.reach(pose, start_rad)]
             ways.sort(key=lambda each: self._router.limits.travel_time_s(start_rad, each[1]))
             for pose, joints_rad in ways:
-                failure = _no_path(f"to {name}")
+                failure = no_path(f"to {name}")
                 if self._router.is_free(joints_rad, clear):
                     trajectory = self._router.travel(start_rad, joints_rad, clear)
                     if trajectory is None:
@@ -274,7 +334,7 @@ class SkillPlanner:
         return float(trajectory.times_s[outside].max(initial=0.0))
 
     def _surroundings(self, scene: Scene | None) -> Surroundings:
-        return Surroundings(self._cell, scene, self._table_z_m)
+        return Surroundings(self._cell, scene, self._table_z_m, self._rules)
 
     def _clear_world(
         self,
@@ -285,24 +345,6 @@ class SkillPlanner:
     ) -> World:
         gone = [held.entity.id] if held else []
         return around.world(self._settings.clearance_m, opening_m, load, gone)
-
-
-class _Failures:
-    """Keeps the failure of the attempt that got furthest, and ends a search that cannot succeed."""
-
-    _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
-
-    def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
-        self.worst = if_nothing_is_tried
-        self._rank = -1
-        self._path_failures = 0
-
-    def note(self, error: EdgeVlaError) -> None:
-        self._path_failures += error.code is ErrorCode.NO_PATH
-        if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
-            raise error
-        if (rank := self._ORDER.index(error.code)) > self._rank:
-            self.worst, self._rank = error, rank
 
 
 def _scene_of(situation: Situation) -> Scene:
@@ -340,19 +382,3 @@ def _with_entity(scene: Scene, entity: Entity) -> Scene:
 
 def _after(way_out: Trajectory | None, plan: MovePlan) -> MovePlan:
     return replace(plan, trajectory=join([way_out, plan.trajectory])) if way_out else plan
-
-
-def _out_of_reach(name: str, point_m: FloatArray) -> EdgeVlaError:
-    x, y, z = point_m
-    return EdgeVlaError(
-        ErrorCode.OUT_OF_REACH,
-        f"The arm cannot reach {name} at ({x:.2f}, {y:.2f}, {z:.2f}) m. "
-        "Bring it within the arm's reach and the workspace.",
-    )
-
-
-def _no_path(where: str) -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.NO_PATH,
-        f"There is no free path {where}. Move what is in the way, and check the cell file.",
-    )

@@ -6,15 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.geometry import transform_from_rpy
+from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_common.scene import Scene
 from edge_vla_control.planning.planner import Shape, Solid, World
 from edge_vla_control.planning.shapes import solids_of
+from edge_vla_control.rules.fence import Fence, barriers_of
 
 _TABLE_THICKNESS_M = 0.1
 _TABLE_HALF_WIDTH_M = 3.0
 _TABLE_MARGIN_M = 0.1
 # The robot's shoulder is only a little above the table that it stands on.
 _LEVEL_WITH_BASE_M = 0.008
+# A timed curve is not quite the path that was checked, and the guard must still pass it.
+_FENCE_MARGIN_M = 0.0015
 
 
 def padded(solid: Solid, padding_m: float) -> Solid:
@@ -25,7 +29,14 @@ def padded(solid: Solid, padding_m: float) -> Solid:
 class Surroundings:
     """Everything that is in the arm's way. Without a scene, that is the cell and the table."""
 
-    def __init__(self, cell: tuple[Solid, ...], scene: Scene | None, table_z_m: float) -> None:
+    def __init__(
+        self,
+        cell: tuple[Solid, ...],
+        scene: Scene | None,
+        table_z_m: float,
+        rules: SiteRules = NO_RULES,
+    ) -> None:
+        self._barriers = barriers_of(rules, scene)
         self.cell = cell
         self.table_z_m = scene.table_z_m if scene else table_z_m
         entities = scene.entities if scene else ()
@@ -41,7 +52,21 @@ class Surroundings:
     ) -> World:
         things = [s for key, solids in self.things.items() if key not in without for s in solids]
         obstacles = [padded(solid, padding_m) for solid in (*self.cell, *things)]
-        return World(obstacles=(*self.table(padding_m), *obstacles), opening_m=opening_m, load=load)
+        return World(
+            obstacles=(*self.table(padding_m), *obstacles),
+            opening_m=opening_m,
+            load=load,
+            fence=self.fence(padding_m, opening_m, load, without),
+        )
+
+    def fence(
+        self, padding_m: float, opening_m: float, load: Solid | None, without: Collection[int]
+    ) -> Fence | None:
+        barriers = tuple(each for each in self._barriers if each.entity_id not in without)
+        if not barriers:
+            return None
+        margin_m = max(padding_m, _FENCE_MARGIN_M)
+        return Fence(barriers=barriers, opening_m=opening_m, load=load, margin_m=margin_m)
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
         """Endless at the base's level, and above that as wide as what was seen on it."""

@@ -1,0 +1,40 @@
+"""Why a skill has no plan."""
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry import FloatArray
+
+_MAX_PATH_FAILURES = 2
+
+
+class Failures:
+    """Keeps the failure of the attempt that got furthest, and ends a search that cannot succeed."""
+
+    _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
+
+    def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
+        self.worst = if_nothing_is_tried
+        self._rank = -1
+        self._path_failures = 0
+
+    def note(self, error: EdgeVlaError) -> None:
+        self._path_failures += error.code is ErrorCode.NO_PATH
+        if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
+            raise error
+        if (rank := self._ORDER.index(error.code)) > self._rank:
+            self.worst, self._rank = error, rank
+
+
+def out_of_reach(name: str, point_m: FloatArray) -> EdgeVlaError:
+    x, y, z = point_m
+    return EdgeVlaError(
+        ErrorCode.OUT_OF_REACH,
+        f"The arm cannot reach {name} at ({x:.2f}, {y:.2f}, {z:.2f}) m. "
+        "Bring it within the arm's reach and the workspace.",
+    )
+
+
+def no_path(where: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.NO_PATH,
+        f"There is no free path {where}. Move what is in the way, and check the cell file.",
+    )
