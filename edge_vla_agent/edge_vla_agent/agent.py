@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, cast
 
 from edge_vla_agent.admission import Admission
@@ -11,6 +12,8 @@ from edge_vla_agent.call import Call
 from edge_vla_agent.goal import Goal
 from edge_vla_agent.hand import HandMemory
 from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.memory.keeper import Keeper
+from edge_vla_agent.memory.putting_back import steps_back
 from edge_vla_agent.models import Models
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.record import Draft
@@ -116,8 +119,10 @@ class Agent:
         watchers: Sequence[Callable[[SkillRequest], None]] = (),
     ) -> RecordingRobot:
         """The robot of one goal or call. All motion goes through one of these."""
-        details = Details()
-        robot = RestrictedRobot(self.connection.robot(details), goal, may_move, choose, watchers)
+        details, recall = Details(), partial(steps_back, lambda: self.shared(Keeper), self.models)
+        robot = RestrictedRobot(
+            self.connection.robot(details), goal, may_move, choose, watchers, recall
+        )
         recording = RecordingRobot(robot, goal)
         if may_move and self.parameters.records.enabled:
             details.on_depth = recording.hear_depth

@@ -18,6 +18,7 @@ from edge_vla_agent.peer_parameters import PeerParameters
 from edge_vla_agent.records.record import Draft
 from edge_vla_agent.records.store import RecordStore
 from edge_vla_agent.records.writer import RecordWriter
+from edge_vla_agent.ros_memory import RosMemory
 from edge_vla_agent.ros_models import RosModels
 from edge_vla_agent.ros_robot import RosConnection
 from edge_vla_agent.skills import CallResult, messages
@@ -61,6 +62,7 @@ class AgentNode(ManagedNode[AgentParameters]):
             warn=lambda text: self.get_logger().warning(text),
         )
         self._agent = Agent(self._robot, self._models, hooks)
+        self._memory = RosMemory(self, self._agent)
         self._servers = (
             GoalServer(
                 self,
@@ -84,6 +86,7 @@ class AgentNode(ManagedNode[AgentParameters]):
     def load(self, parameters: AgentParameters) -> None:
         self._robot.parameters = self._models.parameters = parameters
         self._agent.configure(parameters)
+        self._memory.start()
         self._records = None
         if (records := parameters.records).enabled:
             store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or records.folder)
@@ -109,16 +112,16 @@ class AgentNode(ManagedNode[AgentParameters]):
         self.require_active()
         goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
         self._learn_parameters()
-        with self._followers.following(handle, goal, first) as send:
+        with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
             on_executor(self, self._watch.reset)
             result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
         return result_to_message(result)
 
     def _serve_call(self, handle: ServerGoalHandle, cancel: CancelToken) -> RunSkill.Result:
         self.require_active()
-        goal = _call_of(handle)
+        goal, first = _call_of(handle), RunSkill.Feedback(activity="working")
         self._learn_parameters()
-        with self._followers.following(handle, goal, RunSkill.Feedback(activity="working")) as send:
+        with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
             on_executor(self, self._watch.reset)
             result = self._agent.call(
                 goal, cancel, lambda activity: send(messages.activity_to_message(activity))

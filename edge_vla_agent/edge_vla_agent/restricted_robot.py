@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from edge_vla_agent.goal import Goal
 from edge_vla_agent.robot import Robot
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.plan import Plan
+from edge_vla_common.plan import Plan, Step
 from edge_vla_common.scene import Scene
 from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
+
+Recaller: TypeAlias = Callable[[str, Scene, Callable[[], ArmState], CancelToken], list[Step] | None]
+"""Gives the steps of an instruction that only the memory can ground."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class RestrictedRobot:
     may_move: bool
     choose: Chooser | None = None
     watchers: Sequence[Callable[[SkillRequest], None]] = ()
+    recall: Recaller = lambda *_: None
 
     def arm_state(self) -> ArmState:
         return self.robot.arm_state()
@@ -38,6 +43,8 @@ class RestrictedRobot:
     ) -> Plan:
         if self.choose:
             return Plan(tuple(self.choose(scene)))
+        if steps := self.recall(instruction, scene, self.arm_state, cancel):
+            return Plan(tuple(steps))
         return self.robot.ground(instruction, scene, conversation_id, cancel)
 
     def run(

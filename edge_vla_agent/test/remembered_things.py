@@ -41,7 +41,7 @@ def identify_all(store):
 
 
 def operation(name, time_s, **fields):
-    plain = {"trace_id": name, "conversation_id": "", "skill": "execute_instruction"}
+    plain = {"trace_id": name, "parent_id": "", "conversation_id": "", "skill": "home"}
     plain |= {"instruction": "", "arguments": {}, "dry_run": False, "message": ""}
     plain |= {"outcome": "done", "code": "OK", "started_s": time_s - 1, "ended_s": time_s}
     return Operation(id=name, **plain | fields)

@@ -89,6 +89,8 @@ class PortableStack:
         on_progress: Told of each change of status, from another thread.
         user_records: Keep the records of goals among the user's own. Otherwise they go beside the
             logs, where a benchmark's hundreds cannot push those out.
+        state_dir: For the agent's memory, places and programs, relative to ``log_dir``. None for
+            the user's own.
     """
 
     def __init__(
@@ -98,8 +100,9 @@ class PortableStack:
         on_progress: Callable[[str], None] | None = None,
         *,
         user_records: bool = False,
+        state_dir: Path | None = Path("state"),
     ) -> None:
-        self._user_records = user_records
+        self._user_records, self._state_dir = user_records, state_dir
         self._options = options
         self._log_dir = log_dir.absolute()
         self._on_progress = on_progress
@@ -169,6 +172,8 @@ class PortableStack:
 
     def _plan(self) -> list[Process]:
         own = {} if self._user_records else {names.RECORDS_VARIABLE: str(self._log_dir / "records")}
+        if self._state_dir is not None:
+            own[names.STATE_VARIABLE] = str(self._log_dir / self._state_dir)
         return [
             replace(each, environment={**each.environment, **own})
             for each in ProcessPlan(self._options, self._log_dir).processes()

@@ -49,10 +49,10 @@ CREATE TABLE crops (
 );
 
 CREATE TABLE operations (
-    id TEXT PRIMARY KEY, trace_id TEXT NOT NULL, conversation_id TEXT NOT NULL,
-    skill TEXT NOT NULL, instruction TEXT NOT NULL, arguments TEXT NOT NULL,
-    dry_run INTEGER NOT NULL, outcome TEXT NOT NULL, code TEXT NOT NULL, message TEXT NOT NULL,
-    started_s REAL NOT NULL, ended_s REAL NOT NULL
+    id TEXT PRIMARY KEY, trace_id TEXT NOT NULL, parent_id TEXT NOT NULL,
+    conversation_id TEXT NOT NULL, skill TEXT NOT NULL, instruction TEXT NOT NULL,
+    arguments TEXT NOT NULL, dry_run INTEGER NOT NULL, outcome TEXT NOT NULL, code TEXT NOT NULL,
+    message TEXT NOT NULL, started_s REAL NOT NULL, ended_s REAL NOT NULL
 );
 CREATE INDEX operations_by_trace ON operations (trace_id);
 CREATE INDEX operations_by_time ON operations (ended_s);

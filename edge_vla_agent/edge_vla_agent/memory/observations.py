@@ -159,17 +159,18 @@ class Observations:
             rows = [(word, thing_id) for word in words_of(text)]
             sql.executemany("INSERT OR IGNORE INTO words VALUES (?, ?)", rows)
 
-    def use_model(self, name: str) -> None:
-        """Vectors of two models cannot be compared, so after a change all is identified anew."""
-        if (before := self._database.setting("model")) != name:
-            with self._database.writing() as sql:
-                if before is not None or self.count_things():
-                    self.index.clear()
-                    sql.execute("DELETE FROM things")
-                self._database.set_setting("model", name)
+    def use_model(self, name: str) -> bool:
+        """Whether it is a change, after which all must be identified anew to be comparable."""
+        if self._database.setting("model") == name:
+            return False
+        with self._database.writing() as sql:
+            self.index.clear()
+            sql.execute("DELETE FROM things")
+            self._database.set_setting("model", name)
+        return True
 
     def things_called(self, text: str) -> list[int]:
-        """Things that have words of a text. Those with more and rarer ones come first."""
+        """Things that have words of a text: first those with more and rarer ones, then by time."""
         scores: dict[int, float] = {}
         with self._database.reading() as sql:
             for word in words_of(text):
@@ -179,7 +180,8 @@ class Observations:
                 ).fetchall()
                 for (thing_id,) in rows:
                     scores[thing_id] = scores.get(thing_id, 0.0) + 1 / len(rows)
-        return sorted(scores, key=lambda each: (-scores[each], -each))
+            seen_s = {each: self.of_thing(each)[0].last_seen_s for each in scores}
+        return sorted(scores, key=lambda each: (-scores[each], -seen_s[each]))
 
     def count_things(self) -> int:
         with self._database.reading() as sql:

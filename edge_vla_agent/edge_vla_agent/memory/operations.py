@@ -18,11 +18,13 @@ class Operation:
 
     Attributes:
         trace_id: Shared by a call and all that it called in turn.
+        parent_id: That of the call that made this one, if any did.
         instruction: Of a goal. Other calls have only their arguments.
     """
 
     id: str
     trace_id: str
+    parent_id: str
     conversation_id: str
     skill: str
     instruction: str
@@ -42,6 +44,7 @@ class Filter:
     Attributes:
         text: Must be in the instruction, the arguments or the message, in any case.
         not_skills: Are left out.
+        nested: Whether to include what other calls made.
     """
 
     outcomes: Collection[str] = ()
@@ -51,6 +54,7 @@ class Filter:
     since_s: float = 0.0
     until_s: float = inf
     not_skills: Collection[str] = ()
+    nested: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +153,8 @@ def _condition(wanted: Filter) -> tuple[str, list[Any]]:
         if choices:
             parts.append(f"{column} IN ({', '.join('?' * len(choices))})")
             values += map(storable, choices)
+    if not wanted.nested:
+        parts.append("parent_id = ''")
     if wanted.trace_id:  # Its start will do, as in `edge-vla explain`.
         parts.append("trace_id >= ? AND trace_id <= ? || char(1114111)")
         values += [storable(wanted.trace_id)] * 2

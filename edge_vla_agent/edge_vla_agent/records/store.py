@@ -7,12 +7,13 @@ reader never sees half of one, and no lock is needed.
 import contextlib
 import errno
 import hashlib
+import math
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
-from datetime import timezone
+from collections.abc import Collection, Iterator
+from datetime import datetime, timezone
 from pathlib import Path
 
 from edge_vla_agent.records.log import KIND
@@ -45,7 +46,7 @@ class RecordStore:
 
     def __iter__(self) -> Iterator[Record]:
         """Every record that can be read."""
-        for name in self._names():
+        for name in self.names():
             with contextlib.suppress(InputError):
                 yield Record.load(self.folder / name)
 
@@ -54,7 +55,7 @@ class RecordStore:
 
         The text is only ever compared with the names in the folder.
         """
-        stored = self._names()
+        stored = self.names()
         if not stored:
             raise InputError(
                 f"There is no record in {self.folder}. Send a goal first, or name the agent's "
@@ -103,7 +104,14 @@ class RecordStore:
         self._prune(cap_bytes, spare=name)
         return self.folder / name
 
-    def _names(self) -> list[str]:
+    def delete(self, goal_ids: Collection[str], until_s: float = 0.0) -> int:
+        """Delete these goals' records and all that had ended by then, and say how many went."""
+        keys = {_key_of(each).ljust(32, "0") for each in goal_ids}
+        doomed = [name for name in self.names() if name[-32:] in keys or _end_of(name) <= until_s]
+        return sum(map(self._discard, doomed))
+
+    def names(self) -> list[str]:
+        """Those of the records' folders, oldest first."""
         try:
             return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
         except FileNotFoundError:
@@ -113,11 +121,18 @@ class RecordStore:
                 f"Cannot read the folder of records {self.folder}: {error.strerror}."
             ) from error
 
+    def _discard(self, name: str) -> bool:
+        if _size_if_ours(self.folder / name):  # Someone may have added a file, to keep it.
+            with contextlib.suppress(OSError):  # Another agent may have been quicker.
+                _remove((self.folder / name).rename(self.folder / f"{_UNFINISHED}{name}"))
+                return True
+        return False
+
     def _prune(self, cap_bytes: int, spare: str) -> None:
         known = self._sizes
         self._sizes = {
             name: known[name] if name in known else _size_if_ours(self.folder / name) or 0
-            for name in self._names()
+            for name in self.names()
         }
         excess = sum(self._sizes.values()) - cap_bytes
         for name, size in self._sizes.items():
@@ -127,9 +142,7 @@ class RecordStore:
                 continue
             excess -= size
             self._sizes[name] = 0
-            if _size_if_ours(self.folder / name):  # Someone may have added a file since.
-                with contextlib.suppress(OSError):  # Another agent may have been quicker.
-                    _remove((self.folder / name).rename(self.folder / f"{_UNFINISHED}{name}"))
+            self._discard(name)
 
     def _sweep(self) -> None:
         """Remove what a process that was killed was writing or deleting."""
@@ -147,6 +160,13 @@ def _key_of(goal_id: str) -> str:
     if re.fullmatch(r"[0-9a-f]{1,32}", digits):
         return digits
     return hashlib.sha256(goal_id.encode(errors="replace")).hexdigest()[:32]
+
+
+def _end_of(name: str) -> float:
+    try:
+        return datetime.strptime(name[:-33], "%Y%m%dT%H%M%S.%f%z").timestamp()
+    except ValueError:
+        return math.inf
 
 
 def _write_durably(path: Path, content: bytes) -> None:

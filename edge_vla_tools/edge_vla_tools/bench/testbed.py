@@ -220,9 +220,11 @@ class Testbed:
 
 
 @contextlib.contextmanager
-def start_testbed(options: StackOptions, robot: RobotProfile, log_dir: Path) -> Iterator[Testbed]:
+def start_testbed(
+    options: StackOptions, robot: RobotProfile, log_dir: Path, state_dir: Path = Path("state")
+) -> Iterator[Testbed]:
     started_at = time.monotonic()
-    with private_domain(), PortableStack(options, log_dir) as stack:
+    with private_domain(), PortableStack(options, log_dir, state_dir=state_dir) as stack:
         startup_s = time.monotonic() - started_at
         with Client() as client, open_link(robot.base_frame) as link, SimulatorClient() as sim:
             try:

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     ros_logs = Path(os.environ.get("ROS_LOG_DIR") or Path.home() / ".ros" / "log")
     log_dir = ros_logs / f"edge-vla-{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}"
     note(f"Logs: {log_dir}")
-    stack = PortableStack(options, log_dir, note, user_records=True)
+    stack = PortableStack(options, log_dir, note, user_records=True, state_dir=None)
     with stack, contextlib.suppress(KeyboardInterrupt):
         print("ready", flush=True)
         stack.wait()

@@ -1,0 +1,155 @@
+"""Puts the models to work on a memory: naming what was seen, and finding it again.
+
+Vectors and words only make a shortlist, since the nearest vector is near even for a thing never
+seen. The model that grounds instructions then says which of those, if any, is meant.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge_vla_agent.memory.index import Vectors
+from edge_vla_agent.memory.lineup import lineup
+from edge_vla_agent.memory.observations import Observation
+from edge_vla_agent.memory.store import MemoryStore
+from edge_vla_agent.models import Models
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene import Entity, Picture, Scene
+
+_BY_VECTOR = 7
+_BY_WORDS = 5
+_KIN_COSINE = 0.85
+_SAME_PICTURE_COSINE = 0.9
+_SIMILAR_PICTURE_COSINE = 0.7
+_MOST_CAUGHT_UP = 300
+_IDENTIFIED_AT_ONCE = 6
+_MOST_FOLLOWED = 100
+
+
+class Recogniser:
+    """Lives for one request, whose token cancels its work."""
+
+    def __init__(self, store: MemoryStore, models: Models, cancel: CancelToken) -> None:
+        self._store, self._seen = store, store.observations
+        self._models, self._cancel = models, cancel
+
+    def identify(self, observations: Sequence[Observation]) -> None:
+        """Give observations their labels, their embeddings and their things."""
+        scene = self._lineup(observations)
+        try:
+            namings = self._models.describe(scene, self._cancel).namings
+        except EdgeVlaError as error:
+            if error.code is not ErrorCode.BAD_MODEL_REPLY:  # Which would come again and again.
+                raise
+            namings = ()
+        labels = {each.entity_id: each.label for each in namings}
+        for each, entity in zip(observations, scene.entities, strict=True):
+            vector = self._embed([], [entity.picture])
+            self._seen.identify(each, labels.get(each.id) or each.kind.value, vector)
+
+    def catch_up(self, report: Callable[[str], None] = lambda _: None) -> int:
+        """Identify what the background has not got to, and say how much is still left."""
+        for _ in range(_MOST_CAUGHT_UP // _IDENTIFIED_AT_ONCE):
+            if not (waiting := self._seen.unidentified(_IDENTIFIED_AT_ONCE)):
+                break
+            report(f"going through what I saw, {self._seen.count_unidentified()} to go")
+            self.identify(waiting)
+        return self._seen.count_unidentified()
+
+    def by_words(self, description: str) -> list[Observation]:
+        """The last observation of each thing that fits, the latest first."""
+        vector = self._embed([description], [])
+        near = [] if vector is None else list(self._seen.index.nearest(vector, _BY_VECTOR))
+        called = self._seen.things_called(description)[:_BY_WORDS]
+        if vector is None:
+            near = [each.thing_id for each in self._seen.latest(_BY_VECTOR) if each.thing_id]
+        found = self._fitting(description, self._last_of([*called, *near]))
+        # The model keeps to the best fits, and the latest view of a thing need not be its best.
+        later = [each for one in found for each in self.kin(one)]
+        for each in self._last_of(each.thing_id for each in later):
+            if all(each.id != known.id for known in found):
+                found += self._fitting(description, [each])
+        return _latest_first(found)
+
+    def by_picture(self, picture: Picture) -> list[Observation]:
+        """The last observation of each thing that a picture shows, the latest first."""
+        embeddings = self._models.embed([], [picture], self._cancel)
+        cosines = self._seen.index.nearest(embeddings.pictures[0], _BY_VECTOR)
+        near = self._last_of(each for each in cosines if cosines[each] >= _SIMILAR_PICTURE_COSINE)
+        if not near:
+            return []
+        if cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
+            # Any two cards are this similar. So the model must also give both the same name.
+            posed = [replace(self._seen.entity(each), picture=_opaque(picture)) for each in near]
+            names = self._models.describe(self._scene(posed), self._cancel).namings
+            labels = {each.entity_id: each.label for each in names}
+            near = [each for each in near if labels.get(each.id) == each.label]
+        return _latest_first([*near[:1], *(self.kin(near[0]) if near else ())])
+
+    def kin(self, observation: Observation) -> list[Observation]:
+        """The last observations of other things that may be this one in another pose or light."""
+        vector = self._seen.index.vector(observation.thing_id or 0)
+        cosines = {} if vector is None else self._seen.index.nearest(vector, _BY_VECTOR)
+        return [
+            each
+            for each in self._last_of(one for one in cosines if cosines[one] >= _KIN_COSINE)
+            if each.thing_id != observation.thing_id
+            and each.label == observation.label
+            and self._seen.are_alike(each, observation)
+        ]
+
+    def followed(self, observation: Observation) -> list[Observation]:
+        """Where the arm has taken it since, and whatever it looked like there."""
+        trail: list[Observation] = []
+        while len(trail) < _MOST_FOLLOWED:
+            move = self._store.operations.move_from(observation.id)
+            if not move or not (landed := self._seen.get(move.to_id)):
+                break
+            trail.append(observation := landed)
+        return trail
+
+    def _fitting(self, description: str, among: Sequence[Observation]) -> list[Observation]:
+        if not among:
+            return []
+        answer = self._models.find(description, self._lineup(among), self._cancel)
+        chosen = {each.entity_id for each in answer.namings}
+        return [each for each in among if each.id in chosen]
+
+    def _last_of(self, thing_ids: Iterable[int | None]) -> list[Observation]:
+        ids = filter(None, dict.fromkeys(thing_ids))
+        return [each for thing_id in ids for each in self._seen.of_thing(thing_id)]
+
+    def _lineup(self, observations: Sequence[Observation]) -> Scene:
+        ids = {each.id for each in observations}
+        entities = [
+            replace(entity, support_id=each.support_id) if each.support_id in ids else entity
+            for each, entity in zip(observations, map(self._seen.entity, observations), strict=True)
+        ]
+        return self._scene(entities)
+
+    def _scene(self, entities: Sequence[Entity]) -> Scene:
+        return lineup(entities, self._seen.camera())
+
+    def _embed(self, texts: Sequence[str], pictures: Sequence[Picture]) -> Vectors | None:
+        """Of the one item. None beside a generative model where SigLIP2 is not installed."""
+        try:
+            embeddings = self._models.embed(texts, pictures, self._cancel)
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.MODEL_UNAVAILABLE:
+                return None
+            raise
+        if self._seen.use_model(embeddings.model) and texts:
+            self.catch_up()
+        return np.asarray((embeddings.texts if texts else embeddings.pictures)[0])
+
+
+def _latest_first(observations: Iterable[Observation]) -> list[Observation]:
+    return sorted(observations, key=lambda each: -each.last_seen_s)
+
+
+def _opaque(picture: Picture) -> Picture:
+    if picture.shape[2] == 4:
+        return picture
+    return np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])

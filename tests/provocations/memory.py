@@ -1,0 +1,24 @@
+"""A memory that cannot be used."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from mock_cell import MOVE
+
+from edge_vla_common import names
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.result import Outcome
+from provocations import provokes
+
+
+@provokes(ErrorCode.STORAGE_FAILED, "not a database")
+def a_damaged_memory_fails_questions_and_no_goal(cell):
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        Path(folder, "memory.sqlite").write_text("damaged " * 100)
+        patch.setenv(names.STATE_VARIABLE, folder)
+        with cell.configured("agent", {"memory.enabled": True}):
+            assert cell.client.execute(MOVE, dry_run=True).outcome is Outcome.PLANNED
+            result = cell.client.call("ask_memory", {"question": "what failed today?"})
+            patch.undo()
+            return result
