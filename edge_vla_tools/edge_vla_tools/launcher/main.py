@@ -93,6 +93,8 @@ def needs_of(arguments: argparse.Namespace) -> tuple[bool, bool]:
     if arguments.command == "test" and arguments.stages:
         runs_nodes = bool({"packages", "system"} & set(arguments.stages))
         return runs_nodes, runs_nodes
+    if arguments.command == "policy":
+        return arguments.action == "study", True
     if arguments.command == "up":
         nodes = arguments.nodes
         has_control = nodes is None or names.CONTROL_NODE in nodes
