@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from edge_vla_agent.feedback.parameters import FeedbackParameters
+from edge_vla_agent.programs.parameters import ProgramParameters
 from edge_vla_common.parameters import Parameters
 
 
@@ -91,5 +92,6 @@ class AgentParameters(Parameters):
     )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()
+    programs: ProgramParameters = ProgramParameters()
     memory: MemoryParameters = MemoryParameters()
     feedback: FeedbackParameters = FeedbackParameters()

@@ -6,7 +6,7 @@ It needs only the skills' JSON schemas, so a client can check a program as the a
 import ast
 import builtins
 import difflib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from jsonschema.exceptions import best_match
 
 from edge_vla_agent.programs.sandbox import find_unsupported
 from edge_vla_agent.programs.values import to_json_value
+from edge_vla_common.errors import InputError
 
 Schema = Mapping[str, Any]
 
@@ -40,6 +41,7 @@ NOT_IN_PROGRAMS = frozenset({"run_program", "rehearse_program", "save_program", 
 """With these, a program could run source that nobody has checked or approved."""
 
 _MAX_PROBLEMS = 20
+_NOT_LITERAL = (ValueError, TypeError, OverflowError, RecursionError)
 _OUTSIDE = frozenset({"open", "input", "eval", "exec", "compile", "__import__"})
 _NOT_IN_MONTY = frozenset(
     {"aiter", "anext", "ascii", "breakpoint", "bytearray", "callable", "classmethod", "delattr"}
@@ -50,17 +52,21 @@ BUILT_IN_NAMES = frozenset(dir(builtins)) - _NOT_IN_MONTY
 
 @dataclass(frozen=True, order=True)
 class Problem:
-    """A mistake, and the line that it is in, from 1."""
+    """A mistake, its line from 1, and the saved program that it is in, if it is in another."""
 
     line: int
     message: str
+    program: str = ""
 
     def __str__(self) -> str:
-        return f"Line {self.line}: {self.message}"
+        return f"Line {self.line}{f' of {self.program}' if self.program else ''}: {self.message}"
 
 
 def check_program(
-    source: str, schemas: Mapping[str, Schema], variables: Collection[str] = ()
+    source: str,
+    schemas: Mapping[str, Schema],
+    variables: Collection[str] = (),
+    parse: Callable[[str, dict[str, Any]], object] = lambda *_: None,
 ) -> list[Problem]:
     """The mistakes in a program, in the order of their lines. Values that it computes are not seen.
 
@@ -68,6 +74,8 @@ def check_program(
         source: The program.
         schemas: The JSON schema of each skill's arguments, by the skill's name.
         variables: The names that will have a value when it starts.
+        parse: Gets each skill whose arguments are all literal and fit its schema, with them. It
+            raises `InputError` for what no schema can say.
     """
     tree = _parse(source)
     if isinstance(tree, Problem):
@@ -78,9 +86,9 @@ def check_program(
     problems = {*_check_statements(tree), *_check_names(tree, names, schemas)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, schemas)):
-            problems.update(
-                Problem(node.lineno, each) for each in _check_call(node, skill, schemas[skill])
-            )
+            flaws = list(_check_call(node, skill, schemas[skill]))
+            flaws = flaws or list(_check_literal_call(node, skill, schemas[skill], parse))
+            problems.update(Problem(node.lineno, each) for each in flaws)
     problems.update(_check_it_starts(tree, names, schemas))
     if not problems and (unsupported := find_unsupported(source)):
         problems.add(Problem(*unsupported))
@@ -99,8 +107,8 @@ def skills_used(source: str, skills: Collection[str], variables: Collection[str]
 def name_arguments(
     skill: str, schema: Schema, positional: Sequence[Any], named: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """All arguments by name, or `ValueError`. Positions follow the order of the schema."""
-    fields = list(schema.get("properties", {}))
+    """All arguments by name, or `ValueError`."""
+    fields = _fields_of(schema)
     if len(positional) > len(fields):
         raise ValueError(f"{_signature(skill, schema)} is given too many arguments.")
     arguments = dict(zip(fields, positional, strict=False))
@@ -219,10 +227,26 @@ def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
                 yield f"{_signature(skill, schema)} needs '{name}'."
 
 
+def _check_literal_call(
+    call: ast.Call, skill: str, schema: Schema, parse: Callable[[str, dict[str, Any]], object]
+) -> Iterator[str]:
+    if not all(each.arg for each in call.keywords):
+        return
+    try:
+        positional = [ast.literal_eval(each) for each in call.args]
+        named = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
+    except _NOT_LITERAL:
+        return
+    try:
+        parse(skill, name_arguments(skill, schema, positional, named))
+    except InputError as error:
+        yield f"{error.message}."
+
+
 def _flaw_of_literal(node: ast.expr, schema: Schema) -> str | None:
     try:
         literal = ast.literal_eval(node)
-    except (ValueError, TypeError, OverflowError, RecursionError):
+    except _NOT_LITERAL:
         return None
     try:
         value = to_json_value(literal, 2 * MAX_SOURCE_CHARACTERS)
@@ -248,5 +272,11 @@ def _check_it_starts(tree: ast.Module, names: _Names, skills: Collection[str]) -
         yield Problem(idle[-1].lineno, f"{name} is never called. Add a line that calls {name}().")
 
 
+def _fields_of(schema: Schema) -> list[str]:
+    """In the order of positional arguments, as in the client: the required ones first."""
+    required = schema.get("required", ())
+    return sorted(schema.get("properties", {}), key=lambda name: name not in required)
+
+
 def _signature(skill: str, schema: Schema) -> str:
-    return f"{skill}({', '.join(schema.get('properties', {}))})"
+    return f"{skill}({', '.join(_fields_of(schema))})"

@@ -22,10 +22,12 @@ _BUILT_IN = "edge_vla_agent.skills.builtin"
 class SkillSource:
     """Skills that depend on the parameters or on stored files.
 
-    ``load`` is asked at every look-up. It also gets the skills found so far, by name.
+    ``load`` is asked at every look-up. It also gets the skills found so far, by name. A source
+    that is ``last`` gets all the others, and can hide none of them.
     """
 
     load: Callable[[AgentParameters, Mapping[str, SkillSpec]], Iterable[SkillSpec]]
+    last: bool = False
 
 
 class Registry:
@@ -80,7 +82,7 @@ class Registry:
 
     def _current(self) -> dict[str, SkillSpec]:
         skills = dict(self._fixed)
-        for source in self._sources:
+        for source in sorted(self._sources, key=lambda each: each.last):
             try:
                 for spec in source.load(self._parameters, dict(skills)):
                     skills.setdefault(spec.name, spec)
