@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from edge_vla_common.geometry import Transform, transform_from_rpy
 from edge_vla_common.parameters import Parameters
+from edge_vla_perception.numbering import parse_first_ids
 
 
 class CameraParameters(Parameters):
@@ -118,6 +119,17 @@ class PerceptionParameters(Parameters):
         le=3600,
         description="How often to look for changes while the arm is still; 0 for never.",
     )
+    first_ids: str = Field(
+        default="",
+        description="Ids for the things that are first seen with their tops at given places, as in "
+        '"7 0.5 0.1 0.04, 9 0.4 0 0". A rehearsal sets it, to keep the live ids.',
+    )
     camera: CameraParameters = CameraParameters()
     camera_pose: CameraPoseParameters = CameraPoseParameters()
     table: TableParameters = TableParameters()
+
+    @field_validator("first_ids")
+    @classmethod
+    def _check_first_ids(cls, text: str) -> str:
+        parse_first_ids(text)
+        return text

@@ -12,6 +12,7 @@ from edge_vla_common.skills import ArmState
 from edge_vla_perception import regions, table
 from edge_vla_perception.cards import find_cards
 from edge_vla_perception.frame import Frame
+from edge_vla_perception.numbering import parse_first_ids
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
 from edge_vla_perception.raised import find_objects
 from edge_vla_perception.stillness import Snapshot
@@ -47,7 +48,7 @@ class Perceiver:
 
     def __init__(self, parameters: PerceptionParameters | None = None) -> None:
         self._parameters = parameters or PerceptionParameters()
-        self._tracker = Tracker()
+        self._tracker = Tracker(parse_first_ids(self._parameters.first_ids))
         self._last: _Look | None = None
 
     def forget(self) -> None:

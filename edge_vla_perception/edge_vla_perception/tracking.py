@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import count
 
 import numpy as np
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask, Picture
 from edge_vla_perception import cards, pictures, regions
+from edge_vla_perception.numbering import Numbering, Tops
 from edge_vla_perception.regions import Flags
 from edge_vla_perception.support import MIN_LAYER_M, with_supports
 from edge_vla_perception.surface import Surface
@@ -43,9 +43,9 @@ class _Track:
 class Tracker:
     """Gives ids to detections, and remembers what is out of sight."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_ids: Tops | None = None) -> None:
         self._tracks: list[_Track] = []
-        self._ids = count(1)
+        self._numbering = Numbering(first_ids or {})
 
     def note_held(self, entity_id: int) -> None:
         for track in self._tracks:
@@ -87,10 +87,9 @@ class Tracker:
         for track in seen:
             track.handled, track.missed = False, 0
         self._tracks = [track for track in self._tracks if track.missed <= _MISSED_LOOKS]
-        for entity in sorted(left, key=lambda each: each.pixel):
-            self._tracks.append(
-                _Track(replace(entity, id=next(self._ids)), entity.visible_fraction)
-            )
+        new = sorted(left, key=lambda each: each.pixel)
+        for entity, number in zip(new, self._numbering.ids_for(new), strict=True):
+            self._tracks.append(_Track(replace(entity, id=number), entity.visible_fraction))
 
         reported = [track for track in self._tracks if not track.missed]
         for track in reported:

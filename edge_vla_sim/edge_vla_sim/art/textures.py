@@ -16,6 +16,9 @@ from edge_vla_sim.art.pictures import picture_of
 from edge_vla_sim.cache import cache_folder
 from edge_vla_sim.scene import Color, Thing
 
+FACES_VARIABLE = "EDGE_VLA_FACES"
+"""The environment variable that names a folder for faces which must not stay in the cache."""
+
 _WHITE: Color = (1.0, 1.0, 1.0)
 _LONG_SIDE_PX = 256
 _MARGIN = 0.08
@@ -29,7 +32,8 @@ def face_texture(thing: Thing, width_m: float, height_m: float) -> Path:
     size = (max(8, round(width_m * scale)), max(8, round(height_m * scale)))
     look = thing.model_dump_json(include=_LOOK) + str(size)
     image = thing.image.read_bytes() if thing.image and thing.image.is_file() else b""
-    return _cached(look.encode() + image, lambda: draw_face(thing, size))
+    folder = os.environ.get(FACES_VARIABLE)
+    return _cached(look.encode() + image, lambda: draw_face(thing, size), folder)
 
 
 def pattern_texture(rows: tuple[str, ...]) -> Path:
@@ -125,10 +129,9 @@ def _drawing_code() -> bytes:
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
-def _cached(key: bytes, draw: Callable[[], Image.Image]) -> Path:
-    path = (
-        cache_folder("textures") / f"{hashlib.sha256(_drawing_code() + key).hexdigest()[:24]}.png"
-    )
+def _cached(key: bytes, draw: Callable[[], Image.Image], folder: str | None = None) -> Path:
+    name = f"{hashlib.sha256(_drawing_code() + key).hexdigest()[:24]}.png"
+    path = Path(folder or cache_folder("textures"), name)
     if not path.exists():
         image, partial = draw(), path.with_suffix(f".{os.getpid()}.partial")
         try:

@@ -47,6 +47,11 @@ def _gz(*arguments: str) -> tuple[list[str], dict[str, str]]:
     return ["bash", "-c", _ACTIVATE, "gz", *arguments], environment
 
 
+def require_gazebo() -> None:
+    """Raise `ConfigurationError` if there is no ``gz`` to run."""
+    _gz()
+
+
 def urdf_to_sdf(urdf_file: Path) -> str:
     command, environment = _gz("sdf", "--print", str(urdf_file))
     environment["HOME"] = str(cache_folder("gazebo"))
