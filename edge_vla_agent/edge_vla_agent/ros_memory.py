@@ -39,7 +39,7 @@ class RosMemory:
             named = os.environ.get(names.RECORDS_VARIABLE)
             # A demo has a memory of its own, but keeps its record among the user's.
             is_apart = os.environ.get(names.STATE_VARIABLE) and not named
-            records = None if is_apart else RecordStore(named or parameters.records.folder)
+            records = None if is_apart else RecordStore.of(parameters)
             self._keeper.start(agent.models, agent.hooks.warn, self._is_model_cheap, records)
 
     def giving_way(self) -> contextlib.AbstractContextManager[None]:

@@ -30,7 +30,7 @@ from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
-    with _lazily_loaded(parameters[names.REASONING_NODE]) as reasoner:
+    with lazily_loaded(parameters[names.REASONING_NODE]) as reasoner:
         frame = read_frame(arguments.rgb, arguments.depth, arguments.camera)
         perceiver = Perceiver(parameters[names.PERCEPTION_NODE])
         _answer(arguments, lambda: perceiver.perceive(frame), reasoner, results, frame.lens)
@@ -57,7 +57,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
             return replay.perceive_again(record, look, parameters[names.PERCEPTION_NODE])
         return record.scene(look)
 
-    with _lazily_loaded(reasoning) as reasoner:
+    with lazily_loaded(reasoning) as reasoner:
         for turn in earlier:
             note(f"First, the turn before it: {turn.log.instruction!r}")
             _ground(turn.log.instruction, "0", turn.scene(replay.look_to_replay(turn)), reasoner, 0)
@@ -67,7 +67,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
 
 
 @contextlib.contextmanager
-def _lazily_loaded(parameters: ReasoningParameters) -> Iterator[Callable[[], Reasoner]]:
+def lazily_loaded(parameters: ReasoningParameters) -> Iterator[Callable[[], Reasoner]]:
     """The model loads when it is first needed, so that bad input is refused at once."""
     model = describe_model(parameters)
     with contextlib.ExitStack() as resources:

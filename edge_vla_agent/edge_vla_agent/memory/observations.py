@@ -180,8 +180,8 @@ class Observations:
                 ).fetchall()
                 for (thing_id,) in rows:
                     scores[thing_id] = scores.get(thing_id, 0.0) + 1 / len(rows)
-            seen_s = {each: self.of_thing(each)[0].last_seen_s for each in scores}
-        return sorted(scores, key=lambda each: (-scores[each], -seen_s[each]))
+            seen_s = {each.thing_id: each.last_seen_s for each in self.last_of(scores)}
+        return sorted(scores, key=lambda each: (-scores[each], -seen_s.get(each, 0.0)))
 
     def count_things(self) -> int:
         with self._database.reading() as sql:
@@ -193,6 +193,10 @@ class Observations:
     def of_thing(self, thing_id: int, limit: int = 1) -> list[Observation]:
         """The latest first."""
         return self._select("thing_id = ? ORDER BY last_seen_s DESC LIMIT ?", thing_id, limit)
+
+    def last_of(self, thing_ids: Iterable[int | None]) -> list[Observation]:
+        """The last observation of each, once, in their order."""
+        return [each for one in dict.fromkeys(thing_ids) if one for each in self.of_thing(one)]
 
     def latest(self, limit: int, since_s: float = 0.0) -> list[Observation]:
         return self._select("last_seen_s >= ? ORDER BY last_seen_s DESC LIMIT ?", since_s, limit)

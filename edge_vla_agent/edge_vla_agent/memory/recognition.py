@@ -11,14 +11,15 @@ import numpy as np
 
 from edge_vla_agent.memory.index import Vectors
 from edge_vla_agent.memory.lineup import lineup
-from edge_vla_agent.memory.observations import Observation
+from edge_vla_agent.memory.observations import Observation, Observations
 from edge_vla_agent.memory.store import MemoryStore
 from edge_vla_agent.models import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene import Entity, Picture, Scene
 
-_BY_VECTOR = 7
+BY_VECTOR = 7
+
 _BY_WORDS = 5
 _KIN_COSINE = 0.85
 _SAME_PICTURE_COSINE = 0.9
@@ -61,14 +62,10 @@ class Recogniser:
     def by_words(self, description: str) -> list[Observation]:
         """The last observation of each thing that fits, the latest first."""
         vector = self._embed([description], [])
-        near = [] if vector is None else list(self._seen.index.nearest(vector, _BY_VECTOR))
-        called = self._seen.things_called(description)[:_BY_WORDS]
-        if vector is None:
-            near = [each.thing_id for each in self._seen.latest(_BY_VECTOR) if each.thing_id]
-        found = self._fitting(description, self._last_of([*called, *near]))
+        found = self._fitting(description, shortlist(self._seen, description, vector))
         # The model keeps to the best fits, and the latest view of a thing need not be its best.
         later = [each for one in found for each in self.kin(one)]
-        for each in self._last_of(each.thing_id for each in later):
+        for each in self._seen.last_of(each.thing_id for each in later):
             if all(each.id != known.id for known in found):
                 found += self._fitting(description, [each])
         return _latest_first(found)
@@ -76,8 +73,10 @@ class Recogniser:
     def by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, the latest first."""
         embeddings = self._models.embed([], [picture], self._cancel)
-        cosines = self._seen.index.nearest(embeddings.pictures[0], _BY_VECTOR)
-        near = self._last_of(each for each in cosines if cosines[each] >= _SIMILAR_PICTURE_COSINE)
+        cosines = self._seen.index.nearest(embeddings.pictures[0], BY_VECTOR)
+        near = self._seen.last_of(
+            each for each in cosines if cosines[each] >= _SIMILAR_PICTURE_COSINE
+        )
         if not near:
             return []
         if cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
@@ -91,10 +90,10 @@ class Recogniser:
     def kin(self, observation: Observation) -> list[Observation]:
         """The last observations of other things that may be this one in another pose or light."""
         vector = self._seen.index.vector(observation.thing_id or 0)
-        cosines = {} if vector is None else self._seen.index.nearest(vector, _BY_VECTOR)
+        cosines = {} if vector is None else self._seen.index.nearest(vector, BY_VECTOR)
         return [
             each
-            for each in self._last_of(one for one in cosines if cosines[one] >= _KIN_COSINE)
+            for each in self._seen.last_of(one for one in cosines if cosines[one] >= _KIN_COSINE)
             if each.thing_id != observation.thing_id
             and each.label == observation.label
             and self._seen.are_alike(each, observation)
@@ -116,10 +115,6 @@ class Recogniser:
         answer = self._models.find(description, self._lineup(among), self._cancel)
         chosen = {each.entity_id for each in answer.namings}
         return [each for each in among if each.id in chosen]
-
-    def _last_of(self, thing_ids: Iterable[int | None]) -> list[Observation]:
-        ids = filter(None, dict.fromkeys(thing_ids))
-        return [each for thing_id in ids for each in self._seen.of_thing(thing_id)]
 
     def _lineup(self, observations: Sequence[Observation]) -> Scene:
         ids = {each.id for each in observations}
@@ -143,6 +138,15 @@ class Recogniser:
         if self._seen.use_model(embeddings.model) and texts:
             self.catch_up()
         return np.asarray((embeddings.texts if texts else embeddings.pictures)[0])
+
+
+def shortlist(seen: Observations, description: str, vector: Vectors | None) -> list[Observation]:
+    """The last observations of the likeliest things. With no vector, the latest make up for it."""
+    if vector is None:
+        near = [each.thing_id for each in seen.latest(BY_VECTOR)]
+    else:
+        near = [*seen.index.nearest(vector, BY_VECTOR)]
+    return seen.last_of([*seen.things_called(description)[:_BY_WORDS], *near])
 
 
 def _latest_first(observations: Iterable[Observation]) -> list[Observation]:

@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 
+from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.log import KIND
 from edge_vla_agent.records.record import LOG_FILE, OWN_FILE, Draft, Record
 from edge_vla_common import names
@@ -43,6 +44,11 @@ class RecordStore:
         chosen = folder or os.environ.get(names.RECORDS_VARIABLE) or f"{state}/edge-vla/records"
         self.folder = Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (that may raise)
         self._sizes: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, parameters: AgentParameters) -> "RecordStore":
+        """That of an agent with these parameters."""
+        return cls(os.environ.get(names.RECORDS_VARIABLE) or parameters.records.folder)
 
     def __iter__(self) -> Iterator[Record]:
         """Every record that can be read."""

@@ -12,6 +12,7 @@ from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.result import InstructionResult
 from edge_vla_tools.cli import build_parser
+from edge_vla_tools.commands import memory
 from edge_vla_tools.commands.run import become, command_line
 from edge_vla_tools.launcher import models, preflight
 from edge_vla_tools.launcher.environments import SIM
@@ -99,6 +100,8 @@ def needs_of(arguments: argparse.Namespace) -> tuple[bool, bool]:
         nodes = arguments.nodes
         has_control = nodes is None or names.CONTROL_NODE in nodes
         return arguments.sim and has_control, nodes is None or names.REASONING_NODE in nodes
+    if arguments.command == "memory":
+        return arguments.action == "bench-recall", memory.needs_model(arguments)
     return arguments.command in _NEED_GAZEBO, arguments.command in _NEED_A_MODEL
 
 

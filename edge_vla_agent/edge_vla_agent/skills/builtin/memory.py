@@ -2,7 +2,6 @@
 
 import base64
 import math
-import os
 from datetime import datetime
 from typing import Literal
 
@@ -18,7 +17,6 @@ from edge_vla_agent.records import RecordStore
 from edge_vla_agent.skills import Arguments, Effect, SkillContext, skill
 from edge_vla_agent.skills.builtin.handling import Work, work_of
 from edge_vla_agent.skills.things import ThingName, Words, wording_of
-from edge_vla_common import names
 from edge_vla_common.errors import InputError
 from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Step
 from edge_vla_common.scene import Scene
@@ -150,8 +148,7 @@ class ForgetArguments(Arguments):
 @skill(Effect.STORES, example={"older_than_days": 30})
 def forget(context: SkillContext, arguments: ForgetArguments) -> Deleted:
     """Erase a thing, all that is old, or everything from the memory. It cannot be undone."""
-    folder = os.environ.get(names.RECORDS_VARIABLE) or context.parameters.records.folder
-    records = RecordStore(folder) if arguments.records else None
+    records = RecordStore.of(context.parameters) if arguments.records else None
     if arguments.thing is not None:
         return _recollection(context).forget_thing(arguments.thing, records)
     store = context.shared(Keeper).settled()
