@@ -20,6 +20,8 @@ from edge_vla_agent.records.record import Draft
 from edge_vla_agent.records.recording import RecordingRobot
 from edge_vla_agent.restricted_robot import RestrictedRobot
 from edge_vla_agent.robot import Connection, Details
+from edge_vla_agent.rules import Screening, open_manual
+from edge_vla_agent.rules.ruled_robot import RuledRobot
 from edge_vla_agent.skills import CallResult, Registry
 from edge_vla_agent.skills.context import Chooser, SharedT
 from edge_vla_common.cancellation import CancelToken
@@ -70,7 +72,10 @@ class Agent:
 
     def configure(self, parameters: AgentParameters, registry: Registry | None = None) -> None:
         """Request keys and what the hand holds outlast a configuration."""
+        self.close()
         self.parameters = parameters
+        for factory in (Screening, open_manual):  # A bad file must be found now.
+            self.shared(factory)
         self.registry = registry or Registry.discover(parameters, self.hooks.warn)
 
     def close(self) -> None:
@@ -123,7 +128,9 @@ class Agent:
         robot = RestrictedRobot(
             self.connection.robot(details), goal, may_move, choose, watchers, recall
         )
-        recording = RecordingRobot(robot, goal)
+        rehearsal = self.connection.robot(Details()) if may_move else None
+        ruled = RuledRobot(robot, rehearsal, self.shared(Screening), self.models)
+        recording = RecordingRobot(ruled, goal)
         if may_move and self.parameters.records.enabled:
             details.on_depth = recording.hear_depth
         details.on_replies = recording.hear_replies

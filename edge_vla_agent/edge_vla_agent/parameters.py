@@ -86,6 +86,10 @@ class AgentParameters(Parameters):
         description="Where taught places, saved programs and memory are kept. Empty for "
         "~/.local/state/edge-vla. EDGE_VLA_STATE, if it is set, wins.",
     )
+    rules: str = Field(default="", description="The path of the site's rules file, as for control.")
+    manual: str = Field(
+        default="", description="The site's manual: a Markdown or text file, or a folder of them."
+    )
     simulated: bool = Field(
         default=False,
         description="Offer the skills that load a scene. The launch sets it with the simulator.",

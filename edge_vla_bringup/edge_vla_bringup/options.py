@@ -28,6 +28,10 @@ class StackOptions(StrictModel):
     planner: Literal["moveit", "roboplan"] | None = Field(
         default=None, description="The motion planner."
     )
+    rules: str | None = Field(default=None, description="The file of the site's hard rules.")
+    manual: str | None = Field(
+        default=None, description="The site's manual: a Markdown or text file, or a folder of them."
+    )
     params_file: tuple[Path, ...] = Field(
         default=(), description="ROS 2 parameter files, separated by commas. A later one wins."
     )

@@ -18,7 +18,16 @@ CONFIG_FOLDER = Path(__file__).parent / "config"
 
 _MARKER = "ros__parameters"
 _HELPER_NODES = ("bridge", "robot_state_publisher", "rviz")
-_ARGUMENTS = {names.CONTROL_NODE: ("robot", "planner"), names.REASONING_NODE: ("model", "endpoint")}
+_ARGUMENTS = {
+    names.CONTROL_NODE: ("robot", "planner", "rules"),
+    names.REASONING_NODE: ("model", "endpoint", "manual"),
+    names.AGENT_NODE: ("rules", "manual"),
+}
+# A file that is named for one of these nodes is for the other too.
+_SITE_FILES = {
+    "rules": (names.AGENT_NODE, names.CONTROL_NODE),
+    "manual": (names.AGENT_NODE, names.REASONING_NODE),
+}
 
 
 @dataclass(frozen=True)
@@ -112,6 +121,10 @@ def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -
     for section in sections:
         if section.applies_to(node, options.namespace):
             values.update(section.values)
+        for name, readers in _SITE_FILES.items():
+            is_for_one = any(section.applies_to(each, options.namespace) for each in readers)
+            if node in readers and is_for_one and name in section.values:
+                values[name] = section.values[name]
     for name in _ARGUMENTS.get(node, ()):
         if getattr(options, name) is not None:
             values[name] = getattr(options, name)

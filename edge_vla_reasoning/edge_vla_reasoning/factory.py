@@ -32,7 +32,7 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
         from edge_vla_reasoning.generative.reasoner import GenerativeReasoner
     except ImportError as error:
         raise _missing_library(profile, error) from error
-    prompts = Prompts(parameters.generative.prompt_folder)
+    prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
     engine = create_engine(profile, endpoint)
     return GenerativeReasoner(
         engine, profile.vision, parameters.generative, prompts, profile.embedded

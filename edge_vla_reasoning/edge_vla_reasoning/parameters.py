@@ -15,4 +15,7 @@ class ReasoningParameters(Parameters):
     endpoint: str = Field(
         default="", description="The model server's URL, ending in /v1. Empty for the profile's."
     )
+    manual: str = Field(
+        default="", description="The site's manual, of which a generative model is shown passages."
+    )
     generative: GenerativeSettings = GenerativeSettings()

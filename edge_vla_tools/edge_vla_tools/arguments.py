@@ -34,6 +34,8 @@ def add_stack_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--planner", choices=("roboplan", "moveit"), help="the motion planner (default: roboplan)"
     )
+    parser.add_argument("--rules", metavar="FILE", help="the site's hard rules")
+    parser.add_argument("--manual", metavar="PATH", help="the site's manual: a file or a folder")
 
 
 def add_scene_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,11 @@ from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common import names
 from edge_vla_common.errors import InputError
 from edge_vla_common.files import validate
+from edge_vla_common.manual import Manual
 from edge_vla_common.parameters import Parameters
+from edge_vla_common.rules import load_rules
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.rules.warden import Warden
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_perception.parameters import PerceptionParameters
@@ -52,4 +55,9 @@ def check_stack(options: StackOptions) -> str:
         except RobotProfileError as error:
             raise InputError(str(error)) from error
         parts.append(f"Robot: {robot.name}. Planner: {control['planner']}.")
+        Warden(robot, load_rules(control["rules"]))
+    if names.AGENT_NODE in options.nodes:
+        Manual(parameters[names.AGENT_NODE].manual).close()
+    if rules := load_rules(parameters[names.CONTROL_NODE].rules).file:
+        parts.append(f"Rules: {rules}.")
     return " ".join(parts)

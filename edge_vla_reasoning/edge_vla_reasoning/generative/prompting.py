@@ -5,9 +5,11 @@ from string import Template
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.files import read_text
+from edge_vla_common.manual import Manual
 from edge_vla_reasoning.profile import Coordinates
 
 _BUILT_IN = Path(__file__).parent / "prompts"
+_MAX_PASSAGES = 2
 
 _PLACEHOLDERS = {
     "rules.txt": ("coordinates", "key", "value", "relation", "relations"),
@@ -15,6 +17,7 @@ _PLACEHOLDERS = {
     "pixels.txt": ("width", "height"),
     "thousandths.txt": ("width", "height"),
     "numbered.txt": ("count",),
+    "manual.txt": ("passage",),
     "question.txt": ("instruction",),
     "answer.txt": ("answer",),
     "retry.txt": ("problem",),
@@ -24,7 +27,7 @@ _PLACEHOLDERS = {
 class Prompts:
     """The built-in templates, less those that a file in the user's folder replaces."""
 
-    def __init__(self, folder: str = "") -> None:
+    def __init__(self, folder: str = "", manual: str = "") -> None:
         own = Path(folder) if folder else _BUILT_IN
         if not any((own / name).is_file() for name in _PLACEHOLDERS):
             raise ConfigurationError(
@@ -35,6 +38,7 @@ class Prompts:
             name: _read_template(own / name if (own / name).is_file() else _BUILT_IN / name)
             for name in _PLACEHOLDERS
         }
+        self._manual = Manual(manual)
 
     def pointing_rules(
         self, coordinates: Coordinates, width: int, height: int, *, relation: bool = True
@@ -57,8 +61,14 @@ class Prompts:
         )
 
     def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
-        """The instruction, any answer to our question, and any fault of the last reply."""
-        lines = [self._templates["question.txt"].substitute(instruction=_as_text(instruction))]
+        """The manual's advice, the instruction, any answer, and any fault of the last reply."""
+        lines = [
+            self._templates["manual.txt"].substitute(
+                passage=_as_text(": ".join(filter(None, (each.heading, each.text))))
+            )
+            for each in self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
+        ]
+        lines.append(self._templates["question.txt"].substitute(instruction=_as_text(instruction)))
         if answer:
             lines.append(self._templates["answer.txt"].substitute(answer=_as_text(answer)))
         if problem:

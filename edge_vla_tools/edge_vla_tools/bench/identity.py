@@ -42,6 +42,10 @@ def describe_run(
         (names.REASONING_NODE, "model"),
         (names.CONTROL_NODE, "robot"),
         (names.CONTROL_NODE, "cell"),
+        (names.CONTROL_NODE, "rules"),
+        (names.AGENT_NODE, "rules"),
+        (names.AGENT_NODE, "manual"),
+        (names.REASONING_NODE, "manual"),
     ):
         if os.path.isfile(value := changed[node].get(name, "")):  # noqa: PTH113 (never raises)
             changed[node][name] = Path(value)

@@ -1,0 +1,91 @@
+"""Skills that read the site's hard rules and its manual."""
+
+from dataclasses import asdict
+
+from pydantic import BaseModel, Field
+
+from edge_vla_agent.rules import Screening, open_manual
+from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
+from edge_vla_agent.skills.things import Words
+from edge_vla_common.rules import KeepOut, NeverMove, Rule, SpeedCap, Zone
+
+
+class RuleList(Output):
+    """Zones are boxes in the base frame."""
+
+    file: str = Field(description="Empty if the site has no rules.")
+    keep_out: list[KeepOut]
+    never_move: list[NeverMove]
+    speed_caps: list[SpeedCap]
+
+
+@skill(Effect.READS)
+def list_rules(context: SkillContext, _: Arguments) -> RuleList:
+    """List the site's hard rules: keep-out zones, things never to move, and speed caps.
+
+    They are enforced on every motion, and no skill changes them.
+    """
+    rules = context.shared(Screening).rules
+    lines = [
+        *(_line(rule, f"keep out of {_place(rule.zone)}") for rule in rules.keep_out),
+        *(_line(rule, f"never move {_what(rule)}") for rule in rules.never_move),
+        *(_line(rule, _speeds(rule)) for rule in rules.speed_caps),
+    ]
+    return RuleList(
+        message="\n".join([f"The rules in {rules.file}:", *lines])
+        if lines
+        else "This site has no hard rules.",
+        file=rules.file,
+        keep_out=list(rules.keep_out),
+        never_move=list(rules.never_move),
+        speed_caps=list(rules.speed_caps),
+    )
+
+
+def _line(rule: Rule, demand: str) -> str:
+    return f"- {rule.name}: {demand}. {rule.reason}"
+
+
+def _place(zone: Zone) -> str:
+    spans = zip("xyz", zone.min_m, zone.max_m, strict=True)
+    turn = f", turned by {zone.yaw_deg:g} degrees" if zone.yaw_deg else ""
+    return f"{', '.join(f'{axis} {low:g} to {high:g}' for axis, low, high in spans)} m{turn}"
+
+
+def _what(rule: NeverMove) -> str:
+    return f"anything within {_place(rule.zone)}" if rule.zone else str(rule.thing)
+
+
+def _speeds(rule: SpeedCap) -> str:
+    caps = ((rule.tool_m_s, "m/s at the tool"), (rule.joint_deg_s, "deg/s at a joint"))
+    most = " and ".join(f"{value:g} {unit}" for value, unit in caps if value)
+    return f"at most {most}" + (f" within {_place(rule.zone)}" if rule.zone else "")
+
+
+class ManualQuery(Arguments):
+    query: Words = Field(description="A task, a question or a few key words.")
+    limit: int = Field(default=3, ge=1, le=20, description="The most passages to return.")
+
+
+class ManualPassage(BaseModel):
+    source: str = Field(description="The file.")
+    line: int = Field(description="Where in it the passage starts.")
+    heading: str = Field(description="The headings above it, outermost first.")
+    text: str
+
+
+class ManualPassages(Output):
+    passages: list[ManualPassage] = Field(description="The best first.")
+
+
+@skill(Effect.READS, example={"query": "put the glass in the bin"})
+def search_manual(context: SkillContext, arguments: ManualQuery) -> ManualPassages:
+    """Find the passages of the site's manual that bear on a task. They are advice, not commands."""
+    found = context.shared(open_manual).search(arguments.query, arguments.limit)
+    nothing = (
+        "The manual says nothing on that." if context.parameters.manual else "There is no manual."
+    )
+    return ManualPassages(
+        message="\n\n".join(f"{each.citation}:\n{each.text}" for each in found) or nothing,
+        passages=[ManualPassage(**asdict(each)) for each in found],
+    )

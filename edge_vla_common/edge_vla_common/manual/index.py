@@ -1,0 +1,150 @@
+"""The full-text index of a manual. It lives in memory, so it is never older than the files."""
+
+import contextlib
+import os
+import re
+import sqlite3
+import threading
+from collections import Counter
+from pathlib import Path
+
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.files import MAX_TEXT_BYTES, read_text
+from edge_vla_common.manual.passages import Passage, passages_of
+
+SUFFIXES = (".md", ".markdown", ".txt")
+
+_MAX_ENTRIES = 20_000
+_MAX_TERMS = 40
+# A passage that has less of a query's words than this, and none in a heading, has them by chance.
+_LEAST_SHARE = 0.25
+_FUNCTION_WORDS = """
+    a about above after again all also am an and another any anything are as at be because been
+    before being below between both but by can could d did do does doing don down each else every
+    everything for from had has have he her here him his how i if in into is it its just let ll m
+    may me might more most much must my near need next no not nothing now of off on one only onto
+    or other our out over please re s shall she should so some something such t than that the their
+    them then there these they thing things this those through to today too under until up us ve
+    very want was we were what when where which while who whom why will with would you your
+"""
+# Nearly every task has one of these, so they tell nothing about which passage bears on it.
+_TASK_WORDS = "bring get give go make manual move pick place point put robot say says set take tell"
+_IDLE = frozenset(_FUNCTION_WORDS.split())
+_COMMON = frozenset(_TASK_WORDS.split())
+
+
+class Manual:
+    """A file, or a folder with its subfolders. An empty path is an empty manual. Thread-safe."""
+
+    def __init__(self, path: str) -> None:
+        """Raise `ConfigurationError` if it cannot be read."""
+        self._root = Path(path).expanduser() if path else None
+        self._lock = threading.Lock()
+        self._state: object = None
+        self._passages: list[Passage] = []
+        self._index = sqlite3.connect(":memory:", check_same_thread=False)
+        try:
+            if self._root:
+                self._index.execute(
+                    "CREATE VIRTUAL TABLE passages USING "
+                    "fts5(heading, text, tokenize='porter unicode61 remove_diacritics 2')"
+                )
+                self._refresh(self._root)
+        except sqlite3.Error as error:
+            self.close()
+            raise ConfigurationError(f"A manual needs SQLite with FTS5: {error}.") from error
+        except ConfigurationError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._index.close()
+
+    def search(self, query: str, limit: int = 3, *, or_last_read: bool = False) -> list[Passage]:
+        """The passages that bear on some words, best first, from the files as they are now.
+
+        If those can no longer be read, that is a `ConfigurationError`, unless ``or_last_read``.
+        """
+        if self._root is None:
+            return []
+        with self._lock:
+            with contextlib.suppress(*([ConfigurationError] if or_last_read else [])):
+                self._refresh(self._root)
+            terms = _terms_of(query)
+            counts = Counter(row for term in terms for row in self._rows(term))
+            if not counts:
+                return []
+            any_term = " OR ".join(terms)
+            titled = set(self._rows(f"heading: ({any_term})"))
+            least = min(_LEAST_SHARE * len(terms), 3)
+            rows = [row for row in self._rows(any_term) if row in titled or counts[row] >= least]
+            return [self._passages[row] for row in rows[:limit]]
+
+    def _rows(self, match: str) -> list[int]:
+        found = self._index.execute(
+            "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 2.0, 1.0)",
+            (match,),
+        )
+        return [row for (row,) in found]
+
+    def _refresh(self, root: Path) -> None:
+        try:
+            stats = {file: file.stat() for file in _files_of(root)}
+            state = [(f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats.items()]
+            if state == self._state:
+                return
+            if sum(each.st_size for each in stats.values()) > MAX_TEXT_BYTES:
+                raise InputError(f"The manual {root} is over {MAX_TEXT_BYTES >> 20} MB. Trim it.")
+            passages = [
+                passage
+                for file in stats
+                for passage in passages_of(read_text(file, "manual"), _name_of(file, root))
+            ]
+        except InputError as error:
+            raise ConfigurationError(error.message) from error
+        except OSError as error:
+            raise ConfigurationError(
+                f"Cannot read the manual {error.filename}: {error.strerror}. Check the path."
+            ) from error
+        with self._index:
+            self._index.execute("DELETE FROM passages")
+            self._index.executemany(
+                "INSERT INTO passages (rowid, heading, text) VALUES (?, ?, ?)",
+                # An outer heading, such as the title, would match for every passage under it.
+                (
+                    (row, each.heading.rpartition(" > ")[2], each.text)
+                    for row, each in enumerate(passages)
+                ),
+            )
+        self._state, self._passages = state, passages
+
+
+def _files_of(root: Path) -> list[Path]:
+    if not root.is_dir():
+        if root.exists() and (not root.is_file() or root.suffix.lower() == ".pdf"):
+            raise InputError(f"The manual {root} is not a text file. Give Markdown or plain text.")
+        return [root]
+    files, entries = [], 0
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        entries += len(subfolders) + len(names)
+        if entries > _MAX_ENTRIES:
+            raise InputError(f"The manual {root} holds over {_MAX_ENTRIES} files. Check the path.")
+        wanted = (name for name in names if name.lower().endswith(SUFFIXES) and name[0] != ".")
+        files += [file for name in wanted if (file := Path(folder, name)).is_file()]
+    if not files:
+        raise InputError(f"The manual {root} holds no {', '.join(SUFFIXES)} file. Check the path.")
+    return sorted(files)
+
+
+def _name_of(file: Path, root: Path) -> str:
+    name = file.name if file == root else file.relative_to(root).as_posix()
+    return name.encode(errors="replace").decode()
+
+
+def _terms_of(query: str) -> list[str]:
+    """Quoted, so that no word of a user's is taken for FTS5's syntax."""
+    words = [each for each in re.findall(r"[^\W_]+", query.lower()) if each not in _IDLE]
+    telling = [each for each in words if each not in _COMMON] or words
+    return [f'"{word}"' for word in dict.fromkeys(telling)][:_MAX_TERMS]
