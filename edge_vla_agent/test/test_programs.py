@@ -1,11 +1,14 @@
 """Programs through the real agent and registry."""
 
+import re
 import threading
+from pathlib import Path
 
 import pytest
 from toy_agent import ToyAgent
 from toy_table import BALL, CUBE, step
 
+from edge_vla_agent.programs.checking import MODULES
 from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
@@ -263,3 +266,15 @@ def test_a_bad_file_hides_no_other_and_is_not_overwritten(folder):
 def test_a_folder_that_cannot_be_made_is_named(folder):
     folder.write_text("")
     assert save(ToyAgent(), "mine", "1").code is ErrorCode.STORAGE_FAILED
+
+
+def test_the_examples_of_the_manual_run(folder):
+    page = (Path(__file__).parents[2] / "docs" / "programs.md").read_text()
+    toy = ToyAgent()
+    result = run(toy, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert (result.outcome, result.output["result"]) == (Outcome.DONE, 1)
+    folder.mkdir()
+    (folder / "tour.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    assert toy.call("tour", {"things": ["the cube", BALL], "rounds": 2}).ok
+    assert toy.table.skills.count("point") == 4
+    assert all(f"`{each}`" in page for each in MODULES)

@@ -1,0 +1,57 @@
+"""Where things ended, from the rehearsal's own simulator."""
+
+import math
+from collections.abc import Mapping
+
+from edge_vla_agent.skills.things import rounded
+from edge_vla_common.geometry import FloatArray
+from edge_vla_sim.judge.relations import holds, is_between_fingers
+from edge_vla_sim.layout import Body
+from edge_vla_sim.scene import Goal, GoalRelation, SceneObject, Shape
+from edge_vla_tools.rehearsal.report import Ending
+
+_MOVED_M = 0.01
+_UPRIGHT = math.cos(math.radians(30))
+
+
+def endings_of(
+    before: Mapping[str, Body],
+    after: Mapping[str, Body],
+    ids: Mapping[str, int],
+    grip_m: FloatArray | None,
+) -> list[Ending]:
+    """One for each object, as cards never move. ``grip_m`` is the tool point if the hand holds."""
+    endings = []
+    for name, body in after.items():
+        if not isinstance(body.thing, SceneObject):
+            continue
+        below = [
+            other
+            for other in after
+            if other != name
+            and holds(Goal(object=name, relation=GoalRelation.ON, target=other), after)
+        ]
+        support = max(below, key=lambda other: after[other].surface_z_m, default=None)
+        endings.append(
+            Ending(
+                id=ids[name],
+                start_m=rounded(before[name].center_m),
+                end_m=rounded(body.center_m),
+                moved=math.dist(before[name].center_m, body.center_m) > _MOVED_M,
+                toppled=body.thing.shape is not Shape.SPHERE and body.to_base[2, 2] < _UPRIGHT,
+                held=grip_m is not None and is_between_fingers(body, grip_m),
+                rests_on=ids[support] if support else None,
+            )
+        )
+    return sorted(endings, key=lambda each: each.id)
+
+
+def describe_endings(endings: list[Ending]) -> str:
+    """Sentences on what has changed."""
+    sentences = []
+    for each in endings:
+        if each.moved or each.toppled or each.held:
+            where = f"on or in thing {each.rests_on}" if each.rests_on else f"at {list(each.end_m)}"
+            how = " toppled" if each.toppled else ""
+            sentences.append(f"Thing {each.id} ended{how} {'in the hand' if each.held else where}.")
+    return " ".join(sentences) or "Everything ended where it was."

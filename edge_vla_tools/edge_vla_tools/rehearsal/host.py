@@ -1,0 +1,186 @@
+"""The agent's side of a rehearsal: it fills a folder, and follows the process that works there."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.places import Places
+from edge_vla_agent.programs.running import ProgramArguments
+from edge_vla_agent.programs.store import ProgramStore
+from edge_vla_agent.skills import SkillContext, SkillError
+from edge_vla_bringup.guardian import guard_command
+from edge_vla_bringup.logs import describe_exit
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_sim.art.textures import FACES_VARIABLE
+from edge_vla_sim.gazebo.process import require_gazebo
+from edge_vla_tools.rehearsal import job as files
+from edge_vla_tools.rehearsal.endings import describe_endings
+from edge_vla_tools.rehearsal.job import Job, JobResult
+from edge_vla_tools.rehearsal.replica import build_replica
+from edge_vla_tools.rehearsal.report import Rehearsal
+from edge_vla_tools.rehearsal.settings import rehearsal_parameters
+from edge_vla_tools.stack import NODE_PARAMETERS
+
+_INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
+_POLL_S = 0.1
+_GRACE_S = 45.0
+_WRAP_UP_S = 300.0
+_PARAMETERS_S = 5.0
+_one_at_a_time = threading.Lock()
+
+
+def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
+    """Nothing that it starts or writes outlasts it. A program that fails raises `SkillError`."""
+    if os.environ.get(_INSIDE_VARIABLE):
+        raise EdgeVlaError(ErrorCode.UNSUPPORTED, "A rehearsal cannot start another.")
+    try:
+        require_gazebo()
+    except EdgeVlaError as error:
+        raise EdgeVlaError(
+            error.code, f"A rehearsal needs Gazebo on the agent's machine. {error.message}"
+        ) from error
+    if not _one_at_a_time.acquire(blocking=False):
+        raise EdgeVlaError(ErrorCode.BUSY, "Another rehearsal is running. Wait, or cancel it.")
+    try:
+        with tempfile.TemporaryDirectory(
+            prefix="edge-vla-rehearsal-", ignore_cleanup_errors=True
+        ) as folder:
+            differences = _prepare(context, program, Path(folder))
+            result = _follow_worker(context, Path(folder))
+    except OSError as error:
+        raise EdgeVlaError(
+            ErrorCode.STORAGE_FAILED,
+            f"Cannot set up the rehearsal: {error}. Free some space, or set TMPDIR.",
+        ) from error
+    finally:
+        _one_at_a_time.release()
+    return _conclude(result, differences)
+
+
+def _prepare(context: SkillContext, program: ProgramArguments, folder: Path) -> list[str]:
+    """Write all that the worker reads, and tell how the copy differs."""
+    context.report("copying the table")
+    scene, arm = context.observe(), context.robot.arm_state()
+    if arm.moving:
+        raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Rehearse once it stands.")
+    if arm.holding:
+        raise EdgeVlaError(
+            ErrorCode.HAND_FULL, "A rehearsal starts with an empty hand. Call put_down first."
+        )
+    replica = build_replica(scene, folder / files.SCENE_FILE)
+    values = rehearsal_parameters(_live_parameters(context), replica)
+    sections = {node: {"ros__parameters": each} for node, each in values.items()}
+    (folder / files.PARAMETER_FILE).write_text(json.dumps(sections, ensure_ascii=False), "utf-8")
+    job = Job(program=program, ids=replica.ids)
+    (folder / files.JOB_FILE).write_text(job.model_dump_json(), encoding="utf-8")
+    copy_state(context.parameters, folder / files.STATE_FOLDER)
+    away = [] if arm.at_home else ["The arm is not at home, and the simulated one starts there."]
+    return [*replica.differences, *away]
+
+
+def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
+    deadline = time.monotonic() + _PARAMETERS_S
+    while missing := NODE_PARAMETERS.keys() - (live := context.stack_parameters()).keys():
+        if time.monotonic() > deadline:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                f"The {min(missing)} node has not told its parameters, which a rehearsal copies. "
+                "Try again.",
+            )
+        context.cancel.wait(_POLL_S)
+        context.cancel.raise_if_cancelled()
+    return live
+
+
+def copy_state(parameters: AgentParameters, state: Path) -> None:
+    """Taught places and saved programs. A link is copied as a file, so no write gets through."""
+    programs = ProgramStore(parameters).folder
+    (state / programs.name).mkdir(parents=True)
+    if (places := Places(parameters).path).is_file():
+        shutil.copyfile(places, state / places.name)
+    for name in ProgramStore(parameters).read_all()[0]:
+        shutil.copyfile(programs / f"{name}.yaml", state / programs.name / f"{name}.yaml")
+
+
+def _follow_worker(context: SkillContext, folder: Path) -> JobResult:
+    limits, log = context.parameters.programs, folder / "worker.log"
+    worker = [sys.executable, "-m", "edge_vla_tools.rehearsal.worker", str(folder)]
+    with log.open("wb") as output:
+        guardian = subprocess.Popen(
+            [*guard_command(_GRACE_S), *worker],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=_environment(folder),
+            start_new_session=True,
+        )
+    try:
+        context.report("rehearsal: starting the simulator")
+        activity, deadline = "", time.monotonic() + limits.rehearsal_start_s
+        while guardian.poll() is None:
+            context.cancel.wait(_POLL_S)
+            context.cancel.raise_if_cancelled()
+            if (now := _read(folder / files.ACTIVITY_FILE)) and now != activity:
+                if not activity:
+                    deadline = time.monotonic() + limits.max_duration_s + _WRAP_UP_S
+                context.report(f"rehearsal: {(activity := now)}")
+            if time.monotonic() > deadline:
+                raise EdgeVlaError(
+                    ErrorCode.TIMEOUT,
+                    "The rehearsal no longer answers."
+                    if activity
+                    else f"The rehearsal did not start in {limits.rehearsal_start_s:g} s. Raise "
+                    "the agent's programs.rehearsal_start_s.",
+                )
+    finally:
+        guardian.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            guardian.wait(2 * _GRACE_S)
+    if text := _read(folder / files.RESULT_FILE):
+        return JobResult.model_validate_json(text)
+    raise EdgeVlaError(
+        ErrorCode.INTERNAL_ERROR, describe_exit("rehearsal", guardian.returncode, _read(log))
+    )
+
+
+def _environment(folder: Path) -> dict[str, str]:
+    # The agent was given one thread, and the rehearsal's model must not inherit that.
+    inherited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    return {
+        **inherited,
+        _INSIDE_VARIABLE: "1",
+        FACES_VARIABLE: str(folder),
+        "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+        "PYTHONSAFEPATH": "1",
+    }
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return ""
+
+
+def _conclude(result: JobResult, differences: list[str]) -> Rehearsal:
+    if (report := result.report) is None:
+        raise EdgeVlaError(result.code, result.message)
+    report.differences = [*differences, *report.differences]
+    sentences = ["Rehearsed in a simulator; nothing real has moved.", result.message]
+    if report.things:
+        sentences.append(describe_endings(report.things))
+    if report.differences:
+        sentences += ["The copy differs from the table.", *report.differences]
+    report.message = " ".join(sentences)
+    if result.code is not ErrorCode.OK:
+        raise SkillError(result.code, report.message, report)
+    return report

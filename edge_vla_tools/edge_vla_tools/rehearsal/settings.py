@@ -1,0 +1,45 @@
+"""The parameters of a rehearsal's stack, from those of the live one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edge_vla_common import names
+from edge_vla_common.parameters import declarations
+from edge_vla_perception.numbering import describe_first_ids
+from edge_vla_sim.layout import lay_out
+from edge_vla_tools.rehearsal.replica import Replica
+from edge_vla_tools.stack import NODE_PARAMETERS
+
+# Parameters and groups that describe hardware, wait for a person, or say where things are stored.
+_NOT_COPIED = {
+    names.PERCEPTION_NODE: {"camera", "camera_pose", "table"},
+    names.CONTROL_NODE: {"arm", "gripper", "table_z_m", "confirm"},
+    names.AGENT_NODE: {"records", "state_folder", "simulated"},
+}
+
+
+def rehearsal_parameters(
+    live: Mapping[str, Mapping[str, Any]], replica: Replica
+) -> dict[str, dict[str, Any]]:
+    """Values by node and dotted name, less those that are the default."""
+    values = {
+        node: {
+            each.name: live[node][each.name]
+            for each in declarations(model())
+            if each.name.partition(".")[0] not in _NOT_COPIED.get(node, ())
+            and live[node].get(each.name, each.default) != each.default
+        }
+        for node, model in NODE_PARAMETERS.items()
+    }
+    mount = replica.scene.camera
+    tops_m = {
+        replica.ids[name]: (body.center_m[0], body.center_m[1], body.top_z_m)
+        for name, body in lay_out(replica.scene).items()
+    }
+    values[names.PERCEPTION_NODE] |= {
+        "first_ids": describe_first_ids(tops_m),
+        "camera_pose.position_m": mount.optical_to_base[:3, 3].tolist(),
+        "camera_pose.rpy_deg": [180.0, 0.0, 90.0 + mount.yaw_deg],
+    }
+    values[names.AGENT_NODE]["records.enabled"] = False
+    return values

@@ -1,0 +1,19 @@
+"""The skill that tries a program on a simulated copy of the table."""
+
+from edge_vla_agent.programs.running import ProgramArguments, require_sound, skills_of
+from edge_vla_agent.skills import Effect, SkillContext, skill
+from edge_vla_tools.rehearsal.report import Rehearsal
+
+
+@skill(Effect.READS, example={"source": 'place(thing="the red cube", target="the owl")'})
+def rehearse_program(context: SkillContext, arguments: ProgramArguments) -> Rehearsal:
+    """Run a program, as run_program would, in a private simulator that copies the table.
+
+    The real arm does not move. It tells how each call went and where things ended. The simulator
+    takes a while to start. To rehearse a saved program, call it in the source.
+    """
+    require_sound(arguments.source, arguments.variables, skills_of(context))
+    # To list the skills must not load the simulator's libraries.
+    from edge_vla_tools.rehearsal.host import rehearse
+
+    return rehearse(context, arguments)
