@@ -21,6 +21,8 @@ _FINGER_CLEARANCE_M = 0.005
 _GRIP_DEPTH_M = 0.03
 _SPOT_STEP_M = 0.015
 _BESIDE_M = 0.1
+# The robot chooses the spots or the order for these, so only their grasps are checked.
+_LEFT_TO_THE_ROBOT = (GoalRelation.OUT_OF, GoalRelation.STACKED_WITH, GoalRelation.AT_PLACE_OF)
 
 
 def why_impossible(setup: WorldSetup, task: SceneTask, gripper: Gripper) -> str | None:
@@ -44,7 +46,7 @@ def why_impossible(setup: WorldSetup, task: SceneTask, gripper: Gripper) -> str 
             continue
         if not any(_free_grasps(bodies[goal.object], _others(bodies, goal.object), gripper)):
             return f"'{goal.object}' has no free grasp."
-        if goal.target is not None:
+        if goal.target is not None and goal.relation not in _LEFT_TO_THE_ROBOT:
             spot = _find_spot(goal, bodies, gripper)
             if spot is None:
                 return f"There is no room for {goal}."

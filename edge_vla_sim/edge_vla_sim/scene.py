@@ -117,6 +117,9 @@ class GoalRelation(str, Enum):
     IN = "in"
     LEFT_OF = "left_of"
     RIGHT_OF = "right_of"
+    OUT_OF = "out_of"
+    STACKED_WITH = "stacked_with"
+    AT_PLACE_OF = "at_place_of"
     HELD = "held"
     POINTED_AT = "pointed_at"
 
@@ -290,7 +293,9 @@ class SimScene(StrictModel):
         things = self.things
         if isinstance(things[goal.object], Card) and goal.relation is not GoalRelation.POINTED_AT:
             raise ValueError(f"a goal moves the card '{goal.object}'. Only objects can be moved")
-        if goal.relation is GoalRelation.IN and not is_bin(things[goal.target or ""]):
+        if goal.relation in (GoalRelation.IN, GoalRelation.OUT_OF) and not is_bin(
+            things[goal.target or ""]
+        ):
             raise ValueError(f"nothing fits in '{goal.target}'. Make it a bin, or use 'on'")
 
     @property

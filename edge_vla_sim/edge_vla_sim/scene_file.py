@@ -18,7 +18,7 @@ SUITES: dict[str, tuple[str | Path, ...]] = {
     "rt2-sim24": ("glyphs", "pictures", "shapes", "numbers", "logos", "names", "faces"),
     **{
         name: tuple(sorted((BUILT_IN_FOLDER / name).glob("*.yaml")))
-        for name in ("unseen", "language", "faults", "policy")
+        for name in ("unseen", "language", "faults", "chores", "policy")
     },
 }
 

@@ -136,7 +136,7 @@ def _holds_at(goal: Goal, first: Moment, moment: Moment) -> bool:
         return relations.is_pointed_at(body, moment.tool_point_m)
     if goal.relation is GoalRelation.HELD:
         return _is_lifted(goal.object, first, moment)
-    return relations.holds(goal, moment.bodies)
+    return relations.holds(goal, moment.bodies, first.bodies)
 
 
 def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
@@ -213,6 +213,8 @@ def _is_misplaced(goal: Goal, record: Record) -> bool:
     first, last = record.spells(goal.object)[-1][0], record.moments[-1]
     if goal.target is None or _travel_m(goal.object, first, last) < _MISPLACED_M:
         return False
+    if goal.relation is GoalRelation.OUT_OF:  # Any place on the table would have done.
+        return relations.is_supported(last.bodies[goal.object], last.bodies)
     body = last.bodies[goal.object]
     places = (spell[-1].bodies[goal.target].footprint for spell in record.spells(goal.target))
     on_another = any(
