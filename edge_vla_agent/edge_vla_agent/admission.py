@@ -60,7 +60,7 @@ class Admission:
     def look_up(self, key: str, wait_s: float, cancel: CancelToken) -> tuple[Goal, Any]:
         """The goal with this request key, and its result or None if it runs on after the wait."""
         with self._lock:
-            known = self._by_key.get(key)
+            known = self._by_key.get(key or next(reversed(self._by_key), ""))
         if known is None:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND,

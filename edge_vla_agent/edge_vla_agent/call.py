@@ -127,6 +127,9 @@ class Call:
     def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
         return self._agent.shared(factory)
 
+    def forget_scene(self) -> None:
+        self._agent.connection.forget_scene()
+
     def halt(self) -> str:
         return self._agent.connection.stop()
 

@@ -50,5 +50,8 @@ class Connection(Protocol):
     def begin_goal(self) -> None:
         """Have control refuse every motion until the next goal, once a stop comes after now."""
 
+    def forget_scene(self) -> None:
+        """Have perception drop the entities that it remembers."""
+
     def stop(self) -> str:
         """Halt the arm, and return control's acknowledgement."""

@@ -45,6 +45,7 @@ class RosConnection:
         self._stop_count_at_start = 0
         self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self._forget = ServiceCaller(node, Trigger, names.FORGET_SCENE_SERVICE)
         self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
         self._ground = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
         self._manipulate = ActionCaller(
@@ -77,6 +78,11 @@ class RosConnection:
 
     def robot(self, details: Details) -> Robot:
         return _RosRobot(self, details)
+
+    def forget_scene(self) -> None:
+        response = self._forget.call(Trigger.Request(), self.parameters.perception_timeout_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
 
     def stop(self) -> str:
         response = self._stop.call(Trigger.Request(), self.parameters.node_silence_s)

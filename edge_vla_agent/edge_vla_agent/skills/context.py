@@ -79,8 +79,14 @@ class SkillContext(Protocol):
     def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
         """The one object that this factory makes. Its ``close``, if any, is called at clean-up."""
 
+    def forget_scene(self) -> None:
+        """Have perception start afresh, for a table that has been laid anew."""
+
     def halt(self) -> str:
         """Stop the arm, whoever is moving it, and return control's acknowledgement."""
 
     def outcome_of(self, key: str, wait_s: float) -> CallResult | None:
-        """The result of the call with this request key, or None while it runs."""
+        """The result of the call with this request key, or None while it runs.
+
+        The empty key stands for the latest.
+        """

@@ -81,7 +81,9 @@ def stop(context: SkillContext, _: Arguments) -> Output:
 
 
 class OutcomeArguments(Arguments):
-    key: str = Field(min_length=1, max_length=1000, description="That call's request key.")
+    key: str = Field(
+        default="", max_length=1000, description="Its request key; empty for the latest."
+    )
     wait_s: float = Field(default=0.0, ge=0, le=600, description="How long to wait for its end.")
 
 

@@ -1,0 +1,1 @@
+"""`edge-vla mcp`: the registry's skills as tools of the Model Context Protocol."""

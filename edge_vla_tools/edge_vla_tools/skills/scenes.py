@@ -1,0 +1,68 @@
+"""Skills that lay the simulator's table. They tell a caller nothing of what is on it."""
+
+import time
+from pathlib import Path
+
+from pydantic import Field
+
+from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillSource, skill
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.skills import Skill, SkillRequest
+
+_SIMULATOR_S = 90.0
+_HOME_S = 10.0
+_POLL_S = 0.05
+
+
+class SceneArguments(Arguments):
+    scene: str = Field(
+        min_length=1,
+        max_length=4096,
+        description="A built-in scene, or the absolute path of a scene file beside the agent.",
+    )
+
+
+@skill(Effect.MOVES, example={"scene": "showcase"})
+def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
+    """In simulation, replace all that is on the table, and put the arm home."""
+    from edge_vla_sim import scene_file
+    from edge_vla_sim.client import SimulatorClient
+    from edge_vla_sim.world_setup import WorldSetup
+
+    if arguments.scene not in (built_in := scene_file.built_in_scenes()):
+        if context.depth:
+            raise InputError(f"A program reaches no file. Use one of {', '.join(built_in)}.")
+        if Path(arguments.scene).suffix.lower() not in (".yaml", ".yml"):
+            raise InputError(f"Give the path of a .yaml file, or one of {', '.join(built_in)}.")
+    setup = WorldSetup(scene=scene_file.load_scene(arguments.scene))
+    with SimulatorClient(_SIMULATOR_S) as simulator:
+        simulator.reset(setup)
+    return _start_afresh(context, f"The scene {setup.scene.name} is laid.")
+
+
+@skill(Effect.MOVES)
+def reset_scene(context: SkillContext, _: Arguments) -> Output:
+    """In simulation, put everything back as the scene had it at first, and the arm home."""
+    from edge_vla_sim.client import SimulatorClient
+
+    with SimulatorClient(_SIMULATOR_S) as simulator:
+        simulator.reset(simulator.status().setup)
+    return _start_afresh(context, "The scene is as it was at first.")
+
+
+def _start_afresh(context: SkillContext, message: str) -> Output:
+    """The nodes still believe in the old table, and in what the hand held."""
+    context.forget_scene()
+    deadline = time.monotonic() + _HOME_S
+    while not (arm := context.robot.arm_state()).at_home or arm.moving:
+        if context.cancel.wait(_POLL_S) or time.monotonic() > deadline:
+            context.cancel.raise_if_cancelled()
+            raise EdgeVlaError(ErrorCode.NOT_READY, "Control does not see the arm at home.")
+    context.robot.run(SkillRequest(skill=Skill.OPEN), context.cancel, lambda _: None)
+    return Output(message=message)
+
+
+# The registry takes every skill that a module names, and these are for a simulation only.
+_SKILLS = (load_scene, reset_scene)
+del load_scene, reset_scene
+IN_SIMULATION = SkillSource(lambda parameters, _: _SKILLS if parameters.simulated else ())

@@ -1,0 +1,220 @@
+"""The official MCP client against `edge-vla mcp`, on the cell without physics."""
+
+import contextlib
+import io
+import os
+import re
+import signal
+import subprocess
+import threading
+
+import anyio
+import httpx
+import PIL.Image
+import pytest
+from mcp import Client, MCPError, StdioServerParameters, types
+from mock_cell import mock_cell
+from simulated_cell import EDGE_VLA, edge_vla, eventually
+
+from edge_vla_agent.skills import Image
+from edge_vla_bringup.domain import private_domain
+from edge_vla_common.errors import InputError
+from edge_vla_tools.mcp_server.server import RobotServer
+from edge_vla_tools.mcp_server.transports import TOKEN_VARIABLE, Address
+
+MOVE = {"instruction": "put the red cube on the card"}
+ERAS = pytest.mark.parametrize("mode", ["legacy", "auto"])
+
+
+def over_stdio(*options, **client_options):
+    command = StdioServerParameters(
+        command=EDGE_VLA[0], args=[*EDGE_VLA[1:], "mcp", *options], env=dict(os.environ)
+    )
+    return Client(command, **client_options)
+
+
+async def call(client, tool, arguments=None, **options):
+    return (await client.call_tool(tool, arguments, **options)).structured_content
+
+
+def test_the_tools_are_listed_before_a_stack_is_up():
+    async def session():
+        async with over_stdio() as client:
+            return {tool.name: tool for tool in (await client.list_tools()).tools}
+
+    with private_domain():
+        tools = anyio.run(session)
+    assert {"get_image", "pick", "stop", "load_scene", "execute_instruction"} <= tools.keys()
+    assert tools["find"].annotations.read_only_hint
+    assert {"thing", "dry_run", "request_key"} == tools["pick"].input_schema["properties"].keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "token", "words"),
+    [
+        ("0.0.0.0:1", "", TOKEN_VARIABLE),
+        ("[::]:1", "", TOKEN_VARIABLE),
+        ("robot.example:1", "short", "16 characters"),
+        ("localhost", "", "takes a port"),
+        ("70000", "", "takes a port"),
+    ],
+)
+def test_an_address_beyond_loopback_needs_a_token(monkeypatch, text, token, words):
+    monkeypatch.setenv(TOKEN_VARIABLE, token)
+    with pytest.raises(InputError, match=words):
+        Address.parse(text)
+
+
+def test_the_command_refuses_such_an_address():
+    done = edge_vla("mcp", "--http", "0.0.0.0:0")
+    assert (done.returncode, TOKEN_VARIABLE in done.stderr) == (2, True)
+
+
+class TestWithAStack:
+    @pytest.fixture(scope="class")
+    def running(self):
+        with mock_cell() as cell:
+            yield cell
+
+    @pytest.fixture
+    def cell(self, running):
+        running.reset()
+        return running
+
+    @contextlib.contextmanager
+    def held_up(self, cell):
+        """The goal gets as far as the model, which answers when told to."""
+        reply, go_on = cell.model.script[0], threading.Event()
+        cell.model.script = [lambda asked: go_on.wait(60) and reply(asked)]
+        try:
+            yield go_on
+        finally:
+            go_on.set()
+
+    def test_images_progress_and_errors(self, cell):
+        heard = []
+
+        async def hear(progress, total, message):
+            heard.append(message)
+
+        async def session():
+            async with Client(RobotServer(cell.client).mcp) as client:
+                picture = await client.call_tool("get_image", {"with_ids": True})
+                wrong = await client.call_tool("pick", {"thing": 99})
+                planned = await call(client, "execute_instruction", MOVE | {"dry_run": True})
+                assert (planned["outcome"], cell.world.robot.commands) == ("planned", [])
+                done = await call(client, "execute_instruction", MOVE, progress_callback=hear)
+                return picture, wrong, done
+
+        picture, wrong, done = anyio.run(session)
+        block = picture.content[1]
+        content = Image(mime_type=block.mime_type, data=block.data).content
+        assert PIL.Image.open(io.BytesIO(content)).size == (320, 240)
+        assert (wrong.is_error, wrong.structured_content["code"]) == (True, "NOT_FOUND")
+        assert (done["outcome"], done["output"]["steps_done"]) == ("done", 1)
+        assert {"picking", "placing"} <= set(heard)
+
+    @ERAS
+    def test_a_client_that_gives_up_and_sends_again_causes_one_motion(self, cell, mode):
+        async def session(go_on):
+            async with over_stdio(mode=mode) as client:
+                await call(client, "robot_state")
+                with pytest.raises(MCPError, match="timed out"):
+                    await call(client, "execute_instruction", MOVE, read_timeout_seconds=1)
+                assert await anyio.to_thread.run_sync(eventually, lambda: cell.model.asked)
+                assert (await call(client, "get_outcome"))["output"]["running"]
+                await anyio.sleep(0.3)
+                go_on.set()
+                again = await call(client, "execute_instruction", MOVE)
+                return again, await call(client, "get_outcome")
+
+        with self.held_up(cell) as go_on:
+            again, fetched = anyio.run(session, go_on)
+        assert (again["outcome"], len(cell.model.asked)) == ("done", 1)
+        assert fetched["output"]["result"] == again
+
+    def test_a_call_may_be_made_afresh_once_it_is_answered(self, cell):
+        async def session():
+            async with Client(RobotServer(cell.client).mcp) as client:
+                keys = ("", "", "key", "key")
+                return [await call(client, "home", {"request_key": key}) for key in keys]
+
+        ids = [each["call_id"] for each in anyio.run(session)]
+        assert (len(set(ids)), ids[2]) == (3, ids[3])
+
+    def test_read_only_offers_and_allows_nothing_that_changes_things(self, cell):
+        async def session():
+            async with Client(RobotServer(cell.client, read_only=True).mcp) as client:
+                names = {tool.name for tool in (await client.list_tools()).tools}
+                tries = [("execute_instruction", MOVE), ("teach_place", {"name": "a"}), ("stop",)]
+                return names, [(await call(client, *each))["code"] for each in tries]
+
+        names, codes = anyio.run(session)
+        assert {"get_image", "stop"} <= names
+        assert not names & {"pick", "home", "teach_place", "execute_instruction"}
+        assert (codes, cell.world.robot.commands) == (["PROHIBITED", "PROHIBITED", "OK"], [])
+
+    @ERAS
+    def test_nothing_moves_until_a_person_approves(self, cell, mode):
+        server, questions = RobotServer(cell.client, approve=True).mcp, []
+        answers = [
+            types.ElicitResult(action="decline"),
+            types.ElicitResult(action="accept", content={"approve": False}),
+            types.ElicitResult(action="accept", content={"approve": True}),
+        ]
+
+        async def answer(_, request):
+            questions.append(request.message)
+            assert not cell.world.robot.commands
+            return answers.pop(0)
+
+        async def session():
+            pose = {"position_m": [0.45, 0.0, 0.2]}
+            async with Client(server, mode=mode) as unable:
+                codes = [(await call(unable, "move_to_pose", pose))["code"]]
+            async with Client(server, mode=mode, elicitation_callback=answer) as client:
+                codes.append((await call(client, "robot_state"))["code"])
+                return codes + [(await call(client, "move_to_pose", pose))["code"] for _ in "123"]
+
+        assert anyio.run(session) == ["INVALID_CONFIGURATION", "OK", "CANCELLED", "CANCELLED", "OK"]
+        assert len(questions) == 3
+        assert "move_to_pose" in questions[0]
+        assert cell.world.robot.commands
+
+    @contextlib.contextmanager
+    def listening(self, token):
+        environment = {**os.environ, TOKEN_VARIABLE: token}
+        command = [*EDGE_VLA, "mcp", "--http", "0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as child:
+            try:
+                yield next(
+                    found[0] for line in child.stderr if (found := re.search("http.*", line))
+                )
+            finally:
+                child.send_signal(signal.SIGTERM)
+        assert child.returncode == 0
+
+    def test_http_on_loopback_serves_clients_and_no_web_page(self, cell):
+        async def session(url):
+            async with Client(url) as client:
+                return await call(client, "robot_state")
+
+        with self.listening("") as url, httpx.Client(trust_env=False) as page:
+            assert anyio.run(session, url)["output"]["at_home"]
+            assert (
+                page.post(url, json={}, headers={"Origin": "http://a.example"}).status_code == 403
+            )
+
+    def test_http_with_a_token_asks_for_it(self, cell):
+        token = "a secret of some length"
+        with self.listening(token) as url, httpx.Client(trust_env=False) as caller:
+            statuses = [
+                caller.post(url, json={}, headers=headers).status_code
+                for headers in (
+                    {},
+                    {"Authorization": "Bearer no"},
+                    {"Authorization": f"Bearer {token}"},
+                )
+            ]
+        assert statuses[:2] == [401, 401]
+        assert statuses[2] == 400  # It got through, and is no MCP request.
