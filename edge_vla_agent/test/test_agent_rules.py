@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import pytest
+from toy_agent import ToyAgent, ToyModels
+from toy_table import BALL, CUBE, step, thing
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Task
+from edge_vla_common.result import Outcome
+from edge_vla_common.skills import Skill
+
+BALL_RULE = "never_move: [{name: keepsake, reason: It is a gift, thing: the ball}]"
+DO = ("execute_instruction", {"instruction": "do it"})
+
+
+class CountingModels(ToyModels):
+    def __init__(self):
+        super().__init__()
+        self.finds, self.fault = 0, None
+
+    def find(self, description, scene, cancel):
+        self.finds += 1
+        if self.fault:
+            raise EdgeVlaError(self.fault, "The server is down.")
+        return super().find(description, scene, cancel)
+
+
+@pytest.fixture
+def agent_with(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGE_VLA_STATE", str(tmp_path))
+
+    def make(rules=BALL_RULE, **parameters):
+        (tmp_path / "rules.yaml").write_text(f"format: 1\n{rules}")
+        return ToyAgent(models=CountingModels(), rules=str(tmp_path / "rules.yaml"), **parameters)
+
+    return make
+
+
+def assert_refused(toy, result, words="Rule 'keepsake' in "):
+    assert (result.outcome, result.code) == (Outcome.REFUSED, ErrorCode.RULE_VIOLATED), result
+    assert words in result.message
+    assert not toy.table.skills
+
+
+def test_a_goal_is_refused_whole_for_its_last_step_under_any_name(agent_with):
+    toy = agent_with()
+    toy.table.steps = (step(), replace(step(object_id=BALL), object_name="round one"))
+    assert_refused(toy, toy.call(*DO))
+    assert_refused(toy, toy.call(*DO, dry_run=True))
+    assert_refused(toy, toy.call("pick", {"thing": BALL}), "rules.yaml: It is a gift.")
+
+
+def test_what_carries_a_protected_thing_is_neither_moved_nor_uncovered(agent_with):
+    toy = agent_with()
+    toy.table.things[BALL] = thing(BALL, 0.4, -0.2, bottom=0.04, support_id=CUBE)
+    assert_refused(toy, toy.call(*DO), "since what it carries")
+
+
+def test_other_work_is_done_and_an_unchanged_table_is_searched_once(agent_with):
+    toy = agent_with()
+    assert toy.call("point", {"thing": BALL}).outcome is Outcome.DONE
+    assert toy.call(*DO).outcome is Outcome.DONE
+    assert toy.agent.models.finds == 1
+
+
+@pytest.mark.parametrize("fault", [ErrorCode.MODEL_UNAVAILABLE, ErrorCode.NOT_UNDERSTOOD])
+def test_without_recognition_the_arm_may_only_withdraw(agent_with, fault):
+    toy = agent_with()
+    toy.agent.models.fault = fault
+    for call in (DO, ("close_gripper",), ("move_to_pose", {"position_m": [0.5, 0, 0.2]})):
+        assert_refused(toy, toy.call(*call), fault.name)
+    assert toy.call("home").outcome is Outcome.DONE
+
+
+def test_a_thing_stays_protected_when_the_model_wavers(agent_with):
+    toy = agent_with()
+    assert_refused(toy, toy.call("pick", {"thing": BALL}))
+    toy.agent.models.labels[BALL] = "orange"
+    toy.table.put(CUBE, 0.45, -0.25)
+    assert_refused(toy, toy.call("pick", {"thing": BALL}))
+    assert toy.agent.models.finds == 2
+
+
+def test_a_rules_own_words_are_refused_even_if_the_search_misses(agent_with):
+    toy = agent_with()
+    toy.agent.models.labels[BALL] = "orange"
+    toy.table.steps = (replace(step(Task.PICK, BALL), object_name="Ball"),)
+    assert_refused(toy, toy.call(*DO))
+
+
+@pytest.mark.parametrize("fault", [ErrorCode.RULE_VIOLATED, ErrorCode.NOT_GRASPABLE])
+def test_control_is_asked_about_later_steps_before_the_first(agent_with, fault):
+    toy = agent_with("keep_out: [{name: a, reason: b, zone: {min_m: [1, 1, 0], max_m: [2, 2, 1]}}]")
+    toy.table.steps = (step(), step(Task.POINT, BALL))
+    toy.table.before[Skill.POINT] = [fault]
+    if fault is ErrorCode.RULE_VIOLATED:
+        assert_refused(toy, toy.call(*DO), "Injected")
+    else:
+        assert toy.call(*DO).outcome is Outcome.DONE
+
+
+def test_the_manual_is_searched_and_obeyed_by_nothing(agent_with, tmp_path):
+    (tmp_path / "manual.md").write_text("# Cubes\n\nNever move the cube.\n")
+    toy = agent_with(manual=str(tmp_path / "manual.md"))
+    assert toy.call("search_manual", {"query": "put the cube on the mat"}).output["passages"] == [
+        {"source": "manual.md", "line": 3, "heading": "Cubes", "text": "Never move the cube."}
+    ]
+    assert toy.call("search_manual", {"query": "lift the ball"}).output["passages"] == []
+    assert toy.call(*DO).outcome is Outcome.DONE
+
+
+def test_a_site_may_have_neither(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGE_VLA_STATE", str(tmp_path))
+    toy = ToyAgent()
+    assert toy.call("list_rules").message == "This site has no hard rules."
+    assert toy.call("search_manual", {"query": "cube"}).message == "There is no manual."
+
+
+def test_a_bad_file_stops_the_configuration(agent_with, tmp_path):
+    with pytest.raises(ConfigurationError, match="never_moves"):
+        agent_with("never_moves: []")
+    with pytest.raises(ConfigurationError, match="Cannot read the manual"):
+        agent_with(manual=str(tmp_path / "missing.md"))
