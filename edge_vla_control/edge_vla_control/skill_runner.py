@@ -60,6 +60,7 @@ class _Job:
     onlooker: Onlooker
     scene: Scene | None
     planning_s: float = 0.0
+    has_moved: bool = False
     planned: Transform | None = None
     reached: Transform | None = None
 
@@ -129,6 +130,10 @@ class SkillRunner:
         }
         try:
             skills[request.skill](job)
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.RULE_VIOLATED and job.has_moved:  # No longer a refusal.
+                raise EdgeVlaError(ErrorCode.GUARD_REJECTED, error.message) from error
+            raise
         finally:
             self._moving, self.last_poses = False, (job.planned, job.reached)
         return SkillResult(
@@ -374,6 +379,7 @@ class SkillRunner:
         self._executor.run(
             trajectory, job.cancel, watch or (lambda _, sample: self._raise_if_dropped(sample))
         )
+        job.has_moved = True
 
     def _begin(self, job: _Job, stage: SkillStage) -> None:
         job.cancel.raise_if_cancelled()
