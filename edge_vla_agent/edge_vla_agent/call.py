@@ -19,7 +19,7 @@ from edge_vla_agent.skills.context import Chooser, SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.result import InstructionResult, Outcome, Progress, Timings
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import Entity, Scene
 from edge_vla_common.skills import SkillRequest
 
 if TYPE_CHECKING:
@@ -81,6 +81,9 @@ class Call:
     def observe(self) -> Scene:
         scene = self.robot.observe(self.cancel)
         return self._agent.hand.add_held_entity(scene, self.robot.arm_state())
+
+    def remember_held(self, entity: Entity) -> None:
+        self._agent.hand.remember(entity)
 
     def execute(
         self, instruction: str, choose: Chooser | None = None, cancel: CancelToken | None = None

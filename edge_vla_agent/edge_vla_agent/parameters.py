@@ -94,6 +94,11 @@ class AgentParameters(Parameters):
         default=False,
         description="Offer the skills that load a scene. The launch sets it with the simulator.",
     )
+    policies: tuple[str, ...] = Field(
+        default=("reference",),
+        description="The policies that callers may run: each a shipped mapping's name or a "
+        "mapping file's path, perhaps followed by @ws://HOST:PORT. The first is the default.",
+    )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()
     programs: ProgramParameters = ProgramParameters()

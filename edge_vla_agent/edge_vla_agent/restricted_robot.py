@@ -1,14 +1,16 @@
 """A `Robot` that moves only for a goal that may move."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edge_vla_agent.goal import Goal
-from edge_vla_agent.robot import Robot
+from edge_vla_agent.robot import Robot, Steering
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.chunks import FollowRequest
+from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_common.plan import Plan, Step
 from edge_vla_common.scene import Scene
 from edge_vla_common.skills import ArmState, SkillRequest, SkillResult, SkillStage
@@ -57,6 +59,17 @@ class RestrictedRobot:
         for watcher in () if request.dry_run else self.watchers:
             watcher(request)
         return self.robot.run(request, cancel, on_stage)
+
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> AbstractContextManager[Steering]:
+        if not self.may_move:
+            raise may_not_move(self.goal.skill)
+        if self.goal.dry_run:
+            raise InputError("A policy has no dry run, since each step depends on the last.")
+        for watcher in self.watchers:
+            watcher(request)
+        return self.robot.follow(request, cancel, on_stage)
 
 
 def may_not_move(skill: str) -> ConfigurationError:

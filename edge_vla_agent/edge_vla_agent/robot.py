@@ -1,14 +1,29 @@
 """What the loop needs of the rest of the system."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import Plan
 from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import ArmState, JointTrace, SkillRequest, SkillResult, SkillStage
+
+
+class Steering(Protocol):
+    """The arm while it follows a policy. Once control has ended that, each call raises why."""
+
+    def state(self) -> FollowState:
+        """The arm now."""
+
+    def send(self, chunk: Chunk, scene: Scene | None) -> None:
+        """Replace what is left of the last chunk, and with a scene, the obstacles."""
+
+    def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
+        """A new frame, which is not recorded. Only with the arm standing can it be perceived."""
 
 
 class Robot(Protocol):
@@ -29,6 +44,11 @@ class Robot(Protocol):
         self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
     ) -> SkillResult:
         """Run one skill to its end."""
+
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> AbstractContextManager[Steering]:
+        """Give the arm to a policy's chunks. When the block is left, the arm brakes and stands."""
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The other three nodes, as the loop sees them."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,11 @@ from std_srvs.srv import Trigger
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.peers import Peers
-from edge_vla_agent.robot import Details, Robot
+from edge_vla_agent.policy.ros_steering import RosFollowing
+from edge_vla_agent.robot import Details, Robot, Steering
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.chunks import FollowRequest
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.plan import Plan
 from edge_vla_common.ros import conversions, primitives, qos
@@ -27,7 +30,7 @@ from edge_vla_common.skills import (
     SkillStage,
 )
 from edge_vla_interfaces import msg
-from edge_vla_interfaces.action import Ground, Manipulate
+from edge_vla_interfaces.action import Follow, Ground, Manipulate
 from edge_vla_interfaces.srv import Observe
 
 _PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
@@ -51,6 +54,7 @@ class RosConnection:
         self._manipulate = ActionCaller(
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
+        self._following = RosFollowing(node, self._observe)
         node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
         listen_to_heartbeats(node, self._hear_heartbeat)
 
@@ -159,12 +163,7 @@ class RosConnection:
             cancel,
             lambda feedback: on_stage(SkillStage(feedback.stage)),
         )
-        # The topic and the result may overtake each other. The result's state is empty if control
-        # could not read the arm.
-        if result.arm.header.frame_id and not self._is_outdated(result.arm):
-            self._arm = result.arm
-        if result.joint_trace.stamps_s:
-            details.on_trace(_trace_from_message(result.joint_trace))
+        self._hear_result(result, details)
         planned, reached = (
             primitives.pose_from_message(poses[0]) if poses else None
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
@@ -181,6 +180,29 @@ class RosConnection:
             reached_tool_to_base=reached,
             planning_s=result.planning_s,
         )
+
+    def follow(
+        self,
+        request: FollowRequest,
+        cancel: CancelToken,
+        on_stage: Callable[[SkillStage], None],
+        details: Details,
+    ) -> AbstractContextManager[Steering]:
+        goal = Follow.Goal(supervisor=self._supervisor, stop_count=self._stop_count_at_start)
+        if request.scene is not None:
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        self._scene_in_control = None
+        return self._following.session(
+            goal, self.parameters, cancel, on_stage, lambda end: self._hear_result(end, details)
+        )
+
+    def _hear_result(self, result: Manipulate.Result | Follow.Result, details: Details) -> None:
+        # The topic and the result may overtake each other. The result's state is empty if control
+        # could not read the arm.
+        if result.arm.header.frame_id and not self._is_outdated(result.arm):
+            self._arm = result.arm
+        if result.joint_trace.stamps_s:
+            details.on_trace(_trace_from_message(result.joint_trace))
 
     def _hear_arm(self, message: msg.ArmState) -> None:
         known = self._arm
@@ -218,6 +240,11 @@ class _RosRobot:
         self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
     ) -> SkillResult:
         return self.connection.run(request, cancel, on_stage, self.details)
+
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> AbstractContextManager[Steering]:
+        return self.connection.follow(request, cancel, on_stage, self.details)
 
 
 def _trace_from_message(message: msg.JointTrace) -> JointTrace:

@@ -6,10 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_vla_common.geometry import FloatArray
-from edge_vla_common.skills import ArmState
+from edge_vla_common.skills import ArmState, Skill, SkillRequest
 
 MAX_CHUNK_ROWS = 1000
 MAX_CHUNK_S = 30.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowRequest(SkillRequest):
+    """The goal of the ``Follow`` action. The policy and its prompt are for the record."""
+
+    policy: str
+    prompt: str
+    skill: Skill = Skill.FOLLOW
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

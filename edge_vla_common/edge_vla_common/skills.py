@@ -13,7 +13,8 @@ class Skill(str, Enum):
 
     ``PICK`` ends with the object lifted. ``PLACE`` ends with the open hand clear above it, and so
     does ``PUT_BACK``, which sets the held object down where it was picked or as near as there is
-    room. ``POINT`` ends hovering over the object.
+    room. ``POINT`` ends hovering over the object. ``FOLLOW``, a policy's motion, has an action of
+    its own.
     """
 
     PICK = "pick"
@@ -24,6 +25,7 @@ class Skill(str, Enum):
     OPEN = "open"
     CLOSE = "close"
     MOVE_TO_POSE = "move_to_pose"
+    FOLLOW = "follow"
 
 
 class SkillStage(str, Enum):

@@ -280,6 +280,8 @@ def _header(robot: Robot, stamp_s: float) -> Header:
 
 def _request_from(goal: Manipulate.Goal, robot: Robot) -> SkillRequest:
     skill = conversions.enum_from_message(Skill, goal.skill)
+    if skill is Skill.FOLLOW:
+        raise InputError(f"To follow a policy, use the action '{names.FOLLOW_ACTION}'.")
     tool_to_base = None
     if skill is Skill.MOVE_TO_POSE:
         pose = primitives.pose_from_message(goal.tool_pose.pose)

@@ -32,7 +32,7 @@ _T = TypeVar("_T")
 
 
 class PolicyClient:
-    """For one thread. It connects when it must, and `close` may be called at any time."""
+    """For one thread. It connects when it must."""
 
     def __init__(self, mapping: Mapping) -> None:
         self._mapping = mapping
@@ -41,13 +41,13 @@ class PolicyClient:
         self.metadata: dict[str, Any] = {}
         """What the server said first on the latest connection."""
 
-    def connect(self, cancel: CancelToken) -> ClientConnection:
+    def _connect(self, check: Callable[[], None]) -> ClientConnection:
         """Connect unless that is done, or raise ``POLICY_UNAVAILABLE``."""
         if self._connection is None:
             headers, timeout_s = self._headers(), self._mapping.connect_timeout_s
             opening = _in_background(lambda: self._open(headers))
             try:
-                self._connection, self.metadata = _await(opening, timeout_s, cancel)
+                self._connection, self.metadata = _await(opening, timeout_s, check)
             except BaseException as error:
                 opening.add_done_callback(lambda late: late.exception() or _drop(late.result()[0]))
                 if isinstance(error, OSError | WebSocketException):
@@ -55,21 +55,31 @@ class PolicyClient:
                 raise
         return self._connection
 
-    def infer(self, observation: dict[str, Any], cancel: CancelToken) -> dict[str, Any]:
-        """The reply to this very observation.
+    def infer(
+        self,
+        observation: dict[str, Any],
+        cancel: CancelToken,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> dict[str, Any]:
+        """The reply to this very observation. ``meanwhile`` is called often, and may raise.
 
         Raises:
             EdgeVlaError: ``POLICY_UNAVAILABLE``, ``POLICY_TIMEOUT``, ``BAD_POLICY_REPLY``, or the
                 token's reason. The next request then uses a new connection.
         """
+
+        def check() -> None:
+            cancel.raise_if_cancelled()
+            meanwhile()
+
         try:
             request = codec.pack(observation)
         except codec.CodecError as error:
             raise ConfigurationError(f"The observation cannot be sent: {error}.") from error
-        connection, timeout_s = self.connect(cancel), self._mapping.timeout_s
+        connection, timeout_s = self._connect(check), self._mapping.timeout_s
         try:
             exchange = _in_background(lambda: self._exchange(connection, request))
-            return _await(exchange, timeout_s, cancel)
+            return _await(exchange, timeout_s, check)
         except BaseException as error:
             self._connection = None
             _drop(connection)
@@ -186,11 +196,10 @@ def _in_background(work: Callable[[], _T]) -> "futures.Future[_T]":
     return future
 
 
-def _await(future: "futures.Future[_T]", timeout_s: float, cancel: CancelToken) -> _T:
+def _await(future: "futures.Future[_T]", timeout_s: float, check: Callable[[], None]) -> _T:
     deadline = time.monotonic() + timeout_s
     while not futures.wait([future], _POLL_S).done:
-        cancel.raise_if_cancelled()
-        if time.monotonic() > deadline:
+        check()
+        if time.monotonic() > deadline and not future.done():
             raise TimeoutError
-    cancel.raise_if_cancelled()
     return future.result()

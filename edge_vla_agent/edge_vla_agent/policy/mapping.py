@@ -76,6 +76,7 @@ class Actions(StrictModel):
     horizon: int = Field(default=50, ge=1, le=1000)
     scale: float = Field(default=1.0, gt=0)
     ask_ahead_s: float = Field(default=0.0, ge=0, le=10)
+    settle_chunks: int = Field(default=3, ge=1, le=1000)
 
 
 class GripperConvention(StrictModel):

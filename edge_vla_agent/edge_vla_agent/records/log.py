@@ -131,6 +131,14 @@ class Grounding(Event):
     model_replies: list[str] = []
 
 
+class PolicyEntry(_Entry):
+    """The policy that a motion followed, and how many chunks control was sent."""
+
+    name: str
+    prompt: str
+    chunks: int = 0
+
+
 class Motion(Event):
     """A skill, planned on the scene of the look with that number."""
 
@@ -141,6 +149,7 @@ class Motion(Event):
     planned_tool_to_base: Pose | None = None
     reached_tool_to_base: Pose | None = None
     planning_s: float = 0.0
+    policy: PolicyEntry | None = None
 
 
 class ResultEntry(_Entry):

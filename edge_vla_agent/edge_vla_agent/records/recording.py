@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
@@ -13,13 +14,15 @@ from edge_vla_agent.records.log import (
     Grounding,
     Look,
     Motion,
+    PolicyEntry,
     ResultEntry,
     SceneEntry,
     StepEntry,
 )
 from edge_vla_agent.records.record import Draft, Sight
-from edge_vla_agent.robot import Robot
+from edge_vla_agent.robot import Robot, Steering
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import Transform
 from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Plan
@@ -95,6 +98,20 @@ class RecordingRobot:
         self.hear_poses(result.planned_tool_to_base, result.reached_tool_to_base)
         return result
 
+    @contextlib.contextmanager
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> Iterator[Steering]:
+        policy = PolicyEntry(name=request.policy, prompt=request.prompt[:_MAX_TEXT_CHARACTERS])
+        motion = Motion(
+            start_s=self._elapsed_s(),
+            look=len(self._looks) - 1 if self._looks else None,
+            skill=request.skill.value,
+            policy=policy,
+        )
+        with self._noting(motion), self._robot.follow(request, cancel, on_stage) as steering:
+            yield _CountingSteering(steering, policy)
+
     def hear_depth(self, depth_m: DepthImage) -> None:
         self._depth_m = depth_m
 
@@ -108,7 +125,9 @@ class RecordingRobot:
             motion.reached_tool_to_base = _rows(reached)
 
     def hear_trace(self, trace: JointTrace) -> None:
-        self._traces[len(self._events) - 1] = trace
+        # While a policy runs, its watcher may look at the table.
+        motions = [index for index, event in enumerate(self._events) if isinstance(event, Motion)]
+        self._traces[motions[-1]] = trace
 
     @property
     def has_moved(self) -> bool:
@@ -172,6 +191,22 @@ class RecordingRobot:
 
     def _elapsed_s(self) -> float:
         return round(time.monotonic() - self._started_s, 4)
+
+
+@dataclass(frozen=True)
+class _CountingSteering:
+    steering: Steering
+    entry: PolicyEntry
+
+    def state(self) -> FollowState:
+        return self.steering.state()
+
+    def send(self, chunk: Chunk, scene: Scene | None) -> None:
+        self.entry.chunks += 1
+        self.steering.send(chunk, scene)
+
+    def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
+        return self.steering.look(perceive=perceive, with_depth=with_depth)
 
 
 def _rows(pose: Transform | None) -> Any:

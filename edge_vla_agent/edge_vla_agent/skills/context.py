@@ -13,7 +13,7 @@ from edge_vla_agent.skills.result import CallResult
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.plan import Step
 from edge_vla_common.result import InstructionResult
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import Entity, Scene
 from edge_vla_common.skills import SkillRequest
 
 if TYPE_CHECKING:
@@ -46,6 +46,9 @@ class SkillContext(Protocol):
 
     def observe(self) -> Scene:
         """A fresh look at the table. What the hand holds is in it, as an entity out of view."""
+
+    def remember_held(self, entity: Entity) -> None:
+        """Tell what the hand has taken other than by `execute`, so that later goals can name it."""
 
     def execute(
         self, instruction: str, choose: Chooser | None = None, cancel: CancelToken | None = None

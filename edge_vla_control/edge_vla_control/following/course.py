@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry import FloatArray
 from edge_vla_control.following.lookout import Lookout
 from edge_vla_control.following.smoothing import smoothed
@@ -13,9 +14,7 @@ from edge_vla_control.following.stretches import Stretch, refused
 from edge_vla_control.motion.executor import Splice
 from edge_vla_control.motion.limits import Limits
 from edge_vla_control.motion.trajectory import PERIOD_S, Trajectory, join
-
-SpeedRatios = Callable[[FloatArray, FloatArray], FloatArray]
-"""From rows of positions and of velocities to each row's speed as a share of what is allowed."""
+from edge_vla_control.rules.warden import Warden
 
 _FIRST_LEAD_S = 0.12
 _TRIES_AT_CAPS = 4
@@ -34,18 +33,19 @@ class Course:
         lookout: Lookout,
         limits: Limits,
         speed_scale: float,
-        ratios: SpeedRatios,
+        warden: Warden,
         clock_s: Callable[[], float],
     ) -> None:
-        """Start from rest, or raise ``GUARD_REJECTED`` if the stretch would hit something."""
+        """Start from rest, or raise why the stretch would break a rule or hit something."""
         self._lookout = lookout
         self._limits = limits
         self._speed_scale = speed_scale
-        self._ratios = ratios
+        self._warden = warden
         self._clock_s = clock_s
         self._lead_s = _FIRST_LEAD_S
         self._blocked: Stretch | None = None
         self.trajectory, _ = self._piece(joints_rad, np.zeros_like(joints_rad), stretch, 0.0)
+        warden.check(self.trajectory)  # As the guard will, but a rule says more than a collision.
         if not lookout.is_free(self.trajectory.positions_rad):
             raise refused(lookout.collision(self.trajectory.positions_rad))
 
@@ -64,7 +64,7 @@ class Course:
             shared.end_rad, shared.velocities_rad_s[-1], stretch, self._lead_s
         )
         # The arm's momentum may be to blame, so the stretch is judged anew once the arm stands.
-        if not (fits and self._lookout.is_free(piece.positions_rad)):
+        if not (fits and self._is_allowed(piece)):
             self._blocked = stretch
             return None
 
@@ -77,6 +77,13 @@ class Course:
             return self.trajectory.from_point(len(head.times_s) - 1)
 
         return splice
+
+    def _is_allowed(self, piece: Trajectory) -> bool:
+        try:
+            self._warden.check(piece)
+        except EdgeVlaError:
+            return False
+        return self._lookout.is_free(piece.positions_rad)
 
     def _piece(
         self, joints_rad: FloatArray, velocities_rad_s: FloatArray, stretch: Stretch, in_s: float
@@ -94,7 +101,9 @@ class Course:
                 replace(limits, velocity_rad_s=limits.velocity_rad_s * pace),
                 overdue_s,
             )
-            ratio = float(self._ratios(piece.positions_rad, piece.velocities_rad_s).max())
+            ratio = float(
+                self._warden.caps.ratios(piece.positions_rad, piece.velocities_rad_s).max()
+            )
             if ratio <= 1:
                 break
             pace *= 0.97 / ratio

@@ -10,7 +10,7 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.chunks import Chunk
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import NO_ENTITY, Scene
 from edge_vla_common.skills import SkillStage
 from edge_vla_control.following import grip
 from edge_vla_control.following.course import Course
@@ -63,10 +63,11 @@ class Follower(SkillRunner):
         """Run the inbox's chunks until cancelled or one fails. It raises with the arm standing."""
         self.last_poses = (None, None)
         self._next_place = self._next_home = None
-        self._memory.hear(scene, afresh=True)
+        if not self._hand.is_holding(self._feed.fresh().opening_m):
+            self._held = None  # It fell while the arm stood, which is no fault of the policy.
+        self._hear(scene)
         session = _Session(inbox, cancel, onlooker)
         try:
-            self._forget_fallen_load()
             while True:
                 if chunk := inbox.take():
                     self._enqueue(session, chunk)
@@ -98,7 +99,7 @@ class Follower(SkillRunner):
     def _play(self, session: _Session, stretch: Stretch) -> None:
         session.inbox.report(math.inf)
         if scene := session.inbox.take_scene():
-            self._memory.hear(scene, afresh=True)
+            self._hear(scene)
         if stretch.grips:
             self._close_fingers(session)
         else:
@@ -112,7 +113,7 @@ class Follower(SkillRunner):
             self._look_out(session),
             Limits.of(self._profile, self._parameters.speed_scale),
             self._parameters.speed_scale,
-            lambda positions, _: np.zeros(len(positions)),
+            self._warden,
             self._feed.clock_s,
         )
 
@@ -134,6 +135,7 @@ class Follower(SkillRunner):
     def _close_fingers(self, session: _Session) -> None:
         if self._hand.squeezing:
             return
+        self._permit_fingers(0.0)
         session.onlooker.preview([])
         self._enter(session, SkillStage.GRIPPING)
         sample = self._feed.fresh()
@@ -156,17 +158,18 @@ class Follower(SkillRunner):
             if self._hand.squeezing:
                 raise refused("the fingers have no room to open")
             return
+        self._permit_fingers(opening_m)
         session.onlooker.preview([])
         self._enter(session, SkillStage.GRIPPING)
         held = self._held
         try:
             self._hand.open_to(opening_m, session.cancel)
-        finally:  # A cancel does not stop the fingers, but a site's rule may.
+        finally:  # A cancel does not stop the fingers.
             if not self._hand.squeezing:
                 self._held = None
                 if held:
                     tool_to_base = self.kinematics.tool_pose(joints_rad)
-                    self._memory.scene = grip.after_release(self._scene, held, tool_to_base)
+                    self._hear(grip.after_release(self._scene, held, tool_to_base))
 
     def _look_out(self, session: _Session) -> Lookout:
         """For the table and the hand as they are now, with the arm standing."""
@@ -182,9 +185,9 @@ class Follower(SkillRunner):
         self._moving = True
         session.onlooker.enter(stage)
 
-    def _forget_fallen_load(self) -> None:
-        if not self._hand.is_holding(self._feed.fresh().opening_m):
-            self._held = None
+    def _hear(self, scene: Scene) -> None:
+        self._memory.hear(scene, afresh=True)
+        self._warden.hear(self._scene, self._held.entity.id if self._held else NO_ENTITY)
 
     @property
     def _scene(self) -> Scene:

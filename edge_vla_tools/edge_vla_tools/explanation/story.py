@@ -104,6 +104,8 @@ def _of_grounding(grounding: Grounding, log: GoalLog) -> Iterator[str]:
 
 
 def _of_motion(motion: Motion, trace: JointTrace | None) -> Iterator[str]:
+    if policy := motion.policy:
+        yield f"the policy {policy.name} sent {policy.chunks} chunks for {policy.prompt!r}"
     if motion.planned_tool_to_base and motion.skill != "home":
         planned = (
             f"planned the tool at {_place(tuple(row[3] for row in motion.planned_tool_to_base))}"
