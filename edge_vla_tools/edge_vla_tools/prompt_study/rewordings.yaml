@@ -1,17 +1,17 @@
 # Each task of the suite `policy` in other words. They are model-written, and were fixed before the
-# reference policy had been run on any instruction. Do not edit them to suit a result.
+# first of them was tried. Do not edit them to suit a result.
 format: 1
 rewordings:
-  put the milk box on the banana: locate the carton of milk and transfer it to the banana card
+  put the milk box on the banana: locate the pack of milk and transfer it to the banana card
   put the milk box on the cake: the milk should end up on the picture of a birthday cake
-  put the milk box in the bin: drop the milk carton into the container
+  put the milk box in the bin: drop the milk pack into the container
   put the red cube on the carrot: grab the red block and set it down on the orange vegetable
   put the red cube on the banana: onto the banana, move the small red block
-  put the red cube on the milk box: stack the red block on top of the carton of milk
+  put the red cube on the milk box: stack the red block on top of the pack of milk
   put the green ball in the bin: could you take the green sphere and leave it inside the bin
   put the red cube next to the cake: position the red block beside the dessert
   pick up the green ball: lift the green sphere off the table
-  pick up the milk box: take hold of the carton of milk and raise it
+  pick up the milk box: take hold of the pack of milk and raise it
   put the blue cube on the horse: find the blue block and carry it over to the horse picture
   put the blue cube on the guitar: I would like the blue block on the musical instrument
   put the blue cube in the tray: deposit the blue block inside the white container

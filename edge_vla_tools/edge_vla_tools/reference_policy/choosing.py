@@ -32,7 +32,7 @@ _NOUNS = (
     ("apple", "basket"),
     ("orange cone", "shoe box"),
     ("soap", "airplane"),
-    ("pink brick", "grey disc"),
+    ("pink sponge", "grey disc"),
     ("juice bottle", "drawer"),
 )
 _RIDGE = 0.003

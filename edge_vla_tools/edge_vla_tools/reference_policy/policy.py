@@ -94,8 +94,8 @@ class _Episode:
 class Session:
     """One client's run of episodes. Progress is read from the joints, never from a count or clock.
 
-    A new episode begins when the prompt changes, when the arm is found far from its course, or
-    when the table changes after the last one is over.
+    A new episode begins when the prompt changes, when the arm is found far from its course or
+    back at its start, or when the table changes after the last episode is over.
     """
 
     def __init__(self, reference: Reference) -> None:
@@ -118,13 +118,21 @@ class Session:
                 episode.left_behind_m = _places_m(scene, None)
         elif not episode.is_over:
             self._advance(episode, seen)
-        return _chunk(episode.ahead), episode.note
+        ahead = episode.ahead
+        if episode.is_over:
+            ahead = Leg(seen.joints_rad[None], ahead.closed_after, ahead.closed_after)
+        return _chunk(ahead), episode.note
 
     def _has_ended(self, episode: _Episode, seen: Observation) -> bool:
         ahead = episode.ahead
         if seen.prompt != episode.prompt or _gaps_rad(ahead, seen).min() > _STRAYED_RAD:
             return True
-        if not episode.is_over or ahead.closed_after:
+        if not episode.is_over:
+            # An arm that has not set out may as well have been put back, before another table.
+            is_at_start = np.abs(seen.joints_rad - episode.start_rad).max() < _ARRIVED_RAD
+            is_open = seen.opening_m > self._widest_m - _FINGER_TOLERANCE_M
+            return bool(episode.leg == 0 and is_at_start and is_open)
+        if ahead.closed_after:
             return False
         scene = self._reference.look(seen, episode.perceiver)
         places_m = _places_m(scene, episode.course.release_m)

@@ -23,6 +23,7 @@ _LESSONS = (
     ErrorCode.NOT_VERIFIED,
     ErrorCode.ENTITY_LOST,
     ErrorCode.GUARD_REJECTED,
+    ErrorCode.OBJECT_DROPPED,
     ErrorCode.BAD_POLICY_REPLY,
 )
 
