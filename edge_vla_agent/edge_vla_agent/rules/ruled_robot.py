@@ -1,15 +1,17 @@
 """A `Robot` that tells control what is protected, and refuses a whole plan before it starts."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_agent.models import Models
-from edge_vla_agent.robot import Robot
+from edge_vla_agent.robot import Robot, Steering
 from edge_vla_agent.rules.screening import Screening
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Plan, Step, Task
-from edge_vla_common.scene import Scene
+from edge_vla_common.scene import DepthImage, Scene
 from edge_vla_common.skills import ArmState, Skill, SkillRequest, SkillResult, SkillStage
 
 _WITHDRAWALS = (Skill.HOME, Skill.OPEN, Skill.PUT_BACK)
@@ -63,6 +65,17 @@ class RuledRobot:
                 self._require_movable(request.step, scene)
         return self.robot.run(replace(request, scene=scene), cancel, on_stage)
 
+    @contextlib.contextmanager
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+    ) -> Iterator[Steering]:
+        def screen(scene: Scene | None) -> Scene | None:
+            return scene and self.screening.screen(scene, self.models, cancel)
+
+        request = replace(request, scene=screen(request.scene))
+        with self.robot.follow(request, cancel, on_stage) as steering:
+            yield _RuledSteering(steering, screen)
+
     def _require_movable(self, step: Step, scene: Scene) -> None:
         if step.task is Task.POINT:
             return
@@ -72,6 +85,21 @@ class RuledRobot:
         for rule in rules.never_move:
             if rule.thing and _bare(rule.thing) == _bare(step.object_name):
                 raise rules.violation(rule, f"'{step.object_name}' is not to be moved")
+
+
+@dataclass(frozen=True)
+class _RuledSteering:
+    steering: Steering
+    screen: Callable[[Scene | None], Scene | None]
+
+    def state(self) -> FollowState:
+        return self.steering.state()
+
+    def send(self, chunk: Chunk, scene: Scene | None) -> None:
+        self.steering.send(chunk, self.screen(scene))
+
+    def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
+        return self.steering.look(perceive=perceive, with_depth=with_depth)
 
 
 def _bare(name: str) -> list[str]:
