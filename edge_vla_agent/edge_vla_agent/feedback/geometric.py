@@ -19,6 +19,7 @@ from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.plan import Step, Task
 from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.skills import ArmState
 
 _LIFTED_M = 0.04
 _WITHDRAWN_M = 0.03
@@ -45,7 +46,7 @@ class GeometricJudge:
         if episode.after:
             return self._conclude(episode, episode.after, handling)
         if not (episode.steps and episode.moments):
-            return Assessment(Status.IN_PROGRESS, "There is nothing to measure yet.")
+            return Assessment(Status.IN_PROGRESS, "There is nothing to measure.")
         if mishap := next(self._mishaps(episode.steps, handling), None):
             return mishap
         if self._seems_done(episode, handling):
@@ -53,8 +54,19 @@ class GeometricJudge:
         if _seconds_without_progress(episode) > self._parameters.patience_s:
             patience = f"{self._parameters.patience_s:g} s"
             return _failed(Cause.NO_PROGRESS, f"The hand has come no nearer for {patience}.")
-        load = "a load" if handling.current else "nothing"
-        return Assessment(Status.IN_PROGRESS, f"The hand holds {load}.")
+        return Assessment(Status.IN_PROGRESS, "Nothing has gone wrong so far.")
+
+    def is_done_already(self, steps: Sequence[Step], scene: Scene, arm: ArmState) -> bool:
+        """Whether a look from home shows every step done, so that nothing need move."""
+        if any(step.task is not Task.PLACE for step in steps[:-1]) or not (steps and arm.at_home):
+            return False
+        if steps[-1].task is Task.POINT or len(lasting_steps(steps)) < len(steps):
+            return False
+        moments, after = (Moment(0.0, arm),), Aftermath(scene, arm)
+        episode = Episode(
+            instruction="", steps=(*steps,), before=scene, moments=moments, after=after
+        )
+        return self.assess(episode, CancelToken()).status is Status.SUCCEEDED
 
     def _conclude(self, episode: Episode, after: Aftermath, handling: Handling) -> Assessment:
         steps = episode.steps
@@ -69,6 +81,8 @@ class GeometricJudge:
             return _failed(Cause.BYSTANDER_MOVED, f"{_at_pixel(pushed).capitalize()} has moved.")
         if flaw := next(self._flaws(episode, scene, handling), None):
             return _failed(_cause_of_flaw(episode, handling), f"I looked, and {flaw}.")
+        if not after.arm.at_home and steps[-1].task is not Task.POINT:
+            return _failed(Cause.GOAL_NOT_MET, "The arm could not get out of the camera's way.")
         return Assessment(Status.SUCCEEDED, " ".join(map(achievement, lasting_steps(steps))))
 
     def _mishaps(self, steps: Sequence[Step], handling: Handling) -> Iterator[Assessment]:

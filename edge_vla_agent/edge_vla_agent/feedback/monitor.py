@@ -10,7 +10,6 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 _JOIN_S = 2.0
-_MAX_REPORTS = 200
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,6 @@ class Monitor:
         period_s: float,
         on_report: Callable[[Report], None],
     ) -> None:
-        self.reports: list[Report] = []
         self._buffer = buffer
         self._period_s = period_s
         self._on_report = on_report
@@ -72,7 +70,7 @@ class Monitor:
                 # A judge that cannot answer decides nothing. One odd reply does not retire it.
                 assessment = Assessment(Status.IN_PROGRESS, f"No verdict: {error.message}")
                 is_able = error.code is ErrorCode.BAD_MODEL_REPLY
-            if assessment != last:
+            if last is None or not is_able or _gist(assessment) != _gist(last):
                 self._tell(Report(judge.name, episode.moments[-1].time_s, assessment))
             if not is_able:
                 return
@@ -81,5 +79,9 @@ class Monitor:
     def _tell(self, report: Report) -> None:
         with self._lock:
             if not self._over.cancelled:
-                self.reports = [*self.reports[1 - _MAX_REPORTS :], report]
                 self._on_report(report)
+
+
+def _gist(assessment: Assessment) -> object:
+    """A model may word the same answer in many ways."""
+    return assessment.status, assessment.cause

@@ -19,6 +19,8 @@ from edge_vla_common.scene import Picture
 Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]
 """Puts texts and pictures to a model in their order, and gives its reply."""
 
+MAX_REPLY_TOKENS = 4
+
 _SETTING = "A camera looks down on a table, where a robot arm is given a task."
 _ENDED = "Did the robot complete the task? Answer yes or no."
 _RUNNING = (

@@ -1,0 +1,113 @@
+"""One attempt by a policy: run it under its judges, get the arm out of the view, and look."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edge_vla_agent.feedback.episode import Aftermath, Episode, EpisodeBuffer
+from edge_vla_agent.feedback.interface import JudgeReport, RunPolicyArguments
+from edge_vla_agent.feedback.judge import Assessment, Judge, Status
+from edge_vla_agent.feedback.monitor import Monitor, Report
+from edge_vla_agent.policy.rollout import Ending, Moment, run_rollout
+from edge_vla_agent.skills import SkillContext
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Task
+from edge_vla_common.scene import Scene
+from edge_vla_common.skills import Skill, SkillRequest
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An attempt that has been looked at. ``fault`` is the error that ended the policy, if any."""
+
+    episode: Episode
+    verdict: Assessment
+    ended: str
+    fault: EdgeVlaError | None
+
+
+class PolicyAttempt:
+    """``reports`` holds what the judges said, even if `run` raises. The first judge decides."""
+
+    def __init__(
+        self, context: SkillContext, arguments: RunPolicyArguments, judges: Sequence[Judge]
+    ) -> None:
+        self.reports: list[JudgeReport] = []
+        self._context = context
+        self._arguments = arguments
+        self._judges = judges
+        self._end = threading.Event()
+
+    def run(self, start: Episode, prompt: str) -> Trial:
+        context, arguments, buffer = self._context, self._arguments, EpisodeBuffer(start)
+
+        def watch(moment: Moment) -> bool:
+            buffer.add(moment.elapsed_s, moment.arm, moment.scene.image)
+            return self._end.is_set()
+
+        with Monitor(buffer, self._judges, context.parameters.feedback.period_s, self._hear):
+            rollout = run_rollout(
+                context,
+                arguments.policy,
+                prompt,
+                watch,
+                on_arm=buffer.add,
+                end=self._end,
+                max_chunks=arguments.max_chunks,
+                max_duration_s=arguments.max_attempt_s,
+            )
+        watch(rollout.last)
+        stays = bool(start.steps) and start.steps[-1].task is Task.POINT
+        scene = rollout.last.scene if stays else self._look_from_home(rollout.last.scene)
+        episode = replace(buffer.so_far(), after=Aftermath(scene, context.robot.arm_state()))
+        verdicts = [self._conclude(judge, episode) for judge in self._judges]
+        if rollout.error:
+            ended = rollout.error.code.name
+        else:
+            ended = "judge" if rollout.ending is Ending.WATCH else rollout.ending.name.lower()
+        return Trial(episode, verdicts[0], ended, rollout.error)
+
+    def _hear(self, report: Report, *, final: bool = False) -> None:
+        said = report.assessment
+        self.reports.append(
+            JudgeReport(
+                judge=report.judge,
+                time_s=round(report.time_s, 2),
+                final=final,
+                status=said.status,
+                cause=said.cause,
+                reason=said.reason,
+            )
+        )
+        if self._arguments.stop_early and said.status is not Status.IN_PROGRESS:
+            self._end.set()
+        self._context.report(f"{report.judge.value}: {said.status.value}. {said.reason}")
+
+    def _look_from_home(self, scene: Scene) -> Scene:
+        """Or from where the arm is stuck. The judge sees that, and a load lost on the way."""
+        try:
+            try:
+                move(self._context, Skill.HOME, scene)
+            except EdgeVlaError as error:
+                if error.code is not ErrorCode.OBJECT_DROPPED:
+                    raise
+                move(self._context, Skill.HOME, scene)
+        except EdgeVlaError as error:
+            if error.code is not ErrorCode.NO_PATH:
+                raise
+        return self._context.observe()
+
+    def _conclude(self, judge: Judge, episode: Episode) -> Assessment:
+        try:
+            said = judge.assess(episode, self._context.cancel)
+        except EdgeVlaError as error:
+            self._context.cancel.raise_if_cancelled()
+            said = Assessment(Status.FAILED, f"No verdict: {error.message}")
+        self._hear(Report(judge.name, episode.moments[-1].time_s, said), final=True)
+        return said
+
+
+def move(context: SkillContext, skill: Skill, scene: Scene) -> None:
+    """Run a planned motion that needs no step."""
+    context.cancel.raise_if_cancelled()
+    context.robot.run(SkillRequest(skill=skill, scene=scene), context.cancel, lambda _: None)
