@@ -96,6 +96,9 @@ def needs_of(arguments: argparse.Namespace) -> tuple[bool, bool]:
         return runs_nodes, runs_nodes
     if arguments.command == "policy":
         return arguments.action == "study", True
+    if arguments.command == "judges":
+        is_recording = arguments.action == "record"
+        return is_recording, is_recording or arguments.model not in (None, "embedded")
     if arguments.command == "up":
         nodes = arguments.nodes
         has_control = nodes is None or names.CONTROL_NODE in nodes
