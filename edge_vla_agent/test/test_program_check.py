@@ -51,6 +51,8 @@ SCHEMAS = {
         "def main():\n    home()\nif __name__ == '__main__':\n    main()",
         "match given:\n    case {'a': [first, *others], **rest}:\n        first, others, rest",
         "while True:\n    pass",
+        "work = pick('a')\nwork = work.get('message')\nwork.upper()",
+        "def tell(place):\n    print(place)\n[tell(place) for place in 'ab']\nplace('a')",
     ],
 )
 def test_a_sound_program_passes(source):
@@ -81,6 +83,10 @@ def test_a_sound_program_passes(source):
         ("from . import math", "cannot import '.'"),
         ("await home()", "Remove `async`"),
         ("save_program()", "cannot call save_program"),
+        ("for place in 'ab': place(place)", "Rename the variable"),
+        ("pick('a').steps", 'Write ["steps"]'),
+        ("work = pick('a'); work.steps", 'Write ["steps"]'),
+        ("from math import *", "in place of `*`"),
         ("def each(): yield 1", "yield"),
     ],
 )

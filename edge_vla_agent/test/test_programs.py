@@ -68,6 +68,19 @@ def test_a_mistake_in_the_last_line_is_found_before_the_first_move(mistake, word
     assert toy.table.skills == []
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"source": "'\ud800'"},
+        {"source": "a", "variables": {"a": "\ud800"}},
+        {"source": "1", "variables": {"a b": 1}},
+        {"source": "home()", "variables": {"home": 1}},
+    ],
+)
+def test_bad_arguments_are_refused(arguments):
+    assert ToyAgent().call("run_program", arguments).code is ErrorCode.INVALID_INPUT
+
+
 def test_a_dry_run_moves_nothing():
     toy = ToyAgent()
     assert run(toy, MOVE, dry_run=True).outcome is Outcome.PLANNED

@@ -90,6 +90,8 @@ def check_program(
             flaws = flaws or list(_check_literal_call(node, skill, schemas[skill], parse))
             problems.update(Problem(node.lineno, each) for each in flaws)
     problems.update(_check_it_starts(tree, names, schemas))
+    problems.update(_check_outputs(tree, names, schemas, variables))
+    problems.update(_check_not_hidden(tree, names, schemas, variables))
     if not problems and (unsupported := find_unsupported(source)):
         problems.add(Problem(*unsupported))
     return sorted(problems)[:_MAX_PROBLEMS]
@@ -180,6 +182,8 @@ def _check_statements(tree: ast.Module) -> Iterator[Problem]:
                         f"A program cannot import '{module}': it reaches no file or network, and "
                         f"skills need no import. It has {', '.join(MODULES)}.",
                     )
+            if node.names[0].name == "*":
+                yield Problem(node.lineno, "Name what to import, in place of `*`.")
         elif isinstance(node, ast.Await | ast.AsyncFunctionDef | ast.AsyncFor | ast.AsyncWith):
             yield Problem(node.lineno, "Skills are plain functions. Remove `async` and `await`.")
 
@@ -270,6 +274,53 @@ def _check_it_starts(tree: ast.Module, names: _Names, skills: Collection[str]) -
     if idle and len(idle) == len(users):
         name = idle[-1].name
         yield Problem(idle[-1].lineno, f"{name} is never called. Add a line that calls {name}().")
+
+
+def _check_not_hidden(
+    tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
+) -> Iterator[Problem]:
+    """After ``for place in ...``, a call of ``place`` would fail, perhaps after a move."""
+    hiding, waiting = set(variables), list[ast.AST](tree.body)
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            hiding.add(node.id)
+        elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension):
+            waiting += ast.iter_child_nodes(node)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, skills)) in hiding:
+            yield Problem(node.lineno, f"A variable hides the skill {skill}. Rename the variable.")
+
+
+def _check_outputs(
+    tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
+) -> Iterator[Problem]:
+    """Finds ``find(...).things``, also through a variable that only ever holds outputs."""
+
+    def is_output(node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and bool(names.skill_of(node.func, skills))
+
+    nodes = list(ast.walk(tree))
+    holders = {
+        each.targets[0] for each in nodes if isinstance(each, ast.Assign) and is_output(each.value)
+    }
+    others = {*variables, *(each.arg for each in nodes if isinstance(each, ast.arg))}
+    others.update(
+        each.id
+        for each in nodes
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store) and each not in holders
+    )
+    outputs = {each.id for each in holders if isinstance(each, ast.Name)} - others - names.defined
+    for node in nodes:
+        if (
+            isinstance(node, ast.Attribute)
+            and not hasattr(dict, node.attr)
+            and (is_output(node.value) or getattr(node.value, "id", None) in outputs)
+        ):
+            yield Problem(
+                node.lineno,
+                f'A skill returns a dictionary. Write ["{node.attr}"] in place of .{node.attr}.',
+            )
 
 
 def _fields_of(schema: Schema) -> list[str]:

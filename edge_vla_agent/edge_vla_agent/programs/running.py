@@ -9,7 +9,13 @@ from typing import Any
 from pydantic import BaseModel, Field, JsonValue, field_validator
 
 from edge_vla_agent.programs.budget import Budget, budget_for_program
-from edge_vla_agent.programs.checking import Problem, check_program, name_arguments, skills_used
+from edge_vla_agent.programs.checking import (
+    MAX_SOURCE_CHARACTERS,
+    Problem,
+    check_program,
+    name_arguments,
+    skills_used,
+)
 from edge_vla_agent.programs.sandbox import CallError, Sandbox, UncaughtError
 from edge_vla_agent.programs.store import SavedProgram
 from edge_vla_agent.programs.values import to_json_value
@@ -46,7 +52,7 @@ class ProgramSpec(SkillSpec):
 class ProgramArguments(Arguments):
     """A program, and the values that it starts with."""
 
-    source: str = Field(description="The program, in Python.")
+    source: str = Field(max_length=MAX_SOURCE_CHARACTERS, description="The program, in Python.")
     variables: dict[str, JsonValue] = Field(
         default={}, max_length=50, description="Values that it can read, by name."
     )

@@ -91,7 +91,7 @@ class SavedProgram(StrictModel):
     parameters: tuple[ProgramParameter, ...] = Field(
         default=(), max_length=20, description="Its arguments."
     )
-    source: str = Field(description="The program, in Python.")
+    source: str = Field(max_length=MAX_SOURCE_CHARACTERS, description="The program, in Python.")
 
     @property
     def variables(self) -> list[str]:

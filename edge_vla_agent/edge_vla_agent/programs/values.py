@@ -1,9 +1,11 @@
 """Values that leave the sandbox."""
 
 import math
+import re
 from typing import Any
 
 _MAX_DEPTH = 32
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class TooLargeError(ValueError):
@@ -35,6 +37,8 @@ def to_json_value(value: Any, max_characters: int) -> Any:
             raise ValueError(f"it holds the number {each}")
         if isinstance(each, int) and each.bit_length() > 63:
             raise ValueError("it holds an integer of over 63 bits")
+        if isinstance(each, str) and _SURROGATE.search(each):
+            raise ValueError("it holds bytes that are not text")
         if each is None or isinstance(each, str | int | float):
             return each
         raise ValueError("it holds more than text, numbers, booleans, None, lists and dictionaries")
