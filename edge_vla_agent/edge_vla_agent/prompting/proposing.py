@@ -111,7 +111,7 @@ def _name(label: str, chance: random.Random) -> str:
 
 
 def _is_worth_trying(table: Table, step: Step, tolerances: Tolerances) -> bool:
-    if action_of(step) not in FRAMES or step.resume_id:
+    if action_of(step) not in FRAMES:
         return False
     if len(things_of(step)) > 1 and placement_flaw(step, table.scene, tolerances) is None:
         return False

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from edge_vla_agent.models import Models
@@ -50,9 +51,7 @@ class Table:
 def are_same(these: Sequence[Step], those: Sequence[Step]) -> bool:
     """Whether two plans do the same to the same things, whatever they call them."""
 
-    def essence(step: Step) -> object:
-        # A step that is to be followed by more stands for a chore that no other words share.
-        rest = (step.spot_m, step.resume_id)
-        return step.task, step.object_id, step.relation, step.target_id, rest
+    def essence(step: Step) -> Step:
+        return replace(step, object_px=(0, 0), object_name="", target_px=None, target_name="")
 
     return list(map(essence, these)) == list(map(essence, those))
