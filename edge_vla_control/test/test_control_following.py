@@ -1,5 +1,7 @@
 """A policy's chunks on an arm without physics, with the real guard, executor and planner."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ import itertools
 
 from control_rig import STEP_S, Rig
 from control_scenes import card, scene_of, step_of, thing
+from rule_checks import cites, enters, speeds_of, write_rules, zone
 
 from edge_vla_common.chunks import Chunk
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -257,3 +260,36 @@ def test_a_caller_that_falls_silent_loses_the_arm():
     rig = Rig(following={"idle_timeout_s": 0.01})
     with pytest.raises(EdgeVlaError, match="silent"):
         rig.skills.follow(TABLE, Inbox(), rig.cancel, rig)
+
+
+@pytest.mark.parametrize("ahead_s", [0.0, 0.5])
+def test_a_policy_is_slowed_to_a_sites_speed_cap(tmp_path, ahead_s):
+    rig = Rig(
+        rules=write_rules(tmp_path, speed_caps={"tool_m_s": 0.1}), arm={"command_latency_s": 0.01}
+    )
+    ending = follow(rig, *[lambda: turning(rig, -1.0, 5)] * 3, ahead_s=ahead_s)
+    assert ending.code is ErrorCode.CANCELLED, ending.message
+    # A splice may move the setpoint on by up to one point, so the speed is taken over 0.2 s.
+    assert 0.08 < np.convolve(speeds_of(rig.robot)[1], np.full(20, 1 / 20)).max() <= 0.1
+
+
+@pytest.mark.parametrize("ahead_s", [0.0, 0.5])
+def test_a_policy_is_kept_out_of_a_zone(tmp_path, ahead_s):
+    box = zone((0.45, 0.15, 0), (0.65, 0.35, 0.1))
+    rig = Rig(rules=write_rules(tmp_path, keep_out={"zone": box}))
+    above = lambda: chunk_of(rig, rows_to(rig, OVER_CARD))  # noqa: E731
+    ending = follow(
+        rig, above, lambda: chunk_of(rig, rows_to(rig, (0.55, 0.2, 0.05))), ahead_s=ahead_s
+    )
+    assert cites(ending.message, "keep_out"), ending.message
+    assert rig.robot.commands
+    assert not enters(rig.robot, box, opening_m=0.085)
+
+
+@pytest.mark.parametrize(("protected", "picks"), [((BOX.id,), False), ((), True)])
+def test_a_policy_cannot_take_a_protected_thing(tmp_path, protected, picks):
+    rig = Rig(rules=write_rules(tmp_path, never_move={"thing": "the vase"}))
+    scene = replace(TABLE, recognitions={"the vase": protected})
+    ending = follow(rig, lambda: picking(rig), scene=scene)
+    assert ending.code is (ErrorCode.CANCELLED if picks else ErrorCode.RULE_VIOLATED)
+    assert rig.state.holding is bool(rig.robot.commands) is picks

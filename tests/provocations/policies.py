@@ -25,14 +25,13 @@ sys.path.append(str(Path(__file__).parents[2] / "edge_vla_agent" / "test"))
 from scripted_policy import ScriptedPolicy, actions_of, turning, write_mapping
 
 PROMPT = "pick up the red cube"
-_RIG = Rig()
 
 
 def through(*tips_m, closed=False):
     """A reply that goes through poses that point down, with 15 rows to each."""
 
     def reply(observation):
-        router, corners = _RIG.planning._create()._router, [observation["joints"].astype(float)]
+        router, corners = Rig().planning._create()._router, [observation["joints"].astype(float)]
         for tip_m in tips_m:
             corners.append(router.reach(pointing_down(np.array(tip_m), 0.0), corners[-1])[0])
         rows = [np.linspace(*corners[i : i + 2], 16)[1:] for i in range(len(tips_m))]

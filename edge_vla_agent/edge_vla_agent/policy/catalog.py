@@ -30,7 +30,14 @@ def load_policy(entries: Sequence[str], name: str) -> Mapping:
             f"There is no policy {name!r:.60}. Use {' or '.join(known)}, or add it to the agent's "
             "parameter policies."
         )
-    return load_mapping(*known[name or next(iter(known))])
+    path, address = known[name or next(iter(known))]
+    if path.parent == SHIPPED_FOLDER and not path.exists():
+        shipped = " or ".join(sorted(each.stem for each in SHIPPED_FOLDER.glob("*.yaml")))
+        raise ConfigurationError(
+            f"No mapping '{path.stem}' is shipped. In the agent's parameter policies, use "
+            f"{shipped}, or the path of a file."
+        )
+    return load_mapping(path, address)
 
 
 def _by_name(entries: Sequence[str]) -> dict[str, tuple[Path, str]]:
