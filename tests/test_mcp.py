@@ -70,12 +70,13 @@ def test_the_command_refuses_such_an_address():
     assert (done.returncode, TOKEN_VARIABLE in done.stderr) == (2, True)
 
 
-class TestWithAStack:
-    @pytest.fixture(scope="class")
-    def running(self):
-        with mock_cell() as cell:
-            yield cell
+@pytest.fixture(scope="class")
+def running():
+    with mock_cell() as cell:
+        yield cell
 
+
+class TestWithAStack:
     @pytest.fixture
     def cell(self, running):
         running.reset()

@@ -1,0 +1,118 @@
+"""The skills on the whole stack: over MCP, and as the manual's examples use them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+import tomllib
+from mcp import Client, StdioServerParameters
+from simulated_cell import LIMIT_S, edge_vla, eventually, running_cell
+
+from edge_vla_sim.judge.watcher import TaskWatcher
+from edge_vla_sim.scene_file import load_scene
+
+ROOT = Path(__file__).parents[1]
+SCENE = """
+format: 1
+objects:
+  - {name: red cube, shape: box, size: [0.04, 0.04, 0.04], at: [0.45, -0.2], color: [0.8, 0, 0]}
+  - {name: ball, shape: sphere, size: [0.05, 0.05, 0.05], at: [0.6, -0.05], color: [0, 0.1, 0.8]}
+  - {name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.5, 0.22], color: [0.3, 0.3, 0.3]}
+tasks:
+  - {instruction: hold, goals: [{object: ball, relation: held}]}
+  - {instruction: tidy, goals: [{object: red cube, relation: in, target: bin}]}
+"""
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def install_the_example_package(folder):
+    """Lay it out as an installer would."""
+    (folder / "my_skills.py").write_text(examples("skills.md", "python")[1])
+    project = tomllib.loads(examples("skills.md", "toml")[0])["project"]
+    (info := folder / "my_skills-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    (info / "entry_points.txt").write_text(
+        "".join(
+            f"[{group}]\n{name} = {value}\nbroken = no_such_module\n"
+            for group, entries in project["entry-points"].items()
+            for name, value in entries.items()
+        )
+    )
+
+
+@pytest.fixture(scope="module")
+def scene_file(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("scene") / "table.yaml").write_text(SCENE)
+    return path
+
+
+@pytest.fixture(scope="module")
+def cell(tmp_path_factory, scene_file):
+    install_the_example_package(site := tmp_path_factory.mktemp("site"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+        with running_cell(tmp_path_factory.mktemp("logs"), scene="shapes") as cell:
+            assert cell.client.skills.load_scene(str(scene_file)).require_ok()
+            yield cell
+
+
+def judging(cell, scene_file, task):
+    scene = load_scene(scene_file)
+    return TaskWatcher(scene, scene.task_for(task), cell.simulator.status().robot)
+
+
+def test_an_mcp_client_looks_picks_and_cancels(cell, scene_file):
+    configured = json.loads(examples("mcp.md", "json")[0])["mcpServers"]["edge-vla"]
+    assert configured["env"].keys() <= os.environ.keys()
+    command = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "edge_vla_tools.cli", *configured["args"]],
+        env=dict(os.environ),
+    )
+
+    def arm():
+        return cell.client.skills.robot_state().output
+
+    async def session():
+        async with Client(command) as client:
+            assert {"pick", "show_each"} <= {
+                each.name for each in (await client.list_tools()).tools
+            }
+            assert (await client.call_tool("get_image")).content[1].mime_type == "image/png"
+
+            with judging(cell, scene_file, "hold") as judge:
+                picked = await client.call_tool("pick", {"thing": "the blue ball"})
+                assert picked.structured_content["outcome"] == "done"
+                assert judge.verdict().success
+            assert not (await client.call_tool("reset_scene")).is_error
+
+            async with anyio.create_task_group() as picking:
+                picking.start_soon(client.call_tool, "pick", {"thing": "the red cube"})
+                assert await anyio.to_thread.run_sync(eventually, lambda: not arm()["at_home"])
+                picking.cancel_scope.cancel()
+            return await client.call_tool("get_outcome", {"wait_s": 60})
+
+    fetched = anyio.run(session).structured_content["output"]["result"]
+    assert (fetched["skill"], fetched["outcome"]) == ("pick", "cancelled")
+    assert not arm()["holding"]
+    assert eventually(lambda: not arm()["moving"])
+
+
+def test_the_client_example_and_the_added_skill_work(cell, scene_file):
+    assert cell.client.skills.reset_scene().ok
+    script = [sys.executable, "-c", examples("skills.md", "python")[0]]
+    with judging(cell, scene_file, "tidy") as judge:
+        printed = subprocess.run(script, capture_output=True, text=True, timeout=LIMIT_S)
+        assert judge.verdict().success, printed
+    assert "cube" in printed.stdout.splitlines()[-1]
+
+    shown = edge_vla("call", "show_each", '{"description": "the ball"}', "--json")
+    assert (shown.returncode, json.loads(shown.stdout)["output"]["count"]) == (0, 1)
