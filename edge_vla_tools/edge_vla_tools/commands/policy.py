@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 from pathlib import Path
 
 from edge_vla_tools.arguments import add_stack_arguments, whole_number
@@ -65,6 +66,8 @@ def _add_study_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _serve(arguments: argparse.Namespace) -> None:
+    # Torch reads this as it loads. Threads that spin would starve a stack on the same machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from edge_vla_tools.reference_policy.loading import load_reference
     from edge_vla_tools.reference_policy.server import address_of, listening
 
