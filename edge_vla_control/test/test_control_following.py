@@ -50,7 +50,7 @@ def turning(rig, speed_rad_s, count=20):
     return chunk_of(rig, rig.robot.joints + np.outer(steps, np.eye(6)[0]))
 
 
-def follow(rig, *makers, scene=TABLE, ahead_s=0.0):
+def follow(rig, *makers, scene=TABLE, ahead_s=0.0, last_look=None):
     """Make each chunk when no more than ``ahead_s`` of motion is left. Return how it ended."""
     inbox, waiting = Inbox(), list(makers)
 
@@ -58,7 +58,7 @@ def follow(rig, *makers, scene=TABLE, ahead_s=0.0):
         left_s = inbox.put(None)
         if waiting and left_s <= ahead_s:
             if chunk := waiting.pop(0)():
-                inbox.put(chunk)
+                inbox.put(chunk, None if waiting else last_look)
         elif not left_s:
             rig.stop()
 
@@ -219,7 +219,12 @@ def test_the_load_may_not_be_pressed_into_the_table():
     assert rig.state.held_id == BOX.id
 
 
-def test_a_released_thing_is_an_obstacle_where_it_landed():
+@pytest.mark.parametrize(
+    ("seen", "in_the_way"),
+    [((), True), ((replace(BOX, visible_fraction=0.0),), True), ((BOX,), False)],
+    ids=["missing", "remembered", "seen elsewhere"],
+)
+def test_a_released_thing_is_an_obstacle_where_it_landed_until_it_is_seen(seen, in_the_way):
     rig = Rig()
 
     def placing():
@@ -227,8 +232,8 @@ def test_a_released_thing_is_an_obstacle_where_it_landed():
         return chunk_of(rig, rows, np.arange(len(rows)) < 40)
 
     grazing = lambda: chunk_of(rig, rows_to(rig, (0.595, 0.2, 0.15), (0.595, 0.2, 0.03)))  # noqa: E731
-    ending = follow(rig, lambda: picking(rig), placing, grazing)
-    assert "the object at (0.55, 0.20) m" in ending.message
+    ending = follow(rig, lambda: picking(rig), placing, grazing, last_look=scene_of(*seen))
+    assert ("the object at (0.55, 0.20) m" in ending.message) is in_the_way
     assert not rig.state.holding
     assert rig.state.gripper_width_m > 0.08
 

@@ -49,7 +49,7 @@ class PolicyClient:
             try:
                 self._connection, self.metadata = _await(opening, timeout_s, check)
             except BaseException as error:
-                opening.add_done_callback(lambda late: late.exception() or _drop(late.result()[0]))
+                opening.add_done_callback(_drop_when_open)
                 if isinstance(error, OSError | WebSocketException):
                     raise self._unavailable(error) from error
                 raise
@@ -180,6 +180,11 @@ def _drop(connection: ClientConnection) -> None:
     with contextlib.suppress(OSError):
         connection.socket.shutdown(socket.SHUT_RDWR)
     connection.close()
+
+
+def _drop_when_open(opening: "futures.Future[tuple[ClientConnection, dict[str, Any]]]") -> None:
+    if not opening.exception():
+        _drop(opening.result()[0])
 
 
 def _in_background(work: Callable[[], _T]) -> "futures.Future[_T]":

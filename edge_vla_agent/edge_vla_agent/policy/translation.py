@@ -122,10 +122,14 @@ def _view(
     if feature.source is Source.DEPTH:
         assert depth_m is not None
         depths = np.full((height, width), np.nan, np.float32)
-        depths[window] = Image.fromarray(depth_m).resize(inner, Image.Resampling.NEAREST)
+        depths[window] = np.asarray(
+            Image.fromarray(depth_m).resize(inner, Image.Resampling.NEAREST)
+        )
         return depths
     picture = np.zeros((height, width, 3), np.uint8)
     if feature.source is Source.IMAGE:
         assert scene.image is not None
-        picture[window] = Image.fromarray(scene.image).resize(inner, Image.Resampling.BILINEAR)
+        picture[window] = np.asarray(
+            Image.fromarray(scene.image).resize(inner, Image.Resampling.BILINEAR)
+        )
     return picture.transpose(2, 0, 1) if feature.channels_first else picture

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
@@ -32,12 +32,18 @@ _WIDER_M = 0.003
 
 @dataclass
 class _Session:
-    """One goal. ``queue`` holds the stretches that are yet to begin."""
+    """One goal.
+
+    Attributes:
+        queue: The stretches that are yet to begin.
+        released: The ids of what the hand has let go and no look has shown since.
+    """
 
     inbox: Inbox
     cancel: CancelToken
     onlooker: Onlooker
     queue: deque[Stretch] = field(default_factory=deque)
+    released: set[int] = field(default_factory=set)
     lookout: Lookout | None = None
 
 
@@ -99,7 +105,7 @@ class Follower(SkillRunner):
     def _play(self, session: _Session, stretch: Stretch) -> None:
         session.inbox.report(math.inf)
         if scene := session.inbox.take_scene():
-            self._hear(scene)
+            self._hear(self._with_released(session, scene))
         if stretch.grips:
             self._close_fingers(session)
         else:
@@ -170,6 +176,7 @@ class Follower(SkillRunner):
                 if held:
                     tool_to_base = self.kinematics.tool_pose(joints_rad)
                     self._hear(grip.after_release(self._scene, held, tool_to_base))
+                    session.released.add(held.entity.id)
 
     def _look_out(self, session: _Session) -> Lookout:
         """For the table and the hand as they are now, with the arm standing."""
@@ -184,6 +191,17 @@ class Follower(SkillRunner):
         session.cancel.raise_if_cancelled()
         self._moving = True
         session.onlooker.enter(stage)
+
+    def _with_released(self, session: _Session, scene: Scene) -> Scene:
+        """What was let go stays where it should have landed, until a look knows better."""
+        unseen = [
+            each
+            for each in self._scene.entities
+            if each.id in session.released and not grip.is_seen_again(each, scene)
+        ]
+        session.released = {each.id for each in unseen}
+        others = (each for each in scene.entities if each.id not in session.released)
+        return replace(scene, entities=(*others, *unseen))
 
     def _hear(self, scene: Scene) -> None:
         self._memory.hear(scene, afresh=True)

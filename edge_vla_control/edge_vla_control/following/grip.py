@@ -21,7 +21,7 @@ from edge_vla_control.planning.plans import Held
 from edge_vla_description.gripper import Gripper
 
 _SAMPLE_STEP_M = 0.003
-_SUPPORT_SLACK_M = 0.01
+_SLACK_M = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +86,28 @@ def after_release(scene: Scene, held: Held, tool_to_base: Transform) -> Scene:
         if other.outline.contains(middle := Point(center_m[:2])):
             hollow = other.kind is EntityKind.CONTAINER
             z_m = shapes.floor_z_m(other, middle.buffer(0.01)) if hollow else other.top_z_m
-            if z_m < bottom_z_m + _SUPPORT_SLACK_M:
+            if z_m < bottom_z_m + _SLACK_M:
                 supports.append((z_m, other.id))
     z_m, support_id = max(supports)
     center_m[2] = z_m + entity.size_m[2] / 2
     motion = transform_from_rpy(center_m, (0, 0, yaw_of(carried)))
     motion = motion @ transform_from_rpy(-entity.center_m, (0, 0, 0))
     return replace(scene, entities=(*others, shapes.moved(entity, motion, support_id)))
+
+
+def is_seen_again(released: Entity, scene: Scene) -> bool:
+    """Whether a look shows a released entity, even under a new id. The hand hides it at first."""
+    middle = Point(released.center_m[:2])
+    return any(
+        each.id == released.id
+        or (
+            each.outline.contains(middle)
+            and abs(each.top_z_m - released.top_z_m) < _SLACK_M
+            and each.kind is released.kind
+        )
+        for each in scene.entities
+        if each.visible_fraction
+    )
 
 
 def _count_inside(solid: Solid, points_m: FloatArray) -> int:

@@ -103,4 +103,4 @@ def _thinned(path_rad: FloatArray) -> FloatArray:
     """The ends, and between them points that are about a step apart."""
     lengths = np.cumsum(np.linalg.norm(np.diff(path_rad, axis=0), axis=1))
     kept = np.flatnonzero(np.diff(lengths // _STEP_RAD, prepend=0)) + 1
-    return path_rad[np.unique([0, *kept, len(path_rad) - 1])]
+    return np.asarray(path_rad[np.unique([0, *kept, len(path_rad) - 1])])
