@@ -111,7 +111,7 @@ class PolicyClient:
 
     def _open(self, headers: dict[str, str]) -> tuple[ClientConnection, dict[str, Any]]:
         address, timeout_s = self._mapping.address, self._mapping.connect_timeout_s
-        connection = connect(
+        opening = connect(
             address,
             additional_headers=headers,
             proxy=None if _is_loopback(urlsplit(address).hostname or "") else True,
@@ -122,6 +122,8 @@ class PolicyClient:
             close_timeout=_CLOSE_S,
             ping_interval=None,  # openpi's server answers no ping while it infers.
         )
+        # Entered by hand, since it outlives this call. Releases from 17 on warn if it is not.
+        connection = opening.__enter__()
         try:
             return connection, self._decoded(connection.recv(timeout_s))
         except BaseException:
