@@ -190,7 +190,7 @@ def transit(node, *transitions):
 
 
 class MockCell:
-    def __init__(self, resources):
+    def __init__(self, resources, parameters=None):
         resources.enter_context(private_domain())
         context = resources.enter_context(private_context())
         self.model = resources.enter_context(MockServer(""))
@@ -201,6 +201,7 @@ class MockCell:
         self.nodes = {}
         for kind, given in PARAMETERS.items():
             values = given | ({"endpoint": self.model.endpoint} if kind is ReasoningNode else {})
+            values |= (parameters or {}).get(kind, {})
             overrides = [Parameter(name, value=value) for name, value in values.items()]
             node = kind(context=context, parameter_overrides=overrides)
             self.nodes[node.get_name()] = node
@@ -267,6 +268,7 @@ class MockCell:
 
 
 @contextlib.contextmanager
-def mock_cell():
+def mock_cell(parameters=None):
+    """``parameters`` are further values, by the class of their node."""
     with contextlib.ExitStack() as resources:
-        yield MockCell(resources)
+        yield MockCell(resources, parameters)
