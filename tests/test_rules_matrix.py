@@ -113,9 +113,12 @@ def model_of(cell, wish=None):
     tags = [each.id for each in cell.scene.entities]
 
     def reply(asked):
+        if "Name each thing" in asked.text:
+            return {str(tags.index(each) + 1): name for name, each in cell.ids.items()}
         if "Description:" not in asked.text:
             return pointing_at(THINGS[wish.thing], THINGS.get(wish.target))(asked)
-        names = [name for name in THINGS if name in asked.text.split("Description:")[1]]
+        words = asked.text.split("Description:")[1]
+        names = [name for name in THINGS if name in words]
         return {"things": [{"name": n, "number": tags.index(cell.ids[n]) + 1} for n in names]}
 
     return reply
@@ -167,19 +170,22 @@ def by_manipulate(cell, wish):
     """Past the agent, though with a scene as the agent would mark it."""
     scene = conversions.scene_to_message(cell.scene)
     scene.recognitions = [Recognition(thing="the red cube", entity_ids=[cell.ids["red cube"]])]
-    return cell.manipulate("pick", scene=scene, step=step_for(cell, wish))
+    return pick_directly(cell, scene, wish)
+
+
+def pick_directly(cell, scene, wish):
+    step = conversions.step_to_message(step_for(cell, wish))
+    return cell.manipulate("pick", scene=scene, step=step)
 
 
 def step_for(cell, wish):
-    return conversions.step_to_message(
-        Step(
-            task=Task.PLACE if wish.target else Task.PICK,
-            object_id=cell.ids[wish.thing],
-            object_px=(0, 0),
-            object_name="toy",
-            relation=Relation.ON if wish.target else None,
-            target_id=cell.ids.get(wish.target, 0),
-        )
+    return Step(
+        task=Task.PLACE if wish.target else Task.PICK,
+        object_id=cell.ids[wish.thing],
+        object_px=(0, 0),
+        object_name="toy",
+        relation=Relation.ON if wish.target else None,
+        target_id=cell.ids.get(wish.target, 0),
     )
 
 
@@ -230,7 +236,7 @@ def test_nothing_is_picked_that_could_not_be_told_from_a_protected_thing(cell):
     unmarked = conversions.scene_to_message(cell.scene)
     for ending in (
         by_client(cell, Wish("green cube")),
-        cell.manipulate("pick", scene=unmarked, step=step_for(cell, Wish("green cube"))),
+        pick_directly(cell, unmarked, Wish("green cube")),
     ):
         assert ErrorCode(ending.code) is ErrorCode.RULE_VIOLATED, ending.message
         assert cites(ending.message, "words")
@@ -251,5 +257,5 @@ def test_the_manual_pages_example_holds_and_is_cited_as_shown(cell, tmp_path, mo
     rules = load_rules("rules.yaml")
     Warden(cell.world.robot.profile, rules)
     scene = replace(cell.scene, recognitions={"the red cube": (cell.ids["red cube"],)})
-    error = error_of(rules.require_movable, scene, cell.ids["red cube"], "red cube")
-    assert error.message == refusal
+    step = replace(step_for(cell, Wish("red cube")), object_name="red cube")
+    assert error_of(rules.require_allowed, step, scene).message == refusal

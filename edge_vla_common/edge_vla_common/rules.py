@@ -13,6 +13,7 @@ from shapely.geometry import Polygon, box
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.files import StrictModel, read_yaml, validate
 from edge_vla_common.geometry import FloatArray, Transform, transform_from_rpy
+from edge_vla_common.plan import Relation, Step
 from edge_vla_common.scene import Entity, Scene
 
 FORMAT = 1
@@ -51,6 +52,11 @@ class Zone(StrictModel):
     def touches(self, entity: Entity) -> bool:
         level = entity.bottom_z_m <= self.max_m[2] and entity.top_z_m >= self.min_m[2]
         return level and bool(self.outline.intersects(entity.outline))
+
+    def covers(self, entity: Entity) -> bool:
+        """Whether all of its top is inside."""
+        level = self.min_m[2] <= entity.top_z_m <= self.max_m[2]
+        return level and bool(self.outline.contains(entity.outline))
 
 
 class Rule(StrictModel):
@@ -158,15 +164,18 @@ class SiteRules:
             found = {each.id: doubt for each in scene.entities} | found
         return found
 
-    def require_movable(self, scene: Scene, entity_id: int, name: str) -> None:
-        """Raise ``RULE_VIOLATED`` if an entity is protected, or lies in a keep-out zone."""
-        called = f"'{name}'" if name else "The object"
-        if protection := self.protections(scene).get(entity_id):
+    def require_allowed(self, step: Step, scene: Scene) -> None:
+        """Raise ``RULE_VIOLATED`` for a pick or a place that no path could make allowed."""
+        called = f"'{step.object_name}'" if step.object_name else "The object"
+        if protection := self.protections(scene).get(step.object_id):
             raise self.violation(protection.rule, f"{called} is not to be moved{protection.remark}")
-        entity = scene.find(entity_id)
+        entity = scene.find(step.object_id)
+        target = scene.find(step.target_id) if step.relation in (Relation.ON, Relation.IN) else None
         for rule in self.keep_out:
             if entity and rule.zone.touches(entity):
                 raise self.violation(rule, f"{called} lies in a keep-out zone")
+            if target and rule.zone.covers(target):
+                raise self.violation(rule, f"{called} would end up in a keep-out zone")
 
 
 NO_RULES = SiteRules()

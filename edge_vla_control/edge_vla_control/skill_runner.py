@@ -328,7 +328,7 @@ class SkillRunner:
 
     def _require_movable(self, job: _Job) -> None:
         if job.scene:
-            self._warden.rules.require_movable(job.scene, job.step.object_id, job.step.object_name)
+            self._warden.rules.require_allowed(job.step, job.scene)
 
     def _hand_for_rules(self) -> tuple[float, Solid | None]:
         opening_m = self._feed.fresh().opening_m

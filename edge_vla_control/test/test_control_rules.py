@@ -114,7 +114,7 @@ def test_a_thing_is_set_down_on_the_side_that_is_allowed(tmp_path):
         ROUND_THE_CARD,
         zone((0.4, -0.25, 0), (0.5, -0.15, 0.01)),
         zone((0.45, -0.3, 0.2), (0.6, -0.1, 0.25)),
-        zone((0.5, 0.2, 0), (0.6, 0.3, 0.005)),
+        zone((0.52, 0.22, 0), (0.58, 0.28, 0.005)),
     ],
     ids=["the target", "the object", "only the wrist", "only the load"],
 )

@@ -80,7 +80,7 @@ class RuledRobot:
         if step.task is Task.POINT:
             return
         rules = self.screening.rules
-        rules.require_movable(scene, step.object_id, step.object_name)
+        rules.require_allowed(step, scene)
         # Grounding may settle on a thing of which the search for a rule's words was not sure.
         for rule in rules.never_move:
             if rule.thing and _bare(rule.thing) == _bare(step.object_name):

@@ -240,8 +240,10 @@ class SkillPlanner:
                 break
         if unreachable and not tried:
             raise out_of_reach(destination.name, unreachable[0])
-        if forbidden and not tried:
-            raise no_path(f"to {destination.name}")
+        if forbidden and not tried:  # Every turn of the hand was tried, so no other grasp will do.
+            raise EdgeVlaError(
+                ErrorCode.RULE_VIOLATED, f"No spot at {destination.name} is allowed."
+            )
         raise failures.worst
 
     def _set_down(self, carry: _Carry, placement: Placement, joints_rad: FloatArray) -> PlacePlan:

@@ -51,8 +51,9 @@ def barriers_of(
         )
         for rule in rules.keep_out
     ]
-    for entity_id, protection in rules.protections(scene).items() if scene else ():
-        assert scene is not None
+    if scene is None:
+        return tuple(barriers)
+    for entity_id, protection in rules.protections(scene).items():
         entity = scene.entity(entity_id)
         x, y, _ = entity.center_m
         barriers += [

@@ -25,9 +25,9 @@ class Warden:
         """Raise `ConfigurationError` if the rules leave the arm no home."""
         self.rules = rules
         self.caps = Caps(profile, rules)
+        widest_m = profile.gripper.max_opening_m
         self.hand: Callable[[], tuple[float, Solid | None]] = lambda: (widest_m, None)
         """Tells the widest that the fingers are or are about to be, and their load."""
-        widest_m = profile.gripper.max_opening_m
         self._robot = RobotBoxes(profile) if rules.keep_out or rules.never_move else None
         self._barriers = barriers_of(rules, None)
         self._blind = bool(rules.never_move)
