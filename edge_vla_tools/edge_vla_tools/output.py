@@ -22,6 +22,10 @@ def exit_status(outcome: Outcome, code: ErrorCode) -> int:
     return DECLINED if outcome in (Outcome.QUESTION, Outcome.REFUSED) else FAILED
 
 
+def worst_status(*statuses: int) -> int:
+    return max(statuses, key=_WORST_LAST.index)
+
+
 def exit_status_of_error(error: EdgeVlaError) -> int:
     return exit_status(outcome_of(error.code), error.code)
 
@@ -83,7 +87,7 @@ class Results:
 
     def add(self, result: InstructionResult, **extra_fields: Any) -> None:
         status = exit_status(result.outcome, result.code)
-        self.exit_status = max(self.exit_status, status, key=_WORST_LAST.index)
+        self.exit_status = worst_status(self.exit_status, status)
         self.count += 1
         if self._as_json:
             print(json.dumps(result.to_json() | extra_fields), file=self._stream, flush=True)

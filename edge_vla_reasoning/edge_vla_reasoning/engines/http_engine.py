@@ -22,6 +22,10 @@ _CLOSE_S = 2.0
 _KEEP_CONNECTION_S = 600.0
 
 
+class RefusedRequestError(EdgeVlaError):
+    """The server will not take the request as it is, though it may take a plainer one."""
+
+
 class HttpEngine:
     """Keeps one connection. A request that is given up closes it, so no late reply is ever read.
 
@@ -30,7 +34,7 @@ class HttpEngine:
 
     def __init__(self, server: Server, endpoint: str) -> None:
         self._dialect = server.dialect
-        self._model_name = server.model_name
+        self.model_name = server.model_name
         self._endpoint = endpoint
         # A profile's own key is for the profile's own host, wherever the endpoint points.
         own_key = server.api_key_variable and origin_of(endpoint) == origin_of(server.endpoint)
@@ -66,21 +70,24 @@ class HttpEngine:
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         status, data = self._chat(request, deadline)
         advice = ""
-        if status == httpx.codes.NOT_FOUND and (offered := self._offered_models(deadline)):
+        if status == httpx.codes.NOT_FOUND and (offered := self.offered_models(deadline)):
             # The same weights go by several names: with or without publisher, folder or "-AWQ".
-            ours = self._model_name.rpartition("/")[2].lower()
+            ours = self.model_name.rpartition("/")[2].lower()
             matches = [name for name in offered if ours in name.lower()]
-            if len(matches) == 1 and self._model_name not in offered:
-                self._model_name = matches[0]
+            if len(matches) == 1 and self.model_name not in offered:
+                self.model_name = matches[0]
                 status, data = self._chat(request, deadline)
             else:
                 advice = f"It offers {self._quote(', '.join(offered))}: use a profile for that."
         if status != httpx.codes.OK:
             said = self._quote(data.decode(errors="replace"))
-            raise self._unavailable(
+            error = self._unavailable(
                 f"answered HTTP {status}{f' ({said})' if said else ''}. "
                 + (advice or self._advice(status))
             )
+            if status in (httpx.codes.BAD_REQUEST, httpx.codes.UNPROCESSABLE_ENTITY):
+                raise RefusedRequestError(error.code, error.message)
+            raise error
         return self._completion(data)
 
     def close(self) -> None:
@@ -93,10 +100,11 @@ class HttpEngine:
             self._loop.close()
 
     def _chat(self, request: Request, deadline: Deadline) -> tuple[int, bytes]:
-        body = request_body(self._dialect, self._model_name, request)
+        body = request_body(self._dialect, self.model_name, request)
         return self._call("chat/completions", body, deadline)
 
-    def _offered_models(self, deadline: Deadline) -> list[str]:
+    def offered_models(self, deadline: Deadline) -> list[str]:
+        """The names that the server lists, or none if it has no such list."""
         try:
             listing = json.loads(self._call("models", None, deadline)[1])
             return [str(model["id"]) for model in listing["data"]]
@@ -164,7 +172,7 @@ class HttpEngine:
         if status in (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE):
             return "It is busy or still loading. Try again."
         if status == httpx.codes.NOT_FOUND:
-            return f"Check the endpoint, and that it serves {self._model_name}."
+            return f"Check the endpoint, and that it serves {self.model_name}."
         if status < httpx.codes.BAD_REQUEST:
             return "Redirections are not followed: give the final address as the endpoint."
         if status < httpx.codes.INTERNAL_SERVER_ERROR:

@@ -1,0 +1,1 @@
+"""`edge-vla chat`: a conversation that ends in calls of skills."""
