@@ -7,6 +7,7 @@ from typing import Any
 from edge_vla_agent.memory.phrases import is_memory_question, put_back_arguments
 from edge_vla_agent.skills import Effect
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Task
 from edge_vla_reasoning.inquiry.questions import read_question
 from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
 from edge_vla_tools.chat.turn import Ending, Skills, Turn
@@ -25,19 +26,19 @@ _ASKS = re.compile(r"(what|where|which|who|why|when|how)\b|.*\?$")
 _TO_PLACE = re.compile(r"(?:go|move) to (?:the )?(.+)")
 
 
-def is_order(request: str) -> bool:
-    """Whether the grammar reads it as something to do."""
+def tasks_in(request: str) -> set[Task]:
+    """What the grammar reads it as asking for, if anything."""
     try:
-        return bool(parse_instruction(request))
+        return {command.task for command in parse_instruction(request)}
     except EdgeVlaError:
-        return False
+        return set()
 
 
 def is_question(request: str) -> bool:
     """Whether it asks for an answer, as "could you tidy up?" does not."""
     lower = request.lower()
     asks = read_question(request) or (_ASKS.match(lower) and not _ASKS_FOR_WORK.match(lower))
-    return bool(asks) and not is_order(request)
+    return bool(asks) and not tasks_in(request)
 
 
 class DirectConversation:
@@ -81,7 +82,7 @@ class DirectConversation:
 
 
 def _skill_named(plain: str, skills: Skills) -> str | None:
-    """As in "go home" and "open the gripper": any skill that needs no argument and stores nothing."""
+    """As in "go home" and "open the gripper": one that needs no argument and stores nothing."""
     words = re.findall(r"[\w']+", plain)
     names = [name for name, form in _WORDINGS.items() if re.fullmatch(form, plain)]
     names += ["_".join(words), "_".join(word for word in words if word not in _FILLERS)]

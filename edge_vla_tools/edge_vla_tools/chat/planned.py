@@ -9,12 +9,13 @@ from typing import Any, Protocol
 from edge_vla_agent.skills import Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Task
 from edge_vla_common.result import Outcome, outcome_of
 from edge_vla_reasoning.engines.engine import Completion
 from edge_vla_reasoning.json_reply import BadJsonError
 from edge_vla_tools.chat import prompts
 from edge_vla_tools.chat.critic import Critic, Review, check_forms, moves_of
-from edge_vla_tools.chat.direct import is_question
+from edge_vla_tools.chat.direct import is_question, tasks_in
 from edge_vla_tools.chat.programs import RUN_PROGRAM, effects_of
 from edge_vla_tools.chat.proposal import PlannedCall, Proposal, read_proposal, reply_schema
 from edge_vla_tools.chat.situation import Situation, survey
@@ -65,7 +66,9 @@ class PlannedConversation:
         waiting, self._waiting = self._waiting, ()
         try:
             if waiting and _NO.fullmatch(turn.request):
-                raise EdgeVlaError(ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done.")
+                raise EdgeVlaError(
+                    ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done."
+                )
             skills = turn.skills()
             situation, offered = survey(turn, skills), self._offered(skills)
             if waiting and _YES.fullmatch(turn.request):
@@ -97,7 +100,9 @@ class PlannedConversation:
             try:
                 proposal = read_proposal(reply.text)
             except BadJsonError as error:
-                problems = [f"The reply is unusable: {'it is too long' if reply.cut_off else error}."]
+                problems = [
+                    f"The reply is unusable: {'it is too long' if reply.cut_off else error}."
+                ]
             else:
                 if not proposal.calls:
                     return _without_calls(proposal)
@@ -109,7 +114,8 @@ class PlannedConversation:
                         continue
                 else:
                     review = Critic(turn, skills, situation).review(proposal.calls)
-                    if not (problems := review.problems):
+                    problems = review.problems or _idleness(turn.request, review.calls, skills)
+                    if not problems:
                         doubt = _doubt(turn, review, skills, situation)
                         if not doubt or has_objected or faults == self._options.retries:
                             return self._start(turn, review.calls, skills, situation, doubt)
@@ -178,9 +184,19 @@ def _look(turn: Turn, call: PlannedCall) -> str:
     return f"Result of {call}: {prompts.brief(result.output) if result.ok else result.message}"
 
 
+def _moves(calls: Sequence[PlannedCall], skills: Skills) -> bool:
+    return any(Effect.MOVES in effects_of(call, skills) for call in calls)
+
+
+def _idleness(request: str, calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
+    if tasks_in(request) - {Task.POINT} and not _moves(calls, skills):
+        return ["The request asks for a move, and no call makes one."]
+    return []
+
+
 def _doubt(turn: Turn, review: Review, skills: Skills, situation: Situation) -> str:
-    """A plan can be sound, and not what was asked. So the stack's reasoner reads the request too."""
-    if not any(Effect.MOVES in effects_of(call, skills) for call in review.calls):
+    """A plan can be sound, and not what was asked. So the stack reads the request too."""
+    if not _moves(review.calls, skills):
         return ""
     if is_question(turn.request):
         return "The request is a question, and the plan would move the arm."

@@ -10,7 +10,7 @@ from edge_vla_tools.chat.proposal import shape_of
 from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Skills
 
-_TASK = """You plan for a robot arm with one hand. Reply with one line of JSON, in one of these forms:
+_TASK = """You plan for a robot arm with one hand. Reply with one line of JSON, in one of the forms:
 {"calls":[{"skill":NAME,"arguments":{...}},...]} does the whole request, in order.
 {"look":[...]} makes calls that only read. You get their results, and reply again.
 {"ask":TEXT} asks the user, if you cannot tell what is meant.
@@ -42,7 +42,9 @@ def standing_rules(skills: Skills) -> str:
     return "\n".join(lines)
 
 
-def message(request: str, situation: Situation, earlier: Iterable[str], notes: Sequence[str]) -> str:
+def message(
+    request: str, situation: Situation, earlier: Iterable[str], notes: Sequence[str]
+) -> str:
     """``notes`` are the results of looks, and the faults of earlier replies to this request."""
     things = "; ".join(map(_thing, situation.things.values())) or "nothing"
     lines = [f"Earlier: {each}" for each in earlier]

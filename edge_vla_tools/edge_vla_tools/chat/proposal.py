@@ -83,7 +83,9 @@ def shape_of(schema: Mapping[str, Any]) -> dict[str, Any]:
         if depth > _MAX_DEPTH:
             return {}
         if "$ref" in node:
-            return shape(schema.get("$defs", {}).get(node["$ref"].rpartition("/")[2], {}), depth + 1)
+            return shape(
+                schema.get("$defs", {}).get(node["$ref"].rpartition("/")[2], {}), depth + 1
+            )
         kept = {key: value for key, value in node.items() if key in _SHAPING}
         kept |= {key: shape(value, depth + 1) for key, value in node.items() if key in _NESTING}
         if "properties" in node:

@@ -32,7 +32,8 @@ def survey(turn: Turn, skills: Skills) -> Situation:
     rules, passages = "", []
     if "list_rules" in skills:
         listed = turn.probe("list_rules").require_ok()
-        rules = listed["message"] if listed.get("rules") else ""
+        # The first line only names the file, or says that there are no rules.
+        rules = listed["message"].partition("\n")[2]
     if "search_manual" in skills:
         passages = turn.probe("search_manual", {"query": turn.request}).require_ok()["passages"]
     return Situation(

@@ -84,7 +84,9 @@ class Terminal:
         skills = turn.skills()
         name, _, arguments = request[1:].partition(" ")
         if name == "skills":
-            return _answer("".join(f"\n{each.name}: {each.description}" for each in skills.values()))
+            return _answer(
+                "".join(f"\n{each.name}: {each.description}" for each in skills.values())
+            )
         if name not in skills:
             raise unknown_skill(name, skills)
         result = turn.run(name, arguments_from_json(arguments), turn.trace_id)
@@ -94,7 +96,9 @@ class Terminal:
         paths: list[str] = []
         outputs = [self._with_files(each.output, turn, paths) for each in turn.results]
         if self._as_json:
-            calls = [r.to_json() | {"output": o} for r, o in zip(turn.results, outputs, strict=True)]
+            calls = [
+                r.to_json() | {"output": o} for r, o in zip(turn.results, outputs, strict=True)
+            ]
             fields = {
                 "request": turn.request,
                 "outcome": ending.word,

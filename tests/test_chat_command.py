@@ -1,0 +1,101 @@
+"""`edge-vla chat` as a process, against the four nodes with the embedded model and no physics."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("rclpy")
+pytest.importorskip("torch")
+pytest.importorskip("roboplan")
+
+import mock_cell
+from mock_cell import CARD, CUBE, MockServer, Solid
+from PIL import Image
+from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually
+
+from edge_vla_reasoning.node import ReasoningNode
+
+PAGE = (Path(__file__).parents[1] / "docs" / "chat.md").read_text()
+BLUE_CUBE = Solid((0.45, 0.0), look=(20, 40, 200))
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as resources:
+        patch.setenv("EDGE_VLA_STATE", str(tmp_path_factory.mktemp("state")))
+        patch.setitem(mock_cell.PARAMETERS, ReasoningNode, {"model": "embedded", "endpoint": ""})
+        yield resources.enter_context(mock_cell.mock_cell())
+
+
+@pytest.fixture
+def cell(running):
+    running.reset()
+    running.world.solids = [CUBE, BLUE_CUBE, CARD]
+    return running
+
+
+def is_on_card(cell, solid):
+    (moved,) = [each for each in cell.world.solids if each.look == solid.look]
+    return moved.at == pytest.approx(CARD.at, abs=0.03)
+
+
+def test_the_conversation_in_the_manual(cell, tmp_path):
+    turns = re.findall(r"^    > (.+)\n    (\w+)", PAGE, re.MULTILINE)
+    requests = "\n".join(request for request, _ in turns)
+    run = edge_vla("chat", "--json", "--pictures", tmp_path, input=requests)
+    told = [json.loads(line) for line in run.stdout.splitlines()]
+    assert [(each["request"], each["outcome"]) for each in told] == turns, run.stdout + run.stderr
+    assert run.returncode == 3  # One turn ended in a question.
+    assert [each["calls"][0]["skill"] for each in told] == [
+        *("answer", "answer", "execute_instruction", "execute_instruction", "answer"),
+        *("ask_memory", "put_back", "robot_state"),
+    ]
+    assert "blue cube" in told[4]["message"]
+    assert Image.open(told[5]["pictures"][0]).width > 1
+    (blue,) = [each for each in cell.world.solids if each.look == BLUE_CUBE.look]
+    assert blue.at == pytest.approx(BLUE_CUBE.at, abs=0.02)
+
+
+def test_the_plan_in_the_manual_runs_once_an_unreachable_one_is_rejected(cell):
+    plan = json.loads(re.search(r'^    (\{"calls".+)', PAGE, re.MULTILINE)[1])
+    far = {"skill": "move_to_pose", "arguments": {"position_m": [1.4, 0.0, 0.2]}}
+
+    def mended(asked):
+        return (
+            plan if "Call 2, move_to_pose" in asked.text and not cell.world.robot.commands else ""
+        )
+
+    with MockServer({"calls": [*plan["calls"], far]}, mended) as server:
+        run = edge_vla("chat", "--endpoint", server.endpoint, input="put the red cube on the X\n")
+    assert (run.returncode, run.stdout[:5]) == (0, "done:"), run.stdout + run.stderr
+    assert is_on_card(cell, CUBE)
+
+
+def test_ctrl_c_in_a_terminal_cancels_the_motion_and_the_chat_goes_on(cell):
+    keyboard, terminal = pty.openpty()
+    pipes = {"stdin": terminal, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*EDGE_VLA, "chat"], **pipes) as chat:
+        try:
+            cell.world.once_carrying = lambda: chat.send_signal(signal.SIGINT)
+            os.write(
+                keyboard, b"put the red cube on the X\nwhat are you holding?\n/nothing\n/quit\n"
+            )
+            lines = chat.communicate(timeout=LIMIT_S)[0].splitlines()
+        finally:
+            chat.kill()
+            os.close(keyboard)
+            os.close(terminal)
+    assert [line.split(":")[0] for line in lines] == [
+        *("cancelled (CANCELLED)", "answer", "refused (INVALID_INPUT)")
+    ]
+    assert "the hand holds" in lines[1]
+    assert chat.returncode == 0
+    assert eventually(lambda: not cell.arm.moving)
+    assert cell.world.held
