@@ -42,7 +42,7 @@ def cell(running):
 
 
 def is_on_card(cell, solid):
-    (moved,) = [each for each in cell.world.solids if each.look == solid.look]
+    (moved,) = [each for each in cell.world.solids if each.look is solid.look]
     return moved.at == pytest.approx(CARD.at, abs=0.03)
 
 
@@ -59,7 +59,7 @@ def test_the_conversation_in_the_manual(cell, tmp_path):
     ]
     assert "blue cube" in told[4]["message"]
     assert Image.open(told[5]["pictures"][0]).width > 1
-    (blue,) = [each for each in cell.world.solids if each.look == BLUE_CUBE.look]
+    (blue,) = [each for each in cell.world.solids if each.look is BLUE_CUBE.look]
     assert blue.at == pytest.approx(BLUE_CUBE.at, abs=0.02)
 
 

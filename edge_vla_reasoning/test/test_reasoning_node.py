@@ -143,9 +143,9 @@ def test_with_a_generative_model_it_loads_siglip_to_embed():
     pytest.importorskip("rapidocr")
     with running("") as rig:
         assert rig.change(*BRING_UP)
-        texts = ["a red circle", "a giraffe"]
+        texts = ["a red circle", "a fox"]
         result = rig.send(Embed.Goal(texts=texts, pictures=[SCENE.entities[0].picture]))
-    circle, giraffe, card = vectors = np.reshape(result.vectors, (3, result.dimensions))
+    circle, fox, card = vectors = np.reshape(result.vectors, (3, result.dimensions))
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-3)
-    assert card @ circle > card @ giraffe
+    assert card @ circle > card @ fox
     assert "siglip2" in result.model

@@ -190,3 +190,13 @@ def test_a_real_server_answers_after_a_request_that_was_given_up():
     assert completion.text
     assert completion.cut_off
     assert completion.prompt_tokens > 0
+
+
+def test_a_message_may_have_several_pictures_or_none(engine):
+    def prompt_tokens(*parts):
+        request = Request(more=parts, schema=None, temperature=0, top_p=1, max_new_tokens=2)
+        return engine.complete(request, Deadline(300, CancelToken())).prompt_tokens
+
+    picture = np.full((112, 112, 3), 200, dtype=np.uint8)
+    counts = [prompt_tokens("Compare", *[picture] * count, "these.") for count in range(3)]
+    assert counts[0] + 8 < counts[1] < counts[2] - 8

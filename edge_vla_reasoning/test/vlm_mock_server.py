@@ -146,7 +146,8 @@ class MockServer:
         if reply.raw is not None:
             return reply
         message = {"role": "assistant", "content": reply.text}
-        tokens = int(np.clip(image.shape[0] * image.shape[1] // 28**2, *self.token_limits))
+        areas = [part[..., 0].size for part in parts if not isinstance(part, str)]
+        tokens = sum(int(np.clip(area // 28**2, *self.token_limits)) for area in areas)
         completion = {
             "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
             "usage": {"prompt_tokens": tokens + len(asked.text.split())},

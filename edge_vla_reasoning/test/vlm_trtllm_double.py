@@ -54,10 +54,16 @@ def default_multimodal_input_loader(
     assert (modality, device) == ("image", "cpu")
     assert image_data_format in ("pt", "pil")
     images = [Image.open(io.BytesIO(base64.b64decode(url.split(";base64,")[1]))) for url in media]
-    return [
-        {"prompt": prompt, "multi_modal_data": {"image": [image]}}
-        for prompt, image in zip(prompts, images, strict=True)
-    ]
+    (prompt,) = prompts  # With one prompt, all the media are its own.
+    assert images
+    return [{"prompt": prompt, "multi_modal_data": {"image": images}}]
+
+
+class Tokenizer:
+    def apply_chat_template(self, conversation, *, tokenize=True, add_generation_prompt=False):
+        assert add_generation_prompt
+        assert not tokenize
+        return " ".join(message["content"] for message in conversation)
 
 
 class RequestOutput:
@@ -82,7 +88,7 @@ class RequestOutput:
 
 
 class LLM:
-    tokenizer = object()
+    tokenizer = Tokenizer()
 
     def __init__(
         self, model, *, guided_decoding_backend=None, max_batch_size=None, kv_cache_config=None
@@ -95,12 +101,14 @@ class LLM:
         self.last = None
 
     def generate_async(self, inputs, sampling_params=None, *, streaming=False):
-        (image,) = inputs["multi_modal_data"]["image"]
+        inputs = {"prompt": inputs} if isinstance(inputs, str) else inputs
+        images = inputs.get("multi_modal_data", {}).get("image", [])
         text = "Some words that are no JSON."
         if self._guided and sampling_params.guided_decoding:
             properties = sampling_params.guided_decoding.json["properties"]
             text = json.dumps({name: each["enum"][0] for name, each in properties.items()})
-        tokens = image.width * image.height // 28**2 + len(inputs["prompt"].split())
+        tokens = sum(image.width * image.height // 28**2 for image in images)
+        tokens += len(inputs["prompt"].split())
         self.last = RequestOutput(tokens, text, sampling_params.max_tokens, bool(self.on_request))
         if self.on_request:
             self.on_request()

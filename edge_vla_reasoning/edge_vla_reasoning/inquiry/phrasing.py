@@ -1,5 +1,6 @@
 """The words of an answer."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_reasoning.embedded.colours import colour_shares
 
 _SECOND_COLOUR_SHARE = 0.25
+_VOWEL_SOUND = re.compile(r'"?(?:[aeiou][a-z]|[aefhilmnorsx]"|8)', re.IGNORECASE)
 
 
 def colours_of(entity: Entity) -> list[str]:
@@ -45,7 +47,7 @@ def sentence(words: str) -> str:
 
 
 def _indefinite(label: str) -> str:
-    return f"{'an' if label[0].lower() in 'aeiou' else 'a'} {label}"
+    return f"{'an' if _VOWEL_SOUND.match(label) else 'a'} {label}"
 
 
 def _plural(label: str) -> str:
