@@ -137,6 +137,9 @@ def test_a_planners_own_words_are_only_quoted(chat, capsys, form, word):
         ([place(), ("put_down", {})], "hand will be empty"),
         ([PICK, place("ball")], "will still hold the cube"),
         ([PICK, ("open_gripper", {})], "would drop the cube"),
+        ([place("ball", "cube"), place()], "would undo"),
+        ([("close_gripper", {})], "reading of the request differs"),
+        ([("place", {"thing": "cube", "target": "mat", "relation": "near"})], "differs"),
         ([place(), place("mat", "ball")], "NOT_GRASPABLE"),
         ([place(), ("move_to_place", {"name": "moon"})], "moon"),
         ([("robot_state", {})], "no call makes one"),
@@ -164,7 +167,7 @@ def test_the_reach_of_a_later_call_is_checked(chat):
 
 
 def test_room_that_an_earlier_call_may_make_is_no_flaw(chat):
-    c = chat(calls(place("ball", "cube"), place()), retries=0)
+    c = chat(calls(place(), place("ball", "cube")), retries=0)
     c.reads_no_orders()
     c.table.before[Skill.PICK] = [None, ErrorCode.NO_ROOM]
     c.say("shuffle them")

@@ -18,10 +18,11 @@ from edge_vla_tools.chat.proposal import PlannedCall
 from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Skills, Turn
 
-Move = tuple[int, int | None]
-"""The id of a thing that is handled, and that of its target."""
+Move = tuple[int, str, int | None]
+"""A thing's id, what is done with it ("pick", "point" or a relation), and its target's id."""
 
 _HANDLING = ("pick", "place", "point")
+_GOALS = ("execute_instruction", "put_back")
 _KEEP_THE_TABLE = ("home", "move_to_pose", "move_to_place")
 _NEW_TABLE = ("load_scene", "reset_scene")
 # A dry run starts from the table as it is now, which earlier calls will have changed.
@@ -43,7 +44,7 @@ class Review:
     Attributes:
         calls: What to run. After the first move, descriptions are the ids that were checked.
         problems: What to hand back. The plan is sound if there are none.
-        moves: What it handles, or None if only a run can tell.
+        moves: What it handles, or None if it has a program of which only a run can tell.
     """
 
     calls: list[PlannedCall] = field(default_factory=list)
@@ -79,7 +80,12 @@ def _form_problems(call: PlannedCall, skills: Skills) -> Iterator[str]:
 def moves_of(result: CallResult) -> set[Move]:
     """What a goal planned. A thing that is only set aside is no part of what was asked."""
     steps = result.output.get("steps", ())
-    return {(s["object_id"], s["target_id"]) for s in steps if s["relation"] != "aside"}
+    moves = {_move(s["object_id"], s["relation"] or s["task"], s["target_id"]) for s in steps}
+    return {move for move in moves if move[1] != "aside"}
+
+
+def _move(thing_id: int, how: str, target_id: int | None) -> Move:
+    return thing_id, "on" if how == "in" else how.lower(), target_id
 
 
 class Critic:
@@ -92,6 +98,8 @@ class Critic:
         self._held_id = situation.held_id
         self._knows_hand, self._has_picked, self._has_moved = True, False, False
         self._moved_ids: set[int] = set()
+        self._supports: dict[int, int | None] = {}
+        self._knows_table = True
         self._stored_names: list[Any] = []
         self._new_table = ""
 
@@ -122,6 +130,7 @@ class Critic:
                     self._check(each)
                 else:
                     self._lose_track()
+                    self._review.moves = None
             return call
         if call.skill in _HANDLING:
             call = self._check_handling(call)
@@ -143,16 +152,28 @@ class Critic:
         if thing_id:
             checked = PlannedCall(call.skill, {**call.arguments, **ids, "thing": thing_id})
             self._dry_run(checked, thing_id)
-            if self._review.moves is not None:
-                self._review.moves.discard((thing_id, None))  # A pick and its place are one move.
-                self._review.moves.add((thing_id, ids.get("target")))
-            if call.skill != "point":
-                self._moved_ids.add(thing_id)
+            how = call.arguments.get("relation", "on") if call.skill == "place" else call.skill
+            self._note(_move(thing_id, how, ids.get("target")))
         elif not self._has_moved:
             self._dry_run(call)
         self._knows_hand, self._has_picked = True, call.skill == "pick"
         self._held_id = thing_id if self._has_picked else None
         return PlannedCall(call.skill, {**call.arguments, **ids}) if self._has_moved else call
+
+    def _note(self, move: Move) -> None:
+        thing_id, how, target_id = move
+        if self._review.moves is not None:
+            self._review.moves.discard((thing_id, "pick", None))  # It is one move with its place.
+            self._review.moves.add(move)
+        if how == "point":
+            return
+        if thing_id in self._supports.values():
+            raise _FlawError(
+                f"That would undo the call that puts something on {self._situation.name(thing_id)}. "
+                "Build from the bottom up."
+            )
+        self._moved_ids.add(thing_id)
+        self._supports[thing_id] = target_id if how == "on" else None
 
     def _check_other(self, call: PlannedCall) -> None:
         if call.skill == "put_down" and self._knows_hand and self._held_id is None:
@@ -163,11 +184,12 @@ class Critic:
         result = self._dry_run(call)
         if call.skill in ("put_down", "open_gripper"):
             self._knows_hand, self._has_picked, self._held_id = True, False, None
-        elif call.skill == "execute_instruction" and result and result.output.get("steps"):
+        elif call.skill in _GOALS and result and result.output.get("steps"):
             last = result.output["steps"][-1]
             self._knows_hand, self._has_picked = True, last["task"] == "PICK"
             self._held_id = last["object_id"] if self._has_picked else None
             self._moved_ids |= {step["object_id"] for step in result.output["steps"]}
+            self._supports.clear()
             if self._review.moves is not None:
                 self._review.moves |= moves_of(result)
         elif call.skill not in _KEEP_THE_TABLE:
@@ -176,7 +198,8 @@ class Critic:
 
     def _lose_track(self) -> None:
         self._knows_hand, self._has_picked, self._has_moved = False, False, True
-        self._held_id = self._review.moves = None
+        self._knows_table, self._held_id = False, None
+        self._supports.clear()
         self._moved_ids |= set(self._situation.things)
 
     def _identify(self, name: int | str) -> int:
@@ -218,7 +241,7 @@ class Critic:
     def _will_differ(self, thing_id: int, target_id: Any, code: ErrorCode) -> bool:
         """Whether an earlier call moves the target, or something that is now in the way."""
         if code is ErrorCode.OUT_OF_REACH:
-            return target_id in self._moved_ids and self._review.moves is not None
+            return target_id in self._moved_ids and self._knows_table
         things = self._situation.things
         thing = things.get(thing_id)
         if thing is None or thing["kind"] == "card":

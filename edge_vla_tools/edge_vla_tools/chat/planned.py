@@ -28,7 +28,7 @@ _MAX_QUOTED_CHARACTERS = 400
 _YES = re.compile(r"(y|yes|ok|okay|go ahead|do it)(,? please)?[.!]*", re.IGNORECASE)
 _NO = re.compile(r"(n|no|cancel)(,? thanks)?[.!]*", re.IGNORECASE)
 _DOUBTS = (ErrorCode.NOT_FOUND, ErrorCode.AMBIGUOUS, ErrorCode.PROHIBITED, ErrorCode.RULE_VIOLATED)
-_APPROVED_EFFECTS = {"none": (), "stores": (Effect.STORES,), "all": (Effect.STORES, Effect.MOVES)}
+_APPROVED_EFFECTS: dict[str, set[Effect]] = {"none": set(), "stores": {Effect.STORES}, "all": {Effect.STORES, Effect.MOVES}}
 
 
 class Planner(Protocol):
@@ -142,7 +142,7 @@ class PlannedConversation:
         doubt: str,
     ) -> Ending:
         guarded = _APPROVED_EFFECTS[self._options.approve]
-        if not doubt and not any(effects_of(call, skills).intersection(guarded) for call in calls):
+        if not doubt and not any(effects_of(call, skills) & guarded for call in calls):
             return _run(turn, calls, skills, situation)
         self._waiting = calls
         plan = "; ".join(_spelt_out(call, situation) for call in calls)
@@ -204,7 +204,7 @@ def _doubt(turn: Turn, review: Review, skills: Skills, situation: Situation) -> 
     if reading.code in _DOUBTS:
         return f"The robot's own reading of the request is: {reading.message}"
     meant = moves_of(reading)
-    if meant and review.moves is not None and review.moves != meant:
+    if reading.ok and meant and review.moves is not None and review.moves != meant:
         return f"The robot's own reading of the request differs: {reading.message}"
     return ""
 

@@ -26,7 +26,7 @@ _CALLS = {
     },
 }
 _TEXT = {"type": "string"}
-_FORMS = {"calls": _CALLS, "look": _CALLS, "ask": _TEXT, "refuse": _TEXT}
+_FORMS: dict[str, Any] = {"calls": _CALLS, "look": _CALLS, "ask": _TEXT, "refuse": _TEXT}
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,8 @@ def survey(turn: Turn, skills: Skills) -> Situation:
     """Raise the error of any look that fails, since no plan could be checked without it."""
     things = turn.probe("describe_scene").require_ok()["things"]
     arm = turn.probe("robot_state").require_ok()
-    rules, passages = "", []
+    rules = ""
+    passages: list[dict[str, Any]] = []
     if "list_rules" in skills:
         listed = turn.probe("list_rules").require_ok()
         # The first line only names the file, or says that there are no rules.
