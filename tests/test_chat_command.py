@@ -15,8 +15,7 @@ pytest.importorskip("rclpy")
 pytest.importorskip("torch")
 pytest.importorskip("roboplan")
 
-import mock_cell
-from mock_cell import CARD, CUBE, MockServer, Solid
+from mock_cell import CARD, CUBE, MockServer, Solid, mock_cell
 from PIL import Image
 from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually
 
@@ -30,8 +29,8 @@ BLUE_CUBE = Solid((0.45, 0.0), look=(20, 40, 200))
 def running(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, contextlib.ExitStack() as resources:
         patch.setenv("EDGE_VLA_STATE", str(tmp_path_factory.mktemp("state")))
-        patch.setitem(mock_cell.PARAMETERS, ReasoningNode, {"model": "embedded", "endpoint": ""})
-        yield resources.enter_context(mock_cell.mock_cell())
+        embedded = {ReasoningNode: {"model": "embedded", "endpoint": ""}}
+        yield resources.enter_context(mock_cell(parameters=embedded))
 
 
 @pytest.fixture
@@ -55,12 +54,11 @@ def test_the_conversation_in_the_manual(cell, tmp_path):
     assert run.returncode == 3  # One turn ended in a question.
     assert [each["calls"][0]["skill"] for each in told] == [
         *("answer", "answer", "execute_instruction", "execute_instruction", "answer"),
-        *("ask_memory", "put_back", "robot_state"),
+        *("ask_memory", "robot_state"),
     ]
     assert "blue cube" in told[4]["message"]
     assert Image.open(told[5]["pictures"][0]).width > 1
-    (blue,) = [each for each in cell.world.solids if each.look is BLUE_CUBE.look]
-    assert blue.at == pytest.approx(BLUE_CUBE.at, abs=0.02)
+    assert is_on_card(cell, BLUE_CUBE)
 
 
 def test_the_plan_in_the_manual_runs_once_an_unreachable_one_is_rejected(cell):

@@ -168,9 +168,9 @@ class Critic:
         if how == "point":
             return
         if thing_id in self._supports.values():
+            name = self._situation.name(thing_id)
             raise _FlawError(
-                f"That would undo the call that puts something on {self._situation.name(thing_id)}. "
-                "Build from the bottom up."
+                f"That would undo the call that puts something on {name}. Build from the bottom up."
             )
         self._moved_ids.add(thing_id)
         self._supports[thing_id] = target_id if how == "on" else None

@@ -28,7 +28,11 @@ _MAX_QUOTED_CHARACTERS = 400
 _YES = re.compile(r"(y|yes|ok|okay|go ahead|do it)(,? please)?[.!]*", re.IGNORECASE)
 _NO = re.compile(r"(n|no|cancel)(,? thanks)?[.!]*", re.IGNORECASE)
 _DOUBTS = (ErrorCode.NOT_FOUND, ErrorCode.AMBIGUOUS, ErrorCode.PROHIBITED, ErrorCode.RULE_VIOLATED)
-_APPROVED_EFFECTS: dict[str, set[Effect]] = {"none": set(), "stores": {Effect.STORES}, "all": {Effect.STORES, Effect.MOVES}}
+_APPROVED_EFFECTS: dict[str, set[Effect]] = {
+    "none": set(),
+    "stores": {Effect.STORES},
+    "all": {Effect.STORES, Effect.MOVES},
+}
 
 
 class Planner(Protocol):
