@@ -1,6 +1,7 @@
 """The skill around a scripted rollout on the toy table. The real one runs in tests/."""
 
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -123,6 +124,16 @@ def test_the_arms_word_is_not_enough(stage):
     result = stage.play(seems_to_succeed, retries=0, rewordings=0, fall_back=False)
     assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
     assert course(result) == [("policy", "goal_not_met")]
+
+
+def test_a_thing_that_rolls_over_its_target_is_not_on_it(stage):
+    def rolls(table):
+        spots = [(0.6, 0.07 + 0.01 * look) for look in range(6)]
+        table.before["observe"] = [partial(table.put, CUBE, *each) for each in spots]
+        return carry(CUBE_AT, MAT_AT)
+
+    result = stage.play(rolls, retries=0, rewordings=0, fall_back=False)
+    assert (result.outcome, result.message) == (Outcome.FAILED, "The table has not come to rest.")
 
 
 def test_the_wrong_thing_is_put_back_and_other_words_are_tried(stage):

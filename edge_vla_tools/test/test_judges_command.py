@@ -130,6 +130,16 @@ def test_a_folder_resumes_past_an_interrupted_trial(tmp_path):
     assert [each.success for each in read_trajectories(folder.path)] == [True, False]
 
 
+def test_a_finished_recording_starts_no_stack(tmp_path, capsys):
+    pytest.importorskip("rclpy")
+    with open_trajectories(tmp_path / "run") as folder:
+        for trial, success in zip(trials(2), (True, False), strict=True):
+            add(folder, trial.key, success, success, trial.digest)
+    assert main(["judges", "record", "shapes", "--out", str(folder.path), "--count", "2"]) == 0
+    assert capsys.readouterr().out.endswith(": 1 succeeded.\n")
+    assert not (folder.path / "logs").exists()
+
+
 def test_a_later_format_and_a_strangers_folder_are_left_alone(recorded, tmp_path):
     Path(recorded, "000001", "label.json").write_text('{"format": 2}')
     (tmp_path / "photos" / "000001").mkdir(parents=True)

@@ -10,10 +10,13 @@ from edge_vla_agent.feedback.judge import Assessment, Judge, Status
 from edge_vla_agent.feedback.monitor import Monitor, Report
 from edge_vla_agent.policy.rollout import Ending, Moment, run_rollout
 from edge_vla_agent.skills import SkillContext
+from edge_vla_agent.verification import displacement_m
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Task
 from edge_vla_common.scene import Scene
 from edge_vla_common.skills import Skill, SkillRequest
+
+_LOOKS_FOR_REST = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,7 @@ class PolicyAttempt:
         watch(rollout.last)
         stays = bool(start.steps) and start.steps[-1].task is Task.POINT
         scene = rollout.last.scene if stays else self._look_from_home(rollout.last.scene)
-        episode = replace(buffer.so_far(), after=Aftermath(scene, context.robot.arm_state()))
+        episode = replace(buffer.so_far(), after=self._await_rest(scene))
         verdicts = [self._conclude(judge, episode) for judge in self._judges]
         if rollout.error:
             ended = rollout.error.code.name
@@ -96,6 +99,20 @@ class PolicyAttempt:
             if error.code is not ErrorCode.NO_PATH:
                 raise
         return self._context.observe()
+
+    def _await_rest(self, scene: Scene) -> Aftermath:
+        """A ball that rolls over its target is not on it."""
+        context = self._context
+        for _ in range(_LOOKS_FOR_REST):
+            earlier, scene = scene, context.observe()
+            shifts_m = [
+                displacement_m(was, each)
+                for each in scene.entities
+                if each.visible_fraction > 0 and (was := earlier.find(each.id))
+            ]
+            if max(shifts_m, default=0.0) <= context.parameters.tolerances.edge_margin_m:
+                return Aftermath(scene, context.robot.arm_state())
+        return Aftermath(scene, context.robot.arm_state(), is_at_rest=False)
 
     def _conclude(self, judge: Judge, episode: Episode) -> Assessment:
         try:

@@ -20,10 +20,14 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Aftermath:
-    """A look taken once the policy had ended and the arm had left the view, and the arm then."""
+    """A look taken once the policy had ended and the arm had left the view, and the arm then.
+
+    ``is_at_rest``: the look before it showed every thing in the same place.
+    """
 
     scene: Scene
     arm: ArmState
+    is_at_rest: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -70,6 +70,7 @@ class _Stored(BaseModel):
     frame_count: int = Field(ge=0, le=MAX_FRAMES)
     after: SceneEntry
     arm_after: _Arm
+    is_at_rest: bool = True
 
 
 def save_episode(episode: Episode, folder: Path) -> None:
@@ -83,6 +84,7 @@ def save_episode(episode: Episode, folder: Path) -> None:
         frame_count=len(episode.frames),
         after=SceneEntry.model_validate(episode.after.scene),
         arm_after=_Arm.model_validate(episode.after.arm),
+        is_at_rest=episode.after.is_at_rest,
     )
     images = {
         "before": episode.before.image,
@@ -124,7 +126,11 @@ def load_episode(folder: Path) -> Episode:
         before=_scene(stored.before, folder / "before.jpg"),
         moments=tuple(Moment(each.time_s, each.arm.to_state()) for each in stored.moments),
         frames=tuple(_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count)),
-        after=Aftermath(_scene(stored.after, folder / "after.jpg"), stored.arm_after.to_state()),
+        after=Aftermath(
+            _scene(stored.after, folder / "after.jpg"),
+            stored.arm_after.to_state(),
+            stored.is_at_rest,
+        ),
     )
 
 

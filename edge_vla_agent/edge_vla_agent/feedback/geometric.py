@@ -81,6 +81,8 @@ class GeometricJudge:
             return _failed(Cause.BYSTANDER_MOVED, f"{_at_pixel(pushed).capitalize()} has moved.")
         if flaw := next(self._flaws(episode, scene, handling), None):
             return _failed(_cause_of_flaw(episode, handling), f"I looked, and {flaw}.")
+        if not after.is_at_rest:
+            return _failed(Cause.GOAL_NOT_MET, "The table has not come to rest.")
         if not after.arm.at_home and steps[-1].task is not Task.POINT:
             return _failed(Cause.GOAL_NOT_MET, "The arm could not get out of the camera's way.")
         return Assessment(Status.SUCCEEDED, " ".join(map(achievement, lasting_steps(steps))))

@@ -75,6 +75,8 @@ class Supervisor:
         except EdgeVlaError as error:
             if not self._attempts:
                 raise
+            if self._context.robot.arm_state().holding:
+                self._warnings.append("The hand still holds its load.")
             output = self._output(error.message, succeeded=False)
             raise SkillError(error.code, output.message, output) from error
 
@@ -101,7 +103,9 @@ class Supervisor:
     def _ground(self) -> None:
         context = self._context
         self._scene = context.observe()
-        if not (context.dry_run or context.robot.arm_state().at_home):
+        arm = context.robot.arm_state()
+        # Also with a load: a grip can be the only evidence, and control's last word may be old.
+        if not context.dry_run and (arm.holding or not arm.at_home):
             self._go_home_and_look()
         try:
             self._steps = self._steps_now()
@@ -132,6 +136,9 @@ class Supervisor:
             trial = self._try_policy(judges, *choice)
             failure = _failure_of(trial)
             if failure.code is ErrorCode.RULE_VIOLATED:
+                if arguments.tidy_up:
+                    with self._on_the_side():
+                        self._put_back()
                 raise failure
             if trial.verdict.status is Status.SUCCEEDED:
                 return trial.verdict.reason
@@ -172,7 +179,8 @@ class Supervisor:
         except EdgeVlaError as error:
             self._attempts.append(note(Status.FAILED, None, error.message, error.code.name))
             raise
-        verdict, folder = trial.verdict, ""
+        assert trial.episode.after
+        verdict, folder, self._scene = trial.verdict, "", trial.episode.after.scene
         reason = f"{trial.fault.message} {verdict.reason}" if trial.fault else verdict.reason
         if arguments.keep_episodes:
             with self._on_the_side():
@@ -185,7 +193,7 @@ class Supervisor:
             succeeded = verdict.status is Status.SUCCEEDED
             with self._on_the_side():
                 remember(
-                    context, prompt, self._steps, self._scene, succeeded, policy=arguments.policy
+                    context, prompt, self._steps, start.before, succeeded, policy=arguments.policy
                 )
         return trial
 
@@ -226,8 +234,6 @@ class Supervisor:
     def _recover(self, trial: Trial, failure: EdgeVlaError) -> None:
         """Have the hand empty and the table in view, or raise if the table has been upset."""
         episode = trial.episode
-        assert episode.after
-        self._scene = episode.after.scene
         if not self._steps:
             return
         try:
@@ -299,7 +305,7 @@ class Supervisor:
 
     @contextmanager
     def _on_the_side(self) -> Iterator[None]:
-        """Learning and keeping may fail. That is told, but is no reason to leave the job."""
+        """What fails in here is told, but does not change the outcome."""
         try:
             yield
         except EdgeVlaError as error:
