@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -75,6 +76,14 @@ def test_a_print_is_kept_the_right_way_round(replica, name):
     printed = np.asarray(Image.open(thing.image).resize((128, 128)))
     assert np.corrcoef(printed.ravel(), real.look.ravel())[0, 1] > 0.9
     assert thing.yaw_deg == pytest.approx(real.yaw_deg, abs=2)
+
+
+def test_small_print_is_not_taken_for_a_shadow(tmp_path):
+    label = np.full((128, 128, 3), (190, 215, 230), np.uint8)
+    cv2.putText(label, "TUNA", (30, 72), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (90, 100, 110), 2)
+    can = Solid((0.5, 0.1), (0.065, 0.065, 0.04), label, shape="cylinder")
+    made = build_replica(Perceiver().perceive(render([can]), OVERHEAD), tmp_path / "copy.yaml")
+    assert made.scene.objects[0].image
 
 
 def test_overlaps_are_eased_and_what_cannot_be_copied_is_told(seen, tmp_path):

@@ -15,6 +15,7 @@ _EDGE_M = 0.001  # Of the outline, where a pixel is partly the table's.
 _PRINTED_SHARE = 0.015
 _SHADE_RANGE = (0.45, 1.5)
 _TINT = 0.12
+_STROKE_PX, _STROKE_CONTRAST = 25, 0.15
 # What the simulator's lamps do to the sRGB of a level face. Seen colours are already lit.
 _PAINT_GAIN, _PRINT_GAIN = 0.975, 0.886
 
@@ -62,7 +63,15 @@ def is_printed(picture: Picture) -> bool:
     shade = pixels.sum(axis=1) / usual.sum()
     tint = np.abs(pixels / shade[:, None] - usual).max(axis=1) / usual.max()
     differs = (tint > _TINT) | (shade < _SHADE_RANGE[0]) | (shade > _SHADE_RANGE[1])
-    return bool(differs.mean() > _PRINTED_SHARE)
+    # Small print is blurred to the grey of a shadow, but a shadow is broad or lies along an edge.
+    grey = print_of(picture).mean(axis=2, dtype=np.float32) + 10
+    pen = np.ones((_STROKE_PX, _STROKE_PX))
+    strokes = np.maximum(
+        *(cv2.morphologyEx(grey, kind, pen) for kind in (cv2.MORPH_BLACKHAT, cv2.MORPH_TOPHAT))
+    )
+    inner = cv2.erode(np.pad(picture[..., 3], 1), pen, iterations=2)[1:-1, 1:-1] > 127
+    is_stroke = inner & (strokes > _STROKE_CONTRAST * np.median(grey))
+    return bool(max(differs.mean(), is_stroke.mean()) > _PRINTED_SHARE)
 
 
 def print_of(picture: Picture) -> Picture:
