@@ -57,11 +57,8 @@ class Executor:
     def path_ahead(self) -> FloatArray:
         """The joints from here to the end of the running motion, or one row for a standing arm."""
         if tracker := self._tracker:
-            trajectory = tracker.trajectory
-            first = min(
-                trajectory.times_s.searchsorted(tracker.progress_s), len(trajectory.times_s) - 1
-            )
-            return trajectory.positions_rad[first:]
+            first = int(tracker.trajectory.times_s[:-1].searchsorted(tracker.progress_s))
+            return tracker.trajectory.positions_rad[first:]
         sample = self._feed.fresh()
         return np.array([self._setpoint_rad if self.is_at_setpoint(sample) else sample.joints_rad])
 
