@@ -26,7 +26,7 @@ class RosMemory:
         self._agent = agent
         self._keeper: Keeper | None = None
         agent.hooks.on_draft.append(self._hear_draft)
-        # Raw, since most arrive during goals and are dropped.
+        # Raw, since most arrive during goals and are never read.
         node.create_subscription(
             msg.Scene, names.SCENE_TOPIC, self._hear_scene, qos.LATEST, raw=True
         )

@@ -79,7 +79,7 @@ def test_looks_keep_their_order_when_the_clock_is_set_back(store):
     assert store.observations.latest(1)[0].id == ids[2]
 
 
-def test_a_stroke_of_print_is_a_change_and_compression_is_not():
+def test_a_stroke_of_print_is_a_change_and_a_nudge_is_not():
     def card(*strokes):
         image = Image.new("RGBA", (224, 224), "white")
         for stroke in strokes:
@@ -87,9 +87,14 @@ def test_a_stroke_of_print_is_a_change_and_compression_is_not():
         return np.asarray(image)
 
     f = [(80, 50, 80, 170), (80, 50, 150, 50), (80, 110, 140, 110)]
-    assert crops.same_view(card(*f), crops.decode(crops.encode_compactly(card(*f))))
     assert crops.same_view(card(*f), np.roll(card(*f), 3, axis=1))
     assert not crops.same_view(card(*f), card(*f, (80, 170, 150, 170)))
+
+
+def test_a_crop_keeps_every_byte_even_where_it_is_transparent():
+    picture = np.random.default_rng(0).integers(0, 256, (32, 32, 4), np.uint8)
+    picture[:16, :, 3] = 0
+    assert np.array_equal(crops.decode(crops.encode(picture)), picture)
 
 
 def test_an_entity_comes_back_with_its_shape(store):

@@ -10,7 +10,6 @@ from PIL import Image
 from edge_vla_common.geometry import FloatArray
 from edge_vla_common.scene import Entity, Picture
 
-_WEBP_QUALITY = 92
 _MAX_POINTS = 256
 _COMPARED_PX = 48
 _LIGHT_GAINS = (0.75, 1.33)
@@ -18,17 +17,10 @@ _CHANGED_LEVELS = 30
 _MAX_CHANGED_SHARE = 0.004
 
 
-def encode_exactly(picture: Picture) -> bytes:
-    """As PNG. Reasoning knows the pictures that it has worked on by their exact bytes."""
+def encode(picture: Picture) -> bytes:
+    """Without loss: the least of it changes what OCR reads, and defeats reasoning's caches."""
     file = io.BytesIO()
-    Image.fromarray(picture).save(file, "PNG", compress_level=1)
-    return file.getvalue()
-
-
-def encode_compactly(picture: Picture) -> bytes:
-    """As WebP, at a tenth of the size. The colours under transparent pixels are kept."""
-    file = io.BytesIO()
-    Image.fromarray(picture).save(file, "WEBP", quality=_WEBP_QUALITY, exact=True, method=2)
+    Image.fromarray(picture).save(file, "WEBP", lossless=True, exact=True, method=1, quality=25)
     return file.getvalue()
 
 

@@ -28,6 +28,7 @@ class _Carried:
     move_id: int
     entity_id: int
     from_id: int
+    picked_s: float
 
 
 class Intake:
@@ -69,14 +70,9 @@ class Intake:
                     scene.find(carried.entity_id),
                     store.observations.get(carried.from_id),
                 )
-                if carried.entity_id == held_id or (entity and not entity.visible_fraction):
+                is_hidden = carried.entity_id == held_id or (entity and not entity.visible_fraction)
+                if is_hidden or time_s < carried.picked_s:
                     continue
-                if (
-                    start
-                    and time_s <= start.last_seen_s
-                    and seen.get(carried.entity_id) != start.id
-                ):
-                    continue  # A look from before the pick.
                 self._carried.remove(carried)
                 # Perception numbers things anew when it restarts.
                 if entity and start and entity.id in seen and same_build(entity, start):
@@ -115,7 +111,7 @@ class Intake:
     ) -> None:
         if all(each.entity_id != entity_id for each in self._carried):
             move_id = self._store.operations.begin_move(operation.id, name, time_s, from_id)
-            self._carried.append(_Carried(move_id, entity_id, from_id))
+            self._carried.append(_Carried(move_id, entity_id, from_id, time_s))
             if (start := self._store.observations.get(from_id)) and start.thing_id:
                 self._store.observations.add_words(start.thing_id, name)
 

@@ -25,6 +25,7 @@ QUIET_S = 2.0
 
 _HEAD_START_S = 0.1  # For the goal's result, which needs the interpreter too.
 _LONGEST_DELAY_S = 3.0  # By then a goal that followed at once is past its grounding.
+_MOST_WAITING_GLANCES = 8
 _RETRY_S = 30.0
 _CLOSE_S = 5.0
 _REMEMBERED_CONVERSATIONS = 64
@@ -50,6 +51,7 @@ class Keeper:
         self._writing = threading.RLock()
         self._opened: tuple[MemoryStore, Intake] | None = None
         self._jobs: deque[_Job] = deque()
+        self._glance: Callable[[Intake], object] | None = None
         self._busy = 0
         self._quiet_at = time.monotonic() + QUIET_S
         self._has_chores = True
@@ -87,11 +89,11 @@ class Keeper:
             self._queue(lambda intake: intake.take(Draft(draft.log, sights)), size_bytes)
 
     def see(self, read_scene: Callable[[], Scene], held_id: int) -> None:
-        """Take a look that perception published of its own accord. A goal has its own looks."""
+        """Take a look that perception published. Of those during a goal, only the last counts."""
         time_s = time.time()
         with self._changed:
-            if not self._busy and len(self._jobs) < 4:
-                self._queue(lambda intake: intake.see(read_scene(), time_s, held_id), 0)
+            self._glance = lambda intake: intake.see(read_scene(), time_s, held_id)
+            self._queue_glance()
 
     @contextlib.contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -104,6 +106,7 @@ class Keeper:
         finally:
             with self._changed:
                 self._busy -= 1
+                self._queue_glance()
                 self._quiet_at = time.monotonic() + QUIET_S
                 self._changed.notify_all()
 
@@ -144,6 +147,11 @@ class Keeper:
             if self._opened:
                 self._opened[0].close()
 
+    def _queue_glance(self) -> None:
+        if self._glance and not self._busy and len(self._jobs) < _MOST_WAITING_GLANCES:
+            self._queue(self._glance, 0)
+            self._glance = None
+
     def _queue(self, do: Callable[[Intake], object], size_bytes: int) -> None:
         if len(self._jobs) >= MAX_WAITING:
             self._fail("The disk cannot keep up.")
@@ -174,6 +182,7 @@ class Keeper:
                     self._fail(_told(error))
                 with self._changed:
                     self._jobs.popleft()
+                    self._queue_glance()
                     self._has_chores = True
                     self._changed.notify_all()
 

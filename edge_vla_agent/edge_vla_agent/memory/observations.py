@@ -28,6 +28,7 @@ _OUT_OF_ORDER_S = 600.0  # A call is handed in after those that it made, whose l
 _SAME_THING_COSINE = 0.95
 _SAME_COLOUR_LEVELS = 30
 _THINGS_PER_WORD = 50
+_ARTICLES = {"the", "an", "my"}  # Not "a", which may be a letter on a card.
 _SELECT = (
     "SELECT observations.*, label FROM observations LEFT JOIN things ON things.id = thing_id WHERE"
 )
@@ -134,10 +135,6 @@ class Observations:
                 thing_id = self.add_things([label], None if vector is None else vector[None])[0]
             sql.execute(
                 "UPDATE observations SET thing_id = ? WHERE id = ?", (thing_id, observation.id)
-            )
-            sql.execute(
-                "UPDATE crops SET picture = ? WHERE observation_id = ?",
-                (crops.encode_compactly(self.crop(observation.id)), observation.id),
             )
             names = sql.execute("SELECT name FROM moves WHERE from_id = ?", (observation.id,))
             self.add_words(thing_id, " ".join(row[0] for row in names))
@@ -281,7 +278,7 @@ class Observations:
 def words_of(text: str) -> set[str]:
     """Lower-cased, and with plurals made singular for the most part."""
     words = re.findall(r"[^\W_]+", text.casefold().replace("'", ""))
-    return {word.removesuffix("s") if len(word) > 3 else word for word in words} - {"the"}
+    return {word.removesuffix("s") if len(word) > 3 else word for word in words} - _ARTICLES
 
 
 def same_build(one: Observation | Entity, other: Observation | Entity) -> bool:
@@ -312,7 +309,7 @@ def _insert(
     )
     sql.execute(
         "INSERT INTO crops VALUES (?, ?, ?)",
-        (cursor.lastrowid, crops.encode_exactly(entity.picture), crops.pack_shape(entity)),
+        (cursor.lastrowid, crops.encode(entity.picture), crops.pack_shape(entity)),
     )
     return cursor.lastrowid or 0
 

@@ -132,7 +132,9 @@ _UNDO = (
 # The thing's name cannot hold a second order, a condition or a destination.
 _NO_NAME = re.compile(
     r"[,;.]|\b(?:and|then|but|if|unless|not|never|don't|except|after|before|when|back|to|onto|into"
-    r"|in|on|at|near|beside|behind|from|by|the$)\b",
+    r"|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
+    r"|(?:\b(?:further|farther|more|slightly|bit|little|way|inch(?:es)?)"
+    r"|(?<![a-z])[cm]m|met[re]+s?)$",
     re.IGNORECASE,
 )
 

@@ -52,7 +52,8 @@ class WayBack:
         entities: list[Entity] = []
         returned: dict[int | None, Entity] = {}
         for move in moves:
-            entities.append(returned.pop(move.to_id, None) or self._moved_by(move))
+            is_moved_again = move.to_id in returned
+            entities.append(returned.pop(move.to_id) if is_moved_again else self._moved_by(move))
             returned[move.from_id] = entities[-1]
         ids = {each.id for each in entities}
         return [

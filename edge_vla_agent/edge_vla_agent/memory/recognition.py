@@ -4,6 +4,7 @@ Vectors and words only make a shortlist, since the nearest vector is near even f
 seen. The model that grounds instructions then says which of those, if any, is meant.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -11,22 +12,29 @@ import numpy as np
 
 from edge_vla_agent.memory.index import Vectors
 from edge_vla_agent.memory.lineup import lineup
-from edge_vla_agent.memory.observations import Observation, Observations
+from edge_vla_agent.memory.observations import Observation, Observations, words_of
 from edge_vla_agent.memory.store import MemoryStore
 from edge_vla_agent.models import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.scene import Entity, Picture, Scene
+from edge_vla_common.scene import Entity, EntityKind, Picture, Scene
 
 BY_VECTOR = 7
 
 _BY_WORDS = 5
+_SEEN_AGAIN = 3
+_AS_GOOD_COSINE = 0.015  # About the 1.5 logits within which grounding would ask which is meant.
 _KIN_COSINE = 0.85
 _SAME_PICTURE_COSINE = 0.9
 _SIMILAR_PICTURE_COSINE = 0.7
 _MOST_CAUGHT_UP = 300
 _IDENTIFIED_AT_ONCE = 6
 _MOST_FOLLOWED = 100
+_KIND_AND_QUALITY = re.compile(
+    r"(?:(?:the|an?|my) )?(?!(?:the|an?|my) )"
+    r"(?:(?P<holder>\w+) of (?P<content>\w+)|(?P<quality>\w+(?: \w+)?) (?P<kind>\w+))",
+    re.IGNORECASE,
+)
 
 
 class Recogniser:
@@ -62,13 +70,19 @@ class Recogniser:
     def by_words(self, description: str) -> list[Observation]:
         """The last observation of each thing that fits, the latest first."""
         vector = self._embed([description], [])
-        found = self._fitting(description, shortlist(self._seen, description, vector))
-        # The model keeps to the best fits, and the latest view of a thing need not be its best.
-        later = [each for one in found for each in self.kin(one)]
-        for each in self._seen.last_of(each.thing_id for each in later):
-            if all(each.id != known.id for known in found):
-                found += self._fitting(description, [each])
-        return _latest_first(found)
+        likely = shortlist(self._seen, description, vector)
+        found = self._fitting(description, likely)
+        if not found:  # Its print may have been readable in an earlier pose.
+            things = [each.thing_id or 0 for each in likely[:_SEEN_AGAIN]]
+            earlier = [each for one in things for each in self._seen.of_thing(one, 3)[1:]]
+            found = self._fitting(description, earlier)
+        found = self._best_of(description, vector, self._specific(description, found, likely))
+        # The latest view of a thing need not be its best, or on the shortlist.
+        known = {each.thing_id for each in found}
+        for each in self._seen.last_of(other.thing_id for one in found for other in self.kin(one)):
+            if each.thing_id not in known:
+                found += self._specific(description, self._fitting(description, [each]), likely)
+        return _latest_first(self._seen.last_of(each.thing_id for each in found))
 
     def by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, the latest first."""
@@ -108,6 +122,43 @@ class Recogniser:
                 break
             trail.append(observation := landed)
         return trail
+
+    def _specific(
+        self, description: str, found: list[Observation], likely: Sequence[Observation]
+    ) -> list[Observation]:
+        """Any box half fits "the tea box", and a memory holds many. So "the tea" must fit too."""
+        parts = _KIND_AND_QUALITY.fullmatch(description.strip())
+        raised = [each for each in likely if each.kind is not EntityKind.CARD]
+        kinds = {(each.label or "").rpartition(" ")[2] for each in raised}
+        if not parts or (parts["kind"] or parts["holder"]).lower() not in kinds:
+            return found
+        quality = parts["quality"] or parts["content"]
+        doubtful = [each for each in found if not words_of(quality) <= words_of(each.label or "")]
+        try:
+            fitting = self._fitting(f"the {quality}", doubtful)
+        except EdgeVlaError as error:
+            if error.code is not ErrorCode.NOT_UNDERSTOOD:
+                raise
+            return found
+        return [each for each in found if each in fitting or each not in doubtful]
+
+    def _best_of(
+        self, description: str, vector: Vectors | None, found: list[Observation]
+    ) -> list[Observation]:
+        """The model passes all that could be meant, and a poor fit must not win by being later."""
+        if vector is None or not found:
+            return found
+        stored = {each: self._seen.index.vector(each.thing_id or 0) for each in found}
+        fits = {each: 0.0 if own is None else float(own @ vector) for each, own in stored.items()}
+        best = max(found, key=fits.__getitem__)
+        return [
+            each
+            for each in found
+            if fits[each] >= fits[best] - _AS_GOOD_COSINE
+            or each.label == best.label
+            or words_of(description) <= words_of(each.label or "")
+            or (each.kind is not EntityKind.CARD and self._seen.are_alike(each, best))
+        ]
 
     def _fitting(self, description: str, among: Sequence[Observation]) -> list[Observation]:
         if not among:

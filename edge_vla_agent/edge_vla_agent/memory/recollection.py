@@ -117,7 +117,7 @@ class Recollection:
         """Delete all that fits, with the operations that moved or mention it."""
         while self._recogniser.catch_up(self._report):
             pass
-        parts = []
+        parts: list[Forgotten] = []
         for _ in range(_MOST_FORGETTING_ROUNDS):  # A search finds a shortlist's worth at a time.
             found = self._recogniser.by_words(description)
             # With the best fits gone, a lesser one could pass. It must be called as they were.
@@ -128,7 +128,10 @@ class Recollection:
                 break
             ids = {each.thing_id for each in self._stays_of(found, -1) if each.thing_id}
             parts.append(self._store.forget_things(ids, description))
-        return _deleted(parts, records)
+        deleted = _deleted(parts, records)
+        if labels:
+            deleted.message += f" I knew it as: {', '.join(sorted(map(str, labels)))}."
+        return deleted
 
     def _stays_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         stays = [each for one in things for each in self._seen.of_thing(one.thing_id or 0, limit)]

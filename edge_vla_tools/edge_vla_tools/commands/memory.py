@@ -89,7 +89,8 @@ def run(arguments: argparse.Namespace) -> int:
             "results": bench_search(arguments.sizes, arguments.queries, arguments.seed)
         }
     elif arguments.action == "bench-recall":
-        from edge_vla_tools.memory.recall_bench import QUESTIONS_FILE, bench_recall
+        from edge_vla_tools.memory import QUESTIONS_FILE
+        from edge_vla_tools.memory.recall_bench import bench_recall
         from edge_vla_tools.stack import check_stack, stack_options
 
         check_stack(options := stack_options(arguments))

@@ -68,7 +68,7 @@ sets:
       Where was the rabbit?: null
       Where did you last see the black cylinder?: null
     pictures: [owl, duck, cactus, tractor, octopus, spotify, "79", tuna, tom cruise, pretzel]
-    unseen_pictures: [{emoji: zebra}, {emoji: banana}, {emoji: bus}, {text: "48"}, {logo: github}]
+    unseen_pictures: [{emoji: zebra face}, {emoji: banana}, {emoji: bus}, {text: "48"}, {logo: github}]
   second:
     words:
       Where did you leave the coffee?: coffee box
@@ -132,5 +132,5 @@ sets:
       Where was the strawberry?: null
       Where did you last see the white ball?: null
     pictures: [rocket, cat, magnet, canoe, snail, youtube, "41", mints, Frida Kahlo, avocado]
-    unseen_pictures: [{emoji: wolf}, {emoji: pineapple}, {emoji: trumpet}, {text: "25"},
+    unseen_pictures: [{emoji: wolf face}, {emoji: pineapple}, {emoji: trumpet}, {text: "25"},
                       {logo: adidas}]

@@ -23,6 +23,7 @@ from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.files import StrictModel, read_yaml, validate
 from edge_vla_common.names import CONTROL_NODE
 from edge_vla_description.profile import load_robot_profile
+from edge_vla_sim.art.pictures import check_picture
 from edge_vla_sim.art.textures import draw_face
 from edge_vla_sim.judge.watcher import TaskWatcher
 from edge_vla_sim.layout import Body
@@ -35,7 +36,6 @@ from edge_vla_tools.bench.testbed import BREAKDOWNS, Testbed, start_testbed
 from edge_vla_tools.output import note
 from edge_vla_tools.stack import NODE_PARAMETERS
 
-QUESTIONS_FILE = Path(__file__).with_name("questions.yaml")
 PLACE_TOLERANCE_M = 0.02
 
 _VISITS_FILE = "visits.json"
@@ -99,6 +99,8 @@ def bench_recall(
     for each in chosen.values():
         if unknown := {*filter(None, each.words.values()), *each.pictures} - set(things):
             raise InputError(f"No scene in {questions} has a thing named '{unknown.pop()}'.")
+        for art in each.unseen_pictures:
+            check_picture(_unseen(art))
 
     diary = _open_diary(out, seed, scenes)
     if len(diary.visits) < len(scenes):
@@ -172,6 +174,10 @@ def _load(name: str, folder: Path) -> SimScene:
     return scene
 
 
+def _unseen(art: dict[str, Any]) -> Thing:
+    return validate(Thing, {"name": json.dumps(art), **art}, "unseen picture")
+
+
 def _open_diary(out: Path, seed: int, scenes: Sequence[SimScene]) -> Diary:
     path = out / _VISITS_FILE
     if not path.exists():
@@ -228,13 +234,9 @@ def _support_of(body: Body, bodies: Iterable[Body]) -> str | None:
 def _ask(
     client: Client, questions: QuestionSet, things: dict[str, Thing], visits: Sequence[Visit]
 ) -> Iterator[dict[str, Any]]:
-    unseen = [
-        validate(Thing, {"name": json.dumps(each), **each}, "unseen picture")
-        for each in questions.unseen_pictures
-    ]
     asked: list[tuple[str | Thing, str | None]] = [*questions.words.items()]
     asked += [(things[name], name) for name in questions.pictures]
-    asked += [(each, None) for each in unseen]
+    asked += [(_unseen(each), None) for each in questions.unseen_pictures]
     for question, thing in asked:
         started_s = time.monotonic()
         if isinstance(question, str):
