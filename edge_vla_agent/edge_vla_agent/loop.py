@@ -1,53 +1,36 @@
-"""The agent's loop: observe, ground, act, look again, and retry within a budget."""
+"""The agent's loop: observe, ground, take a step, look again, and revise the steps that remain."""
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 
-import numpy as np
-
-from edge_vla_agent import verification
+from edge_vla_agent import uncovering, verification
 from edge_vla_agent.goal import Goal
 from edge_vla_agent.hand import HandMemory
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.robot import Robot
-from edge_vla_agent.wording import describe_plan, destination, quoted, whereabouts
+from edge_vla_agent.stepping import RETRYABLE, DisturbanceError, Stepper
+from edge_vla_agent.wording import achievement, describe_plan, destination, quoted, whereabouts
+from edge_vla_agent.workcell import Workcell
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Step, Task, check_instruction
-from edge_vla_common.result import InstructionResult, Outcome, Phase, Progress, Timings, outcome_of
+from edge_vla_common.plan import TARGET_RELATIONS, Relation, Step, Task, check_instruction
+from edge_vla_common.result import InstructionResult, Outcome, Progress, outcome_of
 from edge_vla_common.scene import Scene
-from edge_vla_common.skills import Skill, SkillRequest, SkillResult, SkillStage
+from edge_vla_common.skills import Skill
 
-# A fresh look and another try may cure these.
-_RETRYABLE = {
-    ErrorCode.EMPTY_GRASP,
-    ErrorCode.OBJECT_DROPPED,
-    ErrorCode.NO_PATH,
-    ErrorCode.NOT_VERIFIED,
-}
+MAX_STEPS_TAKEN = 48
+"""A table that keeps changing must not keep the arm busy for ever."""
+
+# Moving other things may cure these.
+_IN_THE_WAY = {ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM}
 # After these the arm is known to be sound, so it may set its load down and go home. After any other
 # error, a stop above all, it stays as it is.
-_ARM_IS_SOUND = _RETRYABLE | {
-    ErrorCode.OUT_OF_REACH,
-    ErrorCode.NOT_GRASPABLE,
-    ErrorCode.NO_ROOM,
-    ErrorCode.ENTITY_LOST,
-}
-_PHASES = {
-    Skill.PICK: Phase.PICKING,
-    Skill.PLACE: Phase.PLACING,
-    Skill.PUT_BACK: Phase.PLACING,
-    Skill.POINT: Phase.POINTING,
-    Skill.HOME: Phase.HOMING,
-}
-
-
-class DisturbanceError(EdgeVlaError):
-    """The arm moved something that it should not have. Trying again would not undo that."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(ErrorCode.NOT_VERIFIED, message)
+_ARM_IS_SOUND = (
+    RETRYABLE
+    | _IN_THE_WAY
+    | {ErrorCode.OUT_OF_REACH, ErrorCode.ENTITY_LOST, ErrorCode.RULE_VIOLATED}
+)
 
 
 class GoalRun:
@@ -64,35 +47,35 @@ class GoalRun:
         on_plan: Callable[[tuple[Step, ...], Scene], None],
     ) -> None:
         self._goal = goal
-        self._robot = robot
-        self._hand = hand
         self._parameters = parameters
-        self._cancel = cancel
-        self._on_progress = on_progress
         self._on_plan = on_plan
-        self._started_at = self._observed_at = time.monotonic()
-        self._timings = Timings()
-        self._phase = Phase.OBSERVING
-        self._scene: Scene
-        self._step: Step | None = None
-        self._steps: tuple[Step, ...] = ()
-        self._steps_done = 0
-        self._setbacks: list[str] = []
-        self._tries = 0
-        self._touched = False
-        self._is_view_stale = self._is_unchecked = False
+        self._started_at = time.monotonic()
+        self._cell = Workcell(
+            robot, hand, cancel, lambda: on_progress(self.progress), dry_run=goal.dry_run
+        )
+        self._stepper = Stepper(self._cell, parameters)
+        self._done: list[Step] = []
+        self._to_do: list[Step] = []
+        # Members of a set that could not be done, each with the reason.
+        self._passed_over: list[tuple[Step, EdgeVlaError]] = []
         # The steps that must still hold at the end, each with the look that showed it done.
         self._standing: list[tuple[Step, Scene]] = []
 
     @property
     def progress(self) -> Progress:
+        step_count = len(self._steps)
         return Progress(
-            phase=self._phase,
-            step=min(self._steps_done + 1, len(self._steps)),
-            step_count=len(self._steps),
-            retries=len(self._setbacks),
+            phase=self._cell.phase,
+            step=min(len(self._done) + 1, step_count),
+            step_count=step_count,
+            retries=len(self._stepper.setbacks),
             elapsed_s=time.monotonic() - self._started_at,
         )
+
+    @property
+    def _steps(self) -> tuple[Step, ...]:
+        steps = (*self._done, *(step for step, _ in self._passed_over), *self._to_do)
+        return tuple(replace(step, resume_id="") for step in steps)
 
     def execute(self) -> InstructionResult:
         """Run the goal to its end. An `EdgeVlaError` becomes the result."""
@@ -102,281 +85,250 @@ class GoalRun:
             if self._goal.dry_run:
                 return self._rehearse()
             self._refresh_view()
-            reports = []
-            for step in self._steps:
-                reports.append(self._carry_out(step))
-                self._steps_done += 1
+            while self._to_do:
+                self._advance()
             self._require_nothing_undone()
         except EdgeVlaError as error:
             message = " ".join([error.message, *self._tidy_up_after(error)])
-            return self._result(outcome_of(error.code, moved=self._touched), error.code, message)
-        return self._result(Outcome.DONE, ErrorCode.OK, " ".join([*reports, *self._scene.warnings]))
+            outcome = outcome_of(error.code, moved=self._cell.touched)
+            return self._result(outcome, error.code, message)
+        reports = [*map(achievement, self._lasting_steps()), *self._cell.scene.warnings]
+        return self._result(Outcome.DONE, ErrorCode.OK, " ".join(reports))
 
     def _make_plan(self) -> None:
-        self._look()
+        cell, goal = self._cell, self._goal
+        cell.look()
         try:
-            self._ground()
+            steps = cell.ground(goal.instruction, goal.conversation_id)
         except EdgeVlaError as error:
-            arm_may_hide_it = error.code is ErrorCode.NOT_FOUND and not self._at_home()
-            if self._goal.dry_run or not arm_may_hide_it:
+            if goal.dry_run or error.code is not ErrorCode.NOT_FOUND or cell.arm.at_home:
                 raise
-            self._go_home_and_look()
-            self._ground()
-        self._on_plan(self._steps, self._scene)
-
-    def _ground(self) -> None:
-        scene = self._hand.add_held_entity(self._scene, self._robot.arm_state())
-        with self._during(Phase.GROUNDING, "reasoning_s"):
-            self._steps = self._robot.ground(
-                self._goal.instruction, scene, self._goal.conversation_id, self._cancel
-            ).steps
-        if not self._steps:
+            cell.go_home_and_look()  # The arm may hide it.
+            steps = cell.ground(goal.instruction, goal.conversation_id)
+        if not steps:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "I found nothing to do in that.")
+        self._to_do = list(steps)
+        self._on_plan(steps, cell.scene)
 
     def _rehearse(self) -> InstructionResult:
         # Only the first step: the later ones start from a table that does not exist yet.
-        first = self._steps[0]
-        if first.task is Task.POINT:
-            self._run(Skill.POINT, first)
-        elif not self._holds(first):
-            self._run(Skill.PICK, first)
-        elif first.task is Task.PLACE:
-            self._run(Skill.PLACE, first)
+        cell, first = self._cell, self._to_do[0]
+        if first.task is not Task.PICK or not cell.holds(first):
+            lifts = [] if self._stepper.is_in_place(first) else self._lifts_off_object(first)
+            lifts = self._checked_lifts(first, lifts)
+            if lifts and not cell.holds(first):
+                cell.run(Skill.PICK, lifts[0])
+            self._to_do[:0] = lifts
         return self._result(Outcome.PLANNED, ErrorCode.OK, describe_plan(self._steps))
 
     def _refresh_view(self) -> None:
         """Before touching anything, have a recent look that the arm does not obstruct."""
-        arm = self._robot.arm_state()
+        cell, arm = self._cell, self._cell.arm
         # A grip can be a goal's only evidence, so control must answer for it now. The last state
         # that it sent may be old.
         if arm.holding or not arm.at_home:
-            self._run(Skill.HOME)
-            self._look()
-        elif time.monotonic() - self._observed_at > self._parameters.max_scene_age_s:
-            self._look()
+            cell.run(Skill.HOME)
+            cell.look()
+        elif time.monotonic() - cell.observed_at > self._parameters.max_scene_age_s:
+            cell.look()
 
-    def _carry_out(self, step: Step) -> str:
-        """Do one step, with retries, and say what the sensors then showed."""
-        attempt = {Task.PLACE: self._place, Task.PICK: self._pick, Task.POINT: self._point}
-        self._step, self._tries = step, 0
-        while True:
-            self._tries += 1
+    def _advance(self) -> None:
+        """Take the next step, and learn what remains after it."""
+        step = self._to_do[0]
+        self._take_or_pass_over()
+        if step.resume_id:
             try:
-                if self._tries > 1:
-                    self._start_over(step)
-                report = attempt[step.task](step)
-                self._note_done(step)
-                return report
+                self._revise(step)
             except EdgeVlaError as error:
-                curable = error.code in _RETRYABLE and not isinstance(error, DisturbanceError)
-                if not curable or self._tries > self._parameters.max_retries:
+                if error.code is ErrorCode.NOT_FOUND:
+                    self._return_to_passed_over(error.message)
+                raise
+        if not (self._to_do and self._to_do[0].batch == step.batch):
+            self._return_to_passed_over()
+
+    def _revise(self, step: Step) -> None:
+        cell = self._cell
+        self._stepper.step = None
+        if cell.is_view_stale and self._to_do:
+            cell.go_home_and_look()
+        self._to_do = list(cell.ground(self._goal.instruction, step.resume_id))
+        if self._to_do:
+            self._on_plan(tuple(self._to_do), cell.scene)
+
+    def _take_or_pass_over(self) -> None:
+        """One member of a set that cannot be done does not keep the others from their places."""
+        step, count = self._to_do[0], len(self._to_do)
+        try:
+            self._take_next()
+        except EdgeVlaError as error:
+            is_sound = error.code in _ARM_IS_SOUND and not isinstance(error, DisturbanceError)
+            if not (step.batch and is_sound):
+                raise
+            if self._cell.is_view_stale:
+                self._stepper.start_over(self._stepper.step or step)
+            self._cell.empty_hand()
+            self._to_do = self._to_do[len(self._to_do) - count + 1 :]
+            self._passed_over.append((step, error))
+
+    def _return_to_passed_over(self, other_trouble: str = "") -> None:
+        """At the end of a set, try them again for as long as moving others may have helped."""
+        progressed = bool(self._done)
+        while progressed:
+            count = len(self._done)
+            for entry in [each for each in self._passed_over if each[1].code in _IN_THE_WAY]:
+                self._passed_over.remove(entry)
+                self._to_do.insert(0, entry[0])
+                self._take_or_pass_over()
+            progressed = len(self._done) > count
+        if self._passed_over:
+            self._stepper.step = None
+            reasons = [
+                f"{quoted(step.object_name)} is not {destination(step)}: {error.message}"
+                for step, error in self._passed_over
+            ]
+            code = self._passed_over[0][1].code
+            raise EdgeVlaError(code, " ".join([*reasons, other_trouble]).strip())
+
+    def _take_next(self) -> None:
+        """Do the first step that is left, after lifting away whatever prevents it."""
+        step = self._to_do[0]
+        displaced: list[Step] = []
+        while not self._stepper.is_in_place(step) and (lifts := self._lifts_off_object(step)):
+            displaced += self._lift(self._checked_lifts(step, lifts)[0])
+        while True:
+            try:
+                self._carry_out(step)
+                break
+            except EdgeVlaError as error:
+                if not (lifts := self._lifts_off_target(step, error, self._cell.scene)):
                     raise
-                self._setbacks.append(error.message)
+            self._lift(self._checked_lifts(step, lifts)[0])
+        # What an earlier step put on a thing goes along with it.
+        for earlier in reversed(displaced if step.task is Task.PLACE else []):
+            if all(each.object_id != earlier.object_id for each in self._to_do):
+                self._to_do.insert(0, earlier)
+                self._take_next()
 
-    def _start_over(self, step: Step) -> None:
-        before = self._scene
-        self._go_home_and_look()
-        # The next try starts from the new look, and would take any damage for granted.
-        if self._touched:
-            self._require_undisturbed(step, before)
+    def _lifts_off_object(self, step: Step) -> list[Step]:
+        return [] if self._cell.holds(step) else uncovering.on_the_object(step, self._cell.scene)
 
-    def _note_done(self, step: Step) -> None:
+    def _lifts_off_target(self, step: Step, error: EdgeVlaError, scene: Scene) -> list[Step]:
+        if error.code is not ErrorCode.NO_ROOM:
+            return []
+        placed = [s.object_id for s, _ in self._standing if s.relation is not Relation.ASIDE]
+        return uncovering.on_the_target(step, scene, placed)
+
+    def _checked_lifts(self, step: Step, lifts: list[Step]) -> list[Step]:
+        """These and any off the target, if control could then take the step. Nothing moves."""
+        skill = Skill.PLACE if self._cell.holds(step) else Skill.PICK
+        scene = uncovering.once_lifted(lifts, self._cell.scene)
+        if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
+            step = replace(step, task=Task.PICK)  # Its target is one of the things on top of it.
+        try:
+            self._cell.imagine(Skill.POINT if step.task is Task.POINT else skill, step, scene)
+        except EdgeVlaError as error:
+            if not (more := self._lifts_off_target(step, error, scene)):
+                raise
+            return self._checked_lifts(step, lifts + more)
+        return lifts
+
+    def _lift(self, lift: Step) -> list[Step]:
+        """Set a thing aside, and return the earlier step that this undoes, if there is one."""
+        undone = [step for step, _ in self._standing if step.object_id == lift.object_id]
+        known = (s.object_name for s in self._steps if s.object_id == lift.object_id)
+        self._to_do.insert(0, replace(lift, object_name=next(known, lift.object_name)))
+        self._carry_out(self._to_do[0])
+        return [step for step in undone if step.relation is not Relation.ASIDE]
+
+    def _carry_out(self, step: Step) -> None:
+        if len(self._done) >= MAX_STEPS_TAKEN:
+            raise DisturbanceError(
+                f"The table is still not as asked after {MAX_STEPS_TAKEN} steps."
+            )
+        self._stepper.carry_out(step)
+        self._done.append(self._to_do.pop(0))
         if step.task is not Task.POINT:
             # Moving a thing on purpose ends what earlier steps asked of it, and of what it bears.
             self._standing = [
                 (earlier, look)
                 for earlier, look in self._standing
-                if step.object_id not in (earlier.object_id, earlier.target_id)
-                and look.entity(earlier.target_id).support_id != step.object_id
+                if not _supersedes(step, earlier, look)
             ]
         if step.task is Task.PLACE:
-            self._standing.append((step, self._scene))
+            self._standing.append((step, self._cell.scene))
+
+    def _lasting_steps(self) -> Iterator[Step]:
+        """Those whose object no later step moved again."""
+        for index, step in enumerate(self._done):
+            later = (each for each in self._done[index + 1 :] if each.task is not Task.POINT)
+            if all(each.object_id != step.object_id for each in later):
+                yield step
 
     def _require_nothing_undone(self) -> None:
         """Doing it again could spoil a later step, or break the order that was asked for."""
-        self._tries = 0
+        self._stepper.tries = 0
         for step, look in self._standing:
-            if verification.is_undone(step, look, self._scene, self._parameters.tolerances):
-                self._step, self._steps_done = step, self._steps_done - 1
+            if verification.is_undone(step, look, self._cell.scene, self._parameters.tolerances):
+                self._stepper.step = step
+                self._done.remove(step)
+                self._to_do.append(step)
                 raise EdgeVlaError(
                     ErrorCode.NOT_VERIFIED,
                     f"{quoted(step.object_name)} is no longer {destination(step)}.",
                 )
 
-    def _place(self, step: Step) -> str:
-        tolerances = self._parameters.tolerances
-        state = f"{quoted(step.object_name)} is {destination(step)}."
-        if not self._holds(step) and not verification.placement_flaw(step, self._scene, tolerances):
-            return state
-        self._pick(step)
-        before = self._scene
-        release = self._run(Skill.PLACE, step).planned_tool_to_base
-        self._is_unchecked = True
-        self._go_home_and_look(Phase.VERIFYING)
-        self._require_undisturbed(step, before)
-        self._require_placed(step)
-
-        thing = self._scene.entity(step.object_id)
-        if release is not None and (
-            np.linalg.norm(thing.center_m[:2] - release[:2, 3]) > tolerances.displacement_m
-        ):
-            # It is not where it was let go, so it may still be rolling.
-            self._look(Phase.VERIFYING)
-            self._require_placed(step)
-            shift_m = verification.displacement_m(thing, self._scene.entity(step.object_id))
-            if shift_m > tolerances.edge_margin_m:
-                raise EdgeVlaError(
-                    ErrorCode.NOT_VERIFIED, f"{quoted(step.object_name)} has not come to rest."
-                )
-        return state
-
-    def _require_undisturbed(self, step: Step, before: Scene) -> None:
-        moved = verification.disturbed(step, before, self._scene, self._parameters.tolerances)
-        if bystander := next(moved, None):
-            raise DisturbanceError(
-                f"While moving {quoted(step.object_name)} I pushed the thing at pixel "
-                f"{list(bystander.pixel)}. Check the table."
-            )
-
-    def _require_placed(self, step: Step) -> None:
-        if flaw := verification.placement_flaw(step, self._scene, self._parameters.tolerances):
-            raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"I looked again, and {flaw}.")
-
-    def _pick(self, step: Step) -> str:
-        if not self._holds(step):
-            if self._robot.arm_state().holding:
-                self._run(Skill.PUT_BACK)
-                self._go_home_and_look()
-            self._require_in_view(step.object_id, step.object_name)
-            if step.task is Task.PLACE and self._scene.find(step.target_id) is None:
-                raise _lost(step.target_name)
-            self._hand.remember(self._scene.entity(step.object_id))
-            self._run(Skill.PICK, step)
-            if not self._holds(step):
-                raise EdgeVlaError(
-                    ErrorCode.EMPTY_GRASP, f"The hand does not hold {quoted(step.object_name)}."
-                )
-        return f"I am holding {quoted(step.object_name)}."
-
-    def _point(self, step: Step) -> str:
-        if self._robot.arm_state().holding:
-            self._run(Skill.PUT_BACK)
-            self._go_home_and_look()
-        self._require_in_view(step.object_id, step.object_name)
-        arm = self._run(Skill.POINT, step).arm
-        if not verification.is_pointing_at(arm, self._scene.entity(step.object_id)):
-            raise EdgeVlaError(
-                ErrorCode.NOT_VERIFIED, f"The hand is not over {quoted(step.object_name)}."
-            )
-        return f"I am pointing at {quoted(step.object_name)}."
-
-    def _require_in_view(self, entity_id: int, name: str) -> None:
-        entity = self._scene.find(entity_id)
-        if entity is None or entity.visible_fraction == 0:
-            raise _lost(name)
-
     def _tidy_up_after(self, error: EdgeVlaError) -> Iterator[str]:
         """Leave the table safe if the arm may move, and tell the state that it is in."""
-        if self._tries > max(self._parameters.max_retries, 1) and error.code in _RETRYABLE:
-            yield f"I gave up after {self._tries} tries."
-        if self._touched and error.code in _ARM_IS_SOUND:
+        cell, stepper = self._cell, self._stepper
+        has_run_out = stepper.tries > max(self._parameters.max_retries, 1)
+        if stepper.step and has_run_out and error.code in RETRYABLE:
+            yield f"I gave up after {stepper.tries} tries."
+        if cell.touched and error.code in _ARM_IS_SOUND:
             try:
                 yield from self._tidy_up()
             except EdgeVlaError as second:
                 yield f"I could not finish tidying up: {second.message}"
-        if self._step and self._is_unchecked:
-            yield f"I let go of {quoted(self._step.object_name)}, but have not seen where it is."
-        if len(self._steps) > 1:
-            yield f"{self._steps_done} of {len(self._steps)} steps are done."
-        if self._touched:
-            yield "The arm is home." if self._at_home() else "The arm is not home."
-            if self._robot.arm_state().holding:
+        if stepper.step and stepper.has_let_go and cell.is_view_stale:
+            yield f"I let go of {quoted(stepper.step.object_name)}, but have not seen where it is."
+        if self._done and len(self._done) == len(self._steps):
+            yield " ".join(["Only this much is done:", *map(achievement, self._lasting_steps())])
+        elif len(self._steps) > 1:
+            yield f"{len(self._done)} of {len(self._steps)} steps are done."
+        if cell.touched:
+            yield "The arm is home." if cell.arm.at_home else "The arm is not home."
+            if cell.arm.holding:
                 yield "The hand still holds its load."
 
     def _tidy_up(self) -> Iterator[str]:
-        if self._robot.arm_state().holding:
-            self._run(Skill.PUT_BACK)
+        cell = self._cell
+        if cell.arm.holding:
+            cell.run(Skill.PUT_BACK)
             yield "I put down what I held."
-        if self._is_view_stale or not self._at_home():
-            self._go_home_and_look()
-        if self._step:
-            yield whereabouts(self._step, self._scene)
-
-    def _at_home(self) -> bool:
-        return self._robot.arm_state().at_home
-
-    def _holds(self, step: Step) -> bool:
-        arm = self._robot.arm_state()
-        return arm.holding and arm.held_id == step.object_id
-
-    def _go_home_and_look(self, phase: Phase = Phase.OBSERVING) -> None:
-        if not self._at_home():
-            self._run(Skill.HOME)
-        self._look(phase)
-
-    def _look(self, phase: Phase = Phase.OBSERVING) -> None:
-        with self._during(phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"):
-            self._scene = self._robot.observe(self._cancel)
-        self._observed_at = time.monotonic()
-        self._is_view_stale = self._is_unchecked = False
-
-    def _run(self, skill: Skill, step: Step | None = None) -> SkillResult:
-        def follow(stage: SkillStage) -> None:
-            phase = Phase.CONFIRMING if stage is SkillStage.CONFIRMING else _PHASES[skill]
-            if phase is not self._phase:
-                self._enter(phase)
-
-        dry_run = self._goal.dry_run
-        # A step's pick is always followed by its place, and that by the way home.
-        continues = step is not None and step.task is Task.PLACE
-        request = SkillRequest(
-            skill=skill, scene=self._scene, step=step, dry_run=dry_run, continues=continues
-        )
-        touches = not dry_run and skill is not Skill.HOME
-        self._is_view_stale |= touches
-        try:
-            with self._during(_PHASES[skill], "motion_s"):
-                result = self._robot.run(request, self._cancel, follow)
-        except EdgeVlaError as error:
-            # Control refuses before it moves.
-            self._touched |= touches and outcome_of(error.code) is not Outcome.REFUSED
-            raise
-        self._touched |= touches
-        self._timings.planning_s += result.planning_s
-        self._timings.motion_s = max(0.0, self._timings.motion_s - result.planning_s)
-        return result
-
-    @contextmanager
-    def _during(self, phase: Phase, timing: str) -> Iterator[None]:
-        self._cancel.raise_if_cancelled()
-        self._enter(phase)
-        started_at = time.monotonic()
-        try:
-            yield
-        finally:
-            spent_s = getattr(self._timings, timing) + time.monotonic() - started_at
-            setattr(self._timings, timing, spent_s)
-
-    def _enter(self, phase: Phase) -> None:
-        self._phase = phase
-        self._on_progress(self.progress)
+        if cell.is_view_stale or not cell.arm.at_home:
+            cell.go_home_and_look()
+        if self._stepper.step:
+            yield whereabouts(self._stepper.step, cell.scene)
 
     def _result(self, outcome: Outcome, code: ErrorCode, message: str) -> InstructionResult:
-        self._timings.total_s = time.monotonic() - self._started_at
-        if self._setbacks:
-            message += f" Retries: {len(self._setbacks)}, the first after this: {self._setbacks[0]}"
+        timings, setbacks = self._cell.timings, self._stepper.setbacks
+        timings.total_s = time.monotonic() - self._started_at
+        if setbacks:
+            message += f" Retries: {len(setbacks)}, the first after this: {setbacks[0]}"
         return InstructionResult(
             instruction=self._goal.instruction,
             outcome=outcome,
             code=code,
             message=message,
             steps=self._steps,
-            timings=self._timings,
-            steps_done=self._steps_done,
-            retries=len(self._setbacks),
+            timings=timings,
+            steps_done=len(self._done),
+            retries=len(setbacks),
             goal_id=self._goal.goal_id,
         )
 
 
-def _lost(name: str) -> EdgeVlaError:
-    return EdgeVlaError(ErrorCode.ENTITY_LOST, f"I can no longer see {quoted(name)}.")
+def _supersedes(step: Step, earlier: Step, look: Scene) -> bool:
+    if earlier.relation not in TARGET_RELATIONS:
+        return step.object_id == earlier.object_id
+    target = look.entity(earlier.target_id)
+    return step.object_id in (earlier.object_id, target.id, target.support_id)

@@ -21,6 +21,9 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if thing is None or thing.visible_fraction == 0:
         return f"I cannot see {quoted(step.object_name)}"
+    if step.relation in (Relation.ASIDE, Relation.AT_PLACE_OF):
+        holds = _is_at_its_spot(step, thing, scene, tolerances)
+        return None if holds else f"{quoted(step.object_name)} is not {destination(step)}"
     if target is None:
         return f"I cannot see {quoted(step.target_name)}"
 
@@ -41,6 +44,25 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
             and _on_the_named_side(step.relation, thing, target, scene)
         )
     return None if holds else f"{quoted(step.object_name)} is not {destination(step)}"
+
+
+def _is_at_its_spot(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
+    """At the step's spot, or for ``ASIDE`` on the bare table and clear of it."""
+    away_m = np.inf if step.spot_m is None else np.linalg.norm(thing.center_m[:2] - step.spot_m)
+    if step.relation is Relation.AT_PLACE_OF:
+        return bool(away_m <= tolerances.displacement_m)
+    return scene.find(thing.support_id) is None and bool(away_m > thing.size_m[:2].max())
+
+
+def is_perched(step: Step, was: Entity, scene: Scene, tolerances: Tolerances) -> bool:
+    """Whether a thing that seems to be in a container stands too high for that, by its old size.
+
+    The camera cannot see its underside there, and takes it to reach the floor.
+    """
+    if step.relation is not Relation.IN:
+        return False
+    underside_z_m = scene.entity(step.object_id).top_z_m - float(was.size_m[2])
+    return underside_z_m > scene.entity(step.target_id).top_z_m - tolerances.edge_margin_m
 
 
 def is_pointing_at(arm: ArmState, entity: Entity) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_vla_common.plan import Step, Task
+from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.scene import EntityKind, Scene
 
 
@@ -12,13 +12,27 @@ def quoted(name: str) -> str:
 
 def destination(step: Step) -> str:
     """Where a ``PLACE`` step puts its object, as in: left of "the cup"."""
+    if step.relation is Relation.ASIDE:
+        return "on a free part of the table"
+    if step.relation is Relation.AT_PLACE_OF:
+        is_own = step.target_id == step.object_id
+        return f"where {'it' if is_own else quoted(step.target_name)} stood"
     relation = step.relation.value.replace("_", " ") if step.relation else "at"
     return f"{relation} {quoted(step.target_name)}"
 
 
 def describe_plan(steps: Sequence[Step]) -> str:
     """The message of a ``planned`` outcome."""
-    return f"I would {', then '.join(_intention(step) for step in steps)}."
+    plan = f"I would {', then '.join(_intention(step) for step in steps)}."
+    return " ".join([plan, *(step.note for step in steps if step.note)])
+
+
+def achievement(step: Step) -> str:
+    """What holds once a step is done, as a sentence."""
+    name = quoted(step.object_name)
+    if step.task is Task.PLACE:
+        return f"{name} is {destination(step)}."
+    return f"I am {'holding' if step.task is Task.PICK else 'pointing at'} {name}."
 
 
 def whereabouts(step: Step, scene: Scene) -> str:

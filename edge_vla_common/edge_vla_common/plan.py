@@ -26,13 +26,23 @@ class Task(str, Enum):
 
 
 class Relation(str, Enum):
-    """Where the object ends up. Left and right are as in the camera's image."""
+    """Where the object ends up. Left and right are as in the camera's image.
+
+    ``AT_PLACE_OF`` is the step's ``spot_m``, where the target stood. ``ASIDE`` is any free part of
+    the bare table, and has no target.
+    """
 
     ON = "on"
     NEAR = "near"
     IN = "in"
     LEFT_OF = "left_of"
     RIGHT_OF = "right_of"
+    AT_PLACE_OF = "at_place_of"
+    ASIDE = "aside"
+
+
+TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, Relation.RIGHT_OF)
+"""Those that are judged against where the target is now."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +50,14 @@ class Step:
     """One thing to do with one entity. Only ``PLACE`` has a relation and a target.
 
     The pixels lie on the things named, in the camera's own image. The names are for messages.
+
+    Attributes:
+        spot_m: x and y in the base frame: where to put the object, or with ``ASIDE`` what to keep
+            it clear of.
+        batch: Steps that share a number above 0 serve one set, and need not wait for each other.
+        resume_id: If set, the steps after this one are a forecast. Once it has been tried, ground
+            again over a new look, with this as the conversation id, to get those that remain.
+        note: A sentence for whoever reads the plan.
     """
 
     task: Task
@@ -50,6 +68,10 @@ class Step:
     target_id: int = 0  # scene.NO_ENTITY
     target_px: Pixel | None = None
     target_name: str = ""
+    spot_m: tuple[float, float] | None = None
+    batch: int = 0
+    resume_id: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ def thing(entity_id, at, size=(0.05, 0.07, 0.06), shape="box", yaw=0.0, on=None)
     seen = radii <= size[0] / 2 if shape in ("cylinder", "sphere") else slice(None)
     turn = transform_from_rpy((0, 0, 0), (0, 0, yaw))[:2, :2].T
     kinds = {"bin": EntityKind.CONTAINER, "card": EntityKind.CARD}
+    points_m = np.column_stack([grid @ turn + at, bottom + heights])[seen]
+    foot_m = [*(outline[0] @ turn + at), bottom]
     return Entity(
         id=entity_id,
         kind=kinds.get(shape, EntityKind.OBJECT),
@@ -41,7 +43,7 @@ def thing(entity_id, at, size=(0.05, 0.07, 0.06), shape="box", yaw=0.0, on=None)
         yaw_rad=yaw,
         size_m=size,
         footprint_m=outline @ turn + at,
-        points_m=np.column_stack([grid @ turn + at, bottom + heights])[seen],
+        points_m=np.vstack([points_m, foot_m]) if shape in ("box", "cylinder") else points_m,
         pixel=(0, 0),
         mask=Mask((0, 0), np.ones((1, 1), bool)),
         picture=np.zeros((1, 1, 4), np.uint8),

@@ -125,3 +125,46 @@ def test_beside_is_close_and_on_the_side_that_the_camera_sees(target, relation, 
     assert entity.bottom_z_m == pytest.approx(0.0)
     across, down = CAMERA.project(entity.center_m) - CAMERA.project(target.center_m)
     assert not side or side * across > abs(down)
+
+
+def first_placement(held, destination, *others):
+    scene = scene_of(held, *others)
+    finder = PlacementFinder(scene, held, destination, GRIPPER)
+    grasps = find_grasps(scene, held, "it", GRIPPER, 0.004)
+    return next(each.entity for grasp in grasps for each in finder.placements(grasp))
+
+
+@pytest.mark.parametrize("yaw", [0.0, 0.4])
+def test_a_whole_table_is_packed_into_a_bin(yaw):
+    container = thing(9, THERE, (0.18, 0.18, 0.05), "bin", yaw=yaw)
+    forms = [
+        ((0.05,) * 3, "box"),
+        ((0.045,) * 3, "sphere"),
+        ((0.03, 0.06, 0.04), "box"),
+        ((0.04,) * 3, "box"),
+        ((0.04, 0.04, 0.06), "cylinder"),
+        ((0.04,) * 3, "sphere"),
+    ]
+    things = [thing(i + 1, (0.3, 0.12 * i - 0.4), *form, yaw=i) for i, form in enumerate(forms)]
+    destination = Destination(Relation.IN, container, is_one_of_many=True)
+    for _ in forms:
+        things.append(first_placement(things.pop(0), destination, container, *things))
+    for each in things:
+        assert each.bottom_z_m == pytest.approx(WALL_M)
+        assert container.outline.buffer(-WALL_M).contains(each.outline)
+        assert not any(each.outline.intersects(e.outline) for e in things if e is not each)
+
+
+def test_a_thing_is_set_aside_with_room_around_it():
+    base, mat = thing(2, HERE), card(3, (0.45, -0.05))
+    cover = thing(1, HERE, (0.04,) * 3, on=base)
+    entity = first_placement(cover, Destination(Relation.ASIDE, spot_m=HERE), base, mat)
+    assert (entity.support_id, entity.bottom_z_m) == (0, pytest.approx(0.0))
+    assert min(entity.outline.distance(each.outline) for each in (base, mat)) > 0.05
+
+
+@pytest.mark.parametrize("under", [card(2, THERE), thing(2, THERE, (0.06,) * 3)])
+def test_a_thing_goes_to_a_spot_on_whatever_is_there(under):
+    entity = first_placement(BOX, Destination(Relation.AT_PLACE_OF, spot_m=THERE), under)
+    assert entity.center_m[:2] == pytest.approx(THERE)
+    assert (entity.support_id, entity.bottom_z_m) == (2, pytest.approx(under.top_z_m))

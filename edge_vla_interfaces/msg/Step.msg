@@ -1,10 +1,14 @@
 # One thing to do with one entity.
 
 string task               # PLACE, PICK or POINT
-string relation           # on, near, in, left_of or right_of; empty where there is no target
+string relation           # on, near, in, left_of, right_of, at_place_of or aside; empty unless PLACE
 int32[<=2] object_px      # x and y in the camera's image, on the thing named
 int32[<=2] target_px      # Empty where there is no target.
 uint32 object_id
 uint32 target_id          # 0 where there is no target.
 string object_name        # What the instruction called it.
 string target_name
+float64[<=2] spot         # x and y in metres: at_place_of puts the object there, aside clear of there.
+uint32 batch              # Steps that share a number above 0 need not wait for each other.
+string resume_id          # If set, Ground with this conversation id gives the steps after this one.
+string note               # For whoever reads the plan.

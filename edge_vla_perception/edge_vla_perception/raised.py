@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask
-from edge_vla_perception import containers, pictures, regions, seams
+from edge_vla_perception import containers, layers, pictures, regions, seams
 from edge_vla_perception.regions import Indices
 from edge_vla_perception.shapes import Shape, bounding_box, corners_of
 from edge_vla_perception.surface import Surface
@@ -19,6 +19,7 @@ _CREASE_REACH_M = 0.003
 _CREASE_COSINE = 0.8
 _TABLE_MARGIN_M = 0.04
 _SIDE_REACH_M = 0.004
+_SEEN_OF_A_LAYER = 0.25
 
 
 def find_objects(surface: Surface) -> list[Entity]:
@@ -34,12 +35,13 @@ def find_objects(surface: Surface) -> list[Entity]:
                 _join_parts(surface, blob, _label_parts(surface, blob, min_pixels / 3))
             )
     shapes = containers.fill(containers.join_walls(shapes))
-    for split in (seams.split_neighbours, seams.split_top, seams.split_layers):
+    for split in (seams.split_neighbours, seams.split_top):
         shapes = [piece for shape in shapes for piece in split(shape)]
     return [
         _entity_of(shape)
-        for shape in shapes
-        if (len(shape.pixels) >= min_pixels or shape.cover is not None) and _stands_on(reach, shape)
+        for shape in layers.split_stacks(shapes)
+        if shape.given_outline is not None
+        or (len(shape.pixels) >= min_pixels and _stands_on(reach, shape))
     ]
 
 
@@ -184,6 +186,9 @@ def _entity_of(shape: Shape) -> Entity:
     mask = regions.mask_of(pixels, surface.width_px)
     points = shape.points_m
     chosen = np.random.default_rng(0).permutation(len(points))[:MAX_POINTS]
+    points = points[chosen]
+    if shape.rim is None:
+        points = np.vstack([points[: MAX_POINTS - 1], shape.foot_m])
     return Entity(
         id=NO_ENTITY,
         kind=EntityKind.OBJECT if shape.rim is None else EntityKind.CONTAINER,
@@ -191,8 +196,9 @@ def _entity_of(shape: Shape) -> Entity:
         yaw_rad=yaw,
         size_m=np.array([*size, shape.top_m]),
         footprint_m=footprint,
-        points_m=points[chosen] + (0, 0, surface.table_z_m),
+        points_m=points + np.array([0, 0, surface.table_z_m]),
         pixel=regions.inner_pixel(mask),
         mask=mask,
         picture=pictures.crop(surface.rgb, mask),
+        visible_fraction=1.0 if shape.given_outline is None else _SEEN_OF_A_LAYER,
     )

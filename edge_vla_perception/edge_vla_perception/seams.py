@@ -1,4 +1,4 @@
-"""Parting things that touch with no step between them: level tops, and flush stacks."""
+"""Parting things that stand side by side with no step between them."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,6 @@ _MIN_WIDTH_M = 0.014
 _MIN_NOTCH_M = 0.004
 _PLAIN = 0.12  # How far, in `regions.log_colors`, a plain surface's colours may spread.
 _DISTINCT = 0.3
-_MIN_LAYER_M = 0.015
 _MIN_NEIGHBOUR_M2 = 0.0015
 
 
@@ -110,39 +109,6 @@ def _cut_by_color(top: Flags, logs: Floats, min_width_px: float) -> Flags | None
         for patch in (patches[0], np.any(patches[1:], axis=0))
     )
     return np.asarray(to_first < to_rest)
-
-
-def split_layers(shape: Shape) -> list[Shape]:
-    """Cut a plain block from the flush one under it, where their sides differ in tint."""
-    if not shape.plateau.any() or shape.rim is not None:
-        return [shape]
-    surface = shape.surface
-    heights = surface.height_m.ravel()[shape.pixels]
-    tints = regions.tints(regions.log_colors(surface.rgb.reshape(-1, 3)[shape.pixels]))
-    like_top = regions.strongest(tints - np.median(tints[shape.plateau], axis=0)) < _DISTINCT
-    # Along its edge a pixel's colour is mixed with the background's.
-    mask = regions.mask_of(shape.pixels, surface.width_px)
-    rows, columns = np.divmod(shape.pixels, surface.width_px)
-    inner = regions.shrink(np.pad(mask.inside, 1))
-    sides = inner[rows - mask.origin[1] + 1, columns - mask.origin[0] + 1] & ~shape.plateau
-    other = ~like_top & sides
-    if like_top[shape.plateau].mean() < 0.85 or other.sum() < 30:
-        return [shape]
-    seam_m = float(np.percentile(heights[other], 97))
-    under = heights <= seam_m
-    plain = regions.strongest(tints[under & sides] - np.median(tints[other], axis=0)) < _DISTINCT
-    between = ~under & sides
-    if (
-        min(seam_m, shape.top_m - seam_m) < _MIN_LAYER_M
-        or plain.mean() < 0.75
-        or between.sum() < 15
-        or like_top[between].mean() < 0.75
-    ):
-        return [shape]
-    return [
-        Shape(surface, shape.pixels[~under]),
-        Shape(surface, shape.pixels[under], shape.outline),
-    ]
 
 
 def split_neighbours(shape: Shape) -> list[Shape]:

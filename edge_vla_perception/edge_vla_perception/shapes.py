@@ -18,6 +18,7 @@ _MIN_TOP_AREA_M2 = 1.5e-4
 _MIN_HOLLOW_WIDTH_M = 0.035
 _MIN_HOLLOW_DEPTH_M = 0.008
 _TRAIL_CELL_PX = 6
+_SEEN_THROUGH = 0.75
 
 
 def bounding_box(outline_m: FloatArray) -> tuple[FloatArray, float, FloatArray]:
@@ -49,12 +50,13 @@ def corners_of(outline: Polygon) -> FloatArray:
 class Shape:
     """Raised pixels that are taken for one thing, or for a part of one.
 
-    ``cover`` is the outline of what stands flush on it, and so leaves only its sides in view.
+    A layer of a stack shows too little to be measured, so it is given its outline and height.
     """
 
     surface: Surface
     pixels: Indices
-    cover: Polygon | None = None
+    given_outline: Polygon | None = None
+    given_top_m: float | None = None
 
     def joined(self, other: "Shape") -> "Shape":
         return Shape(self.surface, np.concatenate([self.pixels, other.pixels]))
@@ -117,6 +119,8 @@ class Shape:
 
     @cached_property
     def top_m(self) -> float:
+        if self.given_top_m is not None:
+            return self.given_top_m
         if self.sphere is not None:
             return float(self.sphere[0][2] + self.sphere[1])
         if self._plateau_m is not None:
@@ -140,6 +144,22 @@ class Shape:
         under = shapely.contains_xy(top, *points[:, :2].T)
         return np.asarray(points[under]) if under.mean() > 0.85 else points
 
+    @property
+    def foot_m(self) -> FloatArray:
+        """The lowest point seen of its side, as (1, 3). A steep side has no trusted points.
+
+        Where a hole in the depth or another thing hides the rest, the side is taken to go on down.
+        """
+        surface = self.surface
+        x, y, z = self._all_points[self._all_points[:, 2].argmin()]
+        lower = surface.mask_at(corners_of(self.outline.buffer(-0.001) or self.outline), z / 3)
+        beyond = np.setdiff1d(regions.indices_of(lower, surface.width_px), self.pixels)
+        is_clear = surface.measured.ravel()[beyond] & (surface.height_m.ravel()[beyond] < z / 3)
+        if len(beyond) and is_clear.mean() < _SEEN_THROUGH:
+            z = 0.0
+        on_outline = shapely.shortest_line(self.outline, shapely.Point(x, y)).coords[0]
+        return np.array([[*on_outline, z]])
+
     def _top_hull(self, points: FloatArray) -> shapely.Geometry:
         lowest_m = min(self.top_m - 2 * self._tolerance_m, points[:, 2].max())
         return _hull(points[points[:, 2] >= lowest_m, :2])
@@ -147,8 +167,8 @@ class Shape:
     @cached_property
     def outline(self) -> Polygon:
         """The convex outline from above."""
-        if self.cover is not None:
-            return self.cover
+        if self.given_outline is not None:
+            return self.given_outline
         if self.sphere is not None:
             return shapely.Point(self.sphere[0][:2]).buffer(self.sphere[1], 8)
         pixel_m = self.surface.pixel_m
@@ -187,6 +207,8 @@ class Shape:
     def rim(self) -> Polygon | None:
         """The opening, if its high points form a ring through which something lower is seen."""
         points, surface = self._all_points, self.surface
+        if self.given_outline is not None:
+            return None
         if surface.smeared:
             points = self.points_m
         depth_m = max(_MIN_HOLLOW_DEPTH_M, 0.3 * (self.top_m - float(points[:, 2].min())))

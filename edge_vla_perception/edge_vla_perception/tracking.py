@@ -9,6 +9,7 @@ import numpy as np
 
 from edge_vla_common.geometry import FloatArray
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Mask, Picture
+from edge_vla_common.stacks import without_what_it_hid
 from edge_vla_perception import cards, pictures, regions
 from edge_vla_perception.numbering import Numbering, Tops
 from edge_vla_perception.regions import Flags
@@ -19,6 +20,7 @@ _SAME_PLACE_M = 0.005
 _MAX_COLOR_GAP = 0.3
 _MISSED_LOOKS = 10
 _BETTER_VIEW = 0.05
+_GUESSED_TOP_M = 0.015
 
 
 @dataclass(eq=False)
@@ -69,6 +71,14 @@ class Tracker:
             ):
                 seen.append(track)
 
+        carriers = {track.entity.support_id for track in self._tracks}
+        for track in self._tracks:
+            is_missing = track not in seen and not track.missed and not track.handled
+            if is_missing and track.entity.id in carriers and _came_to_light(track, left):
+                seen.append(track)
+        for track in self._tracks:
+            if track.entity.id == held_id:
+                track.entity = without_what_it_hid(track.entity, left)
         unseen = [track for track in self._tracks if track not in seen]
         present = [track for track in unseen if not track.missed and not track.handled]
         hidden = [track for track in present if _is_hidden(track.entity, surface, free, left)]
@@ -173,6 +183,22 @@ def _stayed(track: _Track, left: list[Entity], surface: Surface) -> bool:
     return False
 
 
+def _came_to_light(track: _Track, left: list[Entity]) -> bool:
+    """Under a cover its shape was partly guessed, so what shows there now need only be like it."""
+    old = track.entity
+    for each in left:
+        if (
+            each.kind is old.kind is EntityKind.OBJECT
+            and abs(each.top_z_m - old.top_z_m) < _GUESSED_TOP_M
+            and max(_share_within(each, old), _share_within(old, each)) > 0.7
+            and pictures.color_gap(old.picture, each.picture) < 2 * _MAX_COLOR_GAP
+        ):
+            left.remove(each)
+            _adopt(track, each, new_look=_is_uncovered(old, each))
+            return True
+    return False
+
+
 def _is_uncovered(old: Entity, now: Entity) -> bool:
     return bool(now.picture[..., 3].mean() > 1.3 * old.picture[..., 3].mean())
 
@@ -201,7 +227,7 @@ def _partly_seen(track: _Track, left: list[Entity], surface: Surface) -> bool:
         if each.kind is not EntityKind.CARD
         and each.top_z_m < old.top_z_m + MIN_LAYER_M
         and (old.kind is not EntityKind.CONTAINER or each.top_z_m > old.top_z_m - MIN_LAYER_M)
-        and _share_within(each, old) > 0.9
+        and _share_within(each, old) > (0.9 if each.visible_fraction == 1 else 0.7)
         and pictures.color_gap(old.picture, each.picture) < 2 * _MAX_COLOR_GAP
     ]
     covered, empty = _view_of_top(old, surface)

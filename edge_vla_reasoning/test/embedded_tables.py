@@ -56,7 +56,7 @@ def table(*things):
                 yaw_rad=0.0,
                 size_m=half * 2,
                 footprint_m=np.array(outline.exterior.coords)[:-1] + center_m[:2],
-                points_m=np.column_stack([grid, top]) * half + center_m,
+                points_m=np.vstack([np.column_stack([grid, top]), (1, 0, -1)]) * half + center_m,
                 pixel=pixel,
                 mask=Mask(pixel, np.ones((1, 1), bool)),
                 picture=np.asarray(picture.convert("RGBA")),

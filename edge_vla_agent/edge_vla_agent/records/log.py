@@ -93,6 +93,9 @@ class StepEntry(_Entry):
     target_id: int
     target_px: Pixel | None
     target_name: str
+    spot_m: tuple[float, float] | None = None
+    batch: int = 0
+    note: str = ""
 
     def to_step(self) -> Step:
         return Step(**dict(self))
@@ -210,8 +213,9 @@ class GoalLog(_Entry):
 
     @property
     def grounding(self) -> Grounding | None:
-        """The one that decided the goal, which is the last."""
-        return next((each for each in reversed(self.events) if isinstance(each, Grounding)), None)
+        """The one that decided the goal, which is the first to give steps, or else the last."""
+        groundings = [each for each in self.events if isinstance(each, Grounding)]
+        return next((each for each in groundings if each.steps), next(reversed(groundings), None))
 
     @property
     def motions(self) -> list[Motion]:

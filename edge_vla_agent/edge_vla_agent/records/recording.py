@@ -73,7 +73,9 @@ class RecordingRobot:
     def ground(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
-        self._grounded = number = len(self._looks) - 1
+        number = len(self._looks) - 1
+        if not any(isinstance(each, Grounding) and each.steps for each in self._events):
+            self._grounded = number
         if scene is not self._sights[number].scene:  # The loop has added the thing in the hand.
             self._keep(number, Sight(scene, self._depth_m))
         grounding = Grounding(start_s=self._elapsed_s(), look=number)

@@ -119,6 +119,10 @@ def step_to_message(step: Step) -> msg.Step:
         target_id=step.target_id,
         object_name=step.object_name,
         target_name=step.target_name,
+        spot=[float(each) for each in step.spot_m or ()],
+        batch=step.batch,
+        resume_id=step.resume_id,
+        note=step.note,
     )
 
 
@@ -132,6 +136,10 @@ def step_from_message(message: msg.Step) -> Step:
         target_id=message.target_id,
         object_name=message.object_name,
         target_name=message.target_name,
+        spot_m=(message.spot[0], message.spot[1]) if len(message.spot) == 2 else None,
+        batch=message.batch,
+        resume_id=message.resume_id,
+        note=message.note,
     )
 
 

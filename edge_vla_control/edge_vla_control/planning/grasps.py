@@ -9,6 +9,7 @@ from shapely.geometry import Polygon
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import FloatArray, Transform, transform_from_rpy
 from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.stacks import may_hide_another
 from edge_vla_control.planning import shapes
 from edge_vla_description.gripper import Gripper
 
@@ -144,7 +145,8 @@ def _depths_m(scene: Scene, entity: Entity, gripper: Gripper, clearance_m: float
     if deep_m < _LEAST_DEPTH_M:
         return []
     if deep_m > _SHALLOW_DEPTH_M + 0.005 and shapes.has_flat_top(entity):
-        return [deep_m, _SHALLOW_DEPTH_M]
+        # A deep grasp might take what it stands on too.
+        return [_SHALLOW_DEPTH_M] if may_hide_another(entity, scene) else [deep_m, _SHALLOW_DEPTH_M]
     return [deep_m]
 
 

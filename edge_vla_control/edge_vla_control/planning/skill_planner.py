@@ -10,9 +10,10 @@ import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry import FloatArray, Transform
-from edge_vla_common.plan import Step, Task
+from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.stacks import without_what_it_hid
 from edge_vla_control.motion.trajectory import Trajectory, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
@@ -164,6 +165,7 @@ class SkillPlanner:
         """Set down what is held: as a step asks, or with none, where it came from."""
         scene, held = _scene_of(situation), situation.held
         assert held is not None
+        held = replace(held, entity=without_what_it_hid(held.entity, scene.entities))
         destination = _destination(scene, step) if step else Destination()
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         around = self._surroundings(scene)
@@ -367,10 +369,20 @@ def _measured(scene: Scene, entity_id: int, name: str) -> Entity:
 
 
 def _destination(scene: Scene, step: Step) -> Destination:
+    if step.spot_m is not None and not np.isfinite(step.spot_m).all():
+        raise InputError("The step's spot is not a place. Give x and y in metres.")
+    if step.relation is Relation.ASIDE:
+        return Destination(step.relation, name="the table", spot_m=step.spot_m)
+    if step.relation is Relation.AT_PLACE_OF:
+        if step.spot_m is None:
+            raise InputError("The relation 'at_place_of' needs a spot.")
+        name = f"the place of {_called(step.target_name, 'the target')}"
+        return Destination(step.relation, name=name, spot_m=step.spot_m)
     if step.relation is None or step.target_id == step.object_id:
         raise InputError("To place an object, the step needs a relation and another entity.")
     name = _called(step.target_name, "the target")
-    return Destination(step.relation, _measured(scene, step.target_id, name), name)
+    target = _measured(scene, step.target_id, name)
+    return Destination(step.relation, target, name, is_one_of_many=step.batch > 0)
 
 
 def _called(name: str, otherwise: str) -> str:

@@ -1,79 +1,253 @@
-"""Turns commands into steps over one scene, or into the question or refusal that stops them."""
+"""Turns commands into steps: the next for the table as it is, and a forecast of the others."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.stacks import (
+    covers_of,
+    may_hide_another,
+    stack_under,
+    stands_on_something_unseen,
+)
+from edge_vla_reasoning.embedded import forecast
+from edge_vla_reasoning.embedded.agendas import Agenda
+from edge_vla_reasoning.embedded.arrangements import spot_of
 from edge_vla_reasoning.embedded.conversations import Question, Slot, nth
-from edge_vla_reasoning.embedded.forms import solid_of
-from edge_vla_reasoning.embedded.idle_words import refuse_idle_words
-from edge_vla_reasoning.embedded.places import is_related, whereabouts
+from edge_vla_reasoning.embedded.matching import Bindings, Matcher, MissingError, Past, spell
+from edge_vla_reasoning.embedded.orders import Order, OrderReader
 from edge_vla_reasoning.embedded.recognition import Recogniser
-from edge_vla_reasoning.embedded.selection import Selector
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.language.clauses import prohibited
-from edge_vla_reasoning.language.commands import Command, Description, Reading
-from edge_vla_reasoning.language.parser import MAX_STEPS, too_many_steps
-from edge_vla_reasoning.language.tokens import not_understood
+from edge_vla_reasoning.language.commands import Command, Description
 
-_MAX_LISTED = 16
-_LINK_WORDS = {"from": "in or on", "left_of": "left of", "right_of": "right of"}
-
-
-class WhichOneError(EdgeVlaError):
-    """Several things fit, and ``question`` holds what is needed to go on with the answer."""
-
-    def __init__(self, message: str, question: Question) -> None:
-        super().__init__(ErrorCode.AMBIGUOUS, message)
-        self.question = question
+MAX_MOVES = 24
 
 
 class Grounder:
-    """Lives for one instruction. Every phrase is matched with the table as it is now."""
+    """Lives for one look at the table. ``keep`` stores an agenda, and returns its resume id."""
 
-    def __init__(self, scene: Scene, recogniser: Recogniser, settings: EmbeddedSettings) -> None:
-        self._scene, self._recogniser = scene, recogniser
-        self._selector = Selector(scene, recogniser, settings)
-        self._commands: tuple[Command, ...] = ()
-        self._answers: Mapping[Slot, tuple[int, ...]] = {}
+    def __init__(
+        self,
+        scene: Scene,
+        recogniser: Recogniser,
+        settings: EmbeddedSettings,
+        keep: Callable[[Agenda], str],
+    ) -> None:
+        self._scene, self._recogniser = replace(scene, image=None), recogniser
+        self._settings, self._keep = settings, keep
+        # The forecast: each step with the agenda after it, and the table after the last.
+        self._planned: list[tuple[Step, Agenda]] = []
+        self._table = self._basis = self._scene
+        self._lasting: dict[Slot, tuple[int, ...]] = {}
+        self._lifted_suspect = False
 
     def ground(
         self,
         commands: tuple[Command, ...],
-        answers: Mapping[Slot, tuple[int, ...]],
+        answers: Bindings,
         last_object_id: int,
         open_question: Question | None = None,
     ) -> tuple[Step, ...]:
         """After a question, "put the left one on K" means one of the things that it listed."""
-        self._commands, self._answers = commands, answers
         if open_question:
-            self._answers = {**answers, **self._answers_within(open_question)}
-        steps: list[Step] = []
-        moved: tuple[int, ...] = (last_object_id,)
-        for index in range(len(commands)):
-            new = self._steps(index, moved)
-            moved = tuple(step.object_id for step in new)
-            steps += new
-        if len(steps) > MAX_STEPS:
-            raise too_many_steps()
-        return tuple(steps)
+            answers = {**answers, **self._answers_within(open_question, commands[0])}
+        past = Past(self._scene, (last_object_id,))
+        return self.go_on(Agenda(commands=commands, bindings=answers, past=past))
 
     def resume(self, question: Question, answer: Description, it: int) -> tuple[Step, ...]:
         """Go on with the instruction that raised the question."""
-        self._commands, self._answers = question.commands, question.answers
-        options = self._options(question)
-        found = self._chosen(question, answer)
+        matcher = self._matcher_for(question)
+        options, found = self._options(question), self._chosen(question, answer)
         takes_all = answer.several and question.slot[2] == "object"
         if len(found) == 1 or (found and (answer.any_will_do or takes_all)):
             ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
             return self.ground(question.commands, {**question.answers, question.slot: ids}, it)
         if len(options) < 2:
-            raise self._not_found(answer)
+            raise matcher.not_found(answer)
         lead = "That still leaves" if found else f'"{answer.text}" is none of the'
-        raise self._ask(f"{lead} {len(found or options)} matches", question.slot, found or options)
+        raise matcher.ask(
+            f"{lead} {len(found or options)} matches", question.slot, found or options
+        )
+
+    def go_on(self, agenda: Agenda) -> tuple[Step, ...]:
+        """The steps that remain. There are none once the last command of an agenda is done."""
+        first = agenda.past.first
+        uncovered = [each for each in self._scene.entities if first.find(each.id) is None]
+        first = replace(first, entities=(*first.entities, *uncovered))
+        ahead: Agenda | None = replace(agenda, past=replace(agenda.past, first=first))
+        while ahead and ahead.index < len(ahead.commands):
+            ahead = self._plan_command(ahead)
+        if len(self._planned) > MAX_MOVES:
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED, f"That is more than {MAX_MOVES} moves. Ask for it in parts."
+            )
+        trouble = " ".join(ahead.left_out) if ahead else ""
+        if trouble and not self._planned:
+            raise EdgeVlaError(ErrorCode.NOT_FOUND, trouble)
+        return tuple(self._steps(trouble, is_whole=ahead is not None))
+
+    def _steps(self, trouble: str, *, is_whole: bool) -> Iterator[Step]:
+        for number, (step, agenda) in enumerate(self._planned, start=1):
+            is_last = number == len(self._planned)
+            if is_last and trouble:
+                step = replace(step, note=trouble)
+            if not (is_last and is_whole and not trouble and not _is_open(agenda)):
+                settled = replace(agenda, bindings={**self._lasting, **agenda.bindings})
+                step = replace(step, resume_id=self._keep(settled))
+            yield step
+
+    def _plan_command(self, agenda: Agenda) -> Agenda | None:
+        """Add a command's steps. The agenda after them, or None if the rest cannot be foreseen."""
+        command, index = agenda.commands[agenda.index], agenda.index
+        if not command.is_joined:
+            self._basis = self._table
+        is_under_way = agenda.rest is not None
+        matcher = Matcher(
+            self._table,
+            self._recogniser,
+            self._settings,
+            Question(agenda.commands, agenda.bindings, (index, 0, ""), ()),
+            agenda.past,
+            self._basis,
+            agenda.judged if is_under_way else None,
+        )
+        try:
+            order, bindings = self._order(agenda, matcher)
+        except MissingError as error:
+            self._search(error, agenda, matcher)
+            return None
+        judged = frozenset(
+            each.id
+            for each in self._table.entities
+            if each.kind is not EntityKind.OBJECT or not covers_of(each, self._table)
+        )
+        agenda = replace(agenda, bindings=bindings, it=order.it, judged=agenda.judged | judged)
+        self._note_what_lasts(agenda, matcher)
+        for number, step in enumerate(order.steps):
+            step = replace(step, batch=index + 1 if order.in_any_order else 0)
+            rest = tuple(order.steps[number + 1 :])
+            agenda = replace(agenda, taken=(*agenda.taken, step), rest=rest)
+            self._add(step, agenda)
+        if suspect := self._hiding_a_member(agenda, matcher):
+            self._look_under(suspect, replace(agenda, rest=()), "what else there is")
+            return None
+        return Agenda(
+            commands=agenda.commands,
+            bindings=bindings,
+            past=_past_after(agenda),
+            index=index + 1,
+            searched=agenda.searched,
+            left_out=(*agenda.left_out, *order.left_out),
+        )
+
+    def _order(self, agenda: Agenda, matcher: Matcher) -> tuple[Order, Bindings]:
+        command, index = agenda.commands[agenda.index], agenda.index
+        if agenda.rest is not None and not _is_open(agenda):
+            return Order(list(agenda.rest), agenda.it), agenda.bindings
+        numbers = agenda.bindings.get((index, 0, "reading"), range(len(command.readings)))
+        number, order = OrderReader(matcher, command, index).order(numbers)
+        bindings = {**agenda.bindings, **matcher.bound, (index, 0, "reading"): (number,)}
+        steps = order.steps
+        if agenda.rest is None:
+            steps = steps or list(filter(None, [order.proof]))
+            if not steps and not order.left_out:
+                raise EdgeVlaError(ErrorCode.UNSUPPORTED, "They are like that already.")
+        elif bindings == agenda.bindings and _keeps_its_steps(agenda, order):
+            steps = list(agenda.rest)
+        elif order.in_any_order:  # The agent answers for each step that it has been given.
+            given = {step.object_id for step in agenda.taken if step.batch}
+            steps = [step for step in steps if step.object_id not in given]
+        return replace(order, steps=steps), bindings
+
+    def _note_what_lasts(self, agenda: Agenda, matcher: Matcher) -> None:
+        """A thing named by its looks stays the same thing. So does all that one clause names."""
+        for slot, ids in matcher.bound.items():
+            if slot in matcher.meant and not matcher.meant[slot].depends_on_place:
+                self._lasting[slot] = ids
+        start = agenda.index
+        while start and agenda.commands[start].is_joined:
+            start -= 1
+        own = {slot: matcher.bound[slot] for slot in matcher.meant}
+        self._planned = [
+            (
+                step,
+                replace(then, bindings={**own, **then.bindings}) if then.index >= start else then,
+            )
+            for step, then in self._planned
+        ]
+
+    def _add(self, step: Step, agenda: Agenda) -> None:
+        if thing := self._scene.find(step.object_id):
+            # Pixels are of the image that there is, whatever is forecast.
+            target = self._scene.find(step.target_id)
+            step = replace(step, object_px=thing.pixel)
+            step = replace(step, target_px=target.pixel) if target else step
+            self._lifted_suspect |= bool(step.relation) and may_hide_another(thing, self._scene)
+        self._planned.append((step, agenda))
+        self._table = forecast.after(step, self._table)
+
+    def _search(self, error: MissingError, agenda: Agenda, matcher: Matcher) -> None:
+        """Lift what may hide the missing thing, or raise the error if nothing does."""
+        wanted = error.wanted
+        is_flat = wanted.is_card or wanted.letter or wanted.is_number or wanted.number is not None
+        if is_flat or wanted.form == "container":
+            raise error
+        if self._lifted_suspect:
+            return
+        named = [
+            stack_under(each, self._table)[0]
+            for anchor in wanted.anchors
+            if anchor.link == "below"
+            for each in matcher.selector.select(anchor.landmark, self._table.entities)
+        ]
+        suspects = [
+            each
+            for each in self._unhandled(agenda)
+            if may_hide_another(each, self._table, is_hinted=each in named)
+            and (each in named or not named)
+        ]
+        if not suspects:
+            raise error
+        surest = max(suspects, key=lambda each: stands_on_something_unseen(each, self._table))
+        self._look_under(surest, agenda, f'whether "{spell(wanted)}" is there')
+
+    def _hiding_a_member(self, agenda: Agenda, matcher: Matcher) -> Entity | None:
+        """A set is not done while something that it may include is plainly being hidden."""
+        sets = [each for each in agenda.commands[agenda.index].things if each.several]
+        if not sets or not _is_open(agenda) or any(each.anchors or each.count for each in sets):
+            return None
+        spared = [
+            entity
+            for each in sets
+            for excluded in each.excluded
+            for entity in matcher.selector.select(excluded, self._table.entities)
+        ]
+        bound = {each for ids in matcher.bound.values() for each in ids}
+        others = (e for e in self._unhandled(agenda) if e not in spared and e.id not in bound)
+        return next((e for e in others if stands_on_something_unseen(e, self._table)), None)
+
+    def _unhandled(self, agenda: Agenda) -> list[Entity]:
+        handled = agenda.searched | {s.object_id for s in (*agenda.past.steps, *agenda.taken)}
+        return [each for each in self._table.entities if each.id not in handled]
+
+    def _look_under(self, thing: Entity, agenda: Agenda, purpose: str) -> None:
+        name = self._recogniser.plain_label(thing)
+        step = Step(
+            task=Task.PLACE,
+            object_id=thing.id,
+            object_px=thing.pixel,
+            object_name=name,
+            relation=Relation.ASIDE,
+            spot_m=spot_of(thing),
+            note=f'Something may be under "{name}", so I would see {purpose} and go on from that.',
+        )
+        self._add(step, replace(agenda, searched=agenda.searched | {thing.id}))
+
+    def _matcher_for(self, question: Question) -> Matcher:
+        past = Past(self._scene, ())
+        return Matcher(self._scene, self._recogniser, self._settings, question, past)
 
     def _options(self, question: Question) -> list[Entity]:
         return [entity for entity in map(self._scene.find, question.option_ids) if entity]
@@ -82,189 +256,41 @@ class Grounder:
         options = self._options(question)
         if answer.ordinal:
             return [e for e in options if e.id in nth(question.option_ids, answer.ordinal)]
-        return [] if answer.is_pronoun else self._selector.select(answer, options)
+        selector = self._matcher_for(question).selector
+        return [] if answer.is_pronoun else selector.select(answer, options)
 
-    def _answers_within(self, question: Question) -> dict[Slot, tuple[int, ...]]:
-        role, reading = question.slot[2], self._commands[0].readings[0]
+    def _answers_within(self, question: Question, command: Command) -> Bindings:
+        role, reading = question.slot[2], command.readings[0]
         wanted = reading.object if role == "object" else reading.target
         if wanted is None or wanted.has_noun or wanted.several:
             return {}
         found = self._chosen(question, wanted)
         return {(0, 0, role): (found[0].id,)} if len(found) == 1 else {}
 
-    def _steps(self, index: int, it: Sequence[int]) -> list[Step]:
-        command = self._commands[index]
-        plans: dict[tuple[tuple[int, Relation | None, int], ...], list[Step]] = {}
-        errors = []
-        for number, reading in enumerate(command.readings):
-            try:
-                steps = self._read(command, reading, (index, number), it)
-            except EdgeVlaError as error:
-                if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
-                    raise
-                errors.append(error)
-            else:
-                plans[tuple((s.object_id, s.relation, s.target_id) for s in steps)] = steps
-        if len(plans) > 1:
-            targets = " or ".join(f'"{steps[0].target_name}"' for steps in plans.values())
-            raise not_understood(f"I cannot tell whether the target is {targets}.")
-        if not plans:
-            raise errors[0]
-        return next(iter(plans.values()))
 
-    def _read(
-        self, command: Command, reading: Reading, place: tuple[int, int], it: Sequence[int]
-    ) -> list[Step]:
-        wanted, slot = reading.object, (*place, "object")
-        lifts = command.task is not Task.POINT
-        movable = self._matches(wanted, slot, it, to_lift=lifts)
-        if lifts and all(entity.kind is EntityKind.CARD for entity in movable):
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED,
-                f'"{wanted.text}" is a flat card, which the gripper cannot lift. '
-                "Name a raised thing to move.",
-            )
-        if reading.target and not reading.target.matching:
-            # A missing target is worth saying before any question.
-            targets = self._targets(reading.link, reading.target, (*place, "target"), it)
-            if len(targets) == 1:
-                movable = [entity for entity in movable if entity is not targets[0]] or movable
-        if wanted.count and len(movable) != wanted.count:
-            code = ErrorCode.NOT_FOUND if len(movable) < wanted.count else ErrorCode.UNSUPPORTED
-            raise EdgeVlaError(
-                code, f'I see {len(movable)} for "{wanted.text}". Say "all", or name each one.'
-            )
-        if not (wanted.several or wanted.is_pronoun or slot in self._answers):
-            movable = [self._one(wanted, movable, slot)]
-        if len(movable) > 1 and command.task is Task.PICK:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED, "I hold one thing at a time. Say where to put each."
-            )
-        steps = [self._step(command, reading, moved, place, it) for moved in movable]
-        if wanted.several:
-            return [step for step in steps if not self._is_done(step)] or steps[:1]
-        if command.unless_there and self._is_done(steps[0]):
-            raise prohibited(f'"{wanted.text}" is there already and is to be left')
-        return steps
-
-    def _step(
-        self,
-        command: Command,
-        reading: Reading,
-        moved: Entity,
-        place: tuple[int, int],
-        it: Sequence[int],
-    ) -> Step:
-        refuse_idle_words(reading.object, moved, self._recogniser, may_hold_verb=command.is_terse)
-        step = Step(
-            task=command.task,
-            object_id=moved.id,
-            object_px=moved.pixel,
-            object_name=self._name(reading.object, moved),
-        )
-        wanted, slot = reading.target, (*place, "target")
-        if wanted is None:
-            return step
-        if wanted.matching:
-            shares = self._recogniser.senses.colours(moved)
-            wanted = replace(wanted, colours=(max(shares, key=shares.__getitem__),))
-        targets = [e for e in self._targets(reading.link, wanted, slot, it) if e is not moved]
-        if not targets:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED,
-                f'"{reading.object.text}" and "{wanted.text}" are the same thing. '
-                "Name another as the target.",
-            )
-        if not wanted.has_noun and wanted.text.lower().endswith(" one"):  # "... on the green one".
-            targets = [e for e in targets if solid_of(e) == solid_of(moved) != ""] or targets
-        target = self._one(wanted, targets, slot)
-        refuse_idle_words(wanted, target, self._recogniser)
-        return replace(
-            step,
-            relation=self._relation(reading.link, wanted, target),
-            target_id=target.id,
-            target_px=target.pixel,
-            target_name=self._name(wanted, target),
-        )
-
-    def _is_done(self, step: Step) -> bool:
-        if step.relation is None:
-            return False
-        moved, target = self._scene.entity(step.object_id), self._scene.entity(step.target_id)
-        return is_related(moved, step.relation.value, target, self._scene)
-
-    def _targets(
-        self, link: str, wanted: Description, slot: Slot, it: Sequence[int]
-    ) -> list[Entity]:
-        """In "into the box", the box is a container if the table has one."""
-        if wanted.form == "box" and wanted.only_form and slot not in self._answers:
-            closed = any(solid_of(entity) == "box" for entity in self._scene.entities)
-            hollow = [e for e in self._scene.entities if e.kind is EntityKind.CONTAINER]
-            among = hollow if link == "in" or (link == "to" and not closed) else []
-            if found := self._selector.select(replace(wanted, form="container"), among):
-                return found
-        return self._matches(wanted, slot, it, to_lift=False)
-
-    def _matches(
-        self, wanted: Description, slot: Slot, it: Sequence[int], *, to_lift: bool
-    ) -> list[Entity]:
-        if wanted.is_pronoun or slot in self._answers:
-            found = [e for e in map(self._scene.find, self._answers.get(slot, it)) if e]
-            if not found and wanted.is_pronoun:
-                raise not_understood('I do not know what "it" is.')
-        else:
-            found = self._selector.select(wanted, self._scene.entities, to_lift=to_lift)
-        if not found:
-            raise self._not_found(wanted)
-        return found
-
-    def _one(self, wanted: Description, found: Sequence[Entity], slot: Slot) -> Entity:
-        if len(found) > 1 and not wanted.any_will_do:
-            raise self._ask(f'{len(found)} things match "{_spell(wanted)}"', slot, found)
-        return found[0]
-
-    def _name(self, wanted: Description, entity: Entity) -> str:
-        return (
-            self._recogniser.label(entity) if wanted.is_pronoun or wanted.several else wanted.text
-        )
-
-    def _relation(self, link: str, wanted: Description, target: Entity) -> Relation:
-        if link not in ("to", "on", "above", "in"):
-            return Relation(link)
-        if target.kind is EntityKind.CONTAINER:
-            return Relation.IN
-        if link != "in" or target.kind is EntityKind.CARD:
-            return Relation.ON
-        if self._recogniser.kind(target) != "tableware" and wanted.form != "container":
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED,
-                f'I see no opening in "{wanted.text}". I can put things on it or next to it.',
-            )
-        return Relation.IN
-
-    def _ask(self, lead: str, slot: Slot, options: Sequence[Entity]) -> WhichOneError:
-        placed = whereabouts(options, self._scene)
-        listed = [f"the {self._recogniser.label(entity)} {where}" for entity, where in placed]
-        question = Question(self._commands, self._answers, slot, tuple(e.id for e, _ in placed))
-        return WhichOneError(f"{lead}: {_listing(listed)}. Which one do you mean?", question)
-
-    def _not_found(self, wanted: Description) -> EdgeVlaError:
-        name = f'"{_spell(wanted)}"'
-        if wanted.number is not None and str(wanted.number) not in wanted.text.split():
-            name += f" ({float(wanted.number):g})"
-        labels = Counter(map(self._recogniser.label, self._scene.entities[: 2 * _MAX_LISTED]))
-        listed = [label + (f" ({count})" if count > 1 else "") for label, count in labels.items()]
-        there = f"I see what looks like: {_listing(listed)}." if listed else "The table is empty."
-        return EdgeVlaError(ErrorCode.NOT_FOUND, f"I cannot find {name}. {there}")
+def _is_open(agenda: Agenda) -> bool:
+    """Whether its command is about a set, which a later look may show to be larger."""
+    command = agenda.commands[agenda.index]
+    is_swap = command.chore is not None and command.chore.kind == "swap"
+    return command.task is Task.PLACE and not is_swap and any(t.several for t in command.things)
 
 
-def _spell(wanted: Description) -> str:
-    anchors = [
-        f" {_LINK_WORDS.get(anchor.link, anchor.link)} the {_spell(anchor.landmark)}"
-        for anchor in wanted.anchors
-    ]
-    return "".join([wanted.text, *anchors, *(f", not {_spell(each)}" for each in wanted.excluded)])
+def _keeps_its_steps(agenda: Agenda, order: Order) -> bool:
+    """A stack or a group that is half built must not be begun anew around another thing."""
+    steps: Sequence[Step] = (*agenda.taken, *order.steps)
+    return not order.in_any_order or any(step.relation is Relation.NEAR for step in steps)
 
 
-def _listing(items: Sequence[str]) -> str:
-    return ", ".join(items[:_MAX_LISTED]) + (" and more" if len(items) > _MAX_LISTED else "")
+def _past_after(agenda: Agenda) -> Past:
+    past, there, was_cleared = agenda.past, NO_ENTITY, False
+    if agenda.taken:
+        last = agenda.taken[-1]
+        there, was_cleared = last.target_id, last.relation is Relation.ASIDE
+        if was_cleared and (thing := past.first.find(last.object_id)):
+            there = thing.support_id
+    command = agenda.commands[agenda.index]
+    ids = agenda.bindings.get((agenda.index, 0, "object"), ())
+    wanted = command.readings[0].object
+    named = {wanted: ids[0]} if len(ids) == 1 and wanted.rankings else {}
+    steps = (*past.steps, *agenda.taken)
+    return Past(past.first, agenda.it, there, was_cleared, steps, {**past.named, **named})

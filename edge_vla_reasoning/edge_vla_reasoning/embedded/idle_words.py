@@ -18,6 +18,8 @@ def refuse_idle_words(
     wanted: Description, found: Entity, read: Recogniser, *, may_hold_verb: bool = False
 ) -> None:
     """Raise ``NOT_UNDERSTOOD`` for a word that is out of place and adds nothing to the match."""
+    if not read.reads_words:
+        return
     words = read.respell(wanted.name).split()
     if len(words) < 2 or wanted.is_written or wanted.only_form:
         return

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.scene import Entity, Scene
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.stacks import carrier_of, covers_of, may_hide_another
 from edge_vla_reasoning.language.commands import Ranking
 
 _SIDES = ("left", "right", "top", "bottom")
@@ -50,6 +51,8 @@ def at_place(entities: Sequence[Entity], keys: Sequence[float], place: int) -> l
 def ranked(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -> list[Entity]:
     """What is left after each ranking by place or size. "Top left" is a single one."""
     found = list(among)
+    if len(rankings) == 1 and (in_stacks := _by_layer(rankings[0], found, scene)):
+        return in_stacks
     sides = [r.order for r in rankings if r.place == 1 and r.order in _SIDES]
     if found and len(sides) == len(rankings) == 2:
         keys = np.sum([order_keys(side, found, scene) for side in sides], axis=0)
@@ -60,6 +63,43 @@ def ranked(rankings: Sequence[Ranking], among: Sequence[Entity], scene: Scene) -
     return found
 
 
+def _by_layer(ranking: Ranking, among: Sequence[Entity], scene: Scene) -> list[Entity]:
+    """Where things are stacked, "the top one" is not the one at the top of the image."""
+    layer = {"top": (True, False), "middle": (True, True), "bottom": (False, True)}.get(
+        ranking.order
+    )
+    if layer is None or ranking.place > 1:
+        return []
+    solids = (each for each in among if each.kind is EntityKind.OBJECT)
+    return [e for e in solids if (bool(carrier_of(e, scene)), bool(covers_of(e, scene))) == layer]
+
+
+def leading(order: str, among: Sequence[Entity], count: int, scene: Scene) -> list[Entity]:
+    """As in "the two largest cubes", or with no count "the large cubes": up to the widest gap."""
+    if len(among) < 2 or (in_stacks := _by_layer(Ranking(order), among, scene)):
+        return list(among) if len(among) < 2 else in_stacks
+    keys = order_keys(order, among, scene)
+    gaps = np.diff(sorted(keys))
+    count = count or (int(gaps.argmax()) + 1 if gaps.max() >= 1 else len(among))
+    last = sorted(keys)[min(count, len(among)) - 1]
+    return [entity for entity, key in zip(among, keys, strict=True) if key < last + 1]
+
+
+def related(
+    among: Sequence[Entity], link: str, landmarks: Sequence[Entity], scene: Scene
+) -> list[Entity]:
+    """All of which "LINK the landmark" is true. What lies under it comes before what is below."""
+    if link == "below":
+        under = [e for e in among if any(_rests_on(mark, e) for mark in landmarks)]
+        if under or any(may_hide_another(mark, scene) for mark in landmarks):
+            return under
+    return [
+        entity
+        for entity in among
+        if any(mark is not entity and is_related(entity, link, mark, scene) for mark in landmarks)
+    ]
+
+
 def anchored(
     among: Sequence[Entity], link: str, landmarks: Sequence[Entity], scene: Scene
 ) -> list[Entity]:
@@ -68,11 +108,7 @@ def anchored(
     if not landmarks or not others:
         return []
     if link not in ("nearest", "farthest"):
-        others = [
-            entity
-            for entity in others
-            if any(m is not entity and is_related(entity, link, m, scene) for m in landmarks)
-        ]
+        others = related(others, link, landmarks, scene)
         if link in ("on", "in", "from") or len(landmarks) > 1:
             return others
     keys = _distance_keys(others, landmarks)

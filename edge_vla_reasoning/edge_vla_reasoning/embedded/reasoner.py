@@ -9,8 +9,7 @@ from edge_vla_common.plan import Plan, check_instruction
 from edge_vla_common.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.scene import EntityKind, Picture, Scene
 from edge_vla_reasoning.consultation import Consultation
-from edge_vla_reasoning.embedded.conversations import Context, Conversations
-from edge_vla_reasoning.embedded.grounding import Grounder, WhichOneError
+from edge_vla_reasoning.embedded.director import Director
 from edge_vla_reasoning.embedded.naming import NameJudge
 from edge_vla_reasoning.embedded.recognition import Recogniser
 from edge_vla_reasoning.embedded.senses import Senses
@@ -18,7 +17,7 @@ from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.embedding import Embedder, load_senses
 from edge_vla_reasoning.inquiry.embedded_sight import EmbeddedSight
 from edge_vla_reasoning.inquiry.inquiry import Inquiry
-from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
+from edge_vla_reasoning.language.parser import parse_instruction
 
 
 class EmbeddedReasoner:
@@ -26,7 +25,7 @@ class EmbeddedReasoner:
 
     def __init__(self, settings: EmbeddedSettings) -> None:
         self._settings = settings
-        self._conversations = Conversations(settings.question_lifetime_s)
+        self._director = Director(settings)
         senses = load_senses(settings)
         self._models: tuple[Senses, NameJudge] | None = (senses, NameJudge(senses))
         self._embedder = Embedder(settings.model, lambda: self._recogniser(CancelToken()).senses)
@@ -50,19 +49,8 @@ class EmbeddedReasoner:
     ) -> Plan:
         check_instruction(instruction)
         cancel.raise_if_cancelled()
-        grounder = Grounder(scene, self._recogniser(cancel), self._settings)
-        context = self._conversations.take(conversation_id)
-        it = context.last_object_id
-        try:
-            if context.question and (answer := parse_answer(instruction)):
-                steps = grounder.resume(context.question, answer, it)
-            else:
-                steps = grounder.ground(parse_instruction(instruction), {}, it, context.question)
-        except WhichOneError as error:
-            self._conversations.keep(conversation_id, Context(error.question, it))
-            raise
-        self._conversations.keep(conversation_id, Context(last_object_id=steps[-1].object_id))
-        return Plan(steps)
+        recogniser = self._recogniser(cancel)
+        return Plan(self._director.steps(instruction, scene, recogniser, conversation_id))
 
     def query(
         self,
@@ -76,13 +64,13 @@ class EmbeddedReasoner:
         self._embedder.note(scene)
         if kind is not QueryKind.ANSWER:
             return Inquiry(scene, sight).reply(kind, words)
-        context = self._conversations.take(conversation_id)
+        context = self._director.conversations.take(conversation_id)
         try:
             answer = Inquiry(scene, sight, context.last_object_id).reply(kind, words)
             if len(answer.namings) == 1 and not context.question:
                 context = replace(context, last_object_id=answer.namings[0].entity_id)
         finally:
-            self._conversations.keep(conversation_id, context)
+            self._director.conversations.keep(conversation_id, context)
         return answer
 
     def embed(

@@ -12,6 +12,7 @@ from edge_vla_reasoning.embedded.naming import NameJudge
 from edge_vla_reasoning.embedded.senses import Senses
 from edge_vla_reasoning.embedded.siglip import Vectors
 from edge_vla_reasoning.embedded.vocabulary import GLYPH, LOGO
+from edge_vla_reasoning.language.commands import Description
 from edge_vla_reasoning.language.spelling import edit_distance, one_slip_away
 from edge_vla_reasoning.language.tokens import fold
 
@@ -22,6 +23,8 @@ _OCR_CREDIT = 1.5
 _GLYPH_MARGIN = 3.0
 _MIN_PRINT_HEIGHT = 0.2
 _PLAIN_COLOUR_SHARE = 0.6
+_ONE_COLOUR_SHARE = 0.9
+_NAMELESS_KINDS = ("solid", "shape", "symbol", GLYPH, LOGO)
 
 
 def words_of(text: str) -> list[str]:
@@ -31,12 +34,26 @@ def words_of(text: str) -> list[str]:
 class Recogniser:
     """Lives for one instruction, whose token cancels its work."""
 
+    reads_words = True
+    """Whether it can tell what each word of a name adds to a match."""
+
     def __init__(self, senses: Senses, judge: NameJudge, cancel: CancelToken) -> None:
         self.senses, self.judge, self._cancel = senses, judge, cancel
 
     def vectors(self, entities: Sequence[Entity]) -> list[Vectors]:
         self._cancel.raise_if_cancelled()
         return self.senses.picture_vectors(entities, self._cancel)
+
+    def pick_out(self, wanted: Description, among: Sequence[Entity]) -> list[Entity] | None:
+        """The things whose looks fit, for a recogniser that has its own way to tell."""
+        return None
+
+    def colours(self, entity: Entity) -> dict[str, float]:
+        return self.senses.colours(entity)
+
+    def main_colour(self, entity: Entity) -> str:
+        shares = self.colours(entity)
+        return max(shares, key=shares.__getitem__)
 
     def printed(self, entity: Entity) -> str:
         return " ".join(line.text for line in self.senses.lines(entity, self._cancel))
@@ -139,6 +156,17 @@ class Recogniser:
             self.judge.listed_logits(self.vectors([entity])[0], is_hollow=is_hollow).argmax()
         )
 
+    def is_plain_solid(self, entity: Entity) -> bool:
+        """Whether it is of one colour, or else shows nothing that has a name."""
+        is_plain = max(self.senses.colours(entity).values()) >= _ONE_COLOUR_SHARE
+        return bool(solid_of(entity)) and (is_plain or self.kind(entity) in _NAMELESS_KINDS)
+
+    def plain_label(self, entity: Entity) -> str:
+        """Like `label`, but a yellow ball is not called a sun."""
+        colour = self.main_colour(entity)
+        is_plain = solid_of(entity) and self.colours(entity)[colour] >= _ONE_COLOUR_SHARE
+        return f"{colour} {solid_of(entity)}" if is_plain else self.label(entity)
+
     def label(self, entity: Entity) -> str:
         """What to call the thing in a message, such as "red cube" or "fox card"."""
         name, kind = self.listed_name(entity), self.kind(entity)
@@ -150,7 +178,7 @@ class Recogniser:
                 return f'"{printed[:24]}" card'
             return name if name.endswith("card") else f"{name} card"
         colour, share = max(self.senses.colours(entity).items(), key=lambda item: item[1])
-        if (solid := solid_of(entity)) and kind in ("solid", "shape", "symbol", GLYPH, LOGO):
+        if (solid := solid_of(entity)) and kind in _NAMELESS_KINDS:
             name = solid
         elif solid in ("box", "cube") and kind in ("food", "drink"):
             name += " box"

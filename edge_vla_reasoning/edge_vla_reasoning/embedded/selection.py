@@ -6,6 +6,7 @@ from itertools import product
 from math import inf
 
 from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.stacks import carrier_of, covers_of
 from edge_vla_reasoning.embedded import places
 from edge_vla_reasoning.embedded.forms import fits_form, solid_of
 from edge_vla_reasoning.embedded.number_tests import passes
@@ -27,7 +28,6 @@ class Selector:
 
     def __init__(self, scene: Scene, recogniser: Recogniser, settings: EmbeddedSettings) -> None:
         self._scene, self._recogniser, self._settings = scene, recogniser, settings
-        self._listed_names = recogniser.senses.vocabulary.names
 
     def select(
         self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
@@ -43,6 +43,8 @@ class Selector:
         for excluded in wanted.excluded:
             ruled_out = self.select(excluded, self._scene.entities)
             among = [entity for entity in among if entity not in ruled_out]
+        if wanted.is_stack and (tops := self._tops_of_stacks(among)):
+            return self._select(replace(wanted, name="", is_stack=False), tops)
         if wanted.is_card:
             among = _cards(among)
         elif to_lift and wanted.several:
@@ -50,8 +52,13 @@ class Selector:
         elif to_lift:
             raised = [entity for entity in among if entity.kind is not EntityKind.CARD]
             if found := self._select(wanted, raised):
-                return found if wanted.form else self._unless_a_card_is_meant(wanted, found, among)
+                is_sure = wanted.form or not self._recogniser.reads_words
+                return found if is_sure else self._unless_a_card_is_meant(wanted, found, among)
         return self._select(wanted, among)
+
+    def _tops_of_stacks(self, among: Sequence[Entity]) -> list[Entity]:
+        scene = self._scene
+        return [each for each in among if carrier_of(each, scene) and not covers_of(each, scene)]
 
     def _unless_a_card_is_meant(
         self, wanted: Description, found: list[Entity], among: Sequence[Entity]
@@ -67,9 +74,11 @@ class Selector:
             named = [e for e in _cards(among) if self._recogniser.share_read(wanted.text, e) == 1]
             if named and not wanted.anchors:
                 return named
-        found = self._by_looks(wanted, self._by_print(wanted, among))
+        found = self._recogniser.pick_out(wanted, among)
+        if found is None:
+            found = self._by_looks(wanted, self._by_print(wanted, among))
         for anchor in wanted.anchors:
-            found = self._by_anchor(anchor, found)
+            found = self._by_anchor(anchor, found, every=wanted.several)
         rankings = list(wanted.rankings)
         for ranking in (each for each in wanted.rankings if each.order in ("least", "most")):
             if (by_value := self._by_value(ranking, wanted, found)) is not None:
@@ -77,6 +86,8 @@ class Selector:
                 rankings.remove(ranking)
             elif not (wanted.name or wanted.is_card):
                 found = [entity for entity in found if entity.kind is not EntityKind.CARD] or found
+        if wanted.several and len(rankings) == 1 and rankings[0].place == 1:
+            return places.leading(rankings[0].order, found, wanted.count, self._scene)
         return places.ranked(rankings, found, self._scene)
 
     def _by_print(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
@@ -127,7 +138,7 @@ class Selector:
         """How much of the thing has the colours asked for, or 0 if that is too little."""
         if not wanted.colours:
             return 1.0
-        shares = self._recogniser.senses.colours(entity)
+        shares = self._recogniser.colours(entity)
         share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
         if wanted.several:  # "The red and blue cubes" are each of one colour.
             share = max(shares[colour] for colour in wanted.colours)
@@ -155,6 +166,8 @@ class Selector:
                 return solids
             # Depth may show too little of a thing, but a thing of another plain form is not it.
             among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
+        if not among:
+            return []
         shortfalls = self._shortfalls(wanted, among)
         limit = min(shortfalls, default=0.0) + self._settings.ambiguity_margin
         if wanted.rankings or wanted.anchors or wanted.several:  # These need all that it fits.
@@ -163,7 +176,8 @@ class Selector:
         stands_out = bool(wanted.clues) and second - best >= 2 * self._settings.ambiguity_margin
         limit = min(limit, self._settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
         found = [e for e, shortfall in zip(among, shortfalls, strict=True) if shortfall <= limit]
-        if found and (len(wanted.name.split()) == 1 or wanted.name in self._listed_names):
+        listed_names = self._recogniser.senses.vocabulary.names
+        if found and (len(wanted.name.split()) == 1 or wanted.name in listed_names):
             # Of two dogs, one always fits "dog" better. That is no reason to take it.
             kin = {wanted.name, *map(self._recogniser.listed_name, found)}
             found = [
@@ -219,10 +233,16 @@ class Selector:
         listed = self._recogniser.listed_name(entity)
         return listed in wanted.clues or f"{listed}s" in wanted.clues
 
-    def _by_anchor(self, anchor: Anchor, among: Sequence[Entity]) -> list[Entity]:
+    def _by_anchor(self, anchor: Anchor, among: Sequence[Entity], *, every: bool) -> list[Entity]:
         if anchor.landmark.is_pronoun:
             raise not_understood('I cannot tell what "it" is there.')
         landmarks = self.select(anchor.landmark, self._scene.entities) if among else []
+        if anchor.link == "coloured_like":
+            colours = set(map(self._recogniser.main_colour, landmarks))
+            others = (entity for entity in among if entity not in landmarks)
+            return [e for e in others if self._recogniser.main_colour(e) in colours]
+        if every and anchor.link in ("near", "left_of", "right_of", "above", "below"):
+            return places.related(among, anchor.link, landmarks, self._scene)
         if anchor.second_landmark is None:
             return places.anchored(among, anchor.link, landmarks, self._scene)
         ends = list(product(landmarks, self.select(anchor.second_landmark, self._scene.entities)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edge_vla_common.plan import Relation, Task
+from edge_vla_common.plan import TARGET_RELATIONS, Relation, Task
 from edge_vla_reasoning.generative.reply import Mention, Move, UnusableReplyError, Verdict
 from edge_vla_reasoning.generative.wording import Named, Order, Wording
 
@@ -91,6 +91,8 @@ def _check(move: Move, order: Order | None) -> CheckedMove:
     if task is not Task.PLACE:
         return CheckedMove(task, thing, None, None, order)
     target = _named(move.target, order.target.name if order and order.target else "target")
+    if move.relation not in (None, *TARGET_RELATIONS):
+        raise UnusableReplyError("its relation is none of those listed")
     if not target.located:
         raise UnusableReplyError(f"it gives no position for the target, '{target.name}'")
     return CheckedMove(task, thing, target, (order and order.relation) or move.relation, order)

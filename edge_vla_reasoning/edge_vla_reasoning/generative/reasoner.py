@@ -12,10 +12,12 @@ from edge_vla_common.plan import Plan, check_instruction
 from edge_vla_common.queries import Embeddings, QueryKind
 from edge_vla_common.scene import NO_ENTITY, Picture, Scene
 from edge_vla_reasoning.consultation import Consultation, consult
-from edge_vla_reasoning.embedded.conversations import MAX_CONVERSATIONS
+from edge_vla_reasoning.embedded.conversations import MAX_CONVERSATIONS, Context
+from edge_vla_reasoning.embedded.director import Director
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.embedding import Embedder, load_senses
 from edge_vla_reasoning.engines.engine import Deadline, Engine
+from edge_vla_reasoning.generative.chores import AskingRecogniser, is_chore
 from edge_vla_reasoning.generative.grounding import Grounding, Model, WhichOneError
 from edge_vla_reasoning.generative.prompting import Prompts
 from edge_vla_reasoning.generative.settings import GenerativeSettings
@@ -56,6 +58,7 @@ class GenerativeReasoner:
         embedded = embedded or EmbeddedSettings()
         self._embedder = Embedder(embedded.model, partial(load_senses, embedded))
         self._model = Model(engine, vision, settings, prompts)
+        self._director = Director(embedded)
         self._contexts: dict[str, _Context] = {}
         read_wording("pick it up")  # Loads the grammars, for which no goal should wait.
 
@@ -67,8 +70,10 @@ class GenerativeReasoner:
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Plan:
         check_instruction(instruction)
-        said = self._understand(instruction, conversation_id)
         deadline = Deadline(self._model.settings.timeout_s, cancel)
+        if self._director.is_expecting(instruction, conversation_id) or is_chore(instruction):
+            return self._ground_chore(instruction, scene, deadline, conversation_id)
+        said = self._understand(instruction, conversation_id)
         grounding = Grounding(self._model, said, scene, deadline)
         try:
             steps = grounding.steps()
@@ -78,6 +83,23 @@ class GenerativeReasoner:
             raise ModelReplyError(error, tuple(grounding.replies)) from error
         self._keep(conversation_id, None, steps[-1].object_name, (steps[-1].object_id,))
         return Plan(steps, tuple(grounding.replies))
+
+    def _ground_chore(
+        self, instruction: str, scene: Scene, deadline: Deadline, conversation_id: str
+    ) -> Plan:
+        last = self._contexts.pop(conversation_id, None)
+        if last and not last.said and time.monotonic() < last.expires_at_s:
+            it = Context(last_object_id=last.option_ids[0])
+            self._director.conversations.keep(conversation_id, it)
+        sight = GenerativeSight(self._model, scene, deadline)
+        try:
+            recogniser = AskingRecogniser(sight)
+            steps = self._director.steps(instruction, scene, recogniser, conversation_id)
+        except EdgeVlaError as error:
+            raise ModelReplyError(error, tuple(sight.replies)) from error
+        if steps and not self._director.agendas.find(conversation_id):
+            self._keep(conversation_id, None, steps[-1].object_name, (steps[-1].object_id,))
+        return Plan(steps, tuple(sight.replies))
 
     def query(
         self,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edge_vla_common.plan import Relation, Task
+from edge_vla_common.plan import TARGET_RELATIONS, Task
 from edge_vla_reasoning.generative.reply import Verdict
 
 
@@ -33,7 +33,7 @@ def _schema(key: str, place: dict[str, Any], relation: bool) -> dict[str, Any]:
     # A name precedes its place, so that the model has said what it looks for before it points.
     name = {"type": "string"}
     thing = {"object": name, f"object_{key}": place}
-    link = {"relation": choice(*(each.value for each in Relation))} if relation else {}
+    link = {"relation": choice(*(each.value for each in TARGET_RELATIONS))} if relation else {}
     target = {**link, "target": name, f"target_{key}": place}
     steps = [
         record({"task": choice(Task.PLACE.value), **thing, **target}),

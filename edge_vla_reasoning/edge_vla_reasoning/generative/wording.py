@@ -9,14 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation, Task
+from edge_vla_common.plan import TARGET_RELATIONS, Relation, Task
 from edge_vla_reasoning.language.clauses import VERBS, nothing_to_do, refuse_unsupported
 from edge_vla_reasoning.language.commands import Command, Description
 from edge_vla_reasoning.language.parser import parse_instruction, read_clauses
 from edge_vla_reasoning.language.phrases import is_adverb
 from edge_vla_reasoning.language.tokens import Tag, Token, fold, not_understood
 
-_RELATIONS = {"to": Relation.ON, "above": Relation.ON, **{each.value: each for each in Relation}}
+_RELATIONS = {
+    "to": Relation.ON,
+    "above": Relation.ON,
+    **{each.value: each for each in TARGET_RELATIONS},
+}
 _PLAIN_LINKS = {"", "to", "on", "above", "in", "from", "nearest", "farthest"}
 _POSSIBLE_LINKS = _PLAIN_LINKS | set(_RELATIONS)
 _CHOOSERS = (Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.ANY, Tag.EVERY, Tag.PLURAL)
@@ -163,8 +167,8 @@ def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
 
 def _starts_order(clause: Sequence[Token]) -> bool:
     """By a verb, or as in "whatever is red goes ...", but not as in "why it goes ..."."""
-    if clause[0].has(*VERBS):
-        return True
+    if clause[0].has(*VERBS):  # No step of a reply can set a thing aside.
+        return clause[0].tags.get(Tag.CHORE) not in ("swap", "unstack")
     starts = [i + 1 for i, token in enumerate(clause) if fold(token.text) == "so"]
     subject = clause[max(starts, default=0) :]
     names_thing = subject and (subject[0].has(Tag.DET) or fold(subject[0].text) == "whatever")

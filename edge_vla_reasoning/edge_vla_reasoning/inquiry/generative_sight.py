@@ -41,6 +41,11 @@ class GenerativeSight:
         self._labels: dict[Entity, str] = {}
         self._found: dict[str, list[Entity]] = {}
 
+    @property
+    def entities(self) -> Sequence[Entity]:
+        """The things that the model is shown."""
+        return self._tagged
+
     def select(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         if wanted.is_card:
             among = [entity for entity in among if entity.kind is EntityKind.CARD]

@@ -12,8 +12,8 @@ from edge_vla_reasoning.language.tokens import Tag, Token, not_understood, spell
 Segment = tuple[str, Token, Phrase]
 """A phrase after the role and the token that join it to the one before."""
 
-DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of")
-_NOT_ANCHORS = ("", "to", "between", "other")
+DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "away")
+_NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
 
 
 def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
@@ -30,6 +30,9 @@ def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
                 raise not_understood("I can move a thing only to another thing, not to a side.")
             tidied[-1] = (*tidied[-1][:2], [*previous[:start], *sides, *previous[start:]])
         elif joint.link in ("on", "from") and is_spare and _is_the_table(phrase):
+            is_last = phrase is chain[-1][2] and joint.text.lower() in ("onto", "on to")
+            if needs_destination and is_last and not destinations(tidied):
+                tidied.append((role, joint, phrase))  # "Move the cube from the bin onto the table".
             continue  # Everything is on the table.
         elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and is_spare):
             tidied.append((role, joint, phrase))
@@ -42,11 +45,39 @@ def _is_the_table(phrase: Phrase) -> bool:
 
 def split_at_and(chain: Sequence[Segment]) -> list[list[Segment]]:
     groups: list[list[Segment]] = []
-    for segment in chain:
-        if not groups or segment[0] == "AND":
+    for index, segment in enumerate(chain):
+        if segment[0] == "AND" and groups and _lists_exceptions(groups[-1], chain[index:]):
+            segment = ("NOT", _last_exception(groups[-1])[1], segment[2])
+        elif not groups or segment[0] == "AND":
             groups.append([])
         groups[-1].append(segment)
     return groups
+
+
+def _last_exception(group: Sequence[Segment]) -> Segment:
+    return next((each for each in reversed(group) if each[0] == "NOT"), group[0])
+
+
+def _lists_exceptions(group: Sequence[Segment], rest: Sequence[Segment]) -> bool:
+    """As in "all except A and B", but not in "all except A in the bin and B on the mat"."""
+    if _last_exception(group)[0] != "NOT" or not describe(group[0][2]).several:
+        return False
+    own = rest[: next((i for i, each in enumerate(rest) if i and each[0] == "AND"), len(rest))]
+    return not destinations(group) or (group[-1][0] == "NOT" and not destinations(own))
+
+
+def with_exceptions_moved(
+    moved: Sequence[Segment], target: Sequence[Segment]
+) -> tuple[Sequence[Segment], Sequence[Segment]]:
+    """In "put everything in the bin except the ball", the ball is no kind of bin."""
+    cut = next((i for i, each in enumerate(target) if i and each[0] == "NOT"), None)
+    if cut is None or not describe(moved[0][2]).several:
+        return moved, target
+    first, aim = describe(target[cut][2]), describe(target[0][2])
+    is_a_place = first.form == "container" or first.is_card or (aim.form and aim.form == first.form)
+    if is_a_place and not target[cut][1].has(Tag.EXCEPT):
+        return moved, target
+    return [*moved, *target[cut:]], target[:cut]
 
 
 def describe_chain(chain: Sequence[Segment]) -> Description:
@@ -109,12 +140,15 @@ def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) 
         raise _unsupported_link(link)
     if is_side(target[0][2]):
         raise not_understood("I can move a thing only to another thing, not to a side.")
-    if _is_the_table(target[0][2]):
-        raise not_understood("I can move a thing only to another thing, not to the bare table.")
-    reading = Reading(describe_chain(moved), link.link, describe_chain(target))
-    if reading.target and reading.target.several:
-        raise not_understood(f'"{reading.target.text}" is more than one target.')
-    return reading
+    moved, target = with_exceptions_moved(moved, target)
+    if _is_the_table(target[0][2]) or link.link == "away":
+        if len(target) > 1 or link.link not in ("on", "to", "away"):
+            raise not_understood("I can put a thing on the table, but not at a given part of it.")
+        return Reading(describe_chain(moved), "away" if link.link == "away" else "table")
+    aim = describe_chain(target)
+    if aim.several and not aim.matching:
+        raise not_understood(f'"{aim.text}" is more than one target.')
+    return Reading(describe_chain(moved), link.link, replace(aim, several=False))
 
 
 def _unsupported_link(link: Token) -> EdgeVlaError:

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_reasoning.language.tokens import Tag, Token
 
-VERBS = (Tag.MOVE, Tag.MOVE_IT, Tag.PICK, Tag.POINT, Tag.FIND)
-ABILITIES = "I can move a thing onto, into or next to another, pick it up, or point at it."
+VERBS = (Tag.MOVE, Tag.MOVE_IT, Tag.PICK, Tag.POINT, Tag.FIND, Tag.CHORE)
+ABILITIES = (
+    "I can move things onto, into or next to others, stack, sort or swap them, pick one up, or "
+    "point at it."
+)
 
 
 def split_clauses(tokens: Sequence[Token]) -> list[list[Token]]:

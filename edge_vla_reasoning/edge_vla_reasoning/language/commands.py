@@ -1,9 +1,12 @@
 """What an instruction says, before anything in it is matched with the table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from edge_vla_common.plan import Task
+
+_SIZES = ("least", "most", "shortest", "tallest")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,9 @@ class Description:
         several: Every match is meant.
         count: How many matches are meant, if the words say.
         matching: It has the colour of the thing that is moved.
-        is_pronoun: "It".
+        is_rest: "The other", which is none that the instruction has dealt with.
+        is_stack: It was called a stack, and nothing else.
+        is_pronoun: "It", or with that for its text, "there".
     """
 
     text: str
@@ -82,7 +87,16 @@ class Description:
     several: bool = False
     count: int = 0
     matching: bool = False
+    is_rest: bool = False
+    is_stack: bool = False
     is_pronoun: bool = False
+
+    @property
+    def depends_on_place(self) -> bool:
+        """Whether moving things could change what it means."""
+        by_place = any(each.order not in _SIZES for each in self.rankings)
+        by_others = self.anchors or any(each.depends_on_place for each in self.excluded)
+        return bool(by_place or by_others or self.is_rest or self.is_stack or self.is_pronoun)
 
     @property
     def has_noun(self) -> bool:
@@ -93,7 +107,11 @@ class Description:
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to share a clause's words between object and target. The link is a value of LINK."""
+    """One way to share a clause's words between object and target.
+
+    The link is a value of LINK. With no target it is "table" (onto the bare table), "away" (to
+    another part of it) or "aside" (off its support, with no word of where to).
+    """
 
     object: Description
     link: str = ""
@@ -101,15 +119,45 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Chore:
+    """An arrangement of things.
+
+    Attributes:
+        kind: A value of CHORE.
+        things: For a stack, from the bottom up.
+        places: What a stack is to stand on, or the bins and cards to sort into.
+        by: "colour", "kind" or "shape", "nothing" for a single group, or "" if it was not said.
+        order: Of a stack: "size", "inverted" (the smallest lowest), "given", or "".
+        in_groups: Sorted things are to lie on the table, even if there are bins.
+    """
+
+    kind: str
+    things: Sequence[Description]
+    places: Sequence[Description] = ()
+    by: str = ""
+    order: str = ""
+    in_groups: bool = False
+
+
+@dataclass(frozen=True)
 class Command:
-    """One step. "Put A on B near C" has two readings, and only the table can say which holds.
+    """One order. "Put A on B near C" has two readings, and only the table can say which holds.
 
     Attributes:
         is_terse: It had no verb, so a word of a name may be one: "fling cube to K".
         unless_there: It said "leave", so a thing that is already there must not be touched.
+        is_joined: It shares a clause with the one before, so both speak of the same table.
+        chore: What it asks for, if no reading can say that.
     """
 
     task: Task
     readings: tuple[Reading, ...]
     is_terse: bool = False
     unless_there: bool = False
+    is_joined: bool = False
+    chore: Chore | None = None
+
+    @property
+    def things(self) -> Sequence[Description]:
+        """What is to be moved, or pointed at."""
+        return self.chore.things if self.chore else [self.readings[0].object]

@@ -51,6 +51,18 @@ MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer,
   lower, situate, reposition, convey, ferry, tuck, slot, slip, plant, land, mv, put down, set down,
   lay down, place down, release
 LEAVE: leave
+CHORE: {stack: "stack, pile", sort: sort, swap: swap, remove: remove, unstack: unstack}
+MANNER:
+  colour: by colour, by color
+  kind: by kind
+  shape: by shape
+  size: by size
+  inverted: by rising size
+  upwards: from bottom to top
+  downwards: from top to bottom
+  groups: into groups
+  stacks: into stacks
+  together: together
 PICK: pick, pick up, pickup, grab, lift, lift up, take, grasp, grip, hold, hold up, get, fetch,
   raise, get hold of, take hold of, grab hold of, pick out, collect, retrieve, seize, snatch, snag,
   hoist, scoop up, raise up, elevate, clasp, pluck
@@ -63,8 +75,8 @@ GOES: goes, belongs, should go, should be, must go, must be, needs to go, needs 
   must end up, needs to end up, has to be, is to go, ought to go, must be placed, must be moved,
   belong
 UNSUPPORTED: push, slide, throw, toss, open, close, pour, rotate, turn, flip, spin, cut, wave,
-  dance, swap, sort, clear, clean, tidy, wipe, shake, break, smash, crush, hit, knock, press, pull,
-  drag, roll, fold, fill, empty, give, hand, pass, remove, make, build, draw, write, paint, count,
+  dance, clear, clean, tidy, wipe, shake, break, smash, crush, hit, knock, press, pull,
+  drag, roll, fold, fill, empty, give, hand, pass, make, build, draw, write, paint, count,
   eat, destroy, squeeze, touch, cover, kick, nudge, shove, hide, ignore, inspect, describe, go,
   come, walk, drive, run, talk, speak, listen, look, welcome, take a picture, take a photo,
   take a look, take apart, take a break, take off, get rid of, get lost, pick a number, set fire to,
@@ -92,6 +104,7 @@ HALT: stop, halt, cancel, keep, wait, abort, forget, no, quit, skip, cease, paus
   hang on, nope, nah
 NOT: not, but not, and not, instead of, rather than, except, except for, other than, isn't, isnt,
   aren't, apart from, excluding, as opposed to, non
+EXCEPT: except, except for, other than, apart from, excluding, but not
 WITHOUT: without, with no
 CONDITION: if, unless, when, whenever, while, until, once, before, after, as soon as, in case,
   provided, otherwise, or, either, because, whether, till, assuming, providing, depending,
@@ -125,8 +138,11 @@ ANSWER: use, take, pick, move, choose, select, go with, go for, i want, i'd like
   it is, that would be, make it, sorry, um, uh, hmm, try, do, i was talking about,
   i'm talking about, it should be, that'd be, i said, let's go with, the answer is, i prefer,
   i choose
-PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones
+PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones,
+  cuboids, bins, containers, trays, baskets, tubs, crates, stacks, towers, piles
 MATCHING: matching
+REST: other
+STACK: stack~, tower~, pile~
 CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
   piece, slice, mat, pad, spot, sheet, paper, square, one, creature, machine, instrument, character,
   cartoon, head, print, pattern, design, outline, package, pack, product, store, shop, website,
@@ -165,6 +181,9 @@ LINK:
   right_of: right of, to the right of, on the right of, on the right side of, to the right side of,
     at the right of, to right of, on the right hand side of, to the right hand side of, right from,
     to the right from
+  place_of: in place of, in the place of
+  away: aside on
+  coloured_like: of the same colour as
   below: below, under, underneath, beneath
   between: between, in between
   other: behind, in front of, around, through, against, across, outside, on the edge of,
@@ -214,10 +233,10 @@ FORM:
   ball: ball~, sphere~, orb
   cylinder: cylinder~
   can: can~, tin~, tin can, tube
-  container: bin, container, tray, basket, tub, crate, trash, trash can, garbage can, trash bin,
-    rubbish bin, dustbin
+  container: bin~, container~, tray~, basket~, tub~, crate~, trash, trash can, garbage can,
+    trash bin, rubbish bin, dustbin
 SLIP_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un"}
-CARD: card, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic,
+CARD: card~, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic,
   illustration, flashcard, sticker
 WRITTEN: word, name, text, says, saying, that says, which says, reads, that reads, labelled,
   labeled, marked, named, which reads, that spells, that is labelled,

@@ -143,16 +143,26 @@ def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
     return None
 
 
+def _follows_a_move(done: Sequence[Token]) -> bool:
+    """Whether an earlier clause has a target, and the open one has none."""
+    ends = [i for i, t in enumerate(done) if t.has(Tag.THEN, Tag.AND, Tag.FULL_STOP, Tag.COMMA)]
+    start = max(ends, default=0)
+    return any(t.link for t in done[:start]) and not any(t.link for t in done[start:-1])
+
+
 def _unspoken_it(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """As in "lift A and place on B", "to A, then to B" and "find A and put B there"."""
     first = ahead[0]
     if fold(first.text) == "there" and any(token.has(Tag.FIND) for token in done):
         return (1, [_TO, _IT]) if _ends_phrase(ahead[1]) else None
+    if fold(first.text) == "there" and _ends_phrase(ahead[1]) and _follows_a_move(done):
+        there = Token("there", {Tag.IT: "there"})
+        return 1, [there] if done[-1].link else [_TO, there]
     if fold(spell(ahead[:2])) in ("the answer", "the result") and _ends_phrase(ahead[2]):
         return (2, [_IT]) if any(token.has(Tag.FIND) for token in done) else None
     if not done or not done[-1].has(Tag.AND, Tag.THEN, Tag.COMMA):
         return None
-    if first.has(Tag.MOVE) and ahead[1].link and any(token.has(Tag.PICK) for token in done):
+    if first.has(Tag.MOVE) and ahead[1].link and any(t.has(Tag.PICK, Tag.CHORE) for t in done):
         return 1, [first, _IT]
     goes_on = done[-1].has(Tag.THEN) and any(token.has(Tag.MOVE) for token in done)
     if goes_on and first.link and not any(token.has(*VERBS) for token in ahead):

@@ -6,9 +6,10 @@ from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Task
-from edge_vla_reasoning.language import chains
+from edge_vla_reasoning.language import chains, sequences
 from edge_vla_reasoning.language.arithmetic import work_out
 from edge_vla_reasoning.language.chains import Segment
+from edge_vla_reasoning.language.chores import read_chore
 from edge_vla_reasoning.language.clauses import (
     VERBS,
     nothing_to_do,
@@ -160,19 +161,15 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
         if verb.has(Tag.FIND) and clause is not clauses[-1]:
             found = new[0].readings[0].object
             continue
-        for command in new:
-            _append(commands, replace(command, unless_there=verb.has(Tag.LEAVE)))
+        new = [replace(command, unless_there=verb.has(Tag.LEAVE)) for command in new]
+        commands = sequences.extended(commands, new)
     if not commands:
         raise nothing_to_do()
     if len(commands) > MAX_STEPS:
-        raise too_many_steps()
-    return tuple(commands)
-
-
-def too_many_steps() -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
-    )
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
+        )
+    return sequences.settled(commands)
 
 
 def _ends_in_doubt(words: Sequence[Token], lexicon: Lexicon) -> bool:
@@ -197,21 +194,6 @@ def _is_shorthand(clause: Sequence[Token]) -> bool:
     return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not has_subject
 
 
-def _append(commands: list[Command], command: Command) -> None:
-    """Add a step. "Pick up the cube and put it on the mat" is a single one."""
-    if not commands or commands[-1].task is not Task.PICK:
-        commands.append(command)
-        return
-    held = commands[-1].readings[0].object
-    same = all(r.object.is_pronoun or r.object.text == held.text for r in command.readings)
-    if command.task is not Task.PLACE or not same:
-        raise EdgeVlaError(
-            ErrorCode.UNSUPPORTED,
-            f'I have one hand, and it would still hold "{held.text}". Say where to put that first.',
-        )
-    commands[-1] = Command(Task.PLACE, tuple(replace(r, object=held) for r in command.readings))
-
-
 def _with_found(command: Command, found: Description) -> Command:
     """Give the "it" after "find the cup" its meaning."""
     readings = [
@@ -219,7 +201,7 @@ def _with_found(command: Command, found: Description) -> Command:
         for each in command.readings
         if each.object.is_pronoun or (each.target and each.target.is_pronoun)
     ]
-    if not readings:
+    if not readings or command.chore:
         raise not_understood(f'I do not see what to do with "{found.text}".')
     return replace(command, readings=tuple(readings))
 
@@ -258,12 +240,22 @@ def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
 
 
 def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Command]]:
+    def read_chain(words: Sequence[Token]) -> list[Segment]:
+        tree, roles = _parse_clause([clause[0], *words], lexicon)
+        return _chain(tree.children[1], roles)
+
+    if clause[0].has(Tag.CHORE):
+        if chore := read_chore(clause, read_chain):
+            return clause[0], chore
+        clause = [Token(clause[0].text, {Tag.MOVE: ""}), *clause[1:]]
     tree, roles = _parse_clause(clause, lexicon)
     if tree.data == "verbless":
         raise not_understood(f'I do not see what to do with "{spell(clause)}".')
     parts = [_chain(child, roles) for child in tree.children if not isinstance(child, str)]
     leaves = [roles[index_of(child)] for child in tree.children if isinstance(child, str)]
     verb = next(token for role, token in leaves if role != "LINK")
+    if verb.has(Tag.CHORE) and not verb.has(Tag.MOVE):
+        raise not_understood(f'I could not place "{verb.text}".')
     if len(parts) == 2:
         if not verb.has(Tag.MOVE, Tag.MOVE_IT, Tag.GOES):
             raise not_understood(f'I could not place "{clause[0].text}".')

@@ -39,7 +39,7 @@ def is_adverb(token: Token) -> bool:
 def describe(phrase: Phrase) -> Description:
     """Raise ``NOT_UNDERSTOOD`` rather than drop a word."""
     if phrase[0][0] == "IT":
-        return Description(text="it", is_pronoun=True)
+        return Description(text=phrase[0][1].tags.get(Tag.IT) or "it", is_pronoun=True)
     if phrase[0][0] == "DET":
         phrase = phrase[1:]
     head, tail = _split_head(phrase)
@@ -92,6 +92,8 @@ def describe(phrase: Phrase) -> Description:
         letter=letter,
         any_will_do=has(Tag.ANY),
         matching=has(Tag.MATCHING),
+        is_rest=has(Tag.REST),
+        is_stack=len(words) == 1 and words[0].has(Tag.STACK) and not (tail or has(Tag.CARD)),
     )
 
 

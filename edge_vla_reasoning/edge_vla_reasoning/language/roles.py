@@ -53,6 +53,8 @@ def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]
     expects_phrase = previous in ("VERB", "LINK", "DET", "INNER", "NOT", "AND")
     if token.has(Tag.COMMA):
         return "AND" if previous == "WORD" and _comma_lists(done, rest) else ""
+    if token.has(Tag.MANNER):
+        return "STRAY"
     if token.has(Tag.OPEN, Tag.CLOSE):
         return ""
     if len(token.text) == 1 and token.text.isalpha():
@@ -90,7 +92,8 @@ def _comma_lists(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bo
     placed = done[0][0] == "VERB" and any(role == "LINK" for role, _ in done)
     if placed and any(token.link for token in rest) and not _is_apposition(rest):
         return True
-    return rest[0].has(Tag.DET) and any(token.has(Tag.AND) for token in rest)
+    lists = done[0][1].has(Tag.CHORE) and not _is_apposition(rest)
+    return rest[0].has(Tag.DET) and (lists or any(token.has(Tag.AND) for token in rest))
 
 
 def _is_apposition(rest: Sequence[Token]) -> bool:

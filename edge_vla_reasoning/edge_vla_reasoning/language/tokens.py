@@ -27,6 +27,8 @@ class Tag(Enum):
     POINT = auto()
     FIND = auto()
     GOES = auto()
+    CHORE = auto()  # A verb that asks for an arrangement.
+    MANNER = auto()  # How a CHORE is to be done.
     UNSUPPORTED = auto()
     NEVER = auto()  # A prohibition anywhere.
     HALT = auto()  # A prohibition at the start of a clause.
@@ -40,6 +42,9 @@ class Tag(Enum):
     EVERY = auto()
     PLURAL = auto()
     MATCHING = auto()
+    REST = auto()  # Leaves out what the instruction has dealt with.
+    STACK = auto()
+    EXCEPT = auto()  # A NOT that is always about the things to be moved.
     REPORT = auto()  # A verb that tells how things are. Only a relative clause may hold it.
     STRAY = auto()  # Never part of a name, so never to be swallowed by one.
     THEN = auto()

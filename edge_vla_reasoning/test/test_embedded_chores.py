@@ -1,0 +1,203 @@
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("torch")
+pytest.importorskip("rapidocr")
+
+from embedded_tables import card, solid, table
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.plan import Relation, Step, Task
+from edge_vla_reasoning.embedded import forecast
+from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
+from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+
+BIN_M = (0.14, 0.14, 0.05)
+
+
+def laid(*stacked, **things):
+    """The scene and its ids by name. ``stacked`` are pairs: a thing and what it is on or in."""
+    scene, ids = table(*things.values()), {name: i for i, name in enumerate(things, start=1)}
+    for thing, support in stacked:
+        step = Step(task=Task.PLACE, object_id=ids[thing], object_px=(0, 0), object_name="")
+        scene = forecast.after(replace(step, relation=Relation.ON, target_id=ids[support]), scene)
+    return scene, ids
+
+
+TABLES = {
+    "one bin": laid(
+        red=solid("box", "red"),
+        big=solid("box", "blue", (0.05,) * 3),
+        small=solid("box", "green", (0.033,) * 3),
+        ball=solid("ball", "yellow", (0.033,) * 3),
+        cylinder=solid("cylinder", "purple", (0.035, 0.035, 0.04)),
+        bin=solid("bin", "dimgrey", BIN_M),
+        mat=card(corners=3, colour=(245, 245, 240)),
+    ),
+    "two bins": laid(
+        red=solid("box", "red"),
+        blue=solid("box", "blue"),
+        redball=solid("ball", "red"),
+        blueball=solid("ball", "blue"),
+        spare=card("K"),
+        redbin=solid("bin", "red", BIN_M),
+        bluebin=solid("bin", "blue", BIN_M),
+    ),
+    "stacked": laid(
+        ("middle", "bottom"),
+        ("top", "middle"),
+        ("ball", "bin"),
+        bottom=solid("box", "blue"),
+        middle=solid("box", "green"),
+        top=solid("box", "red"),
+        ball=solid("ball", "yellow"),
+        bin=solid("bin", "dimgrey", BIN_M),
+        mat=card(corners=3, colour=(245, 245, 240)),
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def ground():
+    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1))
+
+    def ground(text, scene, conversation_id=""):
+        conversation_id = conversation_id or uuid.uuid4().hex
+        return reasoner.ground(text, scene, CancelToken(), conversation_id).steps
+
+    yield ground
+    reasoner.close()
+
+
+def told(steps, ids):
+    name = {0: "", **{i: name for name, i in ids.items()}}
+    return "; ".join(
+        f"{name[s.object_id]} {s.relation.value} {name[s.target_id]}".strip()
+        if s.relation
+        else f"{s.task.value.lower()} {name[s.object_id]}"
+        for s in steps
+    )
+
+
+def followed(ground, text, scene, after=forecast.after):
+    """The steps that an agent would take, asking again wherever a step says so."""
+    taken, steps = [], ground(text, scene)
+    while steps:
+        step, *steps = steps
+        taken.append(step)
+        scene = after(step, scene)
+        if step.resume_id:
+            steps = ground(text, scene, step.resume_id)
+        assert len(taken) < 20
+    return taken
+
+
+def sentence_groups():
+    text = Path(__file__).with_name("chore_sentences.txt").read_text(encoding="utf-8")
+    groups = [group.splitlines() for group in text.split("\n= ")[1:]]
+    return [pytest.param(*head.split(": "), lines, id=head) for head, *lines in groups]
+
+
+@pytest.mark.parametrize(("name", "plan", "sentences"), sentence_groups())
+def test_chores_as_people_type_them(ground, name, plan, sentences):
+    scene, ids = TABLES[name]
+    wrong = {}
+    for text in sentences:
+        try:
+            plans = told(ground(text, scene), ids), told(followed(ground, text, scene), ids)
+        except EdgeVlaError as error:
+            if plan != "STILL":
+                wrong[text] = error.message
+            continue
+        if plans != (plan, plan):
+            wrong[text] = plans
+    assert not wrong, "\n".join(f"{text} -> {result}" for text, result in wrong.items())
+
+
+def hiding(name, hidden, cover):
+    """A table on which one thing shows only once its cover has been moved."""
+    whole, ids = TABLES[name]
+    seen = [each for each in whole.entities if each.id != ids[hidden]]
+    # To the camera, the cover reaches down to the table, though no point of it does.
+    top = whole.entity(ids[cover])
+    column = replace(
+        top,
+        support_id=0,
+        center_m=top.center_m * (1, 1, 0) + (0, 0, top.top_z_m / 2),
+        size_m=top.size_m * (1, 1, 0) + (0, 0, top.top_z_m),
+    )
+
+    def after(step, scene):
+        if step.object_id == top.id and scene.find(ids[hidden]) is None:
+            others = [each for each in scene.entities if each.id != top.id]
+            scene = forecast.after(step, replace(scene, entities=(*others, top)))
+            return replace(scene, entities=(*scene.entities, whole.entity(ids[hidden])))
+        return forecast.after(step, scene)
+
+    return replace(whole, entities=tuple(column if e is top else e for e in seen)), ids, after
+
+
+TABLES["covered"] = laid(
+    ("lid", "blue"),
+    blue=solid("box", "blue", (0.035,) * 3),
+    lid=solid("cylinder", "red", (0.06, 0.06, 0.03)),
+    green=solid("box", "green"),
+    bin=solid("bin", "dimgrey", BIN_M),
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "plan"),
+    [
+        ("put everything in the bin", "lid in bin; green in bin; blue in bin"),
+        ("put all the cubes in the bin", "green in bin; lid aside; blue in bin"),
+        ("put the blue cube in the bin", "lid aside; blue in bin"),
+        ("pick up the cube under the red cylinder", "lid aside; pick blue"),
+        ("put the cylinder in the bin, then point at the blue cube", "lid in bin; point blue"),
+        ("put everything except the cylinder in the bin", "green in bin"),
+    ],
+)
+def test_what_is_uncovered_on_the_way_is_taken_in(ground, text, plan):
+    scene, ids, after = hiding("covered", "blue", "lid")
+    assert told(followed(ground, text, scene, after), ids) == plan
+
+
+def test_a_search_that_finds_nothing_ends(ground):
+    scene, _, after = hiding("covered", "blue", "lid")
+    with pytest.raises(EdgeVlaError, match="purple cube") as caught:
+        followed(ground, "put the purple cube in the bin", scene, after)
+    assert caught.value.code is ErrorCode.NOT_FOUND
+
+
+def test_a_later_step_follows_the_table_and_not_the_forecast(ground):
+    scene, ids = TABLES["one bin"]
+    text = "put the ball in the bin, then pick up the cube nearest the cylinder"
+    first, second = ground(text, scene)
+    assert second.object_id == ids["small"]
+    meddling = replace(
+        first, object_id=ids["red"], relation=Relation.NEAR, target_id=ids["cylinder"]
+    )
+    now = forecast.after(meddling, forecast.after(first, scene))
+    assert told(ground(text, now, first.resume_id), ids) == "pick red"
+
+
+def test_a_member_with_no_place_is_named_once_the_others_are_done(ground):
+    scene, ids = laid(
+        red=solid("box", "red"), green=solid("box", "green"), bin=solid("bin", "red", BIN_M)
+    )
+    for text in ("put each cube in the bin of the same colour", "sort the cubes by colour"):
+        (step,) = ground(text, scene)
+        assert told([step], ids) == "red in bin"
+        assert "green cube" in step.note
+        with pytest.raises(EdgeVlaError, match='"green cube" stays') as caught:
+            ground(text, forecast.after(step, scene), step.resume_id)
+        assert caught.value.code is ErrorCode.NOT_FOUND
+
+
+def test_a_resume_id_from_before_a_restart_is_no_new_instruction(ground):
+    with pytest.raises(EdgeVlaError, match="lost track"):
+        ground("clear the table", TABLES["one bin"][0], "resume:0")
