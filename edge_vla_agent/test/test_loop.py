@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from toy_table import BALL, CUBE, MAT, ToyTable, mat, step
+from toy_table import BALL, CUBE, MAT, ToyTable, mat, step, thing
 
 from edge_vla_agent.goal import Goal
 from edge_vla_agent.hand import HandMemory
@@ -9,8 +9,9 @@ from edge_vla_agent.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Task
+from edge_vla_common.plan import Relation, Task
 from edge_vla_common.result import Outcome
+from edge_vla_common.scene import EntityKind
 from edge_vla_common.skills import Skill
 
 CYCLE = ["pick", "place", "home"]
@@ -240,3 +241,87 @@ def test_a_remembered_grip_is_no_evidence(rig):
     rig.before[Skill.HOME] = [ErrorCode.STALE_JOINT_STATES]
     assert rig.execute().outcome is Outcome.FAILED
     assert rig.execute().outcome is Outcome.DONE
+
+
+def cover(rig, entity_id, below_id):
+    below = rig.things[below_id]
+    rig.things[entity_id] = thing(
+        entity_id, *below.center_m[:2], bottom=below.top_z_m, support_id=below_id
+    )
+
+
+def moves_of(result):
+    return [(each.object_id, each.relation.value) for each in result.steps]
+
+
+def test_what_lies_on_the_object_is_set_aside_from_the_top_down(rig):
+    cover(rig, 4, CUBE)
+    cover(rig, 5, 4)
+    expected = [(5, "aside"), (4, "aside"), (CUBE, "on")]
+    assert (moves_of(rig.execute(dry_run=True)), rig.skills) == (expected, [])
+    result = rig.execute()
+    assert (result.outcome, moves_of(result), result.steps_done) == (Outcome.DONE, expected, 3)
+
+
+def test_nothing_is_lifted_for_a_step_that_could_not_be_done_anyway(rig):
+    cover(rig, 4, CUBE)
+    rig.before[Skill.PICK] = [ErrorCode.OUT_OF_REACH]
+    assert (rig.execute().outcome, rig.skills) == (Outcome.REFUSED, [])
+
+
+def test_a_target_is_cleared_only_if_it_has_no_room(rig):
+    cover(rig, 4, MAT)
+    assert moves_of(rig.execute(dry_run=True)) == [(CUBE, "on")]
+    rig.before[Skill.PICK] = [ErrorCode.NO_ROOM]
+    result = rig.execute()
+    assert (result.outcome, moves_of(result)) == (Outcome.DONE, [(4, "aside"), (CUBE, "on")])
+
+
+def test_a_target_is_not_cleared_of_what_was_asked_to_be_there(rig):
+    rig.steps = (step(), step(object_id=BALL))
+    rig.after[Skill.PLACE] = [lambda: cover(rig, CUBE, MAT)]
+    rig.before[Skill.PICK] = [None, ErrorCode.NO_ROOM]
+    result = rig.execute()
+    assert (result.code, result.steps_done, rig.skills) == (ErrorCode.NO_ROOM, 1, CYCLE)
+
+
+@pytest.mark.parametrize("lasts", [False, True])
+def test_a_member_that_cannot_be_done_waits_for_the_others_and_is_named(rig, lasts):
+    rig.steps = (
+        replace(step(), batch=1),
+        replace(step(object_id=BALL), batch=1, object_name="ball"),
+    )
+    rig.before[Skill.PICK] = [ErrorCode.NOT_GRASPABLE, None, *[ErrorCode.NOT_GRASPABLE] * lasts]
+    result = rig.execute()
+    assert [each.object_id for each in result.steps] == [BALL, CUBE]
+    assert (result.outcome, result.steps_done) == (
+        (Outcome.FAILED, 1) if lasts else (Outcome.DONE, 2)
+    )
+    assert ('"cube" is not on "mat"' in result.message) is lasts
+
+
+def test_the_steps_after_a_resume_id_give_way_to_new_ones(rig):
+    rig.steps = (replace(step(), resume_id="again"), step(Task.POINT, CUBE))
+    rig.before["ground"] = [None, lambda: setattr(rig, "steps", (step(object_id=BALL),))]
+    result = rig.execute()
+    assert (result.outcome, moves_of(result)) == (Outcome.DONE, [(CUBE, "on"), (BALL, "on")])
+
+
+def test_what_reasoning_leaves_out_at_the_end_makes_the_work_partial(rig):
+    rig.steps = (replace(step(), resume_id="again"),)
+    rig.before["ground"] = [None, ErrorCode.NOT_FOUND]
+    result = rig.execute()
+    assert (result.outcome, result.steps_done) == (Outcome.FAILED, 1)
+    assert 'Only this much is done: "cube" is on "mat".' in result.message
+
+
+def test_a_plan_that_never_ends_is_ended(rig):
+    rig.steps = (replace(step(), resume_id="again"),)
+    assert (rig.execute().outcome, rig.skills) == (Outcome.FAILED, CYCLE)
+
+
+def test_a_thing_that_is_perched_on_the_rim_is_not_in_the_bin(rig):
+    rig.things[MAT] = thing(MAT, 0.6, 0.1, side=0.18, height=0.05, kind=EntityKind.CONTAINER)
+    rig.steps = (step(relation=Relation.IN),)
+    rig.after[Skill.PLACE] = [lambda: rig.things.update({CUBE: thing(CUBE, 0.6, 0.1, height=0.09)})]
+    assert rig.execute().code is ErrorCode.NOT_VERIFIED

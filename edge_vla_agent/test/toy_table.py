@@ -103,7 +103,10 @@ class ToyTable:
         if request.skill is Skill.PICK:
             self.held = self.things.pop(request.step.object_id)
         elif request.skill is Skill.PLACE:
-            x, y, _ = request.scene.entity(request.step.target_id).center_m
+            if request.step.relation is Relation.ASIDE:
+                x, y = 0.3, -0.4 + 0.1 * self.held.id
+            else:
+                x, y, _ = request.scene.entity(request.step.target_id).center_m
             self.put(self.held.id, x, y)
             self.held, self.tool_m = None, (x, y, 0.02)
         elif request.skill is Skill.PUT_BACK:

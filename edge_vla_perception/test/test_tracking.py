@@ -13,6 +13,7 @@ from synthetic_table import (
     render,
 )
 
+from edge_vla_common.stacks import may_hide_another, stands_on_something_unseen
 from edge_vla_perception import pictures
 from edge_vla_perception.perceiver import Perceiver
 
@@ -152,3 +153,27 @@ def test_many_cards_laid_anew_keep_their_ids_without_comparing_every_pair(monkey
     )
     assert lay(places[::-1], 100) == before
     assert len(comparisons) <= 12 * len(letters)  # Every pair at every turn would be 48 each.
+
+
+def test_a_tower_is_parted_at_first_sight_and_its_layers_keep_their_ids():
+    table = Table(noisy=False)
+    looks = (BLUE, GREEN, (200, 30, 30))
+    tower = [Solid((0.4, -0.25), look=look, bottom=0.05 * i) for i, look in enumerate(looks)]
+    lowest, middle, top = sorted(table.show(*tower).entities, key=lambda each: each.top_z_m)
+    assert (top.support_id, middle.support_id) == (middle.id, lowest.id)
+    table.perceiver.note_held(top.id)
+    scene = table.show(*tower[:2], Solid((0.6, 0.1)))
+    assert {each.id for each in scene.entities} == {lowest.id, middle.id, top.id}
+    assert scene.entity(middle.id).top_z_m == pytest.approx(0.1, abs=0.002)
+
+
+def test_a_lid_is_seen_to_stand_on_something_and_is_measured_once_lifted(table):
+    base, size = Solid((0.4, -0.25), (0.03,) * 3, BLUE), (0.07, 0.07, 0.03)
+    scene = table.show(
+        base, Solid(base.at, size, bottom=0.03), Solid((0.6, 0.2), (0.05, 0.05, 0.06))
+    )
+    lid = table.at(*base.at)
+    assert not may_hide_another(table.at(0.6, 0.2), scene)
+    assert table.noisy or stands_on_something_unseen(lid, scene)
+    _, arm = arm_over((0.0, 0.5), held_id=lid.id)
+    assert table.show(base, arm=arm).entity(lid.id).size_m[2] == pytest.approx(0.03, abs=0.003)

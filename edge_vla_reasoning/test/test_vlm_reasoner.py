@@ -16,6 +16,7 @@ from edge_vla_reasoning.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.factory import create_reasoner
 from edge_vla_reasoning.generative.appearance import look_alike
 from edge_vla_reasoning.generative.reply import UnusableReplyError
+from edge_vla_reasoning.generative.snapping import visible_entities
 from edge_vla_reasoning.generative.view import View
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.profile import Vision, load_model_profile, profile_names
@@ -365,3 +366,23 @@ def test_prompts_and_decoding_are_the_users_to_set(tmp_path):
         (tmp_path / "question.txt").write_text(text)
         with pytest.raises(ConfigurationError, match=r"\$instruction"):
             steps(MOVE, "", prompt_folder=str(tmp_path))
+
+
+def test_a_chore_over_plain_things_needs_no_model_and_goes_on_from_its_resume_id():
+    with model() as ground:
+        first, *rest = ground("clean up the table", THREE_CUBES)
+        assert {(s.relation, s.target_px) for s in (first, *rest)} == {(Relation.IN, BIN)}
+        again = ground("clean up the table", THREE_CUBES, first.resume_id)
+        assert [each.object_id for each in again] == [each.object_id for each in rest]
+        assert (len(rest), ground.asked) == (2, [])
+
+
+def test_in_a_chore_the_model_says_what_a_name_means():
+    number = 1 + [each.pixel for each in visible_entities(TWO_COLOURS)].index(BARE)
+    reply = json.dumps({"things": [{"name": "mug", "number": number}]})
+    plan = steps("swap the mug and the red thing", reply, scene=TWO_COLOURS)
+    assert [(each.object_px, each.relation, each.target_px) for each in plan] == [
+        (BARE, Relation.ASIDE, None),
+        (CUBE, Relation.AT_PLACE_OF, BARE),
+        (BARE, Relation.AT_PLACE_OF, CUBE),
+    ]

@@ -188,7 +188,7 @@ class PlacementFinder:
         if target.kind is EntityKind.CONTAINER:
             floor = self._inside(target, is_one_of_many=destination.is_one_of_many)
             return chain(floor, self._on_contents(target))
-        return self._upon(target)
+        return self._upon(target, leaves_room=destination.is_one_of_many)
 
     def _turns_rad(self, target: Entity) -> list[float]:
         """None, and those that square the object with the target or set it diagonally."""
@@ -196,7 +196,7 @@ class PlacementFinder:
         turns = (square + np.arange(8) * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi
         return [0.0, *(float(turn) for turn in turns if abs(turn) > 0.02)]
 
-    def _upon(self, target: Entity) -> Iterator[_Spot]:
+    def _upon(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
         """Its centre well over the target, and on a raised one nearly over the middle."""
         half_m = float(target.size_m[:2].min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
@@ -206,10 +206,14 @@ class PlacementFinder:
         middle = np.array(target.outline.centroid.coords[0])
         axes = [_grid_m(extent_m / 2) for extent_m in target.size_m[:2]]
         offsets = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
+        ideal = middle
+        if leaves_room and target.size_m[:2].min() > 1.5 * self._entity.size_m[:2].max():
+            # A thing in the middle would leave no room around it.
+            ideal = middle + target.entity_to_base[:2, :2] @ target.size_m[:2] / 4
         turns_rad = self._turns_rad(target)
         for center_m in middle + offsets @ target.entity_to_base[:2, :2].T:
             if area.contains(Point(center_m)):
-                distance_m = float(np.linalg.norm(center_m - middle))
+                distance_m = float(np.linalg.norm(center_m - ideal))
                 for turn_rad in turns_rad:
                     cost = distance_m + _COST_PER_RAD * abs(turn_rad)
                     yield _Spot(cost, center_m, turn_rad, target)

@@ -91,12 +91,29 @@ class Grounder:
     def _steps(self, trouble: str, *, is_whole: bool) -> Iterator[Step]:
         for number, (step, agenda) in enumerate(self._planned, start=1):
             is_last = number == len(self._planned)
+            if not step.batch and self._shares_its_target(step, agenda):
+                step = replace(step, batch=agenda.index + 1)
             if is_last and trouble:
                 step = replace(step, note=trouble)
             if not (is_last and is_whole and not trouble and not _is_open(agenda)):
                 settled = replace(agenda, bindings={**self._lasting, **agenda.bindings})
                 step = replace(step, resume_id=self._keep(settled))
             yield step
+
+    def _shares_its_target(self, step: Step, agenda: Agenda) -> bool:
+        """Whether other commands put more things on or in it, so that it must leave them room."""
+        others = (*agenda.past.steps, *(each for each, _ in self._planned))
+        return (
+            step.relation in (Relation.ON, Relation.IN)
+            and not agenda.commands[agenda.index].chore
+            and len(agenda.taken) == 1
+            and not agenda.rest
+            and any(
+                (each.relation, each.target_id) == (step.relation, step.target_id)
+                and each.object_id != step.object_id
+                for each in others
+            )
+        )
 
     def _plan_command(self, agenda: Agenda) -> Agenda | None:
         """Add a command's steps. The agenda after them, or None if the rest cannot be foreseen."""

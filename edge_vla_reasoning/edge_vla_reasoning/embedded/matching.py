@@ -94,12 +94,17 @@ class Matcher:
         self._question, self._answers, self._judged = question, question.answers, judged
         self._views = [basis or scene, past.first]
         self._settings = settings
+        self.is_only_command = len(question.commands) == 1
 
     def things(self, wanted: Description, slot: Slot, *, to_lift: bool) -> list[Entity]:
         """Everything that the words may mean, which is at least one thing."""
         if wanted.is_pronoun or slot in self._answers:
             found = self._present(self._answers.get(slot, self.past.it))
-            if self._judged is not None and wanted.several and not wanted.rankings:
+            if (
+                self._judged is not None
+                and wanted.several
+                and not (wanted.rankings or wanted.count)
+            ):
                 return self._with_newcomers(wanted, found, to_lift)
             if not found and wanted.is_pronoun:
                 raise not_understood('I do not know what "it" is.')

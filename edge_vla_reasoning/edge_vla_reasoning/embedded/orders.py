@@ -129,7 +129,9 @@ class OrderReader:
         return things
 
     def _refuse_needless(self, wanted: Description, move: Move) -> None:
-        if move.relation is Relation.ASIDE and move.spot_m is None and move.thing.visible_fraction:
+        is_free = move.relation is Relation.ASIDE and move.spot_m is None
+        is_untouched = move.thing in self._match.past.first.entities
+        if is_free and move.thing.visible_fraction and is_untouched and self._match.is_only_command:
             raise _unsupported(
                 f'"{wanted.text}" lies on the bare table already. Say where it should go.'
             )
@@ -200,12 +202,17 @@ class OrderReader:
             found = self._match.targets("to" if chore.kind == "sort" else "on", wanted, slot)
             if chore.kind == "sort":
                 found = [each for each in found if each.kind is not EntityKind.OBJECT] or found
+            elif not wanted.has_noun:  # "The red one".
+                found = [each for each in found if each.kind is EntityKind.OBJECT] or found
             places += self._chosen(wanted, found, slot)
         groups: list[list[Entity]] = []
         # A thing that is named for itself is not among "the cubes" as well.
         for number, wanted in sorted(enumerate(chore.things), key=lambda each: each[1].several):
             slot, taken = (self._index, number, "object"), [*places, *chain(*groups)]
-            found = [each for each in self._candidates(wanted, slot) if each not in taken]
+            found = self._candidates(wanted, slot)
+            if wanted.count == len(found):  # "The three cubes" include the one at the bottom.
+                wanted = replace(wanted, count=0)
+            found = [each for each in found if each not in taken]
             found = [each for each in found if each.kind is EntityKind.OBJECT] or found
             if not found and not wanted.several:
                 raise _unsupported(f'"{wanted.text}" is named twice. Name different things.')
@@ -275,7 +282,9 @@ class OrderReader:
         by = chore.by or sorting.infer_criterion(things, places, self._read)
         classes: Mapping[str, Sequence[Entity]] = sorting.classify(things, by, self._read)
         homes = sorting.assign(classes, places, by, self._scene, self._read, named=bool(named))
-        if not homes and not named:
+        # One card of a fitting colour among several classes is chance.
+        on_cards = all(each.kind is EntityKind.CARD for each in homes.values())
+        if not named and on_cards and len(homes) < min(2, len(classes)):
             return [
                 m for each in classes.values() for m in arrangements.gathering(each, self._scene)
             ]

@@ -17,6 +17,7 @@ from edge_vla_reasoning.language.commands import Anchor, Description, Ranking
 from edge_vla_reasoning.language.tokens import not_understood
 
 _MIN_COLOUR_SHARE = {EntityKind.CARD: 0.1, EntityKind.OBJECT: 0.25, EntityKind.CONTAINER: 0.25}
+_BLANK_SPREAD = 22.0  # Of 255. A shadow across a mat stays below it.
 _RIVAL_COLOUR_RATIO = 0.5
 _GLYPH_DOUBT = 2.5  # In logits: look-alike characters closer than this cannot be told apart.
 _HINT_LENIENCY = 1.5  # A hint fits less well than a name, even when nothing else comes near.
@@ -154,6 +155,8 @@ class Selector:
                 among = self._select(wanted.carrier, marked)
             shares = [self._recogniser.share_read(wanted.name, entity) for entity in among]
             return [e for e, share in zip(among, shares, strict=True) if share == max(shares) > 0]
+        if wanted.is_mat and (blank := list(filter(self._is_blank, _cards(among)))):
+            return blank
         if wanted.only_form and wanted.form == "can":  # Not every cylinder is one, if any is.
             cans = self._by_name(replace(wanted, only_form=False), among)
             return cans or [entity for entity in among if fits_form(entity, "can")]
@@ -192,6 +195,12 @@ class Selector:
                 )
             ]
         return found
+
+    def _is_blank(self, card: Entity) -> bool:
+        rows, columns = card.picture.shape[:2]
+        middle = card.picture[rows // 5 : -rows // 5, columns // 5 : -columns // 5]
+        colours = middle[middle[..., 3] > 127][:, :3]
+        return len(colours) > 0 and bool(colours.std(axis=0).max() < _BLANK_SPREAD)
 
     def _shortfalls(self, wanted: Description, among: Sequence[Entity]) -> list[float]:
         read = self._recogniser

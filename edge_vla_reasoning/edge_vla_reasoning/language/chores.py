@@ -121,7 +121,9 @@ def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None
             cut = chains.destinations(groups[0])[-1]
             places = [_as_plural(each) for each in _things(chain[cut:])]
             things = [_as_plural(each) for each in _things(chain[:cut])]
-            return _command(Chore("sort", things, places, _criterion(manners)))
+            return _command(
+                Chore("sort", things, places, _criterion(manners) or _how_they_differ(things))
+            )
         return None  # "Sort the cubes into A and the balls into B".
     things, place = _split_off_place(chain)
     by = _criterion(manners) or ("colour" if place and place.matching else "")
@@ -129,11 +131,17 @@ def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None
         return None
     if len(things) == 1:
         things = [_as_plural(things[0])]
-    if "together" in manners and not by:
-        by = "nothing"
+    by = by or ("nothing" if "together" in manners else _how_they_differ(things))
     places = [replace(_as_plural(place), matching=False)] if place else []
     in_groups = bool({"groups", "together"} & manners) and not place
     return _command(Chore("sort", things, places, by, in_groups=in_groups))
+
+
+def _how_they_differ(things: Sequence[Description]) -> str:
+    """As in "sort the cubes and the balls"."""
+    if len({each.form for each in things if each.form}) == len(things) > 1:
+        return "shape"
+    return "colour" if len({each.colours for each in things if each.colours}) > 1 else ""
 
 
 def _names_only_places(groups: Sequence[Sequence[Segment]]) -> bool:

@@ -62,6 +62,7 @@ class Description:
         matching: It has the colour of the thing that is moved.
         is_rest: "The other", which is none that the instruction has dealt with.
         is_stack: It was called a stack, and nothing else.
+        is_mat: It was called a mat, and nothing else.
         is_pronoun: "It", or with that for its text, "there".
     """
 
@@ -89,6 +90,7 @@ class Description:
     matching: bool = False
     is_rest: bool = False
     is_stack: bool = False
+    is_mat: bool = False
     is_pronoun: bool = False
 
     @property

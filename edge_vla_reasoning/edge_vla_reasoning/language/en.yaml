@@ -139,9 +139,10 @@ ANSWER: use, take, pick, move, choose, select, go with, go for, i want, i'd like
   i'm talking about, it should be, that'd be, i said, let's go with, the answer is, i prefer,
   i choose
 PLURAL: cubes, blocks, boxes, balls, spheres, cylinders, cans, tins, things, objects, items, ones,
-  cuboids, bins, containers, trays, baskets, tubs, crates, stacks, towers, piles
+  cuboids, bins, containers, trays, baskets, tubs, crates, stacks, towers, piles, mats, pads
 MATCHING: matching
 REST: other
+MAT: mat~, pad~, placemat~
 STACK: stack~, tower~, pile~
 CATEGORY: shape, sign, logo, brand, company, app, mark, emblem, label, figure, figurine, model, toy,
   piece, slice, mat, pad, spot, sheet, paper, square, one, creature, machine, instrument, character,

@@ -93,6 +93,7 @@ def describe(phrase: Phrase) -> Description:
         any_will_do=has(Tag.ANY),
         matching=has(Tag.MATCHING),
         is_rest=has(Tag.REST),
+        is_mat=len(words) == 1 and words[0].has(Tag.MAT) and not tail,
         is_stack=len(words) == 1 and words[0].has(Tag.STACK) and not (tail or has(Tag.CARD)),
     )
 

@@ -26,6 +26,8 @@ def settled(commands: Sequence[Command]) -> tuple[Command, ...]:
     """The whole instruction, or ``UNSUPPORTED`` if it would take two hands."""
     done: list[Command] = []
     for command in commands:
+        if done and done[-1].task is Task.PICK and _is_lifted_off(done[-1].readings[0].object):
+            done[-1] = Command(Task.PLACE, (Reading(done[-1].readings[0].object, "aside"),))
         if done and done[-1].task is Task.PICK:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
@@ -37,6 +39,11 @@ def settled(commands: Sequence[Command]) -> tuple[Command, ...]:
             command = Command(Task.PLACE, (Reading(pair[0]),), chore=Chore("swap", pair))
         done.append(command)
     return tuple(done)
+
+
+def _is_lifted_off(thing: Description) -> bool:
+    """As in "lift the box off the cube, then ...", which is done once the box is out of the way."""
+    return any(anchor.link == "from" for anchor in thing.anchors)
 
 
 def _only_takes(command: Command) -> bool:

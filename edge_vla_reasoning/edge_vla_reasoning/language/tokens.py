@@ -44,6 +44,7 @@ class Tag(Enum):
     MATCHING = auto()
     REST = auto()  # Leaves out what the instruction has dealt with.
     STACK = auto()
+    MAT = auto()  # A card with nothing on it.
     EXCEPT = auto()  # A NOT that is always about the things to be moved.
     REPORT = auto()  # A verb that tells how things are. Only a relative clause may hold it.
     STRAY = auto()  # Never part of a name, so never to be swallowed by one.
