@@ -120,7 +120,15 @@ class Matcher:
             there = self.scene.find(self.past.there)
             if wanted.is_pronoun and there:
                 is_into = link == "in" and there.kind is EntityKind.CONTAINER
-                if is_into or wanted.text == "there" or (self.past.was_cleared and link == "on"):
+                # Left of a thing that has just been put right of another is that other's place.
+                last = self.past.steps[-1].relation if self.past.steps else None
+                flanks = last is not None and {link, last.value} == {"left_of", "right_of"}
+                if (
+                    is_into
+                    or flanks
+                    or wanted.text == "there"
+                    or (self.past.was_cleared and link == "on")
+                ):
                     return [there]
             if wanted.form == "box" and wanted.only_form:
                 closed = any(solid_of(entity) == "box" for entity in self.scene.entities)

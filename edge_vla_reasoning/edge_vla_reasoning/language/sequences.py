@@ -18,6 +18,7 @@ def extended(commands: Sequence[Command], clause: Sequence[Command]) -> list[Com
         taken = [each.readings[0].object for each in last]
         if merged := _about(clause[0], taken):
             commands, clause = commands[:start], [*merged, *clause[1:]]
+    clause = [clause[0], *(_with_noun(each, clause[0]) for each in clause[1:])]
     joined = [replace(each, is_joined=i > 0) for i, each in enumerate(_supports_first(clause))]
     return [*commands, *joined]
 
@@ -39,6 +40,19 @@ def settled(commands: Sequence[Command]) -> tuple[Command, ...]:
             command = Command(Task.PLACE, (Reading(pair[0]),), chore=Chore("swap", pair))
         done.append(command)
     return tuple(done)
+
+
+def _with_noun(command: Command, first: Command) -> Command:
+    """After "the red cubes", "the blue ones" are cubes too."""
+    model = first.readings[0].object
+
+    def completed(thing: Description) -> Description:
+        if thing.has_noun or not (model.only_form and thing.text.lower().endswith(" ones")):
+            return thing
+        return replace(thing, name=model.name, form=model.form, only_form=True)
+
+    readings = tuple(replace(each, object=completed(each.object)) for each in command.readings)
+    return replace(command, readings=readings)
 
 
 def _is_lifted_off(thing: Description) -> bool:
