@@ -1,10 +1,10 @@
-"""A memory that cannot be used."""
+"""A memory that cannot be used, and one that can."""
 
 import tempfile
 from pathlib import Path
 
 import pytest
-from mock_cell import MOVE
+from mock_cell import CUBE, MOVE
 
 from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
@@ -22,3 +22,11 @@ def a_damaged_memory_fails_questions_and_no_goal(cell):
             result = cell.client.call("ask_memory", {"question": "what failed today?"})
             patch.undo()
             return result
+
+
+@provokes(ErrorCode.OK, "where it stood", moves=True)
+def a_cube_that_was_moved_is_put_back(cell):
+    assert cell.client.execute(MOVE).outcome is Outcome.DONE
+    result = cell.client.execute("put it back where it was")
+    assert cell.world.solids[0].at == pytest.approx(CUBE.at, abs=0.01), result.message
+    return result
