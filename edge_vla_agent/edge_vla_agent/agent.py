@@ -86,6 +86,9 @@ class Agent:
 
     def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
         """The one object that this factory makes, until `close`."""
+        # Every call, a stop too, asks for one, and must not wait while another is being made.
+        if (made := self._shared.get(factory)) is not None:
+            return cast(SharedT, made)
         with self._sharing:
             if factory not in self._shared:
                 self._shared[factory] = factory(self.parameters)

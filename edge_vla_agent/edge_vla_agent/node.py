@@ -113,7 +113,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
         self._learn_parameters()
         with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
-            on_executor(self, self._watch.reset)
+            on_executor(self, self._start_watching)
             result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
         return result_to_message(result)
 
@@ -122,7 +122,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         goal, first = _call_of(handle), RunSkill.Feedback(activity="working")
         self._learn_parameters()
         with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
-            on_executor(self, self._watch.reset)
+            on_executor(self, self._start_watching)
             result = self._agent.call(
                 goal, cancel, lambda activity: send(messages.activity_to_message(activity))
             )
@@ -161,6 +161,11 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def _serves_nothing(self) -> bool:
         return all(server.idle for server in self._servers)
+
+    def _start_watching(self) -> None:
+        # To reset a running timer puts it off, and a caller that polls would do so for ever.
+        if self._watch.is_canceled():
+            self._watch.reset()
 
     def _watch_goals(self) -> None:
         """Show clients that their goals are alive, and end them if a node that they need is not."""

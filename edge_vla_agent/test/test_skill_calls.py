@@ -108,6 +108,22 @@ def test_while_one_call_moves_others_may_look_stop_and_follow_it():
     assert toy.call("get_outcome", {"key": "other"}).code is ErrorCode.NOT_FOUND
 
 
+def test_a_stop_does_not_wait_for_another_skill_to_load_its_model():
+    started, release, waited = threading.Event(), threading.Event(), []
+
+    def load(_):
+        started.set()
+        waited.append(not release.wait(10))
+
+    toy = ToyAgent()
+    with ThreadPoolExecutor() as threads:
+        threads.submit(toy.agent.shared, load)
+        assert started.wait(10)
+        assert toy.call("stop").ok
+        release.set()
+    assert waited == [False]
+
+
 def close_hand(context):
     context.robot.run(SkillRequest(skill=Skill.CLOSE), context.cancel, print)
 
