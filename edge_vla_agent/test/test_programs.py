@@ -8,11 +8,15 @@ import pytest
 from toy_agent import ToyAgent
 from toy_table import BALL, CUBE, step
 
+from edge_vla_agent.programs.budget import Budget
 from edge_vla_agent.programs.checking import MODULES
+from edge_vla_agent.programs.parameters import ProgramParameters
 from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
+from edge_vla_agent.skills.functions import SkillFunctions
 from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import ErrorCode
+from edge_vla_common.chunks import FollowRequest
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.result import Outcome
 from edge_vla_common.skills import Skill
 
@@ -115,6 +119,21 @@ def test_a_failure_that_a_later_try_makes_up_for_is_done_and_told():
 
 
 @pytest.mark.parametrize(
+    ("second", "code"), [(CUBE, ErrorCode.OK), (BALL, ErrorCode.PROGRAM_FAILED)]
+)
+def test_to_place_one_thing_does_not_make_up_for_another(second, code):
+    toy = ToyAgent(max_retries=0)
+    toy.table.before[Skill.PLACE] = [ErrorCode.NO_ROOM]
+    source = (
+        f"for each in [{CUBE}, {second}]:\n    pick(each)\n"
+        "    try:\n        place('mat')\n    except RuntimeError:\n        pass"
+    )
+    result = run(toy, source)
+    assert [each["code"] for each in result.output["calls"]] == ["OK", "NO_ROOM", "OK", "OK"]
+    assert result.code is code
+
+
+@pytest.mark.parametrize(
     ("body", "limits", "points"),
     [
         ("point(1)", {"max_motions": 2}, 2),
@@ -143,6 +162,14 @@ def test_each_move_of_a_chore_counts_and_the_hand_ends_empty():
     result = run(toy, "execute_instruction('put everything on the mat')")
     assert result.code is ErrorCode.PROGRAM_LIMIT
     assert (toy.table.skills.count("pick"), toy.table.held) == (1, None)
+
+
+def test_each_run_of_a_policy_counts():
+    budget, run = Budget(ProgramParameters(max_motions=1)), FollowRequest(policy="a", prompt="b")
+    budget.spend_call(moves=True)
+    budget.hear_motion(run)
+    with pytest.raises(EdgeVlaError, match="max_motions"):
+        budget.hear_motion(run)
 
 
 def test_a_skill_that_hides_a_limit_does_not_lift_it():
@@ -206,6 +233,17 @@ def test_text_stays_text_in_the_file_and_in_the_program(text):
     assert save(toy, "echo", "words  \n", words, description=text).ok
     assert toy.call("echo").output["result"] == text
     assert toy.agent.registry.get("echo").description == text
+
+
+def test_a_clients_function_follows_a_program_that_is_replaced():
+    toy, first, second = ToyAgent(), THING | {"name": "first"}, THING | {"name": "second"}
+    skills = SkillFunctions(lambda: [each.described for each in toy.agent.registry], toy.call)
+    assert save(toy, "mine", "first", first, second).ok
+    assert skills.mine(1, 2).output["result"] == 1
+    assert save(toy, "mine", "first", second, first, replace=True).ok
+    assert skills.mine(1, 2).output["result"] == 2
+    assert save(toy, "mine", "thing", THING, replace=True).ok
+    assert skills.mine(thing=3).output["result"] == 3
 
 
 def test_the_effect_follows_what_a_program_leads_to():

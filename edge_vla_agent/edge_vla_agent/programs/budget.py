@@ -13,7 +13,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.skills import Skill, SkillRequest
 
 # Placing and going home only finish a move, and to refuse them would leave a thing in the hand.
-_STARTS_A_MOVE = (Skill.PICK, Skill.POINT, Skill.MOVE_TO_POSE)
+_STARTS_A_MOVE = (Skill.PICK, Skill.POINT, Skill.MOVE_TO_POSE, Skill.FOLLOW)
 
 _running: ContextVar["Budget | None"] = ContextVar("budget", default=None)
 

@@ -31,6 +31,7 @@ from edge_vla_agent.skills import (
 from edge_vla_agent.skills.arguments import MAX_ARGUMENT_CHARACTERS
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.result import Outcome
+from edge_vla_common.scene import NO_ENTITY
 
 _FINAL = (
     ErrorCode.CANCELLED,
@@ -179,6 +180,7 @@ class _Calls:
     Attributes:
         errors: By the text that the program got for a failed call, what to report if it ends on it.
         undone: Failed calls that would have changed something, until one like it succeeds.
+            They are kept by the call, and by the thing that the hand held at its start.
     """
 
     context: SkillContext
@@ -186,12 +188,13 @@ class _Calls:
     budget: Budget
     reports: list[CallReport] = field(default_factory=list)
     errors: dict[str, EdgeVlaError] = field(default_factory=dict)
-    undone: dict[str, CallReport] = field(default_factory=dict)
+    undone: dict[tuple[str, int], CallReport] = field(default_factory=dict)
 
     def make(self, name: str, positional: tuple[Any, ...], named: dict[str, Any], line: int) -> Any:
         spec, context, budget = self.skills[name], self.context, self.budget
         is_program = isinstance(spec, ProgramSpec)
         budget.spend_call(moves=spec.effect is Effect.MOVES and not is_program)
+        held_id = self._held_id() if spec.effect is Effect.MOVES else NO_ENTITY
         try:
             given = name_arguments(name, spec.described.input_schema, positional, named)
             arguments = to_json_value(given, MAX_ARGUMENT_CHARACTERS)
@@ -201,7 +204,7 @@ class _Calls:
             arguments = None
             refusal = InputError(f"Bad arguments for {name}: {str(error).rstrip('.')}.")
             result = CallResult.of_error(name, refusal)
-        self._note(spec, arguments, result, line)
+        self._note(spec, arguments, held_id, result, line)
         budget.raise_if_overrun()
         if result.code in _FINAL:
             raise EdgeVlaError(result.code, result.message)
@@ -231,8 +234,20 @@ class _Calls:
         caught = f" {failed} failed, and it made up for that or went on." if failed else ""
         return f"The program ran to its end, with {made}.{caught}"
 
+    def _held_id(self) -> int:
+        try:
+            arm = self.context.robot.arm_state()
+        except EdgeVlaError:  # The call will meet it too, and report it.
+            return NO_ENTITY
+        return arm.held_id if arm.holding else NO_ENTITY
+
     def _note(
-        self, spec: SkillSpec, arguments: dict[str, Any] | None, result: CallResult, line: int
+        self,
+        spec: SkillSpec,
+        arguments: dict[str, Any] | None,
+        held_id: int,
+        result: CallResult,
+        line: int,
     ) -> None:
         shown = ", ".join(
             f"{name}={value!r:.{_MAX_SHOWN_CHARACTERS}}"
@@ -248,7 +263,10 @@ class _Calls:
         self.reports.append(report)
         if spec.effect.changes_things:
             key = json.dumps([spec.name, arguments], sort_keys=True)
-            if result.ok:
-                self.undone.pop(key, None)
-            else:
-                self.undone.setdefault(key, report)
+            if not result.ok:
+                self.undone.setdefault((key, held_id), report)
+                return
+            # With another thing in the hand, `place("the bin")` is another piece of work.
+            for call, then_id in list(self.undone):
+                if call == key and (then_id == held_id or NO_ENTITY in (then_id, held_id)):
+                    del self.undone[call, then_id]

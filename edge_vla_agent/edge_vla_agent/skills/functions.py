@@ -30,14 +30,16 @@ class SkillFunctions:
         if name not in self._known and name not in dir(self):
             raise AttributeError(unknown_skill(name, self._known).message)
         described = self._known[name]
-        signature = signature_of(described)
 
         def function(*values: Any, **arguments: Any) -> CallResult:
-            return self._call(name, signature.bind(*values, **arguments).arguments)
+            # A saved program may have been replaced by one with other parameters.
+            if values and name in dir(self):
+                arguments = signature_of(self._known[name]).bind(*values, **arguments).arguments
+            return self._call(name, arguments)
 
         function.__name__ = function.__qualname__ = name
         function.__doc__ = described.description
-        function.__dict__["__signature__"] = signature
+        function.__dict__["__signature__"] = signature_of(described)
         return function
 
 
