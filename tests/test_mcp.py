@@ -143,6 +143,74 @@ class TestWithAStack:
         ids = [each["call_id"] for each in anyio.run(session)]
         assert (len(set(ids)), ids[2]) == (3, ids[3])
 
+    def test_a_saved_program_is_a_tool(self, cell):
+        times = {"name": "times", "type": "integer", "description": "How often."}
+        source = "len([home() for _ in range(times)])"
+        program = {"name": "rest", "description": "Rest.", "parameters": [times], "source": source}
+
+        async def session():
+            async with Client(RobotServer(cell.client).mcp) as client:
+                assert (await call(client, "save_program", program))["outcome"] == "done"
+                tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+                ran = await call(client, "rest", {"times": 2})
+            async with Client(RobotServer(cell.client, read_only=True).mcp) as client:
+                return tools["rest"], ran, await call(client, "rest", {"times": 2})
+
+        tool, ran, barred = anyio.run(session)
+        assert (tool.input_schema["required"], barred["code"]) == (["times"], "PROHIBITED")
+        assert (ran["outcome"], ran["output"]["result"]) == ("done", 2)
+
+    def test_a_call_that_changes_nothing_leaves_a_result_owed(self, cell):
+        async def session(go_on):
+            async with over_stdio() as client:
+                await call(client, "robot_state")
+                with pytest.raises(MCPError, match="timed out"):
+                    await call(client, "execute_instruction", MOVE, read_timeout_seconds=1)
+                assert await anyio.to_thread.run_sync(eventually, lambda: cell.model.asked)
+                go_on.set()
+                first = cell.client.skills.get_outcome(wait_s=60).output["result"]
+                await anyio.sleep(0.3)
+                assert (await call(client, "home", {"dry_run": True}))["outcome"] == "planned"
+                assert (await call(client, "pick", {"thing": 99}))["outcome"] == "refused"
+                return first, await call(client, "execute_instruction", MOVE)
+
+        with self.held_up(cell) as go_on:
+            first, again = anyio.run(session, go_on)
+        assert (again, again["outcome"]) == (first, "done")
+
+    def test_a_stop_ends_a_call_that_has_not_reached_the_stack(self, cell, monkeypatch):
+        list_skills, asked, go_on = cell.client.list_skills, threading.Event(), threading.Event()
+
+        def slowly_once():
+            if not asked.is_set():
+                asked.set()
+                go_on.wait(60)
+            return list_skills()
+
+        async def stop(client):
+            await anyio.to_thread.run_sync(asked.wait, 60)
+            await call(client, "stop")
+            go_on.set()
+
+        async def session():
+            server = RobotServer(cell.client).mcp
+            async with Client(server) as client, anyio.create_task_group() as tasks:
+                tasks.start_soon(stop, client)
+                return await call(client, "execute_instruction", MOVE)
+
+        monkeypatch.setattr(cell.client, "list_skills", slowly_once)
+        assert (anyio.run(session)["code"], cell.model.asked) == ("STOPPED", [])
+
+    def test_a_caller_that_polls_does_not_silence_a_goal(self, cell):
+        heard = []
+        with self.held_up(cell):
+            goal = cell.client.start(**MOVE, on_progress=heard.append)
+            assert eventually(lambda: cell.model.asked)
+            before = len(heard)
+            assert eventually(lambda: cell.client.call("robot_state") and len(heard) > before + 1)
+            goal.cancel()
+            goal.result()
+
     def test_read_only_offers_and_allows_nothing_that_changes_things(self, cell):
         async def session():
             async with Client(RobotServer(cell.client, read_only=True).mcp) as client:
@@ -181,6 +249,27 @@ class TestWithAStack:
         assert len(questions) == 3
         assert "move_to_pose" in questions[0]
         assert cell.world.robot.commands
+
+    @pytest.mark.parametrize(("mode", "code", "asked"), [("legacy", "BUSY", 1), ("auto", "OK", 2)])
+    def test_an_approval_is_not_for_a_program_saved_since(self, cell, mode, code, asked):
+        program = {"name": "rest", "description": "Rest.", "source": "home()", "replace": True}
+        server, codes = RobotServer(cell.client, approve=True).mcp, []
+
+        async def answer(*_):
+            if not codes:
+                async with Client(server, mode=mode) as other:
+                    codes.append((await call(other, "save_program", program))["code"])
+            else:
+                codes.append("asked again")
+            return types.ElicitResult(action="accept", content={"approve": True})
+
+        async def session():
+            async with Client(server, mode=mode, elicitation_callback=answer) as client:
+                await call(client, "save_program", program)
+                return await call(client, "rest")
+
+        assert anyio.run(session)["outcome"] == "done"
+        assert (codes[0], len(codes)) == (code, asked)
 
     @contextlib.contextmanager
     def listening(self, token):

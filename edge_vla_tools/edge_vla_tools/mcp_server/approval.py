@@ -1,8 +1,9 @@
 """Asking the person behind an MCP client whether the arm may move."""
 
+import contextlib
 import secrets
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import anyio
@@ -14,6 +15,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
 _ANSWER_S = 600.0
 _MOST_OPEN = 32
+_SAVE = "save_program"
 _FIELD = "approve"
 _FORM = {
     "type": "object",
@@ -27,6 +29,26 @@ class Approvals:
 
     def __init__(self) -> None:
         self._open: OrderedDict[str, str] = OrderedDict()
+        self._saving = anyio.Lock()
+        self._serving = 0
+
+    @contextlib.asynccontextmanager
+    async def turn_of(self, name: str) -> AsyncIterator[None]:
+        """A program must not be replaced between the judging of a call and its run."""
+        async with self._saving:
+            if name == _SAVE:
+                if self._serving:
+                    raise EdgeVlaError(
+                        ErrorCode.BUSY, "Another call is under way. Save the program after it."
+                    )
+                self._open.clear()
+                yield
+                return
+        self._serving += 1
+        try:
+            yield
+        finally:
+            self._serving -= 1
 
     async def require(
         self,

@@ -1,5 +1,6 @@
 """The MCP server. It is a client of the agent, so the lock, the rules and the records apply."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -50,6 +51,7 @@ class RobotServer:
         self._discovery_ends_s = time.monotonic() + _DISCOVERY_S
         self._unanswered = Unanswered()
         self._starting = anyio.Lock()
+        self._stops = 0
         self._timed_out_at_s: dict[object, float] = {}
         self._listed: list[SkillDescription] | None = None
         self._events = InMemorySubscriptionBus()
@@ -93,12 +95,15 @@ class RobotServer:
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             if request.name == "stop":  # It waits for no list and no other call.
+                self._stops += 1
                 return tools.result_of(await run_sync(self._client.call, "stop"))
-            skill = await self._look_up(context, request.name)
-            if skill.effect.changes_things:
-                result = await self._change(context, request, skill)
-            else:
-                result = await self._read(context, skill, request.arguments or {})
+            stops, approvals = self._stops, self._approvals
+            async with approvals.turn_of(request.name) if approvals else contextlib.nullcontext():
+                skill = await self._look_up(context, request.name)
+                if skill.effect.changes_things:
+                    result = await self._change(context, request, skill, stops)
+                else:
+                    result = await self._read(context, skill, request.arguments or {})
         except EdgeVlaError as error:
             result = CallResult.of_error(request.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
@@ -143,7 +148,9 @@ class RobotServer:
         context: ServerRequestContext[Any],
         request: types.CallToolRequestParams,
         skill: SkillDescription,
+        stops: int,
     ) -> CallResult | types.InputRequiredResult:
+        """``stops`` is how many had been asked for when the request came."""
         arguments = dict(request.arguments or {})
         options = {name: arguments.pop(name, None) for name in tools.options_of(skill)}
         dry_run, key = options.get("dry_run") or False, options.get("request_key") or ""
@@ -158,15 +165,22 @@ class RobotServer:
                 return asking
         async with self._starting:
             if (call := call or self._unanswered.find(wish)) is None:
+                # The stack cannot stop a call that has not reached it yet.
+                if self._stops != stops:
+                    raise EdgeVlaError(ErrorCode.STOPPED, "A stop came before it had begun.")
                 call = PendingCall(wish, key) if key else PendingCall(wish)
                 self._unanswered.add(await self._start(call, skill, arguments, dry_run=dry_run))
+                if self._stops != stops:
+                    call.goal.cancel()
         result = await self._see_through(context, call)
         if skill.effect is Effect.STORES and result.ok:
-            await self._refresh_skills(context)
+            with contextlib.suppress(EdgeVlaError):  # It is stored, whatever comes of this.
+                await self._refresh_skills(context)
         self._unanswered.note_answered(call.key)
         if call.is_halted and not result.ok:
             message = f"{result.message} That was the same call before, which you cancelled."
-            return replace(result, message=f"{message} Send it once more to start afresh.")
+            how = "with a new request_key" if key else "once more"
+            return replace(result, message=f"{message} Send it {how} to start afresh.")
         return result
 
     async def _repeated(self, wish: str) -> PendingCall | None:

@@ -82,7 +82,9 @@ def stop(context: SkillContext, _: Arguments) -> Output:
 
 class OutcomeArguments(Arguments):
     key: str = Field(
-        default="", max_length=1000, description="Its request key; empty for the latest."
+        default="",
+        max_length=1000,
+        description="Its request key. Empty for the latest call that had one, as all over MCP do.",
     )
     wait_s: float = Field(default=0.0, ge=0, le=600, description="How long to wait for its end.")
 
