@@ -140,6 +140,7 @@ def test_the_wrong_thing_is_put_back_and_other_words_are_tried(stage):
     stage.awaits_stop = True
     result = stage.play(takes_the_ball, SUCCEEDS)
     assert course(result) == [("policy", "wrong_object"), ("reworded", "succeeded")]
+    assert "Before that: The hand took the thing" in result.message
     assert stage.table.skills == ["home", "put_back", "home", "home"]
     assert stage.lessons == [(MOVE, False), ("cube to mat", True)]
 
@@ -214,6 +215,11 @@ def test_what_cannot_be_grounded_runs_only_on_request_and_is_never_done(stage):
     result = stage.play(SUCCEEDS, require_grounding=False, judge="last_frame")
     assert (result.outcome, course(result)) == (Outcome.FAILED, [("policy", "not_grounded")])
     assert stage.play(require_grounding=False).code is ErrorCode.PROHIBITED
+
+
+def test_a_plan_that_is_not_whole_cannot_be_checked(stage):
+    stage.table.steps = (replace(stage.table.steps[0], resume_id="more"),)
+    assert (stage.play().code, stage.table.skills) == (ErrorCode.UNSUPPORTED, [])
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from edge_vla_agent.feedback.handling import (
 from edge_vla_agent.feedback.judge import Assessment, Cause, JudgeName, Status
 from edge_vla_agent.feedback.parameters import FeedbackParameters
 from edge_vla_agent.parameters import Tolerances
-from edge_vla_agent.wording import destination, quoted
+from edge_vla_agent.wording import achievement, quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.plan import Step, Task
 from edge_vla_common.scene import Entity, EntityKind, Scene
@@ -123,6 +123,10 @@ class GeometricJudge:
                     yield f"{name} is still in the hand"
                 elif flaw := verification.placement_flaw(step, scene, self._tolerances):
                     yield flaw
+                elif (was := episode.before.find(step.object_id)) and verification.is_perched(
+                    step, was, scene, self._tolerances
+                ):
+                    yield f"{name} lies on top of something, above the rim"
             elif step.task is Task.PICK:
                 if held_id != step.object_id:
                     yield f"the hand does not hold {name}"
@@ -169,14 +173,6 @@ def moved_bystanders(
             and verification.has_left(was, after, tolerances)
         ):
             yield was
-
-
-def achievement(step: Step) -> str:
-    """A step that is done, as a sentence."""
-    name = quoted(step.object_name)
-    if step.task is Task.PLACE:
-        return f"{name} is {destination(step)}."
-    return f"I am {'holding' if step.task is Task.PICK else 'pointing at'} {name}."
 
 
 def _seconds_without_progress(episode: Episode) -> float:

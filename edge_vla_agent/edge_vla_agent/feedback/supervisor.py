@@ -12,7 +12,6 @@ from edge_vla_agent.feedback.attempt import PolicyAttempt, Trial, move
 from edge_vla_agent.feedback.episode import Episode
 from edge_vla_agent.feedback.geometric import (
     GeometricJudge,
-    achievement,
     lasting_steps,
     moved_bystanders,
 )
@@ -24,7 +23,7 @@ from edge_vla_agent.policy.catalog import load_policy
 from edge_vla_agent.prompting import remember, reword
 from edge_vla_agent.skills import SkillContext, SkillError
 from edge_vla_agent.storage import state_folder
-from edge_vla_agent.wording import describe_plan, quoted
+from edge_vla_agent.wording import achievement, describe_plan, quoted
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Step, check_instruction
 from edge_vla_common.result import Outcome
@@ -120,7 +119,13 @@ class Supervisor:
         ).steps
         if not steps:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "I found nothing to do in that.")
-        return steps
+        if steps[-1].resume_id:
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                "I cannot foresee every step of that, so I could not check a policy's work. "
+                f"{steps[-1].note or 'Ask for one thing at a time.'}",
+            )
+        return tuple(replace(step, resume_id="") for step in steps)
 
     def _pursue(self, judges: Sequence[Judge]) -> str:
         """Say what the sensors show done, or raise why they do not."""
@@ -141,14 +146,15 @@ class Supervisor:
                         self._put_back()
                 raise failure
             if trial.verdict.status is Status.SUCCEEDED:
-                return trial.verdict.reason
+                setbacks = [f"Before that: {each.reason}" for each in self._attempts[:-1]]
+                return " ".join([trial.verdict.reason, *setbacks])
             may_try_again = self._may_try_again(trial)
             has_more = may_try_again or self._may_fall_back()
             if has_more or arguments.tidy_up:
                 self._recover(trial, failure)
             arm = robot.arm_state()
             if has_more and self._geometric.is_done_already(self._steps, self._scene, arm):
-                return f"{self._achieved()} On the way: {trial.verdict.reason}"
+                return f"{self._achieved()} Before that: {trial.verdict.reason}"
             choice = self._choose(trial) if may_try_again else None
         if self._may_fall_back():
             return self._fall_back(failure)
