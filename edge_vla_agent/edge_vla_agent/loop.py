@@ -92,7 +92,7 @@ class GoalRun:
             message = " ".join([error.message, *self._tidy_up_after(error)])
             outcome = outcome_of(error.code, moved=self._cell.touched)
             return self._result(outcome, error.code, message)
-        reports = [*map(achievement, self._lasting_steps()), *self._cell.scene.warnings]
+        reports = [*self._achievements(), *self._cell.scene.warnings]
         return self._result(Outcome.DONE, ErrorCode.OK, " ".join(reports))
 
     def _make_plan(self) -> None:
@@ -193,6 +193,8 @@ class GoalRun:
         """Do the first step that is left, after lifting away whatever prevents it."""
         step = self._to_do[0]
         displaced: list[Step] = []
+        if not self._stepper.is_in_place(step) and self._lifts_off_object(step):
+            self._cell.empty_hand()
         while not self._stepper.is_in_place(step) and (lifts := self._lifts_off_object(step)):
             displaced += self._lift(self._checked_lifts(step, lifts)[0])
         while True:
@@ -257,12 +259,14 @@ class GoalRun:
         if step.task is Task.PLACE:
             self._standing.append((step, self._cell.scene))
 
-    def _lasting_steps(self) -> Iterator[Step]:
-        """Those whose object no later step moved again."""
+    def _achievements(self) -> list[str]:
+        """A sentence for each step whose object no later step moved again."""
+        sentences = []
         for index, step in enumerate(self._done):
             later = (each for each in self._done[index + 1 :] if each.task is not Task.POINT)
             if all(each.object_id != step.object_id for each in later):
-                yield step
+                sentences.append(achievement(step))
+        return list(dict.fromkeys(sentences))
 
     def _require_nothing_undone(self) -> None:
         """Doing it again could spoil a later step, or break the order that was asked for."""
@@ -291,7 +295,7 @@ class GoalRun:
         if stepper.step and stepper.has_let_go and cell.is_view_stale:
             yield f"I let go of {quoted(stepper.step.object_name)}, but have not seen where it is."
         if self._done and len(self._done) == len(self._steps):
-            yield " ".join(["Only this much is done:", *map(achievement, self._lasting_steps())])
+            yield " ".join(["Only this much is done:", *self._achievements()])
         elif len(self._steps) > 1:
             yield f"{len(self._done)} of {len(self._steps)} steps are done."
         if cell.touched:

@@ -8,7 +8,7 @@ from shapely.geometry import Point
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.geometry import FloatArray
-from edge_vla_common.plan import Relation, Step
+from edge_vla_common.plan import TARGET_RELATIONS, Relation, Step
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_common.skills import ArmState
 
@@ -102,7 +102,8 @@ def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bo
 
     Its object or its target must be seen to have gone. Being covered by later work is no harm.
     """
-    things = filter(None, map(then.find, (step.object_id, step.target_id)))
+    ids = [step.object_id, *([step.target_id] if step.relation in TARGET_RELATIONS else [])]
+    things = filter(None, map(then.find, ids))
     has_changed = any(has_left(each, now, tolerances) for each in things)
     return has_changed and placement_flaw(step, now, tolerances) is not None
 

@@ -10,7 +10,7 @@ from edge_vla_common.scene import Entity, EntityKind, Scene
 
 _RESTING_GAP_M = 0.012
 _LEAST_OVERLAP = 0.1
-_THINNEST_M = 0.015
+_THINNEST_M = 0.019  # Noise can take less than this off the foot of a side.
 _TWO_THINGS_M = 0.062
 _SEEN_SIDE_PX = 2.5  # A stretch of side that is shorter in the image says nothing.
 

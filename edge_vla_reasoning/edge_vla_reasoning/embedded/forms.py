@@ -1,8 +1,11 @@
 """Which plain solid a thing is, from its points alone."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from edge_vla_common.scene import Entity, EntityKind
+from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.stacks import stands_on_something_unseen
 
 _MAX_CUBE_ASPECT = 1.25
 _MAX_ROUND_ASPECT = 1.25
@@ -26,6 +29,14 @@ def solid_of(entity: Entity) -> str:
     if flat_top:
         return "cylinder"
     return "ball" if size_m.max() / size_m.min() <= 1.4 else ""
+
+
+def as_seen(entity: Entity, scene: Scene) -> Entity:
+    """With only its own height, if it was measured together with something hidden under it."""
+    if not stands_on_something_unseen(entity, scene):
+        return entity
+    own_m = entity.top_z_m - float(entity.points_m[:, 2].min())
+    return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
 
 
 def _has_flat_top(entity: Entity) -> bool:

@@ -164,8 +164,11 @@ class Recogniser:
     def plain_label(self, entity: Entity) -> str:
         """Like `label`, but a yellow ball is not called a sun."""
         colour = self.main_colour(entity)
-        is_plain = solid_of(entity) and self.colours(entity)[colour] >= _ONE_COLOUR_SHARE
-        return f"{colour} {solid_of(entity)}" if is_plain else self.label(entity)
+        if self.colours(entity)[colour] < _ONE_COLOUR_SHARE:
+            return self.label(entity)
+        if entity.kind is EntityKind.CARD and self.kind(entity) in ("solid", "shape"):
+            return f"{colour} {self.label(entity)}"
+        return f"{colour} {solid_of(entity)}" if solid_of(entity) else self.label(entity)
 
     def label(self, entity: Entity) -> str:
         """What to call the thing in a message, such as "red cube" or "fox card"."""

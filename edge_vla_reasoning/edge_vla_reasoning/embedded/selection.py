@@ -8,7 +8,7 @@ from math import inf
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_common.stacks import carrier_of, covers_of
 from edge_vla_reasoning.embedded import places
-from edge_vla_reasoning.embedded.forms import fits_form, solid_of
+from edge_vla_reasoning.embedded.forms import as_seen, fits_form, solid_of
 from edge_vla_reasoning.embedded.number_tests import passes
 from edge_vla_reasoning.embedded.recognition import Recogniser, words_of
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
@@ -162,9 +162,10 @@ class Selector:
             return cans or [entity for entity in among if fits_form(entity, "can")]
         if wanted.only_form:
             exact = "box" if wanted.form == "block" else wanted.form
-            solids = [entity for entity in among if fits_form(entity, wanted.form)]
+            seen = {entity: as_seen(entity, self._scene) for entity in among}
+            solids = [entity for entity in among if fits_form(seen[entity], wanted.form)]
             if wanted.form == "box":
-                solids = [entity for entity in solids if solid_of(entity) == exact] or solids
+                solids = [entity for entity in solids if solid_of(seen[entity]) == exact] or solids
             if solids:
                 return solids
             # Depth may show too little of a thing, but a thing of another plain form is not it.
