@@ -18,6 +18,7 @@ from simulated_cell import EDGE_VLA, edge_vla, eventually
 
 from edge_vla_agent.skills import Image
 from edge_vla_bringup.domain import private_domain
+from edge_vla_common import names
 from edge_vla_common.errors import InputError
 from edge_vla_tools.mcp_server.server import RobotServer
 from edge_vla_tools.mcp_server.transports import TOKEN_VARIABLE, Address
@@ -201,26 +202,27 @@ class TestWithAStack:
         monkeypatch.setattr(cell.client, "list_skills", slowly_once)
         assert (anyio.run(session)["code"], cell.model.asked) == ("STOPPED", [])
 
-    def test_a_caller_that_polls_does_not_silence_a_goal(self, cell):
-        heard = []
-        with self.held_up(cell):
-            goal = cell.client.start(**MOVE, on_progress=heard.append)
+    def test_a_caller_that_polls_does_not_put_off_the_watch_on_a_goal(self, cell, monkeypatch):
+        resets = []
+        with self.held_up(cell), monkeypatch.context() as patch:
+            goal = cell.client.start(**MOVE)
             assert eventually(lambda: cell.model.asked)
-            before = len(heard)
-            assert eventually(lambda: cell.client.call("robot_state") and len(heard) > before + 1)
+            patch.setattr(cell.nodes[names.AGENT_NODE]._watch, "reset", lambda: resets.append(1))
+            assert cell.client.call("robot_state").ok
             goal.cancel()
             goal.result()
+        assert not resets
 
     def test_read_only_offers_and_allows_nothing_that_changes_things(self, cell):
         async def session():
             async with Client(RobotServer(cell.client, read_only=True).mcp) as client:
-                names = {tool.name for tool in (await client.list_tools()).tools}
+                offered = {tool.name for tool in (await client.list_tools()).tools}
                 tries = [("execute_instruction", MOVE), ("teach_place", {"name": "a"}), ("stop",)]
-                return names, [(await call(client, *each))["code"] for each in tries]
+                return offered, [(await call(client, *each))["code"] for each in tries]
 
-        names, codes = anyio.run(session)
-        assert {"get_image", "stop"} <= names
-        assert not names & {"pick", "home", "teach_place", "execute_instruction"}
+        offered, codes = anyio.run(session)
+        assert {"get_image", "stop"} <= offered
+        assert not offered & {"pick", "home", "teach_place", "execute_instruction"}
         assert (codes, cell.world.robot.commands) == (["PROHIBITED", "PROHIBITED", "OK"], [])
 
     @ERAS
