@@ -22,6 +22,7 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import CallResult, Effect, Registry, SkillDescription
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.result import Outcome
 from edge_vla_tools.mcp_server import tools
 from edge_vla_tools.mcp_server.approval import Approvals
 from edge_vla_tools.mcp_server.calls import PendingCall, Unanswered
@@ -96,7 +97,7 @@ class RobotServer:
         try:
             if request.name == "stop":  # It waits for no list and no other call.
                 self._stops += 1
-                return tools.result_of(await run_sync(self._client.call, "stop"))
+                return tools.result_of(await run_sync(self._stop))
             stops, approvals = self._stops, self._approvals
             async with approvals.turn_of(request.name) if approvals else contextlib.nullcontext():
                 skill = await self._look_up(context, request.name)
@@ -107,6 +108,17 @@ class RobotServer:
         except EdgeVlaError as error:
             result = CallResult.of_error(request.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
+
+    def _stop(self) -> CallResult:
+        """Straight to control, which halts the arm even if the agent is down."""
+        message = self._client.stop()
+        return CallResult(
+            skill="stop",
+            outcome=Outcome.DONE,
+            code=ErrorCode.OK,
+            message=message,
+            output={"message": message},
+        )
 
     async def _look_up(self, context: ServerRequestContext[Any], name: str) -> SkillDescription:
         """From the stack itself, since the effect of a saved program may have changed."""
