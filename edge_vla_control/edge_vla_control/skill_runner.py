@@ -267,9 +267,8 @@ class SkillRunner:
             self._arrive(job, plan.carry)
             self._begin(job, SkillStage.GRIPPING)
             self._permit_fingers(plan.opening_m)
-            self._held = self._next_place = None
             self._memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
-            self._hand.open_to(plan.opening_m, job.cancel)
+            self._let_go(job, plan.opening_m)
             if retreat:
                 self._move(job, retreat)
         return None
@@ -299,8 +298,15 @@ class SkillRunner:
         self._permit_fingers(self._widest_m)
         if job.go_ahead():
             self._begin(job, SkillStage.GRIPPING)
-            self._held = self._next_place = self._next_home = None
-            self._hand.open_to(self._widest_m, job.cancel)
+            self._next_home = None
+            self._let_go(job, self._widest_m)
+
+    def _let_go(self, job: _Job, opening_m: float) -> None:
+        """The load is forgotten last, since the rules judge its fall by its shape."""
+        try:
+            self._hand.open_to(opening_m, job.cancel)
+        finally:
+            self._held = self._next_place = None
 
     def _close(self, job: _Job) -> None:
         self._permit_fingers(0.0)

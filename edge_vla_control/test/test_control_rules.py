@@ -147,12 +147,24 @@ def test_an_arm_that_is_in_a_zone_may_only_leave(tmp_path):
     assert rig.run(Skill.HOME, box_and_card()).arm.at_home
 
 
-def test_a_load_is_not_dropped_into_a_zone(tmp_path):
+@pytest.mark.parametrize("y_m", [0.25, 0.14], ids=["above it", "overhanging it"])
+def test_a_load_is_not_dropped_into_a_zone(tmp_path, y_m):
     rig, scene = rig_with(tmp_path, keep_out={"zone": ROUND_THE_CARD}), box_and_card()
     rig.run(Skill.PICK, scene, step_of(task=Task.PICK))
-    rig.run(Skill.MOVE_TO_POSE, scene, tool_to_base=pointing_down(np.array([0.55, 0.25, 0.2]), 0))
+    rig.run(Skill.MOVE_TO_POSE, scene, tool_to_base=pointing_down(np.array([0.55, y_m, 0.2]), 0))
     refused(rig, "keep_out", rig.run, Skill.OPEN)
     assert not rig.run(Skill.PUT_BACK, scene).arm.holding
+
+
+def test_a_thing_is_not_picked_to_be_set_down_above_a_zone(tmp_path):
+    rig = rig_with(tmp_path, keep_out={"zone": zone((0.45, 0.15, 0), (0.65, 0.35, 0.02))})
+    scene = scene_of(thing(1, (0.45, -0.2)), thing(2, (0.55, 0.25), (0.08, 0.08, 0.06)))
+    assert "above" in refused(rig, "keep_out", rig.run, Skill.PICK, scene, step_of())
+
+
+def test_a_thing_is_let_go_close_beside_a_low_zone(tmp_path):
+    rig = rig_with(tmp_path, keep_out={"zone": zone((0.45, 0.295, 0), (0.65, 0.4, 0.005))})
+    assert carry(rig, box_and_card())[:2] == pytest.approx((0.55, 0.25), abs=0.01)
 
 
 def test_a_zone_round_home_is_a_bad_configuration(tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.rules import Rule
 from edge_vla_control.planning.planner import Planner, Solid, World
 from edge_vla_control.planning.surroundings import padded
 from edge_vla_control.rules.boxes import RobotBoxes
@@ -21,13 +22,13 @@ _BACKING_RAD, _BACKING_STEPS = 0.04, 12
 
 
 class FencedPlanner:
-    """See `Planner`. ``hindrances`` counts the paths that each barrier has ruled out."""
+    """See `Planner`. ``hindrances`` counts the paths that each rule has ruled out, by trespass."""
 
     def __init__(self, planner: Planner, robot: RobotBoxes) -> None:
         self._planner = planner
         self._robot = robot
         self._world = World(obstacles=(), opening_m=0.0)
-        self.hindrances: Counter[Barrier] = Counter()
+        self.hindrances: Counter[tuple[Rule, str]] = Counter()
 
     def set_world(self, world: World) -> None:
         self._world = world
@@ -48,12 +49,15 @@ class FencedPlanner:
     def allows(self, path_rad: FloatArray, fence: Fence | None) -> bool:
         return self._note(fence.breach(self._robot, path_rad) if fence else None)
 
-    def allows_hand(self, tool_to_base: Transform, fence: Fence | None) -> bool:
-        return self._note(fence.breach_by_hand(self._robot, tool_to_base) if fence else None)
+    def allows_release(self, tool_to_base: Transform, fence: Fence | None) -> bool:
+        """Whether the hand may be at a pose, and let its load go there."""
+        return fence is None or self._note(
+            fence.breach_by_hand(self._robot, tool_to_base) or fence.breach_by_fall(tool_to_base)
+        )
 
     def _note(self, barrier: Barrier | None) -> bool:
         if barrier:
-            self.hindrances[barrier] += 1
+            self.hindrances[barrier.rule, barrier.trespass] += 1
         return not barrier
 
     def free_path(self, start_rad: FloatArray, goal_rad: FloatArray) -> FloatArray | None:

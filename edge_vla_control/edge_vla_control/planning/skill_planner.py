@@ -77,8 +77,8 @@ def _citing_rules(
             method(self, *arguments, **keywords)
         finally:
             self._rules = rules
-        barrier = hindrances.most_common(1)[0][0]
-        raise rules.violation(barrier.rule, f"To do that, the arm would {barrier.trespass}")
+        rule, trespass = hindrances.most_common(1)[0][0]
+        raise rules.violation(rule, f"To do that, the arm would {trespass}")
 
     return plan
 
@@ -226,7 +226,7 @@ class SkillPlanner:
                 continue
             # These are no tries, or a zone over the best spots would hide all the others.
             fence = carry.around.fence(0.0, placement.opening_m, load, [held.entity.id])
-            if not self._planner.allows_hand(pose, fence):
+            if not self._planner.allows_release(pose, fence):
                 forbidden += 1
                 continue
             ways = self._router.reach(pose, carry.start_rad)

@@ -1,7 +1,7 @@
 """Keep-out zones and protected things as barriers, and the test of a path against them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from edge_vla_common.rules import Rule, SiteRules, Zone
 from edge_vla_common.scene import NO_ENTITY, Scene
 from edge_vla_control.planning.planner import Shape, Solid
 from edge_vla_control.planning.shapes import bounding_solid, solids_of
-from edge_vla_control.rules.boxes import RobotBoxes
+from edge_vla_control.rules.boxes import RobotBoxes, box_gaps_m
 
 # An arm follows its path within about 2 mm.
 _ZONE_GAP_M = 0.003
@@ -19,6 +19,7 @@ _ZONE_GAP_M = 0.003
 _LOAD_OVERLAP_M = 0.005
 _STEP_RAD = 0.004
 _NO_DEEPER_M = 0.001
+_OVERHEAD_M = 2.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,6 +109,20 @@ class Fence:
         solids = [barrier.solid for barrier in self.barriers]
         gaps_m = robot.hand_gaps_m(tool_to_base, self.opening_m, self.load, solids)
         return self.first_of(self._less_gaps(robot, gaps_m) < 0)
+
+    def breach_by_fall(self, tool_to_base: Transform) -> Barrier | None:
+        """A keep-out zone that lies below any part of the load, were it let go at a pose."""
+        if self.load is None:
+            return None
+        pose, halves_m = tool_to_base @ self.load.solid_to_parent, self.load.size_m / 2
+        for barrier in self.barriers:
+            zone = barrier.solid
+            top_m = zone.solid_to_parent[2, 3] + zone.size_m[2] / 2
+            if barrier.entity_id == NO_ENTITY and top_m < pose[2, 3]:
+                column = replace(zone, size_m=zone.size_m + np.array([0, 0, 2 * _OVERHEAD_M]))
+                if box_gaps_m(pose[None, None], halves_m[None], [column]).item() < self.margin_m:
+                    return replace(barrier, trespass="let its load go above a keep-out zone")
+        return None
 
     def _less_gaps(self, robot: RobotBoxes, gaps_m: FloatArray) -> FloatArray:
         gaps_m[:, : robot.jaws + 1] -= [barrier.gap_m for barrier in self.barriers]

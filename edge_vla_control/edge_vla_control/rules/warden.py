@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from shapely.geometry import Point
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry import FloatArray
@@ -81,14 +80,9 @@ class Warden:
         if to_m < from_m:
             passed[:, robot.jaws] |= before_m[:, robot.jaws] < 0
         self._refuse("The fingers", fence.first_of(passed))
-        if to_m > from_m and self.hand()[1]:
-            self._check_fall(robot.kinematics.tool_pose(states_rad[0])[:3, 3])
-
-    def _check_fall(self, tool_m: FloatArray) -> None:
-        for rule in self.rules.keep_out:
-            zone = rule.zone
-            if zone.max_m[2] < tool_m[2] and zone.outline.contains(Point(tool_m[:2])):
-                raise self.rules.violation(rule, "The load would fall into a keep-out zone")
+        if to_m > from_m:
+            laden = replace(fence, load=self.hand()[1])
+            self._refuse("The arm", laden.breach_by_fall(robot.kinematics.tool_pose(states_rad[0])))
 
     def _check_speeds(self, trajectory: Trajectory) -> None:
         ratio, rule = self.caps.worst(trajectory)
