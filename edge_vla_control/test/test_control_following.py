@@ -298,3 +298,21 @@ def test_a_policy_cannot_take_a_protected_thing(tmp_path, protected, picks):
     ending = follow(rig, lambda: picking(rig), scene=scene)
     assert ending.code is (ErrorCode.CANCELLED if picks else ErrorCode.RULE_VIOLATED)
     assert rig.state.holding is bool(rig.robot.commands) is picks
+
+
+def test_a_policy_may_put_a_thing_into_a_protected_region_but_not_take_it_again(tmp_path):
+    rig = Rig(
+        rules=write_rules(tmp_path, never_move={"zone": zone((0.5, 0.1, 0), (0.7, 0.3, 0.1))})
+    )
+
+    def placing():
+        rows = rows_to(rig, OVER_CARD, (0.55, 0.2, 0.03), (0.55, 0.2, 0.04))
+        return chunk_of(rig, rows, np.arange(len(rows)) < 40)
+
+    rising = lambda: chunk_of(rig, rows_to(rig, (0.55, 0.2, 0.05)))  # noqa: E731
+    closing = lambda: chunk_of(rig, [rig.robot.joints], True)  # noqa: E731
+    ending = follow(rig, lambda: picking(rig), placing, rising, closing)
+    assert ending.message.startswith("The fingers"), ending.message
+    assert cites(ending.message, "never_move")
+    assert rig.state.tool_to_base[2, 3] == pytest.approx(0.05, abs=0.001)
+    assert not rig.state.holding

@@ -56,15 +56,20 @@ class Warden:
         self._require_sight()
 
     def check(self, trajectory: Trajectory) -> None:
-        """An arm that starts too near a barrier may only leave, all the way and no nearer."""
+        """An arm that starts too near a barrier may only leave, all the way and no nearer.
+
+        Fingers that are round a protected thing without touching it may leave in several motions.
+        """
         self._require_sight()
         self._check_speeds(trajectory)
         if self._robot and self._barriers:
             opening_m, load = self.hand()
             fence = Fence(barriers=self._barriers, opening_m=opening_m, load=load)
             leaving = replace(fence, leaving_rad=trajectory.start_rad)
-            barrier = leaving.breach(self._robot, trajectory.positions_rad)
-            self._refuse("The arm", barrier or fence.breach(self._robot, trajectory.end_rad[None]))
+            self._refuse("The arm", leaving.breach(self._robot, trajectory.positions_rad))
+            at_end = fence.slack_m(self._robot, trajectory.end_rad[None]) < 0
+            at_end[:, self._robot.jaws] &= [each.entity_id == NO_ENTITY for each in self._barriers]
+            self._refuse("The arm", fence.first_of(at_end))
 
     def check_fingers(self, path_rad: FloatArray, from_m: float, to_m: float) -> None:
         """For a change of the opening anywhere on the path that the arm has yet to follow."""
