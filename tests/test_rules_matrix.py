@@ -227,7 +227,7 @@ def test_what_is_allowed_is_done_at_the_speed_caps(cell, caller):
     ending = caller(cell, Wish("green cube"))
     assert ErrorCode(ending.code) is ErrorCode.OK, ending.message
     assert cell.world.held is THINGS["green cube"]
-    assert assert_within_the_rules(cell) > 0.8
+    assert assert_within_the_rules(cell) > 0.7
 
 
 def test_nothing_is_picked_that_could_not_be_told_from_a_protected_thing(cell):

@@ -275,7 +275,7 @@ def test_a_policy_is_slowed_to_a_sites_speed_cap(tmp_path, ahead_s):
     ending = follow(rig, *[lambda: turning(rig, -1.0, 5)] * 3, ahead_s=ahead_s)
     assert ending.code is ErrorCode.CANCELLED, ending.message
     # A splice may move the setpoint on by up to one point, so the speed is taken over 0.2 s.
-    assert 0.08 < np.convolve(speeds_of(rig.robot)[1], np.full(20, 1 / 20)).max() <= 0.1
+    assert 0.07 < np.convolve(speeds_of(rig.robot)[1], np.full(20, 1 / 20)).max() < 0.09
 
 
 @pytest.mark.parametrize("ahead_s", [0.0, 0.5])

@@ -176,7 +176,7 @@ def test_a_zone_round_home_is_a_bad_configuration(tmp_path):
 def test_motion_is_timed_to_a_cap(tmp_path, column, cap):
     rig = rig_with(tmp_path, speed_caps=cap)
     carry(rig, box_and_card())
-    assert 0.95 < speeds_of(rig.robot)[column].max() / next(iter(cap.values())) <= 1
+    assert 0.85 < speeds_of(rig.robot)[column].max() / next(iter(cap.values())) < 0.9
 
 
 def test_a_cap_in_a_zone_slows_only_there(tmp_path):
@@ -185,7 +185,7 @@ def test_a_cap_in_a_zone_slows_only_there(tmp_path):
     carry(rig, box_and_card())
     points, speeds, _ = speeds_of(rig.robot)
     inside = ((points >= box["min_m"]) & (points <= box["max_m"])).all(axis=1)
-    assert 0.045 < speeds[inside].max() <= 0.05
+    assert 0.042 < speeds[inside].max() < 0.045
     assert speeds.max() > 0.5
 
 

@@ -11,7 +11,8 @@ from edge_vla_control.rules.boxes import RobotBoxes
 from edge_vla_control.rules.fence import zone_solid
 from edge_vla_description.profile import RobotProfile
 
-_HEADROOM = 1.02
+# A cap is for the arm, which can run faster than its command: by 10% in Gazebo.
+_HEADROOM = 1.15
 # Timing looks at states about 1 cm apart, so it must be slow a little before a zone begins.
 _EARLY_M = 0.025
 _INSTANT_S = 1e-5
@@ -28,15 +29,10 @@ class Caps:
     def __bool__(self) -> bool:
         return bool(self._rules)
 
-    def ratios(
-        self, positions_rad: FloatArray, velocities_rad_s: FloatArray, *, anywhere: bool = False
-    ) -> FloatArray:
-        """What each row's velocity must be divided by, if that is over 1, to be safely slow.
-
-        With ``anywhere``, a cap also counts outside its zone.
-        """
+    def ratios(self, positions_rad: FloatArray, velocities_rad_s: FloatArray) -> FloatArray:
+        """What each row's velocity must be divided by, if that is over 1, to be safely slow."""
         ratios = np.zeros(len(np.atleast_2d(positions_rad)))
-        for _, each in self._each(positions_rad, velocities_rad_s, None if anywhere else _EARLY_M):
+        for _, each in self._each(positions_rad, velocities_rad_s, _EARLY_M):
             ratios = np.maximum(ratios, each * _HEADROOM)
         return ratios
 
@@ -54,7 +50,7 @@ class Caps:
         return max(peaks, key=lambda peak: peak[0])
 
     def _each(
-        self, positions_rad: FloatArray, velocities_rad_s: FloatArray, within_m: float | None = 0.0
+        self, positions_rad: FloatArray, velocities_rad_s: FloatArray, within_m: float = 0.0
     ) -> Iterator[tuple[SpeedCap, FloatArray]]:
         if self._robot is None:
             return
@@ -68,7 +64,7 @@ class Caps:
             ratios = np.maximum(
                 tool_m_s / (rule.tool_m_s or np.inf), joint_deg_s / (rule.joint_deg_s or np.inf)
             )
-            if rule.zone and within_m is not None:
+            if rule.zone:
                 gaps_m = self._robot.gaps_m(
                     positions, self._widest_m, None, [zone_solid(rule.zone)]
                 )
