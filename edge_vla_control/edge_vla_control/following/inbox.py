@@ -12,7 +12,7 @@ class Inbox:
     """Holds the newest chunk only, since an older one rests on an older observation."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._chunk: Chunk | None = None
         self._scene: Scene | None = None
         self._left_s = 0.0
@@ -20,27 +20,26 @@ class Inbox:
 
     def put(self, chunk: Chunk | None, scene: Scene | None = None) -> float:
         """Leave a chunk, or only a sign of life, and learn how much motion is left."""
-        with self._changed:
+        with self._lock:
             self._heard_at = time.monotonic()
             if chunk:
                 self._chunk, self._scene = chunk, scene or self._scene
-                self._changed.notify_all()
             return math.inf if self._chunk else self._left_s
 
-    def take(self, timeout_s: float = 0.0) -> Chunk | None:
-        with self._changed:
-            if self._changed.wait_for(lambda: self._chunk, timeout_s):
+    def take(self) -> Chunk | None:
+        with self._lock:
+            if self._chunk:
                 self._left_s = math.inf
             chunk, self._chunk = self._chunk, None
             return chunk
 
     def take_scene(self) -> Scene | None:
-        with self._changed:
+        with self._lock:
             scene, self._scene = self._scene, None
             return scene
 
     def report(self, left_s: float) -> None:
-        with self._changed:
+        with self._lock:
             self._left_s = left_s
 
     @property
