@@ -135,8 +135,9 @@ def test_the_guard_refuses_what_no_planner_made(tmp_path):
     rig = rig_with(tmp_path, keep_out={"zone": zone((0.5, 0, 0), (0.7, 0.0001, 0.11))})
     put_arm(rig, start)
     refused(rig, "keep_out", rig.executor.run, line(rig, end), rig.cancel)
-    rig = rig_with(tmp_path, speed_caps={"tool_m_s": 0.2})
-    refused(rig, "speed_caps", rig.executor.run, line(rig, end), rig.cancel)
+    for where in ({}, {"zone": zone((0.4, -0.1, 0), (0.7, 0.3, 0.2))}):
+        rig = rig_with(tmp_path, speed_caps={"tool_m_s": 0.2, **where})
+        refused(rig, "speed_caps", rig.executor.run, line(rig, end), rig.cancel)
 
 
 def test_an_arm_that_is_in_a_zone_may_only_leave(tmp_path):
