@@ -8,7 +8,13 @@ setup(
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
     package_data={
-        PACKAGE: ["py.typed", "launcher/*.cmake", "memory/*.yaml", "prompt_study/*.yaml"]
+        PACKAGE: [
+            "py.typed",
+            "launcher/*.cmake",
+            "memory/*.yaml",
+            "memory/tables/*.yaml",
+            "prompt_study/*.yaml",
+        ]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -80,7 +80,7 @@ def test_a_print_is_kept_the_right_way_round(replica, name):
 
 def test_small_print_is_not_taken_for_a_shadow(tmp_path):
     label = np.full((128, 128, 3), (190, 215, 230), np.uint8)
-    cv2.putText(label, "TUNA", (30, 72), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (90, 100, 110), 2)
+    cv2.putText(label, "SOUP", (30, 72), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (90, 100, 110), 2)
     can = Solid((0.5, 0.1), (0.065, 0.065, 0.04), label, shape="cylinder")
     made = build_replica(Perceiver().perceive(render([can]), OVERHEAD), tmp_path / "copy.yaml")
     assert made.scene.objects[0].image

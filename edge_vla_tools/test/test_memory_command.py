@@ -80,6 +80,15 @@ def test_every_question_of_the_benchmark_is_read():
     assert all(read_question(question).thing for each in sets for question in each["words"])
 
 
+def test_every_answer_of_the_benchmark_is_on_one_of_its_tables():
+    pytest.importorskip("rclpy")
+    from edge_vla_tools.memory.recall_bench import load_course
+
+    scenes, _, sets = load_course(QUESTIONS_FILE, ())
+    assert len({each.name for each in scenes}) == 20
+    assert [sum(map(bool, each.words.values())) for each in sets.values()] == [40, 40]
+
+
 def test_only_the_last_place_of_the_right_thing_scores():
     pytest.importorskip("rclpy")
     from edge_vla_tools.memory.recall_bench import Place, Visit, flaw_in

@@ -2,8 +2,9 @@
 # name of a thing in the scene files, or null for a thing that is on none of these tables.
 format: 1
 scenes: [glyphs, pictures, shapes, numbers, logos, names, faces, showcase, language/playroom,
-         language/abroad, unseen/belongings, unseen/brands, unseen/celebrities, unseen/costumes,
-         unseen/marks, unseen/pantry, unseen/ranks, unseen/sums, unseen/transport, unseen/wildlife]
+         language/abroad, tables/animals.yaml, tables/food.yaml, tables/outings.yaml,
+         tables/prizes.yaml, tables/seasons.yaml, tables/companies.yaml, tables/stars.yaml,
+         tables/people.yaml, tables/figures.yaml, tables/letters.yaml]
 sets:
   first:
     words:
@@ -12,11 +13,6 @@ sets:
       Where was the blue cube?: blue cube
       Have you seen a yellow ball?: yellow ball
       where did you last see the green cylinder?: green cylinder
-      Where did you leave the tuna?: tuna
-      When did you last see the mints?: mints
-      Where did you put the popcorn?: popcorn
-      Do you remember the raisins?: raisins
-      Where did you last see the cocoa carton?: cocoa carton
       Where was the green ball last seen?: green ball
       where did you see the blue cylinder?: blue cylinder
       Where did you last see the owl?: owl
@@ -26,27 +22,32 @@ sets:
       where did you last see the dog?: dog
       Where was the moon?: moon
       Have you ever seen a cat?: cat
-      Where did you last see the saxophone?: saxophone
-      Tell me where the cactus was.: cactus
-      Where did you last see the broccoli?: broccoli
-      Where was the croissant?: croissant
-      Where did you last see the helicopter?: helicopter
-      Where did you see the ambulance?: ambulance
-      Where did you last see the giraffe?: giraffe
-      Have you seen a penguin?: penguin
       Where did you last see the Spotify logo?: spotify
       Where was the Android logo?: android
-      Where did you last see the Nike logo?: nike
       Where did you last see Taylor Swift?: taylor swift
-      Where did you see Keanu Reeves?: Keanu Reeves
-      Where did you last see the letter Y?: "Y"
-      Where was the letter K?: K
-      Where did you last see the number 8?: "8"
-      Where was the number 79?: "79"
-      Where did you last see the card with 63 on it?: "63"
+      Where did you last see the letter Y?: Y
+      Where did you last see the number 8?: '8'
       Where did you last see the person with glasses?: person with glasses
-      Where was the man with the turban?: turban
-      Where did you last see the hourglass?: hourglass
+      Where did you leave the rice?: rice
+      When did you last see the salt?: salt
+      Where did you last see the pink cube?: pink cube
+      Where did you last see the dolphin?: dolphin
+      Have you seen a koala?: koala
+      Where was the lemon?: lemon
+      Where did you last see the PayPal logo?: paypal
+      Where did you see Lionel Messi?: Lionel Messi
+      Where was the letter G?: G
+      Where was the number 17?: '17'
+      Where did you last see the princess?: princess
+      Where did you see the sailboat?: sailboat
+      Tell me where the violin was.: violin
+      Where did you last see the snowman?: snowman
+      Where did you last see the card with 58 on it?: '58'
+      Where was the mushroom?: mushroom
+      Where was the Pinterest logo?: pinterest
+      Where was the baby?: baby
+      Where did you last see the tent?: tent
+      Where did you last see the crown?: crown
       Where did you last see the tea box?: null
       Have you seen a zebra?: null
       Where did you last see the orange cube?: null
@@ -67,19 +68,15 @@ sets:
       Where did you last see my keys?: null
       Where was the rabbit?: null
       Where did you last see the black cylinder?: null
-    pictures: [owl, duck, cactus, tractor, octopus, spotify, "79", tuna, tom cruise, pretzel]
-    unseen_pictures: [{emoji: zebra face}, {emoji: banana}, {emoji: bus}, {text: "48"}, {logo: github}]
+    pictures: [owl, duck, spotify, tom cruise, koala, lemon, sailboat, paypal, '17', rice]
+    unseen_pictures: [{emoji: zebra face}, {emoji: banana}, {emoji: bus}, {text: '48'}, {logo:
+                      github}]
   second:
     words:
       Where did you leave the coffee?: coffee box
       Where did you last see the green cube?: green cube
       Where was the yellow cylinder?: yellow cylinder
-      Where did you last see the can of tuna?: tuna
-      Have you seen the box of raisins?: raisins
-      Where did you last put the cocoa?: cocoa carton
       Where did the red block go?: red cube
-      Where did you last see the mint box?: mints
-      When was the popcorn box last seen?: popcorn
       Where did you last see the blue block?: blue cube
       Where did you last see the tree?: tree
       Where was the apple?: apple
@@ -87,31 +84,35 @@ sets:
       Where did you last see the heart?: heart
       Where was the star?: star
       Where did you last see the house?: house
-      Do you remember seeing a telescope?: telescope
-      Where did you last see the magnet?: magnet
-      Where was the pretzel?: pretzel
-      Where did you last see the avocado?: avocado
-      Show me where you saw the watermelon.: watermelon
-      Where did you last see the tractor?: tractor
-      Where was the canoe?: canoe
-      Where did you last see the hedgehog?: hedgehog
-      Have you ever seen an octopus?: octopus
-      Where did you last see the snail?: snail
       Where did you last see the YouTube logo?: youtube
-      Where was the Airbnb logo?: airbnb
-      Where did you see the McDonald's logo?: mcdonalds
       Where did you last see Snoop Dogg?: snoop dogg
-      Where was Frida Kahlo?: Frida Kahlo
-      Have you seen Usain Bolt?: Usain Bolt
       Where did you last see the letter A?: A
-      Where was the letter W?: W
-      Where did you last see the number 5?: "5"
-      Where was the 41?: "41"
-      Where did you last see number 86?: "86"
+      Where did you last see the number 5?: '5'
       Where did you last see the blonde lady?: blonde lady
-      Where was the construction worker?: builder
-      Where did you last see the euro sign?: €
-      Where did you last see the milk carton?: null
+      Where did you put the peanuts?: peanuts
+      Do you remember the tin of beans?: beans
+      Where was the brown ball last seen?: brown ball
+      Have you ever seen a butterfly?: butterfly
+      Where did you last see the crab?: crab
+      Where was the donut?: doughnut
+      Where did you last see the Reddit logo?: reddit
+      Where did you last see Jackie Chan?: Jackie Chan
+      Where did you last see the letter N?: N
+      Where was the number 94?: '94'
+      Where did you see the police officer?: police officer
+      Where was the taxi?: taxi
+      Tell me where the trophy was.: trophy
+      Where did you last see the sunflower?: sunflower
+      Where was the card with 35 on it?: '35'
+      Where did you last see the cookie?: cookie
+      Where was the Dropbox logo?: dropbox
+      Where did you see Bruno Mars?: Bruno Mars
+      Did you ever see a volcano?: volcano
+      Where did you last see the anchor?: anchor
+      Where was the rainbow?: rainbow
+      Where was the letter F?: F
+      Where did you last see the guardsman?: guardsman
+      Where did you leave the pasta box?: pasta
       Have you seen an elephant?: null
       Where did you last see the yellow cube?: null
       Where was the red ball?: null
@@ -131,6 +132,7 @@ sets:
       Where did you last see my wallet?: null
       Where was the strawberry?: null
       Where did you last see the white ball?: null
-    pictures: [rocket, cat, magnet, canoe, snail, youtube, "41", mints, Frida Kahlo, avocado]
-    unseen_pictures: [{emoji: wolf face}, {emoji: pineapple}, {emoji: trumpet}, {text: "25"},
-                      {logo: adidas}]
+      Where did you last see the Firefox logo?: null
+    pictures: [rocket, cat, youtube, crab, cookie, taxi, dropbox, '94', peanuts, anchor]
+    unseen_pictures: [{emoji: wolf face}, {emoji: pineapple}, {emoji: trumpet}, {text: '25'}, {logo:
+                      adidas}]

@@ -89,19 +89,7 @@ def bench_recall(
     out: Path, options: StackOptions, questions: Path, sets: Sequence[str], seed: int
 ) -> dict[str, Any]:
     """Run what is missing in a folder, ask afresh, and return the figures by set."""
-    course = validate(Course, read_yaml(questions, "file of questions"), f"questions {questions}")
-    scenes = [_load(name, questions.parent) for name in course.scenes]
-    things: dict[str, Thing] = {name: each for one in scenes for name, each in one.things.items()}
-    for name in sets:
-        if name not in course.sets:
-            raise InputError(f"There is no set '{name}'. Use one of {', '.join(course.sets)}.")
-    chosen = {name: course.sets[name] for name in sets or course.sets}
-    for each in chosen.values():
-        if unknown := {*filter(None, each.words.values()), *each.pictures} - set(things):
-            raise InputError(f"No scene in {questions} has a thing named '{unknown.pop()}'.")
-        for art in each.unseen_pictures:
-            check_picture(_unseen(art))
-
+    scenes, things, chosen = load_course(questions, sets)
     diary = _open_diary(out, seed, scenes)
     if len(diary.visits) < len(scenes):
         with _stack(out, options) as testbed:
@@ -123,6 +111,25 @@ def bench_recall(
     summary = {"format": 1, "scenes": len(scenes), "memory": status, "results": tally(answers)}
     write_whole(out / "summary.json", json.dumps(summary, indent=2))
     return summary
+
+
+def load_course(
+    questions: Path, sets: Sequence[str]
+) -> tuple[list[SimScene], dict[str, Thing], dict[str, QuestionSet]]:
+    """A file's tables, their things by name, and those sets or else all, or `InputError`."""
+    course = validate(Course, read_yaml(questions, "file of questions"), f"questions {questions}")
+    scenes = [_load(name, questions.parent) for name in course.scenes]
+    things: dict[str, Thing] = {name: each for one in scenes for name, each in one.things.items()}
+    for name in sets:
+        if name not in course.sets:
+            raise InputError(f"There is no set '{name}'. Use one of {', '.join(course.sets)}.")
+    chosen = {name: course.sets[name] for name in sets or course.sets}
+    for each in chosen.values():
+        if unknown := {*filter(None, each.words.values()), *each.pictures} - set(things):
+            raise InputError(f"No scene in {questions} has a thing named '{unknown.pop()}'.")
+        for art in each.unseen_pictures:
+            check_picture(_unseen(art))
+    return scenes, things, chosen
 
 
 def flaw_in(output: dict[str, Any], thing: str | None, visits: Sequence[Visit]) -> str:
