@@ -148,7 +148,7 @@ class SiteRules:
         for rule in self.never_move:
             if rule.zone:
                 ids = [each.id for each in scene.entities if rule.zone.touches(each)]
-            elif rule.thing in scene.recognitions:
+            elif rule.thing and rule.thing in scene.recognitions:
                 ids = list(scene.recognitions[rule.thing])
             else:
                 unchecked.append(rule)

@@ -70,10 +70,10 @@ def _layers(pile: Shape, *, has_step: bool) -> list[Shape]:
     layers = [Shape(surface, pile.pixels[numbers == 0])]
     for number in range(1, len(patches)):
         part, cover = Shape(surface, pile.pixels[numbers == number]), layers[-1].outline
-        own_m = surface.points_m.reshape(-1, 3)[pile.pixels[patches[number]], :2]
+        own_m = surface.points_m.reshape(-1, 3)[pile.pixels[patches[number]], :2].astype(np.float64)
         if part.plateau.any() and part.outline.contains(cover):
             own_m = corners_of(part.outline)  # Its ledge shows, which is surer than its sides.
-        outline = _outline_under(own_m.astype(np.float64), cover)
+        outline = _outline_under(own_m, cover)
         layers.append(Shape(surface, part.pixels, outline, tops_m[number]))
     return layers
 

@@ -69,7 +69,7 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
 
 
 def rounded(values: np.typing.ArrayLike, digits: int = 4) -> Vector:
-    x, y, z = (np.round(values, digits) + 0.0).tolist()
+    x, y, z = (np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist()
     return x, y, z
 
 
