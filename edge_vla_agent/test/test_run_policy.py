@@ -136,12 +136,26 @@ def test_a_thing_that_rolls_over_its_target_is_not_on_it(stage):
     assert (result.outcome, result.message) == (Outcome.FAILED, "The table has not come to rest.")
 
 
-def test_the_wrong_thing_is_put_back_and_other_words_are_tried(stage):
+def test_the_wrong_thing_is_put_back_and_that_ends_it(stage):
     stage.awaits_stop = True
-    result = stage.play(takes_the_ball, SUCCEEDS)
-    assert course(result) == [("policy", "wrong_object"), ("reworded", "succeeded")]
-    assert "Before that: The hand took the thing" in result.message
-    assert stage.table.skills == ["home", "put_back", "home", "home"]
+    result = stage.play(takes_the_ball)
+    assert (result.code, course(result)) == (ErrorCode.NOT_VERIFIED, [("policy", "wrong_object")])
+    assert stage.table.skills == ["home", "put_back", "home"]
+    assert stage.lessons == [(MOVE, False)]
+
+
+def test_a_drop_does_not_hide_that_a_wrong_thing_was_taken_next(stage):
+    def drops_and_takes(table):
+        return [*moves(CUBE, ASTRAY, 0.1)(table), *takes_the_ball(table)]
+
+    result = stage.play(drops_and_takes)
+    assert (result.code, course(result)) == (ErrorCode.NOT_VERIFIED, [("policy", "dropped")])
+
+
+def test_after_another_failure_other_words_are_tried(stage):
+    result = stage.play(idles, SUCCEEDS)
+    assert course(result) == [("policy", "no_progress"), ("reworded", "succeeded")]
+    assert "Before that: I looked, and" in result.message
     assert stage.lessons == [(MOVE, False), ("cube to mat", True)]
 
 

@@ -68,6 +68,15 @@ class GeometricJudge:
         )
         return self.assess(episode, CancelToken()).status is Status.SUCCEEDED
 
+    def has_upset_the_table(self, episode: Episode) -> bool:
+        """Whether an ended attempt gripped or shifted a wrong thing, whatever else went wrong."""
+        assert episode.after
+        handling, seen = trace_handling(episode.before, episode.moments), episode.after.scene
+        scene = with_old_ids(seen, successors(handling.expected, seen))
+        causes = (each.cause for each in self._mishaps(episode.steps, handling))
+        pushed = moved_bystanders(episode.steps, episode.before, scene, self._tolerances)
+        return Cause.WRONG_OBJECT in causes or next(pushed, None) is not None
+
     def _conclude(self, episode: Episode, after: Aftermath, handling: Handling) -> Assessment:
         steps = episode.steps
         if not steps:

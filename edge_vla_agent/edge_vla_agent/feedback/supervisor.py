@@ -258,6 +258,13 @@ class Supervisor:
                 f"{failure.message} What stood at pixel {list(moved.pixel)} is no longer there, "
                 "so I try no more. Check the table.",
             )
+        # Nor does putting a wrong thing back undo that it was taken.
+        if self._geometric.has_upset_the_table(episode):
+            raise EdgeVlaError(
+                ErrorCode.NOT_VERIFIED,
+                f"{failure.message} The policy moved a thing that it should have left alone, "
+                "so I try no more. Check the table.",
+            )
         self._steps = tuple(
             replace(
                 step,
