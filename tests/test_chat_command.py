@@ -54,11 +54,12 @@ def test_the_conversation_in_the_manual(cell, tmp_path):
     assert run.returncode == 3  # One turn ended in a question.
     assert [each["calls"][0]["skill"] for each in told] == [
         *("answer", "answer", "execute_instruction", "execute_instruction", "answer"),
-        *("ask_memory", "robot_state"),
+        *("ask_memory", "put_back", "robot_state"),
     ]
     assert "blue cube" in told[4]["message"]
     assert Image.open(told[5]["pictures"][0]).width > 1
-    assert is_on_card(cell, BLUE_CUBE)
+    (blue,) = [each for each in cell.world.solids if each.look is BLUE_CUBE.look]
+    assert blue.at == pytest.approx(BLUE_CUBE.at, abs=0.02)
 
 
 def test_the_plan_in_the_manual_runs_once_an_unreachable_one_is_rejected(cell):

@@ -143,6 +143,7 @@ def test_a_planners_own_words_are_only_quoted(chat, capsys, form, word):
         ([place(), place("mat", "ball")], "NOT_GRASPABLE"),
         ([place(), ("move_to_place", {"name": "moon"})], "moon"),
         ([("robot_state", {})], "no call makes one"),
+        ([place("1")], "without quotes"),
         ([program('"Done"')], "calls no skill"),
         ([program('pick("cube")\nfly()')], "Line 2"),
         ([program('place("mat", thing="cube")\npick("zebra")')], "0 found"),
@@ -230,6 +231,11 @@ def test_a_program_is_done_only_if_it_moved_something(chat, things, word):
     c.reads_no_orders()
     assert c.say("tidy away").word == word
     assert c.table.skills == (ONE_MOVE if word == "done" else [])
+
+
+def test_a_question_about_the_present_is_not_put_to_the_memory(chat):
+    c = chat(calls(("ask_memory", {"question": "how many cubes are there?"})), retries=0)
+    assert "call answer" in c.say("how many cubes are there?").message
 
 
 def test_looks_come_back_to_the_planner_and_are_bounded(chat):

@@ -219,7 +219,8 @@ class Critic:
         if not found:
             if is_users:
                 raise EdgeVlaError(ErrorCode.NOT_FOUND, f"{result.message} Nothing has moved.")
-            raise _FlawError(f"{result.message} Use a label or an id from the table, or refuse.")
+            hint = "Write an id without quotes." if name.isdigit() else "Use a label, or refuse."
+            raise _FlawError(f"{result.message} {hint}")
         options = "; ".join(f"{t['label']} (id {t['id']}) at pixel {t['pixel']}" for t in found)
         fitting = f'{len(found)} things fit "{name}": {options}.'
         if is_users and (wanted := parse_answer(name)) and not wanted.several:

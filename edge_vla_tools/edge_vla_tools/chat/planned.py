@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from edge_vla_agent.memory.phrases import read_question as read_memory_question
 from edge_vla_agent.skills import Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -118,7 +119,9 @@ class PlannedConversation:
                         continue
                 else:
                     review = Critic(turn, skills, situation).review(proposal.calls)
-                    problems = review.problems or _idleness(turn.request, review.calls, skills)
+                    problems = review.problems or _misses_the_point(
+                        turn.request, review.calls, skills
+                    )
                     if not problems:
                         doubt = _doubt(turn, review, skills, situation)
                         if not doubt or has_objected or faults == self._options.retries:
@@ -192,9 +195,13 @@ def _moves(calls: Sequence[PlannedCall], skills: Skills) -> bool:
     return any(Effect.MOVES in effects_of(call, skills) for call in calls)
 
 
-def _idleness(request: str, calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
+def _misses_the_point(request: str, calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
     if tasks_in(request) - {Task.POINT} and not _moves(calls, skills):
         return ["The request asks for a move, and no call makes one."]
+    if [call.skill for call in calls] == ["ask_memory"] and "answer" in skills:
+        question = calls[0].arguments["question"]
+        if read_memory_question(question) is None and is_question(question):
+            return ["ask_memory is for the past. For the table as it is, call answer."]
     return []
 
 
