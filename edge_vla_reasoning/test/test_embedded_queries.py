@@ -85,6 +85,7 @@ def test_everything_is_described(reasoner, scene):
         ("letters", [K]),
         ("in the bin", [BALL]),
         ("the largest cube", [BLUE]),
+        ("the cubes of the same colour as the smallest cube", [RED]),
         ("the objects except the cubes", [BALL, BIN]),
         ("the cubes left of the bin", [RED, BLUE, SMALL_RED]),
     ],

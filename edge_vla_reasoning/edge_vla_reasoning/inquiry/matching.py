@@ -8,6 +8,7 @@ from itertools import product
 from edge_vla_common.scene import Entity, EntityKind, Scene
 from edge_vla_reasoning.embedded import places
 from edge_vla_reasoning.inquiry.noun_phrases import read_noun_phrase, tokens_of
+from edge_vla_reasoning.inquiry.phrasing import colours_of
 from edge_vla_reasoning.inquiry.questions import cannot_answer
 from edge_vla_reasoning.inquiry.sight import Sight
 from edge_vla_reasoning.language.commands import Anchor, Description
@@ -91,8 +92,8 @@ class Matcher:
                 allowed = [entity for entity in allowed if entity not in ruled_out]
         if not allowed:
             return []
-        # Of two colours, `several` would make each enough.
-        several = wanted.several or len(wanted.colours) < 2
+        # `several` would make each of two colours enough, and "the largest" mean "the large".
+        several = wanted.several or (len(wanted.colours) < 2 and not wanted.rankings)
         looks = replace(wanted, anchors=(), excluded=(), several=several)
         # A name is judged against all its rivals, lest the best of a few be taken for it.
         pool = allowed if wanted.rankings else self._scene.entities
@@ -111,6 +112,9 @@ class Matcher:
         if anchor.link in ("nearest", "farthest"):
             return list(among)
         marks = self._fitting(anchor.landmark, self._scene.entities, words)
+        if anchor.link == "coloured_like":
+            colours = {colours_of(mark)[0] for mark in marks}
+            return [e for e in among if e not in marks and colours_of(e)[0] in colours]
         if anchor.second_landmark is not None:
             others = self._fitting(anchor.second_landmark, self._scene.entities, words)
             ends = list(product(marks, others))
