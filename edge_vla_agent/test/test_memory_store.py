@@ -191,6 +191,29 @@ def test_what_is_forgotten_is_gone_from_the_bytes_of_the_file(store, way):
     assert len(store.observations.index.nearest(vector_of("blue"), 5)) == left
 
 
+@pytest.mark.parametrize(
+    ("name", "meant", "other"),
+    [
+        ("the A", "move the box to A", "put a cube as near as you can"),
+        ("I", 'point at "I" now', "I cannot see it"),
+        ("the T", "move the box to t", "don't move it"),
+        ("3", "move the box to 3.", "move to 0.3, 3.5"),
+        ("35", "move the box to 35", "move to 0.35"),
+    ],
+)
+def test_forgetting_a_short_name_spares_other_words(store, name, meant, other):
+    store.operations.add(operation("meant", 100, instruction=meant))
+    store.operations.add(operation("other", 100, instruction=other))
+    assert store.forget_things([], name).operation_ids == ["meant"]
+
+
+def test_a_pronoun_names_nothing_to_forget(store):
+    store.operations.add(operation("a", 100, instruction="put it back"))
+    with pytest.raises(EdgeVlaError, match="names no thing"):
+        store.forget_things([], "it")
+    assert store.contents().operations == 1
+
+
 def test_the_cap_lets_the_oldest_go(tmp_path):
     with MemoryStore(tmp_path / "m", cap_bytes=600_000) as store:
         for number in range(1, 61):

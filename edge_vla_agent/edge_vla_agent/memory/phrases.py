@@ -111,7 +111,7 @@ _FORMS: dict[_Meaning, tuple[str, ...]] = {
 }
 # This may as well be about the table as it is now, so only a caller who asks the memory gets it.
 _IF_ASKED = rf"(?:where(?: is| are|'s)|show me|find) {_THING}"
-_PRONOUNS = ("it", "that", "this", "that one", "them", "one")
+PRONOUNS = ("it", "that", "this", "that one", "them", "one")
 _EVERYTHING = ("everything", "them", "them all", "it all", "all", "all of them", "all of it")
 _WHERE_IT_WAS = (
     r"(?:to )?(?:where (?:it|they|you) (?:was|were|stood|lay|used to be|came from|found (?:it|them)"
@@ -161,7 +161,7 @@ def put_back_arguments(text: str) -> dict[str, Any] | None:
                 return {"everything": True}
             if _NO_NAME.search(thing):
                 return None
-            return {} if thing.lower() in _PRONOUNS else {"thing": thing}
+            return {} if thing.lower() in PRONOUNS else {"thing": thing}
     return None
 
 
@@ -177,7 +177,7 @@ def _read(
         matches = (re.fullmatch(each, words, re.IGNORECASE) for each in wordings)
         if match := next(filter(None, matches), None):
             thing = match.groupdict().get("thing") or ""
-            thing = "" if thing.lower() in _PRONOUNS else thing
+            thing = "" if thing.lower() in PRONOUNS else thing
             return Question(asks, thing, outcomes, *span, period)
     return None
 

@@ -11,9 +11,10 @@ from typing import Any
 from edge_vla_agent.memory.database import FORMAT, Database
 from edge_vla_agent.memory.observations import Observations
 from edge_vla_agent.memory.operations import Filter, Operations, storable
+from edge_vla_agent.memory.phrases import PRONOUNS
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.storage import state_folder
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
 FILE_NAME = "memory.sqlite"
 FORGOTTEN_UNTIL = "forgotten_until_s"
@@ -142,8 +143,7 @@ class MemoryStore:
 
     def forget_things(self, thing_ids: Collection[int], name: str) -> Forgotten:
         """Delete things, the traces that moved them, and whatever mentions them by that name."""
-        name = re.sub(r"^(the|an?|my)\s+", "", " ".join(name.split()), flags=re.IGNORECASE)
-        mention = re.compile(rf"(?<!\w){re.escape(name)}s?(?!\w)", re.IGNORECASE)
+        mention = _mention_of(name)
         with self.database.writing() as sql:
             seen = [each.id for one in thing_ids for each in self.observations.of_thing(one, -1)]
             moves = [self.operations.move_from(each) for each in seen]
@@ -211,9 +211,21 @@ def memory_file(parameters: AgentParameters) -> Path:
 
 
 def open_memory(parameters: AgentParameters) -> MemoryStore:
-    """The agent's memory. A skill gets it with ``context.shared(open_memory)``."""
+    """The agent's memory. A skill gets it with ``context.shared(Keeper).settled()``."""
     if not parameters.memory.enabled:
         raise EdgeVlaError(
             ErrorCode.UNSUPPORTED, "I keep no memory. Set the agent's memory.enabled to true."
         )
     return MemoryStore(memory_file(parameters), round(parameters.memory.max_size_mb * 1e6))
+
+
+def _mention_of(name: str) -> re.Pattern[str]:
+    """Finds a thing's name in a text. What it finds is deleted, so no everyday word may pass."""
+    name = re.sub(r"^(the|an?|my)\s+", "", " ".join(name.split()), flags=re.IGNORECASE)
+    if name.lower() in ("the", "an", "my", *PRONOUNS):
+        raise InputError(f"'{name}' names no thing. Say what to forget, as in 'the tea box'.")
+    if name in ("a", "A", "i", "I"):  # Those cards are told from the words by their company.
+        return re.compile(rf'(?i:\b(?:the|letter|card) |"){name.upper()}\b|\b{name.upper()}\W*$')
+    if len(name) == 1:  # Not the "3" of "0.3", nor the "t" of "don't".
+        return re.compile(rf"(?<![\w'.]){re.escape(name)}(?!\w|\.\d)", re.IGNORECASE)
+    return re.compile(rf"(?<!\w)(?<!\d\.){re.escape(name)}s?(?!\w|\.\d)", re.IGNORECASE)
