@@ -194,6 +194,15 @@ def test_what_exploring_finds_out_is_used_after_a_restart(start):
         assert toy.call("reword", {"instruction": asked}).output["prompt"].startswith(better)
 
 
+def test_lessons_go_to_a_new_memory_once_the_old_one_is_moved_away(start, tmp_path):
+    toy, _ = start()
+    examples = {"examples": [{"prompt": "pick up the cube"}]}
+    assert toy.call("teach_prompts", examples).ok
+    (tmp_path / "memory.sqlite").rename(tmp_path / "old.sqlite")
+    assert toy.call("teach_prompts", examples).ok
+    assert toy.call("memory_status", {}).output["policy_trials"] == 1
+
+
 def test_a_dry_run_lists_tasks_that_are_possible_and_not_yet_done(start):
     toy, prompts = start()
     toy.table.put(CUBE, 0.6, 0.1)

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from pydantic import TypeAdapter, ValidationError
 
-from edge_vla_agent.memory import PolicyTrial, open_memory
+from edge_vla_agent.memory import PolicyTrial
+from edge_vla_agent.memory.keeper import Keeper
 from edge_vla_agent.policy.catalog import load_policy, policy_names
 from edge_vla_agent.prompting.lessons import Lesson
 from edge_vla_agent.prompting.rewording import find_rewording
@@ -29,7 +30,7 @@ class Notebook:
         entries = context.parameters.policies
         load_policy(entries, policy)
         self.policy = policy or policy_names(entries)[0]
-        self._store, self._trace_id = context.shared(open_memory), context.trace_id
+        self._store, self._trace_id = context.shared(Keeper).settled(), context.trace_id
 
     def lessons(self) -> list[Lesson]:
         """The newest first."""
