@@ -75,6 +75,12 @@ def test_the_figures_of_the_geometric_judge(recorded, capsys):
     assert "57.1%" in capsys.readouterr().out
 
 
+def test_a_trial_with_no_episode_is_not_dropped_in_silence(recorded, capsys):
+    Path(recorded, "000005", "episode.json").unlink()
+    assert main(["judges", "score", recorded]) == 0
+    assert "no episode. Falsely done among them: 1." in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("reply", "key"), [("Yes", "false_successes"), ("Hm", "unanswered")])
 def test_every_judge_is_scored_and_no_example_is(recorded, capsys, reply, key):
     with MockServer(reply) as server:

@@ -13,6 +13,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_tools.bench.summary import wilson_interval
 from edge_vla_tools.judges.trajectories import Trajectory, read_trajectories
+from edge_vla_tools.output import note
 
 _HEADINGS = ("JUDGE", "N", "FAILURES", "ACCURACY", "95% INTERVAL")
 _MORE_HEADINGS = ("FALSE SUCCESSES", "FALSE FAILURES", "UNANSWERED", "MEDIAN LATENCY")
@@ -37,11 +38,18 @@ def with_episodes(folders: Sequence[Path]) -> list[Trajectory]:
     """The trajectories in which the policy ran. A folder that is named twice counts once."""
     found: dict[Path, Trajectory] = {}
     for folder in folders:
-        own = [e for e in read_trajectories(folder) if (e.folder / EPISODE_FILE).is_file()]
+        every = list(read_trajectories(folder))
+        own = [each for each in every if (each.folder / EPISODE_FILE).is_file()]
         if not own:
             raise InputError(
                 f"There is no trajectory in {folder}. Give a folder that "
                 "`edge-vla judges record --out` wrote."
+            )
+        if unjudged := [each for each in every if each not in own]:
+            false = sum(each.judged_success and not each.success for each in unjudged)
+            note(
+                f"Not scored: {len(unjudged)} of the trials in {folder}, which left no episode. "
+                f"Falsely done among them: {false}."
             )
         found.update({each.folder.resolve(): each for each in own})
     return list(found.values())
