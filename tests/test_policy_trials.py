@@ -41,13 +41,14 @@ def test_the_example_of_the_manual(bench, capsys):
     assert "policy succeeded" in capsys.readouterr().out
 
 
-def test_the_wrong_thing_is_put_back_and_planned_motion_takes_over(bench):
+def test_the_wrong_thing_is_put_back_and_the_call_is_not_done(bench):
     wrong = {"prompt": "put the milk box on the carrot", "fall_back": True, "stop_early": True}
     trial = PolicyTrial(key="wrong", setup=SETUP, task=TASK, arguments=wrong)
     trajectory = bench.run(trial)
-    assert trajectory.judged_success, trajectory.message
-    assert "after the policy: The hand took the thing" in trajectory.message
-    assert "goal_not_met" not in trajectory.faults
+    assert (trajectory.code, trajectory.success) == ("NOT_VERIFIED", False), trajectory.message
+    assert trajectory.message.startswith("The hand took the thing")
+    assert "I try no more" in trajectory.message
+    assert "still holds" not in trajectory.message
 
 
 def test_a_slip_is_recorded_once_and_scored(bench, capsys):
