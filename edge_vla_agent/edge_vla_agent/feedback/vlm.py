@@ -80,7 +80,8 @@ class VlmJudge:
         return Assessment(Status.FAILED, reason, Cause.GOAL_NOT_MET)
 
     def _show(self, episode: Episode) -> list[str | Picture]:
-        every = (episode.before.image, *episode.frames, episode.after and episode.after.scene.image)
+        last = episode.after.scene.image if episode.after else None
+        every = (episode.before.image, *episode.frames, last)
         frames = [each for each in every if each is not None]
         if not frames:
             raise InputError("The episode has no camera image for a model to judge.")

@@ -124,7 +124,7 @@ class PolicyBench:
             hold = partial(testbed.simulator.override, Overrides(real_time=True))
             testbed.supervise("The verdict", hold)
             verdict = testbed.supervise("The verdict", watcher.verdict)
-        attempt = next(iter(result.output.get("attempts", ())), {})
+        attempt: dict[str, Any] = next(iter(result.output.get("attempts", ())), {})
         trajectory = Trajectory(
             key=trial.key,
             trial_digest=trial.digest,

@@ -82,7 +82,7 @@ def draw_trials(
     for number, index in enumerate(order):
         scene, task = tasks[index]
         fault = next(upsets) if (number + 1) * fault_percent % 100 < fault_percent else None
-        condition = conditions[random.integers(len(conditions))]
+        condition = conditions[int(random.integers(len(conditions)))]
         others = [e.instruction for s, e in tasks if s is scene and e.goals != task.goals]
         arguments: dict[str, Any] = {}
         if fault is Upset.OTHER_TASK and not others:

@@ -104,7 +104,7 @@ def summarise(marks: Sequence[Mark]) -> list[dict[str, Any]]:
 
 
 def text_table(summary: Sequence[dict[str, Any]]) -> str:
-    rows = [(*_HEADINGS, *_MORE_HEADINGS)]
+    rows: list[tuple[str, ...]] = [(*_HEADINGS, *_MORE_HEADINGS)]
     for each in summary:
         count = each["trajectories"]
         low, high = wilson_interval(each["right"], count)
