@@ -11,7 +11,7 @@ from edge_vla_common.plan import TARGET_RELATIONS, Step, Task
 from edge_vla_common.result import Phase
 from edge_vla_common.scene import Scene
 from edge_vla_common.skills import Skill
-from edge_vla_common.stacks import may_hide_another
+from edge_vla_common.stacks import is_lifted_with_care
 
 RETRYABLE = frozenset(
     {ErrorCode.EMPTY_GRASP, ErrorCode.OBJECT_DROPPED, ErrorCode.NO_PATH, ErrorCode.NOT_VERIFIED}
@@ -84,7 +84,7 @@ class Stepper:
         was_held = cell.holds(step)
         self._pick(step)
         before = cell.scene
-        if not was_held and may_hide_another(before.entity(step.object_id), before):
+        if not was_held and is_lifted_with_care(step, before):
             # Only what it leaves behind tells how tall it is, and so where to let go of it.
             cell.go_home_and_look()
         release = cell.run(Skill.PLACE, step).planned_tool_to_base

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from shapely.geometry import Point
 
+from edge_vla_common.plan import Relation, Step
 from edge_vla_common.scene import Entity, EntityKind, Scene
 
 _RESTING_GAP_M = 0.012
@@ -54,24 +55,42 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
 def stands_on_something_unseen(entity: Entity, scene: Scene) -> bool:
     """Whether a side that faces the camera ends well above what it is thought to stand on."""
     unseen_m = _unseen_height_m(entity)
-    return unseen_m > _THINNEST_M and unseen_m * _side_px_per_m(entity, scene) > _SEEN_SIDE_PX
+    return bool(
+        unseen_m > _THINNEST_M
+        and entity.size_m[:2].min() > _THINNEST_M  # Noise cuts slivers off the sides of things.
+        and unseen_m * _side_px_per_m(entity, scene) > _SEEN_SIDE_PX
+    )
 
 
-def may_hide_another(entity: Entity, scene: Scene, *, is_hinted: bool = False) -> bool:
+def may_hide_another(entity: Entity, scene: Scene) -> bool:
     """That, or it is as tall as two things, and so squarely under the camera that no side shows.
 
-    If somebody has said that a thing is under it, it need only leave room for one.
+    The second is only a doubt, and no reason to move it.
     """
     height_m = float(entity.size_m[2])
-    if is_hinted and entity.kind is EntityKind.OBJECT:
-        return height_m > _TWO_THINGS_M or (
-            height_m > 2 * _THINNEST_M and _unseen_height_m(entity) > _THINNEST_M
-        )
     return stands_on_something_unseen(entity, scene) or (
         _unseen_height_m(entity) > 0
         and height_m > _TWO_THINGS_M
         and height_m * _side_px_per_m(entity, scene) < 2 * _SEEN_SIDE_PX
     )
+
+
+def has_room_under(entity: Entity) -> bool:
+    """Whether somebody who says that a thing is under it could be right."""
+    height_m = float(entity.size_m[2])
+    has_gap = height_m > 2 * _THINNEST_M and _unseen_height_m(entity) > _THINNEST_M
+    return entity.kind is EntityKind.OBJECT and (height_m > _TWO_THINGS_M or has_gap)
+
+
+def is_lifted_with_care(step: Step, scene: Scene) -> bool:
+    """Whether a step's object is gripped near its top, and measured anew once it is in the hand.
+
+    That takes longer, so a mere doubt counts only where a set is moved or a thing is uncovered.
+    """
+    thing = scene.entity(step.object_id)
+    if step.batch or step.relation is Relation.ASIDE:
+        return may_hide_another(thing, scene)
+    return stands_on_something_unseen(thing, scene)
 
 
 def _unseen_height_m(entity: Entity) -> float:

@@ -12,6 +12,7 @@ from embedded_tables import card, solid, table
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Relation, Step, Task
+from edge_vla_common.stacks import is_lifted_with_care
 from edge_vla_reasoning.embedded import forecast
 from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
@@ -171,6 +172,48 @@ def test_a_search_that_finds_nothing_ends(ground):
     with pytest.raises(EdgeVlaError, match="purple cube") as caught:
         followed(ground, "put the purple cube in the bin", scene, after)
     assert caught.value.code is ErrorCode.NOT_FOUND
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "move the green cube to the zebra",
+        "put the zebra in the bin",
+        "put the blue cube on the zebra",
+        "put the cylinder in the bin, then point at the zebra",
+        "put all the cubes in the bin, then put the cylinder on the K",
+    ],
+)
+def test_nothing_is_lifted_for_what_a_search_could_not_find(ground, text):
+    with pytest.raises(EdgeVlaError, match=r'cannot find "(zebra|K)"'):
+        ground(text, hiding("covered", "blue", "lid")[0])
+
+
+def test_height_alone_is_no_reason_to_search_or_to_slow_a_plain_step(ground):
+    scene, _ = laid(tall=solid("box", "red", (0.05, 0.05, 0.08)), bin=solid("bin", "grey", BIN_M))
+    tall, container = scene.entities
+    shift_m = (*(scene.camera.optical_to_base[:2, 3] - tall.center_m[:2]), 0)
+    tall = replace(
+        tall,
+        center_m=tall.center_m + shift_m,
+        footprint_m=tall.footprint_m + shift_m[:2],
+        points_m=tall.points_m[:-1] + shift_m,  # Only its top shows.
+    )
+    scene = replace(scene, entities=(tall, container))
+    with pytest.raises(EdgeVlaError, match="cannot find"):
+        ground("put the blue cube in the bin", scene)
+    (plain,) = ground("put the red box in the bin", scene)
+    (search,) = ground("pick up the blue cube under the red box", scene)
+    assert [is_lifted_with_care(each, scene) for each in (plain, search)] == [False, True]
+
+
+def test_a_sliver_of_noise_hides_nothing(ground):
+    scene, ids, _ = hiding("covered", "blue", "lid")
+    lid = scene.entity(ids["lid"])
+    sliver = replace(lid, size_m=lid.size_m * (0.05, 0.4, 1))
+    scene = replace(scene, entities=tuple(sliver if e is lid else e for e in scene.entities))
+    with pytest.raises(EdgeVlaError, match="cannot find"):
+        ground("put the blue cube in the bin", scene)
 
 
 def test_a_later_step_follows_the_table_and_not_the_forecast(ground):

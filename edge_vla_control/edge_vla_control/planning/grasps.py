@@ -9,7 +9,6 @@ from shapely.geometry import Polygon
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry import FloatArray, Transform, transform_from_rpy
 from edge_vla_common.scene import Entity, EntityKind, Scene
-from edge_vla_common.stacks import may_hide_another
 from edge_vla_control.planning import shapes
 from edge_vla_description.gripper import Gripper
 
@@ -87,15 +86,25 @@ class Clutter:
 
 
 def find_grasps(
-    scene: Scene, entity: Entity, name: str, gripper: Gripper, fingertip_clearance_m: float
+    scene: Scene,
+    entity: Entity,
+    name: str,
+    gripper: Gripper,
+    fingertip_clearance_m: float,
+    *,
+    near_top: bool = False,
 ) -> list[Grasp]:
-    """Every grasp with room for the hand, or ``NOT_GRASPABLE`` with the reason."""
+    """Every grasp with room for the hand, or ``NOT_GRASPABLE`` with the reason.
+
+    ``near_top`` is for a thing that may stand on another, which a deep grasp would take too.
+    """
     others = [each for each in scene.entities if each.id != entity.id]
     if any(each.support_id == entity.id for each in others):
         raise _not_graspable(f"Something rests on or in {name}. Move that first.")
     depths_m = _depths_m(scene, entity, gripper, fingertip_clearance_m)
     if entity.kind is EntityKind.CARD or not depths_m:
         raise _not_graspable(f"The fingers cannot grip {name}: it is too flat.")
+    depths_m = depths_m[-1:] if near_top else depths_m
     clutter = Clutter(others, gripper)
     widest_m = gripper.max_opening_m - 2 * _LEAST_GAP_M
     grasps, widths_m = [], []
@@ -145,8 +154,7 @@ def _depths_m(scene: Scene, entity: Entity, gripper: Gripper, clearance_m: float
     if deep_m < _LEAST_DEPTH_M:
         return []
     if deep_m > _SHALLOW_DEPTH_M + 0.005 and shapes.has_flat_top(entity):
-        # A deep grasp might take what it stands on too.
-        return [_SHALLOW_DEPTH_M] if may_hide_another(entity, scene) else [deep_m, _SHALLOW_DEPTH_M]
+        return [deep_m, _SHALLOW_DEPTH_M]
     return [deep_m]
 
 

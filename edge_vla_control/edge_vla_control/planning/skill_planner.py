@@ -13,7 +13,7 @@ from edge_vla_common.geometry import FloatArray, Transform
 from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_common.scene import Entity, EntityKind, Scene
-from edge_vla_common.stacks import without_what_it_hid
+from edge_vla_common.stacks import is_lifted_with_care, without_what_it_hid
 from edge_vla_control.motion.trajectory import Trajectory, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
@@ -107,9 +107,9 @@ class SkillPlanner:
         """The grasp with the least travel from which the rest of the step is possible too."""
         scene, name = _scene_of(situation), _called(step.object_name, "the object")
         entity = _measured(scene, step.object_id, name)
-        grasps = find_grasps(
-            scene, entity, name, self._gripper, self._settings.fingertip_clearance_m
-        )
+        clearance_m = self._settings.fingertip_clearance_m
+        near_top = is_lifted_with_care(step, scene)
+        grasps = find_grasps(scene, entity, name, self._gripper, clearance_m, near_top=near_top)
         destination = _destination(scene, step) if step.task is Task.PLACE else None
         finder = destination and PlacementFinder(scene, entity, destination, self._gripper)
         around = self._surroundings(scene)

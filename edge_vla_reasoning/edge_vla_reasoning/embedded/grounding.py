@@ -6,13 +6,8 @@ from dataclasses import replace
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Scene
-from edge_vla_common.stacks import (
-    covers_of,
-    may_hide_another,
-    stack_under,
-    stands_on_something_unseen,
-)
-from edge_vla_reasoning.embedded import forecast
+from edge_vla_common.stacks import covers_of, stands_on_something_unseen
+from edge_vla_reasoning.embedded import forecast, searching
 from edge_vla_reasoning.embedded.agendas import Agenda
 from edge_vla_reasoning.embedded.arrangements import spot_of
 from edge_vla_reasoning.embedded.conversations import Question, Slot, nth
@@ -148,6 +143,7 @@ class Grounder:
             agenda = replace(agenda, taken=(*agenda.taken, step), rest=rest)
             self._add(step, agenda)
         if suspect := self._hiding_a_member(agenda, matcher):
+            searching.require_what_cannot_hide(agenda.commands[index + 1 :], matcher)
             self._look_under(suspect, replace(agenda, rest=()), "what else there is")
             return None
         return Agenda(
@@ -201,38 +197,27 @@ class Grounder:
             target = self._scene.find(step.target_id)
             step = replace(step, object_px=thing.pixel)
             step = replace(step, target_px=target.pixel) if target else step
-            self._lifted_suspect |= bool(step.relation) and may_hide_another(thing, self._scene)
+            if step.relation and stands_on_something_unseen(thing, self._scene):
+                self._lifted_suspect = True
         self._planned.append((step, agenda))
         self._table = forecast.after(step, self._table)
 
     def _search(self, error: MissingError, agenda: Agenda, matcher: Matcher) -> None:
         """Lift what may hide the missing thing, or raise the error if nothing does."""
         wanted = error.wanted
-        is_flat = wanted.is_card or wanted.letter or wanted.is_number or wanted.number is not None
-        if is_flat or wanted.form == "container":
+        if not searching.could_be_hidden(wanted):
             raise error
-        if self._lifted_suspect:
-            return
-        named = [
-            stack_under(each, self._table)[0]
-            for anchor in wanted.anchors
-            if anchor.link == "below"
-            for each in matcher.selector.select(anchor.landmark, self._table.entities)
-        ]
-        suspects = [
-            each
-            for each in self._unhandled(agenda)
-            if may_hide_another(each, self._table, is_hinted=each in named)
-            and (each in named or not named)
-        ]
-        if not suspects:
+        cover = searching.cover_of(wanted, self._unhandled(agenda), matcher)
+        if not (cover or self._lifted_suspect):
             raise error
-        surest = max(suspects, key=lambda each: stands_on_something_unseen(each, self._table))
-        self._look_under(surest, agenda, f'whether "{spell(wanted)}" is there')
+        searching.require_what_cannot_hide(agenda.commands[agenda.index :], matcher)
+        if cover and not self._lifted_suspect:
+            self._look_under(cover, agenda, f'whether "{spell(wanted)}" is there')
 
     def _hiding_a_member(self, agenda: Agenda, matcher: Matcher) -> Entity | None:
         """A set is not done while something that it may include is plainly being hidden."""
         sets = [each for each in agenda.commands[agenda.index].things if each.several]
+        sets = list(filter(searching.could_be_hidden, sets))
         if not sets or not _is_open(agenda) or any(each.anchors or each.count for each in sets):
             return None
         spared = [
@@ -243,7 +228,7 @@ class Grounder:
         ]
         bound = {each for ids in matcher.bound.values() for each in ids}
         others = (e for e in self._unhandled(agenda) if e not in spared and e.id not in bound)
-        return next((e for e in others if stands_on_something_unseen(e, self._table)), None)
+        return searching.seen_cover(others, self._table)
 
     def _unhandled(self, agenda: Agenda) -> list[Entity]:
         handled = agenda.searched | {s.object_id for s in (*agenda.past.steps, *agenda.taken)}

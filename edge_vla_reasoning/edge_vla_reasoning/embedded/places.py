@@ -91,8 +91,10 @@ def related(
     """All of which "LINK the landmark" is true. What lies under it comes before what is below."""
     if link == "below":
         under = [e for e in among if any(_rests_on(mark, e) for mark in landmarks)]
-        if under or any(may_hide_another(mark, scene) for mark in landmarks):
+        if under:
             return under
+        if any(may_hide_another(mark, scene) for mark in landmarks):
+            among = [each for each in among if each.kind is not EntityKind.OBJECT]
     return [
         entity
         for entity in among
