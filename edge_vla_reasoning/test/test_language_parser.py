@@ -138,3 +138,12 @@ def test_answers():
     assert parse_answer("red, please").colours == ("red",)
     assert parse_answer("the second one").ordinal == 2
     assert parse_answer("move the mug to the owl") is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "colours"),
+    [("tea box", ()), ("pin box", ()), ("blu box", ("blue",)), ("gry box", ("grey",))],
+)
+def test_a_short_word_is_not_mended_into_a_colour(typed, colours):
+    (command,) = parse_instruction(f"put the {typed} in the bin")
+    assert command.readings[0].object.colours == colours

@@ -72,6 +72,8 @@ def _certain_repair(typed: str, beside: set[str], lexicon: Lexicon) -> list[str]
     for kind, partners in ((colours, forms), (forms, colours)):
         # One wrong letter often makes another word: a "red bell" is no ball.
         near = [each for each in one_slip_away(typed, kind) if len(each) != len(typed)]
+        if len(typed) <= 3:  # With another consonant it is another word: "tea" is no "teal".
+            near = [each for each in near if set(each) <= {*typed, *"aeiou"}]
         if near and near[0][0] == typed[0] and (beside & partners or set(near[0]) == set(typed)):
             return near[:1]
     for first, second in _RUN_TOGETHER:
