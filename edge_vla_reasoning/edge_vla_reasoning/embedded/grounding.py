@@ -130,10 +130,15 @@ class Grounder:
         except MissingError as error:
             self._search(error, agenda, matcher)
             return None
+        # A covered thing may look different later, but its place is the one that it has now.
+        by_place = any(
+            each.anchors or any(spared.depends_on_place for spared in each.excluded)
+            for each in command.things
+        )
         judged = frozenset(
             each.id
             for each in self._table.entities
-            if each.kind is not EntityKind.OBJECT or not covers_of(each, self._table)
+            if by_place or each.kind is not EntityKind.OBJECT or not covers_of(each, self._table)
         )
         agenda = replace(agenda, bindings=bindings, it=order.it, judged=agenda.judged | judged)
         self._note_what_lasts(agenda, matcher)

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Step
+from edge_vla_common.plan import Step, Task
 from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.stacks import stack_under
 from edge_vla_reasoning.embedded.conversations import Question, Slot
 from edge_vla_reasoning.embedded.forms import solid_of
 from edge_vla_reasoning.embedded.places import whereabouts
@@ -100,6 +101,8 @@ class Matcher:
         """Everything that the words may mean, which is at least one thing."""
         if wanted.is_pronoun or slot in self._answers:
             found = self._present(self._answers.get(slot, self.past.it))
+            if wanted.text == "them" and len(found) == 1 and to_lift and slot not in self._answers:
+                found = self._with_its_fellows(found[0])
             if (
                 self._judged is not None
                 and wanted.several
@@ -180,6 +183,13 @@ class Matcher:
         there = f"I see what looks like: {_listing(listed)}." if listed else "The table is empty."
         return MissingError(f"I cannot find {name}. {there}", wanted)
 
+    def _with_its_fellows(self, last: Entity) -> list[Entity]:
+        """What "them" means after single moves: the stack that was made, or all that was moved."""
+        if len(stack := stack_under(last, self.scene)) > 1:
+            return stack
+        moved = (step.object_id for step in self.past.steps if step.task is Task.PLACE)
+        return self._present(list(dict.fromkeys([*moved, last.id])))
+
     def _present(self, ids: Sequence[int]) -> list[Entity]:
         return [entity for entity in map(self.scene.find, ids) if entity]
 
@@ -188,7 +198,9 @@ class Matcher:
         for excluded in wanted.excluded if wanted.several else ():
             # A thing that is to be spared must not be moved for want of being recognised.
             is_named = excluded.name and not excluded.only_form
-            if is_named and not self.selector.select(excluded, self.scene.entities):
+            if (is_named or not excluded.several) and not self.selector.select(
+                excluded, self.scene.entities
+            ):
                 raise self.not_found(excluded)
         moved = self._dealt_with(wanted)
         # "The left cube" does not become another one because the first has been moved.

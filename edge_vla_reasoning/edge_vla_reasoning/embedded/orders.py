@@ -102,6 +102,9 @@ class OrderReader:
         if not is_set:
             self._refuse_needless(wanted, moves[0])
             return Order([self._place(moves[0])], ids)
+        is_one_stack = wanted.is_stack and things == stack_under(things[-1], self._scene)
+        if is_one_stack and moves[0].relation is Relation.ON:
+            return self._towers([things], moves[0].target)
         if base := _common_small_base(moves):
             return self._towers([arrangements.steadiest_order(things, base, self._scene)], base)
         return self._order(moves, ids, in_any_order=True)

@@ -253,6 +253,10 @@ class Selector:
             return [e for e in others if self._recogniser.main_colour(e) in colours]
         if every and anchor.link in ("near", "left_of", "right_of", "above", "below"):
             return places.related(among, anchor.link, landmarks, self._scene)
+        if anchor.link == "below" and len(landmarks) == 1:
+            carrier = carrier_of(landmarks[0], self._scene)
+            if carrier and carrier in among:  # Of all that is under it, the one that it touches.
+                return [carrier]
         if anchor.second_landmark is None:
             return places.anchored(among, anchor.link, landmarks, self._scene)
         ends = list(product(landmarks, self.select(anchor.second_landmark, self._scene.entities)))

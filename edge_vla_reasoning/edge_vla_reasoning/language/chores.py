@@ -96,6 +96,14 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
         if not any(each.several for each in layers):
             return _command(Chore("stack", layers[1:], (layers[0],), order="given"))
     things, place = _split_off_place(chain)
+    cuts = chains.destinations(groups[-1])
+    if cuts and not place and things[-1].several:
+        # "Stack the cubes next to the bin" does not mean only those that lie there now.
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED,
+            f'I cannot build a stack "{groups[-1][cuts[-1]][1].text}" a thing. Move the lowest '
+            "there first, then stack the others on it.",
+        )
     if len(things) == 1 and not things[0].several:
         if manners or _looks_plural(things[0]):
             things = [_as_plural(things[0])]

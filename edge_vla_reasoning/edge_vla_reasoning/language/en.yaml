@@ -152,7 +152,7 @@ THEN: then, and then, after that, afterwards, and after that, followed by
 AND: and, &
 DET: the, the only, whichever, a, an, this, that, my, your, our, some, these, those
 ANY: any, either one, any one, whichever one
-IT: it, him, her, them
+IT: {"": "it, him, her", them: them}
 RELATIVE: that, which, who, whose, used, you use, you can, you would, you'd, you could, you might,
   where you, that is, which is, who is, that's, that are, that you, that can, thats
 WITH: with, wearing, showing, depicting, having, has, that has, which has, who has, that shows,
