@@ -250,7 +250,8 @@ def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, spoil, caus
 
 
 WRITER = """
-import itertools, sys, time
+import itertools, os, sys, time
+sys.path.insert(0, os.getcwd())
 from test_memory_store import *
 
 store = MemoryStore(sys.argv[1])
