@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from edge_vla_reasoning.embedded.senses import Senses
-from edge_vla_reasoning.embedded.siglip import Vectors
+from edge_vla_reasoning.embedded.vectors import Vectors
 from edge_vla_reasoning.embedded.vocabulary import LOGO
 
 # From a logistic fit to names and descriptions of emoji and brand marks seen at 70 px.

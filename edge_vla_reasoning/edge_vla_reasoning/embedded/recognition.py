@@ -10,7 +10,7 @@ from edge_vla_common.scene import Entity, EntityKind
 from edge_vla_reasoning.embedded.forms import solid_of
 from edge_vla_reasoning.embedded.naming import NameJudge
 from edge_vla_reasoning.embedded.senses import Senses
-from edge_vla_reasoning.embedded.siglip import Vectors
+from edge_vla_reasoning.embedded.vectors import Vectors
 from edge_vla_reasoning.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.language.commands import Description
 from edge_vla_reasoning.language.spelling import edit_distance, one_slip_away

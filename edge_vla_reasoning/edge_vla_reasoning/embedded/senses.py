@@ -1,10 +1,13 @@
 """What the models make of each picture and phrase: computed when first needed, then kept."""
 
+from __future__ import annotations
+
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,9 +16,12 @@ from scipy.ndimage import uniform_filter
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.scene import Entity, EntityKind, Picture
 from edge_vla_reasoning.embedded.colours import colour_shares
-from edge_vla_reasoning.embedded.ocr import Line, TextReader
-from edge_vla_reasoning.embedded.siglip import Siglip, Vectors
+from edge_vla_reasoning.embedded.vectors import Vectors
 from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
+
+if TYPE_CHECKING:  # A generative profile imports this, with neither PyTorch nor OCR installed.
+    from edge_vla_reasoning.embedded.ocr import Line, TextReader
+    from edge_vla_reasoning.embedded.siglip import Siglip
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024

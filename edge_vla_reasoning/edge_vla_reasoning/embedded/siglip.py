@@ -9,11 +9,10 @@ import os
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL import Image
 from safetensors import safe_open
 from tokenizers import Tokenizer
@@ -23,8 +22,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene import Picture
 from edge_vla_reasoning.embedded.dense import Backend, Layer, choose_backend
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-
-Vectors: TypeAlias = NDArray[np.float32]
+from edge_vla_reasoning.embedded.vectors import Vectors
 
 _MAX_USEFUL_THREADS = 8  # One picture is too little work for more.
 

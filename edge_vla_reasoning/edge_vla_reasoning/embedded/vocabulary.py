@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.embedded.siglip import Siglip, Vectors
+from edge_vla_reasoning.embedded.vectors import Vectors
 from edge_vla_reasoning.embedded.weights import find_weights
 
 LOGO = "logo"
@@ -97,6 +97,8 @@ def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
 
 
 def _update_shipped_vectors() -> None:
+    from edge_vla_reasoning.embedded.siglip import Siglip
+
     settings = EmbeddedSettings(precision="float32")
     encode = Siglip(find_weights(settings), settings).encode_phrases
     names, _ = _read_names()
