@@ -50,6 +50,7 @@ class Perceiver:
         self._parameters = parameters or PerceptionParameters()
         self._tracker = Tracker(parse_first_ids(self._parameters.first_ids))
         self._last: _Look | None = None
+        self._has_seen_without_arm = False
 
     def forget(self) -> None:
         """Start afresh, as for a table that has been cleared and laid anew."""
@@ -99,6 +100,10 @@ class Perceiver:
             free[regions.window(each.mask)] &= ~each.mask.inside
         detections = objects + find_cards(surface, free)
         _check_count(detections)
+        # Until control was heard the arm passed for a thing, which would now seem hidden under it.
+        if spheres is not None and self._has_seen_without_arm:
+            self._tracker.drop_parts_of_the_arm(spheres)
+        self._has_seen_without_arm = spheres is None
         entities = self._tracker.update(surface, free, detections, held_id)
         warnings += tuple(
             f"The camera has no depth for the thing at pixel {each.pixel}, so it cannot be "

@@ -49,6 +49,15 @@ class Tracker:
         self._tracks: list[_Track] = []
         self._numbering = Numbering(first_ids or {})
 
+    def drop_parts_of_the_arm(self, spheres_m: FloatArray) -> None:
+        """Forget what lies mostly within these spheres, given as rows of x, y, z and radius."""
+
+        def is_arm(points_m: FloatArray) -> bool:
+            distances_m = np.linalg.norm(points_m[:, None] - spheres_m[:, :3], axis=2)
+            return bool(2 * (distances_m < spheres_m[:, 3]).any(axis=1).sum() > len(points_m))
+
+        self._tracks = [track for track in self._tracks if not is_arm(track.entity.points_m)]
+
     def note_held(self, entity_id: int) -> None:
         for track in self._tracks:
             track.handled |= track.entity.id == entity_id

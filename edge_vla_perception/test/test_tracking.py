@@ -177,3 +177,12 @@ def test_a_lid_is_seen_to_stand_on_something_and_is_measured_once_lifted(table):
     assert table.noisy or stands_on_something_unseen(lid, scene)
     _, arm = arm_over((0.0, 0.5), held_id=lid.id)
     assert table.show(base, arm=arm).entity(lid.id).size_m[2] == pytest.approx(0.03, abs=0.003)
+
+
+def test_an_arm_that_was_seen_before_control_was_heard_leaves_no_ghost():
+    part, arm = arm_over((0.4, 0.2), bottom=0.0)
+    frame, perceiver = render([box((0.55, -0.15)), part]), Perceiver()
+    before = perceiver.perceive(frame, OVERHEAD).entities
+    after = perceiver.perceive(frame, OVERHEAD, arm).entities
+    assert len(before) == 2
+    assert [each.id for each in after] == [each.id for each in before if each.center_m[1] < 0]
