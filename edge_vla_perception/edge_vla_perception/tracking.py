@@ -54,7 +54,8 @@ class Tracker:
 
         def is_arm(points_m: FloatArray) -> bool:
             distances_m = np.linalg.norm(points_m[:, None] - spheres_m[:, :3], axis=2)
-            return bool(2 * (distances_m < spheres_m[:, 3]).any(axis=1).sum() > len(points_m))
+            within = (distances_m < spheres_m[:, 3] + _SAME_PLACE_M).any(axis=1)
+            return bool(2 * within.sum() > len(points_m))
 
         self._tracks = [track for track in self._tracks if not is_arm(track.entity.points_m)]
 
