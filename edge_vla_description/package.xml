@@ -9,6 +9,7 @@
   <exec_depend>edge_vla_common</exec_depend>
   <exec_depend>example-robot-data</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pydantic</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-yaml</test_depend>
