@@ -96,6 +96,7 @@ class Site:
             "model": MODEL,
             "endpoint": self.server.endpoint,
             "generative.temperature": 0.7,
+            "manual": str(self.folder / "a manual that a replay must not open.md"),
         }
         self.writer.submit(robot.draft(result, {"reasoning": reasoning}))
         assert self.writer.wait_until_idle(60)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 from edge_vla_agent.admission import Admission
@@ -169,9 +169,10 @@ class Agent:
         arguments: Mapping[str, Any] | None = None,
     ) -> None:
         """Hand the record over. Whatever goes wrong, the caller must hear what the arm did."""
+        draft = cache(lambda: recording.draft(result, self.hooks.node_parameters(), arguments))
         for listener in self.hooks.on_draft:
             try:
-                listener(recording.draft(result, self.hooks.node_parameters(), arguments))
+                listener(draft())
             except Exception as error:
                 self.hooks.warn(f"Goal {result.goal_id[:8]} has no record: {error!r}")
 

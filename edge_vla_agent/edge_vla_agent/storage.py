@@ -7,13 +7,13 @@ from pathlib import Path
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.folders import state_home, user_path
 
 
 def state_folder(parameters: AgentParameters) -> Path:
     """The folder of taught places, saved programs and memory. It may not exist yet."""
-    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder or f"{state}/edge-vla"
-    return Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (that may raise)
+    chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder
+    return user_path(chosen or state_home())
 
 
 def write_whole(path: Path, text: str) -> None:

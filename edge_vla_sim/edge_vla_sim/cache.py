@@ -1,15 +1,13 @@
 """The folder for files that can be made again."""
 
-import os
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.folders import cache_home
 
 
 def cache_folder(name: str) -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = Path(os.environ.get("EDGE_VLA_HOME") or user_cache / "edge-vla")
-    folder = home.absolute() / "simulator" / name
+    folder = cache_home() / "simulator" / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

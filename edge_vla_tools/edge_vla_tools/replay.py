@@ -22,7 +22,7 @@ from edge_vla_tools.explanation.story import printable
 _MAX_EARLIER_TURNS = 8
 _CONVERSATION_LIFETIME_S = 300.0  # The reasoners' default.
 # A record may be someone else's, so it never chooses what is loaded or where a frame is sent.
-_NEVER_REPLAYED = ("model", "endpoint", "generative.prompt_folder")
+_NEVER_REPLAYED = ("model", "endpoint", "manual", "generative.prompt_folder")
 
 
 def look_to_replay(record: Record) -> int:

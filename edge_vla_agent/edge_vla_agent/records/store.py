@@ -21,6 +21,7 @@ from edge_vla_agent.records.log import KIND
 from edge_vla_agent.records.record import LOG_FILE, OWN_FILE, Draft, Record
 from edge_vla_common import names
 from edge_vla_common.errors import InputError
+from edge_vla_common.folders import state_home, user_path
 
 LAST = "last"
 
@@ -40,9 +41,8 @@ class RecordStore:
     """
 
     def __init__(self, folder: Path | str = "") -> None:
-        state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-        chosen = folder or os.environ.get(names.RECORDS_VARIABLE) or f"{state}/edge-vla/records"
-        self.folder = Path(os.path.expanduser(chosen)).absolute()  # noqa: PTH111 (that may raise)
+        chosen = folder or os.environ.get(names.RECORDS_VARIABLE)
+        self.folder = user_path(chosen or state_home() / "records")
         self._sizes: dict[str, int] = {}
 
     @classmethod

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge_vla_common.folders import cache_home
 from edge_vla_reasoning.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.embedded.vectors import Vectors
 from edge_vla_reasoning.embedded.weights import find_weights
@@ -43,7 +44,7 @@ def load_vocabulary(encode: Encode) -> Vocabulary:
     names, kinds = _read_names()
     probe = encode(names[:1])[0]
     model_key = hashlib.sha256(np.signbit(probe[:32]).tobytes()).hexdigest()[:12]
-    cached = _cache_folder() / f"vocabulary-{model_key}.npz"
+    cached = cache_home() / f"vocabulary-{model_key}.npz"
     for path in (_SHIPPED_VECTORS, cached):
         stored = _read_vectors(path, names[0], probe)
         if all(name in stored for name in names):
@@ -63,11 +64,6 @@ def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
             for name in filter(None, map(str.strip, line.split(","))):
                 kind_of[f"{name} {LOGO}" if kind == LOGO else name] = kind
     return tuple(kind_of), tuple(kind_of.values())
-
-
-def _cache_folder() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("EDGE_VLA_HOME") or user_cache / "edge-vla")
 
 
 def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vectors]:

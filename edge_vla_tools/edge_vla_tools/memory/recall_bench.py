@@ -16,7 +16,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from edge_vla_agent.client import Client
-from edge_vla_agent.storage import write_whole
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError, InputError
@@ -32,6 +31,7 @@ from edge_vla_sim.scene import SimScene, Thing
 from edge_vla_sim.scene_file import BUILT_IN_FOLDER, load_scene
 from edge_vla_sim.world_setup import WorldSetup
 from edge_vla_tools.bench.choices import Pace
+from edge_vla_tools.bench.folder import replace_text
 from edge_vla_tools.bench.testbed import BREAKDOWNS, Testbed, start_testbed
 from edge_vla_tools.output import note
 from edge_vla_tools.stack import NODE_PARAMETERS
@@ -96,7 +96,7 @@ def bench_recall(
             for number, scene in list(enumerate(scenes))[len(diary.visits) :]:
                 shuffled = shuffle_layout(scene, np.random.default_rng([seed, number]))
                 diary.visits.append(visit := _visit(testbed, shuffled))
-                write_whole(out / _VISITS_FILE, diary.model_dump_json())
+                replace_text(out / _VISITS_FILE, diary.model_dump_json())
                 note(f"{number + 1} of {len(scenes)}: {visit.instruction}: {visit.outcome}")
     note("Restarting the stack, with an empty table.")
     with _stack(out, options) as testbed:
@@ -107,9 +107,9 @@ def bench_recall(
             for answer in _ask(testbed.client, each, things, diary.visits)
         ]
     lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in answers)
-    write_whole(out / "answers.jsonl", "".join(lines))
+    replace_text(out / "answers.jsonl", "".join(lines))
     summary = {"format": 1, "scenes": len(scenes), "memory": status, "results": tally(answers)}
-    write_whole(out / "summary.json", json.dumps(summary, indent=2))
+    replace_text(out / "summary.json", json.dumps(summary, indent=2))
     return summary
 
 
@@ -199,7 +199,7 @@ def _open_diary(out: Path, seed: int, scenes: Sequence[SimScene]) -> Diary:
 @contextlib.contextmanager
 def _stack(out: Path, options: StackOptions) -> Iterator[Testbed]:
     """It starts with a bare table, or the memory would see the default scene too."""
-    write_whole(bare := out.absolute() / "bare.yaml", "format: 1\n")
+    replace_text(bare := out.absolute() / "bare.yaml", "format: 1\n")
     options = options.model_copy(update={"scene": str(bare)})
     log_dir = out / "logs" / str(len(list(out.glob("logs/*"))) + 1)
     robot = load_robot_profile(validate_parameters(options, NODE_PARAMETERS)[CONTROL_NODE].robot)

@@ -22,7 +22,7 @@ from edge_vla_tools.judges.trajectories import (
 )
 
 sys.path += [
-    str(Path(__file__).parents[2] / f"edge_vla_{package}" / "test")
+    str(Path(__file__).parents[1] / f"edge_vla_{package}" / "test")
     for package in ("agent", "reasoning")
 ]
 
