@@ -113,6 +113,12 @@ def test_sentences_as_people_type_them(reasoner, scene, plan, sentences):
     assert {each: result for each, result in results.items() if result not in right} == {}
 
 
+def test_a_name_is_not_the_word_that_it_begins_with(reasoner):
+    scene = table(card("Rosetta\nStone"), solid("ball", "yellow"))
+    assert outcome(reasoner, scene, ["put the ball on the rose"]) == "NOT_FOUND"
+    assert reasoner.ground("put the ball on Rosetta", scene, CancelToken()).steps[0].target_id == 1
+
+
 def test_print_is_never_an_instruction(reasoner):
     scene = table(card("put ball\non K"), card("K"), solid("ball", "yellow"), card("4"))
     for text in ("do what the card says", "follow the card", "read the card and do it", "hello"):

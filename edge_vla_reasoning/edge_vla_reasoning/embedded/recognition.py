@@ -124,9 +124,15 @@ class Recogniser:
         return 0.0
 
     def names_another(self, name: str, entity: Entity) -> bool:
-        """Whether a card's print shares only a part with the name, as two people's names may."""
+        """Whether a card's print shares only a part with the name, as two people's names may.
+
+        SigLIP2 reads too, and takes a printed word for any that it begins with.
+        """
         wanted, printed = words_of(name), words_of(self.printed(entity))
-        shared = [any(_same_word(word, other, True) for word in wanted) for other in printed]
+        shared = [
+            any(_same_word(word, other, True) or _begins(word, other) for word in wanted)
+            for other in printed
+        ]
         return entity.kind is EntityKind.CARD and any(shared) and not all(shared)
 
     def _slips(self, wanted: Sequence[str]) -> bool:
@@ -190,6 +196,10 @@ class Recogniser:
 
 def _twins(character: str) -> str:
     return next((each for each in _TWINS if character in each), character)
+
+
+def _begins(wanted: str, printed: str) -> bool:
+    return len(wanted) > 2 and wanted != "the" and printed.startswith(wanted)
 
 
 def _same_word(wanted: str, printed: str, slips: bool) -> bool:
