@@ -11,7 +11,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from edge_vla_agent.memory.observations import Observation
+from edge_vla_agent.memory.observations import Observation, words_of
 from edge_vla_agent.memory.operations import Filter
 from edge_vla_agent.memory.phrases import Asks, Question, read_question
 from edge_vla_agent.memory.recognition import Recogniser
@@ -81,6 +81,9 @@ class Recollection:
         told.append(self._since(found[0], last))
         if len(found) > 1 and found[1].last_seen_s == found[0].last_seen_s:
             told.append(f"There was another {sightings[1].place}.")
+        # The model may take a thing for a similar one that it never saw, and the asker can tell.
+        if isinstance(wanted, str) and not words_of(wanted) & words_of(last.label):
+            told.append(f"I knew it as: {last.label}.")
         return Recalled(
             message=" ".join(told) + caveat,
             seen=True,
