@@ -273,6 +273,44 @@ class TestWithAStack:
         assert anyio.run(session)["outcome"] == "done"
         assert (codes[0], len(codes)) == (code, asked)
 
+    def save(self, cell, source):
+        """As another client of the stack would."""
+        program = {"name": "check", "description": "Check.", "source": source, "replace": True}
+        cell.client.call("save_program", program).require_ok()
+
+    def test_read_only_runs_no_program_that_is_swapped_after_its_look_up(self, cell, monkeypatch):
+        list_skills = cell.client.list_skills
+
+        def then_swap():
+            skills = list_skills()
+            self.save(cell, "move_to_pose([0.45, 0.0, 0.2])")
+            return skills
+
+        async def session():
+            async with Client(RobotServer(cell.client, read_only=True).mcp) as client:
+                before = await call(client, "check")
+                monkeypatch.setattr(cell.client, "list_skills", then_swap)
+                return before["code"], (await call(client, "check"))["code"]
+
+        self.save(cell, "robot_state()")
+        assert (anyio.run(session), cell.world.robot.commands) == (("OK", "INVALID_INPUT"), [])
+
+    @pytest.mark.parametrize(("mode", "code"), [("legacy", "INVALID_INPUT"), ("auto", "CANCELLED")])
+    def test_an_approval_is_not_for_a_program_that_another_client_swapped(self, cell, mode, code):
+        approvals = [True, False]
+
+        async def answer(*_):
+            await anyio.to_thread.run_sync(self.save, cell, "move_to_pose([0.45, 0.0, 0.2])")
+            return types.ElicitResult(action="accept", content={"approve": approvals.pop(0)})
+
+        async def session():
+            server = RobotServer(cell.client, approve=True).mcp
+            async with Client(server, mode=mode, elicitation_callback=answer) as client:
+                return (await call(client, "check"))["code"]
+
+        self.save(cell, "home()")
+        assert (anyio.run(session), cell.world.robot.commands) == (code, [])
+
     @contextlib.contextmanager
     def listening(self, token):
         environment = {**os.environ, TOKEN_VARIABLE: token}

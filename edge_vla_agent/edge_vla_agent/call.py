@@ -60,6 +60,7 @@ class Call:
         try:
             spec, given = self.registry.get(goal.skill), arguments_from_json(goal.arguments)
             kept = {name: _shortened(value) for name, value in given.items()}
+            spec.require_revision(goal.revisions)
             result = self._admit(spec, spec.parse(given))
         except Exception as error:
             result = self._failure(error)

@@ -10,7 +10,7 @@ with Client() as robot:
 
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import Any, Generic
@@ -231,6 +231,7 @@ class Client:
         conversation_id: str = "",
         request_key: str = "",
         trace_id: str = "",
+        revisions: Iterable[str] = (),
         on_progress: Callable[[str], None] | None = None,
     ) -> RunningGoal[CallResult]:
         """Call a skill and return at once. The options are as for `start`.
@@ -242,6 +243,8 @@ class Client:
             conversation_id: Calls that share it may answer each other's questions.
             request_key: A call that repeats a recent key gets that call's result, and no more.
             trace_id: Calls that share it are remembered as one task.
+            revisions: The ``revision`` of each skill that `list_skills` gave. A saved program that
+                has changed or appeared since is then refused, even within another program.
             on_progress: Gets what the skill is busy with, at least once a second.
         """
         if not (skill.isascii() and skill.isidentifier()):
@@ -253,6 +256,7 @@ class Client:
             conversation_id=conversation_id,
             request_key=request_key,
             trace_id=trace_id,
+            revisions=sorted(set(revisions)),
         )
         self._connect(self._run_skill.is_ready)
         return self._send(

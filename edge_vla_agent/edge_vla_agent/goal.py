@@ -25,6 +25,7 @@ class Goal:
     goal_id: str = ""
     trace_id: str = ""
     parent_id: str = ""
+    revisions: tuple[str, ...] = ()
 
     @property
     def trace(self) -> str:

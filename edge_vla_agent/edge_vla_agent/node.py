@@ -198,6 +198,7 @@ def _call_of(handle: ServerGoalHandle) -> Goal:
         request_key=request.request_key,
         goal_id=bytes(handle.goal_id.uuid).hex(),
         trace_id=request.trace_id,
+        revisions=tuple(request.revisions),
     )
 
 

@@ -329,3 +329,20 @@ def test_the_examples_of_the_manual_run(folder):
     assert toy.call("tour", {"things": ["the cube", BALL], "rounds": 2}).ok
     assert toy.table.skills.count("point") == 4
     assert all(f"`{each}`" in page for each in MODULES)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("inner", {}), ("outer", {}), ("run_program", {"source": "outer()"})]
+)
+def test_a_call_with_revisions_runs_no_program_that_has_changed_since(name, arguments):
+    toy = ToyAgent()
+    save(toy, "inner", "robot_state()")
+    save(toy, "outer", "inner()")
+    seen = tuple(spec.described.revision for spec in toy.agent.registry)
+    save(toy, "unrelated", MOVE)
+    assert toy.call(name, arguments, revisions=seen).ok
+    save(toy, "inner", MOVE, replace=True)
+    refused = toy.call(name, arguments, revisions=seen)
+    assert (refused.outcome, toy.table.skills) == (Outcome.REFUSED, [])
+    assert "inner has changed" in refused.message
+    assert toy.call(name, arguments).ok

@@ -6,3 +6,4 @@ string effect             # reads, stores, moves or halts
 string input_schema       # JSON schemas.
 string output_schema
 string example            # Arguments, as a JSON object.
+string revision           # Of a saved program: it changes when the program does. Empty for other skills.

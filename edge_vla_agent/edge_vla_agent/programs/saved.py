@@ -1,5 +1,6 @@
 """Saved programs as skills."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -50,5 +51,6 @@ def _skill_of(name: str, program_json: str, effect: Effect) -> ProgramSpec:
         example={each.name: each.example for each in program.parameters},
         run=run_saved,
         has_dry_run=True,
+        revision=hashlib.sha256(f"{name} {program_json}".encode()).hexdigest()[:32],
         program=program,
     )

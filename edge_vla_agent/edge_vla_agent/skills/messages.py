@@ -45,6 +45,7 @@ def description_to_message(description: SkillDescription) -> msg.SkillDescriptio
         input_schema=json.dumps(description.input_schema),
         output_schema=json.dumps(description.output_schema),
         example=json.dumps(description.example),
+        revision=description.revision,
     )
 
 
@@ -56,6 +57,7 @@ def description_from_message(message: Any) -> SkillDescription:
         input_schema=json.loads(message.input_schema),
         output_schema=json.loads(message.output_schema),
         example=json.loads(message.example),
+        revision=message.revision,
     )
 
 

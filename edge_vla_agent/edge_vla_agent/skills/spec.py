@@ -6,7 +6,7 @@ import base64
 import inspect
 import io
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 import PIL.Image
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_common.files import StrictModel, validate
 from edge_vla_common.scene import Picture
 
@@ -72,7 +72,10 @@ class Image(BaseModel):
 
 
 class SkillDescription(BaseModel):
-    """All that a caller knows of a skill. The schemas are JSON schemas."""
+    """All that a caller knows of a skill. The schemas are JSON schemas.
+
+    ``revision`` changes whenever a saved program does, and is empty for any other skill.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -82,6 +85,7 @@ class SkillDescription(BaseModel):
     input_schema: dict[str, Any]
     output_schema: dict[str, Any]
     example: dict[str, Any]
+    revision: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +106,7 @@ class SkillSpec:
     example: Mapping[str, Any]
     run: Callable[[SkillContext, Any], Output]
     has_dry_run: bool = False
+    revision: str = ""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -117,6 +122,14 @@ class SkillSpec:
         """Raise `InputError` for arguments that do not fit."""
         return validate(self.arguments, dict(arguments), f"arguments for {self.name}")
 
+    def require_revision(self, revisions: Collection[str]) -> None:
+        """Raise `InputError` if a caller gave the revisions that it saw, and this is another."""
+        if revisions and self.revision and self.revision not in revisions:
+            raise InputError(
+                f"The program {self.name} has changed since it was looked up, so it was not run. "
+                "Look at it again."
+            )
+
     @cached_property
     def described(self) -> SkillDescription:
         arguments = self.arguments.model_json_schema()
@@ -131,6 +144,7 @@ class SkillSpec:
             input_schema=arguments,
             output_schema=output,
             example=dict(self.example),
+            revision=self.revision,
         )
 
 

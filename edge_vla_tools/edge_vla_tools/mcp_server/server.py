@@ -100,11 +100,11 @@ class RobotServer:
                 return tools.result_of(await run_sync(self._stop))
             stops, approvals = self._stops, self._approvals
             async with approvals.turn_of(request.name) if approvals else contextlib.nullcontext():
-                skill = await self._look_up(context, request.name)
+                skill, revisions = await self._look_up(context, request.name)
                 if skill.effect.changes_things:
-                    result = await self._change(context, request, skill, stops)
+                    result = await self._change(context, request, skill, revisions, stops)
                 else:
-                    result = await self._read(context, skill, request.arguments or {})
+                    result = await self._read(context, skill, revisions, request.arguments or {})
         except EdgeVlaError as error:
             result = CallResult.of_error(request.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
@@ -120,8 +120,13 @@ class RobotServer:
             output={"message": message},
         )
 
-    async def _look_up(self, context: ServerRequestContext[Any], name: str) -> SkillDescription:
-        """From the stack itself, since the effect of a saved program may have changed."""
+    async def _look_up(
+        self, context: ServerRequestContext[Any], name: str
+    ) -> tuple[SkillDescription, list[str]]:
+        """From the stack itself, since the effect of a saved program may have changed.
+
+        Another client may change one at any moment, so the call carries the revisions seen here.
+        """
         skills = {each.name: each for each in await self._refresh_skills(context)}
         if name not in skills:
             raise unknown_skill(name, [name for name in skills if self._is_offered(skills[name])])
@@ -129,7 +134,7 @@ class RobotServer:
             raise EdgeVlaError(
                 ErrorCode.PROHIBITED, f"This server is read-only, and {name} changes things."
             )
-        return skills[name]
+        return skills[name], sorted({each.revision for each in skills.values()})
 
     async def _refresh_skills(self, context: ServerRequestContext[Any]) -> list[SkillDescription]:
         skills = await run_sync(self._client.list_skills)
@@ -142,11 +147,15 @@ class RobotServer:
         return skills
 
     async def _read(
-        self, context: ServerRequestContext[Any], skill: SkillDescription, arguments: dict[str, Any]
+        self,
+        context: ServerRequestContext[Any],
+        skill: SkillDescription,
+        revisions: list[str],
+        arguments: dict[str, Any],
     ) -> CallResult:
         if skill.name == _GET_OUTCOME and not arguments.get("key"):
             arguments = arguments | {"key": self._unanswered.latest_key}
-        call = await self._start(PendingCall(""), skill, arguments)
+        call = await self._start(PendingCall(""), skill, revisions, arguments)
         try:
             result = await self._follow(context, call)
         finally:
@@ -160,6 +169,7 @@ class RobotServer:
         context: ServerRequestContext[Any],
         request: types.CallToolRequestParams,
         skill: SkillDescription,
+        revisions: list[str],
         stops: int,
     ) -> CallResult | types.InputRequiredResult:
         """``stops`` is how many had been asked for when the request came."""
@@ -173,7 +183,9 @@ class RobotServer:
         call = await self._repeated(wish)
         if call is None and self._approvals and skill.effect is Effect.MOVES and not dry_run:
             question = partial(self._question, skill, arguments)
-            if asking := await self._approvals.require(context, request, wish, question):
+            # An answer may come in a second request, which has a look-up of its own.
+            judged = json.dumps([wish, revisions])
+            if asking := await self._approvals.require(context, request, judged, question):
                 return asking
         async with self._starting:
             if (call := call or self._unanswered.find(wish)) is None:
@@ -181,7 +193,8 @@ class RobotServer:
                 if self._stops != stops:
                     raise EdgeVlaError(ErrorCode.STOPPED, "A stop came before it had begun.")
                 call = PendingCall(wish, key) if key else PendingCall(wish)
-                self._unanswered.add(await self._start(call, skill, arguments, dry_run=dry_run))
+                await self._start(call, skill, revisions, arguments, dry_run=dry_run)
+                self._unanswered.add(call)
                 if self._stops != stops:
                     call.goal.cancel()
         result = await self._see_through(context, call)
@@ -214,6 +227,7 @@ class RobotServer:
         self,
         call: PendingCall,
         skill: SkillDescription,
+        revisions: list[str],
         arguments: dict[str, Any],
         *,
         dry_run: bool = False,
@@ -225,6 +239,7 @@ class RobotServer:
             dry_run=dry_run,
             conversation_id=self._conversation_id,
             request_key=call.key,
+            revisions=revisions,
             on_progress=call.hear,
         )
         call.goal = await run_sync(start)
