@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import InputError
+from edge_vla_common.plan import RESUME_PREFIX
 
 MAX_ID_CHARACTERS = 1000
 
@@ -51,7 +52,13 @@ class Goal:
         )
 
     def check_ids(self) -> None:
-        """Raise `InputError` for an id that is too long to be remembered."""
+        """Raise `InputError` for an id that is too long to be remembered, or is not a caller's."""
+        # Reasoning would go on with that chore, whatever the instruction says.
+        if self.conversation_id.startswith(RESUME_PREFIX):
+            raise InputError(
+                f'A conversation_id must not start with "{RESUME_PREFIX}", which marks a chore '
+                "that is under way. Choose another."
+            )
         for name in ("conversation_id", "request_key", "trace_id"):
             if (length := len(getattr(self, name))) > MAX_ID_CHARACTERS:
                 raise InputError(

@@ -55,3 +55,8 @@ def test_a_crash_frees_the_lock():
     with pytest.raises(ZeroDivisionError):
         admission.run(Goal(instruction="a"), lambda: 1 / 0, CancelToken())
     assert admission.run(Goal(instruction="a"), lambda: "result", CancelToken()) == "result"
+
+
+def test_the_resume_id_of_a_chore_is_no_conversation_id():
+    goal = Goal(instruction="point at the cube", conversation_id="resume:0a1b")
+    assert code_of(Admission(), goal) is ErrorCode.INVALID_INPUT

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from edge_vla_common.geometry import Pixel
 
 MAX_INSTRUCTION_CHARACTERS = 1000
+RESUME_PREFIX = "resume:"
+"""Starts every `Step.resume_id`, and no conversation id of a caller's."""
 
 
 class Task(str, Enum):

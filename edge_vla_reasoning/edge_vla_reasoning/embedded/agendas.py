@@ -5,11 +5,10 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Step
+from edge_vla_common.plan import RESUME_PREFIX, Step
 from edge_vla_reasoning.embedded.matching import Bindings, Past
 from edge_vla_reasoning.language.commands import Command
 
-_PREFIX = "resume:"
 _MAX_AGENDAS = 256
 
 
@@ -48,7 +47,7 @@ class Agendas:
         self._kept: OrderedDict[str, tuple[Agenda, str]] = OrderedDict()
 
     def keep(self, agenda: Agenda, conversation_id: str) -> str:
-        resume_id = _PREFIX + uuid.uuid4().hex
+        resume_id = RESUME_PREFIX + uuid.uuid4().hex
         self._kept[resume_id] = agenda, conversation_id
         while len(self._kept) > _MAX_AGENDAS:
             self._kept.popitem(last=False)
@@ -56,7 +55,7 @@ class Agendas:
 
     def find(self, resume_id: str) -> tuple[Agenda, str] | None:
         """The agenda and its conversation, or None for the id of an ordinary conversation."""
-        if resume_id not in self._kept and resume_id.startswith(_PREFIX):
+        if resume_id not in self._kept and resume_id.startswith(RESUME_PREFIX):
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
                 "The reasoning node has lost track of this instruction. Send what is left again.",
