@@ -16,10 +16,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from edge_vla_agent.feedback.episode import MAX_FRAMES, Aftermath, Episode, Moment
 from edge_vla_agent.feedback.vlm import Example
 from edge_vla_agent.records.log import Pose, SceneEntry, StepEntry
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.files import read_text, validate
-from edge_vla_common.scene import Entity, Mask, Picture, Scene
+from edge_vla_common.scene import Picture, Scene
 from edge_vla_common.skills import ArmState
 
 FORMAT = 1
@@ -184,30 +183,5 @@ def _image(path: Path) -> Picture:
 
 
 def _scene(entry: SceneEntry, image: Path) -> Scene:
-    entities = tuple(
-        Entity(
-            id=each.id,
-            kind=each.kind,
-            center_m=np.array(each.center_m),
-            yaw_rad=each.yaw_rad,
-            size_m=np.array(each.size_m),
-            footprint_m=np.array(each.footprint_m).reshape(-1, 2),
-            points_m=np.zeros((0, 3)),
-            pixel=each.pixel,
-            mask=Mask(each.pixel, np.zeros((0, 0), bool)),
-            picture=np.zeros((0, 0, 4), np.uint8),
-            support_id=each.support_id,
-            visible_fraction=each.visible_fraction,
-        )
-        for each in entry.entities
-    )
-    intrinsics = Intrinsics(**dict(entry.camera.intrinsics))
-    return Scene(
-        stamp_s=entry.stamp_s,
-        frame_id=entry.frame_id,
-        camera=Camera(intrinsics, np.array(entry.camera.optical_to_base)),
-        table_z_m=entry.table_z_m,
-        entities=entities,
-        image=_image(image) if image.exists() else None,
-        warnings=tuple(entry.warnings),
-    )
+    entities = (each.to_entity() for each in entry.entities)
+    return entry.to_scene(entities, _image(image) if image.exists() else None)

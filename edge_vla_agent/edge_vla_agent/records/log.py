@@ -4,13 +4,15 @@ It repeats the fields of the types in `edge_vla_common`, so that these can chang
 still load. A reader ignores keys that it does not know.
 """
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.scene import EntityKind
+from edge_vla_common.scene import Entity, EntityKind, Mask, Picture, Scene
 
 FORMAT = 1
 KIND = "edge-vla goal record"
@@ -59,6 +61,23 @@ class EntityEntry(_Entry):
     support_id: int
     visible_fraction: float
 
+    def to_entity(self) -> Entity:
+        """With its geometry, and an empty mask, points and picture."""
+        return Entity(
+            id=self.id,
+            kind=self.kind,
+            center_m=np.array(self.center_m),
+            yaw_rad=self.yaw_rad,
+            size_m=np.array(self.size_m),
+            footprint_m=np.array(self.footprint_m).reshape(-1, 2),
+            points_m=np.zeros((0, 3)),
+            pixel=self.pixel,
+            mask=Mask(self.pixel, np.zeros((0, 0), bool)),
+            picture=np.zeros((0, 0, 4), np.uint8),
+            support_id=self.support_id,
+            visible_fraction=self.visible_fraction,
+        )
+
 
 class SceneEntry(_Entry):
     """A `Scene` without its image."""
@@ -69,6 +88,18 @@ class SceneEntry(_Entry):
     table_z_m: float
     entities: list[EntityEntry]
     warnings: list[str]
+
+    def to_scene(self, entities: Iterable[Entity], image: Picture | None) -> Scene:
+        intrinsics = Intrinsics(**dict(self.camera.intrinsics))
+        return Scene(
+            stamp_s=self.stamp_s,
+            frame_id=self.frame_id,
+            camera=Camera(intrinsics, np.array(self.camera.optical_to_base)),
+            table_z_m=self.table_z_m,
+            entities=tuple(entities),
+            image=image,
+            warnings=tuple(self.warnings),
+        )
 
 
 class ArmEntry(_Entry):

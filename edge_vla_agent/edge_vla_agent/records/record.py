@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge_vla_agent.records.log import FORMAT, KIND, GoalLog, Grounding, IntrinsicsEntry
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import InputError
 from edge_vla_common.files import read_text, validate
-from edge_vla_common.scene import DepthImage, Entity, Mask, Picture, Scene
+from edge_vla_common.scene import DepthImage, Mask, Picture, Scene
 from edge_vla_common.skills import JointTrace
 
 LOG_FILE = "record.json"
@@ -181,36 +180,18 @@ class Record:
         with self._reading(name), (self.folder / name).open("rb") as file:
             entry, arrays = self.log.looks[look].scene, np.load(file, allow_pickle=False)
             assert entry
-            entities = tuple(
-                Entity(
-                    id=each.id,
-                    kind=each.kind,
-                    center_m=np.array(each.center_m),
-                    yaw_rad=each.yaw_rad,
-                    size_m=np.array(each.size_m),
-                    footprint_m=np.array(each.footprint_m).reshape(-1, 2),
+            entities = [
+                replace(
+                    each.to_entity(),
                     points_m=arrays[f"{each.id}.points_m"].astype(np.float64),
-                    pixel=each.pixel,
                     mask=Mask(
                         tuple(arrays[f"{each.id}.mask_origin"].tolist()), arrays[f"{each.id}.mask"]
                     ),
                     picture=arrays.get(f"{each.id}.picture", _NO_PICTURE),
-                    support_id=each.support_id,
-                    visible_fraction=each.visible_fraction,
                 )
                 for each in entry.entities
-            )
-        return Scene(
-            stamp_s=entry.stamp_s,
-            frame_id=entry.frame_id,
-            camera=Camera(
-                Intrinsics(**dict(entry.camera.intrinsics)), np.array(entry.camera.optical_to_base)
-            ),
-            table_z_m=entry.table_z_m,
-            entities=entities,
-            image=self.image(look),
-            warnings=tuple(entry.warnings),
-        )
+            ]
+        return entry.to_scene(entities, self.image(look))
 
     def joint_traces(self) -> dict[int, JointTrace]:
         """How the arm moved in each motion, by the motion's index in ``log.events``."""
