@@ -132,3 +132,18 @@ def test_a_thing_of_the_right_kind_is_not_enough(start):
     assert robot.ask("where was the cube?").output["seen"]
     assert robot.ask("where was the dark red cube?").output["seen"]
     assert not robot.ask("where was the sugar cube?").output["seen"]
+
+
+def test_calls_that_only_looked_are_listed_when_asked_for(start):
+    robot = start()
+    robot.do()
+    polled = robot.call("robot_state")
+    robot.table.before["observe"] = [ErrorCode.BAD_FRAME]
+    robot.call("describe_scene")
+
+    def listed(**arguments):
+        return [each["skill"] for each in robot.call("history", arguments).output["operations"]]
+
+    assert listed() == ["execute_instruction"]
+    assert listed(trace_id=polled.trace_id) == listed(skill="robot_state") == ["robot_state"]
+    assert listed(outcome="failed") == ["describe_scene"]

@@ -38,6 +38,10 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.scene import EntityKind, Picture
 
 _ASKING_SKILLS = ("recall", "history", "ask_memory", "memory_status")
+_LOOKING_SKILLS = (
+    *("get_image", "describe_scene", "find", "answer", "robot_state", "get_outcome"),
+    *("list_places", "list_programs", "list_rules", "search_manual"),
+)
 _MOST_TOLD = 10
 _MOST_NAMED = 30
 _MOST_SURVEYED = 2000
@@ -207,9 +211,13 @@ def read_picture(data: bytes) -> Picture:
 
 
 def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") -> History:
-    """Questions to the memory itself are left out, unless their skill or trace is named."""
+    """Questions to the memory itself are left out, unless their skill or trace is named.
+
+    So are calls that only look, which clients poll, unless a text or a failure is searched for.
+    """
     if not (wanted.skill or wanted.trace_id):
-        wanted = replace(wanted, not_skills=_ASKING_SKILLS)
+        is_search = wanted.text or (wanted.outcomes and "done" not in wanted.outcomes)
+        wanted = replace(wanted, not_skills=_ASKING_SKILLS + (() if is_search else _LOOKING_SKILLS))
     counts = store.operations.count(wanted)
     operations = list(map(PastOperation.of, store.operations.find(wanted, limit)))
     period = f" {period}" if period else ""
