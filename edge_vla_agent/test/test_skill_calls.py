@@ -205,3 +205,11 @@ def test_places_outlast_the_agent_and_are_never_lost_silently(state):
         (state / "places.json").write_text(content)
         assert toy.call("teach_place", {"name": "new"}).code is ErrorCode.STORAGE_FAILED
         assert (state / "places.json").read_text() == content
+
+
+def test_an_answer_says_that_a_thing_is_in_the_hand(start):
+    robot = start()
+    robot.models.answer = lambda words, scene, cancel, _: robot.models.find(words, scene, cancel)
+    robot.call("pick", {"thing": "the red cube"})
+    red, blue = (robot.call("answer", {"question": f"where is {c}?"}) for c in ("red", "blue"))
+    assert ("The red cube is in my hand." in red.message, "hand" in blue.message) == (True, False)

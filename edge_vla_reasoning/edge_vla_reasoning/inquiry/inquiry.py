@@ -80,6 +80,8 @@ class Inquiry:
         if asks is Asks.EMPTINESS:
             text, entities = self._inventory()
             return f"{'No' if entities else 'Yes'}. {text}", entities
+        if asks in (Asks.TRUTH, Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
+            _refuse_outside(f"{question.subject} {question.predicate}")
         if asks is Asks.TRUTH:
             return self._truth(question.subject)
         if asks in (Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
@@ -130,10 +132,12 @@ class Inquiry:
             words = f"{question.subject} {question.predicate}".strip()
             lead = {Asks.COUNT: "None. ", Asks.EXISTENCE: "No. "}.get(question.asks, "")
             return lead + _none_fits(words), ()
-        if question.asks is Asks.COUNT:
+        is_existence = question.asks is Asks.EXISTENCE
+        supposed = self._matcher.read(question.subject).count if is_existence else 0
+        if question.asks is Asks.COUNT or supposed not in (0, len(found)):
             alike = len(found) > 1 and len(set(self._sight.labels(found))) == 1
             return f"I count {'' if alike else f'{len(found)}: '}{self._tally(found)}.", found
-        if question.asks is Asks.EXISTENCE:
+        if is_existence:
             return f"Yes, I see {self._tally(found)}.", found
         return sentence(joined(self._names(found))), found
 
@@ -149,6 +153,8 @@ class Inquiry:
         tokens = tokens_of(words)
         readings = []
         for cut, token in enumerate(tokens[1:], 1):
+            if token.has(Tag.DET) and tokens[cut - 1].has(Tag.EVERY):
+                continue  # "All the cubes" is one phrase.
             if token.has(*_STARTS_PREDICATE) or cut == len(tokens) - 1:
                 try:
                     subjects = self._matcher.named(spell(tokens[:cut]))
@@ -217,6 +223,12 @@ class Inquiry:
             else f"the {label}"
             for entity, label in zip(entities, labels, strict=True)
         ]
+
+
+def _refuse_outside(words: str) -> None:
+    """The grammar is one of orders, where "the ball out of the bin" is a ball that is in it."""
+    if any(each.link == "from" and each.text.lower() != "from" for each in tokens_of(words)):
+        raise UnreadableError(words)
 
 
 def _none_fits(words: str) -> str:

@@ -12,7 +12,7 @@ from edge_vla_reasoning.inquiry.phrasing import colours_of
 from edge_vla_reasoning.inquiry.questions import cannot_answer
 from edge_vla_reasoning.inquiry.sight import Sight
 from edge_vla_reasoning.language.commands import Anchor, Description
-from edge_vla_reasoning.language.tokens import Tag
+from edge_vla_reasoning.language.tokens import Tag, Token
 
 _HALF = re.compile(
     r"(?:on|at|in|to) the (left|right|top|bottom)(?: hand)?(?: side| half)?"
@@ -24,6 +24,12 @@ _SHOWING = re.compile(r"(show|say|read|ha)(?:s|ve)? (.+)")
 
 class UnreadableError(Exception):
     """The grammar has no place for some of these words."""
+
+
+def first_token(words: str) -> Token:
+    if not (tokens := tokens_of(words)):
+        raise UnreadableError(words)
+    return tokens[0]
 
 
 class Matcher:
@@ -46,6 +52,8 @@ class Matcher:
 
     def satisfying(self, predicate: str, among: Sequence[Entity]) -> list[Entity]:
         """Those of which "it is PREDICATE" is true. "The largest" is so among them."""
+        # In an order, "closer to" only means "near".
+        predicate = re.sub(r"(?i)^closer to\b", "closest to", predicate)
         lower = predicate.lower()
         if lower in ("", "on the table"):
             return list(among)
@@ -59,7 +67,7 @@ class Matcher:
             verb = "says" if showing[1] in ("say", "read") else "shows"
             noun = "thing" if verb == "says" else "card"
             return self._fitting(self.read(f"the {noun} that {verb} {showing[2]}"), among, lower)
-        first = tokens_of(predicate)[0]
+        first = first_token(predicate)
         is_noun_phrase = first.has(Tag.DET) or bool(first.link)
         wanted = self.read(predicate if is_noun_phrase else f"the {predicate} thing")
         # No picture shows what is heavy or the oldest, though a model would pick something.
@@ -127,6 +135,9 @@ class Matcher:
 
     def _is_related(self, entity: Entity, link: str, landmark: Entity) -> bool:
         if entity is landmark:
+            return False
+        # A bin's centre is above that of a low thing in its middle, as if it lay on that.
+        if link in ("on", "in") and landmark.support_id == entity.id:
             return False
         if link in ("near", "left_of", "right_of") and (
             self._is_related(entity, "on", landmark) or self._is_related(landmark, "on", entity)

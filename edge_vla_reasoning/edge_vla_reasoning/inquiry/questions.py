@@ -60,6 +60,8 @@ _RESTS = r"(?: (?:lying|sitting|standing|resting|placed|located|stacked))?"
 _SEEN = r"(?:(?:is|are) there|there (?:is|are)|(?:(?:do|can) )?(?:you|we) (?:can )?(?:see|have))"
 _S, _P, _O = r"(?P<subject>.+?)", r"(?P<predicate>.+)", r"(?P<other>.+)"
 _SHOWS = r"(?P<predicate>(?:shows?|says?|reads?|has|have) .+)"
+# To "are there no cubes?", either yes or no would mislead. The count does not.
+_QUANTITY = r"(?:no|(?:only|exactly|at least|at most|(?:more|fewer|less) than) \w+)"
 _FORMS = (
     (Asks.INVENTORY, rf"what(?: all| else)? (?:{_SEEN}|is|is visible|lies)"),
     (Asks.INVENTORY, r"(?:describe|list)(?: the (?:table|scene)| everything| what you see)?"),
@@ -69,6 +71,7 @@ _FORMS = (
     (Asks.COUNT, rf"how many (?:of the )?{_S} (?:{_BE}{_RESTS}|lie|sit)(?: left| {_P})?"),
     (Asks.COUNT, rf"how many (?:of the )?{_S} {_SHOWS}"),
     (Asks.COUNT, rf"(?:how many|count|what is the number of) {_S}"),
+    (Asks.COUNT, rf"(?:(?:if|whether) )?{_SEEN} {_QUANTITY} {_S}(?: left)?"),
     (Asks.EXISTENCE, rf"(?:(?:if|whether) )?{_SEEN} {_S}(?: left)?"),
     (Asks.EXISTENCE, r"(?:is|are) (?P<subject>(?:anything|something|any) .+)"),
     (Asks.PLACE, rf"where (?:is|are|can i find|do you see) {_S}{_RESTS}"),

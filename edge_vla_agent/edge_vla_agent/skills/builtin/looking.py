@@ -85,7 +85,11 @@ def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
     reply = context.models.answer(
         arguments.question, scene, context.cancel, context.conversation_id
     )
-    return Things(message=reply.text, things=things_of(reply, scene))
+    # Reasoning knows a held thing only as one that is where the fingertips are.
+    arm = context.robot.arm_state()
+    held = [each.label for each in reply.namings if arm.holding and each.entity_id == arm.held_id]
+    message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held)])
+    return Things(message=message, things=things_of(reply, scene))
 
 
 class RobotState(Output):

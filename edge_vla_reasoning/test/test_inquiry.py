@@ -1,0 +1,86 @@
+"""Counts and relations in answers, over things whose colours and forms need no model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from embedded_tables import solid, table
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.queries import QueryKind
+from edge_vla_reasoning.embedded.colours import colour_shares
+from edge_vla_reasoning.embedded.forms import fits_form, solid_of
+from edge_vla_reasoning.inquiry.inquiry import Inquiry
+
+RED, BLUE, GREEN, YELLOW, BIN = range(1, 6)
+
+
+class MeasuredSight:
+    def select(self, wanted, among):
+        if wanted.name and not wanted.only_form:
+            return []
+        shaped = [each for each in among if not wanted.form or fits_form(each, wanted.form)]
+        return [each for each in shaped if colour_of(each) in (wanted.colours or [colour_of(each)])]
+
+    def labels(self, entities):
+        return [f"{colour_of(each)} {solid_of(each)}" for each in entities]
+
+    def knows(self, noun):
+        return False
+
+    def answer_freely(self, question):
+        return None
+
+
+def colour_of(entity):
+    shares = colour_shares(entity.picture, is_card=False)
+    return max(shares, key=shares.get)
+
+
+def ask(question):
+    """Three cubes stand in a row with a bin, in whose middle lies a low yellow one."""
+    cubes = [solid("box", colour, (0.03,) * 3) for colour in ("red", "blue", "green", "yellow")]
+    scene = table(*cubes, solid("bin", "dimgrey", (0.14, 0.14, 0.05)))
+    cube, bin_m = scene.entity(YELLOW), scene.entity(BIN).center_m
+    shift_m = np.append((bin_m - cube.center_m)[:2], 0.004)
+    inside = replace(
+        cube,
+        center_m=cube.center_m + shift_m,
+        footprint_m=cube.footprint_m + shift_m[:2],
+        points_m=cube.points_m + shift_m,
+        support_id=BIN,
+    )
+    scene = replace(scene, entities=tuple(inside if e is cube else e for e in scene.entities))
+    return Inquiry(scene, MeasuredSight()).reply(QueryKind.ANSWER, question).text
+
+
+@pytest.mark.parametrize(
+    ("question", "start"),
+    [
+        ("are there four cubes?", "Yes"),
+        ("are there five cubes?", "I count 4"),
+        ("are there 2 red cubes?", "I count 1"),
+        ("are there no cubes?", "I count 4"),
+        ("is there only one cube?", "I count 4"),
+        ("are there more than five cubes?", "I count 4"),
+        ("are all the cubes red?", "Only 1 of 4"),
+        ("is everything red?", "Only 1 of 5"),
+        ("which is closer to the bin, the red cube or the blue cube?", "The blue cube"),
+        ("is the yellow cube in the bin?", "Yes"),
+        ("what is on the yellow cube?", "Nothing"),
+        ("what is the bin on?", "The grey container is on the table"),
+        ("how many cubes are left in the bin?", "I count 1"),
+    ],
+)
+def test_counts_and_relations(question, start):
+    assert ask(question).startswith(start)
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["is the yellow cube out of the bin?", "how many cubes are out of the bin?", 'what is ""'],
+)
+def test_what_would_be_misread_is_not_answered(question):
+    with pytest.raises(EdgeVlaError) as caught:
+        ask(question)
+    assert caught.value.code is ErrorCode.NOT_UNDERSTOOD
