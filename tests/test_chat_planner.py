@@ -204,6 +204,47 @@ def test_a_plan_that_may_not_be_what_was_asked_waits_for_a_yes(chat, reading):
     assert c.table.skills == ONE_MOVE
 
 
+@pytest.mark.parametrize(
+    "code", [ErrorCode.MODEL_TIMEOUT, ErrorCode.NOT_GRASPABLE, ErrorCode.OUT_OF_REACH]
+)
+def test_a_request_that_the_stack_could_not_check_or_do_waits_for_a_yes(chat, code):
+    c = chat(GOOD)
+    c.table.before["ground"] = [code] * 9
+    assert (c.say("put the mat on the cube").word, c.table.skills) == ("question", [])
+
+
+@pytest.mark.parametrize("words", ["don't move the cube", "Please, never touch the ball!"])
+def test_a_bare_prohibition_waits_for_no_planner(chat, words):
+    c = chat(GOOD)
+    assert (c.say(words).code, c.prompts, c.table.skills) == (ErrorCode.PROHIBITED, [], [])
+
+
+@pytest.mark.parametrize("plan", [GOOD, calls(("teach_place", {"name": "dock"}))])
+def test_a_prohibition_among_other_words_waits_for_a_yes(chat, plan):
+    c = chat(plan, approve="none")
+    c.reads_no_orders()
+    assert (c.say("don't touch the ball, but do the rest").word, c.table.skills) == ("question", [])
+
+
+@pytest.mark.parametrize("words", ["stop", "/robot_state"])
+def test_a_waiting_plan_does_not_outlast_a_stop_or_a_direct_call(chat, words):
+    c = chat(GOOD, {"refuse": "To what?"}, approve="all")
+    assert c.say(MOVE).word == "question"
+    c.say(words)
+    assert (c.say("ok").word, c.table.skills) == ("refused", [])
+
+
+def test_a_yes_is_not_for_a_program_that_has_changed_since(chat):
+    c = chat(calls(("rest", {})), approve="all")
+    saved = {"name": "rest", "description": "Rest.", "replace": True}
+    c.toy.call("save_program", saved | {"source": "home()"}).require_ok()
+    c.reads_no_orders()
+    assert c.say("have a break").word == "question"
+    c.toy.call("save_program", saved | {"source": "pick('cube')"}).require_ok()
+    assert "rest has changed" in c.say("yes").message
+    assert c.table.skills == []
+
+
 def test_storing_waits_for_a_yes_and_another_request_drops_it(chat):
     teach = calls(("teach_place", {"name": "dock"}))
     c = chat(teach, {"refuse": "No."}, {"refuse": "To what?"}, teach)
@@ -264,9 +305,10 @@ def test_only_the_chosen_skills_are_offered_also_to_programs(chat):
     assert c.table.skills == []
 
 
-def test_stop_waits_for_no_planner(chat):
+@pytest.mark.parametrize("words", ["Stop!", "please stop", "stop now"])
+def test_stop_waits_for_no_planner(chat, words):
     c = chat(GOOD)
-    c.say("Stop!")
+    c.say(words)
     assert (c.toy.stops, c.prompts) == (1, [])
 
 

@@ -8,8 +8,10 @@ from edge_vla_agent.memory.phrases import is_memory_question, put_back_arguments
 from edge_vla_agent.skills import Effect
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import Task
+from edge_vla_reasoning.inquiry.noun_phrases import tokens_of
 from edge_vla_reasoning.inquiry.questions import read_question
 from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
+from edge_vla_reasoning.language.tokens import Tag
 from edge_vla_tools.chat.turn import Ending, Skills, Turn
 
 _FILLERS = frozenset(
@@ -41,6 +43,30 @@ def is_question(request: str) -> bool:
     return bool(asks) and not tasks_in(request)
 
 
+def is_halt(request: str) -> bool:
+    words = [word for word in re.findall(r"[\w']+", request.lower()) if word not in _FILLERS]
+    return words in (["stop"], ["halt"])
+
+
+def prohibition_in(request: str) -> EdgeVlaError | None:
+    """The grammar's refusal, if any part of the request forbids something."""
+    try:
+        parse_instruction(request)
+    except EdgeVlaError as error:
+        return error if error.code is ErrorCode.PROHIBITED else None
+    return None
+
+
+def only_forbids(request: str) -> bool:
+    """Whether it is one clause that starts as "don't" does, and so asks for nothing."""
+    tokens = tokens_of(request)
+    while tokens and tokens[0].has(Tag.COURTESY, Tag.OPENER, Tag.COMMA):
+        tokens.pop(0)
+    joins = (Tag.COMMA, Tag.FULL_STOP, Tag.AND, Tag.THEN)
+    goes_on = any(each.has(*joins) or each.text.lower() == "but" for each in tokens[:-1])
+    return bool(tokens) and tokens[0].has(Tag.NEVER) and not goes_on
+
+
 class DirectConversation:
     """The stack keeps its open question and what "it" means, under this conversation's id."""
 
@@ -61,6 +87,9 @@ class DirectConversation:
                 turn.results.append(found)
                 result = found
         return Ending.of_call(result, changes_things=skills[name].effect is not Effect.READS)
+
+    def drop_plan(self) -> None:
+        """Nothing here waits for a yes."""
 
     def _route(self, turn: Turn, skills: Skills) -> tuple[str, dict[str, Any]]:
         request = turn.request

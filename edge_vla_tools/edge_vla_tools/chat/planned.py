@@ -16,7 +16,7 @@ from edge_vla_reasoning.engines.engine import Completion
 from edge_vla_reasoning.json_reply import BadJsonError
 from edge_vla_tools.chat import prompts
 from edge_vla_tools.chat.critic import Critic, Review, check_forms, moves_of
-from edge_vla_tools.chat.direct import is_question, tasks_in
+from edge_vla_tools.chat.direct import is_question, only_forbids, prohibition_in, tasks_in
 from edge_vla_tools.chat.programs import RUN_PROGRAM, effects_of
 from edge_vla_tools.chat.proposal import PlannedCall, Proposal, read_proposal, reply_schema
 from edge_vla_tools.chat.situation import Situation, survey
@@ -28,7 +28,7 @@ _REMEMBERED_TURNS = 4
 _MAX_QUOTED_CHARACTERS = 400
 _YES = re.compile(r"(y|yes|ok|okay|go ahead|do it)(,? please)?[.!]*", re.IGNORECASE)
 _NO = re.compile(r"(n|no|cancel)(,? thanks)?[.!]*", re.IGNORECASE)
-_DOUBTS = (ErrorCode.NOT_FOUND, ErrorCode.AMBIGUOUS, ErrorCode.PROHIBITED, ErrorCode.RULE_VIOLATED)
+_BEYOND_THE_REASONER = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
 _APPROVED_EFFECTS: dict[str, set[Effect]] = {
     "none": set(),
     "stores": {Effect.STORES},
@@ -66,6 +66,10 @@ class PlannedConversation:
         self._planner, self._options = planner, options
         self._earlier: deque[str] = deque(maxlen=_REMEMBERED_TURNS)
         self._waiting: Sequence[PlannedCall] = ()
+        self._waiting_revisions: tuple[str, ...] = ()
+
+    def drop_plan(self) -> None:
+        self._waiting = ()
 
     def respond(self, turn: Turn) -> Ending:
         waiting, self._waiting = self._waiting, ()
@@ -74,9 +78,12 @@ class PlannedConversation:
                 raise EdgeVlaError(
                     ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done."
                 )
+            if only_forbids(turn.request) and (refusal := prohibition_in(turn.request)):
+                raise refusal  # A small model would spend its replies on plans that must not run.
             skills = turn.skills()
             situation, offered = survey(turn, skills), self._offered(skills)
             if waiting and _YES.fullmatch(turn.request):
+                turn.revisions = self._waiting_revisions
                 ending = self._run_approved(turn, waiting, offered, situation)
             else:
                 ending = self._plan(turn, offered, situation)
@@ -151,7 +158,7 @@ class PlannedConversation:
         guarded = _APPROVED_EFFECTS[self._options.approve]
         if not doubt and not any(effects_of(call, skills) & guarded for call in calls):
             return _run(turn, calls, skills, situation)
-        self._waiting = calls
+        self._waiting, self._waiting_revisions = calls, turn.revisions
         plan = "; ".join(_spelt_out(call, situation) for call in calls)
         message = f"The plan is: {plan}. {doubt}{doubt and ' '}Shall I run it? Say yes or no."
         return Ending(Outcome.QUESTION, ErrorCode.AMBIGUOUS, message)
@@ -207,12 +214,16 @@ def _misses_the_point(request: str, calls: Sequence[PlannedCall], skills: Skills
 
 def _doubt(turn: Turn, review: Review, skills: Skills, situation: Situation) -> str:
     """A plan can be sound, and not what was asked. So the stack reads the request too."""
-    if not _moves(review.calls, skills):
+    effects = {effect for call in review.calls for effect in effects_of(call, skills)}
+    if any(each.changes_things for each in effects) and (refusal := prohibition_in(turn.request)):
+        return f"The robot's own reading of the request is: {refusal.message}"
+    if Effect.MOVES not in effects:
         return ""
     if is_question(turn.request):
         return "The request is a question, and the plan would move the arm."
     reading = turn.probe("execute_instruction", {"instruction": turn.request})
-    if reading.code in _DOUBTS:
+    # If what was asked cannot be done, a plan that can be done may be for something else.
+    if not reading.ok and reading.code not in _BEYOND_THE_REASONER:
         return f"The robot's own reading of the request is: {reading.message}"
     meant = moves_of(reading)
     if reading.ok and meant and review.moves is not None and review.moves != meant:

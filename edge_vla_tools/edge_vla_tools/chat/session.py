@@ -42,6 +42,8 @@ class _ClientStack:
             while not call.wait(_POLL_S):
                 if self.is_interrupted:
                     call.cancel()
+        if self.is_interrupted and options.get("dry_run"):
+            raise KeyboardInterrupt  # It did nothing, and a long wait for the planner may follow.
         return call.result()
 
     def _note_signal(self, number: int, _: object) -> None:

@@ -15,6 +15,7 @@ from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.plan import check_instruction
 from edge_vla_common.result import Outcome
+from edge_vla_tools.chat.direct import is_halt
 from edge_vla_tools.chat.turn import Ending, Stack, Turn
 from edge_vla_tools.output import note, show
 
@@ -24,7 +25,6 @@ HELP = (
     "the chat. Ctrl-C cancels what is running."
 )
 _QUITS = ("/quit", "/exit", "quit", "exit")
-_HALTS = ("stop", "halt")
 
 
 class Conversation(Protocol):
@@ -32,6 +32,9 @@ class Conversation(Protocol):
 
     def respond(self, turn: Turn) -> Ending:
         """Raise `EdgeVlaError`, or return how it ended."""
+
+    def drop_plan(self) -> None:
+        """Forget a plan that waits for a yes, since the user has gone on to something else."""
 
 
 def read_requests(*, is_interactive: bool) -> Iterator[str]:
@@ -76,7 +79,8 @@ class Terminal:
         request = turn.request
         if request.lower() in ("/help", "help", "?"):
             return _answer(HELP)
-        if request.lower().rstrip("!. ") in _HALTS:  # No model stands between this and the arm.
+        if is_halt(request):  # No model stands between this and the arm.
+            self._conversation.drop_plan()
             return Ending.of_call(turn.run("stop", {}, ""), changes_things=True)
         if not request.startswith("/"):
             check_instruction(request)
@@ -89,6 +93,7 @@ class Terminal:
             )
         if name not in skills:
             raise unknown_skill(name, skills)
+        self._conversation.drop_plan()
         result = turn.run(name, arguments_from_json(arguments), turn.trace_id)
         return Ending.of_call(result, changes_things=skills[name].effect is not Effect.READS)
 

@@ -49,16 +49,22 @@ class Ending:
 
 @dataclass
 class Turn:
-    """All of its calls share one trace id. ``results`` are those that were made for the user."""
+    """All of its calls share one trace id. ``results`` are those that were made for the user.
+
+    ``revisions`` are those of the skills as it first saw them. No other version of a program runs.
+    """
 
     request: str
     stack: Stack
     inform: Callable[[str], None]
     trace_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     results: list[CallResult] = field(default_factory=list)
+    revisions: tuple[str, ...] = ()
 
     def skills(self) -> Skills:
-        return {each.name: each for each in self.stack.list_skills()}
+        listed = self.stack.list_skills()
+        self.revisions = self.revisions or tuple(each.revision for each in listed)
+        return {each.name: each for each in listed}
 
     def run(self, skill: str, arguments: Mapping[str, Any], conversation_id: str) -> CallResult:
         """Call a skill for the user, and show its progress."""
@@ -76,6 +82,7 @@ class Turn:
             arguments,
             conversation_id=conversation_id,
             trace_id=self.trace_id,
+            revisions=self.revisions,
             on_progress=hear,
         )
         self.results.append(result)
@@ -91,6 +98,7 @@ class Turn:
             dry_run=True,
             conversation_id=conversation_id or uuid.uuid4().hex,
             trace_id=self.trace_id,
+            revisions=self.revisions,
         )
         if result.outcome is Outcome.CANCELLED:
             result.require_ok()
