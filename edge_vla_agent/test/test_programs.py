@@ -192,6 +192,19 @@ def test_a_program_cannot_catch_a_halt(code):
     assert len(result.output["calls"]) == 1
 
 
+@pytest.mark.parametrize(
+    "code", [ErrorCode.TRACKING_ERROR, ErrorCode.DRIVER_FAILED, ErrorCode.STALE_JOINT_STATES]
+)
+def test_a_program_cannot_go_on_after_a_fault_of_the_arm(code):
+    def fail():
+        raise EdgeVlaError(code, "The arm failed.")
+
+    toy = ToyAgent()
+    toy.table.after[Skill.PICK] = [fail]
+    result = run(toy, STUBBORN.format(MOVE))
+    assert (result.code, len(result.output["calls"])) == (code, 1)
+
+
 def test_a_program_that_stops_the_arm_ends_there():
     toy = ToyAgent()
     assert run(toy, f"stop()\n{MOVE}").code is ErrorCode.STOPPED

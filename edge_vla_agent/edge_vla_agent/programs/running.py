@@ -33,10 +33,14 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.result import Outcome
 from edge_vla_common.scene import NO_ENTITY
 
+# A loop that caught these could go on driving an arm that is blocked, or that nobody can see.
 _FINAL = (
     ErrorCode.CANCELLED,
     ErrorCode.STOPPED,
     ErrorCode.PROTECTIVE_STOP,
+    ErrorCode.TRACKING_ERROR,
+    ErrorCode.DRIVER_FAILED,
+    ErrorCode.STALE_JOINT_STATES,
     ErrorCode.PROGRAM_LIMIT,
 )
 _MAX_SHOWN_CHARACTERS = 200
