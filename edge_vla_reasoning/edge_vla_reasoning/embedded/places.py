@@ -151,6 +151,8 @@ def is_related(entity: Entity, link: str, landmark: Entity, scene: Scene) -> boo
 
 
 def _rests_on(entity: Entity, support: Entity) -> bool:
+    if support.support_id == entity.id:  # A bin's centre may be above that of a low thing in it.
+        return False
     return entity.support_id == support.id or (
         entity.center_m[2] > support.center_m[2]
         and support.outline.contains(Point(entity.center_m[:2]))

@@ -136,9 +136,6 @@ class Matcher:
     def _is_related(self, entity: Entity, link: str, landmark: Entity) -> bool:
         if entity is landmark:
             return False
-        # A bin's centre is above that of a low thing in its middle, as if it lay on that.
-        if link in ("on", "in") and landmark.support_id == entity.id:
-            return False
         if link in ("near", "left_of", "right_of") and (
             self._is_related(entity, "on", landmark) or self._is_related(landmark, "on", entity)
         ):
