@@ -29,6 +29,8 @@ def test_a_thing_is_recalled_with_its_place_and_crop_after_a_restart(start, can_
         [0.6, 0.1, 0.02],
         [0.4, -0.2, 0.02],
     ]
+    assert "I knew it as" not in told.message
+    assert "I knew it as: red cube." in robot.ask("have you seen a reddish block?").message
     shown = robot.ask("show me", conversation_id="a").output["crop"]
     assert colour_of(read_picture(Image(**shown).content)) == "red"
     assert robot.ask("show me", conversation_id="b").outcome is Outcome.QUESTION

@@ -129,10 +129,10 @@ _PUTTING_BACK = (
 _UNDO = (
     r"undo(?: that| it| (?:the|your) last (?:move|goal|task|instruction)| what you(?: just)? did)?"
 )
-# The thing's name cannot hold a second order, a condition or a destination.
+# The thing's name cannot hold a second order, a negation, a condition or a destination.
 _NO_NAME = re.compile(
     r"[,;.]|\b(?:and|then|but|if|unless|not|never|don't|except|after|before|when|back|to|onto|into"
-    r"|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
+    r"|no|none|nothing|neither|nor|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
     r"|(?:\b(?:further|farther|more|slightly|bit|little|way|inch(?:es)?)"
     r"|(?<![a-z])[cm]m|met[re]+s?)$",
     re.IGNORECASE,
