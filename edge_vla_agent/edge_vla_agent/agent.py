@@ -1,6 +1,7 @@
 """The agent without ROS: it admits, runs and records every goal and every call of a skill."""
 
 import threading
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -134,11 +135,13 @@ class Agent:
         rehearsal = self.connection.robot(Details()) if may_move else None
         ruled = RuledRobot(robot, rehearsal, self.shared(Screening), self.models)
         recording = RecordingRobot(ruled, goal)
+        # A cycle would keep each goal's frames until one of Python's rare full collections.
+        listener = weakref.proxy(recording)
         if may_move and self.parameters.records.enabled:
-            details.on_depth = recording.hear_depth
-        details.on_replies = recording.hear_replies
-        details.on_poses = recording.hear_poses
-        details.on_trace = recording.hear_trace
+            details.on_depth = partial(RecordingRobot.hear_depth, listener)
+        details.on_replies = partial(RecordingRobot.hear_replies, listener)
+        details.on_poses = partial(RecordingRobot.hear_poses, listener)
+        details.on_trace = partial(RecordingRobot.hear_trace, listener)
         return recording
 
     def run_goal(

@@ -1,6 +1,7 @@
 """The agent's loop: observe, ground, take a step, look again, and revise the steps that remain."""
 
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -50,8 +51,9 @@ class GoalRun:
         self._parameters = parameters
         self._on_plan = on_plan
         self._started_at = time.monotonic()
+        run = weakref.proxy(self)  # A cycle would keep the last look until a full collection.
         self._cell = Workcell(
-            robot, hand, cancel, lambda: on_progress(self.progress), dry_run=goal.dry_run
+            robot, hand, cancel, lambda: on_progress(run.progress), dry_run=goal.dry_run
         )
         self._stepper = Stepper(self._cell, parameters)
         self._done: list[Step] = []
