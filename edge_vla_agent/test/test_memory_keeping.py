@@ -45,7 +45,9 @@ def test_records_of_an_earlier_release_are_taken_in_once(start, tmp_path, monkey
     assert store.contents().operations == 1
     move = store.operations.last_move()
     assert tuple(store.observations.get(move.to_id).center_m[:2]) == (0.6, 0.1)
-    assert list(Intake(store).take_records(records, only_older=False)) == [False, True]
+    # Two goals of the same millisecond come in either order.
+    assert sorted(Intake(store).take_records(records, only_older=False)) == [False, True]
+    assert store.contents().operations == 2
     store.forget_until(np.inf)
     assert not any(Intake(store).take_records(records, only_older=False))
 

@@ -1,4 +1,6 @@
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
@@ -213,3 +215,29 @@ def test_an_answer_says_that_a_thing_is_in_the_hand(start):
     robot.call("pick", {"thing": "the red cube"})
     red, blue = (robot.call("answer", {"question": f"where is {c}?"}) for c in ("red", "blue"))
     assert ("The red cube is in my hand." in red.message, "hand" in blue.message) == (True, False)
+
+
+def test_what_a_goal_saw_is_freed_without_a_collection():
+    toy, looks = ToyAgent(), []
+
+    class Watched:
+        """Like the robot over ROS, it holds the listeners for its details."""
+
+        def __init__(self, details):
+            self.details = details
+
+        def __getattr__(self, name):
+            return getattr(toy.table, name)
+
+        def observe(self, cancel):
+            looks.append(weakref.ref(scene := toy.table.observe(cancel)))
+            return scene
+
+    toy.robot = Watched
+    gc.disable()
+    try:
+        assert toy.call("execute_instruction", {"instruction": "put the cube on the card"}).ok
+        toy.drafts.clear()
+        assert [each() for each in looks] == [None, None]
+    finally:
+        gc.enable()
