@@ -1,5 +1,6 @@
 """Reads what is printed on a thing, with the models inside the ``rapidocr`` wheel."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class TextReader:
     """RapidOCR, given its models by path so that it never looks for them on the network."""
 
     def __init__(self) -> None:
+        # ONNX Runtime reports to its maker otherwise. It reads this once, when RapidOCR loads it.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         parameters: dict[str, object] = {
             "Global.log_level": "critical",
             "Global.text_score": _MIN_CONFIDENCE,
