@@ -70,6 +70,9 @@ def ask(question):
         ("what is on the yellow cube?", "Nothing"),
         ("what is the bin on?", "The grey container is on the table"),
         ("how many cubes are left in the bin?", "I count 1"),
+        ("how many different colours are there?", "I count 5"),
+        ("what colors do you see on the table?", "I count 5"),
+        ("how many colours do the cubes have?", "I count 4"),
     ],
 )
 def test_counts_and_relations(question, start):
@@ -78,7 +81,13 @@ def test_counts_and_relations(question, start):
 
 @pytest.mark.parametrize(
     "question",
-    ["is the yellow cube out of the bin?", "how many cubes are out of the bin?", 'what is ""'],
+    [
+        "is the yellow cube out of the bin?",
+        "how many cubes are out of the bin?",
+        'what is ""',
+        "how many kinds of things are there?",
+        "how many colours are in the bin?",
+    ],
 )
 def test_what_would_be_misread_is_not_answered(question):
     with pytest.raises(EdgeVlaError) as caught:

@@ -70,6 +70,7 @@ def test_an_empty_table_needs_no_model():
         ("find", "a zebra", [things()], []),
         ("find", "whatever you would sit on", [things(2)], [2]),
         ("find", "the largest cube", [things(1, 2)], [2]),
+        ("find", "the two largest cubes", [things(1, 2)], [1, 2]),
         ("find", "the circle card", [things(1, 3)], [3]),
         ("answer", "how many cubes are there?", [things(1, 2)], [1, 2]),
         ("answer", "what is left of the green cube?", [things(2), LABELS], [1]),

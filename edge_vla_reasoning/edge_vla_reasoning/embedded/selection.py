@@ -265,14 +265,14 @@ class Selector:
     def _by_value(
         self, ranking: Ranking, wanted: Description, among: Sequence[Entity]
     ) -> list[Entity] | None:
-        """The thing with the least or the greatest number, or None if a size is meant."""
+        """The things with the least or the greatest numbers, or None if a size is meant."""
         if wanted.name and not wanted.is_number:
             return None
         numbered = {e: n for e in among if (n := self._recogniser.number(e)) is not None}
         if not (wanted.is_number or 1 < len(numbered) == len(_cards(among))):
             return None
         values = sorted(set(numbered.values()), reverse=ranking.order == "most")
-        chosen = values[ranking.place - 1 : ranking.place]
+        chosen = values[ranking.place - 1 :][: wanted.count or 1]
         return [entity for entity, number in numbered.items() if number in chosen]
 
 

@@ -59,6 +59,8 @@ class GenerativeSight:
             among = [entity for entity in self.find_freely(asked) if entity in among]
         if by_amount and not wanted.name:
             among = [entity for entity in among if entity in raised] or among
+        if wanted.count > 1 and [ranking.place for ranking in wanted.rankings] == [1]:
+            return places.leading(wanted.rankings[0].order, among, wanted.count, self._scene)
         return places.ranked(wanted.rankings, among, self._scene)
 
     def labels(self, entities: Sequence[Entity]) -> list[str]:

@@ -80,6 +80,8 @@ class Inquiry:
         if asks is Asks.EMPTINESS:
             text, entities = self._inventory()
             return f"{'No' if entities else 'Yes'}. {text}", entities
+        if asks is Asks.PALETTE:
+            return self._palette(question.subject)
         if asks in (Asks.TRUTH, Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
             _refuse_outside(f"{question.subject} {question.predicate}")
         if asks is Asks.TRUTH:
@@ -116,9 +118,18 @@ class Inquiry:
                 told.append(sentence(f"{name} is {support}"))
         return " ".join(told), entities
 
+    def _palette(self, subject: str) -> _Said:
+        found = self._matcher.named(subject)
+        if not found:
+            return (_none_fits(subject) if subject else "The table is empty."), ()
+        colours = list(dict.fromkeys(phrasing.colours_of(entity)[0] for entity in found))
+        return f"I count {len(colours)}, by each thing's main colour: {joined(colours)}.", found
+
     def _listing(self, question: Question) -> _Said:
         candidates = self._matcher.named(question.subject)
-        found = self._matcher.satisfying(question.predicate, candidates)
+        count = self._matcher.read(question.subject).count if question.subject else 0
+        leading = count if question.asks is Asks.IDENTITY else 0
+        found = self._matcher.satisfying(question.predicate, candidates, leading)
         if question.asks is Asks.IDENTITY and not question.subject:
             first, *rest = tokens_of(question.predicate)
             if first.has(Tag.DET):
@@ -133,7 +144,7 @@ class Inquiry:
             lead = {Asks.COUNT: "None. ", Asks.EXISTENCE: "No. "}.get(question.asks, "")
             return lead + _none_fits(words), ()
         is_existence = question.asks is Asks.EXISTENCE
-        supposed = self._matcher.read(question.subject).count if is_existence else 0
+        supposed = count if is_existence else 0
         if question.asks is Asks.COUNT or supposed not in (0, len(found)):
             alike = len(found) > 1 and len(set(self._sight.labels(found))) == 1
             return f"I count {'' if alike else f'{len(found)}: '}{self._tally(found)}.", found

@@ -50,8 +50,11 @@ class Matcher:
             return list(self._scene.entities)
         return self._fitting(self.read(words), self._scene.entities, words)
 
-    def satisfying(self, predicate: str, among: Sequence[Entity]) -> list[Entity]:
-        """Those of which "it is PREDICATE" is true. "The largest" is so among them."""
+    def satisfying(self, predicate: str, among: Sequence[Entity], leading: int = 0) -> list[Entity]:
+        """Those of which "it is PREDICATE" is true.
+
+        "The largest" is so among them, or with ``leading``, one of that many.
+        """
         # In an order, "closer to" only means "near".
         predicate = re.sub(r"(?i)^closer to\b", "closest to", predicate)
         lower = predicate.lower()
@@ -74,6 +77,8 @@ class Matcher:
         is_superlative = wanted.name.endswith("est") and not self._sight.knows(wanted.name)
         if wanted.name and (is_superlative or not is_noun_phrase):
             raise UnreadableError(predicate)
+        if leading > 1 and wanted.rankings:
+            wanted = replace(wanted, count=leading, several=True)
         return self._fitting(wanted, among, predicate)
 
     def resting_on(self, support: Entity) -> list[Entity]:

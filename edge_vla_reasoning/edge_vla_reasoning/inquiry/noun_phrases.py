@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from itertools import takewhile
 
 from edge_vla_reasoning.language.clauses import VERBS
 from edge_vla_reasoning.language.commands import Description
@@ -11,6 +13,7 @@ from edge_vla_reasoning.language.tokens import (
     Tag,
     Token,
     load_lexicon,
+    spell,
     split_words,
     tag_words,
 )
@@ -36,7 +39,8 @@ def is_order(words: str) -> bool:
 
 def read_noun_phrase(words: str, knows: Callable[[str], bool]) -> Description | None:
     """The description, or None if the grammar has no place for some word."""
-    words = _UNQUOTED_WORD.sub(lambda word: _singular(word.group(), knows), words.strip())
+    count, words = _take_count(words.strip(), knows)
+    words = _UNQUOTED_WORD.sub(lambda word: _singular(word.group(), knows), words)
     tokens = tokens_of(words)
     if not tokens:
         return None
@@ -47,17 +51,36 @@ def read_noun_phrase(words: str, knows: Callable[[str], bool]) -> Description | 
     else:
         wordings = [words, f"the {words}"]
     wanted = next(filter(None, map(parse_answer, wordings)), None)
-    return None if wanted is None or wanted.ordinal else wanted
+    if wanted is None or wanted.ordinal:
+        return None
+    return replace(wanted, count=count, several=True) if count else wanted
+
+
+def _take_count(words: str, knows: Callable[[str], bool]) -> tuple[int, str]:
+    """In "two cards" the number counts them, where in "the two card" it is printed on one."""
+    tokens = tokens_of(words)
+    if tokens and tokens[0].has(Tag.DET):
+        tokens = tokens[1:]
+    head = list(takewhile(lambda token: not token.link, tokens))
+    numbers = [token.tags.get(Tag.NUMBER, "") for token in head]
+    if len(head) < 2 or not numbers[0].isdigit() or any(numbers[1:]):
+        return 0, words
+    if not _known_stem(head[-1].text, knows):
+        return 0, words
+    return int(numbers[0]), spell(tokens[1:])
 
 
 def _singular(word: str, knows: Callable[[str], bool]) -> str:
     """The models and the lexicon know "fox" and "card" better than their plurals."""
+    return word if _is_known(word.lower(), knows) else _known_stem(word, knows) or word
 
-    def is_known(noun: str) -> bool:
-        return (noun,) in load_lexicon("en").entries or knows(noun)
 
+def _known_stem(word: str, knows: Callable[[str], bool]) -> str:
+    """The known noun of which the word is the plural, or ""."""
     lower = word.lower()
-    if is_known(lower):
-        return word
     stems = (lower.removesuffix(old) + new for old, new in _PLURAL_ENDINGS if lower.endswith(old))
-    return next(filter(is_known, stems), word)
+    return next((stem for stem in stems if _is_known(stem, knows)), "")
+
+
+def _is_known(noun: str, knows: Callable[[str], bool]) -> bool:
+    return (noun,) in load_lexicon("en").entries or knows(noun)

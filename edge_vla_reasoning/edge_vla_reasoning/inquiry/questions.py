@@ -12,6 +12,7 @@ class Asks(Enum):
 
     EMPTINESS = auto()
     INVENTORY = auto()
+    PALETTE = auto()
     COUNT = auto()
     EXISTENCE = auto()
     PLACE = auto()
@@ -62,11 +63,18 @@ _S, _P, _O = r"(?P<subject>.+?)", r"(?P<predicate>.+)", r"(?P<other>.+)"
 _SHOWS = r"(?P<predicate>(?:shows?|says?|reads?|has|have) .+)"
 # To "are there no cubes?", either yes or no would mislead. The count does not.
 _QUANTITY = r"(?:no|(?:only|exactly|at least|at most|(?:more|fewer|less) than) \w+)"
+_COLOURS = r"(?:different )?colou?rs"
+# No thing is a colour or a kind, so a search for one would answer "none".
+_CLASSES = re.compile(
+    rf"how many (?:{_COLOURS}|(?:different )?(?:kinds|types|sorts))\b", re.IGNORECASE
+)
 _FORMS = (
     (Asks.INVENTORY, rf"what(?: all| else)? (?:{_SEEN}|is|is visible|lies)"),
     (Asks.INVENTORY, r"(?:describe|list)(?: the (?:table|scene)| everything| what you see)?"),
     (Asks.INVENTORY, r"what does the (?:table|scene) look like"),
     (Asks.EMPTINESS, r"is the table (?:empty|clear)"),
+    (Asks.PALETTE, rf"(?:how many|what|which) {_COLOURS}(?: {_SEEN}| are)?"),
+    (Asks.PALETTE, rf"how many {_COLOURS} (?:do|does) {_S} have"),
     (Asks.COUNT, rf"how many (?:of the )?{_S} {_SEEN}(?: {_P})?"),
     (Asks.COUNT, rf"how many (?:of the )?{_S} (?:{_BE}{_RESTS}|lie|sit)(?: left| {_P})?"),
     (Asks.COUNT, rf"how many (?:of the )?{_S} {_SHOWS}"),
@@ -111,9 +119,14 @@ def read_question(words: str) -> Question | None:
     short = _TAIL.sub("", plain)
     for asks, pattern in _PATTERNS:
         if match := pattern.fullmatch(short):
+            if asks is Asks.COUNT and _CLASSES.match(short):
+                return None
             parts = {name: part for name, part in match.groupdict().items() if part}
             if "subject" in parts:
                 parts["subject"] = _ANYTHING.sub("things", parts["subject"])
+            if asks is Asks.COUNT and re.match(r"(?i)how many \d", short):
+                # Here "4 cards" and "4s" are those that show a 4.
+                parts["subject"] = re.sub(r"^(\d+)(?:'?s\b)?", r"number \1", parts["subject"])
             if asks is Asks.TRUTH and re.search(_TABLE, plain[len(short) :], re.IGNORECASE):
                 parts["subject"] += " on the table"
             return Question(asks, **parts)
