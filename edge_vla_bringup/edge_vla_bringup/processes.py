@@ -34,7 +34,13 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
 # Otherwise glibc hands each freed image back to the kernel, and the next is faulted in anew.
 _KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-_TUNING = {names.REASONING_NODE: _MODEL_THREADS, names.PERCEPTION_NODE: _ONE_THREAD | _KEEP_HEAP}
+# Each goal runs the model on a new thread. glibc would deal those out over eight heaps a core,
+# and every heap would keep the 30 MB that the model works in.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
+_TUNING = {
+    names.REASONING_NODE: _MODEL_THREADS | _FEW_HEAPS,
+    names.PERCEPTION_NODE: _ONE_THREAD | _KEEP_HEAP,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
