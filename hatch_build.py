@@ -7,7 +7,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _FILES = ("LICENSE", "README.md", "colcon.meta", "edge-vla", "mypy.ini", "ruff.toml")
-_FOLDERS = ("docker", "docs", "models", "requirements", "tests")
+_FOLDERS = ("docker", "docs", "examples", "launcher", "models", "requirements", "tests")
 
 
 class WorkspaceHook(BuildHookInterface):
@@ -17,7 +17,7 @@ class WorkspaceHook(BuildHookInterface):
         if version == "editable":
             raise SystemExit("There is no editable install: ./edge-vla already follows your edits.")
         root = Path(self.root)
-        sources = runpy.run_path(str(root / "edge_vla_tools/edge_vla_tools/launcher/sources.py"))
+        sources = runpy.run_path(str(root / "launcher/edge_vla_launcher/sources.py"))
         files = [root / name for name in _FILES if (root / name).is_file()]
         for folder in [*sources["package_folders"](root), *(root / name for name in _FOLDERS)]:
             if folder.is_dir():

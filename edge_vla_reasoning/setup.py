@@ -9,14 +9,7 @@ setup(
     packages=find_packages(exclude=["test"]),
     # "models" is a link to the repository's folder of profiles.
     package_data={
-        PACKAGE: [
-            "py.typed",
-            "*/*.lark",
-            "*/*.npz",
-            "*/*.txt",
-            "*/*.yaml",
-            "generative/prompts/*.txt",
-        ]
+        "": ["py.typed", "*.lark", "*.npz", "*.txt", "*.yaml", "*/*.txt", "models/*.yaml"]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -16,6 +16,7 @@
   <exec_depend>edge_vla_perception</exec_depend>
   <exec_depend>edge_vla_reasoning</exec_depend>
   <exec_depend>edge_vla_sim</exec_depend>
+  <exec_depend>edge_vla_skills</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -7,22 +7,15 @@ setup(
     version="0.1.0",
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
-    package_data={
-        PACKAGE: [
-            "py.typed",
-            "launcher/*.cmake",
-            "memory/*.yaml",
-            "memory/tables/*.yaml",
-            "prompt_study/*.yaml",
-        ]
-    },
+    package_data={PACKAGE: ["py.typed"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
     entry_points={
-        "console_scripts": [f"edge-vla = {PACKAGE}.cli:main"],
+        "console_scripts": [f"edge-vla = {PACKAGE}.cli.main:main"],
+        "edge_vla.commands": [f"core = {PACKAGE}.cli.commands"],
         "edge_vla.skills": [f"simulation = {PACKAGE}.skills"],
     },
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from edge_vla_common import names
+from edge_vla_common.ros import names
 
 
 @pytest.fixture(autouse=True, scope="session")

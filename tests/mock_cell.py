@@ -22,17 +22,16 @@ from trajectory_msgs.msg import JointTrajectory
 from edge_vla_agent.client import Client
 from edge_vla_agent.node import AgentNode
 from edge_vla_bringup.domain import private_domain
-from edge_vla_common import names
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.ros import primitives, qos
+from edge_vla_common.ros import names, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.ros.threads import on_executor
-from edge_vla_control.kinematics import Kinematics
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.node import ControlNode
 from edge_vla_interfaces.action import Manipulate
-from edge_vla_perception.lens import Lens
+from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.node import PerceptionNode
 from edge_vla_reasoning.node import ReasoningNode
 

@@ -14,11 +14,11 @@ from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.runner import PortableStack
 from edge_vla_sim.client import SimulatorClient
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.scene_file import find_built_in_task
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene_file import find_built_in_task
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
-EDGE_VLA = [sys.executable, "-m", "edge_vla_tools.cli"]
+EDGE_VLA = [sys.executable, "-m", "edge_vla_tools.cli.main"]
 LIMIT_S = 300
 
 

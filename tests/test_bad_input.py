@@ -7,7 +7,7 @@ import pytest
 from simulated_cell import edge_vla
 
 from edge_vla_bringup.domain import private_domain
-from edge_vla_tools.cli import main
+from edge_vla_tools.cli.main import main
 
 FILES = {
     "shape.yaml": "format: 1\nobjects: [{name: a, shape: cone, size: [1, 1, 1], at: [0.5, 0]}]",

@@ -19,12 +19,12 @@ from edge_vla_agent.client import Outcome
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_bringup.runner import PortableStack
-from edge_vla_common.geometry import invert, transform_points
-from edge_vla_sim.cell import WORK_AREA_M
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.scene_file import load_scene
-from edge_vla_sim.world_setup import CameraMount, WorldSetup
-from edge_vla_tools.stack import NODE_PARAMETERS
+from edge_vla_common.geometry.transforms import invert, transform_points
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.cell import WORK_AREA_M
+from edge_vla_sim.worlds.scene_file import load_scene
+from edge_vla_sim.worlds.world_setup import CameraMount, WorldSetup
+from edge_vla_tools.cli.stack import NODE_PARAMETERS
 
 SCENE = load_scene("calibration")
 SETUPS = {

@@ -18,8 +18,8 @@ from toy_table import BALL, CUBE, step
 from vlm_mock_server import MockServer, Reply
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.result import Outcome
-from edge_vla_common.skills import Skill
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.endpoint import PlannerModel, choose_server
 from edge_vla_tools.chat.planned import PlannedConversation, PlanningOptions
 from edge_vla_tools.chat.proposal import reply_schema
@@ -162,7 +162,7 @@ def test_a_flaw_anywhere_is_handed_back_before_the_first_move(chat, bad, told):
 
 def test_the_reach_of_a_later_call_is_checked(chat):
     c = chat(calls(place(), ("move_to_pose", {"position_m": [2, 0, 0]})), retries=0)
-    c.table.before[Skill.MOVE_TO_POSE] = [ErrorCode.OUT_OF_REACH]
+    c.table.before[MotionPrimitive.MOVE_TO_POSE] = [ErrorCode.OUT_OF_REACH]
     assert "Call 2, move_to_pose: OUT_OF_REACH" in c.say(MOVE).message
     assert c.table.skills == []
 
@@ -170,7 +170,7 @@ def test_the_reach_of_a_later_call_is_checked(chat):
 def test_room_that_an_earlier_call_may_make_is_no_flaw(chat):
     c = chat(calls(place(), place("ball", "cube")), retries=0)
     c.reads_no_orders()
-    c.table.before[Skill.PICK] = [None, ErrorCode.NO_ROOM]
+    c.table.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
     c.say("shuffle them")
     assert c.table.skills[0] == "pick"
 
@@ -178,7 +178,7 @@ def test_room_that_an_earlier_call_may_make_is_no_flaw(chat):
 @pytest.mark.parametrize("code", [ErrorCode.RULE_VIOLATED, ErrorCode.STALE_JOINT_STATES])
 def test_a_rule_or_a_fault_is_not_for_the_planner_to_work_round(chat, code):
     c = chat(GOOD)
-    c.table.before[Skill.PICK] = [code]
+    c.table.before[MotionPrimitive.PICK] = [code]
     assert (c.say(MOVE).code, len(c.prompts), c.table.skills) == (code, 1, [])
 
 
@@ -259,7 +259,7 @@ def test_storing_waits_for_a_yes_and_another_request_drops_it(chat):
 def test_a_failure_on_the_way_is_told_as_partial(chat):
     c = chat(calls(place(), place("ball", "cube"), ("home", {})))
     c.reads_no_orders()
-    c.table.before[Skill.PICK] = [None, None, None, ErrorCode.OUT_OF_REACH]
+    c.table.before[MotionPrimitive.PICK] = [None, None, None, ErrorCode.OUT_OF_REACH]
     ending = c.say("build a tower")
     assert (ending.word, ending.code) == ("failed", ErrorCode.OUT_OF_REACH)
     assert ending.message.endswith("1 of 3 calls are done.")

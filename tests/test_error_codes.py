@@ -7,7 +7,7 @@ from mock_cell import mock_cell
 from provocations import MODULES, SCENARIOS
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.result import Outcome
 
 for module in MODULES:  # They register their scenarios.
     importlib.import_module(module)

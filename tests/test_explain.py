@@ -10,23 +10,23 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge_vla_agent.goal import Goal
-from edge_vla_agent.hand import HandMemory
-from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import RecordStore
 from edge_vla_agent.records.recording import RecordingRobot
 from edge_vla_agent.records.writer import RecordWriter
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.skills import Skill
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.factory import create_reasoner
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import ModelReplyError
-from edge_vla_tools.cli import main
-from edge_vla_tools.explanation.picture import PLANNED_COLOR, POINT_COLOR, REACHED_COLOR
+from edge_vla_tools.cli.explanation.picture import PLANNED_COLOR, POINT_COLOR, REACHED_COLOR
+from edge_vla_tools.cli.main import main
 
 sys.path.extend(
     str(Path(__file__).parents[1] / f"edge_vla_{package}" / "test")
@@ -63,7 +63,7 @@ class ClumsyRobot(ToyTable):
             raise
 
     def run(self, request, cancel, on_stage):
-        if request.skill is not Skill.PICK:
+        if request.primitive is not MotionPrimitive.PICK:
             return super().run(request, cancel, on_stage)
         center_m = self.scene.entity(request.step.object_id).center_m
         poses = (transform_from_rpy(at, (np.pi, 0, 0)) for at in (center_m, center_m + MISS_M))

@@ -13,12 +13,12 @@ pytest.importorskip("torch")
 from simulated_cell import edge_vla
 
 from edge_vla_bringup.options import StackOptions
-from edge_vla_sim.scene_file import find_built_in_task
-from edge_vla_sim.world_setup import WorldSetup
-from edge_vla_tools.cli import build_parser
-from edge_vla_tools.judges.harness import PolicyBench
-from edge_vla_tools.judges.trajectories import PolicyTrial, open_trajectories
-from edge_vla_tools.prompt_study.procedure import task_of
+from edge_vla_eval.studies.prompting.procedure import task_of
+from edge_vla_eval.studies.success_detectors.harness import PolicyBench
+from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, open_trajectories
+from edge_vla_sim.worlds.scene_file import find_built_in_task
+from edge_vla_sim.worlds.world_setup import WorldSetup
+from edge_vla_tools.cli.main import build_parser
 
 PAGE = (Path(__file__).parents[1] / "docs" / "reference-policy.md").read_text()
 SCENE, TASK = find_built_in_task("pick up the red cube")

@@ -8,8 +8,8 @@ from simulated_cell import running_cell
 
 from edge_vla_agent.client import Outcome
 from edge_vla_agent.records import RecordStore
-from edge_vla_sim.layout import lay_out
-from edge_vla_sim.scene_file import load_scene
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene_file import load_scene
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_reasoning" / "test"))
 

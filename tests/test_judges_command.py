@@ -7,23 +7,23 @@ from pathlib import Path
 
 import pytest
 
-from edge_vla_agent.feedback.episode_files import save_episode
-from edge_vla_agent.feedback.judge import JudgeName
 from edge_vla_common.errors import InputError
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_sim.scene_file import load_suite
-from edge_vla_tools.cli import main
-from edge_vla_tools.judges.recording import draw_trials, usable_tasks
-from edge_vla_tools.judges.trajectories import (
+from edge_vla_eval.studies.success_detectors.recording import draw_trials, usable_tasks
+from edge_vla_eval.studies.success_detectors.trajectories import (
     Trajectory,
     Upset,
     open_trajectories,
     read_trajectories,
 )
+from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_skills.policy.feedback.episode_files import save_episode
+from edge_vla_skills.policy.feedback.success_detector import JudgeName
+from edge_vla_tools.cli.main import main
 
 sys.path += [
     str(Path(__file__).parents[1] / f"edge_vla_{package}" / "test")
-    for package in ("agent", "reasoning")
+    for package in ("agent", "skills", "reasoning")
 ]
 
 from acted_episodes import ended

@@ -18,10 +18,10 @@ from simulated_cell import EDGE_VLA, edge_vla, eventually
 
 from edge_vla_agent.skills import Image
 from edge_vla_bringup.domain import private_domain
-from edge_vla_common import names
 from edge_vla_common.errors import InputError
-from edge_vla_tools.mcp_server.server import RobotServer
-from edge_vla_tools.mcp_server.transports import TOKEN_VARIABLE, Address
+from edge_vla_common.ros import names
+from edge_vla_tools.mcp.server import RobotServer
+from edge_vla_tools.mcp.transports import TOKEN_VARIABLE, Address
 
 MOVE = {"instruction": "put the red cube on the card"}
 ERAS = pytest.mark.parametrize("mode", ["legacy", "auto"])

@@ -10,11 +10,15 @@ pytest.importorskip("rclpy")
 pytest.importorskip("torch")
 
 from edge_vla_bringup.options import StackOptions
-from edge_vla_sim.scene_file import load_suite
-from edge_vla_sim.world_setup import WorldSetup
-from edge_vla_tools.cli import main
-from edge_vla_tools.judges.harness import PolicyBench
-from edge_vla_tools.judges.trajectories import PolicyTrial, Upset, open_trajectories
+from edge_vla_eval.studies.success_detectors.harness import PolicyBench
+from edge_vla_eval.studies.success_detectors.trajectories import (
+    PolicyTrial,
+    Upset,
+    open_trajectories,
+)
+from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.world_setup import WorldSetup
+from edge_vla_tools.cli.main import main
 
 PAGE = Path(__file__).parents[1] / "docs" / "feedback.md"
 WORDS = "put the red cube on the carrot"

@@ -8,9 +8,9 @@ import pytest
 from mock_cell import CARD, CUBE, mock_cell
 from simulated_cell import Family, eventually
 
-from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.ros import names
+from edge_vla_common.types.result import Outcome
 
 PAGE = Path(__file__).parents[1] / "docs" / "programs.md"
 

@@ -10,22 +10,22 @@ import pytest
 from PIL import Image
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.places import Places
-from edge_vla_agent.programs.store import ProgramStore, SavedProgram
+from edge_vla_agent.skills.places import Places
 from edge_vla_agent.skills.poses import ToolPose
-from edge_vla_common import names
-from edge_vla_common.camera import Camera
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.parameters import parse_parameters
+from edge_vla_common.config.parameters import parse_parameters
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.ros import names
+from edge_vla_common.types.camera import Camera
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_sim.cell import WORK_AREA_M, camera_at
-from edge_vla_sim.layout import Body, lay_out, stand
-from edge_vla_sim.scene_file import load_scene
+from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
+from edge_vla_sim.worlds.layout import Body, lay_out, stand
+from edge_vla_sim.worlds.scene_file import load_scene
+from edge_vla_skills.programs.store import ProgramStore, SavedProgram
+from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal.endings import describe_endings, endings_of
 from edge_vla_tools.rehearsal.host import copy_state
 from edge_vla_tools.rehearsal.replica import build_replica
 from edge_vla_tools.rehearsal.settings import rehearsal_parameters
-from edge_vla_tools.stack import NODE_PARAMETERS
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_perception" / "test"))
 

@@ -19,16 +19,16 @@ from simulated_cell import EDGE_VLA
 from synthetic_table import BLUE, GREEN, Solid, card, glyph
 from vlm_mock_server import Reply
 
+from edge_vla_agent.executive.robot import Details
 from edge_vla_agent.node import AgentNode
-from edge_vla_agent.robot import Details
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.plan import Relation, Step, Task
 from edge_vla_common.ros import conversions
 from edge_vla_common.ros.threads import on_executor
-from edge_vla_common.rules import load_rules
+from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_control.node import ControlNode
-from edge_vla_control.rules.warden import Warden
+from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_interfaces.msg import Recognition
 
 THINGS = {
@@ -255,7 +255,7 @@ def test_the_manual_pages_example_holds_and_is_cited_as_shown(cell, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     Path("rules.yaml").write_text(example)
     rules = load_rules("rules.yaml")
-    Warden(cell.world.robot.profile, rules)
+    SafetyRuleChecker(cell.world.robot.profile, rules)
     scene = replace(cell.scene, recognitions={"the red cube": (cell.ids["red cube"],)})
     step = replace(step_for(cell, Wish("red cube")), object_name="red cube")
     assert error_of(rules.require_allowed, step, scene).message == refusal

@@ -13,9 +13,9 @@ from provocations.policies import ScriptedPolicy, through, turning, write_mappin
 from simulated_cell import running_cell
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.scene_file import load_suite
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 WORDS = "put the red cube on the carrot"
 SCENE, TASK = next(

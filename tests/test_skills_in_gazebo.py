@@ -13,8 +13,8 @@ import tomllib
 from mcp import Client, StdioServerParameters
 from simulated_cell import LIMIT_S, edge_vla, eventually, running_cell
 
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.scene_file import load_scene
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene_file import load_scene
 
 ROOT = Path(__file__).parents[1]
 SCENE = """
@@ -74,7 +74,7 @@ def test_an_mcp_client_looks_picks_and_cancels(cell, scene_file):
     assert configured["env"].keys() <= os.environ.keys()
     command = StdioServerParameters(
         command=sys.executable,
-        args=["-m", "edge_vla_tools.cli", *configured["args"]],
+        args=["-m", "edge_vla_tools.cli.main", *configured["args"]],
         env=dict(os.environ),
     )
 

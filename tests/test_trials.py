@@ -13,16 +13,16 @@ from std_msgs.msg import Bool
 from edge_vla_agent.client import ErrorCode, Outcome, Phase
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_eval.bench.choices import Pace
+from edge_vla_eval.bench.faults.scoring import score_fault
+from edge_vla_eval.bench.link import open_link
+from edge_vla_eval.bench.record import Settings
+from edge_vla_eval.bench.testbed import Testbed as Bench  # pytest would take it for a test.
+from edge_vla_eval.bench.trials import Trial
 from edge_vla_interfaces.msg import ArmState
-from edge_vla_sim.scene import SceneTask
-from edge_vla_sim.scene_file import find_built_in_task, load_suite
-from edge_vla_sim.world_setup import WorldSetup
-from edge_vla_tools.bench.choices import Pace
-from edge_vla_tools.bench.faults.scoring import score_fault
-from edge_vla_tools.bench.link import open_link
-from edge_vla_tools.bench.record import Settings
-from edge_vla_tools.bench.testbed import Testbed as Bench  # pytest would take it for a test.
-from edge_vla_tools.bench.trials import Trial
+from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.scene_file import find_built_in_task, load_suite
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 TO_THE_OWL = "move coffee box to the owl"
 

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_sim.feasibility import why_impossible
-from edge_vla_sim.scene_file import built_in_scenes, load_scene, load_suite
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.worlds.feasibility import why_impossible
+from edge_vla_sim.worlds.scene_file import built_in_scenes, load_scene, load_suite
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 ROOT = Path(__file__).parents[1]
 SCENES = load_suite("unseen")

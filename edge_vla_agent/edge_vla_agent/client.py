@@ -22,15 +22,14 @@ from typing_extensions import TypeVar
 from edge_vla_agent.skills import CallResult, Effect, SkillDescription, messages
 from edge_vla_agent.skills.arguments import arguments_to_json
 from edge_vla_agent.skills.functions import SkillFunctions
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError, raise_for_code
-from edge_vla_common.plan import Relation, Step, Task, check_instruction
-from edge_vla_common.result import InstructionResult, Outcome, Phase, Progress, Timings
-from edge_vla_common.ros import conversions, primitives
+from edge_vla_common.ros import conversions, names, primitives
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
-from edge_vla_common.scene import Entity, Scene
+from edge_vla_common.types.plan import Relation, Step, Task, check_instruction
+from edge_vla_common.types.result import InstructionResult, Outcome, Phase, Progress, Timings
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills, Observe
 

@@ -9,32 +9,31 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
 
-from edge_vla_agent.agent import Agent, Hooks
-from edge_vla_agent.followers import Followers
-from edge_vla_agent.goal import Goal
-from edge_vla_agent.markers import goal_markers
+from edge_vla_agent.executive.agent import Agent, Hooks
+from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.peer_parameters import PeerParameters
 from edge_vla_agent.records.record import Draft
 from edge_vla_agent.records.store import RecordStore
 from edge_vla_agent.records.writer import RecordWriter
-from edge_vla_agent.ros_memory import RosMemory
-from edge_vla_agent.ros_models import RosModels
-from edge_vla_agent.ros_robot import RosConnection
+from edge_vla_agent.ros.followers import Followers
+from edge_vla_agent.ros.markers import goal_markers
+from edge_vla_agent.ros.models import RosModels
+from edge_vla_agent.ros.peer_parameters import PeerParameters
+from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_agent.skills import CallResult, messages
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.parameters import flatten
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.parameters import flatten
-from edge_vla_common.result import InstructionResult, Phase, Progress
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.conversions import result_to_message
 from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor, run_in_thread
+from edge_vla_common.types.result import InstructionResult, Phase, Progress
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills
+from edge_vla_skills.memory.ros_feed import RosMemory
 
 _WATCH_PERIOD_S = 0.15
 _HALTED = "The arm was stopped, on request or by the robot's own safety system."

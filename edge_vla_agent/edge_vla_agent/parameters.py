@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from edge_vla_agent.feedback.parameters import FeedbackParameters
-from edge_vla_agent.programs.parameters import ProgramParameters
-from edge_vla_common.parameters import Parameters
+from edge_vla_common.config.parameters import Parameters
+from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
+from edge_vla_skills.programs.parameters import ProgramParameters
 
 
 class Tolerances(Parameters):

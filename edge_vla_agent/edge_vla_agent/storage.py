@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_common import names
+from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.folders import state_home, user_path
+from edge_vla_common.ros import names
 
 
 def state_folder(parameters: AgentParameters) -> Path:

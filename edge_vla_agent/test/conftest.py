@@ -1,7 +1,6 @@
 import pytest
-from remembering_agent import Robot
 
-from edge_vla_common import names
+from edge_vla_common.ros import names
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -10,20 +9,3 @@ def _private_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(names.STATE_VARIABLE, str(tmp_path_factory.mktemp("state")))
         yield
-
-
-@pytest.fixture
-def start(tmp_path, monkeypatch):
-    """Starts an agent that remembers, after ending the one before."""
-    monkeypatch.setenv(names.STATE_VARIABLE, str(tmp_path / "state"))
-    monkeypatch.setenv(names.RECORDS_VARIABLE, str(tmp_path / "records"))
-    robots = []
-
-    def restart(*arguments, **keywords):
-        if robots:
-            robots[-1].agent.close()
-        robots.append(Robot(*arguments, **keywords))
-        return robots[-1]
-
-    yield restart
-    robots[-1].agent.close()

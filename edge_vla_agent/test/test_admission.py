@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from edge_vla_agent.admission import Admission
-from edge_vla_agent.goal import Goal
+from edge_vla_agent.executive.admission import Admission
+from edge_vla_agent.executive.goal import Goal
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 

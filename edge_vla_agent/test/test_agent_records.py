@@ -11,8 +11,8 @@ from rclpy.parameter import Parameter
 
 from edge_vla_agent.node import AgentNode
 from edge_vla_agent.records import RecordStore
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.ros import names
 from edge_vla_common.ros.calls import ActionCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_interfaces.action import ExecuteInstruction

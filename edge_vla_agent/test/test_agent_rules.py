@@ -5,9 +5,9 @@ from toy_agent import ToyAgent, ToyModels
 from toy_table import BALL, CUBE, step, thing
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Task
-from edge_vla_common.result import Outcome
-from edge_vla_common.skills import Skill
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.plan import Task
+from edge_vla_common.types.result import Outcome
 
 BALL_RULE = "never_move: [{name: keepsake, reason: It is a gift, thing: the ball}]"
 DO = ("execute_instruction", {"instruction": "do it"})
@@ -92,7 +92,7 @@ def test_a_rules_own_words_are_refused_even_if_the_search_misses(agent_with):
 def test_control_is_asked_about_later_steps_before_the_first(agent_with, fault):
     toy = agent_with("keep_out: [{name: a, reason: b, zone: {min_m: [1, 1, 0], max_m: [2, 2, 1]}}]")
     toy.table.steps = (step(), step(Task.POINT, BALL))
-    toy.table.before[Skill.POINT] = [fault]
+    toy.table.before[MotionPrimitive.POINT] = [fault]
     if fault is ErrorCode.RULE_VIOLATED:
         assert_refused(toy, toy.call(*DO), "Injected")
     else:

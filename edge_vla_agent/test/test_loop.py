@@ -3,16 +3,16 @@ from dataclasses import replace
 import pytest
 from toy_table import BALL, CUBE, MAT, ToyTable, mat, step, thing
 
-from edge_vla_agent.goal import Goal
-from edge_vla_agent.hand import HandMemory
-from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation, Task
-from edge_vla_common.result import Outcome
-from edge_vla_common.scene import EntityKind
-from edge_vla_common.skills import Skill
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_common.types.result import Outcome
+from edge_vla_common.types.scene import EntityKind
 
 CYCLE = ["pick", "place", "home"]
 
@@ -48,7 +48,7 @@ def test_done_comes_after_a_second_look(rig):
 
 def test_a_dry_run_moves_nothing_but_checks_the_reach(rig):
     assert rig.execute(dry_run=True).outcome is Outcome.PLANNED
-    rig.before[Skill.PICK] = [ErrorCode.OUT_OF_REACH]
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.OUT_OF_REACH]
     assert rig.execute(dry_run=True).outcome is Outcome.REFUSED
     assert rig.skills == []
 
@@ -64,7 +64,7 @@ def test_an_empty_instruction_reaches_no_other_node(rig):
         ("observe", ErrorCode.STALE_CAMERA, Outcome.FAILED),
         ("ground", ErrorCode.AMBIGUOUS, Outcome.QUESTION),
         ("ground", ErrorCode.NOT_FOUND, Outcome.REFUSED),
-        (Skill.PICK, ErrorCode.NOT_GRASPABLE, Outcome.REFUSED),
+        (MotionPrimitive.PICK, ErrorCode.NOT_GRASPABLE, Outcome.REFUSED),
     ],
 )
 def test_an_early_error_means_no_motion(rig, stage, code, outcome):
@@ -79,31 +79,31 @@ def test_what_already_holds_needs_no_motion(rig):
 
 
 def test_an_empty_grasp_is_retried_within_the_budget(rig):
-    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP]
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP]
     result = rig.execute()
     assert (result.outcome, result.retries) == (Outcome.DONE, 1)
 
     rig.put(CUBE, 0.4, -0.2)
-    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP] * 9
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP] * 9
     result = rig.execute()
     assert (result.code, result.retries) == (ErrorCode.EMPTY_GRASP, 2)
     assert 'I gave up after 3 tries. "cube" is on the table, at pixel' in result.message
 
 
 def test_a_target_that_moved_meanwhile_is_followed(rig):
-    rig.after[Skill.PICK] = [lambda: rig.things.update({MAT: mat(0.6, -0.1)})]
+    rig.after[MotionPrimitive.PICK] = [lambda: rig.things.update({MAT: mat(0.6, -0.1)})]
     assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, CYCLE * 2)
     assert rig.things[CUBE].center_m[:2] == pytest.approx((0.6, -0.1))
 
 
 def test_control_s_success_is_no_evidence(rig):
-    rig.after[Skill.PLACE] = [lambda: rig.put(CUBE, 0.3, 0.3)] * 9
+    rig.after[MotionPrimitive.PLACE] = [lambda: rig.put(CUBE, 0.3, 0.3)] * 9
     result = rig.execute()
     assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
 
 
 def test_an_object_that_vanished_is_not_done(rig):
-    rig.after[Skill.PLACE] = [lambda: rig.things.pop(CUBE)]
+    rig.after[MotionPrimitive.PLACE] = [lambda: rig.things.pop(CUBE)]
     assert rig.execute().code is ErrorCode.ENTITY_LOST
 
 
@@ -116,7 +116,7 @@ def test_an_object_that_still_rolls_is_not_done(rig):
 @pytest.mark.parametrize(("y", "outcome"), [(0.03, Outcome.FAILED), (-0.35, Outcome.DONE)])
 def test_only_a_bystander_near_the_hand_is_blamed_on_it(rig, y, outcome):
     rig.put(BALL, 0.62, y)
-    rig.after[Skill.PLACE] = [lambda: rig.put(BALL, 0.66, y)]
+    rig.after[MotionPrimitive.PLACE] = [lambda: rig.put(BALL, 0.66, y)]
     assert (rig.execute().outcome, rig.skills) == (outcome, CYCLE)
 
 
@@ -127,7 +127,7 @@ def test_a_retry_does_not_forget_what_the_failed_try_pushed(rig):
         rig.put(BALL, 0.4, -0.09)
         raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "Missed.")
 
-    rig.before[Skill.PICK] = [push_and_miss]
+    rig.before[MotionPrimitive.PICK] = [push_and_miss]
     result = rig.execute()
     assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
     assert "pushed" in result.message
@@ -140,7 +140,7 @@ def test_a_retry_does_not_forget_what_the_failed_try_pushed(rig):
 )
 def test_a_bystander_that_vanished(rig, y, outcome):
     rig.put(BALL, 0.6, y)
-    rig.after[Skill.PLACE] = [lambda: rig.things.pop(BALL)]
+    rig.after[MotionPrimitive.PLACE] = [lambda: rig.things.pop(BALL)]
     assert rig.execute().outcome is outcome
 
 
@@ -149,7 +149,7 @@ def test_giving_up_tells_what_a_last_look_shows(rig):
         del rig.things[CUBE]
         raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "Missed.")
 
-    rig.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP, ErrorCode.EMPTY_GRASP, take_and_miss]
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP, ErrorCode.EMPTY_GRASP, take_and_miss]
     assert '"cube" is not in view. The arm is home.' in rig.execute().message
 
 
@@ -161,13 +161,13 @@ def test_a_placement_that_could_not_be_checked_is_told(rig):
 
 
 def test_a_setback_on_the_way_to_a_retry_is_retried_too(rig):
-    rig.before[Skill.PLACE] = [ErrorCode.NO_PATH]
+    rig.before[MotionPrimitive.PLACE] = [ErrorCode.NO_PATH]
 
     def drop():
         rig.things[CUBE], rig.held = rig.held, None
         raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, "Dropped.")
 
-    rig.before[Skill.HOME] = [drop]
+    rig.before[MotionPrimitive.HOME] = [drop]
     result = rig.execute()
     assert (result.outcome, result.retries) == (Outcome.DONE, 2)
 
@@ -175,7 +175,7 @@ def test_a_setback_on_the_way_to_a_retry_is_retried_too(rig):
 def test_a_step_that_is_upset_during_a_later_one_is_not_done(rig):
     rig.things[9] = replace(mat(0.35, 0.3), id=9)
     rig.steps = (step(), replace(step(object_id=BALL), target_id=9))
-    rig.after[Skill.PLACE] = [None, lambda: rig.put(CUBE, 0.65, -0.3)]
+    rig.after[MotionPrimitive.PLACE] = [None, lambda: rig.put(CUBE, 0.65, -0.3)]
     result = rig.execute()
     assert (result.code, result.steps_done) == (ErrorCode.NOT_VERIFIED, 1)
     assert '"cube" is no longer on "mat"' in result.message
@@ -188,7 +188,7 @@ def test_a_later_step_may_move_the_same_object_on(rig):
 
 
 def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
-    rig.before[Skill.PLACE] = [ErrorCode.NO_ROOM]
+    rig.before[MotionPrimitive.PLACE] = [ErrorCode.NO_ROOM]
     result = rig.execute()
     assert (result.outcome, rig.skills) == (Outcome.FAILED, ["pick", "put_back", "home"])
     assert "I put down what I held" in result.message
@@ -198,14 +198,14 @@ def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
     "code", [ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP, ErrorCode.TRACKING_ERROR]
 )
 def test_nothing_moves_after_a_halt(rig, code):
-    rig.before[Skill.PLACE] = [code]
+    rig.before[MotionPrimitive.PLACE] = [code]
     result = rig.execute()
     assert (result.code, rig.skills) == (code, ["pick"])
     assert "still holds" in result.message
 
 
 def test_a_cancelled_carry_can_be_finished_by_the_next_goal(rig):
-    rig.after[Skill.PICK] = [lambda: rig.cancel.cancel()]
+    rig.after[MotionPrimitive.PICK] = [lambda: rig.cancel.cancel()]
     assert (rig.execute().outcome, rig.skills) == (Outcome.CANCELLED, ["pick"])
     assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, ["home", "place", "home"])
 
@@ -222,7 +222,7 @@ def test_a_full_hand_is_emptied_before_the_next_pick(rig):
 
 def test_partial_work_is_reported_as_partial(rig):
     rig.steps = (step(), step(Task.POINT, BALL))
-    rig.before[Skill.POINT] = [ErrorCode.OUT_OF_REACH]
+    rig.before[MotionPrimitive.POINT] = [ErrorCode.OUT_OF_REACH]
     result = rig.execute()
     assert (result.outcome, result.steps_done) == (Outcome.FAILED, 1)
     assert "1 of 2 steps" in result.message
@@ -238,7 +238,7 @@ def test_a_remembered_grip_is_no_evidence(rig):
     rig.steps = (step(Task.PICK),)
     rig.execute()
     rig.at_home = True
-    rig.before[Skill.HOME] = [ErrorCode.STALE_JOINT_STATES]
+    rig.before[MotionPrimitive.HOME] = [ErrorCode.STALE_JOINT_STATES]
     assert rig.execute().outcome is Outcome.FAILED
     assert rig.execute().outcome is Outcome.DONE
 
@@ -265,22 +265,22 @@ def test_what_lies_on_the_object_is_set_aside_from_the_top_down(rig):
 
 def test_nothing_is_lifted_for_a_step_that_could_not_be_done_anyway(rig):
     cover(rig, 4, CUBE)
-    rig.before[Skill.PICK] = [ErrorCode.OUT_OF_REACH]
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.OUT_OF_REACH]
     assert (rig.execute().outcome, rig.skills) == (Outcome.REFUSED, [])
 
 
 def test_a_target_is_cleared_only_if_it_has_no_room(rig):
     cover(rig, 4, MAT)
     assert moves_of(rig.execute(dry_run=True)) == [(CUBE, "on")]
-    rig.before[Skill.PICK] = [ErrorCode.NO_ROOM]
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.NO_ROOM]
     result = rig.execute()
     assert (result.outcome, moves_of(result)) == (Outcome.DONE, [(4, "aside"), (CUBE, "on")])
 
 
 def test_a_target_is_not_cleared_of_what_was_asked_to_be_there(rig):
     rig.steps = (step(), step(object_id=BALL))
-    rig.after[Skill.PLACE] = [lambda: cover(rig, CUBE, MAT)]
-    rig.before[Skill.PICK] = [None, ErrorCode.NO_ROOM]
+    rig.after[MotionPrimitive.PLACE] = [lambda: cover(rig, CUBE, MAT)]
+    rig.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
     result = rig.execute()
     assert (result.code, result.steps_done, rig.skills) == (ErrorCode.NO_ROOM, 1, CYCLE)
 
@@ -291,7 +291,11 @@ def test_a_member_that_cannot_be_done_waits_for_the_others_and_is_named(rig, las
         replace(step(), batch=1),
         replace(step(object_id=BALL), batch=1, object_name="ball"),
     )
-    rig.before[Skill.PICK] = [ErrorCode.NOT_GRASPABLE, None, *[ErrorCode.NOT_GRASPABLE] * lasts]
+    rig.before[MotionPrimitive.PICK] = [
+        ErrorCode.NOT_GRASPABLE,
+        None,
+        *[ErrorCode.NOT_GRASPABLE] * lasts,
+    ]
     result = rig.execute()
     assert [each.object_id for each in result.steps] == [BALL, CUBE]
     assert (result.outcome, result.steps_done) == (
@@ -323,5 +327,7 @@ def test_a_plan_that_never_ends_is_ended(rig):
 def test_a_thing_that_is_perched_on_the_rim_is_not_in_the_bin(rig):
     rig.things[MAT] = thing(MAT, 0.6, 0.1, side=0.18, height=0.05, kind=EntityKind.CONTAINER)
     rig.steps = (step(relation=Relation.IN),)
-    rig.after[Skill.PLACE] = [lambda: rig.things.update({CUBE: thing(CUBE, 0.6, 0.1, height=0.09)})]
+    rig.after[MotionPrimitive.PLACE] = [
+        lambda: rig.things.update({CUBE: thing(CUBE, 0.6, 0.1, height=0.09)})
+    ]
     assert rig.execute().code is ErrorCode.NOT_VERIFIED

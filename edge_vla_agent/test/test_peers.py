@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from edge_vla_agent.peers import Peers
-from edge_vla_common.presence import Presence
+from edge_vla_agent.ros.peers import Peers
+from edge_vla_common.ros.presence import Presence
 
 PATIENT_S = 600
 

@@ -15,16 +15,16 @@ import numpy as np
 import pytest
 from toy_table import CUBE, ToyTable
 
-from edge_vla_agent.goal import Goal
-from edge_vla_agent.hand import HandMemory
-from edge_vla_agent.loop import GoalRun
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import Record, RecordStore, recording, writer
 from edge_vla_agent.records.recording import RecordingRobot
 from edge_vla_agent.records.writer import RecordWriter
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode, InputError
-from edge_vla_common.skills import JointTrace, Skill
+from edge_vla_common.types.motion import JointTrace, MotionPrimitive
 
 RANDOM = np.random.default_rng(0)
 IMAGE = RANDOM.integers(0, 256, (48, 64, 3), np.uint8)
@@ -117,7 +117,7 @@ def test_a_call_that_failed_keeps_its_details():
     grounding = draft(table).log.grounding
     assert (grounding.code, grounding.model_replies) == ("BAD_MODEL_REPLY", ["{broken"])
 
-    table.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP]
+    table.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP]
     log = draft(table).log
     assert (log.motions[0].code, log.result.retries) == ("EMPTY_GRASP", 1)
     assert np.array_equal(log.motions[0].planned_tool_to_base, np.eye(4))
@@ -126,7 +126,7 @@ def test_a_call_that_failed_keeps_its_details():
 def test_a_long_goal_keeps_the_frames_that_matter(store, monkeypatch):
     monkeypatch.setattr(recording, "MAX_SIGHT_BYTES", 1)
     table = Table()
-    table.before[Skill.PICK] = [ErrorCode.EMPTY_GRASP] * 2
+    table.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP] * 2
     record = Record.load(store.add(draft(table), ROOMY))
     kept = [record.has_frames(look.number) for look in record.log.looks]
     assert len(kept) > 3

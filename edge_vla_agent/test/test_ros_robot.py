@@ -9,12 +9,12 @@ from dataclasses import replace
 from rclpy.node import Node
 from toy_table import ToyTable
 
-from edge_vla_agent.robot import Details
-from edge_vla_agent.ros_robot import RosConnection
+from edge_vla_agent.executive.robot import Details
+from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions
 from edge_vla_common.ros.spinning import private_context
-from edge_vla_common.skills import Skill, SkillRequest
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_interfaces.action import Manipulate
 
 
@@ -35,6 +35,8 @@ def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
             return Manipulate.Result(arm=state(2, holding=True))
 
         monkeypatch.setattr(robot._manipulate, "call", answer)
-        robot.run(SkillRequest(skill=Skill.HOME), CancelToken(), lambda _: None, Details())
+        robot.run(
+            MotionRequest(primitive=MotionPrimitive.HOME), CancelToken(), lambda _: None, Details()
+        )
         assert robot.arm_state().holding is holding
         node.destroy_node()

@@ -8,14 +8,14 @@ import pytest
 from toy_agent import ToyAgent
 from toy_table import BALL, CUBE
 
-from edge_vla_agent.goal import Goal
+from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, ErrorCode
-from edge_vla_common.result import Outcome
-from edge_vla_common.skills import Skill, SkillRequest
+from edge_vla_common.ros import names
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_common.types.result import Outcome
 
 
 @pytest.fixture(autouse=True)
@@ -80,7 +80,7 @@ def test_arguments_must_be_a_json_object(text):
 
 def test_a_failure_after_a_motion_is_no_refusal_and_shows_the_work():
     toy = ToyAgent()
-    toy.table.before[Skill.PLACE] = [ErrorCode.NO_ROOM]
+    toy.table.before[MotionPrimitive.PLACE] = [ErrorCode.NO_ROOM]
     result = toy.call("place", {"thing": CUBE, "target": "mat"})
     assert (result.outcome, result.output["steps_done"]) == (Outcome.FAILED, 0)
 
@@ -92,7 +92,7 @@ def test_a_pose_that_was_not_reached_is_not_done():
 
 def test_while_one_call_moves_others_may_look_stop_and_follow_it():
     toy, started, release = ToyAgent(), threading.Event(), threading.Event()
-    toy.table.before[Skill.PICK] = [lambda: (started.set(), release.wait(10))]
+    toy.table.before[MotionPrimitive.PICK] = [lambda: (started.set(), release.wait(10))]
     with ThreadPoolExecutor() as threads:
         first = threads.submit(toy.call, "pick", {"thing": CUBE}, request_key="k")
         assert started.wait(10)
@@ -127,7 +127,7 @@ def test_a_stop_does_not_wait_for_another_skill_to_load_its_model():
 
 
 def close_hand(context):
-    context.robot.run(SkillRequest(skill=Skill.CLOSE), context.cancel, print)
+    context.robot.run(MotionRequest(primitive=MotionPrimitive.CLOSE), context.cancel, print)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
+from edge_vla_agent.executive.verification import placement_flaw
 from edge_vla_agent.parameters import Tolerances
-from edge_vla_agent.verification import placement_flaw
-from edge_vla_common.plan import Relation
-from edge_vla_common.scene import EntityKind
+from edge_vla_common.types.plan import Relation
+from edge_vla_common.types.scene import EntityKind
 
 BIN = thing(MAT, 0.5, 0, side=0.18, height=0.05, kind=EntityKind.CONTAINER)
 

@@ -5,12 +5,12 @@ import uuid
 
 from toy_table import BALL, CUBE, MAT, ToyTable
 
-from edge_vla_agent.agent import Agent, Hooks
-from edge_vla_agent.goal import Goal
+from edge_vla_agent.executive.agent import Agent, Hooks
+from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.queries import Answer, Naming
+from edge_vla_common.types.queries import Answer, Naming
 
 
 class ToyModels:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.geometry import make_transform
-from edge_vla_common.plan import Plan, Relation, Step, Task
-from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
-from edge_vla_common.skills import ArmState, Skill, SkillResult, SkillStage
+from edge_vla_common.geometry.transforms import make_transform
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionResult, MotionStage
+from edge_vla_common.types.plan import Plan, Relation, Step, Task
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
 
 CAMERA = Camera(
     Intrinsics(640, 480, 660, 660, 320, 240),
@@ -87,31 +87,31 @@ class ToyTable:
         return Plan(self.steps)
 
     def run(self, request, cancel, on_stage):
-        self._inject(self.before, request.skill)
+        self._inject(self.before, request.primitive)
         if not request.dry_run:
-            on_stage(SkillStage.MOVING)
-            self.skills.append(request.skill.value)
+            on_stage(MotionStage.MOVING)
+            self.skills.append(request.primitive.value)
             self._move(request)
-        result = SkillResult(
+        result = MotionResult(
             arm=self.arm_state(), planned_tool_to_base=self.arm_state().tool_to_base
         )
-        self._inject(self.after, request.skill)
+        self._inject(self.after, request.primitive)
         return result
 
     def _move(self, request):
-        self.at_home = request.skill is Skill.HOME
-        if request.skill is Skill.PICK:
+        self.at_home = request.primitive is MotionPrimitive.HOME
+        if request.primitive is MotionPrimitive.PICK:
             self.held = self.things.pop(request.step.object_id)
-        elif request.skill is Skill.PLACE:
+        elif request.primitive is MotionPrimitive.PLACE:
             if request.step.relation is Relation.ASIDE:
                 x, y = 0.3, -0.4 + 0.1 * self.held.id
             else:
                 x, y, _ = request.scene.entity(request.step.target_id).center_m
             self.put(self.held.id, x, y)
             self.held, self.tool_m = None, (x, y, 0.02)
-        elif request.skill is Skill.PUT_BACK:
+        elif request.primitive is MotionPrimitive.PUT_BACK:
             self.things[self.held.id], self.held = self.held, None
-        elif request.skill is Skill.POINT:
+        elif request.primitive is MotionPrimitive.POINT:
             self.tool_m = np.add(request.scene.entity(request.step.object_id).center_m, (0, 0, 0.1))
 
     def _inject(self, faults, name):

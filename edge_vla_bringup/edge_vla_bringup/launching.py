@@ -14,14 +14,14 @@ from launch.event_handlers import OnProcessExit, OnProcessIO
 from launch_ros.actions import Node
 
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
-from edge_vla_bringup.guardian import guard_command
 from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
 from edge_vla_bringup.options import LaunchOptions
+from edge_vla_bringup.process_reaper import guard_command
 from edge_vla_bringup.processes import SIMULATOR, STATUS_FILE, Process, RespawnBudget
 from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
 from edge_vla_bringup.supervision import StackState, Status
+from edge_vla_common.config.files import validate
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.files import validate
 
 _GUARDIAN_S = 8.0
 

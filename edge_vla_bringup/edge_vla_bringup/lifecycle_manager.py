@@ -26,9 +26,8 @@ from edge_vla_bringup.supervision import (
     Supervisor,
     Watched,
 )
-from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_interfaces.msg import Heartbeat

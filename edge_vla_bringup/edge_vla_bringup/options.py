@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from edge_vla_common import names
-from edge_vla_common.files import StrictModel
+from edge_vla_common.config.files import StrictModel
+from edge_vla_common.ros import names
 
 MANAGED_NODES = (names.PERCEPTION_NODE, names.REASONING_NODE, names.AGENT_NODE, names.CONTROL_NODE)
 """In the order of activation. Control is last, so that it is the first to halt."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from edge_vla_bringup.options import MANAGED_NODES, StackOptions
-from edge_vla_common import names
+from edge_vla_common.config.files import read_yaml
+from edge_vla_common.config.parameters import Parameters, declarations, flatten, parse_parameters
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.files import read_yaml
-from edge_vla_common.parameters import Parameters, declarations, flatten, parse_parameters
+from edge_vla_common.ros import names
 
 CONFIG_FOLDER = Path(__file__).parent / "config"
 

@@ -18,8 +18,8 @@ from edge_vla_bringup.parameter_files import (
     write_parameter_file,
 )
 from edge_vla_bringup.supervision import ManagerParameters
-from edge_vla_common import names
 from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.ros import names
 
 STATUS_FILE = "status.json"
 SIMULATOR = "simulator"

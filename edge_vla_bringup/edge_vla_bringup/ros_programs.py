@@ -8,13 +8,13 @@ from typing import Any
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.parameter_files import CONFIG_FOLDER
 from edge_vla_bringup.processes import BRIDGE, Process, ProcessPlan
-from edge_vla_common import names
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.geometry import quaternion_of
+from edge_vla_common.geometry.transforms import quaternion_of
+from edge_vla_common.ros import names
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.bridge_config import BRIDGE_CONFIG
-from edge_vla_sim.cell import CAMERA_FRAME, LOOKING_DOWN
+from edge_vla_sim.worlds.cell import CAMERA_FRAME, LOOKING_DOWN
 
 SWITCHES = {
     "moveit_py": "planner:=roboplan",

@@ -14,14 +14,14 @@ from types import FrameType
 from typing import Any
 
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
-from edge_vla_bringup.guardian import children_of, guard_command, remove_dead_shared_memory
 from edge_vla_bringup.logs import explain_exit
 from edge_vla_bringup.memory import resident_mb
 from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.process_reaper import children_of, guard_command, remove_dead_shared_memory
 from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
 from edge_vla_bringup.supervision import StackState, Status
-from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.ros import names
 
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0

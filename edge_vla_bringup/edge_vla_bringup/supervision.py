@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from edge_vla_bringup.options import MANAGED_NODES
-from edge_vla_common import names
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.parameters import Parameters
+from edge_vla_common.ros import names
 
 _REPEAT_S = 3.0
 _HALT_S = 1.0

@@ -16,16 +16,15 @@ from ament_index_python.packages import get_packages_with_prefixes
 from rclpy.node import Node
 
 from edge_vla_bringup.domain import private_domain
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.calls import ActionCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces.action import ExecuteInstruction
 from edge_vla_interfaces.msg import Heartbeat
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.scene_file import load_scene
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene_file import load_scene
 
 SCENE, INSTRUCTION = "numbers", "move coffee box to the sum of two plus one"
 START_S, SILENCE_S, STOP_S = 600, 120, 120

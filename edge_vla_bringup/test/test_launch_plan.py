@@ -7,11 +7,11 @@ import yaml
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.parameter_files import CONFIG_FOLDER
 from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
-from edge_vla_common import names
-from edge_vla_common.geometry import transform_from_quaternion
+from edge_vla_common.geometry.transforms import transform_from_quaternion
+from edge_vla_common.ros import names
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_sim.bridge_config import BRIDGE_CONFIG
-from edge_vla_sim.cell import LOOKING_DOWN
+from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
 
 def given_to(node, folder):

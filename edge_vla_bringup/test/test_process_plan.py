@@ -8,9 +8,9 @@ from edge_vla_bringup.domain import claim_stack, current_domain, private_domain
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_bringup.processes import ProcessPlan
+from edge_vla_common.config.files import validate
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.files import validate
-from edge_vla_common.parameters import Parameters
 
 
 class Control(Parameters):

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.runner import PortableStack
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.parameters import Parameters
 
 STUBBORN = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(600)"
 

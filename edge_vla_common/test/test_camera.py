@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.geometry import make_transform, transform_from_rpy
+from edge_vla_common.geometry.transforms import make_transform, transform_from_rpy
+from edge_vla_common.types.camera import Camera, Intrinsics
 
 INTRINSICS = Intrinsics(640, 480, 600, 600, 320, 240)
 

@@ -3,12 +3,12 @@ import array
 import numpy as np
 import pytest
 
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.result import InstructionResult, Outcome, Timings
-from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.result import InstructionResult, Outcome, Timings
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
 
 pytest.importorskip("rclpy")
 

@@ -1,7 +1,13 @@
 import pytest
 
+from edge_vla_common.config.files import (
+    MAX_TEXT_BYTES,
+    StrictModel,
+    parse_yaml,
+    read_yaml,
+    validate,
+)
 from edge_vla_common.errors import InputError
-from edge_vla_common.files import MAX_TEXT_BYTES, StrictModel, parse_yaml, read_yaml, validate
 
 
 class Card(StrictModel):

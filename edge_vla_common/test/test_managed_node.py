@@ -9,8 +9,8 @@ import pytest
 from pydantic import Field
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.parameters import Parameters
 
 pytest.importorskip("rclpy")
 

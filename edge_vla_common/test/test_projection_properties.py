@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.geometry import (
+from edge_vla_common.geometry.transforms import (
     invert,
     quaternion_of,
     transform_from_quaternion,
     transform_from_rpy,
     transform_points,
 )
+from edge_vla_common.types.camera import Camera, Intrinsics
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 triples = st.tuples(*[st.floats(-np.pi, np.pi)] * 3)

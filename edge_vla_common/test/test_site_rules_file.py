@@ -1,7 +1,7 @@
 import pytest
 
+from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.rules import load_rules
 
 RULE = "name: a, reason: b"
 ZONE = "zone: {min_m: [0, 0, 0], max_m: [1, 1, 1]}"

@@ -16,22 +16,21 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
-from edge_vla_common.skills import Skill, SkillRequest, SkillStage
-from edge_vla_control.following.service import SteerService
-from edge_vla_control.motion.supervisor import SupervisorWatch
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionStage
+from edge_vla_control.execution.following.service import SteerService
+from edge_vla_control.execution.running_goal import RunningGoal
+from edge_vla_control.model.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.robot import Robot
-from edge_vla_control.running_goal import RunningGoal
+from edge_vla_control.safety.supervisor import SupervisorWatch
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
 
@@ -220,7 +219,7 @@ class ControlNode(ManagedNode[ControlParameters]):
 
     def _confirm(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         running = self._running
-        if running and running.stage is SkillStage.CONFIRMING:
+        if running and running.stage is MotionStage.CONFIRMING:
             running.answers.put(request.data)
             response.success = True
         else:
@@ -278,17 +277,17 @@ def _header(robot: Robot, stamp_s: float) -> Header:
     return Header(stamp=primitives.time_to_message(stamp_s), frame_id=robot.profile.base_frame)
 
 
-def _request_from(goal: Manipulate.Goal, robot: Robot) -> SkillRequest:
-    skill = conversions.enum_from_message(Skill, goal.skill)
-    if skill is Skill.FOLLOW:
+def _request_from(goal: Manipulate.Goal, robot: Robot) -> MotionRequest:
+    skill = conversions.enum_from_message(MotionPrimitive, goal.skill)
+    if skill is MotionPrimitive.FOLLOW:
         raise InputError(f"To follow a policy, use the action '{names.FOLLOW_ACTION}'.")
     tool_to_base = None
-    if skill is Skill.MOVE_TO_POSE:
+    if skill is MotionPrimitive.MOVE_TO_POSE:
         pose = primitives.pose_from_message(goal.tool_pose.pose)
         tool_to_base = robot.skills.kinematics.to_base(pose, goal.tool_pose.header.frame_id)
     has_scene = goal.scene.header.frame_id or goal.scene.entities
-    return SkillRequest(
-        skill=skill,
+    return MotionRequest(
+        primitive=skill,
         scene=conversions.scene_from_message(goal.scene) if has_scene else None,
         step=conversions.step_from_message(goal.step) if goal.step.task else None,
         tool_to_base=tool_to_base,

@@ -4,7 +4,7 @@ from enum import Enum
 
 from pydantic import Field, model_validator
 
-from edge_vla_common.parameters import Parameters
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_control.planning.factory import PlannerName
 
 

@@ -7,25 +7,25 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
-from edge_vla_common import names
+from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
+from edge_vla_common.ros import names
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.spinning import spinning
-from edge_vla_common.rules import load_rules
-from edge_vla_control.cell import load_cell
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
 from edge_vla_control.drivers.protocols import ArmDriver, GripperDriver
 from edge_vla_control.drivers.topics import TopicArm, TopicGripper
 from edge_vla_control.drivers.ur_status import UrStatus
-from edge_vla_control.following.follower import Follower
-from edge_vla_control.motion.executor import Executor
-from edge_vla_control.motion.hand import Hand
-from edge_vla_control.motion.interlock import Interlock
-from edge_vla_control.motion.joint_feed import JointFeed
-from edge_vla_control.motion.tracer import Tracer
+from edge_vla_control.execution.executor import Executor
+from edge_vla_control.execution.following.follower import Follower
+from edge_vla_control.execution.gripper import Hand
+from edge_vla_control.execution.joint_feed import JointFeed
+from edge_vla_control.execution.tracer import Tracer
+from edge_vla_control.model.cell import load_cell
 from edge_vla_control.parameters import ControlParameters, DriverName
 from edge_vla_control.planning.process import PlanningProcess
+from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces.msg import Heartbeat

@@ -6,17 +6,17 @@ from collections import deque
 import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.rules import load_rules
-from edge_vla_common.skills import SkillRequest
-from edge_vla_control.following.follower import Follower
-from edge_vla_control.motion.executor import Executor
-from edge_vla_control.motion.hand import Hand
-from edge_vla_control.motion.interlock import Interlock
-from edge_vla_control.motion.joint_feed import JointFeed
-from edge_vla_control.motion.trajectory import standing
+from edge_vla_common.config.site_rules import load_rules
+from edge_vla_common.types.motion import MotionRequest
+from edge_vla_control.execution.executor import Executor
+from edge_vla_control.execution.following.follower import Follower
+from edge_vla_control.execution.gripper import Hand
+from edge_vla_control.execution.joint_feed import JointFeed
+from edge_vla_control.model.trajectory import standing
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import create_planner
-from edge_vla_control.planning.skill_planner import SkillPlanner
+from edge_vla_control.planning.primitive_planner import PrimitivePlanner
+from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.profile import load_robot_profile
 
 STEP_S = 0.01
@@ -102,7 +102,7 @@ class _LocalPlanning:
     def __init__(self, profile, parameters, cell, rules):
         self.calls = []
         self._create = functools.cache(
-            lambda: SkillPlanner(
+            lambda: PrimitivePlanner(
                 profile, parameters, cell, create_planner(parameters.planner, profile), rules
             )
         )
@@ -178,7 +178,7 @@ class Rig:
     def run(self, skill, scene=None, step=None, **request):
         self.cancel = CancelToken()
         return self.skills.run(
-            SkillRequest(skill=skill, scene=scene, step=step, **request), self.cancel, self
+            MotionRequest(primitive=skill, scene=scene, step=step, **request), self.cancel, self
         )
 
     def pause(self):

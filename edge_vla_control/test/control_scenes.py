@@ -3,10 +3,10 @@
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
 
 CAMERA = Camera(
     Intrinsics(640, 480, 662.0, 662.0, 320.0, 240.0),

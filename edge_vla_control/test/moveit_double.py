@@ -21,7 +21,7 @@ from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from edge_vla_common.geometry import invert
+from edge_vla_common.geometry.transforms import invert
 from edge_vla_common.ros.primitives import pose_from_message
 from edge_vla_control.planning.planner import Shape, Solid, World
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_control.kinematics import Kinematics
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.lines import is_straight
 from edge_vla_control.planning.planner import Shape, Solid, World
 from edge_vla_description.profile import load_robot_profile

@@ -6,7 +6,7 @@ import numpy as np
 import yaml
 from control_rig import STEP_S, profile_of
 
-from edge_vla_control.kinematics import Kinematics
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.factory import PlannerName, create_planner
 from edge_vla_control.planning.planner import Shape, Solid, World
 

@@ -22,10 +22,10 @@ from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
 from edge_vla_control.drivers.topics import ARM_TOPIC, GRIPPER_TOPIC, TopicArm, TopicGripper
 from edge_vla_control.drivers.ur_status import UrStatus
-from edge_vla_control.motion.interlock import Interlock
-from edge_vla_control.motion.limits import Limits
-from edge_vla_control.motion.timing import Curve
+from edge_vla_control.model.limits import Limits
 from edge_vla_control.parameters import ArmParameters
+from edge_vla_control.planning.timing import Curve
+from edge_vla_control.safety.interlock import Interlock
 
 PROFILE = profile_of("ur5")
 HOME = np.array(PROFILE.home_rad)

@@ -5,9 +5,9 @@ import pytest
 from control_rig import Rig
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_control.motion.limits import Limits
-from edge_vla_control.motion.timing import Curve
-from edge_vla_control.motion.trajectory import PERIOD_S, Trajectory, join, standing
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.trajectory import PERIOD_S, Trajectory, join, standing
+from edge_vla_control.planning.timing import Curve
 
 PAN = np.eye(6)[0]
 

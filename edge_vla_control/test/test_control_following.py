@@ -13,12 +13,12 @@ from control_rig import STEP_S, Rig
 from control_scenes import card, scene_of, step_of, thing
 from rule_checks import cites, enters, speeds_of, write_rules, zone
 
-from edge_vla_common.chunks import Chunk
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.skills import Skill
-from edge_vla_control.following.inbox import Inbox
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.chunks import Chunk
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_control.execution.following.inbox import Inbox
+from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.planner import Shape, Solid
 
 PERIOD_S = 0.05
@@ -197,7 +197,9 @@ def test_a_dive_that_comes_during_a_motion_is_never_spliced_on():
     assert tips_m[:, 2, 3].min() > 0.14
 
 
-@pytest.mark.parametrize(("skill", "step"), [(Skill.PUT_BACK, None), (Skill.PLACE, step_of())])
+@pytest.mark.parametrize(
+    ("skill", "step"), [(MotionPrimitive.PUT_BACK, None), (MotionPrimitive.PLACE, step_of())]
+)
 def test_planned_motion_takes_over_what_a_policy_picked(skill, step):
     rig = Rig()
     assert follow(rig, lambda: picking(rig)).code is ErrorCode.CANCELLED
@@ -206,7 +208,7 @@ def test_planned_motion_takes_over_what_a_policy_picked(skill, step):
     reached_m = rig.run(skill, step=step).reached_tool_to_base[:3, 3]
     wanted_m = (0.55, 0.2, 0.028) if step else (0.45, -0.1, 0.027)
     assert reached_m == pytest.approx(wanted_m, abs=0.003)
-    assert rig.run(Skill.HOME).arm.at_home
+    assert rig.run(MotionPrimitive.HOME).arm.at_home
     assert not rig.state.holding
     assert_smooth(rig)
 

@@ -7,9 +7,9 @@ from control_scenes import CAMERA, WALL_M, card, scene_of, thing
 from shapely.geometry import Point
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation
-from edge_vla_control.planning.grasps import find_grasps
-from edge_vla_control.planning.placements import Destination, PlacementFinder
+from edge_vla_common.types.plan import Relation
+from edge_vla_control.grasping.placements import Destination, PlacementFinder
+from edge_vla_control.grasping.top_down import find_grasps
 
 GRIPPER = profile_of("ur5").gripper
 HERE, THERE = (0.45, -0.2), (0.55, 0.2)

@@ -23,16 +23,15 @@ from std_msgs.msg import Float64
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory
 
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.ros.threads import on_executor
+from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.node import ControlNode
-from edge_vla_control.planning.grasps import pointing_down
 from edge_vla_interfaces.action import Manipulate
 from edge_vla_interfaces.msg import ArmState, Heartbeat
 

@@ -12,14 +12,14 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import make_transform, transform_points
-from edge_vla_common.plan import Relation, Task
-from edge_vla_common.skills import Skill
-from edge_vla_control.motion.limits import Limits
-from edge_vla_control.motion.timing import Curve
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_common.geometry.transforms import make_transform, transform_points
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.robot_boxes import box_gaps_m
 from edge_vla_control.planning.planner import Shape, Solid
-from edge_vla_control.rules.boxes import box_gaps_m
+from edge_vla_control.planning.timing import Curve
 
 WALL = zone((0.42, -0.01, 0), (0.7, 0.01, 0.15))
 ROUND_THE_CARD = zone((0.45, 0.15, 0), (0.65, 0.35, 0.1))
@@ -31,9 +31,9 @@ def rig_with(folder, **kinds):
 
 
 def carry(rig, scene, step=None):
-    for skill in (Skill.PICK, Skill.PLACE):
+    for skill in (MotionPrimitive.PICK, MotionPrimitive.PLACE):
         result = rig.run(skill, scene, step or step_of(), continues=True)
-    assert rig.run(Skill.HOME, scene).arm.at_home
+    assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
     return result.reached_tool_to_base[:3, 3]
 
 
@@ -54,7 +54,9 @@ def with_vase(scene, *ids):
 
 def joints_at(tip_m):
     rig = Rig()
-    rig.run(Skill.MOVE_TO_POSE, scene_of(), tool_to_base=pointing_down(np.array(tip_m), 0.0))
+    rig.run(
+        MotionPrimitive.MOVE_TO_POSE, scene_of(), tool_to_base=pointing_down(np.array(tip_m), 0.0)
+    )
     return rig.robot.joints
 
 
@@ -120,13 +122,15 @@ def test_a_thing_is_set_down_on_the_side_that_is_allowed(tmp_path):
 )
 def test_work_in_a_zone_is_refused_before_it_starts(tmp_path, box):
     rig = rig_with(tmp_path, keep_out={"zone": box})
-    refused(rig, "keep_out", rig.run, Skill.PICK, box_and_card(), step_of())
+    refused(rig, "keep_out", rig.run, MotionPrimitive.PICK, box_and_card(), step_of())
 
 
 def test_a_rule_is_not_blamed_for_what_is_impossible_anyway(tmp_path):
     rig = rig_with(tmp_path, keep_out={"zone": WALL})
     with pytest.raises(EdgeVlaError) as caught:
-        rig.run(Skill.PICK, scene_of(thing(1, (0.45, -0.2)), card(2, (1.5, 0))), step_of())
+        rig.run(
+            MotionPrimitive.PICK, scene_of(thing(1, (0.45, -0.2)), card(2, (1.5, 0))), step_of()
+        )
     assert caught.value.code is ErrorCode.OUT_OF_REACH
 
 
@@ -145,22 +149,26 @@ def test_an_arm_that_is_in_a_zone_may_only_leave(tmp_path):
     put_arm(rig, joints_at((0.55, 0.25, 0.08)))
     for tip_m in ((0.55, 0.25, 0.05), (0.56, 0.25, 0.08)):
         refused(rig, "keep_out", rig.executor.run, line(rig, joints_at(tip_m)), rig.cancel)
-    assert rig.run(Skill.HOME, box_and_card()).arm.at_home
+    assert rig.run(MotionPrimitive.HOME, box_and_card()).arm.at_home
 
 
 @pytest.mark.parametrize("y_m", [0.25, 0.14], ids=["above it", "overhanging it"])
 def test_a_load_is_not_dropped_into_a_zone(tmp_path, y_m):
     rig, scene = rig_with(tmp_path, keep_out={"zone": ROUND_THE_CARD}), box_and_card()
-    rig.run(Skill.PICK, scene, step_of(task=Task.PICK))
-    rig.run(Skill.MOVE_TO_POSE, scene, tool_to_base=pointing_down(np.array([0.55, y_m, 0.2]), 0))
-    refused(rig, "keep_out", rig.run, Skill.OPEN)
-    assert not rig.run(Skill.PUT_BACK, scene).arm.holding
+    rig.run(MotionPrimitive.PICK, scene, step_of(task=Task.PICK))
+    rig.run(
+        MotionPrimitive.MOVE_TO_POSE,
+        scene,
+        tool_to_base=pointing_down(np.array([0.55, y_m, 0.2]), 0),
+    )
+    refused(rig, "keep_out", rig.run, MotionPrimitive.OPEN)
+    assert not rig.run(MotionPrimitive.PUT_BACK, scene).arm.holding
 
 
 def test_a_thing_is_not_picked_to_be_set_down_above_a_zone(tmp_path):
     rig = rig_with(tmp_path, keep_out={"zone": zone((0.45, 0.15, 0), (0.65, 0.35, 0.02))})
     scene = scene_of(thing(1, (0.45, -0.2)), thing(2, (0.55, 0.25), (0.08, 0.08, 0.06)))
-    assert "above" in refused(rig, "keep_out", rig.run, Skill.PICK, scene, step_of())
+    assert "above" in refused(rig, "keep_out", rig.run, MotionPrimitive.PICK, scene, step_of())
 
 
 def test_a_thing_is_let_go_close_beside_a_low_zone(tmp_path):
@@ -194,16 +202,18 @@ def test_a_protected_thing_and_what_carries_it_are_not_picked(tmp_path):
     rig = rig_with(tmp_path, never_move={"thing": VASE})
     base = thing(1, (0.45, -0.2))
     scene = with_vase(scene_of(base, card(2, (0.55, 0.25)), thing(3, (0.45, -0.2), on=base)), 3)
-    refused(rig, "never_move", rig.run, Skill.PICK, scene, step_of(3))
-    assert "carries" in refused(rig, "never_move", rig.run, Skill.PICK, scene, step_of(1))
+    refused(rig, "never_move", rig.run, MotionPrimitive.PICK, scene, step_of(3))
+    assert "carries" in refused(rig, "never_move", rig.run, MotionPrimitive.PICK, scene, step_of(1))
 
 
 def test_without_recognition_or_a_scene_the_arm_may_only_withdraw(tmp_path):
     rig = rig_with(tmp_path, never_move={"thing": VASE})
     put_arm(rig, joints_at((0.45, -0.2, 0.02)))
-    refused(rig, "never_move", rig.run, Skill.CLOSE)
-    assert rig.run(Skill.HOME).arm.at_home
-    assert "checked" in refused(rig, "never_move", rig.run, Skill.PICK, box_and_card(), step_of())
+    refused(rig, "never_move", rig.run, MotionPrimitive.CLOSE)
+    assert rig.run(MotionPrimitive.HOME).arm.at_home
+    assert "checked" in refused(
+        rig, "never_move", rig.run, MotionPrimitive.PICK, box_and_card(), step_of()
+    )
     carry(rig, with_vase(box_and_card()))
 
 
@@ -214,11 +224,11 @@ def test_the_fingers_neither_go_round_a_protected_thing_nor_close_on_it(tmp_path
         (0.45, -0.2, 0.03),
     )
     pose = pointing_down(np.array(tip_m), 0.0)
-    refused(rig, "never_move", rig.run, Skill.MOVE_TO_POSE, scene, tool_to_base=pose)
+    refused(rig, "never_move", rig.run, MotionPrimitive.MOVE_TO_POSE, scene, tool_to_base=pose)
     put_arm(rig, joints_at(tip_m))
-    refused(rig, "never_move", rig.run, Skill.CLOSE, scene)
+    refused(rig, "never_move", rig.run, MotionPrimitive.CLOSE, scene)
     refused(rig, "never_move", rig.skills._hand.start_towards, 0.02)
-    assert rig.run(Skill.HOME, scene).arm.at_home
+    assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
 
 
 @pytest.mark.parametrize(
@@ -245,9 +255,9 @@ def test_a_thing_may_go_into_a_protected_region_but_not_out(tmp_path):
     rig = rig_with(tmp_path, never_move={"zone": ROUND_THE_CARD})
     carry(rig, box_and_card())
     after = scene_of(thing(1, (0.55, 0.25)), card(2, (0.45, -0.2)), stamp_s=2.0)
-    refused(rig, "never_move", rig.run, Skill.PICK, after, step_of())
+    refused(rig, "never_move", rig.run, MotionPrimitive.PICK, after, step_of())
 
 
 def test_an_agent_with_other_rules_is_not_served():
     with pytest.raises(ConfigurationError, match="not control's"):
-        Rig().run(Skill.PICK, replace(box_and_card(), rules_digest="other"), step_of())
+        Rig().run(MotionPrimitive.PICK, replace(box_and_card(), rules_digest="other"), step_of())

@@ -11,15 +11,15 @@ from control_rig import profile_of
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import transform_points
-from edge_vla_control.body import Body
-from edge_vla_control.cell import load_cell
-from edge_vla_control.kinematics import Kinematics
+from edge_vla_common.geometry.transforms import transform_points
+from edge_vla_control.model.body import Body
+from edge_vla_control.model.cell import load_cell
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import PlannerName, create_planner
 from edge_vla_control.planning.plans import Situation
+from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_control.planning.process import PlanningProcess
-from edge_vla_control.planning.skill_planner import SkillPlanner
 
 PROFILE = profile_of("ur5")
 HOME = np.array(PROFILE.home_rad)
@@ -79,16 +79,16 @@ def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
         cancel = CancelToken()
         cancel.cancel()
         with pytest.raises(EdgeVlaError) as caught:
-            planning.call(cancel, SkillPlanner.move_to_pose, AWAY, np.eye(4))
+            planning.call(cancel, PrimitivePlanner.move_to_pose, AWAY, np.eye(4))
         assert caught.value.code is ErrorCode.CANCELLED
         os.kill(planning.pid, signal.SIGKILL)
         os.waitid(os.P_PID, planning.pid, os.WEXITED | os.WNOWAIT)
-        plan = planning.call(CancelToken(), SkillPlanner.home, AWAY)
+        plan = planning.call(CancelToken(), PrimitivePlanner.home, AWAY)
         assert plan.trajectory.end_rad == pytest.approx(HOME)
 
         os.kill(planning.pid, signal.SIGSTOP)
         with pytest.raises(EdgeVlaError, match="took no request"):
-            planning.call(CancelToken(), SkillPlanner.move_to_pose, AWAY, np.zeros(10**6))
+            planning.call(CancelToken(), PrimitivePlanner.move_to_pose, AWAY, np.zeros(10**6))
     finally:
         planning.close()
 

@@ -12,13 +12,13 @@ from control_scenes import box_and_card, card, scene_of, step_of, thing
 from planner_contract import solid
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation, Task
-from edge_vla_common.skills import Skill, SkillStage
-from edge_vla_control.floor import cycle_floor_s
+from edge_vla_common.types.motion import MotionPrimitive, MotionStage
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.factory import create_planner
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_control.planning.planning_scene import PlanningScene
+from edge_vla_control.planning.reference_cycle import cycle_floor_s
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
-from edge_vla_control.planning.surroundings import Surroundings
 
 SCENE, STEP = box_and_card(), step_of()
 BOX, CARD = SCENE.entities
@@ -31,14 +31,14 @@ def failure_of(rig, *arguments, **request):
 
 
 def cycle(rig, scene=SCENE, step=STEP, continues=True):
-    skills = (Skill.PICK, Skill.PLACE, Skill.HOME)
+    skills = (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.HOME)
     return [rig.run(skill, scene, step, continues=continues) for skill in skills]
 
 
 def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
     """Check the joints that the arm really went through, with the object left out."""
     planner = RoboplanPlanner(rig.profile)
-    planner.set_world(Surroundings(cell, scene, 0.0).world(0.0, 0.05, load, without=[1]))
+    planner.set_world(PlanningScene(cell, scene, 0.0).world(0.0, 0.05, load, without=[1]))
     assert planner.is_free(np.array([joints for _, joints in rig.robot.trace[since:]]))
 
 
@@ -68,7 +68,7 @@ def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
     cycle(plain, continues=False)
     pick, place, home = cycle(rig)
     assert rig.planning.calls == ["pick"]
-    assert rig.stages.count(SkillStage.MOVING) == 3
+    assert rig.stages.count(MotionStage.MOVING) == 3
     assert (pick.arm.holding, place.arm.holding, home.arm.at_home) == (True, False, True)
     assert rig.robot.time_s < plain.robot.time_s - 0.1
     points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
@@ -77,28 +77,30 @@ def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
     assert np.minimum(*offsets).max() < 0.002
 
 
-@pytest.mark.parametrize("skills", [(Skill.PUT_BACK, Skill.HOME), (Skill.HOME,)])
+@pytest.mark.parametrize(
+    "skills", [(MotionPrimitive.PUT_BACK, MotionPrimitive.HOME), (MotionPrimitive.HOME,)]
+)
 def test_another_skill_may_follow_a_pick_that_was_to_be_continued(skills):
     rig = Rig()
-    rig.run(Skill.PICK, SCENE, STEP, continues=True)
+    rig.run(MotionPrimitive.PICK, SCENE, STEP, continues=True)
     arm = [rig.run(skill) for skill in skills][-1].arm
     assert arm.at_home
-    assert arm.holding is (Skill.PUT_BACK not in skills)
+    assert arm.holding is (MotionPrimitive.PUT_BACK not in skills)
     assert_touched_nothing(rig, SCENE)
 
 
 def test_the_last_centimetres_of_an_approach_are_straight_down():
     rig = Rig()
-    rig.run(Skill.PICK, SCENE, STEP)
+    rig.run(MotionPrimitive.PICK, SCENE, STEP)
     points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
     assert np.abs(points[points[:, 2] < BOX.top_z_m, :2] - BOX.center_m[:2]).max() < 0.001
 
 
 def test_a_dry_run_commands_nothing():
     rig = Rig()
-    for skill in (Skill.PICK, Skill.PLACE, Skill.POINT):
+    for skill in (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.POINT):
         assert rig.run(skill, SCENE, STEP, dry_run=True).planned_tool_to_base is not None
-    rig.run(Skill.CLOSE, dry_run=True)
+    rig.run(MotionPrimitive.CLOSE, dry_run=True)
     assert not rig.robot.commands
 
 
@@ -116,15 +118,15 @@ def test_a_dry_run_commands_nothing():
 )
 def test_a_step_that_cannot_be_finished_is_not_begun(entities, code):
     rig = Rig()
-    assert failure_of(rig, Skill.PICK, scene_of(*entities), STEP).code is code
+    assert failure_of(rig, MotionPrimitive.PICK, scene_of(*entities), STEP).code is code
     assert not rig.robot.commands
 
 
 def test_a_tall_thing_in_between_is_cleared_by_the_load_too():
     rig, scene = Rig(), scene_of(BOX, CARD, thing(3, (0.52, 0.03), (0.3, 0.05, 0.2)))
-    rig.run(Skill.PICK, scene, STEP)
+    rig.run(MotionPrimitive.PICK, scene, STEP)
     picked = len(rig.robot.trace)
-    rig.run(Skill.PLACE, scene, STEP)
+    rig.run(MotionPrimitive.PLACE, scene, STEP)
     assert_touched_nothing(rig, scene)
     assert_touched_nothing(
         rig, scene, load=solid((0.069, 0.049, 0.06), (0, 0, -0.009)), since=picked
@@ -135,14 +137,17 @@ def test_a_post_of_the_cell_is_avoided_from_the_first_move():
     cell = (solid((0.04, 0.04, 1.2), (0.56, 0.05, 0.6)),)
     rig = Rig(cell=cell)
     for tip in ((0.55, 0.35, 0.2), (0.55, -0.3, 0.2)):
-        rig.run(Skill.MOVE_TO_POSE, tool_to_base=pointing_down(np.array(tip), 0.0))
-    assert rig.run(Skill.HOME).arm.at_home
+        rig.run(MotionPrimitive.MOVE_TO_POSE, tool_to_base=pointing_down(np.array(tip), 0.0))
+    assert rig.run(MotionPrimitive.HOME).arm.at_home
     assert_touched_nothing(rig, None, cell)
 
 
 def test_a_pose_inside_an_obstacle_has_no_path():
     rig, pose = Rig(), pointing_down(np.array([0.45, -0.2, -0.01]), 0.0)
-    assert failure_of(rig, Skill.MOVE_TO_POSE, SCENE, tool_to_base=pose).code is ErrorCode.NO_PATH
+    assert (
+        failure_of(rig, MotionPrimitive.MOVE_TO_POSE, SCENE, tool_to_base=pose).code
+        is ErrorCode.NO_PATH
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -181,7 +186,7 @@ def test_a_line_that_is_not_whole_and_straight_is_never_run(monkeypatch, fault):
 
     monkeypatch.setattr(RoboplanPlanner, "straight_path", faulty)
     rig = Rig()
-    failure_of(rig, Skill.PICK, SCENE, STEP)
+    failure_of(rig, MotionPrimitive.PICK, SCENE, STEP)
     assert not rig.robot.commands
 
 
@@ -189,12 +194,14 @@ def test_a_line_that_is_not_whole_and_straight_is_never_run(monkeypatch, fault):
 def test_a_miss_leaves_the_hand_open_and_clear_and_a_retry_works(width_m):
     rig = Rig()
     rig.robot.object_width_m = width_m
-    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is ErrorCode.EMPTY_GRASP
+    assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is ErrorCode.EMPTY_GRASP
     assert not rig.state.holding
     assert rig.state.gripper_width_m > 0.07
     assert height_m(rig) > BOX.top_z_m
     rig.robot.object_width_m = 0.05
-    assert rig.run(Skill.PICK, scene_of(thing(1, (0.5, -0.2)), CARD), STEP).arm.held_id == 1
+    assert (
+        rig.run(MotionPrimitive.PICK, scene_of(thing(1, (0.5, -0.2)), CARD), STEP).arm.held_id == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -213,45 +220,47 @@ def test_only_being_stopped_by_the_object_s_top_is_a_miss(above_top_m, fingers_g
         rig.robot.wanted_opening_m -= 0.005 * fingers_give
 
     rig.when(lambda: height_m(rig) < BOX.top_z_m + above_top_m, land)
-    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is code
+    assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is code
     rig.robot.blocked = False
-    assert rig.run(Skill.HOME, SCENE).arm.at_home
+    assert rig.run(MotionPrimitive.HOME, SCENE).arm.at_home
 
 
 def test_a_slip_halts_the_carry_and_is_forgotten_by_the_planner():
     rig = Rig()
-    rig.run(Skill.PICK, SCENE, STEP)
+    rig.run(MotionPrimitive.PICK, SCENE, STEP)
     laden = len(rig.state.body_spheres_m)
     rig.after(0.3, lambda: setattr(rig.robot, "object_width_m", 0.0))
-    assert failure_of(rig, Skill.PLACE, SCENE, STEP).code is ErrorCode.OBJECT_DROPPED
+    assert failure_of(rig, MotionPrimitive.PLACE, SCENE, STEP).code is ErrorCode.OBJECT_DROPPED
     assert (rig.state.holding, rig.state.held_id) == (False, 0)
     assert len(rig.state.body_spheres_m) < laden
-    assert failure_of(rig, Skill.PLACE, SCENE, STEP).code is ErrorCode.HAND_EMPTY
-    assert rig.run(Skill.HOME).arm.at_home
+    assert failure_of(rig, MotionPrimitive.PLACE, SCENE, STEP).code is ErrorCode.HAND_EMPTY
+    assert rig.run(MotionPrimitive.HOME).arm.at_home
 
 
 def test_closing_far_from_anything_holds_nothing():
     rig = Rig()
     rig.robot.object_width_m = 0.0
-    assert not rig.run(Skill.CLOSE, SCENE).arm.holding
+    assert not rig.run(MotionPrimitive.CLOSE, SCENE).arm.holding
 
 
 def test_a_full_hand_picks_nothing_keeps_its_load_at_home_and_can_put_it_back():
     rig = Rig()
-    pick = rig.run(Skill.PICK, SCENE, step_of(task=Task.PICK))
+    pick = rig.run(MotionPrimitive.PICK, SCENE, step_of(task=Task.PICK))
     assert pick.arm.tool_to_base[2, 3] - pick.planned_tool_to_base[2, 3] > 0.075
-    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is ErrorCode.HAND_FULL
-    assert rig.run(Skill.HOME).arm.held_id == 1
-    back = rig.run(Skill.PUT_BACK, scene_of(CARD, stamp_s=2.0))
+    assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is ErrorCode.HAND_FULL
+    assert rig.run(MotionPrimitive.HOME).arm.held_id == 1
+    back = rig.run(MotionPrimitive.PUT_BACK, scene_of(CARD, stamp_s=2.0))
     assert back.reached_tool_to_base == pytest.approx(pick.planned_tool_to_base, abs=0.004)
     assert not back.arm.holding
 
 
 def test_putting_back_finds_other_room_if_the_place_is_taken():
     rig, intruder = Rig(), thing(3, (0.45, -0.2))
-    rig.run(Skill.PICK, SCENE, STEP)
-    rig.run(Skill.HOME)
-    pose = rig.run(Skill.PUT_BACK, scene_of(CARD, intruder, stamp_s=2.0)).reached_tool_to_base
+    rig.run(MotionPrimitive.PICK, SCENE, STEP)
+    rig.run(MotionPrimitive.HOME)
+    pose = rig.run(
+        MotionPrimitive.PUT_BACK, scene_of(CARD, intruder, stamp_s=2.0)
+    ).reached_tool_to_base
     assert 0.05 < np.linalg.norm(pose[:2, 3] - (0.45, -0.2)) < 0.13
 
 
@@ -265,7 +274,7 @@ def test_home_works_from_wherever_a_stop_left_the_arm(stop_s):
     rig.wait(0.5)
     gripping = rig.robot.wanted_opening_m == 0
     assert (rig.state.holding, rig.state.held_id) == (gripping, int(gripping))
-    arm = rig.run(Skill.HOME).arm
+    arm = rig.run(MotionPrimitive.HOME).arm
     assert (arm.at_home, arm.holding) == (True, gripping)
     assert_touched_nothing(rig, scene)
 
@@ -273,15 +282,15 @@ def test_home_works_from_wherever_a_stop_left_the_arm(stop_s):
 def test_a_stop_as_the_fingers_close_reports_the_grip():
     rig = Rig()
     rig.when(lambda: rig.robot.wanted_opening_m == 0, rig.stop)
-    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is ErrorCode.CANCELLED
+    assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is ErrorCode.CANCELLED
     assert (rig.state.held_id, height_m(rig) < 0.03) == (1, True)
-    assert not rig.run(Skill.OPEN).arm.holding
+    assert not rig.run(MotionPrimitive.OPEN).arm.holding
 
 
 def restarted_at_the_grasp(opening_m, cell=()):
     before, rig = Rig(), Rig(cell=cell)
     before.when(lambda: before.robot.wanted_opening_m == 0, before.stop)
-    failure_of(before, Skill.PICK, SCENE, STEP)
+    failure_of(before, MotionPrimitive.PICK, SCENE, STEP)
     rig.robot.joints, rig.robot.trace = before.robot.joints, []
     rig.robot.opening_m = rig.robot.wanted_opening_m = opening_m
     rig.wait(0.1)
@@ -291,27 +300,27 @@ def restarted_at_the_grasp(opening_m, cell=()):
 def test_a_restarted_node_keeps_the_grip_and_rises_before_it_goes_home():
     rig = restarted_at_the_grasp(0.05)
     assert (rig.state.holding, rig.state.held_id, rig.robot.commands) == (True, 0, [])
-    assert rig.run(Skill.HOME).arm.holding
+    assert rig.run(MotionPrimitive.HOME).arm.holding
     points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
     assert np.abs(points[points[:, 2] < 0.19, :2] - BOX.center_m[:2]).max() < 0.002
 
 
 def test_home_leaves_slight_contact_with_a_thing_or_a_wall():
     touching = scene_of(thing(3, (0.52, -0.2)))
-    assert restarted_at_the_grasp(0.085).run(Skill.HOME, touching).arm.at_home
+    assert restarted_at_the_grasp(0.085).run(MotionPrimitive.HOME, touching).arm.at_home
     wall = solid((0.1, 0.1, 0.2), (0.45 + 0.06 + 0.048, -0.2, 0.1))
-    assert restarted_at_the_grasp(0.085, (wall,)).run(Skill.HOME).arm.at_home
+    assert restarted_at_the_grasp(0.085, (wall,)).run(MotionPrimitive.HOME).arm.at_home
 
 
 def test_pointing_hovers_over_the_thing():
-    pose = Rig().run(Skill.POINT, SCENE, step_of(task=Task.POINT)).arm.tool_to_base
+    pose = Rig().run(MotionPrimitive.POINT, SCENE, step_of(task=Task.POINT)).arm.tool_to_base
     assert pose[:3, 3] == pytest.approx((0.45, -0.2, 0.09), abs=0.003)
 
 
 def test_slow_fingers_open_before_the_arm_sets_off():
     rig = Rig(gripper={"speed_m_s": 0.005})
-    rig.run(Skill.PICK, SCENE, STEP)
-    assert rig.stages[:3] == [SkillStage.PLANNING, SkillStage.GRIPPING, SkillStage.MOVING]
+    rig.run(MotionPrimitive.PICK, SCENE, STEP)
+    assert rig.stages[:3] == [MotionStage.PLANNING, MotionStage.GRIPPING, MotionStage.MOVING]
 
 
 def test_fingers_that_do_not_open_halt_the_approach():
@@ -319,5 +328,5 @@ def test_fingers_that_do_not_open_halt_the_approach():
     rig.robot.opening_m = 0.0
     rig.on_step = lambda: setattr(rig.robot, "wanted_opening_m", 0.0)
     rig.wait(0.05)
-    assert failure_of(rig, Skill.PICK, SCENE, STEP).code is ErrorCode.DRIVER_FAILED
+    assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is ErrorCode.DRIVER_FAILED
     assert height_m(rig) > BOX.top_z_m

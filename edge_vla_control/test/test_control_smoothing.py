@@ -6,10 +6,10 @@ from control_rig import profile_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_vla_control.following.smoothing import CORNER_RAD, smoothed
-from edge_vla_control.motion.guard import Guard
-from edge_vla_control.motion.limits import Limits
+from edge_vla_control.execution.following.smoothing import CORNER_RAD, smoothed
+from edge_vla_control.model.limits import Limits
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.safety.guard import Guard
 
 PROFILE = profile_of("ur5")
 HOME, REST, LIMITS = np.array(PROFILE.home_rad), np.zeros(6), Limits.of(PROFILE)

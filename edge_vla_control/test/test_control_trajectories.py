@@ -7,11 +7,11 @@ import pytest
 from control_rig import profile_of
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_control.motion.guard import Guard
-from edge_vla_control.motion.limits import Limits
-from edge_vla_control.motion.timing import Curve
-from edge_vla_control.motion.trajectory import brake_along, join
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.trajectory import brake_along, join
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.timing import Curve
+from edge_vla_control.safety.guard import Guard
 
 PROFILE = profile_of("ur5")
 LIMITS = Limits.of(PROFILE)

@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("roboplan")
 
-from edge_vla_common.geometry import transform_from_rpy
+from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_control.planning.planner import Shape, Solid, World
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 from edge_vla_description.profile import load_robot_profile

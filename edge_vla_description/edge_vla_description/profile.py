@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from edge_vla_common.config.files import read_yaml, validate
 from edge_vla_common.errors import InputError
-from edge_vla_common.files import read_yaml, validate
 from edge_vla_description import urdf
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.gripper import Gripper, Positive, ProfileModel

@@ -10,24 +10,23 @@ import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.ros import conversions, primitives, qos
+from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor, run_in_thread
-from edge_vla_common.scene import NO_ENTITY, Scene
-from edge_vla_common.skills import ArmState
+from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
-from edge_vla_perception.camera_pose import CameraPoseSource, create_pose_source
-from edge_vla_perception.camera_stream import CameraStream
-from edge_vla_perception.display import Display
-from edge_vla_perception.frame import Frame
+from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.pose_source import CameraPoseSource, create_pose_source
+from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.visualization.display import Display
 
 _RETRY_S = 0.5
 _MOVED_M = 0.003

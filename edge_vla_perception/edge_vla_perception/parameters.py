@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from edge_vla_common.geometry import Transform, transform_from_rpy
-from edge_vla_common.parameters import Parameters
-from edge_vla_perception.numbering import parse_first_ids
+from edge_vla_common.config.parameters import Parameters
+from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
+from edge_vla_perception.tracking.numbering import parse_first_ids
 
 
 class CameraParameters(Parameters):

@@ -4,20 +4,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_vla_common.camera import Camera
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray, Transform
-from edge_vla_common.scene import NO_ENTITY, Entity, Scene
-from edge_vla_common.skills import ArmState
-from edge_vla_perception import regions, table
-from edge_vla_perception.cards import find_cards
-from edge_vla_perception.frame import Frame
-from edge_vla_perception.numbering import parse_first_ids
+from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
+from edge_vla_perception.cameras.change_detection import Snapshot
+from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
-from edge_vla_perception.raised import find_objects
-from edge_vla_perception.stillness import Snapshot
-from edge_vla_perception.surface import build_surface
-from edge_vla_perception.tracking import Tracker
+from edge_vla_perception.segmentation import regions
+from edge_vla_perception.segmentation import table_plane as table
+from edge_vla_perception.segmentation.cards import find_cards
+from edge_vla_perception.segmentation.height_map import build_surface
+from edge_vla_perception.segmentation.raised import find_objects
+from edge_vla_perception.tracking.numbering import parse_first_ids
+from edge_vla_perception.tracking.tracker import Tracker
 
 MAX_ENTITIES = 200
 TABLE_FRAME = "table"

@@ -6,11 +6,11 @@ from functools import cache
 import cv2
 import numpy as np
 
-from edge_vla_common.camera import Intrinsics
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.skills import ArmState
-from edge_vla_perception.frame import make_frame
-from edge_vla_perception.lens import Lens
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.camera import Intrinsics
+from edge_vla_common.types.motion import ArmState
+from edge_vla_perception.cameras.frame import make_frame
+from edge_vla_perception.cameras.lens import Lens
 
 LENS = Lens(Intrinsics(640, 480, 662.0, 662.0, 319.5, 239.5))
 OVERHEAD = transform_from_rpy((0.5, 0, 1), np.radians((180, 0, 90)))

@@ -6,11 +6,11 @@ from pydantic import ValidationError
 from synthetic_table import Solid, card, glyph, render
 
 from edge_vla_common.errors import InputError
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_perception.annotation import annotate, save_picture
-from edge_vla_perception.frame_files import read_frame
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_perception.cameras.frame_files import read_frame
 from edge_vla_perception.parameters import CameraPoseParameters
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.visualization.annotation import annotate, save_picture
 
 MATRIX = "[600.0, 0, 320, 0, 6e2, 240, 0, 0, 1]"
 ROS_YAML = f"image_width: 640\nimage_height: 480\ncamera_matrix: {{rows: 3, data: {MATRIX}}}\n"

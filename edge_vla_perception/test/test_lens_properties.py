@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_vla_perception.frame import make_frame
-from edge_vla_perception.lens import Lens
+from edge_vla_perception.cameras.frame import make_frame
+from edge_vla_perception.cameras.lens import Lens
 
 WIDTH, HEIGHT = 160, 120
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)

@@ -18,15 +18,15 @@ from synthetic_table import (
     render,
 )
 
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import transform_from_rpy
-from edge_vla_common.scene import EntityKind
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.scene import EntityKind
 from edge_vla_perception import perceiver
-from edge_vla_perception.frame import make_frame
-from edge_vla_perception.lens import Lens
+from edge_vla_perception.cameras.frame import make_frame
+from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_perception.shapes import box_corners
+from edge_vla_perception.segmentation.shapes import box_corners
 
 both_sensors = pytest.mark.parametrize("noise_seed", [None, 1], ids=["clean", "noisy"])
 

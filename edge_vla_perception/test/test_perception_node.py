@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from synthetic_table import OVERHEAD, Solid, arm_over, card, glyph, render
 
-from edge_vla_common import names
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.ros import names
 
 pytest.importorskip("rclpy")
 
@@ -32,12 +32,13 @@ from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.calls import ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.ros.threads import on_executor
-from edge_vla_common.skills import ArmState
+from edge_vla_common.types.motion import ArmState
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
-from edge_vla_perception import camera_stream, display
-from edge_vla_perception.camera_pose import TfPose
+from edge_vla_perception.cameras import stream as camera_stream
+from edge_vla_perception.cameras.pose_source import TfPose
 from edge_vla_perception.node import PerceptionNode
+from edge_vla_perception.visualization import display
 
 PATIENCE_S = 60
 CARD = card((0.6, 0.1), glyph("7"))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from synthetic_table import BLUE, LENS, WOOD, Solid, card, glyph, open_bin, pitched, render
 
-from edge_vla_perception.stillness import Snapshot
+from edge_vla_perception.cameras.change_detection import Snapshot
 
 THINGS = {
     "box": Solid((0.4, -0.1)),

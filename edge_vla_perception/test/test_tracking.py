@@ -13,9 +13,9 @@ from synthetic_table import (
     render,
 )
 
-from edge_vla_common.stacks import may_hide_another, stands_on_something_unseen
-from edge_vla_perception import pictures
+from edge_vla_common.geometry.stacking import may_hide_another, stands_on_something_unseen
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.tracking import pictures
 
 THREE = card((0.6, 0.15), glyph("3"), 10)
 

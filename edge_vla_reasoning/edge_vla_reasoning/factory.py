@@ -1,11 +1,11 @@
 """Builds the reasoner that the parameters name. If that fails, no other takes its place."""
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_reasoning.engines.engine import Engine
+from edge_vla_reasoning.backends.engines.engine import Engine
+from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile, load_model_profile
+from edge_vla_reasoning.backends.weights import require_weights
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_reasoning.profile import EngineKind, ModelProfile, load_model_profile
 from edge_vla_reasoning.reasoner import Reasoner
-from edge_vla_reasoning.weights import require_weights
 
 
 def describe_model(parameters: ReasoningParameters) -> str:
@@ -25,11 +25,11 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
     endpoint = profile.endpoint_for(parameters.endpoint)
     try:
         if profile.engine is EngineKind.EMBEDDED or profile.vision is None:
-            from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
+            from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 
             return EmbeddedReasoner(profile.embedded)
-        from edge_vla_reasoning.generative.prompting import Prompts
-        from edge_vla_reasoning.generative.reasoner import GenerativeReasoner
+        from edge_vla_reasoning.backends.generative.prompting import Prompts
+        from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
     except ImportError as error:
         raise _missing_library(profile, error) from error
     prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
@@ -43,15 +43,15 @@ def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
     """The engine of a generative model's profile."""
     try:
         if profile.server:
-            from edge_vla_reasoning.engines.http_engine import HttpEngine
+            from edge_vla_reasoning.backends.engines.http_engine import HttpEngine
 
             return HttpEngine(profile.server, endpoint)
         if profile.engine is EngineKind.TRTLLM:
-            from edge_vla_reasoning.engines.trtllm_engine import TrtllmEngine
+            from edge_vla_reasoning.backends.engines.trtllm_engine import TrtllmEngine
 
             return TrtllmEngine(require_weights(profile))
         if profile.engine is EngineKind.TRANSFORMERS:
-            from edge_vla_reasoning.engines.transformers_engine import TransformersEngine
+            from edge_vla_reasoning.backends.engines.transformers_engine import TransformersEngine
 
             return TransformersEngine(require_weights(profile))
     except ImportError as error:

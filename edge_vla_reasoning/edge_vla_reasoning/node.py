@@ -10,22 +10,21 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.plan import check_instruction
-from edge_vla_common.queries import QueryKind
-from edge_vla_common.ros import primitives, qos
+from edge_vla_common.ros import names, primitives, qos
 from edge_vla_common.ros.conversions import enum_from_message, scene_from_message, step_to_message
 from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
-from edge_vla_common.scene import Picture
+from edge_vla_common.types.plan import check_instruction
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.scene import Picture
 from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
-from edge_vla_reasoning.consultation import Consultation, read_schema
-from edge_vla_reasoning.engines.engine import Part
+from edge_vla_reasoning.backends.consultation import Consultation, read_schema
+from edge_vla_reasoning.backends.engines.engine import Part
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import ModelReplyError

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from edge_vla_common.parameters import Parameters
-from edge_vla_reasoning.generative.settings import GenerativeSettings
+from edge_vla_common.config.parameters import Parameters
+from edge_vla_reasoning.backends.generative.settings import GenerativeSettings
 
 
 class ReasoningParameters(Parameters):

@@ -5,10 +5,10 @@ from typing import Protocol
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.plan import Plan
-from edge_vla_common.queries import Answer, Embeddings, QueryKind
-from edge_vla_common.scene import Picture, Scene
-from edge_vla_reasoning.consultation import Consultation
+from edge_vla_common.types.plan import Plan
+from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_reasoning.backends.consultation import Consultation
 
 
 class ModelReplyError(EdgeVlaError):

@@ -12,11 +12,11 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Plan
-from edge_vla_common.queries import Answer, Embeddings, QueryKind
-from edge_vla_common.scene import Picture, Scene
-from edge_vla_reasoning.consultation import Consultation
-from edge_vla_reasoning.embedding import check_items
+from edge_vla_common.types.plan import Plan
+from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_reasoning.backends.consultation import Consultation
+from edge_vla_reasoning.backends.embedding import check_items
 from edge_vla_reasoning.reasoner import Reasoner
 
 # A free reasoner wakes a waiting goal at once. This bounds how late it notices a cancellation.

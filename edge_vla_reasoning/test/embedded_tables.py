@@ -4,9 +4,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from shapely.geometry import Point, box
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.geometry import make_transform
-from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.geometry.transforms import make_transform
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
 
 CAMERA = Camera(
     Intrinsics(640, 480, 660.0, 660.0, 320.0, 240.0),

@@ -11,11 +11,11 @@ from embedded_tables import card, solid, table
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.stacks import is_lifted_with_care
-from edge_vla_reasoning.embedded import forecast
-from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.embedded.settings import EmbeddedSettings
+from edge_vla_common.geometry.stacking import is_lifted_with_care
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.task_planning import forecast
 
 BIN_M = (0.14, 0.14, 0.05)
 

@@ -1,4 +1,4 @@
-from edge_vla_reasoning.embedded.conversations import MAX_CONVERSATIONS, Context, Conversations
+from edge_vla_reasoning.task_planning.conversations import MAX_CONVERSATIONS, Context, Conversations
 
 
 def test_a_context_expires():

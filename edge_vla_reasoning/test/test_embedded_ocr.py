@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("rapidocr")
 
-READ = "from edge_vla_reasoning.embedded.ocr import TextReader; TextReader()"
+READ = "from edge_vla_reasoning.backends.embedded.ocr import TextReader; TextReader()"
 
 
 def test_reading_starts_no_telemetry(tmp_path):

@@ -11,9 +11,9 @@ pytest.importorskip("rapidocr")
 from embedded_tables import card, solid, table
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_reasoning.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.embedded.siglip import Siglip
+from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.siglip import Siglip
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from embedded_tables import card, solid
 
-from edge_vla_reasoning.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.embedded.weights import find_weights
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.weights import find_weights
 
 pytest.importorskip("torch")
 pytest.importorskip("transformers")
@@ -13,9 +13,9 @@ pytest.importorskip("transformers")
 import torch
 import transformers
 
-from edge_vla_reasoning.embedded.dense import Backend, choose_backend
-from edge_vla_reasoning.embedded.siglip import Siglip
-from edge_vla_reasoning.embedded.vocabulary import load_vocabulary
+from edge_vla_reasoning.backends.embedded.dense import Backend, choose_backend
+from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.backends.embedded.vocabulary import load_vocabulary
 
 
 def load(precision):
@@ -73,7 +73,7 @@ def test_vectors_agree_with_transformers_and_with_those_shipped(ours):
         return ours.encode_phrases(phrases)
 
     vocabulary = load_vocabulary(encode_one)
-    with np.load(files("edge_vla_reasoning.embedded") / "vocabulary.npz") as shipped:
+    with np.load(files("edge_vla_reasoning.backends.embedded") / "vocabulary.npz") as shipped:
         assert tuple(shipped["names"]) == vocabulary.names, "stale: see vocabulary.txt"
     picture = np.random.default_rng(0).integers(0, 256, (224, 224, 3), dtype=np.uint8)
     tokenizer = transformers.PreTrainedTokenizerFast(

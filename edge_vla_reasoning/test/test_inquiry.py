@@ -7,10 +7,10 @@ import pytest
 from embedded_tables import solid, table
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.queries import QueryKind
-from edge_vla_reasoning.embedded.colours import colour_shares
-from edge_vla_reasoning.embedded.forms import fits_form, solid_of
-from edge_vla_reasoning.inquiry.inquiry import Inquiry
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_reasoning.grounding.colours import colour_shares
+from edge_vla_reasoning.grounding.forms import fits_form, solid_of
+from edge_vla_reasoning.grounding.queries.inquiry import Inquiry
 
 RED, BLUE, GREEN, YELLOW, BIN = range(1, 6)
 

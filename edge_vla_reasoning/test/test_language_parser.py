@@ -3,9 +3,13 @@ from fractions import Fraction
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Task
-from edge_vla_reasoning.language.commands import NumberTest, Ranking
-from edge_vla_reasoning.language.parser import parse_answer, parse_instruction, read_clauses
+from edge_vla_common.types.plan import Task
+from edge_vla_reasoning.interpreters.grammar.commands import NumberTest, Ranking
+from edge_vla_reasoning.interpreters.grammar.parser import (
+    parse_answer,
+    parse_instruction,
+    read_clauses,
+)
 
 
 def reading(instruction):

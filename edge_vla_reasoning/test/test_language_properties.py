@@ -8,9 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.generative.wording import read_wording
-from edge_vla_reasoning.language.parser import MAX_STEPS, parse_answer, parse_instruction
-from edge_vla_reasoning.language.tokens import LANGUAGES, load_lexicon
+from edge_vla_reasoning.backends.generative.wording import read_wording
+from edge_vla_reasoning.interpreters.grammar.parser import (
+    MAX_STEPS,
+    parse_answer,
+    parse_instruction,
+)
+from edge_vla_reasoning.interpreters.grammar.tokens import LANGUAGES, load_lexicon
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 

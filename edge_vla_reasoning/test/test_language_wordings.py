@@ -3,8 +3,8 @@
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_reasoning.language.commands import NumberTest, Ranking
-from edge_vla_reasoning.language.parser import parse_instruction
+from edge_vla_reasoning.interpreters.grammar.commands import NumberTest, Ranking
+from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 
 
 def reading(instruction):

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_reasoning.endpoint import check_endpoint, is_loopback
-from edge_vla_reasoning.profile import load_model_profile, profile_names
-from edge_vla_reasoning.weights import download_for_node, local_weights
+from edge_vla_reasoning.backends.endpoint import check_endpoint, is_loopback
+from edge_vla_reasoning.backends.profile import load_model_profile, profile_names
+from edge_vla_reasoning.backends.weights import download_for_node, local_weights
 
 OWN = """format: 1
 engine: transformers

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from vlm_mock_server import MockServer
 
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode
-from edge_vla_reasoning.drawn_scene import Figure, draw_scene
-from edge_vla_reasoning.generative.reasoner import GenerativeReasoner
+from edge_vla_common.ros import names
+from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
 
 pytest.importorskip("rclpy")
 

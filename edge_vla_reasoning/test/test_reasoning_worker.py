@@ -5,7 +5,7 @@ import pytest
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.plan import Plan
+from edge_vla_common.types.plan import Plan
 from edge_vla_reasoning.worker import ReasonerWorker
 
 

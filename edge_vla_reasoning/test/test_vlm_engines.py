@@ -15,15 +15,15 @@ from vlm_tiny_qwen import write_tiny_qwen
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.drawn_scene import Figure, draw_scene
-from edge_vla_reasoning.engines.engine import Deadline, Request
+from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.engines.engine import Deadline, Request
+from edge_vla_reasoning.backends.generative.schema import choice, record
+from edge_vla_reasoning.backends.profile import Dialect, load_model_profile
+from edge_vla_reasoning.backends.weights import local_weights
 from edge_vla_reasoning.factory import create_engine, create_reasoner
-from edge_vla_reasoning.generative.schema import choice, record
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_reasoning.profile import Dialect, load_model_profile
-from edge_vla_reasoning.weights import local_weights
 
-ADAPTER = "edge_vla_reasoning.engines.trtllm_engine"
+ADAPTER = "edge_vla_reasoning.backends.engines.trtllm_engine"
 SCHEMA = record({"word": choice("kx7"), "again": choice("zq2")})
 HAS_TRTLLM = importlib.util.find_spec("tensorrt_llm") is not None
 

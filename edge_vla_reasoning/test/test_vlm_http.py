@@ -9,12 +9,12 @@ from vlm_mock_server import MockServer, Reply
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_reasoning.engines.dialects import request_body
-from edge_vla_reasoning.engines.engine import Deadline, Request
-from edge_vla_reasoning.engines.http_engine import MAX_RESPONSE_BYTES, HttpEngine
-from edge_vla_reasoning.generative.schema import numbered_schema, pointing_schema
-from edge_vla_reasoning.profile import Dialect, Server, load_model_profile, profile_names
-from edge_vla_reasoning.serving import serve_command
+from edge_vla_reasoning.backends.engines.dialects import request_body
+from edge_vla_reasoning.backends.engines.engine import Deadline, Request
+from edge_vla_reasoning.backends.engines.http_engine import MAX_RESPONSE_BYTES, HttpEngine
+from edge_vla_reasoning.backends.generative.schema import numbered_schema, pointing_schema
+from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
+from edge_vla_reasoning.backends.serving import serve_command
 
 KEY = "sk-made-up-for-this-test"
 

@@ -1,4 +1,4 @@
-from edge_vla_reasoning.generative.prompting import Prompts
+from edge_vla_reasoning.backends.generative.prompting import Prompts
 
 
 def test_only_the_passages_that_bear_on_an_instruction_precede_it_as_text(tmp_path):

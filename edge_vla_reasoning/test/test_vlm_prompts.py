@@ -7,11 +7,11 @@ import pytest
 from vlm_mock_server import MockServer
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_reasoning.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.generative.view import fitted_size
+from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import create_reasoner
-from edge_vla_reasoning.generative.view import fitted_size
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_reasoning.profile import load_model_profile
 from edge_vla_reasoning.reasoner import ModelReplyError
 
 PROFILE = "qwen2.5-vl-3b-vllm"

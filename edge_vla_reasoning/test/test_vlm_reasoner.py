@@ -10,16 +10,16 @@ from vlm_mock_server import MockServer, Reply, qwen_reply, thesis_reply
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Relation, Task
-from edge_vla_common.scene import EntityKind
-from edge_vla_reasoning.drawn_scene import Figure, draw_scene
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_common.types.scene import EntityKind
+from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.generative.appearance import look_alike
+from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
+from edge_vla_reasoning.backends.generative.snapping import visible_entities
+from edge_vla_reasoning.backends.generative.view import View
+from edge_vla_reasoning.backends.profile import Vision, load_model_profile, profile_names
 from edge_vla_reasoning.factory import create_reasoner
-from edge_vla_reasoning.generative.appearance import look_alike
-from edge_vla_reasoning.generative.reply import UnusableReplyError
-from edge_vla_reasoning.generative.snapping import visible_entities
-from edge_vla_reasoning.generative.view import View
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_reasoning.profile import Vision, load_model_profile, profile_names
 
 CUBE, CARD, BIN, BARE = (120, 100), (500, 380), (480, 120), (300, 250)
 MORE_CUBES = [(120, 240), (220, 380)]

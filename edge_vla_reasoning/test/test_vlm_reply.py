@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from edge_vla_common.plan import Relation, Task
-from edge_vla_reasoning.generative.reply import UnusableReplyError, parse_reply
-from edge_vla_reasoning.generative.view import fitted_size
-from edge_vla_reasoning.profile import Vision
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.generative.view import fitted_size
+from edge_vla_reasoning.backends.profile import Vision
 
 SEEDS = range(300)
 

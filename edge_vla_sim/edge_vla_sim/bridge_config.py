@@ -5,7 +5,7 @@ from typing import Literal
 
 import yaml
 
-from edge_vla_common.files import StrictModel
+from edge_vla_common.config.files import StrictModel
 
 BRIDGE_CONFIG = Path(__file__).parent / "ros_gz_bridge.yaml"
 """The value for the ``config_file`` parameter of ``ros_gz_bridge``."""

@@ -11,7 +11,7 @@ from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.commands import Block, Command, Move, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _RESEND_S = 0.5
 

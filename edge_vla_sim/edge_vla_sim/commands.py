@@ -1,8 +1,8 @@
 """What a `SimulatorClient` asks of the simulator, and the answer. Both travel as JSON."""
 
+from edge_vla_common.config.files import StrictModel
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.files import StrictModel
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 
 class Move(StrictModel):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.scene import Picture
+from edge_vla_common.types.scene import Picture
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 

@@ -15,7 +15,6 @@ from pydantic import ValidationError
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import built_in_robots, load_robot_profile
-from edge_vla_sim.cell import CAMERA_SIZE_PX
 from edge_vla_sim.commands import Command, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.pacer import Pacer
@@ -26,8 +25,9 @@ from edge_vla_sim.gazebo.services import Services
 from edge_vla_sim.gazebo.stage import Stage
 from edge_vla_sim.gazebo.transport import GazeboNode, message
 from edge_vla_sim.gazebo.world import WorldOptions, world_sdf
-from edge_vla_sim.scene_file import SHOWCASE, load_scene
-from edge_vla_sim.world_setup import WorldSetup
+from edge_vla_sim.worlds.cell import CAMERA_SIZE_PX
+from edge_vla_sim.worlds.scene_file import SHOWCASE, load_scene
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CHECK_PERIOD_S = 0.25
 _REMEMBERED_COMMANDS = 1000

@@ -3,14 +3,14 @@ import pytest
 
 from edge_vla_common.errors import InputError
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_sim.cell import camera_at
-from edge_vla_sim.conditions import CONDITIONS, applies_to, draw_setup
-from edge_vla_sim.depth_noise import add_depth_noise
-from edge_vla_sim.feasibility import why_impossible
-from edge_vla_sim.layout import lay_out
-from edge_vla_sim.scene import SimScene
-from edge_vla_sim.scene_file import built_in_scenes, load_scene, load_suite
-from edge_vla_sim.world_setup import CameraMount, WorldSetup
+from edge_vla_sim.worlds.cell import camera_at
+from edge_vla_sim.worlds.conditions import CONDITIONS, applies_to, draw_setup
+from edge_vla_sim.worlds.depth_noise import add_depth_noise
+from edge_vla_sim.worlds.feasibility import why_impossible
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.scene_file import built_in_scenes, load_scene, load_suite
+from edge_vla_sim.worlds.world_setup import CameraMount, WorldSetup
 
 GRIPPER = load_robot_profile("ur5").gripper
 SCENE = load_scene("glyphs")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_vla_sim.judge.halting import JointSample, measure_halt
+from edge_vla_sim.evaluation.halting import JointSample, measure_halt
 
 TIMES_S = np.arange(0, 1.5, 0.005)
 

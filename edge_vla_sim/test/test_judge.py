@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from edge_vla_sim.judge.record import Intervention, Moment, Record, Touch
-from edge_vla_sim.judge.relations import holds
-from edge_vla_sim.judge.verdict import Ending, Fault, judge
-from edge_vla_sim.layout import lay_out, stand
-from edge_vla_sim.scene import Goal, SceneTask, SimScene
+from edge_vla_sim.evaluation.record import Intervention, Moment, Record, Touch
+from edge_vla_sim.evaluation.relations import holds
+from edge_vla_sim.evaluation.verdict import Ending, Fault, judge
+from edge_vla_sim.worlds.layout import lay_out, stand
+from edge_vla_sim.worlds.scene import Goal, SceneTask, SimScene
 
 CUBE = {"shape": "box", "size": (0.04, 0.04, 0.04)}
 SCENE = SimScene(

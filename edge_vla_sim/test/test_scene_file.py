@@ -5,13 +5,18 @@ import pytest
 from PIL import Image
 
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_sim.art.fonts import TEXT_FONTS, font_path
-from edge_vla_sim.art.textures import draw_face
+from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
+from edge_vla_sim.assets.art.textures import draw_face
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.gazebo.things import thing_model
-from edge_vla_sim.layout import lay_out
-from edge_vla_sim.scene import Card, GoalRelation
-from edge_vla_sim.scene_file import built_in_scenes, find_built_in_task, load_scene, load_suite
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene import Card, GoalRelation
+from edge_vla_sim.worlds.scene_file import (
+    built_in_scenes,
+    find_built_in_task,
+    load_scene,
+    load_suite,
+)
 
 CUBE = "shape: box, size: [0.04, 0.04, 0.04]"
 BIN = "{name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.62, 0.26]}"

@@ -25,20 +25,20 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from edge_vla_common.camera import Camera
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.primitives import image_from_message, intrinsics_from_message
 from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.types.camera import Camera
 from edge_vla_sim.bridge_config import bridged_topics
 from edge_vla_sim.client import SimulatorClient
+from edge_vla_sim.evaluation.verdict import Fault
+from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.gazebo.child import start_child, stop_child
 from edge_vla_sim.gazebo.process import GazeboServer
-from edge_vla_sim.judge.verdict import Fault
-from edge_vla_sim.judge.watcher import TaskWatcher
 from edge_vla_sim.recorder import SideRecorder
-from edge_vla_sim.scene import SceneObject
-from edge_vla_sim.scene_file import load_scene
-from edge_vla_sim.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
+from edge_vla_sim.worlds.scene import SceneObject
+from edge_vla_sim.worlds.scene_file import load_scene
+from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
 
 TIMEOUT_S = 180
 NAMESPACE = "/cell_a"

@@ -9,13 +9,13 @@ from PIL import Image
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.geometry import transform_from_rpy
+from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_tools.calibration.marker import draw_marker
 from edge_vla_tools.calibration.parameter_file import check_writable, write_calibration
 from edge_vla_tools.calibration.table import Table
-from edge_vla_tools.cli import main
+from edge_vla_tools.cli.main import main
 
 POSE = transform_from_rpy((0.9, -0.2, 0.8), (2.6, 0.2, -1.0))
 OWN = """\

@@ -7,14 +7,19 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from edge_vla_common.camera import Camera, Intrinsics
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import invert, make_transform, transform_from_rpy, transform_points
-from edge_vla_perception.frame import make_frame
-from edge_vla_perception.lens import Lens
+from edge_vla_common.geometry.transforms import (
+    invert,
+    make_transform,
+    transform_from_rpy,
+    transform_points,
+)
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_perception.cameras.frame import make_frame
+from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.parameters import CameraPoseParameters, TableParameters
-from edge_vla_perception.table import correct_pose, find_planes
-from edge_vla_sim.scene_file import load_scene
+from edge_vla_perception.segmentation.table_plane import correct_pose, find_planes
+from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_tools.calibration.assessment import assess
 from edge_vla_tools.calibration.marker import CORNERS_M, SIDE_M, draw_marker, find_marker
 from edge_vla_tools.calibration.poses import CLEARANCE_M

@@ -8,15 +8,14 @@ from action_msgs.msg import GoalStatus, GoalStatusArray
 from rclpy.node import Node
 
 from edge_vla_bringup.domain import private_domain
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_interfaces.msg import ArmState
 from edge_vla_perception.parameters import CameraParameters
 from edge_vla_tools.calibration import ros_cell
-from edge_vla_tools.cli import main
+from edge_vla_tools.cli.main import main
 
 
 def test_a_missing_stack_is_one_line_and_no_file(tmp_path, capsys, monkeypatch):

@@ -1,9 +1,9 @@
 import pytest
 
-pytest.importorskip("edge_vla_reasoning.probe")
+pytest.importorskip("edge_vla_reasoning.backends.probe")
 
-from edge_vla_tools import diagnosis
-from edge_vla_tools.cli import main
+from edge_vla_tools.cli import diagnosis
+from edge_vla_tools.cli.main import main
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from edge_vla_agent.memory import MemoryStore
-from edge_vla_agent.memory.operations import Operation
-from edge_vla_agent.memory.phrases import read_question
-from edge_vla_common.files import read_yaml
-from edge_vla_tools.cli import main
+from edge_vla_common.config.files import read_yaml
+from edge_vla_skills.memory import MemoryStore
+from edge_vla_skills.memory.operations import Operation
+from edge_vla_skills.memory.phrases import read_question
+from edge_vla_tools.cli.main import main
 from edge_vla_tools.memory import QUESTIONS_FILE
 
 
@@ -82,7 +82,7 @@ def test_every_question_of_the_benchmark_is_read():
 
 def test_every_answer_of_the_benchmark_is_on_one_of_its_tables():
     pytest.importorskip("rclpy")
-    from edge_vla_tools.memory.recall_bench import load_course
+    from edge_vla_eval.studies.memory.recall_bench import load_course
 
     scenes, _, sets = load_course(QUESTIONS_FILE, ())
     assert len({each.name for each in scenes}) == 20
@@ -91,7 +91,7 @@ def test_every_answer_of_the_benchmark_is_on_one_of_its_tables():
 
 def test_only_the_last_place_of_the_right_thing_scores():
     pytest.importorskip("rclpy")
-    from edge_vla_tools.memory.recall_bench import Place, Visit, flaw_in
+    from edge_vla_eval.studies.memory.recall_bench import Place, Visit, flaw_in
 
     def visit(from_s, **places):
         return Visit(

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_reasoning.profile import profile_names
-from edge_vla_tools.commands import model
+from edge_vla_reasoning.backends.profile import profile_names
+from edge_vla_tools.cli.commands import model
 
 pytest.importorskip("huggingface_hub")
 

@@ -9,14 +9,14 @@ import pytest
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_common.plan import check_instruction
+from edge_vla_common.types.plan import check_instruction
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import BUILT_IN_FOLDER, load_robot_profile
-from edge_vla_perception.frame_files import read_lens
-from edge_vla_reasoning.generative.reply import UnusableReplyError, parse_reply
-from edge_vla_reasoning.profile import PROFILE_FOLDER, load_model_profile
-from edge_vla_sim.scene_file import load_scene, load_suite
-from edge_vla_tools.stack import NODE_PARAMETERS
+from edge_vla_perception.cameras.frame_files import read_lens
+from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
+from edge_vla_sim.worlds.scene_file import load_scene, load_suite
+from edge_vla_tools.cli.stack import NODE_PARAMETERS
 
 SCENE = """\
 format: 1

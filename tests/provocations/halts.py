@@ -10,9 +10,9 @@ from mock_cell import LIMIT_S, MOVE, transit
 from simulated_cell import EDGE_VLA, eventually
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
 from edge_vla_common.ros.calls import presence_of
-from edge_vla_tools.cli import main
+from edge_vla_common.types.result import Outcome
+from edge_vla_tools.cli.main import main
 from provocations import provokes
 
 

@@ -6,7 +6,7 @@ import pytest
 from mock_cell import CARD, CUBE, MOVE
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.result import Outcome
 from provocations import provokes
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from mock_cell import CUBE, MOVE
 
-from edge_vla_common import names
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.ros import names
+from edge_vla_common.types.result import Outcome
 from provocations import provokes
 
 

@@ -13,14 +13,14 @@ from control_rig import Rig
 from mock_cell import CARD, CUBE, LIMIT_S
 from simulated_cell import eventually
 
-from edge_vla_agent.policy.rollout import Ending, run_rollout
 from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros.calls import presence_of
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_skills.policy.rollout import Ending, run_rollout
 from provocations import provokes
 
-sys.path.append(str(Path(__file__).parents[2] / "edge_vla_agent" / "test"))
+sys.path.append(str(Path(__file__).parents[2] / "edge_vla_skills" / "test"))
 
 from scripted_policy import ScriptedPolicy, actions_of, turning, write_mapping
 

@@ -14,12 +14,12 @@ from synthetic_table import Solid
 from vlm_mock_server import Reply
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
 from edge_vla_common.ros import primitives
-from edge_vla_common.skills import Skill
-from edge_vla_control.planning.grasps import pointing_down
+from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.result import Outcome
+from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_reasoning.language.parser import parse_instruction
+from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 from provocations import error_of, provokes
 
 PICK = "pick up the red cube"
@@ -264,7 +264,7 @@ def an_arm_that_is_pushed_after_its_motion_was_planned(_):
 
     rig.preview = push
     pose = pointing_down(np.array([0.45, 0.0, 0.2]), 0.0)
-    error = error_of(rig.run, Skill.MOVE_TO_POSE, tool_to_base=pose)
+    error = error_of(rig.run, MotionPrimitive.MOVE_TO_POSE, tool_to_base=pose)
     assert not rig.robot.commands
     return error
 

@@ -7,7 +7,7 @@ from mock_cell import MOVE
 from rule_checks import write_rules, zone
 
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.result import Outcome
 from provocations import provokes
 
 

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.scene import Entity, EntityKind, Mask, Picture, Scene
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Picture, Scene
 
 FORMAT = 1
 KIND = "edge-vla goal record"

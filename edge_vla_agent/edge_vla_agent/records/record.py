@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge_vla_agent.records.log import FORMAT, KIND, GoalLog, Grounding, IntrinsicsEntry
+from edge_vla_common.config.files import read_text, validate
 from edge_vla_common.errors import InputError
-from edge_vla_common.files import read_text, validate
-from edge_vla_common.scene import DepthImage, Mask, Picture, Scene
-from edge_vla_common.skills import JointTrace
+from edge_vla_common.types.motion import JointTrace
+from edge_vla_common.types.scene import DepthImage, Mask, Picture, Scene
 
 LOG_FILE = "record.json"
 OWN_FILE = re.compile(r"record\.json|camera\.yaml|joints\.csv|look-\d+\.(png|jpg|depth\.png|npz)")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-from edge_vla_agent.goal import Goal
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.robot import Robot, Steering
 from edge_vla_agent.records.log import (
     ArmEntry,
     GoalLog,
@@ -20,22 +21,21 @@ from edge_vla_agent.records.log import (
     StepEntry,
 )
 from edge_vla_agent.records.record import Draft, Sight
-from edge_vla_agent.robot import Robot, Steering
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import Transform
-from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Plan
-from edge_vla_common.result import InstructionResult, Outcome, outcome_of
-from edge_vla_common.scene import DepthImage, Scene
-from edge_vla_common.skills import (
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
+from edge_vla_common.types.motion import (
     ArmState,
     JointTrace,
-    Skill,
-    SkillRequest,
-    SkillResult,
-    SkillStage,
+    MotionPrimitive,
+    MotionRequest,
+    MotionResult,
+    MotionStage,
 )
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Plan
+from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
+from edge_vla_common.types.scene import DepthImage, Scene
 
 MAX_SIGHT_BYTES = 48_000_000
 """Beyond this, a goal's further looks lose their images. About 16 looks at 640 x 480 fit."""
@@ -86,12 +86,12 @@ class RecordingRobot:
         return plan
 
     def run(
-        self, request: SkillRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
-    ) -> SkillResult:
+        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+    ) -> MotionResult:
         motion = Motion(
             start_s=self._elapsed_s(),
             look=len(self._looks) - 1 if self._looks else None,
-            skill=request.skill.value,
+            skill=request.primitive.value,
             step=StepEntry.model_validate(request.step) if request.step else None,
         )
         with self._noting(motion):
@@ -102,13 +102,13 @@ class RecordingRobot:
 
     @contextlib.contextmanager
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[SkillStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
     ) -> Iterator[Steering]:
         policy = PolicyEntry(name=request.policy, prompt=request.prompt[:_MAX_TEXT_CHARACTERS])
         motion = Motion(
             start_s=self._elapsed_s(),
             look=len(self._looks) - 1 if self._looks else None,
-            skill=request.skill.value,
+            skill=request.primitive.value,
             policy=policy,
         )
         with self._noting(motion), self._robot.follow(request, cancel, on_stage) as steering:
@@ -136,7 +136,7 @@ class RecordingRobot:
         """Whether anything may have been touched. Control refuses before it moves."""
         return not self.goal.dry_run and any(
             isinstance(event, Motion)
-            and event.skill != Skill.HOME.value
+            and event.skill != MotionPrimitive.HOME.value
             and outcome_of(ErrorCode[event.code]) is not Outcome.REFUSED
             for event in self._events
         )

@@ -19,9 +19,9 @@ from pathlib import Path
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.log import KIND
 from edge_vla_agent.records.record import LOG_FILE, OWN_FILE, Draft, Record
-from edge_vla_common import names
+from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import InputError
-from edge_vla_common.folders import state_home, user_path
+from edge_vla_common.ros import names
 
 LAST = "last"
 

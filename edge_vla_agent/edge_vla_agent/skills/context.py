@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
-from edge_vla_agent.models import Models
+from edge_vla_agent.executive.models import Models
+from edge_vla_agent.executive.robot import Robot
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.robot import Robot
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.plan import Step
-from edge_vla_common.result import InstructionResult
-from edge_vla_common.scene import Entity, Scene
-from edge_vla_common.skills import SkillRequest
+from edge_vla_common.types.motion import MotionRequest
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.result import InstructionResult
+from edge_vla_common.types.scene import Entity, Scene
 
 if TYPE_CHECKING:
     from edge_vla_agent.skills.registry import Registry
@@ -69,7 +69,7 @@ class SkillContext(Protocol):
         """
 
     def watching_motions(
-        self, on_motion: Callable[[SkillRequest], None]
+        self, on_motion: Callable[[MotionRequest], None]
     ) -> AbstractContextManager[None]:
         """Hear of each real motion of this call and of those that it makes. Raise to veto it."""
 

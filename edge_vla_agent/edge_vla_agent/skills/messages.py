@@ -6,7 +6,7 @@ from typing import Any
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_agent.skills.spec import Effect, SkillDescription
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.result import Outcome
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import RunSkill
 

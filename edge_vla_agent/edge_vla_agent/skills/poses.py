@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from edge_vla_agent.skills.spec import Arguments
 from edge_vla_agent.skills.things import Vector, rounded
-from edge_vla_common.geometry import Transform, transform_from_rpy
+from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 
 
 class ToolPose(Arguments):

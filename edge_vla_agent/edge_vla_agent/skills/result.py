@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_vla_agent.skills.spec import Output
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.result import Outcome, outcome_of
+from edge_vla_common.types.result import Outcome, outcome_of
 
 
 class SkillError(EdgeVlaError):

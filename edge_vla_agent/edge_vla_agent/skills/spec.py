@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
 import PIL.Image
 from pydantic import BaseModel, ConfigDict, Field
 
+from edge_vla_common.config.files import StrictModel, validate
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.files import StrictModel, validate
-from edge_vla_common.scene import Picture
+from edge_vla_common.types.scene import Picture
 
 if TYPE_CHECKING:
     from edge_vla_agent.skills.context import SkillContext

@@ -5,12 +5,12 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
+from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.skills.context import SkillContext
-from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
-from edge_vla_common.queries import Answer
-from edge_vla_common.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
+from edge_vla_common.types.queries import Answer
+from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
 
 _MOST_LISTED = 8
 

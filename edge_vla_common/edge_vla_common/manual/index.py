@@ -8,8 +8,8 @@ import threading
 from collections import Counter
 from pathlib import Path
 
+from edge_vla_common.config.files import MAX_TEXT_BYTES, read_text
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.files import MAX_TEXT_BYTES, read_text
 from edge_vla_common.manual.passages import Passage, passages_of
 
 SUFFIXES = (".md", ".markdown", ".txt")

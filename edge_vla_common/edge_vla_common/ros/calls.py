@@ -12,7 +12,7 @@ from rclpy.task import Future
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.presence import Presence
+from edge_vla_common.ros.presence import Presence
 from edge_vla_common.ros.threads import on_executor
 
 # Replies wake the caller at once. This bounds only how late it notices a cancellation.

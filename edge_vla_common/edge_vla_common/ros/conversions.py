@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from geometry_msgs.msg import Vector3
 
-from edge_vla_common.camera import Camera
 from edge_vla_common.errors import ErrorCode, InputError
-from edge_vla_common.geometry import Pixel, yaw_of
-from edge_vla_common.plan import Relation, Step, Task
-from edge_vla_common.result import InstructionResult, Outcome, Timings
+from edge_vla_common.geometry.transforms import Pixel, yaw_of
 from edge_vla_common.ros import primitives
-from edge_vla_common.scene import Entity, EntityKind, Mask, Scene
-from edge_vla_common.skills import ArmState
+from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.result import InstructionResult, Outcome, Timings
+from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction
 

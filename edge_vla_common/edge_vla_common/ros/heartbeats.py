@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from rclpy.node import Node
 
-from edge_vla_common import names
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_interfaces.msg import Heartbeat
 
 

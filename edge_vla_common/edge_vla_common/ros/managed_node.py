@@ -10,10 +10,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
-from edge_vla_common import names
+from edge_vla_common.config.parameters import ParametersT, declarations, parse_parameters
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.parameters import ParametersT, declarations, parse_parameters
-from edge_vla_common.ros import qos
+from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_interfaces.msg import Heartbeat

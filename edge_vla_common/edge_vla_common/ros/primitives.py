@@ -9,9 +9,9 @@ from geometry_msgs.msg import Point, Pose, Quaternion
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image
 
-from edge_vla_common.camera import Intrinsics
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.geometry import Transform, quaternion_of, transform_from_quaternion
+from edge_vla_common.geometry.transforms import Transform, quaternion_of, transform_from_quaternion
+from edge_vla_common.types.camera import Intrinsics
 
 # Encoding: element type and channels.
 _ENCODINGS: dict[str, tuple[str, int]] = {

@@ -10,10 +10,10 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_control.drivers.messages import trajectory_to_message
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.model.trajectory import Trajectory
 
 # The controller interpolates, so a point every 20 ms is enough.
 _STRIDE = 5

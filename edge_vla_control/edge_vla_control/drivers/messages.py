@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from builtin_interfaces.msg import Duration
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.model.trajectory import Trajectory
 
 
 def trajectory_to_message(

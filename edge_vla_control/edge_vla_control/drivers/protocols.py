@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from edge_vla_common.geometry import FloatArray
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.model.trajectory import Trajectory
 
 
 class Driver(Protocol):

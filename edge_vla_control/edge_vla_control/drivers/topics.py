@@ -6,9 +6,9 @@ from rclpy.node import Node
 from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory
 
-from edge_vla_common.geometry import FloatArray
+from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_control.drivers.messages import trajectory_to_message
-from edge_vla_control.motion.trajectory import Trajectory, standing
+from edge_vla_control.model.trajectory import Trajectory, standing
 
 ARM_TOPIC = "arm/joint_trajectory"
 GRIPPER_TOPIC = "gripper/command"

@@ -9,8 +9,8 @@ from std_msgs.msg import Bool, Float64
 
 from edge_vla_common.ros import qos
 from edge_vla_control.drivers.actions import import_interface
-from edge_vla_control.motion.interlock import Interlock
 from edge_vla_control.parameters import ArmParameters
+from edge_vla_control.safety.interlock import Interlock
 
 _NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 # Deep enough that a stop which is cleared at once is still heard.

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_control.motion.trajectory import Trajectory
+from edge_vla_control.model.shapes import heading
+from edge_vla_control.model.trajectory import Trajectory
 from edge_vla_control.planning.planner import Solid, World
+from edge_vla_control.planning.planning_scene import PlanningScene, padded
 from edge_vla_control.planning.plans import Situation
-from edge_vla_control.planning.router import Router
-from edge_vla_control.planning.shapes import heading
-from edge_vla_control.planning.surroundings import Surroundings, padded
+from edge_vla_control.planning.transit_planner import TransitPlanner
 
 _SLIGHT_CONTACT_M = 0.005
 _SIDESTEP_M = 0.04
@@ -18,7 +18,7 @@ _BLIND_HEIGHT_M = 0.2
 
 
 def escape(
-    router: Router, situation: Situation, surroundings: Surroundings, clear: World
+    router: TransitPlanner, situation: Situation, surroundings: PlanningScene, clear: World
 ) -> Trajectory | None:
     """A straight move to where the world ``clear`` holds, or None if the arm is there already."""
     start_rad = situation.joints_rad
@@ -53,7 +53,9 @@ def escape(
     return router.leave(min(sidesteps, key=lambda column: column.clear))
 
 
-def _without_contacts(router: Router, situation: Situation, surroundings: Surroundings) -> World:
+def _without_contacts(
+    router: TransitPlanner, situation: Situation, surroundings: PlanningScene
+) -> World:
     """The world less the things that the arm touches. What is fixed gives way only slightly."""
     bare = World(obstacles=(), opening_m=situation.opening_m)
 

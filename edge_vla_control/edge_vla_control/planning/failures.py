@@ -1,7 +1,7 @@
 """Why a skill has no plan."""
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray
+from edge_vla_common.geometry.transforms import FloatArray
 
 _MAX_PATH_FAILURES = 2
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_vla_common.geometry import FloatArray, Transform
-from edge_vla_control.kinematics import Kinematics
+from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.planner import Planner, World
 
 UP = np.array([0.0, 0.0, 1.0])

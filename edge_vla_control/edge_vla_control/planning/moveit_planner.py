@@ -20,7 +20,7 @@ from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
 from shape_msgs.msg import SolidPrimitive
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.ros.primitives import pose_to_message
 from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
 from edge_vla_description.moveit_config import OMPL, PILZ, moveit_parameters

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Protocol
 
-from edge_vla_common.geometry import FloatArray, Transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform
 
 if TYPE_CHECKING:
-    from edge_vla_control.rules.fence import Fence
+    from edge_vla_control.model.keep_out import KeepOutZones
 
 COLLISION_STEP_RAD = 0.02
 """The longest step in joint space between two states that are checked for collision."""
@@ -45,13 +45,13 @@ class World:
             moves, since the robot stands on one of them.
         opening_m: The gap between the fingers.
         load: What the hand holds, in the frame of the tool point. It may touch the gripper.
-        fence: What the site's rules forbid. `FencedPlanner` adds that to any implementation.
+        fence: What the site's rules forbid. `KeepOutPlanner` adds that to any implementation.
     """
 
     obstacles: tuple[Solid, ...]
     opening_m: float
     load: Solid | None = None
-    fence: Fence | None = None
+    fence: KeepOutZones | None = None
 
 
 class Planner(Protocol):

@@ -14,12 +14,12 @@ from multiprocessing.connection import Connection
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.rules import NO_RULES, SiteRules
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import create_planner
 from edge_vla_control.planning.planner import Solid
-from edge_vla_control.planning.skill_planner import SkillPlanner
+from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_description.profile import RobotProfile
 
 PlanT = TypeVar("PlanT")
@@ -33,12 +33,12 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Planning(Protocol):
-    """Somewhere that a `SkillPlanner` runs."""
+    """Somewhere that a `PrimitivePlanner` runs."""
 
     def call(
         self,
         cancel: CancelToken,
-        method: Callable[Concatenate[SkillPlanner, Arguments], PlanT],
+        method: Callable[Concatenate[PrimitivePlanner, Arguments], PlanT],
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> PlanT:
@@ -69,7 +69,7 @@ class PlanningProcess:
     def call(
         self,
         cancel: CancelToken,
-        method: Callable[Concatenate[SkillPlanner, Arguments], PlanT],
+        method: Callable[Concatenate[PrimitivePlanner, Arguments], PlanT],
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> PlanT:
@@ -164,9 +164,9 @@ def _attempt(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tupl
 
 def _build(
     profile: RobotProfile, parameters: ControlParameters, cell: tuple[Solid, ...], rules: SiteRules
-) -> SkillPlanner:
+) -> PrimitivePlanner:
     planner = create_planner(parameters.planner, profile)
-    return SkillPlanner(profile, parameters, cell, planner, rules)
+    return PrimitivePlanner(profile, parameters, cell, planner, rules)
 
 
 def _exit_with_parent() -> None:

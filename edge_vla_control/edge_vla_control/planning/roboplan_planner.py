@@ -7,8 +7,8 @@ import numpy as np
 from roboplan import core, rrt, simple_ik
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.geometry import FloatArray, Transform, invert, transform_from_rpy
-from edge_vla_control.kinematics import Kinematics
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
 from edge_vla_description.profile import RobotProfile
 

@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_sim.cache import cache_folder
+from edge_vla_sim.assets.cache import cache_folder
 from edge_vla_sim.gazebo.child import start_child, stop_child
 
 _ACTIVATE = (

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from edge_vla_sim.commands import Overrides
-from edge_vla_sim.depth_noise import add_depth_noise
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
+from edge_vla_sim.worlds.depth_noise import add_depth_noise
 
 _MOVING_HZ = 100
 _MOVING_PERIOD_S = 0.009  # Simulated, so that a simulator that lags is not slowed further.

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_description.profile import RobotProfile
-from edge_vla_sim.art.textures import pattern_texture
+from edge_vla_sim.assets.art.textures import pattern_texture
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.process import urdf_to_sdf
 from edge_vla_sim.gazebo.sdf import element, plugin, printed
-from edge_vla_sim.scene import GripperCard
-from edge_vla_sim.world_setup import GripperScales
+from edge_vla_sim.worlds.scene import GripperCard
+from edge_vla_sim.worlds.world_setup import GripperScales
 
 ROBOT_MODEL = "robot"
 

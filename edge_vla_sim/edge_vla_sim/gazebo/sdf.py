@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from edge_vla_common.geometry import Transform
-from edge_vla_sim.scene import Color
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_sim.worlds.scene import Color
 
 
 def element(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.geometry import Transform, quaternion_of
+from edge_vla_common.geometry.transforms import Transform, quaternion_of
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.commands import Block
 from edge_vla_sim.gazebo import topics
@@ -23,9 +23,9 @@ from edge_vla_sim.gazebo.state import WorldState, set_joint_positions
 from edge_vla_sim.gazebo.things import BLOCK_MODEL, block_model, model_name, thing_model
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
-from edge_vla_sim.layout import Body, lay_out, stand
-from edge_vla_sim.scene import Card, GripperCard
-from edge_vla_sim.world_setup import GripperScales, WorldSetup
+from edge_vla_sim.worlds.layout import Body, lay_out, stand
+from edge_vla_sim.worlds.scene import Card, GripperCard
+from edge_vla_sim.worlds.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
 _POLL_S = 0.02

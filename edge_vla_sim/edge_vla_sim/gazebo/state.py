@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edge_vla_common.geometry import Transform, transform_from_rpy
+from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.gazebo.services import Services
 from edge_vla_sim.gazebo.transport import message, message_type
 

@@ -5,11 +5,11 @@ import re
 import xml.etree.ElementTree as ET
 from typing import Any
 
-from edge_vla_sim.art.textures import face_texture
+from edge_vla_sim.assets.art.textures import face_texture
 from edge_vla_sim.commands import Block
 from edge_vla_sim.gazebo.sdf import element, paint, pose, printed
-from edge_vla_sim.layout import Body
-from edge_vla_sim.scene import BIN_WALL_M, Card, SceneObject, Shape
+from edge_vla_sim.worlds.layout import Body
+from edge_vla_sim.worlds.scene import BIN_WALL_M, Card, SceneObject, Shape
 
 BLOCK_MODEL = "block"
 

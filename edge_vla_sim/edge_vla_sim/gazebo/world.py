@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from edge_vla_common.geometry import Transform, make_transform, transform_from_rpy
-from edge_vla_sim import cell
-from edge_vla_sim.art.textures import wood_texture
+from edge_vla_common.geometry.transforms import Transform, make_transform, transform_from_rpy
+from edge_vla_sim.assets.art.textures import wood_texture
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.sdf import document, element, paint, plugin, pose, printed
-from edge_vla_sim.scene import Color
-from edge_vla_sim.world_setup import Lighting
+from edge_vla_sim.worlds import cell
+from edge_vla_sim.worlds.scene import Color
+from edge_vla_sim.worlds.world_setup import Lighting
 
 CAMERA_MODEL = "camera"
 ROOM_MODEL = "room"

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray, invert, transform_points
-from edge_vla_perception.frame import Frame
+from edge_vla_common.geometry.transforms import FloatArray, invert, transform_points
+from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_tools.calibration.solver import Evidence, Sighting, Solution
 from edge_vla_tools.calibration.table import Table, find_table

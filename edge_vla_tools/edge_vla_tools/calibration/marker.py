@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.geometry import FloatArray, Transform, make_transform
-from edge_vla_perception.frame import Frame
+from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform
+from edge_vla_perception.cameras.frame import Frame
 
 SIDE_M = 0.1
 _CELLS, _SQUARE_CELLS = 16, 6

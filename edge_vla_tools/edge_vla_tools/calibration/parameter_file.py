@@ -18,11 +18,11 @@ from scipy.spatial.transform import Rotation
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import read_sections
-from edge_vla_common import names
+from edge_vla_common.config.files import parse_yaml, read_text
+from edge_vla_common.config.parameters import flatten
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.files import parse_yaml, read_text
-from edge_vla_common.geometry import FloatArray, Transform
-from edge_vla_common.parameters import flatten
+from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.ros import names
 from edge_vla_tools.calibration.table import Table
 
 _ANY_TABLE = Table(0.0, np.zeros(2), np.ones(2), 0.0, np.eye(4))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from edge_vla_common.camera import Camera, Intrinsics
-from edge_vla_common.geometry import FloatArray, Transform, make_transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform
+from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_tools.calibration.marker import SIDE_M
 from edge_vla_tools.calibration.solver import Solution

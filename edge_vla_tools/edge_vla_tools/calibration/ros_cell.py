@@ -12,19 +12,18 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from edge_vla_agent.client import NoStackError
-from edge_vla_common import names
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError, raise_for_code
-from edge_vla_common.geometry import Transform
-from edge_vla_common.ros import primitives, qos
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.ros import names, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller
 from edge_vla_common.ros.spinning import private_context, spinning
-from edge_vla_common.scene import NO_ENTITY
-from edge_vla_common.skills import Skill, SkillStage
+from edge_vla_common.types.motion import MotionPrimitive, MotionStage
+from edge_vla_common.types.scene import NO_ENTITY
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Manipulate
-from edge_vla_perception.camera_stream import CameraStream
-from edge_vla_perception.frame import Frame
+from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.parameters import CameraParameters
 
 _CONNECT_S = 10.0
@@ -69,7 +68,7 @@ class RosCell:
             raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Calibrate once it stands.")
 
     def move_to(self, tool_to_base: Transform) -> bool:
-        goal = Manipulate.Goal(skill=Skill.MOVE_TO_POSE.value)
+        goal = Manipulate.Goal(skill=MotionPrimitive.MOVE_TO_POSE.value)
         goal.tool_pose.header.frame_id = self._arm.header.frame_id
         goal.tool_pose.pose = primitives.pose_to_message(tool_to_base)
         try:
@@ -83,7 +82,7 @@ class RosCell:
 
     def go_home(self) -> None:
         try:
-            self._run(Manipulate.Goal(skill=Skill.HOME.value))
+            self._run(Manipulate.Goal(skill=MotionPrimitive.HOME.value))
         except EdgeVlaError as error:
             if error.code not in _UNREACHABLE:
                 raise
@@ -97,7 +96,7 @@ class RosCell:
 
     def _read_arm(self) -> Any:
         """The topic leaves small changes out. A dry run's result has the state as it is now."""
-        return self._run(Manipulate.Goal(skill=Skill.OPEN.value, dry_run=True)).arm
+        return self._run(Manipulate.Goal(skill=MotionPrimitive.OPEN.value, dry_run=True)).arm
 
     def _run(self, goal: Manipulate.Goal) -> Any:
         goal.supervisor, goal.stop_count = self._name, self._stop_count
@@ -107,7 +106,7 @@ class RosCell:
         return result
 
     def _hear_stage(self, feedback: Any) -> None:
-        confirming = feedback.stage == SkillStage.CONFIRMING.value
+        confirming = feedback.stage == MotionStage.CONFIRMING.value
         if confirming and not self._confirming:
             self._tell("The path is on show in RViz. Run `edge-vla confirm` to let it go ahead.")
         self._confirming = confirming

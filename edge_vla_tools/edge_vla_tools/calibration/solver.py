@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from edge_vla_common.camera import Intrinsics
-from edge_vla_common.geometry import FloatArray, Transform, invert, make_transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, make_transform
+from edge_vla_common.types.camera import Intrinsics
 from edge_vla_tools.calibration.marker import CORNERS_M, Detection
 
 # What each kind of error is expected to be. The scales' only keep a fit to few poses in bounds.

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import Transform
-from edge_vla_perception.frame import Frame
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_tools.calibration import poses
 from edge_vla_tools.calibration.marker import Detection, find_marker

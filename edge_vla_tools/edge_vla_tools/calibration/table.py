@@ -7,10 +7,15 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import FloatArray, Transform, make_transform, transform_points
-from edge_vla_perception.frame import Frame
+from edge_vla_common.geometry.transforms import (
+    FloatArray,
+    Transform,
+    make_transform,
+    transform_points,
+)
+from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
-from edge_vla_perception.table import find_planes
+from edge_vla_perception.segmentation.table_plane import find_planes
 from edge_vla_tools.calibration.solver import Solution
 
 _MAX_TILT_DEG = 10.0

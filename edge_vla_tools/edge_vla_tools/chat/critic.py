@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from edge_vla_agent.skills import CallResult, Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.language.parser import parse_answer
+from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
 from edge_vla_tools.chat.programs import RUN_PROGRAM, certain_calls, program_problems
 from edge_vla_tools.chat.proposal import PlannedCall
 from edge_vla_tools.chat.situation import Situation

@@ -4,14 +4,14 @@ import re
 import uuid
 from typing import Any
 
-from edge_vla_agent.memory.phrases import is_memory_question, put_back_arguments
 from edge_vla_agent.skills import Effect
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Task
-from edge_vla_reasoning.inquiry.noun_phrases import tokens_of
-from edge_vla_reasoning.inquiry.questions import read_question
-from edge_vla_reasoning.language.parser import parse_answer, parse_instruction
-from edge_vla_reasoning.language.tokens import Tag
+from edge_vla_common.types.plan import Task
+from edge_vla_reasoning.grounding.queries.noun_phrases import tokens_of
+from edge_vla_reasoning.grounding.queries.questions import read_question
+from edge_vla_reasoning.interpreters.grammar.parser import parse_answer, parse_instruction
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag
+from edge_vla_skills.memory.phrases import is_memory_question, put_back_arguments
 from edge_vla_tools.chat.turn import Ending, Skills, Turn
 
 _FILLERS = frozenset(

@@ -4,10 +4,10 @@ from typing import Any
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_reasoning.endpoint import check_endpoint
-from edge_vla_reasoning.engines.engine import Completion, Deadline, Request
-from edge_vla_reasoning.engines.http_engine import HttpEngine, RefusedRequestError
-from edge_vla_reasoning.profile import Dialect, Server, load_model_profile, profile_names
+from edge_vla_reasoning.backends.endpoint import check_endpoint
+from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Request
+from edge_vla_reasoning.backends.engines.http_engine import HttpEngine, RefusedRequestError
+from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
 
 _MAX_REPLY_TOKENS = 768
 _ANY_MODEL = "default"

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from edge_vla_agent.memory.phrases import read_question as read_memory_question
 from edge_vla_agent.skills import Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import Task
-from edge_vla_common.result import Outcome, outcome_of
-from edge_vla_reasoning.engines.engine import Completion
-from edge_vla_reasoning.json_reply import BadJsonError
+from edge_vla_common.types.plan import Task
+from edge_vla_common.types.result import Outcome, outcome_of
+from edge_vla_reasoning.backends.engines.engine import Completion
+from edge_vla_reasoning.backends.json_reply import BadJsonError
+from edge_vla_skills.memory.phrases import read_question as read_memory_question
 from edge_vla_tools.chat import prompts
 from edge_vla_tools.chat.critic import Critic, Review, check_forms, moves_of
 from edge_vla_tools.chat.direct import is_question, only_forbids, prohibition_in, tasks_in

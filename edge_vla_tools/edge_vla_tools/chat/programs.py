@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from edge_vla_agent.programs.checking import check_program, name_arguments, skills_used
 from edge_vla_agent.skills import Effect
+from edge_vla_skills.programs.checking import check_program, name_arguments, skills_used
 from edge_vla_tools.chat.proposal import PlannedCall
 from edge_vla_tools.chat.turn import Skills
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from edge_vla_agent.skills import SkillDescription
-from edge_vla_reasoning.engines.engine import as_prompt_text
+from edge_vla_reasoning.backends.engines.engine import as_prompt_text
 from edge_vla_tools.chat.proposal import shape_of
 from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Skills

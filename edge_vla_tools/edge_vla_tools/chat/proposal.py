@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vla_agent.skills import Effect, SkillDescription
-from edge_vla_reasoning.generative.schema import choice, record
-from edge_vla_reasoning.json_reply import BadJsonError, read_json
+from edge_vla_reasoning.backends.generative.schema import choice, record
+from edge_vla_reasoning.backends.json_reply import BadJsonError, read_json
 from edge_vla_tools.chat.turn import Skills
 
 MAX_CALLS = 24

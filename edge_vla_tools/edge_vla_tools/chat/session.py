@@ -11,10 +11,10 @@ from typing import Any
 
 from edge_vla_agent.client import Client
 from edge_vla_agent.skills import CallResult, SkillDescription
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.terminal import HELP, Conversation, Terminal, read_requests
-from edge_vla_tools.connection import connect, interrupted_by_termination
-from edge_vla_tools.output import FAILED, SUCCEEDED, exit_status, note, worst_status
+from edge_vla_tools.cli.connection import connect, interrupted_by_termination
+from edge_vla_tools.cli.output import FAILED, SUCCEEDED, exit_status, note, worst_status
 
 _POLL_S = 0.02
 

@@ -13,11 +13,11 @@ from edge_vla_agent.skills import Effect, Image
 from edge_vla_agent.skills.arguments import arguments_from_json
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.plan import check_instruction
-from edge_vla_common.result import Outcome
+from edge_vla_common.types.plan import check_instruction
+from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.direct import is_halt
 from edge_vla_tools.chat.turn import Ending, Stack, Turn
-from edge_vla_tools.output import note, show
+from edge_vla_tools.cli.output import note, show
 
 HELP = (
     'Say what to do ("put the red cube in the bin"), or ask ("what is on the table?", "where did '

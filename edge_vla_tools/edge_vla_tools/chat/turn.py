@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.result import Outcome, outcome_of
+from edge_vla_common.types.result import Outcome, outcome_of
 
 Skills = Mapping[str, SkillDescription]
 

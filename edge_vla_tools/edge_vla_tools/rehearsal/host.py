@@ -13,22 +13,22 @@ from pathlib import Path
 from typing import Any
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.places import Places
-from edge_vla_agent.programs.running import ProgramArguments
-from edge_vla_agent.programs.store import ProgramStore
 from edge_vla_agent.skills import SkillContext, SkillError
-from edge_vla_bringup.guardian import guard_command
+from edge_vla_agent.skills.places import Places
 from edge_vla_bringup.logs import describe_exit
+from edge_vla_bringup.process_reaper import guard_command
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_sim.art.textures import FACES_VARIABLE
+from edge_vla_sim.assets.art.textures import FACES_VARIABLE
 from edge_vla_sim.gazebo.process import require_gazebo
+from edge_vla_skills.programs.running import ProgramArguments
+from edge_vla_skills.programs.store import ProgramStore
+from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.endings import describe_endings
 from edge_vla_tools.rehearsal.job import Job, JobResult
 from edge_vla_tools.rehearsal.replica import build_replica
 from edge_vla_tools.rehearsal.report import Rehearsal
 from edge_vla_tools.rehearsal.settings import rehearsal_parameters
-from edge_vla_tools.stack import NODE_PARAMETERS
 
 _INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
 _POLL_S = 0.1

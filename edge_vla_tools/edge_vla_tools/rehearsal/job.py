@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from edge_vla_agent.programs.running import ProgramArguments
 from edge_vla_common.errors import ErrorCode
+from edge_vla_skills.programs.running import ProgramArguments
 from edge_vla_tools.rehearsal.report import Rehearsal
 
 JOB_FILE = "job.json"

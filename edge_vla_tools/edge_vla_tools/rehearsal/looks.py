@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_vla_common.geometry import FloatArray, transform_points
-from edge_vla_common.scene import Entity, Picture, Scene
-from edge_vla_sim.scene import Color
+from edge_vla_common.geometry.transforms import FloatArray, transform_points
+from edge_vla_common.types.scene import Entity, Picture, Scene
+from edge_vla_sim.worlds.scene import Color
 
 _SIDE_PX = 224
 _FRINGE_PX = 11

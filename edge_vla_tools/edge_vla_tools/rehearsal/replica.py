@@ -11,13 +11,13 @@ import yaml
 from PIL import Image
 from pydantic import ValidationError
 
-from edge_vla_common.camera import Camera
 from edge_vla_common.errors import InputError
-from edge_vla_common.scene import Entity, EntityKind, Picture, Scene
-from edge_vla_reasoning.embedded.forms import solid_of
-from edge_vla_sim.cell import CAMERA_POSITION_M, WORK_AREA_M, camera_at
-from edge_vla_sim.layout import lay_out
-from edge_vla_sim.scene import BIN_WALL_M, CameraMount, Card, SceneObject, Shape, SimScene
+from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
+from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_sim.worlds.cell import CAMERA_POSITION_M, WORK_AREA_M, camera_at
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene import BIN_WALL_M, CameraMount, Card, SceneObject, Shape, SimScene
 from edge_vla_tools.rehearsal import looks
 
 _NUDGES_M = (0.002, 0.004, 0.007, 0.012)

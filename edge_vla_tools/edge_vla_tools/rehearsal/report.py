@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.programs.running import ProgramRun
 from edge_vla_agent.skills import Image
 from edge_vla_agent.skills.things import Vector
+from edge_vla_skills.programs.running import ProgramRun
 
 
 class Ending(BaseModel):

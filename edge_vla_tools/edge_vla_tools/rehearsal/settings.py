@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edge_vla_common import names
-from edge_vla_common.parameters import declarations
-from edge_vla_perception.numbering import describe_first_ids
-from edge_vla_sim.layout import lay_out
+from edge_vla_common.config.parameters import declarations
+from edge_vla_common.ros import names
+from edge_vla_perception.tracking.numbering import describe_first_ids
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal.replica import Replica
-from edge_vla_tools.stack import NODE_PARAMETERS
 
 # Parameters and groups that describe hardware, wait for a person, or say where things are stored.
 _NOT_COPIED = {

@@ -15,9 +15,9 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_sim.client import SimulatorClient
-from edge_vla_sim.judge.watcher import TaskWatcher
-from edge_vla_sim.layout import lay_out
-from edge_vla_sim.scene import SceneTask
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene import SceneTask
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.endings import endings_of
 from edge_vla_tools.rehearsal.job import Job, JobResult

@@ -1,7 +1,7 @@
 """The skill that tries a program on a simulated copy of the table."""
 
-from edge_vla_agent.programs.running import ProgramArguments, require_sound, skills_of
 from edge_vla_agent.skills import Effect, SkillContext, skill
+from edge_vla_skills.programs.running import ProgramArguments, require_sound, skills_of
 from edge_vla_tools.rehearsal.report import Rehearsal
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillSource, skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.skills import Skill, SkillRequest
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 
 _SIMULATOR_S = 90.0
 _HOME_S = 10.0
@@ -25,9 +25,9 @@ class SceneArguments(Arguments):
 @skill(Effect.MOVES, example={"scene": "showcase"})
 def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
     """In simulation, replace all that is on the table, and put the arm home."""
-    from edge_vla_sim import scene_file
     from edge_vla_sim.client import SimulatorClient
-    from edge_vla_sim.world_setup import WorldSetup
+    from edge_vla_sim.worlds import scene_file
+    from edge_vla_sim.worlds.world_setup import WorldSetup
 
     if arguments.scene not in (built_in := scene_file.built_in_scenes()):
         if context.depth:
@@ -58,7 +58,7 @@ def _start_afresh(context: SkillContext, message: str) -> Output:
         if context.cancel.wait(_POLL_S) or time.monotonic() > deadline:
             context.cancel.raise_if_cancelled()
             raise EdgeVlaError(ErrorCode.NOT_READY, "Control does not see the arm at home.")
-    context.robot.run(SkillRequest(skill=Skill.OPEN), context.cancel, lambda _: None)
+    context.robot.run(MotionRequest(primitive=MotionPrimitive.OPEN), context.cancel, lambda _: None)
     return Output(message=message)
 
 

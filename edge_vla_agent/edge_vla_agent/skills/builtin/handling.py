@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
 from edge_vla_agent.skills.things import ThingName, Words, the_one, wording_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
-from edge_vla_common.result import InstructionResult
-from edge_vla_common.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
+from edge_vla_common.types.result import InstructionResult
+from edge_vla_common.types.scene import Entity, EntityKind, Scene
 
 _THING = "Its id, or a description that fits just one thing."
 

@@ -9,7 +9,7 @@ from edge_vla_agent.skills import Arguments, Effect, Image, Output, SkillContext
 from edge_vla_agent.skills.poses import ToolPose
 from edge_vla_agent.skills.things import Thing, Words, things_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.scene import Picture, Scene
+from edge_vla_common.types.scene import Picture, Scene
 
 
 class ImageArguments(Arguments):

@@ -7,17 +7,19 @@ from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.builtin.looking import RobotState, state_of
 from edge_vla_agent.skills.poses import ToolPose
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry import Transform
-from edge_vla_common.skills import ArmState, Skill, SkillRequest
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 
 _ARRIVED_M = 0.01
 
 
-def move(context: SkillContext, motion: Skill, tool_to_base: Transform | None = None) -> ArmState:
+def move(
+    context: SkillContext, motion: MotionPrimitive, tool_to_base: Transform | None = None
+) -> ArmState:
     """Look at what is in the way, and have control run one of its skills."""
     context.report("observing")
-    request = SkillRequest(
-        skill=motion,
+    request = MotionRequest(
+        primitive=motion,
         scene=context.robot.observe(context.cancel),
         tool_to_base=tool_to_base,
         dry_run=context.dry_run,
@@ -35,7 +37,7 @@ def _state_after(context: SkillContext, flaw: str = "") -> RobotState:
 
 
 def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
-    arm = move(context, Skill.MOVE_TO_POSE, pose.tool_to_base)
+    arm = move(context, MotionPrimitive.MOVE_TO_POSE, pose.tool_to_base)
     gap_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
     return _state_after(
         context, f"The fingertips ended {gap_m * 1000:.0f} mm off." if gap_m > _ARRIVED_M else ""
@@ -51,26 +53,32 @@ def move_to_pose(context: SkillContext, arguments: ToolPose) -> RobotState:
 @skill(Effect.MOVES, has_dry_run=True)
 def home(context: SkillContext, _: Arguments) -> RobotState:
     """Move the arm home, out of the camera's view. The hand keeps what it holds."""
-    return _state_after(context, "" if move(context, Skill.HOME).at_home else "It did not arrive.")
+    return _state_after(
+        context, "" if move(context, MotionPrimitive.HOME).at_home else "It did not arrive."
+    )
 
 
 @skill(Effect.MOVES, has_dry_run=True)
 def put_down(context: SkillContext, _: Arguments) -> RobotState:
     """Set the held thing down where it was picked, or as near as there is room, and go home."""
-    move(context, Skill.PUT_BACK)
-    return _state_after(context, "It did not let go." if move(context, Skill.HOME).holding else "")
+    move(context, MotionPrimitive.PUT_BACK)
+    return _state_after(
+        context, "It did not let go." if move(context, MotionPrimitive.HOME).holding else ""
+    )
 
 
 @skill(Effect.MOVES, has_dry_run=True)
 def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Open the hand where it is. What it holds falls, so prefer place or put_down."""
-    return _state_after(context, "It did not let go." if move(context, Skill.OPEN).holding else "")
+    return _state_after(
+        context, "It did not let go." if move(context, MotionPrimitive.OPEN).holding else ""
+    )
 
 
 @skill(Effect.MOVES, has_dry_run=True)
 def close_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Close the hand where it is, until the fingers meet or stall on something."""
-    move(context, Skill.CLOSE)
+    move(context, MotionPrimitive.CLOSE)
     return _state_after(context)
 
 

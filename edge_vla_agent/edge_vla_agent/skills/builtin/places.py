@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from edge_vla_agent.places import Places
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.builtin.looking import RobotState
 from edge_vla_agent.skills.builtin.moving import move_tool
+from edge_vla_agent.skills.places import Places
 from edge_vla_agent.skills.poses import ToolPose
 from edge_vla_agent.skills.things import Words
 from edge_vla_common.errors import EdgeVlaError, ErrorCode

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.rules import Screening, open_manual
+from edge_vla_agent.executive.rules import Screening, open_manual
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.things import Words
-from edge_vla_common.rules import KeepOut, NeverMove, Rule, SpeedCap, Zone
+from edge_vla_common.config.site_rules import KeepOut, NeverMove, Rule, SpeedCap, Zone
 
 
 class RuleList(Output):

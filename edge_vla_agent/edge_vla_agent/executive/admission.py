@@ -1,0 +1,106 @@
+"""Which goals may run: one motion at a time, and each request key once."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+
+_REMEMBERED_KEYS = 256
+_CANCEL_POLL_S = 0.1
+
+ResultT = TypeVar("ResultT")
+
+
+class Admission:
+    """The busy lock and the memory of request keys. Safe to call from several threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.running: Goal | None = None
+        self._by_key: OrderedDict[str, tuple[Goal, Future[Any]]] = OrderedDict()
+
+    def run(
+        self, goal: Goal, work: Callable[[], ResultT], cancel: CancelToken, *, moves: bool = True
+    ) -> ResultT:
+        """Do the work, or return the result of the earlier goal with the same key.
+
+        Raises:
+            EdgeVlaError: ``BUSY``, or ``INVALID_INPUT`` if an id is too long or the key was
+                another request's.
+        """
+        goal.check_ids()
+        outcome: Future[ResultT] = Future()
+        with self._lock:
+            earlier = self._by_key.get(goal.request_key)
+            if earlier is None:
+                self._claim(goal, outcome, moves)
+        if earlier is not None:
+            _require_same_request(goal, earlier[0])
+            outcome = earlier[1]
+            # The earlier goal's own deadlines bound this wait.
+            _await(outcome, float("inf"), cancel)
+            return outcome.result()
+        try:
+            result = work()
+        except Exception as error:
+            self._release(goal)
+            outcome.set_exception(error)
+            raise
+        # Whoever hears of the end may send the next goal at once, and must find the lock free.
+        self._release(goal)
+        outcome.set_result(result)
+        return result
+
+    def look_up(self, key: str, wait_s: float, cancel: CancelToken) -> tuple[Goal, Any]:
+        """The goal with this request key, and its result or None if it runs on after the wait."""
+        with self._lock:
+            known = self._by_key.get(key or next(reversed(self._by_key), ""))
+        if known is None:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f"No call with the request key {key!r:.80} is known. It was never run, or the "
+                f"agent has restarted or served {_REMEMBERED_KEYS} other keys since.",
+            )
+        goal, outcome = known
+        return goal, outcome.result() if _await(outcome, wait_s, cancel) else None
+
+    def _claim(self, goal: Goal, outcome: "Future[Any]", moves: bool) -> None:
+        if moves:
+            if self.running is not None:
+                raise EdgeVlaError(
+                    ErrorCode.BUSY,
+                    f'I am busy with "{self.running.wording}". Wait for it, or stop it first.',
+                )
+            self.running = goal
+        if goal.request_key:
+            self._by_key[goal.request_key] = (goal, outcome)
+            if len(self._by_key) > _REMEMBERED_KEYS:
+                self._by_key.popitem(last=False)
+
+    def _release(self, goal: Goal) -> None:
+        with self._lock:
+            if self.running is goal:
+                self.running = None
+
+
+def _require_same_request(goal: Goal, earlier: Goal) -> None:
+    fields = ("instruction", "skill", "arguments", "dry_run")
+    if any(getattr(goal, name) != getattr(earlier, name) for name in fields):
+        raise InputError(
+            f'That request key was used for another request, "{earlier.wording}". '
+            "Give each request a key of its own."
+        )
+
+
+def _await(outcome: "Future[Any]", wait_s: float, cancel: CancelToken) -> bool:
+    deadline = time.monotonic() + wait_s
+    while not outcome.done() and (left_s := deadline - time.monotonic()) > 0:
+        cancel.raise_if_cancelled()
+        wait([outcome], min(left_s, _CANCEL_POLL_S))
+    return outcome.done()

@@ -1,0 +1,46 @@
+"""What must be lifted away before a step can be taken."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from edge_vla_common.geometry.stacking import covers_of
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity, EntityKind, Scene
+
+
+def on_the_object(step: Step, scene: Scene) -> list[Step]:
+    """Steps that clear a step's object, highest first. A container is not emptied to be moved."""
+    thing = scene.find(step.object_id)
+    if thing is None or thing.kind is not EntityKind.OBJECT:
+        return []
+    if step.task is Task.POINT and thing.visible_fraction > 0:
+        return []
+    return [_aside(each, step.object_name) for each in covers_of(thing, scene)]
+
+
+def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list[Step]:
+    """Steps that clear the top of a step's target, unless they would undo what was asked for."""
+    target = scene.find(step.target_id)
+    if target is None or step.relation is not Relation.ON or target.kind is EntityKind.CONTAINER:
+        return []
+    covers = [each for each in covers_of(target, scene) if each.id != step.object_id]
+    if any(each.id in placed_ids for each in covers):
+        return []
+    return [_aside(each, step.target_name) for each in covers]
+
+
+def once_lifted(lifts: Sequence[Step], scene: Scene) -> Scene:
+    """The table without the things that these steps lift away."""
+    gone = {step.object_id for step in lifts}
+    return replace(scene, entities=tuple(each for each in scene.entities if each.id not in gone))
+
+
+def _aside(cover: Entity, name: str) -> Step:
+    return Step(
+        task=Task.PLACE,
+        object_id=cover.id,
+        object_px=cover.pixel,
+        object_name=f"what lay on {name}",
+        relation=Relation.ASIDE,
+        spot_m=(float(cover.center_m[0]), float(cover.center_m[1])),
+    )

@@ -1,0 +1,56 @@
+"""How steps are put in messages. Names are the user's own words, so they stand in quotes."""
+
+from collections.abc import Sequence
+
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import EntityKind, Scene
+
+
+def quoted(name: str) -> str:
+    return f'"{name}"'
+
+
+def destination(step: Step) -> str:
+    """Where a ``PLACE`` step puts its object, as in: left of "the cup"."""
+    if step.relation is Relation.ASIDE:
+        return "on a free part of the table"
+    if step.relation is Relation.AT_PLACE_OF:
+        is_own = step.target_id == step.object_id
+        return f"where {'it' if is_own else quoted(step.target_name)} stood"
+    relation = step.relation.value.replace("_", " ") if step.relation else "at"
+    return f"{relation} {quoted(step.target_name)}"
+
+
+def describe_plan(steps: Sequence[Step]) -> str:
+    """The message of a ``planned`` outcome."""
+    plan = f"I would {', then '.join(_intention(step) for step in steps)}."
+    return " ".join([plan, *(step.note for step in steps if step.note)])
+
+
+def achievement(step: Step) -> str:
+    """What holds once a step is done, as a sentence."""
+    name = quoted(step.object_name)
+    if step.task is Task.PLACE:
+        return f"{name} is {destination(step)}."
+    return f"I am {'holding' if step.task is Task.PICK else 'pointing at'} {name}."
+
+
+def whereabouts(step: Step, scene: Scene) -> str:
+    """Where a look shows a step's object, as a sentence."""
+    name, thing = quoted(step.object_name), scene.find(step.object_id)
+    if thing is None or thing.visible_fraction == 0:
+        return f"{name} is not in view."
+    support = scene.find(thing.support_id)
+    if support is None:
+        place = "on the table"
+    else:
+        on = "in" if support.kind is EntityKind.CONTAINER else "on"
+        is_target = support.id == step.target_id
+        place = f"{on} {quoted(step.target_name) if is_target else 'another thing'}"
+    return f"{name} is {place}, at pixel {list(thing.pixel)}."
+
+
+def _intention(step: Step) -> str:
+    if step.task is Task.PLACE:
+        return f"put {quoted(step.object_name)} {destination(step)}"
+    return f"{'pick up' if step.task is Task.PICK else 'point at'} {quoted(step.object_name)}"

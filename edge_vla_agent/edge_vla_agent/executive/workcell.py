@@ -1,0 +1,139 @@
+"""The robot as one goal uses it: its latest look, what it has touched, and where the time went."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.robot import Robot
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.types.motion import (
+    ArmState,
+    MotionPrimitive,
+    MotionRequest,
+    MotionResult,
+    MotionStage,
+)
+from edge_vla_common.types.plan import Step, Task
+from edge_vla_common.types.result import Outcome, Phase, Timings, outcome_of
+from edge_vla_common.types.scene import Scene
+
+_PHASES = {
+    MotionPrimitive.PICK: Phase.PICKING,
+    MotionPrimitive.PLACE: Phase.PLACING,
+    MotionPrimitive.PUT_BACK: Phase.PLACING,
+    MotionPrimitive.POINT: Phase.POINTING,
+    MotionPrimitive.HOME: Phase.HOMING,
+}
+
+
+class Workcell:
+    """Every call that a goal makes to the other nodes.
+
+    Attributes:
+        scene: The latest look.
+        touched: The arm has done more than go home.
+        is_view_stale: It has done so since the latest look.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        hand: HandMemory,
+        cancel: CancelToken,
+        on_phase: Callable[[], None],
+        *,
+        dry_run: bool,
+    ) -> None:
+        self.hand = hand
+        self.scene: Scene
+        self.phase = Phase.OBSERVING
+        self.timings = Timings()
+        self.observed_at = time.monotonic()
+        self.touched = self.is_view_stale = False
+        self._robot, self._cancel, self._on_phase, self._dry_run = robot, cancel, on_phase, dry_run
+
+    @property
+    def arm(self) -> ArmState:
+        return self._robot.arm_state()
+
+    def holds(self, step: Step) -> bool:
+        arm = self.arm
+        return arm.holding and arm.held_id == step.object_id
+
+    def look(self, phase: Phase = Phase.OBSERVING) -> None:
+        with self._during(phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"):
+            self.scene = self._robot.observe(self._cancel)
+        self.observed_at = time.monotonic()
+        self.is_view_stale = False
+
+    def go_home_and_look(self, phase: Phase = Phase.OBSERVING) -> None:
+        if not self.arm.at_home:
+            self.run(MotionPrimitive.HOME)
+        self.look(phase)
+
+    def empty_hand(self) -> None:
+        if self.arm.holding:
+            self.run(MotionPrimitive.PUT_BACK)
+            self.go_home_and_look()
+
+    def ground(self, instruction: str, conversation_id: str) -> tuple[Step, ...]:
+        scene = self.hand.add_held_entity(self.scene, self.arm)
+        with self._during(Phase.GROUNDING, "reasoning_s"):
+            return self._robot.ground(instruction, scene, conversation_id, self._cancel).steps
+
+    def run(self, skill: MotionPrimitive, step: Step | None = None) -> MotionResult:
+        # A step's pick is always followed by its place or by the way home, and so is that place.
+        continues = step is not None and step.task is Task.PLACE
+        return self._send(
+            MotionRequest(
+                primitive=skill,
+                scene=self.scene,
+                step=step,
+                dry_run=self._dry_run,
+                continues=continues,
+            )
+        )
+
+    def imagine(self, skill: MotionPrimitive, step: Step, scene: Scene) -> None:
+        """Have control plan a skill on a table that does not exist yet."""
+        self._send(MotionRequest(primitive=skill, scene=scene, step=step, dry_run=True))
+
+    def _send(self, request: MotionRequest) -> MotionResult:
+        own_phase = _PHASES[request.primitive]
+
+        def follow(stage: MotionStage) -> None:
+            phase = Phase.CONFIRMING if stage is MotionStage.CONFIRMING else own_phase
+            if phase is not self.phase:
+                self._enter(phase)
+
+        touches = not request.dry_run and request.primitive is not MotionPrimitive.HOME
+        try:
+            with self._during(own_phase, "motion_s"):
+                result = self._robot.run(request, self._cancel, follow)
+        except EdgeVlaError as error:
+            # Control refuses before it moves.
+            touches &= outcome_of(error.code) is not Outcome.REFUSED
+            raise
+        finally:
+            self.touched |= touches
+            self.is_view_stale |= touches
+        self.timings.planning_s += result.planning_s
+        self.timings.motion_s = max(0.0, self.timings.motion_s - result.planning_s)
+        return result
+
+    @contextmanager
+    def _during(self, phase: Phase, timing: str) -> Iterator[None]:
+        self._cancel.raise_if_cancelled()
+        self._enter(phase)
+        started_at = time.monotonic()
+        try:
+            yield
+        finally:
+            spent_s = getattr(self.timings, timing) + time.monotonic() - started_at
+            setattr(self.timings, timing, spent_s)
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase = phase
+        self._on_phase()

@@ -1,0 +1,1 @@
+"""The agent's ROS clients for the other three nodes."""

@@ -1,0 +1,73 @@
+"""Feedback for the callers of running goals, at least once a second."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rclpy.action.server import ServerGoalHandle
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from edge_vla_agent.executive.goal import Goal
+from edge_vla_common.ros.threads import on_executor
+
+_FEEDBACK_PERIOD_S = 0.8
+
+
+@dataclass(eq=False)
+class _Follower:
+    handle: ServerGoalHandle
+    goal: Goal
+    feedback: Any
+    started_s: float
+    sent_s: float
+
+    def send(self, feedback: Any) -> None:
+        self.feedback, self.sent_s = feedback, time.monotonic()
+        self.feedback.elapsed = Duration(seconds=self.sent_s - self.started_s).to_msg()
+        self.handle.publish_feedback(self.feedback)
+
+
+class Followers:
+    """A goal's feedback also goes to those that repeat its request key."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._followers: list[_Follower] = []
+
+    @contextmanager
+    def following(
+        self, handle: ServerGoalHandle, goal: Goal, first: Any
+    ) -> Iterator[Callable[[Any], None]]:
+        """Gives the function that sends this goal's feedback messages."""
+        own = _Follower(handle, goal, first, time.monotonic(), time.monotonic())
+        if earlier := self._sharing_key_with(own):
+            own.feedback, own.started_s = earlier[0].feedback, earlier[0].started_s
+
+        def send(feedback: Any) -> None:
+            for each in {own, *self._sharing_key_with(own)}:
+                on_executor(self._node, partial(each.send, feedback))
+
+        self._followers.append(own)
+        try:
+            yield send
+        finally:
+            self._followers.remove(own)
+
+    def remind(self) -> None:
+        """On the executor's thread: repeat what has not been said for a while."""
+        for each in list(self._followers):
+            if time.monotonic() - each.sent_s > _FEEDBACK_PERIOD_S:
+                each.send(each.feedback)
+
+    def _sharing_key_with(self, own: _Follower) -> list[_Follower]:
+        return [
+            each
+            for each in list(self._followers)
+            if own.goal.request_key
+            and (each.goal.request_key, each.goal.skill) == (own.goal.request_key, own.goal.skill)
+            and type(each.feedback) is type(own.feedback)
+        ]

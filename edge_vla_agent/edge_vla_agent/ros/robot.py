@@ -1,0 +1,255 @@
+"""The other three nodes, as the loop sees them."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from edge_vla_agent.executive.robot import Details, Robot, Steering
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.ros.peers import Peers
+from edge_vla_agent.ros.steering import RosFollowing
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
+from edge_vla_common.ros import conversions, names, primitives, qos
+from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
+from edge_vla_common.types.chunks import FollowRequest
+from edge_vla_common.types.motion import (
+    ArmState,
+    JointTrace,
+    MotionPrimitive,
+    MotionRequest,
+    MotionResult,
+    MotionStage,
+)
+from edge_vla_common.types.plan import Plan
+from edge_vla_common.types.scene import Scene
+from edge_vla_interfaces import msg
+from edge_vla_interfaces.action import Follow, Ground, Manipulate
+from edge_vla_interfaces.srv import Observe
+
+_PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
+
+
+class RosConnection:
+    """Implements `Connection` over ROS. Create it before the node spins."""
+
+    def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
+        self.parameters = AgentParameters()
+        self._supervisor = node.get_name()
+        self._on_stop = on_stop
+        self._arm: msg.ArmState | None = None
+        self._scene_in_control: Scene | None = None
+        self._stop_count_at_start = 0
+        self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
+        self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self._forget = ServiceCaller(node, Trigger, names.FORGET_SCENE_SERVICE)
+        self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
+        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
+        self._manipulate = ActionCaller(
+            node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
+        )
+        self._following = RosFollowing(node, self._observe)
+        node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
+        listen_to_heartbeats(node, self._hear_heartbeat)
+
+    def lacking(self) -> list[str]:
+        """The nodes that cannot serve a goal now."""
+        connected = {
+            names.PERCEPTION_NODE: self._observe.is_ready(),
+            names.REASONING_NODE: self._ground.is_ready(),
+            names.CONTROL_NODE: self._manipulate.is_ready() and self._arm is not None,
+        }
+        silence_s = self.parameters.node_silence_s
+        return [
+            peer
+            for peer in _PEERS
+            if not (connected[peer] and self._peers.is_ready(peer, silence_s))
+        ]
+
+    def loss(self) -> str:
+        """Which node the running goal has lost, and how, or nothing."""
+        return self._peers.loss(self.parameters.node_silence_s)
+
+    def begin_goal(self) -> None:
+        self._peers.begin_goal()
+        self._stop_count_at_start = self._arm.stop_count if self._arm else 0
+
+    def robot(self, details: Details) -> Robot:
+        return _RosRobot(self, details)
+
+    def forget_scene(self) -> None:
+        response = self._forget.call(Trigger.Request(), self.parameters.perception_timeout_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def stop(self) -> str:
+        response = self._stop.call(Trigger.Request(), self.parameters.node_silence_s)
+        if not response.success:
+            raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
+        return str(response.message)
+
+    def arm_state(self) -> ArmState:
+        if self._arm is None:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                "The control node has not reported the arm's state. Check that it is active and "
+                "gets joint states.",
+            )
+        return conversions.arm_state_from_message(self._arm)
+
+    def observe(self, cancel: CancelToken, details: Details) -> Scene:
+        timeout_s = self.parameters.perception_timeout_s
+        request = Observe.Request(include_depth=details.on_depth is not None)
+        response = self._observe.call(request, timeout_s, cancel)
+        raise_for_code(response.code, response.message)
+        if details.on_depth and response.depth.height:
+            details.on_depth(primitives.image_from_message(response.depth))
+        return conversions.scene_from_message(response.scene)
+
+    def ground(
+        self,
+        instruction: str,
+        scene: Scene,
+        conversation_id: str,
+        cancel: CancelToken,
+        details: Details,
+    ) -> Plan:
+        goal = Ground.Goal(
+            instruction=instruction,
+            conversation_id=conversation_id,
+            scene=conversions.scene_to_message(scene),
+        )
+        result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
+        details.on_replies(result.model_replies)
+        cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        steps = tuple(conversions.step_from_message(step) for step in result.steps)
+        return Plan(steps, tuple(result.model_replies))
+
+    def run(
+        self,
+        request: MotionRequest,
+        cancel: CancelToken,
+        on_stage: Callable[[MotionStage], None],
+        details: Details,
+    ) -> MotionResult:
+        goal = Manipulate.Goal(
+            skill=request.primitive.value,
+            dry_run=request.dry_run,
+            continues=request.continues,
+            supervisor=self._supervisor,
+            stop_count=self._stop_count_at_start,
+        )
+        # Control keeps the last scene, and the arm would stand while it was sent again.
+        known, self._scene_in_control = self._scene_in_control, None
+        if request.scene is not None and (
+            request.scene is not known or request.primitive is MotionPrimitive.PICK
+        ):
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        if request.step is not None:
+            goal.step = conversions.step_to_message(request.step)
+        if request.tool_to_base is not None and request.scene is not None:
+            goal.tool_pose.header.frame_id = request.scene.frame_id
+            goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
+        result = self._manipulate.call(
+            goal,
+            self.parameters.node_silence_s,
+            cancel,
+            lambda feedback: on_stage(MotionStage(feedback.stage)),
+        )
+        self._hear_result(result, details)
+        planned, reached = (
+            primitives.pose_from_message(poses[0]) if poses else None
+            for poses in (result.planned_tool_pose, result.reached_tool_pose)
+        )
+        details.on_poses(planned, reached)
+        # A halt cancels the goal here too, but only control knows its cause.
+        if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
+            cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        self._scene_in_control = None if request.dry_run else request.scene
+        return MotionResult(
+            arm=conversions.arm_state_from_message(result.arm),
+            planned_tool_to_base=planned,
+            reached_tool_to_base=reached,
+            planning_s=result.planning_s,
+        )
+
+    def follow(
+        self,
+        request: FollowRequest,
+        cancel: CancelToken,
+        on_stage: Callable[[MotionStage], None],
+        details: Details,
+    ) -> AbstractContextManager[Steering]:
+        goal = Follow.Goal(supervisor=self._supervisor, stop_count=self._stop_count_at_start)
+        if request.scene is not None:
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        self._scene_in_control = None
+        return self._following.session(
+            goal, self.parameters, cancel, on_stage, lambda end: self._hear_result(end, details)
+        )
+
+    def _hear_result(self, result: Manipulate.Result | Follow.Result, details: Details) -> None:
+        # The topic and the result may overtake each other. The result's state is empty if control
+        # could not read the arm.
+        if result.arm.header.frame_id and not self._is_outdated(result.arm):
+            self._arm = result.arm
+        if result.joint_trace.stamps_s:
+            details.on_trace(_trace_from_message(result.joint_trace))
+
+    def _hear_arm(self, message: msg.ArmState) -> None:
+        known = self._arm
+        # A state from mid-motion may arrive after the result of that motion.
+        if not (message.moving and self._is_outdated(message)):
+            self._arm = message
+        if known is not None and message.stop_count > known.stop_count:
+            self._on_stop()
+
+    def _is_outdated(self, state: msg.ArmState) -> bool:
+        stamp_s = primitives.seconds_of(state.header.stamp)
+        return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
+
+    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
+        self._peers.hear(message.node, message.state, message.ready)
+
+
+@dataclass(frozen=True)
+class _RosRobot:
+    connection: RosConnection
+    details: Details
+
+    def arm_state(self) -> ArmState:
+        return self.connection.arm_state()
+
+    def observe(self, cancel: CancelToken) -> Scene:
+        return self.connection.observe(cancel, self.details)
+
+    def ground(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        return self.connection.ground(instruction, scene, conversation_id, cancel, self.details)
+
+    def run(
+        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+    ) -> MotionResult:
+        return self.connection.run(request, cancel, on_stage, self.details)
+
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+    ) -> AbstractContextManager[Steering]:
+        return self.connection.follow(request, cancel, on_stage, self.details)
+
+
+def _trace_from_message(message: msg.JointTrace) -> JointTrace:
+    return JointTrace(
+        joint_names=tuple(message.joint_names),
+        stamps_s=np.array(message.stamps_s),
+        positions_rad=np.array(message.positions_rad).reshape(len(message.stamps_s), -1),
+        openings_m=np.array(message.openings_m),
+    )

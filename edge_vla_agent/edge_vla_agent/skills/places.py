@@ -1,0 +1,74 @@
+"""Taught places: poses of the tool that are kept by name, in one JSON file."""
+
+import json
+import threading
+
+from pydantic import BaseModel, ValidationError
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills.poses import ToolPose
+from edge_vla_agent.storage import state_folder, write_whole
+from edge_vla_common.config.files import read_text
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+
+FORMAT = 1
+
+
+class _File(BaseModel):
+    format: int = FORMAT
+    places: dict[str, ToolPose] = {}
+
+
+class Places:
+    """Names match whatever their case and spacing. The file is read at every use."""
+
+    def __init__(self, parameters: AgentParameters) -> None:
+        self.path = state_folder(parameters) / "places.json"
+        self._lock = threading.Lock()
+
+    def all(self) -> dict[str, ToolPose]:
+        """A file that cannot be read raises ``STORAGE_FAILED``, and so is never written over."""
+        if not self.path.exists():
+            return {}
+        try:
+            content = json.loads(read_text(self.path, "file of taught places"))
+            if (found := content["format"]) != FORMAT:
+                raise InputError(f"it has format {found}, and this release reads {FORMAT}")
+            return _File.model_validate(content).places
+        except (InputError, ValidationError, ValueError, KeyError, TypeError) as error:
+            raise EdgeVlaError(
+                ErrorCode.STORAGE_FAILED,
+                f"Cannot read {self.path}: {str(error)[:200]}. Mend the file, or move it away.",
+            ) from error
+
+    def pose_of(self, name: str) -> ToolPose:
+        places = self.all()
+        return places[_require(name, places)]
+
+    def teach(self, name: str, pose: ToolPose, *, replace: bool) -> None:
+        with self._lock:
+            places = self.all()
+            if (known := _match(name, places)) and not replace:
+                raise InputError(f'There is already a place "{known}". Pass replace to move it.')
+            self._write(places | {known or " ".join(name.split()): pose})
+
+    def forget(self, name: str) -> None:
+        with self._lock:
+            places = self.all()
+            del places[_require(name, places)]
+            self._write(places)
+
+    def _write(self, places: dict[str, ToolPose]) -> None:
+        write_whole(self.path, _File(places=places).model_dump_json(indent=1))
+
+
+def _match(name: str, places: dict[str, ToolPose]) -> str | None:
+    wanted = name.casefold().split()
+    return next((each for each in places if each.casefold().split() == wanted), None)
+
+
+def _require(name: str, places: dict[str, ToolPose]) -> str:
+    if known := _match(name, places):
+        return known
+    listed = f"There are: {', '.join(places)}." if places else "Teach one with teach_place."
+    raise EdgeVlaError(ErrorCode.NOT_FOUND, f'No place is called "{name}". {listed}')

@@ -1,0 +1,1 @@
+"""Reading configuration: files, folders, parameters, plug-ins and site rules."""

@@ -1,0 +1,209 @@
+"""A site's hard rules: their file, their citation, and which things they protect."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, StringConstraints, model_validator
+from shapely import affinity
+from shapely.geometry import Polygon, box
+
+from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
+from edge_vla_common.types.plan import Relation, Step
+from edge_vla_common.types.scene import Entity, Scene
+
+FORMAT = 1
+
+_MAX_RULES = 50
+_Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+_Coordinate = Annotated[float, Field(ge=-20, le=20, strict=True)]
+
+
+class Zone(StrictModel):
+    """A box in the base frame between two corners, then turned about its upright centre line."""
+
+    min_m: tuple[_Coordinate, _Coordinate, _Coordinate]
+    max_m: tuple[_Coordinate, _Coordinate, _Coordinate]
+    yaw_deg: float = 0.0
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "Zone":
+        if (self.size_m <= 0).any():
+            raise ValueError("min_m must be below max_m in x, y and z")
+        return self
+
+    @property
+    def size_m(self) -> FloatArray:
+        return np.asarray(np.subtract(self.max_m, self.min_m))
+
+    @property
+    def zone_to_base(self) -> Transform:
+        center_m = np.add(self.min_m, self.max_m) / 2
+        return transform_from_rpy(center_m, (0.0, 0.0, np.radians(self.yaw_deg)))
+
+    @property
+    def outline(self) -> Polygon:
+        return affinity.rotate(box(*self.min_m[:2], *self.max_m[:2]), self.yaw_deg)
+
+    def touches(self, entity: Entity) -> bool:
+        level = entity.bottom_z_m <= self.max_m[2] and entity.top_z_m >= self.min_m[2]
+        return level and bool(self.outline.intersects(entity.outline))
+
+    def covers(self, entity: Entity) -> bool:
+        """Whether all of its top is inside."""
+        level = self.min_m[2] <= entity.top_z_m <= self.max_m[2]
+        return level and bool(self.outline.contains(entity.outline))
+
+
+class Rule(StrictModel):
+    """What every rule has, so that a refusal can cite it."""
+
+    name: _Words
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class KeepOut(Rule):
+    """No part of the arm, the hand or the load enters the zone."""
+
+    zone: Zone
+
+
+class NeverMove(Rule):
+    """Whatever fits a description, or else touches a zone, stays where it is."""
+
+    thing: _Words | None = None
+    zone: Zone | None = None
+
+    @model_validator(mode="after")
+    def _check_one(self) -> "NeverMove":
+        if (self.thing is None) == (self.zone is None):
+            raise ValueError("give either 'thing' or 'zone'")
+        return self
+
+
+class SpeedCap(Rule):
+    """It holds everywhere, or while any part of the arm or the hand is in the zone."""
+
+    tool_m_s: float | None = Field(default=None, ge=0.01, le=10, strict=True)
+    joint_deg_s: float | None = Field(default=None, ge=1, le=1000, strict=True)
+    zone: Zone | None = None
+
+    @model_validator(mode="after")
+    def _check_some(self) -> "SpeedCap":
+        if self.tool_m_s is None and self.joint_deg_s is None:
+            raise ValueError("give 'tool_m_s', 'joint_deg_s' or both")
+        return self
+
+
+class _RulesFile(StrictModel):
+    format: Literal[1]
+    keep_out: tuple[KeepOut, ...] = Field(default=(), max_length=_MAX_RULES)
+    never_move: tuple[NeverMove, ...] = Field(default=(), max_length=_MAX_RULES)
+    speed_caps: tuple[SpeedCap, ...] = Field(default=(), max_length=_MAX_RULES)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "_RulesFile":
+        names = [rule.name for rule in (*self.keep_out, *self.never_move, *self.speed_caps)]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two rules are named '{repeated}'. Rename one")
+        return self
+
+
+@dataclass(frozen=True)
+class Protection:
+    """The rule that keeps a thing in place, and what to add after "it is not to be moved"."""
+
+    rule: NeverMove
+    remark: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteRules:
+    """The rules of one file, or by default none. Equal rules have equal digests."""
+
+    file: str = ""
+    digest: str = ""
+    keep_out: tuple[KeepOut, ...] = ()
+    never_move: tuple[NeverMove, ...] = ()
+    speed_caps: tuple[SpeedCap, ...] = ()
+
+    def violation(self, rule: Rule, problem: str) -> EdgeVlaError:
+        """The error that cites a rule. The problem is a sentence without its full stop."""
+        reason = rule.reason if rule.reason[-1] in ".!?" else f"{rule.reason}."
+        return EdgeVlaError(
+            ErrorCode.RULE_VIOLATED, f"{problem}. Rule '{rule.name}' in {self.file}: {reason}"
+        )
+
+    def protections(self, scene: Scene) -> dict[int, Protection]:
+        """The entities that must stay put, by id.
+
+        A description that has not been looked for in the scene could fit anything in it.
+        """
+        found: dict[int, Protection] = {}
+        unchecked = []
+        for rule in self.never_move:
+            if rule.zone:
+                ids = [each.id for each in scene.entities if rule.zone.touches(each)]
+            elif rule.thing and rule.thing in scene.recognitions:
+                ids = list(scene.recognitions[rule.thing])
+            else:
+                unchecked.append(rule)
+                continue
+            found = dict.fromkeys(filter(scene.find, ids), Protection(rule)) | found
+        for entity_id, protection in list(found.items()):
+            carrier = scene.find(scene.entity(entity_id).support_id)
+            while carrier and carrier.id not in found:
+                found[carrier.id] = Protection(protection.rule, ", since what it carries is not")
+                carrier = scene.find(carrier.support_id)
+        for rule in unchecked[:1]:
+            doubt = Protection(rule, f" until the agent has checked that it is not '{rule.thing}'")
+            found = {each.id: doubt for each in scene.entities} | found
+        return found
+
+    def require_allowed(self, step: Step, scene: Scene) -> None:
+        """Raise ``RULE_VIOLATED`` for a pick or a place that no path could make allowed."""
+        called = f"'{step.object_name}'" if step.object_name else "The object"
+        if protection := self.protections(scene).get(step.object_id):
+            raise self.violation(protection.rule, f"{called} is not to be moved{protection.remark}")
+        entity = scene.find(step.object_id)
+        target = scene.find(step.target_id) if step.relation in (Relation.ON, Relation.IN) else None
+        for rule in self.keep_out:
+            if entity and rule.zone.touches(entity):
+                raise self.violation(rule, f"{called} lies in a keep-out zone")
+            if target and rule.zone.covers(target):
+                raise self.violation(rule, f"{called} would end up in a keep-out zone")
+
+
+NO_RULES = SiteRules()
+
+
+def load_rules(path: str) -> SiteRules:
+    """The rules in a file, none for an empty path, or `ConfigurationError`."""
+    if not path:
+        return NO_RULES
+    file = Path(path).expanduser()
+    try:
+        data = read_yaml(file, "rules file")
+        _check_format(data.get("format"), file)
+        rules = validate(_RulesFile, data, f"rules file {file}")
+    except InputError as error:
+        raise ConfigurationError(error.message) from error
+    return SiteRules(
+        file=str(file),
+        digest=hashlib.sha256(rules.model_dump_json(exclude_defaults=True).encode()).hexdigest(),
+        keep_out=rules.keep_out,
+        never_move=rules.never_move,
+        speed_caps=rules.speed_caps,
+    )
+
+
+def _check_format(version: Any, file: Path) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"The rules file {file} has format {version}, and this release reads format {FORMAT}. "
+            "Update Edge-VLA."
+        )

@@ -1,0 +1,1 @@
+"""The extension points. Each module defines one protocol and its entry point group."""

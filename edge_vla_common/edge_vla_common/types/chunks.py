@@ -1,0 +1,44 @@
+"""What the agent and control tell each other while the arm follows a policy."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
+
+MAX_CHUNK_ROWS = 1000
+MAX_CHUNK_S = 30.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowRequest(MotionRequest):
+    """The goal of the ``Follow`` action. The policy and its prompt are for the record."""
+
+    policy: str
+    prompt: str
+    primitive: MotionPrimitive = MotionPrimitive.FOLLOW
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Chunk:
+    """The ``Chunk`` message, which describes each field. ``positions_rad`` is (rows, joints)."""
+
+    observed_s: float
+    origin_rad: FloatArray
+    period_s: float
+    positions_rad: FloatArray
+    grips: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FollowState:
+    """The response of the ``Steer`` service, which describes each field."""
+
+    left_s: float
+    stamp_s: float
+    joint_names: tuple[str, ...]
+    joints_rad: FloatArray
+    max_opening_m: float
+    arm: ArmState

@@ -1,0 +1,83 @@
+"""What the agent asks of control, and what control reports. Metres, in the base frame."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import NO_ENTITY, Scene
+
+
+class MotionPrimitive(str, Enum):
+    """A motion that control plans and runs as a whole.
+
+    ``PICK`` ends with the object lifted. ``PLACE`` ends with the open hand clear above it, and so
+    does ``PUT_BACK``, which sets the held object down where it was picked or as near as there is
+    room. ``POINT`` ends hovering over the object. ``FOLLOW``, a policy's motion, has an action of
+    its own.
+    """
+
+    PICK = "pick"
+    PLACE = "place"
+    PUT_BACK = "put_back"
+    POINT = "point"
+    HOME = "home"
+    OPEN = "open"
+    CLOSE = "close"
+    MOVE_TO_POSE = "move_to_pose"
+    FOLLOW = "follow"
+
+
+class MotionStage(str, Enum):
+    """What a running skill is busy with."""
+
+    PLANNING = "planning"
+    CONFIRMING = "confirming"
+    MOVING = "moving"
+    GRIPPING = "gripping"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MotionRequest:
+    """The goal of the ``Manipulate`` action, which describes each field."""
+
+    primitive: MotionPrimitive
+    scene: Scene | None = None
+    step: Step | None = None
+    tool_to_base: Transform | None = None
+    dry_run: bool = False
+    continues: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ArmState:
+    """The ``ArmState`` message, which describes each field. ``body_spheres_m`` is (n, 4)."""
+
+    moving: bool
+    at_home: bool
+    holding: bool
+    gripper_width_m: float
+    tool_to_base: Transform
+    body_spheres_m: FloatArray
+    held_id: int = NO_ENTITY
+    stop_count: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MotionResult:
+    """The result of a ``Manipulate`` action that succeeded."""
+
+    arm: ArmState
+    planned_tool_to_base: Transform | None = None
+    reached_tool_to_base: Transform | None = None
+    planning_s: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class JointTrace:
+    """The ``JointTrace`` message, which describes each field. ``positions_rad`` is (n, joints)."""
+
+    joint_names: tuple[str, ...]
+    stamps_s: FloatArray
+    positions_rad: FloatArray
+    openings_m: FloatArray

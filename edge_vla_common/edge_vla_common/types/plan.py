@@ -1,0 +1,99 @@
+"""What reasoning decides: steps over the entities of a scene.
+
+The launcher imports this before anything is installed, so it needs only the standard library.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from edge_vla_common.errors import InputError
+
+if TYPE_CHECKING:
+    from edge_vla_common.geometry.transforms import Pixel
+
+MAX_INSTRUCTION_CHARACTERS = 1000
+RESUME_PREFIX = "resume:"
+"""Starts every `Step.resume_id`, and no conversation id of a caller's."""
+
+
+class Task(str, Enum):
+    """Move the object to a target, lift and hold it, or hover over it."""
+
+    PLACE = "PLACE"
+    PICK = "PICK"
+    POINT = "POINT"
+
+
+class Relation(str, Enum):
+    """Where the object ends up. Left and right are as in the camera's image.
+
+    ``AT_PLACE_OF`` is the step's ``spot_m``, where the target stood. ``ASIDE`` is any free part of
+    the bare table, and has no target.
+    """
+
+    ON = "on"
+    NEAR = "near"
+    IN = "in"
+    LEFT_OF = "left_of"
+    RIGHT_OF = "right_of"
+    AT_PLACE_OF = "at_place_of"
+    ASIDE = "aside"
+
+
+TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, Relation.RIGHT_OF)
+"""Those that are judged against where the target is now."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One thing to do with one entity. Only ``PLACE`` has a relation and a target.
+
+    The pixels lie on the things named, in the camera's own image. The names are for messages.
+
+    Attributes:
+        spot_m: x and y in the base frame: where to put the object, or with ``ASIDE`` what to keep
+            it clear of.
+        batch: Steps that share a number above 0 serve one set, and need not wait for each other.
+        resume_id: If set, the steps after this one are a forecast. Once it has been tried, ground
+            again over a new look, with this as the conversation id, to get those that remain.
+        note: A sentence for whoever reads the plan.
+    """
+
+    task: Task
+    object_id: int
+    object_px: Pixel
+    object_name: str
+    relation: Relation | None = None
+    target_id: int = 0  # scene.NO_ENTITY
+    target_px: Pixel | None = None
+    target_name: str = ""
+    spot_m: tuple[float, float] | None = None
+    batch: int = 0
+    resume_id: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Steps to take in order, and what a generative model answered on the way to them."""
+
+    steps: tuple[Step, ...]
+    model_replies: tuple[str, ...] = ()
+
+
+def check_instruction(instruction: str) -> None:
+    """Raise `InputError` for an instruction that no model should be shown."""
+    if not instruction.strip():
+        raise InputError(
+            'The instruction is empty. Say what to move and where, as in "put the cube on the mat".'
+        )
+    if len(instruction) > MAX_INSTRUCTION_CHARACTERS:
+        raise InputError(
+            f"The instruction has {len(instruction)} characters, and the limit is "
+            f"{MAX_INSTRUCTION_CHARACTERS}. Split it into several."
+        )
+    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in instruction):
+        raise InputError("The instruction holds bytes that are not text. Send it as UTF-8.")

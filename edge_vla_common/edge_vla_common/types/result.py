@@ -1,0 +1,137 @@
+"""How a goal is going and how it ended, in the one form that ROS, Python and JSON all show."""
+
+from dataclasses import asdict, dataclass, field
+from enum import Enum
+from typing import Any
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import Step
+
+
+class Outcome(str, Enum):
+    """How a goal ended. ``DONE`` is given only on the evidence of the sensors."""
+
+    PLANNED = "planned"
+    DONE = "done"
+    QUESTION = "question"
+    REFUSED = "refused"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class Phase(str, Enum):
+    """What the agent is busy with."""
+
+    OBSERVING = "observing"
+    GROUNDING = "grounding"
+    CONFIRMING = "confirming"
+    PICKING = "picking"
+    PLACING = "placing"
+    POINTING = "pointing"
+    HOMING = "homing"
+    VERIFYING = "verifying"
+
+
+_OUTCOMES = {
+    ErrorCode.CANCELLED: Outcome.CANCELLED,
+    ErrorCode.STOPPED: Outcome.CANCELLED,
+    ErrorCode.NOT_UNDERSTOOD: Outcome.QUESTION,
+    ErrorCode.AMBIGUOUS: Outcome.QUESTION,
+    ErrorCode.BUSY: Outcome.REFUSED,
+    ErrorCode.INVALID_INPUT: Outcome.REFUSED,
+    ErrorCode.CAMERA_DRIFT: Outcome.REFUSED,
+    ErrorCode.NOT_FOUND: Outcome.REFUSED,
+    ErrorCode.UNSUPPORTED: Outcome.REFUSED,
+    ErrorCode.PROHIBITED: Outcome.REFUSED,
+    ErrorCode.OUT_OF_REACH: Outcome.REFUSED,
+    ErrorCode.NOT_GRASPABLE: Outcome.REFUSED,
+    ErrorCode.NO_ROOM: Outcome.REFUSED,
+    ErrorCode.HAND_FULL: Outcome.REFUSED,
+    ErrorCode.RULE_VIOLATED: Outcome.REFUSED,
+}
+
+
+def outcome_of(code: ErrorCode, *, moved: bool = False) -> Outcome:
+    """The outcome of a goal that ended in an error.
+
+    A question or a refusal promises that the goal touched nothing, so once it has, any error but a
+    cancellation is a failure.
+    """
+    outcome = _OUTCOMES.get(code, Outcome.FAILED)
+    return Outcome.FAILED if moved and outcome is not Outcome.CANCELLED else outcome
+
+
+@dataclass(kw_only=True)
+class Timings:
+    """Where a goal's time went, in seconds on the wall clock."""
+
+    perception_s: float = 0.0
+    reasoning_s: float = 0.0
+    planning_s: float = 0.0
+    motion_s: float = 0.0
+    verification_s: float = 0.0
+    total_s: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """A running goal. ``step`` counts from 1, and is 0 until there is a plan."""
+
+    phase: Phase
+    step: int
+    step_count: int
+    retries: int
+    elapsed_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstructionResult:
+    """The result of ``ExecuteInstruction``, which describes each field."""
+
+    instruction: str
+    outcome: Outcome
+    code: ErrorCode
+    message: str
+    steps: tuple[Step, ...] = ()
+    timings: Timings = field(default_factory=Timings)
+    steps_done: int = 0
+    retries: int = 0
+    goal_id: str = ""
+
+    @classmethod
+    def of_error(
+        cls, instruction: str, error: EdgeVlaError, goal_id: str = ""
+    ) -> "InstructionResult":
+        """The result of a goal about which nothing is known but the error that ended it."""
+        return cls(
+            instruction=instruction,
+            outcome=outcome_of(error.code),
+            code=error.code,
+            message=error.message,
+            goal_id=goal_id,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that ``--json`` prints."""
+        return {
+            "instruction": self.instruction,
+            "outcome": self.outcome.value,
+            "code": self.code.name,
+            "message": self.message,
+            "steps": [_step_to_json(step) for step in self.steps],
+            "timings": {name: round(value, 3) for name, value in asdict(self.timings).items()},
+            "steps_done": self.steps_done,
+            "retries": self.retries,
+            "goal_id": self.goal_id,
+        }
+
+
+def _step_to_json(step: Step) -> dict[str, Any]:
+    return {
+        "task": step.task.value,
+        "relation": step.relation.value if step.relation else None,
+        "object_px": [int(value) for value in step.object_px],
+        "target_px": [int(value) for value in step.target_px] if step.target_px else None,
+        "object_name": step.object_name,
+        "target_name": step.target_name or None,
+    }

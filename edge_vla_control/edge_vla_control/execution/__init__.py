@@ -1,0 +1,1 @@
+"""Runs motion primitives and trajectories on the arm and the gripper."""

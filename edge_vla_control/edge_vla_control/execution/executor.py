@@ -1,0 +1,158 @@
+"""Runs every trajectory: guards it, watches it, and splices on a new piece or a stop."""
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.site_rules import NO_RULES, SiteRules
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.drivers.protocols import ArmDriver
+from edge_vla_control.execution.joint_feed import JointFeed, JointSample
+from edge_vla_control.execution.tracking import Tracker
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.trajectory import Trajectory, brake_along, join
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.safety.guard import Guard
+from edge_vla_control.safety.interlock import Interlock
+from edge_vla_description.profile import RobotProfile
+
+Splice = Callable[[Trajectory], Trajectory | None]
+"""Given the motion up to where the controller will be, makes the piece that goes on from there and
+ends at rest. None leaves the motion as it is."""
+
+Watcher = Callable[[float, JointSample], Splice | None]
+"""Given the progress in seconds and each sample. It raises to halt the arm, or returns a `Splice`
+to replace the rest of the motion. Checking that piece for collisions is the watcher's duty."""
+
+_STANDSTILL_LIMIT_S = 3.0
+_AT_SETPOINT_RAD = 0.005
+
+
+class Executor:
+    """Used by one thread at a time. A call returns or raises only once the arm stands."""
+
+    def __init__(
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        driver: ArmDriver,
+        feed: JointFeed,
+        interlock: Interlock,
+        rules: SiteRules = NO_RULES,
+    ) -> None:
+        self._names = profile.joint_names
+        self._parameters = parameters.arm
+        self._braking_rad_s2 = Limits.of(profile).braking_rad_s2
+        self._guard = Guard(profile, parameters, rules)
+        self.warden = self._guard.warden
+        self._driver = driver
+        self._feed = feed
+        self._interlock = interlock
+        self._setpoint_rad: FloatArray | None = None
+        self._tracker: Tracker | None = None
+
+    def path_ahead(self) -> FloatArray:
+        """The joints from here to the end of the running motion, or one row for a standing arm."""
+        if tracker := self._tracker:
+            first = int(tracker.trajectory.times_s[:-1].searchsorted(tracker.progress_s))
+            return tracker.trajectory.positions_rad[first:]
+        sample = self._feed.fresh()
+        return np.array([self._setpoint_rad if self.is_at_setpoint(sample) else sample.joints_rad])
+
+    def is_at_setpoint(self, sample: JointSample) -> bool:
+        """Whether the arm is where its last command ends."""
+        setpoint = self._setpoint_rad
+        return setpoint is not None and bool(
+            np.abs(setpoint - sample.joints_rad).max() < _AT_SETPOINT_RAD
+        )
+
+    def resting_joints(self, cancel: CancelToken) -> FloatArray:
+        """Where the next motion starts: the last setpoint if the arm is there, so nothing jumps."""
+        self._interlock.check()
+        sample = self._feed.fresh()
+        if self._setpoint_rad is not None and self.is_at_setpoint(sample):
+            return self._setpoint_rad
+        return self._await_standstill(sample.stamp_s, cancel).joints_rad
+
+    def run(
+        self, trajectory: Trajectory, cancel: CancelToken, watch: Watcher | None = None
+    ) -> None:
+        cancel.raise_if_cancelled()
+        self._interlock.check()
+        sample = self._feed.fresh()
+        self._guard.check(trajectory, sample.joints_rad)
+        cancel.raise_if_cancelled()
+        sent_s = max(sample.stamp_s, self._feed.clock_s())
+        tracker = Tracker(trajectory, sent_s, self._names, self._parameters)
+        self._send(trajectory)
+        self._tracker = tracker
+        try:
+            arrived = False
+            while not arrived:
+                sample = self._feed.after(sample)
+                self._interlock.check()
+                arrived = tracker.advance(sample, self._interlock.speed_factor)
+                cancel.raise_if_cancelled()
+                self._driver.check()
+                if watch and (splice := watch(tracker.progress_s, sample)):
+                    self._splice(tracker, splice)
+                    arrived = False
+        except BaseException as error:
+            self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
+            raise
+        finally:
+            self._tracker = None
+
+    def _splice(self, tracker: Tracker, splice: Splice) -> None:
+        """Go on with another piece, from where the controller will be when it gets it."""
+        from_s = tracker.predicted_s(self._feed.clock_s(), self._interlock.speed_factor)
+        head = tracker.trajectory.until(from_s)
+        piece = splice(head)
+        if piece is None:
+            return
+        self._guard.check(piece, head.end_rad, head.velocities_rad_s[-1])
+        tracker.follow(join([head, piece]))
+        self._send(piece)
+
+    def _send(self, trajectory: Trajectory) -> None:
+        self._driver.send(trajectory)
+        self._setpoint_rad = trajectory.end_rad
+
+    def _halt(self, tracker: Tracker, code: ErrorCode | None) -> None:
+        sample = self._feed.last
+        assert sample is not None
+        factor = self._interlock.speed_factor
+        # The controller slows the stop by its speed slider too, which this makes up for.
+        braking = self._braking_rad_s2 / factor**2
+        stop_s = 0.0
+        if code in (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH):
+            self._driver.abandon(sample.joints_rad)
+            self._setpoint_rad = None
+        else:
+            if code is ErrorCode.TRACKING_ERROR:
+                stop = tracker.stop_after_straying(sample, self._feed.clock_s(), factor, braking)
+            else:
+                # From the last joint state instead, the setpoint would jump back.
+                from_s = tracker.predicted_s(self._feed.clock_s(), factor)
+                stop = brake_along(tracker.trajectory, from_s, braking)
+            self._send(stop)
+            stop_s = stop.duration_s / factor + self._parameters.command_latency_s
+        # Without joint states there is nothing to wait for, and the first error is the one to tell.
+        with contextlib.suppress(EdgeVlaError):
+            now_s = max(sample.stamp_s, self._feed.clock_s())
+            self._await_standstill(now_s + stop_s, CancelToken())
+
+    def _await_standstill(self, not_before_s: float, cancel: CancelToken) -> JointSample:
+        sample = self._feed.fresh()
+        while sample.stamp_s < not_before_s or not sample.standing:
+            cancel.raise_if_cancelled()
+            if sample.stamp_s > not_before_s + _STANDSTILL_LIMIT_S:
+                raise EdgeVlaError(
+                    ErrorCode.TRACKING_ERROR,
+                    "The arm keeps moving uncommanded. Stop whatever else is driving it.",
+                )
+            sample = self._feed.after(sample)
+        return sample

@@ -1,0 +1,93 @@
+"""From a policy's rows to a trajectory that starts at the arm's speed and ends at rest.
+
+The rows are joined by straight lines within the speed limits, and that motion is averaged over a
+sliding window. An average is never faster than what it averages, and a window that is long enough
+bounds the acceleration. So there is an answer for any rows, however noisy, and for any start.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.trajectory import PERIOD_S, Trajectory
+
+CORNER_RAD = 0.01
+"""A window cuts corners. The rows are played more slowly until none is missed by more."""
+
+_SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)
+_SHORTEST_WINDOW_TICKS = 15
+_WINDOW_GROWTH = 1.25
+_CATCH_UP_SHARE = 0.1
+_AS_NEAR_RAD = 0.005
+
+
+def smoothed(
+    joints_rad: FloatArray,
+    velocities_rad_s: FloatArray,
+    points_rad: FloatArray,
+    period_s: float,
+    limits: Limits,
+    overdue_s: float = 0.0,
+) -> Trajectory:
+    """The motion from a state along points that are a period apart, and never ahead of them.
+
+    The first point is where they were meant to start, ``overdue_s`` ago. Those that are due by now
+    and that the arm has passed are left out.
+    """
+    for slowdown in _SLOWDOWNS:
+        ticks = _SHORTEST_WINDOW_TICKS
+        while True:
+            window_s = ticks * PERIOD_S
+            # The average lags by half a window, so the lines start that far ahead of the arm.
+            lead_rad = joints_rad + velocities_rad_s * window_s / 2
+            due = int((overdue_s + window_s / 2) / period_s) + 1 if overdue_s > 0 else 0
+            corners = np.vstack([lead_rad, _still_ahead(points_rad, lead_rad, due)])
+            times_s = slowdown * _times_s(corners, points_rad, period_s, limits)
+            motion = _averaged(joints_rad, velocities_rad_s, corners, times_s, ticks)
+            if (np.abs(motion.accelerations_rad_s2) <= limits.acceleration_rad_s2).all():
+                break
+            ticks = round(ticks * _WINDOW_GROWTH)
+        # No slowing helps with the corners that the arm's momentum takes it past.
+        judged = corners[times_s >= (window_s if velocities_rad_s.any() else 0.0)]
+        if KDTree(motion.positions_rad).query(judged, p=np.inf)[0].max(initial=0) <= CORNER_RAD:
+            break
+    return motion
+
+
+def _still_ahead(points_rad: FloatArray, joints_rad: FloatArray, due: int) -> FloatArray:
+    gaps = np.linalg.norm(points_rad[: due + 1] - joints_rad, axis=1)
+    # Of points that go out and come back, an arm that has stood still has passed none.
+    reached = int(np.argmax(gaps <= gaps.min() + _AS_NEAR_RAD))
+    return points_rad[min(reached + 1, len(points_rad) - 1) :]
+
+
+def _times_s(
+    corners_rad: FloatArray, points_rad: FloatArray, period_s: float, limits: Limits
+) -> FloatArray:
+    def least_s(path_rad: FloatArray) -> FloatArray:
+        return np.asarray((np.abs(np.diff(path_rad, axis=0)) / limits.velocity_rad_s).max(axis=1))
+
+    spans_s = least_s(corners_rad)
+    # An arm that is off the rows joins them at their own pace, and does not lunge.
+    spans_s[0] /= np.clip(least_s(points_rad).max() / period_s, _CATCH_UP_SHARE, 1.0)
+    return np.concatenate([[0.0], np.cumsum(np.maximum(spans_s, period_s))])
+
+
+def _averaged(
+    joints_rad: FloatArray,
+    velocities_rad_s: FloatArray,
+    corners_rad: FloatArray,
+    times_s: FloatArray,
+    ticks: int,
+) -> Trajectory:
+    window_s = ticks * PERIOD_S
+    # Before the start, the arm is taken to have moved at its present speed.
+    known_s = np.concatenate([[-window_s], times_s])
+    known = np.vstack([corners_rad[0] - velocities_rad_s * window_s, corners_rad])
+    grid_s = np.arange(-ticks, int(times_s[-1] / PERIOD_S) + ticks + 2) * PERIOD_S
+    lines = np.column_stack([np.interp(grid_s, known_s, joint) for joint in known.T])
+    velocities = (lines[ticks:] - lines[:-ticks]) / window_s
+    steps = (velocities[1:] + velocities[:-1]) / 2 * PERIOD_S
+    positions = joints_rad + np.vstack([np.zeros_like(joints_rad), np.cumsum(steps, axis=0)])
+    return Trajectory(np.asarray(grid_s[ticks:], dtype=np.float64), positions, velocities)

@@ -1,0 +1,116 @@
+"""The gripper: commanding it, and judging from the fingers' opening whether it holds anything."""
+
+from collections.abc import Callable
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_control.drivers.protocols import GripperDriver
+from edge_vla_control.execution.joint_feed import JointFeed
+from edge_vla_control.parameters import GripperParameters
+from edge_vla_description.gripper import Gripper
+
+EMPTY_BELOW_M = 0.003
+"""Fingers that close to less than this hold nothing."""
+
+_AT_OPENING_M = 0.003
+_STALL_BAND_M = 0.0004
+_RESPONSE_S = 1.5
+_SLIPPED_BELOW = 0.6
+
+
+class Hand:
+    """Commands nothing until it is asked to, so a restart never drops what is held."""
+
+    def __init__(
+        self,
+        gripper: Gripper,
+        parameters: GripperParameters,
+        driver: GripperDriver,
+        feed: JointFeed,
+    ) -> None:
+        self._gripper = gripper
+        self._parameters = parameters
+        self._driver = driver
+        self._feed = feed
+        self._commanded_m: float | None = None
+        self._grip_m = 0.0
+        self.permit: Callable[[float], None] = lambda _: None
+        """Hears of each opening before it is commanded, and raises to forbid it."""
+
+    def widest_m(self, opening_m: float) -> float:
+        """The most that fingers at this opening will part without a new command."""
+        return max(opening_m, self._commanded_m or 0.0)
+
+    @property
+    def squeezing(self) -> bool:
+        return self._commanded_m == 0
+
+    def is_in_doubt(self, opening_m: float) -> bool:
+        """Whether the fingers were found part open, so that only closing them can tell."""
+        widest_m = self._gripper.max_opening_m - _AT_OPENING_M
+        return self._commanded_m is None and EMPTY_BELOW_M < opening_m < widest_m
+
+    def is_holding(self, opening_m: float) -> bool:
+        """In doubt, it is taken to be holding."""
+        gripping = self._grip_m > 0 and opening_m > max(
+            EMPTY_BELOW_M, _SLIPPED_BELOW * self._grip_m
+        )
+        return gripping or self.is_in_doubt(opening_m)
+
+    def is_at_command(self, opening_m: float) -> bool:
+        return self._commanded_m is not None and abs(opening_m - self._commanded_m) < _AT_OPENING_M
+
+    def travel_time_s(self, from_m: float, to_m: float) -> float:
+        return abs(to_m - from_m) / self._parameters.speed_m_s
+
+    def start_towards(self, opening_m: float) -> None:
+        self.permit(opening_m)
+        self._driver.send(self._gripper.command_for(opening_m))
+        self._commanded_m, self._grip_m = opening_m, 0.0
+
+    def open_to(self, opening_m: float, cancel: CancelToken) -> None:
+        """Return once the fingers are there, or have opened until something stopped them."""
+        before_m = self._feed.fresh().opening_m
+        self.start_towards(opening_m)
+        after_m = self._await_rest(opening_m, cancel)
+        if not self.is_at_command(after_m) and abs(after_m - before_m) < _AT_OPENING_M:
+            self._commanded_m = None  # In doubt: jammed fingers may still hold their load.
+            raise not_following(after_m, opening_m)
+
+    def grip(self) -> float:
+        """Close, and return the opening at which the fingers stall.
+
+        It cannot be cancelled: the fingers close regardless, and what they hold must be known.
+        """
+        held_m = self._grip_m
+        self.start_towards(0.0)
+        self._grip_m = held_m
+        opening_m = self._await_rest(0.0, CancelToken())
+        self._grip_m = opening_m if opening_m > EMPTY_BELOW_M else 0.0
+        return opening_m
+
+    def _await_rest(self, goal_m: float, cancel: CancelToken) -> float:
+        first = still = sample = self._feed.fresh()
+        start_s = max(first.stamp_s, self._feed.clock_s())
+        limit_s = 2 * (_RESPONSE_S + self.travel_time_s(0, self._gripper.max_opening_m))
+        while abs(sample.opening_m - goal_m) > _AT_OPENING_M / 2:
+            cancel.raise_if_cancelled()
+            self._driver.check()
+            sample = self._feed.after(sample)
+            if abs(sample.opening_m - still.opening_m) > _STALL_BAND_M:
+                still = sample
+            # Fingers that the command has not reached yet stand still too.
+            responded = still is not first or sample.stamp_s - start_s > _RESPONSE_S
+            if responded and sample.stamp_s - still.stamp_s >= self._parameters.stall_time_s - 1e-6:
+                break
+            if sample.stamp_s - start_s > limit_s:
+                raise not_following(sample.opening_m, goal_m)
+        return sample.opening_m
+
+
+def not_following(opening_m: float, wanted_m: float) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.DRIVER_FAILED,
+        f"The fingers are {opening_m * 1000:.0f} mm apart instead of {wanted_m * 1000:.0f} mm. "
+        "Check the gripper's driver, and the parameter gripper.speed_m_s.",
+    )

@@ -1,0 +1,158 @@
+"""The robot's joint states: matched by name, checked, and handed to whoever waits for them."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.parameters import ArmParameters
+from edge_vla_description.profile import RobotProfile
+
+_POLL_S = 0.02
+_SPEED_WINDOW_S = 0.015
+_STANDING_RAD_S = 0.03
+_CLOCK_MISMATCH_S = 30.0
+_CLOCK_RESET_S = 0.5
+# After the process was held up, the clock may be read before the joint states that came with it.
+_CATCH_UP_S = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class JointSample:
+    """The arm and the fingers at one time on the robot's clock."""
+
+    stamp_s: float
+    joints_rad: FloatArray
+    velocities_rad_s: FloatArray
+    opening_m: float
+
+    @property
+    def standing(self) -> bool:
+        return bool(np.abs(self.velocities_rad_s).max() < _STANDING_RAD_S)
+
+
+class JointFeed:
+    """All motion is timed by these stamps, so a simulator may run at any speed."""
+
+    def __init__(
+        self, profile: RobotProfile, parameters: ArmParameters, clock_s: Callable[[], float]
+    ) -> None:
+        self._profile = profile
+        self._parameters = parameters
+        self.clock_s = clock_s
+        self._changed = threading.Condition()
+        self._recent: deque[JointSample] = deque()
+        self._fingers: dict[str, float] = {}
+        self._fingers_heard_at = self._heard_at = time.monotonic()
+        self._clock_offset_s = 0.0
+        self._behind_since: float | None = None
+        self._silent_since: float | None = None
+        self._problem = ""
+
+    @property
+    def last(self) -> JointSample | None:
+        """The newest sample, however old."""
+        with self._changed:
+            return self._recent[-1] if self._recent else None
+
+    def update(self, stamp_s: float, names: Sequence[str], positions: Sequence[float]) -> None:
+        """Take one message. The gripper may be reported in messages of its own."""
+        given = {n: p for n, p in zip(names, positions, strict=False) if np.isfinite(p)}
+        arm, fingers = self._profile.joint_names, self._profile.gripper.joints
+        with self._changed:
+            for name in set(fingers).intersection(names):
+                self._fingers.pop(name, None)  # An unreadable finger must not pass for a still one.
+                if name in given:
+                    self._fingers[name] = given[name]
+                self._fingers_heard_at = time.monotonic()
+            if self._recent and not any(name in names for name in arm):
+                return
+            missing = [name for name in (*arm, *fingers) if name not in {**given, **self._fingers}]
+            self._problem = ", ".join(missing)
+            if not missing:
+                self._add(stamp_s, np.array([given[name] for name in arm], dtype=np.float64))
+            self._changed.notify_all()
+
+    def fresh(self) -> JointSample:
+        """The newest sample, or the error that says why it cannot be trusted."""
+        with self._changed:
+            if self._problem:
+                raise EdgeVlaError(
+                    ErrorCode.BAD_JOINT_STATES,
+                    f"The joint states give no position for {self._problem}. "
+                    "Check the driver, and the joints' names in the robot profile.",
+                )
+            if not self._recent:
+                raise _stale("No joint states have come")
+            self._check_times(self._recent[-1])
+            return self._recent[-1]
+
+    def after(self, sample: JointSample) -> JointSample:
+        """Wait briefly for a newer sample, then answer as `fresh`. It may be the same one."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._recent[-1] is not sample, _POLL_S)
+        newest = self.fresh()
+        if newest.stamp_s < sample.stamp_s:
+            raise EdgeVlaError(
+                ErrorCode.CLOCK_MISMATCH,
+                "The joint states' time jumped back. Was the simulator reset? Send the goal again.",
+            )
+        return newest
+
+    def _add(self, stamp_s: float, joints_rad: FloatArray) -> None:
+        recent = self._recent
+        if recent and stamp_s <= recent[-1].stamp_s:
+            if recent[-1].stamp_s - stamp_s < _CLOCK_RESET_S:
+                return  # A paused simulator may repeat itself, and that is no sign of life.
+            recent.clear()
+        while len(recent) > 1 and stamp_s - recent[1].stamp_s >= _SPEED_WINDOW_S:
+            recent.popleft()
+        # Not every driver reports velocities.
+        velocities = np.zeros_like(joints_rad)
+        if recent:
+            velocities = (joints_rad - recent[0].joints_rad) / (stamp_s - recent[0].stamp_s)
+        opening_m = self._profile.gripper.width_at(self._fingers)
+        recent.append(JointSample(stamp_s, joints_rad, velocities, opening_m))
+        self._heard_at = time.monotonic()
+        self._silent_since = None
+        self._clock_offset_s = self.clock_s() - stamp_s
+
+    def _check_times(self, sample: JointSample) -> None:
+        now, clock_s = time.monotonic(), self.clock_s()
+        if abs(self._clock_offset_s) > _CLOCK_MISMATCH_S:
+            raise EdgeVlaError(
+                ErrorCode.CLOCK_MISMATCH,
+                f"The joint states are stamped {sample.stamp_s:.0f} s, but the control node's "
+                f"clock reads {clock_s:.0f} s. Set use_sim_time to true with a simulator and to "
+                "false without one, and synchronise the machines' clocks.",
+            )
+        for what, heard_at in (("joint", self._heard_at), ("finger", self._fingers_heard_at)):
+            if now - heard_at > self._parameters.joint_state_timeout_s:
+                raise _stale(f"No new {what} states have come for {now - heard_at:.1f} s")
+        age_s = clock_s - sample.stamp_s
+        if age_s <= self._parameters.joint_state_max_age_s:
+            self._behind_since = None
+        elif self._behind_since is None:
+            self._behind_since = now
+        elif now - self._behind_since > _CATCH_UP_S:
+            raise _stale(f"The newest joint state is {age_s:.1f} s old")
+        # Late states still show where the arm goes. With none it moves blind, so that ends sooner.
+        gap_s = age_s - max(self._clock_offset_s, 0.0)
+        if sample.standing or gap_s <= self._parameters.joint_state_max_gap_s:
+            return
+        if self._silent_since is None:
+            self._silent_since = now
+        elif now - self._silent_since > _CATCH_UP_S:
+            raise _stale(f"The joint states ceased {gap_s:.1f} s ago, while the arm was moving")
+
+
+def _stale(problem: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.STALE_JOINT_STATES,
+        f"{problem}. Check that the robot's driver is running, or the simulator is not paused.",
+    )

@@ -1,0 +1,129 @@
+"""Following an arm's progress along a trajectory from its joint states alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.execution.joint_feed import JointSample
+from edge_vla_control.model.trajectory import Trajectory, brake_along, brake_straight
+from edge_vla_control.parameters import ArmParameters
+
+_START_DELAY_S = 3.0
+_UNDER_WAY_RAD = 0.01
+_LAG_S = 0.15
+_ARRIVED_RAD = 0.003
+_SETTLING_S = 0.25
+_SETTLING_LIMIT_S = 1.5
+_JUMP_RAD_S = 1.5
+_AS_NEAR_RAD = 0.007
+
+
+class Tracker:
+    """No controller says when it began, so the time is set when the arm is first seen under way.
+
+    From then on the arm must keep to the schedule, which runs at the speed slider's rate.
+    """
+
+    def __init__(
+        self, trajectory: Trajectory, sent_s: float, names: Sequence[str], parameters: ArmParameters
+    ) -> None:
+        self.trajectory = trajectory
+        self._names = names
+        self._parameters = parameters
+        self._stamp_s = sent_s
+        self._under_way_s = _under_way_s(trajectory)
+        self._overdue_s = 0.0
+        self._schedule_s = 0.0
+        self.progress_s = 0.0
+        """The time of the trajectory's point at which the arm was last seen."""
+
+    def follow(self, trajectory: Trajectory) -> None:
+        """Change to a trajectory that is the same as the present one so far."""
+        # The new piece starts from where the arm is, so the delays of many splices do not add up.
+        self._schedule_s = min(self._schedule_s, self.progress_s)
+        if self._under_way_s is not None:
+            self._under_way_s = _under_way_s(trajectory)
+        self.trajectory, self._overdue_s = trajectory, 0.0
+
+    def predicted_s(self, clock_s: float, speed_factor: float) -> float:
+        """Where the controller will be when a command that is sent now reaches it."""
+        ahead_s = max(clock_s - self._stamp_s, 0.0) + self._parameters.command_latency_s
+        return self.progress_s + ahead_s * speed_factor
+
+    def advance(self, sample: JointSample, speed_factor: float) -> bool:
+        """Tell whether the arm has arrived, or raise ``TRACKING_ERROR``."""
+        elapsed_s = sample.stamp_s - self._stamp_s
+        if elapsed_s <= 0:
+            return False
+        self._stamp_s = sample.stamp_s
+        self._schedule_s += elapsed_s * speed_factor
+        if self._under_way_s is not None:
+            self._match(sample, 0.0, self._schedule_s + 1.0)
+            if self.progress_s < self._under_way_s:
+                if self._schedule_s > self._under_way_s + _START_DELAY_S * speed_factor:
+                    raise _failed("The arm did not start to move")
+                return False
+            self._schedule_s, self._under_way_s = self.progress_s, None
+        self._match(sample, self._schedule_s, _LAG_S)
+        if self._schedule_s < self.trajectory.duration_s:
+            return False
+        self._overdue_s += elapsed_s
+        return self._has_settled(sample)
+
+    def stop_after_straying(
+        self, sample: JointSample, clock_s: float, speed_factor: float, braking_rad_s2: FloatArray
+    ) -> Trajectory:
+        """The stop for a ``TRACKING_ERROR``. No reading can make it wilder than the motion itself.
+
+        It starts where the arm is, so that a blocked arm is not pushed on. But a reading that
+        outruns the motion may be a glitch, and then only the path is known to be free.
+        """
+        planned = self.trajectory.velocities_rad_s
+        measured = sample.velocities_rad_s / speed_factor
+        if (np.abs(measured) > np.abs(planned).max(axis=0) + _JUMP_RAD_S).any():
+            from_s = self.predicted_s(clock_s, speed_factor)
+            return brake_along(self.trajectory, from_s, braking_rad_s2)
+        wanted = self.trajectory.at(self.progress_s)[1]
+        velocities = np.clip(measured, np.minimum(wanted, 0), np.maximum(wanted, 0))
+        return brake_straight(sample.joints_rad, velocities, braking_rad_s2)
+
+    def _match(self, sample: JointSample, expected_s: float, within_s: float) -> None:
+        times_s = self.trajectory.times_s
+        first = min(int(np.searchsorted(times_s, expected_s - within_s)), len(times_s) - 1)
+        last = max(int(np.searchsorted(times_s, expected_s + within_s)), first)
+        errors = self.trajectory.positions_rad[first : last + 1] - sample.joints_rad
+        gaps = np.pad(np.linalg.norm(errors, axis=1), 1, constant_values=np.inf)
+        # A path that retraces itself passes the arm twice. The pass that is due is the one meant.
+        good = np.minimum(np.minimum(gaps[:-2], gaps[2:]), gaps.min() + _AS_NEAR_RAD)
+        passes = np.flatnonzero(gaps[1:-1] <= good)
+        nearest = int(passes[np.abs(times_s[first + passes] - expected_s).argmin()])
+        error = np.abs(errors[nearest])
+        if error.max() > self._parameters.tracking_tolerance_rad:
+            name = self._names[int(error.argmax())]
+            raise _failed(f"{name} is {error.max():.2f} rad from where it should be")
+        self.progress_s = float(times_s[first + nearest])
+
+    def _has_settled(self, sample: JointSample) -> bool:
+        error = np.abs(self.trajectory.end_rad - sample.joints_rad)
+        # An object that touches down early leaves a small error that never goes.
+        late = self._overdue_s > _SETTLING_S and sample.standing
+        if error.max() < (self._parameters.start_tolerance_rad if late else _ARRIVED_RAD):
+            return True
+        if self._overdue_s > _SETTLING_LIMIT_S:
+            name = self._names[int(error.argmax())]
+            raise _failed(f"{name} ended {error.max():.2f} rad from its goal")
+        return False
+
+
+def _under_way_s(trajectory: Trajectory) -> float | None:
+    away = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1) > _UNDER_WAY_RAD
+    return float(trajectory.times_s[away.argmax()]) if away.any() else None
+
+
+def _failed(problem: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.TRACKING_ERROR,
+        f"{problem}. Check that nothing blocks the arm and that its controller is running.",
+    )

@@ -1,0 +1,1 @@
+"""Where to grasp an object, and where to set it down."""

@@ -1,0 +1,1 @@
+"""The robot and its surroundings: kinematics, limits and collision geometry."""

@@ -1,0 +1,50 @@
+"""The file of a cell's fixed obstacles: walls, posts and whatever else the camera does not show."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_control.planning.planner import Shape, Solid
+
+_Length = Annotated[float, Field(gt=0, le=20)]
+
+
+class _Obstacle(StrictModel):
+    name: str = ""
+    shape: Shape = Shape.BOX
+    size: tuple[_Length, _Length, _Length]
+    at: tuple[float, float, float]
+    rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    @model_validator(mode="after")
+    def _check_round(self) -> "_Obstacle":
+        if self.shape is Shape.CYLINDER and self.size[0] != self.size[1]:
+            raise ValueError("a cylinder's size is [diameter, diameter, height]")
+        return self
+
+
+class _CellFile(StrictModel):
+    format: Literal[1]
+    obstacles: tuple[_Obstacle, ...] = Field(max_length=100)
+
+
+def load_cell(path: str) -> tuple[Solid, ...]:
+    """The obstacles in the base frame, none for an empty path, or `ConfigurationError`."""
+    if not path:
+        return ()
+    try:
+        data = read_yaml(Path(path).expanduser(), "cell file")
+        cell = validate(_CellFile, data, f"cell file {path}")
+    except InputError as error:
+        raise ConfigurationError(error.message) from error
+    return tuple(
+        Solid(
+            each.shape, np.array(each.size), transform_from_rpy(each.at, np.radians(each.rpy_deg))
+        )
+        for each in cell.obstacles
+    )

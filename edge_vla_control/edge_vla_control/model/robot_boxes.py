@@ -1,0 +1,110 @@
+"""The gaps between the robot's bounding boxes and other boxes. It depends on no planner."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_control.model.body import bounding_boxes
+from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.planning.planner import Shape, Solid
+from edge_vla_description.profile import RobotProfile
+
+_EXACT_WITHIN_M = 0.15
+_POSES_AT_ONCE = 500
+_PARALLEL_BELOW = 1e-6
+_FAR_AWAY = transform_from_rpy((0.0, 0.0, 1000.0), (0.0, 0.0, 0.0))
+
+
+class RobotBoxes:
+    """A box round each moving collision shape, one between the fingers, and last the load's."""
+
+    def __init__(self, profile: RobotProfile) -> None:
+        self.kinematics = Kinematics(profile)
+        self._tool_frame = profile.tool_frame
+        self._finger = profile.gripper.finger
+        self._home_rad = np.array(profile.home_rad)
+        self._hand_links = (*profile.gripper.touch_links, profile.tool_frame)
+        self._hand = functools.lru_cache(maxsize=8)(self._hand_to_tool)
+        self._links = [
+            (link, box)
+            for link, box in bounding_boxes(profile)
+            if link not in self.kinematics.fixed_frames
+        ]
+        self.jaws = len(self._links)
+        """The index of the space between the fingers."""
+
+    def gaps_m(
+        self, path_rad: FloatArray, opening_m: float, load: Solid | None, others: Sequence[Solid]
+    ) -> FloatArray:
+        """By state, robot's box and other solid's box: at most their distance.
+
+        It is negative by the depth of an overlap.
+        """
+        parts = []
+        for first in range(0, len(path_rad), _POSES_AT_ONCE):
+            links = self.kinematics.link_poses(path_rad[first : first + _POSES_AT_ONCE], opening_m)
+            parts.append(self._gaps_m(links, opening_m, load, others))
+        return np.concatenate(parts)
+
+    def hand_gaps_m(
+        self, tool_to_base: Transform, opening_m: float, load: Solid | None, others: Sequence[Solid]
+    ) -> FloatArray:
+        """Likewise for one pose of the tool, with no joints known. The arm counts as far away."""
+        hand = {link: tool_to_base[None] @ pose for link, pose in self._hand(opening_m).items()}
+        arm = dict.fromkeys((link for link, _ in self._links), _FAR_AWAY)
+        return self._gaps_m(arm | hand, opening_m, load, others)
+
+    def _hand_to_tool(self, opening_m: float) -> dict[str, Transform]:
+        poses = self.kinematics.link_poses(self._home_rad, opening_m)
+        base_to_tool = invert(poses[self._tool_frame])
+        return {link: base_to_tool @ poses[link] for link in self._hand_links}
+
+    def _gaps_m(
+        self,
+        links: dict[str, Transform],
+        opening_m: float,
+        load: Solid | None,
+        others: Sequence[Solid],
+    ) -> FloatArray:
+        finger = self._finger
+        jaws = Solid(
+            Shape.BOX,
+            np.array([finger.width_m, max(opening_m, 0.0), finger.length_m]),
+            transform_from_rpy((0.0, 0.0, -finger.length_m / 2), (0.0, 0.0, 0.0)),
+        )
+        boxes = [*self._links, *((self._tool_frame, each) for each in (jaws, load) if each)]
+        halves_m = np.array([box.size_m / 2 for _, box in boxes])
+        poses = np.broadcast_arrays(*(links[link] @ box.solid_to_parent for link, box in boxes))
+        return box_gaps_m(np.stack(poses, axis=1), halves_m, others)
+
+
+def box_gaps_m(poses: FloatArray, halves_m: FloatArray, others: Sequence[Solid]) -> FloatArray:
+    """From boxes at poses (n, b, 4, 4) with half sizes (b, 3) to k solids' boxes: (n, b, k)."""
+    frames = np.array([other.solid_to_parent for other in others])
+    other_halves_m = np.array([other.size_m / 2 for other in others])
+    offsets_m = poses[:, :, None, :3, 3] - frames[:, :3, 3]
+    centers_m = (offsets_m[..., None, :] @ frames[:, :3, :3])[..., 0, :]
+    gaps_m = np.linalg.norm(np.maximum(np.abs(centers_m) - other_halves_m, 0.0), axis=-1)
+    gaps_m -= np.linalg.norm(halves_m, axis=1)[:, None]
+    near = state, box, other = np.nonzero(gaps_m < _EXACT_WITHIN_M)
+    if len(state):
+        edges = poses[state, box, :3, :3].transpose(0, 2, 1) @ frames[other, :3, :3]
+        widest_m = _widest_gaps_m(centers_m[near], edges, halves_m[box], other_halves_m[other])
+        gaps_m[near] = np.where(gaps_m[near] > 0, np.maximum(gaps_m[near], widest_m), widest_m)
+    return np.asarray(gaps_m)
+
+
+def _widest_gaps_m(
+    centers_m: FloatArray, edges: FloatArray, halves_m: FloatArray, other_halves_m: FloatArray
+) -> FloatArray:
+    """The separating axis test, in the other box's frame. Each row of ``edges`` is an axis."""
+    crossed = np.cross(edges[:, :, None], np.eye(3)).reshape(-1, 9, 3)
+    axes = np.concatenate([np.broadcast_to(np.eye(3), edges.shape), edges, crossed], axis=1)
+    reach_m = np.abs(axes) @ other_halves_m[..., None]
+    reach_m += np.abs(axes @ edges.transpose(0, 2, 1)) @ halves_m[..., None]
+    gaps_m = (np.abs(axes @ centers_m[..., None]) - reach_m)[..., 0]
+    lengths = np.linalg.norm(axes, axis=2)
+    scaled_m = gaps_m / np.maximum(lengths, _PARALLEL_BELOW)
+    return np.asarray(np.where(lengths > _PARALLEL_BELOW, scaled_m, -np.inf).max(axis=1))

@@ -1,0 +1,138 @@
+"""What an entity's footprint and points say about its shape."""
+
+from dataclasses import replace
+
+import numpy as np
+from shapely.geometry import LineString, Polygon
+
+from edge_vla_common.geometry.transforms import (
+    FloatArray,
+    Transform,
+    transform_from_rpy,
+    transform_points,
+    yaw_of,
+)
+from edge_vla_common.types.scene import Entity, EntityKind
+from edge_vla_control.planning.planner import Shape, Solid
+
+_RIM_BAND_M = 0.006
+_THINNEST_WALL_M = 0.006
+_THINNEST_FLOOR_M = 0.004
+_FLAT_WITHIN_M = 0.003
+
+
+def heading(yaw_rad: float) -> FloatArray:
+    return np.array([np.cos(yaw_rad), np.sin(yaw_rad)])
+
+
+def corners(polygon: Polygon) -> FloatArray:
+    return np.array(polygon.exterior.coords)[:-1]
+
+
+def hull(points_m: FloatArray) -> Polygon:
+    """The convex outline from above. With too few points it has no area."""
+    return LineString(points_m[:, :2]).convex_hull
+
+
+def rectangle(center_m: FloatArray, yaw_rad: float, size_m: tuple[float, float]) -> Polygon:
+    along, across = heading(yaw_rad) * size_m[0] / 2, heading(yaw_rad + np.pi / 2) * size_m[1] / 2
+    return Polygon(center_m + np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)]) @ [along, across])
+
+
+def is_round(entity: Entity) -> bool:
+    radii = np.linalg.norm(entity.footprint_m - entity.center_m[:2], axis=1)
+    return bool(entity.outline.area > 0.8 * np.pi * radii.max() ** 2)
+
+
+def has_flat_top(entity: Entity) -> bool:
+    """Whether the outer half of its top is about as high as the middle, unlike a ball's."""
+    if len(entity.points_m) < 10:
+        return True
+    heights = entity.points_m[:, 2]
+    offsets = np.linalg.norm(entity.points_m[:, :2] - entity.center_m[:2], axis=1)
+    upper = heights > entity.center_m[2]
+    if upper.sum() < 10:
+        return False
+    near, far = np.percentile(offsets[upper], (25, 50))
+    middle = heights[upper & (offsets <= near)]
+    ring = heights[upper & (offsets >= far)]
+    return bool(np.median(middle) - np.percentile(ring, 60) < _FLAT_WITHIN_M)
+
+
+def wall_thickness_m(container: Entity) -> float:
+    """How far the rim reaches inwards."""
+    points = container.points_m
+    rim = points[points[:, 2] > container.top_z_m - _RIM_BAND_M]
+    if not len(rim):
+        return _THINNEST_WALL_M
+    # The contents may reach as high as the rim, so the far points are not counted.
+    depths = _depths_m(container.footprint_m, rim[:, :2])
+    depths = depths[depths < container.size_m[:2].min() / 4]
+    return max(_THINNEST_WALL_M, float(np.percentile(depths, 90)) if len(depths) else 0.0)
+
+
+def floor_z_m(container: Entity, under: Polygon) -> float:
+    """The height at which something with this outline comes to rest inside."""
+    points = container.points_m
+    below = points[_depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
+    if len(below) < 3:
+        inner = _depths_m(container.footprint_m, points[:, :2]) > 2 * wall_thickness_m(container)
+        below = points[inner, 2]
+    seen = float(np.percentile(below, 80)) if len(below) else -np.inf
+    return max(seen, container.bottom_z_m + _THINNEST_FLOOR_M)
+
+
+def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
+    """How far inside a convex outline each point is; negative outside."""
+    edges = np.roll(outline_m, -1, axis=0) - outline_m
+    lengths = np.linalg.norm(edges, axis=1)
+    starts, edges = outline_m[lengths > 0], edges[lengths > 0] / lengths[lengths > 0, None]
+    normals = edges[:, ::-1] * (-1, 1)
+    normals *= np.sign(((outline_m.mean(axis=0) - starts) * normals).sum(axis=1))[:, None]
+    return np.asarray((points_m @ normals.T - (starts * normals).sum(axis=1)).min(axis=1))
+
+
+def blocking_outline(entity: Entity) -> Polygon:
+    """Where it is in the way, from above: for a container, its walls."""
+    if entity.kind is EntityKind.CONTAINER:
+        return entity.outline.difference(entity.outline.buffer(-wall_thickness_m(entity)))
+    return entity.outline
+
+
+def bounding_solid(entity: Entity) -> Solid:
+    size_m = np.maximum(entity.size_m, 0.001)
+    if is_round(entity):
+        size_m[:2] = size_m[:2].max()
+        return Solid(Shape.CYLINDER, size_m, entity.entity_to_base)
+    return Solid(Shape.BOX, size_m, entity.entity_to_base)
+
+
+def solids_of(entity: Entity) -> tuple[Solid, ...]:
+    """What the planner avoids: nothing for a card, and the walls of a container."""
+    if entity.kind is EntityKind.CARD:
+        return ()
+    if entity.kind is EntityKind.OBJECT:
+        return (bounding_solid(entity),)
+    thickness_m = wall_thickness_m(entity)
+    ends = corners(entity.outline.simplify(0.004))
+    walls = []
+    for start, end in zip(ends, np.roll(ends, -1, axis=0), strict=True):
+        yaw_rad = float(np.arctan2(*(end - start)[::-1]))
+        middle, normal = (start + end) / 2, heading(yaw_rad + np.pi / 2)
+        middle += normal * np.sign((entity.center_m[:2] - middle) @ normal) * thickness_m / 2
+        size_m = np.array([np.linalg.norm(end - start), thickness_m, entity.size_m[2]])
+        pose = transform_from_rpy((*middle, entity.center_m[2]), (0.0, 0.0, yaw_rad))
+        walls.append(Solid(Shape.BOX, size_m, pose))
+    return tuple(walls)
+
+
+def moved(entity: Entity, motion: Transform, support_id: int) -> Entity:
+    """The entity after a motion in the base frame that keeps it upright."""
+    return replace(
+        entity,
+        center_m=transform_points(motion, entity.center_m),
+        yaw_rad=entity.yaw_rad + yaw_of(motion),
+        footprint_m=entity.footprint_m @ motion[:2, :2].T + motion[:2, 3],
+        points_m=transform_points(motion, entity.points_m),
+        support_id=support_id,
+    )

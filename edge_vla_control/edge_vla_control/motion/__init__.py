@@ -1,1 +1,0 @@
-"""Timing, guarding and running trajectories. Needs neither ROS nor a planner."""

@@ -1,0 +1,64 @@
+"""The least time that a plain pick and place takes, against which cycle times are measured."""
+
+import xml.etree.ElementTree as ET
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.grasping.top_down import pointing_down
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.lines import LINE_STEP_M, UP, line_from
+from edge_vla_control.planning.planner import Planner
+from edge_vla_control.planning.timing import Curve
+from edge_vla_control.planning.transit_planner import TransitPlanner
+from edge_vla_description.profile import RobotProfile
+
+APPROACH_M = 0.08
+
+
+def cycle_floor_s(
+    profile: RobotProfile, planner: Planner, object_m: ArrayLike, target_m: ArrayLike
+) -> float:
+    """Home, above the object, down, up, above the target, down, up, home, stopping at each.
+
+    It ignores obstacles and lets the wrist keep its angle, and adds one full stroke of the fingers
+    each way at their URDF's speed limit.
+
+    Args:
+        profile: Gives home and the limits.
+        planner: Solves the inverse kinematics. Its world is replaced.
+        object_m: The object's centre before the move, in the base frame.
+        target_m: Its centre afterwards.
+    """
+    router = TransitPlanner(profile, ControlParameters(), planner)
+    pick, place = (_line_above(router, planner, np.array(p)) for p in (object_m, target_m))
+    stops = (router.home_rad, pick[-1], place[-1], router.home_rad)
+    travel_s = sum(map(router.limits.travel_time_s, stops, stops[1:]))
+    lines_s = sum(Curve(line).timed(router.limits).duration_s for line in (pick, place))
+    return travel_s + 2 * lines_s + 2 * _stroke_s(profile)
+
+
+def _line_above(router: TransitPlanner, planner: Planner, point_m: FloatArray) -> FloatArray:
+    home_rad = router.home_rad
+    poses = [pointing_down(point_m, turn * np.pi / 12) for turn in range(24)]
+    ways = [way for pose in poses for way in router.reach(pose, home_rad)]
+    if ways:
+        foot_rad = min(ways, key=lambda way: float(np.linalg.norm(way - home_rad)))
+        line = line_from(planner, router.kinematics, foot_rad, UP, APPROACH_M)
+        if len(line) > round(APPROACH_M / LINE_STEP_M):
+            return line
+    raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"The arm cannot reach above {point_m.round(2)} m.")
+
+
+def _stroke_s(profile: RobotProfile) -> float:
+    gripper = profile.gripper
+    stroke = abs(gripper.position_for(gripper.max_opening_m) - gripper.position_for(0.0))
+    speeds = [
+        float(limit.attrib["velocity"])
+        for joint in ET.fromstring(profile.urdf).findall("joint")
+        if joint.get("name") in gripper.joints
+        for limit in joint.findall("limit")
+    ]
+    return stroke / min(speeds)

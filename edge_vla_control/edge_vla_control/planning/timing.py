@@ -1,0 +1,131 @@
+"""Smooth curves through joint space, and their time-optimal timing.
+
+The method is reachability analysis (Pham and Pham, 2018). It is written out here because Humble's
+``moveit_py`` has no retiming, and because with box limits each step has a closed form.
+"""
+
+import numpy as np
+from scipy.interpolate import BSpline, CubicHermiteSpline
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.trajectory import PERIOD_S, Trajectory, standing
+
+_GRID_STEP_RAD = 0.01
+_GRID_TURN_RAD = 0.03
+_SAMPLES_PER_SPAN = 60
+_LEAST_LENGTH_RAD = 1e-5
+_UNDER_THE_CAP = 1.002
+
+
+class Curve:
+    """A B-spline from the first control point to the last, which rounds off those between.
+
+    It follows closely spaced control points closely, so a straight line stays straight.
+    """
+
+    def __init__(self, controls_rad: FloatArray) -> None:
+        self.controls_rad = controls_rad
+        self._degree = min(3, len(controls_rad) - 1)
+        self._spans = len(controls_rad) - self._degree
+        self._knots = np.pad(np.arange(self._spans + 1.0), self._degree, mode="edge")
+        self._spline = BSpline(self._knots, controls_rad, self._degree)
+
+    def shaped_by(self, first: int, last: int) -> FloatArray:
+        """A dense path along the stretch on which these control points, inclusive, have a say."""
+        start, end = self._knots[first], self._knots[last + self._degree + 1]
+        return np.asarray(self._spline(self._grid(start, end)))
+
+    def timed(self, limits: Limits) -> Trajectory:
+        """The quickest motion along the curve, from rest to rest."""
+        if np.ptp(self.controls_rad, axis=0).max() < _LEAST_LENGTH_RAD:
+            return standing(self.controls_rad[-1])
+        grid = self._grid(0, self._spans)
+        points, slopes = self._spline(grid), self._spline(grid, 1)
+        bends = self._spline(grid, 2) if self._degree > 1 else np.zeros_like(points)
+        speeds = np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-12)
+        tangents = slopes / speeds
+        curvatures = (bends - tangents * (bends * tangents).sum(axis=1, keepdims=True)) / speeds**2
+        steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), 1e-12)
+        rates = _fastest_rates(points, steps, tangents, curvatures, limits)
+        return _within_limits(_sample(points, tangents, steps, rates), limits)
+
+    def _grid(self, start: float, end: float) -> FloatArray:
+        """Parameters that are close in both distance and direction."""
+        fine = np.linspace(start, end, max(round(end - start), 1) * _SAMPLES_PER_SPAN + 1)
+        slopes = self._spline(fine, 1)
+        tangents = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-12)
+        cost = np.linalg.norm(np.diff(self._spline(fine), axis=0), axis=1) / _GRID_STEP_RAD
+        cost += np.linalg.norm(np.diff(tangents, axis=0), axis=1) / _GRID_TURN_RAD
+        total = np.concatenate([[0.0], np.cumsum(cost + 1e-9)])
+        return np.interp(np.linspace(0, total[-1], 2 * int(total[-1] / 2) + 21), total, fine)
+
+
+def _fastest_rates(
+    points: FloatArray,
+    steps: FloatArray,
+    tangents: FloatArray,
+    curvatures: FloatArray,
+    limits: Limits,
+) -> FloatArray:
+    """The speed along the path at each grid point.
+
+    With x the squared speed at an interval's start and u the acceleration along it, each joint
+    asks, at both ends of the interval, that -reach - drag * x <= u <= reach - drag * x.
+    """
+    twice = 2 * steps[:, None]
+    gains = np.hstack([tangents[:-1], tangents[1:] + twice * curvatures[1:]])
+    gains = np.where(np.abs(gains) < 1e-7, 1e-7, gains)
+    reach = np.tile(limits.acceleration_rad_s2, 2) / np.abs(gains)
+    drag = np.hstack([curvatures[:-1], curvatures[1:]]) / gains
+
+    def bound(room: FloatArray, factor: FloatArray) -> FloatArray:
+        """The largest x with factor * x <= room."""
+        return np.asarray(room / np.maximum(factor, 1e-30))
+
+    ceilings = np.minimum.reduce(
+        [
+            bound(limits.velocity_rad_s**2, tangents[:-1] ** 2).min(axis=1),
+            bound(reach[:, None] + reach[..., None], drag[:, None] - drag[..., None]).min((1, 2)),
+            bound(twice * reach, twice * drag - 1).min(axis=1),
+        ]
+    )
+    if limits.caps:
+        ratios = limits.caps.ratios(points[:-1], tangents[:-1])
+        ceilings = np.minimum(ceilings, 1 / np.maximum(ratios, 1e-9) ** 2)
+    push, keep = twice * reach, 1 - twice * drag
+    squared = np.zeros(len(tangents))
+    for i in reversed(range(1, len(steps))):  # The most from which the arm can still stop.
+        squared[i] = min(ceilings[i], bound(squared[i + 1] + push[i], keep[i]).min())
+    for i in range(len(steps) - 1):  # The most that it can gain.
+        squared[i + 1] = min(squared[i + 1], max((keep[i] * squared[i] + push[i]).min(), 1e-8))
+    return np.sqrt(squared)
+
+
+def _sample(
+    points: FloatArray, tangents: FloatArray, steps: FloatArray, rates: FloatArray
+) -> Trajectory:
+    lengths = np.concatenate([[0.0], np.cumsum(steps)])
+    knots_s = np.concatenate([[0.0], np.cumsum(2 * steps / (rates[:-1] + rates[1:]))])
+    times_s = np.linspace(0, knots_s[-1], int(np.ceil(knots_s[-1] / PERIOD_S)) + 2)
+    rate = np.interp(times_s, knots_s, rates)
+    index = np.minimum(np.searchsorted(knots_s, times_s, side="right") - 1, len(steps) - 1)
+    length = lengths[index] + (rates[index] + rate) / 2 * (times_s - knots_s[index])
+    path = CubicHermiteSpline(lengths, points, tangents)
+    return Trajectory(times_s, path(length), path(length, 1) * rate[:, None])
+
+
+def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
+    """Slow down by the little that the limits are exceeded between grid points."""
+    capped = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
+    stretch = max(
+        1.0,
+        capped * _UNDER_THE_CAP,
+        (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
+        (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
+    )
+    return Trajectory(
+        trajectory.times_s * stretch,
+        trajectory.positions_rad,
+        trajectory.velocities_rad_s / stretch,
+    )

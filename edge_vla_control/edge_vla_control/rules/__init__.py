@@ -1,1 +1,0 @@
-"""A site's hard rules, as the guard and the planner apply them to motion."""

@@ -1,0 +1,1 @@
+"""The checks that can reject or halt a motion."""

@@ -1,0 +1,85 @@
+"""Speed caps: how a motion's speeds compare with them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_vla_common.config.site_rules import SiteRules, SpeedCap, Zone
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_control.model.keep_out import zone_solid
+from edge_vla_control.model.robot_boxes import RobotBoxes
+from edge_vla_control.model.trajectory import Trajectory
+from edge_vla_description.profile import RobotProfile
+
+# A cap is for the arm, which can run faster than its command: by 10% in Gazebo.
+_HEADROOM = 1.15
+# Timing looks at states about 1 cm apart, so it must be slow a little before a zone begins.
+_EARLY_M = 0.025
+_INSTANT_S = 1e-5
+# The test for a zone is slow, and a stop waits for it while a policy's chunk is spliced on.
+_SAME_STATE_RAD = 0.004
+_NEAR_CAP = 0.95
+
+
+class Caps:
+    """False if there are none. Positions and velocities are rows of joints along a path."""
+
+    def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
+        self._rules = rules.speed_caps
+        self._robot = RobotBoxes(profile) if self._rules else None
+        self._widest_m = profile.gripper.max_opening_m
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def ratios(self, positions_rad: FloatArray, velocities_rad_s: FloatArray) -> FloatArray:
+        """What each row's velocity must be divided by, if that is over 1, to be safely slow."""
+        ratios = np.zeros(len(positions_rad))
+        steps_rad = np.diff(positions_rad, axis=0, prepend=positions_rad[:1])
+        marks = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
+        _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
+        for rule, each in self._each(positions_rad, velocities_rad_s):
+            if rule.zone:
+                each *= self._is_within(positions_rad[firsts], rule.zone, _EARLY_M)[groups]
+            ratios = np.maximum(ratios, each * _HEADROOM)
+        return ratios
+
+    def worst(self, trajectory: Trajectory) -> tuple[float, SpeedCap | None]:
+        """The greatest share of a cap that its velocities or its steps take, and that cap.
+
+        A share that is well under 1 may be one outside the cap's zone.
+        """
+        if not self:
+            return 0.0, None
+        points = trajectory.positions_rad
+        steps = np.diff(points, axis=0) / np.diff(trajectory.times_s)[:, None]
+        positions = np.vstack([points, (points[:-1] + points[1:]) / 2])
+        peaks = []
+        for rule, each in self._each(positions, np.vstack([trajectory.velocities_rad_s, steps])):
+            if rule.zone and (fast := each > _NEAR_CAP).any():
+                each[fast] *= self._is_within(positions[fast], rule.zone, 0.0)
+            peaks.append((float(each.max()), rule))
+        return max(peaks, key=lambda peak: peak[0])
+
+    def _each(
+        self, positions_rad: FloatArray, velocities_rad_s: FloatArray
+    ) -> Iterator[tuple[SpeedCap, FloatArray]]:
+        """Each row's share of each cap, as if that held everywhere."""
+        if self._robot is None:
+            return
+        poses = self._robot.kinematics.tool_pose(
+            np.array([positions_rad, positions_rad + velocities_rad_s * _INSTANT_S])
+        )
+        tool_m_s = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / _INSTANT_S
+        joint_deg_s = np.degrees(np.abs(velocities_rad_s).max(axis=1))
+        for rule in self._rules:
+            ratios = np.maximum(
+                tool_m_s / (rule.tool_m_s or np.inf), joint_deg_s / (rule.joint_deg_s or np.inf)
+            )
+            yield rule, ratios
+
+    def _is_within(self, positions_rad: FloatArray, zone: Zone, gap_m: float) -> NDArray[np.bool_]:
+        assert self._robot is not None
+        gaps_m = self._robot.gaps_m(positions_rad, self._widest_m, None, [zone_solid(zone)])
+        return np.asarray(gaps_m.min(axis=(1, 2)) <= gap_m)

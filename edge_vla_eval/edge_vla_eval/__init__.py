@@ -1,0 +1,1 @@
+"""Benchmarks and studies. A robot does not need this package."""

@@ -1,0 +1,130 @@
+"""Which trials a run consists of, in what order, and the world of each."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edge_vla_common.errors import InputError
+from edge_vla_description.gripper import Gripper
+from edge_vla_eval.bench.choices import ALL_CONDITIONS, METHODS, SINGLE_SHOT
+from edge_vla_eval.bench.record import TrialKey
+from edge_vla_sim.worlds.conditions import CONDITIONS, Draw, applies_to, draw_setup
+from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.world_setup import WorldSetup
+
+_SEEDS_PER_RUN = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One attempt at one task. ``repeat`` counts from 1."""
+
+    scene: SimScene
+    task_index: int
+    condition: str
+    method: str
+    repeat: int
+
+    @property
+    def task(self) -> SceneTask:
+        return self.scene.tasks[self.task_index]
+
+    @property
+    def key(self) -> TrialKey:
+        return self.scene.name, self.task_index, self.condition, self.method, self.repeat
+
+    def draw(self, seed: int, gripper: Gripper) -> Draw:
+        """The method plays no part in it, so every method meets the same worlds."""
+        return draw_setup(self.scene, self.task, self.condition, self._own_seed(seed), gripper)
+
+    def fault_random(self, seed: int) -> np.random.Generator:
+        """What draws the timing and the amount of its fault."""
+        key = f"{self.scene.name}|{self.task_index}|{self.condition}|{self._own_seed(seed)}"
+        return np.random.default_rng(list(hashlib.sha256(key.encode()).digest()))
+
+    def _own_seed(self, seed: int) -> int:
+        return seed * _SEEDS_PER_RUN + self.repeat
+
+
+def list_trials(
+    scenes: Sequence[SimScene],
+    conditions: Sequence[str],
+    methods: Sequence[str],
+    repeats: int,
+    only: re.Pattern[str] | None = None,
+    shard: tuple[int, int] = (1, 1),
+) -> list[Trial]:
+    """Repeat by repeat, with scenes and conditions taking turns, so that any prefix is balanced.
+
+    A trial's shard does not depend on what else is asked for, so shards can be extended.
+    """
+    _check_scenes(scenes)
+    conditions = _known(conditions)
+    tasks = [(scene, index) for scene in scenes for index in range(len(scene.tasks))]
+    tasks.sort(key=lambda each: each[1])
+    numbered = [
+        (number + CONDITIONS.index(condition) + repeat, Trial(*task, condition, method, repeat))
+        for repeat in range(1, repeats + 1)
+        for number, task in enumerate(tasks)
+        for condition in conditions
+        for method in METHODS
+        if method in methods
+    ]
+    wanted = [(number, trial) for number, trial in numbered if _is_wanted(trial, only)]
+    if not wanted:
+        raise InputError(
+            "No task is left to run. --only is matched against each task's instruction, scene and "
+            "category, and lighting and clutter skip the categories Reasoning and Person."
+        )
+    if any(trial.task.inject and trial.method == SINGLE_SHOT for _, trial in wanted):
+        raise InputError(
+            f"Faults are injected into goals, which {SINGLE_SHOT} has none of. Leave it out."
+        )
+    index, count = shard
+    return [trial for number, trial in wanted if number % count == index - 1]
+
+
+def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:
+    """How a setup differs from the scene as its file has it."""
+    nominal = WorldSetup(scene=scene).model_dump(mode="json", exclude={"scene"})
+    actual = setup.model_dump(mode="json", exclude={"scene"})
+    drawn = {name: value for name, value in actual.items() if value != nominal[name]}
+    things = scene.things
+    moved = {
+        name: thing.model_dump(mode="json", include={"at", "yaw_deg"})
+        for name, thing in setup.scene.things.items()
+        if name in things and thing != things[name]
+    }
+    added = [
+        thing.model_dump(mode="json", exclude_defaults=True)
+        for name, thing in setup.scene.things.items()
+        if name not in things
+    ]
+    return drawn | {name: each for name, each in (("moved", moved), ("added", added)) if each}
+
+
+def _check_scenes(scenes: Sequence[SimScene]) -> None:
+    names = [scene.name for scene in scenes]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"Two scenes of the suite are named '{twice}'. Rename one.")
+    if not any(scene.tasks for scene in scenes):
+        raise InputError("The suite lists no task. Add 'tasks' to its scene files.")
+
+
+def _known(conditions: Sequence[str]) -> list[str]:
+    for condition in conditions:
+        if condition not in (*CONDITIONS, ALL_CONDITIONS):
+            raise InputError(
+                f"There is no condition '{condition}'. "
+                f"Use {', '.join(CONDITIONS)} or {ALL_CONDITIONS}."
+            )
+    return [each for each in CONDITIONS if each in conditions or ALL_CONDITIONS in conditions]
+
+
+def _is_wanted(trial: Trial, only: re.Pattern[str] | None) -> bool:
+    texts = (trial.task.instruction, trial.scene.name, trial.task.category)
+    return applies_to(trial.condition, trial.task) and (not only or any(map(only.search, texts)))

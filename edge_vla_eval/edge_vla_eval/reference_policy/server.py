@@ -1,0 +1,82 @@
+"""openpi's websocket protocol, on loopback: metadata first, then one reply for each observation."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from http import HTTPStatus
+
+import numpy as np
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+from websockets.http11 import Request, Response
+from websockets.sync.server import Server, ServerConnection, serve
+
+from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_eval.reference_policy.moving import RATE_HZ
+from edge_vla_eval.reference_policy.observation import KEYS, read_observation
+from edge_vla_eval.reference_policy.policy import HORIZON, Reference, Session
+from edge_vla_skills.policy.codec import MAX_MESSAGE_BYTES, CodecError, pack, unpack
+
+HOST = "127.0.0.1"
+
+
+@contextlib.contextmanager
+def listening(reference: Reference, port: int) -> Iterator[Server]:
+    """A server that answers once its ``serve_forever`` is called. Port 0 is any free one."""
+    try:
+        server = serve(
+            lambda connection: _converse(connection, reference),
+            HOST,
+            port,
+            compression=None,
+            max_size=MAX_MESSAGE_BYTES,
+            ping_interval=None,  # A client that is busy with its arm is not dead.
+            origins=[None],  # Or any web page that the user opens could reach it.
+            process_request=_answer_health_check,
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {HOST}:{port}: {os.strerror(error.errno or 0)}. "
+            "Choose another with --port."
+        ) from error
+    with server:
+        yield server
+
+
+def address_of(server: Server) -> str:
+    return f"ws://{HOST}:{server.socket.getsockname()[1]}"
+
+
+def _answer_health_check(connection: ServerConnection, request: Request) -> Response | None:
+    return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None
+
+
+def _converse(connection: ServerConnection, reference: Reference) -> None:
+    metadata = {
+        "name": "edge-vla reference policy",
+        "observation_keys": list(KEYS),
+        "joints": list(reference.robot.joint_names),
+        "rate_hz": RATE_HZ,
+        "horizon": HORIZON,
+    }
+    session = Session(reference)
+    with contextlib.suppress(ConnectionClosed):
+        connection.send(pack(metadata))
+        for message in connection:
+            try:
+                reply = _reply(message, session, reference)
+            except (CodecError, EdgeVlaError) as error:
+                connection.send(str(error))  # In this protocol, text is failure.
+                connection.close(CloseCode.INTERNAL_ERROR, "The last frame says why.")
+                return
+            connection.send(reply)
+
+
+def _reply(message: bytes | str, session: Session, reference: Reference) -> bytes:
+    if isinstance(message, str):
+        raise InputError("Send each observation as a binary frame of msgpack.")
+    started_at = time.monotonic()
+    actions, note = session.act(read_observation(unpack(message), reference.robot))
+    timing = {"infer_ms": 1000 * (time.monotonic() - started_at)}
+    return pack({"actions": actions.astype(np.float32), "note": note, "server_timing": timing})

@@ -1,0 +1,1 @@
+"""Experiments on one part each: memory, prompting, speed and success detection."""

@@ -1,0 +1,76 @@
+"""One checked, undistorted RGB-D frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.types.camera import Intrinsics
+from edge_vla_common.types.scene import DepthImage, Picture
+from edge_vla_perception.cameras.lens import Lens
+
+# A table is not nearer or farther than this, so the unit is wrong: centimetres read ten times too
+# near, and some cameras' quarters and tenths of a millimetre four and ten times too far.
+_NEAREST_M, _FARTHEST_M = 0.2, 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Colour and depth, aligned and undistorted. Build it with `make_frame`."""
+
+    rgb: Picture
+    depth_m: DepthImage
+    lens: Lens
+    stamp_s: float = 0.0
+
+    @property
+    def intrinsics(self) -> Intrinsics:
+        return self.lens.intrinsics
+
+
+def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0.0) -> Frame:
+    """From a camera's own images, with depth as integer millimetres or floating-point metres.
+
+    Raises:
+        InputError: The sizes differ, or the depth is in another unit.
+    """
+    height, width = rgb.shape[:2]
+    if depth.shape != (height, width):
+        raise InputError(
+            f"The depth image is {depth.shape[1]} x {depth.shape[0]} and the colour image is "
+            f"{width} x {height}. Use depth that is aligned with the colour image."
+        )
+    if (lens.intrinsics.width, lens.intrinsics.height) != (width, height):
+        raise InputError(
+            f"The calibration is for {lens.intrinsics.width} x {lens.intrinsics.height} and the "
+            f"images are {width} x {height}. Use the calibration for this resolution."
+        )
+    return Frame(
+        lens.undistort(np.ascontiguousarray(rgb), is_depth=False),
+        lens.undistort(_in_metres(depth), is_depth=True),
+        lens,
+        stamp_s,
+    )
+
+
+def _in_metres(depth: NDArray[Any]) -> DepthImage:
+    integers = depth.dtype.kind != "f"
+    with np.errstate(over="ignore"):
+        metres = np.multiply(depth, np.float32(0.001 if integers else 1), dtype=np.float32)
+    unknown = ~np.isfinite(metres) | (metres <= 0)
+    if integers:
+        unknown |= depth == np.iinfo(np.uint16).max
+    metres[unknown] = np.nan
+    sample = metres[::4, ::4][~unknown[::4, ::4]]
+    if not sample.size:
+        return np.asarray(metres)
+    # A slanted camera may see mostly the far side of the room.
+    near_m, median_m = np.percentile(sample, (20, 50))
+    if median_m < _NEAREST_M or near_m > _FARTHEST_M:
+        raise InputError(
+            f"The median depth reads as {median_m:.4g} m, so its unit must be wrong. Integer depth "
+            "(16UC1, PNG) must be in millimetres, and floating-point depth (32FC1, .npy) in metres."
+        )
+    return np.asarray(metres)

@@ -1,0 +1,1 @@
+"""Finds the support plane and the things on it in one frame."""

@@ -1,0 +1,1 @@
+"""Gives entities ids that last from frame to frame."""

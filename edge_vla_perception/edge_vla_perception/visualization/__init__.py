@@ -1,0 +1,1 @@
+"""The annotated image and the RViz markers."""

@@ -1,0 +1,125 @@
+"""Pictures of a scene for people: its entities, and what is to be done with them."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.geometry.transforms import Pixel
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
+from edge_vla_perception.segmentation import regions
+
+Color = tuple[int, int, int]
+
+KIND_COLORS: dict[EntityKind, Color] = {
+    EntityKind.CARD: (86, 180, 233),
+    EntityKind.OBJECT: (240, 228, 66),
+    EntityKind.CONTAINER: (204, 121, 217),
+}
+OBJECT_COLOR, TARGET_COLOR = (255, 140, 40), (40, 220, 130)
+_INK, _PAPER = (24, 26, 32), (255, 255, 255)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_CAPTION_LINES = 3
+
+
+def annotate(
+    scene: Scene, steps: Sequence[Step] = (), caption: str = "", *, arrows: bool = True
+) -> Picture:
+    """The scene's image with outlines and ids, an arrow for each step, and a caption below."""
+    lens = scene.camera.intrinsics
+    blank = np.full((lens.height, lens.width, 3), 90, np.uint8)
+    canvas = blank if scene.image is None else scene.image.copy()
+    scale = _scale_for(lens.width)
+    roles = {step.target_id: (TARGET_COLOR, step.target_name) for step in steps}
+    roles |= {step.object_id: (OBJECT_COLOR, step.object_name) for step in steps}
+    styles = [
+        (entity, *roles.get(entity.id, (KIND_COLORS[entity.kind], "")))
+        for entity in sorted(scene.entities, key=lambda each: each.top_z_m)
+        if entity.visible_fraction > 0
+    ]
+    for entity, color, _ in styles:
+        _outline(canvas, entity, color, round(scale * (3 if entity.id in roles else 1.4)))
+    for step in steps if arrows else ():
+        source, target = scene.find(step.object_id), scene.find(step.target_id)
+        if source:
+            _arrow(canvas, source.pixel, target.pixel if target else None, scale)
+    for entity, color, name in styles:
+        _tag(canvas, name[:40] or f"#{entity.id}", entity, color, scale)
+    return add_caption(canvas, caption) if caption else canvas
+
+
+def add_caption(picture: Picture, caption: str) -> Picture:
+    width = picture.shape[1]
+    return np.vstack([picture, _caption_bar(caption, width, _scale_for(width))])
+
+
+def _scale_for(width: int) -> float:
+    return max(width / 640, 0.6)
+
+
+def save_picture(path: Path | str, picture: Picture) -> None:
+    """Write a picture in the format that its suffix names, or raise `InputError`."""
+    try:
+        Image.fromarray(picture).save(path)
+    except (ValueError, KeyError) as error:
+        raise InputError(f"Cannot write the picture {path}. End it in .png or .jpg.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write the picture {path}: {error.strerror or error}.") from error
+
+
+def _outline(canvas: Picture, entity: Entity, color: Color, thickness: int) -> None:
+    patch, inside = canvas[regions.window(entity.mask)], entity.mask.inside
+    patch[inside] = (0.88 * patch[inside] + 0.12 * np.array(color)).astype(np.uint8)
+    contours, _ = cv2.findContours(
+        inside.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=entity.mask.origin
+    )
+    smooth = [cv2.approxPolyDP(contour, 0.9, True) for contour in contours]
+    cv2.polylines(canvas, smooth, True, color, thickness, cv2.LINE_AA)
+
+
+def _arrow(canvas: Picture, start: Pixel, end: Pixel | None, scale: float) -> None:
+    for color, width in ((_INK, 5), (_PAPER, 2)):
+        thickness = round(width * scale)
+        cv2.circle(canvas, start, round(3 * scale) + thickness // 2, color, -1, cv2.LINE_AA)
+        if end:
+            tip = 14 * scale / max(float(np.hypot(*np.subtract(end, start))), 30.0)
+            cv2.arrowedLine(canvas, start, end, color, thickness, cv2.LINE_AA, tipLength=tip)
+
+
+def drawable(text: str) -> str:
+    """OpenCV's built-in font has only ASCII."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return "".join(c if " " <= c <= "~" else "?" for c in " ".join("".join(letters).split()))
+
+
+def _tag(canvas: Picture, text: str, entity: Entity, color: Color, scale: float) -> None:
+    text, size, stroke, pad = drawable(text), 0.42 * scale, round(scale), round(3 * scale)
+    (width, height), _ = cv2.getTextSize(text, _FONT, size, stroke)
+    middle = entity.mask.origin[0] + entity.mask.inside.shape[1] // 2
+    left = max(pad, min(middle - width // 2, canvas.shape[1] - width - pad))
+    base = max(entity.mask.origin[1] - pad, height + pad)
+    cv2.rectangle(
+        canvas, (left - pad, base - height - pad), (left + width + pad, base + pad), color, -1
+    )
+    cv2.putText(canvas, text, (left, base), _FONT, size, _INK, stroke, cv2.LINE_AA)
+
+
+def _caption_bar(caption: str, width: int, scale: float) -> Picture:
+    lines = textwrap.wrap(
+        drawable(caption),
+        max(int(width / (10 * scale)), 8),
+        max_lines=_CAPTION_LINES,
+        placeholder="...",
+    )
+    pitch = 2 * round(11 * scale)
+    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _INK, np.uint8)
+    for number, line in enumerate(lines, 1):
+        origin = (round(10 * scale), pitch * number)
+        cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _PAPER, round(scale), cv2.LINE_AA)
+    return bar

@@ -1,0 +1,1 @@
+"""The models: the embedded ones, and generative ones with their engines."""

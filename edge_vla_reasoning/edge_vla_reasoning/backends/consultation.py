@@ -1,0 +1,78 @@
+"""Puts one message of text and pictures to a generative model."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import InputError
+from edge_vla_reasoning.backends.engines.engine import Deadline, Engine, Part, Request
+from edge_vla_reasoning.backends.generative.settings import GenerativeSettings
+from edge_vla_reasoning.backends.generative.view import View
+from edge_vla_reasoning.backends.profile import Vision
+
+MAX_PICTURES = 32
+MAX_CHARACTERS = 20_000
+MAX_TOKENS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Consultation:
+    """Text and RGB pictures in order. ``max_tokens`` of 0 stands for the configured limit."""
+
+    parts: Sequence[Part]
+    schema: dict[str, Any] | None = None
+    max_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        texts = [part for part in self.parts if isinstance(part, str)]
+        pictures = [part for part in self.parts if not isinstance(part, str)]
+        if not "".join(texts).strip():
+            raise InputError("The message for the model has no text.")
+        if len(pictures) > MAX_PICTURES or sum(map(len, texts)) > MAX_CHARACTERS:
+            raise InputError(
+                f"A message may have {MAX_PICTURES} pictures and {MAX_CHARACTERS} characters."
+            )
+        if any(each.ndim != 3 or each.shape[2] != 3 or not each.size for each in pictures):
+            raise InputError("The model takes RGB pictures of at least one pixel.")
+        if not 0 <= self.max_tokens <= MAX_TOKENS:
+            raise InputError(f"A reply may have at most {MAX_TOKENS} tokens.")
+
+
+def read_schema(text: str) -> dict[str, Any] | None:
+    """A JSON schema, or None for no text."""
+    if not text:
+        return None
+    try:
+        schema = json.loads(text)
+        Draft202012Validator.check_schema(schema)
+    except (ValueError, RecursionError, SchemaError) as error:
+        raise InputError(f"The schema is no JSON schema: {str(error).splitlines()[0]}") from None
+    if not isinstance(schema, dict):
+        raise InputError("The schema must be a JSON object.")
+    return schema
+
+
+def consult(
+    message: Consultation,
+    engine: Engine,
+    vision: Vision,
+    settings: GenerativeSettings,
+    cancel: CancelToken,
+) -> str:
+    """The likeliest reply, as written. Not every engine enforces the schema, so check it."""
+    parts = tuple(
+        part.replace("<|", "< |") if isinstance(part, str) else View(part, vision).show(part)
+        for part in message.parts
+    )
+    request = Request(
+        more=parts,
+        schema=message.schema,
+        temperature=0.0,
+        top_p=1.0,
+        max_new_tokens=message.max_tokens or settings.max_new_tokens,
+    )
+    return engine.complete(request, Deadline(settings.timeout_s, cancel)).sendable_text

@@ -1,0 +1,87 @@
+"""Reads what is printed on a thing, with the models inside the ``rapidocr`` wheel."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import rapidocr
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.scene import Picture
+
+_SIDE_PX = 192
+_MIN_CONFIDENCE = 0.6
+_INK_CONTRAST = 0.3
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of print, and its height as a share of the picture's."""
+
+    text: str
+    height: float
+
+
+class TextReader:
+    """RapidOCR, given its models by path so that it never looks for them on the network."""
+
+    def __init__(self) -> None:
+        # ONNX Runtime reports to its maker otherwise. It reads this once, when RapidOCR loads it.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        parameters: dict[str, object] = {
+            "Global.log_level": "critical",
+            "Global.text_score": _MIN_CONFIDENCE,
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # More only spin against torch.
+            "Det.limit_side_len": _SIDE_PX,
+            "Rec.rec_img_shape": [3, 48, 96],  # The least width. Longer lines widen it.
+        }
+        for part in ("Det", "Rec", "Cls"):
+            found = sorted((Path(rapidocr.__file__).parent / "models").glob(f"*_{part.lower()}_*"))
+            if not found:
+                raise EdgeVlaError(
+                    ErrorCode.MODEL_UNAVAILABLE,
+                    "The rapidocr package holds no models. Install rapidocr 3.10 again.",
+                )
+            parameters[f"{part}.model_path"] = str(found[-1])
+        self._engine = rapidocr.RapidOCR(params=parameters)
+        cv2.setNumThreads(1)  # The pictures are too small to share out.
+        # Each model loads at its first use, for which no goal should wait.
+        page = np.full((_SIDE_PX, _SIDE_PX, 3), 255, np.uint8)
+        page[50:150, 90:105] = 0
+        self.read(page, is_card=True)
+
+    def read(self, picture: Picture, *, is_card: bool) -> tuple[Line, ...]:
+        """The lines of an RGB picture, from the top."""
+        bgr = np.ascontiguousarray(picture[..., ::-1])
+        result = self._engine(bgr, use_det=True, use_cls=False, use_rec=True)
+        texts = getattr(result, "txts", None) or ()
+        lines = tuple(
+            Line(text, float(np.linalg.norm(box[3] - box[0])) / len(picture))
+            for text, box in zip(texts, result.boxes if texts else (), strict=True)
+        )
+        if not is_card or sum(len(line.text) for line in lines) > 2:
+            return lines
+        # The detector was trained on lines. It misses a lone character, or turns it on its side.
+        return self._read_ink(bgr) or lines
+
+    def _read_ink(self, bgr: Picture) -> tuple[Line, ...]:
+        border = len(bgr) // 14
+        inner = bgr[border:-border, border:-border].astype(np.float32)
+        rim = np.concatenate([inner[0], inner[-1], inner[:, 0], inner[:, -1]])
+        contrast = np.abs(inner - np.median(rim, axis=0)).max(axis=2)
+        ink = contrast > max(_INK_CONTRAST * contrast.max(), 20.0)
+        rows, columns = (np.flatnonzero(ink.sum(axis=axis) > 2) for axis in (1, 0))
+        if not len(rows) or not len(columns):
+            return ()
+        height = int(rows[-1] - rows[0]) + 1
+        crop = inner[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        margin = height // 5 + 1
+        page = np.empty((height + 2 * margin, crop.shape[1] + 4 * margin, 3), np.uint8)
+        page[:] = np.median(rim, axis=0)
+        page[margin:-margin, 2 * margin : -2 * margin] = crop
+        result = self._engine(page, use_det=False, use_cls=False, use_rec=True)
+        if not result.txts or result.scores[0] < _MIN_CONFIDENCE or not result.txts[0].strip():
+            return ()
+        return (Line(result.txts[0].strip(), height / len(bgr)),)

@@ -1,0 +1,106 @@
+"""Everyday names with their vectors: the rivals that a phrase is measured against.
+
+The vectors for the default model ship with the package, because encoding them takes minutes. For
+another model they are computed once and cached. Run this module after editing the list.
+"""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_vla_common.config.folders import cache_home
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.vectors import Vectors
+from edge_vla_reasoning.backends.embedded.weights import find_weights
+
+LOGO = "logo"
+GLYPH = "glyph"
+
+_NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
+_SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
+_FORMAT = 1
+_BATCH = 8
+_SAME_MODEL_COSINE = 0.998  # Rounding to integers leaves about 0.9998.
+
+Encode = Callable[[Sequence[str]], Vectors]
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Names, the kind of thing that each is, and a unit vector for each."""
+
+    names: tuple[str, ...]
+    kinds: tuple[str, ...]
+    vectors: Vectors
+
+
+def load_vocabulary(encode: Encode) -> Vocabulary:
+    """The vocabulary for the model behind ``encode``."""
+    names, kinds = _read_names()
+    probe = encode(names[:1])[0]
+    model_key = hashlib.sha256(np.signbit(probe[:32]).tobytes()).hexdigest()[:12]
+    cached = cache_home() / f"vocabulary-{model_key}.npz"
+    for path in (_SHIPPED_VECTORS, cached):
+        stored = _read_vectors(path, names[0], probe)
+        if all(name in stored for name in names):
+            return Vocabulary(names, kinds, np.stack([stored[name] for name in names]))
+    vectors = _encode_missing(encode, names, {})
+    with contextlib.suppress(OSError):  # With no cache, the next start is slow too.
+        _write_vectors(cached, names, vectors)
+    return Vocabulary(names, kinds, vectors)
+
+
+def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
+    kind_of, kind = {}, ""
+    for line in _NAMES_FILE.read_text(encoding="utf-8").splitlines():
+        if line.startswith("["):
+            kind = line.strip("[]")
+        elif not line.startswith("#"):
+            for name in filter(None, map(str.strip, line.split(","))):
+                kind_of[f"{name} {LOGO}" if kind == LOGO else name] = kind
+    return tuple(kind_of), tuple(kind_of.values())
+
+
+def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vectors]:
+    """Vectors by name, or none if the file is absent, damaged or made by another model."""
+    with contextlib.suppress(Exception), np.load(path) as file:
+        vectors = file["vectors"].astype(np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        stored = dict(zip(file["names"].tolist(), vectors, strict=True))
+        if file["format"] == _FORMAT and stored[probe_name] @ probe > _SAME_MODEL_COSINE:
+            return stored
+    return {}
+
+
+def _encode_missing(encode: Encode, names: Sequence[str], known: dict[str, Vectors]) -> Vectors:
+    missing = [name for name in names if name not in known]
+    for start in range(0, len(missing), _BATCH):
+        batch = missing[start : start + _BATCH]
+        known = known | dict(zip(batch, encode(batch), strict=True))
+    return np.stack([known[name] for name in names])
+
+
+def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.npz")
+    np.savez_compressed(partial, format=_FORMAT, names=names, vectors=vectors.astype(np.float16))
+    partial.replace(path)
+
+
+def _update_shipped_vectors() -> None:
+    from edge_vla_reasoning.backends.embedded.siglip import Siglip
+
+    settings = EmbeddedSettings(precision="float32")
+    encode = Siglip(find_weights(settings), settings).encode_phrases
+    names, _ = _read_names()
+    known = _read_vectors(_SHIPPED_VECTORS, names[0], encode(names[:1])[0])
+    _write_vectors(_SHIPPED_VECTORS, names, _encode_missing(encode, names, known))
+
+
+if __name__ == "__main__":
+    _update_shipped_vectors()

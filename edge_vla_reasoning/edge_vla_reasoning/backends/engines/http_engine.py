@@ -1,0 +1,197 @@
+"""The client of a server with OpenAI's chat route."""
+
+import asyncio
+import json
+import os
+import threading
+from concurrent.futures import wait
+from typing import Any
+
+import httpx
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_reasoning.backends.endpoint import API_KEY_VARIABLE, is_loopback, origin_of
+from edge_vla_reasoning.backends.engines.dialects import request_body
+from edge_vla_reasoning.backends.engines.engine import POLL_S, Completion, Deadline, Request
+from edge_vla_reasoning.backends.profile import Dialect, Server
+
+MAX_RESPONSE_BYTES = 1024 * 1024
+
+_CONNECT_S = 5.0
+_CLOSE_S = 2.0
+_KEEP_CONNECTION_S = 600.0
+
+
+class RefusedRequestError(EdgeVlaError):
+    """The server will not take the request as it is, though it may take a plainer one."""
+
+
+class HttpEngine:
+    """Keeps one connection. A request that is given up closes it, so no late reply is ever read.
+
+    Requests run on an event loop of its own, since only there can one be dropped at any point.
+    """
+
+    def __init__(self, server: Server, endpoint: str) -> None:
+        self._dialect = server.dialect
+        self.model_name = server.model_name
+        self._endpoint = endpoint
+        # A profile's own key is for the profile's own host, wherever the endpoint points.
+        own_key = server.api_key_variable and origin_of(endpoint) == origin_of(server.endpoint)
+        self._key_variable = server.api_key_variable if own_key else API_KEY_VARIABLE
+        self._key = os.environ.get(self._key_variable, "").strip()
+        if own_key and not self._key:
+            raise ConfigurationError(
+                f"The model at {endpoint} needs an API key. Put it in {self._key_variable}."
+            )
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ConfigurationError(f"{self._key_variable} holds characters that no API key has.")
+        try:
+            self._client = httpx.AsyncClient(
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=httpx.Timeout(None, connect=_CONNECT_S),
+                limits=httpx.Limits(max_connections=4, keepalive_expiry=_KEEP_CONNECTION_S),
+                follow_redirects=False,
+                trust_env=not is_loopback(endpoint),
+            )
+        except (ValueError, OSError, httpx.InvalidURL) as error:
+            raise ConfigurationError(
+                f"Cannot set up a connection to {endpoint} ({type(error).__name__}). Check the "
+                "proxy and certificate variables of the environment."
+            ) from None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
+        self._thread.start()
+
+    @property
+    def enforces_schema(self) -> bool:
+        return self._dialect is not Dialect.OPENAI
+
+    def complete(self, request: Request, deadline: Deadline) -> Completion:
+        status, data = self._chat(request, deadline)
+        advice = ""
+        if status == httpx.codes.NOT_FOUND and (offered := self.offered_models(deadline)):
+            # The same weights go by several names: with or without publisher, folder or "-AWQ".
+            ours = self.model_name.rpartition("/")[2].lower()
+            matches = [name for name in offered if ours in name.lower()]
+            if len(matches) == 1 and self.model_name not in offered:
+                self.model_name = matches[0]
+                status, data = self._chat(request, deadline)
+            else:
+                advice = f"It offers {self._quote(', '.join(offered))}: use a profile for that."
+        if status != httpx.codes.OK:
+            said = self._quote(data.decode(errors="replace"))
+            error = self._unavailable(
+                f"answered HTTP {status}{f' ({said})' if said else ''}. "
+                + (advice or self._advice(status))
+            )
+            if status in (httpx.codes.BAD_REQUEST, httpx.codes.UNPROCESSABLE_ENTITY):
+                raise RefusedRequestError(error.code, error.message)
+            raise error
+        return self._completion(data)
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        wait([asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop)], _CLOSE_S)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(_CLOSE_S)
+        if not self._thread.is_alive():
+            self._loop.close()
+
+    def _chat(self, request: Request, deadline: Deadline) -> tuple[int, bytes]:
+        body = request_body(self._dialect, self.model_name, request)
+        return self._call("chat/completions", body, deadline)
+
+    def offered_models(self, deadline: Deadline) -> list[str]:
+        """The names that the server lists, or none if it has no such list."""
+        try:
+            listing = json.loads(self._call("models", None, deadline)[1])
+            return [str(model["id"]) for model in listing["data"]]
+        except (EdgeVlaError, ValueError, LookupError, TypeError, RecursionError):
+            deadline.check(f"The model at {self._endpoint}")
+            return []
+
+    def _call(self, route: str, body: Any, deadline: Deadline) -> tuple[int, bytes]:
+        model = f"The model at {self._endpoint}"
+        deadline.check(model)
+        call = asyncio.run_coroutine_threadsafe(self._send(route, body), self._loop)
+        try:
+            while not wait([call], POLL_S).done:
+                deadline.check(model)
+            deadline.check(model)
+            return call.result()
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
+            cause = self._quote(str(error)) or type(error).__name__
+            raise self._unavailable(
+                f"cannot be reached ({cause}). Start it, as with `edge-vla model serve`, or "
+                "correct the endpoint."
+            ) from None
+        finally:
+            call.cancel()
+
+    async def _send(self, route: str, body: Any) -> tuple[int, bytes]:
+        try:
+            return await self._exchange(route, body)
+        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+            # The server may have closed the kept connection just as the request set out.
+            return await self._exchange(route, body)
+
+    async def _exchange(self, route: str, body: Any) -> tuple[int, bytes]:
+        method, data = "GET" if body is None else "POST", b""
+        async with self._client.stream(method, f"{self._endpoint}/{route}", json=body) as response:
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_RESPONSE_BYTES:
+                    raise self._bad_response(f"over {MAX_RESPONSE_BYTES >> 20} MB")
+            return response.status_code, data
+
+    def _completion(self, data: bytes) -> Completion:
+        try:
+            response = json.loads(data)
+            choice = response["choices"][0]
+            text = choice["message"]["content"] or ""
+            if not isinstance(text, str):
+                text = "".join(part["text"] for part in text)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            said = self._quote(data.decode(errors="replace"))
+            raise self._bad_response(f"no chat completion ({said})") from None
+        usage = response.get("usage")
+        counts = usage.items() if isinstance(usage, dict) else ()
+        tokens = {name: count for name, count in counts if isinstance(count, int)}
+        return Completion(
+            text,
+            cut_off=choice.get("finish_reason") == "length",
+            prompt_tokens=tokens.get("prompt_tokens", 0),
+            reply_tokens=tokens.get("completion_tokens", 0),
+        )
+
+    def _advice(self, status: int) -> str:
+        if status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            return f"Put a valid API key in {self._key_variable}."
+        if status in (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE):
+            return "It is busy or still loading. Try again."
+        if status == httpx.codes.NOT_FOUND:
+            return f"Check the endpoint, and that it serves {self.model_name}."
+        if status < httpx.codes.BAD_REQUEST:
+            return "Redirections are not followed: give the final address as the endpoint."
+        if status < httpx.codes.INTERNAL_SERVER_ERROR:
+            return f"Check that it is the kind of server in the profile, {self._dialect.value}."
+        return "See the server's log."
+
+    def _quote(self, text: str) -> str:
+        """Another program's words as one short line. Some servers echo the key."""
+        if self._key:
+            text = text.replace(self._key, "***").replace(json.dumps(self._key)[1:-1], "***")
+        return "".join(filter(str.isprintable, " ".join(text.split())[:200]))
+
+    def _unavailable(self, problem: str) -> EdgeVlaError:
+        return EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE, f"The model server at {self._endpoint} {problem}"
+        )
+
+    def _bad_response(self, what: str) -> EdgeVlaError:
+        return EdgeVlaError(
+            ErrorCode.BAD_MODEL_REPLY,
+            f"The response from {self._endpoint} is {what}. Check that it is a model server.",
+        )

@@ -1,0 +1,88 @@
+"""Runs a model in this process with transformers: FP16 on a GPU, FP32 on a CPU."""
+
+import gc
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from edge_vla_common.errors import EdgeVlaError
+from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Request, engine_failure
+
+
+class TransformersEngine:
+    """Decodes freely with one beam, so only the prompt and the reply's parser keep the format."""
+
+    enforces_schema = False
+
+    def __init__(self, folder: Path) -> None:
+        on_gpu = torch.cuda.is_available()
+        try:
+            self._processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
+            # Pictures come at the profile's size. Cut into tiles, each would cost many times more.
+            if hasattr(self._processor.image_processor, "do_image_splitting"):
+                self._processor.image_processor.do_image_splitting = False
+            self._model = AutoModelForImageTextToText.from_pretrained(
+                folder, local_files_only=True, dtype=torch.float16 if on_gpu else torch.float32
+            ).to("cuda" if on_gpu else "cpu")
+        except Exception as error:
+            raise engine_failure(f"Loading {folder} with transformers", error) from error
+
+    def complete(self, request: Request, deadline: Deadline) -> Completion:
+        deadline.check()
+        # Before each layer, since one pass over an image can take a CPU a minute.
+        hooks = [
+            layer.register_forward_pre_hook(lambda *_: deadline.check())
+            for stack in self._model.modules()
+            if isinstance(stack, torch.nn.ModuleList)
+            for layer in stack
+        ]
+        try:
+            completion = self._generate(request)
+        except EdgeVlaError:
+            raise
+        except Exception as error:
+            raise engine_failure("Generating with transformers", error) from error
+        finally:
+            for hook in hooks:
+                hook.remove()
+        deadline.check()
+        return completion
+
+    def close(self) -> None:
+        self._model = self._processor = None
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def _generate(self, request: Request) -> Completion:
+        content = [
+            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
+            for part in request.parts
+        ]
+        rules = {"role": "system", "content": [{"type": "text", "text": request.rules}]}
+        messages = [*([rules] if request.rules else []), {"role": "user", "content": content}]
+        prompt = self._processor.apply_chat_template(
+            messages, tokenize=False, add_generation_prompt=True
+        )
+        images = [Image.fromarray(picture) for picture in request.pictures]
+        inputs = self._processor(text=[prompt], images=images or None, return_tensors="pt").to(
+            self._model.device
+        )
+        sampling: dict[str, Any] = {"do_sample": request.temperature > 0}
+        if request.temperature > 0:
+            # A top_k of 0 lifts any limit in the checkpoint's own generation settings.
+            sampling.update(temperature=request.temperature, top_p=request.top_p, top_k=0)
+        with torch.inference_mode():
+            output = self._model.generate(
+                **inputs, max_new_tokens=request.max_new_tokens, num_beams=1, **sampling
+            )
+        prompt_tokens = int(inputs["input_ids"].shape[1])
+        reply = output[0, prompt_tokens:]
+        return Completion(
+            self._processor.decode(reply, skip_special_tokens=True),
+            cut_off=len(reply) >= request.max_new_tokens,
+            prompt_tokens=prompt_tokens,
+            reply_tokens=len(reply),
+        )

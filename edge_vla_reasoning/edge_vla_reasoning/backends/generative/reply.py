@@ -1,0 +1,190 @@
+"""Reads a model's reply. Its spelling may vary, but nothing missing or broken is made up."""
+
+import json
+import re
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
+
+from edge_vla_common.types.plan import Relation, Task
+
+MAX_REPLY_CHARACTERS = 20_000
+MAX_STEPS = 50
+
+_NAME_CHARACTERS = 80
+_PLACE_KEYS = ("px", "point_2d", "bbox_2d", "point", "bbox")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_DENIAL = re.compile(r"\b(no|not|none|nothing|cannot|unable|absent)\b|n['\u2019]t\b", re.IGNORECASE)
+
+
+class UnusableReplyError(Exception):
+    """A reply that is worth asking for again. The message says what is wrong, as "it ..."."""
+
+
+class Verdict(str, Enum):
+    """What a model answers in place of a task."""
+
+    ABSENT = "ABSENT"
+    AMBIGUOUS = "AMBIGUOUS"
+    UNSUPPORTED = "UNSUPPORTED"
+
+
+class _Read(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Mention(_Read):
+    """A thing as the model gives it: by a point or a box in its coordinates, or by its tag."""
+
+    name: str = ""
+    place: tuple[float, float] | tuple[float, float, float, float] | None = None
+    number: int | None = None
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _tidy_name(cls, name: Any) -> str:
+        words = " ".join(name.split()) if isinstance(name, str) else ""
+        return "".join(filter(str.isprintable, words))[:_NAME_CHARACTERS]
+
+    @field_validator("place", mode="before")
+    @classmethod
+    def _read_numbers(cls, place: Any) -> Any:
+        """Qwen also writes ["120", "300"] and ["120, 300"]."""
+        if place is None or place == []:
+            return None
+        if isinstance(place, list) and len(place) == 1:
+            place = place[0]
+        if isinstance(place, str):
+            place = re.split(r"\s*,\s*|\s+", place.strip(" ()[]"))
+        if not isinstance(place, list) or len(place) not in (2, 4):
+            raise ValueError("is not two or four numbers")
+        return [_as_number(value) for value in place]
+
+    @field_validator("number", mode="before")
+    @classmethod
+    def _read_number(cls, number: Any) -> Any:
+        return None if number is None else _as_number(number)
+
+    @property
+    def located(self) -> bool:
+        return self.place is not None or self.number is not None
+
+
+class Move(_Read):
+    """One item of a reply. With no task it is a bare detection, as Qwen gives them."""
+
+    task: Task | Verdict | None = None
+    relation: Relation | None = None
+    thing: Mention
+    target: Mention
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather(cls, item: dict[str, Any]) -> dict[str, Any]:
+        task, relation = item.get("task"), item.get("relation")
+        if isinstance(relation, str):
+            relation = re.sub(r"[\s-]+", "_", relation.strip().lower()) or None
+        return {
+            "task": task.strip().upper() if isinstance(task, str) else task,
+            "relation": relation,
+            "thing": _mention(item, "object", bare=item),
+            "target": _mention(item, "target", bare={}),
+        }
+
+
+def parse_reply(text: str) -> tuple[Move, ...]:
+    """The reply's items, of which there are none if the model found nothing.
+
+    Raises:
+        UnusableReplyError: If it is anything but one whole JSON value of a known form, or a
+            sentence that denies.
+    """
+    if len(text) > MAX_REPLY_CHARACTERS:
+        raise UnusableReplyError(f"it is over {MAX_REPLY_CHARACTERS} characters long")
+    text = _unfenced(text)
+    opening = re.search(r"[{\[]", text)
+    if opening is None:
+        if _DENIAL.search(text):
+            return ()
+        raise UnusableReplyError("it holds no JSON" if text.strip() else "it is empty")
+    try:
+        # Only from the first bracket: a later one may open a whole part of a broken reply.
+        value, end = json.JSONDecoder(object_pairs_hook=_unique).raw_decode(text, opening.start())
+    except (ValueError, RecursionError):
+        raise UnusableReplyError("its JSON is broken or cut off") from None
+    if re.search(r'[{}]|^\s*[,\]]|"\s*:|^\s*\[|```json', text[end:]):
+        raise UnusableReplyError("it holds more than one JSON value")
+    items = _items(value)
+    if len(items) > MAX_STEPS:
+        raise UnusableReplyError(f"it has over {MAX_STEPS} steps")
+    try:
+        return tuple(Move.model_validate(item) for item in items)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = "position" if first["loc"][:1] in (("thing",), ("target",)) else "step"
+        field = str(first["loc"][0]) if first["loc"][:1] in (("task",), ("relation",)) else field
+        raise UnusableReplyError(f"its {field} {first['input']!a:.60} is not valid") from None
+
+
+def _unfenced(text: str) -> str:
+    """What one closed Markdown fence holds, since the prose around it may have brackets too."""
+    parts = text.split("```")
+    if len(parts) == 3 and re.search(r"[{\[]", parts[1]):
+        before, inside, after = parts
+        if not re.search(r'\{\s*"', before + after):
+            return inside
+    return text
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise UnusableReplyError(f"it repeats the key {key!a:.40}")
+        values[key] = value
+    return values
+
+
+def _items(value: Any) -> list[dict[str, Any]]:
+    items = []
+    for each in value if isinstance(value, list) else [value]:
+        items += _steps_of(each)
+    if not all(isinstance(item, dict) for item in items):
+        raise UnusableReplyError("its steps are not JSON objects")
+    return items
+
+
+def _steps_of(value: Any) -> list[Any]:
+    if not isinstance(value, dict) or "steps" not in value:
+        return [value]
+    if not isinstance(value["steps"], list) or "task" in value:
+        raise UnusableReplyError("its steps are not one list")
+    return value["steps"]
+
+
+def _mention(item: dict[str, Any], role: str, bare: dict[str, Any]) -> dict[str, Any]:
+    """Gather a role's keys: ``object_px``, ``object: {point_2d}``, or a bare ``bbox_2d``."""
+    name, place = item.get(role), item.get(f"{role}_px")
+    inner = next((each for each in (place, name) if isinstance(each, dict)), bare)
+    places = [item.get(f"{role}_{key}") for key in _PLACE_KEYS]
+    places += [inner.get(key) for key in _PLACE_KEYS]
+    places.append(name if isinstance(name, list) else None)
+    if inner is not bare and inner.keys() == {"x", "y"}:
+        places.append([inner["x"], inner["y"]])
+    names = (name, item.get(f"{role}_name"), inner.get("label"), inner.get("name"))
+    return {
+        "name": next((each for each in names if isinstance(each, str)), ""),
+        "place": next((p for p in places if p is not None and not isinstance(p, dict)), None),
+        "number": item.get(f"{role}_number"),
+    }
+
+
+def _as_number(value: Any) -> float:
+    is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
+    if not (is_number or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
+        raise ValueError("is no number")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError("is too large") from None

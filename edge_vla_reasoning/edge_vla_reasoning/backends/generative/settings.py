@@ -1,0 +1,38 @@
+"""The parameters of a generative model."""
+
+from pydantic import Field
+
+from edge_vla_common.config.parameters import Parameters
+
+
+class GenerativeSettings(Parameters):
+    """How a vision-language model is asked, and how far its answer is trusted."""
+
+    temperature: float = Field(
+        default=0.3, ge=0, le=2, description="Sampling temperature. 0 takes the likeliest token."
+    )
+    top_p: float = Field(
+        default=0.9, gt=0, le=1, description="Share of the probability that sampling draws from."
+    )
+    max_new_tokens: int = Field(
+        default=256, ge=16, le=4096, description="Longest reply. A step takes about 50 tokens."
+    )
+    timeout_s: float = Field(
+        default=60.0,
+        gt=0,
+        le=3600,
+        description="Time that the model may take over one instruction, retries included.",
+    )
+    retries: int = Field(
+        default=2, ge=0, le=10, description="How often to ask again after an unusable reply."
+    )
+    snap_distance_m: float = Field(
+        default=0.015,
+        ge=0,
+        le=0.1,
+        description="How far beside an entity the model's point may fall and still mean it.",
+    )
+    prompt_folder: str = Field(
+        default="",
+        description="A folder whose files replace the prompt templates of the same name.",
+    )

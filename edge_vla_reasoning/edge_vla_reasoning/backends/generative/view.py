@@ -1,0 +1,122 @@
+"""The image as a model is shown it, and the way from its coordinates back to the camera's."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.scene import Entity, Picture
+from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
+from edge_vla_reasoning.backends.profile import Coordinates, Vision
+
+_TAG_COLOR = (255, 230, 0)
+_TAG_ROWS_PER_DOT = 160
+_ERASE_MARGIN_PX = 3
+# Three dots by five, row by row: Pillow 9, as Ubuntu 22.04 has it, has no font that scales.
+_DIGITS = (
+    0b111_101_101_101_111,
+    0b010_110_010_010_111,
+    0b111_001_111_100_111,
+    0b111_001_111_001_111,
+    0b101_101_111_001_001,
+    0b111_100_111_001_111,
+    0b111_100_111_101_111,
+    0b111_001_001_001_001,
+    0b111_101_111_101_111,
+    0b111_101_111_001_111,
+)
+
+
+def fitted_size(width: int, height: int, vision: Vision) -> tuple[int, int]:
+    """The nearest width and height that are whole tokens and within the model's limits.
+
+    A server leaves such an image alone, so the model's pixels are those of the image sent.
+    """
+    columns, rows = width / vision.token_px, height / vision.token_px
+    across, down = max(1, round(columns)), max(1, round(rows))
+    if across * down > vision.max_tokens:
+        scale = math.sqrt(vision.max_tokens / (columns * rows))
+        across, down = max(1, math.floor(columns * scale)), max(1, math.floor(rows * scale))
+    elif across * down < vision.min_tokens:
+        scale = math.sqrt(vision.min_tokens / (columns * rows))
+        across, down = math.ceil(columns * scale), math.ceil(rows * scale)
+    if not vision.min_tokens <= across * down <= vision.max_tokens:
+        raise InputError(
+            f"A {width} x {height} image cannot be fitted into {vision.min_tokens} to "
+            f"{vision.max_tokens} tokens. Widen those limits in the model profile."
+        )
+    return across * vision.token_px, down * vision.token_px
+
+
+class View:
+    """One camera's images, as one model sees them. Sizes are width and height."""
+
+    def __init__(self, image: Picture, vision: Vision) -> None:
+        self._camera_size = (image.shape[1], image.shape[0])
+        self.size = fitted_size(*self._camera_size, vision)
+        self._extent = self.size if vision.coordinates is Coordinates.PIXELS else (1000, 1000)
+
+    def show(self, image: Picture) -> Picture:
+        return np.asarray(Image.fromarray(image).resize(self.size, Image.BICUBIC))  # type: ignore[attr-defined, unused-ignore]
+
+    def to_camera(self, place: Sequence[float]) -> FloatArray:
+        """A point (1, 2) or a box's corners (2, 2), in the camera's pixels.
+
+        A box that overhangs the image is clipped. Whatever lies mostly outside it is unusable.
+        """
+        corners = np.reshape(np.array(place, dtype=np.float64), (-1, 2))
+        if (corners[-1] < corners[0]).any():
+            raise UnusableReplyError("the corners of its box are out of order")
+        middle = (corners / len(corners)).sum(axis=0)
+        if (middle < 0).any() or (middle > self._extent).any():
+            numbers = ", ".join(f"{value:g}" for value in place)
+            raise UnusableReplyError(
+                f"[{numbers}] is outside the image of {self._extent[0]} x {self._extent[1]}"
+            )
+        return np.asarray(np.clip(corners, 0, self._extent) / self._extent * self._camera_size)
+
+
+def with_numbers(image: Picture, entities: Sequence[Entity]) -> Picture:
+    """A copy with each entity outlined, and tagged from 1 just above it."""
+    marked = image.copy()
+    height, width = image.shape[:2]
+    for entity in entities:
+        rim = np.pad(entity.mask.inside, 2)
+        rows, columns = np.nonzero(ndimage.binary_dilation(rim, iterations=2) & ~rim)
+        left, top = entity.mask.origin
+        marked[
+            np.clip(rows + top - 2, 0, height - 1), np.clip(columns + left - 2, 0, width - 1)
+        ] = _TAG_COLOR
+    for number, entity in enumerate(entities, 1):
+        tag = _tag(number, max(2, height // _TAG_ROWS_PER_DOT))[:height, :width]
+        rows, columns = np.nonzero(entity.mask.inside)
+        left, top = entity.mask.origin
+        summit = left + int(columns[rows == rows[0]].mean())
+        x = int(np.clip(summit - tag.shape[1] // 2, 0, width - tag.shape[1]))
+        y = max(0, top + int(rows[0]) - tag.shape[0])
+        marked[y : y + tag.shape[0], x : x + tag.shape[1]] = tag
+    return marked
+
+
+def without(image: Picture, entities: Sequence[Entity]) -> Picture:
+    """A copy in which the entities are painted over in the colour that surrounds each."""
+    erased = image.copy()
+    for entity in entities:
+        inside = entity.mask.in_image(image.shape[1], image.shape[0])
+        covered = ndimage.binary_dilation(inside, iterations=_ERASE_MARGIN_PX)
+        around = ndimage.binary_dilation(covered) & ~covered
+        erased[covered] = np.median(image[around], axis=0) if around.any() else 0
+    return erased
+
+
+def _tag(number: int, dot_px: int) -> Picture:
+    glyphs = [
+        np.pad(np.reshape([bit == "1" for bit in f"{_DIGITS[int(digit)]:015b}"], (5, 3)), 1)
+        for digit in str(number)
+    ]
+    ink = np.hstack(glyphs).repeat(dot_px, axis=0).repeat(dot_px, axis=1)
+    return np.asarray(np.where(ink[..., None], 0, _TAG_COLOR), dtype=np.uint8)

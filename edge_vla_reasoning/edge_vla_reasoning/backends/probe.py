@@ -1,0 +1,135 @@
+"""Questions with known answers, which show whether a model and its server can be trusted."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
+from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
+from edge_vla_reasoning.backends.generative.schema import choice, record
+from edge_vla_reasoning.backends.generative.view import fitted_size
+from edge_vla_reasoning.backends.profile import Coordinates, Vision, load_model_profile
+from edge_vla_reasoning.factory import create_engine, create_reasoner
+from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.reasoner import ModelReplyError, Reasoner
+
+INSTRUCTION = "point at the green triangle"
+
+# The answer is far from the origin and off the diagonal: a wrong scale or swapped axes miss it.
+_ANSWER = Figure((520, 300), 90, "green", "triangle")
+_FIGURES = (
+    Figure((130, 140), 90, "red", "circle"),
+    _ANSWER,
+    Figure((250, 370), 90, "blue", "square"),
+)
+_CAMERA_SIZES = ((640, 480), (1280, 720))
+# No model would write this unless the schema made it.
+_FORCED_KEY, _FORCED_VALUE = "probe", "kx7"
+_TOKEN_SLACK = 4
+_NO_ANSWER = (ErrorCode.MODEL_UNAVAILABLE, ErrorCode.MODEL_TIMEOUT, ErrorCode.INVALID_CONFIGURATION)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check. ``passed`` is None if it could not be made; ``detail`` says what to do."""
+
+    name: str
+    passed: bool | None
+    detail: str
+
+
+def probe_model(parameters: ReasoningParameters) -> list[Finding]:
+    """Load or call the chosen model and check it. Whatever goes wrong is a failed finding."""
+    findings = []
+    try:
+        profile = load_model_profile(parameters.model)
+        with closing(create_reasoner(parameters)) as reasoner:
+            findings.append(_check_answer(reasoner))
+        if profile.server and profile.vision:
+            endpoint = profile.endpoint_for(parameters.endpoint)
+            with closing(create_engine(profile, endpoint)) as engine:
+                findings += _check_server(engine, profile.vision, parameters.generative.timeout_s)
+    except EdgeVlaError as error:
+        findings.append(Finding("model", False, error.message))
+    return findings
+
+
+def _check_answer(reasoner: Reasoner) -> Finding:
+    name, scene = "known answer", draw_scene(_FIGURES)
+    remedy = "Check the weights, the engine's build and the profile's coordinates."
+    try:
+        plan = reasoner.ground(INSTRUCTION, scene, CancelToken())
+    except EdgeVlaError as error:
+        if error.code in _NO_ANSWER:
+            raise
+        replies = error.model_replies if isinstance(error, ModelReplyError) else ()
+        said = f"answered {replies[0]!r:.160}" if replies else f"said: {error.message.rstrip('.')}"
+        return Finding(name, False, f"Told to {INSTRUCTION}, the model {said}. {remedy}")
+    chosen = [scene.entity(step.object_id).pixel for step in plan.steps]
+    if chosen != [_ANSWER.center_px]:
+        return Finding(name, False, f"Told to {INSTRUCTION}, the model chose wrongly. {remedy}")
+    if len(plan.model_replies) > 1:
+        first = f"{plan.model_replies[0]!r:.160}"
+        return Finding(name, False, f"The model's first answer, {first}, was wrong. {remedy}")
+    return Finding(name, True, f"Told to {INSTRUCTION}, the model chose it.")
+
+
+def _check_server(engine: Engine, vision: Vision, timeout_s: float) -> Iterator[Finding]:
+    sizes = [fitted_size(*size, vision) for size in _CAMERA_SIZES]
+    completions = [
+        engine.complete(
+            Request(
+                rules="Answer in JSON.",
+                image=np.full((height, width, 3), 128, dtype=np.uint8),
+                question="What colour is this?",
+                schema=record({_FORCED_KEY: choice(_FORCED_VALUE)}),
+                temperature=0.0,
+                top_p=1.0,
+                max_new_tokens=32,
+            ),
+            Deadline(timeout_s, CancelToken()),
+        )
+        for width, height in sizes
+    ]
+    yield _check_schema(engine, completions[0])
+    yield _check_scale(vision, sizes, [each.prompt_tokens for each in completions])
+
+
+def _check_schema(engine: Engine, completion: Completion) -> Finding:
+    if not engine.enforces_schema:
+        return Finding("schema", None, "This dialect sends no schema. Replies are still checked.")
+    try:
+        obeyed = json.loads(completion.text) == {_FORCED_KEY: _FORCED_VALUE}
+    except (ValueError, RecursionError):
+        obeyed = False
+    if obeyed:
+        return Finding("schema", True, "The server keeps to the reply's schema.")
+    return Finding(
+        "schema",
+        False,
+        f"The server ignores the reply's schema: it answered {completion.text!r:.80}. Use the "
+        "profile for its kind of server, and start it as `edge-vla model serve --dry-run` shows.",
+    )
+
+
+def _check_scale(vision: Vision, sizes: list[tuple[int, int]], counted: list[int]) -> Finding:
+    """The same words with two images differ in tokens by just what the images do."""
+    name = "image size"
+    expected = [width * height // vision.token_px**2 for width, height in sizes]
+    if not all(counted):
+        return Finding(name, None, "The server reports no token counts, which would show a resize.")
+    if abs(counted[1] - counted[0] - (expected[1] - expected[0])) <= _TOKEN_SLACK:
+        return Finding(name, True, "The server takes images at the size sent.")
+    harm = "points will miss" if vision.coordinates is Coordinates.PIXELS else "detail may be lost"
+    return Finding(
+        name,
+        False,
+        f"The server rescales the image, so {harm}: for images of {expected[0]} and {expected[1]} "
+        f"tokens it counted prompts of {counted[0]} and {counted[1]}. Make the profile's "
+        "min_tokens and max_tokens match the server's limits.",
+    )

@@ -1,0 +1,153 @@
+"""Model profiles: which weights to use, what runs them, and how they see an image."""
+
+import difflib
+from enum import Enum
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.endpoint import check_endpoint
+
+PROFILE_FOLDER = Path(__file__).parents[1] / "models"
+
+
+class EngineKind(str, Enum):
+    """What runs the model. All but ``HTTP`` run it in the reasoning process."""
+
+    EMBEDDED = "embedded"
+    TRANSFORMERS = "transformers"
+    TRTLLM = "trtllm"
+    HTTP = "http"
+
+
+class Dialect(str, Enum):
+    """Which server answers. They agree on the route, but not on how to ask for a schema."""
+
+    TRTLLM_SERVE = "trtllm-serve"
+    EDGELLM = "edgellm"
+    VLLM = "vllm"
+    LLAMACPP = "llamacpp"
+    OLLAMA = "ollama"
+    OPENAI = "openai"
+
+
+class Coordinates(str, Enum):
+    """Pixels of the image that the model was shown, or thousandths of its width and height."""
+
+    PIXELS = "pixels"
+    THOUSANDTHS = "0-1000"
+
+
+class Vision(StrictModel):
+    """How a model sees an image. One token covers a square whose side is ``token_px``."""
+
+    coordinates: Coordinates
+    token_px: int = Field(ge=1, le=256)
+    min_tokens: int = Field(default=4, ge=1, le=16384)
+    max_tokens: int = Field(ge=1, le=16384)
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> "Vision":
+        if self.min_tokens > self.max_tokens:
+            raise ValueError("min_tokens is over max_tokens")
+        return self
+
+
+class Server(StrictModel):
+    """Where a served model answers, and to what name."""
+
+    dialect: Dialect
+    endpoint: str
+    model_name: str = Field(min_length=1)
+    api_key_variable: str = Field(default="", pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?$")
+
+    @field_validator("endpoint")
+    @classmethod
+    def _check_endpoint(cls, endpoint: str) -> str:
+        try:
+            return check_endpoint(endpoint)
+        except InputError as error:
+            raise ValueError(error.message) from error
+
+
+class ModelProfile(StrictModel):
+    """One model on one back end. docs/models.md describes the keys."""
+
+    format: Literal[1]
+    name: str
+    description: str = ""
+    license: str = "not stated"
+    engine: EngineKind
+    weights: str = ""
+    weight_files: tuple[str, ...] = ()
+    vision: Vision | None = None
+    server: Server | None = None
+    embedded: EmbeddedSettings = EmbeddedSettings()
+
+    @model_validator(mode="after")
+    def _check_sections(self) -> "ModelProfile":
+        if self.engine is not EngineKind.EMBEDDED and self.vision is None:
+            raise ValueError("a generative model needs 'vision', with its coordinate convention")
+        if (self.engine is EngineKind.HTTP) != (self.server is not None):
+            raise ValueError("'server' goes with 'engine: http', and each needs the other")
+        if self.engine in (EngineKind.TRANSFORMERS, EngineKind.TRTLLM) and not self.weights:
+            raise ValueError("'weights' must name a model on the hub or a folder")
+        if self.engine is EngineKind.EMBEDDED and self.weights:
+            raise ValueError("the embedded model's weights are named by 'embedded: {model: ...}'")
+        return self
+
+    def endpoint_for(self, override: str = "") -> str:
+        """The endpoint to use, empty for a model in process; `InputError` if it cannot be used."""
+        if self.server is not None:
+            return check_endpoint(override) if override else self.server.endpoint
+        if override:
+            raise InputError(
+                f"The model '{self.name}' runs in process and takes no endpoint. Leave the "
+                "endpoint out, or choose a served model such as qwen2.5-vl-3b-vllm."
+            )
+        return ""
+
+
+def profile_names() -> list[str]:
+    """The names of the profiles that ship with Edge-VLA."""
+    names = sorted(path.stem for path in PROFILE_FOLDER.glob("*.yaml"))
+    if not names:
+        raise ConfigurationError(
+            f"No model profile is installed in {PROFILE_FOLDER}. Build again from a checkout that "
+            "keeps symbolic links."
+        )
+    return names
+
+
+def load_model_profile(name_or_path: str | Path) -> ModelProfile:
+    """Read a built-in profile by name, or a user's own by path, or raise `InputError`."""
+    given, names = str(name_or_path), profile_names()
+    if given in names:
+        path = PROFILE_FOLDER / f"{given}.yaml"
+    elif "/" in given or given.lower().endswith((".yaml", ".yml")) or _is_file(given):
+        path = Path(given).expanduser() if given.startswith("~/") else Path(given)
+    else:
+        close = difflib.get_close_matches(given.lower(), names, n=1)
+        hint = f" Did you mean '{close[0]}'?" if close else ""
+        raise InputError(
+            f"There is no model profile {given!r:.80}.{hint} Give the path of a profile, or one "
+            f"of: {', '.join(names)}."
+        )
+    data: dict[str, Any] = {"name": path.stem, **read_yaml(path, "model profile")}
+    section: Any
+    for section, key in ((data, "weights"), (data.get("embedded"), "model")):
+        folder = section.get(key) if isinstance(section, dict) else None
+        if isinstance(folder, str) and folder.startswith(("./", "../", "~/")):
+            section[key] = str((path.parent / Path(folder).expanduser()).resolve())
+    return validate(ModelProfile, data, f"model profile {path}")
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).is_file()
+    except OSError:  # Too long for a file name.
+        return False

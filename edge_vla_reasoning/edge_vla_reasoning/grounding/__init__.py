@@ -1,0 +1,1 @@
+"""Matches descriptions to the entities of a scene."""

@@ -1,0 +1,1 @@
+"""Turn an instruction into a typed task, without looking at the scene."""

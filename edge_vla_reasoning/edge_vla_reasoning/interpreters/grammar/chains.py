@@ -1,0 +1,161 @@
+"""Shares a clause's noun phrases out between the object and the target."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.interpreters.grammar.clauses import ABILITIES
+from edge_vla_reasoning.interpreters.grammar.commands import Anchor, Description, Reading
+from edge_vla_reasoning.interpreters.grammar.phrases import Phrase, describe, is_side
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, not_understood, spell
+
+Segment = tuple[str, Token, Phrase]
+"""A phrase after the role and the token that join it to the one before."""
+
+DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "away")
+_NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
+
+
+def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
+    """Make "on the left" part of the phrase before it, and drop the "on it" of "with a dog"."""
+    tidied = list(chain[:1])
+    for role, joint, phrase in chain[1:]:
+        previous = tidied[-1][2]
+        shows = any(token.has(Tag.WITH, Tag.WRITTEN) for _, token in previous)
+        is_spare = not needs_destination or len(chain) > 2
+        if role == "LINK" and joint.link in ("on", "in", "to", "from") and is_side(phrase):
+            sides = [each for each in phrase if each[0] == "WORD"]
+            start = 1 if previous[0][0] == "DET" else 0
+            if previous[0][0] == "IT":
+                raise not_understood("I can move a thing only to another thing, not to a side.")
+            tidied[-1] = (*tidied[-1][:2], [*previous[:start], *sides, *previous[start:]])
+        elif joint.link in ("on", "from") and is_spare and _is_the_table(phrase):
+            is_last = phrase is chain[-1][2] and joint.text.lower() in ("onto", "on to")
+            if needs_destination and is_last and not destinations(tidied):
+                tidied.append((role, joint, phrase))  # "Move the cube from the bin onto the table".
+            continue  # Everything is on the table.
+        elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and is_spare):
+            tidied.append((role, joint, phrase))
+    return tidied
+
+
+def _is_the_table(phrase: Phrase) -> bool:
+    return [token.has(Tag.TABLE) for role, token in phrase if role != "DET"] == [True]
+
+
+def split_at_and(chain: Sequence[Segment]) -> list[list[Segment]]:
+    groups: list[list[Segment]] = []
+    for index, segment in enumerate(chain):
+        if segment[0] == "AND" and groups and _lists_exceptions(groups[-1], chain[index:]):
+            segment = ("NOT", _last_exception(groups[-1])[1], segment[2])
+        elif not groups or segment[0] == "AND":
+            groups.append([])
+        groups[-1].append(segment)
+    return groups
+
+
+def _last_exception(group: Sequence[Segment]) -> Segment:
+    return next((each for each in reversed(group) if each[0] == "NOT"), group[0])
+
+
+def _lists_exceptions(group: Sequence[Segment], rest: Sequence[Segment]) -> bool:
+    """As in "all except A and B", but not in "all except A in the bin and B on the mat"."""
+    if _last_exception(group)[0] != "NOT" or not describe(group[0][2]).several:
+        return False
+    own = rest[: next((i for i, each in enumerate(rest) if i and each[0] == "AND"), len(rest))]
+    return not destinations(group) or (group[-1][0] == "NOT" and not destinations(own))
+
+
+def with_exceptions_moved(
+    moved: Sequence[Segment], target: Sequence[Segment]
+) -> tuple[Sequence[Segment], Sequence[Segment]]:
+    """In "put everything in the bin except the ball", the ball is no kind of bin."""
+    cut = next((i for i, each in enumerate(target) if i and each[0] == "NOT"), None)
+    if cut is None or not describe(moved[0][2]).several:
+        return moved, target
+    first, aim = describe(target[cut][2]), describe(target[0][2])
+    is_a_place = first.form == "container" or first.is_card or (aim.form and aim.form == first.form)
+    if is_a_place and not target[cut][1].has(Tag.EXCEPT):
+        return moved, target
+    return [*moved, *target[cut:]], target[:cut]
+
+
+def describe_chain(chain: Sequence[Segment]) -> Description:
+    """The first phrase, narrowed by those after it."""
+    description = describe(chain[0][2])
+    cut = next((i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain))
+    if cut > 1:
+        joint = chain[1][1]
+        if joint.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
+            anchor = Anchor("between", describe(chain[1][2]), describe(chain[2][2]))
+        elif joint.link in _NOT_ANCHORS or description.is_pronoun:
+            raise not_understood(f'I could not place "{_spell(chain[1:cut])}".')
+        else:
+            anchor = Anchor(joint.link, describe_chain(chain[1:cut]))
+        description = replace(description, anchors=(anchor,))
+        if [token.has(Tag.THING) for role, token in chain[0][2] if role == "WORD"] == [True]:
+            description = replace(description, number=None)  # "The one next to the cup".
+    starts = [i for i in range(cut, len(chain)) if chain[i][0] != "LINK"]
+    excluded = [
+        describe_chain(chain[a:b]) for a, b in zip(starts, [*starts[1:], len(chain)], strict=False)
+    ]
+    if excluded and chain[cut][0] == "AND":
+        raise not_understood(f'I could not place "{_spell(chain[cut:])}".')
+    if excluded and description.text.lower() == "one":
+        description = replace(description, number=None)
+    return replace(description, excluded=tuple(excluded))
+
+
+def destinations(chain: Sequence[Segment]) -> list[int]:
+    """Where in the chain the target could begin."""
+    return [
+        i for i, (role, t, _) in enumerate(chain) if i and role == "LINK" and t.link in DESTINATIONS
+    ]
+
+
+def placements(chain: Sequence[Segment]) -> tuple[Reading, ...]:
+    """Every reading of "A link B link C" as an object and a target."""
+    readings, failures = [], []
+    for index in destinations(chain):
+        try:
+            readings.append(placement(chain[:index], chain[index][1], chain[index:]))
+        except EdgeVlaError as error:
+            failures.append(error)
+    if readings:
+        return tuple(readings)
+    if failures:
+        raise failures[0]
+    for _, joint, _ in chain[1:]:
+        if joint.link in ("below", "between", "other"):
+            raise _unsupported_link(joint)
+    raise EdgeVlaError(
+        ErrorCode.NOT_UNDERSTOOD,
+        f'Where should "{spell(token for _, token in chain[0][2])}" go? '
+        "Say it again, with a thing on the table as the target.",
+    )
+
+
+def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) -> Reading:
+    if link.link not in DESTINATIONS:
+        raise _unsupported_link(link)
+    if is_side(target[0][2]):
+        raise not_understood("I can move a thing only to another thing, not to a side.")
+    moved, target = with_exceptions_moved(moved, target)
+    if _is_the_table(target[0][2]) or link.link == "away":
+        if len(target) > 1 or link.link not in ("on", "to", "away"):
+            raise not_understood("I can put a thing on the table, but not at a given part of it.")
+        return Reading(describe_chain(moved), "away" if link.link == "away" else "table")
+    aim = describe_chain(target)
+    if aim.several and not aim.matching:
+        raise not_understood(f'"{aim.text}" is more than one target.')
+    return Reading(describe_chain(moved), link.link, replace(aim, several=False))
+
+
+def _unsupported_link(link: Token) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.UNSUPPORTED, f'I cannot put one thing "{link.text}" another. {ABILITIES}'
+    )
+
+
+def _spell(chain: Sequence[Segment]) -> str:
+    return spell(token for _, joint, phrase in chain for token in (joint, *(t for _, t in phrase)))

@@ -1,0 +1,202 @@
+"""Reads the clauses whose verb asks for an arrangement: stack, sort, swap, remove and unstack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import Task
+from edge_vla_reasoning.interpreters.grammar import chains
+from edge_vla_reasoning.interpreters.grammar.chains import Segment
+from edge_vla_reasoning.interpreters.grammar.commands import Chore, Command, Description, Reading
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, not_understood
+
+ChainReader = Callable[[Sequence[Token]], list[Segment]]
+"""Parses the words after a verb."""
+
+_UPON = ("on", "above", "to", "in")
+
+
+def read_chore(clause: Sequence[Token], read_chain: ChainReader) -> list[Command] | None:
+    """The commands of a clause that starts with a CHORE, or None for a plain move after all."""
+    kind = clause[0].tags[Tag.CHORE]
+    manners = {token.tags[Tag.MANNER] for token in clause[1:] if token.has(Tag.MANNER)}
+    words = [token for token in clause[1:] if not token.has(Tag.MANNER)]
+    if kind == "swap":
+        words = [Token(t.text, {Tag.AND: ""}) if _pairs(t, words) else t for t in words]
+    while words and words[-1].has(Tag.COMMA, Tag.AND):
+        words.pop()
+    if not words or words[0].link:
+        words.insert(0, Token("everything", {Tag.EVERY: "", Tag.THING: ""}))
+    chain = chains.tidy(read_chain(words), False)
+    if kind == "sort" and "stacks" in manners:
+        kind = "stack"
+    readers = {
+        "stack": _stack,
+        "sort": _sort,
+        "swap": _swap,
+        "remove": _remove,
+        "unstack": _unstack,
+    }
+    allowed = {
+        "stack": {
+            "colour",
+            "kind",
+            "shape",
+            "size",
+            "inverted",
+            "downwards",
+            "upwards",
+            "stacks",
+            "together",
+        },
+        "sort": {"colour", "kind", "shape", "groups", "together"},
+    }
+    if unusable := manners - allowed.get(kind, set()):
+        said = next(t.text for t in clause if t.tags.get(Tag.MANNER) in unusable)
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED,
+            f'I cannot {kind} things "{said}". I can sort by colour or kind, and stack by size.',
+        )
+    return readers[kind](chain, frozenset(manners))
+
+
+def _pairs(token: Token, words: Sequence[Token]) -> bool:
+    """As in "swap A with B". In "swap the box with a cat and B", the "and" does it."""
+    if any(each.has(Tag.AND) for each in words):
+        return False
+    joints = [each for each in words if each.text.lower() in ("with", "for")]
+    return bool(joints) and token is joints[-1]
+
+
+def _command(chore: Chore) -> list[Command]:
+    return [Command(Task.PLACE, (Reading(chore.things[0]),), chore=chore)]
+
+
+def _things(chain: Sequence[Segment]) -> list[Description]:
+    return [chains.describe_chain(group) for group in chains.split_at_and(chain)]
+
+
+def _split_off_place(chain: Sequence[Segment]) -> tuple[list[Description], Description | None]:
+    """The things, and where they are to go if the last of them is followed by that."""
+    groups = chains.split_at_and(chain)
+    cuts = [i for i in chains.destinations(groups[-1]) if groups[-1][i][1].link in _UPON]
+    things = [chains.describe_chain(group) for group in groups[:-1]]
+    if not cuts:
+        return [*things, chains.describe_chain(groups[-1])], None
+    moved, place = chains.with_exceptions_moved(groups[-1][: cuts[-1]], groups[-1][cuts[-1] :])
+    return [*things, chains.describe_chain(moved)], chains.describe_chain(place)
+
+
+def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
+    groups = chains.split_at_and(chain)
+    if any(map(chains.destinations, groups[:-1])):
+        return None  # "Stack A on B and C on D".
+    if len(chain) > 2 and all(joint.link == "on" for _, joint, _ in chain[1:]):
+        layers = [chains.describe_chain([each]) for each in reversed(chain)]
+        if not any(each.several for each in layers):
+            return _command(Chore("stack", layers[1:], (layers[0],), order="given"))
+    things, place = _split_off_place(chain)
+    cuts = chains.destinations(groups[-1])
+    if cuts and not place and things[-1].several:
+        # "Stack the cubes next to the bin" does not mean only those that lie there now.
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED,
+            f'I cannot build a stack "{groups[-1][cuts[-1]][1].text}" a thing. Move the lowest '
+            "there first, then stack the others on it.",
+        )
+    if len(things) == 1 and not things[0].several:
+        if manners or _looks_plural(things[0]):
+            things = [_as_plural(things[0])]
+        elif place or not things[0].is_pronoun:
+            return None
+    if place and place.matching:
+        return None
+    if len(things) == 1 and things[0].several and len(things[0].colours) > 1:
+        things = [replace(things[0], colours=(each,), count=0) for each in things[0].colours]
+    if "downwards" in manners:
+        things.reverse()
+    if place and place.several:
+        raise not_understood(f'"{place.text}" is more than one target.')
+    order = next((each for each in ("inverted", "size") if each in manners), "")
+    order = order or ("given" if {"upwards", "downwards"} & manners else "")
+    return _command(Chore("stack", things, (place,) if place else (), _criterion(manners), order))
+
+
+def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
+    groups = chains.split_at_and(chain)
+    if any(map(chains.destinations, groups[:-1])):
+        if _names_only_places(groups):
+            cut = chains.destinations(groups[0])[-1]
+            places = [_as_plural(each) for each in _things(chain[cut:])]
+            things = [_as_plural(each) for each in _things(chain[:cut])]
+            return _command(
+                Chore("sort", things, places, _criterion(manners) or _how_they_differ(things))
+            )
+        return None  # "Sort the cubes into A and the balls into B".
+    things, place = _split_off_place(chain)
+    by = _criterion(manners) or ("colour" if place and place.matching else "")
+    if place and not (place.several or place.matching or by or _looks_plural(place)):
+        return None
+    if len(things) == 1:
+        things = [_as_plural(things[0])]
+    by = by or ("nothing" if "together" in manners else _how_they_differ(things))
+    places = [replace(_as_plural(place), matching=False)] if place else []
+    in_groups = bool({"groups", "together"} & manners) and not place
+    return _command(Chore("sort", things, places, by, in_groups=in_groups))
+
+
+def _how_they_differ(things: Sequence[Description]) -> str:
+    """As in "sort the cubes and the balls"."""
+    if len({each.form for each in things if each.form}) == len(things) > 1:
+        return "shape"
+    return "colour" if len({each.colours for each in things if each.colours}) > 1 else ""
+
+
+def _names_only_places(groups: Sequence[Sequence[Segment]]) -> bool:
+    """As in "sort the cubes into the red bin and the blue bin"."""
+    return not any(map(chains.destinations, groups[1:]))
+
+
+def _criterion(manners: frozenset[str]) -> str:
+    criteria = manners & {"colour", "kind", "shape"}
+    if len(criteria) > 1:
+        raise not_understood("I can sort by one thing at a time.")
+    return next(iter(criteria), "")
+
+
+def _swap(chain: list[Segment], _: frozenset[str]) -> list[Command]:
+    things = _things(chain)
+    if len(things) == 1 and len(things[0].colours) == 2:  # "The red and blue cubes".
+        one = replace(things[0], several=False, count=0)
+        things = [replace(one, colours=(c,), text=f"{c} {one.form or 'one'}") for c in one.colours]
+    elif len(things) == 1 and _looks_plural(things[0]):
+        things = [_as_plural(things[0])]
+    elif len(things) == 2 and not things[0].several:  # "The red and the blue cubes".
+        things[1] = replace(things[1], several=False)
+    if len(things) > 2 or (len(things) == 1 and not (things[0].several or things[0].is_pronoun)):
+        raise not_understood("I need exactly two things to swap.")
+    return _command(Chore("swap", things))
+
+
+def _remove(chain: list[Segment], _: frozenset[str]) -> list[Command] | None:
+    groups = chains.split_at_and(chain)
+    sources = [i for i, (_, joint, _) in enumerate(chain) if joint.link == "from"]
+    if any(i > max(sources, default=len(chain)) for i in chains.destinations(chain)):
+        return None  # "Remove A from B to C".
+    things = [chains.describe_chain(group) for group in groups]
+    if any(joint.link == "from" for _, joint, _ in groups[-1]):  # "A and B from the bin".
+        things = [replace(each, anchors=each.anchors or things[-1].anchors) for each in things]
+    return [Command(Task.PLACE, (Reading(each, "aside"),)) for each in things]
+
+
+def _unstack(chain: list[Segment], _: frozenset[str]) -> list[Command]:
+    return _command(Chore("unstack", [_as_plural(each) for each in _things(chain)]))
+
+
+def _looks_plural(wanted: Description) -> bool:
+    return wanted.name.endswith("s") and not wanted.name.endswith("ss")
+
+
+def _as_plural(wanted: Description) -> Description:
+    """After these verbs, a noun means all of its kind."""
+    return wanted if wanted.is_pronoun else replace(wanted, several=True)

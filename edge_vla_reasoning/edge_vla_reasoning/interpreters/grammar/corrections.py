@@ -1,0 +1,96 @@
+"""Applies changes of mind, as in "put the cube on A, no wait, on B"."""
+
+from collections.abc import Sequence
+
+from edge_vla_common.errors import EdgeVlaError
+from edge_vla_reasoning.interpreters.grammar.clauses import VERBS, prohibited
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, fold, not_understood, spell
+
+_MARKS = (Tag.COMMA, Tag.FULL_STOP)
+_KINDS = (Tag.COLOUR, Tag.FORM, Tag.NUMBER, Tag.CARD, Tag.SIDE, Tag.EXTREME)
+
+
+def apply_corrections(tokens: Sequence[Token]) -> list[Token]:
+    """What is left once each correction has replaced the part that it corrects."""
+    parts: list[list[Token]] = [[]]
+    markers = [token for token in tokens if token.has(Tag.CORRECTION)]
+    for token in tokens:
+        if token.has(Tag.CORRECTION):
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    if markers and not _trimmed(parts[-1]):
+        raise prohibited("That takes the instruction back")
+    said = parts[0]
+    for part in filter(None, map(_trimmed, parts[1:])):
+        kept = [token for token in part if fold(token.text) != "instead"]
+        said = _corrected(_trimmed(said), kept) if _trimmed(said) and kept else part
+    return said
+
+
+def _trimmed(tokens: Sequence[Token]) -> list[Token]:
+    words = [index for index, token in enumerate(tokens) if not token.has(*_MARKS)]
+    return list(tokens[words[0] : words[-1] + 1]) if words else []
+
+
+def _corrected(old: list[Token], new: list[Token]) -> list[Token]:
+    verbs = [
+        i for i, token in enumerate(old) if token.has(*VERBS, Tag.GOES) and not _is_noun(old, i)
+    ]
+    start = verbs[-1] + 1 if verbs else 0
+    links = [i for i in range(start, len(old)) if old[i].link]
+    if new[0].has(Tag.MOVE_IT):
+        new = new[1:] or new
+    elif len(new) > 2 and new[0].has(Tag.MOVE) and new[1].has(Tag.IT) and new[2].link:
+        new = new[2:]
+    if new[0].has(*VERBS):
+        adds = fold(new[-1].text) in ("first", "too", "also")
+        if len(verbs) > 1 or adds or any(token.has(Tag.IT) for token in new):
+            raise _unclear(new)
+        return new
+    if new[0].has(Tag.OPENER, Tag.NOT, Tag.THEN, Tag.AND) or len(links) > 1:
+        raise _unclear(new)
+    if new[0].link and len(new) > 1:
+        return [*old[: links[0] if links else len(old)], *new]
+    if not links:
+        return [*old[:start], *_renamed(old[start:], new)]
+    moved, target = old[start : links[0]], old[links[0] + 1 :]
+    end = next((i for i, t in enumerate(new) if i and (t.link or t.has(Tag.THEN))), len(new))
+    if _likeness(new[:end], moved) <= _likeness(new[:end], target):
+        return [*old[: links[0] + 1], *_renamed(target, new)]
+    if end < len(new) and new[end].link:
+        return [*old[:start], *new]
+    return [*old[:start], *_renamed(moved, new[:end]), *old[links[0] :], *new[end:]]
+
+
+def _is_noun(tokens: Sequence[Token], index: int) -> bool:
+    return index > 0 and tokens[index - 1].has(Tag.DET)
+
+
+def _renamed(old: list[Token], new: list[Token]) -> list[Token]:
+    """The new name, in which "the red one" after "the blue cube" is still a cube."""
+    end = next((i for i, token in enumerate(new) if token.link or token.has(*_MARKS)), len(new))
+    words = [token for token in new[:end] if not token.has(Tag.DET, Tag.THING)]
+    for kind in (Tag.COLOUR, Tag.SIDE, Tag.EXTREME):
+        if len(words) == 1 and words[0].has(kind) and sum(t.has(kind) for t in old) == 1:
+            return [*(words[0] if token.has(kind) else token for token in old), *new[end:]]
+    return new
+
+
+def _likeness(new: Sequence[Token], old: Sequence[Token]) -> int:
+    def traits(tokens: Sequence[Token]) -> set[str]:
+        words = [token for token in tokens if not token.has(Tag.DET)]
+        kinds = {
+            tag.name
+            for token in words
+            for tag in _KINDS
+            if token.tags.get(tag, "container") != "container"
+            and not (tag is Tag.NUMBER and token.has(Tag.THING))
+        }
+        return kinds | {fold(token.text) for token in words}
+
+    return len(traits(new) & traits(old))
+
+
+def _unclear(new: Sequence[Token]) -> EdgeVlaError:
+    return not_understood(f'I cannot tell what "{spell(new)}" corrects.')

@@ -1,0 +1,177 @@
+"""Rewords turns of phrase, so that the grammar needs only their plain forms."""
+
+from collections.abc import Callable, Sequence
+from string import ascii_uppercase
+
+from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
+from edge_vla_reasoning.interpreters.grammar.tokens import (
+    Lexicon,
+    Tag,
+    Token,
+    fold,
+    spell,
+    tag_words,
+)
+
+_Rewording = tuple[int, list[Token]] | None
+"""How many of the coming tokens to replace, and with what."""
+
+_END = Token("", {Tag.FULL_STOP: ""})
+_LOOKAHEAD = 12
+_IT = Token("it", {Tag.IT: ""})
+_TO = Token("to", {Tag.LINK: "to"})
+_THAT = Token("that", {Tag.RELATIVE: ""})
+_LETTER = Token("letter", {Tag.LETTER: ""})
+
+
+def reword(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """The same meaning in plainer tokens. Where no rule is sure, nothing changes."""
+    rules: tuple[Callable[[Sequence[Token], Sequence[Token]], _Rewording], ...] = (
+        _letter_by_its_place,
+        _number_by_comparison,
+        _headless_clause,
+        _unspoken_it,
+        _owners_side,
+        lambda _, ahead: _one_of_several(ahead, lexicon),
+    )
+    done: list[Token] = []
+    start = 0
+    while start < len(tokens):
+        ahead = [*tokens[start : start + _LOOKAHEAD], *[_END] * _LOOKAHEAD]
+        found = next(filter(None, (rule(done, ahead) for rule in rules)), None)
+        length, replacement = found or (1, [tokens[start]])
+        done += replacement
+        start += length
+    return done
+
+
+def _owners_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """Turn "to the cup's left" into "left of the cup"."""
+    at = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
+    side = ahead[at + 2].tags.get(Tag.SIDE)
+    owns = at and fold(ahead[at + 1].text) == "s"  # An apostrophe may also mark a French elision.
+    if not owns or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
+        return None
+    owner = [*ahead[1:at], Token(ahead[at].text[:-1])]
+    link = Token(f"{side} of", {Tag.LINK: f"{side}_of"})
+    return at + 3 + ahead[at + 3].has(Tag.SIDE_NOUN), [link, *owner]
+
+
+def _alphabet_index(token: Token) -> int | None:
+    letter = token.text.upper()
+    return ascii_uppercase.index(letter) if len(letter) == 1 and letter in ascii_uppercase else None
+
+
+def _ends_phrase(token: Token) -> bool:
+    return token.has(Tag.FULL_STOP, Tag.COMMA, Tag.COURTESY, Tag.THEN, Tag.AND, Tag.LINK)
+
+
+def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """As in "the letter after B", "the letter between A and C" and "the last letter of 'dog'"."""
+    first, letters = ahead[0], ascii_uppercase
+    if first.has(Tag.LETTER_STEP):
+        at = 1 + (fold(ahead[1].text) == "the")
+        at += ahead[at].has(Tag.LETTER)
+        if (index := _alphabet_index(ahead[at])) is None:
+            return None
+        length, index = at + 1, index + int(first.tags[Tag.LETTER_STEP])
+        length += 3 * (fold(spell(ahead[length : length + 3])) == "in the alphabet")
+    elif first.has(Tag.LETTER) and ahead[1].link == "between" and ahead[3].has(Tag.AND):
+        low, high = _alphabet_index(ahead[2]), _alphabet_index(ahead[4])
+        if low is None or high is None or abs(high - low) != 2:
+            return None
+        length, index = 5, (low + high) // 2
+    elif first.has(Tag.ORDINAL) and ahead[1].has(Tag.LETTER):
+        at = 3 + ahead[3].has(Tag.DET)
+        at += ahead[at].has(Tag.WRITTEN)
+        word = ahead[at].text
+        if fold(word) != "alphabet":
+            is_cited = at == 3 or ahead[at - 1].has(Tag.WRITTEN) or ahead[at].has(Tag.QUOTED)
+            letters = word.upper() if is_cited and word.isalpha() else ""
+        if not (ahead[2].has(Tag.OF) or ahead[2].link == "in") or not _ends_phrase(ahead[at + 1]):
+            return None
+        place = int(first.tags[Tag.ORDINAL])
+        length, index = at + 1, place - 1 if place > 0 else len(letters) + place
+    else:
+        return None
+    return (length, [_LETTER, Token(letters[index])]) if 0 <= index < len(letters) else None
+
+
+def _number_by_comparison(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """As in "the number closest to 10", "the larger of 3 and 8" and the sign in "3 + 4 =?"."""
+    first, last = ahead[0], done[-1] if done else _END
+    test = {"above": ">", "below": "<", "nearest": "nearest"}.get(first.link)
+    if test and last.has(Tag.NUMERAL) and ahead[1].has(Tag.NUMBER):
+        return 1, [Token(first.text, {Tag.COMPARE: test})]
+    if first.tags.get(Tag.COMPARE) == "=" and last.has(Tag.NUMBER) and _ends_phrase(ahead[1]):
+        return 1, []
+    order = first.tags.get(Tag.EXTREME, "")
+    lists_numbers = ahead[2].has(Tag.NUMBER) and ahead[3].has(Tag.AND, Tag.COMMA)
+    if order in ("least", "most") and ahead[1].has(Tag.OF) and lists_numbers:
+        return 2, [Token(spell(ahead[:2]), {Tag.COMBINE: order})]
+    return None
+
+
+def _one_of_several(ahead: Sequence[Token], lexicon: Lexicon) -> _Rewording:
+    """Turn "largest of the three cubes" into "largest cube"."""
+    if not (ahead[0].has(Tag.EXTREME, Tag.SIDE) and ahead[1].has(Tag.OF)):
+        return None
+    at = 2 + (fold(ahead[2].text) == "all")
+    at += ahead[at].has(Tag.DET) or fold(ahead[at].text) in ("these", "those")
+    at += ahead[at].has(Tag.NUMBER)
+    plural = ahead[at].text
+    if not plural.lower().endswith("s") or (ahead[at].tags and not ahead[at].has(Tag.PLURAL)):
+        return None
+    singulars = [tag_words([Token(plural[:end])], lexicon)[0] for end in (-1, -2)]
+    return at + 1, [ahead[0], next((t for t in singulars if t.has(Tag.FORM)), singulars[0])]
+
+
+def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """Give "what a cow eats" and "where a king lives" a noun. "Where the cup is" is the cup."""
+    word, last = fold(ahead[0].text), done[-1] if done else _END
+    if word == "you" and last.has(Tag.THING) and not last.has(Tag.NUMBER):
+        return 1, [Token(ahead[0].text, {Tag.RELATIVE: ""})]
+    if last.has(Tag.NUMERAL, Tag.CARD) and word in ("you", "you can"):
+        return (2, []) if fold(ahead[1].text) == "see" and _ends_phrase(ahead[2]) else None
+    if word == "where" and ahead[1].has(Tag.DET) and any(token.has(Tag.MOVE) for token in done):
+        end = next(i for i, token in enumerate(ahead) if _ends_phrase(token))
+        if fold(ahead[end - 1].text) == "is" and end < _LOOKAHEAD:
+            return end, [*([] if last.link else [_TO]), *ahead[1 : end - 1]]
+    if not (last.link or last.has(Tag.POINT, Tag.PICK)):
+        return None
+    if word == "what":
+        return 1, [Token("something", {Tag.THING: ""}), _THAT]
+    if word == "somewhere" and ahead[1].link == "to" and not ahead[2].tags:
+        return 2, [Token("place"), Token("to", {Tag.RELATIVE: ""})]
+    if word == "somewhere" and fold(ahead[1].text).startswith(("you", "where")):
+        return 1, [Token("place")]
+    if word in ("where", "where you"):
+        return 1, [Token("place"), Token(ahead[0].text, {Tag.RELATIVE: ""})]
+    return None
+
+
+def _follows_a_move(done: Sequence[Token]) -> bool:
+    """Whether an earlier clause has a target, and the open one has none."""
+    ends = [i for i, t in enumerate(done) if t.has(Tag.THEN, Tag.AND, Tag.FULL_STOP, Tag.COMMA)]
+    start = max(ends, default=0)
+    return any(t.link for t in done[:start]) and not any(t.link for t in done[start:-1])
+
+
+def _unspoken_it(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """As in "lift A and place on B", "to A, then to B" and "find A and put B there"."""
+    first = ahead[0]
+    if fold(first.text) == "there" and any(token.has(Tag.FIND) for token in done):
+        return (1, [_TO, _IT]) if _ends_phrase(ahead[1]) else None
+    if fold(first.text) == "there" and _ends_phrase(ahead[1]) and _follows_a_move(done):
+        there = Token("there", {Tag.IT: "there"})
+        return 1, [there] if done[-1].link else [_TO, there]
+    if fold(spell(ahead[:2])) in ("the answer", "the result") and _ends_phrase(ahead[2]):
+        return (2, [_IT]) if any(token.has(Tag.FIND) for token in done) else None
+    if not done or not done[-1].has(Tag.AND, Tag.THEN, Tag.COMMA):
+        return None
+    if first.has(Tag.MOVE) and ahead[1].link and any(t.has(Tag.PICK, Tag.CHORE) for t in done):
+        return 1, [first, _IT]
+    goes_on = done[-1].has(Tag.THEN) and any(token.has(Tag.MOVE) for token in done)
+    if goes_on and first.link and not any(token.has(*VERBS) for token in ahead):
+        return 1, [Token("move", {Tag.MOVE: ""}), _IT, first]
+    return None

@@ -1,0 +1,290 @@
+"""From an instruction to commands. Every word gets a place, or the instruction is turned down."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import Task
+from edge_vla_reasoning.interpreters.grammar import chains, sequences
+from edge_vla_reasoning.interpreters.grammar.arithmetic import work_out
+from edge_vla_reasoning.interpreters.grammar.chains import Segment
+from edge_vla_reasoning.interpreters.grammar.chores import read_chore
+from edge_vla_reasoning.interpreters.grammar.clauses import (
+    VERBS,
+    nothing_to_do,
+    refuse_prohibitions,
+    refuse_unsupported,
+    split_clauses,
+)
+from edge_vla_reasoning.interpreters.grammar.commands import Command, Description, Reading
+from edge_vla_reasoning.interpreters.grammar.corrections import apply_corrections
+from edge_vla_reasoning.interpreters.grammar.grammars import (
+    UnexpectedTokenError,
+    index_of,
+    parse_roles,
+)
+from edge_vla_reasoning.interpreters.grammar.idioms import reword
+from edge_vla_reasoning.interpreters.grammar.roles import assign_roles
+from edge_vla_reasoning.interpreters.grammar.tokens import (
+    LANGUAGES,
+    Lexicon,
+    Tag,
+    Token,
+    fold,
+    load_lexicon,
+    not_understood,
+    spell,
+    split_words,
+    tag_words,
+)
+from edge_vla_reasoning.interpreters.grammar.turns import put_plainly
+from edge_vla_reasoning.interpreters.grammar.typos import mend_certain_typos, with_typos_mended
+
+MAX_STEPS = 12
+_MAX_CLAUSE_TOKENS = 60
+_MAX_SHORTHAND_WORDS = 5
+_VERB_EVIDENCE = 6  # In letters.
+_BEFORE_ANSWER = (Tag.ANSWER, Tag.OPENER, Tag.COURTESY, Tag.CORRECTION, Tag.COMMA, Tag.FULL_STOP)
+
+
+def read_clauses(instruction: str) -> list[list[Token]]:
+    """The clauses in plain words. They need not be parsable.
+
+    Raises:
+        EdgeVlaError: ``PROHIBITED`` if any forbids something.
+    """
+    words = split_words(instruction)
+    lexicon = _language_of(words)
+    return _clauses(mend_certain_typos(words, lexicon), lexicon)
+
+
+def parse_instruction(instruction: str) -> tuple[Command, ...]:
+    """The steps asked for, in order.
+
+    Raises:
+        EdgeVlaError: ``NOT_UNDERSTOOD``, ``UNSUPPORTED`` or ``PROHIBITED``.
+    """
+    words = split_words(instruction)
+    lexicon = _language_of(words)
+    words = mend_certain_typos(words, lexicon)
+    try:
+        commands = _parse(words, lexicon)
+    except EdgeVlaError as error:
+        if error.code is not ErrorCode.PROHIBITED and (commands := _guess(words, lexicon)):
+            return commands
+        raise
+    if commands[0].is_terse:  # "Mvoe cube to K" has a verb after all.
+        return _guess(words, lexicon) or commands
+    return commands
+
+
+def _guess(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    """The steps if a typo or two is mended. If any mending makes it a prohibition, it is one."""
+    found: tuple[Command, ...] = ()
+    for mended in with_typos_mended(words, lexicon):
+        try:
+            commands = _parse(mended, lexicon)
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.PROHIBITED:
+                raise
+        else:
+            found = found or (() if commands[0].is_terse else commands)
+    return found
+
+
+def parse_answer(text: str) -> Description | None:
+    """A bare noun phrase such as "the left one", or None if the text is anything else."""
+    words = split_words(text)
+    lexicon = _language_of(words)
+    tokens = tag_words(mend_certain_typos(words, lexicon), lexicon)
+    if len(tokens) > 2 and tokens[0].has(Tag.HALT, Tag.NOT) and tokens[1].has(Tag.COMMA):
+        tokens.pop(0)  # "No, the blue one".
+    while len(tokens) > 1 and tokens[0].has(*_BEFORE_ANSWER) and not tokens[0].has(Tag.ORDINAL):
+        tokens.pop(0)
+    try:
+        plain = tag_words(put_plainly(split_words(spell(tokens)), lexicon), lexicon)
+        clause = work_out(reword(plain, lexicon))
+        while clause and clause[-1].has(Tag.FULL_STOP):
+            clause.pop()
+        if not clause or _has_verb(clause) or any(token.has(Tag.FULL_STOP) for token in clause):
+            return None
+        if clause[0].link in ("to", "on", "in") and len(clause) > 1:
+            clause = clause[1:]
+        elif clause[0].link or clause[0].has(Tag.NOT):  # "Next to the cup", "not the red one".
+            clause = [Token("thing", {Tag.THING: ""}), *clause]
+        refuse_prohibitions([[Token("", {Tag.PICK: ""}), *clause]])
+        refuse_unsupported([clause])
+        tree, roles = _parse_clause(clause, lexicon)
+        if tree.data != "verbless":
+            return None
+        return chains.describe_chain(chains.tidy(_chain(tree.children[0], roles), False))
+    except EdgeVlaError:
+        return None
+
+
+def _language_of(words: Sequence[Token]) -> Lexicon:
+    """The language that knows most of the words, and English in a tie."""
+
+    def evidence(lexicon: Lexicon) -> int:
+        known = [token for token in tag_words(words, lexicon) if token.tags]
+        has_verb = any(token.has(*VERBS, Tag.GOES) for token in known)
+        return sum(len(token.text) for token in known) + _VERB_EVIDENCE * has_verb
+
+    return max(map(load_lexicon, LANGUAGES), key=evidence)
+
+
+def _clauses(words: Sequence[Token], lexicon: Lexicon) -> list[list[Token]]:
+    tokens = tag_words(put_plainly(words, lexicon), lexicon)
+    refuse_prohibitions(split_clauses(tokens))
+    return split_clauses(work_out(reword(apply_corrections(tokens), lexicon)))
+
+
+def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    clauses = _clauses(words, lexicon)
+    refuse_unsupported(clauses)
+    asks = any("?" in word.text for word in words)
+    commands: list[Command] = []
+    found: Description | None = None
+    for clause in clauses:
+        if len(clause) == 1 and clause[0].has(Tag.PICK) and clause is not clauses[-1]:
+            continue  # "Pick up and move the cube ...".
+        if _has_verb(clause):
+            verb, new = _commands(clause, lexicon)
+            if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_in_doubt(words, lexicon):
+                raise nothing_to_do()
+        elif not asks and _is_shorthand(clause):
+            verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
+            new = [replace(command, is_terse=True) for command in new]
+        elif any(map(_has_verb, clauses)):
+            raise not_understood(f'I do not see what to do with "{spell(clause)}".')
+        else:
+            raise nothing_to_do()
+        if found is not None:
+            new, found = [_with_found(new[0], found), *new[1:]], None
+        if verb.has(Tag.FIND) and clause is not clauses[-1]:
+            found = new[0].readings[0].object
+            continue
+        new = [replace(command, unless_there=verb.has(Tag.LEAVE)) for command in new]
+        commands = sequences.extended(commands, new)
+    if not commands:
+        raise nothing_to_do()
+    if len(commands) > MAX_STEPS:
+        raise EdgeVlaError(
+            ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
+        )
+    return sequences.settled(commands)
+
+
+def _ends_in_doubt(words: Sequence[Token], lexicon: Lexicon) -> bool:
+    """As in "the ball goes in the bin?", but not as in "..., okay?"."""
+    *_, before, last = [Token(""), *tag_words(words, lexicon)]
+    return "?" in last.text and not before.has(Tag.OPENER, Tag.COURTESY)
+
+
+def _has_verb(clause: Sequence[Token]) -> bool:
+    """After an article, a link or a colour, "plant" and "set" are nouns."""
+    return any(
+        token.has(Tag.GOES) or (token.has(*VERBS) and not before.has(Tag.DET, Tag.LINK, Tag.COLOUR))
+        for before, token in zip([Token(""), *clause], clause, strict=False)
+    )
+
+
+def _is_shorthand(clause: Sequence[Token]) -> bool:
+    """Whether it has the shape of "cube to X", and not that of a statement."""
+    cut = next((i for i, token in enumerate(clause) if token.link), 0)
+    tells = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
+    has_subject = clause[0].has(Tag.IT, Tag.PERSON) and not clause[0].has(Tag.DET)
+    return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not has_subject
+
+
+def _with_found(command: Command, found: Description) -> Command:
+    """Give the "it" after "find the cup" its meaning."""
+    readings = [
+        replace(each, object=found) if each.object.is_pronoun else replace(each, target=found)
+        for each in command.readings
+        if each.object.is_pronoun or (each.target and each.target.is_pronoun)
+    ]
+    if not readings or command.chore:
+        raise not_understood(f'I do not see what to do with "{found.text}".')
+    return replace(command, readings=tuple(readings))
+
+
+def _parse_clause(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Any, list[tuple[str, Token]]]:
+    if len(clause) > _MAX_CLAUSE_TOKENS:
+        raise not_understood("That sentence is too long for me.")
+    roles = assign_roles(clause, lexicon)
+    for role, token in roles:
+        if role == "STRAY":
+            raise not_understood(f'I could not place the word "{token.text}".')
+    try:
+        return parse_roles("clause", [role for role, _ in roles]), roles
+    except UnexpectedTokenError as error:
+        if error.index is None:
+            raise not_understood(f'"{spell(clause)}" seems to be cut short.') from error
+        rest = spell(token for _, token in roles[error.index :])
+        raise not_understood(f'I could not place "{rest}".') from error
+
+
+def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
+    chain: list[Segment] = []
+    joint = ("", Token(""))
+    for child in tree.children:
+        if not isinstance(child, str):
+            leaves = sorted(map(index_of, child.scan_values(lambda _: True)))
+            chain.append((*joint, [roles[index] for index in leaves]))
+            joint = ("", Token(""))
+        elif joint[0] != "NOT":
+            joint = roles[index_of(child)]
+        else:  # "To A, not to B" repeats its link. Another link would say something else.
+            link = roles[index_of(child)][1]
+            if link.link not in ("to", "on", *(token.link for _, token, _ in chain)):
+                raise not_understood(f'I could not place "{joint[1].text} {link.text}".')
+    return chain
+
+
+def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Command]]:
+    def read_chain(words: Sequence[Token]) -> list[Segment]:
+        tree, roles = _parse_clause([clause[0], *words], lexicon)
+        return _chain(tree.children[1], roles)
+
+    if clause[0].has(Tag.CHORE):
+        if chore := read_chore(clause, read_chain):
+            return clause[0], chore
+        clause = [Token(clause[0].text, {Tag.MOVE: ""}), *clause[1:]]
+    tree, roles = _parse_clause(clause, lexicon)
+    if tree.data == "verbless":
+        raise not_understood(f'I do not see what to do with "{spell(clause)}".')
+    parts = [_chain(child, roles) for child in tree.children if not isinstance(child, str)]
+    leaves = [roles[index_of(child)] for child in tree.children if isinstance(child, str)]
+    verb = next(token for role, token in leaves if role != "LINK")
+    if verb.has(Tag.CHORE) and not verb.has(Tag.MOVE):
+        raise not_understood(f'I could not place "{verb.text}".')
+    if len(parts) == 2:
+        if not verb.has(Tag.MOVE, Tag.MOVE_IT, Tag.GOES):
+            raise not_understood(f'I could not place "{clause[0].text}".')
+        moved, target = parts if tree.data == "object_first" else reversed(parts)
+        link = next(token for role, token in leaves if role == "LINK")
+        target = chains.tidy(target, False)
+        groups = chains.split_at_and(chains.tidy(moved, False))
+        return verb, [Command(Task.PLACE, (chains.placement(g, link, target),)) for g in groups]
+    moves = verb.has(Tag.MOVE, Tag.MOVE_IT)
+    chain = chains.tidy(parts[0], moves)
+    groups = chains.split_at_and(chain)
+    carries = verb.has(Tag.PICK) and any(
+        joint.link == "to" or fold(joint.text) in ("onto", "into") for _, joint, _ in chain
+    )
+    if not (moves or carries):
+        task = Task.PICK if verb.has(Tag.PICK) else Task.POINT
+        if verb.has(Tag.FIND) and len(groups) > 1:
+            raise not_understood("I can look for one thing at a time.")
+        return verb, [Command(task, (Reading(chains.describe_chain(g)),)) for g in groups]
+    commands: list[Command] = []
+    for group in reversed(groups):
+        if commands and not chains.destinations(group):  # "Put A and B in the bin".
+            moved_too = chains.describe_chain(group)
+            readings = tuple(replace(each, object=moved_too) for each in commands[0].readings[:1])
+        else:
+            readings = chains.placements(group)
+        commands.insert(0, Command(Task.PLACE, readings))
+    return verb, commands

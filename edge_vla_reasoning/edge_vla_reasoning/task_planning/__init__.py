@@ -1,0 +1,1 @@
+"""Turns a task and a scene into steps, and keeps the state of a dialogue."""

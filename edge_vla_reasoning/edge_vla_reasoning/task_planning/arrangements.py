@@ -1,0 +1,142 @@
+"""The moves that make a stack, a swap or a group out of things that have been chosen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.stacking import carrier_of, covers_of, stack_under
+from edge_vla_common.types.plan import Relation
+from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_reasoning.grounding.forms import solid_of
+
+_TOGETHER_M = 0.025
+_SAME_WIDTH_M = 0.004
+
+
+@dataclass(frozen=True)
+class Move:
+    """A ``PLACE`` step before it has its names and pixels."""
+
+    thing: Entity
+    relation: Relation
+    target: Entity | None = None
+    spot_m: tuple[float, float] | None = None
+
+
+def spot_of(entity: Entity) -> tuple[float, float]:
+    return float(entity.center_m[0]), float(entity.center_m[1])
+
+
+def aside(thing: Entity) -> Move:
+    return Move(thing, Relation.ASIDE, spot_m=spot_of(thing))
+
+
+def upon(thing: Entity, target: Entity) -> Move:
+    return Move(thing, Relation.IN if target.kind is EntityKind.CONTAINER else Relation.ON, target)
+
+
+def is_made(move: Move, scene: Scene) -> bool:
+    """Whether a thing is on or in its target already. The agent judges the other relations."""
+    if move.target is None or move.relation not in (Relation.ON, Relation.IN):
+        return False
+    lowest = stack_under(move.thing, scene)[0]
+    is_below_rim = move.thing.bottom_z_m < move.target.top_z_m - 0.01
+    return move.thing.support_id == move.target.id or (
+        move.relation is Relation.IN and lowest.support_id == move.target.id and is_below_rim
+    )
+
+
+def top_first(things: Sequence[Entity], scene: Scene) -> list[Entity]:
+    """So that none has to be set aside. Of many the largest go first, as small ones fill gaps."""
+    ordered = sorted(things, key=_width_rank, reverse=True) if len(things) > 2 else things
+    return sorted(ordered, key=lambda each: len(covers_of(each, scene)))
+
+
+def _width_rank(entity: Entity) -> int:
+    return round(float(np.sqrt(entity.size_m[0] * entity.size_m[1])) / (2 * _SAME_WIDTH_M))
+
+
+def by_size(things: Sequence[Entity]) -> list[Entity]:
+    """The widest first, and of equally wide ones the taller."""
+    ordered = sorted(things, key=lambda each: -each.size_m[0] * each.size_m[1])
+    widths_m = [float(np.sqrt(each.size_m[0] * each.size_m[1])) for each in ordered]
+    tiers = np.cumsum([0, *(-np.diff(widths_m) > _SAME_WIDTH_M / 2)])
+    ranks = {each: (tier, -each.size_m[2]) for each, tier in zip(ordered, tiers, strict=False)}
+    return sorted(ordered, key=ranks.__getitem__)
+
+
+def steadiest_order(things: Sequence[Entity], base: Entity | None, scene: Scene) -> list[Entity]:
+    """From the bottom up: what is stacked already, then by size, and last what has no flat top."""
+    flat = [each for each in by_size(things) if solid_of(each) != "ball"]
+    built: list[Entity] = []
+    for top in flat:
+        stack = stack_under(top, scene)
+        stack = stack[stack.index(base) + 1 :] if base in stack else stack
+        is_founded = stack[0].support_id == base.id if base else len(stack) > 1
+        if is_founded and set(stack) <= set(flat) and len(stack) > len(built):
+            built = stack
+    rest = [each for each in flat if each not in built]
+    if built and rest and rest[0].size_m[:2].min() > 1.5 * built[-1].size_m[:2].min():
+        built, rest = [], flat
+    return [*built, *rest, *(each for each in things if each not in flat)]
+
+
+def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
+    """Each on the one before it. The part that stands already is left."""
+    if len(layers) < 2:
+        return
+    moves = [upon(thing, below) for below, thing in pairwise(layers)]
+    is_upside_down = any(each in layers[1:] for each in stack_under(layers[0], scene))
+    standing = next((i for i, move in enumerate(moves) if not is_made(move, scene)), len(moves))
+    if layers[standing].kind is EntityKind.OBJECT:
+        yield from (aside(each) for each in covers_of(layers[standing], scene) if each in layers)
+    if is_upside_down:
+        yield aside(layers[0])
+    yield from moves[standing:]
+
+
+def swapping(one: Entity, other: Entity, scene: Scene) -> list[Move]:
+    """One waits on the table while the other takes its place."""
+    if one in covers_of(other, scene):
+        one, other = other, one
+    if other in covers_of(one, scene):
+        if other.support_id != one.id:
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                "Something lies between the two. Name the order in which to stack them all.",
+            )
+        return [
+            *map(aside, covers_of(one, scene)),
+            aside(one),
+            Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
+            upon(one, other),
+        ]
+    # All are cleared first, or one might be set down in the place that has just come free.
+    return [
+        *map(aside, [*covers_of(one, scene), *covers_of(other, scene), one]),
+        Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
+        Move(one, Relation.AT_PLACE_OF, other, spot_of(other)),
+    ]
+
+
+def gathering(group: Sequence[Entity], scene: Scene) -> Iterator[Move]:
+    """Beside the one that has most of the group around it, or else the most room."""
+
+    def is_beside(one: Entity, other: Entity) -> bool:
+        return not carrier_of(one, scene) and one.outline.distance(other.outline) <= _TOGETHER_M
+
+    def merit(each: Entity) -> tuple[bool, int, float]:
+        strangers = [e for e in scene.entities if e not in group and e.kind is not EntityKind.CARD]
+        room_m = min((each.outline.distance(other.outline) for other in strangers), default=0.0)
+        is_free = not carrier_of(each, scene) and not covers_of(each, scene)
+        return is_free, sum(is_beside(other, each) for other in group), room_m
+
+    anchor = max(group, key=merit)
+    if carrier_of(anchor, scene):
+        yield aside(anchor)
+    for each in top_first(group, scene):
+        if each is not anchor and not is_beside(each, anchor):
+            yield Move(each, Relation.NEAR, anchor)

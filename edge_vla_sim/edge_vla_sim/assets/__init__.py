@@ -1,0 +1,1 @@
+"""Textures and meshes for simulated things, made on first use and cached."""

@@ -1,0 +1,1 @@
+"""Scene files, and the layouts and conditions drawn from them."""

@@ -1,0 +1,135 @@
+"""The benchmark's conditions: seeded draws of a setup in which a task can be done."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_vla_common.errors import InputError
+from edge_vla_description.gripper import Gripper
+from edge_vla_sim.evaluation.relations import holds
+from edge_vla_sim.worlds.feasibility import why_impossible
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.rearranging import NoPlaceError, add_clutter, shift_objects, shuffle_layout
+from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
+
+_MAX_DRAWS = 200
+_MAX_CROWDED_DRAWS = 20  # Each has already tried hundreds of places.
+_SHIFT_M = 0.05
+_GRIPPER_SPREAD = 0.2
+_PITCH_DEG = 10.0
+_INTENSITIES = (0.4, 1.5)
+_ELEVATIONS_DEG = (35.0, 85.0)
+_CLUTTER_COUNTS = (8, 12)
+
+_Changes = dict[str, object]
+_Factor = Callable[[SimScene, SceneTask, np.random.Generator], _Changes]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A setup, and how many draws before it were impossible."""
+
+    setup: WorldSetup
+    rejected: int
+
+
+def _position(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    names = task.movable or {each.name for each in scene.objects}
+    return {"scene": shift_objects(scene, names, _SHIFT_M, random)}
+
+
+def _gripper(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    friction, stiffness, damping = random.uniform(1 - _GRIPPER_SPREAD, 1 + _GRIPPER_SPREAD, 3)
+    return {"gripper": GripperScales(friction=friction, stiffness=stiffness, damping=damping)}
+
+
+def _tilt(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    return {"camera": CameraMount(pitch_deg=random.uniform(-_PITCH_DEG, _PITCH_DEG))}
+
+
+def _lighting(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    lighting = Lighting(
+        intensity=random.uniform(*_INTENSITIES),
+        azimuth_deg=math.degrees(random.uniform(-math.pi, math.pi)),
+        elevation_deg=random.uniform(*_ELEVATIONS_DEG),
+    )
+    return {"lighting": lighting}
+
+
+def _clutter(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    count = int(random.integers(*_CLUTTER_COUNTS, endpoint=True))
+    return {"scene": add_clutter(scene, task, count, random)}
+
+
+def _layout(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    return {"scene": shuffle_layout(scene, random)}
+
+
+def _depth_noise(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
+    return {"depth_noise_seed": int(random.integers(2**31))}
+
+
+_FACTORS: dict[str, tuple[_Factor, ...]] = {
+    "baseline": (),
+    "position": (_position,),
+    "gripper": (_gripper,),
+    "tilt": (_tilt,),
+    "lighting": (_lighting,),
+    "clutter": (_clutter,),
+    "shuffled": (_layout, _gripper, _tilt, _lighting, _clutter, _depth_noise),
+}
+CONDITIONS = tuple(_FACTORS)
+
+
+def applies_to(condition: str, task: SceneTask) -> bool:
+    """RT2-Sim24 varies lighting and clutter on its Symbol tasks only, as the thesis did."""
+    return condition not in ("lighting", "clutter") or task.category not in ("Reasoning", "Person")
+
+
+def draw_setup(
+    scene: SimScene, task: SceneTask, condition: str, seed: int, gripper: Gripper
+) -> Draw:
+    """Draw until the task is possible. The same arguments always give the same draw.
+
+    A task that is impossible as its file has it is the author's choice, and is only kept valid.
+    """
+    if condition not in _FACTORS:
+        raise InputError(f"There is no condition '{condition}'. Use {', '.join(CONDITIONS)}.")
+    key = hashlib.sha256(f"{scene.name}|{task.instruction}|{condition}|{seed}".encode()).digest()
+    random = np.random.default_rng(list(key))
+    nominal = WorldSetup(scene=scene)
+    checked = task
+    if why_impossible(nominal, task, gripper) is not None:
+        checked = task.model_copy(update={"goals": ()})
+    were_met = _goals_met(scene, task)
+    reason: str | None = None
+    crowded = 0
+    for rejected in range(_MAX_DRAWS):
+        setup = nominal
+        try:
+            for factor in _FACTORS[condition]:
+                setup = setup.model_copy(update=factor(setup.scene, task, random))
+        except NoPlaceError:
+            reason = "The table is too full."
+            crowded += 1
+            if crowded == _MAX_CROWDED_DRAWS:
+                break
+            continue
+        reason = why_impossible(setup, checked, gripper)
+        if reason is None and _goals_met(setup.scene, task) != were_met:
+            reason = "A goal holds from the start."
+        if reason is None:
+            return Draw(setup, rejected)
+    raise InputError(
+        f"No draw of '{condition}' lets '{task.instruction}' be done in the "
+        f"scene '{scene.name}'. {reason} Leave more room in the scene, or leave the condition out."
+    )
+
+
+def _goals_met(scene: SimScene, task: SceneTask) -> list[bool]:
+    bodies = lay_out(scene)
+    return [holds(goal, bodies) for goal in task.goals if goal.target is not None]

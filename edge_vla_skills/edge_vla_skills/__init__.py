@@ -1,0 +1,1 @@
+"""Memory, programs and learned policies, as skills that the agent loads as plug-ins."""

@@ -1,0 +1,54 @@
+"""The policies that the agent's parameters name. A caller chooses among them, and gives no address.
+
+An entry is a shipped mapping's name or a mapping file's path, and may end in ``@ADDRESS``.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_skills.policy.mapping import Mapping, load_mapping
+
+SHIPPED_FOLDER = Path(__file__).with_name("mappings")
+
+_BEFORE_ADDRESS = re.compile(r"@(?=[a-z]+://)")
+
+
+def policy_names(entries: Sequence[str]) -> list[str]:
+    """Each policy is named after its file."""
+    return list(_by_name(entries))
+
+
+def load_policy(entries: Sequence[str], name: str) -> Mapping:
+    """The mapping of the policy with this name, or with an empty name that of the first."""
+    known = _by_name(entries)
+    if not known:
+        raise ConfigurationError("No policy is set up. Name one in the agent's parameter policies.")
+    if name and name not in known:
+        raise InputError(
+            f"There is no policy {name!r:.60}. Use {' or '.join(known)}, or add it to the agent's "
+            "parameter policies."
+        )
+    path, address = known[name or next(iter(known))]
+    if path.parent == SHIPPED_FOLDER and not path.exists():
+        shipped = " or ".join(sorted(each.stem for each in SHIPPED_FOLDER.glob("*.yaml")))
+        raise ConfigurationError(
+            f"No mapping '{path.stem}' is shipped. In the agent's parameter policies, use "
+            f"{shipped}, or the path of a file."
+        )
+    return load_mapping(path, address)
+
+
+def _by_name(entries: Sequence[str]) -> dict[str, tuple[Path, str]]:
+    known: dict[str, tuple[Path, str]] = {}
+    for entry in filter(None, map(str.strip, entries)):
+        source, *address = _BEFORE_ADDRESS.split(entry, maxsplit=1)
+        is_path = "/" in source or source.endswith((".yaml", ".yml"))
+        path = Path(source).expanduser() if is_path else SHIPPED_FOLDER / f"{source}.yaml"
+        if path.stem in known:
+            raise ConfigurationError(
+                f"Two of the agent's policies are named '{path.stem}'. Rename one of the files."
+            )
+        known[path.stem] = (path, "".join(address))
+    return known

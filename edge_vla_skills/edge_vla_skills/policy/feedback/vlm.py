@@ -1,0 +1,103 @@
+"""The four judges of "VLA as Tools": a VLM sees the last frame or a video, and maybe examples."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.scene import Picture
+from edge_vla_skills.policy.feedback.episode import Episode
+from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
+from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
+
+Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]
+"""Puts texts and pictures to a model in their order, and gives its reply."""
+
+MAX_REPLY_TOKENS = 4
+
+_SETTING = "A camera looks down on a table, where a robot arm is given a task."
+_ENDED = "Did the robot complete the task? Answer yes or no."
+_RUNNING = (
+    "The robot may still be at work. Has it completed the task? Answer yes if it has, failed if "
+    "it has gone wrong, or no if it is still at work."
+)
+_ANSWER = re.compile(r"[\W_]*(?:answer[\W_]+)?(yes|no|failed)\b", re.IGNORECASE)
+_MAX_QUOTED_CHARACTERS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """An episode that has ended, and whether it truly succeeded."""
+
+    episode: Episode
+    success: bool
+
+
+class VlmSuccessDetector:
+    """Implements `SuccessDetector`. Only the judges with examples show theirs."""
+
+    def __init__(
+        self,
+        name: JudgeName,
+        consult: Consult,
+        parameters: FeedbackParameters,
+        examples: Sequence[Example] = (),
+    ) -> None:
+        if name.needs_examples and not examples:
+            raise InputError(f"The judge '{name.value}' needs examples, and was given none.")
+        self.name = name
+        self._consult = consult
+        self._parameters = parameters
+        self._preamble: list[str | Picture] = [_SETTING]
+        for example in examples if name.needs_examples else ():
+            answer = "yes" if example.success else "no"
+            self._preamble += ["Example.", *self._show(example.episode), f"{_ENDED} {answer}"]
+        if name.needs_examples:
+            self._preamble.append("Now a new attempt.")
+
+    def assess(self, episode: Episode, cancel: CancelToken) -> Assessment:
+        if not (episode.after or episode.frames):
+            return Assessment(Status.IN_PROGRESS, "There is no frame yet.")
+        question = _ENDED if episode.after else _RUNNING
+        reply = self._consult([*self._preamble, *self._show(episode), question], cancel)
+        said = json.dumps(reply.strip()[:_MAX_QUOTED_CHARACTERS], ensure_ascii=False)
+        answer = _ANSWER.match(reply)
+        if answer is None:
+            raise EdgeVlaError(
+                ErrorCode.BAD_MODEL_REPLY, f"The model answered {said}, and not yes or no."
+            )
+        word, reason = answer[1].lower(), f"The model answered {said}."
+        if word == "yes":
+            return Assessment(Status.SUCCEEDED, reason)
+        if word == "no" and not episode.after:
+            return Assessment(Status.IN_PROGRESS, reason)
+        return Assessment(Status.FAILED, reason, Cause.GOAL_NOT_MET)
+
+    def _show(self, episode: Episode) -> list[str | Picture]:
+        last = episode.after.scene.image if episode.after else None
+        every = (episode.before.image, *episode.frames, last)
+        frames = [each for each in every if each is not None]
+        if not frames:
+            raise InputError("The episode has no camera image for a model to judge.")
+        if self.name.sees_video:
+            count = min(self._parameters.video_frames, len(frames))
+            frames = [frames[round(each)] for each in np.linspace(0, len(frames) - 1, count)]
+            caption = "The frames of its video, in order:"
+        else:
+            frames, caption = frames[-1:], "The last frame:"
+        # As a JSON string, an instruction cannot pass for a part of the question.
+        task = json.dumps(episode.instruction, ensure_ascii=False)
+        width_px = self._parameters.frame_width_px
+        return [f"The task: {task}. {caption}", *(shrunk(each, width_px) for each in frames)]
+
+
+def shrunk(frame: Picture, width_px: int) -> Picture:
+    image = Image.fromarray(frame)
+    image.thumbnail((width_px, image.height), Image.Resampling.LANCZOS)
+    return np.asarray(image)

@@ -1,0 +1,135 @@
+"""Between the robot's terms and a checkpoint's, as its mapping says."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.camera import Intrinsics
+from edge_vla_common.types.chunks import MAX_CHUNK_S, Chunk, FollowState
+from edge_vla_common.types.scene import DepthImage, Scene
+from edge_vla_skills.policy.mapping import ActionSpace, Feature, Mapping, Source
+
+
+class Translator:
+    """For one checkpoint on one robot."""
+
+    def __init__(self, mapping: Mapping, joint_names: tuple[str, ...]) -> None:
+        wanted = mapping.joints or joint_names
+        if sorted(wanted) != sorted(joint_names):
+            raise ConfigurationError(
+                f"The policy's mapping lists the joints {', '.join(wanted)}, but the robot has "
+                f"{', '.join(joint_names)}."
+            )
+        self._mapping = mapping
+        self._order = [joint_names.index(name) for name in wanted]
+
+    def observation(
+        self, prompt: str, step: int, scene: Scene, depth_m: DepthImage | None, state: FollowState
+    ) -> dict[str, Any]:
+        """The request. The depth is needed only if the mapping names it."""
+        fingers, intrinsics = self._mapping.gripper, scene.camera.intrinsics
+        closure = 1 - np.clip(state.arm.gripper_width_m / state.max_opening_m, 0.0, 1.0)
+        gripper = np.array([fingers.open + closure * (fingers.closed - fingers.open)])
+        joints = state.joints_rad[self._order]
+        numbers = {
+            Source.JOINTS: joints,
+            Source.GRIPPER: gripper,
+            Source.STATE: np.concatenate([joints, gripper]),
+            Source.TOOL_POSE: state.arm.tool_to_base,
+            Source.CAMERA_POSE: scene.camera.optical_to_base,
+        }
+
+        def value_of(feature: Feature) -> Any:
+            source = feature.source
+            if source in numbers:
+                return numbers[source].astype(np.float32)
+            if source is Source.CONSTANT:
+                value = feature.value
+                return np.array(value, np.float32) if isinstance(value, tuple) else value
+            if source in (Source.PROMPT, Source.STEP):
+                return prompt if source is Source.PROMPT else step
+            return _view(feature, intrinsics, scene, depth_m)
+
+        return {key: value_of(feature) for key, feature in self._mapping.observation.items()}
+
+    def chunk(self, reply: dict[str, Any], state: FollowState) -> Chunk:
+        """The reply to the observation of this state, or ``BAD_POLICY_REPLY``."""
+        actions, fingers = self._mapping.actions, self._mapping.gripper
+        rows = self._rows(reply)[: min(actions.horizon, int(MAX_CHUNK_S * actions.rate_hz))]
+        values = np.empty((len(rows), len(self._order)))
+        with np.errstate(over="ignore", invalid="ignore"):  # Control refuses what overflows.
+            values[:, self._order] = rows[:, :-1] * actions.scale
+            if actions.space is ActionSpace.VELOCITY:
+                values /= actions.rate_hz
+            if actions.space in (ActionSpace.VELOCITY, ActionSpace.INCREMENT):
+                values = np.cumsum(values, axis=0)
+            if actions.space is not ActionSpace.ABSOLUTE:
+                values += state.joints_rad
+            closure = (rows[:, -1] - fingers.open) / (fingers.closed - fingers.open)
+        return Chunk(
+            observed_s=state.stamp_s,
+            origin_rad=state.joints_rad,
+            period_s=1 / actions.rate_hz,
+            positions_rad=values,
+            grips=closure > 0.5,
+        )
+
+    def _rows(self, reply: dict[str, Any]) -> FloatArray:
+        key, width = self._mapping.actions.key, len(self._order) + 1
+        if key not in reply:
+            raise _bad_reply(f"has no '{key}', but {list(reply)!r:.200}")
+        try:
+            rows = np.atleast_2d(reply[key])
+        except ValueError as error:
+            raise _bad_reply("has rows of unequal length") from error
+        if rows.dtype.kind not in "iuf":
+            raise _bad_reply(f"holds something else than numbers in '{key}'")
+        if rows.shape[1:] != (width,) or not len(rows):
+            raise _bad_reply(
+                f"has the shape {rows.shape}, and not rows of {width - 1} joints and the gripper"
+            )
+        if len(bad := np.argwhere(~np.isfinite(rows))):
+            raise _bad_reply(f"holds {rows[tuple(bad[0])]} in row {bad[0, 0]}")
+        return rows.astype(np.float64)
+
+
+def _bad_reply(problem: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.BAD_POLICY_REPLY,
+        f"The policy's reply {problem}, so it was not used. Check the checkpoint and its mapping.",
+    )
+
+
+def _view(
+    feature: Feature, intrinsics: Intrinsics, scene: Scene, depth_m: DepthImage | None
+) -> NDArray[Any]:
+    """A picture, a depth image or their matrix: scaled to fit the size, and centred in it."""
+    width, height = feature.size or (intrinsics.width, intrinsics.height)
+    shrinking = max(intrinsics.width / width, intrinsics.height / height)
+    inner = (max(int(intrinsics.width / shrinking), 1), max(int(intrinsics.height / shrinking), 1))
+    left, top = (width - inner[0]) // 2, (height - inner[1]) // 2
+    window = np.s_[top : top + inner[1], left : left + inner[0]]
+    if feature.source is Source.INTRINSICS:
+        x, y = inner[0] / intrinsics.width, inner[1] / intrinsics.height
+        # A pixel's coordinates are those of its centre.
+        cx, cy = (intrinsics.cx + 0.5) * x - 0.5 + left, (intrinsics.cy + 0.5) * y - 0.5 + top
+        rows = [[intrinsics.fx * x, 0, cx], [0, intrinsics.fy * y, cy], [0, 0, 1]]
+        return np.array(rows, np.float32)
+    if feature.source is Source.DEPTH:
+        assert depth_m is not None
+        depths = np.full((height, width), np.nan, np.float32)
+        depths[window] = np.asarray(
+            Image.fromarray(depth_m).resize(inner, Image.Resampling.NEAREST)
+        )
+        return depths
+    picture = np.zeros((height, width, 3), np.uint8)
+    if feature.source is Source.IMAGE:
+        assert scene.image is not None
+        picture[window] = np.asarray(
+            Image.fromarray(scene.image).resize(inner, Image.Resampling.BILINEAR)
+        )
+    return picture.transpose(2, 0, 1) if feature.channels_first else picture

@@ -1,0 +1,239 @@
+"""Running source text in Monty, an interpreter in a process of its own that can only ask us.
+
+A program is ended by no longer answering it, or by killing that process. Neither is an exception
+in the program, so it cannot catch them.
+"""
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import pydantic_monty as monty
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_skills.programs.parameters import ProgramParameters
+from edge_vla_skills.programs.values import TooLargeError, to_json_value
+
+_WATCH_PERIOD_S = 0.02
+_MAX_RECURSION = 200
+_MAX_REQUESTS = 100_000
+_MAX_ERROR_CHARACTERS = 1000
+_COMPILE_TIMEOUT_S = 60.0
+
+Caller = Callable[[str, tuple[Any, ...], dict[str, Any], int], Any]
+"""Answers a function's name, its arguments by position and by name, and the line of the call."""
+
+
+class CallError(Exception):
+    """A failed call, which the program meets as a ``RuntimeError`` with the same text."""
+
+
+class UncaughtError(EdgeVlaError):
+    """An exception that ended the program. ``text`` is the exception's own."""
+
+    def __init__(self, kind: str, text: str, line: int) -> None:
+        what = f"{kind}: {text:.{_MAX_ERROR_CHARACTERS}}" if text else kind
+        where = f" in line {line}" if line else ""
+        super().__init__(ErrorCode.PROGRAM_FAILED, f"The program failed{where}: {what}")
+        self.text = text
+
+
+def limit_error(what: str, parameter: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.PROGRAM_LIMIT,
+        f"The program was stopped: {what}. The limit is the agent's programs.{parameter}.",
+    )
+
+
+def find_unsupported(source: str) -> tuple[int, str] | None:
+    """The line and the reason for which Monty cannot compile a source. None of it runs."""
+    with _session(ProgramParameters(max_duration_s=_COMPILE_TIMEOUT_S)) as session:
+        try:
+            session.feed_start(f"pause()\n{source}")  # It is left at that first call.
+        except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
+            return max(_line_of(error) - 1, 1), error.display("msg")
+        except monty.MontyError as error:
+            return 1, f"The sandbox cannot read it: {error}"
+    return None
+
+
+class Sandbox:
+    """One run of one program.
+
+    Args:
+        limits: Those on computing, memory and output are kept here.
+        cancel: Ends the run, even in a busy loop.
+        functions: The names that the program may call.
+        call: Answers those calls. It raises `CallError` for a failure that the program may catch.
+            Any other error ends the run.
+    """
+
+    def __init__(
+        self,
+        limits: ProgramParameters,
+        cancel: CancelToken,
+        functions: Collection[str],
+        call: Caller,
+    ) -> None:
+        self._limits = limits
+        self._cancel = cancel
+        self._functions = functions
+        self._call = call
+        self._printed_too_much = False
+        self.printed = ""
+
+    def run(self, source: str, variables: Mapping[str, Any]) -> Any:
+        """The value of the last expression as JSON data, or else an `EdgeVlaError`."""
+        self._cancel.raise_if_cancelled()
+        with _session(self._limits) as session, self._killing(session.worker_pid):
+            try:
+                pause = session.feed_start(
+                    source, inputs=dict(variables), print_callback=self._hear_print
+                )
+                while True:
+                    self._raise_if_ended()
+                    if isinstance(pause, monty.MontyComplete):
+                        return self._result_of(pause.output)
+                    pause = self._answer(pause, source)
+            except monty.MontyError as error:
+                self._raise_if_ended()
+                raise self._explain(error) from error
+
+    def _answer(self, pause: monty.SyncSnapshot, source: str) -> monty.SyncSnapshot:
+        if isinstance(pause, monty.NameLookupSnapshot):
+            if pause.variable_name not in self._functions:
+                return pause.resume()
+            return pause.resume(value=_function_named(pause.variable_name))
+        assert isinstance(pause, monty.FunctionSnapshot)  # We never answer with a future.
+        name = pause.function_name
+        line = source.encode().count(b"\n", 0, pause.position.start) + 1
+        if pause.is_os_function:
+            if name != "time.sleep":
+                raise EdgeVlaError(
+                    ErrorCode.PROGRAM_FAILED,
+                    f"The program was stopped in line {line}, at `{name}`: a program reaches no "
+                    "file, network or environment.",
+                )
+            self._cancel.wait(min(pause.args[0], self._limits.max_duration_s))
+            self._raise_if_ended()
+            return pause.resume({"return_value": None})
+        if name not in self._functions:
+            return pause.resume({"exception": NameError(f"name '{name}' is not defined")})
+        try:
+            value = self._call(name, pause.args, pause.kwargs, line)
+        except CallError as error:
+            self._raise_if_ended()
+            return pause.resume({"exception": RuntimeError(str(error))})
+        self._raise_if_ended()
+        return pause.resume({"return_value": value})
+
+    def _hear_print(self, _stream: str, text: str) -> None:
+        room = self._limits.max_output_characters - len(self.printed)
+        self.printed += text[:room]
+        self._printed_too_much |= len(text) > room
+
+    def _raise_if_ended(self) -> None:
+        self._cancel.raise_if_cancelled()
+        if self._printed_too_much:
+            most = self._limits.max_output_characters
+            raise limit_error(f"it printed over {most} characters", "max_output_characters")
+
+    @contextlib.contextmanager
+    def _killing(self, worker: int | None) -> Iterator[None]:
+        """A program that computes asks nothing that we could leave unanswered."""
+        assert worker is not None
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(_WATCH_PERIOD_S):
+                if self._cancel.cancelled or self._printed_too_much:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(worker, signal.SIGKILL)
+                    return
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+
+    def _result_of(self, value: Any) -> Any:
+        try:
+            return to_json_value(value, self._limits.max_output_characters)
+        except TooLargeError as error:
+            raise limit_error(
+                f"its result is too long, as {error}", "max_output_characters"
+            ) from error
+        except ValueError as error:
+            raise EdgeVlaError(
+                ErrorCode.PROGRAM_FAILED,
+                f"The program ran to its end, but its last value cannot be returned: {error}.",
+            ) from error
+
+    def _explain(self, error: monty.MontyError) -> EdgeVlaError:
+        limits = self._limits
+        too_long = limit_error(f"it computed for over {limits.max_compute_s:g} s", "max_compute_s")
+        if not isinstance(error, monty.MontySyntaxError | monty.MontyRuntimeError):
+            if isinstance(error, monty.MontyCrashedError) and error.timed_out:
+                return too_long
+            return EdgeVlaError(ErrorCode.PROGRAM_FAILED, f"The program's sandbox failed: {error}")
+        cause, text = error.exception(), error.display("msg")
+        if isinstance(cause, TimeoutError) and "limit exceeded" in text:
+            return too_long
+        if isinstance(cause, MemoryError) and "limit" in text:
+            return limit_error(f"it needed over {limits.max_memory_mb:g} MB", "max_memory_mb")
+        if text.startswith("suspension limit"):
+            return EdgeVlaError(
+                ErrorCode.PROGRAM_LIMIT,
+                f"The program was stopped: it called or slept over {_MAX_REQUESTS} times.",
+            )
+        return UncaughtError(type(cause).__name__, text, _line_of(error))
+
+
+@contextlib.contextmanager
+def _session(limits: ProgramParameters) -> Iterator[monty.MontySession]:
+    with contextlib.ExitStack() as resources:
+        try:
+            # On the CPU's clock, a busy machine does not use up a program's time.
+            pool = monty.Monty(
+                min_processes=0,
+                max_processes=1,
+                execution_clock="cpu",
+                request_timeout=limits.max_duration_s + _COMPILE_TIMEOUT_S,
+            )
+            checkout = resources.enter_context(pool).checkout(
+                script_name="program",
+                limits={
+                    "max_feed_duration_secs": limits.max_compute_s,
+                    "max_memory": round(limits.max_memory_mb * 1e6),
+                    "max_recursion_depth": _MAX_RECURSION,
+                    "max_suspensions": _MAX_REQUESTS,
+                },
+                os_policy={"sleep": "call_host"},
+            )
+            session = resources.enter_context(checkout)
+        except (OSError, RuntimeError, monty.MontyError) as error:
+            raise ConfigurationError(
+                f"Cannot start the sandbox for programs: {error}. Reinstall pydantic-monty."
+            ) from error
+        yield session
+
+
+def _function_named(name: str) -> Callable[[], None]:
+    """For a function that is used as a value. Monty keeps its name, and later asks for that."""
+
+    def function() -> None: ...
+
+    function.__name__ = name
+    return function
+
+
+def _line_of(error: monty.MontySyntaxError | monty.MontyRuntimeError) -> int:
+    frames = error.traceback()
+    return frames[-1].line if frames else 0

@@ -1,0 +1,165 @@
+"""Skills that check, run and keep programs, and the saved programs themselves."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic import BaseModel, Field
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills import (
+    Arguments,
+    Effect,
+    Output,
+    SkillContext,
+    SkillSource,
+    SkillSpec,
+    skill,
+)
+from edge_vla_common.errors import InputError
+from edge_vla_skills.programs import running
+from edge_vla_skills.programs.checking import BUILT_IN_NAMES, skills_used
+from edge_vla_skills.programs.running import ProgramArguments, ProgramRun, ProgramSpec, skills_of
+from edge_vla_skills.programs.saved import skills_from
+from edge_vla_skills.programs.store import Name, ProgramParameter, ProgramStore, SavedProgram
+
+_EXAMPLE = {
+    "source": 'for cube in find("the cubes")["things"]:\n'
+    '    place(thing=cube["id"], relation="in", target="the bin")'
+}
+
+
+def _load(parameters: AgentParameters, others: Mapping[str, SkillSpec]) -> Iterable[SkillSpec]:
+    return skills_from(ProgramStore(parameters).read_all()[0], others).values()
+
+
+SAVED_PROGRAMS = SkillSource(_load, last=True)
+
+
+class Check(Output):
+    sound: bool
+    problems: list[str] = Field(description="Each with its line.")
+
+
+@skill(Effect.READS, example=_EXAMPLE)
+def check_program(context: SkillContext, arguments: ProgramArguments) -> Check:
+    """Find a program's mistakes without running it: syntax, unknown names and bad arguments."""
+    found = running.find_problems(arguments.source, arguments.variables, skills_of(context))
+    problems = [str(each) for each in found]
+    message = " ".join(problems) or "The check finds no mistake."
+    return Check(message=message, sound=not problems, problems=problems)
+
+
+@skill(Effect.MOVES, example=_EXAMPLE, has_dry_run=True)
+def run_program(context: SkillContext, arguments: ProgramArguments) -> ProgramRun:
+    """Check and run a short Python program in a sandbox with no files or network.
+
+    Skills are functions that need no import. Each returns its output as a dict, or raises
+    RuntimeError("CODE: message"). The value of the last line is the result.
+    """
+    return running.run(context, arguments.source, arguments.variables)
+
+
+class SaveArguments(SavedProgram, Arguments):
+    name: Name = Field(description="The new skill's name, such as tidy_cubes.")
+    replace: bool = Field(default=False, description="Allow a saved program to be overwritten.")
+
+
+class Listing(BaseModel):
+    name: str
+    description: str
+    effect: Effect
+    parameters: list[ProgramParameter]
+
+
+class Program(Output, Listing):
+    source: str
+
+
+@skill(
+    Effect.STORES,
+    example={
+        "name": "throw_away",
+        "description": "Put a thing in the bin.",
+        "parameters": [{"name": "thing", "type": "thing", "description": "What to throw away."}],
+        "source": 'place(thing=thing, relation="in", target="the bin")',
+    },
+)
+def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
+    """Check a program and keep it as a new skill, which lasts through restarts. It is not run."""
+    name, skills = arguments.name, skills_of(context)
+    saved = running.saved_in(skills)
+    others = {each: spec for each, spec in skills.items() if each not in saved}
+    if name in others or name in BUILT_IN_NAMES:
+        what = "a skill" if name in others else "a function of Python"
+        raise InputError(f"There is {what} '{name}' already. Choose another name.")
+    program = SavedProgram(
+        description=arguments.description, parameters=arguments.parameters, source=arguments.source
+    )
+    after = skills_from({**saved, name: program}, others)
+    running.require_sound(program.source, program.variables, {**others, **after})
+    ProgramStore(context.parameters).save(name, program, replace=arguments.replace)
+    return _shown(after[name], f"{name} is now a skill.{_hint_at_callers(name, skills)}")
+
+
+class Programs(Output):
+    programs: list[Listing]
+    unusable: dict[str, str] = Field(description="By name, why a file gives no skill.")
+
+
+@skill(Effect.READS)
+def list_programs(context: SkillContext, _: Arguments) -> Programs:
+    """List the saved programs."""
+    skills = skills_of(context)
+    readable, unusable = ProgramStore(context.parameters).read_all()
+    specs = [spec for spec in skills.values() if isinstance(spec, ProgramSpec)]
+    names = [spec.name for spec in specs]
+    unusable.update({name: _hidden(name) for name in readable if name not in names})
+    return Programs(
+        message=" ".join([f"Saved programs: {', '.join(names) or 'none'}.", *unusable.values()]),
+        programs=[Listing.model_validate(_shown(spec, "").model_dump()) for spec in specs],
+        unusable=unusable,
+    )
+
+
+class ProgramName(Arguments):
+    name: str = Field(min_length=1, max_length=255, description="The name of a saved program.")
+
+
+@skill(Effect.READS, example={"name": "throw_away"})
+def show_program(context: SkillContext, arguments: ProgramName) -> Program:
+    """Give a saved program's source and parameters."""
+    ProgramStore(context.parameters).read(arguments.name)  # For its errors.
+    if not isinstance(spec := context.registry.get(arguments.name), ProgramSpec):
+        raise InputError(_hidden(arguments.name))
+    return _shown(spec, spec.program.source)
+
+
+@skill(Effect.STORES, example={"name": "throw_away"})
+def delete_program(context: SkillContext, arguments: ProgramName) -> Output:
+    """Delete a saved program."""
+    hint = _hint_at_callers(arguments.name, skills_of(context))
+    ProgramStore(context.parameters).delete(arguments.name)
+    return Output(message=f"{arguments.name} is deleted.{hint}")
+
+
+def _shown(spec: ProgramSpec, message: str) -> Program:
+    return Program(
+        message=message,
+        name=spec.name,
+        description=spec.description,
+        effect=spec.effect,
+        parameters=list(spec.program.parameters),
+        source=spec.program.source,
+    )
+
+
+def _hidden(name: str) -> str:
+    return f"Another skill is named {name}, and hides that program. Rename the program's file."
+
+
+def _hint_at_callers(name: str, skills: Mapping[str, SkillSpec]) -> str:
+    callers = [
+        caller
+        for caller, program in running.saved_in(skills).items()
+        if caller != name and name in skills_used(program.source, skills, program.variables)
+    ]
+    return f" These programs call it: {', '.join(callers)}." if callers else ""

@@ -1,0 +1,206 @@
+"""Saved programs: one YAML file each, named after the program."""
+
+import contextlib
+import difflib
+import fcntl
+import keyword
+import os
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, model_validator
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills.things import ThingName, Words
+from edge_vla_agent.storage import state_folder, write_whole
+from edge_vla_common.config.files import StrictModel, parse_yaml, read_text, validate
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_skills.programs.checking import MAX_SOURCE_CHARACTERS
+from edge_vla_skills.programs.values import to_json_value
+
+FORMAT = 1
+FOLDER_NAME = "programs"
+
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,47}")
+# Each type, and a value of it for the skill's example.
+_TYPES: dict[str, tuple[Any, JsonValue]] = {
+    "thing": (ThingName, "the red cube"),
+    "string": (str, "text"),
+    "integer": (int, 1),
+    "number": (float, 0.5),
+    "boolean": (bool, True),
+    "things": (list[ThingName], ["the red cube"]),
+    "strings": (list[str], ["text"]),
+    "numbers": (list[float], [0.5]),
+}
+_CALL_OPTIONS = ("dry_run", "conversation_id", "request_key", "trace_id")
+
+
+def _check_name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError("use up to 48 lower-case letters, digits and '_', with a letter first")
+    if keyword.iskeyword(name):
+        raise ValueError(f"'{name}' is a word of Python. Choose another name")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+
+
+class ProgramParameter(StrictModel):
+    """An argument of a saved program, which its source reads as a variable."""
+
+    name: Name = Field(description="The variable's name.")
+    type: Literal[
+        "thing", "string", "integer", "number", "boolean", "things", "strings", "numbers"
+    ] = Field(
+        default="string", description="A thing is an id or a description. The plurals are lists."
+    )
+    description: Words = Field(description="What it means.")
+    default: JsonValue = Field(default=None, description="Without one, it must be given.")
+
+    @property
+    def python_type(self) -> Any:
+        return _TYPES[self.type][0]
+
+    @property
+    def example(self) -> JsonValue:
+        return _TYPES[self.type][1] if self.default is None else self.default
+
+    @model_validator(mode="after")
+    def _check(self) -> "ProgramParameter":
+        if hasattr(StrictModel, self.name) or self.name in _CALL_OPTIONS:
+            raise ValueError(f"the name '{self.name}' is reserved. Choose another")
+        if self.default is not None:
+            try:
+                value = to_json_value(self.default, MAX_SOURCE_CHARACTERS)
+                TypeAdapter(self.python_type).validate_python(value, strict=True)
+            except ValueError as error:
+                raise ValueError(f"the default of '{self.name}' is no {self.type}") from error
+        return self
+
+
+class SavedProgram(StrictModel):
+    """What a program's file holds, besides its ``format``."""
+
+    description: Words = Field(description="What it does, for whoever chooses among skills.")
+    parameters: tuple[ProgramParameter, ...] = Field(
+        default=(), max_length=20, description="Its arguments."
+    )
+    source: str = Field(max_length=MAX_SOURCE_CHARACTERS, description="The program, in Python.")
+
+    @property
+    def variables(self) -> list[str]:
+        return [each.name for each in self.parameters]
+
+    @model_validator(mode="after")
+    def _check_names_differ(self) -> "SavedProgram":
+        for name in self.variables:
+            if self.variables.count(name) > 1:
+                raise ValueError(f"two parameters are named '{name}'. Rename one")
+        return self
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes source as a block of lines, so that a person can read and edit it."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # The reader takes 1e-3 and 090 for numbers, and PyYAML would not quote them.
+        style = "|" if "\n" in data else '"' if re.match(r"[-+.\d]", data) else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+class ProgramStore:
+    """The programs in the state folder. Every call reads the files, so edits show at once."""
+
+    def __init__(self, parameters: AgentParameters) -> None:
+        self.folder = state_folder(parameters) / FOLDER_NAME
+
+    def read_all(self) -> tuple[dict[str, SavedProgram], dict[str, str]]:
+        """The programs by name, and by name why each other file cannot be used."""
+        programs, broken = {}, {}
+        for name in self._names():
+            try:
+                programs[name] = self.read(name)
+            except EdgeVlaError as error:
+                broken[name] = error.message
+        return programs, broken
+
+    def read(self, name: str) -> SavedProgram:
+        path = self._existing(name)
+        try:
+            _check_name(name)
+        except ValueError as error:
+            raise InputError(f"Rename the program file {path}: {error}.") from error
+        return _parse(read_text(path, "program file"), path)
+
+    def save(self, name: str, program: SavedProgram, *, replace: bool) -> Path:
+        path = self.folder / f"{_check_name(name)}.yaml"
+        data = {"format": FORMAT, **program.model_dump(mode="json", exclude_none=True)}
+        text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+        if _parse(text, path) != program:  # YAML has line breaks of its own, such as U+0085.
+            text = yaml.safe_dump(data, sort_keys=False, default_style='"')
+        with self._locked():
+            if not replace and name in self._names():
+                raise InputError(
+                    f"There is a program '{name}' already. Choose another name, or set replace."
+                )
+            write_whole(path, text)
+        return path
+
+    def delete(self, name: str) -> None:
+        """Also for a file that cannot be read."""
+        path = self._existing(name)
+        with self._locked():
+            path.unlink(missing_ok=True)
+
+    def _names(self) -> list[str]:
+        try:
+            return sorted(each.stem for each in self.folder.glob("[!.]*.yaml"))
+        except OSError:
+            return []
+
+    def _existing(self, name: str) -> Path:
+        if name not in (names := self._names()):
+            close = difflib.get_close_matches(name, names, n=1)
+            hint = f"Did you mean '{close[0]}'?" if close else "See list_programs."
+            raise EdgeVlaError(ErrorCode.NOT_FOUND, f"There is no program {name!r:.60}. {hint}")
+        return self.folder / f"{name}.yaml"
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Against other calls, and against other stacks that share the folder."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(self.folder, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                yield
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise EdgeVlaError(
+                ErrorCode.STORAGE_FAILED,
+                f"Cannot write in {self.folder}: {error.strerror}. Set another state_folder.",
+            ) from error
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, path: Path) -> SavedProgram:
+    source = f"program file {path}"
+    data = parse_yaml(text, source)
+    if (version := data.pop("format", None)) != FORMAT:
+        is_later = isinstance(version, int) and version > FORMAT
+        raise InputError(
+            f"The {source} has format {version}, and this release reads {FORMAT}. Upgrade Edge-VLA."
+            if is_later
+            else f"The {source} needs the line 'format: {FORMAT}'."
+        )
+    return validate(SavedProgram, data, source)

@@ -1,0 +1,110 @@
+import json
+import queue
+import threading
+
+import numpy as np
+import pytest
+from acted_episodes import CUBE_AT, HOME_M, MAT_AT, arm_at, carry, ended, episode, frame
+
+from edge_vla_agent.parameters import Tolerances
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_skills.policy.feedback import episode_files as files
+from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, EpisodeBuffer
+from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
+from edge_vla_skills.policy.feedback.monitor import Monitor
+from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
+from edge_vla_skills.policy.feedback.success_detector import Assessment, JudgeName, Status
+
+GEOMETRIC = GeometricSuccessDetector(FeedbackParameters(), Tolerances())
+LIMIT_S = 30
+
+
+def test_the_frames_kept_are_few_evenly_spread_and_end_with_the_newest():
+    buffer = EpisodeBuffer(episode([]))
+    for number in range(250):
+        buffer.add(number, arm_at(HOME_M), frame(number))
+        assert len(buffer.so_far().frames) <= MAX_FRAMES
+    *shades, newest = (int(each[0, 0, 0]) for each in buffer.so_far().frames)
+    assert (shades[0], newest, len(buffer.so_far().moments)) == (0, 249, 250)
+    assert len(set(np.diff(shades))) == 1
+
+
+def test_a_judge_that_hangs_holds_up_neither_the_policy_nor_another_judge():
+    is_thinking, reports = threading.Event(), queue.SimpleQueue()
+
+    class Hanging:
+        name = JudgeName.VIDEO
+
+        def assess(self, episode, cancel):
+            is_thinking.set()
+            cancel.wait(LIMIT_S)
+            return Assessment(Status.FAILED, "Too late.")
+
+    buffer, (first, *rest) = EpisodeBuffer(episode([])), carry(CUBE_AT, MAT_AT)
+    with Monitor(buffer, [Hanging(), GEOMETRIC], 0.01, reports.put):
+        buffer.add(0.0, first)
+        assert is_thinking.wait(LIMIT_S)
+        assert reports.get(timeout=LIMIT_S).assessment.status is Status.IN_PROGRESS
+        for arm in rest:
+            buffer.add(1.0, arm)
+        assert reports.get(timeout=LIMIT_S).assessment.status is Status.SUCCEEDED
+    assert reports.empty()
+
+
+def test_a_judge_that_cannot_answer_decides_nothing():
+    class Broken:
+        name = JudgeName.VIDEO
+
+        def assess(self, episode, cancel):
+            raise EdgeVlaError(ErrorCode.MODEL_UNAVAILABLE, "The server is gone.")
+
+    buffer, reports = EpisodeBuffer(episode([])), queue.SimpleQueue()
+    buffer.add(0.0, arm_at(HOME_M))
+    with Monitor(buffer, [Broken()], 0.01, reports.put):
+        said = reports.get(timeout=LIMIT_S).assessment
+    assert (said.status, said.reason) == (Status.IN_PROGRESS, "No verdict: The server is gone.")
+
+
+@pytest.mark.parametrize("success", [True, False])
+def test_a_stored_episode_is_judged_as_the_live_one_was(tmp_path, success):
+    live = ended(success)
+    files.save_episode(live, tmp_path / "one")
+    stored = files.load_episode(tmp_path / "one")
+    assert GEOMETRIC.assess(stored, CancelToken()) == GEOMETRIC.assess(live, CancelToken())
+    assert np.abs(np.array(stored.frames, int) - live.frames).max() <= 2
+    assert stored.after.scene.image[0, 0, 0] == 250
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("episode.json", '{"format": 2}', "has format 2"),
+        ("episode.json", '{"format": 1, "ins', "is damaged"),
+        ("episode.json", "[]", "Bad episode"),
+        ("frame-0.jpg", "", "frame-0.jpg is missing or damaged"),
+    ],
+)
+def test_a_bad_episode_is_named(tmp_path, name, content, problem):
+    files.save_episode(ended(True), tmp_path / "one")
+    (tmp_path / "one" / name).write_text(content)
+    with pytest.raises(InputError, match=problem):
+        files.load_episode(tmp_path / "one")
+
+
+def test_the_oldest_kept_episodes_go_unless_they_are_labelled(tmp_path):
+    labelled = files.keep_episode(ended(True), tmp_path, 2)
+    (labelled / files.LABEL_FILE).write_text("{}")
+    kept = [files.keep_episode(ended(True), tmp_path, 2) for _ in range(3)]
+    assert sorted(tmp_path.iterdir()) == [labelled, *kept[1:]]
+
+
+def test_examples_take_turns_and_need_both_answers(tmp_path):
+    for name, success in zip("abcd", (False, False, True, False), strict=True):
+        files.save_episode(ended(success), tmp_path / name)
+        label = json.dumps({"format": 1, "success": success})
+        (tmp_path / name / files.LABEL_FILE).write_text(label)
+    folders = files.labelled_folders(tmp_path)
+    assert [each.name for each in files.choose_examples(folders, 2)] == ["c", "a"]
+    with pytest.raises(InputError, match="there are 1 and 3"):
+        files.choose_examples(folders, 4)

@@ -1,0 +1,292 @@
+"""The memory's file: what it keeps, what it lets go, and what it survives."""
+
+import contextlib
+import sqlite3
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from remembered_things import cube, identify_all, operation, vector_of
+from toy_table import scene_of
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_skills.memory import MemoryStore, PolicyTrial, crops, index
+from edge_vla_skills.memory.operations import Filter
+
+RED, BLUE = cube(1, "red", 0.4, 0.1), cube(2, "blue", 0.6, -0.1)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with MemoryStore(tmp_path / "memory.sqlite") as opened:
+        yield opened
+
+
+def noisy(entity, seed):
+    picture = np.random.default_rng(seed).integers(0, 256, (64, 64, 4), np.uint8)
+    picture[..., 3] = 255
+    return replace(entity, picture=picture)
+
+
+def test_an_unchanged_thing_adds_no_row_even_after_a_restart(store):
+    first = store.observations.note(scene_of(RED, BLUE), 100)
+    identify_all(store)
+    dimmer = replace(RED, id=7, picture=(RED.picture * (0.85, 0.85, 0.85, 1)).astype(np.uint8))
+    with MemoryStore(store.path) as again:
+        assert again.observations.note(scene_of(dimmer, BLUE), 200) == {7: first[1], 2: first[2]}
+        seen = again.observations.get(first[1])
+        assert (seen.first_seen_s, seen.last_seen_s, seen.gone_s) == (100, 200, None)
+        assert again.contents().observations == 2
+
+
+def test_a_moved_thing_is_the_same_thing_and_a_replaced_one_is_not(store):
+    seen = store.observations
+    before = seen.note(scene_of(RED, BLUE), 100)
+    after = seen.note(scene_of(cube(1, "red", 0.5, 0.2), cube(2, "green", 0.6, -0.1)), 200)
+    identify_all(store)
+    assert seen.get(after[1]).thing_id == seen.get(before[1]).thing_id
+    assert seen.get(after[2]).thing_id != seen.get(before[2]).thing_id
+    assert [seen.get(each).gone_s for each in before.values()] == [200, 200]
+    assert {each.id for each in seen.present()} == set(after.values())
+
+
+def test_a_covered_thing_is_neither_seen_nor_gone(store):
+    ids = store.observations.note(scene_of(RED), 100)
+    lid = cube(2, "blue", 0.4, 0.1, bottom=0.04, support_id=1)
+    ids |= store.observations.note(scene_of(replace(RED, visible_fraction=0.0), lid), 200)
+    under, over = map(store.observations.get, (ids[1], ids[2]))
+    assert (under.last_seen_s, under.gone_s, over.support_id) == (100, None, under.id)
+
+
+def test_a_look_that_arrives_late_does_not_change_the_present(store):
+    now = store.observations.note(scene_of(RED), 200)
+    late = store.observations.note(scene_of(RED, BLUE), 190)
+    assert late[1] == now[1]
+    [present] = store.observations.present()
+    assert (present.id, present.first_seen_s, present.last_seen_s) == (now[1], 190, 200)
+
+
+def test_looks_keep_their_order_when_the_clock_is_set_back(store):
+    store.observations.note(scene_of(RED), time.time() + 1e6)
+    ids = store.observations.note(scene_of(BLUE), time.time())
+    assert [each.id for each in store.observations.present()] == [ids[2]]
+    assert store.observations.latest(1)[0].id == ids[2]
+
+
+def test_a_stroke_of_print_is_a_change_and_a_nudge_is_not():
+    def card(*strokes):
+        image = Image.new("RGBA", (224, 224), "white")
+        for stroke in strokes:
+            ImageDraw.Draw(image).line(stroke, "black", 16)
+        return np.asarray(image)
+
+    f = [(80, 50, 80, 170), (80, 50, 150, 50), (80, 110, 140, 110)]
+    assert crops.same_view(card(*f), np.roll(card(*f), 3, axis=1))
+    assert not crops.same_view(card(*f), card(*f, (80, 170, 150, 170)))
+
+
+def test_a_crop_keeps_every_byte_even_where_it_is_transparent():
+    picture = np.random.default_rng(0).integers(0, 256, (32, 32, 4), np.uint8)
+    picture[:16, :, 3] = 0
+    assert np.array_equal(crops.decode(crops.encode(picture)), picture)
+
+
+def test_an_entity_comes_back_with_its_shape(store):
+    [seen] = map(store.observations.get, store.observations.note(scene_of(RED), 1).values())
+    back = store.observations.entity(seen)
+    assert np.array_equal(back.picture, RED.picture)
+    assert np.allclose(back.footprint_m, RED.footprint_m, atol=1e-4)
+    assert np.allclose(np.sort(back.points_m, axis=0), np.sort(RED.points_m, axis=0), atol=1e-4)
+
+
+def test_a_search_of_some_cells_finds_what_an_exact_one_does(store, monkeypatch):
+    monkeypatch.setattr(index, "SEARCHED", 500)
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(30, 64))
+    vectors = (centres.repeat(70, axis=0) + random.normal(0, 0.5, (2100, 64))).astype(np.float32)
+    vectors = random.permutation(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    ids = np.concatenate(
+        [store.observations.add_things([""] * 100, part) for part in np.split(vectors, 21)]
+    )
+    found = 0
+    for query in vectors[:40]:
+        truth = set(ids[np.argsort(-vectors @ query)[:5]])
+        found += len(truth & set(store.observations.index.nearest(query, 8)))
+    assert found >= 0.95 * 200
+    assert len(store.observations.index.nearest(vectors[0], 2100)) < 800
+    assert len(store.observations.index.nearest(vectors[0], 2100, exact=True)) == 2100
+
+
+def test_another_model_has_everything_identified_anew(store):
+    store.observations.use_model("one")
+    store.observations.note(scene_of(RED), 1)
+    identify_all(store)
+    store.observations.use_model("one")
+    assert store.contents().unidentified == 0
+    store.observations.use_model("two")
+    [seen] = store.observations.unidentified(9)
+    store.observations.identify(seen, "cube", np.array([0.6, 0.8], np.float32))
+    assert len(store.observations.index.nearest(np.array([1, 0], np.float32), 9)) == 1
+
+
+def test_filters_take_text_as_text(store):
+    store.operations.add(operation("a1", 10, instruction="Move 100% of it", outcome="failed"))
+    store.operations.add(operation("a2", 20, trace_id="a1", skill="pick", arguments={"t": "é'"}))
+    store.operations.add(operation("b", 30, instruction="bad \ud800 bytes"))
+    assert not store.operations.add(operation("b", 40))
+
+    def found(**fields):
+        return [each.id for each in store.operations.find(Filter(**fields))]
+
+    assert found() == ["b", "a2", "a1"]
+    assert found(text="%") == found(text="MOVE") == found(outcomes=["failed"]) == ["a1"]
+    assert found(text="é'") == found(skill="pick") == found(since_s=11, until_s=30) == ["a2"]
+    assert found(trace_id="a") == ["a2", "a1"]
+    assert store.operations.count(Filter(not_skills=["pick"])) == {"done": 1, "failed": 1}
+
+
+def test_trials_of_policies(store):
+    good = PolicyTrial(policy="a", task="t", instruction="i", succeeded=True, details={"k": [1]})
+    bad = PolicyTrial(policy="b", task="t", instruction="j", succeeded=False)
+    store.add_trial(good)
+    store.add_trial(bad)
+    assert store.trials() == [bad, good]
+    assert store.trials("a") == store.trials(succeeded=True) == [good]
+    assert (store.forget_trials("a"), store.trials()) == (1, [bad])
+
+
+@pytest.mark.parametrize("way", ["thing", "age", "everything"])
+def test_what_is_forgotten_is_gone_from_the_bytes_of_the_file(store, way):
+    [secret] = store.observations.note(scene_of(noisy(RED, 0)), 100).values()
+    store.observations.identify(store.observations.get(secret), "zebra", vector_of("zebra"))
+    store.operations.add(operation("a", 100, instruction="lift the Zebra"))
+    store.operations.add(operation("b", 100, instruction="lift the stripy one"))
+    store.operations.begin_move("b", "the stripy one", 100, secret)
+    store.add_trial(
+        PolicyTrial(policy="p", task="zebra up", instruction="", succeeded=True, ended_s=100)
+    )
+    store.observations.note(scene_of(BLUE), 200)
+    store.operations.add(operation("c", 200, instruction="lift the blue cube"))
+    identify_all(store)
+    with store.database.reading() as sql:
+        crop = sql.execute("SELECT picture FROM crops").fetchone()[0][100:132]
+        vector = sql.execute("SELECT vector FROM vectors WHERE rowid = 1").fetchone()[0][:32]
+    traces = (b"zebra", b"Zebra", b"stripy", crop, vector)
+    assert all(each in store.path.read_bytes() for each in traces)
+
+    if way == "thing":
+        store.forget_things([store.observations.get(secret).thing_id], "the zebra")
+    else:
+        store.forget_until(150 if way == "age" else inf)
+    assert not any(each in store.path.read_bytes() for each in traces)
+    assert list(store.path.parent.iterdir()) == [store.path]
+    left, contents = int(way != "everything"), store.contents()
+    assert (contents.things, contents.observations, contents.operations) == (left, left, left)
+    assert len(store.observations.index.nearest(vector_of("blue"), 5)) == left
+
+
+@pytest.mark.parametrize(
+    ("name", "meant", "other"),
+    [
+        ("the A", "move the box to A", "put a cube as near as you can"),
+        ("I", 'point at "I" now', "I cannot see it"),
+        ("the T", "move the box to t", "don't move it"),
+        ("3", "move the box to 3.", "move to 0.3, 3.5"),
+        ("35", "move the box to 35", "move to 0.35"),
+    ],
+)
+def test_forgetting_a_short_name_spares_other_words(store, name, meant, other):
+    store.operations.add(operation("meant", 100, instruction=meant))
+    store.operations.add(operation("other", 100, instruction=other))
+    assert store.forget_things([], name).operation_ids == ["meant"]
+
+
+def test_a_pronoun_names_nothing_to_forget(store):
+    store.operations.add(operation("a", 100, instruction="put it back"))
+    with pytest.raises(EdgeVlaError, match="names no thing"):
+        store.forget_things([], "it")
+    assert store.contents().operations == 1
+
+
+def test_the_cap_lets_the_oldest_go(tmp_path):
+    with MemoryStore(tmp_path / "m", cap_bytes=600_000) as store:
+        for number in range(1, 61):
+            with store.database.writing():
+                store.observations.note(scene_of(noisy(RED, number)), number)
+                store.operations.add(operation(str(number), number))
+                store.trim()
+            assert store.path.stat().st_size <= 600_000
+        kept = [each.last_seen_s for each in store.observations.latest(-1)]
+        assert 15 < len(kept) < 60
+        assert kept == list(range(60, 60 - len(kept), -1))
+        assert [each.ended_s for each in store.operations.find(Filter())] == kept
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        ("PRAGMA user_version = 2", "has format 2, and this release reads format 1"),
+        ("PRAGMA application_id = 0", "another program's database"),
+        ("", "not a database"),
+    ],
+)
+def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, spoil, cause):
+    path = tmp_path / "m"
+    MemoryStore(path).close()
+    with contextlib.closing(sqlite3.connect(path)) as sql:
+        sql.execute(spoil)
+    if not spoil:
+        path.write_text("shopping list\n" * 100)
+    before = path.read_bytes()
+    with pytest.raises(EdgeVlaError, match=cause) as caught:
+        MemoryStore(path)
+    assert (caught.value.code, path.read_bytes()) == (ErrorCode.STORAGE_FAILED, before)
+
+
+WRITER = """
+import itertools, os, sys, time
+sys.path.insert(0, os.getcwd())
+from test_memory_store import *
+
+store = MemoryStore(sys.argv[1])
+with store.database.reading() as sql:
+    sql.execute("PRAGMA cache_size = 1")  # So that unfinished work reaches the file.
+first = store.contents().operations + 1
+for number in itertools.count(first):
+    with store.database.writing():
+        store.operations.add(operation(str(number), number))
+        [seen] = store.observations.note(scene_of(noisy(RED, number)), number).values()
+        store.observations.identify(store.observations.get(seen), "", vector_of(str(number)))
+        if number == first + 5 and sys.argv[2] == "inside":
+            print("inside", flush=True)
+            time.sleep(60)
+    print(number, flush=True)
+"""
+
+
+def test_a_process_killed_while_writing_loses_nothing_that_it_had_committed(tmp_path):
+    path = tmp_path / "m"
+    for moment in ("inside", "anywhere", "anywhere"):
+        command = [sys.executable, "-c", WRITER, str(path), moment]
+        here = Path(__file__).parent
+        with subprocess.Popen(command, cwd=here, stdout=subprocess.PIPE, text=True) as child:
+            lines = [child.stdout.readline() for _ in range(6)]
+            child.kill()
+            lines += child.stdout
+        committed = max(int(line) for line in lines if line.strip().isdigit())
+        if moment == "inside":
+            assert path.with_name("m-journal").stat().st_size > 0
+        with MemoryStore(path) as store, store.database.reading() as sql:
+            assert sql.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
+            contents = store.contents()
+            assert contents.operations == contents.observations == contents.things
+            assert 0 <= contents.operations - committed <= (moment != "inside")
+            for number in range(1, committed + 1):
+                [thing_id] = store.observations.index.nearest(vector_of(str(number)), 1)
+                assert store.observations.of_thing(thing_id)[0].last_seen_s == number

@@ -1,0 +1,1 @@
+"""The ``edge-vla`` command line."""

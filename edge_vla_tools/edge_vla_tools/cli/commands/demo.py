@@ -1,0 +1,43 @@
+"""Start everything, run one instruction in Gazebo, save a picture and a video, and stop."""
+
+import argparse
+from pathlib import Path
+
+from edge_vla_tools.cli.arguments import (
+    add_json_argument,
+    add_scene_arguments,
+    add_stack_arguments,
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "instruction",
+        metavar="INSTRUCTION",
+        nargs="?",
+        help="what to do (default: the scene's first task). Without --scene, the table is the "
+        "built-in scene that lists it, or else the showcase",
+    )
+    add_scene_arguments(parser)
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=Path("edge-vla-demo"),
+        help="where the picture, the video and the logs go (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--no-video", dest="video", action="store_false", help="skip the video, which slows a CPU"
+    )
+    add_stack_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_tools.cli.output import results_of
+
+    with results_of([arguments.instruction or ""], arguments.json) as results:
+        from edge_vla_tools.cli.demonstration import demonstrate
+
+        demonstrate(arguments, results)
+    return results.exit_status

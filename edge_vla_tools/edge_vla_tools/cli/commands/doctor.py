@@ -1,0 +1,23 @@
+"""Check the set-up and the model, and say how to mend what is wrong."""
+
+import argparse
+
+from edge_vla_tools.cli.arguments import add_model_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add_model_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Print each finding. The exit status is 1 if any check failed."""
+    from edge_vla_tools.cli.diagnosis import diagnose
+
+    failures = 0
+    for finding in diagnose(arguments.model or "embedded", arguments.endpoint or ""):
+        verdict = {True: "ok", False: "FAIL", None: "note"}[finding.passed]
+        print(f"{verdict:4}  {finding.name}: {finding.detail}", flush=True)
+        failures += finding.passed is False
+    print(f"{failures} check(s) failed." if failures else "No check failed.")
+    return 1 if failures else 0

@@ -1,0 +1,57 @@
+"""Tell from a goal's record what was seen, chosen, planned and reached, and draw it."""
+
+import argparse
+from pathlib import Path
+
+from edge_vla_tools.cli.arguments import add_records_argument
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "goal",
+        metavar="GOAL",
+        nargs="?",
+        default="last",
+        help="a goal's id, the start of it, its record's folder, or `last` (the default)",
+    )
+    add_records_argument(parser)
+    parser.add_argument(
+        "--picture",
+        metavar="FILE",
+        type=Path,
+        help="where the picture goes (default: goal-ID.png in this folder)",
+    )
+    parser.add_argument("--list", action="store_true", help="list the records, the latest last")
+    parser.add_argument(
+        "--json", action="store_true", help="print the log of each record as one JSON object"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_agent.records import RecordStore
+    from edge_vla_tools.cli.explanation.finding import find_record
+    from edge_vla_tools.cli.explanation.story import headline, tell
+    from edge_vla_tools.cli.output import note, show
+
+    if arguments.list:
+        store = RecordStore(arguments.records)
+        note(f"Records in {store.folder}:")
+        for each in store:
+            show(each.log.model_dump_json() if arguments.json else headline(each.log))
+        return 0
+
+    record = find_record(arguments.goal, arguments.records)
+    show(record.log.model_dump_json() if arguments.json else tell(record))
+    if not record.log.looks:
+        note("There is no picture, since the goal ended before it had seen the table.")
+        return 0
+
+    from edge_vla_perception.visualization.annotation import save_picture
+    from edge_vla_tools.cli.explanation.picture import draw_goal
+
+    path = arguments.picture or Path(
+        f"goal-{''.join(filter(str.isalnum, record.log.goal_id[:8]))}.png"
+    )
+    save_picture(path, draw_goal(record))
+    note(f"Saved {path}")
+    return 0

@@ -1,0 +1,71 @@
+"""Run perception and reasoning on saved files or a goal's record: no robot, no reach check."""
+
+import argparse
+from pathlib import Path
+
+from edge_vla_common.errors import InputError
+from edge_vla_tools.cli.arguments import (
+    add_json_argument,
+    add_model_arguments,
+    add_params_argument,
+    add_records_argument,
+)
+
+_FILES = {
+    "rgb": "a PNG or JPEG",
+    "depth": "a 16-bit PNG in millimetres or a .npy in metres, aligned with it",
+    "camera": "ROS's camera calibration YAML",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "instructions",
+        metavar="INSTRUCTION",
+        nargs="*",
+        help="each is answered on its own (default with --record: the goal's own)",
+    )
+    for name, meaning in _FILES.items():
+        parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=meaning)
+    parser.add_argument(
+        "--record",
+        metavar="GOAL",
+        help="in place of those files, the scene that a goal's model was shown: the goal's id, "
+        "the start of it, its record's folder, or `last`",
+    )
+    add_records_argument(parser)
+    parser.add_argument(
+        "--perceive", action="store_true", help="with --record, run perception on its frame again"
+    )
+    parser.add_argument(
+        "--picture", metavar="FILE", type=Path, help="save the frame with the answers drawn on it"
+    )
+    add_model_arguments(parser)
+    add_params_argument(parser)
+    add_json_argument(parser)
+
+
+def check_sources(arguments: argparse.Namespace) -> None:
+    """Raise `InputError` unless there is a record, or else three files and an instruction."""
+    missing = [f"--{name}" for name in _FILES if getattr(arguments, name) is None]
+    if arguments.record is not None:
+        if len(missing) < len(_FILES):
+            raise InputError("Give either --record, or --rgb, --depth and --camera.")
+    elif arguments.perceive or arguments.records:
+        raise InputError("--perceive and --records go with --record GOAL.")
+    elif missing:
+        raise InputError(f"Give {', '.join(missing)}, or else --record GOAL.")
+    elif not arguments.instructions:
+        raise InputError('Give an instruction, as in "put the cube on the mat".')
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_tools.cli.output import results_of
+
+    arguments.instructions = list(arguments.instructions)  # A replay adds the record's own.
+    with results_of(arguments.instructions, arguments.json) as results:
+        check_sources(arguments)
+        from edge_vla_tools.cli.grounding import ground_files, ground_record
+
+        (ground_files if arguments.record is None else ground_record)(arguments, results)
+    return results.exit_status

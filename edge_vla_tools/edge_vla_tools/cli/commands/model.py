@@ -1,0 +1,126 @@
+"""List the model profiles, download a model for offline use, or serve one."""
+
+import argparse
+import os
+import shutil
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+
+if TYPE_CHECKING:
+    from edge_vla_reasoning.backends.profile import ModelProfile
+    from edge_vla_reasoning.backends.serving import Command
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("list", help="show every profile with its licence")
+    pull = actions.add_parser("pull", help="download a model for offline use")
+    serve = actions.add_parser("serve", help="build a model's engine and serve it on loopback")
+    for each in (pull, serve):
+        each.add_argument("profile", metavar="PROFILE", help="a profile's name or path")
+    serve.add_argument("--endpoint", default="", metavar="URL", help="where to listen")
+    serve.add_argument("--dry-run", action="store_true", help="print the commands and run none")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_reasoning.backends.profile import load_model_profile, profile_names
+
+    if arguments.action == "list":
+        _list([load_model_profile(name) for name in profile_names()])
+    elif arguments.action == "pull":
+        _pull(load_model_profile(arguments.profile))
+    else:
+        _serve(load_model_profile(arguments.profile), arguments.endpoint, arguments.dry_run)
+    return 0
+
+
+def _list(profiles: "list[ModelProfile]") -> None:
+    from edge_vla_reasoning.backends.weights import local_weights
+
+    rows = [("PROFILE", "PULLED", "LICENCE", "DESCRIPTION")]
+    for profile in profiles:
+        pulled = "yes" if local_weights(profile) else "no"
+        elsewhere = profile.server and not profile.weights
+        rows.append(
+            (profile.name, "-" if elsewhere else pulled, profile.license, profile.description)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _pull(profile: "ModelProfile") -> None:
+    from edge_vla_reasoning.backends.weights import download_weights, local_weights
+
+    print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
+    if ollama_pull := _ollama_pull(profile, ""):
+        _become(ollama_pull)
+    if profile.server and not profile.weights:
+        raise InputError(
+            f"The profile '{profile.name}' has no weights to download: its model runs at "
+            f"{profile.server.endpoint}."
+        )
+    download_weights(profile)
+    print(local_weights(profile))
+
+
+def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
+    from edge_vla_reasoning.backends.serving import serve_command
+    from edge_vla_reasoning.backends.weights import local_weights
+
+    command = serve_command(profile, local_weights(profile), endpoint)
+    ollama_pull = _ollama_pull(profile, endpoint)
+    if dry_run:
+        print(command)
+        if ollama_pull:
+            print(ollama_pull)
+        return
+    _require_program(command)
+    if ollama_pull:
+        print(f"Once it is up, and only the first time, run: {ollama_pull}", file=sys.stderr)
+    else:
+        from edge_vla_reasoning.backends.weights import download_weights
+
+        print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
+        download_weights(profile)
+        command = serve_command(profile, local_weights(profile), endpoint)
+    _become(command)
+
+
+def _ollama_pull(profile: "ModelProfile", endpoint: str) -> "Command | None":
+    """Ollama keeps weights of its own, which its running server fetches."""
+    from edge_vla_reasoning.backends.profile import Dialect
+    from edge_vla_reasoning.backends.serving import Command
+
+    if profile.server is None or profile.server.dialect is not Dialect.OLLAMA:
+        return None
+    host = profile.endpoint_for(endpoint).removesuffix("/v1")
+    return Command(("ollama", "pull", profile.server.model_name), {"OLLAMA_HOST": host})
+
+
+def _require_program(command: "Command") -> str:
+    program = shutil.which(command.arguments[0])
+    if program is None:
+        raise EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"{command.arguments[0]} is not on PATH. Install it as docs/models.md says, or run "
+            "what `edge-vla model serve --dry-run` prints where it is installed.",
+        )
+    return program
+
+
+def _become(command: "Command") -> NoReturn:
+    """Replace this process, so that signals and the exit status are the program's own."""
+    program = _require_program(command)
+    environment = {**os.environ, **command.environment}
+    # A server has an environment of its own, often with another NumPy than ROS's.
+    environment.pop("PYTHONPATH", None)
+    print(command, file=sys.stderr, flush=True)
+    try:
+        os.execve(program, command.arguments, environment)
+    except OSError as error:
+        raise EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE, f"Cannot run {program}: {error.strerror}. Reinstall it."
+        ) from error

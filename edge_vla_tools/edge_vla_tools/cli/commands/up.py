@@ -1,0 +1,48 @@
+"""Run the stack in the foreground until Ctrl-C. It prints "ready" once it takes goals."""
+
+import argparse
+import contextlib
+import os
+import time
+from pathlib import Path
+
+from edge_vla_tools.cli.arguments import (
+    add_namespace_argument,
+    add_scene_arguments,
+    add_stack_arguments,
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scene_arguments(parser)
+    add_stack_arguments(parser)
+    add_namespace_argument(parser)
+    parser.add_argument(
+        "--no-sim", dest="sim", action="store_false", help="use a real camera and arm, not Gazebo"
+    )
+    parser.add_argument(
+        "--nodes", metavar="NAMES", help="run only these nodes here, as in perception,control,agent"
+    )
+    parser.add_argument(
+        "--respawn",
+        dest="use_respawn",
+        action="store_true",
+        help="restart a node that dies, instead of ending the stack",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_bringup.runner import PortableStack
+    from edge_vla_tools.cli.output import note
+    from edge_vla_tools.cli.stack import check_stack, stack_options
+
+    options = stack_options(arguments)
+    note(check_stack(options))
+    ros_logs = Path(os.environ.get("ROS_LOG_DIR") or Path.home() / ".ros" / "log")
+    log_dir = ros_logs / f"edge-vla-{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}"
+    note(f"Logs: {log_dir}")
+    stack = PortableStack(options, log_dir, note, user_records=True, state_dir=None)
+    with stack, contextlib.suppress(KeyboardInterrupt):
+        print("ready", flush=True)
+        stack.wait()
+    return 0

@@ -1,0 +1,114 @@
+"""The work of ``edge-vla demo``."""
+
+import argparse
+import contextlib
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from edge_vla_agent.records import RecordStore
+from edge_vla_bringup.domain import private_domain
+from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_bringup.runner import PortableStack
+from edge_vla_common.errors import InputError
+from edge_vla_common.ros import names
+from edge_vla_common.types.plan import check_instruction
+from edge_vla_perception.visualization.annotation import annotate, save_picture
+from edge_vla_sim.client import SimulatorClient
+from edge_vla_sim.evaluation.verdict import Verdict
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.recorder import SideRecorder
+from edge_vla_sim.worlds.scene_file import SHOWCASE, find_built_in_task, load_scene
+from edge_vla_tools.cli.connection import connect, follow_goal
+from edge_vla_tools.cli.output import Results, note
+from edge_vla_tools.cli.stack import NODE_PARAMETERS, check_stack, stack_options
+from edge_vla_tools.cli.video import save_videos
+
+
+def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
+    instruction, scene_name = _choose(arguments.instruction, arguments.scene)
+    options = stack_options(arguments, scene=scene_name)
+    note(f"Scene: {scene_name}. {check_stack(options)}")
+    folder = _make_folder(arguments.out)
+
+    with (
+        private_domain(),
+        PortableStack(options, folder / "logs", note, user_records=True) as stack,
+        connect() as client,
+        SimulatorClient() as simulator,
+        contextlib.ExitStack() as watching,
+    ):
+        world = simulator.status()
+        watcher = None
+        if task := world.setup.scene.task_for(instruction):
+            watcher = watching.enter_context(TaskWatcher(world.setup.scene, task, world.robot))
+        first_look = client.observe()
+        note(f"> {instruction}")
+        recorder = SideRecorder() if options.video else None
+        with recorder or contextlib.nullcontext():
+            result = follow_goal(client, instruction, check_stack=stack.check)
+            stack.check()
+        verdict = watcher.verdict() if watcher else None
+
+    results.add(result, **_judge_field(verdict))
+    if verdict:
+        faults = " ".join(cause.message for cause in verdict.causes)
+        note(
+            f"The judge, who reads the simulator: {f'failure. {faults}' if faults else 'success.'}"
+        )
+    saved = [folder / "picture.png"]
+    save_picture(saved[0], annotate(first_look, result.steps, instruction))
+    if recorder:
+        inset = annotate(first_look, result.steps)
+        saved += save_videos(folder / "video", recorder.frames, inset, instruction)
+    note(f"Saved {', '.join(map(str, saved))}")
+    if hint := _hint_at_record(options, result.goal_id):
+        note(hint)
+
+
+def _hint_at_record(options: StackOptions, goal_id: str) -> str:
+    """The command that explains the goal, if the agent has kept its record."""
+    own = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE].records.folder
+    store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or own)
+    try:
+        store.find(goal_id)
+    except InputError:
+        return ""
+    elsewhere = store.folder != RecordStore().folder
+    where = f" --records {shlex.quote(str(store.folder))}" if elsewhere else ""
+    return f"For the whole story: edge-vla explain {goal_id[:8]}{where}"
+
+
+def _choose(instruction: str | None, scene_name: str | None) -> tuple[str, str]:
+    """Fill in whichever of the two was not given."""
+    if instruction is None:
+        scene_name = SHOWCASE if scene_name is None else scene_name
+        tasks = load_scene(scene_name).tasks
+        if not tasks:
+            raise InputError(f"The scene {scene_name} lists no task. Give an instruction.")
+        return tasks[0].instruction, scene_name
+    check_instruction(instruction)
+    if scene_name is None:
+        listed = find_built_in_task(instruction)
+        scene_name = listed[0].name if listed else SHOWCASE
+    return instruction, scene_name
+
+
+def _make_folder(folder: Path) -> Path:
+    remedy = "Give another folder with --out."
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. {remedy}") from error
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write in the folder {folder}. {remedy}")
+    return folder
+
+
+def _judge_field(verdict: Verdict | None) -> dict[str, Any]:
+    if verdict is None:
+        return {}
+    causes = {"causes": [cause.message for cause in verdict.causes]} if verdict.causes else {}
+    return {"judge": {"success": verdict.success, **causes}}

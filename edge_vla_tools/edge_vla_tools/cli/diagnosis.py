@@ -1,0 +1,160 @@
+"""The checks of `edge-vla doctor`."""
+
+import importlib
+import os
+import re
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_launcher.host import Host
+
+try:
+    from edge_vla_reasoning.backends.probe import Finding, probe_model
+    from edge_vla_reasoning.backends.profile import load_model_profile
+    from edge_vla_reasoning.parameters import ReasoningParameters
+except ImportError as missing:
+    raise ConfigurationError(
+        f"A Python package is missing or too old ({missing}). Install the pins as in "
+        f"{Host.detect().install_guide}."
+    ) from missing
+
+_OLDEST_MOVEIT_PY = (2, 5, 10)
+_HARMONIC = 8
+_PATIENCE_S = 60.0
+_MODULES = ("rclpy", "edge_vla_interfaces.action", "cv2", "scipy.spatial", "shapely")
+_DDS_SETTINGS = re.compile(
+    r"ROS_(AUTOMATIC_DISCOVERY_RANGE|LOCALHOST_ONLY|STATIC_PEERS|DISCOVERY_SERVER)"
+    r"|RMW_IMPLEMENTATION|CYCLONEDDS_URI|FAST(RTPS|DDS)_DEFAULT_PROFILES_FILE"
+)
+
+
+def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
+    """Check everything, quickest first. A bad model name or endpoint raises before any check."""
+    load_model_profile(model).endpoint_for(endpoint)
+    host = Host.detect()
+    machine = f"{host.system} on {host.machine}"
+    if portable := "EDGE_VLA_APP_PREFIX" in os.environ:
+        remedy = (
+            f"Delete {os.environ['EDGE_VLA_APP_PREFIX']}, and the next command sets it up anew."
+        )
+        where = f"the portable runtime in {os.environ['EDGE_VLA_HOME']}, {machine}"
+    else:
+        remedy = f"Follow {host.install_guide}."
+        where = f"ROS 2 {os.environ.get('ROS_DISTRO', '(not sourced)')}, {machine}"
+    yield Finding("stack", None, where)
+    yield Finding("guide to the robot stack", None, host.install_guide)
+    libraries = check_imports("libraries", _MODULES, remedy)
+    yield libraries
+    if os.environ.get("ROS_DISTRO") == "humble":
+        yield check_numpy(importlib.import_module("numpy").__version__, remedy)
+    if libraries.passed:
+        yield check_dds(remedy)
+    yield check_gazebo(os.environ, remedy)
+    if portable:
+        yield check_imports("planner", ["roboplan"], remedy)
+    else:
+        moveit = check_moveit(os.environ.get("AMENT_PREFIX_PATH", ""))
+        yield moveit
+        if moveit.passed:
+            yield check_imports("planner", ["moveit.planning"], remedy)
+    yield from probe_model(ReasoningParameters(model=model, endpoint=endpoint))
+
+
+def check_imports(name: str, modules: Iterable[str], remedy: str) -> Finding:
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except Exception as error:  # A broken native module may raise anything.
+            cause = str(error).strip().partition("\n")[0]
+            return Finding(name, False, f"{module} does not import ({cause}). {remedy}")
+    return Finding(name, True, ", ".join(modules))
+
+
+def check_numpy(version: str, remedy: str) -> Finding:
+    if version.startswith("1."):
+        return Finding("NumPy", True, version)
+    return Finding(
+        "NumPy", False, f"Humble's binaries need NumPy 1, and this is {version}. {remedy}"
+    )
+
+
+def check_moveit(ament_prefix_path: str) -> Finding:
+    """Humble has had moveit_py only since MoveIt 2.5.10."""
+    remedy = (
+        "Run `sudo apt update && sudo apt install ros-humble-moveit-py` for 2.5.10 or later, or "
+        "build MoveIt's humble branch. A machine that runs only reasoning needs no planner."
+    )
+    for prefix in filter(None, ament_prefix_path.split(":")):
+        manifest = Path(prefix, "share", "moveit_py", "package.xml")
+        if manifest.is_file():
+            text = manifest.read_text(errors="replace")
+            found = re.search(r"<version[^>]*>\s*(\d+(?:\.\d+)*)", text)
+            version = found[1] if found else "0"
+            if tuple(map(int, version.split("."))) >= _OLDEST_MOVEIT_PY:
+                return Finding("moveit_py", True, version)
+            return Finding("moveit_py", False, f"{version} is too old. {remedy}")
+    return Finding("moveit_py", False, f"It is not installed. {remedy}")
+
+
+def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:
+    variables = dict(variables)
+    if prefix := variables.get("EDGE_VLA_SIM_PREFIX"):
+        variables.pop("LD_LIBRARY_PATH", None)
+        variables |= {"PATH": f"{prefix}/bin:{os.defpath}", "GEM_HOME": f"{prefix}/share/rubygems"}
+        remedy = f"Delete {prefix}, and the next command sets it up anew."
+    program = shutil.which("gz", path=variables.get("PATH"))
+    if program is None and not prefix:
+        return Finding("Gazebo", None, f"It is not installed, so only sim:=false works. {remedy}")
+    try:
+        output = subprocess.run(
+            [program or "gz", "sim", "--versions"],
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_S,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Finding("Gazebo", False, f"`gz` does not run ({error}). {remedy}")
+    if found := re.search(rf"^{_HARMONIC}\.\d+\.\d+", output, re.MULTILINE):
+        return Finding("Gazebo", True, f"Harmonic, gz-sim {found[0]}")
+    return Finding(
+        "Gazebo", False, f"`gz sim --versions` lists no Harmonic ({_HARMONIC}). {remedy}"
+    )
+
+
+def check_dds(remedy: str) -> Finding:
+    """Send a message between two participants, in a private domain so that no robot hears it."""
+    from rclpy.node import Node
+    from std_msgs.msg import Bool
+
+    from edge_vla_bringup.domain import current_domain, private_domain
+    from edge_vla_common.ros.spinning import private_context, spinning
+
+    settings = [f"{k}={v}" for k, v in sorted(os.environ.items()) if _DDS_SETTINGS.fullmatch(k)]
+    usual = ", ".join([f"domain {current_domain()}", *settings])
+    heard = threading.Event()
+    with private_domain(), private_context() as one, private_context() as other:
+        talker, listener = Node("talker", context=one), Node("listener", context=other)
+        publisher = talker.create_publisher(Bool, "doctor", 1)
+        listener.create_subscription(Bool, "doctor", lambda _: heard.set(), 1)
+        deadline = time.monotonic() + _PATIENCE_S
+        with spinning(talker), spinning(listener):
+            while not heard.wait(0.1) and time.monotonic() < deadline:
+                publisher.publish(Bool())
+    if heard.is_set():
+        return Finding(
+            "DDS", True, f"A message crossed loopback. `up`, `do` and `stop` use {usual}."
+        )
+    return Finding(
+        "DDS",
+        False,
+        "No message crossed loopback. Check that the interface `lo` is up and that no firewall "
+        f"drops UDP on it. Otherwise: {remedy}",
+    )

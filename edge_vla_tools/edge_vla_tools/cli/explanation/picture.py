@@ -1,0 +1,222 @@
+"""A goal's record as one picture: the table before and after, and a close-up of each grasp."""
+
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edge_vla_agent.records import Motion, Record
+from edge_vla_common.geometry.transforms import FloatArray, transform_points
+from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_perception.visualization.annotation import (
+    OBJECT_COLOR,
+    TARGET_COLOR,
+    Color,
+    annotate,
+    drawable,
+)
+from edge_vla_tools.cli.explanation.model_points import model_points
+from edge_vla_tools.cli.explanation.story import pose_error, verdict
+
+POINT_COLOR: Color = (255, 40, 60)
+PLANNED_COLOR: Color = (0, 225, 255)
+REACHED_COLOR: Color = (255, 60, 230)
+
+_INK, _PAPER = (24, 26, 32), (255, 255, 255)
+_FONT, _FONT_SIZE, _LINE_PX, _MARGIN_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.5, 22, 10
+_PANEL_PX, _CLOSE_UP_PX = 640, 320
+_CLOSE_UP_M = 0.16
+_MAX_CLOSE_UPS = 8
+_FINGER_MARK_M = 0.024
+_SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel.
+_LEGEND = (
+    ("model's point", POINT_COLOR),
+    ("chosen object", OBJECT_COLOR),
+    ("chosen target", TARGET_COLOR),
+    ("planned fingers", PLANNED_COLOR),
+    ("reached fingers", REACHED_COLOR),
+)
+
+Projection = Callable[[FloatArray], FloatArray]
+
+
+def draw_goal(record: Record) -> Picture:
+    """The picture of a goal that looked at the table at least once."""
+    log, scene_of = record.log, cache(record.scene)
+    kept = [number for number in range(len(log.looks)) if record.has_frames(number)] or [0]
+    first = log.grounding.look if log.grounding else kept[-1]
+    steps = [each.to_step() for each in log.grounding.steps] if log.grounding else []
+    grasps = list(_grasps(record, kept))
+
+    before = scene_of(first)
+    zoom = _PANEL_PX / before.camera.intrinsics.width
+    canvas = _resized(annotate(before, steps), zoom)
+    for motion, _, widths_m in grasps:
+        _draw_hands(
+            canvas, motion, widths_m, lambda points: before.camera.project(points) * zoom, 1
+        )
+    for corners in model_points(log, before.image):
+        _draw_point(canvas, corners * zoom)
+    title = "What the model was shown" if log.grounding else "What the camera saw"
+    panels = [_captioned(canvas, [title])]
+    if kept[-1] != first:
+        last = annotate(scene_of(kept[-1]), steps, arrows=False)
+        title = f"The last look, {log.looks[kept[-1]].start_s:.1f} s into the goal"
+        panels.append(_captioned(_resized(last, _PANEL_PX / last.shape[1]), [title]))
+
+    # The end of a long goal tells most about how it ended.
+    close_ups = [
+        _close_up(scene_of(look), motion, widths_m)
+        for motion, look, widths_m in grasps[-_MAX_CLOSE_UPS:]
+    ]
+    width = 2 * _PANEL_PX
+    across = width // _CLOSE_UP_PX
+    rows = [panels, *(close_ups[at : at + across] for at in range(0, len(close_ups), across))]
+    return np.vstack(
+        [
+            _text_bar([f"> {log.instruction}", verdict(log)], width, max_lines=2),
+            *(_side_by_side(row, width) for row in rows),
+            _legend(width),
+        ]
+    )
+
+
+def _grasps(record: Record, kept: list[int]) -> Iterator[tuple[Motion, int, tuple[float, float]]]:
+    """Each motion with a pose, the look that shows it best, and its planned and real opening."""
+    log = record.log
+    at_start = log.events[0].arm
+    carried_m = at_start.gripper_width_m if at_start else 0.0  # An earlier goal may have picked.
+    for motion in log.motions:
+        if motion.planned_tool_to_base is None or motion.look is None or motion.skill == "home":
+            continue
+        look = max((each for each in kept if each <= motion.look), default=kept[0])
+        if motion.skill == "pick":
+            planned_m = _extent_between_fingers_m(record, motion)
+            arm = motion.arm
+            carried_m = arm.gripper_width_m if arm and arm.holding else planned_m
+            yield motion, look, (planned_m, carried_m)
+        elif motion.skill == "point":
+            yield motion, look, (0.0, 0.0)
+        else:  # The next look shows where the thing came to rest.
+            after = min((each for each in kept if each > motion.look), default=look)
+            yield motion, after, (carried_m, carried_m)
+
+
+def _extent_between_fingers_m(record: Record, motion: Motion) -> float:
+    closing = np.array(motion.planned_tool_to_base)[:2, 1]
+    scene = record.log.looks[motion.look or 0].scene
+    for entity in scene.entities if scene else ():
+        if motion.step and entity.id == motion.step.object_id and entity.footprint_m:
+            return float(np.ptp(np.array(entity.footprint_m) @ closing))
+    return 0.0
+
+
+def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Picture:
+    camera, tool_m = scene.camera, np.array(motion.planned_tool_to_base)[:3, 3]
+    range_m = float(np.linalg.norm(tool_m - camera.optical_to_base[:3, 3]))
+    zoom = _CLOSE_UP_PX * range_m / (_CLOSE_UP_M * camera.intrinsics.fx)
+    offset = _CLOSE_UP_PX / 2 - camera.project(tool_m) * zoom
+
+    def project(points_m: FloatArray) -> FloatArray:
+        return np.asarray(camera.project(points_m) * zoom + offset)
+
+    canvas = np.asarray(
+        cv2.warpAffine(
+            annotate(scene) if scene.image is None else scene.image,
+            np.column_stack([zoom * np.eye(2), offset]),
+            (_CLOSE_UP_PX, _CLOSE_UP_PX),
+            flags=cv2.INTER_CUBIC,
+            borderValue=_INK,
+        ),
+        dtype=np.uint8,
+    )
+    if step := motion.step:
+        for entity_id, color in ((step.target_id, TARGET_COLOR), (step.object_id, OBJECT_COLOR)):
+            if (entity := scene.find(entity_id)) and entity.visible_fraction > 0:
+                heights = np.full(len(entity.footprint_m), entity.top_z_m)
+                top = project(np.column_stack([entity.footprint_m, heights]))
+                _stroke(canvas, np.vstack([top, top[:1]]), color, 1)
+    _draw_hands(canvas, motion, widths_m, project, 2)
+    error = pose_error(motion)
+    title = f"{motion.start_s:.1f} s: {motion.skill}" + (
+        "" if motion.code == "OK" else f", {motion.code}"
+    )
+    miss = f"off by {error[0]:.1f} mm, {error[1]:.1f} deg" if error else "planned, not reached"
+    return _captioned(canvas, [title, miss])
+
+
+def _draw_hands(
+    canvas: Picture, motion: Motion, widths_m: tuple[float, float], project: Projection, weight: int
+) -> None:
+    """Each hand is an H: its two fingertips, and the line along which they close."""
+    for pose, width_m, color, thickness in (
+        (motion.planned_tool_to_base, widths_m[0], PLANNED_COLOR, 3 * weight),
+        (motion.reached_tool_to_base, widths_m[1], REACHED_COLOR, weight),
+    ):
+        if pose is not None:
+            x, y = _FINGER_MARK_M / 2, max(width_m, _FINGER_MARK_M / 4) / 2
+            lines = [[(-x, y, 0), (x, y, 0)], [(-x, -y, 0), (x, -y, 0)], [(0, -y, 0), (0, y, 0)]]
+            for line in project(transform_points(np.array(pose), np.array(lines))):
+                _stroke(canvas, line, color, thickness)
+
+
+def _draw_point(canvas: Picture, corners_px: FloatArray) -> None:
+    if len(corners_px) == 2:
+        (left, top), (right, bottom) = corners_px
+        box = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+        _stroke(canvas, box, POINT_COLOR, 1)
+    middle = corners_px.mean(axis=0)
+    for color, thickness in ((_PAPER, 4), (POINT_COLOR, 2)):
+        for arm in ((6, 6), (6, -6)):
+            _stroke(canvas, [middle - arm, middle + arm], color, thickness)
+
+
+def _stroke(canvas: Picture, pixels: ArrayLike, color: Color, thickness: int) -> None:
+    fixed = np.clip(np.nan_to_num(np.asarray(pixels, dtype=np.float64)), -1e4, 1e4) * 2**_SHIFT
+    cv2.polylines(canvas, [fixed.astype(np.int32)], False, color, thickness, cv2.LINE_AA, _SHIFT)
+
+
+def _resized(picture: Picture, zoom: float) -> Picture:
+    return np.asarray(cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA))
+
+
+def _captioned(picture: Picture, texts: Sequence[str]) -> Picture:
+    return np.vstack([picture, _text_bar(texts, picture.shape[1], max_lines=1)])
+
+
+def _text_bar(texts: Sequence[str], width: int, max_lines: int) -> Picture:
+    columns = (width - 2 * _MARGIN_PX) // 9
+    lines = [
+        line
+        for text in texts
+        for line in textwrap.wrap(drawable(text), columns, max_lines=max_lines, placeholder="...")
+    ]
+    bar = np.full((_LINE_PX * len(lines) + _MARGIN_PX, width, 3), _INK, np.uint8)
+    for number, line in enumerate(lines, 1):
+        origin = (_MARGIN_PX, _LINE_PX * number - 2)
+        cv2.putText(bar, line, origin, _FONT, _FONT_SIZE, _PAPER, 1, cv2.LINE_AA)
+    return bar
+
+
+def _side_by_side(pictures: Sequence[Picture], width: int) -> Picture:
+    row = np.full((max(len(each) for each in pictures), width, 3), _INK, np.uint8)
+    left = 0
+    for each in pictures:
+        row[: len(each), left : left + each.shape[1]] = each
+        row[:, left : left + 2] = _INK
+        left += each.shape[1]
+    return row
+
+
+def _legend(width: int) -> Picture:
+    bar = np.full((_LINE_PX + _MARGIN_PX, width, 3), _INK, np.uint8)
+    for number, (label, color) in enumerate(_LEGEND):
+        left = _MARGIN_PX + 180 * number
+        cv2.rectangle(bar, (left, 8), (left + 14, _LINE_PX), color, -1)
+        cv2.putText(
+            bar, label, (left + 22, _LINE_PX - 2), _FONT, _FONT_SIZE, _PAPER, 1, cv2.LINE_AA
+        )
+    return bar

@@ -1,0 +1,129 @@
+"""Asking a memory and making it forget, with a model in this process if one is needed."""
+
+import argparse
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.records import RecordStore
+from edge_vla_agent.skills import Output
+from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.ros import names
+from edge_vla_common.types.plan import check_instruction
+from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_skills.memory import MemoryStore, memory_file, recollection
+from edge_vla_skills.memory.intake import Intake
+from edge_vla_skills.memory.operations import Filter
+from edge_vla_skills.memory.recollection import Recollection
+from edge_vla_skills.memory.reports import counted
+from edge_vla_tools.cli.grounding import lazily_loaded
+from edge_vla_tools.cli.output import DECLINED, SUCCEEDED, note, show
+from edge_vla_tools.cli.stack import NODE_PARAMETERS, stack_options
+
+_MAX_PICTURE_BYTES = 100_000_000
+
+
+class LocalModels:
+    """`Models` over a reasoner in this process."""
+
+    def __init__(self, reasoner: Callable[[], Reasoner]) -> None:
+        self._reasoner = reasoner
+
+    def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
+        return self._reasoner().query(QueryKind.DESCRIBE, "", scene, cancel)
+
+    def find(self, description: str, scene: Scene, cancel: CancelToken) -> Answer:
+        return self._reasoner().query(QueryKind.FIND, description, scene, cancel)
+
+    def answer(
+        self, question: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
+    ) -> Answer:
+        return self._reasoner().query(QueryKind.ANSWER, question, scene, cancel, conversation_id)
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        return self._reasoner().embed(texts, pictures, cancel)
+
+    def consult(
+        self,
+        parts: Sequence[str | Picture],
+        cancel: CancelToken,
+        schema: Mapping[str, Any] | None = None,
+        max_tokens: int = 64,
+    ) -> str:
+        raise EdgeVlaError(ErrorCode.UNSUPPORTED, "Only a running stack can consult a model.")
+
+
+def use(arguments: argparse.Namespace) -> int:
+    """Run one of the actions that are no benchmark."""
+    parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
+    agent = parameters[names.AGENT_NODE]
+    with (
+        _opened(arguments, agent) as store,
+        lazily_loaded(parameters[names.REASONING_NODE]) as reasoner,
+    ):
+        recall = Recollection(store, LocalModels(reasoner), CancelToken(), note)
+        output = _act(arguments, agent, store, recall)
+    show(output.model_dump_json() if arguments.json else output.message)
+    if (crop := getattr(output, "crop", None)) and arguments.crop:
+        arguments.crop.write_bytes(crop.content)
+        note(f"Saved {arguments.crop}")
+    return DECLINED if getattr(output, "seen", None) is False else SUCCEEDED
+
+
+@contextlib.contextmanager
+def _opened(arguments: argparse.Namespace, agent: AgentParameters) -> Iterator[MemoryStore]:
+    path = arguments.file or memory_file(agent)
+    if arguments.action != "import" and not path.is_file():
+        raise InputError(
+            f"There is no memory at {path}. `edge-vla up` makes one; or name another with --file."
+        )
+    with MemoryStore(path, round(agent.memory.max_size_mb * 1e6)) as store:
+        yield store
+
+
+def _act(
+    arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, recall: Recollection
+) -> Output:
+    action = arguments.action
+    if (words := getattr(arguments, "words", None)) is not None:
+        if not words.strip():
+            raise InputError("The words are empty.")
+        check_instruction(words)
+    if action == "status":
+        return recollection.status(store)
+    if action == "ask":
+        return recall.answer(recollection.understood(words or ""))
+    if action == "search":
+        return recall.recall(words or _read_picture(arguments.picture), arguments.limit)
+    if action == "history":
+        wanted = Filter(
+            outcomes=arguments.outcome,
+            text=arguments.text,
+            trace_id=arguments.trace,
+            nested=bool(arguments.trace or arguments.text),
+        )
+        return recollection.history(store, wanted, arguments.limit)
+    records = RecordStore(arguments.records) if arguments.records else RecordStore.of(agent)
+    if action == "import":
+        count = sum(Intake(store).take_records(records, only_older=False))
+        return Output(message=f"Took in {counted(count, 'record')} from {records.folder}.")
+    doomed = records if arguments.with_records else None
+    if words:
+        return recall.forget_thing(words, doomed)
+    return recollection.forget_older(store, arguments.older_than, doomed)
+
+
+def _read_picture(path: Path) -> Picture:
+    try:
+        with path.open("rb") as file:
+            return recollection.read_picture(file.read(_MAX_PICTURE_BYTES))
+    except OSError as error:
+        raise InputError(f"Cannot read the picture {path}: {error.strerror}.") from error

@@ -1,0 +1,278 @@
+"""The MCP server. It is a client of the agent, so the lock, the rules and the records apply."""
+
+import contextlib
+import itertools
+import json
+import re
+import time
+import uuid
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import anyio
+from anyio.to_thread import run_sync
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from edge_vla_agent.client import Client
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills import CallResult, Effect, Registry, SkillDescription
+from edge_vla_agent.skills.registry import unknown_skill
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.result import Outcome
+from edge_vla_tools.mcp import tools
+from edge_vla_tools.mcp.approval import Approvals
+from edge_vla_tools.mcp.calls import PendingCall, Unanswered
+
+_INSTRUCTIONS = (
+    "These tools look at a table and move a robot arm over it. Start with describe_scene. For "
+    "anything that can be said in plain words, whole chores too, use execute_instruction. Only the "
+    'outcome "done" means that the sensors confirmed it. After a time-out, send the same call '
+    "again or use get_outcome: neither moves the arm twice."
+)
+_GET_OUTCOME = "get_outcome"
+_POLL_S = 0.02
+_PROGRESS_PERIOD_S = 1.0
+_DISCOVERY_S = 2.0
+# A request is interrupted just before the notification that gives the reason is handled.
+_REASON_S = 0.1
+_TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
+
+
+class RobotServer:
+    """Holds `mcp`, the SDK's server, whose handlers all run on one event loop."""
+
+    def __init__(self, client: Client, *, read_only: bool = False, approve: bool = False) -> None:
+        self._client, self._read_only = client, read_only
+        self._approvals = Approvals() if approve else None
+        self._conversation_id = uuid.uuid4().hex
+        self._discovery_ends_s = time.monotonic() + _DISCOVERY_S
+        self._unanswered = Unanswered()
+        self._starting = anyio.Lock()
+        self._stops = 0
+        self._timed_out_at_s: dict[object, float] = {}
+        self._listed: list[SkillDescription] | None = None
+        self._events = InMemorySubscriptionBus()
+        self.mcp: Server[Any] = Server(
+            "edge-vla",
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=ListenHandler(self._events),
+        )
+        self.mcp.add_notification_handler(
+            "notifications/cancelled", types.CancelledNotificationParams, self._hear_cancel
+        )
+
+    @cached_property
+    def _installed_skills(self) -> list[SkillDescription]:
+        return [spec.described for spec in Registry.discover(AgentParameters(simulated=True))]
+
+    def _is_offered(self, skill: SkillDescription) -> bool:
+        return not (self._read_only and skill.effect.changes_things)
+
+    async def _list_tools(self, _: object, __: object) -> types.ListToolsResult:
+        while not self._client.is_connected() and time.monotonic() < self._discovery_ends_s:
+            await anyio.sleep(_POLL_S)
+        self._listed = await run_sync(self._known_skills)
+        offered = filter(self._is_offered, self._listed)
+        return types.ListToolsResult(tools=[tools.tool_of(each) for each in offered])
+
+    def _known_skills(self) -> list[SkillDescription]:
+        try:
+            return (
+                self._client.list_skills()
+                if self._client.is_connected()
+                else self._installed_skills
+            )
+        except EdgeVlaError:
+            return self._installed_skills
+
+    async def _call_tool(
+        self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        try:
+            if request.name == "stop":  # It waits for no list and no other call.
+                self._stops += 1
+                return tools.result_of(await run_sync(self._stop))
+            stops, approvals = self._stops, self._approvals
+            async with approvals.turn_of(request.name) if approvals else contextlib.nullcontext():
+                skill, revisions = await self._look_up(context, request.name)
+                if skill.effect.changes_things:
+                    result = await self._change(context, request, skill, revisions, stops)
+                else:
+                    result = await self._read(context, skill, revisions, request.arguments or {})
+        except EdgeVlaError as error:
+            result = CallResult.of_error(request.name, error)
+        return tools.result_of(result) if isinstance(result, CallResult) else result
+
+    def _stop(self) -> CallResult:
+        """Straight to control, which halts the arm even if the agent is down."""
+        message = self._client.stop()
+        return CallResult(
+            skill="stop",
+            outcome=Outcome.DONE,
+            code=ErrorCode.OK,
+            message=message,
+            output={"message": message},
+        )
+
+    async def _look_up(
+        self, context: ServerRequestContext[Any], name: str
+    ) -> tuple[SkillDescription, list[str]]:
+        """From the stack itself, since the effect of a saved program may have changed.
+
+        Another client may change one at any moment, so the call carries the revisions seen here.
+        """
+        skills = {each.name: each for each in await self._refresh_skills(context)}
+        if name not in skills:
+            raise unknown_skill(name, [name for name in skills if self._is_offered(skills[name])])
+        if not self._is_offered(skills[name]):
+            raise EdgeVlaError(
+                ErrorCode.PROHIBITED, f"This server is read-only, and {name} changes things."
+            )
+        return skills[name], sorted({each.revision for each in skills.values()})
+
+    async def _refresh_skills(self, context: ServerRequestContext[Any]) -> list[SkillDescription]:
+        skills = await run_sync(self._client.list_skills)
+        if self._listed not in (None, skills):
+            self._listed = skills
+            if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                await self._events.publish(ToolsListChanged())
+            else:
+                await context.session.send_tool_list_changed()
+        return skills
+
+    async def _read(
+        self,
+        context: ServerRequestContext[Any],
+        skill: SkillDescription,
+        revisions: list[str],
+        arguments: dict[str, Any],
+    ) -> CallResult:
+        if skill.name == _GET_OUTCOME and not arguments.get("key"):
+            arguments = arguments | {"key": self._unanswered.latest_key}
+        call = await self._start(PendingCall(""), skill, revisions, arguments)
+        try:
+            result = await self._follow(context, call)
+        finally:
+            call.halt()
+        if skill.name == _GET_OUTCOME and result.output.get("result"):
+            self._unanswered.note_answered(arguments["key"])
+        return result
+
+    async def _change(
+        self,
+        context: ServerRequestContext[Any],
+        request: types.CallToolRequestParams,
+        skill: SkillDescription,
+        revisions: list[str],
+        stops: int,
+    ) -> CallResult | types.InputRequiredResult:
+        """``stops`` is how many had been asked for when the request came."""
+        arguments = dict(request.arguments or {})
+        options = {name: arguments.pop(name, None) for name in tools.options_of(skill)}
+        dry_run, key = options.get("dry_run") or False, options.get("request_key") or ""
+        if not (isinstance(dry_run, bool) and isinstance(key, str)):
+            raise InputError("dry_run must be true or false, and request_key a text.")
+        wish = json.dumps([skill.name, arguments, dry_run, key], sort_keys=True)
+
+        call = await self._repeated(wish)
+        if call is None and self._approvals and skill.effect is Effect.MOVES and not dry_run:
+            question = partial(self._question, skill, arguments)
+            # An answer may come in a second request, which has a look-up of its own.
+            judged = json.dumps([wish, revisions])
+            if asking := await self._approvals.require(context, request, judged, question):
+                return asking
+        async with self._starting:
+            if (call := call or self._unanswered.find(wish)) is None:
+                # The stack cannot stop a call that has not reached it yet.
+                if self._stops != stops:
+                    raise EdgeVlaError(ErrorCode.STOPPED, "A stop came before it had begun.")
+                call = PendingCall(wish, key) if key else PendingCall(wish)
+                await self._start(call, skill, revisions, arguments, dry_run=dry_run)
+                self._unanswered.add(call)
+                if self._stops != stops:
+                    call.goal.cancel()
+        result = await self._see_through(context, call)
+        if skill.effect is Effect.STORES and result.ok:
+            with contextlib.suppress(EdgeVlaError):  # It is stored, whatever comes of this.
+                await self._refresh_skills(context)
+        self._unanswered.note_answered(call.key)
+        if call.is_halted and not result.ok:
+            message = f"{result.message} That was the same call before, which you cancelled."
+            how = "with a new request_key" if key else "once more"
+            return replace(result, message=f"{message} Send it {how} to start afresh.")
+        return result
+
+    async def _repeated(self, wish: str) -> PendingCall | None:
+        """The earlier call that this request repeats, whose result is still owed."""
+        call = self._unanswered.find(wish)
+        while call and call.is_halted and not call.has_ended:
+            await anyio.sleep(_POLL_S)
+        if call and call.was_halted_before_any_step:
+            self._unanswered.note_answered(call.key)
+            return None
+        return call
+
+    async def _question(self, skill: SkillDescription, arguments: dict[str, Any]) -> str:
+        plan = await run_sync(partial(self._client.call, skill.name, arguments, dry_run=True))
+        given = json.dumps(arguments, ensure_ascii=False, indent=1)
+        return f"May the robot run {skill.name} with {given}?\nIts dry run says: {plan.message}"
+
+    async def _start(
+        self,
+        call: PendingCall,
+        skill: SkillDescription,
+        revisions: list[str],
+        arguments: dict[str, Any],
+        *,
+        dry_run: bool = False,
+    ) -> PendingCall:
+        start = partial(
+            self._client.start_call,
+            skill.name,
+            arguments,
+            dry_run=dry_run,
+            conversation_id=self._conversation_id,
+            request_key=call.key,
+            revisions=revisions,
+            on_progress=call.hear,
+        )
+        call.goal = await run_sync(start)
+        return call
+
+    async def _see_through(
+        self, context: ServerRequestContext[Any], call: PendingCall
+    ) -> CallResult:
+        """A cancel halts the call. A client that only ran out of patience leaves it running."""
+        try:
+            return await self._follow(context, call)
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                await anyio.sleep(_REASON_S)
+            if self._timed_out_at_s.pop(context.request_id, None) is None:
+                call.halt()
+            raise
+        finally:
+            call.left_at_s = time.monotonic()
+
+    @staticmethod
+    async def _follow(context: ServerRequestContext[Any], call: PendingCall) -> CallResult:
+        counts, told, told_at_s = itertools.count(1), call.activity, time.monotonic()
+        while not call.has_ended:
+            if call.activity != told or time.monotonic() - told_at_s > _PROGRESS_PERIOD_S:
+                told, told_at_s = call.activity, time.monotonic()
+                await context.session.report_progress(next(counts), message=told)
+            await anyio.sleep(_POLL_S)
+        return call.goal.result()
+
+    async def _hear_cancel(self, _: object, cancel: types.CancelledNotificationParams) -> None:
+        now_s = time.monotonic()
+        recent = {key: at_s for key, at_s in self._timed_out_at_s.items() if now_s - at_s < 1}
+        if _TIMED_OUT.search(cancel.reason or ""):
+            recent[cancel.request_id] = now_s
+        self._timed_out_at_s = recent

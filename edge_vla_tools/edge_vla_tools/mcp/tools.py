@@ -1,0 +1,85 @@
+"""Skills as MCP tools, and their results as MCP results."""
+
+import json
+from typing import Any
+
+from mcp import types
+
+from edge_vla_agent.skills import CallResult, Effect, SkillDescription
+from edge_vla_common.types.result import Outcome
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "dry_run": {
+        "type": "boolean",
+        "default": False,
+        "description": "Check as much as can be checked, but move and store nothing.",
+    },
+    "request_key": {
+        "type": "string",
+        "default": "",
+        "description": "Any text that is new for each request. A call that repeats it gets the "
+        "first one's result, and has no effect.",
+    },
+}
+"""What a tool that changes things takes besides its skill's arguments."""
+
+_TEXT = {"type": "string"}
+
+
+def options_of(skill: SkillDescription) -> list[str]:
+    own = skill.input_schema.get("properties", {})
+    return [name for name in OPTIONS if skill.effect.changes_things and name not in own]
+
+
+def tool_of(skill: SkillDescription) -> types.Tool:
+    properties = skill.input_schema.get("properties", {})
+    options = {name: OPTIONS[name] for name in options_of(skill)}
+    example = f" Example: {json.dumps(skill.example)}" if skill.example else ""
+    return types.Tool(
+        name=skill.name,
+        description=skill.description + example,
+        input_schema=skill.input_schema | {"properties": properties | options},
+        output_schema=_result_schema(skill.output_schema),
+        annotations=types.ToolAnnotations(
+            read_only_hint=skill.effect is Effect.READS,
+            destructive_hint=skill.effect.changes_things,
+            open_world_hint=False,
+        ),
+    )
+
+
+def result_of(result: CallResult) -> types.CallToolResult:
+    """Pictures travel once, as image blocks: their ``data`` is left empty in the JSON."""
+    images: list[types.ImageContent] = []
+
+    def without_images(value: Any) -> Any:
+        if isinstance(value, list):
+            return [without_images(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        if value.keys() == {"mime_type", "data"} and str(value["mime_type"]).startswith("image/"):
+            images.append(types.ImageContent(data=value["data"], mime_type=value["mime_type"]))
+            return value | {"data": ""}
+        return {key: without_images(each) for key, each in value.items()}
+
+    structured = without_images(result.to_json())
+    return types.CallToolResult(
+        content=[types.TextContent(text=json.dumps(structured)), *images],
+        structured_content=structured,
+        is_error=not result.ok,
+    )
+
+
+def _result_schema(output_schema: dict[str, Any]) -> dict[str, Any]:
+    output = dict(output_schema)
+    definitions = {"$defs": output.pop("$defs")} if "$defs" in output else {}
+    properties = {
+        "skill": _TEXT,
+        "outcome": {"enum": [each.value for each in Outcome]},
+        "code": _TEXT,
+        "message": _TEXT,
+        "output": {"anyOf": [output, {"type": "object", "maxProperties": 0}]},
+        "call_id": _TEXT,
+        "trace_id": _TEXT,
+    }
+    return {"type": "object", "properties": properties, "required": [*properties], **definitions}
