@@ -11,6 +11,8 @@ find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/ArmState.msg
+  msg/BodyFeatures.msg
+  msg/CameraView.msg
   msg/Chunk.msg
   msg/Entity.msg
   msg/Heartbeat.msg
@@ -18,7 +20,9 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Recognition.msg
   msg/Scene.msg
   msg/SkillDescription.msg
+  msg/Solid.msg
   msg/Step.msg
+  msg/SupportSurface.msg
   msg/Timings.msg
   srv/ListSkills.srv
   srv/Observe.srv

@@ -1,6 +1,6 @@
 """`edge-vla calibrate` under a camera that has been moved by 10 cm and 15 degrees.
 
-With EDGE_VLA_ALL_CAMERAS=1 and -s, this prints the figures of docs/calibration.md.
+With EDGE_VLA_ALL_CAMERAS=1 and -s, this prints the figures of docs/real-robots.md.
 """
 
 import os

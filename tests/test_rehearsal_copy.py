@@ -16,6 +16,7 @@ from edge_vla_common.config.parameters import parse_parameters
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.ros import names
 from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.scene import CameraView
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import Body, lay_out, stand
@@ -112,7 +113,10 @@ def parameters_for(live, replica):
 def test_left_stays_left_and_the_whole_table_is_in_view(seen, tmp_path, yaw_deg):
     pose = transform_from_rpy((0.2, 0.1, 0.8), np.radians((170, 0, 90 + yaw_deg)))
     live = Camera(seen.camera.intrinsics, pose)
-    made = build_replica(replace(seen, camera=live, entities=()), tmp_path / "copy.yaml")
+    made = build_replica(
+        replace(seen, views=(CameraView(camera=live, image=seen.image),), entities=()),
+        tmp_path / "copy.yaml",
+    )
     camera = camera_at(made.scene.camera.optical_to_base)
     assert camera.rightward == pytest.approx(live.rightward, abs=0.01)
     x0, y0, x1, y1 = WORK_AREA_M

@@ -46,7 +46,7 @@ class Table(ToyTable):
         self.recorder.hear_depth(DEPTH_M)
         picture = np.dstack([IMAGE[:8, :8], IMAGE[:8, :8, :1]])
         entities = tuple(replace(each, picture=picture) for each in scene.entities)
-        return replace(scene, image=IMAGE, entities=entities, warnings=("Drift.",))
+        return replace(scene, entities=entities, warnings=("Drift.",)).with_image(IMAGE)
 
     def ground(self, instruction, scene, conversation_id, cancel):
         self.shown = scene

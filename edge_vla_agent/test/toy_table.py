@@ -9,7 +9,7 @@ from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionResult, MotionStage
 from edge_vla_common.types.plan import Plan, Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.types.scene import CameraView, Entity, EntityKind, Mask, Scene, SupportSurface
 
 CAMERA = Camera(
     Intrinsics(640, 480, 660, 660, 320, 240),
@@ -22,9 +22,8 @@ def thing(entity_id, x, y, *, side=0.04, height=0.04, bottom=0.0, kind=EntityKin
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * side / 2 + (x, y)
     return Entity(
         id=entity_id,
-        kind=kind,
+        is_hollow=kind is EntityKind.CONTAINER,
         center_m=np.array([x, y, bottom + height / 2]),
-        yaw_rad=0.0,
         size_m=np.array([side, side, height]),
         footprint_m=corners,
         points_m=np.column_stack([corners, np.full(4, bottom + height)]),
@@ -40,7 +39,13 @@ def mat(x, y):
 
 
 def scene_of(*entities):
-    return Scene(stamp_s=0.0, frame_id="base_link", camera=CAMERA, table_z_m=0.0, entities=entities)
+    return Scene(
+        stamp_s=0.0,
+        frame_id="base_link",
+        views=(CameraView(camera=CAMERA),),
+        surfaces=(SupportSurface(z_m=0.0),),
+        entities=entities,
+    )
 
 
 def step(task=Task.PLACE, object_id=CUBE, relation=Relation.ON):

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.geometry.transforms import transform_from_rpy, yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.types.scene import CameraView, Entity, Mask, Scene, SupportSurface
 
 pytest.importorskip("rclpy")
 
@@ -38,9 +38,8 @@ def test_a_scene_survives_the_wire(mask_shape):
     random = np.random.default_rng(0)
     entity = Entity(
         id=7,
-        kind=EntityKind.OBJECT,
         center_m=np.array([0.4, -0.1, 0.03]),
-        yaw_rad=0.3,
+        rotation=yaw_rotation(0.3),
         size_m=np.array([0.05, 0.07, 0.06]),
         footprint_m=random.random((4, 2)),
         points_m=random.random((9, 3)),
@@ -53,10 +52,11 @@ def test_a_scene_survives_the_wire(mask_shape):
     scene = Scene(
         stamp_s=12.5,
         frame_id="base_link",
-        camera=camera,
-        table_z_m=0.0,
+        views=(
+            CameraView(camera=camera, image=random.integers(0, 256, (48, 64, 3), dtype=np.uint8)),
+        ),
+        surfaces=(SupportSurface(z_m=0.0),),
         entities=(entity,),
-        image=random.integers(0, 256, (48, 64, 3), dtype=np.uint8),
     )
 
     back = conversions.scene_from_message(over_the_wire(conversions.scene_to_message(scene)))

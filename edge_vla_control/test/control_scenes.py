@@ -3,10 +3,10 @@
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_common.geometry.transforms import transform_from_rpy, yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.types.scene import CameraView, Entity, EntityKind, Mask, Scene, SupportSurface
 
 CAMERA = Camera(
     Intrinsics(640, 480, 662.0, 662.0, 320.0, 240.0),
@@ -38,9 +38,9 @@ def thing(entity_id, at, size=(0.05, 0.07, 0.06), shape="box", yaw=0.0, on=None)
     foot_m = [*(outline[0] @ turn + at), bottom]
     return Entity(
         id=entity_id,
-        kind=kinds.get(shape, EntityKind.OBJECT),
+        is_hollow=kinds.get(shape, EntityKind.OBJECT) is EntityKind.CONTAINER,
         center_m=np.array([*at, bottom + size[2] / 2]),
-        yaw_rad=yaw,
+        rotation=yaw_rotation(yaw),
         size_m=size,
         footprint_m=outline @ turn + at,
         points_m=np.vstack([points_m, foot_m]) if shape in ("box", "cylinder") else points_m,
@@ -57,7 +57,11 @@ def card(entity_id, at, yaw=0.0):
 
 def scene_of(*entities, stamp_s=1.0):
     return Scene(
-        stamp_s=stamp_s, frame_id="base_link", camera=CAMERA, table_z_m=0.0, entities=entities
+        stamp_s=stamp_s,
+        frame_id="base_link",
+        views=(CameraView(camera=CAMERA),),
+        surfaces=(SupportSurface(z_m=0.0),),
+        entities=entities,
     )
 
 

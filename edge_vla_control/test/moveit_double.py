@@ -23,7 +23,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from edge_vla_common.geometry.transforms import invert
 from edge_vla_common.ros.primitives import pose_from_message
-from edge_vla_control.planning.planner import Shape, Solid, World
+from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_control.planning.planner import World
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 
 PLUGINS = {

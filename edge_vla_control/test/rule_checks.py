@@ -6,9 +6,10 @@ import numpy as np
 import yaml
 from control_rig import STEP_S, profile_of
 
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.planner import Shape, Solid, World
+from edge_vla_control.planning.planner import World
 
 KINEMATICS = Kinematics(profile_of("ur5"))
 

@@ -17,9 +17,9 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.execution.following.inbox import Inbox
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_control.planning.planner import Shape, Solid
 
 PERIOD_S = 0.05
 BOX = thing(1, (0.45, -0.1), (0.05, 0.05, 0.06))

@@ -15,10 +15,10 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import make_transform, transform_points
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Relation, Task
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.robot_boxes import box_gaps_m
-from edge_vla_control.planning.planner import Shape, Solid
 from edge_vla_control.planning.timing import Curve
 
 WALL = zone((0.42, -0.01, 0), (0.7, 0.01, 0.15))

@@ -15,8 +15,9 @@ pytest.importorskip("rclpy")
 from planner_contract import PlannerContract
 
 from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.planner import Shape, Solid, World
+from edge_vla_control.planning.planner import World
 from edge_vla_description.profile import load_robot_profile
 
 MODULE = "edge_vla_control.planning.moveit_planner"

@@ -9,7 +9,8 @@ import pytest
 pytest.importorskip("roboplan")
 
 from edge_vla_common.geometry.transforms import transform_from_rpy
-from edge_vla_control.planning.planner import Shape, Solid, World
+from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_control.planning.planner import World
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 from edge_vla_description.profile import load_robot_profile
 

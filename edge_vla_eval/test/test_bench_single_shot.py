@@ -4,7 +4,7 @@ import pytest
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import Outcome
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import CameraView, Scene, SupportSurface
 from edge_vla_eval.bench.single_shot import SingleShot
 from edge_vla_sim.worlds.cell import camera_at
 from edge_vla_sim.worlds.world_setup import CameraMount
@@ -27,7 +27,13 @@ class Nodes:
         self.tip_m, self.tips_m = None, {}
 
     def look(self):
-        scene = Scene(stamp_s=1, frame_id="base_link", camera=self.camera, table_z_m=0, entities=())
+        scene = Scene(
+            stamp_s=1,
+            frame_id="base_link",
+            views=(CameraView(camera=self.camera),),
+            surfaces=(SupportSurface(z_m=0),),
+            entities=(),
+        )
         return scene, self.depth_m
 
     def ground(self, instruction, scene):

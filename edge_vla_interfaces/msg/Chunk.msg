@@ -1,5 +1,6 @@
-# A policy's next steps. Joints are in radians, in the robot's order.
+# A policy's next steps. Joints are in radians.
 
+string[] joint_names      # The columns of origin_rad and positions_rad. Empty for the robot's order.
 float64 observed_s        # The stamp of the state that the policy saw.
 float64[] origin_rad      # The joints in that state.
 float64 period_s          # Row k is due k + 1 periods after it.

@@ -3,6 +3,7 @@
 string name
 string description
 string effect             # reads, stores, moves or halts
+string[] requires         # The capabilities that it needs, as in BodyFeatures.
 string input_schema       # JSON schemas.
 string output_schema
 string example            # Arguments, as a JSON object.

@@ -8,7 +8,7 @@ uint32 object_id
 uint32 target_id          # 0 where there is no target.
 string object_name        # What the instruction called it.
 string target_name
-float64[<=2] spot         # x and y in metres: at_place_of puts the object there, aside clear of there.
-uint32 batch              # Steps that share a number above 0 need not wait for each other.
+float64[<=2] spot         # x and y in metres: the goal for at_place_of, or the place to keep clear for aside.
+uint32 batch              # Steps with the same number above 0 may be done in any order.
 string resume_id          # If set, Ground with this conversation id gives the steps after this one.
-string note               # For whoever reads the plan.
+string note               # A remark for the user.

@@ -124,7 +124,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                 frame, optical_frame = pipeline.camera.next_frame(running)
                 # A moving arm is not where its last state says, and would pass for things.
                 if request.frame_only and pipeline.latest:
-                    scene = replace(pipeline.latest, stamp_s=frame.stamp_s, image=frame.rgb)
+                    scene = replace(pipeline.latest, stamp_s=frame.stamp_s).with_image(frame.rgb)
                 else:
                     scene = self._perceive(pipeline, frame, optical_frame)
             response.scene = conversions.scene_to_message(scene)

@@ -8,7 +8,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
+from edge_vla_common.types.scene import NO_ENTITY, CameraView, Entity, Scene, SupportSurface
 from edge_vla_perception.cameras.change_detection import Snapshot
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
@@ -82,7 +82,7 @@ class Perceiver:
         given = (held_id, optical_to_base, spheres)
         setting = np.concatenate([np.ravel(each) for each in given if each is not None])
         if self._last and self._last.holds_for(frame, setting):
-            return replace(self._last.scene, stamp_s=frame.stamp_s, image=frame.rgb)
+            return replace(self._last.scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
 
         planes = table.find_planes(frame)
         warnings: tuple[str, ...] = ()
@@ -115,10 +115,9 @@ class Perceiver:
         scene = Scene(
             stamp_s=frame.stamp_s,
             frame_id=frame_id,
-            camera=surface.camera,
-            table_z_m=extent.z_m,
+            views=(CameraView(camera=surface.camera, image=frame.rgb),),
+            surfaces=(SupportSurface(z_m=extent.z_m),),
             entities=entities,
-            image=frame.rgb,
             warnings=warnings,
         )
         self._last = _Look(Snapshot(frame, surface.pixel_m), setting, scene)

@@ -6,7 +6,7 @@ from shapely.geometry import Point, box
 
 from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.camera import Camera, Intrinsics
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.types.scene import CameraView, Entity, EntityKind, Mask, Scene, SupportSurface
 
 CAMERA = Camera(
     Intrinsics(640, 480, 660.0, 660.0, 320.0, 240.0),
@@ -51,9 +51,8 @@ def table(*things):
         entities.append(
             Entity(
                 id=index + 1,
-                kind=kind,
+                is_hollow=kind is EntityKind.CONTAINER,
                 center_m=center_m,
-                yaw_rad=0.0,
                 size_m=half * 2,
                 footprint_m=np.array(outline.exterior.coords)[:-1] + center_m[:2],
                 points_m=np.vstack([np.column_stack([grid, top]), (1, 0, -1)]) * half + center_m,
@@ -63,5 +62,9 @@ def table(*things):
             )
         )
     return Scene(
-        stamp_s=0.0, frame_id="base_link", camera=CAMERA, table_z_m=0.0, entities=tuple(entities)
+        stamp_s=0.0,
+        frame_id="base_link",
+        views=(CameraView(camera=CAMERA),),
+        surfaces=(SupportSurface(z_m=0.0),),
+        entities=tuple(entities),
     )

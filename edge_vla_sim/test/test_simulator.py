@@ -25,6 +25,7 @@ from sensor_msgs.msg import CameraInfo, Image, JointState
 from std_msgs.msg import Bool, Float64
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.primitives import image_from_message, intrinsics_from_message
 from edge_vla_common.ros.spinning import private_context, spinning
@@ -33,7 +34,6 @@ from edge_vla_sim.bridge_config import bridged_topics
 from edge_vla_sim.client import SimulatorClient
 from edge_vla_sim.evaluation.verdict import Fault
 from edge_vla_sim.evaluation.watcher import TaskWatcher
-from edge_vla_sim.gazebo.child import start_child, stop_child
 from edge_vla_sim.gazebo.process import GazeboServer
 from edge_vla_sim.recorder import SideRecorder
 from edge_vla_sim.worlds.scene import SceneObject

@@ -1,7 +1,5 @@
 """Episodes acted out on the toy table, by a hand that does as it is scripted."""
 
-from dataclasses import replace
-
 import numpy as np
 from toy_table import BALL, CUBE, mat, scene_of, step, thing
 
@@ -31,7 +29,7 @@ def frame(shade):
 
 def table(cube=CUBE_AT, ball=BALL_AT, *more, cube_id=CUBE, shade=0):
     things = [thing(each, *at) for each, at in ((cube_id, cube), (BALL, ball)) if at]
-    return replace(scene_of(*things, mat(*MAT_AT), *more), image=frame(shade))
+    return scene_of(*things, mat(*MAT_AT), *more).with_image(frame(shade))
 
 
 def lift(at):

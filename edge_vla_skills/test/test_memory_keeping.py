@@ -3,7 +3,6 @@
 import json
 import shutil
 import threading
-from dataclasses import replace
 
 import numpy as np
 from remembered_things import COLOURS, cube
@@ -28,7 +27,7 @@ def eventually(condition):
 def test_records_of_an_earlier_release_are_taken_in_once(start, tmp_path, monkeypatch):
     class Filmed(Table):
         def observe(self, cancel):
-            return replace(super().observe(cancel), image=np.full((9, 9, 3), COLOURS["red"], "u1"))
+            return super().observe(cancel).with_image(np.full((9, 9, 3), COLOURS["red"], "u1"))
 
     robot, records = start(Filmed()), RecordStore()
     robot.do()

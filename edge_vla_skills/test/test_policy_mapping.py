@@ -1,7 +1,6 @@
 """Mapping files, and what they make of observations and replies."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, 
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.chunks import FollowState
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import CameraView, Scene, SupportSurface
 from edge_vla_skills.policy.catalog import SHIPPED_FOLDER, load_policy, policy_names
 from edge_vla_skills.policy.mapping import load_mapping
 from edge_vla_skills.policy.translation import Translator
@@ -36,10 +35,14 @@ STATE = FollowState(
 SCENE = Scene(
     stamp_s=7.0,
     frame_id="base_link",
-    camera=Camera(Intrinsics(640, 480, 600.0, 600.0, 319.5, 239.5), np.eye(4)),
-    table_z_m=0.0,
+    views=(
+        CameraView(
+            camera=Camera(Intrinsics(640, 480, 600.0, 600.0, 319.5, 239.5), np.eye(4)),
+            image=np.full((480, 640, 3), (200, 100, 50), np.uint8),
+        ),
+    ),
+    surfaces=(SupportSurface(z_m=0.0),),
     entities=(),
-    image=np.full((480, 640, 3), (200, 100, 50), np.uint8),
 )
 
 
@@ -113,7 +116,7 @@ def test_a_resized_view_keeps_its_geometry(tmp_path):
     image, depth_m = np.zeros_like(SCENE.image), np.ones((480, 640), np.float32)
     image[96:112, 480:496], depth_m[96:112, 480:496] = 255, 0.5
     seen = translator(tmp_path, observation=keys).observation(
-        "", 0, replace(SCENE, image=image), depth_m, STATE
+        "", 0, SCENE.with_image(image), depth_m, STATE
     )
     x, y, z = seen["intrinsics"] @ SCENE.camera.intrinsics.backproject((487.5, 103.5), 0.5)
     for spot in (seen["image"][0] > 127, seen["depth"] == 0.5):

@@ -58,7 +58,7 @@ class Stage:
         arms = [arm_at((0.4, 0.3, 0.3))] if error else act(self.table)
         for number, arm in enumerate(arms):
             on_arm(number / 2, arm)
-        scene = replace(scene_of(*self.table.things.values()), image=frame(9))
+        scene = scene_of(*self.table.things.values()).with_image(frame(9))
         last = SimpleNamespace(elapsed_s=len(arms) / 2, arm=arms[-1], scene=scene)
         watch(last)
         is_stopped = self.awaits_stop and end.wait(LIMIT_S)

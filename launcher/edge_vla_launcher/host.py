@@ -29,12 +29,12 @@ class Host:
     @property
     def install_guide(self) -> str:
         if self.l4t_release is None:
-            return "docs/install.md, 'Workstation'"
+            return "docs/getting-started.md, 'Workstation'"
         if self.l4t_release >= 39:
-            return "docs/jetson.md, 'JetPack 7.2'"
+            return "docs/real-robots.md, 'JetPack 7.2'"
         if self.l4t_release == 36:
-            return "docs/jetson.md, 'JetPack 6'"
-        return f"docs/jetson.md, after replacing L4T {self.l4t_release} with JetPack 6 or 7.2"
+            return "docs/real-robots.md, 'JetPack 6'"
+        return f"docs/real-robots.md, after replacing L4T {self.l4t_release} with JetPack 6 or 7.2"
 
     def require_portable_runtime(self) -> None:
         """Raise unless the pinned binaries can run here."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 NETWORK_REMEDY = (
-    "Check the network, and your proxy or mirror settings (docs/install.md). Then run the "
+    "Check the network, and your proxy or mirror settings (docs/getting-started.md). Then run the "
     "command again: it carries on from what it has downloaded."
 )
 _TIMEOUT_S = 4 * 3600.0

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from edge_vla_common.geometry.stacking import covers_of
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 
 def on_the_object(step: Step, scene: Scene) -> list[Step]:
     """Steps that clear a step's object, highest first. A container is not emptied to be moved."""
     thing = scene.find(step.object_id)
-    if thing is None or thing.kind is not EntityKind.OBJECT:
+    if thing is None or not thing.is_solid:
         return []
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
@@ -21,7 +21,7 @@ def on_the_object(step: Step, scene: Scene) -> list[Step]:
 def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list[Step]:
     """Steps that clear the top of a step's target, unless they would undo what was asked for."""
     target = scene.find(step.target_id)
-    if target is None or step.relation is not Relation.ON or target.kind is EntityKind.CONTAINER:
+    if target is None or step.relation is not Relation.ON or target.is_hollow:
         return []
     covers = [each for each in covers_of(target, scene) if each.id != step.object_id]
     if any(each.id in placed_ids for each in covers):

@@ -10,7 +10,7 @@ from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 # Below this share in view, an entity's centre is too uncertain to show a small shift.
 _WELL_SEEN = 0.9
@@ -88,7 +88,7 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
     for was in before.entities:
         if (
             was.id not in (step.object_id, step.target_id)
-            and was.kind is not EntityKind.CARD
+            and not was.is_flat
             and was.support_id != step.object_id
             and was.visible_fraction >= _WELL_SEEN
             and any(was.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
@@ -116,8 +116,7 @@ def has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
         return shifted and now.visible_fraction >= _WELL_SEEN
     # Things that touch may be seen as one, so a lost id counts only if its place is bare.
     return not any(
-        other.kind is not EntityKind.CARD and other.outline.intersects(was.outline)
-        for other in after.entities
+        not other.is_flat and other.outline.intersects(was.outline) for other in after.entities
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import EntityKind, Scene
+from edge_vla_common.types.scene import Scene
 
 
 def quoted(name: str) -> str:
@@ -44,7 +44,7 @@ def whereabouts(step: Step, scene: Scene) -> str:
     if support is None:
         place = "on the table"
     else:
-        on = "in" if support.kind is EntityKind.CONTAINER else "on"
+        on = "in" if support.is_hollow else "on"
         is_target = support.id == step.target_id
         place = f"{on} {quoted(step.target_name) if is_target else 'another thing'}"
     return f"{name} is {place}, at pixel {list(thing.pixel)}."

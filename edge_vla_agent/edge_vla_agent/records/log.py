@@ -10,9 +10,18 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from edge_vla_common.geometry.transforms import yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Picture, Scene
+from edge_vla_common.types.scene import (
+    CameraView,
+    Entity,
+    EntityKind,
+    Mask,
+    Picture,
+    Scene,
+    SupportSurface,
+)
 
 FORMAT = 1
 KIND = "edge-vla goal record"
@@ -65,9 +74,9 @@ class EntityEntry(_Entry):
         """With its geometry, and an empty mask, points and picture."""
         return Entity(
             id=self.id,
-            kind=self.kind,
+            is_hollow=self.kind is EntityKind.CONTAINER,
             center_m=np.array(self.center_m),
-            yaw_rad=self.yaw_rad,
+            rotation=yaw_rotation(self.yaw_rad),
             size_m=np.array(self.size_m),
             footprint_m=np.array(self.footprint_m).reshape(-1, 2),
             points_m=np.zeros((0, 3)),
@@ -94,10 +103,13 @@ class SceneEntry(_Entry):
         return Scene(
             stamp_s=self.stamp_s,
             frame_id=self.frame_id,
-            camera=Camera(intrinsics, np.array(self.camera.optical_to_base)),
-            table_z_m=self.table_z_m,
+            views=(
+                CameraView(
+                    camera=Camera(intrinsics, np.array(self.camera.optical_to_base)), image=image
+                ),
+            ),
+            surfaces=(SupportSurface(z_m=self.table_z_m),),
             entities=tuple(entities),
-            image=image,
             warnings=tuple(self.warnings),
         )
 

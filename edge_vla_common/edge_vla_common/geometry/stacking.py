@@ -7,7 +7,7 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.types.plan import Relation, Step
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 _RESTING_GAP_M = 0.012
 _LEAST_OVERLAP = 0.1
@@ -19,7 +19,7 @@ _SEEN_SIDE_PX = 2.5  # A stretch of side that is shorter in the image says nothi
 def carrier_of(entity: Entity, scene: Scene) -> Entity | None:
     """The raised, solid thing that it stands on."""
     support = scene.find(entity.support_id)
-    return support if support and support.kind is EntityKind.OBJECT else None
+    return support if support and support.is_solid else None
 
 
 def stack_under(entity: Entity, scene: Scene) -> list[Entity]:
@@ -43,7 +43,8 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
         return True
     # A plank across two blocks has only one of them as its support.
     return (
-        upper.kind is lower.kind is EntityKind.OBJECT
+        upper.is_solid
+        and lower.is_solid
         and upper.visible_fraction > 0
         and upper.bottom_z_m > lower.bottom_z_m + _RESTING_GAP_M
         and abs(upper.bottom_z_m - lower.top_z_m) < _RESTING_GAP_M
@@ -67,7 +68,7 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
 
     The second is only a doubt, and no reason to move it.
     """
-    height_m = float(entity.size_m[2])
+    height_m = entity.height_m
     return stands_on_something_unseen(entity, scene) or (
         _unseen_height_m(entity) > 0
         and height_m > _TWO_THINGS_M
@@ -77,9 +78,9 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
 
 def has_room_under(entity: Entity) -> bool:
     """Whether somebody who says that a thing is under it could be right."""
-    height_m = float(entity.size_m[2])
+    height_m = entity.height_m
     has_gap = height_m > 2 * _THINNEST_M and _unseen_height_m(entity) > _THINNEST_M
-    return entity.kind is EntityKind.OBJECT and (height_m > _TWO_THINGS_M or has_gap)
+    return entity.is_solid and (height_m > _TWO_THINGS_M or has_gap)
 
 
 def is_lifted_with_care(step: Step, scene: Scene) -> bool:
@@ -96,7 +97,7 @@ def is_lifted_with_care(step: Step, scene: Scene) -> bool:
 def _unseen_height_m(entity: Entity) -> float:
     """From its underside to the lowest point seen. A ball's lower half never shows."""
     heights_m = entity.points_m[:, 2]
-    if entity.kind is not EntityKind.OBJECT or entity.visible_fraction == 0 or len(heights_m) < 30:
+    if not entity.is_solid or entity.visible_fraction == 0 or len(heights_m) < 30:
         return 0.0
     is_flat = (heights_m > entity.top_z_m - 0.003).mean() > 0.4
     overhang_m = 0.0 if is_flat else float(entity.size_m[:2].max())
@@ -116,7 +117,7 @@ def without_what_it_hid(lifted: Entity, others: Iterable[Entity]) -> Entity:
         each.top_z_m
         for each in others
         if each.id != lifted.id
-        and each.kind is EntityKind.OBJECT
+        and each.is_solid
         and lifted.bottom_z_m + 0.005 < each.top_z_m < lifted.top_z_m - 0.005
         and each.outline.intersection(lifted.outline).area
         > 0.5 * min(each.outline.area, lifted.outline.area)

@@ -33,12 +33,18 @@ def transform_from_quaternion(translation_m: ArrayLike, quaternion: ArrayLike) -
     return make_transform(Rotation.from_quat(quaternion).as_matrix(), translation_m)
 
 
+def yaw_rotation(yaw_rad: float) -> FloatArray:
+    """The 3 x 3 matrix of a rotation about z."""
+    cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
+    return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
+
+
 def quaternion_of(transform: Transform) -> FloatArray:
     return np.asarray(Rotation.from_matrix(np.array(transform[:3, :3])).as_quat())
 
 
 def yaw_of(transform: Transform) -> float:
-    """The heading of the transform's x axis, seen from above."""
+    """The heading of the x axis of a transform or a rotation matrix, seen from above."""
     return float(np.arctan2(transform[1, 0], transform[0, 0]))
 
 

@@ -8,13 +8,24 @@ import numpy as np
 from geometry_msgs.msg import Vector3
 
 from edge_vla_common.errors import ErrorCode, InputError
-from edge_vla_common.geometry.transforms import Pixel, yaw_of
+from edge_vla_common.geometry.transforms import FloatArray, Pixel
 from edge_vla_common.ros import primitives
 from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Scene
+from edge_vla_common.types.scene import (
+    MAIN_CAMERA,
+    TABLE,
+    CameraView,
+    Entity,
+    EntityKind,
+    Mask,
+    Scene,
+    SupportSurface,
+)
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction
 
@@ -27,7 +38,9 @@ def enum_from_message(kind: type[EnumT], value: str) -> EnumT:
         return kind(value)
     except ValueError:
         choices = ", ".join(member.value for member in kind)
-        raise InputError(f"'{value}' is no {kind.__name__.lower()}. Use {choices}.") from None
+        raise InputError(
+            f"'{value}' is not a valid {kind.__name__.lower()}. Use {choices}."
+        ) from None
 
 
 def _pixel(values: Any) -> Pixel:
@@ -36,17 +49,39 @@ def _pixel(values: Any) -> Pixel:
     return int(values[0]), int(values[1])
 
 
+def _vector_to_message(vector: FloatArray) -> Vector3:
+    x, y, z = map(float, vector)
+    return Vector3(x=x, y=y, z=z)
+
+
+def _vector_from_message(message: Vector3) -> FloatArray:
+    return np.array([message.x, message.y, message.z])
+
+
+def _rows_from_message(values: Any, columns: int) -> FloatArray:
+    return np.array(values, dtype=np.float64).reshape(-1, columns)
+
+
 def entity_to_message(entity: Entity) -> msg.Entity:
-    x, y, z = (float(extent) for extent in entity.size_m)
     return msg.Entity(
         id=entity.id,
         kind=entity.kind.value,
         pose=primitives.pose_to_message(entity.entity_to_base),
-        size=Vector3(x=x, y=y, z=z),
+        size=_vector_to_message(entity.size_m),
         footprint=primitives.floats_to_message(entity.footprint_m),
         points=primitives.floats_to_message(entity.points_m),
+        collision_solids=[
+            msg.Solid(
+                shape=solid.shape.value,
+                size=_vector_to_message(solid.size_m),
+                pose=primitives.pose_to_message(solid.solid_to_parent),
+            )
+            for solid in entity.collision_solids
+        ],
+        surface=entity.surface,
         support_id=entity.support_id,
         visible_fraction=float(entity.visible_fraction),
+        view=entity.view,
         pixel=list(_pixel(entity.pixel)),
         mask_origin=list(_pixel(entity.mask.origin)),
         mask=primitives.image_to_message(entity.mask.inside * np.uint8(255), "mono8"),
@@ -58,25 +93,69 @@ def entity_from_message(message: msg.Entity) -> Entity:
     entity_to_base = primitives.pose_from_message(message.pose)
     return Entity(
         id=message.id,
-        kind=enum_from_message(EntityKind, message.kind),
         center_m=entity_to_base[:3, 3],
-        yaw_rad=yaw_of(entity_to_base),
-        size_m=np.array([message.size.x, message.size.y, message.size.z]),
-        footprint_m=np.array(message.footprint, dtype=np.float64).reshape(-1, 2),
-        points_m=np.array(message.points, dtype=np.float64).reshape(-1, 3),
+        rotation=entity_to_base[:3, :3],
+        size_m=_vector_from_message(message.size),
+        footprint_m=_rows_from_message(message.footprint, 2),
+        points_m=_rows_from_message(message.points, 3),
+        collision_solids=tuple(
+            Solid(
+                enum_from_message(Shape, solid.shape),
+                _vector_from_message(solid.size),
+                primitives.pose_from_message(solid.pose),
+            )
+            for solid in message.collision_solids
+        ),
+        is_hollow=enum_from_message(EntityKind, message.kind) is EntityKind.CONTAINER,
+        view=message.view or MAIN_CAMERA,
         pixel=_pixel(message.pixel),
         mask=Mask(_pixel(message.mask_origin), primitives.image_from_message(message.mask) > 0),
         picture=primitives.image_from_message(message.picture),
+        surface=message.surface or TABLE,
         support_id=message.support_id,
         visible_fraction=message.visible_fraction,
     )
 
 
+def _view_fields(view: CameraView, with_image: bool) -> dict[str, Any]:
+    """The fields that the ``Scene`` and ``CameraView`` messages share."""
+    values = {
+        "camera_info": primitives.intrinsics_to_message(view.camera.intrinsics),
+        "camera_pose": primitives.pose_to_message(view.camera.optical_to_base),
+    }
+    if with_image and view.image is not None:
+        values["image"] = primitives.image_to_message(view.image, "rgb8")
+    return values
+
+
+def _view_from_message(name: str, message: msg.Scene | msg.CameraView) -> CameraView:
+    return CameraView(
+        name=name,
+        camera=Camera(
+            primitives.intrinsics_from_message(message.camera_info),
+            primitives.pose_from_message(message.camera_pose),
+        ),
+        image=primitives.image_from_message(message.image) if message.image.height else None,
+    )
+
+
 def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
+    main_view, *other_views = scene.views
     message = msg.Scene(
-        camera_info=primitives.intrinsics_to_message(scene.camera.intrinsics),
-        camera_pose=primitives.pose_to_message(scene.camera.optical_to_base),
+        camera_name=main_view.name,
+        **_view_fields(main_view, with_image),
+        other_views=[
+            msg.CameraView(name=view.name, **_view_fields(view, with_image)) for view in other_views
+        ],
         table_z=float(scene.table_z_m),
+        surfaces=[
+            msg.SupportSurface(
+                name=surface.name,
+                z=float(surface.z_m),
+                outline=primitives.floats_to_message(surface.outline_m),
+            )
+            for surface in scene.surfaces
+        ],
         entities=[entity_to_message(entity) for entity in scene.entities],
         warnings=list(scene.warnings),
         recognitions=[
@@ -87,25 +166,44 @@ def scene_to_message(scene: Scene, *, with_image: bool = True) -> msg.Scene:
     )
     message.header.stamp = primitives.time_to_message(scene.stamp_s)
     message.header.frame_id = scene.frame_id
-    if with_image and scene.image is not None:
-        message.image = primitives.image_to_message(scene.image, "rgb8")
     return message
 
 
 def scene_from_message(message: msg.Scene) -> Scene:
+    surfaces = tuple(
+        SupportSurface(name=each.name, z_m=each.z, outline_m=_rows_from_message(each.outline, 2))
+        for each in message.surfaces
+    )
     return Scene(
         stamp_s=primitives.seconds_of(message.header.stamp),
         frame_id=message.header.frame_id,
-        camera=Camera(
-            primitives.intrinsics_from_message(message.camera_info),
-            primitives.pose_from_message(message.camera_pose),
+        views=(
+            _view_from_message(message.camera_name or MAIN_CAMERA, message),
+            *(_view_from_message(view.name, view) for view in message.other_views),
         ),
-        table_z_m=message.table_z,
+        surfaces=surfaces or (SupportSurface(z_m=message.table_z),),
         entities=tuple(entity_from_message(entity) for entity in message.entities),
-        image=primitives.image_from_message(message.image) if message.image.height else None,
         warnings=tuple(message.warnings),
         recognitions={each.thing: tuple(each.entity_ids) for each in message.recognitions},
         rules_digest=message.rules_digest,
+    )
+
+
+def body_features_to_message(features: BodyFeatures) -> msg.BodyFeatures:
+    return msg.BodyFeatures(
+        name=features.name,
+        capabilities=sorted(each.value for each in features.capabilities),
+        joint_names=list(features.joint_names),
+        cameras=list(features.cameras),
+    )
+
+
+def body_features_from_message(message: msg.BodyFeatures) -> BodyFeatures:
+    return BodyFeatures(
+        name=message.name,
+        capabilities=frozenset(enum_from_message(Capability, one) for one in message.capabilities),
+        joint_names=tuple(message.joint_names),
+        cameras=tuple(message.cameras),
     )
 
 
@@ -165,7 +263,7 @@ def arm_state_from_message(message: msg.ArmState) -> ArmState:
         held_id=message.held_id,
         gripper_width_m=message.gripper_width,
         tool_to_base=primitives.pose_from_message(message.tool_pose),
-        body_spheres_m=np.array(message.body, dtype=np.float64).reshape(-1, 4),
+        body_spheres_m=_rows_from_message(message.body, 4),
         stop_count=message.stop_count,
     )
 

@@ -26,6 +26,7 @@ AWAIT_PREPARATION_SERVICE = "await_preparation"
 
 SCENE_TOPIC = "scene"
 ARM_STATE_TOPIC = "arm_state"
+BODY_FEATURES_TOPIC = "body_features"
 HEARTBEAT_TOPIC = "heartbeat"
 MOTION_DONE_TOPIC = "motion_done"
 

@@ -19,6 +19,7 @@ from edge_vla_common.types.motion import (
 )
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.execution.executor import Executor, Watcher
 from edge_vla_control.execution.gripper import EMPTY_BELOW_M, Hand, not_following
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
@@ -26,7 +27,6 @@ from edge_vla_control.model.body import Body
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.scene_memory import SceneMemory
 from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.planning.planner import Solid
 from edge_vla_control.planning.plans import (
     UNKNOWN_LOAD,
     Held,

@@ -11,7 +11,7 @@ from shapely.geometry import Point, Polygon
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
 from edge_vla_common.types.plan import Relation
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_control.grasping.top_down import Clutter, Grasp, pointing_down
 from edge_vla_control.model import shapes
 from edge_vla_description.gripper import Gripper
@@ -135,7 +135,7 @@ class PlacementFinder:
         """The height of the object's underside and the spot's extra cost, if it fits there."""
         outline, support = Polygon(self._outline_m(spot.turn_rad) + spot.center_m), spot.support
         z_m = support.top_z_m if support else self._scene.table_z_m
-        if support and support.kind is EntityKind.CONTAINER:
+        if support and support.is_hollow:
             if not support.outline.contains(outline):
                 return None
             z_m = shapes.floor_z_m(support, outline)
@@ -148,7 +148,7 @@ class PlacementFinder:
         roomy = self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, self._comfortable_m)
         cost = 0.0 if roomy else _COST_OF_A_TIGHT_FIT
         for card in self._others:
-            if card.kind is EntityKind.CARD and not support and card.outline.intersects(outline):
+            if card.is_flat and not support and card.outline.intersects(outline):
                 z_m, cost = max(z_m, card.top_z_m), cost + _COST_OF_COVERING_A_CARD
         return z_m, cost
 
@@ -159,8 +159,7 @@ class PlacementFinder:
         pixels = camera.project([(*corner, z_m) for corner in flat for z_m in heights_m])
         size = (camera.intrinsics.width, camera.intrinsics.height)
         return bool(((pixels >= 0) & (pixels < size)).all()) and not any(
-            each.kind is EntityKind.CONTAINER and each.outline.intersects(outline)
-            for each in self._others
+            each.is_hollow and each.outline.intersects(outline) for each in self._others
         )
 
     def _candidates(self, destination: Destination) -> Iterator[_Spot]:
@@ -171,7 +170,7 @@ class PlacementFinder:
             return self._at(np.array(destination.spot_m))
         if target is None:
             return self._around_origin()
-        if relation is Relation.IN and target.kind is EntityKind.OBJECT:
+        if relation is Relation.IN and target.is_solid:
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
                 f"Nothing can go in {destination.name}: it is not hollow. Ask for 'on' or 'near'.",
@@ -180,12 +179,12 @@ class PlacementFinder:
             rightward = self._scene.camera.rightward
             sides = {Relation.LEFT_OF: -rightward, Relation.RIGHT_OF: rightward}
             return self._beside(target, sides.get(relation) if relation else None)
-        if target.kind is EntityKind.OBJECT and not shapes.has_flat_top(target):
+        if target.is_solid and not shapes.has_flat_top(target):
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
                 f"Nothing would stay on {destination.name}: its top is not flat. Ask for 'near'.",
             )
-        if target.kind is EntityKind.CONTAINER:
+        if target.is_hollow:
             floor = self._inside(target, is_one_of_many=destination.is_one_of_many)
             return chain(floor, self._on_contents(target))
         return self._upon(target, leaves_room=destination.is_one_of_many)
@@ -200,7 +199,7 @@ class PlacementFinder:
         """Its centre well over the target, and on a raised one nearly over the middle."""
         half_m = float(target.size_m[:2].min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
-        if target.kind is EntityKind.OBJECT:
+        if target.is_solid:
             margin_m = max(margin_m, min(half_m, float(self._entity.size_m[:2].min()) / 2) * 0.7)
         area = target.outline.buffer(-margin_m)
         middle = np.array(target.outline.centroid.coords[0])
@@ -221,7 +220,7 @@ class PlacementFinder:
     def _inside(self, container: Entity, *, is_one_of_many: bool) -> Iterator[_Spot]:
         """From a corner if more could go in, and in close rows if all on the table hardly would."""
         size_m, half_m = self._entity.size_m[:2], container.size_m[:2] / 2
-        solids = [each for each in self._others if each.kind is EntityKind.OBJECT]
+        solids = [each for each in self._others if each.is_solid]
         contents = [each for each in solids if each.support_id == container.id]
         needed_m2 = sum((e.size_m[:2] + _FINGER_ROOM_M).prod() for e in (self._entity, *solids))
         is_crowded = (is_one_of_many or bool(contents)) and needed_m2 > 0.5 * container.outline.area
@@ -261,7 +260,7 @@ class PlacementFinder:
     def _at(self, spot_m: FloatArray) -> Iterator[_Spot]:
         """On whatever is there now, and a little off the spot if its neighbours leave no room."""
         under = [each for each in self._others if each.outline.contains(Point(spot_m))]
-        solid = [each for each in under if each.kind is EntityKind.OBJECT]
+        solid = [each for each in under if each.is_solid]
         support = max(solid or under, key=lambda each: each.top_z_m, default=None)
         if support in solid and not shapes.has_flat_top(support):
             return

@@ -8,7 +8,7 @@ from shapely.geometry import Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_control.model import shapes
 from edge_vla_description.gripper import Gripper
 
@@ -58,7 +58,7 @@ class Clutter:
         self._things = [
             (shapes.blocking_outline(entity), entity.top_z_m)
             for entity in entities
-            if entity.kind is not EntityKind.CARD
+            if not entity.is_flat
         ]
 
     def has_room(self, outline: Polygon, bottom_z_m: float, margin_m: float) -> bool:
@@ -102,7 +102,7 @@ def find_grasps(
     if any(each.support_id == entity.id for each in others):
         raise _not_graspable(f"Something rests on or in {name}. Move that first.")
     depths_m = _depths_m(scene, entity, gripper, fingertip_clearance_m)
-    if entity.kind is EntityKind.CARD or not depths_m:
+    if entity.is_flat or not depths_m:
         raise _not_graspable(f"The fingers cannot grip {name}: it is too flat.")
     depths_m = depths_m[-1:] if near_top else depths_m
     clutter = Clutter(others, gripper)
@@ -143,7 +143,7 @@ def _depths_m(scene: Scene, entity: Entity, gripper: Gripper, clearance_m: float
     """Past the middle, which a ball needs; then, for upright sides, just below the top."""
     floor_m = max(entity.bottom_z_m, scene.table_z_m)
     support = scene.find(entity.support_id)
-    if support and support.kind is EntityKind.CONTAINER:
+    if support and support.is_hollow:
         floor_m = max(floor_m, shapes.floor_z_m(support, entity.outline.buffer(0.02)))
     height_m = entity.top_z_m - floor_m
     deep_m = min(

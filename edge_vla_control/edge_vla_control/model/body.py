@@ -12,8 +12,8 @@ from edge_vla_common.geometry.transforms import (
     make_transform,
     transform_points,
 )
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics, numbers_of, origin_of
-from edge_vla_control.planning.planner import Shape, Solid
 from edge_vla_description.profile import RobotProfile
 
 _SMALLEST_CELL_M = 0.025

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from edge_vla_common.config.files import StrictModel, read_yaml, validate
 from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_common.geometry.transforms import transform_from_rpy
-from edge_vla_control.planning.planner import Shape, Solid
+from edge_vla_common.types.solid import Shape, Solid
 
 _Length = Annotated[float, Field(gt=0, le=20)]
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from edge_vla_common.config.site_rules import Rule, SiteRules, Zone
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.robot_boxes import RobotBoxes, box_gaps_m
 from edge_vla_control.model.shapes import bounding_solid, solids_of
-from edge_vla_control.planning.planner import Shape, Solid
 
 # An arm follows its path within about 2 mm.
 _ZONE_GAP_M = 0.003

@@ -1,7 +1,5 @@
 """The table as control knows it: the last scene sent, with what the arm has changed since."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from edge_vla_common.errors import InputError
@@ -38,7 +36,7 @@ class SceneMemory:
                     f"Entity {entity.id} has no usable shape. It needs a size and a footprint of "
                     "three or more corners, in metres."
                 )
-        return replace(scene, image=None)
+        return scene.without_images()
 
     def hear(self, scene: Scene, *, afresh: bool) -> None:
         """Take a goal's scene. The same one again does not undo a placement, unless ``afresh``."""

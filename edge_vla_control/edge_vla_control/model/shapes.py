@@ -9,11 +9,9 @@ from edge_vla_common.geometry.transforms import (
     FloatArray,
     Transform,
     transform_from_rpy,
-    transform_points,
-    yaw_of,
 )
-from edge_vla_common.types.scene import Entity, EntityKind
-from edge_vla_control.planning.planner import Shape, Solid
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.solid import Shape, Solid
 
 _RIM_BAND_M = 0.006
 _THINNEST_WALL_M = 0.006
@@ -94,7 +92,7 @@ def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
 
 def blocking_outline(entity: Entity) -> Polygon:
     """Where it is in the way, from above: for a container, its walls."""
-    if entity.kind is EntityKind.CONTAINER:
+    if entity.is_hollow:
         return entity.outline.difference(entity.outline.buffer(-wall_thickness_m(entity)))
     return entity.outline
 
@@ -109,9 +107,9 @@ def bounding_solid(entity: Entity) -> Solid:
 
 def solids_of(entity: Entity) -> tuple[Solid, ...]:
     """What the planner avoids: nothing for a card, and the walls of a container."""
-    if entity.kind is EntityKind.CARD:
+    if entity.is_flat:
         return ()
-    if entity.kind is EntityKind.OBJECT:
+    if entity.is_solid:
         return (bounding_solid(entity),)
     thickness_m = wall_thickness_m(entity)
     ends = corners(entity.outline.simplify(0.004))
@@ -127,12 +125,5 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
 
 
 def moved(entity: Entity, motion: Transform, support_id: int) -> Entity:
-    """The entity after a motion in the base frame that keeps it upright."""
-    return replace(
-        entity,
-        center_m=transform_points(motion, entity.center_m),
-        yaw_rad=entity.yaw_rad + yaw_of(motion),
-        footprint_m=entity.footprint_m @ motion[:2, :2].T + motion[:2, 3],
-        points_m=transform_points(motion, entity.points_m),
-        support_id=support_id,
-    )
+    """The entity after a motion in the base frame, resting on a new support."""
+    return replace(entity.moved(motion), support_id=support_id)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.model.shapes import heading
 from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.planning.planner import Solid, World
+from edge_vla_control.planning.planner import World
 from edge_vla_control.planning.planning_scene import PlanningScene, padded
 from edge_vla_control.planning.plans import Situation
 from edge_vla_control.planning.transit_planner import TransitPlanner

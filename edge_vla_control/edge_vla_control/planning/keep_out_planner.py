@@ -9,9 +9,10 @@ import numpy as np
 
 from edge_vla_common.config.site_rules import Rule
 from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones
 from edge_vla_control.model.robot_boxes import RobotBoxes
-from edge_vla_control.planning.planner import Planner, Solid, World
+from edge_vla_control.planning.planner import Planner, World
 from edge_vla_control.planning.planning_scene import padded
 
 # The planner knows the links' true shapes, and the fence their boxes, which are a little larger.

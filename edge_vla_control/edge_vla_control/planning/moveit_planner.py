@@ -22,7 +22,8 @@ from shape_msgs.msg import SolidPrimitive
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.ros.primitives import pose_to_message
-from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
+from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, World
 from edge_vla_description.moveit_config import OMPL, PILZ, moveit_parameters
 from edge_vla_description.profile import RobotProfile
 

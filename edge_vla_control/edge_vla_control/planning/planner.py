@@ -8,32 +8,16 @@ point in the base frame.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum
 from typing import TYPE_CHECKING, Protocol
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.types.solid import Solid
 
 if TYPE_CHECKING:
     from edge_vla_control.model.keep_out import KeepOutZones
 
 COLLISION_STEP_RAD = 0.02
 """The longest step in joint space between two states that are checked for collision."""
-
-
-class Shape(str, Enum):
-    """A cylinder stands along its own z axis, and its diameter is its size along x."""
-
-    BOX = "box"
-    CYLINDER = "cylinder"
-
-
-@dataclass(frozen=True, eq=False)
-class Solid:
-    """A shape that fills a box of ``size_m``, centred on the origin of ``solid_to_parent``."""
-
-    shape: Shape
-    size_m: FloatArray
-    solid_to_parent: Transform
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

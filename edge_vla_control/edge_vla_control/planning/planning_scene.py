@@ -8,9 +8,10 @@ import numpy as np
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZones, barriers_of
 from edge_vla_control.model.shapes import solids_of
-from edge_vla_control.planning.planner import Shape, Solid, World
+from edge_vla_control.planning.planner import World
 
 _TABLE_THICKNESS_M = 0.1
 _TABLE_HALF_WIDTH_M = 3.0

@@ -6,10 +6,10 @@ import numpy as np
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.grasping.top_down import Grasp, pointing_down
 from edge_vla_control.model.shapes import bounding_solid
 from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.planning.planner import Shape, Solid
 
 UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), transform_from_rpy((0, 0, 0.02), (0, 0, 0)))
 """What is assumed of something that the fingers hold but no pick took, in the tool's frame."""

@@ -13,7 +13,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.stacking import is_lifted_with_care, without_what_it_hid
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.grasping.placements import Destination, Placement, PlacementFinder
 from edge_vla_control.grasping.top_down import Grasp, find_grasps, no_finger_room, pointing_down
 from edge_vla_control.model.robot_boxes import RobotBoxes
@@ -23,7 +24,7 @@ from edge_vla_control.planning.escape import escape
 from edge_vla_control.planning.failures import Failures, no_path, out_of_reach
 from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
 from edge_vla_control.planning.lines import LINE_STEP_M
-from edge_vla_control.planning.planner import Planner, Solid, World
+from edge_vla_control.planning.planner import Planner, World
 from edge_vla_control.planning.planning_scene import PlanningScene, padded
 from edge_vla_control.planning.plans import Held, MovePlan, PickPlan, PlacePlan, Situation
 from edge_vla_control.planning.transit_planner import Column, TransitPlanner
@@ -359,7 +360,7 @@ def _scene_of(situation: Situation) -> Scene:
 
 def _measured(scene: Scene, entity_id: int, name: str) -> Entity:
     entity = scene.entity(entity_id)
-    if entity.kind is not EntityKind.CARD and not len(entity.points_m):
+    if not entity.is_flat and not len(entity.points_m):
         raise EdgeVlaError(
             ErrorCode.NO_DEPTH,
             f"The camera gives no depth on {name}, so its height is unknown. "

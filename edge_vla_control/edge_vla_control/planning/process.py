@@ -16,9 +16,9 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.factory import create_planner
-from edge_vla_control.planning.planner import Solid
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_description.profile import RobotProfile
 

@@ -8,8 +8,9 @@ from roboplan import core, rrt, simple_ik
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.planning.planner import COLLISION_STEP_RAD, Shape, Solid, World
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, World
 from edge_vla_description.profile import RobotProfile
 
 _LINE_STEP_M = 0.01

@@ -7,9 +7,10 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.execution.following.grip import name_of
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.planner import Solid, World
+from edge_vla_control.planning.planner import World
 from edge_vla_control.planning.planning_scene import padded
 from edge_vla_control.planning.plans import Held
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner

@@ -9,10 +9,10 @@ from edge_vla_common.config.site_rules import SiteRules
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.solid import Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, barriers_of, evenly
 from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.planning.planner import Solid
 from edge_vla_control.safety.speed_caps import Caps
 from edge_vla_description.profile import RobotProfile
 

@@ -89,7 +89,7 @@ class Injected(_Stored):
 
 
 class TrialRecord(Settings):
-    """One trial. docs/benchmark.md describes each field."""
+    """One trial. docs/benchmarks.md describes each field."""
 
     scene: str
     task_index: int

@@ -18,7 +18,7 @@ from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings, outcome_of
-from edge_vla_common.types.scene import DepthImage, Scene
+from edge_vla_common.types.scene import DepthImage, Scene, SupportSurface
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.reference_cycle import APPROACH_M
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
@@ -67,7 +67,10 @@ class SingleShot:
                     steps = self._nodes.ground(instruction, scene)
                 nominal = Camera(scene.camera.intrinsics, LOOKING_DOWN)
                 motions = [each for step in steps for each in _motions(step, nominal, depth_m)]
-                self._move(motions, replace(scene, entities=(), table_z_m=_SUNKEN_TABLE_Z_M))
+                self._move(
+                    motions,
+                    replace(scene, entities=(), surfaces=(SupportSurface(z_m=_SUNKEN_TABLE_Z_M),)),
+                )
             except EdgeVlaError as error:
                 code, message = error.code, error.message
                 outcome = outcome_of(code, moved=self._moved)

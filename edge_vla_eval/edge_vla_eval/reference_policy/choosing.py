@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_vla_common.types.plan import Relation
-from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
+from edge_vla_common.types.scene import Entity, Picture, Scene
 
 _CACHED = 1024
 # All that it is trained on: each motion, said plainly of each pair of nouns. None is a pick.
@@ -71,7 +71,7 @@ class Chooser:
 
     def choose(self, prompt: str, scene: Scene) -> Choice | None:
         """None if the table holds nothing to lift."""
-        liftable = [each for each in scene.entities if each.kind is EntityKind.OBJECT]
+        liftable = [each for each in scene.entities if each.is_solid]
         if not liftable:
             return None
         words, whole = prompt.split(), self._phrase(prompt)
@@ -88,7 +88,7 @@ class Chooser:
             return Choice(thing)
         target = best(others, words[middle:] or words)
         if relation is not Relation.NEAR:
-            relation = Relation.IN if target.kind is EntityKind.CONTAINER else Relation.ON
+            relation = Relation.IN if target.is_hollow else Relation.ON
         return Choice(thing, relation, target)
 
     def _picture(self, rgba: Picture) -> NDArray[np.float32]:

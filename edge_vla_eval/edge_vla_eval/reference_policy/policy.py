@@ -8,7 +8,7 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.scene import EntityKind, Scene
+from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.body import Body
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_description.profile import RobotProfile
@@ -172,7 +172,7 @@ def _chunk(leg: Leg) -> FloatArray:
 
 def _places_m(scene: Scene, release_m: FloatArray | None) -> FloatArray:
     """Where the liftable things are, apart from any that may still be rolling from its release."""
-    things = [each for each in scene.entities if each.kind is EntityKind.OBJECT]
+    things = [each for each in scene.entities if each.is_solid]
     places_m = np.array([each.center_m[:2] for each in things]).reshape(-1, 2)
     if release_m is None:
         return places_m

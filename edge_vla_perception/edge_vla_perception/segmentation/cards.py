@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from shapely.geometry import Polygon
 
-from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind
+from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
+from edge_vla_common.types.scene import NO_ENTITY, Entity
 from edge_vla_perception.segmentation import rectangles, regions
 from edge_vla_perception.segmentation.height_map import Surface
 from edge_vla_perception.segmentation.regions import Flags
@@ -73,9 +73,8 @@ def _card_at(surface: Surface, free: Flags, footprint_m: FloatArray) -> Entity:
     turns = round((np.arctan2(-right[0], right[1]) - yaw) / (np.pi / 2))
     card = Entity(
         id=NO_ENTITY,
-        kind=EntityKind.CARD,
         center_m=np.array([*center, surface.table_z_m + CARD_THICKNESS_M / 2]),
-        yaw_rad=yaw + turns * np.pi / 2,
+        rotation=yaw_rotation(yaw + turns * np.pi / 2),
         size_m=np.array([*(size[::-1] if turns % 2 else size), CARD_THICKNESS_M]),
         footprint_m=footprint_m,
         points_m=np.zeros((0, 3)),
@@ -113,7 +112,6 @@ def _as_object_if_depthless(surface: Surface, card: Entity) -> Entity:
     height_m = float(card.size_m[:2].min())
     return replace(
         card,
-        kind=EntityKind.OBJECT,
         center_m=np.array([*card.center_m[:2], surface.table_z_m + height_m / 2]),
         size_m=np.array([*card.size_m[:2], height_m]),
         points_m=np.zeros((0, 3)),

@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Mask
+from edge_vla_common.geometry.transforms import yaw_rotation
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask
 from edge_vla_perception.segmentation import containers, layers, regions, seams
 from edge_vla_perception.segmentation.height_map import Surface
 from edge_vla_perception.segmentation.regions import Indices
@@ -192,9 +193,9 @@ def _entity_of(shape: Shape) -> Entity:
         points = np.vstack([points[: MAX_POINTS - 1], shape.foot_m])
     return Entity(
         id=NO_ENTITY,
-        kind=EntityKind.OBJECT if shape.rim is None else EntityKind.CONTAINER,
+        is_hollow=shape.rim is not None,
         center_m=np.array([*center, surface.table_z_m + shape.top_m / 2]),
-        yaw_rad=yaw,
+        rotation=yaw_rotation(yaw),
         size_m=np.array([*size, shape.top_m]),
         footprint_m=footprint,
         points_m=points + np.array([0, 0, surface.table_z_m]),

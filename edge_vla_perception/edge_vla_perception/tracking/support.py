@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from shapely import STRtree
 
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind
+from edge_vla_common.types.scene import NO_ENTITY, Entity
 
 MIN_LAYER_M = 0.006
 _FLOOR_M = 0.003
@@ -17,7 +17,7 @@ def with_supports(entities: list[Entity], table_z_m: float) -> list[Entity]:
     tree = STRtree(outlines)
     settled = []
     for entity, outline in zip(entities, outlines, strict=True):
-        if entity.kind is EntityKind.CARD or entity.visible_fraction == 0:
+        if entity.is_flat or entity.visible_fraction == 0:
             settled.append(entity)
             continue
         offers = [
@@ -42,14 +42,14 @@ def _rest_z_m(entity: Entity, below: Entity, table_z_m: float) -> float | None:
     """The height at which ``below``, which is under its centre, would carry an entity."""
     heights = entity.points_m[:, 2]
     lowest_z_m = float(np.percentile(heights, 8)) if len(heights) else table_z_m
-    if below.kind is EntityKind.CONTAINER:
+    if below.is_hollow:
         inside = entity.outline.intersection(below.outline).area > 0.8 * entity.outline.area
         if inside and entity.outline.area < below.outline.area:
             floor_z_m = float(below.points_m[:, 2].min())
             seen = floor_z_m < below.top_z_m - 0.7 * below.size_m[2]
             rest_z_m = floor_z_m if seen else below.bottom_z_m + _FLOOR_M
             return min(rest_z_m, entity.top_z_m - _FLOOR_M)
-    if below.kind is EntityKind.CARD:
+    if below.is_flat:
         return below.top_z_m
     above = entity.top_z_m > below.top_z_m + MIN_LAYER_M
     # A side seen running down past the other's top may be the flush side of that very thing.

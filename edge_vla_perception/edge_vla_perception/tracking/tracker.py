@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_vla_common.geometry.stacking import without_what_it_hid
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Mask, Picture
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask, Picture
 from edge_vla_perception.segmentation import cards, regions
 from edge_vla_perception.segmentation.height_map import Surface
 from edge_vla_perception.segmentation.regions import Flags
@@ -74,7 +74,7 @@ class Tracker:
         for track in self._tracks:
             if track.missed or track.entity.id == held_id:
                 continue
-            is_card = track.entity.kind is EntityKind.CARD
+            is_card = track.entity.is_flat
             if (
                 _card_stayed(track, left, surface, free)
                 if is_card
@@ -163,8 +163,7 @@ def _card_stayed(track: _Track, left: list[Entity], surface: Surface, free: Flag
     here = [
         each
         for each in left
-        if each.kind is EntityKind.CARD
-        and max(_share_within(each, old), _share_within(old, each)) > 0.5
+        if each.is_flat and max(_share_within(each, old), _share_within(old, each)) > 0.5
     ]
     whole = next((each for each in here if each.visible_fraction > 0.97), None)
     if now.visible_fraction > 0.97:
@@ -183,7 +182,7 @@ def _stayed(track: _Track, left: list[Entity], surface: Surface) -> bool:
     old = track.entity
     for each in left:
         if (
-            each.kind is not EntityKind.CARD
+            not each.is_flat
             and abs(each.top_z_m - old.top_z_m) < MIN_LAYER_M
             and _same_place(each, old)
             and _looks_unchanged(track, each, surface)
@@ -199,7 +198,8 @@ def _came_to_light(track: _Track, left: list[Entity]) -> bool:
     old = track.entity
     for each in left:
         if (
-            each.kind is old.kind is EntityKind.OBJECT
+            each.is_solid
+            and old.is_solid
             and abs(each.top_z_m - old.top_z_m) < _GUESSED_TOP_M
             and max(_share_within(each, old), _share_within(old, each)) > 0.7
             and pictures.color_gap(old.picture, each.picture) < 2 * _MAX_COLOR_GAP
@@ -216,7 +216,7 @@ def _is_uncovered(old: Entity, now: Entity) -> bool:
 
 def _looks_unchanged(track: _Track, now: Entity, surface: Surface) -> bool:
     old = track.entity
-    if track.sighting is None or track.handled or old.kind is EntityKind.CONTAINER:
+    if track.sighting is None or track.handled or old.is_hollow:
         return pictures.color_gap(old.picture, now.picture) < _MAX_COLOR_GAP
     image, mask = track.sighting
     if image.shape != surface.rgb.shape:
@@ -235,9 +235,9 @@ def _partly_seen(track: _Track, left: list[Entity], surface: Surface) -> bool:
     parts = [
         each
         for each in left
-        if each.kind is not EntityKind.CARD
+        if not each.is_flat
         and each.top_z_m < old.top_z_m + MIN_LAYER_M
-        and (old.kind is not EntityKind.CONTAINER or each.top_z_m > old.top_z_m - MIN_LAYER_M)
+        and (not old.is_hollow or each.top_z_m > old.top_z_m - MIN_LAYER_M)
         and _share_within(each, old) > (0.9 if each.visible_fraction == 1 else 0.7)
         and pictures.color_gap(old.picture, each.picture) < 2 * _MAX_COLOR_GAP
     ]
@@ -273,14 +273,14 @@ def _under_arm(entity: Entity, surface: Surface) -> bool:
 
 
 def _is_hidden(entity: Entity, surface: Surface, free: Flags, unexplained: list[Entity]) -> bool:
-    if entity.kind is EntityKind.CARD:
+    if entity.is_flat:
         return cards.look_at_card(surface, free, entity).visible_fraction == 0
     covered, empty = _view_of_top(entity, surface)
     if covered < 0.5 or empty > 0.15:
         return False
     # What stands in its place and shows itself down to its base is not standing on it.
     for each in unexplained:
-        if each.kind is not EntityKind.CARD and _share_within(entity, each) > 0.9:
+        if not each.is_flat and _share_within(entity, each) > 0.9:
             low = each.points_m[each.points_m[:, 2] < entity.top_z_m - MIN_LAYER_M]
             wider = each.outline.area > 1.5 * entity.outline.area
             if wider and len(low) > 0.03 * len(each.points_m):
@@ -296,14 +296,14 @@ def _match_moved(
     everything: list[_Track],
 ) -> list[_Track]:
     """Match by size and look, cheapest first. What the gripper held has the first claim."""
-    lost_cards = [track for track in tracks if track.entity.kind is EntityKind.CARD]
-    lost_things = [track for track in tracks if track.entity.kind is not EntityKind.CARD]
+    lost_cards = [track for track in tracks if track.entity.is_flat]
+    lost_things = [track for track in tracks if not track.entity.is_flat]
     colors_of = cache(lambda entity: pictures.color_summary(entity.picture))
     gallery = pictures.Gallery([track.entity.picture for track in lost_cards] if left else [])
     offers = []
     for each in left if tracks else ():
         costs: list[tuple[float | None, _Track]]
-        if each.kind is EntityKind.CARD:
+        if each.is_flat:
             alike = [lost_cards[index] for index in sorted(gallery.find(each.picture))]
             costs = [(_cost_of_slide(track, each), track) for track in alike]
         else:

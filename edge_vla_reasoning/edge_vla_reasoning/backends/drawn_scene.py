@@ -9,7 +9,15 @@ from PIL import Image, ImageDraw
 
 from edge_vla_common.geometry.transforms import Pixel, make_transform
 from edge_vla_common.types.camera import Camera, Intrinsics
-from edge_vla_common.types.scene import Entity, EntityKind, Mask, Picture, Scene
+from edge_vla_common.types.scene import (
+    CameraView,
+    Entity,
+    EntityKind,
+    Mask,
+    Picture,
+    Scene,
+    SupportSurface,
+)
 
 _TABLE_COLOR = (150, 130, 105)
 _CAMERA_HEIGHT_M = 1.0
@@ -46,9 +54,8 @@ def draw_scene(figures: Sequence[Figure], width: int = 640, height: int = 480) -
         entities.append(
             Entity(
                 id=number,
-                kind=figure.kind,
+                is_hollow=figure.kind is EntityKind.CONTAINER,
                 center_m=corners_m.mean(axis=0) + np.array([0, 0, thickness_m / 2]),
-                yaw_rad=0.0,
                 size_m=np.array([side / focal_px, side / focal_px, thickness_m]),
                 footprint_m=corners_m[:, :2],
                 points_m=corners_m + np.array([0, 0, thickness_m]),
@@ -60,10 +67,9 @@ def draw_scene(figures: Sequence[Figure], width: int = 640, height: int = 480) -
     return Scene(
         stamp_s=0.0,
         frame_id="base_link",
-        camera=camera,
-        table_z_m=0.0,
+        views=(CameraView(camera=camera, image=image),),
+        surfaces=(SupportSurface(z_m=0.0),),
         entities=tuple(entities),
-        image=image,
     )
 
 

@@ -88,12 +88,12 @@ class Embedder:
         """An entity that is nothing but its picture and kind, which are all that `FeatureCache` reads."""
         if picture.shape[2] == 3:
             picture = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
+        kind = self._kinds.get(_digest(picture), EntityKind.OBJECT)
         return Entity(
             id=NO_ENTITY,
-            kind=self._kinds.get(_digest(picture), EntityKind.OBJECT),
+            is_hollow=kind is EntityKind.CONTAINER,
             center_m=np.zeros(3),
-            yaw_rad=0.0,
-            size_m=np.zeros(3),
+            size_m=np.array([0.0, 0.0, 0.0 if kind is EntityKind.CARD else 1.0]),
             footprint_m=np.zeros((0, 2)),
             points_m=np.zeros((0, 3)),
             pixel=(0, 0),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.geometry.stacking import stands_on_something_unseen
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 _MAX_CUBE_ASPECT = 1.25
 _MAX_ROUND_ASPECT = 1.25
@@ -14,8 +14,8 @@ _MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 
 def solid_of(entity: Entity) -> str:
     """As in "cube", "box", "ball", "cylinder", "container", or "" for anything else."""
-    if entity.kind is not EntityKind.OBJECT:
-        return "container" if entity.kind is EntityKind.CONTAINER else ""
+    if not entity.is_solid:
+        return "container" if entity.is_hollow else ""
     size_m = np.maximum(entity.size_m, 1e-4)
     if not len(entity.points_m):
         return ""

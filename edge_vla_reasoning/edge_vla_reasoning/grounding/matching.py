@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.stacking import stack_under
 from edge_vla_common.types.plan import Step, Task
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.backends.embedded.recognition import Recogniser
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.grounding.forms import solid_of
@@ -122,7 +122,7 @@ class Matcher:
         if slot not in self._answers:
             there = self.scene.find(self.past.there)
             if wanted.is_pronoun and there:
-                is_into = link == "in" and there.kind is EntityKind.CONTAINER
+                is_into = link == "in" and there.is_hollow
                 # Left of a thing that has just been put right of another is that other's place.
                 last = self.past.steps[-1].relation if self.past.steps else None
                 flanks = last is not None and {link, last.value} == {"left_of", "right_of"}
@@ -135,7 +135,7 @@ class Matcher:
                     return [there]
             if wanted.form == "box" and wanted.only_form:
                 closed = any(solid_of(entity) == "box" for entity in self.scene.entities)
-                hollow = [e for e in self.scene.entities if e.kind is EntityKind.CONTAINER]
+                hollow = [e for e in self.scene.entities if e.is_hollow]
                 among = hollow if link == "in" or (link == "to" and not closed) else []
                 if found := self.selector.select(replace(wanted, form="container"), among):
                     return found

@@ -6,7 +6,7 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.geometry.stacking import carrier_of, covers_of, may_hide_another
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.interpreters.grammar.commands import Ranking
 
 _SIDES = ("left", "right", "top", "bottom")
@@ -70,7 +70,7 @@ def _by_layer(ranking: Ranking, among: Sequence[Entity], scene: Scene) -> list[E
     )
     if layer is None or ranking.place > 1:
         return []
-    solids = (each for each in among if each.kind is EntityKind.OBJECT)
+    solids = (each for each in among if each.is_solid)
     return [e for e in solids if (bool(carrier_of(e, scene)), bool(covers_of(e, scene))) == layer]
 
 
@@ -94,7 +94,7 @@ def related(
         if under:
             return under
         if any(may_hide_another(mark, scene) for mark in landmarks):
-            among = [each for each in among if each.kind is not EntityKind.OBJECT]
+            among = [each for each in among if not each.is_solid]
     return [
         entity
         for entity in among

@@ -49,9 +49,9 @@ class Selector:
         if wanted.is_card:
             among = _cards(among)
         elif to_lift and wanted.several:
-            among = [entity for entity in among if entity.kind is EntityKind.OBJECT]
+            among = [entity for entity in among if entity.is_solid]
         elif to_lift:
-            raised = [entity for entity in among if entity.kind is not EntityKind.CARD]
+            raised = [entity for entity in among if not entity.is_flat]
             if found := self._select(wanted, raised):
                 is_sure = wanted.form or not self._recogniser.reads_words
                 return found if is_sure else self._unless_a_card_is_meant(wanted, found, among)
@@ -86,7 +86,7 @@ class Selector:
                 found = by_value
                 rankings.remove(ranking)
             elif not (wanted.name or wanted.is_card):
-                found = [entity for entity in found if entity.kind is not EntityKind.CARD] or found
+                found = [entity for entity in found if not entity.is_flat] or found
         if wanted.several and len(rankings) == 1 and rankings[0].place == 1:
             return places.leading(rankings[0].order, found, wanted.count, self._scene)
         return places.ranked(rankings, found, self._scene)
@@ -144,7 +144,7 @@ class Selector:
         if wanted.several:  # "The red and blue cubes" are each of one colour.
             share = max(shares[colour] for colour in wanted.colours)
         enough = _MIN_COLOUR_SHARE[entity.kind]
-        if entity.kind is not EntityKind.CARD:
+        if not entity.is_flat:
             enough = max(enough, 0.45 * max(shares.values()))
         return share if share >= enough else 0.0
 
@@ -217,7 +217,7 @@ class Selector:
             names = {name, label or name} if shaped else {name}
             if wanted.colours:
                 names.add(f"{' and '.join(wanted.colours)} {name}")
-            hollow = entity.kind is EntityKind.CONTAINER
+            hollow = entity.is_hollow
             for_form = 0.0
             if wanted.form:
                 for_form = -_FORM_CREDIT if shaped else _FORM_CREDIT * bool(solid_of(entity))
@@ -225,7 +225,7 @@ class Selector:
                 names, vector, is_hollow=hollow, enough=enough - for_form
             )
             share = max(read.share_read(each, entity) for each in {wanted.name, *names})
-            if share == 1 or (share > 0 and entity.kind is not EntityKind.CARD):
+            if share == 1 or (share > 0 and not entity.is_flat):
                 shortfall = min(max(shortfall, -3.0), -1.0)
             elif share > 0:
                 shortfall = 0.7 * self._settings.absence_margin
@@ -277,7 +277,7 @@ class Selector:
 
 
 def _cards(entities: Sequence[Entity]) -> list[Entity]:
-    return [entity for entity in entities if entity.kind is EntityKind.CARD]
+    return [entity for entity in entities if entity.is_flat]
 
 
 def _cards_first(entities: list[Entity]) -> list[Entity]:

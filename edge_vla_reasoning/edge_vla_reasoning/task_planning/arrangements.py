@@ -35,7 +35,7 @@ def aside(thing: Entity) -> Move:
 
 
 def upon(thing: Entity, target: Entity) -> Move:
-    return Move(thing, Relation.IN if target.kind is EntityKind.CONTAINER else Relation.ON, target)
+    return Move(thing, Relation.IN if target.is_hollow else Relation.ON, target)
 
 
 def is_made(move: Move, scene: Scene) -> bool:
@@ -129,7 +129,7 @@ def gathering(group: Sequence[Entity], scene: Scene) -> Iterator[Move]:
         return not carrier_of(one, scene) and one.outline.distance(other.outline) <= _TOGETHER_M
 
     def merit(each: Entity) -> tuple[bool, int, float]:
-        strangers = [e for e in scene.entities if e not in group and e.kind is not EntityKind.CARD]
+        strangers = [e for e in scene.entities if e not in group and not e.is_flat]
         room_m = min((each.outline.distance(other.outline) for other in strangers), default=0.0)
         is_free = not carrier_of(each, scene) and not covers_of(each, scene)
         return is_free, sum(is_beside(other, each) for other in group), room_m

@@ -8,7 +8,7 @@ from shapely.geometry import Point
 from edge_vla_common.geometry.stacking import covers_of
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.plan import Relation, Step
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 _GAP_M = 0.015
 _ASIDE_GAP_M = 0.05
@@ -53,7 +53,7 @@ def _free_spot_m(thing: Entity, scene: Scene) -> FloatArray:
 def _with(scene: Scene, thing: Entity, spot_m: FloatArray, support: Entity | None) -> Scene:
     bottom_z_m = scene.table_z_m
     if support:
-        is_hollow = support.kind is EntityKind.CONTAINER
+        is_hollow = support.is_hollow
         bottom_z_m = support.bottom_z_m if is_hollow else support.top_z_m
     shift_m = np.array([*(spot_m - thing.center_m[:2]), bottom_z_m - thing.bottom_z_m])
     moved = replace(

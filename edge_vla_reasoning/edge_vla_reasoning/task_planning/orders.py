@@ -7,7 +7,7 @@ from itertools import chain
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.stacking import carrier_of, covers_of, stack_under
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind
+from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.idle_words import refuse_idle_words
 from edge_vla_reasoning.grounding.matching import Matcher, MissingError
@@ -113,7 +113,7 @@ class OrderReader:
         self, wanted: Description, slot: tuple[int, int, str], *, to_lift: bool = True
     ) -> list[Entity]:
         found = self._match.things(wanted, slot, to_lift=to_lift)
-        if to_lift and found and all(entity.kind is EntityKind.CARD for entity in found):
+        if to_lift and found and all(entity.is_flat for entity in found):
             raise _unsupported(
                 f'"{wanted.text}" is a flat card, which the gripper cannot lift. '
                 "Name a raised thing to move."
@@ -188,9 +188,9 @@ class OrderReader:
     def _relation(self, link: str, wanted: Description, target: Entity) -> Relation:
         if link not in ("to", "on", "above", "in"):
             return Relation(link)
-        if target.kind is EntityKind.CONTAINER:
+        if target.is_hollow:
             return Relation.IN
-        if link != "in" or target.kind is EntityKind.CARD:
+        if link != "in" or target.is_flat:
             return Relation.ON
         if self._read.kind(target) != "tableware" and wanted.form != "container":
             raise _unsupported(
@@ -204,9 +204,9 @@ class OrderReader:
             slot = (self._index, number, "target")
             found = self._match.targets("to" if chore.kind == "sort" else "on", wanted, slot)
             if chore.kind == "sort":
-                found = [each for each in found if each.kind is not EntityKind.OBJECT] or found
+                found = [each for each in found if not each.is_solid] or found
             elif not wanted.has_noun:  # "The red one".
-                found = [each for each in found if each.kind is EntityKind.OBJECT] or found
+                found = [each for each in found if each.is_solid] or found
             places += self._chosen(wanted, found, slot)
         groups: list[list[Entity]] = []
         # A thing that is named for itself is not among "the cubes" as well.
@@ -216,7 +216,7 @@ class OrderReader:
             if wanted.count == len(found):  # "The three cubes" include the one at the bottom.
                 wanted = replace(wanted, count=0)
             found = [each for each in found if each not in taken]
-            found = [each for each in found if each.kind is EntityKind.OBJECT] or found
+            found = [each for each in found if each.is_solid] or found
             if not found and not wanted.several:
                 raise _unsupported(f'"{wanted.text}" is named twice. Name different things.')
             groups.append(self._chosen(wanted, found, slot))
@@ -276,17 +276,15 @@ class OrderReader:
 
     def _sorting(self, chore: Chore, things: list[Entity], named: list[Entity]) -> list[Move]:
         places = named or [
-            each
-            for each in self._scene.entities
-            if each.kind is not EntityKind.OBJECT and not chore.in_groups
+            each for each in self._scene.entities if not each.is_solid and not chore.in_groups
         ]
         # Containers come before cards of the same colour.
-        places.sort(key=lambda each: each.kind is EntityKind.CARD)
+        places.sort(key=lambda each: each.is_flat)
         by = chore.by or sorting.infer_criterion(things, places, self._read)
         classes: Mapping[str, Sequence[Entity]] = sorting.classify(things, by, self._read)
         homes = sorting.assign(classes, places, by, self._scene, self._read, named=bool(named))
         # One card of a fitting colour among several classes is chance.
-        on_cards = all(each.kind is EntityKind.CARD for each in homes.values())
+        on_cards = all(each.is_flat for each in homes.values())
         if not named and on_cards and len(homes) < min(2, len(classes)):
             return [
                 m for each in classes.values() for m in arrangements.gathering(each, self._scene)
@@ -344,7 +342,7 @@ def _common_small_base(moves: Sequence[Move]) -> Entity | None:
     }:
         return None
     base, widest_m = moves[0].target, max(float(each.thing.size_m[:2].max()) for each in moves)
-    is_small = base and base.kind is EntityKind.OBJECT and base.size_m[:2].max() < 2.5 * widest_m
+    is_small = base and base.is_solid and base.size_m[:2].max() < 2.5 * widest_m
     return base if is_small else None
 
 

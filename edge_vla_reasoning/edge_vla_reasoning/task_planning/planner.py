@@ -6,7 +6,7 @@ from dataclasses import replace
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.stacking import covers_of, stands_on_something_unseen
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.backends.embedded.recognition import Recogniser
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.grounding.matching import Bindings, Matcher, MissingError, Past, spell
@@ -30,7 +30,7 @@ class Grounder:
         settings: EmbeddedSettings,
         keep: Callable[[Agenda], str],
     ) -> None:
-        self._scene, self._recogniser = replace(scene, image=None), recogniser
+        self._scene, self._recogniser = scene.without_images(), recogniser
         self._settings, self._keep = settings, keep
         # The forecast: each step with the agenda after it, and the table after the last.
         self._planned: list[tuple[Step, Agenda]] = []
@@ -138,7 +138,7 @@ class Grounder:
         judged = frozenset(
             each.id
             for each in self._table.entities
-            if by_place or each.kind is not EntityKind.OBJECT or not covers_of(each, self._table)
+            if by_place or not each.is_solid or not covers_of(each, self._table)
         )
         agenda = replace(agenda, bindings=bindings, it=order.it, judged=agenda.judged | judged)
         self._note_what_lasts(agenda, matcher)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge_vla_common.geometry.stacking import stack_under
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.recognition import Recogniser, words_of
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, load_lexicon, not_understood
@@ -66,11 +66,7 @@ def assign(
     """
     chosen = _by_signs(classes, places, by, read)
     names = [name for name in classes if name not in chosen]
-    free = [
-        each
-        for each in places
-        if each not in chosen.values() and (named or each.kind is EntityKind.CONTAINER)
-    ]
+    free = [each for each in places if each not in chosen.values() and (named or each.is_hollow)]
     # Where the bins go by colour, a spare green one is no place for yellow things.
     if not names or len(free) < len(names) or (chosen and by == "colour"):
         return chosen

@@ -8,9 +8,9 @@ import threading
 from collections import deque
 from pathlib import Path
 
+from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_sim.assets.cache import cache_folder
-from edge_vla_sim.gazebo.child import start_child, stop_child
 
 _ACTIVATE = (
     'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null 2>&1;'

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
+from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_sim.gazebo import topics
-from edge_vla_sim.gazebo.child import start_child, stop_child
 from edge_vla_sim.gazebo.transport import GazeboNode, message_type
 
 _TIMEOUT_S = 120.0

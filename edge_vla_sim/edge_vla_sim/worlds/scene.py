@@ -156,7 +156,7 @@ class Goal(StrictModel):
 
 
 class FaultKind(str, Enum):
-    """What the benchmark can do to a trial. docs/faults.md describes each."""
+    """What the benchmark can do to a trial. docs/benchmarks.md describes each."""
 
     OBJECT_MOVED = "object_moved"
     SLIP = "slip"

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from edge_vla_common.types.camera import Camera
-from edge_vla_common.types.scene import Entity, Mask, Scene
+from edge_vla_common.types.scene import CameraView, Entity, Mask, Scene, SupportSurface
 
 _BACKDROP = 200
 _TILE_FILL = 0.85
@@ -40,8 +40,7 @@ def lineup(entities: Sequence[Entity], camera: Camera) -> Scene:
     return Scene(
         stamp_s=0.0,
         frame_id="",
-        camera=camera,
-        table_z_m=min(each.bottom_z_m for each in entities),
+        views=(CameraView(camera=camera, image=image),),
+        surfaces=(SupportSurface(z_m=min(each.bottom_z_m for each in entities)),),
         entities=tuple(placed),
-        image=image,
     )

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_vla_agent.records.log import CameraEntry
-from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.scene import Entity, EntityKind, Mask, Picture, Scene
 from edge_vla_skills.memory import crops
@@ -221,9 +221,9 @@ class Observations:
         footprint_m, points_m = crops.unpack_shape(shape, observation.center_m)
         return Entity(
             id=observation.id,
-            kind=observation.kind,
+            is_hollow=observation.kind is EntityKind.CONTAINER,
             center_m=observation.center_m,
-            yaw_rad=observation.yaw_rad,
+            rotation=yaw_rotation(observation.yaw_rad),
             size_m=observation.size_m,
             footprint_m=footprint_m,
             points_m=points_m,

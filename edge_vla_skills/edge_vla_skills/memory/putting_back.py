@@ -69,7 +69,7 @@ class WayBack:
             found = [self._scene.entity(each.entity_id) for each in answer.namings]
         if not found:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, f"I cannot see {quoted(str(thing))}.")
-        liftable = [each for each in found if each.kind is not EntityKind.CARD]
+        liftable = [each for each in found if not each.is_flat]
         if not liftable:
             raise EdgeVlaError(
                 ErrorCode.NOT_GRASPABLE, f"{quoted(str(thing))} is flat, and cannot be lifted."
@@ -160,7 +160,7 @@ class WayBack:
         """Control sets a thing down on whatever is at a spot, which would not be "back"."""
         was = self._seen.entity(place)
         room, centre = was.outline.buffer(-_TOUCH_M), Point(was.center_m[:2])
-        solids = [each for each in self._scene.entities if each.kind is EntityKind.OBJECT]
+        solids = [each for each in self._scene.entities if each.is_solid]
         staying = [each for each in solids if each.id not in moved]
         for other in staying:
             if other.top_z_m > was.bottom_z_m + _LEVEL_M and other.outline.intersects(room):

@@ -79,7 +79,7 @@ class MemoryWriter:
     def submit(self, draft: Draft) -> None:
         """Return at once. If the disk has fallen far behind, its looks are dropped."""
         sights = {
-            number: replace(sight, scene=replace(sight.scene, image=None), depth_m=None)
+            number: replace(sight, scene=sight.scene.without_images(), depth_m=None)
             for number, sight in draft.sights.items()
         }
         size_bytes = sum(sight.size_bytes for sight in sights.values())

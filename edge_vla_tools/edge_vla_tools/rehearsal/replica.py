@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.camera import Camera
-from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
+from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_sim.worlds.cell import CAMERA_POSITION_M, WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import lay_out
@@ -74,7 +74,7 @@ def _order_of(entity: Entity, seen: Scene) -> tuple[int, bool, int]:
     level, below = 0, seen.find(entity.support_id)
     while below and level < len(seen.entities):
         level, below = level + 1, seen.find(below.support_id)
-    return level, entity.kind is EntityKind.OBJECT, entity.id
+    return level, entity.is_solid, entity.id
 
 
 def _copy(entity: Entity, seen: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
@@ -86,7 +86,7 @@ def _copy(entity: Entity, seen: Scene, folder: Path) -> tuple[Card | SceneObject
     }
     picture_file = folder / f"{entity.id}.png"
     length_m, width_m = entity.size_m[:2].tolist()
-    if entity.kind is EntityKind.CARD:
+    if entity.is_flat:
         _save(entity.picture, picture_file)
         card = Card(**fields, size=round(math.sqrt(length_m * width_m), 4), image=picture_file)
         is_oblong = max(length_m, width_m) > _MAX_CARD_ASPECT * min(length_m, width_m)
@@ -94,8 +94,8 @@ def _copy(entity: Entity, seen: Scene, folder: Path) -> tuple[Card | SceneObject
 
     shape, difference = _shape_of(entity, seen)
     support = seen.find(entity.support_id)
-    if support and support.kind is not EntityKind.CARD:
-        fields["on_top_of"], height_m = _name_of(support.id), float(entity.size_m[2])
+    if support and not support.is_flat:
+        fields["on_top_of"], height_m = _name_of(support.id), entity.height_m
     else:
         height_m = entity.top_z_m - seen.table_z_m
     if shape is Shape.CYLINDER:

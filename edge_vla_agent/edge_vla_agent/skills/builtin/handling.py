@@ -9,7 +9,7 @@ from edge_vla_agent.skills.things import ThingName, Words, the_one, wording_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 _THING = "Its id, or a description that fits just one thing."
 
@@ -109,7 +109,7 @@ def place(context: SkillContext, arguments: PlaceArguments) -> Work:
         if thing.id == target.id:
             raise InputError("The thing and the target are one and the same.")
         _require_liftable(thing, name)
-        is_container = target.kind is EntityKind.CONTAINER
+        is_container = target.is_hollow
         if relation is Relation.IN and not is_container:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
@@ -159,5 +159,5 @@ def _held_id(context: SkillContext) -> int:
 
 
 def _require_liftable(thing: Entity, name: str) -> None:
-    if thing.kind is EntityKind.CARD:
+    if thing.is_flat:
         raise EdgeVlaError(ErrorCode.NOT_GRASPABLE, f'"{name}" is flat, and cannot be lifted.')

@@ -13,10 +13,10 @@ from edge_vla_common.geometry.transforms import (
     transform_points,
     yaw_of,
 )
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.grasping.top_down import Grasp, pointing_down
 from edge_vla_control.model import shapes
-from edge_vla_control.planning.planner import Shape, Solid
 from edge_vla_control.planning.plans import Held
 from edge_vla_description.gripper import Gripper
 
@@ -63,7 +63,7 @@ def taken(entity: Entity, tool_to_base: Transform, width_m: float, opening_m: fl
     """The entity in the hand, once the fingers have closed from an opening to a width."""
     tip_m, closing = tool_to_base[:3, 3], tool_to_base[:3, :3] @ Gripper.closing_axis
     name = name_of(entity)
-    if entity.kind is EntityKind.OBJECT:  # The fingers have pushed it to their middle.
+    if entity.is_solid:  # The fingers have pushed it to their middle.
         shift_m = closing * ((tip_m - entity.center_m) @ closing) * (1, 1, 0)
         entity = shapes.moved(entity, transform_from_rpy(shift_m, (0, 0, 0)), entity.support_id)
     yaw_rad = float(np.arctan2(closing[1], closing[0]))
@@ -84,7 +84,7 @@ def after_release(scene: Scene, held: Held, tool_to_base: Transform) -> Scene:
     supports = [(scene.table_z_m, NO_ENTITY)]
     for other in others:
         if other.outline.contains(middle := Point(center_m[:2])):
-            hollow = other.kind is EntityKind.CONTAINER
+            hollow = other.is_hollow
             z_m = shapes.floor_z_m(other, middle.buffer(0.01)) if hollow else other.top_z_m
             if z_m < bottom_z_m + _SLACK_M:
                 supports.append((z_m, other.id))

@@ -12,7 +12,7 @@ _Trial = tuple[TrialRecord, Injected]
 
 
 def fault_figures(records: Sequence[TrialRecord]) -> dict[str, Any] | None:
-    """None if no trial had a fault. docs/faults.md describes each field."""
+    """None if no trial had a fault. docs/benchmarks.md describes each field."""
     trials = [(each, each.injected) for each in records if each.injected]
     if not trials:
         return None

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Entity, EntityKind, Picture
+from edge_vla_common.types.scene import Entity, Picture
 from edge_vla_reasoning.backends.embedded.vectors import Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import load_vocabulary
 from edge_vla_reasoning.grounding.colours import colour_shares
@@ -80,14 +80,14 @@ class FeatureCache:
         each = self._impressions(entity)
         if each.lines is None:
             cancel.raise_if_cancelled()
-            is_card = entity.kind is EntityKind.CARD
+            is_card = entity.is_flat
             each.lines = self._reader.read(_portrait(entity), is_card=is_card)
         return each.lines
 
     def colours(self, entity: Entity) -> dict[str, float]:
         each = self._impressions(entity)
         if each.colours is None:
-            each.colours = colour_shares(entity.picture, is_card=entity.kind is EntityKind.CARD)
+            each.colours = colour_shares(entity.picture, is_card=entity.is_flat)
         return each.colours
 
     def _impressions(self, entity: Entity) -> _Impressions:
@@ -109,7 +109,7 @@ def _portrait(entity: Entity) -> Picture:
     """
     rgb, alpha = entity.picture[..., :3], entity.picture[..., 3] / np.float32(255)
     backdrop = np.full(3, 200.0)
-    if entity.kind is not EntityKind.CARD:
+    if not entity.is_flat:
         alpha = np.clip(3 * uniform_filter(alpha, len(alpha) // 4), alpha, 1.0)
     elif (alpha > 0.5).any():
         backdrop = np.median(rgb[alpha > 0.5], axis=0)
@@ -118,7 +118,7 @@ def _portrait(entity: Entity) -> Picture:
 
 def _best_look(entity: Entity) -> Picture:
     portrait = _portrait(entity)
-    return _as_printed(portrait) if entity.kind is EntityKind.CARD else portrait
+    return _as_printed(portrait) if entity.is_flat else portrait
 
 
 def _as_printed(card: Picture) -> Picture:

@@ -7,7 +7,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Plan, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
-from edge_vla_common.types.scene import EntityKind, Picture, Scene
+from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.backends.consultation import Consultation
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.naming import NameJudge
@@ -35,7 +35,7 @@ class EmbeddedReasoner:
         recogniser = self._recogniser(cancel)
         self._embedder.note(scene)
         # A goal may cut this short, so first comes what is quick and most often needed.
-        raised = [entity for entity in scene.entities if entity.kind is not EntityKind.CARD]
+        raised = [entity for entity in scene.entities if not entity.is_flat]
         for entity in scene.entities:
             recogniser.printed(entity)
             recogniser.senses.colours(entity)

@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import inf
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Entity, EntityKind
+from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.naming import NameJudge
 from edge_vla_reasoning.backends.embedded.vectors import Vectors
@@ -97,7 +97,7 @@ class Recogniser:
         }
         if not spelt:
             return {text: inf} if text.isalpha() and self.kind(entity) == GLYPH else {}
-        margin = _GLYPH_MARGIN * (1 if entity.kind is EntityKind.CARD else 2)
+        margin = _GLYPH_MARGIN * (1 if entity.is_flat else 2)
         if max(spelt.values()) < logits.max() - margin:
             return {}
         if text in spelt and text != "0":  # OCR says 0 for nearly every O, so that is no evidence.
@@ -133,7 +133,7 @@ class Recogniser:
             any(_same_word(word, other, True) or _begins(word, other) for word in wanted)
             for other in printed
         ]
-        return entity.kind is EntityKind.CARD and any(shared) and not all(shared)
+        return entity.is_flat and any(shared) and not all(shared)
 
     def _slips(self, wanted: Sequence[str]) -> bool:
         """Whether a near miss counts. "Horse" is no slip for "house", but "hourse" is."""
@@ -157,7 +157,7 @@ class Recogniser:
         return self.senses.vocabulary.names[self._best_listed(entity)]
 
     def _best_listed(self, entity: Entity) -> int:
-        is_hollow = entity.kind is EntityKind.CONTAINER
+        is_hollow = entity.is_hollow
         return int(
             self.judge.listed_logits(self.vectors([entity])[0], is_hollow=is_hollow).argmax()
         )
@@ -172,14 +172,14 @@ class Recogniser:
         colour = self.main_colour(entity)
         if self.colours(entity)[colour] < _ONE_COLOUR_SHARE:
             return self.label(entity)
-        if entity.kind is EntityKind.CARD and self.kind(entity) in ("solid", "shape"):
+        if entity.is_flat and self.kind(entity) in ("solid", "shape"):
             return f"{colour} {self.label(entity)}"
         return f"{colour} {solid_of(entity)}" if solid_of(entity) else self.label(entity)
 
     def label(self, entity: Entity) -> str:
         """What to call the thing in a message, such as "red cube" or "fox card"."""
         name, kind = self.listed_name(entity), self.kind(entity)
-        if entity.kind is EntityKind.CARD:
+        if entity.is_flat:
             if kind != LOGO and (glyph := self.glyph(entity)):
                 return f'"{glyph.upper()}" card'
             printed = " ".join(words_of(self.printed(entity)))

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 _HUES_DEG = (
     (15, "red"),
@@ -80,7 +80,7 @@ def _plain_color(entity: Entity) -> FloatArray | None:
         return None
     usual: FloatArray = np.median(colors, axis=0)
     same = np.abs(colors - usual).max(axis=1) < _SAME_LEVEL
-    if entity.kind is EntityKind.CARD:  # A small mark is all that tells one card from another.
+    if entity.is_flat:  # A small mark is all that tells one card from another.
         return usual if same.all() else None
     if np.ptp(usual) > _VIVID * usual.max():
         same |= np.abs(_tint(colors) - _tint(usual)).max(axis=1) < 2 * _SAME_TINT

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.generative.appearance import is_plain, look_alike
 from edge_vla_reasoning.backends.generative.snapping import visible_entities
 from edge_vla_reasoning.grounding import places
@@ -21,7 +21,7 @@ def cannot_be(wanted: Description, entity: Entity) -> bool:
         return False
     if wanted.letter or wanted.is_written or wanted.is_number:
         return True
-    if wanted.is_card and entity.kind is not EntityKind.CARD:
+    if wanted.is_card and not entity.is_flat:
         return True
     if wanted.colours and _share(wanted, entity) < _NO_SHARE:
         return True
@@ -60,7 +60,7 @@ def by_place(
     if wanted.anchors or wanted.matching:
         return [chosen]
     sizes = any(each.order in ("least", "most") for each in wanted.rankings)
-    if sizes and chosen.kind is EntityKind.CARD:  # "The largest" may be a number.
+    if sizes and chosen.is_flat:  # "The largest" may be a number.
         return [chosen]
     if not is_complete and any(
         each.place > 1 or each.order == "middle" for each in wanted.rankings
@@ -96,7 +96,7 @@ def _needs_no_model(wanted: Description) -> bool:
 def _is_plainly(wanted: Description, entity: Entity, *, ignore_place: bool = False) -> bool:
     if not _needs_no_model(wanted) or ((wanted.rankings or wanted.anchors) and not ignore_place):
         return False
-    if wanted.is_card and entity.kind is not EntityKind.CARD:
+    if wanted.is_card and not entity.is_flat:
         return False
     form = "box" if wanted.form == "cube" else wanted.form  # Depth may stretch a cube.
     return (not form or fits_form(entity, form)) and _share(wanted, entity) >= _MOST_OF_IT
@@ -105,5 +105,5 @@ def _is_plainly(wanted: Description, entity: Entity, *, ignore_place: bool = Fal
 def _share(wanted: Description, entity: Entity) -> float:
     if not wanted.colours:
         return 1.0
-    shares = colour_shares(entity.picture, is_card=entity.kind is EntityKind.CARD)
+    shares = colour_shares(entity.picture, is_card=entity.is_flat)
     return max(shares[colour] for colour in wanted.colours)

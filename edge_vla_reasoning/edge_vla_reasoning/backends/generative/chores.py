@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.types.scene import Entity, EntityKind
+from edge_vla_common.types.scene import Entity
 from edge_vla_reasoning.backends.embedded.recognition import Recogniser
 from edge_vla_reasoning.backends.generative.query_backend import GenerativeQueryBackend
 from edge_vla_reasoning.grounding.colours import colour_shares
@@ -58,7 +58,7 @@ class AskingRecogniser(Recogniser):
         return not colours or max(shares[each] for each in colours) >= 0.6 * max(shares.values())
 
     def colours(self, entity: Entity) -> dict[str, float]:
-        return colour_shares(entity.picture, is_card=entity.kind is EntityKind.CARD)
+        return colour_shares(entity.picture, is_card=entity.is_flat)
 
     def printed(self, entity: Entity) -> str:
         return ""

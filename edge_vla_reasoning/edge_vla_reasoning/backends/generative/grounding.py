@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine, Request
 from edge_vla_reasoning.backends.generative import appearance, checks, schema
 from edge_vla_reasoning.backends.generative.moves import CheckedMove, VerdictError, check_moves
@@ -99,7 +99,7 @@ class Grounding:
 
     def _without_cards(self, steps: list[Step]) -> list[Step]:
         """No card is lifted, and "everything" does not mean them."""
-        cards = {each.id for each in self._scene.entities if each.kind is EntityKind.CARD}
+        cards = {each.id for each in self._scene.entities if each.is_flat}
         flat = [step for step in steps if step.task is not Task.POINT and step.object_id in cards]
         if flat and (not self._said.every or flat == steps):
             raise EdgeVlaError(
@@ -212,7 +212,7 @@ class Grounding:
             return step
         named = move.order.target if move.order else None
         target = self._settle(move.target, named, tags, "target", thing.entity)
-        hollow = target.entity.kind is EntityKind.CONTAINER
+        hollow = target.entity.is_hollow
         if move.relation is None and not self._said.plain:
             raise UnusableReplyError("it gives no relation")
         relation = move.relation or Relation.ON

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.engines.engine import Deadline, Request, as_prompt_text
 from edge_vla_reasoning.backends.generative.grounding import Model
 from edge_vla_reasoning.backends.generative.schema import record
@@ -48,9 +48,9 @@ class GenerativeQueryBackend:
 
     def select(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         if wanted.is_card:
-            among = [entity for entity in among if entity.kind is EntityKind.CARD]
+            among = [entity for entity in among if entity.is_flat]
         by_amount = any(ranking.order in ("least", "most") for ranking in wanted.rankings)
-        raised = [entity for entity in among if entity.kind is not EntityKind.CARD]
+        raised = [entity for entity in among if not entity.is_flat]
         shows = wanted.letter or wanted.is_number or wanted.number is not None or wanted.is_written
         if shows or (by_amount and not raised and not wanted.name):  # Only the model reads print.
             return [entity for entity in self.find_freely(wanted.text) if entity in among]

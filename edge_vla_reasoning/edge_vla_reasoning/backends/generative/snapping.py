@@ -6,7 +6,7 @@ import numpy as np
 from shapely.geometry import Point, Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, Pixel
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 
 _SURE_OVERLAP = 0.5  # Intersection over union with an entity's own box.
 _CLEAR_LEAD = 2.0  # A point on the table must be this much nearer one entity than the next.
@@ -52,7 +52,7 @@ def _at_point(
         return nearest
     for entity in entities:
         # A container's floor may not be part of its mask.
-        if entity.kind is EntityKind.CONTAINER and _opening(scene, entity).contains(Point(point)):
+        if entity.is_hollow and _opening(scene, entity).contains(Point(point)):
             return entity
     range_m = np.linalg.norm(nearest.center_m - scene.camera.optical_to_base[:3, 3])
     if distances[nearest] * range_m / scene.camera.intrinsics.fx > reach_m:

@@ -7,7 +7,7 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.queries import Answer, Naming, QueryKind
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.grounding.queries import phrasing
 from edge_vla_reasoning.grounding.queries.backend import VisualQueryBackend
 from edge_vla_reasoning.grounding.queries.matching import Matcher, UnreadableError
@@ -223,7 +223,7 @@ class Inquiry:
     def _support(self, entity: Entity) -> str:
         """As in "in the grey bin", or "" for the bare table."""
         for support in self._matcher.supports(entity)[:1]:
-            link = "in" if support.kind is EntityKind.CONTAINER else "on"
+            link = "in" if support.is_hollow else "on"
             return f"{link} the {self._sight.labels([support])[0]}"
         return ""
 
@@ -253,5 +253,5 @@ def _none_fits(words: str) -> str:
 
 def _size(entity: Entity) -> str:
     width, length = sorted(100 * entity.size_m[:2])
-    height = "flat" if entity.kind is EntityKind.CARD else f"{100 * entity.size_m[2]:.1f} cm tall"
+    height = "flat" if entity.is_flat else f"{100 * entity.size_m[2]:.1f} cm tall"
     return f"is {length:.1f} by {width:.1f} cm, and {height}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding import places
 from edge_vla_reasoning.grounding.queries.backend import VisualQueryBackend
 from edge_vla_reasoning.grounding.queries.noun_phrases import read_noun_phrase, tokens_of
@@ -96,7 +96,7 @@ class Matcher:
             return [entity for entity in among if entity is self._it]
         allowed = list(among)
         if not wanted.has_noun and re.search(r"\bobjects?\b", wanted.text.lower()):
-            allowed = [entity for entity in allowed if entity.kind is not EntityKind.CARD]
+            allowed = [entity for entity in allowed if not entity.is_flat]
         for anchor in wanted.anchors:
             allowed = self._anchored(anchor, allowed, words)
         for excluded in wanted.excluded:

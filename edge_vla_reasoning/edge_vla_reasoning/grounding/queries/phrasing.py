@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.colours import colour_shares
 
 _SECOND_COLOUR_SHARE = 0.25
@@ -13,7 +13,7 @@ _VOWEL_SOUND = re.compile(r'"?(?:[aeiou][a-z]|[aefhilmnorsx]"|8)', re.IGNORECASE
 
 def colours_of(entity: Entity) -> list[str]:
     """Its main colour as measured in its picture, and a second if that covers much of it."""
-    shares = colour_shares(entity.picture, is_card=entity.kind is EntityKind.CARD)
+    shares = colour_shares(entity.picture, is_card=entity.is_flat)
     first, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
     # Shares overlap: those of one in-between colour add up to more than the whole.
     is_another = shares[second] >= _SECOND_COLOUR_SHARE and shares[first] + shares[second] <= 1.0

@@ -9,7 +9,7 @@ from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task
-from edge_vla_common.types.scene import Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_skills.policy.feedback.episode import Aftermath, Episode, Moment
 from edge_vla_skills.policy.feedback.handling import (
     Handling,
@@ -177,7 +177,7 @@ def moved_bystanders(
         if (
             was.id not in named
             and was.support_id not in {step.object_id for step in steps}
-            and was.kind is not EntityKind.CARD
+            and not was.is_flat
             and was.visible_fraction > 0
             and verification.has_left(was, after, tolerances)
         ):

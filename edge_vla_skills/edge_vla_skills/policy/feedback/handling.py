@@ -11,7 +11,7 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_skills.policy.feedback.episode import Moment
 
 # How far outside a thing's box the point between the fingertips may be while they grip it.
@@ -117,14 +117,14 @@ def _thing_at(grip_m: FloatArray, scene: Scene) -> Entity | None:
     candidates = [
         each
         for each in scene.entities
-        if each.kind is not EntityKind.CARD
+        if not each.is_flat
         and each.outline.distance(Point(grip_m[:2])) <= _GRIP_SLACK_M
         and each.bottom_z_m - _GRIP_SLACK_M <= grip_m[2] <= each.top_z_m + _GRIP_SLACK_M
     ]
 
     # A container is around its contents, so it is gripped only if none of them is.
     def rank(each: Entity) -> tuple[bool, float]:
-        return each.kind is EntityKind.CONTAINER, float(np.linalg.norm(each.center_m - grip_m))
+        return each.is_hollow, float(np.linalg.norm(each.center_m - grip_m))
 
     return min(candidates, key=rank, default=None)
 
@@ -134,7 +134,7 @@ def _set_down(thing: Entity, carried_m: FloatArray, scene: Scene) -> tuple[Scene
     others = [each for each in scene.entities if each.id != thing.id]
     spot = Point((thing.center_m + carried_m)[:2])
     floors = [(scene.table_z_m, NO_ENTITY)] + [
-        (each.bottom_z_m if each.kind is EntityKind.CONTAINER else each.top_z_m, each.id)
+        (each.bottom_z_m if each.is_hollow else each.top_z_m, each.id)
         for each in others
         if each.outline.contains(spot)
     ]
@@ -153,7 +153,7 @@ def _set_down(thing: Entity, carried_m: FloatArray, scene: Scene) -> tuple[Scene
 def _could_be(lost: Entity, found: Entity) -> bool:
     sizes = zip(sorted(lost.size_m[:2]), sorted(found.size_m[:2]), strict=True)
     return (
-        (lost.kind is EntityKind.CARD) == (found.kind is EntityKind.CARD)
+        (lost.is_flat) == (found.is_flat)
         and lost.outline.intersects(found.outline)
         and all(abs(old - new) <= _SAME_SIZE_M + _SAME_SIZE_SHARE * old for old, new in sizes)
     )

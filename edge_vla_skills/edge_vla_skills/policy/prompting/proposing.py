@@ -91,7 +91,7 @@ def _draws(table: Table, experience: Experience, chance: random.Random) -> Itera
     """Random things, each time in the frame that has been tried least."""
     things = [e for e in table.scene.entities if e.visible_fraction and table.labels.get(e.id)]
     things.sort(key=lambda each: each.pixel)  # Ids depend on what was seen before.
-    liftable = [each for each in things if each.kind is EntityKind.OBJECT]
+    liftable = [each for each in things if each.is_solid]
     drawn: Counter[str] = Counter()
     while liftable:
         thing, other = chance.choice(liftable), chance.choice(things)
@@ -105,7 +105,7 @@ def _draws(table: Table, experience: Experience, chance: random.Random) -> Itera
 def _action(thing: Entity, other: Entity, chance: random.Random) -> str:
     if other is thing:
         return Task.PICK.value
-    upon = Relation.IN if other.kind is EntityKind.CONTAINER else Relation.ON
+    upon = Relation.IN if other.is_hollow else Relation.ON
     return chance.choice([upon, upon, upon, Relation.NEAR]).value
 
 
