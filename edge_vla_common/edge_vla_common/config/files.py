@@ -1,6 +1,5 @@
 """Reading the text files that users write, with errors that name the file and the place."""
 
-import codecs
 import difflib
 import re
 from collections.abc import Hashable
@@ -69,25 +68,21 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
 def read_text(path: Path, what: str) -> str:
-    """Read UTF-8, UTF-16 with a byte order mark, or Windows-1252. ``what`` names it in errors."""
+    """Read a UTF-8 file, with or without a byte order mark. ``what`` names it in errors."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES + 1)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."
         ) from error
-    if len(data) > MAX_TEXT_BYTES:
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"The {what} {path} is not a text file in UTF-8. Check the path, or save it as UTF-8."
+        ) from error
+    if len(text) > MAX_TEXT_BYTES:
         raise InputError(f"The {what} {path} is over {MAX_TEXT_BYTES >> 20} MB. Check the path.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"The {what} {path} is not a text file. Check the path, or save it as UTF-8.")
+    return text
 
 
 def parse_yaml(text: str, source: str) -> dict[str, Any]:
@@ -96,24 +91,12 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = _hint_at_pasted(text, error.problem_mark.line) if error.problem_mark else ""
-        raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.{hint}") from error
+        raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Bad YAML in the {source}: {str(error).splitlines()[0]}.") from error
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise InputError(f"The {source} must hold one YAML document of 'key: value' lines.")
     return documents[0]
-
-
-def _hint_at_pasted(text: str, line: int) -> str:
-    """The parser may stumble a line after a character that an editor shows as a space."""
-    for number, content in list(enumerate(text.split("\n"), 1))[max(line - 1, 0) : line + 1]:
-        if content.startswith("```"):
-            return " Remove the lines that start with ```."
-        for character, name in (("\t", "tab"), ("\xa0", "no-break space")):
-            if character in content:
-                return f" Replace the {name} in line {number} with plain spaces."
-    return ""
 
 
 def read_yaml(path: Path, what: str) -> dict[str, Any]:
