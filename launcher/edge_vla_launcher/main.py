@@ -17,7 +17,6 @@ from edge_vla_launcher.host import Host
 from edge_vla_launcher.runtime import Runtime, last_used_variables
 from edge_vla_launcher.steps import say
 from edge_vla_launcher.variables import with_quiet_defaults
-from edge_vla_tools.cli.commands import memory
 from edge_vla_tools.cli.commands.run import become, command_line
 from edge_vla_tools.cli.main import build_parser
 from edge_vla_tools.cli.output import Results, exit_status_of_error
@@ -105,7 +104,7 @@ def needs_of(arguments: argparse.Namespace) -> tuple[bool, bool]:
         has_control = nodes is None or names.CONTROL_NODE in nodes
         return arguments.sim and has_control, nodes is None or names.REASONING_NODE in nodes
     if arguments.command == "memory":
-        return arguments.action == "bench-recall", memory.needs_model(arguments)
+        return tuple(arguments.needs(arguments))
     return arguments.command in _NEED_GAZEBO, arguments.command in _NEED_A_MODEL
 
 

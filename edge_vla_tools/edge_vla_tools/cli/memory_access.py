@@ -61,7 +61,7 @@ class LocalModels:
         raise EdgeVlaError(ErrorCode.UNSUPPORTED, "Only a running stack can consult a model.")
 
 
-def use(arguments: argparse.Namespace) -> int:
+def run_memory_action(arguments: argparse.Namespace) -> int:
     """Run one of the actions that are no benchmark."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent = parameters[names.AGENT_NODE]

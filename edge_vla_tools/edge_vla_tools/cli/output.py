@@ -30,7 +30,7 @@ def exit_status_of_error(error: EdgeVlaError) -> int:
     return exit_status(outcome_of(error.code), error.code)
 
 
-def explain(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
+def as_edge_vla_error(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
     """Whatever ended a command, as a code and a sentence."""
     if isinstance(error, EdgeVlaError):
         return error
@@ -117,7 +117,7 @@ def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
             yield results
         except (Exception, KeyboardInterrupt) as error:
             for instruction in instructions[results.count :] if as_json else ():
-                results.add(InstructionResult.of_error(instruction, explain(error)))
+                results.add(InstructionResult.of_error(instruction, as_edge_vla_error(error)))
             raise
         finally:
             sys.stdout.flush()

@@ -1,9 +1,7 @@
-"""Ask the agent's memory, make it forget, or measure it. No stack needs to run."""
+"""Query the agent's memory, or erase from it. No stack needs to run."""
 
 import argparse
-import json
 import math
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +9,22 @@ from edge_vla_tools.cli.arguments import (
     add_model_arguments,
     add_params_argument,
     add_records_argument,
-    add_stack_arguments,
     whole_number,
 )
+from edge_vla_tools.cli.commands import Needs
 
 _OUTCOMES = ("done", "planned", "question", "refused", "failed", "cancelled")
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> Any:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         action.add_argument("--json", action="store_true", help="print one JSON object")
-        if name.startswith("bench"):
-            action.add_argument("--seed", metavar="N", type=whole_number(0, 10**8), default=0)
-        else:
-            action.add_argument("--file", type=Path, help="the memory (default: the agent's)")
-            add_model_arguments(action)
-            add_params_argument(action)
+        action.add_argument("--file", type=Path, help="the memory (default: the agent's)")
+        add_model_arguments(action)
+        add_params_argument(action)
         return action
 
     add("status", "tell how much is remembered")
@@ -57,57 +52,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument("--everything", action="store_true")
     forget.add_argument("--with-records", action="store_true", help="delete goals' records too")
     add_records_argument(forget)
-    add_records_argument(add("import", "take in a folder of records"))
-
-    recall = add("bench-recall", "score recall after twenty tables in the simulator and a restart")
-    recall.add_argument("--out", metavar="DIR", type=Path, required=True, help="resumed if there")
-    recall.add_argument(
-        "--questions", metavar="FILE", type=Path, help="your own tables and questions"
-    )
-    recall.add_argument("--set", action="append", default=[], help="of questions (default: all)")
-    add_stack_arguments(recall)
-
-    speed = add("bench-search", "time the search of synthetic memories")
-    speed.add_argument(
-        "--sizes", metavar="N", nargs="+", type=whole_number(10, 10**6), default=[10_000, 100_000]
-    )
-    speed.add_argument("--queries", metavar="N", type=whole_number(1, 1000), default=200)
+    add_records_argument(add("import", "add a folder of goal records to the memory"))
+    return actions
 
 
-def needs_model(arguments: argparse.Namespace) -> bool:
-    has_thing = arguments.action == "forget" and arguments.words is not None
-    return has_thing or arguments.action in ("ask", "search", "bench-recall")
+def needs(arguments: argparse.Namespace) -> Needs:
+    forgets_a_thing = arguments.action == "forget" and arguments.words is not None
+    return Needs(model=forgets_a_thing or arguments.action in ("ask", "search"))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.output import show
+    from edge_vla_tools.cli.memory_access import run_memory_action
 
-    if arguments.action == "bench-search":
-        from edge_vla_eval.studies.memory.search_bench import bench_search
-
-        summary: dict[str, Any] = {
-            "results": bench_search(arguments.sizes, arguments.queries, arguments.seed)
-        }
-    elif arguments.action == "bench-recall":
-        from edge_vla_eval.studies.memory import QUESTIONS_FILE
-        from edge_vla_eval.studies.memory.recall_bench import bench_recall
-        from edge_vla_tools.cli.stack import check_stack, stack_options
-
-        check_stack(options := stack_options(arguments))
-        questions = arguments.questions or QUESTIONS_FILE
-        summary = bench_recall(arguments.out, options, questions, arguments.set, arguments.seed)
-    else:
-        from edge_vla_tools.cli.memory_access import use
-
-        return use(arguments)
-    show(json.dumps(summary) if arguments.json else _table(summary["results"]))
-    return 0
-
-
-def _table(rows: Sequence[Mapping[str, Any]]) -> str:
-    lines = [list(rows[0]) if rows else [], *([str(each) for each in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return run_memory_action(arguments)
 
 
 def _days(text: str) -> float:
