@@ -1,7 +1,7 @@
-"""Keeping stacks apart: a private ROS domain, and one stack to a domain.
+"""Isolates stacks from each other: private ROS domains, and one stack per domain.
 
-A claim is a bound abstract socket. The kernel frees it when its holders die, and its scope is the
-network namespace, which is also the scope of DDS on loopback.
+A name is claimed by binding a Linux abstract socket. The kernel frees it when its holders die.
+Its scope is the network namespace, which is also the scope of DDS on loopback.
 """
 
 import contextlib
@@ -121,7 +121,7 @@ def _on_loopback() -> bool:
 
 
 def _node_elsewhere(options: StackOptions) -> str | None:
-    """Look for our names on the network. A new participant discovers only living nodes."""
+    """The name of one of our nodes that already runs on another machine, if there is one."""
     from rclpy.node import Node
 
     from edge_vla_common.ros.spinning import private_context

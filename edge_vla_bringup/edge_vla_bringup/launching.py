@@ -16,18 +16,16 @@ from launch_ros.actions import Node
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
 from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
 from edge_vla_bringup.options import LaunchOptions
-from edge_vla_bringup.process_reaper import guard_command
+from edge_vla_bringup.process_reaper import REAPER_EXIT_S, guard_command
 from edge_vla_bringup.processes import SIMULATOR, STATUS_FILE, Process, RespawnBudget
 from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
 from edge_vla_bringup.supervision import StackState, Status
 from edge_vla_common.config.files import validate
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
-_GUARDIAN_S = 8.0
-
 
 def describe_stack() -> LaunchDescription:
-    """Each option is an argument. One left empty is unset, and so overrides no parameter file."""
+    """Declare a launch argument for each option. An empty one overrides no parameter file."""
     arguments = []
     for name, field in LaunchOptions.model_fields.items():
         description = field.description or ""
@@ -39,7 +37,7 @@ def describe_stack() -> LaunchDescription:
 
 
 def _start(context: LaunchContext) -> list[Any]:
-    """An exception, here or in a handler, ends the launch with its message and status 1."""
+    """Build the launch actions. Any exception ends the launch with its message and status 1."""
     configured = context.launch_configurations
     given = {name: configured[name] for name in LaunchOptions.model_fields if configured[name]}
     given.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
@@ -75,7 +73,7 @@ def _require(packages: list[str]) -> None:
 
 
 class _Launched:
-    """One process under its guardian. Unless it may respawn, its end is the end of the launch."""
+    """One launched process. When it exits, it is respawned or the whole launch ends."""
 
     def __init__(self, process: Process, folder: Path) -> None:
         self._process = process
@@ -96,7 +94,7 @@ class _Launched:
             prefix=shlex.join(guard_command(process.grace_s)),
             additional_env=process.added_environment(),
             output="both",
-            sigterm_timeout=str(process.grace_s + _GUARDIAN_S),
+            sigterm_timeout=str(process.grace_s + REAPER_EXIT_S),
         )
         handlers = [
             OnProcessIO(target_action=node, on_stdout=self._remember, on_stderr=self._remember),

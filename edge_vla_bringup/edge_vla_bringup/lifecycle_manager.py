@@ -1,4 +1,4 @@
-"""The node that brings the others up and watches them.
+"""The lifecycle manager node: configures, activates and monitors the other nodes.
 
 It is a lifecycle node itself: activating it brings the stack up, and deactivating it halts it.
 On a failure it halts the stack and exits with status 1.
@@ -21,10 +21,10 @@ from rclpy.task import Future
 from edge_vla_bringup.supervision import (
     Beat,
     ManagerParameters,
+    NodeState,
     StackState,
     Status,
     Supervisor,
-    Watched,
 )
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names, qos
@@ -61,7 +61,9 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self._state_changers = clients(ChangeState, "change_state")
         self._parameter_listers = clients(ListParameters, "list_parameters")
         self._unsent: dict[str, str] = {}
-        self.create_subscription(Heartbeat, names.HEARTBEAT_TOPIC, self._hear, qos.HEARTBEAT)
+        self.create_subscription(
+            Heartbeat, names.HEARTBEAT_TOPIC, self._on_heartbeat, qos.HEARTBEAT
+        )
         self.create_timer(_TICK_S, self._tick, clock=self.steady_clock)
         if self._settings.autostart:
             self.trigger_activate()
@@ -72,7 +74,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
     def load(self, parameters: ManagerParameters) -> None:
         if hasattr(self, "_supervisor"):
-            return  # The clients cannot change while the node spins, so the first load lasts.
+            return  # The clients cannot change while the node spins, so only the first load counts.
         self._settings = parameters
         self._supervisor = Supervisor(parameters)
         self._unchecked: dict[str, list[str]] = {}
@@ -98,22 +100,22 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         return "" if self._status.state is StackState.READY else self._status.message.rstrip(".")
 
     def _read_clock(self) -> float:
-        # Time in which the manager itself stood still is not held against the nodes.
+        # A stall of the manager itself must not count towards the nodes' timeouts.
         read_at = time.monotonic()
         self._now_s += min(read_at - self._clock_read_at, 2 * _TICK_S)
         self._clock_read_at = read_at
         return self._now_s
 
-    def _hear(self, message: Heartbeat) -> None:
+    def _on_heartbeat(self, message: Heartbeat) -> None:
         beat = Beat(message.state, message.ready, message.code, message.message)
-        self._supervisor.hear(message.node, beat, self._read_clock())
+        self._supervisor.on_heartbeat(message.node, beat, self._read_clock())
         self._advance()
 
     def _tick(self) -> None:
         self._advance()
         self._publish_diagnostics()
         if self._status.state is StackState.STARTING:
-            self._write_status()  # The runner takes the file's age as the manager's sign of life.
+            self._write_status()  # The runner uses the file's age to detect a hung manager.
 
     def _advance(self) -> None:
         self._unsent.update(self._supervisor.advance(self._read_clock()))
@@ -131,7 +133,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             self._report(status)
 
     def _check_parameters(self, node: str, reply: Future) -> None:
-        """ROS drops a misspelt parameter in silence, and it may have been a speed limit."""
+        """Fail on a misspelt parameter. ROS would ignore it, even if it is a speed limit."""
         known = reply.result().result.names
         for name in self._unchecked.pop(node, ()):
             if name not in known:
@@ -152,7 +154,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         if status.state is StackState.FAILED:
             self.get_logger().error(status.message)
             self._ending = True
-            signal.raise_signal(signal.SIGTERM)  # Ends the process, by way of an orderly halt.
+            signal.raise_signal(signal.SIGTERM)  # Halts the nodes in order, then exits.
         else:
             self.get_logger().info(status.message)
 
@@ -178,7 +180,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
 
-    def _diagnose(self, node: Watched) -> DiagnosticStatus:
+    def _diagnose(self, node: NodeState) -> DiagnosticStatus:
         if node.lost:
             level = DiagnosticStatus.STALE
         elif node.beat.code:

@@ -1,4 +1,4 @@
-"""Finding out from its log why a process ended."""
+"""Explains why a process exited, from its exit status and its log."""
 
 import re
 import signal
@@ -9,32 +9,32 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 TAIL_BYTES = 16_384
 _MAX_CAUSE_CHARACTERS = 600
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_CHATTER = re.compile(r"\[(DEBUG|INFO|WARN|Dbg|Msg|Wrn)\]")
+_ROUTINE_LINE = re.compile(r"\[(DEBUG|INFO|WARN|Dbg|Msg|Wrn)\]")
 _ROS_PREFIX = re.compile(r"\[(ERROR|FATAL)\] \[[\d.]+\] \[[^\]]*\]: ")
 _BAD_USAGE = 2
 
 
-def last_complaint(output: str) -> str:
-    """The last line that is no routine log message: an error, or the end of a traceback."""
+def last_error_line(output: str) -> str:
+    """The last line that is not a routine log message: an error, or the end of a traceback."""
     for line in reversed(_COLOUR.sub("", output).splitlines()):
-        if line.strip() and not _CHATTER.match(line):
+        if line.strip() and not _ROUTINE_LINE.match(line):
             return _ROS_PREFIX.sub("", line).strip()[:_MAX_CAUSE_CHARACTERS]
     return ""
 
 
 def describe_exit(name: str, status: int, output: str) -> str:
-    """One sentence on a process that ended unasked, from its status and the end of its output."""
+    """A sentence on why a process exited unexpectedly, from its status and its last output."""
     number = -status if status < 0 else status - 128
     if number == signal.SIGKILL:
         return f"The {name} process was killed. Unless you did that, check for lack of memory."
     if 0 < number < signal.NSIG:
         return f"The {name} process crashed: {signal.strsignal(number)}."
-    cause = last_complaint(output).removeprefix(f"{name}: ") if status else ""
+    cause = last_error_line(output).removeprefix(f"{name}: ") if status else ""
     return f"The {name} process ended{f': {cause}' if cause else ''}".rstrip(".") + "."
 
 
 def explain_exit(name: str, status: int, log: Path, start: int) -> EdgeVlaError:
-    """The error for a process that ended unasked, whose output begins at byte ``start``."""
+    """The error for a process that exited unexpectedly, whose output begins at byte ``start``."""
     with log.open("rb") as file:
         file.seek(max(start, log.stat().st_size - TAIL_BYTES))
         output = file.read().decode(errors="replace")

@@ -16,10 +16,11 @@ _SIMULATOR_OPTIONS = ("scene", "gui", "video", "real_time_factor", "camera_size"
 
 
 class StackOptions(StrictModel):
-    """The launch arguments. One that is None is unset, and leaves the parameter files in charge."""
+    """The launch arguments. An argument that is None overrides no parameter file."""
 
     sim: bool = Field(
-        default=True, description="Start Gazebo and its bridge. Unless set, beside control only."
+        default=True,
+        description="Start Gazebo and its bridge. Unless set, true where control runs.",
     )
     scene: str | None = Field(default=None, description="A built-in scene or a scene file.")
     robot: str | None = Field(default=None, description="A robot profile: a name or a path.")
@@ -99,7 +100,7 @@ class StackOptions(StrictModel):
 
     @property
     def manager_name(self) -> str:
-        """Each machine has its own manager, and the one beside control has the plain name."""
+        """This machine's lifecycle manager. Where control does not run, its name has a suffix."""
         suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
         return "_".join(("lifecycle_manager", *suffix))
 
@@ -116,5 +117,5 @@ class LaunchOptions(StackOptions):
         "Unless set, as `sim`.",
     )
     rviz: bool | None = Field(
-        default=None, description="Open RViz. Unless set, beside control if there is a display."
+        default=None, description="Open RViz. Unless set, true where control runs with a display."
     )

@@ -1,4 +1,4 @@
-"""ROS 2 parameter files: layering the user's, and writing the one that each node is given."""
+"""Merges the user's ROS 2 parameter files, and writes one merged file for each node."""
 
 import difflib
 import json
@@ -23,7 +23,7 @@ _ARGUMENTS = {
     names.REASONING_NODE: ("model", "endpoint", "manual"),
     names.AGENT_NODE: ("rules", "manual"),
 }
-# A file that is named for one of these nodes is for the other too.
+# These parameters are shared: setting one for either node sets it for both.
 _SITE_FILES = {
     "rules": (names.AGENT_NODE, names.CONTROL_NODE),
     "manual": (names.AGENT_NODE, names.REASONING_NODE),
@@ -65,14 +65,14 @@ def read_sections(options: StackOptions) -> list[Section]:
 
 
 def _check_node_names(sections: list[Section], options: StackOptions) -> None:
-    """A file may also serve other nodes, but in ROS a misspelt name would pass in silence."""
+    """Catch a misspelt node name, which ROS would ignore. Sections for other nodes are fine."""
     nodes = (*MANAGED_NODES, options.manager_name, *_HELPER_NODES)
-    strangers = [
+    unmatched = [
         section
         for section in sections
         if not any(section.applies_to(node, options.namespace) for node in nodes)
     ]
-    for section in strangers:
+    for section in unmatched:
         name = section.pattern.rpartition("/")[2]
         close = difflib.get_close_matches(name, MANAGED_NODES, n=1, cutoff=0.85)
         if close and close != [name]:
@@ -80,7 +80,7 @@ def _check_node_names(sections: list[Section], options: StackOptions) -> None:
                 f"The parameter file {section.file} names the node '{name}'. "
                 f"Did you mean '{close[0]}'?"
             )
-    if sections and len(strangers) == len(sections):
+    if sections and len(unmatched) == len(sections):
         raise ConfigurationError(
             f"The parameter file {sections[0].file} is for "
             f"{', '.join(section.pattern for section in sections)}, and the nodes are "
@@ -132,7 +132,7 @@ def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -
 
 
 def named_parameters(options: StackOptions, node: str, sections: Iterable[Section]) -> list[str]:
-    """The parameters that the files give to this node in particular, so that it must have them."""
+    """The parameters set under this node's own name. The node must declare each of them."""
     own = node_values(options, node, (each for each in sections if not each.shared))
     return [name for name in own if name != "use_sim_time" and not name.startswith("qos_overrides")]
 

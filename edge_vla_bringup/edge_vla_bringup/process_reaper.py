@@ -1,9 +1,9 @@
-"""Runs one program, and sees to it that nothing it started outlives it or the guardian's parent.
+"""Runs one program, and ends it and all its descendants when the launching process dies.
 
     python process_reaper.py GRACE_SECONDS PROGRAM [ARGUMENT]...
 
 A signal, or the parent's death, asks the program to end. After the grace time it is killed. The
-guardian then ends what the program left behind, and exits with its status (128 + N for signal N).
+reaper then ends what the program left behind, and exits with its status (128 + N for signal N).
 One runs beside every process, so it imports only the standard library.
 """
 
@@ -18,6 +18,9 @@ import sys
 import time
 from pathlib import Path
 
+REAPER_EXIT_S = 8.0
+"""How long a reaper may take to clean up and exit after its program's grace time."""
+
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
@@ -31,12 +34,12 @@ _SEGMENT = re.compile(r"fast(?:rtps|dds)_(?:port\d+|[0-9a-f]{16})")
 
 
 def guard_command(grace_s: float) -> list[str]:
-    """What to put before a command to run it under a guardian."""
+    """The command prefix that runs a program under a reaper."""
     return [sys.executable, "-I", "-S", __file__, str(grace_s)]
 
 
 def children_of(parent: int) -> list[int]:
-    """The ids of a process's children, the eldest first."""
+    """The ids of a process's children, oldest first."""
     children = []
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError, IndexError):  # It ended meanwhile.
@@ -86,7 +89,7 @@ def _supervise(child: "subprocess.Popen[bytes]", parent: int, grace_s: float) ->
 
 
 def _end_orphans() -> None:
-    """As a subreaper, the guardian inherits every descendant whose parent dies."""
+    """End the orphaned descendants, which this process inherits as a Linux subreaper."""
     started = time.monotonic()
     asked: set[int] = set()
     while (waited_s := time.monotonic() - started) < _ORPHAN_LIMIT_S:

@@ -29,13 +29,13 @@ _GRACE_S = 10.0
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0
 _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
-# OpenMP's idle threads spin after every product of matrices, on cores that other processes need.
+# OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
-# Otherwise glibc hands each freed image back to the kernel, and the next is faulted in anew.
+# Without these, glibc returns each freed image to the kernel, and the next one causes page faults.
 _KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-# Each goal runs the model on a new thread. glibc would deal those out over eight heaps a core,
-# and every heap would keep the 30 MB that the model works in.
+# Each goal runs the model on a new thread. glibc would spread the threads over eight arenas per
+# core, and each arena would retain the model's 30 MB of working memory.
 _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
 _TUNING = {
     names.REASONING_NODE: _MODEL_THREADS | _FEW_HEAPS,
@@ -72,7 +72,7 @@ class Process:
         return [sys.executable, "-u", "-m", self.program, *self.arguments]
 
     def added_environment(self) -> dict[str, str]:
-        """What to add to the environment, in the process that starts its guardian."""
+        """What to add to the environment, for a reaper that this process starts."""
         tuning = _TUNING.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
@@ -121,13 +121,13 @@ class ProcessPlan:
             )
 
     def values(self, node: str, **own: Any) -> dict[str, Any]:
-        """A node's parameters: ``own``, then the defaults, the files and the arguments."""
+        """A node's parameters. In rising priority: ``own``, the defaults, files and arguments."""
         return {**own, **node_values(self.options, node, self._defaults + self._sections)}
 
     def processes(self) -> list[Process]:
         """Every process of ours."""
         simulation = [self._simulator(), self._bridge()] if self.options.sim else []
-        return [*simulation, *map(self._managed, self.options.nodes), self._manager()]
+        return [*simulation, *map(self._managed_node, self.options.nodes), self._manager()]
 
     def ros_arguments(
         self, node: str, values: dict[str, Any], *, timed: bool = False
@@ -179,11 +179,11 @@ class ProcessPlan:
         yield from (f"--{flag}={value}" for flag, value in given.items() if value is not None)
         yield from (f"--{flag}" for flag in ("gui", "video") if getattr(options, flag))
 
-    def _managed(self, node: str) -> Process:
+    def _managed_node(self, node: str) -> Process:
         # /clock is costly in rclpy, so only nodes that compare stamps with the time follow it.
-        # Perception does not with the simulator's camera, of which it requests each frame.
-        free_camera = node == names.PERCEPTION_NODE and not self.options.sim
-        timed = node == names.CONTROL_NODE or free_camera
+        # In simulation, perception triggers each frame itself and needs no clock.
+        streaming_camera = node == names.PERCEPTION_NODE and not self.options.sim
+        timed = node == names.CONTROL_NODE or streaming_camera
         values = self.values(node)
         if node == names.AGENT_NODE and self.options.sim:
             values = {"simulated": True, **values}

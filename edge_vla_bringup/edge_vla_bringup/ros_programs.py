@@ -1,4 +1,4 @@
-"""What the launch file adds to the list of processes: the programs of a ROS installation."""
+"""The ROS programs that only the launch file starts: ros_gz_bridge, TF publishers and RViz."""
 
 import dataclasses
 import os
@@ -23,7 +23,7 @@ SWITCHES = {
     "tf2_ros": "publish_tf:=false",
     "rviz2": "rviz:=false",
 }
-"""The launch argument with which the stack does without each ROS package."""
+"""For each ROS package, the launch argument that makes it unnecessary."""
 
 
 class LaunchPlan:

@@ -17,7 +17,12 @@ from edge_vla_bringup.domain import claim_stack, gazebo_environment
 from edge_vla_bringup.logs import explain_exit
 from edge_vla_bringup.memory import resident_mb
 from edge_vla_bringup.options import StackOptions
-from edge_vla_bringup.process_reaper import children_of, guard_command, remove_dead_shared_memory
+from edge_vla_bringup.process_reaper import (
+    REAPER_EXIT_S,
+    children_of,
+    guard_command,
+    remove_dead_shared_memory,
+)
 from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
 from edge_vla_bringup.supervision import StackState, Status
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -26,12 +31,11 @@ from edge_vla_common.ros import names
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0
 _FIRST_HEARTBEAT_S = 45.0
-_GUARDIAN_S = 8.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class _Running:
-    """A process under its guardian, in a session of its own so that Ctrl-C reaches only us."""
+    """One running process. It has its own session, so Ctrl-C reaches only the runner."""
 
     def __init__(self, process: Process, log_dir: Path, claims: list[socket.socket]) -> None:
         self.process = process
@@ -50,7 +54,7 @@ class _Running:
         }
         with self.log.open("ab") as log:
             self.log_start = log.tell()
-            self.guardian = subprocess.Popen(
+            self.reaper = subprocess.Popen(
                 [*guard_command(self.process.grace_s), *self.process.command()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -62,33 +66,33 @@ class _Running:
 
     def await_end(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.guardian.wait(self.process.grace_s + _GUARDIAN_S)
-        if self.guardian.returncode is None or self.guardian.returncode < 0:
-            self._stand_in_for_guardian()
+            self.reaper.wait(self.process.grace_s + REAPER_EXIT_S)
+        if self.reaper.returncode is None or self.reaper.returncode < 0:
+            self._end_process_group()
 
-    def _stand_in_for_guardian(self) -> None:
-        """The guardian hangs or was killed. In the second case, its program was told to end."""
+    def _end_process_group(self) -> None:
+        """Clean up after a reaper that hangs or was killed: wait, then kill its process group."""
         deadline = time.monotonic() + self.process.grace_s
         with contextlib.suppress(ProcessLookupError):
             while time.monotonic() < deadline:
-                os.killpg(self.guardian.pid, 0)
+                os.killpg(self.reaper.pid, 0)
                 time.sleep(_POLL_S)
-            os.killpg(self.guardian.pid, signal.SIGKILL)
-        self.guardian.wait(_GUARDIAN_S)
+            os.killpg(self.reaper.pid, signal.SIGKILL)
+        self.reaper.wait(REAPER_EXIT_S)
 
 
 class PortableStack:
     """The stack's processes, as a context manager: entering it waits until the stack is ready.
 
-    No process outlives the block, nor this program however it ends. Inside the block, on the main
+    No process outlives the block or this program, even after SIGKILL. Inside the block, on the main
     thread, SIGTERM and SIGHUP raise KeyboardInterrupt unless they already have a handler.
 
     Args:
         options: What to start.
         log_dir: Receives each process's log and parameters.
-        on_progress: Told of each change of status, from another thread.
-        user_records: Keep the records of goals among the user's own. Otherwise they go beside the
-            logs, where a benchmark's hundreds cannot push those out.
+        on_progress: Called with each status change, on another thread.
+        user_records: Store goal records in the user's own folder. Otherwise they go beside the
+            logs, so that a benchmark's many records do not evict the user's.
         state_dir: For the agent's memory, places and programs, relative to ``log_dir``. None for
             the user's own.
     """
@@ -107,12 +111,12 @@ class PortableStack:
         self._log_dir = log_dir.absolute()
         self._on_progress = on_progress
         self._running: dict[str, _Running] = {}
-        self._spared_until: dict[str, float] = {}
+        self._no_kill_before: dict[str, float] = {}
         self._cleanup = contextlib.ExitStack()
         self._changed = threading.Condition()
         self._stopping = threading.Event()
         self._status = Status()
-        self._manager_sign = (-1, 0.0)
+        self._last_status_write = (-1, 0.0)
         self._has_been_up = False
         self._failure: EdgeVlaError | None = None
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -136,9 +140,9 @@ class PortableStack:
     def pid(self, name: str) -> int | None:
         """The id of a process, such as ``control`` or ``simulator``, if it is running."""
         running = self._running.get(name)
-        if running is None or running.guardian.returncode is not None:
+        if running is None or running.reaper.returncode is not None:
             return None
-        return next(iter(children_of(running.guardian.pid)), None)
+        return next(iter(children_of(running.reaper.pid)), None)
 
     def memory_mb(self) -> dict[str, float]:
         """The resident memory of each running node of ours, with its child processes."""
@@ -184,7 +188,7 @@ class PortableStack:
             if signal.getsignal(number) == signal.SIG_DFL:
                 _handle(self._cleanup, number, signal.default_int_handler)
         claims = [self._cleanup.enter_context(each) for each in claim_stack(self._options)]
-        for name, value in gazebo_environment().items():  # For the caller's judge, too.
+        for name, value in gazebo_environment().items():  # The caller may use Gazebo too.
             os.environ.setdefault(name, value)
         try:
             self._log_dir.mkdir(parents=True, exist_ok=True)
@@ -218,12 +222,12 @@ class PortableStack:
             self._end_processes()
 
     def _check_manager(self) -> None:
-        """The manager keeps the deadlines of the start, and this is the deadline on the manager."""
+        """Fail if the lifecycle manager, which enforces the start-up timeouts, itself hangs."""
         file = self._log_dir / STATUS_FILE
         written = file.stat().st_mtime_ns if file.exists() else 0
-        if written != self._manager_sign[0]:
-            self._manager_sign = (written, time.monotonic())
-        elif time.monotonic() - self._manager_sign[1] > _MANAGER_SILENCE_S:
+        if written != self._last_status_write[0]:
+            self._last_status_write = (written, time.monotonic())
+        elif time.monotonic() - self._last_status_write[1] > _MANAGER_SILENCE_S:
             raise EdgeVlaError(
                 ErrorCode.TIMEOUT,
                 f"The lifecycle manager does not answer. See the logs in {self._log_dir}",
@@ -231,7 +235,7 @@ class PortableStack:
 
     def _inspect(self) -> None:
         # The manager writes its verdict and then exits, so the status is read second.
-        dead = [each for each in self._running.values() if each.guardian.poll() is not None]
+        dead = [each for each in self._running.values() if each.reaper.poll() is not None]
         status = Status.read(self._log_dir / STATUS_FILE) or self._status
         if status.state is StackState.FAILED:
             for name in status.lost:
@@ -240,13 +244,13 @@ class PortableStack:
         for each in dead:
             self._on_death(each)
         for name in status.lost:
-            # A node that hangs is killed, and so respawned. A new one may be slow to speak.
-            if time.monotonic() > self._spared_until.get(name, 0.0):
+            # Kill a hung node so that it respawns, but give a new one time for its first heartbeat.
+            if time.monotonic() > self._no_kill_before.get(name, 0.0):
                 self._kill(name)
         if status == self._status:
             return
         if status.message != self._status.message:
-            self._tell(status.message)
+            self._report_progress(status.message)
         with self._changed:
             self._status = status
             self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
@@ -255,11 +259,11 @@ class PortableStack:
     def _on_death(self, dead: _Running) -> None:
         dead.await_end()
         name = dead.process.name
-        error = explain_exit(name, dead.guardian.returncode, dead.log, dead.log_start)
+        error = explain_exit(name, dead.reaper.returncode, dead.log, dead.log_start)
         if not (dead.process.respawn and self._has_been_up and dead.budget.spend()):
             raise error
-        self._tell(f"{error.message} Restarting it.")
-        self._spared_until[name] = time.monotonic() + _FIRST_HEARTBEAT_S
+        self._report_progress(f"{error.message} Restarting it.")
+        self._no_kill_before[name] = time.monotonic() + _FIRST_HEARTBEAT_S
         dead.start()
 
     def _kill(self, name: str) -> None:
@@ -267,23 +271,23 @@ class PortableStack:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def _tell(self, message: str) -> None:
+    def _report_progress(self, message: str) -> None:
         if self._on_progress:
             self._on_progress(message)
 
     def _end_processes(self) -> None:
-        if not self._has_been_up:  # It would finish loading its model first, for nothing.
+        if not self._has_been_up:  # It would not exit until its model has loaded.
             self._kill(names.REASONING_NODE)
-        # The agent reports the halted goal before the others go, and the simulator moves the arm
-        # for as long as it brakes.
+        # Control ends first. Meanwhile the simulator must keep running for the arm to brake, and
+        # the agent must keep running to report the halted goal.
         first = (names.CONTROL_NODE, self._options.manager_name)
         for name in first:
             if name in self._running:
-                self._running[name].guardian.terminate()
+                self._running[name].reaper.terminate()
         if names.CONTROL_NODE in self._running:
             self._running[names.CONTROL_NODE].await_end()
         for each in self._running.values():
-            each.guardian.terminate()
+            each.reaper.terminate()
         while self._running:
             self._running.popitem()[1].await_end()
 

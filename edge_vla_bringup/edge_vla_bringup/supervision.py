@@ -1,6 +1,7 @@
-"""The lifecycle manager's decisions: from heartbeats and the time, to transitions and a status.
+"""The lifecycle manager's logic, without ROS: which transitions to request, and the stack's status.
 
-Heartbeats are the only evidence. A lost request or reply costs a repeated request, never a hang.
+A node's state is taken only from its heartbeats. If a request or its reply is lost, the request is
+repeated.
 """
 
 import math
@@ -11,15 +12,16 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from edge_vla_bringup.options import MANAGED_NODES
+from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names
 
-_REPEAT_S = 3.0
-_HALT_S = 1.0
-_ADVICE_S = 30.0
-_LAPSE_S = 5.0
-_LATE_S = 3.0
+_RETRY_REQUEST_S = 3.0
+_DEACTIVATE_TIMEOUT_S = 1.0
+_SHOW_ADVICE_AFTER_S = 30.0
+_NOT_READY_GRACE_S = 5.0
+_LATE_HEARTBEAT_S = 3.0
 
 
 class ManagerParameters(Parameters):
@@ -52,7 +54,7 @@ class ManagerParameters(Parameters):
 
 
 class StackState(str, Enum):
-    """``PAUSED`` means that someone chose to have a node not active."""
+    """The state of the whole stack. ``PAUSED`` means that a user has deactivated a node."""
 
     STARTING = "starting"
     READY = "ready"
@@ -62,7 +64,7 @@ class StackState(str, Enum):
 
 
 class Status(BaseModel):
-    """The stack as a whole. ``lost`` names the nodes that have fallen silent."""
+    """The stack as a whole. ``lost`` names the nodes whose heartbeats have stopped."""
 
     format: int = 1
     state: StackState = StackState.STARTING
@@ -71,9 +73,7 @@ class Status(BaseModel):
     lost: tuple[str, ...] = ()
 
     def write(self, path: Path) -> None:
-        partial = path.with_suffix(".partial")
-        partial.write_text(self.model_dump_json(), encoding="utf-8")
-        partial.replace(path)
+        write_atomically(path, self.model_dump_json())
 
     @classmethod
     def read(cls, path: Path) -> "Status | None":
@@ -85,7 +85,7 @@ class Status(BaseModel):
 
 @dataclass(frozen=True)
 class Beat:
-    """What a heartbeat says. The state is empty until a node's first."""
+    """The content of a heartbeat. ``state`` is empty before the node's first heartbeat."""
 
     state: str = ""
     ready: bool = False
@@ -94,24 +94,28 @@ class Beat:
 
 
 @dataclass
-class Watched:
-    """One node. While it is ``rising``, the manager is bringing it up."""
+class NodeState:
+    """What the manager knows of one node. ``starting`` means that it is being brought up."""
 
     name: str
     beat: Beat = Beat()
-    heard_s: float = 0.0
+    last_heartbeat_s: float = 0.0
     changed_s: float = 0.0
     ready_s: float = -math.inf
-    asked_s: float | None = None
-    rising: bool = False
+    requested_s: float | None = None
+    starting: bool = False
     late: bool = False
     lost: bool = False
 
     @property
     def working(self) -> bool:
-        """Ready, or so a moment ago: an input that comes late once is no news."""
-        lapse_s = self.heard_s - self.ready_s
-        return self.beat.state == "active" and not (self.lost or self.rising) and lapse_s < _LAPSE_S
+        """Whether the node is ready, ignoring a brief gap in its inputs."""
+        lapse_s = self.last_heartbeat_s - self.ready_s
+        return (
+            self.beat.state == "active"
+            and not (self.lost or self.starting)
+            and lapse_s < _NOT_READY_GRACE_S
+        )
 
     def describe(self) -> str:
         if self.lost or self.late:
@@ -119,13 +123,13 @@ class Watched:
         if self.beat.state == "active":
             lacking = self.beat.message.removeprefix("Waiting for ").rstrip(".")
             return "ready" if self.beat.ready else f"waiting for {lacking}"
-        if not self.beat.state or (self.rising and self.beat.state == "unconfigured"):
+        if not self.beat.state or (self.starting and self.beat.state == "unconfigured"):
             return "loading"
         return self.beat.state
 
     def summarize(self) -> str:
-        """At first, without a node's advice on an input that is most likely on its way."""
-        early = self.rising and self.heard_s - self.changed_s < _ADVICE_S
+        """One status line. Early in start-up, it omits the node's advice about a missing input."""
+        early = self.starting and self.last_heartbeat_s - self.changed_s < _SHOW_ADVICE_AFTER_S
         return f"{self.name}: {self.describe().partition(': ')[0] if early else self.describe()}"
 
 
@@ -137,23 +141,23 @@ class Supervisor:
 
     def __init__(self, parameters: ManagerParameters) -> None:
         self._limits = parameters
-        self.nodes = {name: Watched(name) for name in parameters.node_names}
+        self.nodes = {name: NodeState(name) for name in parameters.node_names}
         self._bringing_up = False
         self._has_been_ready = False
-        self._to_halt: list[Watched] = []
+        self._to_halt: list[NodeState] = []
         self._halt_deadline_s: float | None = None
         self._failure: tuple[ErrorCode, str] | None = None
 
     def bring_up(self, now_s: float) -> None:
         self._bringing_up, self._to_halt = True, []
         for node in self.nodes.values():
-            node.rising, node.asked_s, node.changed_s = True, None, now_s
+            node.starting, node.requested_s, node.changed_s = True, None, now_s
 
     def halt(self) -> None:
         self._bringing_up, self._halt_deadline_s = False, None
         self._to_halt = list(reversed(self.nodes.values()))
         for node in self._to_halt:
-            node.rising = False
+            node.starting = False
 
     @property
     def halting(self) -> bool:
@@ -162,9 +166,9 @@ class Supervisor:
     def fail(self, code: ErrorCode, message: str) -> None:
         self._failure = self._failure or (code, message)
 
-    def hear(self, name: str, beat: Beat, now_s: float) -> None:
+    def on_heartbeat(self, name: str, beat: Beat, now_s: float) -> None:
         if name.startswith(names.CALIBRATION_NODE_PREFIX):
-            # Perception may refuse until the calibration is done, which needs control to stay up.
+            # Perception may not be ready until calibration ends, so suspend the ready timeout.
             for each in self.nodes.values():
                 if each.beat.state == "active":
                     each.changed_s = now_s
@@ -173,22 +177,22 @@ class Supervisor:
             return
         before = node.beat.state
         if beat.state != before:
-            # A clean-up passes through "inactive". Only a new process gets here from the others.
+            # A clean-up would pass through "inactive", so this change means a respawn.
             if beat.state == "unconfigured" and before in ("active", "finalized"):
-                node.rising = self._bringing_up
+                node.starting = self._bringing_up
             elif before == "active" and beat.state == "inactive":
-                node.rising = False
-            node.changed_s, node.asked_s = now_s, None
-        elif beat.code and node.rising and node.asked_s is not None:
-            # A code that was there before the request may be of an earlier attempt.
-            is_new = not node.beat.code or now_s > node.asked_s + _REPEAT_S
+                node.starting = False
+            node.changed_s, node.requested_s = now_s, None
+        elif beat.code and node.starting and node.requested_s is not None:
+            # An error code from before the request may belong to an earlier attempt.
+            is_new = not node.beat.code or now_s > node.requested_s + _RETRY_REQUEST_S
             if is_new:
                 known = beat.code in set(ErrorCode)
                 code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
                 self.fail(code, f"The {name} node could not start. {beat.message}")
-        node.beat, node.heard_s, node.late, node.lost = beat, now_s, False, False
+        node.beat, node.last_heartbeat_s, node.late, node.lost = beat, now_s, False, False
         if beat.ready:
-            node.rising, node.ready_s = False, now_s
+            node.starting, node.ready_s = False, now_s
 
     def advance(self, now_s: float) -> list[tuple[str, str]]:
         """Check the deadlines, and return the transitions to request, as (node, transition)."""
@@ -200,12 +204,15 @@ class Supervisor:
             self._check_deadlines(node, now_s)
             transition = {"unconfigured": "configure", "inactive": "activate"}.get(node.beat.state)
             its_turn = transition == "configure" or earlier_are_active
-            # A node sends no heartbeat during a transition, so one that beats on missed it.
-            due = node.asked_s is None or node.heard_s > node.asked_s + _REPEAT_S
-            if node.rising and transition and its_turn and due and not self._failure:
-                node.asked_s = now_s
+            # Heartbeats pause during a transition. If they continue, the request was lost.
+            due = (
+                node.requested_s is None
+                or node.last_heartbeat_s > node.requested_s + _RETRY_REQUEST_S
+            )
+            if node.starting and transition and its_turn and due and not self._failure:
+                node.requested_s = now_s
                 requests.append((node.name, transition))
-            if node.rising and node.beat.state != "active":
+            if node.starting and node.beat.state != "active":
                 earlier_are_active = False
         return requests
 
@@ -222,7 +229,7 @@ class Supervisor:
             state = StackState.PAUSED
         else:
             state = StackState.DEGRADED if self._has_been_ready else StackState.STARTING
-        causes = [node for node in lacking if not (node.rising and node.beat.state == "inactive")]
+        causes = [node for node in lacking if not (node.starting and node.beat.state == "inactive")]
         message = "; ".join(node.summarize() for node in causes) or "Activating."
         return Status(state=state, message=message, lost=lost)
 
@@ -231,7 +238,7 @@ class Supervisor:
             node = self._to_halt[0]
             if node.beat.state == "active" and not node.lost:
                 if self._halt_deadline_s is None:
-                    self._halt_deadline_s = now_s + _HALT_S
+                    self._halt_deadline_s = now_s + _DEACTIVATE_TIMEOUT_S
                     return [(node.name, "deactivate")]
                 if now_s < self._halt_deadline_s:
                     break
@@ -239,9 +246,9 @@ class Supervisor:
             self._halt_deadline_s = None
         return []
 
-    def _check_deadlines(self, node: Watched, now_s: float) -> None:
+    def _check_deadlines(self, node: NodeState, now_s: float) -> None:
         limits, state = self._limits, node.beat.state
-        silence_s, waited_s = now_s - node.heard_s, now_s - node.changed_s
+        silence_s, waited_s = now_s - node.last_heartbeat_s, now_s - node.changed_s
 
         def overdue(problem: str, limit: str, code: ErrorCode = ErrorCode.TIMEOUT) -> None:
             self.fail(
@@ -254,15 +261,15 @@ class Supervisor:
             if silence_s > limits.start_timeout_s:
                 overdue("has not been heard from", "start_timeout_s")
         elif state in ("active", "finalized"):
-            node.late = silence_s > _LATE_S
+            node.late = silence_s > _LATE_HEARTBEAT_S
             node.lost = silence_s > limits.heartbeat_timeout_s
             if silence_s > limits.heartbeat_timeout_s + limits.respawn_timeout_s:
                 overdue("has died or hangs: it is silent", "heartbeat_timeout_s")
-            elif node.rising and state == "active" and waited_s > limits.ready_timeout_s:
+            elif node.starting and state == "active" and waited_s > limits.ready_timeout_s:
                 overdue(f"is still {node.describe()}", "ready_timeout_s", ErrorCode.NOT_READY)
-        elif (silence_s if node.asked_s is None else waited_s) > limits.configure_timeout_s:
+        elif (silence_s if node.requested_s is None else waited_s) > limits.configure_timeout_s:
             overdue(f"is still {node.describe()}", "configure_timeout_s")
 
 
-def _paused(node: Watched) -> bool:
-    return not node.rising and node.beat.state in ("unconfigured", "inactive")
+def _paused(node: NodeState) -> bool:
+    return not node.starting and node.beat.state in ("unconfigured", "inactive")

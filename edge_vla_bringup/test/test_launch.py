@@ -75,7 +75,7 @@ def test_a_judged_pick(arguments, packages, modules):
     skip_without(packages, [*modules, "gz", "torch"])
     scene, ready = load_scene(SCENE), threading.Event()
 
-    def hear(beat):
+    def on_heartbeat(beat):
         if beat.node == "lifecycle_manager" and beat.ready:
             ready.set()
 
@@ -85,7 +85,7 @@ def test_a_judged_pick(arguments, packages, modules):
         private_context() as context,
     ):
         node = Node("user", namespace="cell", context=context)
-        node.create_subscription(Heartbeat, names.HEARTBEAT_TOPIC, hear, qos.HEARTBEAT)
+        node.create_subscription(Heartbeat, names.HEARTBEAT_TOPIC, on_heartbeat, qos.HEARTBEAT)
         agent = ActionCaller(node, ExecuteInstruction, names.EXECUTE_INSTRUCTION_ACTION)
         with spinning(node):
             deadline = time.monotonic() + START_S

@@ -12,15 +12,15 @@ def started(**parameters):
     return supervisor
 
 
-def hear(supervisor, now_s, **beats):
+def on_heartbeat(supervisor, now_s, **beats):
     for name, beat in beats.items():
-        supervisor.hear(name, beat, now_s)
+        supervisor.on_heartbeat(name, beat, now_s)
     return supervisor.advance(now_s)
 
 
 def ready(**parameters):
     supervisor = started(**parameters)
-    hear(supervisor, 0, a=READY, b=READY)
+    on_heartbeat(supervisor, 0, a=READY, b=READY)
     assert supervisor.status().state is StackState.READY
     return supervisor
 
@@ -28,27 +28,27 @@ def ready(**parameters):
 def test_configures_together_activates_in_order_and_halts_in_reverse():
     supervisor = started()
     both = [("a", "configure"), ("b", "configure")]
-    assert hear(supervisor, 1, a=UNCONFIGURED, b=UNCONFIGURED) == both
-    assert hear(supervisor, 2, b=INACTIVE) == []
-    assert hear(supervisor, 600, a=INACTIVE, b=INACTIVE) == [("a", "activate")]
-    assert hear(supervisor, 601, a=READY) == [("b", "activate")]
-    hear(supervisor, 602, b=Beat("active", message="Waiting for joint states."))
+    assert on_heartbeat(supervisor, 1, a=UNCONFIGURED, b=UNCONFIGURED) == both
+    assert on_heartbeat(supervisor, 2, b=INACTIVE) == []
+    assert on_heartbeat(supervisor, 600, a=INACTIVE, b=INACTIVE) == [("a", "activate")]
+    assert on_heartbeat(supervisor, 601, a=READY) == [("b", "activate")]
+    on_heartbeat(supervisor, 602, b=Beat("active", message="Waiting for joint states."))
     assert supervisor.status().message == "b: waiting for joint states"
-    hear(supervisor, 603, b=READY)
+    on_heartbeat(supervisor, 603, b=READY)
     assert supervisor.status().state is StackState.READY
     supervisor.halt()
-    assert hear(supervisor, 604) == [("b", "deactivate")]
-    assert hear(supervisor, 604.1) == []
-    assert hear(supervisor, 604.2, b=INACTIVE) == [("a", "deactivate")]
-    hear(supervisor, 606)
+    assert on_heartbeat(supervisor, 604) == [("b", "deactivate")]
+    assert on_heartbeat(supervisor, 604.1) == []
+    assert on_heartbeat(supervisor, 604.2, b=INACTIVE) == [("a", "deactivate")]
+    on_heartbeat(supervisor, 606)
     assert not supervisor.halting
 
 
 def test_a_lost_request_is_repeated():
     supervisor = started()
-    assert hear(supervisor, 1, a=UNCONFIGURED) == [("a", "configure")]
-    assert hear(supervisor, 1.5, a=UNCONFIGURED) == []
-    assert hear(supervisor, 5, a=UNCONFIGURED) == [("a", "configure")]
+    assert on_heartbeat(supervisor, 1, a=UNCONFIGURED) == [("a", "configure")]
+    assert on_heartbeat(supervisor, 1.5, a=UNCONFIGURED) == []
+    assert on_heartbeat(supervisor, 5, a=UNCONFIGURED) == [("a", "configure")]
 
 
 @pytest.mark.parametrize(
@@ -64,10 +64,10 @@ def test_a_lost_request_is_repeated():
 def test_every_wait_ends(beat, goes_on_beating, limit):
     supervisor = started()
     first = {"b": beat} if beat else {}
-    hear(supervisor, 0, a=READY, **first)
+    on_heartbeat(supervisor, 0, a=READY, **first)
     limit_s = getattr(ManagerParameters(), limit)
     for now_s, failed in [(limit_s - 1, False), (limit_s + 1, True)]:
-        hear(supervisor, now_s, a=READY, **(first if goes_on_beating else {}))
+        on_heartbeat(supervisor, now_s, a=READY, **(first if goes_on_beating else {}))
         assert (supervisor.status().state is StackState.FAILED) == failed
     assert "The b node" in supervisor.status().message
     assert limit in supervisor.status().message
@@ -76,25 +76,25 @@ def test_every_wait_ends(beat, goes_on_beating, limit):
 def test_a_lacking_input_is_reported_only_if_it_lasts():
     supervisor = ready()
     for now_s, state in [(1, StackState.READY), (10, StackState.DEGRADED)]:
-        hear(supervisor, now_s, a=READY, b=Beat("active", message="Waiting for images."))
+        on_heartbeat(supervisor, now_s, a=READY, b=Beat("active", message="Waiting for images."))
         assert supervisor.status().state is state
 
 
 def test_a_node_is_shown_as_silent_well_before_it_counts_as_lost():
     supervisor = ready()
-    hear(supervisor, 4, a=READY)
+    on_heartbeat(supervisor, 4, a=READY)
     assert [node.describe() for node in supervisor.nodes.values()] == ["ready", "silent"]
     assert supervisor.status().state is StackState.READY
-    hear(supervisor, 5, b=READY)
+    on_heartbeat(supervisor, 5, b=READY)
     assert supervisor.nodes["b"].describe() == "ready"
 
 
 def test_a_node_that_the_user_takes_down_stays_down():
     supervisor = ready()
     for now_s, beat in enumerate([INACTIVE, UNCONFIGURED, UNCONFIGURED, INACTIVE]):
-        assert hear(supervisor, 1000 * now_s, a=READY, b=beat) == []
+        assert on_heartbeat(supervisor, 1000 * now_s, a=READY, b=beat) == []
         assert supervisor.status().state is StackState.PAUSED
-    hear(supervisor, 4000, a=READY, b=READY)
+    on_heartbeat(supervisor, 4000, a=READY, b=READY)
     assert supervisor.status().state is StackState.READY
 
 
@@ -102,17 +102,17 @@ def test_a_node_that_the_user_takes_down_stays_down():
 def test_a_respawned_node_is_brought_up_again(last_words):
     supervisor = ready(respawn_timeout_s=60)
     for beat in last_words:
-        hear(supervisor, 1, b=beat)
-    hear(supervisor, 30, a=READY)
+        on_heartbeat(supervisor, 1, b=beat)
+    on_heartbeat(supervisor, 30, a=READY)
     assert (supervisor.status().state, supervisor.status().lost) == (StackState.DEGRADED, ("b",))
-    assert hear(supervisor, 31, b=UNCONFIGURED) == [("b", "configure")]
-    assert hear(supervisor, 32, b=INACTIVE) == [("b", "activate")]
+    assert on_heartbeat(supervisor, 31, b=UNCONFIGURED) == [("b", "configure")]
+    assert on_heartbeat(supervisor, 32, b=INACTIVE) == [("b", "activate")]
 
 
 def test_a_failed_transition_carries_the_nodes_own_code():
     supervisor = started()
-    hear(supervisor, 0, a=UNCONFIGURED)
-    hear(supervisor, 1, a=Beat("unconfigured", code=305, message="No server."))
+    on_heartbeat(supervisor, 0, a=UNCONFIGURED)
+    on_heartbeat(supervisor, 1, a=Beat("unconfigured", code=305, message="No server."))
     assert supervisor.status().code == ErrorCode.MODEL_UNAVAILABLE
     assert supervisor.status().message.endswith("No server.")
 
@@ -124,7 +124,7 @@ def test_a_stack_that_is_not_ready_stays_up_while_it_is_calibrated():
     def state_after(seconds, *nodes):
         for now_s in seconds:
             for node in nodes:
-                supervisor.hear(node, Beat("active"), now_s)
+                supervisor.on_heartbeat(node, Beat("active"), now_s)
             supervisor.advance(now_s)
         return supervisor.status().state
 

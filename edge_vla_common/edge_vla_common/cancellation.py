@@ -6,7 +6,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 
 class CancelToken:
-    """Set once by whoever wants the work to end, and checked by the work itself."""
+    """A flag with a reason. One thread sets it, and the working thread checks it."""
 
     def __init__(self) -> None:
         self._event = threading.Event()

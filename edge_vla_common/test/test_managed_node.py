@@ -206,7 +206,7 @@ def test_a_listener_that_raises_cancels_its_goal_and_spares_the_executor(rig):
 
 
 def test_a_goal_that_a_restarted_server_does_not_know_is_no_success(monkeypatch):
-    monkeypatch.setattr(calls, "_FIRST_REMINDER_S", 0.1)
+    monkeypatch.setattr(calls, "_FIRST_RESULT_RETRY_S", 0.1)
     with private_context() as context, ThreadPoolExecutor() as pool:
         rig = Rig(context)
         with spinning(rig.node):
@@ -222,7 +222,7 @@ def test_a_goal_that_a_restarted_server_does_not_know_is_no_success(monkeypatch)
 def test_a_call_ends_when_its_server_dies(rig, monkeypatch):
     rig.activate()
     rig.send("go")
-    monkeypatch.setattr(calls, "_LAST_WORDS_S", 0.0)
+    monkeypatch.setattr(calls, "_LATE_RESULT_S", 0.0)
     rig.action._presence = presence_of(rig.node, "worker")
     with pytest.raises(EdgeVlaError, match="has died") as caught:
         rig.send("wait", on_feedback=lambda _: rig.worker._presence.close())

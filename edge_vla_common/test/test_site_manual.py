@@ -83,7 +83,7 @@ def test_a_folder_is_followed_through_changes(file):
     manual, extra = Manual(str(file.parent)), file.parent / "more" / "Tea.TXT"
     assert not manual.search("tea")
     extra.parent.mkdir()
-    extra.write_bytes("Thé: tea stays dry.\r\n".encode("cp1252"))
+    extra.write_bytes("Thé: tea stays dry.\r\n".encode("utf-8-sig"))
     assert [(each.source, each.text) for each in manual.search("tea")] == [
         ("more/Tea.TXT", "Thé: tea stays dry.")
     ]

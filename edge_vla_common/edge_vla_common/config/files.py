@@ -19,7 +19,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 class StrictModel(BaseModel):
-    """Validated, frozen data in which a misspelt key is an error and every number is finite."""
+    """Base of file formats: frozen, with unknown keys and non-finite numbers refused."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=()
@@ -39,7 +39,7 @@ class StrictModel(BaseModel):
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """A YAML loader that refuses repeated keys. PyYAML would silently keep the last one."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -57,7 +57,7 @@ class _Loader(yaml.SafeLoader):
         return int(node.value) if padded else super().construct_yaml_int(node)
 
 
-# YAML 1.1 takes 1e-3, -.5 and 090 for strings, and 045 for 37. People mean what they wrote.
+# YAML 1.1 reads 1e-3, -.5 and 090 as strings, and 045 as octal. Read all four as decimal numbers.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
     re.compile(r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|\.\d+)$"),
@@ -91,7 +91,8 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
         documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"Bad YAML in the {source}{line}: {error.problem}.") from error
+        problem = error.problem or error.context
+        raise InputError(f"Bad YAML in the {source}{line}: {problem}.") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"Bad YAML in the {source}: {str(error).splitlines()[0]}.") from error
     if len(documents) != 1 or not isinstance(documents[0], dict):
@@ -102,6 +103,15 @@ def parse_yaml(text: str, source: str) -> dict[str, Any]:
 def read_yaml(path: Path, what: str) -> dict[str, Any]:
     """Read a file that holds one YAML mapping. ``what`` names it in errors."""
     return parse_yaml(read_text(path, what), f"{what} {path}")
+
+
+def require_known_format(version: Any, newest: int, source: str) -> None:
+    """Raise `InputError` if a file was written for a later release. ``source`` names the file."""
+    if isinstance(version, int) and version > newest:
+        raise InputError(
+            f"The {source} has format {version}, and this release reads format {newest}. "
+            "Update Edge-VLA."
+        )
 
 
 def validate(model: type[ModelT], data: Any, source: str) -> ModelT:

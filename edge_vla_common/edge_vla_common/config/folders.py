@@ -1,20 +1,20 @@
-"""The user's own folders, after the XDG conventions. Neither need exist yet."""
+"""The user's cache and state folders, by the XDG conventions. They may not exist yet."""
 
 import os
 from pathlib import Path
 
 
 def cache_home() -> Path:
-    """For what can be downloaded or made again."""
+    """The folder for files that can be downloaded or generated again."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("EDGE_VLA_HOME") or user_cache / "edge-vla").absolute()
 
 
 def state_home() -> Path:
-    """For what the agent keeps, unless it is told of another place."""
+    """The default folder for the agent's records, memory, places and programs."""
     return user_path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "edge-vla"
 
 
 def user_path(path: Path | str) -> Path:
     """A path as a user gave it, made absolute."""
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (that may raise)
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser may raise)

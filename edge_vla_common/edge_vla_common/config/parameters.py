@@ -49,7 +49,7 @@ def declarations(defaults: Parameters, prefix: str = "") -> Iterator[Declaration
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested groups, as a parameter file has them, to values by dotted name."""
+    """Turn the nested groups of a parameter file into values by dotted name."""
     flat = {}
     for name, value in values.items():
         if isinstance(value, Mapping):

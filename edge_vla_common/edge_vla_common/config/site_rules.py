@@ -1,16 +1,16 @@
-"""A site's hard rules: their file, their citation, and which things they protect."""
+"""Site safety rules: keep-out zones, objects that must never be moved, and speed caps."""
 
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 from shapely import affinity
 from shapely.geometry import Polygon, box
 
-from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.config.files import StrictModel, read_yaml, require_known_format, validate
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
 from edge_vla_common.types.plan import Relation, Step
@@ -24,7 +24,7 @@ _Coordinate = Annotated[float, Field(ge=-20, le=20, strict=True)]
 
 
 class Zone(StrictModel):
-    """A box in the base frame between two corners, then turned about its upright centre line."""
+    """A box in the base frame: two opposite corners, and a yaw about its vertical centre line."""
 
     min_m: tuple[_Coordinate, _Coordinate, _Coordinate]
     max_m: tuple[_Coordinate, _Coordinate, _Coordinate]
@@ -54,26 +54,26 @@ class Zone(StrictModel):
         return level and bool(self.outline.intersects(entity.outline))
 
     def covers(self, entity: Entity) -> bool:
-        """Whether all of its top is inside."""
+        """Whether the entity's whole top face is inside the zone."""
         level = self.min_m[2] <= entity.top_z_m <= self.max_m[2]
         return level and bool(self.outline.contains(entity.outline))
 
 
 class Rule(StrictModel):
-    """What every rule has, so that a refusal can cite it."""
+    """The name and the reason that a refusal quotes."""
 
     name: _Words
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
 
 class KeepOut(Rule):
-    """No part of the arm, the hand or the load enters the zone."""
+    """No part of the arm, the gripper or the held object may enter the zone."""
 
     zone: Zone
 
 
 class NeverMove(Rule):
-    """Whatever fits a description, or else touches a zone, stays where it is."""
+    """Objects that match a description (``thing``), or touch a zone, must not be moved."""
 
     thing: _Words | None = None
     zone: Zone | None = None
@@ -86,7 +86,7 @@ class NeverMove(Rule):
 
 
 class SpeedCap(Rule):
-    """It holds everywhere, or while any part of the arm or the hand is in the zone."""
+    """A speed limit. With a zone, it applies only while part of the robot is in that zone."""
 
     tool_m_s: float | None = Field(default=None, ge=0.01, le=10, strict=True)
     joint_deg_s: float | None = Field(default=None, ge=1, le=1000, strict=True)
@@ -115,7 +115,7 @@ class _RulesFile(StrictModel):
 
 @dataclass(frozen=True)
 class Protection:
-    """The rule that keeps a thing in place, and what to add after "it is not to be moved"."""
+    """Why an entity must not be moved. ``remark`` ends the refusal's first sentence."""
 
     rule: NeverMove
     remark: str = ""
@@ -123,7 +123,7 @@ class Protection:
 
 @dataclass(frozen=True, kw_only=True)
 class SiteRules:
-    """The rules of one file, or by default none. Equal rules have equal digests."""
+    """The rules of one file. Nodes compare ``digest`` to check that they have the same rules."""
 
     file: str = ""
     digest: str = ""
@@ -139,9 +139,10 @@ class SiteRules:
         )
 
     def protections(self, scene: Scene) -> dict[int, Protection]:
-        """The entities that must stay put, by id.
+        """The entities that must not be moved, by id, including those that support one.
 
-        A description that has not been looked for in the scene could fit anything in it.
+        If a rule's description is missing from ``scene.recognitions``, it could match any entity,
+        so all are protected.
         """
         found: dict[int, Protection] = {}
         unchecked = []
@@ -160,12 +161,14 @@ class SiteRules:
                 found[carrier.id] = Protection(protection.rule, ", since what it carries is not")
                 carrier = scene.find(carrier.support_id)
         for rule in unchecked[:1]:
-            doubt = Protection(rule, f" until the agent has checked that it is not '{rule.thing}'")
-            found = {each.id: doubt for each in scene.entities} | found
+            precaution = Protection(
+                rule, f" until the agent has checked that it is not '{rule.thing}'"
+            )
+            found = {each.id: precaution for each in scene.entities} | found
         return found
 
     def require_allowed(self, step: Step, scene: Scene) -> None:
-        """Raise ``RULE_VIOLATED`` for a pick or a place that no path could make allowed."""
+        """Raise ``RULE_VIOLATED`` for a step that breaks a rule whatever path is taken."""
         called = f"'{step.object_name}'" if step.object_name else "The object"
         if protection := self.protections(scene).get(step.object_id):
             raise self.violation(protection.rule, f"{called} is not to be moved{protection.remark}")
@@ -182,13 +185,13 @@ NO_RULES = SiteRules()
 
 
 def load_rules(path: str) -> SiteRules:
-    """The rules in a file, none for an empty path, or `ConfigurationError`."""
+    """Read a rules file, or raise `ConfigurationError`. An empty path means no rules."""
     if not path:
         return NO_RULES
     file = Path(path).expanduser()
     try:
         data = read_yaml(file, "rules file")
-        _check_format(data.get("format"), file)
+        require_known_format(data.get("format"), FORMAT, f"rules file {file}")
         rules = validate(_RulesFile, data, f"rules file {file}")
     except InputError as error:
         raise ConfigurationError(error.message) from error
@@ -199,11 +202,3 @@ def load_rules(path: str) -> SiteRules:
         never_move=rules.never_move,
         speed_caps=rules.speed_caps,
     )
-
-
-def _check_format(version: Any, file: Path) -> None:
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"The rules file {file} has format {version}, and this release reads format {FORMAT}. "
-            "Update Edge-VLA."
-        )

@@ -1,4 +1,8 @@
-"""What lies on what, as reasoning, control and the agent all need to know it."""
+"""Which entities rest on which, and whether one may be hiding another under it.
+
+Seen from above, an object on a smaller one looks like a single tall object. The only evidence is a
+gap between the lowest visible point of its side and the surface that it seems to stand on.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,21 +13,21 @@ from shapely.geometry import Point
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
-_RESTING_GAP_M = 0.012
-_LEAST_OVERLAP = 0.1
-_THINNEST_M = 0.019  # Noise can take less than this off the foot of a side.
-_TWO_THINGS_M = 0.062
-_SEEN_SIDE_PX = 2.5  # A stretch of side that is shorter in the image says nothing.
+_RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
+_MIN_OVERLAP = 0.1  # Of the smaller footprint, for one object to rest on another.
+_MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
+_MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack of two.
+_MIN_SIDE_PX = 2.5  # A gap that spans fewer pixels cannot be measured.
 
 
 def carrier_of(entity: Entity, scene: Scene) -> Entity | None:
-    """The raised, solid thing that it stands on."""
+    """The solid object that an entity stands on. Flat entities and containers do not count."""
     support = scene.find(entity.support_id)
     return support if support and support.is_solid else None
 
 
 def stack_under(entity: Entity, scene: Scene) -> list[Entity]:
-    """The thing and the solid things under it, from the bottom up."""
+    """An entity and the solid objects under it, from the bottom up."""
     stack = [entity]
     while (below := carrier_of(stack[0], scene)) and below not in stack:
         stack.insert(0, below)
@@ -31,7 +35,7 @@ def stack_under(entity: Entity, scene: Scene) -> list[Entity]:
 
 
 def covers_of(entity: Entity, scene: Scene) -> list[Entity]:
-    """All that lies on or in it, directly or not, highest first."""
+    """Every entity that lies on or in this one, directly or indirectly, highest first."""
     found = [entity]
     for below in found:
         found += [each for each in scene.entities if each not in found and _lies_on(each, below)]
@@ -49,44 +53,49 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
         and upper.bottom_z_m > lower.bottom_z_m + _RESTING_GAP_M
         and abs(upper.bottom_z_m - lower.top_z_m) < _RESTING_GAP_M
         and upper.outline.intersection(lower.outline).area
-        > _LEAST_OVERLAP * min(upper.outline.area, lower.outline.area)
+        > _MIN_OVERLAP * min(upper.outline.area, lower.outline.area)
     )
 
 
 def stands_on_something_unseen(entity: Entity, scene: Scene) -> bool:
-    """Whether a side that faces the camera ends well above what it is thought to stand on."""
+    """Whether the entity's visible side ends well above its supposed support."""
     unseen_m = _unseen_height_m(entity)
     return bool(
-        unseen_m > _THINNEST_M
-        and entity.size_m[:2].min() > _THINNEST_M  # Noise cuts slivers off the sides of things.
-        and unseen_m * _side_px_per_m(entity, scene) > _SEEN_SIDE_PX
+        unseen_m > _MIN_HIDDEN_HEIGHT_M
+        # A narrow entity may be a sliver that noise has cut off the side of another.
+        and entity.size_m[:2].min() > _MIN_HIDDEN_HEIGHT_M
+        and unseen_m * _side_px_per_m(entity, scene) > _MIN_SIDE_PX
     )
 
 
 def may_hide_another(entity: Entity, scene: Scene) -> bool:
-    """That, or it is as tall as two things, and so squarely under the camera that no side shows.
+    """Whether an object could be hidden under this one.
 
-    The second is only a doubt, and no reason to move it.
+    That holds if a gap is visible, or if the entity is as tall as a stack and so directly under the
+    camera that its sides cannot be checked. The second case alone is no reason to move it.
     """
     height_m = entity.height_m
     return stands_on_something_unseen(entity, scene) or (
         _unseen_height_m(entity) > 0
-        and height_m > _TWO_THINGS_M
-        and height_m * _side_px_per_m(entity, scene) < 2 * _SEEN_SIDE_PX
+        and height_m > _MIN_STACK_HEIGHT_M
+        and height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
     )
 
 
 def has_room_under(entity: Entity) -> bool:
-    """Whether somebody who says that a thing is under it could be right."""
+    """Whether the entity is tall enough for a user's "it is under this" to be plausible."""
     height_m = entity.height_m
-    has_gap = height_m > 2 * _THINNEST_M and _unseen_height_m(entity) > _THINNEST_M
-    return entity.is_solid and (height_m > _TWO_THINGS_M or has_gap)
+    has_gap = (
+        height_m > 2 * _MIN_HIDDEN_HEIGHT_M and _unseen_height_m(entity) > _MIN_HIDDEN_HEIGHT_M
+    )
+    return entity.is_solid and (height_m > _MIN_STACK_HEIGHT_M or has_gap)
 
 
 def is_lifted_with_care(step: Step, scene: Scene) -> bool:
-    """Whether a step's object is gripped near its top, and measured anew once it is in the hand.
+    """Whether to grasp a step's object near its top, and to measure it again after lifting.
 
-    That takes longer, so a mere doubt counts only where a set is moved or a thing is uncovered.
+    This avoids grasping a hidden object along with it. It takes longer, so without a visible gap it
+    is done only in steps that move a set of objects or uncover one.
     """
     thing = scene.entity(step.object_id)
     if step.batch or step.relation is Relation.ASIDE:
@@ -95,24 +104,29 @@ def is_lifted_with_care(step: Step, scene: Scene) -> bool:
 
 
 def _unseen_height_m(entity: Entity) -> float:
-    """From its underside to the lowest point seen. A ball's lower half never shows."""
+    """Height from the box's bottom to the lowest visible point, less what a round top occludes."""
     heights_m = entity.points_m[:, 2]
     if not entity.is_solid or entity.visible_fraction == 0 or len(heights_m) < 30:
         return 0.0
-    is_flat = (heights_m > entity.top_z_m - 0.003).mean() > 0.4
-    overhang_m = 0.0 if is_flat else float(entity.size_m[:2].max())
+    has_level_top = (heights_m > entity.top_z_m - 0.003).mean() > 0.4
+    overhang_m = 0.0 if has_level_top else float(entity.size_m[:2].max())
     return float(heights_m.min()) - entity.bottom_z_m - overhang_m
 
 
 def _side_px_per_m(entity: Entity, scene: Scene) -> float:
-    """How long a metre of its near side is in the image."""
-    eye_m = scene.camera.optical_to_base[:3, 3]
+    """Pixels per metre of height, on the side of the entity that faces the camera."""
+    camera = scene.view_of(entity).camera
+    eye_m = camera.optical_to_base[:3, 3]
     drop_m = max(float(eye_m[2]) - entity.top_z_m, 0.1)
-    return scene.camera.intrinsics.fx * float(entity.outline.distance(Point(eye_m[:2]))) / drop_m**2
+    return camera.intrinsics.fx * float(entity.outline.distance(Point(eye_m[:2]))) / drop_m**2
 
 
 def without_what_it_hid(lifted: Entity, others: Iterable[Entity]) -> Entity:
-    """A lifted thing, given as it lay, ending at the top of what is now seen in its place."""
+    """Correct a lifted object's height, now that what was under it can be seen.
+
+    ``lifted`` is in its pose before the pick. Its box is cut off at the top of any entity in
+    ``others`` that occupies the same place.
+    """
     tops_m = [
         each.top_z_m
         for each in others
@@ -122,7 +136,9 @@ def without_what_it_hid(lifted: Entity, others: Iterable[Entity]) -> Entity:
         and each.outline.intersection(lifted.outline).area
         > 0.5 * min(each.outline.area, lifted.outline.area)
     ]
-    if not tops_m:
+    if not tops_m or not np.isclose(
+        lifted.rotation[2, 2], 1.0
+    ):  # A tilted box cannot be cut level.
         return lifted
     bottom_z_m = max(tops_m)
     return replace(

@@ -1,4 +1,4 @@
-"""A site's manual, searched by passage. It is advice for a planner, and nothing enforces it."""
+"""Search in a site's operating manual. Passages are advice to a language model, not rules."""
 
 from edge_vla_common.manual.index import Manual
 from edge_vla_common.manual.passages import Passage

@@ -1,4 +1,4 @@
-"""The full-text index of a manual. It lives in memory, so it is never older than the files."""
+"""Full-text search in a site's manual, with an in-memory index that follows edits."""
 
 import contextlib
 import os
@@ -16,8 +16,8 @@ SUFFIXES = (".md", ".markdown", ".txt")
 
 _MAX_ENTRIES = 20_000
 _MAX_TERMS = 40
-# A passage that has less of a query's words than this, and none in a heading, has them by chance.
-_LEAST_SHARE = 0.25
+# A passage must contain this share of the query's terms, unless its heading contains one.
+_MIN_TERM_SHARE = 0.25
 _FUNCTION_WORDS = """
     a about above after again all also am an and another any anything are as at be because been
     before being below between both but by can could d did do does doing don down each else every
@@ -27,14 +27,14 @@ _FUNCTION_WORDS = """
     them then there these they thing things this those through to today too under until up us ve
     very want was we were what when where which while who whom why will with would you your
 """
-# Nearly every task has one of these, so they tell nothing about which passage bears on it.
+# These words occur in nearly every instruction, so they do not help to rank passages.
 _TASK_WORDS = "bring get give go make manual move pick place point put robot say says set take tell"
-_IDLE = frozenset(_FUNCTION_WORDS.split())
-_COMMON = frozenset(_TASK_WORDS.split())
+_STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
+_COMMON_WORDS = frozenset(_TASK_WORDS.split())
 
 
 class Manual:
-    """A file, or a folder with its subfolders. An empty path is an empty manual. Thread-safe."""
+    """A manual in one file or a folder tree. An empty path is an empty manual. Thread-safe."""
 
     def __init__(self, path: str) -> None:
         """Raise `ConfigurationError` if it cannot be read."""
@@ -62,9 +62,10 @@ class Manual:
             self._index.close()
 
     def search(self, query: str, limit: int = 3, *, or_last_read: bool = False) -> list[Passage]:
-        """The passages that bear on some words, best first, from the files as they are now.
+        """The passages that match a query, best first.
 
-        If those can no longer be read, that is a `ConfigurationError`, unless ``or_last_read``.
+        Changed files are read again first. If that fails, `ConfigurationError` is raised, or with
+        ``or_last_read`` the previous content is searched.
         """
         if self._root is None:
             return []
@@ -77,7 +78,7 @@ class Manual:
                 return []
             any_term = " OR ".join(terms)
             titled = set(self._rows(f"heading: ({any_term})"))
-            least = min(_LEAST_SHARE * len(terms), 3)
+            least = min(_MIN_TERM_SHARE * len(terms), 3)
             rows = [row for row in self._rows(any_term) if row in titled or counts[row] >= least]
             return [self._passages[row] for row in rows[:limit]]
 
@@ -144,7 +145,7 @@ def _name_of(file: Path, root: Path) -> str:
 
 
 def _terms_of(query: str) -> list[str]:
-    """Quoted, so that no word of a user's is taken for FTS5's syntax."""
-    words = [each for each in re.findall(r"[^\W_]+", query.lower()) if each not in _IDLE]
-    telling = [each for each in words if each not in _COMMON] or words
-    return [f'"{word}"' for word in dict.fromkeys(telling)][:_MAX_TERMS]
+    """The query's search terms, each quoted so that it cannot be read as FTS5 syntax."""
+    words = [each for each in re.findall(r"[^\W_]+", query.lower()) if each not in _STOP_WORDS]
+    distinctive = [each for each in words if each not in _COMMON_WORDS] or words
+    return [f'"{word}"' for word in dict.fromkeys(distinctive)][:_MAX_TERMS]

@@ -16,7 +16,10 @@ _MAX_HEADING_CHARACTERS = 120
 
 @dataclass(frozen=True)
 class Passage:
-    """``line`` counts from 1. ``heading`` joins those above it, outermost first."""
+    """A paragraph of a manual.
+
+    ``line`` counts from 1. ``heading`` joins the headings above it with " > ", outermost first.
+    """
 
     source: str
     line: int
@@ -29,7 +32,7 @@ class Passage:
 
 
 def passages_of(text: str, source: str) -> list[Passage]:
-    """One for each paragraph, with the list that it leads into. A long one is cut between lines."""
+    """Split text into paragraphs. A list stays with its lead-in, and long paragraphs are cut."""
     passages: list[Passage] = []
     for block in _blocks(text, source):
         last = passages[-1] if passages else None

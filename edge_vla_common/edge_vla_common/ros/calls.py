@@ -1,4 +1,4 @@
-"""Blocking service and action calls, each with a deadline. Not for the executor's own thread."""
+"""Blocking service and action clients with deadlines. Never call them on the executor's thread."""
 
 import threading
 import time
@@ -19,13 +19,13 @@ from edge_vla_common.ros.threads import on_executor
 _POLL_S = 0.02
 _DISCOVERY_S = 5.0
 _CANCEL_GRACE_S = 5.0
-_FIRST_REMINDER_S = 2.0
-# A node that ends in order sends its results first, and they may still be on their way.
-_LAST_WORDS_S = 1.0
+_FIRST_RESULT_RETRY_S = 2.0
+# After a server shuts down cleanly, its last result may still be in transit for this long.
+_LATE_RESULT_S = 1.0
 
 
 def presence_of(node: Node, name: str) -> Presence:
-    """Of the node with this name in a node's own namespace."""
+    """The liveness socket of the node ``name`` in the same namespace as ``node``."""
     return Presence(node.context.get_domain_id(), node.get_namespace(), name)
 
 
@@ -89,11 +89,11 @@ class ServiceCaller:
 
 
 class _Goal:
-    """One goal's course, advanced on the executor's thread."""
+    """The client-side state of one action goal. It is updated on the executor's thread."""
 
     def __init__(self, on_feedback: Callable[[Any], None] | None) -> None:
         self.ended = threading.Event()
-        self.heard_at = time.monotonic()
+        self.last_feedback_at = time.monotonic()
         self.response: Any = None
         self.feedback_error: Exception | None = None
         self._on_feedback = on_feedback
@@ -101,7 +101,7 @@ class _Goal:
         self._cancel_wanted = False
 
     def send(self, client: ActionClient, goal: Any) -> None:
-        client.send_goal_async(goal, self._hear).add_done_callback(self._acknowledge)
+        client.send_goal_async(goal, self._handle_feedback).add_done_callback(self._acknowledge)
 
     def cancel(self) -> None:
         # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
@@ -114,16 +114,16 @@ class _Goal:
             self._handle.get_result_async().add_done_callback(self._finish)
 
     def stop_listening(self) -> None:
-        """A goal that never ends stays with rclpy, and so would all that the callback holds."""
+        """Drop the feedback callback. rclpy keeps an unfinished goal, and so would leak it."""
         self._on_feedback = None
 
-    def _hear(self, message: Any) -> None:
-        self.heard_at = time.monotonic()
+    def _handle_feedback(self, message: Any) -> None:
+        self.last_feedback_at = time.monotonic()
         try:
             if on_feedback := self._on_feedback:
                 on_feedback(message.feedback)
         except Exception as error:
-            # It would end the executor's thread, and then no cancel could reach the server.
+            # An exception would end the executor's thread, and no cancel could reach the server.
             self.feedback_error = error
             self.stop_listening()
             self.cancel()
@@ -147,7 +147,7 @@ class ActionCaller:
     """The client of one action. Create it before the node spins."""
 
     def __init__(self, node: Node, action_type: type, name: str, server_node: str = "") -> None:
-        """Name the node that serves it, and a call ends at once if that dies on this machine."""
+        """If ``server_node`` is given and runs locally, a call fails as soon as that node dies."""
         self._node = node
         self._server_node = server_node
         self._presence = presence_of(node, server_node)
@@ -178,39 +178,39 @@ class ActionCaller:
         """
         _wait_for_server(self.is_ready, self._name, cancel)
         cancel.raise_if_cancelled()
-        course = _Goal(on_feedback)
+        pending = _Goal(on_feedback)
         try:
-            self._follow(course, goal, silence_s, cancel)
+            self._follow(pending, goal, silence_s, cancel)
         finally:
-            course.stop_listening()
-        if course.feedback_error:
-            raise course.feedback_error
-        return self._result_of(course.response)
+            pending.stop_listening()
+        if pending.feedback_error:
+            raise pending.feedback_error
+        return self._result_of(pending.response)
 
-    def _follow(self, course: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
-        is_local, remind_after_s = self._presence.is_here(), _FIRST_REMINDER_S
-        sent = on_executor(self._node, lambda: course.send(self._client, goal))
-        while not course.ended.wait(_POLL_S):
+    def _follow(self, pending: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
+        is_local, retry_after_s = self._presence.is_here(), _FIRST_RESULT_RETRY_S
+        sent = on_executor(self._node, lambda: pending.send(self._client, goal))
+        while not pending.ended.wait(_POLL_S):
             if sent.done():
                 sent.result()
-            if is_local and not self._presence.is_here() and not course.ended.wait(_LAST_WORDS_S):
+            if is_local and not self._presence.is_here() and not pending.ended.wait(_LATE_RESULT_S):
                 raise EdgeVlaError(
                     ErrorCode.NOT_READY, f"The {self._server_node} node has died. See its log."
                 )
             if cancel.cancelled:
-                on_executor(self._node, course.cancel)
-                if not course.ended.wait(_CANCEL_GRACE_S):
+                on_executor(self._node, pending.cancel)
+                if not pending.ended.wait(_CANCEL_GRACE_S):
                     code, message = cancel.reason
                     raise EdgeVlaError(
                         code, f"{message} '{self._name}' has not confirmed that its goal has ended."
                     )
-            elif (silent_s := time.monotonic() - course.heard_at) > silence_s:
-                on_executor(self._node, course.cancel)
+            elif (silent_s := time.monotonic() - pending.last_feedback_at) > silence_s:
+                on_executor(self._node, pending.cancel)
                 raise _timed_out(self._name, silence_s)
-            elif silent_s > remind_after_s:
-                # A restarted server then says that it knows no such goal, which spares the wait.
-                on_executor(self._node, course.ask_for_result)
-                remind_after_s *= 1.5
+            elif silent_s > retry_after_s:
+                # Ask again: a restarted server answers "unknown goal", which ends the wait early.
+                on_executor(self._node, pending.ask_for_result)
+                retry_after_s *= 1.5
 
     def _result_of(self, response: Any) -> Any:
         if response is None:

@@ -1,4 +1,4 @@
-"""The server side of our actions: each goal runs on a worker thread and ends in a code."""
+"""An action server that runs each goal on a worker thread and reports an error code."""
 
 import traceback
 from collections.abc import Callable
@@ -18,7 +18,7 @@ _RESULT_TIMEOUT_S = 60
 
 
 def as_reportable(node: Node, error: Exception) -> EdgeVlaError:
-    """From an ``except`` block: the error itself if it is ours, or else a logged internal error."""
+    """Convert an exception to `EdgeVlaError`. Call it in ``except``: it logs the traceback."""
     if isinstance(error, EdgeVlaError):
         return error
     node.get_logger().error(traceback.format_exc())
@@ -105,7 +105,7 @@ class GoalServer:
 
 
 def _empty(request: Any) -> None:
-    """A request stays with rclpy for as long as its result, and may hold a whole camera frame."""
+    """Clear a finished request. rclpy keeps it with the result, and it may hold a camera frame."""
     blank = type(request)()
     for field in request.get_fields_and_field_types():
         setattr(request, field, getattr(blank, field))

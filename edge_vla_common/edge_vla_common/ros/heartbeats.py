@@ -1,4 +1,4 @@
-"""Listens to the nodes' heartbeats, and misses no restart."""
+"""A heartbeat subscription that detects node restarts."""
 
 from collections.abc import Callable
 
@@ -9,19 +9,19 @@ from edge_vla_interfaces.msg import Heartbeat
 
 
 def listen_to_heartbeats(
-    node: Node, hear: Callable[[Heartbeat], None], topic: str = names.HEARTBEAT_TOPIC
+    node: Node, callback: Callable[[Heartbeat], None], topic: str = names.HEARTBEAT_TOPIC
 ) -> None:
-    """Pass on every beat. A restarted node is always heard as ``unconfigured`` first.
+    """Call back for every heartbeat. A restarted node is always reported ``unconfigured`` first.
 
-    A node can be active again before DDS has connected it to this listener, so that its own
-    beats from before then are lost.
+    A node can be active again before DDS has reconnected it, so that its own ``unconfigured``
+    heartbeats are lost. When the run id changes, one is therefore made up here.
     """
     run_ids: dict[str, int] = {}
 
     def on_beat(beat: Heartbeat) -> None:
         if run_ids.get(beat.node, beat.run_id) != beat.run_id:
-            hear(Heartbeat(node=beat.node, run_id=beat.run_id, state="unconfigured"))
+            callback(Heartbeat(node=beat.node, run_id=beat.run_id, state="unconfigured"))
         run_ids[beat.node] = beat.run_id
-        hear(beat)
+        callback(beat)
 
     node.create_subscription(Heartbeat, topic, on_beat, qos.HEARTBEAT)

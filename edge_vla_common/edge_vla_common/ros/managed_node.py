@@ -31,7 +31,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         self._parameters_type = parameters_type
         self._declared = list(declarations(parameters_type()))
         for each in self._declared:
-            # Typed dynamically so that pydantic, not rclpy, judges the values: 1 is a fine 1.0.
+            # Typed dynamically so that pydantic validates the values. rclpy would refuse 1 for 1.0.
             descriptor = ParameterDescriptor(
                 description=each.description,
                 additional_constraints=each.bounds,
@@ -108,7 +108,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
             self.trigger_deactivate()
 
     def finalize(self) -> None:
-        """Release everything before the process ends, unless a user's request already has."""
+        """Release everything before the process ends, unless the node is already shut down."""
         if self._label != "finalized":
             self.trigger_shutdown()
 

@@ -1,4 +1,4 @@
-"""The names by which the nodes find each other. All are relative, so a namespace applies."""
+"""Names of nodes, actions, services and topics. All are relative, so a namespace applies."""
 
 PERCEPTION_NODE = "perception"
 REASONING_NODE = "reasoning"
@@ -38,4 +38,4 @@ PLANNED_PATH_TOPIC = "planned_path"
 RECORDS_VARIABLE = "EDGE_VLA_RECORDS"
 """The environment variable that names the folder of goal records."""
 STATE_VARIABLE = "EDGE_VLA_STATE"
-"""The one that names the folder of taught places, saved programs and memory."""
+"""The environment variable that names the folder of places, programs and memory."""

@@ -1,8 +1,7 @@
-"""Whether a node's process is alive on this machine, told at once and whatever the load.
+"""Detects at once that a node's process on this machine has died.
 
-Silence proves a death only after seconds, since a busy process is silent too. So each node also
-holds a name among Linux's abstract sockets, which the kernel frees when its process ends. Nothing
-is ever sent to it.
+A heartbeat timeout takes seconds, because a busy process also misses heartbeats. So each node binds
+a Linux abstract socket, which the kernel frees when the process ends. No data is sent over it.
 """
 
 import contextlib
@@ -11,20 +10,20 @@ import uuid
 
 
 class Presence:
-    """The mark of the node with this name, namespace and ROS domain."""
+    """The liveness socket of one node, identified by ROS domain, namespace and name."""
 
     def __init__(self, domain_id: int, namespace: str, node: str) -> None:
         digest = uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace}/{node}")
         self._address = f"\0edge-vla/node/{domain_id}/{digest}"
 
     def show(self) -> socket.socket:
-        """Be present until the socket is closed."""
+        """Bind the socket. The node counts as alive until it is closed."""
         mark = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        with contextlib.suppress(OSError):  # A namesake has it, and heartbeats remain.
+        with contextlib.suppress(OSError):  # A node of the same name holds it.
             mark.bind(self._address)
         return mark
 
     def is_here(self) -> bool:
-        """False also for a node on another machine, or in another network namespace."""
+        """Whether the node is alive in this network namespace. False for a remote node."""
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
             return probe.connect_ex(self._address) == 0

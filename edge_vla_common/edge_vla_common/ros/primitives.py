@@ -62,7 +62,7 @@ def image_to_message(pixels: NDArray[Any], encoding: str) -> Image:
     message = Image(
         height=height, width=width, encoding=encoding, step=width * channels * packed.itemsize
     )
-    # From bytes, rclpy would check each element in Python: a hundred times slower.
+    # Given plain bytes, rclpy checks each element in Python, which is a hundred times slower.
     message.data = array.array("B", packed.tobytes())
     return message
 

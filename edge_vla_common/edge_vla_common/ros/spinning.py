@@ -21,13 +21,13 @@ _FLUSH_S = 0.1
 
 
 def run_node(create_node: Callable[[], Node]) -> None:
-    """Spin a node until SIGINT or SIGTERM, then let a managed one halt and report first."""
+    """Spin a node until SIGINT or SIGTERM, and let a lifecycle node halt before it exits."""
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
     # rclpy's own handler would end the context before a moving arm could be told to stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    # A full collection over the imported libraries would hold up a motion for a tenth of a second.
+    # A full garbage collection over the imported libraries would stall a motion for 0.1 s.
     gc.freeze()
     node = create_node()
     executor = SingleThreadedExecutor()

@@ -1,6 +1,6 @@
-"""Crossing between a node's one executor thread and its worker threads.
+"""Passes work between a node's executor thread and its worker threads.
 
-Every node spins on a single thread, which only translates. That is the cheapest executor when idle,
+Every node uses a single-threaded executor, for short callbacks only. That costs least when idle,
 and it rules out rclpy's races between sending a request and receiving its reply. Slow work goes to
 a thread with `run_in_thread`, and calls back into ROS with `on_executor`.
 """

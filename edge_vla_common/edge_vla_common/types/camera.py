@@ -48,6 +48,6 @@ class Camera:
 
     @property
     def rightward(self) -> FloatArray:
-        """The unit x, y direction along the table that is rightwards in the image."""
+        """The image's rightward direction, as a unit vector in the base frame's xy plane."""
         direction = self.optical_to_base[:2, 0]
         return np.asarray(direction / np.linalg.norm(direction))

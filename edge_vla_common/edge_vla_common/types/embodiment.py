@@ -16,7 +16,7 @@ class Capability(str, Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyFeatures:
-    """The ``BodyFeatures`` message, which describes each field."""
+    """What one body has. See ``BodyFeatures.msg`` for the fields."""
 
     name: str
     capabilities: frozenset[Capability]

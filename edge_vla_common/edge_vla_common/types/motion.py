@@ -1,4 +1,4 @@
-"""What the agent asks of control, and what control reports. Metres, in the base frame."""
+"""Motion requests to the control node, and its reports. Metres, in the base frame."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -29,7 +29,7 @@ class MotionPrimitive(str, Enum):
 
 
 class MotionStage(str, Enum):
-    """What a running skill is busy with."""
+    """The stage that a running motion primitive is in."""
 
     PLANNING = "planning"
     CONFIRMING = "confirming"
@@ -39,7 +39,7 @@ class MotionStage(str, Enum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MotionRequest:
-    """The goal of the ``Manipulate`` action, which describes each field."""
+    """A request for one primitive. See ``Manipulate.action`` for the fields."""
 
     primitive: MotionPrimitive
     scene: Scene | None = None
@@ -51,7 +51,7 @@ class MotionRequest:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArmState:
-    """The ``ArmState`` message, which describes each field. ``body_spheres_m`` is (n, 4)."""
+    """See ``ArmState.msg``. ``body_spheres_m`` is (n, 4): x, y, z and radius."""
 
     moving: bool
     at_home: bool
@@ -75,7 +75,7 @@ class MotionResult:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointTrace:
-    """The ``JointTrace`` message, which describes each field. ``positions_rad`` is (n, joints)."""
+    """Measured joint motion. See ``JointTrace.msg``. ``positions_rad`` is (n, joints)."""
 
     joint_names: tuple[str, ...]
     stamps_s: FloatArray

@@ -1,4 +1,4 @@
-"""What reasoning decides: steps over the entities of a scene.
+"""The plan that the reasoning node makes: pick, place and point steps on entities.
 
 The launcher imports this before anything is installed, so it needs only the standard library.
 """
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MAX_INSTRUCTION_CHARACTERS = 1000
 RESUME_PREFIX = "resume:"
-"""Starts every `Step.resume_id`, and no conversation id of a caller's."""
+"""The prefix of every `Step.resume_id`. A caller's conversation id must not start with it."""
 
 
 class Task(str, Enum):
@@ -44,22 +44,23 @@ class Relation(str, Enum):
 
 
 TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, Relation.RIGHT_OF)
-"""Those that are judged against where the target is now."""
+"""The relations that are verified against the target's current position."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """One thing to do with one entity. Only ``PLACE`` has a relation and a target.
 
-    The pixels lie on the things named, in the camera's own image. The names are for messages.
+    The pixels lie on the object and the target in the camera's image. The names are the user's
+    words for them, for use in messages.
 
     Attributes:
-        spot_m: x and y in the base frame: where to put the object, or with ``ASIDE`` what to keep
-            it clear of.
-        batch: Steps that share a number above 0 serve one set, and need not wait for each other.
-        resume_id: If set, the steps after this one are a forecast. Once it has been tried, ground
-            again over a new look, with this as the conversation id, to get those that remain.
-        note: A sentence for whoever reads the plan.
+        spot_m: x and y in the base frame: where to put the object or, with ``ASIDE``, the place to
+            keep clear.
+        batch: Steps with the same number above 0 move one set of objects, in any order.
+        resume_id: If set, the later steps are provisional. After this step, observe again and call
+            ``Ground`` with this as the conversation id to get the remaining steps.
+        note: A remark for the user.
     """
 
     task: Task
@@ -78,14 +79,14 @@ class Step:
 
 @dataclass(frozen=True)
 class Plan:
-    """Steps to take in order, and what a generative model answered on the way to them."""
+    """Steps to take in order, and the raw replies of the generative model, if one was used."""
 
     steps: tuple[Step, ...]
     model_replies: tuple[str, ...] = ()
 
 
 def check_instruction(instruction: str) -> None:
-    """Raise `InputError` for an instruction that no model should be shown."""
+    """Raise `InputError` for an instruction that is empty, too long, or not text."""
     if not instruction.strip():
         raise InputError(
             'The instruction is empty. Say what to move and where, as in "put the cube on the mat".'

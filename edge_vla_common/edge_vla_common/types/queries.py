@@ -1,4 +1,4 @@
-"""What reasoning tells about a scene and about pictures, apart from plans."""
+"""The reasoning node's answers to scene queries and embedding requests."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -17,7 +17,7 @@ class QueryKind(str, Enum):
 
 @dataclass(frozen=True)
 class Naming:
-    """What the model takes an entity for. The colour is empty where it has no main one."""
+    """The model's label for an entity. ``colour`` is empty if no colour dominates."""
 
     entity_id: int
     label: str
@@ -26,7 +26,7 @@ class Naming:
 
 @dataclass(frozen=True)
 class Answer:
-    """The result of the ``Query`` action, which describes each field."""
+    """The answer to a query. See ``Query.action`` for the fields."""
 
     text: str
     namings: tuple[Naming, ...] = ()
@@ -35,7 +35,7 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """Unit vectors, one in each row. Those of different models cannot be compared."""
+    """Unit vectors, one per row. Vectors from different models cannot be compared."""
 
     model: str
     texts: NDArray[np.float32]

@@ -1,4 +1,4 @@
-"""How a goal is going and how it ended, in the one form that ROS, Python and JSON all show."""
+"""A goal's progress and result, shared by the ROS action, the Python client and ``--json``."""
 
 from dataclasses import asdict, dataclass, field
 from enum import Enum
@@ -20,7 +20,7 @@ class Outcome(str, Enum):
 
 
 class Phase(str, Enum):
-    """What the agent is busy with."""
+    """The stage that a running goal is in."""
 
     OBSERVING = "observing"
     GROUNDING = "grounding"
@@ -54,8 +54,8 @@ _OUTCOMES = {
 def outcome_of(code: ErrorCode, *, moved: bool = False) -> Outcome:
     """The outcome of a goal that ended in an error.
 
-    A question or a refusal promises that the goal touched nothing, so once it has, any error but a
-    cancellation is a failure.
+    A question or a refusal means that nothing was touched. So if the goal has already ``moved``
+    something, every error except a cancellation is reported as a failure.
     """
     outcome = _OUTCOMES.get(code, Outcome.FAILED)
     return Outcome.FAILED if moved and outcome is not Outcome.CANCELLED else outcome
@@ -86,7 +86,7 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class InstructionResult:
-    """The result of ``ExecuteInstruction``, which describes each field."""
+    """The result of a goal. See ``ExecuteInstruction.action`` for the fields."""
 
     instruction: str
     outcome: Outcome
@@ -102,7 +102,7 @@ class InstructionResult:
     def of_error(
         cls, instruction: str, error: EdgeVlaError, goal_id: str = ""
     ) -> "InstructionResult":
-        """The result of a goal about which nothing is known but the error that ended it."""
+        """A result that holds only an error, with no steps or timings."""
         return cls(
             instruction=instruction,
             outcome=outcome_of(error.code),
