@@ -24,6 +24,7 @@ from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionStage
 from edge_vla_control.execution.following.service import SteerService
 from edge_vla_control.execution.running_goal import RunningGoal
@@ -56,6 +57,9 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._shown: tuple[object, Any] | None = None
         self._state = self.create_publisher(msg.ArmState, names.ARM_STATE_TOPIC, qos.LATEST)
         self._path = self.create_publisher(Path, names.PLANNED_PATH_TOPIC, qos.LATEST)
+        self._features = self.create_publisher(
+            msg.BodyFeatures, names.BODY_FEATURES_TOPIC, qos.LATEST
+        )
         self._goals = GoalServer(
             self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._describe_error
         )
@@ -71,6 +75,12 @@ class ControlNode(ManagedNode[ControlParameters]):
 
     def load(self, parameters: ControlParameters) -> None:
         self._robot = Robot(self, parameters, self._halt_for, self._hear_heartbeat, self._cleanup)
+        features = BodyFeatures(
+            name=self._robot.profile.name,
+            capabilities=frozenset({Capability.ARM, Capability.GRIPPER}),
+            joint_names=self._robot.profile.joint_names,
+        )
+        self._features.publish(conversions.body_features_to_message(features))
         self.get_logger().info(
             f"Robot {self._robot.profile.name}, planner {parameters.planner.value}, "
             f"{parameters.speed_scale:.0%} speed."
