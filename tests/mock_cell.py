@@ -260,6 +260,17 @@ class MockCell:
         finally:
             restart(usual)
 
+    @contextlib.contextmanager
+    def confirming(self):
+        """Switch control's confirm mode on, without restarting the node."""
+        robot = self.nodes[names.CONTROL_NODE]._robot
+        usual = robot.parameters
+        robot.parameters = robot.skills._parameters = usual.model_copy(update={"confirm": True})
+        try:
+            yield
+        finally:
+            robot.parameters = robot.skills._parameters = usual
+
     def _await_ready(self):
         self.repair()
         for node in self.nodes.values():

@@ -181,6 +181,10 @@ class Rig:
             MotionRequest(primitive=skill, scene=scene, step=step, **request), self.cancel, self
         )
 
+    def reach(self, tool_to_base, seed_rad):
+        """The joints nearest to a seed that put the tool at a pose."""
+        return self.planning._create()._router.reach(tool_to_base, seed_rad)[0]
+
     def pause(self):
         """Stop the robot's time, and run out the feed's patience."""
         self.paused = True
