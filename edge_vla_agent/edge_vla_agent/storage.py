@@ -1,34 +1,96 @@
-"""Where the agent keeps what users store, and how it writes there."""
+"""File helpers shared by everything that the agent and its skills store on disk."""
 
+import contextlib
+import io
+import json
 import os
-import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_common.atomic import write_atomically
+from edge_vla_common.config.files import ModelT, read_text, validate
 from edge_vla_common.config.folders import state_home, user_path
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
+
+_JPEG_QUALITY = 90
+# What NumPy and Pillow raise for a missing, truncated or corrupt file.
+_READ_ERRORS = (
+    OSError,
+    ValueError,
+    LookupError,
+    EOFError,
+    SyntaxError,
+    zipfile.BadZipFile,
+    zlib.error,
+    Image.DecompressionBombError,
+)
 
 
 def state_folder(parameters: AgentParameters) -> Path:
-    """The folder of taught places, saved programs and memory. It may not exist yet."""
+    """The folder for taught places, saved programs and the memory. It may not exist yet."""
     chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder
     return user_path(chosen or state_home())
 
 
 def write_whole(path: Path, text: str) -> None:
-    """Replace a file, or leave it as it was and raise ``STORAGE_FAILED``."""
+    """Replace a file atomically, or leave it unchanged and raise ``STORAGE_FAILED``."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        write_atomically(path, text)
     except OSError as error:
         raise EdgeVlaError(
             ErrorCode.STORAGE_FAILED,
             f"Cannot write {path}: {error.strerror}. Free some space, or set state_folder.",
         ) from error
+
+
+def read_versioned(model: type[ModelT], path: Path, what: str, version: int = 1) -> ModelT:
+    """Read a JSON file whose ``format`` key must equal ``version``, or raise `InputError`.
+
+    ``what`` names the kind of file in error messages, such as "record".
+    """
+    try:
+        data = json.loads(read_text(path, what))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The {what} {path} is damaged: {error}.") from error
+    if not isinstance(data, dict):
+        raise InputError(f"The {what} {path} is damaged: it holds no JSON object.")
+    if data.get("format") != version:
+        raise InputError(
+            f"The {what} {path} has format {data.get('format')!r:.20}, and this release reads "
+            f"format {version}. Open it with the release that wrote it."
+        )
+    return validate(model, data, f"{what} {path}")
+
+
+def encode_image(pixels: NDArray[Any], *, lossless: bool) -> bytes:
+    """Encode pixels as a PNG file if ``lossless``, and otherwise as JPEG, ten times faster."""
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    if lossless:
+        image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+    else:
+        image.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return file.getvalue()
+
+
+def read_image(path: Path) -> NDArray[Any]:
+    """Read the pixels of a PNG or JPEG file, or raise `InputError`."""
+    with reporting_damage(path), Image.open(path, formats=("PNG", "JPEG")) as image:
+        return np.array(image)
+
+
+@contextlib.contextmanager
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Turn a failure to read or decode ``path`` inside the block into an `InputError`."""
+    try:
+        yield
+    except _READ_ERRORS as error:
+        raise InputError(f"{path} is missing or damaged.") from error

@@ -22,7 +22,8 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.record import Draft
 from edge_vla_agent.records.recording import RecordingRobot
 from edge_vla_agent.skills import CallResult, Registry
-from edge_vla_agent.skills.context import Chooser, SharedT
+from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionRequest

@@ -15,7 +15,8 @@ from edge_vla_agent.executive.robot import Robot
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import Arguments, CallResult, Effect, Output, SkillSpec
 from edge_vla_agent.skills.arguments import arguments_from_json, arguments_to_json
-from edge_vla_agent.skills.context import Chooser, SharedT
+from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionRequest

@@ -1,156 +1,22 @@
-"""The format of ``record.json``. Metres in the base frame; poses are 4 x 4 matrices, row by row.
+"""The schema of ``record.json``: one goal, its result, and each request made to another node."""
 
-It repeats the fields of the types in `edge_vla_common`, so that these can change and old records
-still load. A reader ignores keys that it does not know.
-"""
+from typing import Annotated, Any, Literal
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, TypeAlias
+from pydantic import AwareDatetime, Field, model_validator
 
-import numpy as np
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
-
-from edge_vla_common.geometry.transforms import yaw_rotation
-from edge_vla_common.types.camera import Camera, Intrinsics
-from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import (
-    CameraView,
-    Entity,
-    EntityKind,
-    Mask,
-    Picture,
-    Scene,
-    SupportSurface,
-)
+from edge_vla_agent.records.entries import ArmEntry, CameraEntry, Entry, Pose, SceneEntry, StepEntry  # noqa: F401
 
 FORMAT = 1
 KIND = "edge-vla goal record"
 
-_PLAIN = BeforeValidator(lambda value: np.asarray(value).tolist())
-Vector: TypeAlias = Annotated[tuple[float, float, float], _PLAIN]
-Pixel: TypeAlias = Annotated[tuple[int, int], _PLAIN]
-Row: TypeAlias = tuple[float, float, float, float]
-Pose: TypeAlias = Annotated[tuple[Row, Row, Row, Row], _PLAIN]
 
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(
-        from_attributes=True, protected_namespaces=(), ser_json_inf_nan="constants"
-    )
-
-
-class IntrinsicsEntry(_Entry):
-    """Of the undistorted image."""
-
-    width: int
-    height: int
-    fx: float
-    fy: float
-    cx: float
-    cy: float
-
-
-class CameraEntry(_Entry):
-    """A `Camera`, with its pose as the table plane corrected it."""
-
-    intrinsics: IntrinsicsEntry
-    optical_to_base: Pose
-
-
-class EntityEntry(_Entry):
-    """An `Entity` without its mask, points and picture, which lie in a file beside the log."""
-
-    id: int
-    kind: EntityKind
-    center_m: Vector
-    yaw_rad: float
-    size_m: Vector
-    footprint_m: Annotated[list[tuple[float, float]], _PLAIN]
-    pixel: Pixel
-    support_id: int
-    visible_fraction: float
-
-    def to_entity(self) -> Entity:
-        """With its geometry, and an empty mask, points and picture."""
-        return Entity(
-            id=self.id,
-            is_hollow=self.kind is EntityKind.CONTAINER,
-            center_m=np.array(self.center_m),
-            rotation=yaw_rotation(self.yaw_rad),
-            size_m=np.array(self.size_m),
-            footprint_m=np.array(self.footprint_m).reshape(-1, 2),
-            points_m=np.zeros((0, 3)),
-            pixel=self.pixel,
-            mask=Mask(self.pixel, np.zeros((0, 0), bool)),
-            picture=np.zeros((0, 0, 4), np.uint8),
-            support_id=self.support_id,
-            visible_fraction=self.visible_fraction,
-        )
-
-
-class SceneEntry(_Entry):
-    """A `Scene` without its image."""
-
-    stamp_s: float
-    frame_id: str
-    camera: CameraEntry
-    table_z_m: float
-    entities: list[EntityEntry]
-    warnings: list[str]
-
-    def to_scene(self, entities: Iterable[Entity], image: Picture | None) -> Scene:
-        intrinsics = Intrinsics(**dict(self.camera.intrinsics))
-        return Scene(
-            stamp_s=self.stamp_s,
-            frame_id=self.frame_id,
-            views=(
-                CameraView(
-                    camera=Camera(intrinsics, np.array(self.camera.optical_to_base)), image=image
-                ),
-            ),
-            surfaces=(SupportSurface(z_m=self.table_z_m),),
-            entities=tuple(entities),
-            warnings=tuple(self.warnings),
-        )
-
-
-class ArmEntry(_Entry):
-    """An `ArmState`."""
-
-    at_home: bool
-    holding: bool
-    held_id: int
-    gripper_width_m: float
-    tool_to_base: Pose
-    body_spheres_m: Annotated[list[Row], _PLAIN]
-
-
-class StepEntry(_Entry):
-    """A `Step`."""
-
-    task: Task
-    object_id: int
-    object_px: Pixel
-    object_name: str
-    relation: Relation | None
-    target_id: int
-    target_px: Pixel | None
-    target_name: str
-    spot_m: tuple[float, float] | None = None
-    batch: int = 0
-    note: str = ""
-
-    def to_step(self) -> Step:
-        return Step(**dict(self))
-
-
-class Event(_Entry):
+class RequestEntry(Entry):
     """One request to another node.
 
     Attributes:
-        start_s: Since the goal began, on the wall clock.
-        code: ``OK``, or the name of the error that ``message`` explains.
-        arm: The arm when it ended, if control had reported it.
+        start_s: Wall-clock time since the goal began.
+        code: ``OK``, or the name of the error code that ``message`` explains.
+        arm: The arm's state when the request ended, if control had reported one.
     """
 
     start_s: float
@@ -160,33 +26,33 @@ class Event(_Entry):
     arm: ArmEntry | None = None
 
 
-class Look(Event):
-    """A look at the table. Looks that gave a scene are numbered from 0, and name their files."""
+class Look(RequestEntry):
+    """An observation. Successful ones are numbered from 0, and ``look-N.*`` holds their images."""
 
     event: Literal["look"] = "look"
     number: int | None = None
     scene: SceneEntry | None = None
 
 
-class Grounding(Event):
-    """The instruction, put to the model over the scene of the look with that number."""
+class Grounding(RequestEntry):
+    """A request to turn the instruction into steps, in the scene of observation ``look``."""
 
     event: Literal["grounding"] = "grounding"
     look: int
-    steps: list[StepEntry] = []
-    model_replies: list[str] = []
+    steps: list[StepEntry] = Field(default_factory=list)
+    model_replies: list[str] = Field(default_factory=list)
 
 
-class PolicyEntry(_Entry):
-    """The policy that a motion followed, and how many chunks control was sent."""
+class PolicyEntry(Entry):
+    """The policy that drove a motion, and how many action chunks were sent to control."""
 
     name: str
     prompt: str
     chunks: int = 0
 
 
-class Motion(Event):
-    """A skill, planned on the scene of the look with that number."""
+class Motion(RequestEntry):
+    """The motion primitive named by ``skill``, planned in the scene of observation ``look``."""
 
     event: Literal["motion"] = "motion"
     look: int | None
@@ -198,8 +64,8 @@ class Motion(Event):
     policy: PolicyEntry | None = None
 
 
-class ResultEntry(_Entry):
-    """What ``--json`` prints, less what the log has elsewhere."""
+class ResultEntry(Entry):
+    """The goal's result as ``--json`` prints it, without the fields that are stored elsewhere."""
 
     outcome: str
     code: str
@@ -209,16 +75,16 @@ class ResultEntry(_Entry):
     timings: dict[str, float]
 
 
-class GoalLog(_Entry):
-    """All that is known of one goal, apart from images and joint positions.
+class GoalLog(Entry):
+    """Everything recorded about one goal or skill call, except images and joint positions.
 
     Attributes:
-        skill: The skill that was called, with its ``arguments``. Empty for an instruction.
-        trace_id: Shared by all goals and calls of one task. Empty in the oldest records.
-        parent_id: The id of the call that made this one, if any did.
-        follows: The id of the goal before it in its conversation, which may have asked a question
-            or said what "it" is.
-        parameters: By node, then by dotted name.
+        skill: The skill that was called with ``arguments``. Empty for an instruction.
+        trace_id: Shared by all goals and calls of one task. It may be empty in an old record.
+        parent_id: The id of the skill call that started this goal, if any.
+        follows: The id of the previous goal of the conversation, which a replay needs to resolve an
+            answer or a pronoun.
+        parameters: The parameters of every node, by node name and then by dotted name.
     """
 
     kind: str = KIND
@@ -226,7 +92,7 @@ class GoalLog(_Entry):
     goal_id: str
     instruction: str
     skill: str = ""
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(default_factory=dict)
     trace_id: str = ""
     parent_id: str = ""
     dry_run: bool
@@ -251,12 +117,12 @@ class GoalLog(_Entry):
 
     @property
     def looks(self) -> list[Look]:
-        """Those that gave a scene, so that a look's number is its index."""
+        """The successful observations. Each one's ``number`` is its index in this list."""
         return [each for each in self.events if isinstance(each, Look) and each.scene]
 
     @property
     def grounding(self) -> Grounding | None:
-        """The one that decided the goal, which is the first to give steps, or else the last."""
+        """The grounding that decided the goal: the first that gave steps, or else the last."""
         groundings = [each for each in self.events if isinstance(each, Grounding)]
         return next((each for each in groundings if each.steps), next(reversed(groundings), None))
 

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge_vla_agent.records.log import FORMAT, KIND, GoalLog, Grounding, IntrinsicsEntry
+from edge_vla_agent.records.entries import IntrinsicsEntry
+from edge_vla_agent.records.log import FORMAT, KIND, GoalLog, Grounding
 from edge_vla_common.config.files import read_text, validate
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.motion import JointTrace

@@ -9,16 +9,14 @@ from typing import Any
 
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.robot import Robot, Steering
+from edge_vla_agent.records.entries import ArmEntry, SceneEntry, StepEntry
 from edge_vla_agent.records.log import (
-    ArmEntry,
     GoalLog,
     Grounding,
     Look,
     Motion,
     PolicyEntry,
     ResultEntry,
-    SceneEntry,
-    StepEntry,
 )
 from edge_vla_agent.records.record import Draft, Sight
 from edge_vla_common.cancellation import CancelToken

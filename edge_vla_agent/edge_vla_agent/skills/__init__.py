@@ -1,8 +1,10 @@
-"""The registry of skills, and all that a package needs to add one. It needs no ROS."""
+"""The public API for writing skills, and the registry that finds them. It needs no ROS."""
 
 from edge_vla_agent.skills.context import SkillContext
+from edge_vla_agent.skills.decorator import skill
 from edge_vla_agent.skills.registry import Registry, SkillSource
 from edge_vla_agent.skills.result import CallResult, SkillError
+from edge_vla_agent.skills.services import AgentServices, InstructionHandler
 from edge_vla_agent.skills.spec import (
     Arguments,
     Effect,
@@ -10,17 +12,20 @@ from edge_vla_agent.skills.spec import (
     Output,
     SkillDescription,
     SkillSpec,
-    skill,
 )
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.embodiment import Capability
 
 __all__ = [
+    "AgentServices",
     "Arguments",
     "CallResult",
+    "Capability",
     "EdgeVlaError",
     "Effect",
     "ErrorCode",
     "Image",
+    "InstructionHandler",
     "Output",
     "Registry",
     "SkillContext",

@@ -1,43 +1,46 @@
-"""What a running skill may use."""
+"""`SkillContext`: the interface through which a running skill uses the robot and other skills."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias
 
-from edge_vla_agent.executive.models import Models
 from edge_vla_agent.executive.robot import Robot
-from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.result import CallResult
+from edge_vla_agent.skills.services import AgentServices
+from edge_vla_agent.skills.spec import SkillSpec
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import MotionRequest
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_common.types.scene import Entity, Scene
 
-if TYPE_CHECKING:
-    from edge_vla_agent.skills.registry import Registry
-
-SharedT = TypeVar("SharedT")
 Chooser: TypeAlias = Callable[[Scene], Sequence[Step]]
-"""Gives a goal's steps over a scene, in place of the model."""
+"""Returns a goal's steps for a scene, in place of the reasoning node."""
 
 
-class SkillContext(Protocol):
-    """One call's way to the rest of the system. A skill runs on a thread of its own, and may block.
+class SkillLookup(Protocol):
+    """Read-only access to the skills that are available now."""
+
+    def __iter__(self) -> Iterator[SkillSpec]: ...
+
+    def __contains__(self, name: str) -> bool: ...
+
+    def get(self, name: str) -> SkillSpec:
+        """The skill with this name, or `InputError`."""
+
+
+class SkillContext(AgentServices, Protocol):
+    """The first argument of every skill. A skill runs on its own thread, and may block.
 
     Attributes:
-        cancel: Set by a cancel or a stop. A skill that works for long must check it.
-        robot: Perception and guarded motion, recorded. It moves only for a ``MOVES`` skill.
-        depth: 0 for a caller's own call, 1 for a call that such a call makes, and so on.
+        cancel: Set when the call is cancelled or the arm is stopped. Check it during long work.
+        robot: Perception and guarded motion. Only a ``MOVES`` skill may move with it.
+        depth: Nesting level: 0 for a client's call, 1 for a call made by that skill, and so on.
     """
 
     cancel: CancelToken
-    parameters: AgentParameters
     robot: Robot
-    models: Models
-    registry: Registry
+    registry: SkillLookup
     call_id: str
     trace_id: str
     conversation_id: str
@@ -45,15 +48,15 @@ class SkillContext(Protocol):
     depth: int
 
     def observe(self) -> Scene:
-        """A fresh look at the table. What the hand holds is in it, as an entity out of view."""
+        """Observe the scene now. A held object is included, with a ``visible_fraction`` of 0."""
 
     def remember_held(self, entity: Entity) -> None:
-        """Tell what the hand has taken other than by `execute`, so that later goals can name it."""
+        """Register an object grasped outside `execute`, so that later goals can refer to it."""
 
     def execute(
         self, instruction: str, choose: Chooser | None = None, cancel: CancelToken | None = None
     ) -> InstructionResult:
-        """Carry out an instruction, and confirm it, as a goal of the same trace."""
+        """Carry out and verify an instruction, as a child goal in the same trace."""
 
     def call(
         self,
@@ -65,31 +68,26 @@ class SkillContext(Protocol):
     ) -> CallResult:
         """Call another skill in the same trace. Only a ``MOVES`` skill may call one that moves.
 
-        A ``cancel`` of its own replaces this call's, so pass a cancellation on to it.
+        A ``cancel`` token replaces this call's token, so the caller must forward cancellations to
+        it.
         """
 
     def watching_motions(
         self, on_motion: Callable[[MotionRequest], None]
     ) -> AbstractContextManager[None]:
-        """Hear of each real motion of this call and of those that it makes. Raise to veto it."""
-
-    def stack_parameters(self) -> dict[str, dict[str, Any]]:
-        """Every node's parameters as last heard: by node, then by dotted name."""
+        """Call ``on_motion`` before each real motion, nested ones too. It may raise to veto."""
 
     def report(self, activity: str) -> None:
-        """Tell the caller what the skill is busy with."""
-
-    def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
-        """The one object that this factory makes. Its ``close``, if any, is called at clean-up."""
+        """Send the client a short description of the current activity, as feedback."""
 
     def forget_scene(self) -> None:
-        """Have perception start afresh, for a table that has been laid anew."""
+        """Make perception drop its tracked entities, after the scene has been replaced."""
 
     def halt(self) -> str:
         """Stop the arm, whoever is moving it, and return control's acknowledgement."""
 
     def outcome_of(self, key: str, wait_s: float) -> CallResult | None:
-        """The result of the call with this request key, or None while it runs.
+        """The result of the call with this request key, or None if it still runs after ``wait_s``.
 
-        The empty key stands for the latest.
+        An empty key selects the latest call that had a key.
         """

@@ -1,4 +1,4 @@
-"""Calls of skills as ROS messages. Only the node and the client import this."""
+"""Conversions between the skill types and their ROS messages, for the node and the client."""
 
 import json
 from typing import Any
@@ -46,6 +46,7 @@ def description_to_message(description: SkillDescription) -> msg.SkillDescriptio
         output_schema=json.dumps(description.output_schema),
         example=json.dumps(description.example),
         revision=description.revision,
+        requires=[each.value for each in description.requires],
     )
 
 
@@ -58,6 +59,7 @@ def description_from_message(message: Any) -> SkillDescription:
         output_schema=json.loads(message.output_schema),
         example=json.loads(message.example),
         revision=message.revision,
+        requires=tuple(message.requires),
     )
 
 
@@ -66,5 +68,5 @@ def activity_to_message(activity: str) -> RunSkill.Feedback:
 
 
 def _as_utf8(text: str) -> str:
-    """JSON can carry half a surrogate pair into a text, and ROS cannot carry it out."""
+    """Replace lone surrogates and NUL, which JSON arguments can hold but ROS strings cannot."""
     return text.encode(errors="replace").decode().replace("\0", "?")

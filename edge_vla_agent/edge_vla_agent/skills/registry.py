@@ -1,4 +1,4 @@
-"""Finds the skills: the built-in ones, those of other packages, and those that come and go."""
+"""The skill registry: built-in skills, those of installed packages, and dynamic ones."""
 
 import difflib
 import importlib
@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from types import ModuleType
+from typing import TypeAlias
 
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills.services import InstructionHandler
 from edge_vla_agent.skills.spec import SkillSpec
 from edge_vla_common.errors import InputError
 
@@ -20,33 +22,40 @@ _BUILT_IN = "edge_vla_agent.skills.builtin"
 
 @dataclass(frozen=True)
 class SkillSource:
-    """Skills that depend on the parameters or on stored files.
+    """Provides skills that depend on the parameters or on stored files, such as saved programs.
 
-    ``load`` is asked at every look-up. It also gets the skills found so far, by name. A source
-    that is ``last`` gets all the others, and can hide none of them.
+    ``load`` is called at every look-up, with the parameters and the skills found so far. A source
+    with ``last`` set is loaded after all others, so it sees their skills and cannot shadow them.
     """
 
     load: Callable[[AgentParameters, Mapping[str, SkillSpec]], Iterable[SkillSpec]]
     last: bool = False
 
 
+Contribution: TypeAlias = SkillSpec | SkillSource | InstructionHandler
+"""What a package can register under the entry point group."""
+
+
 class Registry:
-    """Skills by name. Of two with one name the first stays, so none replaces a built-in one."""
+    """Skills by name. If two share a name the first wins, so a built-in one is never replaced."""
 
     def __init__(
         self,
         parameters: AgentParameters,
-        offers: Iterable[SkillSpec | SkillSource],
+        contributions: Iterable[Contribution],
         warn: Callable[[str], None] = _LOG.warning,
     ) -> None:
         self._parameters, self._warn = parameters, warn
         self._fixed: dict[str, SkillSpec] = {}
         self._sources: list[SkillSource] = []
-        for offer in offers:
-            if isinstance(offer, SkillSource):
-                self._sources.append(offer)
-            elif self._fixed.setdefault(offer.name, offer) is not offer:
-                warn(f"A second skill is named {offer.name}, and is left out. Rename it.")
+        self.instruction_handlers: list[InstructionHandler] = []
+        for each in contributions:
+            if isinstance(each, InstructionHandler):
+                self.instruction_handlers.append(each)
+            elif isinstance(each, SkillSource):
+                self._sources.append(each)
+            elif self._fixed.setdefault(each.name, each) is not each:
+                warn(f"A second skill is named {each.name}, and is left out. Rename it.")
 
     @classmethod
     def discover(
@@ -54,16 +63,16 @@ class Registry:
         parameters: AgentParameters,
         warn: Callable[[str], None] = _LOG.warning,
     ) -> "Registry":
-        """With all that is installed. A broken plug-in is left out, with a warning."""
-        offers = list(_offers_of(importlib.import_module(_BUILT_IN)))
+        """Load the built-in and installed skills. A broken plug-in only gives a warning."""
+        contributions = list(_contributions_of(importlib.import_module(_BUILT_IN)))
         for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda each: each.name):
             try:
-                if not (found := list(_offers_of(entry.load()))):
+                if not (found := list(_contributions_of(entry.load()))):
                     warn(f"The entry point {entry.name} ({entry.value}) holds no skill.")
-                offers += found
+                contributions += found
             except Exception as error:
                 warn(f"The skills of {entry.name} ({entry.value}) are left out: {error!r}")
-        return cls(parameters, offers, warn)
+        return cls(parameters, contributions, warn)
 
     def __iter__(self) -> Iterator[SkillSpec]:
         return iter(self._current().values())
@@ -98,13 +107,13 @@ def unknown_skill(name: str, known: Iterable[str]) -> InputError:
     return InputError(f"There is no skill {name!r:.80}. {hint}")
 
 
-def _offers_of(holder: object) -> Iterator[SkillSpec | SkillSource]:
-    """Of a skill, a source, a module, or a package with all its modules."""
-    if isinstance(holder, SkillSpec | SkillSource):
-        yield holder
-    elif isinstance(holder, ModuleType):
-        for name, each in vars(holder).items():
-            if isinstance(each, SkillSpec | SkillSource) and not name.startswith("_"):
+def _contributions_of(target: object) -> Iterator[Contribution]:
+    """Everything registered by an entry point's target: one object, a module or a whole package."""
+    if isinstance(target, Contribution):
+        yield target
+    elif isinstance(target, ModuleType):
+        for name, each in vars(target).items():
+            if isinstance(each, Contribution) and not name.startswith("_"):
                 yield each
-        for module in pkgutil.iter_modules(getattr(holder, "__path__", []), f"{holder.__name__}."):
-            yield from _offers_of(importlib.import_module(module.name))
+        for module in pkgutil.iter_modules(getattr(target, "__path__", []), f"{target.__name__}."):
+            yield from _contributions_of(importlib.import_module(module.name))

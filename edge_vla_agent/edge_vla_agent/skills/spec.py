@@ -1,33 +1,30 @@
-"""What a skill is: a function with typed arguments and output, a description and an example."""
+"""The definition of a skill: its name, effect, typed arguments and typed output."""
 
 from __future__ import annotations
 
 import base64
-import inspect
 import io
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal
 
 import PIL.Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from edge_vla_common.config.files import StrictModel, validate
 from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.scene import Picture
 
-if TYPE_CHECKING:
-    from edge_vla_agent.skills.context import SkillContext
-
-# A name must also do for a Python function and for a tool of MCP or OpenAI.
+# A skill's name must also be valid as a Python function name and as an MCP or OpenAI tool name.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
 
 class Effect(str, Enum):
-    """What a skill may change. Only ``MOVES`` takes the busy lock, and only it may move."""
+    """What a skill may change. Only a ``MOVES`` skill may move, and it takes the busy lock."""
 
     READS = "reads"
     STORES = "stores"
@@ -36,12 +33,12 @@ class Effect(str, Enum):
 
     @property
     def changes_things(self) -> bool:
-        """Whether a read-only caller or a dry run must be kept from it."""
+        """Whether the skill must be withheld from read-only callers and from dry runs."""
         return self in (Effect.STORES, Effect.MOVES)
 
 
 class Arguments(StrictModel):
-    """The base of a skill's arguments, and itself those of a skill that takes none."""
+    """The base class of a skill's arguments. Use it directly for a skill that takes none."""
 
 
 class Output(BaseModel):
@@ -49,7 +46,7 @@ class Output(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False, protected_namespaces=())
 
-    message: str = Field(default="", description="What came of it, for a person.")
+    message: str = Field(default="", description="A summary of the result, for a person.")
 
 
 class Image(BaseModel):
@@ -60,19 +57,19 @@ class Image(BaseModel):
 
     @classmethod
     def of(cls, picture: Picture) -> Image:
-        """From RGB or RGBA pixels."""
+        """Encode RGB or RGBA pixels as PNG."""
         file = io.BytesIO()
         PIL.Image.fromarray(picture).save(file, "PNG", compress_level=3)
         return cls(mime_type="image/png", data=base64.b64encode(file.getvalue()).decode())
 
     @property
     def content(self) -> bytes:
-        """As a file of its type would hold it."""
+        """The bytes of the image file."""
         return base64.b64decode(self.data)
 
 
 class SkillDescription(BaseModel):
-    """All that a caller knows of a skill. The schemas are JSON schemas.
+    """A skill as clients see it, with JSON schemas for its arguments and output.
 
     ``revision`` changes whenever a saved program does, and is empty for any other skill.
     """
@@ -86,16 +83,21 @@ class SkillDescription(BaseModel):
     output_schema: dict[str, Any]
     example: dict[str, Any]
     revision: str = ""
+    requires: tuple[Capability, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class SkillSpec:
-    """One skill. `skill` makes it from a function.
+    """A runnable skill, usually made by the `skill` decorator.
 
     Attributes:
-        example: Arguments that show its use.
-        has_dry_run: It heeds ``context.dry_run``. Otherwise, if it changes things, a dry run
-            only checks the arguments.
+        example: Valid arguments that show how the skill is used.
+        run: The skill's function, called with a `SkillContext` and the parsed arguments.
+        requires: The capabilities that the robot's body must have. If one is missing, a call is
+            refused before ``run`` starts.
+        has_dry_run: Whether ``run`` honours ``context.dry_run``. If not, a dry run of a skill that
+            moves or stores only validates the arguments.
+        revision: Identifies the version of a saved program.
     """
 
     name: str
@@ -104,7 +106,8 @@ class SkillSpec:
     arguments: type[Arguments]
     output: type[Output]
     example: Mapping[str, Any]
-    run: Callable[[SkillContext, Any], Output]
+    run: Callable[[Any, Any], Output]
+    requires: frozenset[Capability] = frozenset()
     has_dry_run: bool = False
     revision: str = ""
 
@@ -119,11 +122,11 @@ class SkillSpec:
         validate(self.arguments, dict(self.example), f"example of the skill {self.name}")
 
     def parse(self, arguments: Mapping[str, Any]) -> Arguments:
-        """Raise `InputError` for arguments that do not fit."""
+        """Validate a call's arguments, or raise `InputError`."""
         return validate(self.arguments, dict(arguments), f"arguments for {self.name}")
 
     def require_revision(self, revisions: Collection[str]) -> None:
-        """Raise `InputError` if a caller gave the revisions that it saw, and this is another."""
+        """Raise `InputError` if the caller listed the revisions it knows, and this is not one."""
         if revisions and self.revision and self.revision not in revisions:
             raise InputError(
                 f"The program {self.name} has changed since it was looked up, so it was not run. "
@@ -145,40 +148,5 @@ class SkillSpec:
             output_schema=output,
             example=dict(self.example),
             revision=self.revision,
+            requires=tuple(sorted(self.requires)),
         )
-
-
-ArgumentsT = TypeVar("ArgumentsT", bound=Arguments)
-
-
-def skill(
-    effect: Effect, *, example: Mapping[str, Any] | None = None, has_dry_run: bool = False
-) -> Callable[[Callable[[SkillContext, ArgumentsT], Output]], SkillSpec]:
-    """Make a skill of a function. Its name, docstring and annotations become the skill's."""
-
-    def make(function: Callable[[SkillContext, ArgumentsT], Output]) -> SkillSpec:
-        hints, parameters = get_type_hints(function), list(inspect.signature(function).parameters)
-        arguments = hints.get(parameters[1]) if len(parameters) == 2 else None
-        output = hints.get("return")
-        if not (
-            isinstance(arguments, type)
-            and isinstance(output, type)
-            and issubclass(arguments, Arguments)
-            and issubclass(output, Output)
-        ):
-            raise ConfigurationError(
-                f"The skill {function.__name__} must take a context and an `Arguments`, and return "
-                "an `Output`. Annotate it with those classes, or with subclasses."
-            )
-        return SkillSpec(
-            name=function.__name__,
-            description=" ".join((function.__doc__ or "").split()),
-            effect=effect,
-            arguments=arguments,
-            output=output,
-            example=example or {},
-            run=function,
-            has_dry_run=has_dry_run,
-        )
-
-    return make

@@ -1,38 +1,5 @@
-"""The agent's parameters of the group ``feedback``."""
+"""The agent declares this group of parameters."""
 
-from pydantic import Field
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 
-from edge_vla_common.config.parameters import Parameters
-
-
-class FeedbackParameters(Parameters):
-    """How a running policy is judged."""
-
-    period_s: float = Field(
-        default=0.2, ge=0.01, le=60, description="Pause between two reports of a judge."
-    )
-    patience_s: float = Field(
-        default=20.0,
-        gt=0,
-        le=3600,
-        description="A policy that comes no nearer to its goal for this long has failed.",
-    )
-    drop_m: float = Field(
-        default=0.03, gt=0, le=1, description="A load let go from higher than this was dropped."
-    )
-    video_frames: int = Field(
-        default=6, ge=2, le=32, description="Frames of a trajectory that a video judge is shown."
-    )
-    frame_width_px: int = Field(
-        default=320, ge=64, le=4096, description="Frames are shrunk to this for a VLM judge."
-    )
-    examples_folder: str = Field(
-        default="",
-        description="A folder from `edge-vla judges record`, for the judges with examples.",
-    )
-    examples: int = Field(
-        default=4, ge=2, le=16, description="How many of its trajectories such a judge is shown."
-    )
-    max_episodes: int = Field(
-        default=100, ge=1, le=100_000, description="Beyond this, the oldest kept episodes go."
-    )
+__all__ = ["FeedbackParameters"]

@@ -1,29 +1,33 @@
-"""The agent node's parameters."""
+"""The agent node's ROS parameters.
+
+They include ``policies``, ``programs.*``, ``memory.*`` and ``feedback.*``, which only
+`edge_vla_skills` reads. One parameter file is thus valid with or without that package.
+"""
 
 from pydantic import Field
 
+from edge_vla_agent.parameters.feedback import FeedbackParameters
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_common.config.parameters import Parameters
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
-from edge_vla_skills.programs.parameters import ProgramParameters
 
 
 class Tolerances(Parameters):
-    """What the camera must show before a step counts as done."""
+    """Thresholds for verifying from the camera that a step is done."""
 
     near_gap_m: float = Field(
-        default=0.028, gt=0, le=0.5, description="Widest gap between two things that are near."
+        default=0.028, gt=0, le=0.5, description="Largest gap at which two things count as near."
     )
     edge_margin_m: float = Field(
         default=0.003,
         ge=0,
         le=0.05,
-        description="How far inside or outside an outline a centre must be for that to be certain.",
+        description="Margin by which a centre must be inside or outside an outline to count.",
     )
     resting_gap_m: float = Field(
         default=0.012,
         gt=0,
         le=0.1,
-        description="Greatest difference in height between a thing and the top that it rests on.",
+        description="Largest vertical gap at which one thing counts as resting on another.",
     )
     displacement_m: float = Field(
         default=0.01, gt=0, le=0.5, description="How far a thing may shift and count as unmoved."
@@ -32,18 +36,18 @@ class Tolerances(Parameters):
         default=0.12,
         ge=0,
         le=2,
-        description="A bystander that moved this close to a grasp or release is blamed on the arm.",
+        description="Another thing that moved this close to a grasp or release counts as pushed.",
     )
 
 
 class RecordParameters(Parameters):
-    """Where the record of each goal is kept."""
+    """The ``records`` group: where goal records are kept, and how many."""
 
     enabled: bool = Field(default=True, description="Keep a record of each goal.")
     folder: str = Field(
         default="",
-        description="Where. Empty for ~/.local/state/edge-vla/records. EDGE_VLA_RECORDS, if it is "
-        "set, wins.",
+        description="The folder of records. Empty for ~/.local/state/edge-vla/records. "
+        "EDGE_VLA_RECORDS overrides it.",
     )
     max_size_mb: float = Field(
         default=500.0, ge=1, le=1e7, description="Beyond this, the oldest records are deleted."
@@ -51,7 +55,7 @@ class RecordParameters(Parameters):
 
 
 class MemoryParameters(Parameters):
-    """The memory of things seen and of operations, in the state folder."""
+    """The ``memory`` group: the long-term memory of observations and operations."""
 
     enabled: bool = Field(default=True, description="Remember what is seen and done.")
     max_size_mb: float = Field(
@@ -60,15 +64,15 @@ class MemoryParameters(Parameters):
 
 
 class AgentParameters(Parameters):
-    """Budgets, deadlines and tolerances of the loop."""
+    """All of the agent's parameters."""
 
     max_retries: int = Field(
-        default=2, ge=0, le=20, description="How often a failed step is tried again."
+        default=2, ge=0, le=20, description="How many times a failed step is retried."
     )
     max_scene_age_s: float = Field(
         default=5.0,
         gt=0,
-        description="If grounding takes longer, the table is looked at again before the arm moves.",
+        description="A scene older than this after grounding is observed again before any motion.",
     )
     perception_timeout_s: float = Field(
         default=60.0, gt=0, description="Longest wait for perception to answer."
@@ -84,7 +88,7 @@ class AgentParameters(Parameters):
     state_folder: str = Field(
         default="",
         description="Where taught places, saved programs and memory are kept. Empty for "
-        "~/.local/state/edge-vla. EDGE_VLA_STATE, if it is set, wins.",
+        "~/.local/state/edge-vla. EDGE_VLA_STATE overrides it.",
     )
     rules: str = Field(default="", description="The path of the site's rules file, as for control.")
     manual: str = Field(
@@ -97,7 +101,12 @@ class AgentParameters(Parameters):
     policies: tuple[str, ...] = Field(
         default=("reference",),
         description="The policies that callers may run: each a shipped mapping's name or a "
-        "mapping file's path, perhaps followed by @ws://HOST:PORT. The first is the default.",
+        "mapping file's path, optionally followed by @ws://HOST:PORT. The first is the default.",
+    )
+    event_sinks: tuple[str, ...] = Field(
+        default=("records",),
+        description="The plug-ins of edge_vla.event_sinks that receive the agent's events. The "
+        "memory's sink need not be listed: it follows memory.enabled.",
     )
     tolerances: Tolerances = Tolerances()
     records: RecordParameters = RecordParameters()
