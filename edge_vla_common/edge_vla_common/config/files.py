@@ -69,6 +69,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 def read_text(path: Path, what: str) -> str:
     """Read a UTF-8 file, with or without a byte order mark. ``what`` names it in errors."""
+    not_text = f"The {what} {path} is not a text file. Check the path, or save it as UTF-8."
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_TEXT_BYTES + 1)
@@ -77,11 +78,11 @@ def read_text(path: Path, what: str) -> str:
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."
         ) from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"The {what} {path} is not a text file in UTF-8. Check the path, or save it as UTF-8."
-        ) from error
+        raise InputError(not_text) from error
     if len(text) > MAX_TEXT_BYTES:
         raise InputError(f"The {what} {path} is over {MAX_TEXT_BYTES >> 20} MB. Check the path.")
+    if "\0" in text:
+        raise InputError(not_text)
     return text
 
 
