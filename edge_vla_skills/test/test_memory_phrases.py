@@ -1,4 +1,4 @@
-"""Which words are for the memory, and what they ask of it."""
+"""Parsing questions about the past, and requests to put things back."""
 
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from edge_vla_skills.memory import phrases
 
 
 @pytest.mark.parametrize(
-    ("text", "asks", "thing"),
+    ("text", "kind", "thing"),
     [
         ("Could you tell me where you last saw the Tea Box, please?", "sighting", "the Tea Box"),
         ("do you remember where the owl was", "sighting", "the owl"),
@@ -25,9 +25,9 @@ from edge_vla_skills.memory import phrases
         ("How full is your memory?", "status", ""),
     ],
 )
-def test_questions_about_the_past(text, asks, thing):
+def test_questions_about_the_past(text, kind, thing):
     question = phrases.read_question(text)
-    assert (question.asks.value, question.thing) == (asks, thing)
+    assert (question.kind.value, question.thing) == (kind, thing)
     assert phrases.is_memory_question(text)
 
 
@@ -43,7 +43,7 @@ def test_questions_about_the_past(text, asks, thing):
     ],
     ids=lambda text: text[:20],
 )
-def test_questions_about_the_present_are_not_the_memorys(text):
+def test_questions_about_the_present_are_not_memory_questions(text):
     assert not phrases.is_memory_question(text)
 
 
@@ -81,5 +81,5 @@ def test_periods_are_local_days():
         ("put it back if it is red", None),
     ],
 )
-def test_orders_to_put_back(text, arguments):
+def test_requests_to_put_back(text, arguments):
     assert phrases.put_back_arguments(text) == arguments

@@ -23,13 +23,13 @@ def test_a_thing_is_recalled_with_its_place_and_crop_after_a_restart(start, can_
     robot = start()
     robot.models.can_embed = can_embed
 
-    told = robot.ask("Where did you last see the red cube?", conversation_id="a")
-    assert "on the white card, at x 0.60 m, y 0.10 m. It was no longer there" in told.message
-    assert [each["position_m"] for each in told.output["sightings"]] == [
+    answer = robot.ask("Where did you last see the red cube?", conversation_id="a")
+    assert "on the white card, at x 0.60 m, y 0.10 m. It was no longer there" in answer.message
+    assert [each["position_m"] for each in answer.output["sightings"]] == [
         [0.6, 0.1, 0.02],
         [0.4, -0.2, 0.02],
     ]
-    assert "I knew it as" not in told.message
+    assert "I knew it as" not in answer.message
     assert "I knew it as: red cube." in robot.ask("have you seen a reddish block?").message
     shown = robot.ask("show me", conversation_id="a").output["crop"]
     assert colour_of(read_picture(Image(**shown).content)) == "red"
@@ -74,7 +74,7 @@ def test_bad_arguments_are_refused_and_lose_nothing(start, skill, arguments, cau
     assert robot.call("memory_status").output["observations"] == 4
 
 
-def test_a_call_and_its_goals_share_a_trace_and_failures_are_told(start):
+def test_a_call_and_its_goals_share_a_trace_and_failures_are_listed(start):
     robot = start()
     picked = robot.call("pick", {"thing": "the red cube"})
     robot.table.before["ground"] = [ErrorCode.MODEL_TIMEOUT]
@@ -86,14 +86,14 @@ def test_a_call_and_its_goals_share_a_trace_and_failures_are_told(start):
         ("pick", ""),
         ("execute_instruction", picked.call_id),
     ]
-    told = robot.ask("What failed today?")
-    assert [each["instruction"] for each in told.output["operations"]] == ["sort the cubes"]
-    assert '"sort the cubes": failed (MODEL_TIMEOUT)' in told.message
+    answer = robot.ask("What failed today?")
+    assert [each["instruction"] for each in answer.output["operations"]] == ["sort the cubes"]
+    assert '"sort the cubes": failed (MODEL_TIMEOUT)' in answer.message
     assert not robot.ask("what failed yesterday").output["operations"]
     assert robot.call("history", {"since": "today"}).output["counts"] == {"done": 1, "failed": 1}
 
 
-def test_forgetting_a_thing_leaves_no_word_of_it(start):
+def test_forgetting_a_thing_erases_every_mention_of_it(start):
     robot, records = start(), RecordStore()
     robot.do()
     robot.table.steps = (step(Task.POINT, BALL),)
@@ -114,17 +114,17 @@ def test_forgetting_a_thing_leaves_no_word_of_it(start):
     assert len(list(records)) == 1
 
 
-def test_a_poorer_fit_does_not_win_by_being_later(start):
+def test_a_poorer_match_does_not_win_by_being_more_recent(start):
     robot = start()
     robot.call("describe_scene")
     robot.table.things = {BALL: cube(BALL, "green", 0.5, 0.3)}
     robot.call("describe_scene")
     robot.models.find = lambda _, scene, cancel: robot.models.describe(scene, cancel)
-    told = robot.ask("where was the red cube?").output
-    assert [each["label"] for each in told["sightings"]] == ["red cube"]
+    answer = robot.ask("where was the red cube?").output
+    assert [each["label"] for each in answer["sightings"]] == ["red cube"]
 
 
-def test_a_thing_of_the_right_kind_is_not_enough(start):
+def test_the_modifier_must_match_as_well_as_the_noun(start):
     robot = start()
     robot.call("describe_scene")
     strict, lenient = robot.models.find, robot.models.describe
@@ -136,7 +136,7 @@ def test_a_thing_of_the_right_kind_is_not_enough(start):
     assert not robot.ask("where was the sugar cube?").output["seen"]
 
 
-def test_calls_that_only_looked_are_listed_when_asked_for(start):
+def test_read_only_calls_are_listed_only_on_request(start):
     robot = start()
     robot.do()
     polled = robot.call("robot_state")

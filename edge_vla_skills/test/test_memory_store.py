@@ -1,6 +1,7 @@
-"""The memory's file: what it keeps, what it lets go, and what it survives."""
+"""The memory's file: storing, searching, deleting, and surviving a crash."""
 
 import contextlib
+import itertools
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +17,8 @@ from remembered_things import cube, identify_all, operation, vector_of
 from toy_table import scene_of
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_skills.memory import MemoryStore, PolicyTrial, crops, index
+from edge_vla_common.geometry.transforms import transform_from_rpy
+from edge_vla_skills.memory import MemoryStore, PolicyTrial, crops
 from edge_vla_skills.memory.operations import Filter
 
 RED, BLUE = cube(1, "red", 0.4, 0.1), cube(2, "blue", 0.6, -0.1)
@@ -26,6 +28,10 @@ RED, BLUE = cube(1, "red", 0.4, 0.1), cube(2, "blue", 0.6, -0.1)
 def store(tmp_path):
     with MemoryStore(tmp_path / "memory.sqlite") as opened:
         yield opened
+
+
+def present(store):
+    return [each for each in store.observations.latest(-1) if each.gone_s is None]
 
 
 def noisy(entity, seed):
@@ -53,7 +59,7 @@ def test_a_moved_thing_is_the_same_thing_and_a_replaced_one_is_not(store):
     assert seen.get(after[1]).thing_id == seen.get(before[1]).thing_id
     assert seen.get(after[2]).thing_id != seen.get(before[2]).thing_id
     assert [seen.get(each).gone_s for each in before.values()] == [200, 200]
-    assert {each.id for each in seen.present()} == set(after.values())
+    assert {each.id for each in present(store)} == set(after.values())
 
 
 def test_a_covered_thing_is_neither_seen_nor_gone(store):
@@ -64,22 +70,22 @@ def test_a_covered_thing_is_neither_seen_nor_gone(store):
     assert (under.last_seen_s, under.gone_s, over.support_id) == (100, None, under.id)
 
 
-def test_a_look_that_arrives_late_does_not_change_the_present(store):
+def test_a_scene_that_arrives_late_does_not_change_the_present(store):
     now = store.observations.note(scene_of(RED), 200)
     late = store.observations.note(scene_of(RED, BLUE), 190)
     assert late[1] == now[1]
-    [present] = store.observations.present()
-    assert (present.id, present.first_seen_s, present.last_seen_s) == (now[1], 190, 200)
+    [only] = present(store)
+    assert (only.id, only.first_seen_s, only.last_seen_s) == (now[1], 190, 200)
 
 
-def test_looks_keep_their_order_when_the_clock_is_set_back(store):
+def test_scenes_keep_their_order_when_the_clock_is_set_back(store):
     store.observations.note(scene_of(RED), time.time() + 1e6)
     ids = store.observations.note(scene_of(BLUE), time.time())
-    assert [each.id for each in store.observations.present()] == [ids[2]]
+    assert [each.id for each in present(store)] == [ids[2]]
     assert store.observations.latest(1)[0].id == ids[2]
 
 
-def test_a_stroke_of_print_is_a_change_and_a_nudge_is_not():
+def test_crops_differ_by_one_printed_stroke_but_not_by_a_small_shift():
     def card(*strokes):
         image = Image.new("RGBA", (224, 224), "white")
         for stroke in strokes:
@@ -105,25 +111,58 @@ def test_an_entity_comes_back_with_its_shape(store):
     assert np.allclose(np.sort(back.points_m, axis=0), np.sort(RED.points_m, axis=0), atol=1e-4)
 
 
-def test_a_search_of_some_cells_finds_what_an_exact_one_does(store, monkeypatch):
-    monkeypatch.setattr(index, "SEARCHED", 500)
+@pytest.mark.parametrize(
+    ("rpy_deg", "size_m"),
+    [
+        ((0, 0, 30), (0.10, 0.04, 0.02)),
+        ((90, 0, 30), (0.10, 0.02, 0.04)),
+        ((0, 90, 30), (0.04, 0.02, 0.10)),
+        ((45, 0, 30), (0.10, 0.06 * 0.5**0.5, 0.06 * 0.5**0.5)),
+    ],
+)
+def test_a_tilted_entity_is_stored_with_the_upright_box_around_it(store, rpy_deg, size_m):
+    rotation = transform_from_rpy(np.zeros(3), np.radians(rpy_deg))[:3, :3]
+    tilted = replace(RED, rotation=rotation, size_m=np.array([0.10, 0.04, 0.02]))
+    ids = store.observations.note(scene_of(tilted), 1)
+    back = store.observations.entity(store.observations.get(ids[1]))
+    assert back.size_m == pytest.approx(size_m)
+    corners_m = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * tilted.size_m
+    assert np.ptp(corners_m @ rotation.T @ back.rotation, axis=0) == pytest.approx(size_m)
+    assert store.observations.note(scene_of(tilted), 2) == ids
+
+
+def test_a_search_finds_the_nearest_vectors_in_order(store):
     random = np.random.default_rng(0)
     centres = random.normal(size=(30, 64))
     vectors = (centres.repeat(70, axis=0) + random.normal(0, 0.5, (2100, 64))).astype(np.float32)
     vectors = random.permutation(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-    ids = np.concatenate(
-        [store.observations.add_things([""] * 100, part) for part in np.split(vectors, 21)]
-    )
-    found = 0
+    ids = np.array(store.observations.add_things([""] * len(vectors), vectors))
     for query in vectors[:40]:
-        truth = set(ids[np.argsort(-vectors @ query)[:5]])
-        found += len(truth & set(store.observations.index.nearest(query, 8)))
-    assert found >= 0.95 * 200
-    assert len(store.observations.index.nearest(vectors[0], 2100)) < 800
-    assert len(store.observations.index.nearest(vectors[0], 2100, exact=True)) == 2100
+        found = store.observations.index.nearest(query, 8)
+        assert set(ids[np.argsort(-vectors @ query)[:5]]) <= set(found)
+        assert list(found.values()) == sorted(found.values(), reverse=True)
+    assert len(store.observations.index.nearest(vectors[0], 2100)) == 2100
 
 
-def test_another_model_has_everything_identified_anew(store):
+def test_vectors_in_several_cells_are_all_searched_and_forgetting_erases_the_cell_means(store):
+    colours = ("red", "blue", "green")
+    red, blue, green = store.observations.add_things(colours, None)
+    store.observations.index.add([red], vector_of("red")[None])
+    with store.database.writing() as sql:  # As release 0.1.0 partitioned its vectors.
+        sql.execute("CREATE TABLE cells (id INTEGER PRIMARY KEY, size INTEGER, mean BLOB)")
+        sql.execute("INSERT INTO cells VALUES (2, 1, ?)", (b"mean of the blue cell",))
+        sql.execute(
+            "INSERT INTO vectors (rowid, cell, vector) VALUES (?, 2, vec_int8(?))",
+            (blue, np.int8(vector_of("blue") * 500).tobytes()),
+        )
+    store.observations.index.add([green], vector_of("green")[None])
+    found = [next(iter(store.observations.index.nearest(vector_of(each), 3))) for each in colours]
+    assert found == [red, blue, green]
+    store.forget_things([blue], "the blue cube")
+    assert b"mean of the blue cell" not in store.path.read_bytes()
+
+
+def test_changing_the_model_makes_everything_unidentified(store):
     store.observations.use_model("one")
     store.observations.note(scene_of(RED), 1)
     identify_all(store)
@@ -135,7 +174,7 @@ def test_another_model_has_everything_identified_anew(store):
     assert len(store.observations.index.nearest(np.array([1, 0], np.float32), 9)) == 1
 
 
-def test_filters_take_text_as_text(store):
+def test_filters_treat_wildcards_and_quotes_literally(store):
     store.operations.add(operation("a1", 10, instruction="Move 100% of it", outcome="failed"))
     store.operations.add(operation("a2", 20, trace_id="a1", skill="pick", arguments={"t": "é'"}))
     store.operations.add(operation("b", 30, instruction="bad \ud800 bytes"))
@@ -151,7 +190,7 @@ def test_filters_take_text_as_text(store):
     assert store.operations.count(Filter(not_skills=["pick"])) == {"done": 1, "failed": 1}
 
 
-def test_trials_of_policies(store):
+def test_policy_trials_are_stored_filtered_and_deleted(store):
     good = PolicyTrial(policy="a", task="t", instruction="i", succeeded=True, details={"k": [1]})
     bad = PolicyTrial(policy="b", task="t", instruction="j", succeeded=False)
     store.add_trial(good)
@@ -207,14 +246,14 @@ def test_forgetting_a_short_name_spares_other_words(store, name, meant, other):
     assert store.forget_things([], name).operation_ids == ["meant"]
 
 
-def test_a_pronoun_names_nothing_to_forget(store):
+def test_forgetting_by_a_pronoun_is_refused(store):
     store.operations.add(operation("a", 100, instruction="put it back"))
     with pytest.raises(EdgeVlaError, match="names no thing"):
         store.forget_things([], "it")
     assert store.contents().operations == 1
 
 
-def test_the_cap_lets_the_oldest_go(tmp_path):
+def test_the_size_cap_deletes_the_oldest_entries(tmp_path):
     with MemoryStore(tmp_path / "m", cap_bytes=600_000) as store:
         for number in range(1, 61):
             with store.database.writing():

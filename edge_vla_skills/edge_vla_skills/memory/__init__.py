@@ -1,4 +1,4 @@
-"""What the agent has seen and done, in one SQLite file. Using it needs no ROS."""
+"""The agent's long-term memory of what it has seen and done, in one SQLite file."""
 
 from edge_vla_skills.memory.store import MemoryStore, PolicyTrial, memory_file
 

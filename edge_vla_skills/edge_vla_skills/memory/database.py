@@ -1,13 +1,13 @@
-"""The SQLite file: its tables, its format version, and transactions on it.
+"""The memory's SQLite file: its schema, its format version, and transactions on it.
 
-Times are seconds since the Unix epoch, and lengths are metres in the base frame. The journal is
-SQLite's default one, so that at rest the memory is a single file, which can be copied.
+Times are seconds since the Unix epoch, and lengths are metres in the base frame. The file uses
+SQLite's default rollback journal, so that an idle memory is a single file that can be copied.
 """
 
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,11 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 FORMAT = 1
 
 _APPLICATION_ID = int.from_bytes(b"EVLA", "big")
-_WAIT_S = 30.0
+_BUSY_TIMEOUT_S = 30.0  # The longest wait for another process's transaction.
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
-CREATE TABLE things (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL, cell INTEGER);
-CREATE INDEX things_by_cell ON things (cell);
-CREATE TABLE cells (id INTEGER PRIMARY KEY, size INTEGER NOT NULL, mean BLOB NOT NULL);
+CREATE TABLE things (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL);
 CREATE TABLE words (
     word TEXT, thing_id INTEGER REFERENCES things ON DELETE CASCADE, PRIMARY KEY (word, thing_id)
 ) WITHOUT ROWID;
@@ -78,7 +76,7 @@ CREATE INDEX policy_trials_by_time ON policy_trials (ended_s)
 
 
 class Database:
-    """One connection, which threads take turns on. Other processes may have the file open too.
+    """A thread-safe connection to the file, which other processes may also have open.
 
     Every failure is raised as ``STORAGE_FAILED``.
     """
@@ -86,12 +84,12 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.RLock()
-        with self._explaining():
+        with self._as_storage_error():
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
-                path.touch(0o600)  # It holds camera images, and whatever was typed.
+                path.touch(0o600)  # Private, since it holds camera images and instructions.
             self._sql = sqlite3.connect(
-                path, _WAIT_S, isolation_level=None, check_same_thread=False
+                path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
             try:
                 self._prepare()
@@ -104,21 +102,36 @@ class Database:
             self._sql.close()
 
     def reading(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
-        """A consistent view."""
+        """A read transaction, which sees one consistent state."""
         return self._transaction("BEGIN")
 
     def writing(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
-        """All or nothing, and on the disk when the outermost block ends."""
+        """A write transaction. Blocks may nest, and the outermost one commits."""
         return self._transaction("BEGIN IMMEDIATE")
 
-    def setting(self, name: str, default: Any = None) -> Any:
+    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
         with self.reading() as sql:
-            row = sql.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
-        return row[0] if row else default
+            return sql.execute(query, list(map(_storable, values))).fetchall()
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of a query's first row, or None if there is no row."""
+        return next((row[0] for row in self.rows(query, *values)), None)
+
+    def execute(self, statement: str, *values: object) -> sqlite3.Cursor:
+        with self.writing() as sql:
+            return sql.execute(statement, list(map(_storable, values)))
+
+    def insert(self, table: str, row: Mapping[str, object]) -> int:
+        """Add a row, given by column name, and return its id."""
+        statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        return self.execute(statement, *row.values()).lastrowid or 0
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        value = self.value("SELECT value FROM settings WHERE name = ?", name)
+        return default if value is None else value
 
     def set_setting(self, name: str, value: str | float) -> None:
-        with self.writing() as sql:
-            sql.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+        self.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
 
     def used_bytes(self) -> int:
         """The size that the file has once the running transaction is committed."""
@@ -126,9 +139,9 @@ class Database:
             pages = self._pragma("page_count") - self._pragma("freelist_count")
             return pages * self._pragma("page_size")
 
-    def rewrite(self) -> None:
-        """Copy what is left afresh, since even an index's inner pages may hold a deleted word."""
-        with self._lock, self._explaining():
+    def vacuum(self) -> None:
+        """Rebuild the file, since the inner pages of an index may still hold a deleted word."""
+        with self._lock, self._as_storage_error():
             self._sql.execute("VACUUM")
 
     def _prepare(self) -> None:
@@ -141,10 +154,10 @@ class Database:
         sql.enable_load_extension(False)
         for pragma in ("foreign_keys = ON", "secure_delete = ON", "synchronous = FULL"):
             sql.execute(f"PRAGMA {pragma}")
-        if self._is_blank():
+        if self._is_empty():
             sql.execute("PRAGMA auto_vacuum = FULL")  # So that deleting shrinks the file.
             with self.writing():
-                if self._is_blank():  # Another process may have been quicker.
+                if self._is_empty():  # Another process may have been quicker.
                     for statement in _SCHEMA.split(";"):
                         sql.execute(statement)
                     sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
@@ -158,7 +171,7 @@ class Database:
                 f"{FORMAT}. Open it with the release that wrote it, or move it away.",
             )
 
-    def _is_blank(self) -> bool:
+    def _is_empty(self) -> bool:
         return not self._sql.execute("SELECT 1 FROM sqlite_master").fetchone()
 
     def _pragma(self, name: str) -> int:
@@ -166,7 +179,7 @@ class Database:
 
     @contextlib.contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._explaining():
+        with self._lock, self._as_storage_error():
             if self._sql.in_transaction:
                 yield self._sql
                 return
@@ -179,7 +192,7 @@ class Database:
                 raise
 
     @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_storage_error(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -189,3 +202,8 @@ class Database:
                 f"Cannot use the memory {self.path}: {cause}. Check its permissions and the free "
                 "space, or move it away to start a new one.",
             ) from error
+
+
+def _storable(value: object) -> object:
+    """Replace invalid Unicode, which SQLite rejects but a refused instruction may contain."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Remembered things side by side as a scene, so that any model can be asked about them."""
+"""Tiles remembered crops into one synthetic scene, so that any model can be asked about them."""
 
 import math
 from collections.abc import Sequence
@@ -10,32 +10,34 @@ from PIL import Image
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import CameraView, Entity, Mask, Scene, SupportSurface
 
-_BACKDROP = 200
-_TILE_FILL = 0.85
+_BACKGROUND_GREY = 200
+_TILE_FILL = 0.85  # The share of a grid cell's side that its crop covers.
 _LARGEST_TILE_PX = 224
 
 
-def lineup(entities: Sequence[Entity], camera: Camera) -> Scene:
-    """The image shows their pictures in a grid. Their places in metres stay those remembered."""
+def make_montage(entities: Sequence[Entity], camera: Camera) -> Scene:
+    """A scene whose image is a grid of the entities' crops. Their 3D poses are left unchanged."""
     width, height = camera.intrinsics.width, camera.intrinsics.height
-    columns = math.ceil(math.sqrt(len(entities) * width / height))
-    pitch = min(width // columns, height // math.ceil(len(entities) / columns))
+    grid_columns = math.ceil(math.sqrt(len(entities) * width / height))
+    pitch = min(width // grid_columns, height // math.ceil(len(entities) / grid_columns))
     side = max(min(int(_TILE_FILL * pitch), _LARGEST_TILE_PX), 1)
-    image = np.full((height, width, 3), _BACKDROP, np.uint8)
+    image = np.full((height, width, 3), _BACKGROUND_GREY, np.uint8)
     placed = []
     for number, entity in enumerate(entities):
-        top, left = (each * pitch + (pitch - side) // 2 for each in divmod(number, columns))
-        rows, across = (
+        top, left = (each * pitch + (pitch - side) // 2 for each in divmod(number, grid_columns))
+        tile_height, tile_width = (
             max(round(side * each / max(entity.picture.shape[:2])), 1)
             for each in entity.picture.shape[:2]
         )
         colours, alpha = (
-            np.asarray(Image.fromarray(part).resize((across, rows), Image.Resampling.BILINEAR))
+            np.asarray(
+                Image.fromarray(part).resize((tile_width, tile_height), Image.Resampling.BILINEAR)
+            )
             for part in (entity.picture[..., :3], entity.picture[..., 3])
         )
         inside = alpha > 127
-        image[top : top + rows, left : left + across][inside] = colours[inside]
-        pixel = (left + across // 2, top + rows // 2)
+        image[top : top + tile_height, left : left + tile_width][inside] = colours[inside]
+        pixel = (left + tile_width // 2, top + tile_height // 2)
         placed.append(replace(entity, pixel=pixel, mask=Mask((left, top), inside)))
     return Scene(
         stamp_s=0.0,

@@ -1,12 +1,14 @@
-"""What lay where and when, and the things that those observations show.
+"""The memory's tables of what was seen where and when.
 
-An observation is one thing's stay in one place. It is stored at once, and given to a thing when a
-model has had time to look at its crop. A thing is a look: twins are one thing.
+An *observation* is one entity at one place, from when it was first seen there until it was gone.
+A *thing* groups the observations that look the same, so two identical cubes are one thing.
+An observation is stored at once. It is assigned to a thing later, when a model has labelled it.
 """
 
 import re
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -21,13 +23,15 @@ from edge_vla_skills.memory.database import Database
 from edge_vla_skills.memory.index import VectorIndex, Vectors
 
 SAME_PLACE_M = 0.01
+"""An entity whose centre is within this distance of an observation's has not moved."""
 
-_SAME_SIZE_M = 0.012
-_BESIDE_M = 0.04
-_OUT_OF_ORDER_S = 600.0  # A call is handed in after those that it made, whose looks are later.
-_SAME_THING_COSINE = 0.95
-_SAME_COLOUR_LEVELS = 30
-_THINGS_PER_WORD = 50
+_SAME_SIZE_M = 0.012  # The noise in a measured size.
+_BESIDE_M = 0.04  # The widest gap between two things that are reported as next to each other.
+# How far out of order scenes may arrive: a call is stored after the calls that it made.
+_OUT_OF_ORDER_S = 600.0
+# Two observations show one thing only if their embeddings and mean colours are this close.
+_SAME_THING_COSINE, _SAME_COLOUR_LEVELS = 0.95, 30
+_THINGS_PER_WORD = 50  # A keyword search considers this many of the newest things for each word.
 _ARTICLES = {"the", "an", "my"}  # Not "a", which may be a letter on a card.
 _SELECT = (
     "SELECT observations.*, label FROM observations LEFT JOIN things ON things.id = thing_id WHERE"
@@ -36,14 +40,15 @@ _SELECT = (
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Times are seconds since the Unix epoch, and lengths are metres in the base frame.
+    """One entity at one place. Times are Unix seconds, and lengths are metres in the base frame.
 
     Attributes:
-        thing_id: None, as is the label, until a model has seen the crop.
-        support_id: The observation of what it lay on or in, or None for the table.
-        beside_id: That of its nearest neighbour, if one was close when it was last seen.
+        thing_id: None until a model has labelled the crop. So is ``label``.
+        size_m: Extent of the upright bounding box, which is turned about z by ``yaw_rad``.
+        support_id: The observation that it lay on or in, or None for a support surface.
+        beside_id: The observation of its nearest neighbour, if one was close when last seen.
         gone_s: When its place was first seen without it.
-        trace_id: Of the operation that first saw it, if one did.
+        trace_id: The trace of the operation that first saw it, or empty.
     """
 
     id: int
@@ -62,14 +67,17 @@ class Observation:
 
 
 class Observations:
-    """The observational half of a memory."""
+    """The tables of observations, crops, things and keywords. A limit of -1 means no limit."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self.index = VectorIndex(database)
 
     def note(self, scene: Scene, time_s: float, trace_id: str = "") -> dict[int, int]:
-        """Take in a look, and return each entity's observation. What is unchanged adds no row."""
+        """Store a scene seen at ``time_s``, and return observation ids by entity id.
+
+        An unchanged entity only updates its observation. A missing one has it marked as gone.
+        """
         with self._database.writing() as sql:
             latest_s = self._database.setting("last_look_s", 0.0)
             if latest_s > time.time():  # The clock was set back. Order matters more than dates.
@@ -79,13 +87,13 @@ class Observations:
                 time_s,
                 time_s + _OUT_OF_ORDER_S,
             )
-            ids = self.match(scene.entities, present)
+            ids = self._match(scene.entities, present)
             visible = [each for each in scene.entities if each.visible_fraction > 0]
-            # A look from an old record cannot say that a thing is still there.
+            # A scene older than the latest does not show that an entity is still there.
             gone_s = latest_s if time_s < latest_s else None
             for entity in visible:
                 if entity.id not in ids and entity.picture.size:
-                    ids[entity.id] = _insert(sql, entity, time_s, gone_s, trace_id)
+                    ids[entity.id] = self._insert(entity, time_s, gone_s, trace_id)
             for entity in (each for each in visible if each.id in ids):
                 beside = ids.get(_neighbour(entity, scene))
                 sql.execute(
@@ -107,26 +115,8 @@ class Observations:
                 self._database.set_setting("camera", camera)
         return ids
 
-    def match(self, entities: Iterable[Entity], among: Sequence[Observation]) -> dict[int, int]:
-        """For each entity that lies and looks as an observation says, that observation's id."""
-        ids: dict[int, int] = {}
-        for entity in entities:
-            for each in among:
-                if (
-                    each.id not in ids.values()
-                    and np.linalg.norm(each.center_m - entity.center_m) < SAME_PLACE_M
-                    and same_build(each, entity)
-                    and (
-                        not (entity.picture.size and entity.visible_fraction)
-                        or crops.same_view(self.crop(each.id), entity.picture)
-                    )
-                ):
-                    ids[entity.id] = each.id
-                    break
-        return ids
-
     def identify(self, observation: Observation, label: str, vector: Vectors | None) -> None:
-        """Give an observation to the thing that it shows, which may be a new one."""
+        """Assign an observation to the known thing that it shows, or else to a new thing."""
         with self._database.writing() as sql:
             if not self._select("observations.id = ? AND thing_id IS NULL", observation.id):
                 return  # It was forgotten meanwhile, or another thread was quicker.
@@ -140,24 +130,25 @@ class Observations:
             self.add_words(thing_id, " ".join(row[0] for row in names))
 
     def add_things(self, labels: Sequence[str], vectors: Vectors | None) -> list[int]:
-        with self._database.writing() as sql:
-            ids = []
-            for label in labels:
-                cursor = sql.execute("INSERT INTO things (label) VALUES (?)", (label,))
-                ids.append(cursor.lastrowid or 0)
-                self.add_words(ids[-1], label)
+        with self._database.writing():
+            ids = [self._database.insert("things", {"label": label}) for label in labels]
+            for thing_id, label in zip(ids, labels, strict=True):
+                self.add_words(thing_id, label)
             if vectors is not None:
                 self.index.add(ids, vectors)
         return ids
 
     def add_words(self, thing_id: int, text: str) -> None:
-        """Have a search for any of these words consider the thing."""
+        """Add the words of a text to a thing's keywords."""
         with self._database.writing() as sql:
             rows = [(word, thing_id) for word in words_of(text)]
             sql.executemany("INSERT OR IGNORE INTO words VALUES (?, ?)", rows)
 
     def use_model(self, name: str) -> bool:
-        """Whether it is a change, after which all must be identified anew to be comparable."""
+        """Set the embedding model, and return whether it changed.
+
+        Embeddings of two models cannot be compared, so a change makes everything unidentified.
+        """
         if self._database.setting("model") == name:
             return False
         with self._database.writing() as sql:
@@ -166,57 +157,44 @@ class Observations:
             self._database.set_setting("model", name)
         return True
 
-    def things_called(self, text: str) -> list[int]:
-        """Things that have words of a text: first those with more and rarer ones, then by time."""
-        scores: dict[int, float] = {}
-        with self._database.reading() as sql:
-            for word in words_of(text):
-                rows = sql.execute(
-                    "SELECT thing_id FROM words WHERE word = ? ORDER BY thing_id DESC LIMIT ?",
-                    (word, _THINGS_PER_WORD),
-                ).fetchall()
-                for (thing_id,) in rows:
-                    scores[thing_id] = scores.get(thing_id, 0.0) + 1 / len(rows)
-            seen_s = {each.thing_id: each.last_seen_s for each in self.last_of(scores)}
+    def things_by_keyword(self, text: str) -> list[int]:
+        """The things with a keyword in the text, ranked by rare keywords and then by recency."""
+        scores: defaultdict[int, float] = defaultdict(float)
+        query = "SELECT thing_id FROM words WHERE word = ? ORDER BY thing_id DESC LIMIT ?"
+        for word in words_of(text):
+            rows = self._database.rows(query, word, _THINGS_PER_WORD)
+            for (thing_id,) in rows:
+                scores[thing_id] += 1 / len(rows)
+        seen_s = {each.thing_id: each.last_seen_s for each in self.last_of(scores)}
         return sorted(scores, key=lambda each: (-scores[each], -seen_s.get(each, 0.0)))
-
-    def count_things(self) -> int:
-        with self._database.reading() as sql:
-            return int(sql.execute("SELECT count(*) FROM things").fetchone()[0])
 
     def get(self, observation_id: int | None) -> Observation | None:
         return next(iter(self._select("observations.id = ?", observation_id)), None)
 
-    def of_thing(self, thing_id: int, limit: int = 1) -> list[Observation]:
-        """The latest first."""
+    def of_thing(self, thing_id: int | None, limit: int = 1) -> list[Observation]:
+        """A thing's observations, latest first."""
         return self._select("thing_id = ? ORDER BY last_seen_s DESC LIMIT ?", thing_id, limit)
 
     def last_of(self, thing_ids: Iterable[int | None]) -> list[Observation]:
-        """The last observation of each, once, in their order."""
-        return [each for one in dict.fromkeys(thing_ids) if one for each in self.of_thing(one)]
+        """The latest observation of each distinct thing, in the order given."""
+        return [each for one in dict.fromkeys(thing_ids) for each in self.of_thing(one)]
 
     def latest(self, limit: int, since_s: float = 0.0) -> list[Observation]:
         return self._select("last_seen_s >= ? ORDER BY last_seen_s DESC LIMIT ?", since_s, limit)
 
-    def present(self) -> list[Observation]:
-        """What the last look showed, and what it knew to be covered."""
-        return self._select("gone_s IS NULL")
-
     def unidentified(self, limit: int) -> list[Observation]:
-        """The latest first."""
+        """The observations that no model has labelled yet, latest first."""
         return self._select("thing_id IS NULL ORDER BY last_seen_s DESC LIMIT ?", limit)
 
     def count_unidentified(self) -> int:
-        with self._database.reading() as sql:
-            query = "SELECT count(*) FROM observations WHERE thing_id IS NULL"
-            return int(sql.execute(query).fetchone()[0])
+        return int(self._database.value("SELECT count(*) FROM observations WHERE thing_id IS NULL"))
 
     def crop(self, observation_id: int) -> Picture:
-        """As RGBA, opaque on the thing."""
+        """An observation's image as RGBA, with a transparent background."""
         return self._appearance(observation_id)[0]
 
     def entity(self, observation: Observation) -> Entity:
-        """The entity that was seen, under the observation's id. It has no mask and no support."""
+        """Rebuild the entity that was seen, with the observation's id and no mask or support."""
         picture, shape = self._appearance(observation.id)
         footprint_m, points_m = crops.unpack_shape(shape, observation.center_m)
         return Entity(
@@ -233,30 +211,55 @@ class Observations:
         )
 
     def camera(self) -> Camera:
-        """That of the last look. There must have been one."""
+        """The main camera of the latest scene. At least one scene must have been stored."""
         entry = CameraEntry.model_validate_json(self._database.setting("camera", ""))
         return Camera(Intrinsics(**dict(entry.intrinsics)), np.array(entry.optical_to_base))
 
     def are_alike(self, one: Observation, other: Observation) -> bool:
-        """Whether they have the same size and colour, which embeddings hardly tell."""
+        """Whether two observations match in size and colour, which embeddings barely encode."""
         if not same_build(one, other):
             return False
         gaps = crops.mean_colour(self.crop(one.id)) - crops.mean_colour(self.crop(other.id))
         return bool(np.abs(gaps).max() < _SAME_COLOUR_LEVELS)
 
     def delete(self, observation_ids: Collection[int]) -> None:
-        """Delete them, and the things of which nothing is then left."""
+        """Delete observations, and the things that then have none."""
         with self._database.writing() as sql:
             things = {each.thing_id for each in map(self.get, observation_ids) if each}
-            sql.executemany(
-                "DELETE FROM observations WHERE id = ?", [(each,) for each in observation_ids]
-            )
+            sql.executemany("DELETE FROM observations WHERE id = ?", zip(observation_ids))
             unseen = [each for each in things if each is not None and not self.of_thing(each)]
             self.index.remove(unseen)
-            sql.executemany("DELETE FROM things WHERE id = ?", [(each,) for each in unseen])
+            sql.executemany("DELETE FROM things WHERE id = ?", zip(unseen))
+
+    def _match(self, entities: Iterable[Entity], among: Sequence[Observation]) -> dict[int, int]:
+        """By entity id, the observation that has the same position, size and appearance."""
+        ids: dict[int, int] = {}
+        for entity in entities:
+            has_crop = entity.picture.size and entity.visible_fraction
+            for each in among:
+                if (
+                    each.id not in ids.values()
+                    and np.linalg.norm(each.center_m - entity.center_m) < SAME_PLACE_M
+                    and same_build(each, entity)
+                    and (not has_crop or crops.same_view(self.crop(each.id), entity.picture))
+                ):
+                    ids[entity.id] = each.id
+                    break
+        return ids
+
+    def _insert(self, entity: Entity, time_s: float, gone_s: float | None, trace_id: str) -> int:
+        yaw_rad, size_m = _upright_box(entity)
+        row: dict[str, object] = {"kind": entity.kind.value, "yaw_rad": yaw_rad}
+        for axis, position, extent in zip("xyz", entity.center_m, size_m, strict=True):
+            row |= {f"{axis}_m": float(position), f"size_{axis}_m": float(extent)}
+        row |= {"first_seen_s": time_s, "last_seen_s": time_s, "gone_s": gone_s}
+        observation_id = self._database.insert("observations", row | {"trace_id": trace_id})
+        crop = (crops.encode(entity.picture), crops.pack_shape(entity))
+        self._database.execute("INSERT INTO crops VALUES (?, ?, ?)", observation_id, *crop)
+        return observation_id
 
     def _known_thing(self, observation: Observation, label: str, vector: Vectors) -> int | None:
-        """Strict, since recall mends a thing that is split, but not two that are merged."""
+        """The matching thing, if any. A search can rejoin split things but not part merged ones."""
         for thing_id, cosine in self.index.nearest(vector, 4).items():
             for last in self.of_thing(thing_id) if cosine >= _SAME_THING_COSINE else ():
                 if last.label == label and self.are_alike(last, observation):
@@ -271,47 +274,41 @@ class Observations:
             return crops.decode(row[0]), row[1]
 
     def _select(self, condition: str, *values: float | None) -> list[Observation]:
-        with self._database.reading() as sql:
-            return [_observation(row) for row in sql.execute(f"{_SELECT} {condition}", values)]
+        return list(map(_observation, self._database.rows(f"{_SELECT} {condition}", *values)))
 
 
 def words_of(text: str) -> set[str]:
-    """Lower-cased, and with plurals made singular for the most part."""
+    """The keywords of a text: lower-cased, without articles, and without a plural's final s."""
     words = re.findall(r"[^\W_]+", text.casefold().replace("'", ""))
     return {word.removesuffix("s") if len(word) > 3 else word for word in words} - _ARTICLES
 
 
 def same_build(one: Observation | Entity, other: Observation | Entity) -> bool:
-    """Whether they are of one kind and size, however each is turned."""
-    sizes_m = [np.append(np.sort(each.size_m[:2]), each.size_m[2]) for each in (one, other)]
+    """Whether two entities or observations have the same kind and size, whatever their yaw."""
+    boxes_m = [_upright_box(e)[1] if isinstance(e, Entity) else e.size_m for e in (one, other)]
+    sizes_m = [np.append(np.sort(each[:2]), each[2]) for each in boxes_m]
     return one.kind is other.kind and bool(np.abs(sizes_m[0] - sizes_m[1]).max() < _SAME_SIZE_M)
 
 
+def _upright_box(entity: Entity) -> tuple[float, FloatArray]:
+    """The yaw and the size of an upright box that encloses the entity's box, tilted or not."""
+    # The yaw comes from x, unless x points up or down and so has no reliable heading.
+    axis = entity.rotation[:, 1 if abs(entity.rotation[2, 0]) > np.sqrt(0.5) else 0]
+    yaw_rad = float(np.arctan2(axis[1], axis[0]))
+    return yaw_rad, np.abs(yaw_rotation(-yaw_rad) @ entity.rotation) @ entity.size_m
+
+
 def _neighbour(entity: Entity, scene: Scene) -> int:
+    """The id of the nearest close entity on the same support, or -1."""
     outline = entity.outline
     gaps_m = {
         other.id: outline.distance(other.outline)
         for other in scene.entities
-        if other is not entity and other.support_id == entity.support_id
+        if other is not entity
+        and (other.surface, other.support_id) == (entity.surface, entity.support_id)
     }
     close = [each for each, gap_m in gaps_m.items() if gap_m <= _BESIDE_M]
     return min(close, key=gaps_m.__getitem__, default=-1)
-
-
-def _insert(
-    sql: sqlite3.Connection, entity: Entity, time_s: float, gone_s: float | None, trace_id: str
-) -> int:
-    pose = map(float, (*entity.center_m, entity.yaw_rad, *entity.size_m))
-    cursor = sql.execute(
-        "INSERT INTO observations (kind, x_m, y_m, z_m, yaw_rad, size_x_m, size_y_m, size_z_m, "
-        "first_seen_s, last_seen_s, gone_s, trace_id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (entity.kind.value, *pose, time_s, time_s, gone_s, trace_id),
-    )
-    sql.execute(
-        "INSERT INTO crops VALUES (?, ?, ?)",
-        (cursor.lastrowid, crops.encode(entity.picture), crops.pack_shape(entity)),
-    )
-    return cursor.lastrowid or 0
 
 
 def _observation(row: sqlite3.Row) -> Observation:

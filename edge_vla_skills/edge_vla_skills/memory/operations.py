@@ -1,4 +1,4 @@
-"""Every goal and skill call with its outcome, and the moves that the arm made for them."""
+"""The memory's log of goals and skill calls, and of the things that the arm moved for them."""
 
 import json
 import sqlite3
@@ -9,17 +9,15 @@ from typing import Any
 
 from edge_vla_skills.memory.database import Database
 
-_MOVES = "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id WHERE"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Operation:
-    """The summary of one record, whose id it has. Times are seconds since the Unix epoch.
+    """A goal or a skill call, with the id of its record. Times are seconds since the Unix epoch.
 
     Attributes:
-        trace_id: Shared by a call and all that it called in turn.
-        parent_id: That of the call that made this one, if any did.
-        instruction: Of a goal. Other calls have only their arguments.
+        trace_id: Shared by a call and all the calls nested in it.
+        parent_id: The call that made this one, or empty.
+        instruction: A goal's instruction. It is empty for a skill call.
     """
 
     id: str
@@ -39,12 +37,13 @@ class Operation:
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    """Which operations are wanted. An empty field rules out none.
+    """Selects operations. An empty field matches all of them.
 
     Attributes:
-        text: Must be in the instruction, the arguments or the message, in any case.
-        not_skills: Are left out.
-        nested: Whether to include what other calls made.
+        text: Must occur in the instruction, the arguments or the message, ignoring case.
+        trace_id: A trace id, or its first characters.
+        not_skills: Skills whose calls are left out.
+        nested: Whether to include calls that other calls made.
     """
 
     outcomes: Collection[str] = ()
@@ -59,7 +58,7 @@ class Filter:
 
 @dataclass(frozen=True, kw_only=True)
 class Move:
-    """The arm took a thing from one observation to another, which is None until it is seen."""
+    """One pick and place, between two observations. ``to_id`` is None until the result is seen."""
 
     id: int
     operation_id: str
@@ -71,78 +70,72 @@ class Move:
 
 
 class Operations:
-    """The operational half of a memory."""
+    """The tables of operations and moves."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def add(self, operation: Operation) -> bool:
-        """False if it was there already."""
-        values = asdict(operation)
-        values["arguments"] = json.dumps(operation.arguments, ensure_ascii=False)
-        values = {name: storable(value) for name, value in values.items()}
-        with self._database.writing() as sql:
-            names = ", ".join(f":{name}" for name in values)
-            insert = f"INSERT OR IGNORE INTO operations ({', '.join(values)}) VALUES ({names})"
-            return sql.execute(insert, values).rowcount == 1
+        """Store an operation, or return False if its id is stored already."""
+        arguments = json.dumps(operation.arguments, ensure_ascii=False)
+        with self._database.writing():
+            if is_new := not self.has(operation.id):
+                self._database.insert("operations", asdict(operation) | {"arguments": arguments})
+        return is_new
 
     def has(self, operation_id: str) -> bool:
-        with self._database.reading() as sql:
-            query = "SELECT 1 FROM operations WHERE id = ?"
-            return bool(sql.execute(query, (operation_id,)).fetchone())
+        return bool(self._database.rows("SELECT 1 FROM operations WHERE id = ?", operation_id))
 
     def find(self, wanted: Filter, limit: int = -1) -> list[Operation]:
-        """The latest first."""
+        """The matching operations, latest first. A limit of -1 returns all of them."""
         condition, values = _condition(wanted)
         query = f"SELECT * FROM operations WHERE {condition} ORDER BY ended_s DESC LIMIT ?"
-        with self._database.reading() as sql:
-            return [_operation(row) for row in sql.execute(query, [*values, limit])]
+        return list(map(_operation, self._database.rows(query, *values, limit)))
 
     def count(self, wanted: Filter) -> dict[str, int]:
-        """By outcome."""
+        """The number of matching operations with each outcome."""
         condition, values = _condition(wanted)
         query = f"SELECT outcome, count(*) FROM operations WHERE {condition} GROUP BY outcome"
-        with self._database.reading() as sql:
-            return {row[0]: row[1] for row in sql.execute(query, values)}
+        return {row[0]: row[1] for row in self._database.rows(query, *values)}
 
     def begin_move(self, operation_id: str, name: str, picked_s: float, from_id: int) -> int:
-        with self._database.writing() as sql:
-            cursor = sql.execute(
-                "INSERT INTO moves (operation_id, name, picked_s, from_id) VALUES (?, ?, ?, ?)",
-                (operation_id, storable(name), picked_s, from_id),
-            )
-        return cursor.lastrowid or 0
+        """Store that the thing in observation ``from_id`` was picked, and return the move's id."""
+        row = {"operation_id": operation_id, "name": name, "picked_s": picked_s, "from_id": from_id}
+        return self._database.insert("moves", row)
 
     def end_move(self, move_id: int, to_id: int) -> None:
-        """One that ends where it began was no move."""
+        """Store where a move ended. A move that ends where it began is deleted."""
         with self._database.writing() as sql:
             sql.execute("UPDATE moves SET to_id = ? WHERE id = ?", (to_id, move_id))
             sql.execute("DELETE FROM moves WHERE id = ? AND from_id = to_id", (move_id,))
 
     def last_move(self) -> Move | None:
-        return next(iter(self._moves("1 ORDER BY picked_s DESC LIMIT 1")), None)
+        return self._latest_move("TRUE")
 
     def moves_of(self, trace_id: str) -> list[Move]:
-        """In the order in which they were made."""
+        """The moves of one trace, earliest first."""
         return self._moves("trace_id = ? ORDER BY picked_s", trace_id)
 
     def move_from(self, observation_id: int) -> Move | None:
-        return next(iter(self._moves("from_id = ? ORDER BY picked_s DESC", observation_id)), None)
+        return self._latest_move("from_id = ?", observation_id)
 
     def move_to(self, observation_id: int) -> Move | None:
-        return next(iter(self._moves("to_id = ? ORDER BY picked_s DESC", observation_id)), None)
+        return self._latest_move("to_id = ?", observation_id)
+
+    def _latest_move(self, condition: str, *values: int) -> Move | None:
+        return next(iter(self._moves(f"{condition} ORDER BY picked_s DESC LIMIT 1", *values)), None)
 
     def _moves(self, condition: str, *values: str | int) -> list[Move]:
-        with self._database.reading() as sql:
-            return [Move(**dict(row)) for row in sql.execute(f"{_MOVES} {condition}", values)]
-
-
-def storable(value: Any) -> Any:
-    """SQLite takes only valid Unicode, and even a refused instruction is remembered."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+        query = (
+            "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
+        )
+        return [
+            Move(**dict(row)) for row in self._database.rows(f"{query} WHERE {condition}", *values)
+        ]
 
 
 def _condition(wanted: Filter) -> tuple[str, list[Any]]:
+    """A filter as an SQL condition, and the values of its placeholders."""
     parts = ["ended_s >= ?", "ended_s < ?"]
     values: list[Any] = [wanted.since_s, wanted.until_s]
     for column, choices in (
@@ -152,15 +145,15 @@ def _condition(wanted: Filter) -> tuple[str, list[Any]]:
     ):
         if choices:
             parts.append(f"{column} IN ({', '.join('?' * len(choices))})")
-            values += map(storable, choices)
+            values += choices
     if not wanted.nested:
         parts.append("parent_id = ''")
-    if wanted.trace_id:  # Its start will do, as in `edge-vla explain`.
+    if wanted.trace_id:  # A prefix match that can use the index. 1114111 is the last code point.
         parts.append("trace_id >= ? AND trace_id <= ? || char(1114111)")
-        values += [storable(wanted.trace_id)] * 2
+        values += [wanted.trace_id] * 2
     if wanted.text:
         parts.append("instr(lower(instruction || ' ' || arguments || ' ' || message), lower(?))")
-        values.append(storable(wanted.text))
+        values.append(wanted.text)
     return " AND ".join(parts), values
 
 

@@ -1,21 +1,20 @@
-"""Reads questions about the past, and orders to put things back, from plain English.
+"""Parses English questions about the past, and requests to put things back, with patterns.
 
-A sentence that does not fit one of these forms as a whole is not read at all.
+A sentence must match a pattern as a whole. Anything else is left to other parsers.
 """
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from enum import Enum
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any
 
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS
 
 
-class Asks(Enum):
-    """What a question wants to be told."""
+class QuestionKind(Enum):
+    """What a question asks for."""
 
     SIGHTING = "sighting"
     EARLIER_PLACE = "earlier place"
@@ -27,9 +26,16 @@ class Asks(Enum):
 
 @dataclass(frozen=True)
 class Question:
-    """An empty ``thing`` is the one last spoken of. Times are seconds since the Unix epoch."""
+    """A parsed question.
 
-    asks: Asks
+    Attributes:
+        thing: The description of the thing. It is empty where the question used a pronoun.
+        outcomes: The outcomes of the operations that are asked about. Empty means all.
+        since_s, until_s: The period, in seconds since the Unix epoch.
+        period: The user's words for that period, such as "today".
+    """
+
+    kind: QuestionKind
     thing: str = ""
     outcomes: tuple[str, ...] = ()
     since_s: float = 0.0
@@ -37,8 +43,9 @@ class Question:
     period: str = ""
 
 
-NOT_DONE = ("failed", "refused", "cancelled")
+PRONOUNS = ("it", "that", "this", "that one", "them", "one")
 
+_NOT_DONE = ("failed", "refused", "cancelled")
 _COURTESY = re.compile(
     r"^(?:(?:please|hey|ok|okay|now|so|and|robot|(?:can|could|would|will) you"
     r"|(?:tell|remind) me|do you (?:know|remember|recall)(?= wh| if| how))[, ]+)+"
@@ -62,41 +69,41 @@ _WHICH = rf"(?:(?:show me |list )?(?:what|which)|how many|(?:did|has|have) any)(
 _WHICH_WAS = rf"{_WHICH}(?: (?:has|have|was|were|got|did))?(?: been)?"
 _FAILED = r"(?:fail(?:ed)?|(?:went|go|gone) wrong|(?:not|didn't) work)"
 _LIST = r"(?:(?:show(?: me)?|list|what (?:are|were)|were there) )?(?:(?:the|your|any|all) )*"
-_Meaning: TypeAlias = tuple[Asks, tuple[str, ...]]  # With the outcomes that are asked for.
-_FORMS: dict[_Meaning, tuple[str, ...]] = {
-    (Asks.OPERATIONS, NOT_DONE): (
+# For each kind of question and the outcomes that it asks about, its patterns. The first match wins.
+_PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
+    (QuestionKind.OPERATIONS, _NOT_DONE): (
         rf"{_WHICH_WAS} {_FAILED}",
         rf"{_LIST}(?:failures|errors|failed {_WORK})",
     ),
-    (Asks.OPERATIONS, ("refused",)): (rf"{_WHICH_WAS} (?:you )?refused?",),
-    (Asks.OPERATIONS, ("cancelled",)): (rf"{_WHICH_WAS} (?:cancell?ed|stopped)",),
-    (Asks.OPERATIONS, ("done",)): (
+    (QuestionKind.OPERATIONS, ("refused",)): (rf"{_WHICH_WAS} (?:you )?refused?",),
+    (QuestionKind.OPERATIONS, ("cancelled",)): (rf"{_WHICH_WAS} (?:cancell?ed|stopped)",),
+    (QuestionKind.OPERATIONS, ("done",)): (
         rf"{_WHICH_WAS} (?:succeed(?:ed)?|work(?:ed)?|(?:went|go) well)",
     ),
-    (Asks.LAST_OPERATION, NOT_DONE): (
+    (QuestionKind.LAST_OPERATION, _NOT_DONE): (
         rf"why (?:did|has) (?:it|that|you|the last {_WORK}) {_FAILED}",
         r"what was the last (?:failure|error)|what failed last",
     ),
-    (Asks.LAST_OPERATION, ()): (
+    (QuestionKind.LAST_OPERATION, ()): (
         r"what did you (?:just do|do last|last do)",
         rf"what was (?:the|your) last {_WORK}(?: you did)?",
     ),
-    (Asks.OPERATIONS, ()): (
+    (QuestionKind.OPERATIONS, ()): (
         rf"{_WHICH} {_YOU} (?:do|did|done|run|been doing)",
         rf"what(?: has)? happened|{_LIST}history",
     ),
-    (Asks.THINGS, ()): (
+    (QuestionKind.THINGS, ()): (
         r"(?:what|which)(?: things| objects)? (?:did you see|have you (?:ever )?seen)",
         r"what do you remember",
     ),
-    (Asks.STATUS, ()): (
+    (QuestionKind.STATUS, ()): (
         r"how (?:much do you remember|(?:big|large|full) is your memory)|memory status",
     ),
-    (Asks.EARLIER_PLACE, ()): (
+    (QuestionKind.EARLIER_PLACE, ()): (
         rf"where was {_THING} (?:before(?: that| you moved it)?|previously)",
         rf"where did {_THING} (?:come from|use to be)",
     ),
-    (Asks.SIGHTING, ()): (
+    (QuestionKind.SIGHTING, ()): (
         rf"(?:show me )?(?:(?:where|when|if|and) )*{_YOU_SAW} {_THING}{_LAST}",
         rf"(?:where|when) was the last (?:time|place) (?:that )?you saw {_THING}",
         rf"when (?:was|were) {_THING}(?: last)? (?:seen|on the table|here){_LAST}",
@@ -109,9 +116,8 @@ _FORMS: dict[_Meaning, tuple[str, ...]] = {
         rf"show(?: it to)? me(?: it| that| (?:a|the) (?:picture|photo|crop)(?: of {_THING})?)?",
     ),
 }
-# This may as well be about the table as it is now, so only a caller who asks the memory gets it.
-_IF_ASKED = rf"(?:where(?: is| are|'s)|show me|find) {_THING}"
-PRONOUNS = ("it", "that", "this", "that one", "them", "one")
+# This can also ask about the present scene, so `is_memory_question` does not accept it.
+_WHERE_IS = rf"(?:where(?: is| are|'s)|show me|find) {_THING}"
 _EVERYTHING = ("everything", "them", "them all", "it all", "all", "all of them", "all of it")
 _WHERE_IT_WAS = (
     r"(?:to )?(?:where (?:it|they|you) (?:was|were|stood|lay|used to be|came from|found (?:it|them)"
@@ -129,8 +135,8 @@ _PUTTING_BACK = (
 _UNDO = (
     r"undo(?: that| it| (?:the|your) last (?:move|goal|task|instruction)| what you(?: just)? did)?"
 )
-# The thing's name cannot hold a second order, a negation, a condition or a destination.
-_NO_NAME = re.compile(
+# Words that show a second command, a negation, a condition, a destination or a distance.
+_NOT_IN_A_NAME = re.compile(
     r"[,;.]|\b(?:and|then|but|if|unless|not|never|don't|except|after|before|when|back|to|onto|into"
     r"|no|none|nothing|neither|nor|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
     r"|(?:\b(?:further|farther|more|slightly|bit|little|way|inch(?:es)?)"
@@ -140,49 +146,50 @@ _NO_NAME = re.compile(
 
 
 def read_question(text: str, now: datetime | None = None) -> Question | None:
-    """What someone who is asking the memory wants. ``now`` is local time."""
-    return _read(text, now, [*_FORMS.items(), ((Asks.SIGHTING, ()), (_IF_ASKED,))])
+    """Parse a question that is addressed to the memory. ``now`` is the local time."""
+    return _parse(text, now or datetime.now(), accept_present=True)
 
 
 def is_memory_question(text: str) -> bool:
-    """Whether it is about the past, and not about the table as it is."""
-    return _read(text, None, _FORMS.items()) is not None
+    """Whether a question is clearly about the past, and not about the present scene."""
+    return _parse(text, datetime.now(), accept_present=False) is not None
 
 
 def put_back_arguments(text: str) -> dict[str, Any] | None:
-    """Those of the skill ``put_back``, if that is all that the text asks for."""
-    words = _plain(text)
-    if re.fullmatch(_UNDO, words, re.IGNORECASE):
+    """The arguments for the skill ``put_back``, or None if the text asks for anything else."""
+    words = _normalise(text)
+    thing = _match_thing(words, *_PUTTING_BACK)
+    if _match_thing(words, _UNDO) is not None or (thing and thing.lower() in _EVERYTHING):
         return {"everything": True}
-    for form in _PUTTING_BACK:
-        if match := re.fullmatch(form, words, re.IGNORECASE):
-            thing = match["thing"]
-            if thing.lower() in _EVERYTHING:
-                return {"everything": True}
-            if _NO_NAME.search(thing):
-                return None
-            return {} if thing.lower() in PRONOUNS else {"thing": thing}
-    return None
+    if thing is None or _NOT_IN_A_NAME.search(thing):
+        return None
+    return {} if thing.lower() in PRONOUNS else {"thing": thing}
 
 
-def _read(
-    text: str, now: datetime | None, forms: Iterable[tuple[_Meaning, tuple[str, ...]]]
-) -> Question | None:
-    words, span = _plain(text), (0.0, inf)
-    period = ""
+def _parse(text: str, now: datetime, *, accept_present: bool) -> Question | None:
+    words, span, period = _normalise(text), (0.0, inf), ""
     if found := _PERIOD.search(words):
-        words, span = words[: found.start()], _span(found, now or datetime.now())
+        words, span = words[: found.start()], _span(found, now)
         period = found[0].strip().lower() if span[0] else ""
-    for (asks, outcomes), wordings in forms:
-        matches = (re.fullmatch(each, words, re.IGNORECASE) for each in wordings)
-        if match := next(filter(None, matches), None):
-            thing = match.groupdict().get("thing") or ""
-            thing = "" if thing.lower() in PRONOUNS else thing
-            return Question(asks, thing, outcomes, *span, period)
+    for (kind, outcomes), patterns in _PAST_QUESTIONS.items():
+        also = [_WHERE_IS] if accept_present and kind is QuestionKind.SIGHTING else []
+        if (thing := _match_thing(words, *patterns, *also)) is not None:
+            return Question(
+                kind, "" if thing.lower() in PRONOUNS else thing, outcomes, *span, period
+            )
     return None
 
 
-def _plain(text: str) -> str:
+def _match_thing(words: str, *patterns: str) -> str | None:
+    """The thing that the first matching pattern captures: "" if it has none, None for no match."""
+    for pattern in patterns:
+        if match := re.fullmatch(pattern, words, re.IGNORECASE):
+            return match.groupdict().get("thing") or ""
+    return None
+
+
+def _normalise(text: str) -> str:
+    """Strip extra spaces, final punctuation and polite words. Overlong text becomes empty."""
     if len(text) > MAX_INSTRUCTION_CHARACTERS:
         return ""
     words = " ".join(text.replace("\u2019", "'").split()).rstrip("?!. ")
@@ -190,6 +197,7 @@ def _plain(text: str) -> str:
 
 
 def _span(period: re.Match[str], now: datetime) -> tuple[float, float]:
+    """The start and the end of a match of `_PERIOD`, in seconds since the Unix epoch."""
     midnight = datetime.combine(now.date(), time(), now.tzinfo)
     day, part, count, unit = ((each or "").lower() for each in period.groups())
     if unit:

@@ -1,4 +1,4 @@
-"""What the memory tells: the outputs of its skills, and the sentences in them."""
+"""The outputs of the memory's skills, and helpers that format them as sentences."""
 
 import json
 from datetime import date, datetime
@@ -14,11 +14,11 @@ _MAX_QUOTED_CHARACTERS = 200
 
 
 class Sighting(BaseModel):
-    """One thing's stay in one place. Metres, in the base frame."""
+    """One thing at one place, over a period. Lengths are metres in the robot's base frame."""
 
-    label: str = Field(description="What the model takes it for.")
+    label: str = Field(description="The model's label for the thing.")
     kind: EntityKind
-    position_m: tuple[float, float, float] = Field(description="Its centre.")
+    position_m: tuple[float, float, float] = Field(description="The centre of its bounding box.")
     size_m: tuple[float, float, float]
     relation: Literal["on", "in"]
     support: str | None = Field(description="What it lay on or in; null for the table.")
@@ -26,7 +26,7 @@ class Sighting(BaseModel):
     first_seen: datetime
     last_seen: datetime
     gone: datetime | None = Field(description="When its place was first seen without it.")
-    trace_id: str = Field(description="Of the operation that first saw it there, if one did.")
+    trace_id: str = Field(description="The trace that first saw it there, or empty.")
 
     @property
     def place(self) -> str:
@@ -38,9 +38,9 @@ class Sighting(BaseModel):
 class PastOperation(BaseModel):
     """A goal or a call of a skill."""
 
-    id: str = Field(description="`edge-vla explain ID` tells more, while its record is kept.")
+    id: str = Field(description="`edge-vla explain ID` shows its record, if that is kept.")
     trace_id: str
-    parent_id: str = Field(description="The call that made this one; empty for a caller's own.")
+    parent_id: str = Field(description="The call that made this one; empty for a top-level call.")
     skill: str
     instruction: str
     arguments: dict[str, Any]
@@ -54,34 +54,34 @@ class PastOperation(BaseModel):
     @classmethod
     def of(cls, operation: Operation) -> "PastOperation":
         duration_s = round(operation.ended_s - operation.started_s, 3)
-        return cls(**vars(operation), ended=local(operation.ended_s), duration_s=duration_s)
+        return cls(**vars(operation), ended=local_time(operation.ended_s), duration_s=duration_s)
 
     @property
-    def line(self) -> str:
+    def summary(self) -> str:
         words = self.instruction or self.arguments.get("instruction")
         asked = f"{self.skill} {json.dumps(self.arguments, ensure_ascii=False)}".removesuffix(" {}")
         asked = _shortened(f'"{words}"' if words and len(self.arguments) < 2 else asked)
-        ending = self.outcome if self.code == "OK" else f"{self.outcome} ({self.code})"
-        return f"{when(self.ended).capitalize()}, {asked}: {ending}. {_shortened(self.message)}"
+        outcome = self.outcome if self.code == "OK" else f"{self.outcome} ({self.code})"
+        return f"{time_phrase(self.ended).capitalize()}, {asked}: {outcome}. {_shortened(self.message)}"
 
 
 class Recalled(Output):
     """What is remembered of a thing."""
 
-    seen: bool = Field(description="False if nothing that is remembered fits.")
+    seen: bool = Field(description="False if no remembered thing matches.")
     sightings: list[Sighting] = Field(default=[], description="The latest first.")
-    crop: Image | None = Field(default=None, description="The thing in the first sighting.")
+    crop: Image | None = Field(default=None, description="An image from the latest sighting.")
 
 
 class History(Output):
     """Past operations."""
 
-    counts: dict[str, int] = Field(description="Of all that fit, by outcome.")
+    counts: dict[str, int] = Field(description="The number of matching operations, by outcome.")
     operations: list[PastOperation] = Field(description="The latest first.")
 
 
 class Reply(Output):
-    """The message is the answer, and the rest its grounds."""
+    """The answer is in the message. The other fields hold the evidence for it."""
 
     seen: bool | None = Field(default=None, description="Null unless a thing was asked about.")
     sightings: list[Sighting] = Field(default=[])
@@ -98,14 +98,14 @@ class Status(Output):
     max_size_mb: float | None
     things: int
     observations: int
-    unidentified: int = Field(description="Observations that no model has looked at yet.")
+    unidentified: int = Field(description="Observations that no model has labelled yet.")
     operations: int
     policy_trials: int
     oldest: datetime | None
 
 
 class Deleted(Output):
-    """What was forgotten."""
+    """The number of deleted entries of each kind."""
 
     observations: int
     operations: int
@@ -113,12 +113,12 @@ class Deleted(Output):
     records: int
 
 
-def local(time_s: float) -> datetime:
+def local_time(time_s: float) -> datetime:
     return datetime.fromtimestamp(int(time_s)).astimezone()
 
 
-def when(moment: datetime) -> str:
-    """As in "today at 14:05"."""
+def time_phrase(moment: datetime) -> str:
+    """A time as a phrase, such as "today at 14:05"."""
     days = {0: "today", 1: "yesterday"}
     day = days.get((date.today() - moment.date()).days, f"on {moment:%Y-%m-%d}")
     return f"{day} at {moment:%H:%M}"

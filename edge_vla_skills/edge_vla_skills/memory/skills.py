@@ -1,4 +1,4 @@
-"""Skills that ask the memory, act on it, and make it forget."""
+"""The memory's skills: recalling things and operations, putting things back, and forgetting."""
 
 import base64
 import math
@@ -14,10 +14,16 @@ from edge_vla_agent.skills.things import ThingName, Words, wording_of
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Step
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.memory import recollection
 from edge_vla_skills.memory.operations import Filter
 from edge_vla_skills.memory.putting_back import WayBack
-from edge_vla_skills.memory.recollection import Recollection
+from edge_vla_skills.memory.recollection import (
+    Recollection,
+    forget_older,
+    read_picture,
+    status,
+    understood,
+)
+from edge_vla_skills.memory.recollection import history as list_history
 from edge_vla_skills.memory.reports import Deleted, History, Recalled, Reply, Status
 from edge_vla_skills.memory.writer import MemoryWriter
 
@@ -25,9 +31,9 @@ from edge_vla_skills.memory.writer import MemoryWriter
 class RecallArguments(Arguments):
     description: Words | None = Field(default=None, description="The thing, in plain words.")
     picture: str | None = Field(
-        default=None, description="In place of words: a PNG, JPEG or WebP of it alone, in base64."
+        default=None, description="Instead of words: a base64 PNG, JPEG or WebP of the thing."
     )
-    limit: int = Field(default=3, ge=1, le=100, description="The most sightings to list.")
+    limit: int = Field(default=3, ge=1, le=100, description="The maximum number of sightings.")
 
     @model_validator(mode="after")
     def _check_one(self) -> "RecallArguments":
@@ -38,28 +44,28 @@ class RecallArguments(Arguments):
 
 @skill(Effect.READS, example={"description": "the tea box"})
 def recall(context: SkillContext, arguments: RecallArguments) -> Recalled:
-    """Tell where and when a thing was last seen, even on an earlier day, and show it.
+    """Tell where and when a thing was last seen, even on an earlier day, and show its image.
 
-    If the thing was never seen, it says so.
+    If no remembered thing matches, the output has seen=false.
     """
     if arguments.description is None:
-        picture = recollection.read_picture(_decoded(arguments.picture or ""))
-        return _recollection(context).recall(picture, arguments.limit)
+        picture = read_picture(_decode_base64(arguments.picture or ""))
+        return _search(context).recall(picture, arguments.limit)
     context.shared(MemoryWriter).set_topic(context.conversation_id, arguments.description)
-    return _recollection(context).recall(arguments.description, arguments.limit)
+    return _search(context).recall(arguments.description, arguments.limit)
 
 
 class HistoryArguments(Arguments):
     outcome: Literal["done", "planned", "question", "refused", "failed", "cancelled"] | None = None
-    skill: Words | None = Field(default=None, description="Goals are execute_instruction.")
+    skill: Words | None = Field(default=None, description="For goals, use execute_instruction.")
     text: Words | None = Field(
-        default=None, description="Found in the instruction, the arguments or the message."
+        default=None, description="Text to find in the instruction, arguments or message."
     )
     trace_id: Words | None = Field(
-        default=None, description="One task, with the calls that it made in turn."
+        default=None, description="Selects one task, with all its nested calls."
     )
     since: datetime | Literal["today"] | None = Field(
-        default=None, description="Local time, unless it names a zone."
+        default=None, description="Local time, unless a time zone is given."
     )
     until: datetime | None = None
     limit: int = Field(default=10, ge=1, le=1000)
@@ -76,11 +82,11 @@ def history(context: SkillContext, arguments: HistoryArguments) -> History:
         skill=arguments.skill or "",
         text=arguments.text or "",
         trace_id=arguments.trace_id or "",
-        since_s=_seconds(since) if since else 0.0,
-        until_s=_seconds(arguments.until) if arguments.until else math.inf,
+        since_s=_unix_seconds(since) if since else 0.0,
+        until_s=_unix_seconds(arguments.until) if arguments.until else math.inf,
         nested=bool(arguments.trace_id or arguments.skill or arguments.text),
     )
-    return recollection.history(context.shared(MemoryWriter).settled(), wanted, arguments.limit)
+    return list_history(context.shared(MemoryWriter).settled(), wanted, arguments.limit)
 
 
 class MemoryQuestion(Arguments):
@@ -93,16 +99,16 @@ def ask_memory(context: SkillContext, arguments: MemoryQuestion) -> Reply:
 
     Examples are "have you seen a fox?", "show me" and "what failed today?".
     """
-    keeper = context.shared(MemoryWriter)
-    question = recollection.understood(arguments.question, keeper.topic(context.conversation_id))
+    writer = context.shared(MemoryWriter)
+    question = understood(arguments.question, writer.topic(context.conversation_id))
     if question.thing:
-        keeper.set_topic(context.conversation_id, question.thing)
-    return _recollection(context).answer(question)
+        writer.set_topic(context.conversation_id, question.thing)
+    return _search(context).answer(question)
 
 
 class PutBackArguments(Arguments):
     thing: ThingName | None = Field(
-        default=None, description="Its id or a description. Null for what was moved last."
+        default=None, description="An id or a description. Null means the thing moved last."
     )
     everything: StrictBool = Field(
         default=False, description="Undo every move of the last task that moved anything."
@@ -121,8 +127,8 @@ def put_back(context: SkillContext, arguments: PutBackArguments) -> Work:
 
     def choose(scene: Scene) -> list[Step]:
         arm = context.robot.arm_state()
-        way = WayBack(context.shared(MemoryWriter), context.models, scene, arm, context.cancel)
-        return way.steps(arguments.thing, arguments.everything)
+        planner = WayBack(context.shared(MemoryWriter), context.models, scene, arm, context.cancel)
+        return planner.steps(arguments.thing, arguments.everything)
 
     name = "everything" if arguments.everything else wording_of(arguments.thing or "it")
     return work_of(context.execute(f"put {name} back"[:MAX_INSTRUCTION_CHARACTERS], choose))
@@ -130,12 +136,12 @@ def put_back(context: SkillContext, arguments: PutBackArguments) -> Work:
 
 class ForgetArguments(Arguments):
     thing: Words | None = Field(
-        default=None, description="All that fits, and the operations that moved or mention it."
+        default=None, description="Forget all matching things, and operations that involve them."
     )
     older_than_days: float | None = Field(default=None, ge=0, le=1e5)
     everything: StrictBool = False
     records: StrictBool = Field(
-        default=False, description="Delete those goals' records too, which hold camera frames."
+        default=False, description="Also delete those operations' records and camera frames."
     )
 
     @model_validator(mode="after")
@@ -147,34 +153,36 @@ class ForgetArguments(Arguments):
 
 @skill(Effect.STORES, example={"older_than_days": 30})
 def forget(context: SkillContext, arguments: ForgetArguments) -> Deleted:
-    """Erase a thing, all that is old, or everything from the memory. It cannot be undone."""
+    """Erase a thing, old entries, or everything from the memory. This cannot be undone."""
     records = RecordStore.of(context.parameters) if arguments.records else None
     if arguments.thing is not None:
-        return _recollection(context).forget_thing(arguments.thing, records)
+        return _search(context).forget_thing(arguments.thing, records)
     store = context.shared(MemoryWriter).settled()
-    return recollection.forget_older(store, arguments.older_than_days, records)
+    return forget_older(store, arguments.older_than_days, records)
 
 
 @skill(Effect.READS)
 def memory_status(context: SkillContext, _: Arguments) -> Status:
     """Tell how much is remembered, since when, and in which file."""
-    return recollection.status(context.shared(MemoryWriter).settled())
+    return status(context.shared(MemoryWriter).settled())
 
 
-def _recollection(context: SkillContext) -> Recollection:
+def _search(context: SkillContext) -> Recollection:
     store = context.shared(MemoryWriter).settled()
     return Recollection(store, context.models, context.cancel, context.report)
 
 
-def _decoded(text: str) -> bytes:
+def _decode_base64(text: str) -> bytes:
     data = text.partition(",")[2] if text.startswith("data:") else text
     try:
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError as error:
-        raise InputError("The picture is not base64. Send the bytes of its file so.") from error
+        raise InputError(
+            "The picture is not base64. Encode the image file's bytes as base64."
+        ) from error
 
 
-def _seconds(moment: datetime) -> float:
+def _unix_seconds(moment: datetime) -> float:
     try:
         return moment.timestamp()
     except (OverflowError, ValueError, OSError) as error:
