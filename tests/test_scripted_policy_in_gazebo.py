@@ -1,4 +1,4 @@
-"""Reckless and well-behaved policies against real physics, with the simulator as the witness."""
+"""Reckless and well-behaved policies against real physics, checked against the simulator's truth."""
 
 import math
 

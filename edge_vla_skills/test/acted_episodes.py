@@ -1,11 +1,11 @@
-"""Episodes acted out on the toy table, by a hand that does as it is scripted."""
+"""Synthetic episodes on the toy table, built from scripted arm states."""
 
 import numpy as np
 from toy_table import BALL, CUBE, mat, scene_of, step, thing
 
 from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.motion import ArmState
-from edge_vla_skills.policy.feedback.episode import Aftermath, Episode, Moment
+from edge_vla_skills.policy.feedback.episode import ArmSample, Episode, FinalState
 
 HOME_M = (0.0, 0.4, 0.3)
 CUBE_AT, MAT_AT, BALL_AT = (0.4, -0.2), (0.6, 0.1), (0.4, 0.0)
@@ -48,14 +48,14 @@ def carry(start, end, release_z_m=GRIP_Z_M):
 
 
 def episode(arms, after=None, *, steps=None, before=None, holding=False, arm_after=None):
-    """One that runs, or with a scene ``after`` one that has ended. A state lasts half a second."""
+    """An episode with a sample every 0.5 s. It is finished if it has a scene ``after``."""
     return Episode(
         instruction="put the cube on the mat",
         steps=(step(),) if steps is None else tuple(steps),
         before=before or table(),
-        moments=tuple(Moment(number / 2, arm) for number, arm in enumerate(arms)),
+        arm_samples=tuple(ArmSample(number / 2, arm) for number, arm in enumerate(arms)),
         frames=tuple(frame(10 * number % 250) for number in range(1, len(arms) + 1)),
-        after=after and Aftermath(after, arm_after or arm_at(HOME_M, holding=holding)),
+        after=after and FinalState(after, arm_after or arm_at(HOME_M, holding=holding)),
     )
 
 

@@ -1,6 +1,7 @@
 import json
 import queue
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,11 +27,12 @@ def test_the_frames_kept_are_few_evenly_spread_and_end_with_the_newest():
         buffer.add(number, arm_at(HOME_M), frame(number))
         assert len(buffer.so_far().frames) <= MAX_FRAMES
     *shades, newest = (int(each[0, 0, 0]) for each in buffer.so_far().frames)
-    assert (shades[0], newest, len(buffer.so_far().moments)) == (0, 249, 250)
+    assert (shades[0], newest, len(buffer.so_far().arm_samples)) == (0, 249, 250)
+    assert buffer.so_far().frame_times_s == (*shades, newest)
     assert len(set(np.diff(shades))) == 1
 
 
-def test_a_judge_that_hangs_holds_up_neither_the_policy_nor_another_judge():
+def test_a_hanging_detector_blocks_neither_the_policy_nor_another_detector():
     is_thinking, reports = threading.Event(), queue.SimpleQueue()
 
     class Hanging:
@@ -42,17 +44,17 @@ def test_a_judge_that_hangs_holds_up_neither_the_policy_nor_another_judge():
             return Assessment(Status.FAILED, "Too late.")
 
     buffer, (first, *rest) = EpisodeBuffer(episode([])), carry(CUBE_AT, MAT_AT)
-    with Monitor(buffer, [Hanging(), GEOMETRIC], 0.01, reports.put):
+    with Monitor(buffer, [Hanging(), GEOMETRIC], 0.01, lambda *report: reports.put(report[-1])):
         buffer.add(0.0, first)
         assert is_thinking.wait(LIMIT_S)
-        assert reports.get(timeout=LIMIT_S).assessment.status is Status.IN_PROGRESS
+        assert reports.get(timeout=LIMIT_S).status is Status.IN_PROGRESS
         for arm in rest:
             buffer.add(1.0, arm)
-        assert reports.get(timeout=LIMIT_S).assessment.status is Status.SUCCEEDED
+        assert reports.get(timeout=LIMIT_S).status is Status.SUCCEEDED
     assert reports.empty()
 
 
-def test_a_judge_that_cannot_answer_decides_nothing():
+def test_a_failing_detector_gives_no_verdict():
     class Broken:
         name = JudgeName.VIDEO
 
@@ -61,8 +63,8 @@ def test_a_judge_that_cannot_answer_decides_nothing():
 
     buffer, reports = EpisodeBuffer(episode([])), queue.SimpleQueue()
     buffer.add(0.0, arm_at(HOME_M))
-    with Monitor(buffer, [Broken()], 0.01, reports.put):
-        said = reports.get(timeout=LIMIT_S).assessment
+    with Monitor(buffer, [Broken()], 0.01, lambda *report: reports.put(report[-1])):
+        said = reports.get(timeout=LIMIT_S)
     assert (said.status, said.reason) == (Status.IN_PROGRESS, "No verdict: The server is gone.")
 
 
@@ -76,6 +78,20 @@ def test_a_stored_episode_is_judged_as_the_live_one_was(tmp_path, success):
     assert stored.after.scene.image[0, 0, 0] == 250
 
 
+def test_frame_times_are_stored_and_are_optional_in_the_file(tmp_path):
+    live = ended(True)
+    times_s = tuple(each.time_s for each in live.arm_samples)
+    files.save_episode(replace(live, frame_times_s=times_s), tmp_path / "one")
+    assert files.load_episode(tmp_path / "one").frame_times_s == times_s
+
+    path = tmp_path / "one" / files.EPISODE_FILE
+    data = json.loads(path.read_text())
+    del data["frame_times_s"]
+    path.write_text(json.dumps(data))
+    stored = files.load_episode(tmp_path / "one")
+    assert (stored.frame_times_s, len(stored.frames)) == ((), len(live.frames))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "problem"),
     [
@@ -85,21 +101,21 @@ def test_a_stored_episode_is_judged_as_the_live_one_was(tmp_path, success):
         ("frame-0.jpg", "", "frame-0.jpg is missing or damaged"),
     ],
 )
-def test_a_bad_episode_is_named(tmp_path, name, content, problem):
+def test_a_damaged_episode_gives_a_clear_error(tmp_path, name, content, problem):
     files.save_episode(ended(True), tmp_path / "one")
     (tmp_path / "one" / name).write_text(content)
     with pytest.raises(InputError, match=problem):
         files.load_episode(tmp_path / "one")
 
 
-def test_the_oldest_kept_episodes_go_unless_they_are_labelled(tmp_path):
+def test_the_oldest_episodes_are_deleted_unless_labelled(tmp_path):
     labelled = files.keep_episode(ended(True), tmp_path, 2)
     (labelled / files.LABEL_FILE).write_text("{}")
     kept = [files.keep_episode(ended(True), tmp_path, 2) for _ in range(3)]
     assert sorted(tmp_path.iterdir()) == [labelled, *kept[1:]]
 
 
-def test_examples_take_turns_and_need_both_answers(tmp_path):
+def test_examples_alternate_and_need_both_outcomes(tmp_path):
     for name, success in zip("abcd", (False, False, True, False), strict=True):
         files.save_episode(ended(success), tmp_path / name)
         label = json.dumps({"format": 1, "success": success})

@@ -290,7 +290,7 @@ def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, spoil, caus
 
 WRITER = """
 import itertools, os, sys, time
-sys.path.insert(0, os.getcwd())
+sys.path[:0] = [os.getcwd(), os.path.abspath("../../edge_vla_agent/test")]
 from test_memory_store import *
 
 store = MemoryStore(sys.argv[1])

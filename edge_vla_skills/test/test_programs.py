@@ -110,7 +110,7 @@ def test_a_swallowed_failure_is_not_done(call):
     assert [each["outcome"] for each in result.output["calls"]] == ["refused", "done"]
 
 
-def test_a_failure_that_a_later_try_makes_up_for_is_done_and_told():
+def test_a_failure_that_is_retried_successfully_is_done_and_reported():
     toy = ToyAgent(max_retries=0)
     toy.table.before[MotionPrimitive.PICK] = [ErrorCode.NO_PATH]
     result = run(toy, STUBBORN.format(f"{MOVE}; break"))
@@ -156,7 +156,7 @@ def test_limits_hold_through_saved_programs_and_cannot_be_caught(body, limits, p
     assert toy.call("home").ok
 
 
-def test_each_move_of_a_chore_counts_and_the_hand_ends_empty():
+def test_each_move_of_a_multi_step_task_counts_and_the_hand_ends_empty():
     toy = ToyAgent(programs={"max_motions": 1})
     toy.table.steps = (step(), step(object_id=BALL))
     result = run(toy, "execute_instruction('put everything on the mat')")
@@ -167,12 +167,12 @@ def test_each_move_of_a_chore_counts_and_the_hand_ends_empty():
 def test_each_run_of_a_policy_counts():
     budget, run = Budget(ProgramParameters(max_motions=1)), FollowRequest(policy="a", prompt="b")
     budget.spend_call(moves=True)
-    budget.hear_motion(run)
+    budget.on_motion(run)
     with pytest.raises(EdgeVlaError, match="max_motions"):
-        budget.hear_motion(run)
+        budget.on_motion(run)
 
 
-def test_a_skill_that_hides_a_limit_does_not_lift_it():
+def test_a_limit_holds_even_if_a_skill_swallows_its_error():
     @skill(Effect.MOVES)
     def fidget(context: SkillContext, _: Arguments) -> Output:
         """Point thrice, come what may."""
@@ -259,7 +259,7 @@ def test_a_clients_function_follows_a_program_that_is_replaced():
     assert skills.mine(thing=3).output["result"] == 3
 
 
-def test_the_effect_follows_what_a_program_leads_to():
+def test_a_saved_program_has_the_effect_of_the_skills_that_it_calls():
     toy = ToyAgent()
     assert save(toy, "inner", "len(describe_scene()['things'])").ok
     assert save(toy, "outer", "inner()['result']").output["effect"] == "reads"
@@ -307,7 +307,7 @@ def test_a_bad_file_hides_no_other_and_is_not_overwritten(folder):
     assert save(toy, "good", "1").ok
     good = (folder / "good.yaml").read_text()
     files = {
-        "later": (good.replace("format: 1", "format: 2"), "Upgrade"),
+        "later": (good.replace("format: 1", "format: 2"), "Update Edge-VLA"),
         "torn": ("format: 1\nsource: [", "Bad YAML"),
         "binary": ("\0", "not a text file"),
         "My Copy": (good, "Rename"),

@@ -15,11 +15,11 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Plan, Relation, Step, Task
-from edge_vla_skills.policy.feedback.interface import RunPolicyArguments
-from edge_vla_skills.policy.prompting import remember, reword
-from edge_vla_skills.policy.prompting.lessons import Mention, fill, lesson_of
+from edge_vla_skills.policy.feedback.schema import RunPolicyArguments
+from edge_vla_skills.policy.prompting.grounding import SceneGrounder
+from edge_vla_skills.policy.prompting.history import remember, reword
 from edge_vla_skills.policy.prompting.rewording import find_rewording
-from edge_vla_skills.policy.prompting.table import Table
+from edge_vla_skills.policy.prompting.templates import Mention, fill, parse_example
 
 NAMES = {"cube": CUBE, "block": CUBE, "ball": BALL, "sphere": BALL, "mat": MAT, "rug": MAT}
 
@@ -57,9 +57,11 @@ class Adviser(ToyModels):
 
 def reworded(instruction, examples, tried=(), models=None):
     robot = WordyTable()
-    table = Table(scene_of(*robot.things.values()), robot, models or Adviser(), CancelToken())
-    lessons = [table.lesson(text, table.ground(text), worked) for text, worked in examples]
-    return find_rewording(table, lessons, instruction, table.ground(instruction), tried)
+    table = SceneGrounder(
+        scene_of(*robot.things.values()), robot, models or Adviser(), CancelToken()
+    )
+    parsed = [table.example(text, table.ground(text), worked) for text, worked in examples]
+    return find_rewording(table, parsed, instruction, table.ground(instruction), tried)
 
 
 def step_of(object_name, target_name):
@@ -69,21 +71,23 @@ def step_of(object_name, target_name):
     )
 
 
-def test_a_prompt_is_cut_into_a_frame_and_names():
-    lesson = lesson_of("Onto a cube mat,  move The Cube", [step_of("Cube", "cube mat")], {}, True)
-    assert lesson.frame == "Onto {target}, move {object}"
-    assert lesson.mentions == (Mention("", "the cube"), Mention("", "a cube mat"))
-    assert fill(lesson.frame, ["{target}", r"\1 {0}"]) == r"Onto \1 {0}, move {target}"
+def test_a_prompt_is_split_into_a_template_and_names():
+    example = parse_example(
+        "Onto a cube mat,  move The Cube", [step_of("Cube", "cube mat")], {}, True
+    )
+    assert example.template == "Onto {target}, move {object}"
+    assert example.mentions == (Mention("", "the cube"), Mention("", "a cube mat"))
+    assert fill(example.template, ["{target}", r"\1 {0}"]) == r"Onto \1 {0}, move {target}"
 
 
 @pytest.mark.parametrize(
     "prompt", ["put it on the mat", "see the cube? cube to mat", "cube to mat {object}"]
 )
-def test_a_prompt_whose_names_cannot_be_told_from_the_rest_gives_no_frame(prompt):
-    assert not lesson_of(prompt, [step_of("cube", "mat")], {}, True).frame
+def test_a_prompt_whose_names_cannot_be_located_has_no_template(prompt):
+    assert not parse_example(prompt, [step_of("cube", "mat")], {}, True).template
 
 
-def test_the_frame_that_worked_on_other_things_is_used():
+def test_the_template_that_worked_on_other_things_is_used():
     examples = [("set the ball on the mat", True), ("on the mat, put the ball", False)]
     assert reworded("on the ball, put the cube", examples) == "set the cube on the ball"
 
@@ -93,7 +97,7 @@ def test_the_name_that_worked_for_the_thing_is_used():
     assert reworded("move the ball to the mat", examples) == "move the sphere to the mat"
 
 
-def test_of_two_frames_that_have_worked_the_surer_is_used():
+def test_the_template_with_the_higher_success_rate_is_used():
     examples = [("set the ball on the mat", worked) for worked in (True, False, False)]
     examples += [("move the ball to the mat", True)] * 2
     assert reworded("the cube goes on the mat", examples) == "move the cube to the mat"
@@ -109,7 +113,7 @@ def test_of_two_frames_that_have_worked_the_surer_is_used():
     ],
     ids=["nothing known", "nothing worked", "other actions", "it has worked itself"],
 )
-def test_words_are_kept_unless_others_promise_more(examples):
+def test_an_instruction_is_kept_unless_a_rewording_is_likelier_to_work(examples):
     assert reworded("move the cube to the mat", examples) is None
 
 
@@ -150,7 +154,7 @@ def start(tmp_path, monkeypatch):
         toy, prompts = ToyAgent(table=WordyTable(), models=Adviser()), []
 
         def run_policy(context, arguments: RunPolicyArguments) -> Attempts:
-            """Stands for the policy and its judge."""
+            """Stands for the policy and its success detector."""
             assert not any((arguments.reword_first, arguments.fall_back, arguments.retries))
             if len(prompts) == breaks_after:
                 raise EdgeVlaError(ErrorCode.POLICY_UNAVAILABLE, "It is gone.")
@@ -194,7 +198,7 @@ def test_what_exploring_finds_out_is_used_after_a_restart(start):
         assert toy.call("reword", {"instruction": asked}).output["prompt"].startswith(better)
 
 
-def test_lessons_go_to_a_new_memory_once_the_old_one_is_moved_away(start, tmp_path):
+def test_prompts_go_to_a_new_memory_once_the_old_one_is_moved_away(start, tmp_path):
     toy, _ = start()
     examples = {"examples": [{"prompt": "pick up the cube"}]}
     assert toy.call("teach_prompts", examples).ok

@@ -13,7 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
 from edge_vla_skills.policy.feedback import attempt, episode_files, supervisor
-from edge_vla_skills.policy.rollout import Ending
+from edge_vla_skills.policy.rollout import StopReason
 
 MOVE = "put the cube on the mat"
 LIMIT_S = 30
@@ -35,7 +35,7 @@ class Stage:
     def __init__(self, monkeypatch, **parameters):
         self.models = Models()
         self.toy = ToyAgent(models=self.models, feedback={"period_s": 0.01, **parameters})
-        self.table, self.prompts, self.lessons = self.toy.table, [], []
+        self.table, self.prompts, self.remembered = self.toy.table, [], []
         self.wordings, self.awaits_stop = ["cube to mat"], False
         monkeypatch.setattr(attempt, "run_rollout", self._roll_out)
         monkeypatch.setattr(supervisor, "reword", self._reword)
@@ -48,7 +48,7 @@ class Stage:
         assert not self._acts, result.message
         return result
 
-    def _roll_out(self, context, policy, prompt, watch, *, on_arm, end, **limits):
+    def _roll_out(self, context, policy, prompt, *, on_frame, on_arm, stop, **limits):
         self.prompts.append(prompt)
         self.table.at_home, arms = False, []
         act = self._acts.pop(0)
@@ -60,16 +60,22 @@ class Stage:
             on_arm(number / 2, arm)
         scene = scene_of(*self.table.things.values()).with_image(frame(9))
         last = SimpleNamespace(elapsed_s=len(arms) / 2, arm=arms[-1], scene=scene)
-        watch(last)
-        is_stopped = self.awaits_stop and end.wait(LIMIT_S)
-        ending = Ending.FAULT if error else Ending.WATCH if is_stopped else Ending.SETTLED
-        return SimpleNamespace(ending=ending, error=error, last=last)
+        on_frame(last)
+        is_stopped = self.awaits_stop and stop.wait(LIMIT_S)
+        ending = (
+            StopReason.FAULT
+            if error
+            else StopReason.REQUESTED
+            if is_stopped
+            else StopReason.SETTLED
+        )
+        return SimpleNamespace(stop_reason=ending, error=error, last=last)
 
     def _reword(self, context, instruction, steps, scene, tried, policy):
         return next((each for each in self.wordings if each not in tried), None)
 
     def _remember(self, context, prompt, steps, scene, succeeded, policy):
-        self.lessons.append((prompt, succeeded))
+        self.remembered.append((prompt, succeeded))
 
 
 @pytest.fixture
@@ -113,10 +119,10 @@ def test_it_stops_a_policy_that_has_succeeded_and_then_looks(stage):
         ("succeeded", False),
         ("succeeded", True),
     ]
-    assert (stage.table.skills, stage.lessons) == (["home"], [(MOVE, True)])
+    assert (stage.table.skills, stage.remembered) == (["home"], [(MOVE, True)])
 
 
-def test_the_arms_word_is_not_enough(stage):
+def test_arm_states_alone_do_not_prove_success(stage):
     def seems_to_succeed(table):
         table.put(CUBE, *ASTRAY)
         return carry(CUBE_AT, MAT_AT)
@@ -141,7 +147,7 @@ def test_the_wrong_thing_is_put_back_and_that_ends_it(stage):
     result = stage.play(takes_the_ball)
     assert (result.code, course(result)) == (ErrorCode.NOT_VERIFIED, [("policy", "wrong_object")])
     assert stage.table.skills == ["home", "put_back", "home"]
-    assert stage.lessons == [(MOVE, False)]
+    assert stage.remembered == [(MOVE, False)]
 
 
 def test_a_drop_does_not_hide_that_a_wrong_thing_was_taken_next(stage):
@@ -156,7 +162,7 @@ def test_after_another_failure_other_words_are_tried(stage):
     result = stage.play(idles, SUCCEEDS)
     assert course(result) == [("policy", "no_progress"), ("reworded", "succeeded")]
     assert "Before that: I looked, and" in result.message
-    assert stage.lessons == [(MOVE, False), ("cube to mat", True)]
+    assert stage.remembered == [(MOVE, False), ("cube to mat", True)]
 
 
 def test_after_a_drop_the_same_words_come_first(stage):
@@ -188,22 +194,22 @@ def test_each_remedy_can_be_switched_off(stage, arguments, methods):
     assert result.ok == result.output["succeeded"] == ("planned" in methods)
 
 
-def test_the_first_words_are_the_prompt_or_those_that_have_worked(stage):
+def test_the_first_prompt_is_the_given_one_or_one_that_has_worked(stage):
     stage.play(idles, reword_first=True, budget_s=1e-9)
     stage.play(idles, reword_first=True, budget_s=1e-9, prompt="go", learn=False)
-    assert (stage.prompts, stage.lessons) == (["cube to mat", "go"], [("cube to mat", False)])
+    assert (stage.prompts, stage.remembered) == (["cube to mat", "go"], [("cube to mat", False)])
 
 
-def test_an_upset_table_ends_it(stage):
+def test_a_disturbed_scene_ends_the_call(stage):
     result = stage.play(moves(BALL, ASTRAY))
     assert (result.code, course(result)) == (ErrorCode.NOT_VERIFIED, [("policy", "wrong_object")])
     assert "Check the table" in result.message
 
 
-def test_a_dead_server_is_not_asked_again_and_teaches_nothing(stage):
+def test_a_dead_server_is_not_retried_and_no_prompt_is_stored(stage):
     result = stage.play(ErrorCode.POLICY_UNAVAILABLE)
     assert [each["ended"] for each in result.output["attempts"]] == ["POLICY_UNAVAILABLE", "OK"]
-    assert (result.outcome, stage.lessons) == (Outcome.DONE, [])
+    assert (result.outcome, stage.remembered) == (Outcome.DONE, [])
 
 
 @pytest.mark.parametrize("code", [ErrorCode.RULE_VIOLATED, ErrorCode.STOPPED])
@@ -231,7 +237,7 @@ def test_what_cannot_be_grounded_runs_only_on_request_and_is_never_done(stage):
     assert stage.play(require_grounding=False).code is ErrorCode.PROHIBITED
 
 
-def test_a_plan_that_is_not_whole_cannot_be_checked(stage):
+def test_a_partial_plan_is_refused(stage):
     stage.table.steps = (replace(stage.table.steps[0], resume_id="more"),)
     assert (stage.play().code, stage.table.skills) == (ErrorCode.UNSUPPORTED, [])
 
@@ -267,7 +273,7 @@ def test_examples_come_from_the_configured_folder(monkeypatch, tmp_path):
     assert stage.play(SUCCEEDS, judge="video_examples").outcome is Outcome.DONE
 
 
-def test_an_episode_is_kept_and_a_full_disk_spoils_nothing(stage, tmp_path):
+def test_an_episode_is_saved_and_a_write_error_is_only_a_warning(stage, tmp_path):
     (tmp_path / "episodes").write_text("in the way")
     result = stage.play(idles, SUCCEEDS, keep_episodes=True)
     assert result.ok

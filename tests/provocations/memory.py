@@ -1,4 +1,4 @@
-"""A memory that cannot be used, and one that can."""
+"""Error codes from the memory: a damaged file, and a successful put-back."""
 
 import tempfile
 from pathlib import Path

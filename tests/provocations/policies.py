@@ -1,4 +1,4 @@
-"""Policies that are slow, broken or reckless, behind a real socket, and a few that behave."""
+"""Error codes from slow, broken and unsafe policies behind a real socket, and some good runs."""
 
 import contextlib
 import sys
@@ -17,7 +17,7 @@ from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillCont
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_skills.policy.rollout import Ending, run_rollout
+from edge_vla_skills.policy.rollout import StopReason, run_rollout
 from provocations import provokes
 
 sys.path.append(str(Path(__file__).parents[2] / "edge_vla_skills" / "test"))
@@ -31,9 +31,9 @@ def through(*tips_m, closed=False):
     """A reply that goes through poses that point down, with 15 rows to each."""
 
     def reply(observation):
-        router, corners = Rig().planning._create()._router, [observation["joints"].astype(float)]
+        rig, corners = Rig(), [observation["joints"].astype(float)]
         for tip_m in tips_m:
-            corners.append(router.reach(pointing_down(np.array(tip_m), 0.0), corners[-1])[0])
+            corners.append(rig.reach(pointing_down(np.array(tip_m), 0.0), corners[-1]))
         rows = [np.linspace(*corners[i : i + 2], 16)[1:] for i in range(len(tips_m))]
         return actions_of(np.vstack(rows), closed)
 
@@ -54,7 +54,7 @@ def serving(cell, *script, mapping=None, **options):
         run.rollout = run_rollout(context, "scripted", PROMPT, **options)
         if run.rollout.error:
             raise run.rollout.error
-        return Output(message=run.rollout.ending.value)
+        return Output(message=run.rollout.stop_reason.value)
 
     agent = cell.nodes["agent"]._agent
     usual = agent.parameters, agent.registry
@@ -90,7 +90,7 @@ def interrupted(cell, interrupt):
             cell.world.pause_until_commanded()
             under_way.set()
 
-    with serving(cell, turning(1.5, 200), on_arm=on_arm, end=(end := threading.Event())) as run:
+    with serving(cell, turning(1.5, 200), on_arm=on_arm, stop=(end := threading.Event())) as run:
         call = cell.client.start_call("roll_out")
         assert under_way.wait(LIMIT_S)
         interrupt(SimpleNamespace(call=call, end=end))
@@ -106,7 +106,7 @@ def interrupted(cell, interrupt):
 def a_policy_picks_and_a_planned_skill_places(cell):
     run = rolled_out(cell, *PICKING)
     rollout = run.rollout
-    assert (rollout.ending, rollout.chunks) == (Ending.SETTLED, 3), run.result.message
+    assert (rollout.stop_reason, rollout.chunks) == (StopReason.SETTLED, 3), run.result.message
     cube = min(rollout.first.scene.entities, key=lambda each: each.center_m[1])
     assert rollout.last.arm.held_id == cube.id
     first = run.server.asked[0][1]
@@ -143,7 +143,7 @@ def a_late_reply_never_reaches_the_arm_and_the_next_request_has_a_new_connection
 
 @provokes(ErrorCode.OK, "settled", moves=True)
 def a_policy_is_asked_while_the_arm_moves_and_the_arm_waits_when_it_is_slow(cell):
-    robot, moments, waited_at = cell.world.robot, [], []
+    robot, snapshots, waited_at = cell.world.robot, [], []
 
     def held_back(observation):
         assert eventually(
@@ -155,17 +155,17 @@ def a_policy_is_asked_while_the_arm_moves_and_the_arm_waits_when_it_is_slow(cell
         return turning(0.05, 20)(observation)
 
     def on_arm(*_):
-        if not moments[1:] and robot.commands:  # The next look is then of a moving arm.
+        if not snapshots[1:] and robot.commands:  # The next look is then of a moving arm.
             assert eventually(lambda: turned_rad(cell)[0] > 0.05)
 
     robot.trace.clear()
     script = (turning(0.5, 200), turning(0.05, 20), held_back)
-    options = {"watch": moments.append, "on_arm": on_arm}
+    options = {"on_frame": snapshots.append, "on_arm": on_arm}
     run = rolled_out(cell, *script, mapping={"actions": {"ask_ahead_s": 10}}, **options)
     first, second = (observation["joints"][0] for _, observation in run.server.asked[:2])
     assert 0.05 <= second - first < 0.5
-    assert [each.perceived for each in moments[:2]] == [True, False]
-    assert moments[1].scene.stamp_s > moments[0].scene.stamp_s
+    assert [each.perceived for each in snapshots[:2]] == [True, False]
+    assert snapshots[1].scene.stamp_s > snapshots[0].scene.stamp_s
     assert (waited_at[0] == waited_at[1]).all()
     assert turned_rad(cell)[0] < 0.45  # The second chunk replaced the rest of the first.
     assert max(np.abs(each.velocities_rad_s).max() for each in robot.commands) < 0.4
@@ -220,7 +220,7 @@ def a_policy_that_dives_into_the_table(cell):
     return run.result
 
 
-@provokes(ErrorCode.OK, "watch", moves=True)
+@provokes(ErrorCode.OK, "requested", moves=True)
 def ending_a_policy_from_another_thread(cell):
     def end(run):
         assert cell.manipulate("open").code == ErrorCode.BUSY
@@ -259,17 +259,10 @@ def each_chunk_waits_to_be_confirmed(cell):
         assert len(cell.world.robot.commands) == asked - 1
         cell.client.confirm(approve)
 
-    usual = control._robot.parameters
-    control._robot.parameters = control._robot.skills._parameters = usual.model_copy(
-        update={"confirm": True}
-    )
-    try:
-        with serving(cell, turning(0.1), turning(0.1)) as run:
-            call = cell.client.start_call("roll_out")
-            answer(True, 1)
-            answer(False, 2)
-            result = call.result()
-    finally:
-        control._robot.parameters = control._robot.skills._parameters = usual
+    with cell.confirming(), serving(cell, turning(0.1), turning(0.1)) as run:
+        call = cell.client.start_call("roll_out")
+        answer(True, 1)
+        answer(False, 2)
+        result = call.result()
     assert turned_rad(cell)[0] == pytest.approx(0.1, abs=0.005)
     return result

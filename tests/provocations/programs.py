@@ -1,4 +1,4 @@
-"""Programs that go wrong, in the real agent node."""
+"""Error codes from faulty programs, run in the real agent node."""
 
 import threading
 

@@ -116,7 +116,7 @@ class Recogniser:
         return _latest_first([*near[:1], *(self.kin(near[0]) if near else ())])
 
     def kin(self, observation: Observation) -> list[Observation]:
-        """The last observations of other things that may be this object in another pose or light."""
+        """The last observations of things that may be this object in another pose or light."""
         vector = self._observations.index.vector(observation.thing_id)
         cosines = {} if vector is None else self._observations.index.nearest(vector, BY_VECTOR)
         return [

@@ -66,7 +66,7 @@ class Recollection:
     def recall(
         self, wanted: str | Picture, limit: int = 3, during: Question | None = None
     ) -> Recalled:
-        """Where and when a described or pictured thing was seen, within the period of ``during``."""
+        """Where and when a described or pictured thing was seen, in the period of ``during``."""
         left = self._recogniser.catch_up(self._report)
         if isinstance(wanted, str):
             name, things = quoted(wanted), self._recogniser.find_by_description(wanted)

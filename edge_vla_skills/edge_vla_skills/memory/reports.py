@@ -38,9 +38,9 @@ class Sighting(BaseModel):
 class PastOperation(BaseModel):
     """A goal or a call of a skill."""
 
-    id: str = Field(description="`edge-vla explain ID` shows its record, if that is kept.")
+    id: str = Field(description="`edge-vla explain ID` shows its record, if kept.")
     trace_id: str
-    parent_id: str = Field(description="The call that made this one; empty for a top-level call.")
+    parent_id: str = Field(description="The parent call; empty for a top-level call.")
     skill: str
     instruction: str
     arguments: dict[str, Any]

@@ -1,4 +1,4 @@
-"""The memory as a whole: observations, operations and policy trials, with deletion and a size cap."""
+"""The whole memory: observations, operations and policy trials, with deletion and a size cap."""
 
 import json
 import re
@@ -135,7 +135,7 @@ class MemoryStore:
         return self.database.execute("DELETE FROM policy_trials WHERE policy = ?", policy).rowcount
 
     def forget_things(self, thing_ids: Collection[int], name: str) -> Forgotten:
-        """Delete things, the traces that moved them, and the traces and trials that mention ``name``."""
+        """Delete things, the traces that moved them, and all that mentions ``name``."""
         mention = _name_pattern(name)
         with self.database.writing() as sql:
             observation_ids = [
@@ -225,7 +225,7 @@ def _name_pattern(name: str) -> re.Pattern[str]:
     name = re.sub(r"^(the|an?|my)\s+", "", " ".join(name.split()), flags=re.IGNORECASE)
     if name.lower() in ("the", "an", "my", *PRONOUNS):
         raise InputError(f"'{name}' names no thing. Say what to forget, as in 'the tea box'.")
-    if name in ("a", "A", "i", "I"):  # Match the letter card, but not the article or the pronoun.
+    if name in ("a", "A", "i", "I"):  # Match the letter card, not the article or pronoun.
         return re.compile(rf'(?i:\b(?:the|letter|card) |"){name.upper()}\b|\b{name.upper()}\W*$')
     if len(name) == 1:  # Not the "3" of "0.3", nor the "t" of "don't".
         return re.compile(rf"(?<![\w'.]){re.escape(name)}(?!\w|\.\d)", re.IGNORECASE)

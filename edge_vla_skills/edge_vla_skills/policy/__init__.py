@@ -1,1 +1,1 @@
-"""Learned policies behind openpi's websocket protocol: its codec, a client, and the rollout."""
+"""Runs learned policies that are served over openpi's websocket protocol."""

@@ -1,6 +1,7 @@
-"""The policies that the agent's parameters name. A caller chooses among them, and gives no address.
+"""Finds a policy by name in the agent's parameter ``policies``.
 
-An entry is a shipped mapping's name or a mapping file's path, and may end in ``@ADDRESS``.
+Each entry there is the name of a shipped mapping or the path of a mapping file, optionally followed
+by ``@ADDRESS``. A skill's caller can choose a policy by name, but cannot supply an address.
 """
 
 import re
@@ -16,12 +17,12 @@ _BEFORE_ADDRESS = re.compile(r"@(?=[a-z]+://)")
 
 
 def policy_names(entries: Sequence[str]) -> list[str]:
-    """Each policy is named after its file."""
+    """The configured policies' names, which are the stems of their mapping files."""
     return list(_by_name(entries))
 
 
 def load_policy(entries: Sequence[str], name: str) -> Mapping:
-    """The mapping of the policy with this name, or with an empty name that of the first."""
+    """Load the named policy's mapping. An empty name selects the first policy."""
     known = _by_name(entries)
     if not known:
         raise ConfigurationError("No policy is set up. Name one in the agent's parameter policies.")
@@ -41,6 +42,7 @@ def load_policy(entries: Sequence[str], name: str) -> Mapping:
 
 
 def _by_name(entries: Sequence[str]) -> dict[str, tuple[Path, str]]:
+    """By policy name, the mapping's path and the address that overrides its own, if any."""
     known: dict[str, tuple[Path, str]] = {}
     for entry in filter(None, map(str.strip, entries)):
         source, *address = _BEFORE_ADDRESS.split(entry, maxsplit=1)

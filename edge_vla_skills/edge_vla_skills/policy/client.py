@@ -1,11 +1,10 @@
 """A client for openpi's websocket protocol, in which every wait has a deadline.
 
-The protocol has no request ids. So a connection on which a request went unanswered is dropped,
-since its reply would be taken for that of the next.
+The protocol has no request ids, so a late reply would be mistaken for the reply to the next
+request. The client therefore drops the connection whenever a request goes unanswered.
 """
 
 import contextlib
-import ipaddress
 import os
 import socket
 import threading
@@ -20,29 +19,30 @@ from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.hosts import is_this_machine
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_skills.policy import codec
 from edge_vla_skills.policy.mapping import Mapping
 
-_POLL_S = 0.02
-_CLOSE_S = 0.2
-_QUOTED_CHARACTERS = 300
+_POLL_S = 0.02  # How often a wait checks for cancellation.
+_CLOSE_TIMEOUT_S = 0.2
+_MAX_QUOTED_CHARACTERS = 300  # Of a server's error text.
 
 _T = TypeVar("_T")
 
 
 class PolicyClient:
-    """For one thread. It connects when it must."""
+    """Requests actions from one policy server. It connects on demand, and is not thread-safe."""
 
     def __init__(self, mapping: Mapping) -> None:
         self._mapping = mapping
         self._server = f"The policy server at {urlsplit(mapping.address).netloc}"
         self._connection: ClientConnection | None = None
         self.metadata: dict[str, Any] = {}
-        """What the server said first on the latest connection."""
+        """The metadata that the server sent when the latest connection opened."""
 
     def _connect(self, check: Callable[[], None]) -> ClientConnection:
-        """Connect unless that is done, or raise ``POLICY_UNAVAILABLE``."""
+        """Return the open connection, connecting if necessary, or raise ``POLICY_UNAVAILABLE``."""
         if self._connection is None:
             headers, timeout_s = self._headers(), self._mapping.connect_timeout_s
             opening = _in_background(lambda: self._open(headers))
@@ -59,9 +59,9 @@ class PolicyClient:
         self,
         observation: dict[str, Any],
         cancel: CancelToken,
-        meanwhile: Callable[[], None] = lambda: None,
+        on_wait: Callable[[], None] = lambda: None,
     ) -> dict[str, Any]:
-        """The reply to this very observation. ``meanwhile`` is called often, and may raise.
+        """Send an observation and return the reply. ``on_wait`` is polled meanwhile, and may raise.
 
         Raises:
             EdgeVlaError: ``POLICY_UNAVAILABLE``, ``POLICY_TIMEOUT``, ``BAD_POLICY_REPLY``, or the
@@ -70,7 +70,7 @@ class PolicyClient:
 
         def check() -> None:
             cancel.raise_if_cancelled()
-            meanwhile()
+            on_wait()
 
         try:
             request = codec.pack(observation)
@@ -114,33 +114,33 @@ class PolicyClient:
         opening = connect(
             address,
             additional_headers=headers,
-            proxy=None if _is_loopback(urlsplit(address).hostname or "") else True,
+            proxy=None if is_this_machine(urlsplit(address).hostname or "") else True,
             compression=None,
             max_size=codec.MAX_MESSAGE_BYTES,
             max_queue=1,
             open_timeout=timeout_s,
-            close_timeout=_CLOSE_S,
+            close_timeout=_CLOSE_TIMEOUT_S,
             ping_interval=None,  # openpi's server answers no ping while it infers.
         )
-        # Entered by hand, since it outlives this call. Releases from 17 on warn if it is not.
+        # The connection outlives this call, and websockets 17 warns unless it has been entered.
         connection = opening.__enter__()
         try:
-            return connection, self._decoded(connection.recv(timeout_s))
+            return connection, self._decode(connection.recv(timeout_s))
         except BaseException:
             _drop(connection)
             raise
 
     def _exchange(self, connection: ClientConnection, request: bytes) -> dict[str, Any]:
         with contextlib.suppress(TimeoutError):
-            self._decoded(connection.recv(0))
+            self._decode(connection.recv(0))
             raise self._bad_reply("sent a message that nothing had asked for")
         connection.send(request)
-        return self._decoded(connection.recv(self._mapping.timeout_s))
+        return self._decode(connection.recv(self._mapping.timeout_s))
 
-    def _decoded(self, frame: str | bytes) -> dict[str, Any]:
+    def _decode(self, frame: str | bytes) -> dict[str, Any]:
         if isinstance(frame, str):  # A traceback, whose last line names the error.
             last_line = (frame.strip().splitlines() or [""])[-1]
-            raise self._bad_reply(f"failed with {last_line[:_QUOTED_CHARACTERS]!r}")
+            raise self._bad_reply(f"failed with {last_line[:_MAX_QUOTED_CHARACTERS]!r}")
         try:
             return codec.unpack(frame)
         except codec.CodecError as error:
@@ -169,16 +169,8 @@ class PolicyClient:
         return EdgeVlaError(ErrorCode.POLICY_UNAVAILABLE, f"{self._server} {problem}. {remedy}")
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
 def _drop(connection: ClientConnection) -> None:
-    """End a connection at once, and with it a send that the server does not read."""
+    """Close a connection at once, even if a send is blocked because the server is not reading."""
     with contextlib.suppress(OSError):
         connection.socket.shutdown(socket.SHUT_RDWR)
     connection.close()
@@ -190,7 +182,7 @@ def _drop_when_open(opening: "futures.Future[tuple[ClientConnection, dict[str, A
 
 
 def _in_background(work: Callable[[], _T]) -> "futures.Future[_T]":
-    """Neither a name's look-up nor a send can be given a deadline, or be cancelled."""
+    """Run work on a daemon thread, since DNS look-ups and sends cannot time out or be cancelled."""
     future: futures.Future[_T] = futures.Future()
 
     def run() -> None:

@@ -12,16 +12,16 @@ import msgpack
 import numpy as np
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
-"""Several full-HD frames with their depth fit."""
+"""The largest message. It has room for several full-HD frames with depth."""
 
-# One byte of msgpack can stand for a Python object of sixty, so these are counted too.
+# One byte of msgpack can decode to a 60-byte Python object, so the number of items is limited too.
 _MAX_ITEMS = 1_000_000
 _MAX_DIMENSIONS = 8
 _PLAIN_DTYPE = re.compile(r"[<>|=]?[biufSU][1-9]\d{0,6}")
 
 
 class CodecError(ValueError):
-    """A value that cannot be sent, or bytes that are no message."""
+    """A value cannot be encoded, or bytes are not a valid message."""
 
 
 def pack(message: Mapping[str, Any]) -> bytes:
@@ -39,7 +39,7 @@ def unpack(data: bytes) -> dict[str, Any]:
     _check_size(data)
     items = 0
 
-    def counted(container: Any) -> Any:
+    def count_items(container: Any) -> Any:
         nonlocal items
         items += len(container) + 1
         if items > _MAX_ITEMS:
@@ -49,8 +49,8 @@ def unpack(data: bytes) -> dict[str, Any]:
     try:
         message = msgpack.unpackb(
             data,
-            object_hook=lambda fields: _decode(counted(fields)),
-            list_hook=counted,
+            object_hook=lambda fields: _decode(count_items(fields)),
+            list_hook=count_items,
             ext_hook=_refuse_extension,
             max_array_len=min(_MAX_ITEMS, len(data)),
             max_map_len=min(_MAX_ITEMS, len(data)),

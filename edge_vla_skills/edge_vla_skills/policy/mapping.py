@@ -1,13 +1,13 @@
-"""The mapping file, which says where a checkpoint is served and what its keys and numbers mean."""
+"""A policy's mapping file: its server's address, its observation keys and its action space."""
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
-from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.config.files import StrictModel, read_yaml, require_known_format, validate
 from edge_vla_common.errors import ConfigurationError, InputError
 
 FORMAT = 1
@@ -16,7 +16,7 @@ _Pixels = Annotated[int, Field(ge=8, le=4096)]
 
 
 class Source(str, Enum):
-    """What an observation's key can hold."""
+    """The data that can be sent under a key of the observation."""
 
     IMAGE = "image"
     BLANK_IMAGE = "blank_image"
@@ -37,7 +37,7 @@ _SIZED = (*_PICTURES, Source.DEPTH, Source.INTRINSICS)
 
 
 class Feature(StrictModel):
-    """One key of the observation. ``size`` is a width and a height."""
+    """One key of the observation. ``size`` is the width and the height in pixels."""
 
     source: Source
     size: tuple[_Pixels, _Pixels] | None = None
@@ -56,19 +56,23 @@ class Feature(StrictModel):
 
 
 class ActionSpace(str, Enum):
-    """What a row's joint values are.
+    """The meaning of the joint values in each row of an action chunk."""
 
-    Positions; offsets from the observed position; offsets from the row before; or speeds.
-    """
-
-    ABSOLUTE = "absolute"
-    DELTA = "delta"
-    INCREMENT = "increment"
+    ABSOLUTE = "absolute"  # Positions.
+    DELTA = "delta"  # Offsets from the observed position.
+    INCREMENT = "increment"  # Offsets from the previous row.
     VELOCITY = "velocity"
 
 
 class Actions(StrictModel):
-    """How to read a reply. ``scale`` takes its joint values to radians, or radians a second."""
+    """How to interpret the action chunk in a reply.
+
+    Attributes:
+        horizon: At most this many rows of a chunk are executed.
+        scale: Converts joint values to radians, or to radians per second.
+        ask_ahead_s: The next chunk is requested when this much motion remains.
+        settle_chunks: The rollout ends after this many chunks in a row that hold the arm still.
+    """
 
     key: str = "actions"
     space: ActionSpace
@@ -93,7 +97,7 @@ class GripperConvention(StrictModel):
 
 
 class Mapping(StrictModel):
-    """One checkpoint. Empty ``joints`` stand for the robot's own order."""
+    """The interface of one checkpoint. If ``joints`` is empty, the robot's joint order is used."""
 
     format: Literal[1]
     description: str = ""
@@ -126,14 +130,10 @@ class Mapping(StrictModel):
 
 
 def load_mapping(path: Path, address: str = "") -> Mapping:
-    """Read a mapping file, with another address if one is given, or raise `ConfigurationError`."""
+    """Read a mapping file, or raise `ConfigurationError`. An ``address`` overrides the file's."""
     try:
-        data: dict[str, Any] = read_yaml(path, "policy mapping")
-        if isinstance(version := data.get("format"), int) and version > FORMAT:
-            raise InputError(
-                f"The policy mapping {path} has format {version}, and this release reads up to "
-                f"{FORMAT}. Update Edge-VLA."
-            )
+        data = read_yaml(path, "policy mapping")
+        require_known_format(data.get("format"), FORMAT, f"policy mapping {path}")
         if address:
             data["address"] = address
         return validate(Mapping, data, f"policy mapping {path}")

@@ -1,4 +1,4 @@
-"""Between the robot's terms and a checkpoint's, as its mapping says."""
+"""Converts robot state to a policy's observations, and its replies to joint-space chunks."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from edge_vla_skills.policy.mapping import ActionSpace, Feature, Mapping, Source
 
 
 class Translator:
-    """For one checkpoint on one robot."""
+    """Applies one policy's mapping to a robot with the given joints."""
 
     def __init__(self, mapping: Mapping, joint_names: tuple[str, ...]) -> None:
         wanted = mapping.joints or joint_names
@@ -30,10 +30,10 @@ class Translator:
     def observation(
         self, prompt: str, step: int, scene: Scene, depth_m: DepthImage | None, state: FollowState
     ) -> dict[str, Any]:
-        """The request. The depth is needed only if the mapping names it."""
-        fingers, intrinsics = self._mapping.gripper, scene.camera.intrinsics
+        """Build a request. ``depth_m`` may be None unless the mapping has a depth feature."""
+        convention, intrinsics = self._mapping.gripper, scene.camera.intrinsics
         closure = 1 - np.clip(state.arm.gripper_width_m / state.max_opening_m, 0.0, 1.0)
-        gripper = np.array([fingers.open + closure * (fingers.closed - fingers.open)])
+        gripper = np.array([convention.open + closure * (convention.closed - convention.open)])
         joints = state.joints_rad[self._order]
         numbers = {
             Source.JOINTS: joints,
@@ -52,13 +52,13 @@ class Translator:
                 return np.array(value, np.float32) if isinstance(value, tuple) else value
             if source in (Source.PROMPT, Source.STEP):
                 return prompt if source is Source.PROMPT else step
-            return _view(feature, intrinsics, scene, depth_m)
+            return _camera_feature(feature, intrinsics, scene, depth_m)
 
         return {key: value_of(feature) for key, feature in self._mapping.observation.items()}
 
     def chunk(self, reply: dict[str, Any], state: FollowState) -> Chunk:
-        """The reply to the observation of this state, or ``BAD_POLICY_REPLY``."""
-        actions, fingers = self._mapping.actions, self._mapping.gripper
+        """Convert the reply for ``state`` to joint positions, or raise ``BAD_POLICY_REPLY``."""
+        actions, convention = self._mapping.actions, self._mapping.gripper
         rows = self._rows(reply)[: min(actions.horizon, int(MAX_CHUNK_S * actions.rate_hz))]
         values = np.empty((len(rows), len(self._order)))
         with np.errstate(over="ignore", invalid="ignore"):  # Control refuses what overflows.
@@ -69,7 +69,7 @@ class Translator:
                 values = np.cumsum(values, axis=0)
             if actions.space is not ActionSpace.ABSOLUTE:
                 values += state.joints_rad
-            closure = (rows[:, -1] - fingers.open) / (fingers.closed - fingers.open)
+            closure = (rows[:, -1] - convention.open) / (convention.closed - convention.open)
         return Chunk(
             observed_s=state.stamp_s,
             origin_rad=state.joints_rad,
@@ -104,13 +104,13 @@ def _bad_reply(problem: str) -> EdgeVlaError:
     )
 
 
-def _view(
+def _camera_feature(
     feature: Feature, intrinsics: Intrinsics, scene: Scene, depth_m: DepthImage | None
 ) -> NDArray[Any]:
-    """A picture, a depth image or their matrix: scaled to fit the size, and centred in it."""
+    """Letterbox the image or the depth to the feature's size, or give the matching intrinsics."""
     width, height = feature.size or (intrinsics.width, intrinsics.height)
-    shrinking = max(intrinsics.width / width, intrinsics.height / height)
-    inner = (max(int(intrinsics.width / shrinking), 1), max(int(intrinsics.height / shrinking), 1))
+    reduction = max(intrinsics.width / width, intrinsics.height / height)
+    inner = (max(int(intrinsics.width / reduction), 1), max(int(intrinsics.height / reduction), 1))
     left, top = (width - inner[0]) // 2, (height - inner[1]) // 2
     window = np.s_[top : top + inner[1], left : left + inner[0]]
     if feature.source is Source.INTRINSICS:

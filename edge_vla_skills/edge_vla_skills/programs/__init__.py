@@ -1,1 +1,1 @@
-"""Short Python programs that call skills: checking them, running them and keeping them."""
+"""Checks, runs and saves short Python programs that call the robot's skills."""

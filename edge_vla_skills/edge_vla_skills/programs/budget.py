@@ -1,4 +1,4 @@
-"""What a program has used up, together with the programs that it calls."""
+"""Enforces a program's limits on calls, motions, nesting and time. Nested programs share them."""
 
 import contextlib
 import threading
@@ -12,7 +12,7 @@ from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_skills.programs.parameters import ProgramParameters
 from edge_vla_skills.programs.sandbox import limit_error
 
-# Placing and going home only finish a move, and to refuse them would leave a thing in the hand.
+# Placing and going home are not counted, because refusing them would leave a thing in the gripper.
 _STARTS_A_MOVE = (
     MotionPrimitive.PICK,
     MotionPrimitive.POINT,
@@ -24,44 +24,44 @@ _running: ContextVar["Budget | None"] = ContextVar("budget", default=None)
 
 
 class Budget:
-    """Each method raises ``PROGRAM_LIMIT`` in place of going over a limit."""
+    """Counts what a program uses, and raises ``PROGRAM_LIMIT`` before a limit is exceeded."""
 
     def __init__(self, limits: ProgramParameters) -> None:
         self._limits = limits
         self._calls = 0
-        self._is_move_paid = False
+        self._is_next_motion_counted = False
         self._overrun: EdgeVlaError | None = None
         self.depth = 0
         self.motions = 0
 
     def spend_call(self, *, moves: bool) -> None:
-        if self._calls == (most := self._limits.max_calls):
-            self._refuse(f"it wanted over {most} calls", "max_calls")
+        if self._calls == (limit := self._limits.max_calls):
+            self._refuse(f"it wanted over {limit} calls", "max_calls")
         self._calls += 1
         if moves:
             self._spend_motion()
-        self._is_move_paid = moves
+        self._is_next_motion_counted = moves
 
-    def hear_motion(self, request: MotionRequest) -> None:
-        """Before control is asked. A call pays for its first move, and a chore has many."""
+    def on_motion(self, request: MotionRequest) -> None:
+        """Count a motion before it starts. A call's first motion was counted with the call."""
         if request.primitive in _STARTS_A_MOVE:
-            if not self._is_move_paid:
+            if not self._is_next_motion_counted:
                 self._spend_motion()
-            self._is_move_paid = False
+            self._is_next_motion_counted = False
 
     def raise_if_overrun(self) -> None:
-        """The skill that met the limit may have kept quiet about it."""
+        """Raise an earlier limit error again, in case the skill that received it swallowed it."""
         if self._overrun:
             raise self._overrun
 
-    def descend(self) -> None:
-        if self.depth == (most := self._limits.max_depth):
-            self._refuse(f"programs called each other over {most} deep", "max_depth")
+    def enter_program(self) -> None:
+        if self.depth == (limit := self._limits.max_depth):
+            self._refuse(f"programs called each other over {limit} deep", "max_depth")
         self.depth += 1
 
     def _spend_motion(self) -> None:
-        if self.motions == (most := self._limits.max_motions):
-            self._refuse(f"it wanted over {most} motions", "max_motions")
+        if self.motions == (limit := self._limits.max_motions):
+            self._refuse(f"it wanted over {limit} motions", "max_motions")
         self.motions += 1
 
     def _refuse(self, what: str, parameter: str) -> NoReturn:
@@ -71,19 +71,21 @@ class Budget:
 
 @contextlib.contextmanager
 def budget_for_program(context: SkillContext) -> Iterator[Budget]:
-    """That of the program which runs on this thread, or else a new one, whose clock then starts."""
+    """Enter the budget of the program running on this thread, or start a new one and its timer."""
     limits, cancel = context.parameters.programs, context.cancel
-    with contextlib.ExitStack() as undo:
+    with contextlib.ExitStack() as cleanup:
         if (budget := _running.get()) is None:
             budget = Budget(limits)
-            undo.callback(_running.reset, _running.set(budget))
-            undo.enter_context(context.watching_motions(budget.hear_motion))
-            late = limit_error(f"it ran for over {limits.max_duration_s:g} s", "max_duration_s")
-            clock = threading.Timer(limits.max_duration_s, cancel.cancel, (late.code, late.message))
-            clock.daemon = True
-            clock.start()
-            undo.callback(clock.cancel)
-        budget.descend()
+            cleanup.callback(_running.reset, _running.set(budget))
+            cleanup.enter_context(context.watching_motions(budget.on_motion))
+            timeout = limit_error(f"it ran for over {limits.max_duration_s:g} s", "max_duration_s")
+            timer = threading.Timer(
+                limits.max_duration_s, cancel.cancel, (timeout.code, timeout.message)
+            )
+            timer.daemon = True
+            timer.start()
+            cleanup.callback(timer.cancel)
+        budget.enter_program()
         try:
             yield budget
         finally:

@@ -1,6 +1,6 @@
-"""Finding a program's mistakes without running it.
+"""Static checks that find a program's mistakes without running it.
 
-It needs only the skills' JSON schemas, so a client can check a program as the agent does.
+They need only the skills' JSON schemas, so a client can run the same checks as the agent.
 """
 
 import ast
@@ -36,13 +36,13 @@ MODULES = (
     "time",
     "typing",
 )
-"""Those that every supported release of Monty has, and that reach nothing outside."""
+"""Importable modules: those that Monty, the sandbox's interpreter, has and that do no I/O."""
 NOT_IN_PROGRAMS = frozenset({"run_program", "rehearse_program", "save_program", "delete_program"})
-"""With these, a program could run source that nobody has checked or approved."""
+"""Skills that programs may not call, since they could run source that nobody has approved."""
 
 _MAX_PROBLEMS = 20
 _NOT_LITERAL = (ValueError, TypeError, OverflowError, RecursionError)
-_OUTSIDE = frozenset({"open", "input", "eval", "exec", "compile", "__import__"})
+_FORBIDDEN_BUILT_INS = frozenset({"open", "input", "eval", "exec", "compile", "__import__"})
 _NOT_IN_MONTY = frozenset(
     {"aiter", "anext", "ascii", "breakpoint", "bytearray", "callable", "classmethod", "delattr"}
     | {"dir", "exit", "globals", "help", "memoryview", "quit", "staticmethod", "super", "vars"}
@@ -52,7 +52,7 @@ BUILT_IN_NAMES = frozenset(dir(builtins)) - _NOT_IN_MONTY
 
 @dataclass(frozen=True, order=True)
 class Problem:
-    """A mistake, its line from 1, and the saved program that it is in, if it is in another."""
+    """A mistake and its line, from 1. ``program`` is set if it is in a called saved program."""
 
     line: int
     message: str
@@ -68,14 +68,14 @@ def check_program(
     variables: Collection[str] = (),
     parse: Callable[[str, dict[str, Any]], object] = lambda *_: None,
 ) -> list[Problem]:
-    """The mistakes in a program, in the order of their lines. Values that it computes are not seen.
+    """The mistakes in a program, in line order. Only literal arguments have their values checked.
 
     Args:
         source: The program.
         schemas: The JSON schema of each skill's arguments, by the skill's name.
         variables: The names that will have a value when it starts.
-        parse: Gets each skill whose arguments are all literal and fit its schema, with them. It
-            raises `InputError` for what no schema can say.
+        parse: Called with the skill and the arguments of each call that is wholly literal and fits
+            the schema. It raises `InputError` for rules that a schema cannot express.
     """
     tree = _parse(source)
     if isinstance(tree, Problem):
@@ -86,19 +86,19 @@ def check_program(
     problems = {*_check_statements(tree), *_check_names(tree, names, schemas)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, schemas)):
-            flaws = list(_check_call(node, skill, schemas[skill]))
-            flaws = flaws or list(_check_literal_call(node, skill, schemas[skill], parse))
-            problems.update(Problem(node.lineno, each) for each in flaws)
-    problems.update(_check_it_starts(tree, names, schemas))
-    problems.update(_check_outputs(tree, names, schemas, variables))
-    problems.update(_check_not_hidden(tree, names, schemas, variables))
+            errors = list(_check_call(node, skill, schemas[skill]))
+            errors = errors or list(_check_literal_call(node, skill, schemas[skill], parse))
+            problems.update(Problem(node.lineno, each) for each in errors)
+    problems.update(_check_main_is_called(tree, names, schemas))
+    problems.update(_check_output_attributes(tree, names, schemas, variables))
+    problems.update(_check_shadowing(tree, names, schemas, variables))
     if not problems and (unsupported := find_unsupported(source)):
         problems.add(Problem(*unsupported))
     return sorted(problems)[:_MAX_PROBLEMS]
 
 
 def skills_used(source: str, skills: Collection[str], variables: Collection[str] = ()) -> set[str]:
-    """Which of these skills a program names. It can call no others."""
+    """The skills that a program's source refers to. The sandbox lets it call no others."""
     tree = _parse(source)
     if isinstance(tree, Problem):
         return set()
@@ -109,7 +109,7 @@ def skills_used(source: str, skills: Collection[str], variables: Collection[str]
 def name_arguments(
     skill: str, schema: Schema, positional: Sequence[Any], named: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """All arguments by name, or `ValueError`."""
+    """Merge positional and keyword arguments into one dictionary, or raise `ValueError`."""
     fields = _fields_of(schema)
     if len(positional) > len(fields):
         raise ValueError(f"{_signature(skill, schema)} is given too many arguments.")
@@ -120,7 +120,7 @@ def name_arguments(
 
 
 class _Names:
-    """What a program binds. Scopes are ignored, so a doubtful use is left for the run to judge."""
+    """The names that a program binds and reads. Scopes are ignored, so doubtful uses pass."""
 
     def __init__(self, tree: ast.Module, variables: Collection[str]) -> None:
         self.defined: set[str] = set()
@@ -147,7 +147,7 @@ class _Names:
         return name in self.defined or name in self.assigned
 
     def skill_of(self, node: ast.AST, skills: Collection[str]) -> str | None:
-        """A variable may be named ``place`` or ``answer``. A call of that name means the skill."""
+        """The skill that a node refers to, if any. An assigned name counts only where called."""
         if not isinstance(node, ast.Name) or node.id not in skills or node.id in self.defined:
             return None
         return node.id if node in self._callees or node.id not in self.assigned else None
@@ -198,7 +198,7 @@ def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> It
             yield Problem(node.lineno, f"A program cannot call {name}.")
         elif names.is_bound(name) or name in skills:
             continue
-        elif name in _OUTSIDE:
+        elif name in _FORBIDDEN_BUILT_INS:
             yield Problem(
                 node.lineno, f"There is no {name}(): a program reaches no file, network or code."
             )
@@ -212,10 +212,10 @@ def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> It
 
 
 def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
-    spreads = any(isinstance(each, ast.Starred) for each in call.args)
+    has_starred = any(isinstance(each, ast.Starred) for each in call.args)
     named = {each.arg: each.value for each in call.keywords if each.arg}
     try:
-        arguments = name_arguments(skill, schema, [] if spreads else call.args, named)
+        arguments = name_arguments(skill, schema, [] if has_starred else call.args, named)
     except ValueError as error:
         yield str(error)
         return
@@ -223,9 +223,9 @@ def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
     for name, node in arguments.items():
         if name not in fields:
             yield f"{_signature(skill, schema)} has no argument '{name}'."
-        elif flaw := _flaw_of_literal(node, {**fields[name], "$defs": schema.get("$defs", {})}):
-            yield f"Bad '{name}' for {skill}: {flaw}."
-    if not spreads and len(named) == len(call.keywords):
+        elif error := _literal_error(node, {**fields[name], "$defs": schema.get("$defs", {})}):
+            yield f"Bad '{name}' for {skill}: {error}."
+    if not has_starred and len(named) == len(call.keywords):
         for name in schema.get("required", ()):
             if name not in arguments:
                 yield f"{_signature(skill, schema)} needs '{name}'."
@@ -247,7 +247,7 @@ def _check_literal_call(
         yield f"{error.message}."
 
 
-def _flaw_of_literal(node: ast.expr, schema: Schema) -> str | None:
+def _literal_error(node: ast.expr, schema: Schema) -> str | None:
     try:
         literal = ast.literal_eval(node)
     except _NOT_LITERAL:
@@ -256,61 +256,72 @@ def _flaw_of_literal(node: ast.expr, schema: Schema) -> str | None:
         value = to_json_value(literal, 2 * MAX_SOURCE_CHARACTERS)
     except ValueError as error:
         return str(error)
-    flaws = list(Draft202012Validator(schema).iter_errors(value))
-    if flaws and flaws[0].context and value is not None:
-        # Of an optional argument, it helps nobody to hear that the value is not None.
-        flaws = [each for each in flaws[0].context if each.validator_value != "null"] or flaws
-    return f"{best_match(flaws).message:.300}" if flaws else None
+    errors = list(Draft202012Validator(schema).iter_errors(value))
+    if errors and errors[0].context and value is not None:
+        # For an optional argument, leave out the unhelpful complaint that the value is not null.
+        errors = [each for each in errors[0].context if each.validator_value != "null"] or errors
+    return f"{best_match(errors).message:.300}" if errors else None
 
 
-def _check_it_starts(tree: ast.Module, names: _Names, skills: Collection[str]) -> Iterator[Problem]:
-    """A program that only defines ``main`` would do nothing, and end as done."""
+def _check_main_is_called(
+    tree: ast.Module, names: _Names, skills: Collection[str]
+) -> Iterator[Problem]:
+    """Find a program that defines ``main`` and never calls it, which would end as done."""
     users = [
         each for each in tree.body if any(names.skill_of(node, skills) for node in ast.walk(each))
     ]
-    idle = [
+    uncalled = [
         each for each in users if isinstance(each, ast.FunctionDef) and each.name not in names.read
     ]
-    if idle and len(idle) == len(users):
-        name = idle[-1].name
-        yield Problem(idle[-1].lineno, f"{name} is never called. Add a line that calls {name}().")
+    if uncalled and len(uncalled) == len(users):
+        name = uncalled[-1].name
+        yield Problem(
+            uncalled[-1].lineno, f"{name} is never called. Add a line that calls {name}()."
+        )
 
 
-def _check_not_hidden(
+def _check_shadowing(
     tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
 ) -> Iterator[Problem]:
-    """After ``for place in ...``, a call of ``place`` would fail, perhaps after a move."""
-    hiding, waiting = set(variables), list[ast.AST](tree.body)
+    """Find calls of a skill that a global shadows, as ``for place in ...`` shadows ``place``."""
+    global_names, waiting = set(variables), list[ast.AST](tree.body)
     while waiting:
         node = waiting.pop()
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            hiding.add(node.id)
+            global_names.add(node.id)
         elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension):
             waiting += ast.iter_child_nodes(node)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, skills)) in hiding:
+        if (
+            isinstance(node, ast.Call)
+            and (skill := names.skill_of(node.func, skills)) in global_names
+        ):
             yield Problem(node.lineno, f"A variable hides the skill {skill}. Rename the variable.")
 
 
-def _check_outputs(
+def _check_output_attributes(
     tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
 ) -> Iterator[Problem]:
-    """Finds ``find(...).things``, also through a variable that only ever holds outputs."""
+    """Find attribute access on a skill's output, as in ``find(...).things``, or via a variable."""
 
     def is_output(node: ast.AST) -> bool:
         return isinstance(node, ast.Call) and bool(names.skill_of(node.func, skills))
 
     nodes = list(ast.walk(tree))
-    holders = {
+    output_targets = {
         each.targets[0] for each in nodes if isinstance(each, ast.Assign) and is_output(each.value)
     }
     others = {*variables, *(each.arg for each in nodes if isinstance(each, ast.arg))}
     others.update(
         each.id
         for each in nodes
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store) and each not in holders
+        if isinstance(each, ast.Name)
+        and isinstance(each.ctx, ast.Store)
+        and each not in output_targets
     )
-    outputs = {each.id for each in holders if isinstance(each, ast.Name)} - others - names.defined
+    outputs = (
+        {each.id for each in output_targets if isinstance(each, ast.Name)} - others - names.defined
+    )
     for node in nodes:
         if (
             isinstance(node, ast.Attribute)
@@ -324,7 +335,7 @@ def _check_outputs(
 
 
 def _fields_of(schema: Schema) -> list[str]:
-    """In the order of positional arguments, as in the client: the required ones first."""
+    """A skill's argument names in positional order: required ones first, as in the client."""
     required = schema.get("required", ())
     return sorted(schema.get("properties", {}), key=lambda name: name not in required)
 

@@ -1,4 +1,4 @@
-"""Running a program as a skill: its functions are the registry's, and each call is reported."""
+"""Runs a program in the sandbox, with the registered skills as its functions."""
 
 import json
 import keyword
@@ -33,8 +33,8 @@ from edge_vla_skills.programs.sandbox import CallError, Sandbox, UncaughtError
 from edge_vla_skills.programs.store import SavedProgram
 from edge_vla_skills.programs.values import to_json_value
 
-# A loop that caught these could go on driving an arm that is blocked, or that nobody can see.
-_FINAL = (
+# A program cannot catch these errors, or a loop could keep driving a blocked or unmonitored arm.
+_UNCATCHABLE = (
     ErrorCode.CANCELLED,
     ErrorCode.STOPPED,
     ErrorCode.PROTECTIVE_STOP,
@@ -59,7 +59,7 @@ class ProgramArguments(Arguments):
 
     source: str = Field(max_length=MAX_SOURCE_CHARACTERS, description="The program, in Python.")
     variables: dict[str, JsonValue] = Field(
-        default={}, max_length=50, description="Values that it can read, by name."
+        default={}, max_length=50, description="Initial values of its variables, by name."
     )
 
     @field_validator("variables")
@@ -83,25 +83,25 @@ class CallReport(BaseModel):
 
 
 class ProgramRun(Output):
-    """What a program did, also if it failed."""
+    """What a program did. A failed call returns this too."""
 
     result: JsonValue = Field(default=None, description="The value of its last line.")
     printed: str = ""
-    calls: list[CallReport] = Field(default=[], description="In their order.")
-    motions: int = Field(default=0, description="How many it spent of its limit.")
+    calls: list[CallReport] = Field(default=[], description="Its skill calls, in order.")
+    motions: int = Field(default=0, description="How many motions counted towards its limit.")
 
 
 def find_problems(
     source: str, variables: Collection[str], skills: Mapping[str, SkillSpec]
 ) -> list[Problem]:
-    """The mistakes in a program. If it has none, those in the saved programs that it leads to."""
+    """The mistakes in a program. If it has none, those in the saved programs that it calls."""
     schemas = {name: spec.described.input_schema for name, spec in skills.items()}
 
     def check(text: str, names: Collection[str]) -> list[Problem]:
         return check_program(text, schemas, names, lambda name, given: skills[name].parse(given))
 
     problems = check(source, variables)
-    for name in sorted(reached_from(source, variables, skills, saved_in(skills))):
+    for name in sorted(reachable_skills(source, variables, skills, saved_programs(skills))):
         if not problems and isinstance(spec := skills[name], ProgramSpec):
             found = check(spec.program.source, spec.program.variables)
             problems = [Problem(each.line, each.message, name) for each in found]
@@ -118,11 +118,11 @@ def skills_of(context: SkillContext) -> dict[str, SkillSpec]:
     return {spec.name: spec for spec in context.registry}
 
 
-def saved_in(skills: Mapping[str, SkillSpec]) -> dict[str, SavedProgram]:
+def saved_programs(skills: Mapping[str, SkillSpec]) -> dict[str, SavedProgram]:
     return {name: spec.program for name, spec in skills.items() if isinstance(spec, ProgramSpec)}
 
 
-def reached_from(
+def reachable_skills(
     source: str,
     variables: Collection[str],
     skills: Collection[str],
@@ -140,15 +140,15 @@ def reached_from(
 
 
 def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> ProgramRun:
-    """Check a program and run it. Unless all that it set out to change is done, `SkillError`."""
+    """Check and run a program. Raise `SkillError` if it fails, or if an action stays undone."""
     skills, limits = skills_of(context), context.parameters.programs
     require_sound(source, variables, skills)
-    if context.dry_run and _changes_things(source, variables, skills):
-        # Each call depends on those before it, so to pretend them one by one would show nothing.
+    functions = skills_used(source, skills, variables)
+    if context.dry_run and any(skills[name].effect is not Effect.READS for name in functions):
+        # Each call depends on the effects of earlier ones, so dry-running them would show nothing.
         return ProgramRun(message="The check finds no mistake. The program was not run.")
     with budget_for_program(context) as budget:
-        calls = _Calls(context, skills, budget)
-        functions = skills_used(source, skills, variables)
+        calls = _CallTracker(context, skills, budget)
         sandbox = Sandbox(limits, context.cancel, functions, calls.make)
         motions_before, result, error = budget.motions, None, None
         try:
@@ -156,8 +156,8 @@ def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> Pro
             calls.require_all_done()
         except UncaughtError as uncaught:
             error = calls.errors.get(uncaught.text, uncaught)
-        except EdgeVlaError as ending:
-            error = ending
+        except EdgeVlaError as failure:
+            error = failure
         output = ProgramRun(
             message=error.message if error else calls.summary(),
             result=result,
@@ -170,21 +170,14 @@ def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> Pro
     return output
 
 
-def _changes_things(
-    source: str, variables: Collection[str], skills: Mapping[str, SkillSpec]
-) -> bool:
-    used = skills_used(source, skills, variables)
-    return any(skills[name].effect is not Effect.READS for name in used)
-
-
 @dataclass
-class _Calls:
-    """Makes a program's calls.
+class _CallTracker:
+    """Executes a program's skill calls, and tracks their failures.
 
     Attributes:
-        errors: By the text that the program got for a failed call, what to report if it ends on it.
-        undone: Failed calls that would have changed something, until one like it succeeds.
-            They are kept by the call, and by the thing that the hand held at its start.
+        errors: The error to report if the program does not catch a failure, by exception text.
+        undone: Failed calls that would have changed something, until an equal call succeeds.
+            The key is the call as JSON, and the id of the entity held when it started.
     """
 
     context: SkillContext
@@ -208,9 +201,9 @@ class _Calls:
             arguments = None
             refusal = InputError(f"Bad arguments for {name}: {str(error).rstrip('.')}.")
             result = CallResult.of_error(name, refusal)
-        self._note(spec, arguments, held_id, result, line)
+        self._record(spec, arguments, held_id, result, line)
         budget.raise_if_overrun()
-        if result.code in _FINAL:
+        if result.code in _UNCATCHABLE:
             raise EdgeVlaError(result.code, result.message)
         if not result.ok:
             text = f"{result.code.name}: {result.message}"
@@ -222,6 +215,7 @@ class _Calls:
         return result.output
 
     def require_all_done(self) -> None:
+        """Raise ``PROGRAM_FAILED`` if the program caught a failed action and never redid it."""
         if self.undone:
             first = next(iter(self.undone.values()))
             more = f", nor {len(self.undone) - 1} more" if len(self.undone) > 1 else ""
@@ -241,11 +235,11 @@ class _Calls:
     def _held_id(self) -> int:
         try:
             arm = self.context.robot.arm_state()
-        except EdgeVlaError:  # The call will meet it too, and report it.
+        except EdgeVlaError:  # The skill call will get the same error, and report it.
             return NO_ENTITY
         return arm.held_id if arm.holding else NO_ENTITY
 
-    def _note(
+    def _record(
         self,
         spec: SkillSpec,
         arguments: dict[str, Any] | None,
@@ -270,7 +264,9 @@ class _Calls:
             if not result.ok:
                 self.undone.setdefault((key, held_id), report)
                 return
-            # With another thing in the hand, `place("the bin")` is another piece of work.
-            for call, then_id in list(self.undone):
-                if call == key and (then_id == held_id or NO_ENTITY in (then_id, held_id)):
-                    del self.undone[call, then_id]
+            # With another thing in the hand, `place("the bin")` is a different action.
+            for call, earlier_held_id in list(self.undone):
+                if call == key and (
+                    earlier_held_id == held_id or NO_ENTITY in (earlier_held_id, held_id)
+                ):
+                    del self.undone[call, earlier_held_id]

@@ -1,7 +1,7 @@
-"""Running source text in Monty, an interpreter in a process of its own that can only ask us.
+"""Runs a program in Monty, a restricted Python interpreter in a separate process.
 
-A program is ended by no longer answering it, or by killing that process. Neither is an exception
-in the program, so it cannot catch them.
+The program can act only by pausing to request a function call from this process. It is stopped by
+leaving a request unanswered, or by killing the interpreter. The program can catch neither.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import pydantic_monty as monty
@@ -20,20 +21,20 @@ from edge_vla_skills.programs.values import TooLargeError, to_json_value
 
 _WATCH_PERIOD_S = 0.02
 _MAX_RECURSION = 200
-_MAX_REQUESTS = 100_000
+_MAX_REQUESTS = 100_000  # Calls and sleeps in one run.
 _MAX_ERROR_CHARACTERS = 1000
 _COMPILE_TIMEOUT_S = 60.0
 
 Caller = Callable[[str, tuple[Any, ...], dict[str, Any], int], Any]
-"""Answers a function's name, its arguments by position and by name, and the line of the call."""
+"""Executes a call, given the function's name, positional and keyword arguments, and line number."""
 
 
 class CallError(Exception):
-    """A failed call, which the program meets as a ``RuntimeError`` with the same text."""
+    """A failed call, which the program receives as a ``RuntimeError`` with the same text."""
 
 
 class UncaughtError(EdgeVlaError):
-    """An exception that ended the program. ``text`` is the exception's own."""
+    """An exception that ended the program. ``text`` is the exception's message."""
 
     def __init__(self, kind: str, text: str, line: int) -> None:
         what = f"{kind}: {text:.{_MAX_ERROR_CHARACTERS}}" if text else kind
@@ -50,10 +51,10 @@ def limit_error(what: str, parameter: str) -> EdgeVlaError:
 
 
 def find_unsupported(source: str) -> tuple[int, str] | None:
-    """The line and the reason for which Monty cannot compile a source. None of it runs."""
+    """Compile a source without running it. Return the line and the reason if Monty rejects it."""
     with _session(ProgramParameters(max_duration_s=_COMPILE_TIMEOUT_S)) as session:
         try:
-            session.feed_start(f"pause()\n{source}")  # It is left at that first call.
+            session.feed_start(f"pause()\n{source}")  # Execution stops at the added call.
         except (monty.MontySyntaxError, monty.MontyRuntimeError) as error:
             return max(_line_of(error) - 1, 1), error.display("msg")
         except monty.MontyError as error:
@@ -61,38 +62,32 @@ def find_unsupported(source: str) -> tuple[int, str] | None:
     return None
 
 
+@dataclass
 class Sandbox:
     """One run of one program.
 
-    Args:
-        limits: Those on computing, memory and output are kept here.
+    Attributes:
+        limits: The sandbox enforces those on CPU time, memory and output.
         cancel: Ends the run, even in a busy loop.
         functions: The names that the program may call.
-        call: Answers those calls. It raises `CallError` for a failure that the program may catch.
+        call: Executes those calls. It raises `CallError` for a failure that the program may catch.
             Any other error ends the run.
     """
 
-    def __init__(
-        self,
-        limits: ProgramParameters,
-        cancel: CancelToken,
-        functions: Collection[str],
-        call: Caller,
-    ) -> None:
-        self._limits = limits
-        self._cancel = cancel
-        self._functions = functions
-        self._call = call
-        self._printed_too_much = False
-        self.printed = ""
+    limits: ProgramParameters
+    cancel: CancelToken
+    functions: Collection[str]
+    call: Caller
+    printed: str = field(default="", init=False)
+    _printed_too_much: bool = field(default=False, init=False)
 
     def run(self, source: str, variables: Mapping[str, Any]) -> Any:
-        """The value of the last expression as JSON data, or else an `EdgeVlaError`."""
-        self._cancel.raise_if_cancelled()
-        with _session(self._limits) as session, self._killing(session.worker_pid):
+        """Return the value of the last expression as JSON data, or raise `EdgeVlaError`."""
+        self.cancel.raise_if_cancelled()
+        with _session(self.limits) as session, self._watchdog(session.worker_pid):
             try:
                 pause = session.feed_start(
-                    source, inputs=dict(variables), print_callback=self._hear_print
+                    source, inputs=dict(variables), print_callback=self._on_print
                 )
                 while True:
                     self._raise_if_ended()
@@ -101,11 +96,12 @@ class Sandbox:
                     pause = self._answer(pause, source)
             except monty.MontyError as error:
                 self._raise_if_ended()
-                raise self._explain(error) from error
+                raise self._convert_error(error) from error
 
     def _answer(self, pause: monty.SyncSnapshot, source: str) -> monty.SyncSnapshot:
+        """Answer the request at which the program has paused, and run it to its next pause."""
         if isinstance(pause, monty.NameLookupSnapshot):
-            if pause.variable_name not in self._functions:
+            if pause.variable_name not in self.functions:
                 return pause.resume()
             return pause.resume(value=_function_named(pause.variable_name))
         assert isinstance(pause, monty.FunctionSnapshot)  # We never answer with a future.
@@ -118,39 +114,39 @@ class Sandbox:
                     f"The program was stopped in line {line}, at `{name}`: a program reaches no "
                     "file, network or environment.",
                 )
-            self._cancel.wait(min(pause.args[0], self._limits.max_duration_s))
+            self.cancel.wait(min(pause.args[0], self.limits.max_duration_s))
             self._raise_if_ended()
             return pause.resume({"return_value": None})
-        if name not in self._functions:
+        if name not in self.functions:
             return pause.resume({"exception": NameError(f"name '{name}' is not defined")})
         try:
-            value = self._call(name, pause.args, pause.kwargs, line)
+            value = self.call(name, pause.args, pause.kwargs, line)
         except CallError as error:
             self._raise_if_ended()
             return pause.resume({"exception": RuntimeError(str(error))})
         self._raise_if_ended()
         return pause.resume({"return_value": value})
 
-    def _hear_print(self, _stream: str, text: str) -> None:
-        room = self._limits.max_output_characters - len(self.printed)
-        self.printed += text[:room]
-        self._printed_too_much |= len(text) > room
+    def _on_print(self, _stream: str, text: str) -> None:
+        remaining = self.limits.max_output_characters - len(self.printed)
+        self.printed += text[:remaining]
+        self._printed_too_much |= len(text) > remaining
 
     def _raise_if_ended(self) -> None:
-        self._cancel.raise_if_cancelled()
+        self.cancel.raise_if_cancelled()
         if self._printed_too_much:
-            most = self._limits.max_output_characters
-            raise limit_error(f"it printed over {most} characters", "max_output_characters")
+            limit = self.limits.max_output_characters
+            raise limit_error(f"it printed over {limit} characters", "max_output_characters")
 
     @contextlib.contextmanager
-    def _killing(self, worker: int | None) -> Iterator[None]:
-        """A program that computes asks nothing that we could leave unanswered."""
+    def _watchdog(self, worker: int | None) -> Iterator[None]:
+        """Kill the interpreter on a cancel or on too much output, since a busy loop never pauses."""
         assert worker is not None
         over = threading.Event()
 
         def watch() -> None:
             while not over.wait(_WATCH_PERIOD_S):
-                if self._cancel.cancelled or self._printed_too_much:
+                if self.cancel.cancelled or self._printed_too_much:
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(worker, signal.SIGKILL)
                     return
@@ -165,7 +161,7 @@ class Sandbox:
 
     def _result_of(self, value: Any) -> Any:
         try:
-            return to_json_value(value, self._limits.max_output_characters)
+            return to_json_value(value, self.limits.max_output_characters)
         except TooLargeError as error:
             raise limit_error(
                 f"its result is too long, as {error}", "max_output_characters"
@@ -176,8 +172,8 @@ class Sandbox:
                 f"The program ran to its end, but its last value cannot be returned: {error}.",
             ) from error
 
-    def _explain(self, error: monty.MontyError) -> EdgeVlaError:
-        limits = self._limits
+    def _convert_error(self, error: monty.MontyError) -> EdgeVlaError:
+        limits = self.limits
         too_long = limit_error(f"it computed for over {limits.max_compute_s:g} s", "max_compute_s")
         if not isinstance(error, monty.MontySyntaxError | monty.MontyRuntimeError):
             if isinstance(error, monty.MontyCrashedError) and error.timed_out:
@@ -226,7 +222,7 @@ def _session(limits: ProgramParameters) -> Iterator[monty.MontySession]:
 
 
 def _function_named(name: str) -> Callable[[], None]:
-    """For a function that is used as a value. Monty keeps its name, and later asks for that."""
+    """A placeholder for a skill used as a value. Monty later requests the call by this name."""
 
     def function() -> None: ...
 

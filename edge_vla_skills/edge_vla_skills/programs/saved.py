@@ -1,4 +1,4 @@
-"""Saved programs as skills."""
+"""Turns saved programs into skills."""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, create_model
 
 from edge_vla_agent.skills import Arguments, Effect, SkillContext, SkillSpec
-from edge_vla_skills.programs.running import ProgramRun, ProgramSpec, reached_from, run
+from edge_vla_skills.programs.running import ProgramRun, ProgramSpec, reachable_skills, run
 from edge_vla_skills.programs.store import SavedProgram
 
 _STRONGEST_FIRST = (Effect.MOVES, Effect.STORES, Effect.HALTS)
@@ -17,18 +17,18 @@ _STRONGEST_FIRST = (Effect.MOVES, Effect.STORES, Effect.HALTS)
 def skills_from(
     programs: Mapping[str, SavedProgram], others: Mapping[str, SkillSpec]
 ) -> dict[str, ProgramSpec]:
-    """A program's effect is the strongest of those that it leads to. It hides no other skill."""
+    """Make a skill of each program whose name is free, with its callees' strongest effect."""
     programs = {name: each for name, each in programs.items() if name not in others}
     names, specs = {*programs, *others}, {}
     for name, program in programs.items():
-        reached = reached_from(program.source, program.variables, names, programs)
+        reached = reachable_skills(program.source, program.variables, names, programs)
         effects = {others[each].effect for each in reached & others.keys()}
         effect = next((each for each in _STRONGEST_FIRST if each in effects), Effect.READS)
         specs[name] = _skill_of(name, program.model_dump_json(), effect)
     return specs
 
 
-@lru_cache(maxsize=256)  # The registry asks at every look-up, and a model is slow to make.
+@lru_cache(maxsize=256)  # Every registry look-up calls this, and create_model is slow.
 def _skill_of(name: str, program_json: str, effect: Effect) -> ProgramSpec:
     program = SavedProgram.model_validate_json(program_json)
     fields: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Skills that check, run and keep programs, and the saved programs themselves."""
+"""The skills that check, run, save, list and delete programs. Saved programs are skills too."""
 
 from collections.abc import Iterable, Mapping
 
@@ -36,7 +36,7 @@ SAVED_PROGRAMS = SkillSource(_load, last=True)
 
 class Check(Output):
     sound: bool
-    problems: list[str] = Field(description="Each with its line.")
+    problems: list[str] = Field(description="Each mistake, with its line number.")
 
 
 @skill(Effect.READS, example=_EXAMPLE)
@@ -84,9 +84,9 @@ class Program(Output, Listing):
     },
 )
 def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
-    """Check a program and keep it as a new skill, which lasts through restarts. It is not run."""
+    """Check a program and save it as a new skill, which survives restarts. It is not run."""
     name, skills = arguments.name, skills_of(context)
-    saved = running.saved_in(skills)
+    saved = running.saved_programs(skills)
     others = {each: spec for each, spec in skills.items() if each not in saved}
     if name in others or name in BUILT_IN_NAMES:
         what = "a skill" if name in others else "a function of Python"
@@ -97,12 +97,12 @@ def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
     after = skills_from({**saved, name: program}, others)
     running.require_sound(program.source, program.variables, {**others, **after})
     ProgramStore(context.parameters).save(name, program, replace=arguments.replace)
-    return _shown(after[name], f"{name} is now a skill.{_hint_at_callers(name, skills)}")
+    return _program_output(after[name], f"{name} is now a skill.{_hint_at_callers(name, skills)}")
 
 
 class Programs(Output):
     programs: list[Listing]
-    unusable: dict[str, str] = Field(description="By name, why a file gives no skill.")
+    unusable: dict[str, str] = Field(description="Why each other program file cannot be used.")
 
 
 @skill(Effect.READS)
@@ -112,10 +112,10 @@ def list_programs(context: SkillContext, _: Arguments) -> Programs:
     readable, unusable = ProgramStore(context.parameters).read_all()
     specs = [spec for spec in skills.values() if isinstance(spec, ProgramSpec)]
     names = [spec.name for spec in specs]
-    unusable.update({name: _hidden(name) for name in readable if name not in names})
+    unusable.update({name: _shadowed_message(name) for name in readable if name not in names})
     return Programs(
         message=" ".join([f"Saved programs: {', '.join(names) or 'none'}.", *unusable.values()]),
-        programs=[Listing.model_validate(_shown(spec, "").model_dump()) for spec in specs],
+        programs=[Listing.model_validate(_program_output(spec, "").model_dump()) for spec in specs],
         unusable=unusable,
     )
 
@@ -126,11 +126,11 @@ class ProgramName(Arguments):
 
 @skill(Effect.READS, example={"name": "throw_away"})
 def show_program(context: SkillContext, arguments: ProgramName) -> Program:
-    """Give a saved program's source and parameters."""
-    ProgramStore(context.parameters).read(arguments.name)  # For its errors.
+    """Show a saved program's source and parameters."""
+    ProgramStore(context.parameters).read(arguments.name)  # Raises if it is missing or invalid.
     if not isinstance(spec := context.registry.get(arguments.name), ProgramSpec):
-        raise InputError(_hidden(arguments.name))
-    return _shown(spec, spec.program.source)
+        raise InputError(_shadowed_message(arguments.name))
+    return _program_output(spec, spec.program.source)
 
 
 @skill(Effect.STORES, example={"name": "throw_away"})
@@ -141,7 +141,7 @@ def delete_program(context: SkillContext, arguments: ProgramName) -> Output:
     return Output(message=f"{arguments.name} is deleted.{hint}")
 
 
-def _shown(spec: ProgramSpec, message: str) -> Program:
+def _program_output(spec: ProgramSpec, message: str) -> Program:
     return Program(
         message=message,
         name=spec.name,
@@ -152,14 +152,14 @@ def _shown(spec: ProgramSpec, message: str) -> Program:
     )
 
 
-def _hidden(name: str) -> str:
+def _shadowed_message(name: str) -> str:
     return f"Another skill is named {name}, and hides that program. Rename the program's file."
 
 
 def _hint_at_callers(name: str, skills: Mapping[str, SkillSpec]) -> str:
     callers = [
         caller
-        for caller, program in running.saved_in(skills).items()
+        for caller, program in running.saved_programs(skills).items()
         if caller != name and name in skills_used(program.source, skills, program.variables)
     ]
     return f" These programs call it: {', '.join(callers)}." if callers else ""

@@ -1,4 +1,4 @@
-"""Saved programs: one YAML file each, named after the program."""
+"""Stores saved programs in the state folder, as one YAML file for each, named after the program."""
 
 import contextlib
 import difflib
@@ -16,8 +16,15 @@ from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, model_valida
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.things import ThingName, Words
-from edge_vla_agent.storage import state_folder, write_whole
-from edge_vla_common.config.files import StrictModel, parse_yaml, read_text, validate
+from edge_vla_agent.storage import state_folder
+from edge_vla_common.atomic import write_atomically
+from edge_vla_common.config.files import (
+    StrictModel,
+    parse_yaml,
+    read_text,
+    require_known_format,
+    validate,
+)
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_skills.programs.checking import MAX_SOURCE_CHARACTERS
 from edge_vla_skills.programs.values import to_json_value
@@ -26,7 +33,7 @@ FORMAT = 1
 FOLDER_NAME = "programs"
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,47}")
-# Each type, and a value of it for the skill's example.
+# For each parameter type, its Python type and a value for the skill's example.
 _TYPES: dict[str, tuple[Any, JsonValue]] = {
     "thing": (ThingName, "the red cube"),
     "string": (str, "text"),
@@ -37,6 +44,7 @@ _TYPES: dict[str, tuple[Any, JsonValue]] = {
     "strings": (list[str], ["text"]),
     "numbers": (list[float], [0.5]),
 }
+# Clients take these keywords for every skill, so a parameter cannot have their names.
 _CALL_OPTIONS = ("dry_run", "conversation_id", "request_key", "trace_id")
 
 
@@ -61,7 +69,7 @@ class ProgramParameter(StrictModel):
         default="string", description="A thing is an id or a description. The plurals are lists."
     )
     description: Words = Field(description="What it means.")
-    default: JsonValue = Field(default=None, description="Without one, it must be given.")
+    default: JsonValue = Field(default=None, description="Null makes the argument required.")
 
     @property
     def python_type(self) -> Any:
@@ -87,7 +95,7 @@ class ProgramParameter(StrictModel):
 class SavedProgram(StrictModel):
     """What a program's file holds, besides its ``format``."""
 
-    description: Words = Field(description="What it does, for whoever chooses among skills.")
+    description: Words = Field(description="What it does. Callers see this in the list of skills.")
     parameters: tuple[ProgramParameter, ...] = Field(
         default=(), max_length=20, description="Its arguments."
     )
@@ -109,7 +117,7 @@ class _Dumper(yaml.SafeDumper):
     """Writes source as a block of lines, so that a person can read and edit it."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # The reader takes 1e-3 and 090 for numbers, and PyYAML would not quote them.
+        # `parse_yaml` reads 1e-3 and 090 as numbers, and PyYAML would not quote them.
         style = "|" if "\n" in data else '"' if re.match(r"[-+.\d]", data) else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
@@ -124,7 +132,7 @@ class ProgramStore:
         self.folder = state_folder(parameters) / FOLDER_NAME
 
     def read_all(self) -> tuple[dict[str, SavedProgram], dict[str, str]]:
-        """The programs by name, and by name why each other file cannot be used."""
+        """The valid programs by name, and the error message of each invalid one by name."""
         programs, broken = {}, {}
         for name in self._names():
             try:
@@ -145,18 +153,18 @@ class ProgramStore:
         path = self.folder / f"{_check_name(name)}.yaml"
         data = {"format": FORMAT, **program.model_dump(mode="json", exclude_none=True)}
         text = yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
-        if _parse(text, path) != program:  # YAML has line breaks of its own, such as U+0085.
+        if _parse(text, path) != program:  # Block style alters some line breaks, such as U+0085.
             text = yaml.safe_dump(data, sort_keys=False, default_style='"')
         with self._locked():
             if not replace and name in self._names():
                 raise InputError(
                     f"There is a program '{name}' already. Choose another name, or set replace."
                 )
-            write_whole(path, text)
+            write_atomically(path, text)
         return path
 
     def delete(self, name: str) -> None:
-        """Also for a file that cannot be read."""
+        """Delete a program's file, even an invalid one."""
         path = self._existing(name)
         with self._locked():
             path.unlink(missing_ok=True)
@@ -176,7 +184,7 @@ class ProgramStore:
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
-        """Against other calls, and against other stacks that share the folder."""
+        """Lock the folder against other threads and processes, and report write errors."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self.folder, os.O_RDONLY)
@@ -196,11 +204,8 @@ class ProgramStore:
 def _parse(text: str, path: Path) -> SavedProgram:
     source = f"program file {path}"
     data = parse_yaml(text, source)
-    if (version := data.pop("format", None)) != FORMAT:
-        is_later = isinstance(version, int) and version > FORMAT
-        raise InputError(
-            f"The {source} has format {version}, and this release reads {FORMAT}. Upgrade Edge-VLA."
-            if is_later
-            else f"The {source} needs the line 'format: {FORMAT}'."
-        )
+    version = data.pop("format", None)
+    require_known_format(version, FORMAT, source)
+    if version != FORMAT:
+        raise InputError(f"The {source} needs the line 'format: {FORMAT}'.")
     return validate(SavedProgram, data, source)

@@ -1,4 +1,4 @@
-"""Values that leave the sandbox."""
+"""Converts values from a sandboxed program to JSON data of bounded size."""
 
 import math
 import re
@@ -9,21 +9,21 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class TooLargeError(ValueError):
-    """A value that is larger than was allowed."""
+    """A value exceeds the size limit."""
 
 
 def to_json_value(value: Any, max_characters: int) -> Any:
-    """A copy as JSON would hold it, with tuples as lists. Raises `ValueError` if there is none.
+    """Copy a value as JSON data, with tuples as lists, or raise `ValueError`.
 
-    The size is counted on the way, since a few lists that hold each other twice are small in the
-    sandbox and astronomical as text.
+    The size is counted during the copy, because nested references to one list take little memory
+    in the sandbox but grow exponentially as text.
     """
-    room = max_characters
+    remaining = max_characters
 
     def copy(each: Any, depth: int) -> Any:
-        nonlocal room
-        room -= len(each) + 2 if isinstance(each, str) else 2
-        if room < 0:
+        nonlocal remaining
+        remaining -= len(each) + 2 if isinstance(each, str) else 2
+        if remaining < 0:
             raise TooLargeError(f"it has over {max_characters} characters")
         if depth > _MAX_DEPTH:
             raise ValueError(f"it is nested over {_MAX_DEPTH} deep")

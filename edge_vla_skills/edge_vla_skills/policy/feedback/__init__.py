@@ -1,1 +1,1 @@
-"""Judging a policy from the sensors while it runs, and deciding what to do when it fails."""
+"""Detects from the sensors whether a policy succeeds, and decides what to do when it fails."""

@@ -1,7 +1,6 @@
-"""An episode on disk: a folder with ``episode.json`` and JPEG frames, which appears whole."""
+"""Saves and loads episodes. Each is a folder that holds ``episode.json`` and JPEG frames."""
 
 import json
-import os
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -14,17 +13,18 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from edge_vla_agent.records.log import Pose, SceneEntry, StepEntry
+from edge_vla_common.atomic import atomic_path
 from edge_vla_common.config.files import read_text, validate
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, Aftermath, Episode, Moment
+from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, ArmSample, Episode, FinalState
 from edge_vla_skills.policy.feedback.vlm import Example
 
 FORMAT = 1
 EPISODE_FILE = "episode.json"
 LABEL_FILE = "label.json"
-"""Lies beside an episode whose true outcome is known."""
+"""An optional file in an episode's folder, with the ground-truth outcome."""
 
 _JPEG_QUALITY = 90
 
@@ -32,13 +32,13 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 class Label(BaseModel):
-    """The part of a label file that the agent reads, to show the episode as an example."""
+    """The fields of a label file that are needed to use its episode as a few-shot example."""
 
     format: int = FORMAT
     success: bool
 
 
-class _Arm(BaseModel):
+class _ArmEntry(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
     moving: bool
@@ -53,36 +53,38 @@ class _Arm(BaseModel):
         return ArmState(**fields, body_spheres_m=np.zeros((0, 4)))
 
 
-class _Moment(BaseModel):
+class _SampleEntry(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
     time_s: float
-    arm: _Arm
+    arm: _ArmEntry
 
 
-class _Stored(BaseModel):
+class _EpisodeEntry(BaseModel):
     format: int = FORMAT
     instruction: str
     steps: list[StepEntry]
     before: SceneEntry
-    moments: list[_Moment]
+    moments: list[_SampleEntry]
     frame_count: int = Field(ge=0, le=MAX_FRAMES)
+    frame_times_s: list[float] = []
     after: SceneEntry
-    arm_after: _Arm
+    arm_after: _ArmEntry
     is_at_rest: bool = True
 
 
 def save_episode(episode: Episode, folder: Path) -> None:
-    """Write an episode that has ended to a new folder, or raise ``STORAGE_FAILED``."""
+    """Write a finished episode to a new folder atomically, or raise ``STORAGE_FAILED``."""
     assert episode.after
-    stored = _Stored(
+    stored = _EpisodeEntry(
         instruction=episode.instruction,
         steps=[StepEntry.model_validate(each) for each in episode.steps],
         before=SceneEntry.model_validate(episode.before),
-        moments=[_Moment.model_validate(each) for each in episode.moments],
+        moments=[_SampleEntry.model_validate(each) for each in episode.arm_samples],
         frame_count=len(episode.frames),
+        frame_times_s=list(episode.frame_times_s),
         after=SceneEntry.model_validate(episode.after.scene),
-        arm_after=_Arm.model_validate(episode.after.arm),
+        arm_after=_ArmEntry.model_validate(episode.after.arm),
         is_at_rest=episode.after.is_at_rest,
     )
     images = {
@@ -90,42 +92,41 @@ def save_episode(episode: Episode, folder: Path) -> None:
         **{f"frame-{number}": frame for number, frame in enumerate(episode.frames)},
         "after": episode.after.scene.image,
     }
-    partial = folder.with_name(f".{folder.name}.{os.getpid()}")
     try:
-        partial.mkdir(parents=True)
-        (partial / EPISODE_FILE).write_text(stored.model_dump_json(), encoding="utf-8")
-        for name, image in images.items():
-            if image is not None:
-                Image.fromarray(image).save(partial / f"{name}.jpg", quality=_JPEG_QUALITY)
-        partial.rename(folder)
+        with atomic_path(folder) as scratch:
+            scratch.mkdir()
+            (scratch / EPISODE_FILE).write_text(stored.model_dump_json(), encoding="utf-8")
+            for name, image in images.items():
+                if image is not None:
+                    Image.fromarray(image).save(scratch / f"{name}.jpg", quality=_JPEG_QUALITY)
     except OSError as error:
-        shutil.rmtree(partial, ignore_errors=True)
         raise EdgeVlaError(
             ErrorCode.STORAGE_FAILED, f"Cannot write the episode {folder}: {error.strerror}."
         ) from error
 
 
 def keep_episode(episode: Episode, parent: Path, max_episodes: int) -> Path:
-    """Save it among others, of which the oldest go. Labelled ones are left alone."""
+    """Save an episode under ``parent``, and delete the oldest unlabelled ones beyond the limit."""
     folder = parent / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}"
     save_episode(episode, folder)
     kept = sorted(each.parent for each in parent.glob(f"[0-9]*/{EPISODE_FILE}"))
-    spare = [each for each in kept if each != folder and not (each / LABEL_FILE).exists()]
-    for old in spare[: max(0, len(spare) + 1 - max_episodes)]:
+    deletable = [each for each in kept if each != folder and not (each / LABEL_FILE).exists()]
+    for old in deletable[: max(0, len(deletable) + 1 - max_episodes)]:
         shutil.rmtree(old, ignore_errors=True)
     return folder
 
 
 def load_episode(folder: Path) -> Episode:
-    """Its entities have their geometry, but no points, mask or picture."""
-    stored = read_versioned(_Stored, folder / EPISODE_FILE, "episode")
+    """Read a saved episode. Its entities have their geometry, but no points, mask or picture."""
+    stored = read_versioned(_EpisodeEntry, folder / EPISODE_FILE, "episode")
     return Episode(
         instruction=stored.instruction,
         steps=tuple(each.to_step() for each in stored.steps),
         before=_scene(stored.before, folder / "before.jpg"),
-        moments=tuple(Moment(each.time_s, each.arm.to_state()) for each in stored.moments),
+        arm_samples=tuple(ArmSample(each.time_s, each.arm.to_state()) for each in stored.moments),
         frames=tuple(_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count)),
-        after=Aftermath(
+        frame_times_s=tuple(stored.frame_times_s),
+        after=FinalState(
             _scene(stored.after, folder / "after.jpg"),
             stored.arm_after.to_state(),
             stored.is_at_rest,
@@ -140,7 +141,7 @@ def labelled_folders(parent: Path) -> list[Path]:
 
 
 def choose_examples(folders: Sequence[Path], count: int) -> list[Path]:
-    """The first successes and failures, taking turns, so that neither answer is favoured."""
+    """Alternate the first successes and failures, so that the examples favour neither answer."""
     successes = [each for each in folders if _label(each).success]
     failures = [each for each in folders if each not in successes]
     if len(successes) < count - count // 2 or len(failures) < count // 2:

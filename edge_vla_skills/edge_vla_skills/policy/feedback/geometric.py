@@ -1,7 +1,11 @@
-"""The judge that measures: our grounding of the instruction, two looks, and the arm's states."""
+"""The geometric success detector, which checks the grounded steps against the sensors.
+
+It uses the scenes before and after an attempt, and the arm's states during it.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.wording import achievement, quoted
@@ -10,29 +14,23 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_skills.policy.feedback.episode import Aftermath, Episode, Moment
-from edge_vla_skills.policy.feedback.handling import (
-    Handling,
-    successors,
-    tip_m,
-    trace_handling,
-    with_old_ids,
-)
+from edge_vla_skills.policy.feedback.episode import ArmSample, Episode, FinalState
+from edge_vla_skills.policy.feedback.grasp_history import GraspHistory, infer_grasps
 from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
-_LIFTED_M = 0.04
-_WITHDRAWN_M = 0.03
-_EMPTY_BELOW_M = 0.003
-_NEARER_M = 0.01
-_HOVER_S = 1.0
+_LIFTED_M = 0.04  # An entity counts as picked once it is this much higher.
+_WITHDRAWN_M = 0.03  # A placement is over once the tool is this far above the entity.
+_EMPTY_BELOW_M = 0.003  # Fingers that close to less than this gap grasp nothing.
+_NEARER_M = 0.01  # The smallest approach that counts as progress.
+_HOVER_S = 1.0  # How long the tool must stay above an entity to be pointing at it.
 
 
 class GeometricSuccessDetector:
     """Implements `SuccessDetector`.
 
-    While the policy runs it has only the arm's states, so its "succeeded" is a reason to stop and
-    look. Its word on an episode that has ended rests on that look.
+    While the policy runs, only the arm's states are available, so "succeeded" is provisional and
+    only stops the policy. The verdict on a finished episode also needs the final scene to agree.
     """
 
     name = JudgeName.GEOMETRIC
@@ -42,14 +40,14 @@ class GeometricSuccessDetector:
         self._tolerances = tolerances
 
     def assess(self, episode: Episode, cancel: CancelToken) -> Assessment:
-        handling = trace_handling(episode.before, episode.moments)
+        history = infer_grasps(episode)
         if episode.after:
-            return self._conclude(episode, episode.after, handling)
-        if not (episode.steps and episode.moments):
+            return self._final_verdict(episode, episode.after, history)
+        if not (episode.steps and episode.arm_samples):
             return Assessment(Status.IN_PROGRESS, "There is nothing to measure.")
-        if mishap := next(self._mishaps(episode.steps, handling), None):
-            return mishap
-        if self._seems_done(episode, handling):
+        if failure := next(self._grasp_failures(episode.steps, history), None):
+            return failure
+        if self._seems_done(episode, history):
             return Assessment(Status.SUCCEEDED, "The hand has done what was asked.")
         if _seconds_without_progress(episode) > self._parameters.patience_s:
             patience = f"{self._parameters.patience_s:g} s"
@@ -57,81 +55,86 @@ class GeometricSuccessDetector:
         return Assessment(Status.IN_PROGRESS, "Nothing has gone wrong so far.")
 
     def is_done_already(self, steps: Sequence[Step], scene: Scene, arm: ArmState) -> bool:
-        """Whether a look from home shows every step done, so that nothing need move."""
+        """Whether the arm is at home and the scene already shows every step done."""
         if any(step.task is not Task.PLACE for step in steps[:-1]) or not (steps and arm.at_home):
             return False
         if steps[-1].task is Task.POINT or len(lasting_steps(steps)) < len(steps):
             return False
-        moments, after = (Moment(0.0, arm),), Aftermath(scene, arm)
         episode = Episode(
-            instruction="", steps=(*steps,), before=scene, moments=moments, after=after
+            instruction="", steps=(*steps,), before=scene, after=FinalState(scene, arm)
         )
+        episode = replace(episode, arm_samples=(ArmSample(0.0, arm),))
         return self.assess(episode, CancelToken()).status is Status.SUCCEEDED
 
-    def has_upset_the_table(self, episode: Episode) -> bool:
-        """Whether an ended attempt gripped or shifted a wrong thing, whatever else went wrong."""
+    def has_disturbed_scene(self, episode: Episode) -> bool:
+        """Whether a finished attempt gripped or moved a wrong entity, whatever else went wrong."""
         assert episode.after
-        handling, seen = trace_handling(episode.before, episode.moments), episode.after.scene
-        scene = with_old_ids(seen, successors(handling.expected, seen))
-        causes = (each.cause for each in self._mishaps(episode.steps, handling))
-        pushed = moved_bystanders(episode.steps, episode.before, scene, self._tolerances)
-        return Cause.WRONG_OBJECT in causes or next(pushed, None) is not None
+        history = infer_grasps(episode)
+        scene = history.with_old_ids(episode.after.scene)
+        causes = (each.cause for each in self._grasp_failures(episode.steps, history))
+        pushed = moved_bystander(episode, scene, self._tolerances)
+        return Cause.WRONG_OBJECT in causes or pushed is not None
 
-    def _conclude(self, episode: Episode, after: Aftermath, handling: Handling) -> Assessment:
+    def _final_verdict(
+        self, episode: Episode, after: FinalState, history: GraspHistory
+    ) -> Assessment:
         steps = episode.steps
         if not steps:
             return _failed(Cause.NOT_GROUNDED, "I cannot tell what the camera should show.")
-        scene = with_old_ids(after.scene, successors(handling.expected, after.scene))
-        if mishap := next(self._mishaps(steps, handling), None):
-            return mishap
-        if handling.current and not after.arm.holding:
+        scene = history.with_old_ids(after.scene)
+        if failure := next(self._grasp_failures(steps, history), None):
+            return failure
+        if history.current and not after.arm.holding:
             return _failed(Cause.DROPPED, "The hand lost its load on the way home.")
-        if pushed := next(moved_bystanders(steps, episode.before, scene, self._tolerances), None):
+        if pushed := moved_bystander(episode, scene, self._tolerances):
             return _failed(Cause.BYSTANDER_MOVED, f"{_at_pixel(pushed).capitalize()} has moved.")
-        if flaw := next(self._flaws(episode, scene, handling), None):
-            return _failed(_cause_of_flaw(episode, handling), f"I looked, and {flaw}.")
+        if unmet := next(self._unmet_conditions(episode, scene, history), None):
+            return _failed(_cause_of_failure(episode, history), f"I looked, and {unmet}.")
         if not after.is_at_rest:
             return _failed(Cause.GOAL_NOT_MET, "The table has not come to rest.")
         if not after.arm.at_home and steps[-1].task is not Task.POINT:
             return _failed(Cause.GOAL_NOT_MET, "The arm could not get out of the camera's way.")
         return Assessment(Status.SUCCEEDED, " ".join(map(achievement, lasting_steps(steps))))
 
-    def _mishaps(self, steps: Sequence[Step], handling: Handling) -> Iterator[Assessment]:
+    def _grasp_failures(self, steps: Sequence[Step], history: GraspHistory) -> Iterator[Assessment]:
+        """A failure for each grasp of a wrong entity, and for each drop."""
         names = {step.object_id: step.object_name for step in steps if step.task is not Task.POINT}
-        for hold in handling.holds:
-            if hold.thing is None:
+        for grasp in history.grasps:
+            if grasp.entity is None:
                 continue
-            if hold.thing.id not in names:
-                yield _failed(Cause.WRONG_OBJECT, f"The hand took {_at_pixel(hold.thing)}.")
-            elif hold.fall_m > self._parameters.drop_m:
-                name = quoted(names[hold.thing.id])
-                yield _failed(Cause.DROPPED, f"{name} fell {hold.fall_m * 100:.0f} cm.")
+            if grasp.entity.id not in names:
+                yield _failed(Cause.WRONG_OBJECT, f"The hand took {_at_pixel(grasp.entity)}.")
+            elif grasp.fall_m > self._parameters.drop_m:
+                name = quoted(names[grasp.entity.id])
+                yield _failed(Cause.DROPPED, f"{name} fell {grasp.fall_m * 100:.0f} cm.")
 
-    def _seems_done(self, episode: Episode, handling: Handling) -> bool:
-        if next(self._flaws(episode, handling.expected, handling), None):
+    def _seems_done(self, episode: Episode, history: GraspHistory) -> bool:
+        if next(self._unmet_conditions(episode, history.expected, history), None):
             return False
-        last, moments = episode.steps[-1], episode.moments
+        last, samples = episode.steps[-1], episode.arm_samples
         if last.task is Task.PICK:
-            return handling.current is not None and handling.current.lift_m >= _LIFTED_M
-        thing = handling.expected.entity(last.object_id)
-        if last.task is Task.POINT:  # A hand that only passes is over the thing too.
-            away = (each for each in moments if not verification.is_pointing_at(each.arm, thing))
-            left_s = max((each.time_s for each in away), default=moments[0].time_s)
-            return moments[-1].time_s - left_s >= _HOVER_S
-        return bool(tip_m(moments[-1])[2] >= thing.top_z_m + _WITHDRAWN_M)
+            return history.current is not None and history.current.lift_m >= _LIFTED_M
+        thing = history.expected.entity(last.object_id)
+        if last.task is Task.POINT:  # Passing over the entity is not enough.
+            away = (each for each in samples if not verification.is_pointing_at(each.arm, thing))
+            left_s = max((each.time_s for each in away), default=samples[0].time_s)
+            return samples[-1].time_s - left_s >= _HOVER_S
+        return bool(samples[-1].tool_m[2] >= thing.top_z_m + _WITHDRAWN_M)
 
-    def _flaws(self, episode: Episode, scene: Scene, handling: Handling) -> Iterator[str]:
-        """Why the scene and the arm do not show the steps done, as clauses."""
-        steps, hold = episode.steps, handling.current
-        held_id = hold.thing.id if hold and hold.thing else None
-        arm_now = Moment(0.0, episode.after.arm) if episode.after else episode.moments[-1]
+    def _unmet_conditions(
+        self, episode: Episode, scene: Scene, history: GraspHistory
+    ) -> Iterator[str]:
+        """Each way in which the scene or the arm contradicts the steps, as a clause."""
+        steps, grasp = episode.steps, history.current
+        held_id = grasp.entity.id if grasp and grasp.entity else None
+        arm_now = ArmSample(0.0, episode.after.arm) if episode.after else episode.arm_samples[-1]
         for step in lasting_steps(steps):
             name, thing = quoted(step.object_name), scene.find(step.object_id)
             if step.task is Task.PLACE:
                 if held_id == step.object_id:
                     yield f"{name} is still in the hand"
-                elif flaw := verification.placement_flaw(step, scene, self._tolerances):
-                    yield flaw
+                elif unmet := verification.placement_flaw(step, scene, self._tolerances):
+                    yield unmet
                 elif (was := episode.before.find(step.object_id)) and verification.is_perched(
                     step, was, scene, self._tolerances
                 ):
@@ -143,15 +146,15 @@ class GeometricSuccessDetector:
                     yield f"{name} is still on the table"
             else:
                 thing = thing or episode.before.find(step.object_id)
-                moments = [arm_now] if step is steps[-1] else episode.moments
-                if not (thing and any(verification.is_pointing_at(m.arm, thing) for m in moments)):
+                samples = [arm_now] if step is steps[-1] else episode.arm_samples
+                if not (thing and any(verification.is_pointing_at(m.arm, thing) for m in samples)):
                     yield f"the hand is not over {name}"
         if arm_now.arm.holding and steps[-1].task is not Task.PICK:
             yield "the hand still holds something"
 
 
 def lasting_steps(steps: Sequence[Step]) -> list[Step]:
-    """Those that must show at the end: a later step undoes a pick, or a move of the same thing."""
+    """The steps whose effect must be visible at the end, because no later step undoes it."""
 
     def is_undone(step: Step, later: Step) -> bool:
         if step.task is Task.PLACE:
@@ -165,56 +168,57 @@ def lasting_steps(steps: Sequence[Step]) -> list[Step]:
     ]
 
 
-def moved_bystanders(
-    steps: Sequence[Step], before: Scene, after: Scene, tolerances: Tolerances
-) -> Iterator[Entity]:
-    """Things that no step names and that have moved or gone, wherever they stood.
+def moved_bystander(episode: Episode, after: Scene, tolerances: Tolerances) -> Entity | None:
+    """An entity that no step involves and that has moved or vanished since the episode began.
 
-    Nobody planned a policy's motion, so none can be put down to somebody else.
+    A policy's path is unknown, so every such change anywhere in the scene is blamed on it.
     """
-    named = {each for step in steps for each in (step.object_id, step.target_id)}
-    for was in before.entities:
+    objects = {step.object_id for step in episode.steps}
+    involved = objects | {step.target_id for step in episode.steps}
+    for was in episode.before.entities:
         if (
-            was.id not in named
-            and was.support_id not in {step.object_id for step in steps}
+            was.id not in involved
+            and was.support_id not in objects
             and not was.is_flat
             and was.visible_fraction > 0
             and verification.has_left(was, after, tolerances)
         ):
-            yield was
+            return was
+    return None
 
 
 def _seconds_without_progress(episode: Episode) -> float:
-    """Since the hand last gripped, let go, or came nearer than ever to a thing that it needs."""
-    find, moments = episode.before.find, episode.moments
+    """Time since the gripper last gripped, released, or came closer to an entity that it needs."""
+    find, samples = episode.before.find, episode.arm_samples
     objects = [each for step in episode.steps if (each := find(step.object_id))]
     targets = [each for step in episode.steps if (each := find(step.target_id))]
     nearest_m: dict[int, float] = {}
     was_holding, has_begun, progress_s = False, False, 0.0
-    for moment in moments:
-        # The wait for a policy's first reply has a deadline of its own.
-        if moment.arm.holding != was_holding or not has_begun:
-            nearest_m, was_holding, progress_s = {}, moment.arm.holding, moment.time_s
-        has_begun |= moment.arm.moving
+    for sample in samples:
+        # The clock starts when the arm first moves: the first reply has its own timeout.
+        if sample.arm.holding != was_holding or not has_begun:
+            nearest_m, was_holding, progress_s = {}, sample.arm.holding, sample.time_s
+        has_begun |= sample.arm.moving
         for thing in targets if was_holding else objects:
-            gap_m = math.dist(tip_m(moment), thing.center_m)
+            gap_m = math.dist(sample.tool_m, thing.center_m)
             if gap_m < nearest_m.get(thing.id, math.inf) - _NEARER_M:
-                nearest_m[thing.id], progress_s = gap_m, moment.time_s
-    return moments[-1].time_s - progress_s
+                nearest_m[thing.id], progress_s = gap_m, sample.time_s
+    return samples[-1].time_s - progress_s
 
 
 def _is_on_the_table(thing: Entity | None, before: Scene) -> bool:
-    """Whether it is seen as low as it stood, so that the hand must have taken something else."""
+    """Whether the entity is still seen at its old height, so that it cannot be in the gripper."""
     was = before.find(thing.id) if thing else None
     if thing is None or was is None or was.visible_fraction == 0:
         return False
     return thing.visible_fraction > 0 and thing.top_z_m < was.top_z_m + _LIFTED_M
 
 
-def _cause_of_flaw(episode: Episode, handling: Handling) -> Cause:
-    if handling.holds or all(step.task is Task.POINT for step in episode.steps):
+def _cause_of_failure(episode: Episode, history: GraspHistory) -> Cause:
+    """Classify an attempt that did not reach its goal."""
+    if history.grasps or all(step.task is Task.POINT for step in episode.steps):
         return Cause.GOAL_NOT_MET
-    widths_m = [each.arm.gripper_width_m for each in episode.moments]
+    widths_m = [each.arm.gripper_width_m for each in episode.arm_samples]
     has_closed = bool(widths_m) and min(widths_m) < _EMPTY_BELOW_M < widths_m[0]
     return Cause.EMPTY_GRASP if has_closed else Cause.NO_PROGRESS
 

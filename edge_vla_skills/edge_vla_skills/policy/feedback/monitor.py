@@ -1,8 +1,7 @@
-"""Has judges report on a running policy, each from a thread of its own."""
+"""Runs success detectors on a policy's attempt while it is under way, each on its own thread."""
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -14,42 +13,34 @@ from edge_vla_skills.policy.feedback.success_detector import (
     SuccessDetector,
 )
 
-_JOIN_S = 2.0
-
-
-@dataclass(frozen=True)
-class Report:
-    """What a judge made of the attempt up to ``time_s``."""
-
-    judge: JudgeName
-    time_s: float
-    assessment: Assessment
+_JOIN_TIMEOUT_S = 2.0
 
 
 class Monitor:
-    """A context manager around one attempt. The policy's loop never waits for it.
+    """A context manager around one attempt. The rollout never waits for a detector.
 
     Args:
-        buffer: What the policy's loop fills.
-        judges: Each reads the buffer as often as it can, with a pause in between.
-        period_s: That pause.
-        on_report: Hears each change of a judge's mind, from that judge's thread.
+        buffer: The episode, which the rollout fills.
+        detectors: The detectors. Each assesses the buffer repeatedly.
+        period_s: The pause between two assessments by one detector.
+        on_report: Called on a detector's thread when its verdict changes, with its name, the time
+            into the attempt, and the verdict.
     """
 
     def __init__(
         self,
         buffer: EpisodeBuffer,
-        judges: Sequence[SuccessDetector],
+        detectors: Sequence[SuccessDetector],
         period_s: float,
-        on_report: Callable[[Report], None],
+        on_report: Callable[[JudgeName, float, Assessment], None],
     ) -> None:
         self._buffer = buffer
         self._period_s = period_s
         self._on_report = on_report
-        self._over = CancelToken()
+        self._finished = CancelToken()
         self._lock = threading.Lock()
         self._threads = [
-            threading.Thread(target=self._follow, args=(each,), daemon=True) for each in judges
+            threading.Thread(target=self._watch, args=(each,), daemon=True) for each in detectors
         ]
 
     def __enter__(self) -> "Monitor":
@@ -58,35 +49,27 @@ class Monitor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:  # From here on no report is heard, however late a model answers.
-            self._over.cancel()
+        with self._lock:  # No verdict is reported after this, however late a model answers.
+            self._finished.cancel()
         for thread in self._threads:
-            thread.join(_JOIN_S)
+            thread.join(_JOIN_TIMEOUT_S)
 
-    def _follow(self, judge: SuccessDetector) -> None:
-        last: Assessment | None = None
-        while not self._over.wait(self._period_s):
+    def _watch(self, detector: SuccessDetector) -> None:
+        last = None
+        while not self._finished.wait(self._period_s):
             episode = self._buffer.so_far()
-            if not episode.moments:
+            if not episode.arm_samples:
                 continue
             try:
-                assessment, is_able = judge.assess(episode, self._over), True
+                assessment, is_usable = detector.assess(episode, self._finished), True
             except EdgeVlaError as error:
-                # A judge that cannot answer decides nothing. One odd reply does not retire it.
+                # A failing detector gives no verdict and is retired, except after one bad reply.
                 assessment = Assessment(Status.IN_PROGRESS, f"No verdict: {error.message}")
-                is_able = error.code is ErrorCode.BAD_MODEL_REPLY
-            if last is None or not is_able or _gist(assessment) != _gist(last):
-                self._tell(Report(judge.name, episode.moments[-1].time_s, assessment))
-            if not is_able:
+                is_usable = error.code is ErrorCode.BAD_MODEL_REPLY
+            verdict = (assessment.status, assessment.cause)  # A model's wording varies.
+            with self._lock:
+                if (verdict != last or not is_usable) and not self._finished.cancelled:
+                    self._on_report(detector.name, episode.arm_samples[-1].time_s, assessment)
+            if not is_usable:
                 return
-            last = assessment
-
-    def _tell(self, report: Report) -> None:
-        with self._lock:
-            if not self._over.cancelled:
-                self._on_report(report)
-
-
-def _gist(assessment: Assessment) -> object:
-    """A model may word the same answer in many ways."""
-    return assessment.status, assessment.cause
+            last = verdict

@@ -1,4 +1,7 @@
-"""What every judge of a policy is, and what it says."""
+"""The interface of a success detector, which decides whether a policy's attempt succeeded.
+
+Skill arguments, parameters and commands call a success detector a "judge".
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -9,7 +12,7 @@ from edge_vla_skills.policy.feedback.episode import Episode
 
 
 class JudgeName(str, Enum):
-    """Ours, and the four that ask a vision-language model."""
+    """The success detectors: a geometric one, and four that ask a vision-language model (VLM)."""
 
     GEOMETRIC = "geometric"
     LAST_FRAME = "last_frame"
@@ -27,7 +30,7 @@ class JudgeName(str, Enum):
 
 
 class Status(str, Enum):
-    """An attempt that has ended is never in progress."""
+    """The state of an attempt. A finished attempt has either succeeded or failed."""
 
     IN_PROGRESS = "in_progress"
     SUCCEEDED = "succeeded"
@@ -48,7 +51,7 @@ class Cause(str, Enum):
 
 @dataclass(frozen=True)
 class Assessment:
-    """A judge's word. ``reason`` is a sentence."""
+    """A success detector's verdict. ``reason`` is a sentence for the user."""
 
     status: Status
     reason: str
@@ -56,11 +59,11 @@ class Assessment:
 
 
 class SuccessDetector(Protocol):
-    """Keeps nothing from one call to the next, so it scores a stored episode as a live one."""
+    """Assesses episodes. It is stateless, so stored and live episodes get the same verdict."""
 
     @property
     def name(self) -> JudgeName:
-        """Which judge it is."""
+        """The name by which users select this detector."""
 
     def assess(self, episode: Episode, cancel: CancelToken) -> Assessment:
-        """SuccessDetector an attempt that runs, or one that has ended. May raise `EdgeVlaError`."""
+        """Assess a running or finished attempt. Raise `EdgeVlaError` if no verdict is possible."""

@@ -1,4 +1,4 @@
-"""Getting an instruction done by a policy: stop, retry, reword or fall back, within a budget."""
+"""The recovery logic of ``run_policy``: retry, reword or fall back to planned motion."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -17,15 +17,15 @@ from edge_vla_common.types.result import Outcome
 from edge_vla_common.types.scene import Scene
 from edge_vla_skills.policy.catalog import load_policy
 from edge_vla_skills.policy.feedback import episode_files
-from edge_vla_skills.policy.feedback.attempt import PolicyAttempt, Trial, move
+from edge_vla_skills.policy.feedback.attempt import AttemptResult, PolicyAttempt
 from edge_vla_skills.policy.feedback.episode import Episode
 from edge_vla_skills.policy.feedback.geometric import (
     GeometricSuccessDetector,
     lasting_steps,
-    moved_bystanders,
+    moved_bystander,
 )
-from edge_vla_skills.policy.feedback.handling import successors, trace_handling, with_old_ids
-from edge_vla_skills.policy.feedback.interface import (
+from edge_vla_skills.policy.feedback.grasp_history import infer_grasps
+from edge_vla_skills.policy.feedback.schema import (
     Attempt,
     Method,
     RunPolicyArguments,
@@ -38,23 +38,24 @@ from edge_vla_skills.policy.feedback.success_detector import (
     SuccessDetector,
 )
 from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Example, VlmSuccessDetector
-from edge_vla_skills.policy.prompting import remember, reword
+from edge_vla_skills.policy.prompting.history import remember, reword
+from edge_vla_skills.policy.rollout import run_primitive
 
-# Our grounding has no steps for these, though a policy may know what is meant.
-_BEYOND_OUR_GROUNDING = {
+# Grounding failures after which a policy may still understand the instruction.
+_UNGROUNDABLE = {
     ErrorCode.NOT_UNDERSTOOD,
     ErrorCode.UNSUPPORTED,
     ErrorCode.NOT_FOUND,
     ErrorCode.AMBIGUOUS,
 }
-# These say nothing about the words, and another try would meet them again.
+# These failures say nothing about the prompt, and a retry would fail in the same way.
 _SERVER_FAULTS = {ErrorCode.POLICY_UNAVAILABLE, ErrorCode.POLICY_TIMEOUT}
-# The policy went for the right thing, so the same words come before others.
-_BAD_LUCK = {Cause.DROPPED, Cause.EMPTY_GRASP}
+# The policy chose the right entity, so the same prompt is retried before a reworded one.
+_GRASP_FAILURES = {Cause.DROPPED, Cause.EMPTY_GRASP}
 
 
 class Supervisor:
-    """One call of ``run_policy``."""
+    """Carries out one call of ``run_policy``."""
 
     def __init__(self, context: SkillContext, arguments: RunPolicyArguments) -> None:
         self._context = context
@@ -69,18 +70,18 @@ class Supervisor:
         self._scene: Scene
 
     def run(self) -> RunPolicyOutput:
-        """Once the policy has been started, an error carries the output too."""
+        """Return the output. After the first attempt, failures are `SkillError`s that carry it."""
         arguments = self._arguments
         for text in (arguments.instruction, arguments.prompt or arguments.instruction):
             check_instruction(text)
         load_policy(self._context.parameters.policies, arguments.policy)
-        judges = [self._geometric, *self._vlm_judges()]
+        detectors = [self._geometric, *self._vlm_detectors()]
         self._ground()
         if self._context.dry_run:
             plan = describe_plan(self._steps) if self._steps else "I could not check the result."
             return self._output(f"I would ask the policy. {plan}", succeeded=False)
         try:
-            return self._output(self._pursue(judges), succeeded=True)
+            return self._output(self._attempt_until_done(detectors), succeeded=True)
         except EdgeVlaError as error:
             if not self._attempts:
                 raise
@@ -89,7 +90,7 @@ class Supervisor:
             output = self._output(error.message, succeeded=False)
             raise SkillError(error.code, output.message, output) from error
 
-    def _vlm_judges(self) -> list[SuccessDetector]:
+    def _vlm_detectors(self) -> list[SuccessDetector]:
         context, name = self._context, self._arguments.judge
         if name is JudgeName.GEOMETRIC:
             return []
@@ -104,25 +105,26 @@ class Supervisor:
             folders = episode_files.labelled_folders(Path(parameters.examples_folder).expanduser())
             chosen = episode_files.choose_examples(folders, parameters.examples)
             examples = [episode_files.load_example(each) for each in chosen]
-        # A stack with no such model must say so before the arm moves.
+        # Fail before the arm moves if no generative model is available.
         context.models.consult(["Answer yes."], context.cancel, max_tokens=1)
         consult = partial(context.models.consult, max_tokens=MAX_REPLY_TOKENS)
         return [VlmSuccessDetector(name, consult, parameters, examples)]
 
     def _ground(self) -> None:
+        """Observe with the arm at home, and ground the instruction in that scene."""
         context = self._context
         self._scene = context.observe()
         arm = context.robot.arm_state()
-        # Also with a load: a grip can be the only evidence, and control's last word may be old.
+        # With a load, moving also refreshes the grip state, which may be a pick's only evidence.
         if not context.dry_run and (arm.holding or not arm.at_home):
-            self._go_home_and_look()
+            self._go_home_and_observe()
         try:
-            self._steps = self._steps_now()
+            self._steps = self._grounded_steps()
         except EdgeVlaError as error:
-            if self._arguments.require_grounding or error.code not in _BEYOND_OUR_GROUNDING:
+            if self._arguments.require_grounding or error.code not in _UNGROUNDABLE:
                 raise
 
-    def _steps_now(self) -> tuple[Step, ...]:
+    def _grounded_steps(self) -> tuple[Step, ...]:
         context = self._context
         steps = context.robot.ground(
             self._arguments.instruction, self._scene, context.conversation_id, context.cancel
@@ -137,48 +139,51 @@ class Supervisor:
             )
         return tuple(replace(step, resume_id="") for step in steps)
 
-    def _pursue(self, judges: Sequence[SuccessDetector]) -> str:
-        """Say what the sensors show done, or raise why they do not."""
+    def _attempt_until_done(self, detectors: Sequence[SuccessDetector]) -> str:
+        """Make attempts until one succeeds. Return the message for that, or raise the failure."""
         arguments, robot = self._arguments, self._context.robot
         if self._geometric.is_done_already(self._steps, self._scene, robot.arm_state()):
-            return self._achieved()
+            return self._success_message()
         if self._steps and robot.arm_state().held_id != self._steps[0].object_id:
             self._put_back()
         better = self._reworded() if arguments.reword_first and not arguments.prompt else None
         choice: tuple[Method, str] | None
         choice = (Method.POLICY, arguments.prompt or better or arguments.instruction)
         while choice:
-            trial = self._try_policy(judges, *choice)
-            failure = _failure_of(trial)
+            result = self._try_policy(detectors, *choice)
+            failure = _failure_of(result)
             if failure.code is ErrorCode.RULE_VIOLATED:
                 if arguments.tidy_up:
-                    with self._on_the_side():
+                    with self._errors_as_warnings():
                         self._put_back()
                 raise failure
-            if trial.verdict.status is Status.SUCCEEDED:
-                setbacks = [f"Before that: {each.reason}" for each in self._attempts[:-1]]
-                return " ".join([trial.verdict.reason, *setbacks])
-            may_try_again = self._may_try_again(trial)
+            if result.verdict.status is Status.SUCCEEDED:
+                earlier = [f"Before that: {each.reason}" for each in self._attempts[:-1]]
+                return " ".join([result.verdict.reason, *earlier])
+            may_try_again = self._may_try_again(result)
             has_more = may_try_again or self._may_fall_back()
             if has_more or arguments.tidy_up:
-                self._recover(trial, failure)
+                self._recover(result, failure)
             arm = robot.arm_state()
             if has_more and self._geometric.is_done_already(self._steps, self._scene, arm):
-                return f"{self._achieved()} Before that: {trial.verdict.reason}"
-            choice = self._choose(trial) if may_try_again else None
+                return f"{self._success_message()} Before that: {result.verdict.reason}"
+            choice = self._next_attempt(result) if may_try_again else None
         if self._may_fall_back():
             return self._fall_back(failure)
         if time.monotonic() > self._deadline:
             self._warnings.append(f"The budget of {arguments.budget_s:g} s is spent.")
         raise failure
 
-    def _try_policy(self, judges: Sequence[SuccessDetector], method: Method, prompt: str) -> Trial:
+    def _try_policy(
+        self, detectors: Sequence[SuccessDetector], method: Method, prompt: str
+    ) -> AttemptResult:
+        """Run one attempt, add it to the output, and store its episode and prompt if asked to."""
         context, arguments = self._context, self._arguments
         context.report(f"Attempt {len(self._attempts) + 1} ({method.value}): {quoted(prompt)}")
         start = Episode(instruction=arguments.instruction, steps=self._steps, before=self._scene)
-        attempt, started_at = PolicyAttempt(context, arguments, judges), time.monotonic()
+        attempt, started_at = PolicyAttempt(context, arguments, detectors), time.monotonic()
 
-        def note(status: Status, cause: Cause | None, reason: str, ended: str) -> Attempt:
+        def make_entry(status: Status, cause: Cause | None, reason: str, ended: str) -> Attempt:
             return Attempt(
                 method=method,
                 prompt=prompt,
@@ -191,41 +196,41 @@ class Supervisor:
             )
 
         try:
-            trial = attempt.run(start, prompt)
+            result = attempt.run(start, prompt)
         except EdgeVlaError as error:
-            self._attempts.append(note(Status.FAILED, None, error.message, error.code.name))
+            self._attempts.append(make_entry(Status.FAILED, None, error.message, error.code.name))
             raise
-        assert trial.episode.after
-        verdict, folder, self._scene = trial.verdict, "", trial.episode.after.scene
-        reason = f"{trial.fault.message} {verdict.reason}" if trial.fault else verdict.reason
+        assert result.episode.after
+        verdict, folder, self._scene = result.verdict, "", result.episode.after.scene
+        reason = f"{result.fault.message} {verdict.reason}" if result.fault else verdict.reason
         if arguments.keep_episodes:
-            with self._on_the_side():
+            with self._errors_as_warnings():
                 parent = state_folder(context.parameters) / "episodes"
-                most = context.parameters.feedback.max_episodes
-                folder = str(episode_files.keep_episode(trial.episode, parent, most))
-        noted = note(verdict.status, verdict.cause, reason, trial.ended)
-        self._attempts.append(noted.model_copy(update={"episode": folder}))
-        if arguments.learn and self._steps and not _is_servers_fault(trial):
+                limit = context.parameters.feedback.max_episodes
+                folder = str(episode_files.keep_episode(result.episode, parent, limit))
+        entry = make_entry(verdict.status, verdict.cause, reason, result.ended)
+        self._attempts.append(entry.model_copy(update={"episode": folder}))
+        if arguments.learn and self._steps and not _is_server_fault(result):
             succeeded = verdict.status is Status.SUCCEEDED
-            with self._on_the_side():
+            with self._errors_as_warnings():
                 remember(
                     context, prompt, self._steps, start.before, succeeded, policy=arguments.policy
                 )
-        return trial
+        return result
 
-    def _may_try_again(self, trial: Trial) -> bool:
-        # With no steps to check, it may well have worked, unless a VLM judge says that it has not.
+    def _may_try_again(self, result: AttemptResult) -> bool:
+        # Without steps to check, the attempt may have worked, unless a VLM says that it failed.
         is_known_failure = bool(self._steps) or any(
             each.final and each.cause and each.judge is not JudgeName.GEOMETRIC
             for each in self._attempts[-1].reports
         )
         has_tries = self._retries + self._rewordings > 0 and time.monotonic() <= self._deadline
-        return is_known_failure and has_tries and not _is_servers_fault(trial)
+        return is_known_failure and has_tries and not _is_server_fault(result)
 
-    def _choose(self, trial: Trial) -> tuple[Method, str] | None:
-        """The policy's next try, if there is one."""
-        is_bad_luck = self._retries > 0 and trial.verdict.cause in _BAD_LUCK
-        if self._rewordings and not is_bad_luck and (words := self._reworded()):
+    def _next_attempt(self, result: AttemptResult) -> tuple[Method, str] | None:
+        """The method and the prompt of the policy's next attempt, if any remains."""
+        prefers_retry = self._retries > 0 and result.verdict.cause in _GRASP_FAILURES
+        if self._rewordings and not prefers_retry and (words := self._reworded()):
             self._rewordings -= 1
             return Method.REWORDED, words
         if self._retries:
@@ -236,7 +241,7 @@ class Supervisor:
     def _reworded(self) -> str | None:
         arguments, tried = self._arguments, [each.prompt for each in self._attempts]
         if self._steps:
-            with self._on_the_side():
+            with self._errors_as_warnings():
                 return reword(
                     self._context,
                     arguments.instruction,
@@ -247,29 +252,29 @@ class Supervisor:
                 )
         return None
 
-    def _recover(self, trial: Trial, failure: EdgeVlaError) -> None:
-        """Have the hand empty and the table in view, or raise if the table has been upset."""
-        episode = trial.episode
+    def _recover(self, result: AttemptResult, failure: EdgeVlaError) -> None:
+        """Empty the gripper and go home. Raise if the scene is too disturbed for another try."""
+        episode = result.episode
         if not self._steps:
             return
         try:
             self._put_back()
             if not self._context.robot.arm_state().at_home:
-                self._go_home_and_look()
+                self._go_home_and_observe()
         except EdgeVlaError as error:
             message = f"{failure.message} I could not finish tidying up: {error.message}"
             raise EdgeVlaError(error.code, message) from error
-        renamed = successors(trace_handling(episode.before, episode.moments).expected, self._scene)
-        scene, tolerances = with_old_ids(self._scene, renamed), self._context.parameters.tolerances
-        # The next try would start from the new look, and take the damage for granted.
-        if moved := next(moved_bystanders(self._steps, episode.before, scene, tolerances), None):
+        history = infer_grasps(episode)
+        new_ids, scene = history.new_ids(self._scene), history.with_old_ids(self._scene)
+        # The next attempt would start from the new scene, and so would not notice this change.
+        if moved := moved_bystander(episode, scene, self._context.parameters.tolerances):
             raise EdgeVlaError(
                 ErrorCode.NOT_VERIFIED,
                 f"{failure.message} What stood at pixel {list(moved.pixel)} is no longer there, "
                 "so I try no more. Check the table.",
             )
-        # Nor does putting a wrong thing back undo that it was taken.
-        if self._geometric.has_upset_the_table(episode):
+        # Taking a wrong entity is a failure even if it has been put back.
+        if self._geometric.has_disturbed_scene(episode):
             raise EdgeVlaError(
                 ErrorCode.NOT_VERIFIED,
                 f"{failure.message} The policy moved a thing that it should have left alone, "
@@ -278,8 +283,8 @@ class Supervisor:
         self._steps = tuple(
             replace(
                 step,
-                object_id=renamed.get(step.object_id, step.object_id),
-                target_id=renamed.get(step.target_id, step.target_id),
+                object_id=new_ids.get(step.object_id, step.object_id),
+                target_id=new_ids.get(step.target_id, step.target_id),
             )
             for step in self._steps
         )
@@ -316,19 +321,19 @@ class Supervisor:
 
     def _put_back(self) -> None:
         if self._context.robot.arm_state().holding:
-            move(self._context, MotionPrimitive.PUT_BACK, self._scene)
-            self._go_home_and_look()
+            run_primitive(self._context, MotionPrimitive.PUT_BACK, self._scene)
+            self._go_home_and_observe()
 
-    def _go_home_and_look(self) -> None:
-        move(self._context, MotionPrimitive.HOME, self._scene)
+    def _go_home_and_observe(self) -> None:
+        run_primitive(self._context, MotionPrimitive.HOME, self._scene)
         self._scene = self._context.observe()
 
-    def _achieved(self) -> str:
+    def _success_message(self) -> str:
         return " ".join(map(achievement, lasting_steps(self._steps)))
 
     @contextmanager
-    def _on_the_side(self) -> Iterator[None]:
-        """What fails in here is told, but does not change the outcome."""
+    def _errors_as_warnings(self) -> Iterator[None]:
+        """Turn an error in the block into a warning, so that it does not change the outcome."""
         try:
             yield
         except EdgeVlaError as error:
@@ -342,9 +347,9 @@ class Supervisor:
         return RunPolicyOutput(message=message, succeeded=succeeded, attempts=self._attempts)
 
 
-def _is_servers_fault(trial: Trial) -> bool:
-    return trial.fault is not None and trial.fault.code in _SERVER_FAULTS
+def _is_server_fault(result: AttemptResult) -> bool:
+    return result.fault is not None and result.fault.code in _SERVER_FAULTS
 
 
-def _failure_of(trial: Trial) -> EdgeVlaError:
-    return trial.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, trial.verdict.reason)
+def _failure_of(result: AttemptResult) -> EdgeVlaError:
+    return result.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, result.verdict.reason)

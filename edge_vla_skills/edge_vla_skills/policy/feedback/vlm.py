@@ -1,4 +1,7 @@
-"""The four judges of "VLA as Tools": a VLM sees the last frame or a video, and maybe examples."""
+"""Success detectors that ask a vision-language model (VLM), after Goetting's "VLA as Tools".
+
+The four variants show the model either the last frame or a video, with or without examples.
+"""
 
 import json
 import re
@@ -17,7 +20,7 @@ from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
 Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]
-"""Puts texts and pictures to a model in their order, and gives its reply."""
+"""Sends a sequence of texts and pictures to a model, and returns its reply."""
 
 MAX_REPLY_TOKENS = 4
 
@@ -33,14 +36,14 @@ _MAX_QUOTED_CHARACTERS = 200
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """An episode that has ended, and whether it truly succeeded."""
+    """A finished episode and its ground-truth outcome, for few-shot prompting."""
 
     episode: Episode
     success: bool
 
 
 class VlmSuccessDetector:
-    """Implements `SuccessDetector`. Only the judges with examples show theirs."""
+    """Implements `SuccessDetector`. It ignores ``examples`` unless its variant needs them."""
 
     def __init__(
         self,
@@ -57,7 +60,7 @@ class VlmSuccessDetector:
         self._preamble: list[str | Picture] = [_SETTING]
         for example in examples if name.needs_examples else ():
             answer = "yes" if example.success else "no"
-            self._preamble += ["Example.", *self._show(example.episode), f"{_ENDED} {answer}"]
+            self._preamble += ["Example.", *self._present(example.episode), f"{_ENDED} {answer}"]
         if name.needs_examples:
             self._preamble.append("Now a new attempt.")
 
@@ -65,21 +68,22 @@ class VlmSuccessDetector:
         if not (episode.after or episode.frames):
             return Assessment(Status.IN_PROGRESS, "There is no frame yet.")
         question = _ENDED if episode.after else _RUNNING
-        reply = self._consult([*self._preamble, *self._show(episode), question], cancel)
-        said = json.dumps(reply.strip()[:_MAX_QUOTED_CHARACTERS], ensure_ascii=False)
+        reply = self._consult([*self._preamble, *self._present(episode), question], cancel)
+        excerpt = json.dumps(reply.strip()[:_MAX_QUOTED_CHARACTERS], ensure_ascii=False)
         answer = _ANSWER.match(reply)
         if answer is None:
             raise EdgeVlaError(
-                ErrorCode.BAD_MODEL_REPLY, f"The model answered {said}, and not yes or no."
+                ErrorCode.BAD_MODEL_REPLY, f"The model answered {excerpt}, and not yes or no."
             )
-        word, reason = answer[1].lower(), f"The model answered {said}."
+        word, reason = answer[1].lower(), f"The model answered {excerpt}."
         if word == "yes":
             return Assessment(Status.SUCCEEDED, reason)
         if word == "no" and not episode.after:
             return Assessment(Status.IN_PROGRESS, reason)
         return Assessment(Status.FAILED, reason, Cause.GOAL_NOT_MET)
 
-    def _show(self, episode: Episode) -> list[str | Picture]:
+    def _present(self, episode: Episode) -> list[str | Picture]:
+        """The part of a request that presents one episode: its task, then its frames."""
         last = episode.after.scene.image if episode.after else None
         every = (episode.before.image, *episode.frames, last)
         frames = [each for each in every if each is not None]
@@ -94,10 +98,10 @@ class VlmSuccessDetector:
         # As a JSON string, an instruction cannot pass for a part of the question.
         task = json.dumps(episode.instruction, ensure_ascii=False)
         width_px = self._parameters.frame_width_px
-        return [f"The task: {task}. {caption}", *(shrunk(each, width_px) for each in frames)]
+        return [f"The task: {task}. {caption}", *(_shrink(each, width_px) for each in frames)]
 
 
-def shrunk(frame: Picture, width_px: int) -> Picture:
+def _shrink(frame: Picture, width_px: int) -> Picture:
     image = Image.fromarray(frame)
     image.thumbnail((width_px, image.height), Image.Resampling.LANCZOS)
     return np.asarray(image)

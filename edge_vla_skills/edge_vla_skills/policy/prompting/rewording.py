@@ -1,77 +1,79 @@
-"""Other words for an instruction, learned from those that worked. They never ask anything else."""
+"""Rewords an instruction in the style of prompts that have worked, without changing its meaning."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from edge_vla_common.types.plan import Step
-from edge_vla_skills.policy.prompting.consulting import suggest_rewordings
-from edge_vla_skills.policy.prompting.experience import Experience
-from edge_vla_skills.policy.prompting.lessons import (
-    Lesson,
+from edge_vla_skills.policy.prompting.grounding import SceneGrounder
+from edge_vla_skills.policy.prompting.ranking import PromptStatistics
+from edge_vla_skills.policy.prompting.suggestions import suggest_rewordings
+from edge_vla_skills.policy.prompting.task_proposals import TEMPLATES
+from edge_vla_skills.policy.prompting.templates import (
+    PromptExample,
     action_of,
+    entities_of,
     fill,
-    lesson_of,
+    parse_example,
     plain_name,
     same_words,
-    things_of,
 )
-from edge_vla_skills.policy.prompting.proposing import FRAMES
-from edge_vla_skills.policy.prompting.table import Table
 
-_MAX_CHECKS = 10
-_ROUNDING = 1e-9
+_MAX_CHECKS = 10  # Candidates that are grounded before giving up.
+_ROUNDING = 1e-9  # Keeps floating-point error from breaking a tie between two rates.
 
 
 def find_rewording(
-    table: Table,
-    lessons: Sequence[Lesson],
+    grounder: SceneGrounder,
+    examples: Sequence[PromptExample],
     instruction: str,
     steps: Sequence[Step],
     tried: Sequence[str] = (),
 ) -> str | None:
-    """A wording that grounds to the same steps, or None.
+    """Find a prompt that grounds to the same steps as the instruction, or None.
 
-    With nothing ``tried``, it must promise more than the instruction. After a failure, it need only
-    be new. ``lessons`` come newest first.
+    Before any attempt, the prompt must be likelier to succeed than the instruction. After failed
+    attempts it only has to differ from the prompts ``tried``. ``examples`` are newest first.
     """
-    if not steps or not (tried or any(each.succeeded for each in lessons)):
+    if not steps or not (tried or any(each.succeeded for each in examples)):
         return None
     seen = list(tried)
-    for text in islice(_candidates(table, lessons, instruction, steps, tried), _MAX_CHECKS):
+    for text in islice(_candidates(grounder, examples, instruction, steps, tried), _MAX_CHECKS):
         if any(same_words(text, other) for other in seen):
             continue
         if same_words(text, instruction) and not tried:
             return None
         seen.append(text)
-        if table.means(text, steps):
+        if grounder.means(text, steps):
             return text
     return None
 
 
 def _candidates(
-    table: Table,
-    lessons: Sequence[Lesson],
+    grounder: SceneGrounder,
+    examples: Sequence[PromptExample],
     instruction: str,
     steps: Sequence[Step],
     tried: Sequence[str],
 ) -> Iterator[str]:
-    experience = Experience(lessons)
-    if experience.has_worked(instruction):
+    """Unchecked prompts, in order of preference."""
+    statistics = PromptStatistics(examples)
+    if statistics.has_worked(instruction):
         yield instruction
-    yield from suggest_rewordings(table.models, table.cancel, instruction, lessons, tried)
-    labels = [[table.labels.get(each, "") for each, _ in things_of(step)] for step in steps]
+    yield from suggest_rewordings(grounder.models, grounder.cancel, instruction, examples, tried)
+    labels = [[grounder.labels.get(each, "") for each, _ in entities_of(step)] for step in steps]
     if len(steps) == 1:
-        asked = lesson_of(instruction, steps, table.labels, False)
-        bar = 0.0 if tried else experience.promise(asked) + _ROUNDING
+        asked = parse_example(instruction, steps, grounder.labels, False)
+        threshold = 0.0 if tried else statistics.success_rate(asked) + _ROUNDING
         better = [
             each.prompt
-            for each in experience.wordings(asked, labels[0])
-            if experience.promise(each) > bar and not any(same_words(each.prompt, t) for t in tried)
+            for each in statistics.paraphrases(asked, labels[0])
+            if statistics.success_rate(each) > threshold
+            and not any(same_words(each.prompt, t) for t in tried)
         ]
         yield from better[: _MAX_CHECKS // 2]
-    if tried and all(action_of(step) in FRAMES for step in steps):
-        # With nothing learned that is left, the plainest words are the best guess.
+    if tried and all(action_of(step) in TEMPLATES for step in steps):
+        # As a last resort, use the simplest template with the model's labels.
         yield ", then ".join(
-            fill(FRAMES[action_of(step)][0], list(map(plain_name, names)))
+            fill(TEMPLATES[action_of(step)][0], list(map(plain_name, names)))
             for step, names in zip(steps, labels, strict=True)
         )

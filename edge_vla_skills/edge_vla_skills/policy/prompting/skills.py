@@ -1,4 +1,4 @@
-"""Skills that find out which words a policy follows, and use them."""
+"""The skills ``explore``, ``reword`` and ``teach_prompts``, which learn how to prompt a policy."""
 
 import random
 
@@ -8,17 +8,18 @@ from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
 from edge_vla_agent.skills.things import Vector, Words, rounded
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.policy.prompting.experience import Experience
-from edge_vla_skills.policy.prompting.lessons import action_of, lesson_of
-from edge_vla_skills.policy.prompting.notebook import BY_CALLER, Notebook, table_of
-from edge_vla_skills.policy.prompting.proposing import Proposal, propose
+from edge_vla_skills.policy.prompting.history import BY_CALLER, PromptHistory, grounder_for
+from edge_vla_skills.policy.prompting.ranking import PromptStatistics
 from edge_vla_skills.policy.prompting.rewording import find_rewording
+from edge_vla_skills.policy.prompting.task_proposals import Proposal, propose
+from edge_vla_skills.policy.prompting.templates import action_of, parse_example
+from edge_vla_skills.policy.rollout import run_primitive
 
 _ONE_TRY = {"retries": 0, "rewordings": 0, "reword_first": False, "fall_back": False}
-# The policy's own failures, from which there is something to learn. Any other ends the exploring.
-_LESSONS = (
+# Results that the policy is responsible for. Any other code ends the exploration.
+_POLICY_OUTCOMES = (
     ErrorCode.OK,
     ErrorCode.NOT_VERIFIED,
     ErrorCode.ENTITY_LOST,
@@ -29,16 +30,16 @@ _LESSONS = (
 
 
 class PolicyArguments(Arguments):
-    policy: str = Field(default="", description="One of the agent's policies. Empty for the first.")
+    policy: str = Field(default="", description="A configured policy's name. Empty for the first.")
 
 
 class ExploreArguments(PolicyArguments):
     count: int = Field(default=5, ge=1, le=100, description="How many tasks to try.")
-    seed: int | None = Field(default=None, description="Of the draws. Null for new ones each time.")
+    seed: int | None = Field(default=None, description="Random seed. Null for a new one each time.")
 
 
 class Exploration(BaseModel):
-    """One task. Positions are of the things before it, in metres in the base frame."""
+    """One task. Positions are from before the attempt, in metres in the base frame."""
 
     instruction: str
     action: str = Field(description="PICK, or where the object was to go: on, in or near.")
@@ -54,35 +55,38 @@ class Explored(Output):
 
 @skill(Effect.MOVES, example={"count": 3}, has_dry_run=True)
 def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
-    """Make up tasks from what is on the table, have a policy try them, and remember what worked.
+    """Generate tasks for the things in view, have a policy try them, and remember what worked.
 
-    It moves things about and leaves them there. A dry run only lists the tasks.
+    Things are moved and not put back. A dry run only lists the tasks.
     """
-    notebook, chance = Notebook(context, arguments.policy), random.Random(arguments.seed)
+    history, rng = PromptHistory(context, arguments.policy), random.Random(arguments.seed)
     if context.robot.arm_state().holding:
         raise EdgeVlaError(ErrorCode.HAND_FULL, "The hand holds something. Put that down first.")
     tasks: list[Exploration] = []
 
     def proposals(count: int) -> list[Exploration]:
-        table, tried = table_of(context, context.observe()), [each.instruction for each in tasks]
-        experience, tolerances = Experience(notebook.lessons()), context.parameters.tolerances
-        found = propose(table, experience, count, chance, tolerances, tried)
+        grounder, tried = (
+            grounder_for(context, context.observe()),
+            [each.instruction for each in tasks],
+        )
+        statistics, tolerances = PromptStatistics(history.examples()), context.parameters.tolerances
+        found = propose(grounder, statistics, count, rng, tolerances, tried)
         if not (found or tasks):
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND, "I see nothing that I could name, reach and lift."
             )
-        return [_exploration_of(each, table.scene) for each in found]
+        return [_exploration_of(each, grounder.scene) for each in found]
 
     if context.dry_run:
         listed = proposals(arguments.count)
         return Explored(message=f"I would try {len(listed)} tasks.", tasks=listed)
     try:
-        _clear_the_view(context)
+        _empty_hand_and_go_home(context)
         while len(tasks) < arguments.count and (proposed := proposals(1)):
             tasks.append(task := proposed[0])
             context.report(f"Task {len(tasks)} of {arguments.count}: {quoted(task.instruction)}")
-            _try(context, notebook.policy, task)
-            _clear_the_view(context)
+            _attempt(context, history.policy, task)
+            _empty_hand_and_go_home(context)
     except EdgeVlaError as error:
         if not tasks:
             raise
@@ -103,25 +107,21 @@ def _exploration_of(proposal: Proposal, scene: Scene) -> Exploration:
     )
 
 
-def _try(context: SkillContext, policy: str, task: Exploration) -> None:
-    """``run_policy`` judges the attempt, and stores the pair."""
+def _attempt(context: SkillContext, policy: str, task: Exploration) -> None:
+    """Run one attempt and fill in the task's outcome. ``run_policy`` stores it in the memory."""
     arguments = {"instruction": task.instruction, "policy": policy, **_ONE_TRY}
     result = context.call("run_policy", arguments)
-    if result.code not in _LESSONS:
+    if result.code not in _POLICY_OUTCOMES:
         result.require_ok()
     for attempt in result.output.get("attempts", ()):
         task.succeeded, task.reason = attempt["status"] == "succeeded", attempt["reason"]
 
 
-def _clear_the_view(context: SkillContext) -> None:
-    def run(motion: MotionPrimitive) -> None:
-        request = MotionRequest(primitive=motion, scene=context.observe())
-        context.robot.run(request, context.cancel, lambda _: None)
-
+def _empty_hand_and_go_home(context: SkillContext) -> None:
     if context.robot.arm_state().holding:
-        run(MotionPrimitive.PUT_BACK)
+        run_primitive(context, MotionPrimitive.PUT_BACK, context.observe())
     if not context.robot.arm_state().at_home:
-        run(MotionPrimitive.HOME)
+        run_primitive(context, MotionPrimitive.HOME, context.observe())
 
 
 def _tally(tasks: list[Exploration]) -> str:
@@ -134,17 +134,20 @@ class RewordArguments(PolicyArguments):
 
 
 class Reworded(Output):
-    prompt: str = Field(description="What to tell the policy.")
+    prompt: str = Field(description="The prompt to give the policy.")
     changed: bool
 
 
 @skill(Effect.READS, example={"instruction": "the red block belongs in the bin"})
 def reword(context: SkillContext, arguments: RewordArguments) -> Reworded:
-    """Say the same as an instruction, in the words that a policy has followed best."""
-    lessons, instruction = Notebook(context, arguments.policy).lessons(), arguments.instruction
-    table = table_of(context, context.observe())
-    steps = table.ground(instruction)
-    if prompt := find_rewording(table, lessons, instruction, steps):
+    """Reword an instruction in the style that a policy has followed best. Nothing moves."""
+    examples, instruction = (
+        PromptHistory(context, arguments.policy).examples(),
+        arguments.instruction,
+    )
+    grounder = grounder_for(context, context.observe())
+    steps = grounder.ground(instruction)
+    if prompt := find_rewording(grounder, examples, instruction, steps):
         return Reworded(message=f"I would say {quoted(prompt)}.", prompt=prompt, changed=True)
     message = (
         "I know no better words."
@@ -161,12 +164,12 @@ class Example(Arguments):
 
 class TeachPromptsArguments(PolicyArguments):
     examples: tuple[Example, ...] = Field(max_length=200)
-    replace: bool = Field(default=False, description="First forget all this policy's examples.")
+    replace: bool = Field(default=False, description="First delete this policy's stored examples.")
 
 
 class Taught(Output):
     stored: int
-    understood: int = Field(description="How many also taught a sentence frame and names.")
+    understood: int = Field(description="How many could be split into a template and names.")
 
 
 @skill(Effect.STORES, example={"examples": [{"prompt": "pick up the red cube"}]})
@@ -175,15 +178,18 @@ def teach_prompts(context: SkillContext, arguments: TeachPromptsArguments) -> Ta
 
     The things that they name should be on the table.
     """
-    notebook, table = Notebook(context, arguments.policy), table_of(context, context.observe())
+    history, grounder = (
+        PromptHistory(context, arguments.policy),
+        grounder_for(context, context.observe()),
+    )
     taught = []
-    for example in arguments.examples:
-        steps = table.ground(example.prompt)
-        taught.append((lesson_of(example.prompt, steps, table.labels, example.succeeded), steps))
+    for given in arguments.examples:
+        steps = grounder.ground(given.prompt)
+        taught.append((parse_example(given.prompt, steps, grounder.labels, given.succeeded), steps))
     if arguments.replace:
-        notebook.clear()
-    for lesson, steps in taught:
-        notebook.add(lesson, steps, BY_CALLER)
-    understood = sum(bool(lesson.frame) for lesson, _ in taught)
-    message = f"Stored {len(taught)} examples, of which {understood} gave a frame and names."
+        history.clear()
+    for example, steps in taught:
+        history.add(example, steps, BY_CALLER)
+    understood = sum(bool(example.template) for example, _ in taught)
+    message = f"Stored {len(taught)} examples, of which {understood} gave a template and names."
     return Taught(message=message, stored=len(taught), understood=understood)

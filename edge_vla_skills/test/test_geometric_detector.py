@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from acted_episodes import (
     BALL_AT,
@@ -18,12 +19,12 @@ from toy_table import BALL, CUBE, MAT, scene_of, step, thing
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.plan import Relation, Task
-from edge_vla_common.types.scene import EntityKind
+from edge_vla_common.types.scene import EntityKind, SupportSurface
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
 from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Cause, Status
 
-JUDGE = GeometricSuccessDetector(FeedbackParameters(), Tolerances())
+DETECTOR = GeometricSuccessDetector(FeedbackParameters(), Tolerances())
 PLACED = carry(CUBE_AT, MAT_AT)
 PICK, POINT = [step(Task.PICK)], [step(Task.POINT)]
 BESIDE_THE_MAT = (0.6, 0.17)
@@ -36,8 +37,8 @@ SLIPPED = [
 ]
 
 
-def said(acted):
-    assessment = JUDGE.assess(acted, CancelToken())
+def verdict(acted):
+    assessment = DETECTOR.assess(acted, CancelToken())
     return assessment.cause or assessment.status
 
 
@@ -69,12 +70,12 @@ def said(acted):
         (episode([OVER_THE_CUBE], table(), steps=POINT), Cause.GOAL_NOT_MET),
     ],
 )
-def test_an_attempt_that_has_ended(acted, expected):
-    assert said(acted) is expected
+def test_verdict_on_a_finished_attempt(acted, expected):
+    assert verdict(acted) is expected
 
 
 def test_a_placement_is_in_progress_until_the_hand_has_withdrawn():
-    course = [said(episode(PLACED[:count])) for count in range(len(PLACED) + 1)]
+    course = [verdict(episode(PLACED[:count])) for count in range(len(PLACED) + 1)]
     assert course == [Status.IN_PROGRESS] * len(PLACED) + [Status.SUCCEEDED]
 
 
@@ -93,8 +94,8 @@ def test_a_placement_is_in_progress_until_the_hand_has_withdrawn():
         (episode([*[arm_at(HOME_M)] * 50, OVER_THE_CUBE]), Status.IN_PROGRESS),
     ],
 )
-def test_an_attempt_that_runs(acted, expected):
-    assert said(acted) is expected
+def test_verdict_on_a_running_attempt(acted, expected):
+    assert verdict(acted) is expected
 
 
 @pytest.mark.parametrize(
@@ -105,26 +106,36 @@ def test_a_fall_into_a_bin_counts_from_its_floor(release_z_m, expected):
     before, after = (scene_of(bin_, thing(CUBE, *at)) for at in (CUBE_AT, MAT_AT))
     arms = carry(CUBE_AT, MAT_AT, release_z_m)
     acted = episode(arms, after, before=before, steps=[step(relation=Relation.IN)])
-    assert said(acted) is expected
+    assert verdict(acted) is expected
 
 
 def test_a_thing_set_on_another_has_not_fallen():
     on_the_ball = replace(step(), target_id=BALL)
     after = scene_of(thing(BALL, *BALL_AT), thing(CUBE, *BALL_AT, bottom=0.04))
     acted = episode(carry(CUBE_AT, BALL_AT, 0.06), after, steps=[on_the_ball])
-    assert said(acted) is Status.SUCCEEDED
+    assert verdict(acted) is Status.SUCCEEDED
 
 
-def test_every_step_must_show():
+@pytest.mark.parametrize(
+    ("release_z_m", "expected"), [(0.12, Status.IN_PROGRESS), (0.17, Cause.DROPPED)]
+)
+def test_a_fall_onto_a_shelf_counts_from_the_shelf(release_z_m, expected):
+    outline_m = np.array([[0.5, -0.4], [0.7, -0.4], [0.7, -0.2], [0.5, -0.2]])
+    shelf = SupportSurface(name="shelf", z_m=0.1, outline_m=outline_m)
+    before = replace(table(), surfaces=(*table().surfaces, shelf))
+    assert verdict(episode(carry(CUBE_AT, (0.6, -0.3), release_z_m), before=before)) is expected
+
+
+def test_every_step_must_be_seen_done():
     steps, also_on_the_mat = [step(), step(object_id=BALL)], (0.6, 0.145)
-    assert said(episode(PLACED, table(MAT_AT), steps=steps)) is Cause.GOAL_NOT_MET
+    assert verdict(episode(PLACED, table(MAT_AT), steps=steps)) is Cause.GOAL_NOT_MET
     both = [*PLACED, *carry(BALL_AT, also_on_the_mat)]
-    assert said(episode(both, table(MAT_AT, also_on_the_mat), steps=steps)) is Status.SUCCEEDED
+    assert verdict(episode(both, table(MAT_AT, also_on_the_mat), steps=steps)) is Status.SUCCEEDED
 
 
-def test_done_already_needs_no_motion_to_be_owed():
+def test_done_already_only_if_no_step_needs_motion():
     home = arm_at(HOME_M)
-    assert JUDGE.is_done_already([step()], table(MAT_AT), home)
-    assert not JUDGE.is_done_already([step()], table(), home)
-    assert not JUDGE.is_done_already([step(Task.PICK, BALL), step()], table(MAT_AT), home)
-    assert not JUDGE.is_done_already([], table(MAT_AT), home)
+    assert DETECTOR.is_done_already([step()], table(MAT_AT), home)
+    assert not DETECTOR.is_done_already([step()], table(), home)
+    assert not DETECTOR.is_done_already([step(Task.PICK, BALL), step()], table(MAT_AT), home)
+    assert not DETECTOR.is_done_already([], table(MAT_AT), home)

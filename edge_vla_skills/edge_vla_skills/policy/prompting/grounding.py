@@ -1,4 +1,4 @@
-"""One look at the table, and what words come to on it."""
+"""Grounds candidate prompts in one scene, to check what they ask for."""
 
 import uuid
 from collections.abc import Sequence
@@ -12,23 +12,23 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.policy.prompting.lessons import Lesson, lesson_of
+from edge_vla_skills.policy.prompting.templates import PromptExample, parse_example
 
 
-class Table:
-    """Nothing here moves the arm, or has a part in the caller's conversation."""
+class SceneGrounder:
+    """Grounds text in a fixed scene. It neither moves the arm nor affects any conversation."""
 
     def __init__(self, scene: Scene, robot: Robot, models: Models, cancel: CancelToken) -> None:
         self.scene, self.robot, self.models, self.cancel = scene, robot, models, cancel
 
     @cached_property
     def labels(self) -> dict[int, str]:
-        """What the model calls each entity."""
+        """The model's label for each entity, by id."""
         namings = self.models.describe(self.scene, self.cancel).namings
         return {each.entity_id: each.label for each in namings}
 
     def ground(self, text: str) -> tuple[Step, ...]:
-        """The steps that words ask for, or none if they get a question or a refusal."""
+        """The steps that a text asks for, or none if grounding asks a question or refuses."""
         try:
             check_instruction(text)
             return self.robot.ground(text, self.scene, uuid.uuid4().hex, self.cancel).steps
@@ -39,19 +39,19 @@ class Table:
             raise
 
     def means(self, text: str, steps: Sequence[Step]) -> bool:
-        """Whether words ask for these very steps."""
-        return bool(steps) and are_same(self.ground(text), steps)
+        """Whether a text grounds to the same steps as these."""
+        return bool(steps) and _same_steps(self.ground(text), steps)
 
-    def lesson(self, prompt: str, steps: Sequence[Step], succeeded: bool) -> Lesson:
-        """A prompt that does not itself ground to the steps teaches no frame and no name."""
+    def example(self, prompt: str, steps: Sequence[Step], succeeded: bool) -> PromptExample:
+        """Make an example. It has a template and names only if the prompt grounds to ``steps``."""
         own = self.ground(prompt)
-        return lesson_of(prompt, own if are_same(own, steps) else (), self.labels, succeeded)
+        return parse_example(prompt, own if _same_steps(own, steps) else (), self.labels, succeeded)
 
 
-def are_same(these: Sequence[Step], those: Sequence[Step]) -> bool:
-    """Whether two plans do the same to the same things, whatever they call them."""
+def _same_steps(these: Sequence[Step], those: Sequence[Step]) -> bool:
+    """Whether two plans are equal apart from the names and pixels of their entities."""
 
-    def essence(step: Step) -> Step:
+    def without_names(step: Step) -> Step:
         return replace(step, object_px=(0, 0), object_name="", target_px=None, target_name="")
 
-    return list(map(essence, these)) == list(map(essence, those))
+    return list(map(without_names, these)) == list(map(without_names, those))

@@ -1,4 +1,4 @@
-"""Asking a generative model for wordings. What it answers is only ever a suggestion."""
+"""Asks a generative model to suggest prompts. Callers check each one by grounding it."""
 
 import json
 from collections.abc import Sequence
@@ -7,12 +7,13 @@ from edge_vla_agent.executive.models import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_skills.policy.prompting.lessons import Lesson
+from edge_vla_skills.policy.prompting.templates import PromptExample
 
 _EXAMPLES_OF_EACH_OUTCOME = 15
 _REWORDINGS = 3
 _TOKENS_EACH = 32
-_NO_ADVICE = (
+# Suggestions are optional, so these errors only mean that there are none.
+_IGNORED_ERRORS = (
     ErrorCode.UNSUPPORTED,
     ErrorCode.MODEL_UNAVAILABLE,
     ErrorCode.MODEL_TIMEOUT,
@@ -24,13 +25,13 @@ def suggest_rewordings(
     models: Models,
     cancel: CancelToken,
     instruction: str,
-    lessons: Sequence[Lesson],
+    examples: Sequence[PromptExample],
     tried: Sequence[str],
 ) -> list[str]:
-    """Empty where there is no generative model. ``lessons`` come newest first."""
+    """Paraphrases of an instruction, or none without a model. ``examples`` are newest first."""
 
     def prompts(succeeded: bool) -> list[str]:
-        distinct = dict.fromkeys(each.prompt for each in lessons if each.succeeded == succeeded)
+        distinct = dict.fromkeys(each.prompt for each in examples if each.succeeded == succeeded)
         return list(distinct)[:_EXAMPLES_OF_EACH_OUTCOME]
 
     data = {
@@ -51,7 +52,7 @@ def suggest_rewordings(
 def suggest_tasks(
     models: Models, cancel: CancelToken, scene: Scene, count: int, tried: Sequence[str]
 ) -> list[str]:
-    """Empty where there is no generative model, or no picture to show it."""
+    """Instructions to try in a scene, or none if there is no model or no image."""
     if scene.image is None:
         return []
     recent = json.dumps(list(tried)[-_EXAMPLES_OF_EACH_OUTCOME:], ensure_ascii=False)
@@ -75,10 +76,10 @@ def _ask(models: Models, cancel: CancelToken, parts: list[str | Picture], count:
     try:
         reply = models.consult([*parts, form], cancel, schema, _TOKENS_EACH * (count + 1))
     except EdgeVlaError as error:
-        if error.code in _NO_ADVICE:
+        if error.code in _IGNORED_ERRORS:
             return []
         raise
-    try:  # Servers that ignore the schema may put a fence or a sentence around it.
+    try:  # Servers that ignore the schema may wrap the JSON in other text.
         listed = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]).get("instructions")
     except (ValueError, RecursionError):
         return []

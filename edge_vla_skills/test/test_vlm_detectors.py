@@ -20,8 +20,8 @@ def ask(name, acted, reply="Yes."):
         asked.extend(parts)
         return reply
 
-    judge = VlmSuccessDetector(name, consult, FeedbackParameters(video_frames=3), EXAMPLES)
-    return judge.assess(acted, CancelToken()).status, asked
+    detector = VlmSuccessDetector(name, consult, FeedbackParameters(video_frames=3), EXAMPLES)
+    return detector.assess(acted, CancelToken()).status, asked
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def ask(name, acted, reply="Yes."):
         (JudgeName.VIDEO_EXAMPLES, [0, 50, 250] * 3, ["yes", "no"]),
     ],
 )
-def test_what_each_judge_shows(name, shades, answers):
+def test_the_frames_and_examples_that_each_detector_sends(name, shades, answers):
     _, asked = ask(name, ended(True))
     assert [each[0, 0, 0] for each in asked if not isinstance(each, str)] == shades
     questions = [each for each in asked if isinstance(each, str) and each.startswith("Did")]
@@ -48,13 +48,13 @@ def test_what_each_judge_shows(name, shades, answers):
         ("FAILED, it", Status.FAILED, Status.FAILED),
     ],
 )
-def test_replies(reply, running, finally_):
+def test_replies_map_to_verdicts(reply, running, finally_):
     assert ask(JudgeName.VIDEO, episode(lift(CUBE_AT)), reply)[0] is running
     assert ask(JudgeName.VIDEO, ended(True), reply)[0] is finally_
 
 
 @pytest.mark.parametrize("reply", ["", "Not sure, but yes", "Yesterday", "The robot"])
-def test_anything_else_is_no_verdict(reply):
+def test_a_reply_other_than_yes_or_no_is_an_error(reply):
     with pytest.raises(EdgeVlaError) as raised:
         ask(JudgeName.LAST_FRAME, ended(True), reply)
     assert raised.value.code is ErrorCode.BAD_MODEL_REPLY
@@ -68,6 +68,6 @@ def test_the_instruction_stays_in_quotes_and_frames_are_shrunk():
     assert picture.shape == (240, 320, 3)
 
 
-def test_a_judge_with_examples_needs_some():
+def test_a_few_shot_detector_needs_examples():
     with pytest.raises(InputError, match="needs examples"):
         VlmSuccessDetector(JudgeName.VIDEO_EXAMPLES, lambda *_: "yes", FeedbackParameters())

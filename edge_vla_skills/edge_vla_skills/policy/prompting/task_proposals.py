@@ -1,0 +1,140 @@
+"""Proposes feasible tasks for a scene, in varied wording, to explore what a policy can do."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from edge_vla_agent.executive.verification import placement_flaw
+from edge_vla_agent.parameters import Tolerances
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.result import Outcome, outcome_of
+from edge_vla_common.types.scene import Entity, EntityKind
+from edge_vla_skills.policy.prompting.grounding import SceneGrounder
+from edge_vla_skills.policy.prompting.ranking import PromptStatistics
+from edge_vla_skills.policy.prompting.suggestions import suggest_tasks
+from edge_vla_skills.policy.prompting.templates import (
+    action_of,
+    entities_of,
+    fill,
+    plain_name,
+    same_words,
+)
+
+
+def _placing(plain: str, other: str) -> tuple[str, ...]:
+    return (
+        f"put {{object}} {plain} {{target}}",
+        f"move {{object}} {other} {{target}}",
+        f"take {{object}} and set it {plain} {{target}}",
+        f"{{object}} goes {plain} {{target}}",
+        f"{plain} {{target}}, place {{object}}",
+        f"I want {{object}} {other} {{target}}",
+    )
+
+
+TEMPLATES = {
+    Relation.ON.value: _placing("on", "on top of"),
+    Relation.IN.value: _placing("in", "inside"),
+    Relation.NEAR.value: _placing("next to", "near"),
+    Task.PICK.value: ("pick up {object}", "lift {object}", "grab {object}", "take {object}"),
+}
+"""The built-in sentence templates for each action, the simplest first."""
+
+_DRAWS_EACH = 12  # Random candidates for each requested task, since many are infeasible.
+_MAX_SUGGESTED = 12  # Candidates to request from a generative model.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """An instruction, and the single step that it grounds to."""
+
+    instruction: str
+    step: Step
+
+
+def propose(
+    grounder: SceneGrounder,
+    statistics: PromptStatistics,
+    count: int,
+    rng: random.Random,
+    tolerances: Tolerances,
+    tried: Sequence[str] = (),
+) -> list[Proposal]:
+    """Up to ``count`` new tasks that are not done already, and that planned motion could do.
+
+    That ensures that each task can be checked, obeys the site rules, and can fail only through the
+    policy.
+    """
+    suggested = suggest_tasks(
+        grounder.models, grounder.cancel, grounder.scene, min(count + 2, _MAX_SUGGESTED), tried
+    )
+    drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_EACH * count)
+    proposals: list[Proposal] = []
+    seen = list(tried)
+    for source in (suggested, drawn):
+        for text in source:
+            if any(same_words(text, other) for other in seen):
+                continue
+            seen.append(text)
+            steps = grounder.ground(text)
+            if len(steps) == 1 and _is_worth_trying(grounder, steps[0], tolerances):
+                proposals.append(Proposal(text, steps[0]))
+                if len(proposals) == count:
+                    return proposals
+    return proposals
+
+
+def _random_instructions(
+    grounder: SceneGrounder, statistics: PromptStatistics, rng: random.Random
+) -> Iterator[str]:
+    """Endless instructions about random entities, each in the least-tried template."""
+    things = [
+        e for e in grounder.scene.entities if e.visible_fraction and grounder.labels.get(e.id)
+    ]
+    things.sort(key=lambda each: each.pixel)  # Unlike ids, this order is repeatable.
+    liftable = [each for each in things if each.is_solid]
+    drawn: Counter[str] = Counter()
+    while liftable:
+        thing, other = rng.choice(liftable), rng.choice(things)
+        action = _action(thing, other, rng)
+        templates = rng.sample(TEMPLATES[action], len(TEMPLATES[action]))
+        template = min(
+            templates, key=lambda each: statistics.tries_of_template(action, each) + drawn[each]
+        )
+        drawn[template] += 1
+        yield fill(template, [_name(grounder.labels[each.id], rng) for each in (thing, other)])
+
+
+def _action(thing: Entity, other: Entity, rng: random.Random) -> str:
+    if other is thing:
+        return Task.PICK.value
+    upon = Relation.IN if other.is_hollow else Relation.ON
+    return rng.choice([upon, upon, upon, Relation.NEAR]).value
+
+
+def _name(label: str, rng: random.Random) -> str:
+    """The label, or a part of it: "the cube" for a red cube, "the owl" for its card."""
+    words = label.split()
+    shorter = words[:-1] if words[-1] == EntityKind.CARD.value else words[1:]
+    return plain_name(" ".join(rng.choice([words, shorter or words])))
+
+
+def _is_worth_trying(grounder: SceneGrounder, step: Step, tolerances: Tolerances) -> bool:
+    if action_of(step) not in TEMPLATES:
+        return False
+    if len(entities_of(step)) > 1 and placement_flaw(step, grounder.scene, tolerances) is None:
+        return False
+    request = MotionRequest(
+        primitive=MotionPrimitive.PICK, scene=grounder.scene, step=step, dry_run=True
+    )
+    try:
+        grounder.robot.run(request, grounder.cancel, lambda _: None)
+    except EdgeVlaError as error:
+        if outcome_of(error.code) is Outcome.REFUSED or error.code is ErrorCode.NO_PATH:
+            return False
+        raise
+    return True
