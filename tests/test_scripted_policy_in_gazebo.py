@@ -1,4 +1,4 @@
-"""Reckless and well-behaved policies against real physics, checked against the simulator's truth."""
+"""Unsafe and well-behaved policies in Gazebo, checked against the simulator's truth."""
 
 import math
 

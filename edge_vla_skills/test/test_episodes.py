@@ -8,13 +8,13 @@ import pytest
 from acted_episodes import CUBE_AT, HOME_M, MAT_AT, arm_at, carry, ended, episode, frame
 
 from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_skills.policy.feedback import episode_files as files
 from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, EpisodeBuffer
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
 from edge_vla_skills.policy.feedback.monitor import Monitor
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Assessment, JudgeName, Status
 
 GEOMETRIC = GeometricSuccessDetector(FeedbackParameters(), Tolerances())
@@ -97,7 +97,7 @@ def test_frame_times_are_stored_and_are_optional_in_the_file(tmp_path):
     [
         ("episode.json", '{"format": 2}', "has format 2"),
         ("episode.json", '{"format": 1, "ins', "is damaged"),
-        ("episode.json", "[]", "Bad episode"),
+        ("episode.json", "[]", "holds no JSON object"),
         ("frame-0.jpg", "", "frame-0.jpg is missing or damaged"),
     ],
 )

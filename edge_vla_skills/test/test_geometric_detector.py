@@ -17,11 +17,11 @@ from acted_episodes import (
 from toy_table import BALL, CUBE, MAT, scene_of, step, thing
 
 from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import EntityKind, SupportSurface
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Cause, Status
 
 DETECTOR = GeometricSuccessDetector(FeedbackParameters(), Tolerances())

@@ -41,11 +41,14 @@ def noisy(entity, seed):
 
 
 def test_an_unchanged_thing_adds_no_row_even_after_a_restart(store):
-    first = store.observations.note(scene_of(RED, BLUE), 100)
+    first = store.observations.add_scene(scene_of(RED, BLUE), 100)
     identify_all(store)
     dimmer = replace(RED, id=7, picture=(RED.picture * (0.85, 0.85, 0.85, 1)).astype(np.uint8))
     with MemoryStore(store.path) as again:
-        assert again.observations.note(scene_of(dimmer, BLUE), 200) == {7: first[1], 2: first[2]}
+        assert again.observations.add_scene(scene_of(dimmer, BLUE), 200) == {
+            7: first[1],
+            2: first[2],
+        }
         seen = again.observations.get(first[1])
         assert (seen.first_seen_s, seen.last_seen_s, seen.gone_s) == (100, 200, None)
         assert again.contents().observations == 2
@@ -53,8 +56,8 @@ def test_an_unchanged_thing_adds_no_row_even_after_a_restart(store):
 
 def test_a_moved_thing_is_the_same_thing_and_a_replaced_one_is_not(store):
     seen = store.observations
-    before = seen.note(scene_of(RED, BLUE), 100)
-    after = seen.note(scene_of(cube(1, "red", 0.5, 0.2), cube(2, "green", 0.6, -0.1)), 200)
+    before = seen.add_scene(scene_of(RED, BLUE), 100)
+    after = seen.add_scene(scene_of(cube(1, "red", 0.5, 0.2), cube(2, "green", 0.6, -0.1)), 200)
     identify_all(store)
     assert seen.get(after[1]).thing_id == seen.get(before[1]).thing_id
     assert seen.get(after[2]).thing_id != seen.get(before[2]).thing_id
@@ -63,24 +66,24 @@ def test_a_moved_thing_is_the_same_thing_and_a_replaced_one_is_not(store):
 
 
 def test_a_covered_thing_is_neither_seen_nor_gone(store):
-    ids = store.observations.note(scene_of(RED), 100)
+    ids = store.observations.add_scene(scene_of(RED), 100)
     lid = cube(2, "blue", 0.4, 0.1, bottom=0.04, support_id=1)
-    ids |= store.observations.note(scene_of(replace(RED, visible_fraction=0.0), lid), 200)
+    ids |= store.observations.add_scene(scene_of(replace(RED, visible_fraction=0.0), lid), 200)
     under, over = map(store.observations.get, (ids[1], ids[2]))
     assert (under.last_seen_s, under.gone_s, over.support_id) == (100, None, under.id)
 
 
 def test_a_scene_that_arrives_late_does_not_change_the_present(store):
-    now = store.observations.note(scene_of(RED), 200)
-    late = store.observations.note(scene_of(RED, BLUE), 190)
+    now = store.observations.add_scene(scene_of(RED), 200)
+    late = store.observations.add_scene(scene_of(RED, BLUE), 190)
     assert late[1] == now[1]
     [only] = present(store)
     assert (only.id, only.first_seen_s, only.last_seen_s) == (now[1], 190, 200)
 
 
 def test_scenes_keep_their_order_when_the_clock_is_set_back(store):
-    store.observations.note(scene_of(RED), time.time() + 1e6)
-    ids = store.observations.note(scene_of(BLUE), time.time())
+    store.observations.add_scene(scene_of(RED), time.time() + 1e6)
+    ids = store.observations.add_scene(scene_of(BLUE), time.time())
     assert [each.id for each in present(store)] == [ids[2]]
     assert store.observations.latest(1)[0].id == ids[2]
 
@@ -104,7 +107,7 @@ def test_a_crop_keeps_every_byte_even_where_it_is_transparent():
 
 
 def test_an_entity_comes_back_with_its_shape(store):
-    [seen] = map(store.observations.get, store.observations.note(scene_of(RED), 1).values())
+    [seen] = map(store.observations.get, store.observations.add_scene(scene_of(RED), 1).values())
     back = store.observations.entity(seen)
     assert np.array_equal(back.picture, RED.picture)
     assert np.allclose(back.footprint_m, RED.footprint_m, atol=1e-4)
@@ -123,12 +126,12 @@ def test_an_entity_comes_back_with_its_shape(store):
 def test_a_tilted_entity_is_stored_with_the_upright_box_around_it(store, rpy_deg, size_m):
     rotation = transform_from_rpy(np.zeros(3), np.radians(rpy_deg))[:3, :3]
     tilted = replace(RED, rotation=rotation, size_m=np.array([0.10, 0.04, 0.02]))
-    ids = store.observations.note(scene_of(tilted), 1)
+    ids = store.observations.add_scene(scene_of(tilted), 1)
     back = store.observations.entity(store.observations.get(ids[1]))
     assert back.size_m == pytest.approx(size_m)
     corners_m = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * tilted.size_m
     assert np.ptp(corners_m @ rotation.T @ back.rotation, axis=0) == pytest.approx(size_m)
-    assert store.observations.note(scene_of(tilted), 2) == ids
+    assert store.observations.add_scene(scene_of(tilted), 2) == ids
 
 
 def test_a_search_finds_the_nearest_vectors_in_order(store):
@@ -164,7 +167,7 @@ def test_vectors_in_several_cells_are_all_searched_and_forgetting_erases_the_cel
 
 def test_changing_the_model_makes_everything_unidentified(store):
     store.observations.use_model("one")
-    store.observations.note(scene_of(RED), 1)
+    store.observations.add_scene(scene_of(RED), 1)
     identify_all(store)
     store.observations.use_model("one")
     assert store.contents().unidentified == 0
@@ -202,7 +205,7 @@ def test_policy_trials_are_stored_filtered_and_deleted(store):
 
 @pytest.mark.parametrize("way", ["thing", "age", "everything"])
 def test_what_is_forgotten_is_gone_from_the_bytes_of_the_file(store, way):
-    [secret] = store.observations.note(scene_of(noisy(RED, 0)), 100).values()
+    [secret] = store.observations.add_scene(scene_of(noisy(RED, 0)), 100).values()
     store.observations.identify(store.observations.get(secret), "zebra", vector_of("zebra"))
     store.operations.add(operation("a", 100, instruction="lift the Zebra"))
     store.operations.add(operation("b", 100, instruction="lift the stripy one"))
@@ -210,7 +213,7 @@ def test_what_is_forgotten_is_gone_from_the_bytes_of_the_file(store, way):
     store.add_trial(
         PolicyTrial(policy="p", task="zebra up", instruction="", succeeded=True, ended_s=100)
     )
-    store.observations.note(scene_of(BLUE), 200)
+    store.observations.add_scene(scene_of(BLUE), 200)
     store.operations.add(operation("c", 200, instruction="lift the blue cube"))
     identify_all(store)
     with store.database.reading() as sql:
@@ -257,7 +260,7 @@ def test_the_size_cap_deletes_the_oldest_entries(tmp_path):
     with MemoryStore(tmp_path / "m", cap_bytes=600_000) as store:
         for number in range(1, 61):
             with store.database.writing():
-                store.observations.note(scene_of(noisy(RED, number)), number)
+                store.observations.add_scene(scene_of(noisy(RED, number)), number)
                 store.operations.add(operation(str(number), number))
                 store.trim()
             assert store.path.stat().st_size <= 600_000
@@ -300,7 +303,7 @@ first = store.contents().operations + 1
 for number in itertools.count(first):
     with store.database.writing():
         store.operations.add(operation(str(number), number))
-        [seen] = store.observations.note(scene_of(noisy(RED, number)), number).values()
+        [seen] = store.observations.add_scene(scene_of(noisy(RED, number)), number).values()
         store.observations.identify(store.observations.get(seen), "", vector_of(str(number)))
         if number == first + 5 and sys.argv[2] == "inside":
             print("inside", flush=True)

@@ -3,6 +3,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field
 
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_skills.programs.checking import (
     BUILT_IN_NAMES,
@@ -11,7 +12,6 @@ from edge_vla_skills.programs.checking import (
     check_program,
     skills_used,
 )
-from edge_vla_skills.programs.parameters import ProgramParameters
 from edge_vla_skills.programs.sandbox import Sandbox
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_skills.programs.parameters import ProgramParameters
 from edge_vla_skills.programs.sandbox import CallError, Sandbox
 
 STUBBORN = "while True:\n    try:\n        {}\n    except BaseException:\n        note('caught')"

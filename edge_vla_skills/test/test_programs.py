@@ -8,6 +8,7 @@ import pytest
 from toy_agent import ToyAgent
 from toy_table import BALL, CUBE, step
 
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
 from edge_vla_agent.skills.functions import SkillFunctions
 from edge_vla_common.cancellation import CancelToken
@@ -18,7 +19,6 @@ from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.result import Outcome
 from edge_vla_skills.programs.budget import Budget
 from edge_vla_skills.programs.checking import MODULES
-from edge_vla_skills.programs.parameters import ProgramParameters
 
 MOVE = "place('the mat', thing='the cube')"
 STUBBORN = "while True:\n    try:\n        {}\n    except BaseException:\n        pass"

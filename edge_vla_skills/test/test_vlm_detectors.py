@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from acted_episodes import CUBE_AT, ended, episode, lift
 
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import JudgeName, Status
 from edge_vla_skills.policy.feedback.vlm import Example, VlmSuccessDetector
 

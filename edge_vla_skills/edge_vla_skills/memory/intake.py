@@ -11,7 +11,7 @@ from edge_vla_agent.records import GoalLog, Look, Motion, Record, RecordStore
 from edge_vla_agent.records.record import Draft, Sight
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
-from edge_vla_skills.memory.observations import same_build
+from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
 from edge_vla_skills.memory.store import FORGOTTEN_UNTIL, MemoryStore
 
@@ -64,7 +64,7 @@ class Intake:
         store = self._store
         lying = tuple(each for each in scene.entities if each.id != held_id)
         with store.database.writing():
-            seen = store.observations.note(replace(scene, entities=lying), time_s, trace_id)
+            seen = store.observations.add_scene(replace(scene, entities=lying), time_s, trace_id)
             for carried in list(self._carried):
                 entity, start = (
                     scene.find(carried.entity_id),
@@ -75,7 +75,7 @@ class Intake:
                     continue
                 self._carried.remove(carried)
                 # Perception numbers things anew when it restarts.
-                if entity and start and entity.id in seen and same_build(entity, start):
+                if entity and start and entity.id in seen and same_kind_and_size(entity, start):
                     store.operations.end_move(carried.move_id, seen[entity.id])
         return seen
 

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_vla_agent.records.log import CameraEntry
+from edge_vla_agent.records.entries import CameraEntry
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
-from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import Entity, EntityKind, Mask, Picture, Scene
 from edge_vla_skills.memory import crops
 from edge_vla_skills.memory.database import Database
@@ -73,7 +73,7 @@ class Observations:
         self._database = database
         self.index = VectorIndex(database)
 
-    def note(self, scene: Scene, time_s: float, trace_id: str = "") -> dict[int, int]:
+    def add_scene(self, scene: Scene, time_s: float, trace_id: str = "") -> dict[int, int]:
         """Store a scene seen at ``time_s``, and return observation ids by entity id.
 
         An unchanged entity only updates its observation. A missing one has it marked as gone.
@@ -212,12 +212,11 @@ class Observations:
 
     def camera(self) -> Camera:
         """The main camera of the latest scene. At least one scene must have been stored."""
-        entry = CameraEntry.model_validate_json(self._database.setting("camera", ""))
-        return Camera(Intrinsics(**dict(entry.intrinsics)), np.array(entry.optical_to_base))
+        return CameraEntry.model_validate_json(self._database.setting("camera", "")).to_camera()
 
     def are_alike(self, one: Observation, other: Observation) -> bool:
         """Whether two observations match in size and colour, which embeddings barely encode."""
-        if not same_build(one, other):
+        if not same_kind_and_size(one, other):
             return False
         gaps = crops.mean_colour(self.crop(one.id)) - crops.mean_colour(self.crop(other.id))
         return bool(np.abs(gaps).max() < _SAME_COLOUR_LEVELS)
@@ -240,7 +239,7 @@ class Observations:
                 if (
                     each.id not in ids.values()
                     and np.linalg.norm(each.center_m - entity.center_m) < SAME_PLACE_M
-                    and same_build(each, entity)
+                    and same_kind_and_size(each, entity)
                     and (not has_crop or crops.same_view(self.crop(each.id), entity.picture))
                 ):
                     ids[entity.id] = each.id
@@ -283,7 +282,7 @@ def words_of(text: str) -> set[str]:
     return {word.removesuffix("s") if len(word) > 3 else word for word in words} - _ARTICLES
 
 
-def same_build(one: Observation | Entity, other: Observation | Entity) -> bool:
+def same_kind_and_size(one: Observation | Entity, other: Observation | Entity) -> bool:
     """Whether two entities or observations have the same kind and size, whatever their yaw."""
     boxes_m = [_upright_box(e)[1] if isinstance(e, Entity) else e.size_m for e in (one, other)]
     sizes_m = [np.append(np.sort(each[:2]), each[2]) for each in boxes_m]

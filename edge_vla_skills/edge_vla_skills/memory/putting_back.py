@@ -97,7 +97,7 @@ class WayBack:
             if self._move_of(entity) == move:
                 return entity
         # Someone has shifted it since, or the arm's work was cut short.
-        self._recogniser.catch_up()
+        self._recogniser.identify_pending()
         looks = self._looks_of(self._stay(move.to_id or move.from_id))
         alike = [key for key, stay in self._stays.items() if self._stay(stay).thing_id in looks]
         if len(alike) != 1:
@@ -118,7 +118,7 @@ class WayBack:
     def _earlier_place(self, entity: Entity, name: str) -> Observation:
         if move := self._move_of(entity):
             return self._start_of(move)
-        self._recogniser.catch_up()
+        self._recogniser.identify_pending()
         now = self._seen.get(self._stays.get(entity.id))
         earlier = [
             each
@@ -133,8 +133,8 @@ class WayBack:
         return max(earlier, key=lambda each: each.last_seen_s)
 
     def _looks_of(self, observation: Observation) -> set[int]:
-        kin = [observation, *self._recogniser.kin(observation)]
-        return {each.thing_id for each in kin if each.thing_id}
+        similar_things = [observation, *self._recogniser.similar_things(observation)]
+        return {each.thing_id for each in similar_things if each.thing_id}
 
     def _stay(self, observation_id: int) -> Observation:
         if observation := self._seen.get(observation_id):

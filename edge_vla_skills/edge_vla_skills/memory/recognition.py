@@ -13,7 +13,7 @@ import numpy as np
 from edge_vla_agent.executive.models import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.scene import EntityKind, Picture, Scene
+from edge_vla_common.types.scene import NO_ENTITY, EntityKind, Picture, Scene
 from edge_vla_skills.memory.index import Vectors
 from edge_vla_skills.memory.montage import make_montage
 from edge_vla_skills.memory.observations import Observation, Observations, words_of
@@ -42,91 +42,74 @@ class Recogniser:
     """Runs the models on a memory for one request, whose token cancels the work."""
 
     def __init__(self, store: MemoryStore, models: Models, cancel: CancelToken) -> None:
-        self._store, self._observations = store, store.observations
+        self._store, self._stored = store, store.observations
         self._models, self._cancel = models, cancel
 
     def identify(self, observations: Sequence[Observation]) -> None:
         """Label and embed observations, and assign each to a thing."""
         scene = self._montage(observations)
         try:
-            namings = self._models.describe(scene, self._cancel).namings
+            labels = self._labels(scene)
         except EdgeVlaError as error:
-            # A bad reply would recur on every retry, so the entity's kind serves as its label.
             if error.code is not ErrorCode.BAD_MODEL_REPLY:
                 raise
-            namings = ()
-        labels = {each.entity_id: each.label for each in namings}
+            labels = {}  # A retry would fail too, so each entity's kind serves as its label.
         for each, entity in zip(observations, scene.entities, strict=True):
             vector = self._embed([], [entity.picture])
-            self._observations.identify(each, labels.get(each.id) or each.kind.value, vector)
+            self._stored.identify(each, labels.get(each.id) or each.kind.value, vector)
 
-    def catch_up(self, report: Callable[[str], None] = lambda _: None) -> int:
+    def identify_pending(self, report: Callable[[str], None] = lambda _: None) -> int:
         """Identify the observations that are still unlabelled, and return how many remain."""
         for _ in range(_MAX_IDENTIFIED // _IDENTIFIED_AT_ONCE):
-            if not (waiting := self._observations.unidentified(_IDENTIFIED_AT_ONCE)):
+            if not (waiting := self._stored.unidentified(_IDENTIFIED_AT_ONCE)):
                 break
-            report(
-                f"labelling stored observations, {self._observations.count_unidentified()} to go"
-            )
+            report(f"labelling stored observations, {self._stored.count_unidentified()} to go")
             self.identify(waiting)
-        return self._observations.count_unidentified()
+        return self._stored.count_unidentified()
 
     def find_by_description(self, description: str) -> list[Observation]:
         """The last observation of each thing that matches a description, latest first."""
         vector = self._embed([description], [])
-        candidates = shortlist(self._observations, description, vector)
+        candidates = shortlist(self._stored, description, vector)
         found = self._matching(description, candidates)
         if not found:  # Text on the thing may have been readable in an earlier pose.
             things = [each.thing_id for each in candidates[:_RECHECKED_COUNT]]
-            earlier = [each for one in things for each in self._observations.of_thing(one, 3)[1:]]
+            earlier = [each for one in things for each in self._stored.of_thing(one, 3)[1:]]
             found = self._matching(description, earlier)
-        found = self._best_matches(
-            description, vector, self._matching_modifier(description, found, candidates)
-        )
+        found = self._matching_modifier(description, found, candidates)
+        found = self._best_matches(description, vector, found)
         # The same object may be stored again, in a later pose that missed the shortlist.
         known = {each.thing_id for each in found}
-        for each in self._observations.last_of(
-            other.thing_id for one in found for other in self.kin(one)
-        ):
-            if each.thing_id not in known:
-                found += self._matching_modifier(
-                    description, self._matching(description, [each]), candidates
-                )
-        return _latest_first(self._observations.last_of(each.thing_id for each in found))
+        similar = [other.thing_id for each in found for other in self.similar_things(each)]
+        for each in self._stored.last_of(one for one in similar if one not in known):
+            matching = self._matching(description, [each])
+            found += self._matching_modifier(description, matching, candidates)
+        return _latest_first(self._stored.last_of(each.thing_id for each in found))
 
     def find_by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, latest first."""
         embeddings = self._models.embed([], [picture], self._cancel)
-        cosines = self._observations.index.nearest(embeddings.pictures[0], BY_VECTOR)
-        near = self._observations.last_of(
-            each for each in cosines if cosines[each] >= _SIMILAR_PICTURE_COSINE
-        )
+        cosines = self._stored.index.nearest(embeddings.pictures[0], BY_VECTOR)
+        near = self._last_above(cosines, _SIMILAR_PICTURE_COSINE)
         if not near:
             return []
         if cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
             # Any two cards are this similar, so the picture must also get the same label.
-            substituted = [
-                replace(self._observations.entity(each), picture=_opaque(picture)) for each in near
-            ]
-            names = self._models.describe(
-                make_montage(substituted, self._observations.camera()), self._cancel
-            ).namings
-            labels = {each.entity_id: each.label for each in names}
+            copies = [replace(self._stored.entity(each), picture=_opaque(picture)) for each in near]
+            labels = self._labels(make_montage(copies, self._stored.camera()))
             near = [each for each in near if labels.get(each.id) == each.label]
-        return _latest_first([*near[:1], *(self.kin(near[0]) if near else ())])
+        return _latest_first([*near[:1], *(self.similar_things(near[0]) if near else ())])
 
-    def kin(self, observation: Observation) -> list[Observation]:
+    def similar_things(self, observation: Observation) -> list[Observation]:
         """The last observations of things that may be this object in another pose or light."""
-        vector = self._observations.index.vector(observation.thing_id)
-        cosines = {} if vector is None else self._observations.index.nearest(vector, BY_VECTOR)
+        vector = self._stored.index.vector(observation.thing_id)
+        cosines = {} if vector is None else self._stored.index.nearest(vector, BY_VECTOR)
         return [
             each
-            for each in self._observations.last_of(
-                one for one in cosines if cosines[one] >= _SIMILAR_THING_COSINE
-            )
+            for each in self._last_above(cosines, _SIMILAR_THING_COSINE)
             if each.thing_id != observation.thing_id
             and each.label == observation.label
-            and self._observations.are_alike(each, observation)
+            and self._stored.are_alike(each, observation)
         ]
 
     def follow_moves(self, observation: Observation) -> list[Observation]:
@@ -134,10 +117,17 @@ class Recogniser:
         trail: list[Observation] = []
         while len(trail) < _MAX_FOLLOWED_MOVES:
             move = self._store.operations.move_from(observation.id)
-            if not move or not (landed := self._observations.get(move.to_id)):
+            if not move or not (landed := self._stored.get(move.to_id)):
                 break
             trail.append(observation := landed)
         return trail
+
+    def _last_above(self, cosines: dict[int, float], threshold: float) -> list[Observation]:
+        return self._stored.last_of(each for each in cosines if cosines[each] >= threshold)
+
+    def _labels(self, scene: Scene) -> dict[int, str]:
+        answer = self._models.describe(scene, self._cancel)
+        return {each.entity_id: each.label for each in answer.namings}
 
     def _matching_modifier(
         self, description: str, found: list[Observation], candidates: Sequence[Observation]
@@ -164,7 +154,7 @@ class Recogniser:
         """Keep the best match and its equals, so that a poor match cannot win by being recent."""
         if vector is None or not found:
             return found
-        stored = {each: self._observations.index.vector(each.thing_id) for each in found}
+        stored = {each: self._stored.index.vector(each.thing_id) for each in found}
         cosines = {
             each: 0.0 if own is None else float(own @ vector) for each, own in stored.items()
         }
@@ -175,7 +165,7 @@ class Recogniser:
             if cosines[each] >= cosines[best] - _TIE_COSINE
             or each.label == best.label
             or words_of(description) <= words_of(each.label or "")
-            or (each.kind is not EntityKind.CARD and self._observations.are_alike(each, best))
+            or (each.kind is not EntityKind.CARD and self._stored.are_alike(each, best))
         ]
 
     def _matching(self, description: str, among: Sequence[Observation]) -> list[Observation]:
@@ -187,14 +177,11 @@ class Recogniser:
         return [each for each in among if each.id in chosen]
 
     def _montage(self, observations: Sequence[Observation]) -> Scene:
-        ids = {each.id for each in observations}
-        entities = [
-            replace(entity, support_id=each.support_id) if each.support_id in ids else entity
-            for each, entity in zip(
-                observations, map(self._observations.entity, observations), strict=True
-            )
-        ]
-        return make_montage(entities, self._observations.camera())
+        ids, entities = {each.id for each in observations}, []
+        for each in observations:
+            support_id = each.support_id if each.support_id in ids else NO_ENTITY
+            entities.append(replace(self._stored.entity(each), support_id=support_id))
+        return make_montage(entities, self._stored.camera())
 
     def _embed(self, texts: Sequence[str], pictures: Sequence[Picture]) -> Vectors | None:
         """Embed one text or one picture. Return None if no embedding model is installed."""
@@ -204,8 +191,9 @@ class Recogniser:
             if error.code is ErrorCode.MODEL_UNAVAILABLE:
                 return None
             raise
-        if self._observations.use_model(embeddings.model) and texts:
-            self.catch_up()
+        # After a change of model, a search by text must first embed the stored crops again.
+        if self._stored.use_model(embeddings.model) and texts:
+            self.identify_pending()
         return np.asarray((embeddings.texts if texts else embeddings.pictures)[0])
 
 

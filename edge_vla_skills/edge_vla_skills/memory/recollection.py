@@ -1,8 +1,7 @@
-"""Queries on the memory, and requests to forget. The skills and the command summary both use them."""
+"""Queries on the memory, and requests to forget, shared by the skills and the command line."""
 
 import io
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from math import inf
@@ -14,7 +13,7 @@ import PIL.ImageOps
 from edge_vla_agent.executive.models import Models
 from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.records import RecordStore
-from edge_vla_agent.skills.spec import Image
+from edge_vla_agent.skills import Image
 from edge_vla_agent.skills.things import rounded
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -60,14 +59,14 @@ class Recollection:
         cancel: CancelToken,
         report: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._store, self._observations = store, store.observations
+        self._store, self._stored = store, store.observations
         self._recogniser, self._report = Recogniser(store, models, cancel), report
 
     def recall(
         self, wanted: str | Picture, limit: int = 3, during: Question | None = None
     ) -> Recalled:
         """Where and when a described or pictured thing was seen, in the period of ``during``."""
-        left = self._recogniser.catch_up(self._report)
+        left = self._recogniser.identify_pending(self._report)
         if isinstance(wanted, str):
             name, things = quoted(wanted), self._recogniser.find_by_description(wanted)
         else:
@@ -92,7 +91,7 @@ class Recollection:
             message=" ".join(sentences) + caveat,
             seen=True,
             sightings=sightings[:limit],
-            crop=self._crop(found[0]),
+            crop=Image.of(np.ascontiguousarray(self._stored.crop(found[0].id)[..., :3])),
         )
 
     def answer(self, question: Question) -> Reply:
@@ -114,17 +113,16 @@ class Recollection:
         if question.kind is QuestionKind.EARLIER_PLACE and recalled.seen:
             last, *others = recalled.sightings
             earlier = [each for each in others if each.gone and each.position_m != last.position_m]
-            before = "I do not remember it anywhere else."
             if earlier:
-                before = (
-                    f"Before that, {time_phrase(earlier[0].last_seen)}, it was {earlier[0].place}."
-                )
-            reply.message += f" {before}"
+                time_seen, place = time_phrase(earlier[0].last_seen), earlier[0].place
+                reply.message += f" Before that, {time_seen}, it was {place}."
+            else:
+                reply.message += " I do not remember it anywhere else."
         return reply
 
     def forget_thing(self, description: str, records: RecordStore | None) -> Deleted:
         """Delete every matching thing, with the operations that moved or mention it."""
-        while self._recogniser.catch_up(self._report):
+        while self._recogniser.identify_pending(self._report):
             pass
         parts: list[Forgotten] = []
         for _ in range(_MAX_FORGETTING_ROUNDS):  # One search finds only a few things.
@@ -144,9 +142,7 @@ class Recollection:
 
     def _observations_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         """Where these things were seen, and where the arm then moved them, latest first."""
-        found = [
-            each for one in things for each in self._observations.of_thing(one.thing_id, limit)
-        ]
+        found = [each for one in things for each in self._stored.of_thing(one.thing_id, limit)]
         found += [each for one in things for each in self._recogniser.follow_moves(one)]
         unique = {each.id: each for each in found}
         return sorted(unique.values(), key=lambda each: (-each.last_seen_s, each.id))
@@ -160,9 +156,9 @@ class Recollection:
         return "As far as I know, it is still there."
 
     def _list_labels(self, question: Question) -> Reply:
-        self._recogniser.catch_up(self._report)
-        recent = self._observations.latest(_MAX_SCANNED, question.since_s)
-        labels = Counter(each.label for each in recent if each.label and _overlaps(each, question))
+        self._recogniser.identify_pending(self._report)
+        recent = self._stored.latest(_MAX_SCANNED, question.since_s)
+        labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, question))
         period = f" {question.period}" if question.period else ""
         if not labels:
             return Reply(message=f"I do not remember seeing anything{period}.")
@@ -171,9 +167,7 @@ class Recollection:
         return Reply(message=f"What I saw{period}, the latest first: {named}{more}.")
 
     def _sighting(self, observation: Observation) -> Sighting:
-        support, beside = map(
-            self._observations.get, (observation.support_id, observation.beside_id)
-        )
+        support, beside = map(self._stored.get, (observation.support_id, observation.beside_id))
         unknown = "thing that I no longer remember" if observation.support_id else None
         return Sighting(
             label=_label(observation),
@@ -188,9 +182,6 @@ class Recollection:
             gone=None if observation.gone_s is None else local_time(observation.gone_s),
             trace_id=observation.trace_id,
         )
-
-    def _crop(self, observation: Observation) -> Image:
-        return Image.of(np.ascontiguousarray(self._observations.crop(observation.id)[..., :3]))
 
 
 def understood(text: str, topic: str = "") -> Question:
@@ -228,9 +219,8 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
     """
     if not (wanted.skill or wanted.trace_id):
         is_search = wanted.text or (wanted.outcomes and "done" not in wanted.outcomes)
-        wanted = replace(
-            wanted, not_skills=_MEMORY_QUERY_SKILLS + (() if is_search else _READ_ONLY_SKILLS)
-        )
+        hidden = _MEMORY_QUERY_SKILLS + (() if is_search else _READ_ONLY_SKILLS)
+        wanted = replace(wanted, not_skills=hidden)
     counts = store.operations.count(wanted)
     operations = list(map(PastOperation.of, store.operations.find(wanted, limit)))
     period = f" {period}" if period else ""
@@ -245,6 +235,7 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
 
 
 def status(store: MemoryStore) -> Status:
+    """Report how much the memory holds."""
     contents = asdict(store.contents())
     size_mb, oldest_s = round(contents.pop("size_bytes") / 1e6, 2), contents.pop("oldest_s")
     oldest = None if oldest_s is None else local_time(oldest_s)

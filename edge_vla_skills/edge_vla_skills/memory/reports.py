@@ -58,6 +58,7 @@ class PastOperation(BaseModel):
 
     @property
     def summary(self) -> str:
+        """One line with the time, the request and the outcome."""
         words = self.instruction or self.arguments.get("instruction")
         asked = f"{self.skill} {json.dumps(self.arguments, ensure_ascii=False)}".removesuffix(" {}")
         asked = _shortened(f'"{words}"' if words and len(self.arguments) < 2 else asked)

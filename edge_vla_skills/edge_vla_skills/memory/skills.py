@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import Field, StrictBool, model_validator
 
 from edge_vla_agent.records import RecordStore
-from edge_vla_agent.skills import Arguments, Effect, SkillContext, skill
+from edge_vla_agent.skills import Arguments, Capability, Effect, SkillContext, skill
 from edge_vla_agent.skills.builtin.handling import Work, work_of
 from edge_vla_agent.skills.things import ThingName, Words, wording_of
 from edge_vla_common.errors import InputError
@@ -121,7 +121,12 @@ class PutBackArguments(Arguments):
         return self
 
 
-@skill(Effect.MOVES, example={"thing": "the red cube"}, has_dry_run=True)
+@skill(
+    Effect.MOVES,
+    example={"thing": "the red cube"},
+    has_dry_run=True,
+    requires=[Capability.ARM, Capability.GRIPPER],
+)
 def put_back(context: SkillContext, arguments: PutBackArguments) -> Work:
     """Return a thing to where it was before it was last moved, and confirm it with the camera."""
 
@@ -177,9 +182,7 @@ def _decode_base64(text: str) -> bytes:
     try:
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError as error:
-        raise InputError(
-            "The picture is not base64. Encode the image file's bytes as base64."
-        ) from error
+        raise InputError("The picture is not base64. Encode the file's bytes first.") from error
 
 
 def _unix_seconds(moment: datetime) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import NoReturn
 
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_agent.skills import SkillContext
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
-from edge_vla_skills.programs.parameters import ProgramParameters
 from edge_vla_skills.programs.sandbox import limit_error
 
 # Placing and going home are not counted, because refusing them would leave a thing in the gripper.

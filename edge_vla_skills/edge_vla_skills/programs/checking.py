@@ -223,8 +223,8 @@ def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
     for name, node in arguments.items():
         if name not in fields:
             yield f"{_signature(skill, schema)} has no argument '{name}'."
-        elif error := _literal_error(node, {**fields[name], "$defs": schema.get("$defs", {})}):
-            yield f"Bad '{name}' for {skill}: {error}."
+        elif reason := _literal_error(node, {**fields[name], "$defs": schema.get("$defs", {})}):
+            yield f"Bad '{name}' for {skill}: {reason}."
     if not has_starred and len(named) == len(call.keywords):
         for name in schema.get("required", ()):
             if name not in arguments:

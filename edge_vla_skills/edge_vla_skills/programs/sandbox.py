@@ -14,9 +14,9 @@ from typing import Any
 
 import pydantic_monty as monty
 
+from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_skills.programs.parameters import ProgramParameters
 from edge_vla_skills.programs.values import TooLargeError, to_json_value
 
 _WATCH_PERIOD_S = 0.02
@@ -140,7 +140,7 @@ class Sandbox:
 
     @contextlib.contextmanager
     def _watchdog(self, worker: int | None) -> Iterator[None]:
-        """Kill the interpreter on a cancel or on too much output, since a busy loop never pauses."""
+        """Kill the interpreter on a cancel or excess output, since a busy loop never pauses."""
         assert worker is not None
         over = threading.Event()
 

@@ -47,12 +47,11 @@ class PolicyAttempt:
         detectors: Sequence[SuccessDetector],
     ) -> None:
         self.reports: list[JudgeReport] = []
-        self._context = context
-        self._arguments = arguments
-        self._detectors = detectors
+        self._context, self._arguments, self._detectors = context, arguments, detectors
         self._stop = threading.Event()
 
     def run(self, start: Episode, prompt: str) -> AttemptResult:
+        """Give the policy a prompt. ``start`` holds the instruction, its steps and the scene."""
         context, arguments, buffer = self._context, self._arguments, EpisodeBuffer(start)
 
         def add_frame(snapshot: Snapshot) -> None:
@@ -85,16 +84,8 @@ class PolicyAttempt:
     def _report(
         self, name: JudgeName, time_s: float, verdict: Assessment, final: bool = False
     ) -> None:
-        self.reports.append(
-            JudgeReport(
-                judge=name,
-                time_s=round(time_s, 2),
-                final=final,
-                status=verdict.status,
-                cause=verdict.cause,
-                reason=verdict.reason,
-            )
-        )
+        report = JudgeReport(judge=name, time_s=round(time_s, 2), final=final, **vars(verdict))
+        self.reports.append(report)
         if self._arguments.stop_early and verdict.status is not Status.IN_PROGRESS:
             self._stop.set()
         self._context.report(f"{name.value}: {verdict.status.value}. {verdict.reason}")

@@ -1,23 +1,20 @@
 """Saves and loads episodes. Each is a folder that holds ``episode.json`` and JPEG frames."""
 
-import json
 import shutil
 import uuid
 from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from edge_vla_agent.records.log import Pose, SceneEntry, StepEntry
+from edge_vla_agent.records.entries import Entry, Pose, SceneEntry, StepEntry
+from edge_vla_agent.storage import encode_image, read_image, read_versioned
 from edge_vla_common.atomic import atomic_path
-from edge_vla_common.config.files import read_text, validate
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_common.types.scene import Scene
 from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, ArmSample, Episode, FinalState
 from edge_vla_skills.policy.feedback.vlm import Example
 
@@ -25,10 +22,6 @@ FORMAT = 1
 EPISODE_FILE = "episode.json"
 LABEL_FILE = "label.json"
 """An optional file in an episode's folder, with the ground-truth outcome."""
-
-_JPEG_QUALITY = 90
-
-ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 class Label(BaseModel):
@@ -38,8 +31,8 @@ class Label(BaseModel):
     success: bool
 
 
-class _ArmEntry(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
+class _ArmEntry(Entry):
+    """An `ArmState`. Unlike a record's, it has ``moving`` and no collision spheres."""
 
     moving: bool
     at_home: bool
@@ -53,14 +46,14 @@ class _ArmEntry(BaseModel):
         return ArmState(**fields, body_spheres_m=np.zeros((0, 4)))
 
 
-class _SampleEntry(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
+class _SampleEntry(Entry):
     time_s: float
     arm: _ArmEntry
 
 
 class _EpisodeEntry(BaseModel):
+    """The content of ``episode.json``. ``moments`` holds the arm samples."""
+
     format: int = FORMAT
     instruction: str
     steps: list[StepEntry]
@@ -98,7 +91,7 @@ def save_episode(episode: Episode, folder: Path) -> None:
             (scratch / EPISODE_FILE).write_text(stored.model_dump_json(), encoding="utf-8")
             for name, image in images.items():
                 if image is not None:
-                    Image.fromarray(image).save(scratch / f"{name}.jpg", quality=_JPEG_QUALITY)
+                    (scratch / f"{name}.jpg").write_bytes(encode_image(image, lossless=False))
     except OSError as error:
         raise EdgeVlaError(
             ErrorCode.STORAGE_FAILED, f"Cannot write the episode {folder}: {error.strerror}."
@@ -124,7 +117,9 @@ def load_episode(folder: Path) -> Episode:
         steps=tuple(each.to_step() for each in stored.steps),
         before=_scene(stored.before, folder / "before.jpg"),
         arm_samples=tuple(ArmSample(each.time_s, each.arm.to_state()) for each in stored.moments),
-        frames=tuple(_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count)),
+        frames=tuple(
+            read_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count)
+        ),
         frame_times_s=tuple(stored.frame_times_s),
         after=FinalState(
             _scene(stored.after, folder / "after.jpg"),
@@ -157,32 +152,10 @@ def load_example(folder: Path) -> Example:
     return Example(load_episode(folder), _label(folder).success)
 
 
-def read_versioned(model: type[ModelT], path: Path, what: str) -> ModelT:
-    """Read one of an episode's JSON files, or raise `InputError`."""
-    try:
-        data: Any = json.loads(read_text(path, what))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The {what} {path} is damaged: {error}. Delete its folder.") from error
-    if isinstance(data, dict) and data.get("format") != FORMAT:
-        raise InputError(
-            f"The {what} {path} has format {data.get('format')!r:.20}, and this release reads "
-            f"format {FORMAT}. Open it with the release that wrote it."
-        )
-    return validate(model, data, f"{what} {path}")
-
-
 def _label(folder: Path) -> Label:
     return read_versioned(Label, folder / LABEL_FILE, "label")
 
 
-def _image(path: Path) -> Picture:
-    try:
-        with Image.open(path, formats=("JPEG",)) as image:
-            return np.array(image.convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} is missing or damaged. Delete its folder.") from error
-
-
 def _scene(entry: SceneEntry, image: Path) -> Scene:
     entities = (each.to_entity() for each in entry.entities)
-    return entry.to_scene(entities, _image(image) if image.exists() else None)
+    return entry.to_scene(entities, read_image(image) if image.exists() else None)

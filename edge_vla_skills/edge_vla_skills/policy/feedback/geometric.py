@@ -10,13 +10,13 @@ from dataclasses import replace
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.wording import achievement, quoted
 from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_skills.policy.feedback.episode import ArmSample, Episode, FinalState
 from edge_vla_skills.policy.feedback.grasp_history import GraspHistory, infer_grasps
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
 _LIFTED_M = 0.04  # An entity counts as picked once it is this much higher.

@@ -21,7 +21,7 @@ class Monitor:
 
     Args:
         buffer: The episode, which the rollout fills.
-        detectors: The detectors. Each assesses the buffer repeatedly.
+        detectors: Each assesses the buffer repeatedly, until it fails or the attempt ends.
         period_s: The pause between two assessments by one detector.
         on_report: Called on a detector's thread when its verdict changes, with its name, the time
             into the attempt, and the verdict.

@@ -12,11 +12,11 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
+from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.scene import Picture
 from edge_vla_skills.policy.feedback.episode import Episode
-from edge_vla_skills.policy.feedback.parameters import FeedbackParameters
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
 Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]

@@ -29,7 +29,7 @@ class PromptHistory:
 
     def __init__(self, context: SkillContext, policy: str = "") -> None:
         entries = context.parameters.policies
-        load_policy(entries, policy)
+        load_policy(entries, policy)  # Raises for an unknown policy.
         self.policy = policy or policy_names(entries)[0]
         self._store, self._trace_id = context.shared(MemoryWriter).settled(), context.trace_id
 
@@ -84,9 +84,8 @@ def reword(
     policy: str = "",
 ) -> str | None:
     """A prompt for the same steps that is not among those ``tried``, or None."""
-    examples = (
-        PromptHistory(context, policy).examples() if context.parameters.memory.enabled else []
-    )
+    has_memory = context.parameters.memory.enabled
+    examples = PromptHistory(context, policy).examples() if has_memory else []
     return find_rewording(grounder_for(context, scene), examples, instruction, steps, tried)
 
 

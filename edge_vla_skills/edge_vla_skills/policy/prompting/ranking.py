@@ -17,7 +17,7 @@ class PromptStatistics:
     def __init__(self, examples: Iterable[PromptExample]) -> None:
         self._examples = list(examples)
         self._tries: Counter[Hashable] = Counter()
-        self._wins: Counter[Hashable] = Counter()
+        self._successes: Counter[Hashable] = Counter()
         for example in self._examples:
             keys: list[Hashable] = ["all", _prompt_key(example.prompt)]
             if example.template:
@@ -25,7 +25,7 @@ class PromptStatistics:
             for mention in example.mentions:
                 keys += [mention, _style_key(mention)]
             self._tries.update(keys)
-            self._wins.update(keys if example.succeeded else ())
+            self._successes.update(keys if example.succeeded else ())
 
     def tries_of_template(self, action: str, template: str) -> int:
         return self._tries[_template_key(action, template)]
@@ -33,13 +33,13 @@ class PromptStatistics:
     def has_worked(self, prompt: str) -> bool:
         """Whether this exact prompt has succeeded more often than it has failed."""
         key = _prompt_key(prompt)
-        return 2 * self._wins[key] > self._tries[key]
+        return 2 * self._successes[key] > self._tries[key]
 
-    def success_rate(self, wording: PromptExample) -> float:
+    def success_rate(self, candidate: PromptExample) -> float:
         """Estimate a prompt's success rate. The prior is the geometric mean of its parts' rates."""
-        parts = [self._template_rate(wording.action, wording.template)]
-        parts += map(self._name_rate, wording.mentions)
-        return self._rate(_prompt_key(wording.prompt), math.prod(parts) ** (1 / len(parts)))
+        parts = [self._template_rate(candidate.action, candidate.template)]
+        parts += map(self._name_rate, candidate.mentions)
+        return self._rate(_prompt_key(candidate.prompt), math.prod(parts) ** (1 / len(parts)))
 
     def paraphrases(self, asked: PromptExample, labels: Sequence[str]) -> list[PromptExample]:
         """Paraphrases of a prompt, best first, from its own parts and from parts that have worked.
@@ -56,7 +56,7 @@ class PromptStatistics:
             self._names(label, asked.mentions[index : index + 1], worked)
             for index, label in enumerate(labels)
         ]
-        wordings = [
+        candidates = [
             PromptExample(
                 prompt=fill(template, [each.name for each in mentions]),
                 succeeded=False,
@@ -67,7 +67,7 @@ class PromptStatistics:
             for template in templates[:_MAX_TEMPLATES]
             for mentions in itertools.product(*names)
         ]
-        return sorted(wordings, key=lambda each: -self.success_rate(each))
+        return sorted(candidates, key=lambda each: -self.success_rate(each))
 
     def _names(
         self, label: str, own: Sequence[Mention], worked: list[PromptExample]
@@ -75,7 +75,7 @@ class PromptStatistics:
         """The best names for the entity with this label. ``own`` is the user's name, if known."""
         known = [m for each in worked for m in each.mentions if label and m.label == label]
         plain = Mention(label, plain_name(label))
-        if label and (self._wins[_style_key(plain)] or not own):
+        if label and (self._successes[_style_key(plain)] or not own):
             known.append(plain)
         ranked = sorted(dict.fromkeys([*own, *known]), key=lambda each: -self._name_rate(each))
         # Always keep the user's name, because it is known to ground.
@@ -88,7 +88,7 @@ class PromptStatistics:
         return self._rate(mention, self._rate(_style_key(mention), self._rate("all", 0.5)))
 
     def _rate(self, key: Hashable, prior: float) -> float:
-        return (self._wins[key] + _PRIOR_WEIGHT * prior) / (self._tries[key] + _PRIOR_WEIGHT)
+        return (self._successes[key] + _PRIOR_WEIGHT * prior) / (self._tries[key] + _PRIOR_WEIGHT)
 
 
 def _prompt_key(prompt: str) -> Hashable:

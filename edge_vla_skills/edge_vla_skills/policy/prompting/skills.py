@@ -5,7 +5,15 @@ import random
 from pydantic import BaseModel, Field
 
 from edge_vla_agent.executive.wording import quoted
-from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
+from edge_vla_agent.skills import (
+    Arguments,
+    Capability,
+    Effect,
+    Output,
+    SkillContext,
+    SkillError,
+    skill,
+)
 from edge_vla_agent.skills.things import Vector, Words, rounded
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
@@ -53,7 +61,12 @@ class Explored(Output):
     tasks: list[Exploration]
 
 
-@skill(Effect.MOVES, example={"count": 3}, has_dry_run=True)
+@skill(
+    Effect.MOVES,
+    example={"count": 3},
+    has_dry_run=True,
+    requires=[Capability.ARM, Capability.GRIPPER],
+)
 def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
     """Generate tasks for the things in view, have a policy try them, and remember what worked.
 

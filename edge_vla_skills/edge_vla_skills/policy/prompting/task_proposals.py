@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from edge_vla_agent.executive.verification import placement_flaw
 from edge_vla_agent.parameters import Tolerances
@@ -25,21 +25,21 @@ from edge_vla_skills.policy.prompting.templates import (
 )
 
 
-def _placing(plain: str, other: str) -> tuple[str, ...]:
+def _placement_templates(preposition: str, synonym: str) -> tuple[str, ...]:
     return (
-        f"put {{object}} {plain} {{target}}",
-        f"move {{object}} {other} {{target}}",
-        f"take {{object}} and set it {plain} {{target}}",
-        f"{{object}} goes {plain} {{target}}",
-        f"{plain} {{target}}, place {{object}}",
-        f"I want {{object}} {other} {{target}}",
+        f"put {{object}} {preposition} {{target}}",
+        f"move {{object}} {synonym} {{target}}",
+        f"take {{object}} and set it {preposition} {{target}}",
+        f"{{object}} goes {preposition} {{target}}",
+        f"{preposition} {{target}}, place {{object}}",
+        f"I want {{object}} {synonym} {{target}}",
     )
 
 
 TEMPLATES = {
-    Relation.ON.value: _placing("on", "on top of"),
-    Relation.IN.value: _placing("in", "inside"),
-    Relation.NEAR.value: _placing("next to", "near"),
+    Relation.ON.value: _placement_templates("on", "on top of"),
+    Relation.IN.value: _placement_templates("in", "inside"),
+    Relation.NEAR.value: _placement_templates("next to", "near"),
     Task.PICK.value: ("pick up {object}", "lift {object}", "grab {object}", "take {object}"),
 }
 """The built-in sentence templates for each action, the simplest first."""
@@ -75,16 +75,15 @@ def propose(
     drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_EACH * count)
     proposals: list[Proposal] = []
     seen = list(tried)
-    for source in (suggested, drawn):
-        for text in source:
-            if any(same_words(text, other) for other in seen):
-                continue
-            seen.append(text)
-            steps = grounder.ground(text)
-            if len(steps) == 1 and _is_worth_trying(grounder, steps[0], tolerances):
-                proposals.append(Proposal(text, steps[0]))
-                if len(proposals) == count:
-                    return proposals
+    for text in chain(suggested, drawn):
+        if any(same_words(text, other) for other in seen):
+            continue
+        seen.append(text)
+        steps = grounder.ground(text)
+        if len(steps) == 1 and _is_worth_trying(grounder, steps[0], tolerances):
+            proposals.append(Proposal(text, steps[0]))
+            if len(proposals) == count:
+                break
     return proposals
 
 
@@ -92,31 +91,31 @@ def _random_instructions(
     grounder: SceneGrounder, statistics: PromptStatistics, rng: random.Random
 ) -> Iterator[str]:
     """Endless instructions about random entities, each in the least-tried template."""
-    things = [
-        e for e in grounder.scene.entities if e.visible_fraction and grounder.labels.get(e.id)
-    ]
+    labels = grounder.labels
+    things = [e for e in grounder.scene.entities if e.visible_fraction and labels.get(e.id)]
     things.sort(key=lambda each: each.pixel)  # Unlike ids, this order is repeatable.
     liftable = [each for each in things if each.is_solid]
     drawn: Counter[str] = Counter()
     while liftable:
         thing, other = rng.choice(liftable), rng.choice(things)
-        action = _action(thing, other, rng)
+        action = _random_action(thing, other, rng)
         templates = rng.sample(TEMPLATES[action], len(TEMPLATES[action]))
         template = min(
             templates, key=lambda each: statistics.tries_of_template(action, each) + drawn[each]
         )
         drawn[template] += 1
-        yield fill(template, [_name(grounder.labels[each.id], rng) for each in (thing, other)])
+        yield fill(template, [_random_name(labels[each.id], rng) for each in (thing, other)])
 
 
-def _action(thing: Entity, other: Entity, rng: random.Random) -> str:
+def _random_action(thing: Entity, other: Entity, rng: random.Random) -> str:
+    """Pick the entity if it was drawn twice. Otherwise place it, three times in four on or in."""
     if other is thing:
         return Task.PICK.value
     upon = Relation.IN if other.is_hollow else Relation.ON
     return rng.choice([upon, upon, upon, Relation.NEAR]).value
 
 
-def _name(label: str, rng: random.Random) -> str:
+def _random_name(label: str, rng: random.Random) -> str:
     """The label, or a part of it: "the cube" for a red cube, "the owl" for its card."""
     words = label.split()
     shorter = words[:-1] if words[-1] == EntityKind.CARD.value else words[1:]
