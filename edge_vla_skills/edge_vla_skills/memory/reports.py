@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.skills.spec import Image, Output
+from edge_vla_agent.skills import Image, Output
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_skills.memory.operations import Operation
 
@@ -63,7 +63,8 @@ class PastOperation(BaseModel):
         asked = f"{self.skill} {json.dumps(self.arguments, ensure_ascii=False)}".removesuffix(" {}")
         asked = _shortened(f'"{words}"' if words and len(self.arguments) < 2 else asked)
         outcome = self.outcome if self.code == "OK" else f"{self.outcome} ({self.code})"
-        return f"{time_phrase(self.ended).capitalize()}, {asked}: {outcome}. {_shortened(self.message)}"
+        ended = time_phrase(self.ended).capitalize()
+        return f"{ended}, {asked}: {outcome}. {_shortened(self.message)}"
 
 
 class Recalled(Output):

@@ -22,6 +22,7 @@ FORGOTTEN_UNTIL = "forgotten_until_s"
 
 _AFTER_TRIMMING = 0.9  # Trimming frees space down to this share of the cap, so that it is rare.
 _TRIMMED_AT_ONCE = 20  # Each round deletes the older half of this many entries.
+# The times of all entries, oldest first.
 _TIMES = (
     "SELECT last_seen_s AS time_s FROM observations UNION ALL SELECT ended_s FROM operations "
     "UNION ALL SELECT ended_s FROM policy_trials ORDER BY 1"
@@ -64,9 +65,9 @@ class Contents:
     oldest_s: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Forgotten:
-    """What was deleted."""
+    """What was deleted: counts of observations and trials, and the ids of operations."""
 
     observations: int
     operation_ids: list[str]
@@ -160,11 +161,7 @@ class MemoryStore:
             sql.executemany("DELETE FROM policy_trials WHERE id = ?", trials)
             self._mark_forgotten(time.time())
         self.database.vacuum()
-        return Forgotten(
-            observations=len(observation_ids),
-            operation_ids=operation_ids,
-            policy_trials=len(trials),
-        )
+        return Forgotten(len(observation_ids), operation_ids, len(trials))
 
     def forget_until(self, time_s: float) -> Forgotten:
         """Delete every entry that was last seen or ended by ``time_s``, which may be infinity."""
@@ -185,7 +182,7 @@ class MemoryStore:
 
     def _delete_until(self, time_s: float) -> Forgotten:
         with self.database.writing() as sql:
-            observation_ids, operations = (
+            observation_ids, operation_ids = (
                 [row[0] for row in sql.execute(query, (time_s,))]
                 for query in (
                     "SELECT id FROM observations WHERE last_seen_s <= ?",
@@ -198,9 +195,7 @@ class MemoryStore:
             sql.execute("DELETE FROM operations WHERE ended_s <= ?", (time_s,))
             trials = sql.execute("DELETE FROM policy_trials WHERE ended_s <= ?", (time_s,)).rowcount
             self._mark_forgotten(min(time_s, time.time()))
-        return Forgotten(
-            observations=len(observation_ids), operation_ids=operations, policy_trials=trials
-        )
+        return Forgotten(len(observation_ids), operation_ids, trials)
 
     def _mark_forgotten(self, time_s: float) -> None:
         latest_s = max(time_s, self.database.setting(FORGOTTEN_UNTIL, 0.0))
@@ -221,7 +216,7 @@ def open_memory(parameters: AgentParameters) -> MemoryStore:
 
 
 def _name_pattern(name: str) -> re.Pattern[str]:
-    """A pattern for a thing's name. Matching entries are deleted, so common words must not match."""
+    """A pattern for a thing's name. Matches are deleted, so common words must not match."""
     name = re.sub(r"^(the|an?|my)\s+", "", " ".join(name.split()), flags=re.IGNORECASE)
     if name.lower() in ("the", "an", "my", *PRONOUNS):
         raise InputError(f"'{name}' names no thing. Say what to forget, as in 'the tea box'.")

@@ -165,7 +165,7 @@ class _ControlLoop:
     elapsed_s: float = 0.0
     _began_s: float | None = None
     _polled_at: float = 0.0
-    _grips: bool | None = None
+    _grips: bool | None = None  # The gripper command at the end of the previous chunk.
     _late_in_a_row: int = 0
     _still_in_a_row: int = 0
 
@@ -184,6 +184,7 @@ class _ControlLoop:
         return self._still_in_a_row >= self.mapping.actions.settle_chunks
 
     def _step(self, steering: Steering, client: PolicyClient, translator: Translator) -> None:
+        """Observe, request one chunk and send it. After a late reply, send nothing."""
         is_at_rest = not self._wait_for_motion(steering, self.mapping.actions.ask_ahead_s).left_s
         needs_depth = any(f.source is Source.DEPTH for f in self.mapping.observation.values())
         scene, depth_m = steering.look(perceive=is_at_rest, with_depth=needs_depth)
@@ -227,6 +228,7 @@ class _ControlLoop:
             self._poll(steering)
 
     def _poll(self, steering: Steering) -> FollowState:
+        """Read control's state, report it, and raise if the rollout must end."""
         state = steering.state()
         self._polled_at = time.monotonic()
         if self._began_s is None:

@@ -5,7 +5,6 @@ It uses the scenes before and after an attempt, and the arm's states during it.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.wording import achievement, quoted
@@ -15,13 +14,13 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_skills.policy.feedback.episode import ArmSample, Episode, FinalState
+from edge_vla_skills.policy.feedback.episode import Episode, FinalState
 from edge_vla_skills.policy.feedback.grasp_history import GraspHistory, infer_grasps
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
 _LIFTED_M = 0.04  # An entity counts as picked once it is this much higher.
 _WITHDRAWN_M = 0.03  # A placement is over once the tool is this far above the entity.
-_EMPTY_BELOW_M = 0.003  # Fingers that close to less than this gap grasp nothing.
+_EMPTY_BELOW_M = 0.003  # Fingers that close to less than this gap hold nothing.
 _NEARER_M = 0.01  # The smallest approach that counts as progress.
 _HOVER_S = 1.0  # How long the tool must stay above an entity to be pointing at it.
 
@@ -63,7 +62,6 @@ class GeometricSuccessDetector:
         episode = Episode(
             instruction="", steps=(*steps,), before=scene, after=FinalState(scene, arm)
         )
-        episode = replace(episode, arm_samples=(ArmSample(0.0, arm),))
         return self.assess(episode, CancelToken()).status is Status.SUCCEEDED
 
     def has_disturbed_scene(self, episode: Episode) -> bool:
@@ -109,6 +107,7 @@ class GeometricSuccessDetector:
                 yield _failed(Cause.DROPPED, f"{name} fell {grasp.fall_m * 100:.0f} cm.")
 
     def _seems_done(self, episode: Episode, history: GraspHistory) -> bool:
+        """Whether the arm's states alone suggest that the last step is complete."""
         if next(self._unmet_conditions(episode, history.expected, history), None):
             return False
         last, samples = episode.steps[-1], episode.arm_samples
@@ -127,29 +126,28 @@ class GeometricSuccessDetector:
         """Each way in which the scene or the arm contradicts the steps, as a clause."""
         steps, grasp = episode.steps, history.current
         held_id = grasp.entity.id if grasp and grasp.entity else None
-        arm_now = ArmSample(0.0, episode.after.arm) if episode.after else episode.arm_samples[-1]
+        arm_now = episode.after.arm if episode.after else episode.arm_samples[-1].arm
         for step in lasting_steps(steps):
             name, thing = quoted(step.object_name), scene.find(step.object_id)
+            was = episode.before.find(step.object_id)
             if step.task is Task.PLACE:
                 if held_id == step.object_id:
                     yield f"{name} is still in the hand"
                 elif unmet := verification.placement_flaw(step, scene, self._tolerances):
                     yield unmet
-                elif (was := episode.before.find(step.object_id)) and verification.is_perched(
-                    step, was, scene, self._tolerances
-                ):
+                elif was and verification.is_perched(step, was, scene, self._tolerances):
                     yield f"{name} lies on top of something, above the rim"
             elif step.task is Task.PICK:
                 if held_id != step.object_id:
                     yield f"the hand does not hold {name}"
-                elif episode.after and _is_on_the_table(thing, episode.before):
+                elif episode.after and thing and was and _is_not_lifted(was, thing):
                     yield f"{name} is still on the table"
             else:
-                thing = thing or episode.before.find(step.object_id)
-                samples = [arm_now] if step is steps[-1] else episode.arm_samples
-                if not (thing and any(verification.is_pointing_at(m.arm, thing) for m in samples)):
+                thing = thing or was
+                arms = [arm_now] if step is steps[-1] else [e.arm for e in episode.arm_samples]
+                if not (thing and any(verification.is_pointing_at(arm, thing) for arm in arms)):
                     yield f"the hand is not over {name}"
-        if arm_now.arm.holding and steps[-1].task is not Task.PICK:
+        if arm_now.holding and steps[-1].task is not Task.PICK:
             yield "the hand still holds something"
 
 
@@ -206,12 +204,10 @@ def _seconds_without_progress(episode: Episode) -> float:
     return samples[-1].time_s - progress_s
 
 
-def _is_on_the_table(thing: Entity | None, before: Scene) -> bool:
+def _is_not_lifted(was: Entity, now: Entity) -> bool:
     """Whether the entity is still seen at its old height, so that it cannot be in the gripper."""
-    was = before.find(thing.id) if thing else None
-    if thing is None or was is None or was.visible_fraction == 0:
-        return False
-    return thing.visible_fraction > 0 and thing.top_z_m < was.top_z_m + _LIFTED_M
+    is_visible = was.visible_fraction > 0 and now.visible_fraction > 0
+    return is_visible and now.top_z_m < was.top_z_m + _LIFTED_M
 
 
 def _cause_of_failure(episode: Episode, history: GraspHistory) -> Cause:

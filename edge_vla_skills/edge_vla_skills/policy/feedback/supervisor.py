@@ -74,7 +74,7 @@ class Supervisor:
         arguments = self._arguments
         for text in (arguments.instruction, arguments.prompt or arguments.instruction):
             check_instruction(text)
-        load_policy(self._context.parameters.policies, arguments.policy)
+        load_policy(self._context.parameters.policies, arguments.policy)  # Fail before any motion.
         detectors = [self._geometric, *self._vlm_detectors()]
         self._ground()
         if self._context.dry_run:
@@ -91,6 +91,7 @@ class Supervisor:
             raise SkillError(error.code, output.message, output) from error
 
     def _vlm_detectors(self) -> list[SuccessDetector]:
+        """The VLM detector that the caller asked for, if any."""
         context, name = self._context, self._arguments.judge
         if name is JudgeName.GEOMETRIC:
             return []
@@ -131,7 +132,7 @@ class Supervisor:
         ).steps
         if not steps:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "I found nothing to do in that.")
-        if steps[-1].resume_id:
+        if steps[-1].resume_id:  # The rest of the plan depends on a later observation.
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
                 "I cannot foresee every step of that, so I could not check a policy's work. "
@@ -151,7 +152,7 @@ class Supervisor:
         choice = (Method.POLICY, arguments.prompt or better or arguments.instruction)
         while choice:
             result = self._try_policy(detectors, *choice)
-            failure = _failure_of(result)
+            failure = result.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, result.verdict.reason)
             if failure.code is ErrorCode.RULE_VIOLATED:
                 if arguments.tidy_up:
                     with self._errors_as_warnings():
@@ -201,21 +202,19 @@ class Supervisor:
             self._attempts.append(make_entry(Status.FAILED, None, error.message, error.code.name))
             raise
         assert result.episode.after
-        verdict, folder, self._scene = result.verdict, "", result.episode.after.scene
+        verdict, self._scene = result.verdict, result.episode.after.scene
         reason = f"{result.fault.message} {verdict.reason}" if result.fault else verdict.reason
+        entry = make_entry(verdict.status, verdict.cause, reason, result.ended)
+        self._attempts.append(entry)
         if arguments.keep_episodes:
             with self._errors_as_warnings():
                 parent = state_folder(context.parameters) / "episodes"
                 limit = context.parameters.feedback.max_episodes
-                folder = str(episode_files.keep_episode(result.episode, parent, limit))
-        entry = make_entry(verdict.status, verdict.cause, reason, result.ended)
-        self._attempts.append(entry.model_copy(update={"episode": folder}))
+                entry.episode = str(episode_files.keep_episode(result.episode, parent, limit))
         if arguments.learn and self._steps and not _is_server_fault(result):
             succeeded = verdict.status is Status.SUCCEEDED
             with self._errors_as_warnings():
-                remember(
-                    context, prompt, self._steps, start.before, succeeded, policy=arguments.policy
-                )
+                remember(context, prompt, self._steps, start.before, succeeded, arguments.policy)
         return result
 
     def _may_try_again(self, result: AttemptResult) -> bool:
@@ -239,17 +238,12 @@ class Supervisor:
         return None
 
     def _reworded(self) -> str | None:
-        arguments, tried = self._arguments, [each.prompt for each in self._attempts]
+        """A better prompt that has not been tried yet, if there is one."""
+        instruction, policy = self._arguments.instruction, self._arguments.policy
+        tried = [each.prompt for each in self._attempts]
         if self._steps:
             with self._errors_as_warnings():
-                return reword(
-                    self._context,
-                    arguments.instruction,
-                    self._steps,
-                    self._scene,
-                    tried,
-                    policy=arguments.policy,
-                )
+                return reword(self._context, instruction, self._steps, self._scene, tried, policy)
         return None
 
     def _recover(self, result: AttemptResult, failure: EdgeVlaError) -> None:
@@ -300,9 +294,10 @@ class Supervisor:
         return self._arguments.fall_back and bool(self._steps) and is_in_time
 
     def _fall_back(self, failure: EdgeVlaError) -> str:
+        """Carry out the steps by planned motion. Return the message for success, or raise."""
         instruction, started_at = self._arguments.instruction, time.monotonic()
         self._context.report(f"Attempt {len(self._attempts) + 1} (planned)")
-        # Not grounded again: "the leftmost cube" may be another now that the policy has moved it.
+        # Reuse the steps: after the policy's moves, "the leftmost cube" may mean another cube.
         result = self._context.execute(instruction, lambda _: self._steps)
         is_done = result.outcome is Outcome.DONE
         self._attempts.append(
@@ -349,7 +344,3 @@ class Supervisor:
 
 def _is_server_fault(result: AttemptResult) -> bool:
     return result.fault is not None and result.fault.code in _SERVER_FAULTS
-
-
-def _failure_of(result: AttemptResult) -> EdgeVlaError:
-    return result.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, result.verdict.reason)

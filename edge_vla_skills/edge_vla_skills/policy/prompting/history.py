@@ -65,7 +65,6 @@ def remember(
     steps: Sequence[Step],
     scene: Scene,
     succeeded: bool,
-    *,
     policy: str = "",
 ) -> None:
     """Store an attempt's outcome, if memory is on. ``scene`` is the one before the attempt."""
@@ -80,7 +79,6 @@ def reword(
     steps: Sequence[Step],
     scene: Scene,
     tried: Sequence[str] = (),
-    *,
     policy: str = "",
 ) -> str | None:
     """A prompt for the same steps that is not among those ``tried``, or None."""
