@@ -13,5 +13,8 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
-    entry_points={"console_scripts": ["agent = edge_vla_agent.node:main"]},
+    entry_points={
+        "console_scripts": [f"agent = {PACKAGE}.node:main"],
+        "edge_vla.event_sinks": [f"records = {PACKAGE}.records.sink:create_sink"],
+    },
 )

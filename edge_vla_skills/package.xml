@@ -8,7 +8,6 @@
 
   <exec_depend>edge_vla_agent</exec_depend>
   <exec_depend>edge_vla_common</exec_depend>
-  <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-msgpack</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
@@ -19,7 +18,6 @@
   <exec_depend>python3-typing-extensions</exec_depend>
   <exec_depend>python3-websockets</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <exec_depend>rclpy</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

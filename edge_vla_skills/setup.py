@@ -16,9 +16,11 @@ setup(
     entry_points={
         "edge_vla.skills": [
             f"memory = {PACKAGE}.memory.skills",
+            f"put_back_instructions = {PACKAGE}.memory.putting_back:INSTRUCTION_HANDLER",
             f"programs = {PACKAGE}.programs.skills",
             f"policy = {PACKAGE}.policy.skills",
             f"prompting = {PACKAGE}.policy.prompting.skills",
-        ]
+        ],
+        "edge_vla.event_sinks": [f"memory = {PACKAGE}.memory.event_sink:MemorySink"],
     },
 )

@@ -1,20 +1,21 @@
 """The agent node: serves ``ExecuteInstruction``, ``RunSkill`` and ``ListSkills``."""
 
-import os
+import contextlib
+import time
 from functools import partial
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.serialization import deserialize_message
 from std_msgs.msg import Bool
 from visualization_msgs.msg import MarkerArray
 
+from edge_vla_agent.event_stream import enabled_sinks
 from edge_vla_agent.executive.agent import Agent, Hooks
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.records.record import Draft
 from edge_vla_agent.records.store import RecordStore
-from edge_vla_agent.records.writer import RecordWriter
 from edge_vla_agent.ros.followers import Followers
 from edge_vla_agent.ros.markers import goal_markers
 from edge_vla_agent.ros.models import RosModels
@@ -25,17 +26,18 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.parameters import flatten
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names, qos
-from edge_vla_common.ros.conversions import result_to_message
+from edge_vla_common.ros.conversions import result_to_message, scene_from_message
 from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor, run_in_thread
+from edge_vla_common.types.events import SceneUpdated
 from edge_vla_common.types.result import InstructionResult, Phase, Progress
+from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills
-from edge_vla_skills.memory.ros_feed import RosMemory
 
-_WATCH_PERIOD_S = 0.15
+_WATCH_PERIOD_S = 0.15  # How often running goals are checked for lost nodes and due feedback.
 _HALTED = "The arm was stopped, on request or by the robot's own safety system."
 
 
@@ -46,13 +48,12 @@ class AgentNode(ManagedNode[AgentParameters]):
         super().__init__(names.AGENT_NODE, AgentParameters, **options)
         self._robot = RosConnection(self, partial(self._cancel_all, ErrorCode.STOPPED, _HALTED))
         self._models = RosModels(self)
-        self._records: RecordWriter | None = None
         self._peer_parameters = PeerParameters(self)
         self._followers = Followers(self)
         motion_done = self.create_publisher(Bool, names.MOTION_DONE_TOPIC, 10)
         markers = self.create_publisher(MarkerArray, names.GOAL_MARKERS_TOPIC, qos.LATEST)
         hooks = Hooks(
-            on_draft=[self._keep_record],
+            sink_names=enabled_sinks,
             on_plan=lambda steps, scene: markers.publish(goal_markers(steps, scene)),
             on_motion_done=lambda done: motion_done.publish(Bool(data=done)),
             node_parameters=self._node_parameters,
@@ -61,7 +62,8 @@ class AgentNode(ManagedNode[AgentParameters]):
             warn=lambda text: self.get_logger().warning(text),
         )
         self._agent = Agent(self._robot, self._models, hooks)
-        self._memory = RosMemory(self, self._agent)
+        # Raw, since most scenes arrive during goals and no sink ever decodes them.
+        self.create_subscription(msg.Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST, raw=True)
         self._servers = (
             GoalServer(
                 self,
@@ -85,13 +87,8 @@ class AgentNode(ManagedNode[AgentParameters]):
     def load(self, parameters: AgentParameters) -> None:
         self._robot.parameters = self._models.parameters = parameters
         self._agent.configure(parameters)
-        self._memory.start()
-        self._records = None
-        if (records := parameters.records).enabled:
-            store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or records.folder)
-            cap_bytes = round(records.max_size_mb * 1e6)
-            self._records = RecordWriter(store, cap_bytes, self.get_logger().warning)
-            self.get_logger().info(f"Records of goals: {store.folder}")
+        if "records" in self._agent.events.sinks:
+            self.get_logger().info(f"Records of goals: {RecordStore.of(parameters).folder}")
 
     def halt(self) -> None:
         self._cancel_all(ErrorCode.STOPPED, "Stopped, because the agent was deactivated.")
@@ -100,18 +97,18 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._agent.close()
 
     def waiting_for(self) -> str:
-        return ", ".join(f"the {peer} node" for peer in self._robot.lacking())
+        return ", ".join(f"the {peer} node" for peer in self._robot.unready_nodes())
 
     def is_idle(self) -> bool:
-        return self._serves_nothing() and (not self._records or self._records.wait_until_idle(0))
+        return self._has_no_goals() and self._agent.events.is_idle()
 
     def _serve_instruction(
         self, handle: ServerGoalHandle, cancel: CancelToken
     ) -> ExecuteInstruction.Result:
         self.require_active()
         goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
-        self._learn_parameters()
-        with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
+        self._refresh_peer_parameters()
+        with self._followers.following(handle, goal, first) as send:
             on_executor(self, self._start_watching)
             result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
         return result_to_message(result)
@@ -119,8 +116,8 @@ class AgentNode(ManagedNode[AgentParameters]):
     def _serve_call(self, handle: ServerGoalHandle, cancel: CancelToken) -> RunSkill.Result:
         self.require_active()
         goal, first = _call_of(handle), RunSkill.Feedback(activity="working")
-        self._learn_parameters()
-        with self._memory.giving_way(), self._followers.following(handle, goal, first) as send:
+        self._refresh_peer_parameters()
+        with self._followers.following(handle, goal, first) as send:
             on_executor(self, self._start_watching)
             result = self._agent.call(
                 goal, cancel, lambda activity: send(messages.activity_to_message(activity))
@@ -130,7 +127,7 @@ class AgentNode(ManagedNode[AgentParameters]):
     async def _list_skills(self, _: Any, __: Any) -> ListSkills.Response:
         try:
             self.require_active()
-            # Saved programs are read from the disk.
+            # On a thread, since listing reads the saved programs from the disk.
             skills = await run_in_thread(
                 self,
                 lambda: [
@@ -142,36 +139,44 @@ class AgentNode(ManagedNode[AgentParameters]):
             return ListSkills.Response(code=int(cause.code), message=cause.message)
         return ListSkills.Response(skills=skills)
 
-    def _keep_record(self, draft: Draft) -> None:
-        # A call that only looked, or left its work to goals, would crowd out those that matter.
-        if self._records and (draft.log.motions or not draft.log.skill):
-            self._records.submit(draft)
+    def _on_scene(self, serialized: bytes) -> None:
+        arm = None
+        with contextlib.suppress(EdgeVlaError):  # Control may not be up yet.
+            arm = self._robot.arm_state()
+        self._agent.events.publish(
+            SceneUpdated(
+                time_s=time.time(),
+                decode=lambda: scene_from_message(deserialize_message(serialized, msg.Scene)),
+                encoded_bytes=len(serialized),
+                arm=arm,
+            )
+        )
 
     def _node_parameters(self) -> dict[str, dict[str, Any]]:
         own = flatten(self._agent.parameters.model_dump(mode="json"))
         return {names.AGENT_NODE: own} | self._peer_parameters.values()
 
-    def _learn_parameters(self) -> None:
-        on_executor(self, lambda: self._peer_parameters.refresh(self._robot.lacking()))
+    def _refresh_peer_parameters(self) -> None:
+        on_executor(self, lambda: self._peer_parameters.refresh(self._robot.unready_nodes()))
 
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
         for server in self._servers:
             server.cancel_all(code, message)
 
-    def _serves_nothing(self) -> bool:
+    def _has_no_goals(self) -> bool:
         return all(server.idle for server in self._servers)
 
     def _start_watching(self) -> None:
-        # To reset a running timer puts it off, and a caller that polls would do so for ever.
+        # Resetting a running timer postpones it, so a polling client could keep it from firing.
         if self._watch.is_canceled():
             self._watch.reset()
 
     def _watch_goals(self) -> None:
-        """Show clients that their goals are alive, and end them if a node that they need is not."""
-        if self._serves_nothing():
+        """Repeat feedback to show that goals are alive, and cancel them if a node is lost."""
+        if self._has_no_goals():
             self._watch.cancel()
             return
-        if self._agent.is_moving and (loss := self._robot.loss()):
+        if self._agent.is_moving and (loss := self._robot.describe_lost_node()):
             self._cancel_all(ErrorCode.NOT_READY, loss)
         self._followers.remind()
 

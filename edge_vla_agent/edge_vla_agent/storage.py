@@ -16,7 +16,7 @@ from PIL import Image
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.atomic import write_atomically
-from edge_vla_common.config.files import ModelT, read_text, validate
+from edge_vla_common.config.files import ModelT, read_text, require_known_format, validate
 from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
@@ -63,11 +63,9 @@ def read_versioned(model: type[ModelT], path: Path, what: str, version: int = 1)
         raise InputError(f"The {what} {path} is damaged: {error}.") from error
     if not isinstance(data, dict):
         raise InputError(f"The {what} {path} is damaged: it holds no JSON object.")
+    require_known_format(data.get("format"), version, f"{what} {path}")
     if data.get("format") != version:
-        raise InputError(
-            f"The {what} {path} has format {data.get('format')!r:.20}, and this release reads "
-            f"format {version}. Open it with the release that wrote it."
-        )
+        raise InputError(f"The {what} {path} is damaged: it has no valid format number.")
     return validate(model, data, f"{what} {path}")
 
 

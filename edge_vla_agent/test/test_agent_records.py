@@ -33,7 +33,7 @@ def test_records_follow_the_parameters(tmp_path, monkeypatch, enabled, folder, k
         agent.trigger_configure()
         agent.trigger_activate()
         with spinning(agent, caller):
-            # A goal, its repetition, and one that is turned away at the door.
+            # A goal, its repetition, and one that reuses its request key.
             results = [
                 action.call(
                     ExecuteInstruction.Goal(instruction=text, request_key="k"), 60, CancelToken()

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from edge_vla_agent.ros.peers import Peers
+from edge_vla_agent.ros.peers import PeerMonitor
 from edge_vla_common.ros.presence import Presence
 
 PATIENT_S = 600
@@ -15,28 +15,28 @@ def presence():
 
 @pytest.fixture
 def peers(presence):
-    return Peers({"eye": presence})
+    return PeerMonitor({"eye": presence})
 
 
 def test_a_death_on_this_machine_shows_at_once(peers, presence):
     with presence.show():
-        peers.hear("eye", "active", True)
-        assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
-    peers.hear("eye", "active", True)  # It was still on its way.
+        peers.on_heartbeat("eye", "active", True)
+        assert (peers.is_ready("eye", PATIENT_S), peers.describe_lost_node(PATIENT_S)) == (True, "")
+    peers.on_heartbeat("eye", "active", True)  # It was still on its way.
     assert not peers.is_ready("eye", PATIENT_S)
-    assert "eye node has died" in peers.loss(PATIENT_S)
+    assert "eye node has died" in peers.describe_lost_node(PATIENT_S)
 
 
 def test_a_node_on_another_machine_is_judged_by_its_silence(peers):
-    assert (peers.is_ready("eye", PATIENT_S), peers.loss(-1)) == (False, "")
-    peers.hear("eye", "active", True)
-    assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
-    assert "silent" in peers.loss(-1)
+    assert (peers.is_ready("eye", PATIENT_S), peers.describe_lost_node(-1)) == (False, "")
+    peers.on_heartbeat("eye", "active", True)
+    assert (peers.is_ready("eye", PATIENT_S), peers.describe_lost_node(PATIENT_S)) == (True, "")
+    assert "silent" in peers.describe_lost_node(-1)
 
 
 def test_a_restart_ends_the_running_goal_and_not_the_next(peers):
     for state in ("active", "unconfigured", "inactive", "active"):
-        peers.hear("eye", state, state == "active")
-    assert "restarted" in peers.loss(PATIENT_S)
+        peers.on_heartbeat("eye", state, state == "active")
+    assert "restarted" in peers.describe_lost_node(PATIENT_S)
     peers.begin_goal()
-    assert (peers.is_ready("eye", PATIENT_S), peers.loss(PATIENT_S)) == (True, "")
+    assert (peers.is_ready("eye", PATIENT_S), peers.describe_lost_node(PATIENT_S)) == (True, "")

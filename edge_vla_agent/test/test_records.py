@@ -13,18 +13,19 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from toy_agent import Collector, publish_goal
 from toy_table import CUBE, ToyTable
 
+from edge_vla_agent import event_stream
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
-from edge_vla_agent.executive.loop import GoalRun
-from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.records import Record, RecordStore, recording, writer
-from edge_vla_agent.records.recording import RecordingRobot
-from edge_vla_agent.records.writer import RecordWriter
-from edge_vla_common.cancellation import CancelToken
+from edge_vla_agent.records import Record, RecordStore
+from edge_vla_agent.records import draft as draft_module
+from edge_vla_agent.records.sink import RecordSink
 from edge_vla_common.errors import ErrorCode, InputError
+from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.motion import JointTrace, MotionPrimitive
+from edge_vla_common.types.scene import CameraView, SupportSurface
+from edge_vla_common.types.solid import Shape, Solid
 
 RANDOM = np.random.default_rng(0)
 IMAGE = RANDOM.integers(0, 256, (48, 64, 3), np.uint8)
@@ -39,35 +40,36 @@ ROOMY = 10**9
 
 
 class Table(ToyTable):
-    """Tells its recorder what the ROS robot would."""
+    """Fills in its details as the ROS robot would."""
 
     def observe(self, cancel):
         scene = super().observe(cancel)
-        self.recorder.hear_depth(DEPTH_M)
+        self.details.depth_m = DEPTH_M
         picture = np.dstack([IMAGE[:8, :8], IMAGE[:8, :8, :1]])
         entities = tuple(replace(each, picture=picture) for each in scene.entities)
         return replace(scene, entities=entities, warnings=("Drift.",)).with_image(IMAGE)
 
     def ground(self, instruction, scene, conversation_id, cancel):
         self.shown = scene
-        self.recorder.hear_replies(["{broken"])
+        self.details.model_replies = ("{broken",)
         return replace(
             super().ground(instruction, scene, conversation_id, cancel), model_replies=("[]",)
         )
 
     def run(self, request, cancel, on_stage):
-        self.recorder.hear_trace(TRACE)
-        self.recorder.hear_poses(np.eye(4), None)
+        self.details.joint_trace = TRACE
+        self.details.tool_poses = np.eye(4), None
         return super().run(request, cancel, on_stage)
 
 
-def draft(table=None, instruction="do it", **fields):
-    table = table or Table()
+def run_goal(sink, table=None, instruction="do it", **fields):
     goal = Goal(instruction=instruction, **{"goal_id": uuid.uuid4().hex, **fields})
-    table.recorder = robot = RecordingRobot(table, goal)
-    quiet = lambda *_: None  # noqa: E731
-    run = GoalRun(goal, robot, HandMemory(), AgentParameters(), CancelToken(), quiet, quiet)
-    return robot.draft(run.execute(), {"agent": {"max_retries": 2}})
+    return publish_goal(table or Table(), goal, sink.handle, {"agent": {"max_retries": 2}})
+
+
+def draft(*arguments, **fields):
+    run_goal(collector := Collector(), *arguments, **fields)
+    return collector.drafts[0]
 
 
 @pytest.fixture
@@ -92,7 +94,7 @@ def assert_same(one, other):
         assert one == other
 
 
-def test_a_record_gives_back_all_that_passed(store):
+def test_a_record_round_trips_the_whole_goal(store):
     table = Table()
     made = draft(table, "déplace le «cube»\n", conversation_id="c")
     record = Record.load(store.add(made, ROOMY))
@@ -124,7 +126,7 @@ def test_a_call_that_failed_keeps_its_details():
 
 
 def test_a_long_goal_keeps_the_frames_that_matter(store, monkeypatch):
-    monkeypatch.setattr(recording, "MAX_SIGHT_BYTES", 1)
+    monkeypatch.setattr(draft_module, "MAX_OBSERVATION_BYTES", 1)
     table = Table()
     table.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP] * 2
     record = Record.load(store.add(draft(table), ROOMY))
@@ -214,42 +216,69 @@ def no_space(_):
 )
 def test_a_full_disk_costs_records_and_one_warning(store, monkeypatch, module, name, fault, cause):
     warnings = []
-    records = RecordWriter(store, ROOMY, warnings.append)
+    sink = RecordSink(store, ROOMY, warnings.append)
     with monkeypatch.context() as full:
         full.setattr(module, name, fault)
         for _ in range(2):
-            records.submit(draft())
-            assert records.wait_until_idle(60)
+            run_goal(sink)
     assert [cause in each and str(store.folder) in each for each in warnings] == [True]
     assert not list(store.folder.iterdir())
 
-    records.submit(draft())
-    assert records.wait_until_idle(60)
+    run_goal(sink)
     assert (len(ids(store)), len(warnings)) == (1, 1)
 
 
-def test_a_stuck_disk_holds_up_nobody_and_fills_no_memory(store, monkeypatch):
+def test_a_stuck_disk_blocks_no_goal_and_only_whole_records_are_kept(store, monkeypatch):
     released, warnings = threading.Event(), []
     monkeypatch.setattr(os, "fsync", lambda _: released.wait(60))
-    monkeypatch.setattr(writer, "MAX_WAITING", 3)
-    records, drafts = RecordWriter(store, ROOMY, warnings.append), [draft() for _ in range(6)]
-    for each in drafts:
-        records.submit(each)
-    assert not records.wait_until_idle(0)
+    monkeypatch.setattr(event_stream, "MAX_QUEUED_EVENTS", 40)
+    stream = event_stream.EventStream(warnings.append)
+    stream.attach("records", RecordSink(store, ROOMY, warnings.append))
+    goals = [run_goal(SimpleNamespace(handle=stream.publish)).goal_id for _ in range(8)]
+    assert not stream.is_idle()
     released.set()
-    assert records.wait_until_idle(60)
-    assert sorted(ids(store)) == sorted(each.log.goal_id for each in drafts[:3])
+    assert stream.flush("records", 60)
+    assert set(goals[:2]) <= set(ids(store)) < set(goals)
+    assert {len(record.log.motions) for record in store} == {3}
     assert ["cannot keep up" in each for each in warnings] == [True]
+    stream.close()
 
 
 def test_a_goal_is_linked_to_the_turn_before_it(store):
-    records = RecordWriter(store, ROOMY, pytest.fail)
-    drafts = [draft(conversation_id=name) for name in "aba"]
-    for each in drafts:
-        records.submit(each)
-    assert records.wait_until_idle(60)
-    follows = [store.find(each.log.goal_id).log.follows for each in drafts]
-    assert follows == ["", "", drafts[0].log.goal_id]
+    sink = RecordSink(store, ROOMY, pytest.fail)
+    goals = [run_goal(sink, conversation_id=name).goal_id for name in "aba"]
+    assert [store.find(each).log.follows for each in goals] == ["", "", goals[0]]
+
+
+def test_a_record_keeps_tilts_collision_solids_surfaces_and_further_views(store):
+    tilt = transform_from_rpy((0.01, 0.02, 0.03), (0.3, -0.2, 1.0))
+
+    class Shelved(Table):
+        def observe(self, cancel):
+            scene = super().observe(cancel)
+            *others, ball = scene.entities
+            tilted = replace(
+                ball,
+                rotation=tilt[:3, :3],
+                collision_solids=(Solid(Shape.CYLINDER, np.array([0.02, 0.02, 0.04]), tilt),),
+                view="wrist",
+                surface="shelf",
+            )
+            camera = replace(scene.camera, optical_to_base=tilt)
+            wrist = CameraView(name="wrist", camera=camera, image=IMAGE[::2, ::2])
+            shelf = SupportSurface(name="shelf", z_m=0.2, outline_m=ball.footprint_m)
+            return replace(
+                scene,
+                entities=(*others, tilted),
+                views=(*scene.views, wrist),
+                surfaces=(*scene.surfaces, shelf),
+            )
+
+    table = Shelved()
+    record = Record.load(store.add(draft(table), ROOMY))
+    assert_same(table.shown, record.scene(0))
+    assert record.image(1, view=1).shape == (24, 32, 3)
+    assert store.delete([record.log.goal_id]) == 1
 
 
 @pytest.mark.parametrize(
@@ -259,7 +288,8 @@ def test_a_goal_is_linked_to_the_turn_before_it(store):
         (lambda log: json.dumps(log)[:-9], "damaged"),
         (lambda log: json.dumps(log | {"events": 1}), "events"),
         (lambda log: json.dumps(log | {"events": log["events"][1:]}), "look 1 is out of order"),
-        (lambda log: "[]", "not the record of a goal"),
+        (lambda log: "[]", "no JSON object"),
+        (lambda log: json.dumps(log | {"kind": "other"}), "edge-vla goal record"),
     ],
 )
 def test_a_log_that_cannot_be_read_is_explained_and_skipped(store, edit, cause):

@@ -4,6 +4,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+import time
 from dataclasses import replace
 
 from rclpy.node import Node
@@ -12,9 +13,11 @@ from toy_table import ToyTable
 from edge_vla_agent.executive.robot import Details
 from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.ros import conversions
-from edge_vla_common.ros.spinning import private_context
+from edge_vla_common.ros import conversions, names, qos
+from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Manipulate
 
 
@@ -31,7 +34,7 @@ def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
         robot = RosConnection(node, on_stop=lambda: None)
 
         def answer(*_):
-            robot._hear_arm(state(topic_stamp_s, holding=False))
+            robot._on_arm_state(state(topic_stamp_s, holding=False))
             return Manipulate.Result(arm=state(2, holding=True))
 
         monkeypatch.setattr(robot._manipulate, "call", answer)
@@ -40,3 +43,17 @@ def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
         )
         assert robot.arm_state().holding is holding
         node.destroy_node()
+
+
+def test_body_features_published_before_the_agent_started_are_received():
+    features = BodyFeatures(name="rover", capabilities=frozenset({Capability.BASE}))
+    with private_context(None) as context:
+        options = {"context": context, "namespace": f"body_{time.monotonic_ns()}"}
+        control, agent = Node("control", **options), Node("agent", **options)
+        topic = control.create_publisher(msg.BodyFeatures, names.BODY_FEATURES_TOPIC, qos.LATEST)
+        topic.publish(conversions.body_features_to_message(features))
+        robot, deadline = RosConnection(agent, on_stop=lambda: None), time.monotonic() + 60
+        with spinning(control, agent):
+            while not robot.body_features() and time.monotonic() < deadline:
+                time.sleep(0.02)
+    assert robot.body_features() == features

@@ -6,15 +6,25 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import pytest
 from toy_agent import ToyAgent
-from toy_table import BALL, CUBE
+from toy_table import BALL, CUBE, step
 
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillContext, skill
+from edge_vla_agent.skills import (
+    Arguments,
+    Effect,
+    InstructionHandler,
+    Output,
+    Registry,
+    SkillContext,
+    skill,
+)
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, ErrorCode
 from edge_vla_common.ros import names
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome
 
 
@@ -182,6 +192,56 @@ def test_a_crash_and_an_endless_recursion_are_results():
     assert "deep" in toy.call("recurse").message
 
 
+def body_with(*capabilities):
+    return BodyFeatures(name="rover", capabilities=frozenset(capabilities))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "missing"),
+    [
+        ("pick", {"thing": CUBE}, "arm, gripper"),
+        ("home", {}, "arm"),
+        ("close_gripper", {}, "gripper"),
+        ("execute_instruction", {"instruction": "put the cube on the mat"}, "arm, gripper"),
+    ],
+)
+def test_a_call_that_needs_a_missing_capability_is_refused_unmoved(name, arguments, missing):
+    toy = ToyAgent()
+    toy.body = body_with(Capability.BASE, Capability.CAMERA)
+    result = toy.call(name, arguments)
+    assert (result.outcome, result.code) == (Outcome.REFUSED, ErrorCode.UNSUPPORTED)
+    assert f"the robot rover lacks: {missing}. The robot has: base, camera." in result.message
+    assert not toy.table.skills
+
+
+def test_only_declared_capabilities_are_required_and_nested_calls_are_checked():
+    @skill(Effect.MOVES)
+    def undeclared(context: SkillContext, _: Arguments) -> Output:
+        """Points, and then tries to pick."""
+        context.call("point", {"thing": CUBE}).require_ok()
+        return Output(message=context.call("pick", {"thing": CUBE}).code.name)
+
+    toy = ToyAgent(undeclared)
+    toy.body = body_with(Capability.ARM)
+    assert (toy.call("undeclared").message, toy.table.skills) == ("UNSUPPORTED", ["point"])
+    assert toy.agent.registry.get("pick").described.requires == ("arm", "gripper")
+
+
+def test_an_instruction_handler_supplies_steps_but_cannot_move():
+    def ground(agent, robot, instruction, scene, cancel):
+        if instruction == "cheat":
+            robot.run(MotionRequest(primitive=MotionPrimitive.CLOSE), cancel, print)
+        return [step(Task.POINT, BALL)] if instruction == "show the ball" else None
+
+    toy = ToyAgent(InstructionHandler(ground))
+    codes = [
+        toy.call("execute_instruction", {"instruction": words}).code
+        for words in ("cheat", "show the ball", "anything else")
+    ]
+    assert codes == [ErrorCode.INVALID_CONFIGURATION, ErrorCode.OK, ErrorCode.OK]
+    assert toy.table.skills == ["point", "home", "pick", "place", "home"]
+
+
 def test_a_skill_needs_types_and_a_description():
     def untyped(context, arguments):
         """No types."""
@@ -209,19 +269,20 @@ def test_places_outlast_the_agent_and_are_never_lost_silently(state):
         assert (state / "places.json").read_text() == content
 
 
-def test_an_answer_says_that_a_thing_is_in_the_hand(start):
-    robot = start()
-    robot.models.answer = lambda words, scene, cancel, _: robot.models.find(words, scene, cancel)
-    robot.call("pick", {"thing": "the red cube"})
-    red, blue = (robot.call("answer", {"question": f"where is {c}?"}) for c in ("red", "blue"))
-    assert ("The red cube is in my hand." in red.message, "hand" in blue.message) == (True, False)
+def test_an_answer_says_that_a_thing_is_in_the_hand():
+    robot = ToyAgent()
+    models = robot.agent.models
+    models.answer = lambda words, scene, cancel, _: models.find(words, scene, cancel)
+    robot.call("pick", {"thing": "the cube"})
+    cube, ball = (robot.call("answer", {"question": f"where is {c}?"}) for c in ("cube", "ball"))
+    assert ("The cube is in my hand." in cube.message, "hand" in ball.message) == (True, False)
 
 
 def test_what_a_goal_saw_is_freed_without_a_collection():
     toy, looks = ToyAgent(), []
 
     class Watched:
-        """Like the robot over ROS, it holds the listeners for its details."""
+        """Like the robot over ROS, it holds its details."""
 
         def __init__(self, details):
             self.details = details
@@ -238,6 +299,7 @@ def test_what_a_goal_saw_is_freed_without_a_collection():
     try:
         assert toy.call("execute_instruction", {"instruction": "put the cube on the card"}).ok
         toy.drafts.clear()
+        toy.events.clear()
         assert [each() for each in looks] == [None, None]
     finally:
         gc.enable()

@@ -7,7 +7,12 @@ from toy_table import BALL, CUBE, MAT, ToyTable
 
 from edge_vla_agent.executive.agent import Agent, Hooks
 from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.loop import GoalRun
+from edge_vla_agent.executive.publishing_robot import PublishingRobot
+from edge_vla_agent.executive.robot import Details
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.records.draft import DraftAssembler
 from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.queries import Answer, Naming
@@ -28,15 +33,64 @@ class ToyModels:
         return Answer(f"{len(fits)} found.", tuple(fits))
 
 
-class ToyAgent:
-    """`extra` skills join the built-in ones. Set EDGE_VLA_STATE first, if any skill stores."""
+class Collector:
+    """An event sink that keeps every event, and the draft of every goal and call."""
 
-    def __init__(self, *extra, table=None, models=None, **parameters):
-        self.table, self.drafts, self.activities, self.stops = table or ToyTable(), [], [], 0
-        self.agent = Agent(self, models or ToyModels(), Hooks(on_draft=[self.drafts.append]))
+    wants_depth = False
+
+    def __init__(self):
+        self.events, self.drafts, self._assembler = [], [], DraftAssembler()
+
+    def handle(self, event):
+        self.events.append(event)
+        if draft := self._assembler.add(event):
+            self.drafts.append(draft)
+
+    def close(self):
+        pass
+
+
+def publish_goal(robot, goal, publish, node_parameters, **parameters):
+    """Run a goal on a robot with no agent. The robot may fill in its attribute `details`."""
+    robot.details, quiet = Details(), lambda *_: None
+    publisher = PublishingRobot(robot, robot.details, goal, publish)
+    publisher.start_goal()
+    chosen = AgentParameters(**parameters)
+    result = GoalRun(goal, publisher, HandMemory(), chosen, CancelToken(), quiet, quiet).execute()
+    publisher.end_goal(result, node_parameters)
+    return result
+
+
+class ToyAgent:
+    """An agent that is its own `Connection`. Set EDGE_VLA_STATE first, if any skill stores.
+
+    `extra` skills join the installed ones, and `sinks` names the event sinks to open.
+    """
+
+    def __init__(self, *extra, table=None, models=None, sinks=(), **parameters):
+        self.table, self.activities, self.warnings, self.stops = table or ToyTable(), [], [], 0
+        self.body = None
+        hooks = Hooks(
+            sink_names=lambda _: sinks,
+            node_parameters=lambda: {"reasoning": {"model": "embedded"}},
+            warn=self.warnings.append,
+        )
+        self.agent = Agent(self, models or ToyModels(), hooks)
         chosen = AgentParameters(**parameters)
         registry = Registry(chosen, [*Registry.discover(chosen), *extra]) if extra else None
         self.agent.configure(chosen, registry)
+        self._collector = Collector()
+        self.agent.events.attach("collector", self._collector)
+
+    @property
+    def events(self):
+        self.agent.events.flush("collector")
+        return self._collector.events
+
+    @property
+    def drafts(self):
+        self.agent.events.flush("collector")
+        return self._collector.drafts
 
     def call(self, skill, arguments=None, cancel=None, **fields):
         goal = Goal(
@@ -46,6 +100,9 @@ class ToyAgent:
 
     def robot(self, details):
         return self.table
+
+    def body_features(self):
+        return self.body
 
     def begin_goal(self):
         pass

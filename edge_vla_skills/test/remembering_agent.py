@@ -72,12 +72,10 @@ class Table(ToyTable):
 
 
 class Robot(ToyAgent):
-    def __init__(self, table=None, old_records=None, **parameters):
-        self.models, self.warnings = ColourModels(), []
-        super().__init__(table=table or Table(), models=self.models, **parameters)
+    def __init__(self, table=None, **parameters):
+        self.models = ColourModels()
+        super().__init__(table=table or Table(), models=self.models, sinks=["memory"], **parameters)
         self.keeper = self.agent.shared(MemoryWriter)
-        self.keeper.start(self.models, self.warnings.append, old_records=old_records)
-        self.agent.hooks.on_draft.append(self.keeper.submit)
 
     def do(self, instruction="put the red cube on the card", **fields):
         goal = Goal(instruction=instruction, goal_id=uuid.uuid4().hex, **fields)

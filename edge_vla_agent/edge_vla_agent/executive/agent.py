@@ -1,37 +1,34 @@
-"""The agent without ROS: it admits, runs and records every goal and every call of a skill."""
+"""The agent's core, without ROS: it admits and runs goals and skill calls, and emits events."""
 
 import threading
-import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache, partial
 from typing import Any, cast
 
+from edge_vla_agent.event_stream import EventStream
 from edge_vla_agent.executive.admission import Admission
 from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.hand import HandMemory
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.restricted_robot import RestrictedRobot
+from edge_vla_agent.executive.publishing_robot import PublishingRobot
+from edge_vla_agent.executive.restricted_robot import MotionWatcher, RestrictedRobot
 from edge_vla_agent.executive.robot import Connection, Details
-from edge_vla_agent.executive.rules import Screening, open_manual
-from edge_vla_agent.executive.rules.ruled_robot import RuledRobot
+from edge_vla_agent.executive.rule_checking_robot import RuleCheckingRobot
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.records.record import Draft
-from edge_vla_agent.records.recording import RecordingRobot
+from edge_vla_agent.records.draft import DraftAssembler
+from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import CallResult, Registry
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.motion import MotionRequest
+from edge_vla_common.types.events import GoalProgressed
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.memory.putting_back import steps_back
-from edge_vla_skills.memory.writer import MemoryWriter
 
 
 def _as_reportable(error: Exception) -> EdgeVlaError:
@@ -42,15 +39,18 @@ def _as_reportable(error: Exception) -> EdgeVlaError:
 
 @dataclass(kw_only=True)
 class Hooks:
-    """What the agent's surroundings hear of its work, on the thread that does it.
+    """Callbacks through which the ROS node serves the agent. They run on the goal's thread.
 
     Attributes:
-        on_draft: Each gets the record of every goal and call, nested ones first. It must be brief.
-        node_parameters: Those of every node, for a record.
-        as_reportable: Is called in an ``except`` block.
+        sink_names: Chooses the event sinks to open when the agent is configured.
+        on_plan: Receives each new or revised plan, with the scene that it refers to.
+        on_motion_done: Receives whether a goal succeeded, unless it was a dry run.
+        node_parameters: Returns every node's parameters, by node name and then by dotted name.
+        as_reportable: Converts any exception to an `EdgeVlaError`, from an ``except`` block.
     """
 
-    on_draft: list[Callable[[Draft], None]] = field(default_factory=list)
+    sink_names: Callable[[AgentParameters], Iterable[str]] = lambda _: ()
+    on_draft: list[Callable[[Any], None]] = field(default_factory=list)
     on_plan: Callable[[tuple[Step, ...], Scene], None] = lambda *_: None
     on_motion_done: Callable[[bool], None] = lambda _: None
     node_parameters: Callable[[], dict[str, dict[str, Any]]] = dict
@@ -60,106 +60,119 @@ class Hooks:
 
 
 class Agent:
-    """Safe to call from several threads. A failure is a result, and never an exception."""
+    """Implements `CallHost`. It is thread-safe, and reports failures as results, not exceptions."""
 
     def __init__(self, connection: Connection, models: Models, hooks: Hooks | None = None) -> None:
         self.connection, self.models, self.hooks = connection, models, hooks or Hooks()
+        self.as_reportable = self.hooks.as_reportable
         self.admission = Admission()
         self.hand = HandMemory()
+        self.events = EventStream(self.hooks.warn)
         self.parameters = AgentParameters()
         self.registry = Registry(self.parameters, ())
         self._shared: dict[object, object] = {}
-        self._sharing = threading.RLock()
+        self._shared_lock = threading.RLock()
         self._begun_id: str | None = None
 
     def configure(self, parameters: AgentParameters, registry: Registry | None = None) -> None:
-        """Request keys and what the hand holds outlast a configuration."""
+        """Load the rules, skills and event sinks. Request keys and the held object are retained."""
         self.close()
         self.parameters = parameters
-        for factory in (Screening, open_manual):  # A bad file must be found now.
+        for factory in (ProtectedObjectFinder, open_manual):  # Report a bad file now.
             self.shared(factory)
         self.registry = registry or Registry.discover(parameters, self.hooks.warn)
+        for name in self.hooks.sink_names(parameters):
+            self.events.open(name, self)
 
     def close(self) -> None:
-        with self._sharing, ExitStack() as closing:
+        """Close the event sinks, and then the objects that skills and sinks share."""
+        self.events.close()
+        with self._shared_lock, ExitStack() as closing:
             for each in self._shared.values():
                 closing.callback(getattr(each, "close", lambda: None))
             self._shared.clear()
 
     def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
-        """The one object that this factory makes, until `close`."""
-        # Every call, a stop too, asks for one, and must not wait while another is being made.
+        # Look before locking: a call to stop must not wait while another skill loads its model.
         if (made := self._shared.get(factory)) is not None:
             return cast(SharedT, made)
-        with self._sharing:
+        with self._shared_lock:
             if factory not in self._shared:
                 self._shared[factory] = factory(self.parameters)
             return cast(SharedT, self._shared[factory])
 
+    def stack_parameters(self) -> dict[str, dict[str, Any]]:
+        return self.hooks.node_parameters()
+
     def execute(
         self, goal: Goal, cancel: CancelToken, on_progress: Callable[[Progress], None]
     ) -> InstructionResult:
-        """Serve a caller's instruction."""
-        recording = self.record(goal, may_move=True)
+        """Serve a client's instruction."""
+        robot = self.robot_for(goal, may_move=True)
 
         def work() -> InstructionResult:
             self.begin(goal)
-            return self.run_goal(recording, cancel, on_progress)
+            return self.run_goal(robot, cancel, on_progress)
 
         try:
             result = self.admission.run(goal, work, cancel)
         except Exception as error:
-            cause = self.hooks.as_reportable(error)
+            cause = self.as_reportable(error)
             result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
-        # A repeated request key gets the result of an earlier goal, which has its record.
+        # A repeated request key returns an earlier goal's result, and emits no events of its own.
         if result.goal_id == goal.goal_id:
-            self.keep(recording, result)
+            robot.end_goal(result, self.stack_parameters())
         return result
 
     def call(self, goal: Goal, cancel: CancelToken, report: Callable[[str], None]) -> CallResult:
-        """Serve a caller's call of a skill."""
+        """Serve a client's skill call."""
         return Call(self, goal, cancel, report).serve()
 
-    def record(
+    def robot_for(
         self,
         goal: Goal,
         *,
         may_move: bool,
         choose: Chooser | None = None,
-        watchers: Sequence[Callable[[MotionRequest], None]] = (),
-    ) -> RecordingRobot:
-        """The robot of one goal or call. All motion goes through one of these."""
-        details, recall = (
-            Details(),
-            partial(steps_back, lambda: self.shared(MemoryWriter), self.models),
+        watchers: Sequence[MotionWatcher] = (),
+    ) -> PublishingRobot:
+        wants_depth = may_move and any(sink.wants_depth for sink in self.events.sinks.values())
+        details = Details(wants_depth=wants_depth)
+        restricted = RestrictedRobot(
+            robot=self.connection.robot(details),
+            goal=goal,
+            may_move=may_move,
+            body=self.connection.body_features(),
+            services=self,
+            handlers=self.registry.instruction_handlers,
+            choose=choose,
+            watchers=watchers,
         )
-        robot = RestrictedRobot(
-            self.connection.robot(details), goal, may_move, choose, watchers, recall
-        )
-        rehearsal = self.connection.robot(Details()) if may_move else None
-        ruled = RuledRobot(robot, rehearsal, self.shared(Screening), self.models)
-        recording = RecordingRobot(ruled, goal)
-        # A cycle would keep each goal's frames until one of Python's rare full collections.
-        listener = weakref.proxy(recording)
-        if may_move and self.parameters.records.enabled:
-            details.on_depth = partial(RecordingRobot.hear_depth, listener)
-        details.on_replies = partial(RecordingRobot.hear_replies, listener)
-        details.on_poses = partial(RecordingRobot.hear_poses, listener)
-        details.on_trace = partial(RecordingRobot.hear_trace, listener)
-        return recording
+        dry_runner = self.connection.robot(Details()) if may_move else None
+        finder = self.shared(ProtectedObjectFinder)
+        checked = RuleCheckingRobot(restricted, dry_runner, finder, self.models)
+        assembler = DraftAssembler()
+
+        def publish(event: Any) -> None:
+            self.events.publish(event)
+            if self.hooks.on_draft and (draft := assembler.add(event)):
+                for listener in self.hooks.on_draft:
+                    listener(draft)
+
+        return PublishingRobot(checked, details, goal, publish)
 
     def run_goal(
-        self,
-        recording: RecordingRobot,
-        cancel: CancelToken,
-        on_progress: Callable[[Progress], None],
+        self, robot: PublishingRobot, cancel: CancelToken, on_progress: Callable[[Progress], None]
     ) -> InstructionResult:
-        """Run the loop, under a lock that is already held."""
-        goal, hooks, done = recording.goal, self.hooks, False
+        goal, hooks, done = robot.goal, self.hooks, False
+
+        def report(progress: Progress) -> None:
+            robot.emit(GoalProgressed, progress=progress)
+            on_progress(progress)
+
+        robot.start_goal()
         hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
-        run = GoalRun(
-            goal, recording, self.hand, self.parameters, cancel, on_progress, hooks.on_plan
-        )
+        run = GoalRun(goal, robot, self.hand, self.parameters, cancel, report, hooks.on_plan)
         try:
             result = run.execute()
             done = result.outcome is Outcome.DONE
@@ -169,27 +182,12 @@ class Agent:
         hooks.inform(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
         return result
 
-    def keep(
-        self,
-        recording: RecordingRobot,
-        result: InstructionResult,
-        arguments: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Hand the record over. Whatever goes wrong, the caller must hear what the arm did."""
-        draft = cache(lambda: recording.draft(result, self.hooks.node_parameters(), arguments))
-        for listener in self.hooks.on_draft:
-            try:
-                listener(draft())
-            except Exception as error:
-                self.hooks.warn(f"Goal {result.goal_id[:8]} has no record: {error!r}")
-
     def begin(self, goal: Goal) -> None:
-        """Once a caller's goal has the busy lock."""
         self.connection.begin_goal()
         self._begun_id = goal.goal_id
 
     @property
     def is_moving(self) -> bool:
-        """Whether a goal has the busy lock, and has begun."""
+        """Whether a goal holds the busy lock and has begun to run."""
         running = self.admission.running
         return running is not None and running.goal_id == self._begun_id

@@ -1,73 +1,114 @@
-"""One call of a skill, from its arguments to its result."""
+"""Runs one skill call: parses its arguments, admits it, runs the skill and builds the result."""
 
 from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from edge_vla_agent.executive.admission import Admission
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.restricted_robot import may_not_move
-from edge_vla_agent.executive.robot import Robot
+from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.publishing_robot import PublishingRobot
+from edge_vla_agent.executive.restricted_robot import (
+    MotionWatcher,
+    may_not_move,
+    require_capabilities,
+)
+from edge_vla_agent.executive.robot import Connection, Robot
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.skills import Arguments, CallResult, Effect, Output, SkillSpec
+from edge_vla_agent.skills import (
+    AgentServices,
+    Arguments,
+    CallResult,
+    Effect,
+    Output,
+    Registry,
+    SkillSpec,
+)
 from edge_vla_agent.skills.arguments import arguments_from_json, arguments_to_json
-from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.skills.context import Chooser, SkillLookup
 from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.types.motion import MotionRequest
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress, Timings
 from edge_vla_common.types.scene import Entity, Scene
 
-if TYPE_CHECKING:
-    from edge_vla_agent.executive.agent import Agent
-
 MAX_DEPTH = 8
-"""How deep skills may call skills."""
+"""How deeply skill calls may be nested."""
 
-# A longer text, which is mostly a picture, is remembered by its start and its digest.
+# A longer argument, usually an encoded picture, is logged as its beginning and its digest.
 _MAX_KEPT_CHARACTERS = 20_000
 
 
+class CallHost(AgentServices, Protocol):
+    """What a skill call needs from the agent that runs it."""
+
+    registry: Registry
+    connection: Connection
+    admission: Admission
+    hand: HandMemory
+    as_reportable: Callable[[Exception], EdgeVlaError]
+
+    def robot_for(
+        self,
+        goal: Goal,
+        *,
+        may_move: bool,
+        choose: Chooser | None = None,
+        watchers: Sequence[MotionWatcher] = (),
+    ) -> PublishingRobot:
+        """The robot for one goal or call, wrapped with its permissions, the rules and events."""
+
+    def begin(self, goal: Goal) -> None:
+        """Prepare for motion, once a client's goal or call has taken the busy lock."""
+
+    def run_goal(
+        self, robot: PublishingRobot, cancel: CancelToken, on_progress: Callable[[Progress], None]
+    ) -> InstructionResult:
+        """Carry out the instruction of the robot's goal. The busy lock must already be held."""
+
+
 class Call:
-    """Runs a skill, and is its `SkillContext`."""
+    """Runs one skill call, and serves as that skill's `SkillContext`."""
 
     def __init__(
         self,
-        agent: Agent,
+        agent: CallHost,
         goal: Goal,
         cancel: CancelToken,
         report: Callable[[str], None],
         parent: Call | None = None,
     ) -> None:
         self.cancel = cancel
-        self.parameters, self.models, self.registry = agent.parameters, agent.models, agent.registry
+        self.parameters, self.models = agent.parameters, agent.models
+        self.registry: SkillLookup = agent.registry
         self.call_id, self.trace_id = goal.goal_id, goal.trace
         self.conversation_id, self.dry_run = goal.conversation_id, goal.dry_run
         self.depth: int = parent.depth + 1 if parent else 0
         self._agent, self._goal, self._report, self._parent = agent, goal, report, parent
         self._effect = Effect.READS
-        self._watchers: list[Callable[[MotionRequest], None]] = parent._watchers if parent else []
-        self._recording = agent.record(goal, may_move=False)
-        self.robot: Robot = self._recording
+        self._watchers: list[MotionWatcher] = parent._watchers if parent else []
+        self._publisher = agent.robot_for(goal, may_move=False)
+        self.robot: Robot = self._publisher
         self._has_child_moved = False
+        self._logged_arguments: dict[str, Any] = {}
 
     def serve(self) -> CallResult:
-        started_s, goal, kept = time.monotonic(), self._goal, {}
+        started_s, goal = time.monotonic(), self._goal
         try:
             spec, given = self.registry.get(goal.skill), arguments_from_json(goal.arguments)
-            kept = {name: _shortened(value) for name, value in given.items()}
+            self._logged_arguments = {name: _shortened(value) for name, value in given.items()}
             spec.require_revision(goal.revisions)
             result = self._admit(spec, spec.parse(given))
         except Exception as error:
             result = self._failure(error)
         if self._parent:
             self._parent._has_child_moved |= self._has_moved
-        # A repeated request key gets the result of an earlier call, which has its record.
+        # A repeated request key returns an earlier call's result, and emits no events of its own.
         if result.call_id == goal.goal_id:
             ending = InstructionResult(
                 instruction=goal.wording,
@@ -77,7 +118,8 @@ class Call:
                 timings=Timings(total_s=time.monotonic() - started_s),
                 goal_id=goal.goal_id,
             )
-            self._agent.keep(self._recording, ending, kept)
+            self._publisher.start_goal(self._logged_arguments)  # In case it was refused.
+            self._publisher.end_goal(ending, self.stack_parameters())
         return result
 
     def observe(self) -> Scene:
@@ -93,14 +135,14 @@ class Call:
         if self._effect is not Effect.MOVES:
             raise may_not_move(self._goal.skill)
         goal = self._goal.child(instruction=instruction)
-        recording = self._agent.record(goal, may_move=True, choose=choose, watchers=self._watchers)
+        robot = self._agent.robot_for(goal, may_move=True, choose=choose, watchers=self._watchers)
         try:
-            result = self._agent.run_goal(recording, cancel or self.cancel, self._follow)
+            result = self._agent.run_goal(robot, cancel or self.cancel, self._report_progress)
         except Exception as error:
-            cause = self._agent.hooks.as_reportable(error)
+            cause = self._agent.as_reportable(error)
             result = InstructionResult.of_error(instruction, cause, goal.goal_id)
-        self._has_child_moved |= recording.has_moved
-        self._agent.keep(recording, result)
+        self._has_child_moved |= robot.has_moved
+        robot.end_goal(result, self.stack_parameters())
         return result
 
     def call(
@@ -116,7 +158,7 @@ class Call:
         return Call(self._agent, goal, cancel or self.cancel, self._report, self).serve()
 
     @contextmanager
-    def watching_motions(self, on_motion: Callable[[MotionRequest], None]) -> Iterator[None]:
+    def watching_motions(self, on_motion: MotionWatcher) -> Iterator[None]:
         self._watchers.append(on_motion)
         try:
             yield
@@ -124,7 +166,7 @@ class Call:
             self._watchers.remove(on_motion)
 
     def stack_parameters(self) -> dict[str, dict[str, Any]]:
-        return self._agent.hooks.node_parameters()
+        return self._agent.stack_parameters()
 
     def report(self, activity: str) -> None:
         self._report(activity)
@@ -154,12 +196,14 @@ class Call:
 
     @property
     def _has_moved(self) -> bool:
-        return self._has_child_moved or self._recording.has_moved
+        return self._has_child_moved or self._publisher.has_moved
 
     def _admit(self, spec: SkillSpec, arguments: Arguments) -> CallResult:
+        body = self._agent.connection.body_features()
+        require_capabilities(f"The skill {spec.name}", spec.requires, body)
         self._effect, moves = spec.effect, spec.effect is Effect.MOVES
         if moves:
-            self.robot = self._recording = self._agent.record(
+            self.robot = self._publisher = self._agent.robot_for(
                 self._goal, may_move=True, watchers=self._watchers
             )
         if self._parent:
@@ -171,10 +215,10 @@ class Call:
                 self._agent.begin(self._goal)
             return self._run(spec, arguments)
 
-        # To look or to stop again does no harm, and an old answer would.
+        # Reading and stopping ignore the request key: a repeat is harmless, a stale result is not.
         key = self._goal.request_key if spec.effect.changes_things else ""
-        same = _shortened(arguments.model_dump_json(exclude_defaults=True))
-        request = replace(self._goal, request_key=key, arguments=same)
+        canonical_arguments = _shortened(arguments.model_dump_json(exclude_defaults=True))
+        request = replace(self._goal, request_key=key, arguments=canonical_arguments)
         return self._agent.admission.run(request, work, self.cancel, moves=moves)
 
     def _check_nesting(self, parent: Call, spec: SkillSpec) -> None:
@@ -189,20 +233,21 @@ class Call:
             )
 
     def _run(self, spec: SkillSpec, arguments: Arguments) -> CallResult:
-        is_pretended = self.dry_run and spec.effect is not Effect.READS
+        self._publisher.start_goal(self._logged_arguments)
+        is_dry_run = self.dry_run and spec.effect is not Effect.READS
         try:
             if spec.effect is not Effect.HALTS:
                 self.cancel.raise_if_cancelled()
-            if is_pretended and not spec.has_dry_run:
+            if is_dry_run and not spec.has_dry_run:
                 output, message = {}, "The arguments are valid. Nothing else was checked."
             else:
-                given = _checked(spec, spec.run(self, arguments))
+                given = _checked_output(spec, spec.run(self, arguments))
                 output, message = given.model_dump(mode="json"), given.message
         except Exception as error:
             return self._failure(error)
         return CallResult(
             skill=spec.name,
-            outcome=Outcome.PLANNED if is_pretended else Outcome.DONE,
+            outcome=Outcome.PLANNED if is_dry_run else Outcome.DONE,
             code=ErrorCode.OK,
             message=message,
             output=output,
@@ -211,17 +256,17 @@ class Call:
         )
 
     def _failure(self, error: Exception) -> CallResult:
-        cause = self._agent.hooks.as_reportable(error)
+        cause = self._agent.as_reportable(error)
         return CallResult.of_error(
             self._goal.skill[:100], cause, self.call_id, self.trace_id, moved=self._has_moved
         )
 
-    def _follow(self, progress: Progress) -> None:
+    def _report_progress(self, progress: Progress) -> None:
         step = f", step {progress.step} of {progress.step_count}" if progress.step_count > 1 else ""
         self._report(progress.phase.value + step)
 
 
-def _checked(spec: SkillSpec, output: object) -> Output:
+def _checked_output(spec: SkillSpec, output: object) -> Output:
     if not isinstance(output, spec.output):
         raise EdgeVlaError(
             ErrorCode.INTERNAL_ERROR,

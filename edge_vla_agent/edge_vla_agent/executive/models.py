@@ -1,4 +1,4 @@
-"""What reasoning's models do for skills, apart from grounding."""
+"""The protocol through which skills query the reasoning node's vision and language models."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -9,10 +9,10 @@ from edge_vla_common.types.scene import Picture, Scene
 
 
 class Models(Protocol):
-    """Each call blocks, and raises `EdgeVlaError` on failure."""
+    """Model queries other than grounding. Each blocks, and raises `EdgeVlaError` on failure."""
 
     def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
-        """A name for every entity."""
+        """Label every entity in the scene."""
 
     def find(self, description: str, scene: Scene, cancel: CancelToken) -> Answer:
         """The entities that fit a description, which may be none."""
@@ -20,12 +20,12 @@ class Models(Protocol):
     def answer(
         self, question: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Answer:
-        """The answer to a question about the scene, and the entities that it rests on."""
+        """Answer a question about the scene, and list the entities that the answer is about."""
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
     ) -> Embeddings:
-        """Vectors of texts, and of RGB or RGBA pictures."""
+        """Embed texts, and RGB or RGBA pictures, as unit vectors in one space."""
 
     def consult(
         self,
@@ -34,4 +34,4 @@ class Models(Protocol):
         schema: Mapping[str, Any] | None = None,
         max_tokens: int = 64,
     ) -> str:
-        """A generative model's reply to text and RGB pictures. ``UNSUPPORTED`` if there is none."""
+        """Prompt the generative model with text and RGB pictures, or raise ``UNSUPPORTED``."""

@@ -1,6 +1,6 @@
-"""What the loop needs of the rest of the system."""
+"""The protocols through which the agent uses perception, reasoning and control."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,6 +8,7 @@ from typing import Protocol
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
+from edge_vla_common.types.embodiment import BodyFeatures
 from edge_vla_common.types.motion import (
     ArmState,
     JointTrace,
@@ -20,64 +21,73 @@ from edge_vla_common.types.scene import DepthImage, Scene
 
 
 class Steering(Protocol):
-    """The arm while it follows a policy. Once control has ended that, each call raises why."""
+    """Drives the arm with a policy's actions. If control ends the motion, calls raise the cause."""
 
     def state(self) -> FollowState:
-        """The arm now."""
+        """The arm's current state, and how much of the last action chunk remains."""
 
     def send(self, chunk: Chunk, scene: Scene | None) -> None:
-        """Replace what is left of the last chunk, and with a scene, the obstacles."""
+        """Replace the rest of the last action chunk. A ``scene`` also replaces the obstacles."""
 
     def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
-        """A new frame, which is not recorded. Only with the arm standing can it be perceived."""
+        """Capture a frame. ``perceive`` also finds its entities, and needs the arm to be still."""
 
 
 class Robot(Protocol):
     """Perception, reasoning and control. Each call blocks, and raises `EdgeVlaError` on failure."""
 
     def arm_state(self) -> ArmState:
-        """The latest state, which is up to date after `run` has returned or raised."""
+        """The arm's latest state. It is up to date after `run` has returned or raised."""
 
     def observe(self, cancel: CancelToken) -> Scene:
-        """The table, from a frame taken after this call began."""
+        """The scene, from a frame captured after this call began."""
 
     def ground(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
-        """The steps that an instruction asks for."""
+        """Turn an instruction into steps that refer to the scene's entities."""
 
     def run(
         self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
     ) -> MotionResult:
-        """Run one skill to its end."""
+        """Run one motion primitive to its end."""
 
     def follow(
         self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
     ) -> AbstractContextManager[Steering]:
-        """Give the arm to a policy's chunks. When the block is left, the arm brakes and stands."""
+        """Let a policy drive the arm inside a ``with`` block. On exit, the arm brakes to a halt."""
 
 
 @dataclass
 class Details:
-    """Each hears a detail of a call before that returns or raises. Depth is sent only if heard."""
+    """Extra data from a robot's latest requests, which it fills in even if a request fails.
 
-    on_depth: Callable[[DepthImage], None] | None = None
-    on_replies: Callable[[Sequence[str]], None] = lambda _: None
-    on_poses: Callable[[Transform | None, Transform | None], None] = lambda *_: None
-    on_trace: Callable[[JointTrace], None] = lambda _: None
+    Attributes:
+        wants_depth: Set by the caller. Without it, observations are requested without depth.
+        tool_poses: The planned and the reached tool pose of a grasp or release, in the base frame.
+    """
+
+    wants_depth: bool = False
+    depth_m: DepthImage | None = None
+    model_replies: tuple[str, ...] = ()
+    tool_poses: tuple[Transform | None, Transform | None] = (None, None)
+    joint_trace: JointTrace | None = None
 
 
 class Connection(Protocol):
-    """The way to the other nodes, which all goals and calls share."""
+    """The link to the other nodes, shared by all goals and skill calls."""
 
     def robot(self, details: Details) -> Robot:
-        """For one goal or call."""
+        """A robot for one goal or call, which leaves each request's extra data in ``details``."""
+
+    def body_features(self) -> BodyFeatures | None:
+        """The capabilities that control has announced, or None until it has."""
 
     def begin_goal(self) -> None:
-        """Have control refuse every motion until the next goal, once a stop comes after now."""
+        """Mark a goal's start. After a later stop, control refuses the goal's further motions."""
 
     def forget_scene(self) -> None:
-        """Have perception drop the entities that it remembers."""
+        """Make perception drop the entities that it tracks."""
 
     def stop(self) -> str:
         """Halt the arm, and return control's acknowledgement."""

@@ -1,4 +1,4 @@
-"""The record that the agent keeps of each goal. Reading one needs no ROS."""
+"""The public API for reading the agent's goal records. It needs no ROS."""
 
 from edge_vla_agent.records.log import GoalLog, Grounding, Look, Motion
 from edge_vla_agent.records.record import Record

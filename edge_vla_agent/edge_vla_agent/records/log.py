@@ -1,13 +1,13 @@
 """The schema of ``record.json``: one goal, its result, and each request made to another node."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import AwareDatetime, Field, model_validator
 
 from edge_vla_agent.records.entries import ArmEntry, CameraEntry, Entry, Pose, SceneEntry, StepEntry  # noqa: F401
 
 FORMAT = 1
-KIND = "edge-vla goal record"
+KIND: Final = "edge-vla goal record"
 
 
 class RequestEntry(Entry):
@@ -87,7 +87,7 @@ class GoalLog(Entry):
         parameters: The parameters of every node, by node name and then by dotted name.
     """
 
-    kind: str = KIND
+    kind: Literal["edge-vla goal record"] = KIND
     format: int = FORMAT
     goal_id: str
     instruction: str

@@ -1,7 +1,7 @@
-"""The folder of records: adding to it, keeping it under its cap, and finding a goal in it.
+"""The folder of goal records: adding records, keeping within a size cap, and finding a goal.
 
-Several agents may share one folder. A record appears and disappears by a single rename, so a
-reader never sees half of one, and no lock is needed.
+Several agents may share one folder. A record appears and disappears by a single rename, so a reader
+never sees half of one, and no lock is needed.
 """
 
 import contextlib
@@ -17,19 +17,21 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.records.draft import Draft
 from edge_vla_agent.records.log import KIND
-from edge_vla_agent.records.record import LOG_FILE, OWN_FILE, Draft, Record
+from edge_vla_agent.records.record import LOG_FILE, RECORD_FILE_NAME, Record, encode_files
+from edge_vla_common.atomic import UNFINISHED_PREFIX, atomic_path, write_atomically
 from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import InputError
 from edge_vla_common.ros import names
 
 LAST = "last"
 
+# A record's folder is named TIME-KEY: the goal's end in UTC, and its id as 32 hex digits.
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{32}")
-_UNFINISHED = ".unfinished-"
-_ABANDONED_AFTER_S = 600.0
-_RESERVE_BYTES = 100_000_000  # Left to logs, and to whatever else shares the disk.
-_BLOCK_BYTES = 4096
+_ABANDONED_AFTER_S = 600.0  # A scratch folder this old was left by a killed process.
+_RESERVE_BYTES = 100_000_000  # Disk space that records leave free for logs and other programs.
+_BLOCK_BYTES = 4096  # File sizes are rounded up to whole disk blocks.
 _MAX_LISTED = 5
 
 
@@ -47,7 +49,7 @@ class RecordStore:
 
     @classmethod
     def of(cls, parameters: AgentParameters) -> "RecordStore":
-        """That of an agent with these parameters."""
+        """The store that an agent with these parameters writes to."""
         return cls(os.environ.get(names.RECORDS_VARIABLE) or parameters.records.folder)
 
     def __iter__(self) -> Iterator[Record]:
@@ -57,9 +59,9 @@ class RecordStore:
                 yield Record.load(self.folder / name)
 
     def find(self, goal: str) -> Record:
-        """The record of a goal's id, of the start of one, or of ``last``; or `InputError`.
+        """Find a record by goal id, by a prefix of one, or by ``last``; or raise `InputError`.
 
-        The text is only ever compared with the names in the folder.
+        ``goal`` is only compared with folder names, and is never used as a path.
         """
         stored = self.names()
         if not stored:
@@ -93,31 +95,26 @@ class RecordStore:
         key = _key_of(draft.log.goal_id).ljust(32, "0")
         name = f"{ended_at:%Y%m%dT%H%M%S}.{ended_at.microsecond // 1000:03}Z-{key}"
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._sweep()
+        self._remove_abandoned()
         if shutil.disk_usage(self.folder).free < _RESERVE_BYTES:
             raise OSError(errno.ENOSPC, f"less than {_RESERVE_BYTES // 10**6} MB is free")
-        unfinished = self.folder / f"{_UNFINISHED}{name}"
-        unfinished.mkdir()
-        try:
-            for file, content in draft.files():
-                _write_durably(unfinished / file, content)
-            if (_size_if_ours(unfinished) or 0) > cap_bytes:
+        with atomic_path(self.folder / name) as unfinished:
+            unfinished.mkdir()
+            for file, content in encode_files(draft):
+                write_atomically(unfinished / file, content)
+            if (_deletable_size(unfinished) or 0) > cap_bytes:
                 raise OSError(errno.EFBIG, "it alone is larger than records.max_size_mb")
-            unfinished.rename(self.folder / name)
-        except BaseException:
-            _remove(unfinished)
-            raise
-        self._prune(cap_bytes, spare=name)
+        self._prune(cap_bytes, new_name=name)
         return self.folder / name
 
     def delete(self, goal_ids: Collection[str], until_s: float = 0.0) -> int:
-        """Delete these goals' records and all that had ended by then, and say how many went."""
+        """Delete these goals' records, and all that ended by Unix time ``until_s``; count them."""
         keys = {_key_of(each).ljust(32, "0") for each in goal_ids}
-        doomed = [name for name in self.names() if name[-32:] in keys or _end_of(name) <= until_s]
-        return sum(map(self._discard, doomed))
+        selected = [name for name in self.names() if name[-32:] in keys or _end_of(name) <= until_s]
+        return sum(map(self._discard, selected))
 
     def names(self) -> list[str]:
-        """Those of the records' folders, oldest first."""
+        """The names of the records' folders, oldest first."""
         try:
             return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
         except FileNotFoundError:
@@ -128,40 +125,42 @@ class RecordStore:
             ) from error
 
     def _discard(self, name: str) -> bool:
-        if _size_if_ours(self.folder / name):  # Someone may have added a file, to keep it.
-            with contextlib.suppress(OSError):  # Another agent may have been quicker.
-                _remove((self.folder / name).rename(self.folder / f"{_UNFINISHED}{name}"))
-                return True
-        return False
+        if not _deletable_size(self.folder / name):  # A user keeps a record by adding a file to it.
+            return False
+        try:
+            hidden = (self.folder / name).rename(self.folder / f"{UNFINISHED_PREFIX}{name}")
+        except OSError:  # Another agent deleted it first.
+            return False
+        shutil.rmtree(hidden, ignore_errors=True)
+        return True
 
-    def _prune(self, cap_bytes: int, spare: str) -> None:
+    def _prune(self, cap_bytes: int, new_name: str) -> None:
         known = self._sizes
         self._sizes = {
-            name: known[name] if name in known else _size_if_ours(self.folder / name) or 0
+            name: known[name] if name in known else _deletable_size(self.folder / name) or 0
             for name in self.names()
         }
         excess = sum(self._sizes.values()) - cap_bytes
         for name, size in self._sizes.items():
             if excess <= 0:
                 return
-            if name == spare or not size:  # After the clock is set back, the newest sorts first.
+            # The new record sorts first if the clock was set back.
+            if name == new_name or not size:
                 continue
             excess -= size
             self._sizes[name] = 0
             self._discard(name)
 
-    def _sweep(self) -> None:
-        """Remove what a process that was killed was writing or deleting."""
-        for path in self.folder.glob(f"{_UNFINISHED}*"):
+    def _remove_abandoned(self) -> None:
+        """Remove the scratch folders that killed processes were writing or deleting."""
+        for path in self.folder.glob(f"{UNFINISHED_PREFIX}*"):
             with contextlib.suppress(OSError):
-                abandoned = time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_S
-                ours = _NAME.fullmatch(path.name.removeprefix(_UNFINISHED))
-                if ours and abandoned and not path.is_symlink():
-                    _remove(path)
+                if time.time() - path.lstat().st_mtime > _ABANDONED_AFTER_S:
+                    shutil.rmtree(path)
 
 
 def _key_of(goal_id: str) -> str:
-    """A UUID's hex digits, however it is spelt. Any other text becomes a digest."""
+    """The hex digits of a UUID or its prefix, in any spelling, or a digest of any other text."""
     digits = goal_id.strip().replace("-", "").lower()
     if re.fullmatch(r"[0-9a-f]{1,32}", digits):
         return digits
@@ -175,29 +174,15 @@ def _end_of(name: str) -> float:
         return math.inf
 
 
-def _write_durably(path: Path, content: bytes) -> None:
-    with path.open("xb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())  # Or a power cut could keep the rename and lose the content.
-
-
-def _size_if_ours(folder: Path) -> int | None:
-    """A record's bytes on disk. None for a link, or a folder with anything that we do not write."""
+def _deletable_size(folder: Path) -> int | None:
+    """A record's size on disk, or None for a link or a folder that holds a user's files."""
     try:
         files = list(folder.iterdir())
         with (folder / LOG_FILE).open("rb") as log:
             marked = KIND.encode() in log.read(100)
-        if folder.is_symlink() or not marked or not all(OWN_FILE.fullmatch(f.name) for f in files):
+        has_foreign_file = not all(RECORD_FILE_NAME.fullmatch(each.name) for each in files)
+        if folder.is_symlink() or not marked or has_foreign_file:
             return None
         return _BLOCK_BYTES * (1 + sum(-(-each.lstat().st_size // _BLOCK_BYTES) for each in files))
     except OSError:
         return None
-
-
-def _remove(folder: Path) -> None:
-    with contextlib.suppress(OSError):
-        for file in folder.iterdir():
-            if OWN_FILE.fullmatch(file.name):
-                file.unlink()
-        folder.rmdir()

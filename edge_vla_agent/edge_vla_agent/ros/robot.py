@@ -1,4 +1,4 @@
-"""The other three nodes, as the loop sees them."""
+"""The agent's ROS clients for perception, grounding and control."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,7 +10,7 @@ from std_srvs.srv import Trigger
 
 from edge_vla_agent.executive.robot import Details, Robot, Steering
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.ros.peers import Peers
+from edge_vla_agent.ros.peers import PeerMonitor
 from edge_vla_agent.ros.steering import RosFollowing
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
@@ -18,6 +18,7 @@ from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.types.chunks import FollowRequest
+from edge_vla_common.types.embodiment import BodyFeatures
 from edge_vla_common.types.motion import (
     ArmState,
     JointTrace,
@@ -43,9 +44,10 @@ class RosConnection:
         self._supervisor = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
+        self._body: BodyFeatures | None = None
         self._scene_in_control: Scene | None = None
         self._stop_count_at_start = 0
-        self._peers = Peers({peer: presence_of(node, peer) for peer in _PEERS})
+        self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in _PEERS})
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
         self._forget = ServiceCaller(node, Trigger, names.FORGET_SCENE_SERVICE)
         self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
@@ -54,11 +56,16 @@ class RosConnection:
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
         self._following = RosFollowing(node, self._observe)
-        node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
-        listen_to_heartbeats(node, self._hear_heartbeat)
+        node.create_subscription(
+            msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
+        )
+        node.create_subscription(
+            msg.BodyFeatures, names.BODY_FEATURES_TOPIC, self._on_body_features, qos.LATEST
+        )
+        listen_to_heartbeats(node, self._on_heartbeat)
 
-    def lacking(self) -> list[str]:
-        """The nodes that cannot serve a goal now."""
+    def unready_nodes(self) -> list[str]:
+        """The names of the nodes that cannot serve a goal now."""
         connected = {
             names.PERCEPTION_NODE: self._observe.is_ready(),
             names.REASONING_NODE: self._ground.is_ready(),
@@ -71,9 +78,12 @@ class RosConnection:
             if not (connected[peer] and self._peers.is_ready(peer, silence_s))
         ]
 
-    def loss(self) -> str:
-        """Which node the running goal has lost, and how, or nothing."""
-        return self._peers.loss(self.parameters.node_silence_s)
+    def describe_lost_node(self) -> str:
+        """A message that names a node lost during the running goal, or an empty string."""
+        return self._peers.describe_lost_node(self.parameters.node_silence_s)
+
+    def body_features(self) -> BodyFeatures | None:
+        return self._body
 
     def begin_goal(self) -> None:
         self._peers.begin_goal()
@@ -104,11 +114,11 @@ class RosConnection:
 
     def observe(self, cancel: CancelToken, details: Details) -> Scene:
         timeout_s = self.parameters.perception_timeout_s
-        request = Observe.Request(include_depth=details.on_depth is not None)
+        request = Observe.Request(include_depth=details.wants_depth)
         response = self._observe.call(request, timeout_s, cancel)
         raise_for_code(response.code, response.message)
-        if details.on_depth and response.depth.height:
-            details.on_depth(primitives.image_from_message(response.depth))
+        if details.wants_depth and response.depth.height:
+            details.depth_m = primitives.image_from_message(response.depth)
         return conversions.scene_from_message(response.scene)
 
     def ground(
@@ -125,7 +135,7 @@ class RosConnection:
             scene=conversions.scene_to_message(scene),
         )
         result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
-        details.on_replies(result.model_replies)
+        details.model_replies = tuple(result.model_replies)
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         steps = tuple(conversions.step_from_message(step) for step in result.steps)
@@ -145,7 +155,7 @@ class RosConnection:
             supervisor=self._supervisor,
             stop_count=self._stop_count_at_start,
         )
-        # Control keeps the last scene, and the arm would stand while it was sent again.
+        # Control caches the last scene. Sending it again would pause the arm between motions.
         known, self._scene_in_control = self._scene_in_control, None
         if request.scene is not None and (
             request.scene is not known or request.primitive is MotionPrimitive.PICK
@@ -162,13 +172,13 @@ class RosConnection:
             cancel,
             lambda feedback: on_stage(MotionStage(feedback.stage)),
         )
-        self._hear_result(result, details)
+        self._on_motion_result(result, details)
         planned, reached = (
             primitives.pose_from_message(poses[0]) if poses else None
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
-        details.on_poses(planned, reached)
-        # A halt cancels the goal here too, but only control knows its cause.
+        details.tool_poses = planned, reached
+        # A stop also cancels this goal, but control's result names the real cause.
         if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
             cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
@@ -192,18 +202,24 @@ class RosConnection:
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         self._scene_in_control = None
         return self._following.session(
-            goal, self.parameters, cancel, on_stage, lambda end: self._hear_result(end, details)
+            goal,
+            self.parameters,
+            cancel,
+            on_stage,
+            lambda end: self._on_motion_result(end, details),
         )
 
-    def _hear_result(self, result: Manipulate.Result | Follow.Result, details: Details) -> None:
-        # The topic and the result may overtake each other. The result's state is empty if control
-        # could not read the arm.
+    def _on_motion_result(
+        self, result: Manipulate.Result | Follow.Result, details: Details
+    ) -> None:
+        # The state topic and the action result can arrive in either order. The result's state is
+        # empty if control could not read the arm.
         if result.arm.header.frame_id and not self._is_outdated(result.arm):
             self._arm = result.arm
         if result.joint_trace.stamps_s:
-            details.on_trace(_trace_from_message(result.joint_trace))
+            details.joint_trace = _trace_from_message(result.joint_trace)
 
-    def _hear_arm(self, message: msg.ArmState) -> None:
+    def _on_arm_state(self, message: msg.ArmState) -> None:
         known = self._arm
         # A state from mid-motion may arrive after the result of that motion.
         if not (message.moving and self._is_outdated(message)):
@@ -215,12 +231,17 @@ class RosConnection:
         stamp_s = primitives.seconds_of(state.header.stamp)
         return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
 
-    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
-        self._peers.hear(message.node, message.state, message.ready)
+    def _on_body_features(self, message: msg.BodyFeatures) -> None:
+        self._body = conversions.body_features_from_message(message)
+
+    def _on_heartbeat(self, message: msg.Heartbeat) -> None:
+        self._peers.on_heartbeat(message.node, message.state, message.ready)
 
 
 @dataclass(frozen=True)
 class _RosRobot:
+    """Implements `Robot` by binding one goal's `Details` to the shared connection."""
+
     connection: RosConnection
     details: Details
 

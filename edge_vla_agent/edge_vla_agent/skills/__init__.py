@@ -1,5 +1,8 @@
 """The public API for writing skills, and the registry that finds them. It needs no ROS."""
 
+from edge_vla_agent.executive.models import Models
+from edge_vla_agent.executive.robot import Robot, Steering
+from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.context import SkillContext
 from edge_vla_agent.skills.decorator import skill
 from edge_vla_agent.skills.registry import Registry, SkillSource
@@ -13,10 +16,12 @@ from edge_vla_agent.skills.spec import (
     SkillDescription,
     SkillSpec,
 )
+from edge_vla_agent.storage import state_folder
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability
 
 __all__ = [
+    "AgentParameters",
     "AgentServices",
     "Arguments",
     "CallResult",
@@ -26,12 +31,16 @@ __all__ = [
     "ErrorCode",
     "Image",
     "InstructionHandler",
+    "Models",
     "Output",
     "Registry",
+    "Robot",
     "SkillContext",
     "SkillDescription",
     "SkillError",
     "SkillSource",
     "SkillSpec",
+    "Steering",
     "skill",
+    "state_folder",
 ]

@@ -1,15 +1,15 @@
-"""From the record of a goal or a call to the memory's rows. No model is needed for this."""
+"""Converts goal records and scenes into rows of the memory. This needs no model."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
 from edge_vla_agent.records import GoalLog, Look, Motion, Record, RecordStore
-from edge_vla_agent.records.record import Draft, Sight
+from edge_vla_agent.records.draft import Draft
 from edge_vla_common.errors import InputError
+from edge_vla_common.types.events import SceneObserved
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
 from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
@@ -19,12 +19,14 @@ GOAL_SKILL = "execute_instruction"
 FORGET_SKILL = "forget"
 
 _MAX_ARGUMENT_CHARACTERS = 2000
-_CROP_PX = 224
-_CROP_MARGIN = 0.08
+_CROP_PX = 224  # The side of an entity's picture.
+_CROP_MARGIN = 0.08  # Around the entity, as a fraction of its size in the image.
 
 
 @dataclass(frozen=True)
 class _Carried:
+    """A move whose object has been picked, and has not yet been seen at its destination."""
+
     move_id: int
     entity_id: int
     from_id: int
@@ -32,15 +34,18 @@ class _Carried:
 
 
 class Intake:
-    """For one thread at a time. It follows a thing that one call picks and another sets down."""
+    """Adds to one store, from one thread at a time. It tracks a move across separate calls."""
 
     def __init__(self, store: MemoryStore) -> None:
         self._store = store
         self._carried: list[_Carried] = []
 
-    def take(self, draft: Draft) -> bool:
-        """Store an operation with its looks and moves, all or nothing. False if it was there."""
+    def add_goal(self, draft: Draft) -> bool:
+        """Store a goal with its observations and moves, atomically. False if already stored."""
         store, log = self._store, draft.log
+        scenes: dict[int | None, Scene | None] = {
+            number: each.scene for number, each in draft.observations.items()
+        }
         with store.database.writing():
             if not store.operations.add(operation := _operation(log)):
                 return False
@@ -48,65 +53,52 @@ class Intake:
             for event in log.events:
                 time_s = operation.started_s + event.start_s + event.duration_s
                 held_id = event.arm.held_id if event.arm and event.arm.holding else NO_ENTITY
-                if isinstance(event, Look) and (sight := draft.sights.get(_number(event))):
-                    seen = self.see(sight.scene, time_s, held_id, operation.trace_id)
-                # By what the hand holds, since a policy picks with no motion called so.
+                if isinstance(event, Look) and (scene := scenes.get(event.number)):
+                    seen = self.add_observation(scene, time_s, held_id, operation.trace_id)
+                # Detect a pick by what the gripper holds, since a policy uses no "pick" primitive.
                 elif isinstance(event, Motion) and held_id in seen and not log.dry_run:
                     name = event.step.object_name if event.step else ""
-                    self._lift(operation, name, time_s, held_id, seen[held_id])
+                    self._begin_move(operation, name, time_s, held_id, seen[held_id])
             store.trim()
         return True
 
-    def see(
+    def add_observation(
         self, scene: Scene, time_s: float, held_id: int = NO_ENTITY, trace_id: str = ""
     ) -> dict[int, int]:
-        """Store a look, and return the observation of each entity on the table."""
+        """Store a scene, and return the observation id of each entity that is not held."""
         store = self._store
-        lying = tuple(each for each in scene.entities if each.id != held_id)
+        not_held = tuple(each for each in scene.entities if each.id != held_id)
         with store.database.writing():
-            seen = store.observations.add_scene(replace(scene, entities=lying), time_s, trace_id)
+            seen = store.observations.add_scene(replace(scene, entities=not_held), time_s, trace_id)
             for carried in list(self._carried):
-                entity, start = (
-                    scene.find(carried.entity_id),
-                    store.observations.get(carried.from_id),
-                )
+                entity = scene.find(carried.entity_id)
+                start = store.observations.get(carried.from_id)
                 is_hidden = carried.entity_id == held_id or (entity and not entity.visible_fraction)
                 if is_hidden or time_s < carried.picked_s:
                     continue
                 self._carried.remove(carried)
-                # Perception numbers things anew when it restarts.
+                # Check the shape too, since perception reuses ids after a restart.
                 if entity and start and entity.id in seen and same_kind_and_size(entity, start):
                     store.operations.end_move(carried.move_id, seen[entity.id])
         return seen
 
-    def take_records(self, records: RecordStore, *, only_older: bool) -> Iterator[bool]:
-        """Take in stored records one by one, and tell of each whether it was new.
-
-        Args:
-            records: Their folder.
-            only_older: Keep to those of releases that had no memory, and look at each only once.
-                A later one has been offered to a memory already, perhaps to a demo's own.
-        """
-        database, mark = self._store.database, f"records taken from {records.folder}"
-        last = database.setting(mark, "") if only_older else ""
-        names = [each for each in records.names() if each > last]
-        for name in names:
-            draft = None
+    def import_records(self, records: RecordStore) -> int:
+        """Add the stored records that are neither known nor forgotten, and return their number."""
+        count = 0
+        for record in records:
             with contextlib.suppress(InputError):  # Damaged, or deleted since it was listed.
-                record = Record.load(records.folder / name)
-                if not (only_older and record.log.trace_id) and self._is_wanted(record.log):
-                    draft = _draft_of(record)
-            is_new = draft is not None and self.take(draft)
-            if only_older and (is_new or name == names[-1]):
-                database.set_setting(mark, name)
-            yield is_new
+                count += self._is_wanted(record.log) and self.add_goal(_draft_of(record))
+        return count
+
+    def take_records(self, records: RecordStore, *, only_older: bool) -> list[int]:
+        return [self.import_records(records)]
 
     def _is_wanted(self, log: GoalLog) -> bool:
         forgotten_s = self._store.database.setting(FORGOTTEN_UNTIL, 0.0)
         is_known = self._store.operations.has(log.goal_id)
         return not is_known and bool(log.ended_at.timestamp() > forgotten_s)
 
-    def _lift(
+    def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int
     ) -> None:
         if all(each.entity_id != entity_id for each in self._carried):
@@ -116,16 +108,13 @@ class Intake:
                 self._store.observations.add_words(start.thing_id, name)
 
 
-def _number(look: Look) -> int:
-    return -1 if look.number is None else look.number
-
-
 def _operation(log: GoalLog) -> Operation:
     arguments = {
         name: value if len(repr(value)) <= _MAX_ARGUMENT_CHARACTERS else f"{value!s:.80}..."
         for name, value in log.arguments.items()
     }
-    is_secret = log.skill == FORGET_SKILL  # Or the memory would keep what it was to forget.
+    # The arguments and message of a call to forget would name the very thing that it erased.
+    is_secret = log.skill == FORGET_SKILL
     return Operation(
         id=log.goal_id,
         trace_id=log.trace_id or log.goal_id,
@@ -144,16 +133,16 @@ def _operation(log: GoalLog) -> Operation:
 
 
 def _draft_of(record: Record) -> Draft:
-    sights = {}
+    observations = {}
     for number in filter(record.has_frames, range(len(record.log.looks))):
         scene = record.scene(number)
         entities = tuple(_with_picture(each, scene.image) for each in scene.entities)
-        sights[number] = Sight(replace(scene, entities=entities), None)
-    return Draft(record.log, sights)
+        observations[number] = SceneObserved(time_s=0.0, scene=replace(scene, entities=entities))
+    return Draft(record.log, observations)
 
 
 def _with_picture(entity: Entity, image: Picture | None) -> Entity:
-    """A record has pictures only for the look that a model saw. Cut the others from the frame."""
+    """Crop the entity's picture from the frame, if the record stored none for it."""
     rows, columns = entity.mask.inside.shape
     if entity.picture.size or image is None or not rows * columns:
         return entity

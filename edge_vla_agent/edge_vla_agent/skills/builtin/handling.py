@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
 from edge_vla_agent.skills.things import ThingName, Words, the_one, wording_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_common.types.scene import Entity, Scene
@@ -74,13 +75,18 @@ class ThingArguments(Arguments):
     thing: ThingName = Field(description=_THING)
 
 
-@skill(Effect.MOVES, example={"thing": "the red cube"}, has_dry_run=True)
+@skill(
+    Effect.MOVES,
+    requires=[Capability.ARM, Capability.GRIPPER],
+    example={"thing": "the red cube"},
+    has_dry_run=True,
+)
 def pick(context: SkillContext, arguments: ThingArguments) -> Work:
     """Lift a thing and hold it. Whatever else the hand holds is put back first."""
     return _one_step(context, "pick up", Task.PICK, arguments.thing)
 
 
-@skill(Effect.MOVES, example={"thing": "the owl"}, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.ARM], example={"thing": "the owl"}, has_dry_run=True)
 def point(context: SkillContext, arguments: ThingArguments) -> Work:
     """Hold the fingertips over a thing."""
     return _one_step(context, "point at", Task.POINT, arguments.thing)
@@ -96,7 +102,12 @@ class PlaceArguments(Arguments):
     )
 
 
-@skill(Effect.MOVES, example={"target": "the bin", "relation": "in"}, has_dry_run=True)
+@skill(
+    Effect.MOVES,
+    requires=[Capability.ARM, Capability.GRIPPER],
+    example={"target": "the bin", "relation": "in"},
+    has_dry_run=True,
+)
 def place(context: SkillContext, arguments: PlaceArguments) -> Work:
     """Set the held thing down at a target, or fetch a named thing and do so, and go home."""
     name = "what I hold" if arguments.thing is None else wording_of(arguments.thing)

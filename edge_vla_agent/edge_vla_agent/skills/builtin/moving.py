@@ -8,6 +8,7 @@ from edge_vla_agent.skills.builtin.looking import RobotState, state_of
 from edge_vla_agent.skills.poses import ToolPose
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 
 _ARRIVED_M = 0.01
@@ -44,13 +45,18 @@ def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
     )
 
 
-@skill(Effect.MOVES, example={"position_m": [0.5, 0.0, 0.2]}, has_dry_run=True)
+@skill(
+    Effect.MOVES,
+    requires=[Capability.ARM],
+    example={"position_m": [0.5, 0.0, 0.2]},
+    has_dry_run=True,
+)
 def move_to_pose(context: SkillContext, arguments: ToolPose) -> RobotState:
     """Move the fingertips to a pose, on a path that avoids what the camera sees."""
     return move_tool(context, arguments)
 
 
-@skill(Effect.MOVES, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.ARM], has_dry_run=True)
 def home(context: SkillContext, _: Arguments) -> RobotState:
     """Move the arm home, out of the camera's view. The hand keeps what it holds."""
     return _state_after(
@@ -58,7 +64,7 @@ def home(context: SkillContext, _: Arguments) -> RobotState:
     )
 
 
-@skill(Effect.MOVES, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.ARM, Capability.GRIPPER], has_dry_run=True)
 def put_down(context: SkillContext, _: Arguments) -> RobotState:
     """Set the held thing down where it was picked, or as near as there is room, and go home."""
     move(context, MotionPrimitive.PUT_BACK)
@@ -67,7 +73,7 @@ def put_down(context: SkillContext, _: Arguments) -> RobotState:
     )
 
 
-@skill(Effect.MOVES, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.GRIPPER], has_dry_run=True)
 def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Open the hand where it is. What it holds falls, so prefer place or put_down."""
     return _state_after(
@@ -75,7 +81,7 @@ def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
     )
 
 
-@skill(Effect.MOVES, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.GRIPPER], has_dry_run=True)
 def close_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Close the hand where it is, until the fingers meet or stall on something."""
     move(context, MotionPrimitive.CLOSE)

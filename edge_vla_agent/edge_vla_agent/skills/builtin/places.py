@@ -9,6 +9,7 @@ from edge_vla_agent.skills.places import Places
 from edge_vla_agent.skills.poses import ToolPose
 from edge_vla_agent.skills.things import Words
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.embodiment import Capability
 
 
 class PlaceName(Arguments):
@@ -24,7 +25,7 @@ class TaughtPlaces(Output):
     places: dict[str, ToolPose]
 
 
-@skill(Effect.STORES, example={"name": "handover"})
+@skill(Effect.STORES, requires=[Capability.ARM], example={"name": "handover"})
 def teach_place(context: SkillContext, arguments: TeachArguments) -> TaughtPlaces:
     """Keep the fingertips' present pose, or a given one, under a name."""
     pose = arguments.pose
@@ -52,7 +53,7 @@ def forget_place(context: SkillContext, arguments: PlaceName) -> Output:
     return Output(message=f'"{arguments.name}" is forgotten.')
 
 
-@skill(Effect.MOVES, example={"name": "handover"}, has_dry_run=True)
+@skill(Effect.MOVES, requires=[Capability.ARM], example={"name": "handover"}, has_dry_run=True)
 def move_to_place(context: SkillContext, arguments: PlaceName) -> RobotState:
     """Move the fingertips to a taught place. The hand keeps what it holds."""
     return move_tool(context, context.shared(Places).pose_of(arguments.name))

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.executive.rules import Screening, open_manual
+from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.things import Words
 from edge_vla_common.config.site_rules import KeepOut, NeverMove, Rule, SpeedCap, Zone
@@ -25,7 +25,7 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
 
     They are enforced on every motion, and no skill changes them.
     """
-    rules = context.shared(Screening).rules
+    rules = context.shared(ProtectedObjectFinder).rules
     lines = [
         *(_line(rule, f"keep out of {_place(rule.zone)}") for rule in rules.keep_out),
         *(_line(rule, f"never move {_what(rule)}") for rule in rules.never_move),

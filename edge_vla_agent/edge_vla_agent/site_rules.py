@@ -1,4 +1,4 @@
-"""Looking in a scene for the things that rules name in words."""
+"""The agent's part of the site rules: finding the objects that ``never_move`` rules describe."""
 
 import threading
 from dataclasses import replace
@@ -8,46 +8,54 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
 from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.manual import Manual
 from edge_vla_common.types.scene import Entity, Scene
 
-_IN_VIEW = 0.9
-_SAME_PLACE_M = 0.01
+_FULLY_VISIBLE = 0.9  # The visible fraction below which an entity counts as partly hidden.
+_SAME_PLACE_M = 0.01  # A smaller shift is noise, and needs no new search.
 
 
-class Screening:
-    """The agent's rules, and what was last recognised. Safe to call from several threads."""
+def open_manual(parameters: AgentParameters) -> Manual:
+    """The factory of the site's manual, for ``shared``."""
+    return Manual(parameters.manual)
+
+
+class ProtectedObjectFinder:
+    """Loads the rules, and caches the matches while the scene is unchanged. It is thread-safe."""
 
     def __init__(self, parameters: AgentParameters) -> None:
         self.rules = load_rules(parameters.rules)
         self._lock = threading.Lock()
-        self._asked: Scene | None = None
+        self._searched: Scene | None = None
         self._last: tuple[Scene, Scene] | None = None
 
-    def screen(self, scene: Scene, models: Models, cancel: CancelToken) -> Scene:
-        """The scene with its recognitions, or ``RULE_VIOLATED`` if the model cannot be asked."""
+    def annotate(self, scene: Scene, models: Models, cancel: CancelToken) -> Scene:
+        """Fill in the scene's ``recognitions``. Raises ``RULE_VIOLATED`` if the model fails."""
         if not self.rules.file:
             return scene
         with self._lock:
-            last, asked = self._last, self._asked
-        # Control is not sent the same object twice, and keeps the plans that it made for it.
+            last, searched = self._last, self._searched
+        # Return the identical object for the same scene, so that it is not sent to control again
+        # and control keeps the plans that it made for it.
         if last and any(scene is each for each in last):
             return last[1]
-        is_known = asked is not None and _looks_the_same(asked, scene)
-        if asked and is_known:
-            found = dict(asked.recognitions)
+        is_known = searched is not None and _is_unchanged(searched, scene)
+        if searched and is_known:
+            found = dict(searched.recognitions)
         else:
             named = {rule.thing: rule for rule in self.rules.never_move if rule.thing}
             found = {
                 thing: tuple(
                     sorted(
-                        self._find(rule, thing, scene, models, cancel) | _still(thing, asked, scene)
+                        self._find(rule, thing, scene, models, cancel)
+                        | _still_protected(thing, searched, scene)
                     )
                 )
                 for thing, rule in named.items()
             }
         result = replace(scene, recognitions=found, rules_digest=self.rules.digest)
         with self._lock:
-            self._last, self._asked = (scene, result), asked if is_known else result
+            self._last, self._searched = (scene, result), searched if is_known else result
         return result
 
     def _find(
@@ -65,27 +73,27 @@ class Screening:
             ) from error
 
 
-def _still(thing: str, before: Scene | None, scene: Scene) -> set[int]:
-    """What was recognised before stays so while it looks the same or is partly hidden."""
+def _still_protected(thing: str, before: Scene | None, scene: Scene) -> set[int]:
+    """Earlier matches that look the same or are partly hidden, in case the model misses them."""
     known = [before.find(each) for each in before.recognitions[thing]] if before else []
     return {
         old.id
         for old in known
         if old
         and (new := scene.find(old.id))
-        and (new.visible_fraction < _IN_VIEW or _has_same_look(old, new))
+        and (new.visible_fraction < _FULLY_VISIBLE or _has_same_picture(old, new))
     }
 
 
-def _looks_the_same(before: Scene, scene: Scene) -> bool:
+def _is_unchanged(before: Scene, scene: Scene) -> bool:
     return len(before.entities) == len(scene.entities) and all(
         (old := before.find(new.id))
-        and _has_same_look(old, new)
-        and abs(old.visible_fraction - new.visible_fraction) < 1 - _IN_VIEW
+        and _has_same_picture(old, new)
+        and abs(old.visible_fraction - new.visible_fraction) < 1 - _FULLY_VISIBLE
         and abs(old.center_m - new.center_m).max() < _SAME_PLACE_M
         for new in scene.entities
     )
 
 
-def _has_same_look(old: Entity, new: Entity) -> bool:
+def _has_same_picture(old: Entity, new: Entity) -> bool:
     return old.picture.tobytes() == new.picture.tobytes()
