@@ -1,1 +1,1 @@
-"""The ExecuteInstruction server and its Python client."""
+"""The agent node, which carries out instructions and skill calls, and its Python client."""

@@ -55,13 +55,13 @@ __all__ = [
 ]
 
 _DISCOVERY_POLL_S = 0.02
-_MOST_GOALS_AT_ONCE = 64  # A call to stop must not queue behind those that wait for a motion.
+_MAX_CONCURRENT_GOALS = 64  # Ample, so that a stop never queues behind running goals.
 
 ResultT = TypeVar("ResultT", default=InstructionResult)
 
 
 class NoStackError(EdgeVlaError):
-    """Nothing answers where the client looked."""
+    """No running stack was found in the client's ROS domain and namespace."""
 
     def __init__(self, place: str) -> None:
         super().__init__(
@@ -79,7 +79,7 @@ class RunningGoal(Generic[ResultT]):
         self._token = token
 
     def cancel(self) -> None:
-        """Ask for the arm to halt. It keeps its grip. `result` tells how the goal ended."""
+        """Halt the arm, which keeps its grip. `result` then reports how the goal ended."""
         self._token.cancel()
 
     def wait(self, timeout_s: float) -> bool:
@@ -87,7 +87,7 @@ class RunningGoal(Generic[ResultT]):
         return bool(wait([self._outcome], timeout_s).done)
 
     def result(self) -> ResultT:
-        """Wait for the end, which comes at the latest when the agent falls silent."""
+        """Wait for the result. If the agent stops responding, the result is a time-out error."""
         return self._outcome.result()
 
 
@@ -95,7 +95,7 @@ class Client:
     """A connection to one stack. Closing it cancels its running goals.
 
     A goal's question, refusal or failure is a result. `EdgeVlaError` is raised only for an
-    instruction that cannot be sent, a stack that cannot be reached, and a failure of another call.
+    instruction that cannot be sent, an unreachable stack, or a failed service such as `observe`.
 
     Attributes:
         skills: Each skill of the stack as a function, as in ``skills.pick(thing="the cube")``.
@@ -140,7 +140,7 @@ class Client:
             self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
             self._confirm = ServiceCaller(node, SetBool, names.CONFIRM_SERVICE)
             resources.enter_context(spinning(node))
-            self._threads = resources.enter_context(ThreadPoolExecutor(_MOST_GOALS_AT_ONCE))
+            self._threads = resources.enter_context(ThreadPoolExecutor(_MAX_CONCURRENT_GOALS))
             self._resources = resources.pop_all()
 
     def __enter__(self) -> "Client":
@@ -171,7 +171,7 @@ class Client:
             request_key=request_key,
             on_progress=on_progress,
         )
-        return self._see_through(goal)
+        return self._wait_for_result(goal)
 
     def start(
         self,
@@ -219,7 +219,7 @@ class Client:
         self, skill: str, arguments: Mapping[str, Any] | None = None, **options: Any
     ) -> CallResult:
         """Run a skill to its end. Ctrl-C cancels it. The options are those of `start_call`."""
-        return self._see_through(self.start_call(skill, arguments, **options))
+        return self._wait_for_result(self.start_call(skill, arguments, **options))
 
     def start_call(
         self,
@@ -240,11 +240,11 @@ class Client:
             arguments: Values that JSON can hold, and NumPy's.
             dry_run: Check as much as can be checked, but move and store nothing.
             conversation_id: Calls that share it may answer each other's questions.
-            request_key: A call that repeats a recent key gets that call's result, and no more.
+            request_key: A call that repeats a recent key gets that call's result, and is not run.
             trace_id: Calls that share it are remembered as one task.
             revisions: The ``revision`` of each skill that `list_skills` gave. A saved program that
                 has changed or appeared since is then refused, even within another program.
-            on_progress: Gets what the skill is busy with, at least once a second.
+            on_progress: Receives the skill's current activity, at least once a second.
         """
         if not (skill.isascii() and skill.isidentifier()):
             raise InputError(f"{skill!r:.80} is not the name of a skill.")
@@ -271,7 +271,7 @@ class Client:
         return self._run_skill.is_ready() and self._list_skills.is_ready()
 
     def observe(self) -> Scene:
-        """The table as the camera shows it now."""
+        """Observe the scene now."""
         self._connect(self._observe.is_ready)
         response = self._observe.call(Observe.Request(), self._answer_timeout_s)
         raise_for_code(response.code, response.message)
@@ -296,7 +296,7 @@ class Client:
         self,
         action: ActionCaller,
         goal: Any,
-        hear: Callable[[Any], Any],
+        on_feedback: Callable[[Any], Any],
         from_message: Callable[[Any], ResultT],
         from_error: Callable[[EdgeVlaError], ResultT],
     ) -> RunningGoal[ResultT]:
@@ -304,7 +304,7 @@ class Client:
 
         def follow() -> ResultT:
             try:
-                result = action.call(goal, self._answer_timeout_s, token, hear)
+                result = action.call(goal, self._answer_timeout_s, token, on_feedback)
             except EdgeVlaError as error:
                 return from_error(error)
             finally:
@@ -314,7 +314,7 @@ class Client:
         self._tokens.add(token)
         return RunningGoal(self._threads.submit(follow), token)
 
-    def _see_through(self, goal: RunningGoal[ResultT]) -> ResultT:
+    def _wait_for_result(self, goal: RunningGoal[ResultT]) -> ResultT:
         try:
             return goal.result()
         except KeyboardInterrupt:

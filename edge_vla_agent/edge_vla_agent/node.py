@@ -16,7 +16,7 @@ from edge_vla_agent.executive.agent import Agent, Hooks
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.store import RecordStore
-from edge_vla_agent.ros.followers import Followers
+from edge_vla_agent.ros.feedback import FeedbackPublisher
 from edge_vla_agent.ros.markers import goal_markers
 from edge_vla_agent.ros.models import RosModels
 from edge_vla_agent.ros.peer_parameters import PeerParameters
@@ -49,7 +49,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._robot = RosConnection(self, partial(self._cancel_all, ErrorCode.STOPPED, _HALTED))
         self._models = RosModels(self)
         self._peer_parameters = PeerParameters(self)
-        self._followers = Followers(self)
+        self._feedback = FeedbackPublisher(self)
         motion_done = self.create_publisher(Bool, names.MOTION_DONE_TOPIC, 10)
         markers = self.create_publisher(MarkerArray, names.GOAL_MARKERS_TOPIC, qos.LATEST)
         hooks = Hooks(
@@ -108,7 +108,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self.require_active()
         goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
         self._refresh_peer_parameters()
-        with self._followers.following(handle, goal, first) as send:
+        with self._feedback.publishing(handle, goal, first) as send:
             on_executor(self, self._start_watching)
             result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
         return result_to_message(result)
@@ -117,7 +117,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self.require_active()
         goal, first = _call_of(handle), RunSkill.Feedback(activity="working")
         self._refresh_peer_parameters()
-        with self._followers.following(handle, goal, first) as send:
+        with self._feedback.publishing(handle, goal, first) as send:
             on_executor(self, self._start_watching)
             result = self._agent.call(
                 goal, cancel, lambda activity: send(messages.activity_to_message(activity))
@@ -178,7 +178,7 @@ class AgentNode(ManagedNode[AgentParameters]):
             return
         if self._agent.is_moving and (loss := self._robot.describe_lost_node()):
             self._cancel_all(ErrorCode.NOT_READY, loss)
-        self._followers.remind()
+        self._feedback.repeat_if_due()
 
 
 def _goal_of(handle: ServerGoalHandle) -> Goal:

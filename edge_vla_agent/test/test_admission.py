@@ -57,6 +57,6 @@ def test_a_crash_frees_the_lock():
     assert admission.run(Goal(instruction="a"), lambda: "result", CancelToken()) == "result"
 
 
-def test_the_resume_id_of_a_chore_is_no_conversation_id():
+def test_a_conversation_id_cannot_have_the_resume_prefix():
     goal = Goal(instruction="point at the cube", conversation_id="resume:0a1b")
     assert code_of(Admission(), goal) is ErrorCode.INVALID_INPUT

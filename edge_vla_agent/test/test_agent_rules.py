@@ -72,7 +72,7 @@ def test_without_recognition_the_arm_may_only_withdraw(agent_with, fault):
     assert toy.call("home").outcome is Outcome.DONE
 
 
-def test_a_thing_stays_protected_when_the_model_wavers(agent_with):
+def test_a_thing_stays_protected_if_the_model_later_misses_it(agent_with):
     toy = agent_with()
     assert_refused(toy, toy.call("pick", {"thing": BALL}))
     toy.agent.models.labels[BALL] = "orange"
@@ -99,7 +99,7 @@ def test_control_is_asked_about_later_steps_before_the_first(agent_with, fault):
         assert toy.call(*DO).outcome is Outcome.DONE
 
 
-def test_the_manual_is_searched_and_obeyed_by_nothing(agent_with, tmp_path):
+def test_the_manual_can_be_searched_but_is_not_enforced(agent_with, tmp_path):
     (tmp_path / "manual.md").write_text("# Cubes\n\nNever move the cube.\n")
     toy = agent_with(manual=str(tmp_path / "manual.md"))
     assert toy.call("search_manual", {"query": "put the cube on the mat"}).output["passages"] == [
@@ -109,7 +109,7 @@ def test_the_manual_is_searched_and_obeyed_by_nothing(agent_with, tmp_path):
     assert toy.call(*DO).outcome is Outcome.DONE
 
 
-def test_a_site_may_have_neither(tmp_path, monkeypatch):
+def test_rules_and_a_manual_are_optional(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGE_VLA_STATE", str(tmp_path))
     toy = ToyAgent()
     assert toy.call("list_rules").message == "This site has no hard rules."

@@ -40,7 +40,7 @@ def rig():
     return Rig()
 
 
-def test_done_comes_after_a_second_look(rig):
+def test_done_needs_a_verifying_observation(rig):
     result = rig.execute()
     assert (result.outcome, result.steps_done, rig.skills) == (Outcome.DONE, 1, CYCLE)
     assert rig.phases == ["observing", "grounding", "picking", "placing", "homing", "verifying"]
@@ -96,7 +96,7 @@ def test_a_target_that_moved_meanwhile_is_followed(rig):
     assert rig.things[CUBE].center_m[:2] == pytest.approx((0.6, -0.1))
 
 
-def test_control_s_success_is_no_evidence(rig):
+def test_success_reported_by_control_is_verified_by_the_camera(rig):
     rig.after[MotionPrimitive.PLACE] = [lambda: rig.put(CUBE, 0.3, 0.3)] * 9
     result = rig.execute()
     assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.NOT_VERIFIED)
@@ -144,7 +144,7 @@ def test_a_bystander_that_vanished(rig, y, outcome):
     assert rig.execute().outcome is outcome
 
 
-def test_giving_up_tells_what_a_last_look_shows(rig):
+def test_giving_up_reports_where_the_object_was_last_seen(rig):
     def take_and_miss():
         del rig.things[CUBE]
         raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "Missed.")
@@ -153,14 +153,14 @@ def test_giving_up_tells_what_a_last_look_shows(rig):
     assert '"cube" is not in view. The arm is home.' in rig.execute().message
 
 
-def test_a_placement_that_could_not_be_checked_is_told(rig):
+def test_an_unverified_release_is_reported(rig):
     rig.before["observe"] = [None, ErrorCode.STALE_CAMERA]
     result = rig.execute()
     assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.STALE_CAMERA)
     assert 'I let go of "cube", but have not seen where it is. The arm is home.' in result.message
 
 
-def test_a_setback_on_the_way_to_a_retry_is_retried_too(rig):
+def test_a_failure_during_recovery_is_retried_too(rig):
     rig.before[MotionPrimitive.PLACE] = [ErrorCode.NO_PATH]
 
     def drop():
@@ -172,7 +172,7 @@ def test_a_setback_on_the_way_to_a_retry_is_retried_too(rig):
     assert (result.outcome, result.retries) == (Outcome.DONE, 2)
 
 
-def test_a_step_that_is_upset_during_a_later_one_is_not_done(rig):
+def test_a_placement_undone_during_a_later_step_fails_the_goal(rig):
     rig.things[9] = replace(mat(0.35, 0.3), id=9)
     rig.steps = (step(), replace(step(object_id=BALL), target_id=9))
     rig.after[MotionPrimitive.PLACE] = [None, lambda: rig.put(CUBE, 0.65, -0.3)]
@@ -187,7 +187,7 @@ def test_a_later_step_may_move_the_same_object_on(rig):
     assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, CYCLE * 2)
 
 
-def test_giving_up_sets_the_load_down_and_is_no_refusal(rig):
+def test_giving_up_puts_the_object_down_and_fails(rig):
     rig.before[MotionPrimitive.PLACE] = [ErrorCode.NO_ROOM]
     result = rig.execute()
     assert (result.outcome, rig.skills) == (Outcome.FAILED, ["pick", "put_back", "home"])
@@ -234,7 +234,7 @@ def test_an_arm_that_may_hide_the_thing_moves_aside_once(rig):
     assert (rig.execute().outcome, rig.skills) == (Outcome.DONE, ["home", *CYCLE])
 
 
-def test_a_remembered_grip_is_no_evidence(rig):
+def test_an_old_report_of_a_grip_is_checked_again(rig):
     rig.steps = (step(Task.PICK),)
     rig.execute()
     rig.at_home = True
@@ -286,7 +286,7 @@ def test_a_target_is_not_cleared_of_what_was_asked_to_be_there(rig):
 
 
 @pytest.mark.parametrize("lasts", [False, True])
-def test_a_member_that_cannot_be_done_waits_for_the_others_and_is_named(rig, lasts):
+def test_a_failed_step_of_a_batch_is_retried_last_and_named(rig, lasts):
     rig.steps = (
         replace(step(), batch=1),
         replace(step(object_id=BALL), batch=1, object_name="ball"),
@@ -304,7 +304,7 @@ def test_a_member_that_cannot_be_done_waits_for_the_others_and_is_named(rig, las
     assert ('"cube" is not on "mat"' in result.message) is lasts
 
 
-def test_the_steps_after_a_resume_id_give_way_to_new_ones(rig):
+def test_the_steps_after_a_resume_id_are_replanned(rig):
     rig.steps = (replace(step(), resume_id="again"), step(Task.POINT, CUBE))
     rig.before["ground"] = [None, lambda: setattr(rig, "steps", (step(object_id=BALL),))]
     result = rig.execute()

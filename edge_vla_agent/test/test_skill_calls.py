@@ -88,7 +88,7 @@ def test_arguments_must_be_a_json_object(text):
     assert result.code is ErrorCode.INVALID_INPUT
 
 
-def test_a_failure_after_a_motion_is_no_refusal_and_shows_the_work():
+def test_an_error_after_a_motion_is_a_failure_with_partial_output():
     toy = ToyAgent()
     toy.table.before[MotionPrimitive.PLACE] = [ErrorCode.NO_ROOM]
     result = toy.call("place", {"thing": CUBE, "target": "mat"})

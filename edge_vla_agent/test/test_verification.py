@@ -1,7 +1,10 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 from toy_table import CUBE, MAT, mat, scene_of, step, thing
 
-from edge_vla_agent.executive.verification import placement_flaw
+from edge_vla_agent.executive.verification import is_perched, placement_flaw
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import EntityKind
@@ -31,3 +34,11 @@ BIN = thing(MAT, 0.5, 0, side=0.18, height=0.05, kind=EntityKind.CONTAINER)
 def test_relations(relation, target, cube, holds):
     flaw = placement_flaw(step(relation=relation), scene_of(cube, target), Tolerances())
     assert (flaw is None) == holds
+
+
+def test_a_lying_bottle_is_judged_by_its_height_and_not_its_length():
+    standing = thing(CUBE, 0.3, 0, side=0.04, height=0.15)
+    lying = replace(standing, rotation=np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]]))
+    on_the_rim = scene_of(thing(CUBE, 0.5, 0, height=0.09), BIN)
+    assert is_perched(step(relation=Relation.IN), lying, on_the_rim, Tolerances())
+    assert not is_perched(step(relation=Relation.IN), standing, on_the_rim, Tolerances())

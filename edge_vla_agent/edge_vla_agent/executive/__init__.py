@@ -1,1 +1,1 @@
-"""Runs goals and skill calls: admission, the observe-act-verify loop, and retries. No ROS."""
+"""Runs goals and skill calls without ROS: admission, the observe-act-verify loop, retries."""

@@ -1,4 +1,4 @@
-"""Which goals may run: one motion at a time, and each request key once."""
+"""Decides which goals may run: one that moves at a time, and each request key only once."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ ResultT = TypeVar("ResultT")
 
 
 class Admission:
-    """The busy lock and the memory of request keys. Safe to call from several threads."""
+    """Holds the busy lock and the results of recent request keys. It is thread-safe."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -28,11 +28,12 @@ class Admission:
     def run(
         self, goal: Goal, work: Callable[[], ResultT], cancel: CancelToken, *, moves: bool = True
     ) -> ResultT:
-        """Do the work, or return the result of the earlier goal with the same key.
+        """Run ``work``, or return the result of an earlier goal with the same request key.
 
         Raises:
-            EdgeVlaError: ``BUSY``, or ``INVALID_INPUT`` if an id is too long or the key was
-                another request's.
+            EdgeVlaError: ``BUSY`` if ``moves`` is set and another goal holds the lock.
+                ``INVALID_INPUT`` if an id is too long, or if the key was used for a different
+                request.
         """
         goal.check_ids()
         outcome: Future[ResultT] = Future()
@@ -52,13 +53,16 @@ class Admission:
             self._release(goal)
             outcome.set_exception(error)
             raise
-        # Whoever hears of the end may send the next goal at once, and must find the lock free.
+        # Release first: a client that gets the result may send its next goal at once.
         self._release(goal)
         outcome.set_result(result)
         return result
 
     def look_up(self, key: str, wait_s: float, cancel: CancelToken) -> tuple[Goal, Any]:
-        """The goal with this request key, and its result or None if it runs on after the wait."""
+        """The goal with this request key and its result, or None if ``wait_s`` runs out first.
+
+        An empty key selects the latest goal that had a key.
+        """
         with self._lock:
             known = self._by_key.get(key or next(reversed(self._by_key), ""))
         if known is None:
@@ -99,6 +103,7 @@ def _require_same_request(goal: Goal, earlier: Goal) -> None:
 
 
 def _await(outcome: "Future[Any]", wait_s: float, cancel: CancelToken) -> bool:
+    """Wait for a future while checking for cancellation, and return whether it is done."""
     deadline = time.monotonic() + wait_s
     while not outcome.done() and (left_s := deadline - time.monotonic()) > 0:
         cancel.raise_if_cancelled()

@@ -1,4 +1,4 @@
-"""What a caller asks for."""
+"""`Goal`: a client's request, either an instruction in words or a call of a skill."""
 
 import uuid
 from dataclasses import dataclass, replace
@@ -11,10 +11,10 @@ MAX_ID_CHARACTERS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
-    """The goal of ``ExecuteInstruction`` or of ``RunSkill``, which describe each field.
+    """The goal of the ``ExecuteInstruction`` or ``RunSkill`` action, which describe each field.
 
-    A call has a ``skill`` and its ``arguments`` as JSON, and no instruction. ``parent_id`` is that
-    of the call which made this one, if any did.
+    A skill call has a ``skill`` and its ``arguments`` as JSON, and no instruction. ``parent_id`` is
+    the id of the skill call that started this goal, if any.
     """
 
     instruction: str = ""
@@ -30,16 +30,16 @@ class Goal:
 
     @property
     def trace(self) -> str:
-        """The id under which it is remembered, with all that it leads to."""
+        """The id shared by all goals and calls of one task. By default, the first one's id."""
         return self.trace_id or self.goal_id
 
     @property
     def wording(self) -> str:
-        """What it asks for, in a message."""
+        """The request as text for messages: the instruction, or the skill and its arguments."""
         return f"{self.skill} {self.arguments:.200}".strip() if self.skill else self.instruction
 
     def child(self, *, instruction: str = "", skill: str = "", arguments: str = "") -> "Goal":
-        """A goal that this one makes on its way."""
+        """A nested goal or call in the same trace, with a new id and no request key."""
         return replace(
             self,
             instruction=instruction,
@@ -52,12 +52,12 @@ class Goal:
         )
 
     def check_ids(self) -> None:
-        """Raise `InputError` for an id that is too long to be remembered, or is not a caller's."""
-        # Reasoning would go on with that chore, whatever the instruction says.
+        """Raise `InputError` for an id that is too long or has a reserved prefix."""
+        # With this prefix, reasoning would resume a multi-step task and ignore the instruction.
         if self.conversation_id.startswith(RESUME_PREFIX):
             raise InputError(
-                f'A conversation_id must not start with "{RESUME_PREFIX}", which marks a chore '
-                "that is under way. Choose another."
+                f'A conversation_id must not start with "{RESUME_PREFIX}", which is reserved '
+                "for a multi-step task in progress. Choose another."
             )
         for name in ("conversation_id", "request_key", "trace_id"):
             if (length := len(getattr(self, name))) > MAX_ID_CHARACTERS:

@@ -1,7 +1,10 @@
-"""What the gripper holds from one goal to the next."""
+"""Tracks the object in the gripper from one goal to the next."""
 
 from dataclasses import replace
 
+import numpy as np
+
+from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
@@ -16,19 +19,17 @@ class HandMemory:
         self._entity = entity
 
     def add_held_entity(self, scene: Scene, arm: ArmState) -> Scene:
-        """The scene with the held entity in it, so that an instruction can name that too."""
+        """Add the held entity at the tool's position, so that an instruction can refer to it."""
         entity = self._entity
         if entity is None or not arm.holding or arm.held_id != entity.id:
             return scene
         tool_m = arm.tool_to_base[:3, 3]
-        shift_m = tool_m - entity.center_m
-        intrinsics = scene.camera.intrinsics
-        x, y = scene.camera.project(tool_m).clip(0, (intrinsics.width - 1, intrinsics.height - 1))
+        camera = scene.view_of(entity).camera
+        x, y = camera.project(tool_m).clip(
+            0, (camera.intrinsics.width - 1, camera.intrinsics.height - 1)
+        )
         held = replace(
-            entity,
-            center_m=tool_m,
-            footprint_m=entity.footprint_m + shift_m[:2],
-            points_m=entity.points_m + shift_m,
+            entity.moved(make_transform(np.eye(3), tool_m - entity.center_m)),
             pixel=(int(x), int(y)),
             mask=replace(entity.mask, inside=entity.mask.inside[:0, :0]),
             support_id=NO_ENTITY,

@@ -1,4 +1,4 @@
-"""The agent's loop: observe, ground, take a step, look again, and revise the steps that remain."""
+"""The agent's main loop: observe, ground, execute a step, verify it, and replan the rest."""
 
 import time
 import weakref
@@ -9,7 +9,8 @@ from edge_vla_agent.executive import uncovering, verification
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.hand import HandMemory
 from edge_vla_agent.executive.robot import Robot
-from edge_vla_agent.executive.stepping import RETRYABLE, DisturbanceError, Stepper
+from edge_vla_agent.executive.robot_session import RobotSession
+from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
 from edge_vla_agent.executive.wording import (
     achievement,
     describe_plan,
@@ -17,7 +18,6 @@ from edge_vla_agent.executive.wording import (
     quoted,
     whereabouts,
 )
-from edge_vla_agent.executive.workcell import Workcell
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -27,21 +27,24 @@ from edge_vla_common.types.result import InstructionResult, Outcome, Progress, o
 from edge_vla_common.types.scene import Scene
 
 MAX_STEPS_TAKEN = 48
-"""A table that keeps changing must not keep the arm busy for ever."""
+"""The most steps in one goal, so that a scene which keeps changing cannot keep the arm busy."""
 
-# Moving other things may cure these.
-_IN_THE_WAY = {ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM}
-# After these the arm is known to be sound, so it may set its load down and go home. After any other
-# error, a stop above all, it stays as it is.
-_ARM_IS_SOUND = (
+# Errors that moving other objects may resolve.
+_OBSTRUCTED = {ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM}
+# After these errors the arm is known to work, so it may put its object down and go home. After any
+# other error, and above all after a stop, it must not move.
+_SAFE_TO_CONTINUE = (
     RETRYABLE
-    | _IN_THE_WAY
+    | _OBSTRUCTED
     | {ErrorCode.OUT_OF_REACH, ErrorCode.ENTITY_LOST, ErrorCode.RULE_VIOLATED}
 )
 
 
 class GoalRun:
-    """One goal, from its instruction to its result."""
+    """Runs one goal, from its instruction to its result.
+
+    A *lift* is an extra step that sets aside something lying on a step's object or target.
+    """
 
     def __init__(
         self,
@@ -57,32 +60,33 @@ class GoalRun:
         self._parameters = parameters
         self._on_plan = on_plan
         self._started_at = time.monotonic()
-        run = weakref.proxy(self)  # A cycle would keep the last look until a full collection.
-        self._cell = Workcell(
+        # A reference cycle would keep the last scene's images until a full garbage collection.
+        run = weakref.proxy(self)
+        self._session = RobotSession(
             robot, hand, cancel, lambda: on_progress(run.progress), dry_run=goal.dry_run
         )
-        self._stepper = Stepper(self._cell, parameters)
+        self._executor = StepExecutor(self._session, parameters)
         self._done: list[Step] = []
         self._to_do: list[Step] = []
-        # Members of a set that could not be done, each with the reason.
-        self._passed_over: list[tuple[Step, EdgeVlaError]] = []
-        # The steps that must still hold at the end, each with the look that showed it done.
-        self._standing: list[tuple[Step, Scene]] = []
+        # The failed steps of a batch (such as "all the cubes"), each with its error.
+        self._skipped: list[tuple[Step, EdgeVlaError]] = []
+        # The placements that must still hold at the end, each with the scene that confirmed it.
+        self._verified_placements: list[tuple[Step, Scene]] = []
 
     @property
     def progress(self) -> Progress:
         step_count = len(self._steps)
         return Progress(
-            phase=self._cell.phase,
+            phase=self._session.phase,
             step=min(len(self._done) + 1, step_count),
             step_count=step_count,
-            retries=len(self._stepper.setbacks),
+            retries=len(self._executor.retry_causes),
             elapsed_s=time.monotonic() - self._started_at,
         )
 
     @property
     def _steps(self) -> tuple[Step, ...]:
-        steps = (*self._done, *(step for step, _ in self._passed_over), *self._to_do)
+        steps = (*self._done, *(step for step, _ in self._skipped), *self._to_do)
         return tuple(replace(step, resume_id="") for step in steps)
 
     def execute(self) -> InstructionResult:
@@ -91,162 +95,172 @@ class GoalRun:
             check_instruction(self._goal.instruction)
             self._make_plan()
             if self._goal.dry_run:
-                return self._rehearse()
-            self._refresh_view()
+                return self._dry_run()
+            self._prepare_to_move()
             while self._to_do:
                 self._advance()
             self._require_nothing_undone()
         except EdgeVlaError as error:
-            message = " ".join([error.message, *self._tidy_up_after(error)])
-            outcome = outcome_of(error.code, moved=self._cell.touched)
+            message = " ".join([error.message, *self._recover_and_report(error)])
+            outcome = outcome_of(error.code, moved=self._session.has_touched)
             return self._result(outcome, error.code, message)
-        reports = [*self._achievements(), *self._cell.scene.warnings]
+        reports = [*self._achievements(), *self._session.scene.warnings]
         return self._result(Outcome.DONE, ErrorCode.OK, " ".join(reports))
 
     def _make_plan(self) -> None:
-        cell, goal = self._cell, self._goal
-        cell.look()
+        session, goal = self._session, self._goal
+        session.observe()
         try:
-            steps = cell.ground(goal.instruction, goal.conversation_id)
+            steps = session.ground(goal.instruction, goal.conversation_id)
         except EdgeVlaError as error:
-            if goal.dry_run or error.code is not ErrorCode.NOT_FOUND or cell.arm.at_home:
+            if goal.dry_run or error.code is not ErrorCode.NOT_FOUND or session.arm.at_home:
                 raise
-            cell.go_home_and_look()  # The arm may hide it.
-            steps = cell.ground(goal.instruction, goal.conversation_id)
+            session.go_home_and_observe()  # The arm may be hiding the object.
+            steps = session.ground(goal.instruction, goal.conversation_id)
         if not steps:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "I found nothing to do in that.")
         self._to_do = list(steps)
-        self._on_plan(steps, cell.scene)
+        self._on_plan(steps, session.scene)
 
-    def _rehearse(self) -> InstructionResult:
-        # Only the first step: the later ones start from a table that does not exist yet.
-        cell, first = self._cell, self._to_do[0]
-        if first.task is not Task.PICK or not cell.holds(first):
-            lifts = [] if self._stepper.is_in_place(first) else self._lifts_off_object(first)
-            lifts = self._checked_lifts(first, lifts)
-            if lifts and not cell.holds(first):
-                cell.run(MotionPrimitive.PICK, lifts[0])
+    def _dry_run(self) -> InstructionResult:
+        # Only the first step is checked, since later ones start from scenes that do not exist yet.
+        session, first = self._session, self._to_do[0]
+        if first.task is not Task.PICK or not session.holds(first):
+            lifts = [] if self._executor.is_in_place(first) else self._lifts_off_object(first)
+            lifts = self._feasible_lifts(first, lifts)
+            if lifts and not session.holds(first):
+                session.run(MotionPrimitive.PICK, lifts[0])
             self._to_do[:0] = lifts
         return self._result(Outcome.PLANNED, ErrorCode.OK, describe_plan(self._steps))
 
-    def _refresh_view(self) -> None:
-        """Before touching anything, have a recent look that the arm does not obstruct."""
-        cell, arm = self._cell, self._cell.arm
-        # A grip can be a goal's only evidence, so control must answer for it now. The last state
-        # that it sent may be old.
+    def _prepare_to_move(self) -> None:
+        """Make sure that the scene is recent, and that the arm does not hide any of it."""
+        session, arm = self._session, self._session.arm
+        # A grip may be the goal's only evidence of success, and control's last report of it may be
+        # old. Any motion makes control report it afresh.
         if arm.holding or not arm.at_home:
-            cell.run(MotionPrimitive.HOME)
-            cell.look()
-        elif time.monotonic() - cell.observed_at > self._parameters.max_scene_age_s:
-            cell.look()
+            session.run(MotionPrimitive.HOME)
+            session.observe()
+        elif time.monotonic() - session.observed_at > self._parameters.max_scene_age_s:
+            session.observe()
 
     def _advance(self) -> None:
-        """Take the next step, and learn what remains after it."""
+        """Take the next step, and update the steps that remain."""
         step = self._to_do[0]
-        self._take_or_pass_over()
+        self._take_or_skip()
         if step.resume_id:
             try:
-                self._revise(step)
+                self._replan(step)
             except EdgeVlaError as error:
                 if error.code is ErrorCode.NOT_FOUND:
-                    self._return_to_passed_over(error.message)
+                    self._retry_skipped(error.message)
                 raise
         if not (self._to_do and self._to_do[0].batch == step.batch):
-            self._return_to_passed_over()
+            self._retry_skipped()
 
-    def _revise(self, step: Step) -> None:
-        cell = self._cell
-        self._stepper.step = None
-        if cell.is_view_stale and self._to_do:
-            cell.go_home_and_look()
-        self._to_do = list(cell.ground(self._goal.instruction, step.resume_id))
+    def _replan(self, step: Step) -> None:
+        """Ground the rest of a multi-step task again, in the scene that ``step`` has left."""
+        session = self._session
+        self._executor.step = None
+        if session.is_scene_stale and self._to_do:
+            session.go_home_and_observe()
+        self._to_do = list(session.ground(self._goal.instruction, step.resume_id))
         if self._to_do:
-            self._on_plan(tuple(self._to_do), cell.scene)
+            self._on_plan(tuple(self._to_do), session.scene)
 
-    def _take_or_pass_over(self) -> None:
-        """One member of a set that cannot be done does not keep the others from their places."""
+    def _take_or_skip(self) -> None:
+        """Take the next step. If it fails and is part of a batch, skip it so the rest can run."""
         step, count = self._to_do[0], len(self._to_do)
         try:
             self._take_next()
         except EdgeVlaError as error:
-            is_sound = error.code in _ARM_IS_SOUND and not isinstance(error, DisturbanceError)
-            if not (step.batch and is_sound):
+            may_continue = error.code in _SAFE_TO_CONTINUE and not isinstance(
+                error, DisturbanceError
+            )
+            if not (step.batch and may_continue):
                 raise
-            if self._cell.is_view_stale:
-                self._stepper.start_over(self._stepper.step or step)
-            self._cell.empty_hand()
+            if self._session.is_scene_stale:
+                self._executor.recover(self._executor.step or step)
+            self._session.put_down_held()
             self._to_do = self._to_do[len(self._to_do) - count + 1 :]
-            self._passed_over.append((step, error))
+            self._skipped.append((step, error))
 
-    def _return_to_passed_over(self, other_trouble: str = "") -> None:
-        """At the end of a set, try them again for as long as moving others may have helped."""
+    def _retry_skipped(self, extra_message: str = "") -> None:
+        """At a batch's end, retry obstructed steps while any succeeds, then raise for the rest."""
         progressed = bool(self._done)
         while progressed:
             count = len(self._done)
-            for entry in [each for each in self._passed_over if each[1].code in _IN_THE_WAY]:
-                self._passed_over.remove(entry)
+            for entry in [each for each in self._skipped if each[1].code in _OBSTRUCTED]:
+                self._skipped.remove(entry)
                 self._to_do.insert(0, entry[0])
-                self._take_or_pass_over()
+                self._take_or_skip()
             progressed = len(self._done) > count
-        if self._passed_over:
-            self._stepper.step = None
+        if self._skipped:
+            self._executor.step = None
             reasons = [
                 f"{quoted(step.object_name)} is not {destination(step)}: {error.message}"
-                for step, error in self._passed_over
+                for step, error in self._skipped
             ]
-            code = self._passed_over[0][1].code
-            raise EdgeVlaError(code, " ".join([*reasons, other_trouble]).strip())
+            code = self._skipped[0][1].code
+            raise EdgeVlaError(code, " ".join([*reasons, extra_message]).strip())
 
     def _take_next(self) -> None:
-        """Do the first step that is left, after lifting away whatever prevents it."""
+        """Take the next step, after lifting away whatever is in its way."""
         step = self._to_do[0]
         displaced: list[Step] = []
-        if not self._stepper.is_in_place(step) and self._lifts_off_object(step):
-            self._cell.empty_hand()
-        while not self._stepper.is_in_place(step) and (lifts := self._lifts_off_object(step)):
-            displaced += self._lift(self._checked_lifts(step, lifts)[0])
+        if not self._executor.is_in_place(step) and self._lifts_off_object(step):
+            self._session.put_down_held()
+        while not self._executor.is_in_place(step) and (lifts := self._lifts_off_object(step)):
+            displaced += self._lift(self._feasible_lifts(step, lifts)[0])
         while True:
             try:
                 self._carry_out(step)
                 break
             except EdgeVlaError as error:
-                if not (lifts := self._lifts_off_target(step, error, self._cell.scene)):
+                if not (lifts := self._lifts_off_target(step, error, self._session.scene)):
                     raise
-            self._lift(self._checked_lifts(step, lifts)[0])
-        # What an earlier step put on a thing goes along with it.
+            self._lift(self._feasible_lifts(step, lifts)[0])
+        # Redo any earlier placement that was undone to uncover this step's object.
         for earlier in reversed(displaced if step.task is Task.PLACE else []):
             if all(each.object_id != earlier.object_id for each in self._to_do):
                 self._to_do.insert(0, earlier)
                 self._take_next()
 
     def _lifts_off_object(self, step: Step) -> list[Step]:
-        return [] if self._cell.holds(step) else uncovering.on_the_object(step, self._cell.scene)
+        return (
+            [] if self._session.holds(step) else uncovering.on_the_object(step, self._session.scene)
+        )
 
     def _lifts_off_target(self, step: Step, error: EdgeVlaError, scene: Scene) -> list[Step]:
         if error.code is not ErrorCode.NO_ROOM:
             return []
-        placed = [s.object_id for s, _ in self._standing if s.relation is not Relation.ASIDE]
+        placed = [
+            s.object_id for s, _ in self._verified_placements if s.relation is not Relation.ASIDE
+        ]
         return uncovering.on_the_target(step, scene, placed)
 
-    def _checked_lifts(self, step: Step, lifts: list[Step]) -> list[Step]:
-        """These and any off the target, if control could then take the step. Nothing moves."""
-        skill = MotionPrimitive.PLACE if self._cell.holds(step) else MotionPrimitive.PICK
-        scene = uncovering.once_lifted(lifts, self._cell.scene)
+    def _feasible_lifts(self, step: Step, lifts: list[Step]) -> list[Step]:
+        """Check by a dry run that ``step`` is feasible after ``lifts``, or raise.
+
+        Returns ``lifts``, plus any further ones that the step's target needs.
+        """
+        primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
+        scene = uncovering.once_lifted(lifts, self._session.scene)
         if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
-            step = replace(step, task=Task.PICK)  # Its target is one of the things on top of it.
+            step = replace(step, task=Task.PICK)  # The target itself lies on the object.
         try:
-            self._cell.imagine(
-                MotionPrimitive.POINT if step.task is Task.POINT else skill, step, scene
+            self._session.check_feasible(
+                MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
             )
         except EdgeVlaError as error:
             if not (more := self._lifts_off_target(step, error, scene)):
                 raise
-            return self._checked_lifts(step, lifts + more)
+            return self._feasible_lifts(step, lifts + more)
         return lifts
 
     def _lift(self, lift: Step) -> list[Step]:
-        """Set a thing aside, and return the earlier step that this undoes, if there is one."""
-        undone = [step for step, _ in self._standing if step.object_id == lift.object_id]
+        """Set an object aside, and return the earlier placement that this undoes, if any."""
+        undone = [step for step, _ in self._verified_placements if step.object_id == lift.object_id]
         known = (s.object_name for s in self._steps if s.object_id == lift.object_id)
         self._to_do.insert(0, replace(lift, object_name=next(known, lift.object_name)))
         self._carry_out(self._to_do[0])
@@ -257,17 +271,17 @@ class GoalRun:
             raise DisturbanceError(
                 f"The table is still not as asked after {MAX_STEPS_TAKEN} steps."
             )
-        self._stepper.carry_out(step)
+        self._executor.carry_out(step)
         self._done.append(self._to_do.pop(0))
         if step.task is not Task.POINT:
-            # Moving a thing on purpose ends what earlier steps asked of it, and of what it bears.
-            self._standing = [
-                (earlier, look)
-                for earlier, look in self._standing
-                if not _supersedes(step, earlier, look)
+            # Moving an object on purpose cancels earlier placements of it, and onto it.
+            self._verified_placements = [
+                (earlier, scene)
+                for earlier, scene in self._verified_placements
+                if not _supersedes(step, earlier, scene)
             ]
         if step.task is Task.PLACE:
-            self._standing.append((step, self._cell.scene))
+            self._verified_placements.append((step, self._session.scene))
 
     def _achievements(self) -> list[str]:
         """A sentence for each step whose object no later step moved again."""
@@ -279,11 +293,16 @@ class GoalRun:
         return list(dict.fromkeys(sentences))
 
     def _require_nothing_undone(self) -> None:
-        """Doing it again could spoil a later step, or break the order that was asked for."""
-        self._stepper.tries = 0
-        for step, look in self._standing:
-            if verification.is_undone(step, look, self._cell.scene, self._parameters.tolerances):
-                self._stepper.step = step
+        """Raise if a verified placement no longer holds.
+
+        It is not redone, since that could spoil a later step or break the requested order.
+        """
+        self._executor.tries = 0
+        for step, scene in self._verified_placements:
+            if verification.is_undone(
+                step, scene, self._session.scene, self._parameters.tolerances
+            ):
+                self._executor.step = step
                 self._done.remove(step)
                 self._to_do.append(step)
                 raise EdgeVlaError(
@@ -291,43 +310,43 @@ class GoalRun:
                     f"{quoted(step.object_name)} is no longer {destination(step)}.",
                 )
 
-    def _tidy_up_after(self, error: EdgeVlaError) -> Iterator[str]:
-        """Leave the table safe if the arm may move, and tell the state that it is in."""
-        cell, stepper = self._cell, self._stepper
-        has_run_out = stepper.tries > max(self._parameters.max_retries, 1)
-        if stepper.step and has_run_out and error.code in RETRYABLE:
-            yield f"I gave up after {stepper.tries} tries."
-        if cell.touched and error.code in _ARM_IS_SOUND:
+    def _recover_and_report(self, error: EdgeVlaError) -> Iterator[str]:
+        """Put any held object down and go home, if that is safe. Yields sentences on the state."""
+        session, executor = self._session, self._executor
+        is_out_of_retries = executor.tries > max(self._parameters.max_retries, 1)
+        if executor.step and is_out_of_retries and error.code in RETRYABLE:
+            yield f"I gave up after {executor.tries} tries."
+        if session.has_touched and error.code in _SAFE_TO_CONTINUE:
             try:
                 yield from self._tidy_up()
             except EdgeVlaError as second:
                 yield f"I could not finish tidying up: {second.message}"
-        if stepper.step and stepper.has_let_go and cell.is_view_stale:
-            yield f"I let go of {quoted(stepper.step.object_name)}, but have not seen where it is."
+        if executor.step and executor.is_release_unverified and session.is_scene_stale:
+            yield f"I let go of {quoted(executor.step.object_name)}, but have not seen where it is."
         if self._done and len(self._done) == len(self._steps):
             yield " ".join(["Only this much is done:", *self._achievements()])
         elif len(self._steps) > 1:
             yield f"{len(self._done)} of {len(self._steps)} steps are done."
-        if cell.touched:
-            yield "The arm is home." if cell.arm.at_home else "The arm is not home."
-            if cell.arm.holding:
+        if session.has_touched:
+            yield "The arm is home." if session.arm.at_home else "The arm is not home."
+            if session.arm.holding:
                 yield "The hand still holds its load."
 
     def _tidy_up(self) -> Iterator[str]:
-        cell = self._cell
-        if cell.arm.holding:
-            cell.run(MotionPrimitive.PUT_BACK)
+        session = self._session
+        if session.arm.holding:
+            session.run(MotionPrimitive.PUT_BACK)
             yield "I put down what I held."
-        if cell.is_view_stale or not cell.arm.at_home:
-            cell.go_home_and_look()
-        if self._stepper.step:
-            yield whereabouts(self._stepper.step, cell.scene)
+        if session.is_scene_stale or not session.arm.at_home:
+            session.go_home_and_observe()
+        if self._executor.step:
+            yield whereabouts(self._executor.step, session.scene)
 
     def _result(self, outcome: Outcome, code: ErrorCode, message: str) -> InstructionResult:
-        timings, setbacks = self._cell.timings, self._stepper.setbacks
+        timings, retry_causes = self._session.timings, self._executor.retry_causes
         timings.total_s = time.monotonic() - self._started_at
-        if setbacks:
-            message += f" Retries: {len(setbacks)}, the first after this: {setbacks[0]}"
+        if retry_causes:
+            message += f" Retries: {len(retry_causes)}, the first after this: {retry_causes[0]}"
         return InstructionResult(
             instruction=self._goal.instruction,
             outcome=outcome,
@@ -336,13 +355,14 @@ class GoalRun:
             steps=self._steps,
             timings=timings,
             steps_done=len(self._done),
-            retries=len(setbacks),
+            retries=len(retry_causes),
             goal_id=self._goal.goal_id,
         )
 
 
-def _supersedes(step: Step, earlier: Step, look: Scene) -> bool:
+def _supersedes(step: Step, earlier: Step, scene: Scene) -> bool:
+    """Whether ``step`` moves the object of the placement ``earlier``, or what it relates to."""
     if earlier.relation not in TARGET_RELATIONS:
         return step.object_id == earlier.object_id
-    target = look.entity(earlier.target_id)
+    target = scene.entity(earlier.target_id)
     return step.object_id in (earlier.object_id, target.id, target.support_id)

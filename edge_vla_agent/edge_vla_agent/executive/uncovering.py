@@ -1,4 +1,4 @@
-"""What must be lifted away before a step can be taken."""
+"""Plans the extra steps that set aside whatever lies on a step's object or on its target."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from edge_vla_common.types.scene import Entity, Scene
 
 
 def on_the_object(step: Step, scene: Scene) -> list[Step]:
-    """Steps that clear a step's object, highest first. A container is not emptied to be moved."""
+    """Steps that clear a step's object, top first. A container is moved with its contents."""
     thing = scene.find(step.object_id)
     if thing is None or not thing.is_solid:
         return []
@@ -19,7 +19,7 @@ def on_the_object(step: Step, scene: Scene) -> list[Step]:
 
 
 def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list[Step]:
-    """Steps that clear the top of a step's target, unless they would undo what was asked for."""
+    """Steps that clear the top of a step's target, or none if any of ``placed_ids`` is on it."""
     target = scene.find(step.target_id)
     if target is None or step.relation is not Relation.ON or target.is_hollow:
         return []
@@ -30,7 +30,7 @@ def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list
 
 
 def once_lifted(lifts: Sequence[Step], scene: Scene) -> Scene:
-    """The table without the things that these steps lift away."""
+    """The scene without the entities that these steps set aside."""
     gone = {step.object_id for step in lifts}
     return replace(scene, entities=tuple(each for each in scene.entities if each.id not in gone))
 

@@ -1,4 +1,4 @@
-"""Deciding from what the sensors show whether a step is done."""
+"""Geometric checks that decide, from the camera and the joint states, whether a step is done."""
 
 from collections.abc import Iterator
 
@@ -12,12 +12,12 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
-# Below this share in view, an entity's centre is too uncertain to show a small shift.
+# Below this visible fraction, an entity's centre is too uncertain to show a small shift.
 _WELL_SEEN = 0.9
 
 
 def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
-    """Why the scene does not show a ``PLACE`` step done, as a clause, or None if it does."""
+    """None if the scene shows a ``PLACE`` step to be done, or else a clause that says why not."""
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if thing is None or thing.visible_fraction == 0:
         return f"I cannot see {quoted(step.object_name)}"
@@ -47,21 +47,24 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
 
 
 def _is_at_its_spot(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
-    """At the step's spot, or for ``ASIDE`` on the bare table and clear of it."""
+    """Whether the object is at ``spot_m``, or for ``ASIDE`` clear of it and on a bare surface."""
     away_m = np.inf if step.spot_m is None else np.linalg.norm(thing.center_m[:2] - step.spot_m)
     if step.relation is Relation.AT_PLACE_OF:
         return bool(away_m <= tolerances.displacement_m)
-    return scene.find(thing.support_id) is None and bool(away_m > thing.size_m[:2].max())
+    # The longest horizontal extent of any of the box's axes, which may be tilted.
+    length_m = (thing.size_m * np.linalg.norm(thing.rotation[:2], axis=0)).max()
+    return scene.find(thing.support_id) is None and bool(away_m > length_m)
 
 
-def is_perched(step: Step, was: Entity, scene: Scene, tolerances: Tolerances) -> bool:
-    """Whether a thing that seems to be in a container stands too high for that, by its old size.
+def is_perched(step: Step, earlier: Entity, scene: Scene, tolerances: Tolerances) -> bool:
+    """Whether an object that seems to be inside a container is in fact resting on its rim.
 
-    The camera cannot see its underside there, and takes it to reach the floor.
+    Perception cannot see the object's underside there, and assumes that it reaches the floor. This
+    check uses the object's height from an ``earlier`` observation instead.
     """
     if step.relation is not Relation.IN:
         return False
-    underside_z_m = scene.entity(step.object_id).top_z_m - float(was.size_m[2])
+    underside_z_m = scene.entity(step.object_id).top_z_m - earlier.height_m
     return underside_z_m > scene.entity(step.target_id).top_z_m - tolerances.edge_margin_m
 
 
@@ -72,35 +75,36 @@ def is_pointing_at(arm: ArmState, entity: Entity) -> bool:
 
 
 def displacement_m(before: Entity, after: Entity) -> float:
+    """How far an entity's centre has moved horizontally."""
     return float(np.linalg.norm(after.center_m[:2] - before.center_m[:2]))
 
 
 def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
-    """Bystanders that moved or vanished beside the spots where the hand worked.
+    """Yield the other objects that moved or vanished near the step's grasp or release.
 
-    One that moved elsewhere was moved by somebody else, and says nothing about the step.
+    An object that moved farther away is assumed to have been moved by a person.
     """
     spots = [
         Point(thing.center_m[:2])
         for scene in (before, after)
         if (thing := scene.find(step.object_id))
     ]
-    for was in before.entities:
+    for earlier in before.entities:
         if (
-            was.id not in (step.object_id, step.target_id)
-            and not was.is_flat
-            and was.support_id != step.object_id
-            and was.visible_fraction >= _WELL_SEEN
-            and any(was.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
-            and has_left(was, after, tolerances)
+            earlier.id not in (step.object_id, step.target_id)
+            and not earlier.is_flat
+            and earlier.support_id != step.object_id
+            and earlier.visible_fraction >= _WELL_SEEN
+            and any(earlier.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
+            and has_left(earlier, after, tolerances)
         ):
-            yield was
+            yield earlier
 
 
 def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bool:
-    """Whether a ``PLACE`` step that one look showed done has since been upset.
+    """Whether a ``PLACE`` step that held in the scene ``then`` no longer holds ``now``.
 
-    Its object or its target must be seen to have gone. Being covered by later work is no harm.
+    Its object or target must be seen to have moved. Being covered by a later step does not count.
     """
     ids = [step.object_id, *([step.target_id] if step.relation in TARGET_RELATIONS else [])]
     things = filter(None, map(then.find, ids))
@@ -108,20 +112,20 @@ def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bo
     return has_changed and placement_flaw(step, now, tolerances) is not None
 
 
-def has_left(was: Entity, after: Scene, tolerances: Tolerances) -> bool:
-    """Whether a later look shows that a thing has moved or gone."""
-    now = after.find(was.id)
+def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
+    """Whether the scene ``after`` shows that an entity has moved or gone."""
+    now = after.find(earlier.id)
     if now is not None:
-        shifted = displacement_m(was, now) > tolerances.displacement_m
+        shifted = displacement_m(earlier, now) > tolerances.displacement_m
         return shifted and now.visible_fraction >= _WELL_SEEN
-    # Things that touch may be seen as one, so a lost id counts only if its place is bare.
+    # Touching objects may merge into one entity, so a lost id counts only if its place is empty.
     return not any(
-        not other.is_flat and other.outline.intersects(was.outline) for other in after.entities
+        not other.is_flat and other.outline.intersects(earlier.outline) for other in after.entities
     )
 
 
 def _depth_inside(entity: Entity, position_m: FloatArray) -> float:
-    """The distance from above to the entity's outline: positive inside it, negative outside."""
+    """The horizontal distance to the entity's outline: positive inside it, negative outside."""
     point, outline = Point(position_m[:2]), entity.outline
     distance_m = float(outline.exterior.distance(point))
     return distance_m if outline.contains(point) else -distance_m
@@ -136,5 +140,5 @@ def _on_the_named_side(
     sideways_m = float(offset_m @ scene.camera.rightward)
     if relation is Relation.LEFT_OF:
         sideways_m = -sideways_m
-    # More to that side than in front or behind.
+    # Within 45 degrees of that side: more to the side than in front or behind.
     return sideways_m > float(np.linalg.norm(offset_m) / np.sqrt(2))

@@ -1,4 +1,4 @@
-"""How steps are put in messages. Names are the user's own words, so they stand in quotes."""
+"""Phrases that describe steps in result messages. Names are the user's words, so are quoted."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ def describe_plan(steps: Sequence[Step]) -> str:
 
 
 def achievement(step: Step) -> str:
-    """What holds once a step is done, as a sentence."""
+    """A sentence that states what is true once a step is done."""
     name = quoted(step.object_name)
     if step.task is Task.PLACE:
         return f"{name} is {destination(step)}."
@@ -36,13 +36,13 @@ def achievement(step: Step) -> str:
 
 
 def whereabouts(step: Step, scene: Scene) -> str:
-    """Where a look shows a step's object, as a sentence."""
+    """A sentence that states where the scene shows a step's object."""
     name, thing = quoted(step.object_name), scene.find(step.object_id)
     if thing is None or thing.visible_fraction == 0:
         return f"{name} is not in view."
     support = scene.find(thing.support_id)
     if support is None:
-        place = "on the table"
+        place = f"on the {scene.surface_of(thing).name}"
     else:
         on = "in" if support.is_hollow else "on"
         is_target = support.id == step.target_id

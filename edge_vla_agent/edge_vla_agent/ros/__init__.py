@@ -1,1 +1,1 @@
-"""The agent's ROS clients for the other three nodes."""
+"""The agent node's ROS adapters: clients of the other nodes, action feedback and markers."""

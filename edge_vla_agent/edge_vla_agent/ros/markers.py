@@ -1,4 +1,4 @@
-"""A plan as RViz markers."""
+"""Draws a plan as RViz markers."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The reasoning node, as skills see it."""
+"""ROS clients for the reasoning node's ``Query``, ``Embed`` and ``Consult`` actions."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The other nodes' parameters, for the records. They are asked for once, and not for each goal."""
+"""Caches the other nodes' parameters, so that goal records can include them without a delay."""
 
 import time
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from rclpy.task import Future
 from edge_vla_common.ros import names
 
 _PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
-_PATIENCE_S = 5.0  # DDS may lose the reply to a client that it has only just discovered.
+_REPLY_TIMEOUT_S = 5.0  # DDS may lose the reply to a client that it has only just discovered.
 _FIELDS = {
     getattr(ParameterType, f"PARAMETER_{kind.upper()}"): f"{kind}_value"
     for scalar in ("bool", "integer", "double", "string")
@@ -27,23 +27,23 @@ class PeerParameters:
     def __init__(self, node: Node) -> None:
         self._peers = {name: _Peer(node, name) for name in _PEERS}
         self._prefix = f"{node.get_namespace().rstrip('/')}/"
-        node.create_subscription(ParameterEvent, "/parameter_events", self._hear_change, 10)
+        node.create_subscription(ParameterEvent, "/parameter_events", self._on_parameter_event, 10)
 
     def values(self) -> dict[str, dict[str, Any]]:
-        """By node and dotted name, for the nodes that have answered."""
+        """The parameters of the nodes that have answered, by node name and then by dotted name."""
         return {name: values for name, peer in self._peers.items() if (values := peer.values)}
 
-    def refresh(self, lacking: Collection[str]) -> None:
-        """Ask the nodes that are ready. A lacking one may come back with other values."""
+    def refresh(self, unready: Collection[str]) -> None:
+        """Request missing values. An unready node's are invalidated, as it may be restarting."""
         for name, peer in self._peers.items():
-            if name in lacking:
-                peer.outdate()
+            if name in unready:
+                peer.invalidate()
             else:
-                peer.ask()
+                peer.request_if_needed()
 
-    def _hear_change(self, event: ParameterEvent) -> None:
+    def _on_parameter_event(self, event: ParameterEvent) -> None:
         if peer := self._peers.get(event.node.removeprefix(self._prefix)):
-            peer.outdate()
+            peer.invalidate()
 
 
 class _Peer:
@@ -51,39 +51,39 @@ class _Peer:
         self.values: dict[str, Any] = {}
         self._list = node.create_client(ListParameters, f"{name}/list_parameters")
         self._get = node.create_client(GetParameters, f"{name}/get_parameters")
-        self._asked: Future | None = None
-        self._asked_at = 0.0
+        self._request: Future | None = None
+        self._requested_at = 0.0
 
-    def outdate(self) -> None:
-        """Ask again later. The values stay, for the record of the goal that the node let down."""
-        if self._asked:
-            self._list.remove_pending_request(self._asked)
-            self._get.remove_pending_request(self._asked)
-        self._asked = None
+    def invalidate(self) -> None:
+        """Request again later. The old values stay, for the record of a goal that is failing."""
+        if self._request:
+            self._list.remove_pending_request(self._request)
+            self._get.remove_pending_request(self._request)
+        self._request = None
 
-    def ask(self) -> None:
+    def request_if_needed(self) -> None:
         if (
-            self._asked
-            and not self._asked.done()
-            and time.monotonic() > self._asked_at + _PATIENCE_S
+            self._request
+            and not self._request.done()
+            and time.monotonic() > self._requested_at + _REPLY_TIMEOUT_S
         ):
-            self.outdate()
-        if self._asked is None and self._list.service_is_ready() and self._get.service_is_ready():
-            self._asked_at = time.monotonic()
-            self._asked = self._list.call_async(ListParameters.Request())
-            self._asked.add_done_callback(self._hear_names)
+            self.invalidate()
+        if self._request is None and self._list.service_is_ready() and self._get.service_is_ready():
+            self._requested_at = time.monotonic()
+            self._request = self._list.call_async(ListParameters.Request())
+            self._request.add_done_callback(self._on_names)
 
-    def _hear_names(self, answer: Future) -> None:
-        if self._asked and answer is self._asked:
-            listed = list(self._asked.result().result.names)
-            self._asked = self._get.call_async(GetParameters.Request(names=listed))
-            self._asked.add_done_callback(partial(self._hear_values, listed))
+    def _on_names(self, answer: Future) -> None:
+        if self._request and answer is self._request:
+            listed = list(self._request.result().result.names)
+            self._request = self._get.call_async(GetParameters.Request(names=listed))
+            self._request.add_done_callback(partial(self._on_values, listed))
 
-    def _hear_values(self, listed: list[str], answer: Future) -> None:
+    def _on_values(self, listed: list[str], answer: Future) -> None:
         pairs = zip(listed, answer.result().values, strict=False)
-        self.values = {name: _plain(value) for name, value in pairs if value.type in _FIELDS}
+        self.values = {name: _to_python(value) for name, value in pairs if value.type in _FIELDS}
 
 
-def _plain(value: ParameterValue) -> Any:
+def _to_python(value: ParameterValue) -> Any:
     field = _FIELDS[value.type]
     return list(getattr(value, field)) if "array" in field else getattr(value, field)

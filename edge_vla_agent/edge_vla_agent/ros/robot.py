@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 from edge_vla_agent.executive.robot import Details, Robot, Steering
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.ros.peers import PeerMonitor
-from edge_vla_agent.ros.steering import RosFollowing
+from edge_vla_agent.ros.steering import FollowClient
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.ros import conversions, names, primitives, qos
@@ -55,7 +55,7 @@ class RosConnection:
         self._manipulate = ActionCaller(
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
-        self._following = RosFollowing(node, self._observe)
+        self._follow_client = FollowClient(node, self._observe)
         node.create_subscription(
             msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
         )
@@ -201,7 +201,7 @@ class RosConnection:
         if request.scene is not None:
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         self._scene_in_control = None
-        return self._following.session(
+        return self._follow_client.session(
             goal,
             self.parameters,
             cancel,

@@ -1,4 +1,4 @@
-"""Control's ``Follow`` action and ``Steer`` service, as a rollout sees them."""
+"""Lets a policy drive the arm, through control's ``Follow`` action and ``Steer`` service."""
 
 import contextlib
 import secrets
@@ -26,8 +26,8 @@ _POLL_S = 0.02
 _HALTS = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
 
 
-class RosFollowing:
-    """Create it before the node spins."""
+class FollowClient:
+    """Opens ``Follow`` sessions. Create it before the node spins."""
 
     def __init__(self, node: Node, observe: ServiceCaller) -> None:
         self._observe = observe
@@ -43,7 +43,7 @@ class RosFollowing:
         on_stage: Callable[[MotionStage], None],
         on_result: Callable[[Follow.Result], None],
     ) -> Iterator[Steering]:
-        """Keep the goal running for as long as the block does. The arm stands afterwards."""
+        """Run the ``Follow`` goal for the block's duration. Afterwards the arm is still."""
         goal.session = secrets.randbits(63)
         running = _RunningGoal(
             lambda token: self._follow.call(
@@ -62,7 +62,7 @@ class RosFollowing:
             running.end()
             if result := running.result:
                 on_result(result)
-                # A halt cancels the rollout too, but only control knows its cause.
+                # A stop also cancels the rollout, but control's result names the real cause.
                 if result.code in _HALTS:
                     raise_for_code(result.code, result.message)
         cancel.raise_if_cancelled()
@@ -70,7 +70,7 @@ class RosFollowing:
 
 
 class _RunningGoal:
-    """The goal, on threads of its own, so that a cancel reaches the arm while the caller works."""
+    """Runs the goal on its own threads, so a cancel reaches the arm while the policy blocks."""
 
     def __init__(self, call: Callable[[CancelToken], Follow.Result], cancel: CancelToken) -> None:
         self.result: Follow.Result | None = None
@@ -89,7 +89,7 @@ class _RunningGoal:
         if self._error:
             raise self._error
         result = self.result
-        # A motion that a person declines ends in this code too.
+        # CANCELLED is the normal end if `end` asked for it. Otherwise an operator rejected it.
         if result and not (result.code == ErrorCode.CANCELLED and self._token.cancelled):
             raise_for_code(result.code, result.message)
 
@@ -109,7 +109,7 @@ class _RunningGoal:
 
 
 class _RosSteering:
-    """See `Steering`."""
+    """Implements `Steering` for one ``Follow`` session."""
 
     def __init__(
         self,
@@ -154,7 +154,7 @@ class _RosSteering:
         return conversions.scene_from_message(response.scene), depth_m
 
     def _call(self, request: Steer.Request) -> Any:
-        """Until the goal has begun, or its result has come, control knows no such session."""
+        """Call ``Steer``, retrying until control has started the session or the goal has ended."""
         while not self._running.ended.is_set():
             response = self._steer.call(request, self._parameters.node_silence_s, self._cancel)
             if response.following:

@@ -1,4 +1,4 @@
-"""A call's arguments on their way through ROS, as JSON."""
+"""Encodes and decodes a skill call's arguments as JSON, for the ``RunSkill`` action."""
 
 import json
 from collections.abc import Mapping
@@ -7,11 +7,11 @@ from typing import Any
 from edge_vla_common.errors import InputError
 
 MAX_ARGUMENT_CHARACTERS = 8_000_000
-"""Room for a picture to search by."""
+"""Large enough for an argument that holds a base64-encoded picture."""
 
 
 def arguments_to_json(arguments: Mapping[str, Any] | None) -> str:
-    """The same text for the same arguments, or `InputError`."""
+    """Encode canonically, so that equal arguments give equal text, or raise `InputError`."""
     try:
         text = json.dumps(dict(arguments or {}), sort_keys=True, allow_nan=False, default=_as_list)
     except (TypeError, ValueError, RecursionError) as error:
@@ -20,7 +20,7 @@ def arguments_to_json(arguments: Mapping[str, Any] | None) -> str:
 
 
 def arguments_from_json(text: str) -> dict[str, Any]:
-    """Raise `InputError` for anything but a JSON object, or nothing."""
+    """Decode a JSON object, or raise `InputError`. Empty text means no arguments."""
     try:
         arguments = json.loads(_within_limit(text).strip() or "{}")
     except (ValueError, RecursionError) as error:
@@ -31,8 +31,8 @@ def arguments_from_json(text: str) -> dict[str, Any]:
 
 
 def _as_list(value: Any) -> Any:
-    if not hasattr(value, "tolist"):  # As NumPy's arrays and numbers have.
-        raise TypeError(f"a {type(value).__name__} is no JSON value")
+    if not hasattr(value, "tolist"):  # NumPy's arrays and scalars have this method.
+        raise TypeError(f"a {type(value).__name__} is not a JSON value")
     return value.tolist()
 
 

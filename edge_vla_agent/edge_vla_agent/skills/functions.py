@@ -1,4 +1,4 @@
-"""A stack's skills as Python functions, for the client."""
+"""Exposes a running stack's skills as Python functions, for ``Client.skills``."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -32,7 +32,7 @@ class SkillFunctions:
         described = self._known[name]
 
         def function(*values: Any, **arguments: Any) -> CallResult:
-            # A saved program may have been replaced by one with other parameters.
+            # dir() refreshes the list: a saved program's parameters may have changed since.
             if values and name in dir(self):
                 arguments = signature_of(self._known[name]).bind(*values, **arguments).arguments
             return self._call(name, arguments)
@@ -44,7 +44,7 @@ class SkillFunctions:
 
 
 def signature_of(described: SkillDescription) -> inspect.Signature:
-    """The arguments in their order, except that those which are required come first."""
+    """A Python signature for a skill: its required arguments first, and otherwise in order."""
     required = described.input_schema.get("required", [])
     parameters = [
         inspect.Parameter(

@@ -1,14 +1,12 @@
-"""Taught places: poses of the tool that are kept by name, in one JSON file."""
+"""Stores taught places, which are named tool poses, in ``places.json``."""
 
-import json
 import threading
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.poses import ToolPose
-from edge_vla_agent.storage import state_folder, write_whole
-from edge_vla_common.config.files import read_text
+from edge_vla_agent.storage import read_versioned, state_folder, write_whole
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
 FORMAT = 1
@@ -20,25 +18,21 @@ class _File(BaseModel):
 
 
 class Places:
-    """Names match whatever their case and spacing. The file is read at every use."""
+    """The taught places. Names ignore case and spacing, and the file is read at every use."""
 
     def __init__(self, parameters: AgentParameters) -> None:
         self.path = state_folder(parameters) / "places.json"
         self._lock = threading.Lock()
 
     def all(self) -> dict[str, ToolPose]:
-        """A file that cannot be read raises ``STORAGE_FAILED``, and so is never written over."""
+        """All places. An unreadable file raises ``STORAGE_FAILED``, so it is never overwritten."""
         if not self.path.exists():
             return {}
         try:
-            content = json.loads(read_text(self.path, "file of taught places"))
-            if (found := content["format"]) != FORMAT:
-                raise InputError(f"it has format {found}, and this release reads {FORMAT}")
-            return _File.model_validate(content).places
-        except (InputError, ValidationError, ValueError, KeyError, TypeError) as error:
+            return read_versioned(_File, self.path, "file of taught places", FORMAT).places
+        except InputError as error:
             raise EdgeVlaError(
-                ErrorCode.STORAGE_FAILED,
-                f"Cannot read {self.path}: {str(error)[:200]}. Mend the file, or move it away.",
+                ErrorCode.STORAGE_FAILED, f"{error.message} Fix the file, or move it away."
             ) from error
 
     def pose_of(self, name: str) -> ToolPose:

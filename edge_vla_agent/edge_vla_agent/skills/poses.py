@@ -1,4 +1,4 @@
-"""The tool's pose as callers give it, and as outputs and stored places show it."""
+"""`ToolPose`: the form of a tool pose in skills' arguments and outputs, and in taught places."""
 
 import warnings
 
@@ -23,7 +23,7 @@ class ToolPose(Arguments):
     @classmethod
     def of(cls, tool_to_base: Transform) -> "ToolPose":
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # In gimbal lock the angles are still right.
+            warnings.simplefilter("ignore")  # SciPy warns of gimbal lock, but the pose is valid.
             rpy_deg = Rotation.from_matrix(np.array(tool_to_base[:3, :3])).as_euler("xyz", True)
         return cls(position_m=rounded(tool_to_base[:3, 3]), rpy_deg=rounded(rpy_deg, 2))
 

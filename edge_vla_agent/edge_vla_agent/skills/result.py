@@ -1,4 +1,4 @@
-"""How a call of a skill ended."""
+"""The result of a skill call, and the error by which a skill fails with a partial output."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,11 +50,11 @@ class CallResult:
 
     @property
     def ok(self) -> bool:
-        """Whether it is done, or in a dry run planned."""
+        """Whether the call succeeded: it is done, or in a dry run it is planned."""
         return self.code is ErrorCode.OK
 
     def require_ok(self) -> dict[str, Any]:
-        """The output, or else raise the error that ended the call."""
+        """Return the output, or raise the error that ended the call."""
         if not self.ok:
             raise EdgeVlaError(self.code, self.message)
         return self.output

@@ -1,4 +1,4 @@
-"""How skills name things in their arguments, and show them in their outputs."""
+"""How skills refer to entities: by id or words in arguments, and as a `Thing` in outputs."""
 
 from typing import Annotated, TypeAlias
 
@@ -12,7 +12,7 @@ from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, check_instruc
 from edge_vla_common.types.queries import Answer
 from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def _check_words(text: str) -> str:
@@ -28,7 +28,7 @@ def _check_words(text: str) -> str:
 Words: TypeAlias = Annotated[
     str, Field(min_length=1, max_length=MAX_INSTRUCTION_CHARACTERS), AfterValidator(_check_words)
 ]
-"""What a user wrote, fit to be shown to a model."""
+"""A user's text, validated so that it can be passed to a model."""
 ThingName: TypeAlias = StrictInt | Words
 """An entity's id, or a description that fits exactly one."""
 Vector: TypeAlias = tuple[float, float, float]
@@ -37,11 +37,11 @@ Vector: TypeAlias = tuple[float, float, float]
 class Thing(BaseModel):
     """One thing on the table. Metres, in the base frame."""
 
-    id: int = Field(description="It lasts through moves, and names the thing to other skills.")
-    label: str = Field(description="What the model takes it for.")
+    id: int = Field(description="Stable when the thing moves. Other skills accept it.")
+    label: str = Field(description="The model's name for it.")
     colour: str
     kind: EntityKind = Field(description="A card is flat and cannot be lifted.")
-    position_m: Vector = Field(description="Its centre.")
+    position_m: Vector = Field(description="Its centre, in the base frame.")
     size_m: Vector
     yaw_deg: float
     pixel: tuple[int, int]
@@ -50,6 +50,7 @@ class Thing(BaseModel):
 
 
 def things_of(answer: Answer, scene: Scene) -> list[Thing]:
+    """The entities that a model's answer names, in the form for a skill's output."""
     return [
         Thing(
             id=entity.id,
@@ -69,16 +70,18 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
 
 
 def rounded(values: np.typing.ArrayLike, digits: int = 4) -> Vector:
+    """A 3-vector rounded for output, with no negative zeros."""
     x, y, z = (np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist()
     return x, y, z
 
 
 def wording_of(name: int | str) -> str:
+    """A `ThingName` as text for a message."""
     return name if isinstance(name, str) else f"thing {name}"
 
 
-def the_one(context: SkillContext, name: int | str, scene: Scene) -> Entity:
-    """The entity that is meant, or else ``NOT_FOUND`` or ``AMBIGUOUS``. It never guesses."""
+def resolve_entity(context: SkillContext, name: int | str, scene: Scene) -> Entity:
+    """The one entity that an id or description means. Raises ``NOT_FOUND`` or ``AMBIGUOUS``."""
     if isinstance(name, int):
         if entity := scene.find(name):
             return entity
@@ -94,7 +97,7 @@ def the_one(context: SkillContext, name: int | str, scene: Scene) -> Entity:
     if len(found) > 1:
         options = "; ".join(
             f"id {each.id}, {each.label} at pixel {list(each.pixel)}"
-            for each in found[:_MOST_LISTED]
+            for each in found[:_MAX_LISTED]
         )
         raise EdgeVlaError(
             ErrorCode.AMBIGUOUS,

@@ -136,7 +136,7 @@ def _draft_of(record: Record) -> Draft:
     observations = {}
     for number in filter(record.has_frames, range(len(record.log.looks))):
         scene = record.scene(number)
-        entities = tuple(_with_picture(each, scene.image) for each in scene.entities)
+        entities = tuple(_with_picture(each, scene.view_of(each).image) for each in scene.entities)
         observations[number] = SceneObserved(time_s=0.0, scene=replace(scene, entities=entities))
     return Draft(record.log, observations)
 

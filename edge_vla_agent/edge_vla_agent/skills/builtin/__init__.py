@@ -1,1 +1,1 @@
-"""The skills that come with the agent. Every module here is searched for them."""
+"""The agent's built-in skills. The registry loads every module of this package."""

@@ -1,18 +1,18 @@
-"""Skills that handle things. Each is a goal of the agent's loop, with its checks and retries."""
+"""Skills that pick, place and point. Each runs as a goal, with verification and retries."""
 
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, SkillError, skill
-from edge_vla_agent.skills.things import ThingName, Words, the_one, wording_of
+from edge_vla_agent.skills.things import ThingName, Words, resolve_entity, wording_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_common.types.scene import Entity, Scene
 
-_THING = "Its id, or a description that fits just one thing."
+_THING = "A thing's id, or a description that fits exactly one."
 
 
 class StepDone(BaseModel):
@@ -30,11 +30,11 @@ class Work(Output):
     steps: list[StepDone] = Field(description="What was planned, in order.")
     steps_done: int = Field(description="How many of those the sensors confirmed.")
     retries: int
-    goal_id: str = Field(description="It names the goal's record.")
+    goal_id: str = Field(description="The id of the goal's record.")
 
 
 def work_of(result: InstructionResult) -> Work:
-    """The output of a goal that succeeded. For any other, raise its error with that output."""
+    """The output for a goal's result. If the goal failed, raise `SkillError` with that output."""
     steps = [
         StepDone(
             task=step.task,
@@ -66,7 +66,7 @@ class InstructionArguments(Arguments):
 def execute_instruction(context: SkillContext, arguments: InstructionArguments) -> Work:
     """Do what an instruction in plain words asks, and confirm it with the camera.
 
-    It may be one move, or a whole chore such as sorting, stacking or clearing the table.
+    It may be one move, or a multi-step task such as sorting, stacking or clearing the table.
     """
     return work_of(context.execute(arguments.instruction))
 
@@ -115,16 +115,16 @@ def place(context: SkillContext, arguments: PlaceArguments) -> Work:
 
     def choose(scene: Scene) -> list[Step]:
         held = arguments.thing is None
-        thing = the_one(context, _held_id(context) if held else arguments.thing or 0, scene)
-        target = the_one(context, arguments.target, scene)
+        thing = resolve_entity(context, _held_id(context) if held else arguments.thing or 0, scene)
+        target = resolve_entity(context, arguments.target, scene)
         if thing.id == target.id:
-            raise InputError("The thing and the target are one and the same.")
+            raise InputError("The thing and the target are the same.")
         _require_liftable(thing, name)
         is_container = target.is_hollow
         if relation is Relation.IN and not is_container:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
-                f'"{wording_of(arguments.target)}" is no container. Use "on".',
+                f'"{wording_of(arguments.target)}" is not a container. Use "on".',
             )
         return [
             Step(
@@ -145,7 +145,7 @@ def place(context: SkillContext, arguments: PlaceArguments) -> Work:
 
 def _one_step(context: SkillContext, verb: str, task: Task, name: int | str) -> Work:
     def choose(scene: Scene) -> list[Step]:
-        thing = the_one(context, name, scene)
+        thing = resolve_entity(context, name, scene)
         if task is Task.PICK:
             _require_liftable(thing, wording_of(name))
         return [

@@ -1,4 +1,4 @@
-"""Skills that look at the table and the robot, and change nothing."""
+"""Read-only skills that report on the scene and on the robot's state."""
 
 import numpy as np
 import PIL.Image
@@ -42,7 +42,7 @@ def _with_ids(picture: Picture, scene: Scene) -> Picture:
     image = PIL.Image.fromarray(picture)
     draw = PIL.ImageDraw.Draw(image)
     for entity in scene.entities:
-        if entity.visible_fraction > 0:
+        if entity.visible_fraction > 0 and scene.view_of(entity) is scene.views[0]:
             corner = (int(entity.mask.origin[0]), int(entity.mask.origin[1]))
             left, top, right, bottom = draw.textbbox(corner, str(entity.id))
             draw.rectangle((left - 2, top - 2, right + 2, bottom + 2), fill="black")
@@ -80,12 +80,12 @@ class QuestionArguments(Arguments):
 
 @skill(Effect.READS, example={"question": "how many cubes are in the bin?"})
 def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
-    """Answer a question about the table. The message is the answer, and the things its grounds."""
+    """Answer a question about the table in the message, and list the things that it is about."""
     scene = context.observe()
     reply = context.models.answer(
         arguments.question, scene, context.cancel, context.conversation_id
     )
-    # Reasoning knows a held thing only as one that is where the fingertips are.
+    # Reasoning sees a held object only as an entity at the tool's position, so say it is held.
     arm = context.robot.arm_state()
     held = [each.label for each in reply.namings if arm.holding and each.entity_id == arm.held_id]
     message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held)])

@@ -1,4 +1,4 @@
-"""Skills that move the arm and the hand, and the one that stops them."""
+"""Skills that move the arm or the gripper directly, stop them, or report on an earlier call."""
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +11,13 @@ from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 
-_ARRIVED_M = 0.01
+_ARRIVED_M = 0.01  # How close to its target the tool must end for the move to count as done.
 
 
 def move(
     context: SkillContext, motion: MotionPrimitive, tool_to_base: Transform | None = None
 ) -> ArmState:
-    """Look at what is in the way, and have control run one of its skills."""
+    """Observe the obstacles, then have control run one motion primitive."""
     context.report("observing")
     request = MotionRequest(
         primitive=motion,
@@ -28,16 +28,18 @@ def move(
     return context.robot.run(request, context.cancel, lambda each: context.report(each.value)).arm
 
 
-def _state_after(context: SkillContext, flaw: str = "") -> RobotState:
+def _state_after(context: SkillContext, failure: str = "") -> RobotState:
+    """The robot's state as output. A ``failure`` sentence raises ``NOT_VERIFIED`` instead."""
     state = state_of(context)
     if context.dry_run:
         return state.model_copy(update={"message": "That can be done. Nothing has moved."})
-    if flaw:
-        raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"{flaw} {state.message}")
+    if failure:
+        raise EdgeVlaError(ErrorCode.NOT_VERIFIED, f"{failure} {state.message}")
     return state
 
 
 def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
+    """Move the tool to a pose, and verify from the joint states that it arrived."""
     arm = move(context, MotionPrimitive.MOVE_TO_POSE, pose.tool_to_base)
     gap_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
     return _state_after(
@@ -60,7 +62,8 @@ def move_to_pose(context: SkillContext, arguments: ToolPose) -> RobotState:
 def home(context: SkillContext, _: Arguments) -> RobotState:
     """Move the arm home, out of the camera's view. The hand keeps what it holds."""
     return _state_after(
-        context, "" if move(context, MotionPrimitive.HOME).at_home else "It did not arrive."
+        context,
+        "" if move(context, MotionPrimitive.HOME).at_home else "The arm did not reach home.",
     )
 
 
@@ -69,7 +72,8 @@ def put_down(context: SkillContext, _: Arguments) -> RobotState:
     """Set the held thing down where it was picked, or as near as there is room, and go home."""
     move(context, MotionPrimitive.PUT_BACK)
     return _state_after(
-        context, "It did not let go." if move(context, MotionPrimitive.HOME).holding else ""
+        context,
+        "The gripper did not let go." if move(context, MotionPrimitive.HOME).holding else "",
     )
 
 
@@ -77,7 +81,8 @@ def put_down(context: SkillContext, _: Arguments) -> RobotState:
 def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Open the hand where it is. What it holds falls, so prefer place or put_down."""
     return _state_after(
-        context, "It did not let go." if move(context, MotionPrimitive.OPEN).holding else ""
+        context,
+        "The gripper did not let go." if move(context, MotionPrimitive.OPEN).holding else "",
     )
 
 
@@ -98,7 +103,7 @@ class OutcomeArguments(Arguments):
     key: str = Field(
         default="",
         max_length=1000,
-        description="Its request key. Empty for the latest call that had one, as all over MCP do.",
+        description="The call's request key. Empty for the latest call with a key, or over MCP.",
     )
     wait_s: float = Field(default=0.0, ge=0, le=600, description="How long to wait for its end.")
 

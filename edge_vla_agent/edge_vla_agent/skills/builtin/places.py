@@ -1,4 +1,4 @@
-"""Skills that teach the robot places, and go there."""
+"""Skills that teach, list and forget named tool poses, and move the tool to one."""
 
 from pydantic import Field
 

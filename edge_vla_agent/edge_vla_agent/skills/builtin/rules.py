@@ -27,9 +27,15 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     """
     rules = context.shared(ProtectedObjectFinder).rules
     lines = [
-        *(_line(rule, f"keep out of {_place(rule.zone)}") for rule in rules.keep_out),
-        *(_line(rule, f"never move {_what(rule)}") for rule in rules.never_move),
-        *(_line(rule, _speeds(rule)) for rule in rules.speed_caps),
+        *(
+            _describe_rule(rule, f"keep out of {_describe_zone(rule.zone)}")
+            for rule in rules.keep_out
+        ),
+        *(
+            _describe_rule(rule, f"never move {_describe_protected(rule)}")
+            for rule in rules.never_move
+        ),
+        *(_describe_rule(rule, _describe_speed_cap(rule)) for rule in rules.speed_caps),
     ]
     return RuleList(
         message="\n".join([f"The rules in {rules.file}:", *lines])
@@ -42,24 +48,24 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     )
 
 
-def _line(rule: Rule, demand: str) -> str:
+def _describe_rule(rule: Rule, demand: str) -> str:
     return f"- {rule.name}: {demand}. {rule.reason}"
 
 
-def _place(zone: Zone) -> str:
+def _describe_zone(zone: Zone) -> str:
     spans = zip("xyz", zone.min_m, zone.max_m, strict=True)
     turn = f", turned by {zone.yaw_deg:g} degrees" if zone.yaw_deg else ""
     return f"{', '.join(f'{axis} {low:g} to {high:g}' for axis, low, high in spans)} m{turn}"
 
 
-def _what(rule: NeverMove) -> str:
-    return f"anything within {_place(rule.zone)}" if rule.zone else str(rule.thing)
+def _describe_protected(rule: NeverMove) -> str:
+    return f"anything within {_describe_zone(rule.zone)}" if rule.zone else str(rule.thing)
 
 
-def _speeds(rule: SpeedCap) -> str:
+def _describe_speed_cap(rule: SpeedCap) -> str:
     caps = ((rule.tool_m_s, "m/s at the tool"), (rule.joint_deg_s, "deg/s at a joint"))
     most = " and ".join(f"{value:g} {unit}" for value, unit in caps if value)
-    return f"at most {most}" + (f" within {_place(rule.zone)}" if rule.zone else "")
+    return f"at most {most}" + (f" within {_describe_zone(rule.zone)}" if rule.zone else "")
 
 
 class ManualQuery(Arguments):

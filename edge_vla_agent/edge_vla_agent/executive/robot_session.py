@@ -1,4 +1,4 @@
-"""The robot as one goal uses it: its latest look, what it has touched, and where the time went."""
+"""One goal's use of the robot: its latest scene, its phase, and where its time is spent."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -28,13 +28,13 @@ _PHASES = {
 }
 
 
-class Workcell:
-    """Every call that a goal makes to the other nodes.
+class RobotSession:
+    """Makes every request of one goal, and times it.
 
     Attributes:
-        scene: The latest look.
-        touched: The arm has done more than go home.
-        is_view_stale: It has done so since the latest look.
+        scene: The latest observation.
+        has_touched: Whether the arm has made any motion other than going home.
+        is_scene_stale: Whether it has made such a motion since ``scene`` was observed.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Workcell:
         self.phase = Phase.OBSERVING
         self.timings = Timings()
         self.observed_at = time.monotonic()
-        self.touched = self.is_view_stale = False
+        self.has_touched = self.is_scene_stale = False
         self._robot, self._cancel, self._on_phase, self._dry_run = robot, cancel, on_phase, dry_run
 
     @property
@@ -59,36 +59,39 @@ class Workcell:
         return self._robot.arm_state()
 
     def holds(self, step: Step) -> bool:
+        """Whether the gripper holds the step's object."""
         arm = self.arm
         return arm.holding and arm.held_id == step.object_id
 
-    def look(self, phase: Phase = Phase.OBSERVING) -> None:
-        with self._during(phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"):
+    def observe(self, phase: Phase = Phase.OBSERVING) -> None:
+        with self._timed_phase(
+            phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"
+        ):
             self.scene = self._robot.observe(self._cancel)
         self.observed_at = time.monotonic()
-        self.is_view_stale = False
+        self.is_scene_stale = False
 
-    def go_home_and_look(self, phase: Phase = Phase.OBSERVING) -> None:
+    def go_home_and_observe(self, phase: Phase = Phase.OBSERVING) -> None:
         if not self.arm.at_home:
             self.run(MotionPrimitive.HOME)
-        self.look(phase)
+        self.observe(phase)
 
-    def empty_hand(self) -> None:
+    def put_down_held(self) -> None:
         if self.arm.holding:
             self.run(MotionPrimitive.PUT_BACK)
-            self.go_home_and_look()
+            self.go_home_and_observe()
 
     def ground(self, instruction: str, conversation_id: str) -> tuple[Step, ...]:
         scene = self.hand.add_held_entity(self.scene, self.arm)
-        with self._during(Phase.GROUNDING, "reasoning_s"):
+        with self._timed_phase(Phase.GROUNDING, "reasoning_s"):
             return self._robot.ground(instruction, scene, conversation_id, self._cancel).steps
 
-    def run(self, skill: MotionPrimitive, step: Step | None = None) -> MotionResult:
-        # A step's pick is always followed by its place or by the way home, and so is that place.
+    def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
+        # In a PLACE step another motion always follows, so control need not pause after this one.
         continues = step is not None and step.task is Task.PLACE
         return self._send(
             MotionRequest(
-                primitive=skill,
+                primitive=primitive,
                 scene=self.scene,
                 step=step,
                 dry_run=self._dry_run,
@@ -96,35 +99,36 @@ class Workcell:
             )
         )
 
-    def imagine(self, skill: MotionPrimitive, step: Step, scene: Scene) -> None:
-        """Have control plan a skill on a table that does not exist yet."""
-        self._send(MotionRequest(primitive=skill, scene=scene, step=step, dry_run=True))
+    def check_feasible(self, primitive: MotionPrimitive, step: Step, scene: Scene) -> None:
+        """Have control plan a motion in a hypothetical scene, and raise if it cannot."""
+        self._send(MotionRequest(primitive=primitive, scene=scene, step=step, dry_run=True))
 
     def _send(self, request: MotionRequest) -> MotionResult:
         own_phase = _PHASES[request.primitive]
 
-        def follow(stage: MotionStage) -> None:
+        def on_stage(stage: MotionStage) -> None:
             phase = Phase.CONFIRMING if stage is MotionStage.CONFIRMING else own_phase
             if phase is not self.phase:
                 self._enter(phase)
 
         touches = not request.dry_run and request.primitive is not MotionPrimitive.HOME
         try:
-            with self._during(own_phase, "motion_s"):
-                result = self._robot.run(request, self._cancel, follow)
+            with self._timed_phase(own_phase, "motion_s"):
+                result = self._robot.run(request, self._cancel, on_stage)
         except EdgeVlaError as error:
             # Control refuses before it moves.
             touches &= outcome_of(error.code) is not Outcome.REFUSED
             raise
         finally:
-            self.touched |= touches
-            self.is_view_stale |= touches
+            self.has_touched |= touches
+            self.is_scene_stale |= touches
         self.timings.planning_s += result.planning_s
         self.timings.motion_s = max(0.0, self.timings.motion_s - result.planning_s)
         return result
 
     @contextmanager
-    def _during(self, phase: Phase, timing: str) -> Iterator[None]:
+    def _timed_phase(self, phase: Phase, timing: str) -> Iterator[None]:
+        """Enter a phase, and add the block's duration to the `Timings` field named ``timing``."""
         self._cancel.raise_if_cancelled()
         self._enter(phase)
         started_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""Feedback for the callers of running goals, at least once a second."""
+"""Sends action feedback to the clients of running goals, at least once a second."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ _FEEDBACK_PERIOD_S = 0.8
 
 
 @dataclass(eq=False)
-class _Follower:
+class _Recipient:
     handle: ServerGoalHandle
     goal: Goal
     feedback: Any
@@ -31,19 +31,19 @@ class _Follower:
         self.handle.publish_feedback(self.feedback)
 
 
-class Followers:
-    """A goal's feedback also goes to those that repeat its request key."""
+class FeedbackPublisher:
+    """A goal's feedback also goes to any later goal that repeats its request key."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._followers: list[_Follower] = []
+        self._recipients: list[_Recipient] = []
 
     @contextmanager
-    def following(
+    def publishing(
         self, handle: ServerGoalHandle, goal: Goal, first: Any
     ) -> Iterator[Callable[[Any], None]]:
-        """Gives the function that sends this goal's feedback messages."""
-        own = _Follower(handle, goal, first, time.monotonic(), time.monotonic())
+        """Register a goal for the block's duration, and yield the function that sends feedback."""
+        own = _Recipient(handle, goal, first, time.monotonic(), time.monotonic())
         if earlier := self._sharing_key_with(own):
             own.feedback, own.started_s = earlier[0].feedback, earlier[0].started_s
 
@@ -51,22 +51,22 @@ class Followers:
             for each in {own, *self._sharing_key_with(own)}:
                 on_executor(self._node, partial(each.send, feedback))
 
-        self._followers.append(own)
+        self._recipients.append(own)
         try:
             yield send
         finally:
-            self._followers.remove(own)
+            self._recipients.remove(own)
 
-    def remind(self) -> None:
-        """On the executor's thread: repeat what has not been said for a while."""
-        for each in list(self._followers):
+    def repeat_if_due(self) -> None:
+        """Resend the last feedback of goals that have been quiet. Call it on the executor."""
+        for each in list(self._recipients):
             if time.monotonic() - each.sent_s > _FEEDBACK_PERIOD_S:
                 each.send(each.feedback)
 
-    def _sharing_key_with(self, own: _Follower) -> list[_Follower]:
+    def _sharing_key_with(self, own: _Recipient) -> list[_Recipient]:
         return [
             each
-            for each in list(self._followers)
+            for each in list(self._recipients)
             if own.goal.request_key
             and (each.goal.request_key, each.goal.skill) == (own.goal.request_key, own.goal.skill)
             and type(each.feedback) is type(own.feedback)
