@@ -1,4 +1,4 @@
-"""Puts the workspace in the wheel and the source archive, with links replaced by their files."""
+"""The Hatch build hook that puts the whole workspace into the wheel and the source archive."""
 
 import runpy
 from pathlib import Path
@@ -6,12 +6,18 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-_FILES = ("LICENSE", "README.md", "colcon.meta", "edge-vla", "mypy.ini", "ruff.toml")
+_FILES = (
+    *("LICENSE", "README.md", "CHANGELOG.md", "colcon.meta", "edge-vla"),
+    *(".importlinter", "conftest.py", "mypy.ini", "pytest.ini", "ruff.toml"),  # `edge-vla test`
+)
 _FOLDERS = ("docker", "docs", "examples", "launcher", "models", "requirements", "tests")
 
 
 class WorkspaceHook(BuildHookInterface):
-    """In the wheel, the package ``edge_vla`` is the workspace and ``edge-vla`` its ``__main__``."""
+    """Lists the files, following links.
+
+    In the wheel, the workspace becomes the package ``edge_vla``, with ``edge-vla`` as ``__main__``.
+    """
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":

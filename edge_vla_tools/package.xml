@@ -2,7 +2,7 @@
 <package format="3">
   <name>edge_vla_tools</name>
   <version>0.1.0</version>
-  <description>The edge-vla command.</description>
+  <description>The edge-vla command, with chat, the MCP server, calibration and rehearsal.</description>
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 

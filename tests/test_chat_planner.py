@@ -20,8 +20,8 @@ from vlm_mock_server import MockServer, Reply
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.chat.endpoint import PlannerModel, choose_server
 from edge_vla_tools.chat.planned import PlannedConversation, PlanningOptions
+from edge_vla_tools.chat.planner_model import PlannerModel, choose_server
 from edge_vla_tools.chat.proposal import reply_schema
 from edge_vla_tools.chat.terminal import Terminal
 

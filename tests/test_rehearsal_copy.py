@@ -16,17 +16,17 @@ from edge_vla_common.config.parameters import parse_parameters
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.ros import names
 from edge_vla_common.types.camera import Camera
-from edge_vla_common.types.scene import CameraView
+from edge_vla_common.types.scene import CameraView, SupportSurface
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import Body, lay_out, stand
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_skills.programs.store import ProgramStore, SavedProgram
 from edge_vla_tools.cli.stack import NODE_PARAMETERS
-from edge_vla_tools.rehearsal.endings import describe_endings, endings_of
-from edge_vla_tools.rehearsal.host import copy_state
+from edge_vla_tools.rehearsal.final_poses import describe_final_poses, final_poses_of
+from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
 from edge_vla_tools.rehearsal.replica import build_replica
-from edge_vla_tools.rehearsal.settings import rehearsal_parameters
+from edge_vla_tools.rehearsal.supervisor import copy_state
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_perception" / "test"))
 
@@ -102,6 +102,30 @@ def test_overlaps_are_eased_and_what_cannot_be_copied_is_told(seen, tmp_path):
         "Thing 51 was left out",
         "Thing 52 was left out",
     ]
+
+
+def test_a_box_on_its_side_or_tilted_is_copied_upright(seen, tmp_path):
+    packet = next(each for each in seen.entities if abs(each.center_m[0] - 0.62) < 0.01)
+
+    def copy_after_roll(roll_deg, size_m):
+        roll = transform_from_rpy((0, 0, 0), np.radians((roll_deg, 0, 0)))[:3, :3]
+        rolled = replace(packet, rotation=packet.rotation @ roll, size_m=size_m)
+        return build_replica(replace(seen, entities=(rolled,)), tmp_path / "copy.yaml")
+
+    on_its_side = copy_after_roll(90, packet.size_m[[0, 2, 1]])
+    assert on_its_side.scene.objects[0].size == pytest.approx(THINGS["packet"].size, abs=0.004)
+    assert on_its_side.differences == ()
+    (difference,) = copy_after_roll(30, packet.size_m).differences
+    assert "is tilted" in difference
+
+
+def test_an_object_on_another_surface_is_left_out_and_reported(seen, tmp_path):
+    can = next(each for each in seen.entities if abs(each.center_m[0] - 0.4) < 0.01)
+    surfaces = (*seen.surfaces, SupportSurface(name="shelf", z_m=0.3))
+    shelved = replace(can.moved(transform_from_rpy((0, 0, 0.3), (0, 0, 0))), surface="shelf")
+    made = build_replica(replace(seen, surfaces=surfaces, entities=(shelved,)), tmp_path / "a.yaml")
+    assert made.ids == {}
+    assert "left out. It is on the shelf" in made.differences[0]
 
 
 def parameters_for(live, replica):
@@ -186,12 +210,12 @@ def test_endings_tell_what_moved_fell_or_is_held(replica):
         packet.thing.name: stand(packet.thing, THINGS["card"].at),
         top.thing.name: lifted,
     }
-    endings = endings_of(before, after, replica.ids, lifted.center_m)
-    told = describe_endings(endings)
+    final_poses = final_poses_of(before, after, replica.ids, lifted.center_m)
+    told = describe_final_poses(final_poses)
     ids = {name: replica.ids[copy_of(replica, name).thing.name] for name in THINGS}
     assert f"Thing {ids['can']} ended toppled at" in told
     assert f"Thing {ids['packet']} ended on or in thing {ids['card']}." in told
     assert f"Thing {ids['top']} ended in the hand." in told
     assert told.count("Thing ") == 3
-    (in_bin,) = (each for each in endings if each.id == ids["ball"])
+    (in_bin,) = (each for each in final_poses if each.id == ids["ball"])
     assert in_bin.rests_on == replica.ids[ball.thing.on_top_of]

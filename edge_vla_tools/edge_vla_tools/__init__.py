@@ -1,1 +1,1 @@
-"""The edge-vla command."""
+"""The tools that a user of a robot runs: the ``edge-vla`` command, chat, MCP and calibration."""

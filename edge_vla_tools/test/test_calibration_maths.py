@@ -21,11 +21,11 @@ from edge_vla_perception.parameters import CameraPoseParameters, TableParameters
 from edge_vla_perception.segmentation.table_plane import correct_pose, find_planes
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_tools.calibration.assessment import assess
+from edge_vla_tools.calibration.collection import SampleCollector
 from edge_vla_tools.calibration.marker import CORNERS_M, SIDE_M, draw_marker, find_marker
 from edge_vla_tools.calibration.poses import CLEARANCE_M
 from edge_vla_tools.calibration.report import describe
-from edge_vla_tools.calibration.solver import Sighting
-from edge_vla_tools.calibration.survey import Survey
+from edge_vla_tools.calibration.solver import Sample
 
 LENS = Intrinsics(640, 480, 660.0, 660.0, 322.0, 236.0)
 RAYS = LENS.backproject(np.dstack(np.mgrid[0:480, 0:640][::-1]), np.ones((480, 640)))
@@ -89,7 +89,7 @@ class DrawnCell:
     def tool_to_base(self):
         return self.visited[-1]
 
-    def look(self):
+    def capture_frame(self):
         grey, depth_m = np.full((480, 640), 120, np.uint8), self._depth_m.copy()
         pose = invert(self.camera) @ self.visited[-1] @ self._mount
         if pose[:3, 2] @ pose[:3, 3] < 0 and pose[2, 3] > 0.1:
@@ -109,7 +109,7 @@ class DrawnCell:
 
 
 def survey(cell):
-    return Survey(cell, EXPECTED, lambda _: None).run(POSES)
+    return SampleCollector(cell, EXPECTED, lambda _: None).run(POSES)
 
 
 def worst_error_m(cell, calibration):
@@ -161,8 +161,8 @@ def test_the_poses_rise_once_the_table_turns_out_higher():
 
 def test_depth_that_reads_long_does_not_lower_the_table():
     cell = DrawnCell(depth_scale=1.015)
-    sightings, frame = survey(cell)
-    calibration = assess(sightings, frame, EXPECTED)
+    samples, frame = survey(cell)
+    calibration = assess(samples, frame, EXPECTED)
     table = calibration.table
     assert calibration.solution.depth_scale == pytest.approx(1.015, abs=0.003)
     assert table.z_m == pytest.approx(0, abs=0.003)
@@ -174,9 +174,9 @@ def test_depth_that_reads_long_does_not_lower_the_table():
 
 
 def test_one_bad_pose_is_left_out_and_reported(good_survey):
-    cell, sightings, frame = good_survey
-    shifted = transform_from_rpy((0.02, 0, 0), (0, 0, 0)) @ sightings[7].tool_to_base
-    spoilt = [*sightings[:7], replace(sightings[7], tool_to_base=shifted), *sightings[8:]]
+    cell, samples, frame = good_survey
+    shifted = transform_from_rpy((0.02, 0, 0), (0, 0, 0)) @ samples[7].tool_to_base
+    spoilt = [*samples[:7], replace(samples[7], tool_to_base=shifted), *samples[8:]]
     calibration = assess(spoilt, frame, EXPECTED)
     assert np.flatnonzero(~calibration.used).tolist() == [7]
     assert not list(calibration.faults())
@@ -196,18 +196,18 @@ def test_a_poor_result_is_refused(options, reason):
 
 
 def test_a_table_that_is_not_level_is_refused(good_survey):
-    _, sightings, frame = good_survey
+    _, samples, frame = good_survey
     lean = transform_from_rpy((0, 0, 0), (0.07, 0, 0))
-    leaning = [replace(each, tool_to_base=lean @ each.tool_to_base) for each in sightings]
+    leaning = [replace(each, tool_to_base=lean @ each.tool_to_base) for each in samples]
     assert "4.0 degrees from level" in next(assess(leaning, frame, EXPECTED).faults())
 
 
 def test_poses_that_turn_about_one_axis_are_refused():
-    cell, sightings = DrawnCell(), []
+    cell, samples = DrawnCell(), []
     for index in range(8):
         cell.move_to(transform_from_rpy((0.5, 0.03 * index - 0.1, 0.25), (np.pi, 0, index)))
-        sightings.append(Sighting(cell.tool_to_base(), find_marker(cell.look())))
-    assert "too much alike" in next(assess(sightings, cell.look(), EXPECTED).faults())
+        samples.append(Sample(cell.tool_to_base(), find_marker(cell.capture_frame())))
+    assert "too much alike" in next(assess(samples, cell.capture_frame(), EXPECTED).faults())
 
 
 def test_too_few_poses_are_refused(good_survey):
@@ -226,7 +226,7 @@ def test_without_a_marker_the_arm_goes_home_and_says_so():
 def test_a_marker_left_on_the_table_leads_the_arm_nowhere(monkeypatch):
     cell = DrawnCell()
     cell.move_to(transform_from_rpy((0.45, 0, 0), (np.pi, 0, 0)))
-    unchanging = cell.look()
+    unchanging = cell.capture_frame()
     cell.go_home()
     monkeypatch.setattr(cell, "look", lambda: unchanging)
     cell.move_to(start := transform_from_rpy((0.5, 0, 0.3), (np.pi, 0, 0)))
@@ -237,13 +237,13 @@ def test_a_marker_left_on_the_table_leads_the_arm_nowhere(monkeypatch):
 
 def test_a_table_out_of_reach_is_named_as_the_cause():
     with pytest.raises(EdgeVlaError, match=r"table\.x_range_m"):
-        Survey(DrawnCell(), TableParameters(x_range_m=(2, 3)), print).run(POSES)
+        SampleCollector(DrawnCell(), TableParameters(x_range_m=(2, 3)), print).run(POSES)
 
 
 def test_corners_are_found_to_a_fraction_of_a_pixel_and_a_second_copy_is_not_trusted():
     cell = DrawnCell()
     cell.move_to(transform_from_rpy((0.45, -0.15, 0.25), (np.pi, 0.3, 0)))
-    frame = cell.look()
+    frame = cell.capture_frame()
     corners_m = transform_points(cell.tool_to_base() @ cell.mount, CORNERS_M)
     true_px = Camera(LENS, cell.camera).project(corners_m)
     assert find_marker(frame).corners_px == pytest.approx(true_px, abs=0.5)

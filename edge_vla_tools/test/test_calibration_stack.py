@@ -19,7 +19,7 @@ from edge_vla_tools.cli.main import main
 
 
 def test_a_missing_stack_is_one_line_and_no_file(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(ros_cell, "_CONNECT_S", 0.1)
+    monkeypatch.setattr(ros_cell, "_CONNECT_TIMEOUT_S", 0.1)
     with private_domain():
         assert main(["calibrate", "--yes", "--out", str(tmp_path / "out.yaml")]) == 2
     (line,) = capsys.readouterr().err.splitlines()

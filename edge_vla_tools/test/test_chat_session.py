@@ -1,4 +1,4 @@
-"""Ctrl-C that comes just as a call ends well."""
+"""Ctrl-C that arrives just as a call succeeds, in a terminal and in a background job."""
 
 import signal
 
@@ -7,6 +7,13 @@ import pytest
 pytest.importorskip("rclpy")
 
 from edge_vla_tools.chat.session import _ClientStack
+
+
+@pytest.fixture(autouse=True, params=[signal.default_int_handler, signal.SIG_IGN])
+def _inherited_sigint(request):
+    before = signal.signal(signal.SIGINT, request.param)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 class LateClient:
@@ -21,12 +28,12 @@ class LateClient:
         return "done"
 
 
-def test_after_a_look_it_ends_the_request_before_the_planner_is_asked():
+def test_ctrl_c_during_a_dry_run_ends_the_request():
     with pytest.raises(KeyboardInterrupt):
         _ClientStack(LateClient()).call("robot_state", {}, dry_run=True)
 
 
-def test_after_a_move_the_result_is_still_told_and_no_other_call_starts():
+def test_ctrl_c_during_a_move_keeps_its_result_and_blocks_the_next_call():
     stack = _ClientStack(LateClient())
     assert stack.call("home", {}) == "done"
     with pytest.raises(KeyboardInterrupt):

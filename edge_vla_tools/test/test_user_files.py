@@ -57,20 +57,18 @@ KINDS = {
 }
 HARMLESS = {
     "Notepad": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "Windows-1252": lambda text: f"# Café\n{text}".encode("cp1252"),
     "untidy": lambda text: ("---\n" + text.replace("\n", "  \n \n") + "---").encode(),
 }
 HARMFUL = {
-    "Replace the tab in line": lambda text: text.replace("\n  ", "\n\t", 1),
-    "Remove the lines that start with": lambda text: f"```yaml\n{text}```\n",
+    r"line \d+: found character '\\t'": lambda text: text.replace("\n  ", "\n\t", 1),
+    "line 1: found character '`'": lambda text: f"```yaml\n{text}```\n",
     "is given twice": lambda text: text + re.search(r"^\w+:", text, re.MULTILINE)[0] + " 2\n",
     "one YAML document": lambda text: "",
 }
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_editor_makes_no_difference(tmp_path, kind):
+def test_line_endings_a_bom_and_stray_spaces_make_no_difference(tmp_path, kind):
     text, read = KINDS[kind]
     path = tmp_path / "Zoë's files (2)" / "mine.YAML"
     path.parent.mkdir()
@@ -81,9 +79,18 @@ def test_the_editor_makes_no_difference(tmp_path, kind):
         assert read(path) == expected, name
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_another_encoding_is_refused_with_the_advice_to_use_utf8(tmp_path, kind, encoding):
+    text, read = KINDS[kind]
+    (tmp_path / "mine.yaml").write_text(f"# Café\n{text}", encoding=encoding)
+    with pytest.raises((EdgeVlaError, RobotProfileError), match=r"mine\.yaml.*save it as UTF-8"):
+        read(tmp_path / "mine.yaml")
+
+
 @pytest.mark.parametrize("cause", HARMFUL)
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_slip_is_named(tmp_path, kind, cause):
+def test_a_yaml_mistake_is_named_with_its_file(tmp_path, kind, cause):
     text, read = KINDS[kind]
     (tmp_path / "mine.yaml").write_text(HARMFUL[cause](text), encoding="utf-8")
     with pytest.raises((EdgeVlaError, RobotProfileError), match=rf"mine\.yaml.*{cause}"):

@@ -1,26 +1,29 @@
-"""Builds each package with colcon, alone, from a copy of its sources outside the checkout."""
+"""Builds each ROS package with colcon, on its own, from a copy outside the checkout."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from edge_vla_launcher.home import Home, digest, mark_ready, start_afresh
+from edge_vla_launcher.home import Home, digest, make_empty_folder, mark_ready
 from edge_vla_launcher.sources import source_files
-from edge_vla_launcher.steps import Steps
+from edge_vla_launcher.steps import StepRunner
 
 CMAKE_TOOLCHAIN = Path(__file__).with_name("ros_wheels.cmake")
 
 
 class Build:
-    """One package as it is now, and the folder that holds its build."""
+    """A snapshot of one package's sources, and the colcon workspace in which it is built.
+
+    The workspace is named after the sources, less their tests, and the ``app`` environment.
+    """
 
     def __init__(self, package: Path, home: Home, app: Path) -> None:
         self.package = package
         self.name = package.name
         self.uses_cmake = (package / "CMakeLists.txt").exists()
-        # What is built is what was read here, even if a file is edited meanwhile.
+        # Read once, so that an edit during the build cannot make the digest and the build differ.
         self._files = {
-            str(file)[len(str(package)) + 1 :]: file.read_bytes() for file in source_files(package)
+            str(file.relative_to(package)): file.read_bytes() for file in source_files(package)
         }
         inputs = [
             part
@@ -31,27 +34,27 @@ class Build:
         if self.uses_cmake:
             inputs.append(CMAKE_TOOLCHAIN.read_bytes())
         self.folder = home.builds / f"{self.name}-{digest(app.name, *inputs)}"
-        self.copy = self.folder / "src" / self.name
+        self.source_copy = self.folder / "src" / self.name
 
-    def run(self, steps: Steps, variables: Mapping[str, str]) -> None:
-        start_afresh(self.folder)
+    def run(self, steps: StepRunner, variables: Mapping[str, str]) -> None:
+        make_empty_folder(self.folder)
         self.copy_sources()
-        command = ["colcon", "build", "--merge-install", "--paths", str(self.copy)]
+        command = ["colcon", "build", "--merge-install", "--paths", str(self.source_copy)]
         command += ["--event-handlers", "console_direct+", "summary-", "console_stderr-"]
         steps.run(
             f"Building {self.name}",
             command,
-            # colcon's own choice adds a load limit, which leaves one job on a busy machine.
+            # colcon's default MAKEFLAGS add a load limit, which allows one job on a busy machine.
             {**variables, "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}"},
-            f"Mend the error in {self.package}, then run the command again.",
+            f"Fix the error in {self.package}, then run the command again.",
             folder=self.folder,
         )
         mark_ready(self.folder)
 
     def copy_sources(self) -> None:
-        """Write the copy. In a finished build, this can change only the tests."""
+        """Write the snapshot into the workspace. After a build, only the tests can differ."""
         for name, content in self._files.items():
-            file = self.copy / name
+            file = self.source_copy / name
             if not file.exists() or file.read_bytes() != content:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(content)

@@ -1,40 +1,25 @@
-"""The pinned environments of the portable runtime: conda packages first, then wheels."""
+"""Installs a pinned environment of the portable runtime: conda packages first, then wheels."""
 
 import json
 import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
-from edge_vla_launcher.home import Home, digest, mark_ready, start_afresh
+from edge_vla_launcher.downloads import Download
+from edge_vla_launcher.home import Home, digest, make_empty_folder, mark_ready
 from edge_vla_launcher.installers import Installers
-from edge_vla_launcher.steps import NETWORK_REMEDY, Steps
+from edge_vla_launcher.steps import NETWORK_REMEDY, StepRunner
 
-_ACTIVATION = "activation.json"
+_ACTIVATION_FILE = "activation.json"
 _ACTIVATE = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done >&2; env -0'
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """An environment whose pins are ``requirements/NAME.conda.txt`` and ``NAME.pip.txt``."""
-
-    name: str
-    contents: str
-    download_gb: float
-    disk_gb: float
-
-
-APP = Recipe("app", "ROS 2, PyTorch and the planner", download_gb=1.2, disk_gb=6.0)
-SIM = Recipe("sim", "Gazebo", download_gb=0.8, disk_gb=3.5)
-PYTHON310 = Recipe("python310", "Python 3.10 for the tests", download_gb=0.3, disk_gb=1.5)
-
-
 class Environment:
-    """Where one recipe is installed, and how."""
+    """A conda environment, in a folder that is named after its pins."""
 
-    def __init__(self, recipe: Recipe, home: Home, requirements: Path) -> None:
-        self.recipe = recipe
-        self._conda_pins = requirements / f"{recipe.name}.conda.txt"
-        self._pip_pins = requirements / f"{recipe.name}.pip.txt"
+    def __init__(self, download: Download, home: Home, requirements: Path) -> None:
+        self.download = download
+        self._conda_pins = requirements / f"{download.name}.conda.txt"
+        self._pip_pins = requirements / f"{download.name}.pip.txt"
         pins = [
             line
             for file in (self._conda_pins, self._pip_pins)
@@ -42,15 +27,15 @@ class Environment:
             for line in file.read_text().splitlines()
             if not line.startswith("#")
         ]
-        # An environment has its own path written into it, so a home that was moved needs new ones.
-        self.folder = home.environments / f"{recipe.name}-{digest(str(home.path), *pins)}"
+        # An environment embeds its own path, so moving EDGE_VLA_HOME must give it a new digest.
+        self.folder = home.environments / f"{download.name}-{digest(str(home.path), *pins)}"
         self.python = self.folder / "bin" / "python"
 
-    def install(self, installers: Installers, steps: Steps) -> None:
-        start_afresh(self.folder)
+    def install(self, installers: Installers, steps: StepRunner) -> None:
+        make_empty_folder(self.folder)
         variables = installers.variables()
         steps.run(
-            f"Installing the conda packages of {self.recipe.contents}",
+            f"Installing the conda packages of {self.download.contents}",
             [*installers.conda_command(self._conda_pins), "--prefix", self.folder],
             variables,
             NETWORK_REMEDY,
@@ -60,12 +45,12 @@ class Environment:
             pins = self.folder / self._pip_pins.name
             pins.write_bytes(self._pip_pins.read_bytes())
             steps.run(
-                f"Installing the wheels of {self.recipe.contents}",
+                f"Installing the wheels of {self.download.contents}",
                 [installers.uv, "pip", "install", "--no-deps", "-p", self.python, "-r", pins],
                 variables,
                 NETWORK_REMEDY,
             )
-        (self.folder / _ACTIVATION).write_text(json.dumps(self._run_activation_scripts()))
+        (self.folder / _ACTIVATION_FILE).write_text(json.dumps(self._run_activation_scripts()))
         mark_ready(self.folder)
 
     def _run_activation_scripts(self) -> dict[str, str]:
@@ -82,6 +67,6 @@ class Environment:
 
 
 def activation_variables(folder: Path) -> dict[str, str]:
-    """What an installed environment's activation scripts set."""
-    variables: dict[str, str] = json.loads((folder / _ACTIVATION).read_text())
+    """The variables that an installed environment's conda activation scripts set."""
+    variables: dict[str, str] = json.loads((folder / _ACTIVATION_FILE).read_text())
     return variables

@@ -1,8 +1,8 @@
-"""EDGE_VLA_HOME: the folder that holds everything the launcher downloads or builds.
+"""``EDGE_VLA_HOME``: the folder that holds everything the launcher downloads or builds.
 
-Each environment and each built package has a folder named after a digest of all that went into
-it, and is never changed once it is marked ready. So checkouts share exactly what is the same in
-both, nothing changes under a running stack, and only making something needs the lock.
+Each environment and each package build has a folder that is named after a digest of its inputs,
+and that never changes once it is marked ready. So checkouts share whatever is identical, nothing
+changes under a running stack, and only installing and building need the lock.
 """
 
 import contextlib
@@ -19,15 +19,15 @@ from pathlib import Path
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_launcher.steps import say
 
-_READY = ".ready"
+_READY_FILE = ".ready"
 _LOCK_TIMEOUT_S = 4 * 3600.0
 _UNUSED_LIFETIME_S = 30 * 24 * 3600.0
-# Compilers, CMake and `#!` lines mishandle other characters, and conda's binaries longer paths.
+# Compilers, CMake and `#!` lines break on other characters. conda's binaries break on longer paths.
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,80}")
 
 
 def digest(*parts: str | bytes) -> str:
-    """A short name for exactly these parts."""
+    """A short hash of the parts, for use in a file name."""
     total = hashlib.sha256()
     for part in parts:
         total.update(hashlib.sha256(os.fsencode(part)).digest())
@@ -35,23 +35,30 @@ def digest(*parts: str | bytes) -> str:
 
 
 def is_ready(folder: Path) -> bool:
-    return os.path.exists(folder / _READY)  # noqa: PTH110  Path.exists raises if it may not look.
+    """Whether the environment or build in this folder is complete."""
+    # Path.exists would raise for a folder that this user may not read.
+    return os.path.exists(folder / _READY_FILE)  # noqa: PTH110
 
 
 def mark_ready(folder: Path) -> None:
-    """Record that the folder is complete, and that it was needed just now."""
-    (folder / _READY).touch()
+    """Mark the folder as complete. The marker's timestamp records its last use."""
+    (folder / _READY_FILE).touch()
 
 
-def start_afresh(folder: Path) -> None:
-    """Make the folder, empty of whatever an interrupted attempt left."""
+def make_empty_folder(folder: Path) -> None:
+    """Create the folder, removing whatever an interrupted attempt left in it."""
     if folder.exists():
         shutil.rmtree(folder)
     folder.mkdir(parents=True)
 
 
 class Home:
-    """The launcher's folder."""
+    """The layout of ``EDGE_VLA_HOME``.
+
+    Attributes:
+        location: The folder as the user chose it, for messages.
+        path: The same folder by a path that build tools can handle, which may be a link to it.
+    """
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         cache = variables.get("XDG_CACHE_HOME") or "~/.cache"
@@ -66,7 +73,10 @@ class Home:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[int]:
-        """Be the only writer. A child that inherits the descriptor keeps the lock if we die."""
+        """Hold the write lock, and yield its descriptor.
+
+        A child process that inherits the descriptor keeps the lock even if the launcher dies.
+        """
         try:
             self.location.mkdir(parents=True, exist_ok=True)
             lock = (self.path / "lock").open("w")
@@ -79,20 +89,10 @@ class Home:
             self._acquire(lock.fileno())
             yield lock.fileno()
 
-    def require_space(self, needed_gb: float) -> None:
-        """Raise unless this much more fits on the disk."""
-        free_gb = shutil.disk_usage(self.location).free / 1e9
-        if free_gb < needed_gb:
-            raise ConfigurationError(
-                f"Too little disk space: setting up needs {needed_gb:.1f} GB in {self.location}, "
-                f"and {free_gb:.1f} GB is free. Free some, or set EDGE_VLA_HOME to a folder on "
-                "a larger disk."
-            )
-
     def remove_unused(self) -> None:
         """Delete the environments and builds that no command has needed for a month."""
         for parent in (self.environments, self.builds):
-            for marker in list(parent.glob(f"*/{_READY}")):
+            for marker in list(parent.glob(f"*/{_READY_FILE}")):
                 if time.time() - marker.stat().st_mtime > _UNUSED_LIFETIME_S:
                     marker.unlink()
                     shutil.rmtree(marker.parent, ignore_errors=True)
@@ -115,8 +115,8 @@ class Home:
 
 
 def _plain_alias(location: Path) -> Path:
-    """A link to the folder with a plain name, the same every time, that only this user controls."""
-    # Not TMPDIR: the name is written into the environments, so it must not vary between shells.
+    """A link to the folder, with a short, plain and stable path that only this user controls."""
+    # TMPDIR may vary between shells, and this path is written into the environments.
     links = Path(f"/tmp/edge-vla-{os.getuid()}")
     links.mkdir(mode=0o700, exist_ok=True)
     status = links.lstat()

@@ -1,4 +1,4 @@
-"""Fetches py-rattler and uv with whatever pip there is, and composes their command lines."""
+"""Installs py-rattler and uv, the two programs that install everything else."""
 
 import importlib.util
 import shutil
@@ -9,17 +9,18 @@ from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_launcher import mirrors
-from edge_vla_launcher.home import Home, digest, is_ready, mark_ready, start_afresh
-from edge_vla_launcher.host import OLDEST_GLIBC
-from edge_vla_launcher.steps import NETWORK_REMEDY, Steps
+from edge_vla_launcher.home import Home, digest, is_ready, make_empty_folder, mark_ready
+from edge_vla_launcher.preflight import OLDEST_GLIBC
+from edge_vla_launcher.sources import SCRIPTS
+from edge_vla_launcher.steps import NETWORK_REMEDY, StepRunner
 from edge_vla_launcher.variables import without_foreign_settings
 
-# Settings that would send pip's installation elsewhere, or forbid it.
+# Turns off the pip settings that would forbid an installation with --target.
 _PIP_OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_REQUIRE_HASHES": "0"}
 
 
 class Installers:
-    """The two programs that install everything else."""
+    """py-rattler, for conda packages, and uv, for wheels."""
 
     def __init__(self, home: Home, requirements: Path, variables: Mapping[str, str]) -> None:
         self._home = home
@@ -29,7 +30,7 @@ class Installers:
         self.uv = self.folder / "bin" / "uv"
 
     def variables(self) -> dict[str, str]:
-        """The environment to run either of them in."""
+        """The environment variables for running either installer."""
         return (
             without_foreign_settings(self._user_variables)
             | mirrors.download_variables(self._user_variables)
@@ -37,12 +38,12 @@ class Installers:
             | {"UV_PYTHON_DOWNLOADS": "never"}
         )
 
-    def provide(self, steps: Steps) -> None:
-        """Install them, unless that is done."""
+    def install(self, steps: StepRunner) -> None:
+        """Install both with the machine's pip, unless they are installed already."""
         if is_ready(self.folder):
             return
         pip = _pip_install()
-        start_afresh(self.folder)
+        make_empty_folder(self.folder)
         steps.run(
             "Fetching the installers",
             [*pip, "--no-deps", "--only-binary=:all:", "--target", self.folder, "-r", self._pins],
@@ -52,11 +53,11 @@ class Installers:
         mark_ready(self.folder)
 
     def conda_command(self, specs: Path) -> list[str | Path]:
-        """Prints pins for the specs; with ``--prefix FOLDER`` added, installs them."""
+        """The command that solves the specs and prints pins. Add ``--prefix DIR`` to install."""
         return [
             sys.executable,
             "-I",
-            Path(__file__).with_name("conda_worker.py"),
+            SCRIPTS / "conda_install.py",
             f"--installers={self.folder}",
             f"--cache={self._home.downloads / 'conda'}",
             f"--channel={mirrors.conda_channel(self._user_variables)}",
@@ -66,7 +67,7 @@ class Installers:
 
 
 def _pip_install() -> list[str]:
-    """A command like ``pip install``. No virtual environment is made: Debian's Python cannot."""
+    """The machine's equivalent of ``pip install``. Debian's Python has neither pip nor venv."""
     spec = importlib.util.find_spec("pip")
     if spec and spec.origin:
         return [sys.executable, str(Path(spec.origin).parent), "install"]

@@ -1,4 +1,4 @@
-"""Carries the user's pip and conda settings over to uv and rattler, which read neither."""
+"""Passes the user's pip and conda mirror settings on to uv and rattler, which do not read them."""
 
 import configparser
 import contextlib
@@ -16,7 +16,7 @@ _VARIABLE_FOR_PIP_SETTING = {
 
 
 def download_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables to add for a download. Those that the user has set are left alone."""
+    """The variables that give uv the user's pip settings, less any that the user has set."""
     settings = _pip_settings(variables)
     added = {"UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300"}
     added |= {
@@ -31,7 +31,7 @@ def download_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def conda_channel(variables: Mapping[str, str]) -> str:
-    """conda-forge, as the address of the user's mirror if there is one."""
+    """The URL of the user's conda-forge mirror, or else the plain channel name."""
     if alias := variables.get("CONDA_CHANNEL_ALIAS"):
         return f"{alias.rstrip('/')}/{_CHANNEL}"
     user = variables.get("HOME", "")
@@ -41,7 +41,7 @@ def conda_channel(variables: Mapping[str, str]) -> str:
             text = Path(file).read_text(errors="replace")
         except OSError:
             continue
-        # There is no YAML parser yet. These are the three ways in which mirrors say to write it.
+        # No YAML parser is installed yet. These match custom_channels, channels and channel_alias.
         address = r"""["']?((?:https?|file)://[^\s"']+?)/?"""
         for pattern in (
             rf"^\s+{_CHANNEL}:[ \t]*{address}",
@@ -54,7 +54,7 @@ def conda_channel(variables: Mapping[str, str]) -> str:
 
 
 def _pip_settings(variables: Mapping[str, str]) -> dict[str, str]:
-    """The settings of pip, in its own order of precedence."""
+    """The user's pip settings, merged in pip's order of precedence."""
     user = variables.get("HOME", "")
     parser = configparser.RawConfigParser(strict=False)
     for file in (

@@ -1,24 +1,44 @@
-"""Finds the bad input that the standard library can find, so that it costs no download.
+"""Checks that run before any download, so that an obvious mistake costs no gigabytes.
 
-The commands check their input in full. This refuses only what they would refuse too.
+The commands check their input in full later. This module refuses only what they would refuse.
 """
 
 import argparse
 import os
 from pathlib import Path
 
-from edge_vla_common.errors import InputError
+from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_tools.cli.commands import ground
+from edge_vla_tools.cli.host import Host
 
-# Options that take a file or the name of a YAML file in a folder of the sources.
-_NAMED_FILES = {
+OLDEST_GLIBC = (2, 28)
+"""The ROS wheels need this version, and the conda packages are pinned to need no later one."""
+
+# Options that take a path or a built-in name: what the file is, and where the built-in ones are.
+_FILE_OPTIONS = {
     "scene": ("scene", "edge_vla_sim/edge_vla_sim/scenes"),
     "model": ("model profile", "models"),
     "robot": ("robot profile", "edge_vla_description/edge_vla_description/robots"),
     "params": ("parameter file", "edge_vla_bringup/edge_vla_bringup/config"),
 }
-_IMAGE_SIGNATURES = (b"\x89PNG", b"\xff\xd8", b"II", b"MM", b"BM", b"P")
+
+
+def check_host(host: Host) -> None:
+    """Raise `ConfigurationError` unless the portable runtime's binaries can run on the host."""
+    if (host.system, host.machine) != ("Linux", "x86_64"):
+        raise ConfigurationError(
+            f"The portable runtime needs x86-64 Linux, and this is {host.system} on "
+            f"{host.machine}. Build and source the workspace on ROS 2 Humble instead: see "
+            f"{host.install_guide}."
+        )
+    if host.glibc is None or host.glibc < OLDEST_GLIBC:
+        found = ".".join(map(str, host.glibc)) if host.glibc else "another C library"
+        raise ConfigurationError(
+            f"The portable runtime needs glibc {'.'.join(map(str, OLDEST_GLIBC))} or later, "
+            f"and this machine has {found}. Use a later distribution, such as Ubuntu 22.04, "
+            "or a container of one."
+        )
 
 
 def instructions_of(arguments: argparse.Namespace) -> list[str]:
@@ -27,59 +47,27 @@ def instructions_of(arguments: argparse.Namespace) -> list[str]:
     return list(getattr(arguments, "instructions", [])) if one is None else [one]
 
 
-def check(sources: Path, arguments: argparse.Namespace) -> None:
-    """Raise `InputError` for an unusable instruction, or a file that is missing or of no use."""
+def check_arguments(sources: Path, arguments: argparse.Namespace) -> None:
+    """Raise `InputError` for an unusable instruction or a missing file."""
     instructions = instructions_of(arguments)
-    if len(instructions) == 1:  # Of several, the good ones are still answered.
+    if len(instructions) == 1:  # Among several instructions, the valid ones are still answered.
         check_instruction(instructions[0])
-    for option, (what, folder) in _NAMED_FILES.items():
+    for option, (what, folder) in _FILE_OPTIONS.items():
+        built_in = sorted(file.stem for file in (sources / folder).glob("*.yaml"))
         given = getattr(arguments, option, None) or []
-        for value in given if isinstance(given, list) else [given]:
-            _check_named_file(str(value), what, sources / folder)
+        for value in map(str, given if isinstance(given, list) else [given]):
+            if value not in built_in:
+                _require_path(value, what, f"Give the path of one, or one of {', '.join(built_in)}")
     if arguments.command == "ground":
         ground.check_sources(arguments)
-    if arguments.command == "ground" and arguments.record is None:
-        _check_signature(arguments.rgb, "colour image", "a PNG or JPEG", _IMAGE_SIGNATURES)
-        depth_signatures = (*_IMAGE_SIGNATURES, b"\x93NUMPY")
-        _check_signature(arguments.depth, "depth image", "a PNG or .npy", depth_signatures)
-        _first_bytes(arguments.camera, "camera file")
+        for option in ground.FILE_OPTIONS if arguments.record is None else ():
+            _require_path(str(getattr(arguments, option)), f"--{option} file")
     suite = getattr(arguments, "suite", "")
-    if ("/" in suite or "." in suite) and not _exists(suite):  # No built-in name has either.
-        raise InputError(f"There is no scene file or folder '{suite}'. Check the path.")
+    if "/" in suite or "." in suite:  # No built-in suite has either character in its name.
+        _require_path(suite, "scene file or folder")
 
 
-def _check_named_file(value: str, what: str, built_in_folder: Path) -> None:
-    names = sorted(file.stem for file in built_in_folder.glob("*.yaml"))
-    if value in names:
-        return
-    if not _exists(value):
-        raise InputError(
-            f"There is no {what} '{value}'. Give the path of one, or one of {', '.join(names)}."
-        )
-    start = _first_bytes(Path(os.path.expanduser(value)), what)  # noqa: PTH111 (that may raise)
-    if start and b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError(f"The {what} {value} is not a text file. Check the path.")
-
-
-def _check_signature(path: Path, what: str, wanted: str, signatures: tuple[bytes, ...]) -> None:
-    start = _first_bytes(path, what)
-    if start is not None and not start.startswith(signatures):
-        raise InputError(f"The {what} {path} is damaged, or is not {wanted}.")
-
-
-def _first_bytes(path: Path, what: str) -> bytes | None:
-    """None for a pipe, whose bytes the command would then miss."""
-    try:
-        if path.exists() and not (path.is_file() or path.is_dir()):
-            return None
-        with path.open("rb") as file:
-            return file.read(64)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the {what} {path}: {error.strerror}. Check the path."
-        ) from error
-
-
-def _exists(value: str) -> bool:
-    # Path's own methods raise on a long name or an unknown user.
-    return os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
+def _require_path(path: str, what: str, remedy: str = "Check the path") -> None:
+    # pathlib would raise for a very long name, or for ~ with an unknown user.
+    if not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111
+        raise InputError(f"There is no {what} '{path}'. {remedy}.")

@@ -1,4 +1,4 @@
-"""Runs the programs that do the setting up, with progress on standard error only."""
+"""Runs the installers and builds as logged steps, with progress on standard error."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
 NETWORK_REMEDY = (
     "Check the network, and your proxy or mirror settings (docs/getting-started.md). Then run the "
-    "command again: it carries on from what it has downloaded."
+    "command again: it resumes the download."
 )
 _TIMEOUT_S = 4 * 3600.0
 _REPORT_PERIOD_S = 15.0
@@ -23,12 +23,12 @@ _SHOWN_LOG_LINES = 12
 
 
 def say(message: str) -> None:
-    """Tell the user. Standard output belongs to the command, for JSON or MCP."""
+    """Print a message on standard error. Standard output is the command's, for JSON or MCP."""
     print(f"edge-vla: {message}", file=sys.stderr, flush=True)
 
 
 def end_process_group(process: "subprocess.Popen[bytes]", grace_s: float = 0.0) -> None:
-    """End a process that was started in a session of its own, and all that it started."""
+    """Kill a session leader and its process group, after SIGINT and ``grace_s`` if that is set."""
     if grace_s and process.poll() is None:
         with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGINT)
@@ -39,8 +39,8 @@ def end_process_group(process: "subprocess.Popen[bytes]", grace_s: float = 0.0) 
 
 
 @dataclass(frozen=True)
-class Steps:
-    """Runs steps under the home's lock, each with a log."""
+class StepRunner:
+    """Runs set-up steps. Each gets a log file, and inherits the lock on ``EDGE_VLA_HOME``."""
 
     logs: Path
     lock_descriptor: int
@@ -53,7 +53,7 @@ class Steps:
         remedy: str,
         folder: Path | None = None,
     ) -> str:
-        """Run a program to its end and return its output, or raise with the end of it."""
+        """Run a program and return its output. On failure, raise with its last lines and remedy."""
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / ("-".join(re.findall(r"\w+", title.lower())) + ".log")
         say(f"{title} ...")

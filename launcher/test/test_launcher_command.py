@@ -38,7 +38,9 @@ def launch(*arguments, launcher=LAUNCHER, **variables):
 def checkout(tmp_path):
     """A second checkout, and the file that it imports. It holds still if the first is edited."""
     copy = tmp_path / "another checkout"
-    litter = shutil.ignore_patterns(".*", "build", "install", "log", "docs", "__pycache__")
+    litter = shutil.ignore_patterns(
+        ".git", ".*_cache", ".hypothesis", "build", "install", "log", "docs", "__pycache__"
+    )
     shutil.copytree(WORKSPACE, copy, symlinks=True, ignore=litter)
     return copy, launch(*WHERE, launcher=copy / LAUNCHER.name).stdout.strip()
 
@@ -57,6 +59,19 @@ def test_help_and_usage_errors_set_nothing_up(tmp_path, arguments, status):
 def test_parsing_needs_only_the_standard_library():
     bare = subprocess.run([sys.executable, "-I", "-S", "-B", LAUNCHER, "--help"], timeout=600)
     assert bare.returncode == 0
+
+
+def test_every_module_of_the_launcher_imports_without_site_packages():
+    package = WORKSPACE / "launcher" / "edge_vla_launcher"
+    modules = [
+        ".".join(file.relative_to(package.parent).with_suffix("").parts)
+        for file in package.rglob("*.py")
+        if file.parent.name != "scripts"
+    ]
+    path = [str(package.parent), *(str(file.parent) for file in WORKSPACE.glob("*/setup.py"))]
+    code = f"import sys; sys.path += {path}; import {', '.join(modules)}"
+    assert len(modules) > 10
+    subprocess.run([sys.executable, "-I", "-S", "-B", "-c", code], check=True, timeout=600)
 
 
 def test_an_old_python_is_named():
@@ -96,6 +111,7 @@ def test_a_sourced_workspace_is_used_with_the_users_own_dds_settings(tmp_path):
     assert not (tmp_path / "home").exists()
 
 
+@pytest.mark.slow
 @in_portable_runtime
 def test_run_passes_words_and_status_and_ignores_the_users_python(tmp_path):
     (tmp_path / "rclpy.py").write_text("raise SystemExit('the wrong rclpy')")
@@ -108,6 +124,7 @@ def test_run_passes_words_and_status_and_ignores_the_users_python(tmp_path):
     assert "Cannot run 'no-such-program'" in missing.stderr
 
 
+@pytest.mark.slow
 @in_portable_runtime
 def test_an_edit_rebuilds_its_own_package_only_and_stop_waits_for_nothing(checkout, tmp_path):
     other, unedited = checkout
@@ -134,6 +151,7 @@ def test_an_edit_rebuilds_its_own_package_only_and_stop_waits_for_nothing(checko
             shutil.rmtree(installed.parents[5])
 
 
+@pytest.mark.slow
 @in_portable_runtime
 @pytest.mark.skipif(not (WORKSPACE / "pyproject.toml").exists(), reason="needs a checkout")
 def test_a_wheel_made_from_the_source_archive_shares_the_runtime(checkout, tmp_path):
@@ -163,3 +181,5 @@ def test_a_wheel_made_from_the_source_archive_shares_the_runtime(checkout, tmp_p
     assert result.returncode == 0
     assert "Building" not in result.stderr
     assert result.stdout.strip() == checkout[1]
+    for name in (".importlinter", "conftest.py", "pytest.ini", "examples/plugins/pyproject.toml"):
+        assert (site / "edge_vla" / name).is_file()  # `edge-vla test` needs them.

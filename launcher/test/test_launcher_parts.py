@@ -11,11 +11,12 @@ import pytest
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_launcher import installers, mirrors, variables
 from edge_vla_launcher.builds import Build
-from edge_vla_launcher.environments import APP, Environment
+from edge_vla_launcher.downloads import APP, DEFAULT_MODEL, SIM
+from edge_vla_launcher.environments import Environment
 from edge_vla_launcher.home import Home, is_ready, mark_ready
-from edge_vla_launcher.host import Host
-from edge_vla_launcher.runtime import Runtime
-from edge_vla_launcher.steps import Steps
+from edge_vla_launcher.preflight import check_host
+from edge_vla_launcher.steps import StepRunner
+from edge_vla_tools.cli.host import Host
 
 WORKSPACE = Path(__file__).resolve().parents[2]
 REQUIREMENTS = WORKSPACE / "requirements"
@@ -39,15 +40,14 @@ def home(tmp_path):
 )
 def test_an_unsupported_platform_is_refused_with_what_to_do(host, words):
     with pytest.raises(ConfigurationError, match=words):
-        host.require_portable_runtime()
+        check_host(host)
 
 
-def test_too_little_disk_is_found_before_any_download(tmp_path, monkeypatch):
-    usage = shutil.disk_usage(tmp_path)._replace(free=2e9)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    with pytest.raises(ConfigurationError, match=r"2\.0 GB is free.*EDGE_VLA_HOME"):
-        Runtime(WORKSPACE, {"EDGE_VLA_HOME": str(tmp_path)}).provide()
-    assert [file.name for file in tmp_path.iterdir()] == ["lock"]
+def test_the_readme_gives_the_launchers_download_and_disk_sizes():
+    first_run = (APP, SIM, DEFAULT_MODEL)
+    readme = " ".join((WORKSPACE / "README.md").read_text().split())
+    assert f"{sum(each.download_gb for each in first_run):.1f} GB" in readme
+    assert f"{sum(each.disk_gb for each in first_run):.0f} GB" in readme
 
 
 def test_a_home_with_spaces_is_reached_by_a_plain_and_lasting_name(tmp_path):
@@ -93,7 +93,7 @@ def test_only_what_has_long_been_unused_is_removed(home):
 def test_a_failed_step_shows_its_output_and_remedy_and_keeps_stdout_clean(home, capfd):
     command = [sys.executable, "-c", "print('no such wheel'); raise SystemExit(1)"]
     with home.locked() as lock, pytest.raises(EdgeVlaError, match=r"no such wheel\nTry again"):
-        Steps(home.logs, lock).run("Fetching", command, os.environ, "Try again.")
+        StepRunner(home.logs, lock).run("Fetching", command, os.environ, "Try again.")
     printed = capfd.readouterr()
     assert printed.out == ""
     assert "Fetching" in printed.err
@@ -176,7 +176,7 @@ def test_a_machine_with_no_pip_is_told_how_to_get_it(home, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     monkeypatch.setattr(Path, "glob", lambda *_: [])
     with home.locked() as lock, pytest.raises(ConfigurationError, match="python3-pip"):
-        installers.Installers(home, REQUIREMENTS, {}).provide(Steps(home.logs, lock))
+        installers.Installers(home, REQUIREMENTS, {}).install(StepRunner(home.logs, lock))
 
 
 def test_dds_stays_on_loopback_unless_the_user_has_said_otherwise():

@@ -2,14 +2,16 @@
 
 import json
 import os
+import shutil
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_launcher import main
-from edge_vla_launcher.host import Host
 from edge_vla_launcher.runtime import Runtime
+from edge_vla_tools.cli.host import Host
 from edge_vla_tools.cli.main import build_parser
 
 WORKSPACE = Path(__file__).resolve().parents[2]
@@ -29,11 +31,13 @@ def launch(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("EDGE_VLA_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("ROS_DISTRO", raising=False)
-    monkeypatch.setattr(main, "_ENDING_SIGNALS", ())
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    usage = shutil.disk_usage(tmp_path)._replace(free=50e9)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     monkeypatch.setattr(Host, "detect", lambda: Host("Linux", "x86_64", (2, 35), None))
-    monkeypatch.setattr(Runtime, "provide", fail)
+    monkeypatch.setattr(Runtime, "install", fail)
     Path("a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
-    Path("a.yaml").write_text("format: 1\n", encoding="utf-16")
+    Path("a.yaml").write_text("format: 1\n")
     os.mkfifo("pipe")
     return run
 
@@ -44,13 +48,12 @@ def launch(tmp_path, monkeypatch, capsys):
         (["demo", " "], "instruction is empty"),
         (["do", ""], "instruction is empty"),
         (["demo", "--scene", "nonesuch"], "showcase"),
-        (["demo", "--scene", "a.png"], "not a text file"),
         (["demo", "--scene", "x" * 5000], "no scene"),
         (["demo", "--model", "qwen"], "embedded"),
-        (["up", "--robot", "."], "directory"),
+        (["up", "--robot", "ur6"], "ur5"),
         (["up", "--params", "ur", "--params", "b.yaml"], "b.yaml"),
         (["bench", "mine/", "--out", "out"], "mine/"),
-        ([*GROUND, "--rgb", "a.yaml", "go"], "not a PNG or JPEG"),
+        ([*GROUND, "--rgb", "b.png", "go"], "b.png"),
         ([*GROUND, "--camera", "b.yaml", "go"], "b.yaml"),
     ],
 )
@@ -71,7 +74,31 @@ def test_bad_input_costs_no_download(launch, words, cause):
     ],
 )
 def test_good_input_goes_on_to_the_download(launch, words):
-    assert launch(*words) == (1, "", "edge-vla: The download failed.\n")
+    status, output, errors = launch(*words)
+    assert (status, output, errors.splitlines()[1:]) == (1, "", ["edge-vla: The download failed."])
+
+
+@pytest.mark.parametrize(
+    ("words", "download", "disk"),
+    [(["demo"], "3.6", "11"), ([*GROUND, "go"], "2.8", "7"), (["do", "go"], "1.3", "6")],
+)
+def test_the_whole_download_of_a_command_is_announced(launch, words, download, disk):
+    announcement = launch(*words)[2].splitlines()[0]
+    assert f"about {download} GB to download" in announcement
+    assert f"{disk} GB on disk" in announcement
+
+
+def test_too_little_disk_is_found_before_any_download(launch, monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=10e9)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    status, _, errors = launch("demo")
+    (line,) = errors.splitlines()
+    assert (status, "10.0 GB is free" in line, "EDGE_VLA_HOME" in line) == (2, True, True)
+
+
+def test_the_launcher_knows_every_command_package_of_the_workspace():
+    installed = {each.value for each in entry_points(group="edge_vla.commands")}
+    assert set(main.COMMAND_PACKAGES) == installed
 
 
 def test_a_failed_set_up_gives_each_instruction_its_json(launch):
@@ -92,8 +119,21 @@ def test_a_failed_set_up_gives_each_instruction_its_json(launch):
         ("up --nodes control", True, False),
         ("up --nodes perception,reasoning", False, True),
         ("test lint", False, False),
+        ("test", True, True),
+        ("test --quick", False, False),
         ("model list", False, False),
+        ("memory status", False, False),
+        ("memory ask what?", False, True),
+        ("memory bench-search", False, False),
+        ("memory bench-recall --out out", True, True),
+        ("bench --out out", True, True),
+        ("speed", True, True),
+        ("policy serve", False, True),
+        ("judges record --out out", True, True),
+        ("judges score folder", False, False),
     ],
 )
 def test_only_what_a_command_uses_is_fetched(line, gazebo, model):
-    assert main.needs_of(build_parser().parse_args(line.split())) == (gazebo, model)
+    parser = build_parser([*main.COMMAND_PACKAGES, "edge_vla_launcher.commands"])
+    arguments = parser.parse_args(line.split())
+    assert arguments.needs(arguments) == (gazebo, model)

@@ -1,1 +1,1 @@
-"""Finding the camera and the table by watching a marker on the gripper."""
+"""Hand-eye calibration of a fixed camera, and the table's pose, from a marker on the gripper."""

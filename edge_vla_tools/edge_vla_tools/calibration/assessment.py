@@ -1,4 +1,4 @@
-"""From sightings to a calibration, with its errors and the reasons not to trust it."""
+"""Solves a calibration from its samples, estimates its errors, and decides whether to trust it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,48 +11,50 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, invert, transform_points
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
-from edge_vla_tools.calibration.solver import Evidence, Sighting, Solution
+from edge_vla_tools.calibration.solver import HandEyeProblem, Sample, Solution
 from edge_vla_tools.calibration.table import Table, find_table
 
-_MIN_SIGHTINGS = 8
+_MIN_SAMPLES = 8
+# A sample is an outlier if its error exceeds both this multiple of the median and this floor.
 _OUTLIER_FACTOR, _OUTLIER_FLOOR_M = 3.0, 0.0015
+# A calibration that exceeds any of the following limits is refused.
 _MAX_OUTLIER_SHARE = 0.2
-_MAX_HELD_OUT_M = 0.003
+_MAX_HELD_OUT_M = 0.003  # The RMS error in leave-one-out cross-validation.
 _MAX_UNCERTAINTY_M = 0.005
-_MIN_TURN_RAD, _MIN_SPREAD_M = 0.12, 0.03
-_MAX_DEPTH_ERROR = 0.04
+_MIN_TURN_RAD, _MIN_SPREAD_M = 0.12, 0.03  # How much the tool poses must vary.
+_MAX_DEPTH_ERROR = 0.04  # The relative error of the depth image's scale.
 _MAX_TILT_DEG = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Errors have a row per sighting, as `Evidence.errors` gives them.
+    """A solved calibration. Error arrays have a row per sample, from `HandEyeProblem.errors`.
 
     Attributes:
-        solution: Fitted to the sightings that are ``used``.
-        table: With the camera pose to configure.
-        sightings: All of them.
-        used: False for an outlier.
-        fitted_errors: Against ``solution``.
-        held_out_errors: Each against a solution that was fitted without it.
-        uncertainty_m: Two standard errors, by the jackknife, at the table's worst corner.
+        solution: The fit to the samples that are ``used``.
+        table: The table, with the camera pose to configure.
+        samples: All samples, outliers included.
+        used: For each sample, False if it is an outlier.
+        fitted_errors: Each sample's errors against ``solution``.
+        held_out_errors: Each sample's errors against a solution fitted without that sample.
+        uncertainty_m: Two jackknife standard errors of position, at the table's worst corner.
     """
 
     solution: Solution
     table: Table
-    sightings: Sequence[Sighting]
+    samples: Sequence[Sample]
     used: NDArray[np.bool_]
     fitted_errors: FloatArray
     held_out_errors: FloatArray
     uncertainty_m: float
 
     def rms(self, errors: FloatArray) -> tuple[float, float]:
-        """Over the sightings used, in pixels and in metres."""
+        """The RMS reprojection error over the samples used, in pixels and in metres."""
         pixels, metres = np.sqrt((errors[self.used, :2] ** 2).mean(axis=0))
         return float(pixels), float(metres)
 
     def faults(self) -> Iterator[str]:
-        """Why it must not be used, the likeliest root cause first."""
+        """Yield the reasons not to use this calibration, the likeliest root cause first."""
         held_out_m, outliers = self.rms(self.held_out_errors)[1], int((~self.used).sum())
         if held_out_m > _MAX_HELD_OUT_M or outliers > _MAX_OUTLIER_SHARE * len(self.used):
             yield (
@@ -61,9 +63,9 @@ class Calibration:
                 f"{_MAX_HELD_OUT_M * 1000:g} mm). Check that neither the marker nor the camera can "
                 "shift, and that camera_info and the robot's URDF are right."
             )
-        tools = np.array([each.tool_to_base for each in self.sightings])[self.used]
+        tools = np.array([each.tool_to_base for each in self.samples])[self.used]
         offsets = (tools - tools.mean(axis=0)) / np.sqrt(len(tools))
-        # A mounting's offset shows only along directions that the turns have moved.
+        # The marker's offset from the tool is observable only if the tool rotates about two axes.
         turn_rad = np.linalg.svd(offsets[:, :3, :3].reshape(-1, 3), compute_uv=False)[-1]
         if turn_rad < _MIN_TURN_RAD or np.linalg.norm(offsets[:, :3, 3]) < _MIN_SPREAD_M:
             yield (
@@ -88,34 +90,34 @@ class Calibration:
             )
 
 
-def assess(sightings: Sequence[Sighting], frame: Frame, expected: TableParameters) -> Calibration:
-    """Solve, and find the table in ``frame``. Raises `EdgeVlaError` if there is too little."""
-    if len(sightings) < _MIN_SIGHTINGS:
+def assess(samples: Sequence[Sample], frame: Frame, expected: TableParameters) -> Calibration:
+    """Solve, and find the table in ``frame``. Raise `EdgeVlaError` if samples are too few."""
+    if len(samples) < _MIN_SAMPLES:
         raise EdgeVlaError(
             ErrorCode.NO_CAMERA_POSE,
-            f"The marker was usable at only {len(sightings)} poses, and {_MIN_SIGHTINGS} are "
+            f"The marker was usable at only {len(samples)} poses, and {_MIN_SAMPLES} are "
             "needed. Check that it is fixed firmly to the gripper, well lit, and where the arm "
             "does not hide it.",
         )
 
-    def evidence_of(chosen: NDArray[np.bool_]) -> Evidence:
-        return Evidence(list(compress(sightings, chosen)), frame.intrinsics)
+    def problem_of(chosen: NDArray[np.bool_]) -> HandEyeProblem:
+        return HandEyeProblem(list(compress(samples, chosen)), frame.intrinsics)
 
-    everything = Evidence(sightings, frame.intrinsics)
+    everything = HandEyeProblem(samples, frame.intrinsics)
     solution = everything.solve()
-    misses_m = everything.errors(solution)[:, 1]
-    used = misses_m <= max(_OUTLIER_FACTOR * float(np.median(misses_m)), _OUTLIER_FLOOR_M)
-    solution = evidence_of(used).refine(solution)
+    errors_m = everything.errors(solution)[:, 1]
+    used = errors_m <= max(_OUTLIER_FACTOR * float(np.median(errors_m)), _OUTLIER_FLOOR_M)
+    solution = problem_of(used).refine(solution)
     table = find_table(frame, solution, expected)
 
     fitted = everything.errors(solution)
     held_out, corners_m = fitted.copy(), []
     corners_seen_m = transform_points(invert(solution.optical_to_base), table.corners_m)
     for index in np.flatnonzero(used):
-        without = evidence_of(used & (np.arange(len(used)) != index)).refine(solution)
+        without = problem_of(used & (np.arange(len(used)) != index)).refine(solution)
         held_out[index] = everything.errors(without)[index]
         rescaled_m = corners_seen_m * solution.depth_scale / without.depth_scale
         corners_m.append(transform_points(without.optical_to_base, rescaled_m))
     variances = (len(corners_m) - 1) * np.var(corners_m, axis=0).sum(axis=1)
     uncertainty_m = 2 * float(np.sqrt(variances.max()))
-    return Calibration(solution, table, sightings, used, fitted, held_out, uncertainty_m)
+    return Calibration(solution, table, samples, used, fitted, held_out, uncertainty_m)

@@ -1,23 +1,24 @@
-"""The marker, four ArUco squares on one card: drawing it, and finding it in a frame.
+"""Draws and detects the calibration marker: four ArUco squares on one card.
 
 The marker's frame has its origin in the middle, x rightwards, y upwards and z out of the print.
 """
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import FloatArray, Transform, make_transform
 from edge_vla_perception.cameras.frame import Frame
 
 SIDE_M = 0.1
-_CELLS, _SQUARE_CELLS = 16, 6
+"""The side of the card, when it is printed at 100%."""
+_DICTIONARY = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
+_CELLS, _SQUARE_CELLS = 16, 6  # The side of the card and of one square, in ArUco cells.
 # Each square's id, and the column and row of its top left cell.
 _SQUARES = {20: (1, 1), 21: (9, 1), 22: (1, 9), 23: (9, 9)}
 _CLOCKWISE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
@@ -28,10 +29,10 @@ CORNERS_M = np.column_stack(
 """The squares' corners in the marker's frame, if it is printed at its true size."""
 
 _MIN_SQUARES = 3
-_MAX_BEND_CELLS = 0.25
+_MAX_BEND_CELLS = 0.25  # Corners further than this from a plane's image mean a bent card.
 _PAGE_MM, _PX_PER_MM = (210, 297), 16
 _PNG_CELL_PX = 16
-_ADVICE = (
+_PAGE_TEXT = (
     "Edge-VLA calibration marker",
     "Cut along the line, and glue the marker to flat, stiff card.",
     "Fix it to the gripper so that it cannot shift, facing the camera.",
@@ -56,11 +57,11 @@ class Detection:
 
 def draw_marker(cell_px: int) -> NDArray[np.uint8]:
     """The card in grey levels, with its white margin."""
-    aruco, dictionary = _aruco()
-    draw = getattr(aruco, "generateImageMarker", None) or aruco.drawMarker  # Renamed in 4.7.
     cells = np.full((_CELLS, _CELLS), 255, np.uint8)
     for square_id, (x, y) in _SQUARES.items():
-        square = draw(dictionary, square_id, _SQUARE_CELLS * 8)[4::8, 4::8]
+        square = cv2.aruco.generateImageMarker(_DICTIONARY, square_id, _SQUARE_CELLS * 8)[
+            4::8, 4::8
+        ]
         cells[y : y + _SQUARE_CELLS, x : x + _SQUARE_CELLS] = square
     return cells.repeat(cell_px, axis=0).repeat(cell_px, axis=1)
 
@@ -79,7 +80,7 @@ def save_marker(path: Path) -> None:
 
 
 def find_marker(frame: Frame) -> Detection | None:
-    """None unless most of one flat marker is in plain view."""
+    """Detect the marker. Return None unless most of exactly one flat marker is visible."""
     grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
     corners_px = _find_corners(grey)
     seen = np.isfinite(corners_px[:, 0])
@@ -89,10 +90,12 @@ def find_marker(frame: Frame) -> Detection | None:
     sides_px = np.linalg.norm(squares - np.roll(squares, 1, axis=1), axis=2)
     cell_px = float(sides_px.min()) / _SQUARE_CELLS
     # A window of more than a cell would take in the pattern's inner corners.
-    reach_px = int(np.clip(0.7 * cell_px, 2, 8))
+    window_px = int(np.clip(0.7 * cell_px, 2, 8))
     stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
     rough = corners_px[seen].astype(np.float32).reshape(-1, 1, 2)
-    corners_px[seen] = cv2.cornerSubPix(grey, rough, (reach_px,) * 2, (-1, -1), stop).reshape(-1, 2)
+    corners_px[seen] = cv2.cornerSubPix(grey, rough, (window_px,) * 2, (-1, -1), stop).reshape(
+        -1, 2
+    )
 
     homography = cv2.findHomography(CORNERS_M[seen, :2], corners_px[seen])[0]
     if homography is None:
@@ -102,41 +105,30 @@ def find_marker(frame: Frame) -> Detection | None:
         return None
     lens = frame.intrinsics
     matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
-    solved, turn, shift = cv2.solvePnP(CORNERS_M[seen], corners_px[seen], matrix, np.zeros(5))
-    if not solved or shift.ravel()[2] <= 0:
+    solved, rotation, translation = cv2.solvePnP(
+        CORNERS_M[seen], corners_px[seen], matrix, np.zeros(5)
+    )
+    if not solved or translation.ravel()[2] <= 0:
         return None
-    pose = make_transform(cv2.Rodrigues(turn)[0], shift.ravel())
+    pose = make_transform(cv2.Rodrigues(rotation)[0], translation.ravel())
     return Detection(corners_px, pose, _middle_depth_m(frame, corners_px[seen], pose))
 
 
-def _aruco() -> tuple[Any, Any]:
-    if not hasattr(cv2, "aruco"):
-        raise ConfigurationError(
-            f"OpenCV {cv2.__version__} was built without its aruco module. Install "
-            "python3-opencv, or opencv-python-headless 4.7 or later."
-        )
-    return cv2.aruco, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
-
-
 def _find_corners(grey: NDArray[np.uint8]) -> FloatArray:
-    aruco, dictionary = _aruco()
-    if hasattr(aruco, "ArucoDetector"):
-        settings = aruco.DetectorParameters()
-        # At its default, the card's own outline would swallow the squares just inside it.
-        settings.minMarkerDistanceRate = 0.05
-        outlines, ids, _ = aruco.ArucoDetector(dictionary, settings).detectMarkers(grey)
-    else:
-        outlines, ids, _ = aruco.detectMarkers(grey, dictionary)
+    settings = cv2.aruco.DetectorParameters()
+    # At the default rate, the card's own outline would suppress the squares just inside it.
+    settings.minMarkerDistanceRate = 0.05
+    outlines, ids, _ = cv2.aruco.ArucoDetector(_DICTIONARY, settings).detectMarkers(grey)
     found = [] if ids is None else np.ravel(ids).tolist()
     corners_px = np.full((len(_SQUARES), 4, 2), np.nan)
     for index, square_id in enumerate(_SQUARES):
-        if found.count(square_id) == 1:  # Of two copies, either might be the gripper's.
+        if found.count(square_id) == 1:  # With two in view, the gripper's is unknown.
             corners_px[index] = np.reshape(outlines[found.index(square_id)], (4, 2))
     return corners_px.reshape(-1, 2)
 
 
 def _middle_depth_m(frame: Frame, corners_px: FloatArray, marker_to_optical: Transform) -> float:
-    """Each pixel's depth is carried along the marker's plane to its middle."""
+    """The depth of the marker's centre, from the median plane offset of its depth pixels."""
     inside = np.zeros(frame.depth_m.shape, np.uint8)
     cv2.fillConvexPoly(inside, cv2.convexHull(corners_px.round().astype(np.int32)), 1)
     rows, columns = np.nonzero(inside & np.isfinite(frame.depth_m))
@@ -160,6 +152,6 @@ def _draw_page() -> NDArray[np.uint8]:
     cv2.rectangle(page, px(55, 160), px(155, 161), 0, cv2.FILLED)
     for x_mm in range(55, 156, 10):
         cv2.line(page, px(x_mm, 157), px(x_mm, 160), 0, 3)
-    for row, line in enumerate(_ADVICE):
+    for row, line in enumerate(_PAGE_TEXT):
         cv2.putText(page, line, px(30, 180 + 9 * row), cv2.FONT_HERSHEY_SIMPLEX, 2.2, 0, 4)
     return page

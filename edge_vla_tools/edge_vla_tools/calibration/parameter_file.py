@@ -1,6 +1,6 @@
-"""Writing a calibration as a block at the end of a ROS 2 parameter file.
+"""Writes a calibration as a marked block at the end of a ROS 2 parameter file.
 
-A later section overrides an earlier one, so the rest of the file stays as it is, comments and all.
+A later section overrides an earlier one, so the rest of the file, with its comments, is kept.
 """
 
 import os
@@ -8,7 +8,8 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from scipy.spatial.transform import Rotation
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import read_sections
+from edge_vla_common.atomic import atomic_path
 from edge_vla_common.config.files import parse_yaml, read_text
 from edge_vla_common.config.parameters import flatten
 from edge_vla_common.errors import ConfigurationError, InputError
@@ -25,48 +27,53 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.ros import names
 from edge_vla_tools.calibration.table import Table
 
-_ANY_TABLE = Table(0.0, np.zeros(2), np.ones(2), 0.0, np.eye(4))
+_PLACEHOLDER_TABLE = Table(0.0, np.zeros(2), np.ones(2), 0.0, np.eye(4))
 
 
 def rpy_deg_of(transform: Transform) -> FloatArray:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # At a pitch of 90 degrees, any of the answers will do.
+        warnings.simplefilter("ignore")  # At gimbal lock, any equivalent angles will do.
         return np.asarray(Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", degrees=True))
 
 
 def check_writable(path: Path, namespace: str) -> None:
-    """Raise now, before the arm moves, the `InputError` that `write_calibration` would."""
-    _write(path, namespace, _ANY_TABLE, keep=False)
+    """Raise the `InputError` that `write_calibration` would, before the arm has moved."""
+    with _writable(path) as target, tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        _write_draft(Path(folder, target.name), path, namespace, _PLACEHOLDER_TABLE)
 
 
 def write_calibration(path: Path, namespace: str, table: Table) -> None:
-    """Add the block, or replace the one written before. The file changes whole or not at all."""
-    _write(path, namespace, table, keep=True)
+    """Add the block to the file atomically, replacing any block written before."""
+    with _writable(path) as target, atomic_path(target) as draft:
+        _write_draft(draft, path, namespace, table)
 
 
-def _write(path: Path, namespace: str, table: Table, *, keep: bool) -> None:
+@contextmanager
+def _writable(path: Path) -> Iterator[Path]:
+    """Yield the path with links resolved, and report any failure to write as bad input."""
     try:
         target = Path(os.path.realpath(path))
-        exists = target.exists()
-        if exists and not (target.is_file() and os.access(target, os.W_OK)):
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise InputError(f"{path} is not a file that can be written. Give another --out.")
-        old = read_text(target, "parameter file") if exists else ""
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".calibration-") as folder:
-            draft = Path(folder) / target.name
-            draft.write_text(_merged(old, path, namespace, table), encoding="utf-8")
-            try:
-                read_sections(StackOptions(params_file=(draft,), namespace=namespace))
-            except ConfigurationError as error:
-                raise InputError(error.message.replace(str(draft), str(path))) from error
-            if exists:
-                shutil.copymode(target, draft)
-            if keep:
-                draft.replace(target)
+        yield target
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Give another --out.") from error
 
 
+def _write_draft(draft: Path, path: Path, namespace: str, table: Table) -> None:
+    """Write the new content of ``path`` to ``draft``, and check that the stack can read it."""
+    old = read_text(path, "parameter file") if path.exists() else ""
+    draft.write_text(_merged(old, path, namespace, table), encoding="utf-8")
+    try:
+        read_sections(StackOptions(params_file=(draft,), namespace=namespace))
+    except ConfigurationError as error:
+        raise InputError(error.message.replace(str(draft), str(path))) from error
+    if path.exists():
+        shutil.copymode(path, draft)
+
+
 def _merged(old: str, path: Path, namespace: str, table: Table) -> str:
+    """The file's text with the new block. Raise if that would change any other parameter."""
     label = f"edge-vla calibrate{f' --namespace {namespace}' if namespace else ''}"
     begin = f"# Begin: written by `{label}`, format 1. It overrides what is above.\n"
     end = f"# End: written by `{label}`.\n"
@@ -76,8 +83,8 @@ def _merged(old: str, path: Path, namespace: str, table: Table) -> str:
         f"The calibration cannot be added to {path} without changing what else it holds. "
         "Give another --out, and pass both files to --params."
     )
-    taken, block = _tree_of(rest, path), {}
-    for node, values in _values_of(table).items():
+    taken, block = _parse(rest, path), {}
+    for node, values in _parameters_of(table).items():
         # YAML allows a key only once, but a node's name has several spellings.
         full = f"{namespace}/{node}"
         spellings = (full, full[1:]) if namespace else (node, full, f"/**{full}")
@@ -87,23 +94,23 @@ def _merged(old: str, path: Path, namespace: str, table: Table) -> str:
         block[key] = {"ros__parameters": values}
     new = rest + begin + yaml.dump(block, Dumper=_Dumper, sort_keys=False) + end
     try:
-        after = flatten(_tree_of(new, path))
+        after = flatten(_parse(new, path))
     except InputError as error:
         raise refusal from error
     ours = flatten(block)
-    if after != flatten(_tree_of(old, path)) | ours:
+    if after != flatten(_parse(old, path)) | ours:
         raise refusal
     return new
 
 
-def _tree_of(text: str, path: Path) -> dict[str, Any]:
+def _parse(text: str, path: Path) -> dict[str, Any]:
     lines = (line.strip() for line in text.splitlines())
     if all(not line or line == "---" or line.startswith("#") for line in lines):
         return {}
     return parse_yaml(text, f"parameter file {path}")
 
 
-def _values_of(table: Table) -> dict[str, dict[str, Any]]:
+def _parameters_of(table: Table) -> dict[str, dict[str, Any]]:
     def rounded(values: Iterable[float], digits: int) -> list[float]:
         return [round(float(value), digits) + 0.0 for value in values]
 

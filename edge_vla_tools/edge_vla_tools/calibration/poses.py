@@ -1,4 +1,8 @@
-"""Where to hold the tool: to find the marker, to learn its mounting, and to fill the picture."""
+"""Chooses the tool poses of a calibration, as 4 x 4 transforms in the base frame.
+
+There are three phases: search for the marker, vary the pose slightly to get a first solution, and
+then spread the samples over the image.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -16,32 +20,32 @@ from edge_vla_tools.calibration.solver import Solution
 CLEARANCE_M = 0.18
 """At every pose, the fingertips are at least this far above the table."""
 
-_MARKER_CLEARANCE_M = 0.14
-_SEARCH_HEIGHT_M = 0.22
-_HEIGHT_SPAN_M = 0.2
-_BASE_RADIUS_M = 0.33
-_CAMERA_GAP_M = 0.35
-_NEARBY_M = 0.2
-_MAX_LEAN_RAD = np.radians(65)
+_MARKER_CLEARANCE_M = 0.14  # The marker's least height above the table.
+_SEARCH_HEIGHT_M = 0.22  # The tool's height above the table during the search.
+_HEIGHT_SPAN_M = 0.2  # The range of heights above CLEARANCE_M that samples cover.
+_BASE_RADIUS_M = 0.33  # The tool stays this far from the robot's base axis.
+_CAMERA_GAP_M = 0.35  # The tool and the wrist stay this far from the camera.
+_NEARBY_M = 0.2  # The longest step from a known pose, and roughly the distance from tool to wrist.
+_MAX_LEAN_RAD = np.radians(65)  # The tool's greatest tilt from vertical.
 _SEARCH_LEAN_RAD = np.radians(50)
-_MAX_SLANT_RAD = np.radians(50)
-_MAX_TURN_RAD = np.radians(40)
+_MAX_SLANT_RAD = np.radians(50)  # The marker's greatest angle to the camera's line of sight.
+_MAX_TURN_RAD = np.radians(40)  # The greatest rotation from a known pose.
 _NUDGE_M, _NUDGE_RAD = 0.04, 0.25
-_METRES_PER_RADIAN = 0.25
+_METRES_PER_RADIAN = 0.25  # The weight of rotation in the distance between two poses.
 _CANDIDATES = 3000
-_DOWN = np.diag([1.0, -1.0, -1.0])
+_DOWN = np.diag([1.0, -1.0, -1.0])  # The tool's rotation when it points straight down.
 
 
 def search_poses(table: TableParameters) -> Iterator[Transform]:
-    """Show each side of the gripper to each side of the room, the likeliest ways first."""
+    """Yield poses that face each side of the gripper in each direction, the likeliest first."""
     ranges_m = np.array([table.x_range_m, table.y_range_m])
     steps_m = np.minimum(np.ptp(ranges_m, axis=1) / 4, _NEARBY_M)
     middle, *others = (
-        _off_the_base(ranges_m.mean(axis=1) + steps_m * way)
+        _away_from_base(ranges_m.mean(axis=1) + steps_m * way)
         for way in ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))
     )
     outwards = float(np.arctan2(middle[1], middle[0]))
-    # To and fro, so that the wrist does not wind up its cables.
+    # Back and forth, so that the wrist does not wind up its cables.
     spins = itertools.cycle(np.radians([0, 90, 180, 270, 270, 180, 90, 0]))
 
     def turning(place: FloatArray, lean: float = 0.0, towards: float = 0.0) -> Iterator[Transform]:
@@ -61,7 +65,7 @@ def search_poses(table: TableParameters) -> Iterator[Transform]:
 
 
 def nudged_poses(tool_to_base: Transform, table_z_m: float) -> Iterator[Transform]:
-    """Small turns about each axis and small shifts, which should keep the marker in view."""
+    """Yield small rotations and shifts of a pose, which should keep the marker in view."""
     axes = np.eye(3)
     for offset, sign, index in itertools.product((1, 2), (1, -1), range(3)):
         place_m = tool_to_base[:3, 3] + sign * _NUDGE_M * axes[(index + offset) % 3]
@@ -77,10 +81,10 @@ def next_pose(
     seen: Sequence[Transform],
     missed: Sequence[Transform],
 ) -> Transform | None:
-    """The pose least like those tried, of those that should show the marker.
+    """The most novel of many random poses that should show the marker, or None if none does.
 
-    Nothing here knows the arm's reach, or what it hides. So poses grow outwards from those at which
-    the marker was ``seen``, and shun those that were ``missed``.
+    The arm's reach and occlusions are unknown here. So candidates lie near the poses at which the
+    marker was ``seen``, and are penalised for being near those at which it was ``missed``.
     """
     random = np.random.default_rng(len(seen) + len(missed))
     poses = np.array(seen)[random.integers(len(seen), size=_CANDIDATES)]
@@ -101,7 +105,7 @@ def next_pose(
     return np.asarray(poses[novelty.argmax()])
 
 
-def _off_the_base(place_m: FloatArray) -> FloatArray:
+def _away_from_base(place_m: FloatArray) -> FloatArray:
     heading = np.arctan2(place_m[1], place_m[0])
     radius_m = max(float(np.linalg.norm(place_m)), _BASE_RADIUS_M)
     return np.array([radius_m * np.cos(heading), radius_m * np.sin(heading)])
@@ -118,7 +122,7 @@ def _is_safe(
     gaps_m = np.linalg.norm(
         np.array([places_m, wrists_m]) - solution.optical_to_base[:3, 3], axis=2
     )
-    # A user who had to lean the tool further to show the marker knows best.
+    # If the user had to tilt the tool further to show the marker, allow that tilt too.
     upright = min(np.cos(_MAX_LEAN_RAD), -first[2, 2] - 0.2)
     return np.asarray(
         (over_table | near_first)
@@ -133,9 +137,9 @@ def _shows_marker(
     poses: FloatArray, solution: Solution, intrinsics: Intrinsics
 ) -> NDArray[np.bool_]:
     markers, camera = poses @ solution.marker_to_tool, solution.optical_to_base
-    sights_m = camera[:3, 3] - markers[:, :3, 3]
-    depths_m = -sights_m @ camera[:3, 2]
-    facing = (sights_m * markers[:, :3, 2]).sum(axis=1) / np.linalg.norm(sights_m, axis=1)
+    to_camera_m = camera[:3, 3] - markers[:, :3, 3]
+    depths_m = -to_camera_m @ camera[:3, 2]
+    facing = (to_camera_m * markers[:, :3, 2]).sum(axis=1) / np.linalg.norm(to_camera_m, axis=1)
     pixels = Camera(intrinsics, camera).project(markers[:, :3, 3])
     room_px = np.minimum(pixels, (intrinsics.width, intrinsics.height) - pixels).min(axis=1)
     needed_m = 0.8 * SIDE_M * solution.print_scale.max()
@@ -147,7 +151,7 @@ def _shows_marker(
 
 
 def _distances_m(poses: FloatArray, others: Sequence[Transform]) -> FloatArray:
-    """From each pose to the nearest of the others, counting turns as well as shifts."""
+    """The distance from each pose to the nearest of the others, counting rotation too."""
     weights = np.array([_METRES_PER_RADIAN / np.sqrt(2)] * 3 + [1.0])
     gaps = (poses[:, None, :3] - np.array(others)[:, :3]) * weights
     return np.asarray(np.sqrt((gaps**2).sum(axis=(2, 3))).min(axis=1))

@@ -1,10 +1,7 @@
-"""``edge-vla calibrate`` from start to end: check, ask, move, solve, report and write."""
+"""The steps of ``edge-vla calibrate``: check, ask, move, solve, report and write."""
 
-import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
@@ -15,13 +12,14 @@ from edge_vla_common.ros import names
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_perception.segmentation.table_plane import find_planes
 from edge_vla_tools.calibration.assessment import assess
+from edge_vla_tools.calibration.collection import SampleCollector
 from edge_vla_tools.calibration.marker import find_marker
 from edge_vla_tools.calibration.parameter_file import check_writable, write_calibration
 from edge_vla_tools.calibration.poses import CLEARANCE_M
 from edge_vla_tools.calibration.report import describe
 from edge_vla_tools.calibration.ros_cell import connect_cell
-from edge_vla_tools.calibration.survey import Survey
 from edge_vla_tools.cli.output import note
+from edge_vla_tools.cli.signals import handling_stop_signals
 from edge_vla_tools.cli.stack import NODE_PARAMETERS
 
 
@@ -36,20 +34,27 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
     check_writable(out, options.namespace)
 
     cancel = CancelToken()
+
+    def cancel_on_signal(*_: object) -> None:
+        """Cancel the goal, which brakes the arm. An exception would let the motion finish."""
+        reason = (ErrorCode.CANCELLED, "Cancelled. Nothing was written.")
+        # In a new thread, because the interrupted one may hold the token's lock.
+        threading.Thread(target=cancel.cancel, args=reason).start()
+
     with connect_cell(options.namespace, perception.camera, use_sim_time, cancel, note) as cell:
-        # Whatever is wrong with the camera or with OpenCV shows before anything moves.
-        frame = cell.look()
+        # Try the camera and the detectors first, so that any fault shows before the arm moves.
+        frame = cell.capture_frame()
         find_planes(frame)
         find_marker(frame)
         cell.check_free()
         note(_warning(expected))
         if ask:
             _ask_to_move()
-        with _signals_cancel(cancel):
+        with handling_stop_signals(cancel_on_signal):
             cell.check_free()
-            sightings, frame = Survey(cell, expected, note).run(pose_count)
+            samples, frame = SampleCollector(cell, expected, note).run(pose_count)
 
-    calibration = assess(sightings, frame, expected)
+    calibration = assess(samples, frame, expected)
     print(describe(calibration), flush=True)
     if fault := next(calibration.faults(), None):
         raise EdgeVlaError(ErrorCode.NO_CAMERA_POSE, f"Nothing was written. {fault}")
@@ -74,24 +79,6 @@ def _ask_to_move() -> None:
     answer = sys.stdin.buffer.readline() if sys.stdin else b""
     if not answer:
         note("")
-        raise InputError("There was no answer, so nothing moved. To move unasked, give --yes.")
+        raise InputError("There was no answer, so nothing moved. To skip the question, give --yes.")
     if answer.strip().lower() not in (b"y", b"yes"):
         raise EdgeVlaError(ErrorCode.CANCELLED, "Cancelled. Nothing moved.")
-
-
-@contextmanager
-def _signals_cancel(cancel: CancelToken) -> Iterator[None]:
-    """An exception would leave the running motion to finish. A cancelled goal brakes."""
-
-    def halt(*_: object) -> None:
-        # The thread that the signal interrupts may hold the token's lock.
-        reason = (ErrorCode.CANCELLED, "Cancelled. Nothing was written.")
-        threading.Thread(target=cancel.cancel, args=reason).start()
-
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup, it must stay ignored.
-        numbers.append(signal.SIGHUP)
-    with ExitStack() as undo:
-        for number in numbers:
-            undo.callback(signal.signal, number, signal.signal(number, halt))
-        yield

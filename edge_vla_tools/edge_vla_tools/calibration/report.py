@@ -1,4 +1,4 @@
-"""A calibration in words and figures."""
+"""Formats a calibration as a table of errors and a summary."""
 
 from collections.abc import Iterable
 
@@ -14,11 +14,11 @@ def describe(calibration: Calibration) -> str:
         "              tool (m)           fitted       held out    depth",
         "pose      x      y      z      px     mm     px     mm       mm",
     ]
-    for index, sighting in enumerate(calibration.sightings):
+    for index, sample in enumerate(calibration.samples):
         fitted_px, fitted_m, _ = calibration.fitted_errors[index]
         held_px, held_m, depth_m = calibration.held_out_errors[index]
         lines.append(
-            f"{index + 1:4d}{_row(sighting.tool_to_base[:3, 3], '7.3f')} "
+            f"{index + 1:4d}{_row(sample.tool_to_base[:3, 3], '7.3f')} "
             + _row((fitted_px, fitted_m * 1000, held_px, held_m * 1000), "7.2f")
             + (f"{depth_m * 1000:9.1f}" if np.isfinite(depth_m) else "     none")
             + ("" if calibration.used[index] else "  outlier, not used")

@@ -1,4 +1,4 @@
-"""A running stack's arm, through the control node, and its camera, read directly."""
+"""The ROS side of calibration: moves the arm through the control node, and reads the camera."""
 
 import threading
 import uuid
@@ -25,21 +25,26 @@ from edge_vla_interfaces.action import Manipulate
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.parameters import CameraParameters
+from edge_vla_tools.cli.output import CONFIRMATION_HINT
 
-_CONNECT_S = 10.0
-_SILENCE_S = 15.0
-_SETTLE_S = 0.15
+_CONNECT_TIMEOUT_S = 10.0
+_FEEDBACK_TIMEOUT_S = 15.0
+_SETTLE_S = 0.15  # A pause after each motion, for the arm to stop swaying.
 _UNREACHABLE = (ErrorCode.OUT_OF_REACH, ErrorCode.NO_PATH)
 _RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELING)
 
 
 class RosCell:
-    """Implements `Cell`. A stop, an instruction to the agent or ``cancel`` ends its work."""
+    """Implements `Cell`. A stop, an instruction to the agent or ``cancel`` aborts its calls."""
 
     def __init__(
-        self, node: Node, camera: CameraParameters, cancel: CancelToken, tell: Callable[[str], None]
+        self,
+        node: Node,
+        camera: CameraParameters,
+        cancel: CancelToken,
+        report: Callable[[str], None],
     ) -> None:
-        self._name, self._cancel, self._tell = node.get_name(), cancel, tell
+        self._name, self._cancel, self._report = node.get_name(), cancel, report
         self._arm: Any = None
         self._stop_count = 0
         self._confirming = False
@@ -47,9 +52,11 @@ class RosCell:
         self._camera = CameraStream(node, camera)
         self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
         goals_topic = f"{names.EXECUTE_INSTRUCTION_ACTION}/_action/status"
-        node.create_subscription(GoalStatusArray, goals_topic, self._hear_goals, qos.LATEST)
-        node.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
-        # Control halts the arm when these cease, as they do if this process is killed.
+        node.create_subscription(GoalStatusArray, goals_topic, self._on_goal_status, qos.LATEST)
+        node.create_subscription(
+            msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
+        )
+        # Control stops the arm if the heartbeats cease, as they do if this process is killed.
         heartbeats = node.create_publisher(msg.Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         node.create_timer(
             qos.HEARTBEAT_PERIOD_S,
@@ -58,14 +65,14 @@ class RosCell:
         )
 
     def check_free(self) -> None:
-        """Raise unless control would take a goal, and the arm is idle with nothing picked."""
+        """Raise unless control accepts goals, the arm is still, and the gripper holds no object."""
         arm = self._read_arm()
         if arm.held_id != NO_ENTITY:
             raise EdgeVlaError(
                 ErrorCode.HAND_FULL, "The hand holds something that it picked. Put that down first."
             )
         if arm.moving:
-            raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Calibrate once it stands.")
+            raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Calibrate once it has stopped.")
 
     def move_to(self, tool_to_base: Transform) -> bool:
         goal = Manipulate.Goal(skill=MotionPrimitive.MOVE_TO_POSE.value)
@@ -86,38 +93,38 @@ class RosCell:
         except EdgeVlaError as error:
             if error.code not in _UNREACHABLE:
                 raise
-            self._tell(f"The arm stays where it is. {error.message}")
+            self._report(f"The arm stays where it is. {error.message}")
 
     def tool_to_base(self) -> Transform:
         return primitives.pose_from_message(self._read_arm().tool_pose)
 
-    def look(self) -> Frame:
+    def capture_frame(self) -> Frame:
         return self._camera.next_frame(self._cancel)[0]
 
     def _read_arm(self) -> Any:
-        """The topic leaves small changes out. A dry run's result has the state as it is now."""
+        """Get the exact arm state from a dry run. The topic does not publish small changes."""
         return self._run(Manipulate.Goal(skill=MotionPrimitive.OPEN.value, dry_run=True)).arm
 
     def _run(self, goal: Manipulate.Goal) -> Any:
         goal.supervisor, goal.stop_count = self._name, self._stop_count
-        result = self._manipulate.call(goal, _SILENCE_S, self._cancel, self._hear_stage)
+        result = self._manipulate.call(goal, _FEEDBACK_TIMEOUT_S, self._cancel, self._on_feedback)
         self._cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         return result
 
-    def _hear_stage(self, feedback: Any) -> None:
+    def _on_feedback(self, feedback: Any) -> None:
         confirming = feedback.stage == MotionStage.CONFIRMING.value
         if confirming and not self._confirming:
-            self._tell("The path is on show in RViz. Run `edge-vla confirm` to let it go ahead.")
+            self._report(CONFIRMATION_HINT)
         self._confirming = confirming
 
-    def _hear_arm(self, message: msg.ArmState) -> None:
+    def _on_arm_state(self, message: msg.ArmState) -> None:
         if self._arm is None:
             self._stop_count = message.stop_count
         self._arm = message
         self.connected.set()
 
-    def _hear_goals(self, message: GoalStatusArray) -> None:
+    def _on_goal_status(self, message: GoalStatusArray) -> None:
         if any(each.status in _RUNNING for each in message.status_list):
             self._cancel.cancel(
                 ErrorCode.BUSY, "The stack is busy with an instruction. Calibrate once it is done."
@@ -130,7 +137,7 @@ def connect_cell(
     camera: CameraParameters,
     use_sim_time: bool,
     cancel: CancelToken,
-    tell: Callable[[str], None],
+    report: Callable[[str], None],
 ) -> Iterator[RosCell]:
     """Connect with the DDS settings of the environment, or raise `InputError`."""
     with private_context() as context:
@@ -141,9 +148,9 @@ def connect_cell(
             start_parameter_services=False,
             parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
         )
-        cell = RosCell(node, camera, cancel, tell)
+        cell = RosCell(node, camera, cancel, report)
         with spinning(node):
-            if not cell.connected.wait(_CONNECT_S):
+            if not cell.connected.wait(_CONNECT_TIMEOUT_S):
                 place = f"ROS domain {context.get_domain_id()}"
                 place += f", namespace {namespace}" if namespace else ""
                 raise InputError(NoStackError(place).message)

@@ -1,6 +1,7 @@
-"""The camera's pose and the marker's mounting, by robust least squares on the marker's corners.
+"""Solves hand-eye calibration by robust least squares on the reprojection of the marker's corners.
 
-The arm's own travel sets the scale, so the print's size and the depth's scale are solved for too.
+The unknowns are the camera's pose and the marker's pose on the tool. The arm's motion fixes the
+metric scale, so the scales of the printed marker and of the depth image are estimated too.
 """
 
 from collections.abc import Sequence
@@ -14,17 +15,17 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, m
 from edge_vla_common.types.camera import Intrinsics
 from edge_vla_tools.calibration.marker import CORNERS_M, Detection
 
-# What each kind of error is expected to be. The scales' only keep a fit to few poses in bounds.
-_CORNER_PX = 0.5
-_DEPTH_M = 0.001
-_PRINT_SCALE = 0.3
-_DEPTH_SCALE = 0.02
-_STARTS = 3
+# The standard deviations that weight the residuals. Those of the two scales act as priors.
+_CORNER_SIGMA_PX = 0.5
+_DEPTH_SIGMA_M = 0.001
+_PRINT_SCALE_SIGMA = 0.3
+_DEPTH_SCALE_SIGMA = 0.02
+_STARTS = 3  # How many of the best initial guesses are refined.
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
-    """The marker as it was seen with the tool at a known pose."""
+class Sample:
+    """One detection of the marker, and the tool pose at that moment."""
 
     tool_to_base: Transform
     marker: Detection
@@ -32,7 +33,14 @@ class Sighting:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """``print_scale`` (along x and y) and ``depth_scale`` are 1 for a true print and true depth."""
+    """The estimated unknowns.
+
+    Attributes:
+        optical_to_base: The pose of the camera's optical frame.
+        marker_to_tool: The pose of the marker on the tool.
+        print_scale: The printed size over the nominal size, along the marker's x and y.
+        depth_scale: Measured depth over true depth.
+    """
 
     optical_to_base: Transform
     marker_to_tool: Transform
@@ -40,19 +48,19 @@ class Solution:
     depth_scale: float
 
 
-class Evidence:
-    """Sightings by one camera, as arrays."""
+class HandEyeProblem:
+    """The least-squares problem for a set of samples from one camera."""
 
-    def __init__(self, sightings: Sequence[Sighting], intrinsics: Intrinsics) -> None:
+    def __init__(self, samples: Sequence[Sample], intrinsics: Intrinsics) -> None:
         self._intrinsics = intrinsics
-        self._tools = np.array([each.tool_to_base for each in sightings])
-        self._guesses = np.array([each.marker.marker_to_optical for each in sightings])
-        self._corners_px = np.array([each.marker.corners_px for each in sightings])
-        self._depths_m = np.array([each.marker.depth_m for each in sightings])
+        self._tools = np.array([each.tool_to_base for each in samples])
+        self._guesses = np.array([each.marker.marker_to_optical for each in samples])
+        self._corners_px = np.array([each.marker.corners_px for each in samples])
+        self._depths_m = np.array([each.marker.depth_m for each in samples])
 
     def solve(self) -> Solution:
-        """From no guess at all, so the camera may look from any side."""
-        starts = [self._start(turn) for turn in Rotation.create_group("I").as_matrix()]
+        """Solve without a prior, starting from 60 camera rotations that cover all directions."""
+        starts = [self._initial_guess(turn) for turn in Rotation.create_group("I").as_matrix()]
         best = sorted(starts, key=self._cost)[:_STARTS]
         return min((self.refine(start) for start in best), key=self._cost)
 
@@ -73,14 +81,14 @@ class Evidence:
         return stepped(fit.x)
 
     def errors(self, solution: Solution) -> FloatArray:
-        """A row per sighting: the corners' RMS in pixels and in metres, and the depth's error."""
-        misses_px, distances_m = self._predict(solution)
-        rms_px = np.sqrt(np.nanmean((misses_px**2).sum(axis=2), axis=1))
+        """For each sample: RMS reprojection error in pixels and in metres, and depth error in m."""
+        errors_px, distances_m = self._predict(solution)
+        rms_px = np.sqrt(np.nanmean((errors_px**2).sum(axis=2), axis=1))
         rms_m = rms_px * np.abs(distances_m) / self._intrinsics.fx
         return np.column_stack([rms_px, rms_m, self._depths_m / solution.depth_scale - distances_m])
 
     def _predict(self, solution: Solution) -> tuple[FloatArray, FloatArray]:
-        """How far each corner is from where it was seen, and the depth of the marker's middle."""
+        """Each corner's reprojection error in pixels, and the marker's predicted depth in m."""
         poses = invert(solution.optical_to_base) @ self._tools @ solution.marker_to_tool
         corners_m = CORNERS_M * (*solution.print_scale, 1)
         points_m = corners_m @ poses[:, :3, :3].transpose(0, 2, 1) + poses[:, None, :3, 3]
@@ -88,20 +96,20 @@ class Evidence:
         return self._intrinsics.project(points_m) - self._corners_px, poses[:, 2, 3]
 
     def _residuals(self, solution: Solution) -> FloatArray:
-        misses_px, distances_m = self._predict(solution)
+        errors_px, distances_m = self._predict(solution)
         parts = (
-            misses_px.ravel() / _CORNER_PX,
-            (self._depths_m / solution.depth_scale - distances_m) / _DEPTH_M,
-            (solution.print_scale - 1) / _PRINT_SCALE,
-            [(solution.depth_scale - 1) / _DEPTH_SCALE],
+            errors_px.ravel() / _CORNER_SIGMA_PX,
+            (self._depths_m / solution.depth_scale - distances_m) / _DEPTH_SIGMA_M,
+            (solution.print_scale - 1) / _PRINT_SCALE_SIGMA,
+            [(solution.depth_scale - 1) / _DEPTH_SCALE_SIGMA],
         )
         return np.asarray(np.nan_to_num(np.concatenate(parts)))
 
     def _cost(self, solution: Solution) -> float:
         return float(np.sqrt(1 + self._residuals(solution) ** 2).sum())
 
-    def _start(self, camera_rotation: FloatArray) -> Solution:
-        """Given the camera's rotation, both translations follow linearly."""
+    def _initial_guess(self, camera_rotation: FloatArray) -> Solution:
+        """For a given camera rotation, solve both translations by linear least squares."""
         ratios = self._depths_m / self._guesses[:, 2, 3]
         scale = float(np.nanmedian(ratios)) if np.isfinite(ratios).any() else 1.0
         tool_rotations = self._tools[:, :3, :3]

@@ -1,4 +1,4 @@
-"""The table's height and extent, from depth and a known camera pose."""
+"""Measures the table's height and extent, from a depth image and the calibrated camera pose."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,10 @@ from edge_vla_perception.parameters import TableParameters
 from edge_vla_perception.segmentation.table_plane import find_planes
 from edge_vla_tools.calibration.solver import Solution
 
-_MAX_TILT_DEG = 10.0
-_ON_PLANE = 0.008  # Of a point's distance, since depth noise grows with it.
-_SAMPLES_ACROSS = 160
-_MAX_RANGE_M = 1.5
+_MAX_TILT_DEG = 10.0  # A steeper plane is not a table.
+_ON_PLANE = 0.008  # The inlier tolerance, relative to distance, since depth noise grows with that.
+_SAMPLES_ACROSS = 160  # The width, in pixels, to which the depth image is subsampled.
+_MAX_RANGE_M = 1.5  # Points further from the base in x or y are ignored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +29,13 @@ class Table:
     """The part of the table top that the camera sees, in the base frame.
 
     Attributes:
-        z_m: The height of its middle.
+        z_m: The height of its centre.
         low_m: Its least x and y.
         high_m: Its greatest x and y.
-        tilt_deg: How far it seems to be from level.
-        optical_to_base: The camera's pose, turned and shifted so that uncorrected depth shows the
-            table level and its middle in the right place. Perception levels the table by turning
-            about the camera, which would move everything sideways if that were left to it.
+        tilt_deg: Its measured tilt from level.
+        optical_to_base: The camera pose to configure. It is adjusted so that raw depth shows the
+            table level, with its centre in the right place. Otherwise perception would level the
+            table by rotating about the camera, which shifts every object sideways.
     """
 
     z_m: float
@@ -70,7 +70,7 @@ def find_table(frame: Frame, solution: Solution, expected: TableParameters) -> T
     for plane in find_planes(frame):
         up = pose[:3, :3] @ plane.up
         on_plane = np.abs(seen_m @ plane.up / plane.camera_height_m + 1) < _ON_PLANE
-        # Opening removes the line in which the plane cuts a wall.
+        # Morphological opening removes the thin line where the plane intersects a wall.
         pieces, count = ndimage.label(ndimage.binary_opening(on_plane & in_range, iterations=2))
         if count and up[2] > np.cos(np.radians(_MAX_TILT_DEG)):
             scores = ndimage.sum(in_area + 0.01, pieces, range(1, count + 1))

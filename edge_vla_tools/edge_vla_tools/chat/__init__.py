@@ -1,1 +1,1 @@
-"""`edge-vla chat`: a conversation that ends in calls of skills."""
+"""Implements ``edge-vla chat``, which turns a conversation into skill calls."""

@@ -1,4 +1,7 @@
-"""The conversation with a planner: it proposes, the critic checks, and only skills report."""
+"""The chat with a planner model: the model proposes skill calls, and the critic checks them.
+
+Outcomes come only from the skills' results, never from the model's own words.
+"""
 
 import re
 from collections import deque
@@ -15,21 +18,22 @@ from edge_vla_reasoning.backends.engines.engine import Completion
 from edge_vla_reasoning.backends.json_reply import BadJsonError
 from edge_vla_skills.memory.phrases import read_question as read_memory_question
 from edge_vla_tools.chat import prompts
-from edge_vla_tools.chat.critic import Critic, Review, check_forms, moves_of
-from edge_vla_tools.chat.direct import is_question, only_forbids, prohibition_in, tasks_in
-from edge_vla_tools.chat.programs import RUN_PROGRAM, effects_of
+from edge_vla_tools.chat.critic import Critic, Review, check_schemas, moves_of
+from edge_vla_tools.chat.program_analysis import RUN_PROGRAM, effects_of
 from edge_vla_tools.chat.proposal import PlannedCall, Proposal, read_proposal, reply_schema
-from edge_vla_tools.chat.situation import Situation, survey
-from edge_vla_tools.chat.turn import Ending, Skills, Turn
+from edge_vla_tools.chat.request_kind import classify
+from edge_vla_tools.chat.situation import Situation, gather_situation
+from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 MAX_LOOKS = 2
+"""How often, for one request, the planner may ask for the results of read-only calls."""
 
 _REMEMBERED_TURNS = 4
 _MAX_QUOTED_CHARACTERS = 400
 _YES = re.compile(r"(y|yes|ok|okay|go ahead|do it)(,? please)?[.!]*", re.IGNORECASE)
 _NO = re.compile(r"(n|no|cancel)(,? thanks)?[.!]*", re.IGNORECASE)
-_BEYOND_THE_REASONER = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
-_APPROVED_EFFECTS: dict[str, set[Effect]] = {
+_NO_SECOND_OPINION_CODES = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
+_EFFECTS_NEEDING_APPROVAL: dict[str, set[Effect]] = {
     "none": set(),
     "stores": {Effect.STORES},
     "all": {Effect.STORES, Effect.MOVES},
@@ -40,7 +44,7 @@ class Planner(Protocol):
     """A language model."""
 
     def complete(self, rules: str, message: str, schema: dict[str, Any]) -> Completion:
-        """Its reply, which may or may not follow the schema."""
+        """The model's reply to a system prompt and a message. It may not follow the schema."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +52,10 @@ class PlanningOptions:
     """How far the planner is trusted.
 
     Attributes:
-        retries: How often a faulty reply is handed back, for one request.
-        skills: Those that it may call. Empty for all.
-        approve: Which plans wait for a "yes": ``all`` that change things, those that change what
-            is stored (``stores``), or ``none``. A plan in doubt always waits.
+        retries: How often the planner may correct a rejected reply, for one request.
+        skills: The skills that it may call. Empty for all.
+        approve: Which plans wait for the user's "yes": ``all`` that move or store, those that
+            store (``stores``), or ``none``. A plan that may not match the request always waits.
     """
 
     retries: int = 2
@@ -60,7 +64,7 @@ class PlanningOptions:
 
 
 class PlannedConversation:
-    """Remembers the last few turns, and a plan that waits for approval."""
+    """Implements `Conversation`. It keeps the last few turns, and any plan awaiting approval."""
 
     def __init__(self, planner: Planner, options: PlanningOptions) -> None:
         self._planner, self._options = planner, options
@@ -71,27 +75,28 @@ class PlannedConversation:
     def drop_plan(self) -> None:
         self._waiting = ()
 
-    def respond(self, turn: Turn) -> Ending:
+    def respond(self, turn: Turn) -> Response:
         waiting, self._waiting = self._waiting, ()
         try:
             if waiting and _NO.fullmatch(turn.request):
                 raise EdgeVlaError(
                     ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done."
                 )
-            if only_forbids(turn.request) and (refusal := prohibition_in(turn.request)):
-                raise refusal  # A small model would spend its replies on plans that must not run.
+            kind = classify(turn.request)
+            if kind.only_forbids and kind.prohibition:
+                raise kind.prohibition  # A small model would propose plans that must not run.
             skills = turn.skills()
-            situation, offered = survey(turn, skills), self._offered(skills)
+            situation, offered = gather_situation(turn, skills), self._offered(skills)
             if waiting and _YES.fullmatch(turn.request):
                 turn.revisions = self._waiting_revisions
-                ending = self._run_approved(turn, waiting, offered, situation)
+                response = self._run_approved(turn, waiting, offered, situation)
             else:
-                ending = self._plan(turn, offered, situation)
+                response = self._plan(turn, offered, situation)
         except EdgeVlaError as error:
-            ending = Ending.of_error(error)
-        told = ending.message[:_MAX_QUOTED_CHARACTERS]
-        self._earlier.append(f'the user said "{turn.request}". Outcome: {ending.word}. {told}')
-        return ending
+            response = Response.of_error(error)
+        quoted = response.message[:_MAX_QUOTED_CHARACTERS]
+        self._earlier.append(f'the user said "{turn.request}". Outcome: {response.word}. {quoted}')
+        return response
 
     def _offered(self, skills: Skills) -> Skills:
         for name in self._options.skills:
@@ -100,14 +105,15 @@ class PlannedConversation:
         chosen = self._options.skills or skills.keys() - {"get_outcome"}
         return {name: skill for name, skill in skills.items() if name in chosen}
 
-    def _plan(self, turn: Turn, skills: Skills, situation: Situation) -> Ending:
-        rules, schema = prompts.standing_rules(skills), reply_schema(skills)
+    def _plan(self, turn: Turn, skills: Skills, situation: Situation) -> Response:
+        """Ask the planner until it gives a valid plan, asks, refuses, or runs out of retries."""
+        rules, schema = prompts.system_prompt(skills), reply_schema(skills)
         notes: list[str] = []
-        faults = looks = 0
+        rejections = looks = 0
         has_objected = False
         while True:
             turn.inform("  planning")
-            message = prompts.message(turn.request, situation, self._earlier, notes)
+            message = prompts.user_message(turn.request, situation, self._earlier, notes)
             reply = self._planner.complete(rules, message, schema)
             try:
                 proposal = read_proposal(reply.text)
@@ -117,7 +123,7 @@ class PlannedConversation:
                 ]
             else:
                 if not proposal.calls:
-                    return _without_calls(proposal)
+                    return _question_or_refusal(proposal)
                 if proposal.form == "look":
                     problems = _look_problems(proposal.calls, skills, looks)
                     if not problems:
@@ -126,20 +132,20 @@ class PlannedConversation:
                         continue
                 else:
                     review = Critic(turn, skills, situation).review(proposal.calls)
-                    problems = review.problems or _misses_the_point(
+                    problems = review.problems or _relevance_problems(
                         turn.request, review.calls, skills
                     )
                     if not problems:
-                        doubt = _doubt(turn, review, skills, situation)
-                        if not doubt or has_objected or faults == self._options.retries:
-                            return self._start(turn, review.calls, skills, situation, doubt)
+                        doubt = _cross_check(turn, review, skills, situation)
+                        if not doubt or has_objected or rejections == self._options.retries:
+                            return self._run_or_ask(turn, review.calls, skills, situation, doubt)
                         problems, has_objected = [doubt], True
             turn.inform(f"  rejected {reply.text[:_MAX_QUOTED_CHARACTERS]!r}: {' '.join(problems)}")
-            faults += 1
-            if faults > self._options.retries:
+            rejections += 1
+            if rejections > self._options.retries:
                 raise EdgeVlaError(
                     ErrorCode.BAD_MODEL_REPLY,
-                    f"Nothing was done: the planner gave no sound plan (attempts: {faults}). "
+                    f"Nothing was done: the planner gave no sound plan (attempts: {rejections}). "
                     + " ".join(problems),
                 )
             notes.append(
@@ -147,26 +153,26 @@ class PlannedConversation:
                 f"has moved. {' '.join(problems)} Give another reply."
             )
 
-    def _start(
+    def _run_or_ask(
         self,
         turn: Turn,
         calls: Sequence[PlannedCall],
         skills: Skills,
         situation: Situation,
         doubt: str,
-    ) -> Ending:
-        guarded = _APPROVED_EFFECTS[self._options.approve]
+    ) -> Response:
+        guarded = _EFFECTS_NEEDING_APPROVAL[self._options.approve]
         if not doubt and not any(effects_of(call, skills) & guarded for call in calls):
             return _run(turn, calls, skills, situation)
         self._waiting, self._waiting_revisions = calls, turn.revisions
-        plan = "; ".join(_spelt_out(call, situation) for call in calls)
+        plan = "; ".join(_describe_call(call, situation) for call in calls)
         message = f"The plan is: {plan}. {doubt}{doubt and ' '}Shall I run it? Say yes or no."
-        return Ending(Outcome.QUESTION, ErrorCode.AMBIGUOUS, message)
+        return Response(Outcome.QUESTION, ErrorCode.AMBIGUOUS, message)
 
     def _run_approved(
         self, turn: Turn, calls: Sequence[PlannedCall], skills: Skills, situation: Situation
-    ) -> Ending:
-        """The table may have changed while the user thought about it."""
+    ) -> Response:
+        """Check an approved plan again, since the scene may have changed meanwhile, and run it."""
         review = Critic(turn, skills, situation).review(calls)
         if review.problems:
             problems = " ".join(review.problems)
@@ -174,18 +180,18 @@ class PlannedConversation:
         return _run(turn, review.calls, skills, situation)
 
 
-def _without_calls(proposal: Proposal) -> Ending:
+def _question_or_refusal(proposal: Proposal) -> Response:
     verb, code = (
         ("asks", ErrorCode.NOT_UNDERSTOOD)
         if proposal.form == "ask"
         else ("declines", ErrorCode.UNSUPPORTED)
     )
     words = " ".join(proposal.words.split())[:_MAX_QUOTED_CHARACTERS]
-    return Ending(outcome_of(code), code, f'Nothing was done. The planner {verb}: "{words}"')
+    return Response(outcome_of(code), code, f'Nothing was done. The planner {verb}: "{words}"')
 
 
 def _look_problems(calls: Sequence[PlannedCall], skills: Skills, looks: int) -> list[str]:
-    if problems := check_forms(calls, skills):
+    if problems := check_schemas(calls, skills):
         return problems
     if any(skills[call.skill].effect is not Effect.READS for call in calls):
         return ['A "look" may only read. Put the whole plan under "calls".']
@@ -194,64 +200,72 @@ def _look_problems(calls: Sequence[PlannedCall], skills: Skills, looks: int) -> 
 
 def _look(turn: Turn, call: PlannedCall) -> str:
     turn.inform(f"  looking: {call}")
-    result = turn.probe(call.skill, call.arguments)
-    return f"Result of {call}: {prompts.brief(result.output) if result.ok else result.message}"
+    result = turn.dry_run(call.skill, call.arguments)
+    outcome = prompts.output_for_prompt(result.output) if result.ok else result.message
+    return f"Result of {call}: {outcome}"
 
 
 def _moves(calls: Sequence[PlannedCall], skills: Skills) -> bool:
     return any(Effect.MOVES in effects_of(call, skills) for call in calls)
 
 
-def _misses_the_point(request: str, calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
-    if tasks_in(request) - {Task.POINT} and not _moves(calls, skills):
+def _relevance_problems(request: str, calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
+    """Why a valid plan plainly does not address the request, if that is so."""
+    if classify(request).tasks - {Task.POINT} and not _moves(calls, skills):
         return ["The request asks for a move, and no call makes one."]
     if [call.skill for call in calls] == ["ask_memory"] and "answer" in skills:
         question = calls[0].arguments["question"]
-        if read_memory_question(question) is None and is_question(question):
+        if read_memory_question(question) is None and classify(question).is_question:
             return ["ask_memory is for the past. For the table as it is, call answer."]
     return []
 
 
-def _doubt(turn: Turn, review: Review, skills: Skills, situation: Situation) -> str:
-    """A plan can be sound, and not what was asked. So the stack reads the request too."""
+def _cross_check(turn: Turn, review: Review, skills: Skills, situation: Situation) -> str:
+    """Why the plan may not be what the user asked for, or "" if there is no such doubt.
+
+    The stack's own reasoner interprets the request too, and its moves are compared with the plan's.
+    """
     effects = {effect for call in review.calls for effect in effects_of(call, skills)}
-    if any(each.changes_things for each in effects) and (refusal := prohibition_in(turn.request)):
-        return f"The robot's own reading of the request is: {refusal.message}"
+    kind = classify(turn.request)
+    if kind.prohibition and any(each.changes_things for each in effects):
+        return f"The robot's own reading of the request is: {kind.prohibition.message}"
     if Effect.MOVES not in effects:
         return ""
-    if is_question(turn.request):
+    if kind.is_question:
         return "The request is a question, and the plan would move the arm."
-    reading = turn.probe("execute_instruction", {"instruction": turn.request})
-    # If what was asked cannot be done, a plan that can be done may be for something else.
-    if not reading.ok and reading.code not in _BEYOND_THE_REASONER:
+    reading = turn.dry_run("execute_instruction", {"instruction": turn.request})
+    # If the request is infeasible, a feasible plan probably does something else.
+    if not reading.ok and reading.code not in _NO_SECOND_OPINION_CODES:
         return f"The robot's own reading of the request is: {reading.message}"
-    meant = moves_of(reading)
-    if reading.ok and meant and review.moves is not None and review.moves != meant:
+    expected = moves_of(reading)
+    if reading.ok and expected and review.moves is not None and review.moves != expected:
         return f"The robot's own reading of the request differs: {reading.message}"
     return ""
 
 
-def _run(turn: Turn, calls: Sequence[PlannedCall], skills: Skills, situation: Situation) -> Ending:
-    """The first call that fails ends it."""
-    told, has_changed, has_moved = [], False, False
+def _run(
+    turn: Turn, calls: Sequence[PlannedCall], skills: Skills, situation: Situation
+) -> Response:
+    """Run the calls in order, and stop at the first that fails."""
+    messages, has_changed, has_moved = [], False, False
     for number, call in enumerate(calls, 1):
-        turn.inform(f"{number}. {_spelt_out(call, situation)}")
+        turn.inform(f"{number}. {_describe_call(call, situation)}")
         result = turn.run(call.skill, call.arguments, turn.trace_id)
-        told.append(_with_labels(result.message, situation))
+        messages.append(_with_labels(result.message, situation))
         if not result.ok:
             if len(calls) > 1:
-                told.append(f"{number - 1} of {len(calls)} calls are done.")
+                messages.append(f"{number - 1} of {len(calls)} calls are done.")
             outcome = outcome_of(result.code, moved=True) if has_moved else result.outcome
-            return Ending(outcome, result.code, " ".join(told))
+            return Response(outcome, result.code, " ".join(messages))
         effects = effects_of(call, skills)
         if call.skill == RUN_PROGRAM and not result.output.get("motions"):
             effects.discard(Effect.MOVES)
         has_changed |= bool(effects - {Effect.READS})
         has_moved |= Effect.MOVES in effects
-    return replace(Ending.of_call(result, changes_things=has_changed), message=" ".join(told))
+    return replace(Response.of_call(result, changes_things=has_changed), message=" ".join(messages))
 
 
-def _spelt_out(call: PlannedCall, situation: Situation) -> str:
+def _describe_call(call: PlannedCall, situation: Situation) -> str:
     labelled = {
         key: f"{situation.name(value)} (id {value})"
         for key, value in call.arguments.items()
@@ -261,6 +275,8 @@ def _spelt_out(call: PlannedCall, situation: Situation) -> str:
 
 
 def _with_labels(message: str, situation: Situation) -> str:
+    """Replace each "thing 7" in a skill's message by that object's label."""
+
     def label(match: re.Match[str]) -> str:
         return str(situation.things.get(int(match[1]), {}).get("label", match[0]))
 

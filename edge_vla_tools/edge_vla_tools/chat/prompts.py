@@ -1,4 +1,4 @@
-"""The words sent to a planner. What stays the same comes first, where a server can cache it."""
+"""Builds the planner model's prompts. The constant part comes first, so a server can cache it."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_vla_agent.skills import SkillDescription
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text
-from edge_vla_tools.chat.proposal import shape_of
+from edge_vla_tools.chat.proposal import simplified_schema
 from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Skills
 
@@ -31,8 +31,9 @@ _MAX_LINE_CHARACTERS = 6000
 _MAX_OUTPUT_CHARACTERS = 1500
 
 
-def standing_rules(skills: Skills) -> str:
-    lines = [_TASK, "Skills:", *map(_summary, skills.values())]
+def system_prompt(skills: Skills) -> str:
+    """The reply format, a summary of each skill, and the examples that use only those skills."""
+    lines = [_TASK, "Skills:", *map(_describe_skill, skills.values())]
     if "run_program" in skills:
         lines.append(_PROGRAMS)
     for request, calls in _EXAMPLES:
@@ -42,27 +43,37 @@ def standing_rules(skills: Skills) -> str:
     return "\n".join(lines)
 
 
-def message(
+def user_message(
     request: str, situation: Situation, earlier: Iterable[str], notes: Sequence[str]
 ) -> str:
-    """``notes`` are the results of looks, and the faults of earlier replies to this request."""
-    things = "; ".join(_thing(each, situation) for each in situation.things.values()) or "nothing"
+    """The request with its context.
+
+    Args:
+        request: What the user typed.
+        situation: The state of the cell.
+        earlier: Summaries of the last few turns.
+        notes: For this request, the results of read-only calls and why replies were rejected.
+    """
+    things = (
+        "; ".join(_describe_thing(each, situation) for each in situation.things.values())
+        or "nothing"
+    )
     lines = [f"Earlier: {each}" for each in earlier]
-    lines += [f"Table: {things}.", f"Hand: {situation.load}."]
+    lines += [f"Table: {things}.", f"Hand: {situation.gripper_state}."]
     lines += [f"Site rules: {situation.rules}"] * bool(situation.rules)
     lines += [f"Manual: {passage}" for passage in situation.passages]
     lines += [*notes, f"Request: {request}"]
     return "\n".join(as_prompt_text(line)[:_MAX_LINE_CHARACTERS] for line in lines)
 
 
-def brief(output: Mapping[str, Any]) -> str:
+def output_for_prompt(output: Mapping[str, Any]) -> str:
     """A call's output for a prompt, without its pictures."""
     kept = {k: v for k, v in output.items() if not (isinstance(v, dict) and "mime_type" in v)}
     return json.dumps(kept, separators=(",", ":"), ensure_ascii=False)[:_MAX_OUTPUT_CHARACTERS]
 
 
-def _thing(thing: Mapping[str, Any], situation: Situation) -> str:
-    """Only twins get ids: a small model writes them as text, which means a printed number."""
+def _describe_thing(thing: Mapping[str, Any], situation: Situation) -> str:
+    """Show an id only where labels repeat: small models quote ids, which then read as labels."""
     x, y, _ = thing["position_m"]
     has_twin = sum(each["label"] == thing["label"] for each in situation.things.values()) > 1
     own_id = f"id {thing['id']}, " if has_twin else ""
@@ -70,21 +81,21 @@ def _thing(thing: Mapping[str, Any], situation: Situation) -> str:
     return f"{thing['label']} ({own_id}x {x:.2f}, y {y:.2f}{support})"
 
 
-def _summary(skill: SkillDescription) -> str:
-    shape = shape_of(skill.input_schema)
+def _describe_skill(skill: SkillDescription) -> str:
+    shape = simplified_schema(skill.input_schema)
     first_sentence = skill.description.split(". ")[0].rstrip(".")
-    return as_prompt_text(f"{skill.name}({_fields(shape)}): {first_sentence}")
+    return as_prompt_text(f"{skill.name}({_describe_fields(shape)}): {first_sentence}")
 
 
-def _fields(shape: Mapping[str, Any]) -> str:
+def _describe_fields(shape: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{name}{'' if name in shape.get('required', ()) else '?'}{_kind(field)}"
+        f"{name}{'' if name in shape.get('required', ()) else '?'}{_describe_type(field)}"
         for name, field in shape.get("properties", {}).items()
     )
 
 
-def _kind(field: Mapping[str, Any]) -> str:
-    """Text goes without saying."""
+def _describe_type(field: Mapping[str, Any]) -> str:
+    """A type suffix, such as ``:number``. Free text is the default, and gets none."""
     options = [each for each in field.get("anyOf", [field]) if each.get("type") != "null"]
     if any(each.get("type") == "string" and "enum" not in each for each in options):
         return ""
@@ -92,7 +103,7 @@ def _kind(field: Mapping[str, Any]) -> str:
     if "enum" in only:
         return ":" + "|".join(map(str, only["enum"]))
     if only.get("properties"):
-        return f":{{{_fields(only)}}}"
+        return f":{{{_describe_fields(only)}}}"
     if "prefixItems" in only:
         return f":[{len(only['prefixItems'])} numbers]"
     return f":{only['type']}" if "type" in only else ""

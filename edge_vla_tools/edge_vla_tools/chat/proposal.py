@@ -1,4 +1,4 @@
-"""What a planner may reply, as a JSON schema derived from the registry."""
+"""The planner model's reply format: a JSON schema derived from the skills, and a parser."""
 
 import json
 from collections.abc import Mapping
@@ -12,9 +12,9 @@ from edge_vla_tools.chat.turn import Skills
 
 MAX_CALLS = 24
 
-# Lengths, patterns and bounds swell a server's grammar, so they are left to the critic.
-_SHAPING = frozenset({"type", "enum", "const", "required", "minItems", "maxItems"})
-_NESTING = frozenset({"items", "prefixItems", "anyOf", "additionalProperties"})
+# Lengths, patterns and bounds bloat a server's decoding grammar, so only the critic checks them.
+_KEPT_KEYWORDS = frozenset({"type", "enum", "const", "required", "minItems", "maxItems"})
+_NESTED_KEYWORDS = frozenset({"items", "prefixItems", "anyOf", "additionalProperties"})
 _MAX_DEPTH = 8
 _CALLS = {
     "type": "array",
@@ -43,10 +43,13 @@ class PlannedCall:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A reply. It has no form in which to claim that something is done.
+    """A parsed reply. No form of reply lets the model claim that something is done.
 
     Attributes:
-        form: ``calls`` to run, a ``look`` whose results it wants first, ``ask`` or ``refuse``.
+        form: ``calls`` for a plan, ``look`` for read-only calls whose results the model wants
+            first, ``ask`` for a question to the user, or ``refuse``.
+        calls: For ``calls`` and ``look``.
+        words: For ``ask`` and ``refuse``.
     """
 
     form: str
@@ -55,11 +58,13 @@ class Proposal:
 
 
 def reply_schema(skills: Skills) -> dict[str, Any]:
-    """For decoding. It has no references, which some servers cannot follow."""
+    """The schema for constrained decoding. It has no ``$ref``, which some servers reject."""
 
     def calls(among: list[SkillDescription]) -> dict[str, Any]:
         each = [
-            record({"skill": choice(skill.name), "arguments": shape_of(skill.input_schema)})
+            record(
+                {"skill": choice(skill.name), "arguments": simplified_schema(skill.input_schema)}
+            )
             for skill in among
         ]
         return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
@@ -72,31 +77,35 @@ def reply_schema(skills: Skills) -> dict[str, Any]:
     return {"anyOf": [record({form: schema}) for form, schema in forms.items()]}
 
 
-def shape_of(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """A schema's types and keys alone, with its definitions written out."""
+def simplified_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """A JSON schema reduced to its types and keys, with its references inlined."""
 
-    def shape(node: Any, depth: int) -> Any:
+    def simplify(node: Any, depth: int) -> Any:
         if isinstance(node, list):
-            return [shape(each, depth) for each in node]
+            return [simplify(each, depth) for each in node]
         if not isinstance(node, Mapping):
             return node
         if depth > _MAX_DEPTH:
             return {}
         if "$ref" in node:
-            return shape(
+            return simplify(
                 schema.get("$defs", {}).get(node["$ref"].rpartition("/")[2], {}), depth + 1
             )
-        kept = {key: value for key, value in node.items() if key in _SHAPING}
-        kept |= {key: shape(value, depth + 1) for key, value in node.items() if key in _NESTING}
+        kept = {key: value for key, value in node.items() if key in _KEPT_KEYWORDS}
+        kept |= {
+            key: simplify(value, depth + 1)
+            for key, value in node.items()
+            if key in _NESTED_KEYWORDS
+        }
         if "properties" in node:
-            kept["properties"] = {k: shape(v, depth + 1) for k, v in node["properties"].items()}
+            kept["properties"] = {k: simplify(v, depth + 1) for k, v in node["properties"].items()}
         return kept
 
-    return dict(shape(schema, 0))
+    return dict(simplify(schema, 0))
 
 
 def read_proposal(text: str) -> Proposal:
-    """Raise `BadJsonError` for any other form. Skills and arguments are for the critic."""
+    """Parse a reply, or raise `BadJsonError`. The critic checks skills and arguments later."""
     reply = read_json(text, {"type": "object"})
     forms = [form for form in _FORMS if reply.get(form)]
     if len(forms) != 1:

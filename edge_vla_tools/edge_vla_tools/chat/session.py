@@ -1,4 +1,4 @@
-"""Runs a chat against a stack on ROS."""
+"""Runs a chat session against a ROS stack, and handles Ctrl-C during it."""
 
 import contextlib
 import importlib
@@ -13,68 +13,68 @@ from edge_vla_agent.client import Client
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.terminal import HELP, Conversation, Terminal, read_requests
-from edge_vla_tools.cli.connection import connect, interrupted_by_termination
+from edge_vla_tools.cli.connection import connect
 from edge_vla_tools.cli.output import FAILED, SUCCEEDED, exit_status, note, worst_status
+from edge_vla_tools.cli.signals import handling_stop_signals
 
 _POLL_S = 0.02
 
 
 class _ClientStack:
-    """A `Stack` on which Ctrl-C cancels the running call, and still waits to hear how it ended."""
+    """Implements `Stack`. Ctrl-C cancels the running call, whose result is still awaited."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self.is_interrupted = self.must_end = False
+        self.is_interrupted = self.must_exit = False
 
     def list_skills(self) -> list[SkillDescription]:
         return self._client.list_skills()
 
     def call(self, skill: str, arguments: Mapping[str, Any], **options: Any) -> CallResult:
-        if self.is_interrupted:  # The last call ended well, just as it was cancelled.
+        if self.is_interrupted:  # The previous call succeeded just as Ctrl-C arrived.
             raise KeyboardInterrupt
-        # Ctrl-C only sets the flag here, so that it can never leave a call running unseen.
-        with contextlib.ExitStack() as undo:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if (usual := signal.getsignal(number)) != signal.SIG_IGN:
-                    undo.callback(signal.signal, number, usual)
-                    signal.signal(number, self._note_signal)
+        # The handler only sets a flag, because an exception could leave the call running.
+        with handling_stop_signals(self._on_signal):
             call = self._client.start_call(skill, arguments, **options)
             while not call.wait(_POLL_S):
                 if self.is_interrupted:
                     call.cancel()
         if self.is_interrupted and options.get("dry_run"):
-            raise KeyboardInterrupt  # It did nothing, and a long wait for the planner may follow.
+            raise KeyboardInterrupt  # There is no effect to report, so end the turn at once.
         return call.result()
 
-    def _note_signal(self, number: int, _: object) -> None:
+    def _on_signal(self, number: int, _: object) -> None:
         self.is_interrupted = True
-        self.must_end |= number != signal.SIGINT
+        self.must_exit |= number != signal.SIGINT
 
 
 def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_json: bool) -> int:
-    """The exit status is 0 from a terminal, and that of the worst request from a pipe."""
+    """Serve requests until the input ends, and return the exit status.
+
+    The status is 0 for an interactive session, and that of the worst request for piped input.
+    """
     is_interactive, status = sys.stdin.isatty(), SUCCEEDED
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="surrogateescape")  # One bad line is refused on its own.
-    with interrupted_by_termination(), connect(namespace) as client:
+        sys.stdin.reconfigure(errors="surrogateescape")  # Bad bytes then fail only their own line.
+    with connect(namespace) as client:
         stack = _ClientStack(client)
-        stack.list_skills()  # With no stack, say so before anything is typed.
+        stack.list_skills()  # If no stack is running, this fails before the user types anything.
         terminal = Terminal(stack, conversation, pictures, as_json=as_json)
 
-        def end(number: int, frame: object) -> None:
-            stack.must_end = True
+        def exit_session(number: int, frame: object) -> None:
+            stack.must_exit = True
             raise KeyboardInterrupt
 
         if is_interactive:
             with contextlib.suppress(ImportError):
-                importlib.import_module("readline")  # It gives `input` editing and history.
-            signal.signal(signal.SIGTERM, end)
+                importlib.import_module("readline")  # Adds line editing and history to `input`.
+            signal.signal(signal.SIGTERM, exit_session)
             note(HELP)
         for request in read_requests(is_interactive=is_interactive):
             stack.is_interrupted = False
-            ending = terminal.serve(request)
-            status = worst_status(status, exit_status(ending.outcome, ending.code))
-            halted = stack.is_interrupted or ending.outcome is Outcome.CANCELLED
-            if stack.must_end or (halted and not is_interactive):
-                return FAILED  # The lines that follow were written before the arm was stopped.
+            response = terminal.serve(request)
+            status = worst_status(status, exit_status(response.outcome, response.code))
+            halted = stack.is_interrupted or response.outcome is Outcome.CANCELLED
+            if stack.must_exit or (halted and not is_interactive):
+                return FAILED  # The remaining piped requests assume that this one was completed.
     return SUCCEEDED if is_interactive else status

@@ -1,4 +1,4 @@
-"""What is known before a plan is made: the table, the hand, and what the site says."""
+"""Gathers the planner model's context: the scene, the gripper, the site rules and the manual."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,14 @@ from edge_vla_tools.chat.turn import Skills, Turn
 
 @dataclass(frozen=True)
 class Situation:
-    """``things`` are those of ``describe_scene``, by id. ``held_id`` is 0 for an unknown load."""
+    """The state of the cell when a request arrives.
+
+    Attributes:
+        things: The objects that ``describe_scene`` lists, by id.
+        held_id: The id of the object in the gripper: None if it is empty, 0 if unidentified.
+        rules: The site rules, as text.
+        passages: The passages of the site manual that match the request.
+    """
 
     things: Mapping[int, Mapping[str, Any]]
     held_id: int | None
@@ -17,7 +24,7 @@ class Situation:
     passages: tuple[str, ...] = ()
 
     @property
-    def load(self) -> str:
+    def gripper_state(self) -> str:
         return "empty" if self.held_id is None else f"holds {self.name(self.held_id)}"
 
     def name(self, thing_id: int) -> str:
@@ -25,18 +32,18 @@ class Situation:
         return f"the {thing['label']}" if thing else "something"
 
 
-def survey(turn: Turn, skills: Skills) -> Situation:
-    """Raise the error of any look that fails, since no plan could be checked without it."""
-    things = turn.probe("describe_scene").require_ok()["things"]
-    arm = turn.probe("robot_state").require_ok()
+def gather_situation(turn: Turn, skills: Skills) -> Situation:
+    """Query the stack. Any failure is raised, since no plan could be checked without it."""
+    things = turn.dry_run("describe_scene").require_ok()["things"]
+    arm = turn.dry_run("robot_state").require_ok()
     rules = ""
     passages: list[dict[str, Any]] = []
     if "list_rules" in skills:
-        listed = turn.probe("list_rules").require_ok()
+        listed = turn.dry_run("list_rules").require_ok()
         # The first line only names the file, or says that there are no rules.
         rules = listed["message"].partition("\n")[2]
     if "search_manual" in skills:
-        passages = turn.probe("search_manual", {"query": turn.request}).require_ok()["passages"]
+        passages = turn.dry_run("search_manual", {"query": turn.request}).require_ok()["passages"]
     return Situation(
         things={thing["id"]: thing for thing in things},
         held_id=(arm["held_id"] or 0) if arm["holding"] else None,

@@ -1,13 +1,11 @@
-"""Reads requests, and prints how each ended."""
+"""The chat's text interface: reads requests, handles built-in commands, and prints responses."""
 
 import json
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
-
-from pydantic import ValidationError
+from typing import Protocol
 
 from edge_vla_agent.skills import Effect, Image
 from edge_vla_agent.skills.arguments import arguments_from_json
@@ -15,9 +13,10 @@ from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.chat.direct import is_halt
-from edge_vla_tools.chat.turn import Ending, Stack, Turn
-from edge_vla_tools.cli.output import note, show
+from edge_vla_tools.chat.direct import as_skill_name
+from edge_vla_tools.chat.turn import Response, Stack, Turn
+from edge_vla_tools.cli.output import note, outcome_line, show
+from edge_vla_tools.output_images import replace_images
 
 HELP = (
     'Say what to do ("put the red cube in the bin"), or ask ("what is on the table?", "where did '
@@ -30,15 +29,15 @@ _QUITS = ("/quit", "/exit", "quit", "exit")
 class Conversation(Protocol):
     """Decides which calls a request needs, and makes them."""
 
-    def respond(self, turn: Turn) -> Ending:
-        """Raise `EdgeVlaError`, or return how it ended."""
+    def respond(self, turn: Turn) -> Response:
+        """Handle the turn's request. A failure may be returned, or raised as `EdgeVlaError`."""
 
     def drop_plan(self) -> None:
-        """Forget a plan that waits for a yes, since the user has gone on to something else."""
+        """Forget any plan that waits for approval, because the user has moved on."""
 
 
 def read_requests(*, is_interactive: bool) -> Iterator[str]:
-    """Until the input ends. Ctrl-C at the prompt ends it too."""
+    """Yield the lines of standard input until it ends, the user quits, or Ctrl-C at a prompt."""
     while True:
         try:
             line = input("> " if is_interactive and sys.stdout.isatty() else "").strip()
@@ -55,7 +54,10 @@ def read_requests(*, is_interactive: bool) -> Iterator[str]:
 
 
 class Terminal:
-    """Serves one request at a time. Results go to standard output, and progress to the other."""
+    """Serves one request at a time. Responses go to standard output, progress to standard error.
+
+    Images are saved in the folder ``pictures``, or in a new temporary folder if that is None.
+    """
 
     def __init__(
         self, stack: Stack, conversation: Conversation, pictures: Path | None, *, as_json: bool
@@ -63,25 +65,25 @@ class Terminal:
         self._stack, self._conversation = stack, conversation
         self._pictures, self._as_json = pictures, as_json
 
-    def serve(self, request: str) -> Ending:
+    def serve(self, request: str) -> Response:
         turn = Turn(request, self._stack, lambda text: note(_printable(text)))
         try:
-            ending = self._respond(turn)
+            response = self._respond(turn)
         except EdgeVlaError as error:
-            ending = Ending.of_error(error)
+            response = Response.of_error(error)
         except KeyboardInterrupt:
-            told = " ".join(["Interrupted.", *(each.message for each in turn.results)])
-            ending = Ending(Outcome.CANCELLED, ErrorCode.CANCELLED, told)
-        self._print(turn, ending)
-        return ending
+            message = " ".join(["Interrupted.", *(each.message for each in turn.results)])
+            response = Response(Outcome.CANCELLED, ErrorCode.CANCELLED, message)
+        self._print(turn, response)
+        return response
 
-    def _respond(self, turn: Turn) -> Ending:
+    def _respond(self, turn: Turn) -> Response:
         request = turn.request
         if request.lower() in ("/help", "help", "?"):
             return _answer(HELP)
-        if is_halt(request):  # No model stands between this and the arm.
+        if as_skill_name(request) in ("stop", "halt"):  # A stop never waits for a model.
             self._conversation.drop_plan()
-            return Ending.of_call(turn.run("stop", {}, ""), changes_things=True)
+            return Response.of_call(turn.run("stop", {}, ""), changes_things=True)
         if not request.startswith("/"):
             check_instruction(request)
             return self._conversation.respond(turn)
@@ -95,58 +97,50 @@ class Terminal:
             raise unknown_skill(name, skills)
         self._conversation.drop_plan()
         result = turn.run(name, arguments_from_json(arguments), turn.trace_id)
-        return Ending.of_call(result, changes_things=skills[name].effect is not Effect.READS)
+        return Response.of_call(result, changes_things=skills[name].effect is not Effect.READS)
 
-    def _print(self, turn: Turn, ending: Ending) -> None:
+    def _print(self, turn: Turn, response: Response) -> None:
         paths: list[str] = []
-        outputs = [self._with_files(each.output, turn, paths) for each in turn.results]
+        calls = [
+            replace_images(each.to_json(), lambda image: self._save_image(image, turn, paths))
+            for each in turn.results
+        ]
         if self._as_json:
-            calls = [
-                r.to_json() | {"output": o} for r, o in zip(turn.results, outputs, strict=True)
-            ]
             fields = {
                 "request": turn.request,
-                "outcome": ending.word,
-                "code": ending.code.name,
-                "message": ending.message,
+                "outcome": response.word,
+                "code": response.code.name,
+                "message": response.message,
                 "calls": calls,
                 "pictures": paths,
                 "trace_id": turn.trace_id,
             }
             show(json.dumps(fields))
             return
-        code = "" if ending.code is ErrorCode.OK else f" ({ending.code.name})"
-        show(_printable(f"{ending.word}{code}: {ending.message}").replace("\n", "\n  "))
+        line = outcome_line(response.word, response.code.name, response.message)
+        show(_printable(line).replace("\n", "\n  "))
         for path in paths:
             show(f"picture: {path}")
 
-    def _with_files(self, value: Any, turn: Turn, paths: list[str]) -> Any:
-        """The output, with each picture saved and its path in its place."""
-        if isinstance(value, list):
-            return [self._with_files(each, turn, paths) for each in value]
-        if not isinstance(value, Mapping):
-            return value
-        try:
-            image = Image.model_validate(value)
-            content = image.content
-        except (ValidationError, ValueError):
-            return {key: self._with_files(each, turn, paths) for key, each in value.items()}
+    def _save_image(self, fields: dict[str, str], turn: Turn, paths: list[str]) -> str | None:
+        """Save an image, add its path to ``paths`` and return it. Return None on failure."""
+        image = Image.model_construct(None, **fields)
         name = f"{turn.trace_id[:12]}-{len(paths) + 1}.{image.mime_type.partition('/')[2]}"
         try:
             self._pictures = self._pictures or Path(tempfile.mkdtemp(prefix="edge-vla-chat-"))
             self._pictures.mkdir(parents=True, exist_ok=True)
-            (self._pictures / name).write_bytes(content)
-        except OSError as error:
+            (self._pictures / name).write_bytes(image.content)
+        except (OSError, ValueError) as error:
             note(f"edge-vla: Cannot save a picture: {error}. Choose a folder with --pictures.")
             return None
         paths.append(str(self._pictures / name))
         return paths[-1]
 
 
-def _answer(text: str) -> Ending:
-    return Ending(Outcome.DONE, ErrorCode.OK, text, is_answer=True)
+def _answer(text: str) -> Response:
+    return Response(Outcome.DONE, ErrorCode.OK, text, is_answer=True)
 
 
 def _printable(text: str) -> str:
-    """A model's or a card's words must not steer the terminal."""
+    """Blank out control codes, which text from a model or from OCR might contain."""
     return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

@@ -1,4 +1,4 @@
-"""One request of the user's: the calls made for it, and how it ended."""
+"""One turn of a chat: the user's request, the skill calls made for it, and the response."""
 
 import uuid
 from collections.abc import Callable, Mapping
@@ -8,25 +8,27 @@ from typing import Any, Protocol
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import Outcome, outcome_of
+from edge_vla_tools.cli.output import without_repeats
 
 Skills = Mapping[str, SkillDescription]
+"""Skills by name."""
 
 
 class Stack(Protocol):
-    """The running stack, as a conversation needs it."""
+    """The part of the running stack that a conversation uses."""
 
     def list_skills(self) -> list[SkillDescription]:
-        """What it offers now."""
+        """The skills that are available now."""
 
     def call(self, skill: str, arguments: Mapping[str, Any], **options: Any) -> CallResult:
         """Run a skill to its end, or until Ctrl-C. The options are those of `Client.start_call`."""
 
 
 @dataclass(frozen=True)
-class Ending:
-    """What the user is told. Only a skill's own result ever makes it ``DONE``.
+class Response:
+    """What the user is told at the end of a turn. Only a skill's result can make it ``DONE``.
 
-    ``is_answer`` marks a success that changed nothing, which must not read as work done.
+    ``is_answer`` marks a success that changed nothing. It is shown as "answer", never as "done".
     """
 
     outcome: Outcome
@@ -35,11 +37,11 @@ class Ending:
     is_answer: bool = False
 
     @classmethod
-    def of_error(cls, error: EdgeVlaError) -> "Ending":
+    def of_error(cls, error: EdgeVlaError) -> "Response":
         return cls(outcome_of(error.code), error.code, error.message)
 
     @classmethod
-    def of_call(cls, result: CallResult, *, changes_things: bool) -> "Ending":
+    def of_call(cls, result: CallResult, *, changes_things: bool) -> "Response":
         return cls(result.outcome, result.code, result.message, result.ok and not changes_things)
 
     @property
@@ -49,9 +51,16 @@ class Ending:
 
 @dataclass
 class Turn:
-    """All of its calls share one trace id. ``results`` are those that were made for the user.
+    """Makes the skill calls for one request.
 
-    ``revisions`` are those of the skills as it first saw them. No other version of a program runs.
+    Attributes:
+        request: What the user typed.
+        stack: Where the calls run.
+        inform: Shows a line of progress to the user.
+        trace_id: Shared by all calls of this turn.
+        results: Of the calls made on the user's behalf, so without dry runs.
+        revisions: Of the skills when the turn first listed them. The agent refuses to run any
+            other version of a saved program.
     """
 
     request: str
@@ -68,14 +77,10 @@ class Turn:
 
     def run(self, skill: str, arguments: Mapping[str, Any], conversation_id: str) -> CallResult:
         """Call a skill for the user, and show its progress."""
-        last = ""
 
-        def hear(activity: str) -> None:
-            nonlocal last
-            if activity and activity != last:
-                last = activity
-                waits = activity.startswith("confirming")
-                self.inform(f"  {activity}{': run `edge-vla confirm`' if waits else ''}")
+        def show_progress(activity: str) -> None:
+            needs_approval = activity.startswith("confirming")
+            self.inform(f"  {activity}{': run `edge-vla confirm`' if needs_approval else ''}")
 
         result = self.stack.call(
             skill,
@@ -83,15 +88,15 @@ class Turn:
             conversation_id=conversation_id,
             trace_id=self.trace_id,
             revisions=self.revisions,
-            on_progress=hear,
+            on_progress=without_repeats(show_progress),
         )
         self.results.append(result)
         return result
 
-    def probe(
+    def dry_run(
         self, skill: str, arguments: Mapping[str, Any] | None = None, conversation_id: str = ""
     ) -> CallResult:
-        """A dry run, for the conversation's own use. A cancellation is raised."""
+        """Call a skill without any effect, to gather facts or check a plan. Raise if cancelled."""
         result = self.stack.call(
             skill,
             arguments or {},

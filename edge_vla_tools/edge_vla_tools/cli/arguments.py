@@ -1,4 +1,4 @@
-"""Options that several commands share. Standard library only."""
+"""Command-line options that several commands share. It imports only the standard library."""
 
 import argparse
 import re
@@ -27,14 +27,16 @@ def add_params_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_stack_arguments(parser: argparse.ArgumentParser) -> None:
-    """What every command that starts the stack takes."""
+    """Add the options of every command that starts the stack."""
     add_model_arguments(parser)
     add_params_argument(parser)
-    parser.add_argument("--robot", metavar="PROFILE", help="a robot profile (default: ur5)")
+    parser.add_argument(
+        "--robot", metavar="PROFILE", help="a robot profile's name or path (default: ur5)"
+    )
     parser.add_argument(
         "--planner", choices=("roboplan", "moveit"), help="the motion planner (default: roboplan)"
     )
-    parser.add_argument("--rules", metavar="FILE", help="the site's hard rules")
+    parser.add_argument("--rules", metavar="FILE", help="a file of the site's safety rules")
     parser.add_argument("--manual", metavar="PATH", help="the site's manual: a file or a folder")
 
 
@@ -64,7 +66,7 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def whole_number(least: int, most: int) -> Callable[[str], int]:
-    """The type of an option that counts."""
+    """An argparse ``type`` that accepts the integers from ``least`` to ``most``, inclusive."""
 
     def parse(text: str) -> int:
         if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):

@@ -1,25 +1,27 @@
-"""How commands talk to a running stack."""
+"""Connects a command to a running stack, and follows a goal on it."""
 
-import signal
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from rclpy.exceptions import InvalidNamespaceException
 
 from edge_vla_agent.client import Client, NoStackError
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.result import InstructionResult, Phase, Progress
-from edge_vla_tools.cli.output import ProgressLines, note
+from edge_vla_tools.cli.output import CONFIRMATION_HINT, note
+from edge_vla_tools.cli.signals import handling_stop_signals
 
-_WATCH_PERIOD_S = 0.1
+_POLL_S = 0.1
 
 
 @contextmanager
 def connect(namespace: str = "") -> Iterator[Client]:
-    """A client for a command, to which a missing stack is bad usage."""
+    """Yield a client, and raise `InputError` if no stack is running.
+
+    Meanwhile SIGTERM and a closed terminal act like Ctrl-C, so that no goal outlives its command.
+    """
     try:
-        with Client(namespace=namespace) as client:
+        with handling_stop_signals(), Client(namespace=namespace) as client:
             yield client
     except NoStackError as error:
         raise InputError(error.message) from error
@@ -29,22 +31,6 @@ def connect(namespace: str = "") -> Iterator[Client]:
         ) from error
 
 
-@contextmanager
-def interrupted_by_termination() -> Iterator[None]:
-    """Take SIGTERM and a closed terminal for Ctrl-C, so that no goal outlives its command."""
-    with ExitStack() as undo:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` is respected.
-                    signal.signal(number, signal.default_int_handler)
-                    undo.callback(signal.signal, number, signal.SIG_DFL)
-            # A script's background job starts deaf to Ctrl-C, and its arm would move on.
-            if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
-                undo.callback(signal.signal, signal.SIGINT, signal.SIG_IGN)
-        yield
-
-
 def follow_goal(
     client: Client,
     instruction: str,
@@ -52,25 +38,28 @@ def follow_goal(
     dry_run: bool = False,
     check_stack: Callable[[], None] = lambda: None,
 ) -> InstructionResult:
-    """Run a goal and show its progress. Ctrl-C cancels it, and its result is still returned.
+    """Run a goal, and print each phase. Ctrl-C cancels it, and its result is still returned.
 
-    ``check_stack`` is called often, and may raise to abandon the goal.
+    ``check_stack`` is called ten times a second, and may raise to abandon the goal.
     """
-    show = ProgressLines()
-    confirming = False
+    last_line = ""
 
-    def hear(progress: Progress) -> None:
-        nonlocal confirming
-        show(progress)
-        if progress.phase is Phase.CONFIRMING and not confirming:
-            note(
-                "          The path is on show in RViz. Run `edge-vla confirm` to let it go ahead."
-            )
-        confirming = progress.phase is Phase.CONFIRMING
+    def on_progress(progress: Progress) -> None:
+        nonlocal last_line
+        line = progress.phase.value
+        if progress.step_count > 1:
+            line += f", step {progress.step} of {progress.step_count}"
+        if progress.retries:
+            line += f", retry {progress.retries}"
+        if line != last_line:
+            last_line = line
+            note(f"{progress.elapsed_s:6.1f} s  {line}")
+            if progress.phase is Phase.CONFIRMING:
+                note(f"{'':10}{CONFIRMATION_HINT}")
 
-    goal = client.start(instruction, dry_run=dry_run, on_progress=hear)
+    goal = client.start(instruction, dry_run=dry_run, on_progress=on_progress)
     try:
-        while not goal.wait(_WATCH_PERIOD_S):
+        while not goal.wait(_POLL_S):
             check_stack()
     except KeyboardInterrupt:
         goal.cancel()

@@ -1,4 +1,4 @@
-"""The work of ``edge-vla demo``."""
+"""Implements ``edge-vla demo``: runs one instruction in Gazebo, and saves a picture and a video."""
 
 import argparse
 import contextlib
@@ -28,7 +28,8 @@ from edge_vla_tools.cli.video import save_videos
 
 
 def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
-    instruction, scene_name = _choose(arguments.instruction, arguments.scene)
+    """Start a private stack, run the instruction, and add its result to ``results``."""
+    instruction, scene_name = _choose_task(arguments.instruction, arguments.scene)
     options = stack_options(arguments, scene=scene_name)
     note(f"Scene: {scene_name}. {check_stack(options)}")
     folder = _make_folder(arguments.out)
@@ -38,13 +39,13 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         PortableStack(options, folder / "logs", note, user_records=True) as stack,
         connect() as client,
         SimulatorClient() as simulator,
-        contextlib.ExitStack() as watching,
+        contextlib.ExitStack() as exit_stack,
     ):
         world = simulator.status()
         watcher = None
         if task := world.setup.scene.task_for(instruction):
-            watcher = watching.enter_context(TaskWatcher(world.setup.scene, task, world.robot))
-        first_look = client.observe()
+            watcher = exit_stack.enter_context(TaskWatcher(world.setup.scene, task, world.robot))
+        first_scene = client.observe()
         note(f"> {instruction}")
         recorder = SideRecorder() if options.video else None
         with recorder or contextlib.nullcontext():
@@ -59,17 +60,17 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
             f"The judge, who reads the simulator: {f'failure. {faults}' if faults else 'success.'}"
         )
     saved = [folder / "picture.png"]
-    save_picture(saved[0], annotate(first_look, result.steps, instruction))
+    save_picture(saved[0], annotate(first_scene, result.steps, instruction))
     if recorder:
-        inset = annotate(first_look, result.steps)
+        inset = annotate(first_scene, result.steps)
         saved += save_videos(folder / "video", recorder.frames, inset, instruction)
     note(f"Saved {', '.join(map(str, saved))}")
-    if hint := _hint_at_record(options, result.goal_id):
+    if hint := _explain_hint(options, result.goal_id):
         note(hint)
 
 
-def _hint_at_record(options: StackOptions, goal_id: str) -> str:
-    """The command that explains the goal, if the agent has kept its record."""
+def _explain_hint(options: StackOptions, goal_id: str) -> str:
+    """A hint with the ``explain`` command for the goal, or "" if the agent kept no record."""
     own = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE].records.folder
     store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or own)
     try:
@@ -78,11 +79,11 @@ def _hint_at_record(options: StackOptions, goal_id: str) -> str:
         return ""
     elsewhere = store.folder != RecordStore().folder
     where = f" --records {shlex.quote(str(store.folder))}" if elsewhere else ""
-    return f"For the whole story: edge-vla explain {goal_id[:8]}{where}"
+    return f"For details: edge-vla explain {goal_id[:8]}{where}"
 
 
-def _choose(instruction: str | None, scene_name: str | None) -> tuple[str, str]:
-    """Fill in whichever of the two was not given."""
+def _choose_task(instruction: str | None, scene_name: str | None) -> tuple[str, str]:
+    """Return the instruction and the scene's name, choosing whichever was not given."""
     if instruction is None:
         scene_name = SHOWCASE if scene_name is None else scene_name
         tasks = load_scene(scene_name).tasks
@@ -108,6 +109,7 @@ def _make_folder(folder: Path) -> Path:
 
 
 def _judge_field(verdict: Verdict | None) -> dict[str, Any]:
+    """The ``judge`` key of the JSON result, if the scene lists the instruction as a task."""
     if verdict is None:
         return {}
     causes = {"causes": [cause.message for cause in verdict.causes]} if verdict.causes else {}

@@ -1,4 +1,4 @@
-"""The checks of `edge-vla doctor`."""
+"""Implements the checks of ``edge-vla doctor``. Each failed check comes with a remedy."""
 
 import importlib
 import os
@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_launcher.host import Host
+from edge_vla_tools.cli.host import Host
 
 try:
     from edge_vla_reasoning.backends.probe import Finding, probe_model
@@ -24,8 +24,8 @@ except ImportError as missing:
     ) from missing
 
 _OLDEST_MOVEIT_PY = (2, 5, 10)
-_HARMONIC = 8
-_PATIENCE_S = 60.0
+_HARMONIC_MAJOR_VERSION = 8
+_TIMEOUT_S = 60.0
 _MODULES = ("rclpy", "edge_vla_interfaces.action", "cv2", "scipy.spatial", "shapely")
 _DDS_SETTINGS = re.compile(
     r"ROS_(AUTOMATIC_DISCOVERY_RANGE|LOCALHOST_ONLY|STATIC_PEERS|DISCOVERY_SERVER)"
@@ -39,9 +39,7 @@ def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
     host = Host.detect()
     machine = f"{host.system} on {host.machine}"
     if portable := "EDGE_VLA_APP_PREFIX" in os.environ:
-        remedy = (
-            f"Delete {os.environ['EDGE_VLA_APP_PREFIX']}, and the next command sets it up anew."
-        )
+        remedy = f"Delete {os.environ['EDGE_VLA_APP_PREFIX']}, and the next command reinstalls it."
         where = f"the portable runtime in {os.environ['EDGE_VLA_HOME']}, {machine}"
     else:
         remedy = f"Follow {host.install_guide}."
@@ -84,7 +82,7 @@ def check_numpy(version: str, remedy: str) -> Finding:
 
 
 def check_moveit(ament_prefix_path: str) -> Finding:
-    """Humble has had moveit_py only since MoveIt 2.5.10."""
+    """Check that moveit_py is installed. Humble has had it only since MoveIt 2.5.10."""
     remedy = (
         "Run `sudo apt update && sudo apt install ros-humble-moveit-py` for 2.5.10 or later, or "
         "build MoveIt's humble branch. A machine that runs only reasoning needs no planner."
@@ -102,11 +100,12 @@ def check_moveit(ament_prefix_path: str) -> Finding:
 
 
 def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:
+    """Check that ``gz`` is Gazebo Harmonic. Having no Gazebo at all is only a note."""
     variables = dict(variables)
     if prefix := variables.get("EDGE_VLA_SIM_PREFIX"):
         variables.pop("LD_LIBRARY_PATH", None)
         variables |= {"PATH": f"{prefix}/bin:{os.defpath}", "GEM_HOME": f"{prefix}/share/rubygems"}
-        remedy = f"Delete {prefix}, and the next command sets it up anew."
+        remedy = f"Delete {prefix}, and the next command reinstalls it."
     program = shutil.which("gz", path=variables.get("PATH"))
     if program is None and not prefix:
         return Finding("Gazebo", None, f"It is not installed, so only sim:=false works. {remedy}")
@@ -118,19 +117,21 @@ def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_S,
+            timeout=_TIMEOUT_S,
         ).stdout
     except (OSError, subprocess.TimeoutExpired) as error:
         return Finding("Gazebo", False, f"`gz` does not run ({error}). {remedy}")
-    if found := re.search(rf"^{_HARMONIC}\.\d+\.\d+", output, re.MULTILINE):
+    if found := re.search(rf"^{_HARMONIC_MAJOR_VERSION}\.\d+\.\d+", output, re.MULTILINE):
         return Finding("Gazebo", True, f"Harmonic, gz-sim {found[0]}")
     return Finding(
-        "Gazebo", False, f"`gz sim --versions` lists no Harmonic ({_HARMONIC}). {remedy}"
+        "Gazebo",
+        False,
+        f"`gz sim --versions` lists no Harmonic ({_HARMONIC_MAJOR_VERSION}). {remedy}",
     )
 
 
 def check_dds(remedy: str) -> Finding:
-    """Send a message between two participants, in a private domain so that no robot hears it."""
+    """Send a message between two DDS participants, in a private domain that no robot uses."""
     from rclpy.node import Node
     from std_msgs.msg import Bool
 
@@ -138,19 +139,19 @@ def check_dds(remedy: str) -> Finding:
     from edge_vla_common.ros.spinning import private_context, spinning
 
     settings = [f"{k}={v}" for k, v in sorted(os.environ.items()) if _DDS_SETTINGS.fullmatch(k)]
-    usual = ", ".join([f"domain {current_domain()}", *settings])
-    heard = threading.Event()
+    user_settings = ", ".join([f"domain {current_domain()}", *settings])
+    received = threading.Event()
     with private_domain(), private_context() as one, private_context() as other:
         talker, listener = Node("talker", context=one), Node("listener", context=other)
         publisher = talker.create_publisher(Bool, "doctor", 1)
-        listener.create_subscription(Bool, "doctor", lambda _: heard.set(), 1)
-        deadline = time.monotonic() + _PATIENCE_S
+        listener.create_subscription(Bool, "doctor", lambda _: received.set(), 1)
+        deadline = time.monotonic() + _TIMEOUT_S
         with spinning(talker), spinning(listener):
-            while not heard.wait(0.1) and time.monotonic() < deadline:
+            while not received.wait(0.1) and time.monotonic() < deadline:
                 publisher.publish(Bool())
-    if heard.is_set():
+    if received.is_set():
         return Finding(
-            "DDS", True, f"A message crossed loopback. `up`, `do` and `stop` use {usual}."
+            "DDS", True, f"A message crossed loopback. `up`, `do` and `stop` use {user_settings}."
         )
     return Finding(
         "DDS",

@@ -1,4 +1,4 @@
-"""The work of ``edge-vla ground``."""
+"""Implements ``edge-vla ground``: perception and reasoning in this process, with no robot."""
 
 import argparse
 import contextlib
@@ -23,52 +23,59 @@ from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_tools.cli import replay
-from edge_vla_tools.cli.explanation.finding import find_record
+from edge_vla_tools.cli.explanation.record_lookup import find_record
 from edge_vla_tools.cli.output import Results, note
 from edge_vla_tools.cli.stack import NODE_PARAMETERS, stack_options
 
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:
+    """Ground the instructions in a frame that is read from image and calibration files."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     with lazily_loaded(parameters[names.REASONING_NODE]) as reasoner:
         frame = read_frame(arguments.rgb, arguments.depth, arguments.camera)
         perceiver = Perceiver(parameters[names.PERCEPTION_NODE])
-        _answer(arguments, lambda: perceiver.perceive(frame), reasoner, results, frame.lens)
+        _ground_all(arguments, lambda: perceiver.perceive(frame), reasoner, results, frame.lens)
 
 
 def ground_record(arguments: argparse.Namespace, results: Results) -> None:
-    """Put the recorded instruction, or others, to the scene that the model was shown."""
+    """Ground the recorded instruction, or new ones, in the scene that a goal's model was shown."""
     record = find_record(arguments.record, arguments.records)
-    repeats = not arguments.instructions
-    if repeats:
+    is_replay = not arguments.instructions
+    if is_replay:
         arguments.instructions.append(record.log.instruction)
-    look = replay.look_to_replay(record)
+    observation = replay.grounded_observation(record)
     parameters = validate_parameters(
         stack_options(arguments), NODE_PARAMETERS, replay.recorded_defaults(record.log)
     )
     reasoning = parameters[names.REASONING_NODE]
-    if remark := replay.remark_on_model(record.log, reasoning):
-        note(remark)
-    # An earlier turn speaks of entity ids, which a fresh perception would deal out anew.
-    earlier = replay.earlier_turns(record) if repeats and not arguments.perceive else []
+    if hint := replay.model_mismatch_hint(record.log, reasoning):
+        note(hint)
+    # Earlier turns refer to entity ids, which would change if perception ran again.
+    earlier = replay.earlier_turns(record) if is_replay and not arguments.perceive else []
 
-    def see() -> Scene:
+    def get_scene() -> Scene:
         if arguments.perceive:
-            return replay.perceive_again(record, look, parameters[names.PERCEPTION_NODE])
-        return record.scene(look)
+            return replay.perceive_again(record, observation, parameters[names.PERCEPTION_NODE])
+        return record.scene(observation)
 
     with lazily_loaded(reasoning) as reasoner:
         for turn in earlier:
-            note(f"First, the turn before it: {turn.log.instruction!r}")
-            _ground(turn.log.instruction, "0", turn.scene(replay.look_to_replay(turn)), reasoner, 0)
-        answers = _answer(arguments, see, reasoner, results)
-    if repeats:
+            note(f"Replaying an earlier turn of the conversation: {turn.log.instruction!r}")
+            _ground(
+                turn.log.instruction,
+                "0",
+                turn.scene(replay.grounded_observation(turn)),
+                reasoner,
+                0,
+            )
+        answers = _ground_all(arguments, get_scene, reasoner, results)
+    if is_replay:
         note(replay.compare(record, answers[0]))
 
 
 @contextlib.contextmanager
 def lazily_loaded(parameters: ReasoningParameters) -> Iterator[Callable[[], Reasoner]]:
-    """The model loads when it is first needed, so that bad input is refused at once."""
+    """Yield a function that loads the model on first use, so that bad input fails quickly."""
     model = describe_model(parameters)
     with contextlib.ExitStack() as resources:
 
@@ -80,23 +87,23 @@ def lazily_loaded(parameters: ReasoningParameters) -> Iterator[Callable[[], Reas
         yield reasoner
 
 
-def _answer(
+def _ground_all(
     arguments: argparse.Namespace,
-    see: Callable[[], Scene],
+    get_scene: Callable[[], Scene],
     reasoner: Callable[[], Reasoner],
     results: Results,
     lens: Lens | None = None,
 ) -> list[InstructionResult]:
-    """Answer each instruction on its own: none is taken as the answer to another's question."""
+    """Ground each instruction in its own conversation, so that none answers another's question."""
     started_at = time.monotonic()
     try:
-        scene = see()
+        scene = get_scene()
     except EdgeVlaError as error:
         raise InputError(error.message) from error
     perception_s = time.monotonic() - started_at
     for warning in scene.warnings:
         note(warning)
-    if arguments.picture:  # Now, so that a bad path is found before the model loads.
+    if arguments.picture:  # Saved early, so that a bad path fails before the model loads.
         save_picture(arguments.picture, annotate(scene))
 
     answers = []
@@ -141,7 +148,7 @@ def _ground(
 
 
 def _in_camera_pixels(result: InstructionResult, lens: Lens) -> InstructionResult:
-    """Steps refer to the undistorted image, and the user has the camera's own."""
+    """Convert the steps' pixels from the undistorted image to the user's original image."""
     steps = tuple(
         replace(
             step,

@@ -1,4 +1,4 @@
-"""Asking a memory and making it forget, with a model in this process if one is needed."""
+"""Implements the actions of ``edge-vla memory`` on a memory file, with no running stack."""
 
 import argparse
 import contextlib
@@ -17,10 +17,17 @@ from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.reasoner import Reasoner
-from edge_vla_skills.memory import MemoryStore, memory_file, recollection
+from edge_vla_skills.memory import MemoryStore, memory_file
 from edge_vla_skills.memory.intake import Intake
 from edge_vla_skills.memory.operations import Filter
-from edge_vla_skills.memory.recollection import Recollection
+from edge_vla_skills.memory.recollection import (
+    Recollection,
+    forget_older,
+    history,
+    read_picture,
+    status,
+    understood,
+)
 from edge_vla_skills.memory.reports import counted
 from edge_vla_tools.cli.grounding import lazily_loaded
 from edge_vla_tools.cli.output import DECLINED, SUCCEEDED, note, show
@@ -30,7 +37,7 @@ _MAX_PICTURE_BYTES = 100_000_000
 
 
 class LocalModels:
-    """`Models` over a reasoner in this process."""
+    """Implements the agent's `Models` protocol with a reasoner in this process."""
 
     def __init__(self, reasoner: Callable[[], Reasoner]) -> None:
         self._reasoner = reasoner
@@ -62,15 +69,15 @@ class LocalModels:
 
 
 def run_memory_action(arguments: argparse.Namespace) -> int:
-    """Run one of the actions that are no benchmark."""
+    """Run the action that the arguments name, print its output, and return the exit status."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent = parameters[names.AGENT_NODE]
     with (
-        _opened(arguments, agent) as store,
+        _open_store(arguments, agent) as store,
         lazily_loaded(parameters[names.REASONING_NODE]) as reasoner,
     ):
         recall = Recollection(store, LocalModels(reasoner), CancelToken(), note)
-        output = _act(arguments, agent, store, recall)
+        output = _run_action(arguments, agent, store, recall)
     show(output.model_dump_json() if arguments.json else output.message)
     if (crop := getattr(output, "crop", None)) and arguments.crop:
         arguments.crop.write_bytes(crop.content)
@@ -79,7 +86,7 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
 
 
 @contextlib.contextmanager
-def _opened(arguments: argparse.Namespace, agent: AgentParameters) -> Iterator[MemoryStore]:
+def _open_store(arguments: argparse.Namespace, agent: AgentParameters) -> Iterator[MemoryStore]:
     path = arguments.file or memory_file(agent)
     if arguments.action != "import" and not path.is_file():
         raise InputError(
@@ -89,18 +96,18 @@ def _opened(arguments: argparse.Namespace, agent: AgentParameters) -> Iterator[M
         yield store
 
 
-def _act(
+def _run_action(
     arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, recall: Recollection
 ) -> Output:
     action = arguments.action
     if (words := getattr(arguments, "words", None)) is not None:
         if not words.strip():
-            raise InputError("The words are empty.")
+            raise InputError("The question or description is empty.")
         check_instruction(words)
     if action == "status":
-        return recollection.status(store)
+        return status(store)
     if action == "ask":
-        return recall.answer(recollection.understood(words or ""))
+        return recall.answer(understood(words or ""))
     if action == "search":
         return recall.recall(words or _read_picture(arguments.picture), arguments.limit)
     if action == "history":
@@ -110,20 +117,20 @@ def _act(
             trace_id=arguments.trace,
             nested=bool(arguments.trace or arguments.text),
         )
-        return recollection.history(store, wanted, arguments.limit)
+        return history(store, wanted, arguments.limit)
     records = RecordStore(arguments.records) if arguments.records else RecordStore.of(agent)
     if action == "import":
         count = sum(Intake(store).take_records(records, only_older=False))
-        return Output(message=f"Took in {counted(count, 'record')} from {records.folder}.")
-    doomed = records if arguments.with_records else None
+        return Output(message=f"Imported {counted(count, 'record')} from {records.folder}.")
+    records_to_delete = records if arguments.with_records else None
     if words:
-        return recall.forget_thing(words, doomed)
-    return recollection.forget_older(store, arguments.older_than, doomed)
+        return recall.forget_thing(words, records_to_delete)
+    return forget_older(store, arguments.older_than, records_to_delete)
 
 
 def _read_picture(path: Path) -> Picture:
     try:
         with path.open("rb") as file:
-            return recollection.read_picture(file.read(_MAX_PICTURE_BYTES))
+            return read_picture(file.read(_MAX_PICTURE_BYTES))
     except OSError as error:
         raise InputError(f"Cannot read the picture {path}: {error.strerror}.") from error

@@ -1,17 +1,22 @@
-"""How commands show progress and results, and the exit status that follows from them."""
+"""Prints the progress and results of commands, and maps results to exit statuses."""
 
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.result import InstructionResult, Outcome, Progress, outcome_of
+from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
 
 SUCCEEDED, FAILED, BAD_INPUT, DECLINED = 0, 1, 2, 3
-_WORST_LAST = (SUCCEEDED, DECLINED, FAILED, BAD_INPUT)
+"""The exit statuses. ``DECLINED`` is for a question or a refusal."""
+CONFIRMATION_HINT = (
+    "Control is waiting for approval of the path. Run `edge-vla confirm` to give it."
+)
+
+_BY_SEVERITY = (SUCCEEDED, DECLINED, FAILED, BAD_INPUT)
 
 
 def exit_status(outcome: Outcome, code: ErrorCode) -> int:
@@ -23,7 +28,7 @@ def exit_status(outcome: Outcome, code: ErrorCode) -> int:
 
 
 def worst_status(*statuses: int) -> int:
-    return max(statuses, key=_WORST_LAST.index)
+    return max(statuses, key=_BY_SEVERITY.index)
 
 
 def exit_status_of_error(error: EdgeVlaError) -> int:
@@ -31,7 +36,7 @@ def exit_status_of_error(error: EdgeVlaError) -> int:
 
 
 def as_edge_vla_error(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
-    """Whatever ended a command, as a code and a sentence."""
+    """Convert the exception that ended a command to an error code and a message."""
     if isinstance(error, EdgeVlaError):
         return error
     if isinstance(error, KeyboardInterrupt):
@@ -46,12 +51,12 @@ def as_edge_vla_error(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
 
 
 def note(text: str) -> None:
-    """Tell the user how things are going. Standard output is kept for results."""
+    """Print progress or a warning on standard error. Standard output is reserved for results."""
     print(text, file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
-    """Print a result. If the reader has left, as `head` does, the rest is dropped."""
+    """Print a result. If the pipe is closed, as by ``head``, all further output is dropped."""
     encoding = sys.stdout.encoding or "utf-8"
     try:
         print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
@@ -59,25 +64,26 @@ def show(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class ProgressLines:
-    """Prints a line whenever a goal enters another phase."""
+def outcome_line(outcome: str, code_name: str, message: str) -> str:
+    """A result as one line, such as ``failed (NO_PATH): ...``. The code ``OK`` is left out."""
+    return f"{outcome}{'' if code_name == 'OK' else f' ({code_name})'}: {message}"
 
-    def __init__(self) -> None:
-        self._last = ""
 
-    def __call__(self, progress: Progress) -> None:
-        line = progress.phase.value
-        if progress.step_count > 1:
-            line += f", step {progress.step} of {progress.step_count}"
-        if progress.retries:
-            line += f", retry {progress.retries}"
-        if line != self._last:
-            self._last = line
-            note(f"{progress.elapsed_s:6.1f} s  {line}")
+def without_repeats(report: Callable[[str], None]) -> Callable[[str], None]:
+    """Wrap a progress callback, so that it is called only when the text changes."""
+    last = ""
+
+    def report_change(text: str) -> None:
+        nonlocal last
+        if text and text != last:
+            last = text
+            report(text)
+
+    return report_change
 
 
 class Results:
-    """Prints each instruction's result, as a sentence or as JSON."""
+    """Prints each instruction's result, as text or as JSON, and tracks the worst exit status."""
 
     def __init__(self, stream: TextIO, as_json: bool) -> None:
         self._stream = stream
@@ -94,8 +100,7 @@ class Results:
         elif status == BAD_INPUT:
             note(f"edge-vla: {result.message}")
         else:
-            code = "" if result.code is ErrorCode.OK else f" ({result.code.name})"
-            lines = [f"{result.outcome.value}{code}: {result.message}"]
+            lines = [outcome_line(result.outcome.value, result.code.name, result.message)]
             for step in result.steps if result.outcome is Outcome.PLANNED else ():
                 target = f", target at {list(step.target_px)}" if step.target_px else ""
                 lines.append(f"  object at pixel {list(step.object_px)}{target}")
@@ -104,10 +109,10 @@ class Results:
 
 @contextmanager
 def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
-    """Reserve standard output for results.
+    """Reserve standard output for the results of these instructions.
 
-    Native libraries print there too, so meanwhile its descriptor leads to standard error. If an
-    error ends the command, each instruction that has no result yet still gets its JSON object.
+    Native libraries print there too, so descriptor 1 is redirected to standard error meanwhile. If
+    the command raises, each instruction that has no result yet still gets a JSON object.
     """
     sys.stdout.flush()
     with os.fdopen(os.dup(1), "w", errors="backslashreplace") as stream:

@@ -1,4 +1,4 @@
-"""Prints ``docs/parameters.md`` from the nodes' parameter models."""
+"""Generates ``docs/parameters.md`` from the nodes' parameter models."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What ``ground --record`` takes from a record."""
+"""Helpers for ``edge-vla ground --record``, which grounds a recorded goal again."""
 
 import shlex
 from typing import Any
@@ -17,16 +17,16 @@ from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_tools.cli.explanation.story import printable
+from edge_vla_tools.cli.explanation.timeline import printable
 
 _MAX_EARLIER_TURNS = 8
-_CONVERSATION_LIFETIME_S = 300.0  # The reasoners' default.
-# A record may be someone else's, so it never chooses what is loaded or where a frame is sent.
+_CONVERSATION_LIFETIME_S = 300.0  # How long reasoning keeps a conversation, by default.
+# A record may be untrusted, so it must not choose which files are loaded or where a frame is sent.
 _NEVER_REPLAYED = ("model", "endpoint", "manual", "generative.prompt_folder")
 
 
-def look_to_replay(record: Record) -> int:
-    """The number of the look that the model was shown."""
+def grounded_observation(record: Record) -> int:
+    """The index of the observation that the model was shown."""
     if (grounding := record.log.grounding) is None:
         raise InputError(
             "That goal ended before the model was asked, so there is nothing to replay. It ended "
@@ -36,7 +36,7 @@ def look_to_replay(record: Record) -> int:
 
 
 def recorded_defaults(log: GoalLog) -> dict[str, dict[str, Any]]:
-    """The parameters of perception and reasoning as they were, by node and dotted name."""
+    """The recorded parameters of perception and reasoning, by node and dotted name."""
     return {
         node: {
             name: value
@@ -47,27 +47,34 @@ def recorded_defaults(log: GoalLog) -> dict[str, dict[str, Any]]:
     }
 
 
-def remark_on_model(log: GoalLog, now: ReasoningParameters) -> str:
-    """How to get the goal's own model, if the replay has another."""
-    then = log.parameters.get(names.REASONING_NODE, {})
-    if then.get("model", now.model) == now.model:
+def model_mismatch_hint(log: GoalLog, replayed: ReasoningParameters) -> str:
+    """The options that would select the recorded model, or "" if the replay uses it already."""
+    recorded = log.parameters.get(names.REASONING_NODE, {})
+    if recorded.get("model", replayed.model) == replayed.model:
         return ""
     options = (
-        f"--{key} {shlex.quote(str(then[key]))}" for key in ("model", "endpoint") if then.get(key)
+        f"--{key} {shlex.quote(str(recorded[key]))}"
+        for key in ("model", "endpoint")
+        if recorded.get(key)
     )
-    return printable(f"The goal had another model. For that one, add {' '.join(options)}")
+    return printable(
+        f"The goal used another model. To replay with that one, add {' '.join(options)}"
+    )
 
 
 def earlier_turns(record: Record) -> list[Record]:
-    """The goals that this one may answer or refer to as "it", oldest first."""
+    """The earlier goals whose context this goal needs, oldest first.
+
+    A goal may answer an earlier goal's question, or refer to that goal's object as "it".
+    """
     store, turns = RecordStore(record.folder.absolute().parent), [record]
     while turns[0].log.follows and len(turns) <= _MAX_EARLIER_TURNS:
         try:
             turn = store.find(turns[0].log.follows)
         except InputError:
             break
-        silence = turns[0].log.started_at - turn.log.ended_at
-        if silence.total_seconds() > _CONVERSATION_LIFETIME_S:
+        gap = turns[0].log.started_at - turn.log.ended_at
+        if gap.total_seconds() > _CONVERSATION_LIFETIME_S:
             break
         turns.insert(0, turn)
         if turn.log.result.outcome != "question":
@@ -76,11 +83,11 @@ def earlier_turns(record: Record) -> list[Record]:
 
 
 def perceive_again(record: Record, look: int, parameters: PerceptionParameters) -> Scene:
-    """The scene in a look's frame alone, with nothing remembered from the frames before it."""
+    """Run perception on one recorded frame, with no tracking history from earlier frames."""
     scene, depth_m = record.scene(look), record.depth_m(look)
     size = scene.camera.intrinsics.height, scene.camera.intrinsics.width
     if scene.image is None or depth_m is None or not depth_m.shape == scene.image.shape[:2] == size:
-        raise InputError(f"The record {record.folder} lacks the frame of look {look}.")
+        raise InputError(f"The record {record.folder} lacks the frame of observation {look}.")
     arm = None
     if entry := record.log.looks[look].arm:
         arm = ArmState(
@@ -97,24 +104,28 @@ def perceive_again(record: Record, look: int, parameters: PerceptionParameters) 
 
 
 def compare(record: Record, result: InstructionResult) -> str:
-    """Whether the replay decided as the goal did. Things are compared by place, not by id."""
+    """Say whether the replay chose the recorded steps. Entities are compared by pixel, not id."""
     grounding = record.log.grounding
     assert grounding
     scene = record.scene(grounding.look)
     size = scene.camera.intrinsics.width, scene.camera.intrinsics.height
 
-    def same_thing(
-        entity_id: int, then: tuple[int, int] | None, now: tuple[int, int] | None
+    def same_entity(
+        entity_id: int, recorded: tuple[int, int] | None, replayed: tuple[int, int] | None
     ) -> bool:
-        if now == then or now is None or (entity := scene.find(entity_id)) is None:
-            return now == then
-        return bool(entity.mask.in_image(*size)[now[1] : now[1] + 1, now[0] : now[0] + 1].any())
+        if replayed == recorded or replayed is None or (entity := scene.find(entity_id)) is None:
+            return replayed == recorded
+        return bool(
+            entity.mask.in_image(*size)[
+                replayed[1] : replayed[1] + 1, replayed[0] : replayed[0] + 1
+            ].any()
+        )
 
-    def same_step(then: Step, now: Step) -> bool:
+    def same_step(recorded: Step, replayed: Step) -> bool:
         return (
-            (then.task, then.relation) == (now.task, now.relation)
-            and same_thing(then.object_id, then.object_px, now.object_px)
-            and same_thing(then.target_id, then.target_px, now.target_px)
+            (recorded.task, recorded.relation) == (replayed.task, replayed.relation)
+            and same_entity(recorded.object_id, recorded.object_px, replayed.object_px)
+            and same_entity(recorded.target_id, recorded.target_px, replayed.target_px)
         )
 
     steps = [each.to_step() for each in grounding.steps]

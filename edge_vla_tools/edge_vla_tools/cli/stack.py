@@ -1,4 +1,4 @@
-"""From a command's arguments to a checked configuration of the stack."""
+"""Turns a command's arguments into the stack's options, and validates them before it starts."""
 
 import argparse
 from typing import Any
@@ -30,7 +30,7 @@ NODE_PARAMETERS: dict[str, type[Parameters]] = {
 
 
 def stack_options(arguments: argparse.Namespace, **overrides: Any) -> StackOptions:
-    """The options that the arguments name. Those that were not given stay unset."""
+    """The stack options among the arguments. Options that were not given keep their defaults."""
     given = {**vars(arguments), "params_file": arguments.params, **overrides}
     known = {
         name: value
@@ -41,7 +41,7 @@ def stack_options(arguments: argparse.Namespace, **overrides: Any) -> StackOptio
 
 
 def check_stack(options: StackOptions) -> str:
-    """Find bad files and parameters before anything starts, and say what would run."""
+    """Raise for any bad file or parameter, and return a summary of the model, robot and rules."""
     parameters = validate_parameters(options, NODE_PARAMETERS)
     if options.sim and options.scene is not None:
         load_scene(options.scene)
@@ -55,9 +55,9 @@ def check_stack(options: StackOptions) -> str:
         except RobotProfileError as error:
             raise InputError(str(error)) from error
         parts.append(f"Robot: {robot.name}. Planner: {control['planner']}.")
-        SafetyRuleChecker(robot, load_rules(control["rules"]))
+        SafetyRuleChecker(robot, load_rules(control["rules"]))  # It validates the rules.
     if names.AGENT_NODE in options.nodes:
-        Manual(parameters[names.AGENT_NODE].manual).close()
+        Manual(parameters[names.AGENT_NODE].manual).close()  # Opening validates it.
     if rules := load_rules(parameters[names.CONTROL_NODE].rules).file:
         parts.append(f"Rules: {rules}.")
     return " ".join(parts)

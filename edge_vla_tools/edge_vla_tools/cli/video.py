@@ -1,4 +1,4 @@
-"""The demo's video: the side view, with what the robot saw as an inset."""
+"""Writes the demo's video: the side view, with the robot's camera view as an inset."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _WIDTH_PX = 640
 _MP4_FRAMES_PER_SECOND = 20
 _LONGEST_PAUSE_S = 1.0
 _LAST_FRAME_S = 1.5
-_INSET_SHARE = 0.3
+_INSET_SHARE = 0.3  # The inset's width, as a fraction of the video's.
 _INSET_MARGIN_PX = 8
 
 
@@ -65,19 +65,19 @@ def _write_gif(path: Path, pictures: Sequence[Picture], durations_s: Sequence[fl
 
 
 def _write_mp4(path: Path, pictures: Sequence[Picture], durations_s: Sequence[float]) -> bool:
-    """Tell whether it was written: not every build of OpenCV has an encoder."""
+    """Return whether the file was written. Not every build of OpenCV has an MP4 encoder."""
     height, width = pictures[0].shape[:2]
     codec = cv2.VideoWriter.fourcc(*"mp4v")
     writer = cv2.VideoWriter(str(path), codec, _MP4_FRAMES_PER_SECOND, (width, height))
     if not writer.isOpened():
         return False
-    for picture in _at_a_steady_rate(pictures, durations_s):
+    for picture in _at_constant_frame_rate(pictures, durations_s):
         writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
     writer.release()
     return True
 
 
-def _at_a_steady_rate(
+def _at_constant_frame_rate(
     pictures: Sequence[Picture], durations_s: Sequence[float]
 ) -> Iterator[Picture]:
     ends_s = np.cumsum(durations_s)

@@ -1,1 +1,1 @@
-"""`edge-vla mcp`: the registry's skills as tools of the Model Context Protocol."""
+"""Implements ``edge-vla mcp``, which offers the skills as Model Context Protocol tools."""

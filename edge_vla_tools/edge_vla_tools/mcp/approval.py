@@ -1,4 +1,4 @@
-"""Asking the person behind an MCP client whether the arm may move."""
+"""Asks the user of an MCP client to approve each motion, through MCP elicitation."""
 
 import contextlib
 import secrets
@@ -13,9 +13,9 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
-_ANSWER_S = 600.0
-_MOST_OPEN = 32
-_SAVE = "save_program"
+_ANSWER_TIMEOUT_S = 600.0
+_MAX_OPEN_QUESTIONS = 32
+_SAVE_SKILL = "save_program"
 _FIELD = "approve"
 _FORM = {
     "type": "object",
@@ -25,41 +25,45 @@ _FORM = {
 
 
 class Approvals:
-    """The question goes to the client's user, and never to its model. An answer is for one call."""
+    """Asks the client's user, never its model. Each approval is valid for one call."""
 
     def __init__(self) -> None:
-        self._open: OrderedDict[str, str] = OrderedDict()
-        self._saving = anyio.Lock()
-        self._serving = 0
+        self._open_questions: OrderedDict[str, str] = OrderedDict()  # Fingerprints by ticket.
+        self._save_lock = anyio.Lock()
+        self._running_calls = 0
 
     @contextlib.asynccontextmanager
-    async def turn_of(self, name: str) -> AsyncIterator[None]:
-        """A program must not be replaced between the judging of a call and its run."""
-        async with self._saving:
-            if name == _SAVE:
-                if self._serving:
+    async def guard_call(self, name: str) -> AsyncIterator[None]:
+        """Wrap a tool call, so that no saved program changes between its approval and its run."""
+        async with self._save_lock:
+            if name == _SAVE_SKILL:
+                if self._running_calls:
                     raise EdgeVlaError(
                         ErrorCode.BUSY, "Another call is under way. Save the program after it."
                     )
-                self._open.clear()
+                self._open_questions.clear()
                 yield
                 return
-        self._serving += 1
+        self._running_calls += 1
         try:
             yield
         finally:
-            self._serving -= 1
+            self._running_calls -= 1
 
     async def require(
         self,
         context: ServerRequestContext[Any],
         request: types.CallToolRequestParams,
-        wish: str,
+        fingerprint: str,
         question: Callable[[], Awaitable[str]],
     ) -> types.InputRequiredResult | None:
-        """None once it is approved, or a result that asks. Anything else raises."""
-        able = types.ClientCapabilities(elicitation=types.ElicitationCapability())
-        if not context.session.check_client_capability(able):
+        """Return None if the user approves the call, and raise if the user does not.
+
+        In recent protocol versions, the question is sent as the call's result, and the client
+        repeats the request with the answer. The first of those requests gets that result.
+        """
+        required = types.ClientCapabilities(elicitation=types.ElicitationCapability())
+        if not context.session.check_client_capability(required):
             raise ConfigurationError(
                 "Each motion needs a person's approval, and this client cannot ask for it (MCP "
                 "elicitation). Use another client, or control's confirm mode."
@@ -67,15 +71,15 @@ class Approvals:
         answer: object = None
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
             try:
-                with anyio.move_on_after(_ANSWER_S):
+                with anyio.move_on_after(_ANSWER_TIMEOUT_S):
                     text = await question()
                     answer = await context.session.elicit_form(text, _FORM, context.request_id)
             except MCPError as error:
                 raise _not_approved(f"The client could not ask: {error}.") from error
-        elif self._open.pop(request.request_state or "", None) == wish:
+        elif self._open_questions.pop(request.request_state or "", None) == fingerprint:
             answer = (request.input_responses or {}).get(_FIELD)
         else:
-            return self._ask_by_result(wish, await question())
+            return self._ask_by_result(fingerprint, await question())
         if not (
             isinstance(answer, types.ElicitResult)
             and answer.action == "accept"
@@ -84,16 +88,18 @@ class Approvals:
             raise _not_approved("Do not try again unless you are asked to.")
         return None
 
-    def _ask_by_result(self, wish: str, text: str) -> types.InputRequiredResult:
+    def _ask_by_result(self, fingerprint: str, text: str) -> types.InputRequiredResult:
         ticket = secrets.token_urlsafe()
-        self._open[ticket] = wish
-        if len(self._open) > _MOST_OPEN:
-            self._open.popitem(last=False)
+        self._open_questions[ticket] = fingerprint
+        if len(self._open_questions) > _MAX_OPEN_QUESTIONS:
+            self._open_questions.popitem(last=False)
         form = types.ElicitRequestFormParams(message=text, requested_schema=_FORM)
         return types.InputRequiredResult(
             input_requests={_FIELD: types.ElicitRequest(params=form)}, request_state=ticket
         )
 
 
-def _not_approved(more: str) -> EdgeVlaError:
-    return EdgeVlaError(ErrorCode.CANCELLED, f"It was not approved, and nothing has moved. {more}")
+def _not_approved(advice: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.CANCELLED, f"It was not approved, and nothing has moved. {advice}"
+    )

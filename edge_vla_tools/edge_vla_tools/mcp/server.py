@@ -1,4 +1,4 @@
-"""The MCP server. It is a client of the agent, so the lock, the rules and the records apply."""
+"""The MCP server. It is a client of the agent, so the motion lock, rules and records all apply."""
 
 import contextlib
 import itertools
@@ -25,34 +25,40 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.mcp import tools
 from edge_vla_tools.mcp.approval import Approvals
-from edge_vla_tools.mcp.calls import PendingCall, Unanswered
+from edge_vla_tools.mcp.pending_calls import PendingCall, UndeliveredCalls
 
 _INSTRUCTIONS = (
     "These tools look at a table and move a robot arm over it. Start with describe_scene. For "
-    "anything that can be said in plain words, whole chores too, use execute_instruction. Only the "
-    'outcome "done" means that the sensors confirmed it. After a time-out, send the same call '
-    "again or use get_outcome: neither moves the arm twice."
+    "anything that can be said in plain words, multi-step tasks too, use execute_instruction. "
+    'Only the outcome "done" means that the sensors confirmed it. After a time-out, send the same '
+    "call again or use get_outcome: neither moves the arm twice."
 )
 _GET_OUTCOME = "get_outcome"
 _POLL_S = 0.02
 _PROGRESS_PERIOD_S = 1.0
-_DISCOVERY_S = 2.0
-# A request is interrupted just before the notification that gives the reason is handled.
-_REASON_S = 0.1
+_DISCOVERY_S = 2.0  # How long the first listing of tools waits to discover a running stack.
+# The SDK interrupts a request just before it delivers the notification that gives the reason.
+_CANCEL_REASON_DELAY_S = 0.1
 _TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
 
 
 class RobotServer:
-    """Holds `mcp`, the SDK's server, whose handlers all run on one event loop."""
+    """Serves skills as tools through ``mcp``, the SDK's server. Handlers share one event loop.
+
+    Args:
+        client: The connection to the stack, which need not be running yet.
+        read_only: Offer only the skills that change nothing.
+        approve: Ask the client's user before each call that moves the arm.
+    """
 
     def __init__(self, client: Client, *, read_only: bool = False, approve: bool = False) -> None:
         self._client, self._read_only = client, read_only
         self._approvals = Approvals() if approve else None
         self._conversation_id = uuid.uuid4().hex
         self._discovery_ends_s = time.monotonic() + _DISCOVERY_S
-        self._unanswered = Unanswered()
-        self._starting = anyio.Lock()
-        self._stops = 0
+        self._undelivered = UndeliveredCalls()
+        self._start_lock = anyio.Lock()
+        self._stop_count = 0
         self._timed_out_at_s: dict[object, float] = {}
         self._listed: list[SkillDescription] | None = None
         self._events = InMemorySubscriptionBus()
@@ -64,7 +70,7 @@ class RobotServer:
             on_subscriptions_listen=ListenHandler(self._events),
         )
         self.mcp.add_notification_handler(
-            "notifications/cancelled", types.CancelledNotificationParams, self._hear_cancel
+            "notifications/cancelled", types.CancelledNotificationParams, self._on_cancelled
         )
 
     @cached_property
@@ -95,22 +101,28 @@ class RobotServer:
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            if request.name == "stop":  # It waits for no list and no other call.
-                self._stops += 1
+            if request.name == "stop":  # A stop waits for no skill listing and no other call.
+                self._stop_count += 1
                 return tools.result_of(await run_sync(self._stop))
-            stops, approvals = self._stops, self._approvals
-            async with approvals.turn_of(request.name) if approvals else contextlib.nullcontext():
+            stop_count, approvals = self._stop_count, self._approvals
+            async with (
+                approvals.guard_call(request.name) if approvals else contextlib.nullcontext()
+            ):
                 skill, revisions = await self._look_up(context, request.name)
                 if skill.effect.changes_things:
-                    result = await self._change(context, request, skill, revisions, stops)
+                    result = await self._call_changing_skill(
+                        context, request, skill, revisions, stop_count
+                    )
                 else:
-                    result = await self._read(context, skill, revisions, request.arguments or {})
+                    result = await self._call_reading_skill(
+                        context, skill, revisions, request.arguments or {}
+                    )
         except EdgeVlaError as error:
             result = CallResult.of_error(request.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
 
     def _stop(self) -> CallResult:
-        """Straight to control, which halts the arm even if the agent is down."""
+        """Call control's stop service directly, which works even if the agent is down."""
         message = self._client.stop()
         return CallResult(
             skill="stop",
@@ -123,9 +135,10 @@ class RobotServer:
     async def _look_up(
         self, context: ServerRequestContext[Any], name: str
     ) -> tuple[SkillDescription, list[str]]:
-        """From the stack itself, since the effect of a saved program may have changed.
+        """Fetch a skill's current description, and the revisions of all skills.
 
-        Another client may change one at any moment, so the call carries the revisions seen here.
+        Another client may change a saved program at any moment. The call carries these revisions,
+        so the agent refuses it if the program is no longer the one that was checked here.
         """
         skills = {each.name: each for each in await self._refresh_skills(context)}
         if name not in skills:
@@ -146,7 +159,7 @@ class RobotServer:
                 await context.session.send_tool_list_changed()
         return skills
 
-    async def _read(
+    async def _call_reading_skill(
         self,
         context: ServerRequestContext[Any],
         skill: SkillDescription,
@@ -154,71 +167,76 @@ class RobotServer:
         arguments: dict[str, Any],
     ) -> CallResult:
         if skill.name == _GET_OUTCOME and not arguments.get("key"):
-            arguments = arguments | {"key": self._unanswered.latest_key}
+            arguments = arguments | {"key": self._undelivered.latest_key}
         call = await self._start(PendingCall(""), skill, revisions, arguments)
         try:
-            result = await self._follow(context, call)
+            result = await self._wait_with_progress(context, call)
         finally:
-            call.halt()
+            call.cancel()
         if skill.name == _GET_OUTCOME and result.output.get("result"):
-            self._unanswered.note_answered(arguments["key"])
+            self._undelivered.mark_delivered(arguments["key"])
         return result
 
-    async def _change(
+    async def _call_changing_skill(
         self,
         context: ServerRequestContext[Any],
         request: types.CallToolRequestParams,
         skill: SkillDescription,
         revisions: list[str],
-        stops: int,
+        stop_count: int,
     ) -> CallResult | types.InputRequiredResult:
-        """``stops`` is how many had been asked for when the request came."""
+        """Call a skill that moves or stores, or attach to the earlier call that this one retries.
+
+        ``stop_count`` is the number of stops that had been requested when the request arrived.
+        """
         arguments = dict(request.arguments or {})
         options = {name: arguments.pop(name, None) for name in tools.options_of(skill)}
         dry_run, key = options.get("dry_run") or False, options.get("request_key") or ""
         if not (isinstance(dry_run, bool) and isinstance(key, str)):
-            raise InputError("dry_run must be true or false, and request_key a text.")
-        wish = json.dumps([skill.name, arguments, dry_run, key], sort_keys=True)
+            raise InputError("dry_run must be true or false, and request_key a string.")
+        fingerprint = json.dumps([skill.name, arguments, dry_run, key], sort_keys=True)
 
-        call = await self._repeated(wish)
+        call = await self._retried_call(fingerprint)
         if call is None and self._approvals and skill.effect is Effect.MOVES and not dry_run:
-            question = partial(self._question, skill, arguments)
-            # An answer may come in a second request, which has a look-up of its own.
-            judged = json.dumps([wish, revisions])
-            if asking := await self._approvals.require(context, request, judged, question):
-                return asking
-        async with self._starting:
-            if (call := call or self._unanswered.find(wish)) is None:
+            question = partial(self._approval_question, skill, arguments)
+            # The answer may arrive in a second request, by when the revisions may have changed.
+            approval_id = json.dumps([fingerprint, revisions])
+            if question_result := await self._approvals.require(
+                context, request, approval_id, question
+            ):
+                return question_result
+        async with self._start_lock:
+            if (call := call or self._undelivered.find(fingerprint)) is None:
                 # The stack cannot stop a call that has not reached it yet.
-                if self._stops != stops:
-                    raise EdgeVlaError(ErrorCode.STOPPED, "A stop came before it had begun.")
-                call = PendingCall(wish, key) if key else PendingCall(wish)
+                if self._stop_count != stop_count:
+                    raise EdgeVlaError(ErrorCode.STOPPED, "The call was stopped before it began.")
+                call = PendingCall(fingerprint, key) if key else PendingCall(fingerprint)
                 await self._start(call, skill, revisions, arguments, dry_run=dry_run)
-                self._unanswered.add(call)
-                if self._stops != stops:
+                self._undelivered.add(call)
+                if self._stop_count != stop_count:
                     call.goal.cancel()
-        result = await self._see_through(context, call)
+        result = await self._wait_or_cancel(context, call)
         if skill.effect is Effect.STORES and result.ok:
-            with contextlib.suppress(EdgeVlaError):  # It is stored, whatever comes of this.
+            with contextlib.suppress(EdgeVlaError):  # The call succeeded even if this fails.
                 await self._refresh_skills(context)
-        self._unanswered.note_answered(call.key)
-        if call.is_halted and not result.ok:
+        self._undelivered.mark_delivered(call.key)
+        if call.is_cancelled and not result.ok:
             message = f"{result.message} That was the same call before, which you cancelled."
             how = "with a new request_key" if key else "once more"
             return replace(result, message=f"{message} Send it {how} to start afresh.")
         return result
 
-    async def _repeated(self, wish: str) -> PendingCall | None:
-        """The earlier call that this request repeats, whose result is still owed."""
-        call = self._unanswered.find(wish)
-        while call and call.is_halted and not call.has_ended:
+    async def _retried_call(self, fingerprint: str) -> PendingCall | None:
+        """The undelivered call that this request retries, if any."""
+        call = self._undelivered.find(fingerprint)
+        while call and call.is_cancelled and not call.has_ended:
             await anyio.sleep(_POLL_S)
-        if call and call.was_halted_before_any_step:
-            self._unanswered.note_answered(call.key)
+        if call and call.was_cancelled_before_any_step:
+            self._undelivered.mark_delivered(call.key)
             return None
         return call
 
-    async def _question(self, skill: SkillDescription, arguments: dict[str, Any]) -> str:
+    async def _approval_question(self, skill: SkillDescription, arguments: dict[str, Any]) -> str:
         plan = await run_sync(partial(self._client.call, skill.name, arguments, dry_run=True))
         given = json.dumps(arguments, ensure_ascii=False, indent=1)
         return f"May the robot run {skill.name} with {given}?\nIts dry run says: {plan.message}"
@@ -240,39 +258,41 @@ class RobotServer:
             conversation_id=self._conversation_id,
             request_key=call.key,
             revisions=revisions,
-            on_progress=call.hear,
+            on_progress=call.on_progress,
         )
         call.goal = await run_sync(start)
         return call
 
-    async def _see_through(
+    async def _wait_or_cancel(
         self, context: ServerRequestContext[Any], call: PendingCall
     ) -> CallResult:
-        """A cancel halts the call. A client that only ran out of patience leaves it running."""
+        """Wait for the call. A cancelled request cancels it, unless the reason is a timeout."""
         try:
-            return await self._follow(context, call)
+            return await self._wait_with_progress(context, call)
         except BaseException:
             with anyio.CancelScope(shield=True):
-                await anyio.sleep(_REASON_S)
+                await anyio.sleep(_CANCEL_REASON_DELAY_S)
             if self._timed_out_at_s.pop(context.request_id, None) is None:
-                call.halt()
+                call.cancel()
             raise
         finally:
-            call.left_at_s = time.monotonic()
+            call.detached_at_s = time.monotonic()
 
     @staticmethod
-    async def _follow(context: ServerRequestContext[Any], call: PendingCall) -> CallResult:
-        counts, told, told_at_s = itertools.count(1), call.activity, time.monotonic()
+    async def _wait_with_progress(
+        context: ServerRequestContext[Any], call: PendingCall
+    ) -> CallResult:
+        counts, reported, reported_at_s = itertools.count(1), call.activity, time.monotonic()
         while not call.has_ended:
-            if call.activity != told or time.monotonic() - told_at_s > _PROGRESS_PERIOD_S:
-                told, told_at_s = call.activity, time.monotonic()
-                await context.session.report_progress(next(counts), message=told)
+            if call.activity != reported or time.monotonic() - reported_at_s > _PROGRESS_PERIOD_S:
+                reported, reported_at_s = call.activity, time.monotonic()
+                await context.session.report_progress(next(counts), message=reported)
             await anyio.sleep(_POLL_S)
         return call.goal.result()
 
-    async def _hear_cancel(self, _: object, cancel: types.CancelledNotificationParams) -> None:
+    async def _on_cancelled(self, _: object, notice: types.CancelledNotificationParams) -> None:
         now_s = time.monotonic()
         recent = {key: at_s for key, at_s in self._timed_out_at_s.items() if now_s - at_s < 1}
-        if _TIMED_OUT.search(cancel.reason or ""):
-            recent[cancel.request_id] = now_s
+        if _TIMED_OUT.search(notice.reason or ""):
+            recent[notice.request_id] = now_s
         self._timed_out_at_s = recent

@@ -1,4 +1,4 @@
-"""Skills as MCP tools, and their results as MCP results."""
+"""Converts skills to MCP tools, and skill results to MCP results."""
 
 import json
 from typing import Any
@@ -7,6 +7,7 @@ from mcp import types
 
 from edge_vla_agent.skills import CallResult, Effect, SkillDescription
 from edge_vla_common.types.result import Outcome
+from edge_vla_tools.output_images import replace_images
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "dry_run": {
@@ -21,12 +22,13 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "first one's result, and has no effect.",
     },
 }
-"""What a tool that changes things takes besides its skill's arguments."""
+"""The extra arguments of every tool that moves or stores, as JSON schemas."""
 
 _TEXT = {"type": "string"}
 
 
 def options_of(skill: SkillDescription) -> list[str]:
+    """The `OPTIONS` that a skill's tool takes. The skill's own argument wins over an option."""
     own = skill.input_schema.get("properties", {})
     return [name for name in OPTIONS if skill.effect.changes_things and name not in own]
 
@@ -49,20 +51,14 @@ def tool_of(skill: SkillDescription) -> types.Tool:
 
 
 def result_of(result: CallResult) -> types.CallToolResult:
-    """Pictures travel once, as image blocks: their ``data`` is left empty in the JSON."""
+    """Convert a result. Images become image blocks, and their ``data`` is empty in the JSON."""
     images: list[types.ImageContent] = []
 
-    def without_images(value: Any) -> Any:
-        if isinstance(value, list):
-            return [without_images(each) for each in value]
-        if not isinstance(value, dict):
-            return value
-        if value.keys() == {"mime_type", "data"} and str(value["mime_type"]).startswith("image/"):
-            images.append(types.ImageContent(data=value["data"], mime_type=value["mime_type"]))
-            return value | {"data": ""}
-        return {key: without_images(each) for key, each in value.items()}
+    def to_block(image: dict[str, str]) -> dict[str, str]:
+        images.append(types.ImageContent(data=image["data"], mime_type=image["mime_type"]))
+        return image | {"data": ""}
 
-    structured = without_images(result.to_json())
+    structured = replace_images(result.to_json(), to_block)
     return types.CallToolResult(
         content=[types.TextContent(text=json.dumps(structured)), *images],
         structured_content=structured,

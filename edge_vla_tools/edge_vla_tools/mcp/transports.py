@@ -1,4 +1,4 @@
-"""Where the MCP server listens, and who may talk to it there."""
+"""Serves the MCP server over stdio, or over HTTP with a bearer token."""
 
 import contextlib
 import hmac
@@ -26,7 +26,7 @@ _SHUTDOWN_S = 1
 
 @dataclass(frozen=True)
 class Address:
-    """A place to listen, with the token that clients must show there, if any."""
+    """An address to listen on, and the bearer token that clients must send, if any."""
 
     host: str
     port: int
@@ -34,7 +34,7 @@ class Address:
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """From ``[HOST:]PORT`` and the environment. Beyond loopback it insists on a token."""
+        """Parse ``[HOST:]PORT``, and read the token. Any host but loopback requires a token."""
         host, _, port = text.rpartition(":")
         if not (port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
             raise InputError(f"--http takes a port or HOST:PORT, such as 8765, and not {text!r}.")
@@ -49,6 +49,7 @@ class Address:
 
     @property
     def is_loopback(self) -> bool:
+        """Whether only this machine can connect. That is not so for 0.0.0.0."""
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
@@ -60,7 +61,7 @@ class Address:
 
 
 def serve_stdio(server: RobotServer) -> None:
-    """Until the client closes standard input."""
+    """Serve until the client closes standard input."""
 
     async def serve() -> None:
         options = server.mcp.create_initialization_options(NotificationOptions(tools_changed=True))
@@ -71,7 +72,7 @@ def serve_stdio(server: RobotServer) -> None:
 
 
 def serve_http(server: RobotServer, address: Address) -> None:
-    """Until Ctrl-C."""
+    """Serve until Ctrl-C."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         listener = socket.create_server((address.host, address.port), family=family)
@@ -86,22 +87,22 @@ def serve_http(server: RobotServer, address: Address) -> None:
         allowed_hosts=hosts,
         allowed_origins=[f"http://{host}" for host in hosts],
     )
-    app = _behind_token(server.mcp.streamable_http_app(transport_security=security), address.token)
+    app = _require_token(server.mcp.streamable_http_app(transport_security=security), address.token)
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_S)
     with listener, contextlib.suppress(KeyboardInterrupt):
         note(f"MCP at http://{address.url_host}:{listener.getsockname()[1]}/mcp")
         uvicorn.Server(config).run([listener])
 
 
-def _behind_token(app: ASGIApp, token: str) -> ASGIApp:
-    wanted = b"Bearer " + os.fsencode(token)
+def _require_token(app: ASGIApp, token: str) -> ASGIApp:
+    expected = b"Bearer " + os.fsencode(token)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        shown = dict(scope.get("headers", ())).get(b"authorization", b"")
-        if scope["type"] == "lifespan" or hmac.compare_digest(shown, wanted):
+        presented = dict(scope.get("headers", ())).get(b"authorization", b"")
+        if scope["type"] == "lifespan" or hmac.compare_digest(presented, expected):
             await app(scope, receive, send)
         else:
-            text, headers = "Send the token as a Bearer.", {"WWW-Authenticate": "Bearer"}
+            text, headers = "A bearer token is required.", {"WWW-Authenticate": "Bearer"}
             await PlainTextResponse(text, 401, headers)(scope, receive, send)
 
     return guarded if token else app

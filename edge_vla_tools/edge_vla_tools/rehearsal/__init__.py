@@ -1,1 +1,1 @@
-"""Running a program in a private simulator that copies what the camera sees."""
+"""Rehearsal: runs a program in a private simulator that holds a replica of the perceived scene."""

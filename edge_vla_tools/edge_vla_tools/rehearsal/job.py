@@ -1,4 +1,4 @@
-"""The folder through which the agent and a rehearsal's process talk."""
+"""The files through which the agent and the rehearsal's worker process communicate."""
 
 from pydantic import BaseModel
 
@@ -15,7 +15,7 @@ RESULT_FILE = "result.json"
 
 
 class Job(BaseModel):
-    """``ids`` are those of the real things, by the names of their copies."""
+    """The program to rehearse, and the real entity's id for the name of each simulated object."""
 
     program: ProgramArguments
     ids: dict[str, int]

@@ -1,8 +1,12 @@
-"""A scene file that copies a perceived scene."""
+"""Builds the replica: a simulator scene file that copies a perceived scene.
+
+The simulator has one table, and the replica consists of upright primitives. Every approximation
+that this forces is reported as a difference.
+"""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +14,7 @@ import numpy as np
 import yaml
 from PIL import Image
 from pydantic import ValidationError
+from scipy.spatial.transform import Rotation
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.camera import Camera
@@ -18,46 +23,51 @@ from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_sim.worlds.cell import CAMERA_POSITION_M, WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import BIN_WALL_M, CameraMount, Card, SceneObject, Shape, SimScene
-from edge_vla_tools.rehearsal import looks
+from edge_vla_tools.rehearsal import appearance
 
-_NUDGES_M = (0.002, 0.004, 0.007, 0.012)
-_ROUND_FILL = 0.865  # Of the bounding rectangle, as `solid_of` has it.
-_MAX_CARD_ASPECT = 1.15
+_NUDGES_M = (0.002, 0.004, 0.007, 0.012)  # Shifts to try, to separate objects that overlap.
+_ROUND_FILL = 0.865  # A footprint that fills less of its bounding rectangle is round.
+_MAX_CARD_ASPECT = 1.15  # A card that is more oblong is reported, since simulated cards are square.
 _SAME_HEIGHT_M = 0.005
 _SAME_HEADING_DEG = 5.0
-_VIEWED_HEIGHT_M = 0.1
-# How much of a shape's length and width the simulator prints on.
-_PRINTED_SHARE = {Shape.BOX: 1.0, Shape.BIN: 0.9, Shape.CYLINDER: 0.7, Shape.SPHERE: 0.6}
+_MAX_TILT_DEG = 10.0  # An entity with no axis this close to vertical is reported as tilted.
+_VIEWED_HEIGHT_M = 0.1  # The simulated camera must see the whole work area up to this height.
+# The fraction of each shape's length and width that the simulator's texture covers.
+_TEXTURED_SHARE = {Shape.BOX: 1.0, Shape.BIN: 0.9, Shape.CYLINDER: 0.7, Shape.SPHERE: 0.6}
 
 
 @dataclass(frozen=True)
 class Replica:
-    """A scene, the entity id of each thing's name, and how the copy differs, in sentences."""
+    """The simulator's scene, the entity id for each object's name, and the differences as text."""
 
     scene: SimScene
     ids: dict[str, int]
     differences: tuple[str, ...]
 
 
-def build_replica(seen: Scene, file: Path) -> Replica:
-    """Write the scene file, and its pictures beside it."""
-    scene = SimScene(format=1, name="rehearsal", camera=_mount_like(seen.camera))
+def build_replica(perceived: Scene, file: Path) -> Replica:
+    """Write the replica's scene file, with its textures beside it."""
+    scene = SimScene(format=1, name="rehearsal", camera=_mount_like(perceived.camera))
     ids: dict[str, int] = {}
     differences = []
-    if abs(seen.table_z_m) > _SAME_HEIGHT_M:
+    if abs(perceived.table_z_m) > _SAME_HEIGHT_M:
         differences.append(
-            f"The table is at z = {seen.table_z_m:g} m, and the simulator's at 0: reach and "
+            f"The table is at z = {perceived.table_z_m:g} m, and the simulator's at 0: reach and "
             "poses in the base frame differ by that."
         )
-    for entity in sorted(seen.entities, key=lambda each: _order_of(each, seen)):
+    for entity in sorted(perceived.entities, key=lambda each: _order_of(each, perceived)):
         try:
-            thing, difference = _copy(entity, seen, file.parent)
+            if (surface := perceived.surface_of(entity)) is not perceived.surfaces[0]:
+                raise InputError(f"It is on the {surface.name}, and the simulator has only a table")
+            thing, difference = _copy(_upright(entity), perceived, file.parent)
             scene = _with_thing(scene, thing)
         except (InputError, ValidationError) as error:
             reason = error.message if isinstance(error, InputError) else error.errors()[0]["msg"]
             differences.append(f"Thing {entity.id} was left out. {reason.partition('. ')[0]}.")
             continue
         ids[thing.name] = entity.id
+        if _is_tilted(entity):
+            difference = "is tilted, and became an upright copy of its bounding box"
         if difference:
             differences.append(f"Thing {entity.id} {difference}.")
     data = scene.model_dump(mode="json", exclude_defaults=True)
@@ -69,16 +79,30 @@ def _name_of(entity_id: int) -> str:
     return f"thing {entity_id}"
 
 
-def _order_of(entity: Entity, seen: Scene) -> tuple[int, bool, int]:
-    """Supports come before their loads, and small things are nudged before bins are."""
-    level, below = 0, seen.find(entity.support_id)
-    while below and level < len(seen.entities):
-        level, below = level + 1, seen.find(below.support_id)
+def _is_tilted(entity: Entity) -> bool:
+    return bool(np.abs(entity.rotation[2]).max() < math.cos(math.radians(_MAX_TILT_DEG)))
+
+
+def _upright(entity: Entity) -> Entity:
+    """The entity with its box replaced by the enclosing one whose z axis is vertical."""
+    if np.isclose(entity.rotation[2, 2], 1.0):
+        return entity
+    x, y, _ = entity.rotation[:, np.abs(entity.rotation[2]).argmin()]  # The most level axis.
+    rotation = Rotation.from_euler("z", math.atan2(y, x)).as_matrix()
+    size_m = np.abs(rotation.T @ entity.rotation) @ entity.size_m
+    return replace(entity, rotation=rotation, size_m=size_m)
+
+
+def _order_of(entity: Entity, perceived: Scene) -> tuple[int, bool, int]:
+    """A sort key: supports before their loads, and bins and cards before the solids to nudge."""
+    level, below = 0, perceived.find(entity.support_id)
+    while below and level < len(perceived.entities):
+        level, below = level + 1, perceived.find(below.support_id)
     return level, entity.is_solid, entity.id
 
 
-def _copy(entity: Entity, seen: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
-    """The thing, and how it differs from the entity, as a predicate."""
+def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
+    """The simulated object, and how it differs, as words to follow "Thing 3", or else ""."""
     fields: dict[str, Any] = {
         "name": _name_of(entity.id),
         "at": entity.center_m[:2].round(4).tolist(),
@@ -92,33 +116,33 @@ def _copy(entity: Entity, seen: Scene, folder: Path) -> tuple[Card | SceneObject
         is_oblong = max(length_m, width_m) > _MAX_CARD_ASPECT * min(length_m, width_m)
         return card, "is an oblong card, and became a square one" if is_oblong else ""
 
-    shape, difference = _shape_of(entity, seen)
-    support = seen.find(entity.support_id)
+    shape, difference = _shape_of(entity, perceived)
+    support = perceived.find(entity.support_id)
     if support and not support.is_flat:
         fields["on_top_of"], height_m = _name_of(support.id), entity.height_m
     else:
-        height_m = entity.top_z_m - seen.table_z_m
+        height_m = entity.top_z_m - perceived.surface_of(entity).z_m
     if shape is Shape.CYLINDER:
         length_m = width_m = (length_m + width_m) / 2
     elif shape is Shape.SPHERE:
         length_m = width_m = height_m = (length_m + width_m + height_m) / 3
     face_z_m = entity.bottom_z_m + BIN_WALL_M if shape is Shape.BIN else entity.top_z_m
-    face = looks.face_of(entity, seen, face_z_m, _PRINTED_SHARE[shape])
-    if looks.is_printed(face):
+    face = appearance.face_of(entity, perceived, face_z_m, _TEXTURED_SHARE[shape])
+    if appearance.is_textured(face):
         _save(face, picture_file)
-        fields["image"] = picture_file  # Its edge gives the colour of what it leaves bare.
+        fields["image"] = picture_file  # The texture's edge colours the other faces.
     if "image" not in fields or shape is Shape.BIN:
-        fields["color"] = looks.color_of(face)
+        fields["color"] = appearance.color_of(face)
     size = (round(length_m, 4), round(width_m, 4), round(height_m, 4))
     return SceneObject(**fields, shape=shape, size=size), difference
 
 
-def _shape_of(entity: Entity, seen: Scene) -> tuple[Shape, str]:
+def _shape_of(entity: Entity, perceived: Scene) -> tuple[Shape, str]:
     is_round = entity.outline.area < _ROUND_FILL * entity.size_m[0] * entity.size_m[1]
     solid = solid_of(entity)
     if solid == "container":
         return Shape.BIN, "is no rectangle, and became a rectangular bin" if is_round else ""
-    if solid == "ball" and all(each.support_id != entity.id for each in seen.entities):
+    if solid == "ball" and all(each.support_id != entity.id for each in perceived.entities):
         return Shape.SPHERE, ""
     if solid == "cylinder" and is_round:
         return Shape.CYLINDER, ""
@@ -126,11 +150,11 @@ def _shape_of(entity: Entity, seen: Scene) -> tuple[Shape, str]:
 
 
 def _save(picture: Picture, file: Path) -> None:
-    Image.fromarray(looks.print_of(picture)).save(file)
+    Image.fromarray(appearance.texture_of(picture)).save(file)
 
 
 def _with_thing(scene: SimScene, thing: Card | SceneObject) -> SimScene:
-    """Things that touch are measured as overlapping, so each is nudged until it can stand."""
+    """Add an object. Objects that touch are measured as overlapping, so it may be nudged."""
     support = None
     if isinstance(thing, SceneObject) and thing.on_top_of:
         if thing.on_top_of not in scene.things:
@@ -149,7 +173,7 @@ def _with_thing(scene: SimScene, thing: Card | SceneObject) -> SimScene:
             continue
         if support is None or body.bottom_z_m < support.surface_z_m + _SAME_HEIGHT_M:
             return tried
-        errors.append(InputError("It does not fit in its bin"))  # It would be laid on the rim.
+        errors.append(InputError("It does not fit in its bin"))  # The layout put it on the rim.
     raise errors[0]
 
 
@@ -162,7 +186,7 @@ def _places_near(at_m: tuple[float, float]) -> Iterator[tuple[float, float]]:
 
 
 def _mount_like(camera: Camera) -> CameraMount:
-    """Overhead, turned so that left and right mean the same, and high enough to see it all."""
+    """An overhead mount with the real camera's left and right, which sees the whole work area."""
     x, y = camera.rightward
     yaw_deg = round(math.degrees(math.atan2(-x, y)), 1)
     if abs(yaw_deg) < _SAME_HEADING_DEG:

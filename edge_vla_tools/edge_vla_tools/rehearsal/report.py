@@ -1,4 +1,4 @@
-"""What a rehearsal tells its caller."""
+"""The output of the ``rehearse_program`` skill."""
 
 from pydantic import BaseModel, Field
 
@@ -7,11 +7,11 @@ from edge_vla_agent.skills.things import Vector
 from edge_vla_skills.programs.running import ProgramRun
 
 
-class Ending(BaseModel):
-    """Where the copy of one thing ended. Metres, in the base frame."""
+class FinalPose(BaseModel):
+    """Where the replica of one object ended. Positions are in metres, in the base frame."""
 
-    id: int = Field(description="That of the real thing.")
-    start_m: Vector = Field(description="Its centre.")
+    id: int = Field(description="The id of the real object.")
+    start_m: Vector = Field(description="Its centre before the program ran.")
     end_m: Vector
     moved: bool
     toppled: bool
@@ -22,6 +22,6 @@ class Ending(BaseModel):
 class Rehearsal(ProgramRun):
     """What the program did in the simulator."""
 
-    things: list[Ending] = Field(default=[], description="Every object and container.")
+    things: list[FinalPose] = Field(default=[], description="Every object and container.")
     differences: list[str] = Field(default=[], description="How the copy differs from the table.")
     image: Image | None = Field(default=None, description="The simulated table at the end.")

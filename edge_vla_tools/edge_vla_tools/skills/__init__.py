@@ -1,1 +1,1 @@
-"""The skills that need the simulator, which the agent finds by an entry point."""
+"""The skills that need the simulator. The agent loads them through ``edge_vla.skills``."""

@@ -9,11 +9,11 @@ from edge_vla_tools.rehearsal.report import Rehearsal
 def rehearse_program(context: SkillContext, arguments: ProgramArguments) -> Rehearsal:
     """Run a program, as run_program would, in a private simulator that copies the table.
 
-    The real arm does not move. It tells how each call went and where things ended. The simulator
-    takes a while to start. To rehearse a saved program, call it in the source.
+    The real arm does not move. The result gives each call's outcome and each object's final pose.
+    The simulator takes a while to start. To rehearse a saved program, call it in the source.
     """
     require_sound(arguments.source, arguments.variables, skills_of(context))
-    # To list the skills must not load the simulator's libraries.
-    from edge_vla_tools.rehearsal.host import rehearse
+    # Imported here, so that listing the skills does not load the simulator's libraries.
+    from edge_vla_tools.rehearsal.supervisor import rehearse
 
     return rehearse(context, arguments)

@@ -1,4 +1,4 @@
-"""Skills that lay the simulator's table. They tell a caller nothing of what is on it."""
+"""Skills that load or reset the simulator's scene. They reveal nothing of its ground truth."""
 
 import time
 from pathlib import Path
@@ -9,8 +9,8 @@ from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, Skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 
-_SIMULATOR_S = 90.0
-_HOME_S = 10.0
+_SIMULATOR_TIMEOUT_S = 90.0
+_HOME_TIMEOUT_S = 10.0
 _POLL_S = 0.05
 
 
@@ -18,7 +18,7 @@ class SceneArguments(Arguments):
     scene: str = Field(
         min_length=1,
         max_length=4096,
-        description="A built-in scene, or the absolute path of a scene file beside the agent.",
+        description="A built-in scene, or the absolute path of a scene file on the agent's host.",
     )
 
 
@@ -35,9 +35,9 @@ def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
         if Path(arguments.scene).suffix.lower() not in (".yaml", ".yml"):
             raise InputError(f"Give the path of a .yaml file, or one of {', '.join(built_in)}.")
     setup = WorldSetup(scene=scene_file.load_scene(arguments.scene))
-    with SimulatorClient(_SIMULATOR_S) as simulator:
+    with SimulatorClient(_SIMULATOR_TIMEOUT_S) as simulator:
         simulator.reset(setup)
-    return _start_afresh(context, f"The scene {setup.scene.name} is laid.")
+    return _reset_stack_state(context, f"The scene {setup.scene.name} is loaded.")
 
 
 @skill(Effect.MOVES)
@@ -45,15 +45,15 @@ def reset_scene(context: SkillContext, _: Arguments) -> Output:
     """In simulation, put everything back as the scene had it at first, and the arm home."""
     from edge_vla_sim.client import SimulatorClient
 
-    with SimulatorClient(_SIMULATOR_S) as simulator:
+    with SimulatorClient(_SIMULATOR_TIMEOUT_S) as simulator:
         simulator.reset(simulator.status().setup)
-    return _start_afresh(context, "The scene is as it was at first.")
+    return _reset_stack_state(context, "The scene is as it was at first.")
 
 
-def _start_afresh(context: SkillContext, message: str) -> Output:
-    """The nodes still believe in the old table, and in what the hand held."""
+def _reset_stack_state(context: SkillContext, message: str) -> Output:
+    """Clear the nodes' tracked scene and held object, which the simulator's reset made stale."""
     context.forget_scene()
-    deadline = time.monotonic() + _HOME_S
+    deadline = time.monotonic() + _HOME_TIMEOUT_S
     while not (arm := context.robot.arm_state()).at_home or arm.moving:
         if context.cancel.wait(_POLL_S) or time.monotonic() > deadline:
             context.cancel.raise_if_cancelled()
@@ -62,7 +62,7 @@ def _start_afresh(context: SkillContext, message: str) -> Output:
     return Output(message=message)
 
 
-# The registry takes every skill that a module names, and these are for a simulation only.
+# The registry collects every module-level skill, but these must exist only in simulation.
 _SKILLS = (load_scene, reset_scene)
 del load_scene, reset_scene
 IN_SIMULATION = SkillSource(lambda parameters, _: _SKILLS if parameters.simulated else ())

@@ -1,14 +1,12 @@
-"""Find the camera's pose and the table, by moving a marker on the gripper.
+"""Calibrate the camera's pose and the table, by moving a marker on the gripper.
 
-It needs a running stack, of which `edge-vla up --nodes control` is enough, and the same --params.
+It needs a running stack, and the same --params. `edge-vla up --nodes control` is enough.
 """
 
 import argparse
 from pathlib import Path
 
-from edge_vla_tools.cli.arguments import add_namespace_argument, add_params_argument
-
-_MIN_POSES, _MAX_POSES = 10, 100
+from edge_vla_tools.cli.arguments import add_namespace_argument, add_params_argument, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--poses",
         metavar="N",
-        type=_pose_count,
+        type=whole_number(10, 100),
         default=20,
-        help="at how many poses to see the marker (default: %(default)s)",
+        help="the number of poses at which to detect the marker (default: %(default)s)",
     )
     parser.add_argument("--yes", action="store_true", help="move without asking first")
     add_params_argument(parser)
@@ -50,9 +48,3 @@ def run(arguments: argparse.Namespace) -> int:
 
     calibrate(stack_options(arguments), arguments.out, arguments.poses, ask=not arguments.yes)
     return 0
-
-
-def _pose_count(text: str) -> int:
-    if not (text.isdecimal() and _MIN_POSES <= int(text) <= _MAX_POSES):
-        raise argparse.ArgumentTypeError(f"give a number from {_MIN_POSES} to {_MAX_POSES}")
-    return int(text)

@@ -8,7 +8,9 @@ from edge_vla_tools.cli.arguments import add_namespace_argument
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("skill", metavar="SKILL", nargs="?", help="leave out to list the skills")
-    parser.add_argument("given", metavar="ARGUMENTS", nargs="?", default="", help="a JSON object")
+    parser.add_argument(
+        "skill_arguments", metavar="ARGUMENTS", nargs="?", default="", help="a JSON object"
+    )
     parser.add_argument("--dry-run", action="store_true", help="check, but change nothing")
     parser.add_argument(
         "--json", dest="as_json", action="store_true", help="print the whole result, or the schemas"
@@ -18,17 +20,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_agent.skills.arguments import arguments_from_json
-    from edge_vla_tools.cli.connection import connect, interrupted_by_termination
+    from edge_vla_tools.cli.connection import connect
     from edge_vla_tools.cli.output import exit_status
 
-    given = arguments_from_json(arguments.given)
-    with interrupted_by_termination(), connect(arguments.namespace) as client:
+    skill_arguments = arguments_from_json(arguments.skill_arguments)
+    with connect(arguments.namespace) as client:
         if arguments.skill is None:
             for each in client.list_skills():
                 line = f"{each.name} {json.dumps(each.example)}\n    {each.description}"
                 print(each.model_dump_json() if arguments.as_json else line)
             return 0
-        result = client.call(arguments.skill, given, dry_run=arguments.dry_run)
+        result = client.call(arguments.skill, skill_arguments, dry_run=arguments.dry_run)
     line = f"{result.outcome.value}: {result.message}"
     print(json.dumps(result.to_json()) if arguments.as_json else line)
     return exit_status(result.outcome, result.code)

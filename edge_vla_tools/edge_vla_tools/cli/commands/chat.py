@@ -1,7 +1,7 @@
-"""Talk to a running stack: give orders, and ask about the table and the past.
+"""Talk to a running stack: give instructions, and ask about the table and the past.
 
-With --endpoint, a language model plans the calls of skills, and each plan is checked before the
-first move. Requests come from standard input, one on each line. Ctrl-C cancels the running one.
+With --endpoint, a language model plans the skill calls, and each plan is checked before the first
+move. Requests come from standard input, one on each line. Ctrl-C cancels the running one.
 """
 
 import argparse
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=whole_number(0, 10),
         default=2,
-        help="how often a faulty plan is handed back (default: 2)",
+        help="how often the planner may correct a rejected plan (default: 2)",
     )
     parser.add_argument(
         "--timeout",
@@ -59,15 +59,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_common.errors import InputError
     from edge_vla_tools.chat.direct import DirectConversation
-    from edge_vla_tools.chat.endpoint import PlannerModel, choose_server
     from edge_vla_tools.chat.planned import PlannedConversation, PlanningOptions
+    from edge_vla_tools.chat.planner_model import PlannerModel, choose_server
     from edge_vla_tools.chat.session import chat
 
-    surroundings = (arguments.namespace, arguments.pictures, arguments.json)
+    session_options = (arguments.namespace, arguments.pictures, arguments.json)
     if not arguments.endpoint and arguments.planner_model in (None, "embedded"):
         if arguments.skills or arguments.approve == "all":
             raise InputError("--skills and --approve limit a planner. Give its --endpoint.")
-        return chat(DirectConversation(), *surroundings)
+        return chat(DirectConversation(), *session_options)
     server = choose_server(arguments.endpoint or "", arguments.planner_model or "")
     options = PlanningOptions(
         retries=arguments.retries,
@@ -75,4 +75,4 @@ def run(arguments: argparse.Namespace) -> int:
         approve=arguments.approve,
     )
     with contextlib.closing(PlannerModel(server, arguments.timeout)) as planner:
-        return chat(PlannedConversation(planner, options), *surroundings)
+        return chat(PlannedConversation(planner, options), *session_options)

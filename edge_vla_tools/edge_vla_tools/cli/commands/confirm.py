@@ -1,4 +1,4 @@
-"""In confirm mode, let the motion on show go ahead."""
+"""In confirm mode, approve the motion that control is waiting to run."""
 
 import argparse
 

@@ -8,6 +8,7 @@ from edge_vla_tools.cli.arguments import (
     add_scene_arguments,
     add_stack_arguments,
 )
+from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "instruction",
         metavar="INSTRUCTION",
         nargs="?",
-        help="what to do (default: the scene's first task). Without --scene, the table is the "
-        "built-in scene that lists it, or else the showcase",
+        help="what to do (default: the scene's first task). Without --scene, the built-in scene "
+        "that lists this instruction is used, or else the showcase",
     )
     add_scene_arguments(parser)
     parser.add_argument(
@@ -27,10 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the picture, the video and the logs go (default: %(default)s)",
     )
     parser.add_argument(
-        "--no-video", dest="video", action="store_false", help="skip the video, which slows a CPU"
+        "--no-video", dest="video", action="store_false", help="record no video, to save CPU time"
     )
     add_stack_arguments(parser)
     add_json_argument(parser)
+
+
+def needs(arguments: argparse.Namespace) -> Needs:
+    return Needs(gazebo=True, model=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -13,11 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.connection import connect, follow_goal, interrupted_by_termination
+    from edge_vla_tools.cli.connection import connect, follow_goal
     from edge_vla_tools.cli.output import results_of
 
     with (
-        interrupted_by_termination(),
         results_of([arguments.instruction], arguments.json) as results,
         connect(arguments.namespace) as client,
     ):

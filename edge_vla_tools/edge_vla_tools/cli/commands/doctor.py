@@ -1,13 +1,17 @@
-"""Check the set-up and the model, and say how to mend what is wrong."""
+"""Check the installation and the model, and say how to fix what is wrong."""
 
 import argparse
 
 from edge_vla_tools.cli.arguments import add_model_arguments
+from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the command's arguments."""
     add_model_arguments(parser)
+
+
+def needs(arguments: argparse.Namespace) -> Needs:
+    return Needs(gazebo=True, model=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Tell from a goal's record what was seen, chosen, planned and reached, and draw it."""
+"""Show from a goal's record what the robot saw, chose, planned and reached, with a picture."""
 
 import argparse
 from pathlib import Path
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_agent.records import RecordStore
-    from edge_vla_tools.cli.explanation.finding import find_record
-    from edge_vla_tools.cli.explanation.story import headline, tell
+    from edge_vla_tools.cli.explanation.record_lookup import find_record
+    from edge_vla_tools.cli.explanation.timeline import format_timeline, headline
     from edge_vla_tools.cli.output import note, show
 
     if arguments.list:
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     record = find_record(arguments.goal, arguments.records)
-    show(record.log.model_dump_json() if arguments.json else tell(record))
+    show(record.log.model_dump_json() if arguments.json else format_timeline(record))
     if not record.log.looks:
         note("There is no picture, since the goal ended before it had seen the table.")
         return 0

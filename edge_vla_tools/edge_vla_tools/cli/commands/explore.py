@@ -1,4 +1,4 @@
-"""Have a running stack make up tasks, try them with a policy, and remember which words worked."""
+"""Have a running stack generate tasks, try them with a policy, and remember the good prompts."""
 
 import argparse
 import json
@@ -15,28 +15,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how many tasks (default: %(default)s)",
     )
     parser.add_argument(
-        "--policy", metavar="NAME", default="", help="one of the agent's (default: its first)"
+        "--policy",
+        metavar="NAME",
+        default="",
+        help="a policy that the agent is configured with (default: the first)",
     )
-    parser.add_argument("--seed", metavar="N", type=int, help="of the draws (default: new ones)")
+    parser.add_argument(
+        "--seed", metavar="N", type=int, help="the random seed (default: a new one)"
+    )
     parser.add_argument("--dry-run", action="store_true", help="list the tasks, but do not move")
     add_namespace_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.connection import connect, interrupted_by_termination
-    from edge_vla_tools.cli.output import exit_status, note, show
+    from edge_vla_tools.cli.connection import connect
+    from edge_vla_tools.cli.output import exit_status, note, outcome_line, show, without_repeats
 
-    heard = [""]
-
-    def hear(activity: str) -> None:
-        if activity != heard[-1]:
-            heard.append(activity)
-            note(activity)
-
-    asked = {name: getattr(arguments, name) for name in ("count", "policy", "seed")}
-    with interrupted_by_termination(), connect(arguments.namespace) as client:
-        call = client.start_call("explore", asked, dry_run=arguments.dry_run, on_progress=hear)
+    skill_arguments = {name: getattr(arguments, name) for name in ("count", "policy", "seed")}
+    with connect(arguments.namespace) as client:
+        call = client.start_call(
+            "explore", skill_arguments, dry_run=arguments.dry_run, on_progress=without_repeats(note)
+        )
         try:
             result = call.result()
         except KeyboardInterrupt:
@@ -50,6 +50,5 @@ def run(arguments: argparse.Namespace) -> int:
             label = {True: "succeeded", False: "failed", None: "not tried"}[task["succeeded"]]
             reason = f"  ({task['reason']})" if task["succeeded"] is False else ""
             show(f"{label:11}{task['instruction']}{reason}")
-        code = "" if result.ok else f" ({result.code.name})"
-        show(f"{result.outcome.value}{code}: {result.message}")
+        show(outcome_line(result.outcome.value, result.code.name, result.message))
     return exit_status(result.outcome, result.code)

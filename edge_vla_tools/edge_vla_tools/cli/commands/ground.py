@@ -1,4 +1,4 @@
-"""Run perception and reasoning on saved files or a goal's record: no robot, no reach check."""
+"""Run perception and reasoning on saved files or a goal's record, with no robot or reach check."""
 
 import argparse
 from pathlib import Path
@@ -10,10 +10,11 @@ from edge_vla_tools.cli.arguments import (
     add_params_argument,
     add_records_argument,
 )
+from edge_vla_tools.cli.commands import Needs
 
-_FILES = {
+FILE_OPTIONS = {
     "rgb": "a PNG or JPEG",
-    "depth": "a 16-bit PNG in millimetres or a .npy in metres, aligned with it",
+    "depth": "a 16-bit PNG in millimetres or a .npy in metres, aligned with --rgb",
     "camera": "ROS's camera calibration YAML",
 }
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="each is answered on its own (default with --record: the goal's own)",
     )
-    for name, meaning in _FILES.items():
+    for name, meaning in FILE_OPTIONS.items():
         parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=meaning)
     parser.add_argument(
         "--record",
@@ -47,9 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def check_sources(arguments: argparse.Namespace) -> None:
     """Raise `InputError` unless there is a record, or else three files and an instruction."""
-    missing = [f"--{name}" for name in _FILES if getattr(arguments, name) is None]
+    missing = [f"--{name}" for name in FILE_OPTIONS if getattr(arguments, name) is None]
     if arguments.record is not None:
-        if len(missing) < len(_FILES):
+        if len(missing) < len(FILE_OPTIONS):
             raise InputError("Give either --record, or --rgb, --depth and --camera.")
     elif arguments.perceive or arguments.records:
         raise InputError("--perceive and --records go with --record GOAL.")
@@ -59,10 +60,16 @@ def check_sources(arguments: argparse.Namespace) -> None:
         raise InputError('Give an instruction, as in "put the cube on the mat".')
 
 
+def needs(arguments: argparse.Namespace) -> Needs:
+    return Needs(model=True)
+
+
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_tools.cli.output import results_of
 
-    arguments.instructions = list(arguments.instructions)  # A replay adds the record's own.
+    arguments.instructions = list(
+        arguments.instructions
+    )  # A replay appends the recorded instruction.
     with results_of(arguments.instructions, arguments.json) as results:
         check_sources(arguments)
         from edge_vla_tools.cli.grounding import ground_files, ground_record

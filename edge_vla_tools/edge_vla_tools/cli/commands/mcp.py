@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "in EDGE_VLA_MCP_TOKEN",
     )
     parser.add_argument(
-        "--read-only", action="store_true", help="offer only the tools that look, and stop"
+        "--read-only", action="store_true", help="offer only the tools that only read, and `stop`"
     )
     parser.add_argument(
         "--approve", action="store_true", help="have the client's user approve each call that moves"
@@ -25,12 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.connection import connect, interrupted_by_termination
+    from edge_vla_tools.cli.connection import connect
     from edge_vla_tools.mcp.server import RobotServer
     from edge_vla_tools.mcp.transports import Address, serve_http, serve_stdio
 
     address = None if arguments.http is None else Address.parse(arguments.http)
-    with interrupted_by_termination(), connect(arguments.namespace) as client:
+    with connect(arguments.namespace) as client:
         server = RobotServer(client, read_only=arguments.read_only, approve=arguments.approve)
         if address:
             serve_http(server, address)

@@ -27,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> Any:
         add_params_argument(action)
         return action
 
-    add("status", "tell how much is remembered")
+    add("status", "show how much is stored")
     ask = add("ask", 'answer a question, such as "what failed today?"')
     ask.add_argument("words", metavar="QUESTION")
 
-    search = add("search", "tell where and when a thing was seen")
+    search = add("search", "show where and when a thing was seen")
     wanted = search.add_mutually_exclusive_group(required=True)
     wanted.add_argument("words", metavar="WORDS", nargs="?", help="the thing")
     wanted.add_argument("--picture", metavar="FILE", type=Path, help="a picture of it")
@@ -40,12 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> Any:
 
     history = add("history", "list goals and calls, the latest first")
     history.add_argument("--outcome", action="append", choices=_OUTCOMES, default=[])
-    history.add_argument("--text", default="", help="in the instruction, arguments or message")
+    history.add_argument(
+        "--text", default="", help="text to find in the instruction, arguments or message"
+    )
     history.add_argument("--trace", metavar="ID", default="", help="one task, with its calls")
     for each in (search, history):
         each.add_argument("--limit", metavar="N", type=whole_number(1, 10**6), default=10)
 
-    forget = add("forget", "erase a thing, what is old, or everything")
+    forget = add("forget", "erase one thing, old entries, or everything")
     what = forget.add_mutually_exclusive_group(required=True)
     what.add_argument("words", metavar="THING", nargs="?", help="the thing, in plain words")
     what.add_argument("--older-than", metavar="DAYS", type=_days)

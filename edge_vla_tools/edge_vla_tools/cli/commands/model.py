@@ -56,7 +56,7 @@ def _pull(profile: "ModelProfile") -> None:
 
     print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
     if ollama_pull := _ollama_pull(profile, ""):
-        _become(ollama_pull)
+        _exec(ollama_pull)
     if profile.server and not profile.weights:
         raise InputError(
             f"The profile '{profile.name}' has no weights to download: its model runs at "
@@ -68,7 +68,7 @@ def _pull(profile: "ModelProfile") -> None:
 
 def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
     from edge_vla_reasoning.backends.serving import serve_command
-    from edge_vla_reasoning.backends.weights import local_weights
+    from edge_vla_reasoning.backends.weights import download_weights, local_weights
 
     command = serve_command(profile, local_weights(profile), endpoint)
     ollama_pull = _ollama_pull(profile, endpoint)
@@ -81,16 +81,14 @@ def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
     if ollama_pull:
         print(f"Once it is up, and only the first time, run: {ollama_pull}", file=sys.stderr)
     else:
-        from edge_vla_reasoning.backends.weights import download_weights
-
         print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
         download_weights(profile)
         command = serve_command(profile, local_weights(profile), endpoint)
-    _become(command)
+    _exec(command)
 
 
 def _ollama_pull(profile: "ModelProfile", endpoint: str) -> "Command | None":
-    """Ollama keeps weights of its own, which its running server fetches."""
+    """The command that makes a running Ollama server download the model. None for others."""
     from edge_vla_reasoning.backends.profile import Dialect
     from edge_vla_reasoning.backends.serving import Command
 
@@ -111,11 +109,11 @@ def _require_program(command: "Command") -> str:
     return program
 
 
-def _become(command: "Command") -> NoReturn:
+def _exec(command: "Command") -> NoReturn:
     """Replace this process, so that signals and the exit status are the program's own."""
     program = _require_program(command)
     environment = {**os.environ, **command.environment}
-    # A server has an environment of its own, often with another NumPy than ROS's.
+    # A model server has its own Python environment, often with a different NumPy from ROS's.
     environment.pop("PYTHONPATH", None)
     print(command, file=sys.stderr, flush=True)
     try:

@@ -1,4 +1,4 @@
-"""Run a command inside the runtime."""
+"""Run a program inside the runtime, with ROS 2 and Edge-VLA available."""
 
 import argparse
 import os
@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from edge_vla_common.errors import InputError
+from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the command's arguments."""
     parser.add_argument(
         "words",
         metavar="COMMAND",
@@ -20,9 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def needs(arguments: argparse.Namespace) -> Needs:
+    return Needs(gazebo=True)  # The program may start the simulator.
+
+
 def run(arguments: argparse.Namespace) -> int:
-    """Become the command."""
-    become(command_line(arguments), os.environ)
+    replace_process(command_line(arguments), os.environ)
 
 
 def command_line(arguments: argparse.Namespace) -> list[str]:
@@ -30,10 +33,10 @@ def command_line(arguments: argparse.Namespace) -> list[str]:
     return words[1:] if words[0] == "--" else words
 
 
-def become(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
+def replace_process(command: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     """Replace this process, so that signals and the exit status are the command's own."""
     sys.stdout.flush()
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python's SIG_IGN would be inherited.
     try:
         os.execvpe(command[0], list(command), variables)
     except (OSError, ValueError) as error:

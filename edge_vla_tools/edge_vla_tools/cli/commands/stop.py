@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _request_stop(namespace: str) -> str:
-    """Not through the `Client`: the arm would go on for half a second while that is imported."""
+    """Call the stop service directly. Importing `Client` would delay the stop by half a second."""
     from rclpy.exceptions import InvalidNamespaceException
     from rclpy.node import Node
     from std_srvs.srv import Trigger

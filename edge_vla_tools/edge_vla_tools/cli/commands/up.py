@@ -1,4 +1,4 @@
-"""Run the stack in the foreground until Ctrl-C. It prints "ready" once it takes goals."""
+"""Run the stack in the foreground until Ctrl-C. It prints "ready" once it accepts goals."""
 
 import argparse
 import contextlib
@@ -6,11 +6,13 @@ import os
 import time
 from pathlib import Path
 
+from edge_vla_common.ros import names
 from edge_vla_tools.cli.arguments import (
     add_namespace_argument,
     add_scene_arguments,
     add_stack_arguments,
 )
+from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="restart a node that dies, instead of ending the stack",
     )
+
+
+def needs(arguments: argparse.Namespace) -> Needs:
+    nodes = arguments.nodes
+    has_control = nodes is None or names.CONTROL_NODE in nodes
+    has_reasoning = nodes is None or names.REASONING_NODE in nodes
+    return Needs(gazebo=arguments.sim and has_control, model=has_reasoning)
 
 
 def run(arguments: argparse.Namespace) -> int:

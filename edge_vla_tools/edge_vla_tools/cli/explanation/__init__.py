@@ -1,1 +1,1 @@
-"""The work of ``edge-vla explain``."""
+"""Implements ``edge-vla explain``, which presents a goal's record as text and as a picture."""

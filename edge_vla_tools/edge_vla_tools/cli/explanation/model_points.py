@@ -1,4 +1,4 @@
-"""Where the model pointed, before its answer was snapped to an entity."""
+"""Recovers where a vision-language model pointed, before its answer was snapped to an entity."""
 
 import contextlib
 
@@ -15,9 +15,10 @@ from edge_vla_reasoning.backends.profile import load_model_profile
 
 
 def model_points(log: GoalLog, image: Picture | None) -> list[FloatArray]:
-    """Points (1, 2) and boxes (2, 2) in the image's pixels, even those that hit nothing.
+    """The model's points, shape (1, 2), and boxes, shape (2, 2), in the image's pixels.
 
-    A model that chooses among the entities gives no coordinates. Its points are those of its steps.
+    Those that hit no entity are included. A model that picks from a list of entities gives no
+    coordinates, so the pixels of the planned steps are returned instead.
     """
     if (grounding := log.grounding) is None:
         return []
@@ -36,7 +37,7 @@ def model_points(log: GoalLog, image: Picture | None) -> list[FloatArray]:
 
 
 def _view_of(log: GoalLog, image: Picture) -> View | None:
-    """None if the model's profile, which has its coordinate convention, is not on this machine."""
+    """The model's coordinate convention, or None if its profile is not on this machine."""
     try:
         vision = load_model_profile(log.parameters[names.REASONING_NODE]["model"]).vision
         return View(image, vision) if vision else None

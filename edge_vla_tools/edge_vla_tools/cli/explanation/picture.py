@@ -1,4 +1,4 @@
-"""A goal's record as one picture: the table before and after, and a close-up of each grasp."""
+"""Draws a goal's record as one picture: the table before and after, and each grasp close up."""
 
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -19,19 +19,19 @@ from edge_vla_perception.visualization.annotation import (
     drawable,
 )
 from edge_vla_tools.cli.explanation.model_points import model_points
-from edge_vla_tools.cli.explanation.story import pose_error, verdict
+from edge_vla_tools.cli.explanation.timeline import pose_error, verdict
 
 POINT_COLOR: Color = (255, 40, 60)
 PLANNED_COLOR: Color = (0, 225, 255)
 REACHED_COLOR: Color = (255, 60, 230)
 
-_INK, _PAPER = (24, 26, 32), (255, 255, 255)
+_BACKGROUND, _FOREGROUND = (24, 26, 32), (255, 255, 255)
 _FONT, _FONT_SIZE, _LINE_PX, _MARGIN_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.5, 22, 10
 _PANEL_PX, _CLOSE_UP_PX = 640, 320
-_CLOSE_UP_M = 0.16
+_CLOSE_UP_M = 0.16  # The width of the area that a close-up shows.
 _MAX_CLOSE_UPS = 8
-_FINGER_MARK_M = 0.024
-_SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel.
+_FINGER_MARK_M = 0.024  # The length of the line that stands for a fingertip.
+_SUBPIXEL_BITS = 4  # OpenCV takes coordinates in sixteenths of a pixel.
 _LEGEND = (
     ("model's point", POINT_COLOR),
     ("chosen object", OBJECT_COLOR),
@@ -41,33 +41,34 @@ _LEGEND = (
 )
 
 Projection = Callable[[FloatArray], FloatArray]
+"""Maps points in the base frame to pixels of a canvas."""
 
 
 def draw_goal(record: Record) -> Picture:
-    """The picture of a goal that looked at the table at least once."""
+    """Draw a goal that has at least one observation."""
     log, scene_of = record.log, cache(record.scene)
-    kept = [number for number in range(len(log.looks)) if record.has_frames(number)] or [0]
-    first = log.grounding.look if log.grounding else kept[-1]
+    with_frames = [number for number in range(len(log.looks)) if record.has_frames(number)] or [0]
+    first = log.grounding.look if log.grounding else with_frames[-1]
     steps = [each.to_step() for each in log.grounding.steps] if log.grounding else []
-    grasps = list(_grasps(record, kept))
+    grasps = list(_grasps(record, with_frames))
 
     before = scene_of(first)
     zoom = _PANEL_PX / before.camera.intrinsics.width
     canvas = _resized(annotate(before, steps), zoom)
     for motion, _, widths_m in grasps:
-        _draw_hands(
+        _draw_grippers(
             canvas, motion, widths_m, lambda points: before.camera.project(points) * zoom, 1
         )
     for corners in model_points(log, before.image):
         _draw_point(canvas, corners * zoom)
     title = "What the model was shown" if log.grounding else "What the camera saw"
     panels = [_captioned(canvas, [title])]
-    if kept[-1] != first:
-        last = annotate(scene_of(kept[-1]), steps, arrows=False)
-        title = f"The last look, {log.looks[kept[-1]].start_s:.1f} s into the goal"
+    if with_frames[-1] != first:
+        last = annotate(scene_of(with_frames[-1]), steps, arrows=False)
+        title = f"The last observation, {log.looks[with_frames[-1]].start_s:.1f} s into the goal"
         panels.append(_captioned(_resized(last, _PANEL_PX / last.shape[1]), [title]))
 
-    # The end of a long goal tells most about how it ended.
+    # For a long goal, the last grasps are the most useful.
     close_ups = [
         _close_up(scene_of(look), motion, widths_m)
         for motion, look, widths_m in grasps[-_MAX_CLOSE_UPS:]
@@ -84,15 +85,17 @@ def draw_goal(record: Record) -> Picture:
     )
 
 
-def _grasps(record: Record, kept: list[int]) -> Iterator[tuple[Motion, int, tuple[float, float]]]:
-    """Each motion with a pose, the look that shows it best, and its planned and real opening."""
+def _grasps(
+    record: Record, with_frames: list[int]
+) -> Iterator[tuple[Motion, int, tuple[float, float]]]:
+    """Yield (motion, index of the observation to draw it on, planned and actual opening in m)."""
     log = record.log
     at_start = log.events[0].arm
     carried_m = at_start.gripper_width_m if at_start else 0.0  # An earlier goal may have picked.
     for motion in log.motions:
         if motion.planned_tool_to_base is None or motion.look is None or motion.skill == "home":
             continue
-        look = max((each for each in kept if each <= motion.look), default=kept[0])
+        look = max((each for each in with_frames if each <= motion.look), default=with_frames[0])
         if motion.skill == "pick":
             planned_m = _extent_between_fingers_m(record, motion)
             arm = motion.arm
@@ -100,8 +103,8 @@ def _grasps(record: Record, kept: list[int]) -> Iterator[tuple[Motion, int, tupl
             yield motion, look, (planned_m, carried_m)
         elif motion.skill == "point":
             yield motion, look, (0.0, 0.0)
-        else:  # The next look shows where the thing came to rest.
-            after = min((each for each in kept if each > motion.look), default=look)
+        else:  # The next observation shows where the object came to rest.
+            after = min((each for each in with_frames if each > motion.look), default=look)
             yield motion, after, (carried_m, carried_m)
 
 
@@ -129,7 +132,7 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
             np.column_stack([zoom * np.eye(2), offset]),
             (_CLOSE_UP_PX, _CLOSE_UP_PX),
             flags=cv2.INTER_CUBIC,
-            borderValue=_INK,
+            borderValue=_BACKGROUND,
         ),
         dtype=np.uint8,
     )
@@ -138,8 +141,8 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
             if (entity := scene.find(entity_id)) and entity.visible_fraction > 0:
                 heights = np.full(len(entity.footprint_m), entity.top_z_m)
                 top = project(np.column_stack([entity.footprint_m, heights]))
-                _stroke(canvas, np.vstack([top, top[:1]]), color, 1)
-    _draw_hands(canvas, motion, widths_m, project, 2)
+                _polyline(canvas, np.vstack([top, top[:1]]), color, 1)
+    _draw_grippers(canvas, motion, widths_m, project, 2)
     error = pose_error(motion)
     title = f"{motion.start_s:.1f} s: {motion.skill}" + (
         "" if motion.code == "OK" else f", {motion.code}"
@@ -148,10 +151,10 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
     return _captioned(canvas, [title, miss])
 
 
-def _draw_hands(
+def _draw_grippers(
     canvas: Picture, motion: Motion, widths_m: tuple[float, float], project: Projection, weight: int
 ) -> None:
-    """Each hand is an H: its two fingertips, and the line along which they close."""
+    """Draw the planned and the reached gripper, each as an H: fingertips and closing axis."""
     for pose, width_m, color, thickness in (
         (motion.planned_tool_to_base, widths_m[0], PLANNED_COLOR, 3 * weight),
         (motion.reached_tool_to_base, widths_m[1], REACHED_COLOR, weight),
@@ -160,23 +163,27 @@ def _draw_hands(
             x, y = _FINGER_MARK_M / 2, max(width_m, _FINGER_MARK_M / 4) / 2
             lines = [[(-x, y, 0), (x, y, 0)], [(-x, -y, 0), (x, -y, 0)], [(0, -y, 0), (0, y, 0)]]
             for line in project(transform_points(np.array(pose), np.array(lines))):
-                _stroke(canvas, line, color, thickness)
+                _polyline(canvas, line, color, thickness)
 
 
 def _draw_point(canvas: Picture, corners_px: FloatArray) -> None:
     if len(corners_px) == 2:
         (left, top), (right, bottom) = corners_px
         box = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
-        _stroke(canvas, box, POINT_COLOR, 1)
+        _polyline(canvas, box, POINT_COLOR, 1)
     middle = corners_px.mean(axis=0)
-    for color, thickness in ((_PAPER, 4), (POINT_COLOR, 2)):
+    for color, thickness in ((_FOREGROUND, 4), (POINT_COLOR, 2)):
         for arm in ((6, 6), (6, -6)):
-            _stroke(canvas, [middle - arm, middle + arm], color, thickness)
+            _polyline(canvas, [middle - arm, middle + arm], color, thickness)
 
 
-def _stroke(canvas: Picture, pixels: ArrayLike, color: Color, thickness: int) -> None:
-    fixed = np.clip(np.nan_to_num(np.asarray(pixels, dtype=np.float64)), -1e4, 1e4) * 2**_SHIFT
-    cv2.polylines(canvas, [fixed.astype(np.int32)], False, color, thickness, cv2.LINE_AA, _SHIFT)
+def _polyline(canvas: Picture, pixels: ArrayLike, color: Color, thickness: int) -> None:
+    fixed = (
+        np.clip(np.nan_to_num(np.asarray(pixels, dtype=np.float64)), -1e4, 1e4) * 2**_SUBPIXEL_BITS
+    )
+    cv2.polylines(
+        canvas, [fixed.astype(np.int32)], False, color, thickness, cv2.LINE_AA, _SUBPIXEL_BITS
+    )
 
 
 def _resized(picture: Picture, zoom: float) -> Picture:
@@ -194,29 +201,29 @@ def _text_bar(texts: Sequence[str], width: int, max_lines: int) -> Picture:
         for text in texts
         for line in textwrap.wrap(drawable(text), columns, max_lines=max_lines, placeholder="...")
     ]
-    bar = np.full((_LINE_PX * len(lines) + _MARGIN_PX, width, 3), _INK, np.uint8)
+    bar = np.full((_LINE_PX * len(lines) + _MARGIN_PX, width, 3), _BACKGROUND, np.uint8)
     for number, line in enumerate(lines, 1):
         origin = (_MARGIN_PX, _LINE_PX * number - 2)
-        cv2.putText(bar, line, origin, _FONT, _FONT_SIZE, _PAPER, 1, cv2.LINE_AA)
+        cv2.putText(bar, line, origin, _FONT, _FONT_SIZE, _FOREGROUND, 1, cv2.LINE_AA)
     return bar
 
 
 def _side_by_side(pictures: Sequence[Picture], width: int) -> Picture:
-    row = np.full((max(len(each) for each in pictures), width, 3), _INK, np.uint8)
+    row = np.full((max(len(each) for each in pictures), width, 3), _BACKGROUND, np.uint8)
     left = 0
     for each in pictures:
         row[: len(each), left : left + each.shape[1]] = each
-        row[:, left : left + 2] = _INK
+        row[:, left : left + 2] = _BACKGROUND
         left += each.shape[1]
     return row
 
 
 def _legend(width: int) -> Picture:
-    bar = np.full((_LINE_PX + _MARGIN_PX, width, 3), _INK, np.uint8)
+    bar = np.full((_LINE_PX + _MARGIN_PX, width, 3), _BACKGROUND, np.uint8)
     for number, (label, color) in enumerate(_LEGEND):
         left = _MARGIN_PX + 180 * number
         cv2.rectangle(bar, (left, 8), (left + 14, _LINE_PX), color, -1)
         cv2.putText(
-            bar, label, (left + 22, _LINE_PX - 2), _FONT, _FONT_SIZE, _PAPER, 1, cv2.LINE_AA
+            bar, label, (left + 22, _LINE_PX - 2), _FONT, _FONT_SIZE, _FOREGROUND, 1, cv2.LINE_AA
         )
     return bar

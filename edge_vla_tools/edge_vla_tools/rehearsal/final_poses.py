@@ -1,4 +1,4 @@
-"""Where things ended, from the rehearsal's own simulator."""
+"""Reports where each object ended in a rehearsal, from the state of the rehearsal's simulator."""
 
 import math
 from collections.abc import Mapping
@@ -8,20 +8,27 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_sim.evaluation.relations import holds, is_between_fingers
 from edge_vla_sim.worlds.layout import Body
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneObject, Shape
-from edge_vla_tools.rehearsal.report import Ending
+from edge_vla_tools.rehearsal.report import FinalPose
 
-_MOVED_M = 0.01
-_UPRIGHT = math.cos(math.radians(30))
+_MOVED_M = 0.01  # An object that shifted by less counts as not moved.
+_MIN_UPRIGHT_COSINE = math.cos(math.radians(30))  # An object that tilts by more has toppled.
 
 
-def endings_of(
+def final_poses_of(
     before: Mapping[str, Body],
     after: Mapping[str, Body],
     ids: Mapping[str, int],
     grip_m: FloatArray | None,
-) -> list[Ending]:
-    """One for each object, as cards never move. ``grip_m`` is the tool point if the hand holds."""
-    endings = []
+) -> list[FinalPose]:
+    """The final pose of each object. Cards are left out, because they never move.
+
+    Args:
+        before: The simulated bodies at the start, by name.
+        after: The same bodies at the end.
+        ids: The real entity's id for each name.
+        grip_m: The tool point in the base frame, or None if the gripper is empty.
+    """
+    final_poses = []
     for name, body in after.items():
         if not isinstance(body.thing, SceneObject):
             continue
@@ -32,24 +39,25 @@ def endings_of(
             and holds(Goal(object=name, relation=GoalRelation.ON, target=other), after)
         ]
         support = max(below, key=lambda other: after[other].surface_z_m, default=None)
-        endings.append(
-            Ending(
+        final_poses.append(
+            FinalPose(
                 id=ids[name],
                 start_m=rounded(before[name].center_m),
                 end_m=rounded(body.center_m),
                 moved=math.dist(before[name].center_m, body.center_m) > _MOVED_M,
-                toppled=body.thing.shape is not Shape.SPHERE and body.to_base[2, 2] < _UPRIGHT,
+                toppled=body.thing.shape is not Shape.SPHERE
+                and body.to_base[2, 2] < _MIN_UPRIGHT_COSINE,
                 held=grip_m is not None and is_between_fingers(body, grip_m),
                 rests_on=ids[support] if support else None,
             )
         )
-    return sorted(endings, key=lambda each: each.id)
+    return sorted(final_poses, key=lambda each: each.id)
 
 
-def describe_endings(endings: list[Ending]) -> str:
-    """Sentences on what has changed."""
+def describe_final_poses(final_poses: list[FinalPose]) -> str:
+    """One sentence for each object that moved, toppled or is held."""
     sentences = []
-    for each in endings:
+    for each in final_poses:
         if each.moved or each.toppled or each.held:
             where = f"on or in thing {each.rests_on}" if each.rests_on else f"at {list(each.end_m)}"
             how = " toppled" if each.toppled else ""

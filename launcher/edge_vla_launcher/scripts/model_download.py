@@ -1,22 +1,23 @@
-"""The launcher's request for a model's weights, served inside the runtime, in JSON both ways."""
+"""Downloads the weights of a model, inside the runtime, which can read model profiles.
+
+The argument is a JSON object of the command's ``model``, ``endpoint`` and ``params`` options. The
+last line of output is a JSON object with ``code``, and either ``files`` or ``message``.
+"""
 
 import json
 import os
-import shutil
 import signal
 import sys
 from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
-from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
-from edge_vla_launcher.steps import say
 from edge_vla_reasoning.backends import weights
 from edge_vla_reasoning.backends.profile import EngineKind, load_model_profile
 from edge_vla_reasoning.parameters import ReasoningParameters
-
-_EMBEDDED_GB = 1.6  # No model that runs in process is smaller.
+from edge_vla_tools.cli.output import note
 
 
 def download(model: str | None, endpoint: str | None, params: list[str] | None) -> list[str]:
@@ -32,16 +33,8 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     if profile.engine is EngineKind.HTTP:
         return []
     if weights.local_weights(profile) is None:
-        cache = Path(os.environ["HF_HUB_CACHE"]).expanduser().resolve()
-        existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
-        if shutil.disk_usage(existing).free < _EMBEDDED_GB * 1e9:
-            raise ConfigurationError(
-                f"Too little disk space: the model needs at least {_EMBEDDED_GB} GB in {cache}. "
-                "Free some, or set HF_HUB_CACHE to a folder on a larger disk."
-            )
-        size = f" ({_EMBEDDED_GB} GB)" if profile.name == "embedded" else ""
-        say(f"Downloading the model {profile.name}{size} to {cache} ...")
-        weights.download_for_node(profile)
+        note(f"edge-vla: Downloading the model {profile.name} to {os.environ['HF_HUB_CACHE']} ...")
+        weights.download_weights(profile)
     return [str(file) for file in weights.require_weights(profile).iterdir() if file.is_file()]
 
 

@@ -1,4 +1,4 @@
-"""The parameters of a rehearsal's stack, from those of the live one."""
+"""Derives the parameters of a rehearsal's stack from those of the live stack."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +21,7 @@ _NOT_COPIED = {
 def rehearsal_parameters(
     live: Mapping[str, Mapping[str, Any]], replica: Replica
 ) -> dict[str, dict[str, Any]]:
-    """Values by node and dotted name, less those that are the default."""
+    """The parameters that differ from their defaults, by node and dotted name."""
     values = {
         node: {
             each.name: live[node][each.name]
@@ -36,6 +36,7 @@ def rehearsal_parameters(
         replica.ids[name]: (body.center_m[0], body.center_m[1], body.top_z_m)
         for name, body in lay_out(replica.scene).items()
     }
+    # The simulated objects must get the real objects' ids, because the program may use those.
     values[names.PERCEPTION_NODE] |= {
         "first_ids": describe_first_ids(tops_m),
         "camera_pose.position_m": mount.optical_to_base[:3, 3].tolist(),

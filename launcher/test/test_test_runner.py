@@ -1,17 +1,27 @@
 import os
+import shutil
+import signal
 import sys
+from pathlib import Path
 
 import pytest
 
-from edge_vla_launcher.checks.jobs import Job, run_jobs
+from edge_vla_launcher.test_runner.jobs import Job, run_jobs
 
 
-def run(tmp_path, code, **options):
+def run(tmp_path, code, *flags, **options):
     (tmp_path / "test_sample.py").write_text(f"import os, time, pytest\n{code}\n")
-    command = [sys.executable, "-m", "pytest", "--junit-xml=reports/all.xml", "test_sample.py"]
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--junit-xml=reports/all.xml",
+        "test_sample.py",
+        *flags,
+    ]
+    variables = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     job = Job("sample", command, tmp_path, variables, tmp_path / "reports", **options)
-    ((_, tally, _),) = run_jobs([job], tmp_path, width=1)
+    ((_, tally, _),) = run_jobs([job], sys.executable, tmp_path, parallel=1)
     return tally
 
 
@@ -50,6 +60,29 @@ def test_skipping_everything_is_allowed_where_asked(tmp_path):
     assert "absent_module" in tally.skip_reasons[0]
 
 
+def test_a_job_receives_sigint_even_if_the_runner_ignores_it(tmp_path):
+    job = Job("sigint", ["sh", "-c", "kill -INT $$; echo survived"], tmp_path, os.environ)
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        ((_, tally, _),) = run_jobs([job], sys.executable, tmp_path, parallel=1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert tally.failures == ("sigint",)
+
+
+def test_quick_leaves_out_slow_tests_and_those_that_need_gazebo_or_pytorch(tmp_path):
+    for name in ("conftest.py", "pytest.ini"):
+        shutil.copy(Path(__file__).parents[2] / name, tmp_path)
+    for name in ("gz", "torch"):
+        (tmp_path / f"{name}.py").touch()
+    code = (
+        "def test_plain(): pass\n@pytest.mark.slow\ndef test_slow(): pass\n"
+        "def test_gz(): pytest.importorskip('gz')\ndef test_torch(): pytest.importorskip('torch')"
+    )
+    assert str(run(tmp_path, code)) == "4 passed, 0 failed, 0 skipped"
+    assert str(run(tmp_path, code, "--quick")) == "1 passed, 0 failed, 2 skipped"
+
+
 def test_a_run_that_hangs_is_ended(tmp_path):
     tally = run(tmp_path, "time.sleep(3600)", timeout_s=0.2)
     assert "not finished" in tally.failures[0]
@@ -57,7 +90,9 @@ def test_a_run_that_hangs_is_ended(tmp_path):
 
 def test_jobs_that_run_together_share_no_domain_with_each_other_or_the_user(tmp_path):
     command = ["sh", "-c", "echo $ROS_DOMAIN_ID $GZ_PARTITION"]
-    jobs = [Job(name, command, tmp_path, {}) for name in "ab"]
-    assert [tally.passed for _, tally, _ in run_jobs(jobs, tmp_path, width=2)] == [1, 1]
+    jobs = [Job(name, command, tmp_path, os.environ) for name in "ab"]
+    assert [
+        tally.passed for _, tally, _ in run_jobs(jobs, sys.executable, tmp_path, parallel=2)
+    ] == [1, 1]
     seen = [word for name in "ab" for word in (tmp_path / f"{name}.log").read_text().split()]
     assert len({*seen, os.environ.get("ROS_DOMAIN_ID", "0")}) == 5

@@ -1,4 +1,4 @@
-"""The agent's side of a rehearsal: it fills a folder, and follows the process that works there."""
+"""The agent's side of a rehearsal: writes the job's folder, and supervises the worker process."""
 
 import contextlib
 import json
@@ -24,22 +24,22 @@ from edge_vla_skills.programs.running import ProgramArguments
 from edge_vla_skills.programs.store import ProgramStore
 from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal import job as files
-from edge_vla_tools.rehearsal.endings import describe_endings
+from edge_vla_tools.rehearsal.final_poses import describe_final_poses
 from edge_vla_tools.rehearsal.job import Job, JobResult
+from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
 from edge_vla_tools.rehearsal.replica import build_replica
 from edge_vla_tools.rehearsal.report import Rehearsal
-from edge_vla_tools.rehearsal.settings import rehearsal_parameters
 
 _INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
 _POLL_S = 0.1
-_GRACE_S = 45.0
-_WRAP_UP_S = 300.0
-_PARAMETERS_S = 5.0
+_GRACE_S = 45.0  # For the worker to shut its stack down.
+_WRAP_UP_S = 300.0  # Allowed on top of the program's own time limit.
+_PARAMETERS_TIMEOUT_S = 5.0
 _one_at_a_time = threading.Lock()
 
 
 def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
-    """Nothing that it starts or writes outlasts it. A program that fails raises `SkillError`."""
+    """Rehearse a program, leaving no process or file behind. Raise `SkillError` if it fails."""
     if os.environ.get(_INSIDE_VARIABLE):
         raise EdgeVlaError(ErrorCode.UNSUPPORTED, "A rehearsal cannot start another.")
     try:
@@ -54,8 +54,8 @@ def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
         with tempfile.TemporaryDirectory(
             prefix="edge-vla-rehearsal-", ignore_cleanup_errors=True
         ) as folder:
-            differences = _prepare(context, program, Path(folder))
-            result = _follow_worker(context, Path(folder))
+            differences = _write_job(context, program, Path(folder))
+            result = _run_worker(context, Path(folder))
     except OSError as error:
         raise EdgeVlaError(
             ErrorCode.STORAGE_FAILED,
@@ -63,15 +63,15 @@ def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
         ) from error
     finally:
         _one_at_a_time.release()
-    return _conclude(result, differences)
+    return _final_report(result, differences)
 
 
-def _prepare(context: SkillContext, program: ProgramArguments, folder: Path) -> list[str]:
-    """Write all that the worker reads, and tell how the copy differs."""
+def _write_job(context: SkillContext, program: ProgramArguments, folder: Path) -> list[str]:
+    """Write the worker's input files, and return how the replica differs from the real cell."""
     context.report("copying the table")
     scene, arm = context.observe(), context.robot.arm_state()
     if arm.moving:
-        raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Rehearse once it stands.")
+        raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Rehearse once it has stopped.")
     if arm.holding:
         raise EdgeVlaError(
             ErrorCode.HAND_FULL, "A rehearsal starts with an empty hand. Call put_down first."
@@ -88,13 +88,13 @@ def _prepare(context: SkillContext, program: ProgramArguments, folder: Path) -> 
 
 
 def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
-    deadline = time.monotonic() + _PARAMETERS_S
+    deadline = time.monotonic() + _PARAMETERS_TIMEOUT_S
     while missing := NODE_PARAMETERS.keys() - (live := context.stack_parameters()).keys():
         if time.monotonic() > deadline:
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
-                f"The {min(missing)} node has not told its parameters, which a rehearsal copies. "
-                "Try again.",
+                f"The {min(missing)} node has not published its parameters, which a rehearsal "
+                "copies. Try again.",
             )
         context.cancel.wait(_POLL_S)
         context.cancel.raise_if_cancelled()
@@ -102,7 +102,7 @@ def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
 
 
 def copy_state(parameters: AgentParameters, state: Path) -> None:
-    """Taught places and saved programs. A link is copied as a file, so no write gets through."""
+    """Copy the taught places and saved programs. Links become files, to protect the originals."""
     programs = ProgramStore(parameters).folder
     (state / programs.name).mkdir(parents=True)
     if (places := Places(parameters).path).is_file():
@@ -111,11 +111,11 @@ def copy_state(parameters: AgentParameters, state: Path) -> None:
         shutil.copyfile(programs / f"{name}.yaml", state / programs.name / f"{name}.yaml")
 
 
-def _follow_worker(context: SkillContext, folder: Path) -> JobResult:
+def _run_worker(context: SkillContext, folder: Path) -> JobResult:
     limits, log = context.parameters.programs, folder / "worker.log"
     worker = [sys.executable, "-m", "edge_vla_tools.rehearsal.worker", str(folder)]
     with log.open("wb") as output:
-        guardian = subprocess.Popen(
+        reaper = subprocess.Popen(
             [*guard_command(_GRACE_S), *worker],
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -126,7 +126,7 @@ def _follow_worker(context: SkillContext, folder: Path) -> JobResult:
     try:
         context.report("rehearsal: starting the simulator")
         activity, deadline = "", time.monotonic() + limits.rehearsal_start_s
-        while guardian.poll() is None:
+        while reaper.poll() is None:
             context.cancel.wait(_POLL_S)
             context.cancel.raise_if_cancelled()
             if (now := _read(folder / files.ACTIVITY_FILE)) and now != activity:
@@ -142,18 +142,18 @@ def _follow_worker(context: SkillContext, folder: Path) -> JobResult:
                     "the agent's programs.rehearsal_start_s.",
                 )
     finally:
-        guardian.terminate()
+        reaper.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            guardian.wait(2 * _GRACE_S)
+            reaper.wait(2 * _GRACE_S)
     if text := _read(folder / files.RESULT_FILE):
         return JobResult.model_validate_json(text)
     raise EdgeVlaError(
-        ErrorCode.INTERNAL_ERROR, describe_exit("rehearsal", guardian.returncode, _read(log))
+        ErrorCode.INTERNAL_ERROR, describe_exit("rehearsal", reaper.returncode, _read(log))
     )
 
 
 def _environment(folder: Path) -> dict[str, str]:
-    # The agent was given one thread, and the rehearsal's model must not inherit that.
+    # The agent is limited to one compute thread. The rehearsal's model must not inherit that limit.
     inherited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     return {
         **inherited,
@@ -171,13 +171,13 @@ def _read(path: Path) -> str:
         return ""
 
 
-def _conclude(result: JobResult, differences: list[str]) -> Rehearsal:
+def _final_report(result: JobResult, differences: list[str]) -> Rehearsal:
     if (report := result.report) is None:
         raise EdgeVlaError(result.code, result.message)
     report.differences = [*differences, *report.differences]
     sentences = ["Rehearsed in a simulator; nothing real has moved.", result.message]
     if report.things:
-        sentences.append(describe_endings(report.things))
+        sentences.append(describe_final_poses(report.things))
     if report.differences:
         sentences += ["The copy differs from the table.", *report.differences]
     report.message = " ".join(sentences)

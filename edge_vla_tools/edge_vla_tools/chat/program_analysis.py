@@ -1,4 +1,4 @@
-"""What can be known of a planner's program before it runs."""
+"""Static analysis of a program that the planner model has written, before it runs."""
 
 import ast
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ RUN_PROGRAM = "run_program"
 
 
 def effects_of(call: PlannedCall, skills: Skills) -> set[Effect]:
-    """A program's are those of the skills that it names."""
+    """The effects of a call. A program has the effects of all skills that it names."""
     if call.skill != RUN_PROGRAM:
         return {skills[call.skill].effect}
     used = skills_used(call.arguments["source"], skills, call.arguments.get("variables", ()))
@@ -27,8 +27,11 @@ def program_problems(call: PlannedCall, skills: Skills) -> list[str]:
     return [str(problem) for problem in found]
 
 
-def certain_calls(call: PlannedCall, skills: Skills) -> Iterator[PlannedCall | None]:
-    """A sound program's plain calls, in order. None stands for motion that only a run can tell."""
+def static_calls(call: PlannedCall, skills: Skills) -> Iterator[PlannedCall | None]:
+    """Yield a valid program's top-level calls that change something, in order.
+
+    None stands for a statement whose calls or arguments are known only at run time.
+    """
     for statement in ast.parse(call.arguments["source"]).body:
         named = skills_used(ast.unparse(statement), skills)
         if not any(skills[name].effect.changes_things for name in named):

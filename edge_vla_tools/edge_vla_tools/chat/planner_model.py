@@ -1,4 +1,4 @@
-"""The planner's model, behind any server with OpenAI's chat route."""
+"""The client of the chat's planner: a language model behind an OpenAI-compatible server."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _ANY_MODEL = "default"
 
 
 def choose_server(endpoint: str, model: str) -> Server:
-    """``model`` is a served profile, or a name on the server. Nothing is contacted."""
+    """Resolve ``--endpoint`` and ``--model``, which is a served profile or a name on the server."""
     if model in profile_names() or model.endswith((".yaml", ".yml")):
         profile = load_model_profile(model)
         if profile.server is None:
@@ -31,7 +31,7 @@ def choose_server(endpoint: str, model: str) -> Server:
 
 
 class PlannerModel:
-    """Decodes greedily under the schema. If the server refuses schemas, it goes on without."""
+    """Implements `Planner` with greedy decoding, under a JSON schema if the server takes one."""
 
     def __init__(self, server: Server, timeout_s: float) -> None:
         self._engine = HttpEngine(server, server.endpoint)
@@ -54,7 +54,7 @@ class PlannerModel:
             return self._engine.complete(request, deadline)
 
         try:
-            self._name_model(deadline)
+            self._discover_model_name(deadline)
             if self._takes_schema:
                 try:
                     return ask(schema)
@@ -75,7 +75,7 @@ class PlannerModel:
     def close(self) -> None:
         self._engine.close()
 
-    def _name_model(self, deadline: Deadline) -> None:
+    def _discover_model_name(self, deadline: Deadline) -> None:
         offered = self._engine.offered_models(deadline) if self._needs_name else []
         if len(offered) > 1:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Solves and installs conda packages: a script, run in a process of its own that has py-rattler."""
+"""Solves conda specs with py-rattler, and installs the solution or prints it as pins."""
 
 import argparse
 import asyncio
@@ -12,7 +12,7 @@ async def _solve(arguments: argparse.Namespace) -> Any:
     import rattler
 
     lines = (line.partition("#")[0].strip() for line in arguments.specs.read_text().splitlines())
-    # The oldest machine that is supported, not this one: pins then hold for every user.
+    # Solve for the oldest supported machine, so that the pins work for every user.
     machine = {"__unix": "0", "__linux": "4.18", "__glibc": arguments.glibc}
     return await rattler.solve(
         [arguments.channel],

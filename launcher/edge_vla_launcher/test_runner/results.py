@@ -1,4 +1,4 @@
-"""Counting tests from their JUnit reports, so that no exit status alone is believed."""
+"""Counts tests from their JUnit reports, because a run can exit with 0 and have run nothing."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,14 +31,14 @@ class Tally:
 
 
 def tally_check(name: str, status: int, output: str) -> Tally:
-    """A linter or type checker, which counts as one."""
+    """Count a run of a linter or the type checker as one test."""
     return Tally(passed=1) if status == 0 else _failure(name, output)
 
 
 def tally_tests(
     name: str, status: int, output: str, reports: Iterable[Path], may_all_skip: bool
 ) -> Tally:
-    """A test run. One that died, or in which no test ran, has failed whatever else it says."""
+    """Count a test run. A run that crashed, or in which no test ran, counts as a failure."""
     tally = Tally()
     for report in reports:
         try:

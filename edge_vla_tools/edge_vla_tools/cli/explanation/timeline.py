@@ -1,4 +1,4 @@
-"""A goal's record in words."""
+"""Formats a goal's record as a timeline of observations, groundings and motions."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from edge_vla_agent.executive.wording import describe_plan
 from edge_vla_agent.records import GoalLog, Grounding, Look, Motion, Record
 from edge_vla_common.ros import names
 from edge_vla_common.types.motion import JointTrace
+from edge_vla_tools.cli.output import outcome_line
 
 _MAX_REPLY_CHARACTERS = 400
 _MAX_HEADLINE_CHARACTERS = 70
@@ -18,24 +19,23 @@ _STAGES = ("perception", "reasoning", "planning", "motion", "verification", "tot
 
 
 def printable(text: str) -> str:
-    """Text of users and models, with line breaks and a terminal's control codes spelt out."""
+    """Escape line breaks and terminal control codes in text from a user or a model."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def headline(log: GoalLog) -> str:
-    """One line of a list of goals."""
+    """A goal's line in ``edge-vla explain --list``."""
     instruction = _shortened(log.instruction, _MAX_HEADLINE_CHARACTERS)
     started = f"{log.started_at.astimezone():%Y-%m-%d %H:%M:%S}"
     return printable(f"{log.goal_id[:8]}  {started}  {log.result.outcome:9}  {instruction}")
 
 
 def verdict(log: GoalLog) -> str:
-    code = "" if log.result.code == "OK" else f" ({log.result.code})"
-    return f"{log.result.outcome}{code}: {log.result.message}"
+    return outcome_line(log.result.outcome, log.result.code, log.result.message)
 
 
 def pose_error(motion: Motion) -> tuple[float, float] | None:
-    """How far the tool was from where it was planned, in millimetres and degrees."""
+    """The error between the planned and the reached tool pose, in millimetres and degrees."""
     if motion.planned_tool_to_base is None or motion.reached_tool_to_base is None:
         return None
     planned, reached = np.array(motion.planned_tool_to_base), np.array(motion.reached_tool_to_base)
@@ -43,8 +43,8 @@ def pose_error(motion: Motion) -> tuple[float, float] | None:
     return 1000 * float(np.linalg.norm(planned[:3, 3] - reached[:3, 3])), np.degrees(turn_rad)
 
 
-def tell(record: Record) -> str:
-    """Every look, answer and motion in order, and how the goal ended."""
+def format_timeline(record: Record) -> str:
+    """Every event of the goal in order, followed by its result and timings."""
     log, traces = record.log, record.joint_traces()
     started = f"{log.started_at.astimezone():%Y-%m-%d %H:%M:%S}"
     lines = [f"Goal {log.goal_id}, {started}{', a dry run' if log.dry_run else ''}"]
@@ -56,11 +56,11 @@ def tell(record: Record) -> str:
     lines.append("")
     for index, event in enumerate(log.events):
         if isinstance(event, Look):
-            name, details = "look", list(_of_look(event))
+            name, details = "look", list(_observation_lines(event))
         elif isinstance(event, Grounding):
-            name, details = "ground", list(_of_grounding(event, log))
+            name, details = "ground", list(_grounding_lines(event, log))
         else:
-            name, details = event.skill, list(_of_motion(event, traces.get(index)))
+            name, details = event.skill, list(_motion_lines(event, traces.get(index)))
         if event.code != "OK":
             details.append(f"{event.code}: {event.message}")
         first, *others = details or [""]
@@ -76,7 +76,7 @@ def tell(record: Record) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _of_look(look: Look) -> Iterator[str]:
+def _observation_lines(look: Look) -> Iterator[str]:
     if scene := look.scene:
         kinds = Counter(each.kind.value for each in scene.entities)
         counts = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items())
@@ -85,7 +85,7 @@ def _of_look(look: Look) -> Iterator[str]:
         yield from scene.warnings
 
 
-def _of_grounding(grounding: Grounding, log: GoalLog) -> Iterator[str]:
+def _grounding_lines(grounding: Grounding, log: GoalLog) -> Iterator[str]:
     for reply in grounding.model_replies:
         yield f"the model replied: {_shortened(' '.join(reply.split()), _MAX_REPLY_CHARACTERS)}"
     if grounding.steps:
@@ -99,17 +99,16 @@ def _of_grounding(grounding: Grounding, log: GoalLog) -> Iterator[str]:
             size_mm = " x ".join(f"{1000 * each:.0f}" for each in entity.size_m)
             yield (
                 f'"{name}" is {entity.kind.value} #{entity.id}: pixel {list(pixel or ())}, '
-                f"at {_place(entity.center_m)}, {size_mm} mm"
+                f"at {_format_point(entity.center_m)}, {size_mm} mm"
             )
 
 
-def _of_motion(motion: Motion, trace: JointTrace | None) -> Iterator[str]:
+def _motion_lines(motion: Motion, trace: JointTrace | None) -> Iterator[str]:
     if policy := motion.policy:
         yield f"the policy {policy.name} sent {policy.chunks} chunks for {policy.prompt!r}"
     if motion.planned_tool_to_base and motion.skill != "home":
-        planned = (
-            f"planned the tool at {_place(tuple(row[3] for row in motion.planned_tool_to_base))}"
-        )
+        position_m = tuple(row[3] for row in motion.planned_tool_to_base)
+        planned = f"planned the tool at {_format_point(position_m)}"
         if error := pose_error(motion):
             planned += f", and reached it within {error[0]:.1f} mm and {error[1]:.1f} deg"
         yield planned
@@ -124,7 +123,7 @@ def _of_motion(motion: Motion, trace: JointTrace | None) -> Iterator[str]:
         yield f"the hand is then {grip}, {1000 * arm.gripper_width_m:.0f} mm open"
 
 
-def _place(point_m: tuple[float, ...]) -> str:
+def _format_point(point_m: tuple[float, ...]) -> str:
     return f"({', '.join(f'{each:.3f}' for each in point_m[:3])}) m"
 
 

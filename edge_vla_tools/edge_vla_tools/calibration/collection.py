@@ -1,4 +1,4 @@
-"""Moving the marker about in front of the camera, and collecting what the camera sees."""
+"""Collects calibration samples, by moving the marker through poses in front of the camera."""
 
 import contextlib
 import itertools
@@ -13,73 +13,73 @@ from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
 from edge_vla_tools.calibration import poses
 from edge_vla_tools.calibration.marker import Detection, find_marker
-from edge_vla_tools.calibration.solver import Evidence, Sighting, Solution
+from edge_vla_tools.calibration.solver import HandEyeProblem, Sample, Solution
 from edge_vla_tools.calibration.table import find_table
 
-_FIRST_SIGHTINGS = 5
+_FIRST_SAMPLES = 5  # Enough for a first solution, which then guides the choice of poses.
 _TRIES_PER_POSE = 3
 _FRAMES_PER_POSE = 8
-_STILL_PX = 0.4
-_TRUSTED_M = 0.01
+_STILL_PX = 0.4  # The marker is still if it shifts by less between two frames.
+_MAX_MEDIAN_ERROR_M = 0.01  # A solution with a larger error must not guide the arm.
 
 
 class Cell(Protocol):
     """An arm and a camera. Any call may raise `EdgeVlaError`, which ends the calibration."""
 
     def move_to(self, tool_to_base: Transform) -> bool:
-        """Return with the arm standing, and tell whether it could go there."""
+        """Move the tool, and wait until it is still. Return False if the pose is unreachable."""
 
     def go_home(self) -> None:
         """Take the arm out of the camera's view."""
 
     def tool_to_base(self) -> Transform:
-        """Where the joints put the tool now."""
+        """The tool's present pose, by forward kinematics."""
 
-    def look(self) -> Frame:
+    def capture_frame(self) -> Frame:
         """A frame taken after this call."""
 
 
-class Survey:
-    """One calibration's motions. ``table`` is where the parameters expect the table to be."""
+class SampleCollector:
+    """Runs the motions of one calibration. ``table`` is the table's configured position."""
 
-    def __init__(self, cell: Cell, table: TableParameters, tell: Callable[[str], None]) -> None:
-        self._cell, self._table, self._tell = cell, table, tell
-        self._frame = cell.look()
+    def __init__(self, cell: Cell, table: TableParameters, report: Callable[[str], None]) -> None:
+        self._cell, self._table, self._report = cell, table, report
+        self._frame = cell.capture_frame()
         self._missed: list[Transform] = []
         self._reached = 0
-        self._sightings: list[Sighting] = []
+        self._samples: list[Sample] = []
 
-    def run(self, count: int) -> tuple[list[Sighting], Frame]:
-        """Try for this many sightings, and go home. Also gives a frame of the bare table."""
+    def run(self, count: int) -> tuple[list[Sample], Frame]:
+        """Collect up to ``count`` samples and go home. Return them, and a frame of the table."""
         self._find_marker()
-        if len(self._sightings) >= _FIRST_SIGHTINGS:
+        if len(self._samples) >= _FIRST_SAMPLES:
             self._spread_out(count)
-        self._tell("Going home.")
+        self._report("Going home.")
         self._cell.go_home()
-        if not self._sightings:
+        if not self._samples:
             raise self._explain_failure()
-        return self._sightings, self._cell.look()
+        return self._samples, self._cell.capture_frame()
 
     def _find_marker(self) -> None:
-        """Starting where the arm stands, which is the user's way to help."""
+        """Get the first samples. The present pose is tried first, so a user can jog the arm."""
         for pose in itertools.chain([None], poses.search_poses(self._table)):
-            if not (self._sight() if pose is None else self._visit(pose)):
+            if not (self._take_sample() if pose is None else self._visit(pose)):
                 continue
             self._missed.clear()
-            for nudged in poses.nudged_poses(self._sightings[-1].tool_to_base, self._table.z_m):
-                if self._visit(nudged) and len(self._sightings) >= _FIRST_SIGHTINGS:
+            for nudged in poses.nudged_poses(self._samples[-1].tool_to_base, self._table.z_m):
+                if self._visit(nudged) and len(self._samples) >= _FIRST_SAMPLES:
                     return
 
     def _spread_out(self, count: int) -> None:
         solution, solved_for = None, 0
         for _ in range(_TRIES_PER_POSE * count):
-            if len(self._sightings) >= count:
+            if len(self._samples) >= count:
                 return
-            if solution is None or solved_for < len(self._sightings):
-                solution, solved_for = self._solve(solution), len(self._sightings)
+            if solution is None or solved_for < len(self._samples):
+                solution, solved_for = self._solve(solution), len(self._samples)
             if solution is None:
                 return
-            seen = [each.tool_to_base for each in self._sightings]
+            seen = [each.tool_to_base for each in self._samples]
             pose = poses.next_pose(
                 solution, self._frame.intrinsics, self._table, seen, self._missed
             )
@@ -88,13 +88,13 @@ class Survey:
             self._visit(pose)
 
     def _solve(self, earlier: Solution | None) -> Solution | None:
-        """None if the sightings disagree, since no motion should rest on them then."""
-        evidence = Evidence(self._sightings, self._frame.intrinsics)
-        solution = evidence.refine(earlier) if earlier else evidence.solve()
-        if np.median(evidence.errors(solution)[:, 1]) > _TRUSTED_M:
+        """Update the solution. Return None if the samples disagree too much to plan poses with."""
+        problem = HandEyeProblem(self._samples, self._frame.intrinsics)
+        solution = problem.refine(earlier) if earlier else problem.solve()
+        if np.median(problem.errors(solution)[:, 1]) > _MAX_MEDIAN_ERROR_M:
             return None
         if earlier is None:
-            # The arm may hide the table now. It is looked for again at the end.
+            # Raise the poses if the table is higher than configured. The arm may hide it now.
             with contextlib.suppress(EdgeVlaError):
                 z_m = find_table(self._frame, solution, self._table).z_m
                 self._table = self._table.model_copy(update={"z_m": max(z_m, self._table.z_m)})
@@ -103,24 +103,24 @@ class Survey:
     def _visit(self, pose: Transform) -> bool:
         reached = self._cell.move_to(pose)
         self._reached += reached
-        seen = reached and self._sight()
+        seen = reached and self._take_sample()
         if not seen:
             self._missed.append(pose)
-        outcome = f"marker seen ({len(self._sightings)})" if seen else "marker not seen"
+        outcome = f"marker seen ({len(self._samples)})" if seen else "marker not seen"
         x, y, z = pose[:3, 3]
-        self._tell(f"Tool at {x:5.2f} {y:5.2f} {z:5.2f} m: {outcome if reached else 'skipped'}")
+        self._report(f"Tool at {x:5.2f} {y:5.2f} {z:5.2f} m: {outcome if reached else 'skipped'}")
         return seen
 
-    def _sight(self) -> bool:
-        """Two frames in a row must agree: the arm may sway, and a camera may lag."""
+    def _take_sample(self) -> bool:
+        """Add a sample once two successive frames agree, since the arm sways and cameras lag."""
         before: Detection | None = None
         for index in range(_FRAMES_PER_POSE):
-            self._frame = self._cell.look()
+            self._frame = self._cell.capture_frame()
             marker = find_marker(self._frame)
             if index and not marker and not before:
                 break
             if marker and before and _shift_px(marker, before) < _STILL_PX:
-                self._sightings.append(Sighting(self._cell.tool_to_base(), marker))
+                self._samples.append(Sample(self._cell.tool_to_base(), marker))
                 return True
             before = marker
         return False

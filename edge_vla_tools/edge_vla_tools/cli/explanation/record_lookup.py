@@ -1,4 +1,4 @@
-"""From what a user calls a goal to its record."""
+"""Finds the record of the goal that a user names on the command line."""
 
 import os
 import re
@@ -10,10 +10,10 @@ from edge_vla_agent.records.store import LAST
 
 
 def find_record(goal: str, records: str) -> Record:
-    """A folder if it is one, or else an id in the folder of records. The two are never joined."""
+    """Load a record by its path, or else by a goal id or ``last`` in the folder ``records``."""
     like_an_id = goal == LAST or re.fullmatch(r"[0-9a-fA-F-]*", goal)
     if not like_an_id:
-        # Path's own methods raise on a long name.
+        # pathlib would raise for a very long name.
         if os.path.isdir(goal):  # noqa: PTH112
             return Record.load(goal)
         if Path(goal).name == LOG_FILE:

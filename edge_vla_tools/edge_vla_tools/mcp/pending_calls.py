@@ -1,0 +1,107 @@
+"""Tracks skill calls that outlive their MCP request, so that a retry never moves the arm twice.
+
+An MCP client that times out usually sends the same request again. The server then attaches the
+new request to the call that is still running, or that ended without its result being delivered.
+"""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from edge_vla_agent.client import RunningGoal
+from edge_vla_agent.skills import CallResult
+from edge_vla_common.errors import ErrorCode
+from edge_vla_common.types.result import Outcome
+
+_RETENTION_S = 600.0  # How long an undelivered result is kept after its last request has gone.
+_OUTCOMES_WITHOUT_EFFECT = (Outcome.PLANNED, Outcome.QUESTION, Outcome.REFUSED)
+
+
+@dataclass(eq=False)
+class PendingCall:
+    """A skill call on the stack.
+
+    Attributes:
+        fingerprint: Equal for requests with the same skill, arguments and options.
+        key: The request key by which the agent identifies the call.
+        activity: Its latest progress message.
+        is_cancelled: Whether this server has cancelled it.
+        detached_at_s: When a request last stopped waiting for it, on the monotonic clock.
+        goal: Its handle, which is set when it starts.
+    """
+
+    fingerprint: str
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    activity: str = "starting"
+    is_cancelled: bool = False
+    detached_at_s: float = field(default_factory=time.monotonic)
+    goal: RunningGoal[CallResult] = field(init=False)
+
+    def on_progress(self, activity: str) -> None:
+        self.activity = activity
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+        self.goal.cancel()
+
+    @property
+    def has_ended(self) -> bool:
+        return self.goal.wait(0)
+
+    @property
+    def ended_without_effect(self) -> bool:
+        if not self.has_ended:
+            return False
+        result = self.goal.result()
+        return result.code is ErrorCode.BUSY or result.outcome in _OUTCOMES_WITHOUT_EFFECT
+
+    @property
+    def was_cancelled_before_any_step(self) -> bool:
+        """Whether running the call again is safe, because no step of it was done."""
+        if not (self.is_cancelled and self.has_ended):
+            return False
+        result = self.goal.result()
+        is_untouched = not result.output or result.output.get("steps_done") == 0
+        return result.outcome is Outcome.CANCELLED and is_untouched
+
+
+class UndeliveredCalls:
+    """The state-changing calls whose result no client has received yet. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._calls: list[PendingCall] = []
+        # For each new call, the undelivered calls that had ended before it started.
+        self._supersedes: dict[PendingCall, list[PendingCall]] = {}
+        self._latest_key = ""
+
+    @property
+    def latest_key(self) -> str:
+        """The key of the latest undelivered call, or else of the latest call."""
+        self._drop_expired()
+        return self._calls[-1].key if self._calls else self._latest_key
+
+    def find(self, fingerprint: str) -> PendingCall | None:
+        self._drop_expired()
+        return next((each for each in self._calls if each.fingerprint == fingerprint), None)
+
+    def add(self, call: PendingCall) -> None:
+        self._supersedes[call] = [each for each in self._calls if each.has_ended]
+        if self._supersedes[call] == self._calls:  # Otherwise it will probably end as BUSY.
+            self._latest_key = call.key
+        self._calls.append(call)
+
+    def mark_delivered(self, key: str) -> None:
+        self._drop_expired()
+        self._calls = [each for each in self._calls if each.key != key]
+
+    def _drop_expired(self) -> None:
+        """Forget ended calls that are old, or after which another call has changed something.
+
+        After such a change, an identical request is a new request and not a retry.
+        """
+        now_s = time.monotonic()
+        old = {each for each in self._calls if now_s - each.detached_at_s > _RETENTION_S}
+        for call in [each for each in self._supersedes if each.has_ended]:
+            earlier = self._supersedes.pop(call)
+            old.update(() if call.ended_without_effect else earlier)
+        self._calls = [each for each in self._calls if not (each in old and each.has_ended)]

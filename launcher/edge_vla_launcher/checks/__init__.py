@@ -1,1 +1,0 @@
-"""What `edge-vla test` runs, and how it counts."""

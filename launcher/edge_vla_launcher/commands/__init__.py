@@ -1,0 +1,1 @@
+"""The subcommands of ``edge-vla`` that exist only in the launcher."""

@@ -1,0 +1,1 @@
+"""Scripts that need third-party libraries, so the launcher runs them and never imports them."""

@@ -1,0 +1,1 @@
+"""The test runner behind ``edge-vla test``."""
