@@ -80,7 +80,7 @@ def chat(tmp_path, monkeypatch):
         yield lambda *script, **options: Chat(resources, script, **options)
 
 
-def test_a_sound_plan_runs_under_one_trace_id(chat):
+def test_a_valid_plan_runs_under_one_trace_id(chat):
     c = chat(calls(PICK, ("place", {"target": "mat"})), calls(("home", {})))
     ending = c.say(MOVE)
     assert (ending.word, c.table.skills[0], c.table.held) == ("done", "pick", None)
@@ -149,7 +149,7 @@ def test_a_planners_own_words_are_only_quoted(chat, capsys, form, word):
         ([program('place("mat", thing="cube")\npick("zebra")')], "0 found"),
     ],
 )
-def test_a_flaw_anywhere_is_handed_back_before_the_first_move(chat, bad, told):
+def test_an_error_in_any_call_returns_to_the_planner_before_the_first_move(chat, bad, told):
     def mended(_):
         assert c.table.skills == []
         return GOOD
@@ -167,7 +167,7 @@ def test_the_reach_of_a_later_call_is_checked(chat):
     assert c.table.skills == []
 
 
-def test_room_that_an_earlier_call_may_make_is_no_flaw(chat):
+def test_lack_of_room_is_accepted_if_an_earlier_call_may_clear_it(chat):
     c = chat(calls(place(), place("ball", "cube")), retries=0)
     c.reads_no_orders()
     c.table.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
@@ -214,7 +214,7 @@ def test_a_request_that_the_stack_could_not_check_or_do_waits_for_a_yes(chat, co
 
 
 @pytest.mark.parametrize("words", ["don't move the cube", "Please, never touch the ball!"])
-def test_a_bare_prohibition_waits_for_no_planner(chat, words):
+def test_a_bare_prohibition_is_refused_without_asking_the_planner(chat, words):
     c = chat(GOOD)
     assert (c.say(words).code, c.prompts, c.table.skills) == (ErrorCode.PROHIBITED, [], [])
 
@@ -234,7 +234,7 @@ def test_a_waiting_plan_does_not_outlast_a_stop_or_a_direct_call(chat, words):
     assert (c.say("ok").word, c.table.skills) == ("refused", [])
 
 
-def test_a_yes_is_not_for_a_program_that_has_changed_since(chat):
+def test_approval_is_void_if_a_saved_program_has_changed(chat):
     c = chat(calls(("rest", {})), approve="all")
     saved = {"name": "rest", "description": "Rest.", "replace": True}
     c.toy.call("save_program", saved | {"source": "home()"}).require_ok()
@@ -256,7 +256,7 @@ def test_storing_waits_for_a_yes_and_another_request_drops_it(chat):
     assert "dock" in c.toy.call("list_places").output["places"]
 
 
-def test_a_failure_on_the_way_is_told_as_partial(chat):
+def test_a_failure_midway_reports_how_many_calls_were_done(chat):
     c = chat(calls(place(), place("ball", "cube"), ("home", {})))
     c.reads_no_orders()
     c.table.before[MotionPrimitive.PICK] = [None, None, None, ErrorCode.OUT_OF_REACH]
@@ -279,7 +279,7 @@ def test_a_question_about_the_present_is_not_put_to_the_memory(chat):
     assert "call answer" in c.say("how many cubes are there?").message
 
 
-def test_looks_come_back_to_the_planner_and_are_bounded(chat):
+def test_results_of_read_only_calls_reach_the_planner_a_limited_number_of_times(chat):
     c = chat(calls(PICK, form="look"), calls(("robot_state", {}), form="look"))
     assert c.say(MOVE).code is ErrorCode.BAD_MODEL_REPLY
     assert (len(c.prompts), c.table.skills) == (5, [])
@@ -306,13 +306,13 @@ def test_only_the_chosen_skills_are_offered_also_to_programs(chat):
 
 
 @pytest.mark.parametrize("words", ["Stop!", "please stop", "stop now"])
-def test_stop_waits_for_no_planner(chat, words):
+def test_stop_bypasses_the_planner(chat, words):
     c = chat(GOOD)
     c.say(words)
     assert (c.toy.stops, c.prompts) == (1, [])
 
 
-def test_it_finds_the_models_name_and_does_without_a_schema_that_is_refused(chat):
+def test_the_model_name_is_discovered_and_a_refused_schema_is_dropped(chat):
     c = chat(f"```json\n{json.dumps(GOOD)}\n```", server={"dialect": "openai", "models": ["tiny"]})
     assert c.say(MOVE).word == "done"
     assert (c.server.asked[0].body["model"], c.server.asked[0].schema) == ("tiny", None)

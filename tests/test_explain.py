@@ -134,7 +134,7 @@ def marks(picture, color):
     return np.argwhere(np.abs(panel - color).max(axis=2) < 60)[:, ::-1]
 
 
-def test_a_failed_grasp_is_told_and_drawn_where_it_happened(site, command):
+def test_a_failed_grasp_is_reported_and_drawn_where_it_happened(site, command):
     status, story, _ = command("explain", site.answer.goal_id[:8])
     assert status == 0
     for fact in ("> the left one", '"object_px"', "within 40.0 mm", "failed (EMPTY_GRASP)"):
@@ -152,7 +152,7 @@ def test_a_point_that_hit_nothing_is_drawn_too(site, command):
     assert np.abs(marks("miss.png", POINT_COLOR) - BARE_TABLE_PX).max(axis=1).min() <= 1
 
 
-def test_a_goal_that_saw_nothing_has_a_story_and_no_replay(site, command):
+def test_a_goal_without_an_observation_has_a_timeline_but_cannot_be_replayed(site, command):
     status, story, _ = command("explain")
     assert (status, "\x1b" in story, r"> \x00\x1b[2J" in story) == (0, False, True)
     assert not list(Path().iterdir())
@@ -180,7 +180,7 @@ def test_an_answer_is_replayed_after_its_question(site, command):
     assert "another way" in command("ground", "--record", folder, *site.model)[2]
 
 
-def test_other_words_on_a_frame_perceived_again_or_read_as_files(site, command):
+def test_a_new_instruction_is_grounded_in_a_recorded_frame(site, command):
     look = RecordStore(site.folder).find(site.miss.goal_id).folder
     files = ["--rgb", look / "look-0.png", "--depth", look / "look-0.depth.png"]
     files += ["--camera", look / "camera.yaml"]

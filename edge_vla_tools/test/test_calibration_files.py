@@ -39,7 +39,7 @@ def loaded(*files, namespace=""):
     return validate_parameters(options, models).values()
 
 
-def test_a_new_file_overrides_a_cameras_own(tmp_path):
+def test_a_new_file_overrides_the_cameras_parameter_file(tmp_path):
     write_calibration(out := tmp_path / "new.yaml", "", table_at(-0.01))
     perception, control = loaded("realsense", out)
     assert perception.camera_pose.source == "parameter"
@@ -83,7 +83,7 @@ def test_a_parameter_added_inside_the_block_is_not_lost(tmp_path):
     "content",
     [b"a: [", b"format: 1\ncards: []\n", b"\x89PNG\0", b"{control: {ros__parameters: {a: 1}}}"],
 )
-def test_a_file_that_cannot_take_it_is_refused_untouched(tmp_path, content):
+def test_a_file_that_cannot_take_the_block_is_left_unchanged(tmp_path, content):
     (out := tmp_path / "out.yaml").write_bytes(content)
     with pytest.raises(EdgeVlaError, match=r"out\.yaml"):
         check_writable(out, "")

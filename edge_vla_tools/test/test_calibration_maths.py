@@ -1,4 +1,4 @@
-"""The whole survey and its verdict, on drawn pictures of a marker over a table."""
+"""The whole collect and its verdict, on drawn pictures of a marker over a table."""
 
 from dataclasses import dataclass, field, replace
 
@@ -108,7 +108,7 @@ class DrawnCell:
         return make_frame(rgb, depth_m * self.depth_scale + 0.002 * roughness, Lens(LENS))
 
 
-def survey(cell):
+def collect(cell):
     return SampleCollector(cell, EXPECTED, lambda _: None).run(POSES)
 
 
@@ -121,9 +121,9 @@ def worst_error_m(cell, calibration):
 
 
 @pytest.fixture(scope="module")
-def good_survey():
+def good_samples():
     cell = DrawnCell()
-    return cell, *survey(cell)
+    return cell, *collect(cell)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def good_survey():
 )
 def test_the_camera_and_the_table_are_found_from_any_side(options):
     cell = DrawnCell(**options)
-    calibration = assess(*survey(cell), EXPECTED)
+    calibration = assess(*collect(cell), EXPECTED)
     assert not list(calibration.faults())
     assert worst_error_m(cell, calibration) < 0.003
     assert calibration.table.z_m == pytest.approx(cell.table_z_m, abs=0.002)
@@ -148,20 +148,20 @@ def test_the_camera_and_the_table_are_found_from_any_side(options):
     assert cell.visited[-1] is HOME
 
 
-def test_the_extent_is_the_table_without_the_floor(good_survey):
-    table = assess(*good_survey[1:], EXPECTED).table
+def test_the_extent_is_the_table_without_the_floor(good_samples):
+    table = assess(*good_samples[1:], EXPECTED).table
     assert np.array([table.low_m, table.high_m]) == pytest.approx(TABLE_M, abs=0.015)
 
 
 def test_the_poses_rise_once_the_table_turns_out_higher():
     cell = DrawnCell(table_z_m=0.1)
-    survey(cell)
+    collect(cell)
     assert min(pose[2, 3] for pose in cell.visited[-6:]) > 0.1 + CLEARANCE_M - 0.01
 
 
-def test_depth_that_reads_long_does_not_lower_the_table():
+def test_a_depth_scale_error_does_not_lower_the_table():
     cell = DrawnCell(depth_scale=1.015)
-    samples, frame = survey(cell)
+    samples, frame = collect(cell)
     calibration = assess(samples, frame, EXPECTED)
     table = calibration.table
     assert calibration.solution.depth_scale == pytest.approx(1.015, abs=0.003)
@@ -173,8 +173,8 @@ def test_depth_that_reads_long_does_not_lower_the_table():
     assert pose == pytest.approx(table.optical_to_base, abs=1e-4)
 
 
-def test_one_bad_pose_is_left_out_and_reported(good_survey):
-    cell, samples, frame = good_survey
+def test_one_bad_pose_is_left_out_and_reported(good_samples):
+    cell, samples, frame = good_samples
     shifted = transform_from_rpy((0.02, 0, 0), (0, 0, 0)) @ samples[7].tool_to_base
     spoilt = [*samples[:7], replace(samples[7], tool_to_base=shifted), *samples[8:]]
     calibration = assess(spoilt, frame, EXPECTED)
@@ -192,11 +192,11 @@ def test_one_bad_pose_is_left_out_and_reported(good_survey):
     [({"wobble_rad": 0.03}, "disagree"), ({"depth_scale": 1.08}, "Depth reads")],
 )
 def test_a_poor_result_is_refused(options, reason):
-    assert reason in next(assess(*survey(DrawnCell(**options)), EXPECTED).faults())
+    assert reason in next(assess(*collect(DrawnCell(**options)), EXPECTED).faults())
 
 
-def test_a_table_that_is_not_level_is_refused(good_survey):
-    _, samples, frame = good_survey
+def test_a_table_that_is_not_level_is_refused(good_samples):
+    _, samples, frame = good_samples
     lean = transform_from_rpy((0, 0, 0), (0.07, 0, 0))
     leaning = [replace(each, tool_to_base=lean @ each.tool_to_base) for each in samples]
     assert "4.0 degrees from level" in next(assess(leaning, frame, EXPECTED).faults())
@@ -210,28 +210,28 @@ def test_poses_that_turn_about_one_axis_are_refused():
     assert "too much alike" in next(assess(samples, cell.capture_frame(), EXPECTED).faults())
 
 
-def test_too_few_poses_are_refused(good_survey):
+def test_too_few_poses_are_refused(good_samples):
     with pytest.raises(EdgeVlaError, match="only 7 poses"):
-        assess(good_survey[1][:7], good_survey[2], EXPECTED)
+        assess(good_samples[1][:7], good_samples[2], EXPECTED)
 
 
 def test_without_a_marker_the_arm_goes_home_and_says_so():
     cell = DrawnCell(mount=transform_from_rpy((5, 0, 0), (0, 0, 0)))
     with pytest.raises(EdgeVlaError, match="saw the marker at none") as raised:
-        survey(cell)
+        collect(cell)
     assert raised.value.code is ErrorCode.NOT_FOUND
     assert cell.visited[-1] is HOME
 
 
-def test_a_marker_left_on_the_table_leads_the_arm_nowhere(monkeypatch):
+def test_a_marker_that_does_not_move_with_the_tool_is_never_used_to_plan_poses(monkeypatch):
     cell = DrawnCell()
     cell.move_to(transform_from_rpy((0.45, 0, 0), (np.pi, 0, 0)))
     unchanging = cell.capture_frame()
     cell.go_home()
-    monkeypatch.setattr(cell, "look", lambda: unchanging)
+    monkeypatch.setattr(cell, "capture_frame", lambda: unchanging)
     cell.move_to(start := transform_from_rpy((0.5, 0, 0.3), (np.pi, 0, 0)))
     with pytest.raises(EdgeVlaError, match="fixed firmly to the gripper"):
-        assess(*survey(cell), EXPECTED)
+        assess(*collect(cell), EXPECTED)
     assert max(np.linalg.norm((pose - start)[:3, 3]) for pose in cell.visited[3:-1]) < 0.05
 
 

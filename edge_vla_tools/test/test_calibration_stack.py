@@ -27,7 +27,7 @@ def test_a_missing_stack_is_one_line_and_no_file(tmp_path, capsys, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_an_instruction_that_already_runs_forbids_it():
+def test_calibration_is_refused_while_an_instruction_runs():
     with private_domain(), private_context() as context:
         node = Node("busy_stack", namespace="/left", context=context)
         running = GoalStatusArray(status_list=[GoalStatus(status=GoalStatus.STATUS_EXECUTING)])

@@ -85,7 +85,7 @@ def test_a_missing_server_is_named(own_profile, monkeypatch):
         run("serve", str(own_profile))
 
 
-def test_serve_becomes_the_server(own_profile):
+def test_serve_execs_the_server_with_its_arguments(own_profile):
     folder = own_profile.parent.resolve()
     (folder / "llama-server").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\nexit 7\n')
     (folder / "llama-server").chmod(0o755)

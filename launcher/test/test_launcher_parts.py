@@ -99,7 +99,7 @@ def test_a_failed_step_shows_its_output_and_remedy_and_keeps_stdout_clean(home, 
     assert "Fetching" in printed.err
 
 
-def test_a_build_is_named_by_its_content_and_not_by_its_place(home, tmp_path):
+def test_a_builds_digest_depends_on_its_sources_and_not_on_their_path(home, tmp_path):
     def folder_for(checkout, **changes):
         package = tmp_path / checkout / "package"
         (package / "test").mkdir(parents=True)

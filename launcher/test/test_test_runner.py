@@ -46,7 +46,7 @@ def test_each_outcome_is_counted_and_a_failure_is_shown(tmp_path):
         ("import absent_module", "absent_module"),
     ],
 )
-def test_a_run_that_proves_nothing_fails_even_beside_an_earlier_report(tmp_path, code, words):
+def test_a_run_without_a_passed_test_fails_despite_a_stale_report(tmp_path, code, words):
     (tmp_path / "reports").mkdir()
     (tmp_path / "reports" / "old.xml").write_text("<testsuite><testcase name='a'/></testsuite>")
     tally = run(tmp_path, code)

@@ -19,8 +19,8 @@ from edge_vla_tools.calibration.poses import CLEARANCE_M
 from edge_vla_tools.calibration.report import describe
 from edge_vla_tools.calibration.ros_cell import connect_cell
 from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.signals import handling_stop_signals
 from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.signals import handling_stop_signals
 
 
 def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -> None:

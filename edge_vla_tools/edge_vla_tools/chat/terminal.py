@@ -124,9 +124,9 @@ class Terminal:
 
     def _save_image(self, fields: dict[str, str], turn: Turn, paths: list[str]) -> str | None:
         """Save an image, add its path to ``paths`` and return it. Return None on failure."""
-        image = Image.model_construct(None, **fields)
-        name = f"{turn.trace_id[:12]}-{len(paths) + 1}.{image.mime_type.partition('/')[2]}"
         try:
+            image = Image.model_validate(fields)
+            name = f"{turn.trace_id[:12]}-{len(paths) + 1}.{image.mime_type.partition('/')[2]}"
             self._pictures = self._pictures or Path(tempfile.mkdtemp(prefix="edge-vla-chat-"))
             self._pictures.mkdir(parents=True, exist_ok=True)
             (self._pictures / name).write_bytes(image.content)

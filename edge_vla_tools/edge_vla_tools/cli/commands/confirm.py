@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.connection import connect
+    from edge_vla_tools.connection import connect
 
     with connect(arguments.namespace) as client:
         client.confirm(not arguments.no)

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.connection import connect
+    from edge_vla_tools.connection import connect
     from edge_vla_tools.mcp.server import RobotServer
     from edge_vla_tools.mcp.transports import Address, serve_http, serve_stdio
 

@@ -72,7 +72,7 @@ def test_shape_size_and_place_are_kept(replica, name):
 
 
 @pytest.mark.parametrize("name", ["card", "packet"])
-def test_a_print_is_kept_the_right_way_round(replica, name):
+def test_a_texture_keeps_its_orientation(replica, name):
     thing, real = copy_of(replica, name).thing, THINGS[name]
     printed = np.asarray(Image.open(thing.image).resize((128, 128)))
     assert np.corrcoef(printed.ravel(), real.look.ravel())[0, 1] > 0.9
@@ -87,7 +87,7 @@ def test_small_print_is_not_taken_for_a_shadow(tmp_path):
     assert made.scene.objects[0].image
 
 
-def test_overlaps_are_eased_and_what_cannot_be_copied_is_told(seen, tmp_path):
+def test_overlapping_objects_are_nudged_and_omissions_are_reported(seen, tmp_path):
     can = next(each for each in seen.entities if abs(each.center_m[0] - 0.4) < 0.01)
 
     def twin(number, shift_m):
@@ -201,7 +201,7 @@ def test_places_and_programs_are_copied_and_cannot_be_changed_from_there(tmp_pat
     assert list(Places(live).all()) == ["tray"]
 
 
-def test_endings_tell_what_moved_fell_or_is_held(replica):
+def test_final_poses_report_what_moved_toppled_or_is_held(replica):
     before = lay_out(replica.scene)
     can, packet, top, ball = (copy_of(replica, each) for each in ("can", "packet", "top", "ball"))
     lifted = stand(top.thing, (0.5, 0.1), 0.2)
