@@ -30,7 +30,7 @@ class Cell:
 
     @contextlib.contextmanager
     def judging(self, instruction):
-        """Lay the built-in table that lists the instruction, and have the judge watch it."""
+        """Load the built-in scene that lists the instruction, and have the judge watch it."""
         scene, task = find_built_in_task(instruction)
         self.simulator.reset(WorldSetup(scene=scene))
         with TaskWatcher(scene, task, self.simulator.status().robot) as watcher:

@@ -65,7 +65,7 @@ class Chat:
         return self.toy.call(skill, arguments, **options)
 
     def reads_no_orders(self):
-        """As with any request that is beyond the stack's own reasoner."""
+        """Make the stack's own reasoner fail to understand the request."""
         self.table.before["ground"] = [ErrorCode.NOT_UNDERSTOOD] * 9
 
     @property

@@ -1,4 +1,4 @@
-"""`demo` and `up`, from their first process to their last."""
+"""`demo` and `up` as real processes, from start-up to the exit of every child."""
 
 import json
 import os

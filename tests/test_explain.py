@@ -11,13 +11,8 @@ import pytest
 from PIL import Image
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
-from edge_vla_agent.executive.loop import GoalRun
-from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import RecordStore
-from edge_vla_agent.records.recording import RecordingRobot
-from edge_vla_agent.records.writer import RecordWriter
-from edge_vla_common.cancellation import CancelToken
+from edge_vla_agent.records.sink import RecordSink
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.motion import MotionPrimitive
@@ -34,6 +29,7 @@ sys.path.extend(
 )
 
 from synthetic_table import OVERHEAD, Solid, card, glyph, render
+from toy_agent import publish_goal
 from toy_table import ToyTable
 from vlm_mock_server import MockServer, thesis_reply
 
@@ -44,7 +40,7 @@ BARE_TABLE_PX = (100, 400)
 
 
 class ClumsyRobot(ToyTable):
-    """Sees one table, asks a real reasoner, and reaches beside whatever it is to pick."""
+    """A robot with a fixed frame and a real reasoner, whose every grasp misses by `MISS_M`."""
 
     def __init__(self, frame, reasoner):
         super().__init__()
@@ -52,14 +48,14 @@ class ClumsyRobot(ToyTable):
         self.scene = Perceiver().perceive(frame, OVERHEAD)
 
     def observe(self, cancel):
-        self.recorder.hear_depth(self.frame.depth_m)
+        self.details.depth_m = self.frame.depth_m
         return self.scene
 
     def ground(self, instruction, scene, conversation_id, cancel):
         try:
             return self.reasoner.ground(instruction, scene, cancel, conversation_id)
         except ModelReplyError as error:
-            self.recorder.hear_replies(error.model_replies)
+            self.details.model_replies = tuple(error.model_replies)
             raise
 
     def run(self, request, cancel, on_stage):
@@ -67,7 +63,7 @@ class ClumsyRobot(ToyTable):
             return super().run(request, cancel, on_stage)
         center_m = self.scene.entity(request.step.object_id).center_m
         poses = (transform_from_rpy(at, (np.pi, 0, 0)) for at in (center_m, center_m + MISS_M))
-        self.recorder.hear_poses(*poses)
+        self.details.tool_poses = tuple(poses)
         raise EdgeVlaError(ErrorCode.EMPTY_GRASP, "The fingers closed on nothing.")
 
 
@@ -77,7 +73,7 @@ class Site:
         frame = render([Solid(LEFT_M[:2]), Solid(RIGHT_M[:2]), card(CARD_M[:2], glyph("1"))])
         self.robot = ClumsyRobot(frame, reasoner)
         self.pixel = self.robot.scene.camera.project
-        self.writer = RecordWriter(RecordStore(folder), 10**9, pytest.fail)
+        self.sink = RecordSink(RecordStore(folder), 10**9, pytest.fail)
         self.model = ["--model", MODEL, "--endpoint", server.endpoint]
 
     def point_at(self, pixel):
@@ -87,20 +83,14 @@ class Site:
         goal = Goal(
             instruction=instruction, conversation_id=conversation_id, goal_id=uuid.uuid4().hex
         )
-        self.robot.recorder = robot = RecordingRobot(self.robot, goal)
-        quiet, parameters = (lambda *_: None), AgentParameters(max_retries=0)
-        result = GoalRun(
-            goal, robot, HandMemory(), parameters, CancelToken(), quiet, quiet
-        ).execute()
         reasoning = {
             "model": MODEL,
             "endpoint": self.server.endpoint,
             "generative.temperature": 0.7,
             "manual": str(self.folder / "a manual that a replay must not open.md"),
         }
-        self.writer.submit(robot.draft(result, {"reasoning": reasoning}))
-        assert self.writer.wait_until_idle(60)
-        return result
+        parameters = {"reasoning": reasoning}
+        return publish_goal(self.robot, goal, self.sink.handle, parameters, max_retries=0)
 
 
 @pytest.fixture(scope="module")

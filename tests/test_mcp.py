@@ -85,7 +85,7 @@ class TestWithAStack:
 
     @contextlib.contextmanager
     def held_up(self, cell):
-        """The goal gets as far as the model, which answers when told to."""
+        """Blocks a goal at the model's reply, until the test releases it."""
         reply, go_on = cell.model.script[0], threading.Event()
         cell.model.script = [lambda asked: go_on.wait(60) and reply(asked)]
         try:
@@ -135,7 +135,7 @@ class TestWithAStack:
         assert (again["outcome"], len(cell.model.asked)) == ("done", 1)
         assert fetched["output"]["result"] == again
 
-    def test_a_call_may_be_made_afresh_once_it_is_answered(self, cell):
+    def test_an_identical_call_runs_again_once_the_result_is_delivered(self, cell):
         async def session():
             async with Client(RobotServer(cell.client).mcp) as client:
                 keys = ("", "", "key", "key")
@@ -161,7 +161,7 @@ class TestWithAStack:
         assert (tool.input_schema["required"], barred["code"]) == (["times"], "PROHIBITED")
         assert (ran["outcome"], ran["output"]["result"]) == ("done", 2)
 
-    def test_a_call_that_changes_nothing_leaves_a_result_owed(self, cell):
+    def test_an_undelivered_result_survives_a_call_that_changes_nothing(self, cell):
         async def session(go_on):
             async with over_stdio() as client:
                 await call(client, "robot_state")
@@ -202,7 +202,7 @@ class TestWithAStack:
         monkeypatch.setattr(cell.client, "list_skills", slowly_once)
         assert (anyio.run(session)["code"], cell.model.asked) == ("STOPPED", [])
 
-    def test_a_caller_that_polls_does_not_put_off_the_watch_on_a_goal(self, cell, monkeypatch):
+    def test_polling_does_not_delay_a_goals_watchdog(self, cell, monkeypatch):
         resets = []
         with self.held_up(cell), monkeypatch.context() as patch:
             goal = cell.client.start(**MOVE)
@@ -274,7 +274,7 @@ class TestWithAStack:
         assert (codes[0], len(codes)) == (code, asked)
 
     def save(self, cell, source):
-        """As another client of the stack would."""
+        """Save a program directly on the stack, bypassing the MCP server."""
         program = {"name": "check", "description": "Check.", "source": source, "replace": True}
         cell.client.call("save_program", program).require_ok()
 
@@ -347,4 +347,4 @@ class TestWithAStack:
                 )
             ]
         assert statuses[:2] == [401, 401]
-        assert statuses[2] == 400  # It got through, and is no MCP request.
+        assert statuses[2] == 400  # It passed the check, and failed only as an invalid MCP request.

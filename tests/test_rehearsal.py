@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "programs.md"
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    """The folder in which rehearsals make theirs."""
+    """The parent of the rehearsals' temporary folders."""
     monkeypatch.setenv(names.STATE_VARIABLE, str(tmp_path / "state"))
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))

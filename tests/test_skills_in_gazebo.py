@@ -34,7 +34,7 @@ def examples(page, language):
 
 
 def install_the_example_package(folder):
-    """Lay it out as an installer would."""
+    """Write the example skill's package and metadata as pip would install them."""
     (folder / "my_skills.py").write_text(examples("skills.md", "python")[1])
     project = tomllib.loads(examples("skills.md", "toml")[0])["project"]
     (info := folder / "my_skills-1.0.dist-info").mkdir()

@@ -1,4 +1,4 @@
-"""The whole collect and its verdict, on drawn pictures of a marker over a table."""
+"""Sample collection, solving and assessment, on rendered images of a marker over a table."""
 
 from dataclasses import dataclass, field, replace
 

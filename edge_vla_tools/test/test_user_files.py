@@ -44,7 +44,7 @@ ROBOT = re.sub(
     lambda found: json.dumps(str(BUILT_IN_FOLDER / found[0])),
     (BUILT_IN_FOLDER / "ur5.yaml").read_text(),
 )
-# Its text, and a reader that gives something to compare.
+# For each kind of file: valid content, and a reader whose results can be compared.
 KINDS = {
     "scene": (SCENE, load_scene),
     "camera": (CAMERA, lambda path: read_lens(path, 640, 480)),

@@ -36,7 +36,7 @@ def launch(*arguments, launcher=LAUNCHER, **variables):
 
 @pytest.fixture
 def checkout(tmp_path):
-    """A second checkout, and the file that it imports. It holds still if the first is edited."""
+    """A copy of the checkout, and the path from which it imports edge_vla_agent."""
     copy = tmp_path / "another checkout"
     litter = shutil.ignore_patterns(
         ".git", ".*_cache", ".hypothesis", "build", "install", "log", "docs", "__pycache__"

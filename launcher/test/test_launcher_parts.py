@@ -185,7 +185,7 @@ def test_dds_stays_on_loopback_unless_the_user_has_said_otherwise():
         return variables.with_dds_on_loopback_by_default(kept)
 
     loopback = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    # Sourcing Humble sets this, so it is no request.
+    # Sourcing Humble sets ROS_LOCALHOST_ONLY=0, so that is not the user's choice.
     assert reach(ROS_LOCALHOST_ONLY="0", ROS_DOMAIN_ID="7") == loopback | {"ROS_DOMAIN_ID": "7"}
     assert reach(ROS_STATIC_PEERS="jetson") == loopback | {"ROS_STATIC_PEERS": "jetson"}
     for asked in ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, {"ROS_DISCOVERY_SERVER": "a:1"}):

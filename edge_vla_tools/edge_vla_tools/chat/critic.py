@@ -101,13 +101,15 @@ class Critic:
         self._turn, self._skills, self._situation = turn, skills, situation
         self._conversation_id = uuid.uuid4().hex
         self._review = Review()
+        # The predicted state after the calls that have been checked so far.
         self._held_id = situation.held_id
-        self._knows_hand, self._has_picked, self._has_moved = True, False, False
+        self._knows_hand = self._knows_table = True  # False after a call with unknown effects.
+        self._has_picked = False  # Whether the plan itself picked up the held object.
+        self._has_moved = False
         self._moved_ids: set[int] = set()
-        self._supports: dict[int, int | None] = {}
-        self._knows_table = True
-        self._stored_names: list[Any] = []
-        self._scene_reset_by = ""
+        self._supports: dict[int, int | None] = {}  # What each moved object was put on, by id.
+        self._stored_names: list[Any] = []  # Of the places and programs that the plan stores.
+        self._scene_reset_by = ""  # The skill that has replaced the scene, if any.
 
     def review(self, calls: Sequence[PlannedCall]) -> Review:
         """Check a plan. Raise any error that no other plan would avoid, such as a broken rule."""
@@ -122,6 +124,7 @@ class Critic:
         return review
 
     def _check(self, call: PlannedCall) -> PlannedCall:
+        """Check one call, update the predicted state, and return the call as it should run."""
         effect = self._skills[call.skill].effect
         if effect is Effect.STORES:
             self._dry_run(call)
@@ -171,9 +174,8 @@ class Critic:
     def _record_move(self, move: Move) -> None:
         thing_id, how, target_id = move
         if self._review.moves is not None:
-            self._review.moves.discard(
-                (thing_id, "pick", None)
-            )  # A pick and its place are one move.
+            # A pick and its place are one move.
+            self._review.moves.discard((thing_id, "pick", None))
             self._review.moves.add(move)
         if how == "point":
             return
@@ -240,6 +242,7 @@ class Critic:
         raise _PlanError(f"{fitting} Make one call for each id that is meant, or ask.")
 
     def _dry_run(self, call: PlannedCall, thing_id: int = 0) -> CallResult | None:
+        """Dry-run a call. Return None if it fails only in the present state, and may pass later."""
         name = call.arguments.get("name")
         if name is not None and name in self._stored_names:
             return None  # An earlier call of this plan stores it, so it does not exist yet.

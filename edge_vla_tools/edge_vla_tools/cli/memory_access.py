@@ -120,7 +120,7 @@ def _run_action(
         return history(store, wanted, arguments.limit)
     records = RecordStore(arguments.records) if arguments.records else RecordStore.of(agent)
     if action == "import":
-        count = sum(Intake(store).take_records(records, only_older=False))
+        count = Intake(store).import_records(records)
         return Output(message=f"Imported {counted(count, 'record')} from {records.folder}.")
     records_to_delete = records if arguments.with_records else None
     if words:

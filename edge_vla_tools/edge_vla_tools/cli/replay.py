@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_vla_agent.records import GoalLog, Record, RecordStore
 from edge_vla_common.errors import InputError
+from edge_vla_common.geometry.transforms import Pixel
 from edge_vla_common.ros import names
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step
@@ -82,23 +83,19 @@ def earlier_turns(record: Record) -> list[Record]:
     return turns[:-1]
 
 
-def perceive_again(record: Record, look: int, parameters: PerceptionParameters) -> Scene:
+def perceive_again(record: Record, index: int, parameters: PerceptionParameters) -> Scene:
     """Run perception on one recorded frame, with no tracking history from earlier frames."""
-    scene, depth_m = record.scene(look), record.depth_m(look)
+    scene, depth_m = record.scene(index), record.depth_m(index)
     size = scene.camera.intrinsics.height, scene.camera.intrinsics.width
     if scene.image is None or depth_m is None or not depth_m.shape == scene.image.shape[:2] == size:
-        raise InputError(f"The record {record.folder} lacks the frame of observation {look}.")
+        raise InputError(f"The record {record.folder} lacks the frame of observation {index}.")
     arm = None
-    if entry := record.log.looks[look].arm:
-        arm = ArmState(
-            moving=False,
-            at_home=entry.at_home,
-            holding=entry.holding,
-            held_id=entry.held_id,
-            gripper_width_m=entry.gripper_width_m,
-            tool_to_base=np.array(entry.tool_to_base),
-            body_spheres_m=np.array(entry.body_spheres_m).reshape(-1, 4),
-        )
+    if entry := record.log.looks[index].arm:
+        arrays = {
+            "tool_to_base": np.array(entry.tool_to_base),
+            "body_spheres_m": np.array(entry.body_spheres_m).reshape(-1, 4),
+        }
+        arm = ArmState(moving=False, **dict(entry) | arrays)
     frame = Frame(scene.image, depth_m, Lens(scene.camera.intrinsics), scene.stamp_s)
     return Perceiver(parameters).perceive(frame, scene.camera.optical_to_base, arm)
 
@@ -108,18 +105,12 @@ def compare(record: Record, result: InstructionResult) -> str:
     grounding = record.log.grounding
     assert grounding
     scene = record.scene(grounding.look)
-    size = scene.camera.intrinsics.width, scene.camera.intrinsics.height
 
-    def same_entity(
-        entity_id: int, recorded: tuple[int, int] | None, replayed: tuple[int, int] | None
-    ) -> bool:
+    def same_entity(entity_id: int, recorded: Pixel | None, replayed: Pixel | None) -> bool:
         if replayed == recorded or replayed is None or (entity := scene.find(entity_id)) is None:
             return replayed == recorded
-        return bool(
-            entity.mask.in_image(*size)[
-                replayed[1] : replayed[1] + 1, replayed[0] : replayed[0] + 1
-            ].any()
-        )
+        (x, y), lens = replayed, scene.view_of(entity).camera.intrinsics
+        return bool(entity.mask.in_image(lens.width, lens.height)[y : y + 1, x : x + 1].any())
 
     def same_step(recorded: Step, replayed: Step) -> bool:
         return (

@@ -88,14 +88,11 @@ class RobotServer:
         return types.ListToolsResult(tools=[tools.tool_of(each) for each in offered])
 
     def _known_skills(self) -> list[SkillDescription]:
-        try:
-            return (
-                self._client.list_skills()
-                if self._client.is_connected()
-                else self._installed_skills
-            )
-        except EdgeVlaError:
-            return self._installed_skills
+        """The running stack's skills or, without a stack, those that are installed."""
+        with contextlib.suppress(EdgeVlaError):
+            if self._client.is_connected():
+                return self._client.list_skills()
+        return self._installed_skills
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
@@ -201,10 +198,8 @@ class RobotServer:
             question = partial(self._approval_question, skill, arguments)
             # The answer may arrive in a second request, by when the revisions may have changed.
             approval_id = json.dumps([fingerprint, revisions])
-            if question_result := await self._approvals.require(
-                context, request, approval_id, question
-            ):
-                return question_result
+            if prompt := await self._approvals.require(context, request, approval_id, question):
+                return prompt
         async with self._start_lock:
             if (call := call or self._undelivered.find(fingerprint)) is None:
                 # The stack cannot stop a call that has not reached it yet.
@@ -221,7 +216,7 @@ class RobotServer:
                 await self._refresh_skills(context)
         self._undelivered.mark_delivered(call.key)
         if call.is_cancelled and not result.ok:
-            message = f"{result.message} That was the same call before, which you cancelled."
+            message = f"{result.message} This is the result of the same call, which you cancelled."
             how = "with a new request_key" if key else "once more"
             return replace(result, message=f"{message} Send it {how} to start afresh.")
         return result

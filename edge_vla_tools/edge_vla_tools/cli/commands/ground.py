@@ -67,9 +67,8 @@ def needs(arguments: argparse.Namespace) -> Needs:
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_tools.cli.output import results_of
 
-    arguments.instructions = list(
-        arguments.instructions
-    )  # A replay appends the recorded instruction.
+    # A replay appends the recorded instruction.
+    arguments.instructions = list(arguments.instructions)
     with results_of(arguments.instructions, arguments.json) as results:
         check_sources(arguments)
         from edge_vla_tools.cli.grounding import ground_files, ground_record
