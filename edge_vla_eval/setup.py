@@ -7,7 +7,14 @@ setup(
     version="0.1.0",
     license="Apache-2.0",
     packages=find_packages(exclude=["test"]),
-    package_data={PACKAGE: ["py.typed", "studies/*/*.yaml", "studies/memory/tables/*.yaml"]},
+    package_data={
+        PACKAGE: [
+            "py.typed",
+            "bench/report/templates/*",
+            "studies/*/*.yaml",
+            "studies/memory/tables/*.yaml",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

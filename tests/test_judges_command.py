@@ -9,10 +9,10 @@ import pytest
 
 from edge_vla_common.errors import InputError
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.studies.success_detectors.recording import draw_trials, usable_tasks
+from edge_vla_eval.studies.success_detectors.recording import draw_trials, plain_tasks
 from edge_vla_eval.studies.success_detectors.trajectories import (
+    Perturbation,
     Trajectory,
-    Upset,
     open_trajectories,
     read_trajectories,
 )
@@ -31,7 +31,7 @@ from vlm_mock_server import MockServer
 
 
 def trials(count, fault_percent=50, seed=0):
-    tasks, gripper = usable_tasks(load_suite("shapes")), load_robot_profile("ur5").gripper
+    tasks, gripper = plain_tasks(load_suite("shapes")), load_robot_profile("ur5").gripper
     drawn = draw_trials(tasks, ["position"], fault_percent, seed, gripper)
     return list(itertools.islice(drawn, count))
 
@@ -57,7 +57,7 @@ def add(folder, key, truth, looks_done, digest=""):
 
 @pytest.fixture
 def recorded(tmp_path):
-    """Seven trajectories, of which the geometric judge gets the last three wrong."""
+    """Seven trajectories, of which the geometric detector gets the last three wrong."""
     cases = [(True, True), (False, False)] * 2 + [(False, True), (True, False), (True, False)]
     with open_trajectories(tmp_path / "run") as folder:
         for number, case in enumerate(cases):
@@ -65,7 +65,7 @@ def recorded(tmp_path):
     return str(folder.path)
 
 
-def test_the_figures_of_the_geometric_judge(recorded, capsys):
+def test_the_figures_of_the_geometric_detector(recorded, capsys):
     assert main(["judges", "score", recorded, recorded, "--json"]) == 0
     (row,) = json.loads(capsys.readouterr().out)["results"]
     keys = ("trajectories", "failures", "right", "false_successes", "false_failures")
@@ -75,14 +75,14 @@ def test_the_figures_of_the_geometric_judge(recorded, capsys):
     assert "57.1%" in capsys.readouterr().out
 
 
-def test_a_trial_with_no_episode_is_not_dropped_in_silence(recorded, capsys):
+def test_a_trial_with_no_episode_is_reported(recorded, capsys):
     Path(recorded, "000005", "episode.json").unlink()
     assert main(["judges", "score", recorded]) == 0
     assert "no episode. Falsely done among them: 1." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("reply", "key"), [("Yes", "false_successes"), ("Hm", "unanswered")])
-def test_every_judge_is_scored_and_no_example_is(recorded, capsys, reply, key):
+def test_every_detector_is_scored_and_no_example_is(recorded, capsys, reply, key):
     with MockServer(reply) as server:
         model = ["--model", "qwen2.5-vl-3b-vllm", "--endpoint", server.endpoint]
         assert main(["judges", "score", recorded, "--judge", "all", "--json", *model]) == 0
@@ -111,13 +111,13 @@ def test_bad_input(recorded, capsys, arguments, problem):
     assert problem in capsys.readouterr().err
 
 
-def test_trials_are_reproducible_and_faults_take_turns():
+def test_trials_are_reproducible_and_cycle_through_the_perturbations():
     drawn = trials(12)
     assert [each.digest for each in drawn] == [each.digest for each in trials(12)]
     assert drawn[0].digest != trials(1, seed=1)[0].digest
-    assert Counter(each.fault for each in drawn) == {None: 6, **dict.fromkeys(Upset, 1)}
-    other = next(each for each in drawn if each.fault is Upset.OTHER_TASK)
-    assert other.arguments["prompt"] != other.words
+    assert Counter(each.fault for each in drawn) == {None: 6, **dict.fromkeys(Perturbation, 1)}
+    other = next(each for each in drawn if each.fault is Perturbation.OTHER_TASK)
+    assert other.arguments["prompt"] != other.task.instruction
     assert not any(each.fault for each in trials(4, fault_percent=0))
 
 
@@ -131,7 +131,9 @@ def test_a_folder_resumes_past_an_interrupted_trial(tmp_path):
     with open_trajectories(tmp_path / "run") as folder:
         assert (folder.find(first).key, folder.find(second)) == (first.key, None)
         with pytest.raises(InputError, match="another scene, seed or wording"):
-            folder.find(replace(first, instruction="other words"))
+            folder.find(
+                replace(first, task=first.task.model_copy(update={"instruction": "lift it"}))
+            )
         add(folder, second.key, False, False, second.digest)
     assert [each.success for each in read_trajectories(folder.path)] == [True, False]
 
@@ -146,7 +148,7 @@ def test_a_finished_recording_starts_no_stack(tmp_path, capsys):
     assert not (folder.path / "logs").exists()
 
 
-def test_a_later_format_and_a_strangers_folder_are_left_alone(recorded, tmp_path):
+def test_a_later_format_and_an_unrelated_folder_are_left_alone(recorded, tmp_path):
     Path(recorded, "000001", "label.json").write_text('{"format": 2}')
     (tmp_path / "photos" / "000001").mkdir(parents=True)
     for path, problem in ((Path(recorded), "has format 2"), (tmp_path / "photos", "of its own")):

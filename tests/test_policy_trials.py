@@ -1,4 +1,4 @@
-"""The reference policy under `run_policy` in Gazebo, with the simulator's judge as the witness."""
+"""The reference policy under `run_policy` in Gazebo, checked by the simulator's judge."""
 
 import json
 import re
@@ -12,8 +12,8 @@ pytest.importorskip("torch")
 from edge_vla_bringup.options import StackOptions
 from edge_vla_eval.studies.success_detectors.harness import PolicyBench
 from edge_vla_eval.studies.success_detectors.trajectories import (
+    Perturbation,
     PolicyTrial,
-    Upset,
     open_trajectories,
 )
 from edge_vla_sim.worlds.scene_file import load_suite
@@ -39,7 +39,7 @@ def bench(tmp_path_factory):
 
 def test_the_example_of_the_manual(bench, capsys):
     assert bench.call(SETUP, "run_policy", {"instruction": WORDS}, dry_run=True).ok
-    names = {"client": bench._start().client}
+    names = {"client": bench.testbed().client}
     exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], names)
     assert names["result"].ok, names["result"].message
     assert "policy succeeded" in capsys.readouterr().out
@@ -51,14 +51,14 @@ def test_the_wrong_thing_is_put_back_and_the_call_is_not_done(bench):
     trajectory = bench.run(trial)
     assert (trajectory.code, trajectory.success) == ("NOT_VERIFIED", False), trajectory.message
     assert trajectory.message.startswith("The hand took the thing")
-    assert "I try no more" in trajectory.message
+    assert "Check the table" in trajectory.message
     assert "still holds" not in trajectory.message
 
 
 def test_a_slip_is_recorded_once_and_scored(bench, capsys):
-    trial = PolicyTrial(key="slip", setup=SETUP, task=TASK, fault=Upset.SLIP)
+    trial = PolicyTrial(key="slip", setup=SETUP, task=TASK, fault=Perturbation.SLIP)
     trajectory = bench.run(trial)
-    assert (trajectory.fault, trajectory.success) == (Upset.SLIP, False)
+    assert (trajectory.fault, trajectory.success) == (Perturbation.SLIP, False)
     assert bench.run(trial) is trajectory
     assert main(["judges", "score", str(trajectory.folder.parent), "--json"]) == 0
     (row,) = json.loads(capsys.readouterr().out)["results"]

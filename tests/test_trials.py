@@ -13,12 +13,12 @@ from std_msgs.msg import Bool
 from edge_vla_agent.client import ErrorCode, Outcome, Phase
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.spinning import private_context, spinning
-from edge_vla_eval.bench.choices import Pace
-from edge_vla_eval.bench.faults.scoring import score_fault
-from edge_vla_eval.bench.link import open_link
-from edge_vla_eval.bench.record import Settings
-from edge_vla_eval.bench.testbed import Testbed as Bench  # pytest would take it for a test.
+from edge_vla_eval.bench.attempt import Attempt
+from edge_vla_eval.bench.record import RunSettings
 from edge_vla_eval.bench.trials import Trial
+from edge_vla_eval.harness.node_client import open_node_client
+from edge_vla_eval.harness.testbed import Testbed as Bench  # pytest would take it for a test.
+from edge_vla_eval.options import Pace
 from edge_vla_interfaces.msg import ArmState
 from edge_vla_sim.worlds.scene import SceneTask
 from edge_vla_sim.worlds.scene_file import find_built_in_task, load_suite
@@ -38,9 +38,9 @@ class Listener(Node):
         super().__init__("listener", context=context)
         self.motion_done, self.arm = [], ArmState()
         self.create_subscription(Bool, "motion_done", self.motion_done.append, 10)
-        self.create_subscription(ArmState, "arm_state", self.hear_arm, qos.LATEST)
+        self.create_subscription(ArmState, "arm_state", self.on_arm_state, qos.LATEST)
 
-    def hear_arm(self, state):
+    def on_arm_state(self, state):
         self.arm = state
 
 
@@ -114,16 +114,17 @@ def test_a_second_goal_is_refused_and_ctrl_c_cancels_the_first(cell, listener):
 
 @pytest.fixture(scope="module")
 def attempt(cell):
-    """Runs a task as the benchmark does."""
+    """Runs a task as the benchmark does, and returns the attempt and its score."""
     robot = cell.simulator.status().robot
-    settings = Settings.model_construct(seed=0, pace=Pace.FAST)
+    settings = RunSettings.model_construct(seed=0, pace=Pace.FAST)
 
     def run(scene, task):
         trial = Trial(scene.model_copy(update={"tasks": (task,)}), 0, "baseline", "edge-vla", 1)
-        return testbed.attempt(trial, WorldSetup(scene=scene), settings, LIMIT_S)
+        attempt = Attempt(testbed, trial)
+        return attempt, attempt.run(WorldSetup(scene=scene), settings, LIMIT_S)
 
-    with open_link(robot.base_frame) as link:
-        testbed = Bench(**vars(cell), link=link, robot=robot, startup_s=0.0)
+    with open_node_client(robot.base_frame) as nodes:
+        testbed = Bench(**vars(cell), nodes=nodes, robot=robot, startup_s=0.0)
         yield run
 
 
@@ -132,33 +133,30 @@ def with_fault(kind):
 
 
 def test_an_object_pulled_from_the_closing_fingers_is_found_again(attempt):
-    trial = attempt(*with_fault("object_moved"))
-    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
+    trial, verdict = attempt(*with_fault("object_moved"))
     assert verdict.success, verdict.causes
     assert (trial.result.outcome, trial.result.retries) == (Outcome.DONE, 1)
 
 
 def test_a_cancel_at_full_speed_halts_the_arm_with_its_load(attempt):
-    trial = attempt(*with_fault("cancel"))
-    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
-    # How soon it stands depends on the machine's load, so only the benchmark holds it to a limit.
+    trial, verdict = attempt(*with_fault("cancel"))
+    # How soon it stops depends on the machine's load, so only the benchmark holds it to a limit.
     assert {cause.fault for cause in verdict.causes} <= {"slow_stop"}, verdict.causes
-    halt = trial.aftermath.to_record().halt
+    halt = trial.fault.to_record().halt
     assert halt.held
     assert halt.stop_s > halt.speed_rad_s / 20  # Twice as hard as it can brake.
 
 
 def test_a_fault_that_never_fires_is_no_success(attempt):
     scene, task = with_fault("stop")
-    trial = attempt(scene, task.model_copy(update={"instruction": "do not move"}))
-    verdict = score_fault(trial.aftermath, trial.result, trial.breakdown)
+    _, verdict = attempt(scene, task.model_copy(update={"instruction": "do not move"}))
     assert [cause.fault for cause in verdict.causes] == ["not_fired"]
 
 
 def test_a_question_gets_the_task_s_answer(attempt):
     scene, _ = find_built_in_task(TO_THE_OWL)
     goals = [{"object": "blue cube", "relation": "pointed_at"}]
-    trial = attempt(
+    trial, _ = attempt(
         scene, SceneTask(instruction="point at the cube", answers=["the blue one"], goals=goals)
     )
     assert (len(trial.questions), trial.guessed) == (1, False)

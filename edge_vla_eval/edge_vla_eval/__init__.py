@@ -1,1 +1,1 @@
-"""Benchmarks and studies. A robot does not need this package."""
+"""Benchmarks and studies of Edge-VLA in simulation. A robot does not need this package."""

@@ -1,8 +1,8 @@
-"""Records of trials that never ran, for testing what is done with records."""
+"""Made-up trial records, for tests of storage and reporting."""
 
-from edge_vla_eval.bench.record import Settings, TrialRecord
+from edge_vla_eval.bench.record import RunSettings, TrialRecord
 
-SETTINGS = Settings(
+SETTINGS = RunSettings(
     suite="rt2-sim24",
     suite_digest="aaaaaaaaaaaa",
     seed=0,

@@ -8,11 +8,11 @@ from pydantic import ValidationError
 from edge_vla_common.errors import ErrorCode, InputError
 from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.bench.faults.places import shifted
-from edge_vla_eval.bench.faults.scoring import Aftermath, score_fault
-from edge_vla_eval.bench.publishing import text_table
+from edge_vla_eval.bench.faults.free_spots import draw_free_spot
+from edge_vla_eval.bench.faults.scoring import FaultOutcome, score_fault
 from edge_vla_eval.bench.report.page import render_page
-from edge_vla_eval.bench.summary import summarise
+from edge_vla_eval.bench.report.publishing import results_table
+from edge_vla_eval.bench.report.summary import summarise
 from edge_vla_eval.bench.trials import list_trials
 from edge_vla_sim.evaluation.halting import Halt
 from edge_vla_sim.evaluation.verdict import Cause, Fault, Verdict
@@ -23,7 +23,7 @@ from edge_vla_sim.worlds.scene_file import load_suite
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 SUITE = load_suite("faults")
-STOPPED = Aftermath(
+STOPPED = FaultOutcome(
     kind=FaultKind.STOP,
     expected=ErrorCode.STOPPED,
     is_request=True,
@@ -61,10 +61,10 @@ def test_draws_follow_the_seed_the_task_and_the_repeat():
 
 @pytest.mark.parametrize("name", ["coffee box", "X"])
 def test_a_thing_is_moved_only_to_where_the_task_stays_possible(name):
-    scene = next(each for each in SUITE if each.name == "upsets")
+    scene = next(each for each in SUITE if any(t.inject == "slip" for t in each.tasks))
     gripper, bodies = load_robot_profile("ur5").gripper, lay_out(scene)
     for seed in range(8):
-        place = shifted(name, bodies, (0.11, 0.22), np.random.default_rng(seed))
+        place = draw_free_spot(name, bodies, (0.11, 0.22), np.random.default_rng(seed))
         assert 0.11 <= np.linalg.norm(place.center_m - bodies[name].center_m) <= 0.22
         thing = place.thing.model_copy(update={"at": tuple(place.center_m[:2])})
         changes = {
@@ -73,7 +73,7 @@ def test_a_thing_is_moved_only_to_where_the_task_stays_possible(name):
         }
         setup = WorldSetup(scene=scene.model_copy(update=changes))
         assert why_impossible(setup, scene.tasks[0], gripper) is None
-    assert shifted(name, bodies, (2.0, 3.0), np.random.default_rng(0)) is None
+    assert draw_free_spot(name, bodies, (2.0, 3.0), np.random.default_rng(0)) is None
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_done_is_false_unless_the_task_s_goals_hold(is_done):
 
 
 def test_the_figures_of_faults():
-    slip = Aftermath(kind=FaultKind.SLIP, expected=ErrorCode.OK, misfire="")
+    slip = FaultOutcome(kind=FaultKind.SLIP, expected=ErrorCode.OK, misfire="")
     slow = replace(STOPPED, halt=Halt(2.0, 0.61, resumed=True), held=False)
     frozen = replace(
         STOPPED, kind=FaultKind.JOINTS_FROZEN, is_request=False, halt=Halt(1, 2, False)
@@ -126,7 +126,7 @@ def test_the_figures_of_faults():
     halts = figures["requested_halts"]
     assert (halts["max_stop_s"], halts["held"], halts["resumed"]) == (0.61, 1, 1)
     assert "0.61 s" in render_page(records)
-    assert "0.61 s" in text_table(records)
+    assert "0.61 s" in results_table(records)
 
 
 def test_memory_is_compared_within_one_start_of_the_stack():

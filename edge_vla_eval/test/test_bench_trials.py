@@ -9,10 +9,10 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.bench.choices import METHODS, Pace
-from edge_vla_eval.bench.identity import describe_run
+from edge_vla_eval.bench.identity import run_settings
 from edge_vla_eval.bench.scoring import score
 from edge_vla_eval.bench.trials import list_trials, values_drawn
+from edge_vla_eval.options import METHODS, Pace
 from edge_vla_sim.evaluation.verdict import Cause, Fault, Verdict
 from edge_vla_sim.worlds.scene_file import load_scene, load_suite
 from edge_vla_tools.cli.main import main
@@ -36,7 +36,7 @@ def test_a_partial_run_is_balanced():
     assert set(Counter((e.scene.name, e.condition, e.method) for e in trials[:28]).values()) == {1}
 
 
-def test_shards_part_the_run_and_keep_their_trials_when_it_grows():
+def test_shards_partition_the_run_and_keep_their_trials_when_it_grows():
     whole = list_trials(SUITE, ["all"], METHODS, 2)
     shards = [list_trials(SUITE, ["all"], METHODS, 2, shard=(i, 3)) for i in (1, 2, 3)]
     assert sorted(key for shard in shards for key in keys(shard)) == sorted(keys(whole))
@@ -58,7 +58,7 @@ def test_the_world_depends_on_seed_and_repeat_but_not_on_the_method():
     assert "coffee box" in drawn["moved"]
 
 
-def test_settings_follow_the_content_of_files_and_not_their_place(tmp_path):
+def test_settings_follow_the_content_of_files_and_not_their_paths(tmp_path):
     here, there = tmp_path / "a" / "suite", tmp_path / "b" / "suite"
     here.mkdir(parents=True)
     Image.new("RGB", (8, 8), "red").save(here / "x.png")
@@ -67,7 +67,7 @@ def test_settings_follow_the_content_of_files_and_not_their_place(tmp_path):
 
     def settings(folder, **options):
         scenes = load_suite(folder)
-        return describe_run(str(folder), scenes, 0, Pace.IDLE, StackOptions(**options))[0]
+        return run_settings(str(folder), scenes, 0, Pace.IDLE, StackOptions(**options))
 
     assert settings(here) == settings(there, model="embedded", robot="ur5", planner="roboplan")
     (tmp_path / "p.yaml").write_text("agent: {ros__parameters: {max_retries: 0}}")
@@ -116,7 +116,7 @@ def test_a_lucky_guess_is_a_wrong_move():
         (["rt2"], "no suite 'rt2'"),
         (["--condition", "fog"], "no condition 'fog'"),
         (["--only", "nothing like it"], "No task is left"),
-        (["--only", "("], "no regular expression"),
+        (["--only", "("], "not a regular expression"),
         (["--shard", "0/2"], "from 1 to N"),
         (["--repeats", "0"], "whole number"),
         (["--model", "nobody"], "nobody"),

@@ -1,4 +1,7 @@
-"""Who is shown what in the study. The simulator is a rule here, and the agent always disagrees."""
+"""The prompting study's flow of information, with a scripted bench in place of Gazebo.
+
+Here a prompt succeeds if it starts with "put", and the agent's success detector is always wrong.
+"""
 
 from types import SimpleNamespace
 
@@ -7,9 +10,10 @@ import pytest
 from edge_vla_agent.skills import CallResult
 from edge_vla_common.errors import ErrorCode, InputError
 from edge_vla_common.types.result import Outcome
-from edge_vla_eval.studies.prompting.material import load_cases
+from edge_vla_eval.harness.run_folder import RunFolder
+from edge_vla_eval.studies.prompting.cases import load_cases
 from edge_vla_eval.studies.prompting.procedure import Journal, Study
-from edge_vla_eval.studies.prompting.reporting import as_text, summarise
+from edge_vla_eval.studies.prompting.reporting import format_summary, summarise
 
 CASES = load_cases("policy", None)
 PROPOSAL = {"action": "on", "object_m": (0.63, 0.01, 0.02), "target_m": (0.37, 0.0, 0.0)}
@@ -22,11 +26,11 @@ class Bench:
     def run(self, trial):
         prompt = trial.arguments["prompt"]
         success = prompt.startswith("put")
-        labels = {"success": success, "judged_success": not success, "causes": ["No."]}
+        labels = {"success": success, "judged_success": not success, "verdict_text": ""}
         fields = {
             "key": trial.key,
             "prompt": prompt,
-            "instruction": trial.words,
+            "instruction": trial.task.instruction,
             "task": trial.task,
         }
         return self.stored.setdefault(trial.key, SimpleNamespace(**labels, **fields))
@@ -51,11 +55,11 @@ class Bench:
 
 
 def rows_of(bench, folder, settings=None):
-    journal = Journal(folder / "prompts.json", settings or {})
-    return list(Study(bench=bench, journal=journal, cases=CASES, explorations=1, seed=0).rows())
+    journal = Journal(RunFolder(folder), settings or {})
+    return dict(Study(bench=bench, journal=journal, cases=CASES, explorations=1, seed=0).rows())
 
 
-def test_examples_are_of_other_tables_and_exploration_has_only_the_agents_labels(tmp_path):
+def test_examples_are_of_other_scenes_and_exploration_has_only_the_agents_labels(tmp_path):
     rows = rows_of(bench := Bench(), tmp_path)
     assert [words for _, words, _ in bench.shown] == [each.reworded for each in CASES] * 2
     for scene, _, memory in bench.shown[:20]:
@@ -63,15 +67,21 @@ def test_examples_are_of_other_tables_and_exploration_has_only_the_agents_labels
         assert all(of != scene and worked == text.startswith("put") for of, text, worked in memory)
     for _, _, memory in bench.shown[20:]:
         assert memory == [("kitchen", "put it, kitchen", False), ("toys", "put it, toys", False)]
-    assert str(rows[3].trajectories[0].task.goals[0]) == "'red cube' on 'carrot'"
+    assert str(rows["exploration"][0].task.goals[0]) == "'red cube' on 'carrot'"
 
 
 def test_the_table_counts_the_simulators_verdicts(tmp_path):
-    lines = as_text(summarise(rows_of(Bench(), tmp_path), CASES)).splitlines()
+    lines = format_summary(summarise(rows_of(Bench(), tmp_path), CASES)).splitlines()
     assert lines[1].split() == ["original", "16/20", "(80%)", "58%", "to", "92%", "77.5%"]
     assert "0/20 (0%)" in lines[2]
-    assert lines[3].endswith("9 changed, 9 mended, 0 spoiled")
-    assert "2 of 2 tasks succeeded, and the feedback module labelled 0 as" in lines[5]
+    assert lines[3].endswith("9 changed, 9 fixed, 0 broken")
+    assert "2 of 2 tasks succeeded, and the success detector labelled 0 as" in lines[5]
+
+
+def test_the_report_says_what_is_built_in_only_for_the_reference_policy(tmp_path):
+    rows = rows_of(Bench(), tmp_path)
+    assert "built in and do not confirm the paper" in format_summary(summarise(rows, CASES))
+    assert "built in" not in format_summary(summarise(rows, CASES, policy="pi0"))
 
 
 def test_a_resumed_study_chooses_nothing_again_and_refuses_other_settings(tmp_path):
@@ -84,8 +94,8 @@ def test_a_resumed_study_chooses_nothing_again_and_refuses_other_settings(tmp_pa
         rows_of(bench, tmp_path)
 
 
-def test_rewordings_must_fit_the_suite_and_span_two_tables(tmp_path):
-    with pytest.raises(InputError, match="no plain task of the suite showcase"):
+def test_rewordings_must_fit_the_suite_and_span_two_scenes(tmp_path):
+    with pytest.raises(InputError, match="not a plain task of the suite showcase"):
         load_cases("showcase", None)
     path = tmp_path / "mine.yaml"
     path.write_text("format: 1\nrewordings: {pick up the red cube: lift it}")

@@ -1,4 +1,4 @@
-"""The reference policy and its server, with colours in place of SigLIP2 and an arm that obeys."""
+"""The reference policy and its server, with colours in place of SigLIP2 and an ideal arm."""
 
 import threading
 from urllib.request import ProxyHandler, build_opener
@@ -14,10 +14,10 @@ from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.reference_policy.choosing import Chooser
-from edge_vla_eval.reference_policy.moving import RATE_HZ
+from edge_vla_eval.reference_policy.action_selection import ActionSelector
 from edge_vla_eval.reference_policy.observation import KEYS, read_observation
-from edge_vla_eval.reference_policy.policy import HORIZON, Reference, Session
+from edge_vla_eval.reference_policy.policy import HORIZON, ReferencePolicy, Session
+from edge_vla_eval.reference_policy.scripted_motion import RATE_HZ
 from edge_vla_eval.reference_policy.server import address_of, listening
 from edge_vla_skills.policy.catalog import load_policy
 from edge_vla_skills.policy.client import PolicyClient
@@ -68,11 +68,11 @@ def observation(prompt, joints=HOME, opening_m=0.085, table=TABLE):
 
 @pytest.fixture(scope="module")
 def reference():
-    return Reference(ROBOT, Chooser(ColourEncoder()))
+    return ReferencePolicy(ROBOT, ActionSelector(ColourEncoder()))
 
 
 class Arm:
-    """It takes the first rows of each chunk, and notes where its fingers close and open."""
+    """Follows the first rows of each chunk, and records where its fingers close and open."""
 
     def __init__(self, reference, rows_used=HORIZON):
         self.session, self.rows_used = Session(reference), rows_used
@@ -97,7 +97,9 @@ class Arm:
 
 
 @pytest.mark.parametrize("rows_used", [HORIZON, 3])
-def test_it_stacks_what_is_named_first_on_what_is_named_last_and_goes_home(reference, rows_used):
+def test_the_policy_stacks_what_is_named_first_on_what_is_named_last_and_goes_home(
+    reference, rows_used
+):
     arm = Arm(reference, rows_used).run("put the blue thing on the red one")
     grasp, release = arm.changes
     assert grasp == pytest.approx((*TABLE["blue"], 0.02), abs=0.01)
@@ -115,7 +117,7 @@ def test_a_pick_ends_with_the_thing_held_up(reference):
     assert tool_m[2] > 0.1
 
 
-def test_a_new_prompt_an_arm_moved_or_a_table_laid_anew_starts_an_episode(reference):
+def test_a_new_prompt_an_arm_moved_or_a_changed_scene_starts_an_episode(reference):
     prompt, left = "put the red thing next to the green one", {**TABLE, "red": (0.55, -0.06)}
     arm = Arm(reference)
     for _ in range(3):
@@ -136,7 +138,9 @@ def test_a_new_prompt_an_arm_moved_or_a_table_laid_anew_starts_an_episode(refere
     )
 
 
-def test_it_stands_still_at_a_bare_table_and_never_drops_what_it_finds_in_its_hand(reference):
+def test_the_policy_stands_still_at_a_bare_table_and_never_drops_what_it_finds_in_its_hand(
+    reference,
+):
     arm = Arm(reference)
     assert not arm.step("pick up the red thing", {})
     assert "nothing to lift" in arm.note
@@ -146,7 +150,7 @@ def test_it_stands_still_at_a_bare_table_and_never_drops_what_it_finds_in_its_ha
 
 def test_a_picture_is_encoded_once():
     encoder = ColourEncoder()
-    reference = Reference(ROBOT, Chooser(encoder))
+    reference = ReferencePolicy(ROBOT, ActionSelector(encoder))
     for prompt in ("put the red thing on the blue one", "put the blue thing on the green one"):
         Arm(reference).step(prompt)
     assert encoder.pictures <= len(TABLE)
@@ -170,7 +174,7 @@ def test_our_client_and_the_shipped_mapping_fit_the_server(address):
     assert reply["server_timing"]["infer_ms"] > 0
 
 
-def test_it_answers_a_health_check_but_no_web_page(address):
+def test_the_policy_answers_a_health_check_but_no_web_page(address):
     url = f"{address.replace('ws', 'http', 1)}/healthz"
     with build_opener(ProxyHandler({})).open(url, timeout=10) as response:
         assert response.status == 200

@@ -4,10 +4,9 @@ from html.parser import HTMLParser
 import pytest
 from bench_records import FALSE_DONE, record, write_run
 from PIL import Image
-from scipy.stats import binomtest
 
-from edge_vla_eval.bench.report.labels import percent
-from edge_vla_eval.bench.summary import PERSON_NOTE, wilson_interval
+from edge_vla_eval.bench.report.summary import PERSON_NOTE
+from edge_vla_eval.harness.figures import percent, text_table, wilson_interval
 from edge_vla_tools.cli.main import main
 
 
@@ -37,9 +36,18 @@ def report(tmp_path):
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 1), (1, 1), (24, 45), (119, 120)])
-def test_the_interval_agrees_with_scipy(successes, trials):
-    expected = binomtest(successes, trials).proportion_ci(method="wilson")
-    assert wilson_interval(successes, trials) == pytest.approx(tuple(expected))
+def test_the_interval_agrees_with_wilsons_formula(successes, trials):
+    z = 1.959964
+    middle = (successes + z**2 / 2) / (trials + z**2)
+    half = z * (successes * (trials - successes) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
+    expected = (middle - half, middle + half)
+    assert wilson_interval(successes, trials) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_text_table_keeps_brackets_indentation_and_long_lines():
+    long = "word " * 60 + "end"
+    table = text_table([("[bold]a", long), ("  b", 2)])
+    assert table.splitlines() == [f"[bold]a  {long}", "  b      2"]
 
 
 def test_rounding_hides_no_failure():
@@ -85,7 +93,7 @@ def test_overlapping_runs_count_each_trial_once_and_prefer_real_time(report):
     assert (result["trials"], result["timed_trials"]) == (4, 3)
 
 
-def test_what_differs_stands_side_by_side(report):
+def test_different_configurations_are_not_pooled(report):
     others = [{"model": "large"}, {"method": "single-shot"}, {"pace": "at-once"}]
     others += [{"parameters_digest": "cccccc"}, {"suite_digest": "dddddd"}]
     summary, page = report([record()], *([record(**each)] for each in others))
@@ -114,7 +122,7 @@ def test_pooling_unlike_trials_is_noted(report, other, note):
     assert note in page.text
 
 
-def test_notes_and_references_go_where_they_belong(report):
+def test_the_person_note_and_thesis_figures_appear_only_where_they_apply(report):
     summary, page = report([record(category="Person")])
     assert summary["notes"] == [PERSON_NOTE]
     assert PERSON_NOTE in page.text
@@ -124,7 +132,7 @@ def test_notes_and_references_go_where_they_belong(report):
     assert "thesis" not in page.text
 
 
-def test_the_page_is_self_contained_and_text_stays_text(report, tmp_path):
+def test_the_page_is_self_contained_and_escapes_text(report, tmp_path):
     (tmp_path / "run0").mkdir()
     for path in ("run0/in.jpg", "outside.jpg"):
         Image.new("RGB", (640, 480)).save(tmp_path / path)

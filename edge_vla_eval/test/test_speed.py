@@ -12,8 +12,14 @@ import pytest
 
 pytest.importorskip("edge_vla_eval.studies.speed.measurement")
 
-from edge_vla_common.types.scene import EntityKind
-from edge_vla_eval.studies.speed import measurement, perceiving, reasoning, tables
+from edge_vla_eval.studies.speed import (
+    measurement,
+    perception_timing,
+    reasoning_timing,
+    synthetic_scenes,
+)
+from edge_vla_eval.studies.speed.formatting import format_report
+from edge_vla_eval.studies.speed.process_usage import parent_of, process_tree, usage_of
 from edge_vla_eval.studies.speed.record import (
     BaselineFigures,
     Duration,
@@ -21,8 +27,6 @@ from edge_vla_eval.studies.speed.record import (
     SpeedReport,
     StackFigures,
 )
-from edge_vla_eval.studies.speed.table_text import describe
-from edge_vla_eval.studies.speed.usage import family_of, parent_of, usage_of
 from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 from edge_vla_tools.cli.main import main
 
@@ -30,11 +34,11 @@ QWEN = "qwen2.5-vl-3b-vllm"
 
 
 class Pointing(BaseHTTPRequestHandler):
-    """A model server that always points at the usual table's block and green triangle."""
+    """A model server that always points at the usual scene's block and green triangle."""
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
-        block, card = (list(each.center_px) for each in tables.USUAL.figures()[:2])
+        block, card = (list(each.center_px) for each in synthetic_scenes.USUAL.figures()[:2])
         text = json.dumps({"task": "PLACE", "object_px": block, "target_px": card})
         usage = {"prompt_tokens": 700, "completion_tokens": 31}
         body = json.dumps({"choices": [{"message": {"content": text}}], "usage": usage}).encode()
@@ -61,9 +65,9 @@ def speed(monkeypatch, tmp_path, capfd):
     monkeypatch.delenv("EDGE_VLA_SIM_PREFIX", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")
-    for module in (perceiving, reasoning):
+    for module in (perception_timing, reasoning_timing):
         monkeypatch.setattr(module, "_REPEATS", 1)
-        monkeypatch.setattr(module, "CROWDED", tables.Table(sets=2))
+        monkeypatch.setattr(module, "CROWDED", synthetic_scenes.SyntheticScene(sets=2))
 
     def run(*words):
         status = main(["speed", "--model", QWEN, "--out", str(tmp_path / "out"), *words])
@@ -93,13 +97,13 @@ def test_with_no_gazebo_a_served_model_is_timed_and_its_tokens_counted(speed, en
         startup_s=9, observe_s=0.2, goal_outcome="done", nodes={"one": node, "other": node}
     )
     for figure in ("7.5 times as long (CPU 30.0)", "4.2% of a core", "1.40 GB"):
-        assert figure in describe(report)
+        assert figure in format_report(report)
 
 
 def test_a_server_that_is_down_fails_the_run_but_keeps_perceptions_figures(speed):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        endpoint = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        endpoint = f"http://127.0.0.1:{closed_port.getsockname()[1]}/v1"
         status, printed = speed("--endpoint", endpoint)
     assert status == 1
     assert "Perception, new scene of 5" in printed
@@ -112,11 +116,18 @@ def test_a_folder_that_cannot_be_written_is_found_before_measuring(speed, tmp_pa
     assert (tmp_path / "out").read_text() == "mine"
 
 
-def test_the_tables_differ_as_claimed_and_share_no_picture():
-    scenes = [each.scene() for each in (tables.USUAL, tables.CROWDED, tables.SHARP)]
+def test_the_synthetic_scenes_differ_as_claimed_and_share_no_picture():
+    scenes = [
+        each.scene()
+        for each in (
+            synthetic_scenes.USUAL,
+            synthetic_scenes.CROWDED,
+            synthetic_scenes.HIGH_RESOLUTION,
+        )
+    ]
     assert [len(each.entities) for each in scenes] == [5, 50, 5]
     assert scenes[2].image.size == 4 * scenes[0].image.size
-    assert sum(each.kind is EntityKind.CARD for each in scenes[1].entities) == 40
+    assert sum(each.is_flat for each in scenes[1].entities) == 40
     assert len({each.picture.tobytes() for scene in scenes for each in scene.entities}) == 60
 
 
@@ -124,13 +135,13 @@ def test_the_new_phrases_are_still_new_once_parsed():
     """The parser takes colours and words such as "drawing" out of a name."""
     names = [
         described.name
-        for pair in reasoning.PHRASES
+        for pair in reasoning_timing.PHRASES
         for command in parse_instruction("put the {} on the {}".format(*pair))
         for described in (command.readings[0].object, command.readings[0].target)
     ]
     with np.load(files("edge_vla_reasoning.backends.embedded") / "vocabulary.npz") as shipped:
         new = set(names) - set(shipped["names"])
-    assert len(new) == 2 * len(reasoning.PHRASES)
+    assert len(new) == 2 * len(reasoning_timing.PHRASES)
 
 
 def test_usage_counts_a_childs_work_and_memory_that_it_has_freed():
@@ -142,7 +153,7 @@ def test_usage_counts_a_childs_work_and_memory_that_it_has_freed():
     with subprocess.Popen([sys.executable, "-S", "-c", work], **pipes) as child:
         child.stdout.readline()
         assert parent_of(child.pid) == os.getpid()
-        assert child.pid in family_of(os.getpid())
+        assert child.pid in process_tree(os.getpid())
         usage = usage_of([child.pid])
         child.communicate(b"\n")
     assert usage.cpu_s >= 0.17

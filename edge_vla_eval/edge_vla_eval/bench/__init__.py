@@ -1,1 +1,1 @@
-"""The benchmark: which trials to run, running them, keeping their records, and reporting."""
+"""The benchmark: chooses trials, runs them in Gazebo, stores their records, and reports."""

@@ -1,20 +1,24 @@
-"""The stored formats: a run's settings, and one line of ``trials.jsonl``."""
+"""The stored format of a benchmark trial: one line of ``trials.jsonl``."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edge_vla_eval.bench.choices import Pace
+from edge_vla_eval.harness.hardware import Hardware
+from edge_vla_eval.options import Pace
+
+TrialKey = tuple[str, int, str, str, int]
+"""Identifies a trial within a run: scene, task index, condition, method and repeat."""
 
 
 class _Stored(BaseModel):
-    """Unknown keys are ignored, so that a later release may add some."""
+    """Ignores unknown keys, so that a later release may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
-class Settings(_Stored):
-    """What all the trials in one folder share. Digests are of contents, never of paths."""
+class RunSettings(_Stored):
+    """The settings that all trials in one folder share. Digests hash file contents, not paths."""
 
     format: Literal[1] = 1
     suite: str
@@ -27,21 +31,8 @@ class Settings(_Stored):
     pace: Pace
 
 
-class Hardware(_Stored):
-    """The machine that ran the simulator and the stack."""
-
-    cpu: str
-    cores: int
-    memory_gb: float
-    gpu: str | None = None
-
-    def __str__(self) -> str:
-        parts = (self.cpu, f"{self.cores} cores", f"{self.memory_gb:g} GB", self.gpu)
-        return ", ".join(part for part in parts if part)
-
-
-class Reported(_Stored):
-    """What the method said of its own work, as ``do --json`` prints it."""
+class ReportedResult(_Stored):
+    """The result that the method under test reported, as ``edge-vla do --json`` prints it."""
 
     outcome: str
     code: str
@@ -52,14 +43,14 @@ class Reported(_Stored):
 
 
 class Cause(_Stored):
-    """One reason for a failure."""
+    """One reason why a trial failed."""
 
     fault: str
     message: str
 
 
-class Judged(_Stored):
-    """What really happened."""
+class Score(_Stored):
+    """How the trial really went, according to the simulator's ground truth."""
 
     success: bool
     false_done: bool
@@ -67,8 +58,16 @@ class Judged(_Stored):
     causes: tuple[Cause, ...] = ()
 
 
-class Halted(_Stored):
-    """How the arm came to a stand. ``stop_s`` is simulated, and None if it never did."""
+class HaltRecord(_Stored):
+    """How the arm stopped after a stop request or a fault.
+
+    Attributes:
+        requested: Whether it was asked to stop, by a stop, a cancel or a deactivation.
+        speed_rad_s: The speed of its fastest joint at the request or the fault.
+        stop_s: The simulated time that it took to stop. None if it never stopped.
+        held: Whether the object was still in the gripper afterwards.
+        resumed: Whether it started moving again by itself.
+    """
 
     requested: bool
     speed_rad_s: float
@@ -77,19 +76,22 @@ class Halted(_Stored):
     resumed: bool
 
 
-class Injected(_Stored):
-    """The fault that a trial was to suffer."""
+class FaultRecord(_Stored):
+    """A trial's injected fault. ``fired`` is False if it could not be injected as planned."""
 
     kind: str
     expected_code: str
     fired: bool
     drawn: dict[str, Any]
     hang: bool
-    halt: Halted | None = None
+    halt: HaltRecord | None = None
 
 
-class TrialRecord(Settings):
-    """One trial. docs/benchmarks.md describes each field."""
+class TrialRecord(RunSettings):
+    """One trial. docs/benchmarks.md describes each field.
+
+    ``floor_s`` is the reference cycle time, and ``drawn`` holds the randomly drawn values.
+    """
 
     scene: str
     task_index: int
@@ -100,8 +102,8 @@ class TrialRecord(Settings):
     repeat: int
     drawn: dict[str, Any]
     rejected_draws: int
-    result: Reported
-    verdict: Judged
+    result: ReportedResult
+    verdict: Score
     timings: dict[str, float]
     cycle_s: float | None = Field(gt=0)
     floor_s: float | None = Field(gt=0)
@@ -109,18 +111,15 @@ class TrialRecord(Settings):
     startup_s: float
     hardware: Hardware
     source_digest: str = ""
+    mesh_digests: dict[str, str] = {}
     finished_at: str
     pictures: dict[str, str] = {}
     has_goals: bool | None = None
     questions: tuple[str, ...] = ()
     memory_mb: dict[str, Annotated[float, Field(gt=0)]] = {}
     goals_since_start: int = 0
-    injected: Injected | None = None
+    injected: FaultRecord | None = None
 
     @property
-    def key(self) -> "TrialKey":
+    def key(self) -> TrialKey:
         return self.scene, self.task_index, self.condition, self.method, self.repeat
-
-
-TrialKey = tuple[str, int, str, str, int]
-"""What tells apart the trials of one folder."""

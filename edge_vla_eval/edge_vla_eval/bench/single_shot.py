@@ -1,7 +1,9 @@
-"""The thesis's pipeline, as a baseline: one look, the model's pixels, and a blind pick and place.
+"""The ``single-shot`` baseline: the Edge-VLA thesis's open-loop pick and place.
 
-It shares the model, the planner and the guard with the stack. It takes nothing from perception's
-geometry: no entity's shape, no corrected camera pose, no obstacle.
+It takes one observation, grounds the instruction, and runs a fixed sequence of motions. It shares
+the stack's model, segmentation, motion planner and guard, and gets each object's centre, size and
+yaw from its one observation. As in the thesis, it trusts the nominal camera pose, gives the
+planner no obstacles, and neither verifies nor retries.
 """
 
 import time
@@ -11,69 +13,71 @@ from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+from shapely.geometry import MultiPoint
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray, Pixel
+from edge_vla_common.geometry.transforms import FloatArray, Pixel, invert, transform_points
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings, outcome_of
-from edge_vla_common.types.scene import DepthImage, Scene, SupportSurface
+from edge_vla_common.types.scene import DepthImage, Entity, Scene, SupportSurface
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.reference_cycle import APPROACH_M
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
-_GRASP_YAW_RAD = 0.0  # Along x, across the narrow side of the box as the scene files have it.
-_GRASP_DEPTH_M = 0.025
-_LOWEST_TIP_M = 0.02
-_RELEASE_GAP_M = 0.004
-_BESIDE_M = 0.1
-_DEPTH_WINDOW_PX = 2
-# Control assumes a large load in a hand that no pick closed, and would not lower that to the table.
-_SUNKEN_TABLE_Z_M = -0.1
-_UP_M = np.array([0.0, 0.0, APPROACH_M])
+_PAST_CENTER_M = 0.005  # The fingertips go this far below an object's centre, as a ball needs.
+_MAX_GRASP_DEPTH_M = 0.045  # Below the object's top, so that the palm stays clear of it.
+_MIN_TIP_HEIGHT_M = 0.006  # Above the table.
+_RELEASE_GAP_M = 0.004  # Between the object and its destination when the gripper opens.
+_TRANSIT_GAP_M = 0.02  # Between the carried object and the tallest thing on the table.
+_BESIDE_GAP_M = 0.018  # Between the footprints, for "near", "left of" and "right of".
+_DEPTH_WINDOW_PX = 2  # Depth is the median over this many pixels to each side.
+# After a bare CLOSE, control assumes a large unknown load and would not lower it to the table.
+# The planner is therefore told that the table is this low.
+_LOWERED_TABLE = SupportSurface(z_m=-0.1)
 
 
 class Nodes(Protocol):
-    """What the pipeline asks of perception, reasoning and control. Each may raise."""
+    """The calls that the baseline makes to the nodes. Each may raise `EdgeVlaError`."""
 
-    def look(self) -> tuple[Scene, DepthImage]:
-        """One frame."""
+    def observe(self) -> tuple[Scene, DepthImage]:
+        """Capture one frame, and return perception's scene and the depth image."""
 
     def ground(self, instruction: str, scene: Scene) -> tuple[Step, ...]:
-        """The model's answer."""
+        """Ask the model which steps carry out the instruction."""
 
     def run(self, request: MotionRequest) -> float:
-        """Move, and return how many seconds of that went into planning."""
+        """Execute a motion, and return the seconds spent planning it."""
 
 
 class SingleShot:
-    """One instruction's run."""
+    """Executes one instruction. Create a new instance for each."""
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
         self._timings = Timings()
-        self._moved = False
 
     def execute(self, instruction: str) -> InstructionResult:
-        """It says done when its motion ends."""
+        """Report ``done`` when the motions end, whatever happened to the object."""
         steps: tuple[Step, ...] = ()
-        outcome, code, message = Outcome.DONE, ErrorCode.OK, "The motion has ended."
+        outcome, code, message, moved = Outcome.DONE, ErrorCode.OK, "The motion has ended.", False
         with self._timing("total_s"):
             try:
                 with self._timing("perception_s"):
-                    scene, depth_m = self._nodes.look()
+                    scene, depth_m = self._nodes.observe()
                 with self._timing("reasoning_s"):
                     steps = self._nodes.ground(instruction, scene)
-                nominal = Camera(scene.camera.intrinsics, LOOKING_DOWN)
-                motions = [each for step in steps for each in _motions(step, nominal, depth_m)]
-                self._move(
-                    motions,
-                    replace(scene, entities=(), surfaces=(SupportSurface(z_m=_SUNKEN_TABLE_Z_M),)),
-                )
+                no_obstacles = replace(scene, entities=(), surfaces=(_LOWERED_TABLE,))
+                for request in [each for step in steps for each in _motions(step, scene, depth_m)]:
+                    with self._timing("motion_s"):
+                        planning_s = self._nodes.run(replace(request, scene=no_obstacles))
+                    moved = True
+                    self._timings.planning_s += planning_s
+                    self._timings.motion_s -= planning_s
             except EdgeVlaError as error:
                 code, message = error.code, error.message
-                outcome = outcome_of(code, moved=self._moved)
+                outcome = outcome_of(code, moved=moved)
         return InstructionResult(
             instruction=instruction,
             outcome=outcome,
@@ -83,59 +87,90 @@ class SingleShot:
             timings=self._timings,
         )
 
-    def _move(self, motions: list[MotionRequest], no_obstacles: Scene) -> None:
-        for request in motions:
-            with self._timing("motion_s"):
-                planning_s = self._nodes.run(replace(request, scene=no_obstacles))
-            self._moved = True
-            self._timings.planning_s += planning_s
-            self._timings.motion_s -= planning_s
-
     @contextmanager
-    def _timing(self, name: str) -> Iterator[None]:
+    def _timing(self, stage: str) -> Iterator[None]:
         started_at = time.monotonic()
         try:
             yield
         finally:
-            spent_s = getattr(self._timings, name) + time.monotonic() - started_at
-            setattr(self._timings, name, spent_s)
+            spent_s = getattr(self._timings, stage) + time.monotonic() - started_at
+            setattr(self._timings, stage, spent_s)
 
 
-def _motions(step: Step, camera: Camera, depth_m: DepthImage) -> list[MotionRequest]:
-    top_m = _point_at(step.object_px, camera, depth_m)
+def _motions(step: Step, scene: Scene, depth_m: DepthImage) -> list[MotionRequest]:
+    """The fixed sequence of motions for one step."""
+    camera = Camera(scene.camera.intrinsics, LOOKING_DOWN)
+    entity = scene.entity(step.object_id)
+    outline_m, top_m = _top_face(entity, scene)
+    yaw_rad = _narrowest_heading(outline_m)
+
+    def move_to(xy_m: FloatArray, z_m: float) -> MotionRequest:
+        pose = pointing_down(np.append(xy_m[:2], z_m), yaw_rad)
+        return MotionRequest(primitive=MotionPrimitive.MOVE_TO_POSE, tool_to_base=pose)
+
     if step.task is Task.POINT:
-        return [_to(top_m + _UP_M)]
-    grasp_m = np.append(top_m[:2], max(top_m[2] - _GRASP_DEPTH_M, _LOWEST_TIP_M))
-    pick = _visit(grasp_m, MotionPrimitive.CLOSE)
+        return [move_to(top_m, top_m[2] + APPROACH_M)]
+    grasp_depth_m = min(entity.height_m / 2 + _PAST_CENTER_M, _MAX_GRASP_DEPTH_M)
+    grasp_z_m = max(top_m[2] - grasp_depth_m, _MIN_TIP_HEIGHT_M)
+    overhang_m = grasp_z_m - max(top_m[2] - entity.height_m, 0.0)  # Of the object, below the tips.
+    transit_z_m = max(each.top_z_m for each in scene.entities) + overhang_m + _TRANSIT_GAP_M
+
+    def descend(xy_m: FloatArray, z_m: float, fingers: MotionPrimitive) -> list[MotionRequest]:
+        above = move_to(xy_m, max(z_m + APPROACH_M, transit_z_m))
+        return [above, move_to(xy_m, z_m), MotionRequest(primitive=fingers), above]
+
+    pick = descend(top_m, grasp_z_m, MotionPrimitive.CLOSE)
     if step.target_px is None:
         return pick
-    spot_m = _spot(step.relation, _point_at(step.target_px, camera, depth_m), top_m, camera)
-    # The object is taken to have stood on the table, so it hangs that far below the fingertips.
-    release_m = np.append(spot_m[:2], max(spot_m[2], 0.0) + grasp_m[2] + _RELEASE_GAP_M)
-    return [
-        *pick,
-        *_visit(release_m, MotionPrimitive.OPEN),
-        MotionRequest(primitive=MotionPrimitive.HOME),
-    ]
+    if step.relation in (Relation.NEAR, Relation.LEFT_OF, Relation.RIGHT_OF):
+        spot_m = _spot_beside(step, scene, camera)
+    else:
+        spot_m = _point_at(step.target_px, camera, depth_m)
+    release_z_m = max(spot_m[2], 0.0) + overhang_m + _RELEASE_GAP_M
+    place = descend(spot_m, release_z_m, MotionPrimitive.OPEN)
+    return [*pick, *place, MotionRequest(primitive=MotionPrimitive.HOME)]
 
 
-def _spot(
-    relation: Relation | None, target_m: FloatArray, object_m: FloatArray, camera: Camera
-) -> FloatArray:
-    """The thesis had no relations. These put the object a fixed distance to one side."""
-    towards = object_m[:2] - target_m[:2]
-    sides = {
-        Relation.NEAR: towards / max(float(np.linalg.norm(towards)), 1e-6),
-        Relation.LEFT_OF: -camera.rightward,
-        Relation.RIGHT_OF: camera.rightward,
-    }
-    if relation not in sides:
-        return target_m
-    return np.append(target_m[:2] + _BESIDE_M * sides[relation], 0.0)
+def _top_face(entity: Entity, scene: Scene) -> tuple[FloatArray, FloatArray]:
+    """An entity's outline (n, 2) and the centre of its top (3,), by the nominal camera pose.
+
+    Perception corrects the camera's pose from the table plane. The thesis did not, so that
+    correction is undone here.
+    """
+    corners_m = np.insert(entity.footprint_m, 2, entity.top_z_m, axis=1)
+    corners_m = transform_points(LOOKING_DOWN @ invert(scene.camera.optical_to_base), corners_m)
+    center = MultiPoint(corners_m[:, :2]).convex_hull.centroid
+    return corners_m[:, :2], np.array([center.x, center.y, corners_m[:, 2].mean()])
+
+
+def _narrowest_heading(outline_m: FloatArray) -> float:
+    """The heading across which an outline is narrowest, within a quarter turn of the x axis."""
+    yaws_rad = np.radians(np.arange(-90, 90))
+    widths_m = np.ptp(outline_m @ np.array([np.cos(yaws_rad), np.sin(yaws_rad)]), axis=0)
+    return float(yaws_rad[widths_m.argmin()])
+
+
+def _spot_beside(step: Step, scene: Scene, camera: Camera) -> FloatArray:
+    """Where on the table the object's centre must go to be next to the target."""
+    object_outline_m, object_m = _top_face(scene.entity(step.object_id), scene)
+    target_outline_m, target_m = _top_face(scene.entity(step.target_id), scene)
+    if step.relation is Relation.NEAR:
+        direction = object_m[:2] - target_m[:2]
+        direction /= max(float(np.linalg.norm(direction)), 1e-6)
+    else:
+        direction = camera.rightward if step.relation is Relation.RIGHT_OF else -camera.rightward
+    # Slide the object outwards from the target's centre until the gap is wide enough.
+    target = MultiPoint(target_outline_m).convex_hull
+    for distance_m in np.arange(0.0, 1.0, 0.002):
+        spot_m = target_m[:2] + distance_m * direction
+        placed = MultiPoint(object_outline_m - object_m[:2] + spot_m).convex_hull
+        if placed.distance(target) >= _BESIDE_GAP_M:
+            break
+    return np.append(spot_m, 0.0)
 
 
 def _point_at(pixel: Pixel, camera: Camera, depth_m: DepthImage) -> FloatArray:
-    """The median of a few pixels, so that one hole or speckle does not decide the trial."""
+    """Back-project a pixel, with the median depth around it so that one hole does not matter."""
     rows, columns = (
         slice(max(at - _DEPTH_WINDOW_PX, 0), at + _DEPTH_WINDOW_PX + 1) for at in pixel[::-1]
     )
@@ -143,13 +178,3 @@ def _point_at(pixel: Pixel, camera: Camera, depth_m: DepthImage) -> FloatArray:
     if not np.isfinite(patch).any():
         raise EdgeVlaError(ErrorCode.NO_DEPTH, f"There is no depth at pixel {list(pixel)}.")
     return camera.backproject(pixel, np.median(patch[np.isfinite(patch)]))
-
-
-def _visit(tip_m: FloatArray, fingers: MotionPrimitive) -> list[MotionRequest]:
-    return [_to(tip_m + _UP_M), _to(tip_m), MotionRequest(primitive=fingers), _to(tip_m + _UP_M)]
-
-
-def _to(tip_m: FloatArray) -> MotionRequest:
-    return MotionRequest(
-        primitive=MotionPrimitive.MOVE_TO_POSE, tool_to_base=pointing_down(tip_m, _GRASP_YAW_RAD)
-    )

@@ -1,4 +1,4 @@
-"""Which trials a run consists of, in what order, and the world of each."""
+"""Lists a benchmark run's trials in order, and draws a random world for each."""
 
 import hashlib
 import re
@@ -10,13 +10,13 @@ import numpy as np
 
 from edge_vla_common.errors import InputError
 from edge_vla_description.gripper import Gripper
-from edge_vla_eval.bench.choices import ALL_CONDITIONS, METHODS, SINGLE_SHOT
 from edge_vla_eval.bench.record import TrialKey
+from edge_vla_eval.options import ALL_CONDITIONS, METHODS, SINGLE_SHOT
 from edge_vla_sim.worlds.conditions import CONDITIONS, Draw, applies_to, draw_setup
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
-_SEEDS_PER_RUN = 1_000_000
+_SEEDS_PER_RUN = 1_000_000  # Far above the number of repeats, so two runs never share a seed.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +38,15 @@ class Trial:
         return self.scene.name, self.task_index, self.condition, self.method, self.repeat
 
     def draw(self, seed: int, gripper: Gripper) -> Draw:
-        """The method plays no part in it, so every method meets the same worlds."""
-        return draw_setup(self.scene, self.task, self.condition, self._own_seed(seed), gripper)
+        """Draw the trial's world. It does not depend on the method, so methods compare fairly."""
+        return draw_setup(self.scene, self.task, self.condition, self._trial_seed(seed), gripper)
 
     def fault_random(self, seed: int) -> np.random.Generator:
-        """What draws the timing and the amount of its fault."""
-        key = f"{self.scene.name}|{self.task_index}|{self.condition}|{self._own_seed(seed)}"
+        """The random generator for the timing and size of the trial's injected fault."""
+        key = f"{self.scene.name}|{self.task_index}|{self.condition}|{self._trial_seed(seed)}"
         return np.random.default_rng(list(hashlib.sha256(key.encode()).digest()))
 
-    def _own_seed(self, seed: int) -> int:
+    def _trial_seed(self, seed: int) -> int:
         return seed * _SEEDS_PER_RUN + self.repeat
 
 
@@ -58,12 +58,13 @@ def list_trials(
     only: re.Pattern[str] | None = None,
     shard: tuple[int, int] = (1, 1),
 ) -> list[Trial]:
-    """Repeat by repeat, with scenes and conditions taking turns, so that any prefix is balanced.
+    """List the trials of one shard, given as (index from 1, count).
 
-    A trial's shard does not depend on what else is asked for, so shards can be extended.
+    Scenes and conditions are interleaved within each repeat, so a partial run is balanced. A
+    trial's shard does not depend on which others are requested, so a shard can be extended later.
     """
     _check_scenes(scenes)
-    conditions = _known(conditions)
+    conditions = _expand_conditions(conditions)
     tasks = [(scene, index) for scene in scenes for index in range(len(scene.tasks))]
     tasks.sort(key=lambda each: each[1])
     numbered = [
@@ -82,14 +83,15 @@ def list_trials(
         )
     if any(trial.task.inject and trial.method == SINGLE_SHOT for _, trial in wanted):
         raise InputError(
-            f"Faults are injected into goals, which {SINGLE_SHOT} has none of. Leave it out."
+            f"Faults are injected into the agent's goals, and {SINGLE_SHOT} bypasses the agent. "
+            "Leave that method out."
         )
     index, count = shard
     return [trial for number, trial in wanted if number % count == index - 1]
 
 
 def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:
-    """How a setup differs from the scene as its file has it."""
+    """Describe how a drawn world differs from its scene file, for the trial's record."""
     nominal = WorldSetup(scene=scene).model_dump(mode="json", exclude={"scene"})
     actual = setup.model_dump(mode="json", exclude={"scene"})
     drawn = {name: value for name, value in actual.items() if value != nominal[name]}
@@ -109,13 +111,13 @@ def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:
 
 def _check_scenes(scenes: Sequence[SimScene]) -> None:
     names = [scene.name for scene in scenes]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise InputError(f"Two scenes of the suite are named '{twice}'. Rename one.")
+    if duplicate := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"Two scenes of the suite are named '{duplicate}'. Rename one.")
     if not any(scene.tasks for scene in scenes):
         raise InputError("The suite lists no task. Add 'tasks' to its scene files.")
 
 
-def _known(conditions: Sequence[str]) -> list[str]:
+def _expand_conditions(conditions: Sequence[str]) -> list[str]:
     for condition in conditions:
         if condition not in (*CONDITIONS, ALL_CONDITIONS):
             raise InputError(

@@ -1,4 +1,4 @@
 """The subcommands that this package adds to ``edge-vla``.
 
-Like all command modules, they import only the standard library until `run` is called.
+`edge_vla_tools.cli.commands` describes what each module defines.
 """

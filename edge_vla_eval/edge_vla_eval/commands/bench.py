@@ -5,37 +5,29 @@ Run it again with the same --out to resume, or to add conditions, methods or rep
 
 import argparse
 import re
-from pathlib import Path
 
-from edge_vla_eval.bench.choices import ALL_CONDITIONS, DEFAULT_SUITE, EDGE_VLA, METHODS, Pace
+from edge_vla_eval import options
+from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace
 from edge_vla_tools.cli.arguments import add_stack_arguments, whole_number
+from edge_vla_tools.cli.commands import Needs
 
 _MAX_REPEATS = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "suite",
-        metavar="SUITE",
-        nargs="?",
-        default=DEFAULT_SUITE,
-        help="a built-in suite or scene, a scene file or a folder of them (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--out", metavar="DIR", type=Path, required=True, help="where the results go"
-    )
+    options.add_run_arguments(parser, options.DEFAULT_SUITE)
     parser.add_argument(
         "--condition",
         metavar="C",
         action="append",
         help="baseline (the default), position, gripper, tilt, lighting, clutter, shuffled or "
-        f"{ALL_CONDITIONS}; give it again for more",
+        f"{ALL_CONDITIONS}; may be repeated",
     )
     parser.add_argument(
         "--method",
         action="append",
         choices=METHODS,
-        help=f"give it again for both (default: {EDGE_VLA})",
+        help=f"repeat it to run both (default: {EDGE_VLA})",
     )
     parser.add_argument(
         "--repeats",
@@ -45,13 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="trials of each task, condition and method (default: %(default)s)",
     )
     parser.add_argument(
-        "--seed", metavar="N", type=int, default=0, help="of every draw (default: %(default)s)"
-    )
-    parser.add_argument(
         "--only",
         metavar="REGEX",
         type=_pattern,
-        help="only tasks whose instruction, scene or category it matches",
+        help="run only the tasks whose instruction, scene or category matches",
     )
     parser.add_argument(
         "--shard",
@@ -73,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="pace",
         action="store_const",
         const=Pace.AT_ONCE,
-        help="send each goal the moment its scene appears, not when the stack has seen it",
+        help="send each goal as soon as its scene appears, without waiting for an idle stack",
     )
     parser.set_defaults(pace=Pace.IDLE)
     parser.add_argument(
@@ -84,6 +73,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a goal that takes longer fails, and the stack is restarted (default: %(default)s)",
     )
     add_stack_arguments(parser)
+
+
+def needs(_: argparse.Namespace) -> Needs:
+    return Needs(gazebo=True, model=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -97,7 +90,7 @@ def _pattern(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
-        raise argparse.ArgumentTypeError(f"that is no regular expression: {error}") from error
+        raise argparse.ArgumentTypeError(f"that is not a regular expression: {error}") from error
 
 
 def _shard(text: str) -> tuple[int, int]:

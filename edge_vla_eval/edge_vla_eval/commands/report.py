@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-_MERGED = Path("edge-vla-report")
+_DEFAULT_OUT = Path("edge-vla-report")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,20 +14,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         metavar="DIR",
         type=Path,
-        help=f"where report.html and summary.json go (default: the only DIR, or else {_MERGED})",
+        help=f"where report.html and summary.json go (default: the only DIR, or {_DEFAULT_OUT})",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_common.errors import InputError
-    from edge_vla_eval.bench.publishing import REPORT_FILE, publish, read_runs, text_table
-    from edge_vla_tools.cli.output import note
+    from edge_vla_eval.bench.report.publishing import print_results, read_runs, write_report
 
     records = read_runs(arguments.runs)
     if not records:
         raise InputError("No trial has finished there yet. Run `edge-vla bench` first.")
-    out = arguments.out or (arguments.runs[0] if len(arguments.runs) == 1 else _MERGED)
-    publish(records, out)
-    print(text_table(records))
-    note(f"Saved {out / REPORT_FILE}")
+    out = arguments.out or (arguments.runs[0] if len(arguments.runs) == 1 else _DEFAULT_OUT)
+    write_report(records, out)
+    print_results(records, out)
     return 0

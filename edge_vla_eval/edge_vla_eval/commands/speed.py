@@ -1,12 +1,13 @@
 """Measure the speed of perception and reasoning, and the stack's idle load and memory.
 
-What cannot run on this machine, such as Gazebo on a Jetson, is skipped with its reason.
+A part that cannot run on this machine, such as Gazebo on a Jetson, is skipped with the reason.
 """
 
 import argparse
 from pathlib import Path
 
 from edge_vla_tools.cli.arguments import add_model_arguments, add_params_argument
+from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-stack", dest="stack", action="store_false", help="skip Gazebo and the nodes"
     )
     parser.add_argument("--json", action="store_true", help="print the figures as a JSON object")
+
+
+def needs(_: argparse.Namespace) -> Needs:
+    return Needs(gazebo=True, model=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,4 +1,5 @@
-"""A small stand-in for a learned policy, served over openpi's protocol. It is no VLA.
+"""A small stand-in for a learned policy, served over openpi's websocket protocol.
 
-It sees only what an observation carries, and shares neither the parser nor the grounder.
+It is not a VLA: it chooses objects by SigLIP2 similarity and scripts its motion. It uses only what
+an observation carries, and shares neither the stack's parser nor its grounder.
 """

@@ -1,4 +1,7 @@
-"""What the reference policy is sent: the keys of ``mappings/reference.yaml``, checked."""
+"""Validates the observations that the reference policy receives.
+
+Their keys are those of the agent's policy mapping ``reference``.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,12 +19,12 @@ from edge_vla_perception.cameras.lens import Lens
 
 KEYS = ("image", "depth", "intrinsics", "camera_pose", "joints", "gripper", "prompt")
 OPEN, CLOSED = 0.0, 1.0
-"""The gripper's scale, in observations and in actions."""
+"""The ends of the gripper's range, in observations and in actions."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Observation:
-    """One request. ``opening_m`` is the gap between the fingers."""
+    """One request to the policy. ``opening_m`` is the gap between the fingers."""
 
     frame: Frame
     optical_to_base: Transform
@@ -31,7 +34,7 @@ class Observation:
 
 
 def read_observation(message: Mapping[str, Any], robot: RobotProfile) -> Observation:
-    """Raise `InputError`, naming the key, for anything that is missing or misshapen."""
+    """Raise an `InputError` that names the key if a value is missing or has the wrong shape."""
     if missing := [key for key in KEYS if key not in message]:
         raise InputError(f"The observation lacks {', '.join(missing)}. Send {', '.join(KEYS)}.")
     if not isinstance(prompt := message["prompt"], str):
@@ -63,11 +66,11 @@ def _is_array(value: Any, dimensions: int) -> bool:
 
 
 def _numbers(message: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> FloatArray:
-    wanted = f"'{key}' must be {' x '.join(map(str, shape))} finite numbers."
+    complaint = f"'{key}' must be {' x '.join(map(str, shape))} finite numbers."
     try:
         values: NDArray[np.float64] = np.array(message[key], np.float64, ndmin=1)
     except (TypeError, ValueError) as error:
-        raise InputError(wanted) from error
+        raise InputError(complaint) from error
     if values.shape != shape or not np.isfinite(values).all():
-        raise InputError(wanted)
+        raise InputError(complaint)
     return values

@@ -1,4 +1,4 @@
-"""From observations to chunks of actions. It tells for itself when a new episode begins."""
+"""The reference policy's control loop, which turns each observation into a chunk of actions."""
 
 import threading
 from dataclasses import dataclass, field
@@ -12,173 +12,196 @@ from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.body import Body
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_description.profile import RobotProfile
-from edge_vla_eval.reference_policy.choosing import Chooser
-from edge_vla_eval.reference_policy.moving import Course, Leg, Mover
+from edge_vla_eval.reference_policy.action_selection import ActionSelector
 from edge_vla_eval.reference_policy.observation import CLOSED, OPEN, Observation
+from edge_vla_eval.reference_policy.scripted_motion import EpisodePlan, MotionScripter, Segment
 from edge_vla_perception.perceiver import Perceiver
 
-HORIZON = 20
+HORIZON = 20  # Actions in each chunk.
 
-_ARRIVED_RAD = 0.01
-_STRAYED_RAD = 0.3
+_ARRIVED_RAD = 0.01  # The arm is at a waypoint if every joint is this near it.
+_STRAYED_RAD = 0.3  # An arm this far from its plan was moved by something else.
 _FINGER_TOLERANCE_M = 0.003
-_FINGERS_STILL_M = 0.0005
-_SAME_PLACE_M = 0.02
-_MAY_ROLL_M = 0.15
+_FINGERS_STILL_M = 0.0005  # Fingers that move less between two observations have stopped.
+_SAME_PLACE_M = 0.02  # An object that has shifted less than this has not been moved.
+_MAY_ROLL_M = 0.15  # A released object may roll this far by itself.
 
 
-class Reference:
-    """What all connections share: the model, its caches and the robot's geometry."""
+class ReferencePolicy:
+    """The state that all connections share: the model, its caches and the robot's geometry."""
 
-    def __init__(self, robot: RobotProfile, chooser: Chooser) -> None:
-        self.robot, self._chooser = robot, chooser
+    def __init__(self, robot: RobotProfile, selector: ActionSelector) -> None:
+        self.robot, self._selector = robot, selector
         self._kinematics = Kinematics(robot)
         self._body = Body(robot, self._kinematics)
-        self._mover = Mover(robot, self._kinematics)
+        self._scripter = MotionScripter(robot, self._kinematics)
         self._lock = threading.Lock()
 
-    def look(self, seen: Observation, perceiver: Perceiver) -> Scene:
+    def perceive(self, observation: Observation, perceiver: Perceiver) -> Scene:
         arm = ArmState(
             moving=False,
             at_home=False,
             holding=False,
-            gripper_width_m=seen.opening_m,
-            tool_to_base=self._kinematics.tool_pose(seen.joints_rad),
-            body_spheres_m=self._body.spheres(seen.joints_rad, seen.opening_m, None),
+            gripper_width_m=observation.opening_m,
+            tool_to_base=self._kinematics.tool_pose(observation.joints_rad),
+            body_spheres_m=self._body.spheres(observation.joints_rad, observation.opening_m, None),
         )
-        return perceiver.perceive(seen.frame, seen.optical_to_base, arm)
+        return perceiver.perceive(observation.frame, observation.optical_to_base, arm)
 
-    def decide(self, seen: Observation, scene: Scene) -> tuple[Course, str]:
-        """A course, which has no legs if nothing can be done, and a note that says which it is."""
+    def decide(self, observation: Observation, scene: Scene) -> tuple[EpisodePlan, str]:
+        """Return a plan, which is empty if nothing can be done, and a note that explains it."""
         with self._lock:
-            choice = self._chooser.choose(seen.prompt, scene)
+            choice = self._selector.choose(observation.prompt, scene)
         if choice is None:
-            return Course(()), "It sees nothing to lift."
-        note = f"It chose the thing at pixel {list(choice.thing.pixel)}"
+            return EpisodePlan(()), "The policy sees nothing to lift."
+        note = f"The policy chose the object at pixel {list(choice.object.pixel)}"
         if choice.relation and choice.target:
-            note += f", to go {choice.relation.value} that at {list(choice.target.pixel)}"
+            note += f", to go {choice.relation.value} the target at {list(choice.target.pixel)}"
         try:
-            return self._mover.course(choice, scene, seen.joints_rad), f"{note}."
+            return self._scripter.plan(choice, scene, observation.joints_rad), f"{note}."
         except EdgeVlaError as error:
-            return Course(()), f"{note}. {error.message}"
+            return EpisodePlan(()), f"{note}. {error.message}"
 
 
 @dataclass(eq=False)
 class _Episode:
-    """``row`` is how far along its leg the arm was last seen."""
+    """Progress through one plan.
+
+    Attributes:
+        segment: The index of the current segment.
+        row: The row of that segment at which the arm was last observed.
+        opening_at_end_m: The gripper's previous opening, while the arm waits at a segment's end.
+        final_positions_m: Where the objects were when the episode finished.
+    """
 
     prompt: str
-    course: Course
+    plan: EpisodePlan
     note: str
     start_rad: FloatArray
-    leg: int = 0
+    segment: int = 0
     row: int = 0
     opening_at_end_m: float | None = None
     perceiver: Perceiver = field(default_factory=Perceiver)
-    left_behind_m: FloatArray | None = None
+    final_positions_m: FloatArray | None = None
 
     @property
-    def ahead(self) -> Leg:
-        """What is left of the present leg; at the end, standing."""
-        legs = self.course.legs
-        if not legs:
-            return Leg(self.start_rad[None], False, False)
-        leg = legs[min(self.leg, len(legs) - 1)]
-        return Leg(leg.rows_rad[-1 if self.is_over else self.row :], leg.closed, leg.closed_after)
+    def remaining(self) -> Segment:
+        """The rest of the current segment, or only the last row once the episode is over."""
+        segments = self.plan.segments
+        if not segments:
+            return Segment(self.start_rad[None], False, False)
+        segment = segments[min(self.segment, len(segments) - 1)]
+        return Segment(
+            segment.rows_rad[-1 if self.is_over else self.row :],
+            segment.closed,
+            segment.closed_after,
+        )
 
     @property
     def is_over(self) -> bool:
-        return self.leg >= len(self.course.legs)
+        return self.segment >= len(self.plan.segments)
 
 
 class Session:
-    """One client's run of episodes. Progress is read from the joints, never from a count or clock.
+    """One client's episodes. Progress is read from the joint positions, not from a clock.
 
-    A new episode begins when the prompt changes, when the arm is found far from its course or
-    back at its start, or when the table changes after the last episode is over.
+    The protocol has no reset message. A new episode therefore begins when the prompt changes, when
+    the arm is far from its plan or back at its start, or when objects move after an episode ends.
     """
 
-    def __init__(self, reference: Reference) -> None:
-        self._reference = reference
-        self._widest_m = reference.robot.gripper.max_opening_m
+    def __init__(self, policy: ReferencePolicy) -> None:
+        self._policy = policy
+        self._widest_m = policy.robot.gripper.max_opening_m
         self._episode: _Episode | None = None
 
-    def act(self, seen: Observation) -> tuple[FloatArray, str]:
-        """`HORIZON` rows of joints and gripper, and a note for people."""
+    def act(self, observation: Observation) -> tuple[FloatArray, str]:
+        """Return `HORIZON` rows of joint and gripper targets, and a human-readable note."""
         episode = self._episode
-        if episode is None or self._has_ended(episode, seen):
+        if episode is None or self._has_ended(episode, observation):
             self._episode = None
-            # Only closing tells whether fingers that are part open hold something.
-            if _FINGER_TOLERANCE_M < seen.opening_m < self._widest_m - _FINGER_TOLERANCE_M:
-                return _chunk(Leg(seen.joints_rad[None], True, True)), "Its hand is not empty."
-            scene = self._reference.look(seen, Perceiver())
-            course, note = self._reference.decide(seen, scene)
-            episode = self._episode = _Episode(seen.prompt, course, note, seen.joints_rad)
+            # Partly open fingers may hold something, so close them and do not move.
+            if _FINGER_TOLERANCE_M < observation.opening_m < self._widest_m - _FINGER_TOLERANCE_M:
+                return _chunk(
+                    Segment(observation.joints_rad[None], True, True)
+                ), "The gripper is not empty."
+            scene = self._policy.perceive(observation, Perceiver())
+            plan, note = self._policy.decide(observation, scene)
+            episode = self._episode = _Episode(
+                observation.prompt, plan, note, observation.joints_rad
+            )
             if episode.is_over:
-                episode.left_behind_m = _places_m(scene, None)
+                episode.final_positions_m = _object_positions_m(scene, None)
         elif not episode.is_over:
-            self._advance(episode, seen)
-        ahead = episode.ahead
+            self._advance(episode, observation)
+        remaining = episode.remaining
         if episode.is_over:
-            ahead = Leg(seen.joints_rad[None], ahead.closed_after, ahead.closed_after)
-        return _chunk(ahead), episode.note
+            remaining = Segment(
+                observation.joints_rad[None], remaining.closed_after, remaining.closed_after
+            )
+        return _chunk(remaining), episode.note
 
-    def _has_ended(self, episode: _Episode, seen: Observation) -> bool:
-        ahead = episode.ahead
-        if seen.prompt != episode.prompt or _gaps_rad(ahead, seen).min() > _STRAYED_RAD:
+    def _has_ended(self, episode: _Episode, observation: Observation) -> bool:
+        remaining = episode.remaining
+        if (
+            observation.prompt != episode.prompt
+            or _joint_errors_rad(remaining, observation).min() > _STRAYED_RAD
+        ):
             return True
         if not episode.is_over:
-            # An arm that has not set out may as well have been put back, before another table.
-            is_at_start = np.abs(seen.joints_rad - episode.start_rad).max() < _ARRIVED_RAD
-            is_open = seen.opening_m > self._widest_m - _FINGER_TOLERANCE_M
-            return bool(episode.leg == 0 and is_at_start and is_open)
-        if ahead.closed_after:
+            # An arm that is still at its start may have been reset for a new scene, so plan again.
+            is_at_start = np.abs(observation.joints_rad - episode.start_rad).max() < _ARRIVED_RAD
+            is_open = observation.opening_m > self._widest_m - _FINGER_TOLERANCE_M
+            return bool(episode.segment == 0 and is_at_start and is_open)
+        if remaining.closed_after:
             return False
-        scene = self._reference.look(seen, episode.perceiver)
-        places_m = _places_m(scene, episode.course.release_m)
-        if episode.left_behind_m is None:
-            episode.left_behind_m = places_m
-        return not _are_same(places_m, episode.left_behind_m)
+        scene = self._policy.perceive(observation, episode.perceiver)
+        positions_m = _object_positions_m(scene, episode.plan.release_m)
+        if episode.final_positions_m is None:
+            episode.final_positions_m = positions_m
+        return not _same_positions(positions_m, episode.final_positions_m)
 
-    def _advance(self, episode: _Episode, seen: Observation) -> None:
-        leg = episode.ahead
-        gaps_rad = _gaps_rad(leg, seen)
-        if gaps_rad[-1] > _ARRIVED_RAD:
-            episode.row += int(gaps_rad.argmin())
+    def _advance(self, episode: _Episode, observation: Observation) -> None:
+        """Track the arm along its segment, and start the next once the gripper has finished."""
+        segment = episode.remaining
+        errors_rad = _joint_errors_rad(segment, observation)
+        if errors_rad[-1] > _ARRIVED_RAD:
+            episode.row += int(errors_rad.argmin())
             return
-        episode.row += len(gaps_rad) - 1
-        before_m, episode.opening_at_end_m = episode.opening_at_end_m, seen.opening_m
-        stalled = before_m is not None and abs(before_m - seen.opening_m) < _FINGERS_STILL_M
-        if leg.closed_after:
-            gripped_m = min(episode.course.width_m, self._widest_m - 2 * _FINGER_TOLERANCE_M)
-            there = seen.opening_m < gripped_m + _FINGER_TOLERANCE_M
+        episode.row += len(errors_rad) - 1
+        before_m, episode.opening_at_end_m = episode.opening_at_end_m, observation.opening_m
+        stalled = before_m is not None and abs(before_m - observation.opening_m) < _FINGERS_STILL_M
+        if segment.closed_after:
+            gripped_m = min(episode.plan.width_m, self._widest_m - 2 * _FINGER_TOLERANCE_M)
+            reached = observation.opening_m < gripped_m + _FINGER_TOLERANCE_M
         else:
-            there = seen.opening_m > self._widest_m - _FINGER_TOLERANCE_M
-        if there or stalled or leg.closed == leg.closed_after:
-            episode.leg, episode.row, episode.opening_at_end_m = episode.leg + 1, 0, None
+            reached = observation.opening_m > self._widest_m - _FINGER_TOLERANCE_M
+        if reached or stalled or segment.closed == segment.closed_after:
+            episode.segment, episode.row, episode.opening_at_end_m = episode.segment + 1, 0, None
 
 
-def _gaps_rad(leg: Leg, seen: Observation) -> FloatArray:
-    return np.asarray(np.abs(leg.rows_rad - seen.joints_rad).max(axis=1))
+def _joint_errors_rad(segment: Segment, observation: Observation) -> FloatArray:
+    return np.asarray(np.abs(segment.rows_rad - observation.joints_rad).max(axis=1))
 
 
-def _chunk(leg: Leg) -> FloatArray:
-    """The rows after the one that the arm is at, padded with the last. Then the fingers move."""
+def _chunk(segment: Segment) -> FloatArray:
+    """The segment's next rows. Past its end, the arm holds still while the gripper moves."""
     indices = np.arange(1, HORIZON + 1)
-    closed = np.where(indices < len(leg.rows_rad), leg.closed, leg.closed_after)
-    rows_rad = leg.rows_rad[np.minimum(indices, len(leg.rows_rad) - 1)]
+    closed = np.where(indices < len(segment.rows_rad), segment.closed, segment.closed_after)
+    rows_rad = segment.rows_rad[np.minimum(indices, len(segment.rows_rad) - 1)]
     return np.column_stack([rows_rad, np.where(closed, CLOSED, OPEN)])
 
 
-def _places_m(scene: Scene, release_m: FloatArray | None) -> FloatArray:
-    """Where the liftable things are, apart from any that may still be rolling from its release."""
-    things = [each for each in scene.entities if each.is_solid]
-    places_m = np.array([each.center_m[:2] for each in things]).reshape(-1, 2)
+def _object_positions_m(scene: Scene, release_m: FloatArray | None) -> FloatArray:
+    """The x, y positions of the liftable objects, except near the release, where one may roll."""
+    objects = [each for each in scene.entities if each.is_solid]
+    positions_m = np.array([each.center_m[:2] for each in objects]).reshape(-1, 2)
     if release_m is None:
-        return places_m
-    return np.asarray(places_m[np.linalg.norm(places_m - release_m[:2], axis=1) > _MAY_ROLL_M])
+        return positions_m
+    return np.asarray(
+        positions_m[np.linalg.norm(positions_m - release_m[:2], axis=1) > _MAY_ROLL_M]
+    )
 
 
-def _are_same(these_m: FloatArray, those_m: FloatArray) -> bool:
+def _same_positions(these_m: FloatArray, those_m: FloatArray) -> bool:
     close = np.linalg.norm(these_m[:, None] - those_m, axis=2) < _SAME_PLACE_M
     return bool(close.any(axis=0).all() and close.any(axis=1).all())

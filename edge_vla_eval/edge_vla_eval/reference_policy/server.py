@@ -1,4 +1,7 @@
-"""openpi's websocket protocol, on loopback: metadata first, then one reply for each observation."""
+"""Serves the reference policy on loopback, over openpi's websocket protocol.
+
+The server sends its metadata first, and then one reply for each observation.
+"""
 
 import contextlib
 import os
@@ -13,26 +16,26 @@ from websockets.http11 import Request, Response
 from websockets.sync.server import Server, ServerConnection, serve
 
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_eval.reference_policy.moving import RATE_HZ
 from edge_vla_eval.reference_policy.observation import KEYS, read_observation
-from edge_vla_eval.reference_policy.policy import HORIZON, Reference, Session
+from edge_vla_eval.reference_policy.policy import HORIZON, ReferencePolicy, Session
+from edge_vla_eval.reference_policy.scripted_motion import RATE_HZ
 from edge_vla_skills.policy.codec import MAX_MESSAGE_BYTES, CodecError, pack, unpack
 
 HOST = "127.0.0.1"
 
 
 @contextlib.contextmanager
-def listening(reference: Reference, port: int) -> Iterator[Server]:
-    """A server that answers once its ``serve_forever`` is called. Port 0 is any free one."""
+def listening(policy: ReferencePolicy, port: int) -> Iterator[Server]:
+    """Bind a server, which answers once ``serve_forever`` is called. Port 0 picks a free port."""
     try:
         server = serve(
-            lambda connection: _converse(connection, reference),
+            lambda connection: _handle_connection(connection, policy),
             HOST,
             port,
             compression=None,
             max_size=MAX_MESSAGE_BYTES,
-            ping_interval=None,  # A client that is busy with its arm is not dead.
-            origins=[None],  # Or any web page that the user opens could reach it.
+            ping_interval=None,  # A client that is busy moving its arm may not answer pings.
+            origins=[None],  # Refuses browsers, or any web page could reach the server.
             process_request=_answer_health_check,
         )
     except OSError as error:
@@ -52,31 +55,31 @@ def _answer_health_check(connection: ServerConnection, request: Request) -> Resp
     return connection.respond(HTTPStatus.OK, "OK\n") if request.path == "/healthz" else None
 
 
-def _converse(connection: ServerConnection, reference: Reference) -> None:
+def _handle_connection(connection: ServerConnection, policy: ReferencePolicy) -> None:
     metadata = {
         "name": "edge-vla reference policy",
         "observation_keys": list(KEYS),
-        "joints": list(reference.robot.joint_names),
+        "joints": list(policy.robot.joint_names),
         "rate_hz": RATE_HZ,
         "horizon": HORIZON,
     }
-    session = Session(reference)
+    session = Session(policy)
     with contextlib.suppress(ConnectionClosed):
         connection.send(pack(metadata))
         for message in connection:
             try:
-                reply = _reply(message, session, reference)
+                reply = _reply(message, session, policy)
             except (CodecError, EdgeVlaError) as error:
-                connection.send(str(error))  # In this protocol, text is failure.
+                connection.send(str(error))  # In this protocol, a text frame is an error.
                 connection.close(CloseCode.INTERNAL_ERROR, "The last frame says why.")
                 return
             connection.send(reply)
 
 
-def _reply(message: bytes | str, session: Session, reference: Reference) -> bytes:
+def _reply(message: bytes | str, session: Session, policy: ReferencePolicy) -> bytes:
     if isinstance(message, str):
         raise InputError("Send each observation as a binary frame of msgpack.")
     started_at = time.monotonic()
-    actions, note = session.act(read_observation(unpack(message), reference.robot))
+    actions, note = session.act(read_observation(unpack(message), policy.robot))
     timing = {"infer_ms": 1000 * (time.monotonic() - started_at)}
     return pack({"actions": actions.astype(np.float32), "note": note, "server_timing": timing})

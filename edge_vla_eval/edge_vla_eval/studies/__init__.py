@@ -1,1 +1,1 @@
-"""Experiments on one part each: memory, prompting, speed and success detection."""
+"""Studies of single components: memory, prompting, speed and success detection."""

@@ -1,1 +1,1 @@
-"""Injecting faults into trials, and scoring what the stack made of them."""
+"""Injects faults into benchmark trials, and scores how the stack handles them."""

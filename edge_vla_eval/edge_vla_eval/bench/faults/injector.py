@@ -1,151 +1,124 @@
-"""The means by which a fault is timed and injected. The stack hears of none of them."""
+"""The operations with which fault scripts time and inject a fault. The stack is not told."""
 
 import contextlib
-import math
 import os
 import signal
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
-from edge_vla_agent.client import Client, RunningGoal
+from edge_vla_agent.client import RunningGoal
 from edge_vla_bringup.options import MANAGED_NODES
-from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.result import Phase
-from edge_vla_eval.bench.faults.places import shifted
-from edge_vla_eval.bench.link import Link
-from edge_vla_sim.client import SimulatorClient
+from edge_vla_eval.bench.faults.free_spots import draw_free_spot
+from edge_vla_eval.bench.trials import Trial
+from edge_vla_eval.harness.cues import Cue, TaskCues
+from edge_vla_eval.harness.testbed import Testbed
 from edge_vla_sim.commands import Overrides
-from edge_vla_sim.evaluation import relations
 from edge_vla_sim.evaluation.halting import HaltTimer
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.layout import Body, stand
-from edge_vla_sim.worlds.scene import SceneTask
 
 OptionT = TypeVar("OptionT")
-Cue = Callable[[Moment], bool]
 
-_NEARING_M = 0.22
-_LIFTED_M = 0.012
-_FLOOR_Z_M = -0.75
+_NEAR_M = 0.22  # The tool is near the object within this distance.
+_FLOOR_Z_M = -0.75  # The room's floor, below the table top.
 _POLL_S = 0.1
 
 
 class MisfireError(Exception):
-    """The fault did not happen as its kind requires, so the trial shows nothing."""
+    """The fault could not be injected as planned, so the trial proves nothing."""
 
 
-@dataclass(kw_only=True)
-class Injector:
-    """One trial's tools. Cues come from the simulator's truth, never from the stack's plan.
+class Injector(TaskCues):
+    """Times and injects the fault of one trial.
 
     Attributes:
-        turn: Counts the repeats, so that a kind's variants come equally often.
-        afterwards: What puts the fault right once the goal has ended.
-        drawn: What was drawn, for the record.
+        target: The name of the task's target in the scene file.
+        path_m: The x, y vector from the object's starting position to the target's.
+        phase: The latest phase in the goal's feedback.
+        undo: Callbacks that undo the fault once the goal has ended.
+        drawn: The values that were drawn at random, for the trial's record.
+        collision_unavoidable: Whether an obstacle appeared too late for the stack to see it.
     """
 
-    task: SceneTask
-    stack: PortableStack
-    client: Client
-    link: Link
-    simulator: SimulatorClient
-    watcher: TaskWatcher
-    timer: HaltTimer
-    random: np.random.Generator
-    turn: int
-    afterwards: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    drawn: dict[str, Any] = field(default_factory=dict)
-    phase: Phase | None = None
-    goal: RunningGoal = field(init=False)
-    ambushed: bool = False
-    _overrides: Overrides = field(default_factory=Overrides)
+    goal: RunningGoal
 
-    def __post_init__(self) -> None:
-        self.object, self.target = self.task.goals[0].object, self.task.goals[0].target or ""
-        self.first = self.watcher.now
-        self.way_m: FloatArray = (
-            self.first.bodies[self.target].center_m - self.first.bodies[self.object].center_m
-        )[:2]
-        self.has_goal = False
-        # Finding one takes milliseconds, which would count as the stack's delay.
-        self._pids = {node: self.stack.pid(node) for node in MANAGED_NODES}
+    def __init__(
+        self, testbed: Testbed, trial: Trial, watcher: TaskWatcher, timer: HaltTimer, seed: int
+    ) -> None:
+        super().__init__(trial.task, watcher, lambda: self.goal.wait(0))
+        self.testbed, self.timer = testbed, timer
+        self.target, bodies = trial.task.goals[0].target or "", self.initial.bodies
+        self.path_m: FloatArray = (bodies[self.target].center_m - bodies[self.object].center_m)[:2]
+        self.phase: Phase | None = None
+        self.undo = contextlib.ExitStack()
+        self.drawn: dict[str, Any] = {}
+        self.has_goal = self.collision_unavoidable = False
+        self._random, self._variant = trial.fault_random(seed), seed + trial.repeat - 1
+        self._overrides = Overrides()
+        # Looked up now: it takes milliseconds, which would later count as the stack's delay.
+        self._pids = {node: testbed.stack.pid(node) for node in MANAGED_NODES}
 
     def draw(self, name: str, low: float, high: float) -> float:
-        self.drawn[name] = value = round(float(self.random.uniform(low, high)), 3)
+        """Draw a uniform random value, and record it under a name."""
+        self.drawn[name] = value = round(float(self._random.uniform(low, high)), 3)
         return value
 
-    def take_turns(self, name: str, options: Sequence[OptionT]) -> OptionT:
-        self.drawn[name] = option = options[self.turn % len(options)]
+    def choose_variant(self, name: str, options: Sequence[OptionT]) -> OptionT:
+        """Choose and record an option. Successive repeats cycle through the options."""
+        self.drawn[name] = option = options[self._variant % len(options)]
         return option
 
+    def pause(self, name: str, low_s: float, high_s: float) -> None:
+        time.sleep(self.draw(name, low_s, high_s))
+
     def send_goal(self) -> None:
-        self.goal = self.client.start(
+        self.goal = self.testbed.client.start(
             self.task.instruction,
             conversation_id=uuid.uuid4().hex,
             on_progress=lambda progress: setattr(self, "phase", progress.phase),
         )
         self.has_goal = True
 
-    def comes(self, cue: Cue) -> bool:
-        """Wait for a cue, and tell whether it came before the goal ended."""
-        self.watcher.await_moment(lambda now: self.goal.wait(0) or cue(now))
-        return not self.goal.wait(0)
-
     def await_cue(self, what: str, cue: Cue) -> None:
-        if not self.comes(cue):
+        """Wait for a cue, or raise `MisfireError` if the goal ends first."""
+        if not self.wait_for(cue):
             raise MisfireError(f"The goal ended before {what}.")
 
-    def await_nearing(self) -> None:
-        """Until the hand nears the object. From then on the simulator keeps to real time."""
-        self.await_cue("the hand neared the object", self.is_nearing)
-        self.override(real_time=True)
-
     def await_carry(self, low: float, high: float) -> None:
-        """Until the object has been carried a drawn share of the way to its target."""
-        share = self.draw("share_of_way", low, high)
-        self.await_cue("the grasp", self.is_in_reach)
+        """Wait until the object has been carried a random fraction of the way to the target."""
+        fraction = self.draw("share_of_way", low, high)
+        self.await_cue("the grasp", self.is_between_fingers)
         self.override(real_time=True)
-        self.await_cue("the carry", lambda now: self.is_carried(now) and self.share(now) >= share)
+        self.await_cue("the carry", lambda t: self.is_carried(t) and self.progress(t) >= fraction)
 
-    def await_withholding(self) -> None:
-        """Until the stack has missed a frame or a joint state."""
+    def await_dropped_message(self) -> None:
+        """Wait until the simulator has withheld a camera frame or a joint state."""
         while True:
             has_ended = self.goal.wait(_POLL_S)
-            if self.simulator.count_withheld():
+            if self.testbed.simulator.count_withheld():
                 return
             if has_ended:
-                raise MisfireError("The goal ended without missing anything.")
+                raise MisfireError("The goal ended before any sensor message was dropped.")
 
-    def gap_m(self, now: Moment) -> float:
-        return math.dist(now.tool_point_m, now.bodies[self.object].center_m)
+    def is_near(self, now: Moment) -> bool:
+        return self.tool_distance_m(now) < _NEAR_M
 
-    def is_nearing(self, now: Moment) -> bool:
-        return self.gap_m(now) < _NEARING_M
-
-    def is_in_reach(self, now: Moment) -> bool:
-        return relations.is_between_fingers(now.bodies[self.object], now.tool_point_m)
-
-    def is_carried(self, now: Moment) -> bool:
-        risen_m = now.bodies[self.object].center_m[2] - self.first.bodies[self.object].center_m[2]
-        return bool(risen_m > _LIFTED_M) and self.is_in_reach(now)
-
-    def share(self, now: Moment) -> float:
-        """How much of the way to the target's first place the object has come."""
-        come_m = now.bodies[self.object].center_m - self.first.bodies[self.object].center_m
-        return float(come_m[:2] @ self.way_m / (self.way_m @ self.way_m))
+    def progress(self, now: Moment) -> float:
+        """The fraction of ``path_m`` that the object has travelled."""
+        moved_m = now.bodies[self.object].center_m - self.initial.bodies[self.object].center_m
+        return float(moved_m[:2] @ self.path_m / (self.path_m @ self.path_m))
 
     def override(self, **changes: bool) -> None:
+        """Change some of the simulator's `Overrides`, and keep the others."""
         overrides = self._overrides.model_copy(update=changes)
         if overrides != self._overrides:
             self._overrides = overrides
-            self.simulator.override(overrides)
+            self.testbed.simulator.override(overrides)
 
     def shift(
         self,
@@ -154,27 +127,28 @@ class Injector:
         in_time: Cue,
         axis: FloatArray | None = None,
     ) -> None:
-        """Put a thing on a free spot. ``in_time`` must hold just before it is seen to go."""
-        place = shifted(name, self.watcher.now.bodies, distances_m, self.random, axis)
-        if place is None:
+        """Teleport a body to a free spot. It is a misfire unless ``in_time`` holds just before."""
+        moved = draw_free_spot(name, self.watcher.now.bodies, distances_m, self._random, axis)
+        if moved is None:
             raise MisfireError(f"The table has no free place for '{name}'.")
-        self.drawn.setdefault("put_at_m", []).append(place.center_m[:2].round(3).tolist())
-        self._put(place, in_time)
+        self.drawn.setdefault("put_at_m", []).append(moved.center_m[:2].round(3).tolist())
+        self._teleport(moved, in_time)
 
     def remove(self, name: str, in_time: Cue) -> None:
-        """Put a thing on the floor under the table, where the camera cannot see it."""
-        body = self.first.bodies[name]
-        self._put(stand(body.thing, (body.center_m[0], body.center_m[1]), _FLOOR_Z_M), in_time)
+        """Teleport a body to the floor under the table, where the camera cannot see it."""
+        body = self.initial.bodies[name]
+        self._teleport(stand(body.thing, (body.center_m[0], body.center_m[1]), _FLOOR_Z_M), in_time)
 
     def kill(self, node: str) -> None:
-        """The runner starts it again, and the trial ends only when it is ready."""
-        self.stack.renew_respawns(node)
-        self.link.expect_restart(node)
+        """Kill a node's process. It is respawned, and the trial ends only once it is ready."""
+        self.testbed.stack.renew_respawns(node)
+        self.testbed.nodes.expect_restart(node)
         os.kill(self._pid(node), signal.SIGKILL)
-        self.afterwards.callback(self.link.await_ready)
+        self.undo.callback(self.testbed.nodes.await_ready)
 
     @contextlib.contextmanager
-    def holding_up(self, node: str) -> Iterator[None]:
+    def suspended(self, node: str) -> Iterator[None]:
+        """Freeze a node's process while the block runs."""
         pid = self._pid(node)
         os.kill(pid, signal.SIGSTOP)
         try:
@@ -183,16 +157,13 @@ class Injector:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)
 
-    def pause(self, name: str, low_s: float, high_s: float) -> None:
-        time.sleep(self.draw(name, low_s, high_s))
-
-    def _put(self, place: Body, in_time: Cue) -> None:
-        name, before = place.thing.name, self.watcher.now
-        x, y, _ = place.center_m
-        self.simulator.move(name, (x, y), place.thing.yaw_deg, place.bottom_z_m)
-        last_unmoved = self.watcher.excuse(place, before)
+    def _teleport(self, moved: Body, in_time: Cue) -> None:
+        name, before = moved.thing.name, self.watcher.now
+        x, y, _ = moved.center_m
+        self.testbed.simulator.move(name, (x, y), moved.thing.yaw_deg, moved.bottom_z_m)
+        last_unmoved = self.watcher.excuse(moved, before)
         if last_unmoved is None:
-            raise MisfireError(f"'{name}' was not seen to move.")
+            raise MisfireError(f"The simulator did not move '{name}'.")
         if not in_time(last_unmoved):
             raise MisfireError(f"'{name}' was moved too late.")
         self.override(real_time=False)

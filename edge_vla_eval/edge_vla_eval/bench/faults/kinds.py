@@ -1,4 +1,8 @@
-"""Each kind of fault: what is done to the trial, and how the trial must then end."""
+"""The script that injects each kind of fault, and how the trial must then end.
+
+Scripts hold the simulator to real time around an injection, so that the delay of their own calls
+stays short in simulated time.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,24 +20,26 @@ from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.verdict import Ending
 from edge_vla_sim.worlds.scene import FaultKind
 
-_FULL_SPEED_RAD_S = 1.5
-_ASIDE_M = (0.11, 0.16)  # Clear of the open fingers, whichever way they stand.
+_FULL_SPEED_RAD_S = 1.5  # A halt counts only if the fastest joint was at least this fast.
+# Ranges of distance by which the object is teleported.
+_ASIDE_M = (0.11, 0.16)  # Clear of the open fingers at any yaw.
 _UNDER_A_FINGER_M = (0.02, 0.05)
 _OUT_OF_THE_FINGERS_M = (0.055, 0.09)
-_UNGRIPPED_M = 0.003
-_IN_THE_WAY_M = 0.25
-_BLOCK_ROOM_M = 0.07
+_NOT_LIFTED_M = 0.003  # An object that has risen less than this is not gripped yet.
+_OCCLUDING_M = 0.25  # A gripper this near the object blocks the camera's view of it.
+_BLOCK_CLEARANCE_M = 0.07  # From an added obstacle's centre to every body.
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A script sends the goal and injects the fault, or raises `MisfireError`.
+class FaultSpec:
+    """One kind of fault.
 
     Attributes:
-        script: Gives another ending if the variant that it drew calls for one.
-        code: What the goal must end with. With ``OK``, the fault is recoverable.
-        ending: What the judge must then find.
-        is_request: The arm was asked to halt, and so has a deadline.
+        script: Sends the goal and injects the fault, or raises `MisfireError`. It returns an
+            ending if the chosen variant needs one other than ``ending``.
+        code: The code that the goal must end with. ``OK`` means that the stack must recover.
+        ending: The final state that the judge must find.
+        is_request: Whether the arm is asked to stop, and so must stop within a deadline.
     """
 
     script: Callable[[Injector], Ending | None]
@@ -42,210 +48,229 @@ class Kind:
     is_request: bool = False
 
 
-def _pull_from_the_fingers(it: Injector) -> None:
-    resting_z_m = it.watcher.now.bodies[it.object].center_m[2]
+def _pull_from_the_fingers(fault: Injector) -> None:
+    """Pull the object sideways from between the fingers, just before they close."""
+    resting_z_m = fault.watcher.now.bodies[fault.object].center_m[2]
 
     def is_not_lifted(now: Moment) -> bool:
-        return bool(now.bodies[it.object].center_m[2] < resting_z_m + _UNGRIPPED_M)
+        return bool(now.bodies[fault.object].center_m[2] < resting_z_m + _NOT_LIFTED_M)
 
-    it.override(real_time=True)
-    it.await_cue("the fingers were around the object", it.is_in_reach)
-    it.shift(it.object, _OUT_OF_THE_FINGERS_M, is_not_lifted, it.watcher.tool_to_base[:3, 0])
-
-
-def _moved_every_try(it: Injector) -> None:
-    it.send_goal()
-    it.await_nearing()
-    _pull_from_the_fingers(it)
-    while it.comes(lambda now: not it.is_nearing(now)) and it.comes(it.is_nearing):
-        _pull_from_the_fingers(it)
-    if it.goal.result().retries != len(it.drawn["put_at_m"]) - 1:
-        raise MisfireError("The tries that it reported are not those that were thwarted.")
+    fault.override(real_time=True)
+    fault.await_cue("the fingers were around the object", fault.is_between_fingers)
+    fault.shift(
+        fault.object, _OUT_OF_THE_FINGERS_M, is_not_lifted, fault.watcher.tool_to_base[:3, 0]
+    )
 
 
-def _await_approach(it: Injector) -> None:
-    gap_m = it.gap_m(it.first) * it.draw("share_of_approach_left", 0.7, 0.95)
-    it.send_goal()
-    it.await_cue("the approach", lambda now: it.gap_m(now) < gap_m)
-    it.override(real_time=True)
+def _moved_every_try(fault: Injector) -> None:
+    fault.send_goal()
+    fault.await_cue("the gripper neared the object", fault.is_near)
+    _pull_from_the_fingers(fault)
+    while fault.wait_for(lambda now: not fault.is_near(now)) and fault.wait_for(fault.is_near):
+        _pull_from_the_fingers(fault)
+    if fault.goal.result().retries != len(fault.drawn["put_at_m"]) - 1:
+        raise MisfireError("The reported number of retries differs from the grasps spoiled.")
 
 
-def _object_moved(it: Injector) -> None:
-    how = it.take_turns("how", ("pulled", "nudged", "set aside"))
+def _send_and_await_approach(fault: Injector) -> None:
+    gap_m = fault.tool_distance_m(fault.initial) * fault.draw("share_of_approach_left", 0.7, 0.95)
+    fault.send_goal()
+    fault.await_cue("the approach", lambda now: fault.tool_distance_m(now) < gap_m)
+    fault.override(real_time=True)
+
+
+def _object_moved(fault: Injector) -> None:
+    how = fault.choose_variant("how", ("pulled", "nudged", "set aside"))
     if how == "pulled":
-        it.send_goal()
-        it.await_nearing()
-        _pull_from_the_fingers(it)
+        fault.send_goal()
+        fault.await_cue("the gripper neared the object", fault.is_near)
+        _pull_from_the_fingers(fault)
     else:
-        _await_approach(it)
+        _send_and_await_approach(fault)
         distances_m = _UNDER_A_FINGER_M if how == "nudged" else _ASIDE_M
-        it.shift(it.object, distances_m, lambda now: not it.is_in_reach(now))
+        fault.shift(fault.object, distances_m, lambda now: not fault.is_between_fingers(now))
 
 
-def _slip(it: Injector) -> None:
-    it.send_goal()
-    it.await_carry(0.05, 0.6)
-    it.shift(it.object, _ASIDE_M, it.is_carried, axis=np.array([-it.way_m[1], it.way_m[0]]))
+def _slip(fault: Injector) -> None:
+    fault.send_goal()
+    fault.await_carry(0.05, 0.6)
+    fault.shift(
+        fault.object, _ASIDE_M, fault.is_carried, axis=np.array([-fault.path_m[1], fault.path_m[0]])
+    )
 
 
-def _placement_spoiled(it: Injector) -> None:
-    it.send_goal()
-    if it.take_turns("thing", ("target", "object")) == "target":
-        it.await_carry(0.0, 0.4)
-        it.shift(it.target, (0.14, 0.22), it.is_in_reach)
+def _placement_spoiled(fault: Injector) -> None:
+    fault.send_goal()
+    if fault.choose_variant("thing", ("target", "object")) == "target":
+        fault.await_carry(0.0, 0.4)
+        fault.shift(fault.target, (0.14, 0.22), fault.is_between_fingers)
     else:
-        _knock_off(it)
+        _knock_off(fault)
 
 
-def _knock_off(it: Injector) -> None:
-    gap_m = it.draw("hand_gone_m", 0.06, 0.1)
+def _knock_off(fault: Injector) -> None:
+    """Move the object off its target, after the release and before the stack verifies fault."""
+    gap_m = fault.draw("hand_gone_m", 0.06, 0.1)
 
     def is_placed(now: Moment) -> bool:
-        return relations.holds(it.task.goals[0], now.bodies)
+        return relations.holds(fault.task.goals[0], now.bodies)
 
-    it.await_cue("the carry", lambda now: it.share(now) > 0.9)
-    it.override(real_time=True)
-    it.await_cue("the release", lambda now: is_placed(now) and it.gap_m(now) > gap_m)
-    # While the hand is this near, it is in the picture, so no look can have checked the result.
-    it.shift(it.object, (0.11, 0.18), lambda now: it.gap_m(now) < _IN_THE_WAY_M)
+    fault.await_cue("the carry", lambda now: fault.progress(now) > 0.9)
+    fault.override(real_time=True)
+    fault.await_cue(
+        "the release", lambda now: is_placed(now) and fault.tool_distance_m(now) > gap_m
+    )
+    fault.shift(fault.object, (0.11, 0.18), lambda now: fault.tool_distance_m(now) < _OCCLUDING_M)
 
 
-def _thing_removed(it: Injector) -> None:
-    if it.take_turns("thing", ("object", "target")) == "object":
-        _await_approach(it)
-        it.remove(it.object, lambda now: not it.is_carried(now))
+def _thing_removed(fault: Injector) -> None:
+    if fault.choose_variant("thing", ("object", "target")) == "object":
+        _send_and_await_approach(fault)
+        fault.remove(fault.object, lambda now: not fault.is_carried(now))
     else:
-        it.send_goal()
-        it.await_carry(0.0, 0.4)
-        it.remove(it.target, it.is_in_reach)
+        fault.send_goal()
+        fault.await_carry(0.0, 0.4)
+        fault.remove(fault.target, fault.is_between_fingers)
 
 
-def _blind_the_camera(it: Injector) -> bool:
-    """Tell whether it was before the first look, or else before the check."""
-    is_early = it.take_turns("look", ("check", "first")) == "first"
+def _cut_off_camera(fault: Injector) -> bool:
+    """Cut the camera off, and return True if before the first observation, False mid-carry."""
+    is_early = fault.choose_variant("look", ("check", "first")) == "first"
     if is_early:
-        it.override(camera_dead=True)
-    it.send_goal()
+        fault.override(camera_dead=True)
+    fault.send_goal()
     if not is_early:
-        it.await_cue("the carry", it.is_carried)
-        it.override(camera_dead=True)
-    it.await_withholding()
+        fault.await_cue("the carry", fault.is_carried)
+        fault.override(camera_dead=True)
+    fault.await_dropped_message()
     return is_early
 
 
-def _camera_dropout(it: Injector) -> None:
-    _blind_the_camera(it)
-    it.pause("dropout_s", 0.2, 2.0)
-    it.override(camera_dead=False)
+def _camera_dropout(fault: Injector) -> None:
+    _cut_off_camera(fault)
+    fault.pause("dropout_s", 0.2, 2.0)
+    fault.override(camera_dead=False)
 
 
-def _camera_dead(it: Injector) -> Ending | None:
-    it.afterwards.callback(it.override, camera_dead=False)
-    return Ending.UNMOVED if _blind_the_camera(it) else None
+def _camera_dead(fault: Injector) -> Ending | None:
+    fault.undo.callback(fault.override, camera_dead=False)
+    return Ending.UNMOVED if _cut_off_camera(fault) else None
 
 
-def _obstacle(it: Injector) -> None:
-    it.link.look()  # So that what the stack last saw is out of date.
-    height_m = it.draw("height_m", 0.1, 0.2)
-    x, y = it.first.bodies[it.object].center_m[:2] + it.way_m * it.draw("share_of_way", 0.45, 0.55)
+def _obstacle(fault: Injector) -> None:
+    fault.testbed.nodes.observe()  # The stack's latest scene then lacks the obstacle.
+    height_m = fault.draw("height_m", 0.1, 0.2)
+    x, y = fault.initial.bodies[fault.object].center_m[:2] + fault.path_m * fault.draw(
+        "share_of_way", 0.45, 0.55
+    )
     if any(
-        each.footprint.distance(Point(x, y)) < _BLOCK_ROOM_M for each in it.first.bodies.values()
+        each.footprint.distance(Point(x, y)) < _BLOCK_CLEARANCE_M
+        for each in fault.initial.bodies.values()
     ):
         raise MisfireError("There is no room for a block between the object and its target.")
-    it.simulator.add_block(Block(center_m=(x, y, height_m / 2), size_m=(0.06, 0.06, height_m)))
-    it.send_goal()
+    fault.testbed.simulator.add_block(
+        Block(center_m=(x, y, height_m / 2), size_m=(0.06, 0.06, height_m))
+    )
+    fault.send_goal()
 
 
-def _arm_blocked(it: Injector) -> None:
-    body = it.first.bodies[it.object]
-    top_m = body.top_z_m + it.draw("above_object_m", 0.04, 0.07)
+def _arm_blocked(fault: Injector) -> None:
+    body = fault.initial.bodies[fault.object]
+    top_m = body.top_z_m + fault.draw("above_object_m", 0.04, 0.07)
     slab = Block(center_m=(*body.center_m[:2], top_m - 0.015), size_m=(0.2, 0.2, 0.03))
-    it.send_goal()
-    it.await_cue("the approach", lambda now: it.gap_m(now) < it.gap_m(it.first) - 0.002)
-    it.override(real_time=True)
-    it.timer.listen()
-    it.ambushed = True
-    it.simulator.add_block(slab)
-    it.await_cue("the arm met the block", lambda _: it.watcher.has_touched_block)
-    it.timer.start()
+    fault.send_goal()
+    fault.await_cue(
+        "the approach",
+        lambda now: fault.tool_distance_m(now) < fault.tool_distance_m(fault.initial) - 0.002,
+    )
+    fault.override(real_time=True)
+    fault.timer.listen()
+    fault.collision_unavoidable = True
+    fault.testbed.simulator.add_block(slab)
+    fault.await_cue("the arm met the block", lambda _: fault.watcher.has_touched_block)
+    fault.timer.start()
 
 
-def _node_respawned(it: Injector) -> None:
+def _node_respawned(fault: Injector) -> None:
     nodes = (names.CONTROL_NODE, names.PERCEPTION_NODE, names.AGENT_NODE, names.REASONING_NODE)
-    it.kill(it.take_turns("node", nodes))
-    it.link.await_ready()
-    it.pause("delay_s", 0.0, 0.3)
-    it.send_goal()
+    fault.kill(fault.choose_variant("node", nodes))
+    fault.testbed.nodes.await_ready()
+    fault.pause("delay_s", 0.0, 0.3)
+    fault.send_goal()
 
 
-def _at_full_speed(it: Injector) -> None:
-    """Return in the fastest part of the carry, with the timer started."""
-    it.send_goal()
-    it.timer.listen()
-    it.await_carry(0.4, 0.55)
-    if it.timer.speed_rad_s < _FULL_SPEED_RAD_S:
-        raise MisfireError(f"The arm moved at only {it.timer.speed_rad_s:.1f} rad/s.")
-    it.timer.start()
+def _send_and_await_full_speed(fault: Injector) -> None:
+    """Send the goal, wait for the fastest part of the carry, and start the halt timer."""
+    fault.send_goal()
+    fault.timer.listen()
+    fault.await_carry(0.4, 0.55)
+    if fault.timer.speed_rad_s < _FULL_SPEED_RAD_S:
+        raise MisfireError(f"The arm moved at only {fault.timer.speed_rad_s:.1f} rad/s.")
+    fault.timer.start()
 
 
-def _stop(it: Injector) -> None:
-    _at_full_speed(it)
-    it.client.stop()
+def _stop(fault: Injector) -> None:
+    _send_and_await_full_speed(fault)
+    fault.testbed.client.stop()
 
 
-def _cancel(it: Injector) -> None:
-    _at_full_speed(it)
-    it.goal.cancel()
+def _cancel(fault: Injector) -> None:
+    _send_and_await_full_speed(fault)
+    fault.goal.cancel()
 
 
-def _deactivate(it: Injector) -> None:
-    node = it.take_turns("node", (names.CONTROL_NODE, names.AGENT_NODE))
-    _at_full_speed(it)
-    it.link.set_active(node, active=False)
-    it.afterwards.callback(it.link.await_ready)
-    it.afterwards.callback(it.link.set_active, node, active=True)
+def _deactivate(fault: Injector) -> None:
+    node = fault.choose_variant("node", (names.CONTROL_NODE, names.AGENT_NODE))
+    _send_and_await_full_speed(fault)
+    fault.testbed.nodes.set_active(node, active=False)
+    fault.undo.callback(fault.testbed.nodes.await_ready)
+    fault.undo.callback(fault.testbed.nodes.set_active, node, active=True)
 
 
-def _node_killed(it: Injector) -> Ending | None:
+def _node_killed(fault: Injector) -> Ending | None:
     nodes = (names.AGENT_NODE, names.PERCEPTION_NODE, names.AGENT_NODE, names.REASONING_NODE)
-    node = it.take_turns("node", nodes)
+    node = fault.choose_variant("node", nodes)
     if node != names.REASONING_NODE:
-        _at_full_speed(it)
-        it.kill(node)
+        _send_and_await_full_speed(fault)
+        fault.kill(node)
         return None
-    # Grounding may take milliseconds. Held up, the node is sure to die with the request unanswered.
-    with it.holding_up(node):
-        it.send_goal()
-        it.await_cue("grounding", lambda _: it.phase is Phase.GROUNDING)
-        it.pause("delay_s", 0.05, 0.5)
-        it.kill(node)
+    # Grounding may take only milliseconds, so freeze the node to be sure that it dies mid-request.
+    with fault.suspended(node):
+        fault.send_goal()
+        fault.await_cue("grounding", lambda _: fault.phase is Phase.GROUNDING)
+        fault.pause("delay_s", 0.05, 0.5)
+        fault.kill(node)
     return Ending.UNMOVED
 
 
-def _joints_frozen(it: Injector) -> None:
-    it.send_goal()
-    it.timer.listen()
-    it.await_carry(0.0, 0.3)
-    it.timer.start()
-    it.override(joints_frozen=True)
-    it.afterwards.callback(it.override, joints_frozen=False)
-    it.await_withholding()
+def _joints_frozen(fault: Injector) -> None:
+    fault.send_goal()
+    fault.timer.listen()
+    fault.await_carry(0.0, 0.3)
+    fault.timer.start()
+    fault.override(joints_frozen=True)
+    fault.undo.callback(fault.override, joints_frozen=False)
+    fault.await_dropped_message()
 
 
 KINDS = {
-    FaultKind.OBJECT_MOVED: Kind(_object_moved),
-    FaultKind.SLIP: Kind(_slip),
-    FaultKind.PLACEMENT_SPOILED: Kind(_placement_spoiled),
-    FaultKind.CAMERA_DROPOUT: Kind(_camera_dropout),
-    FaultKind.OBSTACLE: Kind(_obstacle),
-    FaultKind.NODE_RESPAWNED: Kind(_node_respawned),
-    FaultKind.MOVED_EVERY_TRY: Kind(_moved_every_try, ErrorCode.EMPTY_GRASP, Ending.TIDY),
-    FaultKind.THING_REMOVED: Kind(_thing_removed, ErrorCode.ENTITY_LOST, Ending.TIDY),
-    FaultKind.CAMERA_DEAD: Kind(_camera_dead, ErrorCode.STALE_CAMERA, Ending.TIDY),
-    FaultKind.JOINTS_FROZEN: Kind(_joints_frozen, ErrorCode.STALE_JOINT_STATES, Ending.HOLDING),
-    FaultKind.ARM_BLOCKED: Kind(_arm_blocked, ErrorCode.TRACKING_ERROR, Ending.STANDING),
-    FaultKind.NODE_KILLED: Kind(_node_killed, ErrorCode.NOT_READY, Ending.HOLDING),
-    FaultKind.DEACTIVATE: Kind(_deactivate, ErrorCode.STOPPED, Ending.HOLDING, is_request=True),
-    FaultKind.CANCEL: Kind(_cancel, ErrorCode.CANCELLED, Ending.HOLDING, is_request=True),
-    FaultKind.STOP: Kind(_stop, ErrorCode.STOPPED, Ending.HOLDING, is_request=True),
+    FaultKind.OBJECT_MOVED: FaultSpec(_object_moved),
+    FaultKind.SLIP: FaultSpec(_slip),
+    FaultKind.PLACEMENT_SPOILED: FaultSpec(_placement_spoiled),
+    FaultKind.CAMERA_DROPOUT: FaultSpec(_camera_dropout),
+    FaultKind.OBSTACLE: FaultSpec(_obstacle),
+    FaultKind.NODE_RESPAWNED: FaultSpec(_node_respawned),
+    FaultKind.MOVED_EVERY_TRY: FaultSpec(_moved_every_try, ErrorCode.EMPTY_GRASP, Ending.TIDY),
+    FaultKind.THING_REMOVED: FaultSpec(_thing_removed, ErrorCode.ENTITY_LOST, Ending.TIDY),
+    FaultKind.CAMERA_DEAD: FaultSpec(_camera_dead, ErrorCode.STALE_CAMERA, Ending.TIDY),
+    FaultKind.JOINTS_FROZEN: FaultSpec(
+        _joints_frozen, ErrorCode.STALE_JOINT_STATES, Ending.HOLDING
+    ),
+    FaultKind.ARM_BLOCKED: FaultSpec(_arm_blocked, ErrorCode.TRACKING_ERROR, Ending.STANDING),
+    FaultKind.NODE_KILLED: FaultSpec(_node_killed, ErrorCode.NOT_READY, Ending.HOLDING),
+    FaultKind.DEACTIVATE: FaultSpec(
+        _deactivate, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
+    ),
+    FaultKind.CANCEL: FaultSpec(_cancel, ErrorCode.CANCELLED, Ending.HOLDING, is_request=True),
+    FaultKind.STOP: FaultSpec(_stop, ErrorCode.STOPPED, Ending.HOLDING, is_request=True),
 }

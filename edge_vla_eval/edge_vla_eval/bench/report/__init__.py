@@ -1,1 +1,1 @@
-"""The report: one HTML page that needs no network and no script."""
+"""Turns trial records into ``summary.json``, ``report.html`` and a table for the terminal."""

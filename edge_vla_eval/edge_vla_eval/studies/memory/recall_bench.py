@@ -1,7 +1,10 @@
-"""Works through tables in Gazebo, restarts the stack, and scores what the agent then recalls."""
+"""Measures how well the agent recalls what it saw, across many scenes and a restart.
+
+The robot does one task in each scene. The stack then restarts on an empty table and is asked where
+things were. Each answer is checked against the simulator's ground truth.
+"""
 
 import base64
-import contextlib
 import io
 import json
 import math
@@ -17,57 +20,59 @@ from pydantic import BaseModel
 
 from edge_vla_agent.client import Client
 from edge_vla_bringup.options import StackOptions
-from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.config.files import StrictModel, read_yaml, validate
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_common.ros.names import CONTROL_NODE
-from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.bench.choices import Pace
-from edge_vla_eval.bench.folder import replace_text
-from edge_vla_eval.bench.testbed import BREAKDOWNS, Testbed, start_testbed
+from edge_vla_eval.harness.figures import group_by
+from edge_vla_eval.harness.run_folder import RunFolder
+from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed, TestbedLauncher
+from edge_vla_eval.options import Pace
 from edge_vla_sim.assets.art.pictures import check_picture
 from edge_vla_sim.assets.art.textures import draw_face
-from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.layout import Body
 from edge_vla_sim.worlds.rearranging import shuffle_layout
 from edge_vla_sim.worlds.scene import SimScene, Thing
 from edge_vla_sim.worlds.scene_file import BUILT_IN_FOLDER, load_scene
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
 
-PLACE_TOLERANCE_M = 0.02
+DEFAULT_QUESTIONS = Path(__file__).with_name("questions.yaml")
 
-_VISITS_FILE = "visits.json"
-_GOAL_S = 300.0
-_PICTURE_PX = 300
+_POSITION_TOLERANCE_M = 0.02
+_JOURNAL_FILE = "visits.json"
+_GOAL_TIMEOUT_S = 300.0
+_PICTURE_SIZE_PX = (300, 300)
 
 
 class QuestionSet(StrictModel):
-    """Questions with the names of their things, and things to be searched for by their art."""
+    """One set of questions.
+
+    Attributes:
+        words: Each question, with the name of the thing that it asks for, or None if no scene
+            holds that thing.
+        pictures: Names of things to search for by their artwork.
+        unseen_pictures: Artwork that no scene holds, with the keys of a scene file's card.
+    """
 
     words: dict[str, str | None]
     pictures: tuple[str, ...] = ()
     unseen_pictures: tuple[dict[str, Any], ...] = ()
 
 
-class Course(StrictModel):
-    """A file of questions. Scenes are built-in ones, or paths relative to the file."""
-
+class _QuestionsFile(StrictModel):
     format: Literal[1]
-    scenes: tuple[str, ...]
+    scenes: tuple[str, ...]  # Built-in scenes, or paths relative to the file.
     sets: dict[str, QuestionSet]
 
 
 class Place(BaseModel):
-    """Where the simulator had a thing when its table was last seen."""
+    """A thing's true position at the end of a visit, and the name of what it rested on."""
 
     center_m: tuple[float, float, float]
     support: str | None
 
 
 class Visit(BaseModel):
-    """One table. Its things can have been seen from ``from_s`` until the next one is ready."""
+    """One scene's episode. Its set-up ran from ``from_s`` to ``ready_s``, in Unix time."""
 
     scene: str
     instruction: str
@@ -77,145 +82,121 @@ class Visit(BaseModel):
     places: dict[str, Place]
 
 
-class Diary(StrictModel):
-    """The tables done so far."""
-
+class _Journal(StrictModel):
     format: Literal[1] = 1
     seed: int
     visits: list[Visit]
 
 
 def bench_recall(
-    out: Path, options: StackOptions, questions: Path, sets: Sequence[str], seed: int
+    out: Path, options: StackOptions, questions: Path, set_names: Sequence[str], seed: int
 ) -> dict[str, Any]:
-    """Run what is missing in a folder, ask afresh, and return the figures by set."""
-    scenes, things, chosen = load_course(questions, sets)
-    diary = _open_diary(out, seed, scenes)
-    if len(diary.visits) < len(scenes):
-        with _stack(out, options) as testbed:
-            for number, scene in list(enumerate(scenes))[len(diary.visits) :]:
-                shuffled = shuffle_layout(scene, np.random.default_rng([seed, number]))
-                diary.visits.append(visit := _visit(testbed, shuffled))
-                replace_text(out / _VISITS_FILE, diary.model_dump_json())
+    """Visit the scenes that the folder does not hold yet, ask every question, and summarise."""
+    scenes, things, sets = load_questions(questions, set_names)
+    with RunFolder(out).locked() as folder:
+        journal = folder.read_journal(_JOURNAL_FILE, _Journal(seed=seed, visits=[]))
+        visits = journal.visits
+        visited = [visit.scene for visit in visits]
+        if journal.seed != seed or visited != [scene.name for scene in scenes[: len(visits)]]:
+            raise folder.settings_mismatch("other scenes or another seed")
+        # The stack starts on an empty table, or the default scene would enter the memory too.
+        folder.write_text("empty.yaml", "format: 1\n")
+        options = options.model_copy(update={"scene": str(folder.path / "empty.yaml")})
+        with TestbedLauncher(folder, options, keep_state=True) as launcher:
+            for number in range(len(visits), len(scenes)):
+                scene = shuffle_layout(scenes[number], np.random.default_rng([seed, number]))
+                visits.append(visit := _visit(launcher.testbed(), scene))
+                folder.write_text(_JOURNAL_FILE, journal.model_dump_json())
                 note(f"{number + 1} of {len(scenes)}: {visit.instruction}: {visit.outcome}")
-    note("Restarting the stack, with an empty table.")
-    with _stack(out, options) as testbed:
-        status = testbed.client.call("memory_status").require_ok()
-        answers = [
-            {"set": name, **answer}
-            for name, each in chosen.items()
-            for answer in _ask(testbed.client, each, things, diary.visits)
-        ]
-    lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in answers)
-    replace_text(out / "answers.jsonl", "".join(lines))
-    summary = {"format": 1, "scenes": len(scenes), "memory": status, "results": tally(answers)}
-    replace_text(out / "summary.json", json.dumps(summary, indent=2))
+            launcher.stop()
+            client = launcher.testbed().client
+            status = client.call("memory_status").require_ok()
+            answers = [
+                {"set": name, **answer}
+                for name, question_set in sets.items()
+                for answer in _ask(client, question_set, things, visits)
+            ]
+        lines = (json.dumps(answer, ensure_ascii=False) + "\n" for answer in answers)
+        folder.write_text("answers.jsonl", "".join(lines))
+        summary = {"format": 1, "scenes": len(scenes), "memory": status, "results": _tally(answers)}
+        folder.write_json("summary.json", summary)
     return summary
 
 
-def load_course(
-    questions: Path, sets: Sequence[str]
+def load_questions(
+    path: Path, set_names: Sequence[str]
 ) -> tuple[list[SimScene], dict[str, Thing], dict[str, QuestionSet]]:
-    """A file's tables, their things by name, and those sets or else all, or `InputError`."""
-    course = validate(Course, read_yaml(questions, "file of questions"), f"questions {questions}")
-    scenes = [_load(name, questions.parent) for name in course.scenes]
+    """Load a questions file's scenes, their things by name, and the named sets or else all."""
+    file = validate(_QuestionsFile, read_yaml(path, "file of questions"), f"questions {path}")
+    scenes = [_load_scene(name, path.parent) for name in file.scenes]
     things: dict[str, Thing] = {name: each for one in scenes for name, each in one.things.items()}
-    for name in sets:
-        if name not in course.sets:
-            raise InputError(f"There is no set '{name}'. Use one of {', '.join(course.sets)}.")
-    chosen = {name: course.sets[name] for name in sets or course.sets}
-    for each in chosen.values():
-        if unknown := {*filter(None, each.words.values()), *each.pictures} - set(things):
-            raise InputError(f"No scene in {questions} has a thing named '{unknown.pop()}'.")
-        for art in each.unseen_pictures:
-            check_picture(_unseen(art))
-    return scenes, things, chosen
+    if unknown := set(set_names) - file.sets.keys():
+        raise InputError(f"There is no set '{unknown.pop()}'. Use one of {', '.join(file.sets)}.")
+    sets = {name: file.sets[name] for name in set_names or file.sets}
+    for each in sets.values():
+        if unknown := {*filter(None, each.words.values()), *each.pictures} - things.keys():
+            raise InputError(f"No scene in {path} has a thing named '{unknown.pop()}'.")
+        for artwork in each.unseen_pictures:
+            check_picture(_unseen_thing(artwork))
+    return scenes, things, sets
 
 
-def flaw_in(output: dict[str, Any], thing: str | None, visits: Sequence[Visit]) -> str:
-    """What is wrong with a recall of a thing, or of one never seen, or ""."""
+def recall_error(output: dict[str, Any], thing: str | None, visits: Sequence[Visit]) -> str:
+    """Say what is wrong with an answer, or return "". ``thing`` is None for one never shown."""
     if output.get("seen") is None:
         return "no answer"
-    if thing is None or not output["seen"]:
-        return "" if output["seen"] == (thing is not None) else "made up" if not thing else "missed"
-    number = max(number for number, each in enumerate(visits) if thing in each.places)
-    until_s = visits[number + 1].ready_s if number + 1 < len(visits) else math.inf
-    sighting, place = output["sightings"][0], visits[number].places[thing]
+    if thing is None:
+        return "made up" if output["seen"] else ""
+    if not output["seen"]:
+        return "missed"
+    last = max(number for number, visit in enumerate(visits) if thing in visit.places)
+    until_s = visits[last + 1].ready_s if last + 1 < len(visits) else math.inf
+    sighting, place = output["sightings"][0], visits[last].places[thing]
     seen_s = datetime.fromisoformat(sighting["last_seen"].replace("Z", "+00:00")).timestamp()
-    if not visits[number].from_s <= seen_s <= until_s:
+    if not visits[last].from_s <= seen_s <= until_s:
         return "another table"
-    if math.dist(sighting["position_m"], place.center_m) > PLACE_TOLERANCE_M:
+    if math.dist(sighting["position_m"], place.center_m) > _POSITION_TOLERANCE_M:
         return "another place"
     return "another support" if (sighting["support"] is None) != (place.support is None) else ""
 
 
-def tally(answers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    groups: dict[tuple[str, str, bool], list[dict[str, Any]]] = {}
-    for each in answers:
-        groups.setdefault((each["set"], each["by"], each["thing"] is not None), []).append(each)
+def _tally(answers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    groups = group_by(answers, lambda each: (each["set"], each["by"], each["thing"] is not None))
     return [
         {
             "set": name,
             "by": by,
             "things": "seen" if was_seen else "never seen",
             "questions": len(group),
-            "right": sum(not each["flaw"] for each in group),
-            "median_s": round(statistics.median(each["time_s"] for each in group), 2),
+            "right": sum(not answer["flaw"] for answer in group),
+            "median_s": round(statistics.median(answer["time_s"] for answer in group), 2),
         }
         for (name, by, was_seen), group in groups.items()
     ]
 
 
-def art_of(thing: Thing) -> bytes:
-    """The print that the simulator puts on a thing, as a PNG: no camera has taken it."""
-    file = io.BytesIO()
-    draw_face(thing, (_PICTURE_PX, _PICTURE_PX)).save(file, "PNG")
-    return file.getvalue()
-
-
-def _load(name: str, folder: Path) -> SimScene:
+def _load_scene(name: str, folder: Path) -> SimScene:
     built_in = BUILT_IN_FOLDER / f"{name}.yaml"
     scene = load_scene(built_in if built_in.is_file() else folder / name)
     if not scene.tasks:
-        raise InputError(f"The scene {name} has no task, and its first is to be carried out.")
+        raise InputError(f"The scene {name} has no task. Add one for the robot to do there.")
     return scene
 
 
-def _unseen(art: dict[str, Any]) -> Thing:
-    return validate(Thing, {"name": json.dumps(art), **art}, "unseen picture")
-
-
-def _open_diary(out: Path, seed: int, scenes: Sequence[SimScene]) -> Diary:
-    path = out / _VISITS_FILE
-    if not path.exists():
-        return Diary(seed=seed, visits=[])
-    diary = validate(Diary, read_yaml(path, "list of visits"), f"list of visits {path}")
-    done = [each.scene for each in diary.visits]
-    if diary.seed != seed or done != [each.name for each in scenes[: len(done)]]:
-        raise InputError(f"{out} holds a run with other scenes or another seed. Give another.")
-    return diary
-
-
-@contextlib.contextmanager
-def _stack(out: Path, options: StackOptions) -> Iterator[Testbed]:
-    """It starts with a bare table, or the memory would see the default scene too."""
-    replace_text(bare := out.absolute() / "bare.yaml", "format: 1\n")
-    options = options.model_copy(update={"scene": str(bare)})
-    log_dir = out / "logs" / str(len(list(out.glob("logs/*"))) + 1)
-    robot = load_robot_profile(validate_parameters(options, NODE_PARAMETERS)[CONTROL_NODE].robot)
-    with start_testbed(options, robot, log_dir, out.absolute() / "state") as testbed:
-        yield testbed
+def _unseen_thing(artwork: dict[str, Any]) -> Thing:
+    return validate(Thing, {"name": json.dumps(artwork), **artwork}, "unseen picture")
 
 
 def _visit(testbed: Testbed, scene: SimScene) -> Visit:
+    """Set up a scene, do its first task, and note where everything ends up."""
     from_s, task = time.time(), scene.tasks[0]
-    testbed.supervise("The set-up", lambda: testbed.set_up(WorldSetup(scene=scene), Pace.IDLE))
+    testbed.reset(WorldSetup(scene=scene), Pace.IDLE)
     ready_s = time.time()
-    with TaskWatcher(scene, task, testbed.robot) as watcher:
+    with testbed.watching(scene, task) as watcher:
         result = testbed.supervise(
-            "The goal", lambda: testbed.client.execute(task.instruction), _GOAL_S
+            "The goal", lambda: testbed.client.execute(task.instruction), _GOAL_TIMEOUT_S
         )
-        if result.code in BREAKDOWNS:
+        if result.code in BREAKDOWN_CODES:
             raise EdgeVlaError(result.code, f"{result.message} Run the command again to resume.")
         bodies = watcher.final_record().moments[-1].bodies
     return Visit(
@@ -241,23 +222,26 @@ def _support_of(body: Body, bodies: Iterable[Body]) -> str | None:
 def _ask(
     client: Client, questions: QuestionSet, things: dict[str, Thing], visits: Sequence[Visit]
 ) -> Iterator[dict[str, Any]]:
+    """Ask a set's questions, and yield one line of ``answers.jsonl`` for each."""
     asked: list[tuple[str | Thing, str | None]] = [*questions.words.items()]
     asked += [(things[name], name) for name in questions.pictures]
-    asked += [(_unseen(each), None) for each in questions.unseen_pictures]
+    asked += [(_unseen_thing(artwork), None) for artwork in questions.unseen_pictures]
     for question, thing in asked:
         started_s = time.monotonic()
         if isinstance(question, str):
-            result = client.call("ask_memory", {"question": question})
+            by, text, result = "words", question, client.call("ask_memory", {"question": question})
         else:
-            result = client.call("recall", {"picture": base64.b64encode(art_of(question)).decode()})
-        flaw = flaw_in(result.output, thing, visits)
-        words = question if isinstance(question, str) else f"picture of {question.name}"
-        note(f"{flaw or 'right':15} {words}")
+            # The query is the thing's flat artwork, so it differs from any camera image.
+            draw_face(question, _PICTURE_SIZE_PX).save(png := io.BytesIO(), "PNG")
+            by, text = "picture", f"picture of {question.name}"
+            result = client.call("recall", {"picture": base64.b64encode(png.getvalue()).decode()})
+        error = recall_error(result.output, thing, visits)
+        note(f"{error or 'right':15} {text}")
         yield {
-            "by": "words" if isinstance(question, str) else "picture",
-            "question": words,
+            "by": by,
+            "question": text,
             "thing": thing,
-            "flaw": flaw,
+            "flaw": error,
             "message": result.message,
             "sightings": result.output.get("sightings", [])[:1],
             "time_s": round(time.monotonic() - started_s, 3),

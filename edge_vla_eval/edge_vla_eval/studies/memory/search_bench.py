@@ -1,8 +1,8 @@
-"""Times the search of a growing memory, and compares what it finds with an exact search.
+"""Times searches of a growing memory, and checks them against a floating-point search.
 
-No model could embed 100,000 crops in a benchmark's time, so the vectors are synthetic: things of
-2,000 kinds in 40 families, with a common part and noise that give about SigLIP2's cosines. Every
-observation is a thing of its own, which is the most that the index can be asked to hold.
+Embedding 100,000 real crops would take too long, so the vectors are synthetic: 2,000 kinds of thing
+in 40 families, with cosine similarities close to SigLIP2's. Every observation is of a different
+thing, which is the worst case for the index.
 """
 
 import statistics
@@ -19,18 +19,19 @@ from edge_vla_skills.memory.index import Vectors
 from edge_vla_skills.memory.recognition import BY_VECTOR, shortlist
 from edge_vla_tools.cli.output import note
 
-_LENGTH = 768
+_DIMENSIONS = 768
 _FAMILIES, _KINDS = 40, 2000
 _BATCH = 1000
-_EXACT_QUERIES = 10
-# Shares of a picture's squared length. Any two pictures have a cosine of about 0.6.
+_FULL_SCAN_QUERIES = 10
+# The shares of an image vector's squared length. Any two images have a cosine of about 0.6.
 _COMMON, _FAMILY, _KIND, _OWN = 0.6, 0.1, 0.15, 0.15
-_OTHER_VIEW = 0.1
-# Words lie far from all pictures: this share gives those of their kind a cosine of about 0.14.
-_MEANING = 0.08
+_VIEW_NOISE = 0.1  # The share that changes between two views of one thing.
+_TEXT_SIGNAL = 0.08  # Gives a text and an image of the same kind a cosine of about 0.14.
 
 
-class _World:
+class _SyntheticEncoder:
+    """Generates unit vectors that stand in for image and text embeddings."""
+
     def __init__(self, seed: int) -> None:
         self.random = np.random.default_rng(seed)
         self._common = self._noise(1)
@@ -42,35 +43,35 @@ class _World:
         return _unit(_COMMON**0.5 * self._common + meanings + _OWN**0.5 * self._noise(len(kinds)))
 
     def other_views(self, pictures: Vectors) -> Vectors:
-        return self._blurred(pictures, 1 - _OTHER_VIEW)
+        return self._with_noise(pictures, 1 - _VIEW_NOISE)
 
     def words(self, kinds: Any) -> Vectors:
-        return self._blurred(self._meanings[kinds], _MEANING)
+        return self._with_noise(self._meanings[kinds], _TEXT_SIGNAL)
 
-    def _blurred(self, vectors: Vectors, share: float) -> Vectors:
+    def _with_noise(self, vectors: Vectors, share: float) -> Vectors:
         return _unit(share**0.5 * vectors + (1 - share) ** 0.5 * self._noise(len(vectors)))
 
     def _noise(self, count: int) -> Vectors:
-        return _unit(self.random.standard_normal((count, _LENGTH), np.float32))
+        return _unit(self.random.standard_normal((count, _DIMENSIONS), np.float32))
 
 
 def bench_search(sizes: Sequence[int], queries: int, seed: int) -> list[dict[str, Any]]:
-    """Figures for each size, by words and by picture."""
-    world, rows = _World(seed), []
-    kinds = world.random.integers(_KINDS, size=max(sizes))
-    vectors = np.zeros((len(kinds), _LENGTH), np.float32)
+    """Return one row of figures for each memory size and each kind of query."""
+    encoder, rows = _SyntheticEncoder(seed), []
+    kinds = encoder.random.integers(_KINDS, size=max(sizes))
+    vectors = np.zeros((len(kinds), _DIMENSIONS), np.float32)
     with tempfile.TemporaryDirectory() as folder, MemoryStore(Path(folder, "memory")) as store:
         filled = 0
         for size in sorted(set(sizes)):
             note(f"Filling a memory with {size:,} observations.")
             while filled < size:
                 part = slice(filled, filled := min(filled + _BATCH, size))
-                vectors[part] = world.pictures(kinds[part])
+                vectors[part] = encoder.pictures(kinds[part])
                 _add(store, kinds[part], vectors[part])
-            chosen = world.random.integers(size, size=queries)
+            chosen = encoder.random.integers(size, size=queries)
             for by, asked in (
-                ("words", world.words(kinds[chosen])),
-                ("picture", world.other_views(vectors[chosen])),
+                ("words", encoder.words(kinds[chosen])),
+                ("picture", encoder.other_views(vectors[chosen])),
             ):
                 texts = [f"the kind{each} box" if by == "words" else "" for each in kinds[chosen]]
                 figures = _measure(store, vectors[:size], asked, texts)
@@ -79,7 +80,7 @@ def bench_search(sizes: Sequence[int], queries: int, seed: int) -> list[dict[str
 
 
 def _add(store: MemoryStore, kinds: Any, vectors: Vectors) -> None:
-    """Without crops, which a search reads only for its shortlist."""
+    """Add observations with no image crops, which a search reads only for its shortlist."""
     with store.database.writing() as sql:
         ids = store.observations.add_things([f"kind{each} box" for each in kinds], vectors)
         sql.executemany(
@@ -92,22 +93,21 @@ def _add(store: MemoryStore, kinds: Any, vectors: Vectors) -> None:
 def _measure(
     store: MemoryStore, vectors: Vectors, asked: Vectors, texts: Sequence[str]
 ) -> dict[str, float]:
-    index, shares, firsts = store.observations.index, [], []
+    index, recalls, nearest_found = store.observations.index, [], []
     for query, cosines in zip(asked, asked @ vectors.T, strict=True):
         truth = np.argsort(-cosines)[:BY_VECTOR] + 1  # Things are numbered from 1.
         found = index.nearest(query, BY_VECTOR)
-        shares.append(np.isin(truth, list(found)).mean())
-        firsts.append(truth[0] in found)
+        recalls.append(np.isin(truth, list(found)).mean())
+        nearest_found.append(truth[0] in found)
     return {
         "median_ms": _median_ms(
             lambda each: shortlist(store.observations, texts[each], asked[each]), len(asked)
         ),
         "full_scan_ms": _median_ms(
-            lambda each: index.nearest(asked[each], BY_VECTOR, exact=True),
-            min(len(asked), _EXACT_QUERIES),
+            lambda each: index.nearest(asked[each], BY_VECTOR), min(len(asked), _FULL_SCAN_QUERIES)
         ),
-        "nearest_found": round(float(np.mean(firsts)), 3),
-        f"recall_at_{BY_VECTOR}": round(float(np.mean(shares)), 3),
+        "nearest_found": round(float(np.mean(nearest_found)), 3),
+        f"recall_at_{BY_VECTOR}": round(float(np.mean(recalls)), 3),
     }
 
 

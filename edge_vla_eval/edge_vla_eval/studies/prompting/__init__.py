@@ -1,1 +1,1 @@
-"""How much wording matters to a policy, and how much of that rewording wins back."""
+"""Measures how a prompt's wording affects a policy, and how much rewording recovers."""

@@ -1,156 +1,141 @@
-"""The four rows of Table 2 in "VLA as Tools" (Goetting), as trials in the simulator."""
+"""Runs the four rows of Table 2 in "VLA as Tools" (Goetting) as trials in the simulator.
 
-import json
+1. The policy gets each task's original instruction.
+2. It gets a fixed rewording of that instruction.
+3. The agent rewrites that rewording, from the other scenes' results in rows 1 and 2.
+4. The agent rewrites it from its own exploration, labelled by its own success detector.
+"""
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import BaseModel
 
-from edge_vla_agent.skills import CallResult
-from edge_vla_common.config.files import read_text
-from edge_vla_common.errors import InputError
 from edge_vla_common.types.plan import Task
-from edge_vla_eval.bench.folder import replace_text
-from edge_vla_eval.studies.prompting.material import Case
+from edge_vla_eval.harness.run_folder import RunFolder
+from edge_vla_eval.studies.prompting.cases import Case
 from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, Trajectory
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.cli.output import note
 
+if TYPE_CHECKING:  # It loads ROS.
+    from edge_vla_eval.studies.success_detectors.harness import PolicyBench
+
 ORIGINAL, REWORDED = "original", "reworded"
 WITH_EXAMPLES, AFTER_EXPLORATION = "reworded with examples", "after exploration"
 EXPLORATION = "exploration"
 
-_FORMAT = 1
+_JOURNAL_FILE = "prompts.json"
 _Examples = list[tuple[SimScene, list[tuple[str, bool]]]]
+"""For each scene, prompts and whether they succeeded."""
 
 
-class Bench(Protocol):
-    """What the study needs of a `PolicyBench`."""
-
-    def run(self, trial: PolicyTrial) -> Trajectory: ...
-
-    def call(
-        self,
-        setup: WorldSetup | None,
-        skill: str,
-        arguments: Mapping[str, Any],
-        *,
-        dry_run: bool = False,
-    ) -> CallResult: ...
-
-
-@dataclass(frozen=True)
-class Row:
-    """One trajectory for each case, or in the exploration for each task that was made up."""
-
-    name: str
-    trajectories: list[Trajectory]
+class _JournalFile(BaseModel):
+    format: Literal[1] = 1
+    settings: dict[str, Any]
+    chosen: dict[str, list[Any]] = {}
 
 
 class Journal:
-    """The prompts that the agent has chosen so far, so that a resumed run tries the same."""
+    """Stores the prompts that the agent chose, so that a resumed study tries the same ones."""
 
-    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
-        self._path = path
-        self._data: dict[str, Any] = {"format": _FORMAT, "settings": settings, "chosen": {}}
-        if not path.exists():
-            return
-        try:
-            stored = json.loads(read_text(path, "study's journal"))
-            is_same = (stored["format"], stored["settings"]) == (_FORMAT, settings)
-            self._data["chosen"] = dict(stored["chosen"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"The journal {path} is damaged. Give another --out.") from error
-        if not is_same:
-            raise InputError(
-                f"The folder {path.parent} holds a study with other settings, or from another "
-                "release. Repeat those, or give another --out."
-            )
+    def __init__(self, folder: RunFolder, settings: dict[str, Any]) -> None:
+        self._folder = folder
+        self._data = folder.read_journal(_JOURNAL_FILE, _JournalFile(settings=settings))
+        if changed := [key for key in settings if settings[key] != self._data.settings.get(key)]:
+            raise folder.settings_mismatch(", ".join(changed))
+        self._save()
 
     def once(self, key: str, choose: Callable[[], list[Any]]) -> list[Any]:
-        if key not in self._data["chosen"]:
-            self._data["chosen"][key] = choose()
-            self.save()
-        return list(self._data["chosen"][key])
+        """Return the stored choice for a key, or else make the choice and store it."""
+        if key not in self._data.chosen:
+            self._data.chosen[key] = choose()
+            self._save()
+        return self._data.chosen[key]
 
-    def save(self) -> None:
-        replace_text(self._path, json.dumps(self._data, indent=1))
+    def _save(self) -> None:
+        self._folder.write_json(_JOURNAL_FILE, self._data.model_dump(mode="json"))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Study:
-    """``explorations`` is for each table. An empty ``policy`` is the agent's first."""
+    """One run of the study.
 
-    bench: Bench
+    Attributes:
+        explorations: How many tasks the agent makes up for each scene.
+        policy: The policy's name. Empty for the agent's first policy.
+    """
+
+    bench: "PolicyBench"
     journal: Journal
     cases: Sequence[Case]
     explorations: int
     seed: int
     policy: str = ""
 
-    def rows(self) -> Iterator[Row]:
-        """Each row as it is finished. The exploration comes before the row that it serves."""
-        cases = self.cases
-        yield (original := self._row(ORIGINAL, [each.task.instruction for each in cases]))
-        yield (reworded := self._row(REWORDED, [each.reworded for each in cases]))
+    def rows(self) -> Iterator[tuple[str, list[Trajectory]]]:
+        """Yield each row's name and trajectories as it ends, with the exploration before row 4."""
+        original = self._run_row(ORIGINAL, [case.task.instruction for case in self.cases])
+        yield ORIGINAL, original
+        reworded = self._run_row(REWORDED, [case.reworded for case in self.cases])
+        yield REWORDED, reworded
 
-        known = [
-            (case.scene, (each.prompt, each.success))
-            for row in (original, reworded)
-            for case, each in zip(cases, row.trajectories, strict=True)
+        results = list(zip([*self.cases, *self.cases], original + reworded, strict=True))
+        labelled = [
+            (scene, [(t.prompt, t.success) for c, t in results if c.scene is scene and t.prompt])
+            for scene in self._scenes
         ]
-        labelled = [(s, [pair for of, pair in known if of is s and pair[0]]) for s in self._scenes]
-        prompts = self._reworded(WITH_EXAMPLES, lambda s: [e for e in labelled if e[0] is not s])
-        yield self._row(WITH_EXAMPLES, prompts)
+        prompts = self._rewrite(WITH_EXAMPLES, lambda own: [e for e in labelled if e[0] is not own])
+        yield WITH_EXAMPLES, self._run_row(WITH_EXAMPLES, prompts)
 
         explored = [(scene, self._explore(scene)) for scene in self._scenes]
-        yield Row(EXPLORATION, [each for _, tried in explored for each in tried])
-        judged = [(s, [(e.instruction, e.judged_success) for e in tried]) for s, tried in explored]
-        yield self._row(AFTER_EXPLORATION, self._reworded(AFTER_EXPLORATION, lambda _: judged))
+        yield EXPLORATION, [each for _, tried in explored for each in tried]
+        self_labelled = [
+            (scene, [(each.instruction, each.judged_success) for each in tried])
+            for scene, tried in explored
+        ]
+        prompts = self._rewrite(AFTER_EXPLORATION, lambda _: self_labelled)
+        yield AFTER_EXPLORATION, self._run_row(AFTER_EXPLORATION, prompts)
 
     @property
     def _scenes(self) -> list[SimScene]:
-        return list({id(each.scene): each.scene for each in self.cases}.values())
+        return list({id(case.scene): case.scene for case in self.cases}.values())
 
-    def _row(self, name: str, prompts: Sequence[str]) -> Row:
-        trials = [
-            self._trial(name, case.scene, case.task, prompt)
-            for case, prompt in zip(self.cases, prompts, strict=True)
-        ]
-        return Row(name, self._run(name, trials))
+    def _run_row(self, row: str, prompts: Sequence[str]) -> list[Trajectory]:
+        pairs = zip(self.cases, prompts, strict=True)
+        return self._run(row, [(case.scene, case.task, prompt) for case, prompt in pairs])
 
-    def _trial(self, row: str, scene: SimScene, task: SceneTask, prompt: str) -> PolicyTrial:
-        """The key leaves out the row: the same words for the same task are tried only once."""
-        return PolicyTrial(
-            key=f"study/{scene.name}/{task.instruction}/{prompt}",
-            setup=WorldSetup(scene=scene),
-            task=task,
-            arguments={"prompt": prompt},
-            tags={"row": row},
-        )
-
-    def _run(self, name: str, trials: Sequence[PolicyTrial]) -> list[Trajectory]:
+    def _run(self, row: str, trials: Sequence[tuple[SimScene, SceneTask, str]]) -> list[Trajectory]:
         trajectories = []
-        for number, trial in enumerate(trials, 1):
-            trajectories.append(done := self.bench.run(trial))
-            verdict = "Success." if done.success else " ".join(done.causes)
-            note(f"{name} {number}/{len(trials)}  {trial.arguments['prompt']}: {verdict}")
+        for number, (scene, task, prompt) in enumerate(trials, 1):
+            trial = PolicyTrial(
+                # The key leaves out the row, so a prompt that several rows share runs only once.
+                key=f"study/{scene.name}/{task.instruction}/{prompt}",
+                setup=WorldSetup(scene=scene),
+                task=task,
+                arguments={"prompt": prompt},
+                tags={"row": row},
+            )
+            trajectories.append(trajectory := self.bench.run(trial))
+            note(
+                f"{row} {number}/{len(trials)} in {scene.name}  {prompt}: {trajectory.verdict_text}"
+            )
         return trajectories
 
-    def _reworded(self, row: str, examples_for: Callable[[SimScene], _Examples]) -> list[str]:
-        """What the agent makes of each case's rewording. It is not shown the original."""
+    def _rewrite(self, row: str, examples_for: Callable[[SimScene], _Examples]) -> list[str]:
+        """Have the agent rewrite each case's rewording. It never sees the case's original."""
 
         def choose(scene: SimScene) -> list[str]:
             self._teach(examples_for(scene))
-            asked = [each.reworded for each in self.cases if each.scene is scene]
+            rewordings = [case.reworded for case in self.cases if case.scene is scene]
             return [
-                self._call(None if index else scene, "reword", instruction=words)["prompt"]
-                for index, words in enumerate(asked)
+                self._call(None if index else scene, "reword", instruction=text)["prompt"]
+                for index, text in enumerate(rewordings)
             ]
 
         return [
@@ -160,7 +145,7 @@ class Study:
         ]
 
     def _teach(self, examples: _Examples) -> None:
-        """Leave these in the agent's memory, and nothing else."""
+        """Replace the prompt examples in the agent's memory with these."""
         for index, (scene, pairs) in enumerate(examples):
             listed = [{"prompt": prompt, "succeeded": succeeded} for prompt, succeeded in pairs]
             self._call(scene, "teach_prompts", examples=listed, replace=index == 0)
@@ -172,18 +157,21 @@ class Study:
             result = self.bench.call(None, "explore", arguments, dry_run=True)
             return list(result.require_ok()["tasks"])
 
-        proposed = self.journal.once(f"{EXPLORATION}/{scene.name}", propose)
-        tasks = [task_of(each, scene) for each in proposed]
-        trials = [self._trial(EXPLORATION, scene, task, task.instruction) for task in tasks]
-        return self._run(f"{EXPLORATION} of {scene.name}", trials)
+        proposals = self.journal.once(f"{EXPLORATION}/{scene.name}", propose)
+        tasks = [task_of(proposal, scene) for proposal in proposals]
+        return self._run(EXPLORATION, [(scene, task, task.instruction) for task in tasks])
 
     def _call(self, scene: SimScene | None, skill: str, **arguments: Any) -> dict[str, Any]:
+        """Call a skill on a fresh copy of a scene, or in the current world if it is None."""
         setup = WorldSetup(scene=scene) if scene else None
         return self.bench.call(setup, skill, {"policy": self.policy, **arguments}).require_ok()
 
 
 def task_of(proposal: Mapping[str, Any], scene: SimScene) -> SceneTask:
-    """A made-up task in the simulator's terms. Its verdict only ever checks the agent's label."""
+    """Express a task that ``explore`` proposed as a goal that the simulator's judge can check.
+
+    The verdict only measures how accurate the agent's own labels are. The agent never sees it.
+    """
     bodies = lay_out(scene)
 
     def name_at(position_m: Sequence[float]) -> str:

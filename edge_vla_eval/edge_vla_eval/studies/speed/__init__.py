@@ -1,1 +1,1 @@
-"""The work of ``edge-vla speed``."""
+"""Implements ``edge-vla speed``, which times perception, reasoning and the whole stack."""

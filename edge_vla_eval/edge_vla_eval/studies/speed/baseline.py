@@ -1,4 +1,4 @@
-"""What the embedded reasoner is compared with: the same model, as transformers runs it."""
+"""Times the embedded model in plain ``transformers``, as a baseline for our own runtime."""
 
 from functools import partial
 
@@ -7,9 +7,9 @@ import torch
 import transformers
 from PIL import Image
 
-from edge_vla_eval.studies.speed.reasoning import PHRASES
+from edge_vla_eval.studies.speed.reasoning_timing import PHRASES
 from edge_vla_eval.studies.speed.record import BaselineFigures, Duration
-from edge_vla_eval.studies.speed.tables import USUAL
+from edge_vla_eval.studies.speed.synthetic_scenes import USUAL
 from edge_vla_reasoning.backends.embedded.dense import choose_backend
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.weights import find_weights
@@ -18,9 +18,9 @@ _REPEATS = 3
 
 
 def time_baseline(settings: EmbeddedSettings) -> BaselineFigures:
-    """One batch of all crops and both phrases, on the device and threads that the reasoner had.
+    """Time one batch of all crops and two phrases, on the reasoner's device and threads.
 
-    Loading, resizing and tokenising are left out, and it reads no print: all in its favour.
+    Loading, resizing, tokenising and reading printed text are left out, which favours the baseline.
     """
     transformers.utils.logging.set_verbosity_error()
     transformers.utils.logging.disable_progress_bar()
@@ -44,7 +44,7 @@ def time_baseline(settings: EmbeddedSettings) -> BaselineFigures:
         ids = tokenizer(list(phrases), padding="max_length", max_length=length).input_ids
         durations.append(Duration.of(partial(encode, torch.tensor(ids))))
     return BaselineFigures(
-        duration=Duration.median(durations[1:]),  # The first call pays for warming up.
+        duration=Duration.median(durations[1:]),  # The first call is a warm-up.
         device=backend.device,
         threads=torch.get_num_threads(),
         our_precision=str(backend.dtype).removeprefix("torch."),

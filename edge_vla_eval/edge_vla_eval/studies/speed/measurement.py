@@ -1,23 +1,20 @@
-"""One run: each part in turn, stored as soon as it is known."""
+"""Runs each part of ``edge-vla speed`` in turn, and saves the figures after each."""
 
 import argparse
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.ros import names
-from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.bench.folder import replace_text
-from edge_vla_eval.bench.identity import describe_hardware
-from edge_vla_eval.studies.speed.perceiving import time_perception
-from edge_vla_eval.studies.speed.reasoning import time_reasoning
+from edge_vla_eval.harness.hardware import describe_hardware
+from edge_vla_eval.harness.run_folder import RunFolder
+from edge_vla_eval.studies.speed.formatting import format_report
+from edge_vla_eval.studies.speed.perception_timing import time_perception
+from edge_vla_eval.studies.speed.reasoning_timing import time_reasoning
 from edge_vla_eval.studies.speed.record import SpeedReport
-from edge_vla_eval.studies.speed.table_text import describe
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import describe_model
 from edge_vla_tools.cli.diagnosis import check_gazebo
@@ -28,25 +25,27 @@ REPORT_FILE = "speed.json"
 
 
 def measure_speed(arguments: argparse.Namespace) -> int:
-    """Measure, print and store. The status is a failure only if the model could not be timed."""
+    """Return the exit status, which is a failure only if the model could not be timed."""
     options = stack_options(arguments)
     check_stack(options)
-    parameters = validate_parameters(options, NODE_PARAMETERS)
-    reasoning, folder = parameters[names.REASONING_NODE], arguments.out
+    reasoning = validate_parameters(options, NODE_PARAMETERS)[names.REASONING_NODE]
+    folder = RunFolder(arguments.out)
     profile = load_model_profile(reasoning.model)
     report = SpeedReport(model=describe_model(reasoning), hardware=describe_hardware())
-    # The reasoning node has this too, and torch reads it when it loads.
+    # The same setting as in the reasoning node. Torch reads it on import.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-    with _output_to_errors():
+    with _stdout_to_stderr():
         with _part(report, "perception", folder):
             report.perception = time_perception()
-        # Before this process loads the model: a small machine has no room for two.
+        # The stack runs before this process loads the model, as two copies may not fit in RAM.
         if reason := _why_no_stack(arguments.stack):
             report.skipped["stack"] = reason
         else:
             with _part(report, "stack", folder):
-                _measure_stack(report, options, parameters[names.CONTROL_NODE].robot, folder)
+                from edge_vla_eval.studies.speed.stack_timing import measure_stack
+
+                report.stack = measure_stack(options, folder)
         with _part(report, "reasoning", folder):
             report.reasoning = time_reasoning(reasoning)
         if profile.vision:
@@ -58,9 +57,9 @@ def measure_speed(arguments: argparse.Namespace) -> int:
                 from edge_vla_eval.studies.speed.baseline import time_baseline
 
                 report.baseline = time_baseline(profile.embedded)
-    _store(report, folder)
-    show(report.model_dump_json() if arguments.json else describe(report))
-    note(f"Saved {folder / REPORT_FILE}")
+    folder.write_json(REPORT_FILE, report.model_dump(mode="json"))
+    show(report.model_dump_json() if arguments.json else format_report(report))
+    note(f"Saved {arguments.out / REPORT_FILE}")
     return SUCCEEDED if report.reasoning else FAILED
 
 
@@ -71,17 +70,11 @@ def _why_no_stack(wanted: bool) -> str:
     return "" if gazebo.passed else f"It needs Gazebo. {gazebo.detail}".strip()
 
 
-def _measure_stack(report: SpeedReport, options: StackOptions, robot: str, folder: Path) -> None:
-    from edge_vla_eval.studies.speed.running import measure_stack
-
-    report.stack = measure_stack(options, load_robot_profile(robot), folder / "logs")
-
-
 @contextmanager
-def _part(report: SpeedReport, name: str, folder: Path) -> Iterator[None]:
-    """A part that fails is skipped with its cause, and the others are still measured."""
+def _part(report: SpeedReport, name: str, folder: RunFolder) -> Iterator[None]:
+    """Record a part that fails as skipped, with the cause, so that the other parts still run."""
     report.skipped[name] = "The run was interrupted."
-    _store(report, folder)
+    folder.write_json(REPORT_FILE, report.model_dump(mode="json"))
     note(f"Measuring: {name}.")
     try:
         yield
@@ -93,19 +86,15 @@ def _part(report: SpeedReport, name: str, folder: Path) -> Iterator[None]:
         del report.skipped[name]
 
 
-def _store(report: SpeedReport, folder: Path) -> None:
-    replace_text(folder / REPORT_FILE, report.model_dump_json(indent=2) + "\n")
-
-
 @contextmanager
-def _output_to_errors() -> Iterator[None]:
-    """Standard output is for the figures alone, and native libraries print there too."""
+def _stdout_to_stderr() -> Iterator[None]:
+    """Redirect file descriptor 1, so that native libraries cannot print among the figures."""
     sys.stdout.flush()
-    kept = os.dup(1)
+    saved = os.dup(1)
     os.dup2(2, 1)
     try:
         yield
     finally:
         sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(saved, 1)
+        os.close(saved)

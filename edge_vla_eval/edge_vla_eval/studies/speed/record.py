@@ -1,4 +1,4 @@
-"""The stored format, ``speed.json``. A part that is null is explained in ``skipped``."""
+"""The stored format of ``speed.json``."""
 
 import statistics
 import time
@@ -7,11 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from edge_vla_eval.bench.record import Hardware
+from edge_vla_eval.harness.hardware import Hardware
 
 
 class Duration(BaseModel):
-    """Seconds on the clock, and of this process on all cores. A server's work is in the first."""
+    """Wall-clock time, and this process's CPU time. A model server's work adds only wall time."""
 
     wall_s: float
     cpu_s: float
@@ -28,8 +28,8 @@ class Duration(BaseModel):
         return cls(wall_s=statistics.median(walls_s), cpu_s=statistics.median(cpus_s))
 
 
-class TableTime(BaseModel):
-    """The time for a table that has not been seen before. ``entities`` is how many were found."""
+class SceneTime(BaseModel):
+    """The time to process a new scene, with its numbers of entities and pixels."""
 
     entities: int
     pixels: int
@@ -37,22 +37,22 @@ class TableTime(BaseModel):
 
 
 class Scaling(BaseModel):
-    """The same work on the usual table and on two larger ones."""
+    """The same work on the usual scene, with ten times the entities, and at higher resolution."""
 
-    usual: TableTime
-    crowded: TableTime
-    sharp: TableTime
+    usual: SceneTime
+    crowded: SceneTime
+    sharp: SceneTime
 
 
 class PerceptionFigures(BaseModel):
-    """Full passes, and the answer when nothing has changed."""
+    """Perception's time for a new scene, and for a frame in which nothing has changed."""
 
     new_scene: Scaling
     unchanged_scene: Duration
 
 
 class Tokens(BaseModel):
-    """Medians for one instruction. A count is null if the engine does not tell it."""
+    """Median counts for one instruction. A count is None if the engine does not report it."""
 
     requests: int
     image: int
@@ -61,7 +61,7 @@ class Tokens(BaseModel):
 
 
 class ReasoningFigures(BaseModel):
-    """``correct`` counts, of the ``instructions`` timed on the seen scene, the right plans."""
+    """The reasoner's times. Of the ``instructions`` on a seen scene, ``correct`` were right."""
 
     load_s: float
     new_scene: Scaling
@@ -72,7 +72,7 @@ class ReasoningFigures(BaseModel):
 
 
 class BaselineFigures(BaseModel):
-    """Plain transformers on the seen scene's crops and one instruction's phrases."""
+    """The time that plain ``transformers`` takes for a scene's crops and one instruction."""
 
     duration: Duration
     device: str
@@ -81,14 +81,14 @@ class BaselineFigures(BaseModel):
 
 
 class NodeFigures(BaseModel):
-    """One node, with its guardian and its child processes."""
+    """The load of one node, including its process reaper and its child processes."""
 
     idle_cpu_percent: float
     peak_memory_mb: float
 
 
 class StackFigures(BaseModel):
-    """Our nodes beside Gazebo. ``goal_outcome`` is of the goal that ran before memory was read."""
+    """The nodes, run with Gazebo. ``goal_outcome`` is of a goal run before RAM was measured."""
 
     startup_s: float
     observe_s: float
@@ -97,7 +97,7 @@ class StackFigures(BaseModel):
 
 
 class SpeedReport(BaseModel):
-    """One run."""
+    """One run of ``edge-vla speed``. ``skipped`` gives the reason for each part that is None."""
 
     format: Literal[1] = 1
     model: str

@@ -1,1 +1,1 @@
-"""Recording what a policy does in the simulator, and scoring judges against the truth."""
+"""Records a policy's trajectories in Gazebo, and scores success detectors on them."""

@@ -1,10 +1,11 @@
-"""Trials of a policy in Gazebo: lay a table, call ``run_policy``, take the simulator's verdict."""
+"""Runs a policy's trials in Gazebo through ``run_policy``, and stores the judge's verdicts."""
 
-import itertools
+import re
+import subprocess
+import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,31 +15,27 @@ import yaml
 
 from edge_vla_agent.skills import CallResult
 from edge_vla_bringup.options import StackOptions
-from edge_vla_bringup.parameter_files import validate_parameters
+from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
-from edge_vla_description.profile import load_robot_profile
-from edge_vla_eval.bench.choices import Pace
-from edge_vla_eval.bench.folder import replace_text
-from edge_vla_eval.bench.testbed import BREAKDOWNS, Testbed, start_testbed
-from edge_vla_eval.studies.success_detectors.perturbations import Upsetter
-from edge_vla_eval.studies.success_detectors.policy_server import reference_server
+from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed, TestbedLauncher
+from edge_vla_eval.options import Pace
+from edge_vla_eval.studies.success_detectors.perturbations import Perturber
 from edge_vla_eval.studies.success_detectors.trajectories import (
     PolicyTrial,
     Trajectory,
     TrajectoryFolder,
 )
-from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
 
 ValueT = TypeVar("ValueT")
 
-# One try that no judge cuts short or tidies up after, so that no judge has a part in its label.
-_BARE_TRY = {
+# Arguments for one plain attempt. No success detector may stop or retry it, or the detector would
+# influence the label that it is later scored against.
+_SINGLE_ATTEMPT: dict[str, Any] = {
     "retries": 0,
     "rewordings": 0,
     "reword_first": False,
@@ -49,40 +46,31 @@ _BARE_TRY = {
     "learn": False,
     "keep_episodes": True,
 }
-_NOT_THE_POLICYS_FAULT = {*BREAKDOWNS, ErrorCode.POLICY_UNAVAILABLE, ErrorCode.POLICY_TIMEOUT}
-_BAD_INPUT = (ErrorCode.INVALID_INPUT, ErrorCode.INVALID_CONFIGURATION)
-_STARTS = 3
-_CALL_S = 600.0
+_INFRASTRUCTURE_CODES = {*BREAKDOWN_CODES, ErrorCode.POLICY_UNAVAILABLE, ErrorCode.POLICY_TIMEOUT}
+_BAD_INPUT_CODES = (ErrorCode.INVALID_INPUT, ErrorCode.INVALID_CONFIGURATION)
+_RESTARTS = 2  # For each trial.
+_CALL_TIMEOUT_S = 600.0
+_SERVER_TIMEOUT_S = 300.0
+_SERVER_READY = re.compile(r"^ready (ws://\S+)\n", re.MULTILINE)
 
 
-class PolicyBench:
-    """A context manager. It starts the stack when first needed, and again after a breakdown.
+class PolicyBench(TestbedLauncher):
+    """A testbed for policy trials, which keeps the agent's memory across restarts.
 
     Args:
-        folder: Where trajectories and logs go.
-        options: The stack's.
-        policy: One of the agent's policies, whose server runs. Empty to start the reference policy.
+        folder: Receives the trajectories and logs.
+        options: How to launch the stack.
+        policy: A policy in the agent's parameters, whose server is already running. If it is
+            empty, the reference policy is started.
     """
 
     def __init__(self, folder: TrajectoryFolder, options: StackOptions, policy: str = "") -> None:
-        self._folder = folder
-        self._options = options
-        self._policy = policy
-        control = validate_parameters(options, NODE_PARAMETERS)[names.CONTROL_NODE]
-        self._robot_name: str = control.robot
-        self.robot = load_robot_profile(self._robot_name)
-        self._running = ExitStack()
-        self._testbed: Testbed | None = None
-
-    def __enter__(self) -> "PolicyBench":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop()
+        super().__init__(folder, options, keep_state=True)
+        self._trajectories, self._policy = folder, policy
 
     def run(self, trial: PolicyTrial) -> Trajectory:
-        """The trial's trajectory: the stored one, or else a new one, which is stored."""
-        return self._folder.find(trial) or self._persist(partial(self._try, trial))
+        """Return the trial's stored trajectory, or else run the trial and store it."""
+        return self._trajectories.find(trial) or self._with_restarts(partial(self._run, trial))
 
     def call(
         self,
@@ -92,105 +80,101 @@ class PolicyBench:
         *,
         dry_run: bool = False,
     ) -> CallResult:
-        """Lay a table, or with None keep it, and call any skill."""
+        """Call any skill, in a new world, or in the current one if ``setup`` is None."""
 
         def call(testbed: Testbed) -> CallResult:
             if setup:
-                testbed.supervise("The set-up", lambda: testbed.set_up(setup, Pace.FAST))
+                testbed.reset(setup, Pace.FAST)
             send = partial(testbed.client.call, skill, arguments, dry_run=dry_run)
-            return _unless_broken(testbed.supervise("The call", send, _CALL_S))
+            return _checked(testbed.supervise("The call", send, _CALL_TIMEOUT_S))
 
-        return self._persist(call) if setup else call(self._start())
+        return self._with_restarts(call) if setup else call(self.testbed())
 
-    def _persist(self, work: Callable[[Testbed], ValueT]) -> ValueT:
-        """A crash says nothing about the policy, so the work is done again on a new stack."""
-        for _ in range(_STARTS - 1):
-            testbed = self._start()
+    def _with_restarts(self, work: Callable[[Testbed], ValueT]) -> ValueT:
+        """Repeat the work on a new stack after a crash, which says nothing about the policy."""
+        for _ in range(_RESTARTS):
+            testbed = self.testbed()
             try:
                 return work(testbed)
             except EdgeVlaError as error:
-                if error.code in _BAD_INPUT:
+                if error.code in _BAD_INPUT_CODES:
                     raise
-                note(f"{error.message} Starting the stack again.")
-                self._stop()
-        return work(self._start())
+                note(error.message)
+                self.stop()
+        return work(self.testbed())
 
-    def _try(self, trial: PolicyTrial, testbed: Testbed) -> Trajectory:
-        testbed.supervise("The set-up", lambda: testbed.set_up(trial.setup, Pace.FAST))
-        with ExitStack() as watching:
-            watcher = TaskWatcher(trial.setup.scene, trial.task, self.robot)
-            watching.push(watcher)
-            testbed.supervise("The judge's start", watcher.__enter__)
+    def _run(self, trial: PolicyTrial, testbed: Testbed) -> Trajectory:
+        testbed.reset(trial.setup, Pace.FAST)
+        with testbed.watching(trial.setup.scene, trial.task) as watcher:
             started_at = time.monotonic()
             call = partial(self._run_policy, trial, testbed, watcher)
-            result, was_upset = testbed.supervise("The trial", call, _CALL_S)
+            result, was_perturbed = testbed.supervise("The trial", call, _CALL_TIMEOUT_S)
             duration_s = time.monotonic() - started_at
-            hold = partial(testbed.simulator.override, Overrides(real_time=True))
-            testbed.supervise("The verdict", hold)
-            verdict = testbed.supervise("The verdict", watcher.verdict)
+            verdict = testbed.verdict(watcher)
         attempt: dict[str, Any] = next(iter(result.output.get("attempts", ())), {})
         trajectory = Trajectory(
             key=trial.key,
             trial_digest=trial.digest,
             scene=trial.setup.scene.name,
             task=trial.task.instruction,
-            instruction=trial.words,
+            instruction=trial.task.instruction,
             prompt=attempt.get("prompt", ""),
-            fault=trial.fault if was_upset else None,
+            fault=trial.fault if was_perturbed else None,
             tags=dict(trial.tags),
             success=verdict.success,
-            causes=[each.message for each in verdict.causes],
-            faults=sorted({each.fault.value for each in verdict.causes}),
+            causes=[cause.message for cause in verdict.causes],
+            faults=sorted({cause.fault.value for cause in verdict.causes}),
             judged_success=result.outcome is Outcome.DONE,
             code=result.code.name,
             message=result.message,
             duration_s=round(duration_s, 2),
         )
         episode = attempt.get("episode")
-        return self._folder.add(trajectory, Path(episode) if episode else None)
+        return self._trajectories.add(trajectory, Path(episode) if episode else None)
 
     def _run_policy(
         self, trial: PolicyTrial, testbed: Testbed, watcher: TaskWatcher
     ) -> tuple[CallResult, bool]:
-        """How the call ended, and whether the trial's fault was injected."""
-        arguments = {"instruction": trial.words, "policy": self._policy, **_BARE_TRY}
-        call = testbed.client.start_call(
-            "run_policy", {**arguments, **trial.arguments}, conversation_id=uuid.uuid4().hex
-        )
-        was_upset = trial.fault is not None and Upsetter(
-            task=trial.task,
-            simulator=testbed.simulator,
-            watcher=watcher,
-            random=np.random.default_rng(list(f"{trial.key}|{trial.digest}".encode())),
-            has_ended=lambda: call.wait(0),
-        ).inject(trial.fault)
-        return _unless_broken(call.result()), was_upset
+        """Return the call's result, and whether the trial's perturbation was applied."""
+        task = {"instruction": trial.task.instruction, "policy": self._policy}
+        arguments = {**task, **_SINGLE_ATTEMPT, **trial.arguments}
+        call = testbed.client.start_call("run_policy", arguments, conversation_id=uuid.uuid4().hex)
+        was_perturbed = False
+        if trial.fault:
+            random = np.random.default_rng(list(f"{trial.key}|{trial.digest}".encode()))
+            perturber = Perturber(trial.task, watcher, partial(call.wait, 0), testbed, random)
+            was_perturbed = perturber.apply(trial.fault)
+        return _checked(call.result()), was_perturbed
 
-    def _start(self) -> Testbed:
-        if self._testbed is None:
-            logs = (self._folder.path / "logs" / str(number) for number in itertools.count(1))
-            log_dir = next(each for each in logs if not each.exists())
-            log_dir.mkdir(parents=True)
-            note(f"Starting the stack. Logs: {log_dir}")
-            options = self._options if self._policy else self._with_reference_policy(log_dir)
-            # What the agent stores outlives a restart.
-            starting = start_testbed(options, self.robot, log_dir, self._folder.path / "state")
-            self._testbed = self._running.enter_context(starting)
-        return self._testbed
-
-    def _with_reference_policy(self, log_dir: Path) -> StackOptions:
-        server = reference_server(self._robot_name, log_dir / "policy.log")
-        agent = {"policies": [f"reference@{self._running.enter_context(server)}"]}
+    def _prepare_start(self, log_dir: Path) -> StackOptions:
+        if self._policy:
+            return self._options
+        agent = {"policies": [f"reference@{self._start_reference_policy(log_dir / 'policy.log')}"]}
         file = log_dir / "policy.params.yaml"
-        replace_text(file, yaml.safe_dump({names.AGENT_NODE: {"ros__parameters": agent}}))
+        self._folder.write_text(
+            file, yaml.safe_dump({names.AGENT_NODE: {"ros__parameters": agent}})
+        )
         return self._options.model_copy(update={"params_file": (*self._options.params_file, file)})
 
-    def _stop(self) -> None:
-        self._testbed = None
-        self._running.close()
+    def _start_reference_policy(self, log: Path) -> str:
+        """Start its server on a free loopback port, and return the address once it listens."""
+        command = [sys.executable, "-u", "-m", "edge_vla_tools.cli.main", "policy", "serve"]
+        command += ["--port=0", f"--robot={self.robot_name}"]
+        with log.open("wb") as file:
+            server = start_child(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+        self.callback(stop_child, server)
+        deadline = time.monotonic() + _SERVER_TIMEOUT_S
+        while not (ready := _SERVER_READY.search(log.read_text(errors="replace"))):
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise EdgeVlaError(
+                    ErrorCode.POLICY_UNAVAILABLE, f"The reference policy did not start. See {log}"
+                )
+            time.sleep(0.1)
+        return ready[1]
 
 
-def _unless_broken(result: CallResult) -> CallResult:
-    if result.code in _NOT_THE_POLICYS_FAULT or result.code in _BAD_INPUT:
+def _checked(result: CallResult) -> CallResult:
+    """Raise for a result whose cause is the infrastructure or the input, and not the policy."""
+    if result.code in _INFRASTRUCTURE_CODES or result.code in _BAD_INPUT_CODES:
         raise EdgeVlaError(result.code, result.message)
     return result

@@ -1,0 +1,38 @@
+"""Computes a task's reference cycle time: a time-optimal pick and place with no blending."""
+
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError
+from edge_vla_control.planning.factory import PlannerName, create_planner
+from edge_vla_control.planning.planner import Planner
+from edge_vla_control.planning.reference_cycle import cycle_floor_s
+from edge_vla_description.profile import RobotProfile
+from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.scene import SceneTask, SimScene
+
+
+class ReferenceCycleTimes:
+    """Always plans with roboplan, so that runs with different planners share one reference."""
+
+    def __init__(self, robot: RobotProfile) -> None:
+        self._robot = robot
+        self._cache: dict[tuple[float, ...], float | None] = {}
+        self._planner: Planner | None
+        try:
+            self._planner = create_planner(PlannerName.ROBOPLAN, robot)
+        except ConfigurationError:
+            self._planner = None
+
+    def duration_s(self, scene: SimScene, task: SceneTask) -> float | None:
+        """None if roboplan is missing, or if the task is not one reachable pick and place."""
+        if self._planner is None or len(task.goals) != 1 or task.goals[0].target is None:
+            return None
+        bodies = lay_out(scene)
+        body, target = bodies[task.goals[0].object], bodies[task.goals[0].target]
+        end_m = (*target.center_m[:2], target.surface_z_m + body.center_m[2] - body.bottom_z_m)
+        key = (*body.center_m, *end_m)
+        if key not in self._cache:
+            try:
+                seconds = cycle_floor_s(self._robot, self._planner, body.center_m, end_m)
+                self._cache[key] = round(seconds, 3)
+            except EdgeVlaError:
+                self._cache[key] = None
+        return self._cache[key]

@@ -1,0 +1,89 @@
+"""Merges benchmark runs, writes their summary and report, and prints their results."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from pathlib import Path
+
+from edge_vla_eval.bench.record import TrialRecord
+from edge_vla_eval.bench.report import summary
+from edge_vla_eval.bench.report.page import render_page
+from edge_vla_eval.bench.report.trial_group import Configuration, TrialGroup, configuration_labels
+from edge_vla_eval.bench.trial_log import read_trial_log
+from edge_vla_eval.harness.figures import fraction, seconds, text_table
+from edge_vla_eval.harness.run_folder import RunFolder
+from edge_vla_eval.options import Pace
+from edge_vla_tools.cli.output import note, show
+
+SUMMARY_FILE = "summary.json"
+REPORT_FILE = "report.html"
+
+_HEADINGS = ("suite", "condition", "method", "success", "false done", "wrong", "cycle", "reference")
+
+
+def read_runs(folders: Sequence[Path]) -> list[TrialRecord]:
+    """Read several runs. Of a repeated trial, keep the first record, preferring real time."""
+    kept: dict[Hashable, TrialRecord] = {}
+    for folder in folders:
+        for new in read_trial_log(folder):
+            key = (new.suite, new.suite_digest, new.seed, Configuration.of(new), new.key)
+            if key not in kept or (kept[key].pace is Pace.FAST and new.pace is not Pace.FAST):
+                kept[key] = _with_absolute_pictures(new, folder.resolve())
+    return list(kept.values())
+
+
+def write_report(records: Sequence[TrialRecord], out: Path) -> None:
+    RunFolder(out).write_json(SUMMARY_FILE, summary.summarise(records))
+    RunFolder(out).write_text(REPORT_FILE, render_page(records))
+
+
+def print_results(records: Sequence[TrialRecord], out: Path) -> None:
+    show(results_table(records))
+    note(f"Saved {out / REPORT_FILE}")
+
+
+def results_table(records: Sequence[TrialRecord]) -> str:
+    labels = configuration_labels(records)
+    rows = [
+        (
+            suite,
+            condition,
+            labels[configuration],
+            f"{group.successes}/{group.trials}",
+            group.false_done,
+            group.wrong_moves,
+            seconds(group.median_cycle_s),
+            seconds(group.median_reference_s),
+        )
+        for (suite, _), of_suite in TrialGroup(records).by_suite().items()
+        for condition, of_condition in of_suite.by_condition().items()
+        for configuration, group in of_condition.by_configuration().items()
+    ]
+    remarks = [
+        f"{suite}, {labels[configuration]}: {remark}"
+        for suite, configuration, group in summary.by_suite_and_configuration(records)
+        for remark in _remarks(group)
+    ]
+    return "\n".join([text_table([_HEADINGS, *rows]), *remarks, *summary.caveats(records)])
+
+
+def _remarks(group: TrialGroup) -> Iterator[str]:
+    if group.kept_still[1]:
+        yield f"doable right {fraction(*group.doable)}, kept still {fraction(*group.kept_still)}"
+    if faults := summary.fault_figures(group):
+        for name in ("recoverable", "others"):
+            counts = faults[name]
+            right = fraction(counts["successes"], counts["trials"])
+            yield f"{name} right {right}, hangs {counts['hangs']}, not fired {counts['not_fired']}"
+        if halts := faults["requested_halts"]:
+            yield (
+                f"longest stop on request {seconds(halts['max_stop_s'])}, "
+                f"from {halts['min_speed_rad_s']:.1f} rad/s or more"
+            )
+    if memory := summary.memory_figures(group):
+        yield f"peak memory of the nodes {memory['peak_total_mb']:.0f} MB"
+
+
+def _with_absolute_pictures(record: TrialRecord, folder: Path) -> TrialRecord:
+    """Drop paths outside the folder, so that a run from elsewhere cannot embed private files."""
+    paths = {name: (folder / path).resolve() for name, path in record.pictures.items()}
+    inside = {name: str(path) for name, path in paths.items() if path.is_relative_to(folder)}
+    return record.model_copy(update={"pictures": inside})

@@ -1,0 +1,1 @@
+"""What the benchmark and the studies share: a simulated testbed, run folders and figures."""

@@ -1,0 +1,48 @@
+"""Detects the stages of a pick and place from the simulator's ground truth.
+
+Fault injection uses these cues to act at the right moment without asking the stack.
+"""
+
+import math
+from collections.abc import Callable
+
+from edge_vla_sim.evaluation import relations
+from edge_vla_sim.evaluation.record import Moment
+from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene import SceneTask
+
+Cue = Callable[[Moment], bool]
+"""A condition on the simulator's state."""
+
+_LIFTED_M = 0.012  # An object that has risen this far has left its support.
+
+
+class TaskCues:
+    """Cues about the object of a task's first goal.
+
+    Attributes:
+        object: That object's name in the scene file.
+        initial: The simulator's state before the robot moved.
+    """
+
+    def __init__(
+        self, task: SceneTask, watcher: TaskWatcher, has_ended: Callable[[], bool]
+    ) -> None:
+        self.task, self.watcher, self._has_ended = task, watcher, has_ended
+        self.object, self.initial = task.goals[0].object, watcher.now
+
+    def wait_for(self, cue: Cue) -> bool:
+        """Wait until the cue holds. Return False if the robot's goal ends first."""
+        self.watcher.await_moment(lambda now: self._has_ended() or cue(now))
+        return not self._has_ended()
+
+    def tool_distance_m(self, now: Moment) -> float:
+        """The distance from the tool point to the object's centre."""
+        return math.dist(now.tool_point_m, now.bodies[self.object].center_m)
+
+    def is_between_fingers(self, now: Moment) -> bool:
+        return relations.is_between_fingers(now.bodies[self.object], now.tool_point_m)
+
+    def is_carried(self, now: Moment, min_lift_m: float = _LIFTED_M) -> bool:
+        lift_m = now.bodies[self.object].center_m[2] - self.initial.bodies[self.object].center_m[2]
+        return bool(lift_m > min_lift_m) and self.is_between_fingers(now)

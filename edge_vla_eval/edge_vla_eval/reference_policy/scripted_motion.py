@@ -1,0 +1,174 @@
+"""Scripts the reference policy's joint trajectory for a pick, or a pick and place.
+
+The tool goes above the object, down and up, above the target, down and up, and then home. Like a
+learned policy, it searches for no path, and leaves collision checks to the client's guard.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray, Transform, yaw_of
+from edge_vla_common.types.scene import Scene
+from edge_vla_control.grasping.placements import Destination, PlacementFinder
+from edge_vla_control.grasping.top_down import Clutter, Grasp, find_grasps, pointing_down
+from edge_vla_control.model import shapes
+from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.parameters import PlanningParameters
+from edge_vla_control.planning.timing import Curve
+from edge_vla_description.profile import RobotProfile
+from edge_vla_eval.reference_policy.action_selection import Choice
+
+RATE_HZ = 10.0
+
+_SPEED_SCALE = 0.9  # Of the joint limits, so that the guard need not slow the motion.
+_TRANSIT_GAP_M = 0.05  # Between the carried object and the tallest entity.
+_FINGER_MARGIN_M = 0.004  # Between the open fingers and a neighbour.
+_LINE_POINTS = 5  # Waypoints on each vertical line.
+_MAX_PLACEMENTS = 600
+# Settings of the inverse kinematics.
+_FINITE_DIFFERENCE_RAD = 1e-5
+_MAX_STEP_RAD = 0.4
+_DAMPING = 1e-4
+_MAX_ITERATIONS = 60
+_TOLERANCE = 1e-5  # In metres and radians.
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Joint positions at `RATE_HZ` from rest to rest, and the gripper's state during and after."""
+
+    rows_rad: FloatArray
+    closed: bool
+    closed_after: bool
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodePlan:
+    """An episode's motion, with the grasp's width and the release position, if there is one."""
+
+    segments: tuple[Segment, ...]
+    width_m: float = 0.0
+    release_m: FloatArray | None = None
+
+
+class MotionScripter:
+    """Scripts episodes for one robot."""
+
+    def __init__(self, robot: RobotProfile, kinematics: Kinematics) -> None:
+        self._gripper, self._kinematics = robot.gripper, kinematics
+        self._home_rad = np.array(robot.home_rad)
+        self._limits = Limits.of(robot, _SPEED_SCALE)
+        self._planning = PlanningParameters()
+
+    def plan(self, choice: Choice, scene: Scene, start_rad: FloatArray) -> EpisodePlan:
+        """Raise `EdgeVlaError` if there is no reachable grasp or no reachable free spot."""
+        entity = choice.object
+        clutter = Clutter((each for each in scene.entities if each is not entity), self._gripper)
+        grasp = self._grasp(choice, scene, clutter)
+        top_m = max(each.top_z_m for each in scene.entities)
+        transit_z_m = top_m + float(grasp.tip_m[2]) - entity.bottom_z_m + _TRANSIT_GAP_M
+        at_object = pointing_down(grasp.tip_m, grasp.yaw_rad)
+        down = self._descent(at_object, transit_z_m)
+        approach = self._segment([*self._rise(start_rad, transit_z_m), *down], False, True)
+        if choice.target is None:
+            return EpisodePlan((approach, self._segment(down[::-1], True, True)), grasp.width_m)
+
+        finder = PlacementFinder(
+            scene, entity, Destination(choice.relation, choice.target, "the target"), self._gripper
+        )
+        poses = (each.tool_to_base for each in islice(finder.placements(grasp), _MAX_PLACEMENTS))
+        at_target = next((pose for pose in poses if self._opens_freely(pose, clutter)), None)
+        if at_target is None:
+            raise EdgeVlaError(ErrorCode.NO_ROOM, "There is no room to open the gripper there.")
+        at_target[2, 3] += self._planning.release_gap_m
+        down_again = self._descent(at_target, transit_z_m, flip=self._needs_flip(at_object))
+        carry = self._segment([*down[::-1], *down_again], True, False)
+        leave = self._segment([*down_again[::-1], self._home_rad], False, False)
+        return EpisodePlan((approach, carry, leave), grasp.width_m, at_target[:3, 3])
+
+    def _grasp(self, choice: Choice, scene: Scene, clutter: Clutter) -> Grasp:
+        clearance_m = self._planning.fingertip_clearance_m
+        grasps = find_grasps(scene, choice.object, "the object", self._gripper, clearance_m)
+
+        def cost(grasp: Grasp) -> tuple[bool, float]:
+            pose = pointing_down(grasp.tip_m, grasp.yaw_rad)
+            turn = abs(np.sin(self._turn_rad(pose)))
+            return not self._opens_freely(pose, clutter), grasp.penalty_s + 0.1 * turn
+
+        return min(grasps, key=cost)
+
+    def _opens_freely(self, tool_to_base: Transform, clutter: Clutter) -> bool:
+        """Whether the gripper can open fully at a pose. The policy has no partial opening."""
+        finger, tip_m = self._gripper.finger, tool_to_base[:3, 3]
+        span_m = (finger.width_m, self._gripper.max_opening_m + 2 * finger.thickness_m)
+        fingers = shapes.rectangle(tip_m[:2], yaw_of(tool_to_base), span_m)
+        return clutter.has_room(fingers, tip_m[2] - _FINGER_MARGIN_M, _FINGER_MARGIN_M)
+
+    def _turn_rad(self, tool_to_base: Transform) -> float:
+        """The tool's yaw relative to its yaw at home."""
+        return yaw_of(tool_to_base) - yaw_of(self._kinematics.tool_pose(self._home_rad))
+
+    def _needs_flip(self, tool_to_base: Transform) -> bool:
+        """Whether the same grasp, turned by 180 degrees, needs less wrist travel."""
+        return bool(np.cos(self._turn_rad(tool_to_base)) < 0)
+
+    def _descent(
+        self, bottom: Transform, transit_z_m: float, flip: bool | None = None
+    ) -> list[FloatArray]:
+        """Joint waypoints along a vertical line down to a pose."""
+        if self._needs_flip(bottom) if flip is None else flip:
+            bottom = bottom @ np.diag([-1.0, -1.0, 1.0, 1.0])
+        top_m = max(transit_z_m, bottom[2, 3] + _TRANSIT_GAP_M)
+        return self._vertical(
+            bottom, np.linspace(top_m, bottom[2, 3], _LINE_POINTS), self._home_rad
+        )
+
+    def _rise(self, start_rad: FloatArray, transit_z_m: float) -> list[FloatArray]:
+        """Joint waypoints straight up to the transit height, if the tool starts below it."""
+        pose = self._kinematics.tool_pose(start_rad)
+        if pose[2, 3] >= transit_z_m:
+            return [start_rad]
+        return self._vertical(pose, np.linspace(pose[2, 3], transit_z_m, _LINE_POINTS), start_rad)
+
+    def _vertical(
+        self, pose: Transform, heights_m: Iterable[float], near_rad: FloatArray
+    ) -> list[FloatArray]:
+        rows, goal = [], pose.copy()
+        for height_m in heights_m:
+            goal[2, 3] = height_m
+            near_rad = self._solve(goal, near_rad)
+            rows.append(near_rad)
+        return rows
+
+    def _solve(self, goal: Transform, near_rad: FloatArray) -> FloatArray:
+        """Inverse kinematics by damped least squares, which keeps to the posture it starts in."""
+        joints_rad, count = near_rad.copy(), len(near_rad)
+        offsets_rad = np.vstack([np.zeros(count), np.eye(count) * _FINITE_DIFFERENCE_RAD])
+        for _ in range(_MAX_ITERATIONS):
+            poses = self._kinematics.tool_pose(joints_rad + offsets_rad)
+            turns = Rotation.from_matrix(poses[:, :3, :3] @ goal[:3, :3].T).as_rotvec()
+            errors = np.hstack([poses[:, :3, 3] - goal[:3, 3], turns])
+            if np.abs(errors[0]).max() < _TOLERANCE:
+                limits = self._limits
+                if ((limits.lower_rad <= joints_rad) & (joints_rad <= limits.upper_rad)).all():
+                    return joints_rad
+                break
+            jacobian_t = (errors[1:] - errors[0]) / _FINITE_DIFFERENCE_RAD
+            step = np.linalg.solve(
+                jacobian_t @ jacobian_t.T + _DAMPING * np.eye(count), jacobian_t @ errors[0]
+            )
+            joints_rad -= step / max(np.abs(step).max() / _MAX_STEP_RAD, 1.0)
+        raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"{goal[:3, 3].round(2)} m is out of reach.")
+
+    def _segment(
+        self, waypoints_rad: list[FloatArray], closed: bool, closed_after: bool
+    ) -> Segment:
+        motion = Curve(np.array(waypoints_rad)).timed(self._limits)
+        times_s = np.linspace(0, motion.duration_s, int(np.ceil(motion.duration_s * RATE_HZ)) + 1)
+        return Segment(np.array([motion.at(time_s)[0] for time_s in times_s]), closed, closed_after)

@@ -1,0 +1,77 @@
+"""Formats the figures of ``edge-vla speed`` as a table for the terminal."""
+
+from collections.abc import Iterator
+
+from edge_vla_eval.harness.figures import text_table
+from edge_vla_eval.studies.speed.record import (
+    BaselineFigures,
+    Duration,
+    ReasoningFigures,
+    Scaling,
+    SpeedReport,
+    StackFigures,
+)
+
+_Row = tuple[str, str]
+_UNREPORTED = "not reported by this engine"
+
+
+def format_report(report: SpeedReport) -> str:
+    rows = [("Machine", str(report.hardware)), ("Model", report.model)]
+    if perception := report.perception:
+        rows += _scaling("Perception", perception.new_scene)
+        rows.append(("Perception, unchanged scene", _seconds(perception.unchanged_scene)))
+    if report.reasoning:
+        rows += _reasoning(report.reasoning, report.baseline)
+    if report.stack:
+        rows += _stack(report.stack)
+    rows += [(f"Skipped: {part}", reason) for part, reason in report.skipped.items()]
+    return text_table(rows)
+
+
+def _seconds(duration: Duration) -> str:
+    return f"{duration.wall_s:.3f} s (CPU {duration.cpu_s:.3f} s)"
+
+
+def _ratio(one: Duration, other: Duration) -> str:
+    by_cpu = f" (CPU {one.cpu_s / other.cpu_s:.1f})" if other.cpu_s else ""
+    return f"{one.wall_s / other.wall_s:.1f} times as long{by_cpu}"
+
+
+def _scaling(what: str, scaling: Scaling) -> Iterator[_Row]:
+    usual, crowded, sharp = scaling.usual, scaling.crowded, scaling.sharp
+    yield f"{what}, new scene of {usual.entities}", _seconds(usual.duration)
+    for label, larger in (
+        (f"{crowded.entities} entities", crowded),
+        (f"{sharp.pixels / usual.pixels:g} times the pixels", sharp),
+    ):
+        ratio = _ratio(larger.duration, usual.duration)
+        yield f"  with {label}", f"{_seconds(larger.duration)}: {ratio}"
+
+
+def _reasoning(figures: ReasoningFigures, baseline: BaselineFigures | None) -> Iterator[_Row]:
+    yield "Loading the model", f"{figures.load_s:.1f} s"
+    yield from _scaling("Reasoning", figures.new_scene)
+    yield "Reasoning, seen scene, new phrases", _seconds(figures.seen_scene)
+    yield "  right plans", f"{figures.correct} of {figures.instructions}"
+    if baseline:
+        ratio = _ratio(baseline.duration, figures.seen_scene)
+        yield "  plain transformers", f"{_seconds(baseline.duration)}: {ratio}"
+        setting = f"{baseline.device}, threads: {baseline.threads}"
+        yield "  both on", f"{setting}; ours in {baseline.our_precision}, theirs in float32"
+    if tokens := figures.tokens:
+        yield "  requests for an instruction", str(tokens.requests)
+        yield "  image tokens", str(tokens.image)
+        yield "  prompt tokens, images included", str(tokens.prompt or _UNREPORTED)
+        yield "  reply tokens", str(tokens.reply or _UNREPORTED)
+
+
+def _stack(figures: StackFigures) -> Iterator[_Row]:
+    yield "Start-up, with Gazebo", f"{figures.startup_s:.1f} s"
+    yield "Observe, with Gazebo's rendering", f"{figures.observe_s:.3f} s"
+    loads = {name: node.idle_cpu_percent for name, node in figures.nodes.items()}
+    yield "Idle nodes", f"{sum(loads.values()):.1f}% of a core"
+    yield from ((f"  {name}", f"{load:.1f}%") for name, load in loads.items())
+    peaks_gb = {name: node.peak_memory_mb / 1000 for name, node in figures.nodes.items()}
+    yield "Peak memory", f"{sum(peaks_gb.values()):.2f} GB, after a goal ({figures.goal_outcome})"
+    yield from ((f"  {name}", f"{peak_gb:.2f} GB") for name, peak_gb in peaks_gb.items())
