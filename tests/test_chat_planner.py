@@ -64,7 +64,7 @@ class Chat:
         self.trace_ids.append(options["trace_id"])
         return self.toy.call(skill, arguments, **options)
 
-    def reads_no_orders(self):
+    def fail_to_understand(self):
         """Make the stack's own reasoner fail to understand the request."""
         self.table.before["ground"] = [ErrorCode.NOT_UNDERSTOOD] * 9
 
@@ -87,7 +87,7 @@ def test_a_valid_plan_runs_under_one_trace_id(chat):
     assert c.table.things[CUBE].center_m[:2] == pytest.approx((0.6, 0.1))
     assert '"cube" is on "mat"' in ending.message.replace("Cube", "cube")
     assert len(set(c.trace_ids)) == 1
-    c.reads_no_orders()
+    c.fail_to_understand()
     c.say("back to your corner")
     assert len(set(c.trace_ids)) == 2
     assert f'Earlier: the user said "{MOVE}". Outcome: done.' in c.prompts[1]
@@ -169,7 +169,7 @@ def test_the_reach_of_a_later_call_is_checked(chat):
 
 def test_lack_of_room_is_accepted_if_an_earlier_call_may_clear_it(chat):
     c = chat(calls(place(), place("ball", "cube")), retries=0)
-    c.reads_no_orders()
+    c.fail_to_understand()
     c.table.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
     c.say("shuffle them")
     assert c.table.skills[0] == "pick"
@@ -222,7 +222,7 @@ def test_a_bare_prohibition_is_refused_without_asking_the_planner(chat, words):
 @pytest.mark.parametrize("plan", [GOOD, calls(("teach_place", {"name": "dock"}))])
 def test_a_prohibition_among_other_words_waits_for_a_yes(chat, plan):
     c = chat(plan, approve="none")
-    c.reads_no_orders()
+    c.fail_to_understand()
     assert (c.say("don't touch the ball, but do the rest").word, c.table.skills) == ("question", [])
 
 
@@ -238,7 +238,7 @@ def test_approval_is_void_if_a_saved_program_has_changed(chat):
     c = chat(calls(("rest", {})), approve="all")
     saved = {"name": "rest", "description": "Rest.", "replace": True}
     c.toy.call("save_program", saved | {"source": "home()"}).require_ok()
-    c.reads_no_orders()
+    c.fail_to_understand()
     assert c.say("have a break").word == "question"
     c.toy.call("save_program", saved | {"source": "pick('cube')"}).require_ok()
     assert "rest has changed" in c.say("yes").message
@@ -258,7 +258,7 @@ def test_storing_waits_for_a_yes_and_another_request_drops_it(chat):
 
 def test_a_failure_midway_reports_how_many_calls_were_done(chat):
     c = chat(calls(place(), place("ball", "cube"), ("home", {})))
-    c.reads_no_orders()
+    c.fail_to_understand()
     c.table.before[MotionPrimitive.PICK] = [None, None, None, ErrorCode.OUT_OF_REACH]
     ending = c.say("build a tower")
     assert (ending.word, ending.code) == ("failed", ErrorCode.OUT_OF_REACH)
@@ -269,7 +269,7 @@ def test_a_failure_midway_reports_how_many_calls_were_done(chat):
 def test_a_program_is_done_only_if_it_moved_something(chat, things, word):
     source = f'for each in find("{things}")["things"]:\n    place("mat", thing=each["id"])'
     c = chat(calls(program(source)))
-    c.reads_no_orders()
+    c.fail_to_understand()
     assert c.say("tidy away").word == word
     assert c.table.skills == (ONE_MOVE if word == "done" else [])
 

@@ -59,6 +59,8 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         note(
             f"The judge, who reads the simulator: {f'failure. {faults}' if faults else 'success.'}"
         )
+    else:
+        note("The scene lists no task with this instruction, so the judge gives no verdict.")
     saved = [folder / "picture.png"]
     save_picture(saved[0], annotate(first_scene, result.steps, instruction))
     if recorder:
