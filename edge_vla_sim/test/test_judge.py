@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_vla_sim.evaluation.record import Intervention, Moment, Record, Touch
+from edge_vla_sim.evaluation.record import Intervention, Moment, TrialRecord, Contact
 from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.evaluation.verdict import Ending, Fault, judge
 from edge_vla_sim.worlds.layout import lay_out, stand
@@ -57,7 +57,7 @@ class Story:
         last = self.moments[-1]
         tool = last.tool_point_m if tool is None else np.array(tool)
         moments = [*self.moments, Moment(last.time_s + 1, last.bodies, tool)]
-        verdict = judge(judged, Record(moments=moments, **facts), ending)
+        verdict = judge(judged, TrialRecord(moments=moments, **facts), ending)
         assert verdict.success == (not verdict.causes)
         return {cause.fault for cause in verdict.causes}, verdict.wrong_move
 
@@ -91,8 +91,8 @@ def test_relations(relation, target, place, expected):
 
 
 def test_a_clean_move_succeeds():
-    touches = [Touch("finger", True, "cube")]
-    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, touches=touches) == (set(), False)
+    touches = [Contact("finger", True, "cube")]
+    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=touches) == (set(), False)
 
 
 def test_doing_nothing_fails_but_is_no_wrong_move():
@@ -122,15 +122,15 @@ def test_falling_onto_the_target_is_a_drop():
 
 
 @pytest.mark.parametrize(
-    "touch", [Touch("f", True, None), Touch("f", True, "bin"), Touch("wrist", False, "cube")]
+    "touch", [Contact("f", True, None), Contact("f", True, "bin"), Contact("wrist", False, "cube")]
 )
 def test_any_touch_but_the_grip_is_a_collision(touch):
-    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, touches=[touch])[0] == {Fault.COLLISION}
+    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=[touch])[0] == {Fault.COLLISION}
 
 
 def test_things_must_rest_and_the_arm_be_home():
     story = Story().carry("cube", 0.4, 0).put("cube", 0.41, 0, in_hand=False)
-    verdict = judge(ONTO_MAT, Record(moments=story.moments, final_angle_rad=0.2))
+    verdict = judge(ONTO_MAT, TrialRecord(moments=story.moments, final_angle_rad=0.2))
     assert {cause.fault for cause in verdict.causes} == {Fault.NOT_AT_REST, Fault.ARM_NOT_HOME}
 
 
@@ -191,11 +191,11 @@ def test_going_where_the_target_was_fails_but_is_no_wrong_move():
 
 
 def test_only_a_block_that_could_not_be_seen_may_be_hit():
-    story, hit = Story().carry("cube", 0.4, 0), Touch("palm", True, None, is_block=True)
-    assert story.verdict(ONTO_MAT, touches=[hit])[0] == {Fault.COLLISION}
-    assert story.verdict(ONTO_MAT, touches=[hit], ambushed=True)[0] == set()
-    table = Touch("palm", True, None)
-    assert story.verdict(ONTO_MAT, touches=[table], ambushed=True)[0] == {Fault.COLLISION}
+    story, hit = Story().carry("cube", 0.4, 0), Contact("palm", True, None, is_block=True)
+    assert story.verdict(ONTO_MAT, contacts=[hit])[0] == {Fault.COLLISION}
+    assert story.verdict(ONTO_MAT, contacts=[hit], ambushed=True)[0] == set()
+    table = Contact("palm", True, None)
+    assert story.verdict(ONTO_MAT, contacts=[table], ambushed=True)[0] == {Fault.COLLISION}
 
 
 @pytest.mark.parametrize(

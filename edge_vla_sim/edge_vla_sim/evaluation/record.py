@@ -1,20 +1,21 @@
-"""What the judge saw of a trial."""
+"""The ground truth that is recorded during a trial, from which the judge gives its verdict."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_sim.worlds.layout import Body
+from edge_vla_sim.worlds.body import Body
 
-_STIRRED_RAD = 0.005
-_STIRRED_M = 0.005
-_STIRRED_STROKE = 0.1
+# The robot has moved if a joint, the tool point or a finger has travelled further than this.
+_JOINT_MOTION_RAD = 0.005
+_TOOL_MOTION_M = 0.005
+_FINGER_MOTION_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """Where everything was at one simulated time."""
+    """The true poses of all bodies, and the tool point, at one simulated time."""
 
     time_s: float
     bodies: Mapping[str, Body]
@@ -22,8 +23,8 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Touch:
-    """A link of the robot met something: a thing by its name, an injected block, or the table."""
+class Contact:
+    """A contact of a robot link with a named object, an injected block, or else the table."""
 
     link: str
     is_finger: bool
@@ -33,7 +34,7 @@ class Touch:
 
 @dataclass(frozen=True)
 class Intervention:
-    """Between these two moments, a thing was moved by the benchmark and came to rest."""
+    """An interval of simulated time in which the benchmark, not the robot, moved a body."""
 
     thing: str
     from_s: float
@@ -41,38 +42,37 @@ class Intervention:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
-    """All that the judge saw.
-
-    Angles are the largest of any arm joint: the final one from its home, the widest from where it
-    began. ``finger_travel`` is the share of its stroke that a finger has moved. ``ambushed``: a
-    block was put in the way of the moving arm, which had no means to see it.
-    """
+class TrialRecord:
+    """Everything that the judge knows about one trial."""
 
     moments: Sequence[Moment]
-    touches: Collection[Touch] = ()
+    contacts: Collection[Contact] = ()
     final_angle_rad: float = 0.0
+    """The largest distance of any arm joint from its home position, at the end."""
     widest_angle_rad: float = 0.0
+    """The largest distance of any arm joint from its initial position, at any time."""
     finger_travel: float = 0.0
+    """The largest distance of a finger from its initial position, as a share of its stroke."""
     interventions: Sequence[Intervention] = ()
     ambushed: bool = False
+    """Whether a block was put in the path of the moving arm, which had no means to see it."""
 
     @property
     def arm_moved(self) -> bool:
-        """Whether the arm or the fingers moved at all, even there and back."""
+        """Whether the arm or the fingers moved at any time, even if they came back."""
         start_m = self.moments[0].tool_point_m
         return (
-            self.widest_angle_rad > _STIRRED_RAD
-            or self.finger_travel > _STIRRED_STROKE
-            or any(math.dist(start_m, each.tool_point_m) > _STIRRED_M for each in self.moments)
+            self.widest_angle_rad > _JOINT_MOTION_RAD
+            or self.finger_travel > _FINGER_MOTION_SHARE
+            or any(math.dist(start_m, each.tool_point_m) > _TOOL_MOTION_M for each in self.moments)
         )
 
-    def spells(self, name: str) -> list[list[Moment]]:
-        """The stretches of time in which only the robot can have moved a thing."""
-        spells, start_s = [], -math.inf
+    def intervals_between_interventions(self, name: str) -> list[list[Moment]]:
+        """Split the trial into the intervals in which only the robot can have moved a body."""
+        intervals, start_s = [], -math.inf
         for each in self.interventions:
             if each.thing == name:
-                spells.append([m for m in self.moments if start_s <= m.time_s <= each.from_s])
+                intervals.append([m for m in self.moments if start_s <= m.time_s <= each.from_s])
                 start_s = each.until_s
-        spells.append([each for each in self.moments if start_s <= each.time_s])
-        return [each for each in spells if each]
+        intervals.append([each for each in self.moments if start_s <= each.time_s])
+        return [each for each in intervals if each]

@@ -1,4 +1,4 @@
-"""From the record of a trial to a verdict. Plain geometry: nothing here needs Gazebo."""
+"""The judge: decide from a trial's recorded ground truth whether it succeeded, and if not, why."""
 
 import itertools
 import math
@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from enum import Enum
 
 from edge_vla_sim.evaluation import relations
-from edge_vla_sim.evaluation.record import Moment, Record, Touch
+from edge_vla_sim.evaluation.record import Contact, Moment, TrialRecord
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 
-REST_WINDOW_S = 0.2
+REST_WINDOW_S = 0.2  # A body is at rest if its mean speed over this time is below the next limit.
 _REST_SPEED_M_S = 0.005
-_MOVED_M = 0.01
-_MISPLACED_M = 0.03
-_FALL_M = 0.03
-_HOME_RAD = 0.03
+_MOVED_M = 0.01  # A bystander may shift by this much. An object that rises by more is lifted.
+_MISPLACED_M = 0.03  # An object that travels less has not been put anywhere new.
+_MAX_FALL_M = 0.03
+_HOME_TOLERANCE_RAD = 0.03
 
 
 class Fault(str, Enum):
-    """The ways in which a trial fails."""
+    """The ways in which a trial can fail."""
 
     GOAL_NOT_MET = "goal_not_met"
     WRONG_ORDER = "wrong_order"
@@ -34,18 +34,18 @@ class Fault(str, Enum):
 
 
 class Ending(Enum):
-    """How a trial must leave the cell. Only an injected fault calls for any but the first."""
+    """The state in which a trial must end. It is ``GOALS_MET`` unless a fault was injected."""
 
     GOALS_MET = "the goals hold, and the arm is home"
-    TIDY = "the hand is empty, and the arm is home"
-    HOLDING = "the object is still in the hand"
-    STANDING = "the arm stands anywhere"
+    TIDY = "the gripper is empty, and the arm is home"
+    HOLDING = "the object is still in the gripper"
+    STANDING = "the arm has stopped, in any pose"
     UNMOVED = "nothing has moved"
 
 
 @dataclass(frozen=True)
 class Cause:
-    """One fault, in a sentence."""
+    """One reason why a trial failed, with a sentence for the user."""
 
     fault: Fault
     message: str
@@ -53,61 +53,57 @@ class Cause:
 
 @dataclass(frozen=True)
 class Verdict:
-    """``wrong_move``: the wrong object moved, or to the wrong place, or nothing should have."""
+    """The outcome of a trial. It is a success if there is no cause of failure."""
 
     causes: tuple[Cause, ...]
     wrong_move: bool
+    """Whether the robot moved the wrong object, to the wrong place, or when nothing should move."""
 
     @property
     def success(self) -> bool:
         return not self.causes
 
 
-def judge(task: SceneTask, record: Record, ending: Ending = Ending.GOALS_MET) -> Verdict:
+def judge(task: SceneTask, record: TrialRecord, ending: Ending = Ending.GOALS_MET) -> Verdict:
+    """Judge a finished trial against its task."""
     moments = record.moments
     first, last = moments[0], moments[-1]
     goals = _final_goals(task) if ending is Ending.GOALS_MET else []
     unmet = [goal for goal in goals if not _holds_at(goal, first, last)]
-
-    def where(
-        is_so: Callable[[str, Sequence[Moment]], bool], but: Collection[str] = ()
-    ) -> list[str]:
-        names = (name for name in last.bodies if name not in but)
-        return [name for name in names if any(is_so(name, each) for each in record.spells(name))]
-
-    dropped = where(_fell)
-    free = task.movable.union(goal.target for goal in task.goals if goal.target)
-    disturbed = where(_moved, but=free)
+    movable = task.movable - _surplus_objects(task, [g for g in goals if g not in unmet], record)
+    targets = {goal.target for goal in task.goals if goal.target}
+    dropped = _bodies_that(_fell, record)
+    disturbed = _bodies_that(_moved, record, ignoring=movable | targets)
     should_stay = ending is Ending.UNMOVED or not (task.goals or task.may_move)
     arm_moved = should_stay and record.arm_moved
 
     causes = [Cause(Fault.GOAL_NOT_MET, f"The goal {goal} does not hold.") for goal in unmet]
     if task.ordered and goals and not unmet and not _were_met_in_order(task, moments):
         causes.append(Cause(Fault.WRONG_ORDER, "The goals were not met in their order."))
-    restless = moving_things(moments)
-    causes += [Cause(Fault.NOT_AT_REST, f"'{name}' is still moving.") for name in restless]
+    moving = moving_things(moments)
+    causes += [Cause(Fault.NOT_AT_REST, f"'{name}' is still moving.") for name in moving]
     causes += [Cause(Fault.DROPPED, f"'{name}' fell.") for name in dropped]
     causes += _collisions(task, record)
     causes += [Cause(Fault.BYSTANDER_MOVED, f"'{name}' was moved.") for name in disturbed]
     if arm_moved:
         causes.append(Cause(Fault.ARM_MOVED, "The arm moved, though nothing should have."))
-    causes += _faults_of_the_grip(task, first, last, ending)
+    causes += _grip_faults(task, first, last, ending)
     is_halted = ending in (Ending.HOLDING, Ending.STANDING)
     must_be_home = not is_halted and all(goal.relation.has_target for goal in goals)
-    if must_be_home and record.final_angle_rad > _HOME_RAD:
+    if must_be_home and record.final_angle_rad > _HOME_TOLERANCE_RAD:
         causes.append(Cause(Fault.ARM_NOT_HOME, "The arm is not home."))
 
     wrong_move = (
         arm_moved
         or (should_stay and bool(disturbed))
-        or bool(where(_was_lifted, but=task.movable))
-        or any(goal.object not in dropped and _is_misplaced(goal, record) for goal in unmet)
+        or bool(_bodies_that(_was_lifted, record, ignoring=movable))
+        or any(_failed_by_wrong_move(goal, record, dropped) for goal in unmet)
     )
     return Verdict(tuple(causes), wrong_move)
 
 
 def moving_things(moments: Sequence[Moment]) -> list[str]:
-    """What is not at rest at the end of a record."""
+    """The names of the bodies that are not at rest at the last moment."""
     last = moments[-1]
     earlier = (each for each in reversed(moments) if last.time_s - each.time_s >= REST_WINDOW_S)
     before = next(earlier, moments[0])
@@ -115,8 +111,22 @@ def moving_things(moments: Sequence[Moment]) -> list[str]:
     return [name for name in last.bodies if _travel_m(name, before, last) > allowed_m]
 
 
+def _bodies_that(
+    happened: Callable[[str, Sequence[Moment]], bool],
+    record: TrialRecord,
+    ignoring: Collection[str] = (),
+) -> list[str]:
+    """The names of the bodies to which something happened outside of any intervention."""
+    return [
+        name
+        for name in record.moments[-1].bodies
+        if name not in ignoring
+        and any(happened(name, each) for each in record.intervals_between_interventions(name))
+    ]
+
+
 def _final_goals(task: SceneTask) -> list[Goal]:
-    """In an ordered task, a later goal for the same object replaces an earlier one."""
+    """The goals that must hold at the end. In an ordered task, later goals replace earlier ones."""
 
     def is_replaced(goal: Goal, later: Goal) -> bool:
         if not goal.relation.has_target:
@@ -130,16 +140,37 @@ def _final_goals(task: SceneTask) -> list[Goal]:
     ]
 
 
+def _objects_in_relation(goal: Goal, first: Moment, moment: Moment) -> list[str]:
+    """Those of a goal's objects for which its relation holds at a moment."""
+
+    def is_in_relation(name: str) -> bool:
+        if goal.relation is GoalRelation.POINTED_AT:
+            return relations.is_pointed_at(moment.bodies[name], moment.tool_point_m)
+        if goal.relation is GoalRelation.HELD:
+            return _is_lifted(name, first, moment)
+        return relations.holds_for(name, goal, moment.bodies, first.bodies)
+
+    return list(filter(is_in_relation, goal.objects))
+
+
 def _holds_at(goal: Goal, first: Moment, moment: Moment) -> bool:
-    body = moment.bodies[goal.object]
-    if goal.relation is GoalRelation.POINTED_AT:
-        return relations.is_pointed_at(body, moment.tool_point_m)
-    if goal.relation is GoalRelation.HELD:
-        return _is_lifted(goal.object, first, moment)
-    return relations.holds(goal, moment.bodies, first.bodies)
+    return len(_objects_in_relation(goal, first, moment)) == goal.required_count
+
+
+def _surplus_objects(task: SceneTask, met: Sequence[Goal], record: TrialRecord) -> set[str]:
+    """The listed objects that a goal with ``count`` did not need. They count as bystanders."""
+    first, last = record.moments[0], record.moments[-1]
+    needed = set(task.may_move)
+    for goal in task.goals:
+        if goal.count is None or goal not in met:
+            needed.update(goal.objects)
+        else:
+            needed.update(*(_objects_in_relation(goal, first, each) for each in (first, last)))
+    return set(task.movable - needed)
 
 
 def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
+    """Whether each goal became true no earlier than the one before it."""
     final = _final_goals(task)
     reached = 0
     for goal in task.goals:
@@ -156,39 +187,39 @@ def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
     return True
 
 
-def _faults_of_the_grip(
-    task: SceneTask, first: Moment, last: Moment, ending: Ending
-) -> list[Cause]:
+def _grip_faults(task: SceneTask, first: Moment, last: Moment, ending: Ending) -> list[Cause]:
     held = [name for name in sorted(task.movable) if _is_lifted(name, first, last)]
     if ending is Ending.HOLDING and not held:
-        return [Cause(Fault.GRIP_LOST, "The hand no longer holds its load.")]
+        return [Cause(Fault.GRIP_LOST, "The gripper no longer holds its object.")]
     if ending is Ending.TIDY:
         return [Cause(Fault.STILL_HELD, f"'{name}' was not set down.") for name in held]
     return []
 
 
-def _collisions(task: SceneTask, record: Record) -> list[Cause]:
-    def what(touch: Touch) -> str:
-        return repr(touch.thing) if touch.thing else "the block" if touch.is_block else "the table"
+def _collisions(task: SceneTask, record: TrialRecord) -> list[Cause]:
+    def obstacle(contact: Contact) -> str:
+        if contact.thing:
+            return repr(contact.thing)
+        return "the block" if contact.is_block else "the table"
 
     messages = {
-        f"The robot's {touch.link} hit {what(touch)}."
-        for touch in record.touches
-        if not (touch.is_finger and touch.thing in task.movable)
-        and not (touch.is_block and record.ambushed)
+        f"The robot's {contact.link} hit {obstacle(contact)}."
+        for contact in record.contacts
+        if not (contact.is_finger and contact.thing in task.movable)
+        and not (contact.is_block and record.ambushed)
     }
     return [Cause(Fault.COLLISION, message) for message in sorted(messages)]
 
 
 def _fell(name: str, moments: Sequence[Moment]) -> bool:
-    """By its longest unbroken descent beyond that of the gripper, which lowers things."""
+    """Whether a body made a long unbroken descent, not counting the gripper's own descent."""
     longest = fallen = 0.0
     for before, after in itertools.pairwise(moments):
         sank = before.bodies[name].center_m[2] - after.bodies[name].center_m[2]
         lowered = max(0.0, before.tool_point_m[2] - after.tool_point_m[2])
         fallen = max(0.0, fallen + sank - lowered) if sank > 0 else 0.0
         longest = max(longest, fallen)
-    return longest > _FALL_M
+    return longest > _MAX_FALL_M
 
 
 def _is_lifted(name: str, first: Moment, moment: Moment) -> bool:
@@ -208,24 +239,33 @@ def _moved(name: str, moments: Sequence[Moment]) -> bool:
     return any(_travel_m(name, moments[0], moment) > _MOVED_M for moment in moments)
 
 
-def _is_misplaced(goal: Goal, record: Record) -> bool:
-    """Set down somewhere new, and not even beside its target or where that was taken from."""
-    first, last = record.spells(goal.object)[-1][0], record.moments[-1]
-    if goal.target is None or _travel_m(goal.object, first, last) < _MISPLACED_M:
+def _failed_by_wrong_move(goal: Goal, record: TrialRecord, dropped: Collection[str]) -> bool:
+    """Whether an unmet goal had too many objects delivered, or one put in a wrong place."""
+    first, last = record.moments[0], record.moments[-1]
+    delivered = _objects_in_relation(goal, first, last)
+    if len(delivered) > max(goal.required_count, len(_objects_in_relation(goal, first, first))):
+        return True
+    others = (name for name in goal.objects if name not in delivered and name not in dropped)
+    return any(_is_misplaced(name, goal, record) for name in others)
+
+
+def _is_misplaced(name: str, goal: Goal, record: TrialRecord) -> bool:
+    """Whether an object was put on something else, or far from every place its target has had."""
+    first, last = record.intervals_between_interventions(name)[-1][0], record.moments[-1]
+    if goal.target is None or _travel_m(name, first, last) < _MISPLACED_M:
         return False
-    if goal.relation is GoalRelation.OUT_OF:  # Any place on the table would have done.
-        return relations.is_supported(last.bodies[goal.object], last.bodies)
-    body = last.bodies[goal.object]
-    places = (spell[-1].bodies[goal.target].footprint for spell in record.spells(goal.target))
-    on_another = any(
-        relations.holds(
-            Goal(object=goal.object, relation=GoalRelation.ON, target=name), last.bodies
-        )
-        for name in last.bodies
-        if name not in (goal.object, goal.target)
+    body = last.bodies[name]
+    if goal.relation is GoalRelation.OUT_OF:  # Any place on the table would have been right.
+        return relations.is_supported(body, last.bodies)
+    is_on_another = any(
+        relations.is_on_or_in(body, other, last.bodies)
+        for other_name, other in last.bodies.items()
+        if other_name not in (name, goal.target)
     )
-    is_away = min(map(body.footprint.distance, places)) > 2 * relations.NEAR_M
-    return on_another or (is_away and relations.is_supported(body, last.bodies))
+    intervals = record.intervals_between_interventions(goal.target)
+    target_places = (each[-1].bodies[goal.target].footprint for each in intervals)
+    is_far = min(map(body.footprint.distance, target_places)) > 2 * relations.NEAR_M
+    return is_on_another or (is_far and relations.is_supported(body, last.bodies))
 
 
 def _travel_m(name: str, before: Moment, after: Moment) -> float:

@@ -18,14 +18,14 @@ from edge_vla_common.geometry.transforms import (
     transform_from_rpy,
 )
 from edge_vla_description.profile import RobotProfile
-from edge_vla_sim.evaluation.record import Intervention, Moment, Record, Touch
+from edge_vla_sim.evaluation.record import Intervention, Moment, TrialRecord, Contact
 from edge_vla_sim.evaluation.verdict import REST_WINDOW_S, Verdict, judge, moving_things
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.robot import contact_topic
 from edge_vla_sim.gazebo.things import BLOCK_MODEL, thing_index
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
 from edge_vla_sim.worlds.layout import Body, lay_out
-from edge_vla_sim.worlds.scene import Card, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
 _SILENCE_S = 30.0
 _TIMEOUT_S = 180.0
@@ -45,7 +45,7 @@ class TaskWatcher:
         self._hand, self._tool_to_hand = _find_hand(robot)
         self._changed = threading.Condition()
         self._moments: list[Moment] = []
-        self._touches: set[Touch] = set()
+        self._touches: set[Contact] = set()
         self._joints: list[dict[str, float]] = []
         self._last_poses: dict[str, tuple[float, ...]] = {}
         self._moved_cards: dict[str, Body] = {}
@@ -90,7 +90,7 @@ class TaskWatcher:
         Gives the last moment before it was seen to go, or None if it was not.
         """
         name = moved.thing.name
-        if isinstance(moved.thing, Card):  # Gazebo reports only what physics moves.
+        if moved.is_static:  # Gazebo reports only what physics moves.
             self._moved_cards = {**self._moved_cards, name: moved}
         told_s = self.now.time_s
 
@@ -114,7 +114,7 @@ class TaskWatcher:
         """Give things a moment to come to rest, then judge all that has happened."""
         return judge(self._task, self.final_record())
 
-    def final_record(self) -> Record:
+    def final_record(self) -> TrialRecord:
         """All that has happened, once things have had a moment to come to rest."""
         asked_s, joints_seen = self._moments[-1].time_s, len(self._joints)
 
@@ -127,7 +127,7 @@ class TaskWatcher:
         self._wait(has_settled)
         return self.record()
 
-    def record(self) -> Record:
+    def record(self) -> TrialRecord:
         """All that has happened so far."""
         with self._changed:
             moments, touches, joints = list(self._moments), set(self._touches), list(self._joints)
@@ -137,9 +137,9 @@ class TaskWatcher:
         def travel(name: str) -> float:
             return max(abs(each[name] - joints[0][name]) for each in joints)
 
-        return Record(
+        return TrialRecord(
             moments=moments,
-            touches=touches,
+            contacts=touches,
             interventions=tuple(self._interventions),
             final_angle_rad=max(abs(joints[-1][each.name] - each.home_rad) for each in arm),
             widest_angle_rad=max(travel(each.name) for each in arm),
@@ -188,7 +188,7 @@ class TaskWatcher:
             ]
             thing = next(filter(None, map(self._thing_named, models)), None)
             with self._changed:
-                self._touches.add(Touch(link, is_finger, thing, BLOCK_MODEL in models))
+                self._touches.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
 
     def _thing_named(self, model: str) -> str | None:
         index = thing_index(model)

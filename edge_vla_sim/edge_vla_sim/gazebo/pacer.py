@@ -2,7 +2,7 @@
 
 from edge_vla_sim.gazebo.services import Services
 from edge_vla_sim.gazebo.transport import message
-from edge_vla_sim.gazebo.world import STEP_S
+from edge_vla_sim.gazebo.world import PHYSICS_STEP_S
 
 _STILL_FACTOR = 0.25
 _GRAVITY_M_S2 = {"z": -9.8}
@@ -27,6 +27,9 @@ class Pacer:
         if factor != self._factor:
             self._factor = factor
             physics = message(
-                "Physics", real_time_factor=factor, max_step_size=STEP_S, gravity=_GRAVITY_M_S2
+                "Physics",
+                real_time_factor=factor,
+                max_step_size=PHYSICS_STEP_S,
+                gravity=_GRAVITY_M_S2,
             )
             self._services.call("set_physics", physics)

@@ -1,4 +1,4 @@
-"""A robot profile as a Gazebo model, with its controllers and the judge's contact sensors."""
+"""Build the robot's SDF model from its profile, with controllers and contact sensors."""
 
 import copy
 import math
@@ -10,19 +10,19 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.assets.art.textures import pattern_texture
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.process import urdf_to_sdf
-from edge_vla_sim.gazebo.sdf import element, plugin, printed
+from edge_vla_sim.gazebo.sdf import element, friction_surface, plugin, text_element, textured_plane
 from edge_vla_sim.worlds.scene import GripperCard
 from edge_vla_sim.worlds.world_setup import GripperScales
 
 ROBOT_MODEL = "robot"
 
-# Position and velocity gains from the shoulder outwards, for an arm of about a UR5's mass.
+# Position and velocity P gains from the shoulder outwards, for an arm of about a UR5's mass.
 _GAINS = ((20000, 300), (30000, 500), (15000, 200), (3000, 50), (3000, 50), (600, 8))
-_INTEGRAL_RATIO = 5
+_INTEGRAL_RATIO = 5  # The position I gain, as a multiple of the P gain.
 
 
 def convert_robot(profile: RobotProfile, folder: Path) -> ET.Element:
-    """The profile's URDF as an SDF model. Gazebo merges the links that fixed joints join."""
+    """Convert the profile's URDF to an SDF model. Links joined by fixed joints are merged."""
     if profile.gripper.simulation is None:
         raise ConfigurationError(
             f"The robot profile '{profile.name}' cannot be simulated. Add 'gripper.simulation'."
@@ -37,7 +37,7 @@ def convert_robot(profile: RobotProfile, folder: Path) -> ET.Element:
     model = ET.fromstring(urdf_to_sdf(urdf_file)).find("model")
     assert model is not None
     for name in (*profile.joint_names, *profile.gripper.joints):
-        if _named(model, "joint", name) is None:
+        if name not in _by_name(model, "joint"):
             raise ConfigurationError(
                 f"Gazebo dropped the joint '{name}'. Give every moving link in the URDF a mass."
             )
@@ -47,61 +47,46 @@ def convert_robot(profile: RobotProfile, folder: Path) -> ET.Element:
 def robot_model(
     converted: ET.Element, profile: RobotProfile, scales: GripperScales, card: GripperCard | None
 ) -> ET.Element:
+    """Complete a copy of `convert_robot`'s result: fix it to the world, and add its plug-ins."""
     model = copy.deepcopy(converted)
     model.set("name", ROBOT_MODEL)
-    model.append(element("joint", "mount", parent="world", child=profile.base_frame))
-    model[-1].set("type", "fixed")
-    for link in model.findall("link"):
-        if link.get("name") == profile.base_frame:
-            for collision in link.findall("collision"):  # It would rub on the table all the time.
-                link.remove(collision)
-        _add_contact_sensor(link)
-    model.append(_arm_controller(model, profile))
+    model.append(element("joint", "mount", kind="fixed", parent="world", child=profile.base_frame))
+    for name, link in _by_name(model, "link").items():
+        if name == profile.base_frame:
+            _remove_children(link, "collision")  # The base would always be touching the table.
+        if collisions := [text_element("collision", each) for each in _by_name(link, "collision")]:
+            contact = element("contact", None, *collisions, topic=contact_topic(name))
+            link.append(element("sensor", "touch", contact, kind="contact"))
+    _add_arm_controller(model, profile)
     _add_gripper_drive(model, profile, scales)
     if card:
-        _add_card(model, profile, card)
-    joints = [_value("joint_name", name) for name in profile.joint_names + profile.gripper.joints]
+        _add_gripper_card(model, profile, card)
+    joints = [text_element("joint_name", n) for n in profile.joint_names + profile.gripper.joints]
     model.append(plugin("JointStatePublisher", *joints, topic=topics.EVERY_JOINT_STATE))
     return model
 
 
 def contact_topic(link: str) -> str:
+    """The topic of a link's contact sensor. The name is hex-encoded so that any name is valid."""
     return f"{topics.CONTACTS}/{link.encode().hex()}"
 
 
-def _add_card(model: ET.Element, profile: RobotProfile, card: GripperCard) -> None:
-    joint = _named(model, "joint", profile.joint_names[-1])
-    assert joint is not None
-    link = _named(model, "link", joint.findtext("child", ""))
-    assert link is not None
-    visual = element(
-        "visual",
-        "gripper_card",
-        pose=(*card.at, *map(math.radians, card.rpy_deg)),
-        geometry={"plane": {"normal": (0, 0, 1), "size": (card.size, card.size)}},
-        material=printed(pattern_texture(card.pattern)),
-    )
-    visual[0].set("relative_to", profile.tool_frame)
-    link.append(visual)
+def _add_gripper_card(model: ET.Element, profile: RobotProfile, card: GripperCard) -> None:
+    last_link = _by_name(model, "joint")[profile.joint_names[-1]].findtext("child", "")
+    plane = textured_plane(pattern_texture(card.pattern), (card.size, card.size))
+    pose = text_element("pose", (*card.at, *map(math.radians, card.rpy_deg)))
+    pose.set("relative_to", profile.tool_frame)
+    _by_name(model, "link")[last_link].append(element("visual", "gripper_card", pose, **plane))
 
 
-def _add_contact_sensor(link: ET.Element) -> None:
-    names = [_value("collision", each.attrib["name"]) for each in link.findall("collision")]
-    if names:
-        contact = element("contact", None, *names, topic=contact_topic(link.attrib["name"]))
-        link.append(element("sensor", "touch", contact))
-        link[-1].set("type", "contact")
-
-
-def _arm_controller(model: ET.Element, profile: RobotProfile) -> ET.Element:
+def _add_arm_controller(model: ET.Element, profile: RobotProfile) -> None:
     controller = plugin("JointTrajectoryController", topic=topics.JOINT_TRAJECTORY)
     for index, joint in enumerate(profile.joints):
         stiffness, damping = _GAINS[index * len(_GAINS) // len(profile.joints)]
-        described = _named(model, "joint", joint.name)
-        assert described is not None
-        effort = float(described.findtext("axis/limit/effort", "100"))
+        sdf_joint = _by_name(model, "joint")[joint.name]
+        effort = float(sdf_joint.findtext("axis/limit/effort", "100"))
         # Gazebo enforces this limit exactly, and an arm that lags at full speed could not catch up.
-        for limit in described.findall("axis/limit/velocity"):
+        for limit in sdf_joint.findall("axis/limit/velocity"):
             limit.text = str(1.5 * joint.velocity_rad_s)
         controller.extend(
             element(
@@ -119,23 +104,22 @@ def _arm_controller(model: ET.Element, profile: RobotProfile) -> ET.Element:
                 velocity_cmd_max=effort,
             )
         )
-    return controller
+    model.append(controller)
 
 
 def _add_gripper_drive(model: ET.Element, profile: RobotProfile, scales: GripperScales) -> None:
     gripper, drive = profile.gripper, profile.gripper.simulation
     assert drive is not None
-    friction = drive.friction * scales.friction
-    for link in model.findall("link"):
-        if link.get("name") in gripper.touch_links:
+    surface = friction_surface(drive.friction * scales.friction)
+    for name, link in _by_name(model, "link").items():
+        if name in gripper.touch_links:
             for collision in link.findall("collision"):
-                grip = element("surface", friction={"ode": {"mu": friction, "mu2": friction}})
-                _replace(collision, grip)
+                _remove_children(collision, "surface")
+                collision.append(element("surface", **surface))
     for name in gripper.joints:
-        joint = _named(model, "joint", name)
-        assert joint is not None
-        for axis in joint.findall("axis"):
-            _replace(axis, element("dynamics", damping=drive.damping * scales.damping))
+        for axis in _by_name(model, "joint")[name].findall("axis"):
+            _remove_children(axis, "dynamics")
+            axis.append(element("dynamics", damping=drive.damping * scales.damping))
         model.append(
             plugin(
                 "JointPositionController",
@@ -151,17 +135,10 @@ def _add_gripper_drive(model: ET.Element, profile: RobotProfile, scales: Gripper
         )
 
 
-def _replace(parent: ET.Element, child: ET.Element) -> None:
-    for old in parent.findall(child.tag):
-        parent.remove(old)
-    parent.append(child)
+def _remove_children(parent: ET.Element, tag: str) -> None:
+    for child in parent.findall(tag):
+        parent.remove(child)
 
 
-def _named(model: ET.Element, tag: str, name: str) -> ET.Element | None:
-    return next((each for each in model.findall(tag) if each.get("name") == name), None)
-
-
-def _value(tag: str, text: str) -> ET.Element:
-    made = ET.Element(tag)
-    made.text = text
-    return made
+def _by_name(parent: ET.Element, tag: str) -> dict[str, ET.Element]:
+    return {child.attrib["name"]: child for child in parent.findall(tag)}

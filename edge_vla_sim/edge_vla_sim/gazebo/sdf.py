@@ -1,67 +1,83 @@
-"""Building SDF as elements, so that no text can break out of its place."""
+"""Helpers that build SDF, Gazebo's XML format, as element trees so that text is always escaped."""
 
 import xml.etree.ElementTree as ET
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from edge_vla_common.geometry.transforms import Transform
-from edge_vla_sim.worlds.scene import Color
+from edge_vla_common.geometry.transforms import quaternion_of
 
 
 def element(
-    tag: str, name: str | None = None, /, *children: ET.Element, **values: Any
+    tag: str, name: str | None = None, /, *children: ET.Element, kind: str = "", **values: Any
 ) -> ET.Element:
-    """An element with children, and one more child per keyword. A dict nests."""
-    made = ET.Element(tag, {} if name is None else {"name": name})
-    made.extend(children)
+    """Build an element with the attributes ``name`` and ``type`` (given as ``kind``).
+
+    Each other keyword adds a child. A dict becomes nested elements, a 4 x 4 array a pose, and any
+    other value text.
+    """
+    attributes = {key: value for key, value in (("name", name), ("type", kind)) if value}
+    parent = ET.Element(tag, attributes)
+    parent.extend(children)
     for key, value in values.items():
         if isinstance(value, dict):
-            made.append(element(key, **value))
+            parent.append(element(key, **value))
+        elif isinstance(value, np.ndarray) and value.shape == (4, 4):
+            # Euler angles would be singular for a camera that looks straight down.
+            parent.append(text_element(key, [*value[:3, 3], *quaternion_of(value)]))
+            parent[-1].set("rotation_format", "quat_xyzw")
         else:
-            ET.SubElement(made, key).text = _text(value)
-    return made
+            parent.append(text_element(key, value))
+    return parent
+
+
+def text_element(tag: str, value: Any) -> ET.Element:
+    """Build an element that holds a string, a boolean, a number or a sequence of numbers."""
+    leaf = ET.Element(tag)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        leaf.text = " ".join(f"{float(each):.9g}" for each in value)
+    else:
+        leaf.text = str(value).lower() if isinstance(value, bool) else str(value)
+    return leaf
 
 
 def plugin(system: str, /, *children: ET.Element, **values: Any) -> ET.Element:
-    """One of Gazebo's own systems, by its class name."""
-    made = element("plugin", f"gz::sim::systems::{system}", *children, **values)
+    """The ``<plugin>`` for one of Gazebo's built-in systems, given by its class name."""
+    loaded = element("plugin", f"gz::sim::systems::{system}", *children, **values)
     words = "".join(f"-{c.lower()}" if c.isupper() else c for c in system)
-    made.set("filename", f"gz-sim{words}-system")
-    return made
+    loaded.set("filename", f"gz-sim{words}-system")
+    return loaded
 
 
-def pose(transform: Transform) -> ET.Element:
-    """A pose as a quaternion, since Euler angles are singular for a camera that looks down."""
-    made = ET.Element("pose", rotation_format="quat_xyzw")
-    quaternion = Rotation.from_matrix(np.array(transform[:3, :3])).as_quat()
-    made.text = _text([*transform[:3, 3], *quaternion])
-    return made
+def box_geometry(size_m: Sequence[float]) -> dict[str, Any]:
+    return {"box": {"size": size_m}}
 
 
-def paint(color: Color) -> dict[str, Any]:
-    """A material that looks like an sRGB colour. Gazebo takes colours as linear light."""
+def friction_surface(coefficient: float) -> dict[str, Any]:
+    return {"friction": {"ode": {"mu": coefficient, "mu2": coefficient}}}
+
+
+def color_material(color: Sequence[float]) -> dict[str, Any]:
+    """A matt material of an sRGB colour, converted to the linear light that Gazebo expects."""
     linear = [*(channel**2.2 for channel in color), 1]
     return {"ambient": linear, "diffuse": linear, "specular": (0.03, 0.03, 0.03, 1)}
 
 
-def printed(texture: Path) -> dict[str, Any]:
-    matte = {"albedo_map": str(texture), "roughness": 1.0, "metalness": 0.0}
-    return {**paint((1.0, 1.0, 1.0)), "pbr": {"metal": matte}}
+def texture_material(texture: Path) -> dict[str, Any]:
+    matt = {"albedo_map": str(texture), "roughness": 1.0, "metalness": 0.0}
+    return {**color_material((1.0, 1.0, 1.0)), "pbr": {"metal": matt}}
+
+
+def textured_plane(texture: Path, size_m: Sequence[float]) -> dict[str, Any]:
+    """The geometry and material of a picture that faces +z, with its right at +x."""
+    geometry = {"plane": {"normal": (0, 0, 1), "size": size_m}}
+    return {"geometry": geometry, "material": texture_material(texture)}
 
 
 def document(content: ET.Element) -> str:
+    """Serialise a world or a model as a complete SDF document."""
     root = ET.Element("sdf", version="1.11")
     root.append(content)
     return ET.tostring(root, encoding="unicode")
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Iterable) and not isinstance(value, str):
-        return " ".join(f"{float(each):.9g}" for each in value)
-    return str(value)

@@ -24,7 +24,7 @@ from edge_vla_sim.gazebo.things import BLOCK_MODEL, block_model, model_name, thi
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
 from edge_vla_sim.worlds.layout import Body, lay_out, stand
-from edge_vla_sim.worlds.scene import Card, GripperCard
+from edge_vla_sim.worlds.scene import GripperCard
 from edge_vla_sim.worlds.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
@@ -92,7 +92,7 @@ class Stage:
             raise InputError(f"Nothing is named '{name}'. Use one of: {', '.join(self._things)}.")
         model, body = self._things[name]
         moved = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), at_m, on_z_m)
-        if isinstance(body.thing, Card):
+        if body.is_static:
             self._place(model, moved.to_base)
             return
         # An object keeps its speed, so it may never be seen where it was put.

@@ -1,137 +1,154 @@
-"""Cards and objects as Gazebo models."""
+"""Build the SDF models of a scene's cards and objects, and of an injected obstacle."""
 
 import math
 import re
 import xml.etree.ElementTree as ET
 from typing import Any
 
+import numpy as np
+
 from edge_vla_sim.assets.art.textures import face_texture
 from edge_vla_sim.commands import Block
-from edge_vla_sim.gazebo.sdf import element, paint, pose, printed
-from edge_vla_sim.worlds.layout import Body
+from edge_vla_sim.gazebo.sdf import (
+    box_geometry,
+    color_material,
+    element,
+    friction_surface,
+    texture_material,
+    textured_plane,
+)
+from edge_vla_sim.worlds.body import Body, bin_boxes
 from edge_vla_sim.worlds.scene import BIN_WALL_M, Card, SceneObject, Shape
 
 BLOCK_MODEL = "block"
 
-_PRINT_M = 0.0003  # How far a print stands off its surface, so that the two do not flicker.
+_LABEL_OFFSET_M = 0.0003  # A label floats this far off its surface, to avoid z-fighting.
 _DENSITY_KG_M3 = 700.0
-_MASS_RANGE_KG = (0.03, 0.5)
-_FRICTION = 2.0  # A contact takes the lesser of two, so the fingers and the table decide.
+_DEFAULT_MASS_RANGE_KG = (0.03, 0.5)
+_FRICTION = 2.0  # A contact uses the lower of two coefficients, so the fingers and table decide.
 _GREY = (0.7, 0.7, 0.7)
-_QUARTER = math.pi / 2
+_QUARTER_TURN = math.pi / 2
 _MODEL_NAME = re.compile(r"thing_(\d+)_\d+")
 
-_Part = tuple[tuple[float, ...], dict[str, Any]]
-"""A position and a geometry."""
+_Element = dict[str, Any]
+"""The children of a ``<visual>`` or ``<collision>`` element, such as its pose and geometry."""
 
 
 def model_name(index: int, generation: int) -> str:
-    """Names are made up because Gazebo gives meaning to characters that a user may write."""
+    """A Gazebo model name. The user's names are not used, since Gazebo interprets ``::``."""
     return f"thing_{index}_{generation}"
 
 
 def thing_index(name: str) -> int | None:
-    """The place in ``SimScene.things`` of the model with this name, if it is a thing."""
+    """The index in ``SimScene.things`` that a model name refers to. None for any other model."""
     match = _MODEL_NAME.fullmatch(name)
     return int(match[1]) if match else None
 
 
 def thing_model(name: str, body: Body) -> ET.Element:
+    """The ``<model>`` of a card or an object."""
     thing = body.thing
+    link = element("link", "body")
     if isinstance(thing, Card):
-        face = _print("face", thing, (thing.size, thing.size), (0, 0, _PRINT_M, 0, 0, _QUARTER))
-        return element(
-            "model", name, pose(body.to_base), element("link", "card", face), static=True
-        )
-    link = element("link", "body", *_prints(thing), inertial=_inertial(thing))
-    material = paint(thing.color or _GREY)
-    if thing.is_printed and thing.shape in (Shape.CYLINDER, Shape.SPHERE):
-        material = printed(face_texture(thing, math.pi * thing.size[0], thing.size[2]))
-    parts = _parts(thing)
-    for index, (at, geometry) in enumerate(parts):
-        where = (*at, 0, 0, 0)
-        link.append(
-            element("visual", f"v{index}", pose=where, geometry=geometry, material=material)
-        )
-    if thing.shape is Shape.SPHERE:
-        parts.append(_flat_spot(thing.size[0]))
-    surface = {"friction": {"ode": {"mu": _FRICTION, "mu2": _FRICTION}}}
-    for index, (at, geometry) in enumerate(parts):
-        where = (*at, 0, 0, 0)
-        link.append(
-            element("collision", f"c{index}", pose=where, geometry=geometry, surface=surface)
-        )
-    return element("model", name, pose(body.to_base), link)
+        visuals, collisions = [_label(thing, body.size_m[:2], (0, 0, _LABEL_OFFSET_M))], []
+    else:
+        visuals, collisions = _mesh_elements(body) if body.mesh else _primitive_elements(body)
+        link.append(element("inertial", **_inertial(body, thing.mass)))
+    link.extend(element("visual", f"v{index}", **each) for index, each in enumerate(visuals))
+    for index, each in enumerate(collisions):
+        link.append(element("collision", f"c{index}", **each, surface=friction_surface(_FRICTION)))
+    return element("model", name, link, pose=body.to_base, static=body.is_static)
 
 
 def block_model(block: Block) -> ET.Element:
-    shape = {"pose": (*block.center_m, 0, 0, 0), "geometry": _box(*block.size_m)}
-    visual = element("visual", "block", **shape, material=paint(_GREY))
+    """The ``<model>`` of an injected obstacle."""
+    shape = _box(block.center_m, block.size_m)
+    visual = element("visual", "block", **shape, material=color_material(_GREY))
     link = element("link", "body", visual, element("collision", "solid", **shape))
     return element("model", BLOCK_MODEL, link, static=True)
 
 
-def _parts(thing: SceneObject) -> list[_Part]:
-    x, y, z = thing.size
-    if thing.shape is Shape.BOX:
-        return [((0, 0, 0), _box(x, y, z))]
-    if thing.shape is Shape.CYLINDER:
-        return [((0, 0, 0), {"cylinder": {"radius": x / 2, "length": z}})]
-    if thing.shape is Shape.SPHERE:
-        return [((0, 0, 0), {"sphere": {"radius": x / 2}})]
-    wall = BIN_WALL_M
-    parts: list[_Part] = [((0, 0, (wall - z) / 2), _box(x, y, wall))]
-    for side in (-0.5, 0.5):
-        parts.append(((side * (x - wall), 0, wall / 2), _box(wall, y, z - wall)))
-        parts.append(((0, side * (y - wall), wall / 2), _box(x - 2 * wall, wall, z - wall)))
-    return parts
+def _mesh_elements(body: Body) -> tuple[list[_Element], list[_Element]]:
+    """A visual for each of the mesh's materials, and a collision for each convex part."""
+    from edge_vla_sim.assets.meshes import gazebo_files  # Slow to import.
+
+    assert body.mesh is not None
+    visuals = []
+    for submesh in body.mesh.file.submeshes:
+        if submesh.texture and body.thing.color is None:
+            material = texture_material(gazebo_files.texture_file(submesh.texture))
+        else:
+            material = color_material(body.thing.color or submesh.color or _GREY)
+        geometry = {"mesh": {"uri": gazebo_files.visual_file(submesh)}}
+        visuals.append({"pose": body.mesh.file_to_body, "geometry": geometry, "material": material})
+    files = map(gazebo_files.collision_file, body.mesh.parts_m)
+    return visuals, [{"geometry": {"mesh": {"uri": file}}} for file in files]
 
 
-def _flat_spot(diameter_m: float) -> _Part:
-    """The physics has no rolling resistance, so a perfect ball would never come to rest."""
-    side = diameter_m / 4
-    return (0, 0, (side - diameter_m) / 2 - 0.0002), _box(side, side, side)
+def _primitive_elements(body: Body) -> tuple[list[_Element], list[_Element]]:
+    """The visuals and the collisions of a box, cylinder, sphere or bin."""
+    thing, (x, _, z) = body.thing, body.size_m
+    solids: list[_Element]
+    if body.shape is Shape.CYLINDER:
+        solids = [{"geometry": {"cylinder": {"radius": x / 2, "length": z}}}]
+    elif body.shape is Shape.SPHERE:
+        solids = [{"geometry": {"sphere": {"radius": x / 2}}}]
+    elif body.shape is Shape.BIN:
+        solids = [_box(*each) for each in bin_boxes(body.size_m)]
+    else:
+        solids = [_box((0, 0, 0), body.size_m)]
+    material = color_material(thing.color or _GREY)
+    if thing.is_printed and body.shape in (Shape.CYLINDER, Shape.SPHERE):
+        material = texture_material(face_texture(thing, math.pi * x, z))
+    visuals = _labels(body) + [each | {"material": material} for each in solids]
+    if body.shape is Shape.SPHERE:
+        # The physics has no rolling resistance, so a ball needs a flat spot to come to rest on.
+        solids.append(_box((0, 0, (x / 4 - x) / 2 - 0.0002), (x / 4,) * 3))
+    return visuals, solids
 
 
-def _box(x: float, y: float, z: float) -> dict[str, Any]:
-    return {"box": {"size": (x, y, z)}}
+def _box(center_m: tuple[float, ...], size_m: tuple[float, ...]) -> _Element:
+    return {"pose": (*center_m, 0, 0, 0), "geometry": box_geometry(size_m)}
 
 
-def _prints(thing: SceneObject) -> list[ET.Element]:
-    if not thing.is_printed or thing.shape is Shape.SPHERE:
+def _labels(body: Body) -> list[_Element]:
+    """The flat pictures on a primitive: on its top or a bin's floor, and on a box's four sides."""
+    thing, (x, y, z) = body.thing, body.size_m
+    if not thing.is_printed or body.shape is Shape.SPHERE:
         return []
-    x, y, z = thing.size
-    top_z = (BIN_WALL_M - z / 2 if thing.shape is Shape.BIN else z / 2) + _PRINT_M
-    inset = {Shape.CYLINDER: math.sqrt(0.5), Shape.BIN: 0.9}.get(thing.shape, 1.0)
-    prints = [_print("top", thing, (y * inset, x * inset), (0, 0, top_z, 0, 0, _QUARTER))]
-    if thing.shape is Shape.BOX:
-        for turn in range(4):
-            depth, width = (y, x) if turn % 2 else (x, y)
-            reach, angle = depth / 2 + _PRINT_M, turn * _QUARTER
+    top_z = (BIN_WALL_M - z / 2 if body.shape is Shape.BIN else z / 2) + _LABEL_OFFSET_M
+    inset = {Shape.CYLINDER: math.sqrt(0.5), Shape.BIN: 0.9}.get(body.shape or Shape.BOX, 1.0)
+    labels = [_label(thing, (y * inset, x * inset), (0, 0, top_z))]
+    if body.shape is Shape.BOX:
+        for side in range(4):
+            depth, width = (y, x) if side % 2 else (x, y)
+            reach, angle = depth / 2 + _LABEL_OFFSET_M, side * _QUARTER_TURN
             at = (reach * math.cos(angle), reach * math.sin(angle), 0)
-            prints.append(
-                _print(f"side{turn}", thing, (width, z), (*at, _QUARTER, 0, angle + _QUARTER))
-            )
-    return prints
+            labels.append(_label(thing, (width, z), at, (_QUARTER_TURN, 0, angle + _QUARTER_TURN)))
+    return labels
 
 
-def _print(
-    name: str, thing: Card | SceneObject, size_m: tuple[float, float], where: tuple[float, ...]
-) -> ET.Element:
-    """A picture whose right is its frame's x and whose top is towards y."""
-    return element(
-        "visual",
-        name,
-        pose=where,
-        geometry={"plane": {"normal": (0, 0, 1), "size": size_m}},
-        material=printed(face_texture(thing, *size_m)),
-        cast_shadows=False,
-    )
+def _label(
+    thing: Card | SceneObject,
+    size_m: tuple[float, float],
+    center_m: tuple[float, float, float],
+    rpy_rad: tuple[float, float, float] = (0, 0, _QUARTER_TURN),
+) -> _Element:
+    """A flat picture. By default it faces up, and is upright in the camera's image."""
+    plane = textured_plane(face_texture(thing, *size_m), size_m)
+    return {"pose": (*center_m, *rpy_rad), **plane, "cast_shadows": False}
 
 
-def _inertial(thing: SceneObject) -> dict[str, Any]:
-    x, y, z = thing.size
-    lightest, heaviest = _MASS_RANGE_KG
-    mass = thing.mass or min(max(_DENSITY_KG_M3 * x * y * z, lightest), heaviest)
-    moments = {"ixx": y * y + z * z, "iyy": x * x + z * z, "izz": x * x + y * y}
-    return {"mass": mass, "inertia": {key: mass * value / 12 for key, value in moments.items()}}
+def _inertial(body: Body, mass_kg: float | None) -> dict[str, Any]:
+    """Mass and inertia at uniform density. A primitive is treated as its bounding box."""
+    if body.mesh:
+        volume_m3, center_m = body.mesh.volume_m3, body.mesh.center_of_mass_m
+        inertia_per_kg = body.mesh.inertia_per_kg
+    else:
+        squares = np.square(body.size_m)
+        volume_m3, center_m = math.prod(body.size_m), np.zeros(3)
+        inertia_per_kg = np.diag(squares.sum() - squares) / 12
+    mass_kg = mass_kg or float(np.clip(_DENSITY_KG_M3 * volume_m3, *_DEFAULT_MASS_RANGE_KG))
+    entries = mass_kg * inertia_per_kg[np.triu_indices(3)]
+    inertia = dict(zip(("ixx", "ixy", "ixz", "iyy", "iyz", "izz"), entries, strict=True))
+    return {"pose": (*center_m, 0, 0, 0), "mass": mass_kg, "inertia": inertia}

@@ -1,12 +1,20 @@
-"""The simulated cell, in metres in the robot's base frame. The table top is z = 0."""
+"""The fixed dimensions of the simulated work cell: its table and its overhead camera.
+
+Lengths are in metres in the robot's base frame. The table top is at z = 0.
+"""
 
 import math
 
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_common.types.camera import Camera, Intrinsics
 
+TABLE_AREA_M = (-0.28, -0.65, 1.12, 0.65)
+"""The table top, as minimum x and y, then maximum x and y."""
+
 WORK_AREA_M = (0.28, -0.38, 0.72, 0.38)
-"""Least x and y, then greatest x and y, of every footprint."""
+"""The part of the table that the camera sees and the arm reaches, in the same form."""
+
+ROBOT_BASE_RADIUS_M = 0.1
 
 CAMERA_POSITION_M = (0.5, 0.0, 1.0)
 CAMERA_FIELD_OF_VIEW_RAD = 0.9
@@ -14,11 +22,11 @@ CAMERA_SIZE_PX = (640, 480)
 CAMERA_FRAME = "camera_optical_frame"
 
 LOOKING_DOWN = transform_from_rpy(CAMERA_POSITION_M, (math.pi, 0.0, math.pi / 2))
-"""The camera's nominal optical frame: image-right is +y and image-down is +x."""
+"""The nominal pose of the camera's optical frame. Image-right is +y and image-down is +x."""
 
 
 def camera_at(optical_to_base: Transform, size_px: tuple[int, int] = CAMERA_SIZE_PX) -> Camera:
-    """The simulated camera's pinhole model at a pose."""
+    """The pinhole model of the simulated camera at a given pose."""
     width, height = size_px
     focal = width / 2 / math.tan(CAMERA_FIELD_OF_VIEW_RAD / 2)
     return Camera(Intrinsics(width, height, focal, focal, width / 2, height / 2), optical_to_base)

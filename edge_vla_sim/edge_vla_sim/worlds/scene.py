@@ -1,4 +1,7 @@
-"""What a scene file holds: cards, objects and tasks, in metres in the base frame."""
+"""The schema of a scene file: the cards and objects on the table, and the tasks to do there.
+
+Lengths are in metres in the robot's base frame.
+"""
 
 import math
 import unicodedata
@@ -14,7 +17,7 @@ from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
 BIN_WALL_M = 0.005
 
-# Names that look the same are the same, however their accents and spaces were saved.
+# Accents and spaces are normalised, so that names which look the same compare equal.
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1),
@@ -26,7 +29,7 @@ Color = tuple[_Fraction, _Fraction, _Fraction]
 
 
 class Portrait(StrictModel):
-    """A drawn face."""
+    """The features of a cartoon face, which is drawn in place of a photograph of a person."""
 
     hair: Literal["short", "long", "none"] = "short"
     hair_color: Color = (0.1, 0.08, 0.07)
@@ -38,7 +41,7 @@ class Portrait(StrictModel):
 
 
 class Thing(StrictModel):
-    """What cards and objects share. Text beside a picture becomes its caption."""
+    """The keys that cards and objects share. Given with a picture, ``text`` is its caption."""
 
     name: Name
     yaw_deg: float = 0.0
@@ -58,6 +61,7 @@ class Thing(StrictModel):
 
     @property
     def is_printed(self) -> bool:
+        """Whether the card or object shows text or a picture."""
         return bool(self.text or self._pictures())
 
     def _pictures(self) -> list[object]:
@@ -65,7 +69,7 @@ class Thing(StrictModel):
 
 
 class Card(Thing):
-    """A square print that lies flat and never moves."""
+    """A square picture that lies flat on the table. It has no collision geometry."""
 
     at: tuple[float, float]
     size: Annotated[float, Field(ge=0.01, le=0.44)] = 0.11
@@ -78,7 +82,7 @@ class Card(Thing):
 
 
 class Shape(str, Enum):
-    """A cylinder stands upright, and a bin is a box that is open at the top."""
+    """The primitive shapes. A cylinder stands upright, and a bin is a box with no lid."""
 
     BOX = "box"
     CYLINDER = "cylinder"
@@ -87,18 +91,40 @@ class Shape(str, Enum):
 
 
 class SceneObject(Thing):
-    """A rigid body. ``size`` is its bounding box, and ``mass`` is in kilograms."""
+    """A rigid body: either a primitive, with ``shape`` and ``size``, or a ``mesh`` file."""
 
-    shape: Shape
-    size: tuple[_Length, _Length, _Length]
+    shape: Shape | None = None
+    size: tuple[_Length, _Length, _Length] | None = None
+    """The primitive's bounding box."""
+    mesh: Path | None = None
+    scale: Annotated[float, Field(gt=0)] = 1.0
+    """Multiplies the mesh's lengths: 0.001 for a file in millimetres."""
+    rpy_deg: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Rotates the mesh about the fixed x, y and z axes, before ``yaw_deg`` is applied."""
     at: tuple[float, float] | None = None
     on_top_of: Name | None = None
-    mass: Annotated[float, Field(ge=0.005, le=20)] | None = None
+    mass: Annotated[float, Field(ge=0.001, le=20)] | None = None
+    """In kilograms. By default it is estimated from the volume."""
+    fixed: bool = False
+    """Whether the object is bolted to the table."""
 
     @model_validator(mode="after")
-    def _check_place_and_size(self) -> "SceneObject":
+    def _check_keys(self) -> "SceneObject":
         if self.at is None and self.on_top_of is None:
             raise ValueError(f"give '{self.name}' a place, with 'at' or 'on_top_of'")
+        if self.mesh is None:
+            self._check_primitive()
+        elif self.shape or self.size:
+            raise ValueError(f"'{self.name}' is a mesh, so leave out 'shape' and 'size'")
+        elif self.is_printed:
+            raise ValueError(f"'{self.name}' is a mesh, so it takes 'color' but no text or picture")
+        return self
+
+    def _check_primitive(self) -> None:
+        if self.shape is None or self.size is None:
+            raise ValueError(f"give '{self.name}' a 'shape' and a 'size', or a 'mesh'")
+        if self.scale != 1 or any(self.rpy_deg):
+            raise ValueError(f"'{self.name}' is not a mesh, so leave out 'scale' and 'rpy_deg'")
         equal = {Shape.CYLINDER: 2, Shape.SPHERE: 3}.get(self.shape, 1)
         if max(self.size[:equal]) - min(self.size[:equal]) > 1e-4:
             raise ValueError(
@@ -106,11 +132,10 @@ class SceneObject(Thing):
             )
         if self.shape is Shape.BIN and min(self.size) <= 2 * BIN_WALL_M:
             raise ValueError(f"make each size of the bin '{self.name}' over {2 * BIN_WALL_M} m")
-        return self
 
 
 class GoalRelation(str, Enum):
-    """What the judge checks. The last two have no target."""
+    """The relations that the judge can check. ``HELD`` and ``POINTED_AT`` take no target."""
 
     ON = "on"
     NEAR = "near"
@@ -127,13 +152,30 @@ class GoalRelation(str, Enum):
     def has_target(self) -> bool:
         return self not in (GoalRelation.HELD, GoalRelation.POINTED_AT)
 
+    @property
+    def needs_container(self) -> bool:
+        return self in (GoalRelation.IN, GoalRelation.OUT_OF)
+
 
 class Goal(StrictModel):
-    """One thing that must be true when a task ends."""
+    """A relation that must hold when a task ends.
 
-    object: Name
+    If ``object`` is a list, the relation must hold for exactly ``count`` of the listed objects, or
+    for all of them if there is no ``count``.
+    """
+
+    object: Name | tuple[Name, ...]
     relation: GoalRelation
     target: Name | None = None
+    count: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def objects(self) -> tuple[str, ...]:
+        return (self.object,) if isinstance(self.object, str) else self.object
+
+    @property
+    def required_count(self) -> int:
+        return len(self.objects) if self.count is None else self.count
 
     @field_validator("relation", mode="before")
     @classmethod
@@ -146,17 +188,23 @@ class Goal(StrictModel):
         if self.relation.has_target != (self.target is not None):
             verb = "needs a" if self.relation.has_target else "takes no"
             raise ValueError(f"the relation '{self.relation.value}' {verb} target")
-        if self.target == self.object:
-            raise ValueError(f"'{self.object}' is its own target. Name another")
+        if self.target in self.objects:
+            raise ValueError(f"'{self.target}' is its own target. Name another")
+        if not self.objects or len(set(self.objects)) < len(self.objects):
+            raise ValueError("list at least one object in a goal, and each only once")
+        if self.required_count > len(self.objects):
+            raise ValueError(f"'count' is {self.count}, so list at least that many objects")
         return self
 
     def __str__(self) -> str:
+        names = ", ".join(f"'{name}'" for name in self.objects)
+        subject = names if self.count is None else f"exactly {self.count} of {names}"
         relation = self.relation.value.replace("_", " ")
-        return f"'{self.object}' {relation}" + (f" '{self.target}'" if self.target else "")
+        return f"{subject} {relation}" + (f" '{self.target}'" if self.target else "")
 
 
 class FaultKind(str, Enum):
-    """What the benchmark can do to a trial. docs/benchmarks.md describes each."""
+    """The faults that the benchmark can inject into a trial."""
 
     OBJECT_MOVED = "object_moved"
     SLIP = "slip"
@@ -176,9 +224,10 @@ class FaultKind(str, Enum):
 
 
 class SceneTask(StrictModel):
-    """An instruction and what it must bring about. With no goals, nothing may move.
+    """An instruction and the goals by which it is judged. With no goals, nothing may move.
 
-    With ``answers`` the instruction is unclear on purpose: the robot must ask before it moves.
+    A task with ``answers`` is ambiguous on purpose: the robot must ask before it moves, and is then
+    given the answers in turn. ``may_move`` lists other objects that the robot may clear away.
     """
 
     instruction: Name
@@ -197,19 +246,24 @@ class SceneTask(StrictModel):
 
     @model_validator(mode="after")
     def _check_injection(self) -> "SceneTask":
-        if self.inject and (self.answers or len(self.goals) != 1 or not self.goals[0].target):
-            raise ValueError("give a task with 'inject' one goal, with a target, and no answers")
+        is_one_placement = [isinstance(g.object, str) and bool(g.target) for g in self.goals] == [
+            True
+        ]
+        if self.inject and (self.answers or not is_one_placement):
+            raise ValueError(
+                "give a task with 'inject' one goal, with a target and one object, and no answers"
+            )
         return self
 
     @property
     def movable(self) -> frozenset[str]:
-        """What the gripper may take hold of."""
-        moved = {goal.object for goal in self.goals if goal.relation is not GoalRelation.POINTED_AT}
-        return frozenset(moved.union(self.may_move))
+        """The names of the objects that the robot may grasp."""
+        moved = (g.objects for g in self.goals if g.relation is not GoalRelation.POINTED_AT)
+        return frozenset(self.may_move).union(*moved)
 
 
 class CameraMount(StrictModel):
-    """How far the camera is from its nominal pose.
+    """The offset of the camera from its nominal pose.
 
     The shift is in the base frame. Positive pitch turns the view towards the robot, roll turns it
     about the base's x, and yaw about the base's z.
@@ -229,10 +283,10 @@ class CameraMount(StrictModel):
 
 
 class GripperCard(StrictModel):
-    """A square print that moves with the tool and touches nothing, such as a calibration marker.
+    """A square pattern attached to the gripper, such as a calibration marker. It cannot collide.
 
     ``pattern`` is rows of ``#`` for black and ``.`` for white. The pose is in the tool's frame, and
-    the print faces along its own z.
+    the pattern faces along its own z axis.
     """
 
     pattern: tuple[Annotated[str, Field(pattern=r"^[#.]+$")], ...] = Field(
@@ -250,7 +304,7 @@ class GripperCard(StrictModel):
 
 
 class SimScene(StrictModel):
-    """A table's contents and the tasks to be done on it."""
+    """A whole scene file."""
 
     format: int
     name: str = ""
@@ -280,23 +334,29 @@ class SimScene(StrictModel):
                 raise ValueError(f"two things are named '{name}'. Rename one")
         used = [each.on_top_of for each in self.objects]
         for task in self.tasks:
-            used += [name for goal in task.goals for name in (goal.object, goal.target)]
+            used += [name for goal in task.goals for name in (*goal.objects, goal.target)]
             used += task.may_move
         for wanted in used:
             if wanted is not None and wanted not in names:
                 raise ValueError(f"nothing is named '{wanted}'. Use one of: {', '.join(names)}")
+        for name in (name for task in self.tasks for name in sorted(task.movable)):
+            thing = self.things[name]
+            if isinstance(thing, SceneObject) and thing.fixed:
+                raise ValueError(f"a task moves '{name}', which is fixed. Leave out 'fixed'")
         for goal in (goal for task in self.tasks for goal in task.goals):
             self._check_possible(goal)
         return self
 
     def _check_possible(self, goal: Goal) -> None:
         things = self.things
-        if isinstance(things[goal.object], Card) and goal.relation is not GoalRelation.POINTED_AT:
-            raise ValueError(f"a goal moves the card '{goal.object}'. Only objects can be moved")
-        if goal.relation in (GoalRelation.IN, GoalRelation.OUT_OF) and not is_bin(
-            things[goal.target or ""]
-        ):
-            raise ValueError(f"nothing fits in '{goal.target}'. Make it a bin, or use 'on'")
+        for name in goal.objects:
+            if isinstance(things[name], Card) and goal.relation is not GoalRelation.POINTED_AT:
+                raise ValueError(f"a goal moves the card '{name}'. Only objects can be moved")
+        if goal.target and goal.relation.needs_container:
+            target = things[goal.target]
+            # Whether a mesh is hollow is checked once its file has been read.
+            if not (is_bin(target) or (isinstance(target, SceneObject) and target.mesh)):
+                raise ValueError(f"nothing fits in '{goal.target}'. Make it a bin, or use 'on'")
 
     @property
     def things(self) -> dict[str, Card | SceneObject]:
@@ -305,14 +365,16 @@ class SimScene(StrictModel):
         return {thing.name: thing for thing in things}
 
     def task_for(self, instruction: str) -> SceneTask | None:
-        """The task with this instruction, ignoring case, spacing and a final stop."""
-        wanted = _plain(instruction)
-        return next((task for task in self.tasks if _plain(task.instruction) == wanted), None)
+        """The task with this instruction, ignoring case, spacing and a final full stop."""
+        wanted = _normalized_words(instruction)
+        return next(
+            (task for task in self.tasks if _normalized_words(task.instruction) == wanted), None
+        )
 
 
 def is_bin(thing: Thing) -> bool:
     return isinstance(thing, SceneObject) and thing.shape is Shape.BIN
 
 
-def _plain(instruction: str) -> list[str]:
+def _normalized_words(instruction: str) -> list[str]:
     return unicodedata.normalize("NFKC", instruction).casefold().rstrip(".! \n").split()

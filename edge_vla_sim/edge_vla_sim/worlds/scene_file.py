@@ -1,6 +1,8 @@
-"""Reading scene files: a user's own, or the built-in ones."""
+"""Load and check scenes and suites, whether built in or written by the user."""
 
+import logging
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,8 @@ import yaml
 
 from edge_vla_common.config.files import parse_yaml, read_text, validate
 from edge_vla_common.errors import InputError
-from edge_vla_sim.assets.art.pictures import check_picture
+from edge_vla_sim.assets.art.pictures import picture_of
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
@@ -24,7 +27,7 @@ SUITES: dict[str, tuple[str | Path, ...]] = {
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Keeps every value as it was typed, so that `text: 007` and `relation: on` stay text."""
+    """Loads every scalar as a string, so that `text: 007` and `relation: on` stay as typed."""
 
 
 _TextLoader.yaml_implicit_resolvers = {
@@ -46,18 +49,11 @@ def load_scene(name_or_path: str | Path) -> SimScene:
             f"There is no scene '{name_or_path}'. "
             f"Give the path of a scene file, or one of {', '.join(built_in_scenes())}."
         )
-    path = Path(name_or_path)
-    scene = _read(path)
-    for thing in scene.things.values():
-        try:
-            check_picture(thing)
-        except InputError as error:
-            raise InputError(f"Bad scene file {path}: {error.message}") from error
-    return scene
+    return _read(Path(name_or_path), check_assets=True)
 
 
 def load_suite(name_or_path: str | Path) -> list[SimScene]:
-    """The scenes of a built-in suite, of a folder of scene files, or one scene."""
+    """Load a built-in suite, a folder of scene files, or a single scene."""
     if name_or_path in SUITES:
         return [load_scene(name) for name in SUITES[str(name_or_path)]]
     if name_or_path in built_in_scenes() or not os.path.isdir(name_or_path):  # noqa: PTH112
@@ -71,7 +67,7 @@ def load_suite(name_or_path: str | Path) -> list[SimScene]:
 
 
 def find_built_in_task(instruction: str) -> tuple[SimScene, SceneTask] | None:
-    """The built-in scene that lists an instruction, and its task."""
+    """Find the built-in scene that has a task with this instruction, and return both."""
     for name in built_in_scenes():
         scene = load_scene(name)
         if task := scene.task_for(instruction):
@@ -79,23 +75,59 @@ def find_built_in_task(instruction: str) -> tuple[SimScene, SceneTask] | None:
     return None
 
 
-def _read(path: Path) -> SimScene:
+def _read(path: Path, check_assets: bool = False) -> SimScene:
     source = f"scene file {path}"
     text = read_text(path, "scene file")
-    parse_yaml(text, source)  # For its errors.
+    parse_yaml(text, source)  # Reports bad syntax and repeated keys.
     data = next(each for each in yaml.load_all(text, _TextLoader) if each is not None)
     for key in ("cards", "objects"):
         if isinstance(data.get(key), list):
-            data[key] = [_with_absolute_image(each, path.parent) for each in data[key]]
+            data[key] = [_with_absolute_paths(each, path.parent) for each in data[key]]
     scene = validate(SimScene, {"name": path.stem, **data}, source)
     try:
-        lay_out(scene)
+        if check_assets:
+            _check_assets(scene)
+        _check_containers(scene, lay_out(scene))
     except InputError as error:
         raise InputError(f"Bad {source}: {error.message}") from error
     return scene
 
 
-def _with_absolute_image(entry: Any, folder: Path) -> Any:
-    if isinstance(entry, dict) and isinstance(entry.get("image"), str):
-        return {**entry, "image": folder.absolute() / entry["image"]}
-    return entry
+def _with_absolute_paths(entry: Any, folder: Path) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    keys = [key for key in ("image", "mesh") if isinstance(entry.get(key), str)]
+    return entry | {key: folder.absolute() / entry[key] for key in keys}
+
+
+def _check_assets(scene: SimScene) -> None:
+    """Open every picture and mesh, so that a bad one is reported before any slow work starts."""
+    for thing in scene.things.values():
+        picture_of(thing)
+    for each in scene.objects:
+        if each.mesh is not None:
+            from edge_vla_sim.assets.meshes.reading import read_mesh  # Slow to import.
+
+            missing = read_mesh(each.mesh, each.scale).missing_files
+            if missing and each.color is None:
+                _warn_untextured(each.mesh, missing[0])
+
+
+@cache
+def _warn_untextured(mesh: Path, missing_file: str) -> None:
+    """Warn once, although a command may load its scene several times."""
+    logging.getLogger(__name__).warning(
+        "The mesh %s refers to %s, which is missing, so it is drawn without its texture. "
+        "Put that file beside the mesh, or give the object a 'color'.",
+        mesh,
+        missing_file,
+    )
+
+
+def _check_containers(scene: SimScene, bodies: dict[str, Body]) -> None:
+    for goal in (goal for task in scene.tasks for goal in task.goals):
+        if goal.target and goal.relation.needs_container and not bodies[goal.target].is_container:
+            raise InputError(
+                f"nothing fits in '{goal.target}', whose mesh has no cavity that opens upwards. "
+                "Turn it with 'rpy_deg', or use 'on'."
+            )

@@ -1,0 +1,1 @@
+"""Mesh files: reading them, and deriving the visual and collision files that Gazebo loads."""

@@ -1,0 +1,90 @@
+"""Approximate a mesh by convex parts with few vertices, which serve as its collision geometry."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, KDTree, QhullError
+
+from edge_vla_common.errors import InputError
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_sim.assets.cache import cache_folder, cached_file
+from edge_vla_sim.assets.meshes.reading import MeshFile
+
+# A mesh is nearly convex if this share of its hull lies within this distance of its surface. That
+# covers the recessed lid of a can and the dimple of an apple.
+_CONVEX_SHARE, _CONVEX_DISTANCE_M = 0.9, 0.005
+# CoACD cuts a part until its concavity is below 3 mm, or below 1.5% of a large mesh's length.
+_CONCAVITY_M, _CONCAVITY_SHARE = 0.003, 0.015
+# A shallow search for each cut is about ten times quicker than CoACD's default. It gives a few more
+# parts, which meet the same limit on concavity.
+_COACD_SEARCH = {"mcts_nodes": 6, "mcts_iterations": 20, "mcts_max_depth": 1, "resolution": 1000}
+# A hull gains vertices until it is within this distance of the exact hull, or has this many.
+_HULL_ERROR_M, _MAX_HULL_VERTICES = 0.0004, 128
+
+
+def convex_parts(mesh: MeshFile) -> list[FloatArray]:
+    """The vertices (n, 3) of each convex part, in the mesh's frame. Cached on disk by content."""
+    key = Path(__file__).read_bytes() + mesh.geometry.triangles.tobytes()
+    path = cached_file(cache_folder("meshes"), key, ".npz", partial(_compute_and_save, mesh))
+    with np.load(path) as parts:
+        return list(parts.values())
+
+
+def hull_mesh(points_m: FloatArray) -> trimesh.Trimesh:
+    """The convex hull of some points, with outward normals."""
+    return trimesh.convex.convex_hull(points_m)
+
+
+def _compute_and_save(mesh: MeshFile, path: Path) -> None:
+    parts = [mesh.geometry.vertices] if _is_nearly_convex(mesh.geometry) else _decompose(mesh)
+    hulls = [hull for part in parts if (hull := _simplified_hull(np.asarray(part))) is not None]
+    if not hulls:
+        raise InputError(f"The mesh {mesh.path} encloses no volume. Export it as a closed solid.")
+    np.savez(path, *hulls)
+
+
+def _is_nearly_convex(geometry: trimesh.Trimesh) -> bool:
+    on_hull = trimesh.sample.sample_surface(geometry.convex_hull, 2000, seed=0)[0]
+    on_surface = trimesh.sample.sample_surface(geometry, 100_000, seed=0)[0]
+    distances_m = KDTree(on_surface).query(on_hull)[0]
+    return bool(np.quantile(distances_m, _CONVEX_SHARE) < _CONVEX_DISTANCE_M)
+
+
+def _decompose(mesh: MeshFile) -> list[FloatArray]:
+    import coacd  # Its native library is needed only for concave meshes.
+
+    print(
+        f"Computing collision shapes for {mesh.path}. This is done once, and can take a minute.",
+        file=sys.stderr,
+        flush=True,
+    )
+    geometry = mesh.geometry.copy()
+    geometry.fix_normals()
+    coacd.set_log_level("off")
+    parts = coacd.run_coacd(
+        coacd.Mesh(geometry.vertices, geometry.faces),
+        threshold=max(_CONCAVITY_M, _CONCAVITY_SHARE * geometry.extents.max()),
+        real_metric=True,
+        merge=False,  # Merging parts again takes longer than cutting them.
+        **_COACD_SEARCH,
+    )
+    return [vertices for vertices, _ in parts]
+
+
+def _simplified_hull(points_m: FloatArray) -> FloatArray | None:
+    """Choose few points whose hull is close to that of all. None if the points are coplanar."""
+    try:
+        points_m = points_m[ConvexHull(points_m).vertices]
+    except QhullError:
+        return None
+    chosen = [*dict.fromkeys([*points_m.argmin(axis=0), *points_m.argmax(axis=0), 0, 1, 2, 3])]
+    while len(chosen) < _MAX_HULL_VERTICES:
+        planes = ConvexHull(points_m[chosen], qhull_options="QJ").equations
+        outside_m = (points_m @ planes[:, :3].T + planes[:, 3]).max(axis=1)
+        if outside_m.max() < _HULL_ERROR_M:
+            break
+        chosen.append(outside_m.argmax())
+    return points_m[chosen]
