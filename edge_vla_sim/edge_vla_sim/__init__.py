@@ -1,1 +1,1 @@
-"""The Gazebo world, scene files, bridge and judge."""
+"""Simulation in Gazebo: scene files, the ROS bridge, and the judge that scores each task."""

@@ -1,4 +1,7 @@
-"""The portable stand-in for ``ros_gz_bridge``: the same topics, from the same file."""
+"""A ROS node that bridges topics to and from Gazebo where ``ros_gz_bridge`` is not installed.
+
+Both bridges read their topics from ``ros_gz_bridge.yaml``.
+"""
 
 import array
 import contextlib
@@ -21,7 +24,7 @@ from edge_vla_common.ros.spinning import run_node
 from edge_vla_sim.bridge_config import bridged_topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message
 
-_QUEUE_DEPTH = 10  # With reliable delivery, as ros_gz_bridge has it.
+_QUEUE_DEPTH = 10  # With reliable delivery, this matches the QoS of ros_gz_bridge.
 
 
 def _header(header: Any) -> Header:
@@ -70,7 +73,7 @@ def _camera_info(info: Any) -> CameraInfo:
 
 
 def _trajectory(trajectory: JointTrajectory) -> Any:
-    """Gazebo crashes on a trajectory with no points, and its physics on one that is not finite."""
+    """Convert a trajectory. Refuse an empty or non-finite one, either of which crashes Gazebo."""
     count = len(trajectory.joint_names)
     if not count or not trajectory.points:
         raise InputError("it is empty")
@@ -107,7 +110,7 @@ _CONVERSIONS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
 
 
 class Bridge(Node):  # type: ignore[misc]
-    """Carries each topic of the bridge's configuration in its one direction."""
+    """Converts and forwards each configured topic, in one direction."""
 
     def __init__(self, **options: Any) -> None:
         gazebo = GazeboNode()
@@ -130,7 +133,7 @@ class Bridge(Node):  # type: ignore[misc]
         super().destroy_node()
 
     def _to_ros(self, publisher: Any, convert: Callable[[Any], Any], received: Any) -> None:
-        with contextlib.suppress(InvalidHandle):  # One last message may meet a destroyed node.
+        with contextlib.suppress(InvalidHandle):  # A message may arrive during shutdown.
             publisher.publish(convert(received))
 
     def _to_gazebo(

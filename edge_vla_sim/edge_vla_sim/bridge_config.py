@@ -1,4 +1,4 @@
-"""The list of topics that cross between ROS and Gazebo."""
+"""The configuration file that lists the topics bridged between ROS and Gazebo."""
 
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,7 @@ BRIDGE_CONFIG = Path(__file__).parent / "ros_gz_bridge.yaml"
 
 
 class BridgedTopic(StrictModel):
-    """One entry, with the keys that Humble's ``ros_gz_bridge`` knows."""
+    """One bridged topic, with the keys that Humble's ``ros_gz_bridge`` knows."""
 
     ros_topic_name: str
     gz_topic_name: str

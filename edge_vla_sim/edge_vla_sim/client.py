@@ -1,4 +1,4 @@
-"""Commanding a running simulator from another process of the same ``GZ_PARTITION``."""
+"""Control a running simulator from another process that has the same ``GZ_PARTITION``."""
 
 import queue
 import time
@@ -18,7 +18,7 @@ _RESEND_S = 0.5
 
 @dataclass(frozen=True)
 class SimulatorStatus:
-    """What a simulator runs."""
+    """The scene, conditions and robot that a simulator is running."""
 
     setup: WorldSetup
     robot: RobotProfile
@@ -26,7 +26,10 @@ class SimulatorStatus:
 
 
 class SimulatorClient:
-    """A context manager for one thread. Each call returns when Gazebo shows the result."""
+    """Resets the scene and injects faults. Each call blocks until Gazebo shows the result.
+
+    Use it as a context manager, from one thread.
+    """
 
     def __init__(self, timeout_s: float = 180.0) -> None:
         self._timeout_s = timeout_s
@@ -42,36 +45,36 @@ class SimulatorClient:
         self._node.close()
 
     def status(self) -> SimulatorStatus:
-        """Wait until the simulator is ready, and say what it runs."""
-        reply = self._ask()
+        """Wait until the simulator is ready, and return its status."""
+        reply = self._request()
         return SimulatorStatus(reply.setup, load_robot_profile(reply.robot), reply.has_side_camera)
 
     def reset(self, setup: WorldSetup) -> None:
-        """Replace all that is on the table, apply the conditions, and put the arm home, open."""
-        self._ask(build=setup)
+        """Rebuild the scene, apply the conditions, move the arm home and open the gripper."""
+        self._request(build=setup)
 
     def move(
         self, name: str, at_m: tuple[float, float], yaw_deg: float = 0.0, on_z_m: float = 0.0
     ) -> None:
-        """Stand a card or an object elsewhere, even out of the gripper, to inject a fault."""
-        self._ask(move=Move(name=name, at_m=at_m, yaw_deg=yaw_deg, on_z_m=on_z_m))
+        """Teleport a card or an object, even out of the gripper, to inject a fault."""
+        self._request(move=Move(name=name, at_m=at_m, yaw_deg=yaw_deg, on_z_m=on_z_m))
 
     def add_block(self, block: Block) -> None:
-        self._ask(block=block)
+        self._request(block=block)
 
     def override(self, overrides: Overrides) -> None:
-        self._ask(overrides=overrides)
+        self._request(overrides=overrides)
 
     def count_withheld(self) -> int:
-        """How many frames and joint states the overrides have kept back since the last reset."""
-        return self._ask().withheld
+        """How many frames and joint states the overrides have dropped since the last reset."""
+        return self._request().withheld
 
-    def _ask(self, **action: Any) -> Reply:
+    def _request(self, **action: Any) -> Reply:
         command = Command(id=uuid.uuid4().hex, **action)
         sent = message("StringMsg", data=command.model_dump_json())
         deadline = time.monotonic() + self._timeout_s
         while time.monotonic() < deadline:
-            # A message sent before the two sides have found each other is lost.
+            # A message sent before discovery has finished is lost, so keep resending.
             self._commands.publish(sent)
             try:
                 while True:

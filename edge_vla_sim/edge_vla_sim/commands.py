@@ -1,4 +1,4 @@
-"""What a `SimulatorClient` asks of the simulator, and the answer. Both travel as JSON."""
+"""The commands that a `SimulatorClient` sends to the simulator, and the replies, both as JSON."""
 
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.errors import ErrorCode
@@ -6,7 +6,7 @@ from edge_vla_sim.worlds.world_setup import WorldSetup
 
 
 class Move(StrictModel):
-    """Stand a thing at another place."""
+    """Teleport a card or an object, upright, with its bottom at the height ``on_z_m``."""
 
     name: str
     at_m: tuple[float, float]
@@ -15,17 +15,17 @@ class Move(StrictModel):
 
 
 class Block(StrictModel):
-    """A box that nothing can move, until the next build."""
+    """An immovable box that serves as an obstacle until the next scene is built."""
 
     center_m: tuple[float, float, float]
     size_m: tuple[float, float, float]
 
 
 class Overrides(StrictModel):
-    """How the simulator departs from its usual running, until the next build.
+    """Sensor faults and timing that apply until the next scene is built.
 
-    ``real_time`` holds a faster simulator to real time, so that a delay on the wall clock counts
-    as it would on a robot.
+    ``real_time`` limits a faster simulation to real time, so that wall-clock delays have the same
+    effect as on a real robot.
     """
 
     camera_dead: bool = False
@@ -34,7 +34,7 @@ class Overrides(StrictModel):
 
 
 class Command(StrictModel):
-    """Carried out once, however often it is sent. With no action, it only asks for a reply."""
+    """A request that is executed once per ``id``. With no action, it only asks for the status."""
 
     id: str
     build: WorldSetup | None = None
@@ -44,9 +44,10 @@ class Command(StrictModel):
 
 
 class Reply(StrictModel):
-    """How a command ended, and the setup that the world was last built to.
+    """The outcome of a command, and the simulator's status.
 
-    ``withheld`` counts the frames and joint states that overrides have kept back since then.
+    ``withheld`` counts the frames and joint states that overrides have dropped since ``setup`` was
+    built.
     """
 
     id: str

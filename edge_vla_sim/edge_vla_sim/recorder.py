@@ -1,4 +1,4 @@
-"""Frames from the side camera of a simulator that was started with ``--video``."""
+"""Record video from the side camera of a simulator that was started with ``--video``."""
 
 import math
 import threading
@@ -15,7 +15,7 @@ from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 
 _TIMEOUT_S = 60.0
 _RETRIGGER_S = 1.0
-_STILL_SPEED = 0.01
+_STILL_SPEED = 0.01  # The joint speed, in rad/s or m/s, below which no frame is recorded.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class VideoFrame:
 class SideRecorder:
     """A context manager that takes a frame on entry, on a clean exit, and while the robot moves.
 
-    Frames are asked for by simulated time, which stands still while one is rendered. No request
-    waits for the last one's frame, since Gazebo loses a trigger that comes as it finishes one.
+    Frames are scheduled in simulated time, which pauses during rendering. A request does not wait
+    for the previous frame, because Gazebo loses a trigger that arrives as it finishes a frame.
     """
 
     def __init__(self, frames_per_second: float = 10.0, max_frames: int = 600) -> None:
@@ -43,10 +43,11 @@ class SideRecorder:
 
     def __enter__(self) -> "SideRecorder":
         self._node.subscribe(f"{topics.SIDE_CAMERA}/image", "Image", self._on_image)
-        if not self._take_frame(_TIMEOUT_S):
+        if not self._take_frame():
             self._node.close()
             raise EdgeVlaError(
-                ErrorCode.TIMEOUT, "The side camera is silent. Start the simulator with --video."
+                ErrorCode.TIMEOUT,
+                "The side camera sends no frames. Start the simulator with --video.",
             )
         self._node.subscribe(topics.JOINT_STATES, "Model", self._on_joints)
         return self
@@ -54,19 +55,19 @@ class SideRecorder:
     def __exit__(self, error_type: object, *_: object) -> None:
         try:
             if error_type is None:
-                self._take_frame(_TIMEOUT_S)
+                self._take_frame()
         finally:
             self._node.close()
 
-    def _take_frame(self, timeout_s: float) -> bool:
-        deadline = time.monotonic() + timeout_s
+    def _take_frame(self) -> bool:
+        deadline = time.monotonic() + _TIMEOUT_S
         while time.monotonic() < deadline:
-            self._ask()
+            self._request_frame()
             if self._arrived.wait(_RETRIGGER_S):
                 return True
         return False
 
-    def _ask(self) -> None:
+    def _request_frame(self) -> None:
         self._arrived.clear()
         self._trigger.publish(message("Boolean", data=True))
 
@@ -77,7 +78,7 @@ class SideRecorder:
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
             is_late = now_s - self._due_s > self._period_s
             self._due_s = (now_s if is_late else self._due_s) + self._period_s
-            self._ask()
+            self._request_frame()
 
     def _on_image(self, image: Any) -> None:
         picture = np.frombuffer(image.data, np.uint8).reshape(image.height, image.width, 3)

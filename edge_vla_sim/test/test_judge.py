@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edge_vla_sim.evaluation.record import Intervention, Moment, TrialRecord, Contact
+from edge_vla_sim.evaluation.record import Contact, Intervention, Moment, TrialRecord
 from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.evaluation.verdict import Ending, Fault, judge
 from edge_vla_sim.worlds.layout import lay_out, stand

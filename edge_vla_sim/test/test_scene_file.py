@@ -7,8 +7,8 @@ from PIL import Image
 from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
 from edge_vla_sim.assets.art.textures import draw_face
+from edge_vla_sim.gazebo.models import thing_model
 from edge_vla_sim.gazebo.sdf import document
-from edge_vla_sim.gazebo.things import thing_model
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import Card, GoalRelation
 from edge_vla_sim.worlds.scene_file import (

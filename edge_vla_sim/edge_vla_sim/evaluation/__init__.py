@@ -1,1 +1,1 @@
-"""Whether a task was done, by the simulator's truth. The stack never sees any of this."""
+"""The judge, which scores a task from the simulator's ground truth. The stack never sees that."""

@@ -1,4 +1,4 @@
-"""How an arm came to a stand, from the simulator's own joint states."""
+"""Measure how long the arm takes to stop after a request, from Gazebo's true joint states."""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
 
-_STANDING_RAD_S = 0.03
+_STANDING_RAD_S = 0.03  # The arm has stopped once every joint stays slower for the next interval.
 _STANDING_FOR_S = 0.1
-_RESUMED_RAD = 0.01
+_RESUMED_RAD = 0.01  # More travel than this after a stop means that the arm moved again.
 _RATE_HZ = 200
 
 
@@ -25,7 +25,10 @@ class JointSample(NamedTuple):
 
 @dataclass(frozen=True)
 class Halt:
-    """``stop_s`` is simulated time from the request until the arm stood. None: it never did."""
+    """The arm's speed at a stop request, the time it took to stop, and whether it moved again.
+
+    ``stop_s`` is simulated time, and None if the arm never stopped.
+    """
 
     speed_rad_s: float
     stop_s: float | None
@@ -33,31 +36,31 @@ class Halt:
 
 
 def measure_halt(samples: Sequence[JointSample]) -> Halt:
-    """The first sample is the last one before the request."""
-    asked, stood = samples[0], None
+    """Measure a stop from samples that begin with the last one before the request."""
+    request, stopped = samples[0], None
     for index, sample in enumerate(samples):
         if sample.speed_rad_s >= _STANDING_RAD_S:
-            stood = None
-        elif stood is None:
-            stood = sample
-        elif sample.time_s - stood.time_s >= _STANDING_FOR_S:
-            drift = max(math.dist(e.positions_rad, stood.positions_rad) for e in samples[index:])
-            return Halt(asked.speed_rad_s, stood.time_s - asked.time_s, drift > _RESUMED_RAD)
-    return Halt(asked.speed_rad_s, None, resumed=False)
+            stopped = None
+        elif stopped is None:
+            stopped = sample
+        elif sample.time_s - stopped.time_s >= _STANDING_FOR_S:
+            drift = max(math.dist(e.positions_rad, stopped.positions_rad) for e in samples[index:])
+            return Halt(request.speed_rad_s, stopped.time_s - request.time_s, drift > _RESUMED_RAD)
+    return Halt(request.speed_rad_s, None, resumed=False)
 
 
 class HaltTimer:
-    """Hears the joints ahead of the relay, so it sees them even while the stack does not."""
+    """Times a stop. It reads Gazebo's raw joint states, which injected faults do not affect."""
 
     def __init__(self, robot: RobotProfile) -> None:
         self._names = robot.joint_names
         self._samples: list[JointSample] = []
-        self._asked: int | None = None
+        self._start_index: int | None = None
         self._node = GazeboNode()
 
     def listen(self) -> None:
-        """Call it some moments before `start`. Listening costs too much to do it in every trial."""
-        self._node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._hear, _RATE_HZ)
+        """Subscribe, a little before `start`. This costs too much CPU to do in every trial."""
+        self._node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, _RATE_HZ)
 
     def close(self) -> None:
         self._node.close()
@@ -68,18 +71,18 @@ class HaltTimer:
 
     @property
     def is_started(self) -> bool:
-        return self._asked is not None
+        return self._start_index is not None
 
     def start(self) -> None:
-        """Call it just before the request. Any lag in hearing then counts against the stack."""
-        self._asked = max(len(self._samples) - 1, 0)
+        """Start timing. Call it just before the request, so that any latency counts as delay."""
+        self._start_index = max(len(self._samples) - 1, 0)
 
     def halt(self) -> Halt | None:
-        """None unless it was started."""
-        samples = [] if self._asked is None else self._samples[self._asked :]
+        """The measurement so far, or None if `start` was not called."""
+        samples = [] if self._start_index is None else self._samples[self._start_index :]
         return measure_halt(samples) if samples else None
 
-    def _hear(self, state: Any) -> None:
+    def _on_joint_state(self, state: Any) -> None:
         axes = [joint.axis1 for joint in state.joint if joint.name in self._names]
         positions, speed = tuple(e.position for e in axes), max(abs(e.velocity) for e in axes)
         self._samples.append(JointSample(seconds_of(state.header.stamp), positions, speed))

@@ -55,7 +55,7 @@ def holds_for(name: str, goal: Goal, bodies: Bodies, start: Bodies | None = None
 
 
 def is_on_or_in(body: Body, target: Body, bodies: Bodies) -> bool:
-    """The relation ``on``. For a bin it means ``in``. For a hollow mesh, such as a plate, either."""
+    """The relation ``on``. For a bin it means ``in``. For a hollow mesh, it means either."""
     if target.is_container and not target.mesh:
         return _is_in(body, target, bodies)
     return _is_in(body, target, bodies) or _is_on(body, target)

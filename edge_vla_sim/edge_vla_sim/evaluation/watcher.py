@@ -1,4 +1,4 @@
-"""Watching a task in a running simulator, from any process of the same ``GZ_PARTITION``."""
+"""Record a task's ground truth from Gazebo, in any process with the same ``GZ_PARTITION``."""
 
 import itertools
 import math
@@ -18,25 +18,29 @@ from edge_vla_common.geometry.transforms import (
     transform_from_rpy,
 )
 from edge_vla_description.profile import RobotProfile
-from edge_vla_sim.evaluation.record import Intervention, Moment, TrialRecord, Contact
+from edge_vla_sim.evaluation.record import Contact, Intervention, Moment, TrialRecord
 from edge_vla_sim.evaluation.verdict import REST_WINDOW_S, Verdict, judge, moving_things
 from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.models import BLOCK_MODEL, thing_index
 from edge_vla_sim.gazebo.robot import contact_topic
-from edge_vla_sim.gazebo.things import BLOCK_MODEL, thing_index
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
-from edge_vla_sim.worlds.layout import Body, lay_out
+from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
-_SILENCE_S = 30.0
+_SILENCE_S = 30.0  # The longest wait for any message from Gazebo.
 _TIMEOUT_S = 180.0
 _MAX_SETTLING_S = 2.0
 _JOINT_HZ = 10
-_LANDED_M = 0.001
-_CONTACT_HZ = 100  # A grip is reported at every physics step.
+_LANDED_M = 0.001  # A teleported body has landed once it moves less between two samples.
+_CONTACT_HZ = 100  # Gazebo would report a grasp's contacts at every physics step.
 
 
 class TaskWatcher:
-    """Enter it before the instruction is sent, and ask for the verdict after the result."""
+    """Records true poses, joint states and contacts, and passes them to the judge.
+
+    Enter the context before the instruction is sent, and call `verdict` after the result arrives.
+    """
 
     def __init__(self, scene: SimScene, task: SceneTask, robot: RobotProfile) -> None:
         self._task, self._robot = task, robot
@@ -45,10 +49,10 @@ class TaskWatcher:
         self._hand, self._tool_to_hand = _find_hand(robot)
         self._changed = threading.Condition()
         self._moments: list[Moment] = []
-        self._touches: set[Contact] = set()
+        self._contacts: set[Contact] = set()
         self._joints: list[dict[str, float]] = []
         self._last_poses: dict[str, tuple[float, ...]] = {}
-        self._moved_cards: dict[str, Body] = {}
+        self._moved_static_bodies: dict[str, Body] = {}
         self._interventions: list[Intervention] = []
         self._node = GazeboNode()
         self.tool_to_base: Transform = np.eye(4)
@@ -78,27 +82,29 @@ class TaskWatcher:
     @property
     def has_touched_block(self) -> bool:
         with self._changed:
-            return any(each.is_block for each in self._touches)
+            return any(each.is_block for each in self._contacts)
 
     def await_moment(self, is_wanted: Callable[[Moment], bool]) -> Moment:
+        """Wait until the latest moment meets a condition, and return the latest."""
         self._wait(lambda: is_wanted(self.now))
         return self.now
 
     def excuse(self, moved: Body, since: Moment) -> Moment | None:
-        """Hear that a thing was put at a new place, and wait until it rests.
+        """Record that the benchmark has teleported a body, and wait until the body is at rest.
 
-        Gives the last moment before it was seen to go, or None if it was not.
+        The judge does not blame the robot for that body's motion from ``since`` until then. Returns
+        the last moment before the body left its place, or None if it was never seen to leave.
         """
         name = moved.thing.name
-        if moved.is_static:  # Gazebo reports only what physics moves.
-            self._moved_cards = {**self._moved_cards, name: moved}
-        told_s = self.now.time_s
+        if moved.is_static:  # Gazebo publishes no poses for static models.
+            self._moved_static_bodies = {**self._moved_static_bodies, name: moved}
+        reported_s = self.now.time_s
 
         def has_landed(now: Moment) -> bool:
             before = self._moments[-2] if len(self._moments) > 1 else now
             step_m = math.dist(before.bodies[name].center_m, now.bodies[name].center_m)
-            is_late = now.time_s > told_s + _MAX_SETTLING_S
-            return is_late or (told_s < before.time_s < now.time_s and step_m < _LANDED_M)
+            is_late = now.time_s > reported_s + _MAX_SETTLING_S
+            return is_late or (reported_s < before.time_s < now.time_s and step_m < _LANDED_M)
 
         landed = self.await_moment(has_landed)
         self._interventions.append(Intervention(name, since.time_s, landed.time_s))
@@ -111,15 +117,15 @@ class TaskWatcher:
         return None
 
     def verdict(self) -> Verdict:
-        """Give things a moment to come to rest, then judge all that has happened."""
+        """Wait briefly for the bodies to come to rest, then judge the whole trial."""
         return judge(self._task, self.final_record())
 
     def final_record(self) -> TrialRecord:
-        """All that has happened, once things have had a moment to come to rest."""
-        asked_s, joints_seen = self._moments[-1].time_s, len(self._joints)
+        """Wait briefly for the bodies to come to rest, then return the record."""
+        start_s, joints_seen = self._moments[-1].time_s, len(self._joints)
 
         def has_settled() -> bool:
-            waited_s = self._moments[-1].time_s - asked_s
+            waited_s = self._moments[-1].time_s - start_s
             if waited_s < REST_WINDOW_S or len(self._joints) == joints_seen:
                 return False
             return waited_s > _MAX_SETTLING_S or not moving_things(self._moments)
@@ -128,9 +134,10 @@ class TaskWatcher:
         return self.record()
 
     def record(self) -> TrialRecord:
-        """All that has happened so far."""
+        """The record of the trial so far."""
         with self._changed:
-            moments, touches, joints = list(self._moments), set(self._touches), list(self._joints)
+            moments, joints = list(self._moments), list(self._joints)
+            contacts = set(self._contacts)
         arm, gripper = self._robot.joints, self._robot.gripper
         stroke = abs(gripper.position_for(gripper.max_opening_m) - gripper.position_for(0.0))
 
@@ -139,7 +146,7 @@ class TaskWatcher:
 
         return TrialRecord(
             moments=moments,
-            contacts=touches,
+            contacts=contacts,
             interventions=tuple(self._interventions),
             final_angle_rad=max(abs(joints[-1][each.name] - each.home_rad) for each in arm),
             widest_angle_rad=max(travel(each.name) for each in arm),
@@ -158,15 +165,16 @@ class TaskWatcher:
                     )
 
     def _on_poses(self, poses: Any) -> None:
-        bodies, hand_to_base = {**self._bodies, **self._moved_cards}, None
+        bodies, hand_to_base = {**self._bodies, **self._moved_static_bodies}, None
         for pose in poses.pose:
             if pose.name == self._hand:  # The robot's model stands at the origin.
-                hand_to_base = _transform(_numbers(pose))
+                hand_to_base = _transform(_pose_values(pose))
             elif name := self._thing_named(pose.name):
-                numbers = _numbers(pose)
-                if math.dist(numbers, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
-                    self._last_poses[name] = numbers
-                    bodies[name] = Body(bodies[name].thing, _transform(numbers))
+                values = _pose_values(pose)
+                # Keeping an unmoved body keeps its cached footprint too.
+                if math.dist(values, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
+                    self._last_poses[name] = values
+                    bodies[name] = Body(bodies[name].thing, _transform(values))
         self._bodies = bodies
         if hand_to_base is not None:
             self.tool_to_base = hand_to_base @ self._tool_to_hand
@@ -188,24 +196,25 @@ class TaskWatcher:
             ]
             thing = next(filter(None, map(self._thing_named, models)), None)
             with self._changed:
-                self._touches.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
+                self._contacts.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
 
     def _thing_named(self, model: str) -> str | None:
         index = thing_index(model)
         return self._names[index] if index is not None and index < len(self._names) else None
 
 
-def _numbers(pose: Any) -> tuple[float, ...]:
+def _pose_values(pose: Any) -> tuple[float, ...]:
+    """The position and the quaternion of a ``gz.msgs.Pose``, as seven numbers."""
     at, turn = pose.position, pose.orientation
     return at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
 
 
-def _transform(numbers: tuple[float, ...]) -> Transform:
-    return transform_from_quaternion(numbers[:3], numbers[3:])
+def _transform(values: tuple[float, ...]) -> Transform:
+    return transform_from_quaternion(values[:3], values[3:])
 
 
 def _find_hand(robot: RobotProfile) -> tuple[str, Transform]:
-    """The last moving link of the arm, and the tool frame's pose in it."""
+    """The arm's last moving link, whose pose Gazebo publishes, and the tool frame's pose in it."""
     joints = ET.fromstring(robot.urdf).findall("joint")
     by_child = {child.attrib["link"]: joint for joint in joints for child in joint.iter("child")}
     link, tool_to_link = robot.tool_frame, np.eye(4)

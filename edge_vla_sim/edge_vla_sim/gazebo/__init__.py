@@ -1,1 +1,1 @@
-"""Everything that speaks to Gazebo or writes its formats."""
+"""The interface to Gazebo: its process, topics and services, and the SDF of the world."""

@@ -1,4 +1,4 @@
-"""Running the ``gz`` program, from its own environment where there is one."""
+"""Run Gazebo's ``gz`` program, from the conda environment in ``EDGE_VLA_SIM_PREFIX`` or PATH."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _COLOR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def _gz(*arguments: str) -> tuple[list[str], dict[str, str]]:
-    """The command and the environment for ``gz``."""
+    """Return the command line and the environment variables that run ``gz``."""
     environment = {"GZ_IP": "127.0.0.1", **os.environ}
     prefix = environment.get("EDGE_VLA_SIM_PREFIX")
     if not prefix:
@@ -53,6 +53,7 @@ def require_gazebo() -> None:
 
 
 def urdf_to_sdf(urdf_file: Path) -> str:
+    """Convert a URDF file with ``gz sdf``, and return the SDF document."""
     command, environment = _gz("sdf", "--print", str(urdf_file))
     environment["HOME"] = str(cache_folder("gazebo"))
     try:
@@ -62,13 +63,13 @@ def urdf_to_sdf(urdf_file: Path) -> str:
     except subprocess.TimeoutExpired as error:
         raise ConfigurationError("`gz sdf` does not answer. Reinstall Gazebo.") from error
     if "<model" not in result.stdout:
-        said = " ".join((result.stderr or result.stdout).split())[-400:]
-        raise ConfigurationError(f"Gazebo cannot read the robot's URDF. It said: {said}")
+        output = " ".join((result.stderr or result.stdout).split())[-400:]
+        raise ConfigurationError(f"Gazebo cannot read the robot's URDF. It said: {output}")
     return result.stdout[result.stdout.index("<sdf") :]
 
 
 class GazeboServer:
-    """A headless server that starts paused, and optionally its window."""
+    """A headless Gazebo server that starts paused. With ``gui``, Gazebo's window opens too."""
 
     def __init__(self, world_file: Path, gui: bool) -> None:
         if gui and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
@@ -93,7 +94,7 @@ class GazeboServer:
             self._window = start_child(command, env=environment, stdin=subprocess.DEVNULL)
 
     def check(self) -> None:
-        """Raise if the server has ended, or runs without one of its parts."""
+        """Raise if the server has exited, or has failed to load a plug-in such as the physics."""
         if self._plugin_failure:
             raise ConfigurationError(
                 f"Gazebo is incomplete. It said: {self._plugin_failure} "
@@ -101,10 +102,10 @@ class GazeboServer:
             )
         if (status := self._server.poll()) is not None:
             self._reader.join(1.0)
-            said = " | ".join(self._last_lines) or "nothing"
+            output = " | ".join(self._last_lines) or "nothing"
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
-                f"Gazebo ended with status {status}. It said: {said}. Run `edge-vla doctor`.",
+                f"Gazebo ended with status {status}. It said: {output}. Run `edge-vla doctor`.",
             )
 
     def close(self) -> None:

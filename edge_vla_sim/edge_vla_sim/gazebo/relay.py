@@ -1,7 +1,7 @@
-"""What stands between Gazebo's own topics and those that a bridge carries.
+"""Relay Gazebo's joint states and camera frames to the topics that are bridged to ROS.
 
-Gazebo reports its joints and clock at every physics step, and ``ros_gz_bridge`` cannot thin them
-out. Nor can Gazebo hold its camera back while a scene is built, or give depth real faults.
+Gazebo publishes joint states at every physics step, and ``ros_gz_bridge`` cannot throttle them. The
+relay does, and also holds frames back while a scene is built, adds depth noise and injects faults.
 """
 
 import math
@@ -18,14 +18,14 @@ from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.worlds.depth_noise import add_depth_noise
 
-_MOVING_HZ = 100
-_MOVING_PERIOD_S = 0.009  # Simulated, so that a simulator that lags is not slowed further.
+_MOVING_HZ = 100  # The rate of joint states while the robot moves.
+_MOVING_PERIOD_S = 0.009  # In simulated time, so that a slow simulation is not loaded further.
 _IDLE_PERIOD_S = 0.1
 _CLOCK_PERIOD_S = 0.05
-_STILL_SPEED = 0.002
-_LINGER_S = 0.3
-# Gazebo loses a trigger that comes as it finishes a frame. Physics waits for a frame that is being
-# rendered, so one that is missing after this much simulated time will never come.
+_STILL_SPEED = 0.002  # The joint speed, in rad/s or m/s, below which the robot stands still.
+_LINGER_S = 0.3  # The robot still counts as moving for this long after it stops.
+# Gazebo loses a trigger that arrives as it finishes a frame. Simulated time pauses during
+# rendering, so a frame that is still missing after this much of it must be requested again.
 _LOST_TRIGGER_S = 0.25
 _FRAME_PARTS = (
     (topics.CAMERA_INFO, "camera_info", "CameraInfo"),
@@ -35,7 +35,7 @@ _FRAME_PARTS = (
 
 
 class Relay:
-    """Thins out joint states and the clock, and passes frames only while the camera is open."""
+    """Throttles joint states and the clock, and forwards frames while the camera is open."""
 
     def __init__(
         self, node: GazeboNode, real_time_factor: float, on_motion_change: Callable[[], None]
@@ -47,7 +47,7 @@ class Relay:
         self._on_motion_change = on_motion_change
         self._lock = threading.Lock()
         self._is_frame_wanted = False
-        self._open_from_s = self._ask_again_s = math.inf
+        self._open_from_s = self._retrigger_at_s = math.inf
         self._frame: dict[str, Any] = {}
         self._noise: np.random.Generator | None = None
         self._joints_sent_at = self._clock_sent_at = -math.inf
@@ -61,14 +61,17 @@ class Relay:
         self._frame_publishers = {}
         for topic, source, type_name in _FRAME_PARTS:
             self._frame_publishers[topic] = node.advertise(topic, type_name)
-            node.subscribe(f"{topics.SENSOR}/{source}", type_name, partial(self._on_part, topic))
+            node.subscribe(
+                f"{topics.SENSOR}/{source}", type_name, partial(self._on_frame_part, topic)
+            )
 
     def close_camera(self) -> None:
+        """Hold frames back until `open_camera`."""
         with self._lock:
             self._open_from_s = math.inf
 
     def open_camera(self, depth_noise_seed: int | None) -> None:
-        """Pass frames again, starting with one if any was asked for meanwhile."""
+        """Forward frames again. If one was requested while the camera was closed, render it now."""
         with self._lock:
             self._noise = None
             if depth_noise_seed is not None:
@@ -79,7 +82,7 @@ class Relay:
             self._render()
 
     def _render(self) -> None:
-        self._ask_again_s = seconds_of(self.joint_state.header.stamp) + _LOST_TRIGGER_S
+        self._retrigger_at_s = seconds_of(self.joint_state.header.stamp) + _LOST_TRIGGER_S
         self._trigger.publish(message("Boolean", data=True))
 
     def _on_trigger(self, _: Any) -> None:
@@ -92,8 +95,8 @@ class Relay:
         if is_open:
             self._render()
 
-    def _on_part(self, topic: str, part: Any) -> None:
-        """Pass on a frame whole or not at all, and none that is older than the scene."""
+    def _on_frame_part(self, topic: str, part: Any) -> None:
+        """Forward colour, depth and camera info together, unless they predate the current scene."""
         self._frame[topic] = part
         stamps = [seconds_of(each.header.stamp) for each in self._frame.values()]
         if len(stamps) < len(_FRAME_PARTS) or len(set(stamps)) > 1:
@@ -101,7 +104,7 @@ class Relay:
         frame, self._frame = self._frame, {}
         if stamps[0] < self._open_from_s:
             return
-        self._ask_again_s = math.inf
+        self._retrigger_at_s = math.inf
         if (noise := self._noise) is not None:
             image = frame[topics.DEPTH]
             depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
@@ -112,8 +115,8 @@ class Relay:
     def _on_joint_state(self, state: Any) -> None:
         self.joint_state = state
         now, stamp_s = time.monotonic(), seconds_of(state.header.stamp)
-        if stamp_s > self._ask_again_s:
-            self._ask_again_s = math.inf
+        if stamp_s > self._retrigger_at_s:
+            self._retrigger_at_s = math.inf
             self._on_trigger(None)
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
             self._moved_s = stamp_s

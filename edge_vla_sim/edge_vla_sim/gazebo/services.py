@@ -1,7 +1,7 @@
-"""Calls to Gazebo's services, made from a child process.
+"""Call Gazebo's services through a child process, which avoids a deadlock in the Python bindings.
 
-The bindings hold Python's lock while they wait for a reply. A subscription's callback then waits
-for that lock on the very thread that would deliver the reply.
+The bindings hold the GIL while they wait for a reply. In a process with subscriptions, a callback
+then waits for the GIL on the thread that would deliver that reply.
 """
 
 import socket
@@ -19,11 +19,11 @@ _TIMEOUT_S = 120.0
 _CHECK_PERIOD_S = 0.1
 
 
-class Services:
-    """The services of the world. Create it on the main thread, and use it from one thread."""
+class ServiceClient:
+    """Calls the world's services. Create it on the main thread, and use it from one thread."""
 
     def __init__(self, check: Callable[[], None]) -> None:
-        """``check`` raises once waiting is pointless."""
+        """``check`` is called while a reply is awaited, and must raise if Gazebo has failed."""
         self._check = check
         ours, theirs = socket.socketpair()
         with theirs:
@@ -31,11 +31,11 @@ class Services:
         self._connection = Connection(ours.detach())
 
     def call(self, service: str, request: Any, reply_type: str = "Boolean") -> Any:
-        """The reply. For a command, it says only that Gazebo has queued it."""
+        """Return the reply. For a command, that means only that Gazebo has queued it."""
         call = (service, request.DESCRIPTOR.name, request.SerializeToString(), reply_type)
         try:
             self._connection.send(call)
-            while not self._connection.poll(_CHECK_PERIOD_S):  # The child keeps the deadline.
+            while not self._connection.poll(_CHECK_PERIOD_S):  # The child enforces the timeout.
                 self._check()
             reply = self._connection.recv()
         except (OSError, EOFError):
@@ -52,6 +52,7 @@ class Services:
 
 
 def _serve() -> None:
+    """In the child process: make each call that arrives on stdin, and send back the reply."""
     node = GazeboNode()
     parent = Connection(sys.stdin.fileno())
     while True:

@@ -1,15 +1,15 @@
-"""Reading and writing the components in which Gazebo keeps the state of its entities."""
+"""Read and write the world's state through Gazebo's serialised entity components."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
-from edge_vla_sim.gazebo.services import Services
+from edge_vla_sim.gazebo.services import ServiceClient
 from edge_vla_sim.gazebo.transport import message, message_type
 
 
 def _type_id(component: str) -> int:
-    """Gazebo knows a component by the 64-bit FNV-1a hash of its name."""
+    """The id of a component type, which is the 64-bit FNV-1a hash of its name."""
     value = 0xCBF29CE484222325
     for byte in f"gz_sim_components.{component}".encode():
         value = (value ^ byte) * 0x100000001B3 % 2**64
@@ -20,9 +20,9 @@ _NAME, _POSE, _MODEL, _LIGHT = map(_type_id, ("Name", "Pose", "Model", "Light"))
 
 
 class WorldState:
-    """The models' poses and the lights, by name, as Gazebo has them now."""
+    """A snapshot of the models' poses and of the lights, by name."""
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: ServiceClient) -> None:
         self.models: dict[str, Transform] = {}
         self.lights: dict[str, Any] = {}
         step = services.call("state", message("Empty"), "SerializedStepMap")
@@ -39,8 +39,8 @@ class WorldState:
                 self.lights[name] = message_type("Light").FromString(parts[_LIGHT])
 
 
-def set_joint_positions(services: Services, positions: Mapping[int, float]) -> None:
-    """Put joints, given by entity id, at positions in no time."""
+def set_joint_positions(services: ServiceClient, positions: Mapping[int, float]) -> None:
+    """Teleport joints, given by entity id, to new positions. The world is left paused."""
     request = message("WorldControlState", world_control={"pause": True})
     for joint, position in positions.items():
         request.state.entities.add(id=joint).components.add(

@@ -1,8 +1,8 @@
-"""Gazebo's topics. Two simulators are kept apart by ``GZ_PARTITION``."""
+"""The names of the Gazebo topics. ``GZ_PARTITION`` separates simulators on the same machine."""
 
 WORLD = "/world/cell"
 
-# What a bridge carries to and from ROS.
+# Bridged to and from ROS.
 CLOCK = "/edge_vla/clock"
 JOINT_STATES = "/edge_vla/joint_states"
 JOINT_TRAJECTORY = "/edge_vla/arm/joint_trajectory"
@@ -12,12 +12,12 @@ DEPTH = "/edge_vla/camera/depth"
 CAMERA_INFO = "/edge_vla/camera/camera_info"
 TRIGGER = "/edge_vla/camera/trigger"
 
-# What Gazebo itself sends and takes, behind the relay.
+# Gazebo's raw sensor topics, which are not bridged.
 EVERY_JOINT_STATE = "/cell/joint_states"
 SENSOR = "/cell/camera"
 SIDE_CAMERA = "/cell/side_camera"
 
-# The truth, and the simulator's own commands. No bridge carries these.
+# Ground truth for the judge, and the simulator's commands. These must never be bridged.
 POSES = f"{WORLD}/dynamic_pose/info"
 CONTACTS = "/cell/contacts"
 COMMAND = "/cell/command"

@@ -1,7 +1,9 @@
-"""Gazebo's Python bindings: Harmonic's own (13 and 10), or the next, which speak to it too."""
+"""A thin wrapper around Gazebo's Python bindings for publishing, subscribing and service calls.
+
+Either Harmonic's bindings (transport 13) or the next release's (14) work: the wire format is equal.
+"""
 
 import importlib
-import importlib.util
 import os
 from collections.abc import Callable
 from functools import cache
@@ -10,11 +12,10 @@ from typing import Any
 from edge_vla_common.errors import ConfigurationError
 
 _VERSIONS = (("gz.transport13", "gz.msgs10"), ("gz.transport14", "gz.msgs11"))
-_MODULE_OF = {
+_MODULE_OF = {  # The messages whose module is not their name in snake case.
     "Double_V": "double_v",
     "Pose_V": "pose_v",
     "StringMsg": "stringmsg",
-    "Contacts": "contacts",
     "SerializedStepMap": "serialized_map",
 }
 
@@ -47,6 +48,7 @@ def message(type_name: str, /, **fields: Any) -> Any:
 
 
 def seconds_of(stamp: Any) -> float:
+    """Convert a ``gz.msgs.Time`` to seconds."""
     return float(stamp.sec + stamp.nsec * 1e-9)
 
 
@@ -72,13 +74,13 @@ class GazeboNode:
         self._topics.append(topic)
 
     def request(self, service: str, request: Any, reply_type: str, timeout_s: float) -> Any:
-        """The reply, or None. Use `Services` in any process that has a subscription."""
+        """Call a service, or return None on timeout. With subscriptions, use `ServiceClient`."""
         answered, reply = self._node.request(
             service, request, type(request), message_type(reply_type), round(timeout_s * 1000)
         )
         return reply if answered else None
 
     def close(self) -> None:
-        """Unsubscribe, since a callback into an interpreter that is ending crashes it."""
+        """Unsubscribe, since a callback during interpreter shutdown would crash the process."""
         while self._topics:
             self._node.unsubscribe(self._topics.pop())

@@ -48,7 +48,7 @@ class Light:
 
 
 def lights(lighting: Lighting) -> list[Light]:
-    """A key light and three fill lights. The fills replace ambient light, which cannot be dimmed."""
+    """A key light, and three fill lights in place of ambient light, which cannot be dimmed."""
 
     def light(name: str, azimuth_deg: float, elevation_deg: float, share: float) -> Light:
         azimuth, elevation = np.radians([azimuth_deg, elevation_deg])

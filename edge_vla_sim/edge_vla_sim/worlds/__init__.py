@@ -1,1 +1,1 @@
-"""Scene files, and the layouts and conditions drawn from them."""
+"""Scene files, their layout on the table, and the benchmark's random variations of them."""

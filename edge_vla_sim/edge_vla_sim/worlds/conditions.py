@@ -1,4 +1,4 @@
-"""The benchmark's conditions: seeded draws of a setup in which a task can be done."""
+"""The benchmark's conditions: seeded random variations of a scene that keep its task possible."""
 
 import hashlib
 import math
@@ -12,26 +12,31 @@ from edge_vla_description.gripper import Gripper
 from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.rearranging import NoPlaceError, add_clutter, shift_objects, shuffle_layout
+from edge_vla_sim.worlds.rearranging import (
+    NoFreePlaceError,
+    add_clutter,
+    shift_objects,
+    shuffle_layout,
+)
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
-_MAX_CROWDED_DRAWS = 20  # Each has already tried hundreds of places.
-_SHIFT_M = 0.05
-_GRIPPER_SPREAD = 0.2
+_MAX_CROWDED_DRAWS = 20  # Fewer, since each such draw has already tried hundreds of places.
+_SHIFT_M = 0.05  # The largest shift of an object along x or y.
+_GRIPPER_SPREAD = 0.2  # The largest relative change of friction, stiffness and damping.
 _PITCH_DEG = 10.0
 _INTENSITIES = (0.4, 1.5)
 _ELEVATIONS_DEG = (35.0, 85.0)
 _CLUTTER_COUNTS = (8, 12)
 
-_Changes = dict[str, object]
+_Changes = dict[str, object]  # New values for fields of a `WorldSetup`.
 _Factor = Callable[[SimScene, SceneTask, np.random.Generator], _Changes]
 
 
 @dataclass(frozen=True)
 class Draw:
-    """A setup, and how many draws before it were impossible."""
+    """A randomly drawn setup, and the number of impossible ones that were rejected before it."""
 
     setup: WorldSetup
     rejected: int
@@ -86,16 +91,17 @@ CONDITIONS = tuple(_FACTORS)
 
 
 def applies_to(condition: str, task: SceneTask) -> bool:
-    """RT2-Sim24 varies lighting and clutter on its Symbol tasks only, as the thesis did."""
+    """Whether a task is run in a condition. Of RT2-Sim24, only Symbol tasks get all of them."""
     return condition not in ("lighting", "clutter") or task.category not in ("Reasoning", "Person")
 
 
 def draw_setup(
     scene: SimScene, task: SceneTask, condition: str, seed: int, gripper: Gripper
 ) -> Draw:
-    """Draw until the task is possible. The same arguments always give the same draw.
+    """Draw setups until the task is possible. The same arguments always give the same result.
 
-    A task that is impossible as its file has it is the author's choice, and is only kept valid.
+    If the task is already impossible in its scene file, that is taken to be intended, and a draw
+    only needs a valid layout.
     """
     if condition not in _FACTORS:
         raise InputError(f"There is no condition '{condition}'. Use {', '.join(CONDITIONS)}.")
@@ -113,7 +119,7 @@ def draw_setup(
         try:
             for factor in _FACTORS[condition]:
                 setup = setup.model_copy(update=factor(setup.scene, task, random))
-        except NoPlaceError:
+        except NoFreePlaceError:
             reason = "The table is too full."
             crowded += 1
             if crowded == _MAX_CROWDED_DRAWS:

@@ -1,37 +1,37 @@
-"""Depth as a structured-light camera such as a Kinect measures it."""
+"""A noise model that makes rendered depth resemble that of a structured-light camera."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-_EDGE_STEP_M = 0.015
-_EDGE_LOSS = 0.35
-_HOLE_FRACTION = 0.01
-_LATERAL_PX = 0.6
+_EDGE_STEP_M = 0.015  # A larger depth step between neighbouring pixels is an edge.
+_EDGE_LOSS = 0.35  # The share of edge pixels that get no depth.
+_HOLE_FRACTION = 0.01  # The share of all pixels that lie in holes.
+_LATERAL_PX = 0.6  # The standard deviation of sideways jitter.
 
 
 def add_depth_noise(
     depth_m: NDArray[np.float32], random: np.random.Generator
 ) -> NDArray[np.float32]:
-    """Ragged edges, noise that grows with range, millimetre steps, and holes as NaN."""
+    """Add ragged edges, noise that grows with range, millimetre steps, and holes as NaN."""
     grid = np.indices(depth_m.shape)
-    jittered = [axis + _LATERAL_PX * _blotches(depth_m.shape, 1.0, random) for axis in grid]
+    jittered = [axis + _LATERAL_PX * _smooth_noise(depth_m.shape, 1.0, random) for axis in grid]
     depth = ndimage.map_coordinates(depth_m, jittered, order=0, mode="nearest")
     known = np.isfinite(depth)
     depth = np.where(known, depth, 0)
     at_edge = ndimage.morphological_gradient(depth, size=3) > _EDGE_STEP_M
     # Axial noise after Nguyen, Izadi and Lovell (2012): 1.9 mm at one metre.
     deviation = 0.0012 + 0.0019 * (depth - 0.4) ** 2
-    noisy = np.round(depth + deviation * _blotches(depth.shape, 1.0, random), 3)
-    patches = _blotches(depth.shape, 3.0, random)
+    noisy = np.round(depth + deviation * _smooth_noise(depth.shape, 1.0, random), 3)
+    patches = _smooth_noise(depth.shape, 3.0, random)
     lost = patches > np.quantile(patches, 1 - _HOLE_FRACTION)
     lost |= at_edge & (random.random(depth.shape) < _EDGE_LOSS)
     return np.where(known & ~lost, noisy, np.nan).astype(np.float32)
 
 
-def _blotches(
+def _smooth_noise(
     shape: tuple[int, ...], radius_px: float, random: np.random.Generator
 ) -> NDArray[np.float32]:
-    """Noise of unit deviation in which neighbouring pixels agree."""
+    """Spatially correlated Gaussian noise with a standard deviation of one."""
     smooth = ndimage.gaussian_filter(random.standard_normal(shape, np.float32), radius_px)
     return np.asarray(smooth / smooth.std())

@@ -1,5 +1,9 @@
-"""Random changes to what stands on the table. Stacks and full bins move as one."""
+"""Randomise a scene's layout: shift objects, shuffle everything, or add clutter.
 
+A stack, or a container with its contents, moves as one group. Fixed objects stay where they are.
+"""
+
+import itertools
 import math
 from collections.abc import Callable, Collection
 
@@ -7,16 +11,17 @@ import numpy as np
 from shapely.geometry import Polygon, box
 
 from edge_vla_common.geometry.transforms import transform_from_rpy, transform_points, yaw_of
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
-from edge_vla_sim.worlds.layout import Body, lay_out, stand
+from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene import Card, Color, SceneObject, SceneTask, Shape, SimScene
 
 _TRIES = 200
-_CARD_YAW_DEG = 25.0
+_CARD_YAW_DEG = 25.0  # A shuffled card stays this close to upright in the image.
 _LAYOUT_GAP_M = 0.02
 _CLUTTER_GAP_M = 0.004
-_TOUCHING_COUNT = 3
-_CARD_OVERLAP_M = 0.005
+_TOUCHING_COUNT = 3  # This many pieces of clutter must touch a card.
+_CARD_OVERLAP_M = 0.005  # Clutter may cover this much of a card's edge.
 
 _COLORS: dict[str, Color] = {
     "red": (0.8, 0.1, 0.1),
@@ -31,7 +36,7 @@ _COLORS: dict[str, Color] = {
     "grey": (0.5, 0.5, 0.52),
     "black": (0.1, 0.1, 0.1),
 }
-_LABELS = {
+_LABELS = {  # The text and emoji printed on clutter.
     "SOAP": "bar of soap",
     "MILK": "glass of milk",
     "SALT": "salt shaker",
@@ -41,7 +46,7 @@ _LABELS = {
     "CLIPS": "paperclip",
     "CORN": "ear of maize",
 }
-# Shape, least and greatest size, and whether it bears a label.
+# The kinds of clutter: shape, minimum and maximum size in metres, and whether it has a label.
 _KINDS = (
     (Shape.BOX, (0.025, 0.025, 0.025), (0.05, 0.05, 0.05), False),
     (Shape.BOX, (0.012, 0.07, 0.012), (0.025, 0.12, 0.02), False),
@@ -52,8 +57,8 @@ _KINDS = (
 )
 
 
-class NoPlaceError(Exception):
-    """No free place was found, so this draw is void."""
+class NoFreePlaceError(Exception):
+    """The table has no free place for a body, so the random layout must be drawn again."""
 
 
 def shift_objects(
@@ -62,7 +67,7 @@ def shift_objects(
     """Move some objects in x and y, each to a place that is free."""
     groups = _groups(scene)
     for index, group in enumerate(groups):
-        if any(body.thing.name in names for body in group):
+        if any(body.thing.name in names for body in group) and not _is_fixed(group):
             taken = [body.footprint for other in groups if other is not group for body in other]
             x, y, _ = group[0].center_m
 
@@ -75,13 +80,14 @@ def shift_objects(
 
 
 def shuffle_layout(scene: SimScene, random: np.random.Generator) -> SimScene:
-    """Everything in a new place: cards nearly upright, objects at any yaw."""
-    placed: list[list[Body]] = []
-    for group in sorted(_groups(scene), key=lambda each: -each[0].footprint.area):
+    """Give everything a new place, with cards nearly upright and objects at any yaw."""
+    groups = sorted(_groups(scene), key=lambda each: -each[0].footprint.area)
+    placed = list(filter(_is_fixed, groups))
+    for group in itertools.filterfalse(_is_fixed, groups):
 
         def propose(base: Card | SceneObject = group[0].thing) -> tuple[float, float, float]:
             limit_deg = _CARD_YAW_DEG if isinstance(base, Card) else 180.0
-            return *_anywhere(random), random.uniform(-limit_deg, limit_deg) - base.yaw_deg
+            return *_random_position(random), random.uniform(-limit_deg, limit_deg) - base.yaw_deg
 
         taken = [body.footprint for each in placed for body in each]
         placed.append(_find_place(group, propose, taken, _LAYOUT_GAP_M))
@@ -93,9 +99,9 @@ def add_clutter(
 ) -> SimScene:
     """Add blocks, bars, packets, tins and balls. The first few touch a card."""
     bodies = list(lay_out(scene).values())
-    cards = [body.footprint for body in bodies if isinstance(body.thing, Card)]
-    solids = [body.footprint for body in bodies if not isinstance(body.thing, Card)]
-    # Clutter must not answer to the instruction, or the task would have two right answers.
+    cards = [body.footprint for body in bodies if body.is_card]
+    solids = [body.footprint for body in bodies if not body.is_card]
+    # Clutter must not match the instruction, or the task would have two right answers.
     words = " ".join((task.instruction, *task.movable)).lower()
     added = []
     for index in range(count):
@@ -104,7 +110,7 @@ def add_clutter(
             thing = thing.model_copy(update={"name": f"other {thing.name}"})
         must_touch = bool(cards) and index < _TOUCHING_COUNT
         for _ in range(5 * _TRIES):
-            body = stand(thing, _anywhere(random))
+            body = stand(thing, _random_position(random))
             if _is_free(body, solids, _CLUTTER_GAP_M):
                 touched = [card for card in cards if card.intersects(body.footprint)]
                 is_at_edge = not any(
@@ -113,7 +119,7 @@ def add_clutter(
                 if is_at_edge and (touched or not must_touch):
                     break
         else:
-            raise NoPlaceError
+            raise NoFreePlaceError
         solids.append(body.footprint)
         added.append(_as_placed(body))
     return scene.model_copy(update={"objects": (*scene.objects, *added)})
@@ -138,13 +144,17 @@ def _distractor(name: str, words: str, random: np.random.Generator) -> SceneObje
     )
 
 
-def _anywhere(random: np.random.Generator) -> tuple[float, float]:
+def _random_position(random: np.random.Generator) -> tuple[float, float]:
     x, y = random.uniform(WORK_AREA_M[:2], WORK_AREA_M[2:])
     return float(x), float(y)
 
 
+def _is_fixed(group: list[Body]) -> bool:
+    return any(body.is_static and not body.is_card for body in group)
+
+
 def _groups(scene: SimScene) -> list[list[Body]]:
-    """The things whose footprints overlap, each group with its lowest first."""
+    """Group the bodies that stand on or in each other, with the lowest of each group first."""
     groups: list[list[Body]] = []
     for body in sorted(lay_out(scene).values(), key=lambda each: (each.bottom_z_m, each.top_z_m)):
         below = (group for group in groups if any(body.is_over(other) for other in group))
@@ -161,7 +171,7 @@ def _find_place(
     taken: list[Polygon],
     gap_m: float,
 ) -> list[Body]:
-    """The group at the first free proposal: x and y of its base, and a turn in degrees."""
+    """Move a group to the first free proposal: its lowest body's x and y, and a turn in degrees."""
     for _ in range(_TRIES):
         x, y, turn_deg = propose()
         motion = transform_from_rpy((0, 0, 0), (0, 0, math.radians(turn_deg)))
@@ -169,7 +179,7 @@ def _find_place(
         moved = [Body(body.thing, motion @ body.to_base) for body in group]
         if all(_is_free(body, taken, gap_m) for body in moved):
             return moved
-    raise NoPlaceError
+    raise NoFreePlaceError
 
 
 def _is_free(body: Body, taken: list[Polygon], gap_m: float) -> bool:
@@ -179,6 +189,7 @@ def _is_free(body: Body, taken: list[Polygon], gap_m: float) -> bool:
 
 
 def _as_placed(body: Body) -> Card | SceneObject:
+    """The body's scene entry, with ``at`` and ``yaw_deg`` updated to its pose."""
     at = (round(float(body.center_m[0]), 4), round(float(body.center_m[1]), 4))
     yaw_deg = round(math.degrees(yaw_of(body.to_base)), 2)
     return body.thing.model_copy(update={"at": at, "yaw_deg": yaw_deg})

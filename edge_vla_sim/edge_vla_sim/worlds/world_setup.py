@@ -1,4 +1,4 @@
-"""All that can differ between two trials in one running simulator."""
+"""The scene and conditions of one trial: everything that can change without restarting Gazebo."""
 
 from typing import Annotated, Any
 
@@ -13,7 +13,7 @@ _Scale = Annotated[float, Field(gt=0, le=10)]
 
 
 class Lighting(StrictModel):
-    """The brightness of all lights against normal, and where the one that casts shadows stands."""
+    """A factor on the brightness of all lights, and the direction of the one that casts shadows."""
 
     intensity: _Scale = 1.0
     azimuth_deg: float = -35.0
@@ -21,7 +21,7 @@ class Lighting(StrictModel):
 
 
 class GripperScales(StrictModel):
-    """Factors on the values in the robot profile."""
+    """Factors on the simulated gripper's values in the robot profile."""
 
     friction: _Scale = 1.0
     stiffness: _Scale = 1.0
@@ -29,14 +29,14 @@ class GripperScales(StrictModel):
 
 
 class WorldSetup(StrictModel):
-    """A scene and the conditions in which it is seen and handled."""
+    """A scene, with its camera pose, lighting, gripper physics and depth noise."""
 
     scene: SimScene
     camera: CameraMount = CameraMount()
     lighting: Lighting = Lighting()
     gripper: GripperScales = GripperScales()
     depth_noise_seed: int | None = Field(default=None, ge=0)
-    """With a seed, depth has noise and holes like a Kinect's."""
+    """If set, depth images get noise and holes like a Kinect's."""
 
     @model_validator(mode="before")
     @classmethod

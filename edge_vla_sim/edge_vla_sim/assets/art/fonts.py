@@ -1,4 +1,4 @@
-"""Finding the fonts that the environment or the system provides."""
+"""Find the font files for printed text and emoji, in the Python environment or the system."""
 
 import os
 import sys

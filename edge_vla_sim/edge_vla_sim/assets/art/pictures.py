@@ -1,4 +1,4 @@
-"""The picture of a card or an object: a user's file, an emoji, a brand's mark or a portrait."""
+"""Load or draw the picture on a card or object: an image file, an emoji, a logo or a portrait."""
 
 import io
 import unicodedata
@@ -16,12 +16,12 @@ _VECTOR_SIZE_PX = 256
 
 
 def check_picture(thing: Thing) -> None:
-    """Raise `InputError` if the thing names a picture that cannot be had."""
+    """Raise `InputError` if the picture of a card or object cannot be loaded."""
     picture_of(thing)
 
 
 def picture_of(thing: Thing) -> Image.Image | None:
-    """The thing's picture as RGBA, if it has one."""
+    """The picture of a card or object as RGBA, or None if it has none."""
     if thing.image:
         return _read_image(thing)
     if thing.emoji:

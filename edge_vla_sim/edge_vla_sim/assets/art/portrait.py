@@ -1,4 +1,4 @@
-"""A head and shoulders, as SVG."""
+"""Draw the cartoon head and shoulders of a scene's ``portrait``, as SVG."""
 
 from edge_vla_sim.worlds.scene import Color, Portrait
 

@@ -1,6 +1,5 @@
-"""Texture files for Gazebo, kept in the cache under a name made from what they show."""
+"""Draw the textures of cards, printed objects and the table, and cache them as PNG files."""
 
-import hashlib
 import os
 import textwrap
 from collections.abc import Callable
@@ -10,30 +9,29 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from edge_vla_common.errors import ConfigurationError
 from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
 from edge_vla_sim.assets.art.pictures import picture_of
-from edge_vla_sim.assets.cache import cache_folder
+from edge_vla_sim.assets.cache import cache_folder, cached_file
 from edge_vla_sim.worlds.scene import Color, Thing
 
 FACES_VARIABLE = "EDGE_VLA_FACES"
-"""The environment variable that names a folder for faces which must not stay in the cache."""
+"""Names a folder to use in place of the cache, for textures cut from a user's camera images."""
 
 _WHITE: Color = (1.0, 1.0, 1.0)
 _LONG_SIDE_PX = 256
-_MARGIN = 0.08
-_CAPTION_HEIGHT = 0.36
-_LOOK = {"color", "text", "font", "emoji", "logo", "portrait"}
+_MARGIN = 0.08  # As a share of the texture's shorter side.
+_CAPTION_HEIGHT = 0.36  # As a share of the height inside the margin.
+_APPEARANCE_KEYS = {"color", "text", "font", "emoji", "logo", "portrait"}
 
 
 def face_texture(thing: Thing, width_m: float, height_m: float) -> Path:
-    """What is printed on one face of a thing, undistorted."""
+    """The texture file for one face of a card or object, with that face's aspect ratio."""
     scale = _LONG_SIDE_PX / max(width_m, height_m)
     size = (max(8, round(width_m * scale)), max(8, round(height_m * scale)))
-    look = thing.model_dump_json(include=_LOOK) + str(size)
+    appearance = thing.model_dump_json(include=_APPEARANCE_KEYS) + str(size)
     image = thing.image.read_bytes() if thing.image and thing.image.is_file() else b""
     folder = os.environ.get(FACES_VARIABLE)
-    return _cached(look.encode() + image, lambda: draw_face(thing, size), folder)
+    return _cached(appearance.encode() + image, lambda: draw_face(thing, size), folder)
 
 
 def pattern_texture(rows: tuple[str, ...]) -> Path:
@@ -49,6 +47,7 @@ def wood_texture() -> Path:
 
 
 def draw_face(thing: Thing, size_px: tuple[int, int]) -> Image.Image:
+    """Draw the picture and text of a card or object on its background colour."""
     width, height = size_px
     picture = picture_of(thing)
     background = thing.color or _edge_color(picture if thing.image else None)
@@ -64,7 +63,7 @@ def draw_face(thing: Thing, size_px: tuple[int, int]) -> Image.Image:
     if thing.text:
         is_light = np.dot(background, (0.3, 0.59, 0.11)) > 0.5
         font_file = font_path(TEXT_FONTS[thing.font])
-        _print(face, thing.text, font_file, (margin, top, width - margin, bottom), is_light)
+        _draw_text(face, thing.text, font_file, (margin, top, width - margin, bottom), is_light)
     return face
 
 
@@ -84,7 +83,7 @@ def _edge_color(picture: Image.Image | None) -> Color:
     return (red, green, blue) if alpha > 0.5 else _WHITE
 
 
-def _print(
+def _draw_text(
     face: Image.Image, text: str, font_file: str, area: tuple[int, int, int, int], dark: bool
 ) -> None:
     """Centre text in an area, with the line breaks that let it be largest."""
@@ -125,20 +124,10 @@ def _draw_wood() -> Image.Image:
 
 @cache
 def _drawing_code() -> bytes:
-    """Part of every name, so that no texture outlives the code that drew it."""
+    """This package's source. It is part of each cache key, so a change redraws the textures."""
     return b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def _cached(key: bytes, draw: Callable[[], Image.Image], folder: str | None = None) -> Path:
-    name = f"{hashlib.sha256(_drawing_code() + key).hexdigest()[:24]}.png"
-    path = Path(folder or cache_folder("textures"), name)
-    if not path.exists():
-        image, partial = draw(), path.with_suffix(f".{os.getpid()}.partial")
-        try:
-            image.save(partial, "PNG")
-            partial.replace(path)
-        except OSError as error:
-            raise ConfigurationError(
-                f"Cannot write {path}: {error.strerror}. Free some space, or set EDGE_VLA_HOME."
-            ) from error
-    return path
+    textures = Path(folder or cache_folder("textures"))
+    return cached_file(textures, _drawing_code() + key, ".png", lambda path: draw().save(path))

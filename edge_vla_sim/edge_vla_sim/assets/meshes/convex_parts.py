@@ -16,11 +16,11 @@ from edge_vla_sim.assets.meshes.reading import MeshFile
 # A mesh is nearly convex if this share of its hull lies within this distance of its surface. That
 # covers the recessed lid of a can and the dimple of an apple.
 _CONVEX_SHARE, _CONVEX_DISTANCE_M = 0.9, 0.005
-# CoACD cuts a part until its concavity is below 3 mm, or below 1.5% of a large mesh's length.
-_CONCAVITY_M, _CONCAVITY_SHARE = 0.003, 0.015
-# A shallow search for each cut is about ten times quicker than CoACD's default. It gives a few more
+# CoACD cuts a part until its concavity is below 5 mm, or below 2% of a large mesh's length.
+_CONCAVITY_M, _CONCAVITY_SHARE = 0.005, 0.02
+# A shallow search for each cut is several times quicker than CoACD's default. It gives a few more
 # parts, which meet the same limit on concavity.
-_COACD_SEARCH = {"mcts_nodes": 6, "mcts_iterations": 20, "mcts_max_depth": 1, "resolution": 1000}
+_COACD_SEARCH = {"mcts_nodes": 3, "mcts_iterations": 10, "mcts_max_depth": 1, "resolution": 500}
 # A hull gains vertices until it is within this distance of the exact hull, or has this many.
 _HULL_ERROR_M, _MAX_HULL_VERTICES = 0.0004, 128
 
@@ -68,7 +68,6 @@ def _decompose(mesh: MeshFile) -> list[FloatArray]:
         coacd.Mesh(geometry.vertices, geometry.faces),
         threshold=max(_CONCAVITY_M, _CONCAVITY_SHARE * geometry.extents.max()),
         real_metric=True,
-        merge=False,  # Merging parts again takes longer than cutting them.
         **_COACD_SEARCH,
     )
     return [vertices for vertices, _ in parts]

@@ -1,4 +1,8 @@
-"""Building a setup in the running world. Gazebo says yes to anything, so each step is read back."""
+"""Build a `WorldSetup` in a running Gazebo: spawn the robot and the scene, and set the conditions.
+
+Gazebo acknowledges a request before it acts, and even if it then fails. Each step therefore waits
+until the world's state shows the result.
+"""
 
 import contextlib
 import itertools
@@ -15,35 +19,40 @@ from edge_vla_common.geometry.transforms import Transform, quaternion_of
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.commands import Block
 from edge_vla_sim.gazebo import topics
+from edge_vla_sim.gazebo.models import BLOCK_MODEL, block_model, model_name, thing_model
 from edge_vla_sim.gazebo.relay import Relay
 from edge_vla_sim.gazebo.robot import ROBOT_MODEL, robot_model
 from edge_vla_sim.gazebo.sdf import document
-from edge_vla_sim.gazebo.services import Services
+from edge_vla_sim.gazebo.services import ServiceClient
 from edge_vla_sim.gazebo.state import WorldState, set_joint_positions
-from edge_vla_sim.gazebo.things import BLOCK_MODEL, block_model, model_name, thing_model
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
-from edge_vla_sim.worlds.layout import Body, lay_out, stand
+from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene import GripperCard
 from edge_vla_sim.worlds.world_setup import GripperScales, WorldSetup
 
 _STEP_TIMEOUT_S = 120.0
 _POLL_S = 0.02
 _RETRIGGER_S = 2.0
-_HOME_TOLERANCE = 0.002
-_REST_WINDOW_S = 0.1
+_HOME_TOLERANCE = 0.002  # Radians, or metres for a prismatic finger.
+_REST_WINDOW_S = 0.1  # A body is at rest if it travels less than the next limit in this time.
 _REST_TRAVEL_M = 0.0003
+_MESH_REST_WINDOWS = 3  # A mesh may rock, and seem to be at rest where it turns back.
 _MAX_SETTLING_S = 5.0
 _MOVE_S = 0.05
 
 
-class Stage:
-    """Owns the robot and the things in the world. ``check`` raises once waiting is pointless."""
+class SceneBuilder:
+    """Spawns, moves and removes the robot, the cards and the objects.
+
+    ``check`` is called during every wait, and must raise if Gazebo has failed.
+    """
 
     def __init__(
         self,
         node: GazeboNode,
-        services: Services,
+        services: ServiceClient,
         relay: Relay,
         profile: RobotProfile,
         converted_robot: ET.Element,
@@ -58,7 +67,7 @@ class Stage:
         self._generations = itertools.count()
         self._scales: GripperScales | None = None
         self._card: GripperCard | None = None
-        self._things: dict[str, tuple[str, Body]] = {}
+        self._things: dict[str, tuple[str, Body]] = {}  # The model name and body, by scene name.
         self._blocks: list[str] = []
         opened = profile.gripper.position_for(profile.gripper.max_opening_m)
         self._home = {joint.name: joint.home_rad for joint in profile.joints}
@@ -66,7 +75,7 @@ class Stage:
         self._open_command = opened
 
     def build(self, setup: WorldSetup) -> None:
-        """Show a setup at rest with the arm home. The camera gives no frame until then."""
+        """Build a setup, and wait until it is at rest with the arm home. Frames are held back."""
         generation = next(self._generations)
         things = {
             name: (model_name(index, generation), body)
@@ -87,7 +96,7 @@ class Stage:
         self._relay.open_camera(setup.depth_noise_seed)
 
     def move(self, name: str, at_m: tuple[float, float], yaw_deg: float, on_z_m: float) -> None:
-        """Stand a thing somewhere else, as a person's hand would."""
+        """Teleport a card or an object, upright, to another place."""
         if name not in self._things:
             raise InputError(f"Nothing is named '{name}'. Use one of: {', '.join(self._things)}.")
         model, body = self._things[name]
@@ -95,12 +104,12 @@ class Stage:
         if body.is_static:
             self._place(model, moved.to_base)
             return
-        # An object keeps its speed, so it may never be seen where it was put.
+        # A teleported object keeps its velocity, so its state may never show the requested pose.
         self._request_pose(model, moved.to_base)
-        until_s = self._now_s() + _MOVE_S
-        self._wait(f"move '{name}'", lambda: self._now_s() >= until_s)
+        self._run_for(_MOVE_S)
 
     def add_block(self, block: Block) -> None:
+        """Spawn an obstacle, replacing any earlier one."""
         self._remove(self._blocks)
         self._blocks = [BLOCK_MODEL]
         self._spawn([block_model(block)])
@@ -108,7 +117,7 @@ class Stage:
     def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
         is_same = (scales, card) == (self._scales, self._card)
         if is_same and self._is_home():
-            self._command_home()  # A motion may have been about to start.
+            self._command_home()  # Pre-empts a trajectory that was about to start.
             return
         if not is_same and self._scales is not None:
             self._remove([ROBOT_MODEL])
@@ -122,7 +131,7 @@ class Stage:
         self._wait("bring the arm home", self._is_home)
 
     def _spawn_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
-        """Friction and gains are read only when a model is made."""
+        """Spawn the robot anew, since Gazebo reads friction and gains only at that time."""
         old = self._relay.joint_state
         self._spawn([robot_model(self._converted_robot, self._profile, scales, card)])
         self._wait(
@@ -150,18 +159,16 @@ class Stage:
         for name in names:
             self._services.call("remove", message("Entity", name=name, type="MODEL"))
         if names:
-            self._wait(
-                "remove a model", lambda: names.isdisjoint(WorldState(self._services).models)
-            )
-            # Paused before its next step, Gazebo would read the model's last contacts and crash.
-            removed_at = WorldState(self._services).step_count
-            self._wait("run", lambda: WorldState(self._services).step_count > removed_at)
+            self._wait("remove a model", lambda: names.isdisjoint(self._state().models))
+            # Gazebo crashes on the removed model's contacts if it is paused before the next step.
+            removed_at = self._state().step_count
+            self._wait("run", lambda: self._state().step_count > removed_at)
 
     def _spawn(self, models: list[ET.Element]) -> None:
         for model in models:
             self._services.call("create", message("EntityFactory", sdf=document(model)))
         names = {model.attrib["name"] for model in models}
-        self._wait("create a model", lambda: names.issubset(WorldState(self._services).models))
+        self._wait("create a model", lambda: names.issubset(self._state().models))
 
     def _request_pose(self, model: str, to_base: Transform) -> None:
         position = dict(zip("xyz", to_base[:3, 3], strict=True))
@@ -173,7 +180,7 @@ class Stage:
         self._request_pose(model, to_base)
         self._wait(
             f"move the {model}",
-            lambda: np.allclose(WorldState(self._services).models[model], to_base, atol=1e-3),
+            lambda: np.allclose(self._state().models[model], to_base, atol=1e-3),
         )
 
     def _set_lights(self, wanted: list[Light]) -> None:
@@ -184,10 +191,10 @@ class Stage:
             )
 
         def are_applied() -> bool:
-            actual = WorldState(self._services).lights
+            actual = self._state().lights
             return all(is_applied(light, actual[light.name]) for light in wanted)
 
-        actual = WorldState(self._services).lights
+        actual = self._state().lights
         for light in wanted:
             request = actual[light.name]
             if not is_applied(light, request):
@@ -197,25 +204,23 @@ class Stage:
         self._wait("set the lights", are_applied)
 
     def _wait_for_rest(self) -> None:
-        started_s = self._now_s()
-        before = WorldState(self._services).models
-        while True:
-            until_s = self._now_s() + _REST_WINDOW_S
-            self._wait("run", lambda until_s=until_s: self._now_s() >= until_s)  # type: ignore[misc]
-            after = WorldState(self._services).models
+        has_mesh = any(body.mesh for _, body in self._things.values())
+        deadline_s = self._now_s() + _MAX_SETTLING_S
+        before, quiet_windows = self._state().models, 0
+        while quiet_windows < (_MESH_REST_WINDOWS if has_mesh else 1):
+            self._run_for(_REST_WINDOW_S)
+            after = self._state().models
             moving = [
                 name
                 for name, (model, _) in self._things.items()
                 if math.dist(before[model][:3, 3], after[model][:3, 3]) > _REST_TRAVEL_M
             ]
-            if not moving:
-                return
-            if self._now_s() - started_s > _MAX_SETTLING_S:
+            if moving and self._now_s() > deadline_s:
                 raise InputError(f"'{moving[0]}' does not come to rest. Give it a steadier place.")
-            before = after
+            before, quiet_windows = after, 0 if moving else quiet_windows + 1
 
     def _warm_up(self, camera: str) -> None:
-        """A first frame takes seconds, which no caller's deadline should have to allow for."""
+        """Render one frame now, since the first takes seconds and could miss a deadline."""
         frames: list[Any] = []
         asked_at = -math.inf
 
@@ -232,10 +237,17 @@ class Stage:
             trigger = node.advertise(f"{camera}/trigger", "Boolean")
             self._wait("render a frame", is_rendered)
 
+    def _state(self) -> WorldState:
+        return WorldState(self._services)
+
+    def _run_for(self, duration_s: float) -> None:
+        until_s = self._now_s() + duration_s
+        self._wait("run", lambda: self._now_s() >= until_s)
+
     def _now_s(self) -> float:
         return seconds_of(self._relay.joint_state.header.stamp)
 
-    def _wait(self, what: str, is_done: Callable[[], bool]) -> None:
+    def _wait(self, action: str, is_done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _STEP_TIMEOUT_S
         while True:
             self._check()
@@ -244,6 +256,6 @@ class Stage:
             if time.monotonic() > deadline:
                 raise EdgeVlaError(
                     ErrorCode.TIMEOUT,
-                    f"Gazebo did not {what} in {_STEP_TIMEOUT_S:.0f} s. Run `edge-vla doctor`.",
+                    f"Gazebo did not {action} in {_STEP_TIMEOUT_S:.0f} s. Run `edge-vla doctor`.",
                 )
             time.sleep(_POLL_S)
