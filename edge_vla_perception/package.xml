@@ -6,7 +6,6 @@
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <exec_depend>cv_bridge</exec_depend>
   <exec_depend>edge_vla_common</exec_depend>
   <exec_depend>edge_vla_interfaces</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>

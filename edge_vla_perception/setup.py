@@ -13,5 +13,11 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
-    entry_points={"console_scripts": ["perception = edge_vla_perception.node:main"]},
+    entry_points={
+        "console_scripts": ["perception = edge_vla_perception.node:main"],
+        "edge_vla.segmenters": [
+            "geometric = edge_vla_perception.segmentation.geometric:GeometricSegmenter"
+        ],
+        "edge_vla.scene_models": ["tracker = edge_vla_perception.tracking.tracker:Tracker"],
+    },
 )

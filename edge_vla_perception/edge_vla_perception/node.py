@@ -1,4 +1,4 @@
-"""The perception node: answers ``observe``, and publishes the scene when it changes."""
+"""The perception lifecycle node: serves ``observe``, and publishes the scene when it changes."""
 
 import threading
 import time
@@ -22,27 +22,28 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
 from edge_vla_perception.cameras.frame import Frame
-from edge_vla_perception.cameras.pose_source import CameraPoseSource, create_pose_source
 from edge_vla_perception.cameras.stream import CameraStream
+from edge_vla_perception.cameras.tf_pose import TfPose
 from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.visualization.display import Display
 
-_RETRY_S = 0.5
-_MOVED_M = 0.003
+_RETRY_S = 0.5  # Between attempts to get the first usable frame.
+_MIN_PUBLISHED_MOVE_M = 0.003
 _DISPLAY_PERIOD_S = 1.0
-# After a request, a goal is likely being thought about, and a look would take its processor.
+# Background observation pauses for this many periods after a request or a motion. A goal is
+# probably running then, and needs the processor.
 _QUIET_PERIODS = 2
 
 
 @dataclass
 class _Pipeline:
-    """What configure makes."""
+    """Everything that lives from configure to cleanup. Hold ``lock`` while processing a frame."""
 
-    camera: CameraStream
-    pose: CameraPoseSource
+    parameters: PerceptionParameters
     perceiver: Perceiver
-    watch_period_s: float
+    tf: TfPose | None
+    camera: CameraStream
     latest: Scene | None = None
     optical_frame: str = ""
     published: Scene | None = None
@@ -50,7 +51,7 @@ class _Pipeline:
 
 
 class PerceptionNode(ManagedNode[PerceptionParameters]):
-    """Looks at the table on request, and now and then while the arm is still."""
+    """Observes the scene on request, and periodically in the background while the arm is still."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.PERCEPTION_NODE, PerceptionParameters, **options)
@@ -64,24 +65,18 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._last_error = ""
         self._scenes = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
         self._display = Display(self)
-        self.create_timer(
-            _DISPLAY_PERIOD_S, self._display.serve_subscribers, clock=self.steady_clock
+        self.create_timer(_DISPLAY_PERIOD_S, self._display.publish_pending, clock=self.steady_clock)
+        self.create_subscription(
+            msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
         )
-        self.create_subscription(msg.ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
-        self.create_service(
-            Observe, names.OBSERVE_SERVICE, self._serve, callback_group=ReentrantCallbackGroup()
-        )
-        self.create_service(
-            Trigger,
-            names.FORGET_SCENE_SERVICE,
-            self._forget,
-            callback_group=ReentrantCallbackGroup(),
-        )
+        group = ReentrantCallbackGroup()
+        self.create_service(Observe, names.OBSERVE_SERVICE, self._observe, callback_group=group)
+        self.create_service(Trigger, names.FORGET_SCENE_SERVICE, self._forget, callback_group=group)
 
     def load(self, parameters: PerceptionParameters) -> None:
-        pose = create_pose_source(self, parameters)
-        camera = CameraStream(self, parameters.camera)
-        self._pipeline = _Pipeline(camera, pose, Perceiver(parameters), parameters.watch_period_s)
+        perceiver = Perceiver(parameters)
+        tf = TfPose(self, parameters.base_frame) if parameters.camera_pose.source == "tf" else None
+        self._pipeline = _Pipeline(parameters, perceiver, tf, CameraStream(self, parameters.camera))
 
     def start(self) -> None:
         self._running, self._ready, self._last_error = CancelToken(), False, ""
@@ -96,7 +91,8 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def unload(self) -> None:
         if self._pipeline:
             self._pipeline.camera.close()
-            self._pipeline.pose.close()
+            if self._pipeline.tf:
+                self._pipeline.tf.close()
         self._pipeline = None
 
     def waiting_for(self) -> str:
@@ -107,7 +103,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def is_idle(self) -> bool:
         return not (self._watcher and self._watcher.is_alive())
 
-    def _hear_arm(self, message: msg.ArmState) -> None:
+    def _on_arm_state(self, message: msg.ArmState) -> None:
         arm = conversions.arm_state_from_message(message)
         if arm.moving or (self._arm and self._arm.moving):
             self._busy_at = time.monotonic()
@@ -115,14 +111,15 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             self._held_ids.add(arm.held_id)
         self._arm = arm
 
-    async def _serve(self, request: Observe.Request, response: Observe.Response) -> Any:
+    async def _observe(self, request: Observe.Request, response: Observe.Response) -> Any:
         pipeline, running = self._pipeline, self._running
 
         def observe() -> None:
             assert pipeline
             with pipeline.lock:
                 frame, optical_frame = pipeline.camera.next_frame(running)
-                # A moving arm is not where its last state says, and would pass for things.
+                # frame_only serves callers during a motion. The arm's last state is out of date
+                # then, so segmenting the frame would detect the arm as entities.
                 if request.frame_only and pipeline.latest:
                     scene = replace(pipeline.latest, stamp_s=frame.stamp_s).with_image(frame.rgb)
                 else:
@@ -166,7 +163,8 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         return response
 
     def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:
-        period_s, pause_s = pipeline.watch_period_s, 0.0
+        """The background thread: process a first frame to become ready, then one each period."""
+        period_s, pause_s = pipeline.parameters.watch_period_s, 0.0
         while not running.wait(pause_s):
             if self._ready and not period_s:
                 return
@@ -187,13 +185,14 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             pause_s = period_s if self._ready else _RETRY_S
 
     def _is_quiet(self, period_s: float) -> bool:
-        """Whether no goal seems to be under way, so that a look would get in nobody's way."""
+        """Whether the arm is still and no request came lately, so that no goal is running."""
         moving = self._arm is not None and self._arm.moving
         return not moving and time.monotonic() - self._busy_at >= _QUIET_PERIODS * period_s
 
     def _perceive(self, pipeline: _Pipeline, frame: Frame, optical_frame: str) -> Scene:
-        arm = self._arm
-        optical_to_base = pipeline.pose.optical_to_base(optical_frame, frame.stamp_s, arm)
+        arm, optical_to_base = self._arm, pipeline.parameters.camera_pose.optical_to_base
+        if pipeline.tf:
+            optical_to_base = pipeline.tf.optical_to_base(optical_frame, frame.stamp_s, arm)
         while self._held_ids:
             pipeline.perceiver.note_held(self._held_ids.pop())
         scene = pipeline.perceiver.perceive(frame, optical_to_base, arm)
@@ -206,7 +205,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         return scene
 
     def _publish_soon(self, pipeline: _Pipeline) -> None:
-        """Have the executor publish, which it does after sending any response that it is making."""
+        """Schedule `_publish` on the executor, so that it does not delay a service response."""
 
         def publish() -> None:
             try:
@@ -218,7 +217,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             on_executor(self, publish)
 
     def _publish(self, pipeline: _Pipeline) -> None:
-        """Send the latest scene if it has changed. For the executor's thread."""
+        """Publish the latest scene if it has changed. Call it on the executor's thread."""
         scene, previous = pipeline.latest, pipeline.published
         if scene is None or not _has_changed(previous, scene):
             return
@@ -238,13 +237,13 @@ def _has_changed(old: Scene | None, new: Scene) -> bool:
         or one.picture is not other.picture
         or abs(one.visible_fraction - other.visible_fraction) > 0.1
         or (one.visible_fraction == 0) != (other.visible_fraction == 0)
-        or np.linalg.norm(one.center_m - other.center_m) > _MOVED_M
+        or np.linalg.norm(one.center_m - other.center_m) > _MIN_PUBLISHED_MOVE_M
         for one, other in zip(old.entities, new.entities, strict=True)
     )
 
 
 def main() -> None:
-    # The images are small, and the other cores belong to the model.
+    # The images are small, and the reasoning node's model needs the other cores.
     cv2.setNumThreads(1)
     run_node(PerceptionNode)
 

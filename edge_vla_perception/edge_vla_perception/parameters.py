@@ -11,7 +11,7 @@ from edge_vla_perception.tracking.numbering import parse_first_ids
 
 
 class CameraParameters(Parameters):
-    """Where frames come from."""
+    """The topics and timing of the RGB-D camera."""
 
     color_topic: str = Field(
         default="camera/color/image_raw",
@@ -28,32 +28,32 @@ class CameraParameters(Parameters):
     )
     trigger_topic: str = Field(
         default="camera/trigger",
-        description="Where to ask for each frame (Bool). Empty for a camera that runs freely.",
+        description="The Bool topic that requests each frame. Empty for a free-running camera.",
     )
     reliability: Literal["reliable", "best_effort"] = Field(
         default="reliable",
-        description="Of the subscriptions: reliable, or best_effort if the driver offers no more.",
+        description="Subscription QoS: reliable, or best_effort if the driver offers only that.",
     )
     sync_tolerance_s: float = Field(
-        default=0.02, ge=0, le=1, description="How far apart colour and depth may be stamped."
+        default=0.02, ge=0, le=1, description="Largest gap between colour and depth stamps."
     )
     timeout_s: float = Field(
         default=5.0, gt=0, le=120, description="How long to wait for a free-running camera."
     )
     triggered_timeout_s: float = Field(
-        default=25.0, gt=0, le=120, description="How long to wait for a frame that was asked for."
+        default=25.0, gt=0, le=120, description="How long to wait for a triggered camera."
     )
 
 
 class CameraPoseParameters(Parameters):
-    """Where the camera is."""
+    """The camera's pose, and how far the table plane may disagree with it."""
 
     source: Literal["parameter", "tf"] = Field(
         default="parameter",
         description="parameter for the pose given here, or tf to look it up at each image's time.",
     )
     position_m: tuple[float, float, float] = Field(
-        default=(0.5, 0.0, 1.0), description="Of the optical frame, in the base frame."
+        default=(0.5, 0.0, 1.0), description="Position of the optical frame in the base frame."
     )
     rpy_deg: tuple[float, float, float] = Field(
         default=(180.0, 0.0, 90.0),
@@ -63,16 +63,25 @@ class CameraPoseParameters(Parameters):
         default="fixed", description="What carries the camera. Only fixed is supported."
     )
     warn_tilt_deg: float = Field(
-        default=2.0, gt=0, le=45, description="Warn when the table shows the camera tilted by more."
+        default=2.0,
+        gt=0,
+        le=45,
+        description="Warn if the camera's tilt, measured from the table plane, is off by more.",
     )
     max_tilt_deg: float = Field(
-        default=15.0, gt=0, le=45, description="Refuse when the table shows it tilted by more."
+        default=15.0, gt=0, le=45, description="Refuse frames if the camera's tilt is off by more."
     )
     warn_height_error_m: float = Field(
-        default=0.01, gt=0, le=0.3, description="Warn when its height above the table is off more."
+        default=0.01,
+        gt=0,
+        le=0.3,
+        description="Warn if the camera's height above the table is off by more.",
     )
     max_height_error_m: float = Field(
-        default=0.06, gt=0, le=0.3, description="Refuse when that height is off by more."
+        default=0.06,
+        gt=0,
+        le=0.3,
+        description="Refuse frames if the camera's height is off by more.",
     )
 
     @field_validator("mount")
@@ -88,15 +97,20 @@ class CameraPoseParameters(Parameters):
 
 
 class TableParameters(Parameters):
-    """The part of the table to look at, in the base frame."""
+    """The part of the table in which to look for entities, in the base frame."""
 
     z_m: float = Field(default=0.0, ge=-3, le=3, description="Height of the table top.")
     x_range_m: tuple[float, float] = Field(
-        default=(0.18, 0.85), description="Things whose centres lie outside are ignored."
+        default=(0.18, 0.85), description="Things outside this range of x are ignored."
     )
-    y_range_m: tuple[float, float] = Field(default=(-0.5, 0.5), description="Likewise, along y.")
+    y_range_m: tuple[float, float] = Field(
+        default=(-0.5, 0.5), description="Things outside this range of y are ignored."
+    )
     max_object_height_m: float = Field(
-        default=0.4, gt=0, le=2, description="What is higher above the table only blocks the view."
+        default=0.4,
+        gt=0,
+        le=2,
+        description="Anything higher above the table is an occluder, not an entity.",
     )
 
     @field_validator("x_range_m", "y_range_m")
@@ -121,8 +135,16 @@ class PerceptionParameters(Parameters):
     )
     first_ids: str = Field(
         default="",
-        description="Ids for the things that are first seen with their tops at given places, as in "
-        '"7 0.5 0.1 0.04, 9 0.4 0 0". A rehearsal sets it, to keep the live ids.',
+        description="Reserves ids for entities whose tops appear at given positions: id, x, y and "
+        'z, as in "7 0.5 0.1 0.04, 9 0.4 0 0". A rehearsal sets it to keep the real scene\'s ids.',
+    )
+    segmenter: str = Field(
+        default="geometric",
+        description="The plug-in that finds the things in a frame, from edge_vla.segmenters.",
+    )
+    scene_model: str = Field(
+        default="tracker",
+        description="The plug-in that fuses frames into a scene, from edge_vla.scene_models.",
     )
     camera: CameraParameters = CameraParameters()
     camera_pose: CameraPoseParameters = CameraPoseParameters()

@@ -1,133 +1,161 @@
-"""From RGB-D frames to scenes."""
+"""The perception pipeline, which turns RGB-D frames into scenes without using ROS.
 
+It corrects the camera's pose from the table plane, has a `Segmenter` find the things in the frame,
+measures them, and has a `SceneModel` fuse them with what it saw before.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
+from edge_vla_common.protocols import scene_model, segmenter
 from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.frames import InstanceMask, PosedFrame, SegmentedFrame, Workspace
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.scene import NO_ENTITY, CameraView, Entity, Scene, SupportSurface
-from edge_vla_perception.cameras.change_detection import Snapshot
+from edge_vla_common.types.scene import NO_ENTITY, Scene, SupportSurface
+from edge_vla_perception.cameras.change_detection import ChangeDetector
 from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.measurement.entities import measure_mask
+from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
-from edge_vla_perception.segmentation import regions
-from edge_vla_perception.segmentation import table_plane as table
-from edge_vla_perception.segmentation.cards import find_cards
-from edge_vla_perception.segmentation.height_map import build_surface
-from edge_vla_perception.segmentation.raised import find_objects
-from edge_vla_perception.tracking.numbering import parse_first_ids
-from edge_vla_perception.tracking.tracker import Tracker
+from edge_vla_perception.segmentation.table_plane import correct_pose, find_planes, pose_over_table
+from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
 MAX_ENTITIES = 200
 TABLE_FRAME = "table"
-"""The frame of a scene whose camera has no pose."""
+"""The ``frame_id`` of a scene whose camera has no configured pose."""
 
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
-_SAME_SETTING = 1e-3
+_STATE_TOLERANCE = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
-    """The last full pass. ``setting`` is all that it was told: the camera's pose and the arm."""
+class _CachedScene:
+    """The last result. ``state`` holds its other inputs: the held id, camera pose and robot."""
 
-    snapshot: Snapshot
-    setting: FloatArray
     scene: Scene
+    detector: ChangeDetector
+    state: FloatArray
 
-    def holds_for(self, frame: Frame, setting: FloatArray) -> bool:
+    def is_valid_for(self, frame: Frame, state: FloatArray) -> bool:
         return (
-            setting.shape == self.setting.shape
-            and np.allclose(setting, self.setting, rtol=0, atol=_SAME_SETTING)
-            and self.snapshot.matches(frame)
+            state.shape == self.state.shape
+            and np.allclose(state, self.state, rtol=0, atol=_STATE_TOLERANCE)
+            and self.detector.is_unchanged(frame)
         )
 
 
 class Perceiver:
-    """Describes one table, frame after frame. Use it from one thread at a time."""
+    """Runs the pipeline on one camera's frames. Use it from one thread at a time."""
 
     def __init__(self, parameters: PerceptionParameters | None = None) -> None:
-        self._parameters = parameters or PerceptionParameters()
-        self._tracker = Tracker(parse_first_ids(self._parameters.first_ids))
-        self._last: _Look | None = None
-        self._has_seen_without_arm = False
+        self._parameters = parameters = parameters or PerceptionParameters()
+        make_segmenter = load_plugin(segmenter.ENTRY_POINT_GROUP, parameters.segmenter)
+        self._make_model = load_plugin(scene_model.ENTRY_POINT_GROUP, parameters.scene_model)
+        self._segmenter: segmenter.Segmenter = make_segmenter()
+        self._model: scene_model.SceneModel = self._make_model(
+            IdCounter(parse_first_ids(parameters.first_ids))
+        )
+        self._cached: _CachedScene | None = None
 
     def forget(self) -> None:
-        """Start afresh, as for a table that has been cleared and laid anew."""
-        self._tracker, self._last = Tracker(), None
+        """Drop all remembered entities, and start the ids from 1 again."""
+        self._model, self._cached = self._make_model(IdCounter({})), None
 
     def note_held(self, entity_id: int) -> None:
-        """Tell that the gripper has held an entity since the last frame, so it may be anywhere."""
-        self._tracker.note_held(entity_id)
-        self._last = None
+        """Record that the gripper has held an entity since the last frame, so it may have moved."""
+        self._model.note_held(entity_id)
+        self._cached = None
 
     def perceive(
         self, frame: Frame, optical_to_base: Transform | None = None, arm: ArmState | None = None
     ) -> Scene:
-        """The scene in a frame. While nothing changes, ``entities`` is the very same tuple.
+        """Return the scene in a frame. While nothing changes, ``entities`` is the same object.
 
         Args:
             frame: What the camera saw.
-            optical_to_base: The camera's configured pose. Without one, the scene is in a frame on
-                the table below the camera, in which image-right is +y and image-down is +x.
-            arm: The arm when the frame was taken.
+            optical_to_base: The camera's configured pose. Without one, the scene's origin is on
+                the table below the camera, with +y rightwards and +x downwards in the image.
+            arm: The arm's state when the frame was taken.
 
         Raises:
             EdgeVlaError: ``NO_DEPTH``, ``NO_TABLE``, ``CAMERA_DRIFT``, or ``BAD_FRAME`` if there
                 are more than `MAX_ENTITIES` things.
         """
         held_id = arm.held_id if arm and arm.holding else NO_ENTITY
-        spheres = arm.body_spheres_m if arm else None
-        given = (held_id, optical_to_base, spheres)
-        setting = np.concatenate([np.ravel(each) for each in given if each is not None])
-        if self._last and self._last.holds_for(frame, setting):
-            return replace(self._last.scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
+        spheres_m = arm.body_spheres_m if arm else None
+        inputs = (held_id, optical_to_base, spheres_m)
+        state = np.concatenate([np.ravel(each) for each in inputs if each is not None])
+        if self._cached and self._cached.is_valid_for(frame, state):
+            return replace(self._cached.scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
 
-        planes = table.find_planes(frame)
-        warnings: tuple[str, ...] = ()
-        if optical_to_base is None:
-            extent, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, table.pose_over_table(planes)
-        else:
-            extent, frame_id = self._parameters.table, self._parameters.base_frame
-            pose, warnings = table.correct_pose(
-                planes, optical_to_base, extent.z_m, self._parameters.camera_pose
-            )
-        surface = build_surface(frame, Camera(frame.intrinsics, pose), extent, spheres)
-        objects = find_objects(surface)
-        _check_count(objects)
-        free = surface.level.copy()
-        for each in objects:
-            free[regions.window(each.mask)] &= ~each.mask.inside
-        detections = objects + find_cards(surface, free)
-        _check_count(detections)
-        # Until control was heard the arm passed for a thing, which would now seem hidden under it.
-        if spheres is not None and self._has_seen_without_arm:
-            self._tracker.drop_parts_of_the_arm(spheres)
-        self._has_seen_without_arm = spheres is None
-        entities = self._tracker.update(surface, free, detections, held_id)
+        posed, warnings = self._locate(frame, optical_to_base, spheres_m)
+        detector = ChangeDetector(frame, height_map_of(posed).pixel_m)
+        scene = self._model.update([measure(posed, self._segmenter.segment(posed))], held_id)
         warnings += tuple(
-            f"The camera has no depth for the thing at pixel {each.pixel}, so it cannot be "
+            f"The camera has no depth for the thing at pixel {entity.pixel}, so it cannot be "
             "handled. It may be shiny, clear or too close."
-            for each in entities
-            if not len(each.points_m)
+            for entity in scene.entities
+            if not len(entity.points_m)
         )
-        scene = Scene(
-            stamp_s=frame.stamp_s,
-            frame_id=frame_id,
-            views=(CameraView(camera=surface.camera, image=frame.rgb),),
-            surfaces=(SupportSurface(z_m=extent.z_m),),
-            entities=entities,
-            warnings=warnings,
-        )
-        self._last = _Look(Snapshot(frame, surface.pixel_m), setting, scene)
+        scene = replace(scene, warnings=warnings + scene.warnings)
+        self._cached = _CachedScene(scene, detector, state)
         return scene
 
+    def _locate(
+        self, frame: Frame, optical_to_base: Transform | None, spheres_m: FloatArray | None
+    ) -> tuple[PosedFrame, tuple[str, ...]]:
+        """The frame with the camera pose that fits the table plane, and warnings about drift."""
+        planes, parameters = find_planes(frame), self._parameters
+        warnings: tuple[str, ...] = ()
+        if optical_to_base is None:
+            table, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, pose_over_table(planes)
+        else:
+            table, frame_id, limits = (
+                parameters.table,
+                parameters.base_frame,
+                parameters.camera_pose,
+            )
+            pose, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
+        posed = PosedFrame(
+            camera=Camera(frame.intrinsics, pose),
+            stamp_s=frame.stamp_s,
+            rgb=frame.rgb,
+            depth_m=frame.depth_m,
+            workspace=Workspace(
+                frame_id=frame_id,
+                surfaces=(SupportSurface(z_m=table.z_m),),
+                x_range_m=table.x_range_m,
+                y_range_m=table.y_range_m,
+                max_object_height_m=table.max_object_height_m,
+            ),
+            robot_spheres_m=spheres_m,
+        )
+        return posed, warnings
 
-def _check_count(detections: list[Entity]) -> None:
+
+def measure(frame: PosedFrame, instances: Sequence[InstanceMask]) -> SegmentedFrame:
+    """Turn a segmenter's result into detections, measuring those that are only a mask."""
+    detections = []
+    for instance in instances:
+        (left, top), inside = instance.mask.origin, instance.mask.inside
+        in_image = frame.depth_m[max(top, 0) :, max(left, 0) :][: len(inside), : inside.shape[-1]]
+        if min(left, top) < 0 or inside.shape != in_image.shape or inside.dtype != bool:
+            raise EdgeVlaError(
+                ErrorCode.INTERNAL_ERROR,
+                f"The segmenter returned a {inside.dtype} mask of shape {inside.shape} at pixel "
+                f"({left}, {top}). A mask must be boolean, and lie within the image.",
+            )
+        if entity := instance.entity or measure_mask(height_map_of(frame), instance.mask):
+            detections.append(replace(entity, view=frame.name))
     if len(detections) > MAX_ENTITIES:
         raise EdgeVlaError(
             ErrorCode.BAD_FRAME,
-            f"The camera sees {len(detections)} things or more, and the limit is {MAX_ENTITIES}. "
+            f"The camera sees {len(detections)} things, and the limit is {MAX_ENTITIES}. "
             "Clear the table, or narrow table.x_range_m and table.y_range_m.",
         )
+    return SegmentedFrame(frame, tuple(detections))

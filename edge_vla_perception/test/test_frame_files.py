@@ -16,7 +16,6 @@ MATRIX = "[600.0, 0, 320, 0, 6e2, 240, 0, 0, 1]"
 ROS_YAML = f"image_width: 640\nimage_height: 480\ncamera_matrix: {{rows: 3, data: {MATRIX}}}\n"
 OPENCV_YAML = f"%YAML:1.0\n---\ncamera_matrix: !!opencv-matrix\n   dt: d\n   data: {MATRIX}\n"
 ECHOED = f"header:\n  frame_id: c\nheight: 480\nwidth: 640\nd: []\nk: {MATRIX}\n---\n"
-LOST = "A message was lost!!!\n\ttotal count change:1\n\ttotal count: 1---\n"
 DISTORTION = "distortion_model: {}\ndistortion_coefficients: {{data: {}}}\n"
 
 
@@ -33,6 +32,7 @@ def read(tmp_path):
             (rgb or Image.new("RGB", (640, 480))).save(paths[0], exif=exif.tobytes())
         depth = np.full((480, 640), 800, np.uint16) if depth is None else depth
         if isinstance(depth, bytes):
+            paths[1] = tmp_path / ("depth.npy" if b"NUMPY" in depth else "depth.png")
             paths[1].write_bytes(depth)
         elif depth.dtype.kind == "u":
             cv2.imwrite(str(paths[1]), depth)
@@ -48,7 +48,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("depth", [np.uint16(800), np.float32(0.8)])
 @pytest.mark.parametrize(
     "camera",
-    [ROS_YAML, OPENCV_YAML, ECHOED * 2, LOST + ECHOED + "header:\n  fra", f"mtx: {MATRIX}"],
+    [ROS_YAML, OPENCV_YAML, ECHOED * 2, ECHOED + "header:\n  fra", f"mtx: {MATRIX}"],
     ids=["ros", "cv", "echo", "interrupted echo", "tutorial"],
 )
 def test_a_pixel_lands_where_it_should(read, depth, camera):
@@ -73,8 +73,8 @@ def test_a_16_bit_colour_picture_keeps_its_colours(read):
     assert read(blue_green_red).rgb[9, 9].tolist() == [255, 128, 0]
 
 
-@pytest.mark.parametrize(("orientation", "turns"), [(0, 0), (1, 0), (6, 0), (6, 1), (8, -1)])
-def test_a_photograph_is_turned_the_way_that_its_depth_lies(read, orientation, turns):
+@pytest.mark.parametrize(("orientation", "turns"), [(0, 0), (1, 0), (6, 1), (8, -1)])
+def test_a_photograph_is_rotated_by_its_exif_tag(read, orientation, turns):
     upright = np.zeros((480, 640, 3), np.uint8)
     upright[:100, :100] = 255
     stored = Image.fromarray(np.rot90(upright, turns))
@@ -111,6 +111,8 @@ def test_a_16_bit_picture_is_scaled(read):
         ({"depth": np.full((480, 640), 120, np.uint16)}, "unit"),
         ({"depth": np.full((480, 640), 5000, np.uint16)}, "unit"),
         ({"suffix": ".jpg", "orientation": 3}, "EXIF orientation 3"),
+        ({"suffix": ".jpg", "orientation": 6}, "EXIF orientation 6"),
+        ({"camera": "A message was lost!!!\n\ttotal count: 1---\n" + ECHOED}, "Bad YAML.*line 2"),
         ({"rgb": Image.new("RGB", (63, 480))}, "64 pixels a side"),
         ({"camera": ROS_YAML + "distortion: [-0.2, 0, 0, 0, 0]"}, "unknown key"),
         ({"depth": np.ones((240, 320))}, "320 x 240"),

@@ -25,8 +25,8 @@ from edge_vla_common.types.scene import EntityKind
 from edge_vla_perception import perceiver
 from edge_vla_perception.cameras.frame import make_frame
 from edge_vla_perception.cameras.lens import Lens
+from edge_vla_perception.imaging.polygons import box_corners
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_perception.segmentation.shapes import box_corners
 
 both_sensors = pytest.mark.parametrize("noise_seed", [None, 1], ids=["clean", "noisy"])
 
@@ -144,7 +144,7 @@ def test_an_oblique_view_with_no_pose_gets_a_frame_on_the_table():
         "ball by a cube",
     ],
 )
-def test_touching_things_are_parted(solids):
+def test_touching_things_are_separated(solids):
     assert_found(see(solids, noise_seed=1), solids)
 
 
@@ -171,7 +171,7 @@ def test_a_bin_is_one_container_though_depth_misses_stretches_of_its_walls():
     assert [each.kind for each in scene.entities] == [EntityKind.CONTAINER]
 
 
-def test_a_flush_stack_is_parted_by_its_sides():
+def test_a_flush_stack_is_split_by_the_colours_of_its_sides():
     base, top = Solid((0.6, 0.25)), Solid((0.6, 0.25), look=BLUE, bottom=0.05)
     scene = see([base, top])
     assert len(scene.entities) == 2
@@ -180,7 +180,7 @@ def test_a_flush_stack_is_parted_by_its_sides():
 
 @both_sensors
 @pytest.mark.parametrize("offset", [(0, 0), (0.035, 0.04)])
-def test_a_card_first_seen_covered_is_whole(offset, noise_seed):
+def test_a_card_that_is_partly_covered_gets_its_whole_outline(offset, noise_seed):
     under = card((0.5, 0.1), glyph("4"), 15)
     box = Solid(tuple(np.add(under.at, offset)), (0.05, 0.07, 0.06), bottom=0.001)
     scene = see([under, box], noise_seed=noise_seed)

@@ -3,11 +3,9 @@ import inspect
 import os
 import queue
 import sys
-import threading
 import time
 import types
 from contextlib import ExitStack
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -36,7 +34,7 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
 from edge_vla_perception.cameras import stream as camera_stream
-from edge_vla_perception.cameras.pose_source import TfPose
+from edge_vla_perception.cameras.tf_pose import TfPose
 from edge_vla_perception.node import PerceptionNode
 from edge_vla_perception.visualization import display
 
@@ -162,16 +160,18 @@ def test_nothing_is_drawn_until_someone_subscribes(start, monkeypatch):
     assert len(camera.markers.get(timeout=PATIENCE_S).markers) == 5
 
 
-def test_between_looks_a_free_running_camera_is_not_read(start, monkeypatch):
-    heard, hear = [], camera_stream.CameraStream._hear
+def test_between_observations_a_free_running_camera_is_not_read(start, monkeypatch):
+    received, on_message = [], camera_stream.CameraStream._on_message
     monkeypatch.setattr(
-        camera_stream.CameraStream, "_hear", lambda *given: heard.append(1) or hear(*given)
+        camera_stream.CameraStream,
+        "_on_message",
+        lambda *given: received.append(1) or on_message(*given),
     )
     node, camera = start(triggered=False)
     until(lambda: not node.waiting_for())
-    count, shots = len(heard), camera.triggers_to_lose
+    count, shots = len(received), camera.triggers_to_lose
     until(lambda: camera.triggers_to_lose < shots - 3)
-    assert len(heard) == count
+    assert len(received) == count
     camera.frame = AFTER
     assert any(each.support_id for each in camera.observe().scene.entities)
 
@@ -187,7 +187,7 @@ def test_it_does_not_watch_while_the_arm_moves(start):
     moving.moving = True
     states.publish(moving)
     until(lambda: node._arm)
-    camera.observe()  # Any look that had begun has now ended.
+    camera.observe()  # Any observation that had begun has now ended.
     shots = camera.triggers_to_lose
     time.sleep(0.3)
     assert camera.triggers_to_lose == shots
@@ -231,35 +231,9 @@ def test_an_inactive_node_refuses(start):
     assert camera.observe().code == ErrorCode.NOT_READY
 
 
-def test_cv_bridge_is_used_where_it_imports(monkeypatch):
-    used = threading.Event()
-
-    class CvBridge:
-        def imgmsg_to_cv2(self, img_msg, desired_encoding="passthrough"):
-            used.set()
-            return primitives.image_from_message(img_msg)
-
-    double = not find_spec("cv_bridge")
-    if double:
-        monkeypatch.setitem(sys.modules, "cv_bridge", types.SimpleNamespace(CvBridge=CvBridge))
-    read = camera_stream._pixel_reader.__wrapped__()
-    used.clear()
-    assert np.array_equal(read(primitives.image_to_message(BEFORE.rgb, "rgb8")), BEFORE.rgb)
-    assert used.is_set() == double
-    used.clear()
+def test_padded_image_rows_are_read():
     padded = Image(height=2, width=3, encoding="rgb8", step=10, data=list(range(20)))
-    assert read(padded)[1, 0].tolist() == [10, 11, 12]
-    assert not used.is_set()
-
-
-def test_a_cv_bridge_whose_extension_does_not_load_is_passed_over(monkeypatch):
-    class CvBridge:
-        def imgmsg_to_cv2(self, img_msg, desired_encoding="passthrough"):
-            raise ImportError("cv_bridge.boost.cv_bridge_boost")
-
-    monkeypatch.setitem(sys.modules, "cv_bridge", types.SimpleNamespace(CvBridge=CvBridge))
-    read = camera_stream._pixel_reader.__wrapped__()
-    assert np.array_equal(read(primitives.image_to_message(BEFORE.rgb, "rgb8")), BEFORE.rgb)
+    assert primitives.image_from_message(padded)[1, 0].tolist() == [10, 11, 12]
 
 
 class TransformException(Exception):  # noqa: N818

@@ -15,7 +15,7 @@ from synthetic_table import (
 
 from edge_vla_common.geometry.stacking import may_hide_another, stands_on_something_unseen
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_perception.tracking import pictures
+from edge_vla_perception.tracking import appearance
 
 THREE = card((0.6, 0.15), glyph("3"), 10)
 
@@ -43,7 +43,7 @@ def table(request):
     return Table(request.param)
 
 
-def test_a_still_scene_is_not_worked_out_again(table):
+def test_a_still_scene_is_not_segmented_again(table):
     assert (
         table.show(THREE, box((0.4, -0.1))).entities is table.show(THREE, box((0.4, -0.1))).entities
     )
@@ -68,7 +68,7 @@ def test_ids_last_through_a_pick_and_a_place(table):
     assert np.array_equal(scene.entity(target.id).picture, target.picture)
 
 
-def test_twins_keep_their_own_ids(table):
+def test_identical_cubes_keep_their_own_ids(table):
     table.show(Solid((0.4, -0.1)), Solid((0.4, 0.1)))
     still, moved = table.at(0.4, -0.1), table.at(0.4, 0.1)
     table.show(Solid((0.4, -0.1)), Solid((0.47, -0.1), yaw_deg=30))
@@ -137,7 +137,7 @@ def test_a_card_gets_a_better_picture_once_it_is_uncovered(table):
     assert clear.picture[..., 3].mean() > 250 > covered.picture[..., 3].mean()
 
 
-def test_many_cards_laid_anew_keep_their_ids_without_comparing_every_pair(monkeypatch):
+def test_many_cards_that_are_rearranged_keep_their_ids_without_comparing_every_pair(monkeypatch):
     table, letters = Table(noisy=False), "ABCEFGJKPRTY"
     places = [(0.36 + 0.14 * (n // 4), 0.14 * (n % 4) - 0.21) for n in range(len(letters))]
 
@@ -147,15 +147,15 @@ def test_many_cards_laid_anew_keep_their_ids_without_comparing_every_pair(monkey
         return [table.at(*at).id for at in places]
 
     before = lay(places, 0)
-    comparisons, same_look = [], pictures.same_look
+    comparisons, same_appearance = [], appearance.same_appearance
     monkeypatch.setattr(
-        pictures, "same_look", lambda *pair: comparisons.append(1) or same_look(*pair)
+        appearance, "same_appearance", lambda *pair: comparisons.append(1) or same_appearance(*pair)
     )
     assert lay(places[::-1], 100) == before
     assert len(comparisons) <= 12 * len(letters)  # Every pair at every turn would be 48 each.
 
 
-def test_a_tower_is_parted_at_first_sight_and_its_layers_keep_their_ids():
+def test_a_tower_is_split_in_the_first_frame_and_its_layers_keep_their_ids():
     table = Table(noisy=False)
     looks = (BLUE, GREEN, (200, 30, 30))
     tower = [Solid((0.4, -0.25), look=look, bottom=0.05 * i) for i, look in enumerate(looks)]
@@ -179,7 +179,7 @@ def test_a_lid_is_seen_to_stand_on_something_and_is_measured_once_lifted(table):
     assert table.show(base, arm=arm).entity(lid.id).size_m[2] == pytest.approx(0.03, abs=0.003)
 
 
-def test_an_arm_that_was_seen_before_control_was_heard_leaves_no_ghost():
+def test_an_arm_detected_before_its_state_is_known_is_dropped_afterwards():
     part, arm = arm_over((0.4, 0.2), bottom=0.0)
     frame, perceiver = render([box((0.55, -0.15)), part]), Perceiver()
     before = perceiver.perceive(frame, OVERHEAD).entities

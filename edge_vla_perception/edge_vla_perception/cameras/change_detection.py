@@ -1,6 +1,6 @@
-"""Whether a frame shows anything that an earlier one did not, far quicker than a full pass can.
+"""Detects whether a frame differs from an earlier one, to avoid segmenting a still scene again.
 
-The sensor's noise is measured in each comparison. In doubt, the answer is that something changed.
+Each comparison estimates the sensor's noise from the two frames. In doubt, it reports a change.
 """
 
 from functools import cached_property
@@ -9,85 +9,84 @@ import cv2
 import numpy as np
 
 from edge_vla_perception.cameras.frame import Frame
-from edge_vla_perception.segmentation.regions import Floats
+from edge_vla_perception.imaging.colors import BLACK_LEVEL
+from edge_vla_perception.imaging.masks import FloatImage
 
-_MAD_TO_SIGMA = 1.48
-# Colours are compared in cells. One may change by half of the faintest edge that makes a card,
-# and by a share of the contrast around it, since edges shimmer.
-_CELL_M = 0.006
-_COLOR_SHARE, _BLACK_LEVEL = 0.02, 16
-_SHIMMER = 0.3
-_MAX_COLOR_NOISE = 8.0
-# Depths are compared in windows. An edge may flicker, but one that moved has done so all along.
-_WINDOW_M = 0.024
-_FLICKER_M, _EDGE_SHIFT_M = 0.0015, 0.001
-_MIN_STEP_M = 0.003
-_MAX_LOST = 0.8
+_MAD_TO_SIGMA = 1.48  # From median absolute deviation to standard deviation.
+_COLOR_CELL_M = 0.006  # Colours are averaged over cells of this size.
+_MAX_COLOR_CHANGE = 0.02  # As a fraction. It is half of the faintest edge that makes a card.
+_MAX_EDGE_FLICKER = 0.3  # At an edge, a cell may change by this fraction of the local contrast.
+_MAX_COLOR_NOISE = 8.0  # In 8-bit levels.
+_DEPTH_WINDOW_M = 0.024  # Changes in depth are counted in windows of this size.
+_EDGE_JITTER_M = 0.0015  # A depth edge may jitter sideways by this much anywhere,
+_MAX_EDGE_SHIFT_M = 0.001  # and by this much more on average along a window.
+_MIN_DEPTH_STEP_M = 0.003
+_MAX_HOLE_CHANGE = 0.8  # The fraction of a window that may lose or gain its depth readings.
 
 
-class Snapshot:
-    """A frame to compare later ones with. ``pixel_m`` is the width of a pixel on the table."""
+class ChangeDetector:
+    """Compares frames with a reference frame. ``pixel_m`` is the width of a pixel on the table."""
 
-    def __init__(self, frame: Frame, pixel_m: float) -> None:
-        self._frame = frame
+    def __init__(self, reference: Frame, pixel_m: float) -> None:
+        self._reference = reference
         self._pixel_m = pixel_m
 
-    def matches(self, frame: Frame) -> bool:
-        return (
-            frame.lens == self._frame.lens and self._same_colors(frame) and self._same_depths(frame)
-        )
+    def is_unchanged(self, frame: Frame) -> bool:
+        same_lens = frame.lens == self._reference.lens
+        return same_lens and self._same_colors(frame) and self._same_depths(frame)
 
     def _in_pixels(self, length_m: float) -> int:
         return max(1, round(length_m / self._pixel_m))
 
-    def _cells_of(self, frame: Frame) -> Floats:
-        scale = 1 / self._in_pixels(_CELL_M)
+    def _color_cells(self, frame: Frame) -> FloatImage:
+        scale = 1 / self._in_pixels(_COLOR_CELL_M)
         cells = cv2.resize(frame.rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         return np.asarray(cells, np.float32)
 
     @cached_property
-    def _colors_and_leeway(self) -> tuple[Floats, Floats]:
-        colors = self._cells_of(self._frame)
-        contrast = cv2.morphologyEx(colors, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        return colors, 1 + np.maximum(_COLOR_SHARE * (colors + _BLACK_LEVEL), _SHIMMER * contrast)
+    def _reference_colors(self) -> tuple[FloatImage, FloatImage]:
+        """The colour of each cell, and how far it may change."""
+        cells = self._color_cells(self._reference)
+        contrast = cv2.morphologyEx(cells, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        limits = np.maximum(_MAX_COLOR_CHANGE * (cells + BLACK_LEVEL), _MAX_EDGE_FLICKER * contrast)
+        return cells, 1 + limits
 
     def _same_colors(self, frame: Frame) -> bool:
-        colors, leeway = self._colors_and_leeway
-        gaps = np.abs(self._cells_of(frame) - colors)
-        # Most gaps round to 0, which a median would take for no noise at all.
-        noise = min(8 * float(gaps.mean()), _MAX_COLOR_NOISE)
-        return bool((gaps <= leeway + noise).all())
+        cells, limits = self._reference_colors
+        changes = np.abs(self._color_cells(frame) - cells)
+        # Most changes round to 0, so a median would find no noise at all.
+        noise = min(8 * float(changes.mean()), _MAX_COLOR_NOISE)
+        return bool((changes <= limits + noise).all())
 
-    def _nearness_of(self, frame: Frame) -> Floats:
-        """Inverse depth, in which noise is alike at any distance, scaled to metres at the table."""
+    def _disparity(self, frame: Frame) -> FloatImage:
+        """Inverse depth, whose noise is the same at any distance, scaled to metres at the table."""
         return np.float32((self._pixel_m * frame.intrinsics.fx) ** 2) / frame.depth_m
 
     @cached_property
-    def _nearness_and_range(self) -> tuple[Floats, Floats, Floats]:
-        """Also the least and the greatest within a flicker of each pixel, or NaN in a hole."""
-        nearness = self._nearness_of(self._frame)
-        holes = np.isnan(nearness)
-        kernel = np.ones((2 * self._in_pixels(_FLICKER_M) + 1,) * 2, np.uint8)
-        least = cv2.erode(np.where(holes, np.float32(np.inf), nearness), kernel)
-        most = cv2.dilate(np.where(holes, np.float32(0), nearness), kernel)
+    def _reference_disparity(self) -> tuple[FloatImage, FloatImage, FloatImage]:
+        """The disparity, and its minimum and maximum around each pixel. All are NaN in holes."""
+        disparity = self._disparity(self._reference)
+        holes = np.isnan(disparity)
+        kernel = np.ones((2 * self._in_pixels(_EDGE_JITTER_M) + 1,) * 2, np.uint8)
+        least = cv2.erode(np.where(holes, np.float32(np.inf), disparity), kernel)
+        most = cv2.dilate(np.where(holes, np.float32(0), disparity), kernel)
         least[holes] = most[holes] = np.nan
-        return nearness, least, most
+        return disparity, least, most
 
     def _same_depths(self, frame: Frame) -> bool:
-        (before, least, most), now = self._nearness_and_range, self._nearness_of(frame)
-        if self._largest_mean(np.isnan(now).astype(np.float32) - np.isnan(before)) > _MAX_LOST:
-            return False
+        (before, least, most), now = self._reference_disparity, self._disparity(frame)
+        new_holes = np.isnan(now).astype(np.float32) - np.isnan(before)
         rises_m = (now[::8, ::8] - before[::8, ::8]).ravel()
         rises_m = rises_m[np.isfinite(rises_m)]
-        if not rises_m.size:
+        if self._largest_window_mean(new_holes) > _MAX_HOLE_CHANGE or not rises_m.size:
             return False
-        # A camera that has moved changes every depth alike, and that is no noise.
+        # Subtract the median, so that a camera that has moved does not count as noise.
         noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(rises_m - np.median(rises_m))))
-        step_m = max(_MIN_STEP_M, 2.5 * noise_m)
+        step_m = max(_MIN_DEPTH_STEP_M, 2.5 * noise_m)
         steps = (now > most + step_m).astype(np.float32) - (now < least - step_m)
-        return self._largest_mean(steps) < _EDGE_SHIFT_M / _WINDOW_M
+        return self._largest_window_mean(steps) < _MAX_EDGE_SHIFT_M / _DEPTH_WINDOW_M
 
-    def _largest_mean(self, values: Floats) -> float:
-        window = (self._in_pixels(_WINDOW_M),) * 2
+    def _largest_window_mean(self, values: FloatImage) -> float:
+        window = (self._in_pixels(_DEPTH_WINDOW_M),) * 2
         means = cv2.blur(values, window, borderType=cv2.BORDER_CONSTANT)
         return float(cv2.norm(means, cv2.NORM_INF))

@@ -1,4 +1,4 @@
-"""One checked, undistorted RGB-D frame."""
+"""Validates a camera's raw colour and depth images, and undistorts them into a `Frame`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +11,14 @@ from edge_vla_common.types.camera import Intrinsics
 from edge_vla_common.types.scene import DepthImage, Picture
 from edge_vla_perception.cameras.lens import Lens
 
-# A table is not nearer or farther than this, so the unit is wrong: centimetres read ten times too
-# near, and some cameras' quarters and tenths of a millimetre four and ten times too far.
+# A table outside this range means that the depth is in another unit. Centimetres read ten times
+# too near, and the 0.25 mm and 0.1 mm units of some cameras read four and ten times too far.
 _NEAREST_M, _FARTHEST_M = 0.2, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Colour and depth, aligned and undistorted. Build it with `make_frame`."""
+    """Aligned, undistorted colour and depth, with no camera pose. `make_frame` builds one."""
 
     rgb: Picture
     depth_m: DepthImage
@@ -31,7 +31,7 @@ class Frame:
 
 
 def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0.0) -> Frame:
-    """From a camera's own images, with depth as integer millimetres or floating-point metres.
+    """Build a frame from raw images, with depth in integer millimetres or floating-point metres.
 
     Raises:
         InputError: The sizes differ, or the depth is in another unit.
@@ -66,7 +66,7 @@ def _in_metres(depth: NDArray[Any]) -> DepthImage:
     sample = metres[::4, ::4][~unknown[::4, ::4]]
     if not sample.size:
         return np.asarray(metres)
-    # A slanted camera may see mostly the far side of the room.
+    # An oblique camera may see mostly the far wall, so the far limit applies to the nearest fifth.
     near_m, median_m = np.percentile(sample, (20, 50))
     if median_m < _NEAREST_M or near_m > _FARTHEST_M:
         raise InputError(

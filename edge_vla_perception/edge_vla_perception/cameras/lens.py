@@ -1,4 +1,4 @@
-"""A camera's calibration, and the way between its own image and the undistorted one."""
+"""A camera's intrinsic calibration, and the mapping between raw and undistorted images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ _RADIAL_MODELS = ("", "plumb_bob", "rational_polynomial")
 
 
 def check_image_size(width: int, height: int) -> None:
+    """Raise `InputError` for an image that is too small to use or too large to process."""
     if min(width, height) < MIN_SIDE_PX or width * height > MAX_PIXELS:
         raise InputError(
             f"An image of {width} x {height} is outside the limits of {MIN_SIDE_PX} pixels a side "
@@ -39,7 +40,7 @@ class Lens:
     def from_calibration(
         cls, width: int, height: int, matrix: Sequence[float], model: str, terms: Sequence[float]
     ) -> "Lens":
-        """From the fields of a ``CameraInfo``, or raise `InputError`."""
+        """Build a lens from the fields of a ``CameraInfo``, or raise `InputError`."""
         check_image_size(width, height)
         if len(matrix) != 9 or not np.isfinite([*matrix, *terms]).all():
             raise InputError("The camera matrix needs nine numbers, and all must be finite.")
@@ -51,7 +52,8 @@ class Lens:
             )
         intrinsics = Intrinsics(width, height, fx, fy, cx, cy)
         fisheye = model in _FISHEYE_MODELS
-        if not any(terms) and not (fisheye and len(terms)):  # A fisheye bends with no terms too.
+        # All zeros mean no distortion, except in the fisheye model, which is never a pinhole.
+        if not any(terms) and not (fisheye and len(terms)):
             return cls(intrinsics)
         counts = (4,) if fisheye else (4, 5, 8, 12, 14) if model in _RADIAL_MODELS else ()
         if len(terms) not in counts:
@@ -67,24 +69,25 @@ class Lens:
             return image
         # Blending depths would invent surfaces between an edge and what lies behind it.
         method, border = (cv2.INTER_NEAREST, np.nan) if is_depth else (cv2.INTER_LINEAR, 0)
-        return np.asarray(cv2.remap(image, *_source_pixels(self), method, borderValue=border))
+        return np.asarray(cv2.remap(image, *_undistortion_maps(self), method, borderValue=border))
 
     def to_camera_pixel(self, pixel: Pixel) -> Pixel:
-        """Where a pixel of the undistorted image lies in the camera's own."""
+        """Where a pixel of the undistorted image lies in the raw image."""
         if not self.distortion:
             return pixel
         last_x, last_y = self.intrinsics.width - 1, self.intrinsics.height - 1
         place = min(max(pixel[1], 0), last_y), min(max(pixel[0], 0), last_x)
-        x, y = (round(float(source[place])) for source in _source_pixels(self))
+        x, y = (round(float(source[place])) for source in _undistortion_maps(self))
         return min(max(x, 0), last_x), min(max(y, 0), last_y)
 
 
 @lru_cache(maxsize=2)
-def _source_pixels(lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    each = lens.intrinsics
-    matrix = np.array([[each.fx, 0, each.cx], [0, each.fy, each.cy], [0, 0, 1]])
+def _undistortion_maps(lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """For each pixel of the undistorted image, its x and its y in the raw image."""
+    k = lens.intrinsics
+    matrix = np.array([[k.fx, 0, k.cx], [0, k.fy, k.cy], [0, 0, 1]])
     build = cv2.fisheye.initUndistortRectifyMap if lens.fisheye else cv2.initUndistortRectifyMap
     xs, ys = build(
-        matrix, np.array(lens.distortion), np.eye(3), matrix, (each.width, each.height), cv2.CV_32F
+        matrix, np.array(lens.distortion), np.eye(3), matrix, (k.width, k.height), cv2.CV_32F
     )
     return xs, ys

@@ -1,17 +1,15 @@
-"""A ROS camera as a source of fresh, synchronised frames."""
+"""Subscribes to a ROS RGB-D camera, and returns a fresh, synchronised frame on request.
+
+The camera may run freely, or take one frame for each message on a trigger topic.
+"""
 
 import struct
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
-from functools import cache, partial
-from importlib import import_module
-from typing import Any
+from functools import partial
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -21,18 +19,18 @@ from std_msgs.msg import Bool
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.ros.primitives import image_from_message, image_to_message
+from edge_vla_common.ros.primitives import image_from_message
 from edge_vla_perception.cameras.frame import Frame, make_frame
 from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.parameters import CameraParameters
 
-_KEPT_IMAGES = 6
-_RETRIGGER_S = 1.5
+_QUEUE_LENGTH = 6
+_RETRIGGER_S = 1.5  # A trigger that has brought no frame by then is sent again.
 _POLL_S = 0.1
-# Far less than _MAX_LAG_S, so that a frame that was left waiting cannot pass for another clock's.
-_MAX_REST_S = 60.0
-# A stamp further than this behind or ahead of our clock comes from another clock.
+# A stamp further than this behind or ahead of the node's clock comes from another clock.
 _MAX_LAG_S, _MAX_LEAD_S = 600.0, 2.0
+# Far below _MAX_LAG_S, so that a frame that was queued during a pause is no clock mismatch.
+_MAX_PAUSE_S = 60.0
 _TO_RGB = {
     "rgb8": None,
     "bgr8": cv2.COLOR_BGR2RGB,
@@ -42,39 +40,44 @@ _TO_RGB = {
 }
 _DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
-_Stamped = tuple[float, bytes]
+_Stamped = tuple[float, bytes]  # A stamp in seconds, and the serialised message.
 
 
-class _Gate(ReentrantCallbackGroup):  # type: ignore[misc]
-    """While it is shut, the executor neither wakes for its subscriptions nor copies a message."""
+class _PausableGroup(ReentrantCallbackGroup):  # type: ignore[misc]
+    """A callback group that the executor skips while it is paused, which saves copying images."""
 
-    shut_until = 0.0
+    paused_until = 0.0
 
     def can_execute(self, entity: object) -> bool:
-        return time.monotonic() >= self.shut_until
+        return time.monotonic() >= self.paused_until
 
 
 class CameraStream:
-    """Keeps the last few messages as bytes, and decodes only those that are asked for."""
+    """Queues the last few messages in serialised form, and decodes only the frame it returns."""
 
     def __init__(self, node: Node, parameters: CameraParameters) -> None:
         self._node = node
         self._parameters = parameters
         self._arrival = threading.Condition()
         self._topics = (parameters.color_topic, parameters.depth_topic, parameters.info_topic)
-        self._queues = [deque[_Stamped](maxlen=_KEPT_IMAGES) for _ in self._topics]
-        self._heard_at: list[float | None] = [None] * len(self._topics)
-        # Whether a frame asked for earlier may still be on its way.
+        self._queues = [deque[_Stamped](maxlen=_QUEUE_LENGTH) for _ in self._topics]
+        self._received_at: list[float | None] = [None] * len(self._topics)
+        # Whether the frame for an earlier trigger may still arrive.
         self._trigger_outstanding = False
         reliable = parameters.reliability == "reliable"
         profile = QoSProfile(
             depth=2,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
         )
-        self._gate = _Gate()
+        self._group = _PausableGroup()
         self._subscriptions = [
             node.create_subscription(
-                kind, topic, partial(self._hear, i), profile, callback_group=self._gate, raw=True
+                kind,
+                topic,
+                partial(self._on_message, i),
+                profile,
+                callback_group=self._group,
+                raw=True,
             )
             for i, (kind, topic) in enumerate(
                 zip((Image, Image, CameraInfo), self._topics, strict=True)
@@ -90,72 +93,74 @@ class CameraStream:
             self._node.destroy_publisher(self._trigger)
 
     def next_frame(self, cancel: CancelToken) -> tuple[Frame, str]:
-        """Wait for a frame taken after this call; also gives the name of its optical frame.
+        """Wait for a frame taken after this call, and return it with its optical frame's name.
 
-        For one thread at a time, and not the executor's.
+        It blocks, so keep it off the executor's thread. Call it from one thread at a time.
 
         Raises:
             EdgeVlaError: ``STALE_CAMERA``, ``CLOCK_MISMATCH``, ``BAD_FRAME`` or the token's reason.
         """
-        asked_s, began = self._now_s(), time.monotonic()
-        patience_s = self._parameters.timeout_s
+        requested_s, began = self._now_s(), time.monotonic()
+        timeout_s = self._parameters.timeout_s
         triggers, trigger_at = 0, 0.0
-        doubtful = self._trigger_outstanding
-        # Old frames wait behind a shut gate, and only their stamps tell them from a new one.
-        may_trigger = not self._open_gate()
+        may_be_stale = self._trigger_outstanding
+        # After a pause, old frames are queued. Only stamps tell them from new ones, so no trigger.
+        may_trigger = not self._resume()
         with self._arrival:
-            self._forget_images()
+            self._clear_images()
             while True:
                 cancel.raise_if_cancelled()
                 pair = self._newest_pair()
-                if pair and triggers and doubtful:
-                    self._forget_images()
-                    doubtful, triggers, trigger_at = False, 0, 0.0
-                elif pair and (triggers or self._is_after(pair[0][0], asked_s)):
+                if pair and triggers and may_be_stale:  # Discard it, and trigger again.
+                    self._clear_images()
+                    may_be_stale, triggers, trigger_at = False, 0, 0.0
+                elif pair and (triggers or self._is_after(pair[0][0], requested_s)):
                     self._trigger_outstanding = triggers > 1
                     break
-                if time.monotonic() > began + patience_s:
-                    raise EdgeVlaError(ErrorCode.STALE_CAMERA, self._explain_silence())
-                if may_trigger and time.monotonic() >= trigger_at and self._pull_trigger():
+                if time.monotonic() > began + timeout_s:
+                    raise EdgeVlaError(ErrorCode.STALE_CAMERA, self._timeout_message())
+                if may_trigger and time.monotonic() >= trigger_at and self._send_trigger():
                     triggers, trigger_at = triggers + 1, time.monotonic() + _RETRIGGER_S
                     self._trigger_outstanding = True
-                    patience_s = self._parameters.triggered_timeout_s
+                    timeout_s = self._parameters.triggered_timeout_s
                 self._arrival.wait(_POLL_S)
             info = self._queues[2][-1][1]
-        if not triggers:
-            self._gate.shut_until = time.monotonic() + _MAX_REST_S
+        if not triggers:  # The camera runs freely, so ignore it until the next request.
+            self._group.paused_until = time.monotonic() + _MAX_PAUSE_S
         return _decode(pair[0], pair[1][1], info)
 
-    def _open_gate(self) -> bool:
-        """Take messages again, and tell whether that had stopped."""
-        was_shut = not self._gate.can_execute(self)
-        self._gate.shut_until = 0.0
-        if was_shut and self._node.executor:
+    def _resume(self) -> bool:
+        """Resume the subscriptions, and return whether they were paused."""
+        was_paused = not self._group.can_execute(self)
+        self._group.paused_until = 0.0
+        if was_paused and self._node.executor:
             self._node.executor.wake()
-        return was_shut
+        return was_paused
 
-    def _hear(self, index: int, data: bytes) -> None:
+    def _on_message(self, index: int, data: bytes) -> None:
         # CDR: byte 1 gives the byte order, and the header's stamp follows the first four.
         seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
         with self._arrival:
             self._queues[index].append((seconds + nanoseconds * 1e-9, data))
-            self._heard_at[index] = time.monotonic()
+            self._received_at[index] = time.monotonic()
             self._arrival.notify_all()
 
     def _now_s(self) -> float:
         return float(self._node.get_clock().now().nanoseconds * 1e-9)
 
-    def _forget_images(self) -> None:
+    def _clear_images(self) -> None:
         self._queues[0].clear()
         self._queues[1].clear()
 
-    def _pull_trigger(self) -> bool:
+    def _send_trigger(self) -> bool:
+        """Ask for a frame, and return whether any camera listens for that."""
         if not self._trigger or not self._trigger.get_subscription_count():
             return False
         self._trigger.publish(Bool(data=True))
         return True
 
     def _newest_pair(self) -> tuple[_Stamped, _Stamped] | None:
+        """The newest colour image that has a depth image with a matching stamp, and that one."""
         colors, depths, infos = self._queues
         for color in reversed(colors) if depths and infos else ():
             gaps_s = [abs(stamp_s - color[0]) for stamp_s, _ in depths]
@@ -163,7 +168,7 @@ class CameraStream:
                 return color, depths[gaps_s.index(min(gaps_s))]
         return None
 
-    def _is_after(self, stamp_s: float, asked_s: float) -> bool:
+    def _is_after(self, stamp_s: float, requested_s: float) -> bool:
         now_s = self._now_s()
         if not -_MAX_LEAD_S < now_s - stamp_s < _MAX_LAG_S:
             raise EdgeVlaError(
@@ -172,30 +177,31 @@ class CameraStream:
                 f"reads {now_s:.1f} s. Set use_sim_time alike on every node, or synchronise the "
                 "machines' clocks.",
             )
-        return stamp_s >= asked_s
+        return stamp_s >= requested_s
 
-    def _explain_silence(self) -> str:
-        for subscription, queue, heard_at in zip(
-            self._subscriptions, self._queues, self._heard_at, strict=True
+    def _timeout_message(self) -> str:
+        """Say why no usable frame arrived, and what to do about it."""
+        for subscription, queue, received_at in zip(
+            self._subscriptions, self._queues, self._received_at, strict=True
         ):
             topic = subscription.topic_name
             if queue:
                 continue
-            if heard_at is not None:
+            if received_at is not None:
                 return (
-                    f"The last message on '{topic}' is {time.monotonic() - heard_at:.1f} s old. "
+                    f"The last message on '{topic}' is {time.monotonic() - received_at:.1f} s old. "
                     "Check that the camera is running, and that a simulator is not paused."
                 )
-            offers = self._node.get_publishers_info_by_topic(topic)
+            publishers = self._node.get_publishers_info_by_topic(topic)
             if self._parameters.reliability == "reliable" and any(
-                each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for each in offers
+                each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for each in publishers
             ):
                 return (
                     f"'{topic}' is published as best effort, which a reliable subscription cannot "
                     "receive. Set camera.reliability to best_effort."
                 )
             return (
-                f"Nothing has come on '{topic}', which has {len(offers)} publishers. "
+                f"Nothing has come on '{topic}', which has {len(publishers)} publishers. "
                 "Start the camera, or correct the camera's topic parameters."
             )
         color_s, depth_s = self._queues[0][-1][0], self._queues[1][-1][0]
@@ -208,27 +214,6 @@ class CameraStream:
             f"The newest frame on '{self._topics[0]}' is {self._now_s() - color_s:.1f} s old. "
             "Check the camera's driver and its clock."
         )
-
-
-@cache
-def _pixel_reader() -> Callable[[Image], NDArray[Any]]:
-    """``cv_bridge`` where it is installed and works."""
-    try:
-        bridge = import_module("cv_bridge").CvBridge()
-        # It imports even if its C++ does not, or was built for another NumPy or OpenCV.
-        bridge.imgmsg_to_cv2(image_to_message(np.zeros((1, 1, 3), np.uint8), "rgb8"))
-    except Exception:
-        return image_from_message
-
-    def read(message: Image) -> NDArray[Any]:
-        if not message.width or message.step % message.width:  # It may shear padded rows.
-            return image_from_message(message)
-        try:
-            return np.asarray(bridge.imgmsg_to_cv2(message, desired_encoding="passthrough"))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"An image is damaged: {error}. Check the camera's driver.") from error
-
-    return read
 
 
 def _decode(stamped_color: _Stamped, depth_data: bytes, info_data: bytes) -> tuple[Frame, str]:
@@ -247,10 +232,10 @@ def _decode(stamped_color: _Stamped, depth_data: bytes, info_data: bytes) -> tup
         lens = Lens.from_calibration(
             info.width, info.height, list(info.k), info.distortion_model, list(info.d)
         )
-        rgb = _pixel_reader()(color)
+        rgb = image_from_message(color)
         if rgb.size and (conversion := _TO_RGB[color.encoding]) is not None:
             rgb = cv2.cvtColor(rgb, conversion)
-        frame = make_frame(rgb, _pixel_reader()(depth), lens, stamped_color[0])
+        frame = make_frame(rgb, image_from_message(depth), lens, stamped_color[0])
     except InputError as error:
         raise EdgeVlaError(ErrorCode.BAD_FRAME, error.message) from error
     return frame, color.header.frame_id

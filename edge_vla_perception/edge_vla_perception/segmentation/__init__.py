@@ -1,1 +1,1 @@
-"""Finds the support plane and the things on it in one frame."""
+"""The built-in segmenter, which finds things from depth and colour with no learned model."""

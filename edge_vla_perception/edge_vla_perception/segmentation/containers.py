@@ -1,4 +1,4 @@
-"""Putting a container together from the pieces in which depth shows it."""
+"""Merges the pieces of a container, which depth shows as separate walls and a floor."""
 
 from functools import reduce
 from itertools import combinations
@@ -6,90 +6,88 @@ from itertools import combinations
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from edge_vla_perception.segmentation import regions, seams
-from edge_vla_perception.segmentation.shapes import Shape
+from edge_vla_perception.imaging import masks
+from edge_vla_perception.measurement.raised_region import RaisedRegion
 
-_MAX_FLOOR_M = 0.012
-_MAX_WALL_M = 0.014
-_NEAR_GAP_M, _FAR_GAP_M = 0.02, 0.05
-_LEVEL_M = 0.006
-
-
-def join_walls(shapes: list[Shape]) -> list[Shape]:
-    """Join thin walls of one height and colour that close a ring. Holes in depth break them up."""
-    walls = [shape for shape in shapes if _is_thin(shape)]
-    shapes = _close_rings(shapes, walls, _NEAR_GAP_M)
-    # Noise can take a whole stretch of a wall. Rings that are closed already take no part.
-    loose = [wall for wall in walls if wall in shapes and wall.rim is None]
-    return _close_rings(shapes, loose, _FAR_GAP_M)
+_MAX_FLOOR_THICKNESS_M = 0.012
+_MAX_WALL_THICKNESS_M = 0.014
+_NARROW_GAP_M, _WIDE_GAP_M = 0.02, 0.05  # Gaps in a wall that the first and second pass bridge.
+_SAME_HEIGHT_M = 0.006
 
 
-def _close_rings(shapes: list[Shape], walls: list[Shape], max_gap_m: float) -> list[Shape]:
+def merge_walls(regions: list[RaisedRegion]) -> list[RaisedRegion]:
+    """Merge thin walls of one height and colour that form a ring. Holes in depth break walls up."""
+    walls = [region for region in regions if _is_thin(region)]
+    regions = _close_rings(regions, walls, _NARROW_GAP_M)
+    # Noise can erase a long piece of wall, so try wider gaps for the walls that are still open.
+    open_walls = [wall for wall in walls if wall in regions and wall.rim is None]
+    return _close_rings(regions, open_walls, _WIDE_GAP_M)
+
+
+def _close_rings(
+    regions: list[RaisedRegion], walls: list[RaisedRegion], max_gap_m: float
+) -> list[RaisedRegion]:
     if len(walls) < 2:
-        return shapes
+        return regions
     linked = np.zeros((len(walls),) * 2, dtype=bool)
     for (row, one), (column, other) in combinations(enumerate(walls), 2):
         linked[row, column] = (
-            abs(one.top_m - other.top_m) < _LEVEL_M
+            abs(one.top_m - other.top_m) < _SAME_HEIGHT_M
             and one.outline.distance(other.outline) < max_gap_m
-            and one.is_colored_like(other)
+            and one.has_color_of(other)
         )
     count, groups = connected_components(linked, directed=False)
     for group in range(count):
         pieces = [walls[index] for index in np.flatnonzero(groups == group)]
-        ring = reduce(Shape.joined, pieces)
+        ring = reduce(RaisedRegion.merged, pieces)
         if ring.rim is not None:
-            shapes = [ring, *(shape for shape in shapes if shape not in pieces)]
-    return shapes
+            regions = [ring, *(region for region in regions if region not in pieces)]
+    return regions
 
 
-def _is_thin(shape: Shape) -> bool:
-    surface = shape.surface
-    high = surface.height_m.ravel()[shape.pixels] > shape.top_m - _LEVEL_M
-    top = regions.mask_of(shape.pixels[high], surface.width_px).inside
-    return shape.sphere is None and not seams.is_wide(top, _MAX_WALL_M / surface.pixel_m)
+def _is_thin(region: RaisedRegion) -> bool:
+    top = region.subset(region.all_points_m[:, 2] > region.top_m - _SAME_HEIGHT_M)
+    thickness_m = masks.thickness_px(top.mask.inside) * region.height_map.pixel_m
+    return region.sphere is None and thickness_m < _MAX_WALL_THICKNESS_M
 
 
-def join_halves(shapes: list[Shape]) -> list[Shape]:
-    """Seen at a slant, a cup is its near wall's outside and its far wall's inside."""
-    for one, other in combinations([shape for shape in shapes if not shape.is_whole], 2):
-        level = abs(one.top_m - other.top_m) < 0.15 * one.top_m
-        if level and one.outline.distance(other.outline) < 0.4 * one.top_m:
-            cup = one.joined(other)
+def merge_halves(regions: list[RaisedRegion]) -> list[RaisedRegion]:
+    """Merge the outside of a cup's near wall with the inside of its far wall, in oblique views."""
+    for one, other in combinations([region for region in regions if not region.is_complete], 2):
+        same_height = abs(one.top_m - other.top_m) < 0.15 * one.top_m
+        if same_height and one.outline.distance(other.outline) < 0.4 * one.top_m:
+            cup = one.merged(other)
             if cup.rim is not None:
-                return join_halves([cup, *(each for each in shapes if each not in (one, other))])
-    return shapes
+                return merge_halves([cup, *(each for each in regions if each not in (one, other))])
+    return regions
 
 
-def fill(shapes: list[Shape]) -> list[Shape]:
-    """Join floors and inner walls to their containers."""
-    for container in [shape for shape in shapes if shape.rim is not None]:
-        if container not in shapes:
+def merge_interiors(regions: list[RaisedRegion]) -> list[RaisedRegion]:
+    """Merge floors and inner walls into their containers. The contents stay separate."""
+    for container in [region for region in regions if region.rim is not None]:
+        if container not in regions:
             continue
-        around = container.outline.buffer(0.004 + 5 * container.surface.noise_m)
-        parts = [
-            shape
-            for shape in shapes
-            if shape is not container
-            and shape.outline.intersection(around).area > 0.7 * shape.outline.area
-            and (_is_floor(shape, container) or _is_wall(shape, container))
+        around = container.outline.buffer(0.004 + 5 * container.height_map.noise_m)
+        parts = [container] + [
+            region
+            for region in regions
+            if region is not container
+            and region.outline.intersection(around).area > 0.7 * region.outline.area
+            and (_is_floor(region, container) or _is_inner_wall(region, container))
         ]
-        shapes = [shape for shape in shapes if shape is not container and shape not in parts]
-        for part in parts:
-            container = container.joined(part)
-        shapes.append(container)
-    return shapes
+        regions = [region for region in regions if region not in parts]
+        regions.append(reduce(RaisedRegion.merged, parts))
+    return regions
 
 
-def _is_wall(shape: Shape, container: Shape) -> bool:
-    spans = shape.outline.area > 0.5 * container.outline.area
-    at_rim = spans and abs(shape.top_m - container.top_m) < 0.1 * container.top_m
-    return at_rim or (not shape.is_whole and shape.is_colored_like(container))
+def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
+    is_wide = region.outline.area > 0.5 * container.outline.area
+    reaches_rim = abs(region.top_m - container.top_m) < 0.1 * container.top_m
+    return (is_wide and reaches_rim) or (not region.is_complete and region.has_color_of(container))
 
 
-def _is_floor(shape: Shape, container: Shape) -> bool:
-    wide = shape.outline.area > 0.3 * container.outline.area
-    low = shape.top_m < min(_MAX_FLOOR_M, 0.6 * container.top_m)
-    return (low and (wide or shape.is_colored_like(container))) or (
-        wide and shape.is_colored_like(container)
-    )
+def _is_floor(region: RaisedRegion, container: RaisedRegion) -> bool:
+    """A floor is wide, low and of its container's colour. Any two of these signs are enough."""
+    is_wide = bool(region.outline.area > 0.3 * container.outline.area)
+    is_low = region.top_m < min(_MAX_FLOOR_THICKNESS_M, 0.6 * container.top_m)
+    return is_wide + is_low + region.has_color_of(container) >= 2

@@ -1,4 +1,4 @@
-"""The table's plane, found in depth, and the camera pose that follows from it."""
+"""Finds the table plane in a depth image by RANSAC, and derives the camera's pose from it."""
 
 from dataclasses import dataclass
 
@@ -10,31 +10,37 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform, make_tran
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import CameraPoseParameters
 
-_SAMPLES = 4000
-_TRIALS = 120
+_SAMPLES = 4000  # Pixels, on a regular grid.
+_RANSAC_TRIALS = 120
 _MAX_PLANES = 4
-_MIN_SHARE = 0.05
-_TOLERANCE = 0.006  # Of a point's distance, since depth noise grows with it.
-_FLOOR_DROP_M = 0.25
+_MIN_COVERAGE = 0.05
+_TOLERANCE = 0.006  # As a fraction of a point's distance, since depth noise grows with distance.
+_MIN_TABLE_HEIGHT_M = 0.25  # Above the floor.
 
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """A plane in the optical frame. ``share`` is of the picture, with its middle counting most."""
+    """A plane in the camera's optical frame.
+
+    Attributes:
+        up: Its unit normal, on the camera's side.
+        camera_height_m: The camera's distance from it.
+        coverage: The fraction of the image that it fills, weighted towards the image's centre.
+    """
 
     up: FloatArray
     camera_height_m: float
-    share: float
+    coverage: float
 
 
 def find_planes(frame: Frame) -> list[Plane]:
-    """The large planes in view, or raise ``NO_DEPTH`` or ``NO_TABLE``."""
+    """Return the large planes in view, or raise ``NO_DEPTH`` or ``NO_TABLE``."""
     height, width = frame.depth_m.shape
     stride = max(1, round((height * width / _SAMPLES) ** 0.5))
     rows, columns = np.mgrid[stride // 2 : height : stride, stride // 2 : width : stride]
     depths = frame.depth_m[rows, columns]
     known = np.isfinite(depths)
-    if known.mean() < _MIN_SHARE:
+    if known.mean() < _MIN_COVERAGE:
         raise EdgeVlaError(
             ErrorCode.NO_DEPTH,
             f"Only {known.mean():.0%} of the pixels have a depth. Check that the sensor is "
@@ -46,14 +52,14 @@ def find_planes(frame: Frame) -> list[Plane]:
     weights /= weights.sum()
     random = np.random.default_rng(0)
     planes: list[Plane] = []
-    while len(planes) < _MAX_PLANES and weights.sum() > _MIN_SHARE and len(points) > 30:
-        coefficients = _fit(points, random)
-        inside = np.abs(points @ coefficients - 1) < 2 * _TOLERANCE
-        if weights[inside].sum() < _MIN_SHARE:
+    while len(planes) < _MAX_PLANES and weights.sum() > _MIN_COVERAGE and len(points) > 30:
+        coefficients = _fit_plane(points, random)
+        inliers = np.abs(points @ coefficients - 1) < 2 * _TOLERANCE
+        if weights[inliers].sum() < _MIN_COVERAGE:
             break
         distance_m = 1 / float(np.linalg.norm(coefficients))
-        planes.append(Plane(-coefficients * distance_m, distance_m, float(weights[inside].sum())))
-        points, weights = points[~inside], weights[~inside]
+        planes.append(Plane(-coefficients * distance_m, distance_m, float(weights[inliers].sum())))
+        points, weights = points[~inliers], weights[~inliers]
     if not planes:
         raise EdgeVlaError(
             ErrorCode.NO_TABLE,
@@ -62,41 +68,43 @@ def find_planes(frame: Frame) -> list[Plane]:
     return planes
 
 
-def _fit(points: FloatArray, random: np.random.Generator) -> FloatArray:
-    """The ``c`` for which ``c . p = 1`` holds for the most points."""
-    triples = points[random.integers(len(points), size=(_TRIALS, 3))]
-    guesses = np.linalg.pinv(triples).sum(axis=2)
-    misses = np.abs(points[::3] @ guesses.T - 1)
-    best = guesses[np.minimum(misses, _TOLERANCE).sum(axis=0).argmin()]
-    # Inverse depth is linear over a plane. The band narrows to the noise, which leaves cards out.
+def _fit_plane(points: FloatArray, random: np.random.Generator) -> FloatArray:
+    """Fit the plane ``c . p = 1`` that has the most inliers, and return ``c``."""
+    triples = points[random.integers(len(points), size=(_RANSAC_TRIALS, 3))]
+    candidates = np.linalg.pinv(triples).sum(axis=2)
+    errors = np.abs(points[::3] @ candidates.T - 1)
+    best = candidates[np.minimum(errors, _TOLERANCE).sum(axis=0).argmin()]
+    # Refit in inverse depth, which is linear on a plane. The band of inliers narrows to the noise
+    # level, so that cards on the table do not bias the fit.
     rays, inverse_depths = points / points[:, 2:], 1 / points[:, 2]
     band = _TOLERANCE
     for _ in range(5):
         errors = np.abs(points @ best - 1)
-        inside = errors <= band
-        if inside.sum() < 10:
+        inliers = errors <= band
+        if inliers.sum() < 10:
             break
-        best = np.linalg.lstsq(rays[inside], inverse_depths[inside], rcond=None)[0]
-        spread = float(np.median(np.abs(points[inside] @ best - 1)))
+        best = np.linalg.lstsq(rays[inliers], inverse_depths[inliers], rcond=None)[0]
+        spread = float(np.median(np.abs(points[inliers] @ best - 1)))
         band = min(max(3.5 * spread, 1e-4), 2 * _TOLERANCE)
     return np.asarray(best)
 
 
 def _likeliest_table(planes: list[Plane]) -> Plane:
-    # To a camera that looks down, a wall ahead faces the bottom of the picture.
-    best = max(planes, key=lambda plane: plane.share * (0.15 if plane.up[1] > 0.35 else 1))
+    """The largest plane that is no wall, or a plane well above it if the largest is the floor."""
+    # For a camera that looks down, the normal of a wall ahead points down the image.
+    best = max(planes, key=lambda plane: plane.coverage * (0.15 if plane.up[1] > 0.35 else 1))
     above = [
         plane
         for plane in planes
         if plane.up @ best.up > 0.97
-        and plane.camera_height_m < best.camera_height_m - _FLOOR_DROP_M
-        and plane.share > 0.12
+        and plane.camera_height_m < best.camera_height_m - _MIN_TABLE_HEIGHT_M
+        and plane.coverage > 0.12
     ]
-    return max(above, key=lambda plane: plane.share, default=best)
+    return max(above, key=lambda plane: plane.coverage, default=best)
 
 
 def pose_over_table(planes: list[Plane]) -> Transform:
-    """The camera's pose in a frame on the table below it: image-right is +y, image-down is +x."""
+    """The camera's pose over an origin on the table, with +y right and +x down in the image."""
     table = _likeliest_table(planes)
     y_axis = np.array([1.0, 0.0, 0.0]) - table.up * table.up[0]
     y_axis /= np.linalg.norm(y_axis)
@@ -107,7 +115,14 @@ def pose_over_table(planes: list[Plane]) -> Transform:
 def correct_pose(
     planes: list[Plane], optical_to_base: Transform, table_z_m: float, limits: CameraPoseParameters
 ) -> tuple[Transform, tuple[str, ...]]:
-    """The pose with the tilt and height that the table shows, and warnings; or ``CAMERA_DRIFT``."""
+    """Correct a configured camera pose's roll, pitch and height to fit the table plane.
+
+    Returns:
+        The corrected pose, and a warning if the correction was large.
+
+    Raises:
+        EdgeVlaError: ``CAMERA_DRIFT`` if the correction would exceed the limits.
+    """
     rotation, position = optical_to_base[:3, :3], optical_to_base[:3, 3]
 
     def drift(plane: Plane) -> tuple[float, float]:
@@ -118,10 +133,10 @@ def correct_pose(
         return drift(plane)[0] <= tilt_deg and drift(plane)[1] <= height_m
 
     possible = [p for p in planes if within(p, limits.max_tilt_deg, limits.max_height_error_m)]
-    # A tray may fill more of the picture than the table does, but it is not at the table's height.
+    # A tray may fill more of the image than the table does, but it is not at the table's height.
     table = max(
         possible,
-        key=lambda plane: plane.share / (0.005 + drift(plane)[1]),
+        key=lambda plane: plane.coverage / (0.005 + drift(plane)[1]),
         default=_likeliest_table(planes),
     )
     tilt_deg, height_m = drift(table)

@@ -1,4 +1,7 @@
-"""The table from straight above, and which of its pixels do not look like the table."""
+"""Resamples the image to a view from straight above, and separates the table from what is on it.
+
+Flat things are found in this view, where a rectangle has right angles from any camera pose.
+"""
 
 from dataclasses import dataclass
 
@@ -8,124 +11,136 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_perception.segmentation import regions
-from edge_vla_perception.segmentation.height_map import Surface
-from edge_vla_perception.segmentation.regions import Flags, Floats, Indices
-from edge_vla_perception.segmentation.shapes import corners_of
-from edge_vla_perception.tracking.pictures import CARD_THICKNESS_M
+from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging.masks import BoolImage, FloatImage, PixelIndices
+from edge_vla_perception.imaging.polygons import corners_of
+from edge_vla_perception.measurement.entities import FLAT_THICKNESS_M, TABLE_MARGIN_M
+from edge_vla_perception.measurement.height_map import HeightMap
 
 CELL_M = 0.0016
-_MAX_REACH_M = 0.8
-_TINT_BIN, _BRIGHTNESS_BIN, _BINS = 0.04, 0.08, 48
-_DARKEST_SHADOW = 0.35
-_BLENDS = 6000
+"""The side of one cell of the top view."""
+_MAX_HALF_WIDTH_M = 0.8  # Limits the view's size on a very large table.
+_CHROMA_BIN, _BRIGHTNESS_BIN, _BINS = 0.04, 0.08, 48  # The histogram of log colours.
+_DARKEST_SHADOW = 0.35  # As a fraction of the brightness in full light.
+_BLEND_SAMPLES = 6000
 _SECTORS = 16
-_MIN_LIFT_M = 0.0006
+_MIN_RELIEF_M = 0.0006  # Nearly noise-free depth shows a card as a step of at least this.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TopView:
-    """A grid whose columns run along x and whose rows run along y.
+    """A grid on the table, whose columns run along x and whose rows run along y.
 
     Attributes:
-        origin_m: x and y of the first cell.
-        channels: Red, green and blue in `regions.log_colors`, and the lift of a card where the
-            depth is fine enough to show it.
-        known: Seen, and at the table's level.
-        differs: Unlike the table, though perhaps only by a shadow.
-        foreign: Unlike the table in any light.
+        origin_m: x and y of the first cell, in the base frame.
+        channels: Log red, green and blue, and a fourth channel that is 0.5 where depth is fine
+            enough to show a card's thickness.
+        visible: Cells that are in view and at the table's height.
+        off_color: Cells whose colour is not the table's in full light. This includes shadows.
+        foreground: Cells whose colour is not the table's in any light.
     """
 
     origin_m: FloatArray
-    channels: Floats
-    known: Flags
-    differs: Flags
-    foreign: Flags
+    channels: FloatImage
+    visible: BoolImage
+    off_color: BoolImage
+    foreground: BoolImage
 
-    def to_table(self, cells: FloatArray) -> FloatArray:
+    def to_base_xy(self, cells: FloatArray) -> FloatArray:
         return np.asarray(self.origin_m + cells * CELL_M)
 
 
-def build_top_view(surface: Surface, free: Flags) -> TopView:
-    """Resample the pixels in ``free``."""
-    outline = corners_of(surface.table.buffer(0.04, join_style=2))
-    middle = np.median(surface.points_m[::8, ::8, :2][surface.level[::8, ::8]], axis=0)
-    low = np.maximum(outline.min(axis=0), middle - _MAX_REACH_M)
-    high = np.minimum(outline.max(axis=0), middle + _MAX_REACH_M)
+def sample(image: FloatImage | BoolImage, cells: FloatArray) -> FloatImage:
+    """Interpolate an image at positions (..., 2). Outside the image the value is 0."""
+    flat = cells.reshape(-1, 2)
+    # OpenCV takes at most 32767 positions in a row.
+    padded = np.zeros((len(flat) // 1024 + 1, 1024, 2), np.float32)
+    padded.reshape(-1, 2)[: len(flat)] = flat
+    source = image.view(np.uint8) if image.dtype == bool else image
+    values = cv2.remap(source, padded, None, cv2.INTER_LINEAR).reshape(-1, *image.shape[2:])
+    return np.asarray(values[: len(flat)].reshape(*cells.shape[:-1], *image.shape[2:]))
+
+
+def build_top_view(height_map: HeightMap, uncovered: BoolImage) -> TopView:
+    """Build the top view from the pixels that no raised thing covers."""
+    outline = corners_of(height_map.table_outline.buffer(TABLE_MARGIN_M, join_style="mitre"))
+    middle = np.median(height_map.points_m[::8, ::8, :2][height_map.at_table[::8, ::8]], axis=0)
+    low = np.maximum(outline.min(axis=0), middle - _MAX_HALF_WIDTH_M)
+    high = np.minimum(outline.max(axis=0), middle + _MAX_HALF_WIDTH_M)
     size = tuple(np.maximum((high - low) / CELL_M, 16).astype(int).tolist())
+    # Any square on the table gives the homography from the image to the grid.
     square = np.array([(0, 0), (30, 0), (30, 30), (0, 30)]) + (middle - low) / CELL_M
-    in_image = surface.project(low + square * CELL_M, CARD_THICKNESS_M)
+    in_image = height_map.project(low + square * CELL_M, FLAT_THICKNESS_M)
     to_view = cv2.getPerspectiveTransform(in_image.astype(np.float32), square.astype(np.float32))
 
-    # Pixels finer than the cells are averaged, not skipped.
-    blur_px = 0.5 * CELL_M / surface.pixel_m
-    rgb = cv2.warpPerspective(cv2.GaussianBlur(surface.rgb, (0, 0), blur_px), to_view, size)
-    clear = regions.shrink(free, max(2, round(2 * blur_px))) * np.uint8(255)
-    known = cv2.warpPerspective(clear, to_view, size) == 255
-    known &= regions.polygon_mask((outline - low) / CELL_M, known.shape).in_image(*size)
-    logs = regions.log_colors(rgb)
-    differs, foreign = _compare_with_table(logs, known)
-    lift = np.zeros(known.shape, np.float32)
-    if surface.noise_m < _MIN_LIFT_M / 4:
-        lifted = cv2.medianBlur((surface.height_m > _MIN_LIFT_M) * np.uint8(255), 5)
-        lift = cv2.warpPerspective(lifted, to_view, size).astype(np.float32) / 255
+    blur_px = 0.5 * CELL_M / height_map.pixel_m  # Prevents aliasing.
+    rgb = cv2.warpPerspective(cv2.GaussianBlur(height_map.rgb, (0, 0), blur_px), to_view, size)
+    clear = masks.erode(uncovered, max(2, round(2 * blur_px))) * np.uint8(255)
+    visible = cv2.warpPerspective(clear, to_view, size) == 255
+    visible &= masks.from_polygon((outline - low) / CELL_M, visible.shape).in_image(*size)
+    logs = colors.to_log(rgb)
+    off_color, foreground = _subtract_background(logs, visible)
+    relief = np.zeros(visible.shape, np.float32)
+    if height_map.noise_m < _MIN_RELIEF_M / 4:
+        lifted = cv2.medianBlur((height_map.height_m > _MIN_RELIEF_M) * np.uint8(255), 5)
+        relief = cv2.warpPerspective(lifted, to_view, size).astype(np.float32) / 255
+    channels = np.asarray(cv2.cvtColor(logs, cv2.COLOR_RGB2RGBA), np.float32)
+    channels[..., 3] = relief / 2
     return TopView(
         origin_m=low,
-        channels=_with_lift(logs, lift),
-        known=known,
-        differs=known & (differs | (lift > 0.5)),
-        foreign=known & (foreign | (lift > 0.5)),
+        channels=channels,
+        visible=visible,
+        off_color=visible & (off_color | (relief > 0.5)),
+        foreground=visible & (foreground | (relief > 0.5)),
     )
 
 
-def _with_lift(logs: Floats, lift: Floats) -> Floats:
-    channels = np.asarray(cv2.cvtColor(logs, cv2.COLOR_RGB2RGBA), np.float32)
-    channels[..., 3] = lift / 2
-    return channels
+def _subtract_background(logs: FloatImage, visible: BoolImage) -> tuple[BoolImage, BoolImage]:
+    """Return `TopView.off_color` and `TopView.foreground`.
 
-
-def _compare_with_table(logs: Floats, known: Flags) -> tuple[Flags, Flags]:
-    """The table's colours are those found all around its margin, however many they are."""
-    rows, columns = (3 * each for each in np.nonzero(known[::3, ::3]))
+    The table may have any number of colours. A colour is the table's if it occurs near the
+    table's edge in many directions from the centre.
+    """
+    rows, columns = (3 * each for each in np.nonzero(visible[::3, ::3]))
     if not len(rows):
-        return known, known
-    colors = logs[rows, columns]
-    middle = np.median(colors, axis=0)
-    bins = _bins_of(logs, middle)
+        return visible, visible
+    samples = logs[rows, columns]
+    median = np.median(samples, axis=0)
+    bins = _histogram_bins(logs, median)
     x, y = ((each - each.mean()) / (each.std() + 1) for each in (columns, rows))
     sectors = ((np.arctan2(y, x) / (2 * np.pi) + 0.5) * _SECTORS).astype(int) % _SECTORS
-    radii, samples = np.hypot(x, y), bins[rows, columns]
-    used, numbers = np.unique(samples, return_inverse=True)
-    places = np.column_stack(np.unravel_index(used, (_BINS,) * 3))
-    tree = cKDTree(places)
-    pairs = tree.sparse_distance_matrix(tree, 1, p=np.inf, output_type="ndarray")
+    radii = np.hypot(x, y)
+    used, bin_of_sample = np.unique(bins[rows, columns], return_inverse=True)
+    tree = cKDTree(np.column_stack(np.unravel_index(used, (_BINS,) * 3)))
+    adjacent = tree.sparse_distance_matrix(tree, 1, p=np.inf, output_type="ndarray")
     votes = np.zeros(len(used), int)
     for sector in np.unique(sectors):
         inside = sectors == sector
-        margin = numbers[inside][radii[inside] >= np.percentile(radii[inside], 70)]
-        counts = np.bincount(margin, minlength=len(used))
-        votes += np.bincount(pairs["i"], counts[pairs["j"]], len(used)) > 0.02 * len(margin)
-    accepted = votes >= min(0.4 * _SECTORS, votes.max())
+        outer = bin_of_sample[inside][radii[inside] >= np.percentile(radii[inside], 70)]
+        counts = np.bincount(outer, minlength=len(used))
+        votes += np.bincount(adjacent["i"], counts[adjacent["j"]], len(used)) > 0.02 * len(outer)
+    is_table = votes >= min(0.4 * _SECTORS, votes.max())
 
     # The table also shows blends of its colours, where they meet, and all of these in shadow.
     random = np.random.default_rng(0)
-    plain = regions.from_log_colors(colors[accepted[numbers]])
-    one, other = plain[random.integers(len(plain), size=(2, _BLENDS))]
-    blends = one + (other - one) * random.uniform(-1, 2, (_BLENDS, 1)).clip(0, 1)
-    shaded = blends * random.uniform(_DARKEST_SHADOW, 1, (_BLENDS, 1))
+    table_rgb = colors.from_log(samples[is_table[bin_of_sample]])
+    one, other = table_rgb[random.integers(len(table_rgb), size=(2, _BLEND_SAMPLES))]
+    blends = one + (other - one) * random.uniform(-1, 2, (_BLEND_SAMPLES, 1)).clip(0, 1)
+    shaded = blends * random.uniform(_DARKEST_SHADOW, 1, (_BLEND_SAMPLES, 1))
     lit, in_any_light = np.zeros((2, _BINS, _BINS, _BINS), dtype=bool)
-    lit.ravel()[used[accepted]] = True
-    lit.ravel()[_bins_of(regions.log_colors(blends), middle)] = True
-    in_any_light.ravel()[_bins_of(regions.log_colors(shaded), middle)] = True
+    lit.ravel()[used[is_table]] = True
+    lit.ravel()[_histogram_bins(colors.to_log(blends), median)] = True
+    in_any_light.ravel()[_histogram_bins(colors.to_log(shaded), median)] = True
     in_any_light = ndimage.maximum_filter(in_any_light | lit, 5)
     return ~ndimage.maximum_filter(lit, (1, 1, 3)).ravel()[bins], ~in_any_light.ravel()[bins]
 
 
-def _bins_of(logs: Floats, middle: Floats) -> Indices:
-    """Each colour's cell in a cube of two tints and brightness around ``middle``."""
-    red, green, blue = (logs[..., channel] - middle[channel] for channel in range(3))
+def _histogram_bins(logs: FloatImage, center: FloatImage) -> PixelIndices:
+    """Each colour's flat index in a 3-D histogram of chroma and brightness around ``center``."""
+    red, green, blue = (logs[..., channel] - center[channel] for channel in range(3))
     bins = np.zeros(red.shape, np.float32)
-    for steps in ((red - green) / _TINT_BIN, (blue - green) / _TINT_BIN, green / _BRIGHTNESS_BIN):
+    axes = (red - green) / _CHROMA_BIN, (blue - green) / _CHROMA_BIN, green / _BRIGHTNESS_BIN
+    for steps in axes:
         steps += (_BINS + 1) / 2  # In place, since a new array costs more than the arithmetic.
         bins *= _BINS
         bins += np.floor(steps.clip(0, _BINS - 1, out=steps), out=steps)

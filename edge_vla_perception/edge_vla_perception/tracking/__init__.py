@@ -1,1 +1,1 @@
-"""Gives entities ids that last from frame to frame."""
+"""The built-in scene model, which gives entities ids that last from frame to frame."""

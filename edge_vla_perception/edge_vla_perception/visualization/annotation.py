@@ -1,4 +1,4 @@
-"""Pictures of a scene for people: its entities, and what is to be done with them."""
+"""Draws a scene's entities and a plan's steps on the main camera's image."""
 
 import textwrap
 import unicodedata
@@ -13,7 +13,7 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import Pixel
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
-from edge_vla_perception.segmentation import regions
+from edge_vla_perception.imaging import masks
 
 Color = tuple[int, int, int]
 
@@ -23,7 +23,7 @@ KIND_COLORS: dict[EntityKind, Color] = {
     EntityKind.CONTAINER: (204, 121, 217),
 }
 OBJECT_COLOR, TARGET_COLOR = (255, 140, 40), (40, 220, 130)
-_INK, _PAPER = (24, 26, 32), (255, 255, 255)
+_DARK, _WHITE = (24, 26, 32), (255, 255, 255)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _CAPTION_LINES = 3
 
@@ -41,25 +41,27 @@ def annotate(
     styles = [
         (entity, *roles.get(entity.id, (KIND_COLORS[entity.kind], "")))
         for entity in sorted(scene.entities, key=lambda each: each.top_z_m)
-        if entity.visible_fraction > 0
+        if entity.visible_fraction > 0 and scene.view_of(entity) is scene.views[0]
     ]
     for entity, color, _ in styles:
-        _outline(canvas, entity, color, round(scale * (3 if entity.id in roles else 1.4)))
+        _draw_outline(canvas, entity, color, round(scale * (3 if entity.id in roles else 1.4)))
     for step in steps if arrows else ():
         source, target = scene.find(step.object_id), scene.find(step.target_id)
         if source:
-            _arrow(canvas, source.pixel, target.pixel if target else None, scale)
+            _draw_arrow(canvas, source.pixel, target.pixel if target else None, scale)
     for entity, color, name in styles:
-        _tag(canvas, name[:40] or f"#{entity.id}", entity, color, scale)
+        _draw_label(canvas, name[:40] or f"#{entity.id}", entity, color, scale)
     return add_caption(canvas, caption) if caption else canvas
 
 
 def add_caption(picture: Picture, caption: str) -> Picture:
+    """The picture with a bar of text added below it."""
     width = picture.shape[1]
     return np.vstack([picture, _caption_bar(caption, width, _scale_for(width))])
 
 
 def _scale_for(width: int) -> float:
+    """The factor for line widths and font sizes, which are chosen for 640 pixels."""
     return max(width / 640, 0.6)
 
 
@@ -73,8 +75,8 @@ def save_picture(path: Path | str, picture: Picture) -> None:
         raise InputError(f"Cannot write the picture {path}: {error.strerror or error}.") from error
 
 
-def _outline(canvas: Picture, entity: Entity, color: Color, thickness: int) -> None:
-    patch, inside = canvas[regions.window(entity.mask)], entity.mask.inside
+def _draw_outline(canvas: Picture, entity: Entity, color: Color, thickness: int) -> None:
+    patch, inside = canvas[masks.window(entity.mask)], entity.mask.inside
     patch[inside] = (0.88 * patch[inside] + 0.12 * np.array(color)).astype(np.uint8)
     contours, _ = cv2.findContours(
         inside.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=entity.mask.origin
@@ -83,8 +85,8 @@ def _outline(canvas: Picture, entity: Entity, color: Color, thickness: int) -> N
     cv2.polylines(canvas, smooth, True, color, thickness, cv2.LINE_AA)
 
 
-def _arrow(canvas: Picture, start: Pixel, end: Pixel | None, scale: float) -> None:
-    for color, width in ((_INK, 5), (_PAPER, 2)):
+def _draw_arrow(canvas: Picture, start: Pixel, end: Pixel | None, scale: float) -> None:
+    for color, width in ((_DARK, 5), (_WHITE, 2)):
         thickness = round(width * scale)
         cv2.circle(canvas, start, round(3 * scale) + thickness // 2, color, -1, cv2.LINE_AA)
         if end:
@@ -93,12 +95,12 @@ def _arrow(canvas: Picture, start: Pixel, end: Pixel | None, scale: float) -> No
 
 
 def drawable(text: str) -> str:
-    """OpenCV's built-in font has only ASCII."""
+    """Reduce a text to one line of ASCII, which is all that OpenCV's built-in font can draw."""
     letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     return "".join(c if " " <= c <= "~" else "?" for c in " ".join("".join(letters).split()))
 
 
-def _tag(canvas: Picture, text: str, entity: Entity, color: Color, scale: float) -> None:
+def _draw_label(canvas: Picture, text: str, entity: Entity, color: Color, scale: float) -> None:
     text, size, stroke, pad = drawable(text), 0.42 * scale, round(scale), round(3 * scale)
     (width, height), _ = cv2.getTextSize(text, _FONT, size, stroke)
     middle = entity.mask.origin[0] + entity.mask.inside.shape[1] // 2
@@ -107,7 +109,7 @@ def _tag(canvas: Picture, text: str, entity: Entity, color: Color, scale: float)
     cv2.rectangle(
         canvas, (left - pad, base - height - pad), (left + width + pad, base + pad), color, -1
     )
-    cv2.putText(canvas, text, (left, base), _FONT, size, _INK, stroke, cv2.LINE_AA)
+    cv2.putText(canvas, text, (left, base), _FONT, size, _DARK, stroke, cv2.LINE_AA)
 
 
 def _caption_bar(caption: str, width: int, scale: float) -> Picture:
@@ -118,8 +120,8 @@ def _caption_bar(caption: str, width: int, scale: float) -> Picture:
         placeholder="...",
     )
     pitch = 2 * round(11 * scale)
-    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _INK, np.uint8)
+    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _DARK, np.uint8)
     for number, line in enumerate(lines, 1):
         origin = (round(10 * scale), pitch * number)
-        cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _PAPER, round(scale), cv2.LINE_AA)
+        cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _WHITE, round(scale), cv2.LINE_AA)
     return bar

@@ -1,4 +1,4 @@
-"""What perception shows to people: the annotated image and the markers."""
+"""Publishes the annotated image and the RViz markers of the latest scene."""
 
 from rclpy.node import Node
 from sensor_msgs.msg import Image
@@ -11,28 +11,28 @@ from edge_vla_perception.visualization.markers import scene_to_markers
 
 
 class Display:
-    """Draws a scene only once someone subscribes. For the executor's thread."""
+    """Draws a scene only when a topic has a subscriber. Use it on the executor's thread."""
 
     def __init__(self, node: Node) -> None:
-        self._pictures = node.create_publisher(Image, names.ANNOTATED_IMAGE_TOPIC, qos.LATEST)
+        self._images = node.create_publisher(Image, names.ANNOTATED_IMAGE_TOPIC, qos.LATEST)
         self._markers = node.create_publisher(MarkerArray, names.ENTITY_MARKERS_TOPIC, qos.LATEST)
-        self._undrawn: Scene | None = None
-        self._unmarked: Scene | None = None
+        self._pending_image: Scene | None = None
+        self._pending_markers: Scene | None = None
         self._optical_frame = ""
 
     def show(self, scene: Scene, optical_frame: str) -> None:
-        self._undrawn = self._unmarked = scene
+        self._pending_image = self._pending_markers = scene
         self._optical_frame = optical_frame
-        self.serve_subscribers()
+        self.publish_pending()
 
-    def serve_subscribers(self) -> None:
-        """Call it now and then, for those who come late."""
-        if self._undrawn and self._pictures.get_subscription_count():
-            scene, self._undrawn = self._undrawn, None
-            picture = primitives.image_to_message(annotate(scene), "rgb8")
-            picture.header.stamp = primitives.time_to_message(scene.stamp_s)
-            picture.header.frame_id = self._optical_frame
-            self._pictures.publish(picture)
-        if self._unmarked and self._markers.get_subscription_count():
-            scene, self._unmarked = self._unmarked, None
+    def publish_pending(self) -> None:
+        """Publish what is not yet published. Call it periodically, to serve late subscribers."""
+        if self._pending_image and self._images.get_subscription_count():
+            scene, self._pending_image = self._pending_image, None
+            image = primitives.image_to_message(annotate(scene), "rgb8")
+            image.header.stamp = primitives.time_to_message(scene.stamp_s)
+            image.header.frame_id = self._optical_frame
+            self._images.publish(image)
+        if self._pending_markers and self._markers.get_subscription_count():
+            scene, self._pending_markers = self._pending_markers, None
             self._markers.publish(scene_to_markers(scene))

@@ -1,4 +1,4 @@
-"""A scene's entities as RViz markers."""
+"""Converts a scene's entities to RViz markers."""
 
 from geometry_msgs.msg import Vector3
 from std_msgs.msg import ColorRGBA, Header
@@ -12,7 +12,7 @@ _LABEL_HEIGHT_M = 0.025
 
 
 def scene_to_markers(scene: Scene) -> MarkerArray:
-    """A box and a label for each entity, in place of all earlier ones. Hidden ones are faint."""
+    """Replace all earlier markers with a box and a label per entity. Hidden entities are faint."""
     # With no stamp RViz uses the latest transform, so a still scene does not expire.
     header = Header(frame_id=scene.frame_id)
     markers = [Marker(header=header, action=Marker.DELETEALL)]

@@ -1,7 +1,6 @@
-"""Where the camera was when it took a frame: from a parameter, or from TF."""
+"""Looks up the camera's pose in TF, for when ``camera_pose.source`` is ``tf``."""
 
 from importlib import import_module
-from typing import Protocol
 
 import numpy as np
 from rclpy.duration import Duration
@@ -12,41 +11,13 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import Transform, transform_from_quaternion
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.types.motion import ArmState
-from edge_vla_perception.parameters import PerceptionParameters
 
 _TF_WAIT_S = 1.0
-_WRIST_DISTANCE_M = 0.25
-
-
-class CameraPoseSource(Protocol):
-    """The seam that ``camera_pose.source`` chooses."""
-
-    def optical_to_base(
-        self, optical_frame: str, stamp_s: float, arm: ArmState | None
-    ) -> Transform:
-        """The pose at a frame's time, or raise `EdgeVlaError`. Not for the executor's thread."""
-
-    def close(self) -> None:
-        """Release subscriptions."""
-
-
-class FixedPose:
-    """A pose that never changes."""
-
-    def __init__(self, optical_to_base: Transform) -> None:
-        self._optical_to_base = optical_to_base
-
-    def optical_to_base(
-        self, optical_frame: str, stamp_s: float, arm: ArmState | None
-    ) -> Transform:
-        return self._optical_to_base
-
-    def close(self) -> None:
-        pass
+_WRIST_DISTANCE_M = 0.25  # A camera this close to the gripper at home must be on the wrist.
 
 
 class TfPose:
-    """Looks the pose up at the image's time, so a static transform holds and a stale one fails."""
+    """Uses the image's stamp, so a static transform always works and a stale dynamic one fails."""
 
     def __init__(self, node: Node, base_frame: str) -> None:
         try:
@@ -63,6 +34,7 @@ class TfPose:
     def optical_to_base(
         self, optical_frame: str, stamp_s: float, arm: ArmState | None
     ) -> Transform:
+        """The pose at a frame's time, or `EdgeVlaError`. It blocks, so keep it off the executor."""
         # TF refuses the leading slash that some drivers still send.
         frames = self._base_frame, optical_frame.lstrip("/")
         try:
@@ -70,15 +42,13 @@ class TfPose:
                 *frames, Time(nanoseconds=round(stamp_s * 1e9)), Duration(seconds=_TF_WAIT_S)
             )
         except self._tf2.TransformException as error:
-            raise self._explain(*frames, stamp_s) from error
-        shift, turn = found.transform.translation, found.transform.rotation
-        pose = transform_from_quaternion(
-            (shift.x, shift.y, shift.z), (turn.x, turn.y, turn.z, turn.w)
-        )
-        reach_m = np.linalg.norm(pose[:3, 3] - arm.tool_to_base[:3, 3]) if arm else np.inf
-        if arm and arm.at_home and reach_m < _WRIST_DISTANCE_M:
+            raise self._lookup_error(*frames, stamp_s) from error
+        t, q = found.transform.translation, found.transform.rotation
+        pose = transform_from_quaternion((t.x, t.y, t.z), (q.x, q.y, q.z, q.w))
+        distance_m = np.linalg.norm(pose[:3, 3] - arm.tool_to_base[:3, 3]) if arm else np.inf
+        if arm and arm.at_home and distance_m < _WRIST_DISTANCE_M:
             raise ConfigurationError(
-                f"TF puts the camera {reach_m * 100:.0f} cm from the gripper. A camera on the "
+                f"TF puts the camera {distance_m * 100:.0f} cm from the gripper. A camera on the "
                 "wrist is not supported: fix it above the table."
             )
         return pose
@@ -86,7 +56,7 @@ class TfPose:
     def close(self) -> None:
         self._listener.unregister()
 
-    def _explain(self, base_frame: str, optical_frame: str, stamp_s: float) -> EdgeVlaError:
+    def _lookup_error(self, base_frame: str, optical_frame: str, stamp_s: float) -> EdgeVlaError:
         link = f"transform from '{optical_frame}' to '{base_frame}'"
         try:
             latest = self._buffer.lookup_transform(base_frame, optical_frame, Time())
@@ -102,9 +72,3 @@ class TfPose:
             f"TF's newest {link} is {abs(age_s):.1f} s {'older' if age_s > 0 else 'newer'} than "
             "the image. Check its publisher and use_sim_time, or publish it as a static transform.",
         )
-
-
-def create_pose_source(node: Node, parameters: PerceptionParameters) -> CameraPoseSource:
-    if parameters.camera_pose.source == "tf":
-        return TfPose(node, parameters.base_frame)
-    return FixedPose(parameters.camera_pose.optical_to_base)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from synthetic_table import BLUE, LENS, WOOD, Solid, card, glyph, open_bin, pitched, render
 
-from edge_vla_perception.cameras.change_detection import Snapshot
+from edge_vla_perception.cameras.change_detection import ChangeDetector
 
 THINGS = {
     "box": Solid((0.4, -0.1)),
@@ -23,8 +23,8 @@ def frame(noise_seed, changes=(), **options):
 
 
 @cache
-def snapshot(noisy):
-    return Snapshot(frame(1 if noisy else None), 1 / LENS.intrinsics.fx)
+def detector(noisy):
+    return ChangeDetector(frame(1 if noisy else None), 1 / LENS.intrinsics.fx)
 
 
 def nudged(name, dx, dy):
@@ -33,14 +33,14 @@ def nudged(name, dx, dy):
 
 
 def test_noise_is_no_change():
-    assert all(snapshot(True).matches(frame(seed)) for seed in range(2, 6))
+    assert all(detector(True).is_unchanged(frame(seed)) for seed in range(2, 6))
 
 
 def test_a_trembling_camera_is_no_change():
     still = frame(None)
     shift = np.array([[1, 0, 0.3], [0, 1, 0.3]])
     rgb = cv2.warpAffine(still.rgb, shift, (640, 480), borderMode=cv2.BORDER_REPLICATE)
-    assert snapshot(False).matches(replace(still, rgb=rgb))
+    assert detector(False).is_unchanged(replace(still, rgb=rgb))
 
 
 @pytest.mark.parametrize("noisy", [False, True])
@@ -57,7 +57,7 @@ def test_a_trembling_camera_is_no_change():
     ids=["card nudged", "faint card nudged", "3 for 8", "other ink", "other box", "card gone"],
 )
 def test_colour_shows_a_change(changes, noisy):
-    assert not snapshot(noisy).matches(frame(2 if noisy else None, changes))
+    assert not detector(noisy).is_unchanged(frame(2 if noisy else None, changes))
 
 
 @pytest.mark.parametrize("noisy", [False, True])
@@ -74,10 +74,10 @@ def test_colour_shows_a_change(changes, noisy):
 def test_depth_alone_shows_a_change(changes, noisy):
     same_colors = frame(2 if noisy else None).rgb
     changed = replace(frame(2 if noisy else None, changes), rgb=same_colors)
-    assert not snapshot(noisy).matches(changed)
+    assert not detector(noisy).is_unchanged(changed)
 
 
 def test_a_knocked_or_blinded_camera_is_a_change():
     still = frame(2)
-    assert not snapshot(True).matches(frame(2, pose=pitched(0.5)))
-    assert not snapshot(True).matches(replace(still, depth_m=still.depth_m * np.nan))
+    assert not detector(True).is_unchanged(frame(2, pose=pitched(0.5)))
+    assert not detector(True).is_unchanged(replace(still, depth_m=still.depth_m * np.nan))

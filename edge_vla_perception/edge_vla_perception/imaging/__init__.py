@@ -1,0 +1,1 @@
+"""Operations on image masks, colours and polygons that the whole package uses."""

@@ -1,0 +1,126 @@
+"""Operations on image regions.
+
+A region has three forms: a `BoolImage`, a `Mask` (a boolean image cropped to the region's bounding
+box), and `PixelIndices` into the flattened image.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_vla_common.geometry.transforms import FloatArray, Pixel
+from edge_vla_common.types.scene import Mask
+from edge_vla_perception.imaging.polygons import convex_hull
+
+BoolImage: TypeAlias = NDArray[np.bool_]
+FloatImage: TypeAlias = NDArray[np.float32]
+PixelIndices: TypeAlias = NDArray[np.intp]
+
+EMPTY = Mask((0, 0), np.zeros((1, 1), dtype=bool))
+
+
+def dilate(region: BoolImage, radius_px: int = 1) -> BoolImage:
+    kernel = np.ones((2 * radius_px + 1,) * 2, np.uint8)
+    return np.asarray(cv2.dilate(region.view(np.uint8), kernel)).view(bool)
+
+
+def erode(region: BoolImage, radius_px: int = 1) -> BoolImage:
+    return ~dilate(~region, radius_px)
+
+
+def erode_cropped(region: BoolImage, radius_px: int = 1) -> BoolImage:
+    """Like `erode`, but also from the array's border, for a region cropped to its bounding box."""
+    return erode(np.pad(region, 1), radius_px)[1:-1, 1:-1]
+
+
+def opening(region: BoolImage, radius_px: int = 1) -> BoolImage:
+    """Morphological opening, which removes specks and thin lines."""
+    return dilate(erode(region, radius_px), radius_px)
+
+
+def distance_to_edge(region: BoolImage, kernel_px: int = 3) -> FloatImage:
+    """Each pixel's distance, in pixels, to the region's edge or the array's border."""
+    padded = np.pad(region, 1).astype(np.uint8)
+    return np.asarray(cv2.distanceTransform(padded, cv2.DIST_L2, kernel_px)[1:-1, 1:-1])
+
+
+def thickness_px(region: BoolImage) -> float:
+    """The diameter of the largest circle that fits in a region."""
+    return 2 * float(distance_to_edge(region).max())
+
+
+def components(region: BoolImage, min_pixels: float = 1) -> Iterator[Mask]:
+    """The 8-connected components that have at least ``min_pixels``."""
+    x, y, columns, rows = cv2.boundingRect(region.view(np.uint8))
+    if not rows:
+        return
+    # Cropping is for speed. OpenCV labels 2 x 2 blocks, so an even corner keeps the label order.
+    box = region[y & ~1 : y + rows, x & ~1 : x + columns]
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(box.view(np.uint8))
+    for label in range(1, count):
+        left, top, width, height, area = stats[label].tolist()
+        if area >= min_pixels:
+            inside = labels[top : top + height, left : left + width] == label
+            yield Mask(((x & ~1) + left, (y & ~1) + top), inside)
+
+
+def window(mask: Mask) -> tuple[slice, slice]:
+    """The rows and columns of the image that a mask's bounding box covers."""
+    (left, top), (rows, columns) = mask.origin, mask.inside.shape
+    return slice(top, top + rows), slice(left, left + columns)
+
+
+def values_in(image: NDArray[Any], mask: Mask) -> NDArray[Any]:
+    return np.asarray(image[window(mask)][mask.inside])
+
+
+def intersect(mask: Mask, region: BoolImage) -> Mask:
+    """The part of a mask that lies in a region of the whole image."""
+    return Mask(mask.origin, mask.inside & region[window(mask)])
+
+
+def to_indices(mask: Mask, image_width: int) -> PixelIndices:
+    rows, columns = np.nonzero(mask.inside)
+    return np.asarray((rows + mask.origin[1]) * image_width + columns + mask.origin[0])
+
+
+def from_indices(indices: PixelIndices, image_width: int) -> Mask:
+    if not len(indices):
+        return EMPTY
+    rows, columns = np.divmod(indices, image_width)
+    left, top = int(columns.min()), int(rows.min())
+    inside = np.zeros((rows.max() - top + 1, columns.max() - left + 1), dtype=bool)
+    inside[rows - top, columns - left] = True
+    return Mask((left, top), inside)
+
+
+def from_polygon(corners_px: FloatArray, image_shape: tuple[int, ...]) -> Mask:
+    """Rasterise the part of a convex polygon that lies in the image."""
+    limits = np.array(image_shape[1::-1])
+    low = np.clip(np.floor(corners_px.min(axis=0)), 0, limits - 1).astype(int)
+    high = np.clip(np.ceil(corners_px.max(axis=0)) + 1, low + 1, limits).astype(int)
+    inside = np.zeros((high - low)[::-1], np.uint8)
+    fixed_point = np.round(np.clip(corners_px - low, -2e4, 2e4) * 16).astype(np.int32)
+    cv2.fillConvexPoly(inside, fixed_point, 1, shift=4)
+    return Mask((int(low[0]), int(low[1])), inside > 0)
+
+
+def filled_hull(region: BoolImage) -> BoolImage:
+    """The convex hull of a region that has been cropped to its bounding box."""
+    return from_polygon(convex_hull(np.argwhere(region)[:, ::-1]), region.shape).inside
+
+
+def solidity(region: BoolImage) -> float:
+    """The fraction of its convex hull that a region fills."""
+    return float(region.sum() / max(filled_hull(region).sum(), 1)) if region.any() else 0.0
+
+
+def inner_pixel(mask: Mask) -> Pixel:
+    """A pixel near the middle of a mask that is also far from its edge."""
+    distances = distance_to_edge(mask.inside)
+    deep = np.argwhere(distances >= 0.7 * distances.max())
+    row, column = deep[np.linalg.norm(deep - deep.mean(axis=0), axis=1).argmin()]
+    return int(column) + mask.origin[0], int(row) + mask.origin[1]

@@ -1,0 +1,154 @@
+"""Builds an `Entity` from a segmenter's mask, from a raised region or from a flat outline.
+
+The entities have no id yet, and their boxes reach down to the table.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import shapely
+
+from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask
+from edge_vla_perception.imaging import masks
+from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.polygons import (
+    bounding_box,
+    box_corners,
+    corners_of,
+    hull_geometry,
+)
+from edge_vla_perception.measurement import pictures
+from edge_vla_perception.measurement.height_map import HeightMap
+from edge_vla_perception.measurement.raised_region import RaisedRegion
+
+FLAT_THICKNESS_M = 0.001
+"""The height given to every flat entity, since depth is too coarse to measure it."""
+TABLE_MARGIN_M = 0.04
+"""How far beyond the table's visible outline a thing may still be on the table."""
+
+_MAX_RAISED_POINTS, _FLAT_POINTS = 600, 100
+_MIN_MASK_PIXELS = 10
+_MIN_RAISED_FRACTION = 0.25  # A mask with fewer raised pixels is flat, unless they form a rim.
+_MIN_MEASURED_FRACTION = 0.15  # With fewer depth readings than this, a thing's height is unknown.
+_STACK_LAYER_VISIBILITY = 0.25  # The nominal visible fraction of a lower layer of a stack.
+
+
+def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
+    """The entity that a mask shows, or None for a speck, the robot or a thing off the table."""
+    raised = masks.intersect(mask, height_map.raised)
+    flat = masks.intersect(mask, height_map.at_table)
+    raised_count, flat_count = int(raised.inside.sum()), int(flat.inside.sum())
+    if raised_count + flat_count <= mask.inside.sum() / 2:
+        return None
+    if raised_count >= _MIN_MASK_PIXELS:
+        region = RaisedRegion(height_map, masks.to_indices(raised, height_map.width_px))
+        if raised_count > _MIN_RAISED_FRACTION * mask.inside.sum() or region.rim is not None:
+            return measure_raised(region) if is_over_table(region) else None
+    if flat_count < _MIN_MASK_PIXELS:
+        return None
+    hull = hull_geometry(masks.values_in(height_map.points_m, flat)[:, :2])
+    # The centres of the outermost pixels lie inside the true edge.
+    outline = hull.buffer(0.2 * height_map.pixel_m, cap_style="square", join_style="mitre")
+    visible = flat.in_image(*height_map.rgb.shape[1::-1])
+    return measure_flat(height_map, visible, corners_of(outline))
+
+
+def is_over_table(region: RaisedRegion) -> bool:
+    """Whether most of a region is above the part of the table that is in the workspace."""
+    table = region.height_map.table_outline.buffer(TABLE_MARGIN_M)
+    return bool(shapely.contains_xy(table, *region.points_m[::5, :2].T).mean() > 0.6)
+
+
+def measure_raised(region: RaisedRegion) -> Entity:
+    """The solid or hollow entity that a raised region shows."""
+    height_map, pixels = region.height_map, region.pixels
+    points = region.points_m[np.random.default_rng(0).permutation(len(region.points_m))]
+    if region.rim is None:
+        points = np.vstack([points[: _MAX_RAISED_POINTS - 1], region.lowest_side_point_m])
+    elif not height_map.blurs_edges:
+        # A container's floor may be too thin to count as raised, but it belongs in the mask.
+        opening = height_map.mask_at(corners_of(region.rim), region.top_m)
+        floor = masks.intersect(opening, height_map.at_table)
+        pixels = np.concatenate([pixels, masks.to_indices(floor, height_map.width_px)])
+    mask = masks.from_indices(pixels, height_map.width_px)
+    footprint = corners_of(region.outline)
+    center, yaw, size = bounding_box(footprint)
+    return Entity(
+        id=NO_ENTITY,
+        is_hollow=region.rim is not None,
+        center_m=np.array([*center, height_map.table_z_m + region.top_m / 2]),
+        rotation=yaw_rotation(yaw),
+        size_m=np.array([*size, region.top_m]),
+        footprint_m=footprint,
+        points_m=points[:_MAX_RAISED_POINTS] + np.array([0, 0, height_map.table_z_m]),
+        pixel=masks.inner_pixel(mask),
+        mask=mask,
+        picture=pictures.crop(height_map.rgb, mask),
+        visible_fraction=1.0 if region.inferred_outline is None else _STACK_LAYER_VISIBILITY,
+    )
+
+
+def measure_flat(
+    height_map: HeightMap, visible: BoolImage, footprint_m: FloatArray
+) -> Entity | None:
+    """The flat entity with a given footprint, or None if it is off the table or not ``visible``.
+
+    A shiny or clear thing shows in colour but not in depth, so it only seems flat. It gets no
+    points, and is assumed to be as tall as it is wide so that the arm keeps clear of it.
+    """
+    if not height_map.table_outline.contains(shapely.Polygon(footprint_m).centroid):
+        return None
+    center, yaw, size = bounding_box(footprint_m)
+    # Of the four possible headings, the x axis takes the one nearest to downwards in the image.
+    right = height_map.camera.rightward
+    turns = round((np.arctan2(-right[0], right[1]) - yaw) / (np.pi / 2))
+    unseen = Entity(
+        id=NO_ENTITY,
+        center_m=np.array([*center, height_map.table_z_m + FLAT_THICKNESS_M / 2]),
+        rotation=yaw_rotation(yaw + turns * np.pi / 2),
+        size_m=np.array([*(size[::-1] if turns % 2 else size), FLAT_THICKNESS_M]),
+        footprint_m=footprint_m,
+        points_m=np.zeros((0, 3)),
+        pixel=(0, 0),
+        mask=masks.EMPTY,
+        picture=np.zeros((1, 1, 4), np.uint8),
+    )
+    entity = observe_flat(height_map, visible, unseen)
+    if entity is None:
+        return None
+    if masks.values_in(height_map.measured, entity.mask).mean() >= _MIN_MEASURED_FRACTION:
+        return entity
+    height_m = float(size.min())
+    return replace(
+        entity,
+        center_m=np.array([*center, height_map.table_z_m + height_m / 2]),
+        size_m=np.array([*entity.size_m[:2], height_m]),
+        points_m=np.zeros((0, 3)),
+        picture=pictures.crop(height_map.rgb, entity.mask),
+    )
+
+
+def observe_flat(height_map: HeightMap, visible: BoolImage, entity: Entity) -> Entity | None:
+    """A flat entity with the mask, points and picture that its place shows now. None if hidden."""
+    outline_px = height_map.project(entity.footprint_m, FLAT_THICKNESS_M)
+    whole = masks.from_polygon(outline_px, visible.shape)
+    mask = masks.intersect(whole, visible)
+    if mask.inside.sum() < 0.05 * whole.inside.sum() + 9:
+        return None
+    points = masks.values_in(height_map.points_m, mask).astype(np.float64)
+    points = points[np.random.default_rng(0).integers(len(points), size=_FLAT_POINTS)]
+    points[:, 2] = entity.top_z_m
+    corners_m = box_corners(entity.center_m, entity.yaw_rad, entity.size_m)
+    corners_px = height_map.project(corners_m, FLAT_THICKNESS_M)
+    # The outline's area also counts any part that is outside the image.
+    area_px = max(whole.inside.sum(), cv2.contourArea(outline_px.astype(np.float32)))
+    return replace(
+        entity,
+        points_m=points,
+        pixel=masks.inner_pixel(mask),
+        mask=mask,
+        picture=pictures.rectify(height_map.rgb, mask, corners_px, entity.size_m),
+        visible_fraction=float(mask.inside.sum() / area_px),
+    )
