@@ -1,7 +1,7 @@
 """The reference policy's control loop, which turns each observation into a chunk of actions."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class ReferencePolicy:
     def __init__(self, robot: RobotProfile, selector: ActionSelector) -> None:
         self.robot, self._selector = robot, selector
         self._kinematics = Kinematics(robot)
-        self._body = Body(robot, self._kinematics)
+        self._robot_body = Body(robot, self._kinematics)
         self._scripter = MotionScripter(robot, self._kinematics)
         self._lock = threading.Lock()
 
@@ -44,7 +44,9 @@ class ReferencePolicy:
             holding=False,
             gripper_width_m=observation.opening_m,
             tool_to_base=self._kinematics.tool_pose(observation.joints_rad),
-            body_spheres_m=self._body.spheres(observation.joints_rad, observation.opening_m, None),
+            body_spheres_m=self._robot_body.spheres(
+                observation.joints_rad, observation.opening_m, None
+            ),
         )
         return perceiver.perceive(observation.frame, observation.optical_to_base, arm)
 
@@ -89,13 +91,9 @@ class _Episode:
         """The rest of the current segment, or only the last row once the episode is over."""
         segments = self.plan.segments
         if not segments:
-            return Segment(self.start_rad[None], False, False)
+            return Segment.hold(self.start_rad, closed=False)
         segment = segments[min(self.segment, len(segments) - 1)]
-        return Segment(
-            segment.rows_rad[-1 if self.is_over else self.row :],
-            segment.closed,
-            segment.closed_after,
-        )
+        return replace(segment, rows_rad=segment.rows_rad[-1 if self.is_over else self.row :])
 
     @property
     def is_over(self) -> bool:
@@ -116,36 +114,28 @@ class Session:
 
     def act(self, observation: Observation) -> tuple[FloatArray, str]:
         """Return `HORIZON` rows of joint and gripper targets, and a human-readable note."""
-        episode = self._episode
+        episode, joints_rad = self._episode, observation.joints_rad
         if episode is None or self._has_ended(episode, observation):
             self._episode = None
             # Partly open fingers may hold something, so close them and do not move.
             if _FINGER_TOLERANCE_M < observation.opening_m < self._widest_m - _FINGER_TOLERANCE_M:
-                return _chunk(
-                    Segment(observation.joints_rad[None], True, True)
-                ), "The gripper is not empty."
+                return _chunk(Segment.hold(joints_rad, closed=True)), "The gripper is not empty."
             scene = self._policy.perceive(observation, Perceiver())
             plan, note = self._policy.decide(observation, scene)
-            episode = self._episode = _Episode(
-                observation.prompt, plan, note, observation.joints_rad
-            )
+            episode = self._episode = _Episode(observation.prompt, plan, note, joints_rad)
             if episode.is_over:
                 episode.final_positions_m = _object_positions_m(scene, None)
         elif not episode.is_over:
             self._advance(episode, observation)
         remaining = episode.remaining
         if episode.is_over:
-            remaining = Segment(
-                observation.joints_rad[None], remaining.closed_after, remaining.closed_after
-            )
+            remaining = Segment.hold(joints_rad, remaining.closed_after)
         return _chunk(remaining), episode.note
 
     def _has_ended(self, episode: _Episode, observation: Observation) -> bool:
         remaining = episode.remaining
-        if (
-            observation.prompt != episode.prompt
-            or _joint_errors_rad(remaining, observation).min() > _STRAYED_RAD
-        ):
+        has_strayed = _joint_errors_rad(remaining, observation).min() > _STRAYED_RAD
+        if has_strayed or observation.prompt != episode.prompt:
             return True
         if not episode.is_over:
             # An arm that is still at its start may have been reset for a new scene, so plan again.
@@ -197,9 +187,8 @@ def _object_positions_m(scene: Scene, release_m: FloatArray | None) -> FloatArra
     positions_m = np.array([each.center_m[:2] for each in objects]).reshape(-1, 2)
     if release_m is None:
         return positions_m
-    return np.asarray(
-        positions_m[np.linalg.norm(positions_m - release_m[:2], axis=1) > _MAY_ROLL_M]
-    )
+    distances_m = np.linalg.norm(positions_m - release_m[:2], axis=1)
+    return np.asarray(positions_m[distances_m > _MAY_ROLL_M])
 
 
 def _same_positions(these_m: FloatArray, those_m: FloatArray) -> bool:

@@ -4,11 +4,11 @@ The tool goes above the object, down and up, above the target, down and up, and 
 learned policy, it searches for no path, and leaves collision checks to the client's guard.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -26,17 +26,13 @@ from edge_vla_eval.reference_policy.action_selection import Choice
 
 RATE_HZ = 10.0
 
-_SPEED_SCALE = 0.9  # Of the joint limits, so that the guard need not slow the motion.
+_SPEED_SCALE = 0.9  # Of the joint limits.
 _TRANSIT_GAP_M = 0.05  # Between the carried object and the tallest entity.
 _FINGER_MARGIN_M = 0.004  # Between the open fingers and a neighbour.
 _LINE_POINTS = 5  # Waypoints on each vertical line.
 _MAX_PLACEMENTS = 600
-# Settings of the inverse kinematics.
-_FINITE_DIFFERENCE_RAD = 1e-5
-_MAX_STEP_RAD = 0.4
-_DAMPING = 1e-4
-_MAX_ITERATIONS = 60
-_TOLERANCE = 1e-5  # In metres and radians.
+_IK_ITERATIONS = 60
+_IK_TOLERANCE = 1e-5  # In metres and radians.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +42,10 @@ class Segment:
     rows_rad: FloatArray
     closed: bool
     closed_after: bool
+
+    @classmethod
+    def hold(cls, joints_rad: FloatArray, closed: bool) -> "Segment":
+        return cls(joints_rad[None], closed, closed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,46 +125,39 @@ class MotionScripter:
         if self._needs_flip(bottom) if flip is None else flip:
             bottom = bottom @ np.diag([-1.0, -1.0, 1.0, 1.0])
         top_m = max(transit_z_m, bottom[2, 3] + _TRANSIT_GAP_M)
-        return self._vertical(
-            bottom, np.linspace(top_m, bottom[2, 3], _LINE_POINTS), self._home_rad
-        )
+        return self._vertical(bottom, top_m, bottom[2, 3], self._home_rad)
 
     def _rise(self, start_rad: FloatArray, transit_z_m: float) -> list[FloatArray]:
         """Joint waypoints straight up to the transit height, if the tool starts below it."""
         pose = self._kinematics.tool_pose(start_rad)
         if pose[2, 3] >= transit_z_m:
             return [start_rad]
-        return self._vertical(pose, np.linspace(pose[2, 3], transit_z_m, _LINE_POINTS), start_rad)
+        return self._vertical(pose, pose[2, 3], transit_z_m, start_rad)
 
     def _vertical(
-        self, pose: Transform, heights_m: Iterable[float], near_rad: FloatArray
+        self, pose: Transform, from_z_m: float, to_z_m: float, near_rad: FloatArray
     ) -> list[FloatArray]:
         rows, goal = [], pose.copy()
-        for height_m in heights_m:
+        for height_m in np.linspace(from_z_m, to_z_m, _LINE_POINTS):
             goal[2, 3] = height_m
             near_rad = self._solve(goal, near_rad)
             rows.append(near_rad)
         return rows
 
     def _solve(self, goal: Transform, near_rad: FloatArray) -> FloatArray:
-        """Inverse kinematics by damped least squares, which keeps to the posture it starts in."""
-        joints_rad, count = near_rad.copy(), len(near_rad)
-        offsets_rad = np.vstack([np.zeros(count), np.eye(count) * _FINITE_DIFFERENCE_RAD])
-        for _ in range(_MAX_ITERATIONS):
-            poses = self._kinematics.tool_pose(joints_rad + offsets_rad)
-            turns = Rotation.from_matrix(poses[:, :3, :3] @ goal[:3, :3].T).as_rotvec()
-            errors = np.hstack([poses[:, :3, 3] - goal[:3, 3], turns])
-            if np.abs(errors[0]).max() < _TOLERANCE:
-                limits = self._limits
-                if ((limits.lower_rad <= joints_rad) & (joints_rad <= limits.upper_rad)).all():
-                    return joints_rad
-                break
-            jacobian_t = (errors[1:] - errors[0]) / _FINITE_DIFFERENCE_RAD
-            step = np.linalg.solve(
-                jacobian_t @ jacobian_t.T + _DAMPING * np.eye(count), jacobian_t @ errors[0]
-            )
-            joints_rad -= step / max(np.abs(step).max() / _MAX_STEP_RAD, 1.0)
-        raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"{goal[:3, 3].round(2)} m is out of reach.")
+        """Solve inverse kinematics locally, so that the arm keeps the posture of ``near_rad``."""
+
+        def pose_error(change_rad: FloatArray) -> FloatArray:
+            pose = self._kinematics.tool_pose(near_rad + change_rad)
+            turn = Rotation.from_matrix(pose[:3, :3] @ goal[:3, :3].T).as_rotvec()
+            return np.append(pose[:3, 3] - goal[:3, 3], turn)
+
+        solution = least_squares(pose_error, np.zeros_like(near_rad), max_nfev=_IK_ITERATIONS)
+        joints_rad, limits = np.asarray(near_rad + solution.x), self._limits
+        in_limits = (limits.lower_rad <= joints_rad) & (joints_rad <= limits.upper_rad)
+        if np.abs(solution.fun).max() > _IK_TOLERANCE or not in_limits.all():
+            raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"{goal[:3, 3].round(2)} m is out of reach.")
+        return joints_rad
 
     def _segment(
         self, waypoints_rad: list[FloatArray], closed: bool, closed_after: bool

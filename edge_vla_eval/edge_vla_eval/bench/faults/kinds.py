@@ -63,6 +63,7 @@ def _pull_from_the_fingers(fault: Injector) -> None:
 
 
 def _moved_every_try(fault: Injector) -> None:
+    """Spoil every grasp, until the stack gives up."""
     fault.send_goal()
     fault.await_cue("the gripper neared the object", fault.is_near)
     _pull_from_the_fingers(fault)
@@ -94,9 +95,8 @@ def _object_moved(fault: Injector) -> None:
 def _slip(fault: Injector) -> None:
     fault.send_goal()
     fault.await_carry(0.05, 0.6)
-    fault.shift(
-        fault.object, _ASIDE_M, fault.is_carried, axis=np.array([-fault.path_m[1], fault.path_m[0]])
-    )
+    across_path = np.array([-fault.path_m[1], fault.path_m[0]])
+    fault.shift(fault.object, _ASIDE_M, fault.is_carried, axis=across_path)
 
 
 def _placement_spoiled(fault: Injector) -> None:
@@ -109,7 +109,7 @@ def _placement_spoiled(fault: Injector) -> None:
 
 
 def _knock_off(fault: Injector) -> None:
-    """Move the object off its target, after the release and before the stack verifies fault."""
+    """Move the object off its target, after the release and before the stack verifies it."""
     gap_m = fault.draw("hand_gone_m", 0.06, 0.1)
 
     def is_placed(now: Moment) -> bool:
@@ -134,7 +134,7 @@ def _thing_removed(fault: Injector) -> None:
 
 
 def _cut_off_camera(fault: Injector) -> bool:
-    """Cut the camera off, and return True if before the first observation, False mid-carry."""
+    """Stop the camera, either before the goal (returns True) or during the carry (False)."""
     is_early = fault.choose_variant("look", ("check", "first")) == "first"
     if is_early:
         fault.override(camera_dead=True)
@@ -158,31 +158,26 @@ def _camera_dead(fault: Injector) -> Ending | None:
 
 
 def _obstacle(fault: Injector) -> None:
+    """Put a block between the object and the target just before the goal is sent."""
     fault.testbed.nodes.observe()  # The stack's latest scene then lacks the obstacle.
     height_m = fault.draw("height_m", 0.1, 0.2)
-    x, y = fault.initial.bodies[fault.object].center_m[:2] + fault.path_m * fault.draw(
-        "share_of_way", 0.45, 0.55
-    )
-    if any(
-        each.footprint.distance(Point(x, y)) < _BLOCK_CLEARANCE_M
-        for each in fault.initial.bodies.values()
-    ):
+    bodies, fraction = fault.initial.bodies, fault.draw("share_of_way", 0.45, 0.55)
+    x, y = bodies[fault.object].center_m[:2] + fraction * fault.path_m
+    if any(body.footprint.distance(Point(x, y)) < _BLOCK_CLEARANCE_M for body in bodies.values()):
         raise MisfireError("There is no room for a block between the object and its target.")
-    fault.testbed.simulator.add_block(
-        Block(center_m=(x, y, height_m / 2), size_m=(0.06, 0.06, height_m))
-    )
+    block = Block(center_m=(x, y, height_m / 2), size_m=(0.06, 0.06, height_m))
+    fault.testbed.simulator.add_block(block)
     fault.send_goal()
 
 
 def _arm_blocked(fault: Injector) -> None:
+    """Put a slab over the object once the arm is moving, too late for the camera to see it."""
     body = fault.initial.bodies[fault.object]
     top_m = body.top_z_m + fault.draw("above_object_m", 0.04, 0.07)
     slab = Block(center_m=(*body.center_m[:2], top_m - 0.015), size_m=(0.2, 0.2, 0.03))
+    started_m = fault.tool_distance_m(fault.initial) - 0.002
     fault.send_goal()
-    fault.await_cue(
-        "the approach",
-        lambda now: fault.tool_distance_m(now) < fault.tool_distance_m(fault.initial) - 0.002,
-    )
+    fault.await_cue("the approach", lambda now: fault.tool_distance_m(now) < started_m)
     fault.override(real_time=True)
     fault.timer.listen()
     fault.collision_unavoidable = True
