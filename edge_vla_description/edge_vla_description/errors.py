@@ -1,4 +1,4 @@
-"""The error of this package, which depends on no other of ours."""
+"""The error that loading a robot profile raises."""
 
 
 class RobotProfileError(Exception):

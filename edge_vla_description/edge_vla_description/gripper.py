@@ -4,18 +4,14 @@ from collections.abc import Mapping
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
+
+from edge_vla_common.config.files import StrictModel
 
 Positive = Annotated[float, Field(gt=0)]
 
 
-class ProfileModel(BaseModel):
-    """Frozen data in which an unknown key is an error and every number is finite."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Finger(ProfileModel):
+class Finger(StrictModel):
     """The box around a finger: length along the tool's z, width along x, thickness along y."""
 
     length_m: Positive
@@ -23,15 +19,18 @@ class Finger(ProfileModel):
     thickness_m: Positive
 
 
-class Opening(ProfileModel):
-    """A gap between the fingertips, its command, and the joints' position if that differs."""
+class Opening(StrictModel):
+    """One calibration point: a gap between the fingertips, and the command that gives it.
+
+    ``position`` is the joints' position at that gap, if they report another unit than the command.
+    """
 
     width_m: float = Field(ge=0)
     command: float
     position: float | None = None
 
 
-class SimulatedDrive(ProfileModel):
+class SimulatedDrive(StrictModel):
     """Each finger's position controller in Gazebo, in newtons and metres, or N m and radians."""
 
     stiffness: Positive
@@ -40,10 +39,11 @@ class SimulatedDrive(ProfileModel):
     friction: Positive = 1.0
 
 
-class Gripper(ProfileModel):
-    """Described in the tool frame, whose origin is midway between the tips at their furthest.
+class Gripper(StrictModel):
+    """A gripper's dimensions and calibration.
 
-    The fingers reach from z = -finger.length_m to 0, and the palm lies behind them.
+    The tool frame's origin is midway between the fingertips, where they reach furthest. The fingers
+    extend from z = -finger.length_m to 0, and the palm lies behind them.
     """
 
     closing_axis: ClassVar[tuple[float, float, float]] = (0.0, 1.0, 0.0)

@@ -12,11 +12,11 @@ OMPL = "ompl"
 PILZ = "pilz_industrial_motion_planner"
 
 _IK_TIMEOUT_S = 0.02
-_PILZ_SAMPLE_S = 0.1
+_PILZ_SAMPLE_S = 0.1  # The time between two points of a Pilz trajectory.
 # Pilz refuses a line on which a joint would pass its limits. Only the line's shape is used, so it
 # is planned as slowly as if every joint were this close to the tool.
 _LEVER_M = 0.05
-_TURN_RADIUS_M = 0.3
+_TURN_RADIUS_M = 0.3  # Converts the tool's linear speed limit into an angular one.
 
 
 def moveit_parameters(
@@ -73,7 +73,7 @@ def moveit_parameters(
             "planner_configs": {"RRTConnect": {"type": "geometric::RRTConnect", "interpolate": 0}},
         },
         PILZ: _plugin(f"{PILZ}/CommandPlanner"),
-        # Without a manager, even one that has no controllers, MoveIt follows a null pointer.
+        # MoveIt dereferences a null pointer unless it has a manager, even an empty one.
         "moveit_controller_manager": (
             "moveit_simple_controller_manager/MoveItSimpleControllerManager"
         ),
@@ -81,5 +81,5 @@ def moveit_parameters(
 
 
 def _plugin(name: str) -> dict[str, Any]:
-    """Humble reads the first key, and Jazzy the second."""
+    """The keys that select a planning plug-in: Humble reads the first, and Jazzy the second."""
     return {"planning_plugin": name, "planning_plugins": [name]}

@@ -5,22 +5,22 @@ import os
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from edge_vla_common.config.files import read_yaml, validate
+from edge_vla_common.config.files import StrictModel, read_yaml, require_known_format, validate
 from edge_vla_common.errors import InputError
 from edge_vla_description import urdf
 from edge_vla_description.errors import RobotProfileError
-from edge_vla_description.gripper import Gripper, Positive, ProfileModel
-from edge_vla_description.resources import resolve
+from edge_vla_description.gripper import Gripper, Positive
+from edge_vla_description.parts import with_parts
 
 BUILT_IN_FOLDER = Path(__file__).parent / "robots"
 TOOL_FRAME = "tool_point"
 
 
-class ArmJoint(ProfileModel):
+class ArmJoint(StrictModel):
     """One arm joint's home position and limits."""
 
     name: str
@@ -40,26 +40,22 @@ class ArmJoint(ProfileModel):
         return self
 
 
-class _ToolPoint(ProfileModel):
+class _ToolPoint(StrictModel):
     link: str
     xyz_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
     rpy_rad: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
 
-class _ProfileFile(ProfileModel):
+class _ProfileFile(StrictModel):
     format: Literal[1]
-    urdf: tuple[str, ...] = Field(min_length=1)
-    srdf: tuple[str, ...] = Field(min_length=1)
+    urdf: tuple[Path, ...] = Field(min_length=1)
+    srdf: tuple[Path, ...] = Field(min_length=1)
     planning_group: str = Field(min_length=1)
     base_frame: str
     tool_point: _ToolPoint
     joints: tuple[ArmJoint, ...] = Field(min_length=1)
+    home_rad: tuple[float, ...] | None = None
     gripper: Gripper
-
-    @field_validator("urdf", "srdf", mode="before")
-    @classmethod
-    def _accept_one_file(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -104,8 +100,9 @@ def load_robot_profile(name_or_path: str | Path) -> RobotProfile:
             f"Give the path of a profile, or one of {', '.join(built_in_robots())}."
         )
     try:
-        file = validate(_ProfileFile, read_yaml(path, "robot profile"), f"robot profile {path}")
-        return _assemble(file, path)
+        source, values = f"robot profile {path}", read_yaml(path, "robot profile")
+        require_known_format(values.get("format"), 1, source)
+        return _assemble(validate(_ProfileFile, with_parts(values, path.parent), source), path)
     except InputError as error:
         raise RobotProfileError(error.message) from error
     except RobotProfileError as error:
@@ -113,7 +110,9 @@ def load_robot_profile(name_or_path: str | Path) -> RobotProfile:
 
 
 def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
-    robot = urdf.merge_urdfs([resolve(each, path.parent) for each in file.urdf])
+    if file.home_rad is not None:
+        file = file.model_copy(update={"joints": _with_home(file.joints, file.home_rad, path)})
+    robot = urdf.merge_urdfs(file.urdf)
     urdf.find_named(robot, "link", file.base_frame)
     urdf.root_at(robot, file.base_frame)
     for link in (file.tool_point.link, *file.gripper.touch_links):
@@ -130,8 +129,7 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
         )
     for joint in file.joints:
         _apply_limits(urdf.find_named(robot, "joint", joint.name), joint)
-    srdf_paths = [resolve(each, path.parent) for each in file.srdf]
-    semantics = urdf.merge_srdfs(srdf_paths, robot.attrib["name"])
+    semantics = urdf.merge_srdfs(file.srdf, robot.attrib["name"])
     _define_group(semantics, file)
     _allow_contact(semantics, urdf.shaped_links_beyond(robot, chain[-1]))
     return RobotProfile(
@@ -143,6 +141,17 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
         tool_frame=TOOL_FRAME,
         joints=file.joints,
         gripper=file.gripper,
+    )
+
+
+def _with_home(
+    joints: tuple[ArmJoint, ...], home_rad: tuple[float, ...], path: Path
+) -> tuple[ArmJoint, ...]:
+    if len(home_rad) != len(joints):
+        raise RobotProfileError(f"home_rad needs {len(joints)} values, one for each joint")
+    return tuple(
+        validate(ArmJoint, dict(joint, home_rad=home), f"home of {joint.name} in {path}")
+        for joint, home in zip(joints, home_rad, strict=True)
     )
 
 
@@ -160,21 +169,21 @@ def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
         ("velocity", joint.velocity_rad_s, 1),
     ):
         try:
-            makers = float(limit.get(key, value))
+            urdf_limit = float(limit.get(key, value))
         except ValueError as error:
             raise RobotProfileError(
-                f"the URDF's {key} limit of '{joint.name}' is not a number. Mend it"
+                f"the URDF's {key} limit of '{joint.name}' is not a number. Correct it"
             ) from error
-        if sign * (value - makers) > 1e-3:
+        if sign * (value - urdf_limit) > 1e-3:
             raise RobotProfileError(
-                f"the {key} limit of '{joint.name}', {value}, is beyond the URDF's {makers}. "
+                f"the {key} limit of '{joint.name}', {value}, is beyond the URDF's {urdf_limit}. "
                 "Keep within it"
             )
         limit.set(key, str(value))
 
 
 def _allow_contact(semantics: ET.Element, hand_links: list[str]) -> None:
-    """No arm motion parts the hand's own links, so a touch among them would block every path."""
+    """Disable collisions among the gripper's links: a touch there would block every path."""
     listed = [
         {each.get("link1"), each.get("link2")} for each in semantics.iter("disable_collisions")
     ]

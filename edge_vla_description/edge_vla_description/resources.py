@@ -1,4 +1,4 @@
-"""Finding the files that a profile or a URDF names."""
+"""Resolves the file addresses in a robot profile or a URDF."""
 
 import os
 import sys

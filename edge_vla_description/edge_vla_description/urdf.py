@@ -1,4 +1,4 @@
-"""Assembling one URDF and one SRDF from the files that a profile names."""
+"""Assembles one URDF and one SRDF from the files that a robot profile names."""
 
 import xml.etree.ElementTree as ET
 from collections.abc import Sequence
@@ -77,14 +77,14 @@ def moving_joints_to(robot: ET.Element, link: str) -> list[str]:
 
 
 def shaped_links_beyond(robot: ET.Element, joint: str) -> list[str]:
-    """The links with a collision shape that a joint moves."""
+    """The names of the links that a joint moves and that have collision geometry."""
     moved = _subtree(robot, _end(find_named(robot, "joint", joint), "child"))
     shaped = (link.get("name", "") for link in robot.findall("link[collision]"))
     return [name for name in shaped if name in moved]
 
 
 def find_named(robot: ET.Element, tag: str, name: str) -> ET.Element:
-    """The link or joint of that name."""
+    """Find a link or a joint by name, or raise an error that lists the known names."""
     elements = {each.get("name", ""): each for each in robot.findall(tag)}
     if name not in elements:
         raise RobotProfileError(f"the URDF has no {tag} '{name}'. Use one of {', '.join(elements)}")
@@ -113,7 +113,7 @@ def _parse(path: Path) -> ET.Element:
     try:
         root = ET.parse(path).getroot()
     except (ET.ParseError, OSError, ValueError, LookupError) as error:
-        raise RobotProfileError(f"{path} cannot be read as XML ({error}). Mend the file") from error
+        raise RobotProfileError(f"{path} cannot be read as XML ({error}). Fix the file") from error
     if any("xacro" in element.tag for element in root.iter()):
         raise RobotProfileError(f"{path} holds xacro macros. Expand it with `xacro` first")
     if root.tag != "robot":

@@ -1,4 +1,5 @@
 import re
+import shutil
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -26,9 +27,13 @@ def frames_at(profile, finger_position):
 
 
 def edited(folder, edit):
-    data = yaml.safe_load((BUILT_IN_FOLDER / "ur5.yaml").read_text())
-    data["urdf"][1] = str(BUILT_IN_FOLDER / data["urdf"][1])
-    data["srdf"] = str(BUILT_IN_FOLDER / data["srdf"])
+    """A profile in one file, with no parts, as users wrote it for the first release."""
+    data = {"format": 1}
+    for part in ("arms/ur5.yaml", "grippers/parallel.yaml"):
+        values = yaml.safe_load((BUILT_IN_FOLDER.parent / part).read_text())
+        data = values | data
+    data["urdf"] = [data["urdf"], str(BUILT_IN_FOLDER / "parallel_gripper.urdf")]
+    data["srdf"] = str(BUILT_IN_FOLDER / "ur5.srdf")
     edit(data)
     path = folder / "mine.yaml"
     path.write_text(yaml.safe_dump(data))
@@ -138,6 +143,38 @@ def test_files_may_share_a_material_and_the_link_that_joins_them(tmp_path):
     assert len(names) == len(set(names))
     with pytest.raises(RobotProfileError, match="the link 'palm' again"):
         with_part(tmp_path, COUPLING.replace("coupling", "palm"))
+
+
+def composed(folder, **keys):
+    (folder / "mine.yaml").write_text(yaml.safe_dump({"format": 1, "arm": "ur5", **keys}))
+    return load_robot_profile(folder / "mine.yaml")
+
+
+def test_a_profile_in_one_file_equals_the_one_composed_of_parts(tmp_path):
+    whole = load_robot_profile(edited(tmp_path, lambda data: None))
+    assert whole == composed(tmp_path, gripper="parallel")
+
+
+def test_a_users_part_finds_its_files_beside_itself(tmp_path):
+    shutil.copytree(BUILT_IN_FOLDER.parent / "grippers", tmp_path / "parts")
+    home_rad = [0.1, -1.0, 1.0, 0.0, 0.0, 0.0]
+    profile = composed(tmp_path, gripper="parts/pivot.yaml", home_rad=home_rad)
+    assert profile.gripper == load_robot_profile("ur5-pivot").gripper
+    assert profile.home_rad == tuple(home_rad)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"gripper": "claw"}, "no gripper 'claw'.*parallel, pivot"),
+        ({"gripper": "claw.yaml"}, "claw.yaml does not exist"),
+        ({"gripper": "pivot", "home_rad": [0.0]}, "needs 6 values"),
+        ({"gripper": "pivot", "home_rad": [1.0] * 6}, "home of shoulder_lift_joint"),
+    ],
+)
+def test_a_bad_composition_names_its_fault(tmp_path, keys, expected):
+    with pytest.raises(RobotProfileError, match=expected):
+        composed(tmp_path, **keys)
 
 
 def test_an_unknown_name_lists_the_built_in_ones():

@@ -1,54 +1,6 @@
-# A UR5 with a longer gripper that is commanded by angle: 0 is open, as on a Robotiq.
+# A UR5 with a pivoting gripper. The parts are in ../arms and ../grippers.
 format: 1
-urdf:
-  - package://example-robot-data/robots/ur_description/urdf/ur5_robot.urdf
-  - pivot_gripper.urdf
-srdf: ur5.srdf
-planning_group: arm
-base_frame: base_link
-tool_point: {link: tool0, xyz_m: [0.0, 0.0, 0.216]}
-
-# At home the gripper points down just beside the camera's view, even if that pitches 10 degrees.
-joints:
-  - name: shoulder_pan_joint
-    home_rad: 0.7792
-    lower_rad: -3.14
-    upper_rad: 3.14
-    <<: &speeds {velocity_rad_s: 3.1415, acceleration_rad_s2: 5.0, braking_rad_s2: 10.0}
-  - name: shoulder_lift_joint
-    home_rad: -1.5165
-    lower_rad: -3.14
-    upper_rad: 0.0
-    <<: *speeds
-  - name: elbow_joint
-    home_rad: 1.2328
-    lower_rad: -3.14
-    upper_rad: 3.14
-    <<: *speeds
-  - name: wrist_1_joint
-    home_rad: -1.2871
-    lower_rad: -6.28
-    upper_rad: 6.28
-    <<: *speeds
-  - name: wrist_2_joint
-    home_rad: -1.5708
-    lower_rad: -6.28
-    upper_rad: 6.28
-    <<: *speeds
-  - name: wrist_3_joint
-    home_rad: 0.0
-    lower_rad: -6.28
-    upper_rad: 6.28
-    <<: *speeds
-
-gripper:
-  joints: [left_finger_joint, right_finger_joint]
-  touch_links: [palm, left_finger, right_finger]
-  finger: {length_m: 0.14, width_m: 0.024, thickness_m: 0.014}
-  palm_size_m: [0.064, 0.124, 0.076]
-  openings:
-    - {width_m: 0.09, command: 0.0}
-    - {width_m: 0.0621, command: 0.1}
-    - {width_m: 0.0347, command: 0.2}
-    - {width_m: 0.0, command: 0.33}
-  simulation: {stiffness: 30.0, damping: 1.2, max_effort: 8.0, friction: 1.0}
+arm: ur5
+gripper: pivot
+# This gripper is longer, so it needs another home pose to stay out of the camera's view.
+home_rad: [0.7792, -1.5165, 1.2328, -1.2871, -1.5708, 0.0]
