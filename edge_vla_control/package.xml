@@ -2,7 +2,7 @@
 <package format="3">
   <name>edge_vla_control</name>
   <version>0.1.0</version>
-  <description>Turns skills into planned, guarded motion of the arm and gripper.</description>
+  <description>Turns motion primitives into planned, guarded motion of the arm and gripper.</description>
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 

@@ -13,5 +13,17 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
-    entry_points={"console_scripts": ["control = edge_vla_control.node:main"]},
+    entry_points={
+        "console_scripts": ["control = edge_vla_control.node:main"],
+        "edge_vla.embodiments": [
+            "arm_gripper = edge_vla_control.drivers.arm_gripper:ArmWithGripper",
+        ],
+        "edge_vla.grasp_generators": [
+            "top_down = edge_vla_control.grasping.top_down:TopDownGraspGenerator",
+        ],
+        "edge_vla.planners": [
+            "moveit = edge_vla_control.planning.moveit_planner:MoveItPlanner",
+            "roboplan = edge_vla_control.planning.roboplan_planner:RoboplanPlanner",
+        ],
+    },
 )

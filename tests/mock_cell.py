@@ -263,13 +263,13 @@ class MockCell:
     @contextlib.contextmanager
     def confirming(self):
         """Switch control's confirm mode on, without restarting the node."""
-        robot = self.nodes[names.CONTROL_NODE]._robot
-        usual = robot.parameters
-        robot.parameters = robot.skills._parameters = usual.model_copy(update={"confirm": True})
+        node = self.nodes[names.CONTROL_NODE]
+        usual, follower = node._settings, node._arm.follower
+        node._settings = follower._parameters = usual.model_copy(update={"confirm": True})
         try:
             yield
         finally:
-            robot.parameters = robot.skills._parameters = usual
+            node._settings = follower._parameters = usual
 
     def _await_ready(self):
         self.repair()

@@ -1,1 +1,1 @@
-"""Turns skills into planned, guarded motion of the arm and gripper."""
+"""Turns motion primitives and policies' actions into planned, guarded motion of the robot."""

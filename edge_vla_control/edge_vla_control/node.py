@@ -1,72 +1,65 @@
-"""The control node: serves skills, ``stop`` and ``confirm``, and publishes the arm's state."""
+"""The control node: serves motion goals, ``stop`` and ``confirm`` for the configured body."""
 
 import contextlib
+import functools
 import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import Path
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
-from std_msgs.msg import Header
 from std_srvs.srv import SetBool, Trigger
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.config.plugins import load_plugin
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.protocols.embodiment import ENTRY_POINT_GROUP, Embodiment, EmbodimentContext
 from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
-from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionStage
-from edge_vla_control.execution.following.service import SteerService
-from edge_vla_control.execution.running_goal import RunningGoal
-from edge_vla_control.model.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.robot import Robot
+from edge_vla_control.ros.arm_runtime import ArmRuntime
+from edge_vla_control.ros.running_goal import RunningGoal
+from edge_vla_control.ros.state_publisher import StatePublisher
+from edge_vla_control.ros.steer_service import SteerService
+from edge_vla_control.safety.capabilities import require_capable, require_consistent
+from edge_vla_control.safety.interlock import Interlock
 from edge_vla_control.safety.supervisor import SupervisorWatch
+from edge_vla_description.errors import RobotProfileError
+from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
 
-_TICK_S = 0.2
-_FEEDBACK_PERIOD_S = 0.5
-_STOP_WAIT_S = 10.0
-_PATH_POSES = 20
-_STATE_STEP = 0.002
+_TICK_S = 0.2  # The period of publishing the state and checking a goal's supervisor.
+_STOP_WAIT_S = 10.0  # How long the stop service waits for a running goal to end.
 
 
 class ControlNode(ManagedNode[ControlParameters]):
-    """Moves only for a goal, and only while active."""
+    """Moves the robot only for a goal, one goal at a time, and only while it is active."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.CONTROL_NODE, ControlParameters, **options)
-        self._robot: Robot | None = None
-        self._cleanup = ExitStack()
+        self._settings = ControlParameters()
+        self._interlock = Interlock(self._stop_with)
+        self._body: Embodiment | None = None
+        self._arm: ArmRuntime | None = None
+        self._cleanup = contextlib.ExitStack()
         self._busy = threading.Lock()
         self._running: RunningGoal | None = None
-        self._last_course: tuple[ServerGoalHandle, Manipulate.Result] | None = None
-        self._stop_count = 0
-        self._state_lock = threading.Lock()
-        self._shown: tuple[object, Any] | None = None
-        self._state = self.create_publisher(msg.ArmState, names.ARM_STATE_TOPIC, qos.LATEST)
-        self._path = self.create_publisher(Path, names.PLANNED_PATH_TOPIC, qos.LATEST)
+        self._last_result: tuple[ServerGoalHandle, Manipulate.Result] | None = None
+        self._state = StatePublisher(self)
         self._features = self.create_publisher(
             msg.BodyFeatures, names.BODY_FEATURES_TOPIC, qos.LATEST
         )
-        self._goals = GoalServer(
-            self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._describe_error
+        self._servers = (
+            GoalServer(self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._failed),
+            GoalServer(self, Follow, names.FOLLOW_ACTION, self._follow, self._follow_ended),
         )
-        self._followings = GoalServer(
-            self, Follow, names.FOLLOW_ACTION, self._follow, self._describe_following
-        )
-        self._steering = SteerService(self, self._show_state)
+        self._steering = SteerService(self, self._state)
         self.create_service(
             Trigger, names.STOP_SERVICE, self._stop, callback_group=ReentrantCallbackGroup()
         )
@@ -74,15 +67,31 @@ class ControlNode(ManagedNode[ControlParameters]):
         self.create_timer(_TICK_S, self._tick, clock=self.steady_clock)
 
     def load(self, parameters: ControlParameters) -> None:
-        self._robot = Robot(self, parameters, self._halt_for, self._hear_heartbeat, self._cleanup)
-        features = BodyFeatures(
-            name=self._robot.profile.name,
-            capabilities=frozenset({Capability.ARM, Capability.GRIPPER}),
-            joint_names=self._robot.profile.joint_names,
+        self._settings, self._interlock = parameters, Interlock(self._stop_with)
+        profile = functools.cache(lambda: _load_profile(parameters.robot))
+        context = EmbodimentContext(
+            node=self,
+            parameters=parameters.model_dump(mode="json"),
+            load_profile=profile,
+            safety=self._interlock,
         )
-        self._features.publish(conversions.body_features_to_message(features))
+        self._body = body = load_plugin(ENTRY_POINT_GROUP, parameters.embodiment)(context)
+        self._cleanup.callback(body.close)
+        require_consistent(body)
+        if body.arm is not None:
+            self._arm = ArmRuntime(
+                self,
+                parameters,
+                profile(),
+                body,
+                self._interlock,
+                self._on_heartbeat,
+                self._cleanup,
+            )
+            self._state.set_arm(self._arm.manipulator)
+        self._features.publish(conversions.body_features_to_message(body.features))
         self.get_logger().info(
-            f"Robot {self._robot.profile.name}, planner {parameters.planner.value}, "
+            f"Robot {body.features.name}, planner {parameters.planner}, "
             f"{parameters.speed_scale:.0%} speed."
         )
 
@@ -93,135 +102,142 @@ class ControlNode(ManagedNode[ControlParameters]):
         # A goal that is still braking needs the drivers for a moment more.
         if self._running and self._busy.acquire(timeout=1.0):
             self._busy.release()
-        self._robot = self._shown = None
+        self._body = self._arm = None
+        self._state.set_arm(None)
         self._cleanup.close()
 
     def waiting_for(self) -> str:
-        assert self._robot is not None
-        try:
-            self._robot.feed.fresh()
-        except EdgeVlaError as error:
-            # The text must not change while its cause lasts, since each change is shown.
-            if error.code is ErrorCode.BAD_JOINT_STATES:
-                return f"whole joint states. {error.message.removesuffix('.')}"
-            if error.code is ErrorCode.CLOCK_MISMATCH:
-                return "joint states on this node's clock (check use_sim_time)"
-            return "joint states"
-        if self._shown is None:
-            self._show_state()
-        return self._robot.missing_connections()
+        assert self._body is not None
+        if arm := self._arm:
+            try:
+                arm.feed.fresh()
+            except EdgeVlaError as error:
+                # Each change of this text is logged, so it must not contain a time.
+                if error.code is ErrorCode.BAD_JOINT_STATES:
+                    return f"whole joint states. {error.message.removesuffix('.')}"
+                if error.code is ErrorCode.CLOCK_MISMATCH:
+                    return "joint states on this node's clock (check use_sim_time)"
+                return "joint states"
+            if not self._state.has_published:
+                self._state.publish_state()
+        return self._body.waiting_for()
 
     def is_idle(self) -> bool:
-        return self._goals.idle and self._followings.idle
+        return all(server.idle for server in self._servers)
 
     def _manipulate(self, handle: ServerGoalHandle, cancel: CancelToken) -> Manipulate.Result:
-        with self._locked() as robot:
-            request = _request_from(handle.request, robot)
-            with self._supervised(handle, cancel, robot) as (running, result):
-                result.planning_s = robot.skills.run(request, cancel, running).planning_s
-        result.arm = self._show_state(always=True)
+        self.require_active()
+        primitive = _primitive_named(handle.request.skill)
+        with self._arm_for(primitive) as arm:
+            request = _request_from(handle.request, primitive, arm)
+            with self._supervised(handle, cancel, arm) as (running, result):
+                result.planning_s = arm.runner.run(request, cancel, running).planning_s
+        result.arm = self._state.publish_state(always=True)
         return result
 
     def _follow(self, handle: ServerGoalHandle, cancel: CancelToken) -> None:
+        self.require_active()
         goal = handle.request
-        with self._locked() as robot:
+        with self._arm_for(MotionPrimitive.FOLLOW) as arm:
             if not goal.scene.header.frame_id:
                 raise InputError("A policy needs a scene. Send the one that 'observe' returns.")
             scene = conversions.scene_from_message(goal.scene)
             with (
-                self._supervised(handle, cancel, robot) as (running, _),
-                self._steering.session(goal.session, robot, cancel) as inbox,
+                self._supervised(handle, cancel, arm) as (running, _),
+                self._steering.session(goal.session, arm.manipulator, cancel) as inbox,
             ):
-                robot.skills.follow(scene, inbox, cancel, running)
+                arm.follower.follow(scene, inbox, cancel, running)
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[Robot]:
-        self.require_active()
-        robot = self._robot
-        assert robot is not None
+    def _arm_for(self, primitive: MotionPrimitive) -> Iterator[ArmRuntime]:
+        """Reserve the arm for one goal, or raise ``UNSUPPORTED`` or ``BUSY``."""
+        body, arm = self._body, self._arm
+        assert body is not None
+        require_capable(body.features, primitive)
+        assert arm is not None
         if not self._busy.acquire(blocking=False):
             raise EdgeVlaError(
                 ErrorCode.BUSY, "The arm is busy with another goal. Wait for it, or cancel it."
             )
         try:
-            yield robot
+            yield arm
         finally:
             self._running = None
             self._busy.release()
 
     @contextlib.contextmanager
     def _supervised(
-        self, handle: ServerGoalHandle, cancel: CancelToken, robot: Robot
+        self, handle: ServerGoalHandle, cancel: CancelToken, arm: ArmRuntime
     ) -> Iterator[tuple[RunningGoal, Manipulate.Result]]:
-        """Start a goal. The result gets the arm's course at the end, whatever that is."""
-        goal, result = handle.request, Manipulate.Result()
-        self._check_can_start(goal, robot)
-        presence, timeout_s = (
-            presence_of(self, goal.supervisor),
-            robot.parameters.supervisor_timeout_s,
-        )
-        supervisor = SupervisorWatch(goal.supervisor, presence, timeout_s, cancel)
-        self._running = running = RunningGoal(
-            handle, cancel, supervisor, robot.parameters, self._show_path, self._show_state
-        )
-        robot.tracer.start()
+        """Run a goal under its supervisor, and record the motion in the result even if it fails."""
+        goal, result, settings = handle.request, Manipulate.Result(), self._settings
+        self._check_can_start(goal, arm)
+        presence = presence_of(self, goal.supervisor)
+        watch = SupervisorWatch(goal.supervisor, presence, settings.supervisor_timeout_s, cancel)
+        self._running = running = RunningGoal(handle, cancel, watch, settings, self._state)
+        arm.runner.last_poses = (None, None)
+        arm.trace.start()
         try:
             yield running, result
         finally:
-            _add_course_of_last_skill(result, robot)
-            self._last_course = (handle, result)
+            _record_motion(result, arm)
+            self._last_result = (handle, result)
 
-    def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, robot: Robot) -> None:
-        robot.feed.fresh()
-        robot.interlock.check()
-        if goal.stop_count < self._stop_count:
+    def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, arm: ArmRuntime) -> None:
+        arm.feed.fresh()
+        self._interlock.check()
+        if goal.stop_count < self._state.stop_count:
             raise EdgeVlaError(
                 ErrorCode.STOPPED,
                 "The arm was stopped, and nothing resumes by itself. Send a new goal.",
             )
-        if missing := robot.missing_connections():
+        if self._body and (missing := self._body.waiting_for()):
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
                 f"Control is waiting for {missing}. Start the robot's driver or the simulator.",
             )
 
-    def _describe_error(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
-        course = self._last_course
-        result = course[1] if course and course[0] is handle else Manipulate.Result()
+    def _failed(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
+        last = self._last_result
+        result = last[1] if last and last[0] is handle else Manipulate.Result()
         result.code, result.message = int(error.code), error.message
-        result.arm = self._show_state(always=True)
+        result.arm = self._state.publish_state(always=True)
         return result
 
-    def _describe_following(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Follow.Result:
-        ending = self._describe_error(handle, error)
-        fields = Follow.Result.get_fields_and_field_types()
-        return Follow.Result(**{name: getattr(ending, name) for name in fields})
+    def _follow_ended(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Follow.Result:
+        result, fields = self._failed(handle, error), Follow.Result.get_fields_and_field_types()
+        return Follow.Result(**{name: getattr(result, name) for name in fields})
 
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
-        self._goals.cancel_all(code, message)
-        self._followings.cancel_all(code, message)
+        for server in self._servers:
+            server.cancel_all(code, message)
+        if self._body:
+            self._body.halt()
 
-    def _halt_for(self, reason: EdgeVlaError) -> None:
-        """End the running goal, and refuse those that were decided on before now."""
-        self._stop_count += 1
+    def _stop_with(self, reason: EdgeVlaError) -> None:
+        """End the running goal, and refuse any goal that was decided on before this moment."""
+        self._state.stop_count += 1
         self._cancel_all(reason.code, reason.message)
-        self._show_state()
+        self._state.publish_state()
 
     async def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        self._halt_for(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
-        problem = await run_in_thread(self, self._await_standing)
+        self._stop_with(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
+        problem = await run_in_thread(self, self._await_standstill)
+        is_armless = self._body and not self._arm
         response.success = not problem
-        response.message = problem or "The arm stands."
+        response.message = problem or (
+            "The robot was told to stop." if is_armless else "The arm stands."
+        )
         return response
 
-    def _await_standing(self) -> str:
-        """What keeps the arm from being known to stand, or nothing."""
+    def _await_standstill(self) -> str:
+        """Wait for the running goal to end. Return "" if the arm is still, or else the problem."""
         if not self._busy.acquire(timeout=_STOP_WAIT_S):
             return f"The arm was told to stop, but has not within {_STOP_WAIT_S:g} s."
         self._busy.release()
-        robot = self._robot
+        arm = self._arm
         try:
-            if robot and robot.skills.summary(robot.feed.fresh())[0]:
+            if arm and arm.manipulator.flags(arm.feed.fresh()).moving:
                 return "The arm is still moving, and not by our command. Use its emergency stop."
         except EdgeVlaError as error:
             return f"The arm was told to stop, but cannot be seen to stand. {error.message}"
@@ -236,68 +252,43 @@ class ControlNode(ManagedNode[ControlParameters]):
             response.message = "No motion is waiting to be confirmed."
         return response
 
-    def _hear_heartbeat(self, message: msg.Heartbeat) -> None:
+    def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         if running := self._running:
-            running.supervisor.hear(message.node, message.state)
+            running.supervisor.on_heartbeat(message.node, message.state)
 
     def _tick(self) -> None:
-        self._show_state()
+        self._state.publish_state()
         if running := self._running:
-            running.supervisor.check()
-            if time.monotonic() - running.reported_at > _FEEDBACK_PERIOD_S:
-                running.report()
-
-    def _show_state(self, *, always: bool = False) -> msg.ArmState:
-        """Publish the state if it has changed, and with ``always`` return it even if not."""
-        with self._state_lock:
-            robot = self._robot
-            sample = robot.feed.last if robot else None
-            if robot is None or sample is None:
-                return msg.ArmState(stop_count=self._stop_count)
-            flags = (*robot.skills.summary(sample), self._stop_count)
-            positions = np.append(sample.joints_rad, sample.opening_m)
-            shown = self._shown
-            if (
-                always
-                or not shown
-                or flags != shown[0]
-                or (np.abs(positions - shown[1]).max() > _STATE_STEP)
-            ):
-                state = replace(robot.skills.state(sample), stop_count=self._stop_count)
-                self._message = conversions.arm_state_to_message(state)
-                self._message.header = _header(robot, sample.stamp_s)
-                self._state.publish(self._message)
-                self._shown = (flags, positions)
-            return self._message
-
-    def _show_path(self, trajectories: Sequence[Trajectory]) -> None:
-        robot = self._robot
-        assert robot is not None
-        path = Path(header=_header(robot, robot.feed.clock_s()))
-        for each in trajectories:
-            indices = np.linspace(0, len(each.times_s) - 1, _PATH_POSES).astype(int)
-            for pose in robot.skills.kinematics.tool_pose(each.positions_rad[indices]):
-                path.poses.append(
-                    PoseStamped(header=path.header, pose=primitives.pose_to_message(pose))
-                )
-        self._path.publish(path)
+            running.tick()
 
 
-def _header(robot: Robot, stamp_s: float) -> Header:
-    return Header(stamp=primitives.time_to_message(stamp_s), frame_id=robot.profile.base_frame)
+def _load_profile(name_or_path: str) -> RobotProfile:
+    try:
+        return load_robot_profile(name_or_path)
+    except RobotProfileError as error:
+        raise ConfigurationError(str(error)) from error
 
 
-def _request_from(goal: Manipulate.Goal, robot: Robot) -> MotionRequest:
-    skill = conversions.enum_from_message(MotionPrimitive, goal.skill)
-    if skill is MotionPrimitive.FOLLOW:
+def _primitive_named(name: str) -> MotionPrimitive:
+    """The primitive that a ``Manipulate`` goal names in its field ``skill``."""
+    if name == MotionPrimitive.FOLLOW:
         raise InputError(f"To follow a policy, use the action '{names.FOLLOW_ACTION}'.")
+    known = [each.value for each in MotionPrimitive if each is not MotionPrimitive.FOLLOW]
+    if name not in known:
+        raise InputError(f"Control has no skill '{name}'. Use {', '.join(known)}.")
+    return MotionPrimitive(name)
+
+
+def _request_from(
+    goal: Manipulate.Goal, primitive: MotionPrimitive, arm: ArmRuntime
+) -> MotionRequest:
     tool_to_base = None
-    if skill is MotionPrimitive.MOVE_TO_POSE:
+    if primitive is MotionPrimitive.MOVE_TO_POSE:
         pose = primitives.pose_from_message(goal.tool_pose.pose)
-        tool_to_base = robot.skills.kinematics.to_base(pose, goal.tool_pose.header.frame_id)
+        tool_to_base = arm.manipulator.kinematics.to_base(pose, goal.tool_pose.header.frame_id)
     has_scene = goal.scene.header.frame_id or goal.scene.entities
     return MotionRequest(
-        primitive=skill,
+        primitive=primitive,
         scene=conversions.scene_from_message(goal.scene) if has_scene else None,
         step=conversions.step_from_message(goal.step) if goal.step.task else None,
         tool_to_base=tool_to_base,
@@ -306,12 +297,11 @@ def _request_from(goal: Manipulate.Goal, robot: Robot) -> MotionRequest:
     )
 
 
-def _add_course_of_last_skill(result: Manipulate.Result, robot: Robot) -> None:
-    """The fields that tell how the arm moved, whether or not the skill succeeded."""
-    trace = robot.tracer.finish()
+def _record_motion(result: Manipulate.Result, arm: ArmRuntime) -> None:
+    """Fill in the result's planned pose, reached pose and joint trace."""
+    trace = arm.trace.finish()
     result.planned_tool_pose, result.reached_tool_pose = (
-        [] if pose is None else [primitives.pose_to_message(pose)]
-        for pose in robot.skills.last_poses
+        [] if pose is None else [primitives.pose_to_message(pose)] for pose in arm.runner.last_poses
     )
     result.joint_trace = msg.JointTrace(
         joint_names=list(trace.joint_names),

@@ -2,10 +2,18 @@
 
 from enum import Enum
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edge_vla_common.config.parameters import Parameters
-from edge_vla_control.planning.factory import PlannerName
+from edge_vla_common.config.plugins import plugin_names
+from edge_vla_common.protocols import embodiment, grasp_generator
+
+PLANNER_GROUP = "edge_vla.planners"
+_PLUGIN_GROUPS = {
+    "embodiment": embodiment.ENTRY_POINT_GROUP,
+    "grasp_generator": grasp_generator.ENTRY_POINT_GROUP,
+    "planner": PLANNER_GROUP,
+}
 
 
 class DriverName(str, Enum):
@@ -42,7 +50,7 @@ class PlanningParameters(Parameters):
         description="The gap kept from obstacles, except on straight approaches and retreats.",
     )
     approach_m: float = Field(
-        0.04, ge=0.02, le=0.2, description="The least length of a straight approach or retreat."
+        0.04, ge=0.02, le=0.2, description="The minimum length of a straight approach or retreat."
     )
     lift_m: float = Field(
         0.08, ge=0.02, le=0.2, description="How high an object is lifted when it has no target."
@@ -51,13 +59,13 @@ class PlanningParameters(Parameters):
         0.004, gt=0, le=0.05, description="The gap between the fingertips and what is below them."
     )
     release_gap_m: float = Field(
-        0.002, ge=0, le=0.02, description="How far above its support an object is let go."
+        0.002, ge=0, le=0.02, description="How far above its support an object is released."
     )
-    timeout_s: float = Field(20.0, gt=0, description="The longest wait for one skill's plan.")
+    timeout_s: float = Field(20.0, gt=0, description="The longest wait for one motion's plan.")
 
 
 class ArmParameters(Parameters):
-    """How the arm is commanded and watched."""
+    """How the arm is commanded and monitored."""
 
     driver: DriverName = Field(
         DriverName.TOPIC, description="topic (JointTrajectory) or action (FollowJointTrajectory)."
@@ -82,13 +90,13 @@ class ArmParameters(Parameters):
         0.02, gt=0, le=0.2, description="How far a joint may be from a motion's start or end."
     )
     tracking_tolerance_rad: float = Field(
-        0.08, gt=0, le=1, description="How far a joint may stray from a running motion."
+        0.08, gt=0, le=1, description="How far a joint may deviate from its trajectory."
     )
     joint_state_max_age_s: float = Field(
         0.75, gt=0, description="How old the joint states may be, on the ROS clock."
     )
     joint_state_max_gap_s: float = Field(
-        0.1, gt=0, description="How long a moving arm's joint states may cease, on the ROS clock."
+        0.1, gt=0, description="The longest gap in a moving arm's joint states, on the ROS clock."
     )
     joint_state_timeout_s: float = Field(
         15.0,
@@ -111,7 +119,7 @@ class GripperParameters(Parameters):
         40.0, ge=0, description="GripperCommand's max_effort, in the gripper's own unit."
     )
     speed_m_s: float = Field(
-        0.15, gt=0, description="How fast the opening changes, at the least. It commands nothing."
+        0.15, gt=0, description="The fingers' slowest opening speed. Used only to predict times."
     )
     stall_time_s: float = Field(
         0.04, gt=0, le=2, description="How long the fingers must stand still to count as stalled."
@@ -119,22 +127,22 @@ class GripperParameters(Parameters):
 
 
 class FollowingParameters(Parameters):
-    """How a policy's chunks are judged."""
+    """How a policy's chunks are checked."""
 
     jump_margin_rad: float = Field(
         0.1,
         ge=0,
         le=1,
-        description="How much further than at full speed a joint may go from one row to the next.",
+        description="How far a joint's step between two rows may exceed its step at full speed.",
     )
     contact_tolerance_m: float = Field(
         0.003,
         ge=0,
         le=0.01,
-        description="How far the hand or its load may seem to overlap a thing.",
+        description="How far the gripper or its load may overlap an entity's measured shape.",
     )
     idle_timeout_s: float = Field(
-        900.0, gt=0, description="How long a standing arm waits for word from the policy's caller."
+        900.0, gt=0, description="How long an idle arm waits for the next steer request."
     )
 
 
@@ -142,7 +150,13 @@ class ControlParameters(Parameters):
     """Everything that the control node reads on configure."""
 
     robot: str = Field("ur5", description="A built-in robot profile, or the path of one.")
-    planner: PlannerName = Field(PlannerName.ROBOPLAN, description="roboplan or moveit.")
+    embodiment: str = Field(
+        "arm_gripper", description="The plug-in that declares the body and supplies its drivers."
+    )
+    planner: str = Field(
+        "roboplan", description="The motion planner: roboplan, moveit or a plug-in."
+    )
+    grasp_generator: str = Field("top_down", description="The plug-in that proposes grasps.")
     cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")
     rules: str = Field("", description="The path of the site's rules file. Empty for none.")
     table_z_m: float = Field(0.0, description="The table's height until a scene has given it.")
@@ -150,9 +164,11 @@ class ControlParameters(Parameters):
         1.0, ge=0.01, le=1, description="The fraction of the profile's speed at which to move."
     )
     confirm: bool = Field(
-        False, description="Preview each skill's motion, and wait for the confirm service."
+        False, description="Preview each motion, and wait for the confirm service."
     )
-    confirm_timeout_s: float = Field(120.0, gt=0, description="The longest wait for that.")
+    confirm_timeout_s: float = Field(
+        120.0, gt=0, description="The longest wait for a confirmation."
+    )
     supervisor_timeout_s: float = Field(
         4.0, gt=0, description="How long a goal's supervisor may be silent before the arm halts."
     )
@@ -161,3 +177,11 @@ class ControlParameters(Parameters):
     arm: ArmParameters = ArmParameters()
     gripper: GripperParameters = GripperParameters()
     following: FollowingParameters = FollowingParameters()
+
+    @field_validator(*_PLUGIN_GROUPS)
+    @classmethod
+    def _check_installed(cls, name: str, info: ValidationInfo) -> str:
+        installed = plugin_names(_PLUGIN_GROUPS[str(info.field_name)])
+        if name not in installed:
+            raise ValueError(f"no such plug-in is installed. Use {', '.join(installed)}")
+        return name

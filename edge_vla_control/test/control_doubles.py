@@ -20,8 +20,8 @@ from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.threads import on_executor
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers import actions
-from edge_vla_control.model.trajectory import Trajectory
 
 HAS_CONTROL_MSGS = importlib.util.find_spec("control_msgs") is not None
 

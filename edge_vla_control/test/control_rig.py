@@ -9,12 +9,13 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.types.motion import MotionRequest
 from edge_vla_control.execution.executor import Executor
-from edge_vla_control.execution.following.follower import Follower
-from edge_vla_control.execution.gripper import Hand
+from edge_vla_control.execution.following.follower import PolicyFollower
+from edge_vla_control.execution.gripper import GripperController
 from edge_vla_control.execution.joint_feed import JointFeed
+from edge_vla_control.execution.manipulator import Manipulator
+from edge_vla_control.execution.primitive_runner import PrimitiveRunner
 from edge_vla_control.model.trajectory import standing
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.factory import create_planner
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.profile import load_robot_profile
@@ -101,11 +102,7 @@ class _SteppedFeed(JointFeed):
 class _LocalPlanning:
     def __init__(self, profile, parameters, cell, rules):
         self.calls = []
-        self._create = functools.cache(
-            lambda: PrimitivePlanner(
-                profile, parameters, cell, create_planner(parameters.planner, profile), rules
-            )
-        )
+        self._create = functools.cache(lambda: PrimitivePlanner(profile, parameters, cell, rules))
 
     def call(self, cancel, method, *arguments, **keywords):
         self.calls.append(method.__name__)
@@ -113,7 +110,7 @@ class _LocalPlanning:
 
 
 class Rig:
-    """The real executor, hand and skills on a `FakeRobot`, all on one thread."""
+    """The real executor, hand and primitives on a `FakeRobot`, all on one thread."""
 
     def __init__(self, robot="ur5", cell=(), delay_s=0.0, arm=None, **parameters):
         self.profile = profile_of(robot)
@@ -140,11 +137,11 @@ class Rig:
             rules,
         )
         gripper = _Driver(self.robot.drive_fingers)
-        hand = Hand(self.profile.gripper, self.parameters.gripper, gripper, self.feed)
+        hand = GripperController(self.profile.gripper, self.parameters.gripper, gripper, self.feed)
         self.planning = _LocalPlanning(self.profile, self.parameters, cell, rules)
-        self.skills = Follower(
-            self.profile, self.parameters, self.planning, self.executor, hand, self.feed
-        )
+        self.arm = Manipulator(self.profile, self.executor, hand, self.feed)
+        self.runner = PrimitiveRunner(self.arm, self.planning)
+        self.follower = PolicyFollower(self.arm, self.planning, self.parameters)
         self.wait(delay_s + 0.05)
 
     def step(self):
@@ -175,15 +172,15 @@ class Rig:
         due_s = self.robot.time_s + seconds
         self.when(lambda: self.robot.time_s >= due_s, action)
 
-    def run(self, skill, scene=None, step=None, **request):
+    def run(self, primitive, scene=None, step=None, **request):
         self.cancel = CancelToken()
-        return self.skills.run(
-            MotionRequest(primitive=skill, scene=scene, step=step, **request), self.cancel, self
+        return self.runner.run(
+            MotionRequest(primitive=primitive, scene=scene, step=step, **request), self.cancel, self
         )
 
     def reach(self, tool_to_base, seed_rad):
         """The joints nearest to a seed that put the tool at a pose."""
-        return self.planning._create()._router.reach(tool_to_base, seed_rad)[0]
+        return self.planning._create()._transit.reach(tool_to_base, seed_rad)[0]
 
     def pause(self):
         """Stop the robot's time, and run out the feed's patience."""
@@ -197,7 +194,7 @@ class Rig:
 
     @property
     def state(self):
-        return self.skills.state(self.feed.fresh())
+        return self.arm.state(self.feed.fresh())
 
     def enter(self, stage):
         self.stages.append(stage)

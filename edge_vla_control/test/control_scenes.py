@@ -1,10 +1,13 @@
 """Scenes as perception would report them, made from exact shapes."""
 
+from dataclasses import replace
+
 import numpy as np
-from shapely.geometry import Point
+from shapely.geometry import MultiPoint, Point
 
 from edge_vla_common.geometry.transforms import transform_from_rpy, yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.grasp import GraspRequest
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import CameraView, Entity, EntityKind, Mask, Scene, SupportSurface
 
@@ -51,16 +54,51 @@ def thing(entity_id, at, size=(0.05, 0.07, 0.06), shape="box", yaw=0.0, on=None)
     )
 
 
+def arc(entity_id, center, radius_m=0.1, span_deg=110, yaw=0.0):
+    """A banana: a 36 mm tube that lies on the table, bent round a centre, in 600 noisy points."""
+    random, tube_m = np.random.default_rng(0), 0.018
+    angles = np.radians(span_deg) * random.uniform(-0.5, 0.5, 600)
+    across_m = random.uniform(-tube_m, tube_m, 600)
+    local_m = (radius_m + across_m)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    local_m += random.normal(0, 0.0005, local_m.shape)
+    turn = yaw_rotation(yaw)[:2, :2].T
+    flat_m, low_m, high_m = local_m @ turn + center, local_m.min(axis=0), local_m.max(axis=0)
+    box = thing(
+        entity_id, (low_m + high_m) / 2 @ turn + center, (*(high_m - low_m), 2 * tube_m), yaw=yaw
+    )
+    return replace(
+        box,
+        footprint_m=np.array(MultiPoint(flat_m).convex_hull.exterior.coords)[:0:-1],
+        points_m=np.column_stack([flat_m, tube_m + np.sqrt(tube_m**2 - across_m**2)]),
+    )
+
+
+def on_surface(entity, surface):
+    lifted = entity.moved(transform_from_rpy((0, 0, surface.z_m), (0, 0, 0)))
+    return replace(lifted, surface=surface.name)
+
+
+def grasp_request(scene, entity, gripper, **fields):
+    return GraspRequest(
+        scene=scene,
+        entity=entity,
+        name="it",
+        gripper=gripper,
+        fingertip_clearance_m=0.004,
+        **fields,
+    )
+
+
 def card(entity_id, at, yaw=0.0):
     return thing(entity_id, at, (0.11, 0.11, 0.001), "card", yaw)
 
 
-def scene_of(*entities, stamp_s=1.0):
+def scene_of(*entities, stamp_s=1.0, surfaces=()):
     return Scene(
         stamp_s=stamp_s,
         frame_id="base_link",
         views=(CameraView(camera=CAMERA),),
-        surfaces=(SupportSurface(z_m=0.0),),
+        surfaces=(SupportSurface(z_m=0.0), *surfaces),
         entities=entities,
     )
 

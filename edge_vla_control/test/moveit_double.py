@@ -24,7 +24,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from edge_vla_common.geometry.transforms import invert
 from edge_vla_common.ros.primitives import pose_from_message
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.planning.planner import World
+from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 
 PLUGINS = {
@@ -168,7 +168,9 @@ class PlanningScene:
         )
         if world != self._loaded:
             self._loaded = world
-            self._engine.set_world(World(obstacles=world[0], opening_m=world[1], load=world[2]))
+            self._engine.set_world(
+                CollisionWorld(obstacles=world[0], opening_m=world[1], load=world[2])
+            )
         return self._engine
 
 

@@ -8,7 +8,7 @@ from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.lines import is_straight
-from edge_vla_control.planning.planner import World
+from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_description.profile import load_robot_profile
 
 PROFILE = load_robot_profile("ur5")
@@ -21,7 +21,7 @@ def solid(size, at, shape=Shape.BOX):
 
 
 def world(*obstacles, opening_m=0.08, load=None):
-    return World(obstacles=obstacles, opening_m=opening_m, load=load)
+    return CollisionWorld(obstacles=obstacles, opening_m=opening_m, load=load)
 
 
 TABLE = solid((4, 4, 0.1), (0, 0, -0.045))

@@ -8,8 +8,7 @@ from control_rig import STEP_S, profile_of
 
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.planner import World
+from edge_vla_control.planning.planner import CollisionWorld, load_planner
 
 KINEMATICS = Kinematics(profile_of("ur5"))
 
@@ -35,7 +34,7 @@ def cites(message, kind):
 
 @functools.cache
 def _meshes():
-    return create_planner(PlannerName.ROBOPLAN, profile_of("ur5"))
+    return load_planner("roboplan", profile_of("ur5"))
 
 
 def enters(robot, box, load=None, opening_m=0.05):
@@ -44,7 +43,7 @@ def enters(robot, box, load=None, opening_m=0.05):
     pose = np.eye(4)
     pose[:3, 3] = (low + high) / 2
     solid = Solid(Shape.BOX, high - low, pose)
-    _meshes().set_world(World(obstacles=(solid,), opening_m=opening_m, load=load))
+    _meshes().set_world(CollisionWorld(obstacles=(solid,), opening_m=opening_m, load=load))
     return not _meshes().is_free(joints_of(robot))
 
 

@@ -5,8 +5,9 @@ import pytest
 from control_rig import Rig
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import PERIOD_S, Trajectory, join, standing
+from edge_vla_control.model.trajectory import PERIOD_S, join, standing
 from edge_vla_control.planning.timing import Curve
 
 PAN = np.eye(6)[0]

@@ -18,7 +18,7 @@ from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.execution.following.inbox import Inbox
+from edge_vla_control.execution.following.inbox import ChunkInbox
 from edge_vla_control.grasping.top_down import pointing_down
 
 PERIOD_S = 0.05
@@ -29,9 +29,9 @@ OVER_BOX, AT_BOX, OVER_CARD = (0.45, -0.1, 0.15), (0.45, -0.1, 0.025), (0.55, 0.
 
 def rows_to(rig, *tips_m, count=20):
     """Straight in joint space from the arm through poses that point down."""
-    router, corners = rig.planning._create()._router, [rig.robot.joints]
+    corners = [rig.robot.joints]
     for tip_m in tips_m:
-        corners.append(router.reach(pointing_down(np.array(tip_m), 0.0), corners[-1])[0])
+        corners.append(rig.reach(pointing_down(np.array(tip_m), 0.0), corners[-1]))
     return np.vstack([np.linspace(a, b, count + 1)[1:] for a, b in itertools.pairwise(corners)])
 
 
@@ -50,21 +50,21 @@ def turning(rig, speed_rad_s, count=20):
     return chunk_of(rig, rig.robot.joints + np.outer(steps, np.eye(6)[0]))
 
 
-def follow(rig, *makers, scene=TABLE, ahead_s=0.0, last_look=None):
+def follow(rig, *makers, scene=TABLE, ahead_s=0.0, last_scene=None):
     """Make each chunk when no more than ``ahead_s`` of motion is left. Return how it ended."""
-    inbox, waiting = Inbox(), list(makers)
+    inbox, waiting = ChunkInbox(), list(makers)
 
     def on_step():
         left_s = inbox.put(None)
         if waiting and left_s <= ahead_s:
             if chunk := waiting.pop(0)():
-                inbox.put(chunk, None if waiting else last_look)
+                inbox.put(chunk, None if waiting else last_scene)
         elif not left_s:
             rig.stop()
 
     rig.cancel, rig.on_step = type(rig.cancel)(), on_step
     with pytest.raises(EdgeVlaError) as caught:
-        rig.skills.follow(scene, inbox, rig.cancel, rig)
+        rig.follower.follow(scene, inbox, rig.cancel, rig)
     rig.on_step = lambda: None
     return caught.value
 
@@ -86,6 +86,27 @@ def test_a_chunk_is_played_at_its_own_pace_and_ends_at_its_last_row():
     assert rig.robot.joints == pytest.approx(chunk.positions_rad[-1], abs=1e-6)
     assert 1.0 <= rig.robot.last_moved_s() - began_s < 1.2
     assert np.abs(rig.robot.speeds()[1]).max() == pytest.approx(0.4, abs=0.01)
+
+
+def test_a_chunk_may_name_its_joints_in_another_order():
+    rig = Rig()
+    chunk = turning(rig, -0.4)
+    reversed_chunk = replace(
+        chunk,
+        joint_names=rig.profile.joint_names[::-1],
+        origin_rad=chunk.origin_rad[::-1],
+        positions_rad=chunk.positions_rad[:, ::-1],
+    )
+    assert follow(rig, lambda: reversed_chunk).code is ErrorCode.CANCELLED
+    assert rig.robot.joints == pytest.approx(chunk.positions_rad[-1], abs=1e-6)
+
+
+def test_a_chunk_for_other_joints_moves_nothing():
+    rig = Rig()
+    names = (*rig.profile.joint_names[:5], "thumb")
+    ending = follow(rig, lambda: replace(turning(rig, -0.4), joint_names=names))
+    assert (ending.code, "wrist_3_joint" in ending.message) == (ErrorCode.GUARD_REJECTED, True)
+    assert not rig.robot.commands
 
 
 def test_the_speed_scale_slows_a_chunk():
@@ -119,11 +140,11 @@ def test_with_no_chunks_the_arm_holds_still_and_resumes_without_a_jump():
 
 
 def test_a_stop_halts_the_arm_within_the_chunk():
-    rig, inbox = Rig(), Inbox()
+    rig, inbox = Rig(), ChunkInbox()
     inbox.put(chunk := turning(rig, -1.0))
     rig.after(0.4, rig.stop)
     with pytest.raises(EdgeVlaError, match="Cancelled"):
-        rig.skills.follow(TABLE, inbox, rig.cancel, rig)
+        rig.follower.follow(TABLE, inbox, rig.cancel, rig)
     assert rig.robot.last_moved_s() - rig.acted_s < 0.2
     assert rig.robot.joints[0] > chunk.positions_rad[-1, 0] + 0.4
     assert not rig.state.moving
@@ -193,7 +214,7 @@ def test_a_dive_that_comes_during_a_motion_is_never_spliced_on():
         ahead_s=0.5,
     )
     assert "the table" in ending.message
-    tips_m = rig.skills.kinematics.tool_pose(np.array([joints for _, joints in rig.robot.trace]))
+    tips_m = rig.arm.kinematics.tool_pose(np.array([joints for _, joints in rig.robot.trace]))
     assert tips_m[:, 2, 3].min() > 0.14
 
 
@@ -234,7 +255,7 @@ def test_a_released_thing_is_an_obstacle_where_it_landed_until_it_is_seen(seen, 
         return chunk_of(rig, rows, np.arange(len(rows)) < 40)
 
     grazing = lambda: chunk_of(rig, rows_to(rig, (0.595, 0.2, 0.15), (0.595, 0.2, 0.03)))  # noqa: E731
-    ending = follow(rig, lambda: picking(rig), placing, grazing, last_look=scene_of(*seen))
+    ending = follow(rig, lambda: picking(rig), placing, grazing, last_scene=scene_of(*seen))
     assert ("the object at (0.55, 0.20) m" in ending.message) is in_the_way
     assert not rig.state.holding
     assert rig.state.gripper_width_m > 0.08
@@ -266,7 +287,7 @@ def test_a_load_that_slips_out_ends_the_goal():
 def test_a_caller_that_falls_silent_loses_the_arm():
     rig = Rig(following={"idle_timeout_s": 0.01})
     with pytest.raises(EdgeVlaError, match="silent"):
-        rig.skills.follow(TABLE, Inbox(), rig.cancel, rig)
+        rig.follower.follow(TABLE, ChunkInbox(), rig.cancel, rig)
 
 
 @pytest.mark.parametrize("ahead_s", [0.0, 0.5])

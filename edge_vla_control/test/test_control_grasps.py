@@ -3,22 +3,31 @@
 import numpy as np
 import pytest
 from control_rig import profile_of
-from control_scenes import CAMERA, WALL_M, card, scene_of, thing
+from control_scenes import CAMERA, WALL_M, arc, card, grasp_request, scene_of, thing
 from shapely.geometry import Point
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation
-from edge_vla_control.grasping.placements import Destination, PlacementFinder
-from edge_vla_control.grasping.top_down import find_grasps
+from edge_vla_control.grasping.destination import Destination
+from edge_vla_control.grasping.placements import PlacementFinder
+from edge_vla_control.grasping.proposals import propose_grasps
+from edge_vla_control.grasping.top_down import TopDownGraspGenerator
 
 GRIPPER = profile_of("ur5").gripper
 HERE, THERE = (0.45, -0.2), (0.55, 0.2)
 BOX = thing(1, HERE)
 
 
+def find_grasps(scene, entity):
+    return propose_grasps(TopDownGraspGenerator(), grasp_request(scene, entity, GRIPPER))
+
+
 def best_grasp(*entities):
-    grasps = find_grasps(scene_of(*entities), entities[0], "it", GRIPPER, 0.004)
-    return min(grasps, key=lambda grasp: grasp.penalty_s)
+    return find_grasps(scene_of(*entities), entities[0])[0]
+
+
+def closing_yaw(grasp):
+    return np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])
 
 
 def placed(relation, target, *others, held=BOX):
@@ -31,14 +40,29 @@ def placed(relation, target, *others, held=BOX):
 @pytest.mark.parametrize("yaw", [0.0, 0.4, -1.1, 2.5])
 def test_a_box_is_gripped_across_its_narrow_side(yaw):
     grasp = best_grasp(thing(1, HERE, yaw=yaw))
-    assert abs(np.sin(grasp.yaw_rad - yaw)) < 0.02
+    assert abs(np.sin(closing_yaw(grasp) - yaw)) < 0.02
     assert grasp.width_m == pytest.approx(0.05, abs=0.001)
     assert grasp.tip_m[:2] == pytest.approx(HERE, abs=0.001)
 
 
+@pytest.mark.parametrize("span_deg", [80, 110, 170])
+@pytest.mark.parametrize("yaw", [0.0, 0.7, -2.0])
+def test_an_arc_is_gripped_across_its_body(yaw, span_deg):
+    radius_m, center_m = 0.1, np.array([0.45, -0.1])
+    banana = arc(1, center_m, radius_m, span_deg, yaw)
+    grasps = find_grasps(scene_of(banana), banana)
+    for grasp in grasps:
+        outward_m = grasp.tip_m[:2] - center_m
+        assert np.linalg.norm(outward_m) == pytest.approx(radius_m, abs=0.004)
+        assert abs(np.sin(closing_yaw(grasp) - np.arctan2(*outward_m[::-1]))) < 0.35
+        assert grasp.width_m == pytest.approx(0.036, abs=0.006)
+    middle_m = center_m + radius_m * np.array([np.cos(yaw), np.sin(yaw)])
+    assert np.linalg.norm(grasps[0].tip_m[:2] - middle_m) < 0.02
+
+
 def test_a_ball_is_gripped_only_past_its_equator():
     ball = thing(1, HERE, (0.05,) * 3, "sphere")
-    assert all(g.tip_m[2] < 0.025 for g in find_grasps(scene_of(ball), ball, "it", GRIPPER, 0.004))
+    assert all(g.tip_m[2] < 0.025 for g in find_grasps(scene_of(ball), ball))
 
 
 def test_the_fingertips_clear_what_a_low_thing_lies_on():
@@ -130,7 +154,7 @@ def test_beside_is_close_and_on_the_side_that_the_camera_sees(target, relation, 
 def first_placement(held, destination, *others):
     scene = scene_of(held, *others)
     finder = PlacementFinder(scene, held, destination, GRIPPER)
-    grasps = find_grasps(scene, held, "it", GRIPPER, 0.004)
+    grasps = find_grasps(scene, held)
     return next(each.entity for grasp in grasps for each in finder.placements(grasp))
 
 

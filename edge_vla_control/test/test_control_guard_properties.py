@@ -9,9 +9,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import Trajectory, brake_along, brake_straight
+from edge_vla_control.model.trajectory import brake_along, brake_straight
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.safety.guard import Guard
 

@@ -227,7 +227,7 @@ def test_the_fingers_neither_go_round_a_protected_thing_nor_close_on_it(tmp_path
     refused(rig, "never_move", rig.run, MotionPrimitive.MOVE_TO_POSE, scene, tool_to_base=pose)
     put_arm(rig, joints_at(tip_m))
     refused(rig, "never_move", rig.run, MotionPrimitive.CLOSE, scene)
-    refused(rig, "never_move", rig.skills._hand.start_towards, 0.02)
+    refused(rig, "never_move", rig.arm.hand.start_towards, 0.02)
     assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
 
 

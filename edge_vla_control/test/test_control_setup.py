@@ -4,26 +4,29 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from control_rig import profile_of
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.config.parameters import parse_parameters
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_points
-from edge_vla_control.model.body import Body
+from edge_vla_control.model.body import Body, bounding_boxes
 from edge_vla_control.model.cell import load_cell
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.plans import Situation
+from edge_vla_control.planning.planner import load_planner
+from edge_vla_control.planning.plans import StartState
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_control.planning.process import PlanningProcess
 
 PROFILE = profile_of("ur5")
 HOME = np.array(PROFILE.home_rad)
-AWAY = Situation(joints_rad=HOME - np.eye(6)[0], opening_m=0.08, scene=None)
+AWAY = StartState(joints_rad=HOME - np.eye(6)[0], opening_m=0.08, scene=None)
 
 
 def cell_file(folder, text):
@@ -52,9 +55,38 @@ def test_a_bad_cell_file_is_explained(tmp_path, text, problem):
 
 
 def test_an_absent_planner_is_an_error_and_not_a_fallback(monkeypatch):
-    monkeypatch.setitem(sys.modules, "edge_vla_control.planning.moveit_planner", None)
+    pytest.importorskip("rclpy")
+    monkeypatch.delitem(sys.modules, "edge_vla_control.planning.moveit_planner", raising=False)
+    monkeypatch.setitem(sys.modules, "moveit", None)
     with pytest.raises(ConfigurationError, match="moveit-py"):
-        create_planner(PlannerName.MOVEIT, PROFILE)
+        load_planner("moveit", PROFILE)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "built_in"),
+    [("planner", "roboplan"), ("grasp_generator", "top_down"), ("embodiment", "arm_gripper")],
+)
+def test_an_unknown_plug_in_is_refused_with_the_installed_ones(parameter, built_in):
+    with pytest.raises(ConfigurationError, match=f"{parameter}: no such plug-in.*{built_in}"):
+        parse_parameters(ControlParameters, {parameter: "absent"}, "control")
+
+
+def with_palm_mesh(path):
+    mesh = f'<mesh filename="file://{path}" scale="2 1 1" />'
+    return replace(PROFILE, urdf=PROFILE.urdf.replace('<box size="0.052 0.12 0.04" />', mesh))
+
+
+@pytest.mark.parametrize("suffix", ["stl", "obj", "dae"])
+def test_a_links_box_bounds_its_mesh(tmp_path, suffix):
+    trimesh.creation.box((0.1, 0.3, 0.5)).export(tmp_path / f"palm.{suffix}")
+    palm = dict(bounding_boxes(with_palm_mesh(tmp_path / f"palm.{suffix}")))["palm"]
+    assert palm.size_m == pytest.approx((0.2, 0.3, 0.5))
+
+
+def test_an_empty_collision_mesh_is_named(tmp_path):
+    (tmp_path / "palm.stl").touch()
+    with pytest.raises(ConfigurationError, match=r"palm\.stl"):
+        bounding_boxes(with_palm_mesh(tmp_path / "palm.stl"))
 
 
 def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():

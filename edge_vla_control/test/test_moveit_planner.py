@@ -16,8 +16,7 @@ from planner_contract import PlannerContract
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.planner import World
+from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_description.profile import load_robot_profile
 
 MODULE = "edge_vla_control.planning.moveit_planner"
@@ -52,7 +51,7 @@ def doubled(distribution, prefix, version=None, without=None):
 
 
 def create():
-    return create_planner(PlannerName.MOVEIT, load_robot_profile("ur5"))
+    return load_planner("moveit", load_robot_profile("ur5"))
 
 
 class TestMoveIt(PlannerContract):
@@ -79,7 +78,7 @@ def test_an_unfit_installation_is_refused(tmp_path, fault, message):
 
 
 def test_an_obstacle_that_moveit_drops_is_an_error(tmp_path):
-    world = World(obstacles=(Solid(Shape.BOX, np.ones(3), np.eye(4)),), opening_m=0.05)
+    world = CollisionWorld(obstacles=(Solid(Shape.BOX, np.ones(3), np.eye(4)),), opening_m=0.05)
     with doubled("humble", tmp_path):
         planner = create()
         dropping = mock.patch("moveit_double.PlanningScene.apply_collision_object")

@@ -10,7 +10,7 @@ pytest.importorskip("roboplan")
 
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.planning.planner import World
+from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 from edge_vla_description.profile import load_robot_profile
 
@@ -30,5 +30,5 @@ def test_a_mimic_joint_follows_a_driver_whose_name_sorts_after_it():
         pose = planner.tool_pose(home) @ transform_from_rpy((0, side * 0.047, -0.02), (0, 0, 0))
         peg = Solid(shape=Shape.BOX, size_m=np.full(3, 0.01), solid_to_parent=pose)
         for opening_m, free in ((0.085, False), (0.0, True)):
-            planner.set_world(World(obstacles=(peg,), opening_m=opening_m))
+            planner.set_world(CollisionWorld(obstacles=(peg,), opening_m=opening_m))
             assert planner.is_free(home[None]) is free

@@ -4,10 +4,10 @@ pytest.importorskip("roboplan")
 
 from planner_contract import PROFILE, PlannerContract
 
-from edge_vla_control.planning.factory import PlannerName, create_planner
+from edge_vla_control.planning.planner import load_planner
 
 
 class TestRoboplan(PlannerContract):
     @pytest.fixture
     def planner(self):
-        return create_planner(PlannerName.ROBOPLAN, PROFILE)
+        return load_planner("roboplan", PROFILE)

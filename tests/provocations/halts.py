@@ -110,7 +110,7 @@ def joint_states_that_cease_during_the_carry(cell):
 
 @provokes(ErrorCode.STALE_JOINT_STATES, "paused", moves=True)
 def a_simulator_that_is_paused_during_the_carry(cell):
-    feed = cell.nodes["control"]._robot.feed
+    feed = cell.nodes["control"]._arm.feed
     usual = feed._parameters
 
     def pause():

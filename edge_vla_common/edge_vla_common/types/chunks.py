@@ -1,4 +1,4 @@
-"""What the agent and control tell each other while the arm follows a policy."""
+"""The action chunks of a policy, and the state that control returns while it follows them."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ MAX_CHUNK_S = 30.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FollowRequest(MotionRequest):
-    """The goal of the ``Follow`` action. The policy and its prompt are for the record."""
+    """The goal of the ``Follow`` action. The policy's name and prompt are only recorded."""
 
     policy: str
     prompt: str
@@ -30,6 +30,7 @@ class Chunk:
     period_s: float
     positions_rad: FloatArray
     grips: NDArray[np.bool_]
+    joint_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,1 +1,1 @@
-"""The ways to command an arm and a gripper."""
+"""The built-in embodiment, and its drivers for an arm and a gripper."""

@@ -12,15 +12,14 @@ from rclpy.task import Future
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.ros.threads import on_executor
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers.messages import trajectory_to_message
-from edge_vla_control.model.trajectory import Trajectory
 
-# The controller interpolates, so a point every 20 ms is enough.
-_STRIDE = 5
+_STRIDE = 5  # Only every fifth point (20 ms) is sent, since the controller interpolates.
 
 
 def import_interface(module: str, name: str) -> Any:
-    """A message or action type of a package that only real hardware needs."""
+    """Import a message or action type from a package that only real hardware needs."""
     try:
         return getattr(importlib.import_module(module), name)
     except ImportError as error:
@@ -32,7 +31,7 @@ def import_interface(module: str, name: str) -> Any:
 
 
 class _Goal:
-    """One goal's course, advanced on the executor's thread."""
+    """The state of one action goal. Its callbacks run on the executor's thread."""
 
     def __init__(self, describe_failure: Callable[[Any], str]) -> None:
         self.failure = ""
@@ -64,7 +63,7 @@ class _Goal:
 
 
 class _ActionDriver:
-    """A new goal pre-empts the last, whose result then no longer matters."""
+    """Sends action goals. Each pre-empts the previous one, whose result is then ignored."""
 
     def __init__(self, node: Node, type_name: str, action: str) -> None:
         self._node = node
@@ -93,7 +92,7 @@ class _ActionDriver:
 
 
 class ActionArm(_ActionDriver):
-    """Stops by sending a braking trajectory, since a cancel would halt the arm with a jolt."""
+    """An `ArmDriver`. Control stops it with a braking trajectory, since a cancel would jolt."""
 
     def __init__(self, node: Node, joint_names: Sequence[str], action: str) -> None:
         super().__init__(node, "FollowJointTrajectory", action)
@@ -112,7 +111,7 @@ class ActionArm(_ActionDriver):
 
 
 class ActionGripper(_ActionDriver):
-    """A stall is no failure, whatever the controller's ``allow_stalling`` says."""
+    """A `GripperDriver` for which a stall is a success, whatever ``allow_stalling`` says."""
 
     def __init__(self, node: Node, action: str, max_effort: float) -> None:
         super().__init__(node, "GripperCommand", action)

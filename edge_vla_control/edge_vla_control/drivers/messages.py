@@ -1,4 +1,4 @@
-"""A trajectory as the message that both kinds of arm driver send."""
+"""Converts a trajectory to the ``JointTrajectory`` message that both arm drivers send."""
 
 import array
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from builtin_interfaces.msg import Duration
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from edge_vla_control.model.trajectory import Trajectory
+from edge_vla_common.types.trajectory import Trajectory
 
 
 def trajectory_to_message(

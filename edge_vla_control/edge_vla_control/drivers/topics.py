@@ -1,4 +1,4 @@
-"""Drivers that publish plain topics, as Gazebo takes them through either bridge."""
+"""Drivers that publish commands on plain topics, which are bridged to Gazebo."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,9 @@ from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers.messages import trajectory_to_message
-from edge_vla_control.model.trajectory import Trajectory, standing
+from edge_vla_control.model.trajectory import standing
 
 ARM_TOPIC = "arm/joint_trajectory"
 GRIPPER_TOPIC = "gripper/command"
@@ -31,7 +32,7 @@ class _TopicDriver:
 
 
 class TopicArm(_TopicDriver):
-    """Publishes ``JointTrajectory``."""
+    """An `ArmDriver` that publishes ``JointTrajectory``."""
 
     def __init__(self, node: Node, joint_names: Sequence[str]) -> None:
         super().__init__(node, JointTrajectory, ARM_TOPIC)
@@ -46,7 +47,7 @@ class TopicArm(_TopicDriver):
 
 
 class TopicGripper(_TopicDriver):
-    """Publishes ``Float64``."""
+    """A `GripperDriver` that publishes ``Float64``."""
 
     def __init__(self, node: Node) -> None:
         super().__init__(node, Float64, GRIPPER_TOPIC)

@@ -1,4 +1,4 @@
-"""Runs every trajectory: guards it, watches it, and splices on a new piece or a stop."""
+"""Runs every trajectory: passes it through the guard, monitors it, and brakes on any fault."""
 
 import contextlib
 from collections.abc import Callable
@@ -9,30 +9,31 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_control.drivers.protocols import ArmDriver
+from edge_vla_common.protocols.embodiment import ArmDriver
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
-from edge_vla_control.execution.tracking import Tracker
+from edge_vla_control.execution.tracking import TrajectoryTracker
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import Trajectory, brake_along, join
+from edge_vla_control.model.trajectory import brake_along, join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.safety.guard import Guard
 from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.profile import RobotProfile
 
 Splice = Callable[[Trajectory], Trajectory | None]
-"""Given the motion up to where the controller will be, makes the piece that goes on from there and
-ends at rest. None leaves the motion as it is."""
+"""Takes the motion up to where the controller will be, and returns a piece that continues from
+there and ends at rest. Returning None leaves the motion unchanged."""
 
 Watcher = Callable[[float, JointSample], Splice | None]
-"""Given the progress in seconds and each sample. It raises to halt the arm, or returns a `Splice`
-to replace the rest of the motion. Checking that piece for collisions is the watcher's duty."""
+"""Called with the progress in seconds and each joint sample. It may raise to halt the arm, or
+return a `Splice` that replaces the rest of the motion, which it must check for collisions."""
 
-_STANDSTILL_LIMIT_S = 3.0
-_AT_SETPOINT_RAD = 0.005
+_STANDSTILL_LIMIT_S = 3.0  # An arm that moves this long after it should have stopped is faulty.
+_AT_SETPOINT_RAD = 0.005  # The tolerance for being at the end of the last command.
 
 
 class Executor:
-    """Used by one thread at a time. A call returns or raises only once the arm stands."""
+    """Used by one thread at a time. `run` returns or raises only once the arm has stopped."""
 
     def __init__(
         self,
@@ -47,15 +48,15 @@ class Executor:
         self._parameters = parameters.arm
         self._braking_rad_s2 = Limits.of(profile).braking_rad_s2
         self._guard = Guard(profile, parameters, rules)
-        self.warden = self._guard.warden
+        self.rule_checker = self._guard.rule_checker
         self._driver = driver
         self._feed = feed
         self._interlock = interlock
         self._setpoint_rad: FloatArray | None = None
-        self._tracker: Tracker | None = None
+        self._tracker: TrajectoryTracker | None = None
 
     def path_ahead(self) -> FloatArray:
-        """The joints from here to the end of the running motion, or one row for a standing arm."""
+        """The rest of the running trajectory's joints, or a single row for an arm at rest."""
         if tracker := self._tracker:
             first = int(tracker.trajectory.times_s[:-1].searchsorted(tracker.progress_s))
             return tracker.trajectory.positions_rad[first:]
@@ -70,7 +71,7 @@ class Executor:
         )
 
     def resting_joints(self, cancel: CancelToken) -> FloatArray:
-        """Where the next motion starts: the last setpoint if the arm is there, so nothing jumps."""
+        """The start of the next motion: the last setpoint if the arm is there, so nothing jumps."""
         self._interlock.check()
         sample = self._feed.fresh()
         if self._setpoint_rad is not None and self.is_at_setpoint(sample):
@@ -86,7 +87,7 @@ class Executor:
         self._guard.check(trajectory, sample.joints_rad)
         cancel.raise_if_cancelled()
         sent_s = max(sample.stamp_s, self._feed.clock_s())
-        tracker = Tracker(trajectory, sent_s, self._names, self._parameters)
+        tracker = TrajectoryTracker(trajectory, sent_s, self._names, self._parameters)
         self._send(trajectory)
         self._tracker = tracker
         try:
@@ -106,8 +107,8 @@ class Executor:
         finally:
             self._tracker = None
 
-    def _splice(self, tracker: Tracker, splice: Splice) -> None:
-        """Go on with another piece, from where the controller will be when it gets it."""
+    def _splice(self, tracker: TrajectoryTracker, splice: Splice) -> None:
+        """Continue with a new piece, from where the controller will be when it receives it."""
         from_s = tracker.predicted_s(self._feed.clock_s(), self._interlock.speed_factor)
         head = tracker.trajectory.until(from_s)
         piece = splice(head)
@@ -121,11 +122,12 @@ class Executor:
         self._driver.send(trajectory)
         self._setpoint_rad = trajectory.end_rad
 
-    def _halt(self, tracker: Tracker, code: ErrorCode | None) -> None:
+    def _halt(self, tracker: TrajectoryTracker, code: ErrorCode | None) -> None:
+        """Brake in the way that suits the fault, and wait for a standstill."""
         sample = self._feed.last
         assert sample is not None
         factor = self._interlock.speed_factor
-        # The controller slows the stop by its speed slider too, which this makes up for.
+        # The controller's speed slider would slow the stop too, so compensate for it.
         braking = self._braking_rad_s2 / factor**2
         stop_s = 0.0
         if code in (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH):
@@ -135,12 +137,12 @@ class Executor:
             if code is ErrorCode.TRACKING_ERROR:
                 stop = tracker.stop_after_straying(sample, self._feed.clock_s(), factor, braking)
             else:
-                # From the last joint state instead, the setpoint would jump back.
+                # From the measured point instead of the predicted one, the setpoint would jump.
                 from_s = tracker.predicted_s(self._feed.clock_s(), factor)
                 stop = brake_along(tracker.trajectory, from_s, braking)
             self._send(stop)
             stop_s = stop.duration_s / factor + self._parameters.command_latency_s
-        # Without joint states there is nothing to wait for, and the first error is the one to tell.
+        # If the joint states fail too, stop waiting, and let the original error be reported.
         with contextlib.suppress(EdgeVlaError):
             now_s = max(sample.stamp_s, self._feed.clock_s())
             self._await_standstill(now_s + stop_s, CancelToken())

@@ -1,10 +1,10 @@
-"""The gripper: commanding it, and judging from the fingers' opening whether it holds anything."""
+"""Commands the gripper, and infers from the fingers' opening whether it holds anything."""
 
 from collections.abc import Callable
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_control.drivers.protocols import GripperDriver
+from edge_vla_common.protocols.embodiment import GripperDriver
 from edge_vla_control.execution.joint_feed import JointFeed
 from edge_vla_control.parameters import GripperParameters
 from edge_vla_description.gripper import Gripper
@@ -12,20 +12,20 @@ from edge_vla_description.gripper import Gripper
 EMPTY_BELOW_M = 0.003
 """Fingers that close to less than this hold nothing."""
 
-_AT_OPENING_M = 0.003
-_STALL_BAND_M = 0.0004
-_RESPONSE_S = 1.5
-_SLIPPED_BELOW = 0.6
+_AT_OPENING_M = 0.003  # The tolerance for being at a commanded opening.
+_STALL_BAND_M = 0.0004  # Fingers that stay within this band are at rest.
+_RESPONSE_S = 1.5  # The longest delay before the fingers react to a command.
+_SLIPPED_BELOW = 0.6  # An opening below this share of the grip's width means a lost object.
 
 
-class Hand:
-    """Commands nothing until it is asked to, so a restart never drops what is held."""
+class GripperController:
+    """Sends no command until it is asked to, so a restart never drops what is held."""
 
     def __init__(
         self,
         gripper: Gripper,
         parameters: GripperParameters,
-        driver: GripperDriver,
+        driver: GripperDriver | None,
         feed: JointFeed,
     ) -> None:
         self._gripper = gripper
@@ -34,28 +34,32 @@ class Hand:
         self._feed = feed
         self._commanded_m: float | None = None
         self._grip_m = 0.0
-        self.permit: Callable[[float], None] = lambda _: None
-        """Hears of each opening before it is commanded, and raises to forbid it."""
+        self.check_opening: Callable[[float], None] = lambda _: None
+        """Called with each opening before it is commanded. It raises to forbid that opening."""
+
+    @property
+    def has_driver(self) -> bool:
+        return self._driver is not None
 
     def widest_m(self, opening_m: float) -> float:
-        """The most that fingers at this opening will part without a new command."""
+        """The widest that fingers at this opening will get without a new command."""
         return max(opening_m, self._commanded_m or 0.0)
 
     @property
     def squeezing(self) -> bool:
         return self._commanded_m == 0
 
-    def is_in_doubt(self, opening_m: float) -> bool:
-        """Whether the fingers were found part open, so that only closing them can tell."""
+    def is_grip_unknown(self, opening_m: float) -> bool:
+        """Whether the fingers are part open and uncommanded, so that they may hold something."""
         widest_m = self._gripper.max_opening_m - _AT_OPENING_M
         return self._commanded_m is None and EMPTY_BELOW_M < opening_m < widest_m
 
     def is_holding(self, opening_m: float) -> bool:
-        """In doubt, it is taken to be holding."""
+        """Whether the fingers hold something. An unknown grip counts as holding."""
         gripping = self._grip_m > 0 and opening_m > max(
             EMPTY_BELOW_M, _SLIPPED_BELOW * self._grip_m
         )
-        return gripping or self.is_in_doubt(opening_m)
+        return gripping or self.is_grip_unknown(opening_m)
 
     def is_at_command(self, opening_m: float) -> bool:
         return self._commanded_m is not None and abs(opening_m - self._commanded_m) < _AT_OPENING_M
@@ -64,7 +68,9 @@ class Hand:
         return abs(to_m - from_m) / self._parameters.speed_m_s
 
     def start_towards(self, opening_m: float) -> None:
-        self.permit(opening_m)
+        """Command an opening, and return at once."""
+        assert self._driver is not None
+        self.check_opening(opening_m)
         self._driver.send(self._gripper.command_for(opening_m))
         self._commanded_m, self._grip_m = opening_m, 0.0
 
@@ -74,7 +80,7 @@ class Hand:
         self.start_towards(opening_m)
         after_m = self._await_rest(opening_m, cancel)
         if not self.is_at_command(after_m) and abs(after_m - before_m) < _AT_OPENING_M:
-            self._commanded_m = None  # In doubt: jammed fingers may still hold their load.
+            self._commanded_m = None  # Jammed fingers may still hold their load.
             raise not_following(after_m, opening_m)
 
     def grip(self) -> float:
@@ -90,6 +96,8 @@ class Hand:
         return opening_m
 
     def _await_rest(self, goal_m: float, cancel: CancelToken) -> float:
+        """Wait until the fingers reach a goal or stall, and return their opening."""
+        assert self._driver is not None
         first = still = sample = self._feed.fresh()
         start_s = max(first.stamp_s, self._feed.clock_s())
         limit_s = 2 * (_RESPONSE_S + self.travel_time_s(0, self._gripper.max_opening_m))
@@ -99,7 +107,7 @@ class Hand:
             sample = self._feed.after(sample)
             if abs(sample.opening_m - still.opening_m) > _STALL_BAND_M:
                 still = sample
-            # Fingers that the command has not reached yet stand still too.
+            # Fingers that have not yet received the command are still too, but have not stalled.
             responded = still is not first or sample.stamp_s - start_s > _RESPONSE_S
             if responded and sample.stamp_s - still.stamp_s >= self._parameters.stall_time_s - 1e-6:
                 break

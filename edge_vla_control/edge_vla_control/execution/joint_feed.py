@@ -1,4 +1,4 @@
-"""The robot's joint states: matched by name, checked, and handed to whoever waits for them."""
+"""Receives the robot's joint states, validates them, and passes them to waiting threads."""
 
 import threading
 import time
@@ -13,12 +13,13 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_control.parameters import ArmParameters
 from edge_vla_description.profile import RobotProfile
 
-_POLL_S = 0.02
-_SPEED_WINDOW_S = 0.015
-_STANDING_RAD_S = 0.03
-_CLOCK_MISMATCH_S = 30.0
-_CLOCK_RESET_S = 0.5
-# After the process was held up, the clock may be read before the joint states that came with it.
+_POLL_S = 0.02  # The longest wait for a new sample.
+_SPEED_WINDOW_S = 0.015  # Velocities are finite differences over at least this time.
+_STANDING_RAD_S = 0.03  # Slower joints are at rest.
+_CLOCK_MISMATCH_S = 30.0  # Stamps this far from the node's clock come from another clock.
+_CLOCK_RESET_S = 0.5  # A stamp that goes back this far means that the simulator was reset.
+# Staleness must last this long. After the process was held up, the clock may be read before the
+# joint states that arrived with it.
 _CATCH_UP_S = 0.25
 
 
@@ -37,18 +38,25 @@ class JointSample:
 
 
 class JointFeed:
-    """All motion is timed by these stamps, so a simulator may run at any speed."""
+    """The latest joint states. Their stamps time all motion, so a simulator may run at any rate."""
 
     def __init__(
-        self, profile: RobotProfile, parameters: ArmParameters, clock_s: Callable[[], float]
+        self,
+        profile: RobotProfile,
+        parameters: ArmParameters,
+        clock_s: Callable[[], float],
+        *,
+        has_gripper: bool = True,
     ) -> None:
+        """Without a gripper, no finger joint is expected, and the fingers count as fully open."""
+        self._finger_names = profile.gripper.joints if has_gripper else ()
         self._profile = profile
         self._parameters = parameters
         self.clock_s = clock_s
         self._changed = threading.Condition()
         self._recent: deque[JointSample] = deque()
         self._fingers: dict[str, float] = {}
-        self._fingers_heard_at = self._heard_at = time.monotonic()
+        self._fingers_received_at = self._received_at = time.monotonic()
         self._clock_offset_s = 0.0
         self._behind_since: float | None = None
         self._silent_since: float | None = None
@@ -61,15 +69,15 @@ class JointFeed:
             return self._recent[-1] if self._recent else None
 
     def update(self, stamp_s: float, names: Sequence[str], positions: Sequence[float]) -> None:
-        """Take one message. The gripper may be reported in messages of its own."""
+        """Store one ``JointState`` message. The gripper may be reported in messages of its own."""
         given = {n: p for n, p in zip(names, positions, strict=False) if np.isfinite(p)}
-        arm, fingers = self._profile.joint_names, self._profile.gripper.joints
+        arm, fingers = self._profile.joint_names, self._finger_names
         with self._changed:
             for name in set(fingers).intersection(names):
-                self._fingers.pop(name, None)  # An unreadable finger must not pass for a still one.
+                self._fingers.pop(name, None)  # A NaN must not leave the old value in place.
                 if name in given:
                     self._fingers[name] = given[name]
-                self._fingers_heard_at = time.monotonic()
+                self._fingers_received_at = time.monotonic()
             if self._recent and not any(name in names for name in arm):
                 return
             missing = [name for name in (*arm, *fingers) if name not in {**given, **self._fingers}]
@@ -79,7 +87,7 @@ class JointFeed:
             self._changed.notify_all()
 
     def fresh(self) -> JointSample:
-        """The newest sample, or the error that says why it cannot be trusted."""
+        """Return the newest sample, or raise the error that says why it cannot be trusted."""
         with self._changed:
             if self._problem:
                 raise EdgeVlaError(
@@ -93,7 +101,7 @@ class JointFeed:
             return self._recent[-1]
 
     def after(self, sample: JointSample) -> JointSample:
-        """Wait briefly for a newer sample, then answer as `fresh`. It may be the same one."""
+        """Wait briefly for a newer sample, and return `fresh`, which may still be the same one."""
         with self._changed:
             self._changed.wait_for(lambda: self._recent[-1] is not sample, _POLL_S)
         newest = self.fresh()
@@ -108,7 +116,7 @@ class JointFeed:
         recent = self._recent
         if recent and stamp_s <= recent[-1].stamp_s:
             if recent[-1].stamp_s - stamp_s < _CLOCK_RESET_S:
-                return  # A paused simulator may repeat itself, and that is no sign of life.
+                return  # A paused simulator may repeat a stamp, which is not new data.
             recent.clear()
         while len(recent) > 1 and stamp_s - recent[1].stamp_s >= _SPEED_WINDOW_S:
             recent.popleft()
@@ -116,9 +124,12 @@ class JointFeed:
         velocities = np.zeros_like(joints_rad)
         if recent:
             velocities = (joints_rad - recent[0].joints_rad) / (stamp_s - recent[0].stamp_s)
-        opening_m = self._profile.gripper.width_at(self._fingers)
+        gripper = self._profile.gripper
+        opening_m = gripper.width_at(self._fingers) if self._finger_names else gripper.max_opening_m
+        if not self._finger_names:
+            self._fingers_received_at = time.monotonic()
         recent.append(JointSample(stamp_s, joints_rad, velocities, opening_m))
-        self._heard_at = time.monotonic()
+        self._received_at = time.monotonic()
         self._silent_since = None
         self._clock_offset_s = self.clock_s() - stamp_s
 
@@ -131,9 +142,12 @@ class JointFeed:
                 f"clock reads {clock_s:.0f} s. Set use_sim_time to true with a simulator and to "
                 "false without one, and synchronise the machines' clocks.",
             )
-        for what, heard_at in (("joint", self._heard_at), ("finger", self._fingers_heard_at)):
-            if now - heard_at > self._parameters.joint_state_timeout_s:
-                raise _stale(f"No new {what} states have come for {now - heard_at:.1f} s")
+        for what, received_at in (
+            ("joint", self._received_at),
+            ("finger", self._fingers_received_at),
+        ):
+            if now - received_at > self._parameters.joint_state_timeout_s:
+                raise _stale(f"No new {what} states have come for {now - received_at:.1f} s")
         age_s = clock_s - sample.stamp_s
         if age_s <= self._parameters.joint_state_max_age_s:
             self._behind_since = None
@@ -141,7 +155,7 @@ class JointFeed:
             self._behind_since = now
         elif now - self._behind_since > _CATCH_UP_S:
             raise _stale(f"The newest joint state is {age_s:.1f} s old")
-        # Late states still show where the arm goes. With none it moves blind, so that ends sooner.
+        # Delayed states still show the motion, but missing ones do not, so their limit is shorter.
         gap_s = age_s - max(self._clock_offset_s, 0.0)
         if sample.standing or gap_s <= self._parameters.joint_state_max_gap_s:
             return

@@ -1,4 +1,4 @@
-"""Following an arm's progress along a trajectory from its joint states alone."""
+"""Tracks an arm's progress along a trajectory from its joint states, and detects deviations."""
 
 from collections.abc import Sequence
 
@@ -6,24 +6,26 @@ import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.joint_feed import JointSample
-from edge_vla_control.model.trajectory import Trajectory, brake_along, brake_straight
+from edge_vla_control.model.trajectory import brake_along, brake_straight
 from edge_vla_control.parameters import ArmParameters
 
-_START_DELAY_S = 3.0
-_UNDER_WAY_RAD = 0.01
-_LAG_S = 0.15
-_ARRIVED_RAD = 0.003
-_SETTLING_S = 0.25
-_SETTLING_LIMIT_S = 1.5
-_JUMP_RAD_S = 1.5
-_AS_NEAR_RAD = 0.007
+_START_DELAY_S = 3.0  # The longest wait for the arm to start moving.
+_MOVING_RAD = 0.01  # The arm has started once a joint has moved this far.
+_LAG_S = 0.15  # How far the arm may be ahead of or behind its schedule.
+_ARRIVED_RAD = 0.003  # The tolerance at the goal.
+_SETTLING_S = 0.25  # After this time at the goal, the wider start tolerance applies.
+_SETTLING_LIMIT_S = 1.5  # After this time, the arm has failed to arrive.
+_JUMP_RAD_S = 1.5  # A reading this much faster than the trajectory is taken for a glitch.
+_AS_NEAR_RAD = 0.007  # Points whose distances from the arm differ by less count as equally near.
 
 
-class Tracker:
-    """No controller says when it began, so the time is set when the arm is first seen under way.
+class TrajectoryTracker:
+    """Compares joint states with one trajectory.
 
-    From then on the arm must keep to the schedule, which runs at the speed slider's rate.
+    Controllers do not report when they start, so the schedule begins when the arm is first seen to
+    move. From then on it runs at the speed slider's rate, and the arm must keep to it.
     """
 
     def __init__(
@@ -33,18 +35,18 @@ class Tracker:
         self._names = names
         self._parameters = parameters
         self._stamp_s = sent_s
-        self._under_way_s = _under_way_s(trajectory)
+        self._moving_from_s = _moving_from_s(trajectory)
         self._overdue_s = 0.0
         self._schedule_s = 0.0
         self.progress_s = 0.0
         """The time of the trajectory's point at which the arm was last seen."""
 
     def follow(self, trajectory: Trajectory) -> None:
-        """Change to a trajectory that is the same as the present one so far."""
+        """Switch to a trajectory that is identical to the present one up to now."""
         # The new piece starts from where the arm is, so the delays of many splices do not add up.
         self._schedule_s = min(self._schedule_s, self.progress_s)
-        if self._under_way_s is not None:
-            self._under_way_s = _under_way_s(trajectory)
+        if self._moving_from_s is not None:
+            self._moving_from_s = _moving_from_s(trajectory)
         self.trajectory, self._overdue_s = trajectory, 0.0
 
     def predicted_s(self, clock_s: float, speed_factor: float) -> float:
@@ -53,19 +55,19 @@ class Tracker:
         return self.progress_s + ahead_s * speed_factor
 
     def advance(self, sample: JointSample, speed_factor: float) -> bool:
-        """Tell whether the arm has arrived, or raise ``TRACKING_ERROR``."""
+        """Process a sample. Return whether the arm has arrived, or raise ``TRACKING_ERROR``."""
         elapsed_s = sample.stamp_s - self._stamp_s
         if elapsed_s <= 0:
             return False
         self._stamp_s = sample.stamp_s
         self._schedule_s += elapsed_s * speed_factor
-        if self._under_way_s is not None:
+        if self._moving_from_s is not None:
             self._match(sample, 0.0, self._schedule_s + 1.0)
-            if self.progress_s < self._under_way_s:
-                if self._schedule_s > self._under_way_s + _START_DELAY_S * speed_factor:
+            if self.progress_s < self._moving_from_s:
+                if self._schedule_s > self._moving_from_s + _START_DELAY_S * speed_factor:
                     raise _failed("The arm did not start to move")
                 return False
-            self._schedule_s, self._under_way_s = self.progress_s, None
+            self._schedule_s, self._moving_from_s = self.progress_s, None
         self._match(sample, self._schedule_s, _LAG_S)
         if self._schedule_s < self.trajectory.duration_s:
             return False
@@ -75,10 +77,10 @@ class Tracker:
     def stop_after_straying(
         self, sample: JointSample, clock_s: float, speed_factor: float, braking_rad_s2: FloatArray
     ) -> Trajectory:
-        """The stop for a ``TRACKING_ERROR``. No reading can make it wilder than the motion itself.
+        """The braking trajectory after a ``TRACKING_ERROR``, never faster than the motion itself.
 
-        It starts where the arm is, so that a blocked arm is not pushed on. But a reading that
-        outruns the motion may be a glitch, and then only the path is known to be free.
+        It starts where the arm is, so that a blocked arm is not pushed on. If the measured speed is
+        implausible, the reading may be a glitch, and the stop stays on the planned path instead.
         """
         planned = self.trajectory.velocities_rad_s
         measured = sample.velocities_rad_s / speed_factor
@@ -90,12 +92,13 @@ class Tracker:
         return brake_straight(sample.joints_rad, velocities, braking_rad_s2)
 
     def _match(self, sample: JointSample, expected_s: float, within_s: float) -> None:
+        """Set the progress to the nearest trajectory point within a time window, or raise."""
         times_s = self.trajectory.times_s
         first = min(int(np.searchsorted(times_s, expected_s - within_s)), len(times_s) - 1)
         last = max(int(np.searchsorted(times_s, expected_s + within_s)), first)
         errors = self.trajectory.positions_rad[first : last + 1] - sample.joints_rad
         gaps = np.pad(np.linalg.norm(errors, axis=1), 1, constant_values=np.inf)
-        # A path that retraces itself passes the arm twice. The pass that is due is the one meant.
+        # A path that retraces itself has two nearest points. Choose the one nearest in time.
         good = np.minimum(np.minimum(gaps[:-2], gaps[2:]), gaps.min() + _AS_NEAR_RAD)
         passes = np.flatnonzero(gaps[1:-1] <= good)
         nearest = int(passes[np.abs(times_s[first + passes] - expected_s).argmin()])
@@ -117,8 +120,8 @@ class Tracker:
         return False
 
 
-def _under_way_s(trajectory: Trajectory) -> float | None:
-    away = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1) > _UNDER_WAY_RAD
+def _moving_from_s(trajectory: Trajectory) -> float | None:
+    away = np.abs(trajectory.positions_rad - trajectory.start_rad).max(axis=1) > _MOVING_RAD
     return float(trajectory.times_s[away.argmax()]) if away.any() else None
 
 

@@ -1,1 +1,1 @@
-"""Where to grasp an object, and where to set it down."""
+"""Chooses where to grasp an object, and where to set it down."""

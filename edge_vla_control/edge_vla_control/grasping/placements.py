@@ -1,4 +1,4 @@
-"""Where a held object can be set down so that a relation holds."""
+"""Finds the poses at which a held object can be set down so that a spatial relation holds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,64 +9,47 @@ import shapely
 from shapely.geometry import Point, Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
+from edge_vla_common.geometry.shapes import has_flat_top
+from edge_vla_common.geometry.transforms import (
+    FloatArray,
+    Transform,
+    transform_from_rpy,
+    yaw_rotation,
+)
+from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.grasp import Grasp, GripperGeometry
 from edge_vla_common.types.plan import Relation
-from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
-from edge_vla_control.grasping.top_down import Clutter, Grasp, pointing_down
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene, SupportSurface
+from edge_vla_control.grasping.clearance import Clutter
+from edge_vla_control.grasping.destination import Destination
 from edge_vla_control.model import shapes
-from edge_vla_description.gripper import Gripper
 
-_NEIGHBOUR_MARGIN_M = 0.004
-_COMFORTABLE_MARGIN_M = 0.012
-_PACKED_MARGIN_M = 0.006
-_FINGER_ROOM_M = 0.02
-_BESIDE_GAP_M = 0.014
-_SIDE_CONE_RAD = np.radians(30)
-_EDGE_MARGIN_M = 0.01
-_SAME_LEVEL_M = 0.003
-_GRID_STEP_M = 0.008
-_MAX_GRID_SIDE = 15
-_PUT_BACK_RADIUS_M = 0.25
-_ASIDE_STEP_M = 0.025
-_ASIDE_RADIUS_M = 0.4
-_ELBOW_ROOM_M = 0.07  # Around a thing set aside, so that a hand and its load still fit between.
-_SPOT_SLACK_M = 0.006
-_BELOW_RIM_M = 0.01
-# Costs are in metres from the ideal spot.
+_NEIGHBOUR_MARGIN_M = 0.004  # The smallest gap between the object and a neighbour.
+_COMFORTABLE_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
+_PACKED_MARGIN_M = 0.006  # The same, in a container that is going to be full.
+_FINGER_ROOM_M = 0.02  # Added to each object's size, to estimate how full a container gets.
+_BESIDE_GAP_M = 0.014  # The gap to the target for near, left of and right of.
+_SIDE_CONE_RAD = np.radians(30)  # How far from straight left or right a spot may be.
+_EDGE_MARGIN_M = 0.01  # The object's centre stays this far inside a target's edge.
+_SAME_LEVEL_M = 0.003  # A neighbour's top may be this far above the object's bottom.
+_GRID_STEP_M = 0.008  # The spacing of candidate spots on or in a target.
+_MAX_GRID_SIDE = 15  # On a large target, the spacing grows instead.
+_PUT_BACK_RADIUS_M = 0.25  # How far from its origin an object may be put back.
+_ASIDE_STEP_M = 0.025  # The spacing of candidate spots for setting an object aside.
+_ASIDE_RADIUS_M = 0.4  # How far away those may be.
+_ASIDE_ROOM_M = 0.07  # The gap wanted around them, so that a loaded gripper still fits between.
+_SPOT_SLACK_M = 0.006  # How far an object may be shifted from an exact spot.
+_BELOW_RIM_M = 0.01  # In a container, the object's bottom must be this far below the rim.
+# Each cost is equivalent to that many metres of distance from the ideal spot.
 _COST_PER_RAD = 0.008
-_COST_OF_COVERING_A_CARD = 0.1
+_COST_OF_COVERING = 0.1
 _COST_OF_A_TIGHT_FIT = 0.015
 _COST_OF_A_SECOND_LAYER = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Destination:
-    """A relation to a target or a spot, or with no relation, where the object came from."""
-
-    relation: Relation | None = None
-    target: Entity | None = None
-    name: str = "where it was"
-    spot_m: tuple[float, float] | None = None
-    is_one_of_many: bool = False
-
-    def no_room(self, object_name: str) -> EdgeVlaError:
-        where = {
-            Relation.LEFT_OF: "left of",
-            Relation.RIGHT_OF: "right of",
-            Relation.AT_PLACE_OF: "at",
-            Relation.ASIDE: "on",
-        }
-        words = f"{where.get(self.relation, self.relation.value)} " if self.relation else ""
-        return EdgeVlaError(
-            ErrorCode.NO_ROOM,
-            f"There is no room for {object_name} {words}{self.name}. "
-            "Clear a space there, or name another place.",
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Placement:
-    """The tool's pose at touchdown, the opening that lets go, and the object as it then lies."""
+    """The tool's pose at touchdown, the opening for the release, and the object as placed."""
 
     tool_to_base: Transform
     opening_m: float
@@ -75,6 +58,8 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class _Spot:
+    """A candidate position, rotation about z, and supporting entity (None for the surface)."""
+
     cost: float
     center_m: FloatArray
     turn_rad: float
@@ -82,13 +67,19 @@ class _Spot:
 
 
 class PlacementFinder:
-    """Places one entity, given as it lay when it was grasped."""
+    """Finds placements for one entity, given in the pose that it had when it was grasped.
+
+    The entity is only moved and turned about the vertical, so it rests on the same side as before.
+    """
 
     def __init__(
-        self, scene: Scene, entity: Entity, destination: Destination, gripper: Gripper
+        self, scene: Scene, entity: Entity, destination: Destination, gripper: GripperGeometry
     ) -> None:
+        self.destination = destination
         self._scene = scene
         self._entity = entity
+        self._size_m = shapes.footprint_size_m(entity)
+        self._surface = _surface_for(scene, entity, destination)
         self._others = [each for each in scene.entities if each.id != entity.id]
         self._clutter = Clutter(self._others, gripper)
         self._container: Entity | None = None
@@ -97,70 +88,80 @@ class PlacementFinder:
         self._fits: dict[int, tuple[float, float] | None] = {}
 
     def placements(self, grasp: Grasp) -> Iterator[Placement]:
-        """Those with room for the object and for the hand to open, best first."""
+        """The placements with room for the object and the opening gripper, best first."""
+        # A spot's extra cost is only computed when needed, so fitted spots wait for their turn.
         postponed: list[tuple[float, int]] = []
         for index, spot in enumerate(self._spots):
             postponed.sort()
             while postponed and postponed[0][0] <= spot.cost:
-                yield from self._with_hand(postponed.pop(0)[1], grasp)
+                yield from self._with_gripper(postponed.pop(0)[1], grasp)
             if index not in self._fits:
                 self._fits[index] = self._fit(spot)
             if fit := self._fits[index]:
                 postponed.append((spot.cost + fit[1], index))
         for _, index in sorted(postponed):
-            yield from self._with_hand(index, grasp)
+            yield from self._with_gripper(index, grasp)
 
-    def _with_hand(self, index: int, grasp: Grasp) -> Iterator[Placement]:
+    def _with_gripper(self, index: int, grasp: Grasp) -> Iterator[Placement]:
+        """The placements at one spot that leave the gripper room to open."""
         spot, fit, entity = self._spots[index], self._fits[index], self._entity
         assert fit is not None
         turns_rad = [spot.turn_rad]
         if self._container and shapes.is_round(entity):
-            square = self._container.yaw_rad - grasp.yaw_rad + np.arange(4) * np.pi / 2
+            # Also try closing the fingers along the container's sides.
+            closing_rad = np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])
+            square = self._container.yaw_rad - closing_rad + np.arange(4) * np.pi / 2
             turns_rad += sorted((square + np.pi) % (2 * np.pi) - np.pi, key=abs)[:2]
         for turn_rad in turns_rad:
             motion = transform_from_rpy((0, 0, fit[0] - entity.bottom_z_m), (0, 0, turn_rad))
             motion[:2, 3] = spot.center_m - motion[:2, :2] @ entity.center_m[:2]
-            tool_to_base = motion @ pointing_down(grasp.tip_m, grasp.yaw_rad)
-            tip_m, yaw_rad = tool_to_base[:3, 3], grasp.yaw_rad + turn_rad
-            if opening_m := self._clutter.widest_opening_m(tip_m, yaw_rad, grasp.width_m):
+            tool_to_base = motion @ grasp.tool_to_base
+            if opening_m := self._clutter.widest_opening_m(tool_to_base, grasp.width_m):
                 support_id = spot.support.id if spot.support else NO_ENTITY
-                yield Placement(tool_to_base, opening_m, shapes.moved(entity, motion, support_id))
+                surface = spot.support.surface if spot.support else self._surface.name
+                placed = replace(entity.moved(motion), support_id=support_id, surface=surface)
+                yield Placement(tool_to_base, opening_m, placed)
 
     def _outline_m(self, turn_rad: float) -> FloatArray:
-        """The object's outline about its centre, turned."""
-        rotation = np.array([shapes.heading(turn_rad), shapes.heading(turn_rad + np.pi / 2)])
-        return np.asarray((self._entity.footprint_m - self._entity.center_m[:2]) @ rotation)
+        """The object's outline relative to its centre, after a rotation about z."""
+        rotation = yaw_rotation(turn_rad)[:2, :2]
+        return np.asarray((self._entity.footprint_m - self._entity.center_m[:2]) @ rotation.T)
 
     def _fit(self, spot: _Spot) -> tuple[float, float] | None:
-        """The height of the object's underside and the spot's extra cost, if it fits there."""
+        """The height of the object's bottom at a spot, and an extra cost. None if no fit."""
         outline, support = Polygon(self._outline_m(spot.turn_rad) + spot.center_m), spot.support
-        z_m = support.top_z_m if support else self._scene.table_z_m
+        z_m = support.top_z_m if support else self._surface.z_m
         if support and support.is_hollow:
             if not support.outline.contains(outline):
                 return None
             z_m = shapes.floor_z_m(support, outline)
-            if z_m > support.top_z_m - min(_BELOW_RIM_M, support.size_m[2] / 3):
+            if z_m > support.top_z_m - min(_BELOW_RIM_M, support.height_m / 3):
                 return None
-        if not support and not self._is_on_open_table(outline):
+        if not support and not self._is_on_open_surface(outline):
             return None
         if not self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, _NEIGHBOUR_MARGIN_M):
             return None
         roomy = self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, self._comfortable_m)
         cost = 0.0 if roomy else _COST_OF_A_TIGHT_FIT
-        for card in self._others:
-            if card.is_flat and not support and card.outline.intersects(outline):
-                z_m, cost = max(z_m, card.top_z_m), cost + _COST_OF_COVERING_A_CARD
+        for flat in () if support else self._others:
+            is_level = self._scene.surface_of(flat) is self._surface
+            if flat.is_flat and is_level and flat.outline.intersects(outline):
+                z_m, cost = max(z_m, flat.top_z_m), cost + _COST_OF_COVERING
         return z_m, cost
 
-    def _is_on_open_table(self, outline: Polygon) -> bool:
-        """In the camera's view, where the result can be checked, and in no container."""
-        camera, flat = self._scene.camera, shapes.corners(outline)
-        heights_m = self._scene.table_z_m + np.array([0.0, self._entity.size_m[2]])
-        pixels = camera.project([(*corner, z_m) for corner in flat for z_m in heights_m])
-        size = (camera.intrinsics.width, camera.intrinsics.height)
-        return bool(((pixels >= 0) & (pixels < size)).all()) and not any(
-            each.is_hollow and each.outline.intersects(outline) for each in self._others
-        )
+    def _is_on_open_surface(self, outline: Polygon) -> bool:
+        """Whether an outline is on the bare surface, and in view so the result can be checked."""
+        scene, surface = self._scene, self._surface
+        corners_m = shapes.corners(outline)
+        for corner_m in corners_m:
+            top = _top_surface(scene, corner_m)
+            if not surface.covers(corner_m) or (top is not surface and len(top.outline_m)):
+                return False
+        if any(each.is_hollow and each.outline.intersects(outline) for each in self._others):
+            return False
+        heights_m = (surface.z_m, surface.z_m + self._entity.height_m)
+        points_m = np.array([(x, y, z_m) for x, y in corners_m for z_m in heights_m])
+        return any(_is_in_view(view.camera, points_m) for view in scene.views)
 
     def _candidates(self, destination: Destination) -> Iterator[_Spot]:
         relation, target = destination.relation, destination.target
@@ -179,7 +180,7 @@ class PlacementFinder:
             rightward = self._scene.camera.rightward
             sides = {Relation.LEFT_OF: -rightward, Relation.RIGHT_OF: rightward}
             return self._beside(target, sides.get(relation) if relation else None)
-        if target.is_solid and not shapes.has_flat_top(target):
+        if target.is_solid and not has_flat_top(target):
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
                 f"Nothing would stay on {destination.name}: its top is not flat. Ask for 'near'.",
@@ -187,30 +188,32 @@ class PlacementFinder:
         if target.is_hollow:
             floor = self._inside(target, is_one_of_many=destination.is_one_of_many)
             return chain(floor, self._on_contents(target))
-        return self._upon(target, leaves_room=destination.is_one_of_many)
+        return self._on_top_of(target, leaves_room=destination.is_one_of_many)
 
     def _turns_rad(self, target: Entity) -> list[float]:
-        """None, and those that square the object with the target or set it diagonally."""
+        """The rotations to try: none, and those that align with the target's sides or diagonals."""
         square = target.yaw_rad - self._entity.yaw_rad
         turns = (square + np.arange(8) * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi
         return [0.0, *(float(turn) for turn in turns if abs(turn) > 0.02)]
 
-    def _upon(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
-        """Its centre well over the target, and on a raised one nearly over the middle."""
-        half_m = float(target.size_m[:2].min()) / 2
+    def _on_top_of(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
+        """Spots with the object's centre well inside the target, more so if it is raised."""
+        half_m = float(shapes.footprint_size_m(target).min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
         if target.is_solid:
-            margin_m = max(margin_m, min(half_m, float(self._entity.size_m[:2].min()) / 2) * 0.7)
+            margin_m = max(margin_m, min(half_m, float(self._size_m.min()) / 2) * 0.7)
         area = target.outline.buffer(-margin_m)
         middle = np.array(target.outline.centroid.coords[0])
-        axes = [_grid_m(extent_m / 2) for extent_m in target.size_m[:2]]
+        axes = [_grid_m(extent_m / 2) for extent_m in shapes.footprint_size_m(target)]
         offsets = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         ideal = middle
-        if leaves_room and target.size_m[:2].min() > 1.5 * self._entity.size_m[:2].max():
-            # A thing in the middle would leave no room around it.
-            ideal = middle + target.entity_to_base[:2, :2] @ target.size_m[:2] / 4
+        if leaves_room and shapes.footprint_size_m(target).min() > 1.5 * self._size_m.max():
+            # An object in the middle would leave no room for the next one.
+            ideal = (
+                middle + yaw_rotation(target.yaw_rad)[:2, :2] @ shapes.footprint_size_m(target) / 4
+            )
         turns_rad = self._turns_rad(target)
-        for center_m in middle + offsets @ target.entity_to_base[:2, :2].T:
+        for center_m in middle + offsets @ yaw_rotation(target.yaw_rad)[:2, :2].T:
             if area.contains(Point(center_m)):
                 distance_m = float(np.linalg.norm(center_m - ideal))
                 for turn_rad in turns_rad:
@@ -218,11 +221,13 @@ class PlacementFinder:
                     yield _Spot(cost, center_m, turn_rad, target)
 
     def _inside(self, container: Entity, *, is_one_of_many: bool) -> Iterator[_Spot]:
-        """From a corner if more could go in, and in close rows if all on the table hardly would."""
-        size_m, half_m = self._entity.size_m[:2], container.size_m[:2] / 2
+        """Spots on a container's floor: towards a corner if more could fit, in rows if crowded."""
+        size_m, half_m = self._size_m, shapes.footprint_size_m(container) / 2
         solids = [each for each in self._others if each.is_solid]
         contents = [each for each in solids if each.support_id == container.id]
-        needed_m2 = sum((e.size_m[:2] + _FINGER_ROOM_M).prod() for e in (self._entity, *solids))
+        needed_m2 = sum(
+            (shapes.footprint_size_m(e) + _FINGER_ROOM_M).prod() for e in (self._entity, *solids)
+        )
         is_crowded = (is_one_of_many or bool(contents)) and needed_m2 > 0.5 * container.outline.area
         self._container = container
         self._comfortable_m = _PACKED_MARGIN_M if is_crowded else _COMFORTABLE_MARGIN_M
@@ -232,7 +237,7 @@ class PlacementFinder:
         free = free.buffer(-float(size_m.min()) / 2)
         grids = [_grid_m(each, 3 if is_crowded else 1) for each in half_m]
         offsets_m = np.stack(np.meshgrid(*grids), axis=-1).reshape(-1, 2)
-        axes, middle_m = container.entity_to_base[:2, :2], container.center_m[:2]
+        axes, middle_m = yaw_rotation(container.yaw_rad)[:2, :2], container.center_m[:2]
         centers_m = middle_m + offsets_m @ axes.T
         # The camera sees into the corner that is farthest from it, so no wall hides what is there.
         away = np.where((middle_m - self._scene.camera.optical_to_base[:2, 3]) @ axes < 0, -1, 1)
@@ -242,7 +247,7 @@ class PlacementFinder:
             costs = np.linalg.norm(offsets_m - away * half_m / 2, axis=1)
         else:
             costs = np.linalg.norm(offsets_m, axis=1)
-        # Only the hand's heading matters to a round thing, and `_with_hand` chooses that.
+        # For a round object only the gripper's heading matters, which `_with_gripper` chooses.
         turns_rad = [0.0] if shapes.is_round(self._entity) else self._turns_rad(container)
         for index in np.flatnonzero(shapely.contains_xy(free, *centers_m.T)):
             for turn_rad in turns_rad:
@@ -250,19 +255,19 @@ class PlacementFinder:
                 yield _Spot(cost, centers_m[index], turn_rad, container)
 
     def _on_contents(self, container: Entity) -> Iterator[_Spot]:
-        """When its floor is full: on what lies flat in it, well below the rim."""
+        """Spots for a second layer: on flat-topped contents that are well below the rim."""
         for each in self._others:
             is_low = each.top_z_m < container.top_z_m - _BELOW_RIM_M
-            if each.support_id == container.id and is_low and shapes.has_flat_top(each):
-                for spot in self._upon(each):
+            if each.support_id == container.id and is_low and has_flat_top(each):
+                for spot in self._on_top_of(each):
                     yield replace(spot, cost=spot.cost + _COST_OF_A_SECOND_LAYER)
 
     def _at(self, spot_m: FloatArray) -> Iterator[_Spot]:
-        """On whatever is there now, and a little off the spot if its neighbours leave no room."""
+        """Spots at or very near a position, on top of whatever is there now."""
         under = [each for each in self._others if each.outline.contains(Point(spot_m))]
         solid = [each for each in under if each.is_solid]
         support = max(solid or under, key=lambda each: each.top_z_m, default=None)
-        if support in solid and not shapes.has_flat_top(support):
+        if support in solid and not has_flat_top(support):
             return
         shifts = [np.zeros(2), *(_SPOT_SLACK_M * shapes.heading(i * np.pi / 4) for i in range(8))]
         for shift_m in shifts:
@@ -271,8 +276,8 @@ class PlacementFinder:
                 yield _Spot(cost, spot_m + shift_m, turn_rad, support)
 
     def _aside(self, clear_of_m: tuple[float, float] | None) -> Iterator[_Spot]:
-        """On the bare table, near by, and out of the way of whatever may be moved next."""
-        origin_m, radius_m = self._entity.center_m[:2], float(self._entity.size_m[:2].max()) / 2
+        """Spots on the bare surface nearby, out of the way of whatever may be moved next."""
+        origin_m, radius_m = self._entity.center_m[:2], float(self._size_m.max()) / 2
         axis = np.arange(-_ASIDE_RADIUS_M, _ASIDE_RADIUS_M, _ASIDE_STEP_M)
         centers_m = origin_m + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
         points = shapely.points(centers_m)
@@ -282,16 +287,16 @@ class PlacementFinder:
         gaps_m = np.full(len(points), np.inf)
         for outline in taken:
             gaps_m = np.minimum(gaps_m, shapely.distance(outline, points) - radius_m)
-        # Between the things seen, and in the middle of the image, there is surely table.
+        # The surface certainly exists between the entities, and in the middle of the image.
         camera = self._scene.camera.optical_to_base
-        reach_m = (self._scene.table_z_m - camera[2, 3]) / min(camera[2, 2], -0.1)
+        reach_m = (self._surface.z_m - camera[2, 3]) / min(camera[2, 2], -0.1)
         middle_m = camera[:2, 3] + reach_m * camera[:2, 2]
         seen_m = [middle_m, origin_m, *(each.footprint_m for each in self._others)]
         costs = (
             0.2 * np.linalg.norm(centers_m - origin_m, axis=1)
             + 0.1 * np.linalg.norm(centers_m - middle_m, axis=1)
             + 0.6 * shapely.distance(shapes.hull(np.vstack(seen_m)), points)
-            + 2.0 * np.maximum(_ELBOW_ROOM_M - gaps_m, 0.0)
+            + 2.0 * np.maximum(_ASIDE_ROOM_M - gaps_m, 0.0)
         )
         for index in np.flatnonzero(gaps_m > _COMFORTABLE_MARGIN_M):
             for turn_rad in (0.0, np.pi / 2):
@@ -299,8 +304,9 @@ class PlacementFinder:
                 yield _Spot(cost, centers_m[index], turn_rad, None)
 
     def _beside(self, target: Entity, side: FloatArray | None) -> Iterator[_Spot]:
+        """Spots next to a target, and in the direction ``side`` if one is given."""
         middle = np.array(target.outline.centroid.coords[0])
-        known_table = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
+        known_area = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
         for turn_rad in self._turns_rad(target):
             # The centres at which the outlines touch are the edge of their Minkowski difference.
             touching = target.footprint_m[:, None] - self._outline_m(turn_rad)
@@ -317,11 +323,12 @@ class PlacementFinder:
                     if angle_rad > _SIDE_CONE_RAD:
                         continue
                     cost = 0.1 * angle_rad
-                # Between the things seen there is surely table. Beyond them it may end.
-                cost += 0.5 * known_table.distance(point) + _COST_PER_RAD * abs(turn_rad)
+                # The surface certainly exists between the entities, but may end beyond them.
+                cost += 0.5 * known_area.distance(point) + _COST_PER_RAD * abs(turn_rad)
                 yield _Spot(cost, center_m, turn_rad, None)
 
     def _around_origin(self) -> Iterator[_Spot]:
+        """The spot where the object was picked, and then ever wider rings around it."""
         origin_m = self._entity.center_m[:2]
         support = self._scene.find(self._entity.support_id)
         if support and support.outline.contains(Point(origin_m)):
@@ -336,6 +343,25 @@ class PlacementFinder:
                     )
 
 
+def _surface_for(scene: Scene, entity: Entity, destination: Destination) -> SupportSurface:
+    """The surface under the destination: the spot's, the target's, or else the object's own."""
+    if destination.relation is Relation.AT_PLACE_OF and destination.spot_m is not None:
+        return _top_surface(scene, np.array(destination.spot_m))
+    return scene.surface_of(destination.target or entity)
+
+
+def _top_surface(scene: Scene, point_m: FloatArray) -> SupportSurface:
+    """The surface that is uppermost at an x and y. A bounded one overrides the endless table."""
+    bounded = [one for one in scene.surfaces if len(one.outline_m) and one.covers(point_m)]
+    return max(bounded, key=lambda surface: surface.z_m, default=scene.surfaces[0])
+
+
+def _is_in_view(camera: Camera, points_m: FloatArray) -> bool:
+    pixels, size = camera.project(points_m), (camera.intrinsics.width, camera.intrinsics.height)
+    return bool(((pixels >= 0) & (pixels < size)).all())
+
+
 def _grid_m(half_extent_m: float, fineness: int = 1) -> FloatArray:
+    """Evenly spaced offsets, symmetric about 0, that stay inside a half extent."""
     count = fineness * min(int(half_extent_m / _GRID_STEP_M), _MAX_GRID_SIDE // 2)
     return np.asarray(np.arange(-count, count + 1) * half_extent_m / (count + 1))

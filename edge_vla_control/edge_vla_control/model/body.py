@@ -1,11 +1,13 @@
-"""Shapes that cover the robot: spheres by which perception knows it, and boxes for the rules."""
+"""Simple shapes that cover the robot: spheres for perception's self-filter, and link boxes."""
 
+import functools
 import itertools
 import xml.etree.ElementTree as ET
-from pathlib import Path
 
 import numpy as np
+import trimesh
 
+from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import (
     FloatArray,
     Transform,
@@ -16,14 +18,11 @@ from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics, numbers_of, origin_of
 from edge_vla_description.profile import RobotProfile
 
-_SMALLEST_CELL_M = 0.025
-_UNKNOWN_MESH_RADIUS_M = 0.06
-_STL_HEADER_BYTES = 84
-_STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
+_SMALLEST_CELL_M = 0.025  # Limits the number of spheres on a thin link.
 
 
 class Body:
-    """Covers each collision shape's bounding box. Spheres are rows of x, y, z and radius."""
+    """Covers the robot with spheres, so that perception can remove it from the depth image."""
 
     def __init__(self, profile: RobotProfile, kinematics: Kinematics) -> None:
         self._kinematics = kinematics
@@ -34,7 +33,7 @@ class Body:
         ]
 
     def spheres(self, joints_rad: FloatArray, opening_m: float, load: Solid | None) -> FloatArray:
-        """In the base frame. The load is given in the tool's frame."""
+        """Rows of x, y, z and radius in the base frame. The load is given in the tool frame."""
         poses = self._kinematics.link_poses(joints_rad, opening_m)
         parts = [_moved(spheres, poses[link]) for link, spheres in self._spheres]
         if load:
@@ -44,10 +43,10 @@ class Body:
 
 
 def bounding_boxes(profile: RobotProfile) -> list[tuple[str, Solid]]:
-    """Each collision shape's link, and its box in that link's frame."""
+    """For each collision shape in the URDF, its link and its bounding box in that link's frame."""
     robot = ET.fromstring(profile.urdf)
     return [
-        (link.attrib["name"], _bound_collision(robot, link, collision))
+        (link.attrib["name"], _bounding_box(collision))
         for link in robot.findall("link")
         for collision in link.findall("collision")
     ]
@@ -65,41 +64,25 @@ def _cover_box(size: FloatArray) -> FloatArray:
     return np.column_stack([centers, np.full(len(cells), np.linalg.norm(size / counts) / 2)])
 
 
-def _bound(points_m: FloatArray, points_to_link: Transform) -> Solid:
-    low, high = points_m.min(axis=0), points_m.max(axis=0)
-    box_to_link = points_to_link @ make_transform(np.eye(3), (low + high) / 2)
-    return Solid(Shape.BOX, high - low, box_to_link)
-
-
-def _bound_collision(robot: ET.Element, link: ET.Element, collision: ET.Element) -> Solid:
+def _bounding_box(collision: ET.Element) -> Solid:
     shape = collision.findall("geometry/*")[0]
     if shape.tag == "mesh":
-        corners = _stl_corners(Path(shape.attrib["filename"].removeprefix("file://")))
-        if corners is None:
-            return _bound(_skeleton(robot, link), np.eye(4))
-        points = corners * numbers_of(shape, "scale", "1 1 1")
+        bounds_m = _mesh_bounds(shape.attrib["filename"]) * numbers_of(shape, "scale", "1 1 1")
     else:
         diameter = 2 * float(shape.get("radius", 0))
         rounded = f"{diameter} {diameter} {shape.get('length', diameter)}"
-        points = np.outer([-0.5, 0.5], numbers_of(shape, "size", rounded))
-    return _bound(points, origin_of(collision))
+        bounds_m = np.outer([-0.5, 0.5], numbers_of(shape, "size", rounded))
+    box_to_link = origin_of(collision) @ make_transform(np.eye(3), bounds_m.mean(axis=0))
+    return Solid(Shape.BOX, np.ptp(bounds_m, axis=0), box_to_link)
 
 
-def _stl_corners(path: Path) -> FloatArray | None:
-    """The vertices of a binary STL file, or None for any other mesh."""
-    data = path.read_bytes()
-    count = int.from_bytes(data[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
-    if not count or len(data) != _STL_HEADER_BYTES + count * _STL_TRIANGLE.itemsize:
-        return None
-    triangles = np.frombuffer(data, _STL_TRIANGLE, offset=_STL_HEADER_BYTES)
-    return triangles["corners"].reshape(-1, 3).astype(np.float64)
-
-
-def _skeleton(robot: ET.Element, link: ET.Element) -> FloatArray:
-    """Points around a link's origin and around the joints that hang from it."""
-    ends = [np.zeros(3)] + [
-        origin_of(joint)[:3, 3]
-        for joint in robot.findall("joint")
-        if joint.findall("parent")[0].get("link") == link.get("name")
-    ]
-    return np.vstack([np.array(ends) + side * _UNKNOWN_MESH_RADIUS_M for side in (-1, 1)])
+@functools.cache
+def _mesh_bounds(address: str) -> FloatArray:
+    """A mesh's lowest and highest corner, in metres if the file states its unit."""
+    try:
+        scene = trimesh.load_scene(address.removeprefix("file://"))
+        return np.reshape((scene.convert_units("m") if scene.units else scene).bounds, (2, 3))
+    except Exception as error:  # Each of trimesh's parsers raises errors of its own.
+        raise ConfigurationError(
+            f"Cannot read the robot's collision mesh {address}: {error}. Check the file."
+        ) from error

@@ -1,4 +1,4 @@
-"""The file of a cell's fixed obstacles: walls, posts and whatever else the camera does not show."""
+"""Reads the cell file: fixed obstacles, such as walls and posts, that the camera does not show."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -34,7 +34,7 @@ class _CellFile(StrictModel):
 
 
 def load_cell(path: str) -> tuple[Solid, ...]:
-    """The obstacles in the base frame, none for an empty path, or `ConfigurationError`."""
+    """The obstacles in the base frame. An empty path gives none."""
     if not path:
         return ()
     try:

@@ -1,4 +1,8 @@
-"""Forward kinematics from the URDF alone, so that the guard depends on no planner."""
+"""Forward kinematics from the URDF, for whole paths at once.
+
+It is written in NumPy so that the guard shares no code with a planner, and because current
+Pinocchio wheels need NumPy 2 while ROS 2 Humble needs NumPy 1.
+"""
 
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from edge_vla_description.profile import RobotProfile
 
 
 def numbers_of(element: ET.Element | None, attribute: str, default: str = "0 0 0") -> FloatArray:
-    """A URDF attribute that holds several numbers."""
+    """Parse a URDF attribute that holds several numbers."""
     text = default if element is None else element.get(attribute, default)
     return np.array([float(word) for word in text.split()])
 
@@ -29,7 +33,11 @@ def _named(joint: ET.Element, tag: str, attribute: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Joint:
-    """``driver`` names the joint whose position moves it: itself, or the one that it mimics."""
+    """One URDF joint.
+
+    ``driver`` names the joint whose position moves it: itself, or the one that it mimics.
+    ``generator`` is its twist as a 4 x 4 matrix, which is zero for a fixed joint.
+    """
 
     parent: str
     child: str
@@ -79,7 +87,7 @@ class Kinematics:
         self._profile = profile
         joints = [_Joint.parse(each) for each in ET.fromstring(profile.urdf).findall("joint")]
         self._tree = [joint for joint in joints if joint.parent == profile.base_frame]
-        for joint in self._tree:  # It grows as it is walked, so parents come first.
+        for joint in self._tree:  # A breadth-first walk, so parents come before children.
             self._tree.extend(each for each in joints if each.parent == joint.child)
         self._chain: list[_Joint] = []
         for joint in reversed(self._tree):
@@ -95,7 +103,7 @@ class Kinematics:
 
     @property
     def last_link(self) -> str:
-        """The link that the last arm joint turns."""
+        """The child link of the last arm joint."""
         return self._arm[-1].child
 
     def tool_pose(self, joints_rad: FloatArray) -> FloatArray:
@@ -121,7 +129,7 @@ class Kinematics:
         return np.array([poses[joint.child][:3, :3] @ joint.axis for joint in self._arm])
 
     def to_base(self, pose: Transform, frame: str) -> Transform:
-        """A pose given in any frame that is fixed to the robot's base, or `InputError`."""
+        """Convert a pose from a frame that is fixed to the base, or raise `InputError`."""
         if frame not in self.fixed_frames:
             problem = f"is in the unknown frame '{frame}'" if frame else "names no frame"
             raise InputError(f"The pose {problem}. Use {' or '.join(self.fixed_frames)}.")

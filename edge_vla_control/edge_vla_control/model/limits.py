@@ -5,24 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_control.safety.speed_caps import Caps
+from edge_vla_control.model.speed_caps import SpeedCaps
 from edge_vla_description.profile import RobotProfile
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """One value for each arm joint, and the site's speed caps."""
+    """The limits of each arm joint, and the site's speed caps."""
 
     lower_rad: FloatArray
     upper_rad: FloatArray
     velocity_rad_s: FloatArray
     acceleration_rad_s2: FloatArray
     braking_rad_s2: FloatArray
-    caps: Caps | None = None
+    caps: SpeedCaps | None = None
 
     @staticmethod
-    def of(profile: RobotProfile, speed_scale: float = 1.0, caps: Caps | None = None) -> "Limits":
-        """At half the scale, every motion takes twice as long. A stop is never slowed."""
+    def of(
+        profile: RobotProfile, speed_scale: float = 1.0, caps: SpeedCaps | None = None
+    ) -> "Limits":
+        """A profile's limits. Half the scale doubles every duration, but never slows braking."""
         joints = profile.joints
         return Limits(
             np.array([joint.lower_rad for joint in joints]),
@@ -34,7 +36,7 @@ class Limits:
         )
 
     def travel_time_s(self, start_rad: FloatArray, goal_rad: FloatArray) -> float:
-        """The least time from rest to rest, which the slowest joint sets."""
+        """The shortest time from rest to rest, which the slowest joint determines."""
         distance = np.abs(goal_rad - start_rad)
         peak = np.minimum(self.velocity_rad_s, np.sqrt(distance * self.acceleration_rad_s2))
         return float((distance / np.maximum(peak, 1e-9) + peak / self.acceleration_rad_s2).max())

@@ -1,4 +1,4 @@
-"""The gaps between the robot's bounding boxes and other boxes. It depends on no planner."""
+"""Distances between the robot's bounding boxes and other boxes, computed without a planner."""
 
 import functools
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from edge_vla_control.model.body import bounding_boxes
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_description.profile import RobotProfile
 
-_EXACT_WITHIN_M = 0.15
-_POSES_AT_ONCE = 500
-_PARALLEL_BELOW = 1e-6
+_EXACT_WITHIN_M = 0.15  # Pairs that are further apart only get a cheap bounding-sphere estimate.
+_POSES_AT_ONCE = 500  # The batch size, which limits memory use.
+_PARALLEL_BELOW = 1e-6  # A shorter cross product means that two edges are parallel.
 _FAR_AWAY = transform_from_rpy((0.0, 0.0, 1000.0), (0.0, 0.0, 0.0))
 
 
 class RobotBoxes:
-    """A box round each moving collision shape, one between the fingers, and last the load's."""
+    """The robot as boxes: one per moving collision shape, one between the fingers, and the load."""
 
     def __init__(self, profile: RobotProfile) -> None:
         self.kinematics = Kinematics(profile)
@@ -33,14 +33,14 @@ class RobotBoxes:
             if link not in self.kinematics.fixed_frames
         ]
         self.jaws = len(self._links)
-        """The index of the space between the fingers."""
+        """The index of the box between the fingers. The load's box follows it."""
 
     def gaps_m(
         self, path_rad: FloatArray, opening_m: float, load: Solid | None, others: Sequence[Solid]
     ) -> FloatArray:
-        """By state, robot's box and other solid's box: at most their distance.
+        """Lower bounds on the distances to other solids' boxes, (states, robot boxes, others).
 
-        It is negative by the depth of an overlap.
+        Where two boxes overlap, the value is minus the depth of the overlap.
         """
         parts = []
         for first in range(0, len(path_rad), _POSES_AT_ONCE):
@@ -51,7 +51,7 @@ class RobotBoxes:
     def hand_gaps_m(
         self, tool_to_base: Transform, opening_m: float, load: Solid | None, others: Sequence[Solid]
     ) -> FloatArray:
-        """Likewise for one pose of the tool, with no joints known. The arm counts as far away."""
+        """Like `gaps_m` for one tool pose and only the gripper. The arm counts as far away."""
         hand = {link: tool_to_base[None] @ pose for link, pose in self._hand(opening_m).items()}
         arm = dict.fromkeys((link for link, _ in self._links), _FAR_AWAY)
         return self._gaps_m(arm | hand, opening_m, load, others)
@@ -81,7 +81,7 @@ class RobotBoxes:
 
 
 def box_gaps_m(poses: FloatArray, halves_m: FloatArray, others: Sequence[Solid]) -> FloatArray:
-    """From boxes at poses (n, b, 4, 4) with half sizes (b, 3) to k solids' boxes: (n, b, k)."""
+    """Distances (n, b, k) from boxes at poses (n, b, 4, 4), with half sizes (b, 3), to k solids."""
     frames = np.array([other.solid_to_parent for other in others])
     other_halves_m = np.array([other.size_m / 2 for other in others])
     offsets_m = poses[:, :, None, :3, 3] - frames[:, :3, 3]

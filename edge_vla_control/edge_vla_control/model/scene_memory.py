@@ -1,16 +1,22 @@
-"""The table as control knows it: the last scene sent, with what the arm has changed since."""
+"""Keeps the last scene that control was sent, updated with what the arm has placed since."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.scene import Scene
+from edge_vla_control.model.shapes import hull
 
 _MAX_ENTITIES = 200
-_MAX_EXTENT_M = 10.0
+_MAX_EXTENT_M = 10.0  # A larger coordinate is taken for a wrong unit.
+
+
+def _in_range(*arrays: ArrayLike) -> bool:
+    return all((np.abs(values) < _MAX_EXTENT_M).all() for values in arrays)
 
 
 class SceneMemory:
-    """``scene`` stays the same object while nothing changes, so plans made for it stay valid."""
+    """``scene`` stays the same object while nothing changes, so cached plans can test for that."""
 
     def __init__(self, base_frame: str) -> None:
         self._base_frame = base_frame
@@ -18,7 +24,7 @@ class SceneMemory:
         self.scene: Scene | None = None
 
     def checked(self, scene: Scene) -> Scene:
-        """The scene without its image, or `InputError` if it cannot be planned in."""
+        """The scene without its images, or `InputError` if it cannot be planned in."""
         if scene.frame_id != self._base_frame:
             raise InputError(
                 f"The scene is in the frame '{scene.frame_id}', but the robot's base frame is "
@@ -26,20 +32,34 @@ class SceneMemory:
             )
         if len(scene.entities) > _MAX_ENTITIES:
             raise InputError(f"The scene has over {_MAX_ENTITIES} entities. Clear the table.")
-        if not abs(scene.table_z_m) < _MAX_EXTENT_M:
-            raise InputError("The scene's table height is not usable. Give it in metres.")
-        for entity in scene.entities:
-            numbers = (entity.center_m, entity.size_m, entity.footprint_m, entity.points_m)
-            sane = all((np.abs(values) < _MAX_EXTENT_M).all() for values in numbers)
-            if not sane or len(entity.footprint_m) < 3 or entity.size_m.min() < 0:
+        for surface in scene.surfaces:
+            outline_m = surface.outline_m
+            is_polygon = len(outline_m) >= 3 and _in_range(outline_m) and hull(outline_m).area > 0
+            if not _in_range(surface.z_m) or (len(outline_m) and not is_polygon):
                 raise InputError(
-                    f"Entity {entity.id} has no usable shape. It needs a size and a footprint of "
-                    "three or more corners, in metres."
+                    f"The height or outline of the surface '{surface.name}' is not usable. "
+                    "Give a height, and no corners or a polygon's, in metres."
+                )
+        for entity in scene.entities:
+            solids = entity.collision_solids
+            numbers = (entity.center_m, entity.size_m, entity.footprint_m, entity.points_m)
+            if not (
+                _in_range(*numbers, *(each.solid_to_parent for each in solids))
+                and len(entity.footprint_m) >= 3
+                and entity.size_m.min() >= 0
+                and all(_in_range(each.size_m) and each.size_m.min() > 0 for each in solids)
+            ):
+                raise InputError(
+                    f"Entity {entity.id} has no usable shape. It needs positive sizes and a "
+                    "footprint of three or more corners, in metres."
                 )
         return scene.without_images()
 
-    def hear(self, scene: Scene, *, afresh: bool) -> None:
-        """Take a goal's scene. The same one again does not undo a placement, unless ``afresh``."""
+    def update(self, scene: Scene, *, afresh: bool) -> None:
+        """Store a goal's scene. A repeat of the last one is ignored, unless ``afresh``.
+
+        That keeps a placement from being undone when the next goal brings the old scene again.
+        """
         sent: tuple[object, ...] = (
             scene.stamp_s,
             *((each.id, each.center_m.tobytes()) for each in scene.entities),

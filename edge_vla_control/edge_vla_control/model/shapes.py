@@ -1,4 +1,4 @@
-"""What an entity's footprint and points say about its shape."""
+"""Collision solids and planar outlines, derived from an entity's box, footprint and points."""
 
 from dataclasses import replace
 
@@ -7,19 +7,19 @@ from shapely.geometry import LineString, Polygon
 
 from edge_vla_common.geometry.transforms import (
     FloatArray,
-    Transform,
     transform_from_rpy,
+    yaw_rotation,
 )
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 
-_RIM_BAND_M = 0.006
-_THINNEST_WALL_M = 0.006
-_THINNEST_FLOOR_M = 0.004
-_FLAT_WITHIN_M = 0.003
+_RIM_BAND_M = 0.006  # Points this close to a container's top belong to its rim.
+_THINNEST_WALL_M = 0.006  # A container's wall is assumed to be at least this thick.
+_THINNEST_FLOOR_M = 0.004  # The same for its floor.
 
 
-def heading(yaw_rad: float) -> FloatArray:
+def heading(yaw_rad: float | FloatArray) -> FloatArray:
+    """The unit vector in the plane at an angle, (2,), or at each of n angles, (2, n)."""
     return np.array([np.cos(yaw_rad), np.sin(yaw_rad)])
 
 
@@ -28,7 +28,7 @@ def corners(polygon: Polygon) -> FloatArray:
 
 
 def hull(points_m: FloatArray) -> Polygon:
-    """The convex outline from above. With too few points it has no area."""
+    """The convex hull seen from above. It has no area if the points are collinear."""
     return LineString(points_m[:, :2]).convex_hull
 
 
@@ -42,35 +42,26 @@ def is_round(entity: Entity) -> bool:
     return bool(entity.outline.area > 0.8 * np.pi * radii.max() ** 2)
 
 
-def has_flat_top(entity: Entity) -> bool:
-    """Whether the outer half of its top is about as high as the middle, unlike a ball's."""
-    if len(entity.points_m) < 10:
-        return True
-    heights = entity.points_m[:, 2]
-    offsets = np.linalg.norm(entity.points_m[:, :2] - entity.center_m[:2], axis=1)
-    upper = heights > entity.center_m[2]
-    if upper.sum() < 10:
-        return False
-    near, far = np.percentile(offsets[upper], (25, 50))
-    middle = heights[upper & (offsets <= near)]
-    ring = heights[upper & (offsets >= far)]
-    return bool(np.median(middle) - np.percentile(ring, 60) < _FLAT_WITHIN_M)
+def footprint_size_m(entity: Entity) -> FloatArray:
+    """The extent of an entity's box seen from above, along and across its heading."""
+    tilt = yaw_rotation(-entity.yaw_rad) @ entity.rotation
+    return np.asarray(np.abs(tilt[:2]) @ entity.size_m)
 
 
 def wall_thickness_m(container: Entity) -> float:
-    """How far the rim reaches inwards."""
+    """Estimate a container's wall thickness from how far its rim reaches inwards."""
     points = container.points_m
     rim = points[points[:, 2] > container.top_z_m - _RIM_BAND_M]
     if not len(rim):
         return _THINNEST_WALL_M
     # The contents may reach as high as the rim, so the far points are not counted.
     depths = _depths_m(container.footprint_m, rim[:, :2])
-    depths = depths[depths < container.size_m[:2].min() / 4]
+    depths = depths[depths < footprint_size_m(container).min() / 4]
     return max(_THINNEST_WALL_M, float(np.percentile(depths, 90)) if len(depths) else 0.0)
 
 
 def floor_z_m(container: Entity, under: Polygon) -> float:
-    """The height at which something with this outline comes to rest inside."""
+    """The height at which an object with the outline ``under`` comes to rest in a container."""
     points = container.points_m
     below = points[_depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
     if len(below) < 3:
@@ -81,7 +72,7 @@ def floor_z_m(container: Entity, under: Polygon) -> float:
 
 
 def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
-    """How far inside a convex outline each point is; negative outside."""
+    """How far inside a convex outline each point is. The distance is negative outside."""
     edges = np.roll(outline_m, -1, axis=0) - outline_m
     lengths = np.linalg.norm(edges, axis=1)
     starts, edges = outline_m[lengths > 0], edges[lengths > 0] / lengths[lengths > 0, None]
@@ -91,22 +82,32 @@ def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:
 
 
 def blocking_outline(entity: Entity) -> Polygon:
-    """Where it is in the way, from above: for a container, its walls."""
+    """The area that an entity blocks, seen from above. For a container, that is its walls."""
     if entity.is_hollow:
         return entity.outline.difference(entity.outline.buffer(-wall_thickness_m(entity)))
     return entity.outline
 
 
 def bounding_solid(entity: Entity) -> Solid:
+    """An entity's box in the base frame, or a cylinder if it is round and upright."""
     size_m = np.maximum(entity.size_m, 0.001)
-    if is_round(entity):
+    if abs(entity.rotation[2, 2]) > 0.999 and is_round(entity):
         size_m[:2] = size_m[:2].max()
         return Solid(Shape.CYLINDER, size_m, entity.entity_to_base)
     return Solid(Shape.BOX, size_m, entity.entity_to_base)
 
 
 def solids_of(entity: Entity) -> tuple[Solid, ...]:
-    """What the planner avoids: nothing for a card, and the walls of a container."""
+    """An entity's collision solids in the base frame.
+
+    Unless it brings its own, a flat entity has none, a hollow one has its walls, and any other has
+    its bounding solid.
+    """
+    if entity.collision_solids:
+        return tuple(
+            replace(solid, solid_to_parent=entity.entity_to_base @ solid.solid_to_parent)
+            for solid in entity.collision_solids
+        )
     if entity.is_flat:
         return ()
     if entity.is_solid:
@@ -118,12 +119,12 @@ def solids_of(entity: Entity) -> tuple[Solid, ...]:
         yaw_rad = float(np.arctan2(*(end - start)[::-1]))
         middle, normal = (start + end) / 2, heading(yaw_rad + np.pi / 2)
         middle += normal * np.sign((entity.center_m[:2] - middle) @ normal) * thickness_m / 2
-        size_m = np.array([np.linalg.norm(end - start), thickness_m, entity.size_m[2]])
+        size_m = np.array([np.linalg.norm(end - start), thickness_m, entity.height_m])
         pose = transform_from_rpy((*middle, entity.center_m[2]), (0.0, 0.0, yaw_rad))
         walls.append(Solid(Shape.BOX, size_m, pose))
     return tuple(walls)
 
 
-def moved(entity: Entity, motion: Transform, support_id: int) -> Entity:
-    """The entity after a motion in the base frame, resting on a new support."""
-    return replace(entity.moved(motion), support_id=support_id)
+def padded(solid: Solid, padding_m: float) -> Solid:
+    """A solid grown on every side. A negative padding shrinks it, to no less than half its size."""
+    return replace(solid, size_m=np.maximum(solid.size_m + 2 * padding_m, solid.size_m / 2))

@@ -1,60 +1,14 @@
-"""Timed joint motion, and the pieces that bring it to a stand."""
+"""Builds trajectories that hold a position, join others, or brake to a stop."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 
 PERIOD_S = 0.004
 """The time between points. Gazebo's controller does not interpolate, and jerks on sparser ones."""
-
-
-@dataclass(frozen=True, eq=False)
-class Trajectory:
-    """Times from 0, (n,), with positions and velocities, (n, joints). It ends at rest."""
-
-    times_s: FloatArray
-    positions_rad: FloatArray
-    velocities_rad_s: FloatArray
-
-    @property
-    def duration_s(self) -> float:
-        return float(self.times_s[-1])
-
-    @property
-    def start_rad(self) -> FloatArray:
-        return np.asarray(self.positions_rad[0])
-
-    @property
-    def end_rad(self) -> FloatArray:
-        return np.asarray(self.positions_rad[-1])
-
-    @property
-    def accelerations_rad_s2(self) -> FloatArray:
-        """One row for each interval."""
-        return np.diff(self.velocities_rad_s, axis=0) / np.diff(self.times_s)[:, None]
-
-    def at(self, time_s: float) -> tuple[FloatArray, FloatArray]:
-        """Positions and velocities at a time, which is clamped to the trajectory's own."""
-        index = min(max(int(self.times_s.searchsorted(time_s)), 1), len(self.times_s) - 1)
-        pair = slice(index - 1, index + 1)
-        share = float(np.interp(time_s, self.times_s[pair], (0.0, 1.0)))
-        weights = np.array([1 - share, share])
-        return weights @ self.positions_rad[pair], weights @ self.velocities_rad_s[pair]
-
-    def until(self, time_s: float) -> "Trajectory":
-        """The points up to the first at or after a time. It need not end at rest, so join it."""
-        points = slice(int(self.times_s.searchsorted(time_s)) + 1)
-        return Trajectory(
-            self.times_s[points], self.positions_rad[points], self.velocities_rad_s[points]
-        )
-
-    def from_point(self, index: int) -> "Trajectory":
-        """The points from this one on, with their times from 0."""
-        times_s = self.times_s[index:] - self.times_s[index]
-        return Trajectory(times_s, self.positions_rad[index:], self.velocities_rad_s[index:])
 
 
 def _ticks_s(count: int) -> FloatArray:
@@ -62,13 +16,13 @@ def _ticks_s(count: int) -> FloatArray:
 
 
 def standing(joints_rad: FloatArray) -> Trajectory:
-    """Stay put. It has two points, since an empty trajectory crashes Gazebo."""
+    """A trajectory that holds a position. It has two points, as an empty one crashes Gazebo."""
     positions = np.array([joints_rad, joints_rad])
     return Trajectory(_ticks_s(2), positions, np.zeros_like(positions))
 
 
 def join(pieces: Sequence[Trajectory]) -> Trajectory:
-    """One after the other. Each must start where the last one ended."""
+    """Concatenate trajectories. Each must start where the previous one ends."""
     starts_s = np.cumsum([piece.duration_s for piece in pieces])[:-1]
     first, *rest = pieces
     return Trajectory(

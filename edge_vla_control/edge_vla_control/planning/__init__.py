@@ -1,1 +1,1 @@
-"""Collision-checked paths. Nothing here moves the arm."""
+"""Plans collision-free trajectories. Nothing here moves the arm."""

@@ -1,4 +1,4 @@
-"""Getting out of wherever a stop left the arm: down between things, or touching one."""
+"""Plans a short straight move that frees an arm which stopped close to, or against, an obstacle."""
 
 from dataclasses import replace
 
@@ -6,44 +6,49 @@ import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.solid import Solid
-from edge_vla_control.model.shapes import heading
-from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.planning.planner import World
-from edge_vla_control.planning.planning_scene import PlanningScene, padded
-from edge_vla_control.planning.plans import Situation
+from edge_vla_common.types.trajectory import Trajectory
+from edge_vla_control.model.shapes import heading, padded
+from edge_vla_control.planning.planner import CollisionWorld
+from edge_vla_control.planning.planning_scene import PlanningScene
+from edge_vla_control.planning.plans import StartState
 from edge_vla_control.planning.transit_planner import TransitPlanner
 
-_SLIGHT_CONTACT_M = 0.005
-_SIDESTEP_M = 0.04
-_BLIND_HEIGHT_M = 0.2
+_SLIGHT_CONTACT_M = 0.005  # A fixed obstacle that the arm touches is shrunk by this much.
+_SIDESTEP_M = 0.04  # The longest sideways or downward move.
+_BLIND_HEIGHT_M = 0.2  # With no scene, the tool rises this far above the table before it travels.
 
 
 def escape(
-    router: TransitPlanner, situation: Situation, surroundings: PlanningScene, clear: World
+    transit: TransitPlanner, start: StartState, obstacles: PlanningScene, clear: CollisionWorld
 ) -> Trajectory | None:
-    """A straight move to where the world ``clear`` holds, or None if the arm is there already."""
-    start_rad = situation.joints_rad
+    """A straight move to a state that is free in the padded world, or None if none is needed.
+
+    It goes up if it can, and otherwise back along the tool's axis, sideways or down.
+    """
+    start_rad = start.joints_rad
     rise_m = 0.0
-    if situation.scene is None:  # Anything may stand on the table, so leave it upwards.
-        height_m = router.kinematics.tool_pose(start_rad)[2, 3] - surroundings.table_z_m
+    if start.scene is None:  # Anything may stand on the table, so leave it upwards.
+        height_m = transit.kinematics.tool_pose(start_rad)[2, 3] - obstacles.table_z_m
         rise_m = float(np.clip(_BLIND_HEIGHT_M - height_m, 0.0, _BLIND_HEIGHT_M))
-    is_clear = router.is_free(start_rad, clear)
+    is_clear = transit.is_free(start_rad, clear)
     if is_clear and not rise_m:
         return None
-    held = [situation.held.entity.id] if situation.held else []
-    fence = surroundings.fence(0.0, situation.opening_m, situation.load, held)
+    keep_out = obstacles.keep_out(0.0, start.opening_m, start.load, start.held_ids)
     tight = replace(
-        _without_contacts(router, situation, surroundings),
-        fence=fence and replace(fence, leaving_rad=start_rad),
+        _without_contacts(transit, start, obstacles),
+        keep_out=keep_out and replace(keep_out, leaving_rad=start_rad),
     )
     for share in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
-        if column := router.column(start_rad, tight, clear, rise_m * share):
-            return router.leave(column)
+        if line := transit.linear_path(start_rad, tight, clear, rise_m * share):
+            return transit.leave(line)
+    backwards = -transit.kinematics.tool_pose(start_rad)[:3, 2]
+    if line := transit.linear_path(start_rad, tight, clear, 0.0, backwards):
+        return transit.leave(line)
     directions = [np.append(heading(turn * np.pi / 4), 0.0) for turn in range(8)]
     sidesteps = [
-        column
+        line
         for direction in (*directions, np.array([0.0, 0.0, -1.0]))
-        if (column := router.column(start_rad, tight, clear, 0.0, direction, _SIDESTEP_M))
+        if (line := transit.linear_path(start_rad, tight, clear, 0.0, direction, _SIDESTEP_M))
     ]
     if not sidesteps:
         raise EdgeVlaError(
@@ -51,28 +56,26 @@ def escape(
             "The arm is against an obstacle or itself, with no straight way out. "
             "Jog it clear, and check the cell file.",
         )
-    return router.leave(min(sidesteps, key=lambda column: column.clear))
+    return transit.leave(min(sidesteps, key=lambda line: line.clear))
 
 
 def _without_contacts(
-    router: TransitPlanner, situation: Situation, surroundings: PlanningScene
-) -> World:
-    """The world less the things that the arm touches. What is fixed gives way only slightly."""
-    bare = World(obstacles=(), opening_m=situation.opening_m)
+    transit: TransitPlanner, start: StartState, obstacles: PlanningScene
+) -> CollisionWorld:
+    """The unpadded world, without the entities that the arm touches, and with fixed ones shrunk."""
+    bare = CollisionWorld(obstacles=(), opening_m=start.opening_m)
 
     def touches(solid: Solid) -> bool:
-        return not router.is_free(situation.joints_rad, replace(bare, obstacles=(solid,)))
+        return not transit.is_free(start.joints_rad, replace(bare, obstacles=(solid,)))
 
-    held_id = situation.held.entity.id if situation.held else None
-    things = [s for key, solids in surroundings.things.items() if key != held_id for s in solids]
-    fixed = (*surroundings.table(0.0), *surroundings.cell)
-    whole = replace(bare, obstacles=(*fixed, *things))
-    if router.is_free(situation.joints_rad, whole):
+    entities, fixed = obstacles.movable(start.held_ids), obstacles.fixed(0.0)
+    whole = replace(bare, obstacles=(*fixed, *entities))
+    if transit.is_free(start.joints_rad, whole):
         return whole
     return replace(
         bare,
         obstacles=(
             *(padded(solid, -_SLIGHT_CONTACT_M) if touches(solid) else solid for solid in fixed),
-            *(solid for solid in things if not touches(solid)),
+            *(solid for solid in entities if not touches(solid)),
         ),
     )

@@ -1,4 +1,4 @@
-"""Planning with MoveIt 2 through ``moveit_py``, on Humble and on Jazzy."""
+"""The motion planner of the robot stack: MoveIt 2 through ``moveit_py``, on Humble and Jazzy."""
 
 import copy
 import ctypes
@@ -14,18 +14,24 @@ from typing import Any
 import numpy as np
 from ament_index_python.packages import get_package_share_directory
 from geometry_msgs.msg import Pose, PoseStamped
-from moveit import planning
-from moveit.utils import create_params_file_from_dict
-from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
 from shape_msgs.msg import SolidPrimitive
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.ros.primitives import pose_to_message
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.planning.planner import COLLISION_STEP_RAD, World
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, CollisionWorld
 from edge_vla_description.moveit_config import OMPL, PILZ, moveit_parameters
 from edge_vla_description.profile import RobotProfile
+
+try:
+    from moveit import planning
+    from moveit.utils import create_params_file_from_dict
+    from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
+except ImportError as error:
+    raise ImportError(
+        f"{error}. Install ros-humble-moveit-py 2.5.10 or later, or choose another planner."
+    ) from error
 
 MINIMUM_VERSION = (2, 5, 10)
 REQUIRED_PACKAGES = (
@@ -36,10 +42,10 @@ REQUIRED_PACKAGES = (
     "pilz_industrial_motion_planner",
 )
 
-_LOAD = "load"
+_LOAD = "load"  # The id of the attached collision object.
 _LINE_STEP_M = 0.008
 _PLANNING_TIME_S = 1.0
-_ATTEMPTS = 3
+_ATTEMPTS = 3  # OMPL searches per path.
 _GOAL_TOLERANCE_RAD = 1e-3
 
 
@@ -77,9 +83,9 @@ class MoveItPlanner:
         self._component = self._moveit.get_planning_component(self._group)
         self._free_request = self._request(OMPL, "")
         self._line_request = self._request(PILZ, "LIN")
-        self.set_world(World(obstacles=(), opening_m=profile.gripper.max_opening_m))
+        self.set_world(CollisionWorld(obstacles=(), opening_m=profile.gripper.max_opening_m))
 
-    def set_world(self, world: World) -> None:
+    def set_world(self, world: CollisionWorld) -> None:
         profile = self._profile
         with self._monitor.read_write() as scene:
             # Detaching drops the load into the world, so the world is cleared second.
@@ -151,7 +157,7 @@ class MoveItPlanner:
         return None if path is None else np.vstack([start_rad, path[1:]])
 
     def _at(self, joints_rad: FloatArray) -> Any:
-        """The one working state, moved to these joints. MoveIt copies the states that it keeps."""
+        """Set the shared robot state to these joints. MoveIt copies any state that it keeps."""
         self._state.set_joint_group_positions(self._group, np.asarray(joints_rad, dtype=np.float64))
         self._state.update()
         return self._state

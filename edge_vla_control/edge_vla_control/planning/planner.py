@@ -1,27 +1,29 @@
-"""What control needs from a motion planner.
+"""The interface of a motion planner, and how one is found.
 
-Joint vectors are radians in the order of the profile's arm joints. A path is an array of them,
-(n, joints), joined by straight lines in joint space, with no timing. Poses are the profile's tool
-point in the base frame.
+A planner is a class that takes a ``RobotProfile``. It is registered under the entry point group
+``edge_vla.planners``, and selected with the control node's parameter ``planner``.
+
+Joint vectors are in radians, in the order of the profile's arm joints. A path is an array of them,
+(n, joints), joined by straight lines in joint space, with no timing. Poses are those of the
+profile's tool point in the base frame.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.solid import Solid
-
-if TYPE_CHECKING:
-    from edge_vla_control.model.keep_out import KeepOutZones
+from edge_vla_control.model.keep_out import KeepOutZones
+from edge_vla_control.parameters import PLANNER_GROUP
+from edge_vla_description.profile import RobotProfile
 
 COLLISION_STEP_RAD = 0.02
 """The longest step in joint space between two states that are checked for collision."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class World:
+class CollisionWorld:
     """Everything that a path must avoid, with any padding already added.
 
     Attributes:
@@ -29,23 +31,23 @@ class World:
             moves, since the robot stands on one of them.
         opening_m: The gap between the fingers.
         load: What the hand holds, in the frame of the tool point. It may touch the gripper.
-        fence: What the site's rules forbid. `KeepOutPlanner` adds that to any implementation.
+        keep_out: The site's keep-out zones. A planner may ignore them: `KeepOutPlanner` checks.
     """
 
     obstacles: tuple[Solid, ...]
     opening_m: float
     load: Solid | None = None
-    fence: KeepOutZones | None = None
+    keep_out: KeepOutZones | None = None
 
 
 class Planner(Protocol):
     """Plans and checks paths, and never moves anything.
 
-    An implementation is constructed from a ``RobotProfile``, in a process of its own, and is used
-    from one thread. Each call ends within a few seconds. Finding nothing is no error.
+    It runs in a process of its own, and is used from one thread. Each call must end within a few
+    seconds. A search that finds nothing returns None.
     """
 
-    def set_world(self, world: World) -> None:
+    def set_world(self, world: CollisionWorld) -> None:
         """Replace the obstacles, the fingers' opening and the load. Called often."""
 
     def tool_pose(self, joints_rad: FloatArray) -> Transform:
@@ -69,3 +71,9 @@ class Planner(Protocol):
         It is asked for in an empty world. The caller checks it for collisions, and rejects it if
         it strays, jumps or ends short.
         """
+
+
+def load_planner(name: str, profile: RobotProfile) -> Planner:
+    """Create the planner with this name, or raise `ConfigurationError`. There is no fallback."""
+    planner: Planner = load_plugin(PLANNER_GROUP, name)(profile)
+    return planner

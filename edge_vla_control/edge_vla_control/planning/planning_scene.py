@@ -1,48 +1,63 @@
-"""The table, the cell and the entities, as worlds for the planner."""
+"""Builds the planner's collision worlds from the cell, the support surfaces and the entities."""
 
 from collections.abc import Collection
-from dataclasses import replace
-
-import numpy as np
+from dataclasses import dataclass
+from functools import cached_property
 
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
-from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.scene import Scene
-from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.model.keep_out import KeepOutZones, barriers_of
-from edge_vla_control.model.shapes import solids_of
-from edge_vla_control.planning.planner import World
+from edge_vla_common.types.solid import Solid
+from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
+from edge_vla_control.model.shapes import padded, solids_of
+from edge_vla_control.model.surfaces import surface_solids, table_solids
+from edge_vla_control.planning.planner import CollisionWorld
 
-_TABLE_THICKNESS_M = 0.1
-_TABLE_HALF_WIDTH_M = 3.0
-_TABLE_MARGIN_M = 0.1
-# The robot's shoulder is only a little above the table that it stands on.
-_LEVEL_WITH_BASE_M = 0.008
-# A timed curve is not quite the path that was checked, and the guard must still pass it.
-_FENCE_MARGIN_M = 0.0015
+# The timed curve deviates slightly from the path that was checked, and must still pass the guard.
+_KEEP_OUT_MARGIN_M = 0.0015
 
 
-def padded(solid: Solid, padding_m: float) -> Solid:
-    """Grown on every side, or with a negative padding shrunk, to no less than half."""
-    return replace(solid, size_m=np.maximum(solid.size_m + 2 * padding_m, solid.size_m / 2))
-
-
+@dataclass(frozen=True, eq=False)
 class PlanningScene:
-    """Everything that is in the arm's way. Without a scene, that is the cell and the table."""
+    """Every obstacle that control knows of.
 
-    def __init__(
-        self,
-        cell: tuple[Solid, ...],
-        scene: Scene | None,
-        table_z_m: float,
-        rules: SiteRules = NO_RULES,
-    ) -> None:
-        self._barriers = barriers_of(rules, scene)
-        self.cell = cell
-        self.table_z_m = scene.table_z_m if scene else table_z_m
-        entities = scene.entities if scene else ()
-        self.things = {entity.id: solids_of(entity) for entity in entities}
-        self._seen_m = np.vstack([np.empty((0, 2)), *(each.footprint_m for each in entities)])
+    Attributes:
+        cell: The fixed obstacles.
+        scene: What perception reported, or None if no scene has been sent yet.
+        default_table_z_m: The table's height while there is no scene.
+        rules: The site's rules, which add keep-out zones.
+    """
+
+    cell: tuple[Solid, ...]
+    scene: Scene | None
+    default_table_z_m: float
+    rules: SiteRules = NO_RULES
+
+    @property
+    def table_z_m(self) -> float:
+        return self.scene.table_z_m if self.scene else self.default_table_z_m
+
+    @cached_property
+    def entities(self) -> dict[int, tuple[Solid, ...]]:
+        """Each entity's collision solids, by id."""
+        return {each.id: solids_of(each) for each in self.scene.entities} if self.scene else {}
+
+    @cached_property
+    def other_surfaces(self) -> dict[str, tuple[Solid, ...]]:
+        """The collision solids of each surface other than the table, by name."""
+        scene = self.scene
+        return {one.name: surface_solids(scene, one) for one in scene.surfaces[1:]} if scene else {}
+
+    def table(self, padding_m: float) -> tuple[Solid, ...]:
+        return table_solids(self.scene, self.table_z_m, padding_m)
+
+    def fixed(self, padding_m: float) -> tuple[Solid, ...]:
+        """The obstacles that never move: the support surfaces and the cell."""
+        solids = [each for solids in self.other_surfaces.values() for each in solids]
+        return (*self.table(padding_m), *(padded(s, padding_m) for s in (*solids, *self.cell)))
+
+    def movable(self, without: Collection[int]) -> list[Solid]:
+        """The solids of all entities except those with these ids."""
+        return [s for key, solids in self.entities.items() if key not in without for s in solids]
 
     def world(
         self,
@@ -50,38 +65,26 @@ class PlanningScene:
         opening_m: float,
         load: Solid | None = None,
         without: Collection[int] = (),
-    ) -> World:
-        things = [s for key, solids in self.things.items() if key not in without for s in solids]
-        obstacles = [padded(solid, padding_m) for solid in (*self.cell, *things)]
-        return World(
-            obstacles=(*self.table(padding_m), *obstacles),
+    ) -> CollisionWorld:
+        """All obstacles grown by a padding, leaving out the entities with the ids ``without``."""
+        entities = (padded(solid, padding_m) for solid in self.movable(without))
+        return CollisionWorld(
+            obstacles=(*self.fixed(padding_m), *entities),
             opening_m=opening_m,
             load=load,
-            fence=self.fence(padding_m, opening_m, load, without),
+            keep_out=self.keep_out(padding_m, opening_m, load, without),
         )
 
-    def fence(
+    def keep_out(
         self, padding_m: float, opening_m: float, load: Solid | None, without: Collection[int]
     ) -> KeepOutZones | None:
-        barriers = tuple(each for each in self._barriers if each.entity_id not in without)
-        if not barriers:
+        """Only the keep-out zones of `world`, or None if there are none."""
+        zones = tuple(each for each in self._zones if each.entity_id not in without)
+        if not zones:
             return None
-        margin_m = max(padding_m, _FENCE_MARGIN_M)
-        return KeepOutZones(barriers=barriers, opening_m=opening_m, load=load, margin_m=margin_m)
+        margin_m = max(padding_m, _KEEP_OUT_MARGIN_M)
+        return KeepOutZones(zones=zones, opening_m=opening_m, load=load, margin_m=margin_m)
 
-    def table(self, padding_m: float) -> tuple[Solid, ...]:
-        """Endless at the base's level, and above that as wide as what was seen on it."""
-        top_m = self.table_z_m + padding_m
-        everywhere = np.full(2, _TABLE_HALF_WIDTH_M)
-        areas = [(-everywhere, everywhere, min(top_m, _LEVEL_WITH_BASE_M))]
-        if len(self._seen_m):
-            low, high = self._seen_m.min(axis=0), self._seen_m.max(axis=0)
-            areas.append((low - _TABLE_MARGIN_M, high + _TABLE_MARGIN_M, top_m))
-        return tuple(
-            Solid(
-                Shape.BOX,
-                np.array([*(high - low), _TABLE_THICKNESS_M]),
-                transform_from_rpy((*(low + high) / 2, z_m - _TABLE_THICKNESS_M / 2), (0, 0, 0)),
-            )
-            for low, high, z_m in areas
-        )
+    @cached_property
+    def _zones(self) -> tuple[KeepOutZone, ...]:
+        return keep_out_zones(self.rules, self.scene)

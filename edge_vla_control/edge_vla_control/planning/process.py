@@ -1,39 +1,36 @@
-"""Planning in a child process, so that neither a search nor a library's GIL can delay a stop."""
+"""Runs the primitive planner in a child process, so that planning can never delay a stop."""
 
 import os
-import signal
 import socket
 import struct
-import subprocess
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast
+from typing import Any, Concatenate, Protocol, cast
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.solid import Solid
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.factory import create_planner
-from edge_vla_control.planning.primitive_planner import PrimitivePlanner
+from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
 from edge_vla_description.profile import RobotProfile
 
-PlanT = TypeVar("PlanT")
-Arguments = ParamSpec("Arguments")
-
-_POLL_S = 0.02
-_START_S = 120.0
-_SEND_S = 10
-_ABANDONED_S = 0.5
+_POLL_S = 0.02  # How often a wait checks for cancellation.
+_START_S = 120.0  # The longest wait for the child to load its planner.
+_SEND_S = 10  # The longest wait for the child to accept a request.
+_ABANDONED_S = 0.5  # How long a cancelled request may still run before the child is restarted.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# A child is killed when the thread that started it ends. A goal's thread ends, but this one stays.
+_SPAWNER = ThreadPoolExecutor(max_workers=1)
 
 
 class Planning(Protocol):
-    """Somewhere that a `PrimitivePlanner` runs."""
+    """Runs the methods of a `PrimitivePlanner`, in this process or another."""
 
     def call(
         self,
@@ -42,11 +39,11 @@ class Planning(Protocol):
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> PlanT:
-        """Run one of its methods, or raise that method's error or the token's reason."""
+        """Return the method's result, or raise its error or the reason for the cancellation."""
 
 
 class PlanningProcess:
-    """The child ends when this process does, however that happens, and is restarted if it dies."""
+    """A `Planning` whose child process is restarted if it dies, and never outlives this one."""
 
     def __init__(
         self,
@@ -73,7 +70,7 @@ class PlanningProcess:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> PlanT:
-        # A cancelled request is left to finish. If it is still running, it is not worth the wait.
+        # Restart a child that has died, or that is still busy with a cancelled request.
         if self._child.poll() is not None or (
             self._unanswered and not self._pipe.poll(_ABANDONED_S)
         ):
@@ -93,22 +90,21 @@ class PlanningProcess:
         return cast(PlanT, _unwrap(self._receive(cancel, self._timeout_s)))
 
     def close(self) -> None:
-        self._child.kill()
-        self._child.communicate()
+        stop_child(self._child)
         self._pipe.close()
 
     def _spawn(self) -> None:
-        # Both ends are ours and the pair has no address, so pickles may cross it.
+        # Pickle is safe here: a socket pair has no address that anyone else could connect to.
         ours, theirs = socket.socketpair()
         # A scene outgrows the socket's buffer, so a frozen child would block its sender for ever.
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_S, 0))
         with theirs:
-            self._child = subprocess.Popen(
+            self._child = _SPAWNER.submit(
+                start_child,
                 [sys.executable, "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
-            )
+            ).result()
         self._pipe = Connection(ours.detach())
         self._started = self._unanswered = False
         self._pipe.send(self._setup)
@@ -162,27 +158,14 @@ def _attempt(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tupl
         return ErrorCode.INTERNAL_ERROR, message
 
 
-def _build(
-    profile: RobotProfile, parameters: ControlParameters, cell: tuple[Solid, ...], rules: SiteRules
-) -> PrimitivePlanner:
-    planner = create_planner(parameters.planner, profile)
-    return PrimitivePlanner(profile, parameters, cell, planner, rules)
-
-
-def _exit_with_parent() -> None:
-    os.read(0, 1)
-    os._exit(0)
-
-
 def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    """The child's main loop: build the planner, then answer one request after another."""
     try:
-        code, built = _attempt(_build, *pipe.recv())
-        pipe.send((code, None if code is ErrorCode.OK else built))
+        code, planner = _attempt(PrimitivePlanner, *pipe.recv())
+        pipe.send((code, None if code is ErrorCode.OK else planner))
         while True:
             method, arguments, keywords = pipe.recv()
-            pipe.send(_attempt(method, built, *arguments, **keywords))
+            pipe.send(_attempt(method, planner, *arguments, **keywords))
     except (EOFError, OSError):
         os._exit(0)  # MoveIt's destructor crashes, so none is run.
 

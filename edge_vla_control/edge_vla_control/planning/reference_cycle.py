@@ -1,4 +1,4 @@
-"""The least time that a plain pick and place takes, against which cycle times are measured."""
+"""Computes the reference cycle time: a plain pick and place that benchmarks are compared with."""
 
 import xml.etree.ElementTree as ET
 
@@ -15,16 +15,16 @@ from edge_vla_control.planning.timing import Curve
 from edge_vla_control.planning.transit_planner import TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
-APPROACH_M = 0.08
+APPROACH_M = 0.08  # The length of each vertical approach and retreat.
 
 
 def cycle_floor_s(
     profile: RobotProfile, planner: Planner, object_m: ArrayLike, target_m: ArrayLike
 ) -> float:
-    """Home, above the object, down, up, above the target, down, up, home, stopping at each.
+    """The time for home, above the object, down, up, above the target, down, up and home.
 
-    It ignores obstacles and lets the wrist keep its angle, and adds one full stroke of the fingers
-    each way at their URDF's speed limit.
+    The arm stops at each point, ignores obstacles and keeps its wrist angle. The fingers make one
+    full stroke each way, at the speed limit in their URDF.
 
     Args:
         profile: Gives home and the limits.
@@ -32,21 +32,21 @@ def cycle_floor_s(
         object_m: The object's centre before the move, in the base frame.
         target_m: Its centre afterwards.
     """
-    router = TransitPlanner(profile, ControlParameters(), planner)
-    pick, place = (_line_above(router, planner, np.array(p)) for p in (object_m, target_m))
-    stops = (router.home_rad, pick[-1], place[-1], router.home_rad)
-    travel_s = sum(map(router.limits.travel_time_s, stops, stops[1:]))
-    lines_s = sum(Curve(line).timed(router.limits).duration_s for line in (pick, place))
+    transit = TransitPlanner(profile, ControlParameters(), planner)
+    pick, place = (_line_above(transit, planner, np.array(p)) for p in (object_m, target_m))
+    stops = (transit.home_rad, pick[-1], place[-1], transit.home_rad)
+    travel_s = sum(map(transit.limits.travel_time_s, stops, stops[1:]))
+    lines_s = sum(Curve(line).timed(transit.limits).duration_s for line in (pick, place))
     return travel_s + 2 * lines_s + 2 * _stroke_s(profile)
 
 
-def _line_above(router: TransitPlanner, planner: Planner, point_m: FloatArray) -> FloatArray:
-    home_rad = router.home_rad
+def _line_above(transit: TransitPlanner, planner: Planner, point_m: FloatArray) -> FloatArray:
+    home_rad = transit.home_rad
     poses = [pointing_down(point_m, turn * np.pi / 12) for turn in range(24)]
-    ways = [way for pose in poses for way in router.reach(pose, home_rad)]
+    ways = [way for pose in poses for way in transit.reach(pose, home_rad)]
     if ways:
         foot_rad = min(ways, key=lambda way: float(np.linalg.norm(way - home_rad)))
-        line = line_from(planner, router.kinematics, foot_rad, UP, APPROACH_M)
+        line = line_from(planner, transit.kinematics, foot_rad, UP, APPROACH_M)
         if len(line) > round(APPROACH_M / LINE_STEP_M):
             return line
     raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"The arm cannot reach above {point_m.round(2)} m.")

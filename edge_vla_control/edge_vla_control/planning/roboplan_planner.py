@@ -1,4 +1,4 @@
-"""The planner of the portable stack, on roboplan."""
+"""The motion planner of the portable stack, built on the roboplan library."""
 
 import xml.etree.ElementTree as ET
 from collections import Counter
@@ -10,13 +10,13 @@ from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.planning.planner import COLLISION_STEP_RAD, World
+from edge_vla_control.planning.planner import COLLISION_STEP_RAD, CollisionWorld
 from edge_vla_description.profile import RobotProfile
 
 _LINE_STEP_M = 0.01
-_KEPT_STAGES = 3
-_NEW_SOLIDS_PER_STAGE = 4
-_MAX_SPARE_SOLIDS = 8
+_CACHED_SCENES = 3  # How many roboplan scenes are kept for reuse.
+_MAX_NEW_SOLIDS = 4  # A cached scene is reused if it lacks at most this many solids,
+_MAX_SPARE_SOLIDS = 8  # and has at most this many that are not needed.
 _RRT_NODES = 3000
 _RRT_TIME_S = 3.0
 _OUT_OF_THE_WAY = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 0.0, 0.0)))
@@ -30,7 +30,7 @@ def _form(solid: Solid, *, is_load: bool) -> _Form:
     return is_load, solid.shape, x, y, z
 
 
-def _untie_fingers(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, float]]]:
+def _without_mimic_joints(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, float]]]:
     """The URDF with no mimic joints, and each finger joint's multiplier and offset.
 
     Pinocchio refuses a joint whose name sorts before that of the one it mimics, as in a Robotiq.
@@ -53,8 +53,8 @@ def _untie_fingers(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, f
     return ET.tostring(robot, encoding="unicode"), gearing
 
 
-class _Stage:
-    """A roboplan scene with a stock of solids. Moving one is far cheaper than adding one."""
+class _CachedScene:
+    """A roboplan scene with a stock of solids, since moving one is far cheaper than adding one."""
 
     def __init__(self, scene: core.Scene, profile: RobotProfile, kinematics: Kinematics) -> None:
         self.scene = scene
@@ -68,6 +68,7 @@ class _Stage:
         self._tool_to_last_link = invert(poses[self._last_link]) @ poses[profile.tool_frame]
 
     def arrange(self, solids: list[tuple[_Form, Solid]]) -> None:
+        """Put the stock's solids at these poses, and park the unused ones far away."""
         spare = {form: list(names) for form, names in self._names.items()}
         for form, solid in solids:
             name = spare[form].pop() if spare.get(form) else self._add(form)
@@ -104,8 +105,8 @@ class RoboplanPlanner:
         self._profile = profile
         self._names = list(profile.joint_names)
         self._kinematics = Kinematics(profile)
-        self._stages: list[_Stage] = []
-        urdf, gearing = _untie_fingers(profile)
+        self._cache: list[_CachedScene] = []
+        urdf, gearing = _without_mimic_joints(profile)
         try:
             self._description = core.loadUrdfSceneDescriptionFromXml(urdf)
             self._bare = self._new_scene()
@@ -131,17 +132,17 @@ class RoboplanPlanner:
         )
         self._ik = simple_ik.SimpleIk(self._bare, options)
         self._seed = 0
-        self.set_world(World(obstacles=(), opening_m=profile.gripper.max_opening_m))
+        self.set_world(CollisionWorld(obstacles=(), opening_m=profile.gripper.max_opening_m))
 
-    def set_world(self, world: World) -> None:
+    def set_world(self, world: CollisionWorld) -> None:
         solids = [(_form(solid, is_load=False), solid) for solid in world.obstacles]
         if world.load:
             solids.append((_form(world.load, is_load=True), world.load))
         self._scene = self._bare
         if solids:
-            stage = self._stage_for(Counter(form for form, _ in solids))
-            stage.arrange(solids)
-            self._scene = stage.scene
+            cached = self._scene_for(Counter(form for form, _ in solids))
+            cached.arrange(solids)
+            self._scene = cached.scene
         position = self._profile.gripper.position_for(world.opening_m)
         self._positions[self._fingers] = self._gearing @ (position, 1.0)
 
@@ -210,23 +211,25 @@ class RoboplanPlanner:
         scene.importSrdf(self._profile.srdf)
         return scene
 
-    def _stage_for(self, needed: Counter[_Form]) -> _Stage:
-        def lacking(stage: _Stage) -> int:
-            return (needed - stage.stock).total()
+    def _scene_for(self, needed: Counter[_Form]) -> _CachedScene:
+        def lacking(cached: _CachedScene) -> int:
+            return (needed - cached.stock).total()
 
         usable = [
-            stage
-            for stage in self._stages
-            if not lacking(stage)
+            cached
+            for cached in self._cache
+            if not lacking(cached)
             or (
-                lacking(stage) <= _NEW_SOLIDS_PER_STAGE
-                and (stage.stock - needed).total() <= _MAX_SPARE_SOLIDS
+                lacking(cached) <= _MAX_NEW_SOLIDS
+                and (cached.stock - needed).total() <= _MAX_SPARE_SOLIDS
             )
         ]
-        stage = min(usable, key=lacking, default=None)
-        stage = stage or _Stage(self._new_scene(), self._profile, self._kinematics)
-        self._stages = [stage, *(each for each in self._stages if each is not stage)][:_KEPT_STAGES]
-        return stage
+        cached = min(usable, key=lacking, default=None)
+        cached = cached or _CachedScene(self._new_scene(), self._profile, self._kinematics)
+        self._cache = [cached, *(each for each in self._cache if each is not cached)][
+            :_CACHED_SCENES
+        ]
+        return cached
 
     def _full(self, joints_rad: FloatArray) -> FloatArray:
         positions = self._positions.copy()

@@ -1,27 +1,29 @@
-"""Smooth curves through joint space, and their time-optimal timing.
+"""Smooth curves through joint space, and their time-optimal parameterisation.
 
-The method is reachability analysis (Pham and Pham, 2018). It is written out here because Humble's
-``moveit_py`` has no retiming, and because with box limits each step has a closed form.
+The method is TOPP-RA (Pham and Pham, 2018), in which each step has a closed form for box limits. It
+is written out because Humble's ``moveit_py`` has no retiming, and the ``toppra`` package has no
+wheel for aarch64.
 """
 
 import numpy as np
 from scipy.interpolate import BSpline, CubicHermiteSpline
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import PERIOD_S, Trajectory, standing
+from edge_vla_control.model.trajectory import PERIOD_S, standing
 
-_GRID_STEP_RAD = 0.01
-_GRID_TURN_RAD = 0.03
+_GRID_STEP_RAD = 0.01  # The distance between the grid points at which limits are enforced.
+_GRID_TURN_RAD = 0.03  # The change of direction between them.
 _SAMPLES_PER_SPAN = 60
-_LEAST_LENGTH_RAD = 1e-5
-_UNDER_THE_CAP = 1.002
+_LEAST_LENGTH_RAD = 1e-5  # A shorter curve is a standstill.
+_UNDER_THE_CAP = 1.002  # Keeps rounding from taking a speed just over a cap.
 
 
 class Curve:
     """A B-spline from the first control point to the last, which rounds off those between.
 
-    It follows closely spaced control points closely, so a straight line stays straight.
+    It stays close to closely spaced control points, so a straight line stays straight.
     """
 
     def __init__(self, controls_rad: FloatArray) -> None:
@@ -31,8 +33,8 @@ class Curve:
         self._knots = np.pad(np.arange(self._spans + 1.0), self._degree, mode="edge")
         self._spline = BSpline(self._knots, controls_rad, self._degree)
 
-    def shaped_by(self, first: int, last: int) -> FloatArray:
-        """A dense path along the stretch on which these control points, inclusive, have a say."""
+    def sample_near(self, first: int, last: int) -> FloatArray:
+        """A dense path along the part that the control points ``first`` to ``last`` influence."""
         start, end = self._knots[first], self._knots[last + self._degree + 1]
         return np.asarray(self._spline(self._grid(start, end)))
 
@@ -51,7 +53,7 @@ class Curve:
         return _within_limits(_sample(points, tangents, steps, rates), limits)
 
     def _grid(self, start: float, end: float) -> FloatArray:
-        """Parameters that are close in both distance and direction."""
+        """Spline parameters whose points are close in both distance and direction."""
         fine = np.linspace(start, end, max(round(end - start), 1) * _SAMPLES_PER_SPAN + 1)
         slopes = self._spline(fine, 1)
         tangents = slopes / np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-12)
@@ -68,10 +70,10 @@ def _fastest_rates(
     curvatures: FloatArray,
     limits: Limits,
 ) -> FloatArray:
-    """The speed along the path at each grid point.
+    """The highest feasible speed along the path at each grid point.
 
-    With x the squared speed at an interval's start and u the acceleration along it, each joint
-    asks, at both ends of the interval, that -reach - drag * x <= u <= reach - drag * x.
+    Let x be the squared speed at an interval's start, and u the acceleration along it. At both ends
+    of the interval, each joint's limit requires -reach - drag * x <= u <= reach - drag * x.
     """
     twice = 2 * steps[:, None]
     gains = np.hstack([tangents[:-1], tangents[1:] + twice * curvatures[1:]])
@@ -95,9 +97,9 @@ def _fastest_rates(
         ceilings = np.minimum(ceilings, 1 / np.maximum(ratios, 1e-9) ** 2)
     push, keep = twice * reach, 1 - twice * drag
     squared = np.zeros(len(tangents))
-    for i in reversed(range(1, len(steps))):  # The most from which the arm can still stop.
+    for i in reversed(range(1, len(steps))):  # Backward pass: the arm must be able to stop.
         squared[i] = min(ceilings[i], bound(squared[i + 1] + push[i], keep[i]).min())
-    for i in range(len(steps) - 1):  # The most that it can gain.
+    for i in range(len(steps) - 1):  # Forward pass: accelerate as hard as possible.
         squared[i + 1] = min(squared[i + 1], max((keep[i] * squared[i] + push[i]).min(), 1e-8))
     return np.sqrt(squared)
 
@@ -105,6 +107,7 @@ def _fastest_rates(
 def _sample(
     points: FloatArray, tangents: FloatArray, steps: FloatArray, rates: FloatArray
 ) -> Trajectory:
+    """Sample the timed path about every `PERIOD_S`."""
     lengths = np.concatenate([[0.0], np.cumsum(steps)])
     knots_s = np.concatenate([[0.0], np.cumsum(2 * steps / (rates[:-1] + rates[1:]))])
     times_s = np.linspace(0, knots_s[-1], int(np.ceil(knots_s[-1] / PERIOD_S)) + 2)
@@ -116,7 +119,7 @@ def _sample(
 
 
 def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
-    """Slow down by the little that the limits are exceeded between grid points."""
+    """Slow a trajectory uniformly, since it may slightly exceed its limits between grid points."""
     capped = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
     stretch = max(
         1.0,

@@ -1,39 +1,22 @@
 """The one check that every trajectory passes before it reaches a driver."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.parameters import ControlParameters, WorkspaceParameters
+from edge_vla_control.model.workspace import overshoot, stays_in_workspace
+from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_description.profile import RobotProfile
 
-_ROUNDING = 1.01
-_LONGEST_PERIOD_S = 0.05
-_REST_RAD_S = 1e-3
-_DRIFT_RAD_S = 2.5e-3
-
-
-def workspace_excess_m(points_m: FloatArray, workspace: WorkspaceParameters) -> FloatArray:
-    """How far each point (..., 3) lies outside the workspace."""
-    return np.asarray(
-        np.linalg.norm(points_m - np.clip(points_m, workspace.min_m, workspace.max_m), axis=-1)
-    )
-
-
-def stays_in_workspace(points_m: FloatArray, workspace: WorkspaceParameters) -> bool:
-    """A tool that starts outside may come back, but may go no farther out."""
-    return bool((np.abs(_overshoot(points_m, workspace.min_m, workspace.max_m)) <= 1e-3).all())
-
-
-def _overshoot(rows: FloatArray, lower: ArrayLike, upper: ArrayLike) -> FloatArray:
-    """How far each value passes its bounds, which are widened just enough to hold the first row."""
-    return np.asarray(rows - np.clip(rows, np.minimum(lower, rows[0]), np.maximum(upper, rows[0])))
+_ROUNDING = 1.01  # Speeds and accelerations may exceed their limits by this factor.
+_LONGEST_PERIOD_S = 0.05  # Sparser points could hide a violation between them.
+_REST_RAD_S = 1e-3  # The tolerance on the start and end velocities.
+_DRIFT_RAD_S = 2.5e-3  # How far positions may drift from the integral of the velocities.
 
 
 def _rejected(reason: str) -> EdgeVlaError:
@@ -41,12 +24,12 @@ def _rejected(reason: str) -> EdgeVlaError:
 
 
 class Guard:
-    """Trusts nothing about how a trajectory was made."""
+    """Checks continuity, joint limits, the workspace and the site's rules, whatever the source."""
 
     def __init__(
         self, profile: RobotProfile, parameters: ControlParameters, rules: SiteRules = NO_RULES
     ) -> None:
-        self.warden = SafetyRuleChecker(profile, rules)
+        self.rule_checker = SafetyRuleChecker(profile, rules)
         self._names = profile.joint_names
         self._kinematics = Kinematics(profile)
         self._limits = Limits.of(profile, parameters.speed_scale)
@@ -61,7 +44,7 @@ class Guard:
     ) -> None:
         """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run it.
 
-        Raise ``RULE_VIOLATED`` if it could, but the site's rules forbid that.
+        Raise ``RULE_VIOLATED`` if the trajectory is sound, but the site's rules forbid it.
         """
         self._check_form(trajectory)
         limits, positions = self._limits, trajectory.positions_rad
@@ -69,7 +52,7 @@ class Guard:
         self._require(positions[:1] - joints_rad, self._start_tolerance_rad, "is not at its start")
         self._require(velocities[:1] - velocities_rad_s, _REST_RAD_S, "would start with a jolt")
         self._require(velocities[-1:], _REST_RAD_S, "would not end at rest")
-        beyond = _overshoot(positions, limits.lower_rad, limits.upper_rad)
+        beyond = overshoot(positions, limits.lower_rad, limits.upper_rad)
         self._require(beyond, 1e-6, "would pass its position limit")
         self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")
         self._require(
@@ -85,7 +68,7 @@ class Guard:
         self._require(steps / periods_s, limits.velocity_rad_s * _ROUNDING, "would move too fast")
         if not stays_in_workspace(self._kinematics.tool_pose(positions)[:, :3, 3], self._workspace):
             raise _rejected("the tool would leave the workspace")
-        self.warden.check(trajectory)
+        self.rule_checker.check(trajectory)
 
     def _check_form(self, trajectory: Trajectory) -> None:
         times_s = trajectory.times_s
@@ -99,6 +82,6 @@ class Guard:
             raise _rejected(f"its times must rise from 0, by at most {_LONGEST_PERIOD_S} s a point")
 
     def _require(self, values: FloatArray, bound: FloatArray | float, problem: str) -> None:
-        over = ~(np.abs(values) <= bound).all(axis=0)  # So that NaN is over, too.
+        over = ~(np.abs(values) <= bound).all(axis=0)  # Written so that NaN fails too.
         if over.any():
             raise _rejected(f"{self._names[int(over.argmax())]} {problem}")

@@ -1,14 +1,17 @@
-"""What the robot itself says about moving: its speed slider and its safety stops."""
+"""Blocks motion while the robot reports a safety stop, and tracks its speed slider."""
 
 from collections.abc import Callable
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
-_PAUSED_BELOW = 0.005
+_PAUSED_BELOW = 0.005  # A lower speed factor counts as a stop.
 
 
 class Interlock:
-    """Open until a source blocks it. ``on_trip`` hears of each block, however brief."""
+    """A `SafetyStatus` that allows motion until a source forbids it.
+
+    ``on_trip`` is called for every stop, however brief.
+    """
 
     def __init__(self, on_trip: Callable[[EdgeVlaError], None]) -> None:
         self._on_trip = on_trip
@@ -17,7 +20,7 @@ class Interlock:
         """The rate at which the robot's controller plays a trajectory."""
 
     def report(self, source: str, reason: str) -> None:
-        """Say why one source forbids motion, or with an empty reason that it allows it."""
+        """Forbid motion for a reason, or with an empty reason lift this source's stop."""
         tripped = reason and not self._reasons.get(source)
         self._reasons = {**self._reasons, source: reason}
         if tripped:
@@ -38,5 +41,5 @@ class Interlock:
 
 def _blocked(reason: str) -> EdgeVlaError:
     return EdgeVlaError(
-        ErrorCode.PROTECTIVE_STOP, f"{reason}. Put that right at the robot, then send a new goal."
+        ErrorCode.PROTECTIVE_STOP, f"{reason}. Clear that at the robot, then send a new goal."
     )

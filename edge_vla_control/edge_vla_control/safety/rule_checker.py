@@ -1,4 +1,4 @@
-"""The part of the guard that holds every motion of the arm and the fingers to the site's rules."""
+"""The part of the guard that checks every motion of the arm and fingers against site rules."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,10 +10,10 @@ from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_common.types.solid import Solid
-from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, barriers_of, evenly
+from edge_vla_common.types.trajectory import Trajectory
+from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones, resample_path
 from edge_vla_control.model.robot_boxes import RobotBoxes
-from edge_vla_control.model.trajectory import Trajectory
-from edge_vla_control.safety.speed_caps import Caps
+from edge_vla_control.model.speed_caps import SpeedCaps
 from edge_vla_description.profile import RobotProfile
 
 
@@ -21,86 +21,93 @@ class SafetyRuleChecker:
     """Each check raises ``RULE_VIOLATED``, and cites the rule."""
 
     def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
-        """Raise `ConfigurationError` if the rules leave the arm no home."""
+        """Raise `ConfigurationError` if the home pose is in a keep-out zone."""
         self.rules = rules
-        self.caps = Caps(profile, rules)
+        self.caps = SpeedCaps(profile, rules)
         widest_m = profile.gripper.max_opening_m
-        self.hand: Callable[[], tuple[float, Solid | None]] = lambda: (widest_m, None)
-        """Tells the widest that the fingers are or are about to be, and their load."""
+        self.gripper_state: Callable[[], tuple[float, Solid | None]] = lambda: (widest_m, None)
+        """Returns the widest opening that the fingers have or are moving to, and their load."""
         self._robot = RobotBoxes(profile) if rules.keep_out or rules.never_move else None
-        self._barriers = barriers_of(rules, None)
-        self._blind = bool(rules.never_move)
-        if self._robot and self._barriers:
-            fence = KeepOutZones(barriers=self._barriers, opening_m=widest_m)
-            if barrier := fence.breach(self._robot, np.array([profile.home_rad])):
+        self._zones = keep_out_zones(rules, None)
+        self._lacks_scene = bool(rules.never_move)
+        if self._robot and self._zones:
+            keep_out = KeepOutZones(zones=self._zones, opening_m=widest_m)
+            if zone := keep_out.first_violated(self._robot, np.array([profile.home_rad])):
                 raise ConfigurationError(
-                    f"At home the arm is in the keep-out zone '{barrier.rule.name}' of "
+                    f"At home the arm is in the keep-out zone '{zone.rule.name}' of "
                     f"{rules.file}. Shrink the zone, or change home in the robot profile."
                 )
 
     @property
-    def has_barriers(self) -> bool:
-        return bool(self._barriers)
+    def has_keep_out_zones(self) -> bool:
+        return bool(self._zones)
 
-    def hear(
+    def set_scene(
         self, scene: Scene | None, held_id: int = NO_ENTITY, *, withdrawing: bool = False
     ) -> None:
-        """Learn the table for the motions to come. Only an arm that withdraws needs none."""
+        """Set the scene for the following checks.
+
+        With a ``never_move`` rule, only an arm that is ``withdrawing`` may move without a scene.
+        """
         if scene and scene.rules_digest not in ("", self.rules.digest):
             raise ConfigurationError(
                 f"The agent's rules are not control's ({self.rules.file or 'none'}). Give both the "
                 "same file, and restart both after a change to it."
             )
-        self._barriers = barriers_of(self.rules, scene, [held_id])
-        self._blind = bool(self.rules.never_move) and scene is None and not withdrawing
-        self._require_sight()
+        self._zones = keep_out_zones(self.rules, scene, [held_id])
+        self._lacks_scene = bool(self.rules.never_move) and scene is None and not withdrawing
+        self._require_scene()
 
     def check(self, trajectory: Trajectory) -> None:
-        """An arm that starts too near a barrier may only leave, all the way and no nearer.
+        """Check a trajectory against the speed caps and the keep-out zones.
 
-        Fingers that are round a protected thing without touching it may leave in several motions.
+        An arm that starts too close to a zone may only leave it: it must get no closer, and end
+        clear. Only fingers that surround a protected entity without touching it may leave in
+        several motions.
         """
-        self._require_sight()
+        self._require_scene()
         self._check_speeds(trajectory)
-        if self._robot and self._barriers:
-            opening_m, load = self.hand()
-            fence = KeepOutZones(barriers=self._barriers, opening_m=opening_m, load=load)
-            leaving = replace(fence, leaving_rad=trajectory.start_rad)
-            self._refuse("The arm", leaving.breach(self._robot, trajectory.positions_rad))
-            at_end = fence.slack_m(self._robot, trajectory.end_rad[None]) < 0
-            at_end[:, self._robot.jaws] &= [each.entity_id == NO_ENTITY for each in self._barriers]
-            self._refuse("The arm", fence.first_of(at_end))
+        if self._robot and self._zones:
+            opening_m, load = self.gripper_state()
+            keep_out = KeepOutZones(zones=self._zones, opening_m=opening_m, load=load)
+            leaving = replace(keep_out, leaving_rad=trajectory.start_rad)
+            self._refuse("The arm", leaving.first_violated(self._robot, trajectory.positions_rad))
+            at_end = keep_out.slack_m(self._robot, trajectory.end_rad[None]) < 0
+            at_end[:, self._robot.jaws] &= [each.entity_id == NO_ENTITY for each in self._zones]
+            self._refuse("The arm", keep_out.first_flagged(at_end))
 
     def check_fingers(self, path_rad: FloatArray, from_m: float, to_m: float) -> None:
-        """For a change of the opening anywhere on the path that the arm has yet to follow."""
-        self._require_sight()
+        """Check a change of opening that may happen anywhere on the arm's remaining path."""
+        self._require_scene()
         robot = self._robot
-        if not (robot and self._barriers):
+        if not (robot and self._zones):
             return
-        states_rad = evenly(path_rad)
-        fence = KeepOutZones(barriers=self._barriers, opening_m=from_m)
-        before_m = fence.slack_m(robot, states_rad)
-        after_m = replace(fence, opening_m=to_m).slack_m(robot, states_rad)
-        passed = (after_m < 0) & (before_m >= 0)
+        states_rad = resample_path(path_rad)
+        keep_out = KeepOutZones(zones=self._zones, opening_m=from_m)
+        before_m = keep_out.slack_m(robot, states_rad)
+        after_m = replace(keep_out, opening_m=to_m).slack_m(robot, states_rad)
+        flags = (after_m < 0) & (before_m >= 0)
         if to_m < from_m:
-            passed[:, robot.jaws] |= before_m[:, robot.jaws] < 0
-        self._refuse("The fingers", fence.first_of(passed))
+            flags[:, robot.jaws] |= before_m[:, robot.jaws] < 0
+        self._refuse("The fingers", keep_out.first_flagged(flags))
         if to_m > from_m:
-            laden = replace(fence, load=self.hand()[1])
-            self._refuse("The arm", laden.breach_by_fall(robot.kinematics.tool_pose(states_rad[0])))
+            loaded = replace(keep_out, load=self.gripper_state()[1])
+            self._refuse(
+                "The arm", loaded.violated_by_release(robot.kinematics.tool_pose(states_rad[0]))
+            )
 
     def _check_speeds(self, trajectory: Trajectory) -> None:
         ratio, rule = self.caps.worst(trajectory)
         if rule and ratio > 1:
             raise self.rules.violation(rule, f"The arm would move at {ratio:.0%} of a speed cap")
 
-    def _require_sight(self) -> None:
-        if self._blind:
+    def _require_scene(self) -> None:
+        if self._lacks_scene:
             raise self.rules.violation(
                 self.rules.never_move[0],
                 "Control has been sent no scene, so it cannot tell what the arm would touch",
             )
 
-    def _refuse(self, subject: str, barrier: KeepOutZone | None) -> None:
-        if barrier:
-            raise self.rules.violation(barrier.rule, f"{subject} would {barrier.trespass}")
+    def _refuse(self, subject: str, zone: KeepOutZone | None) -> None:
+        if zone:
+            raise self.rules.violation(zone.rule, f"{subject} would {zone.violation}")

@@ -1,4 +1,4 @@
-"""Notices that the node which asked for a motion is no longer there to answer for it."""
+"""Halts a motion when the node that requested it, its supervisor, is no longer running."""
 
 import time
 
@@ -19,17 +19,17 @@ class SupervisorWatch:
         self._is_local = bool(name) and presence.is_here()
         self._timeout_s = timeout_s
         self._cancel = cancel
-        self._heard_at = time.monotonic()
+        self._received_at = time.monotonic()
 
-    def hear(self, node: str, state: str) -> None:
-        """Take any node's heartbeat."""
+    def on_heartbeat(self, node: str, state: str) -> None:
+        """Process a heartbeat, which may be from any node."""
         if self._name and node == self._name:
-            self._heard_at = time.monotonic()
+            self._received_at = time.monotonic()
             if state == "unconfigured":
                 self._halt("was restarted")
 
     def check(self) -> None:
-        silence_s = time.monotonic() - self._heard_at
+        silence_s = time.monotonic() - self._received_at
         if self._is_local and not self._presence.is_here():
             self._halt("has died")
         elif self._name and silence_s > self._timeout_s:

@@ -1,4 +1,4 @@
-"""One unbroken motion of a policy: its first stretch, and those that are spliced onto it."""
+"""The trajectory that the arm is running for a policy, onto which new segments are spliced."""
 
 import math
 from collections.abc import Callable
@@ -8,64 +8,65 @@ import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Splice
+from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
 from edge_vla_control.execution.following.segments import Segment, refused
 from edge_vla_control.execution.following.smoothing import smoothed
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import PERIOD_S, Trajectory, join
-from edge_vla_control.safety.collision_monitor import CollisionMonitor
+from edge_vla_control.model.trajectory import PERIOD_S, join
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 
-_FIRST_LEAD_S = 0.12
-_TRIES_AT_CAPS = 4
+_FIRST_LEAD_S = 0.12  # How far ahead of the arm a splice branches off. Doubled if too late.
+_TRIES_AT_CAPS = 4  # How often a piece is slowed down to meet the speed caps.
 
 
 class ActiveTrajectory:
-    """All of ``trajectory`` is free of collisions, and it ends at rest.
+    """Holds ``trajectory``, which is always free of collisions and ends at rest.
 
-    A stretch is checked while the arm moves on, so it branches off a little ahead of the arm.
+    A new segment is checked while the arm moves on, so it branches off a little ahead of the arm.
     """
 
     def __init__(
         self,
         joints_rad: FloatArray,
-        stretch: Segment,
-        lookout: CollisionMonitor,
+        segment: Segment,
+        monitor: CollisionMonitor,
         limits: Limits,
         speed_scale: float,
-        warden: SafetyRuleChecker,
+        rule_checker: SafetyRuleChecker,
         clock_s: Callable[[], float],
     ) -> None:
-        """Start from rest, or raise why the stretch would break a rule or hit something."""
-        self._lookout = lookout
+        """Start from rest, or raise if the segment would break a rule or collide."""
+        self._monitor = monitor
         self._limits = limits
         self._speed_scale = speed_scale
-        self._warden = warden
+        self._rule_checker = rule_checker
         self._clock_s = clock_s
         self._lead_s = _FIRST_LEAD_S
         self._blocked: Segment | None = None
-        self.trajectory, _ = self._piece(joints_rad, np.zeros_like(joints_rad), stretch, 0.0)
-        warden.check(self.trajectory)  # As the guard will, but a rule says more than a collision.
-        if not lookout.is_free(self.trajectory.positions_rad):
-            raise refused(lookout.collision(self.trajectory.positions_rad))
+        self.trajectory, _ = self._piece(joints_rad, np.zeros_like(joints_rad), segment, 0.0)
+        rule_checker.check(self.trajectory)  # First, as a rule is the more useful reason to give.
+        if not monitor.is_free(self.trajectory.positions_rad):
+            raise refused(monitor.collision(self.trajectory.positions_rad))
 
     def left_s(self, progress_s: float) -> float:
-        """Never 0, which would mean that the arm has arrived."""
+        """The time still to run. It is never 0, which would mean that the arm has arrived."""
         return max(self.trajectory.duration_s - progress_s, PERIOD_S)
 
     def branch(
-        self, progress_s: float, stretch: Segment, on_taken: Callable[[], object]
+        self, progress_s: float, segment: Segment, on_taken: Callable[[], object]
     ) -> Splice | None:
-        """The splice that goes on with a stretch, or None if that must start from rest."""
-        if stretch is self._blocked or progress_s + self._lead_s >= self.trajectory.duration_s:
+        """The splice that continues with a segment, or None if that must start from rest."""
+        if segment is self._blocked or progress_s + self._lead_s >= self.trajectory.duration_s:
             return None
         shared = self.trajectory.until(progress_s + self._lead_s)
         piece, fits = self._piece(
-            shared.end_rad, shared.velocities_rad_s[-1], stretch, self._lead_s
+            shared.end_rad, shared.velocities_rad_s[-1], segment, self._lead_s
         )
-        # The arm's momentum may be to blame, so the stretch is judged anew once the arm stands.
+        # The arm's momentum may be the cause, so the segment is checked again from rest.
         if not (fits and self._is_allowed(piece)):
-            self._blocked = stretch
+            self._blocked = segment
             return None
 
         def splice(head: Trajectory) -> Trajectory | None:
@@ -80,29 +81,29 @@ class ActiveTrajectory:
 
     def _is_allowed(self, piece: Trajectory) -> bool:
         try:
-            self._warden.check(piece)
+            self._rule_checker.check(piece)
         except EdgeVlaError:
             return False
-        return self._lookout.is_free(piece.positions_rad)
+        return self._monitor.is_free(piece.positions_rad)
 
     def _piece(
-        self, joints_rad: FloatArray, velocities_rad_s: FloatArray, stretch: Segment, in_s: float
+        self, joints_rad: FloatArray, velocities_rad_s: FloatArray, segment: Segment, in_s: float
     ) -> tuple[Trajectory, bool]:
         """The motion that starts ``in_s`` from now, and whether it keeps to every limit."""
-        begun_s = math.inf if stretch.begun_s is None else stretch.begun_s
+        begun_s = math.inf if segment.begun_s is None else segment.begun_s
         overdue_s = max(self._clock_s() + in_s - begun_s, 0.0)
         limits, pace = self._limits, 1.0
         for _ in range(_TRIES_AT_CAPS):
             piece = smoothed(
                 joints_rad,
                 velocities_rad_s,
-                stretch.points_rad,
-                stretch.period_s / (pace * self._speed_scale),
+                segment.points_rad,
+                segment.period_s / (pace * self._speed_scale),
                 replace(limits, velocity_rad_s=limits.velocity_rad_s * pace),
                 overdue_s,
             )
             ratio = float(
-                self._warden.caps.ratios(piece.positions_rad, piece.velocities_rad_s).max()
+                self._rule_checker.caps.ratios(piece.positions_rad, piece.velocities_rad_s).max()
             )
             if ratio <= 1:
                 break

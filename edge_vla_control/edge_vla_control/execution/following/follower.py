@@ -1,4 +1,4 @@
-"""Follows a policy's chunks with the same executor, hand and memory as the planned skills."""
+"""Follows a policy's action chunks, with the same executor and guard as planned motion."""
 
 import math
 from collections import deque
@@ -12,67 +12,57 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionStage
 from edge_vla_common.types.scene import NO_ENTITY, Scene
-from edge_vla_control.execution.executor import Executor, Splice
-from edge_vla_control.execution.following import grip
+from edge_vla_control.execution.executor import Splice
+from edge_vla_control.execution.following import held_object
 from edge_vla_control.execution.following.active_trajectory import ActiveTrajectory
-from edge_vla_control.execution.following.inbox import Inbox
-from edge_vla_control.execution.following.segments import Segment, refused, stretches_of
-from edge_vla_control.execution.gripper import Hand
-from edge_vla_control.execution.joint_feed import JointFeed, JointSample
-from edge_vla_control.execution.primitive_runner import Onlooker, PrimitiveRunner
+from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
+from edge_vla_control.execution.following.inbox import ChunkInbox
+from edge_vla_control.execution.following.segments import Segment, refused, split_chunk
+from edge_vla_control.execution.joint_feed import JointSample
+from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.process import Planning
-from edge_vla_control.safety.collision_monitor import CollisionMonitor
-from edge_vla_description.profile import RobotProfile
 
-_STILL_RAD = 0.001
-_WIDER_M = 0.003
+_STILL_RAD = 0.001  # A segment that moves no joint further than this only moves the fingers.
+_WIDER_M = 0.003  # The fingers are not opened by less than this.
 
 
 @dataclass
 class _Session:
-    """One goal.
+    """The state of one ``Follow`` goal.
 
     Attributes:
-        queue: The stretches that are yet to begin.
-        released: The ids of what the hand has let go and no look has shown since.
+        queue: The segments that have not begun yet.
+        released: The ids of the entities that were released, and have not been observed since.
+        monitor: The collision monitor for the present scene.
     """
 
-    inbox: Inbox
+    inbox: ChunkInbox
     cancel: CancelToken
-    onlooker: Onlooker
+    observer: MotionObserver
     queue: deque[Segment] = field(default_factory=deque)
     released: set[int] = field(default_factory=set)
-    lookout: CollisionMonitor | None = None
+    monitor: CollisionMonitor | None = None
 
 
-class Follower(PrimitiveRunner):
-    """A `PrimitiveRunner` that can also give the arm to a policy, and carry on where that left off."""
+class PolicyFollower:
+    """Lets a policy move the arm, and tracks what it picks so that planned motion can take over."""
 
-    def __init__(
-        self,
-        profile: RobotProfile,
-        parameters: ControlParameters,
-        planning: Planning,
-        executor: Executor,
-        hand: Hand,
-        feed: JointFeed,
-    ) -> None:
-        super().__init__(profile, planning, executor, hand, feed)
-        self._profile = profile
+    def __init__(self, arm: Manipulator, planning: Planning, parameters: ControlParameters) -> None:
+        self._arm = arm
+        self._hand = arm.hand
+        self._planning = planning
         self._parameters = parameters
+        self._widest_m = arm.profile.gripper.max_opening_m
 
     def follow(
-        self, scene: Scene, inbox: Inbox, cancel: CancelToken, onlooker: Onlooker
+        self, scene: Scene, inbox: ChunkInbox, cancel: CancelToken, observer: MotionObserver
     ) -> NoReturn:
-        """Run the inbox's chunks until cancelled or one fails. It raises with the arm standing."""
-        self.last_poses = (None, None)
-        self._next_place = self._next_home = None
-        if not self._hand.is_holding(self._feed.fresh().opening_m):
-            self._held = None  # It fell while the arm stood, which is no fault of the policy.
-        self._hear(scene)
-        session = _Session(inbox, cancel, onlooker)
+        """Run chunks until the goal is cancelled or one fails. It raises at a standstill."""
+        self._arm.forget_lost_object()
+        self._set_scene(scene)
+        session = _Session(inbox, cancel, observer)
         try:
             while True:
                 if chunk := inbox.take():
@@ -80,21 +70,21 @@ class Follower(PrimitiveRunner):
                 if session.queue:
                     self._play(session, session.queue.popleft())
                 else:
-                    self._stand(session)
+                    self._wait(session)
         finally:
-            self._moving = False
+            self._arm.is_commanded = False
 
     def _enqueue(self, session: _Session, chunk: Chunk) -> None:
         margin_rad = self._parameters.following.jump_margin_rad
-        limits = Limits.of(self._profile)
-        session.queue = deque(stretches_of(chunk, self._profile.joint_names, limits, margin_rad))
+        names, limits = self._arm.profile.joint_names, Limits.of(self._arm.profile)
+        session.queue = deque(split_chunk(chunk, names, limits, margin_rad))
 
-    def _stand(self, session: _Session) -> None:
+    def _wait(self, session: _Session) -> None:
         """Wait for the next joint state. The controller holds the last setpoint by itself."""
-        self._moving = False
+        self._arm.is_commanded = False
         session.inbox.report(0.0)
         session.cancel.raise_if_cancelled()
-        self._raise_if_dropped(self._feed.after(self._feed.fresh()))
+        self._arm.raise_if_dropped(self._arm.feed.after(self._arm.feed.fresh()))
         timeout_s = self._parameters.following.idle_timeout_s
         if session.inbox.silence_s > timeout_s:
             raise EdgeVlaError(
@@ -102,114 +92,113 @@ class Follower(PrimitiveRunner):
                 f"The policy's caller has been silent for {timeout_s:g} s, so it has lost the arm.",
             )
 
-    def _play(self, session: _Session, stretch: Segment) -> None:
+    def _play(self, session: _Session, segment: Segment) -> None:
         session.inbox.report(math.inf)
         if scene := session.inbox.take_scene():
-            self._hear(self._with_released(session, scene))
-        if stretch.grips:
+            self._set_scene(self._with_released(session, scene))
+        if segment.grips:
             self._close_fingers(session)
         else:
             self._open_fingers(session)
-        joints_rad = self._executor.resting_joints(session.cancel)
-        if np.abs(stretch.points_rad[1:] - joints_rad).max() < _STILL_RAD:
+        joints_rad = self._arm.executor.resting_joints(session.cancel)
+        if np.abs(segment.points_rad[1:] - joints_rad).max() < _STILL_RAD:
             return
-        course = ActiveTrajectory(
+        active = ActiveTrajectory(
             joints_rad,
-            stretch,
-            self._look_out(session),
-            Limits.of(self._profile, self._parameters.speed_scale),
+            segment,
+            self._collision_monitor(session),
+            Limits.of(self._arm.profile, self._parameters.speed_scale),
             self._parameters.speed_scale,
-            self._warden,
-            self._feed.clock_s,
+            self._arm.rule_checker,
+            self._arm.feed.clock_s,
         )
 
         def watch(progress_s: float, sample: JointSample) -> Splice | None:
-            self._raise_if_dropped(sample)
+            self._arm.raise_if_dropped(sample)
             if chunk := session.inbox.take():
                 self._enqueue(session, chunk)
             queue, confirms = session.queue, self._parameters.confirm
-            # A chunk that was asked for before the fingers moved could undo what they did.
-            session.inbox.report(math.inf if queue or confirms else course.left_s(progress_s))
-            if confirms or not queue or queue[0].grips != stretch.grips:
+            # Ask for no chunk before the fingers have moved, since it could undo their motion.
+            session.inbox.report(math.inf if queue or confirms else active.left_s(progress_s))
+            if confirms or not queue or queue[0].grips != segment.grips:
                 return None
-            return course.branch(progress_s, queue[0], queue.popleft)
+            return active.branch(progress_s, queue[0], queue.popleft)
 
-        session.onlooker.preview([course.trajectory])
-        self._enter(session, MotionStage.MOVING)
-        self._executor.run(course.trajectory, session.cancel, watch)
+        session.observer.preview([active.trajectory])
+        self._arm.begin(MotionStage.MOVING, session.cancel, session.observer)
+        self._arm.executor.run(active.trajectory, session.cancel, watch)
 
     def _close_fingers(self, session: _Session) -> None:
         if self._hand.squeezing:
             return
-        self._permit_fingers(0.0)
-        session.onlooker.preview([])
-        self._enter(session, MotionStage.GRIPPING)
-        sample = self._feed.fresh()
-        tool_to_base = self.kinematics.tool_pose(sample.joints_rad)
-        gripper, opening_m = self._profile.gripper, sample.opening_m
-        things = grip.between_fingers(self._scene, gripper, tool_to_base, opening_m)
+        self._arm.check_opening(0.0)
+        session.observer.preview([])
+        self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
+        sample = self._arm.feed.fresh()
+        tool_to_base = self._arm.kinematics.tool_pose(sample.joints_rad)
+        gripper, opening_m = self._arm.profile.gripper, sample.opening_m
+        entities = held_object.between_fingers(self._scene, gripper, tool_to_base, opening_m)
         width_m = self._hand.grip()
-        if things and self._hand.is_holding(width_m):
-            self._held = grip.taken(things[0], tool_to_base, width_m, opening_m)
+        if entities and self._hand.is_holding(width_m):
+            self._arm.held = held_object.held_after_closing(
+                entities[0], tool_to_base, width_m, opening_m
+            )
 
     def _open_fingers(self, session: _Session) -> None:
-        """As wide as there is room for, so that they push nothing aside."""
-        sample = self._feed.fresh()
+        """Open the fingers as far as there is room, so that they push nothing aside."""
+        sample = self._arm.feed.fresh()
         holding = self._hand.is_holding(sample.opening_m)
         if sample.opening_m > self._widest_m - _WIDER_M and not holding:
             return
-        joints_rad = self._executor.resting_joints(session.cancel)
-        opening_m = self._look_out(session).widest_opening_m(joints_rad, self._widest_m)
+        joints_rad = self._arm.executor.resting_joints(session.cancel)
+        opening_m = self._collision_monitor(session).widest_opening_m(joints_rad, self._widest_m)
         if opening_m < min(sample.opening_m + _WIDER_M, self._widest_m):
             if self._hand.squeezing:
                 raise refused("the fingers have no room to open")
             return
-        self._permit_fingers(opening_m)
-        session.onlooker.preview([])
-        self._enter(session, MotionStage.GRIPPING)
-        held = self._held
+        self._arm.check_opening(opening_m)
+        session.observer.preview([])
+        self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
+        held = self._arm.held
         try:
             self._hand.open_to(opening_m, session.cancel)
         finally:  # A cancel does not stop the fingers.
             if not self._hand.squeezing:
-                self._held = None
+                self._arm.held = None
                 if held:
-                    tool_to_base = self.kinematics.tool_pose(joints_rad)
-                    self._hear(grip.after_release(self._scene, held, tool_to_base))
+                    tool_to_base = self._arm.kinematics.tool_pose(joints_rad)
+                    self._set_scene(held_object.after_release(self._scene, held, tool_to_base))
                     session.released.add(held.entity.id)
 
-    def _look_out(self, session: _Session) -> CollisionMonitor:
-        """For the table and the hand as they are now, with the arm standing."""
-        if session.lookout is None or session.lookout.scene is not self._scene:
-            session.lookout = CollisionMonitor(
+    def _collision_monitor(self, session: _Session) -> CollisionMonitor:
+        """A monitor for the present scene and gripper state. The arm must be at rest."""
+        if session.monitor is None or session.monitor.scene is not self._scene:
+            session.monitor = CollisionMonitor(
                 self._planning, self._parameters, self._scene, session.cancel
             )
-        joints_rad = self._executor.resting_joints(session.cancel)
-        opening_m = self._feed.fresh().opening_m
-        session.lookout.start_at(joints_rad, opening_m, self._load(opening_m), self._held)
-        return session.lookout
-
-    def _enter(self, session: _Session, stage: MotionStage) -> None:
-        session.cancel.raise_if_cancelled()
-        self._moving = True
-        session.onlooker.enter(stage)
+        joints_rad = self._arm.executor.resting_joints(session.cancel)
+        opening_m = self._arm.opening_m
+        session.monitor.start_at(joints_rad, opening_m, self._arm.load(opening_m), self._arm.held)
+        return session.monitor
 
     def _with_released(self, session: _Session, scene: Scene) -> Scene:
-        """What was let go stays where it should have landed, until a look knows better."""
+        """Add to a new scene the released entities that it does not show, where they should be."""
         unseen = [
             each
             for each in self._scene.entities
-            if each.id in session.released and not grip.is_seen_again(each, scene)
+            if each.id in session.released and not held_object.is_seen_again(each, scene)
         ]
         session.released = {each.id for each in unseen}
         others = (each for each in scene.entities if each.id not in session.released)
         return replace(scene, entities=(*others, *unseen))
 
-    def _hear(self, scene: Scene) -> None:
-        self._memory.hear(scene, afresh=True)
-        self._warden.hear(self._scene, self._held.entity.id if self._held else NO_ENTITY)
+    def _set_scene(self, scene: Scene) -> None:
+        self._arm.memory.update(scene, afresh=True)
+        self._arm.rule_checker.set_scene(
+            self._scene, self._arm.held.entity.id if self._arm.held else NO_ENTITY
+        )
 
     @property
     def _scene(self) -> Scene:
-        assert self._memory.scene is not None
-        return self._memory.scene
+        assert self._arm.memory.scene is not None
+        return self._arm.memory.scene

@@ -1,4 +1,4 @@
-"""Where chunks wait between the service that takes them and the thread that moves the arm."""
+"""Passes chunks from the ``Steer`` service's thread to the thread that moves the arm."""
 
 import math
 import threading
@@ -8,20 +8,20 @@ from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.scene import Scene
 
 
-class Inbox:
-    """Holds the newest chunk only, since an older one rests on an older observation."""
+class ChunkInbox:
+    """Holds only the newest chunk, since an older one is based on an older observation."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._chunk: Chunk | None = None
         self._scene: Scene | None = None
         self._left_s = 0.0
-        self._heard_at = time.monotonic()
+        self._received_at = time.monotonic()
 
     def put(self, chunk: Chunk | None, scene: Scene | None = None) -> float:
-        """Leave a chunk, or only a sign of life, and learn how much motion is left."""
+        """Store a chunk, or with None only a keep-alive. Return the seconds of motion left."""
         with self._lock:
-            self._heard_at = time.monotonic()
+            self._received_at = time.monotonic()
             if chunk:
                 self._chunk, self._scene = chunk, scene or self._scene
             return math.inf if self._chunk else self._left_s
@@ -39,9 +39,10 @@ class Inbox:
             return scene
 
     def report(self, left_s: float) -> None:
+        """Set the seconds of motion left. Infinity means that no new chunk is wanted yet."""
         with self._lock:
             self._left_s = left_s
 
     @property
     def silence_s(self) -> float:
-        return time.monotonic() - self._heard_at
+        return time.monotonic() - self._received_at

@@ -1,4 +1,4 @@
-"""Checking a chunk, and cutting it where the fingers must move."""
+"""Validates a policy's chunk, and splits it into segments wherever the fingers must move."""
 
 import itertools
 from collections.abc import Sequence
@@ -11,19 +11,19 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.chunks import MAX_CHUNK_ROWS, MAX_CHUNK_S, Chunk
 from edge_vla_control.model.limits import Limits
 
-_SHORTEST_PERIOD_S = 0.001
-_FAR_OUT_RAD = 1.0
+_SHORTEST_PERIOD_S = 0.001  # Between two rows.
+_FAR_OUT_RAD = 1.0  # No row may be further beyond a joint limit, wherever the arm starts.
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Rows that share one state of the fingers.
+    """Consecutive rows of a chunk that share one state of the fingers.
 
     Attributes:
-        points_rad: Where it starts, and then its rows.
-        period_s: The time between them.
+        points_rad: The joints at the segment's start, followed by its rows.
+        period_s: The time between two points.
         grips: Whether the fingers are closed.
-        begun_s: When the arm was at the start, if it may have gone on since.
+        begun_s: The time at which the arm was at the start, if it may have moved on since.
     """
 
     points_rad: FloatArray
@@ -36,12 +36,16 @@ def refused(reason: str) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.GUARD_REJECTED, f"The policy was stopped: {reason}.")
 
 
-def stretches_of(
+def split_chunk(
     chunk: Chunk, names: Sequence[str], limits: Limits, jump_margin_rad: float
 ) -> list[Segment]:
-    """Raise ``GUARD_REJECTED`` for a chunk that no arm with these limits could mean."""
+    """Split a chunk, or raise ``GUARD_REJECTED`` if it is malformed or breaks the limits."""
     _check_form(chunk, len(names))
-    points = np.vstack([chunk.origin_rad, chunk.positions_rad])
+    columns = chunk.joint_names or tuple(names)
+    if sorted(columns) != sorted(names):
+        raise refused(f"its chunk must name the joints {', '.join(names)}, or none")
+    order = [columns.index(name) for name in names]
+    points = np.vstack([chunk.origin_rad, chunk.positions_rad])[:, order]
     steps = np.abs(np.diff(points, axis=0))
     jumps = np.argwhere(steps > limits.velocity_rad_s * chunk.period_s + jump_margin_rad)
     if len(jumps):
@@ -51,7 +55,7 @@ def stretches_of(
             "Check the action space, rate and joint order in its mapping"
         )
     beyond = np.abs(points - np.clip(points, limits.lower_rad, limits.upper_rad))
-    # An arm that stands outside its limits may come back.
+    # An arm that starts outside its limits may move back inside.
     over = (beyond > np.minimum(beyond[0], _FAR_OUT_RAD) + 1e-6).any(axis=0)
     if over.any():
         raise refused(f"{names[int(over.argmax())]} would pass its position limit")

@@ -1,4 +1,4 @@
-"""From a policy's rows to a trajectory that starts at the arm's speed and ends at rest.
+"""Smooths a policy's rows into a trajectory that starts at the arm's speed and ends at rest.
 
 The rows are joined by straight lines within the speed limits, and that motion is averaged over a
 sliding window. An average is never faster than what it averages, and a window that is long enough
@@ -9,17 +9,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.trajectory import PERIOD_S, Trajectory
+from edge_vla_control.model.trajectory import PERIOD_S
 
 CORNER_RAD = 0.01
-"""A window cuts corners. The rows are played more slowly until none is missed by more."""
+"""Averaging cuts corners. The rows are slowed down until none is missed by more than this."""
 
-_SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)
-_SHORTEST_WINDOW_TICKS = 15
+_SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)  # The factors that are tried for that.
+_SHORTEST_WINDOW_TICKS = 15  # In steps of PERIOD_S. It grows until the acceleration is in bounds.
 _WINDOW_GROWTH = 1.25
-_CATCH_UP_SHARE = 0.1
-_AS_NEAR_RAD = 0.005
+_CATCH_UP_SHARE = 0.1  # The lowest share of full speed at which the arm joins the rows.
+_AS_NEAR_RAD = 0.005  # Rows whose distances from the arm differ by less count as equally near.
 
 
 def smoothed(
@@ -30,10 +31,10 @@ def smoothed(
     limits: Limits,
     overdue_s: float = 0.0,
 ) -> Trajectory:
-    """The motion from a state along points that are a period apart, and never ahead of them.
+    """A trajectory from a state through points that are a period apart, never ahead of schedule.
 
-    The first point is where they were meant to start, ``overdue_s`` ago. Those that are due by now
-    and that the arm has passed are left out.
+    The first point is where the arm was expected ``overdue_s`` ago. Points that are already due,
+    and that the arm has passed, are skipped.
     """
     for slowdown in _SLOWDOWNS:
         ticks = _SHORTEST_WINDOW_TICKS
@@ -48,7 +49,7 @@ def smoothed(
             if (np.abs(motion.accelerations_rad_s2) <= limits.acceleration_rad_s2).all():
                 break
             ticks = round(ticks * _WINDOW_GROWTH)
-        # No slowing helps with the corners that the arm's momentum takes it past.
+        # Ignore corners that the arm's momentum carries it past, since slowing cannot help there.
         judged = corners[times_s >= (window_s if velocities_rad_s.any() else 0.0)]
         if KDTree(motion.positions_rad).query(judged, p=np.inf)[0].max(initial=0) <= CORNER_RAD:
             break
@@ -56,8 +57,9 @@ def smoothed(
 
 
 def _still_ahead(points_rad: FloatArray, joints_rad: FloatArray, due: int) -> FloatArray:
+    """The points that the arm has not passed. Only the first ``due`` may have been passed."""
     gaps = np.linalg.norm(points_rad[: due + 1] - joints_rad, axis=1)
-    # Of points that go out and come back, an arm that has stood still has passed none.
+    # Take the earliest near point: on an out-and-back path, a resting arm has passed none.
     reached = int(np.argmax(gaps <= gaps.min() + _AS_NEAR_RAD))
     return points_rad[min(reached + 1, len(points_rad) - 1) :]
 
@@ -65,6 +67,8 @@ def _still_ahead(points_rad: FloatArray, joints_rad: FloatArray, due: int) -> Fl
 def _times_s(
     corners_rad: FloatArray, points_rad: FloatArray, period_s: float, limits: Limits
 ) -> FloatArray:
+    """The time of each corner: a period apart, or more where the speed limits demand it."""
+
     def least_s(path_rad: FloatArray) -> FloatArray:
         return np.asarray((np.abs(np.diff(path_rad, axis=0)) / limits.velocity_rad_s).max(axis=1))
 
@@ -81,6 +85,7 @@ def _averaged(
     times_s: FloatArray,
     ticks: int,
 ) -> Trajectory:
+    """The moving average, over ``ticks`` steps, of the straight lines between the corners."""
     window_s = ticks * PERIOD_S
     # Before the start, the arm is taken to have moved at its present speed.
     known_s = np.concatenate([[-window_s], times_s])

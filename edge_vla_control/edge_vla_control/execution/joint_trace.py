@@ -1,4 +1,4 @@
-"""Keeps the joint states of one skill, for the goal's record."""
+"""Records the joint states during one goal, for that goal's result."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ import numpy as np
 from edge_vla_common.types.motion import JointTrace
 from edge_vla_control.execution.joint_feed import JointSample
 
-_PERIOD_S = 0.04
-_MAX_SAMPLES = 5000
+_PERIOD_S = 0.04  # The shortest time between two recorded samples.
+_MAX_SAMPLES = 5000  # Of a longer goal, only the end is kept.
 
 
-class Tracer:
-    """`note` may be called from another thread than `start` and `finish`."""
+class JointTraceRecorder:
+    """`record` may be called from another thread than `start` and `finish`."""
 
     def __init__(self, joint_names: Sequence[str]) -> None:
         self._joint_names = tuple(joint_names)
@@ -22,7 +22,7 @@ class Tracer:
     def start(self) -> None:
         self._samples = deque(maxlen=_MAX_SAMPLES)
 
-    def note(self, sample: JointSample | None) -> None:
+    def record(self, sample: JointSample | None) -> None:
         samples = self._samples
         if samples is None or sample is None:
             return
@@ -30,7 +30,7 @@ class Tracer:
             samples.append(sample)
 
     def finish(self) -> JointTrace:
-        """What was noted since `start`. Of a very long skill, that is its end."""
+        """Stop recording, and return the samples since `start`."""
         samples, self._samples = list(self._samples or ()), None
         positions_rad = np.array([each.joints_rad for each in samples])
         return JointTrace(

@@ -1,8 +1,8 @@
-"""A goal of the control node while it runs: its feedback, its supervisor and confirm mode."""
+"""One running goal of the control node: its feedback, its supervisor and confirm mode."""
 
 import queue
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rclpy.action.server import ServerGoalHandle
 
@@ -10,16 +10,18 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.motion import MotionStage
-from edge_vla_control.model.trajectory import Trajectory
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.ros.state_publisher import StatePublisher
 from edge_vla_control.safety.supervisor import SupervisorWatch
 from edge_vla_interfaces.action import Follow, Manipulate
 
-_CONFIRM_POLL_S = 0.02
+_CONFIRM_POLL_S = 0.02  # How often the wait for approval checks for cancellation.
+_FEEDBACK_PERIOD_S = 0.5  # Feedback is repeated, so that the caller knows the goal is alive.
 
 
 class RunningGoal:
-    """Reports a skill's stages, and in confirm mode holds it until someone answers."""
+    """A `MotionObserver` that publishes feedback, and in confirm mode waits for approval."""
 
     def __init__(
         self,
@@ -27,36 +29,39 @@ class RunningGoal:
         cancel: CancelToken,
         supervisor: SupervisorWatch,
         parameters: ControlParameters,
-        show_path: Callable[[Sequence[Trajectory]], None],
-        show_state: Callable[[], object],
+        publisher: StatePublisher,
     ) -> None:
         self.handle = handle
         self.cancel = cancel
         self.supervisor = supervisor
         self.stage = MotionStage.PLANNING
         self.answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self.reported_at = time.monotonic()
+        self._reported_at = time.monotonic()
         self._parameters = parameters
-        self._show_path = show_path
-        self._show_state = show_state
+        self._publisher = publisher
 
-    def report(self) -> None:
-        self.reported_at = time.monotonic()
+    def tick(self) -> None:
+        self.supervisor.check()
+        if time.monotonic() - self._reported_at > _FEEDBACK_PERIOD_S:
+            self._report()
+
+    def _report(self) -> None:
+        self._reported_at = time.monotonic()
         action = Follow if isinstance(self.handle.request, Follow.Goal) else Manipulate
         self.handle.publish_feedback(action.Feedback(stage=self.stage.value))
 
     def enter(self, stage: MotionStage) -> None:
-        # Between two ticks, the hand could otherwise let go for a supervisor that is dead.
+        # Check now, or the gripper could open between the supervisor's death and the next tick.
         self.supervisor.check()
         self.cancel.raise_if_cancelled()
         self.stage = stage
-        self._show_state()
-        self.report()
+        self._publisher.publish_state()
+        self._report()
 
     def preview(self, trajectories: Sequence[Trajectory]) -> None:
-        self._show_path(trajectories)
+        self._publisher.publish_path(trajectories)
         if self._parameters.confirm:
-            self.answers = queue.SimpleQueue()  # An answer counts only for the motion it saw.
+            self.answers = queue.SimpleQueue()  # Discard answers to earlier previews.
             self.enter(MotionStage.CONFIRMING)
             confirmed = self._await_answer()
             self.stage = MotionStage.PLANNING

@@ -1,7 +1,7 @@
 """The ``Steer`` service, through which a running ``Follow`` goal gets its chunks."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from rclpy.node import Node
@@ -10,8 +10,9 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions, names
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_common.types.chunks import Chunk
-from edge_vla_control.execution.following.inbox import Inbox
-from edge_vla_control.robot import Robot
+from edge_vla_control.execution.following.inbox import ChunkInbox
+from edge_vla_control.execution.manipulator import Manipulator
+from edge_vla_control.ros.state_publisher import StatePublisher
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Steer
 
@@ -19,17 +20,17 @@ from edge_vla_interfaces.srv import Steer
 class SteerService:
     """Answers on the executor's thread, and never waits. Create it before the node spins."""
 
-    def __init__(self, node: Node, show_state: Callable[[], msg.ArmState]) -> None:
+    def __init__(self, node: Node, publisher: StatePublisher) -> None:
         self._node = node
-        self._show_state = show_state
-        self._open: tuple[int, Inbox, Robot, CancelToken] | None = None
+        self._publisher = publisher
+        self._open: tuple[int, ChunkInbox, Manipulator, CancelToken] | None = None
         node.create_service(Steer, names.STEER_SERVICE, self._serve)
 
     @contextlib.contextmanager
-    def session(self, number: int, robot: Robot, cancel: CancelToken) -> Iterator[Inbox]:
-        """Take the requests that bear this number, and cancel the goal for one that is damaged."""
-        inbox = Inbox()
-        self._open = (number, inbox, robot, cancel)
+    def session(self, number: int, arm: Manipulator, cancel: CancelToken) -> Iterator[ChunkInbox]:
+        """Accept requests with this session number. A malformed one cancels the goal."""
+        inbox = ChunkInbox()
+        self._open = (number, inbox, arm, cancel)
         try:
             yield inbox
         finally:
@@ -39,7 +40,7 @@ class SteerService:
         opened = self._open
         if opened is None or opened[0] != request.session:
             return response
-        _, inbox, robot, cancel = opened
+        _, inbox, arm, cancel = opened
         try:
             chunk = _chunk_from_message(request.chunk[0]) if request.chunk else None
             scene = conversions.scene_from_message(request.scene[0]) if request.scene else None
@@ -47,21 +48,22 @@ class SteerService:
             failure = as_reportable(self._node, error)
             cancel.cancel(failure.code, failure.message)
             return response
-        # In this order, an arm that is said to be at rest is also shown at rest.
+        # Read the time left before the state, so that with none left the state is at rest too.
         response.left_s = inbox.put(chunk, scene)
-        sample = robot.feed.last
+        sample = arm.feed.last
         assert sample is not None
-        response.following, response.arm = True, self._show_state()
+        response.following, response.arm = True, self._publisher.publish_state()
         response.stamp_s, response.joints_rad = sample.stamp_s, sample.joints_rad.tolist()
-        response.joint_names = list(robot.profile.joint_names)
-        response.max_opening_m = robot.profile.gripper.max_opening_m
+        response.joint_names = list(arm.profile.joint_names)
+        response.max_opening_m = arm.profile.gripper.max_opening_m
         return response
 
 
 def _chunk_from_message(message: msg.Chunk) -> Chunk:
-    """Rows that do not add up are left flat, for the follower to refuse."""
+    """Positions that do not divide into rows stay flat, and the follower then refuses them."""
     positions, rows = np.array(message.positions_rad, dtype=np.float64), len(message.grips)
     return Chunk(
+        joint_names=tuple(message.joint_names),
         observed_s=message.observed_s,
         origin_rad=np.array(message.origin_rad, dtype=np.float64),
         period_s=message.period_s,

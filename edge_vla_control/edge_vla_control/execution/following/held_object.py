@@ -1,6 +1,6 @@
-"""What a policy's fingers close on, and where that lands when they open."""
+"""Infers which entity a policy's fingers close on, and where it lands when they open."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from shapely.geometry import Point
@@ -13,27 +13,15 @@ from edge_vla_common.geometry.transforms import (
     transform_points,
     yaw_of,
 )
+from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.grasping.top_down import Grasp, pointing_down
 from edge_vla_control.model import shapes
-from edge_vla_control.planning.plans import Held
+from edge_vla_control.planning.plans import HeldObject
 from edge_vla_description.gripper import Gripper
 
-_SAMPLE_STEP_M = 0.003
-_SLACK_M = 0.01
-
-
-@dataclass(frozen=True, eq=False)
-class Taken(Held):
-    """Held in a grasp that need not point straight down."""
-
-    tool_to_base: Transform
-
-    @property
-    def solid(self) -> Solid:
-        solid = shapes.bounding_solid(self.entity)
-        return replace(solid, solid_to_parent=invert(self.tool_to_base) @ solid.solid_to_parent)
+_SAMPLE_STEP_M = 0.003  # The spacing of the test points between the fingers.
+_SLACK_M = 0.01  # The tolerance when heights are compared.
 
 
 def name_of(entity: Entity) -> str:
@@ -44,7 +32,7 @@ def name_of(entity: Entity) -> str:
 def between_fingers(
     scene: Scene, gripper: Gripper, tool_to_base: Transform, opening_m: float
 ) -> list[Entity]:
-    """Whatever closing would touch, with what fills most of the gap first."""
+    """The entities that closing would touch, starting with the one that fills most of the gap."""
     finger = gripper.finger
     spans = ((-finger.width_m / 2, finger.width_m / 2), (-opening_m / 2, opening_m / 2))
     axes = [
@@ -59,29 +47,29 @@ def between_fingers(
     return sorted((each for each in counts if counts[each]), key=lambda each: -counts[each])
 
 
-def taken(entity: Entity, tool_to_base: Transform, width_m: float, opening_m: float) -> Taken:
-    """The entity in the hand, once the fingers have closed from an opening to a width."""
-    tip_m, closing = tool_to_base[:3, 3], tool_to_base[:3, :3] @ Gripper.closing_axis
-    name = name_of(entity)
-    if entity.is_solid:  # The fingers have pushed it to their middle.
-        shift_m = closing * ((tip_m - entity.center_m) @ closing) * (1, 1, 0)
-        entity = shapes.moved(entity, transform_from_rpy(shift_m, (0, 0, 0)), entity.support_id)
-    yaw_rad = float(np.arctan2(closing[1], closing[0]))
-    grasp = Grasp(tip_m, yaw_rad, width_m, opening_m, entity.top_z_m - float(tip_m[2]), 0.0)
-    return Taken(entity, name, grasp, tool_to_base)
-
-
-def after_release(scene: Scene, held: Held, tool_to_base: Transform) -> Scene:
-    """The best guess until the next look: the entity has dropped straight down, upright."""
-    entity, grasp = held.entity, held.grasp
-    grasped_at = (
-        held.tool_to_base if isinstance(held, Taken) else pointing_down(grasp.tip_m, grasp.yaw_rad)
+def held_after_closing(
+    entity: Entity, tool_to_base: Transform, width_m: float, opening_m: float
+) -> HeldObject:
+    """The entity as it is held, once the fingers have closed from an opening to a width."""
+    name, approach = name_of(entity), tool_to_base[:3, 2]
+    grasp = Grasp(
+        tool_to_base=tool_to_base, approach=approach, width_m=width_m, opening_m=opening_m, score=0
     )
-    carried = tool_to_base @ invert(grasped_at)
+    if entity.is_solid:  # The fingers have pushed it to the middle between them.
+        closing = tool_to_base[:3, :3] @ Gripper.closing_axis
+        shift_m = closing * ((grasp.tip_m - entity.center_m) @ closing) * (1, 1, 0)
+        entity = entity.moved(transform_from_rpy(shift_m, (0, 0, 0)))
+    return HeldObject(entity, name, grasp)
+
+
+def after_release(scene: Scene, held: HeldObject, tool_to_base: Transform) -> Scene:
+    """Predict the scene after a release, assuming that the entity falls straight down."""
+    entity, carried = held.entity, tool_to_base @ invert(held.grasp.tool_to_base)
     center_m = transform_points(carried, entity.center_m)
-    bottom_z_m = center_m[2] - entity.size_m[2] / 2
+    bottom_z_m = center_m[2] - entity.height_m / 2
     others = [each for each in scene.entities if each.id != entity.id]
-    supports = [(scene.table_z_m, NO_ENTITY)]
+    surface = scene.surface_below(center_m)
+    supports = [(surface.z_m, NO_ENTITY)]
     for other in others:
         if other.outline.contains(middle := Point(center_m[:2])):
             hollow = other.is_hollow
@@ -89,21 +77,22 @@ def after_release(scene: Scene, held: Held, tool_to_base: Transform) -> Scene:
             if z_m < bottom_z_m + _SLACK_M:
                 supports.append((z_m, other.id))
     z_m, support_id = max(supports)
-    center_m[2] = z_m + entity.size_m[2] / 2
+    center_m[2] = z_m + entity.height_m / 2
     motion = transform_from_rpy(center_m, (0, 0, yaw_of(carried)))
     motion = motion @ transform_from_rpy(-entity.center_m, (0, 0, 0))
-    return replace(scene, entities=(*others, shapes.moved(entity, motion, support_id)))
+    landed = replace(entity.moved(motion), support_id=support_id, surface=surface.name)
+    return replace(scene, entities=(*others, landed))
 
 
 def is_seen_again(released: Entity, scene: Scene) -> bool:
-    """Whether a look shows a released entity, even under a new id. The hand hides it at first."""
+    """Whether a scene shows a released entity, even under a new id. The hand hides it at first."""
     middle = Point(released.center_m[:2])
     return any(
         each.id == released.id
         or (
             each.outline.contains(middle)
             and abs(each.top_z_m - released.top_z_m) < _SLACK_M
-            and each.kind is released.kind
+            and (each.is_hollow, each.is_flat) == (released.is_hollow, released.is_flat)
         )
         for each in scene.entities
         if each.visible_fraction

@@ -1,4 +1,4 @@
-"""Whole skills, with the real planner."""
+"""Whole primitives, with the real planner."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive, MotionStage
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_control.planning.factory import create_planner
+from edge_vla_control.planning.planner import load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.planning.reference_cycle import cycle_floor_s
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
@@ -31,8 +31,8 @@ def failure_of(rig, *arguments, **request):
 
 
 def cycle(rig, scene=SCENE, step=STEP, continues=True):
-    skills = (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.HOME)
-    return [rig.run(skill, scene, step, continues=continues) for skill in skills]
+    primitives = (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.HOME)
+    return [rig.run(skill, scene, step, continues=continues) for skill in primitives]
 
 
 def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
@@ -43,7 +43,7 @@ def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
 
 
 def height_m(rig):
-    return rig.skills.kinematics.tool_pose(rig.robot.joints)[2, 3]
+    return rig.arm.kinematics.tool_pose(rig.robot.joints)[2, 3]
 
 
 @pytest.mark.parametrize("robot", ["ur5", "ur5-pivot"])
@@ -58,7 +58,7 @@ def test_a_cycle_is_planned_once_and_beats_the_floor(robot):
     assert place.arm.tool_to_base[2, 3] > BOX.top_z_m
     assert home.arm.at_home
     assert rig.planning.calls == ["pick"]
-    planner = create_planner(rig.parameters.planner, rig.profile)
+    planner = load_planner(rig.parameters.planner, rig.profile)
     floor_s = cycle_floor_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
     assert 0.8 < (rig.robot.time_s - started_s) / floor_s < 1.0
 
@@ -71,28 +71,28 @@ def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
     assert rig.stages.count(MotionStage.MOVING) == 3
     assert (pick.arm.holding, place.arm.holding, home.arm.at_home) == (True, False, True)
     assert rig.robot.time_s < plain.robot.time_s - 0.1
-    points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
+    points = rig.arm.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
     low = points[points[:, 2] < BOX.top_z_m, :2]
     offsets = [np.abs(low - spot.center_m[:2]).max(axis=1) for spot in (BOX, CARD)]
     assert np.minimum(*offsets).max() < 0.002
 
 
 @pytest.mark.parametrize(
-    "skills", [(MotionPrimitive.PUT_BACK, MotionPrimitive.HOME), (MotionPrimitive.HOME,)]
+    "primitives", [(MotionPrimitive.PUT_BACK, MotionPrimitive.HOME), (MotionPrimitive.HOME,)]
 )
-def test_another_skill_may_follow_a_pick_that_was_to_be_continued(skills):
+def test_another_skill_may_follow_a_pick_that_was_to_be_continued(primitives):
     rig = Rig()
     rig.run(MotionPrimitive.PICK, SCENE, STEP, continues=True)
-    arm = [rig.run(skill) for skill in skills][-1].arm
+    arm = [rig.run(skill) for skill in primitives][-1].arm
     assert arm.at_home
-    assert arm.holding is (MotionPrimitive.PUT_BACK not in skills)
+    assert arm.holding is (MotionPrimitive.PUT_BACK not in primitives)
     assert_touched_nothing(rig, SCENE)
 
 
 def test_the_last_centimetres_of_an_approach_are_straight_down():
     rig = Rig()
     rig.run(MotionPrimitive.PICK, SCENE, STEP)
-    points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
+    points = rig.arm.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
     assert np.abs(points[points[:, 2] < BOX.top_z_m, :2] - BOX.center_m[:2]).max() < 0.001
 
 
@@ -228,11 +228,11 @@ def test_only_being_stopped_by_the_object_s_top_is_a_miss(above_top_m, fingers_g
 def test_a_slip_halts_the_carry_and_is_forgotten_by_the_planner():
     rig = Rig()
     rig.run(MotionPrimitive.PICK, SCENE, STEP)
-    laden = len(rig.state.body_spheres_m)
+    loaded = len(rig.state.body_spheres_m)
     rig.after(0.3, lambda: setattr(rig.robot, "object_width_m", 0.0))
     assert failure_of(rig, MotionPrimitive.PLACE, SCENE, STEP).code is ErrorCode.OBJECT_DROPPED
     assert (rig.state.holding, rig.state.held_id) == (False, 0)
-    assert len(rig.state.body_spheres_m) < laden
+    assert len(rig.state.body_spheres_m) < loaded
     assert failure_of(rig, MotionPrimitive.PLACE, SCENE, STEP).code is ErrorCode.HAND_EMPTY
     assert rig.run(MotionPrimitive.HOME).arm.at_home
 
@@ -301,7 +301,7 @@ def test_a_restarted_node_keeps_the_grip_and_rises_before_it_goes_home():
     rig = restarted_at_the_grasp(0.05)
     assert (rig.state.holding, rig.state.held_id, rig.robot.commands) == (True, 0, [])
     assert rig.run(MotionPrimitive.HOME).arm.holding
-    points = rig.skills.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
+    points = rig.arm.kinematics.tool_pose(np.array([j for _, j in rig.robot.trace]))[:, :3, 3]
     assert np.abs(points[points[:, 2] < 0.19, :2] - BOX.center_m[:2]).max() < 0.002
 
 

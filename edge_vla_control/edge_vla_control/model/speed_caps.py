@@ -1,4 +1,4 @@
-"""Speed caps: how a motion's speeds compare with them."""
+"""Compares a motion's tool and joint speeds with the site's speed caps."""
 
 from collections.abc import Iterator
 
@@ -7,23 +7,24 @@ from numpy.typing import NDArray
 
 from edge_vla_common.config.site_rules import SiteRules, SpeedCap, Zone
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.keep_out import zone_solid
 from edge_vla_control.model.robot_boxes import RobotBoxes
-from edge_vla_control.model.trajectory import Trajectory
 from edge_vla_description.profile import RobotProfile
 
-# A cap is for the arm, which can run faster than its command: by 10% in Gazebo.
+# Motion is timed this factor below a cap, since the arm can overshoot its commanded speed: by 10%
+# in Gazebo.
 _HEADROOM = 1.15
-# Timing looks at states about 1 cm apart, so it must be slow a little before a zone begins.
-_EARLY_M = 0.025
-_INSTANT_S = 1e-5
-# The test for a zone is slow, and a stop waits for it while a policy's chunk is spliced on.
+_EARLY_M = 0.025  # Timing samples states about 1 cm apart, so it slows down this far before a zone.
+_INSTANT_S = 1e-5  # The step of the finite difference that gives the tool's speed.
+# States this close share one zone test, which is slow and could delay a stop during a policy's
+# splice.
 _SAME_STATE_RAD = 0.004
-_NEAR_CAP = 0.95
+_NEAR_CAP = 0.95  # Below this share of a cap, the zone test is skipped.
 
 
-class Caps:
-    """False if there are none. Positions and velocities are rows of joints along a path."""
+class SpeedCaps:
+    """The site's speed caps. Falsy if there are none. Arrays are (states, joints) along a path."""
 
     def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
         self._rules = rules.speed_caps
@@ -34,7 +35,7 @@ class Caps:
         return bool(self._rules)
 
     def ratios(self, positions_rad: FloatArray, velocities_rad_s: FloatArray) -> FloatArray:
-        """What each row's velocity must be divided by, if that is over 1, to be safely slow."""
+        """Each state's speed as a share of the cap, with headroom. Above 1, slow by that factor."""
         ratios = np.zeros(len(positions_rad))
         steps_rad = np.diff(positions_rad, axis=0, prepend=positions_rad[:1])
         marks = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
@@ -46,9 +47,10 @@ class Caps:
         return ratios
 
     def worst(self, trajectory: Trajectory) -> tuple[float, SpeedCap | None]:
-        """The greatest share of a cap that its velocities or its steps take, and that cap.
+        """The largest share of a cap that a trajectory uses, and that cap.
 
-        A share that is well under 1 may be one outside the cap's zone.
+        Both the stated velocities and the steps between positions count. A share that is well below
+        1 may come from outside the cap's zone.
         """
         if not self:
             return 0.0, None
@@ -65,7 +67,7 @@ class Caps:
     def _each(
         self, positions_rad: FloatArray, velocities_rad_s: FloatArray
     ) -> Iterator[tuple[SpeedCap, FloatArray]]:
-        """Each row's share of each cap, as if that held everywhere."""
+        """For each cap, every state's share of it, ignoring the cap's zone."""
         if self._robot is None:
             return
         poses = self._robot.kinematics.tool_pose(

@@ -1,4 +1,4 @@
-"""The collision check of a policy's motion. Nothing may be touched, except by closing fingers."""
+"""Checks a policy's motion for collisions. Only closing fingers may touch anything."""
 
 from dataclasses import replace
 
@@ -8,22 +8,23 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Scene
 from edge_vla_common.types.solid import Solid
-from edge_vla_control.execution.following.grip import name_of
+from edge_vla_control.execution.following.held_object import name_of
+from edge_vla_control.model.shapes import padded
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.planner import World
-from edge_vla_control.planning.planning_scene import padded
-from edge_vla_control.planning.plans import Held
+from edge_vla_control.planning.planner import CollisionWorld
+from edge_vla_control.planning.plans import HeldObject
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
 from edge_vla_control.planning.process import Planning
 
-_STEP_RAD = 0.008
-_OPENING_STEP_M = 0.008
-# A new look may put a thing a little into the hand, which must then be able to leave it.
+_STEP_RAD = 0.008  # The spacing of the states that are checked along a path.
+_OPENING_STEP_M = 0.008  # The spacing of the openings that are checked.
+# A new scene may show an entity slightly inside the gripper. The contact tolerance is then
+# multiplied by this, so that the gripper can move away.
 _LENIENCY = 3
 
 
 class CollisionMonitor:
-    """Knows one scene and one state of the hand. The checks run in the planner's process."""
+    """Checks paths against one scene, in the planner's process."""
 
     def __init__(
         self, planning: Planning, parameters: ControlParameters, scene: Scene, cancel: CancelToken
@@ -33,28 +34,29 @@ class CollisionMonitor:
         self._cancel = cancel
         self._tolerance_m = parameters.following.contact_tolerance_m
         self._clearance_m = parameters.planning.clearance_m
-        self._around = planning.call(cancel, PrimitivePlanner.surroundings, scene)
+        self._obstacles = planning.call(cancel, PrimitivePlanner.planning_scene, scene)
         self._parts: dict[str, list[Solid]] = {}
-        self._world = World(obstacles=(), opening_m=0.0)
+        self._world = CollisionWorld(obstacles=(), opening_m=0.0)
 
     def start_at(
-        self, joints_rad: FloatArray, opening_m: float, load: Solid | None, held: Held | None
+        self, joints_rad: FloatArray, opening_m: float, load: Solid | None, held: HeldObject | None
     ) -> None:
-        """Take the state of a standing arm, for the checks to come."""
-        around, held_id = self._around, held.entity.id if held else None
+        """Set the state of the resting arm and its gripper, for the checks that follow."""
+        obstacles, held_id = self._obstacles, held.entity.id if held else None
         for tolerance_m, clearance_m in (
             (self._tolerance_m, self._clearance_m),
             (self._tolerance_m * _LENIENCY, 0.0),
         ):
             self._parts = {
-                "the table": list(around.table(0.0)),
-                "an obstacle of the cell": [padded(each, clearance_m) for each in around.cell],
+                "the table": list(obstacles.table(0.0)),
+                **{f"the {name}": list(each) for name, each in obstacles.other_surfaces.items()},
+                "an obstacle of the cell": [padded(each, clearance_m) for each in obstacles.cell],
             }
             for entity in self.scene.entities:
                 if entity.id != held_id:
-                    solids = (padded(each, -tolerance_m) for each in around.things[entity.id])
+                    solids = (padded(each, -tolerance_m) for each in obstacles.entities[entity.id])
                     self._parts.setdefault(name_of(entity), []).extend(solids)
-            self._world = World(
+            self._world = CollisionWorld(
                 obstacles=tuple(each for solids in self._parts.values() for each in solids),
                 opening_m=opening_m,
                 load=load and padded(load, -tolerance_m),
@@ -66,7 +68,7 @@ class CollisionMonitor:
         return self._is_free(_thinned(path_rad), self._world)
 
     def collision(self, path_rad: FloatArray) -> str:
-        """What a path that is not free would hit first, in words."""
+        """Describe the first collision on a path that is not free, found by bisection."""
         path_rad = _thinned(path_rad)
         free, blocked = 0, len(path_rad)
         while blocked - free > 1:
@@ -76,9 +78,9 @@ class CollisionMonitor:
             else:
                 blocked = middle
         step_rad = path_rad[max(free - 1, 0) : blocked]
-        unladen = replace(self._world, load=None)
-        world, subject = unladen, "the arm"
-        if self._is_free(step_rad, unladen):
+        empty_hand = replace(self._world, load=None)
+        world, subject = empty_hand, "the arm"
+        if self._is_free(step_rad, empty_hand):
             world, subject = self._world, "what the hand holds"
         for name, solids in {"the robot itself": [], **self._parts}.items():
             if not self._is_free(step_rad, replace(world, obstacles=tuple(solids))):
@@ -96,12 +98,12 @@ class CollisionMonitor:
             opening_m = wider_m
         return opening_m
 
-    def _is_free(self, path_rad: FloatArray, world: World) -> bool:
+    def _is_free(self, path_rad: FloatArray, world: CollisionWorld) -> bool:
         return self._planning.call(self._cancel, PrimitivePlanner.is_free, path_rad, world)
 
 
 def _thinned(path_rad: FloatArray) -> FloatArray:
-    """The ends, and between them points that are about a step apart."""
+    """A path's two ends, and points between them that are about `_STEP_RAD` apart."""
     lengths = np.cumsum(np.linalg.norm(np.diff(path_rad, axis=0), axis=1))
     kept = np.flatnonzero(np.diff(lengths // _STEP_RAD, prepend=0)) + 1
     return np.asarray(path_rad[np.unique([0, *kept, len(path_rad) - 1])])

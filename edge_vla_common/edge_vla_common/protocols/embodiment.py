@@ -1,0 +1,114 @@
+"""The extension point for a robot's body: it declares its features and supplies its drivers.
+
+Register a class that takes an `EmbodimentContext` under `ENTRY_POINT_GROUP`, and select it with the
+control node's parameter ``embodiment``. The node creates it on configure, publishes its features,
+and refuses any motion primitive that needs a capability which it lacks.
+
+Drivers only carry commands. Control plans each motion, passes it through the guard, and monitors it
+on the topic ``joint_states``. If nothing else publishes that topic, the embodiment must.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.embodiment import BodyFeatures
+from edge_vla_common.types.trajectory import Trajectory
+
+ENTRY_POINT_GROUP = "edge_vla.embodiments"
+
+
+class ArmDriver(Protocol):
+    """Commands an arm, with joints in the profile's order. Calls come from a worker thread."""
+
+    def send(self, trajectory: Trajectory) -> None:
+        """Start a trajectory now, replacing the running one. It must not block."""
+
+    def abandon(self, joints_rad: FloatArray) -> None:
+        """Discard the trajectory, so that an arm stopped at these joints cannot resume it."""
+
+    def check(self) -> None:
+        """Raise ``DRIVER_FAILED`` if the controller rejected or aborted the last command."""
+
+
+class GripperDriver(Protocol):
+    """Commands a gripper, in the unit of the profile's ``openings``."""
+
+    def send(self, command: float) -> None:
+        """Drive the fingers to a position, and keep pressing if they stall. It must not block."""
+
+    def check(self) -> None:
+        """Raise ``DRIVER_FAILED`` if the controller rejected or aborted the last command."""
+
+
+class SafetyStatus(Protocol):
+    """Where an embodiment reports the robot's own safety state. A stop ends the running goal."""
+
+    def report(self, source: str, reason: str) -> None:
+        """Forbid motion for a reason, given as a sentence, or with an empty one allow it again."""
+
+    def report_speed(self, source: str, factor: float) -> None:
+        """Report the rate, from 0 to 1, at which the controller plays trajectories."""
+
+
+class ArmProfile(Protocol):
+    """The part of a robot profile that drivers need."""
+
+    @property
+    def name(self) -> str:
+        """The profile's name."""
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The arm's joints, from the base outwards."""
+
+    @property
+    def home_rad(self) -> tuple[float, ...]:
+        """The home position of each of those joints."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbodimentContext:
+    """What the control node gives to an embodiment.
+
+    Attributes:
+        node: The ``rclpy`` node, on which to create publishers, clients, timers and parameters.
+        parameters: The control node's parameters, with each group as a nested mapping.
+        load_profile: Returns the profile that the parameter ``robot`` names. A body without an arm
+            need not call it, and then needs no profile.
+        safety: Receives the robot's protective stops and speed scaling.
+    """
+
+    node: Any
+    parameters: Mapping[str, Any]
+    load_profile: Callable[[], ArmProfile]
+    safety: SafetyStatus
+
+
+class Embodiment(Protocol):
+    """A robot's body. Creating one must neither move the robot nor wait for it."""
+
+    @property
+    def features(self) -> BodyFeatures:
+        """The body's name and capabilities. With an arm, its joints are the profile's."""
+
+    @property
+    def arm(self) -> ArmDriver | None:
+        """The arm's driver, or None if the features have no ``ARM``."""
+
+    @property
+    def gripper(self) -> GripperDriver | None:
+        """The gripper's driver, or None if the features have no ``GRIPPER``."""
+
+    def waiting_for(self) -> str:
+        """Name the connections that are still missing, or return "" once commands can be sent."""
+
+    def halt(self) -> None:
+        """Stop any part other than the arm and the gripper, which control stops by itself.
+
+        It is called on every stop request, safety stop and deactivation, and must not block.
+        """
+
+    def close(self) -> None:
+        """Destroy what was created on the node. The robot keeps its last command."""

@@ -1,0 +1,49 @@
+"""The built-in embodiment: a fixed arm with a gripper, driven by topics or ros2_control actions."""
+
+from contextlib import ExitStack, closing
+
+from edge_vla_common.protocols.embodiment import EmbodimentContext
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
+from edge_vla_control.drivers.actions import ActionArm, ActionGripper
+from edge_vla_control.drivers.topics import TopicArm, TopicGripper
+from edge_vla_control.drivers.ur_status import UrStatus
+from edge_vla_control.parameters import ArmParameters, DriverName, GripperParameters
+
+
+class ArmWithGripper:
+    """An `Embodiment` with the drivers that ``arm.driver`` and ``gripper.driver`` select."""
+
+    def __init__(self, context: EmbodimentContext) -> None:
+        node, profile = context.node, context.load_profile()
+        arm = ArmParameters(**context.parameters["arm"])
+        gripper = GripperParameters(**context.parameters["gripper"])
+        self.features = BodyFeatures(
+            name=profile.name,
+            capabilities=frozenset({Capability.ARM, Capability.GRIPPER}),
+            joint_names=profile.joint_names,
+        )
+        with ExitStack() as drivers:  # If one driver fails, those before it are closed.
+            self.arm = (
+                ActionArm(node, profile.joint_names, arm.action)
+                if arm.driver is DriverName.ACTION
+                else TopicArm(node, profile.joint_names)
+            )
+            drivers.callback(self.arm.close)
+            self.gripper = (
+                ActionGripper(node, gripper.action, gripper.max_effort)
+                if gripper.driver is DriverName.ACTION
+                else TopicGripper(node)
+            )
+            drivers.callback(self.gripper.close)
+            self._status = drivers.enter_context(closing(UrStatus(node, arm, context.safety)))
+            self._drivers = drivers.pop_all()
+
+    def waiting_for(self) -> str:
+        parts = (self.arm, self.gripper, self._status)
+        return ", ".join(filter(None, (part.waiting_for() for part in parts)))
+
+    def halt(self) -> None:
+        """This body has no moving part besides the arm and the gripper."""
+
+    def close(self) -> None:
+        self._drivers.close()

@@ -1,0 +1,127 @@
+"""The arm and gripper as one unit, with the state that planned motion and policies share."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.motion import ArmState, MotionStage
+from edge_vla_common.types.scene import NO_ENTITY
+from edge_vla_common.types.solid import Solid
+from edge_vla_common.types.trajectory import Trajectory
+from edge_vla_control.execution.executor import Executor
+from edge_vla_control.execution.gripper import GripperController
+from edge_vla_control.execution.joint_feed import JointFeed, JointSample
+from edge_vla_control.model.body import Body
+from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.scene_memory import SceneMemory
+from edge_vla_control.planning.plans import UNKNOWN_LOAD, HeldObject
+from edge_vla_description.profile import RobotProfile
+
+_AT_HOME_RAD = 0.02  # The arm is at home if every joint is this close to it.
+
+
+class MotionObserver(Protocol):
+    """Receives the progress of a running goal."""
+
+    def enter(self, stage: MotionStage) -> None:
+        """Called as each stage begins."""
+
+    def preview(self, trajectories: Sequence[Trajectory]) -> None:
+        """Called with a motion before it starts. It may block, and may raise to forbid it."""
+
+
+class ArmFlags(NamedTuple):
+    """The fields of `ArmState` that are cheap to compute."""
+
+    moving: bool
+    at_home: bool
+    holding: bool
+    held_id: int
+
+
+class Manipulator:
+    """Used by one goal at a time, except that `flags` and `state` may be read from any thread.
+
+    Attributes:
+        memory: The scene, as control last knew it.
+        held: The entity in the gripper, if it is known.
+        is_commanded: Whether a goal is moving the arm or the fingers.
+    """
+
+    def __init__(
+        self, profile: RobotProfile, executor: Executor, hand: GripperController, feed: JointFeed
+    ) -> None:
+        self.profile = profile
+        self.executor = executor
+        self.hand = hand
+        self.feed = feed
+        self.kinematics = Kinematics(profile)
+        self.home_rad = np.array(profile.home_rad)
+        self.memory = SceneMemory(profile.base_frame)
+        self.held: HeldObject | None = None
+        self.is_commanded = False
+        self.rule_checker = executor.rule_checker
+        self.rule_checker.gripper_state = self._gripper_state
+        hand.check_opening = self.check_opening
+        self._body = Body(profile, self.kinematics)
+
+    @property
+    def opening_m(self) -> float:
+        """The measured gap between the fingers."""
+        return self.feed.fresh().opening_m
+
+    @property
+    def is_holding(self) -> bool:
+        return self.hand.is_holding(self.opening_m)
+
+    def flags(self, sample: JointSample) -> ArmFlags:
+        holding, held = self.hand.is_holding(sample.opening_m), self.held
+        # An arm that has just arrived still shows the speed of its last few milliseconds.
+        moving = self.is_commanded or not (sample.standing or self.executor.is_at_setpoint(sample))
+        at_home = bool(np.abs(sample.joints_rad - self.home_rad).max() < _AT_HOME_RAD)
+        return ArmFlags(moving, at_home, holding, held.entity.id if holding and held else NO_ENTITY)
+
+    def state(self, sample: JointSample) -> ArmState:
+        joints_rad, opening_m = sample.joints_rad, sample.opening_m
+        return ArmState(
+            **self.flags(sample)._asdict(),
+            gripper_width_m=opening_m,
+            tool_to_base=self.kinematics.tool_pose(joints_rad),
+            body_spheres_m=self._body.spheres(joints_rad, opening_m, self.load(opening_m)),
+        )
+
+    def load(self, opening_m: float) -> Solid | None:
+        """The shape, in the tool frame, of what fingers at this opening hold."""
+        held = self.held
+        if not self.hand.is_holding(opening_m):
+            return None
+        return held.solid if held else UNKNOWN_LOAD
+
+    def begin(self, stage: MotionStage, cancel: CancelToken, observer: MotionObserver) -> None:
+        """Announce that the arm or the fingers are about to move."""
+        cancel.raise_if_cancelled()
+        self.is_commanded = True
+        observer.enter(stage)
+
+    def check_opening(self, opening_m: float) -> None:
+        """Raise ``RULE_VIOLATED`` if the site's rules forbid moving the fingers to an opening."""
+        if self.rule_checker.rules.keep_out or self.rule_checker.rules.never_move:
+            self.rule_checker.check_fingers(self.executor.path_ahead(), self.opening_m, opening_m)
+
+    def forget_lost_object(self) -> None:
+        """Forget an object that fell while the arm was idle, so the next motion is not blamed."""
+        if not self.is_holding:
+            self.held = None
+
+    def raise_if_dropped(self, sample: JointSample) -> None:
+        held = self.held
+        if held and not self.hand.is_holding(sample.opening_m):
+            self.held = None
+            raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, f"The hand has dropped {held.name}.")
+
+    def _gripper_state(self) -> tuple[float, Solid | None]:
+        opening_m = self.opening_m
+        return self.hand.widest_m(opening_m), self.load(opening_m)

@@ -1,0 +1,134 @@
+"""Plans how to set a held object down: the carry, the release, the retreat and the way home."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
+from edge_vla_control.grasping.placements import Placement, PlacementFinder
+from edge_vla_control.model.shapes import padded
+from edge_vla_control.parameters import PlanningParameters
+from edge_vla_control.planning.failures import FailureTracker, no_path, out_of_reach
+from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
+from edge_vla_control.planning.planning_scene import PlanningScene
+from edge_vla_control.planning.plans import HeldObject, MovePlan, PlacePlan
+from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
+
+_MAX_ATTEMPTS = 40  # Arm postures to try before giving up.
+_MAX_UNREACHABLE = 8  # Distinct unreachable poses to find before giving up.
+_SAME_POSITION_M = 0.015  # A pose this close to an unreachable one is skipped.
+_TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its support is allowed.
+
+
+@dataclass(frozen=True, eq=False)
+class PlacePlanner:
+    """Plans one placement, trying the finder's candidates in order.
+
+    Attributes:
+        transit: Plans the motions.
+        planner: Checks the site's rules.
+        settings: The clearances.
+        obstacles: The planning scene, which has a scene.
+        finder: Proposes the placements.
+        held: What the gripper holds.
+        start: Joints that are clear of obstacles, or a lift with which the carry is to begin.
+        blended: Whether the retreat blends into the way home without a stop.
+    """
+
+    transit: TransitPlanner
+    planner: KeepOutPlanner
+    settings: PlanningParameters
+    obstacles: PlanningScene
+    finder: PlacementFinder
+    held: HeldObject
+    start: FloatArray | LinearPath
+    blended: bool
+
+    def plan(self) -> PlacePlan:
+        held, destination, load = self.held, self.finder.destination, self.held.solid
+        start_rad = self.start.past_clear(0) if isinstance(self.start, LinearPath) else self.start
+        failures = FailureTracker(destination.no_room(held.name))
+        unreachable: list[Transform] = []
+        attempts = forbidden = 0
+        for placement in self.finder.placements(held.grasp):
+            pose = placement.tool_to_base.copy()
+            pose[2, 3] += self.settings.release_gap_m
+            if any(_is_similar(pose, other) for other in unreachable):
+                continue
+            # Forbidden poses are not counted as attempts, or one zone could use them all up.
+            keep_out = self.obstacles.keep_out(0.0, placement.opening_m, load, [held.entity.id])
+            if not self.planner.allows_release(pose, keep_out):
+                forbidden += 1
+                continue
+            postures = self.transit.reach(pose, start_rad)
+            if not postures:
+                unreachable.append(pose)
+            for joints_rad in postures:
+                attempts += 1
+                try:
+                    return self._set_down(placement, joints_rad)
+                except EdgeVlaError as error:
+                    failures.add(error)
+            if attempts >= _MAX_ATTEMPTS or len(unreachable) >= _MAX_UNREACHABLE:
+                break
+        if unreachable and not attempts:
+            raise out_of_reach(destination.name, unreachable[0][:3, 3])
+        if forbidden and not attempts:  # Every rotation was tried, so no other grasp would help.
+            raise EdgeVlaError(
+                ErrorCode.RULE_VIOLATED, f"No spot at {destination.name} is allowed."
+            )
+        raise failures.most_advanced
+
+    def _set_down(self, placement: Placement, joints_rad: FloatArray) -> PlacePlan:
+        """Lower the object straight down, and back out along the grasp's approach axis."""
+        transit, held, destination = self.transit, self.held, self.finder.destination
+        approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
+        opening_m, held_ids = placement.opening_m, [held.entity.id]
+        tight = self.obstacles.world(0.0, opening_m, held.solid, held_ids)
+        tight = replace(tight, load=padded(held.solid, -_TOUCHDOWN_M))
+        loaded = self.obstacles.world(clearance_m, held.grasp.width_m, held.solid, held_ids)
+        descent = transit.linear_path(joints_rad, tight, loaded, approach_m)
+        if descent is None:
+            raise destination.no_room(held.name)
+
+        assert self.obstacles.scene is not None
+        others = (each for each in self.obstacles.scene.entities if each.id != held.entity.id)
+        after = replace(self.obstacles.scene, entities=(*others, placement.entity))
+        released = replace(self.obstacles, scene=after).world(clearance_m, opening_m)
+        motion = placement.tool_to_base @ invert(held.grasp.tool_to_base)
+        retreat = transit.linear_path(
+            joints_rad,
+            self.obstacles.world(0.0, opening_m, None, held_ids),
+            released,
+            max(approach_m, held.depth_m + clearance_m),
+            -motion[:3, :3] @ held.grasp.approach,
+        )
+        if retreat is None:
+            raise destination.no_room(held.name)
+
+        if isinstance(self.start, LinearPath):
+            carry = transit.leave_and_enter(self.start, descent, loaded)
+        else:
+            carry = transit.enter(self.start, descent, loaded)
+        if carry is None:
+            raise no_path(f"that carries {held.name} to {destination.name}")
+        if self.blended:
+            home = transit.leave_and_travel(retreat, transit.home_rad, released)
+        else:
+            home = transit.travel(retreat.past_clear(0), transit.home_rad, released)
+        if home is None:
+            raise no_path("home")
+        return PlacePlan(
+            carry=MovePlan(carry, transit.kinematics.tool_pose(joints_rad)),
+            opening_m=opening_m,
+            retreat=transit.leave(retreat),
+            scene=after,
+            home=MovePlan(home, transit.kinematics.tool_pose(transit.home_rad)),
+        )
+
+
+def _is_similar(pose: Transform, other: Transform) -> bool:
+    """Whether two tool poses differ by little more than a turn of the wrist."""
+    is_near = np.linalg.norm(pose[:3, 3] - other[:3, 3]) < _SAME_POSITION_M
+    return bool(is_near and pose[:3, 2] @ other[:3, 2] > 0.99)

@@ -1,0 +1,1 @@
+"""The ROS side of the control node: goals, services, subscriptions and published state."""

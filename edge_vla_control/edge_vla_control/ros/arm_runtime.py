@@ -1,0 +1,94 @@
+"""Assembles everything that moves an arm, when the control node is configured."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+
+from edge_vla_common.config.site_rules import load_rules
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.protocols.embodiment import Embodiment
+from edge_vla_common.ros import names
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
+from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_common.ros.spinning import spinning
+from edge_vla_control.execution.executor import Executor
+from edge_vla_control.execution.following.follower import PolicyFollower
+from edge_vla_control.execution.gripper import GripperController
+from edge_vla_control.execution.joint_feed import JointFeed
+from edge_vla_control.execution.joint_trace import JointTraceRecorder
+from edge_vla_control.execution.manipulator import Manipulator
+from edge_vla_control.execution.primitive_runner import PrimitiveRunner
+from edge_vla_control.model.cell import load_cell
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.process import PlanningProcess
+from edge_vla_control.safety.interlock import Interlock
+from edge_vla_description.profile import RobotProfile
+from edge_vla_interfaces.msg import Heartbeat
+
+JOINT_STATES_TOPIC = "joint_states"
+# Shallow, so that a busy node skips old states. Two, since the gripper may have its own messages.
+_JOINT_STATES_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+class ArmRuntime:
+    """The planning process, the joint state feed and the guarded executor for one body's arm."""
+
+    def __init__(
+        self,
+        node: Node,
+        parameters: ControlParameters,
+        profile: RobotProfile,
+        body: Embodiment,
+        interlock: Interlock,
+        on_heartbeat: Callable[[Heartbeat], None],
+        cleanup: ExitStack,
+    ) -> None:
+        """Start them, and register their release with ``cleanup``.
+
+        ``on_heartbeat`` receives every node's heartbeat, on the thread of the joint states.
+        """
+        assert body.arm is not None
+        if body.features.joint_names != profile.joint_names:
+            raise ConfigurationError(
+                f"The embodiment '{parameters.embodiment}' does not have the joints of the robot "
+                f"profile '{profile.name}'. Check the parameters embodiment and robot."
+            )
+        cell, rules = load_cell(parameters.cell), load_rules(parameters.rules)
+        planning = PlanningProcess(profile, parameters, cell, rules)
+        cleanup.callback(planning.close)
+
+        clock = node.get_clock()
+        self.profile = profile
+        self.feed = JointFeed(
+            profile,
+            parameters.arm,
+            lambda: clock.now().nanoseconds * 1e-9,
+            has_gripper=body.gripper is not None,
+        )
+        self.trace = JointTraceRecorder(profile.joint_names)
+        executor = Executor(profile, parameters, body.arm, self.feed, interlock, rules)
+        hand = GripperController(profile.gripper, parameters.gripper, body.gripper, self.feed)
+        self.manipulator = Manipulator(profile, executor, hand, self.feed)
+        self.runner = PrimitiveRunner(self.manipulator, planning)
+        self.follower = PolicyFollower(self.manipulator, planning, parameters)
+
+        # rclpy's cost per message grows with all that a node serves, so a bare node subscribes.
+        listener = Node(
+            f"{node.get_name()}_joint_states",
+            context=node.context,
+            namespace=node.get_namespace(),
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
+        listener.create_subscription(JointState, topic, self._on_joint_state, _JOINT_STATES_QOS)
+        listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
+        cleanup.enter_context(spinning(listener))
+
+    def _on_joint_state(self, message: JointState) -> None:
+        self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
+        self.trace.record(self.feed.last)
