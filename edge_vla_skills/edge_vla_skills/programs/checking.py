@@ -170,6 +170,7 @@ def _parse(source: str) -> ast.Module | Problem:
 
 
 def _check_statements(tree: ast.Module) -> Iterator[Problem]:
+    """Find forbidden imports and asynchronous code."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             modules = [each.name for each in node.names]
@@ -189,6 +190,7 @@ def _check_statements(tree: ast.Module) -> Iterator[Problem]:
 
 
 def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> Iterator[Problem]:
+    """Find names that are undefined or forbidden."""
     callable_skills = sorted(set(skills) - NOT_IN_PROGRAMS)
     for node in ast.walk(tree):
         if not isinstance(node, ast.Name):
@@ -212,6 +214,7 @@ def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> It
 
 
 def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
+    """Check a skill call's argument names, and its literal values, against the schema."""
     has_starred = any(isinstance(each, ast.Starred) for each in call.args)
     named = {each.arg: each.value for each in call.keywords if each.arg}
     try:
@@ -234,6 +237,7 @@ def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
 def _check_literal_call(
     call: ast.Call, skill: str, schema: Schema, parse: Callable[[str, dict[str, Any]], object]
 ) -> Iterator[str]:
+    """Run the skill's own validation on a call whose arguments are all literal."""
     if not all(each.arg for each in call.keywords):
         return
     try:

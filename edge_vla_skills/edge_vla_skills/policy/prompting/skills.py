@@ -78,10 +78,8 @@ def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
     tasks: list[Exploration] = []
 
     def proposals(count: int) -> list[Exploration]:
-        grounder, tried = (
-            grounder_for(context, context.observe()),
-            [each.instruction for each in tasks],
-        )
+        grounder = grounder_for(context, context.observe())
+        tried = [each.instruction for each in tasks]
         statistics, tolerances = PromptStatistics(history.examples()), context.parameters.tolerances
         found = propose(grounder, statistics, count, rng, tolerances, tried)
         if not (found or tasks):
@@ -154,10 +152,8 @@ class Reworded(Output):
 @skill(Effect.READS, example={"instruction": "the red block belongs in the bin"})
 def reword(context: SkillContext, arguments: RewordArguments) -> Reworded:
     """Reword an instruction in the style that a policy has followed best. Nothing moves."""
-    examples, instruction = (
-        PromptHistory(context, arguments.policy).examples(),
-        arguments.instruction,
-    )
+    instruction = arguments.instruction
+    examples = PromptHistory(context, arguments.policy).examples()
     grounder = grounder_for(context, context.observe())
     steps = grounder.ground(instruction)
     if prompt := find_rewording(grounder, examples, instruction, steps):
@@ -187,14 +183,12 @@ class Taught(Output):
 
 @skill(Effect.STORES, example={"examples": [{"prompt": "pick up the red cube"}]})
 def teach_prompts(context: SkillContext, arguments: TeachPromptsArguments) -> Taught:
-    """Store prompts that are known to work or to fail for a policy, such as its training set's.
+    """Store prompts that are known to work or to fail for a policy, such as its training prompts.
 
     The things that they name should be on the table.
     """
-    history, grounder = (
-        PromptHistory(context, arguments.policy),
-        grounder_for(context, context.observe()),
-    )
+    history = PromptHistory(context, arguments.policy)
+    grounder = grounder_for(context, context.observe())
     taught = []
     for given in arguments.examples:
         steps = grounder.ground(given.prompt)
