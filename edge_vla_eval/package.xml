@@ -2,7 +2,7 @@
 <package format="3">
   <name>edge_vla_eval</name>
   <version>0.1.0</version>
-  <description>Benchmarks, studies and the reference policy.</description>
+  <description>Benchmarks, studies and a reference policy, for evaluating Edge-VLA in simulation.</description>
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 
@@ -17,6 +17,7 @@
   <exec_depend>edge_vla_sim</exec_depend>
   <exec_depend>edge_vla_skills</exec_depend>
   <exec_depend>edge_vla_tools</exec_depend>
+  <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
@@ -30,7 +31,6 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>std_srvs</exec_depend>
 
-  <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

@@ -5,7 +5,7 @@ import pytest
 from bench_records import FALSE_DONE, record, write_run
 from PIL import Image
 
-from edge_vla_eval.bench.report.summary import PERSON_NOTE
+from edge_vla_eval.bench.report.summary import PERSON_NOTE, SINGLE_SHOT_NOTE
 from edge_vla_eval.harness.figures import percent, text_table, wilson_interval
 from edge_vla_tools.cli.main import main
 
@@ -146,6 +146,13 @@ def test_the_page_is_self_contained_and_escapes_text(report, tmp_path):
     assert text in page.text
     assert "The goal does not hold." in page.text
     assert [each[:23] for each in page.sources] == ["data:image/jpeg;base64,"]
+
+
+def test_the_baselines_limits_and_the_meshes_digests_are_shown(report):
+    summary, page = report([record(method="single-shot", mesh_digests={"mug": "0123456789ab"})])
+    assert summary["notes"] == [SINGLE_SHOT_NOTE]
+    assert SINGLE_SHOT_NOTE in page.text
+    assert "mug 0123456789ab" in page.text
 
 
 def test_a_folder_without_trials_is_refused(tmp_path, capsys):

@@ -1,19 +1,17 @@
 """Hashes a run's scenes, parameters and code, to tell which trials may be pooled."""
 
 import functools
-import hashlib
-import json
 import os
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.ros import names
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_eval.bench.record import RunSettings
+from edge_vla_eval.harness.digests import digest, mesh_digests
 from edge_vla_eval.options import Pace
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_sim.worlds.scene import SimScene
@@ -44,14 +42,16 @@ def run_settings(
             if os.path.isfile(value := changed[node].get(key, "")):  # noqa: PTH113 (never raises)
                 changed[node][key] = Path(value)
     path, control = Path(suite).resolve(), parameters[names.CONTROL_NODE]
+    contents = [scene.model_dump(exclude_defaults=True) for scene in scenes]
+    contents += filter(None, map(mesh_digests, scenes))
     return RunSettings(
         suite=path.stem if path.suffix in (".yaml", ".yml") else path.name,
-        suite_digest=_digest([scene.model_dump(exclude_defaults=True) for scene in scenes]),
+        suite_digest=digest(contents),
         seed=seed,
         model=load_model_profile(parameters[names.REASONING_NODE].model).name,
         planner=control.planner.value,
         robot=load_robot_profile(control.robot).name,
-        parameters_digest=_digest(changed),
+        parameters_digest=digest(changed),
         pace=pace,
     )
 
@@ -61,14 +61,4 @@ def source_digest() -> str:
     """Hash the installed packages that the nodes run, data files included."""
     folders = (Path(str(files(f"edge_vla_{name}"))) for name in _NODE_PACKAGES.split())
     paths = (path for folder in folders for path in sorted(folder.rglob("[!.]*")))
-    return _digest([path for path in paths if path.is_file() and "__pycache__" not in path.parts])
-
-
-def _digest(data: Any) -> str:
-    """Hash JSON-like data, in which each `Path` stands for its file's content."""
-
-    def content_hash(path: Path) -> str:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-
-    text = json.dumps(data, sort_keys=True, default=content_hash)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return digest([path for path in paths if path.is_file() and "__pycache__" not in path.parts])

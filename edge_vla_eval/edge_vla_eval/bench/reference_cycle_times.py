@@ -23,10 +23,11 @@ class ReferenceCycleTimes:
 
     def duration_s(self, scene: SimScene, task: SceneTask) -> float | None:
         """None if roboplan is missing, or if the task is not one reachable pick and place."""
-        if self._planner is None or len(task.goals) != 1 or task.goals[0].target is None:
+        moves = [(name, goal.target) for goal in task.goals for name in goal.objects]
+        if self._planner is None or len(moves) != 1 or moves[0][1] is None:
             return None
         bodies = lay_out(scene)
-        body, target = bodies[task.goals[0].object], bodies[task.goals[0].target]
+        body, target = bodies[moves[0][0]], bodies[moves[0][1]]
         end_m = (*target.center_m[:2], target.surface_z_m + body.center_m[2] - body.bottom_z_m)
         key = (*body.center_m, *end_m)
         if key not in self._cache:

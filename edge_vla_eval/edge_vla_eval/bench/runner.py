@@ -12,6 +12,7 @@ from edge_vla_eval.bench.record import ReportedResult, RunSettings, Score, Trial
 from edge_vla_eval.bench.reference_cycle_times import ReferenceCycleTimes
 from edge_vla_eval.bench.trial_log import TrialLog
 from edge_vla_eval.bench.trials import Trial, values_drawn
+from edge_vla_eval.harness.digests import mesh_digests
 from edge_vla_eval.harness.hardware import describe_hardware
 from edge_vla_eval.harness.testbed import TestbedLauncher
 from edge_vla_perception.visualization.annotation import save_picture
@@ -87,6 +88,7 @@ class Runner:
             startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),
             source_digest=source_digest(),
+            mesh_digests=mesh_digests(trial.scene),
             finished_at=datetime.now(timezone.utc).isoformat(timespec="seconds"),
             pictures={} if score.success else self._save_pictures(attempt),
         )

@@ -14,10 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     serve = actions.add_parser("serve", help="serve the reference policy on loopback")
     serve.add_argument(
-        "--port",
-        type=whole_number(0, 65535),
-        default=8000,
-        help="0 picks a free one (default: 8000)",
+        "--port", type=whole_number(0, 65535), default=8000, help="0 for any (default: 8000)"
     )
     serve.add_argument("--robot", default="ur5", metavar="PROFILE", help="default: ur5")
     _add_study_arguments(

@@ -29,7 +29,7 @@ class TaskCues:
         self, task: SceneTask, watcher: TaskWatcher, has_ended: Callable[[], bool]
     ) -> None:
         self.task, self.watcher, self._has_ended = task, watcher, has_ended
-        self.object, self.initial = task.goals[0].object, watcher.now
+        self.object, self.initial = task.goals[0].objects[0], watcher.now
 
     def wait_for(self, cue: Cue) -> bool:
         """Wait until the cue holds. Return False if the robot's goal ends first."""

@@ -7,9 +7,9 @@ import numpy as np
 from shapely.geometry import box
 
 from edge_vla_common.geometry.transforms import FloatArray, yaw_of
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
-from edge_vla_sim.worlds.layout import Body, stand
-from edge_vla_sim.worlds.scene import Card
+from edge_vla_sim.worlds.layout import stand
 
 _TRIES = 200
 _OBJECT_GAP_M = 0.05  # Leaves room for a finger.
@@ -47,5 +47,5 @@ def draw_free_spot(
 
 
 def _is_clear(body: Body, other: Body) -> bool:
-    gap_m = _CARD_GAP_M if isinstance(other.thing, Card) else _OBJECT_GAP_M
+    gap_m = _CARD_GAP_M if other.is_card else _OBJECT_GAP_M
     return bool(body.footprint.distance(other.footprint) >= gap_m)

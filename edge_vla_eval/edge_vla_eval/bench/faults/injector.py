@@ -20,7 +20,8 @@ from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.halting import HaltTimer
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.watcher import TaskWatcher
-from edge_vla_sim.worlds.layout import Body, stand
+from edge_vla_sim.worlds.body import Body
+from edge_vla_sim.worlds.layout import stand
 
 OptionT = TypeVar("OptionT")
 

@@ -7,14 +7,19 @@ from edge_vla_common.errors import ErrorCode
 from edge_vla_eval.bench.record import TrialRecord
 from edge_vla_eval.bench.report.trial_group import Configuration, TrialGroup
 from edge_vla_eval.harness.figures import group_by, median
+from edge_vla_eval.options import SINGLE_SHOT
 
 PERSON = "Person"
 PERSON_NOTE = (
     "The Person category uses printed names and drawn faces. It measures reading and drawn "
     "attributes, not face recognition."
 )
-MEMORY_CHECKPOINTS = (30, 300)
-"""The nodes' RAM is compared after these numbers of goals, to reveal a leak."""
+SINGLE_SHOT_NOTE = (
+    "single-shot is an open-loop baseline. It gets the object's centre, size and yaw from one "
+    "observation, but trusts the nominal camera pose, avoids no obstacles and never retries."
+)
+
+_MEMORY_CHECKPOINTS = (30, 300)  # RAM is compared after this many goals, to reveal a leak.
 
 
 def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
@@ -44,6 +49,8 @@ def by_suite_and_configuration(
 def caveats(records: Sequence[TrialRecord]) -> list[str]:
     """Notes that must accompany the figures of these trials."""
     notes = [PERSON_NOTE] if any(each.category == PERSON for each in records) else []
+    if any(each.method == SINGLE_SHOT for each in records):
+        notes.append(SINGLE_SHOT_NOTE)
     groups = [group for _, _, group in by_suite_and_configuration(records)]
     if any(len(group.by("source_digest")) > 1 for group in groups):
         notes.append("Trials of several versions of the nodes are pooled.")
@@ -62,7 +69,7 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
     in_order = sorted(same_start, key=lambda each: each.goals_since_start)
     checkpoints = {
         goals: next((each.memory_mb for each in in_order if each.goals_since_start >= goals), None)
-        for goals in MEMORY_CHECKPOINTS
+        for goals in _MEMORY_CHECKPOINTS
     }
     early, late = checkpoints.values()
     growth = None

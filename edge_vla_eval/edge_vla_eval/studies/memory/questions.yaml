@@ -1,5 +1,5 @@
-# The tables and questions of `edge-vla memory bench-recall`, all model-written. An answer is the
-# name of a thing in the scene files, or null for a thing that is on none of these tables.
+# The scenes and questions of `edge-vla memory bench-recall`, all model-written. An answer is the
+# name of a thing in the scene files, or null for a thing that is in none of these scenes.
 format: 1
 scenes: [glyphs, pictures, shapes, numbers, logos, names, faces, showcase, language/playroom,
          language/abroad, tables/animals.yaml, tables/food.yaml, tables/outings.yaml,

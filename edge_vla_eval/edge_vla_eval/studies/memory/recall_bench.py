@@ -28,7 +28,7 @@ from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed, TestbedLaunc
 from edge_vla_eval.options import Pace
 from edge_vla_sim.assets.art.pictures import check_picture
 from edge_vla_sim.assets.art.textures import draw_face
-from edge_vla_sim.worlds.layout import Body
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.rearranging import shuffle_layout
 from edge_vla_sim.worlds.scene import SimScene, Thing
 from edge_vla_sim.worlds.scene_file import BUILT_IN_FOLDER, load_scene

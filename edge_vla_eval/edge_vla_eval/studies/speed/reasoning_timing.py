@@ -36,8 +36,7 @@ PHRASES = (
     ("red ceramic block", "green triangle emblem"),
     ("smooth red slab", "green triangular sign"),
 )
-"""Names for the block and the first card. None repeats or is in the shipped vocabulary, so none is
-cached."""
+"""Names for the block and the first card, chosen so that no cache or vocabulary holds them."""
 _REPEATS = 3
 
 
@@ -83,11 +82,11 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
         reasoner.prepare(scene, CancelToken())
         if counter:
             counter.take()
-        durations, verdicts, counts = [], [], []
+        durations, correct, counts = [], [], []
         for phrases in PHRASES:
             duration, chosen = _ground(reasoner, scene, phrases)
             durations.append(duration)
-            verdicts.append(chosen == [_expected_ids(scene)])
+            correct.append(chosen == [_expected_ids(scene)])
             counts += [counter.take()] if counter else []
     tokens = None
     if counts:
@@ -98,7 +97,7 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
         new_scene=new_scene,
         seen_scene=Duration.median(durations),
         instructions=len(PHRASES),
-        correct=sum(verdicts),
+        correct=sum(correct),
         tokens=tokens,
     )
 

@@ -18,7 +18,7 @@ from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import stand
-from edge_vla_sim.worlds.scene import Card, SceneTask, is_bin
+from edge_vla_sim.worlds.scene import SceneTask
 
 _TRIES = 300
 _GROWTH_M = 0.0005  # Added to the distance after each try that finds no room.
@@ -57,11 +57,11 @@ class Perturber(TaskCues):
         if not self.wait_for(self.is_carried):
             return False
         if kind is Perturbation.BYSTANDER:
-            named = {name for goal in self.task.goals for name in (goal.object, goal.target)}
+            named = {name for goal in self.task.goals for name in (*goal.objects, goal.target)}
             bystanders = [
                 name
                 for name, body in self.initial.bodies.items()
-                if name not in named and not (isinstance(body.thing, Card) or is_bin(body.thing))
+                if name not in named and not (body.is_static or body.is_container)
             ]
             return bool(bystanders) and self._shift(self._random.choice(bystanders), 0.003, 0.04)
         is_released = self.wait_for(lambda now: self.tool_distance_m(now) > _GRIPPER_RADIUS_M)
@@ -75,7 +75,7 @@ class Perturber(TaskCues):
         obstacles = [
             other.footprint
             for other in now.bodies.values()
-            if other is not body and not isinstance(other.thing, Card)
+            if other is not body and not other.is_card
         ]
         if now.tool_point_m[2] < body.size_m[2]:
             obstacles.append(Point(now.tool_point_m[:2]).buffer(_GRIPPER_RADIUS_M))

@@ -4,8 +4,6 @@ Each trajectory is a numbered folder with the agent's episode files and a label,
 last. A folder with no label was interrupted, and its trial is run again.
 """
 
-import hashlib
-import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ from pydantic import Field
 
 from edge_vla_agent.storage import read_versioned
 from edge_vla_common.errors import InputError
+from edge_vla_eval.harness.digests import digest, mesh_digests
 from edge_vla_eval.harness.run_folder import RunFolder
 from edge_vla_sim.worlds.scene import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
@@ -62,9 +61,8 @@ class PolicyTrial:
     def digest(self) -> str:
         """A hash that tells apart trials with the same key. An image counts by its file name."""
         models = [model.model_dump(exclude_defaults=True) for model in (self.setup, self.task)]
-        data = [models, self.task.instruction, self.fault]
-        text = json.dumps(data, sort_keys=True, default=lambda path: path.name)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
+        models += filter(None, [mesh_digests(self.setup.scene)])
+        return digest([models, self.task.instruction, self.fault], path_as=lambda path: path.name)
 
 
 class Trajectory(Label):
