@@ -49,7 +49,7 @@ def run_settings(
         suite_digest=digest(contents),
         seed=seed,
         model=load_model_profile(parameters[names.REASONING_NODE].model).name,
-        planner=control.planner.value,
+        planner=control.planner,
         robot=load_robot_profile(control.robot).name,
         parameters_digest=digest(changed),
         pace=pace,
