@@ -1,8 +1,7 @@
 """Computes a task's reference cycle time: a time-optimal pick and place with no blending."""
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
-from edge_vla_control.planning.factory import PlannerName, create_planner
-from edge_vla_control.planning.planner import Planner
+from edge_vla_control.planning.planner import Planner, load_planner
 from edge_vla_control.planning.reference_cycle import cycle_floor_s
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.worlds.layout import lay_out
@@ -17,7 +16,7 @@ class ReferenceCycleTimes:
         self._cache: dict[tuple[float, ...], float | None] = {}
         self._planner: Planner | None
         try:
-            self._planner = create_planner(PlannerName.ROBOPLAN, robot)
+            self._planner = load_planner("roboplan", robot)
         except ConfigurationError:
             self._planner = None
 

@@ -13,9 +13,13 @@ from scipy.spatial.transform import Rotation
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, yaw_of
+from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_common.types.scene import Scene
-from edge_vla_control.grasping.placements import Destination, PlacementFinder
-from edge_vla_control.grasping.top_down import Clutter, Grasp, find_grasps, pointing_down
+from edge_vla_control.grasping.clearance import Clutter
+from edge_vla_control.grasping.destination import Destination
+from edge_vla_control.grasping.placements import PlacementFinder
+from edge_vla_control.grasping.proposals import propose_grasps
+from edge_vla_control.grasping.top_down import TopDownGraspGenerator
 from edge_vla_control.model import shapes
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits
@@ -73,8 +77,7 @@ class MotionScripter:
         grasp = self._grasp(choice, scene, clutter)
         top_m = max(each.top_z_m for each in scene.entities)
         transit_z_m = top_m + float(grasp.tip_m[2]) - entity.bottom_z_m + _TRANSIT_GAP_M
-        at_object = pointing_down(grasp.tip_m, grasp.yaw_rad)
-        down = self._descent(at_object, transit_z_m)
+        down = self._descent(grasp.tool_to_base, transit_z_m)
         approach = self._segment([*self._rise(start_rad, transit_z_m), *down], False, True)
         if choice.target is None:
             return EpisodePlan((approach, self._segment(down[::-1], True, True)), grasp.width_m)
@@ -87,21 +90,28 @@ class MotionScripter:
         if at_target is None:
             raise EdgeVlaError(ErrorCode.NO_ROOM, "There is no room to open the gripper there.")
         at_target[2, 3] += self._planning.release_gap_m
-        down_again = self._descent(at_target, transit_z_m, flip=self._needs_flip(at_object))
+        down_again = self._descent(
+            at_target, transit_z_m, flip=self._needs_flip(grasp.tool_to_base)
+        )
         carry = self._segment([*down[::-1], *down_again], True, False)
         leave = self._segment([*down_again[::-1], self._home_rad], False, False)
         return EpisodePlan((approach, carry, leave), grasp.width_m, at_target[:3, 3])
 
     def _grasp(self, choice: Choice, scene: Scene, clutter: Clutter) -> Grasp:
-        clearance_m = self._planning.fingertip_clearance_m
-        grasps = find_grasps(scene, choice.object, "the object", self._gripper, clearance_m)
+        """Prefer room to open fully, then a good score, then little rotation of the wrist."""
+        request = GraspRequest(
+            scene=scene,
+            entity=choice.object,
+            name="the object",
+            gripper=self._gripper,
+            fingertip_clearance_m=self._planning.fingertip_clearance_m,
+        )
 
         def cost(grasp: Grasp) -> tuple[bool, float]:
-            pose = pointing_down(grasp.tip_m, grasp.yaw_rad)
-            turn = abs(np.sin(self._turn_rad(pose)))
-            return not self._opens_freely(pose, clutter), grasp.penalty_s + 0.1 * turn
+            turn = abs(np.sin(self._turn_rad(grasp.tool_to_base)))
+            return not self._opens_freely(grasp.tool_to_base, clutter), 0.1 * turn - grasp.score
 
-        return min(grasps, key=cost)
+        return min(propose_grasps(TopDownGraspGenerator(), request), key=cost)
 
     def _opens_freely(self, tool_to_base: Transform, clutter: Clutter) -> bool:
         """Whether the gripper can open fully at a pose. The policy has no partial opening."""
