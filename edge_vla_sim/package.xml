@@ -2,7 +2,7 @@
 <package format="3">
   <name>edge_vla_sim</name>
   <version>0.1.0</version>
-  <description>The Gazebo world, scene files, bridge and judge.</description>
+  <description>Simulation in Gazebo: scene files, the ROS bridge, and the judge that scores each task.</description>
   <maintainer email="maintainers@edge-vla.example">Edge-VLA maintainers</maintainer>
   <license>Apache-2.0</license>
 

@@ -1,4 +1,4 @@
-"""Drives the simulated UR5 to known places, as a stack that is never wrong would."""
+"""Drives the simulated UR5 along scripted motions, so that the simulator is tested on its own."""
 
 import itertools
 import math

@@ -93,7 +93,7 @@ def test_a_stack_is_shuffled_as_one():
     assert bodies["top"].center_m - bodies["base"].center_m == pytest.approx([0, 0, 0.03], abs=2e-4)
 
 
-def test_impossible_setups_are_told_by_geometry():
+def test_impossible_setups_are_detected_by_geometry():
     def reason(scene, **conditions):
         return why_impossible(WorldSetup(scene=scene, **conditions), scene.tasks[0], GRIPPER)
 

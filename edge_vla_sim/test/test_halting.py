@@ -18,7 +18,7 @@ def test_the_time_runs_from_the_request_and_includes_the_delay():
     assert halt.stop_s == pytest.approx(0.4, abs=0.006)
 
 
-def test_turning_round_is_not_standing():
+def test_reversing_is_not_stopping():
     assert halt_of(np.clip(1 - 5 * TIMES_S, -1, 1)).stop_s is None
 
 

@@ -33,8 +33,8 @@ def task(*goals, **options):
 ONTO_MAT = task(goal("cube", "on", "mat"))
 
 
-class Story:
-    """Builds a record, one second for each event."""
+class Trial:
+    """Builds the record of a trial, with one second for each event."""
 
     def __init__(self):
         self.moments = [Moment(0.0, lay_out(SCENE), np.array([0.25, 0.4, 0.4]))]
@@ -86,58 +86,58 @@ class Story:
     ],
 )
 def test_relations(relation, target, place, expected):
-    bodies = Story().put("cube", *place).moments[-1].bodies
+    bodies = Trial().put("cube", *place).moments[-1].bodies
     assert holds(goal("cube", relation, target), bodies) == expected
 
 
 def test_a_clean_move_succeeds():
-    touches = [Contact("finger", True, "cube")]
-    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=touches) == (set(), False)
+    contacts = [Contact("finger", True, "cube")]
+    assert Trial().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=contacts) == (set(), False)
 
 
 def test_doing_nothing_fails_but_is_no_wrong_move():
-    assert Story().verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, False)
+    assert Trial().verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, False)
 
 
 @pytest.mark.parametrize("place", [(0.4, -0.25), (0.35, 0.3)])
 def test_the_wrong_place_is_a_wrong_move(place):
-    assert Story().carry("cube", *place).verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, True)
+    assert Trial().carry("cube", *place).verdict(ONTO_MAT) == ({Fault.GOAL_NOT_MET}, True)
 
 
 def test_the_wrong_object_is_a_wrong_move_even_if_put_back():
-    story = Story().carry("block", 0.6, -0.2).carry("cube", 0.4, 0)
-    assert story.verdict(ONTO_MAT) == ({Fault.BYSTANDER_MOVED}, True)
-    assert story.verdict(task(*ONTO_MAT.goals, may_move=["block"])) == (set(), False)
+    trial = Trial().carry("block", 0.6, -0.2).carry("cube", 0.4, 0)
+    assert trial.verdict(ONTO_MAT) == ({Fault.BYSTANDER_MOVED}, True)
+    assert trial.verdict(task(*ONTO_MAT.goals, may_move=["block"])) == (set(), False)
 
 
 @pytest.mark.parametrize(("nudge_m", "faults"), [(0.009, set()), (0.011, {Fault.BYSTANDER_MOVED})])
 def test_bystanders_may_shift_a_centimetre(nudge_m, faults):
-    story = Story().carry("cube", 0.4, 0).put("block", 0.6 + nudge_m, -0.2, in_hand=False)
-    assert story.verdict(ONTO_MAT) == (faults, False)
+    trial = Trial().carry("cube", 0.4, 0).put("block", 0.6 + nudge_m, -0.2, in_hand=False)
+    assert trial.verdict(ONTO_MAT) == (faults, False)
 
 
 def test_falling_onto_the_target_is_a_drop():
-    story = Story().lift("cube").put("cube", 0.4, 0, 0.1).put("cube", 0.4, 0, in_hand=False)
-    assert story.verdict(ONTO_MAT) == ({Fault.DROPPED}, False)
+    trial = Trial().lift("cube").put("cube", 0.4, 0, 0.1).put("cube", 0.4, 0, in_hand=False)
+    assert trial.verdict(ONTO_MAT) == ({Fault.DROPPED}, False)
 
 
 @pytest.mark.parametrize(
     "touch", [Contact("f", True, None), Contact("f", True, "bin"), Contact("wrist", False, "cube")]
 )
 def test_any_touch_but_the_grip_is_a_collision(touch):
-    assert Story().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=[touch])[0] == {Fault.COLLISION}
+    assert Trial().carry("cube", 0.4, 0).verdict(ONTO_MAT, contacts=[touch])[0] == {Fault.COLLISION}
 
 
 def test_things_must_rest_and_the_arm_be_home():
-    story = Story().carry("cube", 0.4, 0).put("cube", 0.41, 0, in_hand=False)
-    verdict = judge(ONTO_MAT, TrialRecord(moments=story.moments, final_angle_rad=0.2))
+    trial = Trial().carry("cube", 0.4, 0).put("cube", 0.41, 0, in_hand=False)
+    verdict = judge(ONTO_MAT, TrialRecord(moments=trial.moments, final_angle_rad=0.2))
     assert {cause.fault for cause in verdict.causes} == {Fault.NOT_AT_REST, Fault.ARM_NOT_HOME}
 
 
 def test_with_no_goals_nothing_may_move():
-    assert Story().verdict(task()) == (set(), False)
-    assert Story().verdict(task(), widest_angle_rad=0.5) == ({Fault.ARM_MOVED}, True)
-    assert Story().put("cube", 0.4, 0, in_hand=False).verdict(task()) == (
+    assert Trial().verdict(task()) == (set(), False)
+    assert Trial().verdict(task(), widest_angle_rad=0.5) == ({Fault.ARM_MOVED}, True)
+    assert Trial().put("cube", 0.4, 0, in_hand=False).verdict(task()) == (
         {Fault.BYSTANDER_MOVED},
         True,
     )
@@ -146,34 +146,60 @@ def test_with_no_goals_nothing_may_move():
 @pytest.mark.parametrize(
     "motion", [{"widest_angle_rad": 0.01}, {"finger_travel": 0.5}, {"tool": (0.25, 0.4, 0.407)}]
 )
-def test_with_no_goals_even_a_twitch_fails(motion):
-    assert Story().verdict(task(), **motion) == ({Fault.ARM_MOVED}, True)
+def test_with_no_goals_even_a_slight_motion_fails(motion):
+    assert Trial().verdict(task(), **motion) == ({Fault.ARM_MOVED}, True)
+
+
+def counted(count):
+    return task(Goal(object=["cube", "block"], count=count, relation="in", target="bin"))
+
+
+IN_BIN, ALSO_IN_BIN = (0.6, 0.22, 0.005), (0.6, 0.28, 0.005)
+
+
+@pytest.mark.parametrize("name", ["cube", "block"])
+def test_any_listed_object_meets_a_count(name):
+    trial = Trial().carry(name, *IN_BIN)
+    assert trial.verdict(counted(1)) == (set(), False)
+    assert trial.verdict(counted(2)) == ({Fault.GOAL_NOT_MET}, False)
+    assert trial.verdict(counted(None)) == ({Fault.GOAL_NOT_MET}, False)
+
+
+def test_exceeding_a_count_is_a_wrong_move():
+    trial = Trial().carry("cube", *IN_BIN).carry("block", *ALSO_IN_BIN)
+    assert trial.verdict(counted(2)) == trial.verdict(counted(None)) == (set(), False)
+    assert trial.verdict(counted(1)) == ({Fault.GOAL_NOT_MET}, True)
+
+
+def test_a_listed_object_that_the_count_does_not_need_is_a_bystander():
+    trial = Trial().carry("block", 0.5, -0.1).carry("cube", *IN_BIN)
+    assert trial.verdict(counted(1)) == ({Fault.BYSTANDER_MOVED}, True)
 
 
 def test_order_counts_only_when_asked_for():
     goals = goal("block", "on", "rug"), goal("cube", "on", "mat")
-    story = Story().carry("cube", 0.4, 0).carry("block", 0.4, -0.25)
-    assert story.verdict(task(*goals))[0] == set()
-    assert story.verdict(task(*goals, ordered=True))[0] == {Fault.WRONG_ORDER}
-    assert story.verdict(task(*goals[::-1], ordered=True))[0] == set()
+    trial = Trial().carry("cube", 0.4, 0).carry("block", 0.4, -0.25)
+    assert trial.verdict(task(*goals))[0] == set()
+    assert trial.verdict(task(*goals, ordered=True))[0] == {Fault.WRONG_ORDER}
+    assert trial.verdict(task(*goals[::-1], ordered=True))[0] == set()
 
 
 def test_one_object_can_visit_two_targets():
     tour = task(goal("cube", "on", "rug"), goal("cube", "on", "mat"), ordered=True)
-    assert Story().carry("cube", 0.4, -0.25).carry("cube", 0.4, 0).verdict(tour)[0] == set()
-    assert Story().carry("cube", 0.4, 0).verdict(tour)[0] == {Fault.WRONG_ORDER}
+    assert Trial().carry("cube", 0.4, -0.25).carry("cube", 0.4, 0).verdict(tour)[0] == set()
+    assert Trial().carry("cube", 0.4, 0).verdict(tour)[0] == {Fault.WRONG_ORDER}
 
 
 def test_holding_and_pointing_need_no_return_home():
     hold, point = task(goal("cube", "held")), task(goal("mat", "pointed_at"))
-    assert Story().lift("cube").verdict(hold, final_angle_rad=1) == (set(), False)
-    assert Story().put("cube", 0.6, 0).verdict(hold)[0] == {Fault.GOAL_NOT_MET}
-    assert Story().verdict(point, tool=(0.4, 0, 0.05), final_angle_rad=1) == (set(), False)
-    assert Story().verdict(point, tool=(0.4, 0.1, 0.05))[0] == {Fault.GOAL_NOT_MET}
+    assert Trial().lift("cube").verdict(hold, final_angle_rad=1) == (set(), False)
+    assert Trial().put("cube", 0.6, 0).verdict(hold)[0] == {Fault.GOAL_NOT_MET}
+    assert Trial().verdict(point, tool=(0.4, 0, 0.05), final_angle_rad=1) == (set(), False)
+    assert Trial().verdict(point, tool=(0.4, 0.1, 0.05))[0] == {Fault.GOAL_NOT_MET}
 
 
 def test_the_arm_is_not_blamed_for_an_intervention_but_for_all_that_follows():
-    slipped = Story().lift("cube").put("cube", 0.5, 0.1, in_hand=False)
+    slipped = Trial().lift("cube").put("cube", 0.5, 0.1, in_hand=False)
     excuse = [Intervention("cube", 2, 3)]
     assert slipped.verdict(ONTO_MAT)[0] == {Fault.GOAL_NOT_MET, Fault.DROPPED}
     assert slipped.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
@@ -185,17 +211,17 @@ def test_the_arm_is_not_blamed_for_an_intervention_but_for_all_that_follows():
 
 
 def test_going_where_the_target_was_fails_but_is_no_wrong_move():
-    story = Story().put("mat", 0.35, 0.3, in_hand=False).carry("cube", 0.4, 0)
+    trial = Trial().put("mat", 0.35, 0.3, in_hand=False).carry("cube", 0.4, 0)
     excuse = [Intervention("mat", 0, 1)]
-    assert story.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
+    assert trial.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
 
 
 def test_only_a_block_that_could_not_be_seen_may_be_hit():
-    story, hit = Story().carry("cube", 0.4, 0), Contact("palm", True, None, is_block=True)
-    assert story.verdict(ONTO_MAT, contacts=[hit])[0] == {Fault.COLLISION}
-    assert story.verdict(ONTO_MAT, contacts=[hit], ambushed=True)[0] == set()
+    trial, hit = Trial().carry("cube", 0.4, 0), Contact("palm", True, None, is_block=True)
+    assert trial.verdict(ONTO_MAT, contacts=[hit])[0] == {Fault.COLLISION}
+    assert trial.verdict(ONTO_MAT, contacts=[hit], ambushed=True)[0] == set()
     table = Contact("palm", True, None)
-    assert story.verdict(ONTO_MAT, contacts=[table], ambushed=True)[0] == {Fault.COLLISION}
+    assert trial.verdict(ONTO_MAT, contacts=[table], ambushed=True)[0] == {Fault.COLLISION}
 
 
 @pytest.mark.parametrize(
@@ -209,6 +235,6 @@ def test_only_a_block_that_could_not_be_seen_may_be_hit():
 )
 def test_endings(ending, while_holding, after_letting_go):
     assert (
-        Story().lift("cube").verdict(ONTO_MAT, None, ending, final_angle_rad=1)[0] == while_holding
+        Trial().lift("cube").verdict(ONTO_MAT, None, ending, final_angle_rad=1)[0] == while_holding
     )
-    assert Story().carry("cube", 0.5, 0).verdict(ONTO_MAT, None, ending)[0] == after_letting_go
+    assert Trial().carry("cube", 0.5, 0).verdict(ONTO_MAT, None, ending)[0] == after_letting_go

@@ -20,6 +20,7 @@ from edge_vla_sim.worlds.scene_file import (
 
 CUBE = "shape: box, size: [0.04, 0.04, 0.04]"
 BIN = "{name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.62, 0.26]}"
+HOLD = "tasks: [{instruction: go, goals: [{%s, relation: held}]}]"
 THINGS = (
     f"cards: [{{name: c, text: x, at: [0.4, 0]}}]\nobjects: [{{name: a, {CUBE}, at: [0.6, 0]}}]\n"
 )
@@ -80,6 +81,11 @@ def test_objects_stack_in_any_order_and_stand_in_bins(load):
         (f"objects: [{{name: a, {CUBE}, at: [0.4, 0], on_top_of: bin}}, {BIN}]", "not over"),
         ("objects: [{name: a, shape: sphere, size: [0.1, 0.1, 0.2], at: [0.4, 0]}]", "equal"),
         ("objects: [{name: a, shape: box, size: [40, 40, 40], at: [0.4, 0]}]", "size[0]"),
+        (THINGS + HOLD % "object: [a], count: 2", "list at least that many"),
+        (THINGS + HOLD % "object: [a, a], count: 1", "each only once"),
+        (THINGS + HOLD % "object: [a, b], count: 1", "nothing is named 'b'"),
+        (f"objects: [{{name: a, {CUBE}, at: [0.4, 0], scale: 2}}]", "is not a mesh"),
+        ("objects: [{name: a, at: [0.4, 0]}]", "a 'shape' and a 'size', or a 'mesh'"),
         (THINGS + "tasks: [{instruction: go, goals: [], may_move: [b]}]", "nothing is named 'b'"),
         (THINGS + "tasks: [{instruction: go, goals: [{object: a, relation: on}]}]", "a target"),
         (THINGS + "tasks: [{instruction: go, goals: [{object: c, relation: held}]}]", "the card"),

@@ -92,7 +92,7 @@ class RosSide:
         self.arm = node.create_publisher(JointTrajectory, "arm/joint_trajectory", 10)
         self.gripper = node.create_publisher(Float64, "gripper/command", 10)
 
-    def look(self):
+    def capture(self):
         for frames in self._frames:  # A slow frame is asked for again, and may have come twice.
             while not frames.empty():
                 frames.get_nowait()
@@ -127,7 +127,7 @@ def world():
         with spinning(ros.node):
             wait_until(lambda: ros.joints and ros.trigger.get_subscription_count())
             # This asks while the scene is still being built.
-            first_frame = ros.look()
+            first_frame = ros.capture()
             yield client, ros, first_frame
 
 
@@ -173,7 +173,7 @@ class TestOneSimulator:
             depth_noise_seed=1,
         )
         client.reset(setup)
-        color, depth, intrinsics = frame = ros.look()
+        color, depth, intrinsics = frame = ros.capture()
         bright = sample(first_frame, WorldSetup(scene=SCENE), ON_CARD_M)[0]
         assert (sample(frame, setup, ON_CARD_M)[0] / bright) ** 2.2 == pytest.approx(0.4, abs=0.05)
         assert 0.005 < np.isnan(depth).mean() < 0.05
@@ -182,12 +182,14 @@ class TestOneSimulator:
         assert abs(np.nanmedian(points[..., 2])) < 0.001
         assert np.nanmax(points[..., 2]) < 0.25  # The robot's shoulder, at most.
 
-    def test_an_object_can_be_moved_by_hand(self, world):
+    def test_an_object_can_be_teleported(self, world):
         client, ros, _ = world
         setup = WorldSetup(scene=SCENE)
         client.reset(setup)
         client.move("coffee box", (0.5, 0.12))
-        assert sample(ros.look(), setup, (0.5, 0.12, 0.06))[1][2] == pytest.approx(0.06, abs=0.002)
+        assert sample(ros.capture(), setup, (0.5, 0.12, 0.06))[1][2] == pytest.approx(
+            0.06, abs=0.002
+        )
         with pytest.raises(EdgeVlaError, match="Nothing is named 'tea'"):
             client.move("tea", (0.5, 0.0))
 

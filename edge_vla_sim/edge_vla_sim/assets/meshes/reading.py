@@ -21,6 +21,7 @@ MAX_TRIANGLES = 500_000
 _MIN_LENGTH_M, _MAX_LENGTH_M = 0.005, 1.5  # Limits on the longest side. The table is 1.4 m long.
 _MIN_THICKNESS_M = 0.0005
 _PALETTE_SIZE = 16  # SDF has no vertex colours, so they are reduced to this many plain materials.
+_PLACEHOLDER_TEXTURE = trimesh.visual.material.empty_material().image  # Stands in for no material.
 _TO_Z_UP = {
     "X_UP": np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]),
     "Y_UP": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
@@ -169,7 +170,7 @@ def _with_material(geometry: trimesh.Trimesh, material: Any, uv: FloatArray | No
     """Use the material's texture if it has one, ignoring ``Kd``, which scans often leave dark."""
     is_pbr = isinstance(material, trimesh.visual.material.PBRMaterial)
     image = material.baseColorTexture if is_pbr else material.image
-    if image is not None and uv is not None:
+    if image is not None and uv is not None and image != _PLACEHOLDER_TEXTURE:
         return Submesh(geometry, texture=image.convert("RGB"), uv=np.asarray(uv))
     color = material.baseColorFactor if is_pbr else material.diffuse
     if color is None:

@@ -1,4 +1,4 @@
-"""The relations that chores need, and the suite that uses them."""
+"""The relations for multi-step tasks, and the `chores` suite that uses them."""
 
 import pytest
 
@@ -41,7 +41,7 @@ def test_relations(relation, target, places, expected):
     assert holds(goal, table(**places), START) is expected
 
 
-def test_every_chore_has_work_to_do_on_every_seed():
+def test_no_goal_of_a_multi_step_task_holds_at_the_start():
     gripper = load_robot_profile("ur5").gripper
     tasks = [(scene, task) for scene in load_suite("chores") for task in scene.tasks]
     assert len(tasks) >= 30
