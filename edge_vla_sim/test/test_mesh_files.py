@@ -126,6 +126,18 @@ def test_a_missing_material_or_texture_is_named_unless_a_colour_is_given(
     assert f"refers to {missing}, which is missing" in caplog.text
 
 
+def test_a_damaged_texture_is_reported(load, tmp_path, caplog):
+    path = write_textured(box(), tmp_path / "part", (200, 0, 0))
+    (path.parent / "texture map.png").write_text("not a picture")
+    load(path)
+    assert "the texture in a material.mtl is damaged" in caplog.text
+
+
+def test_a_texture_may_be_in_another_folder(load, tmp_path):
+    path = write_textured(box(), tmp_path / "meshes", (200, 0, 0), texture="../wood.png")
+    assert sdf_of(load(path)).find(".//albedo_map") is not None
+
+
 def test_the_inertia_is_that_of_the_solid(load, tmp_path):
     box(origin=(1, 1, 1)).export(tmp_path / "part.stl")
     model = sdf_of(load("part.stl", mass=0.12))

@@ -49,8 +49,9 @@ def thing_model(name: str, body: Body) -> ET.Element:
     """The ``<model>`` of a card or an object."""
     thing = body.thing
     link = element("link", "body")
+    collisions: list[_Element] = []
     if isinstance(thing, Card):
-        visuals, collisions = [_label(thing, body.size_m[:2], (0, 0, _LABEL_OFFSET_M))], []
+        visuals = [_label(thing, body.size_m[:2], (0, 0, _LABEL_OFFSET_M))]
     else:
         visuals, collisions = _mesh_elements(body) if body.mesh else _primitive_elements(body)
         link.append(element("inertial", **_inertial(body, thing.mass)))

@@ -126,8 +126,9 @@ def _room() -> ET.Element:
     x0, y0, x1, y1 = cell.TABLE_AREA_M
     x, y, length, width, floor = (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, -_TABLE_HEIGHT_M
     steel = (0.2, 0.21, 0.23)
-    slab = {"pose": (x, y, -0.025, 0, 0, 0), "geometry": sdf.box_geometry((length, width, 0.05))}
-    link.append(element("visual", "edge", **slab, material=sdf.color_material((0.6, 0.45, 0.3))))
+    slab, brown = sdf.box_geometry((length, width, 0.05)), sdf.color_material((0.6, 0.45, 0.3))
+    below_top = (x, y, -0.025, 0, 0, 0)
+    link.append(element("visual", "edge", pose=below_top, geometry=slab, material=brown))
     add_box((x, y, -0.05), (length - 0.01, width - 0.01, 0.1), steel, solid=True)
     for dx, dy in itertools.product((-0.45, 0.45), repeat=2):
         leg = (x + dx * length, y + dy * width, floor / 2 - 0.03)

@@ -95,7 +95,7 @@ def _rotation_to_stable_pose(hull: trimesh.Trimesh, center_of_mass_m: FloatArray
     stable_normals = hull.face_normals[(projections > -1e-6).all(axis=1)]
     normal = stable_normals[np.argmax(stable_normals @ _DOWN)]
     axis = np.cross(normal, _DOWN)
-    sine = max(np.linalg.norm(axis), 1e-12)
+    sine = max(float(np.linalg.norm(axis)), 1e-12)
     return np.asarray(Rotation.from_rotvec(axis / sine * np.arctan2(sine, -normal[2])).as_matrix())
 
 

@@ -108,20 +108,18 @@ def _check_assets(scene: SimScene) -> None:
         if each.mesh is not None:
             from edge_vla_sim.assets.meshes.reading import read_mesh  # Slow to import.
 
-            missing = read_mesh(each.mesh, each.scale).missing_files
-            if missing and each.color is None:
-                _warn_untextured(each.mesh, missing[0])
+            problem = read_mesh(each.mesh, each.scale).texture_problem
+            if problem and each.color is None:
+                _warn_once(
+                    f"The mesh {each.mesh} is drawn without its texture: {problem}. "
+                    "Restore that file, or give the object a 'color'."
+                )
 
 
 @cache
-def _warn_untextured(mesh: Path, missing_file: str) -> None:
-    """Warn once, although a command may load its scene several times."""
-    logging.getLogger(__name__).warning(
-        "The mesh %s refers to %s, which is missing, so it is drawn without its texture. "
-        "Put that file beside the mesh, or give the object a 'color'.",
-        mesh,
-        missing_file,
-    )
+def _warn_once(message: str) -> None:
+    """A command may load the same scene several times."""
+    logging.getLogger(__name__).warning(message)
 
 
 def _check_containers(scene: SimScene, bodies: dict[str, Body]) -> None:

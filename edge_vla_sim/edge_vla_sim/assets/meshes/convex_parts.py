@@ -86,4 +86,4 @@ def _simplified_hull(points_m: FloatArray) -> FloatArray | None:
         if outside_m.max() < _HULL_ERROR_M:
             break
         chosen.append(outside_m.argmax())
-    return points_m[chosen]
+    return np.asarray(points_m[chosen])

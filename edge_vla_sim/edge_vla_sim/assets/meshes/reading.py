@@ -49,23 +49,27 @@ class MeshFile:
     submeshes: tuple[Submesh, ...]
     geometry: trimesh.Trimesh
     """All the triangles, with duplicate vertices merged."""
-    missing_files: tuple[str, ...]
-    """Material libraries and textures that the file names, but that could not be opened."""
+    texture_problem: str | None
+    """Why a texture that the file asks for could not be applied."""
 
 
-class _RecordingResolver(trimesh.resolvers.FilePathResolver):
-    """Opens the files that a mesh refers to, and lists the missing ones, which trimesh ignores."""
+class _RecordingResolver(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
+    """Opens the files that a mesh refers to, and notes failures, which trimesh would ignore."""
 
     def __init__(self, mesh_path: Path) -> None:
-        super().__init__(str(mesh_path))
+        super().__init__(str(mesh_path), allow_anywhere=True)  # As in ../textures/wood.png.
         self.missing: list[str] = []
+        self.textured_libraries: list[str] = []
 
-    def get(self, name: str) -> Any:
+    def get(self, name: str) -> bytes:
         try:
-            return super().get(name.replace("\\", "/"))
+            content: bytes = super().get(name.replace("\\", "/"))
         except (OSError, ValueError):
             self.missing.append(name.strip())
             raise
+        if b"map_Kd" in content:
+            self.textured_libraries.append(name.strip())
+        return content
 
 
 def read_mesh(path: Path, scale: float = 1.0) -> MeshFile:
@@ -116,7 +120,12 @@ def _read(path: Path, scale: float, _file_version: tuple[int, int]) -> MeshFile:
     for submesh in submeshes:
         submesh.geometry.vertices = submesh.geometry.vertices @ to_metres.T - center
     geometry = trimesh.Trimesh(points - center, np.arange(len(points)).reshape(-1, 3))
-    return MeshFile(path, tuple(submeshes), geometry, tuple(dict.fromkeys(resolver.missing)))
+    problem = None
+    if resolver.missing:
+        problem = f"it refers to {resolver.missing[0]}, which is missing"
+    elif resolver.textured_libraries and not any(each.texture for each in submeshes):
+        problem = f"the texture in {resolver.textured_libraries[0]} is damaged or not used"
+    return MeshFile(path, tuple(submeshes), geometry, problem)
 
 
 def _to_metres_with_z_up(path: Path) -> FloatArray:
