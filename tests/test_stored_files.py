@@ -175,8 +175,10 @@ def test_an_episode(stored):
     (folder,) = (stored / "state" / "episodes").iterdir()
     episode = load_episode(folder)
     assert (episode.instruction, episode.steps) == ("put the cube on the mat", (step(),))
-    assert [each.time_s for each in episode.moments] == [number / 2 for number in range(9)]
-    assert [each.arm.holding for each in episode.moments] == [False] * 3 + [True] * 4 + [False] * 2
+    assert [each.time_s for each in episode.arm_samples] == [number / 2 for number in range(9)]
+    assert [each.arm.holding for each in episode.arm_samples] == [False] * 3 + [True] * 4 + [
+        False
+    ] * 2
     assert [each.mean() for each in episode.frames] == pytest.approx(range(10, 100, 10), abs=1)
     assert episode.before.entity(CUBE).center_m == pytest.approx((0.4, -0.2, 0.02))
     assert episode.after.scene.entity(CUBE).center_m == pytest.approx((0.6, 0.1, 0.02))

@@ -4,7 +4,7 @@ import pytest
 from toy_table import BALL, CUBE, MAT, ToyTable, mat, step, thing
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
@@ -20,7 +20,7 @@ CYCLE = ["pick", "place", "home"]
 class Rig(ToyTable):
     def __init__(self):
         super().__init__()
-        self.hand = HandMemory()
+        self.hand = HeldObjectTracker()
 
     def execute(self, instruction="do it", **options):
         self.cancel, self.skills, self.phases = CancelToken(), [], []

@@ -7,7 +7,7 @@ from toy_table import BALL, CUBE, MAT, ToyTable
 
 from edge_vla_agent.executive.agent import Agent, Hooks
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.publishing_robot import PublishingRobot
 from edge_vla_agent.executive.robot import Details
@@ -56,7 +56,9 @@ def publish_goal(robot, goal, publish, node_parameters, **parameters):
     publisher = PublishingRobot(robot, robot.details, goal, publish)
     publisher.start_goal()
     chosen = AgentParameters(**parameters)
-    result = GoalRun(goal, publisher, HandMemory(), chosen, CancelToken(), quiet, quiet).execute()
+    result = GoalRun(
+        goal, publisher, HeldObjectTracker(), chosen, CancelToken(), quiet, quiet
+    ).execute()
     publisher.end_goal(result, node_parameters)
     return result
 

@@ -10,7 +10,7 @@ from edge_vla_agent.event_stream import EventStream
 from edge_vla_agent.executive.admission import Admission
 from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.models import Models
 from edge_vla_agent.executive.publishing_robot import PublishingRobot
@@ -66,7 +66,7 @@ class Agent:
         self.connection, self.models, self.hooks = connection, models, hooks or Hooks()
         self.as_reportable = self.hooks.as_reportable
         self.admission = Admission()
-        self.hand = HandMemory()
+        self.held_object = HeldObjectTracker()
         self.events = EventStream(self.hooks.warn)
         self.parameters = AgentParameters()
         self.registry = Registry(self.parameters, ())
@@ -172,7 +172,7 @@ class Agent:
 
         robot.start_goal()
         hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
-        run = GoalRun(goal, robot, self.hand, self.parameters, cancel, report, hooks.on_plan)
+        run = GoalRun(goal, robot, self.held_object, self.parameters, cancel, report, hooks.on_plan)
         try:
             result = run.execute()
             done = result.outcome is Outcome.DONE

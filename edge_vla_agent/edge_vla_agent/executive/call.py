@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from edge_vla_agent.executive.admission import Admission
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.publishing_robot import PublishingRobot
 from edge_vla_agent.executive.restricted_robot import (
     MotionWatcher,
@@ -50,7 +50,7 @@ class CallHost(AgentServices, Protocol):
     registry: Registry
     connection: Connection
     admission: Admission
-    hand: HandMemory
+    held_object: HeldObjectTracker
     as_reportable: Callable[[Exception], EdgeVlaError]
 
     def robot_for(
@@ -124,10 +124,10 @@ class Call:
 
     def observe(self) -> Scene:
         scene = self.robot.observe(self.cancel)
-        return self._agent.hand.add_held_entity(scene, self.robot.arm_state())
+        return self._agent.held_object.add_held_entity(scene, self.robot.arm_state())
 
     def remember_held(self, entity: Entity) -> None:
-        self._agent.hand.remember(entity)
+        self._agent.held_object.remember(entity)
 
     def execute(
         self, instruction: str, choose: Chooser | None = None, cancel: CancelToken | None = None

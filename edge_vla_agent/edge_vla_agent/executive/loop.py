@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from edge_vla_agent.executive import uncovering, verification
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.robot import Robot
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
@@ -50,7 +50,7 @@ class GoalRun:
         self,
         goal: Goal,
         robot: Robot,
-        hand: HandMemory,
+        held_object: HeldObjectTracker,
         parameters: AgentParameters,
         cancel: CancelToken,
         on_progress: Callable[[Progress], None],
@@ -63,7 +63,7 @@ class GoalRun:
         # A reference cycle would keep the last scene's images until a full garbage collection.
         run = weakref.proxy(self)
         self._session = RobotSession(
-            robot, hand, cancel, lambda: on_progress(run.progress), dry_run=goal.dry_run
+            robot, held_object, cancel, lambda: on_progress(run.progress), dry_run=goal.dry_run
         )
         self._executor = StepExecutor(self._session, parameters)
         self._done: list[Step] = []

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from edge_vla_agent.executive.hand import HandMemory
+from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.robot import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
@@ -40,13 +40,13 @@ class RobotSession:
     def __init__(
         self,
         robot: Robot,
-        hand: HandMemory,
+        held_object: HeldObjectTracker,
         cancel: CancelToken,
         on_phase: Callable[[], None],
         *,
         dry_run: bool,
     ) -> None:
-        self.hand = hand
+        self.held_object = held_object
         self.scene: Scene
         self.phase = Phase.OBSERVING
         self.timings = Timings()
@@ -82,7 +82,7 @@ class RobotSession:
             self.go_home_and_observe()
 
     def ground(self, instruction: str, conversation_id: str) -> tuple[Step, ...]:
-        scene = self.hand.add_held_entity(self.scene, self.arm)
+        scene = self.held_object.add_held_entity(self.scene, self.arm)
         with self._timed_phase(Phase.GROUNDING, "reasoning_s"):
             return self._robot.ground(instruction, scene, conversation_id, self._cancel).steps
 

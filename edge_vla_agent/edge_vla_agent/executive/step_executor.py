@@ -135,7 +135,7 @@ class StepExecutor:
         self._require_in_view(step)
         if step.relation in TARGET_RELATIONS and session.scene.find(step.target_id) is None:
             raise _lost(step.target_name)
-        session.hand.remember(session.scene.entity(step.object_id))
+        session.held_object.remember(session.scene.entity(step.object_id))
         session.run(MotionPrimitive.PICK, step)
         if not session.holds(step):
             raise EdgeVlaError(

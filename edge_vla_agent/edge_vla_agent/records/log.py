@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, Literal
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from edge_vla_agent.records.entries import ArmEntry, CameraEntry, Entry, Pose, SceneEntry, StepEntry  # noqa: F401
+from edge_vla_agent.records.entries import ArmEntry, Entry, Pose, SceneEntry, StepEntry
 
 FORMAT = 1
 KIND: Final = "edge-vla goal record"

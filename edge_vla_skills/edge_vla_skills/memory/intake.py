@@ -90,9 +90,6 @@ class Intake:
                 count += self._is_wanted(record.log) and self.add_goal(_draft_of(record))
         return count
 
-    def take_records(self, records: RecordStore, *, only_older: bool) -> list[int]:
-        return [self.import_records(records)]
-
     def _is_wanted(self, log: GoalLog) -> bool:
         forgotten_s = self._store.database.setting(FORGOTTEN_UNTIL, 0.0)
         is_known = self._store.operations.has(log.goal_id)

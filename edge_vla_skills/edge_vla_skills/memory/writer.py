@@ -6,9 +6,9 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edge_vla_agent.executive.models import Models
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.draft import Draft
+from edge_vla_agent.skills import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Scene

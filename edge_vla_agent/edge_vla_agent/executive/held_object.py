@@ -9,7 +9,7 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 
-class HandMemory:
+class HeldObjectTracker:
     """Remembers the entity last picked, which the camera cannot see in the gripper."""
 
     def __init__(self) -> None:

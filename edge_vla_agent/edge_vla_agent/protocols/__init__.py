@@ -1,0 +1,1 @@
+"""The interfaces through which the executive and skills reach the other nodes, without ROS."""
