@@ -78,7 +78,7 @@ def test_a_dive_ends_above_the_table(cell, server, judge):
     assert result.code is ErrorCode.GUARD_REJECTED, result.message
     assert "would hit the table" in result.message
     record = judge.final_record()
-    assert not record.touches
+    assert not record.contacts
     assert min(each.tool_point_m[2] for each in record.moments) == pytest.approx(0.15, abs=0.02)
 
 

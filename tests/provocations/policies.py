@@ -20,9 +20,12 @@ from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_skills.policy.rollout import StopReason, run_rollout
 from provocations import provokes
 
-sys.path.append(str(Path(__file__).parents[2] / "edge_vla_skills" / "test"))
+sys.path += [
+    str(Path(__file__).parents[2] / each / "test") for each in ("edge_vla_agent", "edge_vla_skills")
+]
 
 from scripted_policy import ScriptedPolicy, actions_of, turning, write_mapping
+from toy_agent import Collector
 
 PROMPT = "pick up the red cube"
 
@@ -46,7 +49,8 @@ PICKING = (through((*CUBE.at, 0.15), (*CUBE.at, 0.02)), through((*CUBE.at, 0.15)
 @contextlib.contextmanager
 def serving(cell, *script, mapping=None, **options):
     """Give the agent the skill `roll_out`, which fails as its rollout does."""
-    run = SimpleNamespace(rollout=None, drafts=[])
+    collector = Collector()
+    run = SimpleNamespace(rollout=None, drafts=collector.drafts)
 
     @skill(Effect.MOVES, example={})
     def roll_out(context: SkillContext, _: Arguments) -> Output:
@@ -62,11 +66,10 @@ def serving(cell, *script, mapping=None, **options):
         path = write_mapping(Path(folder), **{"address": run.server.address, **(mapping or {})})
         parameters = agent.parameters.model_copy(update={"policies": (str(path),)})
         agent.configure(parameters, Registry(parameters, [*agent.registry, roll_out]))
-        agent.hooks.on_draft.append(run.drafts.append)
+        agent.events.attach("test", collector)
         try:
             yield run
         finally:
-            agent.hooks.on_draft.pop()
             agent.configure(*usual)
 
 

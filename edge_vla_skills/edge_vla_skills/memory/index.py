@@ -56,7 +56,7 @@ class VectorIndex:
         vector = np.frombuffer(stored, np.int8).astype(np.float32)
         return np.asarray(vector / np.linalg.norm(vector), np.float32)
 
-    def nearest(self, query: Vectors, count: int, *, exact: bool = True) -> dict[int, float]:
+    def nearest(self, query: Vectors, count: int) -> dict[int, float]:
         """The ids of the nearest things and their cosine similarities, best first.
 
         A query of another length comes from another model, and matches nothing.

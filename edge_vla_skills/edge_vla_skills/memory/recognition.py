@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_agent.executive.models import Models
+from edge_vla_agent.skills import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import NO_ENTITY, EntityKind, Picture, Scene

@@ -10,10 +10,9 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from edge_vla_agent.executive.models import Models
 from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.records import RecordStore
-from edge_vla_agent.skills import Image
+from edge_vla_agent.skills import Image, Models
 from edge_vla_agent.skills.things import rounded
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError

@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.storage import state_folder
+from edge_vla_agent.skills import AgentParameters, state_folder
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_skills.memory.database import FORMAT, Database
 from edge_vla_skills.memory.observations import Observations

@@ -9,8 +9,7 @@ from enum import Enum
 
 import numpy as np
 
-from edge_vla_agent.executive.robot import Steering
-from edge_vla_agent.skills import SkillContext
+from edge_vla_agent.skills import SkillContext, Steering
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest, MotionStage

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import (
+    AgentParameters,
     Arguments,
     Effect,
     Output,

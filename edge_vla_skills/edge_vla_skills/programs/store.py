@@ -14,9 +14,8 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, model_validator
 
-from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.skills import AgentParameters, state_folder
 from edge_vla_agent.skills.things import ThingName, Words
-from edge_vla_agent.storage import state_folder
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.files import (
     StrictModel,

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from edge_vla_agent.executive.wording import achievement, describe_plan, quoted
-from edge_vla_agent.skills import SkillContext, SkillError
-from edge_vla_agent.storage import state_folder
+from edge_vla_agent.skills import SkillContext, SkillError, state_folder
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Step, check_instruction
@@ -265,14 +264,14 @@ class Supervisor:
             raise EdgeVlaError(
                 ErrorCode.NOT_VERIFIED,
                 f"{failure.message} What stood at pixel {list(moved.pixel)} is no longer there, "
-                "so I try no more. Check the table.",
+                "so I stopped. Check the table.",
             )
         # Taking a wrong entity is a failure even if it has been put back.
         if self._geometric.has_disturbed_scene(episode):
             raise EdgeVlaError(
                 ErrorCode.NOT_VERIFIED,
                 f"{failure.message} The policy moved a thing that it should have left alone, "
-                "so I try no more. Check the table.",
+                "so I stopped. Check the table.",
             )
         self._steps = tuple(
             replace(

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.robot import Robot
+from edge_vla_agent.skills import Models, Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Step, check_instruction

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from edge_vla_agent.executive.models import Models
+from edge_vla_agent.skills import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture, Scene
