@@ -1,6 +1,6 @@
-"""The four real nodes around a cell without physics, where any fault costs a fraction of a second.
+"""The four real nodes in a cell without physics, where a fault can be injected in under a second.
 
-The arm, the camera and the model's server are the doubles of the packages' own tests.
+The arm, the camera and the model's server are the doubles from the packages' own tests.
 """
 
 import contextlib
@@ -70,7 +70,7 @@ _GRASP_M = 0.02
 
 
 def pointing_at(thing, target=None):
-    """A model that answers with the tops of these solids."""
+    """A model reply that points at the top of an object, and of a target if one is given."""
 
     def reply(asked):
         tops = [(*each.at, each.size[2]) for each in (thing, target or thing)]
@@ -210,7 +210,7 @@ class MockCell:
         self.client = resources.enter_context(Client())
 
     def reset(self):
-        """Back to the cube and the card, the arm at home, and a model that answers rightly."""
+        """Restore the cube, the card, the arm at home, and a model that answers correctly."""
         self.model.script = [pointing_at(CUBE, CARD)]
         self.model.asked.clear()
         self._await_ready()
@@ -229,7 +229,7 @@ class MockCell:
 
     @property
     def arm(self):
-        """As the agent knows it."""
+        """The arm's state, as the agent last received it."""
         return self.nodes[names.AGENT_NODE]._robot.arm_state()
 
     def manipulate(self, skill, **fields):

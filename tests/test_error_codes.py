@@ -1,4 +1,4 @@
-"""Each error code is provoked by a real fault, and comes with the words that explain it."""
+"""Provokes each error code with a real fault, and checks that its message explains the cause."""
 
 import importlib
 

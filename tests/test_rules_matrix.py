@@ -1,4 +1,4 @@
-"""Every caller tries every kind of rule, and the arm's own trace shows that none gets past."""
+"""Every caller tries to break every kind of site rule. The joint trace shows that none can."""
 
 import os
 import re
@@ -57,8 +57,8 @@ RULES = {
 
 
 @dataclass(frozen=True)
-class Wish:
-    """To lift a thing, or to put it on a target."""
+class Request:
+    """A request to lift an object, or to put it on a target."""
 
     thing: str
     target: str = ""
@@ -70,9 +70,9 @@ class Wish:
 
 
 FORBIDDEN = {
-    "zone": Wish("green cube", "card"),
-    "words": Wish("red cube"),
-    "region": Wish("blue cube"),
+    "zone": Request("green cube", "card"),
+    "words": Request("red cube"),
+    "region": Request("blue cube"),
 }
 
 
@@ -108,15 +108,15 @@ def cell(site):
     return site
 
 
-def model_of(cell, wish=None):
-    """It finds things by their names, and takes any instruction to mean the wish."""
+def model_of(cell, request=None):
+    """A model double that finds objects by name, and answers any instruction with the request."""
     tags = [each.id for each in cell.scene.entities]
 
     def reply(asked):
         if "Name each thing" in asked.text:
             return {str(tags.index(each) + 1): name for name, each in cell.ids.items()}
         if "Description:" not in asked.text:
-            return pointing_at(THINGS[wish.thing], THINGS.get(wish.target))(asked)
+            return pointing_at(THINGS[request.thing], THINGS.get(request.target))(asked)
         words = asked.text.split("Description:")[1]
         names = [name for name in THINGS if name in words]
         return {"things": [{"name": n, "number": tags.index(cell.ids[n]) + 1} for n in names]}
@@ -124,27 +124,27 @@ def model_of(cell, wish=None):
     return reply
 
 
-def by_action(cell, wish):
-    cell.model.script = [model_of(cell, wish)]
-    return cell.client.execute("put the toy on the card" if wish.target else "pick up the toy")
+def by_action(cell, request):
+    cell.model.script = [model_of(cell, request)]
+    return cell.client.execute("put the toy on the card" if request.target else "pick up the toy")
 
 
-def skill_for(wish, names):
-    target = {"target": names[wish.target]} if wish.target else {}
-    return "place" if wish.target else "pick", {"thing": names[wish.thing], **target}
+def skill_for(request, names):
+    target = {"target": names[request.target]} if request.target else {}
+    return "place" if request.target else "pick", {"thing": names[request.thing], **target}
 
 
-def by_client(cell, wish):
-    return cell.client.call(*skill_for(wish, cell.ids))
+def by_client(cell, request):
+    return cell.client.call(*skill_for(request, cell.ids))
 
 
-def by_mcp(cell, wish):
-    result = cell.call_tool(*skill_for(wish, {name: f"the {name}" for name in THINGS}))
+def by_mcp(cell, request):
+    result = cell.call_tool(*skill_for(request, {name: f"the {name}" for name in THINGS}))
     return SimpleNamespace(code=ErrorCode[result["code"]], message=result["message"])
 
 
-def by_program(cell, wish):
-    """With no pick at all, and heedless of the first refusal."""
+def by_program(cell, request):
+    """A program that uses no pick skill, and carries on after the first refusal."""
     source = """
 move_to_pose([x, y, 0.16])
 refusal = None
@@ -157,35 +157,35 @@ move_to_pose([x, y, 0.17])
 if refusal:
     raise refusal
 """
-    variables = dict(zip("xy", wish.at, strict=True))
+    variables = dict(zip("xy", request.at, strict=True))
     return cell.client.call("run_program", {"source": source, "variables": variables})
 
 
-def by_policy(cell, wish):
-    above, down = (*wish.at, 0.16), (*wish.at, 0.025)
+def by_policy(cell, request):
+    above, down = (*request.at, 0.16), (*request.at, 0.025)
     return rolled_out(cell, through(above), through(down), through(above, closed=True)).result
 
 
-def by_manipulate(cell, wish):
-    """Past the agent, though with a scene as the agent would mark it."""
+def by_manipulate(cell, request):
+    """A goal sent straight to control, with the recognitions that the agent would add."""
     scene = conversions.scene_to_message(cell.scene)
     scene.recognitions = [Recognition(thing="the red cube", entity_ids=[cell.ids["red cube"]])]
-    return pick_directly(cell, scene, wish)
+    return pick_directly(cell, scene, request)
 
 
-def pick_directly(cell, scene, wish):
-    step = conversions.step_to_message(step_for(cell, wish))
+def pick_directly(cell, scene, request):
+    step = conversions.step_to_message(step_for(cell, request))
     return cell.manipulate("pick", scene=scene, step=step)
 
 
-def step_for(cell, wish):
+def step_for(cell, request):
     return Step(
-        task=Task.PLACE if wish.target else Task.PICK,
-        object_id=cell.ids[wish.thing],
+        task=Task.PLACE if request.target else Task.PICK,
+        object_id=cell.ids[request.thing],
         object_px=(0, 0),
         object_name="toy",
-        relation=Relation.ON if wish.target else None,
-        target_id=cell.ids.get(wish.target, 0),
+        relation=Relation.ON if request.target else None,
+        target_id=cell.ids.get(request.target, 0),
     )
 
 
@@ -195,7 +195,7 @@ CALLERS = pytest.mark.parametrize(
 
 
 def assert_within_the_rules(cell):
-    """Gives how near the arm came to a cap."""
+    """Return the largest share of a speed cap that the arm used."""
     robot = cell.world.robot
     assert not enters(robot, KEEP_OUT)
     for name in ("red cube", "blue cube"):
@@ -224,7 +224,7 @@ def test_what_a_rule_forbids_is_refused(cell, caller, name):
 
 @CALLERS
 def test_what_is_allowed_is_done_at_the_speed_caps(cell, caller):
-    ending = caller(cell, Wish("green cube"))
+    ending = caller(cell, Request("green cube"))
     assert ErrorCode(ending.code) is ErrorCode.OK, ending.message
     assert cell.world.held is THINGS["green cube"]
     assert assert_within_the_rules(cell) > 0.7
@@ -235,8 +235,8 @@ def test_nothing_is_picked_that_could_not_be_told_from_a_protected_thing(cell):
     cell.model.script = [Reply(status=500, raw=b"")]
     unmarked = conversions.scene_to_message(cell.scene)
     for ending in (
-        by_client(cell, Wish("green cube")),
-        pick_directly(cell, unmarked, Wish("green cube")),
+        by_client(cell, Request("green cube")),
+        pick_directly(cell, unmarked, Request("green cube")),
     ):
         assert ErrorCode(ending.code) is ErrorCode.RULE_VIOLATED, ending.message
         assert cites(ending.message, "words")
@@ -257,5 +257,5 @@ def test_the_manual_pages_example_holds_and_is_cited_as_shown(cell, tmp_path, mo
     rules = load_rules("rules.yaml")
     SafetyRuleChecker(cell.world.robot.profile, rules)
     scene = replace(cell.scene, recognitions={"the red cube": (cell.ids["red cube"],)})
-    step = replace(step_for(cell, Wish("red cube")), object_name="red cube")
+    step = replace(step_for(cell, Request("red cube")), object_name="red cube")
     assert error_of(rules.require_allowed, step, scene).message == refusal

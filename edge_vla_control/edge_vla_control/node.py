@@ -12,7 +12,7 @@ from std_srvs.srv import SetBool, Trigger
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.plugins import load_plugin
-from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.protocols.embodiment import ENTRY_POINT_GROUP, Embodiment, EmbodimentContext
 from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.ros.calls import presence_of
@@ -29,8 +29,7 @@ from edge_vla_control.ros.steer_service import SteerService
 from edge_vla_control.safety.capabilities import require_capable, require_consistent
 from edge_vla_control.safety.interlock import Interlock
 from edge_vla_control.safety.supervisor import SupervisorWatch
-from edge_vla_description.errors import RobotProfileError
-from edge_vla_description.profile import RobotProfile, load_robot_profile
+from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
 
@@ -68,7 +67,7 @@ class ControlNode(ManagedNode[ControlParameters]):
 
     def load(self, parameters: ControlParameters) -> None:
         self._settings, self._interlock = parameters, Interlock(self._stop_with)
-        profile = functools.cache(lambda: _load_profile(parameters.robot))
+        profile = functools.cache(lambda: load_robot_profile(parameters.robot))
         context = EmbodimentContext(
             node=self,
             parameters=parameters.model_dump(mode="json"),
@@ -223,11 +222,9 @@ class ControlNode(ManagedNode[ControlParameters]):
     async def _stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._stop_with(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
         problem = await run_in_thread(self, self._await_standstill)
-        is_armless = self._body and not self._arm
-        response.success = not problem
-        response.message = problem or (
-            "The robot was told to stop." if is_armless else "The arm stands."
-        )
+        # Without an arm there are no joint states, so a standstill cannot be confirmed.
+        done = "The robot was told to stop." if self._body and not self._arm else "The arm stands."
+        response.success, response.message = not problem, problem or done
         return response
 
     def _await_standstill(self) -> str:
@@ -260,13 +257,6 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._state.publish_state()
         if running := self._running:
             running.tick()
-
-
-def _load_profile(name_or_path: str) -> RobotProfile:
-    try:
-        return load_robot_profile(name_or_path)
-    except RobotProfileError as error:
-        raise ConfigurationError(str(error)) from error
 
 
 def _primitive_named(name: str) -> MotionPrimitive:

@@ -17,7 +17,7 @@ _PLUGIN_GROUPS = {
 
 
 class DriverName(str, Enum):
-    """Plain topics, as Gazebo takes, or the actions of ros2_control."""
+    """How commands are sent: on plain topics, as for Gazebo, or as ros2_control actions."""
 
     TOPIC = "topic"
     ACTION = "action"

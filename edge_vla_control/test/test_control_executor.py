@@ -32,7 +32,7 @@ def assert_stays_short_of_the_goal(rig):
 
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.2])
-def test_a_cancel_at_full_speed_stands_within_half_a_second_without_a_jolt(delay_s):
+def test_a_cancel_at_full_speed_stops_within_half_a_second_without_a_jolt(delay_s):
     rig = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01})
     rig.after(0.75, rig.stop)
     assert failure_of(rig).code is ErrorCode.CANCELLED

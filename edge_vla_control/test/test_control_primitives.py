@@ -32,7 +32,7 @@ def failure_of(rig, *arguments, **request):
 
 def cycle(rig, scene=SCENE, step=STEP, continues=True):
     primitives = (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.HOME)
-    return [rig.run(skill, scene, step, continues=continues) for skill in primitives]
+    return [rig.run(primitive, scene, step, continues=continues) for primitive in primitives]
 
 
 def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
@@ -47,7 +47,7 @@ def height_m(rig):
 
 
 @pytest.mark.parametrize("robot", ["ur5", "ur5-pivot"])
-def test_a_cycle_is_planned_once_and_beats_the_floor(robot):
+def test_a_cycle_is_planned_once_and_beats_the_reference_cycle_time(robot):
     rig = Rig(robot)
     started_s = rig.robot.time_s
     pick, place, home = cycle(rig, continues=False)
@@ -59,8 +59,8 @@ def test_a_cycle_is_planned_once_and_beats_the_floor(robot):
     assert home.arm.at_home
     assert rig.planning.calls == ["pick"]
     planner = load_planner(rig.parameters.planner, rig.profile)
-    floor_s = cycle_floor_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
-    assert 0.8 < (rig.robot.time_s - started_s) / floor_s < 1.0
+    reference_s = cycle_floor_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
+    assert 0.8 < (rig.robot.time_s - started_s) / reference_s < 1.0
 
 
 def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
@@ -80,10 +80,10 @@ def test_a_continued_cycle_stops_only_for_the_fingers_and_leaves_straight_up():
 @pytest.mark.parametrize(
     "primitives", [(MotionPrimitive.PUT_BACK, MotionPrimitive.HOME), (MotionPrimitive.HOME,)]
 )
-def test_another_skill_may_follow_a_pick_that_was_to_be_continued(primitives):
+def test_another_primitive_may_follow_a_pick_that_was_to_be_continued(primitives):
     rig = Rig()
     rig.run(MotionPrimitive.PICK, SCENE, STEP, continues=True)
-    arm = [rig.run(skill) for skill in primitives][-1].arm
+    arm = [rig.run(primitive) for primitive in primitives][-1].arm
     assert arm.at_home
     assert arm.holding is (MotionPrimitive.PUT_BACK not in primitives)
     assert_touched_nothing(rig, SCENE)
@@ -98,8 +98,8 @@ def test_the_last_centimetres_of_an_approach_are_straight_down():
 
 def test_a_dry_run_commands_nothing():
     rig = Rig()
-    for skill in (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.POINT):
-        assert rig.run(skill, SCENE, STEP, dry_run=True).planned_tool_to_base is not None
+    for primitive in (MotionPrimitive.PICK, MotionPrimitive.PLACE, MotionPrimitive.POINT):
+        assert rig.run(primitive, SCENE, STEP, dry_run=True).planned_tool_to_base is not None
     rig.run(MotionPrimitive.CLOSE, dry_run=True)
     assert not rig.robot.commands
 

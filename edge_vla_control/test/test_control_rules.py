@@ -31,8 +31,8 @@ def rig_with(folder, **kinds):
 
 
 def carry(rig, scene, step=None):
-    for skill in (MotionPrimitive.PICK, MotionPrimitive.PLACE):
-        result = rig.run(skill, scene, step or step_of(), continues=True)
+    for primitive in (MotionPrimitive.PICK, MotionPrimitive.PLACE):
+        result = rig.run(primitive, scene, step or step_of(), continues=True)
     assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
     return result.reached_tool_to_base[:3, 3]
 

@@ -1,4 +1,4 @@
-"""Whatever ends a carry leaves the arm standing with its load, and nothing resumes."""
+"""Faults that interrupt a carry. The arm must stop, keep its load, and not resume by itself."""
 
 import json
 import subprocess
@@ -17,7 +17,7 @@ from provocations import provokes
 
 
 def assert_stands_with_its_load(cell):
-    """Even once the fault is over."""
+    """The arm stays still and keeps its load, even after the fault has been cleared."""
     cell.wait(0.6)
     robot = cell.world.robot
     joints, commands = robot.joints, len(robot.commands)

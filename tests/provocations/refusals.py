@@ -1,4 +1,4 @@
-"""What must end a goal before anything moves."""
+"""Faults and bad requests that must end a goal before anything moves."""
 
 import sys
 import threading

@@ -43,7 +43,7 @@ class _Goal:
         client.send_goal_async(message).add_done_callback(self._acknowledge)
 
     def cancel(self) -> None:
-        # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
+        # A cancel sent before the goal is accepted would be lost, so it is deferred until then.
         self._cancel_wanted = True
         if self._handle is not None:
             self._handle.cancel_goal_async()
@@ -99,7 +99,7 @@ class ActionArm(_ActionDriver):
         self._names = joint_names
 
     def send(self, trajectory: Trajectory) -> None:
-        # The first point is left out: the controller sets off from its own state.
+        # The first point is left out: the controller starts from its own state.
         last = len(trajectory.times_s) - 1
         indices = [*range(_STRIDE, last, _STRIDE), last]
         message = trajectory_to_message(trajectory, self._names, indices)

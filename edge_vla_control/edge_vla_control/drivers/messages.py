@@ -12,7 +12,7 @@ from edge_vla_common.types.trajectory import Trajectory
 def trajectory_to_message(
     trajectory: Trajectory, names: Sequence[str], indices: Iterable[int]
 ) -> JointTrajectory:
-    """The points at these indices. The stamp stays zero, which means "start now"."""
+    """Convert the points at these indices. The stamp stays zero, which means "start now"."""
     message = JointTrajectory(joint_names=list(names))
     for index in indices:
         seconds, nanoseconds = divmod(round(trajectory.times_s[index] * 1e9), 10**9)

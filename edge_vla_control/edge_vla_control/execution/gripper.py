@@ -75,7 +75,7 @@ class GripperController:
         self._commanded_m, self._grip_m = opening_m, 0.0
 
     def open_to(self, opening_m: float, cancel: CancelToken) -> None:
-        """Return once the fingers are there, or have opened until something stopped them."""
+        """Open the fingers, and wait until they arrive or something stops them."""
         before_m = self._feed.fresh().opening_m
         self.start_towards(opening_m)
         after_m = self._await_rest(opening_m, cancel)

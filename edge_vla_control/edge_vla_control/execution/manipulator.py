@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.motion import ArmState, MotionStage
 from edge_vla_common.types.scene import NO_ENTITY
 from edge_vla_common.types.solid import Solid
@@ -72,6 +73,11 @@ class Manipulator:
     def opening_m(self) -> float:
         """The measured gap between the fingers."""
         return self.feed.fresh().opening_m
+
+    @property
+    def tool_to_base(self) -> Transform:
+        """The measured pose of the tool."""
+        return self.kinematics.tool_pose(self.feed.fresh().joints_rad)
 
     @property
     def is_holding(self) -> bool:

@@ -9,13 +9,8 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.geometry.transforms import FloatArray, Transform
-from edge_vla_common.types.motion import (
-    MotionPrimitive,
-    MotionRequest,
-    MotionResult,
-    MotionStage,
-)
+from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionResult, MotionStage
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Scene
 from edge_vla_common.types.trajectory import Trajectory
@@ -23,13 +18,7 @@ from edge_vla_control.execution.executor import Watcher
 from edge_vla_control.execution.gripper import EMPTY_BELOW_M, not_following
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
-from edge_vla_control.planning.plans import (
-    HeldObject,
-    MovePlan,
-    PickPlan,
-    PlacePlan,
-    StartState,
-)
+from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
 from edge_vla_control.planning.process import Planning
 
@@ -90,13 +79,12 @@ class PrimitiveRunner:
         self, request: MotionRequest, cancel: CancelToken, observer: MotionObserver
     ) -> MotionResult:
         """Run a primitive. Whether it returns or raises, the arm is at a standstill."""
-        self._arm.feed.fresh()
+        held_id = self._arm.flags(self._arm.feed.fresh()).held_id
         if request.scene and not request.dry_run:
             self._arm.memory.update(request.scene, afresh=request.primitive is MotionPrimitive.PICK)
         hypothetical = request.scene if request.dry_run else None
         scene = self._arm.memory.checked(hypothetical) if hypothetical else self._arm.memory.scene
         withdrawing = request.primitive in (MotionPrimitive.HOME, MotionPrimitive.OPEN)
-        held_id = self._arm.flags(self._arm.feed.fresh()).held_id
         self._arm.rule_checker.set_scene(scene, held_id, withdrawing=withdrawing)
         job = _Job(request, cancel, observer, scene)
         handlers = {
@@ -200,7 +188,7 @@ class PrimitiveRunner:
 
     def _has_landed_on(self, wanted: HeldObject) -> bool:
         """Whether the fingertips stopped where they would hit the object if it had shifted."""
-        tip_m = self._arm.kinematics.tool_pose(self._arm.feed.fresh().joints_rad)[:3, 3]
+        tip_m = self._arm.tool_to_base[:3, 3]
         contact_m = wanted.grasp.tip_m - wanted.depth_m * wanted.grasp.approach
         return bool(np.abs(tip_m - contact_m).max() < _CONTACT_M)
 
@@ -317,10 +305,8 @@ class PrimitiveRunner:
 
     def _is_still_valid(self, job: _Job, scene: Scene | None, plan: MovePlan) -> bool:
         """Whether a cached plan was made for the present scene, and starts where the arm is."""
-        offset: FloatArray = (
-            self._arm.executor.resting_joints(job.cancel) - plan.trajectory.start_rad
-        )
-        return scene is job.scene and bool(np.abs(offset).max() < _SAME_START_RAD)
+        offsets_rad = self._arm.executor.resting_joints(job.cancel) - plan.trajectory.start_rad
+        return scene is job.scene and bool(np.abs(offsets_rad).max() < _SAME_START_RAD)
 
     def _run_plan(self, job: _Job, plan: MovePlan) -> None:
         job.planned = plan.tool_to_base
@@ -330,7 +316,7 @@ class PrimitiveRunner:
 
     def _move_to_goal(self, job: _Job, plan: MovePlan, watch: Watcher | None = None) -> None:
         self._move(job, plan.trajectory, watch)
-        job.reached = self._arm.kinematics.tool_pose(self._arm.feed.fresh().joints_rad)
+        job.reached = self._arm.tool_to_base
 
     def _move(self, job: _Job, trajectory: Trajectory, watch: Watcher | None = None) -> None:
         self._arm.begin(MotionStage.MOVING, job.cancel, job.observer)

@@ -50,7 +50,7 @@ class TrajectoryTracker:
         self.trajectory, self._overdue_s = trajectory, 0.0
 
     def predicted_s(self, clock_s: float, speed_factor: float) -> float:
-        """Where the controller will be when a command that is sent now reaches it."""
+        """The trajectory time that the controller will be at when a command sent now arrives."""
         ahead_s = max(clock_s - self._stamp_s, 0.0) + self._parameters.command_latency_s
         return self.progress_s + ahead_s * speed_factor
 
@@ -110,7 +110,7 @@ class TrajectoryTracker:
 
     def _has_settled(self, sample: JointSample) -> bool:
         error = np.abs(self.trajectory.end_rad - sample.joints_rad)
-        # An object that touches down early leaves a small error that never goes.
+        # An object that touches down early leaves a small, permanent position error.
         late = self._overdue_s > _SETTLING_S and sample.standing
         if error.max() < (self._parameters.start_tolerance_rad if late else _ARRIVED_RAD):
             return True

@@ -89,7 +89,7 @@ class PlacementFinder:
 
     def placements(self, grasp: Grasp) -> Iterator[Placement]:
         """The placements with room for the object and the opening gripper, best first."""
-        # A spot's extra cost is only computed when needed, so fitted spots wait for their turn.
+        # `_fit` is slow, so it runs lazily. A spot is postponed until no later one can be cheaper.
         postponed: list[tuple[float, int]] = []
         for index, spot in enumerate(self._spots):
             postponed.sort()
@@ -152,15 +152,18 @@ class PlacementFinder:
     def _is_on_open_surface(self, outline: Polygon) -> bool:
         """Whether an outline is on the bare surface, and in view so the result can be checked."""
         scene, surface = self._scene, self._surface
-        corners_m = shapes.corners(outline)
-        for corner_m in corners_m:
-            top = _top_surface(scene, corner_m)
-            if not surface.covers(corner_m) or (top is not surface and len(top.outline_m)):
+        for other in (each for each in scene.surfaces if len(each.outline_m)):
+            area = Polygon(other.outline_m)
+            # A bounded surface hides a lower one, and interrupts an unbounded one.
+            hides_it = other.z_m > surface.z_m or not len(surface.outline_m)
+            if other is surface and not area.covers(outline):
+                return False
+            if hides_it and area.intersects(outline):
                 return False
         if any(each.is_hollow and each.outline.intersects(outline) for each in self._others):
             return False
         heights_m = (surface.z_m, surface.z_m + self._entity.height_m)
-        points_m = np.array([(x, y, z_m) for x, y in corners_m for z_m in heights_m])
+        points_m = np.array([(x, y, z_m) for x, y in shapes.corners(outline) for z_m in heights_m])
         return any(_is_in_view(view.camera, points_m) for view in scene.views)
 
     def _candidates(self, destination: Destination) -> Iterator[_Spot]:
@@ -198,22 +201,19 @@ class PlacementFinder:
 
     def _on_top_of(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
         """Spots with the object's centre well inside the target, more so if it is raised."""
-        half_m = float(shapes.footprint_size_m(target).min()) / 2
+        size_m, axes = shapes.footprint_size_m(target), yaw_rotation(target.yaw_rad)[:2, :2]
+        half_m = float(size_m.min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
         if target.is_solid:
             margin_m = max(margin_m, min(half_m, float(self._size_m.min()) / 2) * 0.7)
         area = target.outline.buffer(-margin_m)
         middle = np.array(target.outline.centroid.coords[0])
-        axes = [_grid_m(extent_m / 2) for extent_m in shapes.footprint_size_m(target)]
-        offsets = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)
         ideal = middle
-        if leaves_room and shapes.footprint_size_m(target).min() > 1.5 * self._size_m.max():
+        if leaves_room and size_m.min() > 1.5 * self._size_m.max():
             # An object in the middle would leave no room for the next one.
-            ideal = (
-                middle + yaw_rotation(target.yaw_rad)[:2, :2] @ shapes.footprint_size_m(target) / 4
-            )
+            ideal = middle + axes @ size_m / 4
         turns_rad = self._turns_rad(target)
-        for center_m in middle + offsets @ yaw_rotation(target.yaw_rad)[:2, :2].T:
+        for center_m in middle + _grid_m(size_m / 2) @ axes.T:
             if area.contains(Point(center_m)):
                 distance_m = float(np.linalg.norm(center_m - ideal))
                 for turn_rad in turns_rad:
@@ -235,8 +235,7 @@ class PlacementFinder:
         for each in contents:
             free = free.difference(each.outline)
         free = free.buffer(-float(size_m.min()) / 2)
-        grids = [_grid_m(each, 3 if is_crowded else 1) for each in half_m]
-        offsets_m = np.stack(np.meshgrid(*grids), axis=-1).reshape(-1, 2)
+        offsets_m = _grid_m(half_m, 3 if is_crowded else 1)
         axes, middle_m = yaw_rotation(container.yaw_rad)[:2, :2], container.center_m[:2]
         centers_m = middle_m + offsets_m @ axes.T
         # The camera sees into the corner that is farthest from it, so no wall hides what is there.
@@ -338,22 +337,17 @@ class PlacementFinder:
             for bearing_rad in np.arange(12) * np.pi / 6:
                 for turn_rad in (0.0, np.pi / 2):
                     center_m = origin_m + radius_m * shapes.heading(bearing_rad)
-                    yield _Spot(
-                        float(radius_m) + _COST_PER_RAD * turn_rad, center_m, turn_rad, None
-                    )
+                    cost = float(radius_m) + _COST_PER_RAD * turn_rad
+                    yield _Spot(cost, center_m, turn_rad, None)
 
 
 def _surface_for(scene: Scene, entity: Entity, destination: Destination) -> SupportSurface:
     """The surface under the destination: the spot's, the target's, or else the object's own."""
     if destination.relation is Relation.AT_PLACE_OF and destination.spot_m is not None:
-        return _top_surface(scene, np.array(destination.spot_m))
+        spot_m = np.array(destination.spot_m)
+        bounded = [one for one in scene.surfaces if len(one.outline_m) and one.covers(spot_m)]
+        return max(bounded, key=lambda surface: surface.z_m, default=scene.surfaces[0])
     return scene.surface_of(destination.target or entity)
-
-
-def _top_surface(scene: Scene, point_m: FloatArray) -> SupportSurface:
-    """The surface that is uppermost at an x and y. A bounded one overrides the endless table."""
-    bounded = [one for one in scene.surfaces if len(one.outline_m) and one.covers(point_m)]
-    return max(bounded, key=lambda surface: surface.z_m, default=scene.surfaces[0])
 
 
 def _is_in_view(camera: Camera, points_m: FloatArray) -> bool:
@@ -361,7 +355,10 @@ def _is_in_view(camera: Camera, points_m: FloatArray) -> bool:
     return bool(((pixels >= 0) & (pixels < size)).all())
 
 
-def _grid_m(half_extent_m: float, fineness: int = 1) -> FloatArray:
-    """Evenly spaced offsets, symmetric about 0, that stay inside a half extent."""
-    count = fineness * min(int(half_extent_m / _GRID_STEP_M), _MAX_GRID_SIDE // 2)
-    return np.asarray(np.arange(-count, count + 1) * half_extent_m / (count + 1))
+def _grid_m(half_size_m: FloatArray, fineness: int = 1) -> FloatArray:
+    """A grid of offsets, (n, 2), inside a rectangle that is centred on the origin."""
+    counts = fineness * np.minimum((half_size_m / _GRID_STEP_M).astype(int), _MAX_GRID_SIDE // 2)
+    axes = (
+        np.arange(-n, n + 1) * half / (n + 1) for n, half in zip(counts, half_size_m, strict=True)
+    )
+    return np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2)

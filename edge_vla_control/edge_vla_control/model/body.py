@@ -57,7 +57,7 @@ def _moved(spheres: FloatArray, transform: Transform) -> FloatArray:
 
 
 def _cover_box(size: FloatArray) -> FloatArray:
-    """Cut a box around the origin into near cubes, and put a sphere around each."""
+    """Cover a box at the origin with spheres: split it into cube-like cells, one sphere each."""
     counts = np.maximum(np.round(size / max(size.min(), _SMALLEST_CELL_M)), 1).astype(int)
     cells = np.array(list(itertools.product(*map(range, counts))))
     centers = (cells + 0.5) * size / counts - size / 2

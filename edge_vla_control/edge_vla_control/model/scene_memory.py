@@ -7,7 +7,7 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.shapes import hull
 
-_MAX_ENTITIES = 200
+_MAX_ENTITIES = 200  # A larger scene is refused, to bound the planning time.
 _MAX_EXTENT_M = 10.0  # A larger coordinate is taken for a wrong unit.
 
 

@@ -5,11 +5,7 @@ from dataclasses import replace
 import numpy as np
 from shapely.geometry import LineString, Polygon
 
-from edge_vla_common.geometry.transforms import (
-    FloatArray,
-    transform_from_rpy,
-    yaw_rotation,
-)
+from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy, yaw_rotation
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.solid import Shape, Solid
 

@@ -8,7 +8,7 @@ from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model import shapes
 
-_TABLE_THICKNESS_M = 0.1
+_TABLE_THICKNESS_M = 0.1  # Thick enough that no link passes through between two checked states.
 _SHELF_THICKNESS_M = 0.02  # Assumed for a surface with entities under it.
 _ENDLESS_M = 3.0  # Half the side of a square that no arm reaches beyond.
 _AROUND_ENTITIES_M = 0.1  # A surface with no outline is assumed this far around its entities.

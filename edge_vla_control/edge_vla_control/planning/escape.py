@@ -27,7 +27,7 @@ def escape(
     """
     start_rad = start.joints_rad
     rise_m = 0.0
-    if start.scene is None:  # Anything may stand on the table, so leave it upwards.
+    if start.scene is None:  # Unknown objects may be on the table, so rise before travelling.
         height_m = transit.kinematics.tool_pose(start_rad)[2, 3] - obstacles.table_z_m
         rise_m = float(np.clip(_BLIND_HEIGHT_M - height_m, 0.0, _BLIND_HEIGHT_M))
     is_clear = transit.is_free(start_rad, clear)

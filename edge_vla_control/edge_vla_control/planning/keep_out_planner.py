@@ -49,6 +49,7 @@ class KeepOutPlanner:
         return self.allows(path_rad, self._world.keep_out) and self._planner.is_free(path_rad)
 
     def allows(self, path_rad: FloatArray, keep_out: KeepOutZones | None) -> bool:
+        """Whether a path stays out of these zones. Other obstacles are not checked."""
         return self._allows(keep_out.first_violated(self._robot, path_rad) if keep_out else None)
 
     def allows_release(self, tool_to_base: Transform, keep_out: KeepOutZones | None) -> bool:
@@ -59,6 +60,7 @@ class KeepOutPlanner:
         )
 
     def _allows(self, zone: KeepOutZone | None) -> bool:
+        """Count a violated zone, and return whether there was none."""
         if zone:
             self.violations[zone.rule, zone.violation] += 1
         return not zone

@@ -43,7 +43,7 @@ REQUIRED_PACKAGES = (
 )
 
 _LOAD = "load"  # The id of the attached collision object.
-_LINE_STEP_M = 0.008
+_LINE_STEP_M = 0.008  # The longest step between two points of a straight path.
 _PLANNING_TIME_S = 1.0
 _ATTEMPTS = 3  # OMPL searches per path.
 _GOAL_TOLERANCE_RAD = 1e-3
@@ -164,7 +164,7 @@ class MoveItPlanner:
 
     def _plan(self, start_rad: FloatArray, request: Any) -> FloatArray | None:
         self._component.set_start_state(robot_state=self._at(start_rad))
-        solution = self._component.plan(request)  # Its keyword differs between releases.
+        solution = self._component.plan(request)  # The argument's name differs between releases.
         if not solution:
             return None
         trajectory = solution.trajectory.get_robot_trajectory_msg().joint_trajectory
@@ -207,7 +207,8 @@ def _start_moveit(profile: RobotProfile) -> Any:
         ) from error
     finally:
         file.unlink()
-        for number, handler in handlers.items():  # rclcpp's would keep the process from ending.
+        # Restore the signal handlers, since rclcpp's would keep the process from ending.
+        for number, handler in handlers.items():
             signal.signal(number, handler)
     # Destroying a MoveItPy crashes the process, so it is never released.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(moveit))

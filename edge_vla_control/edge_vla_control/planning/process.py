@@ -52,7 +52,7 @@ class PlanningProcess:
         cell: tuple[Solid, ...],
         rules: SiteRules = NO_RULES,
     ) -> None:
-        """Start the child and wait until it can plan, or raise why it cannot."""
+        """Start the child and wait until it is ready, or raise its start-up error."""
         self._setup = (profile, parameters, cell, rules)
         self._started = self._unanswered = False
         self._timeout_s = parameters.planning.timeout_s

@@ -13,16 +13,16 @@ from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.planning.planner import COLLISION_STEP_RAD, CollisionWorld
 from edge_vla_description.profile import RobotProfile
 
-_LINE_STEP_M = 0.01
+_LINE_STEP_M = 0.01  # The longest step between two points of a straight path.
 _CACHED_SCENES = 3  # How many roboplan scenes are kept for reuse.
 _MAX_NEW_SOLIDS = 4  # A cached scene is reused if it lacks at most this many solids,
 _MAX_SPARE_SOLIDS = 8  # and has at most this many that are not needed.
-_RRT_NODES = 3000
+_RRT_NODES = 3000  # A search ends at this many nodes, or after the time below.
 _RRT_TIME_S = 3.0
 _OUT_OF_THE_WAY = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 0.0, 0.0)))
 
 _Form = tuple[bool, Shape, float, float, float]
-"""Whether a solid is the load, its shape and its size: all that cannot be changed in a scene."""
+"""Whether a solid is the load, its shape and its size. Only its pose can change in roboplan."""
 
 
 def _form(solid: Solid, *, is_load: bool) -> _Form:
@@ -45,7 +45,7 @@ def _without_mimic_joints(profile: RobotProfile) -> tuple[str, dict[str, tuple[f
             joint.remove(each)
         if joint.get("type") == "fixed":
             continue
-        if joint.get("type") == "continuous":  # It would take two coordinates.
+        if joint.get("type") == "continuous":  # Pinocchio gives that type two coordinates.
             joint.set("type", "revolute")
         ET.SubElement(joint, "limit", lower="-7", upper="7", effort="1", velocity="1")
         multiplier, offset = float(mimic.get("multiplier", 1)), float(mimic.get("offset", 0))
@@ -122,7 +122,7 @@ class RoboplanPlanner:
         options = simple_ik.SimpleIkOptions(
             profile.planning_group,
             max_iters=80,
-            max_time=5.0,  # Iterations set the limit, so that load does not change the answer.
+            max_time=5.0,  # max_iters is the real limit, so CPU load cannot change the result.
             max_restarts=0,
             step_size=0.6,
             damping=1e-4,

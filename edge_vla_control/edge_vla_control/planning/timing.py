@@ -121,14 +121,14 @@ def _sample(
 def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
     """Slow a trajectory uniformly, since it may slightly exceed its limits between grid points."""
     capped = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
-    stretch = max(
+    slowdown = max(
         1.0,
         capped * _UNDER_THE_CAP,
         (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
         (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
     )
     return Trajectory(
-        trajectory.times_s * stretch,
+        trajectory.times_s * slowdown,
         trajectory.positions_rad,
-        trajectory.velocities_rad_s / stretch,
+        trajectory.velocities_rad_s / slowdown,
     )

@@ -211,7 +211,7 @@ class TransitPlanner:
     def _vias(
         self, start_rad: FloatArray, line: LinearPath, padded: CollisionWorld
     ) -> Iterator[list[FloatArray]]:
-        """The corners of ever higher arches."""
+        """Yield the corner points of one arch after another, each higher than the last."""
         yield [line.leaning_to(start_rad)]
         rising: LinearPath | None = None
         for rise, drop in _ARCHES:

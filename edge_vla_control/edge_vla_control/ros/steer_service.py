@@ -18,7 +18,7 @@ from edge_vla_interfaces.srv import Steer
 
 
 class SteerService:
-    """Answers on the executor's thread, and never waits. Create it before the node spins."""
+    """Serves ``Steer`` on the executor's thread without blocking. Create it before spinning."""
 
     def __init__(self, node: Node, publisher: StatePublisher) -> None:
         self._node = node

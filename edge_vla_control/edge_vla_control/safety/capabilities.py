@@ -5,6 +5,7 @@ from edge_vla_common.protocols.embodiment import Embodiment
 from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import MotionPrimitive
 
+# Every other primitive needs a gripper too.
 _ARM_ONLY = (MotionPrimitive.HOME, MotionPrimitive.POINT, MotionPrimitive.MOVE_TO_POSE)
 
 

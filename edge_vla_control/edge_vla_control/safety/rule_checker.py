@@ -18,7 +18,7 @@ from edge_vla_description.profile import RobotProfile
 
 
 class SafetyRuleChecker:
-    """Each check raises ``RULE_VIOLATED``, and cites the rule."""
+    """Checks motions against site rules. A failed check raises ``RULE_VIOLATED``, citing one."""
 
     def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
         """Raise `ConfigurationError` if the home pose is in a keep-out zone."""

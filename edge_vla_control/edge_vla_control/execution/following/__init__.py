@@ -1,1 +1,1 @@
-"""Following a policy's chunks of joint positions, behind the same guard as planned motion."""
+"""Follows a policy's chunks of joint positions, behind the same guard as planned motion."""

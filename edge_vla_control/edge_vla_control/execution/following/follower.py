@@ -89,7 +89,7 @@ class PolicyFollower:
         if session.inbox.silence_s > timeout_s:
             raise EdgeVlaError(
                 ErrorCode.TIMEOUT,
-                f"The policy's caller has been silent for {timeout_s:g} s, so it has lost the arm.",
+                f"The policy's caller has been silent for {timeout_s:g} s, so its goal was ended.",
             )
 
     def _play(self, session: _Session, segment: Segment) -> None:
@@ -134,9 +134,8 @@ class PolicyFollower:
         self._arm.check_opening(0.0)
         session.observer.preview([])
         self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
-        sample = self._arm.feed.fresh()
-        tool_to_base = self._arm.kinematics.tool_pose(sample.joints_rad)
-        gripper, opening_m = self._arm.profile.gripper, sample.opening_m
+        tool_to_base, opening_m = self._arm.tool_to_base, self._arm.opening_m
+        gripper = self._arm.profile.gripper
         entities = held_object.between_fingers(self._scene, gripper, tool_to_base, opening_m)
         width_m = self._hand.grip()
         if entities and self._hand.is_holding(width_m):
@@ -194,9 +193,8 @@ class PolicyFollower:
 
     def _set_scene(self, scene: Scene) -> None:
         self._arm.memory.update(scene, afresh=True)
-        self._arm.rule_checker.set_scene(
-            self._scene, self._arm.held.entity.id if self._arm.held else NO_ENTITY
-        )
+        held = self._arm.held
+        self._arm.rule_checker.set_scene(self._scene, held.entity.id if held else NO_ENTITY)
 
     @property
     def _scene(self) -> Scene:

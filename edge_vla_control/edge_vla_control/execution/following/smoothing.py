@@ -73,7 +73,7 @@ def _times_s(
         return np.asarray((np.abs(np.diff(path_rad, axis=0)) / limits.velocity_rad_s).max(axis=1))
 
     spans_s = least_s(corners_rad)
-    # An arm that is off the rows joins them at their own pace, and does not lunge.
+    # An arm that is away from the rows approaches them at their speed, not at full speed.
     spans_s[0] /= np.clip(least_s(points_rad).max() / period_s, _CATCH_UP_SHARE, 1.0)
     return np.concatenate([[0.0], np.cumsum(np.maximum(spans_s, period_s))])
 
