@@ -78,23 +78,3 @@ def _depths_m(request: GraspRequest) -> list[float]:
     if deep_m > _SHALLOW_DEPTH_M + 0.005 and has_flat_top(entity):
         return [deep_m, _SHALLOW_DEPTH_M]
     return [deep_m]
-
-
-def find_grasps(scene, entity, name, gripper, clearance_m):  # type: ignore[no-untyped-def]
-    """The form in which the evaluation package still asks for grasps."""
-    from types import SimpleNamespace
-
-    from edge_vla_control.grasping.proposals import propose_grasps
-
-    request = GraspRequest(
-        scene=scene, entity=entity, name=name, gripper=gripper, fingertip_clearance_m=clearance_m
-    )
-    return [
-        SimpleNamespace(
-            **vars(each),
-            tip_m=each.tip_m,
-            yaw_rad=np.arctan2(each.tool_to_base[1, 1], each.tool_to_base[0, 1]),
-            penalty_s=-each.score,
-        )
-        for each in propose_grasps(TopDownGraspGenerator(), request)
-    ]
