@@ -23,10 +23,10 @@ def mesh_digests(scene: SimScene) -> dict[str, str]:
             from edge_vla_sim.assets.meshes.reading import read_mesh  # trimesh is slow to import.
 
             parts = read_mesh(thing.mesh, thing.scale).submeshes
-            looks = [
+            materials = [
                 _hash(part.texture.tobytes()) if part.texture else part.color for part in parts
             ]
-            digests[thing.name] = digest([thing.mesh, looks])
+            digests[thing.name] = digest([thing.mesh, materials])
     return digests
 
 
