@@ -16,5 +16,10 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
     ],
     extras_require={"test": ["pytest"]},
-    entry_points={"console_scripts": ["reasoning = edge_vla_reasoning.node:main"]},
+    entry_points={
+        "console_scripts": ["reasoning = edge_vla_reasoning.node:main"],
+        "edge_vla.interpreters": [
+            "grammar = edge_vla_reasoning.interpreters.grammar.interpreter:GrammarInterpreter"
+        ],
+    },
 )

@@ -1,9 +1,10 @@
-"""Builds the reasoner that the parameters name. If that fails, no other takes its place."""
+"""Builds the reasoner that the node's parameters select. There is no fallback to another model."""
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_reasoning.backends.engines.engine import Engine
 from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile, load_model_profile
 from edge_vla_reasoning.backends.weights import require_weights
+from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 
@@ -20,14 +21,15 @@ def describe_model(parameters: ReasoningParameters) -> str:
 
 
 def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
-    """Load the model from this machine, or set up the client of its server. Nothing is sent."""
+    """Load the model from this machine, or create a client for its server. Nothing is sent yet."""
     profile = load_model_profile(parameters.model)
     endpoint = profile.endpoint_for(parameters.endpoint)
+    interpreter = load_interpreter(parameters.interpreter)
     try:
         if profile.engine is EngineKind.EMBEDDED or profile.vision is None:
             from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 
-            return EmbeddedReasoner(profile.embedded)
+            return EmbeddedReasoner(profile.embedded, interpreter)
         from edge_vla_reasoning.backends.generative.prompting import Prompts
         from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
     except ImportError as error:
@@ -35,7 +37,7 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
     prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
     engine = create_engine(profile, endpoint)
     return GenerativeReasoner(
-        engine, profile.vision, parameters.generative, prompts, profile.embedded
+        engine, profile.vision, parameters.generative, prompts, profile.embedded, interpreter
     )
 
 

@@ -1,4 +1,4 @@
-"""The reasoning node: serves the model that its parameters name, through four actions."""
+"""The reasoning node, which serves the ``Ground``, ``Query``, ``Embed`` and ``Consult`` actions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -32,14 +32,14 @@ from edge_vla_reasoning.worker import ReasonerWorker
 
 
 class ReasoningNode(ManagedNode[ReasoningParameters]):
-    """Holds the model from configure to cleanup, and prepares each new scene while active."""
+    """Holds the model from configure to cleanup. While active, it preprocesses each new scene."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.REASONING_NODE, ReasoningParameters, **options)
         self._worker: ReasonerWorker | None = None
         self._scene: Scene | None = None
         self._servers = [
-            GoalServer(self, action, name, work, partial(_describe_error, action))
+            GoalServer(self, action, name, work, partial(_error_result, action))
             for action, name, work in (
                 (Ground, names.GROUND_ACTION, self._ground),
                 (Query, names.QUERY_ACTION, self._query),
@@ -47,8 +47,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
                 (Consult, names.CONSULT_ACTION, self._consult),
             )
         ]
-        self.create_subscription(Scene, names.SCENE_TOPIC, self._hear_scene, qos.LATEST)
-        self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self._hear_arm, qos.LATEST)
+        self.create_subscription(Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST)
+        self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST)
         for name, serve in (
             (names.FORGET_IMPRESSIONS_SERVICE, self._forget),
             (names.AWAIT_PREPARATION_SERVICE, self._await_preparation),
@@ -57,7 +57,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
 
     def load(self, parameters: ReasoningParameters) -> None:
         self.get_logger().info(f"Model: {describe_model(parameters)}")
-        self._worker = ReasonerWorker(create_reasoner(parameters), self._report)
+        self.get_logger().info(f"Interpreter: {parameters.interpreter}")
+        self._worker = ReasonerWorker(create_reasoner(parameters), self._log_preparation_error)
 
     def start(self) -> None:
         self._offer_scene()
@@ -76,12 +77,12 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
     def is_idle(self) -> bool:
         return all(server.idle for server in self._servers)
 
-    def _hear_scene(self, message: Scene) -> None:
+    def _on_scene(self, message: Scene) -> None:
         self._scene = message
         if self.active:
             self._offer_scene()
 
-    def _hear_arm(self, message: ArmState) -> None:
+    def _on_arm_state(self, message: ArmState) -> None:
         if self._worker:
             self._worker.note_arm(moving=message.moving)
 
@@ -91,14 +92,14 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
 
     async def _forget(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
         self._scene = None
-        return await self._have_worker(ReasonerWorker.forget)
+        return await self._call_worker(ReasonerWorker.forget)
 
     async def _await_preparation(
         self, _: Trigger.Request, __: Trigger.Response
     ) -> Trigger.Response:
-        return await self._have_worker(ReasonerWorker.await_preparation)
+        return await self._call_worker(ReasonerWorker.await_preparation)
 
-    async def _have_worker(self, do: Callable[[ReasonerWorker], None]) -> Trigger.Response:
+    async def _call_worker(self, do: Callable[[ReasonerWorker], None]) -> Trigger.Response:
         try:
             self.require_active()
             assert self._worker
@@ -107,7 +108,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
             return Trigger.Response(message=as_reportable(self, error).message)
         return Trigger.Response(success=True)
 
-    def _report(self, error: Exception) -> None:
+    def _log_preparation_error(self, error: Exception) -> None:
         self.get_logger().warning(f"Cannot prepare the scene: {as_reportable(self, error)}")
 
     def _active_worker(self) -> ReasonerWorker:
@@ -167,7 +168,7 @@ def _picture_of(message: Image) -> Picture:
     return primitives.image_from_message(message)
 
 
-def _describe_error(action: Any, _: ServerGoalHandle, error: EdgeVlaError) -> Any:
+def _error_result(action: Any, _: ServerGoalHandle, error: EdgeVlaError) -> Any:
     result = action.Result(code=int(error.code), message=error.message)
     if isinstance(error, ModelReplyError):
         result.model_replies = list(error.model_replies)

@@ -1,4 +1,4 @@
-"""The seam between the reasoning node and a model."""
+"""The `Reasoner` protocol, through which the reasoning node uses either kind of model."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -12,7 +12,7 @@ from edge_vla_reasoning.backends.consultation import Consultation
 
 
 class ModelReplyError(EdgeVlaError):
-    """A question, a refusal or a fault, with what a generative model answered on the way to it."""
+    """Another error, together with the replies that a generative model gave before it."""
 
     def __init__(self, cause: EdgeVlaError, model_replies: tuple[str, ...]) -> None:
         super().__init__(cause.code, cause.message)
@@ -20,18 +20,21 @@ class ModelReplyError(EdgeVlaError):
 
 
 class Reasoner(Protocol):
-    """Chooses among a scene's entities. Its methods are called by one thread at a time."""
+    """Serves the node's actions with one model. It is called by one thread at a time."""
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
-        """Do ahead of time whatever work does not depend on the instruction."""
+        """Compute in advance whatever does not depend on the instruction."""
 
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Plan:
-        """Turn an instruction into at least one step.
+        """Turn an instruction into a plan.
+
+        If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain, if
+        any.
 
         Raises:
-            EdgeVlaError: With a question, a refusal, a fault of the model, or the token's reason.
+            EdgeVlaError: For a question, a refusal, a fault of the model, or a cancellation.
         """
 
     def query(
@@ -47,13 +50,13 @@ class Reasoner(Protocol):
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
     ) -> Embeddings:
-        """SigLIP2's vectors of texts, and of RGB or RGBA pictures."""
+        """SigLIP2's embeddings of texts, and of RGB or RGBA pictures."""
 
     def consult(self, message: Consultation, cancel: CancelToken) -> str:
-        """A generative model's reply, or ``UNSUPPORTED`` if this is none."""
+        """A generative model's reply to a message. Any other model raises ``UNSUPPORTED``."""
 
     def forget(self) -> None:
-        """Drop what was computed for earlier pictures and phrases."""
+        """Empty the caches of pictures and phrases."""
 
     def close(self) -> None:
         """Release the model."""

@@ -1,6 +1,8 @@
-"""Shares one reasoner between goals and the preparation of scenes. Goals come first.
+"""Schedules access to the node's reasoner, which only one thread may use at a time.
 
-Preparation also gives way to the arm, whose planning and control need the same cores.
+When no goal needs the reasoner, a background thread *prepares* the latest scene by running the
+models on its entities. A goal interrupts that. So does the arm's motion, since planning and control
+need the same CPU cores.
 """
 
 import threading
@@ -19,81 +21,80 @@ from edge_vla_reasoning.backends.consultation import Consultation
 from edge_vla_reasoning.backends.embedding import check_items
 from edge_vla_reasoning.reasoner import Reasoner
 
-# A free reasoner wakes a waiting goal at once. This bounds how late it notices a cancellation.
-_POLL_S = 0.05
+_POLL_S = 0.05  # How often a waiting goal checks for cancellation.
 _CLOSE_S = 3.0
-_QUEUE_S = 120.0
-_REST_S = 1.0  # Longer than the gap from a plan to its first motion, and between two motions.
+_MAX_WAIT_S = 120.0
+_PAUSE_S = 1.0  # Longer than the gap from a plan to its first motion, and between two motions.
 
 
 class ReasonerWorker:
-    """Owns a reasoner, and lets one thread at a time call it."""
+    """Owns a reasoner. Its methods may be called from any thread."""
 
     def __init__(self, reasoner: Reasoner, report: Callable[[Exception], None]) -> None:
-        """``report`` gets, inside an ``except`` block, the errors of work in the background."""
+        """``report`` is called with each error of preparation, from inside its ``except`` block."""
         self._reasoner = reasoner
         self._report = report
         self._changed = threading.Condition()
         self._in_use = False
         self._closed = False
-        self._goals = 0
+        self._waiting_goals = 0
         self._pending: Callable[[], Scene] | None = None
         self._prepared = False
-        self._waiters = 0
+        self._preparation_waiters = 0
         self._arm_moving = False
-        self._rest_until_s = 0.0
+        self._paused_until_s = 0.0
         self._preparation = CancelToken()
         self._thread = threading.Thread(target=self._run, name="prepare", daemon=True)
         self._thread.start()
 
     def offer(self, read_scene: Callable[[], Scene] | None) -> None:
-        """Prepare this scene when there is time, in place of any earlier one. None for none."""
+        """Queue a scene for preparation, replacing any earlier one. None empties the queue."""
         with self._changed:
             self._pending, self._prepared = read_scene, False
             self._preparation.cancel()
             self._changed.notify_all()
 
     def note_arm(self, *, moving: bool) -> None:
-        """Hold the preparation while the arm moves, and for a moment after."""
+        """Pause preparation while the arm moves, and for a moment after."""
         with self._changed:
             if moving != self._arm_moving:
                 self._arm_moving = moving
-                self._rest()
+                self._pause_preparation()
 
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str
     ) -> Plan:
-        """Interrupt the preparation, wait for any earlier goal, and ground."""
-        with self._turn(cancel):
+        """Plan an instruction. Preparation then pauses, since the arm is about to move."""
+        with self._exclusive_use(cancel):
             plan = self._reasoner.ground(instruction, scene, cancel, conversation_id)
-            self._rest()
+            self._pause_preparation()
         cancel.raise_if_cancelled()
         return plan
 
     def query(
         self, kind: QueryKind, words: str, scene: Scene, cancel: CancelToken, conversation_id: str
     ) -> Answer:
-        with self._turn(cancel):
+        with self._exclusive_use(cancel):
             answer = self._reasoner.query(kind, words, scene, cancel, conversation_id)
         cancel.raise_if_cancelled()
         return answer
 
     def consult(self, message: Consultation, cancel: CancelToken) -> str:
-        with self._turn(cancel):
+        with self._exclusive_use(cancel):
             return self._reasoner.consult(message, cancel)
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
     ) -> Embeddings:
-        """One item at a time, so that no other goal waits for a whole batch."""
+        """Embed one item at a time, so that no other goal has to wait for a whole batch."""
         check_items(texts, pictures)
         items: list[tuple[list[str], list[Picture]]] = [([text], []) for text in texts]
         items += [([], [picture]) for picture in pictures]
         done = []
         for item in items or [([], [])]:
             with self._changed:
-                self._changed.wait_for(lambda: not self._goals, _POLL_S)
-            with self._turn(cancel):
+                self._changed.wait_for(lambda: not self._waiting_goals, _POLL_S)
+            with self._exclusive_use(cancel):
                 done.append(self._reasoner.embed(*item, cancel))
         return Embeddings(
             done[0].model,
@@ -102,20 +103,20 @@ class ReasonerWorker:
         )
 
     def forget(self) -> None:
-        """Drop the scene on offer, and empty the reasoner's caches."""
+        """Drop the queued scene, and empty the reasoner's caches."""
         self.offer(None)
-        with self._turn(CancelToken()):
+        with self._exclusive_use(CancelToken()):
             self._reasoner.forget()
 
     def await_preparation(self) -> None:
-        """Wait until a scene has been offered and the latest one is prepared, arm or no arm."""
+        """Wait until the latest scene is prepared. Meanwhile the arm does not pause preparation."""
         with self._changed:
-            self._waiters += 1
+            self._preparation_waiters += 1
             self._changed.notify_all()
-            done = self._changed.wait_for(lambda: self._prepared or self._closed, _QUEUE_S)
-            self._waiters -= 1
+            done = self._changed.wait_for(lambda: self._prepared or self._closed, _MAX_WAIT_S)
+            self._preparation_waiters -= 1
         if not done:
-            raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_QUEUE_S:g} s.")
+            raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_MAX_WAIT_S:g} s.")
 
     def close(self) -> None:
         """Release the model, at once or else as soon as the work that is using it has ended."""
@@ -125,14 +126,15 @@ class ReasonerWorker:
         self._thread.join(_CLOSE_S)
 
     @contextmanager
-    def _turn(self, cancel: CancelToken) -> Iterator[None]:
+    def _exclusive_use(self, cancel: CancelToken) -> Iterator[None]:
+        """Interrupt preparation, wait for the reasoner, and hold it during the block."""
         with self._changed:
-            self._goals += 1
+            self._waiting_goals += 1
             self._preparation.cancel()
             try:
                 self._wait_until_free(cancel)
             finally:
-                self._goals -= 1
+                self._waiting_goals -= 1
                 self._changed.notify_all()
             self._in_use = True
         try:
@@ -141,7 +143,7 @@ class ReasonerWorker:
             self._release()
 
     def _wait_until_free(self, cancel: CancelToken) -> None:
-        for _ in range(round(_QUEUE_S / _POLL_S)):
+        for _ in range(round(_MAX_WAIT_S / _POLL_S)):
             cancel.raise_if_cancelled()
             if self._closed:
                 raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
@@ -154,22 +156,22 @@ class ReasonerWorker:
             self._in_use = False
             self._changed.notify_all()
 
-    def _rest(self) -> None:
+    def _pause_preparation(self) -> None:
         with self._changed:
-            self._rest_until_s = time.monotonic() + _REST_S
+            self._paused_until_s = time.monotonic() + _PAUSE_S
             self._preparation.cancel()
             self._changed.notify_all()
 
     def _wait_for_work(self) -> None:
         while True:
             self._changed.wait_for(self._has_work)
-            rest_s = self._rest_until_s - time.monotonic()
-            if self._closed or self._waiters or rest_s <= 0:
+            pause_s = self._paused_until_s - time.monotonic()
+            if self._closed or self._preparation_waiters or pause_s <= 0:
                 return
-            self._changed.wait(rest_s)
+            self._changed.wait(pause_s)
 
     def _has_work(self) -> bool:
-        held = self._goals or (self._arm_moving and not self._waiters)
+        held = self._waiting_goals or (self._arm_moving and not self._preparation_waiters)
         wanted = self._closed or (self._pending is not None and not held)
         return wanted and not self._in_use
 
@@ -188,7 +190,7 @@ class ReasonerWorker:
                 if not cancel.cancelled:
                     self._report(error)
             with self._changed:
-                # Work that was interrupted is taken up again.
+                # An interrupted scene stays pending, and is prepared again later.
                 if self._pending is read_scene and not cancel.cancelled:
                     self._pending, self._prepared = None, True
                 self._release()

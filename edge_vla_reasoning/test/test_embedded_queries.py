@@ -16,6 +16,7 @@ from edge_vla_reasoning.backends.consultation import Consultation
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.interpreters import load_interpreter
 
 FOUR, NINE, K, NAME, STAR, RED, BLUE, BALL, SMALL_RED, BIN = range(1, 11)
 
@@ -49,7 +50,7 @@ def scene():
 
 @pytest.fixture(scope="module")
 def reasoner():
-    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1))
+    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1), load_interpreter())
     yield reasoner
     reasoner.close()
 

@@ -15,6 +15,7 @@ from edge_vla_common.types.plan import Relation, Task
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.interpreters import load_interpreter
 
 FOUR, NINE, K, NAME, STAR, TRIANGLE, RED_CUBE, BLUE_CUBE, BALL, CYLINDER, BIN = range(1, 12)
 
@@ -38,7 +39,7 @@ def scene():
 
 @pytest.fixture(scope="module")
 def reasoner():
-    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1))
+    reasoner = EmbeddedReasoner(EmbeddedSettings(threads=1), load_interpreter())
     yield reasoner
     reasoner.close()
 
@@ -219,5 +220,5 @@ def test_bad_weights_say_what_to_do(tmp_path, damaged):
     for name in ("config.json", "model.safetensors", "tokenizer.json") if damaged else ():
         (tmp_path / name).write_text("{}")
     with pytest.raises(EdgeVlaError, match=r"(?i)download it") as caught:
-        EmbeddedReasoner(EmbeddedSettings(model=str(tmp_path)))
+        EmbeddedReasoner(EmbeddedSettings(model=str(tmp_path)), load_interpreter())
     assert caught.value.code is ErrorCode.MODEL_UNAVAILABLE

@@ -4,7 +4,7 @@ import pytest
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Task
-from edge_vla_reasoning.interpreters.grammar.commands import NumberTest, Ranking
+from edge_vla_common.types.task import NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.parser import (
     parse_answer,
     parse_instruction,
@@ -50,7 +50,7 @@ def code_of(instruction):
 )
 def test_wordings(instruction, moved, link, onto):
     found = reading(instruction)
-    assert (found.object.name, found.link, found.target.name) == (moved, link, onto)
+    assert (found.object.name, found.relation, found.target.name) == (moved, link, onto)
 
 
 @pytest.mark.parametrize(

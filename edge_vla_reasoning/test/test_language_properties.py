@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.backends.generative.wording import read_wording
+from edge_vla_reasoning.interpreters.grammar.open_ended import read_open_ended
 from edge_vla_reasoning.interpreters.grammar.parser import (
     MAX_STEPS,
     parse_answer,
@@ -57,13 +57,13 @@ def with_word(text, word, place):
 def test_wording_never_changes_the_meaning(order):
     text, meaning = order
     (command,) = parse_instruction(text)
-    assert [(r.object.name, r.link, r.target.name) for r in command.readings] == [meaning]
+    assert [(r.object.name, r.relation, r.target.name) for r in command.readings] == [meaning]
 
 
 @seeded
 @given(orders(), st.sampled_from(["never", "don't", "do not", "dont"]), st.integers(0, 30))
 def test_a_negation_anywhere_stops_every_reasoner(order, negation, place):
-    for read in (parse_instruction, read_wording):
+    for read in (parse_instruction, read_open_ended):
         with pytest.raises(EdgeVlaError) as caught:
             read(with_word(order[0], negation, place))
         assert caught.value.code is ErrorCode.PROHIBITED
@@ -90,7 +90,7 @@ def test_swapped_letters_never_change_the_link_or_swap_the_roles(order, place):
         return
     for reading in (each for command in commands for each in command.readings):
         if reading.target and (reading.object.name, reading.target.name) == (moved, target):
-            assert reading.link == link
+            assert reading.relation == link
         assert reading.object.name != target
 
 
@@ -127,10 +127,10 @@ def test_arithmetic_agrees_with_python(text):
 def test_any_text_gives_commands_or_a_clear_refusal(start, words):
     text = start + " ".join(words)
     parse_answer(text)
-    for read in (read_wording, parse_instruction):
+    for read in (read_open_ended, parse_instruction):
         try:
             result = read(text)
         except EdgeVlaError as error:
             assert error.code in REFUSALS  # noqa: PT017
         else:
-            assert read is read_wording or 0 < len(result) <= MAX_STEPS
+            assert read is read_open_ended or 0 < len(result) <= MAX_STEPS

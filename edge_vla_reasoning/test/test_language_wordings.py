@@ -3,7 +3,7 @@
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_reasoning.interpreters.grammar.commands import NumberTest, Ranking
+from edge_vla_common.types.task import NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 
 
@@ -46,7 +46,7 @@ def target(phrase):
 def test_ways_to_put_a_box_on_a_fox(instruction):
     found = reading(instruction)
     assert (found.object.name, found.target.name, found.target.anchors) == ("box", "fox", ())
-    assert found.link in ("to", "on")
+    assert found.relation in ("to", "on")
 
 
 @pytest.mark.parametrize(
@@ -192,11 +192,11 @@ def test_print_is_parted_from_what_carries_it():
 
 def test_a_second_destination_keeps_the_object():
     _, second = parse_instruction("move the box to A and then to B")
-    assert second.readings[0].object.is_pronoun
+    assert second.readings[0].object.pronoun
     assert second.readings[0].target.letter == "b"
 
 
 def test_a_french_elision_is_no_possessive():
     found = reading("pose la tasse sur l'avion de gauche")
-    assert (found.link, found.target.name) == ("on", "avion")
+    assert (found.relation, found.target.name) == ("on", "avion")
     assert found.target.rankings == (Ranking("left"),)

@@ -1,69 +1,20 @@
-import os
 import queue
 import threading
-import time
-from contextlib import contextmanager
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from vlm_mock_server import MockServer
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.ros import names
-from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
 
 pytest.importorskip("rclpy")
 
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
-from rclpy.node import Node
-from rclpy.parameter import Parameter
+from running_node import BRING_UP, POINT, SCENE, running
 
-from edge_vla_common.ros import primitives, qos
-from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
-from edge_vla_common.ros.conversions import scene_to_message
-from edge_vla_common.ros.spinning import private_context, spinning
-from edge_vla_interfaces.action import Consult, Embed, Ground, Query
-from edge_vla_interfaces.msg import Scene
-from edge_vla_reasoning.node import ReasoningNode
-
-SCENE = scene_to_message(draw_scene([Figure((200, 150), 60, "red", "circle")]))
-POINT = {"task": "POINT", "object_px": [201, 149]}
-BRING_UP = (Transition.TRANSITION_CONFIGURE, Transition.TRANSITION_ACTIVATE)
-
-
-@contextmanager
-def running(*script, model="qwen2.5-vl-3b-vllm"):
-    with MockServer(*script) as mock, private_context() as context:
-        options = {"context": context, "namespace": f"test_{os.getpid()}_{time.monotonic_ns()}"}
-        overrides = [Parameter("model", value=model), Parameter("endpoint", value=mock.endpoint)]
-        node, caller = ReasoningNode(parameter_overrides=overrides, **options), Node("c", **options)
-        lifecycle = ServiceCaller(caller, ChangeState, "reasoning/change_state")
-        action = ActionCaller(caller, Ground, names.GROUND_ACTION)
-        others = {
-            Query.Goal: ActionCaller(caller, Query, names.QUERY_ACTION),
-            Embed.Goal: ActionCaller(caller, Embed, names.EMBED_ACTION),
-            Consult.Goal: ActionCaller(caller, Consult, names.CONSULT_ACTION),
-        }
-        caller.create_publisher(Scene, names.SCENE_TOPIC, qos.LATEST).publish(SCENE)
-
-        def change(*transitions):
-            requests = [ChangeState.Request(transition=Transition(id=each)) for each in transitions]
-            return all(lifecycle.call(request, 60).success for request in requests)
-
-        def ground(instruction="point at the circle", cancel=None):
-            goal = Ground.Goal(instruction=instruction, scene=SCENE)
-            return action.call(goal, 60, cancel or CancelToken())
-
-        def send(goal):
-            return others[type(goal)].call(goal, 120, CancelToken())
-
-        with spinning(node, caller):
-            yield SimpleNamespace(change=change, ground=ground, send=send, asked=mock.asked)
-        node.unload()
+from edge_vla_common.ros import primitives
+from edge_vla_interfaces.action import Consult, Embed, Query
 
 
 def test_it_prepares_and_grounds_while_active_and_releases_the_model_in_cleanup(monkeypatch):

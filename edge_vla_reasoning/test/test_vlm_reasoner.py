@@ -13,12 +13,12 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
-from edge_vla_reasoning.backends.generative.appearance import look_alike
 from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
 from edge_vla_reasoning.backends.generative.snapping import visible_entities
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.profile import Vision, load_model_profile, profile_names
 from edge_vla_reasoning.factory import create_reasoner
+from edge_vla_reasoning.grounding.similarity import look_alike
 from edge_vla_reasoning.parameters import ReasoningParameters
 
 CUBE, CARD, BIN, BARE = (120, 100), (500, 380), (480, 120), (300, 250)
@@ -368,7 +368,7 @@ def test_prompts_and_decoding_are_the_users_to_set(tmp_path):
             steps(MOVE, "", prompt_folder=str(tmp_path))
 
 
-def test_a_chore_over_plain_things_needs_no_model_and_goes_on_from_its_resume_id():
+def test_a_multi_step_task_over_plain_things_needs_no_model_and_resumes_from_its_resume_id():
     with model() as ground:
         first, *rest = ground("clean up the table", THREE_CUBES)
         assert {(s.relation, s.target_px) for s in (first, *rest)} == {(Relation.IN, BIN)}
@@ -377,7 +377,7 @@ def test_a_chore_over_plain_things_needs_no_model_and_goes_on_from_its_resume_id
         assert (len(rest), ground.asked) == (2, [])
 
 
-def test_in_a_chore_the_model_says_what_a_name_means():
+def test_in_a_multi_step_task_the_model_says_what_a_name_means():
     number = 1 + [each.pixel for each in visible_entities(TWO_COLOURS)].index(BARE)
     reply = json.dumps({"things": [{"name": "mug", "number": number}]})
     plan = steps("swap the mug and the red thing", reply, scene=TWO_COLOURS)
@@ -386,3 +386,8 @@ def test_in_a_chore_the_model_says_what_a_name_means():
         (CUBE, Relation.AT_PLACE_OF, BARE),
         (BARE, Relation.AT_PLACE_OF, CUBE),
     ]
+
+
+def test_plain_things_are_sorted_by_kind_with_no_model():
+    plan = steps("sort the objects by kind", scene=THREE_CUBES)
+    assert {(each.relation, each.target_px) for each in plan} == {(Relation.IN, BIN)}

@@ -1,1 +1,1 @@
-"""The models: the embedded ones, and generative ones with their engines."""
+"""The recognition models: the embedded ones, and generative ones with the engines that run them."""

@@ -1,4 +1,4 @@
-"""Puts one message of text and pictures to a generative model."""
+"""Sends a message of text and pictures to a generative model, for the ``Consult`` action."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MAX_TOKENS = 4096
 
 @dataclass(frozen=True, eq=False)
 class Consultation:
-    """Text and RGB pictures in order. ``max_tokens`` of 0 stands for the configured limit."""
+    """A message of texts and RGB pictures, in order. ``max_tokens`` of 0 uses the node's limit."""
 
     parts: Sequence[Part]
     schema: dict[str, Any] | None = None
@@ -43,7 +43,7 @@ class Consultation:
 
 
 def read_schema(text: str) -> dict[str, Any] | None:
-    """A JSON schema, or None for no text."""
+    """Parse a JSON schema, or raise `InputError`. Empty text gives None."""
     if not text:
         return None
     try:
@@ -63,7 +63,7 @@ def consult(
     settings: GenerativeSettings,
     cancel: CancelToken,
 ) -> str:
-    """The likeliest reply, as written. Not every engine enforces the schema, so check it."""
+    """The model's reply by greedy decoding. Not every engine enforces the schema, so check it."""
     parts = tuple(
         part.replace("<|", "< |") if isinstance(part, str) else View(part, vision).show(part)
         for part in message.parts

@@ -1,4 +1,4 @@
-"""Scenes drawn from flat shapes, whose right answers are known with no camera or simulator."""
+"""Draws synthetic scenes from simple shapes, to check a model with no camera or simulator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _THICKNESS_M = {EntityKind.CARD: 0.002, EntityKind.OBJECT: 0.04, EntityKind.CONT
 
 @dataclass(frozen=True)
 class Figure:
-    """A square thing that lies wholly in the image: a shape on white, or of one colour."""
+    """A square entity that lies wholly in the image: a shape on white, or one plain colour."""
 
     center_px: Pixel
     side_px: int
@@ -36,7 +36,7 @@ class Figure:
 
 
 def draw_scene(figures: Sequence[Figure], width: int = 640, height: int = 480) -> Scene:
-    """The figures, seen from straight above, as entities with ids from 1."""
+    """A scene of the figures as seen from straight above, with entity ids from 1."""
     focal_px = 1.25 * height
     camera = Camera(
         Intrinsics(width, height, focal_px, focal_px, width / 2, height / 2),

@@ -1,8 +1,8 @@
-"""The address of a model server."""
+"""Validates and inspects the URL of a model server."""
 
-import ipaddress
 from urllib.parse import urlsplit
 
+from edge_vla_common.config.hosts import is_this_machine
 from edge_vla_common.errors import InputError
 
 API_KEY_VARIABLE = "EDGE_VLA_API_KEY"
@@ -14,7 +14,7 @@ def check_endpoint(endpoint: str) -> str:
     """Return the endpoint with no trailing slash, or raise `InputError`. Nothing is contacted."""
     endpoint = endpoint.strip().rstrip("/")
     if any(mark in endpoint for mark in "@?#"):
-        # Not echoed, since these are the places where people put secrets.
+        # The message does not repeat the URL, since these parts of it may hold a secret.
         raise InputError(
             f"An endpoint takes no user name, password or query. Write it like {_EXAMPLE}, and "
             f"put any key in {API_KEY_VARIABLE}."
@@ -40,9 +40,4 @@ def origin_of(endpoint: str) -> tuple[str, str, int]:
 
 def is_loopback(endpoint: str) -> bool:
     """Whether a checked endpoint is on this machine."""
-    host = origin_of(endpoint)[1].rstrip(".")
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+    return is_this_machine(origin_of(endpoint)[1])

@@ -1,4 +1,4 @@
-"""Reads a model's reply as JSON under a schema, which not every engine enforces."""
+"""Parses a model's reply as JSON and validates it, since not every engine enforces the schema."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from jsonschema.exceptions import best_match
 
 
 class BadJsonError(Exception):
-    """A reply that is worth asking for again. The message says what is wrong with it."""
+    """A faulty reply, after which the model may be asked again. The message names the fault."""
 
 
 def read_json(text: str, schema: Mapping[str, Any]) -> Any:

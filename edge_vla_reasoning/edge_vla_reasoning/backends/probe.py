@@ -1,4 +1,4 @@
-"""Questions with known answers, which show whether a model and its server can be trusted."""
+"""Checks a model and its server with questions whose answers are known, for ``edge-vla doctor``."""
 
 import json
 from collections.abc import Iterator
@@ -30,13 +30,13 @@ _FIGURES = (
 _CAMERA_SIZES = ((640, 480), (1280, 720))
 # No model would write this unless the schema made it.
 _FORCED_KEY, _FORCED_VALUE = "probe", "kx7"
-_TOKEN_SLACK = 4
+_TOKEN_SLACK = 4  # Tolerance when comparing token counts.
 _NO_ANSWER = (ErrorCode.MODEL_UNAVAILABLE, ErrorCode.MODEL_TIMEOUT, ErrorCode.INVALID_CONFIGURATION)
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One check. ``passed`` is None if it could not be made; ``detail`` says what to do."""
+    """The result of one check, with any remedy. ``passed`` is None if the check could not run."""
 
     name: str
     passed: bool | None
@@ -44,7 +44,7 @@ class Finding:
 
 
 def probe_model(parameters: ReasoningParameters) -> list[Finding]:
-    """Load or call the chosen model and check it. Whatever goes wrong is a failed finding."""
+    """Run the checks on the selected model. An error becomes a failed finding."""
     findings = []
     try:
         profile = load_model_profile(parameters.model)
@@ -118,7 +118,7 @@ def _check_schema(engine: Engine, completion: Completion) -> Finding:
 
 
 def _check_scale(vision: Vision, sizes: list[tuple[int, int]], counted: list[int]) -> Finding:
-    """The same words with two images differ in tokens by just what the images do."""
+    """Check that the server does not resize images, from its token counts for two sizes."""
     name = "image size"
     expected = [width * height // vision.token_px**2 for width, height in sizes]
     if not all(counted):

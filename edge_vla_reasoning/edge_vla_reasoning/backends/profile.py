@@ -1,6 +1,7 @@
-"""Model profiles: which weights to use, what runs them, and how they see an image."""
+"""Model profiles: YAML files that name a model's weights, its engine, and its image conventions."""
 
 import difflib
+import os
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal
@@ -25,7 +26,7 @@ class EngineKind(str, Enum):
 
 
 class Dialect(str, Enum):
-    """Which server answers. They agree on the route, but not on how to ask for a schema."""
+    """The kind of model server. All have OpenAI's chat API, but differ in how to pass a schema."""
 
     TRTLLM_SERVE = "trtllm-serve"
     EDGELLM = "edgellm"
@@ -36,14 +37,14 @@ class Dialect(str, Enum):
 
 
 class Coordinates(str, Enum):
-    """Pixels of the image that the model was shown, or thousandths of its width and height."""
+    """A model's unit for points: pixels of the image sent, or thousandths of its sides."""
 
     PIXELS = "pixels"
     THOUSANDTHS = "0-1000"
 
 
 class Vision(StrictModel):
-    """How a model sees an image. One token covers a square whose side is ``token_px``."""
+    """A model's image conventions. One token covers a square whose side is ``token_px``."""
 
     coordinates: Coordinates
     token_px: int = Field(ge=1, le=256)
@@ -58,7 +59,7 @@ class Vision(StrictModel):
 
 
 class Server(StrictModel):
-    """Where a served model answers, and to what name."""
+    """A model server's kind and URL, and the name under which it serves the model."""
 
     dialect: Dialect
     endpoint: str
@@ -101,7 +102,7 @@ class ModelProfile(StrictModel):
         return self
 
     def endpoint_for(self, override: str = "") -> str:
-        """The endpoint to use, empty for a model in process; `InputError` if it cannot be used."""
+        """The validated URL to use: ``override`` if given. Empty for an in-process model."""
         if self.server is not None:
             return check_endpoint(override) if override else self.server.endpoint
         if override:
@@ -147,7 +148,4 @@ def load_model_profile(name_or_path: str | Path) -> ModelProfile:
 
 
 def _is_file(name: str) -> bool:
-    try:
-        return Path(name).is_file()
-    except OSError:  # Too long for a file name.
-        return False
+    return os.path.isfile(name)  # noqa: PTH113 (`Path.is_file` raises for an overlong name.)

@@ -1,4 +1,4 @@
-"""The command that serves a profile's model on this machine's loopback interface."""
+"""Builds the command that serves a profile's model on loopback, for ``edge-vla model serve``."""
 
 import shlex
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from edge_vla_reasoning.backends.profile import Dialect, ModelProfile
 
 TRTLLM_OPTIONS = Path(__file__).parent / "engines" / "trtllm_serve.yaml"
 
-_TEXT_TOKENS = 2816  # Beside the image: the rules, the longest instruction and the reply.
+_TEXT_TOKENS = 2816  # Context for the system prompt, the longest instruction and the reply.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Command:
 
 
 def serve_command(profile: ModelProfile, folder: Path | None, endpoint: str = "") -> Command:
-    """Build the engine if the server needs one, and serve it.
+    """The command line of the profile's server.
 
     Args:
         profile: A served model.

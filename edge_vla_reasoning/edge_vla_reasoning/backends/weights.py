@@ -1,10 +1,11 @@
-"""Downloading a profile's weights, and finding them again with no network."""
+"""Downloads a model profile's weights into the Hugging Face cache, and finds them there offline."""
 
 import json
 from pathlib import Path
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_reasoning.backends.embedded import weights as embedded_weights
+from edge_vla_reasoning.backends.hub import downloading, model_folder
 from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile
 
 _CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "LICENSE*"]
@@ -26,15 +27,9 @@ def download_weights(profile: ModelProfile) -> None:
     if not Path(profile.weights).is_absolute():
         from huggingface_hub import snapshot_download
 
-        try:
+        with downloading(profile.weights):
             patterns = list(profile.weight_files) or _CHECKPOINT_FILES
             snapshot_download(profile.weights, allow_patterns=patterns)
-        except Exception as error:  # The hub's client raises its HTTP library's errors too.
-            raise EdgeVlaError(
-                ErrorCode.MODEL_UNAVAILABLE,
-                f"Cannot download {profile.weights} ({type(error).__name__}). Check the name, "
-                "the network and the free disk space.",
-            ) from error
     require_weights(profile)
 
 
@@ -47,17 +42,7 @@ def local_weights(profile: ModelProfile) -> Path | None:
             return None
     if not profile.weights:
         return None
-    folder = Path(profile.weights)
-    if not folder.is_dir():
-        from huggingface_hub import try_to_load_from_cache
-
-        try:
-            cached = try_to_load_from_cache(profile.weights, _needed(profile, None)[0])
-        except ValueError:  # A path that does not exist is no hub name either.
-            return None
-        if not isinstance(cached, str):
-            return None
-        folder = Path(cached).parent
+    folder = model_folder(profile.weights, _needed(profile, None)[0])
     return folder if all((folder / name).is_file() for name in _needed(profile, folder)) else None
 
 

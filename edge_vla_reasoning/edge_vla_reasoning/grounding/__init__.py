@@ -1,1 +1,1 @@
-"""Matches descriptions to the entities of a scene."""
+"""Grounding: finds the entities of a scene that a task's descriptions refer to."""

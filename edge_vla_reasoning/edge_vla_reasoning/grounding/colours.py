@@ -1,13 +1,14 @@
-"""How much of a thing each basic colour word covers."""
+"""Measures how much of an entity's picture each basic colour covers, with fuzzy sets in HSV."""
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge_vla_common.types.scene import Picture
+from edge_vla_common.types.scene import Entity, Picture
+from edge_vla_common.types.task import Colour
 
-# Degrees of hue that everyone gives the name. Membership fades out beyond them.
-_HUES = {
+# The hues that clearly have each name, in degrees. Membership fades out beyond them.
+_HUES: dict[Colour, tuple[int, int]] = {
     "red": (-12, 10),
     "orange": (20, 38),
     "yellow": (46, 66),
@@ -17,17 +18,19 @@ _HUES = {
     "purple": (264, 300),
     "pink": (312, 340),
 }
-_HUE_FADE = 12.0
+_HUE_FADE = 12.0  # Degrees.
+_SECOND_COLOUR_SHARE = 0.25  # A second colour is worth naming from this share on.
 
 
 def _ramp(values: NDArray[np.float64], zero: float, one: float) -> NDArray[np.float64]:
+    """A linear ramp that is 0 at ``zero`` and 1 at ``one``, and constant beyond them."""
     return np.clip((values - zero) / (one - zero), 0.0, 1.0)
 
 
-def colour_shares(picture: Picture, *, is_card: bool) -> dict[str, float]:
-    """Shares from 0 to 1 for an RGBA picture. They overlap, as the words do.
+def colour_shares(picture: Picture, *, is_card: bool) -> dict[Colour, float]:
+    """The share of an RGBA picture's opaque pixels that has each colour, from 0 to 1.
 
-    A card is judged by what is printed on it, unless it is blank or its paper is coloured.
+    The shares overlap, as the colour words do. A card on white paper is judged by its print.
     """
     small = picture[::3, ::3]
     hsv = np.asarray(Image.fromarray(np.ascontiguousarray(small[..., :3])).convert("HSV")) / 255.0
@@ -36,9 +39,11 @@ def colour_shares(picture: Picture, *, is_card: bool) -> dict[str, float]:
     if is_card:
         paper = (saturation < 0.15) & (value > 0.75 * np.percentile(value, 90))
         if 0.15 < paper.mean() < 0.95:
-            value = np.minimum(value / np.median(value[paper]), 1.0)  # Paper shows the light.
-            enclosed = paper & (np.arange(len(paper)) % 8 == 0)  # So that white can be asked for.
-            hue, saturation, value = (each[~paper | enclosed] for each in (hue, saturation, value))
+            value = np.minimum(value / np.median(value[paper]), 1.0)  # Paper sets the white level.
+            kept_paper = paper & (np.arange(len(paper)) % 8 == 0)  # Keep some paper, for "white".
+            hue, saturation, value = (
+                each[~paper | kept_paper] for each in (hue, saturation, value)
+            )
     coloured = _ramp(saturation, 0.12, 0.28) * _ramp(value, 0.10, 0.22)
     member = {}
     for name, (low, high) in _HUES.items():
@@ -59,3 +64,12 @@ def colour_shares(picture: Picture, *, is_card: bool) -> dict[str, float]:
     member["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
     member["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
     return {name: float(each.mean()) for name, each in member.items()}
+
+
+def main_colours(entity: Entity) -> list[Colour]:
+    """The entity's main colour, and a second one if that covers much of it."""
+    shares = colour_shares(entity.picture, is_card=entity.is_flat)
+    first, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
+    # If the two shares add up to more than 1, they are two names for one in-between colour.
+    is_another = shares[second] >= _SECOND_COLOUR_SHARE and shares[first] + shares[second] <= 1.0
+    return [first, second] if is_another else [first]

@@ -1,4 +1,4 @@
-"""Which plain solid a thing is, from its points alone."""
+"""Classifies an entity as a cube, box, ball or cylinder, from its box, footprint and points."""
 
 from dataclasses import replace
 
@@ -7,19 +7,20 @@ import numpy as np
 from edge_vla_common.geometry.stacking import stands_on_something_unseen
 from edge_vla_common.types.scene import Entity, Scene
 
-_MAX_CUBE_ASPECT = 1.25
-_MAX_ROUND_ASPECT = 1.25
+_MAX_CUBE_ASPECT = 1.25  # Longest side over shortest.
+_MAX_BALL_ASPECT = 1.4
+_MAX_ROUND_ASPECT = 1.25  # Of a round footprint.
 _MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 
 
 def solid_of(entity: Entity) -> str:
-    """As in "cube", "box", "ball", "cylinder", "container", or "" for anything else."""
+    """The entity's shape: "cube", "box", "ball", "cylinder", "container", or "" for any other."""
     if not entity.is_solid:
         return "container" if entity.is_hollow else ""
     size_m = np.maximum(entity.size_m, 1e-4)
     if not len(entity.points_m):
         return ""
-    flat_top = _has_flat_top(entity)
+    flat_top = _is_level_along_both_axes(entity)
     if entity.outline.area / (size_m[0] * size_m[1]) >= _MIN_RECTANGLE_FILL:
         if not flat_top:
             return "cylinder"  # On its side.
@@ -28,19 +29,22 @@ def solid_of(entity: Entity) -> str:
         return ""
     if flat_top:
         return "cylinder"
-    return "ball" if size_m.max() / size_m.min() <= 1.4 else ""
+    return "ball" if size_m.max() / size_m.min() <= _MAX_BALL_ASPECT else ""
 
 
-def as_seen(entity: Entity, scene: Scene) -> Entity:
-    """With only its own height, if it was measured together with something hidden under it."""
+def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
+    """The entity with only its own height, if its box includes a hidden object under it."""
     if not stands_on_something_unseen(entity, scene):
         return entity
     own_m = entity.top_z_m - float(entity.points_m[:, 2].min())
     return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
 
 
-def _has_flat_top(entity: Entity) -> bool:
-    """Whether the top is as high towards its edge as in its middle, on both axes."""
+def _is_level_along_both_axes(entity: Entity) -> bool:
+    """Whether the top is as high near its edge as in its middle, along each horizontal axis.
+
+    Checking each axis separately tells a box from a cylinder that lies on its side.
+    """
     heading = np.array([np.cos(entity.yaw_rad), np.sin(entity.yaw_rad)])
     axes = np.array([heading, [-heading[1], heading[0]]])
     half_m = np.maximum(entity.size_m[:2], 1e-4) / 2
@@ -55,7 +59,7 @@ def _has_flat_top(entity: Entity) -> bool:
 
 
 def fits_form(entity: Entity, form: str) -> bool:
-    """Whether the word, a value of the lexicons' FORM, can be said of the thing."""
+    """Whether the entity has a `Description.form`. A cube also counts as a box and a block."""
     solid = solid_of(entity)
     if form == "can":
         return solid == "cylinder"

@@ -1,1 +1,1 @@
-"""Turns a task and a scene into steps, and keeps the state of a dialogue."""
+"""Task planning: turns a task's commands into pick-and-place steps over a scene's entities."""

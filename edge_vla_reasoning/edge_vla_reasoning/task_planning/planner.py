@@ -1,108 +1,134 @@
-"""Turns commands into steps: the next for the table as it is, and a forecast of the others."""
+"""The task planner, which turns an instruction's commands into pick-and-place steps.
 
-from collections.abc import Callable, Iterator, Sequence
+Only the first step is planned on an observed scene. Later ones are planned on predicted scenes, so
+that a fault is reported before anything moves. After each step the agent observes again and calls
+back with the step's ``resume_id``, and the rest is planned anew.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.stacking import covers_of, stands_on_something_unseen
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
-from edge_vla_reasoning.backends.embedded.recognition import Recogniser
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.grounding.matching import Bindings, Matcher, MissingError, Past, spell
-from edge_vla_reasoning.interpreters.grammar.commands import Command, Description
-from edge_vla_reasoning.task_planning import forecast, searching
-from edge_vla_reasoning.task_planning.agendas import Agenda
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Command, Description
+from edge_vla_reasoning.grounding.grounder import Grounder
+from edge_vla_reasoning.grounding.phrasing import full_text
+from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.grounding.references import (
+    Bindings,
+    History,
+    NoMatchError,
+    ReferenceResolver,
+    Slot,
+    SlotQuestion,
+)
+from edge_vla_reasoning.refusals import unsupported
+from edge_vla_reasoning.task_planning import searching
 from edge_vla_reasoning.task_planning.arrangements import spot_of
-from edge_vla_reasoning.task_planning.conversations import Question, Slot, nth
-from edge_vla_reasoning.task_planning.orders import Order, OrderReader
+from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
+from edge_vla_reasoning.task_planning.prediction import scene_after
+from edge_vla_reasoning.task_planning.progress import Progress
 
 MAX_MOVES = 24
 
 
-class Grounder:
-    """Lives for one look at the table. ``keep`` stores an agenda, and returns its resume id."""
+class TaskPlanner:
+    """Plans once, from one observed scene."""
 
     def __init__(
-        self,
-        scene: Scene,
-        recogniser: Recogniser,
-        settings: EmbeddedSettings,
-        keep: Callable[[Agenda], str],
+        self, scene: Scene, recogniser: Recogniser, save: Callable[[Progress], str]
     ) -> None:
-        self._scene, self._recogniser = scene.without_images(), recogniser
-        self._settings, self._keep = settings, keep
-        # The forecast: each step with the agenda after it, and the table after the last.
-        self._planned: list[tuple[Step, Agenda]] = []
-        self._table = self._basis = self._scene
-        self._lasting: dict[Slot, tuple[int, ...]] = {}
-        self._lifted_suspect = False
+        """``save`` stores the progress after a step, and returns the step's resume id."""
+        self._observed = scene.without_images()
+        self._recogniser, self._save = recogniser, save
+        self._planned: list[tuple[Step, Progress]] = []  # Each step, and the progress after it.
+        self._predicted = self._observed  # The scene after all the planned steps.
+        self._before_clause = self._observed  # The scene that the current clause describes.
+        self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # No move can change these.
+        self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
 
-    def ground(
-        self,
-        commands: tuple[Command, ...],
-        answers: Bindings,
-        last_object_id: int,
-        open_question: Question | None = None,
+    def plan(
+        self, commands: tuple[Command, ...], it_id: int, question: SlotQuestion | None = None
     ) -> tuple[Step, ...]:
-        """After a question, "put the left one on K" means one of the things that it listed."""
-        if open_question:
-            answers = {**answers, **self._answers_within(open_question, commands[0])}
-        past = Past(self._scene, (last_object_id,))
-        return self.go_on(Agenda(commands=commands, bindings=answers, past=past))
+        """The steps for a new instruction, in which "it" is the entity ``it_id``.
 
-    def resume(self, question: Question, answer: Description, it: int) -> tuple[Step, ...]:
-        """Go on with the instruction that raised the question."""
-        matcher = self._matcher_for(question)
-        options, found = self._options(question), self._chosen(question, answer)
-        takes_all = answer.several and question.slot[2] == "object"
-        if len(found) == 1 or (found and (answer.any_will_do or takes_all)):
+        If a question is open, "put the left one on K" refers to one of that question's options.
+        """
+        bindings: Bindings = {}
+        if question:
+            role, first = question.slot.role, commands[0]
+            targets = (each.target for each in first.readings)
+            wanted = first.things[0] if role == "object" else next(targets, None)
+            if wanted and not (wanted.has_noun or wanted.several):
+                grounder = Grounder(self._observed, self._recogniser)
+                if len(found := grounder.select_option(wanted, question.option_ids)) == 1:
+                    bindings = {Slot(0, 0, role): (found[0].id,)}
+        return self._start(commands, bindings, it_id)
+
+    def resume(self, question: SlotQuestion, reply: Description, it_id: int) -> tuple[Step, ...]:
+        """The steps for the instruction that raised a question, or the question again."""
+        scene, commands = self._observed, question.commands
+        resolver = ReferenceResolver(
+            scene, self._recogniser, commands, question.bindings, History(scene, ())
+        )
+        found = resolver.grounder.select_option(reply, question.option_ids)
+        takes_all = reply.several and question.slot.role == "object"
+        if len(found) == 1 or (found and (reply.any_will_do or takes_all)):
             ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
-            return self.ground(question.commands, {**question.answers, question.slot: ids}, it)
+            return self._start(commands, {**question.bindings, question.slot: ids}, it_id)
+        options = [entity for entity in map(scene.find, question.option_ids) if entity]
         if len(options) < 2:
-            raise matcher.not_found(answer)
-        lead = "That still leaves" if found else f'"{answer.text}" is none of the'
-        raise matcher.ask(
+            raise resolver.not_found(reply)
+        lead = "That still leaves" if found else f'"{reply.text}" is none of the'
+        raise resolver.ask(
             f"{lead} {len(found or options)} matches", question.slot, found or options
         )
 
-    def go_on(self, agenda: Agenda) -> tuple[Step, ...]:
-        """The steps that remain. There are none once the last command of an agenda is done."""
-        first = agenda.past.first
-        uncovered = [each for each in self._scene.entities if first.find(each.id) is None]
-        first = replace(first, entities=(*first.entities, *uncovered))
-        ahead: Agenda | None = replace(agenda, past=replace(agenda.past, first=first))
+    def continue_from(self, progress: Progress) -> tuple[Step, ...]:
+        """The steps that remain of an instruction. There are none once it is complete."""
+        initial = progress.history.initial_scene
+        uncovered = [each for each in self._observed.entities if initial.find(each.id) is None]
+        initial = replace(initial, entities=(*initial.entities, *uncovered))
+        ahead: Progress | None
+        ahead = replace(progress, history=replace(progress.history, initial_scene=initial))
         while ahead and ahead.index < len(ahead.commands):
             ahead = self._plan_command(ahead)
         if len(self._planned) > MAX_MOVES:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED, f"That is more than {MAX_MOVES} moves. Ask for it in parts."
-            )
-        trouble = " ".join(ahead.left_out) if ahead else ""
-        if trouble and not self._planned:
-            raise EdgeVlaError(ErrorCode.NOT_FOUND, trouble)
-        return tuple(self._steps(trouble, is_whole=ahead is not None))
+            raise unsupported(f"That is more than {MAX_MOVES} moves. Ask for it in parts.")
+        omissions = " ".join(ahead.omissions) if ahead else ""
+        if omissions and not self._planned:
+            raise EdgeVlaError(ErrorCode.NOT_FOUND, omissions)
+        return tuple(self._finished_steps(omissions, is_complete=ahead is not None))
 
-    def _steps(self, trouble: str, *, is_whole: bool) -> Iterator[Step]:
-        for number, (step, agenda) in enumerate(self._planned, start=1):
+    def _start(
+        self, commands: tuple[Command, ...], bindings: Bindings, it_id: int
+    ) -> tuple[Step, ...]:
+        history = History(self._observed, (it_id,))
+        return self.continue_from(Progress(commands=commands, bindings=bindings, history=history))
+
+    def _finished_steps(self, omissions: str, *, is_complete: bool) -> Iterator[Step]:
+        """The planned steps with their batches, notes and resume ids."""
+        for number, (step, progress) in enumerate(self._planned, start=1):
             is_last = number == len(self._planned)
-            if not step.batch and self._shares_its_target(step, agenda):
-                step = replace(step, batch=agenda.index + 1)
-            if is_last and trouble:
-                step = replace(step, note=trouble)
-            if not (is_last and is_whole and not trouble and not _is_open(agenda)):
-                settled = replace(agenda, bindings={**self._lasting, **agenda.bindings})
-                step = replace(step, resume_id=self._keep(settled))
+            if not step.batch and self._shares_its_target(step, progress):
+                step = replace(step, batch=progress.index + 1)
+            if is_last and omissions:
+                step = replace(step, note=omissions)
+            if not (is_last and is_complete) or omissions or progress.moves_a_set:
+                bindings = {**self._stable_bindings, **progress.bindings}
+                step = replace(step, resume_id=self._save(replace(progress, bindings=bindings)))
             yield step
 
-    def _shares_its_target(self, step: Step, agenda: Agenda) -> bool:
-        """Whether other commands put more things on or in it, so that it must leave them room."""
-        others = (*agenda.past.steps, *(each for each, _ in self._planned))
+    def _shares_its_target(self, step: Step, progress: Progress) -> bool:
+        """Whether other commands put things on or in the same target, and so need room there."""
+        others = (*progress.history.steps, *(each for each, _ in self._planned))
         return (
             step.relation in (Relation.ON, Relation.IN)
-            and not agenda.commands[agenda.index].chore
-            and len(agenda.taken) == 1
-            and not agenda.rest
+            and not progress.command.arrangement
+            and len(progress.taken) == 1
+            and not progress.remaining
             and any(
                 (each.relation, each.target_id) == (step.relation, step.target_id)
                 and each.object_id != step.object_id
@@ -110,137 +136,147 @@ class Grounder:
             )
         )
 
-    def _plan_command(self, agenda: Agenda) -> Agenda | None:
-        """Add a command's steps. The agenda after them, or None if the rest cannot be foreseen."""
-        command, index = agenda.commands[agenda.index], agenda.index
+    def _plan_command(self, progress: Progress) -> Progress | None:
+        """Plan the current command, and return the progress after it.
+
+        Return None if the rest cannot be planned until something has been uncovered.
+        """
+        command, index = progress.command, progress.index
         if not command.is_joined:
-            self._basis = self._table
-        is_under_way = agenda.rest is not None
-        matcher = Matcher(
-            self._table,
+            self._before_clause = self._predicted
+        resolver = ReferenceResolver(
+            self._predicted,
             self._recogniser,
-            self._settings,
-            Question(agenda.commands, agenda.bindings, (index, 0, ""), ()),
-            agenda.past,
-            self._basis,
-            agenda.judged if is_under_way else None,
+            progress.commands,
+            progress.bindings,
+            progress.history,
+            described_scene=self._before_clause,
+            examined=None if progress.remaining is None else progress.examined,
         )
         try:
-            order, bindings = self._order(agenda, matcher)
-        except MissingError as error:
-            self._search(error, agenda, matcher)
+            plan, progress = self._plan_or_keep(progress, resolver)
+        except NoMatchError as error:
+            self._search(error, progress, resolver)
             return None
-        # A covered thing may look different later, but its place is the one that it has now.
-        by_place = any(
-            each.anchors or any(spared.depends_on_place for spared in each.excluded)
+        progress = replace(
+            progress, it=plan.it, examined=progress.examined | self._examined(command)
+        )
+        self._pin_bindings(progress, resolver)
+        for number, step in enumerate(plan.steps, start=1):
+            step = replace(step, batch=index + 1 if plan.in_any_order else 0)
+            remaining = tuple(plan.steps[number:])
+            progress = replace(progress, taken=(*progress.taken, step), remaining=remaining)
+            self._add(step, progress)
+        if cover := self._cover_of_possible_member(progress, resolver):
+            searching.require_what_cannot_hide(progress.commands[index + 1 :], resolver)
+            self._look_under(cover, replace(progress, remaining=()), "what else there is")
+            return None
+        return progress.next_command(plan.omissions)
+
+    def _plan_or_keep(
+        self, progress: Progress, resolver: ReferenceResolver
+    ) -> tuple[CommandPlan, Progress]:
+        """Plan the current command. If it is under way, keep its steps unless its set changed."""
+        if progress.remaining is not None and not progress.moves_a_set:
+            return CommandPlan(list(progress.remaining), progress.it), progress
+        planner = CommandPlanner(resolver, progress.command, progress.index)
+        reading_slot = Slot(progress.index, 0, "reading")
+        reading, plan = planner.plan(progress.bindings.get(reading_slot, ()))
+        bindings = {**progress.bindings, **resolver.resolved, reading_slot: (reading,)}
+        steps = plan.steps
+        if progress.remaining is None:
+            # A goal that already holds gets one step, so that the agent verifies it.
+            steps = steps or list(filter(None, [plan.satisfied_step]))
+            if not steps and not plan.omissions:
+                raise unsupported("They are like that already.")
+        elif bindings == progress.bindings and _builds_on_earlier_steps(progress, plan):
+            steps = list(progress.remaining)
+        elif plan.in_any_order:  # The agent retries or reports each step that it has been given.
+            given = {step.object_id for step in progress.taken if step.batch}
+            steps = [step for step in steps if step.object_id not in given]
+        return replace(plan, steps=steps), replace(progress, bindings=bindings)
+
+    def _examined(self, command: Command) -> frozenset[int]:
+        """The entities whose membership of the command's sets is now decided for good.
+
+        A covered entity may look different once it is uncovered. But if the set is defined by
+        position, only the present position counts.
+        """
+        by_position = any(
+            each.anchors or any(excluded.depends_on_place for excluded in each.excluded)
             for each in command.things
         )
-        judged = frozenset(
+        return frozenset(
             each.id
-            for each in self._table.entities
-            if by_place or not each.is_solid or not covers_of(each, self._table)
-        )
-        agenda = replace(agenda, bindings=bindings, it=order.it, judged=agenda.judged | judged)
-        self._note_what_lasts(agenda, matcher)
-        for number, step in enumerate(order.steps):
-            step = replace(step, batch=index + 1 if order.in_any_order else 0)
-            rest = tuple(order.steps[number + 1 :])
-            agenda = replace(agenda, taken=(*agenda.taken, step), rest=rest)
-            self._add(step, agenda)
-        if suspect := self._hiding_a_member(agenda, matcher):
-            searching.require_what_cannot_hide(agenda.commands[index + 1 :], matcher)
-            self._look_under(suspect, replace(agenda, rest=()), "what else there is")
-            return None
-        return Agenda(
-            commands=agenda.commands,
-            bindings=bindings,
-            past=_past_after(agenda),
-            index=index + 1,
-            searched=agenda.searched,
-            left_out=(*agenda.left_out, *order.left_out),
+            for each in self._predicted.entities
+            if by_position or not each.is_solid or not covers_of(each, self._predicted)
         )
 
-    def _order(self, agenda: Agenda, matcher: Matcher) -> tuple[Order, Bindings]:
-        command, index = agenda.commands[agenda.index], agenda.index
-        if agenda.rest is not None and not _is_open(agenda):
-            return Order(list(agenda.rest), agenda.it), agenda.bindings
-        numbers = agenda.bindings.get((index, 0, "reading"), range(len(command.readings)))
-        number, order = OrderReader(matcher, command, index).order(numbers)
-        bindings = {**agenda.bindings, **matcher.bound, (index, 0, "reading"): (number,)}
-        steps = order.steps
-        if agenda.rest is None:
-            steps = steps or list(filter(None, [order.proof]))
-            if not steps and not order.left_out:
-                raise EdgeVlaError(ErrorCode.UNSUPPORTED, "They are like that already.")
-        elif bindings == agenda.bindings and _keeps_its_steps(agenda, order):
-            steps = list(agenda.rest)
-        elif order.in_any_order:  # The agent answers for each step that it has been given.
-            given = {step.object_id for step in agenda.taken if step.batch}
-            steps = [step for step in steps if step.object_id not in given]
-        return replace(order, steps=steps), bindings
+    def _pin_bindings(self, progress: Progress, resolver: ReferenceResolver) -> None:
+        """Record the bindings that replanning must not change.
 
-    def _note_what_lasts(self, agenda: Agenda, matcher: Matcher) -> None:
-        """A thing named by its looks stays the same thing. So does all that one clause names."""
-        for slot, ids in matcher.bound.items():
-            if slot in matcher.meant and not matcher.meant[slot].depends_on_place:
-                self._lasting[slot] = ids
-        start = agenda.index
-        while start and agenda.commands[start].is_joined:
-            start -= 1
-        own = {slot: matcher.bound[slot] for slot in matcher.meant}
-        self._planned = [
-            (
-                step,
-                replace(then, bindings={**own, **then.bindings}) if then.index >= start else then,
-            )
-            for step, then in self._planned
-        ]
+        Those are phrases that go by appearance alone, and all phrases once their clause has begun.
+        """
+        singular = {slot: resolver.resolved[slot] for slot in resolver.singular}
+        for slot, wanted in resolver.singular.items():
+            if not wanted.depends_on_place:
+                self._stable_bindings[slot] = singular[slot]
+        clause_start = progress.index
+        while clause_start and progress.commands[clause_start].is_joined:
+            clause_start -= 1
+        for number, (step, after) in enumerate(self._planned):
+            if after.index >= clause_start:
+                self._planned[number] = (
+                    step,
+                    replace(after, bindings={**singular, **after.bindings}),
+                )
 
-    def _add(self, step: Step, agenda: Agenda) -> None:
-        if thing := self._scene.find(step.object_id):
-            # Pixels are of the image that there is, whatever is forecast.
-            target = self._scene.find(step.target_id)
+    def _add(self, step: Step, progress: Progress) -> None:
+        if thing := self._observed.find(step.object_id):
+            # A step's pixels refer to the observed image, even if its scene is a prediction.
+            target = self._observed.find(step.target_id)
             step = replace(step, object_px=thing.pixel)
             step = replace(step, target_px=target.pixel) if target else step
-            if step.relation and stands_on_something_unseen(thing, self._scene):
-                self._lifted_suspect = True
-        self._planned.append((step, agenda))
-        self._table = forecast.after(step, self._table)
+            if step.relation and stands_on_something_unseen(thing, self._observed):
+                self._uncovers_something = True
+        self._planned.append((step, progress))
+        self._predicted = scene_after(step, self._predicted)
 
-    def _search(self, error: MissingError, agenda: Agenda, matcher: Matcher) -> None:
-        """Lift what may hide the missing thing, or raise the error if nothing does."""
+    def _search(self, error: NoMatchError, progress: Progress, resolver: ReferenceResolver) -> None:
+        """Plan to lift what may hide the missing thing, or raise the error if nothing could."""
         wanted = error.wanted
         if not searching.could_be_hidden(wanted):
             raise error
-        cover = searching.cover_of(wanted, self._unhandled(agenda), matcher)
-        if not (cover or self._lifted_suspect):
+        cover = searching.cover_of(wanted, self._unhandled(progress), resolver)
+        if not (cover or self._uncovers_something):
             raise error
-        searching.require_what_cannot_hide(agenda.commands[agenda.index :], matcher)
-        if cover and not self._lifted_suspect:
-            self._look_under(cover, agenda, f'whether "{spell(wanted)}" is there')
+        searching.require_what_cannot_hide(progress.commands[progress.index :], resolver)
+        if cover and not self._uncovers_something:
+            self._look_under(cover, progress, f'whether "{full_text(wanted)}" is there')
 
-    def _hiding_a_member(self, agenda: Agenda, matcher: Matcher) -> Entity | None:
-        """A set is not done while something that it may include is plainly being hidden."""
-        sets = [each for each in agenda.commands[agenda.index].things if each.several]
-        sets = list(filter(searching.could_be_hidden, sets))
-        if not sets or not _is_open(agenda) or any(each.anchors or each.count for each in sets):
+    def _cover_of_possible_member(
+        self, progress: Progress, resolver: ReferenceResolver
+    ) -> Entity | None:
+        """An entity that visibly hides another, which could belong to a set that is being moved."""
+        sets = [e for e in progress.command.things if e.several and searching.could_be_hidden(e)]
+        if not (sets and progress.moves_a_set) or any(each.anchors or each.count for each in sets):
             return None
-        spared = [
+        excluded = [
             entity
             for each in sets
-            for excluded in each.excluded
-            for entity in matcher.selector.select(excluded, self._table.entities)
+            for exception in each.excluded
+            for entity in resolver.grounder.select(exception, self._predicted.entities)
         ]
-        bound = {each for ids in matcher.bound.values() for each in ids}
-        others = (e for e in self._unhandled(agenda) if e not in spared and e.id not in bound)
-        return searching.seen_cover(others, self._table)
+        bound = {each for ids in resolver.resolved.values() for each in ids}
+        others = (e for e in self._unhandled(progress) if e not in excluded and e.id not in bound)
+        return searching.visible_cover(others, self._predicted)
 
-    def _unhandled(self, agenda: Agenda) -> list[Entity]:
-        handled = agenda.searched | {s.object_id for s in (*agenda.past.steps, *agenda.taken)}
-        return [each for each in self._table.entities if each.id not in handled]
+    def _unhandled(self, progress: Progress) -> list[Entity]:
+        moved = {step.object_id for step in (*progress.history.steps, *progress.taken)}
+        return [e for e in self._predicted.entities if e.id not in moved | progress.searched]
 
-    def _look_under(self, thing: Entity, agenda: Agenda, purpose: str) -> None:
-        name = self._recogniser.plain_label(thing)
+    def _look_under(self, thing: Entity, progress: Progress, purpose: str) -> None:
+        name = self._recogniser.label(thing, plain=True)
         step = Step(
             task=Task.PLACE,
             object_id=thing.id,
@@ -250,54 +286,10 @@ class Grounder:
             spot_m=spot_of(thing),
             note=f'Something may be under "{name}", so I would see {purpose} and go on from that.',
         )
-        self._add(step, replace(agenda, searched=agenda.searched | {thing.id}))
-
-    def _matcher_for(self, question: Question) -> Matcher:
-        past = Past(self._scene, ())
-        return Matcher(self._scene, self._recogniser, self._settings, question, past)
-
-    def _options(self, question: Question) -> list[Entity]:
-        return [entity for entity in map(self._scene.find, question.option_ids) if entity]
-
-    def _chosen(self, question: Question, answer: Description) -> list[Entity]:
-        options = self._options(question)
-        if answer.ordinal:
-            return [e for e in options if e.id in nth(question.option_ids, answer.ordinal)]
-        selector = self._matcher_for(question).selector
-        return [] if answer.is_pronoun else selector.select(answer, options)
-
-    def _answers_within(self, question: Question, command: Command) -> Bindings:
-        role, reading = question.slot[2], command.readings[0]
-        wanted = reading.object if role == "object" else reading.target
-        if wanted is None or wanted.has_noun or wanted.several:
-            return {}
-        found = self._chosen(question, wanted)
-        return {(0, 0, role): (found[0].id,)} if len(found) == 1 else {}
+        self._add(step, replace(progress, searched=progress.searched | {thing.id}))
 
 
-def _is_open(agenda: Agenda) -> bool:
-    """Whether its command is about a set, which a later look may show to be larger."""
-    command = agenda.commands[agenda.index]
-    is_swap = command.chore is not None and command.chore.kind == "swap"
-    return command.task is Task.PLACE and not is_swap and any(t.several for t in command.things)
-
-
-def _keeps_its_steps(agenda: Agenda, order: Order) -> bool:
-    """A stack or a group that is half built must not be begun anew around another thing."""
-    steps: Sequence[Step] = (*agenda.taken, *order.steps)
-    return not order.in_any_order or any(step.relation is Relation.NEAR for step in steps)
-
-
-def _past_after(agenda: Agenda) -> Past:
-    past, there, was_cleared = agenda.past, NO_ENTITY, False
-    if agenda.taken:
-        last = agenda.taken[-1]
-        there, was_cleared = last.target_id, last.relation is Relation.ASIDE
-        if was_cleared and (thing := past.first.find(last.object_id)):
-            there = thing.support_id
-    command = agenda.commands[agenda.index]
-    ids = agenda.bindings.get((agenda.index, 0, "object"), ())
-    wanted = command.readings[0].object
-    named = {wanted: ids[0]} if len(ids) == 1 and wanted.rankings else {}
-    steps = (*past.steps, *agenda.taken)
-    return Past(past.first, agenda.it, there, was_cleared, steps, {**past.named, **named})
+def _builds_on_earlier_steps(progress: Progress, plan: CommandPlan) -> bool:
+    """Whether the command builds a stack or a group, which replanning could start elsewhere."""
+    steps = (*progress.taken, *plan.steps)
+    return not plan.in_any_order or any(step.relation is Relation.NEAR for step in steps)

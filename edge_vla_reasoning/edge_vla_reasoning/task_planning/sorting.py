@@ -1,36 +1,35 @@
-"""Which things belong together, and which bin or card is theirs."""
+"""Plans sorting: divides entities into classes, and assigns a bin or a card to each class."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge_vla_common.geometry.stacking import stack_under
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_reasoning.backends.embedded.recognition import Recogniser, words_of
 from edge_vla_reasoning.grounding.forms import solid_of
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, load_lexicon, not_understood
+from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.refusals import not_understood
 
 Classes = Mapping[str, Sequence[Entity]]
 
-_MIN_COLOUR_SHARE = 0.3
+_MIN_COLOUR_SHARE = 0.3  # For a bin or a card to count as having a colour.
+# Shapes that are sorted into one class.
 _FAMILIES = {"cube": "box", "block": "box", "can": "cylinder", "": "other"}
 
 
-def classify(things: Sequence[Entity], by: str, read: Recogniser) -> Classes:
-    """By "colour", "shape" or "kind". With any other criterion they are all one class."""
+def classify(things: Sequence[Entity], by: str, recogniser: Recogniser) -> Classes:
+    """Group entities by "colour", "shape" or "kind". Any other criterion gives one class."""
 
     def shape(entity: Entity) -> str:
         return _FAMILIES.get(solid_of(entity), solid_of(entity))
 
-    def kind(entity: Entity) -> str:
-        return shape(entity) if read.is_plain_solid(entity) else read.kind(entity)
-
     criteria: dict[str, Callable[[Entity], str]] = {
-        "colour": read.main_colour,
+        "colour": recogniser.main_colour,
         "shape": shape,
-        "kind": kind,
+        "kind": lambda entity: recogniser.category(entity) or shape(entity),
     }
     classes = defaultdict(list)
     for each in things:
@@ -38,11 +37,13 @@ def classify(things: Sequence[Entity], by: str, read: Recogniser) -> Classes:
     return classes
 
 
-def infer_criterion(things: Sequence[Entity], places: Sequence[Entity], read: Recogniser) -> str:
-    """For a bare "sort": what the bins suggest, or else the only way in which the things differ."""
-    options = {by: classify(things, by, read) for by in ("colour", "kind")}
+def infer_criterion(
+    things: Sequence[Entity], places: Sequence[Entity], recogniser: Recogniser
+) -> str:
+    """The criterion for a bare "sort": what the bins suggest, or the only one that divides them."""
+    options = {by: classify(things, by, recogniser) for by in ("colour", "kind")}
     for by, classes in options.items():
-        if len(_by_signs(classes, places, by, read)) >= min(2, len(classes)):
+        if len(_by_colour_or_print(classes, places, by, recogniser)) >= min(2, len(classes)):
             return by
     useful = [by for by, classes in options.items() if 1 < len(classes) < len(things)]
     useful = useful or [by for by, classes in options.items() if len(classes) > 1]
@@ -56,25 +57,29 @@ def assign(
     places: Sequence[Entity],
     by: str,
     scene: Scene,
-    read: Recogniser,
+    recogniser: Recogniser,
     *,
     named: bool,
 ) -> dict[str, Entity]:
-    """The place of each class that has one: by colour or print, by its contents, or the nearest.
+    """The bin or card for each class. A class may be left without one.
 
-    A place is given by contents or nearness only if it is a container, or was ``named``.
+    A place's colour or print decides first. The other classes go where their members already are,
+    or else to the nearest free place, which must be a container unless the user ``named`` the
+    places.
     """
-    chosen = _by_signs(classes, places, by, read)
+    chosen = _by_colour_or_print(classes, places, by, recogniser)
     names = [name for name in classes if name not in chosen]
     free = [each for each in places if each not in chosen.values() and (named or each.is_hollow)]
-    # Where the bins go by colour, a spare green one is no place for yellow things.
+    # If the bins are colour-coded, yellow things must not go into a spare green one.
     if not names or len(free) < len(names) or (chosen and by == "colour"):
         return chosen
 
     def cost(name: str, place: Entity) -> float:
         things = classes[name]
         inside = sum(stack_under(each, scene)[0].support_id == place.id for each in things)
-        alike = all(read.main_colour(each) == read.main_colour(place) for each in things)
+        alike = all(
+            recogniser.main_colour(each) == recogniser.main_colour(place) for each in things
+        )
         far_m = np.mean([np.linalg.norm(each.center_m - place.center_m) for each in things])
         return float(far_m - 10 * inside - 3 * alike)
 
@@ -82,20 +87,19 @@ def assign(
     return chosen | {names[row]: free[column] for row, column in zip(rows, columns, strict=True)}
 
 
-def _by_signs(
-    classes: Classes, places: Sequence[Entity], by: str, read: Recogniser
+def _by_colour_or_print(
+    classes: Classes, places: Sequence[Entity], by: str, recogniser: Recogniser
 ) -> dict[str, Entity]:
-    """The places whose colour or print says what they are for."""
+    """The places whose colour or print names a class."""
     chosen: dict[str, Entity] = {}
     if by == "colour":
-        offers = [(read.colours(e)[name], name, e) for name in classes for e in places]
+        shares: dict[Entity, Mapping[Any, float]] = {e: recogniser.colours(e) for e in places}
+        offers = [(shares[place][name], name, place) for name in classes for place in places]
         for share, name, place in sorted(offers, key=lambda offer: -offer[0]):
             if share >= _MIN_COLOUR_SHARE and name not in chosen and place not in chosen.values():
                 chosen[name] = place
     for place in places if len(chosen) < len(classes) else ():
-        for word in words_of(read.printed(place)):
-            tags = load_lexicon("en").entries.get((word,), {})
-            name = tags.get(Tag.COLOUR) or tags.get(Tag.FORM) or word.removesuffix("s")
+        for name in recogniser.printed_classes(place):
             if (name := _FAMILIES.get(name, name)) in classes:
                 chosen[name] = place
     return chosen

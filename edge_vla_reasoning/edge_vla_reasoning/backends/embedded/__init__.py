@@ -1,1 +1,1 @@
-"""The reasoner that needs no GPU: a parser, SigLIP2, OCR and geometry."""
+"""The default back end, which needs no GPU: SigLIP2 for names, and RapidOCR for print."""

@@ -1,7 +1,7 @@
-"""Matrix products, which are nine tenths of SigLIP2's work, in the fastest way a machine has.
+"""Fast linear layers, which account for nine tenths of SigLIP2's computation.
 
-On x86 that is oneDNN with weights packed ahead of time, in 8-bit integers unless the settings
-forbid it. Everything between the products stays in float32.
+On x86 they use oneDNN with prepacked weights, quantised to int8 unless the settings ask for
+float32. All other operations stay in float32.
 """
 
 from collections.abc import Callable
@@ -20,17 +20,17 @@ from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 Layer: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 _USUAL_ROWS = 196  # A hint for oneDNN's layout. Any number of rows works.
-_BLOCK = 64
+_BLOCK = 64  # Channels that are rotated together before quantisation.
 _LARGEST_VALUE = 127
-# Without VNNI, pairs of products are summed in 16 bits. Below 127, that seldom saturates.
+# Without VNNI, pairs of products are summed in 16 bits. Smaller weights rarely saturate that.
 _LARGEST_WEIGHT = 100
-_ZERO = 128  # oneDNN takes its input as unsigned bytes.
-_AFTERWARDS = {True: ("gelu", (), "tanh"), False: ("none", (), "")}
+_ZERO_POINT = 128  # oneDNN takes its input as unsigned bytes.
+_POST_OP = {True: ("gelu", (), "tanh"), False: ("none", (), "")}
 
 
 @dataclass(frozen=True)
 class Backend:
-    """Where products run, and in what precision."""
+    """The device and the precision in which linear layers run."""
 
     device: str
     dtype: torch.dtype
@@ -39,17 +39,17 @@ class Backend:
     def dense(
         self, weight: torch.Tensor, bias: torch.Tensor, *, gelu: bool = False, exact: bool = False
     ) -> Layer:
-        """A linear layer with its own copy of the weights. An ``exact`` one is never rounded."""
+        """A linear layer with its own copy of the weights. An ``exact`` one is never quantised."""
         weight, bias = weight.float(), bias.to(self.device, torch.float32, copy=True)
         if self.dtype is torch.int8 and not exact and weight.shape[1] % _BLOCK == 0:
-            return _integer_dense(weight, bias, gelu)
+            return _int8_dense(weight, bias, gelu)
         if self.packs_weights:
             return _packed_dense(weight, bias, gelu)
         return _plain_dense(weight.to(self.device, copy=True), bias, gelu)
 
 
 def choose_backend(settings: EmbeddedSettings) -> Backend:
-    """What the settings ask for, with 'auto' decided by this machine."""
+    """The backend that the settings ask for. For 'auto', the fastest that works here."""
     if settings.device != "cpu" and torch.cuda.is_available():
         return Backend("cuda", torch.float32, packs_weights=False)
     if settings.device == "cuda":
@@ -73,51 +73,51 @@ def _plain_dense(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Layer:
 def _packed_dense(weight: torch.Tensor, bias: torch.Tensor | None, gelu: bool) -> Layer:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _USUAL_ROWS)
     multiply = torch.ops.mkldnn._linear_pointwise
-    return lambda values: multiply(values, packed, bias, *_AFTERWARDS[gelu])
+    return lambda values: multiply(values, packed, bias, *_POST_OP[gelu])
 
 
-def _integer_dense(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Layer:
-    weight = _spread(weight)
-    weight_steps = _steps(weight, _LARGEST_WEIGHT)
+def _int8_dense(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Layer:
+    weight = _rotated(weight)
+    weight_scales = _scales(weight, _LARGEST_WEIGHT)
     packed = torch.ops.onednn.qlinear_prepack(
-        weight.div_(weight_steps).round_().to(torch.int8), [_USUAL_ROWS, weight.shape[1]]
+        weight.div_(weight_scales).round_().to(torch.int8), [_USUAL_ROWS, weight.shape[1]]
     )
-    weights = (packed, weight_steps.flatten(), torch.zeros(len(weight), dtype=torch.int64))
+    weights = (packed, weight_scales.flatten(), torch.zeros(len(weight), dtype=torch.int64))
 
-    def multiply(rounded: torch.Tensor, step: float, added: torch.Tensor | None) -> torch.Tensor:
+    def multiply(rounded: torch.Tensor, scale: float, added: torch.Tensor | None) -> torch.Tensor:
         result: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
-            rounded, step, _ZERO, *weights, added, 1.0, 0, torch.float32, *_AFTERWARDS[gelu]
+            rounded, scale, _ZERO_POINT, *weights, added, 1.0, 0, torch.float32, *_POST_OP[gelu]
         )
         return result
 
-    def to_bytes(values: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-        values.mul_(1 / steps).add_(_ZERO + 0.5)
-        return torch.from_numpy(values.numpy().astype(np.uint8))  # Thrice as fast as torch's.
+    def to_bytes(values: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+        values.mul_(1 / scales).add_(_ZERO_POINT + 0.5)
+        return torch.from_numpy(values.numpy().astype(np.uint8))  # Faster than torch's cast.
 
-    def with_one_step(values: torch.Tensor) -> torch.Tensor:
-        values = _spread(values)
-        step = _steps(values).max()
-        return multiply(to_bytes(values, step), float(step), bias)
+    def with_one_scale(values: torch.Tensor) -> torch.Tensor:
+        values = _rotated(values)
+        scale = _scales(values).max()
+        return multiply(to_bytes(values, scale), float(scale), bias)
 
-    def with_a_step_per_token(values: torch.Tensor) -> torch.Tensor:
-        values = _spread(values)
-        steps = _steps(values)
-        return multiply(to_bytes(values, steps), 1.0, None).mul_(steps).add_(bias)
+    def with_a_scale_per_token(values: torch.Tensor) -> torch.Tensor:
+        values = _rotated(values)
+        scales = _scales(values)
+        return multiply(to_bytes(values, scales), 1.0, None).mul_(scales).add_(bias)
 
-    # One step lets oneDNN apply the GELU. Before a GELU comes a norm, so the tokens are of a size.
-    return with_one_step if gelu else with_a_step_per_token
+    # oneDNN can fuse the GELU only with one scale. That suffices, since a layer norm comes before.
+    return with_one_scale if gelu else with_a_scale_per_token
 
 
-def _steps(rows: torch.Tensor, largest_integer: int = _LARGEST_VALUE) -> torch.Tensor:
-    """For each row, what one integer stands for."""
+def _scales(rows: torch.Tensor, largest_integer: int = _LARGEST_VALUE) -> torch.Tensor:
+    """Each row's quantisation scale, which maps its largest magnitude to ``largest_integer``."""
     largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
     return largest.clamp_(min=1e-8).div_(largest_integer)
 
 
-def _spread(rows: torch.Tensor) -> torch.Tensor:
-    """Rotate each block of channels, so that no huge channel leaves the rest a few integers.
+def _rotated(rows: torch.Tensor) -> torch.Tensor:
+    """Apply a Hadamard rotation to each block of channels, to spread outliers before quantising.
 
-    Rotating both the weights and the input leaves their product as it was.
+    Rotating both the weights and the input leaves their product unchanged.
     """
     return _rotation()(rows.reshape(-1, _BLOCK)).view(rows.shape)
 
@@ -130,7 +130,7 @@ def _rotation() -> Layer:
 
 
 def _works(backend: Backend) -> bool:
-    """Whether this torch has oneDNN's operators for x86. They are private, so they are tried."""
+    """Whether PyTorch's private oneDNN operators exist here and give the right results."""
     rows = torch.tensor(np.random.RandomState(0).normal(size=(32, _BLOCK)), dtype=torch.float32)
     values, weight, bias = rows[None, :5], rows / _BLOCK**0.5, rows[:, 0]
 

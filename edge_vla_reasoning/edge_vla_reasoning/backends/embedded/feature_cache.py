@@ -1,53 +1,64 @@
-"""What the models make of each picture and phrase: computed when first needed, then kept."""
-
-from __future__ import annotations
+"""Runs SigLIP2 and OCR on pictures and phrases when first asked, and caches the results."""
 
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.ndimage import uniform_filter
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Entity, Picture
-from edge_vla_reasoning.backends.embedded.vectors import Vectors
+from edge_vla_common.types.scene import Picture
+from edge_vla_common.types.task import Colour
+from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import load_vocabulary
+from edge_vla_reasoning.backends.embedded.weights import find_weights
 from edge_vla_reasoning.grounding.colours import colour_shares
-
-if TYPE_CHECKING:  # A generative profile imports this, with neither PyTorch nor OCR installed.
-    from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
-    from edge_vla_reasoning.backends.embedded.siglip import Siglip
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
-_RAGGED_RIM = 0.022  # Of a card's side.
-_WHITE_PAPER = 250
-_DIMMEST_WHITE = 100
+_RAGGED_RIM = 0.022  # The border of a card that may hold specks of table, as a share of its side.
+_WHITE_PAPER = 250  # The level to which white paper is brightened, out of 255.
+_DIMMEST_WHITE = 100  # Darker paper is not taken for white.
+
+
+class Pictured(Protocol):
+    """Anything with an RGBA picture, such as an `Entity`. A flat one is treated as a card."""
+
+    @property
+    def picture(self) -> Picture: ...
+
+    @property
+    def is_flat(self) -> bool: ...
 
 
 @dataclass(eq=False)
-class _Impressions:
+class _Features:
+    """What has been computed so far for one picture."""
+
     vector: Vectors | None = None
     lines: tuple[Line, ...] | None = None
-    colours: dict[str, float] | None = None
+    colours: dict[Colour, float] | None = None
 
 
 class FeatureCache:
-    """The models behind bounded caches. An entry takes about 4 kB.
+    """Loads SigLIP2 and OCR, and keeps their latest results, at about 4 kB each.
 
-    A picture is known by its exact bytes, so one thing can never stand in for another. Sensor noise
-    does not defeat that: perception keeps a thing's picture until its look changes.
+    The key is a digest of the picture's bytes, so one entity can never be mistaken for another.
+    Sensor noise causes no misses, since perception keeps a picture until the entity changes.
     """
 
-    def __init__(self, siglip: Siglip, reader: TextReader) -> None:
-        self._siglip, self._reader = siglip, reader
-        self._pictures: OrderedDict[bytes, _Impressions] = OrderedDict()
-        self._keys: WeakKeyDictionary[Entity, bytes] = WeakKeyDictionary()
+    def __init__(self, settings: EmbeddedSettings) -> None:
+        self._siglip = siglip = Siglip(find_weights(settings), settings)
+        self._reader = TextReader()
+        self._pictures: OrderedDict[bytes, _Features] = OrderedDict()
+        self._keys: WeakKeyDictionary[Pictured, bytes] = WeakKeyDictionary()
         self.vocabulary = load_vocabulary(siglip.encode_phrases)
         self.logit_scale = siglip.logit_scale
         self.is_word = siglip.is_word
@@ -64,48 +75,49 @@ class FeatureCache:
         self._pictures.clear()
         self.phrase_vector.cache_clear()
 
-    def picture_vectors(self, entities: Sequence[Entity], cancel: CancelToken) -> list[Vectors]:
-        kept = [self._impressions(entity) for entity in entities]
+    def picture_vectors(self, entities: Sequence[Pictured], cancel: CancelToken) -> list[Vectors]:
+        """The unit embedding of each picture. New ones are encoded in batches."""
+        kept = [self._features(entity) for entity in entities]
         shown_by = dict(zip(kept, entities, strict=True))
         new = [(each, entity) for each, entity in shown_by.items() if each.vector is None]
         for start in range(0, len(new), self._siglip.batch_size):
             cancel.raise_if_cancelled()
             batch = new[start : start + self._siglip.batch_size]
-            vectors = self._siglip.encode_pictures([_best_look(entity) for _, entity in batch])
+            vectors = self._siglip.encode_pictures([_siglip_input(entity) for _, entity in batch])
             for (each, _), vector in zip(batch, vectors, strict=True):
                 each.vector = vector
         return [each.vector for each in kept if each.vector is not None]
 
-    def lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
-        each = self._impressions(entity)
+    def lines(self, entity: Pictured, cancel: CancelToken) -> tuple[Line, ...]:
+        """The lines of text that OCR finds in the picture."""
+        each = self._features(entity)
         if each.lines is None:
             cancel.raise_if_cancelled()
-            is_card = entity.is_flat
-            each.lines = self._reader.read(_portrait(entity), is_card=is_card)
+            each.lines = self._reader.read(_isolated(entity), is_card=entity.is_flat)
         return each.lines
 
-    def colours(self, entity: Entity) -> dict[str, float]:
-        each = self._impressions(entity)
+    def colours(self, entity: Pictured) -> dict[Colour, float]:
+        each = self._features(entity)
         if each.colours is None:
             each.colours = colour_shares(entity.picture, is_card=entity.is_flat)
         return each.colours
 
-    def _impressions(self, entity: Entity) -> _Impressions:
+    def _features(self, entity: Pictured) -> _Features:
         key = self._keys.get(entity)
         if key is None:
             digest = hashlib.sha256(np.ascontiguousarray(entity.picture).data).digest()
-            key = self._keys[entity] = digest + f"{entity.kind} {entity.picture.shape}".encode()
-        impressions = self._pictures.setdefault(key, _Impressions())
+            key = self._keys[entity] = digest + f"{entity.is_flat} {entity.picture.shape}".encode()
+        features = self._pictures.setdefault(key, _Features())
         self._pictures.move_to_end(key)
         if len(self._pictures) > _MAX_PICTURES:
             self._pictures.popitem(last=False)
-        return impressions
+        return features
 
 
-def _portrait(entity: Entity) -> Picture:
-    """The picture as RGB, with its surroundings faded so that neighbours do not lend it a name.
+def _isolated(entity: Pictured) -> Picture:
+    """The picture as RGB with its background faded, so that neighbours do not affect its name.
 
-    A raised thing keeps a halo, for its shadow and for the parts that depth missed.
+    An object keeps a halo of background, which holds its shadow and any parts that depth missed.
     """
     rgb, alpha = entity.picture[..., :3], entity.picture[..., 3] / np.float32(255)
     backdrop = np.full(3, 200.0)
@@ -116,15 +128,16 @@ def _portrait(entity: Entity) -> Picture:
     return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)
 
 
-def _best_look(entity: Entity) -> Picture:
-    portrait = _portrait(entity)
-    return _as_printed(portrait) if entity.is_flat else portrait
+def _siglip_input(entity: Pictured) -> Picture:
+    isolated = _isolated(entity)
+    return _cleaned_card(isolated) if entity.is_flat else isolated
 
 
-def _as_printed(card: Picture) -> Picture:
-    """A card of white paper in full light, without the specks of table along its rim.
+def _cleaned_card(card: Picture) -> Picture:
+    """A white card brightened to full white, with specks of table removed from its rim.
 
-    SigLIP2 knows marks and icons from clean copies. Dim light and a ragged rim cost them a logit.
+    SigLIP2 was trained on clean copies of logos and icons. Dim light and a ragged rim lower their
+    scores by about one logit. A card that is not on plain white paper is returned unchanged.
     """
     rim = max(round(_RAGGED_RIM * max(card.shape)), 1)
     inner = card[rim:-rim, rim:-rim]

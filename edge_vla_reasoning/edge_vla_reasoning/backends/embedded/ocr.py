@@ -1,4 +1,4 @@
-"""Reads what is printed on a thing, with the models inside the ``rapidocr`` wheel."""
+"""Reads the text on an entity, with the OCR models that ship in the ``rapidocr`` wheel."""
 
 import os
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from edge_vla_common.types.scene import Picture
 
 _SIDE_PX = 192
 _MIN_CONFIDENCE = 0.6
-_INK_CONTRAST = 0.3
+_INK_CONTRAST = 0.3  # A pixel is ink if it has this share of the greatest contrast with the paper.
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class TextReader:
     """RapidOCR, given its models by path so that it never looks for them on the network."""
 
     def __init__(self) -> None:
-        # ONNX Runtime reports to its maker otherwise. It reads this once, when RapidOCR loads it.
+        # Switch off ONNX Runtime's telemetry. It reads this once, when RapidOCR imports it.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         parameters: dict[str, object] = {
             "Global.log_level": "critical",
             "Global.text_score": _MIN_CONFIDENCE,
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # More only spin against torch.
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # More would compete with torch.
             "Det.limit_side_len": _SIDE_PX,
             "Rec.rec_img_shape": [3, 48, 96],  # The least width. Longer lines widen it.
         }
@@ -46,8 +46,8 @@ class TextReader:
                 )
             parameters[f"{part}.model_path"] = str(found[-1])
         self._engine = rapidocr.RapidOCR(params=parameters)
-        cv2.setNumThreads(1)  # The pictures are too small to share out.
-        # Each model loads at its first use, for which no goal should wait.
+        cv2.setNumThreads(1)  # The pictures are too small to gain from threads.
+        # Each model loads on first use. Trigger that now, so that no goal waits for it.
         page = np.full((_SIDE_PX, _SIDE_PX, 3), 255, np.uint8)
         page[50:150, 90:105] = 0
         self.read(page, is_card=True)
@@ -67,6 +67,7 @@ class TextReader:
         return self._read_ink(bgr) or lines
 
     def _read_ink(self, bgr: Picture) -> tuple[Line, ...]:
+        """Crop a card to its ink, and run only the recognition model on that."""
         border = len(bgr) // 14
         inner = bgr[border:-border, border:-border].astype(np.float32)
         rim = np.concatenate([inner[0], inner[-1], inner[:, 0], inner[:, -1]])

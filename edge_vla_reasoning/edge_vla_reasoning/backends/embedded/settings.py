@@ -1,4 +1,4 @@
-"""What a model profile can set for the embedded reasoner."""
+"""The ``embedded`` section of a model profile."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ from edge_vla_common.config.files import StrictModel
 
 
 class EmbeddedSettings(StrictModel):
-    """Margins are in SigLIP2's logits, and were calibrated for the default model."""
+    """Settings of the embedded models. Margins are in logits, calibrated for the default model."""
 
     model: str = Field(
         default="google/siglip2-base-patch16-224",
@@ -20,16 +20,16 @@ class EmbeddedSettings(StrictModel):
     )
     precision: Literal["auto", "float32"] = Field(
         default="auto",
-        description="'auto' multiplies in 8-bit integers on an x86 CPU.",
+        description="'auto' quantises SigLIP2's linear layers to int8 on an x86 CPU.",
     )
     threads: int = Field(
-        default=0, ge=0, le=256, description="CPU threads. 0 for one a core, up to 8."
+        default=0, ge=0, le=256, description="CPU threads. 0 uses one per core, up to 8."
     )
     absence_margin: float = Field(
         default=3.0,
         ge=0.0,
-        description="How far a name may fall short of a good fit before the thing is not what was "
-        "asked for. Lower values say 'not found' more often.",
+        description="How far below a good fit a name may score and still match. Lower values "
+        "give 'not found' more often.",
     )
     ambiguity_margin: float = Field(
         default=1.5,

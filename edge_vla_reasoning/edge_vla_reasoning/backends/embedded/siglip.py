@@ -1,7 +1,8 @@
-"""SigLIP2: pictures and phrases as unit vectors whose product says how well they fit.
+"""SigLIP2 inference: encodes pictures and phrases as unit vectors whose dot product is their fit.
 
-The forward pass is written on torch alone, since importing transformers takes three times as long
-as everything else in starting this reasoner. A test holds it to transformers' results.
+The forward pass is written directly on PyTorch, so that it can use the int8 layers of `dense`. On
+an x86 CPU that makes it about three times as fast as transformers, in half the memory. A test
+compares its results with those of transformers.
 """
 
 import json
@@ -9,10 +10,11 @@ import os
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from safetensors import safe_open
 from tokenizers import Tokenizer
@@ -22,16 +24,18 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture
 from edge_vla_reasoning.backends.embedded.dense import Backend, Layer, choose_backend
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.vectors import Vectors
+
+Vectors: TypeAlias = NDArray[np.float32]
+"""One embedding, or one in each row."""
 
 _MAX_USEFUL_THREADS = 8  # One picture is too little work for more.
 
 
 class _Weights:
-    """The tensors under one name in the model's file, made into layers."""
+    """Builds layers from the checkpoint's tensors that have a common name prefix."""
 
     def __init__(self, path: Path, prefix: str, backend: Backend, *, exact: bool = True) -> None:
-        # What is read stays in memory for as long as the mapping, so each part maps the file anew.
+        # Pages stay resident until their mapping is closed, so each part maps the file separately.
         self._file: Any = safe_open(path, "pt")
         self._prefix, self._backend, self._exact = prefix, backend, exact
 
@@ -43,7 +47,7 @@ class _Weights:
         return self.mapped(name).to(self._backend.device, torch.float32, copy=True)
 
     def dense(self, *names: str, gelu: bool = False) -> Layer:
-        """One layer that gives the results of all those named, side by side."""
+        """One linear layer whose output concatenates those of the named layers."""
         weight, bias = (
             torch.cat([self.mapped(f"{name}.{part}") for name in names])
             for part in ("weight", "bias")
@@ -66,7 +70,7 @@ def _attend(heads: int, *query_key_value: torch.Tensor) -> torch.Tensor:
 
 
 class _Block:
-    """One layer of a transformer."""
+    """One transformer block."""
 
     def __init__(self, weights: _Weights, heads: int) -> None:
         self._heads = heads
@@ -83,9 +87,9 @@ class _Block:
 
 
 class _Tower:
-    """What the two transformers have in common. Only their blocks are worth rounding."""
+    """The parts that the text and the vision encoder share. Only the blocks are quantised."""
 
-    _EXACT_BLOCKS = 0
+    _EXACT_BLOCKS = 0  # How many of the first blocks stay in float32.
 
     def __init__(self, path: Path, name: str, config: dict[str, int], backend: Backend) -> None:
         self.heads = config.get("num_attention_heads", 12)
@@ -99,9 +103,9 @@ class _Tower:
 
 
 class _TokenTable:
-    """Half of the weights, of which a phrase needs a few rows.
+    """The token embeddings, which are half of the weights, read from the file row by row.
 
-    They are read when needed. Mapped from the file, each new word would add to our memory.
+    A phrase needs only a few rows. With a memory map, each new word would add to resident memory.
     """
 
     def __init__(self, path: Path, name: str, backend: Backend) -> None:
@@ -136,7 +140,7 @@ class _TextTower(_Tower):
 
 
 class _VisionTower(_Tower):
-    _EXACT_BLOCKS = 1  # Plain patches are still alike there, so their rounding errors add up.
+    _EXACT_BLOCKS = 1  # Blank patches are identical in the first block, so their errors add up.
 
     def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
         super().__init__(path, "vision_model.", config, backend)
@@ -153,7 +157,7 @@ class _VisionTower(_Tower):
         self._merge, self._mlp = head.dense("attention.out_proj"), head.mlp("layernorm")
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
-        """``pixels`` are bytes, by picture, row, column and channel."""
+        """Encode uint8 pixels of shape (pictures, rows, columns, 3)."""
         size = self._patch_px
         patches = pixels.unfold(1, size, size).unfold(2, size, size).flatten(3).flatten(1, 2)
         hidden = self._embed(patches.to(self.positions) / 127.5 - 1.0) + self.positions
@@ -165,7 +169,7 @@ class _VisionTower(_Tower):
 
 
 class Siglip:
-    """Both towers of the model. It keeps no results."""
+    """The text and vision encoders of one checkpoint. Results are not cached."""
 
     def __init__(self, folder: Path, settings: EmbeddedSettings) -> None:
         torch.set_num_threads(settings.threads or min(torch.get_num_threads(), _MAX_USEFUL_THREADS))
@@ -196,7 +200,7 @@ class Siglip:
         return 16 if self.backend.device == "cuda" else 1
 
     def is_word(self, word: str) -> bool:
-        """Whether the tokenizer has the word whole, as it has the common words of any language."""
+        """Whether the word is a single token, as the common words of most languages are."""
         forms = (word, word.capitalize())
         return any(self._tokenizer.token_to_id(f"\u2581{form}") is not None for form in forms)
 
@@ -218,5 +222,5 @@ class Siglip:
 
 
 def _unit(vectors: torch.Tensor) -> Vectors:
-    # A copy: torch's aligned blocks, if they were cached, would fragment the heap.
+    # Copy the result, since caching PyTorch's aligned allocations would fragment the heap.
     return np.array(functional.normalize(vectors[:, 0], dim=-1).cpu().numpy(), np.float32)

@@ -1,23 +1,25 @@
-"""Everyday names with their vectors: the rivals that a phrase is measured against.
+"""A vocabulary of everyday names with their embeddings, against which a user's phrase is scored.
 
-The vectors for the default model ship with the package, because encoding them takes minutes. For
-another model they are computed once and cached. Run this module after editing the list.
+The embeddings for the default model ship with the package, because encoding takes minutes. For
+another model they are computed once and cached. Run this module after editing ``vocabulary.txt``.
 """
 
 import contextlib
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from edge_vla_common.atomic import atomic_path
 from edge_vla_common.config.folders import cache_home
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.vectors import Vectors
+from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.embedded.weights import find_weights
 
+# Two of the categories in vocabulary.txt: brand marks, and single letters or digits.
 LOGO = "logo"
 GLYPH = "glyph"
 
@@ -25,45 +27,54 @@ _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
 _FORMAT = 1
 _BATCH = 8
-_SAME_MODEL_COSINE = 0.998  # Rounding to integers leaves about 0.9998.
+_SAME_MODEL_COSINE = 0.998  # One model's int8 and float32 embeddings agree to about 0.9998.
 
 Encode = Callable[[Sequence[str]], Vectors]
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Names, the kind of thing that each is, and a unit vector for each."""
+    """Names, with the category (such as "food") and the unit embedding of each."""
 
     names: tuple[str, ...]
-    kinds: tuple[str, ...]
+    categories: tuple[str, ...]
     vectors: Vectors
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every word of every name."""
+        return frozenset(word for name in self.names for word in name.split())
+
+    def knows(self, word: str) -> bool:
+        """Whether the word is part of a name, or is a category."""
+        return word in self.words or word in self.categories
 
 
 def load_vocabulary(encode: Encode) -> Vocabulary:
-    """The vocabulary for the model behind ``encode``."""
-    names, kinds = _read_names()
+    """The vocabulary, with embeddings from the model that ``encode`` runs."""
+    names, categories = _read_names()
     probe = encode(names[:1])[0]
     model_key = hashlib.sha256(np.signbit(probe[:32]).tobytes()).hexdigest()[:12]
     cached = cache_home() / f"vocabulary-{model_key}.npz"
     for path in (_SHIPPED_VECTORS, cached):
         stored = _read_vectors(path, names[0], probe)
         if all(name in stored for name in names):
-            return Vocabulary(names, kinds, np.stack([stored[name] for name in names]))
+            return Vocabulary(names, categories, np.stack([stored[name] for name in names]))
     vectors = _encode_missing(encode, names, {})
     with contextlib.suppress(OSError):  # With no cache, the next start is slow too.
         _write_vectors(cached, names, vectors)
-    return Vocabulary(names, kinds, vectors)
+    return Vocabulary(names, categories, vectors)
 
 
 def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
-    kind_of, kind = {}, ""
+    category_of, category = {}, ""
     for line in _NAMES_FILE.read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
-            kind = line.strip("[]")
+            category = line.strip("[]")
         elif not line.startswith("#"):
             for name in filter(None, map(str.strip, line.split(","))):
-                kind_of[f"{name} {LOGO}" if kind == LOGO else name] = kind
-    return tuple(kind_of), tuple(kind_of.values())
+                category_of[f"{name} {LOGO}" if category == LOGO else name] = category
+    return tuple(category_of), tuple(category_of.values())
 
 
 def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vectors]:
@@ -86,15 +97,13 @@ def _encode_missing(encode: Encode, names: Sequence[str], known: dict[str, Vecto
 
 
 def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.getpid()}.npz")
-    np.savez_compressed(partial, format=_FORMAT, names=names, vectors=vectors.astype(np.float16))
-    partial.replace(path)
+    with atomic_path(path) as scratch:
+        np.savez_compressed(
+            scratch, format=_FORMAT, names=names, vectors=vectors.astype(np.float16)
+        )
 
 
 def _update_shipped_vectors() -> None:
-    from edge_vla_reasoning.backends.embedded.siglip import Siglip
-
     settings = EmbeddedSettings(precision="float32")
     encode = Siglip(find_weights(settings), settings).encode_phrases
     names, _ = _read_names()

@@ -1,1 +1,1 @@
-"""What runs a generative model: TensorRT-LLM, transformers, or a server."""
+"""Engines, which run a generative model: with TensorRT-LLM, with transformers, or by HTTP."""

@@ -1,4 +1,4 @@
-"""The seam between the generative reasoner and whatever runs its model."""
+"""The `Engine` protocol, for whatever runs a generative model, with its requests and replies."""
 
 import base64
 import io
@@ -13,7 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture
 
 POLL_S = 0.02
-"""A reply wakes an engine at once. This bounds how late it notices a cancellation."""
+"""How often a waiting engine checks for cancellation. A reply ends the wait at once."""
 
 Part: TypeAlias = str | Picture
 """A piece of a message: text, or an RGB picture."""
@@ -21,10 +21,14 @@ Part: TypeAlias = str | Picture
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
-    """One message. Its pictures already have sizes that the model takes as they are.
+    """One chat request. Its pictures already have sizes that the model accepts without resizing.
 
-    The rules are the same from one request to the next and go first, where a server can cache
-    them. The image goes before the question, as Qwen was trained, and ``more`` follows them.
+    Attributes:
+        rules: The system prompt. It rarely changes and goes first, so that a server can cache it.
+        image: Goes before the question, as in Qwen's training data.
+        question: The text after the image.
+        more: Further texts and pictures, after the question.
+        schema: The JSON schema for constrained decoding, or None for free text.
     """
 
     rules: str = ""
@@ -55,13 +59,18 @@ def picture_url(picture: Picture) -> str:
 
 
 def as_prompt_text(words: str) -> str:
-    """One line, in which nothing reads as a chat template's control token."""
+    """The words on one line, with anything like a chat template's control token broken up."""
     return " ".join(words.split()).replace("<|", "< |")
+
+
+def one_line(text: str, limit: int) -> str:
+    """Untrusted text as one printable line of at most ``limit`` characters, for a message."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:limit]
 
 
 @dataclass(frozen=True)
 class Completion:
-    """What the model wrote. ``prompt_tokens`` includes the image's. A count is 0 if not known."""
+    """A model's reply. ``prompt_tokens`` includes the image's. A count is 0 if it is not known."""
 
     text: str
     cut_off: bool = False
@@ -70,7 +79,7 @@ class Completion:
 
     @property
     def sendable_text(self) -> str:
-        """The text, less what a ROS string cannot hold."""
+        """The text without NULs and lone surrogates, which a ROS string cannot hold."""
         return self.text.encode(errors="replace").decode().replace("\0", "")
 
 
@@ -102,17 +111,21 @@ class Engine(Protocol):
 
     @property
     def enforces_schema(self) -> bool:
-        """Whether it has decoding follow the request's schema."""
+        """Whether decoding is constrained to the request's schema."""
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
-        """Answer, or raise ``MODEL_UNAVAILABLE``, ``BAD_MODEL_REPLY`` or the deadline's error."""
+        """Get the model's reply.
+
+        Raises:
+            EdgeVlaError: ``MODEL_UNAVAILABLE``, ``BAD_MODEL_REPLY``, or the deadline's error.
+        """
 
     def close(self) -> None:
         """Release the model or the connection."""
 
 
 def engine_failure(doing: str, error: BaseException) -> EdgeVlaError:
-    """``MODEL_UNAVAILABLE`` for whatever an inference library raised."""
+    """Wrap an inference library's exception as ``MODEL_UNAVAILABLE``."""
     detail = (str(error).strip().splitlines() or [""])[0][:300]
     return EdgeVlaError(
         ErrorCode.MODEL_UNAVAILABLE,

@@ -1,4 +1,4 @@
-"""The client of a server with OpenAI's chat route."""
+"""The `Engine` for a model server with an OpenAI-compatible chat completions API."""
 
 import asyncio
 import json
@@ -12,7 +12,13 @@ import httpx
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_reasoning.backends.endpoint import API_KEY_VARIABLE, is_loopback, origin_of
 from edge_vla_reasoning.backends.engines.dialects import request_body
-from edge_vla_reasoning.backends.engines.engine import POLL_S, Completion, Deadline, Request
+from edge_vla_reasoning.backends.engines.engine import (
+    POLL_S,
+    Completion,
+    Deadline,
+    Request,
+    one_line,
+)
 from edge_vla_reasoning.backends.profile import Dialect, Server
 
 MAX_RESPONSE_BYTES = 1024 * 1024
@@ -23,20 +29,21 @@ _KEEP_CONNECTION_S = 600.0
 
 
 class RefusedRequestError(EdgeVlaError):
-    """The server will not take the request as it is, though it may take a plainer one."""
+    """The server rejected the request (HTTP 400 or 422). It may accept one with fewer features."""
 
 
 class HttpEngine:
-    """Keeps one connection. A request that is given up closes it, so no late reply is ever read.
+    """An HTTP client that keeps its connection alive between requests.
 
-    Requests run on an event loop of its own, since only there can one be dropped at any point.
+    Requests run on a private event loop, so that one can be cancelled at any point. That closes its
+    connection, so a late reply is never mistaken for the reply to the next request.
     """
 
     def __init__(self, server: Server, endpoint: str) -> None:
         self._dialect = server.dialect
         self.model_name = server.model_name
         self._endpoint = endpoint
-        # A profile's own key is for the profile's own host, wherever the endpoint points.
+        # Send a profile's API key only to that profile's host, never to an overriding endpoint.
         own_key = server.api_key_variable and origin_of(endpoint) == origin_of(server.endpoint)
         self._key_variable = server.api_key_variable if own_key else API_KEY_VARIABLE
         self._key = os.environ.get(self._key_variable, "").strip()
@@ -71,7 +78,7 @@ class HttpEngine:
         status, data = self._chat(request, deadline)
         advice = ""
         if status == httpx.codes.NOT_FOUND and (offered := self.offered_models(deadline)):
-            # The same weights go by several names: with or without publisher, folder or "-AWQ".
+            # A server may list the model under a variant name, with a publisher, folder or "-AWQ".
             ours = self.model_name.rpartition("/")[2].lower()
             matches = [name for name in offered if ours in name.lower()]
             if len(matches) == 1 and self.model_name not in offered:
@@ -134,7 +141,7 @@ class HttpEngine:
         try:
             return await self._exchange(route, body)
         except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-            # The server may have closed the kept connection just as the request set out.
+            # The server may have closed the idle connection just as the request was sent.
             return await self._exchange(route, body)
 
     async def _exchange(self, route: str, body: Any) -> tuple[int, bytes]:
@@ -180,10 +187,10 @@ class HttpEngine:
         return "See the server's log."
 
     def _quote(self, text: str) -> str:
-        """Another program's words as one short line. Some servers echo the key."""
+        """Text from the server as one short line, without the API key, which some servers echo."""
         if self._key:
             text = text.replace(self._key, "***").replace(json.dumps(self._key)[1:-1], "***")
-        return "".join(filter(str.isprintable, " ".join(text.split())[:200]))
+        return one_line(text, 200)
 
     def _unavailable(self, problem: str) -> EdgeVlaError:
         return EdgeVlaError(

@@ -13,7 +13,7 @@ from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Req
 
 
 class TransformersEngine:
-    """Decodes freely with one beam, so only the prompt and the reply's parser keep the format."""
+    """An `Engine` with no constrained decoding, so only the prompt keeps replies in format."""
 
     enforces_schema = False
 
@@ -21,7 +21,7 @@ class TransformersEngine:
         on_gpu = torch.cuda.is_available()
         try:
             self._processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
-            # Pictures come at the profile's size. Cut into tiles, each would cost many times more.
+            # Pictures are already at the profile's size. Tiling would multiply their tokens.
             if hasattr(self._processor.image_processor, "do_image_splitting"):
                 self._processor.image_processor.do_image_splitting = False
             self._model = AutoModelForImageTextToText.from_pretrained(
@@ -32,7 +32,7 @@ class TransformersEngine:
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         deadline.check()
-        # Before each layer, since one pass over an image can take a CPU a minute.
+        # Check the deadline before each layer, since one forward pass can take a CPU a minute.
         hooks = [
             layer.register_forward_pre_hook(lambda *_: deadline.check())
             for stack in self._model.modules()

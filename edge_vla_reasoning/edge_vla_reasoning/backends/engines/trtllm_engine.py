@@ -22,12 +22,12 @@ from edge_vla_reasoning.backends.engines.engine import (
     picture_url,
 )
 
-# One request at a time needs no more, and the default would take most of the GPU's memory.
+# A KV cache for one request at a time. The default would take most of the GPU's memory.
 _CACHE_TOKENS = 16384
 
 
 class TrtllmEngine:
-    """Decodes under the request's schema, with XGrammar."""
+    """An `Engine` that constrains decoding to the request's schema, with XGrammar."""
 
     enforces_schema = True
 
@@ -74,7 +74,8 @@ class TrtllmEngine:
         return self._llm.generate_async(self._inputs(request), sampling_params=sampling)
 
     def _inputs(self, request: Request) -> Any:
-        # The loader makes one message of the user's, with the pictures first and no system message.
+        # TensorRT-LLM's loader builds a single user message with the pictures first. So the rules
+        # go into that message, and the text marks where each picture belongs.
         several, numbers = len(request.pictures) > 1, itertools.count(1)
         lines = (
             part if isinstance(part, str) else f"(Picture {next(numbers)})" * several

@@ -1,1 +1,1 @@
-"""The reasoner that asks a generative vision-language model, and checks what it answers."""
+"""The back end for generative vision-language models, whose replies are checked before use."""

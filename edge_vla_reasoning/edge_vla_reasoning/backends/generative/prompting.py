@@ -1,4 +1,4 @@
-"""The words sent to a model, from template files that a user can replace."""
+"""Builds the prompts for a vision-language model, from template files that a user can replace."""
 
 from pathlib import Path
 from string import Template
@@ -6,11 +6,13 @@ from string import Template
 from edge_vla_common.config.files import read_text
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.manual import Manual
+from edge_vla_reasoning.backends.engines.engine import as_prompt_text
 from edge_vla_reasoning.backends.profile import Coordinates
 
 _BUILT_IN = Path(__file__).parent / "prompts"
-_MAX_PASSAGES = 2
+_MAX_PASSAGES = 2  # From the site's manual, in one prompt.
 
+# The template files, and the placeholders that each may use.
 _PLACEHOLDERS = {
     "rules.txt": ("coordinates", "key", "value", "relation", "relations"),
     "relations.txt": (),
@@ -25,7 +27,10 @@ _PLACEHOLDERS = {
 
 
 class Prompts:
-    """The built-in templates, less those that a file in the user's folder replaces."""
+    """The prompt templates. A file in ``folder`` replaces the built-in one of the same name.
+
+    ``manual`` is the path of the site's manual, from which relevant passages are quoted.
+    """
 
     def __init__(self, folder: str = "", manual: str = "") -> None:
         own = Path(folder) if folder else _BUILT_IN
@@ -43,11 +48,13 @@ class Prompts:
     def pointing_rules(
         self, coordinates: Coordinates, width: int, height: int, *, relation: bool = True
     ) -> str:
+        """The system prompt that asks for points. With ``relation``, each step must name one."""
         name = "pixels.txt" if coordinates is Coordinates.PIXELS else "thousandths.txt"
         axes = self._templates[name].substitute(width=width, height=height)
         return self._rules(axes, "px", "[x,y]", relation)
 
     def numbered_rules(self, count: int, *, relation: bool = True) -> str:
+        """The system prompt that asks for the numbers of tags, from 1 to ``count``."""
         tags = self._templates["numbered.txt"].substitute(count=count)
         return self._rules(tags, "number", "N", relation)
 
@@ -61,24 +68,21 @@ class Prompts:
         )
 
     def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
-        """The manual's advice, the instruction, any answer, and any fault of the last reply."""
+        """The user message: manual passages, the instruction, any answer, and any earlier fault."""
         lines = [
             self._templates["manual.txt"].substitute(
-                passage=_as_text(": ".join(filter(None, (each.heading, each.text))))
+                passage=as_prompt_text(": ".join(filter(None, (each.heading, each.text))))
             )
             for each in self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
         ]
-        lines.append(self._templates["question.txt"].substitute(instruction=_as_text(instruction)))
+        lines.append(
+            self._templates["question.txt"].substitute(instruction=as_prompt_text(instruction))
+        )
         if answer:
-            lines.append(self._templates["answer.txt"].substitute(answer=_as_text(answer)))
+            lines.append(self._templates["answer.txt"].substitute(answer=as_prompt_text(answer)))
         if problem:
-            lines.append(self._templates["retry.txt"].substitute(problem=_as_text(problem)))
+            lines.append(self._templates["retry.txt"].substitute(problem=as_prompt_text(problem)))
         return "\n".join(lines)
-
-
-def _as_text(words: str) -> str:
-    """One line, in which nothing reads as a chat template's control token."""
-    return " ".join(words.split()).replace("<|", "< |")
 
 
 def _read_template(path: Path) -> Template:

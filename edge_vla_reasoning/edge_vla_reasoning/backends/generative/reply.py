@@ -1,4 +1,8 @@
-"""Reads a model's reply. Its spelling may vary, but nothing missing or broken is made up."""
+"""Parses a vision-language model's reply to an instruction.
+
+Models vary in how they write keys and numbers, and that is tolerated. A reply that is broken or
+incomplete is rejected, and never repaired by a guess.
+"""
 
 import json
 import re
@@ -8,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from edge_vla_common.types.plan import Relation, Task
+from edge_vla_reasoning.backends.engines.engine import one_line
 
 MAX_REPLY_CHARACTERS = 20_000
 MAX_STEPS = 50
@@ -19,23 +24,23 @@ _DENIAL = re.compile(r"\b(no|not|none|nothing|cannot|unable|absent)\b|n['\u2019]
 
 
 class UnusableReplyError(Exception):
-    """A reply that is worth asking for again. The message says what is wrong, as "it ..."."""
+    """A faulty reply, after which the model is asked again. A message is like "it is empty"."""
 
 
 class Verdict(str, Enum):
-    """What a model answers in place of a task."""
+    """The reason that a model gives, in place of a task, for why there is nothing to do."""
 
     ABSENT = "ABSENT"
     AMBIGUOUS = "AMBIGUOUS"
     UNSUPPORTED = "UNSUPPORTED"
 
 
-class _Read(BaseModel):
+class _ReplyModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Mention(_Read):
-    """A thing as the model gives it: by a point or a box in its coordinates, or by its tag."""
+class Mention(_ReplyModel):
+    """An object or a target in a reply. ``place`` is a point or a box, and ``number`` a tag."""
 
     name: str = ""
     place: tuple[float, float] | tuple[float, float, float, float] | None = None
@@ -44,13 +49,12 @@ class Mention(_Read):
     @field_validator("name", mode="before")
     @classmethod
     def _tidy_name(cls, name: Any) -> str:
-        words = " ".join(name.split()) if isinstance(name, str) else ""
-        return "".join(filter(str.isprintable, words))[:_NAME_CHARACTERS]
+        return one_line(name, _NAME_CHARACTERS) if isinstance(name, str) else ""
 
     @field_validator("place", mode="before")
     @classmethod
     def _read_numbers(cls, place: Any) -> Any:
-        """Qwen also writes ["120", "300"] and ["120, 300"]."""
+        """Also accept ["120", "300"] and ["120, 300"], which Qwen sometimes writes."""
         if place is None or place == []:
             return None
         if isinstance(place, list) and len(place) == 1:
@@ -71,8 +75,8 @@ class Mention(_Read):
         return self.place is not None or self.number is not None
 
 
-class Move(_Read):
-    """One item of a reply. With no task it is a bare detection, as Qwen gives them."""
+class Move(_ReplyModel):
+    """One item of a reply. With no task, it is a bare detection in Qwen's native format."""
 
     task: Task | Verdict | None = None
     relation: Relation | None = None
@@ -94,23 +98,24 @@ class Move(_Read):
 
 
 def parse_reply(text: str) -> tuple[Move, ...]:
-    """The reply's items, of which there are none if the model found nothing.
+    """The reply's items. There are none if the model says, in JSON or prose, that it found nothing.
 
     Raises:
-        UnusableReplyError: If it is anything but one whole JSON value of a known form, or a
-            sentence that denies.
+        UnusableReplyError: For any other reply that is not one complete JSON value of a known form.
     """
     if len(text) > MAX_REPLY_CHARACTERS:
         raise UnusableReplyError(f"it is over {MAX_REPLY_CHARACTERS} characters long")
-    text = _unfenced(text)
+    text = _without_code_fence(text)
     opening = re.search(r"[{\[]", text)
     if opening is None:
         if _DENIAL.search(text):
             return ()
         raise UnusableReplyError("it holds no JSON" if text.strip() else "it is empty")
     try:
-        # Only from the first bracket: a later one may open a whole part of a broken reply.
-        value, end = json.JSONDecoder(object_pairs_hook=_unique).raw_decode(text, opening.start())
+        # Decode from the first bracket only. A later one may start a fragment of a broken reply.
+        value, end = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys).raw_decode(
+            text, opening.start()
+        )
     except (ValueError, RecursionError):
         raise UnusableReplyError("its JSON is broken or cut off") from None
     if re.search(r'[{}]|^\s*[,\]]|"\s*:|^\s*\[|```json', text[end:]):
@@ -127,8 +132,8 @@ def parse_reply(text: str) -> tuple[Move, ...]:
         raise UnusableReplyError(f"its {field} {first['input']!a:.60} is not valid") from None
 
 
-def _unfenced(text: str) -> str:
-    """What one closed Markdown fence holds, since the prose around it may have brackets too."""
+def _without_code_fence(text: str) -> str:
+    """The contents of the only Markdown code block, since prose around it may have brackets."""
     parts = text.split("```")
     if len(parts) == 3 and re.search(r"[{\[]", parts[1]):
         before, inside, after = parts
@@ -137,7 +142,7 @@ def _unfenced(text: str) -> str:
     return text
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in pairs:
         if key in values:
@@ -164,7 +169,10 @@ def _steps_of(value: Any) -> list[Any]:
 
 
 def _mention(item: dict[str, Any], role: str, bare: dict[str, Any]) -> dict[str, Any]:
-    """Gather a role's keys: ``object_px``, ``object: {point_2d}``, or a bare ``bbox_2d``."""
+    """Collect the name and location of the object or the target, under any key that models use.
+
+    Examples are ``object_px``, ``object: {point_2d: ...}``, and ``bbox_2d`` in ``bare``.
+    """
     name, place = item.get(role), item.get(f"{role}_px")
     inner = next((each for each in (place, name) if isinstance(each, dict)), bare)
     places = [item.get(f"{role}_{key}") for key in _PLACE_KEYS]
@@ -183,7 +191,7 @@ def _mention(item: dict[str, Any], role: str, bare: dict[str, Any]) -> dict[str,
 def _as_number(value: Any) -> float:
     is_number = isinstance(value, (int, float)) and not isinstance(value, bool)
     if not (is_number or (isinstance(value, str) and _NUMBER.fullmatch(value.strip()))):
-        raise ValueError("is no number")
+        raise ValueError("is not a number")
     try:
         return float(value)
     except OverflowError:

@@ -1,4 +1,4 @@
-"""The JSON schema under which a model decodes. It uses only what every grammar engine has."""
+"""JSON schemas for constrained decoding. They use only keywords that every engine supports."""
 
 from typing import Any
 
@@ -7,11 +7,13 @@ from edge_vla_reasoning.backends.generative.reply import Verdict
 
 
 def pointing_schema(*, relation: bool = True) -> dict[str, Any]:
+    """The schema of steps that locate things by points. ``relation`` adds that key to a PLACE."""
     point = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
     return _schema("px", point, relation)
 
 
 def numbered_schema(count: int, *, relation: bool = True) -> dict[str, Any]:
+    """The schema of steps that locate things by tags, numbered from 1 to ``count``."""
     return _schema("number", {"type": "integer", "enum": list(range(1, count + 1))}, relation)
 
 
@@ -26,11 +28,12 @@ def record(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def choice(*values: str) -> dict[str, Any]:
+    """The schema of a string with one of these values."""
     return {"type": "string", "enum": list(values)}
 
 
 def _schema(key: str, place: dict[str, Any], relation: bool) -> dict[str, Any]:
-    # A name precedes its place, so that the model has said what it looks for before it points.
+    # A name precedes its place, so that the model says what it looks for before it points.
     name = {"type": "string"}
     thing = {"object": name, f"object_{key}": place}
     link = {"relation": choice(*(each.value for each in TARGET_RELATIONS))} if relation else {}

@@ -1,4 +1,4 @@
-"""The parameters of a generative model."""
+"""The reasoning node's ``generative.*`` parameters."""
 
 from pydantic import Field
 
@@ -6,13 +6,13 @@ from edge_vla_common.config.parameters import Parameters
 
 
 class GenerativeSettings(Parameters):
-    """How a vision-language model is asked, and how far its answer is trusted."""
+    """Sampling, limits and retries for a generative vision-language model."""
 
     temperature: float = Field(
         default=0.3, ge=0, le=2, description="Sampling temperature. 0 takes the likeliest token."
     )
     top_p: float = Field(
-        default=0.9, gt=0, le=1, description="Share of the probability that sampling draws from."
+        default=0.9, gt=0, le=1, description="Nucleus sampling: the probability mass to draw from."
     )
     max_new_tokens: int = Field(
         default=256, ge=16, le=4096, description="Longest reply. A step takes about 50 tokens."
@@ -30,7 +30,7 @@ class GenerativeSettings(Parameters):
         default=0.015,
         ge=0,
         le=0.1,
-        description="How far beside an entity the model's point may fall and still mean it.",
+        description="How far the model's point may miss an entity and still select it.",
     )
     prompt_folder: str = Field(
         default="",

@@ -1,4 +1,4 @@
-"""From a model's point or box, in the camera's pixels, to the entity that it means."""
+"""Snaps a model's point or box, in the main camera's pixels, to the entity that it indicates."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,9 @@ from shapely.geometry import Point, Polygon
 from edge_vla_common.geometry.transforms import FloatArray, Pixel
 from edge_vla_common.types.scene import Entity, Scene
 
-_SURE_OVERLAP = 0.5  # Intersection over union with an entity's own box.
+_SURE_OVERLAP = 0.5  # A box with this IoU with an entity's bounding box selects that entity.
 _CLEAR_LEAD = 2.0  # A point on the table must be this much nearer one entity than the next.
-_EDGE_PX = 3
+_EDGE_PX = 3  # A point closer than this to a mask's edge is replaced by the entity's own pixel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +22,15 @@ class Hit:
 
 
 def visible_entities(scene: Scene) -> list[Entity]:
-    return [entity for entity in scene.entities if entity.mask.inside.any()]
+    """The entities that have a mask in the main camera's image, which is all that a model sees."""
+    return [e for e in scene.entities if scene.view_of(e) is scene.views[0] and e.mask.inside.any()]
 
 
 def snap(scene: Scene, corners_px: FloatArray, reach_m: float) -> Hit | None:
-    """The one entity meant by a point (1, 2) or a box (2, 2), or None if that is not clear."""
+    """The entity that a point (1, 2) or a box (2, 2) indicates, or None if that is not clear.
+
+    A point may miss the entity by ``reach_m``, measured at the entity's distance from the camera.
+    """
     entities, middle = visible_entities(scene), corners_px.mean(axis=0)
     if not entities:
         return None
@@ -69,11 +73,13 @@ def _distance_px(entity: Entity, point: FloatArray) -> float:
 
 
 def _opening(scene: Scene, entity: Entity) -> Polygon:
+    """The outline of a container's rim, in pixels."""
     heights = np.full((len(entity.footprint_m), 1), entity.top_z_m)
     return Polygon(scene.camera.project(np.hstack([entity.footprint_m, heights])))
 
 
 def _overlap(entity: Entity, box: FloatArray) -> float:
+    """The intersection over union of a box and the bounding box of an entity's mask."""
     rows, columns = np.nonzero(entity.mask.inside)
     own = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]])
     own += entity.mask.origin
@@ -82,7 +88,7 @@ def _overlap(entity: Entity, box: FloatArray) -> float:
 
 
 def _is_rival(other: Entity, entity: Entity, box: FloatArray) -> bool:
-    """Whether a loose box holds a second thing, which neither carries the first nor is on it."""
+    """Whether the box also holds ``other``, which is neither on nor under the chosen entity."""
     related = other is entity or other.id == entity.support_id or other.support_id == entity.id
     return not related and bool(((box[0] <= other.pixel) & (other.pixel <= box[1])).all())
 

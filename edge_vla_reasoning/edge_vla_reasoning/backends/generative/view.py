@@ -1,4 +1,4 @@
-"""The image as a model is shown it, and the way from its coordinates back to the camera's."""
+"""Resizes and annotates images for a model, and maps its coordinates back to camera pixels."""
 
 import math
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
 from edge_vla_reasoning.backends.profile import Coordinates, Vision
 
 _TAG_COLOR = (255, 230, 0)
-_TAG_ROWS_PER_DOT = 160
+_TAG_ROWS_PER_DOT = 160  # The tags' font grows by one pixel per dot for this many image rows.
 _ERASE_MARGIN_PX = 3
-# Three dots by five, row by row: Pillow 9, as Ubuntu 22.04 has it, has no font that scales.
+# A 3 x 5 bitmap font, row by row. Ubuntu 22.04 has Pillow 9, whose default font does not scale.
 _DIGITS = (
     0b111_101_101_101_111,
     0b010_110_010_010_111,
@@ -34,7 +34,7 @@ _DIGITS = (
 def fitted_size(width: int, height: int, vision: Vision) -> tuple[int, int]:
     """The nearest width and height that are whole tokens and within the model's limits.
 
-    A server leaves such an image alone, so the model's pixels are those of the image sent.
+    A server does not resize such an image, so the model's pixels are those of the image sent.
     """
     columns, rows = width / vision.token_px, height / vision.token_px
     across, down = max(1, round(columns)), max(1, round(rows))
@@ -53,7 +53,7 @@ def fitted_size(width: int, height: int, vision: Vision) -> tuple[int, int]:
 
 
 class View:
-    """One camera's images, as one model sees them. Sizes are width and height."""
+    """The mapping between a camera's image and the one sent to a model, of ``size`` (w, h)."""
 
     def __init__(self, image: Picture, vision: Vision) -> None:
         self._camera_size = (image.shape[1], image.shape[0])
@@ -61,12 +61,13 @@ class View:
         self._extent = self.size if vision.coordinates is Coordinates.PIXELS else (1000, 1000)
 
     def show(self, image: Picture) -> Picture:
+        """The image resized for the model."""
         return np.asarray(Image.fromarray(image).resize(self.size, Image.BICUBIC))  # type: ignore[attr-defined, unused-ignore]
 
     def to_camera(self, place: Sequence[float]) -> FloatArray:
-        """A point (1, 2) or a box's corners (2, 2), in the camera's pixels.
+        """Convert the model's point or box to camera pixels, with shape (1, 2) or (2, 2).
 
-        A box that overhangs the image is clipped. Whatever lies mostly outside it is unusable.
+        A box that overhangs the image is clipped. A centre outside it raises `UnusableReplyError`.
         """
         corners = np.reshape(np.array(place, dtype=np.float64), (-1, 2))
         if (corners[-1] < corners[0]).any():
@@ -81,7 +82,7 @@ class View:
 
 
 def with_numbers(image: Picture, entities: Sequence[Entity]) -> Picture:
-    """A copy with each entity outlined, and tagged from 1 just above it."""
+    """A copy of the image with each entity outlined, and numbered from 1 by a tag above it."""
     marked = image.copy()
     height, width = image.shape[:2]
     for entity in entities:
@@ -102,8 +103,8 @@ def with_numbers(image: Picture, entities: Sequence[Entity]) -> Picture:
     return marked
 
 
-def without(image: Picture, entities: Sequence[Entity]) -> Picture:
-    """A copy in which the entities are painted over in the colour that surrounds each."""
+def painted_out(image: Picture, entities: Sequence[Entity]) -> Picture:
+    """A copy of the image with each entity painted over in the colour that surrounds it."""
     erased = image.copy()
     for entity in entities:
         inside = entity.mask.in_image(image.shape[1], image.shape[0])

@@ -1,18 +1,20 @@
-"""Replaces each stretch of arithmetic in a sentence by the number that it comes to."""
+"""Evaluates arithmetic in a sentence, such as "half of six" or "2 + 1", with exact fractions."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import takewhile
 from typing import Any
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_reasoning.interpreters.grammar.grammars import (
+from edge_vla_reasoning.interpreters.grammar.lark_parser import (
     UnexpectedTokenError,
     index_of,
     parse_roles,
 )
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, fold, spell
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
+from edge_vla_reasoning.refusals import unsupported
+from edge_vla_reasoning.spelling import fold
 
 _MAX_TOKENS = 30
 _MAX_MAGNITUDE = 1e18
@@ -20,6 +22,7 @@ _ROLES = (
     *(Tag.NUMBER, Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE, Tag.POWER, Tag.RAISED),
     *(Tag.FUNCTION, Tag.COMBINE, Tag.RESULT, Tag.AND, Tag.DET, Tag.OPEN, Tag.CLOSE),
 )
+# Words that separate the operands of a COMBINE, besides "and": "multiply 2 by 3".
 _JOINERS = {"product": ("by", "with"), "quotient": ("by",), "subtracting": ("from",)}
 
 
@@ -44,23 +47,23 @@ _FUNCTIONS: dict[str, Callable[[Fraction], Fraction]] = {
     "previous": lambda value: value - 1,
 }
 _OPERATORS: dict[str, Callable[[Fraction, Fraction], Fraction]] = {
-    "add": lambda left, right: left + right,
-    "sum": lambda left, right: left + right,
-    "subtract": lambda left, right: left - right,
+    "add": operator.add,
+    "sum": operator.add,
+    "subtract": operator.sub,
     "subtract_from": lambda left, right: right - left,
     "subtracting": lambda left, right: right - left,
     "difference": lambda left, right: abs(left - right),
-    "multiply": lambda left, right: left * right,
-    "product": lambda left, right: left * right,
-    "divide": lambda left, right: left / right,
-    "quotient": lambda left, right: left / right,
+    "multiply": operator.mul,
+    "product": operator.mul,
+    "divide": operator.truediv,
+    "quotient": operator.truediv,
     "power": _power,
     "least": min,
     "most": max,
 }
 
 
-def work_out(tokens: Sequence[Token]) -> list[Token]:
+def evaluate_arithmetic(tokens: Sequence[Token]) -> list[Token]:
     """The tokens, with one NUMBER in place of each expression."""
     tokens = _join_number_words(tokens)
     worked, start = [], 0
@@ -83,14 +86,14 @@ def _join_number_words(tokens: Sequence[Token]) -> list[Token]:
             fills_zeros = left >= 20 and left % 10 ** len(str(right)) == 0
             if fills_zeros or (right in (100, 1000) and left < right):
                 value = left + right if fills_zeros else left * right
-                joined[-1] = Token(spell(pair), {Tag.NUMBER: str(value)})
+                joined[-1] = Token(join_tokens(pair), {Tag.NUMBER: str(value)})
                 continue
         joined.append(token)
     return joined
 
 
 def _continues_number(before: Sequence[Token], after: Sequence[Token]) -> bool:
-    """Whether an "and" is that of "a hundred and five", and not that of a sum."""
+    """Whether an "and" is part of a number, as in "a hundred and five"."""
     return (
         bool(before and after)
         and before[-1].text.lower().endswith(("hundred", "thousand"))
@@ -100,6 +103,7 @@ def _continues_number(before: Sequence[Token], after: Sequence[Token]) -> bool:
 
 
 def _role(token: Token, combiner: Token | None) -> str:
+    """The token's terminal in ``arithmetic.lark``, or "" if it is not arithmetic."""
     if comparison := {">": "PLUS", "<": "FEWER"}.get(token.tags.get(Tag.COMPARE, "")):
         return comparison  # "Two more than five".
     if combiner is not None:
@@ -111,6 +115,7 @@ def _role(token: Token, combiner: Token | None) -> str:
 
 
 def _longest_expression(tokens: Sequence[Token]) -> tuple[Token, int]:
+    """The value and length of the longest expression at the start, or else the first token."""
     combiner = next((token for token in tokens[:4] if token.has(Tag.COMBINE)), None)
     roles = list(takewhile(bool, (_role(token, combiner) for token in tokens)))
     for length in range(len(roles) if roles[:1] != ["DET"] else 0, 1, -1):
@@ -118,13 +123,11 @@ def _longest_expression(tokens: Sequence[Token]) -> tuple[Token, int]:
             tree = parse_roles("arithmetic", roles[:length])
         except UnexpectedTokenError:
             continue
-        text = spell(tokens[:length])
+        text = join_tokens(tokens[:length])
         try:
             return Token(text, {Tag.NUMBER: str(_evaluate(tree, tokens))}), length
         except (ArithmeticError, ValueError) as error:
-            raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED, f'"{text}" has no value that a card could show.'
-            ) from error
+            raise unsupported(f'"{text}" has no value that a card could show.') from error
     return tokens[0], 1
 
 
@@ -147,6 +150,6 @@ def _evaluate(tree: Any, tokens: Sequence[Token]) -> Fraction:
         return sum(values, Fraction(0)) / len(values)
     result = values[0]
     for value in values[1:]:
-        operator = leaves[0].tags[Tag.COMBINE] if rule == "combine" else rule
-        result = _OPERATORS[operator](result, value)
+        name = leaves[0].tags[Tag.COMBINE] if rule == "combine" else rule
+        result = _OPERATORS[name](result, value)
     return result

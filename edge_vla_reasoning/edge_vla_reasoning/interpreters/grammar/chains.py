@@ -1,42 +1,48 @@
-"""Shares a clause's noun phrases out between the object and the target."""
+"""Divides a clause's chain of noun phrases between the object and the target.
+
+A chain is a list of noun phrases joined by prepositions, "and" or "not". In "the cube near the cup
+in the bin", either preposition could start the target.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.task import Anchor, Description, Reading
 from edge_vla_reasoning.interpreters.grammar.clauses import ABILITIES
-from edge_vla_reasoning.interpreters.grammar.commands import Anchor, Description, Reading
-from edge_vla_reasoning.interpreters.grammar.phrases import Phrase, describe, is_side
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, not_understood, spell
+from edge_vla_reasoning.interpreters.grammar.phrases import Phrase, describe_phrase, is_side
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
+from edge_vla_reasoning.refusals import not_understood, unsupported
 
 Segment = tuple[str, Token, Phrase]
-"""A phrase after the role and the token that join it to the one before."""
+"""One element of a chain: the role and the token of the joining word, and then the noun phrase."""
 
+# Prepositions that can start the target, and those that cannot describe a thing by a landmark.
 DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "away")
 _NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
 
 
-def tidy(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
-    """Make "on the left" part of the phrase before it, and drop the "on it" of "with a dog"."""
-    tidied = list(chain[:1])
+def attach_modifiers(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
+    """Merge "on the left" into the phrase before it. Drop a redundant "on it" or "on the table"."""
+    merged = list(chain[:1])
     for role, joint, phrase in chain[1:]:
-        previous = tidied[-1][2]
+        previous = merged[-1][2]
         shows = any(token.has(Tag.WITH, Tag.WRITTEN) for _, token in previous)
-        is_spare = not needs_destination or len(chain) > 2
+        can_drop = not needs_destination or len(chain) > 2
         if role == "LINK" and joint.link in ("on", "in", "to", "from") and is_side(phrase):
             sides = [each for each in phrase if each[0] == "WORD"]
             start = 1 if previous[0][0] == "DET" else 0
             if previous[0][0] == "IT":
                 raise not_understood("I can move a thing only to another thing, not to a side.")
-            tidied[-1] = (*tidied[-1][:2], [*previous[:start], *sides, *previous[start:]])
-        elif joint.link in ("on", "from") and is_spare and _is_the_table(phrase):
+            merged[-1] = (*merged[-1][:2], [*previous[:start], *sides, *previous[start:]])
+        elif joint.link in ("on", "from") and can_drop and _is_the_table(phrase):
             is_last = phrase is chain[-1][2] and joint.text.lower() in ("onto", "on to")
-            if needs_destination and is_last and not destinations(tidied):
-                tidied.append((role, joint, phrase))  # "Move the cube from the bin onto the table".
+            if needs_destination and is_last and not destinations(merged):
+                merged.append((role, joint, phrase))  # "Move the cube from the bin onto the table".
             continue  # Everything is on the table.
-        elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and is_spare):
-            tidied.append((role, joint, phrase))
-    return tidied
+        elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and can_drop):
+            merged.append((role, joint, phrase))
+    return merged
 
 
 def _is_the_table(phrase: Phrase) -> bool:
@@ -44,6 +50,7 @@ def _is_the_table(phrase: Phrase) -> bool:
 
 
 def split_at_and(chain: Sequence[Segment]) -> list[list[Segment]]:
+    """Split a chain at each "and". One that continues a list of exceptions becomes a "not"."""
     groups: list[list[Segment]] = []
     for index, segment in enumerate(chain):
         if segment[0] == "AND" and groups and _lists_exceptions(groups[-1], chain[index:]):
@@ -59,8 +66,8 @@ def _last_exception(group: Sequence[Segment]) -> Segment:
 
 
 def _lists_exceptions(group: Sequence[Segment], rest: Sequence[Segment]) -> bool:
-    """As in "all except A and B", but not in "all except A in the bin and B on the mat"."""
-    if _last_exception(group)[0] != "NOT" or not describe(group[0][2]).several:
+    """Whether an "and" adds an exception: "all except A and B", but not "... and B on the mat"."""
+    if _last_exception(group)[0] != "NOT" or not describe_phrase(group[0][2]).several:
         return False
     own = rest[: next((i for i, each in enumerate(rest) if i and each[0] == "AND"), len(rest))]
     return not destinations(group) or (group[-1][0] == "NOT" and not destinations(own))
@@ -69,27 +76,31 @@ def _lists_exceptions(group: Sequence[Segment], rest: Sequence[Segment]) -> bool
 def with_exceptions_moved(
     moved: Sequence[Segment], target: Sequence[Segment]
 ) -> tuple[Sequence[Segment], Sequence[Segment]]:
-    """In "put everything in the bin except the ball", the ball is no kind of bin."""
+    """Give a trailing exception to the object: "put everything in the bin except the ball"."""
     cut = next((i for i, each in enumerate(target) if i and each[0] == "NOT"), None)
-    if cut is None or not describe(moved[0][2]).several:
+    if cut is None or not describe_phrase(moved[0][2]).several:
         return moved, target
-    first, aim = describe(target[cut][2]), describe(target[0][2])
-    is_a_place = first.form == "container" or first.is_card or (aim.form and aim.form == first.form)
+    first, destination = describe_phrase(target[cut][2]), describe_phrase(target[0][2])
+    is_a_place = (
+        first.form == "container"
+        or first.is_card
+        or (destination.form and destination.form == first.form)
+    )
     if is_a_place and not target[cut][1].has(Tag.EXCEPT):
         return moved, target
     return [*moved, *target[cut:]], target[:cut]
 
 
 def describe_chain(chain: Sequence[Segment]) -> Description:
-    """The first phrase, narrowed by those after it."""
-    description = describe(chain[0][2])
+    """The description of the first phrase, with the later ones as its anchors and exclusions."""
+    description = describe_phrase(chain[0][2])
     cut = next((i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain))
     if cut > 1:
         joint = chain[1][1]
         if joint.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
-            anchor = Anchor("between", describe(chain[1][2]), describe(chain[2][2]))
-        elif joint.link in _NOT_ANCHORS or description.is_pronoun:
-            raise not_understood(f'I could not place "{_spell(chain[1:cut])}".')
+            anchor = Anchor("between", describe_phrase(chain[1][2]), describe_phrase(chain[2][2]))
+        elif joint.link in _NOT_ANCHORS or description.pronoun:
+            raise not_understood(f'I could not place "{_text_of(chain[1:cut])}".')
         else:
             anchor = Anchor(joint.link, describe_chain(chain[1:cut]))
         description = replace(description, anchors=(anchor,))
@@ -100,21 +111,21 @@ def describe_chain(chain: Sequence[Segment]) -> Description:
         describe_chain(chain[a:b]) for a, b in zip(starts, [*starts[1:], len(chain)], strict=False)
     ]
     if excluded and chain[cut][0] == "AND":
-        raise not_understood(f'I could not place "{_spell(chain[cut:])}".')
+        raise not_understood(f'I could not place "{_text_of(chain[cut:])}".')
     if excluded and description.text.lower() == "one":
         description = replace(description, number=None)
     return replace(description, excluded=tuple(excluded))
 
 
 def destinations(chain: Sequence[Segment]) -> list[int]:
-    """Where in the chain the target could begin."""
+    """The indices in the chain at which the target could begin."""
     return [
         i for i, (role, t, _) in enumerate(chain) if i and role == "LINK" and t.link in DESTINATIONS
     ]
 
 
 def placements(chain: Sequence[Segment]) -> tuple[Reading, ...]:
-    """Every reading of "A link B link C" as an object and a target."""
+    """Every reading of "A preposition B preposition C" as an object and a target."""
     readings, failures = [], []
     for index in destinations(chain):
         try:
@@ -130,12 +141,13 @@ def placements(chain: Sequence[Segment]) -> tuple[Reading, ...]:
             raise _unsupported_link(joint)
     raise EdgeVlaError(
         ErrorCode.NOT_UNDERSTOOD,
-        f'Where should "{spell(token for _, token in chain[0][2])}" go? '
+        f'Where should "{join_tokens(token for _, token in chain[0][2])}" go? '
         "Say it again, with a thing on the table as the target.",
     )
 
 
 def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) -> Reading:
+    """The reading in which ``moved`` goes to ``target``, by the preposition ``link``."""
     if link.link not in DESTINATIONS:
         raise _unsupported_link(link)
     if is_side(target[0][2]):
@@ -145,17 +157,17 @@ def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) 
         if len(target) > 1 or link.link not in ("on", "to", "away"):
             raise not_understood("I can put a thing on the table, but not at a given part of it.")
         return Reading(describe_chain(moved), "away" if link.link == "away" else "table")
-    aim = describe_chain(target)
-    if aim.several and not aim.matching:
-        raise not_understood(f'"{aim.text}" is more than one target.')
-    return Reading(describe_chain(moved), link.link, replace(aim, several=False))
+    destination = describe_chain(target)
+    if destination.several and not destination.matching:
+        raise not_understood(f'"{destination.text}" is more than one target.')
+    return Reading(describe_chain(moved), link.link, replace(destination, several=False))
 
 
 def _unsupported_link(link: Token) -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.UNSUPPORTED, f'I cannot put one thing "{link.text}" another. {ABILITIES}'
+    return unsupported(f'I cannot put one thing "{link.text}" another. {ABILITIES}')
+
+
+def _text_of(chain: Sequence[Segment]) -> str:
+    return join_tokens(
+        token for _, joint, phrase in chain for token in (joint, *(t for _, t in phrase))
     )
-
-
-def _spell(chain: Sequence[Segment]) -> str:
-    return spell(token for _, joint, phrase in chain for token in (joint, *(t for _, t in phrase)))

@@ -1,11 +1,12 @@
-"""Cuts an instruction into clauses, and refuses those that must never lead to a move."""
+"""Splits an instruction into clauses, and refuses those that must never lead to a move."""
 
 from collections.abc import Sequence
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token
+from edge_vla_reasoning.refusals import prohibited, unsupported
 
-VERBS = (Tag.MOVE, Tag.MOVE_IT, Tag.PICK, Tag.POINT, Tag.FIND, Tag.CHORE)
+VERBS = (Tag.MOVE, Tag.MOVE_IT, Tag.PICK, Tag.POINT, Tag.FIND, Tag.ARRANGE)
 ABILITIES = (
     "I can move things onto, into or next to others, stack, sort or swap them, pick one up, or "
     "point at it."
@@ -13,7 +14,7 @@ ABILITIES = (
 
 
 def split_clauses(tokens: Sequence[Token]) -> list[list[Token]]:
-    """The clauses, without courtesies and without the words that join them."""
+    """The clauses, without courtesies and without the conjunctions between them."""
     tokens = [token for token in tokens if not token.has(Tag.COURTESY)]
     clauses: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):
@@ -25,7 +26,7 @@ def split_clauses(tokens: Sequence[Token]) -> list[list[Token]]:
         elif clause or not token.has(Tag.OPENER, Tag.COMMA, Tag.AND):
             clause.append(token)
     for clause in clauses:
-        while clause and _trails(clause):
+        while clause and _ends_in_filler(clause):
             clause.pop()
     return [clause for clause in clauses if clause]
 
@@ -35,8 +36,8 @@ def _starts_clause(tokens: Sequence[Token]) -> bool:
     return first is not None and first.has(*VERBS, Tag.UNSUPPORTED, Tag.HALT, Tag.NEVER)
 
 
-def _trails(clause: Sequence[Token]) -> bool:
-    """Whether the last token is a comma, or an "ok" or a "now" after a finished sentence."""
+def _ends_in_filler(clause: Sequence[Token]) -> bool:
+    """Whether the last token is a comma, or an "ok" or a "now" after a complete sentence."""
     if clause[-1].has(Tag.COMMA):
         return True
     return (
@@ -54,25 +55,14 @@ def refuse_prohibitions(clauses: Sequence[Sequence[Token]]) -> None:
             if (
                 token.has(Tag.NEVER)
                 or (token.has(Tag.HALT) and (index == 0 or clause[index - 1].has(*VERBS)))
-                or (token.has(Tag.HALT) and index == len(clause) - 1 and _after_comma(clause))
+                or (token.has(Tag.HALT) and index == len(clause) - 1 and clause[-2].has(Tag.COMMA))
                 or (token.has(Tag.NOT) and not _excludes(clause[:index], clause[index + 1 :]))
             ):
                 raise prohibited(f'"{token.text}" tells me what not to do')
 
 
-def _after_comma(clause: Sequence[Token]) -> bool:
-    return clause[-2].has(Tag.COMMA)
-
-
-def prohibited(reason: str) -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.PROHIBITED,
-        f"{reason}, so I do nothing. To have something moved, say only what to move and where.",
-    )
-
-
 def _excludes(before: Sequence[Token], after: Sequence[Token]) -> bool:
-    """Whether a "not" between these rules out one thing, rather than the whole action."""
+    """Whether a "not" between these tokens excludes one thing, and does not forbid the action."""
     if len(before) < 2 or not after or after[0].has(*VERBS, Tag.OPENER, Tag.STRAY, Tag.PARTICLE):
         return bool(after and after[0].link and any(token.link for token in before[1:]))
     if not any(token.has(*VERBS, Tag.GOES) or token.link for token in before):
@@ -81,27 +71,25 @@ def _excludes(before: Sequence[Token], after: Sequence[Token]) -> bool:
 
 
 def nothing_to_do() -> EdgeVlaError:
-    return EdgeVlaError(ErrorCode.UNSUPPORTED, f"That asks for nothing I can do. {ABILITIES}")
+    return unsupported(f"That asks for nothing I can do. {ABILITIES}")
 
 
 def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
-    """Raise ``UNSUPPORTED`` for conditions, provisos and actions that the arm does not have."""
+    """Raise ``UNSUPPORTED`` for a condition, a proviso, or an action that the robot lacks."""
     for clause in clauses:
         if clause[0].has(Tag.UNSUPPORTED) and not clause[0].link:
-            raise EdgeVlaError(ErrorCode.UNSUPPORTED, f'I cannot "{clause[0].text}". {ABILITIES}')
+            raise unsupported(f'I cannot "{clause[0].text}". {ABILITIES}')
         for index, token in enumerate(clause):
             following = clause[index + 1].text if index + 1 < len(clause) else ""
-            is_letter = len(token.text) == 1 and not following  # Spanish "o".
+            is_letter = len(token.text) == 1 and not following  # The letter O, not Spanish "or".
             forbids = token.has(Tag.WITHOUT) and following.endswith("ing")
             if (token.has(Tag.CONDITION) and not is_letter) or forbids:
-                raise EdgeVlaError(
-                    ErrorCode.UNSUPPORTED,
+                raise unsupported(
                     f'I cannot follow a condition or a choice ("{token.text}"). '
                     "Say what to do now.",
                 )
             is_name = index > 0 and clause[index - 1].has(Tag.DET, Tag.WRITTEN)
             if token.has(Tag.PROVISO) and not is_name:
-                raise EdgeVlaError(
-                    ErrorCode.UNSUPPORTED,
+                raise unsupported(
                     f'I cannot take "{token.text}" into account. Say only what to do now.',
                 )

@@ -1,17 +1,20 @@
-"""Applies changes of mind, as in "put the cube on A, no wait, on B"."""
+"""Applies a speaker's self-corrections, as in "put the cube on A, no wait, on B"."""
 
 from collections.abc import Sequence
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_reasoning.interpreters.grammar.clauses import VERBS, prohibited
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, fold, not_understood, spell
+from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
+from edge_vla_reasoning.refusals import not_understood, prohibited
+from edge_vla_reasoning.spelling import fold
 
 _MARKS = (Tag.COMMA, Tag.FULL_STOP)
+# Two phrases with a word of the same kind are likely to be about the same thing.
 _KINDS = (Tag.COLOUR, Tag.FORM, Tag.NUMBER, Tag.CARD, Tag.SIDE, Tag.EXTREME)
 
 
 def apply_corrections(tokens: Sequence[Token]) -> list[Token]:
-    """What is left once each correction has replaced the part that it corrects."""
+    """The tokens after each correction has replaced the part that it corrects."""
     parts: list[list[Token]] = [[]]
     markers = [token for token in tokens if token.has(Tag.CORRECTION)]
     for token in tokens:
@@ -29,11 +32,13 @@ def apply_corrections(tokens: Sequence[Token]) -> list[Token]:
 
 
 def _trimmed(tokens: Sequence[Token]) -> list[Token]:
+    """The tokens without punctuation at either end."""
     words = [index for index, token in enumerate(tokens) if not token.has(*_MARKS)]
     return list(tokens[words[0] : words[-1] + 1]) if words else []
 
 
 def _corrected(old: list[Token], new: list[Token]) -> list[Token]:
+    """``old`` with its object, its target or the whole order replaced by ``new``."""
     verbs = [
         i for i, token in enumerate(old) if token.has(*VERBS, Tag.GOES) and not _is_noun(old, i)
     ]
@@ -68,7 +73,7 @@ def _is_noun(tokens: Sequence[Token], index: int) -> bool:
 
 
 def _renamed(old: list[Token], new: list[Token]) -> list[Token]:
-    """The new name, in which "the red one" after "the blue cube" is still a cube."""
+    """The corrected noun phrase. "The red one" after "the blue cube" gives "the red cube"."""
     end = next((i for i, token in enumerate(new) if token.link or token.has(*_MARKS)), len(new))
     words = [token for token in new[:end] if not token.has(Tag.DET, Tag.THING)]
     for kind in (Tag.COLOUR, Tag.SIDE, Tag.EXTREME):
@@ -78,6 +83,8 @@ def _renamed(old: list[Token], new: list[Token]) -> list[Token]:
 
 
 def _likeness(new: Sequence[Token], old: Sequence[Token]) -> int:
+    """How many words, and kinds of word, two phrases share."""
+
     def traits(tokens: Sequence[Token]) -> set[str]:
         words = [token for token in tokens if not token.has(Tag.DET)]
         kinds = {
@@ -93,4 +100,4 @@ def _likeness(new: Sequence[Token], old: Sequence[Token]) -> int:
 
 
 def _unclear(new: Sequence[Token]) -> EdgeVlaError:
-    return not_understood(f'I cannot tell what "{spell(new)}" corrects.')
+    return not_understood(f'I cannot tell what "{join_tokens(new)}" corrects.')

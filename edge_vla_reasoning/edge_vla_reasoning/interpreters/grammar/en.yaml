@@ -51,7 +51,7 @@ MOVE: move, put, place, set, bring, drop, drop off, stack, lay, carry, transfer,
   lower, situate, reposition, convey, ferry, tuck, slot, slip, plant, land, mv, put down, set down,
   lay down, place down, release
 LEAVE: leave
-CHORE: {stack: "stack, pile", sort: sort, swap: swap, remove: remove, unstack: unstack}
+ARRANGE: {stack: "stack, pile", sort: sort, swap: swap, remove: remove, unstack: unstack}
 MANNER:
   colour: by colour, by color
   kind: by kind
@@ -236,7 +236,7 @@ FORM:
   can: can~, tin~, tin can, tube
   container: bin~, container~, tray~, basket~, tub~, crate~, trash, trash can, garbage can,
     trash bin, rubbish bin, dustbin
-SLIP_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un"}
+TYPO_FOR: {"on": "no, om, pn", to: "too, 2, two, tp, ti", in: "im, un"}
 CARD: card~, picture, image, photo, photograph, drawing, icon, emoji, tile, symbol, pic,
   illustration, flashcard, sticker
 WRITTEN: word, name, text, says, saying, that says, which says, reads, that reads, labelled,

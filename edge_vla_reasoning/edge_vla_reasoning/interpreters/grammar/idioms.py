@@ -1,4 +1,7 @@
-"""Rewords turns of phrase, so that the grammar needs only their plain forms."""
+"""Rewrites English idioms that need more logic than the rules in ``en.rules.txt`` can express.
+
+Each rule gets the tokens already rewritten (``done``) and the next few (``ahead``).
+"""
 
 from collections.abc import Callable, Sequence
 from string import ascii_uppercase
@@ -8,13 +11,13 @@ from edge_vla_reasoning.interpreters.grammar.tokens import (
     Lexicon,
     Tag,
     Token,
-    fold,
-    spell,
+    join_tokens,
     tag_words,
 )
+from edge_vla_reasoning.spelling import fold
 
 _Rewording = tuple[int, list[Token]] | None
-"""How many of the coming tokens to replace, and with what."""
+"""How many tokens ahead to replace and with what, or None if the rule does not apply."""
 
 _END = Token("", {Tag.FULL_STOP: ""})
 _LOOKAHEAD = 12
@@ -24,14 +27,14 @@ _THAT = Token("that", {Tag.RELATIVE: ""})
 _LETTER = Token("letter", {Tag.LETTER: ""})
 
 
-def reword(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """The same meaning in plainer tokens. Where no rule is sure, nothing changes."""
+def rewrite_idioms(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
+    """The same meaning in plainer tokens. Where no rule applies, nothing changes."""
     rules: tuple[Callable[[Sequence[Token], Sequence[Token]], _Rewording], ...] = (
-        _letter_by_its_place,
+        _letter_by_position,
         _number_by_comparison,
         _headless_clause,
-        _unspoken_it,
-        _owners_side,
+        _implied_pronoun,
+        _possessive_side,
         lambda _, ahead: _one_of_several(ahead, lexicon),
     )
     done: list[Token] = []
@@ -45,7 +48,7 @@ def reword(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
     return done
 
 
-def _owners_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+def _possessive_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Turn "to the cup's left" into "left of the cup"."""
     at = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
     side = ahead[at + 2].tags.get(Tag.SIDE)
@@ -66,8 +69,8 @@ def _ends_phrase(token: Token) -> bool:
     return token.has(Tag.FULL_STOP, Tag.COMMA, Tag.COURTESY, Tag.THEN, Tag.AND, Tag.LINK)
 
 
-def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
-    """As in "the letter after B", "the letter between A and C" and "the last letter of 'dog'"."""
+def _letter_by_position(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """Resolve "the letter after B", "the letter between A and C" or "the last letter of 'dog'"."""
     first, letters = ahead[0], ascii_uppercase
     if first.has(Tag.LETTER_STEP):
         at = 1 + (fold(ahead[1].text) == "the")
@@ -75,7 +78,7 @@ def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordi
         if (index := _alphabet_index(ahead[at])) is None:
             return None
         length, index = at + 1, index + int(first.tags[Tag.LETTER_STEP])
-        length += 3 * (fold(spell(ahead[length : length + 3])) == "in the alphabet")
+        length += 3 * (fold(join_tokens(ahead[length : length + 3])) == "in the alphabet")
     elif first.has(Tag.LETTER) and ahead[1].link == "between" and ahead[3].has(Tag.AND):
         low, high = _alphabet_index(ahead[2]), _alphabet_index(ahead[4])
         if low is None or high is None or abs(high - low) != 2:
@@ -98,7 +101,7 @@ def _letter_by_its_place(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordi
 
 
 def _number_by_comparison(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
-    """As in "the number closest to 10", "the larger of 3 and 8" and the sign in "3 + 4 =?"."""
+    """Tag "the number closest to 10" and "the larger of 3 and 8". Drop the "=" of "3 + 4 =?"."""
     first, last = ahead[0], done[-1] if done else _END
     test = {"above": ">", "below": "<", "nearest": "nearest"}.get(first.link)
     if test and last.has(Tag.NUMERAL) and ahead[1].has(Tag.NUMBER):
@@ -108,7 +111,7 @@ def _number_by_comparison(done: Sequence[Token], ahead: Sequence[Token]) -> _Rew
     order = first.tags.get(Tag.EXTREME, "")
     lists_numbers = ahead[2].has(Tag.NUMBER) and ahead[3].has(Tag.AND, Tag.COMMA)
     if order in ("least", "most") and ahead[1].has(Tag.OF) and lists_numbers:
-        return 2, [Token(spell(ahead[:2]), {Tag.COMBINE: order})]
+        return 2, [Token(join_tokens(ahead[:2]), {Tag.COMBINE: order})]
     return None
 
 
@@ -127,7 +130,7 @@ def _one_of_several(ahead: Sequence[Token], lexicon: Lexicon) -> _Rewording:
 
 
 def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
-    """Give "what a cow eats" and "where a king lives" a noun. "Where the cup is" is the cup."""
+    """Give "what a cow eats" and "where a king lives" a noun. "Where the cup is" is "the cup"."""
     word, last = fold(ahead[0].text), done[-1] if done else _END
     if word == "you" and last.has(Tag.THING) and not last.has(Tag.NUMBER):
         return 1, [Token(ahead[0].text, {Tag.RELATIVE: ""})]
@@ -151,25 +154,25 @@ def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
 
 
 def _follows_a_move(done: Sequence[Token]) -> bool:
-    """Whether an earlier clause has a target, and the open one has none."""
+    """Whether an earlier clause has a target, and the current one has none yet."""
     ends = [i for i, t in enumerate(done) if t.has(Tag.THEN, Tag.AND, Tag.FULL_STOP, Tag.COMMA)]
     start = max(ends, default=0)
     return any(t.link for t in done[:start]) and not any(t.link for t in done[start:-1])
 
 
-def _unspoken_it(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
-    """As in "lift A and place on B", "to A, then to B" and "find A and put B there"."""
+def _implied_pronoun(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+    """Insert the pronoun in "lift A and place on B", "to A, then to B" or "find A, put B there"."""
     first = ahead[0]
     if fold(first.text) == "there" and any(token.has(Tag.FIND) for token in done):
         return (1, [_TO, _IT]) if _ends_phrase(ahead[1]) else None
     if fold(first.text) == "there" and _ends_phrase(ahead[1]) and _follows_a_move(done):
         there = Token("there", {Tag.IT: "there"})
         return 1, [there] if done[-1].link else [_TO, there]
-    if fold(spell(ahead[:2])) in ("the answer", "the result") and _ends_phrase(ahead[2]):
+    if fold(join_tokens(ahead[:2])) in ("the answer", "the result") and _ends_phrase(ahead[2]):
         return (2, [_IT]) if any(token.has(Tag.FIND) for token in done) else None
     if not done or not done[-1].has(Tag.AND, Tag.THEN, Tag.COMMA):
         return None
-    if first.has(Tag.MOVE) and ahead[1].link and any(t.has(Tag.PICK, Tag.CHORE) for t in done):
+    if first.has(Tag.MOVE) and ahead[1].link and any(t.has(Tag.PICK, Tag.ARRANGE) for t in done):
         return 1, [first, _IT]
     goes_on = done[-1].has(Tag.THEN) and any(token.has(Tag.MOVE) for token in done)
     if goes_on and first.link and not any(token.has(*VERBS) for token in ahead):

@@ -1,4 +1,4 @@
-"""From an instruction to commands. Every word gets a place, or the instruction is turned down."""
+"""Parses an instruction into commands. If any word cannot be accounted for, it is declined."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,11 @@ from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Task
+from edge_vla_common.types.task import Command, Description, Reading
 from edge_vla_reasoning.interpreters.grammar import chains, sequences
-from edge_vla_reasoning.interpreters.grammar.arithmetic import work_out
+from edge_vla_reasoning.interpreters.grammar.arithmetic import evaluate_arithmetic
+from edge_vla_reasoning.interpreters.grammar.arrangements import read_arrangement
 from edge_vla_reasoning.interpreters.grammar.chains import Segment
-from edge_vla_reasoning.interpreters.grammar.chores import read_chore
 from edge_vla_reasoning.interpreters.grammar.clauses import (
     VERBS,
     nothing_to_do,
@@ -17,74 +18,78 @@ from edge_vla_reasoning.interpreters.grammar.clauses import (
     refuse_unsupported,
     split_clauses,
 )
-from edge_vla_reasoning.interpreters.grammar.commands import Command, Description, Reading
 from edge_vla_reasoning.interpreters.grammar.corrections import apply_corrections
-from edge_vla_reasoning.interpreters.grammar.grammars import (
+from edge_vla_reasoning.interpreters.grammar.idioms import rewrite_idioms
+from edge_vla_reasoning.interpreters.grammar.lark_parser import (
     UnexpectedTokenError,
     index_of,
     parse_roles,
 )
-from edge_vla_reasoning.interpreters.grammar.idioms import reword
+from edge_vla_reasoning.interpreters.grammar.rewrite_rules import apply_rewrite_rules
 from edge_vla_reasoning.interpreters.grammar.roles import assign_roles
 from edge_vla_reasoning.interpreters.grammar.tokens import (
     LANGUAGES,
     Lexicon,
     Tag,
     Token,
-    fold,
+    join_tokens,
     load_lexicon,
-    not_understood,
-    spell,
     split_words,
     tag_words,
 )
-from edge_vla_reasoning.interpreters.grammar.turns import put_plainly
-from edge_vla_reasoning.interpreters.grammar.typos import mend_certain_typos, with_typos_mended
+from edge_vla_reasoning.interpreters.grammar.typos import correct_certain_typos, typo_guesses
+from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.spelling import fold
 
 MAX_STEPS = 12
 _MAX_CLAUSE_TOKENS = 60
-_MAX_SHORTHAND_WORDS = 5
-_VERB_EVIDENCE = 6  # In letters.
+_MAX_SHORTHAND_WORDS = 5  # Before the preposition, in an order with no verb.
+_VERB_EVIDENCE = 6  # When guessing the language, a known verb counts as this many letters.
 _BEFORE_ANSWER = (Tag.ANSWER, Tag.OPENER, Tag.COURTESY, Tag.CORRECTION, Tag.COMMA, Tag.FULL_STOP)
 
 
 def read_clauses(instruction: str) -> list[list[Token]]:
-    """The clauses in plain words. They need not be parsable.
+    """The instruction's clauses after all rewriting, whether or not they can be parsed.
 
     Raises:
-        EdgeVlaError: ``PROHIBITED`` if any forbids something.
+        EdgeVlaError: ``PROHIBITED`` if any clause forbids something.
     """
     words = split_words(instruction)
     lexicon = _language_of(words)
-    return _clauses(mend_certain_typos(words, lexicon), lexicon)
+    return _clauses(correct_certain_typos(words, lexicon), lexicon)
 
 
 def parse_instruction(instruction: str) -> tuple[Command, ...]:
-    """The steps asked for, in order.
+    """The commands of an instruction, in order.
 
     Raises:
         EdgeVlaError: ``NOT_UNDERSTOOD``, ``UNSUPPORTED`` or ``PROHIBITED``.
     """
     words = split_words(instruction)
     lexicon = _language_of(words)
-    words = mend_certain_typos(words, lexicon)
+    words = correct_certain_typos(words, lexicon)
     try:
         commands = _parse(words, lexicon)
     except EdgeVlaError as error:
-        if error.code is not ErrorCode.PROHIBITED and (commands := _guess(words, lexicon)):
+        if error.code is not ErrorCode.PROHIBITED and (
+            commands := _parse_with_typos(words, lexicon)
+        ):
             return commands
         raise
-    if commands[0].is_terse:  # "Mvoe cube to K" has a verb after all.
-        return _guess(words, lexicon) or commands
+    if commands[0].is_terse:  # The verb may only be misspelt: "mvoe cube to K".
+        return _parse_with_typos(words, lexicon) or commands
     return commands
 
 
-def _guess(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
-    """The steps if a typo or two is mended. If any mending makes it a prohibition, it is one."""
+def _parse_with_typos(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    """The commands if one or two typos are corrected, or none if that does not help.
+
+    If any correction turns the instruction into a prohibition, ``PROHIBITED`` is raised.
+    """
     found: tuple[Command, ...] = ()
-    for mended in with_typos_mended(words, lexicon):
+    for corrected in typo_guesses(words, lexicon):
         try:
-            commands = _parse(mended, lexicon)
+            commands = _parse(corrected, lexicon)
         except EdgeVlaError as error:
             if error.code is ErrorCode.PROHIBITED:
                 raise
@@ -94,17 +99,17 @@ def _guess(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
 
 
 def parse_answer(text: str) -> Description | None:
-    """A bare noun phrase such as "the left one", or None if the text is anything else."""
+    """Parse a bare noun phrase such as "the left one". Return None for any other text."""
     words = split_words(text)
     lexicon = _language_of(words)
-    tokens = tag_words(mend_certain_typos(words, lexicon), lexicon)
+    tokens = tag_words(correct_certain_typos(words, lexicon), lexicon)
     if len(tokens) > 2 and tokens[0].has(Tag.HALT, Tag.NOT) and tokens[1].has(Tag.COMMA):
         tokens.pop(0)  # "No, the blue one".
     while len(tokens) > 1 and tokens[0].has(*_BEFORE_ANSWER) and not tokens[0].has(Tag.ORDINAL):
         tokens.pop(0)
     try:
-        plain = tag_words(put_plainly(split_words(spell(tokens)), lexicon), lexicon)
-        clause = work_out(reword(plain, lexicon))
+        plain = tag_words(apply_rewrite_rules(split_words(join_tokens(tokens)), lexicon), lexicon)
+        clause = evaluate_arithmetic(rewrite_idioms(plain, lexicon))
         while clause and clause[-1].has(Tag.FULL_STOP):
             clause.pop()
         if not clause or _has_verb(clause) or any(token.has(Tag.FULL_STOP) for token in clause):
@@ -118,13 +123,15 @@ def parse_answer(text: str) -> Description | None:
         tree, roles = _parse_clause(clause, lexicon)
         if tree.data != "verbless":
             return None
-        return chains.describe_chain(chains.tidy(_chain(tree.children[0], roles), False))
+        return chains.describe_chain(
+            chains.attach_modifiers(_chain(tree.children[0], roles), False)
+        )
     except EdgeVlaError:
         return None
 
 
 def _language_of(words: Sequence[Token]) -> Lexicon:
-    """The language that knows most of the words, and English in a tie."""
+    """The lexicon that covers most of the text. English wins a tie."""
 
     def evidence(lexicon: Lexicon) -> int:
         known = [token for token in tag_words(words, lexicon) if token.tags]
@@ -135,9 +142,9 @@ def _language_of(words: Sequence[Token]) -> Lexicon:
 
 
 def _clauses(words: Sequence[Token], lexicon: Lexicon) -> list[list[Token]]:
-    tokens = tag_words(put_plainly(words, lexicon), lexicon)
+    tokens = tag_words(apply_rewrite_rules(words, lexicon), lexicon)
     refuse_prohibitions(split_clauses(tokens))
-    return split_clauses(work_out(reword(apply_corrections(tokens), lexicon)))
+    return split_clauses(evaluate_arithmetic(rewrite_idioms(apply_corrections(tokens), lexicon)))
 
 
 def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
@@ -157,33 +164,31 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
             verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
             new = [replace(command, is_terse=True) for command in new]
         elif any(map(_has_verb, clauses)):
-            raise not_understood(f'I do not see what to do with "{spell(clause)}".')
+            raise not_understood(f'I do not see what to do with "{join_tokens(clause)}".')
         else:
             raise nothing_to_do()
         if found is not None:
-            new, found = [_with_found(new[0], found), *new[1:]], None
+            new, found = [_bind_pronoun(new[0], found), *new[1:]], None
         if verb.has(Tag.FIND) and clause is not clauses[-1]:
-            found = new[0].readings[0].object
+            found = new[0].things[0]
             continue
         new = [replace(command, unless_there=verb.has(Tag.LEAVE)) for command in new]
-        commands = sequences.extended(commands, new)
+        commands = sequences.append_clause(commands, new)
     if not commands:
         raise nothing_to_do()
     if len(commands) > MAX_STEPS:
-        raise EdgeVlaError(
-            ErrorCode.UNSUPPORTED, f"That is more than {MAX_STEPS} steps. Send them in parts."
-        )
-    return sequences.settled(commands)
+        raise unsupported(f"That is more than {MAX_STEPS} steps. Send them in parts.")
+    return sequences.finish(commands)
 
 
 def _ends_in_doubt(words: Sequence[Token], lexicon: Lexicon) -> bool:
-    """As in "the ball goes in the bin?", but not as in "..., okay?"."""
+    """Whether the text ends as a real question. A tag such as "..., okay?" does not count."""
     *_, before, last = [Token(""), *tag_words(words, lexicon)]
     return "?" in last.text and not before.has(Tag.OPENER, Tag.COURTESY)
 
 
 def _has_verb(clause: Sequence[Token]) -> bool:
-    """After an article, a link or a colour, "plant" and "set" are nouns."""
+    """Whether a clause has a verb. After an article, preposition or colour, "set" is a noun."""
     return any(
         token.has(Tag.GOES) or (token.has(*VERBS) and not before.has(Tag.DET, Tag.LINK, Tag.COLOUR))
         for before, token in zip([Token(""), *clause], clause, strict=False)
@@ -191,26 +196,27 @@ def _has_verb(clause: Sequence[Token]) -> bool:
 
 
 def _is_shorthand(clause: Sequence[Token]) -> bool:
-    """Whether it has the shape of "cube to X", and not that of a statement."""
+    """Whether a clause with no verb is an order like "cube to X", and not a statement."""
     cut = next((i for i, token in enumerate(clause) if token.link), 0)
-    tells = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
+    is_statement = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
     has_subject = clause[0].has(Tag.IT, Tag.PERSON) and not clause[0].has(Tag.DET)
-    return 0 < cut <= _MAX_SHORTHAND_WORDS and not tells and not has_subject
+    return 0 < cut <= _MAX_SHORTHAND_WORDS and not is_statement and not has_subject
 
 
-def _with_found(command: Command, found: Description) -> Command:
-    """Give the "it" after "find the cup" its meaning."""
+def _bind_pronoun(command: Command, found: Description) -> Command:
+    """Replace the "it" in a command with the thing that the clause before said to find."""
     readings = [
-        replace(each, object=found) if each.object.is_pronoun else replace(each, target=found)
+        replace(each, object=found) if each.object.pronoun else replace(each, target=found)
         for each in command.readings
-        if each.object.is_pronoun or (each.target and each.target.is_pronoun)
+        if each.object.pronoun or (each.target and each.target.pronoun)
     ]
-    if not readings or command.chore:
+    if not readings or command.arrangement:
         raise not_understood(f'I do not see what to do with "{found.text}".')
     return replace(command, readings=tuple(readings))
 
 
 def _parse_clause(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Any, list[tuple[str, Token]]]:
+    """The clause's parse tree, and the roles and tokens that the tree's leaves index."""
     if len(clause) > _MAX_CLAUSE_TOKENS:
         raise not_understood("That sentence is too long for me.")
     roles = assign_roles(clause, lexicon)
@@ -221,12 +227,13 @@ def _parse_clause(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Any, list[
         return parse_roles("clause", [role for role, _ in roles]), roles
     except UnexpectedTokenError as error:
         if error.index is None:
-            raise not_understood(f'"{spell(clause)}" seems to be cut short.') from error
-        rest = spell(token for _, token in roles[error.index :])
+            raise not_understood(f'"{join_tokens(clause)}" seems to be cut short.') from error
+        rest = join_tokens(token for _, token in roles[error.index :])
         raise not_understood(f'I could not place "{rest}".') from error
 
 
 def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
+    """Convert a ``chain`` node of the parse tree to segments."""
     chain: list[Segment] = []
     joint = ("", Token(""))
     for child in tree.children:
@@ -236,7 +243,7 @@ def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
             joint = ("", Token(""))
         elif joint[0] != "NOT":
             joint = roles[index_of(child)]
-        else:  # "To A, not to B" repeats its link. Another link would say something else.
+        else:  # "To A, not to B" repeats the preposition. A different one would change the meaning.
             link = roles[index_of(child)][1]
             if link.link not in ("to", "on", *(token.link for _, token, _ in chain)):
                 raise not_understood(f'I could not place "{joint[1].text} {link.text}".')
@@ -244,32 +251,34 @@ def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
 
 
 def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Command]]:
+    """The verb of one clause, and the commands that the clause gives."""
+
     def read_chain(words: Sequence[Token]) -> list[Segment]:
         tree, roles = _parse_clause([clause[0], *words], lexicon)
         return _chain(tree.children[1], roles)
 
-    if clause[0].has(Tag.CHORE):
-        if chore := read_chore(clause, read_chain):
-            return clause[0], chore
+    if clause[0].has(Tag.ARRANGE):
+        if arrangement := read_arrangement(clause, read_chain):
+            return clause[0], arrangement
         clause = [Token(clause[0].text, {Tag.MOVE: ""}), *clause[1:]]
     tree, roles = _parse_clause(clause, lexicon)
     if tree.data == "verbless":
-        raise not_understood(f'I do not see what to do with "{spell(clause)}".')
+        raise not_understood(f'I do not see what to do with "{join_tokens(clause)}".')
     parts = [_chain(child, roles) for child in tree.children if not isinstance(child, str)]
     leaves = [roles[index_of(child)] for child in tree.children if isinstance(child, str)]
     verb = next(token for role, token in leaves if role != "LINK")
-    if verb.has(Tag.CHORE) and not verb.has(Tag.MOVE):
+    if verb.has(Tag.ARRANGE) and not verb.has(Tag.MOVE):
         raise not_understood(f'I could not place "{verb.text}".')
     if len(parts) == 2:
         if not verb.has(Tag.MOVE, Tag.MOVE_IT, Tag.GOES):
             raise not_understood(f'I could not place "{clause[0].text}".')
         moved, target = parts if tree.data == "object_first" else reversed(parts)
         link = next(token for role, token in leaves if role == "LINK")
-        target = chains.tidy(target, False)
-        groups = chains.split_at_and(chains.tidy(moved, False))
+        target = chains.attach_modifiers(target, False)
+        groups = chains.split_at_and(chains.attach_modifiers(moved, False))
         return verb, [Command(Task.PLACE, (chains.placement(g, link, target),)) for g in groups]
     moves = verb.has(Tag.MOVE, Tag.MOVE_IT)
-    chain = chains.tidy(parts[0], moves)
+    chain = chains.attach_modifiers(parts[0], moves)
     groups = chains.split_at_and(chain)
     carries = verb.has(Tag.PICK) and any(
         joint.link == "to" or fold(joint.text) in ("onto", "into") for _, joint, _ in chain

@@ -1,22 +1,31 @@
-"""Reads one noun phrase: what code can check goes into fields, and the rest is its name."""
+"""Parses one noun phrase into a `Description`.
+
+Whatever code can check, such as a colour, a number or a rank, goes into its own field. The
+remaining words become the name, which a recognition model judges.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import takewhile
+from typing import Any
 
-from edge_vla_reasoning.interpreters.grammar.commands import Description, NumberTest, Ranking
-from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, fold, not_understood, spell
+from edge_vla_common.types.task import Description, NumberTest, Ranking
+from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
+from edge_vla_reasoning.refusals import not_understood
+from edge_vla_reasoning.spelling import fold
 
 Phrase = Sequence[tuple[str, Token]]
-"""Tokens with their roles."""
+"""The tokens of a noun phrase, each with its role in ``clause.lark``."""
 
-_ADVERB = re.compile(r"[a-z]{4,}[^f]ly")  # But "butterfly".
+_ADVERB = re.compile(r"[a-z]{4,}[^f]ly")  # Excludes "butterfly".
+# Words that set a flag of the description, and are left out of its name.
 _MARKERS = (
     *(Tag.CARD, Tag.WRITTEN, Tag.NUMERAL, Tag.LETTER, Tag.THING, Tag.SIDE_NOUN),
     *(Tag.ANY, Tag.EVERY, Tag.MATCHING),
 )
+# Words that code can check with no recognition model.
 _CHECKABLE = (
     *_MARKERS,
     *(Tag.COLOUR, Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.PROPERTY, Tag.COMPARE, Tag.NUMBER),
@@ -24,7 +33,7 @@ _CHECKABLE = (
 
 
 def is_side(phrase: Phrase) -> bool:
-    """Whether it is only a part of the table, such as "the top left corner"."""
+    """Whether a phrase only names a part of the table, such as "the top left corner"."""
     words = [token for role, token in phrase if role == "WORD"]
     return any(word.has(Tag.SIDE) for word in words) and all(
         word.has(Tag.SIDE, Tag.SIDE_NOUN) for word in words
@@ -32,14 +41,15 @@ def is_side(phrase: Phrase) -> bool:
 
 
 def is_adverb(token: Token) -> bool:
-    """Whether it looks like an English adverb that no lexicon knows."""
+    """Whether a token that no lexicon knows looks like an English adverb."""
     return not token.tags and _ADVERB.fullmatch(token.text.lower()) is not None
 
 
-def describe(phrase: Phrase) -> Description:
-    """Raise ``NOT_UNDERSTOOD`` rather than drop a word."""
+def describe_phrase(phrase: Phrase) -> Description:
+    """The description of a noun phrase. A word that fits nowhere raises ``NOT_UNDERSTOOD``."""
     if phrase[0][0] == "IT":
-        return Description(text=phrase[0][1].tags.get(Tag.IT) or "it", is_pronoun=True)
+        pronoun: Any = phrase[0][1].tags.get(Tag.IT) or "it"
+        return Description(text=pronoun, pronoun=pronoun)
     if phrase[0][0] == "DET":
         phrase = phrase[1:]
     head, tail = _split_head(phrase)
@@ -47,7 +57,7 @@ def describe(phrase: Phrase) -> Description:
     if _card_is_part_of_name(phrase):
         head[0] = Token(head[0].text)
     carrier, head = _take_carrier(head)
-    description = Description(text=spell(token for _, token in phrase), carrier=carrier)
+    description = Description(text=join_tokens(token for _, token in phrase), carrier=carrier)
     description, head = _take_count(description, head)
     description, head = _take_numbers(description, head, bool(tail))
     description, head = _take_rankings(description, head)
@@ -58,7 +68,7 @@ def describe(phrase: Phrase) -> Description:
     words = [token for token in head if not token.has(*_MARKERS, Tag.COLOUR, Tag.AND)]
     colours = [token for token in head if token.has(Tag.COLOUR)]
     if len(head) == 1 and colours and colours[0].tags[Tag.COLOUR] == "orange":
-        words, colours = colours, []  # On its own, it is the fruit.
+        words, colours = colours, []  # "Orange" on its own is the fruit.
     if has(Tag.WRITTEN) and colours and not words:
         words, colours = colours, []
     own_words = takewhile(lambda each: each[0] == "WORD", phrase)
@@ -80,7 +90,7 @@ def describe(phrase: Phrase) -> Description:
         words = [token for token in head if token in words or token.has(Tag.THING)]
     return replace(
         description,
-        name=spell([*words, *tail]).lower(),
+        name=join_tokens([*words, *tail]).lower(),
         has_clause=bool(tail),
         clues=_clues(head, tail),
         colours=tuple(token.tags[Tag.COLOUR] for token in colours),
@@ -92,6 +102,7 @@ def describe(phrase: Phrase) -> Description:
         letter=letter,
         any_will_do=has(Tag.ANY),
         matching=has(Tag.MATCHING),
+        noun_omitted=description.text.lower().endswith(" one"),
         is_rest=has(Tag.REST),
         is_mat=len(words) == 1 and words[0].has(Tag.MAT) and not tail,
         is_stack=len(words) == 1 and words[0].has(Tag.STACK) and not (tail or has(Tag.CARD)),
@@ -99,7 +110,7 @@ def describe(phrase: Phrase) -> Description:
 
 
 def _take_count(description: Description, head: list[Token]) -> tuple[Description, list[Token]]:
-    """As in "all cubes", "the cubes" and "two cubes", but not "any of the cubes"."""
+    """Read the quantity in "all cubes", "the cubes" or "two cubes". "Any of the cubes" is one."""
     plural = any(token.has(Tag.PLURAL) for token in head)
     if plural and head[0].has(Tag.NUMBER) and head[0].tags[Tag.NUMBER].isdigit():
         return replace(description, several=True, count=int(head[0].tags[Tag.NUMBER])), head[1:]
@@ -108,19 +119,19 @@ def _take_count(description: Description, head: list[Token]) -> tuple[Descriptio
 
 
 def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
-    """The words of a clause that says what the thing does, as against what it is or shows."""
+    """The words of a relative clause about what the thing does, as opposed to what it shows."""
     words = [fold(word) for token in tail for word in token.text.split()]
     if not tail or not (tail[0].has(Tag.RELATIVE) or tail[0].link == "to"):
         return ()
     if any(token.has(Tag.CARD, Tag.WITH, Tag.NUMBER) for token in (*head, *tail)):
         return ()
     if any(token.has(Tag.FORM, Tag.PERSON) for token in head):
-        return ()  # What a box holds or a man wears may be most of the picture.
+        return ()  # A box's contents or a man's clothes may fill the picture, so they are no hint.
     return () if {"is", "like", "resembles"} & set(words) else tuple(words[1:])
 
 
 def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
-    """Whether a word that code could check is not about the thing after all.
+    """Whether a colour, number or side belongs to the name, and is no attribute of the thing.
 
     A "blue eyed" cat is not blue, a "four leaf" clover shows no 4, a "first aid" kit is not the
     first, and an arrow "pointing left" may lie on the right.
@@ -135,15 +146,15 @@ def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
 
 
 def _take_carrier(head: list[Token]) -> tuple[Description | None, list[Token]]:
-    """Part "the can that says cola" into the can and its print."""
+    """Split "the can that says cola" into the can and the words printed on it."""
     cut = next((i for i, token in enumerate(head[:-1]) if token.has(Tag.WRITTEN)), 0)
     nouns = [token for token in head[:cut] if not token.has(*_CHECKABLE)]
     if not nouns:
         return None, head
     rest = [token for i, token in enumerate(head) if i >= cut or token.has(*_CHECKABLE)]
-    if all(token.has(Tag.PERSON) for token in nouns):  # A name stands for its bearer.
+    if all(token.has(Tag.PERSON) for token in nouns):  # "The man named Bob" is just "Bob".
         return None, rest
-    return describe([("WORD", token) for token in nouns]), rest
+    return describe_phrase([("WORD", token) for token in nouns]), rest
 
 
 def _is_participle(rest: Sequence[Token]) -> bool:
@@ -155,29 +166,29 @@ def _is_letter(token: Token) -> bool:
 
 
 def _card_is_part_of_name(phrase: Phrase) -> bool:
-    """As in "picture frame", where another noun follows."""
+    """Whether "picture" or "photo" starts a compound noun, as in "picture frame"."""
     head = [token for _, token in phrase]
     return len(head) == 2 and head[0].text.lower() in ("picture", "photo") and not head[1].tags
 
 
 def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
-    """The words said of the thing itself, and the tail that is left to the model.
+    """Split a phrase into the head, which describes the thing itself, and a tail for the model.
 
-    In "the girl with a green scarf" she is not green, but in "the card with a red fox" and in
-    "the cube that is red" the tail is about the thing.
+    In "the girl with a green scarf" the girl is not green, so the scarf is the tail. In "the card
+    with a red fox" and "the cube that is red", all the words are in the head.
     """
     cut = next((i for i, (role, _) in enumerate(phrase) if role in ("INNER", "RELATIVE")), None)
     if cut is None:
         return [token for role, token in phrase if role == "WORD"], []
     head = [token for role, token in phrase[:cut] if role == "WORD"]
-    rest = [(role, token) for role, token in phrase[cut + 1 :]]
+    rest = phrase[cut + 1 :]
     words = [token for role, token in rest if role == "WORD"]
     just_a_carrier = all(token.has(*_CHECKABLE) for token in head) and (
         phrase[cut][0] == "INNER" and not phrase[cut][1].text.lower().startswith(("for", "para"))
     )
     shown_on_card = any(token.has(Tag.CARD, Tag.WRITTEN) for token in head)
     checkable = all(token.has(*_CHECKABLE) or _is_letter(token) for token in words)
-    shown_on_solid = (  # "The box with a cat" is a cat box, but a red cat makes no red box.
+    shown_on_solid = (  # "Box with a cat" is "cat box", but a red cat does not make it red.
         phrase[cut][1].has(Tag.WITH)
         and head[-1].has(Tag.FORM)
         and all(token.has(*_CHECKABLE, Tag.FORM) for token in head)
@@ -195,6 +206,7 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
 def _take_numbers(
     description: Description, head: list[Token], has_tail: bool
 ) -> tuple[Description, list[Token]]:
+    """Move the number and the tests on it from the head into the description."""
     tests, numbers, rest = [], [], []
     remaining = iter(head)
     for token in remaining:
@@ -231,7 +243,7 @@ def _operand(comparison: Token, token: Token | None) -> Fraction:
 
 
 def _is_pronoun_one(token: Token, head: Sequence[Token], has_tail: bool) -> bool:
-    """As in "the red one", as against "the number one" and "the card with a one"."""
+    """Whether "one" is a pronoun ("the red one"), and not a number ("the number one")."""
     if not token.has(Tag.THING):
         return False
     index = next(i for i, each in enumerate(head) if each is token)
@@ -241,6 +253,7 @@ def _is_pronoun_one(token: Token, head: Sequence[Token], has_tail: bool) -> bool
 
 
 def _take_rankings(description: Description, head: list[Token]) -> tuple[Description, list[Token]]:
+    """Move superlatives, sides and an ordinal from the head into the description."""
     orders = [token.tags.get(Tag.EXTREME) or token.tags.get(Tag.SIDE) for token in head]
     rankings = [Ranking(order) for order in orders if order]
     rest = [token for token, order in zip(head, orders, strict=True) if not order]
@@ -251,7 +264,7 @@ def _take_rankings(description: Description, head: list[Token]) -> tuple[Descrip
     place = int(ordinal.tags[Tag.ORDINAL])
     if not rankings:
         return replace(description, ordinal=place), rest
-    # It counts along the order that follows it, or else along the side that `tidy` put before it.
+    # The ordinal counts along the order that follows it, or else along the one before it.
     before = sum(map(bool, orders[: head.index(ordinal)]))
     counted = rankings.pop(min(before, len(rankings) - 1))
     return replace(description, rankings=(*rankings, Ranking(counted.order, place))), rest

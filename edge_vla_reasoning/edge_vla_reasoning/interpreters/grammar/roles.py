@@ -1,4 +1,8 @@
-"""Decides from its neighbours which terminal of clause.lark each token of a clause is."""
+"""Gives each token of a clause its role, which is a terminal of ``clause.lark``.
+
+A word such as "to" or "a" has several possible roles, and its neighbours decide. Throughout,
+``done`` is the tokens before it with their roles, and ``rest`` is the tokens after it.
+"""
 
 from collections.abc import Sequence
 
@@ -10,7 +14,7 @@ _ENDS_PHRASE = (Tag.LINK, Tag.COMMA, Tag.AND, Tag.NOT, Tag.GOES)
 
 
 def assign_roles(clause: Sequence[Token], lexicon: Lexicon) -> list[tuple[str, Token]]:
-    """Each token that carries meaning, with its role."""
+    """The tokens with their roles. Those that carry no meaning are left out."""
     tokens = _move_nearest_after_noun(list(clause))
     verb = _find_verb(tokens, lexicon)
     done: list[tuple[str, Token]] = []
@@ -26,7 +30,7 @@ def assign_roles(clause: Sequence[Token], lexicon: Lexicon) -> list[tuple[str, T
 
 
 def _find_verb(tokens: Sequence[Token], lexicon: Lexicon) -> int | None:
-    """Elsewhere than these places, "set" and "drop" are nouns."""
+    """The index of the clause's verb. In any other position, "set" and "drop" are nouns."""
     places = [0]
     if tokens[0].link:
         places += [i for i in range(2, len(tokens) - 1) if not tokens[i - 1].has(Tag.DET)]
@@ -46,7 +50,7 @@ def _move_nearest_after_noun(tokens: list[Token]) -> list[Token]:
 
 
 def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:
-    """The role, or "" for a token that adds nothing."""
+    """The token's role, or "" if it carries no meaning."""
     previous = done[-1][0] if done else ""
     following = rest[0] if rest else Token("", {Tag.COMMA: ""})
     at_phrase_end = following.has(*_ENDS_PHRASE) and not _is_lone_letter(rest)
@@ -86,34 +90,36 @@ def _role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]
 
 
 def _comma_lists(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bool:
-    """As in "put A, the B and C in the bin" and "put A on B, C on D"."""
+    """Whether a comma acts as "and": "put A, the B and C in the bin", "put A on B, C on D"."""
     if not rest or rest[0].link or rest[0].has(Tag.NOT, Tag.RELATIVE, Tag.AND, Tag.WITH, Tag.THING):
         return False
     placed = done[0][0] == "VERB" and any(role == "LINK" for role, _ in done)
     if placed and any(token.link for token in rest) and not _is_apposition(rest):
         return True
-    lists = done[0][1].has(Tag.CHORE) and not _is_apposition(rest)
+    lists = done[0][1].has(Tag.ARRANGE) and not _is_apposition(rest)
     return rest[0].has(Tag.DET) and (lists or any(token.has(Tag.AND) for token in rest))
 
 
 def _is_apposition(rest: Sequence[Token]) -> bool:
-    """As in "the cube, the one on the left"."""
+    """Whether the words after a comma restate a noun: "the cube, the one on the left"."""
     return len(rest) > 1 and rest[0].has(Tag.DET) and rest[1].has(Tag.THING)
 
 
 def _is_lone_letter(rest: Sequence[Token]) -> bool:
-    """Spanish "a" and "y" are letters when nothing follows them."""
+    """Whether just one letter is left. Spanish "a" and "y" are then letters, not words."""
     return len(rest) == 1 and len(rest[0].text) == 1 and rest[0].text.isalpha()
 
 
 def _names_letter(
     token: Token, done: Sequence[tuple[str, Token]], at_phrase_end: bool, expects_phrase: bool
 ) -> bool:
+    """Whether a one-letter word is a letter on a card, and no article or conjunction."""
     after_marker = bool(done) and (done[-1][0] == "DET" or done[-1][1].has(Tag.LETTER))
     return after_marker or at_phrase_end or (expects_phrase and token.has(Tag.AND))
 
 
 def _is_particle(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bool:
+    """Whether a word such as "up" or "right" belongs to the verb or the preposition."""
     if not done or done[-1][0] in ("DET", "LINK"):
         return False
     if token.has(Tag.SIDE) and any(role == "LINK" for role, _ in done):
@@ -130,12 +136,13 @@ def _in_relative(done: Sequence[tuple[str, Token]]) -> bool:
 
 
 def _open_phrase(done: Sequence[tuple[str, Token]]) -> Sequence[tuple[str, Token]]:
+    """The part of ``done`` that belongs to the noun phrase being read."""
     starts = [i + 1 for i, (role, _) in enumerate(done) if role in ("VERB", "LINK", "AND", "NOT")]
     return done[max(starts, default=0) :]
 
 
 def _link_role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:
-    """A preposition is part of a name only where it cannot be the destination."""
+    """A preposition's role. It is part of a name only where it cannot start the target."""
     if not done or done[-1][0] != "WORD":
         pointing = len(done) == 1 and done[0][1].has(Tag.POINT)
         return "" if pointing and token.link in ("to", "on") else "LINK"
@@ -163,7 +170,7 @@ def _link_role(token: Token, done: Sequence[tuple[str, Token]], rest: Sequence[T
 
 
 def _starts_purpose(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> bool:
-    """Whether a "to" is that of "a place to live": the destination's is elsewhere."""
+    """Whether a "to" starts a purpose ("a place to live"), and not the target."""
     if not rest or len(rest[0].text) < 2:
         return False
     if rest[0].tags and not rest[0].has(*VERBS, Tag.UNSUPPORTED):
@@ -180,6 +187,7 @@ def _starts_purpose(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) ->
 
 
 def _and_role(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:
+    """The role of "and", which may join colours, numbers, landmarks or whole phrases."""
     phrase = _open_phrase(done)
     if not phrase or not rest:
         return "STRAY"
@@ -188,7 +196,7 @@ def _and_role(done: Sequence[tuple[str, Token]], rest: Sequence[Token]) -> str:
     if phrase[-1][1].has(Tag.NUMBER) and any(token.link == "between" for _, token in phrase):
         return "WORD"
     if [token.link for role, token in done if role == "LINK"][-1:] == ["between"]:
-        return "LINK"  # It leads to the second landmark.
+        return "LINK"  # The second landmark follows.
     has_complement = any(token.has(Tag.WITH, Tag.RELATIVE) for role, token in phrase[1:])
     placed = any(role == "LINK" for role, _ in done)
     if has_complement and placed and not any(token.link for token in rest):

@@ -1,4 +1,4 @@
-"""Cuts text into tokens, and tags each with every part that a lexicon says it could play."""
+"""Splits text into tokens, and tags each one with every part of speech that it could be."""
 
 import functools
 import re
@@ -7,72 +7,76 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.spelling import fold
 
 LANGUAGES = ("en", "es", "de", "fr")
 
 
 class Tag(Enum):
-    """The keys of a lexicon, which shows examples of each. The last three need no lexicon."""
+    """The parts of speech. They are the keys of a lexicon file, which lists the words for each.
 
-    COURTESY = auto()  # Dropped anywhere.
-    OPENER = auto()  # Dropped at the start of a clause.
+    ``COMMA``, ``FULL_STOP`` and ``QUOTED`` come from punctuation, and are in no lexicon.
+    """
+
+    COURTESY = auto()  # "Please". Dropped anywhere.
+    OPENER = auto()  # "Okay". Dropped at the start of a clause.
     MOVE = auto()
-    MOVE_IT = auto()  # A verb with its pronoun attached.
-    LEAVE = auto()  # A MOVE that forbids moving a thing which is already there.
+    MOVE_IT = auto()  # A verb with its pronoun attached, like Spanish "ponlo".
+    LEAVE = auto()  # A MOVE that forbids moving a thing which is already in place.
     PICK = auto()
     POINT = auto()
     FIND = auto()
-    GOES = auto()
-    CHORE = auto()  # A verb that asks for an arrangement.
-    MANNER = auto()  # How a CHORE is to be done.
-    UNSUPPORTED = auto()
+    GOES = auto()  # A verb after its object: "the cube goes in the bin".
+    ARRANGE = auto()  # A verb for a multi-step task: "stack", "sort".
+    MANNER = auto()  # How to ARRANGE: "by colour".
+    UNSUPPORTED = auto()  # An action that the robot does not have: "throw".
     NEVER = auto()  # A prohibition anywhere.
     HALT = auto()  # A prohibition at the start of a clause.
     NOT = auto()  # An exclusion before a noun phrase, otherwise a prohibition.
     WITHOUT = auto()
-    CONDITION = auto()
-    PROVISO = auto()  # A time, a manner or a doubt, which the arm cannot honour.
-    CORRECTION = auto()  # What follows replaces something said before.
-    ANSWER = auto()  # Dropped at the start of an answer.
-    SLIP_FOR = auto()  # A word that is often typed for its value.
+    CONDITION = auto()  # "If".
+    PROVISO = auto()  # A time, a manner or a doubt, which the robot cannot take into account.
+    CORRECTION = auto()  # "No wait". What follows replaces something said before.
+    ANSWER = auto()  # Dropped at the start of a reply to "which one?".
+    TYPO_FOR = auto()  # A real word that is a common typo. Its value is the intended word.
     EVERY = auto()
     PLURAL = auto()
     MATCHING = auto()
-    REST = auto()  # Leaves out what the instruction has dealt with.
+    REST = auto()  # "Other". Excludes what earlier commands handled.
     STACK = auto()
-    MAT = auto()  # A card with nothing on it.
-    EXCEPT = auto()  # A NOT that is always about the things to be moved.
-    REPORT = auto()  # A verb that tells how things are. Only a relative clause may hold it.
-    STRAY = auto()  # Never part of a name, so never to be swallowed by one.
+    MAT = auto()  # A blank card.
+    EXCEPT = auto()  # A NOT that always applies to the things to be moved.
+    REPORT = auto()  # A verb that states a fact. It is allowed only in a relative clause.
+    STRAY = auto()  # A word that is never part of a thing's name.
     THEN = auto()
     AND = auto()
-    DET = auto()
+    DET = auto()  # A determiner: "the".
     ANY = auto()
     IT = auto()
-    RELATIVE = auto()
+    RELATIVE = auto()  # Starts a relative clause: "that".
     WITH = auto()
     OF = auto()
-    PARTICLE = auto()
-    LINK = auto()
-    SIDE = auto()
-    SIDE_NOUN = auto()
-    EXTREME = auto()
+    PARTICLE = auto()  # The "up" of "pick up".
+    LINK = auto()  # A preposition. Its value is the spatial relation.
+    SIDE = auto()  # "Left".
+    SIDE_NOUN = auto()  # "Corner".
+    EXTREME = auto()  # "Largest".
     ORDINAL = auto()
-    PROPERTY = auto()
-    COMPARE = auto()
+    PROPERTY = auto()  # Of a number: "even".
+    COMPARE = auto()  # "Greater than".
     COLOUR = auto()
-    FORM = auto()
+    FORM = auto()  # A shape that depth can measure: "cube".
     CARD = auto()
-    WRITTEN = auto()
-    NUMERAL = auto()
-    LETTER = auto()  # Its value, if any, holds the letters that the word allows.
-    LETTER_STEP = auto()
+    WRITTEN = auto()  # Introduces printed text: "that says".
+    NUMERAL = auto()  # The word "number".
+    LETTER = auto()  # The word "letter". For "vowel", the value lists the letters allowed.
+    LETTER_STEP = auto()  # "Letter after".
     TABLE = auto()
-    THING = auto()
+    THING = auto()  # A noun that fits anything: "object", "one".
     CATEGORY = auto()  # A noun that may follow a name and add nothing to it.
     PERSON = auto()
     NUMBER = auto()
@@ -81,11 +85,11 @@ class Tag(Enum):
     TIMES = auto()
     DIVIDE = auto()
     POWER = auto()
-    RAISED = auto()
-    FUNCTION = auto()
-    COMBINE = auto()
-    RESULT = auto()
-    OPEN = auto()
+    RAISED = auto()  # A postfix operator: "squared".
+    FUNCTION = auto()  # A prefix operator: "half of".
+    COMBINE = auto()  # An operator before a list: "sum of".
+    RESULT = auto()  # "Result of".
+    OPEN = auto()  # Brackets.
     CLOSE = auto()
     COMMA = auto()
     FULL_STOP = auto()
@@ -94,25 +98,37 @@ class Tag(Enum):
 
 @dataclass(frozen=True)
 class Token:
-    """A word, or several that the lexicon lists together, and its value under each tag."""
+    """A word, or a multi-word entry of the lexicon, with the lexicon's value for each of its tags.
+
+    The values are strings. They are typed as `Any` because many go into a `TaskSpec`'s literal
+    fields.
+    """
 
     text: str
-    tags: Mapping[Tag, str] = field(default_factory=dict)
+    tags: Mapping[Tag, Any] = field(default_factory=dict)
 
     def has(self, *tags: Tag) -> bool:
         return bool(self.tags) and not self.tags.keys().isdisjoint(tags)
 
     @property
-    def link(self) -> str:
+    def link(self) -> Any:
+        """The spatial relation that the token names, or "" if it is no preposition."""
         return self.tags.get(Tag.LINK, "")
 
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """One language's structural words, by their folded parts."""
+    """The function words of one language. Names of things are never listed.
+
+    Attributes:
+        language: Its two-letter code.
+        entries: The tags and values of each entry, keyed by the entry's folded words.
+        verb_may_end_clause: True for German.
+        past_by_accent: Past-tense verbs that differ from an imperative only by an accent.
+    """
 
     language: str
-    entries: Mapping[tuple[str, ...], Mapping[Tag, str]]
+    entries: Mapping[tuple[str, ...], Mapping[Tag, Any]]
     verb_may_end_clause: bool
     past_by_accent: frozenset[str]
 
@@ -136,27 +152,13 @@ _PLAIN_MARKS = str.maketrans(
     '\'\'\'\'"""""-,  ',
 )
 _WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
-_LONGEST_ENTRY = 7
+_LONGEST_ENTRY = 7  # In words.
 _MAX_DIGITS = 18
 
 
-@functools.lru_cache(4096)
-def fold(text: str) -> str:
-    """Lower case with no accents: the form in which words are compared."""
-    parts = unicodedata.normalize("NFD", text.casefold())
-    return "".join(each for each in parts if not unicodedata.combining(each))
-
-
-def spell(tokens: Iterable[Token]) -> str:
+def join_tokens(tokens: Iterable[Token]) -> str:
     """The tokens as text again."""
     return re.sub(r"' ", "'", " ".join(token.text for token in tokens))
-
-
-def not_understood(problem: str) -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.NOT_UNDERSTOOD,
-        f'{problem} Could you say it another way, as in "put the cube on the mat"?',
-    )
 
 
 @functools.cache
@@ -178,7 +180,7 @@ def load_lexicon(language: str) -> Lexicon:
 
 
 def split_words(text: str) -> list[Token]:
-    """Words, numbers, marks and quotations, tagged as far as needs no language."""
+    """Split text into words, numbers, punctuation and quoted words. No lexicon is needed yet."""
     text = unicodedata.normalize("NFC", text).translate(_PLAIN_MARKS).strip()
     text = "".join(each for each in text if unicodedata.category(each) != "Cf")
     pieces = []
@@ -187,7 +189,7 @@ def split_words(text: str) -> list[Token]:
         if kind in ("double", "single"):
             inner = split_words(match.group(kind))
             if piece == text.rstrip(".!?") or any(each.has(Tag.NUMBER) for each in inner):
-                pieces += inner  # The whole instruction, or a sum to be worked out.
+                pieces += inner  # The quotes enclose the whole instruction, or arithmetic.
             else:
                 pieces += [replace(each, tags={Tag.QUOTED: ""}) for each in inner if not each.tags]
         elif kind == "number":
@@ -200,8 +202,8 @@ def split_words(text: str) -> list[Token]:
     return pieces
 
 
-def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, Mapping[Tag, str]]]:
-    """The start, end and tags of the longest entry at each place. Quotations stay plain."""
+def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, Mapping[Tag, Any]]]:
+    """The start, end and tags of each longest lexicon match. Quoted words match no entry."""
     keys = ["" if word.has(Tag.QUOTED) else fold(word.text) for word in words]
     start = 0
     while start < len(words):
@@ -215,5 +217,12 @@ def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, 
 
 
 def tag_words(words: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """The words, joined and tagged as the lexicon lists them."""
-    return [Token(spell(words[start:end]), tags) for start, end, tags in spans(words, lexicon)]
+    """Merge multi-word entries into single tokens, and give each token its tags."""
+    return [
+        Token(join_tokens(words[start:end]), tags) for start, end, tags in spans(words, lexicon)
+    ]
+
+
+def tokens_of(text: str, language: str = "en") -> list[Token]:
+    """Split and tag a text in one step."""
+    return tag_words(split_words(text), load_lexicon(language))

@@ -1,0 +1,73 @@
+"""The extension point that turns a user's words into a typed task, without seeing the scene.
+
+Register a class that takes no arguments in the entry point group below, and select it with the
+reasoning node's parameter ``interpreter``. Subclass `Interpreter` to inherit its defaults: then
+only `Interpreter.interpret` has to be written.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.scene_query import SceneQuery
+from edge_vla_common.types.task import Colour, Description, Form, TaskSpec
+
+ENTRY_POINT_GROUP = "edge_vla.interpreters"
+
+
+@dataclass(frozen=True)
+class WordMeaning:
+    """What one word means by itself. The default is a word that the interpreter does not know.
+
+    Attributes:
+        colour: The colour that the word names. A bin with the word on it takes that colour.
+        form: The shape that the word names. A bin with the word on it takes that shape.
+        is_generic_noun: The word can follow a name and add nothing, like "box" in "tea box".
+    """
+
+    colour: Colour | None = None
+    form: Form = ""
+    is_generic_noun: bool = False
+
+
+class Interpreter(Protocol):
+    """Reads instructions, replies and queries. It is called by one thread at a time.
+
+    It keeps no state between calls, since the reasoning node tracks the dialogue. It raises no
+    error for any text: what it cannot read is a question, a refusal or None.
+    """
+
+    def interpret(self, instruction: str, *, open_ended: bool = False) -> TaskSpec:
+        """Read an instruction as commands, or answer with a question or a refusal.
+
+        The robot acts on the result. So never drop a word that could change the meaning, and never
+        read a prohibition as an order.
+
+        Args:
+            instruction: The user's words, of at most 1,000 characters.
+            open_ended: A vision-language model will read the instruction too. An interpreter may
+                then pass an order that it cannot parse, as a task with hints and no commands, if
+                it is sure that the order forbids nothing. It may also ignore this flag.
+        """
+
+    def read_noun_phrase(self, words: str) -> Description | None:
+        """Read a reply to "which one?", such as "the left one".
+
+        Return None for anything else. The words are then treated as a new instruction.
+        """
+        return None
+
+    def read_query(
+        self, kind: QueryKind, words: str, is_known_noun: Callable[[str], bool]
+    ) -> SceneQuery:
+        """Read a search (``FIND``) or a question (``ANSWER``) about the scene.
+
+        ``is_known_noun`` says whether the recognition model knows a lower-case noun, which helps
+        to tell a plural such as "foxes" from a singular such as "bus".
+        """
+        return SceneQuery()
+
+    def look_up(self, word: str) -> WordMeaning:
+        """The meaning of one lower-case word, from a thing's name or from print on a bin."""
+        return WordMeaning()

@@ -1,0 +1,87 @@
+"""`SceneQuery`: a search or a question about the scene, as an interpreter reads it."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from edge_vla_common.types.task import Description
+
+
+class Asks(str, Enum):
+    """What a query wants to know."""
+
+    MATCHES = "matches"  # A search: "the red cubes".
+    INVENTORY = "inventory"  # "What is on the table?"
+    EMPTINESS = "emptiness"  # "Is the table empty?"
+    PALETTE = "palette"  # "Which colours are there?"
+    COUNT = "count"  # "How many cubes are red?"
+    EXISTENCE = "existence"  # "Is there a ball?"
+    IDENTITY = "identity"  # "Which cube is the largest?"
+    TRUTH = "truth"  # "Is the ball in the bin?"
+    CHOICE = "choice"  # "Which is bigger, the ball or the cube?"
+    DISTANCE = "distance"  # "How far is the ball from the cube?"
+    PLACE = "place"  # "Where is the ball?"
+    COLOUR = "colour"  # "What colour is the ball?"
+    SIZE = "size"  # "How tall is the bin?"
+    PRINT = "print"  # "What does the card say?"
+    SUPPORT = "support"  # "What is the ball on?"
+
+
+@dataclass(frozen=True)
+class NounPhrase:
+    """The user's words for some things, and their meaning. The default stands for everything."""
+
+    words: str = ""
+    description: Description | None = None
+
+
+@dataclass(frozen=True)
+class Predicate:
+    """What a question says of its subject, such as "red". The default is true of everything.
+
+    Attributes:
+        words: As the user typed them.
+        description: The thing matches this. With ``rival``, it is the ranking to compare by.
+        rival: The thing ranks ahead of all these, as in "bigger than the ball".
+        image_half: The thing is in this half of its camera's image.
+        is_empty: Nothing is on or in the thing.
+        preposition: The first word of a predicate of place, for the reply "Nothing is on ...".
+        landmark: What follows that preposition, if it names things.
+        needs_match: If nothing matches, the question was not about the scene: "what is your name?"
+    """
+
+    words: str = ""
+    description: Description | None = None
+    rival: NounPhrase | None = None
+    image_half: Literal["", "left", "right", "top", "bottom"] = ""
+    is_empty: bool = False
+    preposition: str = ""
+    landmark: NounPhrase | None = None
+    needs_match: bool = False
+
+
+@dataclass(frozen=True)
+class QueryReading:
+    """One way to divide a query's words. Only ``DISTANCE`` and ``CHOICE`` have an ``other``."""
+
+    subject: NounPhrase = NounPhrase()
+    predicate: Predicate = Predicate()
+    other: NounPhrase = NounPhrase()
+
+
+@dataclass(frozen=True)
+class SceneQuery:
+    """An interpreter's reading of a search or a question. The default is "not understood".
+
+    A query with no readings goes to a vision-language model if there is one, unless it is an order.
+
+    Attributes:
+        asks: The kind of query, or None if the words have no known form.
+        readings: Empty if a part of the query was not understood. ``TRUTH`` may have several, as
+            in "is the cube on the left in the bin?", and the scene decides between them.
+        is_order: The words look like an instruction to do something.
+    """
+
+    asks: Asks | None = None
+    readings: tuple[QueryReading, ...] = ()
+    is_order: bool = False

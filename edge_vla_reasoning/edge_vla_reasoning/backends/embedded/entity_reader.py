@@ -1,0 +1,154 @@
+"""Reads one entity with OCR and SigLIP2: its print, its character or number, and its name."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from math import inf
+
+from rapidfuzz.distance import OSA
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.types.scene import Entity
+from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
+from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
+from edge_vla_reasoning.backends.embedded.siglip import Vectors
+from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH
+from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
+
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
+_LOOK_ALIKES = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR confuses.
+_AMONG_DIGITS = str.maketrans("oil|", "0111")
+_OCR_CREDIT = 1.5  # In logits, for the look-alike that OCR read.
+_GLYPH_MARGIN = 3.0  # In logits: how far a character may trail the best name in the vocabulary.
+_MIN_PRINT_HEIGHT = 0.2  # Of the picture's height, for a line to count as large print.
+
+
+class EntityReader:
+    """Runs the models for one goal, and stops when that goal is cancelled."""
+
+    def __init__(self, features: FeatureCache, scorer: NameScorer, cancel: CancelToken) -> None:
+        self.features, self.scorer, self.vocabulary = features, scorer, features.vocabulary
+        self._cancel = cancel
+
+    def vectors(self, entities: Sequence[Entity]) -> list[Vectors]:
+        """SigLIP2's embedding of each entity's picture."""
+        self._cancel.raise_if_cancelled()
+        return self.features.picture_vectors(entities, self._cancel)
+
+    def listed_name(self, entity: Entity) -> str:
+        """The name in the vocabulary that fits the entity best."""
+        return self.vocabulary.names[self._best_listed(entity)]
+
+    def category(self, entity: Entity) -> str:
+        """The vocabulary's category of `listed_name`, such as "food"."""
+        return self.vocabulary.categories[self._best_listed(entity)]
+
+    def printed(self, entity: Entity) -> str:
+        """All the text that OCR finds on the entity."""
+        return " ".join(line.text for line in self.features.lines(entity, self._cancel))
+
+    def glyph(self, entity: Entity) -> str:
+        """The single letter or the number that the entity most likely shows, or ""."""
+        leads = self._glyph_leads(entity)
+        return max(leads, key=leads.__getitem__, default="")
+
+    def number(self, entity: Entity) -> Fraction | None:
+        glyph = self.glyph(entity)
+        return Fraction(glyph) if _NUMBER.fullmatch(glyph) else None
+
+    def glyph_lead(self, glyph: str, entity: Entity) -> float:
+        """By how many logits a character beats its look-alikes on the entity. -inf if absent."""
+        text = self._large_print(entity)
+        if len(text) == 1 and glyph not in _look_alikes(text):
+            return -inf  # OCR has ruled it out, so SigLIP2 need not run.
+        return self._glyph_leads(entity).get(glyph, -inf)
+
+    def share_read(self, name: str, entity: Entity) -> float:
+        """The share of the entity's printed words that the name covers. 0 unless all of it is."""
+        wanted, printed = words_of(name), words_of(self.printed(entity))
+        if not wanted or len("".join(printed)) < 2:
+            return 0.0
+        # A real word is no typo: "horse" must not match "house", though "hourse" may.
+        fuzzy = len(wanted) > 1 or not self.features.is_word(wanted[0])
+        if _same_word("".join(wanted), "".join(printed), fuzzy):
+            return 1.0
+        if all(any(_same_word(word, other, fuzzy) for other in printed) for word in wanted):
+            return min(len(wanted) / len(printed), 1.0)
+        return 0.0
+
+    def shows_other_name(self, name: str, entity: Entity) -> bool:
+        """Whether a card's print shares only a part with the name, as two people's names may.
+
+        SigLIP2 reads print too, and would score such a card as a match.
+        """
+        wanted, printed = words_of(name), words_of(self.printed(entity))
+        shared = [
+            any(_same_word(word, other, True) or _is_prefix(word, other) for word in wanted)
+            for other in printed
+        ]
+        return entity.is_flat and any(shared) and not all(shared)
+
+    def correct_spelling(self, name: str) -> str:
+        """The name with each non-word replaced by a vocabulary word that is one typo away."""
+        listed = self.vocabulary.words
+
+        def correct(word: str) -> str:
+            if word in listed or word.removesuffix("s") in listed or self.features.is_word(word):
+                return word
+            return next(iter(one_typo_away(word, listed)), word)
+
+        return " ".join(map(correct, name.split()))
+
+    def _best_listed(self, entity: Entity) -> int:
+        (vector,) = self.vectors([entity])
+        return int(self.scorer.listed_logits(vector, is_hollow=entity.is_hollow).argmax())
+
+    def _large_print(self, entity: Entity) -> str:
+        lines = self.features.lines(entity, self._cancel)
+        large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
+        return fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
+
+    def _glyph_leads(self, entity: Entity) -> dict[str, float]:
+        """Each letter or number that the entity may show, with its lead over its look-alikes.
+
+        OCR finds an O in a wheel and a 1 in a candle, so SigLIP2 has to confirm a lone character.
+        """
+        text = self._large_print(entity)
+        if len(text) != 1:
+            if any(map(str.isdigit, text)):
+                text = text.translate(_AMONG_DIGITS)
+            return {text: inf} if _NUMBER.fullmatch(text) else {}
+        logits = self.scorer.listed_logits(self.vectors([entity])[0])
+        listed = zip(self.vocabulary.names, self.vocabulary.categories, logits, strict=True)
+        scores = {  # From names such as "letter o" and "number 0".
+            name[-1]: float(logit)
+            for name, category, logit in listed
+            if category == GLYPH and name[-2] == " " and name[-1] in _look_alikes(text)
+        }
+        if not scores:
+            return {text: inf} if text.isalpha() and self.category(entity) == GLYPH else {}
+        if max(scores.values()) < logits.max() - _GLYPH_MARGIN * (1 if entity.is_flat else 2):
+            return {}
+        if text in scores and text != "0":  # OCR reads nearly every O as 0, so that is no evidence.
+            scores[text] += _OCR_CREDIT
+        return {
+            glyph: logit - max((scores[other] for other in scores if other != glyph), default=-inf)
+            for glyph, logit in scores.items()
+        }
+
+
+def _look_alikes(character: str) -> str:
+    return next((each for each in _LOOK_ALIKES if character in each), character)
+
+
+def _is_prefix(wanted: str, printed: str) -> bool:
+    return len(wanted) > 2 and wanted != "the" and printed.startswith(wanted)
+
+
+def _same_word(wanted: str, printed: str, fuzzy: bool) -> bool:
+    """Whether two words are equal but for a plural s, or if ``fuzzy``, for one error in four."""
+    if wanted.removesuffix("s") == printed.removesuffix("s"):
+        return True
+    if not fuzzy or any(character.isdigit() for character in wanted):
+        return False
+    return OSA.distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)

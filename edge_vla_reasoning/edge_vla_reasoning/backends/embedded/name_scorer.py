@@ -1,0 +1,105 @@
+"""Scores how well a name fits a picture, in a way that can be compared with a fixed threshold.
+
+SigLIP2's raw score cannot be: "goose" on a swan may score the same as "farm animal" on a cow. The
+vocabulary tells these apart. "Goose" is a listed name and "swan" beats it, whereas "farm animal" is
+not listed and is closest in meaning to "cow".
+"""
+
+from collections.abc import Iterable
+from math import inf
+
+import numpy as np
+from scipy.special import expit
+
+from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
+from edge_vla_reasoning.backends.embedded.siglip import Vectors
+from edge_vla_reasoning.backends.embedded.vocabulary import LOGO
+
+# The weights of a logistic regression, fitted to names and hints for emoji and logos at 70 px.
+_GOOD_FIT = 17.55
+_SCORE_WEIGHT = 1.1
+_AGREEMENT_WEIGHT = 6.35
+_BEATEN_WEIGHT = 0.5
+_LOGO_HANDICAP = 2.7  # Offsets the higher score of any phrase that ends in "logo".
+# Adjustments in logits that were not fitted.
+_NOT_HOLLOW_HANDICAP = 4.0  # For a hollow entity, against names that are not containers.
+_VAGUENESS_CREDIT = 1.0  # A hint like "something to wear" scores less than the name "hat".
+_BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, hat or no hat.
+
+
+class NameScorer:
+    """Computes a name's *shortfall* in logits: 0 or less for a good fit, about 3 at even odds."""
+
+    def __init__(self, features: FeatureCache) -> None:
+        self._features = features
+        self._vocabulary = vocabulary = features.vocabulary
+        self._is_logo = np.array(vocabulary.categories) == LOGO
+        can_be_hollow = np.isin(vocabulary.categories, ("tableware", "packaging"))
+        self._unlikely_if_hollow = ~can_be_hollow * np.float32(_NOT_HOLLOW_HANDICAP)
+        # Subtract the mean embedding, separately for logos, so that cosines compare meaning only.
+        self._centres = {
+            is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
+            for is_logo in (False, True)
+        }
+        self._meanings = {
+            is_logo: _unit(vocabulary.vectors - centre) for is_logo, centre in self._centres.items()
+        }
+
+    def listed_logits(self, picture: Vectors, *, is_hollow: bool = False) -> Vectors:
+        """The score of each listed name. For a hollow entity, non-containers are penalised."""
+        logits = self._features.logit_scale * (self._vocabulary.vectors @ picture)
+        return logits - self._unlikely_if_hollow if is_hollow else logits
+
+    def least_shortfall(
+        self, names: Iterable[str], picture: Vectors, *, is_hollow: bool, enough: float
+    ) -> float:
+        """The lowest shortfall among several wordings, stopping early at ``enough`` or less.
+
+        Each unlisted wording costs a pass of the text encoder, so listed ones are tried first, and
+        then the longest.
+        """
+        listed, least = self._vocabulary.names, inf
+        for name in sorted(names, key=lambda each: (each not in listed, -len(each), each)):
+            least = min(least, self.shortfall(name, picture, is_hollow=is_hollow))
+            if least <= enough:
+                break
+        return least
+
+    def shortfall(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> float:
+        """The shortfall of a name for a picture's embedding."""
+        logits = self.listed_logits(picture, is_hollow=is_hollow)
+        category = self._vocabulary.categories[int(logits.argmax())]
+        if name == category:
+            return 0.0
+        # SigLIP2 links a brand's mark with its products only in phrases that end in "logo".
+        is_logo = category == LOGO
+        phrase = self._features.phrase_vector(
+            f"{name} {LOGO}" if is_logo and LOGO not in name else name
+        )
+        score = self._features.logit_scale * float(phrase @ picture)
+        beaten_by = max(float(logits.max()) - score, 0.0)
+
+        closeness = self._meanings[is_logo] @ _unit(phrase - self._centres[is_logo])
+        if is_logo:
+            closeness = np.where(self._is_logo, closeness, 0.0)
+        nearest = max(float(closeness.max()), 0.3)
+        posterior = np.exp(logits - logits.max())
+        # 1 if the picture shows the listed name that is closest in meaning to the phrase.
+        agreement = float(posterior @ closeness / posterior.sum()) / nearest
+        if is_logo:  # Most logos are not listed, so trust a phrase that outscores every listed one.
+            agreement += (1.0 - agreement) * float(expit(score - logits.max()))
+        is_listed = float(np.clip((nearest - 0.6) / 0.3, 0.0, 1.0))
+
+        fit = _SCORE_WEIGHT * score + _AGREEMENT_WEIGHT * agreement
+        fit -= _BEATEN_WEIGHT * is_listed * beaten_by
+        if is_logo:
+            fit -= _LOGO_HANDICAP
+        elif category == "person":
+            fit -= _BEATEN_WEIGHT_FOR_PEOPLE * beaten_by
+        elif nearest < 0.5 < agreement:
+            fit += _VAGUENESS_CREDIT
+        return _GOOD_FIT - fit
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

@@ -1,0 +1,252 @@
+"""The embedded `Recogniser`, which matches descriptions by SigLIP2, OCR, colour and shape.
+
+Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See `NameScorer`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from math import inf
+
+from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Colour, Description
+from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.symbols import match_symbols
+from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
+from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
+from edge_vla_reasoning.grounding.forms import fits_form, solid_of, without_hidden_support
+from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
+from edge_vla_reasoning.spelling import words_of
+
+# The least share of a card, and of any other entity, that must have the colour asked for.
+_MIN_CARD_COLOUR_SHARE = 0.1
+_MIN_COLOUR_SHARE = 0.25
+_RIVAL_COLOUR_RATIO = 0.5  # A match needs this much of the best match's share of the colour.
+_ONE_COLOUR_SHARE = 0.9  # With more of one colour, an entity is plain.
+_MAIN_COLOUR_SHARE = 0.6  # With more of one colour, an entity's label names it.
+_BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. Allows a shadow.
+_HINT_LENIENCY = 1.5  # Widens the absence margin for a hint, which always fits less than a name.
+_FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
+_NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
+
+
+class EmbeddedRecogniser(QueryRecogniser):
+    """Serves one goal. In a query, the name "letter" matches every entity that shows a letter."""
+
+    def __init__(
+        self,
+        reader: EntityReader,
+        interpreter: Interpreter,
+        settings: EmbeddedSettings,
+        *,
+        for_query: bool = False,
+    ) -> None:
+        self._reader, self._interpreter = reader, interpreter
+        self._absence_margin = settings.absence_margin
+        self._ambiguity_margin = settings.ambiguity_margin
+        self._for_query = for_query
+
+    def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
+        reader = self._reader
+        if self._for_query and wanted.name == "letter":
+            among = [entity for entity in among if reader.glyph(entity).isalpha()]
+            wanted = replace(wanted, name="")
+        # In a printed name such as "Red Square" or "Route 66", no word is an attribute.
+        has_attributes = wanted.name not in ("", wanted.text.lower())
+        if has_attributes and len(words_of(wanted.text)) > 1 and not wanted.anchors:
+            cards = (entity for entity in among if entity.is_flat)
+            if named := [card for card in cards if reader.share_read(wanted.text, card) == 1]:
+                return Matches(named, is_ranked=True)
+        candidates = match_symbols(wanted, among, reader)
+        shares = {entity: self._colour_share(wanted, entity) for entity in candidates}
+        found = [entity for entity in candidates if shares[entity] > 0]
+        if wanted.name and found:
+            found = self._by_name(wanted, found, scene)
+        if not _needs_every_match(wanted):
+            best = max(map(shares.__getitem__, found), default=0.0)
+            found = [entity for entity in found if shares[entity] >= _RIVAL_COLOUR_RATIO * best]
+        return Matches(found)
+
+    def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
+        return min(self._shortfalls(wanted, found)) <= self._ambiguity_margin
+
+    def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
+        refuse_unexplained_words(wanted, found, self._reader, self._interpreter, may_hold_verb)
+
+    def colours(self, entity: Entity) -> dict[Colour, float]:
+        return self._reader.features.colours(entity)
+
+    def number(self, entity: Entity) -> Fraction | None:
+        return self._reader.number(entity)
+
+    def category(self, entity: Entity) -> str:
+        if solid_of(entity) and self._is_one_colour(entity):
+            return ""
+        category = self._reader.category(entity)
+        return "" if solid_of(entity) and category in _NAMELESS_CATEGORIES else category
+
+    def is_open_vessel(self, entity: Entity) -> bool:
+        return self._reader.category(entity) == "tableware"
+
+    def printed_classes(self, entity: Entity) -> list[str]:
+        words = words_of(self._reader.printed(entity))
+        meanings = zip(words, map(self._interpreter.look_up, words), strict=True)
+        return [each.colour or each.form or word.removesuffix("s") for word, each in meanings]
+
+    def label(self, entity: Entity, *, plain: bool = False) -> str:
+        colour, solid = self.main_colour(entity), solid_of(entity)
+        is_plain = plain and self._is_one_colour(entity)
+        if is_plain and solid:
+            return f"{colour} {solid}"
+        name, category = self._reader.listed_name(entity), self._reader.category(entity)
+        if entity.is_flat:
+            label = self._card_label(entity, name, category)
+            return f"{colour} {label}" if is_plain and category in ("solid", "shape") else label
+        if solid and category in _NAMELESS_CATEGORIES:
+            name = solid
+        elif solid in ("box", "cube") and category in ("food", "drink"):
+            name += " box"
+        return f"{colour} {name}" if self.colours(entity)[colour] >= _MAIN_COLOUR_SHARE else name
+
+    def labels(self, entities: Sequence[Entity]) -> list[str]:
+        self._reader.vectors(entities)  # Encodes them in batches, if there is a GPU.
+        return [self.label(entity) for entity in entities]
+
+    def printed(self, entity: Entity) -> str:
+        text = self._reader.printed(entity)
+        if len(text) > 1:
+            return text
+        # OCR finds an O in a wheel, so a lone character counts only if SigLIP2 sees it too.
+        return self._reader.glyph(entity).upper() if self._reader.category(entity) != LOGO else ""
+
+    def knows(self, noun: str) -> bool:
+        return self._reader.vocabulary.knows(noun)
+
+    def _is_one_colour(self, entity: Entity) -> bool:
+        return max(self.colours(entity).values()) >= _ONE_COLOUR_SHARE
+
+    def _card_label(self, card: Entity, name: str, category: str) -> str:
+        if category != LOGO and (glyph := self._reader.glyph(card)):
+            return f'"{glyph.upper()}" card'
+        if len(printed := " ".join(words_of(self._reader.printed(card)))) > 2:
+            return f'"{printed[:24]}" card'
+        return name if name.endswith("card") else f"{name} card"
+
+    def _colour_share(self, wanted: Description, entity: Entity) -> float:
+        """How much of the entity has the colours asked for, or 0 if that is too little."""
+        if not wanted.colours:
+            return 1.0
+        shares = self.colours(entity)
+        share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
+        if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
+            share = max(shares[colour] for colour in wanted.colours)
+        enough = max(_MIN_COLOUR_SHARE, 0.45 * max(shares.values()))
+        return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
+
+    def _by_name(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> list[Entity]:
+        """Match the name by print, blankness or shape if it asks for that, or else by SigLIP2."""
+        if wanted.is_written:
+            shares = {entity: self._reader.share_read(wanted.name, entity) for entity in among}
+            among = [entity for entity in among if shares[entity]]
+            if wanted.carrier is not None:
+                among = self.match(wanted.carrier, among, scene).entities
+            return [e for e in among if shares[e] == max(map(shares.__getitem__, among))]
+        if wanted.is_mat and (blank := list(filter(_is_blank_card, among))):
+            return blank
+        if wanted.only_form and wanted.form == "can":  # Prefer cylinders that look like cans.
+            cans = self._by_name(replace(wanted, only_form=False), among, scene)
+            return cans or [entity for entity in among if fits_form(entity, "can")]
+        if wanted.only_form:
+            own = {entity: without_hidden_support(entity, scene) for entity in among}
+            solids = [entity for entity in among if fits_form(own[entity], wanted.form)]
+            if wanted.form == "box":  # A cube is "the box" only if there is no other box.
+                solids = [entity for entity in solids if solid_of(own[entity]) == "box"] or solids
+            if solids:
+                return solids
+            # Depth may show too little of the shape. But another regular solid is never a cube.
+            among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
+        return self._by_score(wanted, among) if among else []
+
+    def _by_score(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
+        """The entities whose shortfall is within the absence margin, and close to the best."""
+        reader, good_fit = self._reader, self._absence_margin / 2
+        shortfalls = dict(zip(among, self._shortfalls(wanted, among), strict=True))
+        best, second = [*sorted(shortfalls.values()), inf][:2]
+        limit = best + self._ambiguity_margin
+        if _needs_every_match(wanted):
+            limit = max(limit, good_fit)
+        stands_out = bool(wanted.clues) and second - best >= 2 * self._ambiguity_margin
+        limit = min(limit, self._absence_margin * (_HINT_LENIENCY if stands_out else 1))
+        found = [entity for entity in among if shortfalls[entity] <= limit]
+        is_simple_name = len(wanted.name.split()) == 1 or wanted.name in reader.vocabulary.names
+        if not (found and is_simple_name):
+            return found
+        # Of two dogs, one always scores better for "dog". Both must match, so that the robot asks.
+        same_names = {wanted.name, *map(reader.listed_name, found)}
+        return [
+            entity
+            for entity, shortfall in shortfalls.items()
+            if entity in found
+            or shortfall <= 0
+            or (
+                shortfall <= good_fit
+                and reader.listed_name(entity) in same_names
+                and reader.category(entity) not in ("person", GLYPH)
+            )
+        ]
+
+    def _shortfalls(self, wanted: Description, among: Sequence[Entity]) -> list[float]:
+        """The name's shortfall for each entity, adjusted for its shape and its print."""
+        reader = self._reader
+        name = reader.correct_spelling(wanted.name)
+        # On a "tea box", the picture or the print says "tea" and the shape says "box".
+        contents = " ".join(w for w in name.split() if w != wanted.form).removeprefix("of ")
+        # With one candidate, scoring can stop at the first wording that is within the margins.
+        enough = min(self._ambiguity_margin, self._absence_margin) if len(among) == 1 else -inf
+        shortfalls = []
+        for entity, vector in zip(among, reader.vectors(among), strict=True):
+            has_form = bool(wanted.form) and fits_form(entity, wanted.form)
+            wordings = {name, contents or name} if has_form else {name}
+            if wanted.colours:
+                wordings.add(f"{' and '.join(wanted.colours)} {name}")
+            form_penalty = 0.0
+            if wanted.form:
+                form_penalty = -_FORM_CREDIT if has_form else _FORM_CREDIT * bool(solid_of(entity))
+            shortfall = reader.scorer.least_shortfall(
+                wordings, vector, is_hollow=entity.is_hollow, enough=enough - form_penalty
+            )
+            share = max(reader.share_read(each, entity) for each in {wanted.name, *wordings})
+            if share == 1 or (share > 0 and not entity.is_flat):  # The name is printed on it.
+                shortfall = min(max(shortfall, -3.0), -1.0)
+            elif share > 0:  # The name is only a part of a card's text.
+                shortfall = 0.7 * self._absence_margin
+            elif reader.shows_other_name(name, entity):
+                shortfall = inf
+            if self._is_only_mentioned(wanted, entity):
+                shortfall = inf
+            shortfalls.append(shortfall + form_penalty)
+        return shortfalls
+
+    def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
+        """Whether the entity is named within a hint: a rabbit is not "what a rabbit eats".
+
+        Drinks are exempt, since a drink is pictured as the cup or glass that holds it.
+        """
+        if len(wanted.clues) < 2 or self._reader.category(entity) == "drink":
+            return False
+        listed = self._reader.listed_name(entity)
+        return listed in wanted.clues or f"{listed}s" in wanted.clues
+
+
+def _needs_every_match(wanted: Description) -> bool:
+    """Whether the words go on to choose among the matches, or mean all of them."""
+    return bool(wanted.rankings or wanted.anchors or wanted.several)
+
+
+def _is_blank_card(entity: Entity) -> bool:
+    rows, columns = entity.picture.shape[:2]
+    middle = entity.picture[rows // 5 : -rows // 5, columns // 5 : -columns // 5]
+    colours = middle[middle[..., 3] > 127][:, :3]
+    return entity.is_flat and len(colours) > 0 and bool(colours.std(axis=0).max() < _BLANK_SPREAD)

@@ -1,0 +1,61 @@
+"""Refuses a name with a word that says nothing about the matched entity, and so was not understood.
+
+SigLIP2 scores "the owl yonder" like "the owl", so a good match does not confirm every word. A real
+adjective before the noun, as in "the old key", is accepted even if the picture does not confirm it.
+"""
+
+from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.task import Description
+from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+from edge_vla_reasoning.refusals import not_understood
+
+# A doubtful word is accepted if it lowers the name's shortfall by this many logits,
+_USEFUL_GAIN = 1.5
+# or if its own shortfall is at most this. Non-words fit anything fairly well, so they need less.
+_FITS_ALONE = 3.0
+_NON_WORD_FITS_ALONE = -2.0
+
+
+def refuse_unexplained_words(
+    wanted: Description,
+    found: Entity,
+    reader: EntityReader,
+    interpreter: Interpreter,
+    may_hold_verb: bool,
+) -> None:
+    """Raise ``NOT_UNDERSTOOD`` for a non-word, or a word after the noun, that adds nothing.
+
+    With ``may_hold_verb``, the command had no known verb, so an unknown first word is refused too.
+    """
+    words = reader.correct_spelling(wanted.name).split()
+    if len(words) < 2 or wanted.is_written or wanted.only_form:
+        return
+    for index, word in enumerate(words):
+        spellings = (word, word.removesuffix("s"))
+        is_known = "'" in word or any(map(reader.vocabulary.knows, spellings))
+        if is_known or interpreter.look_up(word).is_generic_noun or reader.share_read(word, found):
+            continue
+        follows_noun = not wanted.has_clause and _ends_in_noun(words[:index], wanted, found, reader)
+        is_doubtful = follows_noun or not any(map(reader.features.is_word, spellings))
+        could_be_verb = may_hold_verb and (index == 0 or follows_noun)
+        if could_be_verb or (is_doubtful and not _improves_match(words, index, found, reader)):
+            raise not_understood(f'I could not place the word "{word}".')
+
+
+def _ends_in_noun(
+    words: list[str], wanted: Description, found: Entity, reader: EntityReader
+) -> bool:
+    """Whether these words already name the entity, so that only another noun could follow."""
+    if not words:
+        return False
+    nouns = (wanted.form, reader.listed_name(found).removesuffix(" logo").split()[-1])
+    return words[-1] in nouns or reader.share_read(" ".join(words), found) == 1
+
+
+def _improves_match(words: list[str], index: int, found: Entity, reader: EntityReader) -> bool:
+    (vector,), shortfall = reader.vectors([found]), reader.scorer.shortfall
+    whole, without = " ".join(words), " ".join(words[:index] + words[index + 1 :])
+    gain = shortfall(without, vector) - shortfall(whole, vector)
+    limit = _FITS_ALONE if reader.features.is_word(words[index]) else _NON_WORD_FITS_ALONE
+    return gain >= _USEFUL_GAIN or shortfall(words[index], vector) <= limit

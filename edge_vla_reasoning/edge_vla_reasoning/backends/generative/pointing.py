@@ -1,0 +1,335 @@
+"""Grounds a simple instruction by asking a vision-language model to point at the entities.
+
+Each reply is parsed, checked against the instruction, snapped to entities and checked against
+measurements. If the model points at nothing, it is asked again with the entities numbered.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Command, Description, TaskSpec
+from edge_vla_reasoning.backends.generative import schema
+from edge_vla_reasoning.backends.generative.expectations import (
+    Clarification,
+    Expectations,
+    Referent,
+)
+from edge_vla_reasoning.backends.generative.moves import CheckedMove, VerdictError, check_moves
+from edge_vla_reasoning.backends.generative.prompting import Prompts
+from edge_vla_reasoning.backends.generative.reply import (
+    Mention,
+    UnusableReplyError,
+    Verdict,
+    parse_reply,
+)
+from edge_vla_reasoning.backends.generative.session import ModelSession
+from edge_vla_reasoning.backends.generative.snapping import Hit, snap, visible_entities
+from edge_vla_reasoning.backends.generative.view import painted_out, with_numbers
+from edge_vla_reasoning.conversations import DialogueState
+from edge_vla_reasoning.grounding import choice_checks
+from edge_vla_reasoning.grounding.clarification import PendingQuestion, WhichOneError
+from edge_vla_reasoning.grounding.colours import main_colours
+from edge_vla_reasoning.grounding.phrasing import indefinite, joined, part_of_image
+from edge_vla_reasoning.grounding.similarity import is_plain, look_alike
+from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.task_planning.validation import lifts_flat_entity
+
+_MAX_LISTED = 8  # Entities in one message.
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PointingQuestion(PendingQuestion):
+    """Asks which option the instruction's referent ``name`` means."""
+
+    expected: Expectations
+    name: str
+
+
+class _MissError(VerdictError):
+    """The model pointed, but not at an entity that could be the one named."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(Verdict.ABSENT, name)
+
+
+class ModelPointer:
+    """The dialogue's `Pointer` for a vision-language model. It serves one goal."""
+
+    def __init__(self, session: ModelSession, prompts: Prompts) -> None:
+        self._session, self._prompts = session, prompts
+
+    def can_ground(self, task: TaskSpec) -> bool:
+        return not any(map(_needs_task_planner, task.commands))
+
+    def ground(self, instruction: str, task: TaskSpec, state: DialogueState) -> tuple[Step, ...]:
+        expected = Expectations.of(instruction, task)
+        is_it = [command.things[0].pronoun == "it" for command in task.commands]
+        if any(is_it[:1]):
+            if state.question or not state.it_id or not all(is_it):
+                raise not_understood('I do not know what "it" is.')
+            # Treat "it" as if the user had chosen the only option of a question.
+            first = Description(text="it", ordinal=1)
+            it = Clarification(
+                task.commands[0].things[0].text, (state.it_id,), state.it_name, first
+            )
+            expected = replace(expected, clarifications=(it,))
+        return _Exchange(self._session, self._prompts, expected).steps()
+
+    def resume(self, question: PendingQuestion, words: str, reply: Description) -> tuple[Step, ...]:
+        assert isinstance(question, _PointingQuestion)
+        latest = Clarification(question.name, question.option_ids, words, reply)
+        clarifications = (*question.expected.clarifications, latest)
+        expected = replace(question.expected, clarifications=clarifications)
+        return _Exchange(self._session, self._prompts, expected).steps()
+
+
+def _needs_task_planner(command: Command) -> bool:
+    """Whether a command needs steps that a reply cannot express, or that take planning."""
+    if command.arrangement:
+        return True
+    reading = command.readings[0]
+    moved, target = reading.object, reading.target
+    if target is None or reading.relation == "place_of":
+        return command.task is Task.PLACE
+    is_everything = moved.several and not (moved.name or moved.colours)
+    clears_table = is_everything and target.form == "container"
+    return clears_table or target.is_stack or (moved.several and target.matching)
+
+
+class _Exchange:
+    """The requests and replies for one instruction."""
+
+    def __init__(self, session: ModelSession, prompts: Prompts, expected: Expectations) -> None:
+        self._session, self._prompts, self._expected = session, prompts, expected
+        self._scene, self._view = session.scene, session.view
+        self._visible = visible_entities(session.scene)
+
+    def steps(self) -> tuple[Step, ...]:
+        """The steps, or an `EdgeVlaError` with a question, a refusal or the model's fault."""
+        moves, asks_for_all = self._expected.moves, self._expected.hints.asks_for_all
+        thing = moves[0].thing if len(moves) == 1 else Referent()
+        try:
+            steps = self._ask_by_point_then_number()
+            if asks_for_all or thing.count:
+                steps = self._with_further_matches(steps, thing.count)
+        except VerdictError as verdict:
+            raise self._error_for(verdict) from None
+        if thing.several and thing.by_appearance:
+            steps = self._with_look_alikes(steps)
+        if asks_for_all:  # "Everything" does not include cards, which cannot be lifted.
+            steps = [step for step in steps if not lifts_flat_entity(step, self._scene)] or steps
+        if len(steps) < thing.count:
+            raise EdgeVlaError(
+                ErrorCode.NOT_FOUND,
+                f"Only {len(steps)} of the {thing.count} asked for were found: '{thing.name}'. "
+                f"{self._inventory()}",
+            )
+        return tuple(steps[: thing.count or None])
+
+    def _ask_by_point_then_number(self) -> list[Step]:
+        if not self._visible:
+            raise VerdictError(Verdict.ABSENT, "")
+        try:
+            return self._ask(self._scene, numbered=False)
+        except _MissError as miss:
+            try:
+                return self._ask(self._scene, numbered=True)
+            except VerdictError as verdict:
+                raise (verdict if verdict.name else miss) from None
+
+    def _ask(self, scene: Scene, *, numbered: bool) -> list[Step]:
+        """Ask about the entities of ``scene``. Any others are painted out of the image."""
+        prompts, session, expected = self._prompts, self._session, self._expected
+        removed = [each for each in self._visible if scene.find(each.id) is None]
+        image, relation = painted_out(session.image, removed), not expected.give_every_relation
+        tagged = visible_entities(scene) if numbered else []
+        if numbered:
+            image = with_numbers(image, tagged)
+            rules = prompts.numbered_rules(len(tagged), relation=relation)
+            reply_schema = schema.numbered_schema(len(tagged), relation=relation)
+        else:
+            coordinates = session.vision.coordinates
+            rules = prompts.pointing_rules(coordinates, *self._view.size, relation=relation)
+            reply_schema = schema.pointing_schema(relation=relation)
+        answers = "; ".join(each.words for each in expected.clarifications)
+        shown, problem, settings = self._view.show(image), "", session.settings
+        for _ in range(settings.retries + 1):
+            question = prompts.question(expected.instruction, answers, problem)
+            completion = session.ask(rules, shown, question, reply_schema)
+            try:
+                if completion.cut_off:
+                    raise UnusableReplyError(f"it was cut off at {settings.max_new_tokens} tokens")
+                moves = check_moves(parse_reply(completion.text), expected.moves)
+                return list(dict.fromkeys(self._step(move, tagged) for move in moves))
+            except UnusableReplyError as error:
+                problem = str(error)
+        remedy = "Raise generative.max_new_tokens, or check" if completion.cut_off else "Check"
+        raise EdgeVlaError(
+            ErrorCode.BAD_MODEL_REPLY,
+            f"No {self._sought()} was found, because the model's reply was unusable "
+            f"(attempts: {settings.retries + 1}): {problem}. {remedy} the model with "
+            "`edge-vla doctor`.",
+        )
+
+    def _with_further_matches(self, steps: list[Step], count: int) -> list[Step]:
+        """Ask again without the entities found so far, since models tend to give one of many."""
+        while not count or len(steps) < count:
+            done, targets = {s.object_id for s in steps}, {s.target_id for s in steps}
+            rest = tuple(each for each in self._visible if each.id not in done)
+            if all(each.id in targets for each in rest):
+                break
+            try:
+                found = self._ask(replace(self._scene, entities=rest), numbered=False)
+            except VerdictError as verdict:
+                if verdict.verdict is not Verdict.ABSENT:
+                    raise
+                break
+            before = len(steps)
+            for step in found:
+                siblings = [i for i, each in enumerate(steps) if each.target_id == step.target_id]
+                if siblings and step.object_id not in done | targets:
+                    steps.insert(siblings[-1] + 1, step)
+            if len(steps) == before:
+                break
+        return steps
+
+    def _with_look_alikes(self, steps: list[Step]) -> list[Step]:
+        """Add the entities that look like a member of the set, which the model overlooked."""
+        taken = {step.object_id for step in steps} | {step.target_id for step in steps}
+        more = []
+        for step in steps:
+            for twin in self._visible:
+                if twin.id not in taken and look_alike(twin, self._scene.entity(step.object_id)):
+                    taken.add(twin.id)
+                    more.append(replace(step, object_id=twin.id, object_px=twin.pixel))
+        return steps + more
+
+    def _step(self, move: CheckedMove, tagged: Sequence[Entity]) -> Step:
+        expected = move.expected
+        thing = self._resolve(move.thing, expected.thing if expected else None, tagged, None)
+        step = Step(
+            task=move.task,
+            object_id=thing.entity.id,
+            object_px=thing.pixel,
+            object_name=move.thing.name,
+        )
+        if move.target is None:
+            return step
+        target = self._resolve(
+            move.target, expected.target if expected else None, tagged, thing.entity
+        )
+        if move.relation is None and not self._expected.hints.only_on_or_in:
+            raise UnusableReplyError("it gives no relation")
+        relation = move.relation or Relation.ON
+        return replace(
+            step,
+            relation=Relation.IN
+            if target.entity.is_hollow and relation is Relation.ON
+            else relation,
+            target_id=target.entity.id,
+            target_px=target.pixel,
+            target_name=move.target.name,
+        )
+
+    def _locate(self, mention: Mention, tagged: Sequence[Entity]) -> Hit:
+        """The entity at the model's point or box, or with the number that it gave."""
+        if mention.place is not None:
+            corners_px = self._view.to_camera(mention.place)
+            if hit := snap(self._scene, corners_px, self._session.settings.snap_distance_m):
+                return hit
+            raise _MissError(mention.name)
+        if mention.number is None or not 1 <= mention.number <= len(tagged):
+            raise UnusableReplyError(f"no thing has the number {mention.number}")
+        return Hit(tagged[mention.number - 1], tagged[mention.number - 1].pixel)
+
+    def _resolve(
+        self,
+        mention: Mention,
+        referent: Referent | None,
+        tagged: Sequence[Entity],
+        moved: Entity | None,
+    ) -> Hit:
+        """The entity that the user means. For a target, ``moved`` is the step's object.
+
+        If several entities fit equally well, the model's choice is a guess, so the user is asked.
+        """
+        hit, scene = self._locate(mention, tagged), self._scene
+        role = "target" if moved else "object"
+        name, wanted = (referent.name, referent.description) if referent else (role, None)
+        if hit.entity is moved or (wanted and choice_checks.contradicts(wanted, hit.entity)):
+            raise _MissError(referent.name if referent else mention.name)
+        found = [
+            e for e in choice_checks.rivals(wanted, hit.entity, self._visible) if e is not moved
+        ]
+        replies = [each for each in self._expected.clarifications if each.name == name]
+        for reply in replies:
+            listed = [each for each in map(scene.find, reply.option_ids) if each]
+            options = listed if reply.option_ids else found
+            found = choice_checks.narrow_by_reply(reply.description, hit.entity, options, scene)
+            if options and not found and reply is replies[-1]:
+                raise self._which_one(name, options)
+        if not replies:
+            if (referent and referent.several) or (not wanted and self._expected.hints.chooses):
+                return hit
+            if wanted:
+                found = choice_checks.narrow_by_position(wanted, hit.entity, found, scene)
+        if not found:
+            raise _MissError(name)
+        if len(found) > 1:
+            raise self._which_one(name, found)
+        return hit if found[0] is hit.entity else Hit(found[0], found[0].pixel)
+
+    def _error_for(self, verdict: VerdictError) -> EdgeVlaError:
+        """The refusal or the question that tells the user of a verdict."""
+        if verdict.verdict is Verdict.UNSUPPORTED:
+            return unsupported(
+                "That asks for nothing that the arm can do. It can pick a thing up, point at it, "
+                "or put it on, in or beside another."
+            )
+        name = "" if verdict.name in ("object", "target") else verdict.name
+        if verdict.verdict is Verdict.ABSENT:
+            sought = name.removeprefix("the ") or self._sought()
+            return EdgeVlaError(ErrorCode.NOT_FOUND, f"No {sought} was found. {self._inventory()}")
+        candidates = []
+        for mention in verdict.candidates:
+            with suppress(_MissError, UnusableReplyError):  # The question then omits this option.
+                candidates.append(self._locate(mention, []).entity)
+        # Ask in the user's words: those that have most in common with the model's.
+        words = set(name.lower().split())
+        shared = {each: len(words & set(each.lower().split())) for each in self._expected.names}
+        name = max(shared, key=shared.__getitem__, default="object")
+        return self._which_one(name, list(dict.fromkeys(candidates)))
+
+    def _which_one(self, name: str, candidates: Sequence[Entity]) -> WhichOneError:
+        options = sorted(candidates, key=lambda each: each.pixel) if len(candidates) > 1 else []
+        if options:
+            listed = f"It could be any of these: {_listing(options, self._scene)}."
+        else:
+            listed = f"Several things fit. {self._inventory()}"
+        ids = tuple(each.id for each in options)
+        question = _PointingQuestion(option_ids=ids, expected=self._expected, name=name)
+        return WhichOneError(f"Which {name.removeprefix('the ')} do you mean? {listed}", question)
+
+    def _sought(self) -> str:
+        names = dict.fromkeys(self._expected.names)
+        return " or no ".join(names) or f"match for '{self._expected.instruction}'"
+
+    def _inventory(self) -> str:
+        return f"The camera sees {_listing(self._visible, self._scene) or 'an empty table'}."
+
+
+def _listing(entities: Sequence[Entity], scene: Scene) -> str:
+    """The entities from left to right, each like "a red object at the top left (120, 80)"."""
+    phrases = []
+    for entity in sorted(entities, key=lambda each: each.pixel)[:_MAX_LISTED]:
+        colour = f"{main_colours(entity)[0]} " if is_plain(entity) else ""
+        x, y = entity.pixel
+        noun = indefinite(colour + entity.kind.value)
+        phrases.append(f"{noun} {part_of_image(entity, scene)} ({x}, {y})")
+    if len(entities) > _MAX_LISTED:
+        phrases.append(f"{len(entities) - _MAX_LISTED} more")
+    return joined(phrases)

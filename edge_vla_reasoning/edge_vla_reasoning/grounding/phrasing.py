@@ -1,0 +1,69 @@
+"""Builds the English phrases that messages use for entities and their positions."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Description
+from edge_vla_reasoning.grounding.spatial import order_keys
+
+_VOWEL_SOUND = re.compile(r'"?(?:[aeiou][a-z]|[aefhilmnorsx]"|8)', re.IGNORECASE)
+_RELATION_WORDS = {"from": "in or on", "coloured_like": "of the colour of"}
+
+
+def joined(phrases: Sequence[str]) -> str:
+    """The phrases as a list: "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
+def indefinite(label: str) -> str:
+    """The label after "a" or "an"."""
+    return f"{'an' if _VOWEL_SOUND.match(label) else 'a'} {label}"
+
+
+def tally(labels: Sequence[str]) -> str:
+    """The labels with their counts, such as "2 red cubes and a fox card"."""
+    counts = Counter(labels).items()
+    return joined([f"{n} {_plural(label)}" if n > 1 else indefinite(label) for label, n in counts])
+
+
+def full_text(wanted: Description) -> str:
+    """A description's words together with its anchors and exclusions."""
+    text = wanted.text
+    for anchor in wanted.anchors:
+        relation = _RELATION_WORDS.get(anchor.relation, anchor.relation.replace("_", " "))
+        text += f" {relation} the {full_text(anchor.landmark)}"
+    return text + "".join(f", not {full_text(each)}" for each in wanted.excluded)
+
+
+def part_of_image(entity: Entity, scene: Scene) -> str:
+    """Which ninth of its camera's image the entity is in, such as "at the top left"."""
+    (x, y), image = entity.pixel, scene.view_of(entity).camera.intrinsics
+    column = ("left", "", "right")[min(2, max(0, 3 * x // image.width))]
+    row = ("top", "", "bottom")[min(2, max(0, 3 * y // image.height))]
+    return f"at the {f'{row} {column}'.strip() or 'centre'}"
+
+
+def whereabouts(entities: Sequence[Entity], scene: Scene) -> list[tuple[Entity, str]]:
+    """Two or more entities in order of position, each with words such as "2nd from the left"."""
+    across, down = (order_keys(order, entities, scene) for order in ("left", "top"))
+    sideways = min(np.diff(sorted(across))) >= min(3.0, *np.diff(sorted(down)))
+    first, last = ("on the left", "on the right") if sideways else ("at the top", "at the bottom")
+    ordinals = ({2: "2nd", 3: "3rd"}.get(rank, f"{rank}th") for rank in range(2, len(entities)))
+    inner = [f"{ordinal} from the {first.split()[-1]}" for ordinal in ordinals]
+    words = [first, *(["in the middle"] if len(inner) == 1 else inner), last]
+    order = np.argsort(across if sideways else down)
+    return [(entities[index], where) for index, where in zip(order, words, strict=True)]
+
+
+def _plural(label: str) -> str:
+    if label.endswith("s"):
+        return label
+    return label + ("es" if label.endswith(("x", "ch", "sh")) else "s")

@@ -1,0 +1,95 @@
+"""What grounding and task planning need from a recognition model.
+
+A recogniser judges only appearance: names, colours, shapes and print. Locations, sizes, counts and
+relations are measured by the `Grounder`, in the same way for every model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Protocol
+
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Colour, Description
+from edge_vla_reasoning.grounding.colours import colour_shares
+from edge_vla_reasoning.grounding.forms import solid_of
+
+
+@dataclass(frozen=True)
+class Matches:
+    """The entities whose appearance fits a description.
+
+    ``is_ranked`` says that the description's rankings are accounted for, and must not be applied
+    again. For example, "left" is no position on a card that reads "Left Bank".
+    """
+
+    entities: list[Entity]
+    is_ranked: bool = False
+
+
+class Recogniser(Protocol):
+    """A model's view of the entities, for one goal.
+
+    Only `match` has to be written. The defaults of the other methods use no model.
+    """
+
+    def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
+        """The entities whose appearance fits about as well as the best. Anchors are ignored."""
+
+    def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
+        """Whether the name fits one of these matches well, and not just barely."""
+        return True
+
+    def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
+        """Raise ``NOT_UNDERSTOOD`` if a word of the name says nothing about the entity found."""
+        return
+
+    def colours(self, entity: Entity) -> dict[Colour, float]:
+        """The share of the entity that each colour covers."""
+        return colour_shares(entity.picture, is_card=entity.is_flat)
+
+    def main_colour(self, entity: Entity) -> Colour:
+        shares = self.colours(entity)
+        return max(shares, key=shares.__getitem__)
+
+    def number(self, entity: Entity) -> Fraction | None:
+        """The number printed on the entity, if it can be read."""
+        return None
+
+    def category(self, entity: Entity) -> str:
+        """The entity's broad class, such as "food". It is "" for a plain solid, or if unknown."""
+        return ""
+
+    def is_open_vessel(self, entity: Entity) -> bool:
+        """Whether the entity looks like a cup, bowl or plate, even if depth shows no hollow."""
+        return False
+
+    def printed_classes(self, entity: Entity) -> list[str]:
+        """The colours, forms and singular nouns that are printed on a bin or a card."""
+        return []
+
+    def label(self, entity: Entity, *, plain: bool = False) -> str:
+        """What to call the entity in a message. ``plain`` prefers "yellow ball" to "sun"."""
+        return f"{self.main_colour(entity)} {solid_of(entity) or entity.kind.value}"
+
+
+class QueryRecogniser(Recogniser, Protocol):
+    """A recogniser that can also serve searches and questions about the scene."""
+
+    def labels(self, entities: Sequence[Entity]) -> list[str]:
+        """The model's name for each entity, such as "red cube"."""
+
+    def printed(self, entity: Entity) -> str:
+        """The text on the entity, or ""."""
+
+    def knows(self, noun: str) -> bool:
+        """Whether the model knows this noun as it is spelt."""
+        return False
+
+    def find_freely(self, words: str) -> list[Entity] | None:
+        """The matches for words that the interpreter could not read, or None if unsupported."""
+        return None
+
+    def answer_freely(self, question: str) -> tuple[str, list[Entity]] | None:
+        """The answer to a question that code cannot answer, and the entities that it is about."""
+        return None

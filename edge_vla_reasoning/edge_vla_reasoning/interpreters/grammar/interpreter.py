@@ -1,0 +1,61 @@
+"""The built-in interpreter, registered as ``grammar``."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.protocols.interpreter import WordMeaning
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.scene_query import SceneQuery
+from edge_vla_common.types.task import Description, Outcome, TaskSpec
+from edge_vla_reasoning.interpreters.grammar.open_ended import read_open_ended
+from edge_vla_reasoning.interpreters.grammar.parser import parse_answer, parse_instruction
+from edge_vla_reasoning.interpreters.grammar.queries import QueryReader
+from edge_vla_reasoning.interpreters.grammar.tokens import LANGUAGES, Tag, load_lexicon, tokens_of
+from edge_vla_reasoning.spelling import fold
+
+
+class GrammarInterpreter:
+    """An `Interpreter` for English, Spanish, German and French. Questions must be in English."""
+
+    def __init__(self) -> None:
+        parse_instruction("put 1 + 1 on it")  # Compiles the grammars, so that no goal waits for it.
+
+    def interpret(self, instruction: str, *, open_ended: bool = False) -> TaskSpec:
+        try:
+            if open_ended:
+                return read_open_ended(instruction)
+            return TaskSpec(commands=parse_instruction(instruction))
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.NOT_UNDERSTOOD:
+                return TaskSpec(outcome=Outcome.QUESTION, message=error.message)
+            refusal = TaskSpec(outcome=Outcome.REFUSED, message=error.message)
+            if error.code is ErrorCode.PROHIBITED:
+                return replace(refusal, forbids="whole" if _only_forbids(instruction) else "part")
+            return refusal
+
+    def read_noun_phrase(self, words: str) -> Description | None:
+        return parse_answer(words)
+
+    def read_query(
+        self, kind: QueryKind, words: str, is_known_noun: Callable[[str], bool]
+    ) -> SceneQuery:
+        return QueryReader(is_known_noun).read(kind, words)
+
+    def look_up(self, word: str) -> WordMeaning:
+        tags = {each: load_lexicon(each).entries.get((fold(word),), {}) for each in LANGUAGES}
+        return WordMeaning(
+            colour=tags["en"].get(Tag.COLOUR),
+            form=tags["en"].get(Tag.FORM, ""),
+            is_generic_noun=any(Tag.CATEGORY in each or Tag.FORM in each for each in tags.values()),
+        )
+
+
+def _only_forbids(instruction: str) -> bool:
+    """Whether the instruction is a single English clause that starts with a word like "don't"."""
+    tokens = tokens_of(instruction)
+    while tokens and tokens[0].has(Tag.COURTESY, Tag.OPENER, Tag.COMMA):
+        tokens.pop(0)
+    joins = (Tag.COMMA, Tag.FULL_STOP, Tag.AND, Tag.THEN)
+    continues = any(each.has(*joins) or each.text.lower() == "but" for each in tokens[:-1])
+    return bool(tokens) and tokens[0].has(Tag.NEVER) and not continues

@@ -1,0 +1,207 @@
+"""Reads searches and questions about the scene into a `SceneQuery`."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
+from edge_vla_common.types.task import Description
+from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
+from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
+from edge_vla_reasoning.interpreters.grammar.question_forms import QuestionParts, split_question
+from edge_vla_reasoning.interpreters.grammar.tokens import (
+    LANGUAGES,
+    Tag,
+    join_tokens,
+    load_lexicon,
+    tokens_of,
+)
+
+_PLURAL_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"))
+_QUOTATION_OR_WORD = re.compile(r""""[^"]*"|[A-Za-z]{4,}""")
+_IMAGE_HALF = re.compile(
+    r"(?:on|at|in|to) the (left|right|top|bottom)(?: hand)?(?: side| half)?"
+    r"(?: of the (?:table|image))?"
+)
+_COMPARISON = re.compile(r"(\w+) than (.+)")
+_SHOWING = re.compile(r"(show|say|read|ha)(?:s|ve)? (.+)")
+_STARTS_PREDICATE = (Tag.LINK, Tag.DET, Tag.COLOUR, Tag.EXTREME, Tag.PROPERTY, Tag.COMPARE)
+_NEVER_ENDS_SUBJECT = (Tag.DET, Tag.LINK, Tag.COLOUR, Tag.EXTREME)
+
+
+class _UnreadableError(Exception):
+    """The grammar cannot parse a part of the query."""
+
+
+class QueryReader:
+    """Parses the parts of a query with the grammar of instructions."""
+
+    def __init__(self, is_known_noun: Callable[[str], bool]) -> None:
+        self._is_known_noun = is_known_noun
+
+    def read(self, kind: QueryKind, words: str) -> SceneQuery:
+        query = SceneQuery(is_order=_is_order(words))
+        with suppress(_UnreadableError):
+            if kind is QueryKind.FIND and not query.is_order:
+                query = SceneQuery(Asks.MATCHES, (QueryReading(self._noun_phrase(words)),))
+            elif kind is QueryKind.ANSWER and (parts := split_question(words)):
+                query = replace(query, asks=parts.asks)
+                query = replace(query, readings=self._readings(parts))
+        return query
+
+    def _readings(self, parts: QuestionParts) -> tuple[QueryReading, ...]:
+        if parts.asks in (Asks.TRUTH, Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
+            # In an order, "the ball out of the bin" is in the bin. In a question, it is not.
+            tokens = tokens_of(f"{parts.subject} {parts.predicate}")
+            if any(each.link == "from" and each.text.lower() != "from" for each in tokens):
+                raise _UnreadableError
+        if parts.asks is Asks.TRUTH:
+            return tuple(self._statements(parts.subject))
+        predicate = self._predicate(parts.predicate)
+        if parts.asks is Asks.IDENTITY and not parts.subject:
+            predicate = self._without_subject(predicate)
+        subject, other = self._noun_phrase(parts.subject), self._noun_phrase(parts.other)
+        return (QueryReading(subject, predicate, other),)
+
+    def _statements(self, words: str) -> Iterator[QueryReading]:
+        """Every way to split the words of a yes-or-no question into subject and predicate."""
+        tokens = tokens_of(words)
+        for cut, token in enumerate(tokens[1:], 1):
+            before = tokens[cut - 1]
+            if before.has(*_NEVER_ENDS_SUBJECT) or (before.has(Tag.EVERY) and token.has(Tag.DET)):
+                continue
+            if token.has(*_STARTS_PREDICATE) or cut == len(tokens) - 1:
+                with suppress(_UnreadableError):
+                    subject = self._noun_phrase(join_tokens(tokens[:cut]))
+                    yield QueryReading(subject, self._predicate(join_tokens(tokens[cut:])))
+
+    def _predicate(self, words: str) -> Predicate:
+        # The lexicon reads "closer to" as "near", which suits only orders.
+        plain = re.sub(r"(?i)^closer to\b", "closest to", words)
+        lower = plain.lower()
+        if lower in ("", "on the table"):
+            return Predicate(words)
+        if half := _IMAGE_HALF.fullmatch(lower):
+            side: Any = half[1]
+            return Predicate(words, image_half=side)
+        if lower in ("empty", "free", "clear"):
+            return Predicate(words, is_empty=True)
+        if (comparison := _COMPARISON.fullmatch(lower)) and not comparison[2][0].isdigit():
+            if not any(each.has(Tag.EXTREME) for each in tokens_of(comparison[1])[:1]):
+                raise _UnreadableError
+            ranking = self._description(f"the {comparison[1]} thing")
+            return Predicate(words, ranking, rival=self._noun_phrase(comparison[2]))
+        if showing := _SHOWING.fullmatch(lower):
+            start = (
+                "the thing that says" if showing[1] in ("say", "read") else "the card that shows"
+            )
+            return Predicate(words, self._description(f"{start} {showing[2]}"))
+        if not (tokens := tokens_of(plain)):
+            raise _UnreadableError
+        is_noun_phrase = tokens[0].has(Tag.DET) or bool(tokens[0].link)
+        wanted = self._description(plain if is_noun_phrase else f"the {plain} thing")
+        # No picture shows what is "heavy" or "the oldest", but a model would still pick something.
+        is_superlative = wanted.name.endswith("est") and not self._is_known_noun(wanted.name)
+        if wanted.name and (is_superlative or not is_noun_phrase):
+            raise _UnreadableError
+        return Predicate(words, wanted)
+
+    def _without_subject(self, predicate: Predicate) -> Predicate:
+        """Complete the predicate of "what is ...?" with how to reply if nothing matches it."""
+        first, *rest = tokens_of(predicate.words)
+        if first.has(Tag.DET):
+            wanted = self._description(predicate.words)
+            if wanted.rankings or wanted.anchors or wanted.colours:
+                return predicate
+            if not wanted.has_noun:
+                raise _UnreadableError
+            return replace(predicate, needs_match=True)
+        if first.link and rest:
+            predicate = replace(predicate, preposition=first.text)
+            if not (rest[-1].has(Tag.SIDE, Tag.SIDE_NOUN) or "between" in first.text.lower()):
+                with suppress(_UnreadableError):
+                    return replace(predicate, landmark=self._noun_phrase(join_tokens(rest)))
+        return predicate
+
+    def _noun_phrase(self, words: str) -> NounPhrase:
+        return NounPhrase(words, self._description(words) if words else None)
+
+    def _description(self, typed: str) -> Description:
+        count, words = self._take_count(typed.strip())
+        words = _QUOTATION_OR_WORD.sub(lambda word: self._singular(word.group()), words)
+        if not (tokens := tokens_of(words)):
+            raise _UnreadableError
+        if tokens[0].link and len(tokens) > 1:
+            wordings = [f"the thing {words}"]
+        elif tokens[0].has(Tag.ANSWER, Tag.OPENER, Tag.HALT, *VERBS):  # "Robot", "stop sign".
+            wordings = [f"the {words}"]
+        else:
+            wordings = [words, f"the {words}"]
+        wanted = next(filter(None, map(parse_answer, wordings)), None)
+        if wanted is None or wanted.ordinal:
+            raise _UnreadableError
+        wanted = _read_strictly(wanted, says_below="below" in typed.lower())
+        return replace(wanted, count=count, several=True) if count else wanted
+
+    def _take_count(self, words: str) -> tuple[int, str]:
+        """Split the count off "two cards". In "the two card", the number is printed on a card."""
+        tokens = tokens_of(words)
+        if tokens and tokens[0].has(Tag.DET):
+            tokens = tokens[1:]
+        head = list(takewhile(lambda token: not token.link, tokens))
+        numbers = [token.tags.get(Tag.NUMBER, "") for token in head]
+        is_count = len(head) > 1 and numbers[0].isdigit() and not any(numbers[1:])
+        if is_count and self._known_stem(head[-1].text):
+            return int(numbers[0]), join_tokens(tokens[1:])
+        return 0, words
+
+    def _singular(self, word: str) -> str:
+        """The singular of a known noun, which the model recognises better. Other words stay."""
+        return word if self._is_known(word.lower()) else self._known_stem(word) or word
+
+    def _known_stem(self, word: str) -> str:
+        """The known noun of which the word is the plural, or ""."""
+        word = word.lower()
+        stems = (word.removesuffix(old) + new for old, new in _PLURAL_ENDINGS if word.endswith(old))
+        return next(filter(self._is_known, stems), "")
+
+    def _is_known(self, noun: str) -> bool:
+        return (noun,) in load_lexicon("en").entries or self._is_known_noun(noun)
+
+
+def _read_strictly(wanted: Description, *, says_below: bool) -> Description:
+    """Apply two distinctions that only queries make, to a description and those nested in it.
+
+    An "object" is not a card. "Under" means supporting, whereas "below" may be lower in the image.
+    """
+
+    def nested(each: Description) -> Description:
+        return _read_strictly(each, says_below=says_below)
+
+    anchors = tuple(
+        replace(
+            each,
+            relation="under" if each.relation == "below" and not says_below else each.relation,
+            landmark=nested(each.landmark),
+            second_landmark=each.second_landmark and nested(each.second_landmark),
+        )
+        for each in wanted.anchors
+    )
+    is_raised = not wanted.has_noun and bool(re.search(r"\bobjects?\b", wanted.text.lower()))
+    excluded = tuple(map(nested, wanted.excluded))
+    return replace(wanted, anchors=anchors, excluded=excluded, is_raised=is_raised)
+
+
+def _is_order(words: str) -> bool:
+    """Whether the words start like "move the ...", in any language. "Plant pot" does not."""
+    for language in LANGUAGES:
+        tokens = [t for t in tokens_of(words, language) if not t.has(Tag.COURTESY, Tag.OPENER)]
+        if len(tokens) > 1 and tokens[0].has(*VERBS, Tag.UNSUPPORTED, Tag.NEVER):
+            verb, following = tokens[:2]
+            if verb.has(Tag.MOVE_IT) or following.has(Tag.DET, Tag.IT, Tag.EVERY, Tag.COLOUR):
+                return True
+    return False

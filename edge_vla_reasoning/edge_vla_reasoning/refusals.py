@@ -1,0 +1,24 @@
+"""The errors with which the reasoning node declines an instruction."""
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+
+
+def not_understood(problem: str) -> EdgeVlaError:
+    """A request to reword the instruction. ``problem`` is a whole sentence."""
+    return EdgeVlaError(
+        ErrorCode.NOT_UNDERSTOOD,
+        f'{problem} Could you say it another way, as in "put the cube on the mat"?',
+    )
+
+
+def unsupported(message: str) -> EdgeVlaError:
+    """A refusal of something that the robot cannot do."""
+    return EdgeVlaError(ErrorCode.UNSUPPORTED, message)
+
+
+def prohibited(reason: str) -> EdgeVlaError:
+    """A refusal to act on a prohibition. ``reason`` is a clause with no full stop."""
+    return EdgeVlaError(
+        ErrorCode.PROHIBITED,
+        f"{reason}, so I do nothing. To have something moved, say only what to move and where.",
+    )

@@ -1,0 +1,371 @@
+"""Plans the steps of one command, in the scene as it is when the command starts or continues."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.stacking import carrier_of, covers_of, stack_under
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.task import Arrangement, Command, Description, Reading
+from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver, Slot
+from edge_vla_reasoning.grounding.spatial import is_related
+from edge_vla_reasoning.refusals import not_understood, prohibited, unsupported
+from edge_vla_reasoning.task_planning import arrangements, sorting
+from edge_vla_reasoning.task_planning.arrangements import Move
+from edge_vla_reasoning.task_planning.validation import cannot_hold_several, cannot_lift_card
+
+
+@dataclass(frozen=True)
+class CommandPlan:
+    """The steps of one command.
+
+    Attributes:
+        steps: The steps that are left to take.
+        it: The entities that "it" or "them" stands for afterwards.
+        satisfied_step: If no step is left, one whose goal already holds, for the agent to verify.
+        in_any_order: No step depends on another.
+        omissions: A sentence for each member of a set that cannot be placed.
+    """
+
+    steps: list[Step]
+    it: tuple[int, ...]
+    satisfied_step: Step | None = None
+    in_any_order: bool = False
+    omissions: list[str] = field(default_factory=list)
+
+
+class CommandPlanner:
+    """Resolves one command's phrases and chooses its moves. ``index`` is the command's position."""
+
+    def __init__(self, resolver: ReferenceResolver, command: Command, index: int) -> None:
+        self._resolver, self._command, self._index = resolver, command, index
+        self._scene, self._recogniser = resolver.scene, resolver.recogniser
+        self._phrases: dict[int, Description] = {}  # The phrase that named each entity.
+        self._omissions: list[str] = []
+
+    def plan(self, chosen: Sequence[int]) -> tuple[int, CommandPlan]:
+        """The index of the reading that the scene supports, and its plan.
+
+        ``chosen`` holds that index if the command was planned before, and is otherwise empty.
+        """
+        if arrangement := self._command.arrangement:
+            return 0, self._plan_arrangement(arrangement)
+        readings = self._command.readings
+        # Readings that lead to the same moves count as one.
+        plans: dict[tuple[tuple[int, Relation | None, int], ...], tuple[int, CommandPlan]] = {}
+        errors = []
+        for number in chosen or range(len(readings)):
+            self._omissions = []
+            try:
+                plan = self._plan_reading(readings[number], number)
+            except EdgeVlaError as error:
+                if error.code not in (ErrorCode.NOT_FOUND, ErrorCode.UNSUPPORTED):
+                    raise
+                errors.append(error)
+            else:
+                steps = plan.steps or filter(None, [plan.satisfied_step])
+                plans[tuple((s.object_id, s.relation, s.target_id) for s in steps)] = number, plan
+        # Prefer a target that an earlier command placed: "... next to the cube on the mat".
+        placed = {step.object_id for step in self._resolver.history.steps}
+        plans = {key: each for key, each in plans.items() if key and key[0][2] in placed} or plans
+        if len(plans) > 1:
+            targets = (readings[number].target for number, _ in plans.values())
+            listed = " or ".join(f'"{each.text}"' for each in targets if each)
+            raise not_understood(f"I cannot tell whether the target is {listed}.")
+        if not plans:
+            raise errors[0]
+        return next(iter(plans.values()))
+
+    def _plan_reading(self, reading: Reading, number: int) -> CommandPlan:
+        command, wanted, slot = self._command, reading.object, Slot(self._index, number, "object")
+        found = self._candidates(wanted, slot, to_lift=command.task is not Task.POINT)
+        destination, target_slot = reading.target, Slot(self._index, number, "target")
+        if destination and not _goes_by_colour(destination):
+            # Report a missing target before asking any question about the object.
+            targets = self._resolver.target_candidates(reading.relation, destination, target_slot)
+            if len(targets) == 1 and reading.relation != "place_of":
+                found = [entity for entity in found if entity is not targets[0]] or found
+        things = self._bind(wanted, found, slot)
+        ids = tuple(each.id for each in things)
+        if command.task is not Task.PLACE:
+            if len(things) > 1 and command.task is Task.PICK:
+                raise cannot_hold_several()
+            return CommandPlan([self._step(command.task, each) for each in things], ids)
+        is_set = wanted.several or len(things) > 1
+        moves = []
+        for thing in arrangements.top_first(things, self._scene):
+            try:
+                moves.append(self._move(thing, reading, number))
+            except NoMatchError as error:
+                if not (is_set and destination and _goes_by_colour(destination)):
+                    raise
+                self._omissions.append(self._no_place(thing, f"no {error.wanted.text}"))
+        if not is_set:
+            self._refuse_needless(wanted, moves[0])
+            return CommandPlan([self._place(moves[0])], ids)
+        is_one_stack = wanted.is_stack and things == stack_under(things[-1], self._scene)
+        if is_one_stack and moves[0].relation is Relation.ON:
+            return self._towers([things], moves[0].target)
+        if base := _common_small_base(moves):
+            return self._towers([arrangements.steadiest_order(things, base, self._scene)], base)
+        return self._plan_of(moves, ids, in_any_order=True)
+
+    def _candidates(self, wanted: Description, slot: Slot, *, to_lift: bool = True) -> list[Entity]:
+        found = self._resolver.candidates(wanted, slot, to_lift=to_lift)
+        if to_lift and found and all(entity.is_flat for entity in found):
+            raise cannot_lift_card(wanted.text)
+        return found
+
+    def _bind(self, wanted: Description, found: Sequence[Entity], slot: Slot) -> list[Entity]:
+        """Bind a slot to its entities. As an object, "the stack" stands for all of its layers."""
+        things = self._resolver.bind(wanted, found, slot)
+        if wanted.is_stack and slot.role == "object" and self._command.task is not Task.POINT:
+            return list(dict.fromkeys(e for top in things for e in stack_under(top, self._scene)))
+        for each in things:
+            self._recogniser.check_words(wanted, each, may_hold_verb=self._command.is_terse)
+            self._phrases[each.id] = wanted
+        return things
+
+    def _refuse_needless(self, wanted: Description, move: Move) -> None:
+        """Refuse to set aside a thing that is on the bare table, or to move one that must stay."""
+        is_untouched = move.thing in self._resolver.history.initial_scene.entities
+        is_only_command = len(self._resolver.commands) == 1
+        if move.is_in_place and move.thing.visible_fraction and is_untouched and is_only_command:
+            raise unsupported(
+                f'"{wanted.text}" lies on the bare table already. Say where it should go.'
+            )
+        if (
+            self._command.unless_there
+            and move.target
+            and is_related(move.thing, move.relation.value, move.target, self._scene)
+        ):
+            raise prohibited(f'"{wanted.text}" is there already and is to be left')
+
+    def _move(self, thing: Entity, reading: Reading, number: int) -> Move:
+        """The move of one entity under a reading. This resolves the target."""
+        wanted, slot = reading.target, Slot(self._index, number, "target")
+        if wanted is None:
+            is_free = self._scene.find(thing.support_id) is None
+            stays = is_free and (reading.relation != "away" or not thing.visible_fraction)
+            return Move(thing, Relation.ASIDE) if stays else arrangements.aside(thing)
+        for anchor in (each for each in wanted.anchors if each.relation == "coloured_like"):
+            if thing in self._resolver.grounder.select(anchor.landmark, self._scene.entities):
+                wanted = replace(wanted, anchors=(), matching=True)
+        if wanted.matching:
+            colour = self._recogniser.main_colour(thing)
+            noun = " ".join(word for word in wanted.text.split() if word.lower() != "matching")
+            wanted = replace(wanted, colours=(colour,), text=f"{colour} {noun}")
+            slot = Slot(self._index, number, f"target of {thing.id}")
+        found = self._resolver.target_candidates(reading.relation, wanted, slot)
+        if reading.relation == "place_of":
+            return self._to_former_place(
+                thing, wanted, self._resolver.bind_one(wanted, found, slot)
+            )
+        if not (targets := [each for each in found if each is not thing]):
+            if wanted.matching:
+                raise self._resolver.not_found(wanted)
+            raise unsupported(
+                f'"{reading.object.text}" and "{wanted.text}" are the same thing. '
+                "Name another as the target."
+            )
+        if not wanted.has_noun and wanted.noun_omitted:  # "Put the red cube on the green one".
+            targets = [e for e in targets if solid_of(e) == solid_of(thing) != ""] or targets
+        target = self._resolver.bind_one(wanted, targets, slot)
+        self._recogniser.check_words(wanted, target, may_hold_verb=False)
+        self._phrases[target.id] = wanted
+        return Move(thing, self._relation(reading.relation, wanted, target), target)
+
+    def _to_former_place(self, thing: Entity, wanted: Description, target: Entity) -> Move:
+        was = self._resolver.history.initial_scene.find(target.id)
+        if was is None or all(step.object_id != target.id for step in self._resolver.history.steps):
+            raise unsupported(
+                f'I know where "{wanted.text}" stood only if the same instruction moves it first.'
+            )
+        self._phrases[target.id] = wanted
+        return Move(thing, Relation.AT_PLACE_OF, target, arrangements.spot_of(was))
+
+    def _relation(self, relation: str, wanted: Description, target: Entity) -> Relation:
+        """The step's relation. A hollow target takes things in it, whatever the preposition."""
+        if relation not in ("to", "on", "above", "in"):
+            return Relation(relation)
+        if target.is_hollow:
+            return Relation.IN
+        if relation != "in" or target.is_flat:
+            return Relation.ON
+        if not self._recogniser.is_open_vessel(target) and wanted.form != "container":
+            raise unsupported(
+                f'I see no opening in "{wanted.text}". I can put things on it or next to it.'
+            )
+        return Relation.IN
+
+    def _plan_arrangement(self, arrangement: Arrangement) -> CommandPlan:
+        places: list[Entity] = []
+        for number, wanted in enumerate(arrangement.places):
+            slot = Slot(self._index, number, "target")
+            found = self._resolver.target_candidates(
+                "to" if arrangement.kind == "sort" else "on", wanted, slot
+            )
+            if arrangement.kind == "sort":
+                found = [each for each in found if not each.is_solid] or found
+            elif not wanted.has_noun:  # "The red one".
+                found = [each for each in found if each.is_solid] or found
+            places += self._bind(wanted, found, slot)
+        groups: list[list[Entity]] = []
+        # Resolve single things first, so that a set such as "the cubes" leaves them out.
+        for number, wanted in sorted(
+            enumerate(arrangement.things), key=lambda each: each[1].several
+        ):
+            slot, taken = Slot(self._index, number, "object"), [*places, *chain(*groups)]
+            found = self._candidates(wanted, slot)
+            if wanted.count == len(found):  # "The three cubes" include the one at the bottom.
+                wanted = replace(wanted, count=0)
+            found = [each for each in found if each not in taken]
+            found = [each for each in found if each.is_solid] or found
+            if not found and not wanted.several:
+                raise unsupported(f'"{wanted.text}" is named twice. Name different things.')
+            groups.append(self._bind(wanted, found, slot))
+        numbers = sorted(range(len(groups)), key=lambda number: arrangement.things[number].several)
+        groups = [groups[numbers.index(number)] for number in range(len(groups))]
+        things = [each for group in groups for each in group]
+        ids = tuple(each.id for each in things)
+        if arrangement.kind == "swap":
+            if len(things) != 2:
+                raise unsupported(f"That makes {len(things)} things, and a swap takes two.")
+            return self._plan_of(arrangements.swapping(things[0], things[1], self._scene), ids)
+        if arrangement.kind == "unstack":
+            stacked = {e for each in things for e in (each, *covers_of(each, self._scene))}
+            upper = [e for e in self._scene.entities if e in stacked and carrier_of(e, self._scene)]
+            moves = map(arrangements.aside, arrangements.top_first(upper, self._scene))
+            return self._plan_of(list(moves), ids, in_any_order=True)
+        if arrangement.kind == "sort":
+            return self._plan_of(self._sorting(arrangement, things, places), ids, in_any_order=True)
+        return self._stacks(arrangement, groups, next(iter(places), None))
+
+    def _stacks(
+        self, arrangement: Arrangement, groups: list[list[Entity]], base: Entity | None
+    ) -> CommandPlan:
+        """The plan for one stack, or one per class. ``groups`` has each phrase's entities."""
+        things = [each for group in groups for each in group]
+        if arrangement.by:
+            if base:
+                raise unsupported("Several stacks cannot stand on one thing. Leave that out.")
+            classes = sorting.classify(things, arrangement.by, self._recogniser).values()
+            return self._towers(
+                [arrangements.steadiest_order(c, None, self._scene) for c in classes]
+            )
+        if len(things) + bool(base) < 2:
+            raise unsupported("A stack takes two things or more, and I see only one.")
+        if arrangement.order in ("size", "inverted"):
+            layers = arrangements.by_size(things)[:: -1 if arrangement.order == "inverted" else 1]
+        else:
+            layers = []
+            for group in groups:
+                below = layers[-1] if layers else base
+                layers += arrangements.steadiest_order(group, below, self._scene)
+            if len(groups) > 1 and not arrangement.order:
+                layers.sort(key=lambda each: solid_of(each) == "ball")
+        return self._towers([layers], base)
+
+    def _towers(
+        self, towers: Sequence[Sequence[Entity]], base: Entity | None = None
+    ) -> CommandPlan:
+        """The plan that builds each tower, whose entities are listed from the bottom up."""
+        moves: list[Move] = []
+        satisfied_step, tops = None, []
+        for tower in towers:
+            layers = [base, *tower] if base else list(tower)
+            if ball := next((each for each in layers[:-1] if solid_of(each) == "ball"), None):
+                raise unsupported(
+                    f'Nothing would stay on "{self._name(ball)}". Only the top can be a ball.'
+                )
+            moves += arrangements.stacking(layers, self._scene)
+            tops += [each.id for each in layers[-1:]]
+            if len(layers) > 1:
+                satisfied_step = self._place(arrangements.upon(layers[-1], layers[-2]))
+        return CommandPlan([self._place(each) for each in moves], tuple(tops), satisfied_step)
+
+    def _sorting(
+        self, arrangement: Arrangement, things: list[Entity], named: list[Entity]
+    ) -> list[Move]:
+        """The moves that sort things into ``named`` places, any suitable ones, or groups."""
+        places = named or [
+            each for each in self._scene.entities if not each.is_solid and not arrangement.in_groups
+        ]
+        # Containers come before cards of the same colour.
+        places.sort(key=lambda each: each.is_flat)
+        by = arrangement.by or sorting.infer_criterion(things, places, self._recogniser)
+        classes: Mapping[str, Sequence[Entity]] = sorting.classify(things, by, self._recogniser)
+        homes = sorting.assign(
+            classes, places, by, self._scene, self._recogniser, named=bool(named)
+        )
+        # If only one of several classes has a card of its colour, that is a coincidence.
+        on_cards = all(each.is_flat for each in homes.values())
+        if not named and on_cards and len(homes) < min(2, len(classes)):
+            return [
+                m for each in classes.values() for m in arrangements.gathering(each, self._scene)
+            ]
+        moves = []
+        for thing in arrangements.top_first(things, self._scene):
+            name = next(name for name, members in classes.items() if thing in members)
+            if name in homes:
+                moves.append(arrangements.upon(thing, homes[name]))
+            else:
+                self._omissions.append(self._no_place(thing, f"no place for its {by}"))
+        return moves
+
+    def _no_place(self, thing: Entity, lack: str) -> str:
+        return f'I see {lack}, so "{self._name(thing)}" stays where it is.'
+
+    def _plan_of(
+        self, moves: list[Move], it: tuple[int, ...], in_any_order: bool = False
+    ) -> CommandPlan:
+        """The plan that makes the moves, less those that are already done."""
+
+        def is_done(move: Move) -> bool:
+            return (move.is_in_place and move.thing.visible_fraction > 0) or (
+                in_any_order and arrangements.is_done(move, self._scene)
+            )
+
+        steps = [self._place(each) for each in moves if not is_done(each)]
+        satisfied_step = self._place(moves[0]) if moves else None
+        return CommandPlan(steps, it, satisfied_step, in_any_order, self._omissions)
+
+    def _name(self, entity: Entity) -> str:
+        """The user's words for the entity if they name just that one, or else its label."""
+        wanted = self._phrases.get(entity.id)
+        if wanted is None or wanted.pronoun or wanted.several or wanted.matching:
+            return self._recogniser.label(entity, plain=True)
+        return wanted.text
+
+    def _step(self, task: Task, thing: Entity) -> Step:
+        return Step(
+            task=task, object_id=thing.id, object_px=thing.pixel, object_name=self._name(thing)
+        )
+
+    def _place(self, move: Move) -> Step:
+        step = replace(
+            self._step(Task.PLACE, move.thing), relation=move.relation, spot_m=move.spot_m
+        )
+        if (target := move.target) is None:
+            return step
+        return replace(
+            step, target_id=target.id, target_px=target.pixel, target_name=self._name(target)
+        )
+
+
+def _goes_by_colour(wanted: Description) -> bool:
+    return wanted.matching or any(each.relation == "coloured_like" for each in wanted.anchors)
+
+
+def _common_small_base(moves: Sequence[Move]) -> Entity | None:
+    """The moves' common target, if its top is so small that the things must be stacked on it."""
+    if len(moves) < 2 or {(m.relation, m.target) for m in moves} != {
+        (Relation.ON, moves[0].target)
+    }:
+        return None
+    base, widest_m = moves[0].target, max(float(each.thing.size_m[:2].max()) for each in moves)
+    is_small = base and base.is_solid and base.size_m[:2].max() < 2.5 * widest_m
+    return base if is_small else None

@@ -1,0 +1,88 @@
+"""Counts and relations in answers, over things whose colours and forms need no model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from embedded_tables import solid, table
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_reasoning.dialogue import DialogueManager
+from edge_vla_reasoning.grounding.forms import fits_form
+from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
+from edge_vla_reasoning.interpreters import load_interpreter
+
+RED, BLUE, GREEN, YELLOW, BIN = range(1, 6)
+
+
+class ShapeAndColourRecogniser(QueryRecogniser):
+    def match(self, wanted, among, scene):
+        if wanted.name and not wanted.only_form:
+            return Matches([])
+        shaped = [each for each in among if not wanted.form or fits_form(each, wanted.form)]
+        return Matches(
+            [e for e in shaped if not wanted.colours or self.main_colour(e) in wanted.colours]
+        )
+
+    def labels(self, entities):
+        return [self.label(each) for each in entities]
+
+
+def ask(question):
+    """Three cubes stand in a row with a bin, in whose middle lies a low yellow one."""
+    cubes = [solid("box", colour, (0.03,) * 3) for colour in ("red", "blue", "green", "yellow")]
+    scene = table(*cubes, solid("bin", "dimgrey", (0.14, 0.14, 0.05)))
+    cube, bin_m = scene.entity(YELLOW), scene.entity(BIN).center_m
+    shift_m = np.append((bin_m - cube.center_m)[:2], 0.004)
+    inside = replace(
+        cube,
+        center_m=cube.center_m + shift_m,
+        footprint_m=cube.footprint_m + shift_m[:2],
+        points_m=cube.points_m + shift_m,
+        support_id=BIN,
+    )
+    scene = replace(scene, entities=tuple(inside if e is cube else e for e in scene.entities))
+    dialogue = DialogueManager(load_interpreter(), question_lifetime_s=60)
+    return dialogue.query(QueryKind.ANSWER, question, scene, "", ShapeAndColourRecogniser()).text
+
+
+@pytest.mark.parametrize(
+    ("question", "start"),
+    [
+        ("are there four cubes?", "Yes"),
+        ("are there five cubes?", "I count 4"),
+        ("are there 2 red cubes?", "I count 1"),
+        ("are there no cubes?", "I count 4"),
+        ("is there only one cube?", "I count 4"),
+        ("are there more than five cubes?", "I count 4"),
+        ("are all the cubes red?", "Only 1 of 4"),
+        ("is everything red?", "Only 1 of 5"),
+        ("which is closer to the bin, the red cube or the blue cube?", "The blue cube"),
+        ("is the yellow cube in the bin?", "Yes"),
+        ("what is on the yellow cube?", "Nothing"),
+        ("what is the bin on?", "The grey container is on the table"),
+        ("how many cubes are left in the bin?", "I count 1"),
+        ("how many different colours are there?", "I count 5"),
+        ("what colors do you see on the table?", "I count 5"),
+        ("how many colours do the cubes have?", "I count 4"),
+    ],
+)
+def test_counts_and_relations(question, start):
+    assert ask(question).startswith(start)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "is the yellow cube out of the bin?",
+        "how many cubes are out of the bin?",
+        'what is ""',
+        "how many kinds of things are there?",
+        "how many colours are in the bin?",
+    ],
+)
+def test_what_would_be_misread_is_not_answered(question):
+    with pytest.raises(EdgeVlaError) as caught:
+        ask(question)
+    assert caught.value.code is ErrorCode.NOT_UNDERSTOOD
