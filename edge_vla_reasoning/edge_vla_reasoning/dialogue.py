@@ -15,8 +15,8 @@ from edge_vla_common.types.queries import Answer, QueryKind
 from edge_vla_common.types.scene import Scene
 from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.conversations import Conversations, DialogueState
+from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.clarification import PendingQuestion, WhichOneError
-from edge_vla_reasoning.grounding.queries.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.recogniser import QueryRecogniser, Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion
 from edge_vla_reasoning.refusals import not_understood

@@ -23,11 +23,11 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene import Picture
 from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
-from edge_vla_reasoning.backends.consultation import Consultation, read_schema
+from edge_vla_reasoning.backends.consultation import read_schema
 from edge_vla_reasoning.backends.engines.engine import Part
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_reasoning.reasoner import ModelReplyError
+from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 from edge_vla_reasoning.worker import ReasonerWorker
 
 

@@ -1,14 +1,41 @@
 """The `Reasoner` protocol, through which the reasoning node uses either kind of model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.consultation import Consultation
+
+MAX_PICTURES = 32
+MAX_CHARACTERS = 20_000
+MAX_TOKENS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Consultation:
+    """A message of texts and RGB pictures, in order. ``max_tokens`` of 0 uses the node's limit."""
+
+    parts: Sequence[str | Picture]
+    schema: dict[str, Any] | None = None
+    max_tokens: int = 0
+
+    def __post_init__(self) -> None:
+        texts = [part for part in self.parts if isinstance(part, str)]
+        pictures = [part for part in self.parts if not isinstance(part, str)]
+        if not "".join(texts).strip():
+            raise InputError("The message for the model has no text.")
+        if len(pictures) > MAX_PICTURES or sum(map(len, texts)) > MAX_CHARACTERS:
+            raise InputError(
+                f"A message may have {MAX_PICTURES} pictures and {MAX_CHARACTERS} characters."
+            )
+        if any(each.ndim != 3 or each.shape[2] != 3 or not each.size for each in pictures):
+            raise InputError("The model takes RGB pictures of at least one pixel.")
+        if not 0 <= self.max_tokens <= MAX_TOKENS:
+            raise InputError(f"A reply may have at most {MAX_TOKENS} tokens.")
 
 
 class ModelReplyError(EdgeVlaError):

@@ -17,9 +17,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.consultation import Consultation
-from edge_vla_reasoning.backends.embedding import check_items
-from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_reasoning.backends.embedded.embedding import check_items
+from edge_vla_reasoning.reasoner import Consultation, Reasoner
 
 _POLL_S = 0.05  # How often a waiting goal checks for cancellation.
 _CLOSE_S = 3.0

@@ -12,11 +12,11 @@ from embedded_tables import card, solid, table
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
-from edge_vla_reasoning.backends.consultation import Consultation
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
 from edge_vla_reasoning.interpreters import load_interpreter
+from edge_vla_reasoning.reasoner import Consultation
 
 FOUR, NINE, K, NAME, STAR, RED, BLUE, BALL, SMALL_RED, BIN = range(1, 11)
 

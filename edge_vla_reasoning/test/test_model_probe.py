@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from vlm_mock_server import MockServer
 
-from edge_vla_reasoning.backends.probe import INSTRUCTION, probe_model
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.backends.weights import local_weights
 from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.probe import INSTRUCTION, probe_model
 
 
 def sighted(color=(0, 128, 0), scale=1.0):

@@ -11,11 +11,11 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import Naming, QueryKind
 from edge_vla_common.types.scene import EntityKind
-from edge_vla_reasoning.backends.consultation import Consultation
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER
 from edge_vla_reasoning.factory import create_reasoner
 from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.reasoner import Consultation
 
 PROFILE = "qwen2.5-vl-3b-vllm"
 SCENE = draw_scene(

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.importorskip("edge_vla_reasoning.backends.probe")
+pytest.importorskip("edge_vla_reasoning.probe")
 
 from edge_vla_tools.cli import diagnosis
 from edge_vla_tools.cli.main import main

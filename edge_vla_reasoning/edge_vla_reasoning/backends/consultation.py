@@ -1,45 +1,17 @@
 """Sends a message of text and pictures to a generative model, for the ``Consult`` action."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import InputError
-from edge_vla_reasoning.backends.engines.engine import Deadline, Engine, Part, Request
+from edge_vla_reasoning.backends.engines.engine import Deadline, Engine, Request
 from edge_vla_reasoning.backends.generative.settings import GenerativeSettings
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.profile import Vision
-
-MAX_PICTURES = 32
-MAX_CHARACTERS = 20_000
-MAX_TOKENS = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Consultation:
-    """A message of texts and RGB pictures, in order. ``max_tokens`` of 0 uses the node's limit."""
-
-    parts: Sequence[Part]
-    schema: dict[str, Any] | None = None
-    max_tokens: int = 0
-
-    def __post_init__(self) -> None:
-        texts = [part for part in self.parts if isinstance(part, str)]
-        pictures = [part for part in self.parts if not isinstance(part, str)]
-        if not "".join(texts).strip():
-            raise InputError("The message for the model has no text.")
-        if len(pictures) > MAX_PICTURES or sum(map(len, texts)) > MAX_CHARACTERS:
-            raise InputError(
-                f"A message may have {MAX_PICTURES} pictures and {MAX_CHARACTERS} characters."
-            )
-        if any(each.ndim != 3 or each.shape[2] != 3 or not each.size for each in pictures):
-            raise InputError("The model takes RGB pictures of at least one pixel.")
-        if not 0 <= self.max_tokens <= MAX_TOKENS:
-            raise InputError(f"A reply may have at most {MAX_TOKENS} tokens.")
+from edge_vla_reasoning.reasoner import Consultation
 
 
 def read_schema(text: str) -> dict[str, Any] | None:

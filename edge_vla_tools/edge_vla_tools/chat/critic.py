@@ -12,9 +12,9 @@ from jsonschema import Draft202012Validator
 from edge_vla_agent.skills import CallResult, Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_reasoning.interpreters.request_kind import describes_one_object
 from edge_vla_tools.chat.program_analysis import RUN_PROGRAM, program_problems, static_calls
 from edge_vla_tools.chat.proposal import PlannedCall
-from edge_vla_tools.chat.request_kind import describes_one_object
 from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Skills, Turn
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from edge_vla_agent.skills import Effect
 from edge_vla_common.errors import ErrorCode
+from edge_vla_reasoning.interpreters.request_kind import can_answer_which, classify
 from edge_vla_skills.memory.phrases import is_memory_question, put_back_arguments
-from edge_vla_tools.chat.request_kind import can_answer_which, classify
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 _FILLER_WORDS = re.compile(r"\b(please|can|could|would|you|now|go|run|the|your|an?|it)\b(?!')")

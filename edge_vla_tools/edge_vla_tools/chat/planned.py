@@ -16,12 +16,12 @@ from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_reasoning.backends.engines.engine import Completion
 from edge_vla_reasoning.backends.json_reply import BadJsonError
+from edge_vla_reasoning.interpreters.request_kind import classify
 from edge_vla_skills.memory.phrases import read_question as read_memory_question
 from edge_vla_tools.chat import prompts
 from edge_vla_tools.chat.critic import Critic, Review, check_schemas, moves_of
 from edge_vla_tools.chat.program_analysis import RUN_PROGRAM, effects_of
 from edge_vla_tools.chat.proposal import PlannedCall, Proposal, read_proposal, reply_schema
-from edge_vla_tools.chat.request_kind import classify
 from edge_vla_tools.chat.situation import Situation, gather_situation
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 

@@ -14,9 +14,9 @@ from edge_vla_common.errors import ConfigurationError
 from edge_vla_tools.cli.host import Host
 
 try:
-    from edge_vla_reasoning.backends.probe import Finding, probe_model
     from edge_vla_reasoning.backends.profile import load_model_profile
     from edge_vla_reasoning.parameters import ReasoningParameters
+    from edge_vla_reasoning.probe import Finding, probe_model
 except ImportError as missing:
     raise ConfigurationError(
         f"A Python package is missing or too old ({missing}). Install the pins as in "

@@ -8,14 +8,14 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.consultation import Consultation
+from edge_vla_reasoning.backends.embedded.embedding import Embedder
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
 from edge_vla_reasoning.backends.embedded.recogniser import EmbeddedRecogniser
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedding import Embedder
 from edge_vla_reasoning.dialogue import DialogueManager
+from edge_vla_reasoning.reasoner import Consultation
 from edge_vla_reasoning.refusals import unsupported
 
 

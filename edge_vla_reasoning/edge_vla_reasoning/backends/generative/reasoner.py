@@ -14,9 +14,9 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.consultation import Consultation, consult
+from edge_vla_reasoning.backends.consultation import consult
+from edge_vla_reasoning.backends.embedded.embedding import Embedder
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedding import Embedder
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
 from edge_vla_reasoning.backends.generative.pointing import ModelPointer
 from edge_vla_reasoning.backends.generative.prompting import Prompts
@@ -26,7 +26,7 @@ from edge_vla_reasoning.backends.generative.settings import GenerativeSettings
 from edge_vla_reasoning.backends.profile import Vision
 from edge_vla_reasoning.dialogue import DialogueManager
 from edge_vla_reasoning.interpreters import load_interpreter
-from edge_vla_reasoning.reasoner import ModelReplyError
+from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 
 
 class GenerativeReasoner:
