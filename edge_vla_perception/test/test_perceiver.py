@@ -4,6 +4,7 @@ from shapely.geometry import Point, Polygon
 from synthetic_table import (
     BLUE,
     GREEN,
+    GREY,
     OVERHEAD,
     RED,
     WHITE,
@@ -176,6 +177,47 @@ def test_a_flush_stack_is_split_by_the_colours_of_its_sides():
     scene = see([base, top])
     assert len(scene.entities) == 2
     assert entity_for(scene, top).support_id == entity_for(scene, base).id
+
+
+def assert_one_solid(scene, size_m):
+    (entity,) = scene.entities
+    assert entity.is_solid
+    assert sorted(entity.size_m[:2]) == pytest.approx(sorted(size_m[:2]), abs=0.009)
+    assert entity.height_m == pytest.approx(size_m[2], abs=0.006)
+
+
+@pytest.mark.parametrize("at", [(0.62, -0.05), (0.4, 0.25), (0.5, 0.0)])
+def test_a_can_with_a_recessed_lid_is_one_object(at):
+    body = Solid(at, (0.066, 0.066, 0.095), RED, shape="cylinder")
+    lid = Solid(at, (0.062, 0.062, 0.001), (50, 60, 60), shape="cylinder", bottom=0.095)
+    lip = [
+        Solid(
+            (at[0] + 0.0315 * np.cos(angle), at[1] + 0.0315 * np.sin(angle)),
+            (0.004, 0.007, 0.007),
+            WHITE,
+            np.degrees(angle),
+            bottom=0.095,
+        )
+        for angle in np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    ]
+    assert_one_solid(see([body, lid, *lip]), (0.067, 0.067, 0.102))
+
+
+@pytest.mark.parametrize(("upper_look", "count"), [(WHITE, 2), (glyph("i", ink=GREY), 1)])
+def test_bands_of_colour_are_a_stack_unless_the_top_is_printed(upper_look, count):
+    lower = Solid((0.38, 0.15), (0.04, 0.09, 0.11), (220, 210, 30), 20)
+    upper = Solid(lower.at, (0.04, 0.09, 0.065), upper_look, 20, bottom=0.11)
+    assert len(see([lower, upper]).entities) == count
+
+
+def test_a_tall_carton_whose_side_bulges_is_one_object():
+    upper = Solid((0.36, 0.05), (0.06, 0.16, 0.08), photograph(2), bottom=0.13)
+    # Thin slices, each a little wider than the one above, make a leaning side.
+    side = [
+        Solid((0.36 + 0.00025 * n, 0.05), (0.06 + 0.0005 * n, 0.16, 0.01), WHITE, bottom=z)
+        for n, z in enumerate(np.arange(0.12, -0.001, -0.01), start=6)
+    ]
+    assert_one_solid(see([upper, *side]), (0.065, 0.16, 0.21))
 
 
 @both_sensors

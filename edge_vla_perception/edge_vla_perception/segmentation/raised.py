@@ -5,6 +5,8 @@ depth steps. Parts of one thing are then merged, and things that touch or are st
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -23,6 +25,8 @@ _MIN_AREA_M2 = 1.2e-4  # Anything smaller is noise.
 _CREASE_BASELINE_M = 0.003  # A pixel is compared with the points this far to either side.
 _CREASE_COSINE = 0.8  # A concave bend of more than 37 degrees is a crease.
 _SIDE_MARGIN_M = 0.004  # How far a side's points may lie outside the outline of its top.
+_MAX_LEAN = 0.05  # The side of a real carton leans or bulges by up to this fraction of its height.
+_MAX_LIP_HEIGHT_M, _MAX_LIP_WIDTH_M = 0.008, 0.007  # Of the raised edge around a recessed lid.
 
 
 def find_raised_entities(height_map: HeightMap) -> list[Entity]:
@@ -35,13 +39,13 @@ def find_raised_entities(height_map: HeightMap) -> list[Entity]:
         sample = masks.values_in(height_map.points_m, blob)[::7]
         if shapely.contains_xy(table, sample[:, 0], sample[:, 1]).any():
             parts = _merge_parts(height_map, blob, _label_parts(height_map, blob, min_pixels / 3))
-            regions += _merge_sides(containers.merge_halves(parts))
+            regions += _merge_lips(_merge_sides(containers.merge_halves(parts)))
     regions = containers.merge_interiors(containers.merge_walls(regions))
     for split in (touching.split_by_chroma, touching.split_flat_top):
         regions = [piece for region in regions for piece in split(region)]
     return [
         measure_raised(region)
-        for region in stacks.split_stacks(regions)
+        for region in _merge_leaning_sides(stacks.split_stacks(regions))
         if region.inferred_outline is not None
         or (len(region.pixels) >= min_pixels and not _is_noise(region) and is_over_table(region))
     ]
@@ -166,4 +170,42 @@ def _merge_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
                     regions[index] = body.merged(side)
                     regions.remove(side)
                 break
+    return regions
+
+
+def _merge_lips(regions: list[RaisedRegion]) -> list[RaisedRegion]:
+    """Merge a recessed lid, such as a can's, with the pieces of the lip and the side around it."""
+
+    def is_lip(part: RaisedRegion, lid: RaisedRegion) -> bool:
+        if not 0 < part.top_m - lid.top_m < _MAX_LIP_HEIGHT_M:
+            return False
+        along_edge = lid.outline.exterior.buffer(_MAX_LIP_WIDTH_M)
+        return bool(shapely.contains_xy(along_edge, *part.points_m[:, :2].T).mean() > 0.9)
+
+    return _merge_into_flat_tops(regions, is_lip)
+
+
+def _merge_leaning_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
+    """Merge the sides that stick out too far for `_merge_sides`, and are no layers of a stack."""
+
+    def is_side(part: RaisedRegion, body: RaisedRegion) -> bool:
+        margin_m = _MAX_LEAN * body.top_m
+        if margin_m <= _SIDE_MARGIN_M or part.is_complete or part.top_m >= body.top_m:
+            return False
+        along_edge = body.outline.exterior.buffer(margin_m)
+        return bool(shapely.contains_xy(along_edge, *part.points_m[:, :2].T).mean() > 0.9)
+
+    return _merge_into_flat_tops(regions, is_side)
+
+
+def _merge_into_flat_tops(
+    regions: list[RaisedRegion], belongs: Callable[[RaisedRegion, RaisedRegion], bool]
+) -> list[RaisedRegion]:
+    """Merge into each flat-topped region, largest first, the parts that belong to it."""
+    solids = [each for each in regions if each.rim is None and each.inferred_outline is None]
+    for body in sorted(solids, key=lambda each: -len(each.pixels)):
+        if body in regions and body.on_flat_top.any():
+            parts = [x for x in solids if x is not body and x in regions and belongs(x, body)]
+            merged = reduce(RaisedRegion.merged, parts, body)
+            regions = [merged if each is body else each for each in regions if each not in parts]
     return regions

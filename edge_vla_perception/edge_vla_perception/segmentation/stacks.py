@@ -7,11 +7,12 @@ from functools import reduce
 
 import numpy as np
 import shapely
+from scipy import ndimage
 from shapely.geometry import Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Picture
-from edge_vla_perception.imaging import colors
+from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import bounding_box, box_corners, corners_of
 from edge_vla_perception.measurement.raised_region import RaisedRegion
@@ -22,6 +23,8 @@ _MAX_PATCHES = 6
 _MIN_PATCH_PIXELS = 18
 _MIN_TABLE_COLORED_FRACTION = 0.1  # A smaller patch in the table's colour is depth noise.
 _MIN_UNIFORM_FRACTION = 0.85  # If the patches cover less, this is a printed thing and no stack.
+_MIN_PRINT_CONTRAST = 0.3  # In any channel of log colour.
+_MIN_PRINT_FRACTION = 0.01  # Of the pixels of a top.
 _MIN_LAYER_HEIGHT_M = 0.015
 _MIN_SIDE_HEIGHT_M = 0.008
 _MAX_HEIGHT_OVERLAP_M = 0.005  # Between the points of one layer and those of the next.
@@ -62,6 +65,9 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
     if len(patches) < 2 or np.any(patches, axis=0).mean() < _MIN_UNIFORM_FRACTION:
         return []
     patches.sort(key=lambda patch: -np.median(heights[patch]))
+    # Packaging often has bands of colour too. Without a step in depth, print means one package.
+    if not has_step and _has_printed_top(stack):
+        return []
     top_m = stack.subset(patches[0]).top_m
     # A lid or a label in another colour has no side of its own.
     has_side = (heights[patches[0]] < top_m - _MIN_SIDE_HEIGHT_M).sum() >= _MIN_PATCH_PIXELS / 3
@@ -80,6 +86,16 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
         outline = _infer_outline(seen_m, cover)
         layers.append(RaisedRegion(stack.height_map, layer.pixels, outline, tops_m[index]))
     return layers
+
+
+def _has_printed_top(stack: RaisedRegion) -> bool:
+    """Whether the top's main colour encloses marks, such as lettering. Shadows are not enclosed."""
+    top = stack.subset(stack.all_points_m[:, 2] > stack.top_m - _MIN_SIDE_HEIGHT_M).mask
+    logs = colors.to_log(stack.height_map.rgb[masks.window(top)])
+    main_color = colors.dominant(logs[top.inside], _MIN_PRINT_CONTRAST / 2)
+    blank = top.inside & (colors.max_abs(logs - main_color) < _MIN_PRINT_CONTRAST)
+    marks = ndimage.binary_fill_holes(blank) & top.inside & ~blank
+    return bool(marks.sum() > max(_MIN_PATCH_PIXELS, _MIN_PRINT_FRACTION * top.inside.sum()))
 
 
 def _height_range_m(heights_m: FloatImage) -> tuple[float, float]:
