@@ -1,5 +1,6 @@
 """Approximate a mesh by convex parts with few vertices, which serve as its collision geometry."""
 
+import itertools
 import sys
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from edge_vla_sim.assets.meshes.reading import MeshFile
 # A mesh is nearly convex if this share of its hull lies within this distance of its surface. That
 # covers the recessed lid of a can and the dimple of an apple.
 _CONVEX_SHARE, _CONVEX_DISTANCE_M = 0.9, 0.005
+_BOX_VOLUME_SHARE = 0.96  # A hull that fills this much of its fitted box is replaced by the box.
 # CoACD cuts a part until its concavity is below 5 mm, or below 2% of a large mesh's length.
 _CONCAVITY_M, _CONCAVITY_SHARE = 0.005, 0.02
 # A shallow search for each cut is several times quicker than CoACD's default. It gives a few more
@@ -39,7 +41,12 @@ def hull_mesh(points_m: FloatArray) -> trimesh.Trimesh:
 
 
 def _compute_and_save(mesh: MeshFile, path: Path) -> None:
-    parts = [mesh.geometry.vertices] if _is_nearly_convex(mesh.geometry) else _decompose(mesh)
+    if not _is_nearly_convex(mesh.geometry):
+        parts = _decompose(mesh)
+    elif (corners_m := _fitted_box(mesh.geometry)) is not None:
+        parts = [corners_m]
+    else:
+        parts = [mesh.geometry.vertices]
     hulls = [hull for part in parts if (hull := _simplified_hull(np.asarray(part))) is not None]
     if not hulls:
         raise InputError(f"The mesh {mesh.path} encloses no volume. Export it as a closed solid.")
@@ -51,6 +58,28 @@ def _is_nearly_convex(geometry: trimesh.Trimesh) -> bool:
     on_surface = trimesh.sample.sample_surface(geometry, 100_000, seed=0)[0]
     distances_m = KDTree(on_surface).query(on_hull)[0]
     return bool(np.quantile(distances_m, _CONVEX_SHARE) < _CONVEX_DISTANCE_M)
+
+
+def _fitted_box(geometry: trimesh.Trimesh) -> FloatArray | None:
+    """The corners of a box that fits the mesh closely, or None if it is not box-shaped.
+
+    A scanned carton bulges. Rigid fingers would touch its hull at two points, about which it would
+    swing freely, since the physics has no torsional friction. A real carton flattens in the grip.
+    """
+    to_box, extents_m = trimesh.bounds.oriented_bounds(geometry.convex_hull)
+    samples = trimesh.sample.sample_surface(geometry.convex_hull, 5000, seed=0)[0]
+    points_m = trimesh.transform_points(samples, to_box)
+    outwards_m = np.hstack([-points_m, points_m])  # Along the normal of each of the six faces.
+    nearest = np.argmax(outwards_m - np.tile(extents_m, 2) / 2, axis=1)
+    if len(set(nearest)) < 6:
+        return None
+    faces_m = np.array([np.median(outwards_m[nearest == face, face]) for face in range(6)])
+    corners_m = np.array(list(itertools.product(*zip(-faces_m[:3], faces_m[3:], strict=True))))
+    errors_m = np.abs((outwards_m - faces_m).max(axis=1))
+    fills_box = geometry.convex_hull.volume > _BOX_VOLUME_SHARE * np.ptp(corners_m, axis=0).prod()
+    if not fills_box or np.quantile(errors_m, 0.99) > _CONVEX_DISTANCE_M:
+        return None
+    return np.asarray(trimesh.transform_points(corners_m, np.linalg.inv(to_box)))
 
 
 def _decompose(mesh: MeshFile) -> list[FloatArray]:
