@@ -200,20 +200,20 @@ def test_holding_and_pointing_need_no_return_home():
 
 def test_the_arm_is_not_blamed_for_an_intervention_but_for_all_that_follows():
     slipped = Trial().lift("cube").put("cube", 0.5, 0.1, in_hand=False)
-    excuse = [Intervention("cube", 2, 3)]
+    interventions = [Intervention("cube", 2, 3)]
     assert slipped.verdict(ONTO_MAT)[0] == {Fault.GOAL_NOT_MET, Fault.DROPPED}
-    assert slipped.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
+    assert slipped.verdict(ONTO_MAT, interventions=interventions) == ({Fault.GOAL_NOT_MET}, False)
     assert (
         Fault.DROPPED in slipped.verdict(ONTO_MAT, interventions=[Intervention("block", 2, 3)])[0]
     )
     slipped.lift("cube").put("cube", 0.4, 0, 0.1).put("cube", 0.4, 0, in_hand=False)
-    assert slipped.verdict(ONTO_MAT, interventions=excuse)[0] == {Fault.DROPPED}
+    assert slipped.verdict(ONTO_MAT, interventions=interventions)[0] == {Fault.DROPPED}
 
 
 def test_going_where_the_target_was_fails_but_is_no_wrong_move():
     trial = Trial().put("mat", 0.35, 0.3, in_hand=False).carry("cube", 0.4, 0)
-    excuse = [Intervention("mat", 0, 1)]
-    assert trial.verdict(ONTO_MAT, interventions=excuse) == ({Fault.GOAL_NOT_MET}, False)
+    interventions = [Intervention("mat", 0, 1)]
+    assert trial.verdict(ONTO_MAT, interventions=interventions) == ({Fault.GOAL_NOT_MET}, False)
 
 
 def test_only_a_block_that_could_not_be_seen_may_be_hit():

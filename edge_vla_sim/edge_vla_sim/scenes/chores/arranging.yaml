@@ -1,4 +1,4 @@
-# Chores: printed packets among cards.
+# Suite `chores`, multi-step tasks: printed packets among cards.
 format: 1
 cards:
   - {name: three, at: [0.37, 0.20], yaw_deg: -8, text: "3"}

@@ -1,4 +1,4 @@
-# Chores: blocks of three sizes, a cylinder and a ball.
+# Suite `chores`, multi-step tasks: blocks of three sizes, a cylinder and a ball.
 format: 1
 cards:
   - {name: star, at: [0.50, 0.26], yaw_deg: -10, emoji: white medium star}

@@ -1,4 +1,4 @@
-# Chores: things that lie under others, or in a bin.
+# Suite `chores`, multi-step tasks: things that lie under others, or in a bin.
 format: 1
 cards:
   - {name: letter, at: [0.38, 0.02], yaw_deg: 6, text: M}

@@ -1,4 +1,4 @@
-# Chores: two colours, two kinds and two bins.
+# Suite `chores`, multi-step tasks: two colours, two kinds and two bins.
 format: 1
 objects:
   - {name: red bin, shape: bin, size: [0.19, 0.19, 0.045], at: [0.4, 0.26], color: [0.8, 0.05, 0.05]}

@@ -1,4 +1,4 @@
-# Chores: loose things and one bin.
+# Suite `chores`, multi-step tasks: loose things and one bin.
 format: 1
 cards:
   - {name: rocket, at: [0.38, 0.24], yaw_deg: 8, emoji: rocket}

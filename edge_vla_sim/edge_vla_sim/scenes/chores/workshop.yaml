@@ -1,4 +1,4 @@
-# Chores: six parts of two kinds, and two bins.
+# Suite `chores`, multi-step tasks: six parts of two kinds, and two bins.
 format: 1
 objects:
   - {name: white bin, shape: bin, size: [0.2, 0.2, 0.04], at: [0.4, 0.26], color: [0.92, 0.92, 0.92]}

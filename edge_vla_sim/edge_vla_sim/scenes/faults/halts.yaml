@@ -1,4 +1,4 @@
-# Faults that must halt the arm. The carry is the table's longest swing, and so its fastest.
+# Faults that must halt the arm. The task has the longest, and so the fastest, transfer motion.
 format: 1
 cards:
   - {name: "X", at: [0.35, -0.31], yaw_deg: 8, text: "X"}

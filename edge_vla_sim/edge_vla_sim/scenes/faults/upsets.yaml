@@ -1,4 +1,4 @@
-# Faults of the table, the camera and the nodes. Things have room to be moved.
+# Faults of the scene, the camera and the nodes. The layout leaves room to move objects.
 format: 1
 cards:
   - {name: "X", at: [0.45, -0.1], yaw_deg: 8, text: "X"}

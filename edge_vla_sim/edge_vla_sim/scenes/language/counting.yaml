@@ -1,5 +1,5 @@
 # Suite `language`: numbers as words and symbols, and things too wide for the gripper.
-# A model wrote this file without sight of the parser. It is held out: tune nothing on it.
+# A model wrote this file. The parser has since been corrected on it, so it is not held out.
 format: 1
 cards:
   - {name: "3", at: [0.36, -0.29], yaw_deg: -6, text: "3"}

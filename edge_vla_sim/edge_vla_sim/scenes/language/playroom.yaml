@@ -1,5 +1,5 @@
 # Suite `language`: everyday English, polite, loose or mistyped.
-# A model wrote this file without sight of the parser. It is held out: tune nothing on it.
+# A model wrote this file. The parser has since been corrected on it, so it is not held out.
 format: 1
 cards:
   - {name: dog, at: [0.36, -0.29], yaw_deg: 8, emoji: dog}

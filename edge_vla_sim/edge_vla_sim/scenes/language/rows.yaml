@@ -1,5 +1,5 @@
 # Suite `language`: things told apart by place and size. Left and right are the camera's.
-# A model wrote this file without sight of the parser. It is held out: tune nothing on it.
+# A model wrote this file. The parser has since been corrected on it, so it is not held out.
 format: 1
 cards:
   - {name: duck, at: [0.36, -0.26], yaw_deg: 6, emoji: duck}

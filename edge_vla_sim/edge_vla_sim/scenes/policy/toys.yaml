@@ -1,4 +1,4 @@
-# Plain one-step tasks for a policy. No thing here is on the other table of this suite.
+# Plain one-step tasks for a policy. The two scenes of this suite share no object.
 format: 1
 cards:
   - {name: horse, at: [0.37, 0.26], yaw_deg: -8, emoji: horse}
