@@ -107,18 +107,16 @@ class AgentNode(ManagedNode[AgentParameters]):
     ) -> ExecuteInstruction.Result:
         self.require_active()
         goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
-        self._refresh_peer_parameters()
         with self._feedback.publishing(handle, goal, first) as send:
-            on_executor(self, self._start_watching)
+            on_executor(self, self._on_goal_arrival)
             result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
         return result_to_message(result)
 
     def _serve_call(self, handle: ServerGoalHandle, cancel: CancelToken) -> RunSkill.Result:
         self.require_active()
-        goal, first = _call_of(handle), RunSkill.Feedback(activity="working")
-        self._refresh_peer_parameters()
+        goal, first = _goal_of(handle), RunSkill.Feedback(activity="working")
         with self._feedback.publishing(handle, goal, first) as send:
-            on_executor(self, self._start_watching)
+            on_executor(self, self._on_goal_arrival)
             result = self._agent.call(
                 goal, cancel, lambda activity: send(messages.activity_to_message(activity))
             )
@@ -156,9 +154,6 @@ class AgentNode(ManagedNode[AgentParameters]):
         own = flatten(self._agent.parameters.model_dump(mode="json"))
         return {names.AGENT_NODE: own} | self._peer_parameters.values()
 
-    def _refresh_peer_parameters(self) -> None:
-        on_executor(self, lambda: self._peer_parameters.refresh(self._robot.unready_nodes()))
-
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
         for server in self._servers:
             server.cancel_all(code, message)
@@ -166,7 +161,8 @@ class AgentNode(ManagedNode[AgentParameters]):
     def _has_no_goals(self) -> bool:
         return all(server.idle for server in self._servers)
 
-    def _start_watching(self) -> None:
+    def _on_goal_arrival(self) -> None:
+        self._peer_parameters.refresh(self._robot.unready_nodes())
         # Resetting a running timer postpones it, so a polling client could keep it from firing.
         if self._watch.is_canceled():
             self._watch.reset()
@@ -182,28 +178,10 @@ class AgentNode(ManagedNode[AgentParameters]):
 
 
 def _goal_of(handle: ServerGoalHandle) -> Goal:
+    """Convert either action's goal. Its fields have the same names as those of `Goal`."""
     request = handle.request
-    return Goal(
-        instruction=request.instruction,
-        dry_run=request.dry_run,
-        conversation_id=request.conversation_id,
-        request_key=request.request_key,
-        goal_id=bytes(handle.goal_id.uuid).hex(),
-    )
-
-
-def _call_of(handle: ServerGoalHandle) -> Goal:
-    request = handle.request
-    return Goal(
-        skill=request.skill,
-        arguments=request.arguments,
-        dry_run=request.dry_run,
-        conversation_id=request.conversation_id,
-        request_key=request.request_key,
-        goal_id=bytes(handle.goal_id.uuid).hex(),
-        trace_id=request.trace_id,
-        revisions=tuple(request.revisions),
-    )
+    fields = {name: getattr(request, name) for name in request.get_fields_and_field_types()}
+    return Goal(**fields, goal_id=bytes(handle.goal_id.uuid).hex())
 
 
 def _feedback_of(progress: Progress) -> ExecuteInstruction.Feedback:
@@ -223,7 +201,7 @@ def _describe_instruction_error(
 
 
 def _describe_call_error(handle: ServerGoalHandle, error: EdgeVlaError) -> RunSkill.Result:
-    goal = _call_of(handle)
+    goal = _goal_of(handle)
     return messages.call_result_to_message(
         CallResult.of_error(goal.skill, error, goal.goal_id, goal.trace)
     )

@@ -26,8 +26,8 @@ class ProtectedObjectFinder:
     def __init__(self, parameters: AgentParameters) -> None:
         self.rules = load_rules(parameters.rules)
         self._lock = threading.Lock()
-        self._searched: Scene | None = None
-        self._last: tuple[Scene, Scene] | None = None
+        self._searched: Scene | None = None  # The last scene that the model was asked about.
+        self._last: tuple[Scene, Scene] | None = None  # The last input and output of `annotate`.
 
     def annotate(self, scene: Scene, models: Models, cancel: CancelToken) -> Scene:
         """Fill in the scene's ``recognitions``. Raises ``RULE_VIOLATED`` if the model fails."""
@@ -43,16 +43,10 @@ class ProtectedObjectFinder:
         if searched and is_known:
             found = dict(searched.recognitions)
         else:
-            named = {rule.thing: rule for rule in self.rules.never_move if rule.thing}
-            found = {
-                thing: tuple(
-                    sorted(
-                        self._find(rule, thing, scene, models, cancel)
-                        | _still_protected(thing, searched, scene)
-                    )
-                )
-                for thing, rule in named.items()
-            }
+            found, named = {}, {rule.thing: rule for rule in self.rules.never_move if rule.thing}
+            for thing, rule in named.items():
+                ids = self._find(rule, thing, scene, models, cancel)
+                found[thing] = tuple(sorted(ids | _still_protected(thing, searched, scene)))
         result = replace(scene, recognitions=found, rules_digest=self.rules.digest)
         with self._lock:
             self._last, self._searched = (scene, result), searched if is_known else result

@@ -37,9 +37,9 @@ def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
             robot._on_arm_state(state(topic_stamp_s, holding=False))
             return Manipulate.Result(arm=state(2, holding=True))
 
-        monkeypatch.setattr(robot._manipulate, "call", answer)
-        robot.run(
-            MotionRequest(primitive=MotionPrimitive.HOME), CancelToken(), lambda _: None, Details()
+        monkeypatch.setattr(robot.manipulate_client, "call", answer)
+        robot.robot(Details()).run(
+            MotionRequest(primitive=MotionPrimitive.HOME), CancelToken(), lambda _: None
         )
         assert robot.arm_state().holding is holding
         node.destroy_node()

@@ -1,6 +1,7 @@
 """`Goal`: a client's request, either an instruction in words or a call of a skill."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import InputError
@@ -26,7 +27,7 @@ class Goal:
     goal_id: str = ""
     trace_id: str = ""
     parent_id: str = ""
-    revisions: tuple[str, ...] = ()
+    revisions: Sequence[str] = ()
 
     @property
     def trace(self) -> str:

@@ -71,7 +71,7 @@ class GoalRun:
         # The failed steps of a batch (such as "all the cubes"), each with its error.
         self._skipped: list[tuple[Step, EdgeVlaError]] = []
         # The placements that must still hold at the end, each with the scene that confirmed it.
-        self._verified_placements: list[tuple[Step, Scene]] = []
+        self._placements: list[tuple[Step, Scene]] = []
 
     @property
     def progress(self) -> Progress:
@@ -174,14 +174,13 @@ class GoalRun:
         try:
             self._take_next()
         except EdgeVlaError as error:
-            may_continue = error.code in _SAFE_TO_CONTINUE and not isinstance(
-                error, DisturbanceError
-            )
-            if not (step.batch and may_continue):
+            is_safe = error.code in _SAFE_TO_CONTINUE and not isinstance(error, DisturbanceError)
+            if not (step.batch and is_safe):
                 raise
             if self._session.is_scene_stale:
                 self._executor.recover(self._executor.step or step)
             self._session.put_down_held()
+            # Drop the step, and any lifts that were inserted ahead of it.
             self._to_do = self._to_do[len(self._to_do) - count + 1 :]
             self._skipped.append((step, error))
 
@@ -232,11 +231,10 @@ class GoalRun:
         )
 
     def _lifts_off_target(self, step: Step, error: EdgeVlaError, scene: Scene) -> list[Step]:
+        """The lifts that clear the step's target, if ``error`` says that it has no room."""
         if error.code is not ErrorCode.NO_ROOM:
             return []
-        placed = [
-            s.object_id for s, _ in self._verified_placements if s.relation is not Relation.ASIDE
-        ]
+        placed = [s.object_id for s, _ in self._placements if s.relation is not Relation.ASIDE]
         return uncovering.on_the_target(step, scene, placed)
 
     def _feasible_lifts(self, step: Step, lifts: list[Step]) -> list[Step]:
@@ -260,7 +258,7 @@ class GoalRun:
 
     def _lift(self, lift: Step) -> list[Step]:
         """Set an object aside, and return the earlier placement that this undoes, if any."""
-        undone = [step for step, _ in self._verified_placements if step.object_id == lift.object_id]
+        undone = [step for step, _ in self._placements if step.object_id == lift.object_id]
         known = (s.object_name for s in self._steps if s.object_id == lift.object_id)
         self._to_do.insert(0, replace(lift, object_name=next(known, lift.object_name)))
         self._carry_out(self._to_do[0])
@@ -275,13 +273,13 @@ class GoalRun:
         self._done.append(self._to_do.pop(0))
         if step.task is not Task.POINT:
             # Moving an object on purpose cancels earlier placements of it, and onto it.
-            self._verified_placements = [
+            self._placements = [
                 (earlier, scene)
-                for earlier, scene in self._verified_placements
+                for earlier, scene in self._placements
                 if not _supersedes(step, earlier, scene)
             ]
         if step.task is Task.PLACE:
-            self._verified_placements.append((step, self._session.scene))
+            self._placements.append((step, self._session.scene))
 
     def _achievements(self) -> list[str]:
         """A sentence for each step whose object no later step moved again."""
@@ -298,7 +296,7 @@ class GoalRun:
         It is not redone, since that could spoil a later step or break the requested order.
         """
         self._executor.tries = 0
-        for step, scene in self._verified_placements:
+        for step, scene in self._placements:
             if verification.is_undone(
                 step, scene, self._session.scene, self._parameters.tolerances
             ):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.robot import Details, Robot, Steering
+from edge_vla_agent.executive.robot import Details, OnStage, Robot, Steering
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types import events
@@ -17,7 +17,6 @@ from edge_vla_common.types.motion import (
     MotionPrimitive,
     MotionRequest,
     MotionResult,
-    MotionStage,
 )
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Plan
 from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
@@ -102,9 +101,7 @@ class PublishingRobot:
             fields.update(steps=plan.steps, model_replies=plan.model_replies)
         return plan
 
-    def run(
-        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
-    ) -> MotionResult:
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         with self._motion(request) as fields:
             result = self._robot.run(request, cancel, on_stage)
             fields["planning_s"] = result.planning_s
@@ -113,7 +110,7 @@ class PublishingRobot:
 
     @contextlib.contextmanager
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> Iterator[Steering]:
         with self._motion(request), self._robot.follow(request, cancel, on_stage) as steering:
             yield _PublishingSteering(steering, self)

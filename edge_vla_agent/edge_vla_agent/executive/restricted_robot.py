@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.robot import Robot, Steering
+from edge_vla_agent.executive.robot import OnStage, Robot, Steering
 from edge_vla_agent.skills import AgentServices, InstructionHandler
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.chunks import FollowRequest
 from edge_vla_common.types.embodiment import BodyFeatures, Capability
-from edge_vla_common.types.motion import ArmState, MotionRequest, MotionResult, MotionStage
+from edge_vla_common.types.motion import ArmState, MotionRequest, MotionResult
 from edge_vla_common.types.plan import Plan, Task
 from edge_vla_common.types.scene import Scene
 
@@ -60,16 +60,14 @@ class RestrictedRobot:
         require_capabilities("That instruction", needs, self.body)
         return plan
 
-    def run(
-        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
-    ) -> MotionResult:
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         if self.goal.dry_run:
             request = replace(request, dry_run=True)
         self._authorise(request)
         return self.robot.run(request, cancel, on_stage)
 
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> AbstractContextManager[Steering]:
         if self.may_move and (self.goal.dry_run or request.dry_run):
             raise InputError("A policy has no dry run, since each step depends on the last.")

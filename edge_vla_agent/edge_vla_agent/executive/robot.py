@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import Transform
@@ -18,6 +18,9 @@ from edge_vla_common.types.motion import (
 )
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.scene import DepthImage, Scene
+
+OnStage: TypeAlias = Callable[[MotionStage], None]
+"""Receives each stage that a motion enters, such as planning or gripping."""
 
 
 class Steering(Protocol):
@@ -47,13 +50,11 @@ class Robot(Protocol):
     ) -> Plan:
         """Turn an instruction into steps that refer to the scene's entities."""
 
-    def run(
-        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
-    ) -> MotionResult:
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         """Run one motion primitive to its end."""
 
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> AbstractContextManager[Steering]:
         """Let a policy drive the arm inside a ``with`` block. On exit, the arm brakes to a halt."""
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.robot import Robot, Steering
+from edge_vla_agent.executive.robot import OnStage, Robot, Steering
 from edge_vla_agent.site_rules import ProtectedObjectFinder
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -15,7 +15,6 @@ from edge_vla_common.types.motion import (
     MotionPrimitive,
     MotionRequest,
     MotionResult,
-    MotionStage,
 )
 from edge_vla_common.types.plan import Plan, Step, Task
 from edge_vla_common.types.scene import DepthImage, Scene
@@ -60,9 +59,7 @@ class RuleCheckingRobot:
             _dry_run_later_steps(self.dry_runner, plan.steps, scene, cancel)
         return plan
 
-    def run(
-        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
-    ) -> MotionResult:
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         scene, withdraws = request.scene, request.primitive in _WITHDRAWALS
         if scene is None and self.finder.rules.file and not withdraws:
             scene = self.robot.observe(cancel)
@@ -79,7 +76,7 @@ class RuleCheckingRobot:
 
     @contextlib.contextmanager
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> Iterator[Steering]:
         def annotate(scene: Scene | None) -> Scene | None:
             return scene and self.finder.annotate(scene, self.models, cancel)

@@ -102,7 +102,7 @@ class RecordStore:
             unfinished.mkdir()
             for file, content in encode_files(draft):
                 write_atomically(unfinished / file, content)
-            if (_deletable_size(unfinished) or 0) > cap_bytes:
+            if (_deletable_size(unfinished)) > cap_bytes:
                 raise OSError(errno.EFBIG, "it alone is larger than records.max_size_mb")
         self._prune(cap_bytes, new_name=name)
         return self.folder / name
@@ -137,7 +137,7 @@ class RecordStore:
     def _prune(self, cap_bytes: int, new_name: str) -> None:
         known = self._sizes
         self._sizes = {
-            name: known[name] if name in known else _deletable_size(self.folder / name) or 0
+            name: known[name] if name in known else _deletable_size(self.folder / name)
             for name in self.names()
         }
         excess = sum(self._sizes.values()) - cap_bytes
@@ -168,21 +168,22 @@ def _key_of(goal_id: str) -> str:
 
 
 def _end_of(name: str) -> float:
+    """The Unix time in a record's folder name, or infinity if it is not a valid date."""
     try:
         return datetime.strptime(name[:-33], "%Y%m%dT%H%M%S.%f%z").timestamp()
     except ValueError:
         return math.inf
 
 
-def _deletable_size(folder: Path) -> int | None:
-    """A record's size on disk, or None for a link or a folder that holds a user's files."""
+def _deletable_size(folder: Path) -> int:
+    """A record's size on disk, or 0 for a link or a folder that holds a user's files."""
     try:
         files = list(folder.iterdir())
         with (folder / LOG_FILE).open("rb") as log:
             marked = KIND.encode() in log.read(100)
         has_foreign_file = not all(RECORD_FILE_NAME.fullmatch(each.name) for each in files)
         if folder.is_symlink() or not marked or has_foreign_file:
-            return None
-        return _BLOCK_BYTES * (1 + sum(-(-each.lstat().st_size // _BLOCK_BYTES) for each in files))
+            return 0
+        return _BLOCK_BYTES * (1 + sum(math.ceil(f.lstat().st_size / _BLOCK_BYTES) for f in files))
     except OSError:
-        return None
+        return 0

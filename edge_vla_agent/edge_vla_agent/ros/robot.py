@@ -8,7 +8,7 @@ import numpy as np
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from edge_vla_agent.executive.robot import Details, Robot, Steering
+from edge_vla_agent.executive.robot import Details, OnStage, Robot, Steering
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.ros.peers import PeerMonitor
 from edge_vla_agent.ros.steering import FollowClient
@@ -37,25 +37,31 @@ _PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
 
 
 class RosConnection:
-    """Implements `Connection` over ROS. Create it before the node spins."""
+    """Implements `Connection`: the clients that all goals share. Create it before spinning.
+
+    Attributes:
+        scene_in_control: The scene that control has cached from the last motion, if that is known.
+        stop_count_at_start: Control's stop counter when the goal began. Each motion sends it, so
+            that control can refuse one that was requested before the agent learnt of a stop.
+    """
 
     def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
         self.parameters = AgentParameters()
-        self._supervisor = node.get_name()
+        self.node_name = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
         self._body: BodyFeatures | None = None
-        self._scene_in_control: Scene | None = None
-        self._stop_count_at_start = 0
+        self.scene_in_control: Scene | None = None
+        self.stop_count_at_start = 0
         self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in _PEERS})
-        self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
+        self.observe_client = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
         self._forget = ServiceCaller(node, Trigger, names.FORGET_SCENE_SERVICE)
         self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
-        self._ground = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
-        self._manipulate = ActionCaller(
+        self.ground_client = ActionCaller(node, Ground, names.GROUND_ACTION, names.REASONING_NODE)
+        self.manipulate_client = ActionCaller(
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
-        self._follow_client = FollowClient(node, self._observe)
+        self.follow_client = FollowClient(node, self.observe_client)
         node.create_subscription(
             msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
         )
@@ -67,9 +73,9 @@ class RosConnection:
     def unready_nodes(self) -> list[str]:
         """The names of the nodes that cannot serve a goal now."""
         connected = {
-            names.PERCEPTION_NODE: self._observe.is_ready(),
-            names.REASONING_NODE: self._ground.is_ready(),
-            names.CONTROL_NODE: self._manipulate.is_ready() and self._arm is not None,
+            names.PERCEPTION_NODE: self.observe_client.is_ready(),
+            names.REASONING_NODE: self.ground_client.is_ready(),
+            names.CONTROL_NODE: self.manipulate_client.is_ready() and self._arm is not None,
         }
         silence_s = self.parameters.node_silence_s
         return [
@@ -87,7 +93,7 @@ class RosConnection:
 
     def begin_goal(self) -> None:
         self._peers.begin_goal()
-        self._stop_count_at_start = self._arm.stop_count if self._arm else 0
+        self.stop_count_at_start = self._arm.stop_count if self._arm else 0
 
     def robot(self, details: Details) -> Robot:
         return _RosRobot(self, details)
@@ -112,112 +118,11 @@ class RosConnection:
             )
         return conversions.arm_state_from_message(self._arm)
 
-    def observe(self, cancel: CancelToken, details: Details) -> Scene:
-        timeout_s = self.parameters.perception_timeout_s
-        request = Observe.Request(include_depth=details.wants_depth)
-        response = self._observe.call(request, timeout_s, cancel)
-        raise_for_code(response.code, response.message)
-        if details.wants_depth and response.depth.height:
-            details.depth_m = primitives.image_from_message(response.depth)
-        return conversions.scene_from_message(response.scene)
-
-    def ground(
-        self,
-        instruction: str,
-        scene: Scene,
-        conversation_id: str,
-        cancel: CancelToken,
-        details: Details,
-    ) -> Plan:
-        goal = Ground.Goal(
-            instruction=instruction,
-            conversation_id=conversation_id,
-            scene=conversions.scene_to_message(scene),
-        )
-        result = self._ground.call(goal, self.parameters.reasoning_timeout_s, cancel)
-        details.model_replies = tuple(result.model_replies)
-        cancel.raise_if_cancelled()
-        raise_for_code(result.code, result.message)
-        steps = tuple(conversions.step_from_message(step) for step in result.steps)
-        return Plan(steps, tuple(result.model_replies))
-
-    def run(
-        self,
-        request: MotionRequest,
-        cancel: CancelToken,
-        on_stage: Callable[[MotionStage], None],
-        details: Details,
-    ) -> MotionResult:
-        goal = Manipulate.Goal(
-            skill=request.primitive.value,
-            dry_run=request.dry_run,
-            continues=request.continues,
-            supervisor=self._supervisor,
-            stop_count=self._stop_count_at_start,
-        )
-        # Control caches the last scene. Sending it again would pause the arm between motions.
-        known, self._scene_in_control = self._scene_in_control, None
-        if request.scene is not None and (
-            request.scene is not known or request.primitive is MotionPrimitive.PICK
-        ):
-            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
-        if request.step is not None:
-            goal.step = conversions.step_to_message(request.step)
-        if request.tool_to_base is not None and request.scene is not None:
-            goal.tool_pose.header.frame_id = request.scene.frame_id
-            goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
-        result = self._manipulate.call(
-            goal,
-            self.parameters.node_silence_s,
-            cancel,
-            lambda feedback: on_stage(MotionStage(feedback.stage)),
-        )
-        self._on_motion_result(result, details)
-        planned, reached = (
-            primitives.pose_from_message(poses[0]) if poses else None
-            for poses in (result.planned_tool_pose, result.reached_tool_pose)
-        )
-        details.tool_poses = planned, reached
-        # A stop also cancels this goal, but control's result names the real cause.
-        if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
-            cancel.raise_if_cancelled()
-        raise_for_code(result.code, result.message)
-        self._scene_in_control = None if request.dry_run else request.scene
-        return MotionResult(
-            arm=conversions.arm_state_from_message(result.arm),
-            planned_tool_to_base=planned,
-            reached_tool_to_base=reached,
-            planning_s=result.planning_s,
-        )
-
-    def follow(
-        self,
-        request: FollowRequest,
-        cancel: CancelToken,
-        on_stage: Callable[[MotionStage], None],
-        details: Details,
-    ) -> AbstractContextManager[Steering]:
-        goal = Follow.Goal(supervisor=self._supervisor, stop_count=self._stop_count_at_start)
-        if request.scene is not None:
-            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
-        self._scene_in_control = None
-        return self._follow_client.session(
-            goal,
-            self.parameters,
-            cancel,
-            on_stage,
-            lambda end: self._on_motion_result(end, details),
-        )
-
-    def _on_motion_result(
-        self, result: Manipulate.Result | Follow.Result, details: Details
-    ) -> None:
-        # The state topic and the action result can arrive in either order. The result's state is
-        # empty if control could not read the arm.
-        if result.arm.header.frame_id and not self._is_outdated(result.arm):
-            self._arm = result.arm
-        if result.joint_trace.stamps_s:
-            details.joint_trace = _trace_from_message(result.joint_trace)
+    def take_result_state(self, state: msg.ArmState) -> None:
+        """Use the arm state in a motion's result, unless the topic has sent a newer one."""
+        # The state is empty if control could not read the arm.
+        if state.header.frame_id and not self._is_outdated(state):
+            self._arm = state
 
     def _on_arm_state(self, message: msg.ArmState) -> None:
         known = self._arm
@@ -240,7 +145,7 @@ class RosConnection:
 
 @dataclass(frozen=True)
 class _RosRobot:
-    """Implements `Robot` by binding one goal's `Details` to the shared connection."""
+    """Implements `Robot` for one goal, with the shared connection's clients."""
 
     connection: RosConnection
     details: Details
@@ -249,28 +154,94 @@ class _RosRobot:
         return self.connection.arm_state()
 
     def observe(self, cancel: CancelToken) -> Scene:
-        return self.connection.observe(cancel, self.details)
+        request = Observe.Request(include_depth=self.details.wants_depth)
+        response = self.connection.observe_client.call(
+            request, self.connection.parameters.perception_timeout_s, cancel
+        )
+        raise_for_code(response.code, response.message)
+        if self.details.wants_depth and response.depth.height:
+            self.details.depth_m = primitives.image_from_message(response.depth)
+        return conversions.scene_from_message(response.scene)
 
     def ground(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
-        return self.connection.ground(instruction, scene, conversation_id, cancel, self.details)
+        goal = Ground.Goal(
+            instruction=instruction,
+            conversation_id=conversation_id,
+            scene=conversions.scene_to_message(scene),
+        )
+        result = self.connection.ground_client.call(
+            goal, self.connection.parameters.reasoning_timeout_s, cancel
+        )
+        self.details.model_replies = tuple(result.model_replies)
+        cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        steps = tuple(conversions.step_from_message(step) for step in result.steps)
+        return Plan(steps, tuple(result.model_replies))
 
-    def run(
-        self, request: MotionRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
-    ) -> MotionResult:
-        return self.connection.run(request, cancel, on_stage, self.details)
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
+        goal = Manipulate.Goal(
+            skill=request.primitive.value,
+            dry_run=request.dry_run,
+            continues=request.continues,
+            supervisor=self.connection.node_name,
+            stop_count=self.connection.stop_count_at_start,
+        )
+        # Control caches the last scene. Sending it again would pause the arm between motions.
+        known, self.connection.scene_in_control = self.connection.scene_in_control, None
+        if request.scene is not None and (
+            request.scene is not known or request.primitive is MotionPrimitive.PICK
+        ):
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        if request.step is not None:
+            goal.step = conversions.step_to_message(request.step)
+        if request.tool_to_base is not None and request.scene is not None:
+            goal.tool_pose.header.frame_id = request.scene.frame_id
+            goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
+        result = self.connection.manipulate_client.call(
+            goal,
+            self.connection.parameters.node_silence_s,
+            cancel,
+            lambda feedback: on_stage(MotionStage(feedback.stage)),
+        )
+        self._on_motion_result(result)
+        planned, reached = (
+            primitives.pose_from_message(poses[0]) if poses else None
+            for poses in (result.planned_tool_pose, result.reached_tool_pose)
+        )
+        self.details.tool_poses = planned, reached
+        # A stop also cancels this goal, but control's result names the real cause.
+        if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
+            cancel.raise_if_cancelled()
+        raise_for_code(result.code, result.message)
+        self.connection.scene_in_control = None if request.dry_run else request.scene
+        return MotionResult(
+            arm=conversions.arm_state_from_message(result.arm),
+            planned_tool_to_base=planned,
+            reached_tool_to_base=reached,
+            planning_s=result.planning_s,
+        )
 
     def follow(
-        self, request: FollowRequest, cancel: CancelToken, on_stage: Callable[[MotionStage], None]
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> AbstractContextManager[Steering]:
-        return self.connection.follow(request, cancel, on_stage, self.details)
+        goal = Follow.Goal(
+            supervisor=self.connection.node_name, stop_count=self.connection.stop_count_at_start
+        )
+        if request.scene is not None:
+            goal.scene = conversions.scene_to_message(request.scene, with_image=False)
+        self.connection.scene_in_control = None
+        return self.connection.follow_client.session(
+            goal, self.connection.parameters, cancel, on_stage, self._on_motion_result
+        )
 
-
-def _trace_from_message(message: msg.JointTrace) -> JointTrace:
-    return JointTrace(
-        joint_names=tuple(message.joint_names),
-        stamps_s=np.array(message.stamps_s),
-        positions_rad=np.array(message.positions_rad).reshape(len(message.stamps_s), -1),
-        openings_m=np.array(message.openings_m),
-    )
+    def _on_motion_result(self, result: Manipulate.Result | Follow.Result) -> None:
+        self.connection.take_result_state(result.arm)
+        if (trace := result.joint_trace).stamps_s:
+            self.details.joint_trace = JointTrace(
+                joint_names=tuple(trace.joint_names),
+                stamps_s=np.array(trace.stamps_s),
+                positions_rad=np.array(trace.positions_rad).reshape(len(trace.stamps_s), -1),
+                openings_m=np.array(trace.openings_m),
+            )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 
-from edge_vla_agent.executive.robot import Steering
+from edge_vla_agent.executive.robot import OnStage, Steering
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
@@ -40,7 +40,7 @@ class FollowClient:
         goal: Follow.Goal,
         parameters: AgentParameters,
         cancel: CancelToken,
-        on_stage: Callable[[MotionStage], None],
+        on_stage: OnStage,
         on_result: Callable[[Follow.Result], None],
     ) -> Iterator[Steering]:
         """Run the ``Follow`` goal for the block's duration. Afterwards the arm is still."""
