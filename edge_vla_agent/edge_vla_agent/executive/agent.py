@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 from edge_vla_agent.event_stream import EventStream
@@ -18,7 +18,6 @@ from edge_vla_agent.executive.restricted_robot import MotionWatcher, RestrictedR
 from edge_vla_agent.executive.robot import Connection, Details
 from edge_vla_agent.executive.rule_checking_robot import RuleCheckingRobot
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.records.draft import DraftAssembler
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import CallResult, Registry
 from edge_vla_agent.skills.context import Chooser
@@ -50,7 +49,6 @@ class Hooks:
     """
 
     sink_names: Callable[[AgentParameters], Iterable[str]] = lambda _: ()
-    on_draft: list[Callable[[Any], None]] = field(default_factory=list)
     on_plan: Callable[[tuple[Step, ...], Scene], None] = lambda *_: None
     on_motion_done: Callable[[bool], None] = lambda _: None
     node_parameters: Callable[[], dict[str, dict[str, Any]]] = dict
@@ -151,15 +149,7 @@ class Agent:
         dry_runner = self.connection.robot(Details()) if may_move else None
         finder = self.shared(ProtectedObjectFinder)
         checked = RuleCheckingRobot(restricted, dry_runner, finder, self.models)
-        assembler = DraftAssembler()
-
-        def publish(event: Any) -> None:
-            self.events.publish(event)
-            if self.hooks.on_draft and (draft := assembler.add(event)):
-                for listener in self.hooks.on_draft:
-                    listener(draft)
-
-        return PublishingRobot(checked, details, goal, publish)
+        return PublishingRobot(checked, details, goal, self.events.publish)
 
     def run_goal(
         self, robot: PublishingRobot, cancel: CancelToken, on_progress: Callable[[Progress], None]

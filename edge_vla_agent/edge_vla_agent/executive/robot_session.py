@@ -77,6 +77,7 @@ class RobotSession:
         self.observe(phase)
 
     def put_down_held(self) -> None:
+        """Return any held object to where it was picked, and observe the result."""
         if self.arm.holding:
             self.run(MotionPrimitive.PUT_BACK)
             self.go_home_and_observe()

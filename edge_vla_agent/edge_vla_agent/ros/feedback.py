@@ -14,11 +14,13 @@ from rclpy.node import Node
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_common.ros.threads import on_executor
 
-_FEEDBACK_PERIOD_S = 0.8
+_FEEDBACK_PERIOD_S = 0.8  # With the node's 0.15 s timer, this keeps every gap under a second.
 
 
 @dataclass(eq=False)
 class _Recipient:
+    """One client's goal handle, and the feedback last sent to it."""
+
     handle: ServerGoalHandle
     goal: Goal
     feedback: Any

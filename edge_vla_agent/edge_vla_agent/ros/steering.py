@@ -137,6 +137,7 @@ class _RosSteering:
 
     def send(self, chunk: Chunk, scene: Scene | None) -> None:
         message = msg.Chunk(
+            joint_names=list(chunk.joint_names),
             observed_s=float(chunk.observed_s),
             origin_rad=chunk.origin_rad.tolist(),
             period_s=float(chunk.period_s),

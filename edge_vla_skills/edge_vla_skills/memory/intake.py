@@ -15,7 +15,7 @@ from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
 from edge_vla_skills.memory.store import FORGOTTEN_UNTIL, MemoryStore
 
-GOAL_SKILL = "execute_instruction"
+GOAL_SKILL = "execute_instruction"  # The skill name under which plain instructions are stored.
 FORGET_SKILL = "forget"
 
 _MAX_ARGUMENT_CHARACTERS = 2000
@@ -29,7 +29,7 @@ class _Carried:
 
     move_id: int
     entity_id: int
-    from_id: int
+    from_id: int  # The observation of the object before it was picked.
     picked_s: float
 
 

@@ -52,7 +52,7 @@ class WayBack:
         # Undoing the moves in reverse order also takes stacks down and reverses swaps.
         moves = self._moves.moves_of(last.trace_id)[::-1]
         entities: list[Entity] = []
-        returned: dict[int | None, Entity] = {}
+        returned: dict[int | None, Entity] = {}  # By the observation that each is put back to.
         for move in moves:
             is_moved_again = move.to_id in returned
             entities.append(
@@ -66,6 +66,7 @@ class WayBack:
         ]
 
     def _resolve(self, thing: str | int) -> Entity:
+        """The one liftable entity that an id or description means, or else raise."""
         if isinstance(thing, int):
             found = [each for each in self._scene.entities if each.id == thing]
         else:
@@ -125,6 +126,7 @@ class WayBack:
         return self._observation(move.from_id)
 
     def _earlier_place(self, entity: Entity, name: str) -> Observation:
+        """Where an entity was before the arm moved it, or else where it was last seen elsewhere."""
         if move := self._move_of(entity):
             return self._start_of(move)
         self._recogniser.identify_pending()
@@ -149,9 +151,10 @@ class WayBack:
     def _observation(self, observation_id: int) -> Observation:
         if observation := self._observations.get(observation_id):
             return observation
-        raise _not_remembered("I have just forgotten where that was.")
+        raise _not_remembered("The memory of that place has just been deleted.")
 
     def _step(self, entity: Entity, name: str, place: Observation, moved: Collection[int]) -> Step:
+        """The step that returns an entity to ``place``. The plan moves the ids in ``moved``."""
         self._require_restorable(name, place, moved)
         x, y = self._scene.view_of(entity).camera.project(place.center_m)
         return Step(
@@ -186,6 +189,7 @@ class WayBack:
         if support is None or support.kind is EntityKind.CARD:
             return
         there = [each for each in self._scene.entities if each.outline.contains(centre)]
+        # If the support was moved too, the same plan puts it back first.
         is_restored = len(moved) > 1 and self._moves.move_from(support.id)
         if not is_restored and not any(
             each.kind is support.kind and each.id not in moved for each in there
