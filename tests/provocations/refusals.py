@@ -19,7 +19,7 @@ from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.result import Outcome
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
+from edge_vla_reasoning.interpreters import load_interpreter
 from provocations import error_of, provokes
 
 PICK = "pick up the red cube"
@@ -170,7 +170,7 @@ def a_camera_pose_of_the_body_frame(cell):
 
 @provokes(ErrorCode.NOT_UNDERSTOOD)
 def half_a_sentence(_):
-    return error_of(parse_instruction, "move the mug to")
+    return error_of(load_interpreter().interpret("move the mug to").raise_unless_understood)
 
 
 @provokes(ErrorCode.AMBIGUOUS, "Which red cube")
