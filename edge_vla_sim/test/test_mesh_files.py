@@ -3,6 +3,7 @@
 import re
 import xml.etree.ElementTree as ET
 
+import collada
 import numpy as np
 import pytest
 import trimesh
@@ -65,6 +66,32 @@ def test_a_collada_file_gives_its_own_unit_and_up_axis(load, tmp_path):
     asset = '<unit name="centimeter" meter="0.01"/><up_axis>Z_UP</up_axis>'
     (tmp_path / "part.dae").write_text(text.replace("<up_axis>Y_UP</up_axis>", asset))
     assert_stands_at_its_place(load("part.dae"))
+
+
+def test_a_collada_file_keeps_its_texture(load, tmp_path):
+    Image.new("RGB", (8, 8), (200, 0, 0)).save(tmp_path / "red.png")
+    mesh, dae = box(), collada.Collada()
+    image = collada.material.CImage("image", "red.png")
+    surface = collada.material.Surface("surface", image)
+    sampler = collada.material.Sampler2D("sampler", surface)
+    diffuse = collada.material.Map(sampler, "UV")
+    effect = collada.material.Effect("effect", [surface, sampler], "lambert", diffuse=diffuse)
+    material = collada.material.Material("material", "material", effect)
+    sources = [
+        collada.source.FloatSource("xyz", mesh.vertices.flatten(), ("X", "Y", "Z")),
+        collada.source.FloatSource("uv", mesh.vertices[:, :2].flatten(), ("S", "T")),
+    ]
+    geometry = collada.geometry.Geometry(dae, "box", "box", sources)
+    inputs = collada.source.InputList()
+    inputs.addInput(0, "VERTEX", "#xyz")
+    inputs.addInput(0, "TEXCOORD", "#uv", "0")
+    geometry.primitives.append(geometry.createTriangleSet(mesh.faces.flatten(), inputs, "skin"))
+    node = collada.scene.GeometryNode(geometry, [collada.scene.MaterialNode("skin", material, [])])
+    dae.scene = collada.scene.Scene("scene", [collada.scene.Node("node", [node])])
+    dae.images, dae.effects, dae.materials = [image], [effect], [material]
+    dae.geometries, dae.scenes = [geometry], [dae.scene]
+    dae.write(str(tmp_path / "part.dae"))
+    assert Image.open(sdf_of(load("part.dae")).findtext(".//albedo_map")).getpixel((0, 0))[0] == 200
 
 
 def test_scale_and_roll_are_applied_before_yaw(load, tmp_path):
@@ -136,6 +163,21 @@ def test_a_damaged_texture_is_reported(load, tmp_path, caplog):
 def test_a_texture_may_be_in_another_folder(load, tmp_path):
     path = write_textured(box(), tmp_path / "meshes", (200, 0, 0), texture="../wood.png")
     assert sdf_of(load(path)).find(".//albedo_map") is not None
+
+
+def test_a_bulging_carton_collides_as_a_box_and_a_can_does_not(load, tmp_path):
+    carton = box().subdivide()
+    carton.vertices += 0.001 * carton.vertex_normals
+    carton.export(tmp_path / "carton.stl")
+    trimesh.creation.cylinder(0.034, 0.1).export(tmp_path / "can.stl")
+    assert len(load("carton.stl").hull_m) == 8
+    assert load("can.stl").footprint.area == pytest.approx(np.pi * 0.034**2, rel=0.03)
+
+
+def test_a_tall_cup_stays_hollow_although_its_opening_is_small(load, tmp_path):
+    outline = [(0, 0), (0.03, 0), (0.03, 0.15), (0.025, 0.15), (0.025, 0.005), (0, 0.005)]
+    trimesh.creation.revolve(outline, sections=6).export(tmp_path / "cup.stl")
+    assert load("cup.stl").surface_z_m == pytest.approx(0.005, abs=0.005)
 
 
 def test_the_inertia_is_that_of_the_solid(load, tmp_path):

@@ -132,6 +132,15 @@ def test_feasibility_uses_the_width_at_the_grasp(scene_with):
     assert "no free grasp" in reason("bowl", "bin")
 
 
+def test_a_long_mesh_fits_a_small_bin_diagonally(scene_with):
+    def reason(side_m):
+        setup = WorldSetup(scene=scene_with(bin={"size": (side_m, side_m, 0.03)}))
+        return why_impossible(setup, task_to_put("arc", "bin"), GRIPPER)
+
+    assert reason(0.18) is None
+    assert "no room" in reason(0.12)
+
+
 def test_a_shuffle_moves_meshes_but_not_fixed_ones(scene_with):
     scene = scene_with(bowl={"fixed": True})
     drawn = draw_setup(scene, task_to_put("arc", "bin"), "shuffled", 0, GRIPPER).setup.scene

@@ -142,17 +142,22 @@ def _find_placement(
     thing, target = bodies[name].thing, bodies[goal.target]
     others = _objects_except(bodies, name)
     is_on = goal.relation in (GoalRelation.ON, GoalRelation.IN)
+    is_into_bin = is_on and target.shape is Shape.BIN
     region = target.surface if is_on else target.footprint.buffer(_BESIDE_M)
     steps = math.ceil((max(target.size_m[:2]) + (0 if is_on else _BESIDE_M)) / _PLACEMENT_STEP_M)
     grid = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T * _PLACEMENT_STEP_M
+    yaws_deg = [thing.yaw_deg, target.thing.yaw_deg, target.thing.yaw_deg + 90]
+    if is_into_bin and bodies[name].mesh:  # A long mesh may fit only diagonally.
+        yaws_deg += range(0, 180, 10)
     for x, y in sorted(grid, key=np.linalg.norm) + target.center_m[:2]:
         if not region.covers(Point(x, y)):
             continue
-        for yaw_deg in (thing.yaw_deg, target.thing.yaw_deg, target.thing.yaw_deg + 90):
+        for yaw_deg in yaws_deg:
             turned = thing.model_copy(update={"yaw_deg": yaw_deg})
             placed = stand_on(turned, (x, y), target) if is_on else stand(turned, (x, y))
             if (
                 (is_on or box(*WORK_AREA_M).covers(placed.footprint))
+                and (not is_into_bin or region.buffer(0.001).covers(placed.footprint))
                 and _has_free_grasp(placed, others, gripper)
                 and holds_for(name, goal, {**bodies, name: placed})
                 and not any(collide(placed, other) for other in others)

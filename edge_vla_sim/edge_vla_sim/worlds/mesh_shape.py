@@ -91,7 +91,8 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
 def _rotation_to_stable_pose(hull: trimesh.Trimesh, center_of_mass_m: FloatArray) -> FloatArray:
     """The least rotation that lays the hull on a face which lies under the centre of mass."""
     centers = np.tile(center_of_mass_m, (len(hull.faces), 1))
-    projections = trimesh.triangles.points_to_barycentric(hull.triangles, centers)
+    with np.errstate(all="ignore"):  # A face with no area gives NaN, and is never chosen.
+        projections = trimesh.triangles.points_to_barycentric(hull.triangles, centers)
     stable_normals = hull.face_normals[(projections > -1e-6).all(axis=1)]
     normal = stable_normals[np.argmax(stable_normals @ _DOWN)]
     axis = np.cross(normal, _DOWN)

@@ -14,9 +14,9 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_sim.assets.cache import cache_folder, cached_file
 from edge_vla_sim.assets.meshes.reading import MeshFile
 
-# A mesh is nearly convex if this share of its hull lies within this distance of its surface. That
-# covers the recessed lid of a can and the dimple of an apple.
-_CONVEX_SHARE, _CONVEX_DISTANCE_M = 0.9, 0.005
+# A mesh is nearly convex if most of its hull is within the first distance of its surface, and all
+# within the second. That allows a can's recessed lid and an apple's dimple, but no cup's opening.
+_CONVEX_SHARE, _CONVEX_DISTANCE_M, _MAX_DENT_M = 0.9, 0.005, 0.015
 _BOX_VOLUME_SHARE = 0.96  # A hull that fills this much of its fitted box is replaced by the box.
 # CoACD cuts a part until its concavity is below 5 mm, or below 2% of a large mesh's length.
 _CONCAVITY_M, _CONCAVITY_SHARE = 0.005, 0.02
@@ -57,7 +57,8 @@ def _is_nearly_convex(geometry: trimesh.Trimesh) -> bool:
     on_hull = trimesh.sample.sample_surface(geometry.convex_hull, 2000, seed=0)[0]
     on_surface = trimesh.sample.sample_surface(geometry, 100_000, seed=0)[0]
     distances_m = KDTree(on_surface).query(on_hull)[0]
-    return bool(np.quantile(distances_m, _CONVEX_SHARE) < _CONVEX_DISTANCE_M)
+    typical_m, deepest_m = np.quantile(distances_m, (_CONVEX_SHARE, 1))
+    return bool(typical_m < _CONVEX_DISTANCE_M and deepest_m < _MAX_DENT_M)
 
 
 def _fitted_box(geometry: trimesh.Trimesh) -> FloatArray | None:
