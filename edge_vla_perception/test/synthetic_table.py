@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 
 from edge_vla_common.geometry.transforms import transform_from_rpy
-from edge_vla_common.types.camera import Intrinsics
+from edge_vla_common.types.camera import Camera, Intrinsics
+from edge_vla_common.types.frames import PosedFrame, Workspace
 from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.scene import MAIN_CAMERA, SupportSurface
 from edge_vla_perception.cameras.frame import make_frame
 from edge_vla_perception.cameras.lens import Lens
 
@@ -82,6 +84,20 @@ def open_bin(at, side=0.18, height=0.05, look=GREY, wall=0.005):
         Solid(at, (side, side, wall), look),
         *(Solid((x + step, y), (wall, side, height), look) for step in (-reach, reach)),
         *(Solid((x, y + step), (side, wall, height), look) for step in (-reach, reach)),
+    ]
+
+
+def ring(at, radius, height, look, bottom=0.0):
+    """A round wall, 5 mm thick, made of short straight pieces."""
+    return [
+        Solid(
+            (at[0] + radius * np.cos(angle), at[1] + radius * np.sin(angle)),
+            (0.005, 0.009, height),
+            look,
+            np.degrees(angle),
+            bottom=bottom,
+        )
+        for angle in np.linspace(0, 2 * np.pi, 36, endpoint=False)
     ]
 
 
@@ -165,3 +181,28 @@ def render(
         holes = cv2.dilate((random.random(shape) < 0.001).astype(np.uint8), np.ones((4, 4))) > 0
         depth[holes | (steps & (random.random(shape) < 0.4))] = np.nan
     return make_frame(rgb.clip(0, 255).astype(np.uint8), depth, lens)
+
+
+def render_posed(solids, pose=OVERHEAD, name=MAIN_CAMERA, arm=None, stamp_s=0.0, **options):
+    """The same as a plug-in receives it."""
+    frame = render(solids, pose, **options)
+    return PosedFrame(
+        name=name,
+        camera=Camera(frame.intrinsics, pose),
+        stamp_s=stamp_s,
+        rgb=frame.rgb,
+        depth_m=frame.depth_m,
+        workspace=Workspace(
+            frame_id="base_link",
+            surfaces=(SupportSurface(z_m=0.0),),
+            x_range_m=(0.18, 0.85),
+            y_range_m=(-0.5, 0.5),
+            max_object_height_m=0.4,
+        ),
+        robot_spheres_m=arm and arm.body_spheres_m,
+    )
+
+
+def true_mask(parts, others=(), pose=OVERHEAD):
+    """The pixels that show a thing, which is made of some solids, in front of the others."""
+    return render([*parts, *others], pose).depth_m < render(others, pose).depth_m

@@ -17,6 +17,9 @@ from synthetic_table import (
     photograph,
     pitched,
     render,
+    render_posed,
+    ring,
+    true_mask,
 )
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -27,7 +30,10 @@ from edge_vla_perception import perceiver
 from edge_vla_perception.cameras.frame import make_frame
 from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.imaging.polygons import box_corners
+from edge_vla_perception.measurement.height_map import height_map_of
+from edge_vla_perception.measurement.raised_region import RaisedRegion
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_perception.segmentation.raised import _leaning_sides
 
 both_sensors = pytest.mark.parametrize("noise_seed", [None, 1], ids=["clean", "noisy"])
 
@@ -190,16 +196,7 @@ def assert_one_solid(scene, size_m):
 def test_a_can_with_a_recessed_lid_is_one_object(at):
     body = Solid(at, (0.066, 0.066, 0.095), RED, shape="cylinder")
     lid = Solid(at, (0.062, 0.062, 0.001), (50, 60, 60), shape="cylinder", bottom=0.095)
-    lip = [
-        Solid(
-            (at[0] + 0.0315 * np.cos(angle), at[1] + 0.0315 * np.sin(angle)),
-            (0.004, 0.007, 0.007),
-            WHITE,
-            np.degrees(angle),
-            bottom=0.095,
-        )
-        for angle in np.linspace(0, 2 * np.pi, 32, endpoint=False)
-    ]
+    lip = ring(at, 0.031, 0.007, WHITE, bottom=0.095)
     assert_one_solid(see([body, lid, *lip]), (0.067, 0.067, 0.102))
 
 
@@ -210,14 +207,24 @@ def test_bands_of_colour_are_a_stack_unless_the_top_is_printed(upper_look, count
     assert len(see([lower, upper]).entities) == count
 
 
-def test_a_tall_carton_whose_side_bulges_is_one_object():
-    upper = Solid((0.36, 0.05), (0.06, 0.16, 0.08), photograph(2), bottom=0.13)
-    # Thin slices, each a little wider than the one above, make a leaning side.
-    side = [
-        Solid((0.36 + 0.00025 * n, 0.05), (0.06 + 0.0005 * n, 0.16, 0.01), WHITE, bottom=z)
-        for n, z in enumerate(np.arange(0.12, -0.001, -0.01), start=6)
-    ]
-    assert_one_solid(see([upper, *side]), (0.065, 0.16, 0.21))
+@pytest.mark.parametrize(
+    ("thickness_m", "count"), [(0.007, 1), (0.03, 0)], ids=["bulge", "neighbour"]
+)
+def test_a_bulging_side_joins_its_carton_but_a_neighbour_does_not(thickness_m, count):
+    carton = Solid((0.36, 0.05), (0.06, 0.16, 0.21))
+    side = Solid((0.38, 0.05), (0.02 + 2 * thickness_m, 0.15, 0.26), bottom=-0.13, shape="sphere")
+    height_map = height_map_of(render_posed([carton, side]))
+    whole = RaisedRegion(height_map, np.flatnonzero(height_map.raised))
+    on_side = true_mask([side], [carton]).ravel()[whole.pixels]
+    assert len(_leaning_sides(whole.subset(~on_side), [whole.subset(on_side)])) == count
+
+
+@pytest.mark.parametrize(("radius_m", "count"), [(0.039, 1), (0.022, 2)], ids=["wall", "small cup"])
+def test_the_dark_lower_wall_of_a_mug_is_not_a_second_container(radius_m, count):
+    dark = (30, 8, 8)
+    floor = Solid((0.5, 0), (2 * radius_m, 2 * radius_m, 0.008), dark, shape="cylinder")
+    scene = see([*ring((0.5, 0), 0.043, 0.08, RED), *ring((0.5, 0), radius_m, 0.04, dark), floor])
+    assert [entity.is_hollow for entity in scene.entities] == [True] * count
 
 
 @both_sensors

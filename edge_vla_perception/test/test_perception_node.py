@@ -1,7 +1,5 @@
 import copy
 import inspect
-import os
-import queue
 import sys
 import time
 import types
@@ -9,7 +7,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from synthetic_table import OVERHEAD, Solid, arm_over, card, glyph, render
+from synthetic_table import OVERHEAD, arm_over
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
@@ -17,106 +15,27 @@ from edge_vla_common.ros import names
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import TransformStamped
+from perception_rig import AFTER, PATIENCE_S, running_node, until
 from rclpy.duration import Duration
 from rclpy.node import Node
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
-from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Bool
-from visualization_msgs.msg import MarkerArray
+from sensor_msgs.msg import Image
 
 from edge_vla_common.ros import conversions, primitives, qos
-from edge_vla_common.ros.calls import ServiceCaller
-from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_common.ros.spinning import private_context
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.types.motion import ArmState
 from edge_vla_interfaces import msg
-from edge_vla_interfaces.srv import Observe
 from edge_vla_perception.cameras import stream as camera_stream
 from edge_vla_perception.cameras.tf_pose import TfPose
-from edge_vla_perception.node import PerceptionNode
 from edge_vla_perception.visualization import display
-
-PATIENCE_S = 60
-CARD = card((0.6, 0.1), glyph("7"))
-BEFORE = render([CARD, Solid((0.45, -0.15))])
-AFTER = render([CARD, Solid((0.6, 0.1), bottom=0.001)])
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-class FakeCamera(Node):
-    """Publishes ``frame`` on a trigger or on a timer, and is the node's client."""
-
-    def __init__(self, *, triggered=True, profile=2, **options):
-        super().__init__("camera", **options)
-        self.frame, self.running, self.stamp_s, self.triggers_to_lose = BEFORE, True, None, 0
-        self.depth_scale, self.like_kinect = 1, False
-        self.outputs = [
-            self.create_publisher(kind, f"camera/{topic}", profile)
-            for kind, topic in (
-                (Image, "color/image_raw"),
-                (Image, "depth/image_raw"),
-                (CameraInfo, "camera_info"),
-            )
-        ]
-        if triggered:
-            self.create_subscription(Bool, "camera/trigger", lambda _: self.shoot(), 5)
-        else:
-            self.create_timer(0.2, self.shoot)
-        self.scenes, self.pictures, self.markers = queue.Queue(), queue.Queue(), queue.Queue()
-        self.create_subscription(msg.Scene, "scene", self.scenes.put, qos.LATEST)
-        self.caller = ServiceCaller(self, Observe, "observe")
-
-    def watch_display(self):
-        self.create_subscription(Image, "annotated_image", self.pictures.put, qos.LATEST)
-        self.create_subscription(MarkerArray, "entity_markers", self.markers.put, qos.LATEST)
-
-    def shoot(self):
-        self.triggers_to_lose -= 1
-        if not self.running or self.triggers_to_lose >= 0:
-            return
-        rgb, depth = self.frame.rgb, self.frame.depth_m * self.depth_scale
-        images = [(rgb, "rgb8"), (depth, "32FC1")]
-        if self.like_kinect:
-            images = [(rgb[..., [2, 1, 0, 0]], "bgra8"), (np.round(depth * 1000), "16UC1")]
-        messages = [primitives.image_to_message(*each) for each in images]
-        messages.append(primitives.intrinsics_to_message(self.frame.intrinsics))
-        stamp = primitives.time_to_message(self.stamp_s or time.time())
-        for output, message in zip(self.outputs, messages, strict=True):
-            message.header.stamp, message.header.frame_id = stamp, "camera_optical_frame"
-            output.publish(message)
-
-    def observe(self, **fields):
-        until(self.caller.is_ready)
-        return self.caller.call(Observe.Request(**fields), PATIENCE_S)
 
 
 @pytest.fixture
-def start(request):
+def start():
     with ExitStack() as stack:
-        context = stack.enter_context(private_context())
-        options = {"context": context, "namespace": f"/p{os.getpid()}_{id(request)}"}
-
-        def start(parameters=(), **camera_options):
-            values = {"watch_period_s": 0.0, "camera.timeout_s": 30.0, **dict(parameters)}
-            overrides = [Parameter(name, value=value) for name, value in values.items()]
-            node = PerceptionNode(parameter_overrides=overrides, **options)
-            camera = FakeCamera(**camera_options, **options)
-            node.trigger_configure()
-            stack.enter_context(spinning(node, camera))
-            stack.callback(until, node.is_idle)
-            stack.callback(node.halt)
-            on_executor(node, node.trigger_activate).result(PATIENCE_S)
-            return node, camera
-
-        yield start
+        yield lambda *args, **options: stack.enter_context(running_node(*args, **options))
 
 
 def test_observe_answers_from_a_new_frame_even_if_a_trigger_is_lost(start):
@@ -161,10 +80,10 @@ def test_nothing_is_drawn_until_someone_subscribes(start, monkeypatch):
 
 
 def test_between_observations_a_free_running_camera_is_not_read(start, monkeypatch):
-    received, on_message = [], camera_stream.CameraStream._on_message
+    received, on_message = [], camera_stream._Topic.on_message
     monkeypatch.setattr(
-        camera_stream.CameraStream,
-        "_on_message",
+        camera_stream._Topic,
+        "on_message",
         lambda *given: received.append(1) or on_message(*given),
     )
     node, camera = start(triggered=False)

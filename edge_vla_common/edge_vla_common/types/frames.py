@@ -70,7 +70,7 @@ class PosedFrame:
 
     def point_cloud_m(self) -> FloatArray:
         """The position of every pixel, (rows, columns, 3), and NaN where depth is unknown."""
-        pixels = np.dstack(np.indices(self.depth_m.shape)[::-1])
+        pixels = np.moveaxis(np.indices(self.depth_m.shape)[::-1], 0, -1)
         return self.camera.backproject(pixels, self.depth_m)
 
 

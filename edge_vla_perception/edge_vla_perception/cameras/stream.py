@@ -7,7 +7,6 @@ import struct
 import threading
 import time
 from collections import deque
-from functools import partial
 
 import cv2
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -52,42 +51,52 @@ class _PausableGroup(ReentrantCallbackGroup):  # type: ignore[misc]
         return time.monotonic() >= self.paused_until
 
 
+class _Topic:
+    """The last few messages of one topic, in serialised form."""
+
+    def __init__(self, name: str, arrival: threading.Condition) -> None:
+        self.name = name
+        self.messages = deque[_Stamped](maxlen=_QUEUE_LENGTH)
+        self.received_at: float | None = None
+        self._arrival = arrival
+
+    def on_message(self, data: bytes) -> None:
+        # In CDR, byte 1 gives the byte order, and the header's stamp starts at byte 4.
+        seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
+        with self._arrival:
+            self.messages.append((seconds + nanoseconds * 1e-9, data))
+            self.received_at = time.monotonic()
+            self._arrival.notify_all()
+
+
 class CameraStream:
-    """Queues the last few messages in serialised form, and decodes only the frame it returns."""
+    """Subscribes to a camera's topics, and decodes only the frames that it returns."""
 
     def __init__(self, node: Node, parameters: CameraParameters) -> None:
         self._node = node
         self._parameters = parameters
         self._arrival = threading.Condition()
-        self._topics = (parameters.color_topic, parameters.depth_topic, parameters.info_topic)
-        self._queues = [deque[_Stamped](maxlen=_QUEUE_LENGTH) for _ in self._topics]
-        self._received_at: list[float | None] = [None] * len(self._topics)
-        # Whether the frame for an earlier trigger may still arrive.
-        self._trigger_outstanding = False
-        reliable = parameters.reliability == "reliable"
-        profile = QoSProfile(
-            depth=2,
-            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-        )
+        self._color = _Topic(parameters.color_topic, self._arrival)
+        self._depth = _Topic(parameters.depth_topic, self._arrival)
+        self._info = _Topic(parameters.info_topic, self._arrival)
         self._group = _PausableGroup()
-        self._subscriptions = [
-            node.create_subscription(
-                kind,
-                topic,
-                partial(self._on_message, i),
-                profile,
-                callback_group=self._group,
-                raw=True,
+        qos = QoSProfile(depth=2, reliability=ReliabilityPolicy[parameters.reliability.upper()])
+        self._subscriptions = {
+            topic: node.create_subscription(
+                kind, topic.name, topic.on_message, qos, callback_group=self._group, raw=True
             )
-            for i, (kind, topic) in enumerate(
-                zip((Image, Image, CameraInfo), self._topics, strict=True)
+            for topic, kind in (
+                (self._color, Image),
+                (self._depth, Image),
+                (self._info, CameraInfo),
             )
-        ]
-        topic = parameters.trigger_topic
-        self._trigger = node.create_publisher(Bool, topic, 1) if topic else None
+        }
+        trigger_topic = parameters.trigger_topic
+        self._trigger = node.create_publisher(Bool, trigger_topic, 1) if trigger_topic else None
+        self._trigger_outstanding = False  # Whether an earlier trigger's frame may still arrive.
 
     def close(self) -> None:
-        for subscription in self._subscriptions:
+        for subscription in self._subscriptions.values():
             self._node.destroy_subscription(subscription)
         if self._trigger:
             self._node.destroy_publisher(self._trigger)
@@ -104,7 +113,7 @@ class CameraStream:
         timeout_s = self._parameters.timeout_s
         triggers, trigger_at = 0, 0.0
         may_be_stale = self._trigger_outstanding
-        # After a pause, old frames are queued. Only stamps tell them from new ones, so no trigger.
+        # A pause leaves old frames queued, which a trigger would wrongly accept as its answer.
         may_trigger = not self._resume()
         with self._arrival:
             self._clear_images()
@@ -124,7 +133,7 @@ class CameraStream:
                     self._trigger_outstanding = True
                     timeout_s = self._parameters.triggered_timeout_s
                 self._arrival.wait(_POLL_S)
-            info = self._queues[2][-1][1]
+            info = self._info.messages[-1][1]
         if not triggers:  # The camera runs freely, so ignore it until the next request.
             self._group.paused_until = time.monotonic() + _MAX_PAUSE_S
         return _decode(pair[0], pair[1][1], info)
@@ -137,20 +146,12 @@ class CameraStream:
             self._node.executor.wake()
         return was_paused
 
-    def _on_message(self, index: int, data: bytes) -> None:
-        # CDR: byte 1 gives the byte order, and the header's stamp follows the first four.
-        seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
-        with self._arrival:
-            self._queues[index].append((seconds + nanoseconds * 1e-9, data))
-            self._received_at[index] = time.monotonic()
-            self._arrival.notify_all()
-
     def _now_s(self) -> float:
         return float(self._node.get_clock().now().nanoseconds * 1e-9)
 
     def _clear_images(self) -> None:
-        self._queues[0].clear()
-        self._queues[1].clear()
+        self._color.messages.clear()
+        self._depth.messages.clear()
 
     def _send_trigger(self) -> bool:
         """Ask for a frame, and return whether any camera listens for that."""
@@ -160,9 +161,9 @@ class CameraStream:
         return True
 
     def _newest_pair(self) -> tuple[_Stamped, _Stamped] | None:
-        """The newest colour image that has a depth image with a matching stamp, and that one."""
-        colors, depths, infos = self._queues
-        for color in reversed(colors) if depths and infos else ():
+        """The newest colour and depth images whose stamps match, once there is a calibration."""
+        depths = self._depth.messages
+        for color in reversed(self._color.messages) if depths and self._info.messages else ():
             gaps_s = [abs(stamp_s - color[0]) for stamp_s, _ in depths]
             if min(gaps_s) <= self._parameters.sync_tolerance_s:
                 return color, depths[gaps_s.index(min(gaps_s))]
@@ -173,7 +174,7 @@ class CameraStream:
         if not -_MAX_LEAD_S < now_s - stamp_s < _MAX_LAG_S:
             raise EdgeVlaError(
                 ErrorCode.CLOCK_MISMATCH,
-                f"'{self._topics[0]}' is stamped {stamp_s:.1f} s, but the perception node's clock "
+                f"'{self._color.name}' is stamped {stamp_s:.1f} s, but the perception node's clock "
                 f"reads {now_s:.1f} s. Set use_sim_time alike on every node, or synchronise the "
                 "machines' clocks.",
             )
@@ -181,37 +182,36 @@ class CameraStream:
 
     def _timeout_message(self) -> str:
         """Say why no usable frame arrived, and what to do about it."""
-        for subscription, queue, received_at in zip(
-            self._subscriptions, self._queues, self._received_at, strict=True
-        ):
-            topic = subscription.topic_name
-            if queue:
+        for topic, subscription in self._subscriptions.items():
+            name = subscription.topic_name
+            if topic.messages:
                 continue
-            if received_at is not None:
+            if topic.received_at is not None:
+                age_s = time.monotonic() - topic.received_at
                 return (
-                    f"The last message on '{topic}' is {time.monotonic() - received_at:.1f} s old. "
+                    f"The last message on '{name}' is {age_s:.1f} s old. "
                     "Check that the camera is running, and that a simulator is not paused."
                 )
-            publishers = self._node.get_publishers_info_by_topic(topic)
+            publishers = self._node.get_publishers_info_by_topic(name)
             if self._parameters.reliability == "reliable" and any(
                 each.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT for each in publishers
             ):
                 return (
-                    f"'{topic}' is published as best effort, which a reliable subscription cannot "
+                    f"'{name}' is published as best effort, which a reliable subscription cannot "
                     "receive. Set camera.reliability to best_effort."
                 )
             return (
-                f"Nothing has come on '{topic}', which has {len(publishers)} publishers. "
+                f"Nothing has come on '{name}', which has {len(publishers)} publishers. "
                 "Start the camera, or correct the camera's topic parameters."
             )
-        color_s, depth_s = self._queues[0][-1][0], self._queues[1][-1][0]
+        color_s, depth_s = self._color.messages[-1][0], self._depth.messages[-1][0]
         if self._newest_pair() is None:
             return (
                 f"Colour and depth are stamped {abs(color_s - depth_s):.3f} s apart. Have the "
                 "driver synchronise them, or raise camera.sync_tolerance_s."
             )
         return (
-            f"The newest frame on '{self._topics[0]}' is {self._now_s() - color_s:.1f} s old. "
+            f"The newest frame on '{self._color.name}' is {self._now_s() - color_s:.1f} s old. "
             "Check the camera's driver and its clock."
         )
 

@@ -17,7 +17,7 @@ _WRIST_DISTANCE_M = 0.25  # A camera this close to the gripper at home must be o
 
 
 class TfPose:
-    """Uses the image's stamp, so a static transform always works and a stale dynamic one fails."""
+    """The camera's pose from TF, at each image's stamp. A stale dynamic transform is an error."""
 
     def __init__(self, node: Node, base_frame: str) -> None:
         try:

@@ -25,7 +25,7 @@ def from_log(logs: FloatImage) -> FloatImage:
     return np.asarray(np.exp(logs) - BLACK_LEVEL)
 
 
-def chroma(logs: FloatImage) -> FloatImage:
+def chroma(logs: NDArray[Any]) -> NDArray[Any]:
     """Red minus green and blue minus green, (..., 2), of log colours (..., 3)."""
     return np.stack([logs[..., 0] - logs[..., 1], logs[..., 2] - logs[..., 1]], axis=-1)
 

@@ -193,7 +193,7 @@ class RaisedRegion:
 
     def has_color_of(self, other: "RaisedRegion") -> bool:
         """Whether the colours of two regions differ only by shading."""
-        gap = (self._median_log_color - other._median_log_color).astype(np.float32)
+        gap = self._median_log_color - other._median_log_color
         return bool(np.abs(colors.chroma(gap)).max() < 0.25 and np.abs(gap).min() < 0.7)
 
     @cached_property

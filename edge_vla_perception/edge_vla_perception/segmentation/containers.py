@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
 
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.raised_region import RaisedRegion
@@ -73,7 +74,9 @@ def merge_interiors(regions: list[RaisedRegion]) -> list[RaisedRegion]:
             for region in regions
             if region is not container
             and region.outline.intersection(around).area > 0.7 * region.outline.area
-            and (_is_floor(region, container) or _is_inner_wall(region, container))
+            and any(
+                test(region, container) for test in (_is_floor, _is_inner_wall, _is_lower_cavity)
+            )
         ]
         regions = [region for region in regions if region not in parts]
         regions.append(reduce(RaisedRegion.merged, parts))
@@ -84,6 +87,15 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
     is_wide = region.outline.area > 0.5 * container.outline.area
     reaches_rim = abs(region.top_m - container.top_m) < 0.1 * container.top_m
     return (is_wide and reaches_rim) or (not region.is_complete and region.has_color_of(container))
+
+
+def _is_lower_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
+    """The dark bottom of a deep mug looks like a second container, but its edge joins the wall."""
+    if region.rim is None or region.top_m >= container.top_m:
+        return False
+    edge_m = region.all_points_m[region.all_points_m[:, 2] > region.top_m - _SAME_HEIGHT_M]
+    gaps_m = cKDTree(container.all_points_m).query(edge_m)[0]
+    return bool(np.median(gaps_m) < _MAX_WALL_THICKNESS_M)
 
 
 def _is_floor(region: RaisedRegion, container: RaisedRegion) -> bool:

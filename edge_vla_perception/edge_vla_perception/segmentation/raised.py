@@ -39,13 +39,14 @@ def find_raised_entities(height_map: HeightMap) -> list[Entity]:
         sample = masks.values_in(height_map.points_m, blob)[::7]
         if shapely.contains_xy(table, sample[:, 0], sample[:, 1]).any():
             parts = _merge_parts(height_map, blob, _label_parts(height_map, blob, min_pixels / 3))
-            regions += _merge_lips(_merge_sides(containers.merge_halves(parts)))
+            parts = _merge_sides(containers.merge_halves(parts))
+            regions += _merge_into_flat_tops(parts, _lip_pieces)
     regions = containers.merge_interiors(containers.merge_walls(regions))
     for split in (touching.split_by_chroma, touching.split_flat_top):
         regions = [piece for region in regions for piece in split(region)]
     return [
         measure_raised(region)
-        for region in _merge_leaning_sides(stacks.split_stacks(regions))
+        for region in _merge_into_flat_tops(stacks.split_stacks(regions), _leaning_sides)
         if region.inferred_outline is not None
         or (len(region.pixels) >= min_pixels and not _is_noise(region) and is_over_table(region))
     ]
@@ -173,39 +174,44 @@ def _merge_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
     return regions
 
 
-def _merge_lips(regions: list[RaisedRegion]) -> list[RaisedRegion]:
-    """Merge a recessed lid, such as a can's, with the pieces of the lip and the side around it."""
+def _lip_pieces(lid: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedRegion]:
+    """The pieces of the lip and the side around a recessed lid, such as a can's."""
+    pieces = [
+        other
+        for other in others
+        if 0 < other.top_m - lid.top_m < _MAX_LIP_HEIGHT_M
+        and _is_along_edge(other, lid, _MAX_LIP_WIDTH_M)
+    ]
+    # A lip curves around its lid. A piece of a bin's wall beside a box does not.
+    enclosed = shapely.GeometryCollection([piece.outline for piece in pieces]).convex_hull
+    return pieces if enclosed.area > 0.25 * lid.outline.area else []
 
-    def is_lip(part: RaisedRegion, lid: RaisedRegion) -> bool:
-        if not 0 < part.top_m - lid.top_m < _MAX_LIP_HEIGHT_M:
-            return False
-        along_edge = lid.outline.exterior.buffer(_MAX_LIP_WIDTH_M)
-        return bool(shapely.contains_xy(along_edge, *part.points_m[:, :2].T).mean() > 0.9)
 
-    return _merge_into_flat_tops(regions, is_lip)
+def _leaning_sides(body: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedRegion]:
+    """The sides of a tall thing that stick out too far for `_merge_sides`."""
+    margin_m = _MAX_LEAN * body.top_m
+    sides = [other for other in others if not other.is_complete and other.top_m < body.top_m]
+    return [x for x in sides if margin_m > _SIDE_MARGIN_M and _is_along_edge(x, body, margin_m)]
 
 
-def _merge_leaning_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
-    """Merge the sides that stick out too far for `_merge_sides`, and are no layers of a stack."""
-
-    def is_side(part: RaisedRegion, body: RaisedRegion) -> bool:
-        margin_m = _MAX_LEAN * body.top_m
-        if margin_m <= _SIDE_MARGIN_M or part.is_complete or part.top_m >= body.top_m:
-            return False
-        along_edge = body.outline.exterior.buffer(margin_m)
-        return bool(shapely.contains_xy(along_edge, *part.points_m[:, :2].T).mean() > 0.9)
-
-    return _merge_into_flat_tops(regions, is_side)
+def _is_along_edge(part: RaisedRegion, body: RaisedRegion, margin_m: float) -> bool:
+    if part.outline.distance(body.outline) > margin_m:
+        return False
+    edge = body.outline.exterior.buffer(margin_m)
+    return bool(shapely.contains_xy(edge, *part.points_m[:, :2].T).mean() > 0.9)
 
 
 def _merge_into_flat_tops(
-    regions: list[RaisedRegion], belongs: Callable[[RaisedRegion, RaisedRegion], bool]
+    regions: list[RaisedRegion],
+    find_parts: Callable[[RaisedRegion, list[RaisedRegion]], list[RaisedRegion]],
 ) -> list[RaisedRegion]:
-    """Merge into each flat-topped region, largest first, the parts that belong to it."""
+    """Merge each flat-topped solid, largest first, with the parts that are found for it."""
     solids = [each for each in regions if each.rim is None and each.inferred_outline is None]
     for body in sorted(solids, key=lambda each: -len(each.pixels)):
-        if body in regions and body.on_flat_top.any():
-            parts = [x for x in solids if x is not body and x in regions and belongs(x, body)]
-            merged = reduce(RaisedRegion.merged, parts, body)
-            regions = [merged if each is body else each for each in regions if each not in parts]
+        if body in solids and body.on_flat_top.any():
+            parts = find_parts(body, [each for each in solids if each is not body])
+            if parts:
+                solids = [each for each in solids if each not in (body, *parts)]
+                merged = reduce(RaisedRegion.merged, parts, body)
+                regions = [merged if x is body else x for x in regions if x not in parts]
     return regions

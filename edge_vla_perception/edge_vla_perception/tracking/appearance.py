@@ -53,7 +53,8 @@ def _downscaled(picture: Picture) -> tuple[FloatImage, BoolImage]:
 def _excess(image: FloatImage, reference: FloatImage) -> FloatImage:
     """How far each value lies outside the range of the reference's 3 x 3 neighbourhood."""
     kernel = np.ones((3, 3), np.uint8)
-    return np.maximum(image - cv2.dilate(reference, kernel), cv2.erode(reference, kernel) - image)
+    low, high = cv2.erode(reference, kernel), cv2.dilate(reference, kernel)
+    return np.asarray(np.maximum(image - high, low - image))
 
 
 def region_is_unchanged(before: Picture, now: Picture, mask: Mask) -> bool:

@@ -69,10 +69,12 @@ class Tracker:
 
     def _update_known_tracks(self, association: Association, held_id: int) -> None:
         """Match the tracks in three passes, strictest first. The rest are hidden or missing."""
-        free = [track for track in self._tracks if track.entity.id != held_id]
-        seen = [track for track in free if not track.misses and association.match_in_place(track)]
+        not_held = [track for track in self._tracks if track.entity.id != held_id]
+        seen = [
+            track for track in not_held if not track.misses and association.match_in_place(track)
+        ]
         support_ids = {track.entity.support_id for track in self._tracks}
-        expected = [t for t in free if t not in seen and not t.misses and not t.was_held]
+        expected = [t for t in not_held if t not in seen and not t.misses and not t.was_held]
         seen += [
             t for t in expected if t.entity.id in support_ids and association.match_revealed(t)
         ]
@@ -81,20 +83,15 @@ class Tracker:
                 track.entity = without_what_it_hid(track.entity, association.unmatched)
         hidden = [t for t in expected if t not in seen and association.is_hidden(t.entity)]
         known = [track.entity for track in self._tracks if not track.misses]
-        seen += association.match_moved([t for t in free if t not in seen], hidden, known)
+        seen += association.match_moved([t for t in not_held if t not in seen], hidden, known)
+
+        def is_just_released(track: Track) -> bool:
+            return track.was_held and not track.misses and association.is_behind_robot(track.entity)
 
         for track in self._tracks:
             if track in seen:
                 track.was_held, track.misses = False, 0
-            elif (
-                track in hidden
-                or track.entity.id == held_id
-                or (
-                    track.was_held
-                    and not track.misses
-                    and association.is_behind_robot(track.entity)
-                )
-            ):
+            elif track in hidden or track not in not_held or is_just_released(track):
                 track.entity = replace(track.entity, mask=masks.EMPTY, visible_fraction=0.0)
                 track.misses = 0
             else:
