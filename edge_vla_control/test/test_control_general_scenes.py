@@ -130,6 +130,27 @@ def test_a_banana_is_turned_to_fit_inside_a_bin(yaw):
     assert placed.bottom_z_m == pytest.approx(WALL_M + 0.002, abs=0.003)
 
 
+@pytest.mark.parametrize("yaw", [0.0, 2.0])
+def test_a_banana_longer_than_a_bin_goes_in_diagonally_but_not_through_an_obstacle(yaw):
+    banana, step = arc(1, (0.45, -0.2), yaw=yaw), step_of(relation=Relation.IN)
+    container = thing(2, (0.55, 0.2), (0.18, 0.18, 0.06), "bin", yaw=0.3)
+    assert banana.size_m.max() > 0.18
+    rig, scene = Rig(), scene_of(banana, container)
+    rig.robot.object_width_m = 0.036
+    placed = move(rig, scene, step)
+    assert container.outline.buffer(-WALL_M - 0.003).contains(placed.outline)
+    ledges = tuple(solid((0.3, 0.04, 0.01), (0.55, y, 0.03)) for y in (0.12, 0.28))
+    with pytest.raises(EdgeVlaError, match="no room"):
+        Rig(cell=ledges).run(MotionPrimitive.PICK, scene, step, dry_run=True)
+
+
+def test_a_tall_bottle_is_kept_clear_of_a_bins_walls():
+    bottle = thing(1, (0.45, -0.2), (0.05, 0.09, 0.19))
+    container = thing(2, (0.55, 0.2), (0.24, 0.24, 0.06), "bin")
+    placed = move(Rig(), scene_of(bottle, container), step_of(relation=Relation.IN))
+    assert container.outline.buffer(-WALL_M - 0.026).contains(placed.outline)
+
+
 def surface(name, z_m):
     corners_m = np.array(box(0.35, -0.35, 0.65, -0.05).exterior.coords)[:-1]
     return SupportSurface(name=name, z_m=z_m, outline_m=corners_m)

@@ -40,11 +40,15 @@ _ASIDE_RADIUS_M = 0.4  # How far away those may be.
 _ASIDE_ROOM_M = 0.07  # The gap wanted around them, so that a loaded gripper still fits between.
 _SPOT_SLACK_M = 0.006  # How far an object may be shifted from an exact spot.
 _BELOW_RIM_M = 0.01  # In a container, the object's bottom must be this far below the rim.
+_SWING = 0.25  # A tall object may swing by this share of the length that hangs below the fingers.
+_LARGE = 0.6  # An object longer than this share of a container's width may only just fit.
+_FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregular object.
 # Each cost is equivalent to that many metres of distance from the ideal spot.
 _COST_PER_RAD = 0.008
 _COST_OF_COVERING = 0.1
 _COST_OF_A_TIGHT_FIT = 0.015
 _COST_OF_A_SECOND_LAYER = 1.0
+_COST_PER_M_NEAR_WALL = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +88,10 @@ class PlacementFinder:
         self._clutter = Clutter(self._others, gripper)
         self._container: Entity | None = None
         self._comfortable_m = _COMFORTABLE_MARGIN_M
+        self._swing_m = _SWING * (entity.height_m - gripper.finger.length_m)
+        target = destination.target
+        is_large = target and self._size_m.max() > _LARGE * shapes.footprint_size_m(target).min()
+        self._needs_fine_fit = bool(is_large) and shapes.is_irregular(entity)
         self._spots = sorted(self._candidates(destination), key=lambda spot: spot.cost)
         self._fits: dict[int, tuple[float, float] | None] = {}
 
@@ -143,11 +151,20 @@ class PlacementFinder:
             return None
         roomy = self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, self._comfortable_m)
         cost = 0.0 if roomy else _COST_OF_A_TIGHT_FIT
+        if support and support.is_hollow:
+            cost += _COST_PER_M_NEAR_WALL * self._missing_wall_gap_m(outline, support)
         for flat in () if support else self._others:
             is_level = self._scene.surface_of(flat) is self._surface
             if flat.is_flat and is_level and flat.outline.intersects(outline):
                 z_m, cost = max(z_m, flat.top_z_m), cost + _COST_OF_COVERING
         return z_m, cost
+
+    def _missing_wall_gap_m(self, outline: Polygon, container: Entity) -> float:
+        """How much further from a container's walls a tall or irregular object should be."""
+        if self._swing_m <= self._comfortable_m and not self._needs_fine_fit:
+            return 0.0
+        gap_m = container.outline.exterior.distance(outline) - shapes.wall_thickness_m(container)
+        return float(max(max(self._swing_m, self._comfortable_m) - gap_m, 0.0))
 
     def _is_on_open_surface(self, outline: Polygon) -> bool:
         """Whether an outline is on the bare surface, and in view so the result can be checked."""
@@ -190,7 +207,7 @@ class PlacementFinder:
             )
         if target.is_hollow:
             floor = self._inside(target, is_one_of_many=destination.is_one_of_many)
-            return chain(floor, self._on_contents(target))
+            return chain(floor, self._centered_in(target), self._on_contents(target))
         return self._on_top_of(target, leaves_room=destination.is_one_of_many)
 
     def _turns_rad(self, target: Entity) -> list[float]:
@@ -252,6 +269,15 @@ class PlacementFinder:
             for turn_rad in turns_rad:
                 cost = float(costs[index]) + _COST_PER_RAD * abs(turn_rad) * (1 - 0.8 * is_crowded)
                 yield _Spot(cost, centers_m[index], turn_rad, container)
+
+    def _centered_in(self, container: Entity) -> Iterator[_Spot]:
+        """For a large, irregular object, the most central spot at each of many rotations."""
+        floor = container.outline.buffer(-shapes.wall_thickness_m(container))
+        if self._needs_fine_fit and not floor.is_empty:
+            for turn_rad in np.arange(-np.pi, np.pi, _FINE_TURN_RAD).tolist():
+                center_m = shapes.fitting_center_m(floor, self._outline_m(turn_rad))
+                if center_m is not None:
+                    yield _Spot(_COST_PER_RAD * abs(turn_rad), center_m, turn_rad, container)
 
     def _on_contents(self, container: Entity) -> Iterator[_Spot]:
         """Spots for a second layer: on flat-topped contents that are well below the rim."""

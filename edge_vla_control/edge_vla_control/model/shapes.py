@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import shapely
 from shapely.geometry import LineString, Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy, yaw_rotation
@@ -36,6 +37,18 @@ def rectangle(center_m: FloatArray, yaw_rad: float, size_m: tuple[float, float])
 def is_round(entity: Entity) -> bool:
     radii = np.linalg.norm(entity.footprint_m - entity.center_m[:2], axis=1)
     return bool(entity.outline.area > 0.8 * np.pi * radii.max() ** 2)
+
+
+def is_irregular(entity: Entity) -> bool:
+    """Whether an entity leaves much of its bounding solid empty, seen from above."""
+    return not is_round(entity) and entity.outline.area < 0.85 * footprint_size_m(entity).prod()
+
+
+def fitting_center_m(area: Polygon, outline_m: FloatArray) -> FloatArray | None:
+    """The shift that best centres a convex outline in a convex area, or None if none fits it in."""
+    area_m = corners(area)
+    shifts = shapely.intersection_all(shapely.polygons(area_m - outline_m[:, None]))
+    return None if shifts.is_empty else np.array(shifts.centroid.coords[0])
 
 
 def footprint_size_m(entity: Entity) -> FloatArray:

@@ -7,10 +7,11 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
 from edge_vla_control.grasping.placements import Placement, PlacementFinder
-from edge_vla_control.model.shapes import padded
+from edge_vla_control.model.shapes import is_irregular, padded
 from edge_vla_control.parameters import PlanningParameters
 from edge_vla_control.planning.failures import FailureTracker, no_path, out_of_reach
 from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
+from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.planning.plans import HeldObject, MovePlan, PlacePlan
 from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
@@ -85,10 +86,8 @@ class PlacePlanner:
         transit, held, destination = self.transit, self.held, self.finder.destination
         approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
         opening_m, held_ids = placement.opening_m, [held.entity.id]
-        tight = self.obstacles.world(0.0, opening_m, held.solid, held_ids)
-        tight = replace(tight, load=padded(held.solid, -_TOUCHDOWN_M))
         loaded = self.obstacles.world(clearance_m, held.grasp.width_m, held.solid, held_ids)
-        descent = transit.linear_path(joints_rad, tight, loaded, approach_m)
+        descent = self._descent(opening_m, joints_rad, loaded)
         if descent is None:
             raise destination.no_room(held.name)
 
@@ -126,6 +125,21 @@ class PlacePlanner:
             scene=after,
             home=MovePlan(home, transit.kinematics.tool_pose(transit.home_rad)),
         )
+
+    def _descent(
+        self, opening_m: float, joints_rad: FloatArray, loaded: CollisionWorld
+    ) -> LinearPath | None:
+        """The vertical line above a release pose, if the arm and the load are free along it."""
+        held, target, length_m = self.held, self.finder.destination.target, self.settings.approach_m
+        load = padded(held.solid, -_TOUCHDOWN_M)
+        tight = self.obstacles.world(0.0, opening_m, held.solid, [held.entity.id])
+        if not (target and target.is_hollow and is_irregular(held.entity)):
+            return self.transit.linear_path(joints_rad, replace(tight, load=load), loaded, length_m)
+        # The empty corners of the load's box may overlap the container, whose walls the finder has
+        # checked against the true outline. So check the box only against everything else.
+        line = self.transit.linear_path(joints_rad, replace(tight, load=None), loaded, length_m)
+        others = self.obstacles.world(0.0, opening_m, load, [held.entity.id, target.id])
+        return line if line and self.transit.is_free(line.controls_rad, others) else None
 
 
 def _is_similar(pose: Transform, other: Transform) -> bool:
