@@ -10,6 +10,7 @@ from edge_vla_common.types.scene import Entity, Scene
 _MAX_CUBE_ASPECT = 1.25  # Longest side over shortest.
 _MAX_BALL_ASPECT = 1.4
 _MAX_ROUND_ASPECT = 1.25  # Of a round footprint.
+_MAX_LEVEL_DROP = 0.16  # How far a level top may fall towards its edge, as a share of its radius.
 _MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 
 
@@ -40,6 +41,16 @@ def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
     return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
 
 
+def has_rounded_rim(entity: Entity) -> bool:
+    """Whether the top of a round entity curves down towards its edge, as a fruit's does."""
+    if entity.size_m[:2].max() > _MAX_ROUND_ASPECT * entity.size_m[:2].min():
+        return False
+    radius_m = entity.size_m[:2].mean() / 2
+    offsets_m = np.linalg.norm((entity.points_m - entity.center_m)[:, :2], axis=1)
+    rim_m = entity.points_m[offsets_m > 0.8 * radius_m, 2]
+    return bool(len(rim_m) and entity.top_z_m - np.median(rim_m) > _MAX_LEVEL_DROP * radius_m)
+
+
 def _is_level_along_both_axes(entity: Entity) -> bool:
     """Whether the top is as high near its edge as in its middle, along each horizontal axis.
 
@@ -53,7 +64,11 @@ def _is_level_along_both_axes(entity: Entity) -> bool:
     middle = heights_m[radius < 0.35]
     for axis in (0, 1):
         edge = heights_m[(offsets[:, axis] > 0.6) & (radius < 0.85)]
-        if len(edge) and len(middle) and np.median(middle) - np.median(edge) > 0.16 * half_m[axis]:
+        if (
+            len(edge)
+            and len(middle)
+            and np.median(middle) - np.median(edge) > _MAX_LEVEL_DROP * half_m[axis]
+        ):
             return False
     return True
 

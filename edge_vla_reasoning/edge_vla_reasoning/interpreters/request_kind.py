@@ -1,4 +1,4 @@
-"""Classifies a chat request as a task, a question or a prohibition, with the default interpreter."""
+"""Classifies a chat request as a task, a question or a prohibition, by the default interpreter."""
 
 import re
 from dataclasses import dataclass

@@ -17,7 +17,7 @@ from edge_vla_common.types.task import Colour
 from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import load_vocabulary
+from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
 from edge_vla_reasoning.backends.embedded.weights import find_weights
 from edge_vla_reasoning.grounding.colours import colour_shares
 
@@ -63,6 +63,7 @@ class FeatureCache:
         self.logit_scale = siglip.logit_scale
         self.is_word = siglip.is_word
         listed = dict(zip(self.vocabulary.names, self.vocabulary.vectors, strict=True))
+        listed |= {TOP_VIEW.format(name): each for name, each in self.vocabulary.top_views.items()}
 
         @lru_cache(_MAX_PHRASES)
         def phrase_vector(phrase: str) -> Vectors:

@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import LOGO
+from edge_vla_reasoning.backends.embedded.vocabulary import LOGO, TOP_VIEW
 
 # The weights of a logistic regression, fitted to names and hints for emoji and logos at 70 px.
 _GOOD_FIT = 17.55
@@ -36,6 +36,7 @@ class NameScorer:
         self._is_logo = np.array(vocabulary.categories) == LOGO
         can_be_hollow = np.isin(vocabulary.categories, ("tableware", "packaging"))
         self._unlikely_if_hollow = ~can_be_hollow * np.float32(_NOT_HOLLOW_HANDICAP)
+        self._top_views = np.stack(list(vocabulary.top_views.values()))
         # Subtract the mean embedding, separately for logos, so that cosines compare meaning only.
         self._centres = {
             is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
@@ -49,6 +50,16 @@ class NameScorer:
         """The score of each listed name. For a hollow entity, non-containers are penalised."""
         logits = self._features.logit_scale * (self._vocabulary.vectors @ picture)
         return logits - self._unlikely_if_hollow if is_hollow else logits
+
+    def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
+        """In the top-view wording: the name's logit, and the best listed name with its logit.
+
+        That wording raises every score for a picture from above, so only these are comparable.
+        """
+        scale, listed = self._features.logit_scale, self._top_views @ picture
+        own = self._features.phrase_vector(TOP_VIEW.format(name)) @ picture
+        best = list(self._vocabulary.top_views)[int(listed.argmax())]
+        return scale * float(own), best, scale * float(listed.max())
 
     def least_shortfall(
         self, names: Iterable[str], picture: Vectors, *, is_hollow: bool, enough: float

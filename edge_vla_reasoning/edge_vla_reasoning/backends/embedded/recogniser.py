@@ -14,9 +14,15 @@ from edge_vla_common.types.task import Colour, Description
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.symbols import match_symbols
+from edge_vla_reasoning.backends.embedded.top_view import is_something_else, matches_from_above
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
-from edge_vla_reasoning.grounding.forms import fits_form, solid_of, without_hidden_support
+from edge_vla_reasoning.grounding.forms import (
+    fits_form,
+    has_rounded_rim,
+    solid_of,
+    without_hidden_support,
+)
 from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
 from edge_vla_reasoning.spelling import words_of
 
@@ -157,7 +163,7 @@ class EmbeddedRecogniser(QueryRecogniser):
             return blank
         if wanted.only_form and wanted.form == "can":  # Prefer cylinders that look like cans.
             cans = self._by_name(replace(wanted, only_form=False), among, scene)
-            return cans or [entity for entity in among if fits_form(entity, "can")]
+            return cans or [entity for entity in among if self._may_be_can(entity, scene)]
         if wanted.only_form:
             own = {entity: without_hidden_support(entity, scene) for entity in among}
             solids = [entity for entity in among if fits_form(own[entity], wanted.form)]
@@ -167,7 +173,24 @@ class EmbeddedRecogniser(QueryRecogniser):
                 return solids
             # Depth may show too little of the shape. But another regular solid is never a cube.
             among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
-        return self._by_score(wanted, among) if among else []
+        if not among:
+            return []
+        return self._by_score(wanted, among) or self._by_top_view(wanted, among, scene)
+
+    def _may_be_can(self, entity: Entity, scene: Scene) -> bool:
+        """Whether it is a cylinder, unless both its rim and its appearance say otherwise."""
+        return fits_form(entity, "can") and not (
+            has_rounded_rim(entity) and is_something_else("can", entity, scene, self._reader)
+        )
+
+    def _by_top_view(
+        self, wanted: Description, among: Sequence[Entity], scene: Scene
+    ) -> list[Entity]:
+        # A name that is also a colour, such as "orange", would fit any object of that colour.
+        if wanted.only_form or wanted.has_clause or self._interpreter.look_up(wanted.name).colour:
+            return []
+        name = self._reader.correct_spelling(wanted.name)
+        return [each for each in among if matches_from_above(name, each, scene, self._reader)]
 
     def _by_score(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """The entities whose shortfall is within the absence margin, and close to the best."""

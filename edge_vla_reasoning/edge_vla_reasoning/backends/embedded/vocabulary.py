@@ -6,7 +6,7 @@ another model they are computed once and cached. Run this module after editing `
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,10 @@ from edge_vla_reasoning.backends.embedded.weights import find_weights
 LOGO = "logo"
 GLYPH = "glyph"
 
+TOP_VIEW = "{}, top view"
+"""The wording for an object seen from straight above, which SigLIP2 often fails to name plainly."""
+
+_ONLY_PRINTED = (LOGO, GLYPH, "symbol", "person")  # Categories that have no top view.
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
 _FORMAT = 1
@@ -34,16 +38,24 @@ Encode = Callable[[Sequence[str]], Vectors]
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Names, with the category (such as "food") and the unit embedding of each."""
+    """Names, with the category (such as "food") and the unit embedding of each.
+
+    ``top_views`` has the embedding of the `TOP_VIEW` wording, for each name of a physical object.
+    """
 
     names: tuple[str, ...]
     categories: tuple[str, ...]
     vectors: Vectors
+    top_views: Mapping[str, Vectors]
 
     @cached_property
     def words(self) -> frozenset[str]:
         """Every word of every name."""
         return frozenset(word for name in self.names for word in name.split())
+
+    def category_of(self, name: str) -> str:
+        """The category of a listed name, or "" for any other."""
+        return self.categories[self.names.index(name)] if name in self.names else ""
 
     def knows(self, word: str) -> bool:
         """Whether the word is part of a name, or is a category."""
@@ -53,17 +65,31 @@ class Vocabulary:
 def load_vocabulary(encode: Encode) -> Vocabulary:
     """The vocabulary, with embeddings from the model that ``encode`` runs."""
     names, categories = _read_names()
-    probe = encode(names[:1])[0]
+    vectors = _load_vectors(encode, _phrases())
+    wordings = {name: TOP_VIEW.format(name) for name in names}
+    top_views = {name: vectors[phrase] for name, phrase in wordings.items() if phrase in vectors}
+    return Vocabulary(names, categories, np.stack([vectors[name] for name in names]), top_views)
+
+
+def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
+    """The shipped or cached embeddings if they are from this model, or else new ones."""
+    probe = encode(phrases[:1])[0]
     model_key = hashlib.sha256(np.signbit(probe[:32]).tobytes()).hexdigest()[:12]
     cached = cache_home() / f"vocabulary-{model_key}.npz"
     for path in (_SHIPPED_VECTORS, cached):
-        stored = _read_vectors(path, names[0], probe)
-        if all(name in stored for name in names):
-            return Vocabulary(names, categories, np.stack([stored[name] for name in names]))
-    vectors = _encode_missing(encode, names, {})
+        stored = _read_vectors(path, phrases[0], probe)
+        if all(phrase in stored for phrase in phrases):
+            return stored
+    vectors = _encode_missing(encode, phrases, stored)
     with contextlib.suppress(OSError):  # With no cache, the next start is slow too.
-        _write_vectors(cached, names, vectors)
-    return Vocabulary(names, categories, vectors)
+        _write_vectors(cached, phrases, vectors)
+    return dict(zip(phrases, vectors, strict=True))
+
+
+def _phrases() -> list[str]:
+    """Everything to be embedded: the names, and then their top views."""
+    listed = dict(zip(*_read_names(), strict=True))
+    return [*listed, *(TOP_VIEW.format(n) for n in listed if listed[n] not in _ONLY_PRINTED)]
 
 
 def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -106,7 +132,7 @@ def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
 def _update_shipped_vectors() -> None:
     settings = EmbeddedSettings(precision="float32")
     encode = Siglip(find_weights(settings), settings).encode_phrases
-    names, _ = _read_names()
+    names = _phrases()
     known = _read_vectors(_SHIPPED_VECTORS, names[0], encode(names[:1])[0])
     _write_vectors(_SHIPPED_VECTORS, names, _encode_missing(encode, names, known))
 
