@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 from shapely.geometry import Point
@@ -80,6 +81,7 @@ def is_pointed_at(body: Body, tool_point_m: FloatArray) -> bool:
     return bool(is_over and 0 < tool_point_m[2] - body.top_z_m <= _MAX_POINTING_HEIGHT_M)
 
 
+@lru_cache(maxsize=256)  # Sampling is slow, and most moments of a trial share their unmoved bodies.
 def _is_supported_by(body: Body, other: Body) -> bool:
     if other.is_card or not other.bottom_z_m < body.bottom_z_m < other.top_z_m + _CONTACT_M:
         return False

@@ -160,7 +160,7 @@ class TaskWatcher:
                 if not self._changed.wait(_SILENCE_S) or time.monotonic() > deadline:
                     raise EdgeVlaError(
                         ErrorCode.TIMEOUT,
-                        "The judge sees no time pass in the simulator. "
+                        "The judge receives no poses from the simulator. "
                         "Check that it runs, unpaused, with the same GZ_PARTITION.",
                     )
 
@@ -205,8 +205,8 @@ class TaskWatcher:
 
 def _pose_values(pose: Any) -> tuple[float, ...]:
     """The position and the quaternion of a ``gz.msgs.Pose``, as seven numbers."""
-    at, turn = pose.position, pose.orientation
-    return at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+    position, rotation = pose.position, pose.orientation
+    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
 
 def _transform(values: tuple[float, ...]) -> Transform:
