@@ -29,6 +29,7 @@ MAX_ENTITIES = 200
 TABLE_FRAME = "table"
 """The ``frame_id`` of a scene whose camera has no configured pose."""
 
+# Without a camera pose, the configured ranges mean nothing, so all of the table is used.
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
 _STATE_TOLERANCE = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
 

@@ -15,7 +15,7 @@ from edge_vla_common.types.scene import Picture
 from edge_vla_perception.cameras.frame import Frame, make_frame
 from edge_vla_perception.cameras.lens import Lens, check_image_size
 
-_EXIF_ORIENTATION_TAG = 0x0112
+_EXIF_ORIENTATION_TAG = 0x0112  # Its values 2 to 8 rotate or mirror an image.
 _DEPTH_FORMATS = "a 16-bit PNG in millimetres or a .npy in metres"
 # The keys that ROS and OpenCV use, in lower case and without underscores.
 _MATRIX_KEYS = ("cameramatrix", "k", "mtx")
@@ -29,7 +29,8 @@ def read_frame(rgb: Path | str, depth: Path | str, camera: Path | str) -> Frame:
     image = ImageOps.exif_transpose(stored) or stored
     orientation = stored.getexif().get(_EXIF_ORIENTATION_TAG)
     # Only a swap of width and height can confirm that the rotated image is aligned with the depth.
-    if orientation in range(2, 9) and not stored.size != image.size == depths.shape[::-1]:
+    is_confirmed = image.size != stored.size and image.size == depths.shape[::-1]
+    if orientation in range(2, 9) and not is_confirmed:
         raise InputError(
             f"The colour image {rgb} is tagged as rotated or mirrored (EXIF orientation "
             f"{orientation}), so it may not be aligned with the depth. Save it without that tag, "

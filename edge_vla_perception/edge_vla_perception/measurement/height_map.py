@@ -104,9 +104,11 @@ def height_map_of(frame: PosedFrame) -> HeightMap:
 
 def _build(frame: PosedFrame) -> HeightMap:
     workspace, table_z_m = frame.workspace, frame.workspace.surfaces[0].z_m
-    lens, pose = frame.camera.intrinsics, frame.camera.optical_to_base.astype(np.float32)
-    across = ((np.arange(lens.width) - lens.cx) / lens.fx).astype(np.float32)
-    down = ((np.arange(lens.height) - lens.cy) / lens.fy).astype(np.float32)[:, None]
+    intrinsics, pose = frame.camera.intrinsics, frame.camera.optical_to_base.astype(np.float32)
+    across = ((np.arange(intrinsics.width) - intrinsics.cx) / intrinsics.fx).astype(np.float32)
+    down = ((np.arange(intrinsics.height) - intrinsics.cy) / intrinsics.fy).astype(np.float32)[
+        :, None
+    ]
     rays = [row[0] * across + (row[1] * down + row[2]) for row in pose[:3]]
     origin = pose[:3, 3] - np.array([0, 0, table_z_m], np.float32)
     table_depth = origin[2] / np.maximum(-rays[2], np.float32(0.02))
@@ -118,7 +120,7 @@ def _build(frame: PosedFrame) -> HeightMap:
         raise EdgeVlaError(
             ErrorCode.NO_TABLE, "Too little of the table is in view. Clear a part of it."
         )
-    pixel_m = float(np.median(table_depth[::4, ::4][on_table])) / lens.fx
+    pixel_m = float(np.median(table_depth[::4, ::4][on_table])) / intrinsics.fx
     errors = relief[::4, ::4][on_table]
     raw_noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(errors)))
     flying = _flying_pixels(frame.depth_m, max(5 * pixel_m, 4 * raw_noise_m))
@@ -137,7 +139,7 @@ def _build(frame: PosedFrame) -> HeightMap:
     roughness_m = float(np.minimum(np.abs(np.diff(errors)), 3 * raw_noise_m).mean())
     blurs_edges = noise_m > _MIN_STEREO_NOISE_M and roughness_m < 0.75 * raw_noise_m
     if blurs_edges:
-        above = snap_to_color_edges(frame.rgb, above, at_table, lens.fx)
+        above = snap_to_color_edges(frame.rgb, above, at_table, intrinsics.fx)
         at_table &= ~above
         flying |= ~masks.erode(above, 3)
     occluders = height > workspace.max_object_height_m

@@ -21,7 +21,7 @@ from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 from edge_vla_perception.segmentation import containers, stacks, touching
 
-_MIN_AREA_M2 = 1.2e-4  # Anything smaller is noise.
+_MIN_AREA_M2 = 1.2e-4  # A smaller blob is noise.
 _CREASE_BASELINE_M = 0.003  # A pixel is compared with the points this far to either side.
 _CREASE_COSINE = 0.8  # A concave bend of more than 37 degrees is a crease.
 _SIDE_MARGIN_M = 0.004  # How far a side's points may lie outside the outline of its top.
@@ -150,6 +150,7 @@ def _merge_parts(
 
 
 def _belongs_to(part: RaisedRegion, neighbour: RaisedRegion) -> bool:
+    """Whether two adjacent parts are one thing. Two complete parts never are."""
     if part.is_complete and (neighbour.is_complete or neighbour.rim is not None):
         return False
     if part.rim is not None and neighbour.is_complete:

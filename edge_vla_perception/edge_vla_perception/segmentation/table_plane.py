@@ -141,8 +141,8 @@ def correct_pose(
     )
     tilt_deg, height_m = drift(table)
     found = (
-        f"The table shows the camera {tilt_deg:.0f} degrees and {height_m * 100:.0f} cm in height "
-        "from its configured pose"
+        f"Measured from the table plane, the camera is {tilt_deg:.0f} degrees and "
+        f"{height_m * 100:.0f} cm in height from its configured pose"
     )
     if not possible:
         remedy = "Calibrate the camera's pose and the table's height."
@@ -166,5 +166,5 @@ def correct_pose(
     if within(table, limits.warn_tilt_deg, limits.warn_height_error_m):
         return corrected, ()
     return corrected, (
-        f"{found}. That is corrected, but a shift sideways cannot be: calibrate it.",
+        f"{found}. That is corrected, but a sideways shift would not be. Calibrate the camera.",
     )

@@ -85,7 +85,7 @@ def _cut_at_notch(
 
 
 def _cut_by_color(top: BoolImage, logs: FloatImage, min_width_px: float) -> BoolImage | None:
-    """One side of a cut between convex, uniform patches that fill the top. Print does not."""
+    """One side of a cut between colours, if convex patches of uniform colour fill the top."""
     remaining = masks.erode_cropped(top)
     total = remaining.sum()
     patches: list[BoolImage] = []

@@ -32,10 +32,10 @@ def annotate(
     scene: Scene, steps: Sequence[Step] = (), caption: str = "", *, arrows: bool = True
 ) -> Picture:
     """The scene's image with outlines and ids, an arrow for each step, and a caption below."""
-    lens = scene.camera.intrinsics
-    blank = np.full((lens.height, lens.width, 3), 90, np.uint8)
+    intrinsics = scene.camera.intrinsics
+    blank = np.full((intrinsics.height, intrinsics.width, 3), 90, np.uint8)
     canvas = blank if scene.image is None else scene.image.copy()
-    scale = _scale_for(lens.width)
+    scale = _scale_for(intrinsics.width)
     roles = {step.target_id: (TARGET_COLOR, step.target_name) for step in steps}
     roles |= {step.object_id: (OBJECT_COLOR, step.object_name) for step in steps}
     styles = [
