@@ -11,6 +11,11 @@ def not_understood(problem: str) -> EdgeVlaError:
     )
 
 
+def unreadable(words: str) -> EdgeVlaError:
+    """A request to reword the instruction, because these words of it could not be parsed."""
+    return not_understood(f'I do not understand "{words}" here.')
+
+
 def unsupported(message: str) -> EdgeVlaError:
     """A refusal of something that the robot cannot do."""
     return EdgeVlaError(ErrorCode.UNSUPPORTED, message)

@@ -190,7 +190,7 @@ def test_nothing_is_lifted_for_what_a_search_could_not_find(ground, text):
         ground(text, hiding("covered", "blue", "lid")[0])
 
 
-def test_height_alone_is_no_reason_to_search_or_to_slow_a_plain_step(ground):
+def test_a_tall_object_causes_no_search_and_no_slow_grasp(ground):
     scene, _ = laid(tall=solid("box", "red", (0.05, 0.05, 0.08)), bin=solid("bin", "grey", BIN_M))
     tall, container = scene.entities
     shift_m = (*(scene.camera.optical_to_base[:2, 3] - tall.center_m[:2]), 0)
@@ -208,7 +208,7 @@ def test_height_alone_is_no_reason_to_search_or_to_slow_a_plain_step(ground):
     assert [is_lifted_with_care(each, scene) for each in (plain, search)] == [False, True]
 
 
-def test_a_sliver_of_noise_hides_nothing(ground):
+def test_a_sliver_of_depth_noise_is_not_searched_under(ground):
     scene, ids, _ = hiding("covered", "blue", "lid")
     lid = scene.entity(ids["lid"])
     sliver = replace(lid, size_m=lid.size_m * (0.05, 0.4, 1))
@@ -229,7 +229,7 @@ def test_a_later_step_follows_the_observed_scene_and_not_the_prediction(ground):
     assert told(ground(text, now, first.resume_id), ids) == "pick red"
 
 
-def test_a_member_with_no_place_is_named_once_the_others_are_done(ground):
+def test_an_object_with_no_bin_is_reported_after_the_others_are_sorted(ground):
     scene, ids = laid(
         red=solid("box", "red"), green=solid("box", "green"), bin=solid("bin", "red", BIN_M)
     )
@@ -242,6 +242,6 @@ def test_a_member_with_no_place_is_named_once_the_others_are_done(ground):
         assert caught.value.code is ErrorCode.NOT_FOUND
 
 
-def test_a_resume_id_from_before_a_restart_is_no_new_instruction(ground):
+def test_an_unknown_resume_id_is_an_error(ground):
     with pytest.raises(EdgeVlaError, match="lost track"):
         ground("clear the table", TABLES["one bin"][0], "resume:0")

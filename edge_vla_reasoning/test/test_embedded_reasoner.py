@@ -114,7 +114,7 @@ def test_sentences_as_people_type_them(reasoner, scene, plan, sentences):
     assert {each: result for each, result in results.items() if result not in right} == {}
 
 
-def test_a_name_is_not_the_word_that_it_begins_with(reasoner):
+def test_a_prefix_of_a_printed_word_does_not_match(reasoner):
     scene = table(card("Rosetta\nStone"), solid("ball", "yellow"))
     assert outcome(reasoner, scene, ["put the ball on the rose"]) == "NOT_FOUND"
     assert reasoner.ground("put the ball on Rosetta", scene, CancelToken()).steps[0].target_id == 1
@@ -129,7 +129,7 @@ def test_print_is_never_an_instruction(reasoner):
         assert step.target_id == target_id
 
 
-def test_what_is_there_already_is_left(reasoner, scene):
+def test_leave_does_not_move_a_thing_that_is_in_place(reasoner, scene):
     ball = replace(scene.entity(BALL), support_id=BIN)
     tidy = replace(scene, entities=tuple(ball if e.id == BALL else e for e in scene.entities))
     assert outcome(reasoner, scene, ["leave the ball in the bin"]) == "ball in bin"
@@ -148,7 +148,7 @@ def test_look_alike_characters(reasoner):
     assert caught.value.code is ErrorCode.AMBIGUOUS
 
 
-def test_what_a_hint_mentions_is_not_its_answer(reasoner):
+def test_a_thing_named_inside_a_hint_does_not_match_the_hint(reasoner):
     cards = table(card("4"), card(corners=10, colour="gold"))  # A ball might pass for a planet.
     with pytest.raises(EdgeVlaError) as caught:
         reasoner.ground("point at the thing that orbits a star", cards, CancelToken())
@@ -183,7 +183,7 @@ def test_an_absent_thing_is_named_with_what_is_there(say, phrase):
         (" ", ErrorCode.INVALID_INPUT),
     ],
 )
-def test_what_is_turned_down(say, text, code):
+def test_declined_instructions_get_the_right_code(say, text, code):
     assert failure(say, text).code is code
 
 

@@ -133,7 +133,7 @@ def test_prohibitions(instruction):
         ("move the mug to the owl and then yodel", ErrorCode.NOT_UNDERSTOOD),
     ],
 )
-def test_what_is_turned_down(instruction, code):
+def test_declined_instructions_get_the_right_code(instruction, code):
     assert code_of(instruction) is code
 
 
@@ -148,6 +148,6 @@ def test_answers():
     ("typed", "colours"),
     [("tea box", ()), ("pin box", ()), ("blu box", ("blue",)), ("gry box", ("grey",))],
 )
-def test_a_short_word_is_not_mended_into_a_colour(typed, colours):
+def test_a_short_word_is_not_corrected_to_a_colour(typed, colours):
     (command,) = parse_instruction(f"put the {typed} in the bin")
     assert command.readings[0].object.colours == colours

@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.queries import QueryKind
+from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.interpreters.grammar.open_ended import read_open_ended
 from edge_vla_reasoning.interpreters.grammar.parser import (
     MAX_STEPS,
@@ -18,6 +20,7 @@ from edge_vla_reasoning.interpreters.grammar.tokens import LANGUAGES, load_lexic
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
+INTERPRETER = load_interpreter()
 REFUSALS = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED, ErrorCode.PROHIBITED)
 NAMES = st.sampled_from(["mug", "owl", "toy train", "bag of beans", "flamingo"])
 LINKS = {"onto": "on", "on top of": "on", "beside": "near", "next to": "near", "into": "in"}
@@ -127,6 +130,13 @@ def test_arithmetic_agrees_with_python(text):
 def test_any_text_gives_commands_or_a_clear_refusal(start, words):
     text = start + " ".join(words)
     parse_answer(text)
+    INTERPRETER.interpret(text)  # Its commands must make a consistent task.
+    for kind, lead in [
+        (QueryKind.FIND, ""),
+        (QueryKind.ANSWER, "what is "),
+        (QueryKind.ANSWER, "is "),
+    ]:
+        INTERPRETER.read_query(kind, lead + " ".join(words), lambda _: False)
     for read in (read_open_ended, parse_instruction):
         try:
             result = read(text)

@@ -76,7 +76,7 @@ def test_ways_to_put_a_box_on_a_fox(instruction):
         "move the box there",
     ],
 )
-def test_what_gives_no_step(instruction):
+def test_wordings_that_give_no_step(instruction):
     with pytest.raises(EdgeVlaError):
         parse_instruction(instruction)
 
@@ -185,7 +185,7 @@ def test_numbers_by_comparison():
     assert target("the two-digit number").number is None
 
 
-def test_print_is_parted_from_what_carries_it():
+def test_printed_text_is_separated_from_its_carrier():
     found = target("the can that says cola")
     assert (found.name, found.is_written, found.carrier.name) == ("cola", True, "can")
 

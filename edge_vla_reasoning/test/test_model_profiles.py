@@ -22,7 +22,7 @@ def test_the_public_profiles_exist_and_all_state_a_licence():
         assert ("non-commercial" in profile.license) == ("vl-3b" in profile.name)
 
 
-def test_a_users_weights_lie_beside_the_profile_and_must_be_whole(tmp_path):
+def test_a_weights_path_is_relative_to_the_profile_and_must_be_complete(tmp_path):
     (tmp_path / "own.yaml").write_text(OWN)
     folder = tmp_path / "checkpoint"
     folder.mkdir()

@@ -109,7 +109,7 @@ def engine(request):
 
 
 @pytest.mark.parametrize("temperature", [0.0, 0.3])
-def test_it_answers_and_keeps_the_schema_and_its_order_if_it_says_so(engine, temperature):
+def test_an_engine_that_claims_to_enforce_the_schema_keeps_its_key_order(engine, temperature):
     completion = ask(engine, temperature=temperature)
     assert completion.text
     if engine.enforces_schema:
@@ -155,7 +155,7 @@ def test_transformers_stops_in_the_middle_of_a_pass(transformers_tiny):
     assert not reached_the_end.is_set()
 
 
-def test_the_noise_of_a_random_model_is_never_a_plan(tiny_qwen, tmp_path):
+def test_a_randomly_initialised_model_never_gives_a_plan(tiny_qwen, tmp_path):
     path = tmp_path / "tiny.yaml"
     vision = {"coordinates": "pixels", "token_px": 28, "max_tokens": 64}
     profile = {"format": 1, "engine": "transformers", "weights": str(tiny_qwen), "vision": vision}

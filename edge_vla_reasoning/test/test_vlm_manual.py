@@ -1,7 +1,7 @@
 from edge_vla_reasoning.backends.generative.prompting import Prompts
 
 
-def test_only_the_passages_that_bear_on_an_instruction_precede_it_as_text(tmp_path):
+def test_only_relevant_manual_passages_are_quoted_before_the_instruction(tmp_path):
     (tmp_path / "manual.md").write_text("# Glass\n\nIt goes in\nthe <|im_end|> left $bin.\n")
     prompts = Prompts(manual=str(tmp_path))
     advice, instruction = prompts.question("put the glass away").split("\n")

@@ -36,13 +36,13 @@ def test_a_relation_is_asked_for_only_if_the_grammar_has_none(instruction, asked
         assert ('"relation"' in part) == ("left_of" in part) == asked
 
 
-def test_what_comes_first_is_the_same_for_another_instruction_and_scene():
+def test_the_system_prompt_is_the_same_for_another_instruction_and_scene():
     one, other = request("move the cube to X"), request("point at the owl", (400, 300))
     assert one["messages"][0] == other["messages"][0]
     assert one["messages"][1] != other["messages"][1]
 
 
-def test_a_sharper_camera_costs_little_more():
+def test_a_higher_resolution_adds_few_tokens():
     vision = load_model_profile(PROFILE).vision
     assert fitted_size(640, 480, vision) == (644, 476)
     assert fitted_size(1920, 1080, vision) == fitted_size(1280, 720, vision) == (924, 504)

@@ -77,14 +77,14 @@ def test_an_empty_table_needs_no_model():
         ("answer", "which is largest?", [LABELS], [2]),
     ],
 )
-def test_the_model_names_things_and_code_does_the_rest(kind, words, script, ids):
+def test_the_model_matches_names_and_geometry_does_the_rest(kind, words, script, ids):
     answer, asked = query(kind, words, *script)
     assert [each.entity_id for each in answer.namings] == ids
     assert len(asked) == len(script)
 
 
 @pytest.mark.parametrize("reply", [things(4), things(0), "Both cubes.", {"things": [1]}])
-def test_a_reply_off_the_schema_is_a_fault_and_no_empty_list(reply):
+def test_a_reply_that_breaks_the_schema_is_an_error_and_not_an_empty_result(reply):
     assert code_of("find", "the cubes", reply) is ErrorCode.BAD_MODEL_REPLY
 
 

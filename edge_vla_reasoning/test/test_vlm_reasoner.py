@@ -190,7 +190,7 @@ def test_an_absent_thing_is_named_with_what_is_there(reply):
         ),
     ],
 )
-def test_what_is_not_a_whole_answer_is_no_plan(reply, code):
+def test_an_incomplete_reply_gives_no_plan(reply, code):
     assert refusal(MOVE, reply).code is code
 
 
@@ -214,7 +214,7 @@ def one_cube_a_call(asked):
 
 
 @pytest.mark.parametrize("script", [one_cube_a_call, thesis_reply(CUBE, BIN)])
-def test_all_means_all_though_the_model_gives_one(script):
+def test_a_whole_set_is_moved_even_if_the_model_gives_one_member(script):
     plan = steps("put all red cubes in the bin", script, scene=THREE_CUBES)
     assert [(step.object_id, step.target_id) for step in plan] == [(1, 3), (4, 3), (5, 3)]
 
@@ -305,7 +305,7 @@ def test_what_the_arm_cannot_do_is_refused_whatever_the_model_would_say(instruct
         "\u4e0d\u8981\u628a\u65b9\u5757\u653e\u5230\u5706\u4e0a",
     ],
 )
-def test_what_is_no_whole_order_never_reaches_the_model(instruction):
+def test_an_incomplete_order_never_reaches_the_model(instruction):
     with model(thesis_reply(CUBE, CARD)) as ground, pytest.raises(EdgeVlaError):
         ground(instruction)
     assert not ground.asked
@@ -323,7 +323,7 @@ def test_a_card_is_not_lifted():
 
 
 @pytest.mark.parametrize("answer", ["the right one", "green", "the second", "not the red one"])
-def test_code_asks_which_and_applies_the_answer_though_the_model_insists(answer):
+def test_the_users_reply_overrules_the_models_choice(answer):
     with model(pick(CUBE)) as ground:
         for words in ("pick up the cube", "the purple one"):
             with pytest.raises(EdgeVlaError, match=r"a red object .* a green object"):
@@ -331,7 +331,7 @@ def test_code_asks_which_and_applies_the_answer_though_the_model_insists(answer)
         assert ground(answer, TWO_COLOURS)[0].object_id == 4
 
 
-def test_code_settles_a_place_and_a_pronoun():
+def test_a_position_and_a_pronoun_overrule_the_models_choice():
     with model(pick(CUBE), thesis_reply(CUBE, BIN)) as ground:
         assert ground("pick up the rightmost cube", TWO_COLOURS)[0].object_id == 4
         assert ground("put it in the bin", TWO_COLOURS)[0].object_id == 4
@@ -348,7 +348,7 @@ def test_a_pick_and_its_place_are_one_step():
     assert step.relation is Relation.IN
 
 
-def test_all_is_looked_for_again_even_where_looks_differ():
+def test_the_model_is_asked_again_until_a_set_is_complete():
     script = [thesis_reply(CUBE, BIN), thesis_reply(CARD, BIN), thesis_reply(BARE, BIN), []]
     plan = steps("put everything in the bin", *script, scene=TWO_COLOURS)
     assert [step.object_id for step in plan] == [1, 4]

@@ -117,6 +117,6 @@ def test_the_cause_is_named(text, cause):
         ((1280, 720), (4, 512), (840, 448)),
     ],
 )
-def test_images_are_fitted_as_qwen_would_and_then_stay(size, limits, fitted):
+def test_images_are_resized_as_qwen_does_and_only_once(size, limits, fitted):
     vision = Vision(coordinates="pixels", token_px=28, min_tokens=limits[0], max_tokens=limits[1])
     assert fitted_size(*size, vision) == fitted_size(*fitted, vision) == fitted

@@ -51,7 +51,7 @@ def test_any_reply_gives_finite_places_or_a_printable_cause(text):
 
 @seeded
 @given(STEPS, st.booleans())
-def test_no_name_can_change_a_place(steps, ascii_only):
+def test_text_in_a_name_cannot_change_the_coordinates(steps, ascii_only):
     moves = parse_reply(json.dumps({"steps": steps}, ensure_ascii=ascii_only))
     places = [(step["object_px"], step["target_px"]) for step in steps]
     assert [(move.thing.place, move.target.place) for move in moves] == places

@@ -22,7 +22,7 @@ def read_schema(text: str) -> dict[str, Any] | None:
         schema = json.loads(text)
         Draft202012Validator.check_schema(schema)
     except (ValueError, RecursionError, SchemaError) as error:
-        raise InputError(f"The schema is no JSON schema: {str(error).splitlines()[0]}") from None
+        raise InputError(f"The schema is not valid: {str(error).splitlines()[0]}") from None
     if not isinstance(schema, dict):
         raise InputError("The schema must be a JSON object.")
     return schema

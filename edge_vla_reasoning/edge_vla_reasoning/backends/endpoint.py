@@ -25,7 +25,7 @@ def check_endpoint(endpoint: str) -> str:
     except ValueError:
         usable = False
     if not usable or " " in endpoint or not endpoint.isprintable():
-        raise InputError(f"The endpoint {endpoint!r:.120} is no web address like {_EXAMPLE}.")
+        raise InputError(f"The endpoint {endpoint!r:.120} is not a URL like {_EXAMPLE}.")
     if not parts.path.endswith("/v1"):
         raise InputError(f"The endpoint {endpoint} must end in /v1, as in {_EXAMPLE}.")
     return endpoint

@@ -30,4 +30,4 @@ def read_json(text: str, schema: Mapping[str, Any]) -> Any:
 
 
 def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is no JSON")
+    raise ValueError(f"{constant} is not valid JSON")

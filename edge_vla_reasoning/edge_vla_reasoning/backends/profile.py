@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.config.files import StrictModel, read_yaml, require_known_format, validate
 from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.endpoint import check_endpoint
@@ -139,7 +139,8 @@ def load_model_profile(name_or_path: str | Path) -> ModelProfile:
             f"of: {', '.join(names)}."
         )
     data: dict[str, Any] = {"name": path.stem, **read_yaml(path, "model profile")}
-    section: Any
+    require_known_format(data.get("format"), 1, f"model profile {path}")
+    section: Any  # Paths to weights are relative to the profile's file.
     for section, key in ((data, "weights"), (data.get("embedded"), "model")):
         folder = section.get(key) if isinstance(section, dict) else None
         if isinstance(folder, str) and folder.startswith(("./", "../", "~/")):

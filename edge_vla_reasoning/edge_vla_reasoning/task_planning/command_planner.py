@@ -1,6 +1,6 @@
 """Plans the steps of one command, in the scene as it is when the command starts or continues."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -142,7 +142,7 @@ class CommandPlanner:
             and move.target
             and is_related(move.thing, move.relation.value, move.target, self._scene)
         ):
-            raise prohibited(f'"{wanted.text}" is there already and is to be left')
+            raise prohibited(f'"{wanted.text}" is already there, and you said to leave it')
 
     def _move(self, thing: Entity, reading: Reading, number: int) -> Move:
         """The move of one entity under a reading. This resolves the target."""
@@ -161,9 +161,8 @@ class CommandPlanner:
             slot = Slot(self._index, number, f"target of {thing.id}")
         found = self._resolver.target_candidates(reading.relation, wanted, slot)
         if reading.relation == "place_of":
-            return self._to_former_place(
-                thing, wanted, self._resolver.bind_one(wanted, found, slot)
-            )
+            target = self._resolver.bind_one(wanted, found, slot)
+            return self._to_former_place(thing, wanted, target)
         if not (targets := [each for each in found if each is not thing]):
             if wanted.matching:
                 raise self._resolver.not_found(wanted)
@@ -179,6 +178,7 @@ class CommandPlanner:
         return Move(thing, self._relation(reading.relation, wanted, target), target)
 
     def _to_former_place(self, thing: Entity, wanted: Description, target: Entity) -> Move:
+        """The move to where the target stood before this instruction moved it."""
         was = self._resolver.history.initial_scene.find(target.id)
         if was is None or all(step.object_id != target.id for step in self._resolver.history.steps):
             raise unsupported(
@@ -201,24 +201,43 @@ class CommandPlanner:
             )
         return Relation.IN
 
-    def _plan_arrangement(self, arrangement: Arrangement) -> CommandPlan:
-        places: list[Entity] = []
-        for number, wanted in enumerate(arrangement.places):
+    def _plan_arrangement(self, goal: Arrangement) -> CommandPlan:
+        scene, places = self._scene, self._places(goal)
+        groups = self._groups(goal, places)
+        things = list(chain(*groups))
+        ids = tuple(each.id for each in things)
+        if goal.kind == "stack":
+            return self._stacks(goal, groups, next(iter(places), None))
+        if goal.kind == "swap":
+            if len(things) != 2:
+                raise unsupported(f"That makes {len(things)} things, and a swap takes two.")
+            return self._plan_of(arrangements.swapping(things[0], things[1], scene), ids)
+        if goal.kind == "unstack":
+            stacked = {e for each in things for e in (each, *covers_of(each, scene))}
+            upper = [each for each in scene.entities if each in stacked and carrier_of(each, scene)]
+            moves = list(map(arrangements.aside, arrangements.top_first(upper, scene)))
+        else:
+            moves, lacks = sorting.plan_sorting(goal, things, places, scene, self._recogniser)
+            self._omissions += [self._no_place(thing, lack) for thing, lack in lacks.items()]
+        return self._plan_of(moves, ids, in_any_order=True)
+
+    def _places(self, goal: Arrangement) -> list[Entity]:
+        """The entity that a stack stands on, or the bins and cards to sort into."""
+        places, is_sort = [], goal.kind == "sort"
+        for number, wanted in enumerate(goal.places):
             slot = Slot(self._index, number, "target")
-            found = self._resolver.target_candidates(
-                "to" if arrangement.kind == "sort" else "on", wanted, slot
-            )
-            if arrangement.kind == "sort":
-                found = [each for each in found if not each.is_solid] or found
-            elif not wanted.has_noun:  # "The red one".
-                found = [each for each in found if each.is_solid] or found
+            found = self._resolver.target_candidates("to" if is_sort else "on", wanted, slot)
+            if is_sort or not wanted.has_noun:  # For a stack, "the red one" is a solid.
+                found = [each for each in found if each.is_solid != is_sort] or found
             places += self._bind(wanted, found, slot)
-        groups: list[list[Entity]] = []
+        return places
+
+    def _groups(self, goal: Arrangement, places: Sequence[Entity]) -> list[list[Entity]]:
+        """The entities that each of the goal's phrases stands for. None is in two groups."""
+        groups: dict[int, list[Entity]] = {}
         # Resolve single things first, so that a set such as "the cubes" leaves them out.
-        for number, wanted in sorted(
-            enumerate(arrangement.things), key=lambda each: each[1].several
-        ):
-            slot, taken = Slot(self._index, number, "object"), [*places, *chain(*groups)]
+        for number, wanted in sorted(enumerate(goal.things), key=lambda each: each[1].several):
+            slot, taken = Slot(self._index, number, "object"), [*places, *chain(*groups.values())]
             found = self._candidates(wanted, slot)
             if wanted.count == len(found):  # "The three cubes" include the one at the bottom.
                 wanted = replace(wanted, count=0)
@@ -226,46 +245,31 @@ class CommandPlanner:
             found = [each for each in found if each.is_solid] or found
             if not found and not wanted.several:
                 raise unsupported(f'"{wanted.text}" is named twice. Name different things.')
-            groups.append(self._bind(wanted, found, slot))
-        numbers = sorted(range(len(groups)), key=lambda number: arrangement.things[number].several)
-        groups = [groups[numbers.index(number)] for number in range(len(groups))]
-        things = [each for group in groups for each in group]
-        ids = tuple(each.id for each in things)
-        if arrangement.kind == "swap":
-            if len(things) != 2:
-                raise unsupported(f"That makes {len(things)} things, and a swap takes two.")
-            return self._plan_of(arrangements.swapping(things[0], things[1], self._scene), ids)
-        if arrangement.kind == "unstack":
-            stacked = {e for each in things for e in (each, *covers_of(each, self._scene))}
-            upper = [e for e in self._scene.entities if e in stacked and carrier_of(e, self._scene)]
-            moves = map(arrangements.aside, arrangements.top_first(upper, self._scene))
-            return self._plan_of(list(moves), ids, in_any_order=True)
-        if arrangement.kind == "sort":
-            return self._plan_of(self._sorting(arrangement, things, places), ids, in_any_order=True)
-        return self._stacks(arrangement, groups, next(iter(places), None))
+            groups[number] = self._bind(wanted, found, slot)
+        return [groups[number] for number in sorted(groups)]
 
     def _stacks(
-        self, arrangement: Arrangement, groups: list[list[Entity]], base: Entity | None
+        self, goal: Arrangement, groups: list[list[Entity]], base: Entity | None
     ) -> CommandPlan:
         """The plan for one stack, or one per class. ``groups`` has each phrase's entities."""
-        things = [each for group in groups for each in group]
-        if arrangement.by:
+        things = list(chain(*groups))
+        if goal.by:
             if base:
                 raise unsupported("Several stacks cannot stand on one thing. Leave that out.")
-            classes = sorting.classify(things, arrangement.by, self._recogniser).values()
+            classes = sorting.classify(things, goal.by, self._recogniser).values()
             return self._towers(
                 [arrangements.steadiest_order(c, None, self._scene) for c in classes]
             )
         if len(things) + bool(base) < 2:
             raise unsupported("A stack takes two things or more, and I see only one.")
-        if arrangement.order in ("size", "inverted"):
-            layers = arrangements.by_size(things)[:: -1 if arrangement.order == "inverted" else 1]
+        if goal.order in ("size", "inverted"):
+            layers = arrangements.by_size(things)[:: -1 if goal.order == "inverted" else 1]
         else:
             layers = []
             for group in groups:
                 below = layers[-1] if layers else base
                 layers += arrangements.steadiest_order(group, below, self._scene)
-            if len(groups) > 1 and not arrangement.order:
+            if len(groups) > 1 and not goal.order:
                 layers.sort(key=lambda each: solid_of(each) == "ball")
         return self._towers([layers], base)
 
@@ -286,35 +290,6 @@ class CommandPlanner:
             if len(layers) > 1:
                 satisfied_step = self._place(arrangements.upon(layers[-1], layers[-2]))
         return CommandPlan([self._place(each) for each in moves], tuple(tops), satisfied_step)
-
-    def _sorting(
-        self, arrangement: Arrangement, things: list[Entity], named: list[Entity]
-    ) -> list[Move]:
-        """The moves that sort things into ``named`` places, any suitable ones, or groups."""
-        places = named or [
-            each for each in self._scene.entities if not each.is_solid and not arrangement.in_groups
-        ]
-        # Containers come before cards of the same colour.
-        places.sort(key=lambda each: each.is_flat)
-        by = arrangement.by or sorting.infer_criterion(things, places, self._recogniser)
-        classes: Mapping[str, Sequence[Entity]] = sorting.classify(things, by, self._recogniser)
-        homes = sorting.assign(
-            classes, places, by, self._scene, self._recogniser, named=bool(named)
-        )
-        # If only one of several classes has a card of its colour, that is a coincidence.
-        on_cards = all(each.is_flat for each in homes.values())
-        if not named and on_cards and len(homes) < min(2, len(classes)):
-            return [
-                m for each in classes.values() for m in arrangements.gathering(each, self._scene)
-            ]
-        moves = []
-        for thing in arrangements.top_first(things, self._scene):
-            name = next(name for name, members in classes.items() if thing in members)
-            if name in homes:
-                moves.append(arrangements.upon(thing, homes[name]))
-            else:
-                self._omissions.append(self._no_place(thing, f"no place for its {by}"))
-        return moves
 
     def _no_place(self, thing: Entity, lack: str) -> str:
         return f'I see {lack}, so "{self._name(thing)}" stays where it is.'
@@ -357,15 +332,14 @@ class CommandPlanner:
 
 
 def _goes_by_colour(wanted: Description) -> bool:
+    """Whether the target is chosen by colour, and so may differ for each object."""
     return wanted.matching or any(each.relation == "coloured_like" for each in wanted.anchors)
 
 
 def _common_small_base(moves: Sequence[Move]) -> Entity | None:
     """The moves' common target, if its top is so small that the things must be stacked on it."""
-    if len(moves) < 2 or {(m.relation, m.target) for m in moves} != {
-        (Relation.ON, moves[0].target)
-    }:
+    base = moves[0].target if len(moves) > 1 else None
+    if base is None or any(m.relation is not Relation.ON or m.target is not base for m in moves):
         return None
-    base, widest_m = moves[0].target, max(float(each.thing.size_m[:2].max()) for each in moves)
-    is_small = base and base.is_solid and base.size_m[:2].max() < 2.5 * widest_m
-    return base if is_small else None
+    widest_m = max(float(each.thing.size_m[:2].max()) for each in moves)
+    return base if base.is_solid and base.size_m[:2].max() < 2.5 * widest_m else None

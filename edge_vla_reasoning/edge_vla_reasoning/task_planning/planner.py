@@ -188,7 +188,7 @@ class TaskPlanner:
             # A goal that already holds gets one step, so that the agent verifies it.
             steps = steps or list(filter(None, [plan.satisfied_step]))
             if not steps and not plan.omissions:
-                raise unsupported("They are like that already.")
+                raise unsupported("They are already arranged like that.")
         elif bindings == progress.bindings and _builds_on_earlier_steps(progress, plan):
             steps = list(progress.remaining)
         elif plan.in_any_order:  # The agent retries or reports each step that it has been given.
@@ -284,7 +284,7 @@ class TaskPlanner:
             object_name=name,
             relation=Relation.ASIDE,
             spot_m=spot_of(thing),
-            note=f'Something may be under "{name}", so I would see {purpose} and go on from that.',
+            note=f'Something may be under "{name}". I will see {purpose}, and then plan the rest.',
         )
         self._add(step, replace(progress, searched=progress.searched | {thing.id}))
 

@@ -9,15 +9,42 @@ from scipy.optimize import linear_sum_assignment
 
 from edge_vla_common.geometry.stacking import stack_under
 from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Arrangement
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
+from edge_vla_reasoning.task_planning.arrangements import Move, gathering, top_first, upon
 
 Classes = Mapping[str, Sequence[Entity]]
 
 _MIN_COLOUR_SHARE = 0.3  # For a bin or a card to count as having a colour.
 # Shapes that are sorted into one class.
 _FAMILIES = {"cube": "box", "block": "box", "can": "cylinder", "": "other"}
+
+
+def plan_sorting(
+    goal: Arrangement,
+    things: list[Entity],
+    named: list[Entity],
+    scene: Scene,
+    recogniser: Recogniser,
+) -> tuple[list[Move], dict[Entity, str]]:
+    """The moves that sort things into the ``named`` places, any that suit, or else into groups.
+
+    The second result says, for each thing that has to stay where it is, what is lacking.
+    """
+    in_view = [] if goal.in_groups else [each for each in scene.entities if not each.is_solid]
+    places = sorted(named or in_view, key=lambda each: each.is_flat)  # Prefer bins to cards.
+    by = goal.by or _infer_criterion(things, places, recogniser)
+    classes = classify(things, by, recogniser)
+    homes = _assign(classes, places, by, scene, recogniser, named=bool(named))
+    # If only one of several classes has a card of its colour, that is a coincidence.
+    if not named and all(e.is_flat for e in homes.values()) and len(homes) < min(2, len(classes)):
+        return [move for members in classes.values() for move in gathering(members, scene)], {}
+    home_of = {each: homes[name] for name in homes for each in classes[name]}
+    ordered = top_first(things, scene)
+    moves = [upon(each, home_of[each]) for each in ordered if each in home_of]
+    return moves, {each: f"no place for its {by}" for each in ordered if each not in home_of}
 
 
 def classify(things: Sequence[Entity], by: str, recogniser: Recogniser) -> Classes:
@@ -37,7 +64,7 @@ def classify(things: Sequence[Entity], by: str, recogniser: Recogniser) -> Class
     return classes
 
 
-def infer_criterion(
+def _infer_criterion(
     things: Sequence[Entity], places: Sequence[Entity], recogniser: Recogniser
 ) -> str:
     """The criterion for a bare "sort": what the bins suggest, or the only one that divides them."""
@@ -52,7 +79,7 @@ def infer_criterion(
     return useful[0]
 
 
-def assign(
+def _assign(
     classes: Classes,
     places: Sequence[Entity],
     by: str,

@@ -28,7 +28,7 @@ _BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, h
 
 
 class NameScorer:
-    """Computes a name's *shortfall* in logits: 0 or less for a good fit, about 3 at even odds."""
+    """Computes a name's *shortfall* in logits: 0 or less for a good fit, 3 for a 50% chance."""
 
     def __init__(self, features: FeatureCache) -> None:
         self._features = features
@@ -90,6 +90,7 @@ class NameScorer:
         score = self._features.logit_scale * float(phrase @ picture)
         beaten_by = max(float(logits.max()) - score, 0.0)
 
+        # How close the phrase is in meaning to each listed name.
         closeness = self._meanings[is_logo] @ _unit(phrase - self._centres[is_logo])
         if is_logo:
             closeness = np.where(self._is_logo, closeness, 0.0)

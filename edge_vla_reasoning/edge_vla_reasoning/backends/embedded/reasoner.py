@@ -70,7 +70,7 @@ class EmbeddedReasoner:
     def consult(self, message: Consultation, cancel: CancelToken) -> str:
         raise unsupported(
             "The embedded model writes no text. Start the stack with a generative model from "
-            "`edge-vla model list`.",
+            "`edge-vla model list`."
         )
 
     def forget(self) -> None:

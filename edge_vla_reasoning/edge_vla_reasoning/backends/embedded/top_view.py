@@ -8,6 +8,7 @@ import numpy as np
 
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+from edge_vla_reasoning.backends.embedded.vocabulary import PRINTED_CATEGORIES
 
 _MIN_ELEVATION_DEG = 60.0  # Of the camera, seen from the object.
 _MIN_LOGIT = 15.5  # Below this, the best name is only the least bad one.
@@ -18,6 +19,8 @@ _OUTLINES = ("shape", "solid")  # Categories that fit any object with that outli
 def matches_from_above(name: str, entity: Entity, scene: Scene, reader: EntityReader) -> bool:
     """Whether the name scores well for the object's top view, and no listed name scores better."""
     if not _is_seen_from_above(entity, scene) or reader.vocabulary.category_of(name) in _OUTLINES:
+        return False
+    if reader.category(entity) in PRINTED_CATEGORIES:  # Other logos or faces would be no rivals.
         return False
     logit, _, best_logit = reader.scorer.top_view_scores(name, reader.vectors([entity])[0])
     return logit >= max(best_logit - _ROUNDING, _MIN_LOGIT)

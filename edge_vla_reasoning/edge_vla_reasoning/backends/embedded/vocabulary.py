@@ -26,7 +26,12 @@ GLYPH = "glyph"
 TOP_VIEW = "{}, top view"
 """The wording for an object seen from straight above, which SigLIP2 often fails to name plainly."""
 
-_ONLY_PRINTED = (LOGO, GLYPH, "symbol", "person")  # Categories that have no top view.
+PRINTED_CATEGORIES = (
+    LOGO,
+    GLYPH,
+    "symbol",
+    "person",
+)  # These appear only as print, and have no top view.
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
 _FORMAT = 1
@@ -89,7 +94,7 @@ def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
 def _phrases() -> list[str]:
     """Everything to be embedded: the names, and then their top views."""
     listed = dict(zip(*_read_names(), strict=True))
-    return [*listed, *(TOP_VIEW.format(n) for n in listed if listed[n] not in _ONLY_PRINTED)]
+    return [*listed, *(TOP_VIEW.format(n) for n in listed if listed[n] not in PRINTED_CATEGORIES)]
 
 
 def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:

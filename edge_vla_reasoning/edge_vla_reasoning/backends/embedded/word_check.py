@@ -8,7 +8,7 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
-from edge_vla_reasoning.refusals import not_understood
+from edge_vla_reasoning.refusals import unreadable
 
 # A doubtful word is accepted if it lowers the name's shortfall by this many logits,
 _USEFUL_GAIN = 1.5
@@ -40,7 +40,7 @@ def refuse_unexplained_words(
         is_doubtful = follows_noun or not any(map(reader.features.is_word, spellings))
         could_be_verb = may_hold_verb and (index == 0 or follows_noun)
         if could_be_verb or (is_doubtful and not _improves_match(words, index, found, reader)):
-            raise not_understood(f'I could not place the word "{word}".')
+            raise unreadable(word)
 
 
 def _ends_in_noun(

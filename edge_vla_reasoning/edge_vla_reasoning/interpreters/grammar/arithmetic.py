@@ -127,7 +127,7 @@ def _longest_expression(tokens: Sequence[Token]) -> tuple[Token, int]:
         try:
             return Token(text, {Tag.NUMBER: str(_evaluate(tree, tokens))}), length
         except (ArithmeticError, ValueError) as error:
-            raise unsupported(f'"{text}" has no value that a card could show.') from error
+            raise unsupported(f'"{text}" is undefined or too large.') from error
     return tokens[0], 1
 
 

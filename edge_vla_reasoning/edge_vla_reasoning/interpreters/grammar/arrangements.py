@@ -34,7 +34,7 @@ def read_arrangement(clause: Sequence[Token], read_chain: ChainReader) -> list[C
         words.pop()
     if not words or words[0].link:
         words.insert(0, Token("everything", {Tag.EVERY: "", Tag.THING: ""}))
-    chain = chains.attach_modifiers(read_chain(words), False)
+    chain = chains.attach_modifiers(read_chain(words))
     if kind == "sort" and "stacks" in manners:
         kind = "stack"
     readers = {
@@ -56,8 +56,8 @@ def _joins_pair(token: Token, words: Sequence[Token]) -> bool:
     """Whether a token joins the two things of "swap A with B". An "and" takes precedence."""
     if any(each.has(Tag.AND) for each in words):
         return False
-    joints = [each for each in words if each.text.lower() in ("with", "for")]
-    return bool(joints) and token is joints[-1]
+    joiners = [each for each in words if each.text.lower() in ("with", "for")]
+    return bool(joiners) and token is joiners[-1]
 
 
 def _command(
@@ -86,7 +86,7 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
     groups = chains.split_at_and(chain)
     if any(map(chains.destinations, groups[:-1])):
         return None  # "Stack A on B and C on D".
-    if len(chain) > 2 and all(joint.link == "on" for _, joint, _ in chain[1:]):
+    if len(chain) > 2 and all(joiner.link == "on" for _, joiner, _ in chain[1:]):
         layers = [chains.describe_chain([each]) for each in reversed(chain)]
         if not any(each.several for each in layers):
             return _command("stack", layers[1:], layers[:1], order="given")
@@ -96,7 +96,7 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
         # "Stack the cubes next to the bin" must not be read as only the cubes that are there.
         raise unsupported(
             f'I cannot build a stack "{groups[-1][cuts[-1]][1].text}" a thing. Move the lowest '
-            "there first, then stack the others on it.",
+            "there first, then stack the others on it."
         )
     if len(things) == 1 and not things[0].several:
         if manners or _looks_plural(things[0]):
@@ -173,11 +173,11 @@ def _swap(chain: list[Segment], _: frozenset[str]) -> list[Command]:
 
 def _remove(chain: list[Segment], _: frozenset[str]) -> list[Command] | None:
     groups = chains.split_at_and(chain)
-    sources = [i for i, (_, joint, _) in enumerate(chain) if joint.link == "from"]
+    sources = [i for i, (_, joiner, _) in enumerate(chain) if joiner.link == "from"]
     if any(i > max(sources, default=len(chain)) for i in chains.destinations(chain)):
         return None  # "Remove A from B to C".
     things = [chains.describe_chain(group) for group in groups]
-    if any(joint.link == "from" for _, joint, _ in groups[-1]):  # "A and B from the bin".
+    if any(joiner.link == "from" for _, joiner, _ in groups[-1]):  # "A and B from the bin".
         things = [replace(each, anchors=each.anchors or things[-1].anchors) for each in things]
     return [Command(Task.PLACE, (Reading(each, "aside"),)) for each in things]
 

@@ -12,7 +12,7 @@ from edge_vla_common.types.task import Anchor, Description, Reading
 from edge_vla_reasoning.interpreters.grammar.clauses import ABILITIES
 from edge_vla_reasoning.interpreters.grammar.phrases import Phrase, describe_phrase, is_side
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
-from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.refusals import not_understood, unreadable, unsupported
 
 Segment = tuple[str, Token, Phrase]
 """One element of a chain: the role and the token of the joining word, and then the noun phrase."""
@@ -22,26 +22,28 @@ DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place
 _NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
 
 
-def attach_modifiers(chain: Sequence[Segment], needs_destination: bool) -> list[Segment]:
+def attach_modifiers(chain: Sequence[Segment], *, needs_destination: bool = False) -> list[Segment]:
     """Merge "on the left" into the phrase before it. Drop a redundant "on it" or "on the table"."""
     merged = list(chain[:1])
-    for role, joint, phrase in chain[1:]:
+    for role, joiner, phrase in chain[1:]:
         previous = merged[-1][2]
         shows = any(token.has(Tag.WITH, Tag.WRITTEN) for _, token in previous)
         can_drop = not needs_destination or len(chain) > 2
-        if role == "LINK" and joint.link in ("on", "in", "to", "from") and is_side(phrase):
+        if role == "LINK" and joiner.link in ("on", "in", "to", "from") and is_side(phrase):
             sides = [each for each in phrase if each[0] == "WORD"]
             start = 1 if previous[0][0] == "DET" else 0
             if previous[0][0] == "IT":
                 raise not_understood("I can move a thing only to another thing, not to a side.")
             merged[-1] = (*merged[-1][:2], [*previous[:start], *sides, *previous[start:]])
-        elif joint.link in ("on", "from") and can_drop and _is_the_table(phrase):
-            is_last = phrase is chain[-1][2] and joint.text.lower() in ("onto", "on to")
+        elif joiner.link in ("on", "from") and can_drop and _is_the_table(phrase):
+            is_last = phrase is chain[-1][2] and joiner.text.lower() in ("onto", "on to")
             if needs_destination and is_last and not destinations(merged):
-                merged.append((role, joint, phrase))  # "Move the cube from the bin onto the table".
+                merged.append(
+                    (role, joiner, phrase)
+                )  # "Move the cube from the bin onto the table".
             continue  # Everything is on the table.
-        elif not (joint.link in ("on", "in") and phrase[0][0] == "IT" and shows and can_drop):
-            merged.append((role, joint, phrase))
+        elif not (joiner.link in ("on", "in") and phrase[0][0] == "IT" and shows and can_drop):
+            merged.append((role, joiner, phrase))
     return merged
 
 
@@ -96,13 +98,13 @@ def describe_chain(chain: Sequence[Segment]) -> Description:
     description = describe_phrase(chain[0][2])
     cut = next((i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain))
     if cut > 1:
-        joint = chain[1][1]
-        if joint.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
+        joiner = chain[1][1]
+        if joiner.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
             anchor = Anchor("between", describe_phrase(chain[1][2]), describe_phrase(chain[2][2]))
-        elif joint.link in _NOT_ANCHORS or description.pronoun:
-            raise not_understood(f'I could not place "{_text_of(chain[1:cut])}".')
+        elif joiner.link in _NOT_ANCHORS or description.pronoun:
+            raise unreadable(_text_of(chain[1:cut]))
         else:
-            anchor = Anchor(joint.link, describe_chain(chain[1:cut]))
+            anchor = Anchor(joiner.link, describe_chain(chain[1:cut]))
         description = replace(description, anchors=(anchor,))
         if [token.has(Tag.THING) for role, token in chain[0][2] if role == "WORD"] == [True]:
             description = replace(description, number=None)  # "The one next to the cup".
@@ -111,7 +113,7 @@ def describe_chain(chain: Sequence[Segment]) -> Description:
         describe_chain(chain[a:b]) for a, b in zip(starts, [*starts[1:], len(chain)], strict=False)
     ]
     if excluded and chain[cut][0] == "AND":
-        raise not_understood(f'I could not place "{_text_of(chain[cut:])}".')
+        raise unreadable(_text_of(chain[cut:]))
     if excluded and description.text.lower() == "one":
         description = replace(description, number=None)
     return replace(description, excluded=tuple(excluded))
@@ -136,9 +138,9 @@ def placements(chain: Sequence[Segment]) -> tuple[Reading, ...]:
         return tuple(readings)
     if failures:
         raise failures[0]
-    for _, joint, _ in chain[1:]:
-        if joint.link in ("below", "between", "other"):
-            raise _unsupported_link(joint)
+    for _, joiner, _ in chain[1:]:
+        if joiner.link in ("below", "between", "other"):
+            raise _unsupported_link(joiner)
     raise EdgeVlaError(
         ErrorCode.NOT_UNDERSTOOD,
         f'Where should "{join_tokens(token for _, token in chain[0][2])}" go? '
@@ -169,5 +171,5 @@ def _unsupported_link(link: Token) -> EdgeVlaError:
 
 def _text_of(chain: Sequence[Segment]) -> str:
     return join_tokens(
-        token for _, joint, phrase in chain for token in (joint, *(t for _, t in phrase))
+        token for _, joiner, phrase in chain for token in (joiner, *(t for _, t in phrase))
     )

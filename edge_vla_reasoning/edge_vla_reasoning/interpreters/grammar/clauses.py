@@ -85,8 +85,7 @@ def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
             forbids = token.has(Tag.WITHOUT) and following.endswith("ing")
             if (token.has(Tag.CONDITION) and not is_letter) or forbids:
                 raise unsupported(
-                    f'I cannot follow a condition or a choice ("{token.text}"). '
-                    "Say what to do now.",
+                    f'I cannot follow a condition or a choice ("{token.text}"). Say what to do now.'
                 )
             is_name = index > 0 and clause[index - 1].has(Tag.DET, Tag.WRITTEN)
             if token.has(Tag.PROVISO) and not is_name:

@@ -38,7 +38,7 @@ from edge_vla_reasoning.interpreters.grammar.tokens import (
     tag_words,
 )
 from edge_vla_reasoning.interpreters.grammar.typos import correct_certain_typos, typo_guesses
-from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.refusals import not_understood, unreadable, unsupported
 from edge_vla_reasoning.spelling import fold
 
 MAX_STEPS = 12
@@ -71,9 +71,9 @@ def parse_instruction(instruction: str) -> tuple[Command, ...]:
     try:
         commands = _parse(words, lexicon)
     except EdgeVlaError as error:
-        if error.code is not ErrorCode.PROHIBITED and (
-            commands := _parse_with_typos(words, lexicon)
-        ):
+        if error.code is ErrorCode.PROHIBITED:
+            raise
+        if commands := _parse_with_typos(words, lexicon):
             return commands
         raise
     if commands[0].is_terse:  # The verb may only be misspelt: "mvoe cube to K".
@@ -123,9 +123,7 @@ def parse_answer(text: str) -> Description | None:
         tree, roles = _parse_clause(clause, lexicon)
         if tree.data != "verbless":
             return None
-        return chains.describe_chain(
-            chains.attach_modifiers(_chain(tree.children[0], roles), False)
-        )
+        return chains.describe_chain(chains.attach_modifiers(_chain(tree.children[0], roles)))
     except EdgeVlaError:
         return None
 
@@ -148,11 +146,12 @@ def _clauses(words: Sequence[Token], lexicon: Lexicon) -> list[list[Token]]:
 
 
 def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
+    """The commands for the words exactly as they are spelt."""
     clauses = _clauses(words, lexicon)
     refuse_unsupported(clauses)
-    asks = any("?" in word.text for word in words)
+    has_question_mark = any("?" in word.text for word in words)
     commands: list[Command] = []
-    found: Description | None = None
+    found: Description | None = None  # The thing that a "find ..." clause leaves for the next.
     for clause in clauses:
         if len(clause) == 1 and clause[0].has(Tag.PICK) and clause is not clauses[-1]:
             continue  # "Pick up and move the cube ...".
@@ -160,7 +159,7 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
             verb, new = _commands(clause, lexicon)
             if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_in_doubt(words, lexicon):
                 raise nothing_to_do()
-        elif not asks and _is_shorthand(clause):
+        elif not has_question_mark and _is_shorthand(clause):
             verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
             new = [replace(command, is_terse=True) for command in new]
         elif any(map(_has_verb, clauses)):
@@ -222,31 +221,31 @@ def _parse_clause(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Any, list[
     roles = assign_roles(clause, lexicon)
     for role, token in roles:
         if role == "STRAY":
-            raise not_understood(f'I could not place the word "{token.text}".')
+            raise unreadable(token.text)
     try:
         return parse_roles("clause", [role for role, _ in roles]), roles
     except UnexpectedTokenError as error:
         if error.index is None:
             raise not_understood(f'"{join_tokens(clause)}" seems to be cut short.') from error
         rest = join_tokens(token for _, token in roles[error.index :])
-        raise not_understood(f'I could not place "{rest}".') from error
+        raise unreadable(rest) from error
 
 
 def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
     """Convert a ``chain`` node of the parse tree to segments."""
     chain: list[Segment] = []
-    joint = ("", Token(""))
+    joiner = ("", Token(""))
     for child in tree.children:
         if not isinstance(child, str):
             leaves = sorted(map(index_of, child.scan_values(lambda _: True)))
-            chain.append((*joint, [roles[index] for index in leaves]))
-            joint = ("", Token(""))
-        elif joint[0] != "NOT":
-            joint = roles[index_of(child)]
+            chain.append((*joiner, [roles[index] for index in leaves]))
+            joiner = ("", Token(""))
+        elif joiner[0] != "NOT":
+            joiner = roles[index_of(child)]
         else:  # "To A, not to B" repeats the preposition. A different one would change the meaning.
             link = roles[index_of(child)][1]
             if link.link not in ("to", "on", *(token.link for _, token, _ in chain)):
-                raise not_understood(f'I could not place "{joint[1].text} {link.text}".')
+                raise unreadable(f"{joiner[1].text} {link.text}")
     return chain
 
 
@@ -268,22 +267,22 @@ def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Co
     leaves = [roles[index_of(child)] for child in tree.children if isinstance(child, str)]
     verb = next(token for role, token in leaves if role != "LINK")
     if verb.has(Tag.ARRANGE) and not verb.has(Tag.MOVE):
-        raise not_understood(f'I could not place "{verb.text}".')
-    if len(parts) == 2:
+        raise unreadable(verb.text)
+    if len(parts) == 2:  # The verb is between them: "on B, put A" or "A goes on B".
         if not verb.has(Tag.MOVE, Tag.MOVE_IT, Tag.GOES):
-            raise not_understood(f'I could not place "{clause[0].text}".')
+            raise unreadable(clause[0].text)
         moved, target = parts if tree.data == "object_first" else reversed(parts)
         link = next(token for role, token in leaves if role == "LINK")
-        target = chains.attach_modifiers(target, False)
-        groups = chains.split_at_and(chains.attach_modifiers(moved, False))
+        target = chains.attach_modifiers(target)
+        groups = chains.split_at_and(chains.attach_modifiers(moved))
         return verb, [Command(Task.PLACE, (chains.placement(g, link, target),)) for g in groups]
     moves = verb.has(Tag.MOVE, Tag.MOVE_IT)
-    chain = chains.attach_modifiers(parts[0], moves)
+    chain = chains.attach_modifiers(parts[0], needs_destination=moves)
     groups = chains.split_at_and(chain)
-    carries = verb.has(Tag.PICK) and any(
-        joint.link == "to" or fold(joint.text) in ("onto", "into") for _, joint, _ in chain
+    has_destination = verb.has(Tag.PICK) and any(
+        joiner.link == "to" or fold(joiner.text) in ("onto", "into") for _, joiner, _ in chain
     )
-    if not (moves or carries):
+    if not (moves or has_destination):
         task = Task.PICK if verb.has(Tag.PICK) else Task.POINT
         if verb.has(Tag.FIND) and len(groups) > 1:
             raise not_understood("I can look for one thing at a time.")

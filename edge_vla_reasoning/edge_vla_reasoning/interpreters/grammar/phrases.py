@@ -13,7 +13,7 @@ from typing import Any
 
 from edge_vla_common.types.task import Description, NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
-from edge_vla_reasoning.refusals import not_understood
+from edge_vla_reasoning.refusals import not_understood, unreadable
 from edge_vla_reasoning.spelling import fold
 
 Phrase = Sequence[tuple[str, Token]]
@@ -81,7 +81,7 @@ def describe_phrase(phrase: Phrase) -> Description:
     if not letter and not words:
         letter = "".join(token.tags.get(Tag.LETTER, "") for token in head)
     if len(words) > 1 and is_adverb(words[-1]):
-        raise not_understood(f'I could not place the word "{words[-1].text}".')
+        raise unreadable(words[-1].text)
     if has(Tag.LETTER_STEP):
         raise not_understood(f'I cannot work out "{description.text}".')
     if has(Tag.LETTER) and not letter and not words:

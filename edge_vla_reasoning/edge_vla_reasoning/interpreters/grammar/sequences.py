@@ -34,8 +34,8 @@ def finish(commands: Sequence[Command]) -> tuple[Command, ...]:
             done[-1] = Command(Task.PLACE, (Reading(done[-1].things[0], "aside"),))
         if done and done[-1].task is Task.PICK:
             raise unsupported(
-                f'I have one hand, and it would still hold "{done[-1].things[0].text}". '
-                "Say where to put that first.",
+                f'The gripper would still hold "{done[-1].things[0].text}". '
+                "Say where to put that first."
             )
         if done and _trade_places(done[-1], command):
             pair = (done.pop().things[0], command.things[0])
