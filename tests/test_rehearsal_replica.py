@@ -171,13 +171,18 @@ def test_the_site_is_copied_and_the_hardware_is_not(replica):
         names.CONTROL_NODE: {
             "robot": "ur5-pivot",
             "cell": "walls.yaml",
+            "embodiment": "my_robot",
             "arm.driver": "action",
             "gripper.driver": "action",
             "confirm": True,
             "use_sim_time": False,
         },
         names.PERCEPTION_NODE: {"camera.trigger_topic": "", "table.z_m": -0.1},
-        names.AGENT_NODE: {"programs.max_motions": 3, "state_folder": "mine"},
+        names.AGENT_NODE: {
+            "programs.max_motions": 3,
+            "state_folder": "mine",
+            "event_sinks": ["my_uploader"],
+        },
     }
     copied = parameters_for(live, replica)
     for node, kept in {

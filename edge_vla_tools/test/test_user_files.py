@@ -11,7 +11,7 @@ from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_description.errors import RobotProfileError
-from edge_vla_description.profile import BUILT_IN_FOLDER, load_robot_profile
+from edge_vla_description.profile import load_robot_profile
 from edge_vla_perception.cameras.frame_files import read_lens
 from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
@@ -39,11 +39,7 @@ control:
     speed_scale: 0.5
 agent: {ros__parameters: {records: {folder: /data/café}}}
 """
-ROBOT = re.sub(
-    r"parallel_gripper\.urdf|ur5\.srdf",
-    lambda found: json.dumps(str(BUILT_IN_FOLDER / found[0])),
-    (BUILT_IN_FOLDER / "ur5.yaml").read_text(),
-)
+ROBOT = "format: 1\narm: ur5\ngripper: parallel\nhome_rad:\n  [0.8, -1.5, 1.3, -1.3, -1.57, 0.0]\n"
 # For each kind of file: valid content, and a reader whose results can be compared.
 KINDS = {
     "scene": (SCENE, load_scene),

@@ -91,7 +91,7 @@ def perceive_again(record: Record, index: int, parameters: PerceptionParameters)
         raise InputError(f"The record {record.folder} lacks the frame of observation {index}.")
     arm = None
     if entry := record.log.looks[index].arm:
-        arrays = {
+        arrays: dict[str, Any] = {
             "tool_to_base": np.array(entry.tool_to_base),
             "body_spheres_m": np.array(entry.body_spheres_m).reshape(-1, 4),
         }

@@ -10,11 +10,12 @@ from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal.replica import Replica
 
-# Parameters and groups that describe hardware, wait for a person, or say where things are stored.
+# Parameters and groups that select hardware, wait for a person, or say where data goes. The live
+# stack's embodiment above all must not be copied, because its drivers may move the real robot.
 _NOT_COPIED = {
     names.PERCEPTION_NODE: {"camera", "camera_pose", "table"},
-    names.CONTROL_NODE: {"arm", "gripper", "table_z_m", "confirm"},
-    names.AGENT_NODE: {"records", "state_folder", "simulated"},
+    names.CONTROL_NODE: {"embodiment", "arm", "gripper", "table_z_m", "confirm"},
+    names.AGENT_NODE: {"event_sinks", "records", "state_folder", "simulated"},
 }
 
 
