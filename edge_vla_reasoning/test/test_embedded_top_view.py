@@ -21,6 +21,7 @@ from edge_vla_reasoning.grounding.forms import has_rounded_rim, solid_of
 from edge_vla_reasoning.interpreters import load_interpreter
 
 APPLE_RGB = (150, 15, 25)
+APPLE_LOGITS = {"apple": 10.9, "circle": 13.3, "apple, top view": 16.8, "circle, top view": 15.0}
 
 
 @pytest.fixture(autouse=True)
@@ -32,8 +33,8 @@ def apple_from_above(monkeypatch):
         vectors = encode(self, pictures)
         for index, picture in enumerate(pictures):
             if tuple(picture[112, 112]) == APPLE_RGB:
-                phrases = self.encode_phrases(["apple", "apple, top view"])
-                cosines = np.array([10.9, 16.8]) / self.logit_scale
+                phrases = self.encode_phrases(list(APPLE_LOGITS))
+                cosines = np.array(list(APPLE_LOGITS.values())) / self.logit_scale
                 vectors[index] = np.linalg.lstsq(phrases, cosines, rcond=None)[0]
         return vectors
 
