@@ -28,9 +28,10 @@ _FIGURES = (
     Figure((250, 370), 90, "blue", "square"),
 )
 _CAMERA_SIZES = ((640, 480), (1280, 720))
-# No model would write this unless the schema made it.
+# A reply that a model would write only if the server enforced the schema.
 _FORCED_KEY, _FORCED_VALUE = "probe", "kx7"
 _TOKEN_SLACK = 4  # Tolerance when comparing token counts.
+# Errors that mean that the model could not be asked at all.
 _NO_ANSWER = (ErrorCode.MODEL_UNAVAILABLE, ErrorCode.MODEL_TIMEOUT, ErrorCode.INVALID_CONFIGURATION)
 
 

@@ -83,6 +83,7 @@ def _split_off_place(chain: Sequence[Segment]) -> tuple[list[Description], Descr
 
 
 def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
+    """The command for a stack, or None if the words describe plain moves."""
     groups = chains.split_at_and(chain)
     if any(map(chains.destinations, groups[:-1])):
         return None  # "Stack A on B and C on D".
@@ -117,6 +118,7 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
 
 
 def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None:
+    """The command for a sort, or None if the words describe plain moves."""
     groups = chains.split_at_and(chain)
     if any(map(chains.destinations, groups[:-1])):
         if _names_only_places(groups):
@@ -172,6 +174,7 @@ def _swap(chain: list[Segment], _: frozenset[str]) -> list[Command]:
 
 
 def _remove(chain: list[Segment], _: frozenset[str]) -> list[Command] | None:
+    """Commands that set the things aside, or None if the words give a destination."""
     groups = chains.split_at_and(chain)
     sources = [i for i, (_, joiner, _) in enumerate(chain) if joiner.link == "from"]
     if any(i > max(sources, default=len(chain)) for i in chains.destinations(chain)):

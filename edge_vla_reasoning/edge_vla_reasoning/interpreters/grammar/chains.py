@@ -38,10 +38,9 @@ def attach_modifiers(chain: Sequence[Segment], *, needs_destination: bool = Fals
         elif joiner.link in ("on", "from") and can_drop and _is_the_table(phrase):
             is_last = phrase is chain[-1][2] and joiner.text.lower() in ("onto", "on to")
             if needs_destination and is_last and not destinations(merged):
-                merged.append(
-                    (role, joiner, phrase)
-                )  # "Move the cube from the bin onto the table".
-            continue  # Everything is on the table.
+                # Here the table is the target: "move the cube from the bin onto the table".
+                merged.append((role, joiner, phrase))
+            continue  # Otherwise "on the table" says nothing, since everything is.
         elif not (joiner.link in ("on", "in") and phrase[0][0] == "IT" and shows and can_drop):
             merged.append((role, joiner, phrase))
     return merged

@@ -43,6 +43,7 @@ class GrammarInterpreter:
         return QueryReader(is_known_noun).read(kind, words)
 
     def look_up(self, word: str) -> WordMeaning:
+        """Colours and forms are looked up in English only, and generic nouns in any language."""
         tags = {each: load_lexicon(each).entries.get((fold(word),), {}) for each in LANGUAGES}
         return WordMeaning(
             colour=tags["en"].get(Tag.COLOUR),

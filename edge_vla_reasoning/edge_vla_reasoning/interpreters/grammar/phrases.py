@@ -86,7 +86,7 @@ def describe_phrase(phrase: Phrase) -> Description:
         raise not_understood(f'I cannot work out "{description.text}".')
     if has(Tag.LETTER) and not letter and not words:
         words = others = [token for token in head if token.has(Tag.LETTER)]
-    if tail:  # "Something to drink" needs its first word.
+    if tail:  # Keep a generic noun if a clause follows: "something to drink".
         words = [token for token in head if token in words or token.has(Tag.THING)]
     return replace(
         description,
