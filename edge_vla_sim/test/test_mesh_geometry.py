@@ -70,6 +70,12 @@ def test_a_bowl_is_a_container_with_its_real_floor_and_rim(bodies):
     assert bodies["bowl"].rim_z_m == pytest.approx(0.05, abs=0.003)
 
 
+def test_a_finger_pad_meets_a_rounded_mesh_along_a_vertical_line(bodies):
+    points_m = bodies["arc"].hull_m
+    touching_m = points_m[points_m[:, 0] > points_m[:, 0].max() - 1e-7]
+    assert np.ptp(touching_m[:, 2]) >= 0.009
+
+
 def test_an_upturned_bowl_holds_nothing(scene_with):
     assert not lay_out(scene_with(bowl={"rpy_deg": (180, 0, 0)}))["bowl"].is_container
 

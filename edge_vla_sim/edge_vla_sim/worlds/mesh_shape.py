@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 import trimesh
 from scipy import ndimage
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from edge_vla_common.geometry.transforms import (
@@ -23,6 +24,7 @@ from edge_vla_sim.assets.meshes.reading import MeshFile
 from edge_vla_sim.worlds.surface_samples import SurfaceSamples
 
 _DOWN = np.array([0.0, 0.0, -1.0])
+_GRIP_BAND_M = 0.01
 _HEIGHT_MAP_CELLS = 50  # Along the longer side.
 _MIN_CELL_M = 0.003
 _LEVEL_STEP_M = 0.002
@@ -75,6 +77,10 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
     file_to_body = make_transform(rotation, -(lowest_m + highest_m) / 2)
     parts_m = tuple(transform_points(file_to_body, part) for part in parts)
     samples = SurfaceSamples.of_convex_parts(parts_m)
+    cavity = _find_cavity(samples.points_m)
+    if cavity is None and not is_fixed:
+        parts_m = tuple(map(_with_grip_band, parts_m))
+        samples = SurfaceSamples.of_convex_parts(parts_m)
     return MeshShape(
         file=file,
         file_to_body=file_to_body,
@@ -84,7 +90,7 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
         center_of_mass_m=transform_points(file_to_body, solid.center_mass),
         inertia_per_kg=rotation @ solid.moment_inertia @ rotation.T / solid.mass,
         samples=samples,
-        cavity=_find_cavity(samples.points_m),
+        cavity=cavity,
     )
 
 
@@ -98,6 +104,19 @@ def _rotation_to_stable_pose(hull: trimesh.Trimesh, center_of_mass_m: FloatArray
     axis = np.cross(normal, _DOWN)
     sine = max(float(np.linalg.norm(axis)), 1e-12)
     return np.asarray(Rotation.from_rotvec(axis / sine * np.arctan2(sine, -normal[2])).as_matrix())
+
+
+def _with_grip_band(part_m: FloatArray) -> FloatArray:
+    """Make a convex part's sides vertical in a narrow band around its widest outline.
+
+    A real finger pad deforms, and its patch of contact resists twisting. A rigid pad would touch a
+    rounded object at one point, and a banana would swing about it. The band gives a contact line.
+    """
+    outline_m = part_m[ConvexHull(part_m[:, :2]).vertices]
+    half_m = (0, 0, _GRIP_BAND_M / 2)
+    band_m = np.vstack([outline_m - half_m, outline_m + half_m])
+    points_m = np.vstack([part_m, band_m.clip(part_m.min(axis=0), part_m.max(axis=0))])
+    return np.asarray(points_m[ConvexHull(points_m).vertices])
 
 
 def _find_cavity(points_m: FloatArray) -> Cavity | None:
