@@ -43,7 +43,7 @@ class Relay:
         self.joint_state: Any = None
         self.is_moving = False
         self.overrides = Overrides()
-        self.withheld = 0
+        self.withheld = 0  # The number of frames and joint states that overrides have dropped.
         self._on_motion_change = on_motion_change
         self._lock = threading.Lock()
         self._is_frame_wanted = False

@@ -64,7 +64,7 @@ class SceneBuilder:
         self._trajectory = node.advertise(topics.JOINT_TRAJECTORY, "JointTrajectory")
         self._gripper = node.advertise(topics.GRIPPER_COMMAND, "Double")
         self._cameras = cameras
-        self._generations = itertools.count()
+        self._generations = itertools.count()  # Keeps each build's model names unique.
         self._scales: GripperScales | None = None
         self._card: GripperCard | None = None
         self._things: dict[str, tuple[str, Body]] = {}  # The model name and body, by scene name.

@@ -7,65 +7,26 @@ import math
 import unicodedata
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
+from edge_vla_sim.assets.art.appearance import Appearance
+from edge_vla_sim.assets.art.appearance import Color as Color
+from edge_vla_sim.assets.art.appearance import Name as Name
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
 BIN_WALL_M = 0.005
 
-# Accents and spaces are normalised, so that names which look the same compare equal.
-Name = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1),
-    AfterValidator(lambda name: " ".join(unicodedata.normalize("NFC", name).split())),
-]
-_Fraction = Annotated[float, Field(ge=0, le=1)]
 _Length = Annotated[float, Field(ge=0.002, le=0.5)]
-Color = tuple[_Fraction, _Fraction, _Fraction]
 
 
-class Portrait(StrictModel):
-    """The features of a cartoon face, which is drawn in place of a photograph of a person."""
+class Thing(Appearance):
+    """The keys that cards and objects share."""
 
-    hair: Literal["short", "long", "none"] = "short"
-    hair_color: Color = (0.1, 0.08, 0.07)
-    skin_color: Color = (0.96, 0.78, 0.64)
-    shirt_color: Color = (0.2, 0.4, 0.7)
-    glasses: bool = False
-    beard: bool = False
-    lipstick: bool = False
-
-
-class Thing(StrictModel):
-    """The keys that cards and objects share. Given with a picture, ``text`` is its caption."""
-
-    name: Name
     yaw_deg: float = 0.0
-    color: Color | None = None
-    text: Annotated[str, Field(max_length=200)] | None = None
-    font: Literal["sans-bold", "serif", "serif-bold", "mono", "mono-bold"] = "sans-bold"
-    image: Path | None = None
-    emoji: Name | None = None
-    logo: Name | None = None
-    portrait: Portrait | None = None
-
-    @model_validator(mode="after")
-    def _check_one_picture(self) -> "Thing":
-        if len(self._pictures()) > 1:
-            raise ValueError(f"give '{self.name}' only one of image, emoji, logo and portrait")
-        return self
-
-    @property
-    def is_printed(self) -> bool:
-        """Whether the card or object shows text or a picture."""
-        return bool(self.text or self._pictures())
-
-    def _pictures(self) -> list[object]:
-        return [each for each in (self.image, self.emoji, self.logo, self.portrait) if each]
 
 
 class Card(Thing):

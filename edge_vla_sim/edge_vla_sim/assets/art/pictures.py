@@ -7,20 +7,20 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_vla_common.errors import ConfigurationError, InputError
+from edge_vla_sim.assets.art.appearance import Appearance
 from edge_vla_sim.assets.art.fonts import EMOJI_FONT, font_path
 from edge_vla_sim.assets.art.portrait import portrait_svg
-from edge_vla_sim.worlds.scene import Thing
 
 _EMOJI_SIZE_PX = 109  # The font holds bitmaps of this size only.
 _VECTOR_SIZE_PX = 256
 
 
-def check_picture(thing: Thing) -> None:
+def check_picture(thing: Appearance) -> None:
     """Raise `InputError` if the picture of a card or object cannot be loaded."""
     picture_of(thing)
 
 
-def picture_of(thing: Thing) -> Image.Image | None:
+def picture_of(thing: Appearance) -> Image.Image | None:
     """The picture of a card or object as RGBA, or None if it has none."""
     if thing.image:
         return _read_image(thing)
@@ -31,7 +31,7 @@ def picture_of(thing: Thing) -> Image.Image | None:
     return _rasterise(portrait_svg(thing.portrait)) if thing.portrait else None
 
 
-def _read_image(thing: Thing) -> Image.Image:
+def _read_image(thing: Appearance) -> Image.Image:
     assert thing.image is not None
     try:
         with Image.open(thing.image) as file:

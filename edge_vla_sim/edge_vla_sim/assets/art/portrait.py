@@ -1,6 +1,6 @@
 """Draw the cartoon head and shoulders of a scene's ``portrait``, as SVG."""
 
-from edge_vla_sim.worlds.scene import Color, Portrait
+from edge_vla_sim.assets.art.appearance import Color, Portrait
 
 _LONG_HAIR = "M50 7C27 7 21 26 21 44C21 60 13 72 17 88H83C87 72 79 60 79 44C79 26 73 7 50 7Z"
 _SHOULDERS = "M10 100C10 84 26 79 40 77H60C74 79 90 84 90 100Z"

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from edge_vla_sim.assets.art.appearance import Appearance, Color
 from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
 from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.assets.cache import cache_folder, cached_file
-from edge_vla_sim.worlds.scene import Color, Thing
 
 FACES_VARIABLE = "EDGE_VLA_FACES"
 """Names a folder to use in place of the cache, for textures cut from a user's camera images."""
@@ -24,7 +24,7 @@ _CAPTION_HEIGHT = 0.36  # As a share of the height inside the margin.
 _APPEARANCE_KEYS = {"color", "text", "font", "emoji", "logo", "portrait"}
 
 
-def face_texture(thing: Thing, width_m: float, height_m: float) -> Path:
+def face_texture(thing: Appearance, width_m: float, height_m: float) -> Path:
     """The texture file for one face of a card or object, with that face's aspect ratio."""
     scale = _LONG_SIDE_PX / max(width_m, height_m)
     size = (max(8, round(width_m * scale)), max(8, round(height_m * scale)))
@@ -46,7 +46,7 @@ def wood_texture() -> Path:
     return _cached(b"wood", _draw_wood)
 
 
-def draw_face(thing: Thing, size_px: tuple[int, int]) -> Image.Image:
+def draw_face(thing: Appearance, size_px: tuple[int, int]) -> Image.Image:
     """Draw the picture and text of a card or object on its background colour."""
     width, height = size_px
     picture = picture_of(thing)
