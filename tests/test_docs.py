@@ -6,7 +6,7 @@ import pytest
 from edge_vla_common.config.parameters import declarations
 from edge_vla_common.errors import ErrorCode
 from edge_vla_tools.cli.parameter_reference import reference_page
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

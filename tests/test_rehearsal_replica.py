@@ -22,11 +22,11 @@ from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import Body, lay_out, stand
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_skills.programs.store import ProgramStore, SavedProgram
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal.final_poses import describe_final_poses, final_poses_of
 from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
 from edge_vla_tools.rehearsal.replica import build_replica
 from edge_vla_tools.rehearsal.supervisor import copy_state
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_perception" / "test"))
 

@@ -19,8 +19,8 @@ from simulated_cell import EDGE_VLA
 from synthetic_table import BLUE, GREEN, Solid, card, glyph
 from vlm_mock_server import Reply
 
-from edge_vla_agent.executive.robot import Details
 from edge_vla_agent.node import AgentNode
+from edge_vla_agent.protocols.robot import RequestDetails
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ErrorCode
@@ -97,7 +97,9 @@ def site(tmp_path_factory):
 def cell(site):
     site.reset()
     site.world.solids = list(THINGS.values())
-    site.scene = site.nodes["agent"]._agent.connection.robot(Details()).observe(CancelToken())
+    site.scene = (
+        site.nodes["agent"]._agent.connection.robot(RequestDetails()).observe(CancelToken())
+    )
     site.ids = {
         name: min(site.scene.entities, key=lambda e: np.hypot(*(e.center_m[:2] - solid.at))).id
         for name, solid in THINGS.items()

@@ -4,7 +4,7 @@ import pytest
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 
 @pytest.mark.parametrize("camera", ["realsense", "azure_kinect"])

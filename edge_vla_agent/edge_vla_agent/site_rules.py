@@ -3,8 +3,8 @@
 import threading
 from dataclasses import replace
 
-from edge_vla_agent.executive.models import Models
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.models import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
 from edge_vla_common.errors import EdgeVlaError
@@ -58,7 +58,7 @@ class ProtectedObjectFinder:
         if not scene.entities:
             return set()
         try:
-            return {each.entity_id for each in models.find(thing, scene, cancel).namings}
+            return {each.entity_id for each in models.find(thing, scene, cancel).entity_labels}
         except EdgeVlaError as error:
             cancel.raise_if_cancelled()
             cause = f"{error.code.name}: {error.message.removesuffix('.')}"

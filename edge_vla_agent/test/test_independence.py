@@ -7,6 +7,7 @@ from pathlib import Path
 # Makes the package unimportable, hides its entry points, imports the whole agent and runs a goal.
 SCRIPT = """
 import importlib, importlib.metadata as metadata, importlib.util, pkgutil, sys
+sys.path.append(".")
 sys.modules["edge_vla_skills"] = None
 installed = metadata.entry_points
 metadata.entry_points = lambda **query: metadata.EntryPoints(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from rclpy.node import Node
 from toy_table import ToyTable
 
-from edge_vla_agent.executive.robot import Details
+from edge_vla_agent.protocols.robot import RequestDetails
 from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions, names, qos
@@ -38,7 +38,7 @@ def test_the_newer_state_wins(monkeypatch, topic_stamp_s, holding):
             return Manipulate.Result(arm=state(2, holding=True))
 
         monkeypatch.setattr(robot.manipulate_client, "call", answer)
-        robot.robot(Details()).run(
+        robot.robot(RequestDetails()).run(
             MotionRequest(primitive=MotionPrimitive.HOME), CancelToken(), lambda _: None
         )
         assert robot.arm_state().holding is holding

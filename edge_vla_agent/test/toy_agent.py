@@ -10,12 +10,12 @@ from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.publishing_robot import PublishingRobot
-from edge_vla_agent.executive.robot import Details
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.robot import RequestDetails
 from edge_vla_agent.records.draft import DraftAssembler
 from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.queries import Answer, Naming
+from edge_vla_common.types.queries import Answer, EntityLabel
 
 
 class ToyModels:
@@ -28,8 +28,10 @@ class ToyModels:
         return self.find("thing", scene, cancel)
 
     def find(self, description, scene, cancel):
-        namings = [Naming(each.id, self.labels[each.id]) for each in scene.entities]
-        fits = [each for each in namings if each.label in description or "thing" in description]
+        entity_labels = [EntityLabel(each.id, self.labels[each.id]) for each in scene.entities]
+        fits = [
+            each for each in entity_labels if each.label in description or "thing" in description
+        ]
         return Answer(f"{len(fits)} found.", tuple(fits))
 
 
@@ -52,7 +54,7 @@ class Collector:
 
 def publish_goal(robot, goal, publish, node_parameters, **parameters):
     """Run a goal on a robot with no agent. The robot may fill in its attribute `details`."""
-    robot.details, quiet = Details(), lambda *_: None
+    robot.details, quiet = RequestDetails(), lambda *_: None
     publisher = PublishingRobot(robot, robot.details, goal, publish)
     publisher.start_goal()
     chosen = AgentParameters(**parameters)

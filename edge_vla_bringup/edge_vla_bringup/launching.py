@@ -16,7 +16,7 @@ from launch_ros.actions import Node
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
 from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
 from edge_vla_bringup.options import LaunchOptions
-from edge_vla_bringup.process_reaper import REAPER_EXIT_S, guard_command
+from edge_vla_bringup.process_reaper import REAPER_EXIT_S, reaper_command
 from edge_vla_bringup.processes import SIMULATOR, STATUS_FILE, Process, RespawnBudget
 from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
 from edge_vla_bringup.supervision import StackState, Status
@@ -91,7 +91,7 @@ class _Launched:
             executable=executable,
             arguments=arguments,
             exec_name=process.name,
-            prefix=shlex.join(guard_command(process.grace_s)),
+            prefix=shlex.join(reaper_command(process.grace_s)),
             additional_env=process.added_environment(),
             output="both",
             sigterm_timeout=str(process.grace_s + REAPER_EXIT_S),

@@ -26,8 +26,8 @@ class StackOptions(StrictModel):
     robot: str | None = Field(default=None, description="A robot profile: a name or a path.")
     model: str | None = Field(default=None, description="A model profile: a name or a path.")
     endpoint: str | None = Field(default=None, description="The model server's URL, ending in /v1.")
-    planner: Literal["moveit", "roboplan"] | None = Field(
-        default=None, description="The motion planner."
+    planner: str | None = Field(
+        default=None, description="The motion planner: moveit, roboplan or another plug-in."
     )
     rules: str | None = Field(default=None, description="The file of the site's hard rules.")
     manual: str | None = Field(

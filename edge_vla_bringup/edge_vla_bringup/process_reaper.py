@@ -33,7 +33,7 @@ _SHARED_MEMORY = Path("/dev/shm")
 _SEGMENT = re.compile(r"fast(?:rtps|dds)_(?:port\d+|[0-9a-f]{16})")
 
 
-def guard_command(grace_s: float) -> list[str]:
+def reaper_command(grace_s: float) -> list[str]:
     """The command prefix that runs a program under a reaper."""
     return [sys.executable, "-I", "-S", __file__, str(grace_s)]
 
@@ -110,7 +110,7 @@ def _end_orphans() -> None:
 def main() -> int:
     grace_s, command = float(sys.argv[1]), sys.argv[2:]
     # The parent may be dead already, so it states its own id where it can.
-    parent = int(os.environ.pop("EDGE_VLA_GUARDIAN_PARENT", os.getppid()))
+    parent = int(os.environ.pop("EDGE_VLA_REAPER_PARENT", os.getppid()))
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     for number in _SIGNALS:  # An ignored signal would stay ignored in the program.
         signal.signal(number, signal.SIG_DFL)

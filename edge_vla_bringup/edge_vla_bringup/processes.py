@@ -77,7 +77,7 @@ class Process:
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
             **self.environment,
-            "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+            "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
             "PYTHONSAFEPATH": "1",  # A user's random.py in the working folder is not our module.
         }
 

@@ -20,7 +20,7 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.process_reaper import (
     REAPER_EXIT_S,
     children_of,
-    guard_command,
+    reaper_command,
     remove_dead_shared_memory,
 )
 from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
@@ -55,7 +55,7 @@ class _Running:
         with self.log.open("ab") as log:
             self.log_start = log.tell()
             self.reaper = subprocess.Popen(
-                [*guard_command(self.process.grace_s), *self.process.command()],
+                [*reaper_command(self.process.grace_s), *self.process.command()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -17,7 +17,7 @@ from edge_vla_common.types.plan import Relation, Task
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.planner import load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
-from edge_vla_control.planning.reference_cycle import cycle_floor_s
+from edge_vla_control.planning.reference_cycle import reference_cycle_s
 from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 
 SCENE, STEP = box_and_card(), step_of()
@@ -59,7 +59,7 @@ def test_a_cycle_is_planned_once_and_beats_the_reference_cycle_time(robot):
     assert home.arm.at_home
     assert rig.planning.calls == ["pick"]
     planner = load_planner(rig.parameters.planner, rig.profile)
-    reference_s = cycle_floor_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
+    reference_s = reference_cycle_s(rig.profile, planner, BOX.center_m, (0.55, 0.25, 0.03))
     assert 0.8 < (rig.robot.time_s - started_s) / reference_s < 1.0
 
 

@@ -15,9 +15,9 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.parameters import parse_parameters
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_points
-from edge_vla_control.model.body import Body, bounding_boxes
 from edge_vla_control.model.cell import load_cell
 from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.self_filter import SelfFilter, bounding_boxes
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planner import load_planner
 from edge_vla_control.planning.plans import StartState
@@ -91,7 +91,7 @@ def test_an_empty_collision_mesh_is_named(tmp_path):
 
 def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
     kinematics = Kinematics(PROFILE)
-    spheres = Body(PROFILE, kinematics).spheres(HOME, 0.08, None)
+    spheres = SelfFilter(PROFILE, kinematics).spheres(HOME, 0.08, None)
     poses = kinematics.link_poses(HOME, 0.08)
 
     def is_covered(point):

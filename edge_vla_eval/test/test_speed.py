@@ -27,7 +27,6 @@ from edge_vla_eval.studies.speed.record import (
     SpeedReport,
     StackFigures,
 )
-from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 from edge_vla_tools.cli.main import main
 
 QWEN = "qwen2.5-vl-3b-vllm"
@@ -136,7 +135,7 @@ def test_the_new_phrases_are_still_new_once_parsed():
     names = [
         described.name
         for pair in reasoning_timing.PHRASES
-        for command in parse_instruction("put the {} on the {}".format(*pair))
+        for command in load_interpreter().interpret("put the {} on the {}".format(*pair)).commands
         for described in (command.readings[0].object, command.readings[0].target)
     ]
     with np.load(files("edge_vla_reasoning.backends.embedded") / "vocabulary.npz") as shipped:

@@ -19,10 +19,10 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import NO_ENTITY, Scene, SupportSurface
 from edge_vla_perception.cameras.change_detection import ChangeDetector
 from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.table_plane import correct_pose, find_planes, pose_over_table
 from edge_vla_perception.measurement.entities import measure_mask
 from edge_vla_perception.measurement.height_map import height_map_of
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
-from edge_vla_perception.segmentation.table_plane import correct_pose, find_planes, pose_over_table
 from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
 MAX_ENTITIES = 200

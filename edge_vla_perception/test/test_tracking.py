@@ -13,7 +13,7 @@ from synthetic_table import (
     render,
 )
 
-from edge_vla_common.geometry.stacking import may_hide_another, stands_on_something_unseen
+from edge_vla_common.scene_analysis.stacking import has_gap_below, may_hide_another
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.tracking import appearance
 
@@ -174,7 +174,7 @@ def test_a_lid_is_seen_to_stand_on_something_and_is_measured_once_lifted(table):
     )
     lid = table.at(*base.at)
     assert not may_hide_another(table.at(0.6, 0.2), scene)
-    assert table.noisy or stands_on_something_unseen(lid, scene)
+    assert table.noisy or has_gap_below(lid, scene)
     _, arm = arm_over((0.0, 0.5), held_id=lid.id)
     assert table.show(base, arm=arm).entity(lid.id).size_m[2] == pytest.approx(0.03, abs=0.003)
 

@@ -100,8 +100,8 @@ class DialogueManager:
         state = self._conversations.take(conversation_id)
         try:
             answer = QueryAnswerer(scene, recogniser, scene.find(state.it_id)).answer(query, words)
-            if len(answer.namings) == 1 and not state.question:
-                (mentioned,) = answer.namings
+            if len(answer.entity_labels) == 1 and not state.question:
+                (mentioned,) = answer.entity_labels
                 state = DialogueState(it_id=mentioned.entity_id, it_name=mentioned.label)
         finally:
             self._conversations.keep(conversation_id, state)

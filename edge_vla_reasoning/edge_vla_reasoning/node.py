@@ -23,8 +23,8 @@ from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene import Picture
 from edge_vla_interfaces.action import Consult, Embed, Ground, Query
 from edge_vla_interfaces.msg import ArmState, Scene
-from edge_vla_reasoning.backends.consultation import read_schema
 from edge_vla_reasoning.backends.engines.engine import Part
+from edge_vla_reasoning.backends.generative.consultation import read_schema
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
@@ -135,9 +135,9 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         answer = worker.query(kind, goal.text, scene, cancel, goal.conversation_id)
         return Query.Result(
             answer=answer.text,
-            entity_ids=[each.entity_id for each in answer.namings],
-            labels=[each.label for each in answer.namings],
-            colours=[each.colour for each in answer.namings],
+            entity_ids=[each.entity_id for each in answer.entity_labels],
+            labels=[each.label for each in answer.entity_labels],
+            colours=[each.colour for each in answer.entity_labels],
             model_replies=list(answer.model_replies),
         )
 

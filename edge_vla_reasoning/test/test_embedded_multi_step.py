@@ -11,7 +11,7 @@ from embedded_tables import card, solid, table
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.stacking import is_lifted_with_care
+from edge_vla_common.scene_analysis.stacking import needs_shallow_grasp
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
@@ -205,7 +205,7 @@ def test_a_tall_object_causes_no_search_and_no_slow_grasp(ground):
         ground("put the blue cube in the bin", scene)
     (plain,) = ground("put the red box in the bin", scene)
     (search,) = ground("pick up the blue cube under the red box", scene)
-    assert [is_lifted_with_care(each, scene) for each in (plain, search)] == [False, True]
+    assert [needs_shallow_grasp(each, scene) for each in (plain, search)] == [False, True]
 
 
 def test_a_sliver_of_depth_noise_is_not_searched_under(ground):

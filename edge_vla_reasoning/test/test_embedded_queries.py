@@ -59,7 +59,7 @@ def reasoner():
 def ask(reasoner, scene):
     def ask(words, kind="answer"):
         answer = reasoner.query(QueryKind(kind), words, scene, CancelToken(), ask.conversation_id)
-        return answer.text, [each.entity_id for each in answer.namings]
+        return answer.text, [each.entity_id for each in answer.entity_labels]
 
     ask.conversation_id = uuid.uuid4().hex
     return ask
@@ -67,8 +67,8 @@ def ask(reasoner, scene):
 
 def test_everything_is_described(reasoner, scene):
     answer = reasoner.query(QueryKind.DESCRIBE, "", scene, CancelToken())
-    assert [each.entity_id for each in answer.namings] == list(range(1, 11))
-    ball = answer.namings[BALL - 1]
+    assert [each.entity_id for each in answer.entity_labels] == list(range(1, 11))
+    ball = answer.entity_labels[BALL - 1]
     assert (ball.label, ball.colour) == ("yellow ball", "yellow")
     assert "2 red cubes" in answer.text
     assert 'The blue cube is on the "K" card.' in answer.text

@@ -9,7 +9,7 @@ from vlm_mock_server import MockServer
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.queries import Naming, QueryKind
+from edge_vla_common.types.queries import EntityLabel, QueryKind
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER
@@ -53,7 +53,10 @@ def code_of(*arguments):
 
 def test_a_description_has_the_models_names_and_measured_colours():
     answer, asked = query("describe", "", {"1": "red cube"}, LABELS | {"2": "blue cube"})
-    assert answer.namings[:2] == (Naming(1, "red cube", "red"), Naming(2, "blue cube", "green"))
+    assert answer.entity_labels[:2] == (
+        EntityLabel(1, "red cube", "red"),
+        EntityLabel(2, "blue cube", "green"),
+    )
     assert "'2' is a required property" in asked[1].text
     assert len(answer.model_replies) == 2
 
@@ -79,7 +82,7 @@ def test_an_empty_table_needs_no_model():
 )
 def test_the_model_matches_names_and_geometry_does_the_rest(kind, words, script, ids):
     answer, asked = query(kind, words, *script)
-    assert [each.entity_id for each in answer.namings] == ids
+    assert [each.entity_id for each in answer.entity_labels] == ids
     assert len(asked) == len(script)
 
 
@@ -91,7 +94,7 @@ def test_a_reply_that_breaks_the_schema_is_an_error_and_not_an_empty_result(repl
 def test_a_question_beyond_the_grammar_is_the_models_to_answer_or_decline():
     reply = {"visible": True, "answer": "It has no corners.", "numbers": [3]}
     answer, _ = query("answer", "why would that roll?", reply, LABELS)
-    assert (answer.text, answer.namings[0].entity_id) == ("It has no corners.", 3)
+    assert (answer.text, answer.entity_labels[0].entity_id) == ("It has no corners.", 3)
     declined = reply | {"visible": False}
     assert code_of("answer", "who won the match?", declined) is ErrorCode.NOT_UNDERSTOOD
 

@@ -11,7 +11,7 @@ from edge_vla_agent.executive.goal import Goal
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.queries import Answer, Embeddings, Naming
+from edge_vla_common.types.queries import Answer, Embeddings, EntityLabel
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_skills.memory.writer import MemoryWriter
 
@@ -24,11 +24,11 @@ class ColourModels:
 
     def describe(self, scene, cancel):
         self.before_describing(cancel)
-        return Answer("", tuple(Naming(each.id, self._label(each)) for each in scene.entities))
+        return Answer("", tuple(EntityLabel(each.id, self._label(each)) for each in scene.entities))
 
     def find(self, description, scene, cancel):
         fits = [each for each in scene.entities if colour_of(each.picture) in description]
-        return Answer("", tuple(Naming(each.id, self._label(each)) for each in fits))
+        return Answer("", tuple(EntityLabel(each.id, self._label(each)) for each in fits))
 
     def embed(self, texts, pictures, cancel):
         if not self.can_embed:
@@ -75,7 +75,7 @@ class Robot(ToyAgent):
     def __init__(self, table=None, **parameters):
         self.models = ColourModels()
         super().__init__(table=table or Table(), models=self.models, sinks=["memory"], **parameters)
-        self.keeper = self.agent.shared(MemoryWriter)
+        self.memory_writer = self.agent.shared(MemoryWriter)
 
     def do(self, instruction="put the red cube on the card", **fields):
         goal = Goal(instruction=instruction, goal_id=uuid.uuid4().hex, **fields)

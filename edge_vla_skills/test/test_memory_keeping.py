@@ -63,7 +63,7 @@ def test_records_are_imported_once_and_never_after_being_forgotten(start, tmp_pa
     robot.agent.close()
     shutil.rmtree(tmp_path / "state")
 
-    store = start().keeper.settled()
+    store = start().memory_writer.settled()
     assert [Intake(store).import_records(records) for _ in range(2)] == [1, 0]
     assert store.contents().operations == 1
     move = store.operations.last_move()
@@ -88,8 +88,8 @@ def test_labelling_is_interrupted_by_a_goal_and_resumes(start, monkeypatch):
     assert begun.wait(LIMIT_S)
     with running_goal(robot):
         assert dropped.wait(LIMIT_S)
-        assert robot.keeper.settled().contents().unidentified == 3
-    assert eventually(lambda: robot.keeper.settled().contents().things == 3)
+        assert robot.memory_writer.settled().contents().unidentified == 3
+    assert eventually(lambda: robot.memory_writer.settled().contents().things == 3)
     assert not robot.warnings
 
 
@@ -104,10 +104,10 @@ def test_only_the_last_scene_published_during_a_goal_is_remembered(start):
 
 def test_a_locked_memory_blocks_no_goal_and_loses_none(start):
     robot = start()
-    with MemoryStore(robot.keeper.settled().path) as other, other.database.writing():
+    with MemoryStore(robot.memory_writer.settled().path) as other, other.database.writing():
         assert robot.do().outcome is Outcome.DONE
         assert other.contents().operations == 0
-    assert robot.keeper.settled().contents().operations == 1
+    assert robot.memory_writer.settled().contents().operations == 1
 
 
 def test_an_unusable_memory_is_warned_of_once_and_used_once_it_is_fixed(start, tmp_path):

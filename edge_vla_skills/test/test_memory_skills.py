@@ -11,7 +11,7 @@ from edge_vla_agent.skills import Image
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome
-from edge_vla_skills.memory.recollection import read_picture
+from edge_vla_skills.memory.queries import read_picture
 
 
 @pytest.mark.parametrize("can_embed", [True, False])
@@ -105,7 +105,7 @@ def test_forgetting_a_thing_erases_every_mention_of_it(start):
 
     gone = robot.call("forget", {"thing": "the red cube", "records": True}).output
     assert (gone["observations"], gone["operations"], gone["records"]) == (2, 2, 1)
-    assert b"red cube" not in robot.keeper.settled().path.read_bytes()
+    assert b"red cube" not in robot.memory_writer.settled().path.read_bytes()
     assert [each.log.goal_id for each in records] == [kept.goal_id]
     assert not robot.ask("where was the red cube?").output["seen"]
     assert robot.ask("where was the blue cube?").output["seen"]

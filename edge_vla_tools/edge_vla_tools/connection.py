@@ -8,7 +8,7 @@ from rclpy.exceptions import InvalidNamespaceException
 from edge_vla_agent.client import Client, NoStackError
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.result import InstructionResult, Phase, Progress
-from edge_vla_tools.cli.output import CONFIRMATION_HINT, note
+from edge_vla_tools.output import CONFIRMATION_HINT, note
 from edge_vla_tools.signals import handling_stop_signals
 
 _POLL_S = 0.1

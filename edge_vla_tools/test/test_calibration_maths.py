@@ -17,8 +17,8 @@ from edge_vla_common.geometry.transforms import (
 from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_perception.cameras.frame import make_frame
 from edge_vla_perception.cameras.lens import Lens
+from edge_vla_perception.cameras.table_plane import correct_pose, find_planes
 from edge_vla_perception.parameters import CameraPoseParameters, TableParameters
-from edge_vla_perception.segmentation.table_plane import correct_pose, find_planes
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_tools.calibration.assessment import assess
 from edge_vla_tools.calibration.collection import SampleCollector

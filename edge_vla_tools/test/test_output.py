@@ -10,7 +10,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_tools.cli import main as cli
 from edge_vla_tools.cli.commands import stop
-from edge_vla_tools.cli.output import results_of
+from edge_vla_tools.output import results_of
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device", "logs/agent.log")
 

@@ -16,7 +16,7 @@ from edge_vla_perception.cameras.frame_files import read_lens
 from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
 from edge_vla_sim.worlds.scene_file import load_scene, load_suite
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 SCENE = """\
 format: 1

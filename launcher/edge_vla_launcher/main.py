@@ -17,7 +17,7 @@ from edge_vla_launcher.variables import with_offline_defaults
 from edge_vla_tools.cli.commands.run import command_line, replace_process
 from edge_vla_tools.cli.host import Host
 from edge_vla_tools.cli.main import build_parser
-from edge_vla_tools.cli.output import Results, exit_status_of_error
+from edge_vla_tools.output import Results, exit_status_of_error
 from edge_vla_tools.signals import handling_stop_signals
 
 # The workspace's entry points in ``edge_vla.commands``, which cannot be read before it is built.

@@ -12,12 +12,12 @@ from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
-from edge_vla_agent.executive.models import Models
 from edge_vla_agent.executive.publishing_robot import PublishingRobot
 from edge_vla_agent.executive.restricted_robot import MotionWatcher, RestrictedRobot
-from edge_vla_agent.executive.robot import Connection, Details
 from edge_vla_agent.executive.rule_checking_robot import RuleCheckingRobot
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.models import Models
+from edge_vla_agent.protocols.robot import Connection, RequestDetails
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import CallResult, Registry
 from edge_vla_agent.skills.context import Chooser
@@ -135,7 +135,7 @@ class Agent:
         watchers: Sequence[MotionWatcher] = (),
     ) -> PublishingRobot:
         wants_depth = may_move and any(sink.wants_depth for sink in self.events.sinks.values())
-        details = Details(wants_depth=wants_depth)
+        details = RequestDetails(wants_depth=wants_depth)
         restricted = RestrictedRobot(
             robot=self.connection.robot(details),
             goal=goal,
@@ -146,7 +146,7 @@ class Agent:
             choose=choose,
             watchers=watchers,
         )
-        dry_runner = self.connection.robot(Details()) if may_move else None
+        dry_runner = self.connection.robot(RequestDetails()) if may_move else None
         finder = self.shared(ProtectedObjectFinder)
         checked = RuleCheckingRobot(restricted, dry_runner, finder, self.models)
         return PublishingRobot(checked, details, goal, self.events.publish)

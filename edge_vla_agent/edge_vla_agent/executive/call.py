@@ -18,8 +18,8 @@ from edge_vla_agent.executive.restricted_robot import (
     may_not_move,
     require_capabilities,
 )
-from edge_vla_agent.executive.robot import Connection, Robot
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.robot import Connection, Robot
 from edge_vla_agent.skills import (
     AgentServices,
     Arguments,

@@ -8,17 +8,17 @@ from dataclasses import replace
 from edge_vla_agent.executive import uncovering, verification
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.held_object import HeldObjectTracker
-from edge_vla_agent.executive.robot import Robot
 from edge_vla_agent.executive.robot_session import RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
-from edge_vla_agent.executive.wording import (
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.robot import Robot
+from edge_vla_agent.wording import (
     achievement,
     describe_plan,
     destination,
     quoted,
     whereabouts,
 )
-from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive

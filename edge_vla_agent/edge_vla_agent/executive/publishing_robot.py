@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.robot import Details, OnStage, Robot, Steering
+from edge_vla_agent.protocols.robot import OnStage, RequestDetails, Robot, Steering
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types import events
@@ -37,7 +37,11 @@ class PublishingRobot:
     """
 
     def __init__(
-        self, robot: Robot, details: Details, goal: Goal, publish: Callable[[events.Event], None]
+        self,
+        robot: Robot,
+        details: RequestDetails,
+        goal: Goal,
+        publish: Callable[[events.Event], None],
     ) -> None:
         self.goal = goal
         self._robot, self._details, self._publish = robot, details, publish

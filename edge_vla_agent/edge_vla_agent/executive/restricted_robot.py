@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.robot import OnStage, Robot, Steering
+from edge_vla_agent.protocols.robot import OnStage, Robot, Steering
 from edge_vla_agent.skills import AgentServices, InstructionHandler
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_common.cancellation import CancelToken

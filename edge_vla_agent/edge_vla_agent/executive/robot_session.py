@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from edge_vla_agent.executive.held_object import HeldObjectTracker
-from edge_vla_agent.executive.robot import Robot
+from edge_vla_agent.protocols.robot import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.motion import (

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.robot import OnStage, Robot, Steering
+from edge_vla_agent.protocols.models import Models
+from edge_vla_agent.protocols.robot import OnStage, Robot, Steering
 from edge_vla_agent.site_rules import ProtectedObjectFinder
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode

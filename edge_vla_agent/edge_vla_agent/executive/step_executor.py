@@ -4,10 +4,10 @@ import numpy as np
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.executive.robot_session import RobotSession
-from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.stacking import is_lifted_with_care
+from edge_vla_common.scene_analysis.stacking import needs_shallow_grasp
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import TARGET_RELATIONS, Step, Task
 from edge_vla_common.types.result import Phase
@@ -84,7 +84,7 @@ class StepExecutor:
         was_held = session.holds(step)
         self._pick(step)
         before = session.scene
-        if not was_held and is_lifted_with_care(step, before):
+        if not was_held and needs_shallow_grasp(step, before):
             # The object's height, and so the release height, shows only once its support is bare.
             session.go_home_and_observe()
         release = session.run(MotionPrimitive.PLACE, step).planned_tool_to_base

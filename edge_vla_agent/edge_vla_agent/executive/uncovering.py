@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from edge_vla_common.geometry.stacking import covers_of
+from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 
@@ -15,7 +15,7 @@ def on_the_object(step: Step, scene: Scene) -> list[Step]:
         return []
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
-    return [_aside(each, step.object_name) for each in covers_of(thing, scene)]
+    return [_aside(each, step.object_name) for each in entities_on(thing, scene)]
 
 
 def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list[Step]:
@@ -23,7 +23,7 @@ def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list
     target = scene.find(step.target_id)
     if target is None or step.relation is not Relation.ON or target.is_hollow:
         return []
-    covers = [each for each in covers_of(target, scene) if each.id != step.object_id]
+    covers = [each for each in entities_on(target, scene) if each.id != step.object_id]
     if any(each.id in placed_ids for each in covers):
         return []
     return [_aside(each, step.target_name) for each in covers]

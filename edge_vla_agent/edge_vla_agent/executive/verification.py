@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_agent.executive.wording import destination, quoted
 from edge_vla_agent.parameters import Tolerances
+from edge_vla_agent.wording import destination, quoted
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step

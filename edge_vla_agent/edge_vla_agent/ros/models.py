@@ -12,7 +12,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import raise_for_code
 from edge_vla_common.ros import conversions, names, primitives
 from edge_vla_common.ros.calls import ActionCaller
-from edge_vla_common.types.queries import Answer, Embeddings, Naming, QueryKind
+from edge_vla_common.types.queries import Answer, Embeddings, EntityLabel, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_interfaces.action import Consult, Embed, Query
 
@@ -83,8 +83,8 @@ class RosModels:
             scene=conversions.scene_to_message(scene),
         )
         result = self._call(self._query, goal, cancel)
-        namings = tuple(map(Naming, result.entity_ids, result.labels, result.colours))
-        return Answer(result.answer, namings, tuple(result.model_replies))
+        entity_labels = tuple(map(EntityLabel, result.entity_ids, result.labels, result.colours))
+        return Answer(result.answer, entity_labels, tuple(result.model_replies))
 
     def _call(self, caller: ActionCaller, goal: Any, cancel: CancelToken) -> Any:
         result = caller.call(goal, self.parameters.reasoning_timeout_s, cancel)

@@ -8,8 +8,8 @@ import numpy as np
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from edge_vla_agent.executive.robot import Details, OnStage, Robot, Steering
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.robot import OnStage, RequestDetails, Robot, Steering
 from edge_vla_agent.ros.peers import PeerMonitor
 from edge_vla_agent.ros.steering import FollowClient
 from edge_vla_common.cancellation import CancelToken
@@ -95,7 +95,7 @@ class RosConnection:
         self._peers.begin_goal()
         self.stop_count_at_start = self._arm.stop_count if self._arm else 0
 
-    def robot(self, details: Details) -> Robot:
+    def robot(self, details: RequestDetails) -> Robot:
         return _RosRobot(self, details)
 
     def forget_scene(self) -> None:
@@ -148,7 +148,7 @@ class _RosRobot:
     """Implements `Robot` for one goal, with the shared connection's clients."""
 
     connection: RosConnection
-    details: Details
+    details: RequestDetails
 
     def arm_state(self) -> ArmState:
         return self.connection.arm_state()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 
-from edge_vla_agent.executive.robot import OnStage, Steering
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.robot import OnStage, Steering
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.ros import conversions, names, primitives

@@ -1,8 +1,8 @@
 """The public API for writing skills, and the registry that finds them. It needs no ROS."""
 
-from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.robot import Robot, Steering
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.models import Models
+from edge_vla_agent.protocols.robot import Robot, Steering
 from edge_vla_agent.skills.context import SkillContext
 from edge_vla_agent.skills.decorator import skill
 from edge_vla_agent.skills.registry import Registry, SkillSource

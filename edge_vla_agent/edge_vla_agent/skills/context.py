@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
-from edge_vla_agent.executive.robot import Robot
+from edge_vla_agent.protocols.robot import Robot
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_agent.skills.services import AgentServices
 from edge_vla_agent.skills.spec import SkillSpec

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from edge_vla_agent.executive.models import Models
-from edge_vla_agent.executive.robot import Robot
 from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.protocols.models import Models
+from edge_vla_agent.protocols.robot import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Scene

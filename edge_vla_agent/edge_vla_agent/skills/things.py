@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
-from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.skills.context import SkillContext
+from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
 from edge_vla_common.types.queries import Answer
@@ -64,7 +64,7 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
             rests_on=None if entity.support_id == NO_ENTITY else entity.support_id,
             in_view=entity.visible_fraction > 0,
         )
-        for naming in answer.namings
+        for naming in answer.entity_labels
         if (entity := scene.find(naming.entity_id))
     ]
 

@@ -1,1 +1,1 @@
-"""Rigid transforms, and spatial relations between entities."""
+"""Rigid transforms."""

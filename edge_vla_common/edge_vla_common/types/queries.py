@@ -16,7 +16,7 @@ class QueryKind(str, Enum):
 
 
 @dataclass(frozen=True)
-class Naming:
+class EntityLabel:
     """The model's label for an entity. ``colour`` is empty if no colour dominates."""
 
     entity_id: int
@@ -29,7 +29,7 @@ class Answer:
     """The answer to a query. See ``Query.action`` for the fields."""
 
     text: str
-    namings: tuple[Naming, ...] = ()
+    entity_labels: tuple[EntityLabel, ...] = ()
     model_replies: tuple[str, ...] = ()
 
 

@@ -15,9 +15,9 @@ from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Executor
 from edge_vla_control.execution.gripper import GripperController
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
-from edge_vla_control.model.body import Body
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.scene_memory import SceneMemory
+from edge_vla_control.model.self_filter import SelfFilter
 from edge_vla_control.planning.plans import UNKNOWN_LOAD, HeldObject
 from edge_vla_description.profile import RobotProfile
 
@@ -67,7 +67,7 @@ class Manipulator:
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
         hand.check_opening = self.check_opening
-        self._body = Body(profile, self.kinematics)
+        self._body = SelfFilter(profile, self.kinematics)
 
     @property
     def opening_m(self) -> float:

@@ -9,13 +9,13 @@ import shapely
 from shapely.geometry import Point, Polygon
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.shapes import has_flat_top
 from edge_vla_common.geometry.transforms import (
     FloatArray,
     Transform,
     transform_from_rpy,
     yaw_rotation,
 )
+from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.grasp import Grasp, GripperGeometry
 from edge_vla_common.types.plan import Relation

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge_vla_common.geometry.shapes import has_flat_top
 from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_from_rpy
+from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_control.grasping.clearance import FINGER_GAPS_M, Clutter
 from edge_vla_control.grasping.pinches import find_pinches

@@ -7,8 +7,8 @@ import numpy as np
 
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.model.body import bounding_boxes
 from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.self_filter import bounding_boxes
 from edge_vla_description.profile import RobotProfile
 
 _EXACT_WITHIN_M = 0.15  # Pairs that are further apart only get a cheap bounding-sphere estimate.

@@ -11,9 +11,9 @@ import numpy as np
 from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_common.geometry.stacking import is_lifted_with_care, without_what_it_hid
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.protocols import grasp_generator
+from edge_vla_common.scene_analysis.stacking import corrected_after_lift, needs_shallow_grasp
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
@@ -109,7 +109,7 @@ class PrimitivePlanner:
             name=name,
             gripper=self._gripper,
             fingertip_clearance_m=settings.fingertip_clearance_m,
-            near_top=is_lifted_with_care(step, scene),
+            near_top=needs_shallow_grasp(step, scene),
         )
         grasps = propose_grasps(self._grasp_generator, request)
         finder = None
@@ -171,7 +171,7 @@ class PrimitivePlanner:
         """Set the held object down as a step asks, or with no step, where it was picked."""
         scene, held = _scene_of(start), start.held
         assert held is not None
-        held = replace(held, entity=without_what_it_hid(held.entity, scene.entities))
+        held = replace(held, entity=corrected_after_lift(held.entity, scene.entities))
         destination = destination_of(scene, step) if step else Destination()
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         obstacles, clearance_m = self.planning_scene(scene), self._settings.clearance_m

@@ -18,7 +18,7 @@ from edge_vla_description.profile import RobotProfile
 APPROACH_M = 0.08  # The length of each vertical approach and retreat.
 
 
-def cycle_floor_s(
+def reference_cycle_s(
     profile: RobotProfile, planner: Planner, object_m: ArrayLike, target_m: ArrayLike
 ) -> float:
     """The time for home, above the object, down, up, above the target, down, up and home.

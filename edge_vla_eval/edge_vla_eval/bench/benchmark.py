@@ -12,8 +12,8 @@ from edge_vla_eval.bench.trial_log import open_trial_log
 from edge_vla_eval.bench.trials import list_trials
 from edge_vla_eval.options import EDGE_VLA, FAST_REAL_TIME_FACTOR, Pace
 from edge_vla_sim.worlds.scene_file import SUITES, built_in_scenes, load_suite
-from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.stack import check_stack, stack_options
+from edge_vla_tools.output import note
+from edge_vla_tools.stack import check_stack, stack_options
 
 _FAULT_PARAMETERS = CONFIG_FOLDER / "fault_trials.yaml"
 

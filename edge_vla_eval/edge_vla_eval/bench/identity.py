@@ -15,7 +15,7 @@ from edge_vla_eval.harness.digests import digest, mesh_digests
 from edge_vla_eval.options import Pace
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_sim.worlds.scene import SimScene
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 _NODE_PACKAGES = "agent bringup common control description perception reasoning skills"
 # Parameters that may name a file. The file's content is hashed in place of its path.

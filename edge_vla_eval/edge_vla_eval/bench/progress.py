@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from edge_vla_eval.bench.record import TrialRecord
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 
 def show_progress(new: Iterable[TrialRecord], earlier: Sequence[TrialRecord], total: int) -> None:

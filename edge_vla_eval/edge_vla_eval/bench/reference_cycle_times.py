@@ -2,7 +2,7 @@
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_control.planning.planner import Planner, load_planner
-from edge_vla_control.planning.reference_cycle import cycle_floor_s
+from edge_vla_control.planning.reference_cycle import reference_cycle_s
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
@@ -31,7 +31,7 @@ class ReferenceCycleTimes:
         key = (*body.center_m, *end_m)
         if key not in self._cache:
             try:
-                seconds = cycle_floor_s(self._robot, self._planner, body.center_m, end_m)
+                seconds = reference_cycle_s(self._robot, self._planner, body.center_m, end_m)
                 self._cache[key] = round(seconds, 3)
             except EdgeVlaError:
                 self._cache[key] = None

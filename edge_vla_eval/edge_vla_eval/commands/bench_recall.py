@@ -27,8 +27,8 @@ def needs(_: argparse.Namespace) -> Needs:
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_eval.harness.figures import dict_table
     from edge_vla_eval.studies.memory.recall_bench import DEFAULT_QUESTIONS, bench_recall
-    from edge_vla_tools.cli.output import show
-    from edge_vla_tools.cli.stack import check_stack, stack_options
+    from edge_vla_tools.output import show
+    from edge_vla_tools.stack import check_stack, stack_options
 
     check_stack(options := stack_options(arguments))
     questions = arguments.questions or DEFAULT_QUESTIONS

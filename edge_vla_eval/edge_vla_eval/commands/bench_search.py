@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_eval.harness.figures import dict_table
     from edge_vla_eval.studies.memory.search_bench import bench_search
-    from edge_vla_tools.cli.output import show
+    from edge_vla_tools.output import show
 
     results = bench_search(arguments.sizes, arguments.queries, arguments.seed)
     show(json.dumps({"results": results}) if arguments.json else dict_table(results))

@@ -12,7 +12,7 @@ from edge_vla_agent.storage import read_versioned
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.files import ModelT
 from edge_vla_common.errors import InputError
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 
 class RunFolder:

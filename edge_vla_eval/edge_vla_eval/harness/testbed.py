@@ -26,8 +26,8 @@ from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import WorldSetup
-from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.output import note
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 ValueT = TypeVar("ValueT")
 

@@ -9,8 +9,8 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import Scene
-from edge_vla_control.model.body import Body
 from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.model.self_filter import SelfFilter
 from edge_vla_description.profile import RobotProfile
 from edge_vla_eval.reference_policy.action_selection import ActionSelector
 from edge_vla_eval.reference_policy.observation import CLOSED, OPEN, Observation
@@ -33,7 +33,7 @@ class ReferencePolicy:
     def __init__(self, robot: RobotProfile, selector: ActionSelector) -> None:
         self.robot, self._selector = robot, selector
         self._kinematics = Kinematics(robot)
-        self._robot_body = Body(robot, self._kinematics)
+        self._robot_body = SelfFilter(robot, self._kinematics)
         self._scripter = MotionScripter(robot, self._kinematics)
         self._lock = threading.Lock()
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from edge_vla_common.geometry.stacking import without_what_it_hid
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.protocols.scene_model import IdAllocator
+from edge_vla_common.scene_analysis.stacking import corrected_after_lift
 from edge_vla_common.types.frames import SegmentedFrame
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_perception.imaging import masks
@@ -80,7 +80,7 @@ class Tracker:
         ]
         for track in self._tracks:
             if track.entity.id == held_id:
-                track.entity = without_what_it_hid(track.entity, association.unmatched)
+                track.entity = corrected_after_lift(track.entity, association.unmatched)
         hidden = [t for t in expected if t not in seen and association.is_hidden(t.entity)]
         known = [track.entity for track in self._tracks if not track.misses]
         seen += association.match_moved([t for t in not_held if t not in seen], hidden, known)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.queries import Answer, Naming
+from edge_vla_common.types.queries import Answer, EntityLabel
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_common.types.task import Description
@@ -69,7 +69,9 @@ class QueryAnswerer:
 
     def _labelled(self, text: str, entities: Sequence[Entity]) -> Answer:
         labelled = zip(entities, self._recogniser.labels(entities), strict=True)
-        return Answer(text, tuple(Naming(e.id, label, main_colours(e)[0]) for e, label in labelled))
+        return Answer(
+            text, tuple(EntityLabel(e.id, label, main_colours(e)[0]) for e, label in labelled)
+        )
 
     def _measured_reply(self, asks: Asks, readings: Sequence[QueryReading]) -> _Reply:
         reading = readings[0]

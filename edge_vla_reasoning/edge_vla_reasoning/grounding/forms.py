@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_vla_common.geometry.stacking import stands_on_something_unseen
+from edge_vla_common.scene_analysis.stacking import has_gap_below
 from edge_vla_common.types.scene import Entity, Scene
 
 _MAX_CUBE_ASPECT = 1.25  # Longest side over shortest.
@@ -35,7 +35,7 @@ def solid_of(entity: Entity) -> str:
 
 def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
     """The entity with only its own height, if its box includes a hidden object under it."""
-    if not stands_on_something_unseen(entity, scene):
+    if not has_gap_below(entity, scene):
         return entity
     own_m = entity.top_z_m - float(entity.points_m[:, 2].min())
     return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))

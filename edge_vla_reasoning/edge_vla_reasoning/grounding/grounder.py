@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 
-from edge_vla_common.geometry.stacking import carrier_of, covers_of
+from edge_vla_common.scene_analysis.stacking import entities_on, object_below
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Anchor, Description, Ranking
 from edge_vla_reasoning.grounding import spatial
@@ -98,7 +98,7 @@ class Grounder:
             among = [entity for entity in among if not entity.is_flat]
         if wanted.is_stack:
             scene = self._scene
-            if tops := [e for e in among if carrier_of(e, scene) and not covers_of(e, scene)]:
+            if tops := [e for e in among if object_below(e, scene) and not entities_on(e, scene)]:
                 return self._match(replace(wanted, name="", is_stack=False), tops)
         if wanted.is_card:
             among = [entity for entity in among if entity.is_flat]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.stacking import stack_under
+from edge_vla_common.scene_analysis.stacking import stack_under
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.task import Command, Description

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.geometry.stacking import carrier_of, covers_of, may_hide_another
+from edge_vla_common.scene_analysis.stacking import entities_on, may_hide_another, object_below
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Ranking
 
@@ -135,7 +135,7 @@ def best_related(
 ) -> list[Entity]:
     """For one thing in an instruction: like `related`, but only the nearest if that is clear."""
     if relation in ("below", "under") and len(landmarks) == 1:
-        carrier = carrier_of(landmarks[0], scene)
+        carrier = object_below(landmarks[0], scene)
         if carrier and carrier in among:
             return [carrier]
     others = [entity for entity in among if [entity] != list(landmarks)]
@@ -175,7 +175,7 @@ def _by_layer(order: str, among: Sequence[Entity], scene: Scene) -> list[Entity]
     return [
         each
         for each in solids
-        if (bool(carrier_of(each, scene)), bool(covers_of(each, scene))) == _LAYERS[order]
+        if (bool(object_below(each, scene)), bool(entities_on(each, scene))) == _LAYERS[order]
     ]
 
 

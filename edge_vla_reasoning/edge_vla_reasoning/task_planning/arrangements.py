@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edge_vla_common.geometry.stacking import carrier_of, covers_of, stack_under
+from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.grounding.forms import solid_of
@@ -62,7 +62,7 @@ def top_first(things: Sequence[Entity], scene: Scene) -> list[Entity]:
     Among three or more, wide things go before narrow ones, which can then fill the gaps.
     """
     ordered = sorted(things, key=_width_rank, reverse=True) if len(things) > 2 else things
-    return sorted(ordered, key=lambda each: len(covers_of(each, scene)))
+    return sorted(ordered, key=lambda each: len(entities_on(each, scene)))
 
 
 def _width_rank(entity: Entity) -> int:
@@ -102,7 +102,7 @@ def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
     is_upside_down = any(each in layers[1:] for each in stack_under(layers[0], scene))
     standing = next((i for i, move in enumerate(moves) if not is_done(move, scene)), len(moves))
     if layers[standing].is_solid:
-        yield from (aside(each) for each in covers_of(layers[standing], scene) if each in layers)
+        yield from (aside(each) for each in entities_on(layers[standing], scene) if each in layers)
     if is_upside_down:
         yield aside(layers[0])
     yield from moves[standing:]
@@ -110,22 +110,22 @@ def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
 
 def swapping(one: Entity, other: Entity, scene: Scene) -> list[Move]:
     """The moves that swap two entities. One is set aside while the other takes its place."""
-    if one in covers_of(other, scene):
+    if one in entities_on(other, scene):
         one, other = other, one
-    if other in covers_of(one, scene):
+    if other in entities_on(one, scene):
         if other.support_id != one.id:
             raise unsupported(
                 "Something lies between the two. Name the order in which to stack them all.",
             )
         return [
-            *map(aside, covers_of(one, scene)),
+            *map(aside, entities_on(one, scene)),
             aside(one),
             Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
             upon(one, other),
         ]
     # Clear both first. Otherwise a cover might be set down in the place that has just come free.
     return [
-        *map(aside, [*covers_of(one, scene), *covers_of(other, scene), one]),
+        *map(aside, [*entities_on(one, scene), *entities_on(other, scene), one]),
         Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
         Move(one, Relation.AT_PLACE_OF, other, spot_of(other)),
     ]
@@ -135,16 +135,16 @@ def gathering(group: Sequence[Entity], scene: Scene) -> Iterator[Move]:
     """The moves that gather a group around the member with most neighbours, or else most room."""
 
     def is_beside(one: Entity, other: Entity) -> bool:
-        return not carrier_of(one, scene) and one.outline.distance(other.outline) <= _TOGETHER_M
+        return not object_below(one, scene) and one.outline.distance(other.outline) <= _TOGETHER_M
 
     def suitability(each: Entity) -> tuple[bool, int, float]:
         strangers = [e for e in scene.entities if e not in group and not e.is_flat]
         room_m = min((each.outline.distance(other.outline) for other in strangers), default=0.0)
-        is_free = not carrier_of(each, scene) and not covers_of(each, scene)
+        is_free = not object_below(each, scene) and not entities_on(each, scene)
         return is_free, sum(is_beside(other, each) for other in group), room_m
 
     centre = max(group, key=suitability)
-    if carrier_of(centre, scene):
+    if object_below(centre, scene):
         yield aside(centre)
     for each in top_first(group, scene):
         if each is not centre and not is_beside(each, centre):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.stacking import carrier_of, covers_of, stack_under
+from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Arrangement, Command, Description, Reading
@@ -213,8 +213,10 @@ class CommandPlanner:
                 raise unsupported(f"That makes {len(things)} things, and a swap takes two.")
             return self._plan_of(arrangements.swapping(things[0], things[1], scene), ids)
         if goal.kind == "unstack":
-            stacked = {e for each in things for e in (each, *covers_of(each, scene))}
-            upper = [each for each in scene.entities if each in stacked and carrier_of(each, scene)]
+            stacked = {e for each in things for e in (each, *entities_on(each, scene))}
+            upper = [
+                each for each in scene.entities if each in stacked and object_below(each, scene)
+            ]
             moves = list(map(arrangements.aside, arrangements.top_first(upper, scene)))
         else:
             moves, lacks = sorting.plan_sorting(goal, things, places, scene, self._recogniser)

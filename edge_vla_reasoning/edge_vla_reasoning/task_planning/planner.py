@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.stacking import covers_of, stands_on_something_unseen
+from edge_vla_common.scene_analysis.stacking import entities_on, has_gap_below
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description
@@ -209,7 +209,7 @@ class TaskPlanner:
         return frozenset(
             each.id
             for each in self._predicted.entities
-            if by_position or not each.is_solid or not covers_of(each, self._predicted)
+            if by_position or not each.is_solid or not entities_on(each, self._predicted)
         )
 
     def _pin_bindings(self, progress: Progress, resolver: ReferenceResolver) -> None:
@@ -237,7 +237,7 @@ class TaskPlanner:
             target = self._observed.find(step.target_id)
             step = replace(step, object_px=thing.pixel)
             step = replace(step, target_px=target.pixel) if target else step
-            if step.relation and stands_on_something_unseen(thing, self._observed):
+            if step.relation and has_gap_below(thing, self._observed):
                 self._uncovers_something = True
         self._planned.append((step, progress))
         self._predicted = scene_after(step, self._predicted)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_common.geometry.stacking import covers_of
 from edge_vla_common.geometry.transforms import FloatArray, make_transform
+from edge_vla_common.scene_analysis.stacking import entities_on
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
@@ -19,7 +19,7 @@ def scene_after(step: Step, scene: Scene) -> Scene:
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if thing is None or step.relation is None:
         return scene
-    for cover in covers_of(thing, scene):
+    for cover in entities_on(thing, scene):
         scene = _with_moved(scene, cover, _free_spot_m(cover, scene))
     target = target and scene.entity(target.id)
     if step.relation is Relation.AT_PLACE_OF and step.spot_m:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from edge_vla_common.geometry.stacking import (
+from edge_vla_common.scene_analysis.stacking import (
+    has_gap_below,
     has_room_under,
     stack_under,
-    stands_on_something_unseen,
 )
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description
@@ -34,7 +34,7 @@ def cover_of(
 
 def visible_cover(among: Iterable[Entity], scene: Scene) -> Entity | None:
     """The first entity whose side shows that it stands on something hidden."""
-    return next((each for each in among if stands_on_something_unseen(each, scene)), None)
+    return next((each for each in among if has_gap_below(each, scene)), None)
 
 
 def require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceResolver) -> None:

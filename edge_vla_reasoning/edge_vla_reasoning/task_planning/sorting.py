@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from edge_vla_common.geometry.stacking import stack_under
+from edge_vla_common.scene_analysis.stacking import stack_under
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Arrangement
 from edge_vla_reasoning.grounding.forms import solid_of

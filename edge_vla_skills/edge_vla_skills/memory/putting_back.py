@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.skills import AgentServices, InstructionHandler, Models, Robot
+from edge_vla_agent.wording import quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import ArmState
@@ -23,7 +23,7 @@ _TOUCH_M = 0.003  # Outlines that overlap by less than this only touch.
 _MAX_OBSERVATIONS = 50  # How many of a thing's past observations are searched.
 
 
-class WayBack:
+class PutBackPlanner:
     """Plans in one fresh scene, which must include any held object as a hidden entity."""
 
     def __init__(
@@ -71,7 +71,7 @@ class WayBack:
             found = [each for each in self._scene.entities if each.id == thing]
         else:
             answer = self._models.find(thing, self._scene, self._cancel)
-            found = [self._scene.entity(each.entity_id) for each in answer.namings]
+            found = [self._scene.entity(each.entity_id) for each in answer.entity_labels]
         if not found:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, f"I cannot see {quoted(str(thing))}.")
         liftable = [each for each in found if not each.is_flat]
@@ -202,7 +202,9 @@ def _ground(
 ) -> list[Step] | None:
     if (arguments := put_back_arguments(instruction)) is None:
         return None
-    planner = WayBack(agent.shared(MemoryWriter), agent.models, scene, robot.arm_state(), cancel)
+    planner = PutBackPlanner(
+        agent.shared(MemoryWriter), agent.models, scene, robot.arm_state(), cancel
+    )
     return planner.steps(**arguments)
 
 

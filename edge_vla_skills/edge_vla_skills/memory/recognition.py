@@ -19,7 +19,7 @@ from edge_vla_skills.memory.montage import make_montage
 from edge_vla_skills.memory.observations import Observation, Observations, words_of
 from edge_vla_skills.memory.store import MemoryStore
 
-BY_VECTOR = 7
+NEAREST_COUNT = 7
 """How many things a search takes by embedding."""
 
 _KEYWORD_COUNT = 5  # How many more it takes by keyword.
@@ -89,7 +89,7 @@ class Recogniser:
     def find_by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, latest first."""
         embeddings = self._models.embed([], [picture], self._cancel)
-        cosines = self._stored.index.nearest(embeddings.pictures[0], BY_VECTOR)
+        cosines = self._stored.index.nearest(embeddings.pictures[0], NEAREST_COUNT)
         near = self._last_above(cosines, _SIMILAR_PICTURE_COSINE)
         if not near:
             return []
@@ -103,7 +103,7 @@ class Recogniser:
     def similar_things(self, observation: Observation) -> list[Observation]:
         """The last observations of things that may be this object in another pose or light."""
         vector = self._stored.index.vector(observation.thing_id)
-        cosines = {} if vector is None else self._stored.index.nearest(vector, BY_VECTOR)
+        cosines = {} if vector is None else self._stored.index.nearest(vector, NEAREST_COUNT)
         return [
             each
             for each in self._last_above(cosines, _SIMILAR_THING_COSINE)
@@ -127,7 +127,7 @@ class Recogniser:
 
     def _labels(self, scene: Scene) -> dict[int, str]:
         answer = self._models.describe(scene, self._cancel)
-        return {each.entity_id: each.label for each in answer.namings}
+        return {each.entity_id: each.label for each in answer.entity_labels}
 
     def _matching_modifier(
         self, description: str, found: list[Observation], candidates: Sequence[Observation]
@@ -173,7 +173,7 @@ class Recogniser:
         if not among:
             return []
         answer = self._models.find(description, self._montage(among), self._cancel)
-        chosen = {each.entity_id for each in answer.namings}
+        chosen = {each.entity_id for each in answer.entity_labels}
         return [each for each in among if each.id in chosen]
 
     def _montage(self, observations: Sequence[Observation]) -> Scene:
@@ -200,9 +200,9 @@ class Recogniser:
 def shortlist(stored: Observations, description: str, vector: Vectors | None) -> list[Observation]:
     """Candidates for a description: by keyword, then by embedding or, without one, by recency."""
     if vector is None:
-        near = [each.thing_id for each in stored.latest(BY_VECTOR)]
+        near = [each.thing_id for each in stored.latest(NEAREST_COUNT)]
     else:
-        near = [*stored.index.nearest(vector, BY_VECTOR)]
+        near = [*stored.index.nearest(vector, NEAREST_COUNT)]
     return stored.last_of([*stored.things_by_keyword(description)[:_KEYWORD_COUNT], *near])
 
 

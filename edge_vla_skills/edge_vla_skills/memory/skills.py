@@ -15,15 +15,15 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Step
 from edge_vla_common.types.scene import Scene
 from edge_vla_skills.memory.operations import Filter
-from edge_vla_skills.memory.putting_back import WayBack
-from edge_vla_skills.memory.recollection import (
-    Recollection,
+from edge_vla_skills.memory.putting_back import PutBackPlanner
+from edge_vla_skills.memory.queries import (
+    MemorySearch,
     forget_older,
+    parse_question,
     read_picture,
     status,
-    understood,
 )
-from edge_vla_skills.memory.recollection import history as list_history
+from edge_vla_skills.memory.queries import history as list_history
 from edge_vla_skills.memory.reports import Deleted, History, Recalled, Reply, Status
 from edge_vla_skills.memory.writer import MemoryWriter
 
@@ -100,7 +100,7 @@ def ask_memory(context: SkillContext, arguments: MemoryQuestion) -> Reply:
     Examples are "have you seen a fox?", "show me" and "what failed today?".
     """
     writer = context.shared(MemoryWriter)
-    question = understood(arguments.question, writer.topic(context.conversation_id))
+    question = parse_question(arguments.question, writer.topic(context.conversation_id))
     if question.thing:
         writer.set_topic(context.conversation_id, question.thing)
     return _search(context).answer(question)
@@ -132,7 +132,9 @@ def put_back(context: SkillContext, arguments: PutBackArguments) -> Work:
 
     def choose(scene: Scene) -> list[Step]:
         arm = context.robot.arm_state()
-        planner = WayBack(context.shared(MemoryWriter), context.models, scene, arm, context.cancel)
+        planner = PutBackPlanner(
+            context.shared(MemoryWriter), context.models, scene, arm, context.cancel
+        )
         return planner.steps(arguments.thing, arguments.everything)
 
     name = "everything" if arguments.everything else wording_of(arguments.thing or "it")
@@ -172,9 +174,9 @@ def memory_status(context: SkillContext, _: Arguments) -> Status:
     return status(context.shared(MemoryWriter).settled())
 
 
-def _search(context: SkillContext) -> Recollection:
+def _search(context: SkillContext) -> MemorySearch:
     store = context.shared(MemoryWriter).settled()
-    return Recollection(store, context.models, context.cancel, context.report)
+    return MemorySearch(store, context.models, context.cancel, context.report)
 
 
 def _decode_base64(text: str) -> bytes:

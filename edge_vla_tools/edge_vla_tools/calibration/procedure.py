@@ -9,8 +9,8 @@ from edge_vla_bringup.parameter_files import node_values, read_sections, validat
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
+from edge_vla_perception.cameras.table_plane import find_planes
 from edge_vla_perception.parameters import TableParameters
-from edge_vla_perception.segmentation.table_plane import find_planes
 from edge_vla_tools.calibration.assessment import assess
 from edge_vla_tools.calibration.collection import SampleCollector
 from edge_vla_tools.calibration.marker import find_marker
@@ -18,9 +18,9 @@ from edge_vla_tools.calibration.parameter_file import check_writable, write_cali
 from edge_vla_tools.calibration.poses import CLEARANCE_M
 from edge_vla_tools.calibration.report import describe
 from edge_vla_tools.calibration.ros_cell import connect_cell
-from edge_vla_tools.cli.output import note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.output import note
 from edge_vla_tools.signals import handling_stop_signals
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 
 def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -> None:

@@ -25,7 +25,7 @@ from edge_vla_interfaces.action import Manipulate
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.parameters import CameraParameters
-from edge_vla_tools.cli.output import CONFIRMATION_HINT
+from edge_vla_tools.output import CONFIRMATION_HINT
 
 _CONNECT_TIMEOUT_S = 10.0
 _FEEDBACK_TIMEOUT_S = 15.0

@@ -14,8 +14,8 @@ from edge_vla_common.geometry.transforms import (
     transform_points,
 )
 from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.table_plane import find_planes
 from edge_vla_perception.parameters import TableParameters
-from edge_vla_perception.segmentation.table_plane import find_planes
 from edge_vla_tools.calibration.solver import Solution
 
 _MAX_TILT_DEG = 10.0  # A steeper plane is not a table.

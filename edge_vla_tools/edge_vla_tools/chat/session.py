@@ -13,8 +13,8 @@ from edge_vla_agent.client import Client
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.terminal import HELP, Conversation, Terminal, read_requests
-from edge_vla_tools.cli.output import FAILED, SUCCEEDED, exit_status, note, worst_status
 from edge_vla_tools.connection import connect
+from edge_vla_tools.output import FAILED, SUCCEEDED, exit_status, note, worst_status
 from edge_vla_tools.signals import handling_stop_signals
 
 _POLL_S = 0.02

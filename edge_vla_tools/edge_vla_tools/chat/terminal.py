@@ -15,7 +15,7 @@ from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.direct import as_skill_name
 from edge_vla_tools.chat.turn import Response, Stack, Turn
-from edge_vla_tools.cli.output import note, outcome_line, show
+from edge_vla_tools.output import note, outcome_line, show
 from edge_vla_tools.output_images import replace_images
 
 HELP = (

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from edge_vla_agent.skills import CallResult, SkillDescription
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import Outcome, outcome_of
-from edge_vla_tools.cli.output import without_repeats
+from edge_vla_tools.output import without_repeats
 
 Skills = Mapping[str, SkillDescription]
 """Skills by name."""

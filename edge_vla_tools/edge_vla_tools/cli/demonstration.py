@@ -21,10 +21,10 @@ from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.recorder import SideRecorder
 from edge_vla_sim.worlds.scene_file import SHOWCASE, find_built_in_task, load_scene
-from edge_vla_tools.cli.output import Results, note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS, check_stack, stack_options
 from edge_vla_tools.cli.video import save_videos
 from edge_vla_tools.connection import connect, follow_goal
+from edge_vla_tools.output import Results, note
+from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 
 
 def demonstrate(arguments: argparse.Namespace, results: Results) -> None:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from edge_vla_agent.executive.wording import describe_plan
+from edge_vla_agent.wording import describe_plan
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -24,8 +24,8 @@ from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_tools.cli import replay
 from edge_vla_tools.cli.explanation.record_lookup import find_record
-from edge_vla_tools.cli.output import Results, note
-from edge_vla_tools.cli.stack import NODE_PARAMETERS, stack_options
+from edge_vla_tools.output import Results, note
+from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:

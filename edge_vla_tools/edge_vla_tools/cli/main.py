@@ -14,7 +14,7 @@ from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_tools.cli.commands import ENTRY_POINT_GROUP, Needs
-from edge_vla_tools.cli.output import as_edge_vla_error, exit_status_of_error, note
+from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note
 
 _EPILOG = (
     "Exit status: 0 done or planned, 1 failed or cancelled, 2 bad usage or input, "

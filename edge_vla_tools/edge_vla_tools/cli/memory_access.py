@@ -20,18 +20,18 @@ from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_skills.memory import MemoryStore, memory_file
 from edge_vla_skills.memory.intake import Intake
 from edge_vla_skills.memory.operations import Filter
-from edge_vla_skills.memory.recollection import (
-    Recollection,
+from edge_vla_skills.memory.queries import (
+    MemorySearch,
     forget_older,
     history,
+    parse_question,
     read_picture,
     status,
-    understood,
 )
 from edge_vla_skills.memory.reports import counted
 from edge_vla_tools.cli.grounding import lazily_loaded
-from edge_vla_tools.cli.output import DECLINED, SUCCEEDED, note, show
-from edge_vla_tools.cli.stack import NODE_PARAMETERS, stack_options
+from edge_vla_tools.output import DECLINED, SUCCEEDED, note, show
+from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 _MAX_PICTURE_BYTES = 100_000_000
 
@@ -76,7 +76,7 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
         _open_store(arguments, agent) as store,
         lazily_loaded(parameters[names.REASONING_NODE]) as reasoner,
     ):
-        recall = Recollection(store, LocalModels(reasoner), CancelToken(), note)
+        recall = MemorySearch(store, LocalModels(reasoner), CancelToken(), note)
         output = _run_action(arguments, agent, store, recall)
     show(output.model_dump_json() if arguments.json else output.message)
     if (crop := getattr(output, "crop", None)) and arguments.crop:
@@ -97,7 +97,7 @@ def _open_store(arguments: argparse.Namespace, agent: AgentParameters) -> Iterat
 
 
 def _run_action(
-    arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, recall: Recollection
+    arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, recall: MemorySearch
 ) -> Output:
     action = arguments.action
     if (words := getattr(arguments, "words", None)) is not None:
@@ -107,7 +107,7 @@ def _run_action(
     if action == "status":
         return status(store)
     if action == "ask":
-        return recall.answer(understood(words or ""))
+        return recall.answer(parse_question(words or ""))
     if action == "search":
         return recall.recall(words or _read_picture(arguments.picture), arguments.limit)
     if action == "history":

@@ -3,7 +3,7 @@
 import json
 
 from edge_vla_common.config.parameters import declarations
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 _INTRODUCTION = """\
 # Parameters

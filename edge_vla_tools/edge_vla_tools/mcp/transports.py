@@ -16,8 +16,8 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edge_vla_common.errors import InputError
-from edge_vla_tools.cli.output import note
 from edge_vla_tools.mcp.server import RobotServer
+from edge_vla_tools.output import note
 
 TOKEN_VARIABLE = "EDGE_VLA_MCP_TOKEN"
 _MIN_TOKEN_CHARACTERS = 16

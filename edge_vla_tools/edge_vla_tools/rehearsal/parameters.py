@@ -7,8 +7,8 @@ from edge_vla_common.config.parameters import declarations
 from edge_vla_common.ros import names
 from edge_vla_perception.tracking.numbering import describe_first_ids
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal.replica import Replica
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 # Parameters and groups that select hardware, wait for a person, or say where data goes. The live
 # stack's embodiment above all must not be copied, because its drivers may move the real robot.

@@ -16,19 +16,19 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import SkillContext, SkillError
 from edge_vla_agent.skills.places import Places
 from edge_vla_bringup.logs import describe_exit
-from edge_vla_bringup.process_reaper import guard_command
+from edge_vla_bringup.process_reaper import reaper_command
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_sim.assets.art.textures import FACES_VARIABLE
 from edge_vla_sim.gazebo.process import require_gazebo
 from edge_vla_skills.programs.running import ProgramArguments
 from edge_vla_skills.programs.store import ProgramStore
-from edge_vla_tools.cli.stack import NODE_PARAMETERS
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.final_poses import describe_final_poses
 from edge_vla_tools.rehearsal.job import Job, JobResult
 from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
 from edge_vla_tools.rehearsal.replica import build_replica
 from edge_vla_tools.rehearsal.report import Rehearsal
+from edge_vla_tools.stack import NODE_PARAMETERS
 
 _INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
 _POLL_S = 0.1
@@ -116,7 +116,7 @@ def _run_worker(context: SkillContext, folder: Path) -> JobResult:
     worker = [sys.executable, "-m", "edge_vla_tools.rehearsal.worker", str(folder)]
     with log.open("wb") as output:
         reaper = subprocess.Popen(
-            [*guard_command(_GRACE_S), *worker],
+            [*reaper_command(_GRACE_S), *worker],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -159,7 +159,7 @@ def _environment(folder: Path) -> dict[str, str]:
         **inherited,
         _INSIDE_VARIABLE: "1",
         FACES_VARIABLE: str(folder),
-        "EDGE_VLA_GUARDIAN_PARENT": str(os.getpid()),
+        "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
         "PYTHONSAFEPATH": "1",
     }
 

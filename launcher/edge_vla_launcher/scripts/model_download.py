@@ -17,7 +17,7 @@ from edge_vla_common.ros import names
 from edge_vla_reasoning.backends import weights
 from edge_vla_reasoning.backends.profile import EngineKind, load_model_profile
 from edge_vla_reasoning.parameters import ReasoningParameters
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 
 def download(model: str | None, endpoint: str | None, params: list[str] | None) -> list[str]:

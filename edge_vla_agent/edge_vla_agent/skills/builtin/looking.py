@@ -87,7 +87,9 @@ def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
     )
     # Reasoning sees a held object only as an entity at the tool's position, so say it is held.
     arm = context.robot.arm_state()
-    held = [each.label for each in reply.namings if arm.holding and each.entity_id == arm.held_id]
+    held = [
+        each.label for each in reply.entity_labels if arm.holding and each.entity_id == arm.held_id
+    ]
     message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held)])
     return Things(message=message, things=things_of(reply, scene))
 

@@ -11,7 +11,7 @@ from edge_vla_eval.bench.trial_log import read_trial_log
 from edge_vla_eval.harness.figures import fraction, seconds, text_table
 from edge_vla_eval.harness.run_folder import RunFolder
 from edge_vla_eval.options import Pace
-from edge_vla_tools.cli.output import note, show
+from edge_vla_tools.output import note, show
 
 SUMMARY_FILE = "summary.json"
 REPORT_FILE = "report.html"

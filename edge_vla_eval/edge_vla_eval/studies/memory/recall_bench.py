@@ -33,7 +33,7 @@ from edge_vla_sim.worlds.rearranging import shuffle_layout
 from edge_vla_sim.worlds.scene import SimScene, Thing
 from edge_vla_sim.worlds.scene_file import BUILT_IN_FOLDER, load_scene
 from edge_vla_sim.worlds.world_setup import WorldSetup
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 DEFAULT_QUESTIONS = Path(__file__).with_name("questions.yaml")
 

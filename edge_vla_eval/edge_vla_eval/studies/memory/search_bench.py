@@ -16,8 +16,8 @@ import numpy as np
 
 from edge_vla_skills.memory import MemoryStore
 from edge_vla_skills.memory.index import Vectors
-from edge_vla_skills.memory.recognition import BY_VECTOR, shortlist
-from edge_vla_tools.cli.output import note
+from edge_vla_skills.memory.recognition import NEAREST_COUNT, shortlist
+from edge_vla_tools.output import note
 
 _DIMENSIONS = 768
 _FAMILIES, _KINDS = 40, 2000
@@ -95,8 +95,8 @@ def _measure(
 ) -> dict[str, float]:
     index, recalls, nearest_found = store.observations.index, [], []
     for query, cosines in zip(asked, asked @ vectors.T, strict=True):
-        truth = np.argsort(-cosines)[:BY_VECTOR] + 1  # Things are numbered from 1.
-        found = index.nearest(query, BY_VECTOR)
+        truth = np.argsort(-cosines)[:NEAREST_COUNT] + 1  # Things are numbered from 1.
+        found = index.nearest(query, NEAREST_COUNT)
         recalls.append(np.isin(truth, list(found)).mean())
         nearest_found.append(truth[0] in found)
     return {
@@ -104,10 +104,11 @@ def _measure(
             lambda each: shortlist(store.observations, texts[each], asked[each]), len(asked)
         ),
         "full_scan_ms": _median_ms(
-            lambda each: index.nearest(asked[each], BY_VECTOR), min(len(asked), _FULL_SCAN_QUERIES)
+            lambda each: index.nearest(asked[each], NEAREST_COUNT),
+            min(len(asked), _FULL_SCAN_QUERIES),
         ),
         "nearest_found": round(float(np.mean(nearest_found)), 3),
-        f"recall_at_{BY_VECTOR}": round(float(np.mean(recalls)), 3),
+        f"recall_at_{NEAREST_COUNT}": round(float(np.mean(recalls)), 3),
     }
 
 

@@ -21,7 +21,7 @@ from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, Tr
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import WorldSetup
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 if TYPE_CHECKING:  # It loads ROS.
     from edge_vla_eval.studies.success_detectors.harness import PolicyBench

@@ -8,8 +8,8 @@ from edge_vla_eval.harness.figures import fraction, text_table, wilson_interval
 from edge_vla_eval.studies.prompting import procedure
 from edge_vla_eval.studies.prompting.cases import Case, load_cases
 from edge_vla_eval.studies.success_detectors.trajectories import Trajectory, open_trajectories
-from edge_vla_tools.cli.output import note, show
-from edge_vla_tools.cli.stack import check_stack, stack_options
+from edge_vla_tools.output import note, show
+from edge_vla_tools.stack import check_stack, stack_options
 
 REFERENCE_POLICY_NOTE = (
     "With the reference policy, the fall in row 2 and the recovery in rows 3 and 4 are built in "

@@ -18,8 +18,8 @@ from edge_vla_eval.studies.speed.record import SpeedReport
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import describe_model
 from edge_vla_tools.cli.diagnosis import check_gazebo
-from edge_vla_tools.cli.output import FAILED, SUCCEEDED, note, show
-from edge_vla_tools.cli.stack import NODE_PARAMETERS, check_stack, stack_options
+from edge_vla_tools.output import FAILED, SUCCEEDED, note, show
+from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 
 REPORT_FILE = "speed.json"
 

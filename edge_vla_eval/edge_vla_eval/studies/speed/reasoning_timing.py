@@ -26,6 +26,7 @@ from edge_vla_eval.studies.speed.synthetic_scenes import (
 from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import create_engine, create_reasoner
+from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 
@@ -112,7 +113,15 @@ def _load(parameters: ReasoningParameters) -> tuple[Reasoner, _TokenCounter | No
     prompts = Prompts(parameters.generative.prompt_folder)
     engine = create_engine(profile, profile.endpoint_for(parameters.endpoint))
     counter = _TokenCounter(engine, profile.vision.token_px)
-    return GenerativeReasoner(counter, profile.vision, parameters.generative, prompts), counter
+    reasoner = GenerativeReasoner(
+        counter,
+        profile.vision,
+        parameters.generative,
+        prompts,
+        embedded=profile.embedded,
+        interpreter=load_interpreter(parameters.interpreter),
+    )
+    return reasoner, counter
 
 
 def _time_new(reasoner: Reasoner, synthetic: SyntheticScene, repeats: int) -> SceneTime:

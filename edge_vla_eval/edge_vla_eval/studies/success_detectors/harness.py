@@ -29,7 +29,7 @@ from edge_vla_eval.studies.success_detectors.trajectories import (
 )
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.world_setup import WorldSetup
-from edge_vla_tools.cli.output import note
+from edge_vla_tools.output import note
 
 ValueT = TypeVar("ValueT")
 

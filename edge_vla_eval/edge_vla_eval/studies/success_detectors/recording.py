@@ -19,8 +19,8 @@ from edge_vla_eval.studies.success_detectors.trajectories import (
 from edge_vla_sim.worlds.conditions import CONDITIONS, draw_setup
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 from edge_vla_sim.worlds.scene_file import load_suite
-from edge_vla_tools.cli.output import note, show
-from edge_vla_tools.cli.stack import check_stack, stack_options
+from edge_vla_tools.output import note, show
+from edge_vla_tools.stack import check_stack, stack_options
 
 _MAX_CHUNKS_WHEN_CUT_SHORT = 5
 

@@ -14,16 +14,17 @@ from edge_vla_common.ros import names
 from edge_vla_common.types.scene import Picture
 from edge_vla_eval.studies.success_detectors import scoring
 from edge_vla_eval.studies.success_detectors.trajectories import Trajectory, read_trajectories
-from edge_vla_reasoning.backends.consultation import Consultation, consult
+from edge_vla_reasoning.backends.generative.consultation import consult
 from edge_vla_reasoning.backends.profile import EngineKind, load_model_profile
 from edge_vla_reasoning.factory import create_engine
 from edge_vla_reasoning.parameters import ReasoningParameters
+from edge_vla_reasoning.reasoner import Consultation
 from edge_vla_skills.policy.feedback import episode_files
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
 from edge_vla_skills.policy.feedback.success_detector import JudgeName, SuccessDetector
 from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Consult, VlmSuccessDetector
-from edge_vla_tools.cli.output import note, show
-from edge_vla_tools.cli.stack import NODE_PARAMETERS, stack_options
+from edge_vla_tools.output import note, show
+from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 
 def score(arguments: argparse.Namespace) -> None:

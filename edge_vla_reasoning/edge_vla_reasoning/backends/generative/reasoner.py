@@ -14,10 +14,10 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Plan
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.consultation import consult
 from edge_vla_reasoning.backends.embedded.embedding import Embedder
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
+from edge_vla_reasoning.backends.generative.consultation import consult
 from edge_vla_reasoning.backends.generative.pointing import ModelPointer
 from edge_vla_reasoning.backends.generative.prompting import Prompts
 from edge_vla_reasoning.backends.generative.recogniser import GenerativeRecogniser

@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from edge_vla_agent.executive import verification
-from edge_vla_agent.executive.wording import achievement, quoted
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.parameters.feedback import FeedbackParameters
+from edge_vla_agent.wording import achievement, quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from edge_vla_agent.executive.wording import achievement, describe_plan, quoted
 from edge_vla_agent.skills import SkillContext, SkillError, state_folder
+from edge_vla_agent.wording import achievement, describe_plan, quoted
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Step, check_instruction

@@ -23,8 +23,8 @@ class SceneGrounder:
     @cached_property
     def labels(self) -> dict[int, str]:
         """The model's label for each entity, by id."""
-        namings = self.models.describe(self.scene, self.cancel).namings
-        return {each.entity_id: each.label for each in namings}
+        entity_labels = self.models.describe(self.scene, self.cancel).entity_labels
+        return {each.entity_id: each.label for each in entity_labels}
 
     def ground(self, text: str) -> tuple[Step, ...]:
         """The steps that a text asks for, or none if grounding asks a question or refuses."""

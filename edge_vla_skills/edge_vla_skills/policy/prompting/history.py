@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from pydantic import TypeAdapter, ValidationError
 
-from edge_vla_agent.executive.wording import describe_plan
 from edge_vla_agent.skills import SkillContext
+from edge_vla_agent.wording import describe_plan
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Scene
 from edge_vla_skills.memory import PolicyTrial

@@ -4,7 +4,6 @@ import random
 
 from pydantic import BaseModel, Field
 
-from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.skills import (
     Arguments,
     Capability,
@@ -15,6 +14,7 @@ from edge_vla_agent.skills import (
     skill,
 )
 from edge_vla_agent.skills.things import Vector, Words, rounded
+from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.scene import Scene

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
 
     from edge_vla_tools.calibration.procedure import calibrate
-    from edge_vla_tools.cli.stack import stack_options
+    from edge_vla_tools.stack import stack_options
 
     calibrate(stack_options(arguments), arguments.out, arguments.poses, ask=not arguments.yes)
     return 0

@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_agent.skills.arguments import arguments_from_json
-    from edge_vla_tools.cli.output import exit_status
     from edge_vla_tools.connection import connect
+    from edge_vla_tools.output import exit_status
 
     skill_arguments = arguments_from_json(arguments.skill_arguments)
     with connect(arguments.namespace) as client:

@@ -39,7 +39,7 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.output import results_of
+    from edge_vla_tools.output import results_of
 
     with results_of([arguments.instruction or ""], arguments.json) as results:
         from edge_vla_tools.cli.demonstration import demonstrate

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.output import results_of
     from edge_vla_tools.connection import connect, follow_goal
+    from edge_vla_tools.output import results_of
 
     with (
         results_of([arguments.instruction], arguments.json) as results,

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     from edge_vla_agent.records import RecordStore
     from edge_vla_tools.cli.explanation.record_lookup import find_record
     from edge_vla_tools.cli.explanation.timeline import format_timeline, headline
-    from edge_vla_tools.cli.output import note, show
+    from edge_vla_tools.output import note, show
 
     if arguments.list:
         store = RecordStore(arguments.records)

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.output import exit_status, note, outcome_line, show, without_repeats
     from edge_vla_tools.connection import connect
+    from edge_vla_tools.output import exit_status, note, outcome_line, show, without_repeats
 
     skill_arguments = {name: getattr(arguments, name) for name in ("count", "policy", "seed")}
     with connect(arguments.namespace) as client:

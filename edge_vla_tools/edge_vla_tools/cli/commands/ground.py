@@ -65,7 +65,7 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.cli.output import results_of
+    from edge_vla_tools.output import results_of
 
     # A replay appends the recorded instruction.
     arguments.instructions = list(arguments.instructions)

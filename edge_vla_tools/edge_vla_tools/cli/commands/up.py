@@ -42,8 +42,8 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_bringup.runner import PortableStack
-    from edge_vla_tools.cli.output import note
-    from edge_vla_tools.cli.stack import check_stack, stack_options
+    from edge_vla_tools.output import note
+    from edge_vla_tools.stack import check_stack, stack_options
 
     options = stack_options(arguments)
     note(check_stack(options))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from edge_vla_agent.executive.wording import describe_plan
 from edge_vla_agent.records import GoalLog, Grounding, Look, Motion, Record
+from edge_vla_agent.wording import describe_plan
 from edge_vla_common.ros import names
 from edge_vla_common.types.motion import JointTrace
-from edge_vla_tools.cli.output import outcome_line
+from edge_vla_tools.output import outcome_line
 
 _MAX_REPLY_CHARACTERS = 400
 _MAX_HEADLINE_CHARACTERS = 70

@@ -21,7 +21,7 @@ from edge_vla_description.profile import RobotProfile
 _SMALLEST_CELL_M = 0.025  # Limits the number of spheres on a thin link.
 
 
-class Body:
+class SelfFilter:
     """Covers the robot with spheres, so that perception can remove it from the depth image."""
 
     def __init__(self, profile: RobotProfile, kinematics: Kinematics) -> None:

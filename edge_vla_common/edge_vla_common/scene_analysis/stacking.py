@@ -20,7 +20,7 @@ _MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack 
 _MIN_SIDE_PX = 2.5  # A gap that spans fewer pixels cannot be measured.
 
 
-def carrier_of(entity: Entity, scene: Scene) -> Entity | None:
+def object_below(entity: Entity, scene: Scene) -> Entity | None:
     """The solid object that an entity stands on. Flat entities and containers do not count."""
     support = scene.find(entity.support_id)
     return support if support and support.is_solid else None
@@ -29,12 +29,12 @@ def carrier_of(entity: Entity, scene: Scene) -> Entity | None:
 def stack_under(entity: Entity, scene: Scene) -> list[Entity]:
     """An entity and the solid objects under it, from the bottom up."""
     stack = [entity]
-    while (below := carrier_of(stack[0], scene)) and below not in stack:
+    while (below := object_below(stack[0], scene)) and below not in stack:
         stack.insert(0, below)
     return stack
 
 
-def covers_of(entity: Entity, scene: Scene) -> list[Entity]:
+def entities_on(entity: Entity, scene: Scene) -> list[Entity]:
     """Every entity that lies on or in this one, directly or indirectly, highest first."""
     found = [entity]
     for below in found:
@@ -57,7 +57,7 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
     )
 
 
-def stands_on_something_unseen(entity: Entity, scene: Scene) -> bool:
+def has_gap_below(entity: Entity, scene: Scene) -> bool:
     """Whether the entity's visible side ends well above its supposed support."""
     unseen_m = _unseen_height_m(entity)
     return bool(
@@ -75,7 +75,7 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
     camera that its sides cannot be checked. The second case alone is no reason to move it.
     """
     height_m = entity.height_m
-    return stands_on_something_unseen(entity, scene) or (
+    return has_gap_below(entity, scene) or (
         _unseen_height_m(entity) > 0
         and height_m > _MIN_STACK_HEIGHT_M
         and height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
@@ -91,7 +91,7 @@ def has_room_under(entity: Entity) -> bool:
     return entity.is_solid and (height_m > _MIN_STACK_HEIGHT_M or has_gap)
 
 
-def is_lifted_with_care(step: Step, scene: Scene) -> bool:
+def needs_shallow_grasp(step: Step, scene: Scene) -> bool:
     """Whether to grasp a step's object near its top, and to measure it again after lifting.
 
     This avoids grasping a hidden object along with it. It takes longer, so without a visible gap it
@@ -100,7 +100,7 @@ def is_lifted_with_care(step: Step, scene: Scene) -> bool:
     thing = scene.entity(step.object_id)
     if step.batch or step.relation is Relation.ASIDE:
         return may_hide_another(thing, scene)
-    return stands_on_something_unseen(thing, scene)
+    return has_gap_below(thing, scene)
 
 
 def _unseen_height_m(entity: Entity) -> float:
@@ -121,7 +121,7 @@ def _side_px_per_m(entity: Entity, scene: Scene) -> float:
     return camera.intrinsics.fx * float(entity.outline.distance(Point(eye_m[:2]))) / drop_m**2
 
 
-def without_what_it_hid(lifted: Entity, others: Iterable[Entity]) -> Entity:
+def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
     """Correct a lifted object's height, now that what was under it can be seen.
 
     ``lifted`` is in its pose before the pick. Its box is cut off at the top of any entity in

@@ -10,10 +10,10 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from edge_vla_agent.executive.wording import quoted
 from edge_vla_agent.records import RecordStore
 from edge_vla_agent.skills import Image, Models
 from edge_vla_agent.skills.things import rounded
+from edge_vla_agent.wording import quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.scene import EntityKind, Picture
@@ -48,7 +48,7 @@ _MAX_PIXELS = 50_000_000
 _QUERY_PICTURE_PX = 448  # A picture to search by is shrunk to this side.
 
 
-class Recollection:
+class MemorySearch:
     """The queries that need a model. Make one for each request, whose token cancels the work."""
 
     def __init__(
@@ -183,7 +183,7 @@ class Recollection:
         )
 
 
-def understood(text: str, topic: str = "") -> Question:
+def parse_question(text: str, topic: str = "") -> Question:
     """Parse a question, or raise ``NOT_UNDERSTOOD``. A pronoun stands for ``topic``."""
     if question := read_question(text):
         is_about_a_thing = question.kind in (QuestionKind.SIGHTING, QuestionKind.EARLIER_PLACE)

@@ -60,7 +60,7 @@ class Robot(Protocol):
 
 
 @dataclass
-class Details:
+class RequestDetails:
     """Extra data from a robot's latest requests, which it fills in even if a request fails.
 
     Attributes:
@@ -78,7 +78,7 @@ class Details:
 class Connection(Protocol):
     """The link to the other nodes, shared by all goals and skill calls."""
 
-    def robot(self, details: Details) -> Robot:
+    def robot(self, details: RequestDetails) -> Robot:
         """A robot for one goal or call, which leaves each request's extra data in ``details``."""
 
     def body_features(self) -> BodyFeatures | None:
