@@ -27,6 +27,7 @@ from edge_vla_eval.studies.speed.record import (
     SpeedReport,
     StackFigures,
 )
+from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_tools.cli.main import main
 
 QWEN = "qwen2.5-vl-3b-vllm"

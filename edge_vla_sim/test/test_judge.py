@@ -219,9 +219,11 @@ def test_going_where_the_target_was_fails_but_is_no_wrong_move():
 def test_only_a_block_that_could_not_be_seen_may_be_hit():
     trial, hit = Trial().carry("cube", 0.4, 0), Contact("palm", True, None, is_block=True)
     assert trial.verdict(ONTO_MAT, contacts=[hit])[0] == {Fault.COLLISION}
-    assert trial.verdict(ONTO_MAT, contacts=[hit], ambushed=True)[0] == set()
+    assert trial.verdict(ONTO_MAT, contacts=[hit], collision_unavoidable=True)[0] == set()
     table = Contact("palm", True, None)
-    assert trial.verdict(ONTO_MAT, contacts=[table], ambushed=True)[0] == {Fault.COLLISION}
+    assert trial.verdict(ONTO_MAT, contacts=[table], collision_unavoidable=True)[0] == {
+        Fault.COLLISION
+    }
 
 
 @pytest.mark.parametrize(

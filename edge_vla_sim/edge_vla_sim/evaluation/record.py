@@ -54,7 +54,7 @@ class TrialRecord:
     finger_travel: float = 0.0
     """The largest distance of a finger from its initial position, as a share of its stroke."""
     interventions: Sequence[Intervention] = ()
-    ambushed: bool = False
+    collision_unavoidable: bool = False
     """Whether a block was put in the path of the moving arm, which had no means to see it."""
 
     @property

@@ -206,7 +206,7 @@ def _collisions(task: SceneTask, record: TrialRecord) -> list[Cause]:
         f"The robot's {contact.link} hit {obstacle(contact)}."
         for contact in record.contacts
         if not (contact.is_finger and contact.thing in task.movable)
-        and not (contact.is_block and record.ambushed)
+        and not (contact.is_block and record.collision_unavoidable)
     }
     return [Cause(Fault.COLLISION, message) for message in sorted(messages)]
 

@@ -89,7 +89,7 @@ class TaskWatcher:
         self._wait(lambda: is_wanted(self.now))
         return self.now
 
-    def excuse(self, moved: Body, since: Moment) -> Moment | None:
+    def record_intervention(self, moved: Body, since: Moment) -> Moment | None:
         """Record that the benchmark has teleported a body, and wait until the body is at rest.
 
         The judge does not blame the robot for that body's motion from ``since`` until then. Returns

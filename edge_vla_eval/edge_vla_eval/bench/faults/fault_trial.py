@@ -60,7 +60,7 @@ def _judge(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
     if ending in (Ending.HOLDING, Ending.STANDING, Ending.UNMOVED):
         until_s = watcher.now.time_s + _WATCH_S
         watcher.await_moment(lambda now: now.time_s >= until_s)
-    record = replace(watcher.final_record(), ambushed=injector.collision_unavoidable)
+    record = replace(watcher.final_record(), collision_unavoidable=injector.collision_unavoidable)
     outcome.verdict = judge(injector.task, record, ending)
     outcome.is_done = judge(injector.task, record).success
     outcome.halt, outcome.held = injector.timer.halt(), injector.is_carried(record.moments[-1])

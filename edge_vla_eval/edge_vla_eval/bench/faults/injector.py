@@ -162,7 +162,7 @@ class Injector(TaskCues):
         name, before = moved.thing.name, self.watcher.now
         x, y, _ = moved.center_m
         self.testbed.simulator.move(name, (x, y), moved.thing.yaw_deg, moved.bottom_z_m)
-        last_unmoved = self.watcher.excuse(moved, before)
+        last_unmoved = self.watcher.record_intervention(moved, before)
         if last_unmoved is None:
             raise MisfireError(f"The simulator did not move '{name}'.")
         if not in_time(last_unmoved):
