@@ -4,9 +4,9 @@ from collections import Counter
 
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_sim.assets.art.pictures import check_picture
-from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
+from edge_vla_sim.worlds.relations import holds
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 from edge_vla_sim.worlds.scene_file import load_suite
 from edge_vla_sim.worlds.world_setup import WorldSetup

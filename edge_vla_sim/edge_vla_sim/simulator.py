@@ -50,10 +50,12 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         relay = Relay(node, options.real_time_factor, lambda: commands.put(""))
         speed = RealTimeFactorControl(services, options.real_time_factor)
         cameras = [topics.SENSOR, topics.SIDE_CAMERA] if options.video else [topics.SENSOR]
-        builder = SceneBuilder(node, services, relay, profile, converted, cameras, server.check)
+        scene_builder = SceneBuilder(
+            node, services, relay, profile, converted, cameras, server.check
+        )
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", lambda received: commands.put(received.data))
-        builder.build(setup)
+        scene_builder.build(setup)
         print("simulator ready", flush=True)
         state = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
         answered: dict[str, Reply] = {}
@@ -65,23 +67,23 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
             except (queue.Empty, ValidationError):
                 continue
             if command.id not in answered:
-                state = answered[command.id] = _execute(command, builder, relay, state)
+                state = answered[command.id] = _execute(command, scene_builder, relay, state)
                 if len(answered) > _REMEMBERED_COMMANDS:
                     del answered[next(iter(answered))]
             replies.publish(message("StringMsg", data=answered[command.id].model_dump_json()))
 
 
-def _execute(command: Command, builder: SceneBuilder, relay: Relay, before: Reply) -> Reply:
+def _execute(command: Command, scene_builder: SceneBuilder, relay: Relay, before: Reply) -> Reply:
     outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
     try:
         if command.build:
             relay.overrides, relay.withheld = Overrides(), 0
-            builder.build(command.build)
+            scene_builder.build(command.build)
             outcome["setup"] = command.build
         if move := command.move:
-            builder.move(move.name, move.at_m, move.yaw_deg, move.on_z_m)
+            scene_builder.move(move.name, move.at_m, move.yaw_deg, move.on_z_m)
         if command.block:
-            builder.add_block(command.block)
+            scene_builder.add_block(command.block)
         if command.overrides:
             relay.overrides = command.overrides
     except EdgeVlaError as error:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from edge_vla_sim.evaluation.record import Contact, Intervention, Moment, TrialRecord
-from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.evaluation.verdict import Ending, Fault, judge
 from edge_vla_sim.worlds.layout import lay_out, stand
+from edge_vla_sim.worlds.relations import holds
 from edge_vla_sim.worlds.scene import Goal, SceneTask, SimScene
 
 CUBE = {"shape": "box", "size": (0.04, 0.04, 0.04)}

@@ -61,6 +61,16 @@ def test_each_format_stands_on_the_table_wherever_its_origin_is(load, tmp_path, 
     assert_stands_at_its_place(load(name))
 
 
+@pytest.mark.parametrize("separator", ["\t", "  ", " \t"])
+def test_an_obj_file_may_separate_its_fields_by_any_white_space(load, tmp_path, separator):
+    path = write_textured(box(), tmp_path / "part", (200, 0, 0), "skin.mtl", "skin.png")
+    for each in (path, path.parent / "skin.mtl"):
+        each.write_text(each.read_text().replace(" ", separator))
+    body = load(path)
+    assert_stands_at_its_place(body)
+    assert sdf_of(body).find(".//albedo_map") is not None
+
+
 def test_a_collada_file_gives_its_own_unit_and_up_axis(load, tmp_path):
     text = box().apply_scale(100).export(file_type="dae").decode()
     asset = '<unit name="centimeter" meter="0.01"/><up_axis>Z_UP</up_axis>'
@@ -165,12 +175,12 @@ def test_a_texture_may_be_in_another_folder(load, tmp_path):
     assert sdf_of(load(path)).find(".//albedo_map") is not None
 
 
-def test_a_bulging_carton_collides_as_a_box_and_a_can_does_not(load, tmp_path):
-    carton = box().subdivide()
-    carton.vertices += 0.001 * carton.vertex_normals
-    carton.export(tmp_path / "carton.stl")
+def test_a_bulging_packet_collides_as_a_box_and_a_can_does_not(load, tmp_path):
+    packet = box().subdivide()
+    packet.vertices += 0.001 * packet.vertex_normals
+    packet.export(tmp_path / "packet.stl")
     trimesh.creation.cylinder(0.034, 0.1).export(tmp_path / "can.stl")
-    assert len(load("carton.stl").hull_m) == 8
+    assert len(load("packet.stl").hull_m) == 8
     assert load("can.stl").footprint.area == pytest.approx(np.pi * 0.034**2, rel=0.03)
 
 

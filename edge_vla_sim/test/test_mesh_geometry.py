@@ -11,11 +11,11 @@ from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_sim.assets.meshes import convex_parts
 from edge_vla_sim.assets.meshes.reading import read_mesh
-from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.conditions import draw_setup
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out, stand, stand_on
+from edge_vla_sim.worlds.relations import holds
 from edge_vla_sim.worlds.scene import Goal, SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
@@ -27,12 +27,12 @@ ARC_AT, BOWL_AT, BIN_AT = (0.4, -0.2), (0.4, 0.2), (0.6, 0.0)
 def scene_with(tmp_path_factory):
     """Builds a scene with an arc, a bowl, a bin and a cube. Keywords change an object's keys."""
     folder = tmp_path_factory.mktemp("meshes")
-    for name, mesh in (("arc", arc()), ("bowl", bowl()), ("brick", box((0.04, 0.05, 0.03)))):
+    for name, mesh in (("arc", arc()), ("bowl", bowl()), ("block", box((0.04, 0.05, 0.03)))):
         mesh.export(folder / f"{name}.stl")
     objects = {
         "arc": {"mesh": folder / "arc.stl", "at": ARC_AT},
         "bowl": {"mesh": folder / "bowl.stl", "at": BOWL_AT},
-        "brick": {"mesh": folder / "brick.stl", "at": (0.65, -0.3)},
+        "block": {"mesh": folder / "block.stl", "at": (0.65, -0.3)},
         "bin": {"shape": "bin", "size": (0.22, 0.22, 0.05), "at": BIN_AT},
         "cube": {"shape": "box", "size": (0.02, 0.02, 0.02), "at": (0.65, 0.3)},
     }
@@ -57,7 +57,7 @@ def is_true(bodies, moved, relation, target):
 
 
 def test_only_a_concave_mesh_is_decomposed_and_only_once(bodies, monkeypatch, tmp_path):
-    assert len(bodies["brick"].mesh.parts_m) == 1
+    assert len(bodies["block"].mesh.parts_m) == 1
     monkeypatch.setattr(convex_parts, "_decompose", None)
     copy = tmp_path / "another name.stl"
     copy.write_bytes(bodies["arc"].thing.mesh.read_bytes())
@@ -91,7 +91,7 @@ def test_the_footprint_follows_the_curve(scene_with, bodies):
         lay_out(scene_with(cube={"at": (ARC_AT[0] + 0.02, ARC_AT[1])}))
 
 
-@pytest.mark.parametrize("name", ["cube", "brick"])
+@pytest.mark.parametrize("name", ["cube", "block"])
 @pytest.mark.parametrize("keys", [{"at": BOWL_AT}, {"at": None, "on_top_of": "bowl"}])
 def test_an_object_starts_on_the_floor_of_a_bowl(scene_with, name, keys):
     bodies = lay_out(scene_with(**{name: keys}))
@@ -117,11 +117,11 @@ def test_a_curved_mesh_is_in_a_bin_only_when_it_lies_inside(bodies):
 
 
 def test_on_a_mesh_means_touching_it(scene_with):
-    bodies = lay_out(scene_with(cube={"at": None, "on_top_of": "brick"}))
+    bodies = lay_out(scene_with(cube={"at": None, "on_top_of": "block"}))
     cube = bodies["cube"]
     assert cube.bottom_z_m == pytest.approx(0.03, abs=1e-4)
-    assert is_true(bodies, cube, "on", "brick")
-    assert not is_true(bodies, stand(cube.thing, cube.center_m[:2], 0.036), "on", "brick")
+    assert is_true(bodies, cube, "on", "block")
+    assert not is_true(bodies, stand(cube.thing, cube.center_m[:2], 0.036), "on", "block")
 
 
 def task_to_put(name, target):
@@ -134,7 +134,7 @@ def test_feasibility_uses_the_width_at_the_grasp(scene_with):
         return why_impossible(setup, task_to_put(name, target), GRIPPER)
 
     assert reason("arc", "bin") is None
-    assert reason("brick", "bowl") is None
+    assert reason("block", "bowl") is None
     assert "no free grasp" in reason("bowl", "bin")
 
 

@@ -6,9 +6,9 @@ Fault injection uses these cues to act at the right moment without asking the st
 import math
 from collections.abc import Callable
 
-from edge_vla_sim.evaluation import relations
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds import relations
 from edge_vla_sim.worlds.scene import SceneTask
 
 Cue = Callable[[Moment], bool]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from edge_vla_sim.evaluation import relations
 from edge_vla_sim.evaluation.record import Contact, Moment, TrialRecord
+from edge_vla_sim.worlds import relations
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 
 REST_WINDOW_S = 0.2  # A body is at rest if its mean speed over this time is below the next limit.

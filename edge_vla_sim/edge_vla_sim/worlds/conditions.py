@@ -9,15 +9,15 @@ import numpy as np
 
 from edge_vla_common.errors import InputError
 from edge_vla_description.gripper import Gripper
-from edge_vla_sim.evaluation.relations import holds
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.rearranging import (
+from edge_vla_sim.worlds.randomization import (
     NoFreePlaceError,
     add_clutter,
     shift_objects,
     shuffle_layout,
 )
+from edge_vla_sim.worlds.relations import holds
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
 

@@ -11,10 +11,10 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import FloatArray, transform_points
 from edge_vla_common.types.camera import Camera
 from edge_vla_description.gripper import Gripper
-from edge_vla_sim.evaluation.relations import holds_for
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import collide, lay_out, stand, stand_on
+from edge_vla_sim.worlds.relations import holds_for
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, Shape
 from edge_vla_sim.worlds.world_setup import WorldSetup
 

@@ -15,9 +15,9 @@ from edge_vla_common.ros import names
 from edge_vla_common.types.result import Phase
 from edge_vla_eval.bench.faults.injector import Injector, MisfireError
 from edge_vla_sim.commands import Block
-from edge_vla_sim.evaluation import relations
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.verdict import Ending
+from edge_vla_sim.worlds import relations
 from edge_vla_sim.worlds.scene import FaultKind
 
 _FULL_SPEED_RAD_S = 1.5  # A halt counts only if the fastest joint was at least this fast.

@@ -29,7 +29,7 @@ from edge_vla_eval.options import Pace
 from edge_vla_sim.assets.art.pictures import check_picture
 from edge_vla_sim.assets.art.textures import draw_face
 from edge_vla_sim.worlds.body import Body
-from edge_vla_sim.worlds.rearranging import shuffle_layout
+from edge_vla_sim.worlds.randomization import shuffle_layout
 from edge_vla_sim.worlds.scene import SimScene, Thing
 from edge_vla_sim.worlds.scene_file import BUILT_IN_FOLDER, load_scene
 from edge_vla_sim.worlds.world_setup import WorldSetup

@@ -64,8 +64,8 @@ def _is_nearly_convex(geometry: trimesh.Trimesh) -> bool:
 def _fitted_box(geometry: trimesh.Trimesh) -> FloatArray | None:
     """The corners of a box that fits the mesh closely, or None if it is not box-shaped.
 
-    A scanned carton bulges. Rigid fingers would touch its hull at two points, about which it would
-    swing freely, since the physics has no torsional friction. A real carton flattens in the grip.
+    A scanned packet bulges. Rigid fingers would touch its hull at two points, about which it would
+    swing freely, since the physics has no torsional friction. A real packet flattens in the grip.
     """
     to_box, extents_m = trimesh.bounds.oriented_bounds(geometry.convex_hull)
     samples = trimesh.sample.sample_surface(geometry.convex_hull, 5000, seed=0)[0]

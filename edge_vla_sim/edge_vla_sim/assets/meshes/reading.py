@@ -1,5 +1,6 @@
 """Read an OBJ, STL, GLB or DAE file into triangles in metres, with z up, grouped by material."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -99,7 +100,10 @@ def _read(path: Path, scale: float, _file_version: tuple[int, int]) -> MeshFile:
     resolver = _RecordingResolver(path)
     try:
         with np.errstate(all="ignore"):
-            scene = trimesh.load_scene(path, resolver=resolver, process=False)
+            content, file_type = path.read_bytes(), path.suffix[1:].lower()
+            if file_type == "obj":  # The format allows tabs, but trimesh looks for "v " and "f ".
+                content = content.replace(b"\t", b" ")
+            scene = trimesh.load_scene(io.BytesIO(content), file_type, resolver, process=False)
             meshes = [m for m in scene.dump() if isinstance(m, trimesh.Trimesh) and len(m.faces)]
             to_metres = scale * _to_metres_with_z_up(path)
             corners = [mesh.triangles.reshape(-1, 3) @ to_metres.T for mesh in meshes]
