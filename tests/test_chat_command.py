@@ -21,7 +21,7 @@ from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually
 
 from edge_vla_reasoning.node import ReasoningNode
 
-PAGE = (Path(__file__).parents[1] / "docs" / "chat.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs" / "skills.md").read_text()
 BLUE_CUBE = Solid((0.45, 0.0), look=(20, 40, 200))
 
 

@@ -20,7 +20,7 @@ from edge_vla_sim.worlds.scene_file import find_built_in_task
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.cli.main import build_parser
 
-PAGE = (Path(__file__).parents[1] / "docs" / "reference-policy.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs" / "models.md").read_text().partition("## Policies")[2]
 SCENE, TASK = find_built_in_task("pick up the red cube")
 SETUP = WorldSetup(scene=SCENE)
 

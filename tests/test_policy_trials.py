@@ -20,7 +20,7 @@ from edge_vla_sim.worlds.scene_file import load_suite
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.cli.main import main
 
-PAGE = Path(__file__).parents[1] / "docs" / "feedback.md"
+PAGE = Path(__file__).parents[1] / "docs" / "models.md"
 WORDS = "put the red cube on the carrot"
 SCENE, TASK = next(
     (scene, task) for scene in load_suite("policy") if (task := scene.task_for(WORDS))

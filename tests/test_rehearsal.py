@@ -12,7 +12,7 @@ from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
 
-PAGE = Path(__file__).parents[1] / "docs" / "programs.md"
+PAGE = Path(__file__).parents[1] / "docs" / "skills.md"
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_program_is_rehearsed_saved_and_run_after_a_restart(scratch):
     example = {}
     with mock_cell() as cell:
         cell.reset()
-        exec(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], example)
+        exec(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-1], example)
         rehearsal = example["rehearsal"]
         assert rehearsal.outcome is Outcome.DONE, rehearsal.message
         assert not cell.world.robot.commands

@@ -17,16 +17,7 @@ from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.scene_file import load_scene
 
 ROOT = Path(__file__).parents[1]
-SCENE = """
-format: 1
-objects:
-  - {name: red cube, shape: box, size: [0.04, 0.04, 0.04], at: [0.45, -0.2], color: [0.8, 0, 0]}
-  - {name: ball, shape: sphere, size: [0.05, 0.05, 0.05], at: [0.6, -0.05], color: [0, 0.1, 0.8]}
-  - {name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.5, 0.22], color: [0.3, 0.3, 0.3]}
-tasks:
-  - {instruction: hold, goals: [{object: ball, relation: held}]}
-  - {instruction: tidy, goals: [{object: red cube, relation: in, target: bin}]}
-"""
+HOLD_TASK = "  - {instruction: hold, goals: [{object: ball, relation: held}]}\n"
 
 
 def examples(page, language):
@@ -35,8 +26,8 @@ def examples(page, language):
 
 def install_the_example_package(folder):
     """Write the example skill's package and metadata as pip would install them."""
-    (folder / "my_skills.py").write_text(examples("skills.md", "python")[1])
-    project = tomllib.loads(examples("skills.md", "toml")[0])["project"]
+    (folder / "my_skills.py").write_text(examples("getting-started.md", "python")[1])
+    project = tomllib.loads(examples("getting-started.md", "toml")[0])["project"]
     (info := folder / "my_skills-1.0.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
     (info / "entry_points.txt").write_text(
@@ -50,7 +41,8 @@ def install_the_example_package(folder):
 
 @pytest.fixture(scope="module")
 def scene_file(tmp_path_factory):
-    (path := tmp_path_factory.mktemp("scene") / "table.yaml").write_text(SCENE)
+    path = tmp_path_factory.mktemp("scene") / "table.yaml"
+    path.write_text(examples("getting-started.md", "yaml")[0] + HOLD_TASK)
     return path
 
 
@@ -70,7 +62,7 @@ def judging(cell, scene_file, task):
 
 
 def test_an_mcp_client_looks_picks_and_cancels(cell, scene_file):
-    configured = json.loads(examples("mcp.md", "json")[0])["mcpServers"]["edge-vla"]
+    configured = json.loads(examples("skills.md", "json")[0])["mcpServers"]["edge-vla"]
     assert configured["env"].keys() <= os.environ.keys()
     command = StdioServerParameters(
         command=sys.executable,
@@ -106,13 +98,16 @@ def test_an_mcp_client_looks_picks_and_cancels(cell, scene_file):
     assert eventually(lambda: not arm()["moving"])
 
 
-def test_the_client_example_and_the_added_skill_work(cell, scene_file):
+@pytest.mark.parametrize("page", ["getting-started.md", "skills.md"])
+def test_the_client_examples_work(cell, scene_file, page):
     assert cell.client.skills.reset_scene().ok
-    script = [sys.executable, "-c", examples("skills.md", "python")[0]]
-    with judging(cell, scene_file, "tidy") as judge:
+    script = [sys.executable, "-c", examples(page, "python")[0]]
+    with judging(cell, scene_file, "put the red cube in the bin") as judge:
         printed = subprocess.run(script, capture_output=True, text=True, timeout=LIMIT_S)
         assert judge.verdict().success, printed
     assert "cube" in printed.stdout.splitlines()[-1]
 
+
+def test_the_tutorials_skill_works(cell):
     shown = edge_vla("call", "show_each", '{"description": "the ball"}', "--json")
     assert (shown.returncode, json.loads(shown.stdout)["output"]["count"]) == (0, 1)

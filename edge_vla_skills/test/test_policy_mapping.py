@@ -69,7 +69,7 @@ def test_a_bad_list_of_policies_is_explained(entries, words):
 
 
 def test_the_shipped_mappings_and_the_manuals_example_load(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "policies.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
     (example := tmp_path / "example.yaml").write_text(
         re.findall(r"(?s)```yaml\n(format.*?)```", page)[0]
     )

@@ -333,7 +333,9 @@ def test_a_folder_that_cannot_be_made_is_named(folder):
 
 
 def test_the_examples_of_the_manual_run(folder):
-    page = (Path(__file__).parents[2] / "docs" / "programs.md").read_text()
+    page = (
+        (Path(__file__).parents[2] / "docs" / "skills.md").read_text().partition("## Programs")[2]
+    )
     toy = ToyAgent()
     result = run(toy, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert (result.outcome, result.output["result"]) == (Outcome.DONE, 1)
