@@ -1,16 +1,107 @@
-"""Installs a pinned environment of the portable runtime: conda packages first, then wheels."""
+"""The portable runtime's pinned conda environments: their sizes, and how they are installed."""
 
+import importlib.util
 import json
+import shutil
 import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from edge_vla_launcher.downloads import Download
-from edge_vla_launcher.home import Home, digest, make_empty_folder, mark_ready
-from edge_vla_launcher.installers import Installers
-from edge_vla_launcher.steps import NETWORK_REMEDY, StepRunner
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_launcher.home import Home, digest, is_ready, make_empty_folder, mark_ready
+from edge_vla_launcher.mirrors import conda_channel, download_variables
+from edge_vla_launcher.preflight import OLDEST_GLIBC
+from edge_vla_launcher.sources import SCRIPTS
+from edge_vla_launcher.steps import StepRunner
+from edge_vla_launcher.variables import without_foreign_settings
 
+_UV_SETTINGS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
+# Turns off the pip settings that would forbid an installation with --target.
+_PIP_OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_REQUIRE_HASHES": "0"}
 _ACTIVATION_FILE = "activation.json"
 _ACTIVATE = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done >&2; env -0'
+
+
+@dataclass(frozen=True)
+class Download:
+    """An environment, or a model's weights. The README quotes the sizes."""
+
+    name: str  # An environment's pins are requirements/NAME.conda.txt and NAME.pip.txt.
+    contents: str  # What it holds, for messages.
+    download_gb: float
+    disk_gb: float  # Once installed, with the installers' caches.
+
+
+APP = Download("app", "ROS 2, PyTorch and the planner", download_gb=1.26, disk_gb=5.6)
+SIM = Download("sim", "Gazebo", download_gb=0.83, disk_gb=3.4)
+PYTHON310 = Download("python310", "Python 3.10 for the tests", download_gb=0.3, disk_gb=1.5)
+DEFAULT_MODEL = Download("embedded", "the embedded model", download_gb=1.54, disk_gb=1.6)
+
+
+def describe_downloads(downloads: Sequence[Download]) -> str:
+    """The total sizes, followed by each part's download size."""
+    parts = "; ".join(f"{each.contents}, {each.download_gb:.1f} GB" for each in downloads)
+    return (
+        f"about {sum(each.download_gb for each in downloads):.1f} GB to download ({parts}) and "
+        f"{sum(each.disk_gb for each in downloads):.0f} GB on disk"
+    )
+
+
+class Installers:
+    """Runs py-rattler, which installs conda packages, and uv, which installs wheels."""
+
+    def __init__(
+        self, home: Home, requirements: Path, variables: Mapping[str, str], steps: StepRunner
+    ) -> None:
+        self._pins, self._steps = requirements / "installers.txt", steps
+        self._folder = home.environments / f"installers-{digest(self._pins.read_bytes())}"
+        self._conda_settings = [home.downloads / "conda", conda_channel(variables)]
+        self._variables = without_foreign_settings(variables) | download_variables(variables)
+        self._variables |= {"UV_CACHE_DIR": str(home.downloads / "uv"), **_UV_SETTINGS}
+
+    def install(self) -> None:
+        """Install both with the machine's pip, unless they are installed already."""
+        if is_ready(self._folder):
+            return
+        command = [*_pip_install(), "--no-deps", "--only-binary=:all:"]
+        command += ["--target", str(self._folder), "-r", str(self._pins)]
+        make_empty_folder(self._folder)
+        self._steps.run("Fetching the installers", command, self._variables | _PIP_OVERRIDES)
+        mark_ready(self._folder)
+
+    def conda(self, title: str, specs: Path, prefix: Path | None = None) -> str:
+        """Install the specs into ``prefix`` or, without one, return their solution as pins."""
+        glibc = ".".join(map(str, OLDEST_GLIBC))
+        arguments = [*self._conda_settings, glibc, specs, prefix or ""]
+        command = [sys.executable, "-s", SCRIPTS / "conda_install.py", *arguments]
+        variables = self._variables | {"PYTHONPATH": str(self._folder)}
+        return self._steps.run(title, list(map(str, command)), variables)
+
+    def uv_pip(self, title: str, *arguments: str | Path, folder: Path | None = None) -> None:
+        command = [self._folder / "bin" / "uv", "pip", *arguments]
+        self._steps.run(title, command, self._variables, folder=folder)
+
+
+def _pip_install() -> list[str]:
+    """The machine's equivalent of ``pip install``. Debian's Python has neither pip nor venv."""
+    spec = importlib.util.find_spec("pip")
+    if spec and spec.origin:
+        return [sys.executable, str(Path(spec.origin).parent), "install"]
+    bundled = Path(sysconfig.get_path("stdlib")) / "ensurepip" / "_bundled"
+    for folder in (bundled, Path("/usr/share/python-wheels")):
+        for wheel in folder.glob("pip-*.whl"):
+            return [sys.executable, str(wheel / "pip"), "install"]
+    if uv := shutil.which("uv"):
+        return [uv, "pip", "install", "--python", sys.executable]
+    if pip := shutil.which("pip3") or shutil.which("pip"):
+        return [pip, "install"]
+    raise ConfigurationError(
+        "Setting up needs pip or uv once, and this machine has neither. On Ubuntu or Debian: "
+        "sudo apt install python3-pip"
+    )
 
 
 class Environment:
@@ -31,25 +122,18 @@ class Environment:
         self.folder = home.environments / f"{download.name}-{digest(str(home.path), *pins)}"
         self.python = self.folder / "bin" / "python"
 
-    def install(self, installers: Installers, steps: StepRunner) -> None:
+    def install(self, installers: Installers) -> None:
+        """Install the conda packages and then the wheels, and record the activation variables."""
+        installers.install()
         make_empty_folder(self.folder)
-        variables = installers.variables()
-        steps.run(
-            f"Installing the conda packages of {self.download.contents}",
-            [*installers.conda_command(self._conda_pins), "--prefix", self.folder],
-            variables,
-            NETWORK_REMEDY,
-        )
+        contents = self.download.contents
+        title = f"Installing the conda packages of {contents}"
+        installers.conda(title, self._conda_pins, self.folder)
         if self._pip_pins.exists():
             # A copy, because uv splits the name of a requirements file at spaces.
-            pins = self.folder / self._pip_pins.name
-            pins.write_bytes(self._pip_pins.read_bytes())
-            steps.run(
-                f"Installing the wheels of {self.download.contents}",
-                [installers.uv, "pip", "install", "--no-deps", "-p", self.python, "-r", pins],
-                variables,
-                NETWORK_REMEDY,
-            )
+            pins = shutil.copyfile(self._pip_pins, self.folder / self._pip_pins.name)
+            title = f"Installing the wheels of {contents}"
+            installers.uv_pip(title, "install", "--no-deps", "-p", self.python, "-r", pins)
         (self.folder / _ACTIVATION_FILE).write_text(json.dumps(self._run_activation_scripts()))
         mark_ready(self.folder)
 
@@ -68,5 +152,4 @@ class Environment:
 
 def activation_variables(folder: Path) -> dict[str, str]:
     """The variables that an installed environment's conda activation scripts set."""
-    variables: dict[str, str] = json.loads((folder / _ACTIVATION_FILE).read_text())
-    return variables
+    return dict(json.loads((folder / _ACTIVATION_FILE).read_text()))

@@ -1,8 +1,8 @@
 """The launcher's entry point: parses the command line, installs what it needs, and runs it."""
 
 import argparse
+import json
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,14 +10,14 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_launcher import models, preflight
 from edge_vla_launcher.commands import test
-from edge_vla_launcher.downloads import APP, DEFAULT_MODEL, PYTHON310, SIM, describe_downloads
-from edge_vla_launcher.runtime import Runtime, last_used_variables
+from edge_vla_launcher.environments import APP, DEFAULT_MODEL, PYTHON310, SIM, describe_downloads
+from edge_vla_launcher.runtime import Runtime
 from edge_vla_launcher.steps import say
 from edge_vla_launcher.variables import with_offline_defaults
 from edge_vla_tools.cli.commands.run import command_line, replace_process
 from edge_vla_tools.cli.host import Host
 from edge_vla_tools.cli.main import build_parser
-from edge_vla_tools.output import Results, exit_status_of_error
+from edge_vla_tools.output import exit_status_of_error
 from edge_vla_tools.signals import handling_stop_signals
 
 # The workspace's entry points in ``edge_vla.commands``, which cannot be read before it is built.
@@ -38,16 +38,23 @@ def launch(sources: Path, argv: Sequence[str]) -> int:
         with handling_stop_signals():
             return _run_in_portable_runtime(sources, arguments, argv)
     except EdgeVlaError as error:
-        return _report(error, arguments)
+        code, message = error.code, error.message
     except OSError as error:
+        code = ErrorCode.NOT_READY
         message = (
             f"Cannot set up: {error}. Check that file's permissions and the free disk space, "
             "or set EDGE_VLA_HOME to another folder."
         )
-        return _report(EdgeVlaError(ErrorCode.NOT_READY, message), arguments)
     except KeyboardInterrupt:
+        code = ErrorCode.CANCELLED
         message = "Interrupted. An unfinished set-up resumes when you run the command again."
-        return _report(EdgeVlaError(ErrorCode.CANCELLED, message), arguments)
+    # Report the failure as the command would: one line and, with --json, the result objects.
+    failure = EdgeVlaError(code, message)
+    say(message)
+    if getattr(arguments, "json", False):
+        for instruction in preflight.instructions_of(arguments) or [""]:
+            print(json.dumps(InstructionResult.of_error(instruction, failure).to_json()))
+    return exit_status_of_error(failure)
 
 
 def installed_command(variables: Mapping[str, str]) -> Path | None:
@@ -64,11 +71,10 @@ def _run_in_portable_runtime(
     sources: Path, arguments: argparse.Namespace, argv: Sequence[str]
 ) -> int:
     preflight.check_host(Host.detect())
+    runtime = arguments.runtime = Runtime(sources, os.environ)
     # `stop` must not wait for a build or for another launcher, even if the sources were edited.
-    variables = last_used_variables(sources, os.environ) if arguments.command == "stop" else None
-    if variables is None:
-        arguments.runtime = Runtime(sources, os.environ)
-        variables = _install_needs(arguments.runtime, arguments)
+    last_used = runtime.last_used_variables() if arguments.command == "stop" else None
+    variables = last_used or _install_needs(runtime, arguments)
     if os.environ.get("RMW_IMPLEMENTATION", "") not in ("", "rmw_fastrtps_cpp"):
         say("The portable runtime has only Fast DDS, so RMW_IMPLEMENTATION is ignored.")
     if arguments.command == "test":
@@ -107,13 +113,3 @@ def _install_needs(runtime: Runtime, arguments: argparse.Namespace) -> dict[str,
             if arguments.command != "doctor":  # `doctor` lists a missing model among its findings.
                 raise
     return runtime.variables()
-
-
-def _report(error: EdgeVlaError, arguments: argparse.Namespace) -> int:
-    """Report an error as the command would: one line and, with ``--json``, the result objects."""
-    say(error.message)
-    if getattr(arguments, "json", False):
-        results = Results(sys.stdout, as_json=True)
-        for instruction in preflight.instructions_of(arguments) or [""]:
-            results.add(InstructionResult.of_error(instruction, error))
-    return exit_status_of_error(error)

@@ -7,13 +7,13 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
-NETWORK_REMEDY = (
+_NETWORK_REMEDY = (
     "Check the network, and your proxy or mirror settings (docs/getting-started.md). Then run the "
     "command again: it resumes the download."
 )
@@ -27,15 +27,41 @@ def say(message: str) -> None:
     print(f"edge-vla: {message}", file=sys.stderr, flush=True)
 
 
-def end_process_group(process: "subprocess.Popen[bytes]", grace_s: float = 0.0) -> None:
-    """Kill a session leader and its process group, after SIGINT and ``grace_s`` if that is set."""
-    if grace_s and process.poll() is None:
-        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGINT)
-            process.wait(grace_s)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+@contextlib.contextmanager
+def process_group(
+    command: Sequence[str | Path],
+    variables: Mapping[str, str],
+    folder: Path,
+    log: Path,
+    *,
+    grace_s: float = 0.0,
+    pass_fds: Sequence[int] = (),
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start a program in ``folder``, with its output in ``log``. On exit, kill its process group.
+
+    With ``grace_s``, a program that still runs first gets SIGINT and that long to end.
+    """
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            env=variables,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+            pass_fds=pass_fds,
+        )
+    try:
+        yield process
+    finally:
+        if grace_s and process.poll() is None:
+            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGINT)
+                process.wait(grace_s)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 @dataclass(frozen=True)
@@ -50,34 +76,21 @@ class StepRunner:
         title: str,
         command: Sequence[str | Path],
         variables: Mapping[str, str],
-        remedy: str,
+        remedy: str = _NETWORK_REMEDY,
         folder: Path | None = None,
     ) -> str:
         """Run a program and return its output. On failure, raise with its last lines and remedy."""
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / ("-".join(re.findall(r"\w+", title.lower())) + ".log")
         say(f"{title} ...")
-        started = time.monotonic()
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                command,
-                env=variables,
-                cwd=folder or self.logs,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                pass_fds=[self.lock_descriptor],
-            )
-        try:
+        started, lock = time.monotonic(), [self.lock_descriptor]
+        with process_group(command, variables, folder or self.logs, log, pass_fds=lock) as process:
             while process.poll() is None and time.monotonic() - started < _TIMEOUT_S:
                 try:
                     process.wait(_REPORT_PERIOD_S)
                 except subprocess.TimeoutExpired:
                     latest = "".join(_last_lines(log, 1))[:100]
                     say(f"  {time.monotonic() - started:.0f} s  {latest}")
-        finally:
-            end_process_group(process)
         if process.returncode != 0:
             ending = "".join(f"  | {line[:300]}\n" for line in _last_lines(log, _SHOWN_LOG_LINES))
             if "No space left on device" in ending:

@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
-from edge_vla_launcher import installers, mirrors, variables
+from edge_vla_launcher import mirrors, variables
 from edge_vla_launcher.builds import Build
-from edge_vla_launcher.downloads import APP, DEFAULT_MODEL, SIM
-from edge_vla_launcher.environments import Environment
+from edge_vla_launcher.environments import APP, DEFAULT_MODEL, SIM, Environment, Installers
 from edge_vla_launcher.home import Home, is_ready, mark_ready
 from edge_vla_launcher.preflight import check_host
 from edge_vla_launcher.steps import StepRunner
@@ -176,7 +175,7 @@ def test_a_machine_with_no_pip_is_told_how_to_get_it(home, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda _: None)
     monkeypatch.setattr(Path, "glob", lambda *_: [])
     with home.locked() as lock, pytest.raises(ConfigurationError, match="python3-pip"):
-        installers.Installers(home, REQUIREMENTS, {}).install(StepRunner(home.logs, lock))
+        Installers(home, REQUIREMENTS, {}, StepRunner(home.logs, lock)).install()
 
 
 def test_dds_stays_on_loopback_unless_the_user_has_said_otherwise():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from edge_vla_launcher.test_runner.jobs import Job, run_jobs
+from edge_vla_launcher.jobs import Job, run_jobs
 
 
 def run(tmp_path, code, *flags, **options):

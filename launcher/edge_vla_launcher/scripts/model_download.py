@@ -38,14 +38,9 @@ def download(model: str | None, endpoint: str | None, params: list[str] | None) 
     return [str(file) for file in weights.require_weights(profile).iterdir() if file.is_file()]
 
 
-def main() -> None:
-    """Answer the request in the first argument."""
+if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # The launcher reports an interruption.
     try:
         print(json.dumps({"code": ErrorCode.OK, "files": download(**json.loads(sys.argv[1]))}))
     except EdgeVlaError as error:
         print(json.dumps({"code": error.code, "message": error.message}))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,1 +1,0 @@
-"""The test runner behind ``edge-vla test``."""
