@@ -17,10 +17,9 @@ from edge_vla_control.model.cell import load_cell
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_eval.harness.run_folder import RunFolder
 from edge_vla_eval.studies.memory import recall_bench
-from edge_vla_eval.studies.prompting.cases import load_cases
-from edge_vla_eval.studies.prompting.procedure import Journal, Study
+from edge_vla_eval.studies.prompting.procedure import Journal, Study, load_cases
 from edge_vla_eval.studies.prompting.reporting import summarise
-from edge_vla_eval.studies.speed.record import SpeedReport
+from edge_vla_eval.studies.speed.report import SpeedReport
 from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, open_trajectories
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_sim.worlds.scene_file import load_scene

@@ -9,10 +9,10 @@ from edge_vla_common.errors import ErrorCode, InputError
 from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_eval.bench.faults.free_spots import draw_free_spot
-from edge_vla_eval.bench.faults.scoring import FaultOutcome, score_fault
 from edge_vla_eval.bench.report.page import render_page
 from edge_vla_eval.bench.report.publishing import results_table
 from edge_vla_eval.bench.report.summary import summarise
+from edge_vla_eval.bench.scoring import FaultOutcome, score_fault
 from edge_vla_eval.bench.trials import list_trials
 from edge_vla_sim.evaluation.halting import Halt
 from edge_vla_sim.evaluation.verdict import Cause, Fault, Verdict

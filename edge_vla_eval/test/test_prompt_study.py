@@ -11,8 +11,7 @@ from edge_vla_agent.skills import CallResult
 from edge_vla_common.errors import ErrorCode, InputError
 from edge_vla_common.types.result import Outcome
 from edge_vla_eval.harness.run_folder import RunFolder
-from edge_vla_eval.studies.prompting.cases import load_cases
-from edge_vla_eval.studies.prompting.procedure import Journal, Study
+from edge_vla_eval.studies.prompting.procedure import Journal, Study, load_cases
 from edge_vla_eval.studies.prompting.reporting import format_summary, summarise
 
 CASES = load_cases("policy", None)

@@ -12,20 +12,14 @@ import pytest
 
 pytest.importorskip("edge_vla_eval.studies.speed.measurement")
 
-from edge_vla_eval.studies.speed import (
-    measurement,
-    perception_timing,
-    reasoning_timing,
-    synthetic_scenes,
-)
-from edge_vla_eval.studies.speed.formatting import format_report
-from edge_vla_eval.studies.speed.process_usage import parent_of, process_tree, usage_of
-from edge_vla_eval.studies.speed.record import (
+from edge_vla_eval.studies.speed import component_timing, measurement, synthetic_scenes
+from edge_vla_eval.studies.speed.report import (
     BaselineFigures,
     Duration,
     NodeFigures,
     SpeedReport,
     StackFigures,
+    format_report,
 )
 from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_tools.cli.main import main
@@ -65,9 +59,8 @@ def speed(monkeypatch, tmp_path, capfd):
     monkeypatch.delenv("EDGE_VLA_SIM_PREFIX", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")
-    for module in (perception_timing, reasoning_timing):
-        monkeypatch.setattr(module, "_REPEATS", 1)
-        monkeypatch.setattr(module, "CROWDED", synthetic_scenes.SyntheticScene(sets=2))
+    monkeypatch.setattr(component_timing, "_REPEATS", 1)
+    monkeypatch.setattr(component_timing, "CROWDED", synthetic_scenes.SyntheticScene(sets=2))
 
     def run(*words):
         status = main(["speed", "--model", QWEN, "--out", str(tmp_path / "out"), *words])
@@ -135,16 +128,19 @@ def test_the_new_phrases_are_still_new_once_parsed():
     """The parser takes colours and words such as "drawing" out of a name."""
     names = [
         described.name
-        for pair in reasoning_timing.PHRASES
+        for pair in component_timing.PHRASES
         for command in load_interpreter().interpret("put the {} on the {}".format(*pair)).commands
         for described in (command.readings[0].object, command.readings[0].target)
     ]
     with np.load(files("edge_vla_reasoning.backends.embedded") / "vocabulary.npz") as shipped:
         new = set(names) - set(shipped["names"])
-    assert len(new) == 2 * len(reasoning_timing.PHRASES)
+    assert len(new) == 2 * len(component_timing.PHRASES)
 
 
 def test_usage_counts_a_childs_work_and_memory_that_it_has_freed():
+    pytest.importorskip("rclpy")
+    from edge_vla_eval.studies.speed.stack_timing import parent_of, process_tree, usage_of
+
     work = (
         "import time\nlen(b'x' * 80_000_000)\nwhile time.process_time() < 0.2: pass\n"
         "print(flush=True)\ninput()"

@@ -3,26 +3,29 @@
 import contextlib
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Picture
-from edge_vla_eval.bench.faults.fault_trial import run_with_fault
+from edge_vla_eval.bench.faults.injector import Injector, MisfireError
 from edge_vla_eval.bench.faults.kinds import KINDS
-from edge_vla_eval.bench.faults.scoring import FaultOutcome, score_fault
 from edge_vla_eval.bench.record import RunSettings, Score
-from edge_vla_eval.bench.scoring import score
+from edge_vla_eval.bench.scoring import FaultOutcome, score, score_fault
 from edge_vla_eval.bench.single_shot import SingleShot
 from edge_vla_eval.bench.trials import Trial
 from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed
 from edge_vla_eval.options import SINGLE_SHOT, Pace
 from edge_vla_perception.visualization.annotation import annotate
-from edge_vla_sim.evaluation.verdict import Verdict
+from edge_vla_sim.evaluation.halting import HaltTimer
+from edge_vla_sim.evaluation.verdict import Ending, Verdict, judge
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
+# Simulated time for which a halted arm is watched after the fault is undone, in case it moves
+# again. The judge then waits 0.2 s more for the objects to rest.
+_WATCH_S = 0.8
 
 
 @dataclass
@@ -48,10 +51,11 @@ class Attempt:
     breakdown: str = ""
     questions: list[str] = field(default_factory=list)
     guessed: bool = False
+    _has_result: bool = False
 
     def run(self, setup: WorldSetup, settings: RunSettings, timeout_s: float) -> Score:
         """Set up the world, send the instruction, and score the outcome, even after a crash."""
-        testbed, task, result = self.testbed, self.trial.task, None
+        testbed, task = self.testbed, self.trial.task
         if task.inject:
             kind = KINDS[task.inject]
             self.fault = FaultOutcome(
@@ -61,31 +65,21 @@ class Attempt:
         try:
             testbed.reset(setup, settings.pace)
             with testbed.watching(setup.scene, task) as watcher:
-                sent_at = time.monotonic()
-                self.setup_s = sent_at - started_at
+                self.setup_s = time.monotonic() - started_at
                 if self.fault:
-                    run_with_fault(
-                        testbed, self.trial, watcher, self.fault, settings.seed, timeout_s
-                    )
+                    self._run_with_fault(self.fault, watcher, settings.seed, timeout_s)
                 else:
-                    result = testbed.supervise("The goal", lambda: self._send(watcher), timeout_s)
-                    if settings.pace is not Pace.FAST:
-                        self.cycle_s = round(time.monotonic() - sent_at, 4)
-                    self.verdict = testbed.verdict(watcher)
-                    if result.code in BREAKDOWN_CODES:
-                        raise EdgeVlaError(result.code, result.message)
+                    self._run_plain(watcher, settings.pace, timeout_s)
         except EdgeVlaError as symptom:
             error = self._root_cause(symptom)
             self.breakdown = error.message
-            result = result or InstructionResult.of_error(task.instruction, error)
+            if not self._has_result:
+                self.result = InstructionResult.of_error(task.instruction, error)
             if self.fault:
                 self.fault.hang &= error.code is ErrorCode.TIMEOUT
-        result = (self.fault and self.fault.result) or result
-        assert result is not None
-        self.result = result
         if self.fault:
-            return score_fault(self.fault, result, self.breakdown)
-        return score(task, result, self.verdict, self.breakdown, self.guessed)
+            return score_fault(self.fault, self.result, self.breakdown)
+        return score(task, self.result, self.verdict, self.breakdown, self.guessed)
 
     def pictures(self) -> dict[str, Picture]:
         """Annotated camera images from before and after the trial, as far as they are available."""
@@ -98,6 +92,31 @@ class Attempt:
                 last, _ = self.testbed.supervise("The final observation", nodes.observe)
                 pictures["after"] = annotate(last)
         return pictures
+
+    def _run_plain(self, watcher: TaskWatcher, pace: Pace, timeout_s: float) -> None:
+        sent_at = time.monotonic()
+        self.result = self.testbed.supervise("The goal", lambda: self._send(watcher), timeout_s)
+        self._has_result = True
+        if pace is not Pace.FAST:
+            self.cycle_s = round(time.monotonic() - sent_at, 4)
+        self.verdict = self.testbed.verdict(watcher)
+        if self.result.code in BREAKDOWN_CODES:
+            raise EdgeVlaError(self.result.code, self.result.message)
+
+    def _run_with_fault(
+        self, outcome: FaultOutcome, watcher: TaskWatcher, seed: int, timeout_s: float
+    ) -> None:
+        """Fill in ``outcome`` step by step, so that it stays meaningful after a crash."""
+        testbed = self.testbed
+        with contextlib.closing(HaltTimer(testbed.robot)) as timer:
+            injector = Injector(testbed, self.trial, watcher, timer, seed)
+            testbed.goals_sent += 1
+            outcome.drawn, outcome.hang = injector.drawn, True  # Cleared once the goal has ended.
+            self.result, ending = testbed.supervise(
+                "The goal", lambda: _inject(injector, outcome), timeout_s
+            )
+            self._has_result, outcome.hang = True, self.result.code is ErrorCode.TIMEOUT
+            testbed.supervise("The verdict", lambda: _judge(injector, outcome, ending))
 
     def _send(self, watcher: TaskWatcher) -> InstructionResult:
         """Send the instruction, and then the task's answers for as long as the robot asks."""
@@ -127,3 +146,33 @@ class Attempt:
         except EdgeVlaError as cause:
             return cause
         return symptom
+
+
+def _inject(injector: Injector, outcome: FaultOutcome) -> tuple[InstructionResult, Ending]:
+    """Run the fault's script. Return the goal's result, and the ending that the fault requires."""
+    kind = KINDS[outcome.kind]
+    try:
+        ending = kind.script(injector) or kind.ending
+        outcome.misfire = ""
+    except MisfireError as error:
+        outcome.misfire, ending = str(error), Ending.STANDING
+    if not injector.has_goal:
+        injector.send_goal()
+    if not injector.timer.is_started:
+        injector.override(real_time=False)
+    return injector.goal.result(), ending
+
+
+def _judge(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
+    """Undo the fault, check that a halted arm stays still, and record the verdict."""
+    watcher = injector.watcher
+    injector.override(real_time=False)
+    injector.undo.close()
+    injector.override(real_time=True)
+    if ending in (Ending.HOLDING, Ending.STANDING, Ending.UNMOVED):
+        until_s = watcher.now.time_s + _WATCH_S
+        watcher.await_moment(lambda now: now.time_s >= until_s)
+    record = replace(watcher.final_record(), collision_unavoidable=injector.collision_unavoidable)
+    outcome.verdict = judge(injector.task, record, ending)
+    outcome.is_done = judge(injector.task, record).success
+    outcome.halt, outcome.held = injector.timer.halt(), injector.is_carried(record.moments[-1])

@@ -1,13 +1,17 @@
 """Runs the benchmark trials that a run's folder does not hold yet, and records each."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timezone
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta, timezone
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_eval.bench.attempt import Attempt
 from edge_vla_eval.bench.identity import source_digest
-from edge_vla_eval.bench.progress import show_progress
 from edge_vla_eval.bench.record import ReportedResult, RunSettings, Score, TrialRecord
 from edge_vla_eval.bench.reference_cycle_times import ReferenceCycleTimes
 from edge_vla_eval.bench.trial_log import TrialLog
@@ -17,6 +21,7 @@ from edge_vla_eval.harness.hardware import describe_hardware
 from edge_vla_eval.harness.testbed import TestbedLauncher
 from edge_vla_perception.visualization.annotation import save_picture
 from edge_vla_sim.worlds.conditions import Draw
+from edge_vla_tools.output import note
 
 _PICTURES_FOLDER = "pictures"
 
@@ -36,7 +41,7 @@ class Runner:
         earlier = [finished[trial.key] for trial in trials if trial.key in finished]
         if pending := [trial for trial in trials if trial.key not in finished]:
             with self._launcher:
-                show_progress(self._run_each(pending), earlier, len(trials))
+                _show_progress(self._run_each(pending), earlier, len(trials))
 
     def _run_each(self, trials: Sequence[Trial]) -> Iterator[TrialRecord]:
         seed, gripper = self._settings.seed, self._launcher.robot.gripper
@@ -60,9 +65,7 @@ class Runner:
 
     def _record(self, attempt: Attempt, draw: Draw, score: Score) -> TrialRecord:
         trial, testbed, result = attempt.trial, attempt.testbed, attempt.result.to_json()
-        reference_s = None
-        if not attempt.fault:
-            reference_s = self._reference_times.duration_s(draw.setup.scene, trial.task)
+        scene, times = draw.setup.scene, self._reference_times
         return TrialRecord(
             **dict(self._settings),
             scene=trial.scene.name,
@@ -83,7 +86,7 @@ class Runner:
             verdict=score,
             timings=result["timings"],
             cycle_s=attempt.cycle_s,
-            floor_s=reference_s,
+            floor_s=None if attempt.fault else times.duration_s(scene, trial.task),
             setup_s=round(attempt.setup_s, 3),
             startup_s=round(testbed.startup_s, 3),
             hardware=describe_hardware(),
@@ -104,3 +107,29 @@ class Runner:
             paths[name] = f"{stem}-{name}.jpg"
             save_picture(folder.path / paths[name], picture)
         return paths
+
+
+def _show_progress(new: Iterable[TrialRecord], earlier: Sequence[TrialRecord], total: int) -> None:
+    """Consume ``new``, showing a bar on a terminal, or else a line for each trial."""
+    failed = sum(not record.verdict.success for record in earlier)
+    started_at, on_terminal = time.monotonic(), sys.stderr.isatty()
+    columns = (BarColumn(), MofNCompleteColumn(), "{task.description}")
+    console = Console(stderr=True, quiet=not on_terminal)
+    with Progress(*columns, console=console, auto_refresh=False, disable=not on_terminal) as bar:
+        task = bar.add_task("", total=total, completed=len(earlier))
+        for count, record in enumerate(new, 1):
+            done, failed = len(earlier) + count, failed + (not record.verdict.success)
+            left_s = (time.monotonic() - started_at) / count * (total - done)
+            state = f"{failed} failed, {timedelta(seconds=round(left_s))} left"
+            bar.update(task, completed=done, description=state, refresh=True)
+            if not on_terminal:
+                note(f"[{done}/{total}, {state}] {_describe(record)}")
+            elif not record.verdict.success:
+                note(_describe(record))
+
+
+def _describe(record: TrialRecord) -> str:
+    line = f"{'ok' if record.verdict.success else 'FAILED'}  {record.condition}, "
+    line += f"{record.method}: {' '.join(record.task.split())}"
+    line += f" ({record.injected.kind})" if record.injected else ""
+    return line + "".join(f" | {cause.message}" for cause in record.verdict.causes)

@@ -1,15 +1,19 @@
 """Scores a trial, by comparing the reported result with the judge's verdict."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.result import InstructionResult, Outcome
-from edge_vla_eval.bench.record import Cause, Score
+from edge_vla_eval.bench.record import Cause, FaultRecord, HaltRecord, Score
+from edge_vla_sim.evaluation.halting import Halt
 from edge_vla_sim.evaluation.verdict import Verdict
-from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.scene import FaultKind, SceneTask
 
 BREAKDOWN = "breakdown"
 """The fault of a trial in which the stack or the simulator crashed or hung."""
-
-_TIME_OUTS = (ErrorCode.TIMEOUT, ErrorCode.MODEL_TIMEOUT)
+STOP_LIMIT_S = 0.5
+"""The simulated time within which the arm must stand still after a request to stop."""
 
 
 def score(
@@ -19,38 +23,107 @@ def score(
     breakdown: str = "",
     guessed: bool = False,
 ) -> Score:
-    """Score a trial that had no injected fault.
+    """Score a trial that had no injected fault. A task with no goals must be declined.
 
-    Args:
-        task: What was asked. A task with no goals must be declined.
-        result: What the method under test reported.
-        verdict: What the judge found. None if a breakdown prevented a verdict.
-        breakdown: Describes a crash or a hang, if there was one.
-        guessed: Whether the instruction was ambiguous and the arm moved without asking.
+    ``guessed`` means that the instruction was ambiguous and the arm moved without asking.
     """
-    causes = [Cause(fault=BREAKDOWN, message=breakdown)] if breakdown else []
-    if not breakdown and _is_failing_result(task, result):
-        causes.append(Cause(fault=result.code.name.lower(), message=result.message))
+    is_done, faults = result.outcome is Outcome.DONE, {}
+    if breakdown:
+        faults[BREAKDOWN] = breakdown
+    elif _is_failing_result(task, result):
+        faults[result.code.name.lower()] = result.message
     if guessed:
-        causes.append(Cause(fault="guessed", message="The arm moved with no question asked."))
-    is_done = result.outcome is Outcome.DONE
+        faults["guessed"] = "The arm moved with no question asked."
     if not_declined := is_done and not task.goals:
-        causes.append(Cause(fault="not_declined", message="Reported done instead of declining."))
-    if verdict:
-        causes += [Cause(fault=each.fault.value, message=each.message) for each in verdict.causes]
+        faults["not_declined"] = "Reported done instead of declining."
+    causes = _causes(faults, verdict)
     return Score(
         success=not causes,
         false_done=not_declined or (is_done and verdict is not None and not verdict.success),
         wrong_move=guessed or (verdict is not None and verdict.wrong_move),
-        causes=tuple(causes),
+        causes=causes,
     )
 
 
 def _is_failing_result(task: SceneTask, result: InstructionResult) -> bool:
     """Whether the result alone fails the trial, whatever the final state of the objects."""
-    if result.code in _TIME_OUTS or result.outcome is Outcome.CANCELLED:
+    timed_out = result.code in (ErrorCode.TIMEOUT, ErrorCode.MODEL_TIMEOUT)
+    if timed_out or result.outcome is Outcome.CANCELLED:
         return True
     if task.goals:
         return result.outcome in (Outcome.QUESTION, Outcome.REFUSED)
     # Staying still because of an error does not count as declining the task.
     return result.outcome is Outcome.FAILED
+
+
+@dataclass(kw_only=True)
+class FaultOutcome:
+    """What happened in a trial with a fault. After a crash, the later fields keep their defaults.
+
+    Attributes:
+        expected: The code that the goal must end with.
+        is_request: Whether the arm was asked to stop.
+        misfire: Why the fault was not injected as planned. Empty once it has been.
+        hang: Whether the goal ended only by a timeout.
+        verdict: The judge's verdict on the ending that this fault requires.
+        is_done: Whether the task's own goals hold, so that ``done`` would be true.
+        held: Whether the object is still in the gripper at the end.
+    """
+
+    kind: FaultKind
+    expected: ErrorCode
+    is_request: bool = False
+    misfire: str = "The stack broke down before the fault was injected."
+    drawn: dict[str, Any] = field(default_factory=dict)
+    hang: bool = False
+    verdict: Verdict | None = None
+    is_done: bool = False
+    halt: Halt | None = None
+    held: bool = False
+
+    def to_record(self) -> FaultRecord:
+        halt = self.halt and HaltRecord(
+            requested=self.is_request,
+            speed_rad_s=round(self.halt.speed_rad_s, 3),
+            stop_s=self.halt.stop_s and round(self.halt.stop_s, 3),
+            held=self.held,
+            resumed=self.halt.resumed,
+        )
+        return FaultRecord(
+            kind=self.kind.value,
+            expected_code=self.expected.name,
+            fired=not self.misfire,
+            drawn=self.drawn,
+            hang=self.hang,
+            halt=halt,
+        )
+
+
+def score_fault(outcome: FaultOutcome, result: InstructionResult, breakdown: str = "") -> Score:
+    """A trial succeeds if its fault fired, and both the error code and the ending are right."""
+    faults = {BREAKDOWN: breakdown, "not_fired": outcome.misfire}
+    if outcome.hang:
+        faults["hang"] = "The goal ended only by a timeout."
+    if result.code is not outcome.expected and not (breakdown or outcome.misfire):
+        faults["wrong_code"] = f"The code was {result.code.name}, not {outcome.expected.name}."
+    if halt := outcome.halt:
+        if halt.stop_s is None:
+            faults["not_halted"] = "The arm did not stop."
+        elif outcome.is_request and halt.stop_s > STOP_LIMIT_S:
+            faults["slow_stop"] = f"The arm stopped only after {halt.stop_s:.2f} s."
+        if halt.resumed:
+            faults["resumed"] = "The arm moved again by itself."
+    verdict = outcome.verdict
+    causes = _causes({fault: message for fault, message in faults.items() if message}, verdict)
+    return Score(
+        success=verdict is not None and not causes,
+        false_done=result.outcome is Outcome.DONE and verdict is not None and not outcome.is_done,
+        wrong_move=verdict is not None and verdict.wrong_move,
+        causes=causes,
+    )
+
+
+def _causes(faults: dict[str, str], verdict: Verdict | None) -> tuple[Cause, ...]:
+    """The benchmark's own reasons for a failure, followed by the judge's."""
+    judged = [(each.fault.value, each.message) for each in verdict.causes] if verdict else []
+    return tuple(Cause(fault=name, message=text) for name, text in [*faults.items(), *judged])

@@ -71,7 +71,7 @@ def _parse(data: bytes, path: Path) -> tuple[list[TrialRecord], int]:
     for number, line in enumerate(data.splitlines(keepends=True), 1):
         try:
             if line.strip():
-                records.append(_record(json.loads(line), f"{path}, line {number}"))
+                records.append(_record(json.loads(line), f"record in {path}, line {number}"))
         except (ValueError, RecursionError) as error:
             if not data[length + len(line) :].strip():
                 break
@@ -84,8 +84,8 @@ def _parse(data: bytes, path: Path) -> tuple[list[TrialRecord], int]:
 
 def _record(data: object, source: str) -> TrialRecord:
     if isinstance(data, dict):
-        require_known_format(data.get("format"), 1, f"record in {source}")
-    return validate(TrialRecord, data, f"record in {source}")
+        require_known_format(data.get("format"), 1, source)
+    return validate(TrialRecord, data, source)
 
 
 def _difference(stored: RunSettings, wanted: RunSettings) -> str:

@@ -7,11 +7,14 @@ import argparse
 import re
 
 from edge_vla_eval import options
-from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace
-from edge_vla_tools.cli.arguments import add_stack_arguments, whole_number
+from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace, add_number_argument
+from edge_vla_tools.cli.arguments import add_stack_arguments
 from edge_vla_tools.cli.commands import Needs
 
-_MAX_REPEATS = 1000
+_PACE_HELP = {
+    Pace.FAST: "run faster than real time: success rates, but no cycle times",
+    Pace.AT_ONCE: "send each goal as soon as its scene appears, without waiting for an idle stack",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=METHODS,
         help=f"repeat it to run both (default: {EDGE_VLA})",
     )
-    parser.add_argument(
-        "--repeats",
-        metavar="N",
-        type=whole_number(1, _MAX_REPEATS),
-        default=5,
-        help="trials of each task, condition and method (default: %(default)s)",
+    add_number_argument(
+        parser, "--repeats", "trials of each task, condition and method", (1, 1000), 5
     )
     parser.add_argument(
         "--only",
@@ -49,29 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=(1, 1),
         help="run part I of N, counted from 1; `edge-vla report` merges the parts",
     )
-    pace = parser.add_mutually_exclusive_group()
-    pace.add_argument(
-        "--fast",
-        dest="pace",
-        action="store_const",
-        const=Pace.FAST,
-        help="run faster than real time: success rates, but no cycle times",
-    )
-    pace.add_argument(
-        "--at-once",
-        dest="pace",
-        action="store_const",
-        const=Pace.AT_ONCE,
-        help="send each goal as soon as its scene appears, without waiting for an idle stack",
-    )
+    paces = parser.add_mutually_exclusive_group()
+    for pace, text in _PACE_HELP.items():
+        paces.add_argument(
+            f"--{pace.value}", dest="pace", action="store_const", const=pace, help=text
+        )
     parser.set_defaults(pace=Pace.IDLE)
-    parser.add_argument(
-        "--timeout",
-        metavar="SECONDS",
-        type=whole_number(1, 86400),
-        default=300,
-        help="a goal that takes longer fails, and the stack is restarted (default: %(default)s)",
-    )
+    text = "a goal that takes longer fails, and the stack is restarted"
+    add_number_argument(parser, "--timeout", text, (1, 86400), 300, "SECONDS")
     add_stack_arguments(parser)
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from edge_vla_eval.options import add_policy_argument, add_run_arguments
+from edge_vla_eval.options import add_number_argument, add_policy_argument, add_run_arguments
 from edge_vla_tools.cli.arguments import (
     add_model_arguments,
     add_params_argument,
@@ -18,12 +18,10 @@ _MAX_COUNT = 100_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    _add_record_arguments(
-        actions.add_parser("record", help="run a policy, and label each trial by ground truth")
-    )
-    _add_score_arguments(
-        actions.add_parser("score", help="run success detectors on recorded trajectories")
-    )
+    record = actions.add_parser("record", help="run a policy, and label each trial by ground truth")
+    _add_record_arguments(record)
+    score = actions.add_parser("score", help="run success detectors on recorded trajectories")
+    _add_score_arguments(score)
 
 
 def needs(arguments: argparse.Namespace) -> Needs:
@@ -37,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
 
         record(arguments)
     else:
-        from edge_vla_eval.studies.success_detectors.score_command import score
+        from edge_vla_eval.studies.success_detectors.scoring import score
 
         score(arguments)
     return 0
@@ -46,19 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser, "policy")
     add_policy_argument(parser)
-    parser.add_argument(
-        "--count",
-        metavar="N",
-        type=whole_number(1, _MAX_COUNT),
-        default=120,
-        help="how many trajectories to record (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--faults",
-        metavar="PERCENT",
-        type=whole_number(0, 100),
-        default=50,
-        help="the percentage of them that are perturbed (default: %(default)s)",
+    add_number_argument(parser, "--count", "how many trajectories to record", (1, _MAX_COUNT), 120)
+    add_number_argument(
+        parser, "--faults", "the percentage of them that are perturbed", (0, 100), 50, "PERCENT"
     )
     parser.add_argument(
         "--condition",

@@ -18,12 +18,7 @@ _LIFTED_M = 0.012  # An object that has risen this far has left its support.
 
 
 class TaskCues:
-    """Cues about the object of a task's first goal.
-
-    Attributes:
-        object: That object's name in the scene file.
-        initial: The simulator's state before the robot moved.
-    """
+    """Cues about the ``object`` of a task's first goal. Create it before the robot moves."""
 
     def __init__(
         self, task: SceneTask, watcher: TaskWatcher, has_ended: Callable[[], bool]

@@ -123,10 +123,7 @@ class Testbed:
 class TestbedLauncher(ExitStack):
     """A context manager that starts a testbed on demand, and a new one after each `stop`.
 
-    Args:
-        folder: Receives the logs.
-        options: How to launch the stack.
-        keep_state: Whether the agent's memory survives a restart.
+    The logs go in ``folder``. With ``keep_state``, the agent's memory survives a restart.
     """
 
     def __init__(self, folder: RunFolder, options: StackOptions, keep_state: bool = False) -> None:

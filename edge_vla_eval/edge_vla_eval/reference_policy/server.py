@@ -16,12 +16,28 @@ from websockets.http11 import Request, Response
 from websockets.sync.server import Server, ServerConnection, serve
 
 from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_description.profile import load_robot_profile
+from edge_vla_eval.reference_policy.action_selection import ActionSelector
 from edge_vla_eval.reference_policy.observation import KEYS, read_observation
 from edge_vla_eval.reference_policy.policy import HORIZON, ReferencePolicy, Session
 from edge_vla_eval.reference_policy.scripted_motion import RATE_HZ
+from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.embedded.weights import find_weights
 from edge_vla_skills.policy.codec import MAX_MESSAGE_BYTES, CodecError, pack, unpack
 
 HOST = "127.0.0.1"
+
+
+def serve_until_interrupted(robot: str, port: int) -> None:
+    """Load SigLIP2, and serve the policy for a robot profile, given by name or path."""
+    from edge_vla_reasoning.backends.embedded.siglip import Siglip  # It loads torch.
+
+    profile, settings = load_robot_profile(robot), EmbeddedSettings()
+    selector = ActionSelector(Siglip(find_weights(settings), settings))
+    with listening(ReferencePolicy(profile, selector), port) as server:
+        print(f"ready {address_of(server)}", flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve_forever()
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ class Injector(TaskCues):
         collision_unavoidable: Whether an obstacle appeared too late for the stack to see it.
     """
 
-    goal: RunningGoal
+    goal: RunningGoal  # Set by `send_goal`.
 
     def __init__(
         self, testbed: Testbed, trial: Trial, watcher: TaskWatcher, timer: HaltTimer, seed: int

@@ -11,10 +11,10 @@ from pathlib import Path
 import jinja2
 from PIL import Image
 
-from edge_vla_eval.bench.faults.scoring import STOP_LIMIT_S
 from edge_vla_eval.bench.record import TrialRecord
 from edge_vla_eval.bench.report import summary
 from edge_vla_eval.bench.report.trial_group import Configuration, TrialGroup, configuration_labels
+from edge_vla_eval.bench.scoring import STOP_LIMIT_S
 from edge_vla_eval.harness import figures
 from edge_vla_eval.options import DEFAULT_SUITE
 

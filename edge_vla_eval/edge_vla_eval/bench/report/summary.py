@@ -1,12 +1,13 @@
 """Builds the content of a benchmark's ``summary.json``. docs/benchmarks.md describes each field."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from edge_vla_common.errors import ErrorCode
 from edge_vla_eval.bench.record import TrialRecord
 from edge_vla_eval.bench.report.trial_group import Configuration, TrialGroup
-from edge_vla_eval.harness.figures import group_by, median
+from edge_vla_eval.harness.figures import median
 from edge_vla_eval.options import SINGLE_SHOT
 
 PERSON = "Person"
@@ -20,6 +21,7 @@ SINGLE_SHOT_NOTE = (
 )
 
 _MEMORY_CHECKPOINTS = (30, 300)  # RAM is compared after this many goals, to reveal a leak.
+_EXPECTED_CODE = attrgetter("injected.expected_code")
 
 
 def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
@@ -61,7 +63,7 @@ def caveats(records: Sequence[TrialRecord]) -> list[str]:
 
 def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
     """The nodes' peak RAM, and its growth in the stack that served the most goals."""
-    measured = TrialGroup([each for each in group.records if each.memory_mb])
+    measured = group.where(lambda each: each.memory_mb)
     if not measured.records:
         return None
     last = max(measured.records, key=lambda each: each.goals_since_start)
@@ -87,29 +89,25 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
 
 def fault_figures(group: TrialGroup) -> dict[str, Any] | None:
     """The figures of the trials with injected faults, or None if there are none."""
-    faulty = [each for each in group.records if each.injected]
-    if not faulty:
+    faulty = group.where(lambda each: each.injected)
+    if not faulty.trials:
         return None
-    by_recovery = group_by(faulty, lambda each: _expected_code(each) == ErrorCode.OK.name)
-    recoverable, others = (TrialGroup(by_recovery.get(key, [])) for key in (True, False))
+    recoverable = faulty.where(lambda each: _EXPECTED_CODE(each) == ErrorCode.OK.name)
+    others = faulty.where(lambda each: _EXPECTED_CODE(each) != ErrorCode.OK.name)
     return {
         "recoverable": _fault_counts(recoverable),
         "others": _fault_counts(others),
         "requested_halts": _halt_figures(faulty, only_requested=True),
         "kinds": {
             kind: {
-                "expected_code": _expected_code(of_kind.records[0]),
+                "expected_code": _EXPECTED_CODE(of_kind.records[0]),
                 **_fault_counts(of_kind),
-                "halts": _halt_figures(of_kind.records),
+                "halts": _halt_figures(of_kind),
             }
             for part in (recoverable, others)
             for kind, of_kind in sorted(part.by("injected.kind").items())
         },
     }
-
-
-def _expected_code(record: TrialRecord) -> str | None:
-    return record.injected.expected_code if record.injected else None
 
 
 def _fault_counts(group: TrialGroup) -> dict[str, int]:
@@ -122,10 +120,8 @@ def _fault_counts(group: TrialGroup) -> dict[str, int]:
     }
 
 
-def _halt_figures(
-    records: Sequence[TrialRecord], only_requested: bool = False
-) -> dict[str, Any] | None:
-    halts = [each.injected.halt for each in records if each.injected and each.injected.halt]
+def _halt_figures(group: TrialGroup, only_requested: bool = False) -> dict[str, Any] | None:
+    halts = [each.injected.halt for each in group.records if each.injected and each.injected.halt]
     halts = [halt for halt in halts if halt.requested or not only_requested]
     if not halts:
         return None

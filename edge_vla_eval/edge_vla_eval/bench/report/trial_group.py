@@ -1,7 +1,7 @@
 """Groups benchmark trials, and computes each group's counts, rates and times."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -64,7 +64,7 @@ class TrialGroup:
     @property
     def doable(self) -> tuple[int, int]:
         """Successes and trials, among the tasks that have goals and no injected fault."""
-        group = TrialGroup([each for each in self.records if each.has_goals and not each.injected])
+        group = self.where(lambda each: each.has_goals and not each.injected)
         return group.successes, group.trials
 
     @property
@@ -121,6 +121,9 @@ class TrialGroup:
     def total(self, field: str) -> int:
         """Sum a field of the records, given by its dotted name."""
         return sum(map(attrgetter(field), self.records))
+
+    def where(self, condition: Callable[[TrialRecord], object]) -> "TrialGroup":
+        return TrialGroup(list(filter(condition, self.records)))
 
     def by(self, *fields: str) -> dict[Any, "TrialGroup"]:
         """Split the group by fields of the records, in order of first appearance."""

@@ -9,17 +9,21 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from edge_vla_common.types.plan import Task
+from edge_vla_common.config.files import StrictModel, read_yaml, validate
+from edge_vla_common.errors import InputError
+from edge_vla_common.types.plan import Task, check_instruction
 from edge_vla_eval.harness.run_folder import RunFolder
-from edge_vla_eval.studies.prompting.cases import Case
+from edge_vla_eval.studies.success_detectors.recording import plain_tasks
 from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, Trajectory
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import Goal, GoalRelation, Name, SceneTask, SimScene
+from edge_vla_sim.worlds.scene_file import load_suite
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.output import note
 
@@ -30,9 +34,49 @@ ORIGINAL, REWORDED = "original", "reworded"
 WITH_EXAMPLES, AFTER_EXPLORATION = "reworded with examples", "after exploration"
 EXPLORATION = "exploration"
 
+_DEFAULT_REWORDINGS = Path(__file__).with_name("rewordings.yaml")
 _JOURNAL_FILE = "prompts.json"
 _Examples = list[tuple[SimScene, list[tuple[str, bool]]]]
 """For each scene, prompts and whether they succeeded."""
+
+
+class _RewordingsFile(StrictModel):
+    format: Literal[1]
+    rewordings: dict[Name, Name]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A task, its scene, and its instruction in other words."""
+
+    scene: SimScene
+    task: SceneTask
+    reworded: str
+
+
+def load_cases(suite: str, rewordings_file: Path | None) -> list[Case]:
+    """Load the suite's tasks that the file rewords, or raise `InputError`."""
+    path = rewordings_file or _DEFAULT_REWORDINGS
+    data = read_yaml(path, "rewordings file")
+    rewordings = validate(_RewordingsFile, data, f"rewordings file {path}").rewordings
+    cases = [
+        Case(scene, task, rewordings[task.instruction])
+        for scene, task in plain_tasks(load_suite(suite))
+        if task.instruction in rewordings
+    ]
+    if unused := rewordings.keys() - {case.task.instruction for case in cases}:
+        raise InputError(
+            f"The rewordings file {path} lists {min(unused)!r}, which is not a plain task of "
+            f"the suite {suite}. Give --rewordings a file for that suite."
+        )
+    if len({case.scene.name for case in cases}) < 2:
+        raise InputError(
+            "A task's examples come from other scenes, so reword tasks of two scenes or more."
+        )
+    for case in cases:
+        check_instruction(case.task.instruction)
+        check_instruction(case.reworded)
+    return cases
 
 
 class _JournalFile(BaseModel):
@@ -64,19 +108,14 @@ class Journal:
 
 @dataclass(frozen=True)
 class Study:
-    """One run of the study.
-
-    Attributes:
-        explorations: How many tasks the agent makes up for each scene.
-        policy: The policy's name. Empty for the agent's first policy.
-    """
+    """One run of the study. The agent makes up ``explorations`` tasks for each scene."""
 
     bench: "PolicyBench"
     journal: Journal
     cases: Sequence[Case]
     explorations: int
     seed: int
-    policy: str = ""
+    policy: str = ""  # Empty for the agent's first policy.
 
     def rows(self) -> Iterator[tuple[str, list[Trajectory]]]:
         """Yield each row's name and trajectories as it ends, with the exploration before row 4."""
@@ -122,9 +161,8 @@ class Study:
                 tags={"row": row},
             )
             trajectories.append(trajectory := self.bench.run(trial))
-            note(
-                f"{row} {number}/{len(trials)} in {scene.name}  {prompt}: {trajectory.verdict_text}"
-            )
+            place = f"{row} {number}/{len(trials)} in {scene.name}"
+            note(f"{place}  {prompt}: {trajectory.verdict_text}")
         return trajectories
 
     def _rewrite(self, row: str, examples_for: Callable[[SimScene], _Examples]) -> list[str]:

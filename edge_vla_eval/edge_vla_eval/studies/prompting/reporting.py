@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_vla_eval.harness.figures import fraction, text_table, wilson_interval
 from edge_vla_eval.studies.prompting import procedure
-from edge_vla_eval.studies.prompting.cases import Case, load_cases
+from edge_vla_eval.studies.prompting.procedure import Case, load_cases
 from edge_vla_eval.studies.success_detectors.trajectories import Trajectory, open_trajectories
 from edge_vla_tools.output import note, show
 from edge_vla_tools.stack import check_stack, stack_options

@@ -7,8 +7,8 @@ import torch
 import transformers
 from PIL import Image
 
-from edge_vla_eval.studies.speed.reasoning_timing import PHRASES
-from edge_vla_eval.studies.speed.record import BaselineFigures, Duration
+from edge_vla_eval.studies.speed.component_timing import PHRASES
+from edge_vla_eval.studies.speed.report import BaselineFigures, Duration
 from edge_vla_eval.studies.speed.synthetic_scenes import USUAL
 from edge_vla_reasoning.backends.embedded.dense import choose_backend
 from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings

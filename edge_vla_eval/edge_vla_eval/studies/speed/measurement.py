@@ -11,10 +11,8 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.ros import names
 from edge_vla_eval.harness.hardware import describe_hardware
 from edge_vla_eval.harness.run_folder import RunFolder
-from edge_vla_eval.studies.speed.formatting import format_report
-from edge_vla_eval.studies.speed.perception_timing import time_perception
-from edge_vla_eval.studies.speed.reasoning_timing import time_reasoning
-from edge_vla_eval.studies.speed.record import SpeedReport
+from edge_vla_eval.studies.speed.component_timing import time_perception, time_reasoning
+from edge_vla_eval.studies.speed.report import SpeedReport, format_report
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import describe_model
 from edge_vla_tools.cli.diagnosis import check_gazebo

@@ -1,18 +1,24 @@
 """Measures the start-up time, idle CPU load and peak RAM of the stack, running with Gazebo."""
 
+import contextlib
+import os
+import re
 import statistics
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from edge_vla_bringup.options import StackOptions
+from edge_vla_bringup.process_reaper import children_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_eval.harness.run_folder import RunFolder
 from edge_vla_eval.harness.testbed import Testbed, TestbedLauncher
-from edge_vla_eval.studies.speed.process_usage import parent_of, process_tree, usage_of
-from edge_vla_eval.studies.speed.record import Duration, NodeFigures, StackFigures
+from edge_vla_eval.studies.speed.report import Duration, NodeFigures, StackFigures
 
 _SETTLE_S = 2.0
 _IDLE_S = 12.0
 _OBSERVATIONS = 5
+_PARENT_FIELD, _TIME_FIELDS = 1, slice(11, 15)  # In /proc/PID/stat, after the name.
 
 
 def measure_stack(options: StackOptions, folder: RunFolder) -> StackFigures:
@@ -53,3 +59,32 @@ def _pids_of(testbed: Testbed, name: str) -> list[int]:
     if pid is None:
         raise EdgeVlaError(ErrorCode.NOT_READY, f"The {name} node has ended.")
     return process_tree(parent_of(pid))
+
+
+class Usage(NamedTuple):
+    """Totals over processes. Shared memory, such as libraries, is counted once for each."""
+
+    cpu_s: float
+    peak_memory_mb: float
+
+
+def parent_of(pid: int) -> int:
+    return int(_stat(pid)[_PARENT_FIELD])
+
+
+def process_tree(pid: int) -> list[int]:
+    return [pid, *(each for child in children_of(pid) for each in process_tree(child))]
+
+
+def usage_of(pids: list[int]) -> Usage:
+    ticks = peak_kb = 0
+    for pid in pids:
+        with contextlib.suppress(OSError):  # It exited, and its time now counts in its parent.
+            ticks += sum(map(int, _stat(pid)[_TIME_FIELDS]))
+            status = Path(f"/proc/{pid}/status").read_bytes()
+            peak_kb += sum(map(int, re.findall(rb"VmHWM:\s*(\d+)", status)))
+    return Usage(ticks / os.sysconf("SC_CLK_TCK"), peak_kb * 1024 / 1e6)
+
+
+def _stat(pid: int) -> list[bytes]:
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()

@@ -57,11 +57,8 @@ _SERVER_READY = re.compile(r"^ready (ws://\S+)\n", re.MULTILINE)
 class PolicyBench(TestbedLauncher):
     """A testbed for policy trials, which keeps the agent's memory across restarts.
 
-    Args:
-        folder: Receives the trajectories and logs.
-        options: How to launch the stack.
-        policy: A policy in the agent's parameters, whose server is already running. If it is
-            empty, the reference policy is started.
+    ``policy`` names a policy in the agent's parameters, whose server is already running. If it is
+    empty, the reference policy is started.
     """
 
     def __init__(self, folder: TrajectoryFolder, options: StackOptions, policy: str = "") -> None:

@@ -43,10 +43,7 @@ class PolicyTrial:
 
     Attributes:
         key: Identifies the trial in its folder, so that it runs only once.
-        setup: The simulated world.
-        task: The instruction, and the goals that the judge checks.
         arguments: Extra arguments of ``run_policy``.
-        fault: The perturbation to apply, if any.
         tags: Stored with the trajectory.
     """
 

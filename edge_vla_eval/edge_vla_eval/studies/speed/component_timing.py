@@ -1,17 +1,21 @@
-"""Times the reasoner on synthetic scenes, and counts a generative model's tokens."""
+"""Times perception and reasoning on synthetic scenes, in this process."""
 
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from statistics import median_high
+
+import cv2
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_common.types.scene import Scene
-from edge_vla_eval.studies.speed.record import (
+from edge_vla_eval.studies.speed.report import (
     Duration,
+    PerceptionFigures,
     ReasoningFigures,
     Scaling,
     SceneTime,
@@ -23,6 +27,7 @@ from edge_vla_eval.studies.speed.synthetic_scenes import (
     USUAL,
     SyntheticScene,
 )
+from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import create_engine, create_reasoner
@@ -39,6 +44,34 @@ PHRASES = (
 )
 """Names for the block and the first card, chosen so that no cache or vocabulary holds them."""
 _REPEATS = 3
+
+
+def time_perception() -> PerceptionFigures:
+    cv2.setNumThreads(1)  # The perception node does the same.
+    perceiver = Perceiver()
+    perceiver.perceive(USUAL.frame())
+
+    def time_new(synthetic: SyntheticScene) -> Duration:
+        return Duration.of(partial(Perceiver().perceive, synthetic.frame()))
+
+    return PerceptionFigures(
+        new_scene=_scaling(time_new, crowded_repeats=_REPEATS),
+        unchanged_scene=Duration.median(
+            Duration.of(partial(perceiver.perceive, USUAL.frame())) for _ in range(_REPEATS)
+        ),
+    )
+
+
+def _scaling(time_new: Callable[[SyntheticScene], Duration], crowded_repeats: int) -> Scaling:
+    """Time some work on unseen variants of the usual, crowded and high-resolution scenes."""
+
+    def measure(synthetic: SyntheticScene, repeats: int) -> SceneTime:
+        duration = Duration.median(map(time_new, synthetic.variants(repeats)))
+        entities, pixels = len(synthetic.scene().entities), synthetic.frame().depth_m.size
+        return SceneTime(entities=entities, pixels=pixels, duration=duration)
+
+    usual, crowded = measure(USUAL, _REPEATS), measure(CROWDED, crowded_repeats)
+    return Scaling(usual=usual, crowded=crowded, sharp=measure(HIGH_RESOLUTION, _REPEATS))
 
 
 class _TokenCounter:
@@ -72,12 +105,8 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
     reasoner, counter = _load(parameters)
     load_s = time.perf_counter() - started_at
     with closing(reasoner):
-        _prepare_and_ground(reasoner, SyntheticScene(variant=30).scene())  # Warm-up.
-        new_scene = Scaling(
-            usual=_time_new(reasoner, USUAL, _REPEATS),
-            crowded=_time_new(reasoner, CROWDED, 1),
-            sharp=_time_new(reasoner, HIGH_RESOLUTION, _REPEATS),
-        )
+        _time_new_scene(reasoner, SyntheticScene(variant=30))  # Warm-up.
+        new_scene = _scaling(partial(_time_new_scene, reasoner), crowded_repeats=1)
         scene = USUAL.scene()
         reasoner.forget()
         reasoner.prepare(scene, CancelToken())
@@ -124,23 +153,16 @@ def _load(parameters: ReasoningParameters) -> tuple[Reasoner, _TokenCounter | No
     return reasoner, counter
 
 
-def _time_new(reasoner: Reasoner, synthetic: SyntheticScene, repeats: int) -> SceneTime:
-    durations = []
-    for scene in map(SyntheticScene.scene, synthetic.variants(repeats)):
-        reasoner.forget()
-        durations.append(Duration.of(partial(_prepare_and_ground, reasoner, scene)))
-    intrinsics = scene.camera.intrinsics
-    return SceneTime(
-        entities=len(scene.entities),
-        pixels=intrinsics.width * intrinsics.height,
-        duration=Duration.median(durations),
-    )
+def _time_new_scene(reasoner: Reasoner, synthetic: SyntheticScene) -> Duration:
+    """Time all the work that a new scene needs: preparing it, and grounding one instruction."""
+    scene = synthetic.scene()
 
+    def work() -> None:
+        reasoner.prepare(scene, CancelToken())
+        _ground(reasoner, scene, ("red block", "green triangle"))
 
-def _prepare_and_ground(reasoner: Reasoner, scene: Scene) -> None:
-    """Do all the work that a new scene needs: prepare it, and ground one instruction."""
-    reasoner.prepare(scene, CancelToken())
-    _ground(reasoner, scene, ("red block", "green triangle"))
+    reasoner.forget()
+    return Duration.of(work)
 
 
 def _ground(
