@@ -24,7 +24,7 @@ from edge_vla_agent.skills.arguments import arguments_to_json
 from edge_vla_agent.skills.functions import SkillFunctions
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError, raise_for_code
-from edge_vla_common.ros import conversions, names, primitives
+from edge_vla_common.ros import conversions, names
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.types.plan import Relation, Step, Task, check_instruction
@@ -154,24 +154,9 @@ class Client:
             token.cancel()
         self._resources.close()
 
-    def execute(
-        self,
-        instruction: str,
-        *,
-        dry_run: bool = False,
-        conversation_id: str = "",
-        request_key: str = "",
-        on_progress: Callable[[Progress], None] | None = None,
-    ) -> InstructionResult:
-        """Run an instruction to its end. Ctrl-C cancels it. The arguments are those of `start`."""
-        goal = self.start(
-            instruction,
-            dry_run=dry_run,
-            conversation_id=conversation_id,
-            request_key=request_key,
-            on_progress=on_progress,
-        )
-        return self._wait_for_result(goal)
+    def execute(self, instruction: str, **options: Any) -> InstructionResult:
+        """Run an instruction to its end. Ctrl-C cancels it. The options are those of `start`."""
+        return self._wait_for_result(self.start(instruction, **options))
 
     def start(
         self,
@@ -193,7 +178,6 @@ class Client:
                 must not call the client.
         """
         check_instruction(instruction)
-        self._connect(self._execute.is_ready)
         goal = ExecuteInstruction.Goal(
             instruction=instruction,
             dry_run=dry_run,
@@ -203,15 +187,14 @@ class Client:
         return self._send(
             self._execute,
             goal,
-            lambda feedback: on_progress and on_progress(_progress_of(feedback)),
+            lambda feedback: on_progress and on_progress(messages.progress_from_message(feedback)),
             conversions.result_from_message,
             lambda error: InstructionResult.of_error(instruction, error),
         )
 
     def list_skills(self) -> list[SkillDescription]:
         """The skills that the stack offers now, with their schemas."""
-        self._connect(self._list_skills.is_ready)
-        response = self._list_skills.call(ListSkills.Request(), self._answer_timeout_s)
+        response = self._ask(self._list_skills, ListSkills.Request())
         raise_for_code(response.code, response.message)
         return [messages.description_from_message(each) for each in response.skills]
 
@@ -233,18 +216,13 @@ class Client:
         revisions: Iterable[str] = (),
         on_progress: Callable[[str], None] | None = None,
     ) -> RunningGoal[CallResult]:
-        """Call a skill and return at once. The options are as for `start`.
+        """Call a skill by name, with JSON or NumPy values as its arguments, and return at once.
 
-        Args:
-            skill: Its name.
-            arguments: Values that JSON can hold, and NumPy's.
-            dry_run: Check as much as can be checked, but move and store nothing.
-            conversation_id: Calls that share it may answer each other's questions.
-            request_key: A call that repeats a recent key gets that call's result, and is not run.
-            trace_id: Calls that share it are remembered as one task.
-            revisions: The ``revision`` of each skill that `list_skills` gave. A saved program that
-                has changed or appeared since is then refused, even within another program.
-            on_progress: Receives the skill's current activity, at least once a second.
+        The options are as for `start`. A dry run stores nothing either, and ``on_progress``
+        receives the skill's current activity, at least once a second. Calls that share a
+        ``trace_id`` are remembered as one task. ``revisions`` takes the ``revision`` of each skill
+        that `list_skills` gave: a saved program that has changed or appeared since is then refused,
+        even within another program.
         """
         if not (skill.isascii() and skill.isidentifier()):
             raise InputError(f"{skill!r:.80} is not the name of a skill.")
@@ -257,7 +235,6 @@ class Client:
             trace_id=trace_id,
             revisions=sorted(set(revisions)),
         )
-        self._connect(self._run_skill.is_ready)
         return self._send(
             self._run_skill,
             goal,
@@ -272,25 +249,26 @@ class Client:
 
     def observe(self) -> Scene:
         """Observe the scene now."""
-        self._connect(self._observe.is_ready)
-        response = self._observe.call(Observe.Request(), self._answer_timeout_s)
+        response = self._ask(self._observe, Observe.Request())
         raise_for_code(response.code, response.message)
         return conversions.scene_from_message(response.scene)
 
     def stop(self) -> str:
         """Halt the arm, whoever is moving it, and return control's acknowledgement."""
-        self._connect(self._stop.is_ready)
-        response = self._stop.call(Trigger.Request(), self._answer_timeout_s)
+        response = self._ask(self._stop, Trigger.Request())
         if not response.success:
             raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
         return str(response.message)
 
     def confirm(self, approve: bool) -> None:
         """In confirm mode, approve or reject the motion that is being previewed."""
-        self._connect(self._confirm.is_ready)
-        response = self._confirm.call(SetBool.Request(data=approve), self._answer_timeout_s)
+        response = self._ask(self._confirm, SetBool.Request(data=approve))
         if not response.success:
             raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+
+    def _ask(self, service: ServiceCaller, request: Any) -> Any:
+        self._connect(service.is_ready)
+        return service.call(request, self._answer_timeout_s)
 
     def _send(
         self,
@@ -300,6 +278,7 @@ class Client:
         from_message: Callable[[Any], ResultT],
         from_error: Callable[[EdgeVlaError], ResultT],
     ) -> RunningGoal[ResultT]:
+        self._connect(action.is_ready)
         token = CancelToken()
 
         def follow() -> ResultT:
@@ -328,13 +307,3 @@ class Client:
             if time.monotonic() > deadline:
                 raise NoStackError(self._place)
             time.sleep(_DISCOVERY_POLL_S)
-
-
-def _progress_of(feedback: ExecuteInstruction.Feedback) -> Progress:
-    return Progress(
-        phase=Phase(feedback.phase),
-        step=feedback.step,
-        step_count=feedback.step_count,
-        retries=feedback.retries,
-        elapsed_s=primitives.seconds_of(feedback.elapsed),
-    )

@@ -13,6 +13,7 @@ from visualization_msgs.msg import MarkerArray
 
 from edge_vla_agent.event_stream import enabled_sinks
 from edge_vla_agent.executive.agent import Agent, Hooks
+from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.store import RecordStore
@@ -32,7 +33,7 @@ from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor, run_in_thread
 from edge_vla_common.types.events import SceneUpdated
-from edge_vla_common.types.result import InstructionResult, Phase, Progress
+from edge_vla_common.types.result import InstructionResult
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills
@@ -64,18 +65,14 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._agent = Agent(self._robot, self._models, hooks)
         # Raw, since most scenes arrive during goals and no sink ever decodes them.
         self.create_subscription(msg.Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST, raw=True)
-        self._servers = (
-            GoalServer(
-                self,
-                ExecuteInstruction,
-                names.EXECUTE_INSTRUCTION_ACTION,
-                self._serve_instruction,
-                _describe_instruction_error,
-            ),
-            GoalServer(
-                self, RunSkill, names.RUN_SKILL_ACTION, self._serve_call, _describe_call_error
-            ),
-        )
+        actions = {
+            names.EXECUTE_INSTRUCTION_ACTION: ExecuteInstruction,
+            names.RUN_SKILL_ACTION: RunSkill,
+        }
+        self._servers = [
+            GoalServer(self, action, name, self._serve, _error_result)
+            for name, action in actions.items()
+        ]
         self.create_service(
             ListSkills,
             names.LIST_SKILLS_SERVICE,
@@ -102,35 +99,24 @@ class AgentNode(ManagedNode[AgentParameters]):
     def is_idle(self) -> bool:
         return self._has_no_goals() and self._agent.events.is_idle()
 
-    def _serve_instruction(
-        self, handle: ServerGoalHandle, cancel: CancelToken
-    ) -> ExecuteInstruction.Result:
+    def _serve(self, handle: ServerGoalHandle, cancel: CancelToken) -> Any:
+        """Run a goal of either action, and return its result message."""
         self.require_active()
-        goal, first = _goal_of(handle), ExecuteInstruction.Feedback(phase=Phase.OBSERVING.value)
-        with self._feedback.publishing(handle, goal, first) as send:
+        goal = _goal_of(handle)
+        with self._feedback.publishing(handle, goal) as send:
             on_executor(self, self._on_goal_arrival)
-            result = self._agent.execute(goal, cancel, lambda each: send(_feedback_of(each)))
-        return result_to_message(result)
-
-    def _serve_call(self, handle: ServerGoalHandle, cancel: CancelToken) -> RunSkill.Result:
-        self.require_active()
-        goal, first = _goal_of(handle), RunSkill.Feedback(activity="working")
-        with self._feedback.publishing(handle, goal, first) as send:
-            on_executor(self, self._on_goal_arrival)
-            result = self._agent.call(
-                goal, cancel, lambda activity: send(messages.activity_to_message(activity))
-            )
-        return messages.call_result_to_message(result)
+            if isinstance(handle.request, RunSkill.Goal):
+                call = Call(self._agent, goal, cancel, send)
+                return messages.call_result_to_message(call.serve())
+            return result_to_message(self._agent.execute(goal, cancel, send))
 
     async def _list_skills(self, _: Any, __: Any) -> ListSkills.Response:
         try:
             self.require_active()
+            registry = self._agent.registry
             # On a thread, since listing reads the saved programs from the disk.
             skills = await run_in_thread(
-                self,
-                lambda: [
-                    messages.description_to_message(spec.described) for spec in self._agent.registry
-                ],
+                self, lambda: [messages.description_to_message(each.described) for each in registry]
             )
         except Exception as error:
             cause = as_reportable(self, error)
@@ -152,7 +138,7 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def _node_parameters(self) -> dict[str, dict[str, Any]]:
         own = flatten(self._agent.parameters.model_dump(mode="json"))
-        return {names.AGENT_NODE: own} | self._peer_parameters.values()
+        return {names.AGENT_NODE: own} | self._peer_parameters.values
 
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
         for server in self._servers:
@@ -184,27 +170,12 @@ def _goal_of(handle: ServerGoalHandle) -> Goal:
     return Goal(**fields, goal_id=bytes(handle.goal_id.uuid).hex())
 
 
-def _feedback_of(progress: Progress) -> ExecuteInstruction.Feedback:
-    return ExecuteInstruction.Feedback(
-        phase=progress.phase.value,
-        step=progress.step,
-        step_count=progress.step_count,
-        retries=progress.retries,
-    )
-
-
-def _describe_instruction_error(
-    handle: ServerGoalHandle, error: EdgeVlaError
-) -> ExecuteInstruction.Result:
+def _error_result(handle: ServerGoalHandle, error: EdgeVlaError) -> Any:
     goal = _goal_of(handle)
+    if isinstance(handle.request, RunSkill.Goal):
+        result = CallResult.of_error(goal.skill, error, goal.goal_id, goal.trace)
+        return messages.call_result_to_message(result)
     return result_to_message(InstructionResult.of_error(goal.instruction, error, goal.goal_id))
-
-
-def _describe_call_error(handle: ServerGoalHandle, error: EdgeVlaError) -> RunSkill.Result:
-    goal = _goal_of(handle)
-    return messages.call_result_to_message(
-        CallResult.of_error(goal.skill, error, goal.goal_id, goal.trace)
-    )
 
 
 def main() -> None:

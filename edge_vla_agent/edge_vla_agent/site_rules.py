@@ -1,14 +1,18 @@
-"""The agent's part of the site rules: finding the objects that ``never_move`` rules describe."""
+"""The agent's part of the site rules: finding protected objects, and checking a plan early."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols.models import Models
+from edge_vla_agent.protocols.robot import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
-from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.manual import Manual
+from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
+from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 
 _FULLY_VISIBLE = 0.9  # The visible fraction below which an entity counts as partly hidden.
@@ -21,7 +25,7 @@ def open_manual(parameters: AgentParameters) -> Manual:
 
 
 class ProtectedObjectFinder:
-    """Loads the rules, and caches the matches while the scene is unchanged. It is thread-safe."""
+    """Finds the entities that ``never_move`` rules describe, with a cache. It is thread-safe."""
 
     def __init__(self, parameters: AgentParameters) -> None:
         self.rules = load_rules(parameters.rules)
@@ -52,6 +56,16 @@ class ProtectedObjectFinder:
             self._last, self._searched = (scene, result), searched if is_known else result
         return result
 
+    def require_movable(self, step: Step, scene: Scene) -> None:
+        """Raise ``RULE_VIOLATED`` if a step would move a protected object of an annotated scene."""
+        if step.task is Task.POINT:
+            return
+        self.rules.require_allowed(step, scene)
+        # Also compare names: grounding may choose an entity that the rule's own search missed.
+        for rule in self.rules.never_move:
+            if rule.thing and _content_words(rule.thing) == _content_words(step.object_name):
+                raise self.rules.violation(rule, f"'{step.object_name}' is not to be moved")
+
     def _find(
         self, rule: NeverMove, thing: str, scene: Scene, models: Models, cancel: CancelToken
     ) -> set[int]:
@@ -65,6 +79,30 @@ class ProtectedObjectFinder:
             raise self.rules.violation(
                 rule, f"I may move nothing, since I could not look for '{thing}' ({cause})"
             ) from error
+
+
+def dry_run_later_steps(
+    robot: Robot, steps: Sequence[Step], scene: Scene, cancel: CancelToken
+) -> None:
+    """Raise if control finds a rule violation in a later step that earlier steps do not affect."""
+    moved: set[int] = set()
+    for index, step in enumerate(steps):
+        if index and not moved & {step.object_id, step.target_id}:
+            primitive = MotionPrimitive.POINT if step.task is Task.POINT else MotionPrimitive.PICK
+            request = MotionRequest(primitive=primitive, scene=scene, step=step, dry_run=True)
+            try:
+                robot.run(request, cancel, lambda _: None)
+            except EdgeVlaError as error:
+                cancel.raise_if_cancelled()
+                # Any other obstacle may be gone by the time that the step is due.
+                if error.code is ErrorCode.RULE_VIOLATED:
+                    raise
+        if step.task is not Task.POINT:
+            moved.add(step.object_id)
+
+
+def _content_words(name: str) -> list[str]:
+    return [word for word in name.casefold().split() if word not in ("a", "an", "the")]
 
 
 def _still_protected(thing: str, before: Scene | None, scene: Scene) -> set[int]:

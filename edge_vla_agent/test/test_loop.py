@@ -4,8 +4,8 @@ import pytest
 from toy_table import BALL, CUBE, MAT, ToyTable, mat, step, thing
 
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.held_object import HeldObjectTracker
 from edge_vla_agent.executive.loop import GoalRun
+from edge_vla_agent.executive.robot_session import HeldObjectTracker
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode

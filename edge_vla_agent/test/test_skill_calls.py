@@ -8,6 +8,7 @@ import pytest
 from toy_agent import ToyAgent
 from toy_table import BALL, CUBE, step
 
+from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills import (
@@ -84,7 +85,9 @@ def test_bad_calls_say_why_and_move_nothing(name, arguments, code, words):
 
 @pytest.mark.parametrize("text", ["[1]", "{", "[" * 100_000])
 def test_arguments_must_be_a_json_object(text):
-    result = ToyAgent().agent.call(Goal(skill="home", arguments=text), CancelToken(), print)
+    result = Call(
+        ToyAgent().agent, Goal(skill="home", arguments=text), CancelToken(), print
+    ).serve()
     assert result.code is ErrorCode.INVALID_INPUT
 
 

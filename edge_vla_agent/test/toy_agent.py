@@ -2,16 +2,14 @@
 
 import json
 import uuid
+from types import SimpleNamespace
 
 from toy_table import BALL, CUBE, MAT, ToyTable
 
 from edge_vla_agent.executive.agent import Agent, Hooks
+from edge_vla_agent.executive.call import Call
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.held_object import HeldObjectTracker
-from edge_vla_agent.executive.loop import GoalRun
-from edge_vla_agent.executive.publishing_robot import PublishingRobot
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.robot import RequestDetails
 from edge_vla_agent.records.draft import DraftAssembler
 from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
@@ -53,16 +51,18 @@ class Collector:
 
 
 def publish_goal(robot, goal, publish, node_parameters, **parameters):
-    """Run a goal on a robot with no agent. The robot may fill in its attribute `details`."""
-    robot.details, quiet = RequestDetails(), lambda *_: None
-    publisher = PublishingRobot(robot, robot.details, goal, publish)
-    publisher.start_goal()
-    chosen = AgentParameters(**parameters)
-    result = GoalRun(
-        goal, publisher, HeldObjectTracker(), chosen, CancelToken(), quiet, quiet
-    ).execute()
-    publisher.end_goal(result, node_parameters)
-    return result
+    """Run a goal on an agent with no skills. The robot may fill in its attribute `details`."""
+
+    def with_details(details):
+        robot.details = details
+        return robot
+
+    connection = SimpleNamespace(
+        robot=with_details, body_features=lambda: None, begin_goal=lambda: None
+    )
+    agent = Agent(connection, ToyModels(), Hooks(node_parameters=lambda: node_parameters))
+    agent.parameters, agent.events.publish = AgentParameters(**parameters), publish
+    return agent.execute(goal, CancelToken(), lambda _: None)
 
 
 class ToyAgent:
@@ -100,7 +100,7 @@ class ToyAgent:
         goal = Goal(
             skill=skill, arguments=json.dumps(arguments or {}), goal_id=uuid.uuid4().hex, **fields
         )
-        return self.agent.call(goal, cancel or CancelToken(), self.activities.append)
+        return Call(self.agent, goal, cancel or CancelToken(), self.activities.append).serve()
 
     def robot(self, details):
         return self.table

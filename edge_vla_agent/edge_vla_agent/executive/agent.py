@@ -1,30 +1,24 @@
-"""The agent's core, without ROS: it admits and runs goals and skill calls, and emits events."""
+"""The agent's core, without ROS: the state that all goals share, and running an instruction."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, cast
 
 from edge_vla_agent.event_stream import EventStream
-from edge_vla_agent.executive.admission import Admission
-from edge_vla_agent.executive.call import Call
-from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.held_object import HeldObjectTracker
+from edge_vla_agent.executive.admission import Admission, ResultT
+from edge_vla_agent.executive.goal import Goal, GoalPublisher
+from edge_vla_agent.executive.goal_robot import GoalRobot
 from edge_vla_agent.executive.loop import GoalRun
-from edge_vla_agent.executive.publishing_robot import PublishingRobot
-from edge_vla_agent.executive.restricted_robot import MotionWatcher, RestrictedRobot
-from edge_vla_agent.executive.rule_checking_robot import RuleCheckingRobot
-from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.models import Models
-from edge_vla_agent.protocols.robot import Connection, RequestDetails
+from edge_vla_agent.executive.robot_session import HeldObjectTracker
+from edge_vla_agent.protocols.robot import Connection
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
-from edge_vla_agent.skills import CallResult, Registry
-from edge_vla_agent.skills.context import Chooser
+from edge_vla_agent.skills import AgentParameters, Models, Registry
 from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.events import GoalProgressed
+from edge_vla_common.types.events import GoalEnded, GoalProgressed
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress
 from edge_vla_common.types.scene import Scene
@@ -58,11 +52,10 @@ class Hooks:
 
 
 class Agent:
-    """Implements `CallHost`. It is thread-safe, and reports failures as results, not exceptions."""
+    """Implements `AgentServices`. It is thread-safe, and returns failures as results."""
 
     def __init__(self, connection: Connection, models: Models, hooks: Hooks | None = None) -> None:
         self.connection, self.models, self.hooks = connection, models, hooks or Hooks()
-        self.as_reportable = self.hooks.as_reportable
         self.admission = Admission()
         self.held_object = HeldObjectTracker()
         self.events = EventStream(self.hooks.warn)
@@ -102,79 +95,74 @@ class Agent:
     def stack_parameters(self) -> dict[str, dict[str, Any]]:
         return self.hooks.node_parameters()
 
+    def robot_for(self, goal: Goal, **options: Any) -> GoalRobot:
+        return GoalRobot(
+            agent=self,
+            connection=self.connection,
+            publisher=GoalPublisher(goal, self.events.publish),
+            wants_depth=any(sink.wants_depth for sink in self.events.sinks.values()),
+            handlers=self.registry.instruction_handlers,
+            **options,
+        )
+
+    def admit(
+        self, goal: Goal, work: Callable[[], ResultT], cancel: CancelToken, *, moves: bool = True
+    ) -> ResultT:
+        """Run a goal's ``work`` through `Admission`, unless it is nested in an admitted call."""
+
+        def begin_and_work() -> ResultT:
+            if moves:
+                self.connection.begin_goal()
+                self._begun_id = goal.goal_id
+            return work()
+
+        if goal.parent_id:
+            return work()
+        return self.admission.run(goal, begin_and_work, cancel, moves=moves)
+
     def execute(
-        self, goal: Goal, cancel: CancelToken, on_progress: Callable[[Progress], None]
-    ) -> InstructionResult:
-        """Serve a client's instruction."""
-        robot = self.robot_for(goal, may_move=True)
-
-        def work() -> InstructionResult:
-            self.begin(goal)
-            return self.run_goal(robot, cancel, on_progress)
-
-        try:
-            result = self.admission.run(goal, work, cancel)
-        except Exception as error:
-            cause = self.as_reportable(error)
-            result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
-        # A repeated request key returns an earlier goal's result, and emits no events of its own.
-        if result.goal_id == goal.goal_id:
-            robot.end_goal(result, self.stack_parameters())
-        return result
-
-    def call(self, goal: Goal, cancel: CancelToken, report: Callable[[str], None]) -> CallResult:
-        """Serve a client's skill call."""
-        return Call(self, goal, cancel, report).serve()
-
-    def robot_for(
         self,
         goal: Goal,
-        *,
-        may_move: bool,
-        choose: Chooser | None = None,
-        watchers: Sequence[MotionWatcher] = (),
-    ) -> PublishingRobot:
-        wants_depth = may_move and any(sink.wants_depth for sink in self.events.sinks.values())
-        details = RequestDetails(wants_depth=wants_depth)
-        restricted = RestrictedRobot(
-            robot=self.connection.robot(details),
-            goal=goal,
-            may_move=may_move,
-            body=self.connection.body_features(),
-            services=self,
-            handlers=self.registry.instruction_handlers,
-            choose=choose,
-            watchers=watchers,
-        )
-        dry_runner = self.connection.robot(RequestDetails()) if may_move else None
-        finder = self.shared(ProtectedObjectFinder)
-        checked = RuleCheckingRobot(restricted, dry_runner, finder, self.models)
-        return PublishingRobot(checked, details, goal, self.events.publish)
-
-    def run_goal(
-        self, robot: PublishingRobot, cancel: CancelToken, on_progress: Callable[[Progress], None]
+        cancel: CancelToken,
+        on_progress: Callable[[Progress], None],
+        robot: GoalRobot | None = None,
     ) -> InstructionResult:
-        goal, hooks, done = robot.goal, self.hooks, False
+        """Carry out an instruction. A skill passes the ``robot`` that it made for its goal."""
+        hooks, robot = self.hooks, robot or self.robot_for(goal, may_move=True)
 
         def report(progress: Progress) -> None:
-            robot.emit(GoalProgressed, progress=progress)
+            robot.publisher.emit(GoalProgressed, progress=progress)
             on_progress(progress)
 
-        robot.start_goal()
-        hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
-        run = GoalRun(goal, robot, self.held_object, self.parameters, cancel, report, hooks.on_plan)
+        def work() -> InstructionResult:
+            robot.publisher.start()
+            hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
+            done = False
+            try:
+                result = GoalRun(
+                    goal, robot, self.held_object, self.parameters, cancel, report, hooks.on_plan
+                ).execute()
+                done = result.outcome is Outcome.DONE
+            finally:
+                if not goal.dry_run:
+                    hooks.on_motion_done(done)
+            hooks.inform(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
+            return result
+
         try:
-            result = run.execute()
-            done = result.outcome is Outcome.DONE
-        finally:
-            if not goal.dry_run:
-                hooks.on_motion_done(done)
-        hooks.inform(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
+            result = self.admit(goal, work, cancel)
+        except Exception as error:
+            cause = hooks.as_reportable(error)
+            result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
+        self.publish_end(robot.publisher, result)
         return result
 
-    def begin(self, goal: Goal) -> None:
-        self.connection.begin_goal()
-        self._begun_id = goal.goal_id
+    def publish_end(self, publisher: GoalPublisher, result: InstructionResult) -> None:
+        """Publish `GoalEnded`, preceded by `GoalStarted` if the goal was refused."""
+        # A repeated request key returns an earlier goal's result, and emits no events of its own.
+        if result.goal_id == publisher.goal.goal_id:
+            publisher.start()
+            publisher.emit(GoalEnded, result=result, node_parameters=self.stack_parameters())
 
     @property
     def is_moving(self) -> bool:

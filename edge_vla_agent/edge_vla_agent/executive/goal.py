@@ -1,13 +1,18 @@
-"""`Goal`: a client's request, either an instruction in words or a call of a skill."""
+"""A client's request, either an instruction or a skill call, and the publisher of its events."""
 
+import time
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from edge_vla_common.errors import InputError
-from edge_vla_common.types.plan import RESUME_PREFIX
+from edge_vla_common.types.events import Event, GoalStarted
+from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, RESUME_PREFIX
 
 MAX_ID_CHARACTERS = 1000
+# Events' texts are cut to this. An over-long instruction stays over-long, so its replay is refused.
+_MAX_TEXT_CHARACTERS = 2 * MAX_INSTRUCTION_CHARACTERS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +44,13 @@ class Goal:
         """The request as text for messages: the instruction, or the skill and its arguments."""
         return f"{self.skill} {self.arguments:.200}".strip() if self.skill else self.instruction
 
-    def child(self, *, instruction: str = "", skill: str = "", arguments: str = "") -> "Goal":
+    def child(self, *, dry_run: bool = False, **request: Any) -> "Goal":
         """A nested goal or call in the same trace, with a new id and no request key."""
-        return replace(
-            self,
-            instruction=instruction,
-            skill=skill,
-            arguments=arguments,
-            request_key="",
+        return Goal(
+            **request,
+            dry_run=self.dry_run or dry_run,
+            conversation_id=self.conversation_id,
+            revisions=self.revisions,
             goal_id=uuid.uuid4().hex,
             trace_id=self.trace,
             parent_id=self.goal_id,
@@ -65,3 +69,39 @@ class Goal:
                 raise InputError(
                     f"The {name} has {length} characters, and the limit is {MAX_ID_CHARACTERS}."
                 )
+
+
+class GoalPublisher:
+    """Stamps one goal's events with its id and the time, and passes them to ``publish``."""
+
+    def __init__(self, goal: Goal, publish: Callable[[Event], None]) -> None:
+        self.goal, self._publish = goal, publish
+        self.arguments: Mapping[str, Any] = {}  # A skill call's, once they are decoded.
+        self._arrived_s = time.time()
+        self._clock_offset_s = self._arrived_s - time.monotonic()
+        self._has_started = False
+
+    def now_s(self) -> float:
+        """Unix time by the monotonic clock, so events stay in order if the wall clock is set."""
+        return time.monotonic() + self._clock_offset_s
+
+    def emit(self, event_type: type[Event], **fields: Any) -> None:
+        self._publish(event_type(goal_id=self.goal.goal_id, **{"time_s": self.now_s()} | fields))
+
+    def start(self) -> None:
+        """Publish `GoalStarted`, unless that has been done."""
+        if self._has_started:
+            return
+        self._has_started, goal = True, self.goal
+        self.emit(
+            GoalStarted,
+            time_s=self._arrived_s,
+            instruction=goal.wording[:_MAX_TEXT_CHARACTERS],
+            skill=goal.skill[:_MAX_TEXT_CHARACTERS],
+            arguments=self.arguments,
+            trace_id=goal.trace[:_MAX_TEXT_CHARACTERS],
+            parent_id=goal.parent_id,
+            conversation_id=goal.conversation_id[:_MAX_TEXT_CHARACTERS],
+            request_key=goal.request_key[:_MAX_TEXT_CHARACTERS],
+            dry_run=goal.dry_run,
+        )

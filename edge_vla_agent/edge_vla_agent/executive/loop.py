@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from edge_vla_agent.executive import uncovering, verification
 from edge_vla_agent.executive.goal import Goal
-from edge_vla_agent.executive.held_object import HeldObjectTracker
-from edge_vla_agent.executive.robot_session import RobotSession
+from edge_vla_agent.executive.robot_session import HeldObjectTracker, RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols.robot import Robot

@@ -1,13 +1,16 @@
-"""One goal's use of the robot: its latest scene, its phase, and where its time is spent."""
+"""One goal's use of the robot: its latest scene, the held object, its phase and its timings."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from edge_vla_agent.executive.held_object import HeldObjectTracker
+import numpy as np
+
 from edge_vla_agent.protocols.robot import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.motion import (
     ArmState,
     MotionPrimitive,
@@ -17,7 +20,7 @@ from edge_vla_common.types.motion import (
 )
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.result import Outcome, Phase, Timings, outcome_of
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 _PHASES = {
     MotionPrimitive.PICK: Phase.PICKING,
@@ -28,8 +31,38 @@ _PHASES = {
 }
 
 
+class HeldObjectTracker:
+    """Remembers the entity last picked, from goal to goal. The camera cannot see it when held."""
+
+    def __init__(self) -> None:
+        self._entity: Entity | None = None
+
+    def remember(self, entity: Entity) -> None:
+        self._entity = entity
+
+    def add_held_entity(self, scene: Scene, arm: ArmState) -> Scene:
+        """Add the held entity at the tool's position, so that an instruction can refer to it."""
+        entity = self._entity
+        if entity is None or not arm.holding or arm.held_id != entity.id:
+            return scene
+        tool_m = arm.tool_to_base[:3, 3]
+        camera = scene.view_of(entity).camera
+        x, y = camera.project(tool_m).clip(
+            0, (camera.intrinsics.width - 1, camera.intrinsics.height - 1)
+        )
+        held = replace(
+            entity.moved(make_transform(np.eye(3), tool_m - entity.center_m)),
+            pixel=(int(x), int(y)),
+            mask=replace(entity.mask, inside=entity.mask.inside[:0, :0]),
+            support_id=NO_ENTITY,
+            visible_fraction=0.0,
+        )
+        others = [each for each in scene.entities if each.id != entity.id]
+        return replace(scene, entities=(*others, held))
+
+
 class RobotSession:
-    """Makes every request of one goal, and times it.
+    """Sends one goal's requests to the robot, and times each.
 
     Attributes:
         scene: The latest observation.
@@ -64,9 +97,8 @@ class RobotSession:
         return arm.holding and arm.held_id == step.object_id
 
     def observe(self, phase: Phase = Phase.OBSERVING) -> None:
-        with self._timed_phase(
-            phase, "verification_s" if phase is Phase.VERIFYING else "perception_s"
-        ):
+        timing = "verification_s" if phase is Phase.VERIFYING else "perception_s"
+        with self._timed_phase(phase, timing):
             self.scene = self._robot.observe(self._cancel)
         self.observed_at = time.monotonic()
         self.is_scene_stale = False
@@ -90,15 +122,8 @@ class RobotSession:
     def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
         # In a PLACE step another motion always follows, so control need not pause after this one.
         continues = step is not None and step.task is Task.PLACE
-        return self._send(
-            MotionRequest(
-                primitive=primitive,
-                scene=self.scene,
-                step=step,
-                dry_run=self._dry_run,
-                continues=continues,
-            )
-        )
+        request = MotionRequest(primitive=primitive, scene=self.scene, step=step)
+        return self._send(replace(request, dry_run=self._dry_run, continues=continues))
 
     def check_feasible(self, primitive: MotionPrimitive, step: Step, scene: Scene) -> None:
         """Have control plan a motion in a hypothetical scene, and raise if it cannot."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Any
 
-from edge_vla_agent.records.entries import SceneEntry, StepEntry
+from edge_vla_agent.records.entries import SceneEntry
 from edge_vla_agent.records.log import GoalLog, Grounding, Look, Motion, PolicyEntry, ResultEntry
 from edge_vla_common.types import events
 from edge_vla_common.types.chunks import FollowRequest
@@ -63,6 +63,9 @@ class _RunningGoal:
         self._observations: dict[int, events.SceneObserved] = {}
         self._traces: dict[int, JointTrace] = {}
         self._deciding_look: int | None = None
+        # The fields of the motion in progress, and its place in the log. Observations may be logged
+        # after it while a policy still runs.
+        self._motion: dict[str, Any] = {}
         self._motion_index = 0
 
     def add(self, event: events.Event) -> None:
@@ -71,26 +74,28 @@ class _RunningGoal:
                 self._add_look(event)
             case events.PlanGrounded():
                 self._add_grounding(event)
-            case events.MotionStarted():
-                self._start_motion(event)
-            case events.PolicyActed() if policy := self._motion.policy:
+            case events.MotionStarted(request=request):
+                look = len(self._looks) - 1 if self._looks else None
+                self._motion = {
+                    "look": look,
+                    "skill": request.primitive.value,
+                    "step": request.step,
+                }
+                if isinstance(request, FollowRequest):
+                    prompt = request.prompt[:_MAX_PROMPT_CHARACTERS]
+                    self._motion["policy"] = PolicyEntry(name=request.policy, prompt=prompt)
+                self._motion_index = len(self._entries)
+            case events.PolicyActed() if policy := self._motion.get("policy"):
                 policy.chunks += 1
             case events.JointsMeasured():
                 self._traces[self._motion_index] = event.trace
             case events.MotionEnded():
-                self._entries[self._motion_index] = Motion(
-                    **dict(self._motion)
-                    | self._request_fields(event)
-                    | {
-                        "planned_tool_to_base": event.planned_tool_to_base,
-                        "reached_tool_to_base": event.reached_tool_to_base,
-                        "planning_s": event.planning_s,
-                    }
-                )
+                motion = Motion(**self._entry_fields(event), **self._motion)
+                self._entries.insert(self._motion_index, motion)
 
     def finish(self, end: events.GoalEnded) -> Draft:
         log = GoalLog(
-            **{name: value for name, value in vars(self._start).items() if name != "time_s"},
+            **vars(self._start),
             started_at=datetime.fromtimestamp(self._start.time_s, timezone.utc),
             ended_at=datetime.fromtimestamp(end.time_s, timezone.utc),
             result=ResultEntry.model_validate(end.result.to_json()),
@@ -99,19 +104,12 @@ class _RunningGoal:
         )
         return Draft(log, self._observations, self._traces)
 
-    @property
-    def _motion(self) -> Motion:
-        """The latest motion. Observations may follow it in the log while a policy still runs."""
-        motion = self._entries[self._motion_index]
-        assert isinstance(motion, Motion)
-        return motion
-
     def _add_look(self, event: events.SceneObserved) -> None:
-        self._entries.append(look := Look(**self._request_fields(event)))
+        self._entries.append(look := Look(**self._entry_fields(event)))
         if event.scene:
             look.number = len(self._looks)
             self._looks.append(look)
-            self._set_latest_observation(event)
+            self._keep_observation(event)
 
     def _add_grounding(self, event: events.PlanGrounded) -> None:
         if not self._looks:  # A skill has grounded in a scene that another call observed.
@@ -120,32 +118,12 @@ class _RunningGoal:
         if not any(isinstance(each, Grounding) and each.steps for each in self._entries):
             self._deciding_look = number
         # Store the scene as the model saw it, which includes any held object.
-        self._set_latest_observation(replace(self._observations[number], scene=event.scene))
-        self._entries.append(
-            Grounding(
-                **self._request_fields(event),
-                look=number,
-                steps=[StepEntry.model_validate(step) for step in event.steps],
-                model_replies=list(event.model_replies),
-            )
-        )
+        self._keep_observation(replace(self._observations[number], scene=event.scene))
+        self._looks[number].scene = SceneEntry.model_validate(event.scene)
+        self._entries.append(Grounding(**self._entry_fields(event), look=number))
 
-    def _start_motion(self, event: events.MotionStarted) -> None:
-        request, self._motion_index = event.request, len(self._entries)
-        motion = Motion(
-            start_s=round(event.time_s - self._start.time_s, 4),
-            look=len(self._looks) - 1 if self._looks else None,
-            skill=request.primitive.value,
-            step=StepEntry.model_validate(request.step) if request.step else None,
-        )
-        if isinstance(request, FollowRequest):
-            prompt = request.prompt[:_MAX_PROMPT_CHARACTERS]
-            motion.policy = PolicyEntry(name=request.policy, prompt=prompt)
-        self._entries.append(motion)
-
-    def _set_latest_observation(self, observation: events.SceneObserved) -> None:
+    def _keep_observation(self, observation: events.SceneObserved) -> None:
         number, kept = len(self._looks) - 1, self._observations
-        self._looks[number].scene = SceneEntry.model_validate(observation.scene)
         if observation.scene and not self._keep_images:
             observation = replace(
                 observation, scene=observation.scene.without_images(), depth_m=None
@@ -156,11 +134,10 @@ class _RunningGoal:
         while droppable and sum(each.size_bytes for each in kept.values()) > MAX_OBSERVATION_BYTES:
             del kept[droppable.pop()]
 
-    def _request_fields(self, event: events.RequestEnded) -> dict[str, Any]:
-        return {
+    def _entry_fields(self, event: events.RequestEnded) -> dict[str, Any]:
+        """An event's fields in the log's form. Each kind of entry takes those that it declares."""
+        return vars(event) | {
             "start_s": round(event.time_s - event.duration_s - self._start.time_s, 4),
             "duration_s": round(event.duration_s, 4),
             "code": event.code.name,
-            "message": event.message,
-            "arm": event.arm,
         }

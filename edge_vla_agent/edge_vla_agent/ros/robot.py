@@ -1,8 +1,10 @@
 """The agent's ROS clients for perception, grounding and control."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from rclpy.node import Node
@@ -11,7 +13,7 @@ from std_srvs.srv import Trigger
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols.robot import OnStage, RequestDetails, Robot, Steering
 from edge_vla_agent.ros.peers import PeerMonitor
-from edge_vla_agent.ros.steering import FollowClient
+from edge_vla_agent.ros.steering import FollowSession
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.ros import conversions, names, primitives, qos
@@ -28,12 +30,14 @@ from edge_vla_common.types.motion import (
     MotionStage,
 )
 from edge_vla_common.types.plan import Plan
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import DepthImage, Scene
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Ground, Manipulate
-from edge_vla_interfaces.srv import Observe
+from edge_vla_interfaces.srv import Observe, Steer
 
-_PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
+PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
+# A stop also cancels the running goal, but these codes in control's result name the real cause.
+_HALTS = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
 
 
 class RosConnection:
@@ -53,7 +57,7 @@ class RosConnection:
         self._body: BodyFeatures | None = None
         self.scene_in_control: Scene | None = None
         self.stop_count_at_start = 0
-        self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in _PEERS})
+        self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in PEERS})
         self.observe_client = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
         self._forget = ServiceCaller(node, Trigger, names.FORGET_SCENE_SERVICE)
         self._stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
@@ -61,7 +65,8 @@ class RosConnection:
         self.manipulate_client = ActionCaller(
             node, Manipulate, names.MANIPULATE_ACTION, names.CONTROL_NODE
         )
-        self.follow_client = FollowClient(node, self.observe_client)
+        self.follow_client = ActionCaller(node, Follow, names.FOLLOW_ACTION, names.CONTROL_NODE)
+        self.steer_client = ServiceCaller(node, Steer, names.STEER_SERVICE)
         node.create_subscription(
             msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
         )
@@ -80,7 +85,7 @@ class RosConnection:
         silence_s = self.parameters.node_silence_s
         return [
             peer
-            for peer in _PEERS
+            for peer in PEERS
             if not (connected[peer] and self._peers.is_ready(peer, silence_s))
         ]
 
@@ -154,14 +159,8 @@ class _RosRobot:
         return self.connection.arm_state()
 
     def observe(self, cancel: CancelToken) -> Scene:
-        request = Observe.Request(include_depth=self.details.wants_depth)
-        response = self.connection.observe_client.call(
-            request, self.connection.parameters.perception_timeout_s, cancel
-        )
-        raise_for_code(response.code, response.message)
-        if self.details.wants_depth and response.depth.height:
-            self.details.depth_m = primitives.image_from_message(response.depth)
-        return conversions.scene_from_message(response.scene)
+        scene, self.details.depth_m = self._observe(cancel, include_depth=self.details.wants_depth)
+        return scene
 
     def ground(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
@@ -182,11 +181,7 @@ class _RosRobot:
 
     def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         goal = Manipulate.Goal(
-            skill=request.primitive.value,
-            dry_run=request.dry_run,
-            continues=request.continues,
-            supervisor=self.connection.node_name,
-            stop_count=self.connection.stop_count_at_start,
+            skill=request.primitive.value, dry_run=request.dry_run, continues=request.continues
         )
         # Control caches the last scene. Sending it again would pause the arm between motions.
         known, self.connection.scene_in_control = self.connection.scene_in_control, None
@@ -199,20 +194,13 @@ class _RosRobot:
         if request.tool_to_base is not None and request.scene is not None:
             goal.tool_pose.header.frame_id = request.scene.frame_id
             goal.tool_pose.pose = primitives.pose_to_message(request.tool_to_base)
-        result = self.connection.manipulate_client.call(
-            goal,
-            self.connection.parameters.node_silence_s,
-            cancel,
-            lambda feedback: on_stage(MotionStage(feedback.stage)),
-        )
-        self._on_motion_result(result)
+        result = self._move(self.connection.manipulate_client, goal, cancel, on_stage)
         planned, reached = (
             primitives.pose_from_message(poses[0]) if poses else None
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
         self.details.tool_poses = planned, reached
-        # A stop also cancels this goal, but control's result names the real cause.
-        if result.code not in (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP):
+        if result.code not in _HALTS:
             cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         self.connection.scene_in_control = None if request.dry_run else request.scene
@@ -223,21 +211,43 @@ class _RosRobot:
             planning_s=result.planning_s,
         )
 
+    @contextmanager
     def follow(
         self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
-    ) -> AbstractContextManager[Steering]:
-        goal = Follow.Goal(
-            supervisor=self.connection.node_name, stop_count=self.connection.stop_count_at_start
-        )
+    ) -> Iterator[Steering]:
+        connection, goal = self.connection, Follow.Goal()
         if request.scene is not None:
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
-        self.connection.scene_in_control = None
-        return self.connection.follow_client.session(
-            goal, self.connection.parameters, cancel, on_stage, self._on_motion_result
-        )
+        connection.scene_in_control = None
 
-    def _on_motion_result(self, result: Manipulate.Result | Follow.Result) -> None:
-        self.connection.take_result_state(result.arm)
+        def follow(session_id: int, token: CancelToken) -> Follow.Result:
+            goal.session = session_id
+            return self._move(connection.follow_client, goal, token, on_stage)
+
+        silence_s = connection.parameters.node_silence_s
+        steer = partial(connection.steer_client.call, timeout_s=silence_s, cancel=cancel)
+        session = FollowSession(follow, steer, partial(self._observe, cancel), cancel)
+        try:
+            yield session
+        finally:
+            if (result := session.end()) and result.code in _HALTS:
+                raise_for_code(result.code, result.message)
+        session.raise_if_failed()
+
+    def _observe(self, cancel: CancelToken, **fields: bool) -> tuple[Scene, DepthImage | None]:
+        timeout_s = self.connection.parameters.perception_timeout_s
+        response = self.connection.observe_client.call(Observe.Request(**fields), timeout_s, cancel)
+        raise_for_code(response.code, response.message)
+        depth_m = primitives.image_from_message(response.depth) if response.depth.height else None
+        return conversions.scene_from_message(response.scene), depth_m
+
+    def _move(self, client: ActionCaller, goal: Any, cancel: CancelToken, on_stage: OnStage) -> Any:
+        """Run a ``Manipulate`` or ``Follow`` goal, and keep its result's arm state and trace."""
+        connection = self.connection
+        goal.supervisor, goal.stop_count = connection.node_name, connection.stop_count_at_start
+        silence_s = connection.parameters.node_silence_s
+        result = client.call(goal, silence_s, cancel, lambda now: on_stage(MotionStage(now.stage)))
+        connection.take_result_state(result.arm)
         if (trace := result.joint_trace).stamps_s:
             self.details.joint_trace = JointTrace(
                 joint_names=tuple(trace.joint_names),
@@ -245,3 +255,4 @@ class _RosRobot:
                 positions_rad=np.array(trace.positions_rad).reshape(len(trace.stamps_s), -1),
                 openings_m=np.array(trace.openings_m),
             )
+        return result

@@ -1,13 +1,13 @@
 """`SkillContext`: the interface through which a running skill uses the robot and other skills."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 from edge_vla_agent.protocols.robot import Robot
+from edge_vla_agent.skills.registry import Registry
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_agent.skills.services import AgentServices
-from edge_vla_agent.skills.spec import SkillSpec
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import MotionRequest
 from edge_vla_common.types.plan import Step
@@ -16,17 +16,6 @@ from edge_vla_common.types.scene import Entity, Scene
 
 Chooser: TypeAlias = Callable[[Scene], Sequence[Step]]
 """Returns a goal's steps for a scene, in place of the reasoning node."""
-
-
-class SkillLookup(Protocol):
-    """Read-only access to the skills that are available now."""
-
-    def __iter__(self) -> Iterator[SkillSpec]: ...
-
-    def __contains__(self, name: str) -> bool: ...
-
-    def get(self, name: str) -> SkillSpec:
-        """The skill with this name, or `InputError`."""
 
 
 class SkillContext(AgentServices, Protocol):
@@ -40,7 +29,7 @@ class SkillContext(AgentServices, Protocol):
 
     cancel: CancelToken
     robot: Robot
-    registry: SkillLookup
+    registry: Registry
     call_id: str
     trace_id: str
     conversation_id: str

@@ -1,27 +1,24 @@
-"""Conversions between the skill types and their ROS messages, for the node and the client."""
+"""Converts results, skill descriptions and feedback to and from the agent's ROS messages."""
 
 import json
 from typing import Any
 
 from edge_vla_agent.skills.result import CallResult
-from edge_vla_agent.skills.spec import Effect, SkillDescription
+from edge_vla_agent.skills.spec import SkillDescription
 from edge_vla_common.errors import ErrorCode
-from edge_vla_common.types.result import Outcome
+from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_common.types.result import Outcome, Phase, Progress
 from edge_vla_interfaces import msg
-from edge_vla_interfaces.action import RunSkill
+from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
+
+_JSON_FIELDS = ("input_schema", "output_schema", "example")  # Those of a skill's description.
+_PROGRESS_COUNTS = ("step", "step_count", "retries")
 
 
 def call_result_to_message(result: CallResult) -> RunSkill.Result:
-    return RunSkill.Result(
-        skill=_as_utf8(result.skill),
-        outcome=result.outcome.value,
-        code=int(result.code),
-        code_name=result.code.name,
-        message=_as_utf8(result.message),
-        output=json.dumps(result.output) if result.output else "",
-        call_id=result.call_id,
-        trace_id=result.trace_id,
-    )
+    fields = result.to_json() | {"output": json.dumps(result.output) if result.output else ""}
+    fields["code_name"] = fields.pop("code")
+    return RunSkill.Result(code=int(result.code), **{k: _as_utf8(v) for k, v in fields.items()})
 
 
 def call_result_from_message(message: RunSkill.Result) -> CallResult:
@@ -42,29 +39,28 @@ def description_to_message(description: SkillDescription) -> msg.SkillDescriptio
         name=description.name,
         description=_as_utf8(description.description),
         effect=description.effect.value,
-        input_schema=json.dumps(description.input_schema),
-        output_schema=json.dumps(description.output_schema),
-        example=json.dumps(description.example),
         revision=description.revision,
         requires=[each.value for each in description.requires],
+        **{name: json.dumps(getattr(description, name)) for name in _JSON_FIELDS},
     )
 
 
-def description_from_message(message: Any) -> SkillDescription:
-    return SkillDescription(
-        name=message.name,
-        description=message.description,
-        effect=Effect(message.effect),
-        input_schema=json.loads(message.input_schema),
-        output_schema=json.loads(message.output_schema),
-        example=json.loads(message.example),
-        revision=message.revision,
-        requires=tuple(message.requires),
-    )
+def description_from_message(message: msg.SkillDescription) -> SkillDescription:
+    fields = {name: getattr(message, name) for name in SkillDescription.model_fields}
+    return SkillDescription(**fields | {name: json.loads(fields[name]) for name in _JSON_FIELDS})
 
 
-def activity_to_message(activity: str) -> RunSkill.Feedback:
-    return RunSkill.Feedback(activity=_as_utf8(activity))
+def feedback_to_message(status: Progress | str) -> Any:
+    """The feedback for an instruction's progress or a skill's activity, without ``elapsed``."""
+    if isinstance(status, str):
+        return RunSkill.Feedback(activity=_as_utf8(status))
+    counts = {name: getattr(status, name) for name in _PROGRESS_COUNTS}
+    return ExecuteInstruction.Feedback(phase=status.phase.value, **counts)
+
+
+def progress_from_message(message: ExecuteInstruction.Feedback) -> Progress:
+    counts = {name: getattr(message, name) for name in _PROGRESS_COUNTS}
+    return Progress(phase=Phase(message.phase), elapsed_s=seconds_of(message.elapsed), **counts)
 
 
 def _as_utf8(text: str) -> str:

@@ -1,0 +1,230 @@
+"""The robot as one goal or skill call uses it: with permissions, site rules and events."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from edge_vla_agent.executive.goal import GoalPublisher
+from edge_vla_agent.protocols.robot import Connection, OnStage, RequestDetails, Steering
+from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
+from edge_vla_agent.skills import AgentServices, InstructionHandler
+from edge_vla_agent.skills.context import Chooser
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.types import events
+from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
+from edge_vla_common.types.embodiment import Capability
+from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest, MotionResult
+from edge_vla_common.types.plan import Plan, Task
+from edge_vla_common.types.result import Outcome, outcome_of
+from edge_vla_common.types.scene import DepthImage, Scene
+
+# Motions that stay allowed when protected objects cannot be recognised, so the arm can retreat.
+_RETREATS = (MotionPrimitive.HOME, MotionPrimitive.OPEN, MotionPrimitive.PUT_BACK)
+
+
+@dataclass(eq=False, kw_only=True)
+class GoalRobot:
+    """Implements `Robot`, and enforces ``may_move`` and a dry run whatever a skill's code does.
+
+    It also marks the protected objects in each scene that goes to control. Control enforces the
+    rules but cannot recognise objects, so it treats all entities of an unmarked scene as protected.
+
+    Attributes:
+        wants_depth: Whether an event sink wants depth images. Only goals that may move get them.
+        handlers: Are offered each instruction before the reasoning node is.
+        choose: If given, it supplies the steps, and the instruction is not read at all.
+        watchers: Are called before each real motion, and may raise to veto it.
+        has_moved: Whether the robot may have touched anything. Going home does not count.
+    """
+
+    agent: AgentServices
+    connection: Connection
+    publisher: GoalPublisher
+    may_move: bool = False
+    wants_depth: bool = False
+    handlers: Sequence[InstructionHandler] = ()
+    choose: Chooser | None = None
+    watchers: Sequence[Callable[[MotionRequest], None]] = ()
+    has_moved: bool = False
+
+    def __post_init__(self) -> None:
+        self._goal, self._details = self.publisher.goal, RequestDetails()
+        self._robot = self.connection.robot(self._details)
+        self._finder = self.agent.shared(ProtectedObjectFinder)
+
+    def arm_state(self) -> ArmState:
+        return self._robot.arm_state()
+
+    def observe(self, cancel: CancelToken) -> Scene:
+        self._details.wants_depth, self._details.depth_m = self.may_move and self.wants_depth, None
+        with self._request(events.SceneObserved) as fields:
+            scene = self._robot.observe(cancel)
+            fields.update(scene=scene, depth_m=self._details.depth_m)
+        return scene
+
+    def ground(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        self._details.model_replies = ()
+        with self._request(events.PlanGrounded) as fields:
+            try:
+                plan = self._plan(instruction, scene, conversation_id, cancel)
+                self._check_plan(plan, scene, cancel)
+            finally:
+                fields.update(scene=scene, model_replies=self._details.model_replies)
+            fields.update(steps=plan.steps, model_replies=plan.model_replies)
+        return plan
+
+    def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
+        with self._motion(request) as fields:
+            scene = self._scene_for_control(request, cancel)
+            request = replace(request, scene=scene, dry_run=request.dry_run or self._goal.dry_run)
+            self._authorise(request)
+            result = self._robot.run(request, cancel, on_stage)
+            fields["planning_s"] = result.planning_s
+            self._details.tool_poses = result.planned_tool_to_base, result.reached_tool_to_base
+        return result
+
+    @contextmanager
+    def follow(
+        self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
+    ) -> Iterator[Steering]:
+        def annotate(scene: Scene | None) -> Scene | None:
+            return scene and self._finder.annotate(scene, self.agent.models, cancel)
+
+        with self._motion(request):
+            request = replace(request, scene=annotate(request.scene))
+            if self.may_move and (self._goal.dry_run or request.dry_run):
+                raise InputError("A policy has no dry run, since each step depends on the last.")
+            self._authorise(request)
+            with self._robot.follow(request, cancel, on_stage) as steering:
+                yield _GoalSteering(steering, self.publisher, annotate)
+
+    def require_may_move(self) -> None:
+        if not self.may_move:
+            raise ConfigurationError(
+                f"The skill {self._goal.skill} may not use the arm. Give it the effect MOVES."
+            )
+
+    def require_capabilities(self, subject: str, needs: Iterable[Capability]) -> None:
+        """Raise ``UNSUPPORTED`` if the body lacks any capability that ``subject`` needs."""
+        # Until control has announced the body, it refuses every motion itself.
+        if (body := self.connection.body_features()) and (lacks := set(needs) - body.capabilities):
+            raise EdgeVlaError(
+                ErrorCode.UNSUPPORTED,
+                f"{subject} needs capabilities that the robot {body.name} lacks: "
+                f"{', '.join(sorted(lacks))}. "
+                f"The robot has: {', '.join(sorted(body.capabilities)) or 'none'}.",
+            )
+
+    def _plan(
+        self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
+    ) -> Plan:
+        if self.choose:
+            return Plan(tuple(self.choose(scene)))
+        for handler in self.handlers:
+            silent = GoalPublisher(self._goal, publish=lambda _: None)
+            read_only = GoalRobot(agent=self.agent, connection=self.connection, publisher=silent)
+            if steps := handler.ground(self.agent, read_only, instruction, scene, cancel):
+                return Plan(tuple(steps))
+        return self._robot.ground(instruction, scene, conversation_id, cancel)
+
+    def _check_plan(self, plan: Plan, scene: Scene, cancel: CancelToken) -> None:
+        """Refuse a plan before its first step if the body or a rule forbids any of its steps."""
+        needs = [Capability.ARM for _ in plan.steps]
+        needs += [Capability.GRIPPER for step in plan.steps if step.task is not Task.POINT]
+        self.require_capabilities("That instruction", needs)
+        rules = self._finder.rules
+        if self.may_move and plan.steps and (rules.keep_out or rules.never_move):
+            scene = self._finder.annotate(scene, self.agent.models, cancel)
+            for step in plan.steps:
+                self._finder.require_movable(step, scene)
+            dry_run_later_steps(self._robot, plan.steps, scene, cancel)
+
+    def _scene_for_control(self, request: MotionRequest, cancel: CancelToken) -> Scene | None:
+        """The request's scene with its protected objects marked. Picking one of them is refused."""
+        scene, is_retreat = request.scene, request.primitive in _RETREATS
+        if scene is None:
+            if is_retreat or not self._finder.rules.file:
+                return None
+            scene = self._robot.observe(cancel)
+        try:
+            scene = self._finder.annotate(scene, self.agent.models, cancel)
+        except EdgeVlaError as error:
+            if not (is_retreat and error.code is ErrorCode.RULE_VIOLATED):
+                raise
+        if request.step and request.primitive is MotionPrimitive.PICK:
+            self._finder.require_movable(request.step, scene)
+        return scene
+
+    def _authorise(self, request: MotionRequest) -> None:
+        self.require_may_move()
+        for watcher in () if request.dry_run else self.watchers:
+            watcher(request)
+
+    @contextmanager
+    def _motion(self, request: MotionRequest) -> Iterator[dict[str, Any]]:
+        """Publish a motion's start, its joint states and its end, around the block."""
+        details, had_moved = self._details, self.has_moved
+        details.tool_poses, details.joint_trace = (None, None), None
+        self.has_moved |= not self._goal.dry_run and request.primitive is not MotionPrimitive.HOME
+        self.publisher.emit(events.MotionStarted, request=request)
+        with self._request(events.MotionEnded) as fields:
+            try:
+                yield fields
+            except EdgeVlaError as error:
+                if outcome_of(error.code) is Outcome.REFUSED:  # Control refuses before it moves.
+                    self.has_moved = had_moved
+                raise
+            finally:
+                fields["planned_tool_to_base"], fields["reached_tool_to_base"] = details.tool_poses
+                if details.joint_trace:
+                    self.publisher.emit(events.JointsMeasured, trace=details.joint_trace)
+
+    @contextmanager
+    def _request(self, event_type: type[events.RequestEnded]) -> Iterator[dict[str, Any]]:
+        """Time the block, then publish its outcome together with the fields that it filled in."""
+        fields: dict[str, Any] = {}
+        started_s = self.publisher.now_s()
+        try:
+            yield fields
+        except EdgeVlaError as error:
+            fields.update(code=error.code, message=error.message)
+            raise
+        except Exception as error:
+            fields.update(code=ErrorCode.INTERNAL_ERROR, message=repr(error))
+            raise
+        finally:
+            ended_s = self.publisher.now_s()
+            with suppress(EdgeVlaError):  # Control may not be up yet.
+                fields["arm"] = self.arm_state()
+            self.publisher.emit(
+                event_type, time_s=ended_s, duration_s=ended_s - started_s, **fields
+            )
+
+
+@dataclass(frozen=True)
+class _GoalSteering:
+    """Publishes a policy's frames and actions, and marks the protected objects in its scenes."""
+
+    steering: Steering
+    publisher: GoalPublisher
+    annotate: Callable[[Scene | None], Scene | None]
+
+    def state(self) -> FollowState:
+        return self.steering.state()
+
+    def send(self, chunk: Chunk, scene: Scene | None) -> None:
+        self.publisher.emit(events.PolicyActed, chunk=chunk)
+        self.steering.send(chunk, self.annotate(scene))
+
+    def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
+        scene, depth_m = self.steering.look(perceive=perceive, with_depth=with_depth)
+        for view in scene.views:
+            own_depth_m = depth_m if view is scene.views[0] else None
+            self.publisher.emit(
+                events.FrameCaptured, stamp_s=scene.stamp_s, view=view, depth_m=own_depth_m
+            )
+        return scene, depth_m
