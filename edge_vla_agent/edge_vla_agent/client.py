@@ -154,9 +154,24 @@ class Client:
             token.cancel()
         self._resources.close()
 
-    def execute(self, instruction: str, **options: Any) -> InstructionResult:
-        """Run an instruction to its end. Ctrl-C cancels it. The options are those of `start`."""
-        return self._wait_for_result(self.start(instruction, **options))
+    def execute(
+        self,
+        instruction: str,
+        *,
+        dry_run: bool = False,
+        conversation_id: str = "",
+        request_key: str = "",
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> InstructionResult:
+        """Run an instruction to its end. Ctrl-C cancels it. The arguments are those of `start`."""
+        goal = self.start(
+            instruction,
+            dry_run=dry_run,
+            conversation_id=conversation_id,
+            request_key=request_key,
+            on_progress=on_progress,
+        )
+        return self._wait_for_result(goal)
 
     def start(
         self,
