@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -112,55 +113,52 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._arm = arm
 
     async def _observe(self, request: Observe.Request, response: Observe.Response) -> Any:
-        pipeline, running = self._pipeline, self._running
+        running = self._running
 
-        def observe() -> None:
-            assert pipeline
-            with pipeline.lock:
-                frame, optical_frame = pipeline.camera.next_frame(running)
-                # frame_only serves callers during a motion. The arm's last state is out of date
-                # then, so segmenting the frame would detect the arm as entities.
-                if request.frame_only and pipeline.latest:
-                    scene = replace(pipeline.latest, stamp_s=frame.stamp_s).with_image(frame.rgb)
-                else:
-                    scene = self._perceive(pipeline, frame, optical_frame)
+        def observe(pipeline: _Pipeline) -> None:
+            frame, optical_frame = pipeline.camera.next_frame(running)
+            # frame_only serves callers during a motion. The arm's last state is out of date then,
+            # so segmenting the frame would detect the arm as entities.
+            if request.frame_only and pipeline.latest:
+                scene = replace(pipeline.latest, stamp_s=frame.stamp_s).with_image(frame.rgb)
+            else:
+                scene = self._perceive(pipeline, frame, optical_frame)
             response.scene = conversions.scene_to_message(scene)
             if request.include_depth:
                 response.depth = primitives.image_to_message(frame.depth_m, "32FC1")
                 response.depth.header.stamp = response.scene.header.stamp
                 response.depth.header.frame_id = optical_frame
 
-        self._busy_at = time.monotonic()
-        try:
-            self.require_active()
-            assert pipeline
-            await run_in_thread(self, observe)
-            self._publish_soon(pipeline)
-        except Exception as error:
-            failure = as_reportable(self, error)
-            response.code, response.message = int(failure.code), failure.message
+        response.code, response.message = await self._serve(observe)
         return response
 
     async def _forget(self, _: Trigger.Request, response: Trigger.Response) -> Any:
-        pipeline = self._pipeline
+        def forget(pipeline: _Pipeline) -> None:
+            pipeline.perceiver.forget()
+            pipeline.latest = pipeline.published = None
+            self._held_ids.clear()
 
-        def forget() -> None:
+        code, response.message = await self._serve(forget)
+        response.success = code == ErrorCode.OK
+        return response
+
+    async def _serve(self, work: Callable[[_Pipeline], None]) -> tuple[int, str]:
+        """Run a request's work on a thread under the lock. Return its error code and message."""
+        pipeline, self._busy_at = self._pipeline, time.monotonic()
+
+        def run() -> None:
             assert pipeline
             with pipeline.lock:
-                pipeline.perceiver.forget()
-                pipeline.latest = None
-                self._held_ids.clear()
+                work(pipeline)
 
-        self._busy_at = time.monotonic()
         try:
             self.require_active()
-            await run_in_thread(self, forget)
-            assert pipeline
-            pipeline.published = None
-            response.success = True
+            await run_in_thread(self, run)
         except Exception as error:
-            response.message = as_reportable(self, error).message
-        return response
+            failure = as_reportable(self, error)
+            return int(failure.code), failure.message
+        self._soon(self._publish)  # After the response, so as not to delay it.
+        return int(ErrorCode.OK), ""
 
     def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:
         """The background thread: process a first frame to become ready, then one each period."""
@@ -174,7 +172,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                         frame, optical_frame = pipeline.camera.next_frame(running)
                         if not self._ready or not (self._arm and self._arm.moving):
                             self._perceive(pipeline, frame, optical_frame)
-                            self._publish_soon(pipeline)
+                            self._soon(self._publish)
             except Exception as error:
                 if running.cancelled:
                     return
@@ -200,33 +198,29 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._last_error = ""
         if not self._ready:
             self._ready = True
-            if self.executor:
-                on_executor(self, self.send_heartbeat)
+            self._soon(self.send_heartbeat)
         return scene
 
-    def _publish_soon(self, pipeline: _Pipeline) -> None:
-        """Schedule `_publish` on the executor, so that it does not delay a service response."""
-
-        def publish() -> None:
-            try:
-                self._publish(pipeline)
-            except Exception as error:
-                self.get_logger().warning(as_reportable(self, error).message)
-
+    def _soon(self, work: Callable[[], None]) -> None:
+        """From any thread, schedule brief work on the executor, unless that has already ended."""
         if self.executor:
-            on_executor(self, publish)
+            on_executor(self, work)
 
-    def _publish(self, pipeline: _Pipeline) -> None:
+    def _publish(self) -> None:
         """Publish the latest scene if it has changed. Call it on the executor's thread."""
-        scene, previous = pipeline.latest, pipeline.published
-        if scene is None or not _has_changed(previous, scene):
+        pipeline = self._pipeline
+        if not pipeline or not (scene := pipeline.latest):
             return
-        pipeline.published = scene
-        for warning in scene.warnings:
-            if previous is None or warning not in previous.warnings:
-                self.get_logger().warning(warning)
-        self._scenes.publish(conversions.scene_to_message(scene))
-        self._display.show(scene, pipeline.optical_frame)
+        try:
+            if _has_changed(previous := pipeline.published, scene):
+                pipeline.published = scene
+                for warning in scene.warnings:
+                    if previous is None or warning not in previous.warnings:
+                        self.get_logger().warning(warning)
+                self._scenes.publish(conversions.scene_to_message(scene))
+                self._display.show(scene, pipeline.optical_frame)
+        except Exception as error:
+            self.get_logger().warning(as_reportable(self, error).message)
 
 
 def _has_changed(old: Scene | None, new: Scene) -> bool:

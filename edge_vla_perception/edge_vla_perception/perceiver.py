@@ -5,7 +5,7 @@ measures them, and has a `SceneModel` fuse them with what it saw before.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,23 +31,7 @@ TABLE_FRAME = "table"
 
 # Without a camera pose, the configured ranges mean nothing, so all of the table is used.
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
-_STATE_TOLERANCE = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
-
-
-@dataclass(frozen=True, eq=False)
-class _CachedScene:
-    """The last result. ``state`` holds its other inputs: the held id, camera pose and robot."""
-
-    scene: Scene
-    detector: ChangeDetector
-    state: FloatArray
-
-    def is_valid_for(self, frame: Frame, state: FloatArray) -> bool:
-        return (
-            state.shape == self.state.shape
-            and np.allclose(state, self.state, rtol=0, atol=_STATE_TOLERANCE)
-            and self.detector.is_unchanged(frame)
-        )
+_MAX_SHIFT = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
 
 
 class Perceiver:
@@ -61,16 +45,17 @@ class Perceiver:
         self._model: scene_model.SceneModel = self._make_model(
             IdCounter(parse_first_ids(parameters.first_ids))
         )
-        self._cached: _CachedScene | None = None
+        # The last result, with what it was made from: the frame, and the state of camera and arm.
+        self._last: tuple[Scene, ChangeDetector, FloatArray] | None = None
 
     def forget(self) -> None:
         """Drop all remembered entities, and start the ids from 1 again."""
-        self._model, self._cached = self._make_model(IdCounter({})), None
+        self._model, self._last = self._make_model(IdCounter({})), None
 
     def note_held(self, entity_id: int) -> None:
         """Record that the gripper has held an entity since the last frame, so it may have moved."""
         self._model.note_held(entity_id)
-        self._cached = None
+        self._last = None
 
     def perceive(
         self, frame: Frame, optical_to_base: Transform | None = None, arm: ArmState | None = None
@@ -91,10 +76,28 @@ class Perceiver:
         spheres_m = arm.body_spheres_m if arm else None
         inputs = (held_id, optical_to_base, spheres_m)
         state = np.concatenate([np.ravel(each) for each in inputs if each is not None])
-        if self._cached and self._cached.is_valid_for(frame, state):
-            return replace(self._cached.scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
+        if self._last:
+            scene, detector, last_state = self._last
+            shift = np.abs(state - last_state).max() if len(state) == len(last_state) else np.inf
+            if shift <= _MAX_SHIFT and detector.is_unchanged(frame):
+                return replace(scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
 
-        posed, warnings = self._locate(frame, optical_to_base, spheres_m)
+        planes, table = find_planes(frame), self._parameters.table
+        frame_id, limits = self._parameters.base_frame, self._parameters.camera_pose
+        warnings: tuple[str, ...] = ()
+        if optical_to_base is None:
+            table, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, pose_over_table(planes)
+        else:
+            pose, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
+        surfaces, ranges = (SupportSurface(z_m=table.z_m),), table.model_dump(exclude={"z_m"})
+        posed = PosedFrame(
+            camera=Camera(frame.intrinsics, pose),
+            stamp_s=frame.stamp_s,
+            rgb=frame.rgb,
+            depth_m=frame.depth_m,
+            workspace=Workspace(frame_id=frame_id, surfaces=surfaces, **ranges),
+            robot_spheres_m=spheres_m,
+        )
         detector = ChangeDetector(frame, height_map_of(posed).pixel_m)
         scene = self._model.update([measure(posed, self._segmenter.segment(posed))], held_id)
         warnings += tuple(
@@ -104,39 +107,8 @@ class Perceiver:
             if not len(entity.points_m)
         )
         scene = replace(scene, warnings=warnings + scene.warnings)
-        self._cached = _CachedScene(scene, detector, state)
+        self._last = scene, detector, state
         return scene
-
-    def _locate(
-        self, frame: Frame, optical_to_base: Transform | None, spheres_m: FloatArray | None
-    ) -> tuple[PosedFrame, tuple[str, ...]]:
-        """The frame with the camera pose that fits the table plane, and warnings about drift."""
-        planes, parameters = find_planes(frame), self._parameters
-        warnings: tuple[str, ...] = ()
-        if optical_to_base is None:
-            table, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, pose_over_table(planes)
-        else:
-            table, frame_id, limits = (
-                parameters.table,
-                parameters.base_frame,
-                parameters.camera_pose,
-            )
-            pose, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
-        posed = PosedFrame(
-            camera=Camera(frame.intrinsics, pose),
-            stamp_s=frame.stamp_s,
-            rgb=frame.rgb,
-            depth_m=frame.depth_m,
-            workspace=Workspace(
-                frame_id=frame_id,
-                surfaces=(SupportSurface(z_m=table.z_m),),
-                x_range_m=table.x_range_m,
-                y_range_m=table.y_range_m,
-                max_object_height_m=table.max_object_height_m,
-            ),
-            robot_spheres_m=spheres_m,
-        )
-        return posed, warnings
 
 
 def measure(frame: PosedFrame, instances: Sequence[InstanceMask]) -> SegmentedFrame:

@@ -5,9 +5,7 @@ gap between the lowest visible point of its side and the surface that it seems t
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.types.plan import Relation, Step
@@ -136,13 +134,4 @@ def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
         and each.outline.intersection(lifted.outline).area
         > 0.5 * min(each.outline.area, lifted.outline.area)
     ]
-    if not tops_m or not np.isclose(
-        lifted.rotation[2, 2], 1.0
-    ):  # A tilted box cannot be cut level.
-        return lifted
-    bottom_z_m = max(tops_m)
-    return replace(
-        lifted,
-        center_m=np.array([*lifted.center_m[:2], (lifted.top_z_m + bottom_z_m) / 2]),
-        size_m=np.array([*lifted.size_m[:2], lifted.top_z_m - bottom_z_m]),
-    )
+    return lifted.spanning(max(tops_m), lifted.top_z_m) if tops_m else lifted

@@ -47,12 +47,8 @@ def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0
             f"The calibration is for {lens.intrinsics.width} x {lens.intrinsics.height} and the "
             f"images are {width} x {height}. Use the calibration for this resolution."
         )
-    return Frame(
-        lens.undistort(np.ascontiguousarray(rgb), is_depth=False),
-        lens.undistort(_in_metres(depth), is_depth=True),
-        lens,
-        stamp_s,
-    )
+    rgb = lens.undistort(np.ascontiguousarray(rgb), is_depth=False)
+    return Frame(rgb, lens.undistort(_in_metres(depth), is_depth=True), lens, stamp_s)
 
 
 def _in_metres(depth: NDArray[Any]) -> DepthImage:

@@ -7,6 +7,7 @@ import struct
 import threading
 import time
 from collections import deque
+from functools import partial
 
 import cv2
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -54,8 +55,7 @@ class _PausableGroup(ReentrantCallbackGroup):  # type: ignore[misc]
 class _Topic:
     """The last few messages of one topic, in serialised form."""
 
-    def __init__(self, name: str, arrival: threading.Condition) -> None:
-        self.name = name
+    def __init__(self, arrival: threading.Condition) -> None:
         self.messages = deque[_Stamped](maxlen=_QUEUE_LENGTH)
         self.received_at: float | None = None
         self._arrival = arrival
@@ -76,20 +76,14 @@ class CameraStream:
         self._node = node
         self._parameters = parameters
         self._arrival = threading.Condition()
-        self._color = _Topic(parameters.color_topic, self._arrival)
-        self._depth = _Topic(parameters.depth_topic, self._arrival)
-        self._info = _Topic(parameters.info_topic, self._arrival)
+        self._color, self._depth, self._info = (_Topic(self._arrival) for _ in range(3))
         self._group = _PausableGroup()
         qos = QoSProfile(depth=2, reliability=ReliabilityPolicy[parameters.reliability.upper()])
+        subscribe = partial(node.create_subscription, callback_group=self._group, raw=True)
         self._subscriptions = {
-            topic: node.create_subscription(
-                kind, topic.name, topic.on_message, qos, callback_group=self._group, raw=True
-            )
-            for topic, kind in (
-                (self._color, Image),
-                (self._depth, Image),
-                (self._info, CameraInfo),
-            )
+            self._color: subscribe(Image, parameters.color_topic, self._color.on_message, qos),
+            self._depth: subscribe(Image, parameters.depth_topic, self._depth.on_message, qos),
+            self._info: subscribe(CameraInfo, parameters.info_topic, self._info.on_message, qos),
         }
         trigger_topic = parameters.trigger_topic
         self._trigger = node.create_publisher(Bool, trigger_topic, 1) if trigger_topic else None
@@ -170,13 +164,14 @@ class CameraStream:
         return None
 
     def _is_after(self, stamp_s: float, requested_s: float) -> bool:
+        """Whether a frame was taken after a request. Raise if its stamp is from another clock."""
         now_s = self._now_s()
         if not -_MAX_LEAD_S < now_s - stamp_s < _MAX_LAG_S:
             raise EdgeVlaError(
                 ErrorCode.CLOCK_MISMATCH,
-                f"'{self._color.name}' is stamped {stamp_s:.1f} s, but the perception node's clock "
-                f"reads {now_s:.1f} s. Set use_sim_time alike on every node, or synchronise the "
-                "machines' clocks.",
+                f"'{self._parameters.color_topic}' is stamped {stamp_s:.1f} s, but the perception "
+                f"node's clock reads {now_s:.1f} s. Set use_sim_time alike on every node, or "
+                "synchronise the machines' clocks.",
             )
         return stamp_s >= requested_s
 
@@ -211,8 +206,8 @@ class CameraStream:
                 "driver synchronise them, or raise camera.sync_tolerance_s."
             )
         return (
-            f"The newest frame on '{self._color.name}' is {self._now_s() - color_s:.1f} s old. "
-            "Check the camera's driver and its clock."
+            f"The newest frame on '{self._parameters.color_topic}' is "
+            f"{self._now_s() - color_s:.1f} s old. Check the camera's driver and its clock."
         )
 
 
@@ -220,10 +215,7 @@ def _decode(stamped_color: _Stamped, depth_data: bytes, info_data: bytes) -> tup
     color, depth = (deserialize_message(data, Image) for data in (stamped_color[1], depth_data))
     info = deserialize_message(info_data, CameraInfo)
     try:
-        for name, image, allowed in (
-            ("colour", color, _TO_RGB),
-            ("depth", depth, _DEPTH_ENCODINGS),
-        ):
+        for name, image, allowed in ("colour", color, _TO_RGB), ("depth", depth, _DEPTH_ENCODINGS):
             if image.encoding not in allowed:
                 raise InputError(
                     f"The {name} image is encoded as '{image.encoding}'. "

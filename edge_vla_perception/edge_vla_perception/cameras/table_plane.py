@@ -129,10 +129,8 @@ def correct_pose(
         tilt_deg = float(np.degrees(np.arccos(np.clip(rotation[2] @ plane.up, -1, 1))))
         return tilt_deg, abs(plane.camera_height_m - float(position[2] - table_z_m))
 
-    def within(plane: Plane, tilt_deg: float, height_m: float) -> bool:
-        return drift(plane)[0] <= tilt_deg and drift(plane)[1] <= height_m
-
-    possible = [p for p in planes if within(p, limits.max_tilt_deg, limits.max_height_error_m)]
+    max_drift = limits.max_tilt_deg, limits.max_height_error_m
+    possible = [plane for plane in planes if np.less_equal(drift(plane), max_drift).all()]
     # A tray may fill more of the image than the table does, but it is not at the table's height.
     table = max(
         possible,
@@ -157,13 +155,10 @@ def correct_pose(
             f"{limits.max_height_error_m * 100:g} cm. {remedy}",
         )
     axis = np.cross(rotation @ table.up, (0.0, 0.0, 1.0))
-    turn = Rotation.from_rotvec(
-        axis / max(float(np.linalg.norm(axis)), 1e-12) * np.radians(tilt_deg)
-    )
-    corrected = make_transform(
-        turn.as_matrix() @ rotation, (*position[:2], table_z_m + table.camera_height_m)
-    )
-    if within(table, limits.warn_tilt_deg, limits.warn_height_error_m):
+    axis /= max(float(np.linalg.norm(axis)), 1e-12)
+    levelled = Rotation.from_rotvec(axis * np.radians(tilt_deg)).as_matrix() @ rotation
+    corrected = make_transform(levelled, (*position[:2], table_z_m + table.camera_height_m))
+    if tilt_deg <= limits.warn_tilt_deg and height_m <= limits.warn_height_error_m:
         return corrected, ()
     return corrected, (
         f"{found}. That is corrected, but a sideways shift would not be. Calibrate the camera.",

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from edge_vla_common.geometry.transforms import FloatArray, yaw_rotation
-from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Mask, Picture
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.imaging.masks import BoolImage
 from edge_vla_perception.imaging.polygons import (
@@ -19,7 +19,6 @@ from edge_vla_perception.imaging.polygons import (
     corners_of,
     hull_geometry,
 )
-from edge_vla_perception.measurement import pictures
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
@@ -33,6 +32,8 @@ _MIN_MASK_PIXELS = 10
 _MIN_RAISED_FRACTION = 0.25  # A mask with fewer raised pixels is flat, unless they form a rim.
 _MIN_MEASURED_FRACTION = 0.15  # With fewer depth readings than this, a thing's height is unknown.
 _STACK_LAYER_VISIBILITY = 0.25  # The nominal visible fraction of a lower layer of a stack.
+_PICTURE_PX = 224  # The longer side of a picture, and the input size of the image encoder.
+_CROP_MARGIN = 0.08  # On each side of the mask, as a fraction of its size.
 
 
 def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
@@ -85,7 +86,7 @@ def measure_raised(region: RaisedRegion) -> Entity:
         points_m=points[:_MAX_RAISED_POINTS] + np.array([0, 0, height_map.table_z_m]),
         pixel=masks.inner_pixel(mask),
         mask=mask,
-        picture=pictures.crop(height_map.rgb, mask),
+        picture=crop_picture(height_map.rgb, mask),
         visible_fraction=1.0 if region.inferred_outline is None else _STACK_LAYER_VISIBILITY,
     )
 
@@ -120,13 +121,10 @@ def measure_flat(
         return None
     if masks.values_in(height_map.measured, entity.mask).mean() >= _MIN_MEASURED_FRACTION:
         return entity
-    height_m = float(size.min())
     return replace(
-        entity,
-        center_m=np.array([*center, height_map.table_z_m + height_m / 2]),
-        size_m=np.array([*entity.size_m[:2], height_m]),
+        entity.spanning(height_map.table_z_m, height_map.table_z_m + size.min()),
         points_m=np.zeros((0, 3)),
-        picture=pictures.crop(height_map.rgb, entity.mask),
+        picture=crop_picture(height_map.rgb, entity.mask),
     )
 
 
@@ -149,6 +147,40 @@ def observe_flat(height_map: HeightMap, visible: BoolImage, entity: Entity) -> E
         points_m=points,
         pixel=masks.inner_pixel(mask),
         mask=mask,
-        picture=pictures.rectify(height_map.rgb, mask, corners_px, entity.size_m),
+        picture=_rectified_picture(height_map.rgb, mask, corners_px, entity.size_m),
         visible_fraction=float(mask.inside.sum() / area_px),
     )
+
+
+def crop_picture(rgb: Picture, mask: Mask) -> Picture:
+    """A square RGBA picture of the image around a mask, which is opaque on the mask."""
+    rows, columns = mask.inside.shape
+    scale = _PICTURE_PX / (max(rows, columns) * (1 + 2 * _CROP_MARGIN))
+    shift = (_PICTURE_PX - 1) / 2 - scale * (np.array([columns, rows]) - 1) / 2
+    from_mask = np.column_stack([np.eye(2) * scale, shift])
+    from_image = np.column_stack([np.eye(2) * scale, shift - scale * np.array(mask.origin)])
+    size = (_PICTURE_PX, _PICTURE_PX)
+    colors = cv2.warpAffine(rgb, from_image, size, borderMode=cv2.BORDER_REPLICATE)
+    alpha = cv2.warpAffine(mask.inside * np.uint8(255), from_mask, size)
+    return np.dstack([colors, (alpha > 127) * np.uint8(255)])
+
+
+def _rectified_picture(
+    rgb: Picture, mask: Mask, corners_px: FloatArray, size_m: FloatArray
+) -> Picture:
+    """A flat rectangle as seen from straight above, with its x axis pointing down the picture.
+
+    ``corners_px`` are the rectangle's corners in the image, in the order of `box_corners`.
+    """
+    rows, columns = np.maximum(np.round(_PICTURE_PX * size_m[:2] / size_m[:2].max()), 8).astype(int)
+    target = np.array([(0, 0), (0, rows), (columns, rows), (columns, 0)], np.float32) - 0.5
+    from_image, from_mask = (
+        cv2.getPerspectiveTransform((corners_px - origin).astype(np.float32), target)
+        for origin in ((0, 0), mask.origin)
+    )
+    size = (int(columns), int(rows))
+    colors = cv2.warpPerspective(
+        rgb, from_image, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+    alpha = cv2.warpPerspective(mask.inside * np.uint8(255), from_mask, size)
+    return np.dstack([colors, (alpha > 0) * np.uint8(255)])

@@ -74,9 +74,7 @@ def merge_interiors(regions: list[RaisedRegion]) -> list[RaisedRegion]:
             for region in regions
             if region is not container
             and region.outline.intersection(around).area > 0.7 * region.outline.area
-            and any(
-                test(region, container) for test in (_is_floor, _is_inner_wall, _is_lower_cavity)
-            )
+            and any(test(region, container) for test in (_is_floor, _is_inner_wall, _is_cavity))
         ]
         regions = [region for region in regions if region not in parts]
         regions.append(reduce(RaisedRegion.merged, parts))
@@ -89,7 +87,7 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
     return (is_wide and reaches_rim) or (not region.is_complete and region.has_color_of(container))
 
 
-def _is_lower_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
+def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
     """The dark bottom of a deep mug looks like a second container, but its edge joins the wall."""
     if region.rim is None or region.top_m >= container.top_m:
         return False

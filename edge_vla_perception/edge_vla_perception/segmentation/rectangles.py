@@ -1,37 +1,41 @@
-"""Finds rectangular cards in the top view, by scoring candidates on the evidence for their edges.
+"""Finds rectangular cards in the top view: proposes them from straight edges, then scores them.
 
 A card's sides need to be visible only in part, so it may touch others or be partly covered.
-Units and the form of a rectangle are those of `rectangle_candidates`.
+
+Lengths are in cells of the top view. A rectangle is a row of five numbers: its angle, then its low
+and high limits along the first axis of a frame at that angle, then those along the second axis.
 """
 
+from bisect import bisect_right
+from itertools import product
+
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_perception.imaging import colors
+from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import axes_of
-from edge_vla_perception.segmentation.rectangle_candidates import (
-    MIN_SIDE,
-    PROBE_FRACTIONS,
-    SIDE_OFFSET,
-    from_complex,
-    probes_along,
-    propose_rectangles,
-    to_complex,
-)
-from edge_vla_perception.segmentation.top_view import TopView, sample
+from edge_vla_perception.segmentation.top_view import CELL_M, TopView, sample
 
 MIN_EDGE_STEP = 0.045
 """The smallest step in `TopView.channels` that counts as an edge."""
 _EDGE_OFFSET = 2.0  # A step is measured between points this many cells to either side of a line.
 _BATCH_SIZE = 2000  # Candidates are scored in batches, to limit memory.
+MIN_SIDE, MAX_SIDE = 0.028 / CELL_M, 0.42 / CELL_M
+# Where along a line the image is probed. The ends are left out, since corners are blurred.
+_PROBE_FRACTIONS = np.linspace(0.06, 0.94, 24)
+_SIDE_OFFSET = 3.0  # How far from a line the image is probed to learn what lies on either side.
+_MAX_ASPECT_RATIO = 3.2
+_MIN_SEGMENT_LENGTH = 9
+_MAX_SEGMENTS = 500
 
 
 def find_rectangles(view: TopView) -> list[FloatArray]:
     """The corners (4, 2) of each rectangle that is not a part of the table's own pattern."""
-    candidates = propose_rectangles(view)
+    candidates = _propose_rectangles(view)
     if not len(candidates):
         return []
     batches = np.split(candidates, range(_BATCH_SIZE, len(candidates), _BATCH_SIZE))
@@ -83,7 +87,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     """
     corners = _corners(rectangles)
     # A third of the probes is enough to reject most candidates.
-    sparse = probes_along(corners, np.roll(corners, -1, axis=1), PROBE_FRACTIONS[1::3])
+    sparse = _probes_along(corners, np.roll(corners, -1, axis=1), _PROBE_FRACTIONS[1::3])
     visible, edge = (flags.sum(axis=(1, 2)) for flags in _probe_edges(view, *sparse))
     likely = (edge >= 0.62 * visible) & (visible > 0)
     scores = np.zeros(len(rectangles))
@@ -91,9 +95,9 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
         return scores
     corners = corners[likely]
     lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
-    probes, outward = probes_along(corners, np.roll(corners, -1, axis=1))
+    probes, outward = _probes_along(corners, np.roll(corners, -1, axis=1))
     visible, edge = _probe_edges(view, probes, outward)
-    outside, inside = probes + SIDE_OFFSET * outward, probes - SIDE_OFFSET * outward
+    outside, inside = probes + _SIDE_OFFSET * outward, probes - _SIDE_OFFSET * outward
     outer_edge = edge & (sample(view.foreground, outside) == 0)
     no_edge = visible & ~edge
     table_inside = sample(view.off_color, inside) == 0
@@ -138,9 +142,9 @@ def _probe_edges(
     view: TopView, probes: FloatArray, normals: FloatArray
 ) -> tuple[BoolImage, BoolImage]:
     """Which probes are visible, and which of those lie on an edge that runs along their line."""
-    middles, step = to_complex(probes), _EDGE_OFFSET * to_complex(normals)
+    middles, step = _to_complex(probes), _EDGE_OFFSET * _to_complex(normals)
     crosswise, lengthwise = (
-        from_complex(np.stack([middles + each, middles - each])) for each in (step, -1j * step)
+        _from_complex(np.stack([middles + each, middles - each])) for each in (step, -1j * step)
     )
     across, along = (
         colors.max_abs(np.subtract(*sample(view.channels, pair)))
@@ -153,7 +157,7 @@ def _probe_edges(
 def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
     """Fit a rectangle to the steepest gradients near its sides, to a fraction of a cell."""
     corners = _corners(rectangle[None])[0]
-    probes, outward = probes_along(corners, np.roll(corners, -1, axis=0))
+    probes, outward = _probes_along(corners, np.roll(corners, -1, axis=0))
     offsets = np.arange(-3, 3.1, 0.5)
     profiles = probes[:, :, None] + offsets[:, None] * outward[:, :, None]
     # Blur is symmetric in linear colour, not in log colour. The relief is scaled to match.
@@ -166,7 +170,7 @@ def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
     # Iteratively reweighted least squares, for an outward shift of each side and one rotation.
     center = corners.mean(axis=0)
     levers = ((probes - center)[..., ::-1] * (-1, 1) * outward).sum(axis=2)
-    terms = np.column_stack([np.repeat(np.eye(4), len(PROBE_FRACTIONS), axis=0), levers.ravel()])
+    terms = np.column_stack([np.repeat(np.eye(4), len(_PROBE_FRACTIONS), axis=0), levers.ravel()])
     weights = usable.ravel().astype(float)
     for _ in range(3):
         weighted = terms.T * weights
@@ -191,8 +195,136 @@ def _split_row(view: TopView, rectangle: FloatArray) -> list[FloatArray]:
     cuts = np.linspace(rectangle[long], rectangle[long + 1], count + 1)
     pieces[:, long], pieces[:, long + 1] = cuts[:-1], cuts[1:]
     corners = _corners(pieces[:-1])
-    probes, normals = probes_along(corners[:, 1 if long == 1 else 3], corners[:, 2])
+    probes, normals = _probes_along(corners[:, 1 if long == 1 else 3], corners[:, 2])
     is_seam = _probe_edges(view, probes, normals)[1].mean(axis=1) > 0.8
     band = sample(view.channels, np.stack([probes + step * normals for step in (-3, 0, 3)]))
     is_blank = np.ptp(band, axis=2).max(axis=(0, 2)) < 0.2
     return list(pieces) if (is_seam | is_blank).all() else [rectangle]
+
+
+def _propose_rectangles(view: TopView) -> FloatArray:
+    """Rectangles (n, 5) with a long line segment on one side and other segments on the rest."""
+    segments = _line_segments(view)
+    if not len(segments):
+        return np.zeros((0, 5))
+    steps = segments[:, 1] - segments[:, 0]
+    lengths, angles = np.linalg.norm(steps, axis=1), np.arctan2(steps[:, 1], steps[:, 0])
+    candidates = []
+    inward = _inward_sides(view, segments) & (lengths > 0.8 * MIN_SIDE)
+    for base in np.flatnonzero(inward.any(axis=0)):
+        angle, half = float(angles[base]), float(lengths[base]) / 2
+        axes = axes_of(angle)
+        middle = (axes @ segments[base].mean(axis=0)).tolist()
+        # The ends of all segments, with u along the base segment and v across it.
+        u, v = (segments @ axes.T - middle).T
+        parallel = np.abs(np.sin(angles - angles[base])) < 0.12
+        normal = np.abs(np.cos(angles - angles[base])) < 0.12
+        opposite = parallel & (np.maximum(*u) > -half - 25) & (np.minimum(*u) < half + 25)
+        for sign in np.array([1, -1])[inward[:, base]].tolist():
+            ahead = sign * v
+            adjacent = normal & (np.maximum(*ahead) > 6) & (np.minimum(*ahead) < max(4 * half, 60))
+            ends = np.sort((u[0] + u[1])[adjacent] / 2)
+            backs, fronts = (
+                [*_first_distinct(each.tolist(), 3, half - 4, np.inf), half + 1]
+                for each in (-ends[::-1], ends)
+            )
+            depths = np.sort((ahead[0] + ahead[1])[opposite] / 2).tolist()
+            for low, high in product([-each for each in backs], fronts):
+                width = high - low
+                if not MIN_SIDE <= width <= MAX_SIDE:
+                    continue
+                limits = width / _MAX_ASPECT_RATIO, width * _MAX_ASPECT_RATIO
+                # A square is always proposed too, in case the card's far side is covered.
+                candidates += [
+                    (angle, middle[0] + low, middle[0] + high, middle[1], middle[1] + sign * depth)
+                    for depth in (*_first_distinct(depths, 4, *limits), width)
+                    if MIN_SIDE <= depth <= MAX_SIDE
+                ]
+    rectangles = np.array(candidates).reshape(-1, 5)
+    rectangles[:, 3:].sort(axis=1)
+    # Drop duplicates to within about one degree and 1.5 cells.
+    keys = np.round(rectangles * (60, 1, 1, 1, 1) / (1, 1.5, 1.5, 1.5, 1.5)).astype(int)
+    return rectangles[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
+
+
+def _probes_along(
+    starts: FloatArray, ends: FloatArray, fractions: FloatArray = _PROBE_FRACTIONS
+) -> tuple[FloatArray, FloatArray]:
+    """Points (..., probes, 2) along lines, and the unit normals (..., 1, 2) to their right."""
+    steps = (ends - starts)[..., None, :]
+    normals = steps[..., ::-1] * (1, -1) / np.linalg.norm(steps, axis=-1, keepdims=True)
+    return _from_complex(_to_complex(starts)[..., None] + fractions * _to_complex(steps)), normals
+
+
+def _to_complex(cells: FloatArray) -> NDArray[np.complex128]:
+    """Positions as x + iy, because NumPy is slow to broadcast over a last axis of length two."""
+    return np.ascontiguousarray(cells, np.float64).view(np.complex128)[..., 0]
+
+
+def _from_complex(numbers: NDArray[np.complex128]) -> FloatArray:
+    return np.ascontiguousarray(numbers)[..., None].view(np.float64)
+
+
+def _line_segments(view: TopView) -> FloatArray:
+    """The ends (n, 2, 2) of the straight edges that have the table on one side, longest first."""
+    found = [np.zeros((0, 2, 2))]
+    # Stretch the contrast around the table's own brightness, where the faint edges are.
+    green = view.channels[..., 1]
+    table = np.median(green[view.visible][::16]) if view.visible.any() else 0
+    grey = (128 + 127 * np.tanh((green - table) / 0.6)).astype(np.uint8)
+    detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.7)
+    for patch in masks.components(masks.dilate(masks.opening(view.foreground), 34)):
+        lines = detector.detect(np.ascontiguousarray(grey[masks.window(patch)]))[0]
+        if lines is not None:
+            found.append(lines.reshape(-1, 2, 2) + np.array(patch.origin) + 0.2)
+    # Edges in chroma or in depth may not show in grey, but they do in the contours of the masks.
+    for region in (view.off_color, view.foreground):
+        contours, _ = cv2.findContours(
+            masks.opening(region).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        )
+        found += [_straight_runs(each) for each in contours if len(each) > 2 * MIN_SIDE]
+    segments = np.concatenate(found)
+    lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
+    segments = segments[np.argsort(-lengths)[: int((lengths >= _MIN_SEGMENT_LENGTH).sum())]]
+    if not len(segments):
+        return segments
+    probes, normals = _probes_along(segments[:, 0], segments[:, 1])
+    sides = np.stack([probes + _SIDE_OFFSET * normals, probes - _SIDE_OFFSET * normals])
+    visible = sample(view.visible, sides).min(axis=0).mean(axis=1) > 0.5
+    borders_table = sample(view.foreground, sides).mean(axis=2).min(axis=0) < 0.7
+    return np.asarray(segments[visible & borders_table][:_MAX_SEGMENTS])
+
+
+def _straight_runs(contour: FloatArray) -> FloatArray:
+    """The ends (n, 2, 2) of lines fitted to a contour between its corners."""
+    points = contour.reshape(-1, 2)
+    corners = cv2.approxPolyDP(contour, 1.8, True).reshape(-1, 2)
+    starts = sorted(int((points == corner).all(axis=1).argmax()) for corner in corners)
+    runs = []
+    for start, end in zip(starts, [*starts[1:], starts[0] + len(points)], strict=True):
+        if end - start >= _MIN_SEGMENT_LENGTH:
+            run = points.take(range(start, end + 1), axis=0, mode="wrap").astype(np.float32)
+            direction, middle = cv2.fitLine(run[2:-2], cv2.DIST_L2, 0, 0.01, 0.01).reshape(2, 2)
+            runs.append(middle + np.outer((run[[0, -1]] - middle) @ direction, direction))
+    return np.array(runs).reshape(-1, 2, 2)
+
+
+def _first_distinct(ascending: list[float], count: int, least: float, most: float) -> list[float]:
+    """The first ``count`` values between two limits that are more than two cells apart."""
+    kept: list[float] = []
+    index = bisect_right(ascending, least)
+    while index < len(ascending) and ascending[index] < most and len(kept) < count:
+        kept.append(ascending[index])
+        index = bisect_right(ascending, kept[-1] + 2, index)
+    return kept
+
+
+def _inward_sides(view: TopView, segments: FloatArray) -> BoolImage:
+    """Whether a card could lie to the left of each segment, and to its right, as (2, n)."""
+    probes, normals = _probes_along(segments[:, 0], segments[:, 1])
+    sideways = np.stack([-normals, normals])
+    this_side = sample(view.off_color, probes + _SIDE_OFFSET * sideways).mean(axis=2)
+    other_side = this_side[::-1]
+    farther = probes[:, ::2] + np.arange(6, 42, 3)[:, None, None, None, None] * sideways
+    has_print = sample(view.foreground, farther).mean(axis=(0, 3)) > 0.02
+    return np.asarray((this_side > other_side - 0.3) & (has_print | (this_side - other_side > 0.7)))

@@ -3,8 +3,6 @@
 Flat things are found in this view, where a rectangle has right angles from any camera pose.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -27,7 +25,6 @@ _SECTORS = 16
 _MIN_RELIEF_M = 0.0006  # Nearly noise-free depth shows a card as a step of at least this.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
 class TopView:
     """A grid on the table, whose columns run along x and whose rows run along y.
 
@@ -40,14 +37,32 @@ class TopView:
         foreground: Cells whose colour is not the table's in any light.
     """
 
-    origin_m: FloatArray
-    channels: FloatImage
-    visible: BoolImage
-    off_color: BoolImage
-    foreground: BoolImage
+    def __init__(self, height_map: HeightMap, uncovered: BoolImage) -> None:
+        """Build the view from the pixels that no raised thing covers."""
+        outline = corners_of(height_map.table_outline.buffer(TABLE_MARGIN_M, join_style="mitre"))
+        middle = np.median(height_map.points_m[::8, ::8, :2][height_map.at_table[::8, ::8]], axis=0)
+        self.origin_m = low = np.maximum(outline.min(axis=0), middle - _MAX_HALF_WIDTH_M)
+        high = np.minimum(outline.max(axis=0), middle + _MAX_HALF_WIDTH_M)
+        size = tuple(np.maximum((high - low) / CELL_M, 16).astype(int).tolist())
+        # Any square on the table gives the homography from the image to the grid.
+        square = np.array([(0, 0), (30, 0), (30, 30), (0, 30)]) + (middle - low) / CELL_M
+        in_image = height_map.project(low + square * CELL_M, FLAT_THICKNESS_M)
+        to_view = cv2.getPerspectiveTransform(in_image.astype("f4"), square.astype("f4"))
 
-    def to_base_xy(self, cells: FloatArray) -> FloatArray:
-        return np.asarray(self.origin_m + cells * CELL_M)
+        blur_px = 0.5 * CELL_M / height_map.pixel_m  # Prevents aliasing.
+        rgb = cv2.warpPerspective(cv2.GaussianBlur(height_map.rgb, (0, 0), blur_px), to_view, size)
+        clear = masks.erode(uncovered, max(2, round(2 * blur_px))) * np.uint8(255)
+        self.visible: BoolImage = cv2.warpPerspective(clear, to_view, size) == 255
+        self.visible &= masks.from_polygon((outline - low) / CELL_M, rgb.shape).in_image(*size)
+        logs = colors.to_log(rgb)
+        off_color, foreground = _subtract_background(logs, self.visible)
+        relief = np.zeros(self.visible.shape, np.float32)
+        if height_map.noise_m < _MIN_RELIEF_M / 4:
+            lifted = cv2.medianBlur((height_map.height_m > _MIN_RELIEF_M) * np.uint8(255), 5)
+            relief = cv2.warpPerspective(lifted, to_view, size).astype(np.float32) / 255
+        self.channels: FloatImage = cv2.merge([logs, relief / 2])
+        self.off_color: BoolImage = self.visible & (off_color | (relief > 0.5))
+        self.foreground: BoolImage = self.visible & (foreground | (relief > 0.5))
 
 
 def sample(image: FloatImage | BoolImage, cells: FloatArray) -> FloatImage:
@@ -59,40 +74,6 @@ def sample(image: FloatImage | BoolImage, cells: FloatArray) -> FloatImage:
     source = image.view(np.uint8) if image.dtype == bool else image
     values = cv2.remap(source, padded, None, cv2.INTER_LINEAR).reshape(-1, *image.shape[2:])
     return np.asarray(values[: len(flat)].reshape(*cells.shape[:-1], *image.shape[2:]))
-
-
-def build_top_view(height_map: HeightMap, uncovered: BoolImage) -> TopView:
-    """Build the top view from the pixels that no raised thing covers."""
-    outline = corners_of(height_map.table_outline.buffer(TABLE_MARGIN_M, join_style="mitre"))
-    middle = np.median(height_map.points_m[::8, ::8, :2][height_map.at_table[::8, ::8]], axis=0)
-    low = np.maximum(outline.min(axis=0), middle - _MAX_HALF_WIDTH_M)
-    high = np.minimum(outline.max(axis=0), middle + _MAX_HALF_WIDTH_M)
-    size = tuple(np.maximum((high - low) / CELL_M, 16).astype(int).tolist())
-    # Any square on the table gives the homography from the image to the grid.
-    square = np.array([(0, 0), (30, 0), (30, 30), (0, 30)]) + (middle - low) / CELL_M
-    in_image = height_map.project(low + square * CELL_M, FLAT_THICKNESS_M)
-    to_view = cv2.getPerspectiveTransform(in_image.astype(np.float32), square.astype(np.float32))
-
-    blur_px = 0.5 * CELL_M / height_map.pixel_m  # Prevents aliasing.
-    rgb = cv2.warpPerspective(cv2.GaussianBlur(height_map.rgb, (0, 0), blur_px), to_view, size)
-    clear = masks.erode(uncovered, max(2, round(2 * blur_px))) * np.uint8(255)
-    visible = cv2.warpPerspective(clear, to_view, size) == 255
-    visible &= masks.from_polygon((outline - low) / CELL_M, visible.shape).in_image(*size)
-    logs = colors.to_log(rgb)
-    off_color, foreground = _subtract_background(logs, visible)
-    relief = np.zeros(visible.shape, np.float32)
-    if height_map.noise_m < _MIN_RELIEF_M / 4:
-        lifted = cv2.medianBlur((height_map.height_m > _MIN_RELIEF_M) * np.uint8(255), 5)
-        relief = cv2.warpPerspective(lifted, to_view, size).astype(np.float32) / 255
-    channels = np.asarray(cv2.cvtColor(logs, cv2.COLOR_RGB2RGBA), np.float32)
-    channels[..., 3] = relief / 2
-    return TopView(
-        origin_m=low,
-        channels=channels,
-        visible=visible,
-        off_color=visible & (off_color | (relief > 0.5)),
-        foreground=visible & (foreground | (relief > 0.5)),
-    )
 
 
 def _subtract_background(logs: FloatImage, visible: BoolImage) -> tuple[BoolImage, BoolImage]:

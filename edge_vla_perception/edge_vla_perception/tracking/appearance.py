@@ -9,7 +9,7 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Mask, Picture
 from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage, FloatImage
-from edge_vla_perception.measurement.pictures import crop
+from edge_vla_perception.measurement.entities import crop_picture
 
 _COMPARISON_PX = 64  # Pictures are compared at this size.
 _MAX_CHANGED_FRACTION = 0.004
@@ -65,8 +65,8 @@ def region_is_unchanged(before: Picture, now: Picture, mask: Mask) -> bool:
     top, left = max(rows.start - _MAX_SHIFT_PX, 0), max(columns.start - _MAX_SHIFT_PX, 0)
     around = now[top : rows.stop + _MAX_SHIFT_PX, left : columns.stop + _MAX_SHIFT_PX]
     x, y = cv2.minMaxLoc(cv2.matchTemplate(around, before[rows, columns], cv2.TM_CCOEFF_NORMED))[3]
-    old, origins = crop(before, mask), {mask.origin, (left + x, top + y)}
-    return any(same_appearance(old, crop(now, Mask(origin, mask.inside))) for origin in origins)
+    old, origins = crop_picture(before, mask), {mask.origin, (left + x, top + y)}
+    return any(same_appearance(old, crop_picture(now, Mask(at, mask.inside))) for at in origins)
 
 
 class PictureIndex:

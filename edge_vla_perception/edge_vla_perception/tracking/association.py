@@ -12,8 +12,9 @@ from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.entities import observe_flat
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.tracking import appearance
-from edge_vla_perception.tracking.support import MIN_HEIGHT_STEP_M
 
+MIN_HEIGHT_STEP_M = 0.006
+"""Tops whose heights differ by less than this are at the same level."""
 _SAME_PLACE_M = 0.005
 _MAX_COLOR_DISTANCE = 0.3  # Between two colour signatures of one thing.
 _MAX_INFERRED_TOP_ERROR_M = 0.015  # In the height of a thing that was measured while covered.

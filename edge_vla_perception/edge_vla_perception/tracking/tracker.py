@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from shapely import STRtree
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.protocols.scene_model import IdAllocator
 from edge_vla_common.scene_analysis.stacking import corrected_after_lift
 from edge_vla_common.types.frames import SegmentedFrame
-from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_perception.imaging import masks
 from edge_vla_perception.measurement.height_map import height_map_of
-from edge_vla_perception.tracking.association import Association, Track
-from edge_vla_perception.tracking.support import with_supports
+from edge_vla_perception.tracking.association import MIN_HEIGHT_STEP_M, Association, Track
 
 _MAX_MISSES = 10  # An entity that returns within this many updates gets its old id back.
 _ROBOT_MARGIN_M = 0.005
+_FLOOR_THICKNESS_M = 0.003  # Assumed for a container whose floor is not seen.
 
 
 class Tracker:
@@ -100,12 +101,44 @@ class Tracker:
 
 
 def _update_supports(tracks: list[Track], surface_z_m: float) -> None:
-    """Set each ``support_id``. An entity that has not been seen since it was held takes no part."""
-    resting = [track for track in tracks if not track.was_held]
-    entities = with_supports([track.entity for track in resting], surface_z_m)
-    for track, entity in zip(resting, entities, strict=True):
-        track.entity = entity
-    resting_ids = {entity.id for entity in entities}
+    """Set each ``support_id``, and start each visible, raised entity's box at that support.
+
+    An entity that has not been seen since it was held neither has a support nor is one.
+    """
+    resting = [track.entity for track in tracks if not track.was_held]
+    resting_ids, tree = {each.id for each in resting}, STRtree([each.outline for each in resting])
     for track in tracks:
-        if track.was_held or track.entity.support_id not in resting_ids:
-            track.entity = replace(track.entity, support_id=NO_ENTITY)
+        entity = track.entity
+        if track.was_held or entity.support_id not in resting_ids:
+            track.entity = replace(entity, support_id=NO_ENTITY)
+        if track.was_held or entity.is_flat or entity.visible_fraction == 0:
+            continue
+        below = [resting[index] for index in tree.query(entity.outline.centroid, "intersects")]
+        candidates = [
+            (z_m, other.id)
+            for other in below
+            if other is not entity and (z_m := _resting_z_m(entity, other, surface_z_m)) is not None
+        ]
+        bottom_z_m, support_id = max(candidates, default=(surface_z_m, NO_ENTITY))
+        track.entity = replace(entity.spanning(bottom_z_m, entity.top_z_m), support_id=support_id)
+
+
+def _resting_z_m(entity: Entity, below: Entity, surface_z_m: float) -> float | None:
+    """The height at which an entity would rest on or in one under its centre, if it could."""
+    if below.is_hollow:
+        inside = entity.outline.intersection(below.outline).area > 0.8 * entity.outline.area
+        if inside and entity.outline.area < below.outline.area:
+            floor_z_m = float(below.points_m[:, 2].min(initial=below.top_z_m))
+            if floor_z_m >= below.top_z_m - 0.7 * below.height_m:  # Only the walls were seen.
+                floor_z_m = below.bottom_z_m + _FLOOR_THICKNESS_M
+            return min(floor_z_m, entity.top_z_m - _FLOOR_THICKNESS_M)
+    if below.is_flat:
+        return below.top_z_m
+    if entity.top_z_m <= below.top_z_m + MIN_HEIGHT_STEP_M:
+        return None
+    # An entity whose side reaches down past the top of `below` cannot rest on it. But if `below`
+    # is hidden, the two are flush, and the lower part of that side really belongs to `below`.
+    heights = entity.points_m[:, 2]
+    lowest_z_m = float(np.percentile(heights, 8)) if len(heights) else surface_z_m
+    is_support = below.visible_fraction == 0 or lowest_z_m > below.top_z_m - 0.01
+    return below.top_z_m if is_support else None

@@ -56,8 +56,14 @@ def annotate(
 
 def add_caption(picture: Picture, caption: str) -> Picture:
     """The picture with a bar of text added below it."""
-    width = picture.shape[1]
-    return np.vstack([picture, _caption_bar(caption, width, _scale_for(width))])
+    width, scale = picture.shape[1], _scale_for(picture.shape[1])
+    columns, pitch = max(int(width / (10 * scale)), 8), 2 * round(11 * scale)
+    lines = textwrap.wrap(drawable(caption), columns, max_lines=_CAPTION_LINES, placeholder="...")
+    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _DARK, np.uint8)
+    for number, line in enumerate(lines, 1):
+        origin = (round(10 * scale), pitch * number)
+        cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _WHITE, round(scale), cv2.LINE_AA)
+    return np.vstack([picture, bar])
 
 
 def _scale_for(width: int) -> float:
@@ -110,18 +116,3 @@ def _draw_label(canvas: Picture, text: str, entity: Entity, color: Color, scale:
         canvas, (left - pad, base - height - pad), (left + width + pad, base + pad), color, -1
     )
     cv2.putText(canvas, text, (left, base), _FONT, size, _DARK, stroke, cv2.LINE_AA)
-
-
-def _caption_bar(caption: str, width: int, scale: float) -> Picture:
-    lines = textwrap.wrap(
-        drawable(caption),
-        max(int(width / (10 * scale)), 8),
-        max_lines=_CAPTION_LINES,
-        placeholder="...",
-    )
-    pitch = 2 * round(11 * scale)
-    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _DARK, np.uint8)
-    for number, line in enumerate(lines, 1):
-        origin = (round(10 * scale), pitch * number)
-        cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _WHITE, round(scale), cv2.LINE_AA)
-    return bar
