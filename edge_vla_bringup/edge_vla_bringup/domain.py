@@ -20,6 +20,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 _PRIVATE_DOMAINS = range(51, 102)
 _MAX_DOMAIN = 232
 _FIRST_DDS_PORT, _PORTS_PER_DOMAIN = 7400, 250
+# Unset in a private domain, since they could make DDS or Gazebo reach other machines.
 _DISCOVERY_SETTINGS = (
     "CYCLONEDDS_URI",
     "FASTDDS_BUILTIN_TRANSPORTS",
@@ -33,7 +34,7 @@ _DISCOVERY_SETTINGS = (
     "ROS_STATIC_PEERS",
     "ROS_SUPER_CLIENT",
 )
-_PREDECESSOR_S = 3.0
+_PREDECESSOR_S = 3.0  # How long to wait for an earlier stack that is still exiting.
 _DISCOVERY_S = 4.0  # Fast DDS announces each participant every 3 s.
 
 
@@ -121,7 +122,7 @@ def _on_loopback() -> bool:
 
 
 def _node_elsewhere(options: StackOptions) -> str | None:
-    """The name of one of our nodes that already runs on another machine, if there is one."""
+    """The name of one of the wanted nodes that already runs on another machine, if there is one."""
     from rclpy.node import Node
 
     from edge_vla_common.ros.spinning import private_context

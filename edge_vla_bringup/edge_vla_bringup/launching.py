@@ -46,12 +46,12 @@ def _start(context: LaunchContext) -> list[Any]:
     folder = Path(tempfile.mkdtemp(prefix="edge-vla-launch-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     plan = LaunchPlan(options, folder)
-    _require(plan.packages)
+    _require(plan.packages())
     for claim in claim_stack(options):
         atexit.register(claim.close)
 
-    actions = [LogInfo(msg=plan.summary)]
-    for process in plan.processes:
+    actions = [LogInfo(msg=plan.summary())]
+    for process in plan.processes():
         if process.name == SIMULATOR:
             actions.append(LogInfo(msg=f"GZ_PARTITION={gazebo_environment()['GZ_PARTITION']}"))
         actions += _Launched(process, folder).actions()

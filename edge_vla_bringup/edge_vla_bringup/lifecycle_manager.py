@@ -18,14 +18,9 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import ListParameters
 from rclpy.task import Future
 
-from edge_vla_bringup.supervision import (
-    Beat,
-    ManagerParameters,
-    NodeState,
-    StackState,
-    Status,
-    Supervisor,
-)
+from edge_vla_bringup.options import ManagerParameters
+from edge_vla_bringup.supervision import Beat, NodeState, StackState, Status, Supervisor
+from edge_vla_common.atomic import write_atomically
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.managed_node import ManagedNode
@@ -33,18 +28,13 @@ from edge_vla_common.ros.spinning import run_node
 from edge_vla_interfaces.msg import Heartbeat
 
 _TICK_S = 1.0
-_TRANSITIONS = {
-    "configure": Transition.TRANSITION_CONFIGURE,
-    "activate": Transition.TRANSITION_ACTIVATE,
-    "deactivate": Transition.TRANSITION_DEACTIVATE,
-}
 
 
 class LifecycleManager(ManagedNode[ManagerParameters]):
     """Translates between ROS and a `Supervisor`."""
 
     def __init__(self, **options: Any) -> None:
-        self._status = Status()
+        self.status = Status()
         self._ending = False
         super().__init__("lifecycle_manager", ManagerParameters, **options)
         self._now_s = 0.0
@@ -60,7 +50,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
         self._state_changers = clients(ChangeState, "change_state")
         self._parameter_listers = clients(ListParameters, "list_parameters")
-        self._unsent: dict[str, str] = {}
+        self._unsent: dict[str, str] = {}  # By node: a transition that waits for its service.
         self.create_subscription(
             Heartbeat, names.HEARTBEAT_TOPIC, self._on_heartbeat, qos.HEARTBEAT
         )
@@ -68,16 +58,12 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         if self._settings.autostart:
             self.trigger_activate()
 
-    @property
-    def status(self) -> Status:
-        return self._status
-
     def load(self, parameters: ManagerParameters) -> None:
         if hasattr(self, "_supervisor"):
             return  # The clients cannot change while the node spins, so only the first load counts.
         self._settings = parameters
         self._supervisor = Supervisor(parameters)
-        self._unchecked: dict[str, list[str]] = {}
+        self._unchecked: dict[str, list[str]] = {}  # By node: parameters that it must declare.
         for node, _, name in (each.partition("/") for each in parameters.expected_parameters):
             self._unchecked.setdefault(node, []).append(name)
 
@@ -97,7 +83,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         return not self._supervisor.halting
 
     def waiting_for(self) -> str:
-        return "" if self._status.state is StackState.READY else self._status.message.rstrip(".")
+        return "" if self.status.state is StackState.READY else self.status.message.rstrip(".")
 
     def _read_clock(self) -> float:
         # A stall of the manager itself must not count towards the nodes' timeouts.
@@ -114,7 +100,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def _tick(self) -> None:
         self._advance()
         self._publish_diagnostics()
-        if self._status.state is StackState.STARTING:
+        if self.status.state is StackState.STARTING:
             self._write_status()  # The runner uses the file's age to detect a hung manager.
 
     def _advance(self) -> None:
@@ -125,11 +111,12 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
                     reply = self._parameter_listers[node].call_async(ListParameters.Request())
                     reply.add_done_callback(partial(self._check_parameters, node))
             elif self._state_changers[node].service_is_ready():
-                request = ChangeState.Request(transition=Transition(id=_TRANSITIONS[transition]))
+                number = getattr(Transition, f"TRANSITION_{transition.upper()}")
+                request = ChangeState.Request(transition=Transition(id=number))
                 self._state_changers[node].call_async(request)
                 del self._unsent[node]
         status = self._supervisor.status()
-        if status != self._status and not self._ending:
+        if status != self.status and not self._ending:
             self._report(status)
 
     def _check_parameters(self, node: str, reply: Future) -> None:
@@ -139,15 +126,13 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             if name not in known:
                 close = difflib.get_close_matches(name, known, n=1)
                 hint = f"Did you mean '{close[0]}'?" if close else "Check the parameter file."
-                self._supervisor.fail(
-                    ErrorCode.INVALID_CONFIGURATION,
-                    f"The {node} node has no parameter '{name}'. {hint}",
-                )
+                message = f"The {node} node has no parameter '{name}'. {hint}"
+                self._supervisor.fail(ErrorCode.INVALID_CONFIGURATION, message)
                 self._unsent.clear()
         self._advance()
 
     def _report(self, status: Status) -> None:
-        self._status = status
+        self.status = status
         self._write_status()
         self.send_heartbeat()
         self._publish_diagnostics()
@@ -161,54 +146,40 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def _write_status(self) -> None:
         if self._settings.status_file:
             try:
-                self._status.write(Path(self._settings.status_file))
+                write_atomically(Path(self._settings.status_file), self.status.model_dump_json())
             except OSError as error:
                 self.get_logger().warning(f"Cannot write the status file: {error.strerror}.")
 
     def _publish_diagnostics(self) -> None:
         levels = {StackState.READY: DiagnosticStatus.OK, StackState.FAILED: DiagnosticStatus.ERROR}
-        whole = DiagnosticStatus(
-            level=levels.get(self._status.state, DiagnosticStatus.WARN),
-            name=self._full_name(self.get_name()),
-            message=self._status.message,
-            hardware_id="edge_vla",
-            values=[KeyValue(key="state", value=self._status.state.value)],
-        )
-        array = DiagnosticArray(
-            status=[whole, *map(self._diagnose, self._supervisor.nodes.values())]
-        )
+        level = levels.get(self.status.state, DiagnosticStatus.WARN)
+        whole = self._entry(self.get_name(), level, self.status.message, self.status.state.value)
+        nodes = map(self._diagnose, self._supervisor.nodes.values())
+        array = DiagnosticArray(status=[whole, *nodes])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
 
     def _diagnose(self, node: NodeState) -> DiagnosticStatus:
+        level = DiagnosticStatus.OK if node.beat.ready and not node.late else DiagnosticStatus.WARN
         if node.lost:
             level = DiagnosticStatus.STALE
         elif node.beat.code:
             level = DiagnosticStatus.ERROR
-        else:
-            healthy = node.beat.ready and not node.late
-            level = DiagnosticStatus.OK if healthy else DiagnosticStatus.WARN
+        message = node.beat.message if node.beat.code else node.describe()
+        return self._entry(node.name, level, message, node.beat.state)
+
+    def _entry(self, node: str, level: bytes, message: str, state: str) -> DiagnosticStatus:
         return DiagnosticStatus(
             level=level,
-            name=self._full_name(node.name),
-            message=node.beat.message if node.beat.code else node.describe(),
+            name=f"{self.get_namespace().rstrip('/')}/{node}",
+            message=message,
             hardware_id="edge_vla",
-            values=[KeyValue(key="state", value=node.beat.state)],
+            values=[KeyValue(key="state", value=state)],
         )
-
-    def _full_name(self, node: str) -> str:
-        return f"{self.get_namespace().rstrip('/')}/{node}"
 
 
 def main() -> None:
-    created: list[LifecycleManager] = []
-
-    def create() -> LifecycleManager:
-        created.append(LifecycleManager())
-        return created[0]
-
-    run_node(create)
-    sys.exit(created[0].status.state is StackState.FAILED)
+    sys.exit(run_node(LifecycleManager).status.state is StackState.FAILED)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What to start and how: the arguments of the launch file and of the portable runner."""
+"""The arguments of the launch file and the portable runner, and the manager's parameters."""
 
 import re
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edge_vla_common.config.files import StrictModel
+from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.ros import names
 
 MANAGED_NODES = (names.PERCEPTION_NODE, names.REASONING_NODE, names.AGENT_NODE, names.CONTROL_NODE)
@@ -92,7 +93,7 @@ class StackOptions(StrictModel):
 
     @model_validator(mode="after")
     def _check_simulator_options(self) -> "StackOptions":
-        # Whoever names a scene expects a simulation, and must not get a real arm.
+        # A user who names a scene expects a simulation, and must not get a real arm.
         given = [name for name in _SIMULATOR_OPTIONS if getattr(self, name)]
         if given and not self.sim:
             raise ValueError(f"{given[0]} is for the simulator. Leave it out, or set sim to true")
@@ -119,3 +120,32 @@ class LaunchOptions(StackOptions):
     rviz: bool | None = Field(
         default=None, description="Open RViz. Unless set, true where control runs with a display."
     )
+
+
+class ManagerParameters(Parameters):
+    """The parameters of the lifecycle manager."""
+
+    node_names: tuple[str, ...] = Field(
+        default=MANAGED_NODES, description="The nodes to manage, in the order of activation."
+    )
+    autostart: bool = Field(default=True, description="Bring the nodes up at once.")
+    start_timeout_s: float = Field(
+        default=180.0, gt=0, description="How long a node may take to send its first heartbeat."
+    )
+    configure_timeout_s: float = Field(
+        default=900.0, gt=0, description="How long a transition may take, model loading included."
+    )
+    ready_timeout_s: float = Field(
+        default=180.0, gt=0, description="How long a node, once activated, may lack its inputs."
+    )
+    heartbeat_timeout_s: float = Field(
+        default=15.0, ge=1, description="The silence after which an active node counts as lost."
+    )
+    respawn_timeout_s: float = Field(
+        default=0.0, ge=0, description="How long to wait for a lost node to be started again."
+    )
+    expected_parameters: tuple[str, ...] = Field(
+        default=(),
+        description="Parameters that must exist, as NODE/NAME. Set from the parameter files.",
+    )
+    status_file: str = Field(default="", description="Where to keep the status as JSON, if at all.")

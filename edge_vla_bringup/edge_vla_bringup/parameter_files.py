@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,12 @@ from edge_vla_common.ros import names
 
 CONFIG_FOLDER = Path(__file__).parent / "config"
 
+ByNode = Mapping[str, Mapping[str, Any]]
+"""Parameter values by node name, and then by dotted parameter name."""
+
 _MARKER = "ros__parameters"
 _HELPER_NODES = ("bridge", "robot_state_publisher", "rviz")
+# The launch arguments that set a parameter of the same name, by node.
 _ARGUMENTS = {
     names.CONTROL_NODE: ("robot", "planner", "rules"),
     names.REASONING_NODE: ("model", "endpoint", "manual"),
@@ -32,7 +37,7 @@ _SITE_FILES = {
 
 @dataclass(frozen=True)
 class Section:
-    """The values under one node name, which may hold wildcards."""
+    """The values that a parameter file gives for one node name, which may hold wildcards."""
 
     file: Path
     pattern: str
@@ -44,11 +49,6 @@ class Section:
         parts = self.pattern.strip("/").split("/")
         expression = "".join(wildcards.get(part, re.escape(f"/{part}")) for part in parts)
         return self.pattern == node or bool(re.fullmatch(expression, f"{namespace}/{node}"))
-
-    @property
-    def shared(self) -> bool:
-        """Whether it is for several nodes, each of which takes the parameters that it has."""
-        return self.pattern.endswith("*")
 
 
 def read_sections(options: StackOptions) -> list[Section]:
@@ -132,22 +132,17 @@ def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -
 
 
 def named_parameters(options: StackOptions, node: str, sections: Iterable[Section]) -> list[str]:
-    """The parameters set under this node's own name. The node must declare each of them."""
-    own = node_values(options, node, (each for each in sections if not each.shared))
+    """The parameters set under this node's name, not a wildcard. The node must declare them all."""
+    own = node_values(options, node, (each for each in sections if not each.pattern.endswith("*")))
     return [name for name in own if name != "use_sim_time" and not name.startswith("qos_overrides")]
 
 
 def validate_parameters(
-    options: StackOptions,
-    models: Mapping[str, type[Parameters]],
-    defaults: Mapping[str, Mapping[str, Any]] | None = None,
+    options: StackOptions, models: Mapping[str, type[Parameters]], defaults: ByNode | None = None
 ) -> dict[str, Any]:
-    """The parameters that each node would load, checked before anything starts.
+    """The parameters that each node in ``models`` would load, checked before anything starts.
 
-    Args:
-        options: The parameter files, and the arguments that override them.
-        models: Each node's parameter model, by the node's name.
-        defaults: Values by node and dotted name, which the files and the arguments override.
+    The parameter files and the arguments in ``options`` override ``defaults``.
     """
     sections = read_sections(options)
     validated = {}
@@ -160,24 +155,15 @@ def validate_parameters(
     return validated
 
 
-def write_parameter_file(path: Path, values: Mapping[str, Any]) -> None:
+def write(path: Path, values: Mapping[str, Any]) -> None:
     """Write values so that ROS reads each with the type that it has here.
 
     ROS cannot read an empty list, so one leaves the parameter at its default.
     """
-    lines = [
-        f"    {_scalar(name)}: {_yaml(value)}" for name, value in values.items() if value != []
-    ]
-    path.write_text("\n".join(["/**:", f"  {_MARKER}:", *lines, ""]), encoding="utf-8")
-
-
-def _yaml(value: Any) -> str:
-    if not isinstance(value, list):
-        return _scalar(value)
-    if any(isinstance(each, float) for each in value):  # ROS refuses [0, 0.5].
-        value = [float(each) for each in value]
-    return f"[{', '.join(map(_scalar, value))}]"
-
-
-def _scalar(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    lines, as_json = ["/**:", f"  {_MARKER}:"], partial(json.dumps, ensure_ascii=False)
+    for name, value in values.items():
+        has_floats = isinstance(value, list) and any(isinstance(each, float) for each in value)
+        typed = [float(each) for each in value] if has_floats else value  # ROS refuses [0, 0.5].
+        if value != []:  # JSON is valid YAML, and leaves no doubt about a value's type.
+            lines.append(f"    {as_json(name)}: {as_json(typed)}")
+    path.write_text("\n".join([*lines, ""]), encoding="utf-8")

@@ -3,21 +3,15 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from edge_vla_bringup import parameter_files
 from edge_vla_bringup.domain import gazebo_environment
-from edge_vla_bringup.options import MANAGED_NODES, StackOptions
-from edge_vla_bringup.parameter_files import (
-    Section,
-    named_parameters,
-    node_values,
-    read_sections,
-    write_parameter_file,
-)
-from edge_vla_bringup.supervision import ManagerParameters
+from edge_vla_bringup.options import MANAGED_NODES, ManagerParameters, StackOptions
+from edge_vla_bringup.parameter_files import ByNode
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.ros import names
 
@@ -25,9 +19,8 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
-_GRACE_S = 10.0
 _SIMULATOR_GRACE_S = 20.0
-_RESPAWN_TIMEOUT_S = 120.0
+_RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
 _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
 # OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -50,10 +43,10 @@ class Process:
     Attributes:
         name: Names its log, and its node if it is one.
         program: A Python module, or an executable of ``package``.
-        package: The ROS package of a program that is not ours.
+        package: The ROS package of a program from outside Edge-VLA.
         arguments: Everything after the program, ROS arguments included.
         environment: Added to the environment.
-        grace_s: How long it may take to end.
+        grace_s: How long it may take to exit before it is killed.
         respawn: Whether to start it again if it dies.
         optional: Whether the stack goes on without it.
     """
@@ -63,7 +56,7 @@ class Process:
     package: str | None = None
     arguments: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
-    grace_s: float = _GRACE_S
+    grace_s: float = 10.0
     respawn: bool = False
     optional: bool = False
 
@@ -72,7 +65,7 @@ class Process:
         return [sys.executable, "-u", "-m", self.program, *self.arguments]
 
     def added_environment(self) -> dict[str, str]:
-        """What to add to the environment, for a reaper that this process starts."""
+        """The variables to add to its environment. Call it in the process that will start it."""
         tuning = _TUNING.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
@@ -89,6 +82,7 @@ class RespawnBudget:
         self._restarted_at: list[float] = []
 
     def spend(self) -> bool:
+        """Count one restart, and return whether it is allowed."""
         now = time.monotonic()
         self._restarted_at = [at for at in self._restarted_at if now - at < _RESPAWN_WINDOW_S]
         self._restarted_at.append(now)
@@ -96,24 +90,14 @@ class RespawnBudget:
 
 
 class ProcessPlan:
-    """Turns options into processes, and writes the files that they read into a folder.
+    """Turns options into processes, and writes their parameter files into an existing folder."""
 
-    Args:
-        options: What to start.
-        folder: An existing folder.
-        defaults: Parameters by node, which the files and the arguments override.
-    """
-
-    def __init__(
-        self,
-        options: StackOptions,
-        folder: Path,
-        defaults: Mapping[str, dict[str, Any]] | None = None,
-    ) -> None:
+    def __init__(self, options: StackOptions, folder: Path, defaults: ByNode | None = None) -> None:
+        """The parameter files and the options override ``defaults``."""
         self.options = options
         self.folder = folder
-        self._defaults = [Section(folder, node, each) for node, each in (defaults or {}).items()]
-        self._sections = read_sections(options)
+        self._defaults = defaults or {}
+        self._sections = parameter_files.read_sections(options)
         if options.sim and self.values(names.CONTROL_NODE).get("arm.driver") == "action":
             raise ConfigurationError(
                 "The parameters drive a real arm (arm.driver is 'action'), which must not follow "
@@ -122,96 +106,83 @@ class ProcessPlan:
 
     def values(self, node: str, **own: Any) -> dict[str, Any]:
         """A node's parameters. In rising priority: ``own``, the defaults, files and arguments."""
-        return {**own, **node_values(self.options, node, self._defaults + self._sections)}
+        given = parameter_files.node_values(self.options, node, self._sections)
+        return {**own, **self._defaults.get(node, {}), **given}
 
     def processes(self) -> list[Process]:
-        """Every process of ours."""
+        """Edge-VLA's own processes, in the order in which to start them."""
         simulation = [self._simulator(), self._bridge()] if self.options.sim else []
         return [*simulation, *map(self._managed_node, self.options.nodes), self._manager()]
 
-    def ros_arguments(
-        self, node: str, values: dict[str, Any], *, timed: bool = False
-    ) -> tuple[str, ...]:
-        """Write a node's parameter file, and give the arguments that name the node and the file."""
-        options = self.options
-        if not timed:
-            use_sim_time = False
-        elif options.use_sim_time is None:
+    def _node(
+        self,
+        name: str,
+        program: str,
+        values: dict[str, Any],
+        *arguments: str,
+        needs_clock: bool = False,
+        **settings: Any,
+    ) -> Process:
+        """Write a ROS node's parameter ``values`` to a file, and return the process that loads it.
+
+        Only a node that ``needs_clock`` can follow /clock. ``settings`` are fields of `Process`.
+        """
+        options, file = self.options, self.folder / f"{name}.params.yaml"
+        use_sim_time = options.use_sim_time
+        if use_sim_time is None:
             use_sim_time = values.get("use_sim_time", options.sim)
-        else:
-            use_sim_time = options.use_sim_time
-        file = self.folder / f"{node}.params.yaml"
-        write_parameter_file(file, {**values, "use_sim_time": use_sim_time})
-        return (
-            "--ros-args",
-            *("--params-file", str(file)),
-            *("--log-level", options.log_level),
-            *(("-r", f"__ns:={options.namespace}") if options.namespace else ()),
-            "--disable-external-lib-logs",
-        )
+        parameter_files.write(file, {**values, "use_sim_time": needs_clock and use_sim_time})
+        arguments += ("--ros-args", "--params-file", str(file), "--log-level", options.log_level)
+        if options.namespace:
+            arguments += ("-r", f"__ns:={options.namespace}")
+        arguments += ("--disable-external-lib-logs",)
+        return Process(name=name, program=program, arguments=arguments, **settings)
 
     def _simulator(self) -> Process:
-        return Process(
-            name=SIMULATOR,
-            program="edge_vla_sim.simulator",
-            arguments=tuple(self._simulator_arguments()),
-            environment=gazebo_environment(),
-            grace_s=_SIMULATOR_GRACE_S,
-        )
-
-    def _bridge(self) -> Process:
-        return Process(
-            name=BRIDGE,
-            program="edge_vla_sim.bridge",
-            arguments=self.ros_arguments(BRIDGE, self.values(BRIDGE)),
-            environment=gazebo_environment(),
-        )
-
-    def _simulator_arguments(self) -> Iterator[str]:
-        options = self.options
-        size = options.camera_size
+        options, size = self.options, self.options.camera_size
         given = {
             "scene": options.scene,
             "robot": self.values(names.CONTROL_NODE).get("robot"),
             "real-time-factor": options.real_time_factor,
             "camera-size": f"{size[0]}x{size[1]}" if size else None,
         }
-        yield from (f"--{flag}={value}" for flag, value in given.items() if value is not None)
-        yield from (f"--{flag}" for flag in ("gui", "video") if getattr(options, flag))
+        arguments = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+        arguments += [f"--{flag}" for flag in ("gui", "video") if getattr(options, flag)]
+        return Process(
+            name=SIMULATOR,
+            program="edge_vla_sim.simulator",
+            arguments=tuple(arguments),
+            environment=gazebo_environment(),
+            grace_s=_SIMULATOR_GRACE_S,
+        )
 
-    def _managed_node(self, node: str) -> Process:
+    def _bridge(self) -> Process:
+        values = self.values(BRIDGE)
+        return self._node(BRIDGE, "edge_vla_sim.bridge", values, environment=gazebo_environment())
+
+    def _managed_node(self, name: str) -> Process:
         # /clock is costly in rclpy, so only nodes that compare stamps with the time follow it.
         # In simulation, perception triggers each frame itself and needs no clock.
-        streaming_camera = node == names.PERCEPTION_NODE and not self.options.sim
-        timed = node == names.CONTROL_NODE or streaming_camera
-        values = self.values(node)
-        if node == names.AGENT_NODE and self.options.sim:
-            values = {"simulated": True, **values}
-        return Process(
-            name=node,
-            program=f"edge_vla_{node}.node",
-            arguments=self.ros_arguments(node, values, timed=timed),
-            respawn=self.options.use_respawn,
-        )
+        streaming_camera = name == names.PERCEPTION_NODE and not self.options.sim
+        needs_clock = name == names.CONTROL_NODE or streaming_camera
+        values = self.values(name)
+        if name == names.AGENT_NODE and self.options.sim:
+            values.setdefault("simulated", True)
+        program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
+        return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 
     def _manager(self) -> Process:
         options, name = self.options, self.options.manager_name
         values = self.values(name, respawn_timeout_s=_RESPAWN_TIMEOUT_S * options.use_respawn)
         if options.nodes != MANAGED_NODES:  # A node may be waiting for another machine's model.
             values.setdefault("ready_timeout_s", ManagerParameters().configure_timeout_s)
-        values.update(
-            node_names=list(options.nodes),
-            status_file=str(self.folder / STATUS_FILE),
-            expected_parameters=[
-                f"{node}/{parameter}"
-                for node in options.nodes
-                for parameter in named_parameters(options, node, self._sections)
-            ],
-        )
+        values.update(node_names=list(options.nodes), status_file=str(self.folder / STATUS_FILE))
+        values["expected_parameters"] = [
+            f"{node}/{parameter}"
+            for node in options.nodes
+            for parameter in parameter_files.named_parameters(options, node, self._sections)
+        ]
         if "autostart" in options.model_fields_set:
             values["autostart"] = options.autostart
-        return Process(
-            name=name,
-            program="edge_vla_bringup.lifecycle_manager",
-            arguments=(*self.ros_arguments(name, values), "-r", f"__node:={name}"),
-        )
+        manager = self._node(name, "edge_vla_bringup.lifecycle_manager", values)
+        return replace(manager, arguments=(*manager.arguments, "-r", f"__node:={name}"))

@@ -1,10 +1,11 @@
 """The ROS programs that only the launch file starts: ros_gz_bridge, TF publishers and RViz."""
 
-import dataclasses
 import os
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from edge_vla_bringup.domain import gazebo_environment
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.parameter_files import CONFIG_FOLDER
 from edge_vla_bringup.processes import BRIDGE, Process, ProcessPlan
@@ -26,104 +27,77 @@ SWITCHES = {
 """For each ROS package, the launch argument that makes it unnecessary."""
 
 
-class LaunchPlan:
-    """The processes of the robot stack, where MoveIt is the default planner.
+class LaunchPlan(ProcessPlan):
+    """The processes that the launch file starts. Here MoveIt is the default planner."""
 
-    Attributes:
-        processes: Ours and those of other packages.
-        packages: The ROS packages that they need.
-        summary: Which model and planner are in use, for the log.
-    """
+    options: LaunchOptions
 
     def __init__(self, options: LaunchOptions, folder: Path) -> None:
-        publish_tf = options.sim if options.publish_tf is None else options.publish_tf
-        defaults: dict[str, dict[str, Any]] = {
+        self._publish_tf = options.sim if options.publish_tf is None else options.publish_tf
+        defaults = {
             names.CONTROL_NODE: {"planner": "moveit", "robot": "ur5"},
             names.REASONING_NODE: {"model": "embedded"},
         }
-        if options.sim and publish_tf:
+        if options.sim and self._publish_tf:
             defaults[names.PERCEPTION_NODE] = {"camera_pose.source": "tf"}
-        self._plan = ProcessPlan(options, folder, defaults)
+        super().__init__(options, folder, defaults)
 
-        self.processes = [
-            self._ros_gz_bridge(each)
-            if each.name == BRIDGE and options.bridge == "ros_gz"
-            else each
-            for each in self._plan.processes()
-        ]
-        if publish_tf:
-            robot = self._load_robot()
-            self.processes.append(self._robot_state_publisher(robot))
-            if options.sim:
-                self.processes.append(self._camera_transform(robot))
-        has_control = names.CONTROL_NODE in options.nodes
-        has_display = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-        if has_control and has_display if options.rviz is None else options.rviz:
-            self.processes.append(self._rviz())
+    def processes(self) -> list[Process]:
+        processes, show_rviz = super().processes(), self.options.rviz
+        if self._publish_tf:
+            name = "robot_state_publisher"
+            values = self.values(name, robot_description=self._robot.urdf)
+            processes.append(self._node(name, name, values, needs_clock=True, package=name))
+            if self.options.sim:
+                processes.append(self._camera_transform())
+        if show_rviz is None:
+            has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+            show_rviz = bool(has_display) and names.CONTROL_NODE in self.options.nodes
+        if show_rviz:
+            view = "-d", str(CONFIG_FOLDER / "edge_vla.rviz"), "-f", self._robot.base_frame
+            rviz = self._node("rviz", "rviz2", self.values("rviz"), *view, needs_clock=True)
+            processes.append(replace(rviz, package="rviz2", optional=True))
+        return processes
 
-        self.packages = [each.package for each in self.processes if each.package]
-        if has_control and self._plan.values(names.CONTROL_NODE)["planner"] == "moveit":
-            self.packages.append("moveit_py")
-        self.summary = self._summarize(options)
+    def packages(self) -> list[str]:
+        """The ROS packages that the processes need."""
+        packages = [each.package for each in self.processes() if each.package]
+        uses_moveit = self.values(names.CONTROL_NODE)["planner"] == "moveit"
+        if uses_moveit and names.CONTROL_NODE in self.options.nodes:
+            packages.append("moveit_py")
+        return packages
 
-    def _summarize(self, options: LaunchOptions) -> str:
-        reasoning, control = map(self._plan.values, (names.REASONING_NODE, names.CONTROL_NODE))
+    def summary(self) -> str:
+        """Which model and planner are in use, for the log."""
+        reasoning, control = map(self.values, (names.REASONING_NODE, names.CONTROL_NODE))
         sentences = []
-        if names.REASONING_NODE in options.nodes:
+        if names.REASONING_NODE in self.options.nodes:
             endpoint = f" at {reasoning['endpoint']}" if reasoning.get("endpoint") else ""
             sentences.append(f"Model: {reasoning['model']}{endpoint}.")
-        if names.CONTROL_NODE in options.nodes:
-            world = "in Gazebo" if options.sim else "not simulated here"
+        if names.CONTROL_NODE in self.options.nodes:
+            world = "in Gazebo" if self.options.sim else "not simulated here"
             sentences.append(f"Planner: {control['planner']}. Robot: {control['robot']}, {world}.")
-        return " ".join([*sentences, f"Nodes: {', '.join(options.nodes)}."])
+        return " ".join([*sentences, f"Nodes: {', '.join(self.options.nodes)}."])
 
-    def _load_robot(self) -> RobotProfile:
+    @cached_property
+    def _robot(self) -> RobotProfile:
         try:
-            return load_robot_profile(str(self._plan.values(names.CONTROL_NODE)["robot"]))
+            return load_robot_profile(str(self.values(names.CONTROL_NODE)["robot"]))
         except RobotProfileError as error:
             raise ConfigurationError(str(error)) from error
 
-    def _ros_gz_bridge(self, portable: Process) -> Process:
-        values = self._plan.values(BRIDGE, config_file=str(BRIDGE_CONFIG))
-        return dataclasses.replace(
-            portable,
-            package="ros_gz_bridge",
-            program="parameter_bridge",
-            arguments=self._plan.ros_arguments(BRIDGE, values),
-        )
+    def _bridge(self) -> Process:
+        if self.options.bridge == "portable":
+            return super()._bridge()
+        values = self.values(BRIDGE, config_file=str(BRIDGE_CONFIG))
+        bridge = self._node(BRIDGE, "parameter_bridge", values, environment=gazebo_environment())
+        return replace(bridge, package="ros_gz_bridge")
 
-    def _robot_state_publisher(self, robot: RobotProfile) -> Process:
-        name = "robot_state_publisher"
-        values = self._plan.values(name, robot_description=robot.urdf)
-        arguments = self._plan.ros_arguments(name, values, timed=True)
-        return Process(name=name, package=name, program=name, arguments=arguments)
-
-    def _camera_transform(self, robot: RobotProfile) -> Process:
+    def _camera_transform(self) -> Process:
         numbers = (*LOOKING_DOWN[:3, 3], *quaternion_of(LOOKING_DOWN))
-        flags = ("--x", "--y", "--z", "--qx", "--qy", "--qz", "--qw")
-        pose = [
-            word for pair in zip(flags, map("{:.9f}".format, numbers), strict=True) for word in pair
-        ]
-        return Process(
-            name="camera_transform",
-            package="tf2_ros",
-            program="static_transform_publisher",
-            arguments=(
-                *pose,
-                *("--frame-id", robot.base_frame, "--child-frame-id", CAMERA_FRAME),
-                *self._plan.ros_arguments("camera_transform", {}),
-            ),
-        )
-
-    def _rviz(self) -> Process:
-        return Process(
-            name="rviz",
-            package="rviz2",
-            program="rviz2",
-            arguments=(
-                *("-d", str(CONFIG_FOLDER / "edge_vla.rviz")),
-                *("-f", self._load_robot().base_frame),
-                *self._plan.ros_arguments("rviz", self._plan.values("rviz"), timed=True),
-            ),
-            optional=True,
-        )
+        arguments = []
+        for flag, number in zip(("x", "y", "z", "qx", "qy", "qz", "qw"), numbers, strict=True):
+            arguments += [f"--{flag}", f"{number:.9f}"]
+        arguments += ["--frame-id", self._robot.base_frame, "--child-frame-id", CAMERA_FRAME]
+        program = "static_transform_publisher"
+        return self._node("camera_transform", program, {}, *arguments, package="tf2_ros")

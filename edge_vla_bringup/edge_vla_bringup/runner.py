@@ -1,4 +1,4 @@
-"""Running the stack without ``ros2 launch``."""
+"""The portable runner, which starts, watches and ends the stack without ``ros2 launch``."""
 
 import contextlib
 import os
@@ -10,12 +10,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from edge_vla_bringup.domain import claim_stack, gazebo_environment
-from edge_vla_bringup.logs import explain_exit
-from edge_vla_bringup.memory import resident_mb
+from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.process_reaper import (
     REAPER_EXIT_S,
@@ -29,8 +27,9 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
 
 _POLL_S = 0.1
-_MANAGER_SILENCE_S = 180.0
-_FIRST_HEARTBEAT_S = 45.0
+_MANAGER_SILENCE_S = 180.0  # A starting manager that writes no status for this long has hung.
+_FIRST_HEARTBEAT_S = 45.0  # How long a respawned node may take to send a heartbeat.
+_BAD_USAGE = 2  # The exit status of a program that was given a bad argument.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -53,7 +52,7 @@ class _Running:
             "ROS_LOG_DIR": str(self.log.parent),
         }
         with self.log.open("ab") as log:
-            self.log_start = log.tell()
+            self._log_start = log.tell()
             self.reaper = subprocess.Popen(
                 [*reaper_command(self.process.grace_s), *self.process.command()],
                 stdin=subprocess.DEVNULL,
@@ -67,11 +66,9 @@ class _Running:
     def await_end(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.reaper.wait(self.process.grace_s + REAPER_EXIT_S)
-        if self.reaper.returncode is None or self.reaper.returncode < 0:
-            self._end_process_group()
-
-    def _end_process_group(self) -> None:
-        """Clean up after a reaper that hangs or was killed: wait, then kill its process group."""
+        if self.reaper.returncode is not None and self.reaper.returncode >= 0:
+            return
+        # The reaper hangs or was killed. Give its process group time to end, then kill it.
         deadline = time.monotonic() + self.process.grace_s
         with contextlib.suppress(ProcessLookupError):
             while time.monotonic() < deadline:
@@ -79,6 +76,15 @@ class _Running:
                 time.sleep(_POLL_S)
             os.killpg(self.reaper.pid, signal.SIGKILL)
         self.reaper.wait(REAPER_EXIT_S)
+
+    def exit_error(self) -> EdgeVlaError:
+        """Why the process exited, from its status and the end of its log."""
+        with self.log.open("rb") as file:
+            file.seek(max(self._log_start, self.log.stat().st_size - TAIL_BYTES))
+            output, status = file.read().decode(errors="replace"), self.reaper.returncode
+        code = ErrorCode.INVALID_INPUT if status == _BAD_USAGE else ErrorCode.INTERNAL_ERROR
+        cause = describe_exit(self.process.name, status, output)
+        return EdgeVlaError(code, f"{cause} Its log is {self.log}")
 
 
 class PortableStack:
@@ -109,13 +115,13 @@ class PortableStack:
         self._user_records, self._state_dir = user_records, state_dir
         self._options = options
         self._log_dir = log_dir.absolute()
-        self._on_progress = on_progress
+        self._on_progress = on_progress or (lambda _: None)
         self._running: dict[str, _Running] = {}
         self._no_kill_before: dict[str, float] = {}
         self._cleanup = contextlib.ExitStack()
         self._changed = threading.Condition()
         self._stopping = threading.Event()
-        self._status = Status()
+        self.status = Status()
         self._last_status_write = (-1, 0.0)
         self._has_been_up = False
         self._failure: EdgeVlaError | None = None
@@ -133,10 +139,6 @@ class PortableStack:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    @property
-    def status(self) -> Status:
-        return self._status
-
     def pid(self, name: str) -> int | None:
         """The id of a process, such as ``control`` or ``simulator``, if it is running."""
         running = self._running.get(name)
@@ -147,7 +149,7 @@ class PortableStack:
     def memory_mb(self) -> dict[str, float]:
         """The resident memory of each running node of ours, with its child processes."""
         pids = {name: self.pid(name) for name in (*self._options.nodes, self._options.manager_name)}
-        return resident_mb({name: pid for name, pid in pids.items() if pid})
+        return {name: mb for name, pid in pids.items() if pid and (mb := resident_mb(pid))}
 
     def renew_respawns(self, name: str) -> None:
         """Forget a process's earlier deaths, before killing it on purpose."""
@@ -234,9 +236,9 @@ class PortableStack:
             )
 
     def _inspect(self) -> None:
-        # The manager writes its verdict and then exits, so the status is read second.
+        # A failing manager writes its status and then exits, so look for dead processes first.
         dead = [each for each in self._running.values() if each.reaper.poll() is not None]
-        status = Status.read(self._log_dir / STATUS_FILE) or self._status
+        status = Status.read(self._log_dir / STATUS_FILE) or self.status
         if status.state is StackState.FAILED:
             for name in status.lost:
                 self._kill(name)
@@ -247,23 +249,22 @@ class PortableStack:
             # Kill a hung node so that it respawns, but give a new one time for its first heartbeat.
             if time.monotonic() > self._no_kill_before.get(name, 0.0):
                 self._kill(name)
-        if status == self._status:
+        if status == self.status:
             return
-        if status.message != self._status.message:
-            self._report_progress(status.message)
+        if status.message != self.status.message:
+            self._on_progress(status.message)
         with self._changed:
-            self._status = status
+            self.status = status
             self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
             self._changed.notify_all()
 
     def _on_death(self, dead: _Running) -> None:
         dead.await_end()
-        name = dead.process.name
-        error = explain_exit(name, dead.reaper.returncode, dead.log, dead.log_start)
+        error = dead.exit_error()
         if not (dead.process.respawn and self._has_been_up and dead.budget.spend()):
             raise error
-        self._report_progress(f"{error.message} Restarting it.")
-        self._no_kill_before[name] = time.monotonic() + _FIRST_HEARTBEAT_S
+        self._on_progress(f"{error.message} Restarting it.")
+        self._no_kill_before[dead.process.name] = time.monotonic() + _FIRST_HEARTBEAT_S
         dead.start()
 
     def _kill(self, name: str) -> None:
@@ -271,17 +272,12 @@ class PortableStack:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def _report_progress(self, message: str) -> None:
-        if self._on_progress:
-            self._on_progress(message)
-
     def _end_processes(self) -> None:
-        if not self._has_been_up:  # It would not exit until its model has loaded.
+        if not self._has_been_up:  # The reasoning node ignores signals while its model loads.
             self._kill(names.REASONING_NODE)
         # Control ends first. Meanwhile the simulator must keep running for the arm to brake, and
         # the agent must keep running to report the halted goal.
-        first = (names.CONTROL_NODE, self._options.manager_name)
-        for name in first:
+        for name in (names.CONTROL_NODE, self._options.manager_name):
             if name in self._running:
                 self._running[name].reaper.terminate()
         if names.CONTROL_NODE in self._running:
@@ -292,8 +288,20 @@ class PortableStack:
             self._running.popitem()[1].await_end()
 
 
-def _handle(
-    undo: contextlib.ExitStack, number: int, handler: Callable[[int, FrameType | None], Any]
-) -> None:
+def resident_mb(pid: int) -> float:
+    """The resident memory of a process and its descendants, in MB of 2**20 bytes, or 0 if it ended.
+
+    A page that several processes share is counted in each.
+    """
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    except OSError:
+        return 0.0
+    own_mb = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return round(own_mb + sum(map(resident_mb, children_of(pid))), 1)
+
+
+def _handle(undo: contextlib.ExitStack, number: int, handler: Callable[..., Any]) -> None:
+    """Set a signal's handler until ``undo`` is closed. Only the main thread can do that."""
     if threading.current_thread() is threading.main_thread():
         undo.callback(signal.signal, number, signal.signal(number, handler))

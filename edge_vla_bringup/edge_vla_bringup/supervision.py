@@ -9,48 +9,17 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
-from edge_vla_bringup.options import MANAGED_NODES
-from edge_vla_common.atomic import write_atomically
-from edge_vla_common.config.parameters import Parameters
-from edge_vla_common.errors import ErrorCode
+from edge_vla_bringup.options import ManagerParameters
+from edge_vla_common.errors import ErrorCode, known_code
 from edge_vla_common.ros import names
 
-_RETRY_REQUEST_S = 3.0
-_DEACTIVATE_TIMEOUT_S = 1.0
-_SHOW_ADVICE_AFTER_S = 30.0
-_NOT_READY_GRACE_S = 5.0
-_LATE_HEARTBEAT_S = 3.0
-
-
-class ManagerParameters(Parameters):
-    """The parameters of the lifecycle manager."""
-
-    node_names: tuple[str, ...] = Field(
-        default=MANAGED_NODES, description="The nodes to manage, in the order of activation."
-    )
-    autostart: bool = Field(default=True, description="Bring the nodes up at once.")
-    start_timeout_s: float = Field(
-        default=180.0, gt=0, description="How long a node may take to send its first heartbeat."
-    )
-    configure_timeout_s: float = Field(
-        default=900.0, gt=0, description="How long a transition may take, model loading included."
-    )
-    ready_timeout_s: float = Field(
-        default=180.0, gt=0, description="How long a node, once activated, may lack its inputs."
-    )
-    heartbeat_timeout_s: float = Field(
-        default=15.0, ge=1, description="The silence after which an active node counts as lost."
-    )
-    respawn_timeout_s: float = Field(
-        default=0.0, ge=0, description="How long to wait for a lost node to be started again."
-    )
-    expected_parameters: tuple[str, ...] = Field(
-        default=(),
-        description="Parameters that must exist, as NODE/NAME. Set from the parameter files.",
-    )
-    status_file: str = Field(default="", description="Where to keep the status as JSON, if at all.")
+_RETRY_REQUEST_S = 3.0  # A transition that has not begun by then is requested again.
+_DEACTIVATE_TIMEOUT_S = 1.0  # Halting moves on to the next node after this long.
+_SHOW_ADVICE_AFTER_S = 30.0  # Until then, a missing input is normal during start-up.
+_NOT_READY_GRACE_S = 5.0  # A shorter gap in a node's inputs does not degrade the stack.
+_LATE_HEARTBEAT_S = 3.0  # After this silence a node is shown as late, but is not yet lost.
 
 
 class StackState(str, Enum):
@@ -72,9 +41,6 @@ class Status(BaseModel):
     message: str = "Starting the nodes."
     lost: tuple[str, ...] = ()
 
-    def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json())
-
     @classmethod
     def read(cls, path: Path) -> "Status | None":
         try:
@@ -95,15 +61,15 @@ class Beat:
 
 @dataclass
 class NodeState:
-    """What the manager knows of one node. ``starting`` means that it is being brought up."""
+    """What the manager knows of one node. Times are on the manager's clock."""
 
     name: str
     beat: Beat = Beat()
     last_heartbeat_s: float = 0.0
-    changed_s: float = 0.0
-    ready_s: float = -math.inf
-    requested_s: float | None = None
-    starting: bool = False
+    changed_s: float = 0.0  # When its lifecycle state last changed.
+    ready_s: float = -math.inf  # When it last reported that it is ready.
+    requested_s: float | None = None  # When its pending transition was requested.
+    starting: bool = False  # Whether the manager is bringing it up.
     late: bool = False
     lost: bool = False
 
@@ -187,9 +153,7 @@ class Supervisor:
             # An error code from before the request may belong to an earlier attempt.
             is_new = not node.beat.code or now_s > node.requested_s + _RETRY_REQUEST_S
             if is_new:
-                known = beat.code in set(ErrorCode)
-                code = ErrorCode(beat.code) if known else ErrorCode.INTERNAL_ERROR
-                self.fail(code, f"The {name} node could not start. {beat.message}")
+                self.fail(known_code(beat.code), f"The {name} node could not start. {beat.message}")
         node.beat, node.last_heartbeat_s, node.late, node.lost = beat, now_s, False, False
         if beat.ready:
             node.starting, node.ready_s = False, now_s
@@ -205,10 +169,8 @@ class Supervisor:
             transition = {"unconfigured": "configure", "inactive": "activate"}.get(node.beat.state)
             its_turn = transition == "configure" or earlier_are_active
             # Heartbeats pause during a transition. If they continue, the request was lost.
-            due = (
-                node.requested_s is None
-                or node.last_heartbeat_s > node.requested_s + _RETRY_REQUEST_S
-            )
+            asked_s = node.requested_s
+            due = asked_s is None or node.last_heartbeat_s > asked_s + _RETRY_REQUEST_S
             if node.starting and transition and its_turn and due and not self._failure:
                 node.requested_s = now_s
                 requests.append((node.name, transition))
@@ -225,7 +187,8 @@ class Supervisor:
         if not lacking:
             self._has_been_ready = True
             return Status(state=StackState.READY, message="Ready.")
-        if all(_paused(node) for node in lacking):
+        stopped = ("unconfigured", "inactive")
+        if all(node.beat.state in stopped and not node.starting for node in lacking):
             state = StackState.PAUSED
         else:
             state = StackState.DEGRADED if self._has_been_ready else StackState.STARTING
@@ -269,7 +232,3 @@ class Supervisor:
                 overdue(f"is still {node.describe()}", "ready_timeout_s", ErrorCode.NOT_READY)
         elif (silence_s if node.requested_s is None else waited_s) > limits.configure_timeout_s:
             overdue(f"is still {node.describe()}", "configure_timeout_s")
-
-
-def _paused(node: NodeState) -> bool:
-    return not node.starting and node.beat.state in ("unconfigured", "inactive")

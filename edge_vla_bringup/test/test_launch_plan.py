@@ -20,15 +20,15 @@ def given_to(node, folder):
 
 def test_the_default_is_moveit_ros_gz_bridge_and_tf(tmp_path):
     plan = LaunchPlan(LaunchOptions(rviz=True), tmp_path)
-    assert set(plan.packages) == set(SWITCHES)
-    assert "Model: embedded. Planner: moveit." in plan.summary
+    assert set(plan.packages()) == set(SWITCHES)
+    assert "Model: embedded. Planner: moveit." in plan.summary()
     assert given_to("control", tmp_path)["planner"] == "moveit"
     assert given_to("bridge", tmp_path)["config_file"] == str(BRIDGE_CONFIG)
     assert given_to("perception", tmp_path)["camera_pose.source"] == "tf"
     description = given_to("robot_state_publisher", tmp_path)["robot_description"]
     assert description == load_robot_profile("ur5").urdf
 
-    words = next(each.arguments for each in plan.processes if each.package == "tf2_ros")
+    words = next(each.arguments for each in plan.processes() if each.package == "tf2_ros")
     numbers = [
         float(words[words.index(f"--{key}") + 1]) for key in ["x", "y", "z", "qx", "qy", "qz", "qw"]
     ]
@@ -39,15 +39,15 @@ def test_each_switch_does_without_its_package(tmp_path):
     for package, switch in SWITCHES.items():
         name, value = switch.split(":=")
         options = LaunchOptions(**{"rviz": True, name: value})
-        assert package not in LaunchPlan(options, tmp_path).packages
+        assert package not in LaunchPlan(options, tmp_path).packages()
 
 
 def test_a_machine_that_only_reasons_needs_no_other_package(tmp_path, monkeypatch):
     monkeypatch.setenv("DISPLAY", ":0")
     plan = LaunchPlan(LaunchOptions(nodes="reasoning", model="big", endpoint="there"), tmp_path)
-    assert [each.name for each in plan.processes] == ["reasoning", "lifecycle_manager_reasoning"]
-    assert not plan.packages
-    assert plan.summary == "Model: big at there. Nodes: reasoning."
+    assert [each.name for each in plan.processes()] == ["reasoning", "lifecycle_manager_reasoning"]
+    assert not plan.packages()
+    assert plan.summary() == "Model: big at there. Nodes: reasoning."
 
 
 def test_a_scene_with_no_simulator_is_refused():

@@ -1,6 +1,7 @@
 import pytest
 
-from edge_vla_bringup.supervision import Beat, ManagerParameters, StackState, Supervisor
+from edge_vla_bringup.options import ManagerParameters
+from edge_vla_bringup.supervision import Beat, StackState, Supervisor
 from edge_vla_common.errors import ErrorCode
 
 UNCONFIGURED, INACTIVE, READY = Beat("unconfigured"), Beat("inactive"), Beat("active", True)

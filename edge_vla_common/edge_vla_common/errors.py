@@ -87,12 +87,12 @@ class ConfigurationError(EdgeVlaError):
         super().__init__(ErrorCode.INVALID_CONFIGURATION, message)
 
 
+def known_code(code: int) -> ErrorCode:
+    """Another node's code, or ``INTERNAL_ERROR`` for one that only a later release has."""
+    return ErrorCode(code) if code in set(ErrorCode) else ErrorCode.INTERNAL_ERROR
+
+
 def raise_for_code(code: int, message: str) -> None:
     """Raise the error that another node reported, if it reported one."""
-    if code == ErrorCode.OK:
-        return
-    try:
-        known = ErrorCode(code)
-    except ValueError:  # The other node may be of a later release.
-        known = ErrorCode.INTERNAL_ERROR
-    raise EdgeVlaError(known, message)
+    if code != ErrorCode.OK:
+        raise EdgeVlaError(known_code(code), message)

@@ -1,8 +1,7 @@
 import pytest
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.manual import Manual
-from edge_vla_common.manual.passages import MAX_PASSAGE_CHARACTERS, passages_of
+from edge_vla_common.manual import MAX_PASSAGE_CHARACTERS, Manual, passages_of
 
 TEXT = """\
 # Packing line

@@ -121,15 +121,12 @@ class Protection:
     remark: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
-class SiteRules:
+class SiteRules(_RulesFile):
     """The rules of one file. Nodes compare ``digest`` to check that they have the same rules."""
 
+    format: Literal[1] = 1
     file: str = ""
     digest: str = ""
-    keep_out: tuple[KeepOut, ...] = ()
-    never_move: tuple[NeverMove, ...] = ()
-    speed_caps: tuple[SpeedCap, ...] = ()
 
     def violation(self, rule: Rule, problem: str) -> EdgeVlaError:
         """The error that cites a rule. The problem is a sentence without its full stop."""
@@ -195,10 +192,5 @@ def load_rules(path: str) -> SiteRules:
         rules = validate(_RulesFile, data, f"rules file {file}")
     except InputError as error:
         raise ConfigurationError(error.message) from error
-    return SiteRules(
-        file=str(file),
-        digest=hashlib.sha256(rules.model_dump_json(exclude_defaults=True).encode()).hexdigest(),
-        keep_out=rules.keep_out,
-        never_move=rules.never_move,
-        speed_caps=rules.speed_caps,
-    )
+    digest = hashlib.sha256(rules.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    return SiteRules(file=str(file), digest=digest, **dict(rules))

@@ -1,6 +1,6 @@
 """Conversions between Edge-VLA's plain types and its messages."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -31,16 +31,26 @@ from edge_vla_interfaces.action import ExecuteInstruction
 
 EnumT = TypeVar("EnumT", bound=Enum)
 
+# The fields that have the same name and value in a plain type and in its message.
+_STEP = ("object_id", "target_id", "object_name", "target_name", "batch", "resume_id", "note")
+_ARM_STATE = ("moving", "at_home", "holding", "held_id", "stop_count")
+_RESULT = ("instruction", "message", "steps_done", "retries", "goal_id")
+_TIMINGS = tuple(each.name for each in fields(Timings))
+
 
 def enum_from_message(kind: type[EnumT], value: str) -> EnumT:
     """The member that a string field names, or `InputError`."""
     try:
         return kind(value)
     except ValueError:
-        choices = ", ".join(member.value for member in kind)
-        raise InputError(
-            f"'{value}' is not a valid {kind.__name__.lower()}. Use {choices}."
-        ) from None
+        what, choices = kind.__name__.lower(), ", ".join(member.value for member in kind)
+        raise InputError(f"'{value}' is not a valid {what}. Use {choices}.") from None
+
+
+def _copy(source: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    """Some attributes by name. NumPy scalars become Python's own, since rclpy refuses them."""
+    values = {name: getattr(source, name) for name in names}
+    return {name: x.item() if isinstance(x, np.generic) else x for name, x in values.items()}
 
 
 def _pixel(values: Any) -> Pixel:
@@ -213,14 +223,8 @@ def step_to_message(step: Step) -> msg.Step:
         relation=step.relation.value if step.relation else "",
         object_px=list(_pixel(step.object_px)),
         target_px=list(_pixel(step.target_px)) if step.target_px else [],
-        object_id=step.object_id,
-        target_id=step.target_id,
-        object_name=step.object_name,
-        target_name=step.target_name,
         spot=[float(each) for each in step.spot_m or ()],
-        batch=step.batch,
-        resume_id=step.resume_id,
-        note=step.note,
+        **_copy(step, _STEP),
     )
 
 
@@ -230,70 +234,46 @@ def step_from_message(message: msg.Step) -> Step:
         relation=enum_from_message(Relation, message.relation) if message.relation else None,
         object_px=_pixel(message.object_px),
         target_px=_pixel(message.target_px) if len(message.target_px) else None,
-        object_id=message.object_id,
-        target_id=message.target_id,
-        object_name=message.object_name,
-        target_name=message.target_name,
         spot_m=(message.spot[0], message.spot[1]) if len(message.spot) == 2 else None,
-        batch=message.batch,
-        resume_id=message.resume_id,
-        note=message.note,
+        **_copy(message, _STEP),
     )
 
 
 def arm_state_to_message(state: ArmState) -> msg.ArmState:
     """The caller fills in the header."""
     return msg.ArmState(
-        moving=bool(state.moving),
-        at_home=bool(state.at_home),
-        holding=bool(state.holding),
-        held_id=state.held_id,
         gripper_width=float(state.gripper_width_m),
         tool_pose=primitives.pose_to_message(state.tool_to_base),
         body=primitives.floats_to_message(state.body_spheres_m),
-        stop_count=state.stop_count,
+        **_copy(state, _ARM_STATE),
     )
 
 
 def arm_state_from_message(message: msg.ArmState) -> ArmState:
     return ArmState(
-        moving=message.moving,
-        at_home=message.at_home,
-        holding=message.holding,
-        held_id=message.held_id,
         gripper_width_m=message.gripper_width,
         tool_to_base=primitives.pose_from_message(message.tool_pose),
         body_spheres_m=_rows_from_message(message.body, 4),
-        stop_count=message.stop_count,
+        **_copy(message, _ARM_STATE),
     )
 
 
 def result_to_message(result: InstructionResult) -> ExecuteInstruction.Result:
     return ExecuteInstruction.Result(
-        instruction=result.instruction,
         outcome=result.outcome.value,
         code=int(result.code),
         code_name=result.code.name,
-        message=result.message,
         steps=[step_to_message(step) for step in result.steps],
-        timings=msg.Timings(**asdict(result.timings)),
-        steps_done=result.steps_done,
-        retries=result.retries,
-        goal_id=result.goal_id,
+        timings=msg.Timings(**_copy(result.timings, _TIMINGS)),
+        **_copy(result, _RESULT),
     )
 
 
 def result_from_message(message: ExecuteInstruction.Result) -> InstructionResult:
     return InstructionResult(
-        instruction=message.instruction,
         outcome=Outcome(message.outcome),
         code=ErrorCode(message.code),
-        message=message.message,
         steps=tuple(step_from_message(step) for step in message.steps),
-        timings=Timings(
-            **{each.name: getattr(message.timings, each.name) for each in fields(Timings)}
-        ),
-        steps_done=message.steps_done,
-        retries=message.retries,
-        goal_id=message.goal_id,
+        timings=Timings(**_copy(message.timings, _TIMINGS)),
+        **_copy(message, _RESULT),
     )

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -16,12 +17,14 @@ from rclpy.signals import SignalHandlerOptions
 from edge_vla_common.ros.managed_node import ManagedNode
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_WIND_DOWN_S = 4.0
-_FLUSH_S = 0.1
+_WIND_DOWN_S = 4.0  # How long halted work may take to end.
+_FLUSH_S = 0.1  # Time for the last messages to be sent.
+
+NodeT = TypeVar("NodeT", bound=Node)
 
 
-def run_node(create_node: Callable[[], Node]) -> None:
-    """Spin a node until SIGINT or SIGTERM, and let a lifecycle node halt before it exits."""
+def run_node(create_node: Callable[[], NodeT]) -> NodeT:
+    """Spin a node until SIGINT or SIGTERM, let it halt if it is managed, and return it."""
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
@@ -44,6 +47,7 @@ def run_node(create_node: Callable[[], Node]) -> None:
             node.finalize()
         node.destroy_node()
         rclpy.try_shutdown()
+    return node
 
 
 def _wake_on_signal(executor: SingleThreadedExecutor) -> None:

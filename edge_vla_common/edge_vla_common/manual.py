@@ -1,20 +1,29 @@
-"""Full-text search in a site's manual, with an in-memory index that follows edits."""
+"""Full-text search in a site's operating manual, with an in-memory index that follows edits.
+
+Its passages are advice to a language model. Rules that must hold are in `config.site_rules`.
+"""
 
 import contextlib
 import os
 import re
 import sqlite3
+import textwrap
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge_vla_common.config.files import MAX_TEXT_BYTES, read_text
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_common.manual.passages import Passage, passages_of
 
 SUFFIXES = (".md", ".markdown", ".txt")
 
-_MAX_ENTRIES = 20_000
+_TOKENIZER = "porter unicode61 remove_diacritics 2"
+_CREATE = f"CREATE VIRTUAL TABLE passages USING fts5(heading, text, tokenize='{_TOKENIZER}')"
+_INSERT = "INSERT INTO passages (rowid, heading, text) VALUES (?, ?, ?)"
+_SEARCH = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 2.0, 1.0)"
+_MAX_ENTRIES = 20_000  # Files and folders. More suggest a wrong path, such as the home folder.
 _MAX_TERMS = 40
 # A passage must contain this share of the query's terms, unless its heading contains one.
 _MIN_TERM_SHARE = 0.25
@@ -31,24 +40,45 @@ _FUNCTION_WORDS = """
 _TASK_WORDS = "bring get give go make manual move pick place point put robot say says set take tell"
 _STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
 _COMMON_WORDS = frozenset(_TASK_WORDS.split())
+MAX_PASSAGE_CHARACTERS = 800
+
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
+_UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+_LIST_ITEM = re.compile(r"\s*([-*+]|\d+[.)])\s")
+_MAX_HEADING_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A paragraph of a manual.
+
+    ``line`` counts from 1. ``heading`` joins the headings above it with " > ", outermost first.
+    """
+
+    source: str
+    line: int
+    heading: str
+    text: str
+
+    @property
+    def citation(self) -> str:
+        return f"{self.source}, line {self.line}" + (f" ({self.heading})" if self.heading else "")
 
 
 class Manual:
     """A manual in one file or a folder tree. An empty path is an empty manual. Thread-safe."""
 
     def __init__(self, path: str) -> None:
-        """Raise `ConfigurationError` if it cannot be read."""
+        """Read and index the manual, or raise `ConfigurationError`."""
         self._root = Path(path).expanduser() if path else None
         self._lock = threading.Lock()
-        self._state: object = None
+        self._state: object = None  # The sizes and times of the indexed files.
         self._passages: list[Passage] = []
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
         try:
             if self._root:
-                self._index.execute(
-                    "CREATE VIRTUAL TABLE passages USING "
-                    "fts5(heading, text, tokenize='porter unicode61 remove_diacritics 2')"
-                )
+                self._index.execute(_CREATE)
                 self._refresh(self._root)
         except sqlite3.Error as error:
             self.close()
@@ -83,11 +113,7 @@ class Manual:
             return [self._passages[row] for row in rows[:limit]]
 
     def _rows(self, match: str) -> list[int]:
-        found = self._index.execute(
-            "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 2.0, 1.0)",
-            (match,),
-        )
-        return [row for (row,) in found]
+        return [row for (row,) in self._index.execute(_SEARCH, (match,))]
 
     def _refresh(self, root: Path) -> None:
         try:
@@ -108,16 +134,11 @@ class Manual:
             raise ConfigurationError(
                 f"Cannot read the manual {error.filename}: {error.strerror}. Check the path."
             ) from error
+        # Only the innermost heading is indexed. A title would match for every passage under it.
+        rows = ((n, p.heading.rpartition(" > ")[2], p.text) for n, p in enumerate(passages))
         with self._index:
             self._index.execute("DELETE FROM passages")
-            self._index.executemany(
-                "INSERT INTO passages (rowid, heading, text) VALUES (?, ?, ?)",
-                # An outer heading, such as the title, would match for every passage under it.
-                (
-                    (row, each.heading.rpartition(" > ")[2], each.text)
-                    for row, each in enumerate(passages)
-                ),
-            )
+            self._index.executemany(_INSERT, rows)
         self._state, self._passages = state, passages
 
 
@@ -149,3 +170,51 @@ def _terms_of(query: str) -> list[str]:
     words = [each for each in re.findall(r"[^\W_]+", query.lower()) if each not in _STOP_WORDS]
     distinctive = [each for each in words if each not in _COMMON_WORDS] or words
     return [f'"{word}"' for word in dict.fromkeys(distinctive)][:_MAX_TERMS]
+
+
+def passages_of(text: str, source: str) -> list[Passage]:
+    """Split text into paragraphs. A list stays with its lead-in, and long paragraphs are cut."""
+    passages: list[Passage] = []
+    for start, heading, lines in _paragraphs(text):
+        # A paragraph may join the previous passage only as a whole.
+        last, paragraph = passages[-1] if passages else None, "\n".join(lines)
+        joins = bool(
+            last
+            and last.heading == heading
+            and (last.text.endswith(":") or _LIST_ITEM.match(paragraph))
+            and len(last.text) + len(paragraph) < MAX_PASSAGE_CHARACTERS
+        )
+        for number, line in enumerate(lines, start):
+            is_long = len(line) > MAX_PASSAGE_CHARACTERS
+            for piece in textwrap.wrap(line, MAX_PASSAGE_CHARACTERS) if is_long else [line]:
+                if joins and len(passages[-1].text) + len(piece) < MAX_PASSAGE_CHARACTERS:
+                    passages[-1] = replace(passages[-1], text=f"{passages[-1].text}\n{piece}")
+                else:
+                    passages.append(Passage(source, number, heading, piece))
+                joins = True
+    return passages
+
+
+def _paragraphs(text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """The first line's number, the headings and the lines of each paragraph or code block."""
+    titles: dict[int, str] = {}  # By heading level.
+    lines: list[str] = []
+    fence = ""  # The mark that opened the current code block.
+    all_lines = text.split("\n")
+    for number, line in enumerate([*all_lines, ""], 1):
+        if mark := _FENCE.match(line):
+            fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
+        level, title, is_code = 0, "", fence and number <= len(all_lines)
+        if not is_code and (heading := _HEADING.fullmatch(line)):
+            level, title = len(heading[1]), heading[2].rstrip("# \t")
+        elif not is_code and len(lines) == 1 and _UNDERLINE.fullmatch(line):
+            level, title = 1 if "=" in line else 2, lines.pop().strip()
+        elif is_code or line.strip():
+            lines.append(line.rstrip())
+            continue
+        if any(character.isalnum() for each in lines for character in each):
+            yield number - len(lines), " > ".join(filter(None, titles.values())), lines
+        lines = []
+        if level:
+            titles = {outer: name for outer, name in titles.items() if outer < level}
+            titles[level] = title[:_MAX_HEADING_CHARACTERS]
