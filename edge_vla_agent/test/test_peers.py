@@ -19,7 +19,7 @@ def peers(presence):
 
 
 def test_a_death_on_this_machine_shows_at_once(peers, presence):
-    with presence.show():
+    with presence.bind():
         peers.on_heartbeat("eye", "active", True)
         assert (peers.is_ready("eye", PATIENT_S), peers.describe_lost_node(PATIENT_S)) == (True, "")
     peers.on_heartbeat("eye", "active", True)  # It was still on its way.

@@ -140,6 +140,7 @@ def _node_elsewhere(options: StackOptions) -> str | None:
 
 
 def _claim(name: str) -> socket.socket | None:
+    """The socket that holds a name, or None if another process holds it."""
     claim = socket.socket(socket.AF_UNIX)
     try:
         claim.bind(f"\0edge-vla/{name}")

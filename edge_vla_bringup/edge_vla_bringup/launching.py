@@ -46,7 +46,7 @@ def _start(context: LaunchContext) -> list[Any]:
     folder = Path(tempfile.mkdtemp(prefix="edge-vla-launch-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     plan = LaunchPlan(options, folder)
-    _require(plan.packages())
+    _require_installed(plan.packages())
     for claim in claim_stack(options):
         atexit.register(claim.close)
 
@@ -54,11 +54,11 @@ def _start(context: LaunchContext) -> list[Any]:
     for process in plan.processes():
         if process.name == SIMULATOR:
             actions.append(LogInfo(msg=f"GZ_PARTITION={gazebo_environment()['GZ_PARTITION']}"))
-        actions += _Launched(process, folder).actions()
+        actions += _LaunchedProcess(process, folder).actions()
     return actions
 
 
-def _require(packages: list[str]) -> None:
+def _require_installed(packages: list[str]) -> None:
     missing = []
     for package in packages:
         try:
@@ -72,7 +72,7 @@ def _require(packages: list[str]) -> None:
         )
 
 
-class _Launched:
+class _LaunchedProcess:
     """One launched process. When it exits, it is respawned or the whole launch ends."""
 
     def __init__(self, process: Process, folder: Path) -> None:
@@ -97,12 +97,16 @@ class _Launched:
             sigterm_timeout=str(process.grace_s + REAPER_EXIT_S),
         )
         handlers = [
-            OnProcessIO(target_action=node, on_stdout=self._remember, on_stderr=self._remember),
+            OnProcessIO(
+                target_action=node,
+                on_stdout=self._on_output,
+                on_stderr=self._on_output,
+            ),
             OnProcessExit(target_action=node, on_exit=self._on_exit),
         ]
         return [*map(RegisterEventHandler, handlers), node]
 
-    def _remember(self, event: Any) -> None:
+    def _on_output(self, event: Any) -> None:
         self._output = (self._output + event.text)[-TAIL_BYTES:]
 
     def _on_exit(self, event: Any, context: LaunchContext) -> list[Any]:

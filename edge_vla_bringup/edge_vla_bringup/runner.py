@@ -33,7 +33,7 @@ _BAD_USAGE = 2  # The exit status of a program that was given a bad argument.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class _Running:
+class _RunningProcess:
     """One running process. It has its own session, so Ctrl-C reaches only the runner."""
 
     def __init__(self, process: Process, log_dir: Path, claims: list[socket.socket]) -> None:
@@ -116,13 +116,13 @@ class PortableStack:
         self._options = options
         self._log_dir = log_dir.absolute()
         self._on_progress = on_progress or (lambda _: None)
-        self._running: dict[str, _Running] = {}
+        self._running: dict[str, _RunningProcess] = {}
         self._no_kill_before: dict[str, float] = {}
         self._cleanup = contextlib.ExitStack()
         self._changed = threading.Condition()
         self._stopping = threading.Event()
         self.status = Status()
-        self._last_status_write = (-1, 0.0)
+        self._last_status_write = (-1, 0.0)  # The file's mtime, and when it was first seen.
         self._has_been_up = False
         self._failure: EdgeVlaError | None = None
         self._watcher = threading.Thread(target=self._watch, daemon=True)
@@ -169,7 +169,7 @@ class PortableStack:
         with contextlib.ExitStack() as signals:
             signals.push(self._cleanup)
             for number in _STOP_SIGNALS:
-                _handle(signals, number, lambda *_: None)
+                _trap_signal(signals, number, lambda *_: None)
             self._stopping.set()
             if self._watcher.is_alive():
                 self._watcher.join()
@@ -188,7 +188,7 @@ class PortableStack:
     def _start(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) == signal.SIG_DFL:
-                _handle(self._cleanup, number, signal.default_int_handler)
+                _trap_signal(self._cleanup, number, signal.default_int_handler)
         claims = [self._cleanup.enter_context(each) for each in claim_stack(self._options)]
         for name, value in gazebo_environment().items():  # The caller may use Gazebo too.
             os.environ.setdefault(name, value)
@@ -196,7 +196,7 @@ class PortableStack:
             self._log_dir.mkdir(parents=True, exist_ok=True)
             (self._log_dir / STATUS_FILE).unlink(missing_ok=True)
             for process in self._plan():
-                self._running[process.name] = _Running(process, self._log_dir, claims)
+                self._running[process.name] = _RunningProcess(process, self._log_dir, claims)
         except OSError as error:
             raise InputError(
                 f"Cannot start the stack with its logs in {self._log_dir}: {error.strerror}."
@@ -211,7 +211,7 @@ class PortableStack:
     def _watch(self) -> None:
         try:
             while not self._stopping.wait(_POLL_S):
-                self._inspect()
+                self._poll_processes()
                 if not self._has_been_up:
                     self._check_manager()
         except EdgeVlaError as error:
@@ -235,7 +235,7 @@ class PortableStack:
                 f"The lifecycle manager does not answer. See the logs in {self._log_dir}",
             )
 
-    def _inspect(self) -> None:
+    def _poll_processes(self) -> None:
         # A failing manager writes its status and then exits, so look for dead processes first.
         dead = [each for each in self._running.values() if each.reaper.poll() is not None]
         status = Status.read(self._log_dir / STATUS_FILE) or self.status
@@ -258,7 +258,7 @@ class PortableStack:
             self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
             self._changed.notify_all()
 
-    def _on_death(self, dead: _Running) -> None:
+    def _on_death(self, dead: _RunningProcess) -> None:
         dead.await_end()
         error = dead.exit_error()
         if not (dead.process.respawn and self._has_been_up and dead.budget.spend()):
@@ -301,7 +301,7 @@ def resident_mb(pid: int) -> float:
     return round(own_mb + sum(map(resident_mb, children_of(pid))), 1)
 
 
-def _handle(undo: contextlib.ExitStack, number: int, handler: Callable[..., Any]) -> None:
+def _trap_signal(undo: contextlib.ExitStack, number: int, handler: Callable[..., Any]) -> None:
     """Set a signal's handler until ``undo`` is closed. Only the main thread can do that."""
     if threading.current_thread() is threading.main_thread():
         undo.callback(signal.signal, number, signal.signal(number, handler))

@@ -11,23 +11,18 @@ class CancelToken:
     def __init__(self) -> None:
         self._event = threading.Event()
         self._lock = threading.Lock()
-        self._reason = (ErrorCode.CANCELLED, "")
+        self.reason = (ErrorCode.CANCELLED, "")  # The code and message given to `cancel`.
 
     def cancel(self, code: ErrorCode = ErrorCode.CANCELLED, message: str = "Cancelled.") -> None:
         """Ask the work to end. The first reason given is the one reported."""
         with self._lock:
             if not self._event.is_set():
-                self._reason = (code, message)
+                self.reason = (code, message)
                 self._event.set()
 
     @property
     def cancelled(self) -> bool:
         return self._event.is_set()
-
-    @property
-    def reason(self) -> tuple[ErrorCode, str]:
-        """The code and the message that it was cancelled with."""
-        return self._reason
 
     def wait(self, timeout_s: float) -> bool:
         """Sleep until cancelled or until the time is up, and tell whether it was cancelled."""
@@ -35,4 +30,4 @@ class CancelToken:
 
     def raise_if_cancelled(self) -> None:
         if self._event.is_set():
-            raise EdgeVlaError(*self._reason)
+            raise EdgeVlaError(*self.reason)

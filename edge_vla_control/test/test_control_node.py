@@ -80,7 +80,7 @@ def test_a_silent_supervisor_halts_the_arm(bench, monkeypatch):
 
 def test_a_dead_supervisor_halts_the_carry_at_once_and_the_grip_is_kept(bench):
     assert bench.run("pick", scene=SCENE, step=STEP).arm.holding
-    with presence_of(bench, "agent").show() as mark:
+    with presence_of(bench, "agent").bind() as mark:
         bench.once_fast(mark.close)
         result = bench.run("place", scene=SCENE, step=STEP, supervisor="agent")
     assert (result.code, "has died" in result.message) == (ErrorCode.STOPPED, True)

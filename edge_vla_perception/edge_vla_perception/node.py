@@ -60,8 +60,8 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._running = CancelToken()
         self._watcher: threading.Thread | None = None
         self._arm: ArmState | None = None
-        self._held_ids: set[int] = set()
-        self._busy_at = 0.0
+        self._held_ids: set[int] = set()  # Entities gripped since the last frame.
+        self._busy_at = 0.0  # When the last request came, or the arm last moved.
         self._ready = False
         self._last_error = ""
         self._scenes = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
@@ -129,7 +129,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                 response.depth.header.stamp = response.scene.header.stamp
                 response.depth.header.frame_id = optical_frame
 
-        response.code, response.message = await self._serve(observe)
+        response.code, response.message = await self._run_request(observe)
         return response
 
     async def _forget(self, _: Trigger.Request, response: Trigger.Response) -> Any:
@@ -138,11 +138,11 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             pipeline.latest = pipeline.published = None
             self._held_ids.clear()
 
-        code, response.message = await self._serve(forget)
+        code, response.message = await self._run_request(forget)
         response.success = code == ErrorCode.OK
         return response
 
-    async def _serve(self, work: Callable[[_Pipeline], None]) -> tuple[int, str]:
+    async def _run_request(self, work: Callable[[_Pipeline], None]) -> tuple[int, str]:
         """Run a request's work on a thread under the lock. Return its error code and message."""
         pipeline, self._busy_at = self._pipeline, time.monotonic()
 
@@ -157,7 +157,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         except Exception as error:
             failure = as_reportable(self, error)
             return int(failure.code), failure.message
-        self._soon(self._publish)  # After the response, so as not to delay it.
+        self._schedule(self._publish)  # After the response, so as not to delay it.
         return int(ErrorCode.OK), ""
 
     def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:
@@ -172,7 +172,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                         frame, optical_frame = pipeline.camera.next_frame(running)
                         if not self._ready or not (self._arm and self._arm.moving):
                             self._perceive(pipeline, frame, optical_frame)
-                            self._soon(self._publish)
+                            self._schedule(self._publish)
             except Exception as error:
                 if running.cancelled:
                     return
@@ -184,8 +184,8 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
     def _is_quiet(self, period_s: float) -> bool:
         """Whether the arm is still and no request came lately, so that no goal is running."""
-        moving = self._arm is not None and self._arm.moving
-        return not moving and time.monotonic() - self._busy_at >= _QUIET_PERIODS * period_s
+        idle_s = time.monotonic() - self._busy_at
+        return not (self._arm and self._arm.moving) and idle_s >= _QUIET_PERIODS * period_s
 
     def _perceive(self, pipeline: _Pipeline, frame: Frame, optical_frame: str) -> Scene:
         arm, optical_to_base = self._arm, pipeline.parameters.camera_pose.optical_to_base
@@ -198,10 +198,10 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._last_error = ""
         if not self._ready:
             self._ready = True
-            self._soon(self.send_heartbeat)
+            self._schedule(self.send_heartbeat)
         return scene
 
-    def _soon(self, work: Callable[[], None]) -> None:
+    def _schedule(self, work: Callable[[], None]) -> None:
         """From any thread, schedule brief work on the executor, unless that has already ended."""
         if self.executor:
             on_executor(self, work)
@@ -224,6 +224,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
 
 def _has_changed(old: Scene | None, new: Scene) -> bool:
+    """Whether a scene differs enough from the published one to be published too."""
     if old is None or old.warnings != new.warnings or len(old.entities) != len(new.entities):
         return True
     return old.entities is not new.entities and any(

@@ -210,12 +210,12 @@ def test_bands_of_colour_are_a_stack_unless_the_top_is_printed(upper_look, count
 @pytest.mark.parametrize(
     ("thickness_m", "count"), [(0.007, 1), (0.03, 0)], ids=["bulge", "neighbour"]
 )
-def test_a_bulging_side_joins_its_carton_but_a_neighbour_does_not(thickness_m, count):
-    carton = Solid((0.36, 0.05), (0.06, 0.16, 0.21))
+def test_a_bulging_side_joins_its_body_but_a_neighbour_does_not(thickness_m, count):
+    body = Solid((0.36, 0.05), (0.06, 0.16, 0.21))
     side = Solid((0.38, 0.05), (0.02 + 2 * thickness_m, 0.15, 0.26), bottom=-0.13, shape="sphere")
-    height_map = height_map_of(render_posed([carton, side]))
+    height_map = height_map_of(render_posed([body, side]))
     whole = RaisedRegion(height_map, np.flatnonzero(height_map.raised))
-    on_side = true_mask([side], [carton]).ravel()[whole.pixels]
+    on_side = true_mask([side], [body]).ravel()[whole.pixels]
     assert len(_leaning_sides(whole.subset(~on_side), [whole.subset(on_side)])) == count
 
 

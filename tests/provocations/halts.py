@@ -96,7 +96,7 @@ def a_node_that_dies_during_the_carry(cell):
             cell, lambda: (cell.world.pause_until_commanded(), node._presence.close())
         )
     finally:
-        node._presence = presence_of(node, "perception").show()
+        node._presence = presence_of(node, "perception").bind()
 
 
 @provokes(ErrorCode.STALE_JOINT_STATES, " s old", moves=True)

@@ -249,7 +249,7 @@ def a_supervisor_that_dies_while_a_policy_runs(cell):
     try:
         return interrupted(cell, lambda _: agent._presence.close())
     finally:
-        agent._presence = presence_of(agent, "agent").show()
+        agent._presence = presence_of(agent, "agent").bind()
 
 
 @provokes(ErrorCode.CANCELLED, "declined", moves=True)

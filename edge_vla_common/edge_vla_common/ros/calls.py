@@ -17,9 +17,9 @@ from edge_vla_common.ros.threads import on_executor
 
 # Replies wake the caller at once. This bounds only how late it notices a cancellation.
 _POLL_S = 0.02
-_DISCOVERY_S = 5.0
-_CANCEL_GRACE_S = 5.0
-_FIRST_RESULT_RETRY_S = 2.0
+_DISCOVERY_S = 5.0  # How long a call waits for its server to appear.
+_CANCEL_GRACE_S = 5.0  # How long a server may take to end a cancelled goal.
+_FIRST_RESULT_RETRY_S = 2.0  # After this silence, the result is requested again.
 # After a server shuts down cleanly, its last result may still be in transit for this long.
 _LATE_RESULT_S = 1.0
 
@@ -80,7 +80,7 @@ class ServiceCaller:
         deadline = time.monotonic() + timeout_s
         while not answered.wait(_POLL_S):
             if sent.done():
-                sent.result()
+                sent.result()  # Raises if the sending failed.
             if cancel.cancelled or time.monotonic() > deadline:
                 on_executor(self._node, lambda: self._client.remove_pending_request(sent.result()))
                 cancel.raise_if_cancelled()
@@ -185,14 +185,24 @@ class ActionCaller:
             pending.stop_listening()
         if pending.feedback_error:
             raise pending.feedback_error
-        return self._result_of(pending.response)
+        response = pending.response
+        if response is None:
+            raise EdgeVlaError(ErrorCode.NOT_READY, f"'{self._name}' rejected the goal.")
+        # For a goal that it does not know, rclpy sends a blank result, whose code reads as OK.
+        if response.status != GoalStatus.STATUS_SUCCEEDED and response.result.code == ErrorCode.OK:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                f"'{self._name}' has lost the goal. Its node may have been restarted: see its log.",
+            )
+        return response.result
 
     def _follow(self, pending: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
+        """Send a goal and wait for its end, unless the server dies or falls silent first."""
         is_local, retry_after_s = self._presence.is_here(), _FIRST_RESULT_RETRY_S
         sent = on_executor(self._node, lambda: pending.send(self._client, goal))
         while not pending.ended.wait(_POLL_S):
             if sent.done():
-                sent.result()
+                sent.result()  # Raises if the sending failed.
             if is_local and not self._presence.is_here() and not pending.ended.wait(_LATE_RESULT_S):
                 raise EdgeVlaError(
                     ErrorCode.NOT_READY, f"The {self._server_node} node has died. See its log."
@@ -211,14 +221,3 @@ class ActionCaller:
                 # Ask again: a restarted server answers "unknown goal", which ends the wait early.
                 on_executor(self._node, pending.ask_for_result)
                 retry_after_s *= 1.5
-
-    def _result_of(self, response: Any) -> Any:
-        if response is None:
-            raise EdgeVlaError(ErrorCode.NOT_READY, f"'{self._name}' rejected the goal.")
-        # For a goal that it does not know, rclpy sends a blank result, whose code reads as OK.
-        if response.status != GoalStatus.STATUS_SUCCEEDED and response.result.code == ErrorCode.OK:
-            raise EdgeVlaError(
-                ErrorCode.NOT_READY,
-                f"'{self._name}' has lost the goal. Its node may have been restarted: see its log.",
-            )
-        return response.result

@@ -44,13 +44,8 @@ class GoalServer:
     ) -> None:
         """Create the server, before the node spins.
 
-        Args:
-            node: The node that serves.
-            action_type: The action's class.
-            name: The action's name.
-            work: Runs a goal on a thread of its own and returns the result message. Goals may
-                overlap, so it must refuse or queue a second one.
-            describe_error: Gives the result message for an error that ``work`` raised.
+        ``work`` runs a goal on its own thread and returns the result message. Goals may overlap,
+        so it must refuse or queue a second one. If it raises, ``describe_error`` makes the result.
         """
         self._node = node
         self._work = work
@@ -100,11 +95,11 @@ class GoalServer:
             handle.canceled()
         else:
             handle.abort()
-        _empty(handle.request)
+        _clear_request(handle.request)
         return result
 
 
-def _empty(request: Any) -> None:
+def _clear_request(request: Any) -> None:
     """Clear a finished request. rclpy keeps it with the result, and it may hold a camera frame."""
     blank = type(request)()
     for field in request.get_fields_and_field_types():

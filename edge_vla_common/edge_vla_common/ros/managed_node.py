@@ -47,7 +47,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         self.steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(qos.HEARTBEAT_PERIOD_S, self.send_heartbeat, clock=self.steady_clock)
 
-        self._presence = presence_of(self, self.get_name()).show()
+        self._presence = presence_of(self, self.get_name()).bind()
 
         self._change_state = self._service_change_state.callback
         self._service_change_state.callback = self._change_state_if_possible

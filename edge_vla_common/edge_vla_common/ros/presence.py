@@ -16,12 +16,12 @@ class Presence:
         digest = uuid.uuid5(uuid.NAMESPACE_URL, f"{namespace}/{node}")
         self._address = f"\0edge-vla/node/{domain_id}/{digest}"
 
-    def show(self) -> socket.socket:
+    def bind(self) -> socket.socket:
         """Bind the socket. The node counts as alive until it is closed."""
-        mark = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        bound = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         with contextlib.suppress(OSError):  # A node of the same name holds it.
-            mark.bind(self._address)
-        return mark
+            bound.bind(self._address)
+        return bound
 
     def is_here(self) -> bool:
         """Whether the node is alive in this network namespace. False for a remote node."""

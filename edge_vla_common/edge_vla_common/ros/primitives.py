@@ -90,9 +90,7 @@ def image_from_message(message: Image) -> NDArray[Any]:
 
 
 def intrinsics_to_message(intrinsics: Intrinsics) -> CameraInfo:
-    matrix = np.eye(3)
-    matrix[:2] = [[intrinsics.fx, 0, intrinsics.cx], [0, intrinsics.fy, intrinsics.cy]]
-    return CameraInfo(width=intrinsics.width, height=intrinsics.height, k=matrix.ravel())
+    return CameraInfo(width=intrinsics.width, height=intrinsics.height, k=intrinsics.matrix.ravel())
 
 
 def intrinsics_from_message(message: CameraInfo) -> Intrinsics:

@@ -20,7 +20,8 @@ ValueT = TypeVar("ValueT")
 _WAITING_WORK: "WeakKeyDictionary[Node, deque[Callable[[], None]]]" = WeakKeyDictionary()
 
 
-def _settle(outcome: "concurrent.futures.Future[ValueT]", work: Callable[[], ValueT]) -> None:
+def _run_into(outcome: "concurrent.futures.Future[ValueT]", work: Callable[[], ValueT]) -> None:
+    """Run work, and store its result or its exception in a future."""
     try:
         outcome.set_result(work())
     except Exception as error:
@@ -41,7 +42,7 @@ async def run_in_thread(node: Node, work: Callable[[], ValueT]) -> ValueT:
         executor.wake()
 
     def run() -> None:
-        _settle(outcome, work)
+        _run_into(outcome, work)
         executor.create_task(finish)
 
     threading.Thread(target=run, daemon=True).start()
@@ -54,6 +55,6 @@ def on_executor(node: Node, work: Callable[[], ValueT]) -> "concurrent.futures.F
     outcome: concurrent.futures.Future[ValueT] = concurrent.futures.Future()
     # rclpy runs its newest task first, so each task takes the oldest work instead of its own.
     waiting = _WAITING_WORK.setdefault(node, deque())
-    waiting.append(lambda: _settle(outcome, work))
+    waiting.append(lambda: _run_into(outcome, work))
     node.executor.create_task(lambda: waiting.popleft()())
     return outcome

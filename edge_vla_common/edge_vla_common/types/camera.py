@@ -19,6 +19,11 @@ class Intrinsics:
     cx: float
     cy: float
 
+    @property
+    def matrix(self) -> FloatArray:
+        """The 3 x 3 camera matrix, K."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
+
     def backproject(self, pixels: ArrayLike, depth_m: ArrayLike) -> FloatArray:
         """Points (..., 3) in the optical frame, from pixels (..., 2) and their depths along z."""
         xy = (np.asarray(pixels) - (self.cx, self.cy)) / (self.fx, self.fy)

@@ -55,12 +55,16 @@ class Mask:
     origin: Pixel
     inside: NDArray[np.bool_]
 
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of the image that the bounding box covers."""
+        (left, top), (rows, columns) = self.origin, self.inside.shape
+        return slice(top, top + rows), slice(left, left + columns)
+
     def in_image(self, width: int, height: int) -> NDArray[np.bool_]:
         """The region as a mask of the whole image."""
         whole = np.zeros((height, width), dtype=bool)
-        left, top = self.origin
-        rows, columns = self.inside.shape
-        whole[top : top + rows, left : left + columns] = self.inside
+        whole[self.window] = self.inside
         return whole
 
 

@@ -84,10 +84,7 @@ class Lens:
 @lru_cache(maxsize=2)
 def _undistortion_maps(lens: Lens) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """For each pixel of the undistorted image, its x and its y in the raw image."""
-    k = lens.intrinsics
-    matrix = np.array([[k.fx, 0, k.cx], [0, k.fy, k.cy], [0, 0, 1]])
+    matrix, size = lens.intrinsics.matrix, (lens.intrinsics.width, lens.intrinsics.height)
     build = cv2.fisheye.initUndistortRectifyMap if lens.fisheye else cv2.initUndistortRectifyMap
-    xs, ys = build(
-        matrix, np.array(lens.distortion), np.eye(3), matrix, (k.width, k.height), cv2.CV_32F
-    )
+    xs, ys = build(matrix, np.array(lens.distortion), np.eye(3), matrix, size, cv2.CV_32F)
     return xs, ys

@@ -105,7 +105,7 @@ class CameraStream:
         """
         requested_s, began = self._now_s(), time.monotonic()
         timeout_s = self._parameters.timeout_s
-        triggers, trigger_at = 0, 0.0
+        triggers, trigger_at = 0, 0.0  # How many were sent, and when the next is due.
         may_be_stale = self._trigger_outstanding
         # A pause leaves old frames queued, which a trigger would wrongly accept as its answer.
         may_trigger = not self._resume()

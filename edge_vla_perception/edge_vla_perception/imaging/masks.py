@@ -67,19 +67,13 @@ def components(region: BoolImage, min_pixels: float = 1) -> Iterator[Mask]:
             yield Mask(((x & ~1) + left, (y & ~1) + top), inside)
 
 
-def window(mask: Mask) -> tuple[slice, slice]:
-    """The rows and columns of the image that a mask's bounding box covers."""
-    (left, top), (rows, columns) = mask.origin, mask.inside.shape
-    return slice(top, top + rows), slice(left, left + columns)
-
-
 def values_in(image: NDArray[Any], mask: Mask) -> NDArray[Any]:
-    return np.asarray(image[window(mask)][mask.inside])
+    return np.asarray(image[mask.window][mask.inside])
 
 
 def intersect(mask: Mask, region: BoolImage) -> Mask:
     """The part of a mask that lies in a region of the whole image."""
-    return Mask(mask.origin, mask.inside & region[window(mask)])
+    return Mask(mask.origin, mask.inside & region[mask.window])
 
 
 def to_indices(mask: Mask, image_width: int) -> PixelIndices:

@@ -123,7 +123,7 @@ class HeightMap:
         uncovered = self.at_table.copy()
         for entity in entities:
             if not entity.is_flat and len(entity.points_m):
-                uncovered[masks.window(entity.mask)] &= ~entity.mask.inside
+                uncovered[entity.mask.window] &= ~entity.mask.inside
         return uncovered
 
     def _robot_pixels(self, spheres_m: FloatArray) -> BoolImage:

@@ -41,7 +41,7 @@ def _convex_patches(view: TopView, found: list[FloatArray]) -> list[FloatArray]:
     remaining = view.foreground.copy()
     for corners in found:
         covered = masks.from_polygon(corners, remaining.shape)
-        remaining[masks.window(covered)] &= ~covered.inside
+        remaining[covered.window] &= ~covered.inside
     patches: list[FloatArray] = []
     for patch in masks.components(masks.opening(remaining), MIN_SIDE**2 / 2):
         hull = convex_hull(np.argwhere(patch.inside)[:, ::-1] + patch.origin)

@@ -25,7 +25,7 @@ _MIN_AREA_M2 = 1.2e-4  # A smaller blob is noise.
 _CREASE_BASELINE_M = 0.003  # A pixel is compared with the points this far to either side.
 _CREASE_COSINE = 0.8  # A concave bend of more than 37 degrees is a crease.
 _SIDE_MARGIN_M = 0.004  # How far a side's points may lie outside the outline of its top.
-_MAX_LEAN = 0.05  # The side of a real carton leans or bulges by up to this fraction of its height.
+_MAX_LEAN = 0.05  # The side of a real box leans or bulges by up to this fraction of its height.
 _MAX_LIP_HEIGHT_M, _MAX_LIP_WIDTH_M = 0.008, 0.007  # Of the raised edge around a recessed lid.
 
 
@@ -96,7 +96,7 @@ def _label_parts(height_map: HeightMap, blob: Mask, min_pixels: float) -> NDArra
 
 def _grow_labels(height_map: HeightMap, blob: Mask, cores: NDArray[np.int32]) -> NDArray[np.int32]:
     """Give each unlabelled pixel of a blob the label of its most similar neighbour."""
-    labels, window = np.pad(cores, 1), masks.window(blob)
+    labels, window = np.pad(cores, 1), blob.window
     flat, width = labels.ravel(), labels.shape[1]
     depths = np.pad(height_map.depth_m[window], 1).ravel()
     logs = colors.to_log(np.pad(height_map.rgb[window], ((1, 1), (1, 1), (0, 0)))).reshape(-1, 3)
@@ -127,7 +127,7 @@ def _merge_parts(
         for label in np.unique(labels[labels > 0])
     }
     border_lengths: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    depths = height_map.depth_m[masks.window(blob)]
+    depths = height_map.depth_m[blob.window]
     for numbers, values in ((labels, depths), (labels.T, depths.T)):
         one, other = numbers[1:], numbers[:-1]
         touch = (one != other) & (one > 0) & (other > 0)
@@ -191,8 +191,10 @@ def _lip_pieces(lid: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedReg
 def _leaning_sides(body: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedRegion]:
     """The sides of a tall thing that stick out too far for `_merge_sides`."""
     margin_m = _MAX_LEAN * body.top_m
-    sides = [other for other in others if not other.is_complete and other.top_m < body.top_m]
-    return [x for x in sides if margin_m > _SIDE_MARGIN_M and _is_along_edge(x, body, margin_m)]
+    if margin_m <= _SIDE_MARGIN_M:
+        return []
+    lower = [other for other in others if not other.is_complete and other.top_m < body.top_m]
+    return [side for side in lower if _is_along_edge(side, body, margin_m)]
 
 
 def _is_along_edge(part: RaisedRegion, body: RaisedRegion, margin_m: float) -> bool:

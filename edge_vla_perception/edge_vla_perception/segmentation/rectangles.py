@@ -224,6 +224,7 @@ def _propose_rectangles(view: TopView) -> FloatArray:
             ahead = sign * v
             adjacent = normal & (np.maximum(*ahead) > 6) & (np.minimum(*ahead) < max(4 * half, 60))
             ends = np.sort((u[0] + u[1])[adjacent] / 2)
+            # Candidate limits along the base, at each end: nearby cross segments, or its own end.
             backs, fronts = (
                 [*_first_distinct(each.tolist(), 3, half - 4, np.inf), half + 1]
                 for each in (-ends[::-1], ends)
@@ -274,7 +275,7 @@ def _line_segments(view: TopView) -> FloatArray:
     grey = (128 + 127 * np.tanh((green - table) / 0.6)).astype(np.uint8)
     detector = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.7)
     for patch in masks.components(masks.dilate(masks.opening(view.foreground), 34)):
-        lines = detector.detect(np.ascontiguousarray(grey[masks.window(patch)]))[0]
+        lines = detector.detect(np.ascontiguousarray(grey[patch.window]))[0]
         if lines is not None:
             found.append(lines.reshape(-1, 2, 2) + np.array(patch.origin) + 0.2)
     # Edges in chroma or in depth may not show in grey, but they do in the contours of the masks.

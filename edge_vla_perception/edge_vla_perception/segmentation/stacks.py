@@ -12,7 +12,7 @@ from shapely.geometry import Polygon
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Picture
-from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging import colors
 from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import bounding_box, box_corners, corners_of
 from edge_vla_perception.measurement.raised_region import RaisedRegion
@@ -91,7 +91,7 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
 def _has_printed_top(stack: RaisedRegion) -> bool:
     """Whether the top's main colour encloses marks, such as lettering. Shadows are not enclosed."""
     top = stack.subset(stack.all_points_m[:, 2] > stack.top_m - _MIN_SIDE_HEIGHT_M).mask
-    logs = colors.to_log(stack.height_map.rgb[masks.window(top)])
+    logs = colors.to_log(stack.height_map.rgb[top.window])
     main_color = colors.dominant(logs[top.inside], _MIN_PRINT_CONTRAST / 2)
     blank = top.inside & (colors.max_abs(logs - main_color) < _MIN_PRINT_CONTRAST)
     marks = ndimage.binary_fill_holes(blank) & top.inside & ~blank

@@ -21,7 +21,7 @@ def split_flat_top(region: RaisedRegion) -> list[RaisedRegion]:
     if not region.on_flat_top.any() or region.rim is not None:
         return [region]
     height_map, mask = region.height_map, region.subset(region.on_flat_top).mask
-    top, window = mask.inside, masks.window(mask)
+    top, window = mask.inside, mask.window
     logs = colors.to_log(height_map.rgb[window])
     min_width_px = _MIN_WIDTH_M / height_map.pixel_m
     first = None
@@ -48,7 +48,7 @@ def _notch_tips(top: BoolImage, lower: BoolImage, min_depth_px: float) -> FloatI
     inset = masks.distance_to_edge(hull, 5)
     notches = []
     for gap in masks.components(hull & lower & ~top, 6):
-        depths = inset[masks.window(gap)] * gap.inside
+        depths = inset[gap.window] * gap.inside
         if depths.max() > min_depth_px + 1:
             row, column = np.unravel_index(depths.argmax(), depths.shape)
             notches.append((float(depths.max()), column + gap.origin[0], row + gap.origin[1]))
@@ -115,7 +115,7 @@ def split_by_chroma(region: RaisedRegion) -> list[RaisedRegion]:
     if not height_map.blurs_edges:
         return [region]
     mask = region.mask
-    chroma = colors.chroma(colors.to_log(height_map.rgb[masks.window(mask)]))
+    chroma = colors.chroma(colors.to_log(height_map.rgb[mask.window]))
     remaining, min_pixels = mask.inside, _MIN_CHROMA_PATCH_M2 / height_map.pixel_m**2
     for _ in range(4):
         if remaining.sum() < min_pixels:

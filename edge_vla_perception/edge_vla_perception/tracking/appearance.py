@@ -40,7 +40,7 @@ def same_appearance(one: Picture, other: Picture) -> bool:
     at_edge = masks.dilate(~shared, 2) & faint
     for patch in masks.components(masks.dilate(shared & faint, 2)):
         if not masks.values_in(at_edge, patch).any():
-            changed[masks.window(patch)] |= masks.intersect(patch, weak).inside
+            changed[patch.window] |= masks.intersect(patch, weak).inside
     return bool(changed.sum() <= max(5, _MAX_CHANGED_FRACTION * shared.sum()))
 
 
@@ -59,7 +59,7 @@ def _excess(image: FloatImage, reference: FloatImage) -> FloatImage:
 
 def region_is_unchanged(before: Picture, now: Picture, mask: Mask) -> bool:
     """Whether two camera images show the same in a mask, allowing for a shift of a few pixels."""
-    rows, columns = masks.window(mask)
+    rows, columns = mask.window
     if cv2.norm(before[rows, columns], now[rows, columns], cv2.NORM_INF) <= _MAX_NOISE_LEVELS:
         return True
     top, left = max(rows.start - _MAX_SHIFT_PX, 0), max(columns.start - _MAX_SHIFT_PX, 0)

@@ -13,7 +13,6 @@ from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import Pixel
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, EntityKind, Picture, Scene
-from edge_vla_perception.imaging import masks
 
 Color = tuple[int, int, int]
 
@@ -82,7 +81,7 @@ def save_picture(path: Path | str, picture: Picture) -> None:
 
 
 def _draw_outline(canvas: Picture, entity: Entity, color: Color, thickness: int) -> None:
-    patch, inside = canvas[masks.window(entity.mask)], entity.mask.inside
+    patch, inside = canvas[entity.mask.window], entity.mask.inside
     patch[inside] = (0.88 * patch[inside] + 0.12 * np.array(color)).astype(np.uint8)
     contours, _ = cv2.findContours(
         inside.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=entity.mask.origin
