@@ -22,8 +22,9 @@ from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.geometry.transforms import invert, transform_points
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.cell import WORK_AREA_M
+from edge_vla_sim.worlds.scene import CameraMount
 from edge_vla_sim.worlds.scene_file import load_scene
-from edge_vla_sim.worlds.world_setup import CameraMount, WorldSetup
+from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.stack import NODE_PARAMETERS
 
 SCENE = load_scene("calibration")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_sim.assets.art.pictures import check_picture
+from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.relations import holds
@@ -48,7 +48,7 @@ def test_no_scene_repeats_an_instruction():
 def test_every_picture_can_be_drawn():
     for scene in SCENES:
         for thing in scene.things.values():
-            check_picture(thing)
+            picture_of(thing)
 
 
 def test_every_goal_is_possible():

@@ -18,8 +18,9 @@ from edge_vla_common.ros import names
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import CameraView, SupportSurface
 from edge_vla_perception.perceiver import Perceiver
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
-from edge_vla_sim.worlds.layout import Body, lay_out, stand
+from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_skills.programs.store import ProgramStore, SavedProgram
 from edge_vla_tools.rehearsal.final_poses import describe_final_poses, final_poses_of

@@ -24,10 +24,8 @@ def moveit_parameters(
 ) -> dict[str, Any]:
     """The parameters of a ``MoveItPy`` node.
 
-    Args:
-        profile: The robot.
-        collision_step_rad: The longest step between two states that OMPL checks.
-        line_step_m: The longest step between two points of a straight line.
+    ``collision_step_rad`` is the longest step between two states that OMPL checks, and
+    ``line_step_m`` the longest between two points of a straight line.
     """
     group, joints = profile.planning_group, profile.joints
     extent_rad = sum(joint.upper_rad - joint.lower_rad for joint in joints)

@@ -1,11 +1,15 @@
-"""Robot profiles: all that the planners, the drivers and the simulator know about one robot."""
+"""Robot profiles: all that the planners, the drivers and the simulator know about one robot.
+
+A profile may include parts: YAML files that hold some of its keys. It gives a part's built-in name
+or path as the value of ``arm`` or ``gripper``.
+"""
 
 import itertools
 import os
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -14,7 +18,6 @@ from edge_vla_common.errors import InputError
 from edge_vla_description import urdf
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.gripper import Gripper, Positive
-from edge_vla_description.parts import with_parts
 
 BUILT_IN_FOLDER = Path(__file__).parent / "robots"
 TOOL_FRAME = "tool_point"
@@ -102,16 +105,55 @@ def load_robot_profile(name_or_path: str | Path) -> RobotProfile:
     try:
         source, values = f"robot profile {path}", read_yaml(path, "robot profile")
         require_known_format(values.get("format"), 1, source)
-        return _assemble(validate(_ProfileFile, with_parts(values, path.parent), source), path)
+        return _assemble(validate(_ProfileFile, _with_parts(values, path.parent), source), path)
     except InputError as error:
         raise RobotProfileError(error.message) from error
     except RobotProfileError as error:
         raise RobotProfileError(f"Bad robot profile {path}: {error}.") from error
 
 
+def _with_parts(profile: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Merge a profile's parts into it, and make the paths of all URDF and SRDF files absolute.
+
+    The files of the arm, the gripper and the profile are listed in that order. For any other key,
+    the profile's own value replaces a part's.
+    """
+    own, sources = dict(profile), []
+    for kind in ("arm", "gripper"):
+        if isinstance(own.get(kind), str):
+            path = _find_part(kind, own.pop(kind), folder)
+            sources.append((read_yaml(path, f"{kind} file"), path.parent))
+    merged: dict[str, Any] = {}
+    for values, parent in (*sources, (own, folder)):
+        for key, value in values.items():
+            if key in ("urdf", "srdf"):
+                names = value if isinstance(value, list) else [value]
+                value = [*merged.get(key, ()), *(urdf.resolve(str(name), parent) for name in names)]
+            merged[key] = value
+    return merged
+
+
+def _find_part(kind: str, name: str, folder: Path) -> Path:
+    built_in = {path.stem: path for path in (Path(__file__).parent / f"{kind}s").glob("*.yaml")}
+    if name in built_in:
+        return built_in[name]
+    if not name.endswith((".yaml", ".yml")):
+        raise RobotProfileError(
+            f"there is no {kind} '{name}'. "
+            f"Give the path of a YAML file, or one of {', '.join(sorted(built_in))}"
+        )
+    return urdf.resolve(name, folder)
+
+
 def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
     if file.home_rad is not None:
-        file = file.model_copy(update={"joints": _with_home(file.joints, file.home_rad, path)})
+        if len(file.home_rad) != len(file.joints):
+            raise RobotProfileError(f"home_rad needs {len(file.joints)} values, one for each joint")
+        joints = tuple(
+            validate(ArmJoint, dict(joint, home_rad=home), f"home of {joint.name} in {path}")
+            for joint, home in zip(file.joints, file.home_rad, strict=True)
+        )
+        file = file.model_copy(update={"joints": joints})
     robot = urdf.merge_urdfs(file.urdf)
     urdf.find_named(robot, "link", file.base_frame)
     urdf.root_at(robot, file.base_frame)
@@ -141,17 +183,6 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
         tool_frame=TOOL_FRAME,
         joints=file.joints,
         gripper=file.gripper,
-    )
-
-
-def _with_home(
-    joints: tuple[ArmJoint, ...], home_rad: tuple[float, ...], path: Path
-) -> tuple[ArmJoint, ...]:
-    if len(home_rad) != len(joints):
-        raise RobotProfileError(f"home_rad needs {len(joints)} values, one for each joint")
-    return tuple(
-        validate(ArmJoint, dict(joint, home_rad=home), f"home of {joint.name} in {path}")
-        for joint, home in zip(joints, home_rad, strict=True)
     )
 
 

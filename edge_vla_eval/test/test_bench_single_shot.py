@@ -11,7 +11,7 @@ from edge_vla_common.types.result import Outcome
 from edge_vla_common.types.scene import CameraView, Entity, Mask, Scene, SupportSurface
 from edge_vla_eval.bench.single_shot import SingleShot
 from edge_vla_sim.worlds.cell import camera_at
-from edge_vla_sim.worlds.world_setup import CameraMount
+from edge_vla_sim.worlds.scene import CameraMount
 
 CORNERS = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 

@@ -4,13 +4,13 @@ Both bridges read their topics from ``ros_gz_bridge.yaml``.
 """
 
 import array
-import contextlib
 import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import yaml
 from builtin_interfaces.msg import Time
 from rclpy.exceptions import InvalidHandle
 from rclpy.node import Node
@@ -21,19 +21,19 @@ from trajectory_msgs.msg import JointTrajectory
 
 from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.ros.spinning import run_node
-from edge_vla_sim.bridge_config import bridged_topics
+from edge_vla_sim.bridge_config import BRIDGE_CONFIG
 from edge_vla_sim.gazebo.transport import GazeboNode, message
 
 _QUEUE_DEPTH = 10  # With reliable delivery, this matches the QoS of ros_gz_bridge.
 
 
+def _time(stamp: Any) -> Time:
+    return Time(sec=stamp.sec, nanosec=stamp.nsec)
+
+
 def _header(header: Any) -> Header:
     frame = next((each.value[0] for each in header.data if each.key == "frame_id"), "")
-    return Header(stamp=Time(sec=header.stamp.sec, nanosec=header.stamp.nsec), frame_id=frame)
-
-
-def _clock(clock: Any) -> Clock:
-    return Clock(clock=Time(sec=clock.sim.sec, nanosec=clock.sim.nsec))
+    return Header(stamp=_time(header.stamp), frame_id=frame)
 
 
 def _joint_state(model: Any) -> JointState:
@@ -98,8 +98,9 @@ def _double(number: Float64) -> Any:
     return message("Double", data=number.data)
 
 
-_CONVERSIONS: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-    "rosgraph_msgs/msg/Clock": (Clock, _clock),
+_Conversion = Callable[[Any], Any]
+_CONVERSIONS: dict[str, tuple[Any, _Conversion]] = {
+    "rosgraph_msgs/msg/Clock": (Clock, lambda clock: Clock(clock=_time(clock.sim))),
     "sensor_msgs/msg/JointState": (JointState, _joint_state),
     "sensor_msgs/msg/Image": (Image, _image),
     "sensor_msgs/msg/CameraInfo": (CameraInfo, _camera_info),
@@ -113,34 +114,30 @@ class Bridge(Node):  # type: ignore[misc]
     """Converts and forwards each configured topic, in one direction."""
 
     def __init__(self, **options: Any) -> None:
-        gazebo = GazeboNode()
+        self._gazebo = GazeboNode()
         super().__init__("bridge", **options)
-        self._gazebo = gazebo
-        for topic in bridged_topics():
-            ros_type, convert = _CONVERSIONS[topic.ros_type_name]
-            gz_type = topic.gz_type_name.removeprefix("gz.msgs.")
-            if topic.direction == "GZ_TO_ROS":
-                publisher = self.create_publisher(ros_type, topic.ros_topic_name, _QUEUE_DEPTH)
-                to_ros = partial(self._to_ros, publisher, convert)
-                gazebo.subscribe(topic.gz_topic_name, gz_type, to_ros)
+        for topic in yaml.safe_load(BRIDGE_CONFIG.read_bytes()):
+            ros_name, gz_name = topic["ros_topic_name"], topic["gz_topic_name"]
+            ros_type, convert = _CONVERSIONS[topic["ros_type_name"]]
+            gz_type = topic["gz_type_name"].removeprefix("gz.msgs.")
+            if topic["direction"] == "GZ_TO_ROS":
+                publisher = self.create_publisher(ros_type, ros_name, _QUEUE_DEPTH)
+                forward = partial(self._forward, ros_name, publisher, convert)
+                self._gazebo.subscribe(gz_name, gz_type, forward)
             else:
-                publisher = gazebo.advertise(topic.gz_topic_name, gz_type)
-                to_gazebo = partial(self._to_gazebo, topic.ros_topic_name, publisher, convert)
-                self.create_subscription(ros_type, topic.ros_topic_name, to_gazebo, _QUEUE_DEPTH)
+                publisher = self._gazebo.advertise(gz_name, gz_type)
+                forward = partial(self._forward, ros_name, publisher, convert)
+                self.create_subscription(ros_type, ros_name, forward, _QUEUE_DEPTH)
 
     def destroy_node(self) -> None:
         self._gazebo.close()
         super().destroy_node()
 
-    def _to_ros(self, publisher: Any, convert: Callable[[Any], Any], received: Any) -> None:
-        with contextlib.suppress(InvalidHandle):  # A message may arrive during shutdown.
-            publisher.publish(convert(received))
-
-    def _to_gazebo(
-        self, topic: str, publisher: Any, convert: Callable[[Any], Any], received: Any
-    ) -> None:
+    def _forward(self, topic: str, publisher: Any, convert: _Conversion, received: Any) -> None:
         try:
             publisher.publish(convert(received))
+        except InvalidHandle:
+            pass  # A message may arrive during shutdown.
         except InputError as error:
             self.get_logger().error(f"Dropped a message on {topic}: {error.message}.")
 

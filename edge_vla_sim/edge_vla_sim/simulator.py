@@ -13,23 +13,23 @@ from typing import Any
 from pydantic import ValidationError
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
-from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import built_in_robots, load_robot_profile
 from edge_vla_sim.commands import Command, Overrides, Reply
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.process import GazeboServer
-from edge_vla_sim.gazebo.real_time_factor import RealTimeFactorControl
 from edge_vla_sim.gazebo.relay import Relay
 from edge_vla_sim.gazebo.robot import convert_robot
 from edge_vla_sim.gazebo.scene_builder import SceneBuilder
 from edge_vla_sim.gazebo.services import ServiceClient
 from edge_vla_sim.gazebo.transport import GazeboNode, message
-from edge_vla_sim.gazebo.world import WorldOptions, world_sdf
+from edge_vla_sim.gazebo.world import PHYSICS_STEP_S, WorldOptions, world_sdf
 from edge_vla_sim.worlds.cell import CAMERA_SIZE_PX
 from edge_vla_sim.worlds.scene_file import SHOWCASE, load_scene
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CHECK_PERIOD_S = 0.25
+_IDLE_REAL_TIME_FACTOR = 0.25
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _REMEMBERED_COMMANDS = 1000  # Clients resend until they get a reply, so repeats must be recognised.
 
 
@@ -48,42 +48,51 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         node = stack.enter_context(contextlib.closing(GazeboNode()))
         commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # "" only wakes the loop.
         relay = Relay(node, options.real_time_factor, lambda: commands.put(""))
-        speed = RealTimeFactorControl(services, options.real_time_factor)
         cameras = [topics.SENSOR, topics.SIDE_CAMERA] if options.video else [topics.SENSOR]
-        scene_builder = SceneBuilder(
-            node, services, relay, profile, converted, cameras, server.check
-        )
+        spawner = SceneBuilder(node, services, relay, profile, converted, cameras, server.check)
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", lambda received: commands.put(received.data))
-        scene_builder.build(setup)
+        spawner.build(setup)
         print("simulator ready", flush=True)
         state = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
         answered: dict[str, Reply] = {}
+        factor = options.real_time_factor
         while True:
             server.check()
-            speed.update(relay.is_moving, relay.overrides.real_time)
+            if (wanted := _wanted_real_time_factor(options.real_time_factor, relay)) != factor:
+                factor = wanted
+                # The request replaces every physics setting, so it must repeat the others.
+                others = {"max_step_size": PHYSICS_STEP_S, "gravity": {"z": -9.8}}
+                services.call("set_physics", message("Physics", real_time_factor=factor, **others))
             try:
                 command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S))
             except (queue.Empty, ValidationError):
                 continue
             if command.id not in answered:
-                state = answered[command.id] = _execute(command, scene_builder, relay, state)
+                state = answered[command.id] = _execute(command, spawner, relay, state)
                 if len(answered) > _REMEMBERED_COMMANDS:
                     del answered[next(iter(answered))]
             replies.publish(message("StringMsg", data=answered[command.id].model_dump_json()))
 
 
-def _execute(command: Command, scene_builder: SceneBuilder, relay: Relay, before: Reply) -> Reply:
+def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
+    """A fast simulation slows down while the robot stands still, to free a core for the models."""
+    if relay.overrides.real_time or limit <= 1:
+        return min(limit, 1.0)
+    return limit if relay.is_moving else _IDLE_REAL_TIME_FACTOR
+
+
+def _execute(command: Command, spawner: SceneBuilder, relay: Relay, before: Reply) -> Reply:
     outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
     try:
         if command.build:
             relay.overrides, relay.withheld = Overrides(), 0
-            scene_builder.build(command.build)
+            spawner.build(command.build)
             outcome["setup"] = command.build
-        if move := command.move:
-            scene_builder.move(move.name, move.at_m, move.yaw_deg, move.on_z_m)
+        if command.move:
+            spawner.move(command.move)
         if command.block:
-            scene_builder.add_block(command.block)
+            spawner.add_block(command.block)
         if command.overrides:
             relay.overrides = command.overrides
     except EdgeVlaError as error:
@@ -105,7 +114,7 @@ def _real_time_factor(text: str) -> float:
 
 
 def _interrupt(*_: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)  # A second signal must not interrupt the clean-up.
     raise KeyboardInterrupt
 
@@ -120,22 +129,15 @@ def main() -> int:
     parser.add_argument("--camera-size", type=_image_size, default=CAMERA_SIZE_PX, metavar="WxH")
     words = sys.argv[1:]
     # launch_ros appends its own arguments to every program that it starts.
-    arguments = parser.parse_args(
-        words[: words.index("--ros-args")] if "--ros-args" in words else words
-    )
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    args = parser.parse_args(words[: words.index("--ros-args")] if "--ros-args" in words else words)
+    for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
-    options = WorldOptions(
-        real_time_factor=arguments.real_time_factor,
-        camera_size_px=arguments.camera_size,
-        video=arguments.video,
-        gui=arguments.gui,
-    )
+    options = WorldOptions(args.real_time_factor, args.camera_size, args.video, args.gui)
     try:
-        simulate(WorldSetup(scene=load_scene(arguments.scene)), arguments.robot, options)
-    except (EdgeVlaError, RobotProfileError) as error:
+        simulate(WorldSetup(scene=load_scene(args.scene)), args.robot, options)
+    except EdgeVlaError as error:
         print(f"simulator: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError | ConfigurationError | RobotProfileError) else 1
+        return 2 if isinstance(error, InputError | ConfigurationError) else 1
     except KeyboardInterrupt:
         pass
     return 0

@@ -8,9 +8,9 @@ from edge_vla_sim.worlds.conditions import CONDITIONS, applies_to, draw_setup
 from edge_vla_sim.worlds.depth_noise import add_depth_noise
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.scene import CameraMount, SimScene
 from edge_vla_sim.worlds.scene_file import built_in_scenes, load_scene, load_suite
-from edge_vla_sim.worlds.world_setup import CameraMount, WorldSetup
+from edge_vla_sim.worlds.world_setup import WorldSetup
 
 GRIPPER = load_robot_profile("ur5").gripper
 SCENE = load_scene("glyphs")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
+from edge_vla_sim.assets.art.pictures import TEXT_FONTS, font_path
 from edge_vla_sim.assets.art.textures import draw_face
 from edge_vla_sim.gazebo.models import thing_model
 from edge_vla_sim.gazebo.sdf import document

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 rclpy = pytest.importorskip("rclpy")
 pytest.importorskip("gz")
@@ -30,15 +31,15 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_common.ros.primitives import image_from_message, intrinsics_from_message
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_common.types.camera import Camera
-from edge_vla_sim.bridge_config import bridged_topics
+from edge_vla_sim.bridge_config import BRIDGE_CONFIG
 from edge_vla_sim.client import SimulatorClient
 from edge_vla_sim.evaluation.verdict import Fault
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.gazebo.process import GazeboServer
 from edge_vla_sim.recorder import SideRecorder
-from edge_vla_sim.worlds.scene import SceneObject
+from edge_vla_sim.worlds.scene import CameraMount, SceneObject
 from edge_vla_sim.worlds.scene_file import load_scene
-from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
+from edge_vla_sim.worlds.world_setup import GripperScales, Lighting, WorldSetup
 
 TIMEOUT_S = 180
 NAMESPACE = "/cell_a"
@@ -150,8 +151,12 @@ class TestOneSimulator:
                 for name, types in ask("bridge", NAMESPACE)
                 if name not in ("/rosout", "/parameter_events")
             }
-            listed = [each for each in bridged_topics() if each.direction == direction]
-            assert live == {(each.ros_topic_name, each.ros_type_name) for each in listed}
+            listed = [
+                each
+                for each in yaml.safe_load(BRIDGE_CONFIG.read_text())
+                if each["direction"] == direction
+            ]
+            assert live == {(each["ros_topic_name"], each["ros_type_name"]) for each in listed}
 
     def test_commands_cross_the_bridge_but_broken_ones_do_not(self, world):
         _, ros, _ = world

@@ -167,14 +167,18 @@ class TaskWatcher:
     def _on_poses(self, poses: Any) -> None:
         bodies, hand_to_base = {**self._bodies, **self._moved_static_bodies}, None
         for pose in poses.pose:
-            if pose.name == self._hand:  # The robot's model stands at the origin.
-                hand_to_base = _transform(_pose_values(pose))
-            elif name := self._thing_named(pose.name):
-                values = _pose_values(pose)
-                # Keeping an unmoved body keeps its cached footprint too.
-                if math.dist(values, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
-                    self._last_poses[name] = values
-                    bodies[name] = Body(bodies[name].thing, _transform(values))
+            name = self._thing_named(pose.name)
+            if name is None and pose.name != self._hand:
+                continue
+            at, turn = pose.position, pose.orientation
+            values = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+            if name is None:  # The robot's model stands at the origin.
+                hand_to_base = transform_from_quaternion(values[:3], values[3:])
+            # Keeping an unmoved body keeps its cached footprint too.
+            elif math.dist(values, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
+                self._last_poses[name] = values
+                to_base = transform_from_quaternion(values[:3], values[3:])
+                bodies[name] = Body(bodies[name].thing, to_base)
         self._bodies = bodies
         if hand_to_base is not None:
             self.tool_to_base = hand_to_base @ self._tool_to_hand
@@ -201,16 +205,6 @@ class TaskWatcher:
     def _thing_named(self, model: str) -> str | None:
         index = thing_index(model)
         return self._names[index] if index is not None and index < len(self._names) else None
-
-
-def _pose_values(pose: Any) -> tuple[float, ...]:
-    """The position and the quaternion of a ``gz.msgs.Pose``, as seven numbers."""
-    position, rotation = pose.position, pose.orientation
-    return position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
-
-
-def _transform(values: tuple[float, ...]) -> Transform:
-    return transform_from_quaternion(values[:3], values[3:])
 
 
 def _find_hand(robot: RobotProfile) -> tuple[str, Transform]:

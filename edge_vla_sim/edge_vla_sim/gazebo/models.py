@@ -9,14 +9,8 @@ import numpy as np
 
 from edge_vla_sim.assets.art.textures import face_texture
 from edge_vla_sim.commands import Block
-from edge_vla_sim.gazebo.sdf import (
-    box_geometry,
-    color_material,
-    element,
-    friction_surface,
-    texture_material,
-    textured_plane,
-)
+from edge_vla_sim.gazebo import sdf
+from edge_vla_sim.gazebo.sdf import box_shape, color_material, element, texture_material
 from edge_vla_sim.worlds.body import Body, bin_boxes
 from edge_vla_sim.worlds.scene import BIN_WALL_M, Card, SceneObject, Shape
 
@@ -25,7 +19,8 @@ BLOCK_MODEL = "block"
 _LABEL_OFFSET_M = 0.0003  # A label floats this far off its surface, to avoid z-fighting.
 _DENSITY_KG_M3 = 700.0
 _DEFAULT_MASS_RANGE_KG = (0.03, 0.5)
-_FRICTION = 2.0  # A contact uses the lower of two coefficients, so the fingers and table decide.
+# A contact uses the lower of two friction coefficients, so the fingers and the table decide.
+_SURFACE = sdf.friction_surface(2.0)
 _GREY = (0.7, 0.7, 0.7)
 _QUARTER_TURN = math.pi / 2
 _MODEL_NAME = re.compile(r"thing_(\d+)_\d+")
@@ -57,13 +52,13 @@ def thing_model(name: str, body: Body) -> ET.Element:
         link.append(element("inertial", **_inertial(body, thing.mass)))
     link.extend(element("visual", f"v{index}", **each) for index, each in enumerate(visuals))
     for index, each in enumerate(collisions):
-        link.append(element("collision", f"c{index}", **each, surface=friction_surface(_FRICTION)))
+        link.append(element("collision", f"c{index}", **each, surface=_SURFACE))
     return element("model", name, link, pose=body.to_base, static=body.is_static)
 
 
 def block_model(block: Block) -> ET.Element:
     """The ``<model>`` of an injected obstacle."""
-    shape = _box(block.center_m, block.size_m)
+    shape = box_shape(block.center_m, block.size_m)
     visual = element("visual", "block", **shape, material=color_material(_GREY))
     link = element("link", "body", visual, element("collision", "solid", **shape))
     return element("model", BLOCK_MODEL, link, static=True)
@@ -95,21 +90,17 @@ def _primitive_elements(body: Body) -> tuple[list[_Element], list[_Element]]:
     elif body.shape is Shape.SPHERE:
         solids = [{"geometry": {"sphere": {"radius": x / 2}}}]
     elif body.shape is Shape.BIN:
-        solids = [_box(*each) for each in bin_boxes(body.size_m)]
+        solids = [box_shape(*each) for each in bin_boxes(body.size_m)]
     else:
-        solids = [_box((0, 0, 0), body.size_m)]
+        solids = [box_shape((0, 0, 0), body.size_m)]
     material = color_material(thing.color or _GREY)
     if thing.is_printed and body.shape in (Shape.CYLINDER, Shape.SPHERE):
         material = texture_material(face_texture(thing, math.pi * x, z))
     visuals = _labels(body) + [each | {"material": material} for each in solids]
     if body.shape is Shape.SPHERE:
         # The physics has no rolling resistance, so a ball needs a flat spot to come to rest on.
-        solids.append(_box((0, 0, (x / 4 - x) / 2 - 0.0002), (x / 4,) * 3))
+        solids.append(box_shape((0, 0, (x / 4 - x) / 2 - 0.0002), (x / 4,) * 3))
     return visuals, solids
-
-
-def _box(center_m: tuple[float, ...], size_m: tuple[float, ...]) -> _Element:
-    return {"pose": (*center_m, 0, 0, 0), "geometry": box_geometry(size_m)}
 
 
 def _labels(body: Body) -> list[_Element]:
@@ -136,7 +127,7 @@ def _label(
     rpy_rad: tuple[float, float, float] = (0, 0, _QUARTER_TURN),
 ) -> _Element:
     """A flat picture. By default it faces up, and is upright in the camera's image."""
-    plane = textured_plane(face_texture(thing, *size_m), size_m)
+    plane = sdf.textured_plane(face_texture(thing, *size_m), size_m)
     return {"pose": (*center_m, *rpy_rad), **plane, "cast_shadows": False}
 
 

@@ -88,22 +88,16 @@ def _add_arm_controller(model: ET.Element, profile: RobotProfile) -> None:
         # Gazebo enforces this limit exactly, and an arm that lags at full speed could not catch up.
         for limit in sdf_joint.findall("axis/limit/velocity"):
             limit.text = str(1.5 * joint.velocity_rad_s)
-        controller.extend(
-            element(
-                "joint",
-                joint_name=joint.name,
-                initial_position=joint.home_rad,
-                position_p_gain=stiffness,
-                position_i_gain=_INTEGRAL_RATIO * stiffness,
-                position_i_min=-effort,
-                position_i_max=effort,
-                position_cmd_min=-effort,
-                position_cmd_max=effort,
-                velocity_p_gain=damping,
-                velocity_cmd_min=-effort,
-                velocity_cmd_max=effort,
-            )
-        )
+        settings = {
+            "joint_name": joint.name,
+            "initial_position": joint.home_rad,
+            "position_p_gain": stiffness,
+            "position_i_gain": _INTEGRAL_RATIO * stiffness,
+            "velocity_p_gain": damping,
+        }
+        for term in ("position_i", "position_cmd", "velocity_cmd"):
+            settings |= {f"{term}_min": -effort, f"{term}_max": effort}
+        controller.extend(text_element(*each) for each in settings.items())
     model.append(controller)
 
 

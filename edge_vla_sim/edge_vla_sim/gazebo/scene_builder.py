@@ -17,14 +17,13 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Transform, quaternion_of
 from edge_vla_description.profile import RobotProfile
-from edge_vla_sim.commands import Block
+from edge_vla_sim.commands import Block, Move
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.models import BLOCK_MODEL, block_model, model_name, thing_model
 from edge_vla_sim.gazebo.relay import Relay
 from edge_vla_sim.gazebo.robot import ROBOT_MODEL, robot_model
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.gazebo.services import ServiceClient
-from edge_vla_sim.gazebo.state import WorldState, set_joint_positions
 from edge_vla_sim.gazebo.transport import GazeboNode, message, seconds_of
 from edge_vla_sim.gazebo.world import CAMERA_MODEL, Light, camera_model_pose, lights
 from edge_vla_sim.worlds.body import Body
@@ -65,14 +64,12 @@ class SceneBuilder:
         self._gripper = node.advertise(topics.GRIPPER_COMMAND, "Double")
         self._cameras = cameras
         self._generations = itertools.count()  # Keeps each build's model names unique.
-        self._scales: GripperScales | None = None
-        self._card: GripperCard | None = None
+        self._spawned_with: tuple[GripperScales, GripperCard | None] | None = None
         self._things: dict[str, tuple[str, Body]] = {}  # The model name and body, by scene name.
         self._blocks: list[str] = []
-        opened = profile.gripper.position_for(profile.gripper.max_opening_m)
+        self._opened = profile.gripper.position_for(profile.gripper.max_opening_m)
         self._home = {joint.name: joint.home_rad for joint in profile.joints}
-        self._home.update(dict.fromkeys(profile.gripper.joints, opened))
-        self._open_command = opened
+        self._home.update(dict.fromkeys(profile.gripper.joints, self._opened))
 
     def build(self, setup: WorldSetup) -> None:
         """Build a setup, and wait until it is at rest with the arm home. Frames are held back."""
@@ -88,19 +85,21 @@ class SceneBuilder:
         self._bring_robot_home(setup.gripper, setup.scene.gripper_card)
         self._spawn(models)
         self._place(CAMERA_MODEL, camera_model_pose(setup.camera.optical_to_base))
-        self._set_lights(lights(setup.lighting))
+        for light in lights(setup.lighting):
+            self._set_light(light)
         self._wait_for_rest()
         if generation == 0:
             for camera in self._cameras:
                 self._warm_up(camera)
         self._relay.open_camera(setup.depth_noise_seed)
 
-    def move(self, name: str, at_m: tuple[float, float], yaw_deg: float, on_z_m: float) -> None:
-        """Teleport a card or an object, upright, to another place."""
-        if name not in self._things:
-            raise InputError(f"Nothing is named '{name}'. Use one of: {', '.join(self._things)}.")
-        model, body = self._things[name]
-        moved = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), at_m, on_z_m)
+    def move(self, move: Move) -> None:
+        if move.name not in self._things:
+            known = ", ".join(self._things)
+            raise InputError(f"Nothing is named '{move.name}'. Use one of: {known}.")
+        model, body = self._things[move.name]
+        turned = body.thing.model_copy(update={"yaw_deg": move.yaw_deg})
+        moved = stand(turned, move.at_m, move.on_z_m)
         if body.is_static:
             self._place(model, moved.to_base)
             return
@@ -115,18 +114,18 @@ class SceneBuilder:
         self._spawn([block_model(block)])
 
     def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
-        is_same = (scales, card) == (self._scales, self._card)
+        is_same = (scales, card) == self._spawned_with
         if is_same and self._is_home():
             self._command_home()  # Pre-empts a trajectory that was about to start.
             return
-        if not is_same and self._scales is not None:
+        if not is_same and self._spawned_with:
             self._remove([ROBOT_MODEL])
         self._services.call("control", message("WorldControl", pause=True))
         if not is_same:
             self._spawn_robot(scales, card)
         self._command_home()
         joints = {joint.id: self._home[joint.name] for joint in self._relay.joint_state.joint}
-        set_joint_positions(self._services, joints)
+        self._services.set_joint_positions(joints)
         self._services.call("control", message("WorldControl", pause=False))
         self._wait("bring the arm home", self._is_home)
 
@@ -138,14 +137,14 @@ class SceneBuilder:
             "report the robot's joints",
             lambda: (new := self._relay.joint_state) is not None and (not old or new.id != old.id),
         )
-        self._scales, self._card = scales, card
+        self._spawned_with = scales, card
 
     def _command_home(self) -> None:
         point = {"positions": self._profile.home_rad, "velocities": [0] * len(self._profile.joints)}
         self._trajectory.publish(
             message("JointTrajectory", joint_names=self._profile.joint_names, points=[point])
         )
-        self._gripper.publish(message("Double", data=self._open_command))
+        self._gripper.publish(message("Double", data=self._opened))
 
     def _is_home(self) -> bool:
         return all(
@@ -159,16 +158,16 @@ class SceneBuilder:
         for name in names:
             self._services.call("remove", message("Entity", name=name, type="MODEL"))
         if names:
-            self._wait("remove a model", lambda: names.isdisjoint(self._state().models))
+            self._wait("remove a model", lambda: names.isdisjoint(self._services.state().models))
             # Gazebo crashes on the removed model's contacts if it is paused before the next step.
-            removed_at = self._state().step_count
-            self._wait("run", lambda: self._state().step_count > removed_at)
+            removed_at = self._services.state().step_count
+            self._wait("run", lambda: self._services.state().step_count > removed_at)
 
     def _spawn(self, models: list[ET.Element]) -> None:
         for model in models:
             self._services.call("create", message("EntityFactory", sdf=document(model)))
         names = {model.attrib["name"] for model in models}
-        self._wait("create a model", lambda: names.issubset(self._state().models))
+        self._wait("create a model", lambda: names.issubset(self._services.state().models))
 
     def _request_pose(self, model: str, to_base: Transform) -> None:
         position = dict(zip("xyz", to_base[:3, 3], strict=True))
@@ -180,36 +179,29 @@ class SceneBuilder:
         self._request_pose(model, to_base)
         self._wait(
             f"move the {model}",
-            lambda: np.allclose(self._state().models[model], to_base, atol=1e-3),
+            lambda: np.allclose(self._services.state().models[model], to_base, atol=1e-3),
         )
 
-    def _set_lights(self, wanted: list[Light]) -> None:
-        def is_applied(light: Light, actual: Any) -> bool:
-            direction = (actual.direction.x, actual.direction.y, actual.direction.z)
-            return np.allclose(
-                (*direction, actual.intensity), (*light.direction, light.intensity), atol=1e-4
-            )
+    def _set_light(self, light: Light) -> None:
+        def is_applied() -> bool:
+            actual = self._services.state().lights[light.name]
+            values = (actual.direction.x, actual.direction.y, actual.direction.z, actual.intensity)
+            return np.allclose(values, (*light.direction, light.intensity), atol=1e-4)
 
-        def are_applied() -> bool:
-            actual = self._state().lights
-            return all(is_applied(light, actual[light.name]) for light in wanted)
-
-        actual = self._state().lights
-        for light in wanted:
-            request = actual[light.name]
-            if not is_applied(light, request):
-                request.intensity = light.intensity
-                request.direction.x, request.direction.y, request.direction.z = light.direction
-                self._services.call("light_config", request)
-        self._wait("set the lights", are_applied)
+        if not is_applied():
+            request = self._services.state().lights[light.name]
+            request.intensity = light.intensity
+            request.direction.x, request.direction.y, request.direction.z = light.direction
+            self._services.call("light_config", request)
+            self._wait("set the lights", is_applied)
 
     def _wait_for_rest(self) -> None:
         has_mesh = any(body.mesh for _, body in self._things.values())
         deadline_s = self._now_s() + _MAX_SETTLING_S
-        before, quiet_windows = self._state().models, 0
+        before, quiet_windows = self._services.state().models, 0
         while quiet_windows < (_MESH_REST_WINDOWS if has_mesh else 1):
             self._run_for(_REST_WINDOW_S)
-            after = self._state().models
+            after = self._services.state().models
             moving = [
                 name
                 for name, (model, _) in self._things.items()
@@ -236,9 +228,6 @@ class SceneBuilder:
             node.subscribe(f"{camera}/image", "Image", frames.append)
             trigger = node.advertise(f"{camera}/trigger", "Boolean")
             self._wait("render a frame", is_rendered)
-
-    def _state(self) -> WorldState:
-        return WorldState(self._services)
 
     def _run_for(self, duration_s: float) -> None:
         until_s = self._now_s() + duration_s

@@ -51,8 +51,9 @@ def plugin(system: str, /, *children: ET.Element, **values: Any) -> ET.Element:
     return loaded
 
 
-def box_geometry(size_m: Sequence[float]) -> dict[str, Any]:
-    return {"box": {"size": size_m}}
+def box_shape(center_m: Sequence[float], size_m: Sequence[float]) -> dict[str, Any]:
+    """The pose and geometry of an axis-aligned box, for a visual or a collision."""
+    return {"pose": (*center_m, 0, 0, 0), "geometry": {"box": {"size": size_m}}}
 
 
 def friction_surface(coefficient: float) -> dict[str, Any]:

@@ -1,22 +1,44 @@
-"""Call Gazebo's services through a child process, which avoids a deadlock in the Python bindings.
+"""Call Gazebo's services, to read and change the state of the running world.
 
-The bindings hold the GIL while they wait for a reply. In a process with subscriptions, a callback
-then waits for the GIL on the thread that would deliver that reply.
+A child process makes the calls. The bindings hold the GIL while they wait for a reply, so in a
+process with subscriptions a callback would block the thread that delivers that reply.
 """
 
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
 from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.gazebo import topics
-from edge_vla_sim.gazebo.transport import GazeboNode, message_type
+from edge_vla_sim.gazebo.transport import GazeboNode, message, message_type
 
 _TIMEOUT_S = 120.0
 _CHECK_PERIOD_S = 0.1
+
+
+def _type_id(component: str) -> int:
+    """The id of a component type, which is the 64-bit FNV-1a hash of its name."""
+    value = 0xCBF29CE484222325
+    for byte in f"gz_sim_components.{component}".encode():
+        value = (value ^ byte) * 0x100000001B3 % 2**64
+    return value
+
+
+_NAME, _POSE, _MODEL, _LIGHT = map(_type_id, ("Name", "Pose", "Model", "Light"))
+
+
+@dataclass(frozen=True)
+class WorldState:
+    """A snapshot of the models' poses and of the ``gz.msgs.Light`` of each light, by name."""
+
+    step_count: int
+    models: dict[str, Transform]
+    lights: dict[str, Any]
 
 
 class ServiceClient:
@@ -45,6 +67,31 @@ class ServiceClient:
                 ErrorCode.TIMEOUT, f"Gazebo did not answer '{service}'. Restart the simulator."
             )
         return message_type(reply_type).FromString(reply)
+
+    def state(self) -> WorldState:
+        step = self.call("state", message("Empty"), "SerializedStepMap")
+        state = WorldState(step.stats.iterations, models={}, lights={})
+        for entity in step.state.entities.values():
+            parts = {each.type: each.component for each in entity.components.values()}
+            if entity.remove or _NAME not in parts:
+                continue
+            name = parts[_NAME].decode()
+            if _MODEL in parts:
+                pose = [float(word) for word in parts[_POSE].split()]
+                state.models[name] = transform_from_rpy(pose[:3], pose[3:])
+            elif _LIGHT in parts:
+                state.lights[name] = message_type("Light").FromString(parts[_LIGHT])
+        return state
+
+    def set_joint_positions(self, positions: Mapping[int, float]) -> None:
+        """Teleport joints, given by entity id, to new positions. The world is left paused."""
+        request = message("WorldControlState", world_control={"pause": True})
+        for joint, position in positions.items():
+            request.state.entities.add(id=joint).components.add(
+                type=_type_id("JointPositionReset"),
+                component=message("Double_V", data=[position]).SerializeToString(),
+            )
+        self.call("control/state", request)
 
     def close(self) -> None:
         self._connection.close()

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from edge_vla_common.geometry.transforms import Transform, make_transform, transform_from_rpy
+from edge_vla_sim.assets.art.appearance import Color
 from edge_vla_sim.assets.art.textures import wood_texture
 from edge_vla_sim.gazebo import sdf, topics
 from edge_vla_sim.gazebo.sdf import element, plugin
 from edge_vla_sim.worlds import cell
-from edge_vla_sim.worlds.scene import Color
+from edge_vla_sim.worlds.body import Size
 from edge_vla_sim.worlds.world_setup import Lighting
 
 CAMERA_MODEL = "camera"
@@ -28,7 +29,7 @@ _SIDE_CAMERA_SIZE_PX = (960, 720)
 _SENSOR_TO_OPTICAL = make_transform([[0, -1, 0], [0, 0, -1], [1, 0, 0]], (0, 0, 0))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class WorldOptions:
     """The settings that cannot change once the simulator has started."""
 
@@ -113,11 +114,9 @@ def _room() -> ET.Element:
     """The table, the floor and two walls. Only the table top and the floor can collide."""
     link = element("link", "room")
 
-    def add_box(
-        at: tuple[float, ...], size: tuple[float, ...], color: Color, solid: bool = False
-    ) -> None:
-        shape: dict[str, Any] = {"pose": (*at, 0, 0, 0), "geometry": sdf.box_geometry(size)}
-        name, material = f"part{len(link)}", sdf.color_material(color)
+    def add_box(at: Size, size: Size, color: Color, solid: bool = False) -> None:
+        name, shape = f"part{len(link)}", sdf.box_shape(at, size)
+        material = sdf.color_material(color)
         link.append(element("visual", name, **shape, material=material, cast_shadows=False))
         if solid:
             surface = sdf.friction_surface(_TABLE_FRICTION)
@@ -126,17 +125,16 @@ def _room() -> ET.Element:
     x0, y0, x1, y1 = cell.TABLE_AREA_M
     x, y, length, width, floor = (x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0, -_TABLE_HEIGHT_M
     steel = (0.2, 0.21, 0.23)
-    slab, brown = sdf.box_geometry((length, width, 0.05)), sdf.color_material((0.6, 0.45, 0.3))
-    below_top = (x, y, -0.025, 0, 0, 0)
-    link.append(element("visual", "edge", pose=below_top, geometry=slab, material=brown))
+    slab = sdf.box_shape((x, y, -0.025), (length, width, 0.05))
+    link.append(element("visual", "edge", **slab, material=sdf.color_material((0.6, 0.45, 0.3))))
     add_box((x, y, -0.05), (length - 0.01, width - 0.01, 0.1), steel, solid=True)
     for dx, dy in itertools.product((-0.45, 0.45), repeat=2):
         leg = (x + dx * length, y + dy * width, floor / 2 - 0.03)
         add_box(leg, (0.06, 0.06, -floor - 0.06), steel)
     add_box((0, 0, floor - 0.05), (8, 8, 0.1), (0.55, 0.57, 0.6), solid=True)
-    for at, size in (((-1.3, 0), (0.1, 8)), ((0, 1.7), (8, 0.1))):  # Walls, with skirting boards.
-        add_box((*at, floor + 1.5), (*size, 3), (0.96, 0.96, 0.95))
-        add_box((*at, floor + 0.05), (size[0] + 0.03, size[1] + 0.03, 0.1), (0.3, 0.4, 0.5))
+    for at_x, at_y, dx, dy in ((-1.3, 0, 0.1, 8), (0, 1.7, 8, 0.1)):  # Walls and skirting boards.
+        add_box((at_x, at_y, floor + 1.5), (dx, dy, 3), (0.96, 0.96, 0.95))
+        add_box((at_x, at_y, floor + 0.05), (dx + 0.03, dy + 0.03, 0.1), (0.3, 0.4, 0.5))
     wood = sdf.textured_plane(wood_texture(), (width, length))
     on_top = (x, y, 0.0001, 0, 0, math.pi / 2)
     link.append(element("visual", "wood", pose=on_top, **wood, cast_shadows=False))

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,20 +17,17 @@ from edge_vla_sim.worlds.randomization import (
     shuffle_layout,
 )
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
-from edge_vla_sim.worlds.world_setup import CameraMount, GripperScales, Lighting, WorldSetup
+from edge_vla_sim.worlds.scene import CameraMount, SceneTask, SimScene
+from edge_vla_sim.worlds.world_setup import GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
 _MAX_CROWDED_DRAWS = 20  # Fewer, since each such draw has already tried hundreds of places.
 _SHIFT_M = 0.05  # The largest shift of an object along x or y.
-_GRIPPER_SPREAD = 0.2  # The largest relative change of friction, stiffness and damping.
+_GRIPPER_SCALES = (0.8, 1.2)  # The range of the factors on friction, stiffness and damping.
 _PITCH_DEG = 10.0
 _INTENSITIES = (0.4, 1.5)
 _ELEVATIONS_DEG = (35.0, 85.0)
 _CLUTTER_COUNTS = (8, 12)
-
-_Changes = dict[str, object]  # New values for fields of a `WorldSetup`.
-_Factor = Callable[[SimScene, SceneTask, np.random.Generator], _Changes]
 
 
 @dataclass(frozen=True)
@@ -42,50 +38,11 @@ class Draw:
     rejected: int
 
 
-def _position(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    names = task.movable or {each.name for each in scene.objects}
-    return {"scene": shift_objects(scene, names, _SHIFT_M, random)}
-
-
-def _gripper(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    friction, stiffness, damping = random.uniform(1 - _GRIPPER_SPREAD, 1 + _GRIPPER_SPREAD, 3)
-    return {"gripper": GripperScales(friction=friction, stiffness=stiffness, damping=damping)}
-
-
-def _tilt(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    return {"camera": CameraMount(pitch_deg=random.uniform(-_PITCH_DEG, _PITCH_DEG))}
-
-
-def _lighting(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    lighting = Lighting(
-        intensity=random.uniform(*_INTENSITIES),
-        azimuth_deg=math.degrees(random.uniform(-math.pi, math.pi)),
-        elevation_deg=random.uniform(*_ELEVATIONS_DEG),
-    )
-    return {"lighting": lighting}
-
-
-def _clutter(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    count = int(random.integers(*_CLUTTER_COUNTS, endpoint=True))
-    return {"scene": add_clutter(scene, task, count, random)}
-
-
-def _layout(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    return {"scene": shuffle_layout(scene, random)}
-
-
-def _depth_noise(scene: SimScene, task: SceneTask, random: np.random.Generator) -> _Changes:
-    return {"depth_noise_seed": int(random.integers(2**31))}
-
-
-_FACTORS: dict[str, tuple[_Factor, ...]] = {
+# Each condition varies some factors, in this order.
+_FACTORS = {
     "baseline": (),
-    "position": (_position,),
-    "gripper": (_gripper,),
-    "tilt": (_tilt,),
-    "lighting": (_lighting,),
-    "clutter": (_clutter,),
-    "shuffled": (_layout, _gripper, _tilt, _lighting, _clutter, _depth_noise),
+    **{factor: (factor,) for factor in ("position", "gripper", "tilt", "lighting", "clutter")},
+    "shuffled": ("layout", "gripper", "tilt", "lighting", "clutter", "depth_noise"),
 }
 CONDITIONS = tuple(_FACTORS)
 
@@ -118,7 +75,7 @@ def draw_setup(
         setup = nominal
         try:
             for factor in _FACTORS[condition]:
-                setup = setup.model_copy(update=factor(setup.scene, task, random))
+                setup = setup.model_copy(update=_draw(factor, setup.scene, task, random))
         except NoFreePlaceError:
             reason = "The table is too full."
             crowded += 1
@@ -134,6 +91,36 @@ def draw_setup(
         f"No draw of '{condition}' lets '{task.instruction}' be done in the "
         f"scene '{scene.name}'. {reason} Leave more room in the scene, or leave the condition out."
     )
+
+
+def _draw(
+    factor: str, scene: SimScene, task: SceneTask, random: np.random.Generator
+) -> dict[str, object]:
+    """Draw a value for one factor, and return the fields of a `WorldSetup` that it changes."""
+    match factor:
+        case "position":
+            names = task.movable or {each.name for each in scene.objects}
+            return {"scene": shift_objects(scene, names, _SHIFT_M, random)}
+        case "layout":
+            return {"scene": shuffle_layout(scene, random)}
+        case "clutter":
+            count = int(random.integers(*_CLUTTER_COUNTS, endpoint=True))
+            return {"scene": add_clutter(scene, task, count, random)}
+        case "gripper":
+            scales = {key: random.uniform(*_GRIPPER_SCALES) for key in GripperScales.model_fields}
+            return {"gripper": GripperScales(**scales)}
+        case "tilt":
+            return {"camera": CameraMount(pitch_deg=random.uniform(-_PITCH_DEG, _PITCH_DEG))}
+        case "lighting":
+            lighting = Lighting(
+                intensity=random.uniform(*_INTENSITIES),
+                azimuth_deg=math.degrees(random.uniform(-math.pi, math.pi)),
+                elevation_deg=random.uniform(*_ELEVATIONS_DEG),
+            )
+            return {"lighting": lighting}
+        case "depth_noise":
+            return {"depth_noise_seed": int(random.integers(2**31))}
+    raise ValueError(factor)
 
 
 def _goals_met(scene: SimScene, task: SceneTask) -> list[bool]:

@@ -12,8 +12,6 @@ from edge_vla_sim.worlds.body import Body, involves_mesh
 from edge_vla_sim.worlds.cell import ROBOT_BASE_RADIUS_M, TABLE_AREA_M, WORK_AREA_M
 from edge_vla_sim.worlds.scene import Card, SceneObject, Shape, SimScene
 
-__all__ = ["Body", "collide", "lay_out", "stand", "stand_on"]
-
 _EDGE_TOLERANCE_M = 0.02  # How far a footprint may stick out of the area allowed for it.
 _TOUCH_M = 0.0005  # Bodies that overlap by less than this only touch.
 

@@ -12,6 +12,7 @@ import trimesh
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
+from trimesh.convex import convex_hull
 
 from edge_vla_common.geometry.transforms import (
     FloatArray,
@@ -19,7 +20,7 @@ from edge_vla_common.geometry.transforms import (
     make_transform,
     transform_points,
 )
-from edge_vla_sim.assets.meshes.convex_parts import convex_parts, hull_mesh
+from edge_vla_sim.assets.meshes.convex_parts import convex_parts
 from edge_vla_sim.assets.meshes.reading import MeshFile
 from edge_vla_sim.worlds.surface_samples import SurfaceSamples
 
@@ -67,10 +68,10 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
     when it is spawned, and end up away from where the scene file puts it.
     """
     parts = convex_parts(file)
-    solid = trimesh.util.concatenate([hull_mesh(part) for part in parts])
+    solid = trimesh.util.concatenate([convex_hull(part) for part in parts])
     rotation = Rotation.from_euler("xyz", rpy_deg, degrees=True).as_matrix()
     if not is_fixed:
-        hull = hull_mesh(solid.vertices @ rotation.T)
+        hull = convex_hull(solid.vertices @ rotation.T)
         rotation = _rotation_to_stable_pose(hull, rotation @ solid.center_mass) @ rotation
     vertices_m = solid.vertices @ rotation.T
     lowest_m, highest_m = vertices_m.min(axis=0), vertices_m.max(axis=0)

@@ -11,10 +11,11 @@ import numpy as np
 from shapely.geometry import Polygon, box
 
 from edge_vla_common.geometry.transforms import transform_from_rpy, transform_points, yaw_of
+from edge_vla_sim.assets.art.appearance import Color
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import lay_out, stand
-from edge_vla_sim.worlds.scene import Card, Color, SceneObject, SceneTask, Shape, SimScene
+from edge_vla_sim.worlds.scene import Card, SceneObject, SceneTask, Shape, SimScene
 
 _TRIES = 200
 _CARD_YAW_DEG = 25.0  # A shuffled card stays this close to upright in the image.

@@ -13,9 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from edge_vla_common.config.files import StrictModel
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
-from edge_vla_sim.assets.art.appearance import Appearance
-from edge_vla_sim.assets.art.appearance import Color as Color
-from edge_vla_sim.assets.art.appearance import Name as Name
+from edge_vla_sim.assets.art.appearance import Appearance, Name
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
 BIN_WALL_M = 0.005
@@ -207,9 +205,8 @@ class SceneTask(StrictModel):
 
     @model_validator(mode="after")
     def _check_injection(self) -> "SceneTask":
-        is_one_placement = [isinstance(g.object, str) and bool(g.target) for g in self.goals] == [
-            True
-        ]
+        goal = self.goals[0] if len(self.goals) == 1 else None
+        is_one_placement = goal and goal.target and isinstance(goal.object, str)
         if self.inject and (self.answers or not is_one_placement):
             raise ValueError(
                 "give a task with 'inject' one goal, with a target and one object, and no answers"

@@ -11,7 +11,6 @@ import yaml
 from edge_vla_common.config.files import parse_yaml, read_text, validate
 from edge_vla_common.errors import InputError
 from edge_vla_sim.assets.art.pictures import picture_of
-from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
@@ -87,7 +86,7 @@ def _read(path: Path, check_assets: bool = False) -> SimScene:
     try:
         if check_assets:
             _check_assets(scene)
-        _check_containers(scene, lay_out(scene))
+        _check_layout(scene)
     except InputError as error:
         raise InputError(f"Bad {source}: {error.message}") from error
     return scene
@@ -122,7 +121,8 @@ def _warn_once(message: str) -> None:
     logging.getLogger(__name__).warning(message)
 
 
-def _check_containers(scene: SimScene, bodies: dict[str, Body]) -> None:
+def _check_layout(scene: SimScene) -> None:
+    bodies = lay_out(scene)
     for goal in (goal for task in scene.tasks for goal in task.goals):
         if goal.target and goal.relation.needs_container and not bodies[goal.target].is_container:
             raise InputError(

@@ -7,8 +7,6 @@ from pydantic import Field, model_validator
 from edge_vla_common.config.files import StrictModel
 from edge_vla_sim.worlds.scene import CameraMount, SimScene
 
-__all__ = ["CameraMount", "GripperScales", "Lighting", "WorldSetup"]
-
 _Scale = Annotated[float, Field(gt=0, le=10)]
 
 

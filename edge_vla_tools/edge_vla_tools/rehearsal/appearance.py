@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from edge_vla_common.geometry.transforms import FloatArray, transform_points
 from edge_vla_common.types.scene import Entity, Picture, Scene
-from edge_vla_sim.worlds.scene import Color
+from edge_vla_sim.assets.art.appearance import Color
 
 _TEXTURE_PX = 224  # The longer side of a texture.
 _FRINGE_PX = 11  # The erosion kernel that removes pixels mixed with a neighbour's colour.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from edge_vla_agent.skills.things import rounded
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_sim.worlds.layout import Body
+from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.relations import holds, is_between_fingers
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneObject, Shape
 from edge_vla_tools.rehearsal.report import FinalPose

@@ -26,7 +26,7 @@ from edge_vla_eval.harness.figures import group_by
 from edge_vla_eval.harness.run_folder import RunFolder
 from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed, TestbedLauncher
 from edge_vla_eval.options import Pace
-from edge_vla_sim.assets.art.pictures import check_picture
+from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.assets.art.textures import draw_face
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.randomization import shuffle_layout
@@ -137,7 +137,7 @@ def load_questions(
         if unknown := {*filter(None, each.words.values()), *each.pictures} - things.keys():
             raise InputError(f"No scene in {path} has a thing named '{unknown.pop()}'.")
         for artwork in each.unseen_pictures:
-            check_picture(_unseen_thing(artwork))
+            picture_of(_unseen_thing(artwork))
     return scenes, things, sets
 
 

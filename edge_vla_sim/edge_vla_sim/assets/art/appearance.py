@@ -44,14 +44,11 @@ class Appearance(StrictModel):
 
     @model_validator(mode="after")
     def _check_one_picture(self) -> "Appearance":
-        if len(self._pictures()) > 1:
+        if sum(map(bool, (self.image, self.emoji, self.logo, self.portrait))) > 1:
             raise ValueError(f"give '{self.name}' only one of image, emoji, logo and portrait")
         return self
 
     @property
     def is_printed(self) -> bool:
         """Whether the card or object shows text or a picture."""
-        return bool(self.text or self._pictures())
-
-    def _pictures(self) -> list[object]:
-        return [each for each in (self.image, self.emoji, self.logo, self.portrait) if each]
+        return any((self.text, self.image, self.emoji, self.logo, self.portrait))

@@ -1,27 +1,33 @@
-"""Load or draw the picture on a card or object: an image file, an emoji, a logo or a portrait."""
+"""Load or draw what is printed on a card or object: an image, emoji, logo, portrait or font."""
 
 import io
+import os
+import sys
 import unicodedata
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_sim.assets.art.appearance import Appearance
-from edge_vla_sim.assets.art.fonts import EMOJI_FONT, font_path
 from edge_vla_sim.assets.art.portrait import portrait_svg
 
+TEXT_FONTS = {
+    "sans-bold": "DejaVuSans-Bold.ttf",
+    "serif": "DejaVuSerif.ttf",
+    "serif-bold": "DejaVuSerif-Bold.ttf",
+    "mono": "DejaVuSansMono.ttf",
+    "mono-bold": "DejaVuSansMono-Bold.ttf",
+}
+_EMOJI_FONT = "NotoColorEmoji.ttf"
 _EMOJI_SIZE_PX = 109  # The font holds bitmaps of this size only.
 _VECTOR_SIZE_PX = 256
 
 
-def check_picture(thing: Appearance) -> None:
-    """Raise `InputError` if the picture of a card or object cannot be loaded."""
-    picture_of(thing)
-
-
 def picture_of(thing: Appearance) -> Image.Image | None:
-    """The picture of a card or object as RGBA, or None if it has none."""
+    """The picture of a card or object as RGBA, or None. Raises `InputError` for a bad one."""
     if thing.image:
         return _read_image(thing)
     if thing.emoji:
@@ -29,6 +35,17 @@ def picture_of(thing: Appearance) -> Image.Image | None:
     if thing.logo:
         return _draw_logo(thing.logo)
     return _rasterise(portrait_svg(thing.portrait)) if thing.portrait else None
+
+
+@cache
+def font_path(file_name: str) -> str:
+    prefixes = (sys.prefix, os.environ.get("CONDA_PREFIX", sys.prefix), "/usr/share")
+    for prefix in prefixes:
+        for path in (Path(prefix) / "fonts").rglob(file_name):
+            return str(path)
+    raise ConfigurationError(
+        f"The font {file_name} is missing. Install fonts-dejavu-core and fonts-noto-color-emoji."
+    )
 
 
 def _read_image(thing: Appearance) -> Image.Image:
@@ -53,7 +70,7 @@ def _draw_emoji(emoji: str) -> Image.Image:
     except KeyError:
         characters = ""
     image = Image.new("RGBA", (4 * _EMOJI_SIZE_PX, 2 * _EMOJI_SIZE_PX))
-    font = ImageFont.truetype(font_path(EMOJI_FONT), _EMOJI_SIZE_PX)
+    font = ImageFont.truetype(font_path(_EMOJI_FONT), _EMOJI_SIZE_PX)
     ImageDraw.Draw(image).text((0, 0), characters, font=font, embedded_color=True)
     if not image.getbbox():
         raise InputError(f"There is no emoji '{emoji}'. Give the character or its Unicode name.")

@@ -10,8 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_vla_sim.assets.art.appearance import Appearance, Color
-from edge_vla_sim.assets.art.fonts import TEXT_FONTS, font_path
-from edge_vla_sim.assets.art.pictures import picture_of
+from edge_vla_sim.assets.art.pictures import TEXT_FONTS, font_path, picture_of
 from edge_vla_sim.assets.cache import cache_folder, cached_file
 
 FACES_VARIABLE = "EDGE_VLA_FACES"

@@ -35,11 +35,6 @@ def convex_parts(mesh: MeshFile) -> list[FloatArray]:
         return list(parts.values())
 
 
-def hull_mesh(points_m: FloatArray) -> trimesh.Trimesh:
-    """The convex hull of some points, with outward normals."""
-    return trimesh.convex.convex_hull(points_m)
-
-
 def _compute_and_save(mesh: MeshFile, path: Path) -> None:
     if not _is_nearly_convex(mesh.geometry):
         parts = _decompose(mesh)

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from PIL import Image, ImageOps
+from trimesh.convex import convex_hull
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_sim.assets.cache import cache_folder, cached_file
-from edge_vla_sim.assets.meshes.convex_parts import hull_mesh
 from edge_vla_sim.assets.meshes.reading import Submesh
 
 _MAX_TEXTURE_PX = 1024  # Gazebo never frees a texture, and the camera resolves far less.
@@ -24,7 +24,7 @@ _SMOOTH_COSINE = math.cos(math.radians(25))  # A sharper edge than this is shade
 def collision_file(part_m: FloatArray) -> Path:
     """An STL file of the convex hull of some points."""
     folder = cache_folder("meshes")
-    return cached_file(folder, part_m.tobytes(), ".stl", lambda to: hull_mesh(part_m).export(to))
+    return cached_file(folder, part_m.tobytes(), ".stl", lambda to: convex_hull(part_m).export(to))
 
 
 def visual_file(submesh: Submesh) -> Path:
