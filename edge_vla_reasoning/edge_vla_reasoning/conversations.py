@@ -1,14 +1,18 @@
-"""Stores what each conversation left open: a question, and what "it" refers to."""
+"""Stores what links one goal to the next: open questions, "it", and unfinished instructions."""
 
 import time
-from collections import OrderedDict
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import RESUME_PREFIX
 from edge_vla_common.types.scene import NO_ENTITY
-from edge_vla_reasoning.grounding.clarification import PendingQuestion
+from edge_vla_reasoning.grounding.progress import Progress
+from edge_vla_reasoning.grounding.references import PendingQuestion
 
 MAX_CONVERSATIONS = 64
+_MAX_RESUME_IDS = 256
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,8 @@ class Conversations:
 
     def __init__(self, lifetime_s: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._lifetime_s, self._clock = lifetime_s, clock
-        self._states: OrderedDict[str, tuple[float, DialogueState]] = OrderedDict()
+        self._states: dict[str, tuple[float, DialogueState]] = {}
+        self._unfinished: dict[str, tuple[Progress, str]] = {}
 
     def take(self, conversation_id: str) -> DialogueState:
         """Remove and return a state. It survives this turn only if it is passed to `keep`."""
@@ -40,5 +45,22 @@ class Conversations:
 
     def keep(self, conversation_id: str, state: DialogueState) -> None:
         self._states[conversation_id] = (self._clock() + self._lifetime_s, state)
-        while len(self._states) > MAX_CONVERSATIONS:
-            self._states.popitem(last=False)
+        if len(self._states) > MAX_CONVERSATIONS:
+            del self._states[next(iter(self._states))]
+
+    def save_progress(self, conversation_id: str, progress: Progress) -> str:
+        """Store how far an instruction will have got after a step, and return its resume id."""
+        resume_id = RESUME_PREFIX + uuid.uuid4().hex
+        self._unfinished[resume_id] = progress, conversation_id
+        if len(self._unfinished) > _MAX_RESUME_IDS:
+            del self._unfinished[next(iter(self._unfinished))]
+        return resume_id
+
+    def find_progress(self, goal_id: str) -> tuple[Progress | None, str]:
+        """A resume id's progress and conversation id. Any other id is a conversation's own."""
+        if goal_id.startswith(RESUME_PREFIX) and goal_id not in self._unfinished:
+            raise EdgeVlaError(
+                ErrorCode.NOT_READY,
+                "The reasoning node has lost track of this instruction. Send what is left again.",
+            )
+        return self._unfinished.get(goal_id, (None, goal_id))

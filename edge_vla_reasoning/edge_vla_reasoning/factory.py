@@ -1,5 +1,8 @@
 """Builds the reasoner that the node's parameters select. There is no fallback to another model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_reasoning.backends.engines.engine import Engine
 from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile, load_model_profile
@@ -25,15 +28,13 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
     profile = load_model_profile(parameters.model)
     endpoint = profile.endpoint_for(parameters.endpoint)
     interpreter = load_interpreter(parameters.interpreter)
-    try:
+    with _importing_for(profile):
         if profile.engine is EngineKind.EMBEDDED or profile.vision is None:
             from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 
             return EmbeddedReasoner(profile.embedded, interpreter)
         from edge_vla_reasoning.backends.generative.prompting import Prompts
         from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
-    except ImportError as error:
-        raise _missing_library(profile, error) from error
     prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
     engine = create_engine(profile, endpoint)
     return GenerativeReasoner(
@@ -43,7 +44,7 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
 
 def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
     """The engine of a generative model's profile."""
-    try:
+    with _importing_for(profile):
         if profile.server:
             from edge_vla_reasoning.backends.engines.http_engine import HttpEngine
 
@@ -56,14 +57,16 @@ def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
             from edge_vla_reasoning.backends.engines.transformers_engine import TransformersEngine
 
             return TransformersEngine(require_weights(profile))
-    except ImportError as error:
-        raise _missing_library(profile, error) from error
     raise ConfigurationError(f"The model '{profile.name}' is not generative, and has no engine.")
 
 
-def _missing_library(profile: ModelProfile, error: ImportError) -> EdgeVlaError:
-    return EdgeVlaError(
-        ErrorCode.MODEL_UNAVAILABLE,
-        f"The model '{profile.name}' needs a library that does not load here: {error}. Install "
-        "it as docs/models.md says, or choose another model from `edge-vla model list`.",
-    )
+@contextmanager
+def _importing_for(profile: ModelProfile) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"The model '{profile.name}' needs a library that does not load here: {error}. Install "
+            "it as docs/models.md says, or choose another model from `edge-vla model list`.",
+        ) from error

@@ -49,10 +49,11 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         ]
         self.create_subscription(Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST)
         self.create_subscription(ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST)
-        for name, serve in (
+        for name, work in (
             (names.FORGET_IMPRESSIONS_SERVICE, self._forget),
-            (names.AWAIT_PREPARATION_SERVICE, self._await_preparation),
+            (names.AWAIT_PREPARATION_SERVICE, lambda: self._active_worker().await_preparation()),
         ):
+            serve = self._trigger_callback(work)
             self.create_service(Trigger, name, serve, callback_group=ReentrantCallbackGroup())
 
     def load(self, parameters: ReasoningParameters) -> None:
@@ -90,23 +91,19 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         if self._worker and self._scene is not None:
             self._worker.offer(partial(scene_from_message, self._scene))
 
-    async def _forget(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+    def _forget(self) -> None:
         self._scene = None
-        return await self._call_worker(ReasonerWorker.forget)
+        self._active_worker().forget()
 
-    async def _await_preparation(
-        self, _: Trigger.Request, __: Trigger.Response
-    ) -> Trigger.Response:
-        return await self._call_worker(ReasonerWorker.await_preparation)
+    def _trigger_callback(self, work: Callable[[], None]) -> Callable[..., Any]:
+        async def serve(_: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+            try:
+                await run_in_thread(self, work)
+            except Exception as error:
+                return Trigger.Response(message=as_reportable(self, error).message)
+            return Trigger.Response(success=True)
 
-    async def _call_worker(self, do: Callable[[ReasonerWorker], None]) -> Trigger.Response:
-        try:
-            self.require_active()
-            assert self._worker
-            await run_in_thread(self, partial(do, self._worker))
-        except Exception as error:
-            return Trigger.Response(message=as_reportable(self, error).message)
-        return Trigger.Response(success=True)
+        return serve
 
     def _log_preparation_error(self, error: Exception) -> None:
         self.get_logger().warning(f"Cannot prepare the scene: {as_reportable(self, error)}")
@@ -132,7 +129,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
     def _query(self, handle: ServerGoalHandle, cancel: CancelToken) -> Query.Result:
         goal, worker = handle.request, self._active_worker()
         kind, scene = enum_from_message(QueryKind, goal.kind), scene_from_message(goal.scene)
-        answer = worker.query(kind, goal.text, scene, cancel, goal.conversation_id)
+        with worker.using(cancel) as reasoner:
+            answer = reasoner.query(kind, goal.text, scene, cancel, goal.conversation_id)
         return Query.Result(
             answer=answer.text,
             entity_ids=[each.entity_id for each in answer.entity_labels],
@@ -159,7 +157,8 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         for picture, text in zip(goal.pictures, goal.texts[1:], strict=True):
             parts += [_picture_of(picture), text]
         message = Consultation(parts, read_schema(goal.schema), goal.max_tokens)
-        return Consult.Result(reply=worker.consult(message, cancel))
+        with worker.using(cancel) as reasoner:
+            return Consult.Result(reply=reasoner.consult(message, cancel))
 
 
 def _picture_of(message: Image) -> Picture:

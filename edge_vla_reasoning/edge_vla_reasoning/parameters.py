@@ -3,8 +3,40 @@
 from pydantic import Field
 
 from edge_vla_common.config.parameters import Parameters
-from edge_vla_reasoning.backends.generative.settings import GenerativeSettings
 from edge_vla_reasoning.interpreters import DEFAULT_INTERPRETER
+
+
+class GenerativeSettings(Parameters):
+    """Sampling, limits and retries for a generative vision-language model."""
+
+    temperature: float = Field(
+        default=0.3, ge=0, le=2, description="Sampling temperature. 0 takes the likeliest token."
+    )
+    top_p: float = Field(
+        default=0.9, gt=0, le=1, description="Nucleus sampling: the probability mass to draw from."
+    )
+    max_new_tokens: int = Field(
+        default=256, ge=16, le=4096, description="Longest reply. A step takes about 50 tokens."
+    )
+    timeout_s: float = Field(
+        default=60.0,
+        gt=0,
+        le=3600,
+        description="Time that the model may take over one instruction, retries included.",
+    )
+    retries: int = Field(
+        default=2, ge=0, le=10, description="How often to ask again after an unusable reply."
+    )
+    snap_distance_m: float = Field(
+        default=0.015,
+        ge=0,
+        le=0.1,
+        description="How far the model's point may miss an entity and still select it.",
+    )
+    prompt_folder: str = Field(
+        default="",
+        description="A folder whose files replace the prompt templates of the same name.",
+    )
 
 
 class ReasoningParameters(Parameters):

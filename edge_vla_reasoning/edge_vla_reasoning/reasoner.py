@@ -1,14 +1,29 @@
-"""The `Reasoner` protocol, through which the reasoning node uses either kind of model."""
+"""`Reasoner`: the path from a user's words to a plan or an answer, which every model shares.
 
+The interpreter reads the words, the task planner grounds them and plans the steps, and the plan is
+validated. A subclass supplies the recognition model.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, InputError
-from edge_vla_common.types.plan import Plan
+from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.plan import Plan, Step, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_common.types.task import Description, TaskSpec
+from edge_vla_reasoning.conversations import Conversations, DialogueState
+from edge_vla_reasoning.grounding.answering import QueryAnswerer
+from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
+from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.task_planning.planner import TaskPlanner, validate_plan
 
 MAX_PICTURES = 32
 MAX_CHARACTERS = 20_000
@@ -46,23 +61,36 @@ class ModelReplyError(EdgeVlaError):
         self.model_replies = model_replies
 
 
-class Reasoner(Protocol):
+class Reasoner(ABC):
     """Serves the node's actions with one model. It is called by one thread at a time."""
 
-    def prepare(self, scene: Scene, cancel: CancelToken) -> None:
-        """Compute in advance whatever does not depend on the instruction."""
+    def __init__(self, interpreter: Interpreter, question_lifetime_s: float) -> None:
+        self._interpreter = interpreter
+        self._conversations = Conversations(question_lifetime_s)
+        self._replies: Sequence[str] = ()  # What a generative model has written during this goal.
 
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Plan:
-        """Turn an instruction into a plan.
+        """Plan an instruction, or the one whose "which one?" question these words reply to.
 
-        If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain, if
-        any.
-
-        Raises:
-            EdgeVlaError: For a question, a refusal, a fault of the model, or a cancellation.
+        If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain after
+        it. A question, a refusal or a fault of the model is raised as an `EdgeVlaError`.
         """
+        with self._recogniser(scene, cancel, for_query=False) as recogniser:
+            check_instruction(instruction)
+            progress, conversation_id = self._conversations.find_progress(conversation_id)
+            save = partial(self._conversations.save_progress, conversation_id)
+            planner = TaskPlanner(scene, recogniser, save)
+            if progress:
+                steps = planner.continue_from(progress)
+            else:
+                steps = self._begin(instruction, conversation_id, planner)
+            validate_plan(steps, scene)
+        if steps:
+            state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
+            self._conversations.keep(conversation_id, state)
+        return Plan(steps, tuple(self._replies))
 
     def query(
         self,
@@ -73,7 +101,15 @@ class Reasoner(Protocol):
         conversation_id: str = "",
     ) -> Answer:
         """Describe the scene, find what fits the words, or answer them as a question."""
+        with self._recogniser(scene, cancel, for_query=True) as recogniser:
+            answer = self._answer(kind, words, scene, conversation_id, recogniser)
+        return replace(answer, model_replies=tuple(self._replies))
 
+    @abstractmethod
+    def prepare(self, scene: Scene, cancel: CancelToken) -> None:
+        """Compute in advance whatever does not depend on the instruction."""
+
+    @abstractmethod
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
     ) -> Embeddings:
@@ -81,9 +117,75 @@ class Reasoner(Protocol):
 
     def consult(self, message: Consultation, cancel: CancelToken) -> str:
         """A generative model's reply to a message. Any other model raises ``UNSUPPORTED``."""
+        raise unsupported(
+            "The embedded model writes no text. Start the stack with a generative model from "
+            "`edge-vla model list`."
+        )
 
+    @abstractmethod
     def forget(self) -> None:
         """Empty the caches of pictures and phrases."""
 
+    @abstractmethod
     def close(self) -> None:
         """Release the model."""
+
+    @abstractmethod
+    def _recogniser(
+        self, scene: Scene, cancel: CancelToken, *, for_query: bool
+    ) -> AbstractContextManager[Recogniser]:
+        """The model's recogniser, for the duration of one goal."""
+
+    def _answer(
+        self,
+        kind: QueryKind,
+        words: str,
+        scene: Scene,
+        conversation_id: str,
+        recogniser: Recogniser,
+    ) -> Answer:
+        if kind is QueryKind.DESCRIBE:
+            return QueryAnswerer(scene, recogniser).describe()
+        if not words.strip():
+            what = "description" if kind is QueryKind.FIND else "question"
+            raise InputError(f"The {what} is empty.")
+        check_instruction(words)
+        query = self._interpreter.read_query(kind, words, recogniser.knows)
+        if kind is QueryKind.FIND:
+            return QueryAnswerer(scene, recogniser).find(query, words)
+        # Only a question can use "it", or change what that refers to.
+        state = self._conversations.take(conversation_id)
+        self._conversations.keep(conversation_id, state)
+        answer = QueryAnswerer(scene, recogniser, scene.find(state.it_id)).answer(query, words)
+        if len(answer.entity_labels) == 1 and not state.question:
+            (mentioned,) = answer.entity_labels
+            state = DialogueState(it_id=mentioned.entity_id, it_name=mentioned.label)
+            self._conversations.keep(conversation_id, state)
+        return answer
+
+    def _begin(self, words: str, conversation_id: str, planner: TaskPlanner) -> tuple[Step, ...]:
+        state = self._conversations.take(conversation_id)
+        try:
+            if state.question and (reply := self._interpreter.read_noun_phrase(words)):
+                return self._resume(words, reply, state, planner)
+            return self._plan(words, self._interpreter.interpret(words), state, planner)
+        except WhichOneError as error:
+            self._conversations.keep(conversation_id, replace(state, question=error.question))
+            raise
+
+    def _plan(
+        self, words: str, task: TaskSpec, state: DialogueState, planner: TaskPlanner
+    ) -> tuple[Step, ...]:
+        """The steps for a new instruction. ``task`` is the reading of ``words``."""
+        task.raise_unless_understood()
+        if not task.commands:
+            raise not_understood("The interpreter found no command in that.")
+        unanswered = state.question if isinstance(state.question, SlotQuestion) else None
+        return planner.plan(task.commands, state.it_id, unanswered)
+
+    def _resume(
+        self, words: str, reply: Description, state: DialogueState, planner: TaskPlanner
+    ) -> tuple[Step, ...]:
+        """The steps once the open question has its reply, which is the reading of ``words``."""
+        assert isinstance(state.question, SlotQuestion)
+        return planner.resume(state.question, reply, state.it_id)

@@ -21,6 +21,16 @@ def unsupported(message: str) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.UNSUPPORTED, message)
 
 
+def cannot_lift_card(name: str) -> EdgeVlaError:
+    return unsupported(
+        f'"{name}" is a flat card, which the gripper cannot lift. Name a raised thing to move.'
+    )
+
+
+def cannot_hold_several() -> EdgeVlaError:
+    return unsupported("I hold one thing at a time. Say where to put each.")
+
+
 def prohibited(reason: str) -> EdgeVlaError:
     """A refusal to act on a prohibition. ``reason`` is a clause with no full stop."""
     return EdgeVlaError(

@@ -15,10 +15,10 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Plan
-from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
+from edge_vla_common.types.queries import Embeddings
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.backends.embedded.embedding import check_items
-from edge_vla_reasoning.reasoner import Consultation, Reasoner
+from edge_vla_reasoning.reasoner import Reasoner
 
 _POLL_S = 0.05  # How often a waiting goal checks for cancellation.
 _CLOSE_S = 3.0
@@ -64,23 +64,10 @@ class ReasonerWorker:
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str
     ) -> Plan:
         """Plan an instruction. Preparation then pauses, since the arm is about to move."""
-        with self._exclusive_use(cancel):
-            plan = self._reasoner.ground(instruction, scene, cancel, conversation_id)
+        with self.using(cancel) as reasoner:
+            plan = reasoner.ground(instruction, scene, cancel, conversation_id)
             self._pause_preparation()
-        cancel.raise_if_cancelled()
         return plan
-
-    def query(
-        self, kind: QueryKind, words: str, scene: Scene, cancel: CancelToken, conversation_id: str
-    ) -> Answer:
-        with self._exclusive_use(cancel):
-            answer = self._reasoner.query(kind, words, scene, cancel, conversation_id)
-        cancel.raise_if_cancelled()
-        return answer
-
-    def consult(self, message: Consultation, cancel: CancelToken) -> str:
-        with self._exclusive_use(cancel):
-            return self._reasoner.consult(message, cancel)
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
@@ -93,8 +80,8 @@ class ReasonerWorker:
         for item in items or [([], [])]:
             with self._changed:
                 self._changed.wait_for(lambda: not self._waiting_goals, _POLL_S)
-            with self._exclusive_use(cancel):
-                done.append(self._reasoner.embed(*item, cancel))
+            with self.using(cancel) as reasoner:
+                done.append(reasoner.embed(*item, cancel))
         return Embeddings(
             done[0].model,
             np.concatenate([each.texts for each in done]),
@@ -104,8 +91,8 @@ class ReasonerWorker:
     def forget(self) -> None:
         """Drop the queued scene, and empty the reasoner's caches."""
         self.offer(None)
-        with self._exclusive_use(CancelToken()):
-            self._reasoner.forget()
+        with self.using(CancelToken()) as reasoner:
+            reasoner.forget()
 
     def await_preparation(self) -> None:
         """Wait until the latest scene is prepared. Meanwhile the arm does not pause preparation."""
@@ -125,7 +112,7 @@ class ReasonerWorker:
         self._thread.join(_CLOSE_S)
 
     @contextmanager
-    def _exclusive_use(self, cancel: CancelToken) -> Iterator[None]:
+    def using(self, cancel: CancelToken) -> Iterator[Reasoner]:
         """Interrupt preparation, wait for the reasoner, and hold it during the block."""
         with self._changed:
             self._waiting_goals += 1
@@ -137,9 +124,10 @@ class ReasonerWorker:
                 self._changed.notify_all()
             self._in_use = True
         try:
-            yield
+            yield self._reasoner
         finally:
             self._release()
+        cancel.raise_if_cancelled()
 
     def _wait_until_free(self, cancel: CancelToken) -> None:
         for _ in range(round(_MAX_WAIT_S / _POLL_S)):

@@ -12,8 +12,8 @@ from embedded_tables import card, solid, table
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.interpreters import load_interpreter
 
 

@@ -14,7 +14,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import needs_shallow_grasp
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.task_planning.prediction import scene_after
 

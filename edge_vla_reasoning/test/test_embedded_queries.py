@@ -13,8 +13,8 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.reasoner import Consultation
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from embedded_tables import card, solid
 
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.weights import find_weights
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.backends.weights import find_weights
 
 pytest.importorskip("torch")
 pytest.importorskip("transformers")

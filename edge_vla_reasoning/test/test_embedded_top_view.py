@@ -15,8 +15,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.scene import CameraView
 from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.grounding.forms import has_rounded_rim, solid_of
 from edge_vla_reasoning.interpreters import load_interpreter
 

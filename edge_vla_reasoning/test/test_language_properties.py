@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_reasoning.interpreters import load_interpreter
-from edge_vla_reasoning.interpreters.grammar.open_ended import read_open_ended
+from edge_vla_reasoning.interpreters.grammar.interpreter import read_open_ended
 from edge_vla_reasoning.interpreters.grammar.parser import (
     MAX_STEPS,
     parse_answer,

@@ -5,7 +5,7 @@ import pytest
 from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_reasoning.backends.endpoint import check_endpoint, is_loopback
 from edge_vla_reasoning.backends.profile import load_model_profile, profile_names
-from edge_vla_reasoning.backends.weights import download_for_node, local_weights
+from edge_vla_reasoning.backends.weights import download_weights, local_weights
 
 OWN = """format: 1
 engine: transformers
@@ -32,7 +32,7 @@ def test_a_weights_path_is_relative_to_the_profile_and_must_be_complete(tmp_path
         (folder / name).touch()
     profile = load_model_profile(tmp_path / "own.yaml")
     with pytest.raises(EdgeVlaError, match="incomplete"):
-        download_for_node(profile)
+        download_weights(profile)
     (folder / "2.safetensors").touch()
     assert local_weights(profile) == folder.resolve()
 

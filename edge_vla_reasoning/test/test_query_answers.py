@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from embedded_tables import solid, table
+from model_free_reasoner import ModelFreeReasoner
 
+from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.queries import QueryKind
-from edge_vla_reasoning.dialogue import DialogueManager
 from edge_vla_reasoning.grounding.forms import fits_form
-from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.interpreters import load_interpreter
 
 RED, BLUE, GREEN, YELLOW, BIN = range(1, 6)
 
 
-class ShapeAndColourRecogniser(QueryRecogniser):
+class ShapeAndColourRecogniser(Recogniser):
     def match(self, wanted, among, scene):
         if wanted.name and not wanted.only_form:
             return Matches([])
@@ -24,9 +25,6 @@ class ShapeAndColourRecogniser(QueryRecogniser):
         return Matches(
             [e for e in shaped if not wanted.colours or self.main_colour(e) in wanted.colours]
         )
-
-    def labels(self, entities):
-        return [self.label(each) for each in entities]
 
 
 def ask(question):
@@ -43,8 +41,8 @@ def ask(question):
         support_id=BIN,
     )
     scene = replace(scene, entities=tuple(inside if e is cube else e for e in scene.entities))
-    dialogue = DialogueManager(load_interpreter(), question_lifetime_s=60)
-    return dialogue.query(QueryKind.ANSWER, question, scene, "", ShapeAndColourRecogniser()).text
+    reasoner = ModelFreeReasoner(load_interpreter(), ShapeAndColourRecogniser())
+    return reasoner.query(QueryKind.ANSWER, question, scene, CancelToken()).text
 
 
 @pytest.mark.parametrize(

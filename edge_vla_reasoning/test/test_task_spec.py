@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from embedded_tables import card, solid, table
 from jsonschema import Draft202012Validator
+from model_free_reasoner import ModelFreeReasoner
 
+from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Relation
 from edge_vla_common.types.scene import SupportSurface
 from edge_vla_common.types.task import TaskSpec
-from edge_vla_reasoning.dialogue import DialogueManager
 from edge_vla_reasoning.factory import create_reasoner
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.interpreters import load_interpreter
@@ -39,8 +40,8 @@ def command(task, thing=RED, **reading):
 
 
 def plan(*commands, scene=SCENE):
-    dialogue = DialogueManager(JsonInterpreter(), question_lifetime_s=60)
-    return dialogue.ground(json.dumps({"commands": commands}), scene, "", ColourRecogniser())
+    reasoner = ModelFreeReasoner(JsonInterpreter(), ColourRecogniser())
+    return reasoner.ground(json.dumps({"commands": commands}), scene, CancelToken()).steps
 
 
 def test_the_grammars_reading_of_every_test_sentence_survives_json():

@@ -9,9 +9,12 @@ from vlm_mock_server import MockServer, Reply
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_reasoning.backends.engines.dialects import request_body
 from edge_vla_reasoning.backends.engines.engine import Deadline, Request
-from edge_vla_reasoning.backends.engines.http_engine import MAX_RESPONSE_BYTES, HttpEngine
+from edge_vla_reasoning.backends.engines.http_engine import (
+    MAX_RESPONSE_BYTES,
+    HttpEngine,
+    request_body,
+)
 from edge_vla_reasoning.backends.generative.schema import numbered_schema, pointing_schema
 from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
 from edge_vla_reasoning.backends.serving import serve_command

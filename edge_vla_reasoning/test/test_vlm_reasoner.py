@@ -14,11 +14,10 @@ from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
 from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
-from edge_vla_reasoning.backends.generative.snapping import visible_entities
-from edge_vla_reasoning.backends.generative.view import View
+from edge_vla_reasoning.backends.generative.view import View, visible_entities
 from edge_vla_reasoning.backends.profile import Vision, load_model_profile, profile_names
 from edge_vla_reasoning.factory import create_reasoner
-from edge_vla_reasoning.grounding.similarity import look_alike
+from edge_vla_reasoning.grounding.appearance import look_alike
 from edge_vla_reasoning.parameters import ReasoningParameters
 
 CUBE, CARD, BIN, BARE = (120, 100), (500, 380), (480, 120), (300, 250)

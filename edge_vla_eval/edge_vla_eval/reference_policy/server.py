@@ -21,8 +21,8 @@ from edge_vla_eval.reference_policy.action_selection import ActionSelector
 from edge_vla_eval.reference_policy.observation import KEYS, read_observation
 from edge_vla_eval.reference_policy.policy import HORIZON, ReferencePolicy, Session
 from edge_vla_eval.reference_policy.scripted_motion import RATE_HZ
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.weights import find_weights
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.backends.weights import find_weights
 from edge_vla_skills.policy.codec import MAX_MESSAGE_BYTES, CodecError, pack, unpack
 
 HOST = "127.0.0.1"

@@ -10,7 +10,6 @@ from pydantic import Field, field_validator, model_validator
 
 from edge_vla_common.config.files import StrictModel, read_yaml, require_known_format, validate
 from edge_vla_common.errors import ConfigurationError, InputError
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.endpoint import check_endpoint
 
 PROFILE_FOLDER = Path(__file__).parents[1] / "models"
@@ -75,6 +74,40 @@ class Server(StrictModel):
             raise ValueError(error.message) from error
 
 
+class EmbeddedSettings(StrictModel):
+    """Settings of the embedded models. Margins are in logits, calibrated for the default model."""
+
+    model: str = Field(
+        default="google/siglip2-base-patch16-224",
+        min_length=1,
+        description="Hub name or folder of a fixed-resolution SigLIP2 model.",
+    )
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="Where SigLIP2 runs. 'auto' takes a GPU if there is one."
+    )
+    precision: Literal["auto", "float32"] = Field(
+        default="auto",
+        description="'auto' quantises SigLIP2's linear layers to int8 on an x86 CPU.",
+    )
+    threads: int = Field(
+        default=0, ge=0, le=256, description="CPU threads. 0 uses one per core, up to 8."
+    )
+    absence_margin: float = Field(
+        default=3.0,
+        ge=0.0,
+        description="How far below a good fit a name may score and still match. Lower values "
+        "give 'not found' more often.",
+    )
+    ambiguity_margin: float = Field(
+        default=1.5,
+        ge=0.0,
+        description="How far the best match must lead the next. Higher values ask more often.",
+    )
+    question_lifetime_s: float = Field(
+        default=300.0, gt=0.0, description="How long a question waits for its answer."
+    )
+
+
 class ModelProfile(StrictModel):
     """One model on one back end. docs/models.md describes the keys."""
 
@@ -127,9 +160,10 @@ def profile_names() -> list[str]:
 def load_model_profile(name_or_path: str | Path) -> ModelProfile:
     """Read a built-in profile by name, or a user's own by path, or raise `InputError`."""
     given, names = str(name_or_path), profile_names()
+    is_file = os.path.isfile(given)  # noqa: PTH113 (`Path.is_file` raises for an overlong name.)
     if given in names:
         path = PROFILE_FOLDER / f"{given}.yaml"
-    elif "/" in given or given.lower().endswith((".yaml", ".yml")) or _is_file(given):
+    elif "/" in given or given.lower().endswith((".yaml", ".yml")) or is_file:
         path = Path(given).expanduser() if given.startswith("~/") else Path(given)
     else:
         close = difflib.get_close_matches(given.lower(), names, n=1)
@@ -146,7 +180,3 @@ def load_model_profile(name_or_path: str | Path) -> ModelProfile:
         if isinstance(folder, str) and folder.startswith(("./", "../", "~/")):
             section[key] = str((path.parent / Path(folder).expanduser()).resolve())
     return validate(ModelProfile, data, f"model profile {path}")
-
-
-def _is_file(name: str) -> bool:
-    return os.path.isfile(name)  # noqa: PTH113 (`Path.is_file` raises for an overlong name.)

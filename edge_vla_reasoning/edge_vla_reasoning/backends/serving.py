@@ -26,13 +26,7 @@ class Command:
 
 
 def serve_command(profile: ModelProfile, folder: Path | None, endpoint: str = "") -> Command:
-    """The command line of the profile's server.
-
-    Args:
-        profile: A served model.
-        folder: Its weights, or None to have the server download them.
-        endpoint: Where to listen, if not at the profile's endpoint.
-    """
+    """The server's command line. With no ``folder`` of weights, the server downloads them."""
     server, vision = profile.server, profile.vision
     if server is None or vision is None:
         raise InputError(

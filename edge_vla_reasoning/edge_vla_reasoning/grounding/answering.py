@@ -14,10 +14,10 @@ from edge_vla_common.types.queries import Answer, EntityLabel
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
 from edge_vla_common.types.task import Description
-from edge_vla_reasoning.grounding.colours import main_colours
+from edge_vla_reasoning.grounding.appearance import main_colours
 from edge_vla_reasoning.grounding.grounder import Grounder, UnknownPronounError
 from edge_vla_reasoning.grounding.phrasing import joined, part_of_image, sentence, tally
-from edge_vla_reasoning.grounding.recogniser import QueryRecogniser
+from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.spatial import is_related
 
 _Reply = tuple[str, Sequence[Entity]]
@@ -31,7 +31,7 @@ class _UnanswerableError(Exception):
 class QueryAnswerer:
     """Answers one query about one scene. It raises ``NOT_UNDERSTOOD`` rather than guess."""
 
-    def __init__(self, scene: Scene, recogniser: QueryRecogniser, it: Entity | None = None) -> None:
+    def __init__(self, scene: Scene, recogniser: Recogniser, it: Entity | None = None) -> None:
         """``it`` is the entity that the conversation last mentioned."""
         self._scene, self._recogniser = scene, recogniser
         self._grounder = Grounder(scene, recogniser, it)
@@ -100,7 +100,7 @@ class QueryAnswerer:
             Asks.SIZE: _size,
             Asks.PRINT: self._print,
             Asks.SUPPORT: lambda entity: (
-                f"is {self._support(entity) or f'on the {entity.surface}'}"
+                "is " + (self._support(entity) or f"on the {entity.surface}")
             ),
         }
         named = zip(self._names(found, located=asks is not Asks.PLACE), found, strict=True)
@@ -126,13 +126,8 @@ class QueryAnswerer:
         """The answer to "how many", "is there" or "which"."""
         count = subject.description.count if subject.description else 0
         wanted = predicate.description
-        if (
-            asks is Asks.IDENTITY
-            and count > 1
-            and wanted
-            and wanted.rankings
-            and not predicate.rival
-        ):
+        is_superlative = wanted and wanted.rankings and not predicate.rival
+        if wanted and is_superlative and asks is Asks.IDENTITY and count > 1:
             # "Which two cubes are largest?"
             predicate = replace(predicate, description=replace(wanted, count=count, several=True))
         found = self._satisfying(predicate, self._named(subject))

@@ -10,11 +10,10 @@ from dataclasses import replace
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding import spatial
-from edge_vla_reasoning.grounding.colours import colour_shares
+from edge_vla_reasoning.grounding.appearance import colour_shares, is_plain, look_alike
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
-from edge_vla_reasoning.grounding.similarity import is_plain, look_alike
 
 _ABSENT_COLOUR_SHARE = 0.1  # With less of a colour, an entity surely does not have it.
 _CLEAR_COLOUR_SHARE = 0.5  # With more, it surely does.
@@ -99,7 +98,5 @@ def _clearly_fits(wanted: Description, entity: Entity) -> bool:
 
 
 def _colour_share(wanted: Description, entity: Entity) -> float:
-    if not wanted.colours:
-        return 1.0
-    shares = colour_shares(entity.picture, is_card=entity.is_flat)
-    return max(shares[colour] for colour in wanted.colours)
+    """The largest share of the entity that one of the wanted colours covers. 1 if none is named."""
+    return max(map(colour_shares(entity).__getitem__, wanted.colours)) if wanted.colours else 1.0

@@ -64,11 +64,8 @@ def _is_level_along_both_axes(entity: Entity) -> bool:
     middle = heights_m[radius < 0.35]
     for axis in (0, 1):
         edge = heights_m[(offsets[:, axis] > 0.6) & (radius < 0.85)]
-        if (
-            len(edge)
-            and len(middle)
-            and np.median(middle) - np.median(edge) > _MAX_LEVEL_DROP * half_m[axis]
-        ):
+        drop_m = np.median(middle) - np.median(edge) if len(edge) and len(middle) else 0.0
+        if drop_m > _MAX_LEVEL_DROP * half_m[axis]:
             return False
     return True
 

@@ -1,6 +1,6 @@
 """Finds the entities of a scene that a `Description` refers to, with any recognition model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -17,6 +17,11 @@ _Relate = Callable[[Sequence[Entity], str, Sequence[Entity], Scene], list[Entity
 
 class UnknownPronounError(Exception):
     """A query uses a pronoun that stands for nothing."""
+
+
+def entities_with(scene: Scene, ids: Iterable[int]) -> list[Entity]:
+    """The entities with these ids, in that order, less any that have left the scene."""
+    return [entity for entity in map(scene.find, ids) if entity]
 
 
 class Grounder:
@@ -68,11 +73,8 @@ class Grounder:
     def select_option(self, reply: Description, option_ids: Sequence[int]) -> list[Entity]:
         """The options of a "which one?" question that a reply selects. The ids are as listed."""
         if reply.ordinal:  # "The second", or with -1 "the last".
-            return self._scene_entities(option_ids[max(reply.ordinal - 1, -1) :][:1])
-        return [] if reply.pronoun else self.select(reply, self._scene_entities(option_ids))
-
-    def _scene_entities(self, ids: Sequence[int]) -> list[Entity]:
-        return [entity for entity in map(self._scene.find, ids) if entity]
+            return entities_with(self._scene, option_ids[max(reply.ordinal - 1, -1) :][:1])
+        return [] if reply.pronoun else self.select(reply, entities_with(self._scene, option_ids))
 
     def _without_excluded(
         self, wanted: Description, among: Sequence[Entity], select: _Select

@@ -1,4 +1,4 @@
-"""What grounding and task planning need from a recognition model.
+"""What grounding, queries and task planning need from a recognition model.
 
 A recogniser judges only appearance: names, colours, shapes and print. Locations, sizes, counts and
 relations are measured by the `Grounder`, in the same way for every model.
@@ -11,7 +11,7 @@ from typing import Protocol
 
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Colour, Description
-from edge_vla_reasoning.grounding.colours import colour_shares
+from edge_vla_reasoning.grounding.appearance import colour_shares
 from edge_vla_reasoning.grounding.forms import solid_of
 
 
@@ -46,7 +46,7 @@ class Recogniser(Protocol):
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
         """The share of the entity that each colour covers."""
-        return colour_shares(entity.picture, is_card=entity.is_flat)
+        return colour_shares(entity)
 
     def main_colour(self, entity: Entity) -> Colour:
         shares = self.colours(entity)
@@ -72,15 +72,13 @@ class Recogniser(Protocol):
         """What to call the entity in a message. ``plain`` prefers "yellow ball" to "sun"."""
         return f"{self.main_colour(entity)} {solid_of(entity) or entity.kind.value}"
 
-
-class QueryRecogniser(Recogniser, Protocol):
-    """A recogniser that can also serve searches and questions about the scene."""
-
     def labels(self, entities: Sequence[Entity]) -> list[str]:
-        """The model's name for each entity, such as "red cube"."""
+        """What to call each entity in the answer to a query."""
+        return [self.label(entity) for entity in entities]
 
     def printed(self, entity: Entity) -> str:
         """The text on the entity, or ""."""
+        return ""
 
     def knows(self, noun: str) -> bool:
         """Whether the model knows this noun as it is spelt."""

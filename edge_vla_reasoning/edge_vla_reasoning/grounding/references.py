@@ -5,50 +5,44 @@ that earlier commands have moved. A phrase with no match, or too many, raises an
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import stack_under
-from edge_vla_common.types.plan import Step, Task
+from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
-from edge_vla_common.types.task import Command, Description
-from edge_vla_reasoning.grounding.clarification import PendingQuestion, WhichOneError
+from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.forms import solid_of
-from edge_vla_reasoning.grounding.grounder import Grounder
+from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
+from edge_vla_reasoning.grounding.progress import Progress, Slot
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
 
 _MAX_LISTED = 16  # Entities in one message.
 
 
-class Slot(NamedTuple):
-    """Identifies a noun phrase within an instruction.
+@dataclass(frozen=True, kw_only=True)
+class PendingQuestion:
+    """A "which one?" question about ``option_ids``. A subclass adds what resuming needs."""
 
-    Attributes:
-        command: The index of its command.
-        part: The index of the reading, or of the phrase in an arrangement's list.
-        role: "object", "target", or "target of ID" where each object has its own target. The role
-            "reading" is no phrase: it is bound to the index of the command's chosen reading.
-    """
-
-    command: int
-    part: int
-    role: str
+    option_ids: tuple[int, ...] = ()
 
 
-Bindings = Mapping[Slot, tuple[int, ...]]
-"""The ids of the entities that each resolved phrase stands for."""
+class WhichOneError(EdgeVlaError):
+    """Ends a goal with ``AMBIGUOUS``. The dialogue keeps ``question`` for the user's reply."""
+
+    def __init__(self, message: str, question: PendingQuestion) -> None:
+        super().__init__(ErrorCode.AMBIGUOUS, message)
+        self.question = question
 
 
 @dataclass(frozen=True, kw_only=True)
 class SlotQuestion(PendingQuestion):
-    """Asks which option fills ``slot``. ``bindings`` holds the phrases resolved before it."""
+    """Asks which option fills ``slot``. ``progress`` is how far planning had got."""
 
-    commands: tuple[Command, ...]
-    bindings: Bindings
+    progress: Progress
     slot: Slot
 
 
@@ -60,27 +54,6 @@ class NoMatchError(EdgeVlaError):
         self.wanted = wanted
 
 
-@dataclass(frozen=True)
-class History:
-    """What the earlier commands of an instruction did, for later ones to refer to.
-
-    Attributes:
-        initial_scene: The scene before the first move, plus the entities uncovered since.
-        it: The entities that "it" or "them" stands for.
-        there: The entity that "there" stands for: the last target, or the support last cleared.
-        was_cleared: Whether the last command took things off ``there``.
-        steps: The steps of the earlier commands.
-        ranked: The entity that each earlier phrase with a ranking, such as "the left cube", meant.
-    """
-
-    initial_scene: Scene
-    it: tuple[int, ...]
-    there: int = NO_ENTITY
-    was_cleared: bool = False
-    steps: tuple[Step, ...] = ()
-    ranked: Mapping[Description, int] = field(default_factory=dict)
-
-
 class ReferenceResolver:
     """Resolves the phrases of one command, and records what each one stands for.
 
@@ -90,46 +63,26 @@ class ReferenceResolver:
     """
 
     def __init__(
-        self,
-        scene: Scene,
-        recogniser: Recogniser,
-        commands: tuple[Command, ...],
-        bindings: Bindings,
-        history: History,
-        *,
-        described_scene: Scene | None = None,
-        examined: frozenset[int] | None = None,
+        self, scene: Scene, recogniser: Recogniser, progress: Progress, described: Scene
     ) -> None:
-        """Prepare to resolve phrases in ``scene``, as it is when the command runs.
-
-        Args:
-            scene: The current or the predicted scene.
-            recogniser: Judges appearance.
-            commands: The whole instruction, which a question needs in order to resume it.
-            bindings: The phrases that replies or earlier observations have resolved.
-            history: What the earlier commands did.
-            described_scene: The scene that the words describe, if it is not ``scene``.
-            examined: If the command is under way, the entities that were in full view when its
-                sets were resolved. Any other entity may still join a set.
-        """
-        self.scene, self.recogniser, self.history = scene, recogniser, history
-        self.commands = commands
+        """The command runs in ``scene``, but its words describe the scene ``described``."""
+        self.scene, self.recogniser, self.progress = scene, recogniser, progress
+        self.history, self._bindings = progress.history, progress.bindings
+        self._described_scene = described
         self.grounder = Grounder(scene, recogniser)
         self.resolved: dict[Slot, tuple[int, ...]] = {}
         self.singular: dict[Slot, Description] = {}
-        self._bindings, self._examined = bindings, examined
-        self._described_scene = described_scene or scene
 
     def candidates(self, wanted: Description, slot: Slot, *, to_lift: bool) -> list[Entity]:
         """Every entity that the phrase may mean. There is at least one, or an error is raised."""
         if wanted.pronoun or slot in self._bindings:
-            found = self._present(self._bindings.get(slot, self.history.it))
+            found = entities_with(self.scene, self._bindings.get(slot, self.history.it))
             is_new_them = wanted.pronoun == "them" and slot not in self._bindings
             if is_new_them and len(found) == 1 and to_lift:
                 found = self._group_ending_with(found[0])
             is_open_set = wanted.several and not (wanted.rankings or wanted.count)
-            if is_open_set and self._examined is not None:
-                return self._updated_set(wanted, found, self._examined, to_lift)
+            if is_open_set and self.progress.remaining is not None:  # The command is under way.
+                return self._updated_set(wanted, found, to_lift)
             if not found and wanted.pronoun:
                 raise not_understood('I do not know what "it" is.')
         else:
@@ -180,12 +133,8 @@ class ReferenceResolver:
         """The question that starts with ``lead`` and lists the options with their positions."""
         located = whereabouts(options, self.scene)
         listed = [f"the {self.recogniser.label(entity)} {where}" for entity, where in located]
-        question = SlotQuestion(
-            option_ids=tuple(entity.id for entity, _ in located),
-            commands=self.commands,
-            bindings=self._bindings,
-            slot=slot,
-        )
+        ids = tuple(entity.id for entity, _ in located)
+        question = SlotQuestion(option_ids=ids, progress=self.progress, slot=slot)
         return WhichOneError(f"{lead}: {_listing(listed)}. Which one do you mean?", question)
 
     def not_found(self, wanted: Description) -> NoMatchError:
@@ -215,10 +164,7 @@ class ReferenceResolver:
         if len(stack := stack_under(last, self.scene)) > 1:
             return stack
         moved = (step.object_id for step in self.history.steps if step.task is Task.PLACE)
-        return self._present(list(dict.fromkeys([*moved, last.id])))
-
-    def _present(self, ids: Sequence[int]) -> list[Entity]:
-        return [entity for entity in map(self.scene.find, ids) if entity]
+        return entities_with(self.scene, dict.fromkeys([*moved, last.id]))
 
     def _select(self, wanted: Description, to_lift: bool) -> list[Entity]:
         """Match in the described scene, or else in the initial one, since things may have moved."""
@@ -239,7 +185,7 @@ class ReferenceResolver:
                 pools = [unhandled] if wanted.is_rest and wanted.several else [unhandled, *pools]
             for among in pools:
                 matches = Grounder(scene, self.recogniser).select(wanted, among, to_lift=to_lift)
-                if found := self._present([each.id for each in matches]):
+                if found := entities_with(self.scene, [each.id for each in matches]):
                     return found
         return []
 
@@ -249,9 +195,10 @@ class ReferenceResolver:
         return targets | {step.object_id for step in self.history.steps}
 
     def _updated_set(
-        self, wanted: Description, members: list[Entity], examined: frozenset[int], to_lift: bool
+        self, wanted: Description, members: list[Entity], to_lift: bool
     ) -> list[Entity]:
         """A set's members, after matching the entities that have come into full view since."""
+        examined = self.progress.examined
         if all(each.id in examined for each in self.scene.entities):
             return members
         settled = examined | (self._handled(wanted) if wanted.is_rest else set())

@@ -8,14 +8,20 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity
-from edge_vla_common.types.task import Arrangement, Command, Description, Reading
+from edge_vla_common.types.task import Arrangement, Description, Reading
 from edge_vla_reasoning.grounding.forms import solid_of
-from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver, Slot
+from edge_vla_reasoning.grounding.progress import Slot
+from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver
 from edge_vla_reasoning.grounding.spatial import is_related
-from edge_vla_reasoning.refusals import not_understood, prohibited, unsupported
-from edge_vla_reasoning.task_planning import arrangements, sorting
-from edge_vla_reasoning.task_planning.arrangements import Move
-from edge_vla_reasoning.task_planning.validation import cannot_hold_several, cannot_lift_card
+from edge_vla_reasoning.refusals import (
+    cannot_hold_several,
+    cannot_lift_card,
+    not_understood,
+    prohibited,
+    unsupported,
+)
+from edge_vla_reasoning.task_planning import arrangements
+from edge_vla_reasoning.task_planning.arrangements import Move, step_on
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,11 @@ class CommandPlan:
 
 
 class CommandPlanner:
-    """Resolves one command's phrases and chooses its moves. ``index`` is the command's position."""
+    """Resolves one command's phrases and chooses its moves."""
 
-    def __init__(self, resolver: ReferenceResolver, command: Command, index: int) -> None:
-        self._resolver, self._command, self._index = resolver, command, index
+    def __init__(self, resolver: ReferenceResolver) -> None:
+        self._resolver = resolver
+        self._command, self._index = resolver.progress.command, resolver.progress.index
         self._scene, self._recogniser = resolver.scene, resolver.recogniser
         self._phrases: dict[int, Description] = {}  # The phrase that named each entity.
         self._omissions: list[str] = []
@@ -93,7 +100,7 @@ class CommandPlanner:
         if command.task is not Task.PLACE:
             if len(things) > 1 and command.task is Task.PICK:
                 raise cannot_hold_several()
-            return CommandPlan([self._step(command.task, each) for each in things], ids)
+            return CommandPlan([step_on(command.task, each, self._name) for each in things], ids)
         is_set = wanted.several or len(things) > 1
         moves = []
         for thing in arrangements.top_first(things, self._scene):
@@ -105,7 +112,7 @@ class CommandPlanner:
                 self._omissions.append(self._no_place(thing, f"no {error.wanted.text}"))
         if not is_set:
             self._refuse_needless(wanted, moves[0])
-            return CommandPlan([self._place(moves[0])], ids)
+            return CommandPlan([moves[0].step(self._name)], ids)
         is_one_stack = wanted.is_stack and things == stack_under(things[-1], self._scene)
         if is_one_stack and moves[0].relation is Relation.ON:
             return self._towers([things], moves[0].target)
@@ -132,7 +139,7 @@ class CommandPlanner:
     def _refuse_needless(self, wanted: Description, move: Move) -> None:
         """Refuse to set aside a thing that is on the bare table, or to move one that must stay."""
         is_untouched = move.thing in self._resolver.history.initial_scene.entities
-        is_only_command = len(self._resolver.commands) == 1
+        is_only_command = len(self._resolver.progress.commands) == 1
         if move.is_in_place and move.thing.visible_fraction and is_untouched and is_only_command:
             raise unsupported(
                 f'"{wanted.text}" lies on the bare table already. Say where it should go.'
@@ -214,12 +221,10 @@ class CommandPlanner:
             return self._plan_of(arrangements.swapping(things[0], things[1], scene), ids)
         if goal.kind == "unstack":
             stacked = {e for each in things for e in (each, *entities_on(each, scene))}
-            upper = [
-                each for each in scene.entities if each in stacked and object_below(each, scene)
-            ]
+            upper = [e for e in scene.entities if e in stacked and object_below(e, scene)]
             moves = list(map(arrangements.aside, arrangements.top_first(upper, scene)))
         else:
-            moves, lacks = sorting.plan_sorting(goal, things, places, scene, self._recogniser)
+            moves, lacks = arrangements.sorting(goal, things, places, scene, self._recogniser)
             self._omissions += [self._no_place(thing, lack) for thing, lack in lacks.items()]
         return self._plan_of(moves, ids, in_any_order=True)
 
@@ -258,7 +263,7 @@ class CommandPlanner:
         if goal.by:
             if base:
                 raise unsupported("Several stacks cannot stand on one thing. Leave that out.")
-            classes = sorting.classify(things, goal.by, self._recogniser).values()
+            classes = arrangements.classify(things, goal.by, self._recogniser).values()
             return self._towers(
                 [arrangements.steadiest_order(c, None, self._scene) for c in classes]
             )
@@ -290,8 +295,8 @@ class CommandPlanner:
             moves += arrangements.stacking(layers, self._scene)
             tops += [each.id for each in layers[-1:]]
             if len(layers) > 1:
-                satisfied_step = self._place(arrangements.upon(layers[-1], layers[-2]))
-        return CommandPlan([self._place(each) for each in moves], tuple(tops), satisfied_step)
+                satisfied_step = arrangements.upon(layers[-1], layers[-2]).step(self._name)
+        return CommandPlan([each.step(self._name) for each in moves], tuple(tops), satisfied_step)
 
     def _no_place(self, thing: Entity, lack: str) -> str:
         return f'I see {lack}, so "{self._name(thing)}" stays where it is.'
@@ -306,8 +311,8 @@ class CommandPlanner:
                 in_any_order and arrangements.is_done(move, self._scene)
             )
 
-        steps = [self._place(each) for each in moves if not is_done(each)]
-        satisfied_step = self._place(moves[0]) if moves else None
+        steps = [each.step(self._name) for each in moves if not is_done(each)]
+        satisfied_step = moves[0].step(self._name) if moves else None
         return CommandPlan(steps, it, satisfied_step, in_any_order, self._omissions)
 
     def _name(self, entity: Entity) -> str:
@@ -316,21 +321,6 @@ class CommandPlanner:
         if wanted is None or wanted.pronoun or wanted.several or wanted.matching:
             return self._recogniser.label(entity, plain=True)
         return wanted.text
-
-    def _step(self, task: Task, thing: Entity) -> Step:
-        return Step(
-            task=task, object_id=thing.id, object_px=thing.pixel, object_name=self._name(thing)
-        )
-
-    def _place(self, move: Move) -> Step:
-        step = replace(
-            self._step(Task.PLACE, move.thing), relation=move.relation, spot_m=move.spot_m
-        )
-        if (target := move.target) is None:
-            return step
-        return replace(
-            step, target_id=target.id, target_px=target.pixel, target_name=self._name(target)
-        )
 
 
 def _goes_by_colour(wanted: Description) -> bool:

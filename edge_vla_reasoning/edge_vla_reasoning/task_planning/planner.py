@@ -5,31 +5,28 @@ that a fault is reported before anything moves. After each step the agent observ
 back with the step's ``resume_id``, and the rest is planned anew.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.scene_analysis.stacking import entities_on, has_gap_below
+from edge_vla_common.scene_analysis.stacking import (
+    entities_on,
+    has_gap_below,
+    has_room_under,
+    stack_under,
+)
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description
-from edge_vla_reasoning.grounding.grounder import Grounder
+from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text
+from edge_vla_reasoning.grounding.progress import Bindings, History, Progress, Slot
 from edge_vla_reasoning.grounding.recogniser import Recogniser
-from edge_vla_reasoning.grounding.references import (
-    Bindings,
-    History,
-    NoMatchError,
-    ReferenceResolver,
-    Slot,
-    SlotQuestion,
-)
-from edge_vla_reasoning.refusals import unsupported
-from edge_vla_reasoning.task_planning import searching
-from edge_vla_reasoning.task_planning.arrangements import spot_of
+from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver, SlotQuestion
+from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
+from edge_vla_reasoning.task_planning.arrangements import aside
 from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
 from edge_vla_reasoning.task_planning.prediction import scene_after
-from edge_vla_reasoning.task_planning.progress import Progress
 
 MAX_MOVES = 24
 
@@ -69,16 +66,14 @@ class TaskPlanner:
 
     def resume(self, question: SlotQuestion, reply: Description, it_id: int) -> tuple[Step, ...]:
         """The steps for the instruction that raised a question, or the question again."""
-        scene, commands = self._observed, question.commands
-        resolver = ReferenceResolver(
-            scene, self._recogniser, commands, question.bindings, History(scene, ())
-        )
+        scene, progress = self._observed, question.progress
+        resolver = ReferenceResolver(scene, self._recogniser, progress, scene)
         found = resolver.grounder.select_option(reply, question.option_ids)
         takes_all = reply.several and question.slot.role == "object"
         if len(found) == 1 or (found and (reply.any_will_do or takes_all)):
             ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
-            return self._start(commands, {**question.bindings, question.slot: ids}, it_id)
-        options = [entity for entity in map(scene.find, question.option_ids) if entity]
+            return self._start(progress.commands, {**progress.bindings, question.slot: ids}, it_id)
+        options = entities_with(scene, question.option_ids)
         if len(options) < 2:
             raise resolver.not_found(reply)
         lead = "That still leaves" if found else f'"{reply.text}" is none of the'
@@ -145,13 +140,7 @@ class TaskPlanner:
         if not command.is_joined:
             self._before_clause = self._predicted
         resolver = ReferenceResolver(
-            self._predicted,
-            self._recogniser,
-            progress.commands,
-            progress.bindings,
-            progress.history,
-            described_scene=self._before_clause,
-            examined=None if progress.remaining is None else progress.examined,
+            self._predicted, self._recogniser, progress, self._before_clause
         )
         try:
             plan, progress = self._plan_or_keep(progress, resolver)
@@ -168,7 +157,7 @@ class TaskPlanner:
             progress = replace(progress, taken=(*progress.taken, step), remaining=remaining)
             self._add(step, progress)
         if cover := self._cover_of_possible_member(progress, resolver):
-            searching.require_what_cannot_hide(progress.commands[index + 1 :], resolver)
+            _require_what_cannot_hide(progress.commands[index + 1 :], resolver)
             self._look_under(cover, replace(progress, remaining=()), "what else there is")
             return None
         return progress.next_command(plan.omissions)
@@ -179,9 +168,8 @@ class TaskPlanner:
         """Plan the current command. If it is under way, keep its steps unless its set changed."""
         if progress.remaining is not None and not progress.moves_a_set:
             return CommandPlan(list(progress.remaining), progress.it), progress
-        planner = CommandPlanner(resolver, progress.command, progress.index)
         reading_slot = Slot(progress.index, 0, "reading")
-        reading, plan = planner.plan(progress.bindings.get(reading_slot, ()))
+        reading, plan = CommandPlanner(resolver).plan(progress.bindings.get(reading_slot, ()))
         bindings = {**progress.bindings, **resolver.resolved, reading_slot: (reading,)}
         steps = plan.steps
         if progress.remaining is None:
@@ -226,10 +214,8 @@ class TaskPlanner:
             clause_start -= 1
         for number, (step, after) in enumerate(self._planned):
             if after.index >= clause_start:
-                self._planned[number] = (
-                    step,
-                    replace(after, bindings={**singular, **after.bindings}),
-                )
+                pinned = replace(after, bindings={**singular, **after.bindings})
+                self._planned[number] = step, pinned
 
     def _add(self, step: Step, progress: Progress) -> None:
         if thing := self._observed.find(step.object_id):
@@ -245,12 +231,12 @@ class TaskPlanner:
     def _search(self, error: NoMatchError, progress: Progress, resolver: ReferenceResolver) -> None:
         """Plan to lift what may hide the missing thing, or raise the error if nothing could."""
         wanted = error.wanted
-        if not searching.could_be_hidden(wanted):
+        if not _could_be_hidden(wanted):
             raise error
-        cover = searching.cover_of(wanted, self._unhandled(progress), resolver)
+        cover = _cover_of(wanted, self._unhandled(progress), resolver)
         if not (cover or self._uncovers_something):
             raise error
-        searching.require_what_cannot_hide(progress.commands[progress.index :], resolver)
+        _require_what_cannot_hide(progress.commands[progress.index :], resolver)
         if cover and not self._uncovers_something:
             self._look_under(cover, progress, f'whether "{full_text(wanted)}" is there')
 
@@ -258,7 +244,7 @@ class TaskPlanner:
         self, progress: Progress, resolver: ReferenceResolver
     ) -> Entity | None:
         """An entity that visibly hides another, which could belong to a set that is being moved."""
-        sets = [e for e in progress.command.things if e.several and searching.could_be_hidden(e)]
+        sets = [e for e in progress.command.things if e.several and _could_be_hidden(e)]
         if not (sets and progress.moves_a_set) or any(each.anchors or each.count for each in sets):
             return None
         excluded = [
@@ -269,7 +255,7 @@ class TaskPlanner:
         ]
         bound = {each for ids in resolver.resolved.values() for each in ids}
         others = (e for e in self._unhandled(progress) if e not in excluded and e.id not in bound)
-        return searching.visible_cover(others, self._predicted)
+        return _visible_cover(others, self._predicted)
 
     def _unhandled(self, progress: Progress) -> list[Entity]:
         moved = {step.object_id for step in (*progress.history.steps, *progress.taken)}
@@ -277,19 +263,74 @@ class TaskPlanner:
 
     def _look_under(self, thing: Entity, progress: Progress, purpose: str) -> None:
         name = self._recogniser.label(thing, plain=True)
-        step = Step(
-            task=Task.PLACE,
-            object_id=thing.id,
-            object_px=thing.pixel,
-            object_name=name,
-            relation=Relation.ASIDE,
-            spot_m=spot_of(thing),
-            note=f'Something may be under "{name}". I will see {purpose}, and then plan the rest.',
-        )
+        note = f'Something may be under "{name}". I will see {purpose}, and then plan the rest.'
+        step = replace(aside(thing).step(lambda _: name), note=note)
         self._add(step, replace(progress, searched=progress.searched | {thing.id}))
+
+
+def validate_plan(steps: Sequence[Step], scene: Scene) -> None:
+    """Raise ``UNSUPPORTED`` if a step lifts a flat entity, or follows a pick."""
+    for step in steps:
+        if lifts_flat_entity(step, scene):
+            raise cannot_lift_card(step.object_name)
+    if any(step.task is Task.PICK for step in steps[:-1]):
+        raise cannot_hold_several()
+
+
+def lifts_flat_entity(step: Step, scene: Scene) -> bool:
+    entity = scene.find(step.object_id)
+    return step.task is not Task.POINT and entity is not None and entity.is_flat
 
 
 def _builds_on_earlier_steps(progress: Progress, plan: CommandPlan) -> bool:
     """Whether the command builds a stack or a group, which replanning could start elsewhere."""
     steps = (*progress.taken, *plan.steps)
     return not plan.in_any_order or any(step.relation is Relation.NEAR for step in steps)
+
+
+def _could_be_hidden(wanted: Description) -> bool:
+    """Whether the words describe a solid object, or say "under". A bare name may be a card's."""
+    if wanted.shows_symbol or wanted.is_card or wanted.is_mat or wanted.form == "container":
+        return False
+    return bool(wanted.form or not wanted.name or _named_covers(wanted))
+
+
+def _cover_of(
+    wanted: Description, among: Sequence[Entity], resolver: ReferenceResolver
+) -> Entity | None:
+    """The entity that the user says it is under, or else one that visibly stands on something."""
+    scene = resolver.scene
+    if named := _named_covers(wanted):
+        found = (e for each in named for e in resolver.grounder.select(each, scene.entities))
+        lowest = (stack_under(each, scene)[0] for each in found)
+        roomy = [each for each in lowest if each in among and has_room_under(each)]
+        return _visible_cover(roomy, scene) or next(iter(roomy), None)
+    return _visible_cover(among, scene)
+
+
+def _visible_cover(among: Iterable[Entity], scene: Scene) -> Entity | None:
+    """The first entity whose side shows that it stands on something hidden."""
+    return next((each for each in among if has_gap_below(each, scene)), None)
+
+
+def _require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceResolver) -> None:
+    """Raise ``NOT_FOUND`` now if the commands need a thing that no search could uncover."""
+
+    def is_absent(wanted: Description) -> bool:
+        if wanted.depends_on_place or wanted.matching or _could_be_hidden(wanted):
+            return False
+        return not resolver.grounder.select(wanted, resolver.scene.entities)
+
+    for command in commands:
+        options: list[Sequence[Description | None]] = (
+            [[*command.arrangement.things, *command.arrangement.places]]
+            if command.arrangement
+            else [(each.object, each.target) for each in command.readings]
+        )
+        absent = [[each for each in option if each and is_absent(each)] for option in options]
+        if all(absent):
+            raise resolver.not_found(absent[0][0])
+
+
+def _named_covers(wanted: Description) -> list[Description]:
+    return [anchor.landmark for anchor in wanted.anchors if anchor.relation in ("below", "under")]

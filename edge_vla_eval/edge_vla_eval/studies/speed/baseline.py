@@ -11,8 +11,8 @@ from edge_vla_eval.studies.speed.component_timing import PHRASES
 from edge_vla_eval.studies.speed.report import BaselineFigures, Duration
 from edge_vla_eval.studies.speed.synthetic_scenes import USUAL
 from edge_vla_reasoning.backends.embedded.dense import choose_backend
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.weights import find_weights
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.backends.weights import find_weights
 
 _REPEATS = 3
 

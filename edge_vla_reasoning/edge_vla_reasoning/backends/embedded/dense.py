@@ -15,7 +15,7 @@ from scipy.linalg import hadamard
 from torch.nn import functional
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 
 Layer: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 

@@ -1,18 +1,18 @@
-"""Embeds texts and pictures with SigLIP2, for the ``Embed`` action of either back end."""
+"""Serves the ``Embed`` action with SigLIP2, for both the embedded and the generative back end."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.queries import Embeddings
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.reasoner import Reasoner
 
 if TYPE_CHECKING:  # A robot with a generative model need not have PyTorch installed.
     from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
@@ -20,14 +20,6 @@ if TYPE_CHECKING:  # A robot with a generative model need not have PyTorch insta
 MAX_ITEMS = 256
 _MAX_CHARACTERS = 10_000
 _MAX_KNOWN_CARDS = 1024
-
-
-@dataclass(frozen=True, eq=False)
-class _Crop:
-    """An RGBA picture that comes without its entity."""
-
-    picture: Picture
-    is_flat: bool
 
 
 def check_items(texts: Sequence[str], pictures: Sequence[Picture]) -> None:
@@ -40,17 +32,42 @@ def check_items(texts: Sequence[str], pictures: Sequence[Picture]) -> None:
         raise InputError("A picture to embed must be RGB or RGBA, and have at least one pixel.")
 
 
-class Embedder:
-    """Owns SigLIP2 and its cache, and loads them when first needed. For one thread at a time."""
+class EmbeddingReasoner(Reasoner):
+    """The base of both back ends. It owns SigLIP2 and its cache, and loads them when needed."""
 
-    def __init__(self, settings: EmbeddedSettings) -> None:
-        self._settings = settings
-        self._features: FeatureCache | None = None
-        self._cards: OrderedDict[bytes, None] = OrderedDict()  # Digests of pictures, oldest first.
+    def __init__(self, settings: EmbeddedSettings, interpreter: Interpreter) -> None:
+        super().__init__(interpreter, settings.question_lifetime_s)
+        self._embedded = settings
+        self._loaded: FeatureCache | None = None
+        self._is_closed = False
+        self._cards: list[bytes] = []  # The digests of cards' pictures, the latest first.
 
-    def features(self) -> "FeatureCache":
-        """The models behind their cache, or ``MODEL_UNAVAILABLE`` with the remedy."""
-        if self._features is None:
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        features, rows = self._features(), []
+        for text in texts:
+            cancel.raise_if_cancelled()
+            rows.append(features.phrase_vector(text.lower()))
+        for picture in pictures:
+            if picture.shape[2] == 3:
+                picture = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
+            rows.append(features.crop_vector(picture, _digest(picture) in self._cards, cancel))
+        width = features.vocabulary.vectors.shape[1]
+        vectors = np.array(rows, dtype=np.float32).reshape(len(rows), width)
+        return Embeddings(self._embedded.model, vectors[: len(texts)], vectors[len(texts) :])
+
+    def forget(self) -> None:
+        if self._loaded:
+            self._loaded.forget()
+
+    def close(self) -> None:
+        self._loaded, self._is_closed = None, True
+
+    def _features(self) -> "FeatureCache":
+        if self._is_closed:
+            raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
+        if self._loaded is None:
             try:
                 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
             except ImportError as error:
@@ -59,40 +76,13 @@ class Embedder:
                     f"SigLIP2 needs a library that does not load here: {error}. Install the "
                     "embedded model as docs/models.md says.",
                 ) from error
-            self._features = FeatureCache(self._settings)
-        return self._features
+            self._loaded = FeatureCache(self._embedded)
+        return self._loaded
 
-    def note(self, scene: Scene) -> None:
+    def _note_cards(self, scene: Scene) -> None:
         """Remember which pictures show cards, so that `embed` treats them as grounding does."""
-        for key in (_digest(entity.picture) for entity in scene.entities if entity.is_flat):
-            self._cards[key] = None
-            self._cards.move_to_end(key)
-        while len(self._cards) > _MAX_KNOWN_CARDS:
-            self._cards.popitem(last=False)
-
-    def embed(
-        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
-    ) -> Embeddings:
-        features, rows = self.features(), []
-        for text in texts:
-            cancel.raise_if_cancelled()
-            rows.append(features.phrase_vector(text.lower()))
-        rows += features.picture_vectors([self._crop(each) for each in pictures], cancel)
-        width = features.vocabulary.vectors.shape[1]
-        vectors = np.array(rows, dtype=np.float32).reshape(len(rows), width)
-        return Embeddings(self._settings.model, vectors[: len(texts)], vectors[len(texts) :])
-
-    def forget(self) -> None:
-        if self._features:
-            self._features.forget()
-
-    def close(self) -> None:
-        self._features = None
-
-    def _crop(self, picture: Picture) -> _Crop:
-        if picture.shape[2] == 3:
-            picture = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
-        return _Crop(picture, is_flat=_digest(picture) in self._cards)
+        cards = [_digest(entity.picture) for entity in scene.entities if entity.is_flat]
+        self._cards = list(dict.fromkeys(cards + self._cards))[:_MAX_KNOWN_CARDS]
 
 
 def _digest(picture: Picture) -> bytes:

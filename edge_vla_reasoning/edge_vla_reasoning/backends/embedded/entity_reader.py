@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 from math import inf
 
+import numpy as np
 from rapidfuzz.distance import OSA
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
-from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH
+from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, PRINTED_CATEGORIES
 from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
@@ -21,13 +21,17 @@ _AMONG_DIGITS = str.maketrans("oil|", "0111")
 _OCR_CREDIT = 1.5  # In logits, for the look-alike that OCR read.
 _GLYPH_MARGIN = 3.0  # In logits: how far a character may trail the best name in the vocabulary.
 _MIN_PRINT_HEIGHT = 0.2  # Of the picture's height, for a line to count as large print.
+_MIN_ELEVATION_DEG = 60.0  # Of the camera, seen from an object, for a top view.
+_MIN_LOGIT = 15.5  # Below this, the best name for a top view is only the least bad one.
+_ROUNDING = 1e-3  # A listed name ties with itself.
+_OUTLINES = ("shape", "solid")  # Categories that fit any object with that outline.
 
 
 class EntityReader:
     """Runs the models for one goal, and stops when that goal is cancelled."""
 
-    def __init__(self, features: FeatureCache, scorer: NameScorer, cancel: CancelToken) -> None:
-        self.features, self.scorer, self.vocabulary = features, scorer, features.vocabulary
+    def __init__(self, features: FeatureCache, cancel: CancelToken) -> None:
+        self.features, self.scorer, self.vocabulary = features, features.scorer, features.vocabulary
         self._cancel = cancel
 
     def vectors(self, entities: Sequence[Entity]) -> list[Vectors]:
@@ -99,6 +103,23 @@ class EntityReader:
 
         return " ".join(map(correct, name.split()))
 
+    def matches_from_above(self, name: str, entity: Entity, scene: Scene) -> bool:
+        """Whether the name scores well for the object's top view, and no listed name beats it."""
+        if not _is_seen_from_above(entity, scene) or self.vocabulary.category_of(name) in _OUTLINES:
+            return False
+        if self.category(entity) in PRINTED_CATEGORIES:  # Other logos or faces would be no rivals.
+            return False
+        logit, _, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
+        return logit >= max(best_logit - _ROUNDING, _MIN_LOGIT)
+
+    def is_something_else(self, name: str, entity: Entity, scene: Scene) -> bool:
+        """Whether the object's top view is recognised as a listed thing other than ``name``."""
+        if not _is_seen_from_above(entity, scene):
+            return False
+        logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
+        is_a_thing = self.vocabulary.category_of(best) not in _OUTLINES
+        return is_a_thing and best_logit >= max(logit + _ROUNDING, _MIN_LOGIT)
+
     def _best_listed(self, entity: Entity) -> int:
         (vector,) = self.vectors([entity])
         return int(self.scorer.listed_logits(vector, is_hollow=entity.is_hollow).argmax())
@@ -152,3 +173,8 @@ def _same_word(wanted: str, printed: str, fuzzy: bool) -> bool:
     if not fuzzy or any(character.isdigit() for character in wanted):
         return False
     return OSA.distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)
+
+
+def _is_seen_from_above(entity: Entity, scene: Scene) -> bool:
+    x, y, z = scene.view_of(entity).camera.optical_to_base[:3, 3] - entity.center_m
+    return not entity.is_flat and np.degrees(np.arctan2(z, np.hypot(x, y))) >= _MIN_ELEVATION_DEG

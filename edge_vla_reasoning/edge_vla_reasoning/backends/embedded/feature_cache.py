@@ -1,25 +1,24 @@
 """Runs SigLIP2 and OCR on pictures and phrases when first asked, and caches the results."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.ndimage import uniform_filter
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.types.scene import Picture
+from edge_vla_common.types.scene import Entity, Picture
 from edge_vla_common.types.task import Colour
+from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
 from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
-from edge_vla_reasoning.backends.embedded.weights import find_weights
-from edge_vla_reasoning.grounding.colours import colour_shares
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.backends.weights import find_weights
+from edge_vla_reasoning.grounding.appearance import colour_shares
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
@@ -28,14 +27,12 @@ _WHITE_PAPER = 250  # The level to which white paper is brightened, out of 255.
 _DIMMEST_WHITE = 100  # Darker paper is not taken for white.
 
 
-class Pictured(Protocol):
-    """Anything with an RGBA picture, such as an `Entity`. A flat one is treated as a card."""
+@dataclass(frozen=True, eq=False)
+class _Crop:
+    """An RGBA picture that comes without its entity. A flat one is treated as a card."""
 
-    @property
-    def picture(self) -> Picture: ...
-
-    @property
-    def is_flat(self) -> bool: ...
+    picture: Picture
+    is_flat: bool
 
 
 @dataclass(eq=False)
@@ -57,10 +54,9 @@ class FeatureCache:
     def __init__(self, settings: EmbeddedSettings) -> None:
         self._siglip = siglip = Siglip(find_weights(settings), settings)
         self._reader = TextReader()
-        self._pictures: OrderedDict[bytes, _Features] = OrderedDict()
-        self._keys: WeakKeyDictionary[Pictured, bytes] = WeakKeyDictionary()
+        self._features_by_key = lru_cache(_MAX_PICTURES)(lambda _: _Features())
+        self._keys: WeakKeyDictionary[Entity | _Crop, bytes] = WeakKeyDictionary()
         self.vocabulary = load_vocabulary(siglip.encode_phrases)
-        self.logit_scale = siglip.logit_scale
         self.is_word = siglip.is_word
         listed = dict(zip(self.vocabulary.names, self.vocabulary.vectors, strict=True))
         listed |= {TOP_VIEW.format(name): each for name, each in self.vocabulary.top_views.items()}
@@ -71,12 +67,15 @@ class FeatureCache:
             return siglip.encode_phrases([phrase]).ravel() if vector is None else vector
 
         self.phrase_vector = phrase_vector
+        self.scorer = NameScorer(self.vocabulary, phrase_vector, siglip.logit_scale)
 
     def forget(self) -> None:
-        self._pictures.clear()
+        self._features_by_key.cache_clear()
         self.phrase_vector.cache_clear()
 
-    def picture_vectors(self, entities: Sequence[Pictured], cancel: CancelToken) -> list[Vectors]:
+    def picture_vectors(
+        self, entities: Sequence[Entity | _Crop], cancel: CancelToken
+    ) -> list[Vectors]:
         """The unit embedding of each picture. New ones are encoded in batches."""
         kept = [self._features(entity) for entity in entities]
         shown_by = dict(zip(kept, entities, strict=True))
@@ -89,7 +88,10 @@ class FeatureCache:
                 each.vector = vector
         return [each.vector for each in kept if each.vector is not None]
 
-    def lines(self, entity: Pictured, cancel: CancelToken) -> tuple[Line, ...]:
+    def crop_vector(self, picture: Picture, is_flat: bool, cancel: CancelToken) -> Vectors:
+        return self.picture_vectors([_Crop(picture, is_flat)], cancel)[0]
+
+    def lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
         """The lines of text that OCR finds in the picture."""
         each = self._features(entity)
         if each.lines is None:
@@ -97,25 +99,21 @@ class FeatureCache:
             each.lines = self._reader.read(_isolated(entity), is_card=entity.is_flat)
         return each.lines
 
-    def colours(self, entity: Pictured) -> dict[Colour, float]:
+    def colours(self, entity: Entity) -> dict[Colour, float]:
         each = self._features(entity)
         if each.colours is None:
-            each.colours = colour_shares(entity.picture, is_card=entity.is_flat)
+            each.colours = colour_shares(entity)
         return each.colours
 
-    def _features(self, entity: Pictured) -> _Features:
+    def _features(self, entity: Entity | _Crop) -> _Features:
         key = self._keys.get(entity)
         if key is None:
             digest = hashlib.sha256(np.ascontiguousarray(entity.picture).data).digest()
             key = self._keys[entity] = digest + f"{entity.is_flat} {entity.picture.shape}".encode()
-        features = self._pictures.setdefault(key, _Features())
-        self._pictures.move_to_end(key)
-        if len(self._pictures) > _MAX_PICTURES:
-            self._pictures.popitem(last=False)
-        return features
+        return self._features_by_key(key)
 
 
-def _isolated(entity: Pictured) -> Picture:
+def _isolated(entity: Entity | _Crop) -> Picture:
     """The picture as RGB with its background faded, so that neighbours do not affect its name.
 
     An object keeps a halo of background, which holds its shadow and any parts that depth missed.
@@ -129,7 +127,7 @@ def _isolated(entity: Pictured) -> Picture:
     return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)
 
 
-def _siglip_input(entity: Pictured) -> Picture:
+def _siglip_input(entity: Entity | _Crop) -> Picture:
     isolated = _isolated(entity)
     return _cleaned_card(isolated) if entity.is_flat else isolated
 

@@ -5,15 +5,14 @@ vocabulary tells these apart. "Goose" is a listed name and "swan" beats it, wher
 not listed and is closest in meaning to "cow".
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import inf
 
 import numpy as np
 from scipy.special import expit
 
-from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
 from edge_vla_reasoning.backends.embedded.siglip import Vectors
-from edge_vla_reasoning.backends.embedded.vocabulary import LOGO, TOP_VIEW
+from edge_vla_reasoning.backends.embedded.vocabulary import LOGO, TOP_VIEW, Vocabulary
 
 # The weights of a logistic regression, fitted to names and hints for emoji and logos at 70 px.
 _GOOD_FIT = 17.55
@@ -30,9 +29,10 @@ _BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, h
 class NameScorer:
     """Computes a name's *shortfall* in logits: 0 or less for a good fit, 3 for a 50% chance."""
 
-    def __init__(self, features: FeatureCache) -> None:
-        self._features = features
-        self._vocabulary = vocabulary = features.vocabulary
+    def __init__(
+        self, vocabulary: Vocabulary, phrase_vector: Callable[[str], Vectors], logit_scale: float
+    ) -> None:
+        self._vocabulary, self._phrase_vector, self._scale = vocabulary, phrase_vector, logit_scale
         self._is_logo = np.array(vocabulary.categories) == LOGO
         can_be_hollow = np.isin(vocabulary.categories, ("tableware", "packaging"))
         self._unlikely_if_hollow = ~can_be_hollow * np.float32(_NOT_HOLLOW_HANDICAP)
@@ -48,7 +48,7 @@ class NameScorer:
 
     def listed_logits(self, picture: Vectors, *, is_hollow: bool = False) -> Vectors:
         """The score of each listed name. For a hollow entity, non-containers are penalised."""
-        logits = self._features.logit_scale * (self._vocabulary.vectors @ picture)
+        logits = self._scale * (self._vocabulary.vectors @ picture)
         return logits - self._unlikely_if_hollow if is_hollow else logits
 
     def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
@@ -56,10 +56,10 @@ class NameScorer:
 
         That wording raises every score for a picture from above, so only these are comparable.
         """
-        scale, listed = self._features.logit_scale, self._top_views @ picture
-        own = self._features.phrase_vector(TOP_VIEW.format(name)) @ picture
+        listed = self._top_views @ picture
+        own = self._phrase_vector(TOP_VIEW.format(name)) @ picture
         best = list(self._vocabulary.top_views)[int(listed.argmax())]
-        return scale * float(own), best, scale * float(listed.max())
+        return self._scale * float(own), best, self._scale * float(listed.max())
 
     def least_shortfall(
         self, names: Iterable[str], picture: Vectors, *, is_hollow: bool, enough: float
@@ -84,10 +84,8 @@ class NameScorer:
             return 0.0
         # SigLIP2 links a brand's mark with its products only in phrases that end in "logo".
         is_logo = category == LOGO
-        phrase = self._features.phrase_vector(
-            f"{name} {LOGO}" if is_logo and LOGO not in name else name
-        )
-        score = self._features.logit_scale * float(phrase @ picture)
+        phrase = self._phrase_vector(f"{name} {LOGO}" if is_logo and LOGO not in name else name)
+        score = self._scale * float(phrase @ picture)
         beaten_by = max(float(logits.max()) - score, 0.0)
 
         # How close the phrase is in meaning to each listed name.

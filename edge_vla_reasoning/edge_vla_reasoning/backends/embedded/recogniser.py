@@ -4,26 +4,25 @@ Names are scored by their *shortfall*, in logits: 0 or less for a good fit. See 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import inf
+from math import inf, isqrt
 
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Colour, Description
+from edge_vla_common.types.task import Colour, Description, NumberTest
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
-from edge_vla_reasoning.backends.embedded.symbols import match_symbols
-from edge_vla_reasoning.backends.embedded.top_view import is_something_else, matches_from_above
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.grounding.forms import (
     fits_form,
     has_rounded_rim,
     solid_of,
     without_hidden_support,
 )
-from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
+from edge_vla_reasoning.refusals import not_understood, unsupported
 from edge_vla_reasoning.spelling import words_of
 
 # The least share of a card, and of any other entity, that must have the colour asked for.
@@ -36,23 +35,18 @@ _BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. 
 _HINT_LENIENCY = 1.5  # Widens the absence margin for a hint, which always fits less than a name.
 _FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
 _NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
+_LOOK_ALIKE_MARGIN = 2.5  # In logits. Characters that score closer than this are not told apart.
+_MAX_PRIME = 10**10
 
 
-class EmbeddedRecogniser(QueryRecogniser):
+@dataclass
+class EmbeddedRecogniser(Recogniser):
     """Serves one goal. In a query, the name "letter" matches every entity that shows a letter."""
 
-    def __init__(
-        self,
-        reader: EntityReader,
-        interpreter: Interpreter,
-        settings: EmbeddedSettings,
-        *,
-        for_query: bool = False,
-    ) -> None:
-        self._reader, self._interpreter = reader, interpreter
-        self._absence_margin = settings.absence_margin
-        self._ambiguity_margin = settings.ambiguity_margin
-        self._for_query = for_query
+    _reader: EntityReader
+    _interpreter: Interpreter
+    _settings: EmbeddedSettings
+    _for_query: bool
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         reader = self._reader
@@ -65,7 +59,7 @@ class EmbeddedRecogniser(QueryRecogniser):
             cards = (entity for entity in among if entity.is_flat)
             if named := [card for card in cards if reader.share_read(wanted.text, card) == 1]:
                 return Matches(named, is_ranked=True)
-        candidates = match_symbols(wanted, among, reader)
+        candidates = _match_symbols(wanted, among, reader)
         shares = {entity: self._colour_share(wanted, entity) for entity in candidates}
         found = [entity for entity in candidates if shares[entity] > 0]
         if wanted.name and found:
@@ -76,7 +70,7 @@ class EmbeddedRecogniser(QueryRecogniser):
         return Matches(found)
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
-        return min(self._shortfalls(wanted, found)) <= self._ambiguity_margin
+        return min(self._shortfalls(wanted, found)) <= self._settings.ambiguity_margin
 
     def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
         refuse_unexplained_words(wanted, found, self._reader, self._interpreter, may_hold_verb)
@@ -180,7 +174,7 @@ class EmbeddedRecogniser(QueryRecogniser):
     def _may_be_can(self, entity: Entity, scene: Scene) -> bool:
         """Whether it is a cylinder, unless both its rim and its appearance say otherwise."""
         return fits_form(entity, "can") and not (
-            has_rounded_rim(entity) and is_something_else("can", entity, scene, self._reader)
+            has_rounded_rim(entity) and self._reader.is_something_else("can", entity, scene)
         )
 
     def _by_top_view(
@@ -190,18 +184,19 @@ class EmbeddedRecogniser(QueryRecogniser):
         if wanted.only_form or wanted.has_clause or self._interpreter.look_up(wanted.name).colour:
             return []
         name = self._reader.correct_spelling(wanted.name)
-        return [each for each in among if matches_from_above(name, each, scene, self._reader)]
+        return [each for each in among if self._reader.matches_from_above(name, each, scene)]
 
     def _by_score(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """The entities whose shortfall is within the absence margin, and close to the best."""
-        reader, good_fit = self._reader, self._absence_margin / 2
+        reader, settings = self._reader, self._settings
+        good_fit = settings.absence_margin / 2
         shortfalls = dict(zip(among, self._shortfalls(wanted, among), strict=True))
         best, second = [*sorted(shortfalls.values()), inf][:2]
-        limit = best + self._ambiguity_margin
+        limit = best + settings.ambiguity_margin
         if _needs_every_match(wanted):
             limit = max(limit, good_fit)
-        stands_out = bool(wanted.clues) and second - best >= 2 * self._ambiguity_margin
-        limit = min(limit, self._absence_margin * (_HINT_LENIENCY if stands_out else 1))
+        stands_out = bool(wanted.clues) and second - best >= 2 * settings.ambiguity_margin
+        limit = min(limit, settings.absence_margin * (_HINT_LENIENCY if stands_out else 1))
         found = [entity for entity in among if shortfalls[entity] <= limit]
         is_simple_name = len(wanted.name.split()) == 1 or wanted.name in reader.vocabulary.names
         if not (found and is_simple_name):
@@ -227,7 +222,8 @@ class EmbeddedRecogniser(QueryRecogniser):
         # On a "tea box", the picture or the print says "tea" and the shape says "box".
         contents = " ".join(w for w in name.split() if w != wanted.form).removeprefix("of ")
         # With one candidate, scoring can stop at the first wording that is within the margins.
-        enough = min(self._ambiguity_margin, self._absence_margin) if len(among) == 1 else -inf
+        margin = min(self._settings.ambiguity_margin, self._settings.absence_margin)
+        enough = margin if len(among) == 1 else -inf
         shortfalls = []
         for entity, vector in zip(among, reader.vectors(among), strict=True):
             has_form = bool(wanted.form) and fits_form(entity, wanted.form)
@@ -244,7 +240,7 @@ class EmbeddedRecogniser(QueryRecogniser):
             if share == 1 or (share > 0 and not entity.is_flat):  # The name is printed on it.
                 shortfall = min(max(shortfall, -3.0), -1.0)
             elif share > 0:  # The name is only a part of a card's text.
-                shortfall = 0.7 * self._absence_margin
+                shortfall = 0.7 * self._settings.absence_margin
             elif reader.shows_other_name(name, entity):
                 shortfall = inf
             if self._is_only_mentioned(wanted, entity):
@@ -273,3 +269,66 @@ def _is_blank_card(entity: Entity) -> bool:
     middle = entity.picture[rows // 5 : -rows // 5, columns // 5 : -columns // 5]
     colours = middle[middle[..., 3] > 127][:, :3]
     return entity.is_flat and len(colours) > 0 and bool(colours.std(axis=0).max() < _BLANK_SPREAD)
+
+
+def _match_symbols(
+    wanted: Description, among: Sequence[Entity], reader: EntityReader
+) -> list[Entity]:
+    """The entities that show the letter or number asked for. If none is asked for, all of them."""
+    if not wanted.shows_symbol:
+        return list(among)
+    if len(wanted.letter) == 1:
+        return _showing_character(wanted.letter, among, reader)
+    if wanted.letter:
+        return _cards_first([e for e in among if reader.glyph(e) in set(wanted.letter)])
+    if wanted.name and not wanted.only_form:  # The number is a part of a name: "route 66".
+        if wanted.number is None:
+            raise not_understood(f'I cannot work out "{wanted.text}".')
+        return [each for each in among if str(wanted.number) in words_of(reader.printed(each))]
+    if wanted.number in range(10) and not wanted.number_tests and not wanted.form:
+        return _showing_character(str(wanted.number), among, reader)
+    numbers = {
+        entity: number
+        for entity in among
+        if (number := reader.number(entity)) is not None
+        and wanted.number in (None, number)
+        and all(_passes(number, test) for test in wanted.number_tests)
+    }
+    found = list(numbers) if wanted.form else _cards_first(list(numbers))
+    for test in wanted.number_tests:
+        if test.test == "nearest" and found:
+            gaps = {entity: abs(numbers[entity] - test.operand) for entity in found}
+            found = [entity for entity in found if gaps[entity] == min(gaps.values())]
+    return found
+
+
+def _showing_character(wanted: str, among: Sequence[Entity], reader: EntityReader) -> list[Entity]:
+    """The entities that may show a character. If an O and a 0 cannot be told apart, both match."""
+    leads = {entity: reader.glyph_lead(wanted, entity) for entity in among}
+    found = _cards_first([entity for entity in among if leads[entity] > -_LOOK_ALIKE_MARGIN])
+    best = max((leads[entity] for entity in found), default=0.0)
+    return [each for each in found if leads[each] > min(best - _LOOK_ALIKE_MARGIN, 0.0)]
+
+
+def _passes(number: Fraction, test: NumberTest) -> bool:
+    if test.test == "prime":
+        if number > _MAX_PRIME:
+            raise unsupported(f"I cannot tell whether {number} is prime.")
+        whole = number.denominator == 1 and number > 1
+        return whole and all(number % divisor for divisor in range(2, isqrt(int(number)) + 1))
+    if test.test.endswith(("digit", "digits")):
+        return number.denominator == 1 and len(str(abs(number))) == int(test.test[0])
+    return {
+        "nearest": True,  # It is applied afterwards, to all the numbers that pass.
+        "even": number % 2 == 0,
+        "odd": number % 2 == 1,
+        ">": number > test.operand,
+        "<": number < test.operand,
+        "=": number == test.operand,
+        "multiple": test.operand != 0 and number % test.operand == 0,
+    }[test.test]
+
+
+def _cards_first(entities: list[Entity]) -> list[Entity]:
+    """Only the flat entities, if there are any."""
+    return [entity for entity in entities if entity.is_flat] or entities

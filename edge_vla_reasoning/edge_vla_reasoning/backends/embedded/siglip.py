@@ -23,7 +23,7 @@ from torch.nn import functional
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture
 from edge_vla_reasoning.backends.embedded.dense import Backend, Layer, choose_backend
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
 
 Vectors: TypeAlias = NDArray[np.float32]
 """One embedding, or one in each row."""

@@ -15,9 +15,9 @@ import numpy as np
 
 from edge_vla_common.atomic import atomic_path
 from edge_vla_common.config.folders import cache_home
-from edge_vla_reasoning.backends.embedded.settings import EmbeddedSettings
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
-from edge_vla_reasoning.backends.embedded.weights import find_weights
+from edge_vla_reasoning.backends.profile import EmbeddedSettings
+from edge_vla_reasoning.backends.weights import find_weights
 
 # Two of the categories in vocabulary.txt: brand marks, and single letters or digits.
 LOGO = "logo"
@@ -26,12 +26,8 @@ GLYPH = "glyph"
 TOP_VIEW = "{}, top view"
 """The wording for an object seen from straight above, which SigLIP2 often fails to name plainly."""
 
-PRINTED_CATEGORIES = (
-    LOGO,
-    GLYPH,
-    "symbol",
-    "person",
-)  # These appear only as print, and have no top view.
+# These appear only as print, and have no top view.
+PRINTED_CATEGORIES = (LOGO, GLYPH, "symbol", "person")
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
 _FORMAT = 1
@@ -69,7 +65,7 @@ class Vocabulary:
 
 def load_vocabulary(encode: Encode) -> Vocabulary:
     """The vocabulary, with embeddings from the model that ``encode`` runs."""
-    names, categories = _read_names()
+    names, categories = zip(*_read_categories().items(), strict=True)
     vectors = _load_vectors(encode, _phrases())
     wordings = {name: TOP_VIEW.format(name) for name in names}
     top_views = {name: vectors[phrase] for name, phrase in wordings.items() if phrase in vectors}
@@ -93,11 +89,11 @@ def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
 
 def _phrases() -> list[str]:
     """Everything to be embedded: the names, and then their top views."""
-    listed = dict(zip(*_read_names(), strict=True))
+    listed = _read_categories()
     return [*listed, *(TOP_VIEW.format(n) for n in listed if listed[n] not in PRINTED_CATEGORIES)]
 
 
-def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _read_categories() -> dict[str, str]:
     category_of, category = {}, ""
     for line in _NAMES_FILE.read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
@@ -105,7 +101,7 @@ def _read_names() -> tuple[tuple[str, ...], tuple[str, ...]]:
         elif not line.startswith("#"):
             for name in filter(None, map(str.strip, line.split(","))):
                 category_of[f"{name} {LOGO}" if category == LOGO else name] = category
-    return tuple(category_of), tuple(category_of.values())
+    return category_of
 
 
 def _read_vectors(path: Path, probe_name: str, probe: Vectors) -> dict[str, Vectors]:
@@ -129,9 +125,8 @@ def _encode_missing(encode: Encode, names: Sequence[str], known: dict[str, Vecto
 
 def _write_vectors(path: Path, names: Sequence[str], vectors: Vectors) -> None:
     with atomic_path(path) as scratch:
-        np.savez_compressed(
-            scratch, format=_FORMAT, names=names, vectors=vectors.astype(np.float16)
-        )
+        halves = vectors.astype(np.float16)
+        np.savez_compressed(scratch, format=_FORMAT, names=names, vectors=halves)
 
 
 def _update_shipped_vectors() -> None:

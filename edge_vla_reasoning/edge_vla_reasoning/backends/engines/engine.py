@@ -3,6 +3,8 @@
 import base64
 import io
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -114,21 +116,23 @@ class Engine(Protocol):
         """Whether decoding is constrained to the request's schema."""
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
-        """Get the model's reply.
-
-        Raises:
-            EdgeVlaError: ``MODEL_UNAVAILABLE``, ``BAD_MODEL_REPLY``, or the deadline's error.
-        """
+        """The reply, or ``MODEL_UNAVAILABLE``, ``BAD_MODEL_REPLY`` or the deadline's error."""
 
     def close(self) -> None:
         """Release the model or the connection."""
 
 
-def engine_failure(doing: str, error: BaseException) -> EdgeVlaError:
-    """Wrap an inference library's exception as ``MODEL_UNAVAILABLE``."""
-    detail = (str(error).strip().splitlines() or [""])[0][:300]
-    return EdgeVlaError(
-        ErrorCode.MODEL_UNAVAILABLE,
-        f"{doing} failed ({type(error).__name__}: {detail}). Check the weights and the free "
-        "memory.",
-    )
+@contextmanager
+def reporting_failures(doing: str) -> Iterator[None]:
+    """Turn an inference library's exception in the block into ``MODEL_UNAVAILABLE``."""
+    try:
+        yield
+    except EdgeVlaError:
+        raise
+    except Exception as error:
+        detail = (str(error).strip().splitlines() or [""])[0][:300]
+        raise EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"{doing} failed ({type(error).__name__}: {detail}). Check the weights and the free "
+            "memory.",
+        ) from error

@@ -1,6 +1,7 @@
 """Runs a model in this process with transformers: FP16 on a GPU, FP32 on a CPU."""
 
 import gc
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,12 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from edge_vla_common.errors import EdgeVlaError
-from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Request, engine_failure
+from edge_vla_reasoning.backends.engines.engine import (
+    Completion,
+    Deadline,
+    Request,
+    reporting_failures,
+)
 
 
 class TransformersEngine:
@@ -19,7 +24,7 @@ class TransformersEngine:
 
     def __init__(self, folder: Path) -> None:
         on_gpu = torch.cuda.is_available()
-        try:
+        with reporting_failures(f"Loading {folder} with transformers"):
             self._processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
             # Pictures are already at the profile's size. Tiling would multiply their tokens.
             if hasattr(self._processor.image_processor, "do_image_splitting"):
@@ -27,27 +32,17 @@ class TransformersEngine:
             self._model = AutoModelForImageTextToText.from_pretrained(
                 folder, local_files_only=True, dtype=torch.float16 if on_gpu else torch.float32
             ).to("cuda" if on_gpu else "cpu")
-        except Exception as error:
-            raise engine_failure(f"Loading {folder} with transformers", error) from error
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         deadline.check()
         # Check the deadline before each layer, since one forward pass can take a CPU a minute.
-        hooks = [
-            layer.register_forward_pre_hook(lambda *_: deadline.check())
-            for stack in self._model.modules()
-            if isinstance(stack, torch.nn.ModuleList)
-            for layer in stack
-        ]
-        try:
+        with reporting_failures("Generating with transformers"), ExitStack() as hooks:
+            for stack in self._model.modules():
+                for layer in stack if isinstance(stack, torch.nn.ModuleList) else ():
+                    hooks.enter_context(
+                        layer.register_forward_pre_hook(lambda *_: deadline.check())
+                    )
             completion = self._generate(request)
-        except EdgeVlaError:
-            raise
-        except Exception as error:
-            raise engine_failure("Generating with transformers", error) from error
-        finally:
-            for hook in hooks:
-                hook.remove()
         deadline.check()
         return completion
 

@@ -12,14 +12,13 @@ from tensorrt_llm.inputs import default_multimodal_input_loader
 from tensorrt_llm.llmapi import KvCacheConfig
 from tensorrt_llm.sampling_params import GuidedDecodingParams, SamplingParams
 
-from edge_vla_common.errors import EdgeVlaError
 from edge_vla_reasoning.backends.engines.engine import (
     POLL_S,
     Completion,
     Deadline,
     Request,
-    engine_failure,
     picture_url,
+    reporting_failures,
 )
 
 # A KV cache for one request at a time. The default would take most of the GPU's memory.
@@ -33,7 +32,7 @@ class TrtllmEngine:
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
-        try:
+        with reporting_failures(f"Loading {folder} with TensorRT-LLM"):
             self._model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
             self._llm = LLM(
                 model=self._folder,
@@ -41,17 +40,11 @@ class TrtllmEngine:
                 max_batch_size=1,
                 kv_cache_config=KvCacheConfig(enable_block_reuse=False, max_tokens=_CACHE_TOKENS),
             )
-        except Exception as error:
-            raise engine_failure(f"Loading {folder} with TensorRT-LLM", error) from error
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         deadline.check()
-        try:
+        with reporting_failures("Generating with TensorRT-LLM"):
             result = _wait_for(self._submit(request), deadline)
-        except EdgeVlaError:
-            raise
-        except Exception as error:
-            raise engine_failure("Generating with TensorRT-LLM", error) from error
         deadline.check()
         output = result.outputs[0]
         return Completion(

@@ -6,12 +6,91 @@ Qwen often replies with bare labelled detections. Those are given their roles he
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, repeat
 
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Task
-from edge_vla_reasoning.backends.generative.expectations import ExpectedMove, Referent
+from edge_vla_common.types.task import Command, Description, Hints, TaskSpec
 from edge_vla_reasoning.backends.generative.reply import Mention, Move, UnusableReplyError, Verdict
 
+_RELATIONS = {"to": Relation.ON, "above": Relation.ON} | {r.value: r for r in TARGET_RELATIONS}
 _ROLE_LABELS = ("object", "target")
+
+
+@dataclass(frozen=True)
+class ExpectedMove:
+    """What one command asks for, by its first reading.
+
+    If there are other readings, ``is_certain`` is false, and the relation is None unless all agree.
+    """
+
+    task: Task
+    thing: Description
+    target: Description | None = None
+    relation: Relation | None = None
+    is_certain: bool = False
+
+    @property
+    def several(self) -> bool:
+        """Whether more than one thing may be moved."""
+        return self.thing.several or self.thing.may_be_plural
+
+    @property
+    def by_appearance(self) -> bool:
+        """Whether only appearance identifies the thing, with no position, rank or free choice."""
+        thing = self.thing
+        by_position = thing.rankings or thing.ordinal or thing.anchors
+        return self.is_certain and not (by_position or thing.excluded or thing.any_will_do)
+
+
+@dataclass(frozen=True)
+class Clarification:
+    """The user's reply when asked which of ``option_ids`` the phrase ``name`` meant."""
+
+    name: str
+    option_ids: tuple[int, ...]
+    words: str
+    description: Description
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """All that is known about an instruction before the model is asked.
+
+    Attributes:
+        instruction: As the user typed it.
+        moves: One for each command. Empty if the interpreter could not parse the instruction.
+        hints: What the words allow.
+        clarifications: The user's replies to the questions so far.
+    """
+
+    instruction: str
+    moves: tuple[ExpectedMove, ...]
+    hints: Hints
+    clarifications: tuple[Clarification, ...] = ()
+
+    @staticmethod
+    def of(instruction: str, task: TaskSpec) -> "Expectations":
+        hints = task.hints or Hints(asks_for_all=any(c.things[0].several for c in task.commands))
+        return Expectations(instruction, tuple(map(_expected_move, task.commands)), hints)
+
+    @property
+    def names(self) -> list[str]:
+        """The user's words for each object and target."""
+        return [each.text for move in self.moves for each in (move.thing, move.target) if each]
+
+    @property
+    def give_every_relation(self) -> bool:
+        """Whether the relation of every step is known, so that the model need not write any."""
+        moves = self.moves
+        one_per_step = len(moves) == 1 or not any(move.several for move in moves)
+        return bool(moves) and one_per_step and all(m.relation or not m.target for m in moves)
+
+
+def _expected_move(command: Command) -> ExpectedMove:
+    first, *others = command.readings
+    relations = {_RELATIONS.get(each.relation) for each in command.readings}
+    relation = relations.pop() if len(relations) == 1 else None
+    return ExpectedMove(command.task, first.object, first.target, relation, is_certain=not others)
 
 
 class VerdictError(Exception):
@@ -19,9 +98,7 @@ class VerdictError(Exception):
 
     def __init__(self, verdict: Verdict, name: str, candidates: Sequence[Mention] = ()) -> None:
         super().__init__(verdict.value, name)
-        self.verdict = verdict
-        self.name = name
-        self.candidates = candidates
+        self.verdict, self.name, self.candidates = verdict, name, candidates
 
 
 @dataclass(frozen=True)
@@ -50,18 +127,14 @@ def check_moves(moves: Sequence[Move], expected: Sequence[ExpectedMove]) -> list
     moves = [a for a, b in zip(moves, [*moves[1:], None], strict=True) if not _only_lifts(a, b)]
     if all(move.task is None and not move.target.located for move in moves):
         moves = _from_detections([move.thing for move in moves], expected)
-    if len(moves) > len(expected) > 1 and not any(command.thing.several for command in expected):
+    if len(moves) > len(expected) > 1 and not any(command.several for command in expected):
         raise UnusableReplyError(f"it has more than the {len(expected)} steps asked for")
     if len(moves) < len(expected):
         raise UnusableReplyError(f"it has {len(moves)} of the {len(expected)} steps asked for")
-    if len(expected) == 1 or len(expected) == len(moves):
-        matched: list[ExpectedMove | None] = [
-            expected[i % len(expected)] for i in range(len(moves))
-        ]
-    else:
-        matched = [None] * len(moves)
-    checked = [_check(move, command) for move, command in zip(moves, matched, strict=True)]
-    if len(expected) == 1 and len(moves) > 1 and not expected[0].thing.several:
+    # If sets make the moves outnumber several commands, it is not known which serves which.
+    matched = cycle(expected) if len(expected) in (1, len(moves)) else repeat(None)
+    checked = [_check(move, command) for move, command in zip(moves, matched, strict=False)]
+    if len(expected) == 1 and len(moves) > 1 and not expected[0].several:
         return _only_one(checked, expected[0])
     return checked
 
@@ -78,10 +151,10 @@ def _only_lifts(move: Move, following: Move | None) -> bool:
 def _only_one(moves: list[CheckedMove], command: ExpectedMove) -> list[CheckedMove]:
     """The move for a command about one thing. If the moves differ, the command is ambiguous."""
     if len({move.thing for move in moves}) > 1:
-        raise VerdictError(Verdict.AMBIGUOUS, command.thing.name, [move.thing for move in moves])
+        raise VerdictError(Verdict.AMBIGUOUS, command.thing.text, [move.thing for move in moves])
     targets = {move.target for move in moves if move.target}
     if len(targets) > 1 and command.target:
-        raise VerdictError(Verdict.AMBIGUOUS, command.target.name, list(targets))
+        raise VerdictError(Verdict.AMBIGUOUS, command.target.text, list(targets))
     return moves[:1]
 
 
@@ -93,11 +166,11 @@ def _check(move: Move, command: ExpectedMove | None) -> CheckedMove:
         )
     if not move.thing.located:
         raise UnusableReplyError("it gives no position for the object")
-    thing = _with_default_name(move.thing, command.thing.name if command else "object")
+    thing = _with_default_name(move.thing, command.thing.text if command else "object")
     if task is not Task.PLACE:
         return CheckedMove(task, thing, None, None, command)
     target = _with_default_name(
-        move.target, command.target.name if command and command.target else "target"
+        move.target, command.target.text if command and command.target else "target"
     )
     if move.relation not in (None, *TARGET_RELATIONS):
         raise UnusableReplyError("its relation is none of those listed")
@@ -119,14 +192,14 @@ def _from_detections(found: list[Mention], expected: Sequence[ExpectedMove]) -> 
     if not all(each.located for each in found):
         raise UnusableReplyError("it gives no task and no position")
     if not expected and sorted(each.name.lower() for each in found) == list(_ROLE_LABELS):
-        expected = [ExpectedMove(Task.PLACE, Referent(), Referent())]
+        expected = [ExpectedMove(Task.PLACE, Description(text=""), Description(text=""))]
     if len(expected) != 1:
         raise UnusableReplyError("it gives no task")
     command = expected[0]
     things, target = found, Mention()
     if command.target:
         roles = [
-            _role_of_label(each.name, command.thing.name, command.target.name) for each in found
+            _role_of_label(each.name, command.thing.text, command.target.text) for each in found
         ]
         if len(found) == 2 and 0 in roles and (any(roles) or _have_different_labels(*found)):
             # If one label's role is unclear, the other decides. If both are, the object is first.
@@ -138,13 +211,13 @@ def _from_detections(found: list[Mention], expected: Sequence[ExpectedMove]) -> 
         targets = [each for each, role in zip(found, roles, strict=True) if role < 0]
         if not things or not targets:
             raise VerdictError(
-                Verdict.ABSENT, command.target.name if things else command.thing.name
+                Verdict.ABSENT, command.target.text if things else command.thing.text
             )
         if len(targets) > 1:
-            raise VerdictError(Verdict.AMBIGUOUS, command.target.name, targets)
+            raise VerdictError(Verdict.AMBIGUOUS, command.target.text, targets)
         target = targets[0]
-    if len(things) > 1 and not command.thing.several:
-        raise VerdictError(Verdict.AMBIGUOUS, command.thing.name, things)
+    if len(things) > 1 and not command.several:
+        raise VerdictError(Verdict.AMBIGUOUS, command.thing.text, things)
     return [Move.model_construct(task=command.task, thing=each, target=target) for each in things]
 
 

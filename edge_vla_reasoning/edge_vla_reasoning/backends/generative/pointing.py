@@ -13,12 +13,15 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description, TaskSpec
 from edge_vla_reasoning.backends.generative import schema
-from edge_vla_reasoning.backends.generative.expectations import (
+from edge_vla_reasoning.backends.generative.consultation import ModelSession
+from edge_vla_reasoning.backends.generative.moves import (
+    CheckedMove,
     Clarification,
     Expectations,
-    Referent,
+    ExpectedMove,
+    VerdictError,
+    check_moves,
 )
-from edge_vla_reasoning.backends.generative.moves import CheckedMove, VerdictError, check_moves
 from edge_vla_reasoning.backends.generative.prompting import Prompts
 from edge_vla_reasoning.backends.generative.reply import (
     Mention,
@@ -26,24 +29,28 @@ from edge_vla_reasoning.backends.generative.reply import (
     Verdict,
     parse_reply,
 )
-from edge_vla_reasoning.backends.generative.session import ModelSession
-from edge_vla_reasoning.backends.generative.snapping import Hit, snap, visible_entities
-from edge_vla_reasoning.backends.generative.view import painted_out, with_numbers
+from edge_vla_reasoning.backends.generative.view import (
+    Hit,
+    painted_out,
+    snap,
+    visible_entities,
+    with_numbers,
+)
 from edge_vla_reasoning.conversations import DialogueState
 from edge_vla_reasoning.grounding import choice_checks
-from edge_vla_reasoning.grounding.clarification import PendingQuestion, WhichOneError
-from edge_vla_reasoning.grounding.colours import main_colours
+from edge_vla_reasoning.grounding.appearance import is_plain, look_alike, main_colours
+from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.phrasing import indefinite, joined, part_of_image
-from edge_vla_reasoning.grounding.similarity import is_plain, look_alike
+from edge_vla_reasoning.grounding.references import PendingQuestion, WhichOneError
 from edge_vla_reasoning.refusals import not_understood, unsupported
-from edge_vla_reasoning.task_planning.validation import lifts_flat_entity
+from edge_vla_reasoning.task_planning.planner import lifts_flat_entity
 
 _MAX_LISTED = 8  # Entities in one message.
 
 
 @dataclass(frozen=True, kw_only=True)
-class _PointingQuestion(PendingQuestion):
-    """Asks which option the instruction's referent ``name`` means."""
+class PointingQuestion(PendingQuestion):
+    """Asks which option the instruction's phrase ``name`` means."""
 
     expected: Expectations
     name: str
@@ -56,38 +63,21 @@ class _MissError(VerdictError):
         super().__init__(Verdict.ABSENT, name)
 
 
-class ModelPointer:
-    """The dialogue's `Pointer` for a vision-language model. It serves one goal."""
-
-    def __init__(self, session: ModelSession, prompts: Prompts) -> None:
-        self._session, self._prompts = session, prompts
-
-    def can_ground(self, task: TaskSpec) -> bool:
-        return not any(map(_needs_task_planner, task.commands))
-
-    def ground(self, instruction: str, task: TaskSpec, state: DialogueState) -> tuple[Step, ...]:
-        expected = Expectations.of(instruction, task)
-        is_it = [command.things[0].pronoun == "it" for command in task.commands]
-        if any(is_it[:1]):
-            if state.question or not state.it_id or not all(is_it):
-                raise not_understood('I do not know what "it" is.')
-            # Treat "it" as if the user had chosen the only option of a question.
-            first = Description(text="it", ordinal=1)
-            it = Clarification(
-                task.commands[0].things[0].text, (state.it_id,), state.it_name, first
-            )
-            expected = replace(expected, clarifications=(it,))
-        return _Exchange(self._session, self._prompts, expected).steps()
-
-    def resume(self, question: PendingQuestion, words: str, reply: Description) -> tuple[Step, ...]:
-        assert isinstance(question, _PointingQuestion)
-        latest = Clarification(question.name, question.option_ids, words, reply)
-        clarifications = (*question.expected.clarifications, latest)
-        expected = replace(question.expected, clarifications=clarifications)
-        return _Exchange(self._session, self._prompts, expected).steps()
+def expectations_for(instruction: str, task: TaskSpec, state: DialogueState) -> Expectations:
+    """What is known of a new instruction before the model is asked, with "it" resolved."""
+    expected = Expectations.of(instruction, task)
+    is_it = [command.things[0].pronoun == "it" for command in task.commands]
+    if not any(is_it[:1]):
+        return expected
+    if state.question or not state.it_id or not all(is_it):
+        raise not_understood('I do not know what "it" is.')
+    # Treat "it" as if the user had chosen the only option of a question.
+    first = Description(text="it", ordinal=1)
+    it = Clarification(task.commands[0].things[0].text, (state.it_id,), state.it_name, first)
+    return replace(expected, clarifications=(it,))
 
 
-def _needs_task_planner(command: Command) -> bool:
+def needs_task_planner(command: Command) -> bool:
     """Whether a command needs steps that a reply cannot express, or that take planning."""
     if command.arrangement:
         return True
@@ -100,8 +90,8 @@ def _needs_task_planner(command: Command) -> bool:
     return clears_table or target.is_stack or (moved.several and target.matching)
 
 
-class _Exchange:
-    """The requests and replies for one instruction."""
+class ModelPointer:
+    """Asks the model about one instruction, and turns its replies into steps."""
 
     def __init__(self, session: ModelSession, prompts: Prompts, expected: Expectations) -> None:
         self._session, self._prompts, self._expected = session, prompts, expected
@@ -111,24 +101,25 @@ class _Exchange:
     def steps(self) -> tuple[Step, ...]:
         """The steps, or an `EdgeVlaError` with a question, a refusal or the model's fault."""
         moves, asks_for_all = self._expected.moves, self._expected.hints.asks_for_all
-        thing = moves[0].thing if len(moves) == 1 else Referent()
+        only = moves[0] if len(moves) == 1 else None
+        count = only.thing.count if only else 0
         try:
             steps = self._ask_by_point_then_number()
-            if asks_for_all or thing.count:
-                steps = self._with_further_matches(steps, thing.count)
+            if asks_for_all or count:
+                steps = self._with_further_matches(steps, count)
         except VerdictError as verdict:
             raise self._error_for(verdict) from None
-        if thing.several and thing.by_appearance:
+        if only and only.several and only.by_appearance:
             steps = self._with_look_alikes(steps)
         if asks_for_all:  # "Everything" does not include cards, which cannot be lifted.
             steps = [step for step in steps if not lifts_flat_entity(step, self._scene)] or steps
-        if len(steps) < thing.count:
+        if only and len(steps) < count:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND,
-                f"Only {len(steps)} of the {thing.count} asked for were found: '{thing.name}'. "
+                f"Only {len(steps)} of the {count} asked for were found: '{only.thing.text}'. "
                 f"{self._inventory()}",
             )
-        return tuple(steps[: thing.count or None])
+        return tuple(steps[: count or None])
 
     def _ask_by_point_then_number(self) -> list[Step]:
         if not self._visible:
@@ -209,30 +200,21 @@ class _Exchange:
         return steps + more
 
     def _step(self, move: CheckedMove, tagged: Sequence[Entity]) -> Step:
-        expected = move.expected
-        thing = self._resolve(move.thing, expected.thing if expected else None, tagged, None)
+        thing, pixel = self._resolve(move.thing, move.expected, tagged, None)
         step = Step(
-            task=move.task,
-            object_id=thing.entity.id,
-            object_px=thing.pixel,
-            object_name=move.thing.name,
+            task=move.task, object_id=thing.id, object_px=pixel, object_name=move.thing.name
         )
         if move.target is None:
             return step
-        target = self._resolve(
-            move.target, expected.target if expected else None, tagged, thing.entity
-        )
+        target, pixel = self._resolve(move.target, move.expected, tagged, thing)
         if move.relation is None and not self._expected.hints.only_on_or_in:
             raise UnusableReplyError("it gives no relation")
         relation = move.relation or Relation.ON
+        if target.is_hollow and relation is Relation.ON:
+            relation = Relation.IN
+        name = move.target.name
         return replace(
-            step,
-            relation=Relation.IN
-            if target.entity.is_hollow and relation is Relation.ON
-            else relation,
-            target_id=target.entity.id,
-            target_px=target.pixel,
-            target_name=move.target.name,
+            step, relation=relation, target_id=target.id, target_px=pixel, target_name=name
         )
 
     def _locate(self, mention: Mention, tagged: Sequence[Entity]) -> Hit:
@@ -249,7 +231,7 @@ class _Exchange:
     def _resolve(
         self,
         mention: Mention,
-        referent: Referent | None,
+        command: ExpectedMove | None,
         tagged: Sequence[Entity],
         moved: Entity | None,
     ) -> Hit:
@@ -258,22 +240,23 @@ class _Exchange:
         If several entities fit equally well, the model's choice is a guess, so the user is asked.
         """
         hit, scene = self._locate(mention, tagged), self._scene
-        role = "target" if moved else "object"
-        name, wanted = (referent.name, referent.description) if referent else (role, None)
+        phrase = (command.target if moved else command.thing) if command else None
+        name = phrase.text if phrase else "target" if moved else "object"
+        wanted = phrase if command and command.is_certain else None
         if hit.entity is moved or (wanted and choice_checks.contradicts(wanted, hit.entity)):
-            raise _MissError(referent.name if referent else mention.name)
+            raise _MissError(name if phrase else mention.name)
         found = [
             e for e in choice_checks.rivals(wanted, hit.entity, self._visible) if e is not moved
         ]
         replies = [each for each in self._expected.clarifications if each.name == name]
         for reply in replies:
-            listed = [each for each in map(scene.find, reply.option_ids) if each]
-            options = listed if reply.option_ids else found
+            options = entities_with(scene, reply.option_ids) if reply.option_ids else found
             found = choice_checks.narrow_by_reply(reply.description, hit.entity, options, scene)
             if options and not found and reply is replies[-1]:
                 raise self._which_one(name, options)
         if not replies:
-            if (referent and referent.several) or (not wanted and self._expected.hints.chooses):
+            is_in_set = command and command.several and not moved
+            if is_in_set or (not wanted and self._expected.hints.chooses):
                 return hit
             if wanted:
                 found = choice_checks.narrow_by_position(wanted, hit.entity, found, scene)
@@ -311,7 +294,7 @@ class _Exchange:
         else:
             listed = f"Several things fit. {self._inventory()}"
         ids = tuple(each.id for each in options)
-        question = _PointingQuestion(option_ids=ids, expected=self._expected, name=name)
+        question = PointingQuestion(option_ids=ids, expected=self._expected, name=name)
         return WhichOneError(f"Which {name.removeprefix('the ')} do you mean? {listed}", question)
 
     def _sought(self) -> str:

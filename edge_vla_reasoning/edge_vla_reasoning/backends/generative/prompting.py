@@ -49,40 +49,37 @@ class Prompts:
         self, coordinates: Coordinates, width: int, height: int, *, relation: bool = True
     ) -> str:
         """The system prompt that asks for points. With ``relation``, each step must name one."""
-        name = "pixels.txt" if coordinates is Coordinates.PIXELS else "thousandths.txt"
-        axes = self._templates[name].substitute(width=width, height=height)
-        return self._rules(axes, "px", "[x,y]", relation)
+        name = "pixels" if coordinates is Coordinates.PIXELS else "thousandths"
+        return self._rules(self._fill(name, width=width, height=height), "px", "[x,y]", relation)
 
     def numbered_rules(self, count: int, *, relation: bool = True) -> str:
         """The system prompt that asks for the numbers of tags, from 1 to ``count``."""
-        tags = self._templates["numbered.txt"].substitute(count=count)
-        return self._rules(tags, "number", "N", relation)
+        return self._rules(self._fill("numbered", count=count), "number", "N", relation)
+
+    def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
+        """The user message: manual passages, the instruction, any answer, and any earlier fault."""
+        found = self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
+        passages = (": ".join(filter(None, (each.heading, each.text))) for each in found)
+        lines = [self._fill("manual", passage=as_prompt_text(each)) for each in passages]
+        lines.append(self._fill("question", instruction=as_prompt_text(instruction)))
+        if answer:
+            lines.append(self._fill("answer", answer=as_prompt_text(answer)))
+        if problem:
+            lines.append(self._fill("retry", problem=as_prompt_text(problem)))
+        return "\n".join(lines)
 
     def _rules(self, coordinates: str, key: str, value: str, relation: bool) -> str:
-        return self._templates["rules.txt"].substitute(
+        return self._fill(
+            "rules",
             coordinates=coordinates,
             key=key,
             value=value,
             relation='"relation":R,' if relation else "",
-            relations=f"{self._templates['relations.txt'].substitute()} " if relation else "",
+            relations=f"{self._fill('relations')} " if relation else "",
         )
 
-    def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
-        """The user message: manual passages, the instruction, any answer, and any earlier fault."""
-        lines = [
-            self._templates["manual.txt"].substitute(
-                passage=as_prompt_text(": ".join(filter(None, (each.heading, each.text))))
-            )
-            for each in self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
-        ]
-        lines.append(
-            self._templates["question.txt"].substitute(instruction=as_prompt_text(instruction))
-        )
-        if answer:
-            lines.append(self._templates["answer.txt"].substitute(answer=as_prompt_text(answer)))
-        if problem:
-            lines.append(self._templates["retry.txt"].substitute(problem=as_prompt_text(problem)))
-        return "\n".join(lines)
+    def _fill(self, name: str, **values: object) -> str:
+        return self._templates[f"{name}.txt"].substitute(values)
 
 
 def _read_template(path: Path) -> Template:

@@ -8,14 +8,13 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
+from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.schema import record
-from edge_vla_reasoning.backends.generative.session import ModelSession
-from edge_vla_reasoning.backends.generative.snapping import visible_entities
-from edge_vla_reasoning.backends.generative.view import with_numbers
+from edge_vla_reasoning.backends.generative.view import visible_entities, with_numbers
 from edge_vla_reasoning.backends.json_reply import BadJsonError, read_json
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.forms import fits_form
-from edge_vla_reasoning.grounding.recogniser import Matches, QueryRecogniser
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 
 _RULES = (
     "You look down at a table. Each thing has a yellow outline and a yellow tag with its number. "
@@ -29,7 +28,7 @@ _MAX_ANSWER_CHARACTERS = 600
 _MIN_COLOUR_RATIO = 0.6  # An entity has a colour that covers this much of what its main one does.
 
 
-class GenerativeRecogniser(QueryRecogniser):
+class GenerativeRecogniser(Recogniser):
     """Serves one goal. For an instruction, plain colours and shapes are measured, not asked."""
 
     def __init__(self, session: ModelSession, *, for_query: bool = False) -> None:

@@ -120,7 +120,10 @@ def parse_reply(text: str) -> tuple[Move, ...]:
         raise UnusableReplyError("its JSON is broken or cut off") from None
     if re.search(r'[{}]|^\s*[,\]]|"\s*:|^\s*\[|```json', text[end:]):
         raise UnusableReplyError("it holds more than one JSON value")
-    items = _items(value)
+    wholes = value if isinstance(value, list) else [value]
+    items = [item for whole in wholes for item in _steps_of(whole)]
+    if not all(isinstance(item, dict) for item in items):
+        raise UnusableReplyError("its steps are not JSON objects")
     if len(items) > MAX_STEPS:
         raise UnusableReplyError(f"it has over {MAX_STEPS} steps")
     try:
@@ -149,15 +152,6 @@ def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise UnusableReplyError(f"it repeats the key {key!a:.40}")
         values[key] = value
     return values
-
-
-def _items(value: Any) -> list[dict[str, Any]]:
-    items = []
-    for each in value if isinstance(value, list) else [value]:
-        items += _steps_of(each)
-    if not all(isinstance(item, dict) for item in items):
-        raise UnusableReplyError("its steps are not JSON objects")
-    return items
 
 
 def _steps_of(value: Any) -> list[Any]:

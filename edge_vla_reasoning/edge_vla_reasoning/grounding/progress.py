@@ -1,17 +1,52 @@
 """How far an instruction has got, stored between steps so that the rest can be planned anew."""
 
-import uuid
-from collections import OrderedDict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.plan import RESUME_PREFIX, Relation, Step, Task
-from edge_vla_common.types.scene import NO_ENTITY
-from edge_vla_common.types.task import Command
-from edge_vla_reasoning.grounding.references import Bindings, History, Slot
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.task import Command, Description
 
-_MAX_STORED = 256
+
+class Slot(NamedTuple):
+    """Identifies a noun phrase within an instruction.
+
+    Attributes:
+        command: The index of its command.
+        part: The index of the reading, or of the phrase in an arrangement's list.
+        role: "object", "target", or "target of ID" where each object has its own target. The role
+            "reading" is no phrase: it is bound to the index of the command's chosen reading.
+    """
+
+    command: int
+    part: int
+    role: str
+
+
+Bindings = Mapping[Slot, tuple[int, ...]]
+"""The ids of the entities that each resolved phrase stands for."""
+
+
+@dataclass(frozen=True)
+class History:
+    """What the earlier commands of an instruction did, for later ones to refer to.
+
+    Attributes:
+        initial_scene: The scene before the first move, plus the entities uncovered since.
+        it: The entities that "it" or "them" stands for.
+        there: The entity that "there" stands for: the last target, or the support last cleared.
+        was_cleared: Whether the last command took things off ``there``.
+        steps: The steps of the earlier commands.
+        ranked: The entity that each earlier phrase with a ranking, such as "the left cube", meant.
+    """
+
+    initial_scene: Scene
+    it: tuple[int, ...]
+    there: int = NO_ENTITY
+    was_cleared: bool = False
+    steps: tuple[Step, ...] = ()
+    ranked: Mapping[Description, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,27 +109,3 @@ class Progress:
             searched=self.searched,
             omissions=(*self.omissions, *omissions),
         )
-
-
-class ProgressStore:
-    """Keeps the latest `Progress` values, each under the `Step.resume_id` of the step before it."""
-
-    def __init__(self) -> None:
-        self._stored: OrderedDict[str, tuple[Progress, str]] = OrderedDict()
-
-    def save(self, progress: Progress, conversation_id: str) -> str:
-        """Store the progress of a conversation's instruction, and return a new resume id."""
-        resume_id = RESUME_PREFIX + uuid.uuid4().hex
-        self._stored[resume_id] = progress, conversation_id
-        while len(self._stored) > _MAX_STORED:
-            self._stored.popitem(last=False)
-        return resume_id
-
-    def find(self, resume_id: str) -> tuple[Progress, str] | None:
-        """The progress and its conversation's id, or None if this is no resume id."""
-        if resume_id not in self._stored and resume_id.startswith(RESUME_PREFIX):
-            raise EdgeVlaError(
-                ErrorCode.NOT_READY,
-                "The reasoning node has lost track of this instruction. Send what is left again.",
-            )
-        return self._stored.get(resume_id)

@@ -1,0 +1,135 @@
+"""Measures how an entity looks, with no model: its colours, and its likeness to another."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.task import Colour
+
+# The hues that clearly have each name, in degrees. Membership fades out beyond them.
+_HUES: dict[Colour, tuple[int, int]] = {
+    "red": (-12, 10),
+    "orange": (20, 38),
+    "yellow": (46, 66),
+    "green": (78, 160),
+    "cyan": (170, 192),
+    "blue": (200, 248),
+    "purple": (264, 300),
+    "pink": (312, 340),
+}
+_HUE_FADE = 12.0  # Degrees.
+_SECOND_COLOUR_SHARE = 0.25  # A second colour is worth naming from this share on.
+# The largest differences between two entities that still look alike.
+_SAME_SIZE_M = 0.006
+_SAME_TINT = 0.06  # In each channel's share of the brightness.
+_SAME_LEVEL = 25.0  # In brightness, out of 255.
+_SAME_DETAIL = 50.0  # In any pixel of their thumbnails, out of 255.
+
+_PLAIN_SHARE = 0.95  # The share of a plain entity's pixels that have its colour.
+_VIVID_SATURATION = 0.4
+_THUMBNAIL_PX = 16
+
+
+def _ramp(values: FloatArray, zero: float, one: float) -> FloatArray:
+    """A linear ramp that is 0 at ``zero`` and 1 at ``one``, and constant beyond them."""
+    return np.clip((values - zero) / (one - zero), 0.0, 1.0)
+
+
+def colour_shares(entity: Entity) -> dict[Colour, float]:
+    """The share of the entity's picture that has each colour, from 0 to 1, by fuzzy sets in HSV.
+
+    The shares overlap, as the colour words do. A card on white paper is judged by its print.
+    """
+    small = entity.picture[::3, ::3]
+    hsv = np.asarray(Image.fromarray(np.ascontiguousarray(small[..., :3])).convert("HSV")) / 255.0
+    inside = small[..., 3] > 127
+    hue, saturation, value = (hsv[inside] if inside.any() else hsv.reshape(-1, 3)).T
+    if entity.is_flat:
+        paper = (saturation < 0.15) & (value > 0.75 * np.percentile(value, 90))
+        if 0.15 < paper.mean() < 0.95:
+            value = np.minimum(value / np.median(value[paper]), 1.0)  # Paper sets the white level.
+            kept_paper = paper & (np.arange(len(paper)) % 8 == 0)  # Keep some paper, for "white".
+            hue, saturation, value = (
+                each[~paper | kept_paper] for each in (hue, saturation, value)
+            )
+    coloured = _ramp(saturation, 0.12, 0.28) * _ramp(value, 0.10, 0.22)
+    member = {}
+    for name, (low, high) in _HUES.items():
+        away = np.abs((hue * 360 - (low + high) / 2 + 180) % 360 - 180) - (high - low) / 2
+        member[name] = coloured * _ramp(away, _HUE_FADE, 0.0)
+    pale = _ramp(saturation, 0.68, 0.48) * _ramp(value, 0.3, 0.5)
+    dark = _ramp(value, 0.75, 0.5)
+    warm = np.maximum(member["orange"], member["red"] * _ramp(saturation, 0.8, 0.6))
+    member["brown"] = warm * np.maximum(dark, 0.6 * pale) * _ramp(saturation, 1.2, 0.8)
+    member["orange"] = member["orange"] * (1 - 0.6 * dark) * (1 - 0.6 * pale)
+    magenta = member["purple"] * _ramp(hue * 360, 274, 292)
+    member["pink"] = np.maximum.reduce([member["pink"], member["red"] * pale, 0.8 * magenta])
+    member["red"] = member["red"] * (1 - 0.8 * pale)
+    member["blue"] = np.maximum(member["blue"], 0.5 * member["cyan"])
+    member["green"] = np.maximum(member["green"], 0.7 * member["cyan"] * _ramp(hue * 360, 192, 180))
+    # Real cameras tint what is black or white.
+    member["black"] = _ramp(value, 0.42, 0.22) * _ramp(saturation * value, 0.26, 0.14)
+    member["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
+    member["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
+    return {name: float(each.mean()) for name, each in member.items()}
+
+
+def main_colours(entity: Entity) -> list[Colour]:
+    """The entity's main colour, and a second one if that covers much of it."""
+    shares = colour_shares(entity)
+    first, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
+    # If the two shares add up to more than 1, they are two names for one in-between colour.
+    is_another = shares[second] >= _SECOND_COLOUR_SHARE and shares[first] + shares[second] <= 1.0
+    return [first, second] if is_another else [first]
+
+
+def look_alike(one: Entity, other: Entity) -> bool:
+    """Whether two entities have the same size, shape, colour and markings."""
+    sizes = [np.append(np.sort(each.size_m[:2]), each.height_m) for each in (one, other)]
+    same_class = (one.is_flat, one.is_hollow) == (other.is_flat, other.is_hollow)
+    if not same_class or np.abs(sizes[0] - sizes[1]).max() > _SAME_SIZE_M:
+        return False
+    areas = sorted(each.outline.area for each in (one, other))
+    if areas[0] < 0.85 * areas[1]:  # A disc covers 0.79 of the square of its size.
+        return False
+    first, second = _plain_colour(one), _plain_colour(other)
+    if first is not None and second is not None:
+        return bool(
+            np.abs(_tint(first) - _tint(second)).max() < _SAME_TINT
+            and abs(first.max() - second.max()) < _SAME_LEVEL
+        )
+    # The thumbnails are not rotated to match, since a rotated 6 is a 9.
+    return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _SAME_DETAIL)
+
+
+def is_plain(entity: Entity) -> bool:
+    """Whether the entity has a single colour, and so no picture or print."""
+    return _plain_colour(entity) is not None
+
+
+def _plain_colour(entity: Entity) -> FloatArray | None:
+    """The entity's RGB colour, if it has only one. Shaded faces of a vivid colour count as it."""
+    inner = ndimage.binary_erosion(entity.picture[..., 3] > 0, iterations=2)
+    colours = entity.picture[inner][:, :3].astype(np.float64)
+    if not len(colours):
+        return None
+    usual: FloatArray = np.median(colours, axis=0)
+    same = np.abs(colours - usual).max(axis=1) < _SAME_LEVEL
+    if entity.is_flat:  # A small mark is all that tells one card from another.
+        return usual if same.all() else None
+    if np.ptp(usual) > _VIVID_SATURATION * usual.max():
+        same |= np.abs(_tint(colours) - _tint(usual)).max(axis=1) < 2 * _SAME_TINT
+    return usual if same.mean() >= _PLAIN_SHARE else None
+
+
+def _tint(colours: FloatArray) -> FloatArray:
+    return np.asarray((colours + 1) / (colours + 1).sum(axis=-1, keepdims=True))
+
+
+def _thumbnail(entity: Entity) -> FloatArray:
+    opaque = entity.picture[..., 3] > 0
+    cutout = Image.fromarray(entity.picture[..., :3] * opaque[..., None])
+    cropped = cutout.crop(Image.fromarray(opaque).getbbox())
+    return np.asarray(cropped.resize((_THUMBNAIL_PX, _THUMBNAIL_PX)), dtype=np.float64)
