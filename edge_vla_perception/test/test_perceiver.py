@@ -200,6 +200,18 @@ def test_a_can_with_a_recessed_lid_is_one_object(at):
     assert_one_solid(see([body, lid, *lip]), (0.067, 0.067, 0.102))
 
 
+@pytest.mark.parametrize("at", [(0.643, 0.284), (0.59, 0.29), (0.56, 0.2)])
+def test_a_can_that_sticks_out_of_a_bin_of_its_own_colour_is_a_separate_object(at):
+    body = Solid(at, (0.066, 0.066, 0.095), GREY, shape="cylinder", bottom=0.005)
+    lip = ring(at, 0.031, 0.007, GREY, bottom=0.1)
+    scene = see([*open_bin((0.59, 0.23), side=0.22), body, *lip])
+    container, can = sorted(scene.entities, key=lambda each: each.top_z_m)
+    assert container.is_hollow
+    assert container.top_z_m == pytest.approx(0.05, abs=0.004)
+    assert can.center_m[:2] == pytest.approx(at, abs=0.004)
+    assert can.top_z_m == pytest.approx(0.104, abs=0.006)
+
+
 @pytest.mark.parametrize(("upper_look", "count"), [(WHITE, 2), (glyph("i", ink=GREY), 1)])
 def test_bands_of_colour_are_a_stack_unless_the_top_is_printed(upper_look, count):
     lower = Solid((0.38, 0.15), (0.04, 0.09, 0.11), (220, 210, 30), 20)

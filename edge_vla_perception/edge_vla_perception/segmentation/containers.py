@@ -4,16 +4,19 @@ from functools import reduce
 from itertools import combinations
 
 import numpy as np
+import shapely
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from edge_vla_perception.imaging import masks
+from edge_vla_perception.imaging.polygons import hull_geometry, points_along, width_of
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _MAX_FLOOR_THICKNESS_M = 0.012
 _MAX_WALL_THICKNESS_M = 0.014
 _NARROW_GAP_M, _WIDE_GAP_M = 0.02, 0.05  # Gaps in a wall that the first and second pass bridge.
 _SAME_HEIGHT_M = 0.006
+_SIDE_MARGIN_M = 0.003  # How far the side of a thing may lie outside the outline of its upper part.
 
 
 def merge_walls(regions: list[RaisedRegion]) -> list[RaisedRegion]:
@@ -52,6 +55,38 @@ def _is_thin(region: RaisedRegion) -> bool:
     return region.sphere is None and thickness_m < _MAX_WALL_THICKNESS_M
 
 
+def split_tall_contents(region: RaisedRegion) -> list[RaisedRegion]:
+    """Split a container from things that stick out of it, if it has no rim with them attached.
+
+    A tall thing hides a piece of the wall, and is merged with that wall if their colours are alike.
+    """
+    if region.is_complete or region.rim is not None:
+        return [region]
+    points_m = region.all_points_m
+    along_wall = shapely.get_coordinates(points_along(region.outline, 32))
+    nearby = cKDTree(points_m[:, :2]).query_ball_point(along_wall, _MAX_WALL_THICKNESS_M)
+    rim_m = np.median([points_m[each, 2].max(initial=0) for each in nearby])
+    is_high = points_m[:, 2] > rim_m + _SAME_HEIGHT_M
+    if not is_high.any():
+        return [region]
+    height_map, high = region.height_map, region.subset(is_high).mask
+    is_free = points_m[:, 2] > points_m[:, 2].min() + _SAME_HEIGHT_M  # Leaves the floor out.
+    contents, is_container = [], np.ones(len(points_m), dtype=bool)
+    for top in masks.components(high.inside, (_MAX_WALL_THICKNESS_M / height_map.pixel_m) ** 2):
+        footprint = hull_geometry(masks.values_in(height_map.points_m[high.window], top)[:, :2])
+        if width_of(footprint) > _MAX_WALL_THICKNESS_M:
+            is_under = shapely.contains_xy(footprint.buffer(_SIDE_MARGIN_M), *points_m[:, :2].T)
+            if (is_thing := is_under & is_free & is_container).any():
+                contents.append(region.subset(is_thing))
+                is_container &= ~is_thing
+    if not contents or is_container.mean() < 0.5:
+        return [region]
+    container = region.subset(is_container)
+    rim = container.rim
+    are_inside = rim is not None and all(rim.contains(each.outline.centroid) for each in contents)
+    return [container, *contents] if are_inside else [region]
+
+
 def merge_halves(regions: list[RaisedRegion]) -> list[RaisedRegion]:
     """Merge the outside of a cup's near wall with the inside of its far wall, in oblique views."""
     for one, other in combinations([region for region in regions if not region.is_complete], 2):
@@ -84,7 +119,9 @@ def merge_interiors(regions: list[RaisedRegion]) -> list[RaisedRegion]:
 def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
     is_wide = region.outline.area > 0.5 * container.outline.area
     reaches_rim = abs(region.top_m - container.top_m) < 0.1 * container.top_m
-    return (is_wide and reaches_rim) or (not region.is_complete and region.has_color_of(container))
+    sticks_out = not is_wide and region.top_m > 1.1 * container.top_m + _SAME_HEIGHT_M
+    is_fragment = not region.is_complete and not sticks_out and region.has_color_of(container)
+    return (is_wide and reaches_rim) or is_fragment
 
 
 def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:

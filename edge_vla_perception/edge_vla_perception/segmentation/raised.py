@@ -39,6 +39,7 @@ def find_raised_entities(height_map: HeightMap) -> list[Entity]:
         sample = masks.values_in(height_map.points_m, blob)[::7]
         if shapely.contains_xy(table, sample[:, 0], sample[:, 1]).any():
             parts = _merge_parts(height_map, blob, _label_parts(height_map, blob, min_pixels / 3))
+            parts = [piece for part in parts for piece in containers.split_tall_contents(part)]
             parts = _merge_sides(containers.merge_halves(parts))
             regions += _merge_into_flat_tops(parts, _lip_pieces)
     regions = containers.merge_interiors(containers.merge_walls(regions))
