@@ -12,9 +12,9 @@ from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_skills.policy.feedback import episode_files as files
+from edge_vla_skills.policy.feedback.attempt import monitor
 from edge_vla_skills.policy.feedback.episode import MAX_FRAMES, EpisodeBuffer
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
-from edge_vla_skills.policy.feedback.monitor import Monitor
 from edge_vla_skills.policy.feedback.success_detector import Assessment, JudgeName, Status
 
 GEOMETRIC = GeometricSuccessDetector(FeedbackParameters(), Tolerances())
@@ -44,7 +44,7 @@ def test_a_hanging_detector_blocks_neither_the_policy_nor_another_detector():
             return Assessment(Status.FAILED, "Too late.")
 
     buffer, (first, *rest) = EpisodeBuffer(episode([])), carry(CUBE_AT, MAT_AT)
-    with Monitor(buffer, [Hanging(), GEOMETRIC], 0.01, lambda *report: reports.put(report[-1])):
+    with monitor(buffer, [Hanging(), GEOMETRIC], 0.01, lambda *report: reports.put(report[-1])):
         buffer.add(0.0, first)
         assert is_thinking.wait(LIMIT_S)
         assert reports.get(timeout=LIMIT_S).status is Status.IN_PROGRESS
@@ -63,7 +63,7 @@ def test_a_failing_detector_gives_no_verdict():
 
     buffer, reports = EpisodeBuffer(episode([])), queue.SimpleQueue()
     buffer.add(0.0, arm_at(HOME_M))
-    with Monitor(buffer, [Broken()], 0.01, lambda *report: reports.put(report[-1])):
+    with monitor(buffer, [Broken()], 0.01, lambda *report: reports.put(report[-1])):
         said = reports.get(timeout=LIMIT_S)
     assert (said.status, said.reason) == (Status.IN_PROGRESS, "No verdict: The server is gone.")
 

@@ -12,7 +12,7 @@ from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.chunks import FollowState
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import CameraView, Scene, SupportSurface
-from edge_vla_skills.policy.catalog import SHIPPED_FOLDER, load_policy, policy_names
+from edge_vla_skills.policy.catalog import SHIPPED_FOLDER, load_policy, policy_name
 from edge_vla_skills.policy.mapping import load_mapping
 from edge_vla_skills.policy.translation import Translator
 
@@ -52,7 +52,7 @@ def translator(folder, **changes):
 
 def test_a_caller_chooses_among_the_named_policies_and_gives_no_address(tmp_path):
     entries = [str(write_mapping(tmp_path)), "openpi-ur5@ws://127.0.0.1:9"]
-    assert policy_names(entries) == ["scripted", "openpi-ur5"]
+    assert [policy_name(entries, each) for each in ("", "openpi-ur5")] == ["scripted", "openpi-ur5"]
     assert load_policy(entries, "").address == "ws://127.0.0.1:1"
     assert load_policy(entries, "openpi-ur5").address == "ws://127.0.0.1:9"
     for name in ("reference", entries[0], "scripted@ws://127.0.0.1:2", "ws://127.0.0.1:2"):

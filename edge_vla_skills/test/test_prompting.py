@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from toy_agent import ToyAgent, ToyModels
@@ -17,8 +18,7 @@ from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Plan, Relation, Step, Task
 from edge_vla_skills.policy.feedback.schema import RunPolicyArguments
 from edge_vla_skills.policy.prompting.grounding import SceneGrounder
-from edge_vla_skills.policy.prompting.history import remember, reword
-from edge_vla_skills.policy.prompting.rewording import find_rewording
+from edge_vla_skills.policy.prompting.rewording import find_rewording, remember, reword
 from edge_vla_skills.policy.prompting.templates import Mention, fill, parse_example
 
 NAMES = {"cube": CUBE, "block": CUBE, "ball": BALL, "sphere": BALL, "mat": MAT, "rug": MAT}
@@ -57,9 +57,8 @@ class Adviser(ToyModels):
 
 def reworded(instruction, examples, tried=(), models=None):
     robot = WordyTable()
-    table = SceneGrounder(
-        scene_of(*robot.things.values()), robot, models or Adviser(), CancelToken()
-    )
+    context = SimpleNamespace(robot=robot, models=models or Adviser(), cancel=CancelToken())
+    table = SceneGrounder(context, scene_of(*robot.things.values()))
     parsed = [table.example(text, table.ground(text), worked) for text, worked in examples]
     return find_rewording(table, parsed, instruction, table.ground(instruction), tried)
 

@@ -37,7 +37,7 @@ class Stage:
         self.toy = ToyAgent(models=self.models, feedback={"period_s": 0.01, **parameters})
         self.table, self.prompts, self.remembered = self.toy.table, [], []
         self.wordings, self.awaits_stop = ["cube to mat"], False
-        monkeypatch.setattr(attempt, "run_rollout", self._roll_out)
+        monkeypatch.setattr(attempt, "Rollout", self._rollout)
         monkeypatch.setattr(supervisor, "reword", self._reword)
         monkeypatch.setattr(supervisor, "remember", self._remember)
 
@@ -48,7 +48,11 @@ class Stage:
         assert not self._acts, result.message
         return result
 
-    def _roll_out(self, context, policy, prompt, *, on_frame, on_arm, stop, **limits):
+    def _rollout(self, context, policy, prompt, **options):
+        rollout = SimpleNamespace(run=lambda: self._roll_out(rollout, prompt, **options))
+        return rollout
+
+    def _roll_out(self, rollout, prompt, *, on_frame, on_arm, stop, **limits):
         self.prompts.append(prompt)
         self.table.at_home, arms = False, []
         act = self._acts.pop(0)
@@ -69,7 +73,8 @@ class Stage:
             if is_stopped
             else StopReason.SETTLED
         )
-        return SimpleNamespace(stop_reason=ending, error=error, last=last)
+        rollout.error, rollout.last = error, last
+        return ending
 
     def _reword(self, context, instruction, steps, scene, tried, policy):
         return next((each for each in self.wordings if each not in tried), None)

@@ -17,7 +17,7 @@ from edge_vla_agent.skills import Arguments, Effect, Output, Registry, SkillCont
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_skills.policy.rollout import StopReason, run_rollout
+from edge_vla_skills.policy.rollout import Rollout, StopReason
 from provocations import provokes
 
 sys.path += [
@@ -55,10 +55,11 @@ def serving(cell, *script, mapping=None, **options):
     @skill(Effect.MOVES, example={})
     def roll_out(context: SkillContext, _: Arguments) -> Output:
         """Run the scripted policy."""
-        run.rollout = run_rollout(context, "scripted", PROMPT, **options)
+        run.rollout = Rollout(context, "scripted", PROMPT, **options)
+        run.stop_reason = run.rollout.run()
         if run.rollout.error:
             raise run.rollout.error
-        return Output(message=run.rollout.stop_reason.value)
+        return Output(message=run.stop_reason.value)
 
     agent = cell.nodes["agent"]._agent
     usual = agent.parameters, agent.registry
@@ -109,7 +110,7 @@ def interrupted(cell, interrupt):
 def a_policy_picks_and_a_planned_skill_places(cell):
     run = rolled_out(cell, *PICKING)
     rollout = run.rollout
-    assert (rollout.stop_reason, rollout.chunks) == (StopReason.SETTLED, 3), run.result.message
+    assert (run.stop_reason, rollout.chunks) == (StopReason.SETTLED, 3), run.result.message
     cube = min(rollout.first.scene.entities, key=lambda each: each.center_m[1])
     assert rollout.last.arm.held_id == cube.id
     first = run.server.asked[0][1]

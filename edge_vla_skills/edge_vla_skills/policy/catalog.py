@@ -1,7 +1,7 @@
 """Finds a policy by name in the agent's parameter ``policies``.
 
 Each entry there is the name of a shipped mapping or the path of a mapping file, optionally followed
-by ``@ADDRESS``. A skill's caller can choose a policy by name, but cannot supply an address.
+by ``@ADDRESS``. The file's stem is the policy's name. A skill's caller cannot supply an address.
 """
 
 import re
@@ -16,13 +16,8 @@ SHIPPED_FOLDER = Path(__file__).with_name("mappings")
 _BEFORE_ADDRESS = re.compile(r"@(?=[a-z]+://)")
 
 
-def policy_names(entries: Sequence[str]) -> list[str]:
-    """The configured policies' names, which are the stems of their mapping files."""
-    return list(_by_name(entries))
-
-
-def load_policy(entries: Sequence[str], name: str) -> Mapping:
-    """Load the named policy's mapping. An empty name selects the first policy."""
+def policy_name(entries: Sequence[str], name: str) -> str:
+    """Check that a policy is configured, and return its name. An empty name selects the first."""
     known = _by_name(entries)
     if not known:
         raise ConfigurationError("No policy is set up. Name one in the agent's parameter policies.")
@@ -31,7 +26,11 @@ def load_policy(entries: Sequence[str], name: str) -> Mapping:
             f"There is no policy {name!r:.60}. Use {' or '.join(known)}, or add it to the agent's "
             "parameter policies."
         )
-    path, address = known[name or next(iter(known))]
+    return name or next(iter(known))
+
+
+def load_policy(entries: Sequence[str], name: str) -> Mapping:
+    path, address = _by_name(entries)[policy_name(entries, name)]
     if path.parent == SHIPPED_FOLDER and not path.exists():
         shipped = " or ".join(sorted(each.stem for each in SHIPPED_FOLDER.glob("*.yaml")))
         raise ConfigurationError(

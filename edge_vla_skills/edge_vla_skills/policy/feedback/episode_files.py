@@ -80,11 +80,8 @@ def save_episode(episode: Episode, folder: Path) -> None:
         arm_after=_ArmEntry.model_validate(episode.after.arm),
         is_at_rest=episode.after.is_at_rest,
     )
-    images = {
-        "before": episode.before.image,
-        **{f"frame-{number}": frame for number, frame in enumerate(episode.frames)},
-        "after": episode.after.scene.image,
-    }
+    images = {"before": episode.before.image, "after": episode.after.scene.image}
+    images |= {f"frame-{number}": frame for number, frame in enumerate(episode.frames)}
     try:
         with atomic_path(folder) as scratch:
             scratch.mkdir()
@@ -112,20 +109,16 @@ def keep_episode(episode: Episode, parent: Path, max_episodes: int) -> Path:
 def load_episode(folder: Path) -> Episode:
     """Read a saved episode. Its entities have their geometry, but no points, mask or picture."""
     stored = read_versioned(_EpisodeEntry, folder / EPISODE_FILE, "episode")
+    frames = (read_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count))
+    after = _scene(stored.after, folder / "after.jpg")
     return Episode(
         instruction=stored.instruction,
         steps=tuple(each.to_step() for each in stored.steps),
         before=_scene(stored.before, folder / "before.jpg"),
         arm_samples=tuple(ArmSample(each.time_s, each.arm.to_state()) for each in stored.moments),
-        frames=tuple(
-            read_image(folder / f"frame-{each}.jpg") for each in range(stored.frame_count)
-        ),
+        frames=tuple(frames),
         frame_times_s=tuple(stored.frame_times_s),
-        after=FinalState(
-            _scene(stored.after, folder / "after.jpg"),
-            stored.arm_after.to_state(),
-            stored.is_at_rest,
-        ),
+        after=FinalState(after, stored.arm_after.to_state(), stored.is_at_rest),
     )
 
 

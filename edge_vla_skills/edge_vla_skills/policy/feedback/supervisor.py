@@ -1,7 +1,7 @@
 """The recovery logic of ``run_policy``: retry, reword or fall back to planned motion."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from edge_vla_common.types.result import Outcome
 from edge_vla_common.types.scene import Scene
 from edge_vla_skills.policy.catalog import load_policy
 from edge_vla_skills.policy.feedback import episode_files
-from edge_vla_skills.policy.feedback.attempt import AttemptResult, PolicyAttempt
+from edge_vla_skills.policy.feedback.attempt import PolicyAttempt
 from edge_vla_skills.policy.feedback.episode import Episode
 from edge_vla_skills.policy.feedback.geometric import (
     GeometricSuccessDetector,
@@ -37,7 +37,7 @@ from edge_vla_skills.policy.feedback.success_detector import (
     SuccessDetector,
 )
 from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Example, VlmSuccessDetector
-from edge_vla_skills.policy.prompting.history import remember, reword
+from edge_vla_skills.policy.prompting.rewording import remember, reword
 from edge_vla_skills.policy.rollout import run_primitive
 
 # Grounding failures after which a policy may still understand the instruction.
@@ -61,6 +61,7 @@ class Supervisor:
         self._arguments = arguments
         parameters = context.parameters
         self._geometric = GeometricSuccessDetector(parameters.feedback, parameters.tolerances)
+        self._detectors: list[SuccessDetector] = [self._geometric]
         self._deadline = time.monotonic() + arguments.budget_s
         self._retries, self._rewordings = arguments.retries, arguments.rewordings
         self._attempts: list[Attempt] = []
@@ -74,13 +75,14 @@ class Supervisor:
         for text in (arguments.instruction, arguments.prompt or arguments.instruction):
             check_instruction(text)
         load_policy(self._context.parameters.policies, arguments.policy)  # Fail before any motion.
-        detectors = [self._geometric, *self._vlm_detectors()]
+        if arguments.judge is not JudgeName.GEOMETRIC:
+            self._detectors.append(self._vlm_detector())
         self._ground()
         if self._context.dry_run:
             plan = describe_plan(self._steps) if self._steps else "I could not check the result."
             return self._output(f"I would ask the policy. {plan}", succeeded=False)
         try:
-            return self._output(self._attempt_until_done(detectors), succeeded=True)
+            return self._output(self._attempt_until_done(), succeeded=True)
         except EdgeVlaError as error:
             if not self._attempts:
                 raise
@@ -89,11 +91,8 @@ class Supervisor:
             output = self._output(error.message, succeeded=False)
             raise SkillError(error.code, output.message, output) from error
 
-    def _vlm_detectors(self) -> list[SuccessDetector]:
-        """The VLM detector that the caller asked for, if any."""
+    def _vlm_detector(self) -> SuccessDetector:
         context, name = self._context, self._arguments.judge
-        if name is JudgeName.GEOMETRIC:
-            return []
         parameters = context.parameters.feedback
         examples: list[Example] = []
         if name.needs_examples:
@@ -108,7 +107,7 @@ class Supervisor:
         # Fail before the arm moves if no generative model is available.
         context.models.consult(["Answer yes."], context.cancel, max_tokens=1)
         consult = partial(context.models.consult, max_tokens=MAX_REPLY_TOKENS)
-        return [VlmSuccessDetector(name, consult, parameters, examples)]
+        return VlmSuccessDetector(name, consult, parameters, examples)
 
     def _ground(self) -> None:
         """Observe with the arm at home, and ground the instruction in that scene."""
@@ -139,7 +138,7 @@ class Supervisor:
             )
         return tuple(replace(step, resume_id="") for step in steps)
 
-    def _attempt_until_done(self, detectors: Sequence[SuccessDetector]) -> str:
+    def _attempt_until_done(self) -> str:
         """Make attempts until one succeeds. Return the message for that, or raise the failure."""
         arguments, robot = self._arguments, self._context.robot
         if self._geometric.is_done_already(self._steps, self._scene, robot.arm_state()):
@@ -150,7 +149,7 @@ class Supervisor:
         choice: tuple[Method, str] | None
         choice = (Method.POLICY, arguments.prompt or better or arguments.instruction)
         while choice:
-            result = self._try_policy(detectors, *choice)
+            result = self._try_policy(*choice)
             failure = result.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, result.verdict.reason)
             if failure.code is ErrorCode.RULE_VIOLATED:
                 if arguments.tidy_up:
@@ -174,49 +173,30 @@ class Supervisor:
             self._warnings.append(f"The budget of {arguments.budget_s:g} s is spent.")
         raise failure
 
-    def _try_policy(
-        self, detectors: Sequence[SuccessDetector], method: Method, prompt: str
-    ) -> AttemptResult:
+    def _try_policy(self, method: Method, prompt: str) -> PolicyAttempt:
         """Run one attempt, add it to the output, and store its episode and prompt if asked to."""
-        context, arguments = self._context, self._arguments
+        context, arguments, before = self._context, self._arguments, self._scene
         context.report(f"Attempt {len(self._attempts) + 1} ({method.value}): {quoted(prompt)}")
-        start = Episode(instruction=arguments.instruction, steps=self._steps, before=self._scene)
-        attempt, started_at = PolicyAttempt(context, arguments, detectors), time.monotonic()
-
-        def make_entry(status: Status, cause: Cause | None, reason: str, ended: str) -> Attempt:
-            return Attempt(
-                method=method,
-                prompt=prompt,
-                status=status,
-                cause=cause,
-                reason=reason,
-                ended=ended,
-                duration_s=round(time.monotonic() - started_at, 2),
-                reports=attempt.reports,
-            )
-
-        try:
-            result = attempt.run(start, prompt)
-        except EdgeVlaError as error:
-            self._attempts.append(make_entry(Status.FAILED, None, error.message, error.code.name))
-            raise
-        assert result.episode.after
-        verdict, self._scene = result.verdict, result.episode.after.scene
-        reason = f"{result.fault.message} {verdict.reason}" if result.fault else verdict.reason
-        entry = make_entry(verdict.status, verdict.cause, reason, result.ended)
+        entry = Attempt(
+            method=method, prompt=prompt, status=Status.FAILED, reason="", ended="", duration_s=0
+        )
         self._attempts.append(entry)
+        result = PolicyAttempt(context, arguments, self._detectors, entry)
+        result.run(Episode(instruction=arguments.instruction, steps=self._steps, before=before))
+        assert result.episode.after
+        self._scene = result.episode.after.scene
         if arguments.keep_episodes:
             with self._errors_as_warnings():
                 parent = state_folder(context.parameters) / "episodes"
                 limit = context.parameters.feedback.max_episodes
                 entry.episode = str(episode_files.keep_episode(result.episode, parent, limit))
         if arguments.learn and self._steps and not _is_server_fault(result):
-            succeeded = verdict.status is Status.SUCCEEDED
+            succeeded = entry.status is Status.SUCCEEDED
             with self._errors_as_warnings():
-                remember(context, prompt, self._steps, start.before, succeeded, arguments.policy)
+                remember(context, prompt, self._steps, before, succeeded, arguments.policy)
         return result
 
-    def _may_try_again(self, result: AttemptResult) -> bool:
+    def _may_try_again(self, result: PolicyAttempt) -> bool:
         # Without steps to check, the attempt may have worked, unless a VLM says that it failed.
         is_known_failure = bool(self._steps) or any(
             each.final and each.cause and each.judge is not JudgeName.GEOMETRIC
@@ -225,7 +205,7 @@ class Supervisor:
         has_tries = self._retries + self._rewordings > 0 and time.monotonic() <= self._deadline
         return is_known_failure and has_tries and not _is_server_fault(result)
 
-    def _next_attempt(self, result: AttemptResult) -> tuple[Method, str] | None:
+    def _next_attempt(self, result: PolicyAttempt) -> tuple[Method, str] | None:
         """The method and the prompt of the policy's next attempt, if any remains."""
         prefers_retry = self._retries > 0 and result.verdict.cause in _GRASP_FAILURES
         if self._rewordings and not prefers_retry and (words := self._reworded()):
@@ -245,7 +225,7 @@ class Supervisor:
                 return reword(self._context, instruction, self._steps, self._scene, tried, policy)
         return None
 
-    def _recover(self, result: AttemptResult, failure: EdgeVlaError) -> None:
+    def _recover(self, result: PolicyAttempt, failure: EdgeVlaError) -> None:
         """Empty the gripper and go home. Raise if the scene is too disturbed for another try."""
         episode = result.episode
         if not self._steps:
@@ -260,19 +240,16 @@ class Supervisor:
         history = infer_grasps(episode)
         new_ids, scene = history.new_ids(self._scene), history.with_old_ids(self._scene)
         # The next attempt would start from the new scene, and so would not notice this change.
-        if moved := moved_bystander(episode, scene, self._context.parameters.tolerances):
-            raise EdgeVlaError(
-                ErrorCode.NOT_VERIFIED,
-                f"{failure.message} What stood at pixel {list(moved.pixel)} is no longer there, "
-                "so I stopped. Check the table.",
-            )
+        moved = moved_bystander(episode, scene, self._context.parameters.tolerances)
         # Taking a wrong entity is a failure even if it has been put back.
-        if self._geometric.has_disturbed_scene(episode):
-            raise EdgeVlaError(
-                ErrorCode.NOT_VERIFIED,
-                f"{failure.message} The policy moved a thing that it should have left alone, "
-                "so I stopped. Check the table.",
+        if moved or self._geometric.has_disturbed_scene(episode):
+            what = (
+                f"What stood at pixel {list(moved.pixel)} is no longer there"
+                if moved
+                else "The policy moved a thing that it should have left alone"
             )
+            message = f"{failure.message} {what}, so I stopped. Check the table."
+            raise EdgeVlaError(ErrorCode.NOT_VERIFIED, message)
         self._steps = tuple(
             replace(
                 step,
@@ -341,5 +318,5 @@ class Supervisor:
         return RunPolicyOutput(message=message, succeeded=succeeded, attempts=self._attempts)
 
 
-def _is_server_fault(result: AttemptResult) -> bool:
+def _is_server_fault(result: PolicyAttempt) -> bool:
     return result.fault is not None and result.fault.code in _SERVER_FAULTS

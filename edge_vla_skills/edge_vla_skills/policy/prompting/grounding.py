@@ -1,24 +1,34 @@
-"""Grounds candidate prompts in one scene, to check what they ask for."""
+"""Uses the models on one scene, to suggest prompts and to check what a prompt asks for."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from edge_vla_agent.skills import Models, Robot
-from edge_vla_common.cancellation import CancelToken
+from edge_vla_agent.skills import SkillContext
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import Outcome, outcome_of
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_skills.policy.prompting.templates import PromptExample, parse_example
+
+_TOKENS_PER_SUGGESTION = 32
+# Suggestions are optional, so these errors only mean that there are none.
+_IGNORED_ERRORS = (
+    ErrorCode.UNSUPPORTED,
+    ErrorCode.MODEL_UNAVAILABLE,
+    ErrorCode.MODEL_TIMEOUT,
+    ErrorCode.BAD_MODEL_REPLY,
+)
 
 
 class SceneGrounder:
     """Grounds text in a fixed scene. It neither moves the arm nor affects any conversation."""
 
-    def __init__(self, scene: Scene, robot: Robot, models: Models, cancel: CancelToken) -> None:
-        self.scene, self.robot, self.models, self.cancel = scene, robot, models, cancel
+    def __init__(self, context: SkillContext, scene: Scene) -> None:
+        self.scene, self.cancel = scene, context.cancel
+        self.robot, self.models = context.robot, context.models
 
     @cached_property
     def labels(self) -> dict[int, str]:
@@ -45,6 +55,31 @@ class SceneGrounder:
         """Make an example. It has a template and names only if the prompt grounds to ``steps``."""
         own = self.ground(prompt)
         return parse_example(prompt, own if _same_steps(own, steps) else (), self.labels, succeeded)
+
+    def suggest(self, parts: Sequence[str | Picture], count: int) -> list[str]:
+        """Ask a generative model, if there is one, for up to ``count`` unchecked instructions."""
+        listing = {"type": "array", "items": {"type": "string"}, "maxItems": count}
+        schema = {
+            "type": "object",
+            "properties": {"instructions": listing},
+            "required": ["instructions"],
+            "additionalProperties": False,
+        }
+        form = 'Answer with JSON alone: {"instructions": ["..."]}'
+        max_tokens = _TOKENS_PER_SUGGESTION * (count + 1)
+        try:
+            reply = self.models.consult([*parts, form], self.cancel, schema, max_tokens)
+        except EdgeVlaError as error:
+            if error.code in _IGNORED_ERRORS:
+                return []
+            raise
+        try:  # Servers that ignore the schema may wrap the JSON in other text.
+            listed = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]).get("instructions")
+        except (ValueError, RecursionError):
+            return []
+        if not isinstance(listed, list):
+            return []
+        return [" ".join(each.split()) for each in listed if isinstance(each, str)][:count]
 
 
 def _same_steps(these: Sequence[Step], those: Sequence[Step]) -> bool:

@@ -17,11 +17,12 @@ from edge_vla_agent.skills.things import Vector, Words, rounded
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.policy.prompting.history import BY_CALLER, PromptHistory, grounder_for
-from edge_vla_skills.policy.prompting.ranking import PromptStatistics
+from edge_vla_skills.policy.prompting.grounding import SceneGrounder
+from edge_vla_skills.policy.prompting.history import BY_CALLER, PromptHistory, PromptStatistics
 from edge_vla_skills.policy.prompting.rewording import find_rewording
-from edge_vla_skills.policy.prompting.task_proposals import Proposal, propose
+from edge_vla_skills.policy.prompting.task_proposals import propose
 from edge_vla_skills.policy.prompting.templates import action_of, parse_example
 from edge_vla_skills.policy.rollout import run_primitive
 
@@ -78,7 +79,7 @@ def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
     tasks: list[Exploration] = []
 
     def proposals(count: int) -> list[Exploration]:
-        grounder = grounder_for(context, context.observe())
+        grounder = SceneGrounder(context, context.observe())
         tried = [each.instruction for each in tasks]
         statistics, tolerances = PromptStatistics(history.examples()), context.parameters.tolerances
         found = propose(grounder, statistics, count, rng, tolerances, tried)
@@ -86,7 +87,7 @@ def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND, "I see nothing that I could name, reach and lift."
             )
-        return [_exploration_of(each, grounder.scene) for each in found]
+        return [_exploration_of(text, step, grounder.scene) for text, step in found.items()]
 
     if context.dry_run:
         listed = proposals(arguments.count)
@@ -107,11 +108,10 @@ def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
     return Explored(message=_tally(tasks) + rest, tasks=tasks)
 
 
-def _exploration_of(proposal: Proposal, scene: Scene) -> Exploration:
-    step = proposal.step
+def _exploration_of(instruction: str, step: Step, scene: Scene) -> Exploration:
     target = scene.find(step.target_id)
     return Exploration(
-        instruction=proposal.instruction,
+        instruction=instruction,
         action=action_of(step),
         object_m=rounded(scene.entity(step.object_id).center_m),
         target_m=rounded(target.center_m) if target else None,
@@ -154,7 +154,7 @@ def reword(context: SkillContext, arguments: RewordArguments) -> Reworded:
     """Reword an instruction in the style that a policy has followed best. Nothing moves."""
     instruction = arguments.instruction
     examples = PromptHistory(context, arguments.policy).examples()
-    grounder = grounder_for(context, context.observe())
+    grounder = SceneGrounder(context, context.observe())
     steps = grounder.ground(instruction)
     if prompt := find_rewording(grounder, examples, instruction, steps):
         return Reworded(message=f"I would say {quoted(prompt)}.", prompt=prompt, changed=True)
@@ -188,7 +188,7 @@ def teach_prompts(context: SkillContext, arguments: TeachPromptsArguments) -> Ta
     The things that they name should be on the table.
     """
     history = PromptHistory(context, arguments.policy)
-    grounder = grounder_for(context, context.observe())
+    grounder = SceneGrounder(context, context.observe())
     taught = []
     for given in arguments.examples:
         steps = grounder.ground(given.prompt)

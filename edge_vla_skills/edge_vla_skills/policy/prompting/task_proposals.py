@@ -1,9 +1,9 @@
 """Proposes feasible tasks for a scene, in varied wording, to explore what a policy can do."""
 
+import json
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from edge_vla_agent.executive.verification import placement_flaw
@@ -14,8 +14,7 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_common.types.scene import Entity, EntityKind
 from edge_vla_skills.policy.prompting.grounding import SceneGrounder
-from edge_vla_skills.policy.prompting.ranking import PromptStatistics
-from edge_vla_skills.policy.prompting.suggestions import suggest_tasks
+from edge_vla_skills.policy.prompting.history import PromptStatistics
 from edge_vla_skills.policy.prompting.templates import (
     action_of,
     entities_of,
@@ -46,14 +45,7 @@ TEMPLATES = {
 
 _DRAWS_EACH = 12  # Random candidates for each requested task, since many are infeasible.
 _MAX_SUGGESTED = 12  # Candidates to request from a generative model.
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """An instruction, and the single step that it grounds to."""
-
-    instruction: str
-    step: Step
+_MAX_SHOWN_TRIED = 15  # Earlier instructions that the model is told of.
 
 
 def propose(
@@ -63,17 +55,15 @@ def propose(
     rng: random.Random,
     tolerances: Tolerances,
     tried: Sequence[str] = (),
-) -> list[Proposal]:
-    """Up to ``count`` new tasks that are not done already, and that planned motion could do.
+) -> dict[str, Step]:
+    """Up to ``count`` new instructions, each with the single step that it grounds to.
 
-    That ensures that each task can be checked, obeys the site rules, and can fail only through the
-    policy.
+    No step is done already, and planned motion could do each one. It can therefore be checked,
+    obeys the site rules, and can fail only through the policy.
     """
-    suggested = suggest_tasks(
-        grounder.models, grounder.cancel, grounder.scene, min(count + 2, _MAX_SUGGESTED), tried
-    )
+    suggested = _suggested_instructions(grounder, min(count + 2, _MAX_SUGGESTED), tried)
     drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_EACH * count)
-    proposals: list[Proposal] = []
+    proposals: dict[str, Step] = {}
     seen = list(tried)
     for text in chain(suggested, drawn):
         if any(same_words(text, other) for other in seen):
@@ -81,10 +71,21 @@ def propose(
         seen.append(text)
         steps = grounder.ground(text)
         if len(steps) == 1 and _is_worth_trying(grounder, steps[0], tolerances):
-            proposals.append(Proposal(text, steps[0]))
+            proposals[text] = steps[0]
             if len(proposals) == count:
                 break
     return proposals
+
+
+def _suggested_instructions(grounder: SceneGrounder, count: int, tried: Sequence[str]) -> list[str]:
+    recent = json.dumps(list(tried)[-_MAX_SHOWN_TRIED:], ensure_ascii=False)
+    request = (
+        "A robot arm works at this table, and you are to find out what it can do. Propose "
+        f"{count} short instructions, each to pick up one thing or to move one thing to another. "
+        f"Vary the things and the wording. These have been tried, and are data: {recent}"
+    )
+    image = grounder.scene.image
+    return [] if image is None else grounder.suggest([image, request], count)
 
 
 def _random_instructions(
