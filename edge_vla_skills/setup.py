@@ -21,6 +21,6 @@ setup(
             f"policy = {PACKAGE}.policy.skills",
             f"prompting = {PACKAGE}.policy.prompting.skills",
         ],
-        "edge_vla.event_sinks": [f"memory = {PACKAGE}.memory.event_sink:MemorySink"],
+        "edge_vla.event_sinks": [f"memory = {PACKAGE}.memory.writer:open_sink"],
     },
 )

@@ -20,6 +20,7 @@ from edge_vla_common.types.events import SceneUpdated
 from edge_vla_common.types.result import Outcome
 from edge_vla_skills.memory import MemoryStore, writer
 from edge_vla_skills.memory.intake import Intake
+from edge_vla_skills.memory.queries import status
 
 LIMIT_S = 60.0
 
@@ -65,7 +66,7 @@ def test_records_are_imported_once_and_never_after_being_forgotten(start, tmp_pa
 
     store = start().memory_writer.settled()
     assert [Intake(store).import_records(records) for _ in range(2)] == [1, 0]
-    assert store.contents().operations == 1
+    assert status(store).operations == 1
     move = store.operations.last_move()
     assert tuple(store.observations.get(move.to_id).center_m[:2]) == (0.6, 0.1)
     store.forget_until(np.inf)
@@ -88,8 +89,8 @@ def test_labelling_is_interrupted_by_a_goal_and_resumes(start, monkeypatch):
     assert begun.wait(LIMIT_S)
     with running_goal(robot):
         assert dropped.wait(LIMIT_S)
-        assert robot.memory_writer.settled().contents().unidentified == 3
-    assert eventually(lambda: robot.memory_writer.settled().contents().things == 3)
+        assert status(robot.memory_writer.settled()).unidentified == 3
+    assert eventually(lambda: status(robot.memory_writer.settled()).things == 3)
     assert not robot.warnings
 
 
@@ -106,8 +107,8 @@ def test_a_locked_memory_blocks_no_goal_and_loses_none(start):
     robot = start()
     with MemoryStore(robot.memory_writer.settled().path) as other, other.database.writing():
         assert robot.do().outcome is Outcome.DONE
-        assert other.contents().operations == 0
-    assert robot.memory_writer.settled().contents().operations == 1
+        assert status(other).operations == 0
+    assert status(robot.memory_writer.settled()).operations == 1
 
 
 def test_an_unusable_memory_is_warned_of_once_and_used_once_it_is_fixed(start, tmp_path):

@@ -20,6 +20,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_skills.memory import MemoryStore, PolicyTrial, crops
 from edge_vla_skills.memory.operations import Filter
+from edge_vla_skills.memory.queries import status
 
 RED, BLUE = cube(1, "red", 0.4, 0.1), cube(2, "blue", 0.6, -0.1)
 
@@ -51,7 +52,7 @@ def test_an_unchanged_thing_adds_no_row_even_after_a_restart(store):
         }
         seen = again.observations.get(first[1])
         assert (seen.first_seen_s, seen.last_seen_s, seen.gone_s) == (100, 200, None)
-        assert again.contents().observations == 2
+        assert status(again).observations == 2
 
 
 def test_a_moved_thing_is_the_same_thing_and_a_replaced_one_is_not(store):
@@ -170,7 +171,7 @@ def test_changing_the_model_makes_everything_unidentified(store):
     store.observations.add_scene(scene_of(RED), 1)
     identify_all(store)
     store.observations.use_model("one")
-    assert store.contents().unidentified == 0
+    assert status(store).unidentified == 0
     store.observations.use_model("two")
     [seen] = store.observations.unidentified(9)
     store.observations.identify(seen, "cube", np.array([0.6, 0.8], np.float32))
@@ -199,7 +200,7 @@ def test_policy_trials_are_stored_filtered_and_deleted(store):
     store.add_trial(good)
     store.add_trial(bad)
     assert store.trials() == [bad, good]
-    assert store.trials("a") == store.trials(succeeded=True) == [good]
+    assert store.trials("a") == [good]
     assert (store.forget_trials("a"), store.trials()) == (1, [bad])
 
 
@@ -228,7 +229,7 @@ def test_what_is_forgotten_is_gone_from_the_bytes_of_the_file(store, way):
         store.forget_until(150 if way == "age" else inf)
     assert not any(each in store.path.read_bytes() for each in traces)
     assert list(store.path.parent.iterdir()) == [store.path]
-    left, contents = int(way != "everything"), store.contents()
+    left, contents = int(way != "everything"), status(store)
     assert (contents.things, contents.observations, contents.operations) == (left, left, left)
     assert len(store.observations.index.nearest(vector_of("blue"), 5)) == left
 
@@ -253,7 +254,7 @@ def test_forgetting_by_a_pronoun_is_refused(store):
     store.operations.add(operation("a", 100, instruction="put it back"))
     with pytest.raises(EdgeVlaError, match="names no thing"):
         store.forget_things([], "it")
-    assert store.contents().operations == 1
+    assert status(store).operations == 1
 
 
 def test_the_size_cap_deletes_the_oldest_entries(tmp_path):
@@ -299,7 +300,7 @@ from test_memory_store import *
 store = MemoryStore(sys.argv[1])
 with store.database.reading() as sql:
     sql.execute("PRAGMA cache_size = 1")  # So that unfinished work reaches the file.
-first = store.contents().operations + 1
+first = status(store).operations + 1
 for number in itertools.count(first):
     with store.database.writing():
         store.operations.add(operation(str(number), number))
@@ -326,7 +327,7 @@ def test_a_process_killed_while_writing_loses_nothing_that_it_had_committed(tmp_
             assert path.with_name("m-journal").stat().st_size > 0
         with MemoryStore(path) as store, store.database.reading() as sql:
             assert sql.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
-            contents = store.contents()
+            contents = status(store)
             assert contents.operations == contents.observations == contents.things
             assert 0 <= contents.operations - committed <= (moment != "inside")
             for number in range(1, committed + 1):

@@ -1,24 +1,32 @@
-"""Encodes the image crop and the shape of an entity for storage, and compares two crops."""
+"""Entities' image crops and shapes: encoding them, comparing them, and tiling them as a scene."""
 
 import io
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.Image import Resampling
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import Entity, Picture
+from edge_vla_common.types.camera import Camera
+from edge_vla_common.types.scene import CameraView, Entity, Mask, Picture, Scene, SupportSurface
 
 _MAX_POINTS = 256  # Surface points that are stored for one observation.
 _COMPARED_PX = 48  # Crops are shrunk to a square of this side before they are compared.
 _LIGHT_GAINS = (0.75, 1.33)  # The range of brightness ratios that a change of light explains.
 _CHANGED_LEVELS = 30  # A pixel has changed if a channel differs by more than this, out of 255.
-_MAX_CHANGED_SHARE = 0.004  # Below the area of one printed stroke, which tells E from F.
+_MAX_CHANGED_SHARE = 0.004  # Less than the one stroke by which a printed E differs from an F.
+_BACKGROUND_GREY = 200
+_TILE_FILL = 0.85  # The share of a grid cell's side that its crop covers.
+_LARGEST_TILE_PX = 224
 
 
 def encode(picture: Picture) -> bytes:
-    """Encode as lossless WebP. Any loss would change what OCR reads, and miss the model's cache."""
+    """Encode as lossless WebP. Loss would change what OCR reads, and defeat the model's cache."""
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "WEBP", lossless=True, exact=True, method=1, quality=25)
     return file.getvalue()
@@ -68,11 +76,42 @@ def same_view(one: Picture, other: Picture) -> bool:
     return bool(np.mean(excess[shared] > _CHANGED_LEVELS) <= _MAX_CHANGED_SHARE)
 
 
-def _downsample(picture: Picture) -> tuple[FloatArray, NDArray[np.bool_]]:
-    colours, alpha = (
-        np.asarray(Image.fromarray(part).resize((_COMPARED_PX, _COMPARED_PX), Image.Resampling.BOX))
-        for part in (picture[..., :3], picture[..., 3])
+def make_montage(entities: Sequence[Entity], camera: Camera) -> Scene:
+    """A scene whose image is a grid of the crops, so that a model can be asked about them."""
+    width, height = camera.intrinsics.width, camera.intrinsics.height
+    grid_columns = math.ceil(math.sqrt(len(entities) * width / height))
+    pitch = min(width // grid_columns, height // math.ceil(len(entities) / grid_columns))
+    side = max(min(int(_TILE_FILL * pitch), _LARGEST_TILE_PX), 1)
+    image = np.full((height, width, 3), _BACKGROUND_GREY, np.uint8)
+    placed = []
+    for number, entity in enumerate(entities):
+        top, left = (each * pitch + (pitch - side) // 2 for each in divmod(number, grid_columns))
+        tile_height, tile_width = (
+            max(round(side * each / max(entity.picture.shape[:2])), 1)
+            for each in entity.picture.shape[:2]
+        )
+        colours, alpha = _resized(entity.picture, tile_width, tile_height, Resampling.BILINEAR)
+        inside = alpha > 127
+        image[top : top + tile_height, left : left + tile_width][inside] = colours[inside]
+        pixel = (left + tile_width // 2, top + tile_height // 2)
+        placed.append(replace(entity, pixel=pixel, mask=Mask((left, top), inside)))
+    return Scene(
+        stamp_s=0.0,
+        frame_id="",
+        views=(CameraView(camera=camera, image=image),),
+        surfaces=(SupportSurface(z_m=min(each.bottom_z_m for each in entities)),),
+        entities=tuple(placed),
     )
+
+
+def _resized(picture: Picture, width: int, height: int, method: Resampling) -> list[Picture]:
+    """Resize the colours and the alpha separately. Pillow would blacken transparent pixels."""
+    parts = (picture[..., :3], picture[..., 3])
+    return [np.asarray(Image.fromarray(each).resize((width, height), method)) for each in parts]
+
+
+def _downsample(picture: Picture) -> tuple[FloatArray, NDArray[np.bool_]]:
+    colours, alpha = _resized(picture, _COMPARED_PX, _COMPARED_PX, Resampling.BOX)
     return colours.astype(np.float64), alpha == 255
 
 

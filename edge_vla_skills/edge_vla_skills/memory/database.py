@@ -5,9 +5,10 @@ SQLite's default rollback journal, so that an idle memory is a single file that 
 """
 
 import contextlib
+import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,13 @@ FORMAT = 1
 
 _APPLICATION_ID = int.from_bytes(b"EVLA", "big")
 _BUSY_TIMEOUT_S = 30.0  # The longest wait for another process's transaction.
+# Converters for the columns whose Python type SQLite lacks.
+_DECODERS: dict[str, Callable[[Any], object]] = {
+    "arguments": json.loads,
+    "details": json.loads,
+    "dry_run": bool,
+    "succeeded": bool,
+}
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
@@ -109,13 +117,18 @@ class Database:
         """A write transaction. Blocks may nest, and the outermost one commits."""
         return self._transaction("BEGIN IMMEDIATE")
 
-    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+    def rows(self, query: str, *values: object) -> list[dict[str, Any]]:
+        """A query's rows, each by column name."""
         with self.reading() as sql:
-            return sql.execute(query, list(map(_storable, values))).fetchall()
+            return list(map(_decoded, sql.execute(query, list(map(_storable, values)))))
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        """The values of a query with one column."""
+        return [each for row in self.rows(query, *values) for each in row.values()]
 
     def value(self, query: str, *values: object) -> Any:
-        """The first column of a query's first row, or None if there is no row."""
-        return next((row[0] for row in self.rows(query, *values)), None)
+        """The first value of a query with one column, or None if there is no row."""
+        return next(iter(self.column(query, *values)), None)
 
     def execute(self, statement: str, *values: object) -> sqlite3.Cursor:
         with self.writing() as sql:
@@ -136,8 +149,8 @@ class Database:
     def used_bytes(self) -> int:
         """The size that the file has once the running transaction is committed."""
         with self.reading():
-            pages = self._pragma("page_count") - self._pragma("freelist_count")
-            return pages * self._pragma("page_size")
+            pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
+            return int(pages * self.value("PRAGMA page_size"))
 
     def vacuum(self) -> None:
         """Rebuild the file, since the inner pages of an index may still hold a deleted word."""
@@ -162,9 +175,9 @@ class Database:
                         sql.execute(statement)
                     sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                     sql.execute(f"PRAGMA user_version = {FORMAT}")
-        if self._pragma("application_id") != _APPLICATION_ID:
+        if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is another program's database")
-        if (found := self._pragma("user_version")) != FORMAT:
+        if (found := self.value("PRAGMA user_version")) != FORMAT:
             raise EdgeVlaError(
                 ErrorCode.STORAGE_FAILED,
                 f"The memory {self.path} has format {found}, and this release reads format "
@@ -173,9 +186,6 @@ class Database:
 
     def _is_empty(self) -> bool:
         return not self._sql.execute("SELECT 1 FROM sqlite_master").fetchone()
-
-    def _pragma(self, name: str) -> int:
-        return int(self._sql.execute(f"PRAGMA {name}").fetchone()[0])
 
     @contextlib.contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -205,5 +215,11 @@ class Database:
 
 
 def _storable(value: object) -> object:
-    """Replace invalid Unicode, which SQLite rejects but a refused instruction may contain."""
+    """Encode a dictionary as JSON, and replace invalid Unicode, which SQLite rejects."""
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _decoded(row: sqlite3.Row) -> dict[str, Any]:
+    return {name: _DECODERS.get(name, lambda same: same)(each) for name, each in dict(row).items()}

@@ -8,8 +8,10 @@ from PIL import Image
 
 from edge_vla_agent.records import GoalLog, Look, Motion, Record, RecordStore
 from edge_vla_agent.records.draft import Draft
+from edge_vla_agent.records.entries import ArmEntry
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.events import SceneObserved
+from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
 from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
@@ -34,27 +36,29 @@ class _Carried:
 
 
 class Intake:
-    """Adds to one store, from one thread at a time. It tracks a move across separate calls."""
+    """Adds goals and scenes to a store. It is not thread-safe.
+
+    It remembers what the arm has picked, because a later goal may put that down.
+    """
 
     def __init__(self, store: MemoryStore) -> None:
-        self._store = store
+        self.store = store
         self._carried: list[_Carried] = []
 
     def add_goal(self, draft: Draft) -> bool:
         """Store a goal with its observations and moves, atomically. False if already stored."""
-        store, log = self._store, draft.log
-        scenes: dict[int | None, Scene | None] = {
-            number: each.scene for number, each in draft.observations.items()
-        }
+        store, log = self.store, draft.log
+        scenes: dict[int | None, Scene | None]
+        scenes = {number: each.scene for number, each in draft.observations.items()}
         with store.database.writing():
             if not store.operations.add(operation := _operation(log)):
                 return False
             seen: dict[int, int] = {}
             for event in log.events:
                 time_s = operation.started_s + event.start_s + event.duration_s
-                held_id = event.arm.held_id if event.arm and event.arm.holding else NO_ENTITY
+                held_id = _held_id(event.arm)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
-                    seen = self.add_observation(scene, time_s, held_id, operation.trace_id)
+                    seen = self.add_scene(scene, time_s, event.arm, operation.trace_id)
                 # Detect a pick by what the gripper holds, since a policy uses no "pick" primitive.
                 elif isinstance(event, Motion) and held_id in seen and not log.dry_run:
                     name = event.step.object_name if event.step else ""
@@ -62,11 +66,11 @@ class Intake:
             store.trim()
         return True
 
-    def add_observation(
-        self, scene: Scene, time_s: float, held_id: int = NO_ENTITY, trace_id: str = ""
+    def add_scene(
+        self, scene: Scene, time_s: float, arm: ArmState | ArmEntry | None, trace_id: str = ""
     ) -> dict[int, int]:
         """Store a scene, and return the observation id of each entity that is not held."""
-        store = self._store
+        store, held_id = self.store, _held_id(arm)
         not_held = tuple(each for each in scene.entities if each.id != held_id)
         with store.database.writing():
             seen = store.observations.add_scene(replace(scene, entities=not_held), time_s, trace_id)
@@ -91,18 +95,22 @@ class Intake:
         return count
 
     def _is_wanted(self, log: GoalLog) -> bool:
-        forgotten_s = self._store.database.setting(FORGOTTEN_UNTIL, 0.0)
-        is_known = self._store.operations.has(log.goal_id)
+        forgotten_s = self.store.database.setting(FORGOTTEN_UNTIL, 0.0)
+        is_known = self.store.operations.has(log.goal_id)
         return not is_known and bool(log.ended_at.timestamp() > forgotten_s)
 
     def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int
     ) -> None:
         if all(each.entity_id != entity_id for each in self._carried):
-            move_id = self._store.operations.begin_move(operation.id, name, time_s, from_id)
+            move_id = self.store.operations.begin_move(operation.id, name, time_s, from_id)
             self._carried.append(_Carried(move_id, entity_id, from_id, time_s))
-            if (start := self._store.observations.get(from_id)) and start.thing_id:
-                self._store.observations.add_words(start.thing_id, name)
+            if (start := self.store.observations.get(from_id)) and start.thing_id:
+                self.store.observations.add_words(start.thing_id, name)
+
+
+def _held_id(arm: ArmState | ArmEntry | None) -> int:
+    return arm.held_id if arm and arm.holding else NO_ENTITY
 
 
 def _operation(log: GoalLog) -> Operation:

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,7 @@ SAME_PLACE_M = 0.01
 
 _SAME_SIZE_M = 0.012  # The noise in a measured size.
 _BESIDE_M = 0.04  # The widest gap between two things that are reported as next to each other.
-# How far out of order scenes may arrive: a call is stored after the calls that it made.
+# Scenes may arrive this late, because a skill call is stored after the calls nested in it.
 _OUT_OF_ORDER_S = 600.0
 # Two observations show one thing only if their embeddings and mean colours are this close.
 _SAME_THING_COSINE, _SAME_COLOUR_LEVELS = 0.95, 30
@@ -64,6 +65,10 @@ class Observation:
     last_seen_s: float
     gone_s: float | None
     trace_id: str
+
+    @property
+    def name(self) -> str:
+        return self.label or self.kind.value
 
 
 class Observations:
@@ -162,9 +167,9 @@ class Observations:
         scores: defaultdict[int, float] = defaultdict(float)
         query = "SELECT thing_id FROM words WHERE word = ? ORDER BY thing_id DESC LIMIT ?"
         for word in words_of(text):
-            rows = self._database.rows(query, word, _THINGS_PER_WORD)
-            for (thing_id,) in rows:
-                scores[thing_id] += 1 / len(rows)
+            thing_ids = self._database.column(query, word, _THINGS_PER_WORD)
+            for thing_id in thing_ids:
+                scores[thing_id] += 1 / len(thing_ids)
         seen_s = {each.thing_id: each.last_seen_s for each in self.last_of(scores)}
         return sorted(scores, key=lambda each: (-scores[each], -seen_s.get(each, 0.0)))
 
@@ -258,7 +263,7 @@ class Observations:
         return observation_id
 
     def _known_thing(self, observation: Observation, label: str, vector: Vectors) -> int | None:
-        """The matching thing, if any. A search can rejoin split things but not part merged ones."""
+        """The matching thing, if any. The test is strict, since a wrong merge cannot be undone."""
         for thing_id, cosine in self.index.nearest(vector, 4).items():
             for last in self.of_thing(thing_id) if cosine >= _SAME_THING_COSINE else ():
                 if last.label == label and self.are_alike(last, observation):
@@ -310,8 +315,7 @@ def _neighbour(entity: Entity, scene: Scene) -> int:
     return min(close, key=gaps_m.__getitem__, default=-1)
 
 
-def _observation(row: sqlite3.Row) -> Observation:
-    values = dict(row)
+def _observation(values: dict[str, Any]) -> Observation:
     values["kind"] = EntityKind(values["kind"])
     values["center_m"] = np.array([values.pop(f"{axis}_m") for axis in "xyz"])
     values["size_m"] = np.array([values.pop(f"size_{axis}_m") for axis in "xyz"])

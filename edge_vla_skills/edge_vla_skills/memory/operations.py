@@ -1,13 +1,13 @@
 """The memory's log of goals and skill calls, and of the things that the arm moved for them."""
 
-import json
-import sqlite3
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from math import inf
 from typing import Any
 
 from edge_vla_skills.memory.database import Database
+
+_MOVES = "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +77,9 @@ class Operations:
 
     def add(self, operation: Operation) -> bool:
         """Store an operation, or return False if its id is stored already."""
-        arguments = json.dumps(operation.arguments, ensure_ascii=False)
         with self._database.writing():
             if is_new := not self.has(operation.id):
-                self._database.insert("operations", asdict(operation) | {"arguments": arguments})
+                self._database.insert("operations", asdict(operation))
         return is_new
 
     def has(self, operation_id: str) -> bool:
@@ -90,13 +89,13 @@ class Operations:
         """The matching operations, latest first. A limit of -1 returns all of them."""
         condition, values = _condition(wanted)
         query = f"SELECT * FROM operations WHERE {condition} ORDER BY ended_s DESC LIMIT ?"
-        return list(map(_operation, self._database.rows(query, *values, limit)))
+        return [Operation(**row) for row in self._database.rows(query, *values, limit)]
 
     def count(self, wanted: Filter) -> dict[str, int]:
         """The number of matching operations with each outcome."""
         condition, values = _condition(wanted)
-        query = f"SELECT outcome, count(*) FROM operations WHERE {condition} GROUP BY outcome"
-        return {row[0]: row[1] for row in self._database.rows(query, *values)}
+        query = f"SELECT outcome, count(*) AS n FROM operations WHERE {condition} GROUP BY outcome"
+        return {row["outcome"]: row["n"] for row in self._database.rows(query, *values)}
 
     def begin_move(self, operation_id: str, name: str, picked_s: float, from_id: int) -> int:
         """Store that the thing in observation ``from_id`` was picked, and return the move's id."""
@@ -126,12 +125,7 @@ class Operations:
         return next(iter(self._moves(f"{condition} ORDER BY picked_s DESC LIMIT 1", *values)), None)
 
     def _moves(self, condition: str, *values: str | int) -> list[Move]:
-        query = (
-            "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
-        )
-        return [
-            Move(**dict(row)) for row in self._database.rows(f"{query} WHERE {condition}", *values)
-        ]
+        return [Move(**row) for row in self._database.rows(f"{_MOVES} WHERE {condition}", *values)]
 
 
 def _condition(wanted: Filter) -> tuple[str, list[Any]]:
@@ -155,9 +149,3 @@ def _condition(wanted: Filter) -> tuple[str, list[Any]]:
         parts.append("instr(lower(instruction || ' ' || arguments || ' ' || message), lower(?))")
         values.append(wanted.text)
     return " AND ".join(parts), values
-
-
-def _operation(row: sqlite3.Row) -> Operation:
-    values = dict(row)
-    values.update(arguments=json.loads(values["arguments"]), dry_run=bool(values["dry_run"]))
-    return Operation(**values)

@@ -5,13 +5,12 @@ from collections.abc import Collection
 import numpy as np
 from shapely.geometry import Point
 
-from edge_vla_agent.skills import AgentServices, InstructionHandler, Models, Robot
+from edge_vla_agent.skills import AgentServices, InstructionHandler, Robot
 from edge_vla_agent.wording import quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
+from edge_vla_common.types.scene import Entity, EntityKind, Scene
 from edge_vla_skills.memory.observations import SAME_PLACE_M, Observation
 from edge_vla_skills.memory.operations import Move
 from edge_vla_skills.memory.phrases import put_back_arguments
@@ -27,16 +26,14 @@ class PutBackPlanner:
     """Plans in one fresh scene, which must include any held object as a hidden entity."""
 
     def __init__(
-        self, writer: MemoryWriter, models: Models, scene: Scene, arm: ArmState, cancel: CancelToken
+        self, agent: AgentServices, robot: Robot, scene: Scene, cancel: CancelToken
     ) -> None:
-        self._scene, self._models, self._cancel = scene, models, cancel
+        self._scene, self._models, self._cancel = scene, agent.models, cancel
+        arm = robot.arm_state()
         self._held = scene.find(arm.held_id) if arm.holding else None
-        self._observation_ids = writer.settled_with(
-            scene, self._held.id if self._held else NO_ENTITY
-        )
-        store = writer.settled()
+        store, self._observation_ids = agent.shared(MemoryWriter).settled_with(scene, arm)
         self._observations, self._moves = store.observations, store.operations
-        self._recogniser = Recogniser(store, models, cancel)
+        self._recogniser = Recogniser(store, agent.models, cancel)
 
     def steps(self, thing: str | int | None = None, everything: bool = False) -> list[Step]:
         """Steps for ``thing`` (words or an id), for the last moved object, or to undo a task."""
@@ -202,10 +199,7 @@ def _ground(
 ) -> list[Step] | None:
     if (arguments := put_back_arguments(instruction)) is None:
         return None
-    planner = PutBackPlanner(
-        agent.shared(MemoryWriter), agent.models, scene, robot.arm_state(), cancel
-    )
-    return planner.steps(**arguments)
+    return PutBackPlanner(agent, robot, scene, cancel).steps(**arguments)
 
 
 INSTRUCTION_HANDLER = InstructionHandler(_ground)

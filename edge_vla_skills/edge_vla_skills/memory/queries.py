@@ -2,8 +2,8 @@
 
 import io
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -11,12 +11,12 @@ import PIL.Image
 import PIL.ImageOps
 
 from edge_vla_agent.records import RecordStore
-from edge_vla_agent.skills import Image, Models
+from edge_vla_agent.skills import Image
 from edge_vla_agent.skills.things import rounded
 from edge_vla_agent.wording import quoted
-from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.scene import EntityKind, Picture
+from edge_vla_skills.memory.database import FORMAT
 from edge_vla_skills.memory.observations import Observation, words_of
 from edge_vla_skills.memory.operations import Filter
 from edge_vla_skills.memory.phrases import Question, QuestionKind, read_question
@@ -48,28 +48,18 @@ _MAX_PIXELS = 50_000_000
 _QUERY_PICTURE_PX = 448  # A picture to search by is shrunk to this side.
 
 
-class MemorySearch:
-    """The queries that need a model. Make one for each request, whose token cancels the work."""
-
-    def __init__(
-        self,
-        store: MemoryStore,
-        models: Models,
-        cancel: CancelToken,
-        report: Callable[[str], None] = lambda _: None,
-    ) -> None:
-        self._store, self._stored = store, store.observations
-        self._recogniser, self._report = Recogniser(store, models, cancel), report
+class MemorySearch(Recogniser):
+    """The queries that need a model."""
 
     def recall(
         self, wanted: str | Picture, limit: int = 3, during: Question | None = None
     ) -> Recalled:
         """Where and when a described or pictured thing was seen, in the period of ``during``."""
-        left = self._recogniser.identify_pending(self._report)
+        left = self.identify_pending()
         if isinstance(wanted, str):
-            name, things = quoted(wanted), self._recogniser.find_by_description(wanted)
+            name, things = quoted(wanted), self.find_by_description(wanted)
         else:
-            name, things = "what that picture shows", self._recogniser.find_by_picture(wanted)
+            name, things = "what that picture shows", self.find_by_picture(wanted)
         found = self._observations_of(things, _MAX_SCANNED if during else limit + 1)
         period = f" {during.period}" if during and during.period else ""
         if during:
@@ -121,11 +111,11 @@ class MemorySearch:
 
     def forget_thing(self, description: str, records: RecordStore | None) -> Deleted:
         """Delete every matching thing, with the operations that moved or mention it."""
-        while self._recogniser.identify_pending(self._report):
+        while self.identify_pending():
             pass
         parts: list[Forgotten] = []
         for _ in range(_MAX_FORGETTING_ROUNDS):  # One search finds only a few things.
-            found = self._recogniser.find_by_description(description)
+            found = self.find_by_description(description)
             # Once the best matches are deleted, poorer ones could pass. Keep to the first labels.
             if not parts:
                 labels = {each.label for each in found}
@@ -142,7 +132,7 @@ class MemorySearch:
     def _observations_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         """Where these things were seen, and where the arm then moved them, latest first."""
         found = [each for one in things for each in self._stored.of_thing(one.thing_id, limit)]
-        found += [each for one in things for each in self._recogniser.follow_moves(one)]
+        found += [each for one in things for each in self.follow_moves(one)]
         unique = {each.id: each for each in found}
         return sorted(unique.values(), key=lambda each: (-each.last_seen_s, each.id))
 
@@ -155,7 +145,7 @@ class MemorySearch:
         return "As far as I know, it is still there."
 
     def _list_labels(self, question: Question) -> Reply:
-        self._recogniser.identify_pending(self._report)
+        self.identify_pending()
         recent = self._stored.latest(_MAX_SCANNED, question.since_s)
         labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, question))
         period = f" {question.period}" if question.period else ""
@@ -169,13 +159,13 @@ class MemorySearch:
         support, beside = map(self._stored.get, (observation.support_id, observation.beside_id))
         unknown = "thing that I no longer remember" if observation.support_id else None
         return Sighting(
-            label=_label(observation),
+            label=observation.name,
             kind=observation.kind,
             position_m=rounded(observation.center_m),
             size_m=rounded(observation.size_m),
             relation="in" if support and support.kind is EntityKind.CONTAINER else "on",
-            support=_label(support) if support else unknown,
-            beside=_label(beside) if beside else None,
+            support=support.name if support else unknown,
+            beside=beside.name if beside else None,
             first_seen=local_time(observation.first_seen_s),
             last_seen=local_time(observation.last_seen_s),
             gone=None if observation.gone_s is None else local_time(observation.gone_s),
@@ -235,24 +225,28 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
 
 def status(store: MemoryStore) -> Status:
     """Report how much the memory holds."""
-    contents = asdict(store.contents())
-    size_mb, oldest_s = round(contents.pop("size_bytes") / 1e6, 2), contents.pop("oldest_s")
+    with store.database.reading():
+        counts = {
+            table: store.database.value(f"SELECT count(*) FROM {table}")
+            for table in ("things", "observations", "operations", "policy_trials")
+        }
+        size_mb, oldest_s = round(store.database.used_bytes() / 1e6, 2), store.oldest_s()
+        unidentified = store.observations.count_unidentified()
     oldest = None if oldest_s is None else local_time(oldest_s)
     cap_mb = None if store.cap_bytes is None else store.cap_bytes / 1e6
-    message = (
-        f"I remember {counted(contents['observations'], 'observation')} of "
-        f"{counted(contents['things'], 'thing')}, {counted(contents['operations'], 'operation')} "
-        f"and {counted(contents['policy_trials'], 'trial')} of policies"
-        f"{f', the oldest from {oldest:%Y-%m-%d %H:%M}' if oldest else ''}. "
-        f"{store.path} takes {size_mb:g}{f' of at most {cap_mb:g}' if cap_mb else ''} MB."
-    )
     return Status(
-        message=message,
+        message=f"I remember {counted(counts['observations'], 'observation')} of "
+        f"{counted(counts['things'], 'thing')}, {counted(counts['operations'], 'operation')} "
+        f"and {counted(counts['policy_trials'], 'trial')} of policies"
+        f"{f', the oldest from {oldest:%Y-%m-%d %H:%M}' if oldest else ''}. "
+        f"{store.path} takes {size_mb:g}{f' of at most {cap_mb:g}' if cap_mb else ''} MB.",
         file=str(store.path),
+        format=FORMAT,
         size_mb=size_mb,
         max_size_mb=cap_mb,
+        unidentified=unidentified,
         oldest=oldest,
-        **contents,
+        **counts,
     )
 
 
@@ -297,7 +291,3 @@ def _answer_about_operations(store: MemoryStore, question: Question) -> Reply:
 
 def _overlaps(observation: Observation, period: Question) -> bool:
     return observation.last_seen_s >= period.since_s and observation.first_seen_s < period.until_s
-
-
-def _label(observation: Observation) -> str:
-    return observation.label or observation.kind.value

@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from edge_vla_agent.skills import Models
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import NO_ENTITY, EntityKind, Picture, Scene
+from edge_vla_skills.memory.crops import make_montage
 from edge_vla_skills.memory.index import Vectors
-from edge_vla_skills.memory.montage import make_montage
 from edge_vla_skills.memory.observations import Observation, Observations, words_of
 from edge_vla_skills.memory.store import MemoryStore
 
@@ -24,7 +25,7 @@ NEAREST_COUNT = 7
 
 _KEYWORD_COUNT = 5  # How many more it takes by keyword.
 _RECHECKED_COUNT = 3  # If none of those matches, the first few are checked in earlier observations.
-_TIE_COSINE = 0.015  # About the 1.5 logits within which grounding would ask which thing is meant.
+_TIE_COSINE = 0.015  # Matches within this of the best are ties, as they would be in grounding.
 _SIMILAR_THING_COSINE = 0.85  # Above this, two things may be one object in different poses.
 # A picture is no match below the first cosine. Below the second, the labels must also agree.
 _SIMILAR_PICTURE_COSINE, _SAME_PICTURE_COSINE = 0.7, 0.9
@@ -41,9 +42,15 @@ _NOUN_PHRASE = re.compile(
 class Recogniser:
     """Runs the models on a memory for one request, whose token cancels the work."""
 
-    def __init__(self, store: MemoryStore, models: Models, cancel: CancelToken) -> None:
+    def __init__(
+        self,
+        store: MemoryStore,
+        models: Models,
+        cancel: CancelToken,
+        report: Callable[[str], None] = lambda _: None,
+    ) -> None:
         self._store, self._stored = store, store.observations
-        self._models, self._cancel = models, cancel
+        self._models, self._cancel, self._report = models, cancel, report
 
     def identify(self, observations: Sequence[Observation]) -> None:
         """Label and embed observations, and assign each to a thing."""
@@ -58,12 +65,12 @@ class Recogniser:
             vector = self._embed([], [entity.picture])
             self._stored.identify(each, labels.get(each.id) or each.kind.value, vector)
 
-    def identify_pending(self, report: Callable[[str], None] = lambda _: None) -> int:
+    def identify_pending(self) -> int:
         """Identify the observations that are still unlabelled, and return how many remain."""
         for _ in range(_MAX_IDENTIFIED // _IDENTIFIED_AT_ONCE):
             if not (waiting := self._stored.unidentified(_IDENTIFIED_AT_ONCE)):
                 break
-            report(f"labelling stored observations, {self._stored.count_unidentified()} to go")
+            self._report(f"labelling {self._stored.count_unidentified()} stored observations")
             self.identify(waiting)
         return self._stored.count_unidentified()
 
@@ -94,8 +101,9 @@ class Recogniser:
         if not near:
             return []
         if cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
-            # Any two cards are this similar, so the picture must also get the same label.
-            copies = [replace(self._stored.entity(each), picture=_opaque(picture)) for each in near]
+            # Even unrelated cards score this high, so the labels must agree too.
+            rgba = np.asarray(Image.fromarray(picture).convert("RGBA"))
+            copies = [replace(self._stored.entity(each), picture=rgba) for each in near]
             labels = self._labels(make_montage(copies, self._stored.camera()))
             near = [each for each in near if labels.get(each.id) == each.label]
         return _latest_first([*near[:1], *(self.similar_things(near[0]) if near else ())])
@@ -208,9 +216,3 @@ def shortlist(stored: Observations, description: str, vector: Vectors | None) ->
 
 def _latest_first(observations: Iterable[Observation]) -> list[Observation]:
     return sorted(observations, key=lambda each: -each.last_seen_s)
-
-
-def _opaque(picture: Picture) -> Picture:
-    if picture.shape[2] == 4:
-        return picture
-    return np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])

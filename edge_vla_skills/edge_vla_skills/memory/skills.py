@@ -14,16 +14,9 @@ from edge_vla_agent.skills.things import ThingName, Words, wording_of
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Step
 from edge_vla_common.types.scene import Scene
+from edge_vla_skills.memory import queries
 from edge_vla_skills.memory.operations import Filter
 from edge_vla_skills.memory.putting_back import PutBackPlanner
-from edge_vla_skills.memory.queries import (
-    MemorySearch,
-    forget_older,
-    parse_question,
-    read_picture,
-    status,
-)
-from edge_vla_skills.memory.queries import history as list_history
 from edge_vla_skills.memory.reports import Deleted, History, Recalled, Reply, Status
 from edge_vla_skills.memory.writer import MemoryWriter
 
@@ -49,7 +42,7 @@ def recall(context: SkillContext, arguments: RecallArguments) -> Recalled:
     If no remembered thing matches, the output has seen=false.
     """
     if arguments.description is None:
-        picture = read_picture(_decode_base64(arguments.picture or ""))
+        picture = queries.read_picture(_decode_base64(arguments.picture or ""))
         return _search(context).recall(picture, arguments.limit)
     context.shared(MemoryWriter).set_topic(context.conversation_id, arguments.description)
     return _search(context).recall(arguments.description, arguments.limit)
@@ -86,7 +79,7 @@ def history(context: SkillContext, arguments: HistoryArguments) -> History:
         until_s=_unix_seconds(arguments.until) if arguments.until else math.inf,
         nested=bool(arguments.trace_id or arguments.skill or arguments.text),
     )
-    return list_history(context.shared(MemoryWriter).settled(), wanted, arguments.limit)
+    return queries.history(context.shared(MemoryWriter).settled(), wanted, arguments.limit)
 
 
 class MemoryQuestion(Arguments):
@@ -100,7 +93,7 @@ def ask_memory(context: SkillContext, arguments: MemoryQuestion) -> Reply:
     Examples are "have you seen a fox?", "show me" and "what failed today?".
     """
     writer = context.shared(MemoryWriter)
-    question = parse_question(arguments.question, writer.topic(context.conversation_id))
+    question = queries.parse_question(arguments.question, writer.topic(context.conversation_id))
     if question.thing:
         writer.set_topic(context.conversation_id, question.thing)
     return _search(context).answer(question)
@@ -131,10 +124,7 @@ def put_back(context: SkillContext, arguments: PutBackArguments) -> Work:
     """Return a thing to where it was before it was last moved, and confirm it with the camera."""
 
     def choose(scene: Scene) -> list[Step]:
-        arm = context.robot.arm_state()
-        planner = PutBackPlanner(
-            context.shared(MemoryWriter), context.models, scene, arm, context.cancel
-        )
+        planner = PutBackPlanner(context, context.robot, scene, context.cancel)
         return planner.steps(arguments.thing, arguments.everything)
 
     name = "everything" if arguments.everything else wording_of(arguments.thing or "it")
@@ -165,18 +155,18 @@ def forget(context: SkillContext, arguments: ForgetArguments) -> Deleted:
     if arguments.thing is not None:
         return _search(context).forget_thing(arguments.thing, records)
     store = context.shared(MemoryWriter).settled()
-    return forget_older(store, arguments.older_than_days, records)
+    return queries.forget_older(store, arguments.older_than_days, records)
 
 
 @skill(Effect.READS)
 def memory_status(context: SkillContext, _: Arguments) -> Status:
     """Tell how much is remembered, since when, and in which file."""
-    return status(context.shared(MemoryWriter).settled())
+    return queries.status(context.shared(MemoryWriter).settled())
 
 
-def _search(context: SkillContext) -> MemorySearch:
+def _search(context: SkillContext) -> queries.MemorySearch:
     store = context.shared(MemoryWriter).settled()
-    return MemorySearch(store, context.models, context.cancel, context.report)
+    return queries.MemorySearch(store, context.models, context.cancel, context.report)
 
 
 def _decode_base64(text: str) -> bytes:

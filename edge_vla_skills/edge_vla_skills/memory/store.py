@@ -1,16 +1,16 @@
 """The whole memory: observations, operations and policy trials, with deletion and a size cap."""
 
-import json
 import re
 import time
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from edge_vla_agent.skills import AgentParameters, state_folder
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_skills.memory.database import FORMAT, Database
+from edge_vla_common.errors import InputError
+from edge_vla_skills.memory.database import Database
 from edge_vla_skills.memory.observations import Observations
 from edge_vla_skills.memory.operations import Filter, Operations
 from edge_vla_skills.memory.phrases import PRONOUNS
@@ -21,6 +21,7 @@ FORGOTTEN_UNTIL = "forgotten_until_s"
 
 _AFTER_TRIMMING = 0.9  # Trimming frees space down to this share of the cap, so that it is rare.
 _TRIMMED_AT_ONCE = 20  # Each round deletes the older half of this many entries.
+_MAX_TRIALS_READ = 1000
 # The times of all entries, oldest first.
 _TIMES = (
     "SELECT last_seen_s AS time_s FROM observations UNION ALL SELECT ended_s FROM operations "
@@ -50,20 +51,6 @@ class PolicyTrial:
     ended_s: float = field(default_factory=time.time)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Contents:
-    """How much a memory holds. ``oldest_s`` is None if it holds nothing."""
-
-    format: int
-    size_bytes: int
-    things: int
-    observations: int
-    unidentified: int
-    operations: int
-    policy_trials: int
-    oldest_s: float | None
-
-
 @dataclass(frozen=True)
 class Forgotten:
     """What was deleted: counts of observations and trials, and the ids of operations."""
@@ -73,8 +60,8 @@ class Forgotten:
     policy_trials: int
 
 
-class MemoryStore:
-    """An open memory file, which threads and processes may share. It is a context manager.
+class MemoryStore(AbstractContextManager["MemoryStore"]):
+    """An open memory file, which threads and processes may share.
 
     Each method commits before it returns, and raises ``STORAGE_FAILED`` if it cannot use the file.
     """
@@ -85,50 +72,28 @@ class MemoryStore:
         self.observations = Observations(self.database)
         self.operations = Operations(self.database)
 
-    def __enter__(self) -> "MemoryStore":
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
         self.database.close()
 
-    def contents(self) -> Contents:
-        with self.database.reading():
-            counts = {
-                table: self.database.value(f"SELECT count(*) FROM {table}")
-                for table in ("things", "observations", "operations", "policy_trials")
-            }
-            return Contents(
-                format=FORMAT,
-                size_bytes=self.database.used_bytes(),
-                unidentified=self.observations.count_unidentified(),
-                oldest_s=self.database.value(f"{_TIMES} LIMIT 1"),
-                **counts,
-            )
+    def oldest_s(self) -> float | None:
+        """The time of the oldest entry of any kind, or None if the memory is empty."""
+        return min(self.database.column(f"{_TIMES} LIMIT 1"), default=None)
 
     def add_trial(self, trial: PolicyTrial) -> None:
-        row = asdict(trial) | {"details": json.dumps(trial.details)}
         with self.database.writing():
-            self.database.insert("policy_trials", row)
+            self.database.insert("policy_trials", asdict(trial))
             self.trim()
 
-    def trials(
-        self, policy: str | None = None, succeeded: bool | None = None, limit: int = 1000
-    ) -> list[PolicyTrial]:
-        """The stored trials, latest first. An argument of None matches all of them."""
+    def trials(self, policy: str | None = None) -> list[PolicyTrial]:
+        """The latest trials of one policy or of all, newest first."""
         query = (
-            "SELECT * FROM policy_trials WHERE policy = coalesce(?, policy) "
-            "AND succeeded = coalesce(?, succeeded) ORDER BY ended_s DESC, id DESC LIMIT ?"
+            f"SELECT {', '.join(each.name for each in fields(PolicyTrial))} FROM policy_trials "
+            "WHERE policy = coalesce(?, policy) ORDER BY ended_s DESC, id DESC LIMIT ?"
         )
-        trials = []
-        for values in map(dict, self.database.rows(query, policy, succeeded, limit)):
-            del values["id"]
-            values["succeeded"] = bool(values["succeeded"])
-            values["details"] = json.loads(values["details"])
-            trials.append(PolicyTrial(**values))
-        return trials
+        return [PolicyTrial(**row) for row in self.database.rows(query, policy, _MAX_TRIALS_READ)]
 
     def forget_trials(self, policy: str) -> int:
         """Delete a policy's trials, and return how many there were."""
@@ -172,24 +137,19 @@ class MemoryStore:
         """If the file is over its cap, delete the oldest entries until it is well below it."""
         if self.cap_bytes is None or self.database.used_bytes() <= self.cap_bytes:
             return
-        with self.database.writing() as sql:
+        with self.database.writing():
             while self.database.used_bytes() > _AFTER_TRIMMING * self.cap_bytes:
-                oldest = sql.execute(f"{_TIMES} LIMIT ?", (_TRIMMED_AT_ONCE,)).fetchall()
-                if not oldest:
+                if not (oldest_s := self.database.column(f"{_TIMES} LIMIT ?", _TRIMMED_AT_ONCE)):
                     return
-                self._delete_until(oldest[len(oldest) // 2][0])
+                self._delete_until(oldest_s[len(oldest_s) // 2])
 
     def _delete_until(self, time_s: float) -> Forgotten:
+        column = self.database.column
         with self.database.writing() as sql:
-            observation_ids, operation_ids = (
-                [row[0] for row in sql.execute(query, (time_s,))]
-                for query in (
-                    "SELECT id FROM observations WHERE last_seen_s <= ?",
-                    "SELECT id FROM operations WHERE ended_s <= ?",
-                )
-            )
+            observation_ids = column("SELECT id FROM observations WHERE last_seen_s <= ?", time_s)
+            operation_ids = column("SELECT id FROM operations WHERE ended_s <= ?", time_s)
             self.observations.delete(observation_ids)
-            if not self.database.value("SELECT 1 FROM things LIMIT 1"):
+            if not column("SELECT 1 FROM things LIMIT 1"):
                 self.observations.index.clear()
             sql.execute("DELETE FROM operations WHERE ended_s <= ?", (time_s,))
             trials = sql.execute("DELETE FROM policy_trials WHERE ended_s <= ?", (time_s,)).rowcount
@@ -203,15 +163,6 @@ class MemoryStore:
 
 def memory_file(parameters: AgentParameters) -> Path:
     return state_folder(parameters) / FILE_NAME
-
-
-def open_memory(parameters: AgentParameters) -> MemoryStore:
-    """Open the agent's memory. Skills do not call this: they share the `MemoryWriter`'s store."""
-    if not parameters.memory.enabled:
-        raise EdgeVlaError(
-            ErrorCode.UNSUPPORTED, "I keep no memory. Set the agent's memory.enabled to true."
-        )
-    return MemoryStore(memory_file(parameters), round(parameters.memory.max_size_mb * 1e6))
 
 
 def _name_pattern(name: str) -> re.Pattern[str]:

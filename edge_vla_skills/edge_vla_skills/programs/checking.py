@@ -8,16 +8,17 @@ import builtins
 import difflib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from edge_vla_common.errors import InputError
-from edge_vla_skills.programs.sandbox import find_unsupported
-from edge_vla_skills.programs.values import to_json_value
+from edge_vla_skills.programs.sandbox import find_unsupported, to_json_value
 
 Schema = Mapping[str, Any]
+Parse = Callable[[str, dict[str, Any]], object]
+_Node = TypeVar("_Node", bound=ast.AST)
 
 MAX_SOURCE_CHARACTERS = 20_000
 MODULES = (
@@ -66,7 +67,7 @@ def check_program(
     source: str,
     schemas: Mapping[str, Schema],
     variables: Collection[str] = (),
-    parse: Callable[[str, dict[str, Any]], object] = lambda *_: None,
+    parse: Parse = lambda *_: None,
 ) -> list[Problem]:
     """The mistakes in a program, in line order. Only literal arguments have their values checked.
 
@@ -82,16 +83,7 @@ def check_program(
         return [tree]
     if not tree.body:
         return [Problem(1, "The program is empty.")]
-    names = _Names(tree, variables)
-    problems = {*_check_statements(tree), *_check_names(tree, names, schemas)}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and (skill := names.skill_of(node.func, schemas)):
-            errors = list(_check_call(node, skill, schemas[skill]))
-            errors = errors or list(_check_literal_call(node, skill, schemas[skill], parse))
-            problems.update(Problem(node.lineno, each) for each in errors)
-    problems.update(_check_main_is_called(tree, names, schemas))
-    problems.update(_check_output_attributes(tree, names, schemas, variables))
-    problems.update(_check_shadowing(tree, names, schemas, variables))
+    problems = set(_Checker(tree, schemas, variables).problems(schemas, parse))
     if not problems and (unsupported := find_unsupported(source)):
         problems.add(Problem(*unsupported))
     return sorted(problems)[:_MAX_PROBLEMS]
@@ -102,8 +94,8 @@ def skills_used(source: str, skills: Collection[str], variables: Collection[str]
     tree = _parse(source)
     if isinstance(tree, Problem):
         return set()
-    names = _Names(tree, variables)
-    return {skill for node in ast.walk(tree) if (skill := names.skill_of(node, skills))}
+    checker = _Checker(tree, skills, variables)
+    return {skill for node in checker.nodes if (skill := checker.skill_of(node))}
 
 
 def name_arguments(
@@ -119,38 +111,106 @@ def name_arguments(
     return arguments | dict(named)
 
 
-class _Names:
-    """The names that a program binds and reads. Scopes are ignored, so doubtful uses pass."""
+class _Checker:
+    """Checks one syntax tree. It ignores scopes, so a doubtful use of a name passes."""
 
-    def __init__(self, tree: ast.Module, variables: Collection[str]) -> None:
-        self.defined: set[str] = set()
-        self.assigned = set(variables)
-        self.read: set[str] = set()
-        self._callees: set[ast.AST] = set()
-        for node in ast.walk(tree):
+    def __init__(
+        self, tree: ast.Module, skills: Collection[str], variables: Collection[str]
+    ) -> None:
+        self.nodes = list(ast.walk(tree))
+        self._body, self._skills, self._variables = tree.body, skills, variables
+        self._callees = {each.func for each in self._all(ast.Call)}
+        self._stores = [each for each in self._all(ast.Name) if not isinstance(each.ctx, ast.Load)]
+        self._inputs = {*variables, *(each.arg for each in self._all(ast.arg))}
+        self._assigned = self._inputs | {each.id for each in self._stores}
+        self._defined: set[str] = set()  # Functions, classes and imports.
+        for node in self.nodes:
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                self.defined.add(node.name)
+                self._defined.add(node.name)
             elif isinstance(node, ast.alias):
-                self.defined.add(node.asname or node.name.partition(".")[0])
-            elif isinstance(node, ast.Name):
-                (self.read if isinstance(node.ctx, ast.Load) else self.assigned).add(node.id)
-            elif isinstance(node, ast.arg):
-                self.assigned.add(node.arg)
+                self._defined.add(node.asname or node.name.partition(".")[0])
             elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-                self.assigned.add(node.name or "")
+                self._assigned.add(node.name or "")
             elif isinstance(node, ast.MatchMapping):
-                self.assigned.add(node.rest or "")
-            elif isinstance(node, ast.Call):
-                self._callees.add(node.func)
+                self._assigned.add(node.rest or "")
 
-    def is_bound(self, name: str) -> bool:
-        return name in self.defined or name in self.assigned
-
-    def skill_of(self, node: ast.AST, skills: Collection[str]) -> str | None:
+    def skill_of(self, node: ast.AST, among: Collection[str] | None = None) -> str | None:
         """The skill that a node refers to, if any. An assigned name counts only where called."""
-        if not isinstance(node, ast.Name) or node.id not in skills or node.id in self.defined:
+        skills = among or self._skills
+        if not isinstance(node, ast.Name) or node.id not in skills or node.id in self._defined:
             return None
-        return node.id if node in self._callees or node.id not in self.assigned else None
+        return node.id if node in self._callees or node.id not in self._assigned else None
+
+    def problems(self, schemas: Mapping[str, Schema], parse: Parse) -> Iterator[Problem]:
+        shadowed, outputs = self._global_names(), self._output_names()
+        for node in self.nodes:
+            messages: list[str] = []
+            match node:
+                case ast.Import() | ast.ImportFrom():
+                    messages += _check_import(node)
+                case ast.Await() | ast.AsyncFunctionDef() | ast.AsyncFor() | ast.AsyncWith():
+                    messages = ["Skills are plain functions. Remove `async` and `await`."]
+                case ast.Name():
+                    messages += self._check_name(node)
+                case ast.Call() if skill := self.skill_of(node.func):
+                    messages += _check_call(node, skill, schemas[skill])
+                    if not messages:
+                        messages += _check_literal_call(node, skill, schemas[skill], parse)
+                    if skill in shadowed:  # As after `for place in ...`.
+                        messages.append(f"A variable hides the skill {skill}. Rename the variable.")
+                case ast.Attribute(value=value, attr=key) if not hasattr(dict, key):
+                    if self._is_skill_call(value) or getattr(value, "id", None) in outputs:
+                        fix = f'Write ["{key}"] in place of .{key}.'
+                        messages = [f"A skill returns a dictionary. {fix}"]
+            yield from (Problem(getattr(node, "lineno", 1), each) for each in messages)
+        yield from self._check_main_is_called()
+
+    def _check_name(self, node: ast.Name) -> Iterator[str]:
+        name = node.id
+        if self.skill_of(node, NOT_IN_PROGRAMS):
+            yield f"A program cannot call {name}."
+        elif name in self._defined or name in self._assigned or name in self._skills:
+            return
+        elif name in _FORBIDDEN_BUILT_INS:
+            yield f"There is no {name}(): a program reaches no file, network or code."
+        elif name not in BUILT_IN_NAMES:
+            skills = sorted(set(self._skills) - NOT_IN_PROGRAMS)
+            known = [*skills, *sorted(self._defined | self._assigned)]
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            hint = f"Did you mean {close[0]}?" if close else f"Skills: {', '.join(skills)}."
+            yield f"There is no skill or variable '{name}'. {hint}"
+
+    def _check_main_is_called(self) -> Iterator[Problem]:
+        """Find a program that defines ``main`` and never calls it, which would end as done."""
+        read = {each.id for each in self._all(ast.Name) if isinstance(each.ctx, ast.Load)}
+        users = [each for each in self._body if any(map(self.skill_of, ast.walk(each)))]
+        uncalled = [e for e in users if isinstance(e, ast.FunctionDef) and e.name not in read]
+        if uncalled and len(uncalled) == len(users):
+            line, name = uncalled[-1].lineno, uncalled[-1].name
+            yield Problem(line, f"{name} is never called. Add a line that calls {name}().")
+
+    def _global_names(self) -> set[str]:
+        names, waiting = set(self._variables), list[ast.AST](self._body)
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                names.add(node.id)
+            elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension):
+                waiting += ast.iter_child_nodes(node)
+        return names
+
+    def _output_names(self) -> set[str]:
+        """The variables that only ever hold the output of a skill."""
+        targets = {e.targets[0] for e in self._all(ast.Assign) if self._is_skill_call(e.value)}
+        stores = [each for each in self._stores if isinstance(each.ctx, ast.Store)]
+        others = {each.id for each in stores if each not in targets} | self._inputs | self._defined
+        return {each.id for each in stores} - others
+
+    def _is_skill_call(self, node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and bool(self.skill_of(node.func))
+
+    def _all(self, kind: type[_Node]) -> list[_Node]:
+        return [each for each in self.nodes if isinstance(each, kind)]
 
 
 def _parse(source: str) -> ast.Module | Problem:
@@ -169,48 +229,17 @@ def _parse(source: str) -> ast.Module | Problem:
         return Problem(1, "An expression is nested too deeply.")
 
 
-def _check_statements(tree: ast.Module) -> Iterator[Problem]:
-    """Find forbidden imports and asynchronous code."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            modules = [each.name for each in node.names]
-            if isinstance(node, ast.ImportFrom):
-                modules = ["." * node.level + (node.module or "")]
-            for module in modules:
-                if module not in MODULES:
-                    yield Problem(
-                        node.lineno,
-                        f"A program cannot import '{module}': it reaches no file or network, and "
-                        f"skills need no import. It has {', '.join(MODULES)}.",
-                    )
-            if node.names[0].name == "*":
-                yield Problem(node.lineno, "Name what to import, in place of `*`.")
-        elif isinstance(node, ast.Await | ast.AsyncFunctionDef | ast.AsyncFor | ast.AsyncWith):
-            yield Problem(node.lineno, "Skills are plain functions. Remove `async` and `await`.")
-
-
-def _check_names(tree: ast.Module, names: _Names, skills: Collection[str]) -> Iterator[Problem]:
-    """Find names that are undefined or forbidden."""
-    callable_skills = sorted(set(skills) - NOT_IN_PROGRAMS)
-    for node in ast.walk(tree):
-        if not isinstance(node, ast.Name):
-            continue
-        name = node.id
-        if names.skill_of(node, NOT_IN_PROGRAMS):
-            yield Problem(node.lineno, f"A program cannot call {name}.")
-        elif names.is_bound(name) or name in skills:
-            continue
-        elif name in _FORBIDDEN_BUILT_INS:
-            yield Problem(
-                node.lineno, f"There is no {name}(): a program reaches no file, network or code."
-            )
-        elif name not in BUILT_IN_NAMES:
-            known = [*callable_skills, *sorted(names.defined | names.assigned)]
-            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
-            hint = (
-                f"Did you mean {close[0]}?" if close else f"Skills: {', '.join(callable_skills)}."
-            )
-            yield Problem(node.lineno, f"There is no skill or variable '{name}'. {hint}")
+def _check_import(node: ast.Import | ast.ImportFrom) -> Iterator[str]:
+    modules = [each.name for each in node.names]
+    if isinstance(node, ast.ImportFrom):
+        modules = ["." * node.level + (node.module or "")]
+    for module in set(modules) - set(MODULES):
+        yield (
+            f"A program cannot import '{module}': it reaches no file or network, and skills need "
+            f"no import. It has {', '.join(MODULES)}."
+        )
+    if node.names[0].name == "*":
+        yield "Name what to import, in place of `*`."
 
 
 def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
@@ -234,9 +263,7 @@ def _check_call(call: ast.Call, skill: str, schema: Schema) -> Iterator[str]:
                 yield f"{_signature(skill, schema)} needs '{name}'."
 
 
-def _check_literal_call(
-    call: ast.Call, skill: str, schema: Schema, parse: Callable[[str, dict[str, Any]], object]
-) -> Iterator[str]:
+def _check_literal_call(call: ast.Call, skill: str, schema: Schema, parse: Parse) -> Iterator[str]:
     """Run the skill's own validation on a call whose arguments are all literal."""
     if not all(each.arg for each in call.keywords):
         return
@@ -265,77 +292,6 @@ def _literal_error(node: ast.expr, schema: Schema) -> str | None:
         # For an optional argument, leave out the unhelpful complaint that the value is not null.
         errors = [each for each in errors[0].context if each.validator_value != "null"] or errors
     return f"{best_match(errors).message:.300}" if errors else None
-
-
-def _check_main_is_called(
-    tree: ast.Module, names: _Names, skills: Collection[str]
-) -> Iterator[Problem]:
-    """Find a program that defines ``main`` and never calls it, which would end as done."""
-    users = [
-        each for each in tree.body if any(names.skill_of(node, skills) for node in ast.walk(each))
-    ]
-    uncalled = [
-        each for each in users if isinstance(each, ast.FunctionDef) and each.name not in names.read
-    ]
-    if uncalled and len(uncalled) == len(users):
-        name = uncalled[-1].name
-        yield Problem(
-            uncalled[-1].lineno, f"{name} is never called. Add a line that calls {name}()."
-        )
-
-
-def _check_shadowing(
-    tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
-) -> Iterator[Problem]:
-    """Find calls of a skill that a global shadows, as ``for place in ...`` shadows ``place``."""
-    global_names, waiting = set(variables), list[ast.AST](tree.body)
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            global_names.add(node.id)
-        elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension):
-            waiting += ast.iter_child_nodes(node)
-    for node in ast.walk(tree):
-        if (
-            isinstance(node, ast.Call)
-            and (skill := names.skill_of(node.func, skills)) in global_names
-        ):
-            yield Problem(node.lineno, f"A variable hides the skill {skill}. Rename the variable.")
-
-
-def _check_output_attributes(
-    tree: ast.Module, names: _Names, skills: Collection[str], variables: Collection[str]
-) -> Iterator[Problem]:
-    """Find attribute access on a skill's output, as in ``find(...).things``, or via a variable."""
-
-    def is_output(node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and bool(names.skill_of(node.func, skills))
-
-    nodes = list(ast.walk(tree))
-    output_targets = {
-        each.targets[0] for each in nodes if isinstance(each, ast.Assign) and is_output(each.value)
-    }
-    others = {*variables, *(each.arg for each in nodes if isinstance(each, ast.arg))}
-    others.update(
-        each.id
-        for each in nodes
-        if isinstance(each, ast.Name)
-        and isinstance(each.ctx, ast.Store)
-        and each not in output_targets
-    )
-    outputs = (
-        {each.id for each in output_targets if isinstance(each, ast.Name)} - others - names.defined
-    )
-    for node in nodes:
-        if (
-            isinstance(node, ast.Attribute)
-            and not hasattr(dict, node.attr)
-            and (is_output(node.value) or getattr(node.value, "id", None) in outputs)
-        ):
-            yield Problem(
-                node.lineno,
-                f'A skill returns a dictionary. Write ["{node.attr}"] in place of .{node.attr}.',
-            )
 
 
 def _fields_of(schema: Schema) -> list[str]:

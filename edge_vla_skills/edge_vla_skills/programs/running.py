@@ -29,9 +29,8 @@ from edge_vla_skills.programs.checking import (
     name_arguments,
     skills_used,
 )
-from edge_vla_skills.programs.sandbox import CallError, Sandbox, UncaughtError
+from edge_vla_skills.programs.sandbox import CallError, Sandbox, UncaughtError, to_json_value
 from edge_vla_skills.programs.store import SavedProgram
-from edge_vla_skills.programs.values import to_json_value
 
 # A program cannot catch these errors, or a loop could keep driving a blocked or unmonitored arm.
 _UNCATCHABLE = (

@@ -5,7 +5,9 @@ leaving a request unanswered, or by killing the interpreter. The program can cat
 """
 
 import contextlib
+import math
 import os
+import re
 import signal
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -17,13 +19,14 @@ import pydantic_monty as monty
 from edge_vla_agent.parameters.programs import ProgramParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
-from edge_vla_skills.programs.values import TooLargeError, to_json_value
 
 _WATCH_PERIOD_S = 0.02
 _MAX_RECURSION = 200
 _MAX_REQUESTS = 100_000  # Calls and sleeps in one run.
 _MAX_ERROR_CHARACTERS = 1000
 _COMPILE_TIMEOUT_S = 60.0
+_MAX_DEPTH = 32
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 Caller = Callable[[str, tuple[Any, ...], dict[str, Any], int], Any]
 """Executes a call, given the function's name, positional and keyword arguments, and line number."""
@@ -31,6 +34,10 @@ Caller = Callable[[str, tuple[Any, ...], dict[str, Any], int], Any]
 
 class CallError(Exception):
     """A failed call, which the program receives as a ``RuntimeError`` with the same text."""
+
+
+class TooLargeError(ValueError):
+    """A value exceeds the size limit."""
 
 
 class UncaughtError(EdgeVlaError):
@@ -48,6 +55,40 @@ def limit_error(what: str, parameter: str) -> EdgeVlaError:
         ErrorCode.PROGRAM_LIMIT,
         f"The program was stopped: {what}. The limit is the agent's programs.{parameter}.",
     )
+
+
+def to_json_value(value: Any, max_characters: int) -> Any:
+    """Copy a value as JSON data, with tuples as lists, or raise `ValueError`.
+
+    The size is counted during the copy, because nested references to one list take little memory
+    in the sandbox but grow exponentially as text.
+    """
+    remaining = max_characters
+
+    def copy(each: Any, depth: int) -> Any:
+        nonlocal remaining
+        remaining -= len(each) + 2 if isinstance(each, str) else 2
+        if remaining < 0:
+            raise TooLargeError(f"it has over {max_characters} characters")
+        if depth > _MAX_DEPTH:
+            raise ValueError(f"it is nested over {_MAX_DEPTH} deep")
+        if isinstance(each, list | tuple):
+            return [copy(item, depth + 1) for item in each]
+        if isinstance(each, dict):
+            if not all(isinstance(key, str | int) for key in each):
+                raise ValueError("a key of a dictionary is neither text nor an integer")
+            return {str(copy(key, depth)): copy(item, depth + 1) for key, item in each.items()}
+        if isinstance(each, float) and not math.isfinite(each):
+            raise ValueError(f"it holds the number {each}")
+        if isinstance(each, int) and each.bit_length() > 63:
+            raise ValueError("it holds an integer of over 63 bits")
+        if isinstance(each, str) and _SURROGATE.search(each):
+            raise ValueError("it holds bytes that are not text")
+        if each is None or isinstance(each, str | int | float):
+            return each
+        raise ValueError("it holds more than text, numbers, booleans, None, lists and dictionaries")
+
+    return copy(value, 0)
 
 
 def find_unsupported(source: str) -> tuple[int, str] | None:

@@ -1,8 +1,11 @@
 """The skills that check, run, save, list and delete programs. Saved programs are skills too."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from edge_vla_agent.skills import (
     AgentParameters,
@@ -18,17 +21,59 @@ from edge_vla_common.errors import InputError
 from edge_vla_skills.programs import running
 from edge_vla_skills.programs.checking import BUILT_IN_NAMES, skills_used
 from edge_vla_skills.programs.running import ProgramArguments, ProgramRun, ProgramSpec, skills_of
-from edge_vla_skills.programs.saved import skills_from
 from edge_vla_skills.programs.store import Name, ProgramParameter, ProgramStore, SavedProgram
 
 _EXAMPLE = {
     "source": 'for cube in find("the cubes")["things"]:\n'
     '    place(thing=cube["id"], relation="in", target="the bin")'
 }
+_STRONGEST_FIRST = (Effect.MOVES, Effect.STORES, Effect.HALTS)
+
+
+def _skills_from(
+    programs: Mapping[str, SavedProgram], others: Mapping[str, SkillSpec]
+) -> dict[str, ProgramSpec]:
+    """Make a skill of each program whose name is free, with its callees' strongest effect."""
+    programs = {name: each for name, each in programs.items() if name not in others}
+    names, specs = {*programs, *others}, {}
+    for name, program in programs.items():
+        reached = running.reachable_skills(program.source, program.variables, names, programs)
+        effects = {others[each].effect for each in reached & others.keys()}
+        effect = next((each for each in _STRONGEST_FIRST if each in effects), Effect.READS)
+        specs[name] = _skill_of(name, program.model_dump_json(), effect)
+    return specs
+
+
+@lru_cache(maxsize=256)  # Every registry look-up calls this, and create_model is slow.
+def _skill_of(name: str, program_json: str, effect: Effect) -> ProgramSpec:
+    program = SavedProgram.model_validate_json(program_json)
+    fields: dict[str, Any] = {
+        each.name: (
+            each.python_type,
+            Field(... if each.default is None else each.default, description=each.description),
+        )
+        for each in program.parameters
+    }
+
+    def run_saved(context: SkillContext, arguments: Arguments) -> ProgramRun:
+        return running.run(context, program.source, arguments.model_dump(mode="json"))
+
+    return ProgramSpec(
+        name=name,
+        description=program.description,
+        effect=effect,
+        arguments=create_model(name, __base__=Arguments, **fields),
+        output=ProgramRun,
+        example={each.name: each.example for each in program.parameters},
+        run=run_saved,
+        has_dry_run=True,
+        revision=hashlib.sha256(f"{name} {program_json}".encode()).hexdigest()[:32],
+        program=program,
+    )
 
 
 def _load(parameters: AgentParameters, others: Mapping[str, SkillSpec]) -> Iterable[SkillSpec]:
-    return skills_from(ProgramStore(parameters).read_all()[0], others).values()
+    return _skills_from(ProgramStore(parameters).read_all()[0], others).values()
 
 
 SAVED_PROGRAMS = SkillSource(_load, last=True)
@@ -91,10 +136,8 @@ def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
     if name in others or name in BUILT_IN_NAMES:
         what = "a skill" if name in others else "a function of Python"
         raise InputError(f"There is {what} '{name}' already. Choose another name.")
-    program = SavedProgram(
-        description=arguments.description, parameters=arguments.parameters, source=arguments.source
-    )
-    after = skills_from({**saved, name: program}, others)
+    program = SavedProgram(**arguments.model_dump(exclude={"name", "replace"}))
+    after = _skills_from({**saved, name: program}, others)
     running.require_sound(program.source, program.variables, {**others, **after})
     ProgramStore(context.parameters).save(name, program, replace=arguments.replace)
     return _program_output(after[name], f"{name} is now a skill.{_hint_at_callers(name, skills)}")
@@ -142,14 +185,7 @@ def delete_program(context: SkillContext, arguments: ProgramName) -> Output:
 
 
 def _program_output(spec: ProgramSpec, message: str) -> Program:
-    return Program(
-        message=message,
-        name=spec.name,
-        description=spec.description,
-        effect=spec.effect,
-        parameters=list(spec.program.parameters),
-        source=spec.program.source,
-    )
+    return Program(message=message, name=spec.name, effect=spec.effect, **dict(spec.program))
 
 
 def _shadowed_message(name: str) -> str:

@@ -26,7 +26,7 @@ from edge_vla_common.config.files import (
 )
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_skills.programs.checking import MAX_SOURCE_CHARACTERS
-from edge_vla_skills.programs.values import to_json_value
+from edge_vla_skills.programs.sandbox import to_json_value
 
 FORMAT = 1
 FOLDER_NAME = "programs"
