@@ -19,9 +19,9 @@ from edge_vla_eval.reference_policy.observation import KEYS, read_observation
 from edge_vla_eval.reference_policy.policy import HORIZON, ReferencePolicy, Session
 from edge_vla_eval.reference_policy.scripted_motion import RATE_HZ
 from edge_vla_eval.reference_policy.server import address_of, listening
-from edge_vla_skills.policy.catalog import load_policy
 from edge_vla_skills.policy.client import PolicyClient
 from edge_vla_skills.policy.codec import pack, unpack
+from edge_vla_skills.policy.mapping import load_policy
 
 ROBOT = load_robot_profile("ur5")
 KINEMATICS = Kinematics(ROBOT)

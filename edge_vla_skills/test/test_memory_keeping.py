@@ -64,7 +64,7 @@ def test_records_are_imported_once_and_never_after_being_forgotten(start, tmp_pa
     robot.agent.close()
     shutil.rmtree(tmp_path / "state")
 
-    store = start().memory_writer.settled()
+    store = start().memory_writer.flushed_store()
     assert [Intake(store).import_records(records) for _ in range(2)] == [1, 0]
     assert status(store).operations == 1
     move = store.operations.last_move()
@@ -89,8 +89,8 @@ def test_labelling_is_interrupted_by_a_goal_and_resumes(start, monkeypatch):
     assert begun.wait(LIMIT_S)
     with running_goal(robot):
         assert dropped.wait(LIMIT_S)
-        assert status(robot.memory_writer.settled()).unidentified == 3
-    assert eventually(lambda: status(robot.memory_writer.settled()).things == 3)
+        assert status(robot.memory_writer.flushed_store()).unidentified == 3
+    assert eventually(lambda: status(robot.memory_writer.flushed_store()).things == 3)
     assert not robot.warnings
 
 
@@ -105,10 +105,10 @@ def test_only_the_last_scene_published_during_a_goal_is_remembered(start):
 
 def test_a_locked_memory_blocks_no_goal_and_loses_none(start):
     robot = start()
-    with MemoryStore(robot.memory_writer.settled().path) as other, other.database.writing():
+    with MemoryStore(robot.memory_writer.flushed_store().path) as other, other.database.writing():
         assert robot.do().outcome is Outcome.DONE
         assert status(other).operations == 0
-    assert status(robot.memory_writer.settled()).operations == 1
+    assert status(robot.memory_writer.flushed_store()).operations == 1
 
 
 def test_an_unusable_memory_is_warned_of_once_and_used_once_it_is_fixed(start, tmp_path):
@@ -132,3 +132,11 @@ def test_a_memory_that_is_turned_off_says_so_and_makes_no_file(start, tmp_path):
 def test_the_memory_follows_its_own_switch_whatever_sinks_are_listed():
     assert enabled_sinks(AgentParameters(event_sinks=["records"])) == ["records", "memory"]
     assert enabled_sinks(AgentParameters(event_sinks=["memory"], memory={"enabled": False})) == []
+
+
+def test_a_goal_is_stored_without_its_observations_when_the_queue_is_too_large(start, monkeypatch):
+    monkeypatch.setattr(writer, "_MAX_QUEUED_BYTES", -1)
+    robot = start()
+    assert robot.do().outcome is Outcome.DONE
+    contents = status(robot.memory_writer.flushed_store())
+    assert (contents.operations, contents.observations) == (1, 0)

@@ -105,7 +105,7 @@ def test_forgetting_a_thing_erases_every_mention_of_it(start):
 
     gone = robot.call("forget", {"thing": "the red cube", "records": True}).output
     assert (gone["observations"], gone["operations"], gone["records"]) == (2, 2, 1)
-    assert b"red cube" not in robot.memory_writer.settled().path.read_bytes()
+    assert b"red cube" not in robot.memory_writer.flushed_store().path.read_bytes()
     assert [each.log.goal_id for each in records] == [kept.goal_id]
     assert not robot.ask("where was the red cube?").output["seen"]
     assert robot.ask("where was the blue cube?").output["seen"]

@@ -12,8 +12,7 @@ from edge_vla_common.types.camera import Camera, Intrinsics
 from edge_vla_common.types.chunks import FollowState
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import CameraView, Scene, SupportSurface
-from edge_vla_skills.policy.catalog import SHIPPED_FOLDER, load_policy, policy_name
-from edge_vla_skills.policy.mapping import load_mapping
+from edge_vla_skills.policy.mapping import SHIPPED_FOLDER, load_mapping, load_policy, policy_name
 from edge_vla_skills.policy.translation import Translator
 
 JOINTS = load_policy(["openpi-ur5"], "").joints

@@ -185,4 +185,4 @@ def test_a_server_that_does_not_greet_is_given_up_on():
     with ScriptedPolicy(greeting=b"") as server:
         error = failure_of(client_of(server, connect_timeout_s=0.2))
     assert error.code is ErrorCode.POLICY_UNAVAILABLE
-    assert "did not greet" in error.message
+    assert "sent no metadata" in error.message

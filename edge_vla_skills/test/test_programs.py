@@ -283,8 +283,8 @@ def test_a_broken_callee_is_found_before_the_first_move():
     [
         ("kept", "2", [], "set replace"),
         ("pick", "2", [], "a skill 'pick' already"),
-        ("sorted", "2", [], "function of Python"),
-        ("while", "2", [], "word of Python"),
+        ("sorted", "2", [], "Python built-in"),
+        ("while", "2", [], "Python keyword"),
         ("../up", "2", [], "lower-case letters"),
         ("new", "pick(thing)", [], "no skill or variable 'thing'"),
         ("new", "2", [THING, THING], "two parameters"),

@@ -222,4 +222,5 @@ def _storable(value: object) -> object:
 
 
 def _decoded(row: sqlite3.Row) -> dict[str, Any]:
-    return {name: _DECODERS.get(name, lambda same: same)(each) for name, each in dict(row).items()}
+    values = dict(row)
+    return values | {name: _DECODERS[name](row[name]) for name in values.keys() & _DECODERS}

@@ -91,13 +91,11 @@ class Intake:
         count = 0
         for record in records:
             with contextlib.suppress(InputError):  # Damaged, or deleted since it was listed.
-                count += self._is_wanted(record.log) and self.add_goal(_draft_of(record))
+                log, forgotten_s = record.log, self.store.database.setting(FORGOTTEN_UNTIL, 0.0)
+                is_known = self.store.operations.has(log.goal_id)
+                if not is_known and log.ended_at.timestamp() > forgotten_s:
+                    count += self.add_goal(_draft_of(record))
         return count
-
-    def _is_wanted(self, log: GoalLog) -> bool:
-        forgotten_s = self.store.database.setting(FORGOTTEN_UNTIL, 0.0)
-        is_known = self.store.operations.has(log.goal_id)
-        return not is_known and bool(log.ended_at.timestamp() > forgotten_s)
 
     def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int

@@ -131,8 +131,8 @@ class Observations:
             sql.execute(
                 "UPDATE observations SET thing_id = ? WHERE id = ?", (thing_id, observation.id)
             )
-            names = sql.execute("SELECT name FROM moves WHERE from_id = ?", (observation.id,))
-            self.add_words(thing_id, " ".join(row[0] for row in names))
+            query = "SELECT name FROM moves WHERE from_id = ?"  # What users called it.
+            self.add_words(thing_id, " ".join(self._database.column(query, observation.id)))
 
     def add_things(self, labels: Sequence[str], vectors: Vectors | None) -> list[int]:
         with self._database.writing():
@@ -271,11 +271,11 @@ class Observations:
         return None
 
     def _appearance(self, observation_id: int) -> tuple[Picture, bytes]:
+        query = "SELECT picture, shape FROM crops WHERE observation_id = ?"
         with self._database.reading() as sql:
-            query = "SELECT picture, shape FROM crops WHERE observation_id = ?"
             if not (row := sql.execute(query, (observation_id,)).fetchone()):
                 raise sqlite3.DatabaseError("an observation was deleted while it was being read")
-            return crops.decode(row[0]), row[1]
+        return crops.decode(row["picture"]), row["shape"]
 
     def _select(self, condition: str, *values: float | None) -> list[Observation]:
         return list(map(_observation, self._database.rows(f"{_SELECT} {condition}", *values)))

@@ -1,29 +1,23 @@
 """The memory's log of goals and skill calls, and of the things that the arm moved for them."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import inf
 from typing import Any
+
+from pydantic import BaseModel, Field
 
 from edge_vla_skills.memory.database import Database
 
 _MOVES = "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Operation:
-    """A goal or a skill call, with the id of its record. Times are seconds since the Unix epoch.
+class OperationFields(BaseModel):
+    """The stored and reported fields of a goal or a skill call. Only goals have an instruction."""
 
-    Attributes:
-        trace_id: Shared by a call and all the calls nested in it.
-        parent_id: The call that made this one, or empty.
-        instruction: A goal's instruction. It is empty for a skill call.
-    """
-
-    id: str
+    id: str = Field(description="`edge-vla explain ID` shows its record, if kept.")
     trace_id: str
-    parent_id: str
-    conversation_id: str
+    parent_id: str = Field(description="The parent call; empty for a top-level call.")
     skill: str
     instruction: str
     arguments: dict[str, Any]
@@ -31,6 +25,12 @@ class Operation:
     outcome: str
     code: str
     message: str
+
+
+class Operation(OperationFields):
+    """A stored goal or skill call. Times are seconds since the Unix epoch."""
+
+    conversation_id: str
     started_s: float
     ended_s: float
 
@@ -79,7 +79,7 @@ class Operations:
         """Store an operation, or return False if its id is stored already."""
         with self._database.writing():
             if is_new := not self.has(operation.id):
-                self._database.insert("operations", asdict(operation))
+                self._database.insert("operations", dict(operation))
         return is_new
 
     def has(self, operation_id: str) -> bool:

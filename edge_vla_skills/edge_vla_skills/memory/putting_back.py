@@ -31,7 +31,7 @@ class PutBackPlanner:
         self._scene, self._models, self._cancel = scene, agent.models, cancel
         arm = robot.arm_state()
         self._held = scene.find(arm.held_id) if arm.holding else None
-        store, self._observation_ids = agent.shared(MemoryWriter).settled_with(scene, arm)
+        store, self._observation_ids = agent.shared(MemoryWriter).store_scene(scene, arm)
         self._observations, self._moves = store.observations, store.operations
         self._recogniser = Recogniser(store, agent.models, cancel)
 
@@ -127,15 +127,15 @@ class PutBackPlanner:
         if move := self._move_of(entity):
             return self._start_of(move)
         self._recogniser.identify_pending()
-        now = self._observations.get(self._observation_ids.get(entity.id))
-        earlier = [
-            each
-            for thing_id in (self._lookalike_ids(now) if now else ())
-            for each in self._observations.of_thing(thing_id, _MAX_OBSERVATIONS)
-            if now
-            and each.last_seen_s < now.first_seen_s
-            and np.linalg.norm(each.center_m - now.center_m) > SAME_PLACE_M
-        ]
+        earlier = []
+        if now := self._observations.get(self._observation_ids.get(entity.id)):
+            earlier = [
+                each
+                for thing_id in self._lookalike_ids(now)
+                for each in self._observations.of_thing(thing_id, _MAX_OBSERVATIONS)
+                if each.last_seen_s < now.first_seen_s
+                and np.linalg.norm(each.center_m - now.center_m) > SAME_PLACE_M
+            ]
         if not earlier:
             raise _not_remembered(f"I do not remember {quoted(name)} anywhere else.")
         return max(earlier, key=lambda each: each.last_seen_s)
@@ -171,12 +171,10 @@ class PutBackPlanner:
 
         Control would otherwise set the object down on whatever is at that spot.
         """
-        then = self._observations.entity(place)
-        room, centre = then.outline.buffer(-_TOUCH_M), Point(then.center_m[:2])
-        solids = [each for each in self._scene.entities if each.is_solid]
-        staying = [each for each in solids if each.id not in moved]
-        for other in staying:
-            if other.top_z_m > then.bottom_z_m + _LEVEL_M and other.outline.intersects(room):
+        before = self._observations.entity(place)
+        room, centre = before.outline.buffer(-_TOUCH_M), Point(before.center_m[:2])
+        for other in (e for e in self._scene.entities if e.is_solid and e.id not in moved):
+            if other.top_z_m > before.bottom_z_m + _LEVEL_M and other.outline.intersects(room):
                 raise EdgeVlaError(
                     ErrorCode.NO_ROOM,
                     f"Another thing now stands where {quoted(name)} was, at pixel "
@@ -185,12 +183,10 @@ class PutBackPlanner:
         support = self._observations.get(place.support_id)
         if support is None or support.kind is EntityKind.CARD:
             return
-        there = [each for each in self._scene.entities if each.outline.contains(centre)]
         # If the support was moved too, the same plan puts it back first.
         is_restored = len(moved) > 1 and self._moves.move_from(support.id)
-        if not is_restored and not any(
-            each.kind is support.kind and each.id not in moved for each in there
-        ):
+        unmoved = [e for e in self._scene.entities if e.kind is support.kind and e.id not in moved]
+        if not is_restored and not any(each.outline.contains(centre) for each in unmoved):
             raise _not_remembered(f"What {quoted(name)} lay on or in is no longer there.")
 
 

@@ -13,8 +13,9 @@ from PIL import Image
 
 from edge_vla_agent.skills import Models
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.scene import NO_ENTITY, EntityKind, Picture, Scene
+from edge_vla_skills.errors import suppress_codes
 from edge_vla_skills.memory.crops import make_montage
 from edge_vla_skills.memory.index import Vectors
 from edge_vla_skills.memory.observations import Observation, Observations, words_of
@@ -54,13 +55,10 @@ class Recogniser:
 
     def identify(self, observations: Sequence[Observation]) -> None:
         """Label and embed observations, and assign each to a thing."""
-        scene = self._montage(observations)
-        try:
+        scene, labels = self._montage(observations), {}
+        # A retry after a bad reply would fail too, so each entity's kind then serves as its label.
+        with suppress_codes(ErrorCode.BAD_MODEL_REPLY):
             labels = self._labels(scene)
-        except EdgeVlaError as error:
-            if error.code is not ErrorCode.BAD_MODEL_REPLY:
-                raise
-            labels = {}  # A retry would fail too, so each entity's kind serves as its label.
         for each, entity in zip(observations, scene.entities, strict=True):
             vector = self._embed([], [entity.picture])
             self._stored.identify(each, labels.get(each.id) or each.kind.value, vector)
@@ -148,13 +146,10 @@ class Recogniser:
             return found
         modifier = parts["modifier"] or parts["content"]
         doubtful = [each for each in found if not words_of(modifier) <= words_of(each.label or "")]
-        try:
+        with suppress_codes(ErrorCode.NOT_UNDERSTOOD):
             matching = self._matching(f"the {modifier}", doubtful)
-        except EdgeVlaError as error:
-            if error.code is not ErrorCode.NOT_UNDERSTOOD:
-                raise
-            return found
-        return [each for each in found if each in matching or each not in doubtful]
+            return [each for each in found if each in matching or each not in doubtful]
+        return found
 
     def _best_matches(
         self, description: str, vector: Vectors | None, found: list[Observation]
@@ -193,12 +188,11 @@ class Recogniser:
 
     def _embed(self, texts: Sequence[str], pictures: Sequence[Picture]) -> Vectors | None:
         """Embed one text or one picture. Return None if no embedding model is installed."""
-        try:
+        embeddings = None
+        with suppress_codes(ErrorCode.MODEL_UNAVAILABLE):
             embeddings = self._models.embed(texts, pictures, self._cancel)
-        except EdgeVlaError as error:
-            if error.code is ErrorCode.MODEL_UNAVAILABLE:
-                return None
-            raise
+        if embeddings is None:
+            return None
         # After a change of model, a search by text must first embed the stored crops again.
         if self._stored.use_model(embeddings.model) and texts:
             self.identify_pending()

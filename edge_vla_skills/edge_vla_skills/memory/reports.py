@@ -2,13 +2,13 @@
 
 import json
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from edge_vla_agent.skills import Image, Output
 from edge_vla_common.types.scene import EntityKind
-from edge_vla_skills.memory.operations import Operation
+from edge_vla_skills.memory.operations import Operation, OperationFields
 
 _MAX_QUOTED_CHARACTERS = 200
 
@@ -35,26 +35,16 @@ class Sighting(BaseModel):
         return f"{self.relation} the {self.support or 'table'}{beside}, at x {x:.2f} m, y {y:.2f} m"
 
 
-class PastOperation(BaseModel):
+class PastOperation(OperationFields):
     """A goal or a call of a skill."""
 
-    id: str = Field(description="`edge-vla explain ID` shows its record, if kept.")
-    trace_id: str
-    parent_id: str = Field(description="The parent call; empty for a top-level call.")
-    skill: str
-    instruction: str
-    arguments: dict[str, Any]
-    dry_run: bool
-    outcome: str
-    code: str
-    message: str
     ended: datetime
     duration_s: float
 
     @classmethod
     def of(cls, operation: Operation) -> "PastOperation":
         duration_s = round(operation.ended_s - operation.started_s, 3)
-        return cls(**vars(operation), ended=local_time(operation.ended_s), duration_s=duration_s)
+        return cls(**dict(operation), ended=local_time(operation.ended_s), duration_s=duration_s)
 
     @property
     def summary(self) -> str:

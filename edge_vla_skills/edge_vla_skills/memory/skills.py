@@ -79,7 +79,7 @@ def history(context: SkillContext, arguments: HistoryArguments) -> History:
         until_s=_unix_seconds(arguments.until) if arguments.until else math.inf,
         nested=bool(arguments.trace_id or arguments.skill or arguments.text),
     )
-    return queries.history(context.shared(MemoryWriter).settled(), wanted, arguments.limit)
+    return queries.history(context.shared(MemoryWriter).flushed_store(), wanted, arguments.limit)
 
 
 class MemoryQuestion(Arguments):
@@ -154,18 +154,18 @@ def forget(context: SkillContext, arguments: ForgetArguments) -> Deleted:
     records = RecordStore.of(context.parameters) if arguments.records else None
     if arguments.thing is not None:
         return _search(context).forget_thing(arguments.thing, records)
-    store = context.shared(MemoryWriter).settled()
+    store = context.shared(MemoryWriter).flushed_store()
     return queries.forget_older(store, arguments.older_than_days, records)
 
 
 @skill(Effect.READS)
 def memory_status(context: SkillContext, _: Arguments) -> Status:
     """Tell how much is remembered, since when, and in which file."""
-    return queries.status(context.shared(MemoryWriter).settled())
+    return queries.status(context.shared(MemoryWriter).flushed_store())
 
 
 def _search(context: SkillContext) -> queries.MemorySearch:
-    store = context.shared(MemoryWriter).settled()
+    store = context.shared(MemoryWriter).flushed_store()
     return queries.MemorySearch(store, context.models, context.cancel, context.report)
 
 

@@ -1,12 +1,13 @@
 """The event sink ``memory``, which fills the long-term memory without delaying any goal."""
 
+import contextlib
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from edge_vla_agent.records.draft import DraftAssembler
+from edge_vla_agent.records.draft import Draft, DraftAssembler
 from edge_vla_agent.skills import AgentParameters, AgentServices
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -27,15 +28,17 @@ _WRITE_DELAY_S = 0.1
 _BUSY_WRITE_DELAY_S = 3.0
 _POLL_S = 0.05  # How often the background thread checks whether work is due.
 _MAX_QUEUED_WRITES, _MAX_QUEUED_BYTES = 1000, 200_000_000
+_MAX_QUEUE_FOR_SCENES = 8  # With a longer queue, only the latest published scene is kept.
 _LABELLING_RETRY_S = 30.0
 _CLOSE_TIMEOUT_S = 5.0
 _MAX_CONVERSATIONS = 64
 
 
-class _Write(NamedTuple):
+@dataclass(frozen=True)
+class _Write:
     apply: Callable[[Intake], object]
-    size_bytes: int
-    queued_at: float
+    size_bytes: int = 0
+    queued_at: float = field(default_factory=time.monotonic)
 
 
 class MemoryWriter:
@@ -56,7 +59,7 @@ class MemoryWriter:
         self._intake: Intake | None = None
         self._assembler = DraftAssembler(keep_images=False)
         self._running_goals: set[str] = set()
-        self._latest_scene: events.SceneUpdated | None = None
+        self._latest_scene: deque[events.SceneUpdated] = deque(maxlen=1)
         self._writes: deque[_Write] = deque()
         self._may_have_unlabelled, self._is_failing = True, False
         self._topics: dict[str, str] = {}
@@ -76,19 +79,12 @@ class MemoryWriter:
             case events.EventsDropped():
                 self._running_goals.clear()
             case events.SceneUpdated():  # Of the scenes during a goal, only the last is stored.
-                self._latest_scene = event
+                self._latest_scene.append(event)
         if draft := self._assembler.add(event):
-            size_bytes = sum(each.size_bytes for each in draft.observations.values())
-            self._queue(lambda intake: intake.add_goal(draft), size_bytes)
-        if self._running_goals:
-            return
-        if self._labelling.cancelled:
+            self._queue_goal(draft)
+        if self._labelling.cancelled and not self._running_goals:
             self._become_idle()
-        if seen := self._latest_scene:
-            self._latest_scene = None
-            self._queue(
-                lambda to: to.add_scene(seen.decode(), seen.time_s, seen.arm), seen.size_bytes
-            )
+        self._queue_latest_scene()
 
     def close(self) -> None:
         self._closed.set()
@@ -100,7 +96,7 @@ class MemoryWriter:
             if self._intake:
                 self._intake.store.close()
 
-    def settled(self) -> MemoryStore:
+    def flushed_store(self) -> MemoryStore:
         """The store, once every goal that has ended is in it. Raises if it cannot be opened."""
         if self._sink:
             self._sink.flush()
@@ -108,9 +104,9 @@ class MemoryWriter:
         self._write_queued()
         return store
 
-    def settled_with(self, scene: Scene, arm: ArmState) -> tuple[MemoryStore, dict[int, int]]:
-        """Like `settled`, then store this scene. Also returns its observation ids by entity id."""
-        store = self.settled()
+    def store_scene(self, scene: Scene, arm: ArmState) -> tuple[MemoryStore, dict[int, int]]:
+        """Flush, then store a scene. Return the store, and the observation ids by entity id."""
+        store = self.flushed_store()
         with self._store_lock:
             return store, self._open().add_scene(scene, time.time(), arm)
 
@@ -127,11 +123,22 @@ class MemoryWriter:
         self._label_at = time.monotonic() + IDLE_BEFORE_LABELLING_S
         self._labelling = CancelToken()  # The next goal cancels it.
 
-    def _queue(self, apply: Callable[[Intake], object], size_bytes: int) -> None:
-        self._writes.append(_Write(apply, size_bytes, time.monotonic()))
-        queued_bytes = sum(each.size_bytes for each in self._writes.copy())
-        if len(self._writes) > _MAX_QUEUED_WRITES or queued_bytes > _MAX_QUEUED_BYTES:
-            self._write_queued()  # Block, so that the event stream drops events and warns.
+    def _queue_goal(self, draft: Draft) -> None:
+        """Queue a goal that has ended. If the disk is far behind, its observations are dropped."""
+        size_bytes = sum(each.size_bytes for each in draft.observations.values())
+        if size_bytes + sum(each.size_bytes for each in self._writes.copy()) > _MAX_QUEUED_BYTES:
+            draft, size_bytes = Draft(draft.log), 0
+        if len(self._writes) >= _MAX_QUEUED_WRITES:
+            self._warn_once("The disk cannot keep up.")
+        else:
+            self._writes.append(_Write(lambda intake: intake.add_goal(draft), size_bytes))
+
+    def _queue_latest_scene(self) -> None:
+        if not self._running_goals and len(self._writes) < _MAX_QUEUE_FOR_SCENES:
+            with contextlib.suppress(IndexError):  # There is none, or another thread took it.
+                seen = self._latest_scene.pop()
+                write = _Write(lambda to: to.add_scene(seen.decode(), seen.time_s, seen.arm))
+                self._writes.append(write)
 
     def _open(self) -> Intake:
         if not (memory := self._parameters.memory).enabled:
@@ -170,6 +177,7 @@ class MemoryWriter:
                 except Exception as error:
                     self._warn_once(error)
                 self._may_have_unlabelled = True
+                self._queue_latest_scene()
 
     def _label_one(self, cancel: CancelToken) -> None:
         assert self._sink
@@ -191,12 +199,12 @@ class MemoryWriter:
                 if getattr(error, "code", None) is not ErrorCode.NOT_READY:
                     self._warn_once(error)
 
-    def _warn_once(self, error: Exception) -> None:
+    def _warn_once(self, cause: Exception | str) -> None:
         """Warn at the first failure, and then not again until a write has succeeded."""
         if self._sink and not self._is_failing:
             self._is_failing = True
-            cause = error.message if isinstance(error, EdgeVlaError) else repr(error)
-            self._sink.warn(f"Goals go on, but may not be remembered. {cause}")
+            text = cause if isinstance(cause, EdgeVlaError | str) else repr(cause)
+            self._sink.warn(f"Goals go on, but may not be remembered. {text}")
 
 
 def open_sink(context: SinkContext) -> EventSink:

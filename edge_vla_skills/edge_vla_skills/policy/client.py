@@ -105,7 +105,7 @@ class PolicyClient:
         key = os.environ.get(variable, "").strip()
         if not (key and key.isascii() and key.isprintable()):
             raise ConfigurationError(
-                f"The policy's key is missing or damaged. Set {variable} where the agent runs."
+                f"The policy's key is missing or invalid. Set {variable} where the agent runs."
             )
         return {"Authorization": f"Api-Key {key}"}
 
@@ -133,7 +133,7 @@ class PolicyClient:
     def _exchange(self, connection: ClientConnection, request: bytes) -> dict[str, Any]:
         with contextlib.suppress(TimeoutError):
             self._decode(connection.recv(0))
-            raise self._bad_reply("sent a message that nothing had asked for")
+            raise self._bad_reply("sent a message that was not requested")
         connection.send(request)
         return self._decode(connection.recv(self._mapping.timeout_s))
 
@@ -163,7 +163,7 @@ class PolicyClient:
             if error.response.status_code in (401, 403):
                 remedy = "Check the key that the mapping's api_key_variable names."
         elif isinstance(error, TimeoutError):
-            problem = f"did not greet within {self._mapping.connect_timeout_s:g} s"
+            problem = f"sent no metadata within {self._mapping.connect_timeout_s:g} s"
         else:
             problem = f"cannot be reached ({getattr(error, 'strerror', None) or error})"
         return EdgeVlaError(ErrorCode.POLICY_UNAVAILABLE, f"{self._server} {problem}. {remedy}")

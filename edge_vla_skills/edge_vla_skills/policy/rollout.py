@@ -14,9 +14,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest, MotionStage
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.policy.catalog import load_policy, policy_name
 from edge_vla_skills.policy.client import PolicyClient
-from edge_vla_skills.policy.mapping import Source
+from edge_vla_skills.policy.mapping import Source, load_policy, policy_name
 from edge_vla_skills.policy.translation import Translator
 
 _POLL_S = 0.06  # The pause between two reads of control's state.

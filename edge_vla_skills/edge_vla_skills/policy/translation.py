@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.Image import Resampling
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.camera import Intrinsics
 from edge_vla_common.types.chunks import MAX_CHUNK_S, Chunk, FollowState
 from edge_vla_common.types.scene import DepthImage, Scene
 from edge_vla_skills.policy.mapping import ActionSpace, Feature, Mapping, Source
@@ -31,28 +31,26 @@ class Translator:
         self, prompt: str, step: int, scene: Scene, depth_m: DepthImage | None, state: FollowState
     ) -> dict[str, Any]:
         """Build a request. ``depth_m`` may be None unless the mapping has a depth feature."""
-        convention, intrinsics = self._mapping.gripper, scene.camera.intrinsics
+        convention, joints = self._mapping.gripper, state.joints_rad[self._order]
         closure = 1 - np.clip(state.arm.gripper_width_m / state.max_opening_m, 0.0, 1.0)
-        gripper = np.array([convention.open + closure * (convention.closed - convention.open)])
-        joints = state.joints_rad[self._order]
-        numbers = {
-            Source.JOINTS: joints,
-            Source.GRIPPER: gripper,
-            Source.STATE: np.concatenate([joints, gripper]),
-            Source.TOOL_POSE: state.arm.tool_to_base,
-            Source.CAMERA_POSE: scene.camera.optical_to_base,
+        gripper = convention.open + closure * (convention.closed - convention.open)
+        values: dict[Source, Any] = {
+            Source.JOINTS: joints.astype(np.float32),
+            Source.GRIPPER: np.array([gripper], np.float32),
+            Source.STATE: np.array([*joints, gripper], np.float32),
+            Source.TOOL_POSE: state.arm.tool_to_base.astype(np.float32),
+            Source.CAMERA_POSE: scene.camera.optical_to_base.astype(np.float32),
+            Source.PROMPT: prompt,
+            Source.STEP: step,
         }
 
         def value_of(feature: Feature) -> Any:
-            source = feature.source
-            if source in numbers:
-                return numbers[source].astype(np.float32)
-            if source is Source.CONSTANT:
+            if feature.source is Source.CONSTANT:
                 value = feature.value
                 return np.array(value, np.float32) if isinstance(value, tuple) else value
-            if source in (Source.PROMPT, Source.STEP):
-                return prompt if source is Source.PROMPT else step
-            return _camera_feature(feature, intrinsics, scene, depth_m)
+            if feature.source in values:
+                return values[feature.source]
+            return _camera_feature(feature, scene, depth_m)
 
         return {key: value_of(feature) for key, feature in self._mapping.observation.items()}
 
@@ -87,7 +85,7 @@ class Translator:
         except ValueError as error:
             raise _bad_reply("has rows of unequal length") from error
         if rows.dtype.kind not in "iuf":
-            raise _bad_reply(f"holds something else than numbers in '{key}'")
+            raise _bad_reply(f"holds something other than numbers in '{key}'")
         if rows.shape[1:] != (width,) or not len(rows):
             raise _bad_reply(
                 f"has the shape {rows.shape}, and not rows of {width - 1} joints and the gripper"
@@ -104,10 +102,9 @@ def _bad_reply(problem: str) -> EdgeVlaError:
     )
 
 
-def _camera_feature(
-    feature: Feature, intrinsics: Intrinsics, scene: Scene, depth_m: DepthImage | None
-) -> NDArray[Any]:
+def _camera_feature(feature: Feature, scene: Scene, depth_m: DepthImage | None) -> NDArray[Any]:
     """Letterbox the image or the depth to the feature's size, or give the matching intrinsics."""
+    intrinsics = scene.camera.intrinsics
     width, height = feature.size or (intrinsics.width, intrinsics.height)
     reduction = max(intrinsics.width / width, intrinsics.height / height)
     inner = (max(int(intrinsics.width / reduction), 1), max(int(intrinsics.height / reduction), 1))
@@ -122,14 +119,12 @@ def _camera_feature(
     if feature.source is Source.DEPTH:
         assert depth_m is not None
         depths = np.full((height, width), np.nan, np.float32)
-        depths[window] = np.asarray(
-            Image.fromarray(depth_m).resize(inner, Image.Resampling.NEAREST)
-        )
+        depths[window] = np.asarray(Image.fromarray(depth_m).resize(inner, Resampling.NEAREST))
         return depths
     picture = np.zeros((height, width, 3), np.uint8)
     if feature.source is Source.IMAGE:
         assert scene.image is not None
         picture[window] = np.asarray(
-            Image.fromarray(scene.image).resize(inner, Image.Resampling.BILINEAR)
+            Image.fromarray(scene.image).resize(inner, Resampling.BILINEAR)
         )
     return picture.transpose(2, 0, 1) if feature.channels_first else picture

@@ -35,6 +35,7 @@ class Budget:
         self.motions = 0
 
     def spend_call(self, *, moves: bool) -> None:
+        """Count a skill call before it starts, and its first motion if the skill moves the arm."""
         if self._calls == (limit := self._limits.max_calls):
             self._refuse(f"it wanted over {limit} calls", "max_calls")
         self._calls += 1

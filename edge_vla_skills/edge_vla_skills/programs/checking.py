@@ -279,6 +279,7 @@ def _check_literal_call(call: ast.Call, skill: str, schema: Schema, parse: Parse
 
 
 def _literal_error(node: ast.expr, schema: Schema) -> str | None:
+    """Why a literal argument does not fit its schema. None if it fits, or is not a literal."""
     try:
         literal = ast.literal_eval(node)
     except _NOT_LITERAL:

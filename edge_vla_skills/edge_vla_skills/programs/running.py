@@ -107,7 +107,7 @@ def find_problems(
     return problems
 
 
-def require_sound(source: str, variables: Collection[str], skills: Mapping[str, SkillSpec]) -> None:
+def require_valid(source: str, variables: Collection[str], skills: Mapping[str, SkillSpec]) -> None:
     """Raise `InputError` for a program with mistakes."""
     if problems := find_problems(source, variables, skills):
         raise InputError(f"The program has mistakes. {' '.join(map(str, problems))}")
@@ -141,14 +141,14 @@ def reachable_skills(
 def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> ProgramRun:
     """Check and run a program. Raise `SkillError` if it fails, or if an action stays undone."""
     skills, limits = skills_of(context), context.parameters.programs
-    require_sound(source, variables, skills)
+    require_valid(source, variables, skills)
     functions = skills_used(source, skills, variables)
     if context.dry_run and any(skills[name].effect is not Effect.READS for name in functions):
         # Each call depends on the effects of earlier ones, so dry-running them would show nothing.
         return ProgramRun(message="The check finds no mistake. The program was not run.")
     with budget_for_program(context) as budget:
         calls = _CallTracker(context, skills, budget)
-        sandbox = Sandbox(limits, context.cancel, functions, calls.make)
+        sandbox = Sandbox(limits, context.cancel, functions, calls.call)
         motions_before, result, error = budget.motions, None, None
         try:
             result = sandbox.run(source, variables)
@@ -186,7 +186,7 @@ class _CallTracker:
     errors: dict[str, EdgeVlaError] = field(default_factory=dict)
     undone: dict[tuple[str, int], CallReport] = field(default_factory=dict)
 
-    def make(self, name: str, positional: tuple[Any, ...], named: dict[str, Any], line: int) -> Any:
+    def call(self, name: str, positional: tuple[Any, ...], named: dict[str, Any], line: int) -> Any:
         spec, context, budget = self.skills[name], self.context, self.budget
         is_program = isinstance(spec, ProgramSpec)
         budget.spend_call(moves=spec.effect is Effect.MOVES and not is_program)
@@ -228,7 +228,7 @@ class _CallTracker:
         count = len(self.reports)
         failed = sum(each.code != ErrorCode.OK.name for each in self.reports)
         made = {0: "no call", 1: "1 call"}.get(count, f"{count} calls")
-        caught = f" {failed} failed, and it made up for that or went on." if failed else ""
+        caught = f" {failed} failed, and the program handled that." if failed else ""
         return f"The program ran to its end, with {made}.{caught}"
 
     def _held_id(self) -> int:

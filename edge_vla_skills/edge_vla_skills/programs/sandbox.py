@@ -145,7 +145,7 @@ class Sandbox:
             if pause.variable_name not in self.functions:
                 return pause.resume()
             return pause.resume(value=_function_named(pause.variable_name))
-        assert isinstance(pause, monty.FunctionSnapshot)  # We never answer with a future.
+        assert isinstance(pause, monty.FunctionSnapshot)  # No request is answered with a future.
         name = pause.function_name
         line = source.encode().count(b"\n", 0, pause.position.start) + 1
         if pause.is_os_function:

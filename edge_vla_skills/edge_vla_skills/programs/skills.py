@@ -134,13 +134,13 @@ def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
     saved = running.saved_programs(skills)
     others = {each: spec for each, spec in skills.items() if each not in saved}
     if name in others or name in BUILT_IN_NAMES:
-        what = "a skill" if name in others else "a function of Python"
+        what = "a skill" if name in others else "a Python built-in"
         raise InputError(f"There is {what} '{name}' already. Choose another name.")
     program = SavedProgram(**arguments.model_dump(exclude={"name", "replace"}))
     after = _skills_from({**saved, name: program}, others)
-    running.require_sound(program.source, program.variables, {**others, **after})
+    running.require_valid(program.source, program.variables, {**others, **after})
     ProgramStore(context.parameters).save(name, program, replace=arguments.replace)
-    return _program_output(after[name], f"{name} is now a skill.{_hint_at_callers(name, skills)}")
+    return _program_output(after[name], f"{name} is now a skill.{_callers_note(name, skills)}")
 
 
 class Programs(Output):
@@ -179,7 +179,7 @@ def show_program(context: SkillContext, arguments: ProgramName) -> Program:
 @skill(Effect.STORES, example={"name": "throw_away"})
 def delete_program(context: SkillContext, arguments: ProgramName) -> Output:
     """Delete a saved program."""
-    hint = _hint_at_callers(arguments.name, skills_of(context))
+    hint = _callers_note(arguments.name, skills_of(context))
     ProgramStore(context.parameters).delete(arguments.name)
     return Output(message=f"{arguments.name} is deleted.{hint}")
 
@@ -192,7 +192,7 @@ def _shadowed_message(name: str) -> str:
     return f"Another skill is named {name}, and hides that program. Rename the program's file."
 
 
-def _hint_at_callers(name: str, skills: Mapping[str, SkillSpec]) -> str:
+def _callers_note(name: str, skills: Mapping[str, SkillSpec]) -> str:
     callers = [
         caller
         for caller, program in running.saved_programs(skills).items()

@@ -51,7 +51,7 @@ def _check_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError("use up to 48 lower-case letters, digits and '_', with a letter first")
     if keyword.iskeyword(name):
-        raise ValueError(f"'{name}' is a word of Python. Choose another name")
+        raise ValueError(f"'{name}' is a Python keyword. Choose another name")
     return name
 
 

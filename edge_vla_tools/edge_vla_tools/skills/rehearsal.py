@@ -1,7 +1,7 @@
 """The skill that tries a program on a simulated copy of the table."""
 
 from edge_vla_agent.skills import Effect, SkillContext, skill
-from edge_vla_skills.programs.running import ProgramArguments, require_sound, skills_of
+from edge_vla_skills.programs.running import ProgramArguments, require_valid, skills_of
 from edge_vla_tools.rehearsal.report import Rehearsal
 
 
@@ -12,7 +12,7 @@ def rehearse_program(context: SkillContext, arguments: ProgramArguments) -> Rehe
     The real arm does not move. The result gives each call's outcome and each object's final pose.
     The simulator takes a while to start. To rehearse a saved program, call it in the source.
     """
-    require_sound(arguments.source, arguments.variables, skills_of(context))
+    require_valid(arguments.source, arguments.variables, skills_of(context))
     # Imported here, so that listing the skills does not load the simulator's libraries.
     from edge_vla_tools.rehearsal.supervisor import rehearse
 

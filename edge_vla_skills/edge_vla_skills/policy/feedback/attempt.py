@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from edge_vla_agent.executive.verification import displacement_m
 from edge_vla_agent.skills import SkillContext
@@ -13,6 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import Scene
+from edge_vla_skills.errors import suppress_codes
 from edge_vla_skills.policy.feedback.episode import Episode, EpisodeBuffer, FinalState
 from edge_vla_skills.policy.feedback.schema import Attempt, JudgeReport, RunPolicyArguments
 from edge_vla_skills.policy.feedback.success_detector import (
@@ -27,30 +28,26 @@ _MAX_REST_CHECKS = 5  # Observations in which the scene may come to rest.
 _JOIN_TIMEOUT_S = 2.0
 
 
+@dataclass
 class PolicyAttempt:
     """Runs one attempt, and fills in its ``entry`` in the skill's output even if `run` raises.
 
     The first detector's verdict is final. ``fault`` is the error that ended the rollout, if any.
     """
 
-    def __init__(
-        self,
-        context: SkillContext,
-        arguments: RunPolicyArguments,
-        detectors: Sequence[SuccessDetector],
-        entry: Attempt,
-    ) -> None:
-        self._context, self._arguments, self._detectors = context, arguments, detectors
-        self._stop = threading.Event()
-        self.entry = entry
-        self.fault: EdgeVlaError | None = None
+    context: SkillContext
+    arguments: RunPolicyArguments
+    detectors: Sequence[SuccessDetector]
+    entry: Attempt
+    fault: EdgeVlaError | None = None
+    _stop: threading.Event = field(default_factory=threading.Event)
 
     def run(self, start: Episode) -> None:
         """Set ``episode`` and ``verdict``. ``start`` has the steps and the initial scene."""
         entry, started_at = self.entry, time.monotonic()
         try:
             self.episode = self._roll_out(EpisodeBuffer(start))
-            verdict, *_ = [self._final_verdict(each) for each in self._detectors]
+            verdict, *_ = [self._final_verdict(each) for each in self.detectors]
         except EdgeVlaError as error:
             entry.reason, entry.ended = error.message, error.code.name
             raise
@@ -65,7 +62,7 @@ class PolicyAttempt:
         def add_frame(snapshot: Snapshot) -> None:
             buffer.add(snapshot.elapsed_s, snapshot.arm, snapshot.scene.image)
 
-        context, arguments = self._context, self._arguments
+        context, arguments = self.context, self.arguments
         rollout = Rollout(
             context,
             arguments.policy,
@@ -76,7 +73,7 @@ class PolicyAttempt:
             max_chunks=arguments.max_chunks,
             max_duration_s=arguments.max_attempt_s,
         )
-        with monitor(buffer, self._detectors, context.parameters.feedback.period_s, self._report):
+        with monitor(buffer, self.detectors, context.parameters.feedback.period_s, self._report):
             reason = rollout.run()
         self.entry.ended = "judge" if reason is StopReason.REQUESTED else reason.value
         self.fault = rollout.error
@@ -91,27 +88,22 @@ class PolicyAttempt:
     ) -> None:
         report = JudgeReport(judge=name, time_s=round(time_s, 2), final=final, **vars(verdict))
         self.entry.reports.append(report)
-        if self._arguments.stop_early and verdict.status is not Status.IN_PROGRESS:
+        if self.arguments.stop_early and verdict.status is not Status.IN_PROGRESS:
             self._stop.set()
-        self._context.report(f"{name.value}: {verdict.status.value}. {verdict.reason}")
+        self.context.report(f"{name.value}: {verdict.status.value}. {verdict.reason}")
 
     def _observe_from_home(self, scene: Scene) -> Scene:
         """Go home and observe. A dropped load or a blocked path is left for the detector to see."""
-        try:
-            try:
-                run_primitive(self._context, MotionPrimitive.HOME, scene)
-            except EdgeVlaError as error:
-                if error.code is not ErrorCode.OBJECT_DROPPED:
-                    raise
-                run_primitive(self._context, MotionPrimitive.HOME, scene)
-        except EdgeVlaError as error:
-            if error.code is not ErrorCode.NO_PATH:
-                raise
-        return self._context.observe()
+        with suppress_codes(ErrorCode.NO_PATH):
+            with suppress_codes(ErrorCode.OBJECT_DROPPED):
+                run_primitive(self.context, MotionPrimitive.HOME, scene)
+                return self.context.observe()
+            run_primitive(self.context, MotionPrimitive.HOME, scene)  # Again, without the load.
+        return self.context.observe()
 
     def _await_rest(self, scene: Scene) -> FinalState:
         """Observe until nothing moves, so that a ball rolling across its target is no success."""
-        context = self._context
+        context = self.context
         for _ in range(_MAX_REST_CHECKS):
             earlier, scene = scene, context.observe()
             shifts_m = [
@@ -125,9 +117,9 @@ class PolicyAttempt:
 
     def _final_verdict(self, detector: SuccessDetector) -> Assessment:
         try:
-            verdict = detector.assess(self.episode, self._context.cancel)
+            verdict = detector.assess(self.episode, self.context.cancel)
         except EdgeVlaError as error:
-            self._context.cancel.raise_if_cancelled()
+            self.context.cancel.raise_if_cancelled()
             verdict = Assessment(Status.FAILED, f"No verdict: {error.message}")
         self._report(detector.name, self.episode.arm_samples[-1].time_s, verdict, final=True)
         return verdict

@@ -5,6 +5,7 @@ It uses the scenes before and after an attempt, and the arm's states during it.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from edge_vla_agent.executive import verification
 from edge_vla_agent.parameters import Tolerances
@@ -25,6 +26,7 @@ _NEARER_M = 0.01  # The smallest approach that counts as progress.
 _HOVER_S = 1.0  # How long the tool must stay above an entity to be pointing at it.
 
 
+@dataclass(frozen=True)
 class GeometricSuccessDetector:
     """Implements `SuccessDetector`.
 
@@ -32,11 +34,9 @@ class GeometricSuccessDetector:
     only stops the policy. The verdict on a finished episode also needs the final scene to agree.
     """
 
+    parameters: FeedbackParameters
+    tolerances: Tolerances
     name = JudgeName.GEOMETRIC
-
-    def __init__(self, parameters: FeedbackParameters, tolerances: Tolerances) -> None:
-        self._parameters = parameters
-        self._tolerances = tolerances
 
     def assess(self, episode: Episode, cancel: CancelToken) -> Assessment:
         history = infer_grasps(episode)
@@ -48,8 +48,8 @@ class GeometricSuccessDetector:
             return failure
         if self._seems_done(episode, history):
             return Assessment(Status.SUCCEEDED, "The hand has done what was asked.")
-        if _seconds_without_progress(episode) > self._parameters.patience_s:
-            patience = f"{self._parameters.patience_s:g} s"
+        if _seconds_without_progress(episode) > self.parameters.patience_s:
+            patience = f"{self.parameters.patience_s:g} s"
             return _failed(Cause.NO_PROGRESS, f"The hand has come no nearer for {patience}.")
         return Assessment(Status.IN_PROGRESS, "Nothing has gone wrong so far.")
 
@@ -70,7 +70,7 @@ class GeometricSuccessDetector:
         history = infer_grasps(episode)
         scene = history.with_old_ids(episode.after.scene)
         causes = (each.cause for each in self._grasp_failures(episode.steps, history))
-        pushed = moved_bystander(episode, scene, self._tolerances)
+        pushed = moved_bystander(episode, scene, self.tolerances)
         return Cause.WRONG_OBJECT in causes or pushed is not None
 
     def _final_verdict(
@@ -84,7 +84,7 @@ class GeometricSuccessDetector:
             return failure
         if history.current and not after.arm.holding:
             return _failed(Cause.DROPPED, "The hand lost its load on the way home.")
-        if pushed := moved_bystander(episode, scene, self._tolerances):
+        if pushed := moved_bystander(episode, scene, self.tolerances):
             return _failed(Cause.BYSTANDER_MOVED, f"{_at_pixel(pushed).capitalize()} has moved.")
         if unmet := next(self._unmet_conditions(episode, scene, history), None):
             return _failed(_cause_of_failure(episode, history), f"I looked, and {unmet}.")
@@ -102,7 +102,7 @@ class GeometricSuccessDetector:
                 continue
             if grasp.entity.id not in names:
                 yield _failed(Cause.WRONG_OBJECT, f"The hand took {_at_pixel(grasp.entity)}.")
-            elif grasp.fall_m > self._parameters.drop_m:
+            elif grasp.fall_m > self.parameters.drop_m:
                 name = quoted(names[grasp.entity.id])
                 yield _failed(Cause.DROPPED, f"{name} fell {grasp.fall_m * 100:.0f} cm.")
 
@@ -133,9 +133,9 @@ class GeometricSuccessDetector:
             if step.task is Task.PLACE:
                 if held_id == step.object_id:
                     yield f"{name} is still in the hand"
-                elif unmet := verification.placement_flaw(step, scene, self._tolerances):
+                elif unmet := verification.placement_flaw(step, scene, self.tolerances):
                     yield unmet
-                elif was and verification.is_perched(step, was, scene, self._tolerances):
+                elif was and verification.is_perched(step, was, scene, self.tolerances):
                     yield f"{name} lies on top of something, above the rim"
             elif step.task is Task.PICK:
                 if held_id != step.object_id:
@@ -174,13 +174,8 @@ def moved_bystander(episode: Episode, after: Scene, tolerances: Tolerances) -> E
     objects = {step.object_id for step in episode.steps}
     involved = objects | {step.target_id for step in episode.steps}
     for was in episode.before.entities:
-        if (
-            was.id not in involved
-            and was.support_id not in objects
-            and not was.is_flat
-            and was.visible_fraction > 0
-            and verification.has_left(was, after, tolerances)
-        ):
+        is_bystander = was.id not in involved and was.support_id not in objects and not was.is_flat
+        if is_bystander and was.visible_fraction and verification.has_left(was, after, tolerances):
             return was
     return None
 

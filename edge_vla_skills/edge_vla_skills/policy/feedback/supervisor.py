@@ -14,7 +14,7 @@ from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import Outcome
 from edge_vla_common.types.scene import Scene
-from edge_vla_skills.policy.catalog import load_policy
+from edge_vla_skills.errors import suppress_codes
 from edge_vla_skills.policy.feedback import episode_files
 from edge_vla_skills.policy.feedback.attempt import PolicyAttempt
 from edge_vla_skills.policy.feedback.episode import Episode
@@ -37,6 +37,7 @@ from edge_vla_skills.policy.feedback.success_detector import (
     SuccessDetector,
 )
 from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Example, VlmSuccessDetector
+from edge_vla_skills.policy.mapping import load_policy
 from edge_vla_skills.policy.prompting.rewording import remember, reword
 from edge_vla_skills.policy.rollout import run_primitive
 
@@ -57,8 +58,7 @@ class Supervisor:
     """Carries out one call of ``run_policy``."""
 
     def __init__(self, context: SkillContext, arguments: RunPolicyArguments) -> None:
-        self._context = context
-        self._arguments = arguments
+        self._context, self._arguments = context, arguments
         parameters = context.parameters
         self._geometric = GeometricSuccessDetector(parameters.feedback, parameters.tolerances)
         self._detectors: list[SuccessDetector] = [self._geometric]
@@ -117,11 +117,8 @@ class Supervisor:
         # With a load, moving also refreshes the grip state, which may be a pick's only evidence.
         if not context.dry_run and (arm.holding or not arm.at_home):
             self._go_home_and_observe()
-        try:
+        with suppress_codes(*(() if self._arguments.require_grounding else _UNGROUNDABLE)):
             self._steps = self._grounded_steps()
-        except EdgeVlaError as error:
-            if self._arguments.require_grounding or error.code not in _UNGROUNDABLE:
-                raise
 
     def _grounded_steps(self) -> tuple[Step, ...]:
         context = self._context

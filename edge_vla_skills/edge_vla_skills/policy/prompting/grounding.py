@@ -11,6 +11,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_common.types.scene import Picture, Scene
+from edge_vla_skills.errors import suppress_codes
 from edge_vla_skills.policy.prompting.templates import PromptExample, parse_example
 
 _TOKENS_PER_SUGGESTION = 32
@@ -66,13 +67,9 @@ class SceneGrounder:
             "additionalProperties": False,
         }
         form = 'Answer with JSON alone: {"instructions": ["..."]}'
-        max_tokens = _TOKENS_PER_SUGGESTION * (count + 1)
-        try:
+        max_tokens, reply = _TOKENS_PER_SUGGESTION * (count + 1), ""
+        with suppress_codes(*_IGNORED_ERRORS):
             reply = self.models.consult([*parts, form], self.cancel, schema, max_tokens)
-        except EdgeVlaError as error:
-            if error.code in _IGNORED_ERRORS:
-                return []
-            raise
         try:  # Servers that ignore the schema may wrap the JSON in other text.
             listed = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]).get("instructions")
         except (ValueError, RecursionError):

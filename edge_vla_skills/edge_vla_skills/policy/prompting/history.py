@@ -13,7 +13,7 @@ from edge_vla_agent.wording import describe_plan
 from edge_vla_common.types.plan import Step
 from edge_vla_skills.memory import PolicyTrial
 from edge_vla_skills.memory.writer import MemoryWriter
-from edge_vla_skills.policy.catalog import policy_name
+from edge_vla_skills.policy.mapping import policy_name
 from edge_vla_skills.policy.prompting.templates import Mention, PromptExample, fill, plain_name
 
 BY_FEEDBACK, BY_CALLER = "feedback", "caller"
@@ -29,7 +29,7 @@ class PromptHistory:
 
     def __init__(self, context: SkillContext, policy: str = "") -> None:
         self.policy = policy_name(context.parameters.policies, policy)
-        self._store, self._trace_id = context.shared(MemoryWriter).settled(), context.trace_id
+        self._store, self._trace_id = context.shared(MemoryWriter).flushed_store(), context.trace_id
 
     def examples(self) -> list[PromptExample]:
         """The latest examples, newest first."""
@@ -91,7 +91,7 @@ class PromptStatistics:
         templates = [asked.template] if asked.template else []
         templates += [each.template for each in worked if each.action == asked.action]
         templates = sorted(
-            dict.fromkeys(templates), key=lambda f: -self._template_rate(asked.action, f)
+            dict.fromkeys(templates), key=lambda each: -self._template_rate(asked.action, each)
         )
         names = [
             self._names(label, asked.mentions[index : index + 1], worked)

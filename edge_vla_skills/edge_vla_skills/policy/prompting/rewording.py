@@ -17,7 +17,8 @@ from edge_vla_skills.policy.prompting.templates import (
     fill,
     parse_example,
     plain_name,
-    same_words,
+    untried,
+    words_of,
 )
 
 _MAX_CHECKS = 10  # Candidates that are grounded before giving up.
@@ -68,13 +69,10 @@ def find_rewording(
     """
     if not steps or not (tried or any(each.succeeded for each in examples)):
         return None
-    seen = list(tried)
-    for text in islice(_candidates(grounder, examples, instruction, steps, tried), _MAX_CHECKS):
-        if any(same_words(text, other) for other in seen):
-            continue
-        if same_words(text, instruction) and not tried:
+    candidates = _candidates(grounder, examples, instruction, steps, tried)
+    for text in untried(islice(candidates, _MAX_CHECKS), tried):
+        if words_of(text) == words_of(instruction) and not tried:
             return None
-        seen.append(text)
         if grounder.means(text, steps):
             return text
     return None
@@ -116,13 +114,9 @@ def _candidates(
     if len(steps) == 1:
         asked = parse_example(instruction, steps, grounder.labels, False)
         threshold = 0.0 if tried else statistics.success_rate(asked) + _ROUNDING
-        better = [
-            each.prompt
-            for each in statistics.paraphrases(asked, labels[0])
-            if statistics.success_rate(each) > threshold
-            and not any(same_words(each.prompt, t) for t in tried)
-        ]
-        yield from better[: _MAX_CHECKS // 2]
+        paraphrases = statistics.paraphrases(asked, labels[0])
+        better = (each.prompt for each in paraphrases if statistics.success_rate(each) > threshold)
+        yield from islice(untried(better, tried), _MAX_CHECKS // 2)
     if tried and all(action_of(step) in TEMPLATES for step in steps):
         # As a last resort, use the simplest template with the model's labels.
         yield ", then ".join(

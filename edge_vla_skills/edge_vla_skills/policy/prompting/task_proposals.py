@@ -20,7 +20,7 @@ from edge_vla_skills.policy.prompting.templates import (
     entities_of,
     fill,
     plain_name,
-    same_words,
+    untried,
 )
 
 
@@ -64,11 +64,7 @@ def propose(
     suggested = _suggested_instructions(grounder, min(count + 2, _MAX_SUGGESTED), tried)
     drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_EACH * count)
     proposals: dict[str, Step] = {}
-    seen = list(tried)
-    for text in chain(suggested, drawn):
-        if any(same_words(text, other) for other in seen):
-            continue
-        seen.append(text)
+    for text in untried(chain(suggested, drawn), tried):
         steps = grounder.ground(text)
         if len(steps) == 1 and _is_worth_trying(grounder, steps[0], tolerances):
             proposals[text] = steps[0]

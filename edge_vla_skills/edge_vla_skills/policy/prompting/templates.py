@@ -1,7 +1,7 @@
 """Splits a prompt into a sentence template and the names of its entities, and joins them again."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_common.types.plan import Step, Task
@@ -82,5 +82,15 @@ def plain_name(label: str) -> str:
     return f"the {label}".lower()
 
 
-def same_words(one: str, other: str) -> bool:
-    return one.lower().split() == other.lower().split()
+def words_of(prompt: str) -> tuple[str, ...]:
+    """A key that is equal for prompts that differ only in case or spacing."""
+    return tuple(prompt.lower().split())
+
+
+def untried(prompts: Iterable[str], tried: Iterable[str]) -> Iterator[str]:
+    """The prompts that are neither among those ``tried`` nor repeats."""
+    seen = set(map(words_of, tried))
+    for prompt in prompts:
+        if words_of(prompt) not in seen:
+            seen.add(words_of(prompt))
+            yield prompt
