@@ -175,11 +175,15 @@ class ControlNode(ManagedNode[ControlParameters]):
         watch = SupervisorWatch(goal.supervisor, presence, settings.supervisor_timeout_s, cancel)
         self._running = running = RunningGoal(handle, cancel, watch, settings, self._state)
         arm.runner.last_poses = (None, None)
-        arm.trace.start()
+        arm.start_trace()
         try:
             yield running, result
         finally:
-            _record_motion(result, arm)
+            result.joint_trace = arm.finish_trace()
+            result.planned_tool_pose, result.reached_tool_pose = (
+                [] if pose is None else [primitives.pose_to_message(pose)]
+                for pose in arm.runner.last_poses
+            )
             self._last_result = (handle, result)
 
     def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, arm: ArmRuntime) -> None:
@@ -284,20 +288,6 @@ def _request_from(
         tool_to_base=tool_to_base,
         dry_run=goal.dry_run,
         continues=goal.continues,
-    )
-
-
-def _record_motion(result: Manipulate.Result, arm: ArmRuntime) -> None:
-    """Fill in the result's planned pose, reached pose and joint trace."""
-    trace = arm.trace.finish()
-    result.planned_tool_pose, result.reached_tool_pose = (
-        [] if pose is None else [primitives.pose_to_message(pose)] for pose in arm.runner.last_poses
-    )
-    result.joint_trace = msg.JointTrace(
-        joint_names=list(trace.joint_names),
-        stamps_s=trace.stamps_s.tolist(),
-        positions_rad=trace.positions_rad.ravel().tolist(),
-        openings_m=trace.openings_m.tolist(),
     )
 
 

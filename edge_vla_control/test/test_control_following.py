@@ -18,7 +18,7 @@ from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.solid import Shape, Solid
-from edge_vla_control.execution.following.inbox import ChunkInbox
+from edge_vla_control.execution.following.chunks import ChunkInbox
 from edge_vla_control.grasping.top_down import pointing_down
 
 PERIOD_S = 0.05

@@ -107,18 +107,18 @@ def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
     monkeypatch.setattr("edge_vla_control.planning.process._SEND_S", 1)
     planning = PlanningProcess(PROFILE, ControlParameters(planning={"timeout_s": 120}), ())
     try:
-        os.kill(planning.pid, signal.SIGSTOP)
+        os.kill(planning._child.pid, signal.SIGSTOP)
         cancel = CancelToken()
         cancel.cancel()
         with pytest.raises(EdgeVlaError) as caught:
             planning.call(cancel, PrimitivePlanner.move_to_pose, AWAY, np.eye(4))
         assert caught.value.code is ErrorCode.CANCELLED
-        os.kill(planning.pid, signal.SIGKILL)
-        os.waitid(os.P_PID, planning.pid, os.WEXITED | os.WNOWAIT)
+        os.kill(planning._child.pid, signal.SIGKILL)
+        os.waitid(os.P_PID, planning._child.pid, os.WEXITED | os.WNOWAIT)
         plan = planning.call(CancelToken(), PrimitivePlanner.home, AWAY)
         assert plan.trajectory.end_rad == pytest.approx(HOME)
 
-        os.kill(planning.pid, signal.SIGSTOP)
+        os.kill(planning._child.pid, signal.SIGSTOP)
         with pytest.raises(EdgeVlaError, match="took no request"):
             planning.call(CancelToken(), PrimitivePlanner.move_to_pose, AWAY, np.zeros(10**6))
     finally:

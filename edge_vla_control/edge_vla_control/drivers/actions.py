@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from action_msgs.msg import GoalStatus
@@ -13,7 +14,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.types.trajectory import Trajectory
-from edge_vla_control.drivers.messages import trajectory_to_message
+from edge_vla_control.drivers.topics import trajectory_to_message
 
 _STRIDE = 5  # Only every fifth point (20 ms) is sent, since the controller interpolates.
 
@@ -30,14 +31,14 @@ def import_interface(module: str, name: str) -> Any:
         ) from error
 
 
+@dataclass
 class _Goal:
     """The state of one action goal. Its callbacks run on the executor's thread."""
 
-    def __init__(self, describe_failure: Callable[[Any], str]) -> None:
-        self.failure = ""
-        self._describe_failure = describe_failure
-        self._handle: Any = None
-        self._cancel_wanted = False
+    _describe_failure: Callable[[Any], str]
+    failure: str = ""
+    _handle: Any = None
+    _cancel_wanted: bool = False
 
     def send(self, client: ActionClient, message: Any) -> None:
         client.send_goal_async(message).add_done_callback(self._acknowledge)

@@ -1,14 +1,15 @@
 """Drivers that publish commands on plain topics, which are bridged to Gazebo."""
 
-from collections.abc import Sequence
+import array
+from collections.abc import Iterable, Sequence
 
+from builtin_interfaces.msg import Duration
 from rclpy.node import Node
 from std_msgs.msg import Float64
-from trajectory_msgs.msg import JointTrajectory
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
-from edge_vla_control.drivers.messages import trajectory_to_message
 from edge_vla_control.model.trajectory import standing
 
 ARM_TOPIC = "arm/joint_trajectory"
@@ -54,3 +55,20 @@ class TopicGripper(_TopicDriver):
 
     def send(self, command: float) -> None:
         self._publisher.publish(Float64(data=command))
+
+
+def trajectory_to_message(
+    trajectory: Trajectory, names: Sequence[str], indices: Iterable[int]
+) -> JointTrajectory:
+    """Convert the points at these indices. The stamp stays zero, which means "start now"."""
+    message = JointTrajectory(joint_names=list(names))
+    for index in indices:
+        seconds, nanoseconds = divmod(round(trajectory.times_s[index] * 1e9), 10**9)
+        message.points.append(
+            JointTrajectoryPoint(
+                positions=array.array("d", trajectory.positions_rad[index].tolist()),
+                velocities=array.array("d", trajectory.velocities_rad_s[index].tolist()),
+                time_from_start=Duration(sec=seconds, nanosec=nanoseconds),
+            )
+        )
+    return message

@@ -45,13 +45,11 @@ class UrStatus:
     ) -> None:
         def receive(message: Any) -> None:
             callback(message)
-            if topic in self._silent_topics:
-                self._silent_topics = [each for each in self._silent_topics if each != topic]
+            self._silent_topics = [each for each in self._silent_topics if each != topic]
 
         self._silent_topics.append(topic)
-        self._subscriptions.append(
-            self._node.create_subscription(message_type, topic, receive, profile)
-        )
+        subscription = self._node.create_subscription(message_type, topic, receive, profile)
+        self._subscriptions.append(subscription)
 
     def _on_safety_mode(self, message: Any) -> None:
         stopped = message.mode not in (message.NORMAL, message.REDUCED)

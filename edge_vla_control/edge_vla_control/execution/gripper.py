@@ -1,6 +1,7 @@
 """Commands the gripper, and infers from the fingers' opening whether it holds anything."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -18,24 +19,18 @@ _RESPONSE_S = 1.5  # The longest delay before the fingers react to a command.
 _SLIPPED_BELOW = 0.6  # An opening below this share of the grip's width means a lost object.
 
 
+@dataclass(eq=False)
 class GripperController:
     """Sends no command until it is asked to, so a restart never drops what is held."""
 
-    def __init__(
-        self,
-        gripper: Gripper,
-        parameters: GripperParameters,
-        driver: GripperDriver | None,
-        feed: JointFeed,
-    ) -> None:
-        self._gripper = gripper
-        self._parameters = parameters
-        self._driver = driver
-        self._feed = feed
-        self._commanded_m: float | None = None
-        self._grip_m = 0.0
-        self.check_opening: Callable[[float], None] = lambda _: None
-        """Called with each opening before it is commanded. It raises to forbid that opening."""
+    _gripper: Gripper
+    _parameters: GripperParameters
+    _driver: GripperDriver | None
+    _feed: JointFeed
+    # Called with each opening before it is commanded. It raises to forbid that opening.
+    check_opening: Callable[[float], None] = lambda _: None
+    _commanded_m: float | None = None
+    _grip_m: float = 0.0  # The opening at which the fingers stalled on an object, or 0.
 
     @property
     def has_driver(self) -> bool:
@@ -56,9 +51,8 @@ class GripperController:
 
     def is_holding(self, opening_m: float) -> bool:
         """Whether the fingers hold something. An unknown grip counts as holding."""
-        gripping = self._grip_m > 0 and opening_m > max(
-            EMPTY_BELOW_M, _SLIPPED_BELOW * self._grip_m
-        )
+        slipped_m = max(EMPTY_BELOW_M, _SLIPPED_BELOW * self._grip_m)
+        gripping = self._grip_m > 0 and opening_m > slipped_m
         return gripping or self.is_grip_unknown(opening_m)
 
     def is_at_command(self, opening_m: float) -> bool:

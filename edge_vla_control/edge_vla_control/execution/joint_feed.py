@@ -142,10 +142,8 @@ class JointFeed:
                 f"clock reads {clock_s:.0f} s. Set use_sim_time to true with a simulator and to "
                 "false without one, and synchronise the machines' clocks.",
             )
-        for what, received_at in (
-            ("joint", self._received_at),
-            ("finger", self._fingers_received_at),
-        ):
+        receipts = {"joint": self._received_at, "finger": self._fingers_received_at}
+        for what, received_at in receipts.items():
             if now - received_at > self._parameters.joint_state_timeout_s:
                 raise _stale(f"No new {what} states have come for {now - received_at:.1f} s")
         age_s = clock_s - sample.stamp_s

@@ -44,13 +44,7 @@ class ArmFlags(NamedTuple):
 
 
 class Manipulator:
-    """Used by one goal at a time, except that `flags` and `state` may be read from any thread.
-
-    Attributes:
-        memory: The scene, as control last knew it.
-        held: The entity in the gripper, if it is known.
-        is_commanded: Whether a goal is moving the arm or the fingers.
-    """
+    """Used by one goal at a time, except that `flags` and `state` may be read from any thread."""
 
     def __init__(
         self, profile: RobotProfile, executor: Executor, hand: GripperController, feed: JointFeed
@@ -61,9 +55,9 @@ class Manipulator:
         self.feed = feed
         self.kinematics = Kinematics(profile)
         self.home_rad = np.array(profile.home_rad)
-        self.memory = SceneMemory(profile.base_frame)
-        self.held: HeldObject | None = None
-        self.is_commanded = False
+        self.memory = SceneMemory(profile.base_frame)  # The scene, as control last knew it.
+        self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
+        self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
         hand.check_opening = self.check_opening

@@ -20,7 +20,7 @@ from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
-from edge_vla_control.planning.process import Planning
+from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
 _WIDTH_TOLERANCE_M = 0.012  # A grip may be this much narrower than expected,
@@ -61,16 +61,14 @@ class PrimitiveRunner:
 
     A pick also plans the place and the way home. Those plans are cached, and reused if the next
     goals bring the same scene.
-
-    Attributes:
-        last_poses: The tool's planned and reached pose in the last primitive, even if it failed.
     """
 
-    def __init__(self, arm: Manipulator, planning: Planning) -> None:
+    def __init__(self, arm: Manipulator, planning: PlanningProcess) -> None:
         self._arm = arm
         self._hand = arm.hand
         self._planning = planning
         self._widest_m = arm.profile.gripper.max_opening_m
+        # The tool's planned and reached pose in the last primitive, even if it failed.
         self.last_poses: tuple[Transform | None, Transform | None] = (None, None)
         self._next_place: tuple[Scene | None, Step, PlacePlan] | None = None
         self._next_home: tuple[Scene, MovePlan] | None = None
@@ -81,7 +79,7 @@ class PrimitiveRunner:
         """Run a primitive. Whether it returns or raises, the arm is at a standstill."""
         held_id = self._arm.flags(self._arm.feed.fresh()).held_id
         if request.scene and not request.dry_run:
-            self._arm.memory.update(request.scene, afresh=request.primitive is MotionPrimitive.PICK)
+            self._arm.memory.update(request.scene, force=request.primitive is MotionPrimitive.PICK)
         hypothetical = request.scene if request.dry_run else None
         scene = self._arm.memory.checked(hypothetical) if hypothetical else self._arm.memory.scene
         withdrawing = request.primitive in (MotionPrimitive.HOME, MotionPrimitive.OPEN)
@@ -151,15 +149,12 @@ class PrimitiveRunner:
 
     def _approach(self, job: _Job, plan: PickPlan) -> None:
         """Move to the grasp. The fingers open on the way if there is time, and otherwise first."""
-        if plan.escape:
-            self._move(job, plan.escape)
+        self._move(job, plan.escape)
         opening_m = plan.held.grasp.opening_m
         needed_s = self._hand.travel_time_s(self._arm.opening_m, opening_m)
         # Near keep-out zones they move first too, as the guard assumes their widest opening.
-        if (
-            needed_s + _FINGER_LEAD_S > plan.fingers_ready_s
-            or self._arm.rule_checker.has_keep_out_zones
-        ):
+        is_too_slow = needed_s + _FINGER_LEAD_S > plan.fingers_ready_s
+        if is_too_slow or self._arm.rule_checker.has_keep_out_zones:
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
             self._hand.open_to(opening_m, job.cancel)
         else:
@@ -198,7 +193,8 @@ class PrimitiveRunner:
             self._require_movable(job)
         if not self._is_holding(job):
             if job.request.dry_run and step:
-                return self._pick(job)
+                self._pick(job)
+                return
             self._arm.raise_if_dropped(self._arm.feed.fresh())
             raise EdgeVlaError(
                 ErrorCode.HAND_EMPTY, "The hand holds nothing. Pick something first."
@@ -214,16 +210,13 @@ class PrimitiveRunner:
         retreat = None if job.request.continues else plan.retreat
         job.planned = plan.carry.tool_to_base
         if job.may_move(plan.escape, plan.carry.trajectory, retreat):
-            if plan.escape:
-                self._move(job, plan.escape)
+            self._move(job, plan.escape)
             self._move_to_goal(job, plan.carry)
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
             self._arm.check_opening(plan.opening_m)
             self._arm.memory.scene, self._next_home = plan.scene, (plan.scene, plan.home)
             self._release(job, plan.opening_m)
-            if retreat:
-                self._move(job, retreat)
-        return None
+            self._move(job, retreat)
 
     def _home(self, job: _Job) -> None:
         offsets_rad = self._arm.executor.resting_joints(job.cancel) - self._arm.home_rad
@@ -244,9 +237,8 @@ class PrimitiveRunner:
     def _move_to_pose(self, job: _Job) -> None:
         if job.request.tool_to_base is None:
             raise InputError("The skill 'move_to_pose' needs a tool pose.")
-        self._run_plan(
-            job, self._plan(job, PrimitivePlanner.move_to_pose, job.request.tool_to_base)
-        )
+        plan = self._plan(job, PrimitivePlanner.move_to_pose, job.request.tool_to_base)
+        self._run_plan(job, plan)
 
     def _open(self, job: _Job) -> None:
         self._arm.check_opening(self._widest_m)
@@ -318,7 +310,9 @@ class PrimitiveRunner:
         self._move(job, plan.trajectory, watch)
         job.reached = self._arm.tool_to_base
 
-    def _move(self, job: _Job, trajectory: Trajectory, watch: Watcher | None = None) -> None:
+    def _move(self, job: _Job, trajectory: Trajectory | None, watch: Watcher | None = None) -> None:
+        if trajectory is None:
+            return
         self._arm.begin(MotionStage.MOVING, job.cancel, job.observer)
         self._arm.executor.run(
             trajectory, job.cancel, watch or (lambda _, sample: self._arm.raise_if_dropped(sample))

@@ -18,20 +18,14 @@ _PREPOSITIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Destination:
-    """Where to place an object. With no relation, that is where it was picked.
-
-    Attributes:
-        relation: How the object must relate to the target or the spot.
-        target: The entity that the relation refers to.
-        name: What to call the destination in a message.
-        spot_m: The x and y to go to for ``AT_PLACE_OF``, or to keep clear of for ``ASIDE``.
-        is_one_of_many: Whether more objects will follow, so that room must be left for them.
-    """
+    """Where to place an object. With no relation, that is where it was picked."""
 
     relation: Relation | None = None
-    target: Entity | None = None
-    name: str = "where it was"
+    target: Entity | None = None  # The entity that the relation refers to.
+    name: str = "where it was"  # What to call the destination in a message.
+    # The x and y to go to for ``AT_PLACE_OF``, or to keep clear of for ``ASIDE``.
     spot_m: tuple[float, float] | None = None
+    # Whether more objects will follow, so that room must be left for them.
     is_one_of_many: bool = False
 
     def no_room(self, object_name: str) -> EdgeVlaError:

@@ -23,19 +23,12 @@ _CURVED_PINCHES = 5  # How many places along a concave shape are tried.
 
 
 class Pinch(NamedTuple):
-    """Where the fingers close, seen from above.
+    """Where the fingers close, seen from above."""
 
-    Attributes:
-        center_m: The point midway between the two contacts.
-        yaw_rad: The heading along which the fingers close.
-        width_m: The distance between the contacts.
-        offset_m: How far the pinch is from the most central one.
-    """
-
-    center_m: FloatArray
-    yaw_rad: float
-    width_m: float
-    offset_m: float
+    center_m: FloatArray  # The point midway between the two contacts.
+    yaw_rad: float  # The heading along which the fingers close.
+    width_m: float  # The distance between the contacts.
+    offset_m: float  # How far the pinch is from the most central one.
 
 
 def find_pinches(entity: Entity, tip_z_m: float, finger_width_m: float) -> Iterator[Pinch]:
@@ -56,10 +49,8 @@ def _is_concave(points_m: FloatArray) -> bool:
     if len(points_m) < _MIN_POINTS_FOR_CONCAVITY or (hull := shapes.hull(points_m)).area <= 0:
         return False
     boundary_m = shapes.corners(hull.segmentize(_CONCAVE_DEPTH_M / 3))
-    gap_m, spacing_m = (
-        KDTree(points_m).query(boundary_m)[0].max(),
-        (hull.area / len(points_m)) ** 0.5,
-    )
+    gap_m = KDTree(points_m).query(boundary_m)[0].max()
+    spacing_m = (hull.area / len(points_m)) ** 0.5
     return bool(gap_m > max(_CONCAVE_DEPTH_M, 2.5 * spacing_m))
 
 

@@ -1,8 +1,9 @@
 """Finds the poses at which a held object can be set down so that a spatial relation holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -51,8 +52,7 @@ _COST_OF_A_SECOND_LAYER = 1.0
 _COST_PER_M_NEAR_WALL = 10.0
 
 
-@dataclass(frozen=True, eq=False)
-class Placement:
+class Placement(NamedTuple):
     """The tool's pose at touchdown, the opening for the release, and the object as placed."""
 
     tool_to_base: Transform
@@ -60,8 +60,7 @@ class Placement:
     entity: Entity
 
 
-@dataclass(frozen=True, eq=False)
-class _Spot:
+class _Spot(NamedTuple):
     """A candidate position, rotation about z, and supporting entity (None for the surface)."""
 
     cost: float
@@ -225,10 +224,9 @@ class PlacementFinder:
             margin_m = max(margin_m, min(half_m, float(self._size_m.min()) / 2) * 0.7)
         area = target.outline.buffer(-margin_m)
         middle = np.array(target.outline.centroid.coords[0])
-        ideal = middle
-        if leaves_room and size_m.min() > 1.5 * self._size_m.max():
-            # An object in the middle would leave no room for the next one.
-            ideal = middle + axes @ size_m / 4
+        # An object in the middle would leave no room for the next one.
+        is_off_center = leaves_room and size_m.min() > 1.5 * self._size_m.max()
+        ideal = middle + axes @ size_m / 4 if is_off_center else middle
         turns_rad = self._turns_rad(target)
         for center_m in middle + _grid_m(size_m / 2) @ axes.T:
             if area.contains(Point(center_m)):
@@ -285,7 +283,7 @@ class PlacementFinder:
             is_low = each.top_z_m < container.top_z_m - _BELOW_RIM_M
             if each.support_id == container.id and is_low and has_flat_top(each):
                 for spot in self._on_top_of(each):
-                    yield replace(spot, cost=spot.cost + _COST_OF_A_SECOND_LAYER)
+                    yield spot._replace(cost=spot.cost + _COST_OF_A_SECOND_LAYER)
 
     def _at(self, spot_m: FloatArray) -> Iterator[_Spot]:
         """Spots at or very near a position, on top of whatever is there now."""
@@ -309,9 +307,8 @@ class PlacementFinder:
         taken = [each.outline for each in self._others]
         if clear_of_m is not None:
             taken.append(Point(clear_of_m).buffer(radius_m))
-        gaps_m = np.full(len(points), np.inf)
-        for outline in taken:
-            gaps_m = np.minimum(gaps_m, shapely.distance(outline, points) - radius_m)
+        distances_m = shapely.distance(np.array(taken, dtype=object)[:, None], points)
+        gaps_m = distances_m.min(axis=0, initial=np.inf) - radius_m
         # The surface certainly exists between the entities, and in the middle of the image.
         camera = self._scene.camera.optical_to_base
         reach_m = (self._surface.z_m - camera[2, 3]) / min(camera[2, 2], -0.1)
@@ -359,12 +356,10 @@ class PlacementFinder:
         if support and support.outline.contains(Point(origin_m)):
             yield _Spot(-1.0, origin_m, 0.0, support)
         yield _Spot(-0.5, origin_m, 0.0, None)
-        for radius_m in np.arange(0.02, _PUT_BACK_RADIUS_M, 0.02):
-            for bearing_rad in np.arange(12) * np.pi / 6:
-                for turn_rad in (0.0, np.pi / 2):
-                    center_m = origin_m + radius_m * shapes.heading(bearing_rad)
-                    cost = float(radius_m) + _COST_PER_RAD * turn_rad
-                    yield _Spot(cost, center_m, turn_rad, None)
+        radii_m, bearings_rad = np.arange(0.02, _PUT_BACK_RADIUS_M, 0.02), np.arange(12) * np.pi / 6
+        for radius_m, bearing_rad, turn_rad in product(radii_m, bearings_rad, (0.0, np.pi / 2)):
+            center_m = origin_m + radius_m * shapes.heading(bearing_rad)
+            yield _Spot(float(radius_m) + _COST_PER_RAD * turn_rad, center_m, turn_rad, None)
 
 
 def _surface_for(scene: Scene, entity: Entity, destination: Destination) -> SupportSurface:

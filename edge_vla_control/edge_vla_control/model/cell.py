@@ -27,6 +27,10 @@ class _Obstacle(StrictModel):
             raise ValueError("a cylinder's size is [diameter, diameter, height]")
         return self
 
+    def solid(self) -> Solid:
+        pose = transform_from_rpy(self.at, np.radians(self.rpy_deg))
+        return Solid(self.shape, np.array(self.size), pose)
+
 
 class _CellFile(StrictModel):
     format: Literal[1]
@@ -42,9 +46,4 @@ def load_cell(path: str) -> tuple[Solid, ...]:
         cell = validate(_CellFile, data, f"cell file {path}")
     except InputError as error:
         raise ConfigurationError(error.message) from error
-    return tuple(
-        Solid(
-            each.shape, np.array(each.size), transform_from_rpy(each.at, np.radians(each.rpy_deg))
-        )
-        for each in cell.obstacles
-    )
+    return tuple(each.solid() for each in cell.obstacles)

@@ -21,25 +21,16 @@ _NO_DEEPER_M = 0.001  # How much deeper than at its start a path that leaves a z
 _OVERHEAD_M = 2.0  # A load may not be released up to this far above a zone.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class KeepOutZone:
-    """A box that the robot must stay out of.
+    """A box that the robot must stay out of."""
 
-    Attributes:
-        solid: The box, in the base frame.
-        rule: The site rule that it comes from.
-        violation: Completes the sentence "The arm would ...".
-        gap_m: The smallest allowed distance from the robot.
-        load_gap_m: The smallest allowed distance from the load. If negative, they may overlap.
-        entity_id: The entity that it protects, if any.
-    """
-
-    solid: Solid
+    solid: Solid  # The box, in the base frame.
     rule: Rule
-    violation: str
-    gap_m: float
-    load_gap_m: float
-    entity_id: int = NO_ENTITY
+    violation: str  # Completes the sentence "The arm would ...".
+    gap_m: float  # The smallest allowed distance from the robot.
+    load_gap_m: float  # The smallest allowed distance from the load. If negative, they may overlap.
+    entity_id: int = NO_ENTITY  # The entity that it protects, if any.
 
 
 def zone_solid(zone: Zone) -> Solid:
@@ -51,13 +42,7 @@ def keep_out_zones(
 ) -> tuple[KeepOutZone, ...]:
     """The rules' fixed zones, and zones around the scene's protected entities."""
     zones = [
-        KeepOutZone(
-            solid=zone_solid(rule.zone),
-            rule=rule,
-            violation="enter a keep-out zone",
-            gap_m=_ZONE_GAP_M,
-            load_gap_m=_ZONE_GAP_M,
-        )
+        KeepOutZone(zone_solid(rule.zone), rule, "enter a keep-out zone", _ZONE_GAP_M, _ZONE_GAP_M)
         for rule in rules.keep_out
     ]
     if scene is None:
@@ -65,16 +50,10 @@ def keep_out_zones(
     for entity_id, protection in rules.protections(scene).items():
         entity = scene.entity(entity_id)
         x, y, _ = entity.center_m
+        violation = f"touch the thing at ({x:.2f}, {y:.2f}) m, which is not to be moved"
+        violation += protection.remark
         zones += [
-            KeepOutZone(
-                solid=solid,
-                rule=protection.rule,
-                violation=f"touch the thing at ({x:.2f}, {y:.2f}) m, which is not to be moved"
-                + protection.remark,
-                gap_m=0.0,
-                load_gap_m=-_LOAD_OVERLAP_M,
-                entity_id=entity_id,
-            )
+            KeepOutZone(solid, protection.rule, violation, 0.0, -_LOAD_OVERLAP_M, entity_id)
             for solid in solids_of(entity) or (bounding_solid(entity),)
             if entity_id not in without
         ]
@@ -83,20 +62,13 @@ def keep_out_zones(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KeepOutZones:
-    """Keep-out zones, with the state of the gripper that is checked against them.
+    """Keep-out zones, with the state of the gripper that is checked against them."""
 
-    Attributes:
-        zones: At least one.
-        opening_m: The gap between the fingers. That space must stay clear too.
-        load: What the gripper holds, in the tool frame.
-        margin_m: Added to every required gap.
-        leaving_rad: A start state that is already too close. A path from it may go no closer.
-    """
-
-    zones: tuple[KeepOutZone, ...]
-    opening_m: float
-    load: Solid | None = None
-    margin_m: float = 0.0
+    zones: tuple[KeepOutZone, ...]  # At least one.
+    opening_m: float  # The gap between the fingers. That space must stay clear too.
+    load: Solid | None = None  # What the gripper holds, in the tool frame.
+    margin_m: float = 0.0  # Added to every required gap.
+    # A start state that is already too close. A path from it may go no closer.
     leaving_rad: FloatArray | None = None
 
     def first_violated(self, robot: RobotBoxes, path_rad: FloatArray) -> KeepOutZone | None:
@@ -133,8 +105,8 @@ class KeepOutZones:
         return None
 
     def _to_slack(self, robot: RobotBoxes, gaps_m: FloatArray) -> FloatArray:
-        gaps_m[:, : robot.jaws + 1] -= [zone.gap_m for zone in self.zones]
-        gaps_m[:, robot.jaws + 1 :] -= [zone.load_gap_m for zone in self.zones]
+        gaps_m[:, : robot.jaws_index + 1] -= [zone.gap_m for zone in self.zones]
+        gaps_m[:, robot.jaws_index + 1 :] -= [zone.load_gap_m for zone in self.zones]
         return gaps_m - self.margin_m
 
     def first_flagged(self, flags: NDArray[np.bool_]) -> KeepOutZone | None:

@@ -33,18 +33,14 @@ def _named(joint: ET.Element, tag: str, attribute: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class _Joint:
-    """One URDF joint.
-
-    ``driver`` names the joint whose position moves it: itself, or the one that it mimics.
-    ``generator`` is its twist as a 4 x 4 matrix, which is zero for a fixed joint.
-    """
+    """One URDF joint."""
 
     parent: str
     child: str
     origin: Transform
     axis: FloatArray
-    generator: FloatArray
-    driver: str
+    generator: FloatArray  # Its twist as a 4 x 4 matrix, which is zero for a fixed joint.
+    driver: str  # The joint whose position moves it: itself, or the one that it mimics.
     multiplier: float
     offset: float
 
@@ -75,9 +71,8 @@ class _Joint:
         step = self.origin @ self.generator
         if self.generator[:3, 3].any():
             return self.origin + amount * step
-        return np.asarray(
-            self.origin + np.sin(amount) * step + (1 - np.cos(amount)) * (step @ self.generator)
-        )
+        bend = step @ self.generator  # Rodrigues' rotation formula.
+        return np.asarray(self.origin + np.sin(amount) * step + (1 - np.cos(amount)) * bend)
 
 
 class Kinematics:

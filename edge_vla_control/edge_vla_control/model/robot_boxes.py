@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, make_transform
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.self_filter import bounding_boxes
@@ -14,7 +14,7 @@ from edge_vla_description.profile import RobotProfile
 _EXACT_WITHIN_M = 0.15  # Pairs that are further apart only get a cheap bounding-sphere estimate.
 _POSES_AT_ONCE = 500  # The batch size, which limits memory use.
 _PARALLEL_BELOW = 1e-6  # A shorter cross product means that two edges are parallel.
-_FAR_AWAY = transform_from_rpy((0.0, 0.0, 1000.0), (0.0, 0.0, 0.0))
+_FAR_AWAY = make_transform(np.eye(3), (0, 0, 1000))
 
 
 class RobotBoxes:
@@ -27,12 +27,9 @@ class RobotBoxes:
         self._home_rad = np.array(profile.home_rad)
         self._hand_links = (*profile.gripper.touch_links, profile.tool_frame)
         self._hand = functools.lru_cache(maxsize=8)(self._hand_to_tool)
-        self._links = [
-            (link, box)
-            for link, box in bounding_boxes(profile)
-            if link not in self.kinematics.fixed_frames
-        ]
-        self.jaws = len(self._links)
+        fixed = self.kinematics.fixed_frames
+        self._links = [(link, box) for link, box in bounding_boxes(profile) if link not in fixed]
+        self.jaws_index = len(self._links)
         """The index of the box between the fingers. The load's box follows it."""
 
     def gaps_m(
@@ -69,11 +66,8 @@ class RobotBoxes:
         others: Sequence[Solid],
     ) -> FloatArray:
         finger = self._finger
-        jaws = Solid(
-            Shape.BOX,
-            np.array([finger.width_m, max(opening_m, 0.0), finger.length_m]),
-            transform_from_rpy((0.0, 0.0, -finger.length_m / 2), (0.0, 0.0, 0.0)),
-        )
+        size_m = np.array([finger.width_m, max(opening_m, 0.0), finger.length_m])
+        jaws = Solid(Shape.BOX, size_m, make_transform(np.eye(3), (0, 0, -finger.length_m / 2)))
         boxes = [*self._links, *((self._tool_frame, each) for each in (jaws, load) if each)]
         halves_m = np.array([box.size_m / 2 for _, box in boxes])
         poses = np.broadcast_arrays(*(links[link] @ box.solid_to_parent for link, box in boxes))

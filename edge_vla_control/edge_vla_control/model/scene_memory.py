@@ -55,15 +55,12 @@ class SceneMemory:
                 )
         return scene.without_images()
 
-    def update(self, scene: Scene, *, afresh: bool) -> None:
-        """Store a goal's scene. A repeat of the last one is ignored, unless ``afresh``.
+    def update(self, scene: Scene, *, force: bool) -> None:
+        """Store a goal's scene. A repeat of the last one is ignored, unless ``force``.
 
         That keeps a placement from being undone when the next goal brings the old scene again.
         """
-        sent: tuple[object, ...] = (
-            scene.stamp_s,
-            *((each.id, each.center_m.tobytes()) for each in scene.entities),
-        )
-        sent += (scene.rules_digest, dict(scene.recognitions))
-        if afresh or sent != self._last_sent:
+        positions = [(each.id, each.center_m.tobytes()) for each in scene.entities]
+        sent = (scene.stamp_s, positions, scene.rules_digest, dict(scene.recognitions))
+        if force or sent != self._last_sent:
             self.scene, self._last_sent = self.checked(scene), sent

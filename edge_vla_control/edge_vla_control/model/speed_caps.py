@@ -40,7 +40,7 @@ class SpeedCaps:
         steps_rad = np.diff(positions_rad, axis=0, prepend=positions_rad[:1])
         marks = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
         _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
-        for rule, each in self._each(positions_rad, velocities_rad_s):
+        for rule, each in self._shares(positions_rad, velocities_rad_s):
             if rule.zone:
                 each *= self._is_within(positions_rad[firsts], rule.zone, _EARLY_M)[groups]
             ratios = np.maximum(ratios, each * _HEADROOM)
@@ -58,13 +58,13 @@ class SpeedCaps:
         steps = np.diff(points, axis=0) / np.diff(trajectory.times_s)[:, None]
         positions = np.vstack([points, (points[:-1] + points[1:]) / 2])
         peaks = []
-        for rule, each in self._each(positions, np.vstack([trajectory.velocities_rad_s, steps])):
+        for rule, each in self._shares(positions, np.vstack([trajectory.velocities_rad_s, steps])):
             if rule.zone and (fast := each > _NEAR_CAP).any():
                 each[fast] *= self._is_within(positions[fast], rule.zone, 0.0)
             peaks.append((float(each.max()), rule))
         return max(peaks, key=lambda peak: peak[0])
 
-    def _each(
+    def _shares(
         self, positions_rad: FloatArray, velocities_rad_s: FloatArray
     ) -> Iterator[tuple[SpeedCap, FloatArray]]:
         """For each cap, every state's share of it, ignoring the cap's zone."""
@@ -76,10 +76,8 @@ class SpeedCaps:
         tool_m_s = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / _INSTANT_S
         joint_deg_s = np.degrees(np.abs(velocities_rad_s).max(axis=1))
         for rule in self._rules:
-            ratios = np.maximum(
-                tool_m_s / (rule.tool_m_s or np.inf), joint_deg_s / (rule.joint_deg_s or np.inf)
-            )
-            yield rule, ratios
+            tool_share = tool_m_s / (rule.tool_m_s or np.inf)
+            yield rule, np.maximum(tool_share, joint_deg_s / (rule.joint_deg_s or np.inf))
 
     def _is_within(self, positions_rad: FloatArray, zone: Zone, gap_m: float) -> NDArray[np.bool_]:
         assert self._robot is not None

@@ -25,10 +25,9 @@ def join(pieces: Sequence[Trajectory]) -> Trajectory:
     """Concatenate trajectories. Each must start where the previous one ends."""
     starts_s = np.cumsum([piece.duration_s for piece in pieces])[:-1]
     first, *rest = pieces
+    later_s = (piece.times_s[1:] + start_s for piece, start_s in zip(rest, starts_s, strict=True))
     return Trajectory(
-        np.concatenate(
-            [first.times_s, *(p.times_s[1:] + t for p, t in zip(rest, starts_s, strict=True))]
-        ),
+        np.concatenate([first.times_s, *later_s]),
         np.vstack([first.positions_rad, *(piece.positions_rad[1:] for piece in rest)]),
         np.vstack([first.velocities_rad_s, *(piece.velocities_rad_s[1:] for piece in rest)]),
     )
@@ -62,8 +61,5 @@ def brake_straight(
     steps = max(int(np.ceil((np.abs(velocities_rad_s) / braking_rad_s2).max() / PERIOD_S)), 1)
     times_s = _ticks_s(steps + 1)
     share = times_s / times_s[-1]
-    return Trajectory(
-        times_s,
-        joints_rad + np.outer(times_s * (1 - share / 2), velocities_rad_s),
-        np.outer(1 - share, velocities_rad_s),
-    )
+    positions = joints_rad + np.outer(times_s * (1 - share / 2), velocities_rad_s)
+    return Trajectory(times_s, positions, np.outer(1 - share, velocities_rad_s))

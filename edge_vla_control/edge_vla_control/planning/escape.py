@@ -34,10 +34,8 @@ def escape(
     if is_clear and not rise_m:
         return None
     keep_out = obstacles.keep_out(0.0, start.opening_m, start.load, start.held_ids)
-    tight = replace(
-        _without_contacts(transit, start, obstacles),
-        keep_out=keep_out and replace(keep_out, leaving_rad=start_rad),
-    )
+    leaving = keep_out and replace(keep_out, leaving_rad=start_rad)
+    tight = replace(_without_contacts(transit, start, obstacles), keep_out=leaving)
     for share in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
         if line := transit.linear_path(start_rad, tight, clear, rise_m * share):
             return transit.leave(line)
@@ -72,10 +70,5 @@ def _without_contacts(
     whole = replace(bare, obstacles=(*fixed, *entities))
     if transit.is_free(start.joints_rad, whole):
         return whole
-    return replace(
-        bare,
-        obstacles=(
-            *(padded(solid, -_SLIGHT_CONTACT_M) if touches(solid) else solid for solid in fixed),
-            *(solid for solid in entities if not touches(solid)),
-        ),
-    )
+    shrunk = [padded(solid, -_SLIGHT_CONTACT_M) if touches(solid) else solid for solid in fixed]
+    return replace(bare, obstacles=(*shrunk, *(each for each in entities if not touches(each))))

@@ -24,7 +24,7 @@ _BACKING_RAD, _BACKING_STEPS = 0.04, 12  # The step size, and the most steps, fo
 
 
 class KeepOutPlanner:
-    """Wraps a `Planner`. ``violations`` counts the paths that each rule has ruled out."""
+    """Checks and searches paths. ``violations`` counts the paths that each rule has forbidden."""
 
     def __init__(self, planner: Planner, robot: RobotBoxes) -> None:
         self._planner = planner
@@ -35,15 +35,6 @@ class KeepOutPlanner:
     def set_world(self, world: CollisionWorld) -> None:
         self._world = world
         self._planner.set_world(world)
-
-    def tool_pose(self, joints_rad: FloatArray) -> Transform:
-        return self._planner.tool_pose(joints_rad)
-
-    def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
-        return self._planner.solve_ik(tool_to_base, seed_rad)
-
-    def straight_path(self, start_rad: FloatArray, tool_to_base: Transform) -> FloatArray | None:
-        return self._planner.straight_path(start_rad, tool_to_base)
 
     def is_free(self, path_rad: FloatArray) -> bool:
         return self.allows(path_rad, self._world.keep_out) and self._planner.is_free(path_rad)

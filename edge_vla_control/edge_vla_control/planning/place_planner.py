@@ -9,11 +9,16 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform, invert
 from edge_vla_control.grasping.placements import Placement, PlacementFinder
 from edge_vla_control.model.shapes import is_irregular, padded
 from edge_vla_control.parameters import PlanningParameters
-from edge_vla_control.planning.failures import FailureTracker, no_path, out_of_reach
-from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.planning_scene import PlanningScene
-from edge_vla_control.planning.plans import HeldObject, MovePlan, PlacePlan
+from edge_vla_control.planning.plans import (
+    FailureTracker,
+    HeldObject,
+    MovePlan,
+    PlacePlan,
+    no_path,
+    out_of_reach,
+)
 from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
 
 _MAX_ATTEMPTS = 40  # Arm postures to try before giving up.
@@ -24,31 +29,20 @@ _TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its su
 
 @dataclass(frozen=True, eq=False)
 class PlacePlanner:
-    """Plans one placement, trying the finder's candidates in order.
-
-    Attributes:
-        transit: Plans the motions.
-        planner: Checks the site's rules.
-        settings: The clearances.
-        obstacles: The planning scene, which has a scene.
-        finder: Proposes the placements.
-        held: What the gripper holds.
-        start: Joints that are clear of obstacles, or a lift with which the carry is to begin.
-        blended: Whether the retreat blends into the way home without a stop.
-    """
+    """Plans one placement, trying the finder's candidates in order."""
 
     transit: TransitPlanner
-    planner: KeepOutPlanner
     settings: PlanningParameters
     obstacles: PlanningScene
     finder: PlacementFinder
     held: HeldObject
-    start: FloatArray | LinearPath
-    blended: bool
+    # Joints that are clear of obstacles, or a lift with which the carry is to begin.
+    blended: bool  # Whether the retreat blends into the way home without a stop.
 
-    def plan(self) -> PlacePlan:
+    def plan(self, start: FloatArray | LinearPath) -> PlacePlan:
+        """Start at joints that are clear of obstacles, or with a lift that begins the carry."""
         held, destination, load = self.held, self.finder.destination, self.held.solid
-        start_rad = self.start.past_clear(0) if isinstance(self.start, LinearPath) else self.start
+        start_rad = start.past_clear(0) if isinstance(start, LinearPath) else start
         failures = FailureTracker(destination.no_room(held.name))
         unreachable: list[Transform] = []
         attempts = forbidden = 0
@@ -59,7 +53,7 @@ class PlacePlanner:
                 continue
             # Forbidden poses are not counted as attempts, or one zone could use them all up.
             keep_out = self.obstacles.keep_out(0.0, placement.opening_m, load, [held.entity.id])
-            if not self.planner.allows_release(pose, keep_out):
+            if not self.transit.planner.allows_release(pose, keep_out):
                 forbidden += 1
                 continue
             postures = self.transit.reach(pose, start_rad)
@@ -68,7 +62,7 @@ class PlacePlanner:
             for joints_rad in postures:
                 attempts += 1
                 try:
-                    return self._set_down(placement, joints_rad)
+                    return self._set_down(start, placement, joints_rad)
                 except EdgeVlaError as error:
                     failures.add(error)
             if attempts >= _MAX_ATTEMPTS or len(unreachable) >= _MAX_UNREACHABLE:
@@ -81,7 +75,9 @@ class PlacePlanner:
             )
         raise failures.most_advanced
 
-    def _set_down(self, placement: Placement, joints_rad: FloatArray) -> PlacePlan:
+    def _set_down(
+        self, start: FloatArray | LinearPath, placement: Placement, joints_rad: FloatArray
+    ) -> PlacePlan:
         """Lower the object straight down, and back out along the grasp's approach axis."""
         transit, held, destination = self.transit, self.held, self.finder.destination
         approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
@@ -106,10 +102,10 @@ class PlacePlanner:
         if retreat is None:
             raise destination.no_room(held.name)
 
-        if isinstance(self.start, LinearPath):
-            carry = transit.leave_and_enter(self.start, descent, loaded)
+        if isinstance(start, LinearPath):
+            carry = transit.leave_and_enter(start, descent, loaded)
         else:
-            carry = transit.enter(self.start, descent, loaded)
+            carry = transit.enter(start, descent, loaded)
         if carry is None:
             raise no_path(f"that carries {held.name} to {destination.name}")
         if self.blended:

@@ -24,19 +24,15 @@ COLLISION_STEP_RAD = 0.02
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CollisionWorld:
-    """Everything that a path must avoid, with any padding already added.
+    """Everything that a path must avoid, with any padding already added."""
 
-    Attributes:
-        obstacles: In the base frame. They may touch each other, and the links that no arm joint
-            moves, since the robot stands on one of them.
-        opening_m: The gap between the fingers.
-        load: What the hand holds, in the frame of the tool point. It may touch the gripper.
-        keep_out: The site's keep-out zones. A planner may ignore them: `KeepOutPlanner` checks.
-    """
-
+    # In the base frame. They may touch each other, and the links that no arm joint moves, since the
+    # robot stands on one of them.
     obstacles: tuple[Solid, ...]
-    opening_m: float
+    opening_m: float  # The gap between the fingers.
+    # What the hand holds, in the frame of the tool point. It may touch the gripper.
     load: Solid | None = None
+    # The site's keep-out zones. A planner may ignore them: `KeepOutPlanner` checks.
     keep_out: KeepOutZones | None = None
 
 

@@ -4,33 +4,39 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+import shapely
+
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
-from edge_vla_common.types.scene import Scene
-from edge_vla_common.types.solid import Solid
+from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
+from edge_vla_common.types.scene import Entity, Scene, SupportSurface
+from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
-from edge_vla_control.model.shapes import padded, solids_of
-from edge_vla_control.model.surfaces import surface_solids, table_solids
+from edge_vla_control.model.shapes import corners, padded, solids_of
 from edge_vla_control.planning.planner import CollisionWorld
 
 # The timed curve deviates slightly from the path that was checked, and must still pass the guard.
 _KEEP_OUT_MARGIN_M = 0.0015
+_TABLE_THICKNESS_M = 0.1  # Thick enough that no link passes through between two checked states.
+_SHELF_THICKNESS_M = 0.02  # Assumed for a surface with entities under it.
+_ENDLESS_M = 3.0  # Half the side of a square that no arm reaches beyond.
+_AROUND_ENTITIES_M = 0.1  # A surface with no outline is assumed this far around its entities.
+# The endless table is never higher than this, or it would touch the robot's shoulder.
+_BASE_LEVEL_M = 0.008
+_RAISED_M = 0.03  # A table above this height is not the one that the robot stands on.
+
+_Area = tuple[FloatArray, FloatArray]
+"""The lowest and the highest x and y of a rectangle."""
 
 
 @dataclass(frozen=True, eq=False)
 class PlanningScene:
-    """Every obstacle that control knows of.
+    """Every obstacle that control knows of."""
 
-    Attributes:
-        cell: The fixed obstacles.
-        scene: What perception reported, or None if no scene has been sent yet.
-        default_table_z_m: The table's height while there is no scene.
-        rules: The site's rules, which add keep-out zones.
-    """
-
-    cell: tuple[Solid, ...]
-    scene: Scene | None
-    default_table_z_m: float
-    rules: SiteRules = NO_RULES
+    cell: tuple[Solid, ...]  # The fixed obstacles.
+    scene: Scene | None  # What perception reported, or None if no scene has been sent yet.
+    default_table_z_m: float  # The table's height while there is no scene.
+    rules: SiteRules = NO_RULES  # The site's rules, which add keep-out zones.
 
     @property
     def table_z_m(self) -> float:
@@ -45,10 +51,12 @@ class PlanningScene:
     def other_surfaces(self) -> dict[str, tuple[Solid, ...]]:
         """The collision solids of each surface other than the table, by name."""
         scene = self.scene
-        return {one.name: surface_solids(scene, one) for one in scene.surfaces[1:]} if scene else {}
+        return (
+            {one.name: _surface_solids(scene, one) for one in scene.surfaces[1:]} if scene else {}
+        )
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
-        return table_solids(self.scene, self.table_z_m, padding_m)
+        return _table_solids(self.scene, self.table_z_m, padding_m)
 
     def fixed(self, padding_m: float) -> tuple[Solid, ...]:
         """The obstacles that never move: the support surfaces and the cell."""
@@ -88,3 +96,77 @@ class PlanningScene:
     @cached_property
     def _zones(self) -> tuple[KeepOutZone, ...]:
         return keep_out_zones(self.rules, self.scene)
+
+
+def _table_solids(scene: Scene | None, z_m: float, padding_m: float) -> tuple[Solid, ...]:
+    """The main surface: endless at the base's level, and above that only where it was seen.
+
+    It has a hole above each lower surface, such as a tote that stands beside the table.
+    """
+    top_m = z_m + padding_m
+    slabs = [((np.full(2, -_ENDLESS_M), np.full(2, _ENDLESS_M)), min(top_m, _BASE_LEVEL_M))]
+    if scene:
+        table, *others = scene.surfaces
+        seen_m = _around_entities(scene, table)
+        if z_m > _RAISED_M:
+            seen_m = np.vstack([seen_m, table.outline_m])
+        if len(seen_m):
+            slabs.append(((seen_m.min(axis=0), seen_m.max(axis=0)), top_m))
+        for surface in others:
+            if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
+                hole = outline_m.min(axis=0), outline_m.max(axis=0)
+                slabs = [(part, top) for area, top in slabs for part in _without(area, hole)]
+    return tuple(
+        _slab((low + high) / 2, high - low, 0.0, top, _TABLE_THICKNESS_M)
+        for (low, high), top in slabs
+    )
+
+
+def _surface_solids(scene: Scene, surface: SupportSurface) -> tuple[Solid, ...]:
+    """A surface other than the main one, as the smallest box around its outline.
+
+    The space under it counts as solid down to the table, unless an entity is known to be there.
+    """
+    outline_m = _outline_m(scene, surface)
+    if not len(outline_m):
+        return ()
+    envelope = shapely.MultiPoint(outline_m).minimum_rotated_rectangle
+    first, second, third, _ = corners(envelope)
+    size_m = np.linalg.norm([second - first, third - second], axis=1)
+    yaw_rad = float(np.arctan2(*(second - first)[::-1]))
+
+    def is_under(entity: Entity) -> bool:
+        return entity.top_z_m < surface.z_m and envelope.intersects(entity.outline)
+
+    drop_m = 0.0 if any(map(is_under, scene.entities)) else surface.z_m - scene.table_z_m
+    thickness_m = max(drop_m, _SHELF_THICKNESS_M)
+    return (_slab((first + third) / 2, size_m, yaw_rad, surface.z_m, thickness_m),)
+
+
+def _outline_m(scene: Scene, surface: SupportSurface) -> FloatArray:
+    return surface.outline_m if len(surface.outline_m) else _around_entities(scene, surface)
+
+
+def _around_entities(scene: Scene, surface: SupportSurface) -> FloatArray:
+    """The corners of a rectangle around the entities on a surface, or no points if it is empty."""
+    on_it = [each.footprint_m for each in scene.entities if scene.surface_of(each) is surface]
+    if not on_it:
+        return np.empty((0, 2))
+    points_m = np.vstack(on_it)
+    low, high = points_m.min(axis=0) - _AROUND_ENTITIES_M, points_m.max(axis=0) + _AROUND_ENTITIES_M
+    return corners(shapely.box(*low, *high))
+
+
+def _without(area: _Area, hole: _Area) -> list[_Area]:
+    """The up to four rectangles that remain of an area when a hole is cut out."""
+    (x0, y0), (x3, y3) = area
+    (x1, y1), (x2, y2) = np.clip(hole, *area)
+    parts = np.array([(x0, y0, x1, y3), (x2, y0, x3, y3), (x1, y0, x2, y1), (x1, y2, x2, y3)])
+    return [(part[:2], part[2:]) for part in parts if (part[:2] < part[2:]).all()]
+
+
+def _slab(
+    center_m: FloatArray, size_m: FloatArray, yaw_rad: float, top_z_m: float, thickness_m: float
+) -> Solid:
+    pose = transform_from_rpy((*center_m, top_z_m - thickness_m / 2), (0, 0, yaw_rad))
+    return Solid(Shape.BOX, np.array([*size_m, thickness_m]), pose)

@@ -1,9 +1,10 @@
-"""The inputs and outputs of the primitive planner. All are pickled to cross a process boundary."""
+"""The primitive planner's inputs, plans and errors. They cross a process boundary."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import Entity, Scene
@@ -13,6 +14,7 @@ from edge_vla_control.model.shapes import bounding_solid
 
 UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), transform_from_rpy((0, 0, 0.02), (0, 0, 0)))
 """The shape, in the tool frame, that is assumed for an object which was handed to the gripper."""
+_MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,21 +42,13 @@ class HeldObject:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StartState:
-    """The state from which a plan starts.
-
-    Attributes:
-        joints_rad: The arm's joints.
-        opening_m: The gap between the fingers.
-        scene: The latest scene, if one has been sent.
-        load: The shape of what the gripper holds, in the tool frame.
-        held: Which entity that is, if it is known.
-    """
+    """The state from which a plan starts."""
 
     joints_rad: FloatArray
-    opening_m: float
-    scene: Scene | None
-    load: Solid | None = None
-    held: HeldObject | None = None
+    opening_m: float  # The gap between the fingers.
+    scene: Scene | None  # The latest scene, if one has been sent.
+    load: Solid | None = None  # The shape of what the gripper holds, in the tool frame.
+    held: HeldObject | None = None  # Which entity that is, if it is known.
 
     @property
     def held_ids(self) -> list[int]:
@@ -72,43 +66,61 @@ class MovePlan:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PlacePlan:
-    """The motions that place a held object.
+    """The motions that place a held object."""
 
-    Attributes:
-        escape: Moves the arm clear of obstacles first, if it starts close to one.
-        carry: Moves the object to its release pose.
-        opening_m: The opening at which the object is released.
-        retreat: Backs the open gripper out along the grasp's approach axis.
-        scene: The scene as it will be after the release.
-        home: The way home. In a blended plan it includes the retreat.
-    """
-
+    # Moves the arm clear of obstacles first, if it starts close to one.
     escape: Trajectory | None = None
-    carry: MovePlan
-    opening_m: float
-    retreat: Trajectory
-    scene: Scene
-    home: MovePlan
+    carry: MovePlan  # Moves the object to its release pose.
+    opening_m: float  # The opening at which the object is released.
+    retreat: Trajectory  # Backs the open gripper out along the grasp's approach axis.
+    scene: Scene  # The scene as it will be after the release.
+    home: MovePlan  # The way home. In a blended plan it includes the retreat.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PickPlan:
-    """The motions that pick an entity.
+    """The motions that pick an entity."""
 
-    Attributes:
-        escape: Moves the arm clear of obstacles, before the fingers may move.
-        approach: Moves to the grasp, while the fingers go to their opening.
-        fingers_ready_s: The time in the approach by which they must be there.
-        held: What the gripper holds afterwards.
-        lift: Raises the object straight up.
-        retreat: Backs out along the approach axis instead, after a miss.
-        place: The rest of a ``PLACE`` step. In a blended plan its carry includes the lift.
-    """
-
-    escape: Trajectory | None
-    approach: MovePlan
-    fingers_ready_s: float
-    held: HeldObject
-    lift: Trajectory
-    retreat: Trajectory
+    escape: Trajectory | None  # Moves the arm clear of obstacles, before the fingers may move.
+    approach: MovePlan  # Moves to the grasp, while the fingers go to their opening.
+    fingers_ready_s: float  # The time in the approach by which they must be there.
+    held: HeldObject  # What the gripper holds afterwards.
+    lift: Trajectory  # Raises the object straight up.
+    retreat: Trajectory  # Backs out along the approach axis instead, after a miss.
+    # The rest of a ``PLACE`` step. In a blended plan its carry includes the lift.
     place: PlacePlan | None
+
+
+class FailureTracker:
+    """Keeps the error of the attempt that got furthest, and ends a hopeless search early."""
+
+    _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
+
+    def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
+        self.most_advanced = if_nothing_is_tried
+        self._rank = -1
+        self._path_failures = 0
+
+    def add(self, error: EdgeVlaError) -> None:
+        """Record a failed attempt, or raise its error if trying again is pointless."""
+        self._path_failures += error.code is ErrorCode.NO_PATH
+        if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
+            raise error
+        if (rank := self._ORDER.index(error.code)) > self._rank:
+            self.most_advanced, self._rank = error, rank
+
+
+def out_of_reach(name: str, point_m: FloatArray) -> EdgeVlaError:
+    x, y, z = point_m
+    return EdgeVlaError(
+        ErrorCode.OUT_OF_REACH,
+        f"The arm cannot reach {name} at ({x:.2f}, {y:.2f}, {z:.2f}) m. "
+        "Bring it within the arm's reach and the workspace.",
+    )
+
+
+def no_path(where: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.NO_PATH,
+        f"There is no free path {where}. Move what is in the way, and check the cell file.",
+    )

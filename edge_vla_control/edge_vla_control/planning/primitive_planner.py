@@ -23,18 +23,24 @@ from edge_vla_control.grasping.destination import Destination, destination_of, e
 from edge_vla_control.grasping.placements import PlacementFinder
 from edge_vla_control.grasping.proposals import no_finger_room, propose_grasps
 from edge_vla_control.grasping.top_down import pointing_down
-from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
-from edge_vla_control.planning.failures import FailureTracker, no_path, out_of_reach
-from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
 from edge_vla_control.planning.lines import LINE_STEP_M
 from edge_vla_control.planning.place_planner import PlacePlanner
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
-from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
-from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
+from edge_vla_control.planning.plans import (
+    FailureTracker,
+    HeldObject,
+    MovePlan,
+    PickPlan,
+    PlacePlan,
+    StartState,
+    no_path,
+    out_of_reach,
+)
+from edge_vla_control.planning.transit_planner import TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
 PlanT = TypeVar("PlanT")
@@ -54,7 +60,7 @@ def _citing_rules(
     def plan(
         self: "PrimitivePlanner", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
     ) -> PlanT:
-        violations, rules = self._planner.violations, self._rules
+        violations, rules = self._transit.planner.violations, self._rules
         violations.clear()
         try:
             return method(self, *arguments, **keywords)
@@ -95,8 +101,7 @@ class PrimitivePlanner:
             grasp_generator.ENTRY_POINT_GROUP, parameters.grasp_generator
         )()
         planner = load_planner(parameters.planner, profile)
-        self._planner = KeepOutPlanner(planner, RobotBoxes(profile))
-        self._transit = TransitPlanner(profile, parameters, self._planner, rules)
+        self._transit = TransitPlanner(profile, parameters, planner, rules)
 
     @_citing_rules
     def pick(self, start: StartState, step: Step, *, blended: bool = False) -> PickPlan:
@@ -124,7 +129,7 @@ class PrimitivePlanner:
         allowed = (
             (grasp, joints_rad)
             for grasp, joints_rad in self._rank_postures(grasps, start_rad)
-            if self._planner.allows(
+            if transit.planner.allows(
                 joints_rad[None], obstacles.keep_out(0.0, grasp.opening_m, None, ())
             )
         )
@@ -143,11 +148,11 @@ class PrimitivePlanner:
             if not way_in or not lift:
                 failures.add(no_finger_room(name))
                 continue
+            carry_from, place = lift if blended else lift.past_clear(0), None
             try:
-                carry_from = lift if blended else lift.past_clear(0)
-                place = (
-                    self._place(obstacles, finder, held, carry_from, blended) if finder else None
-                )
+                if finder:
+                    placer = PlacePlanner(transit, settings, obstacles, finder, held, blended)
+                    place = placer.plan(carry_from)
             except EdgeVlaError as error:
                 failures.add(error)
                 continue
@@ -174,11 +179,13 @@ class PrimitivePlanner:
         held = replace(held, entity=corrected_after_lift(held.entity, scene.entities))
         destination = destination_of(scene, step) if step else Destination()
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
-        obstacles, clearance_m = self.planning_scene(scene), self._settings.clearance_m
-        loaded = obstacles.world(clearance_m, held.grasp.width_m, held.solid, start.held_ids)
-        way_out = escape(self._transit, start, obstacles, loaded)
+        obstacles, settings = self.planning_scene(scene), self._settings
+        width_m = held.grasp.width_m
+        clear = obstacles.world(settings.clearance_m, width_m, held.solid, start.held_ids)
+        way_out = escape(self._transit, start, obstacles, clear)
         start_rad = way_out.end_rad if way_out else start.joints_rad
-        return replace(self._place(obstacles, finder, held, start_rad, blended), escape=way_out)
+        placer = PlacePlanner(self._transit, settings, obstacles, finder, held, blended)
+        return replace(placer.plan(start_rad), escape=way_out)
 
     @_citing_rules
     def point(self, start: StartState, step: Step) -> MovePlan:
@@ -214,18 +221,6 @@ class PrimitivePlanner:
 
     def planning_scene(self, scene: Scene | None) -> PlanningScene:
         return PlanningScene(self._cell, scene, self._table_z_m, self._rules)
-
-    def _place(
-        self,
-        obstacles: PlanningScene,
-        finder: PlacementFinder,
-        held: HeldObject,
-        start: FloatArray | LinearPath,
-        blended: bool,
-    ) -> PlacePlan:
-        return PlacePlanner(
-            self._transit, self._planner, self._settings, obstacles, finder, held, start, blended
-        ).plan()
 
     def _move_to_any(
         self, start: StartState, choices: list[list[Transform]], name: str

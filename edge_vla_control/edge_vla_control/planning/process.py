@@ -9,12 +9,12 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, Concatenate, Protocol, cast
+from typing import Any, Concatenate, cast
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.types.solid import Solid
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
@@ -29,21 +29,8 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _SPAWNER = ThreadPoolExecutor(max_workers=1)
 
 
-class Planning(Protocol):
-    """Runs the methods of a `PrimitivePlanner`, in this process or another."""
-
-    def call(
-        self,
-        cancel: CancelToken,
-        method: Callable[Concatenate[PrimitivePlanner, Arguments], PlanT],
-        *arguments: Arguments.args,
-        **keywords: Arguments.kwargs,
-    ) -> PlanT:
-        """Return the method's result, or raise its error or the reason for the cancellation."""
-
-
 class PlanningProcess:
-    """A `Planning` whose child process is restarted if it dies, and never outlives this one."""
+    """The child is restarted if it dies, and never outlives this process."""
 
     def __init__(
         self,
@@ -59,10 +46,6 @@ class PlanningProcess:
         self._spawn()
         self._await_start(CancelToken())
 
-    @property
-    def pid(self) -> int:
-        return self._child.pid
-
     def call(
         self,
         cancel: CancelToken,
@@ -70,6 +53,7 @@ class PlanningProcess:
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> PlanT:
+        """Return the method's result, or raise its error or the reason for the cancellation."""
         # Restart a child that has died, or that is still busy with a cancelled request.
         if self._child.poll() is not None or (
             self._unanswered and not self._pipe.poll(_ABANDONED_S)
@@ -87,7 +71,9 @@ class PlanningProcess:
             raise EdgeVlaError(
                 ErrorCode.TIMEOUT, "The planner's process took no request. Send the goal again."
             ) from error
-        return cast(PlanT, _unwrap(self._receive(cancel, self._timeout_s)))
+        code, value = self._receive(cancel, self._timeout_s)
+        raise_for_code(code, value)
+        return cast(PlanT, value)
 
     def close(self) -> None:
         stop_child(self._child)
@@ -111,10 +97,10 @@ class PlanningProcess:
 
     def _await_start(self, cancel: CancelToken) -> None:
         if not self._started:
-            reply = self._receive(cancel, _START_S)
-            if reply[0] is not ErrorCode.OK:
+            code, message = self._receive(cancel, _START_S)
+            if code is not ErrorCode.OK:
                 self.close()
-            _unwrap(reply)
+                raise EdgeVlaError(code, message)
             self._started = True
 
     def _receive(self, cancel: CancelToken, timeout_s: float) -> tuple[ErrorCode, Any]:
@@ -138,13 +124,6 @@ class PlanningProcess:
             ) from error
         self._unanswered = False
         return reply
-
-
-def _unwrap(reply: tuple[ErrorCode, Any]) -> Any:
-    code, value = reply
-    if code is not ErrorCode.OK:
-        raise EdgeVlaError(code, value)
-    return value
 
 
 def _attempt(work: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[ErrorCode, Any]:

@@ -26,11 +26,8 @@ def reference_cycle_s(
     The arm stops at each point, ignores obstacles and keeps its wrist angle. The fingers make one
     full stroke each way, at the speed limit in their URDF.
 
-    Args:
-        profile: Gives home and the limits.
-        planner: Solves the inverse kinematics. Its world is replaced.
-        object_m: The object's centre before the move, in the base frame.
-        target_m: Its centre afterwards.
+    The two points are the object's centre before and after the move, in the base frame. The
+    planner solves the inverse kinematics, and its world is replaced.
     """
     transit = TransitPlanner(profile, ControlParameters(), planner)
     pick, place = (_line_above(transit, planner, np.array(p)) for p in (object_m, target_m))

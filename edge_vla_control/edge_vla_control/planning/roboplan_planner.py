@@ -215,20 +215,14 @@ class RoboplanPlanner:
         def lacking(cached: _CachedScene) -> int:
             return (needed - cached.stock).total()
 
-        usable = [
-            cached
-            for cached in self._cache
-            if not lacking(cached)
-            or (
-                lacking(cached) <= _MAX_NEW_SOLIDS
-                and (cached.stock - needed).total() <= _MAX_SPARE_SOLIDS
-            )
-        ]
-        cached = min(usable, key=lacking, default=None)
+        def is_usable(cached: _CachedScene) -> bool:
+            new, spare = lacking(cached), (cached.stock - needed).total()
+            return not new or (new <= _MAX_NEW_SOLIDS and spare <= _MAX_SPARE_SOLIDS)
+
+        cached = min(filter(is_usable, self._cache), key=lacking, default=None)
         cached = cached or _CachedScene(self._new_scene(), self._profile, self._kinematics)
-        self._cache = [cached, *(each for each in self._cache if each is not cached)][
-            :_CACHED_SCENES
-        ]
+        others = [each for each in self._cache if each is not cached]
+        self._cache = [cached, *others][:_CACHED_SCENES]
         return cached
 
     def _full(self, joints_rad: FloatArray) -> FloatArray:

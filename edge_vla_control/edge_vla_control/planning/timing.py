@@ -85,13 +85,10 @@ def _fastest_rates(
         """The largest x with factor * x <= room."""
         return np.asarray(room / np.maximum(factor, 1e-30))
 
-    ceilings = np.minimum.reduce(
-        [
-            bound(limits.velocity_rad_s**2, tangents[:-1] ** 2).min(axis=1),
-            bound(reach[:, None] + reach[..., None], drag[:, None] - drag[..., None]).min((1, 2)),
-            bound(twice * reach, twice * drag - 1).min(axis=1),
-        ]
-    )
+    by_velocity = bound(limits.velocity_rad_s**2, tangents[:-1] ** 2)
+    by_acceleration = bound(reach[:, None] + reach[..., None], drag[:, None] - drag[..., None])
+    by_next_speed = bound(twice * reach, twice * drag - 1)  # It must not become negative.
+    ceilings = np.hstack([by_velocity, by_acceleration.min(axis=1), by_next_speed]).min(axis=1)
     if limits.caps:
         ratios = limits.caps.ratios(points[:-1], tangents[:-1])
         ceilings = np.minimum(ceilings, 1 / np.maximum(ratios, 1e-9) ** 2)
@@ -127,8 +124,5 @@ def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
         (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
         (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
     )
-    return Trajectory(
-        trajectory.times_s * slowdown,
-        trajectory.positions_rad,
-        trajectory.velocities_rad_s / slowdown,
-    )
+    times_s, velocities = trajectory.times_s * slowdown, trajectory.velocities_rad_s / slowdown
+    return Trajectory(times_s, trajectory.positions_rad, velocities)

@@ -15,11 +15,12 @@ from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.model.limits import Limits
+from edge_vla_control.model.limits import Limits, stays_in_workspace, workspace_excess_m
+from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.model.speed_caps import SpeedCaps
 from edge_vla_control.model.trajectory import join
-from edge_vla_control.model.workspace import stays_in_workspace, workspace_excess_m
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.keep_out_planner import KeepOutPlanner
 from edge_vla_control.planning.lines import LINE_STEP_M, UP, line_from
 from edge_vla_control.planning.planner import CollisionWorld, Planner
 from edge_vla_control.planning.timing import Curve
@@ -33,7 +34,7 @@ _ARCHES = ((0, 4), (4, 4), (10, 10), (18, 18), (32, 32))
 # blunter, so the arm slows down less there.
 _LEAN = 0.12
 _LEANING_STEPS = 4  # The distance of that arch's corners past the clear point.
-_PIN_RAD = 0.08  # A searched path's corners are rounded within this distance.
+_CORNER_RAD = 0.08  # A searched path's corners are rounded within this distance.
 _SPARE_SEEDS = 12  # Random inverse kinematics seeds, for a tool that does not point as at home.
 _SEARCHES = 2  # Calls to the sampling planner per motion.
 
@@ -70,7 +71,7 @@ class LinearPath:
 
 
 class TransitPlanner:
-    """Tries smooth arches first, and calls the sampling planner only if none is free."""
+    """Tries arches (curves that rise, cross over and descend) before the sampling planner."""
 
     def __init__(
         self,
@@ -79,7 +80,8 @@ class TransitPlanner:
         planner: Planner,
         rules: SiteRules = NO_RULES,
     ) -> None:
-        self._planner = planner
+        self._solver = planner  # For kinematics and straight lines, which ignore obstacles.
+        self.planner = KeepOutPlanner(planner, RobotBoxes(profile))
         self._workspace = parameters.workspace
         self.kinematics = Kinematics(profile)
         self.limits = Limits.of(profile, parameters.speed_scale, SpeedCaps(profile, rules))
@@ -101,7 +103,7 @@ class TransitPlanner:
         found = []
         for seed in seeds if like_home else [*seeds, *self._spare_seeds]:
             seed = np.clip(seed, self.limits.lower_rad, self.limits.upper_rad)
-            if (joints := self._planner.solve_ik(tool_to_base, seed)) is not None:
+            if (joints := self._solver.solve_ik(tool_to_base, seed)) is not None:
                 found.append(self._nearest_turns(joints, start_rad))
                 if like_home:
                     break
@@ -109,8 +111,8 @@ class TransitPlanner:
 
     def is_free(self, joints_rad: FloatArray, world: CollisionWorld) -> bool:
         """Whether a state or a path is free of collisions in a world."""
-        self._planner.set_world(world)
-        return self._planner.is_free(np.atleast_2d(joints_rad))
+        self.planner.set_world(world)
+        return self.planner.is_free(np.atleast_2d(joints_rad))
 
     def linear_path(
         self,
@@ -124,17 +126,17 @@ class TransitPlanner:
         """A free line in a direction that is clear after ``min_length_m`` or more, if any."""
         if not self.is_free(start_rad, tight):
             return None
-        line = line_from(self._planner, self.kinematics, start_rad, direction, length_m)
+        line = line_from(self._solver, self.kinematics, start_rad, direction, length_m)
         excess_m = workspace_excess_m(self.kinematics.tool_pose(line)[:, :3, 3], self._workspace)
-        self._planner.set_world(tight)
+        self.planner.set_world(tight)
         for index in range(1, len(line)):
             step = line[index - 1 : index + 1]
-            if excess_m[index] > excess_m[0] + 1e-4 or not self._planner.is_free(step):
+            if excess_m[index] > excess_m[0] + 1e-4 or not self.planner.is_free(step):
                 line = line[:index]
                 break
-        self._planner.set_world(padded)
+        self.planner.set_world(padded)
         for index in range(int(np.ceil(min_length_m / LINE_STEP_M - 1e-6)), len(line)):
-            if self._planner.is_free(line[index : index + 2]):
+            if self.planner.is_free(line[index : index + 2]):
                 return LinearPath(line, index)
         return None
 
@@ -148,7 +150,7 @@ class TransitPlanner:
     ) -> Trajectory | None:
         """Move from one clear state to another."""
         direct = np.array([start_rad, goal_rad])
-        self._planner.set_world(padded)
+        self.planner.set_world(padded)
         if self._allows(direct):
             return Curve(direct).timed(self.limits)
         line = self.linear_path(goal_rad, padded, padded, 0.0)
@@ -166,13 +168,9 @@ class TransitPlanner:
         self, source: LinearPath, goal: LinearPath, padded: CollisionWorld
     ) -> Trajectory | None:
         """Move out along one line and in along another, without a stop if an arch is free."""
-        vias = [
-            [
-                source.leaning_to(goal.past_clear(_LEANING_STEPS)),
-                goal.leaning_to(source.past_clear(_LEANING_STEPS)),
-            ],
-            *([source.past_clear(rise), goal.past_clear(drop)] for rise, drop in _ARCHES[1:]),
-        ]
+        first, last = source.past_clear(_LEANING_STEPS), goal.past_clear(_LEANING_STEPS)
+        vias = [[source.leaning_to(last), goal.leaning_to(first)]]
+        vias += [[source.past_clear(rise), goal.past_clear(drop)] for rise, drop in _ARCHES[1:]]
         if arch := self._arch(source.controls_rad, vias, goal.controls_rad[::-1], padded):
             return arch
         onward = self.enter(source.past_clear(0), goal, padded)
@@ -182,10 +180,8 @@ class TransitPlanner:
         self, source: LinearPath, goal_rad: FloatArray, padded: CollisionWorld
     ) -> Trajectory | None:
         """Move out along a line and on to a clear state, without a stop if an arch is free."""
-        vias = [
-            [source.leaning_to(goal_rad)],
-            *([source.past_clear(rise)] for rise, _ in _ARCHES[1:]),
-        ]
+        vias = [[source.leaning_to(goal_rad)]]
+        vias += [[source.past_clear(rise)] for rise, _ in _ARCHES[1:]]
         if arch := self._arch(source.controls_rad, vias, goal_rad[None], padded):
             return arch
         onward = self.travel(source.past_clear(0), goal_rad, padded)
@@ -203,7 +199,7 @@ class TransitPlanner:
             controls = _without_repeats(np.vstack([way_out_rad, vias, way_in_rad]))
             curve = Curve(controls)
             last_free = max(len(controls) - len(way_in_rad) - 1, 0)
-            self._planner.set_world(padded)
+            self.planner.set_world(padded)
             if self._allows(curve.sample_near(min(len(way_out_rad), last_free), last_free)):
                 return curve.timed(self.limits)
         return None
@@ -228,12 +224,12 @@ class TransitPlanner:
     ) -> Trajectory | None:
         """Use the sampling planner up to a line's clear point, stop, and follow the line."""
         way_in = line.way_out_rad[::-1]
-        self._planner.set_world(padded)
+        self.planner.set_world(padded)
         for _ in range(_SEARCHES):
-            path = self._planner.free_path(start_rad, way_in[0])
+            path = self.planner.free_path(start_rad, way_in[0])
             if path is None or not self._allows(path := _without_repeats(path)):
                 continue
-            curves = [Curve(_pinned(path))]
+            curves = [Curve(_with_tight_corners(path))]
             if not self._allows(curves[0].sample_near(0, len(curves[0].controls_rad) - 1)):
                 curves = [Curve(np.array(pair)) for pair in itertools.pairwise(path)]
             if line.clear:
@@ -242,7 +238,7 @@ class TransitPlanner:
         return None
 
     def _allows(self, path_rad: FloatArray) -> bool:
-        if not self._planner.is_free(path_rad):
+        if not self.planner.is_free(path_rad):
             return False
         if len(path_rad) < 20:
             path_rad = np.vstack([np.linspace(a, b, 20) for a, b in itertools.pairwise(path_rad)])
@@ -253,7 +249,7 @@ class TransitPlanner:
         seed = self.home_rad.copy()
         here, there = complex(*self._home_pose[:2, 3]), complex(*tool_to_base[:2, 3])
         seed[0] += self._base_turn * np.angle(there * here.conjugate())
-        twist = self._planner.tool_pose(seed)[:3, :3].T @ tool_to_base[:3, :3]
+        twist = self._solver.tool_pose(seed)[:3, :3].T @ tool_to_base[:3, :3]
         seed[-1] += self._wrist_turn * np.arctan2(twist[1, 0], twist[0, 0])
         return self._nearest_turns(seed, self.home_rad)
 
@@ -272,10 +268,10 @@ def _without_repeats(points_rad: FloatArray) -> FloatArray:
     return np.asarray(kept if len(kept) > 1 else points_rad[[0, -1]])
 
 
-def _pinned(path_rad: FloatArray) -> FloatArray:
+def _with_tight_corners(path_rad: FloatArray) -> FloatArray:
     """Add control points close to each corner, so that a spline cuts it only a little."""
     controls = [path_rad[0]]
     for start, end in itertools.pairwise(path_rad):
-        share = min(_PIN_RAD / max(float(np.linalg.norm(end - start)), 1e-9), 1 / 3)
+        share = min(_CORNER_RAD / max(float(np.linalg.norm(end - start)), 1e-9), 1 / 3)
         controls += [start + share * (end - start), end - share * (end - start), end]
     return np.array(controls)

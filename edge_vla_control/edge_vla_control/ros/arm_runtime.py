@@ -1,5 +1,6 @@
 """Assembles everything that moves an arm, when the control node is configured."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -17,8 +18,7 @@ from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.execution.executor import Executor
 from edge_vla_control.execution.following.follower import PolicyFollower
 from edge_vla_control.execution.gripper import GripperController
-from edge_vla_control.execution.joint_feed import JointFeed
-from edge_vla_control.execution.joint_trace import JointTraceRecorder
+from edge_vla_control.execution.joint_feed import JointFeed, JointSample
 from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_control.execution.primitive_runner import PrimitiveRunner
 from edge_vla_control.model.cell import load_cell
@@ -26,11 +26,13 @@ from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.process import PlanningProcess
 from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.profile import RobotProfile
-from edge_vla_interfaces.msg import Heartbeat
+from edge_vla_interfaces.msg import Heartbeat, JointTrace
 
 JOINT_STATES_TOPIC = "joint_states"
 # Shallow, so that a busy node skips old states. Two, since the gripper may have its own messages.
 _JOINT_STATES_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+_TRACE_PERIOD_S = 0.04  # The shortest time between two samples of a goal's joint trace.
+_MAX_TRACE_SAMPLES = 5000  # Of a longer goal, only the end is kept.
 
 
 class ArmRuntime:
@@ -60,15 +62,11 @@ class ArmRuntime:
         planning = PlanningProcess(profile, parameters, cell, rules)
         cleanup.callback(planning.close)
 
-        clock = node.get_clock()
-        self.profile = profile
+        clock, has_gripper = node.get_clock(), body.gripper is not None
         self.feed = JointFeed(
-            profile,
-            parameters.arm,
-            lambda: clock.now().nanoseconds * 1e-9,
-            has_gripper=body.gripper is not None,
+            profile, parameters.arm, lambda: clock.now().nanoseconds * 1e-9, has_gripper=has_gripper
         )
-        self.trace = JointTraceRecorder(profile.joint_names)
+        self._trace: deque[JointSample] | None = None
         executor = Executor(profile, parameters, body.arm, self.feed, interlock, rules)
         hand = GripperController(profile.gripper, parameters.gripper, body.gripper, self.feed)
         self.manipulator = Manipulator(profile, executor, hand, self.feed)
@@ -89,6 +87,23 @@ class ArmRuntime:
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
         cleanup.enter_context(spinning(listener))
 
+    def start_trace(self) -> None:
+        self._trace = deque(maxlen=_MAX_TRACE_SAMPLES)
+
+    def finish_trace(self) -> JointTrace:
+        """Stop recording, and return the joint states since `start_trace`."""
+        samples, self._trace = list(self._trace or ()), None
+        return JointTrace(
+            joint_names=list(self.manipulator.profile.joint_names),
+            stamps_s=[each.stamp_s for each in samples],
+            positions_rad=[angle for each in samples for angle in each.joints_rad.tolist()],
+            openings_m=[float(each.opening_m) for each in samples],
+        )
+
     def _on_joint_state(self, message: JointState) -> None:
         self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
-        self.trace.record(self.feed.last)
+        trace, sample = self._trace, self.feed.last
+        if trace is None or sample is None:
+            return
+        if not trace or abs(sample.stamp_s - trace[-1].stamp_s) >= _TRACE_PERIOD_S:
+            trace.append(sample)

@@ -1,8 +1,10 @@
 """One running goal of the control node: its feedback, its supervisor and confirm mode."""
 
+import contextlib
 import queue
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from rclpy.action.server import ServerGoalHandle
 
@@ -20,25 +22,18 @@ _CONFIRM_POLL_S = 0.02  # How often the wait for approval checks for cancellatio
 _FEEDBACK_PERIOD_S = 0.5  # Feedback is repeated, so that the caller knows the goal is alive.
 
 
+@dataclass(eq=False)
 class RunningGoal:
     """A `MotionObserver` that publishes feedback, and in confirm mode waits for approval."""
 
-    def __init__(
-        self,
-        handle: ServerGoalHandle,
-        cancel: CancelToken,
-        supervisor: SupervisorWatch,
-        parameters: ControlParameters,
-        publisher: StatePublisher,
-    ) -> None:
-        self.handle = handle
-        self.cancel = cancel
-        self.supervisor = supervisor
-        self.stage = MotionStage.PLANNING
-        self.answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        self._reported_at = time.monotonic()
-        self._parameters = parameters
-        self._publisher = publisher
+    _handle: ServerGoalHandle
+    _cancel: CancelToken
+    supervisor: SupervisorWatch
+    _parameters: ControlParameters
+    _publisher: StatePublisher
+    stage: MotionStage = MotionStage.PLANNING
+    answers: queue.SimpleQueue[bool] = field(default_factory=queue.SimpleQueue)
+    _reported_at: float = field(default_factory=time.monotonic)
 
     def tick(self) -> None:
         self.supervisor.check()
@@ -47,13 +42,13 @@ class RunningGoal:
 
     def _report(self) -> None:
         self._reported_at = time.monotonic()
-        action = Follow if isinstance(self.handle.request, Follow.Goal) else Manipulate
-        self.handle.publish_feedback(action.Feedback(stage=self.stage.value))
+        action = Follow if isinstance(self._handle.request, Follow.Goal) else Manipulate
+        self._handle.publish_feedback(action.Feedback(stage=self.stage.value))
 
     def enter(self, stage: MotionStage) -> None:
         # Check now, or the gripper could open between the supervisor's death and the next tick.
         self.supervisor.check()
-        self.cancel.raise_if_cancelled()
+        self._cancel.raise_if_cancelled()
         self.stage = stage
         self._publisher.publish_state()
         self._report()
@@ -72,11 +67,9 @@ class RunningGoal:
         timeout_s = self._parameters.confirm_timeout_s
         deadline = time.monotonic() + timeout_s
         while time.monotonic() < deadline:
-            self.cancel.raise_if_cancelled()
-            try:
+            self._cancel.raise_if_cancelled()
+            with contextlib.suppress(queue.Empty):
                 return self.answers.get(timeout=_CONFIRM_POLL_S)
-            except queue.Empty:
-                continue
         raise EdgeVlaError(
             ErrorCode.TIMEOUT,
             f"The motion was not confirmed within {timeout_s:g} s. "

@@ -21,13 +21,10 @@ _STATE_STEP = 0.002  # A joint (rad) or the opening (m) must change this much to
 
 
 class StatePublisher:
-    """Publishes ``arm_state`` and ``planned_path``, from any thread.
-
-    Attributes:
-        stop_count: How often the robot has been stopped. A goal with a lower count is refused.
-    """
+    """Publishes ``arm_state`` and ``planned_path``, from any thread."""
 
     def __init__(self, node: Node) -> None:
+        # How often the robot has been stopped. A goal with a lower count is refused.
         self.stop_count = 0
         self._lock = threading.Lock()
         self._arm: Manipulator | None = None

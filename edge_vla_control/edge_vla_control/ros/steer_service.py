@@ -10,7 +10,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions, names
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_common.types.chunks import Chunk
-from edge_vla_control.execution.following.inbox import ChunkInbox
+from edge_vla_control.execution.following.chunks import ChunkInbox
 from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_control.ros.state_publisher import StatePublisher
 from edge_vla_interfaces import msg
@@ -62,13 +62,13 @@ class SteerService:
 def _chunk_from_message(message: msg.Chunk) -> Chunk:
     """Positions that do not divide into rows stay flat, and the follower then refuses them."""
     positions, rows = np.array(message.positions_rad, dtype=np.float64), len(message.grips)
+    if rows and not positions.size % rows:
+        positions = positions.reshape(rows, -1)
     return Chunk(
         joint_names=tuple(message.joint_names),
         observed_s=message.observed_s,
         origin_rad=np.array(message.origin_rad, dtype=np.float64),
         period_s=message.period_s,
-        positions_rad=positions.reshape(rows, -1)
-        if rows and not positions.size % rows
-        else positions,
+        positions_rad=positions,
         grips=np.array(message.grips, dtype=bool),
     )

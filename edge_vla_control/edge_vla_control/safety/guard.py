@@ -7,8 +7,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.model.limits import Limits
-from edge_vla_control.model.workspace import overshoot, stays_in_workspace
+from edge_vla_control.model.limits import Limits, overshoot, stays_in_workspace
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_description.profile import RobotProfile
@@ -55,11 +54,8 @@ class Guard:
         beyond = overshoot(positions, limits.lower_rad, limits.upper_rad)
         self._require(beyond, 1e-6, "would pass its position limit")
         self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")
-        self._require(
-            trajectory.accelerations_rad_s2,
-            limits.acceleration_rad_s2 * _ROUNDING,
-            "would accelerate too hard",
-        )
+        hardest = limits.acceleration_rad_s2 * _ROUNDING
+        self._require(trajectory.accelerations_rad_s2, hardest, "would accelerate too hard")
         periods_s = np.diff(trajectory.times_s)[:, None]
         expected = (velocities[:-1] + velocities[1:]) / 2 * periods_s
         slack = (limits.acceleration_rad_s2 * periods_s + _DRIFT_RAD_S) * periods_s

@@ -66,14 +66,18 @@ class SafetyRuleChecker:
         several motions.
         """
         self._require_scene()
-        self._check_speeds(trajectory)
+        ratio, rule = self.caps.worst(trajectory)
+        if rule and ratio > 1:
+            raise self.rules.violation(rule, f"The arm would move at {ratio:.0%} of a speed cap")
         if self._robot and self._zones:
             opening_m, load = self.gripper_state()
             keep_out = KeepOutZones(zones=self._zones, opening_m=opening_m, load=load)
             leaving = replace(keep_out, leaving_rad=trajectory.start_rad)
             self._refuse("The arm", leaving.first_violated(self._robot, trajectory.positions_rad))
             at_end = keep_out.slack_m(self._robot, trajectory.end_rad[None]) < 0
-            at_end[:, self._robot.jaws] &= [each.entity_id == NO_ENTITY for each in self._zones]
+            at_end[:, self._robot.jaws_index] &= [
+                each.entity_id == NO_ENTITY for each in self._zones
+            ]
             self._refuse("The arm", keep_out.first_flagged(at_end))
 
     def check_fingers(self, path_rad: FloatArray, from_m: float, to_m: float) -> None:
@@ -88,18 +92,13 @@ class SafetyRuleChecker:
         after_m = replace(keep_out, opening_m=to_m).slack_m(robot, states_rad)
         flags = (after_m < 0) & (before_m >= 0)
         if to_m < from_m:
-            flags[:, robot.jaws] |= before_m[:, robot.jaws] < 0
+            flags[:, robot.jaws_index] |= before_m[:, robot.jaws_index] < 0
         self._refuse("The fingers", keep_out.first_flagged(flags))
         if to_m > from_m:
             loaded = replace(keep_out, load=self.gripper_state()[1])
             self._refuse(
                 "The arm", loaded.violated_by_release(robot.kinematics.tool_pose(states_rad[0]))
             )
-
-    def _check_speeds(self, trajectory: Trajectory) -> None:
-        ratio, rule = self.caps.worst(trajectory)
-        if rule and ratio > 1:
-            raise self.rules.violation(rule, f"The arm would move at {ratio:.0%} of a speed cap")
 
     def _require_scene(self) -> None:
         if self._lacks_scene:

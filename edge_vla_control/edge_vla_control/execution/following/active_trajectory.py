@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,45 +10,38 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Splice
+from edge_vla_control.execution.following.chunks import Segment, refused
 from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
-from edge_vla_control.execution.following.segments import Segment, refused
 from edge_vla_control.execution.following.smoothing import smoothed
+from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.trajectory import PERIOD_S, join
-from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 
 _FIRST_LEAD_S = 0.12  # How far ahead of the arm a splice branches off. Doubled if too late.
-_TRIES_AT_CAPS = 4  # How often a piece is slowed down to meet the speed caps.
+_MAX_SLOWDOWNS = 4  # How often a piece is slowed down to meet the speed caps.
 
 
+@dataclass(eq=False)
 class ActiveTrajectory:
     """Holds ``trajectory``, which is always free of collisions and ends at rest.
 
     A new segment is checked while the arm moves on, so it branches off a little ahead of the arm.
     """
 
-    def __init__(
-        self,
-        joints_rad: FloatArray,
-        segment: Segment,
-        monitor: CollisionMonitor,
-        limits: Limits,
-        speed_scale: float,
-        rule_checker: SafetyRuleChecker,
-        clock_s: Callable[[], float],
-    ) -> None:
+    _arm: Manipulator
+    _monitor: CollisionMonitor
+    _speed_scale: float
+    trajectory: Trajectory = field(init=False)
+    _lead_s: float = _FIRST_LEAD_S
+    _blocked: Segment | None = None  # A segment that could not be spliced on.
+
+    def start(self, joints_rad: FloatArray, segment: Segment) -> None:
         """Start from rest, or raise if the segment would break a rule or collide."""
-        self._monitor = monitor
-        self._limits = limits
-        self._speed_scale = speed_scale
-        self._rule_checker = rule_checker
-        self._clock_s = clock_s
-        self._lead_s = _FIRST_LEAD_S
-        self._blocked: Segment | None = None
         self.trajectory, _ = self._piece(joints_rad, np.zeros_like(joints_rad), segment, 0.0)
-        rule_checker.check(self.trajectory)  # First, as a rule is the more useful reason to give.
-        if not monitor.is_free(self.trajectory.positions_rad):
-            raise refused(monitor.collision(self.trajectory.positions_rad))
+        # The rules are checked first, as a rule is the more useful reason to give.
+        self._arm.rule_checker.check(self.trajectory)
+        if not self._monitor.is_free(self.trajectory.positions_rad):
+            raise refused(self._monitor.collision(self.trajectory.positions_rad))
 
     def left_s(self, progress_s: float) -> float:
         """The time still to run. It is never 0, which would mean that the arm has arrived."""
@@ -81,7 +74,7 @@ class ActiveTrajectory:
 
     def _is_allowed(self, piece: Trajectory) -> bool:
         try:
-            self._rule_checker.check(piece)
+            self._arm.rule_checker.check(piece)
         except EdgeVlaError:
             return False
         return self._monitor.is_free(piece.positions_rad)
@@ -91,9 +84,10 @@ class ActiveTrajectory:
     ) -> tuple[Trajectory, bool]:
         """The motion that starts ``in_s`` from now, and whether it keeps to every limit."""
         begun_s = math.inf if segment.begun_s is None else segment.begun_s
-        overdue_s = max(self._clock_s() + in_s - begun_s, 0.0)
-        limits, pace = self._limits, 1.0
-        for _ in range(_TRIES_AT_CAPS):
+        overdue_s = max(self._arm.feed.clock_s() + in_s - begun_s, 0.0)
+        limits, caps = Limits.of(self._arm.profile, self._speed_scale), self._arm.rule_checker.caps
+        pace = 1.0
+        for _ in range(_MAX_SLOWDOWNS):
             piece = smoothed(
                 joints_rad,
                 velocities_rad_s,
@@ -102,13 +96,10 @@ class ActiveTrajectory:
                 replace(limits, velocity_rad_s=limits.velocity_rad_s * pace),
                 overdue_s,
             )
-            ratio = float(
-                self._rule_checker.caps.ratios(piece.positions_rad, piece.velocities_rad_s).max()
-            )
+            ratio = float(caps.ratios(piece.positions_rad, piece.velocities_rad_s).max())
             if ratio <= 1:
                 break
             pace *= 0.97 / ratio
-        inside = (limits.lower_rad <= piece.positions_rad) & (
-            piece.positions_rad <= limits.upper_rad
-        )
+        positions = piece.positions_rad
+        inside = (limits.lower_rad <= positions) & (positions <= limits.upper_rad)
         return piece, ratio <= 1 and bool(inside.all())

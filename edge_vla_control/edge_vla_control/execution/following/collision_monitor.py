@@ -14,20 +14,24 @@ from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planner import CollisionWorld
 from edge_vla_control.planning.plans import HeldObject
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
-from edge_vla_control.planning.process import Planning
+from edge_vla_control.planning.process import PlanningProcess
 
 _STEP_RAD = 0.008  # The spacing of the states that are checked along a path.
 _OPENING_STEP_M = 0.008  # The spacing of the openings that are checked.
 # A new scene may show an entity slightly inside the gripper. The contact tolerance is then
 # multiplied by this, so that the gripper can move away.
-_LENIENCY = 3
+_TOLERANCE_FACTOR = 3
 
 
 class CollisionMonitor:
     """Checks paths against one scene, in the planner's process."""
 
     def __init__(
-        self, planning: Planning, parameters: ControlParameters, scene: Scene, cancel: CancelToken
+        self,
+        planning: PlanningProcess,
+        parameters: ControlParameters,
+        scene: Scene,
+        cancel: CancelToken,
     ) -> None:
         self.scene = scene
         self._planning = planning
@@ -45,7 +49,7 @@ class CollisionMonitor:
         obstacles, held_id = self._obstacles, held.entity.id if held else None
         for tolerance_m, clearance_m in (
             (self._tolerance_m, self._clearance_m),
-            (self._tolerance_m * _LENIENCY, 0.0),
+            (self._tolerance_m * _TOLERANCE_FACTOR, 0.0),
         ):
             self._parts = {
                 "the table": list(obstacles.table(0.0)),

@@ -9,20 +9,18 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionStage
 from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_control.execution.executor import Splice
 from edge_vla_control.execution.following import held_object
 from edge_vla_control.execution.following.active_trajectory import ActiveTrajectory
+from edge_vla_control.execution.following.chunks import ChunkInbox, Segment, refused, split_chunk
 from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
-from edge_vla_control.execution.following.inbox import ChunkInbox
-from edge_vla_control.execution.following.segments import Segment, refused, split_chunk
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.process import Planning
+from edge_vla_control.planning.process import PlanningProcess
 
 _STILL_RAD = 0.001  # A segment that moves no joint further than this only moves the fingers.
 _WIDER_M = 0.003  # The fingers are not opened by less than this.
@@ -30,18 +28,13 @@ _WIDER_M = 0.003  # The fingers are not opened by less than this.
 
 @dataclass
 class _Session:
-    """The state of one ``Follow`` goal.
-
-    Attributes:
-        queue: The segments that have not begun yet.
-        released: The ids of the entities that were released, and have not been observed since.
-        monitor: The collision monitor for the present scene.
-    """
+    """The state of one ``Follow`` goal."""
 
     inbox: ChunkInbox
     cancel: CancelToken
     observer: MotionObserver
-    queue: deque[Segment] = field(default_factory=deque)
+    queue: deque[Segment] = field(default_factory=deque)  # The segments that have not begun yet.
+    # The ids of the entities that were released, and have not been observed since.
     released: set[int] = field(default_factory=set)
     monitor: CollisionMonitor | None = None
 
@@ -49,7 +42,9 @@ class _Session:
 class PolicyFollower:
     """Lets a policy move the arm, and tracks what it picks so that planned motion can take over."""
 
-    def __init__(self, arm: Manipulator, planning: Planning, parameters: ControlParameters) -> None:
+    def __init__(
+        self, arm: Manipulator, planning: PlanningProcess, parameters: ControlParameters
+    ) -> None:
         self._arm = arm
         self._hand = arm.hand
         self._planning = planning
@@ -65,8 +60,7 @@ class PolicyFollower:
         session = _Session(inbox, cancel, observer)
         try:
             while True:
-                if chunk := inbox.take():
-                    self._enqueue(session, chunk)
+                self._take_chunk(session)
                 if session.queue:
                     self._play(session, session.queue.popleft())
                 else:
@@ -74,10 +68,12 @@ class PolicyFollower:
         finally:
             self._arm.is_commanded = False
 
-    def _enqueue(self, session: _Session, chunk: Chunk) -> None:
-        margin_rad = self._parameters.following.jump_margin_rad
-        names, limits = self._arm.profile.joint_names, Limits.of(self._arm.profile)
-        session.queue = deque(split_chunk(chunk, names, limits, margin_rad))
+    def _take_chunk(self, session: _Session) -> None:
+        """Replace the waiting segments with those of a new chunk, if one has come."""
+        if chunk := session.inbox.take():
+            profile, margin_rad = self._arm.profile, self._parameters.following.jump_margin_rad
+            segments = split_chunk(chunk, profile.joint_names, Limits.of(profile), margin_rad)
+            session.queue = deque(segments)
 
     def _wait(self, session: _Session) -> None:
         """Wait for the next joint state. The controller holds the last setpoint by itself."""
@@ -103,20 +99,13 @@ class PolicyFollower:
         joints_rad = self._arm.executor.resting_joints(session.cancel)
         if np.abs(segment.points_rad[1:] - joints_rad).max() < _STILL_RAD:
             return
-        active = ActiveTrajectory(
-            joints_rad,
-            segment,
-            self._collision_monitor(session),
-            Limits.of(self._arm.profile, self._parameters.speed_scale),
-            self._parameters.speed_scale,
-            self._arm.rule_checker,
-            self._arm.feed.clock_s,
-        )
+        monitor = self._collision_monitor(session)
+        active = ActiveTrajectory(self._arm, monitor, self._parameters.speed_scale)
+        active.start(joints_rad, segment)
 
         def watch(progress_s: float, sample: JointSample) -> Splice | None:
             self._arm.raise_if_dropped(sample)
-            if chunk := session.inbox.take():
-                self._enqueue(session, chunk)
+            self._take_chunk(session)
             queue, confirms = session.queue, self._parameters.confirm
             # Ask for no chunk before the fingers have moved, since it could undo their motion.
             session.inbox.report(math.inf if queue or confirms else active.left_s(progress_s))
@@ -131,9 +120,7 @@ class PolicyFollower:
     def _close_fingers(self, session: _Session) -> None:
         if self._hand.squeezing:
             return
-        self._arm.check_opening(0.0)
-        session.observer.preview([])
-        self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
+        self._begin_gripping(session, 0.0)
         tool_to_base, opening_m = self._arm.tool_to_base, self._arm.opening_m
         gripper = self._arm.profile.gripper
         entities = held_object.between_fingers(self._scene, gripper, tool_to_base, opening_m)
@@ -155,9 +142,7 @@ class PolicyFollower:
             if self._hand.squeezing:
                 raise refused("the fingers have no room to open")
             return
-        self._arm.check_opening(opening_m)
-        session.observer.preview([])
-        self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
+        self._begin_gripping(session, opening_m)
         held = self._arm.held
         try:
             self._hand.open_to(opening_m, session.cancel)
@@ -168,6 +153,11 @@ class PolicyFollower:
                     tool_to_base = self._arm.kinematics.tool_pose(joints_rad)
                     self._set_scene(held_object.after_release(self._scene, held, tool_to_base))
                     session.released.add(held.entity.id)
+
+    def _begin_gripping(self, session: _Session, opening_m: float) -> None:
+        self._arm.check_opening(opening_m)
+        session.observer.preview([])
+        self._arm.begin(MotionStage.GRIPPING, session.cancel, session.observer)
 
     def _collision_monitor(self, session: _Session) -> CollisionMonitor:
         """A monitor for the present scene and gripper state. The arm must be at rest."""
@@ -192,7 +182,7 @@ class PolicyFollower:
         return replace(scene, entities=(*others, *unseen))
 
     def _set_scene(self, scene: Scene) -> None:
-        self._arm.memory.update(scene, afresh=True)
+        self._arm.memory.update(scene, force=True)
         held = self._arm.held
         self._arm.rule_checker.set_scene(self._scene, held.entity.id if held else NO_ENTITY)
 

@@ -1,6 +1,9 @@
-"""Validates a policy's chunk, and splits it into segments wherever the fingers must move."""
+"""Receives a policy's chunks, validates them, and splits them wherever the fingers must move."""
 
 import itertools
+import math
+import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +12,7 @@ import numpy as np
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.chunks import MAX_CHUNK_ROWS, MAX_CHUNK_S, Chunk
+from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.limits import Limits
 
 _SHORTEST_PERIOD_S = 0.001  # Between two rows.
@@ -17,18 +21,12 @@ _FAR_OUT_RAD = 1.0  # No row may be further beyond a joint limit, wherever the a
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Consecutive rows of a chunk that share one state of the fingers.
+    """Consecutive rows of a chunk that share one state of the fingers."""
 
-    Attributes:
-        points_rad: The joints at the segment's start, followed by its rows.
-        period_s: The time between two points.
-        grips: Whether the fingers are closed.
-        begun_s: The time at which the arm was at the start, if it may have moved on since.
-    """
-
-    points_rad: FloatArray
-    period_s: float
-    grips: bool
+    points_rad: FloatArray  # The joints at the segment's start, followed by its rows.
+    period_s: float  # The time between two points.
+    grips: bool  # Whether the fingers are closed.
+    # The time at which the arm was at the start, if it may have moved on since.
     begun_s: float | None
 
 
@@ -60,15 +58,11 @@ def split_chunk(
     if over.any():
         raise refused(f"{names[int(over.argmax())]} would pass its position limit")
     cuts = [0, *(np.flatnonzero(np.diff(chunk.grips)) + 1), len(chunk.grips)]
-    return [
-        Segment(
-            points[first : end + 1],
-            chunk.period_s,
-            bool(chunk.grips[first]),
-            None if first else chunk.observed_s,
-        )
-        for first, end in itertools.pairwise(cuts)
-    ]
+    segments = []
+    for first, end in itertools.pairwise(cuts):
+        grips, begun_s = bool(chunk.grips[first]), None if first else chunk.observed_s
+        segments.append(Segment(points[first : end + 1], chunk.period_s, grips, begun_s))
+    return segments
 
 
 def _check_form(chunk: Chunk, joints: int) -> None:
@@ -84,3 +78,43 @@ def _check_form(chunk: Chunk, joints: int) -> None:
             f"a chunk's rows must be {_SHORTEST_PERIOD_S:g} s or more apart, "
             f"and last at most {MAX_CHUNK_S:g} s"
         )
+
+
+class ChunkInbox:
+    """Passes chunks to the thread that moves the arm. A new chunk replaces one that still waits."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._chunk: Chunk | None = None
+        self._scene: Scene | None = None
+        self._left_s = 0.0
+        self._received_at = time.monotonic()
+
+    def put(self, chunk: Chunk | None, scene: Scene | None = None) -> float:
+        """Store a chunk, or with None only a keep-alive. Return the seconds of motion left."""
+        with self._lock:
+            self._received_at = time.monotonic()
+            if chunk:
+                self._chunk, self._scene = chunk, scene or self._scene
+            return math.inf if self._chunk else self._left_s
+
+    def take(self) -> Chunk | None:
+        with self._lock:
+            if self._chunk:
+                self._left_s = math.inf
+            chunk, self._chunk = self._chunk, None
+            return chunk
+
+    def take_scene(self) -> Scene | None:
+        with self._lock:
+            scene, self._scene = self._scene, None
+            return scene
+
+    def report(self, left_s: float) -> None:
+        """Set the seconds of motion left. Infinity means that no new chunk is wanted yet."""
+        with self._lock:
+            self._left_s = left_s
+
+    @property
+    def silence_s(self) -> float:
+        return time.monotonic() - self._received_at
