@@ -17,7 +17,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import invert, make_transform
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.motion import MotionPrimitive
-from edge_vla_common.types.plan import Relation
+from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import SupportSurface
 from edge_vla_control.grasping.top_down import TopDownGraspGenerator, pointing_down
 from edge_vla_control.planning.planner import CollisionWorld
@@ -88,6 +88,48 @@ def test_a_tilted_grasp_is_approached_and_left_along_its_axis(monkeypatch, tilt_
     assert_moves_along(rig, marks[1], released)
     rig.robot.trace = marks[0]
     assert_moves_along(rig, 0, grasped)
+
+
+def tipping_deg(rig, grasped):
+    """The furthest that the object grasped at a pose has been tipped since the trace began."""
+    upright = (rig.arm.kinematics.tool_pose(joints_of(rig)) @ invert(grasped))[:, 2, 2]
+    return np.degrees(np.arccos(min(upright.min(), 1)))
+
+
+@pytest.mark.parametrize("tilt_deg", [40, 90])
+def test_home_and_point_keep_the_tilt_of_an_object_held_from_the_side(monkeypatch, tilt_deg):
+    propose(monkeypatch, tilted(tilt_deg), tilted(tilt_deg, 180))
+    rig, scene = Rig(), scene_of(BOTTLE, CARD)
+    home_m = rig.state.tool_to_base[:3, 3]
+    grasped = rig.run(MotionPrimitive.PICK, scene, step_of(task=Task.PICK)).reached_tool_to_base
+    rig.robot.trace = rig.robot.trace[-1:]
+
+    for _ in range(2):
+        arm = rig.run(MotionPrimitive.HOME, scene).arm
+        assert (arm.at_home, arm.holding) == (True, True)
+        assert arm.tool_to_base[:3, 3] == pytest.approx(home_m, abs=0.004)
+    arm = rig.run(MotionPrimitive.POINT, scene, step_of(2, task=Task.POINT)).arm
+    assert not arm.at_home
+    assert arm.tool_to_base[:2, 3] == pytest.approx(CARD.center_m[:2], abs=0.004)
+    assert 0.025 < BOTTLE.moved(arm.tool_to_base @ invert(grasped)).bottom_z_m < 0.11
+    assert tipping_deg(rig, grasped) < 3
+
+    rig.run(MotionPrimitive.HOME, scene)
+    assert not rig.run(MotionPrimitive.OPEN).arm.at_home
+    assert rig.run(MotionPrimitive.HOME, scene).arm.at_home
+    assert rig.robot.joints == pytest.approx(rig.profile.home_rad, abs=0.005)
+
+
+def test_a_side_held_object_can_be_placed_from_home(monkeypatch):
+    propose(monkeypatch, tilted(90), tilted(90, 180))
+    rig, scene = Rig(), scene_of(BOTTLE, CARD)
+    grasped = rig.run(MotionPrimitive.PICK, scene, step_of(task=Task.PICK)).reached_tool_to_base
+    rig.robot.trace = rig.robot.trace[-1:]
+    rig.run(MotionPrimitive.HOME, scene)
+    released = rig.run(MotionPrimitive.PLACE, scene, step_of()).reached_tool_to_base
+    placed = BOTTLE.moved(released @ invert(grasped))
+    assert placed.center_m == pytest.approx((0.6, 0.2, 0.093), abs=0.004)
+    assert tipping_deg(rig, grasped) < 10
 
 
 def test_a_missed_side_grasp_backs_out_along_its_axis(monkeypatch):

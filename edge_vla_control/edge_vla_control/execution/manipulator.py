@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.motion import ArmState, MotionStage
 from edge_vla_common.types.scene import NO_ENTITY
 from edge_vla_common.types.solid import Solid
@@ -58,6 +58,8 @@ class Manipulator:
         self.memory = SceneMemory(profile.base_frame)  # The scene, as control last knew it.
         self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
         self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
+        # Where `home` last ended with a load, and that load. One that is kept level ends elsewhere.
+        self.loaded_home: tuple[HeldObject, FloatArray] | None = None
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
         hand.check_opening = self.check_opening
@@ -81,7 +83,10 @@ class Manipulator:
         holding, held = self.hand.is_holding(sample.opening_m), self.held
         # An arm that has just arrived still shows the speed of its last few milliseconds.
         moving = self.is_commanded or not (sample.standing or self.executor.is_at_setpoint(sample))
-        at_home = bool(np.abs(sample.joints_rad - self.home_rad).max() < _AT_HOME_RAD)
+        homes_rad, loaded = [self.home_rad], self.loaded_home
+        if holding and loaded and loaded[0] is held:
+            homes_rad.append(loaded[1])
+        at_home = any(np.abs(sample.joints_rad - each).max() < _AT_HOME_RAD for each in homes_rad)
         return ArmFlags(moving, at_home, holding, held.entity.id if holding and held else NO_ENTITY)
 
     def state(self, sample: JointSample) -> ArmState:

@@ -226,6 +226,8 @@ class PrimitiveRunner:
         if not (plan and self._is_still_valid(job, scene, plan)):
             plan = self._plan(job, PrimitivePlanner.home)
         self._run_plan(job, plan)
+        if self._arm.held and not job.request.dry_run:
+            self._arm.loaded_home = (self._arm.held, plan.trajectory.end_rad)
         # Fingers that rest fully open tell a restarted node that the hand is empty.
         may_open = self._hand.has_driver and not job.request.dry_run
         if may_open and not self._is_holding(job) and not self._hand.squeezing:

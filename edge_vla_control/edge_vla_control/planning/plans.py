@@ -5,14 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, transform_from_rpy
+from edge_vla_common.geometry.transforms import (
+    FloatArray,
+    Transform,
+    invert,
+    make_transform,
+    yaw_rotation,
+)
 from edge_vla_common.types.grasp import Grasp
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.shapes import bounding_solid
 
-UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), transform_from_rpy((0, 0, 0.02), (0, 0, 0)))
+UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02)))
 """The shape, in the tool frame, that is assumed for an object which was handed to the gripper."""
 _MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
@@ -30,6 +36,15 @@ class HeldObject:
         """The entity's bounding solid in the tool frame."""
         solid, base_to_tool = bounding_solid(self.entity), invert(self.grasp.tool_to_base)
         return replace(solid, solid_to_parent=base_to_tool @ solid.solid_to_parent)
+
+    def tipping_rad(self, tool_to_base: FloatArray) -> FloatArray:
+        """How far the entity is tipped from how it rested, at tool poses (..., 4, 4)."""
+        cosines = tool_to_base[..., 2, :3] @ self.grasp.tool_to_base[2, :3]
+        return np.asarray(np.arccos(np.clip(cosines, -1, 1)))
+
+    def level_pose(self, tip_m: FloatArray, turn_rad: float) -> Transform:
+        """A tool pose that does not tip the entity: the grasp, moved and turned about z."""
+        return make_transform(yaw_rotation(turn_rad) @ self.grasp.tool_to_base[:3, :3], tip_m)
 
     @property
     def depth_m(self) -> float:

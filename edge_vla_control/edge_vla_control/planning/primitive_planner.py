@@ -26,7 +26,7 @@ from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
-from edge_vla_control.planning.lines import LINE_STEP_M
+from edge_vla_control.planning.lines import LINE_STEP_M, UP
 from edge_vla_control.planning.place_planner import PlacePlanner
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
@@ -49,6 +49,9 @@ Arguments = ParamSpec("Arguments")
 _MAX_ATTEMPTS = 16  # Pairs of a grasp and an arm posture to try before giving up.
 _PREGRASP_GAP_M = 0.005  # The straight approach starts at least this far from the object.
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Above an entity that is pointed at, in order of preference.
+_MAX_TIPPING_RAD = np.radians(10)  # How far `home` and `point` may tip a held object.
+_MAX_LEVEL_TRIES = 4  # Paths to plan, before giving up on one that keeps to that.
+_HOME_RISES_M = (0.0, 0.1, 0.2)  # Above home's tool point, for a long load that is kept level.
 
 
 def _citing_rules(
@@ -189,16 +192,23 @@ class PrimitivePlanner:
 
     @_citing_rules
     def point(self, start: StartState, step: Step) -> MovePlan:
-        """Hover over the object and point down at it, with the fingertips or with the load."""
+        """Hover over the object and point down at it, with the fingertips or with the load.
+
+        A load that pointing down would tip keeps its tilt instead.
+        """
         _, entity, name = _object_of(start, step)
+        level = _would_tip(start.held, pointing_down(entity.center_m, 0.0))
         load_reach_m = 0.0
         if load := start.load:
-            tool_z = load.solid_to_parent[2]
-            load_reach_m = max(float(tool_z[3] + np.abs(tool_z[:3]) @ load.size_m / 2), 0.0)
+            down_in_tool = -level.grasp.tool_to_base[2, :3] if level else np.array([0, 0, 1])
+            down = down_in_tool @ load.solid_to_parent[:3]
+            load_reach_m = max(float(down[3] + np.abs(down[:3]) @ load.size_m / 2), 0.0)
         tips_m = [
             np.array([*entity.center_m[:2], entity.top_z_m + load_reach_m + height_m])
             for height_m in np.maximum(_HOVER_HEIGHTS_M, 2 * self._settings.clearance_m)
         ]
+        if level:
+            return self._carry_level(start, level, tips_m, name)
         choices = [[pointing_down(tip, turn * np.pi / 4) for turn in range(8)] for tip in tips_m]
         return self._move_to_any(start, choices, name)
 
@@ -208,11 +218,15 @@ class PrimitivePlanner:
 
     @_citing_rules
     def home(self, start: StartState) -> MovePlan:
+        """Go to the home joints, or if those would tip the load, to home's tool point."""
+        home_pose = self._transit.kinematics.tool_pose(self._transit.home_rad)
+        if level := _would_tip(start.held, home_pose):
+            tips_m = [home_pose[:3, 3] + rise_m * UP for rise_m in _HOME_RISES_M]
+            return self._carry_level(start, level, tips_m, "home")
         start_rad, clear, way_out = self._get_clear(start)
         trajectory = self._transit.travel(start_rad, self._transit.home_rad, clear)
         if trajectory is None:
             raise no_path("home")
-        home_pose = self._transit.kinematics.tool_pose(self._transit.home_rad)
         return MovePlan(join([way_out, trajectory]) if way_out else trajectory, home_pose)
 
     def is_free(self, path_rad: FloatArray, world: CollisionWorld) -> bool:
@@ -222,23 +236,52 @@ class PrimitivePlanner:
     def planning_scene(self, scene: Scene | None) -> PlanningScene:
         return PlanningScene(self._cell, scene, self._table_z_m, self._rules)
 
-    def _move_to_any(
-        self, start: StartState, choices: list[list[Transform]], name: str
+    def _carry_level(
+        self, start: StartState, held: HeldObject, tips_m: list[FloatArray], name: str
     ) -> MovePlan:
-        """Move to the nearest free pose in the first group of choices that has one."""
+        """Move the tool point to one of several positions, without tipping the held object."""
+        choices = []
+        for tip_m in tips_m:
+            # First try turning the hand as far as the base turns, so that the wrist hardly moves.
+            turn_rad = np.angle(complex(*tip_m[:2]) * complex(*held.grasp.tip_m[:2]).conjugate())
+            poses = [held.level_pose(tip_m, float(turn_rad) + i * np.pi / 4) for i in range(8)]
+            choices += [poses[:1], poses[1:]]
+        return self._move_to_any(start, choices, name, level=held)
+
+    def _move_to_any(
+        self,
+        start: StartState,
+        choices: list[list[Transform]],
+        name: str,
+        level: HeldObject | None = None,
+    ) -> MovePlan:
+        """Move to the nearest free pose in the first group of choices that has one.
+
+        The motion tips ``level`` by no more than `_MAX_TIPPING_RAD` beyond its tilt at the start.
+        """
         start_rad, clear, way_out = self._get_clear(start)
         transit, failure = self._transit, out_of_reach(name, choices[0][0][:3, 3])
+        where, tries = f"to {name} that keeps {level.name} level" if level else f"to {name}", 0
         for poses in choices:
             goals = [(pose, joints) for pose in poses for joints in transit.reach(pose, start_rad)]
             goals.sort(key=lambda goal: transit.limits.travel_time_s(start_rad, goal[1]))
             for pose, joints_rad in goals:
-                failure = no_path(f"to {name}")
+                failure = no_path(where)
+                # A change of posture on the way, such as a wrist flip, would tip the load.
+                if level and self._tips(level, np.linspace(start_rad, joints_rad)):
+                    continue
                 if transit.is_free(joints_rad, clear):
                     trajectory = transit.travel(start_rad, joints_rad, clear)
-                    if trajectory is None:
+                    if trajectory and not (level and self._tips(level, trajectory.positions_rad)):
+                        whole = join([way_out, trajectory]) if way_out else trajectory
+                        return MovePlan(whole, pose)
+                    if trajectory is None or (tries := tries + 1) == _MAX_LEVEL_TRIES:
                         raise failure
-                    return MovePlan(join([way_out, trajectory]) if way_out else trajectory, pose)
         raise failure
+
+    def _tips(self, held: HeldObject, path_rad: FloatArray) -> bool:
+        tipping_rad = held.tipping_rad(self._transit.kinematics.tool_pose(path_rad))
+        return bool(tipping_rad.max() > tipping_rad[0] + _MAX_TIPPING_RAD)
 
     def _get_clear(self, start: StartState) -> tuple[FloatArray, CollisionWorld, Trajectory | None]:
         """The joints from which free motion can start, the padded world, and the move to there."""
@@ -267,6 +310,11 @@ class PrimitivePlanner:
         points_m = self._transit.kinematics.tool_pose(trajectory.positions_rad)[:, :3, 3]
         outside = np.linalg.norm(points_m - points_m[-1], axis=1) > distance_m
         return float(trajectory.times_s[outside].max(initial=0.0))
+
+
+def _would_tip(held: HeldObject | None, tool_to_base: Transform) -> HeldObject | None:
+    """The held object, if there is one and a tool pose would tip it."""
+    return held if held and held.tipping_rad(tool_to_base) > _MAX_TIPPING_RAD else None
 
 
 def _scene_of(start: StartState) -> Scene:
