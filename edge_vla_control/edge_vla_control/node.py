@@ -27,8 +27,7 @@ from edge_vla_control.ros.running_goal import RunningGoal
 from edge_vla_control.ros.state_publisher import StatePublisher
 from edge_vla_control.ros.steer_service import SteerService
 from edge_vla_control.safety.capabilities import require_capable, require_consistent
-from edge_vla_control.safety.interlock import Interlock
-from edge_vla_control.safety.supervisor import SupervisorWatch
+from edge_vla_control.safety.interlock import Interlock, SupervisorWatch
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
@@ -117,8 +116,7 @@ class ControlNode(ManagedNode[ControlParameters]):
                 if error.code is ErrorCode.CLOCK_MISMATCH:
                     return "joint states on this node's clock (check use_sim_time)"
                 return "joint states"
-            if not self._state.has_published:
-                self._state.publish_state()
+            self._state.publish_state()
         return self._body.waiting_for()
 
     def is_idle(self) -> bool:

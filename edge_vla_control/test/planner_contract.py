@@ -7,8 +7,8 @@ from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.kinematics import Kinematics
-from edge_vla_control.planning.lines import is_straight
 from edge_vla_control.planning.planner import CollisionWorld
+from edge_vla_control.planning.transit_planner import is_straight
 from edge_vla_description.profile import load_robot_profile
 
 PROFILE = load_robot_profile("ur5")

@@ -58,7 +58,7 @@ class Manipulator:
         self.memory = SceneMemory(profile.base_frame)  # The scene, as control last knew it.
         self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
         self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
-        # Where `home` last ended with a load, and that load. One that is kept level ends elsewhere.
+        # A load, and the joints at which `home` ended with it. They differ if it was kept level.
         self.loaded_home: tuple[HeldObject, FloatArray] | None = None
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state

@@ -18,7 +18,7 @@ _ARRIVED_RAD = 0.003  # The tolerance at the goal.
 _SETTLING_S = 0.25  # After this time at the goal, the wider start tolerance applies.
 _SETTLING_LIMIT_S = 1.5  # After this time, the arm has failed to arrive.
 _JUMP_RAD_S = 1.5  # A reading this much faster than the trajectory is taken for a glitch.
-_AS_NEAR_RAD = 0.007  # Points whose distances from the arm differ by less count as equally near.
+_TIE_RAD = 0.007  # Points whose distances from the arm differ by less count as equally near.
 
 
 class TrajectoryTracker:
@@ -99,7 +99,7 @@ class TrajectoryTracker:
         errors = self.trajectory.positions_rad[first : last + 1] - sample.joints_rad
         gaps = np.pad(np.linalg.norm(errors, axis=1), 1, constant_values=np.inf)
         # A path that retraces itself has two nearest points. Choose the one nearest in time.
-        good = np.minimum(np.minimum(gaps[:-2], gaps[2:]), gaps.min() + _AS_NEAR_RAD)
+        good = np.minimum(np.minimum(gaps[:-2], gaps[2:]), gaps.min() + _TIE_RAD)
         passes = np.flatnonzero(gaps[1:-1] <= good)
         nearest = int(passes[np.abs(times_s[first + passes] - expected_s).argmin()])
         error = np.abs(errors[nearest])

@@ -1,14 +1,90 @@
-"""The limits on the arm's motion: each joint's, and the workspace box for the tool point."""
+"""The limits on the arm's motion: each joint's, the workspace box, and the site's speed caps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from edge_vla_common.config.site_rules import SiteRules, SpeedCap, Zone
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_control.model.speed_caps import SpeedCaps
+from edge_vla_common.types.trajectory import Trajectory
+from edge_vla_control.model.keep_out import zone_solid
+from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.parameters import WorkspaceParameters
 from edge_vla_description.profile import RobotProfile
+
+# Motion is timed this factor below a cap, since the arm can overshoot its commanded speed: by 10%
+# in Gazebo.
+_HEADROOM = 1.15
+_EARLY_M = 0.025  # Timing samples states about 1 cm apart, so it slows down this far before a zone.
+_INSTANT_S = 1e-5  # The step of the finite difference that gives the tool's speed.
+# States this close share one zone test, which is slow and could delay a stop during a policy's
+# splice.
+_SAME_STATE_RAD = 0.004
+_NEAR_CAP = 0.95  # Below this share of a cap, the zone test is skipped.
+
+
+class SpeedCaps:
+    """The site's speed caps. Falsy if there are none. Arrays are (states, joints) along a path."""
+
+    def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
+        self._rules = rules.speed_caps
+        self._robot = RobotBoxes(profile) if self._rules else None
+        self._widest_m = profile.gripper.max_opening_m
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def ratios(self, positions_rad: FloatArray, velocities_rad_s: FloatArray) -> FloatArray:
+        """Each state's speed as a share of the cap, with headroom. Above 1, slow by that factor."""
+        ratios = np.zeros(len(positions_rad))
+        steps_rad = np.diff(positions_rad, axis=0, prepend=positions_rad[:1])
+        marks = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
+        _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
+        for rule, each in self._shares(positions_rad, velocities_rad_s):
+            if rule.zone:
+                each *= self._is_within(positions_rad[firsts], rule.zone, _EARLY_M)[groups]
+            ratios = np.maximum(ratios, each * _HEADROOM)
+        return ratios
+
+    def worst(self, trajectory: Trajectory) -> tuple[float, SpeedCap | None]:
+        """The largest share of a cap that a trajectory uses, and that cap.
+
+        Both the stated velocities and the steps between positions count. A share that is well below
+        1 may come from outside the cap's zone.
+        """
+        if not self:
+            return 0.0, None
+        points = trajectory.positions_rad
+        steps = np.diff(points, axis=0) / np.diff(trajectory.times_s)[:, None]
+        positions = np.vstack([points, (points[:-1] + points[1:]) / 2])
+        peaks = []
+        for rule, each in self._shares(positions, np.vstack([trajectory.velocities_rad_s, steps])):
+            if rule.zone and (fast := each > _NEAR_CAP).any():
+                each[fast] *= self._is_within(positions[fast], rule.zone, 0.0)
+            peaks.append((float(each.max()), rule))
+        return max(peaks, key=lambda peak: peak[0])
+
+    def _shares(
+        self, positions_rad: FloatArray, velocities_rad_s: FloatArray
+    ) -> Iterator[tuple[SpeedCap, FloatArray]]:
+        """For each cap, every state's share of it, ignoring the cap's zone."""
+        if self._robot is None:
+            return
+        poses = self._robot.kinematics.tool_pose(
+            np.array([positions_rad, positions_rad + velocities_rad_s * _INSTANT_S])
+        )
+        tool_m_s = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / _INSTANT_S
+        joint_deg_s = np.degrees(np.abs(velocities_rad_s).max(axis=1))
+        for rule in self._rules:
+            tool_share = tool_m_s / (rule.tool_m_s or np.inf)
+            yield rule, np.maximum(tool_share, joint_deg_s / (rule.joint_deg_s or np.inf))
+
+    def _is_within(self, positions_rad: FloatArray, zone: Zone, gap_m: float) -> NDArray[np.bool_]:
+        assert self._robot is not None
+        gaps_m = self._robot.gaps_m(positions_rad, self._widest_m, None, [zone_solid(zone)])
+        return np.asarray(gaps_m.min(axis=(1, 2)) <= gap_m)
 
 
 @dataclass(frozen=True, eq=False)

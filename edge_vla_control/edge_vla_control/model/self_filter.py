@@ -8,12 +8,7 @@ import numpy as np
 import trimesh
 
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.geometry.transforms import (
-    FloatArray,
-    Transform,
-    make_transform,
-    transform_points,
-)
+from edge_vla_common.geometry.transforms import FloatArray, Transform, transform_points
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics, numbers_of, origin_of
 from edge_vla_description.profile import RobotProfile
@@ -72,7 +67,8 @@ def _bounding_box(collision: ET.Element) -> Solid:
         diameter = 2 * float(shape.get("radius", 0))
         rounded = f"{diameter} {diameter} {shape.get('length', diameter)}"
         bounds_m = np.outer([-0.5, 0.5], numbers_of(shape, "size", rounded))
-    box_to_link = origin_of(collision) @ make_transform(np.eye(3), bounds_m.mean(axis=0))
+    box_to_link = origin_of(collision)
+    box_to_link[:3, 3] = transform_points(box_to_link, bounds_m.mean(axis=0))
     return Solid(Shape.BOX, np.ptp(bounds_m, axis=0), box_to_link)
 
 

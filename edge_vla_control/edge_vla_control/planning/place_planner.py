@@ -73,7 +73,7 @@ class PlacePlanner:
             raise EdgeVlaError(
                 ErrorCode.RULE_VIOLATED, f"No spot at {destination.name} is allowed."
             )
-        raise failures.most_advanced
+        raise failures.furthest_error
 
     def _set_down(
         self, start: FloatArray | LinearPath, placement: Placement, joints_rad: FloatArray

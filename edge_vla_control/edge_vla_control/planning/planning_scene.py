@@ -56,7 +56,28 @@ class PlanningScene:
         )
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
-        return _table_solids(self.scene, self.table_z_m, padding_m)
+        """The main surface: endless at the base's level, and above that only where it was seen.
+
+        It has a hole above each lower surface, such as a tote that stands beside the table.
+        """
+        scene, z_m = self.scene, self.table_z_m
+        top_m = z_m + padding_m
+        slabs = [((np.full(2, -_ENDLESS_M), np.full(2, _ENDLESS_M)), min(top_m, _BASE_LEVEL_M))]
+        if scene:
+            table, *others = scene.surfaces
+            seen_m = _around_entities(scene, table)
+            if z_m > _RAISED_M:
+                seen_m = np.vstack([seen_m, table.outline_m])
+            if len(seen_m):
+                slabs.append(((seen_m.min(axis=0), seen_m.max(axis=0)), top_m))
+            for surface in others:
+                if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
+                    hole = outline_m.min(axis=0), outline_m.max(axis=0)
+                    slabs = [(part, top) for area, top in slabs for part in _without(area, hole)]
+        return tuple(
+            _slab((low + high) / 2, high - low, 0.0, top, _TABLE_THICKNESS_M)
+            for (low, high), top in slabs
+        )
 
     def fixed(self, padding_m: float) -> tuple[Solid, ...]:
         """The obstacles that never move: the support surfaces and the cell."""
@@ -96,30 +117,6 @@ class PlanningScene:
     @cached_property
     def _zones(self) -> tuple[KeepOutZone, ...]:
         return keep_out_zones(self.rules, self.scene)
-
-
-def _table_solids(scene: Scene | None, z_m: float, padding_m: float) -> tuple[Solid, ...]:
-    """The main surface: endless at the base's level, and above that only where it was seen.
-
-    It has a hole above each lower surface, such as a tote that stands beside the table.
-    """
-    top_m = z_m + padding_m
-    slabs = [((np.full(2, -_ENDLESS_M), np.full(2, _ENDLESS_M)), min(top_m, _BASE_LEVEL_M))]
-    if scene:
-        table, *others = scene.surfaces
-        seen_m = _around_entities(scene, table)
-        if z_m > _RAISED_M:
-            seen_m = np.vstack([seen_m, table.outline_m])
-        if len(seen_m):
-            slabs.append(((seen_m.min(axis=0), seen_m.max(axis=0)), top_m))
-        for surface in others:
-            if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
-                hole = outline_m.min(axis=0), outline_m.max(axis=0)
-                slabs = [(part, top) for area, top in slabs for part in _without(area, hole)]
-    return tuple(
-        _slab((low + high) / 2, high - low, 0.0, top, _TABLE_THICKNESS_M)
-        for (low, high), top in slabs
-    )
 
 
 def _surface_solids(scene: Scene, surface: SupportSurface) -> tuple[Solid, ...]:

@@ -112,7 +112,7 @@ class FailureTracker:
     _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
 
     def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
-        self.most_advanced = if_nothing_is_tried
+        self.furthest_error = if_nothing_is_tried
         self._rank = -1
         self._path_failures = 0
 
@@ -122,7 +122,7 @@ class FailureTracker:
         if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
             raise error
         if (rank := self._ORDER.index(error.code)) > self._rank:
-            self.most_advanced, self._rank = error, rank
+            self.furthest_error, self._rank = error, rank
 
 
 def out_of_reach(name: str, point_m: FloatArray) -> EdgeVlaError:

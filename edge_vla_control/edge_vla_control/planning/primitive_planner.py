@@ -26,7 +26,6 @@ from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.escape import escape
-from edge_vla_control.planning.lines import LINE_STEP_M, UP
 from edge_vla_control.planning.place_planner import PlacePlanner
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
@@ -40,7 +39,7 @@ from edge_vla_control.planning.plans import (
     no_path,
     out_of_reach,
 )
-from edge_vla_control.planning.transit_planner import TransitPlanner
+from edge_vla_control.planning.transit_planner import LINE_STEP_M, UP, TransitPlanner
 from edge_vla_description.profile import RobotProfile
 
 PlanT = TypeVar("PlanT")
@@ -50,7 +49,7 @@ _MAX_ATTEMPTS = 16  # Pairs of a grasp and an arm posture to try before giving u
 _PREGRASP_GAP_M = 0.005  # The straight approach starts at least this far from the object.
 _HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Above an entity that is pointed at, in order of preference.
 _MAX_TIPPING_RAD = np.radians(10)  # How far `home` and `point` may tip a held object.
-_MAX_LEVEL_TRIES = 4  # Paths to plan, before giving up on one that keeps to that.
+_MAX_LEVEL_TRIES = 4  # Paths to plan before giving up on one that keeps the object level.
 _HOME_RISES_M = (0.0, 0.1, 0.2)  # Above home's tool point, for a long load that is kept level.
 
 
@@ -172,7 +171,7 @@ class PrimitivePlanner:
                 retreat=transit.leave(way_in),
                 place=place,
             )
-        raise failures.most_advanced
+        raise failures.furthest_error
 
     @_citing_rules
     def place(self, start: StartState, step: Step | None, *, blended: bool = False) -> PlacePlan:
@@ -268,18 +267,20 @@ class PrimitivePlanner:
             for pose, joints_rad in goals:
                 failure = no_path(where)
                 # A change of posture on the way, such as a wrist flip, would tip the load.
-                if level and self._tips(level, np.linspace(start_rad, joints_rad)):
+                if self._path_tips(level, np.linspace(start_rad, joints_rad)):
                     continue
                 if transit.is_free(joints_rad, clear):
                     trajectory = transit.travel(start_rad, joints_rad, clear)
-                    if trajectory and not (level and self._tips(level, trajectory.positions_rad)):
+                    if trajectory and not self._path_tips(level, trajectory.positions_rad):
                         whole = join([way_out, trajectory]) if way_out else trajectory
                         return MovePlan(whole, pose)
                     if trajectory is None or (tries := tries + 1) == _MAX_LEVEL_TRIES:
                         raise failure
         raise failure
 
-    def _tips(self, held: HeldObject, path_rad: FloatArray) -> bool:
+    def _path_tips(self, held: HeldObject | None, path_rad: FloatArray) -> bool:
+        if held is None:
+            return False
         tipping_rad = held.tipping_rad(self._transit.kinematics.tool_pose(path_rad))
         return bool(tipping_rad.max() > tipping_rad[0] + _MAX_TIPPING_RAD)
 

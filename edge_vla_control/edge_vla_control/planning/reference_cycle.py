@@ -9,10 +9,9 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.parameters import ControlParameters
-from edge_vla_control.planning.lines import LINE_STEP_M, UP, line_from
 from edge_vla_control.planning.planner import Planner
 from edge_vla_control.planning.timing import Curve
-from edge_vla_control.planning.transit_planner import TransitPlanner
+from edge_vla_control.planning.transit_planner import LINE_STEP_M, UP, TransitPlanner, line_from
 from edge_vla_description.profile import RobotProfile
 
 APPROACH_M = 0.08  # The length of each vertical approach and retreat.

@@ -15,7 +15,7 @@ from edge_vla_common.types.motion import MotionStage
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.ros.state_publisher import StatePublisher
-from edge_vla_control.safety.supervisor import SupervisorWatch
+from edge_vla_control.safety.interlock import SupervisorWatch
 from edge_vla_interfaces.action import Follow, Manipulate
 
 _CONFIRM_POLL_S = 0.02  # How often the wait for approval checks for cancellation.

@@ -36,10 +36,6 @@ class StatePublisher:
         with self._lock:
             self._arm, self._last = arm, None
 
-    @property
-    def has_published(self) -> bool:
-        return self._last is not None
-
     def publish_state(self, *, always: bool = False) -> msg.ArmState:
         """Publish the state if it has changed, or ``always``, and return the latest message."""
         with self._lock:

@@ -12,8 +12,8 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_common.types.solid import Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones, resample_path
+from edge_vla_control.model.limits import SpeedCaps
 from edge_vla_control.model.robot_boxes import RobotBoxes
-from edge_vla_control.model.speed_caps import SpeedCaps
 from edge_vla_description.profile import RobotProfile
 
 

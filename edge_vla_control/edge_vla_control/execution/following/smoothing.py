@@ -20,7 +20,7 @@ _SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)  # The factors that are tried for th
 _SHORTEST_WINDOW_TICKS = 15  # In steps of PERIOD_S. It grows until the acceleration is in bounds.
 _WINDOW_GROWTH = 1.25
 _CATCH_UP_SHARE = 0.1  # The lowest share of full speed at which the arm joins the rows.
-_AS_NEAR_RAD = 0.005  # Rows whose distances from the arm differ by less count as equally near.
+_TIE_RAD = 0.005  # Rows whose distances from the arm differ by less count as equally near.
 
 
 def smoothed(
@@ -60,7 +60,7 @@ def _still_ahead(points_rad: FloatArray, joints_rad: FloatArray, due: int) -> Fl
     """The points that the arm has not passed. Only the first ``due`` may have been passed."""
     gaps = np.linalg.norm(points_rad[: due + 1] - joints_rad, axis=1)
     # Take the earliest near point: on an out-and-back path, a resting arm has passed none.
-    reached = int(np.argmax(gaps <= gaps.min() + _AS_NEAR_RAD))
+    reached = int(np.argmax(gaps <= gaps.min() + _TIE_RAD))
     return points_rad[min(reached + 1, len(points_rad) - 1) :]
 
 
