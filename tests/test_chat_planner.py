@@ -20,7 +20,7 @@ from vlm_mock_server import MockServer, Reply
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.chat.planned import PlannedConversation, PlanningOptions
+from edge_vla_tools.chat.planned import PlannedConversation
 from edge_vla_tools.chat.planner_model import PlannerModel, choose_server
 from edge_vla_tools.chat.proposal import reply_schema
 from edge_vla_tools.chat.terminal import Terminal
@@ -51,9 +51,7 @@ class Chat:
         self.table = self.toy.table
         self.server = resources.enter_context(MockServer(*script, **server or {}))
         planner = PlannerModel(choose_server(self.server.endpoint, model), 60)
-        conversation = PlannedConversation(
-            resources.enter_context(closing(planner)), PlanningOptions(**options)
-        )
+        conversation = PlannedConversation(resources.enter_context(closing(planner)), **options)
         self.say = Terminal(self, conversation, None, as_json=False).serve
         self.trace_ids = []
 

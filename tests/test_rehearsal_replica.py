@@ -24,9 +24,8 @@ from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene_file import load_scene
 from edge_vla_skills.programs.store import ProgramStore, SavedProgram
 from edge_vla_tools.rehearsal.final_poses import describe_final_poses, final_poses_of
-from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
 from edge_vla_tools.rehearsal.replica import build_replica
-from edge_vla_tools.rehearsal.supervisor import copy_state
+from edge_vla_tools.rehearsal.supervisor import copy_state, rehearsal_parameters
 from edge_vla_tools.stack import NODE_PARAMETERS
 
 sys.path.append(str(Path(__file__).parents[1] / "edge_vla_perception" / "test"))

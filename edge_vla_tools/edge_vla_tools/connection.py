@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from rclpy.exceptions import InvalidNamespaceException
 
-from edge_vla_agent.client import Client, NoStackError
+from edge_vla_agent.client import Client, NoStackError, ResultT, RunningGoal
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.result import InstructionResult, Phase, Progress
 from edge_vla_tools.output import CONFIRMATION_HINT, note
@@ -27,7 +27,7 @@ def connect(namespace: str = "") -> Iterator[Client]:
         raise InputError(error.message) from error
     except InvalidNamespaceException as error:
         raise InputError(
-            f"'{namespace}' is no ROS namespace. Use letters, digits, _ and /."
+            f"'{namespace}' is not a ROS namespace. Use letters, digits, _ and /."
         ) from error
 
 
@@ -38,10 +38,7 @@ def follow_goal(
     dry_run: bool = False,
     check_stack: Callable[[], None] = lambda: None,
 ) -> InstructionResult:
-    """Run a goal, and print each phase. Ctrl-C cancels it, and its result is still returned.
-
-    ``check_stack`` is called ten times a second, and may raise to abandon the goal.
-    """
+    """Run a goal as `wait_or_cancel` does, and print each phase."""
     last_line = ""
 
     def on_progress(progress: Progress) -> None:
@@ -58,9 +55,14 @@ def follow_goal(
                 note(f"{'':10}{CONFIRMATION_HINT}")
 
     goal = client.start(instruction, dry_run=dry_run, on_progress=on_progress)
+    return wait_or_cancel(goal, check_stack)
+
+
+def wait_or_cancel(goal: RunningGoal[ResultT], check: Callable[[], None] = lambda: None) -> ResultT:
+    """Return a goal's result, even if Ctrl-C cancels it. ``check`` may raise to abandon it."""
     try:
         while not goal.wait(_POLL_S):
-            check_stack()
+            check()
     except KeyboardInterrupt:
         goal.cancel()
         note("Cancelling.")

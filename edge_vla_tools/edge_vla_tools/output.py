@@ -1,10 +1,11 @@
-"""Prints the progress and results of commands, and maps results to exit statuses."""
+"""Presents the progress and results of commands, and maps results to exit statuses."""
 
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TextIO
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -82,21 +83,21 @@ def without_repeats(report: Callable[[str], None]) -> Callable[[str], None]:
     return report_change
 
 
+@dataclass
 class Results:
     """Prints each instruction's result, as text or as JSON, and tracks the worst exit status."""
 
-    def __init__(self, stream: TextIO, as_json: bool) -> None:
-        self._stream = stream
-        self._as_json = as_json
-        self.count = 0
-        self.exit_status = SUCCEEDED
+    stream: TextIO
+    as_json: bool
+    count: int = 0
+    exit_status: int = SUCCEEDED
 
     def add(self, result: InstructionResult, **extra_fields: Any) -> None:
         status = exit_status(result.outcome, result.code)
         self.exit_status = worst_status(self.exit_status, status)
         self.count += 1
-        if self._as_json:
-            print(json.dumps(result.to_json() | extra_fields), file=self._stream, flush=True)
+        if self.as_json:
+            print(json.dumps(result.to_json() | extra_fields), file=self.stream, flush=True)
         elif status == BAD_INPUT:
             note(f"edge-vla: {result.message}")
         else:
@@ -104,7 +105,7 @@ class Results:
             for step in result.steps if result.outcome is Outcome.PLANNED else ():
                 target = f", target at {list(step.target_px)}" if step.target_px else ""
                 lines.append(f"  object at pixel {list(step.object_px)}{target}")
-            print("\n".join(lines), file=self._stream, flush=True)
+            print("\n".join(lines), file=self.stream, flush=True)
 
 
 @contextmanager
@@ -127,3 +128,14 @@ def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
         finally:
             sys.stdout.flush()
             os.dup2(stream.fileno(), 1)
+
+
+def replace_images(value: Any, replacement: Callable[[dict[str, str]], Any]) -> Any:
+    """Copy a JSON value, replacing each image: an object of ``mime_type`` and base64 ``data``."""
+    if isinstance(value, list):
+        return [replace_images(each, replacement) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"mime_type", "data"} and str(value["mime_type"]).startswith("image/"):
+        return replacement(value)
+    return {key: replace_images(each, replacement) for key, each in value.items()}

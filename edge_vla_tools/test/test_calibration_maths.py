@@ -20,11 +20,10 @@ from edge_vla_perception.cameras.lens import Lens
 from edge_vla_perception.cameras.table_plane import correct_pose, find_planes
 from edge_vla_perception.parameters import CameraPoseParameters, TableParameters
 from edge_vla_sim.worlds.scene_file import load_scene
-from edge_vla_tools.calibration.assessment import assess
+from edge_vla_tools.calibration.assessment import assess, describe
 from edge_vla_tools.calibration.collection import SampleCollector
 from edge_vla_tools.calibration.marker import CORNERS_M, SIDE_M, draw_marker, find_marker
 from edge_vla_tools.calibration.poses import CLEARANCE_M
-from edge_vla_tools.calibration.report import describe
 from edge_vla_tools.calibration.solver import Sample
 
 LENS = Intrinsics(640, 480, 660.0, 660.0, 322.0, 236.0)

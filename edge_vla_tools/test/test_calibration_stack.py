@@ -37,7 +37,7 @@ def test_calibration_is_refused_while_an_instruction_runs():
         cancel = CancelToken()
         with (
             spinning(node),
-            ros_cell.connect_cell("/left", CameraParameters(), False, cancel, print) as cell,
+            ros_cell.connect_cell("/left", CameraParameters(), False, cancel) as cell,
         ):
             assert cancel.wait(60)
             with pytest.raises(EdgeVlaError) as raised:

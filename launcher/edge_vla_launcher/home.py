@@ -55,9 +55,8 @@ def make_empty_folder(folder: Path) -> None:
 class Home:
     """The layout of ``EDGE_VLA_HOME``.
 
-    Attributes:
-        location: The folder as the user chose it, for messages.
-        path: The same folder by a path that build tools can handle, which may be a link to it.
+    ``location`` is the folder as the user chose it, for messages. ``path`` is the same folder by a
+    path that build tools can handle, which may be a link to it.
     """
 
     def __init__(self, variables: Mapping[str, str]) -> None:

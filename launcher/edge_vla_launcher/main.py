@@ -103,7 +103,7 @@ def _install_needs(runtime: Runtime, arguments: argparse.Namespace) -> dict[str,
         other_model = needs.model and not uses_default_model
         say(
             f"Setting up in {runtime.home.location}, once: {describe_downloads(downloads)}."
-            + (" If the chosen model runs in process, its weights come on top." * other_model)
+            + (" If the chosen model runs in process, its weights add to this." * other_model)
         )
     runtime.install(environments)
     if needs.model:

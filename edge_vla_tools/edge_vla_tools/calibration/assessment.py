@@ -1,6 +1,6 @@
-"""Solves a calibration from its samples, estimates its errors, and decides whether to trust it."""
+"""Solves a calibration from its samples, and reports its errors and whether to trust it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -11,6 +11,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, invert, transform_points
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import TableParameters
+from edge_vla_tools.calibration.parameter_file import rpy_deg_of
 from edge_vla_tools.calibration.solver import HandEyeProblem, Sample, Solution
 from edge_vla_tools.calibration.table import Table, find_table
 
@@ -28,25 +29,15 @@ _MAX_TILT_DEG = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """A solved calibration. Error arrays have a row per sample, from `HandEyeProblem.errors`.
+    """A solved calibration. Error arrays have a row per sample, from `HandEyeProblem.errors`."""
 
-    Attributes:
-        solution: The fit to the samples that are ``used``.
-        table: The table, with the camera pose to configure.
-        samples: All samples, outliers included.
-        used: For each sample, False if it is an outlier.
-        fitted_errors: Each sample's errors against ``solution``.
-        held_out_errors: Each sample's errors against a solution fitted without that sample.
-        uncertainty_m: Two jackknife standard errors of position, at the table's worst corner.
-    """
-
-    solution: Solution
+    solution: Solution  # Fitted to the samples that are `used`.
     table: Table
     samples: Sequence[Sample]
-    used: NDArray[np.bool_]
-    fitted_errors: FloatArray
-    held_out_errors: FloatArray
-    uncertainty_m: float
+    used: NDArray[np.bool_]  # For each sample, False if it is an outlier.
+    fitted_errors: FloatArray  # Against `solution`.
+    held_out_errors: FloatArray  # Against a solution that was fitted without that sample.
+    uncertainty_m: float  # Two jackknife standard errors of position, at the table's worst corner.
 
     def rms(self, errors: FloatArray) -> tuple[float, float]:
         """The RMS reprojection error over the samples used, in pixels and in metres."""
@@ -74,7 +65,7 @@ class Calibration:
             )
         if self.uncertainty_m > _MAX_UNCERTAINTY_M:
             yield (
-                f"Places on the table are uncertain by {self.uncertainty_m * 1000:.1f} mm (the "
+                f"Positions on the table are uncertain by {self.uncertainty_m * 1000:.1f} mm (the "
                 f"limit is {_MAX_UNCERTAINTY_M * 1000:g} mm). Raise --poses, or print the marker "
                 "larger."
             )
@@ -121,3 +112,41 @@ def assess(samples: Sequence[Sample], frame: Frame, expected: TableParameters) -
     variances = (len(corners_m) - 1) * np.var(corners_m, axis=0).sum(axis=1)
     uncertainty_m = 2 * float(np.sqrt(variances.max()))
     return Calibration(solution, table, samples, used, fitted, held_out, uncertainty_m)
+
+
+def describe(calibration: Calibration) -> str:
+    """A table of each sample's errors, followed by a summary."""
+    solution, table = calibration.solution, calibration.table
+    lines = [
+        "              tool (m)           fitted       held out    depth",
+        "pose      x      y      z      px     mm     px     mm       mm",
+    ]
+    for index, sample in enumerate(calibration.samples):
+        fitted_px, fitted_m, _ = calibration.fitted_errors[index]
+        held_px, held_m, depth_m = calibration.held_out_errors[index]
+        lines.append(
+            f"{index + 1:4d}{_row(sample.tool_to_base[:3, 3], '7.3f')} "
+            + _row((fitted_px, fitted_m * 1000, held_px, held_m * 1000), "7.2f")
+            + (f"{depth_m * 1000:9.1f}" if np.isfinite(depth_m) else "     none")
+            + ("" if calibration.used[index] else "  outlier, not used")
+        )
+    fitted_px, fitted_m = calibration.rms(calibration.fitted_errors)
+    held_px, held_m = calibration.rms(calibration.held_out_errors)
+    camera, (low_x, low_y), (high_x, high_y) = table.optical_to_base, table.low_m, table.high_m
+    lines += [
+        f"{' RMS':26}{_row((fitted_px, fitted_m * 1000, held_px, held_m * 1000), '7.2f')}",
+        "",
+        f"Camera  at{_row(camera[:3, 3], ' .4f', ' ')} m, roll, pitch and yaw"
+        f"{_row(rpy_deg_of(camera), ' .2f', ' ')} degrees",
+        f"Table   z {table.z_m:.4f} m, x {low_x:.2f} to {high_x:.2f} m, y {low_y:.2f} to "
+        f"{high_y:.2f} m, {table.tilt_deg:.2f} degrees from level",
+        f"Marker  at{_row(solution.marker_to_tool[:3, 3], ' .3f', ' ')} m from the tool point, "
+        f"printed at {solution.print_scale.mean():.0%}",
+        f"Depth   reads {solution.depth_scale:.1%} of the true distance",
+        f"Positions on the table are uncertain by {calibration.uncertainty_m * 1000:.1f} mm.",
+    ]
+    return "\n".join(lines)
+
+
+def _row(values: Iterable[float], style: str, before: str = "") -> str:
+    return "".join(before + format(value, style) for value in values)

@@ -42,27 +42,19 @@ _PAGE_TEXT = (
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """The marker in one frame.
+    """The marker in one frame."""
 
-    Attributes:
-        corners_px: In the order of `CORNERS_M`, and NaN where hidden.
-        marker_to_optical: A first guess, from this frame alone.
-        depth_m: What the depth image gives for the marker's middle, or NaN.
-    """
-
-    corners_px: FloatArray
-    marker_to_optical: Transform
-    depth_m: float
+    corners_px: FloatArray  # In the order of `CORNERS_M`, and NaN where hidden.
+    marker_to_optical: Transform  # A first guess, from this frame alone.
+    depth_m: float  # What the depth image gives for the marker's middle, or NaN.
 
 
 def draw_marker(cell_px: int) -> NDArray[np.uint8]:
     """The card in grey levels, with its white margin."""
     cells = np.full((_CELLS, _CELLS), 255, np.uint8)
     for square_id, (x, y) in _SQUARES.items():
-        square = cv2.aruco.generateImageMarker(_DICTIONARY, square_id, _SQUARE_CELLS * 8)[
-            4::8, 4::8
-        ]
-        cells[y : y + _SQUARE_CELLS, x : x + _SQUARE_CELLS] = square
+        square = cv2.aruco.generateImageMarker(_DICTIONARY, square_id, _SQUARE_CELLS * 8)
+        cells[y : y + _SQUARE_CELLS, x : x + _SQUARE_CELLS] = square[4::8, 4::8]  # Cell centres.
     return cells.repeat(cell_px, axis=0).repeat(cell_px, axis=1)
 
 
@@ -93,9 +85,8 @@ def find_marker(frame: Frame) -> Detection | None:
     window_px = int(np.clip(0.7 * cell_px, 2, 8))
     stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
     rough = corners_px[seen].astype(np.float32).reshape(-1, 1, 2)
-    corners_px[seen] = cv2.cornerSubPix(grey, rough, (window_px,) * 2, (-1, -1), stop).reshape(
-        -1, 2
-    )
+    refined = cv2.cornerSubPix(grey, rough, (window_px, window_px), (-1, -1), stop)
+    corners_px[seen] = refined.reshape(-1, 2)
 
     homography = cv2.findHomography(CORNERS_M[seen, :2], corners_px[seen])[0]
     if homography is None:

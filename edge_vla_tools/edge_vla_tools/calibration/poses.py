@@ -48,20 +48,20 @@ def search_poses(table: TableParameters) -> Iterator[Transform]:
     # Back and forth, so that the wrist does not wind up its cables.
     spins = itertools.cycle(np.radians([0, 90, 180, 270, 270, 180, 90, 0]))
 
-    def turning(place: FloatArray, lean: float = 0.0, towards: float = 0.0) -> Iterator[Transform]:
+    def spinning(place: FloatArray, lean: float = 0.0, towards: float = 0.0) -> Iterator[Transform]:
         axis = np.array([np.sin(outwards + towards), -np.cos(outwards + towards), 0])
         for spin in itertools.islice(spins, 4):
             turn = Rotation.from_rotvec(lean * axis) * Rotation.from_euler("z", outwards + spin)
             yield make_transform(turn.as_matrix() @ _DOWN, (*place, table.z_m + _SEARCH_HEIGHT_M))
 
-    yield from turning(middle)
-    yield from turning(middle, _SEARCH_LEAN_RAD)
+    yield from spinning(middle)
+    yield from spinning(middle, _SEARCH_LEAN_RAD)
     for place in others:
-        yield from turning(place)
+        yield from spinning(place)
     for towards in (np.pi / 2, -np.pi / 2):
-        yield from turning(middle, _SEARCH_LEAN_RAD, towards)
+        yield from spinning(middle, _SEARCH_LEAN_RAD, towards)
     for place in others:
-        yield from turning(place, _SEARCH_LEAN_RAD)
+        yield from spinning(place, _SEARCH_LEAN_RAD)
 
 
 def nudged_poses(tool_to_base: Transform, table_z_m: float) -> Iterator[Transform]:

@@ -11,12 +11,11 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
 from edge_vla_perception.cameras.table_plane import find_planes
 from edge_vla_perception.parameters import TableParameters
-from edge_vla_tools.calibration.assessment import assess
+from edge_vla_tools.calibration.assessment import assess, describe
 from edge_vla_tools.calibration.collection import SampleCollector
 from edge_vla_tools.calibration.marker import find_marker
 from edge_vla_tools.calibration.parameter_file import check_writable, write_calibration
 from edge_vla_tools.calibration.poses import CLEARANCE_M
-from edge_vla_tools.calibration.report import describe
 from edge_vla_tools.calibration.ros_cell import connect_cell
 from edge_vla_tools.output import note
 from edge_vla_tools.signals import handling_stop_signals
@@ -41,7 +40,7 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
         # In a new thread, because the interrupted one may hold the token's lock.
         threading.Thread(target=cancel.cancel, args=reason).start()
 
-    with connect_cell(options.namespace, perception.camera, use_sim_time, cancel, note) as cell:
+    with connect_cell(options.namespace, perception.camera, use_sim_time, cancel) as cell:
         # Try the camera and the detectors first, so that any fault shows before the arm moves.
         frame = cell.capture_frame()
         find_planes(frame)

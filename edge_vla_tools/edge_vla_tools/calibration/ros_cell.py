@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +25,7 @@ from edge_vla_interfaces.action import Manipulate
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.parameters import CameraParameters
-from edge_vla_tools.output import CONFIRMATION_HINT
+from edge_vla_tools.output import CONFIRMATION_HINT, note
 
 _CONNECT_TIMEOUT_S = 10.0
 _FEEDBACK_TIMEOUT_S = 15.0
@@ -37,14 +37,8 @@ _RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.
 class RosCell:
     """Implements `Cell`. A stop, an instruction to the agent or ``cancel`` aborts its calls."""
 
-    def __init__(
-        self,
-        node: Node,
-        camera: CameraParameters,
-        cancel: CancelToken,
-        report: Callable[[str], None],
-    ) -> None:
-        self._name, self._cancel, self._report = node.get_name(), cancel, report
+    def __init__(self, node: Node, camera: CameraParameters, cancel: CancelToken) -> None:
+        self._name, self._cancel = node.get_name(), cancel
         self._arm: Any = None
         self._stop_count = 0
         self._confirming = False
@@ -93,7 +87,7 @@ class RosCell:
         except EdgeVlaError as error:
             if error.code not in _UNREACHABLE:
                 raise
-            self._report(f"The arm stays where it is. {error.message}")
+            note(f"The arm stays where it is. {error.message}")
 
     def tool_to_base(self) -> Transform:
         return primitives.pose_from_message(self._read_arm().tool_pose)
@@ -115,7 +109,7 @@ class RosCell:
     def _on_feedback(self, feedback: Any) -> None:
         confirming = feedback.stage == MotionStage.CONFIRMING.value
         if confirming and not self._confirming:
-            self._report(CONFIRMATION_HINT)
+            note(CONFIRMATION_HINT)
         self._confirming = confirming
 
     def _on_arm_state(self, message: msg.ArmState) -> None:
@@ -133,11 +127,7 @@ class RosCell:
 
 @contextmanager
 def connect_cell(
-    namespace: str,
-    camera: CameraParameters,
-    use_sim_time: bool,
-    cancel: CancelToken,
-    report: Callable[[str], None],
+    namespace: str, camera: CameraParameters, use_sim_time: bool, cancel: CancelToken
 ) -> Iterator[RosCell]:
     """Connect with the DDS settings of the environment, or raise `InputError`."""
     with private_context() as context:
@@ -148,7 +138,7 @@ def connect_cell(
             start_parameter_services=False,
             parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
         )
-        cell = RosCell(node, camera, cancel, report)
+        cell = RosCell(node, camera, cancel)
         with spinning(node):
             if not cell.connected.wait(_CONNECT_TIMEOUT_S):
                 place = f"ROS domain {context.get_domain_id()}"

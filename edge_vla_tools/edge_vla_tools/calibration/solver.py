@@ -33,19 +33,12 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The estimated unknowns.
+    """The estimated unknowns."""
 
-    Attributes:
-        optical_to_base: The pose of the camera's optical frame.
-        marker_to_tool: The pose of the marker on the tool.
-        print_scale: The printed size over the nominal size, along the marker's x and y.
-        depth_scale: Measured depth over true depth.
-    """
-
-    optical_to_base: Transform
+    optical_to_base: Transform  # The pose of the camera's optical frame.
     marker_to_tool: Transform
-    print_scale: FloatArray
-    depth_scale: float
+    print_scale: FloatArray  # The printed size over the nominal size, along the marker's x and y.
+    depth_scale: float  # Measured depth over true depth.
 
 
 class HandEyeProblem:

@@ -26,22 +26,14 @@ _MAX_RANGE_M = 1.5  # Points further from the base in x or y are ignored.
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The part of the table top that the camera sees, in the base frame.
+    """The part of the table top that the camera sees, in the base frame."""
 
-    Attributes:
-        z_m: The height of its centre.
-        low_m: Its least x and y.
-        high_m: Its greatest x and y.
-        tilt_deg: Its measured tilt from level.
-        optical_to_base: The camera pose to configure. It is adjusted so that raw depth shows the
-            table level, with its centre in the right place. Otherwise perception would level the
-            table by rotating about the camera, which shifts every object sideways.
-    """
-
-    z_m: float
-    low_m: FloatArray
+    z_m: float  # The height of its centre.
+    low_m: FloatArray  # Its least x and y.
     high_m: FloatArray
     tilt_deg: float
+    # The camera pose to configure, adjusted so that raw depth shows the table level and in place.
+    # Otherwise perception would level it by rotating about the camera, which shifts every object.
     optical_to_base: Transform
 
     @property
@@ -51,11 +43,7 @@ class Table:
 
 
 def find_table(frame: Frame, solution: Solution, expected: TableParameters) -> Table:
-    """The level surface that fills most of the expected area, at whatever height.
-
-    Raises:
-        EdgeVlaError: ``NO_DEPTH`` or ``NO_TABLE``.
-    """
+    """Find the level surface that fills most of the expected area, or raise `EdgeVlaError`."""
     height, width = frame.depth_m.shape
     stride = max(1, width // _SAMPLES_ACROSS)
     rows, columns = np.mgrid[0:height:stride, 0:width:stride]

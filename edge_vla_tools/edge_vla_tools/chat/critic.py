@@ -1,10 +1,10 @@
 """The critic: checks a planner model's whole plan in code, before the first move."""
 
+import ast
 import math
 import re
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -13,10 +13,10 @@ from edge_vla_agent.skills import CallResult, Effect
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_reasoning.interpreters.request_kind import describes_one_object
-from edge_vla_tools.chat.program_analysis import RUN_PROGRAM, program_problems, static_calls
+from edge_vla_skills.programs.checking import check_program, name_arguments, skills_used
 from edge_vla_tools.chat.proposal import PlannedCall
 from edge_vla_tools.chat.situation import Situation
-from edge_vla_tools.chat.turn import Skills, Turn
+from edge_vla_tools.chat.turn import Skills
 
 Move = tuple[int, str, int | None]
 """An object's id, the action on it ("pick", "point" or a relation), and its target's id."""
@@ -41,21 +41,7 @@ _CORRECTABLE_CODES = (
 )
 _NEIGHBOUR_M = 0.15  # An object closer than this may be what blocks a grasp.
 _MAX_PROBLEMS = 6
-
-
-@dataclass
-class Review:
-    """The critic's verdict on a plan.
-
-    Attributes:
-        calls: The calls to run. After the first move, descriptions are replaced by the checked ids.
-        problems: What to tell the planner. The plan is valid if there are none.
-        moves: What the plan does to objects, or None if that depends on running a program.
-    """
-
-    calls: list[PlannedCall] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    moves: set[Move] | None = field(default_factory=set)
+RUN_PROGRAM = "run_program"
 
 
 class _PlanError(Exception):
@@ -80,7 +66,7 @@ def _schema_problems(call: PlannedCall, skills: Skills) -> Iterator[str]:
         where = ".".join(map(str, error.absolute_path)) or "arguments"
         yield f"Bad {where} for {call.skill}: {error.message:.200}."
     if call.skill == RUN_PROGRAM and not errors:
-        yield from program_problems(call, skills)
+        yield from _program_problems(call, skills)
 
 
 def moves_of(result: CallResult) -> set[Move]:
@@ -97,13 +83,16 @@ def _move(thing_id: int, how: str, target_id: int | None) -> Move:
 class Critic:
     """Dry-runs one plan call by call, tracking the gripper and the objects that will have moved."""
 
-    def __init__(self, turn: Turn, skills: Skills, situation: Situation) -> None:
-        self._turn, self._skills, self._situation = turn, skills, situation
+    def __init__(self, situation: Situation) -> None:
+        # The calls to run. After the first move, descriptions are replaced by the checked ids.
+        self.calls: list[PlannedCall] = []
+        # What the plan does to objects, or None if that depends on running a program.
+        self.moves: set[Move] | None = set()
+        self._situation, self._turn, self._skills = situation, situation.turn, situation.skills
         self._conversation_id = uuid.uuid4().hex
-        self._review = Review()
         # The predicted state after the calls that have been checked so far.
         self._held_id = situation.held_id
-        self._knows_hand = self._knows_table = True  # False after a call with unknown effects.
+        self._knows_gripper = self._knows_scene = True  # False after a call with unknown effects.
         self._has_picked = False  # Whether the plan itself picked up the held object.
         self._has_moved = False
         self._moved_ids: set[int] = set()
@@ -111,17 +100,16 @@ class Critic:
         self._stored_names: list[Any] = []  # Of the places and programs that the plan stores.
         self._scene_reset_by = ""  # The skill that has replaced the scene, if any.
 
-    def review(self, calls: Sequence[PlannedCall]) -> Review:
-        """Check a plan. Raise any error that no other plan would avoid, such as a broken rule."""
-        review = self._review
-        review.problems = check_schemas(calls, self._skills)
-        for number, call in enumerate(() if review.problems else calls, 1):
+    def review(self, calls: Sequence[PlannedCall]) -> list[str]:
+        """Return a plan's problems. Raise any that no other plan avoids, such as a broken rule."""
+        if problems := check_schemas(calls, self._skills):
+            return problems
+        for number, call in enumerate(calls, 1):
             try:
-                review.calls.append(self._check(call))
-            except _PlanError as error:
-                review.problems.append(f"Call {number}, {call.skill}: {error}")
-                break  # The later calls depend on this one.
-        return review
+                self.calls.append(self._check(call))
+            except _PlanError as error:  # The later calls depend on this one.
+                return [f"Call {number}, {call.skill}: {error}"]
+        return []
 
     def _check(self, call: PlannedCall) -> PlannedCall:
         """Check one call, update the predicted state, and return the call as it should run."""
@@ -136,12 +124,12 @@ class Critic:
                 f"No move after {self._scene_reset_by} can be checked. End the plan there."
             )
         if call.skill == RUN_PROGRAM:
-            for each in static_calls(call, self._skills):
+            for each in _static_calls(call, self._skills):
                 if each:
                     self._check(each)
                 else:
                     self._mark_state_unknown()
-                    self._review.moves = None
+                    self.moves = None
             return call
         if call.skill in _MANIPULATION_SKILLS:
             call = self._check_manipulation(call)
@@ -154,10 +142,10 @@ class Critic:
         given = {key: call.arguments.get(key) for key in ("thing", "target")}
         ids = {key: self._identify(name) for key, name in given.items() if name is not None}
         thing_id = ids.get("thing", self._held_id)
-        if self._knows_hand and thing_id is None:
+        if self._knows_gripper and thing_id is None:
             raise _PlanError('The hand will be empty. Give the "thing" to move.')
-        keeps_load = call.skill != "point" and thing_id == self._held_id
-        if self._has_picked and not keeps_load:
+        uses_held_object = call.skill != "point" and thing_id == self._held_id
+        if self._has_picked and not uses_held_object:
             load = self._situation.name(self._held_id or 0)
             raise _PlanError(f"The one hand will still hold {load}. Place that first.")
         if thing_id:
@@ -167,16 +155,16 @@ class Critic:
             self._record_move(_move(thing_id, how, ids.get("target")))
         elif not self._has_moved:
             self._dry_run(call)
-        self._knows_hand, self._has_picked = True, call.skill == "pick"
+        self._knows_gripper, self._has_picked = True, call.skill == "pick"
         self._held_id = thing_id if self._has_picked else None
         return PlannedCall(call.skill, {**call.arguments, **ids}) if self._has_moved else call
 
     def _record_move(self, move: Move) -> None:
         thing_id, how, target_id = move
-        if self._review.moves is not None:
+        if self.moves is not None:
             # A pick and its place are one move.
-            self._review.moves.discard((thing_id, "pick", None))
-            self._review.moves.add(move)
+            self.moves.discard((thing_id, "pick", None))
+            self.moves.add(move)
         if how == "point":
             return
         if thing_id in self._supports.values():
@@ -188,30 +176,30 @@ class Critic:
         self._supports[thing_id] = target_id if how == "on" else None
 
     def _check_other(self, call: PlannedCall) -> None:
-        if call.skill == "put_down" and self._knows_hand and self._held_id is None:
+        if call.skill == "put_down" and self._knows_gripper and self._held_id is None:
             raise _PlanError("The hand will be empty.")
         if call.skill == "open_gripper" and self._has_picked:
             load = self._situation.name(self._held_id or 0)
             raise _PlanError(f"That would drop {load}. Use place or put_down.")
         result = self._dry_run(call)
         if call.skill in ("put_down", "open_gripper"):
-            self._knows_hand, self._has_picked, self._held_id = True, False, None
+            self._knows_gripper, self._has_picked, self._held_id = True, False, None
         elif call.skill in _INSTRUCTION_SKILLS and result and result.output.get("steps"):
             last = result.output["steps"][-1]
-            self._knows_hand, self._has_picked = True, last["task"] == "PICK"
+            self._knows_gripper, self._has_picked = True, last["task"] == "PICK"
             self._held_id = last["object_id"] if self._has_picked else None
             self._moved_ids |= {step["object_id"] for step in result.output["steps"]}
             self._supports.clear()
-            if self._review.moves is not None:
-                self._review.moves |= moves_of(result)
+            if self.moves is not None:
+                self.moves |= moves_of(result)
         elif call.skill not in _ARM_ONLY_SKILLS:
             self._mark_state_unknown()
             self._scene_reset_by = call.skill if call.skill in _SCENE_RESET_SKILLS else ""
 
     def _mark_state_unknown(self) -> None:
         """Record that, after a call with unknown effects, any object may have moved."""
-        self._knows_hand, self._has_picked, self._has_moved = False, False, True
-        self._knows_table, self._held_id = False, None
+        self._knows_gripper, self._has_picked, self._has_moved = False, False, True
+        self._knows_scene, self._held_id = False, None
         self._supports.clear()
         self._moved_ids |= set(self._situation.things)
 
@@ -257,7 +245,7 @@ class Critic:
     def _may_be_resolved(self, thing_id: int, target_id: Any, code: ErrorCode) -> bool:
         """Whether an earlier call moves the target, or something that is now in the way."""
         if code is ErrorCode.OUT_OF_REACH:
-            return target_id in self._moved_ids and self._knows_table
+            return target_id in self._moved_ids and self._knows_scene
         things = self._situation.things
         thing = things.get(thing_id)
         if thing is None or thing["kind"] == "card":
@@ -271,3 +259,46 @@ class Critic:
         if result.code in _CORRECTABLE_CODES:
             raise _PlanError(f"{result.code.name}: {result.message}")
         result.require_ok()
+
+
+def effects_of(call: PlannedCall, skills: Skills) -> set[Effect]:
+    """The effects of a call. A program has the effects of all skills that it names."""
+    if call.skill != RUN_PROGRAM:
+        return {skills[call.skill].effect}
+    used = skills_used(call.arguments["source"], skills, call.arguments.get("variables", ()))
+    return {skills[name].effect for name in used}
+
+
+def _program_problems(call: PlannedCall, skills: Skills) -> list[str]:
+    schemas = {name: skill.input_schema for name, skill in skills.items()}
+    found = check_program(call.arguments["source"], schemas, call.arguments.get("variables", ()))
+    if not found and not effects_of(call, skills):
+        return ["The program calls no skill, so it would do nothing."]
+    return [str(problem) for problem in found]
+
+
+def _static_calls(call: PlannedCall, skills: Skills) -> Iterator[PlannedCall | None]:
+    """Yield a valid program's top-level calls that change something, in order.
+
+    None stands for a statement whose calls or arguments are known only at run time.
+    """
+    for statement in ast.parse(call.arguments["source"]).body:
+        named = skills_used(ast.unparse(statement), skills)
+        if not any(skills[name].effect.changes_things for name in named):
+            continue
+        value = statement.value if isinstance(statement, ast.Expr | ast.Assign) else None
+        yield _literal_call(value, skills) if isinstance(value, ast.Call) else None
+
+
+def _literal_call(node: ast.Call, skills: Skills) -> PlannedCall | None:
+    if not isinstance(node.func, ast.Name) or node.func.id not in skills:
+        return None
+    if any(each.arg is None for each in node.keywords):
+        return None
+    name = node.func.id
+    try:
+        positional = [ast.literal_eval(each) for each in node.args]
+        named = {str(each.arg): ast.literal_eval(each.value) for each in node.keywords}
+        return PlannedCall(name, name_arguments(name, skills[name].input_schema, positional, named))
+    except (ValueError, TypeError):
+        return None

@@ -57,11 +57,8 @@ class DirectConversation:
         named = [name for name, wording in _SKILL_WORDINGS.items() if re.fullmatch(wording, plain)]
         for name in (*named, "_".join(re.findall(r"[\w']+", plain)), as_skill_name(plain)):
             skill = skills.get(name)
-            if (
-                skill
-                and skill.effect is not Effect.STORES
-                and not skill.input_schema.get("required")
-            ):
+            needs_arguments = skill and skill.input_schema.get("required")
+            if skill and skill.effect is not Effect.STORES and not needs_arguments:
                 return name, {}
         if "put_back" in skills and (arguments := put_back_arguments(request)) is not None:
             return "put_back", dict(arguments)

@@ -1,5 +1,6 @@
 """The client of the chat's planner: a language model behind an OpenAI-compatible server."""
 
+import contextlib
 from typing import Any
 
 from edge_vla_common.cancellation import CancelToken
@@ -31,7 +32,7 @@ def choose_server(endpoint: str, model: str) -> Server:
 
 
 class PlannerModel:
-    """Implements `Planner` with greedy decoding, under a JSON schema if the server takes one."""
+    """Asks with greedy decoding, and under a JSON schema if the server takes one."""
 
     def __init__(self, server: Server, timeout_s: float) -> None:
         self._engine = HttpEngine(server, server.endpoint)
@@ -56,10 +57,8 @@ class PlannerModel:
         try:
             self._discover_model_name(deadline)
             if self._takes_schema:
-                try:
+                with contextlib.suppress(RefusedRequestError):
                     return ask(schema)
-                except RefusedRequestError:
-                    pass
             completion = ask(None)
         except EdgeVlaError as error:
             if error.code is not ErrorCode.MODEL_TIMEOUT:

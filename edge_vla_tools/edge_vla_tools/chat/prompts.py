@@ -43,26 +43,15 @@ def system_prompt(skills: Skills) -> str:
     return "\n".join(lines)
 
 
-def user_message(
-    request: str, situation: Situation, earlier: Iterable[str], notes: Sequence[str]
-) -> str:
-    """The request with its context.
-
-    Args:
-        request: What the user typed.
-        situation: The state of the cell.
-        earlier: Summaries of the last few turns.
-        notes: For this request, the results of read-only calls and why replies were rejected.
-    """
-    things = (
-        "; ".join(_describe_thing(each, situation) for each in situation.things.values())
-        or "nothing"
-    )
-    lines = [f"Earlier: {each}" for each in earlier]
-    lines += [f"Table: {things}.", f"Hand: {situation.gripper_state}."]
+def user_message(situation: Situation, earlier_turns: Iterable[str], notes: Sequence[str]) -> str:
+    """The request in its context. ``notes`` give read-only results and reasons for rejections."""
+    things = "; ".join(_describe_thing(each, situation) for each in situation.things.values())
+    hand = "empty" if situation.held_id is None else f"holds {situation.name(situation.held_id)}"
+    lines = [f"Earlier: {each}" for each in earlier_turns]
+    lines += [f"Table: {things or 'nothing'}.", f"Hand: {hand}."]
     lines += [f"Site rules: {situation.rules}"] * bool(situation.rules)
     lines += [f"Manual: {passage}" for passage in situation.passages]
-    lines += [*notes, f"Request: {request}"]
+    lines += [*notes, f"Request: {situation.turn.request}"]
     return "\n".join(as_prompt_text(line)[:_MAX_LINE_CHARACTERS] for line in lines)
 
 

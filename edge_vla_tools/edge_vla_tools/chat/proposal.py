@@ -43,18 +43,11 @@ class PlannedCall:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A parsed reply. No form of reply lets the model claim that something is done.
+    """A parsed reply. No form of reply lets the model claim that something is done."""
 
-    Attributes:
-        form: ``calls`` for a plan, ``look`` for read-only calls whose results the model wants
-            first, ``ask`` for a question to the user, or ``refuse``.
-        calls: For ``calls`` and ``look``.
-        words: For ``ask`` and ``refuse``.
-    """
-
-    form: str
+    form: str  # "calls" for a plan, "look" for read-only calls to make first, "ask" or "refuse".
     calls: tuple[PlannedCall, ...] = ()
-    words: str = ""
+    words: str = ""  # The question, or the reason for refusing.
 
 
 def reply_schema(skills: Skills) -> dict[str, Any]:
@@ -62,10 +55,8 @@ def reply_schema(skills: Skills) -> dict[str, Any]:
 
     def calls(among: list[SkillDescription]) -> dict[str, Any]:
         each = [
-            record(
-                {"skill": choice(skill.name), "arguments": simplified_schema(skill.input_schema)}
-            )
-            for skill in among
+            record({"skill": choice(one.name), "arguments": simplified_schema(one.input_schema)})
+            for one in among
         ]
         return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
 
@@ -88,15 +79,10 @@ def simplified_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
         if depth > _MAX_DEPTH:
             return {}
         if "$ref" in node:
-            return simplify(
-                schema.get("$defs", {}).get(node["$ref"].rpartition("/")[2], {}), depth + 1
-            )
+            name = node["$ref"].rpartition("/")[2]
+            return simplify(schema.get("$defs", {}).get(name, {}), depth + 1)
         kept = {key: value for key, value in node.items() if key in _KEPT_KEYWORDS}
-        kept |= {
-            key: simplify(value, depth + 1)
-            for key, value in node.items()
-            if key in _NESTED_KEYWORDS
-        }
+        kept |= {k: simplify(v, depth + 1) for k, v in node.items() if k in _NESTED_KEYWORDS}
         if "properties" in node:
             kept["properties"] = {k: simplify(v, depth + 1) for k, v in node["properties"].items()}
         return kept

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -15,8 +16,7 @@ from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.direct import as_skill_name
 from edge_vla_tools.chat.turn import Response, Stack, Turn
-from edge_vla_tools.output import note, outcome_line, show
-from edge_vla_tools.output_images import replace_images
+from edge_vla_tools.output import note, outcome_line, replace_images, show
 
 HELP = (
     'Say what to do ("put the red cube in the bin"), or ask ("what is on the table?", "where did '
@@ -53,20 +53,17 @@ def read_requests(*, is_interactive: bool) -> Iterator[str]:
             yield line
 
 
+@dataclass
 class Terminal:
-    """Serves one request at a time. Responses go to standard output, progress to standard error.
+    """Serves one request at a time. Responses go to standard output, progress to standard error."""
 
-    Images are saved in the folder ``pictures``, or in a new temporary folder if that is None.
-    """
-
-    def __init__(
-        self, stack: Stack, conversation: Conversation, pictures: Path | None, *, as_json: bool
-    ) -> None:
-        self._stack, self._conversation = stack, conversation
-        self._pictures, self._as_json = pictures, as_json
+    stack: Stack
+    conversation: Conversation
+    pictures: Path | None  # Where images are saved. None for a new temporary folder.
+    as_json: bool
 
     def serve(self, request: str) -> Response:
-        turn = Turn(request, self._stack, lambda text: note(_printable(text)))
+        turn = Turn(request, self.stack, lambda text: note(_printable(text)))
         try:
             response = self._respond(turn)
         except EdgeVlaError as error:
@@ -82,20 +79,18 @@ class Terminal:
         if request.lower() in ("/help", "help", "?"):
             return _answer(HELP)
         if as_skill_name(request) in ("stop", "halt"):  # A stop never waits for a model.
-            self._conversation.drop_plan()
+            self.conversation.drop_plan()
             return Response.of_call(turn.run("stop", {}, ""), changes_things=True)
         if not request.startswith("/"):
             check_instruction(request)
-            return self._conversation.respond(turn)
+            return self.conversation.respond(turn)
         skills = turn.skills()
         name, _, arguments = request[1:].partition(" ")
         if name == "skills":
-            return _answer(
-                "".join(f"\n{each.name}: {each.description}" for each in skills.values())
-            )
+            return _answer("".join(f"\n{key}: {each.description}" for key, each in skills.items()))
         if name not in skills:
             raise unknown_skill(name, skills)
-        self._conversation.drop_plan()
+        self.conversation.drop_plan()
         result = turn.run(name, arguments_from_json(arguments), turn.trace_id)
         return Response.of_call(result, changes_things=skills[name].effect is not Effect.READS)
 
@@ -105,7 +100,7 @@ class Terminal:
             replace_images(each.to_json(), lambda image: self._save_image(image, turn, paths))
             for each in turn.results
         ]
-        if self._as_json:
+        if self.as_json:
             fields = {
                 "request": turn.request,
                 "outcome": response.word,
@@ -127,13 +122,13 @@ class Terminal:
         try:
             image = Image.model_validate(fields)
             name = f"{turn.trace_id[:12]}-{len(paths) + 1}.{image.mime_type.partition('/')[2]}"
-            self._pictures = self._pictures or Path(tempfile.mkdtemp(prefix="edge-vla-chat-"))
-            self._pictures.mkdir(parents=True, exist_ok=True)
-            (self._pictures / name).write_bytes(image.content)
+            self.pictures = self.pictures or Path(tempfile.mkdtemp(prefix="edge-vla-chat-"))
+            self.pictures.mkdir(parents=True, exist_ok=True)
+            (self.pictures / name).write_bytes(image.content)
         except (OSError, ValueError) as error:
             note(f"edge-vla: Cannot save a picture: {error}. Choose a folder with --pictures.")
             return None
-        paths.append(str(self._pictures / name))
+        paths.append(str(self.pictures / name))
         return paths[-1]
 
 

@@ -51,23 +51,14 @@ class Response:
 
 @dataclass
 class Turn:
-    """Makes the skill calls for one request.
+    """Makes the skill calls for one request."""
 
-    Attributes:
-        request: What the user typed.
-        stack: Where the calls run.
-        inform: Shows a line of progress to the user.
-        trace_id: Shared by all calls of this turn.
-        results: Of the calls made on the user's behalf, so without dry runs.
-        revisions: Of the skills when the turn first listed them. The agent refuses to run any
-            other version of a saved program.
-    """
-
-    request: str
+    request: str  # What the user typed.
     stack: Stack
-    inform: Callable[[str], None]
+    inform: Callable[[str], None]  # Shows a line of progress to the user.
     trace_id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    results: list[CallResult] = field(default_factory=list)
+    results: list[CallResult] = field(default_factory=list)  # Of its calls, less the dry runs.
+    # Of the skills when first listed. The agent refuses any other version of a saved program.
     revisions: tuple[str, ...] = ()
 
     def skills(self) -> Skills:
@@ -82,29 +73,22 @@ class Turn:
             needs_approval = activity.startswith("confirming")
             self.inform(f"  {activity}{': run `edge-vla confirm`' if needs_approval else ''}")
 
-        result = self.stack.call(
-            skill,
-            arguments,
-            conversation_id=conversation_id,
-            trace_id=self.trace_id,
-            revisions=self.revisions,
-            on_progress=without_repeats(show_progress),
-        )
-        self.results.append(result)
-        return result
+        on_progress = without_repeats(show_progress)
+        self.results.append(self._call(skill, arguments, conversation_id, on_progress=on_progress))
+        return self.results[-1]
 
     def dry_run(
         self, skill: str, arguments: Mapping[str, Any] | None = None, conversation_id: str = ""
     ) -> CallResult:
         """Call a skill without any effect, to gather facts or check a plan. Raise if cancelled."""
-        result = self.stack.call(
-            skill,
-            arguments or {},
-            dry_run=True,
-            conversation_id=conversation_id or uuid.uuid4().hex,
-            trace_id=self.trace_id,
-            revisions=self.revisions,
-        )
+        conversation_id = conversation_id or uuid.uuid4().hex
+        result = self._call(skill, arguments or {}, conversation_id, dry_run=True)
         if result.outcome is Outcome.CANCELLED:
             result.require_ok()
         return result
+
+    def _call(
+        self, skill: str, arguments: Mapping[str, Any], conversation_id: str, **options: Any
+    ) -> CallResult:
+        options |= {"trace_id": self.trace_id, "revisions": self.revisions}
+        return self.stack.call(skill, arguments, conversation_id=conversation_id, **options)

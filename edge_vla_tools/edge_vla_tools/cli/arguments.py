@@ -59,10 +59,26 @@ def add_records_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_json_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--json", action="store_true", help="print one JSON object for each instruction"
-    )
+def add_json_argument(parser: argparse.ArgumentParser, each: str = "instruction") -> None:
+    parser.add_argument("--json", action="store_true", help=f"print a JSON object for each {each}")
+
+
+def add_path(
+    parser: argparse.ArgumentParser, usage: str, meaning: str, default: str | None = None
+) -> None:
+    """Add an option that takes a path. ``usage`` is its name and placeholder: ``--out DIR``."""
+    option, metavar = usage.split()
+    meaning += f" (default: {default})" if default else ""
+    parser.add_argument(option, metavar=metavar, type=Path, default=default, help=meaning)
+
+
+def add_number(
+    parser: argparse.ArgumentParser, usage: str, meaning: str, default: int, bounds: tuple[int, int]
+) -> None:
+    """Add an option that takes a whole number within the inclusive bounds, as `add_path` does."""
+    (option, metavar), number = usage.split(), whole_number(*bounds)
+    meaning += f" (default: {default})"
+    parser.add_argument(option, metavar=metavar, type=number, default=default, help=meaning)
 
 
 def whole_number(least: int, most: int) -> Callable[[str], int]:

@@ -5,7 +5,6 @@ import contextlib
 import os
 import shlex
 from pathlib import Path
-from typing import Any
 
 from edge_vla_agent.records import RecordStore
 from edge_vla_bringup.domain import private_domain
@@ -17,7 +16,6 @@ from edge_vla_common.ros import names
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_perception.visualization.annotation import annotate, save_picture
 from edge_vla_sim.client import SimulatorClient
-from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.recorder import SideRecorder
 from edge_vla_sim.worlds.scene_file import SHOWCASE, find_built_in_task, load_scene
@@ -53,13 +51,14 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
             stack.check()
         verdict = watcher.verdict() if watcher else None
 
-    results.add(result, **_judge_field(verdict))
     if verdict:
-        faults = " ".join(cause.message for cause in verdict.causes)
-        note(
-            f"The judge, who reads the simulator: {f'failure. {faults}' if faults else 'success.'}"
-        )
+        causes = [cause.message for cause in verdict.causes]
+        judge = {"success": verdict.success, **({"causes": causes} if causes else {})}
+        results.add(result, judge=judge)
+        finding = f"failure. {' '.join(causes)}" if causes else "success."
+        note(f"The judge's verdict, from the simulator's ground truth: {finding}")
     else:
+        results.add(result)
         note("The scene lists no task with this instruction, so the judge gives no verdict.")
     saved = [folder / "picture.png"]
     save_picture(saved[0], annotate(first_scene, result.steps, instruction))
@@ -67,21 +66,17 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         inset = annotate(first_scene, result.steps)
         saved += save_videos(folder / "video", recorder.frames, inset, instruction)
     note(f"Saved {', '.join(map(str, saved))}")
-    if hint := _explain_hint(options, result.goal_id):
-        note(hint)
+    _suggest_explain(options, result.goal_id)
 
 
-def _explain_hint(options: StackOptions, goal_id: str) -> str:
-    """A hint with the ``explain`` command for the goal, or "" if the agent kept no record."""
-    own = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE].records.folder
-    store = RecordStore(os.environ.get(names.RECORDS_VARIABLE) or own)
-    try:
-        store.find(goal_id)
-    except InputError:
-        return ""
+def _suggest_explain(options: StackOptions, goal_id: str) -> None:
+    """Print the ``explain`` command for the goal, if the agent kept a record of it."""
+    store = RecordStore.of(validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE])
     elsewhere = store.folder != RecordStore().folder
     where = f" --records {shlex.quote(str(store.folder))}" if elsewhere else ""
-    return f"For details: edge-vla explain {goal_id[:8]}{where}"
+    with contextlib.suppress(InputError):
+        store.find(goal_id)
+        note(f"For details: edge-vla explain {goal_id[:8]}{where}")
 
 
 def _choose_task(instruction: str | None, scene_name: str | None) -> tuple[str, str]:
@@ -108,11 +103,3 @@ def _make_folder(folder: Path) -> Path:
     if not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write in the folder {folder}. {remedy}")
     return folder
-
-
-def _judge_field(verdict: Verdict | None) -> dict[str, Any]:
-    """The ``judge`` key of the JSON result, if the scene lists the instruction as a task."""
-    if verdict is None:
-        return {}
-    causes = {"causes": [cause.message for cause in verdict.causes]} if verdict.causes else {}
-    return {"judge": {"success": verdict.success, **causes}}

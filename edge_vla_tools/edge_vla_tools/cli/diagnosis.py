@@ -24,7 +24,6 @@ except ImportError as missing:
     ) from missing
 
 _OLDEST_MOVEIT_PY = (2, 5, 10)
-_HARMONIC_MAJOR_VERSION = 8
 _TIMEOUT_S = 60.0
 _MODULES = ("rclpy", "edge_vla_interfaces.action", "cv2", "scipy.spatial", "shapely")
 _DDS_SETTINGS = re.compile(
@@ -76,9 +75,7 @@ def check_imports(name: str, modules: Iterable[str], remedy: str) -> Finding:
 def check_numpy(version: str, remedy: str) -> Finding:
     if version.startswith("1."):
         return Finding("NumPy", True, version)
-    return Finding(
-        "NumPy", False, f"Humble's binaries need NumPy 1, and this is {version}. {remedy}"
-    )
+    return Finding("NumPy", False, f"Humble's binaries need NumPy 1, not {version}. {remedy}")
 
 
 def check_moveit(ament_prefix_path: str) -> Finding:
@@ -121,13 +118,9 @@ def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:
         ).stdout
     except (OSError, subprocess.TimeoutExpired) as error:
         return Finding("Gazebo", False, f"`gz` does not run ({error}). {remedy}")
-    if found := re.search(rf"^{_HARMONIC_MAJOR_VERSION}\.\d+\.\d+", output, re.MULTILINE):
+    if found := re.search(r"^8\.\d+\.\d+", output, re.MULTILINE):
         return Finding("Gazebo", True, f"Harmonic, gz-sim {found[0]}")
-    return Finding(
-        "Gazebo",
-        False,
-        f"`gz sim --versions` lists no Harmonic ({_HARMONIC_MAJOR_VERSION}). {remedy}",
-    )
+    return Finding("Gazebo", False, f"`gz sim --versions` lists no Harmonic (8). {remedy}")
 
 
 def check_dds(remedy: str) -> Finding:
@@ -150,12 +143,10 @@ def check_dds(remedy: str) -> Finding:
             while not received.wait(0.1) and time.monotonic() < deadline:
                 publisher.publish(Bool())
     if received.is_set():
-        return Finding(
-            "DDS", True, f"A message crossed loopback. `up`, `do` and `stop` use {user_settings}."
+        detail = f"A message crossed loopback. `up`, `do` and `stop` use {user_settings}."
+    else:
+        detail = (
+            "No message crossed loopback. Check that the interface `lo` is up and that no "
+            f"firewall drops UDP on it. Otherwise: {remedy}"
         )
-    return Finding(
-        "DDS",
-        False,
-        "No message crossed loopback. Check that the interface `lo` is up and that no firewall "
-        f"drops UDP on it. Otherwise: {remedy}",
-    )
+    return Finding("DDS", received.is_set(), detail)

@@ -3,29 +3,43 @@
 import argparse
 import contextlib
 import functools
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from edge_vla_agent.records import GoalLog, Record, RecordStore
 from edge_vla_agent.wording import describe_plan
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.geometry.transforms import Pixel
 from edge_vla_common.ros import names
-from edge_vla_common.types.plan import check_instruction
+from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
 from edge_vla_common.types.scene import Scene
+from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.frame_files import read_frame
 from edge_vla_perception.cameras.lens import Lens
+from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.visualization.annotation import annotate, save_picture
 from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
-from edge_vla_tools.cli import replay
 from edge_vla_tools.cli.explanation.record_lookup import find_record
+from edge_vla_tools.cli.explanation.timeline import printable
 from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
+
+_MAX_EARLIER_TURNS = 8
+_CONVERSATION_LIFETIME_S = 300.0  # How long reasoning keeps a conversation, by default.
+# A record may be untrusted, so it must not choose which files are loaded or where a frame is sent.
+_NEVER_REPLAYED = ("model", "endpoint", "manual", "generative.prompt_folder")
 
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:
@@ -43,34 +57,31 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
     is_replay = not arguments.instructions
     if is_replay:
         arguments.instructions.append(record.log.instruction)
-    observation = replay.grounded_observation(record)
-    parameters = validate_parameters(
-        stack_options(arguments), NODE_PARAMETERS, replay.recorded_defaults(record.log)
-    )
+    observation = _grounded_observation(record)
+    recorded = {
+        node: {name: value for name, value in values.items() if name not in _NEVER_REPLAYED}
+        for node, values in record.log.parameters.items()
+        if node in (names.PERCEPTION_NODE, names.REASONING_NODE)
+    }
+    parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS, recorded)
     reasoning = parameters[names.REASONING_NODE]
-    if hint := replay.model_mismatch_hint(record.log, reasoning):
-        note(hint)
+    _warn_of_another_model(record.log, reasoning)
     # Earlier turns refer to entity ids, which would change if perception ran again.
-    earlier = replay.earlier_turns(record) if is_replay and not arguments.perceive else []
+    earlier = _earlier_turns(record) if is_replay and not arguments.perceive else []
 
     def get_scene() -> Scene:
         if arguments.perceive:
-            return replay.perceive_again(record, observation, parameters[names.PERCEPTION_NODE])
+            return _perceive_again(record, observation, parameters[names.PERCEPTION_NODE])
         return record.scene(observation)
 
     with lazily_loaded(reasoning) as reasoner:
         for turn in earlier:
             note(f"Replaying an earlier turn of the conversation: {turn.log.instruction!r}")
-            _ground(
-                turn.log.instruction,
-                "0",
-                turn.scene(replay.grounded_observation(turn)),
-                reasoner,
-                0,
-            )
+            scene = turn.scene(_grounded_observation(turn))
+            _ground(turn.log.instruction, "0", scene, reasoner, perception_s=0.0)
         answers = _ground_all(arguments, get_scene, reasoner, results)
     if is_replay:
-        note(replay.compare(record, answers[0]))
+        note(_compare(record, answers[0]))
 
 
 @contextlib.contextmanager
@@ -158,3 +169,88 @@ def _in_camera_pixels(result: InstructionResult, lens: Lens) -> InstructionResul
         for step in result.steps
     )
     return replace(result, steps=steps)
+
+
+def _grounded_observation(record: Record) -> int:
+    """The index of the observation that the model was shown."""
+    if (grounding := record.log.grounding) is None:
+        raise InputError(
+            "That goal ended before the model was asked, so there is nothing to replay. It ended "
+            f"with: {printable(record.log.result.message)}"
+        )
+    return grounding.look
+
+
+def _warn_of_another_model(log: GoalLog, replayed: ReasoningParameters) -> None:
+    """If the goal used another model than the replay does, print the options that select it."""
+    recorded = log.parameters.get(names.REASONING_NODE, {})
+    if recorded.get("model", replayed.model) != replayed.model:
+        keys = filter(recorded.get, ("model", "endpoint"))
+        options = " ".join(f"--{key} {shlex.quote(str(recorded[key]))}" for key in keys)
+        note(printable(f"The goal used another model. To replay with that one, add {options}"))
+
+
+def _earlier_turns(record: Record) -> list[Record]:
+    """The earlier goals whose context this goal needs, oldest first.
+
+    A goal may answer an earlier goal's question, or refer to that goal's object as "it".
+    """
+    store, turns = RecordStore(record.folder.absolute().parent), [record]
+    while turns[0].log.follows and len(turns) <= _MAX_EARLIER_TURNS:
+        try:
+            turn = store.find(turns[0].log.follows)
+        except InputError:
+            break
+        gap = turns[0].log.started_at - turn.log.ended_at
+        if gap.total_seconds() > _CONVERSATION_LIFETIME_S:
+            break
+        turns.insert(0, turn)
+        if turn.log.result.outcome != "question":
+            break
+    return turns[:-1]
+
+
+def _perceive_again(record: Record, index: int, parameters: PerceptionParameters) -> Scene:
+    """Run perception on one recorded frame, with no tracking history from earlier frames."""
+    scene, depth_m = record.scene(index), record.depth_m(index)
+    size = scene.camera.intrinsics.height, scene.camera.intrinsics.width
+    if scene.image is None or depth_m is None or not depth_m.shape == scene.image.shape[:2] == size:
+        raise InputError(f"The record {record.folder} lacks the frame of observation {index}.")
+    arm = None
+    if entry := record.log.looks[index].arm:
+        arrays: dict[str, Any] = {
+            "tool_to_base": np.array(entry.tool_to_base),
+            "body_spheres_m": np.array(entry.body_spheres_m).reshape(-1, 4),
+        }
+        arm = ArmState(moving=False, **dict(entry) | arrays)
+    frame = Frame(scene.image, depth_m, Lens(scene.camera.intrinsics), scene.stamp_s)
+    return Perceiver(parameters).perceive(frame, scene.camera.optical_to_base, arm)
+
+
+def _compare(record: Record, result: InstructionResult) -> str:
+    """Say whether the replay chose the recorded steps. Entities are compared by pixel, not id."""
+    grounding = record.log.grounding
+    assert grounding
+    scene = record.scene(grounding.look)
+
+    def same_entity(entity_id: int, recorded: Pixel | None, replayed: Pixel | None) -> bool:
+        if replayed == recorded or replayed is None or (entity := scene.find(entity_id)) is None:
+            return replayed == recorded
+        (x, y), lens = replayed, scene.view_of(entity).camera.intrinsics
+        return bool(entity.mask.in_image(lens.width, lens.height)[y : y + 1, x : x + 1].any())
+
+    def same_step(recorded: Step, replayed: Step) -> bool:
+        return (
+            (recorded.task, recorded.relation) == (replayed.task, replayed.relation)
+            and same_entity(recorded.object_id, recorded.object_px, replayed.object_px)
+            and same_entity(recorded.target_id, recorded.target_px, replayed.target_px)
+        )
+
+    steps = [each.to_step() for each in grounding.steps]
+    alike = (grounding.code, len(steps)) == (result.code.name, len(result.steps))
+    if alike and all(map(same_step, steps, result.steps)):
+        return "The goal was decided the same way."
+    return (
+        f"The goal was decided another way ({printable(grounding.code)}, {len(steps)} step(s)). "
+        "`edge-vla explain` shows how."
+    )

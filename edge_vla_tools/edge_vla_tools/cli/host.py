@@ -10,19 +10,12 @@ _JETSON_RELEASE_FILE = Path("/etc/nv_tegra_release")
 
 @dataclass(frozen=True)
 class Host:
-    """The facts about a machine that decide how Edge-VLA is installed on it.
+    """The facts about a machine that decide how Edge-VLA is installed on it."""
 
-    Attributes:
-        system: The operating system, such as ``Linux``.
-        machine: The processor architecture, such as ``x86_64``.
-        glibc: The version of glibc, or None with another C library.
-        l4t_release: The major release of Jetson Linux, or None if this is not a Jetson.
-    """
-
-    system: str
-    machine: str
-    glibc: tuple[int, ...] | None
-    l4t_release: int | None
+    system: str  # Such as "Linux".
+    machine: str  # The processor architecture, such as "x86_64".
+    glibc: tuple[int, ...] | None  # Its version, or None with another C library.
+    l4t_release: int | None  # The major release of Jetson Linux, or None if this isn't a Jetson.
 
     @classmethod
     def detect(cls) -> "Host":

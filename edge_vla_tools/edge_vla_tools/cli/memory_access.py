@@ -1,8 +1,7 @@
 """Implements the actions of ``edge-vla memory`` on a memory file, with no running stack."""
 
 import argparse
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +71,13 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
     """Run the action that the arguments name, print its output, and return the exit status."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent = parameters[names.AGENT_NODE]
+    path = arguments.file or memory_file(agent)
+    if arguments.action != "import" and not path.is_file():
+        raise InputError(
+            f"There is no memory at {path}. `edge-vla up` makes one; or name another with --file."
+        )
     with (
-        _open_store(arguments, agent) as store,
+        MemoryStore(path, round(agent.memory.max_size_mb * 1e6)) as store,
         lazily_loaded(parameters[names.REASONING_NODE]) as reasoner,
     ):
         recall = MemorySearch(store, LocalModels(reasoner), CancelToken(), note)
@@ -83,17 +87,6 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
         arguments.crop.write_bytes(crop.content)
         note(f"Saved {arguments.crop}")
     return DECLINED if getattr(output, "seen", None) is False else SUCCEEDED
-
-
-@contextlib.contextmanager
-def _open_store(arguments: argparse.Namespace, agent: AgentParameters) -> Iterator[MemoryStore]:
-    path = arguments.file or memory_file(agent)
-    if arguments.action != "import" and not path.is_file():
-        raise InputError(
-            f"There is no memory at {path}. `edge-vla up` makes one; or name another with --file."
-        )
-    with MemoryStore(path, round(agent.memory.max_size_mb * 1e6)) as store:
-        yield store
 
 
 def _run_action(

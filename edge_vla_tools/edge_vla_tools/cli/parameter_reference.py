@@ -28,12 +28,8 @@ def reference_page() -> str:
     for node, model in NODE_PARAMETERS.items():
         lines += [f"## {node}\n", "| Name | Default | Bounds | Meaning |", "|---|---|---|---|"]
         for each in declarations(model()):
-            cells = (
-                f"`{each.name}`",
-                f"`{json.dumps(each.default)}`",
-                each.bounds,
-                each.description,
-            )
+            name, default = f"`{each.name}`", f"`{json.dumps(each.default)}`"
+            cells = (name, default, each.bounds, each.description)
             lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         lines.append("")
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """Writes the demo's video: the side view, with the robot's camera view as an inset."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -71,15 +71,9 @@ def _write_mp4(path: Path, pictures: Sequence[Picture], durations_s: Sequence[fl
     writer = cv2.VideoWriter(str(path), codec, _MP4_FRAMES_PER_SECOND, (width, height))
     if not writer.isOpened():
         return False
-    for picture in _at_constant_frame_rate(pictures, durations_s):
-        writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    ends_s = np.cumsum(durations_s)
+    times_s = np.arange(0, ends_s[-1], 1 / _MP4_FRAMES_PER_SECOND)
+    for index in np.searchsorted(ends_s[:-1], times_s, side="right"):
+        writer.write(cv2.cvtColor(pictures[index], cv2.COLOR_RGB2BGR))
     writer.release()
     return True
-
-
-def _at_constant_frame_rate(
-    pictures: Sequence[Picture], durations_s: Sequence[float]
-) -> Iterator[Picture]:
-    ends_s = np.cumsum(durations_s)
-    for time_s in np.arange(0, ends_s[-1], 1 / _MP4_FRAMES_PER_SECOND):
-        yield pictures[min(int(np.searchsorted(ends_s, time_s, side="right")), len(pictures) - 1)]

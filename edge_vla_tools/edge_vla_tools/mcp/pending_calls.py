@@ -19,23 +19,14 @@ _OUTCOMES_WITHOUT_EFFECT = (Outcome.PLANNED, Outcome.QUESTION, Outcome.REFUSED)
 
 @dataclass(eq=False)
 class PendingCall:
-    """A skill call on the stack.
+    """A skill call on the stack."""
 
-    Attributes:
-        fingerprint: Equal for requests with the same skill, arguments and options.
-        key: The request key by which the agent identifies the call.
-        activity: Its latest progress message.
-        is_cancelled: Whether this server has cancelled it.
-        detached_at_s: When a request last stopped waiting for it, on the monotonic clock.
-        goal: Its handle, which is set when it starts.
-    """
-
-    fingerprint: str
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)
-    activity: str = "starting"
-    is_cancelled: bool = False
-    detached_at_s: float = field(default_factory=time.monotonic)
-    goal: RunningGoal[CallResult] = field(init=False)
+    fingerprint: str  # Equal for requests with the same skill, arguments and options.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)  # The agent's request key for it.
+    activity: str = "starting"  # Its latest progress message.
+    is_cancelled: bool = False  # Whether this server has cancelled it.
+    detached_at_s: float = field(default_factory=time.monotonic)  # When its last request left.
+    goal: RunningGoal[CallResult] = field(init=False)  # Set when it starts.
 
     def on_progress(self, activity: str) -> None:
         self.activity = activity

@@ -6,7 +6,7 @@ import json
 import re
 import time
 import uuid
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -41,14 +41,25 @@ _DISCOVERY_S = 2.0  # How long the first listing of tools waits to discover a ru
 _CANCEL_REASON_DELAY_S = 0.1
 _TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
 
+Context = ServerRequestContext[Any]
+
+
+@dataclass(frozen=True)
+class _ToolRequest:
+    """A request for an offered skill, with the state in which it was accepted."""
+
+    context: Context
+    params: types.CallToolRequestParams
+    skill: SkillDescription
+    revisions: list[str]  # Of all skills. The agent refuses a saved program that changes later.
+    stop_count: int  # How many stops had been requested when it arrived.
+
 
 class RobotServer:
     """Serves skills as tools through ``mcp``, the SDK's server. Handlers share one event loop.
 
-    Args:
-        client: The connection to the stack, which need not be running yet.
-        read_only: Offer only the skills that change nothing.
-        approve: Ask the client's user before each call that moves the arm.
+    The stack need not be running yet. With ``read_only``, only skills that change nothing are
+    offered. With ``approve``, the client's user is asked before each call that moves the arm.
     """
 
     def __init__(self, client: Client, *, read_only: bool = False, approve: bool = False) -> None:
@@ -95,58 +106,42 @@ class RobotServer:
         return self._installed_skills
 
     async def _call_tool(
-        self, context: ServerRequestContext[Any], request: types.CallToolRequestParams
+        self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
-            if request.name == "stop":  # A stop waits for no skill listing and no other call.
+            if params.name == "stop":  # A stop waits for no skill listing and no other call.
                 self._stop_count += 1
                 return tools.result_of(await run_sync(self._stop))
             stop_count, approvals = self._stop_count, self._approvals
-            async with (
-                approvals.guard_call(request.name) if approvals else contextlib.nullcontext()
-            ):
-                skill, revisions = await self._look_up(context, request.name)
+            async with approvals.guard_call(params.name) if approvals else contextlib.nullcontext():
+                skills = {each.name: each for each in await self._refresh_skills(context)}
+                skill = self._offered_skill(params.name, skills)
+                revisions = sorted({each.revision for each in skills.values()})
+                request = _ToolRequest(context, params, skill, revisions, stop_count)
                 if skill.effect.changes_things:
-                    result = await self._call_changing_skill(
-                        context, request, skill, revisions, stop_count
-                    )
+                    result = await self._call_changing_skill(request)
                 else:
-                    result = await self._call_reading_skill(
-                        context, skill, revisions, request.arguments or {}
-                    )
+                    result = await self._call_reading_skill(request)
         except EdgeVlaError as error:
-            result = CallResult.of_error(request.name, error)
+            result = CallResult.of_error(params.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
 
     def _stop(self) -> CallResult:
         """Call control's stop service directly, which works even if the agent is down."""
         message = self._client.stop()
-        return CallResult(
-            skill="stop",
-            outcome=Outcome.DONE,
-            code=ErrorCode.OK,
-            message=message,
-            output={"message": message},
-        )
+        done = CallResult(skill="stop", outcome=Outcome.DONE, code=ErrorCode.OK, message=message)
+        return replace(done, output={"message": message})
 
-    async def _look_up(
-        self, context: ServerRequestContext[Any], name: str
-    ) -> tuple[SkillDescription, list[str]]:
-        """Fetch a skill's current description, and the revisions of all skills.
-
-        Another client may change a saved program at any moment. The call carries these revisions,
-        so the agent refuses it if the program is no longer the one that was checked here.
-        """
-        skills = {each.name: each for each in await self._refresh_skills(context)}
+    def _offered_skill(self, name: str, skills: dict[str, SkillDescription]) -> SkillDescription:
         if name not in skills:
             raise unknown_skill(name, [name for name in skills if self._is_offered(skills[name])])
         if not self._is_offered(skills[name]):
             raise EdgeVlaError(
                 ErrorCode.PROHIBITED, f"This server is read-only, and {name} changes things."
             )
-        return skills[name], sorted({each.revision for each in skills.values()})
+        return skills[name]
 
-    async def _refresh_skills(self, context: ServerRequestContext[Any]) -> list[SkillDescription]:
+    async def _refresh_skills(self, context: Context) -> list[SkillDescription]:
         skills = await run_sync(self._client.list_skills)
         if self._listed not in (None, skills):
             self._listed = skills
@@ -156,18 +151,13 @@ class RobotServer:
                 await context.session.send_tool_list_changed()
         return skills
 
-    async def _call_reading_skill(
-        self,
-        context: ServerRequestContext[Any],
-        skill: SkillDescription,
-        revisions: list[str],
-        arguments: dict[str, Any],
-    ) -> CallResult:
+    async def _call_reading_skill(self, request: _ToolRequest) -> CallResult:
+        skill, arguments, call = request.skill, request.params.arguments or {}, PendingCall("")
         if skill.name == _GET_OUTCOME and not arguments.get("key"):
             arguments = arguments | {"key": self._undelivered.latest_key}
-        call = await self._start(PendingCall(""), skill, revisions, arguments)
+        await self._start(call, request, arguments, dry_run=False)
         try:
-            result = await self._wait_with_progress(context, call)
+            result = await self._wait_with_progress(request.context, call)
         finally:
             call.cancel()
         if skill.name == _GET_OUTCOME and result.output.get("result"):
@@ -175,18 +165,11 @@ class RobotServer:
         return result
 
     async def _call_changing_skill(
-        self,
-        context: ServerRequestContext[Any],
-        request: types.CallToolRequestParams,
-        skill: SkillDescription,
-        revisions: list[str],
-        stop_count: int,
+        self, request: _ToolRequest
     ) -> CallResult | types.InputRequiredResult:
-        """Call a skill that moves or stores, or attach to the earlier call that this one retries.
-
-        ``stop_count`` is the number of stops that had been requested when the request arrived.
-        """
-        arguments = dict(request.arguments or {})
+        """Call a skill that moves or stores, or attach to the earlier call that this retries."""
+        context, params, skill = request.context, request.params, request.skill
+        arguments = dict(params.arguments or {})
         options = {name: arguments.pop(name, None) for name in tools.options_of(skill)}
         dry_run, key = options.get("dry_run") or False, options.get("request_key") or ""
         if not (isinstance(dry_run, bool) and isinstance(key, str)):
@@ -197,18 +180,18 @@ class RobotServer:
         if call is None and self._approvals and skill.effect is Effect.MOVES and not dry_run:
             question = partial(self._approval_question, skill, arguments)
             # The answer may arrive in a second request, by when the revisions may have changed.
-            approval_id = json.dumps([fingerprint, revisions])
-            if prompt := await self._approvals.require(context, request, approval_id, question):
+            approval_id = json.dumps([fingerprint, request.revisions])
+            if prompt := await self._approvals.require(context, params, approval_id, question):
                 return prompt
         async with self._start_lock:
             if (call := call or self._undelivered.find(fingerprint)) is None:
                 # The stack cannot stop a call that has not reached it yet.
-                if self._stop_count != stop_count:
+                if self._stop_count != request.stop_count:
                     raise EdgeVlaError(ErrorCode.STOPPED, "The call was stopped before it began.")
                 call = PendingCall(fingerprint, key) if key else PendingCall(fingerprint)
-                await self._start(call, skill, revisions, arguments, dry_run=dry_run)
+                await self._start(call, request, arguments, dry_run=dry_run)
                 self._undelivered.add(call)
-                if self._stop_count != stop_count:
+                if self._stop_count != request.stop_count:
                     call.goal.cancel()
         result = await self._wait_or_cancel(context, call)
         if skill.effect is Effect.STORES and result.ok:
@@ -237,30 +220,21 @@ class RobotServer:
         return f"May the robot run {skill.name} with {given}?\nIts dry run says: {plan.message}"
 
     async def _start(
-        self,
-        call: PendingCall,
-        skill: SkillDescription,
-        revisions: list[str],
-        arguments: dict[str, Any],
-        *,
-        dry_run: bool = False,
-    ) -> PendingCall:
+        self, call: PendingCall, request: _ToolRequest, arguments: dict[str, Any], *, dry_run: bool
+    ) -> None:
         start = partial(
             self._client.start_call,
-            skill.name,
+            request.skill.name,
             arguments,
             dry_run=dry_run,
             conversation_id=self._conversation_id,
             request_key=call.key,
-            revisions=revisions,
+            revisions=request.revisions,
             on_progress=call.on_progress,
         )
         call.goal = await run_sync(start)
-        return call
 
-    async def _wait_or_cancel(
-        self, context: ServerRequestContext[Any], call: PendingCall
-    ) -> CallResult:
+    async def _wait_or_cancel(self, context: Context, call: PendingCall) -> CallResult:
         """Wait for the call. A cancelled request cancels it, unless the reason is a timeout."""
         try:
             return await self._wait_with_progress(context, call)
@@ -274,9 +248,7 @@ class RobotServer:
             call.detached_at_s = time.monotonic()
 
     @staticmethod
-    async def _wait_with_progress(
-        context: ServerRequestContext[Any], call: PendingCall
-    ) -> CallResult:
+    async def _wait_with_progress(context: Context, call: PendingCall) -> CallResult:
         counts, reported, reported_at_s = itertools.count(1), call.activity, time.monotonic()
         while not call.has_ended:
             if call.activity != reported or time.monotonic() - reported_at_s > _PROGRESS_PERIOD_S:

@@ -7,7 +7,7 @@ from mcp import types
 
 from edge_vla_agent.skills import CallResult, Effect, SkillDescription
 from edge_vla_common.types.result import Outcome
-from edge_vla_tools.output_images import replace_images
+from edge_vla_tools.output import replace_images
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "dry_run": {

@@ -42,8 +42,8 @@ class Address:
         address = cls(host.strip("[]") or "127.0.0.1", int(port), token)
         if (token or not address.is_loopback) and len(token) < _MIN_TOKEN_CHARACTERS:
             raise InputError(
-                f"Whoever reaches {text} can move the arm. Set {TOKEN_VARIABLE} to a secret of at "
-                f"least {_MIN_TOKEN_CHARACTERS} characters, or listen on 127.0.0.1 without one."
+                f"Anyone who reaches {text} can move the arm. Set {TOKEN_VARIABLE} to a secret of "
+                f"at least {_MIN_TOKEN_CHARACTERS} characters, or listen on 127.0.0.1 without one."
             )
         return address
 

@@ -23,11 +23,8 @@ _PAINT_GAIN, _PRINT_GAIN = 0.975, 0.886
 def face_of(entity: Entity, scene: Scene, height_z_m: float, share: float) -> Picture:
     """A top view of a horizontal face as RGBA, opaque where it was seen. The x axis points down.
 
-    Args:
-        entity: An upright entity that is not flat.
-        scene: The scene that holds it.
-        height_z_m: The z of the face, in the base frame.
-        share: The face's size, as a fraction of the entity's length and width.
+    ``entity`` is upright and not flat. The face lies at ``height_z_m`` in the base frame, and
+    covers the fraction ``share`` of the entity's length and width.
     """
     remembered = _remembered_face(entity, share)
     was_seen_better = entity.visible_fraction < _WELL_SEEN < _interior(remembered).mean()
@@ -38,7 +35,8 @@ def face_of(entity: Entity, scene: Scene, height_z_m: float, share: float) -> Pi
     signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     corners_m = transform_points(entity.entity_to_base, np.pad(signs * half_m, ((0, 0), (0, 1))))
     corners_m[:, 2] = height_z_m
-    rows, columns = _size_px(half_m)
+    size_px = np.maximum(np.round(_TEXTURE_PX * half_m / half_m.max()), 8)
+    rows, columns = size_px.astype(int).tolist()
     to_face = cv2.getPerspectiveTransform(
         view.camera.project(corners_m).astype(np.float32),
         np.array([(0, 0), (0, rows), (columns, rows), (columns, 0)], np.float32) - 0.5,
@@ -87,13 +85,6 @@ def _remembered_face(entity: Entity, share: float) -> Picture:
     top, left = (round(side * (1 - 0.8 * share) / 2) for side in (rows, columns))
     middle = entity.picture[top : rows - top, left : columns - left]
     return np.ascontiguousarray(middle if middle.size else entity.picture)
-
-
-def _size_px(size_m: FloatArray) -> tuple[int, int]:
-    rows, columns = (
-        np.maximum(np.round(_TEXTURE_PX * size_m / size_m.max()), 8).astype(int).tolist()
-    )
-    return rows, columns
 
 
 def _interior(picture: Picture) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.relations import holds, is_between_fingers
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneObject, Shape
-from edge_vla_tools.rehearsal.report import FinalPose
+from edge_vla_tools.rehearsal.job import FinalPose
 
 _MOVED_M = 0.01  # An object that shifted by less counts as not moved.
 _MIN_UPRIGHT_COSINE = math.cos(math.radians(30))  # An object that tilts by more has toppled.
@@ -22,11 +22,8 @@ def final_poses_of(
 ) -> list[FinalPose]:
     """The final pose of each object. Cards are left out, because they never move.
 
-    Args:
-        before: The simulated bodies at the start, by name.
-        after: The same bodies at the end.
-        ids: The real entity's id for each name.
-        grip_m: The tool point in the base frame, or None if the gripper is empty.
+    ``ids`` gives the real entity's id for each simulated body's name. ``grip_m`` is the tool point
+    in the base frame, or None if the gripper is empty.
     """
     final_poses = []
     for name, body in after.items():

@@ -102,7 +102,7 @@ def _order_of(entity: Entity, perceived: Scene) -> tuple[int, bool, int]:
 
 
 def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
-    """The simulated object, and how it differs, as words to follow "Thing 3", or else ""."""
+    """The simulated object, and how it differs: the end of a sentence about it, or else ""."""
     fields: dict[str, Any] = {
         "name": _name_of(entity.id),
         "at": entity.center_m[:2].round(4).tolist(),
@@ -158,7 +158,7 @@ def _with_thing(scene: SimScene, thing: Card | SceneObject) -> SimScene:
     support = None
     if isinstance(thing, SceneObject) and thing.on_top_of:
         if thing.on_top_of not in scene.things:
-            raise InputError("So was what it rests on")
+            raise InputError("It rests on an object that was left out")
         support = lay_out(scene)[thing.on_top_of]
     key = "cards" if isinstance(thing, Card) else "objects"
     errors = []

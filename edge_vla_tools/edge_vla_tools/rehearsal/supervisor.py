@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,19 @@ from edge_vla_agent.skills import SkillContext, SkillError
 from edge_vla_agent.skills.places import Places
 from edge_vla_bringup.logs import describe_exit
 from edge_vla_bringup.process_reaper import reaper_command
+from edge_vla_common.config.parameters import declarations
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.ros import names
+from edge_vla_perception.tracking.numbering import describe_first_ids
 from edge_vla_sim.assets.art.textures import FACES_VARIABLE
 from edge_vla_sim.gazebo.process import require_gazebo
+from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_skills.programs.running import ProgramArguments
 from edge_vla_skills.programs.store import ProgramStore
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.final_poses import describe_final_poses
-from edge_vla_tools.rehearsal.job import Job, JobResult
-from edge_vla_tools.rehearsal.parameters import rehearsal_parameters
-from edge_vla_tools.rehearsal.replica import build_replica
-from edge_vla_tools.rehearsal.report import Rehearsal
+from edge_vla_tools.rehearsal.job import Job, JobResult, Rehearsal
+from edge_vla_tools.rehearsal.replica import Replica, build_replica
 from edge_vla_tools.stack import NODE_PARAMETERS
 
 _INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
@@ -36,6 +39,13 @@ _GRACE_S = 45.0  # For the worker to shut its stack down.
 _WRAP_UP_S = 300.0  # Allowed on top of the program's own time limit.
 _PARAMETERS_TIMEOUT_S = 5.0
 _one_at_a_time = threading.Lock()
+# Parameters and groups that select hardware, wait for a person, or say where data goes. The live
+# stack's embodiment above all must not be copied, because its drivers may move the real robot.
+_NOT_COPIED = {
+    names.PERCEPTION_NODE: {"camera", "camera_pose", "table"},
+    names.CONTROL_NODE: {"embodiment", "arm", "gripper", "table_z_m", "confirm"},
+    names.AGENT_NODE: {"event_sinks", "records", "state_folder", "simulated"},
+}
 
 
 def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
@@ -136,7 +146,7 @@ def _run_worker(context: SkillContext, folder: Path) -> JobResult:
             if time.monotonic() > deadline:
                 raise EdgeVlaError(
                     ErrorCode.TIMEOUT,
-                    "The rehearsal no longer answers."
+                    "The rehearsal has stopped responding."
                     if activity
                     else f"The rehearsal did not start in {limits.rehearsal_start_s:g} s. Raise "
                     "the agent's programs.rehearsal_start_s.",
@@ -184,3 +194,31 @@ def _final_report(result: JobResult, differences: list[str]) -> Rehearsal:
     if result.code is not ErrorCode.OK:
         raise SkillError(result.code, report.message, report)
     return report
+
+
+def rehearsal_parameters(
+    live: Mapping[str, Mapping[str, Any]], replica: Replica
+) -> dict[str, dict[str, Any]]:
+    """The parameters that differ from their defaults, by node and dotted name."""
+    values = {
+        node: {
+            each.name: live[node][each.name]
+            for each in declarations(model())
+            if each.name.partition(".")[0] not in _NOT_COPIED.get(node, ())
+            and live[node].get(each.name, each.default) != each.default
+        }
+        for node, model in NODE_PARAMETERS.items()
+    }
+    mount = replica.scene.camera
+    tops_m = {
+        replica.ids[name]: (body.center_m[0], body.center_m[1], body.top_z_m)
+        for name, body in lay_out(replica.scene).items()
+    }
+    # The simulated objects must get the real objects' ids, because the program may use those.
+    values[names.PERCEPTION_NODE] |= {
+        "first_ids": describe_first_ids(tops_m),
+        "camera_pose.position_m": mount.optical_to_base[:3, 3].tolist(),
+        "camera_pose.rpy_deg": [180.0, 0.0, 90.0 + mount.yaw_deg],
+    }
+    values[names.AGENT_NODE]["records.enabled"] = False
+    return values

@@ -20,8 +20,7 @@ from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.final_poses import final_poses_of
-from edge_vla_tools.rehearsal.job import Job, JobResult
-from edge_vla_tools.rehearsal.report import FinalPose, Rehearsal
+from edge_vla_tools.rehearsal.job import FinalPose, Job, JobResult, Rehearsal
 
 _POLL_S = 0.1
 _CONNECT_S = 60.0

@@ -2,7 +2,7 @@
 
 from edge_vla_agent.skills import Effect, SkillContext, skill
 from edge_vla_skills.programs.running import ProgramArguments, require_valid, skills_of
-from edge_vla_tools.rehearsal.report import Rehearsal
+from edge_vla_tools.rehearsal.job import Rehearsal
 
 
 @skill(Effect.READS, example={"source": 'place(thing="the red cube", target="the owl")'})

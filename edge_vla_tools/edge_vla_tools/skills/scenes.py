@@ -24,14 +24,14 @@ class SceneArguments(Arguments):
 
 @skill(Effect.MOVES, example={"scene": "showcase"})
 def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
-    """In simulation, replace all that is on the table, and put the arm home."""
+    """In simulation, replace everything on the table, and send the arm home."""
     from edge_vla_sim.client import SimulatorClient
     from edge_vla_sim.worlds import scene_file
     from edge_vla_sim.worlds.world_setup import WorldSetup
 
     if arguments.scene not in (built_in := scene_file.built_in_scenes()):
         if context.depth:
-            raise InputError(f"A program reaches no file. Use one of {', '.join(built_in)}.")
+            raise InputError(f"A program cannot read files. Use one of {', '.join(built_in)}.")
         if Path(arguments.scene).suffix.lower() not in (".yaml", ".yml"):
             raise InputError(f"Give the path of a .yaml file, or one of {', '.join(built_in)}.")
     setup = WorldSetup(scene=scene_file.load_scene(arguments.scene))
@@ -42,12 +42,12 @@ def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
 
 @skill(Effect.MOVES)
 def reset_scene(context: SkillContext, _: Arguments) -> Output:
-    """In simulation, put everything back as the scene had it at first, and the arm home."""
+    """In simulation, return every object to its starting pose, and send the arm home."""
     from edge_vla_sim.client import SimulatorClient
 
     with SimulatorClient(_SIMULATOR_TIMEOUT_S) as simulator:
         simulator.reset(simulator.status().setup)
-    return _reset_stack_state(context, "The scene is as it was at first.")
+    return _reset_stack_state(context, "The scene is reset.")
 
 
 def _reset_stack_state(context: SkillContext, message: str) -> Output:

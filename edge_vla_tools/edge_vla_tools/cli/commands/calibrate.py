@@ -4,32 +4,19 @@ It needs a running stack, and the same --params. `edge-vla up --nodes control` i
 """
 
 import argparse
-from pathlib import Path
 
-from edge_vla_tools.cli.arguments import add_namespace_argument, add_params_argument, whole_number
+from edge_vla_tools.cli.arguments import (
+    add_namespace_argument,
+    add_number,
+    add_params_argument,
+    add_path,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--print-marker",
-        metavar="FILE",
-        type=Path,
-        help="only write the marker, as a .pdf to print or as a .png",
-    )
-    parser.add_argument(
-        "--out",
-        metavar="FILE",
-        type=Path,
-        default=Path("calibration.yaml"),
-        help="the parameter file to write or add to (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--poses",
-        metavar="N",
-        type=whole_number(10, 100),
-        default=20,
-        help="the number of poses at which to detect the marker (default: %(default)s)",
-    )
+    add_path(parser, "--print-marker FILE", "only write the marker, as a .pdf to print or a .png")
+    add_path(parser, "--out FILE", "the parameter file to write or add to", "calibration.yaml")
+    add_number(parser, "--poses N", "at how many poses to detect the marker", 20, (10, 100))
     parser.add_argument("--yes", action="store_true", help="move without asking first")
     add_params_argument(parser)
     add_namespace_argument(parser)

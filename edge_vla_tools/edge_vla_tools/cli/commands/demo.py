@@ -1,14 +1,15 @@
 """Start everything, run one instruction in Gazebo, save a picture and a video, and stop."""
 
 import argparse
-from pathlib import Path
 
 from edge_vla_tools.cli.arguments import (
     add_json_argument,
+    add_path,
     add_scene_arguments,
     add_stack_arguments,
 )
 from edge_vla_tools.cli.commands import Needs
+from edge_vla_tools.output import results_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "that lists this instruction is used, or else the showcase",
     )
     add_scene_arguments(parser)
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=Path("edge-vla-demo"),
-        help="where the picture, the video and the logs go (default: %(default)s)",
-    )
+    add_path(parser, "--out DIR", "where the picture, the video and the logs go", "edge-vla-demo")
     parser.add_argument(
         "--no-video", dest="video", action="store_false", help="record no video, to save CPU time"
     )
@@ -39,8 +34,6 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.output import results_of
-
     with results_of([arguments.instruction or ""], arguments.json) as results:
         from edge_vla_tools.cli.demonstration import demonstrate
 

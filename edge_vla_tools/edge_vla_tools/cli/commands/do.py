@@ -3,6 +3,7 @@
 import argparse
 
 from edge_vla_tools.cli.arguments import add_json_argument, add_namespace_argument
+from edge_vla_tools.output import results_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_tools.connection import connect, follow_goal
-    from edge_vla_tools.output import results_of
 
     with (
         results_of([arguments.instruction], arguments.json) as results,

@@ -3,7 +3,12 @@
 import argparse
 from pathlib import Path
 
-from edge_vla_tools.cli.arguments import add_records_argument
+from edge_vla_tools.cli.arguments import (
+    add_json_argument,
+    add_path,
+    add_records_argument,
+)
+from edge_vla_tools.output import note, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,23 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a goal's id, the start of it, its record's folder, or `last` (the default)",
     )
     add_records_argument(parser)
-    parser.add_argument(
-        "--picture",
-        metavar="FILE",
-        type=Path,
-        help="where the picture goes (default: goal-ID.png in this folder)",
-    )
+    add_path(parser, "--picture FILE", "where the picture goes (default: ./goal-ID.png)")
     parser.add_argument("--list", action="store_true", help="list the records, the latest last")
-    parser.add_argument(
-        "--json", action="store_true", help="print the log of each record as one JSON object"
-    )
+    add_json_argument(parser, "record")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_agent.records import RecordStore
     from edge_vla_tools.cli.explanation.record_lookup import find_record
     from edge_vla_tools.cli.explanation.timeline import format_timeline, headline
-    from edge_vla_tools.output import note, show
 
     if arguments.list:
         store = RecordStore(arguments.records)
@@ -49,9 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
     from edge_vla_perception.visualization.annotation import save_picture
     from edge_vla_tools.cli.explanation.picture import draw_goal
 
-    path = arguments.picture or Path(
-        f"goal-{''.join(filter(str.isalnum, record.log.goal_id[:8]))}.png"
-    )
+    short_id = "".join(filter(str.isalnum, record.log.goal_id[:8]))
+    path = arguments.picture or Path(f"goal-{short_id}.png")
     save_picture(path, draw_goal(record))
     note(f"Saved {path}")
     return 0

@@ -3,46 +3,33 @@
 import argparse
 import json
 
-from edge_vla_tools.cli.arguments import add_namespace_argument, whole_number
+from edge_vla_tools.cli.arguments import (
+    add_namespace_argument,
+    add_number,
+)
+from edge_vla_tools.output import exit_status, note, outcome_line, show, without_repeats
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_number(parser, "--count N", "how many tasks", 5, (1, 100))
     parser.add_argument(
-        "--count",
-        metavar="N",
-        type=whole_number(1, 100),
-        default=5,
-        help="how many tasks (default: %(default)s)",
+        "--policy", metavar="NAME", default="", help="a configured policy (default: the first)"
     )
-    parser.add_argument(
-        "--policy",
-        metavar="NAME",
-        default="",
-        help="a policy that the agent is configured with (default: the first)",
-    )
-    parser.add_argument(
-        "--seed", metavar="N", type=int, help="the random seed (default: a new one)"
-    )
+    parser.add_argument("--seed", metavar="N", type=int, help="the random seed (default: new)")
     parser.add_argument("--dry-run", action="store_true", help="list the tasks, but do not move")
     add_namespace_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.connection import connect
-    from edge_vla_tools.output import exit_status, note, outcome_line, show, without_repeats
+    from edge_vla_tools.connection import connect, wait_or_cancel
 
     skill_arguments = {name: getattr(arguments, name) for name in ("count", "policy", "seed")}
     with connect(arguments.namespace) as client:
         call = client.start_call(
             "explore", skill_arguments, dry_run=arguments.dry_run, on_progress=without_repeats(note)
         )
-        try:
-            result = call.result()
-        except KeyboardInterrupt:
-            call.cancel()
-            note("Cancelling.")
-            result = call.result()
+        result = wait_or_cancel(call)
     if arguments.json:
         show(json.dumps(result.to_json()))
     else:

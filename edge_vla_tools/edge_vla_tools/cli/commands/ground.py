@@ -1,16 +1,17 @@
 """Run perception and reasoning on saved files or a goal's record, with no robot or reach check."""
 
 import argparse
-from pathlib import Path
 
 from edge_vla_common.errors import InputError
 from edge_vla_tools.cli.arguments import (
     add_json_argument,
     add_model_arguments,
     add_params_argument,
+    add_path,
     add_records_argument,
 )
 from edge_vla_tools.cli.commands import Needs
+from edge_vla_tools.output import results_of
 
 FILE_OPTIONS = {
     "rgb": "a PNG or JPEG",
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each is answered on its own (default with --record: the goal's own)",
     )
     for name, meaning in FILE_OPTIONS.items():
-        parser.add_argument(f"--{name}", metavar="FILE", type=Path, help=meaning)
+        add_path(parser, f"--{name} FILE", meaning)
     parser.add_argument(
         "--record",
         metavar="GOAL",
@@ -38,9 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--perceive", action="store_true", help="with --record, run perception on its frame again"
     )
-    parser.add_argument(
-        "--picture", metavar="FILE", type=Path, help="save the frame with the answers drawn on it"
-    )
+    add_path(parser, "--picture FILE", "save the frame with the answers drawn on it")
     add_model_arguments(parser)
     add_params_argument(parser)
     add_json_argument(parser)
@@ -65,8 +64,6 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from edge_vla_tools.output import results_of
-
     # A replay appends the recorded instruction.
     arguments.instructions = list(arguments.instructions)
     with results_of(arguments.instructions, arguments.json) as results:

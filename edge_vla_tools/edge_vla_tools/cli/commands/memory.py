@@ -1,10 +1,12 @@
 """Query the agent's memory, or erase from it. No stack needs to run."""
 
 import argparse
+import contextlib
 import math
 from pathlib import Path
 from typing import Any
 
+from edge_vla_common.types.result import Outcome
 from edge_vla_tools.cli.arguments import (
     add_model_arguments,
     add_params_argument,
@@ -13,7 +15,7 @@ from edge_vla_tools.cli.arguments import (
 )
 from edge_vla_tools.cli.commands import Needs
 
-_OUTCOMES = ("done", "planned", "question", "refused", "failed", "cancelled")
+_OUTCOMES = [each.value for each in Outcome]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> Any:
@@ -70,9 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _days(text: str) -> float:
-    try:
+    with contextlib.suppress(ValueError):
         if 0 <= (days := float(text)) < math.inf:
             return days
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError("give a number of days, such as 30 or 0.5")

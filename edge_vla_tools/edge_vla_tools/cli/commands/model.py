@@ -3,10 +3,10 @@
 import argparse
 import os
 import shutil
-import sys
 from typing import TYPE_CHECKING, NoReturn
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_tools.output import note
 
 if TYPE_CHECKING:
     from edge_vla_reasoning.backends.profile import ModelProfile
@@ -40,12 +40,10 @@ def _list(profiles: "list[ModelProfile]") -> None:
     from edge_vla_reasoning.backends.weights import local_weights
 
     rows = [("PROFILE", "PULLED", "LICENCE", "DESCRIPTION")]
-    for profile in profiles:
-        pulled = "yes" if local_weights(profile) else "no"
-        elsewhere = profile.server and not profile.weights
-        rows.append(
-            (profile.name, "-" if elsewhere else pulled, profile.license, profile.description)
-        )
+    for each in profiles:
+        is_remote = each.server and not each.weights
+        pulled = "-" if is_remote else "yes" if local_weights(each) else "no"
+        rows.append((each.name, pulled, each.license, each.description))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -54,7 +52,7 @@ def _list(profiles: "list[ModelProfile]") -> None:
 def _pull(profile: "ModelProfile") -> None:
     from edge_vla_reasoning.backends.weights import download_weights, local_weights
 
-    print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
+    note(f"{profile.name}: the licence is {profile.license}.")
     if ollama_pull := _ollama_pull(profile, ""):
         _exec(ollama_pull)
     if profile.server and not profile.weights:
@@ -73,15 +71,13 @@ def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
     command = serve_command(profile, local_weights(profile), endpoint)
     ollama_pull = _ollama_pull(profile, endpoint)
     if dry_run:
-        print(command)
-        if ollama_pull:
-            print(ollama_pull)
+        print(*filter(None, [command, ollama_pull]), sep="\n")
         return
     _require_program(command)
     if ollama_pull:
-        print(f"Once it is up, and only the first time, run: {ollama_pull}", file=sys.stderr)
+        note(f"Once it is up, and only the first time, run: {ollama_pull}")
     else:
-        print(f"{profile.name}: the licence is {profile.license}.", file=sys.stderr)
+        note(f"{profile.name}: the licence is {profile.license}.")
         download_weights(profile)
         command = serve_command(profile, local_weights(profile), endpoint)
     _exec(command)
@@ -99,8 +95,7 @@ def _ollama_pull(profile: "ModelProfile", endpoint: str) -> "Command | None":
 
 
 def _require_program(command: "Command") -> str:
-    program = shutil.which(command.arguments[0])
-    if program is None:
+    if (program := shutil.which(command.arguments[0])) is None:
         raise EdgeVlaError(
             ErrorCode.MODEL_UNAVAILABLE,
             f"{command.arguments[0]} is not on PATH. Install it as docs/models.md says, or run "
@@ -115,7 +110,7 @@ def _exec(command: "Command") -> NoReturn:
     environment = {**os.environ, **command.environment}
     # A model server has its own Python environment, often with a different NumPy from ROS's.
     environment.pop("PYTHONPATH", None)
-    print(command, file=sys.stderr, flush=True)
+    note(str(command))
     try:
         os.execve(program, command.arguments, environment)
     except OSError as error:

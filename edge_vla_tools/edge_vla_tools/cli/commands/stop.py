@@ -46,7 +46,7 @@ def _request_stop(namespace: str) -> str:
                 start_parameter_services=False,
             )
         except InvalidNamespaceException as error:
-            raise InputError(f"'{namespace}' is no ROS namespace.") from error
+            raise InputError(f"'{namespace}' is not a ROS namespace.") from error
         stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
         with spinning(node):
             if not stop.appears_within(_DISCOVERY_S):

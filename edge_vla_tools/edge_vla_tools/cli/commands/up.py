@@ -13,6 +13,7 @@ from edge_vla_tools.cli.arguments import (
     add_stack_arguments,
 )
 from edge_vla_tools.cli.commands import Needs
+from edge_vla_tools.output import note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,15 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def needs(arguments: argparse.Namespace) -> Needs:
-    nodes = arguments.nodes
-    has_control = nodes is None or names.CONTROL_NODE in nodes
-    has_reasoning = nodes is None or names.REASONING_NODE in nodes
+    has_control = arguments.nodes is None or names.CONTROL_NODE in arguments.nodes
+    has_reasoning = arguments.nodes is None or names.REASONING_NODE in arguments.nodes
     return Needs(gazebo=arguments.sim and has_control, model=has_reasoning)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_bringup.runner import PortableStack
-    from edge_vla_tools.output import note
     from edge_vla_tools.stack import check_stack, stack_options
 
     options = stack_options(arguments)

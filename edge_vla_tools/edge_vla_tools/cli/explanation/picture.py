@@ -1,5 +1,6 @@
 """Draws a goal's record as one picture: the table before and after, and each grasp close up."""
 
+import contextlib
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -8,8 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge_vla_agent.records import Motion, Record
+from edge_vla_agent.records import GoalLog, Motion, Record
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray, transform_points
+from edge_vla_common.ros import names
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_perception.visualization.annotation import (
     OBJECT_COLOR,
@@ -18,7 +21,9 @@ from edge_vla_perception.visualization.annotation import (
     annotate,
     drawable,
 )
-from edge_vla_tools.cli.explanation.model_points import model_points
+from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.generative.view import View
+from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_tools.cli.explanation.timeline import pose_error, verdict
 
 POINT_COLOR: Color = (255, 40, 60)
@@ -26,7 +31,8 @@ PLANNED_COLOR: Color = (0, 225, 255)
 REACHED_COLOR: Color = (255, 60, 230)
 
 _BACKGROUND, _FOREGROUND = (24, 26, 32), (255, 255, 255)
-_FONT, _FONT_SIZE, _LINE_PX, _MARGIN_PX = cv2.FONT_HERSHEY_SIMPLEX, 0.5, 22, 10
+_TEXT_STYLE = (cv2.FONT_HERSHEY_SIMPLEX, 0.5, _FOREGROUND, 1, cv2.LINE_AA)
+_LINE_PX, _MARGIN_PX = 22, 10
 _PANEL_PX, _CLOSE_UP_PX = 640, 320
 _CLOSE_UP_M = 0.16  # The width of the area that a close-up shows.
 _MAX_CLOSE_UPS = 8
@@ -56,10 +62,8 @@ def draw_goal(record: Record) -> Picture:
     zoom = _PANEL_PX / before.camera.intrinsics.width
     canvas = _resized(annotate(before, steps), zoom)
     for motion, _, widths_m in grasps:
-        _draw_grippers(
-            canvas, motion, widths_m, lambda points: before.camera.project(points) * zoom, 1
-        )
-    for corners in model_points(log, before.image):
+        _draw_grippers(canvas, motion, widths_m, lambda xyz: before.camera.project(xyz) * zoom, 1)
+    for corners in _model_points(log, before.image):
         _draw_point(canvas, corners * zoom)
     title = "What the model was shown" if log.grounding else "What the camera saw"
     panels = [_captioned(canvas, [title])]
@@ -76,13 +80,8 @@ def draw_goal(record: Record) -> Picture:
     width = 2 * _PANEL_PX
     across = width // _CLOSE_UP_PX
     rows = [panels, *(close_ups[at : at + across] for at in range(0, len(close_ups), across))]
-    return np.vstack(
-        [
-            _text_bar([f"> {log.instruction}", verdict(log)], width, max_lines=2),
-            *(_side_by_side(row, width) for row in rows),
-            _legend(width),
-        ]
-    )
+    heading = _text_bar([f"> {log.instruction}", verdict(log)], width, max_lines=2)
+    return np.vstack([heading, *(_side_by_side(row, width) for row in rows), _legend(width)])
 
 
 def _grasps(
@@ -126,16 +125,10 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
     def project(points_m: FloatArray) -> FloatArray:
         return np.asarray(camera.project(points_m) * zoom + offset)
 
-    canvas = np.asarray(
-        cv2.warpAffine(
-            annotate(scene) if scene.image is None else scene.image,
-            np.column_stack([zoom * np.eye(2), offset]),
-            (_CLOSE_UP_PX, _CLOSE_UP_PX),
-            flags=cv2.INTER_CUBIC,
-            borderValue=_BACKGROUND,
-        ),
-        dtype=np.uint8,
-    )
+    image = annotate(scene) if scene.image is None else scene.image
+    affine, size = np.column_stack([zoom * np.eye(2), offset]), (_CLOSE_UP_PX, _CLOSE_UP_PX)
+    warped = cv2.warpAffine(image, affine, size, flags=cv2.INTER_CUBIC, borderValue=_BACKGROUND)
+    canvas = np.asarray(warped, dtype=np.uint8)
     if step := motion.step:
         for entity_id, color in ((step.target_id, TARGET_COLOR), (step.object_id, OBJECT_COLOR)):
             if (entity := scene.find(entity_id)) and entity.visible_fraction > 0:
@@ -144,11 +137,9 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
                 _polyline(canvas, np.vstack([top, top[:1]]), color, 1)
     _draw_grippers(canvas, motion, widths_m, project, 2)
     error = pose_error(motion)
-    title = f"{motion.start_s:.1f} s: {motion.skill}" + (
-        "" if motion.code == "OK" else f", {motion.code}"
-    )
+    failure = "" if motion.code == "OK" else f", {motion.code}"
     miss = f"off by {error[0]:.1f} mm, {error[1]:.1f} deg" if error else "planned, not reached"
-    return _captioned(canvas, [title, miss])
+    return _captioned(canvas, [f"{motion.start_s:.1f} s: {motion.skill}{failure}", miss])
 
 
 def _draw_grippers(
@@ -178,12 +169,9 @@ def _draw_point(canvas: Picture, corners_px: FloatArray) -> None:
 
 
 def _polyline(canvas: Picture, pixels: ArrayLike, color: Color, thickness: int) -> None:
-    fixed = (
-        np.clip(np.nan_to_num(np.asarray(pixels, dtype=np.float64)), -1e4, 1e4) * 2**_SUBPIXEL_BITS
-    )
-    cv2.polylines(
-        canvas, [fixed.astype(np.int32)], False, color, thickness, cv2.LINE_AA, _SUBPIXEL_BITS
-    )
+    finite = np.clip(np.nan_to_num(np.asarray(pixels, dtype=np.float64)), -1e4, 1e4)
+    fixed_point = (finite * 2**_SUBPIXEL_BITS).astype(np.int32)
+    cv2.polylines(canvas, [fixed_point], False, color, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
 def _resized(picture: Picture, zoom: float) -> Picture:
@@ -204,7 +192,7 @@ def _text_bar(texts: Sequence[str], width: int, max_lines: int) -> Picture:
     bar = np.full((_LINE_PX * len(lines) + _MARGIN_PX, width, 3), _BACKGROUND, np.uint8)
     for number, line in enumerate(lines, 1):
         origin = (_MARGIN_PX, _LINE_PX * number - 2)
-        cv2.putText(bar, line, origin, _FONT, _FONT_SIZE, _FOREGROUND, 1, cv2.LINE_AA)
+        cv2.putText(bar, line, origin, *_TEXT_STYLE)
     return bar
 
 
@@ -223,7 +211,36 @@ def _legend(width: int) -> Picture:
     for number, (label, color) in enumerate(_LEGEND):
         left = _MARGIN_PX + 180 * number
         cv2.rectangle(bar, (left, 8), (left + 14, _LINE_PX), color, -1)
-        cv2.putText(
-            bar, label, (left + 22, _LINE_PX - 2), _FONT, _FONT_SIZE, _FOREGROUND, 1, cv2.LINE_AA
-        )
+        cv2.putText(bar, label, (left + 22, _LINE_PX - 2), *_TEXT_STYLE)
     return bar
+
+
+def _model_points(log: GoalLog, image: Picture | None) -> list[FloatArray]:
+    """The model's points, shape (1, 2), and boxes, shape (2, 2), in the image's pixels.
+
+    Those that hit no entity are included. A model that picks from a list of entities gives no
+    coordinates, so the pixels of the planned steps are returned instead.
+    """
+    if (grounding := log.grounding) is None:
+        return []
+    points = []
+    if grounding.model_replies and image is not None and (view := _view_of(log, image)):
+        for reply in grounding.model_replies:
+            with contextlib.suppress(UnusableReplyError):
+                mentions = [
+                    each for move in parse_reply(reply) for each in (move.thing, move.target)
+                ]
+                for place in filter(None, (each.place for each in mentions)):
+                    with contextlib.suppress(UnusableReplyError):
+                        points.append(view.to_camera(place))
+    pixels = [each for step in grounding.steps for each in (step.object_px, step.target_px)]
+    return points or [np.array([each], dtype=np.float64) for each in pixels if each]
+
+
+def _view_of(log: GoalLog, image: Picture) -> View | None:
+    """The model's coordinate convention, or None if its profile is not on this machine."""
+    try:
+        vision = load_model_profile(log.parameters[names.REASONING_NODE]["model"]).vision
+        return View(image, vision) if vision else None
+    except (KeyError, EdgeVlaError):
+        return None
