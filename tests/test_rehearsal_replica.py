@@ -11,7 +11,7 @@ from PIL import Image
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.places import Places
-from edge_vla_agent.skills.poses import ToolPose
+from edge_vla_agent.skills.things import ToolPose
 from edge_vla_common.config.parameters import parse_parameters
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.ros import names

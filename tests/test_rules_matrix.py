@@ -20,7 +20,7 @@ from synthetic_table import BLUE, GREEN, Solid, card, glyph
 from vlm_mock_server import Reply
 
 from edge_vla_agent.node import AgentNode
-from edge_vla_agent.protocols.robot import RequestDetails
+from edge_vla_agent.protocols import RequestDetails
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ErrorCode

@@ -271,15 +271,12 @@ class Client:
     def stop(self) -> str:
         """Halt the arm, whoever is moving it, and return control's acknowledgement."""
         response = self._ask(self._stop, Trigger.Request())
-        if not response.success:
-            raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
-        return str(response.message)
+        return messages.require_success(response, ErrorCode.DRIVER_FAILED)
 
     def confirm(self, approve: bool) -> None:
         """In confirm mode, approve or reject the motion that is being previewed."""
         response = self._ask(self._confirm, SetBool.Request(data=approve))
-        if not response.success:
-            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+        messages.require_success(response, ErrorCode.NOT_READY)
 
     def _ask(self, service: ServiceCaller, request: Any) -> Any:
         self._connect(service.is_ready)

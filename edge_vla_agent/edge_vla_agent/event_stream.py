@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.skills import AgentServices
+from edge_vla_agent.protocols import AgentServices
 from edge_vla_agent.storage import state_folder
 from edge_vla_common.config.plugins import load_plugin, plugin_names
 from edge_vla_common.protocols.event_sink import ENTRY_POINT_GROUP, EventSink, SinkContext

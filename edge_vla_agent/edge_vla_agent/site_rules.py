@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.models import Models
-from edge_vla_agent.protocols.robot import Robot
+from edge_vla_agent.protocols import Models, Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode

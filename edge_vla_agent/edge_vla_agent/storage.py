@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.files import ModelT, read_text, require_known_format, validate
 from edge_vla_common.config.folders import state_home, user_path
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.errors import InputError
 from edge_vla_common.ros import names
 
 _JPEG_QUALITY = 90
@@ -39,17 +38,6 @@ def state_folder(parameters: AgentParameters) -> Path:
     """The folder for taught places, saved programs and the memory. It may not exist yet."""
     chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder
     return user_path(chosen or state_home())
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Replace a file atomically, or leave it unchanged and raise ``STORAGE_FAILED``."""
-    try:
-        write_atomically(path, text)
-    except OSError as error:
-        raise EdgeVlaError(
-            ErrorCode.STORAGE_FAILED,
-            f"Cannot write {path}: {error.strerror}. Free some space, or set state_folder.",
-        ) from error
 
 
 def read_versioned(model: type[ModelT], path: Path, what: str, version: int = 1) -> ModelT:

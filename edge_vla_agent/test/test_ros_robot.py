@@ -1,16 +1,18 @@
-"""The agent's view of the arm, whichever of control's topic and result comes first."""
+"""What the agent learns from the other nodes: the arm's state, the body and their parameters."""
 
 import pytest
 
 pytest.importorskip("rclpy")
 
+import json
 import time
 from dataclasses import replace
 
 from rclpy.node import Node
 from toy_table import ToyTable
 
-from edge_vla_agent.protocols.robot import RequestDetails
+from edge_vla_agent.protocols import RequestDetails
+from edge_vla_agent.ros.peer_parameters import PeerParameters
 from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.ros import conversions, names, qos
@@ -57,3 +59,26 @@ def test_body_features_published_before_the_agent_started_are_received():
             while not robot.body_features() and time.monotonic() < deadline:
                 time.sleep(0.02)
     assert robot.body_features() == features
+
+
+def test_a_peers_parameters_arrive_as_plain_values_and_follow_a_change():
+    given = {"robot": "ur5", "confirm": True, "retries": 2, "home_rad": [0.5, 1.5]}
+    with private_context(None) as context:
+        options = {"context": context, "namespace": f"peers_{time.monotonic_ns()}"}
+        control, agent = Node("control", **options), Node("agent", **options)
+        control.declare_parameters("", list(given.items()))
+        peers = PeerParameters(agent)
+
+        def fetched(name):
+            deadline = time.monotonic() + 60
+            while name not in peers.values.get("control", {}) and time.monotonic() < deadline:
+                peers.refresh(unready=["perception", "reasoning"])
+                time.sleep(0.05)
+            return peers.values["control"]
+
+        with spinning(control, agent):
+            first = fetched("robot")
+            control.declare_parameter("speed", 0.5)
+            assert fetched("speed")["speed"] == 0.5
+    assert json.loads(json.dumps(first)).items() >= given.items()
+    assert set(peers.values) == {"control"}

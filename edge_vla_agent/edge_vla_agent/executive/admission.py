@@ -1,5 +1,6 @@
 """Decides which goals may run: one that moves at a time, and each request key only once."""
 
+import math
 import threading
 import time
 from collections import OrderedDict
@@ -42,10 +43,9 @@ class Admission:
             if earlier is None:
                 self._claim(goal, outcome, moves)
         if earlier is not None:
-            _require_same_request(goal, earlier[0])
-            outcome = earlier[1]
-            # The earlier goal's own deadlines bound this wait.
-            _await(outcome, float("inf"), cancel)
+            earlier_goal, outcome = earlier
+            _require_same_request(goal, earlier_goal)
+            _await(outcome, math.inf, cancel)  # The earlier goal's own deadlines bound this wait.
             return outcome.result()
         try:
             result = work()

@@ -12,10 +12,9 @@ from edge_vla_agent.executive.goal import Goal, GoalPublisher
 from edge_vla_agent.executive.goal_robot import GoalRobot
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
-from edge_vla_agent.protocols.robot import Connection
+from edge_vla_agent.protocols import Connection, SharedT
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import AgentParameters, Models, Registry
-from edge_vla_agent.skills.services import SharedT
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.events import GoalEnded, GoalProgressed

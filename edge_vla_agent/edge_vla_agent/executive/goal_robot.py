@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_vla_agent.executive.goal import GoalPublisher
-from edge_vla_agent.protocols.robot import Connection, OnStage, RequestDetails, Steering
+from edge_vla_agent.protocols import Connection, OnStage, RequestDetails, Steering
 from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
 from edge_vla_agent.skills import AgentServices, InstructionHandler
 from edge_vla_agent.skills.context import Chooser

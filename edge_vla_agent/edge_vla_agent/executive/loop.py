@@ -10,14 +10,8 @@ from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.robot_session import HeldObjectTracker, RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.robot import Robot
-from edge_vla_agent.wording import (
-    achievement,
-    describe_plan,
-    destination,
-    quoted,
-    whereabouts,
-)
+from edge_vla_agent.protocols import Robot
+from edge_vla_agent.wording import achievement, describe_plan, destination, quoted, whereabouts
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
@@ -125,8 +119,7 @@ class GoalRun:
         # Only the first step is checked, since later ones start from scenes that do not exist yet.
         session, first = self._session, self._to_do[0]
         if first.task is not Task.PICK or not session.holds(first):
-            lifts = [] if self._executor.is_in_place(first) else self._lifts_off_object(first)
-            lifts = self._feasible_lifts(first, lifts)
+            lifts = self._feasible_lifts(first, self._lifts_off_object(first))
             if lifts and not session.holds(first):
                 session.run(MotionPrimitive.PICK, lifts[0])
             self._to_do[:0] = lifts
@@ -206,9 +199,9 @@ class GoalRun:
         """Take the next step, after lifting away whatever is in its way."""
         step = self._to_do[0]
         displaced: list[Step] = []
-        if not self._executor.is_in_place(step) and self._lifts_off_object(step):
+        if self._lifts_off_object(step):
             self._session.put_down_held()
-        while not self._executor.is_in_place(step) and (lifts := self._lifts_off_object(step)):
+        while lifts := self._lifts_off_object(step):
             displaced += self._lift(self._feasible_lifts(step, lifts)[0])
         while True:
             try:
@@ -225,9 +218,10 @@ class GoalRun:
                 self._take_next()
 
     def _lifts_off_object(self, step: Step) -> list[Step]:
-        return (
-            [] if self._session.holds(step) else uncovering.on_the_object(step, self._session.scene)
-        )
+        """The lifts that uncover the step's object, unless it is held or in place already."""
+        if self._session.holds(step) or self._executor.is_in_place(step):
+            return []
+        return uncovering.on_the_object(step, self._session.scene)
 
     def _lifts_off_target(self, step: Step, error: EdgeVlaError, scene: Scene) -> list[Step]:
         """The lifts that clear the step's target, if ``error`` says that it has no room."""

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edge_vla_agent.protocols.robot import Robot
+from edge_vla_agent.protocols import Robot
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import make_transform
@@ -31,11 +31,11 @@ _PHASES = {
 }
 
 
+@dataclass
 class HeldObjectTracker:
     """Remembers the entity last picked, from goal to goal. The camera cannot see it when held."""
 
-    def __init__(self) -> None:
-        self._entity: Entity | None = None
+    _entity: Entity | None = None
 
     def remember(self, entity: Entity) -> None:
         self._entity = entity
@@ -61,6 +61,7 @@ class HeldObjectTracker:
         return replace(scene, entities=(*others, held))
 
 
+@dataclass(eq=False)
 class RobotSession:
     """Sends one goal's requests to the robot, and times each.
 
@@ -70,26 +71,21 @@ class RobotSession:
         is_scene_stale: Whether it has made such a motion since ``scene`` was observed.
     """
 
-    def __init__(
-        self,
-        robot: Robot,
-        held_object: HeldObjectTracker,
-        cancel: CancelToken,
-        on_phase: Callable[[], None],
-        *,
-        dry_run: bool,
-    ) -> None:
-        self.held_object = held_object
-        self.scene: Scene
-        self.phase = Phase.OBSERVING
-        self.timings = Timings()
-        self.observed_at = time.monotonic()
-        self.has_touched = self.is_scene_stale = False
-        self._robot, self._cancel, self._on_phase, self._dry_run = robot, cancel, on_phase, dry_run
+    robot: Robot
+    held_object: HeldObjectTracker
+    cancel: CancelToken
+    on_phase: Callable[[], None]
+    dry_run: bool
+    scene: Scene = field(init=False, repr=False)
+    phase: Phase = Phase.OBSERVING
+    timings: Timings = field(default_factory=Timings)
+    observed_at: float = field(default_factory=time.monotonic)
+    has_touched: bool = False
+    is_scene_stale: bool = False
 
     @property
     def arm(self) -> ArmState:
-        return self._robot.arm_state()
+        return self.robot.arm_state()
 
     def holds(self, step: Step) -> bool:
         """Whether the gripper holds the step's object."""
@@ -99,7 +95,7 @@ class RobotSession:
     def observe(self, phase: Phase = Phase.OBSERVING) -> None:
         timing = "verification_s" if phase is Phase.VERIFYING else "perception_s"
         with self._timed_phase(phase, timing):
-            self.scene = self._robot.observe(self._cancel)
+            self.scene = self.robot.observe(self.cancel)
         self.observed_at = time.monotonic()
         self.is_scene_stale = False
 
@@ -117,13 +113,13 @@ class RobotSession:
     def ground(self, instruction: str, conversation_id: str) -> tuple[Step, ...]:
         scene = self.held_object.add_held_entity(self.scene, self.arm)
         with self._timed_phase(Phase.GROUNDING, "reasoning_s"):
-            return self._robot.ground(instruction, scene, conversation_id, self._cancel).steps
+            return self.robot.ground(instruction, scene, conversation_id, self.cancel).steps
 
     def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
         # In a PLACE step another motion always follows, so control need not pause after this one.
         continues = step is not None and step.task is Task.PLACE
         request = MotionRequest(primitive=primitive, scene=self.scene, step=step)
-        return self._send(replace(request, dry_run=self._dry_run, continues=continues))
+        return self._send(replace(request, dry_run=self.dry_run, continues=continues))
 
     def check_feasible(self, primitive: MotionPrimitive, step: Step, scene: Scene) -> None:
         """Have control plan a motion in a hypothetical scene, and raise if it cannot."""
@@ -140,7 +136,7 @@ class RobotSession:
         touches = not request.dry_run and request.primitive is not MotionPrimitive.HOME
         try:
             with self._timed_phase(own_phase, "motion_s"):
-                result = self._robot.run(request, self._cancel, on_stage)
+                result = self.robot.run(request, self.cancel, on_stage)
         except EdgeVlaError as error:
             # Control refuses before it moves.
             touches &= outcome_of(error.code) is not Outcome.REFUSED
@@ -155,7 +151,7 @@ class RobotSession:
     @contextmanager
     def _timed_phase(self, phase: Phase, timing: str) -> Iterator[None]:
         """Enter a phase, and add the block's duration to the `Timings` field named ``timing``."""
-        self._cancel.raise_if_cancelled()
+        self.cancel.raise_if_cancelled()
         self._enter(phase)
         started_at = time.monotonic()
         try:
@@ -166,4 +162,4 @@ class RobotSession:
 
     def _enter(self, phase: Phase) -> None:
         self.phase = phase
-        self._on_phase()
+        self.on_phase()

@@ -76,11 +76,8 @@ class _RunningGoal:
                 self._add_grounding(event)
             case events.MotionStarted(request=request):
                 look = len(self._looks) - 1 if self._looks else None
-                self._motion = {
-                    "look": look,
-                    "skill": request.primitive.value,
-                    "step": request.step,
-                }
+                skill = request.primitive.value
+                self._motion = {"look": look, "skill": skill, "step": request.step}
                 if isinstance(request, FollowRequest):
                     prompt = request.prompt[:_MAX_PROMPT_CHARACTERS]
                     self._motion["policy"] = PolicyEntry(name=request.policy, prompt=prompt)

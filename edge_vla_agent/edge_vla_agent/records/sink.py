@@ -29,7 +29,8 @@ class RecordSink:
         # Skill calls that did not move the arm themselves would crowd out the useful records.
         if draft and (draft.log.motions or not draft.log.skill):
             self._link_to_conversation(draft)
-            time.sleep(min(_WRITE_DELAY_S, max(0.0, event.time_s + _WRITE_DELAY_S - time.time())))
+            waited_s = max(0.0, time.time() - event.time_s)
+            time.sleep(max(0.0, _WRITE_DELAY_S - waited_s))
             self._write(draft)
 
     def close(self) -> None:

@@ -102,7 +102,7 @@ class RecordStore:
             unfinished.mkdir()
             for file, content in encode_files(draft):
                 write_atomically(unfinished / file, content)
-            if (_deletable_size(unfinished)) > cap_bytes:
+            if _deletable_size(unfinished) > cap_bytes:
                 raise OSError(errno.EFBIG, "it alone is larger than records.max_size_mb")
         self._prune(cap_bytes, new_name=name)
         return self.folder / name

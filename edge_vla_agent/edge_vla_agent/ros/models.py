@@ -27,15 +27,17 @@ class RosModels:
         self._consult = ActionCaller(node, Consult, names.CONSULT_ACTION, names.REASONING_NODE)
 
     def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
-        return self._ask(QueryKind.DESCRIBE, "", scene, cancel)
+        return self._ask(QueryKind.DESCRIBE, scene, cancel)
 
     def find(self, description: str, scene: Scene, cancel: CancelToken) -> Answer:
-        return self._ask(QueryKind.FIND, description, scene, cancel)
+        return self._ask(QueryKind.FIND, scene, cancel, text=description)
 
     def answer(
         self, question: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Answer:
-        return self._ask(QueryKind.ANSWER, question, scene, cancel, conversation_id)
+        return self._ask(
+            QueryKind.ANSWER, scene, cancel, text=question, conversation_id=conversation_id
+        )
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
@@ -68,20 +70,8 @@ class RosModels:
         )
         return str(self._call(self._consult, goal, cancel).reply)
 
-    def _ask(
-        self,
-        kind: QueryKind,
-        text: str,
-        scene: Scene,
-        cancel: CancelToken,
-        conversation_id: str = "",
-    ) -> Answer:
-        goal = Query.Goal(
-            kind=kind.value,
-            text=text,
-            conversation_id=conversation_id,
-            scene=conversions.scene_to_message(scene),
-        )
+    def _ask(self, kind: QueryKind, scene: Scene, cancel: CancelToken, **fields: str) -> Answer:
+        goal = Query.Goal(kind=kind.value, scene=conversions.scene_to_message(scene), **fields)
         result = self._call(self._query, goal, cancel)
         entity_labels = tuple(map(EntityLabel, result.entity_ids, result.labels, result.colours))
         return Answer(result.answer, entity_labels, tuple(result.model_replies))

@@ -4,19 +4,15 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
-from rcl_interfaces.msg import ParameterEvent, ParameterType, ParameterValue
+from rcl_interfaces.msg import ParameterEvent
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.node import Node
+from rclpy.parameter import parameter_value_to_python
 
 from edge_vla_agent.ros.robot import PEERS
 from edge_vla_common.ros.calls import ServiceCaller
 
 _REPLY_TIMEOUT_S = 5.0  # DDS may lose the reply to a client that it has only just discovered.
-_FIELDS = {
-    getattr(ParameterType, f"PARAMETER_{kind.upper()}"): f"{kind}_value"
-    for scalar in ("bool", "integer", "double", "string")
-    for kind in (scalar, f"{scalar}_array")
-}
 
 
 class PeerParameters:
@@ -52,10 +48,5 @@ class PeerParameters:
         except Exception:  # No reply came, or this node is shutting down.
             self._outdated.add(name)
             return
-        pairs = zip(listed, reply.values, strict=False)
-        self.values |= {name: {k: _to_python(v) for k, v in pairs if v.type in _FIELDS}}
-
-
-def _to_python(value: ParameterValue) -> Any:
-    field = _FIELDS[value.type]
-    return list(getattr(value, field)) if "array" in field else getattr(value, field)
+        values = zip(listed, map(parameter_value_to_python, reply.values), strict=False)
+        self.values[name] = {key: value for key, value in values if value is not None}

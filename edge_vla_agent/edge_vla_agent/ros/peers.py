@@ -45,12 +45,10 @@ class PeerMonitor:
         A restart counts as a loss, since the new process has lost the scene's state.
         """
         for name, peer in self._peers.items():
-            if (
-                event := "was restarted"
-                if peer.restarted
-                else self._describe_absence(name, silence_s)
-            ):
-                return f"The {name} node {event}. See its log."
+            if peer.restarted:
+                return f"The {name} node was restarted. See its log."
+            if absence := self._describe_absence(name, silence_s):
+                return f"The {name} node {absence}. See its log."
         return ""
 
     def _describe_absence(self, name: str, silence_s: float) -> str:

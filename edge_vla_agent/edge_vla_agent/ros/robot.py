@@ -11,9 +11,10 @@ from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.robot import OnStage, RequestDetails, Robot, Steering
+from edge_vla_agent.protocols import OnStage, RequestDetails, Robot, Steering
 from edge_vla_agent.ros.peers import PeerMonitor
 from edge_vla_agent.ros.steering import FollowSession
+from edge_vla_agent.skills.messages import require_success
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.ros import conversions, names, primitives, qos
@@ -82,12 +83,8 @@ class RosConnection:
             names.REASONING_NODE: self.ground_client.is_ready(),
             names.CONTROL_NODE: self.manipulate_client.is_ready() and self._arm is not None,
         }
-        silence_s = self.parameters.node_silence_s
-        return [
-            peer
-            for peer in PEERS
-            if not (connected[peer] and self._peers.is_ready(peer, silence_s))
-        ]
+        is_ready = partial(self._peers.is_ready, silence_s=self.parameters.node_silence_s)
+        return [peer for peer in PEERS if not (connected[peer] and is_ready(peer))]
 
     def describe_lost_node(self) -> str:
         """A message that names a node lost during the running goal, or an empty string."""
@@ -105,14 +102,11 @@ class RosConnection:
 
     def forget_scene(self) -> None:
         response = self._forget.call(Trigger.Request(), self.parameters.perception_timeout_s)
-        if not response.success:
-            raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
+        require_success(response, ErrorCode.NOT_READY)
 
     def stop(self) -> str:
         response = self._stop.call(Trigger.Request(), self.parameters.node_silence_s)
-        if not response.success:
-            raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
-        return str(response.message)
+        return require_success(response, ErrorCode.DRIVER_FAILED)
 
     def arm_state(self) -> ArmState:
         if self._arm is None:
@@ -170,9 +164,8 @@ class _RosRobot:
             conversation_id=conversation_id,
             scene=conversions.scene_to_message(scene),
         )
-        result = self.connection.ground_client.call(
-            goal, self.connection.parameters.reasoning_timeout_s, cancel
-        )
+        timeout_s = self.connection.parameters.reasoning_timeout_s
+        result = self.connection.ground_client.call(goal, timeout_s, cancel)
         self.details.model_replies = tuple(result.model_replies)
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)

@@ -1,21 +1,11 @@
 """The public API for writing skills, and the registry that finds them. It needs no ROS."""
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.protocols.models import Models
-from edge_vla_agent.protocols.robot import Robot, Steering
-from edge_vla_agent.skills.context import SkillContext
-from edge_vla_agent.skills.decorator import skill
-from edge_vla_agent.skills.registry import Registry, SkillSource
+from edge_vla_agent.protocols import AgentServices, Models, Robot, Steering
+from edge_vla_agent.skills.context import SkillContext, skill
+from edge_vla_agent.skills.registry import InstructionHandler, Registry, SkillSource
 from edge_vla_agent.skills.result import CallResult, SkillError
-from edge_vla_agent.skills.services import AgentServices, InstructionHandler
-from edge_vla_agent.skills.spec import (
-    Arguments,
-    Effect,
-    Image,
-    Output,
-    SkillDescription,
-    SkillSpec,
-)
+from edge_vla_agent.skills.spec import Arguments, Effect, Image, Output, SkillDescription, SkillSpec
 from edge_vla_agent.storage import state_folder
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability

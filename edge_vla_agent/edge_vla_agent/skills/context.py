@@ -1,19 +1,23 @@
-"""`SkillContext`: the interface through which a running skill uses the robot and other skills."""
+"""How a function becomes a skill: the ``@skill`` decorator, and the context that it is given."""
 
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar, get_type_hints
 
-from edge_vla_agent.protocols.robot import Robot
+from edge_vla_agent.protocols import AgentServices, Robot
 from edge_vla_agent.skills.registry import Registry
 from edge_vla_agent.skills.result import CallResult
-from edge_vla_agent.skills.services import AgentServices
+from edge_vla_agent.skills.spec import Arguments, Effect, Output, SkillSpec
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import MotionRequest
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_common.types.scene import Entity, Scene
 
+ArgumentsT = TypeVar("ArgumentsT", bound=Arguments)
 Chooser: TypeAlias = Callable[[Scene], Sequence[Step]]
 """Returns a goal's steps for a scene, in place of the reasoning node."""
 
@@ -57,8 +61,7 @@ class SkillContext(AgentServices, Protocol):
     ) -> CallResult:
         """Call another skill in the same trace. Only a ``MOVES`` skill may call one that moves.
 
-        A ``cancel`` token replaces this call's token, so the caller must forward cancellations to
-        it.
+        A ``cancel`` token replaces this call's own, so the caller must forward cancellations.
         """
 
     def watching_motions(
@@ -80,3 +83,45 @@ class SkillContext(AgentServices, Protocol):
 
         An empty key selects the latest call that had a key.
         """
+
+
+def skill(
+    effect: Effect,
+    *,
+    example: Mapping[str, Any] | None = None,
+    requires: Iterable[Capability] = (),
+    has_dry_run: bool = False,
+) -> Callable[[Callable[[SkillContext, ArgumentsT], Output]], SkillSpec]:
+    """Make a skill from a function's name, docstring and annotations.
+
+    The function takes a `SkillContext` and an `Arguments`, and returns an `Output`. `SkillSpec`
+    describes the options.
+    """
+
+    def make(function: Callable[[SkillContext, ArgumentsT], Output]) -> SkillSpec:
+        hints, parameters = get_type_hints(function), list(inspect.signature(function).parameters)
+        arguments = hints.get(parameters[1]) if len(parameters) == 2 else None
+        output = hints.get("return")
+        if not (
+            isinstance(arguments, type)
+            and isinstance(output, type)
+            and issubclass(arguments, Arguments)
+            and issubclass(output, Output)
+        ):
+            raise ConfigurationError(
+                f"The skill {function.__name__} must take a context and an `Arguments`, and return "
+                "an `Output`. Annotate it with those classes, or with subclasses."
+            )
+        return SkillSpec(
+            name=function.__name__,
+            description=" ".join((function.__doc__ or "").split()),
+            effect=effect,
+            arguments=arguments,
+            output=output,
+            example=example or {},
+            run=function,
+            requires=frozenset(map(Capability, requires)),
+            has_dry_run=has_dry_run,
+        )
+
+    return make

@@ -5,7 +5,7 @@ from typing import Any
 
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_agent.skills.spec import SkillDescription
-from edge_vla_common.errors import ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.types.result import Outcome, Phase, Progress
 from edge_vla_interfaces import msg
@@ -61,6 +61,13 @@ def feedback_to_message(status: Progress | str) -> Any:
 def progress_from_message(message: ExecuteInstruction.Feedback) -> Progress:
     counts = {name: getattr(message, name) for name in _PROGRESS_COUNTS}
     return Progress(phase=Phase(message.phase), elapsed_s=seconds_of(message.elapsed), **counts)
+
+
+def require_success(response: Any, code: ErrorCode) -> str:
+    """The message of a ``Trigger`` or ``SetBool`` response. A failure is raised with ``code``."""
+    if not response.success:
+        raise EdgeVlaError(code, response.message)
+    return str(response.message)
 
 
 def _as_utf8(text: str) -> str:

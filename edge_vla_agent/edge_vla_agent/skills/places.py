@@ -5,8 +5,9 @@ import threading
 from pydantic import BaseModel
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.skills.poses import ToolPose
-from edge_vla_agent.storage import read_versioned, state_folder, write_whole
+from edge_vla_agent.skills.things import ToolPose
+from edge_vla_agent.storage import read_versioned, state_folder
+from edge_vla_common.atomic import write_atomically
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
 FORMAT = 1
@@ -53,7 +54,14 @@ class Places:
             self._write(places)
 
     def _write(self, places: dict[str, ToolPose]) -> None:
-        write_whole(self.path, _File(places=places).model_dump_json(indent=1))
+        try:
+            write_atomically(self.path, _File(places=places).model_dump_json(indent=1))
+        except OSError as error:
+            raise EdgeVlaError(
+                ErrorCode.STORAGE_FAILED,
+                f"Cannot write {self.path}: {error.strerror}. "
+                "Free some space, or set state_folder.",
+            ) from error
 
 
 def _match(name: str, places: dict[str, ToolPose]) -> str | None:

@@ -4,16 +4,19 @@ import difflib
 import importlib
 import logging
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import TypeAlias
 
 from edge_vla_agent.parameters import AgentParameters
-from edge_vla_agent.skills.services import InstructionHandler
+from edge_vla_agent.protocols import AgentServices, Robot
 from edge_vla_agent.skills.spec import SkillSpec
+from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import InputError
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import Scene
 
 ENTRY_POINT_GROUP = "edge_vla.skills"
 _LOG = logging.getLogger(__name__)
@@ -30,6 +33,18 @@ class SkillSource:
 
     load: Callable[[AgentParameters, Mapping[str, SkillSpec]], Iterable[SkillSpec]]
     last: bool = False
+
+
+@dataclass(frozen=True)
+class InstructionHandler:
+    """Grounds certain instructions, such as "put it back", in place of the reasoning node.
+
+    Register it under the ``edge_vla.skills`` entry point, like a skill. ``ground`` returns the
+    steps of an instruction that it recognises, and None for any other. Its robot cannot move. The
+    site rules and verification apply to its steps as to any plan.
+    """
+
+    ground: Callable[[AgentServices, Robot, str, Scene, CancelToken], Sequence[Step] | None]
 
 
 Contribution: TypeAlias = SkillSpec | SkillSource | InstructionHandler
@@ -59,9 +74,7 @@ class Registry:
 
     @classmethod
     def discover(
-        cls,
-        parameters: AgentParameters,
-        warn: Callable[[str], None] = _LOG.warning,
+        cls, parameters: AgentParameters, warn: Callable[[str], None] = _LOG.warning
     ) -> "Registry":
         """Load the built-in and installed skills. A broken plug-in only gives a warning."""
         contributions = list(_contributions_of(importlib.import_module(_BUILT_IN)))
@@ -82,9 +95,7 @@ class Registry:
 
     def get(self, name: str) -> SkillSpec:
         """The skill of that name, or `InputError`."""
-        if found := self._fixed.get(name):
-            return found
-        current = self._current()
+        current = self._fixed if name in self._fixed else self._current()
         if name not in current:
             raise unknown_skill(name, current)
         return current[name]

@@ -60,12 +60,4 @@ class CallResult:
         return self.output
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "skill": self.skill,
-            "outcome": self.outcome.value,
-            "code": self.code.name,
-            "message": self.message,
-            "output": self.output,
-            "call_id": self.call_id,
-            "trace_id": self.trace_id,
-        }
+        return vars(self) | {"outcome": self.outcome.value, "code": self.code.name}

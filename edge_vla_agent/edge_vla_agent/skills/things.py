@@ -1,13 +1,17 @@
-"""How skills refer to entities: by id or words in arguments, and as a `Thing` in outputs."""
+"""The types by which skills' arguments and outputs name things and tool poses."""
 
+import warnings
 from typing import Annotated, TypeAlias
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
+from scipy.spatial.transform import Rotation
 
 from edge_vla_agent.skills.context import SkillContext
+from edge_vla_agent.skills.spec import Arguments
 from edge_vla_agent.wording import quoted
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, check_instruction
 from edge_vla_common.types.queries import Answer
 from edge_vla_common.types.scene import NO_ENTITY, Entity, EntityKind, Scene
@@ -32,6 +36,27 @@ Words: TypeAlias = Annotated[
 ThingName: TypeAlias = StrictInt | Words
 """An entity's id, or a description that fits exactly one."""
 Vector: TypeAlias = tuple[float, float, float]
+
+
+class ToolPose(Arguments):
+    """Where the fingertips are, in the base frame."""
+
+    position_m: Vector = Field(description="x, y and z. The table top is near z = 0.")
+    rpy_deg: Vector = Field(
+        default=(180.0, 0.0, 0.0),
+        description="Roll, pitch and yaw about fixed axes. [180, 0, yaw] points straight down.",
+    )
+
+    @classmethod
+    def of(cls, tool_to_base: Transform) -> "ToolPose":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # SciPy warns of gimbal lock, but the pose is valid.
+            rpy_deg = Rotation.from_matrix(np.array(tool_to_base[:3, :3])).as_euler("xyz", True)
+        return cls(position_m=rounded(tool_to_base[:3, 3]), rpy_deg=rounded(rpy_deg, 2))
+
+    @property
+    def tool_to_base(self) -> Transform:
+        return transform_from_rpy(self.position_m, np.radians(self.rpy_deg))
 
 
 class Thing(BaseModel):

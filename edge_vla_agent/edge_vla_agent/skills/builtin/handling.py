@@ -1,5 +1,7 @@
 """Skills that pick, place and point. Each runs as a goal, with verification and retries."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -13,6 +15,7 @@ from edge_vla_common.types.result import InstructionResult
 from edge_vla_common.types.scene import Entity, Scene
 
 _THING = "A thing's id, or a description that fits exactly one."
+_ARM_AND_GRIPPER = (Capability.ARM, Capability.GRIPPER)
 
 
 class StepDone(BaseModel):
@@ -75,12 +78,7 @@ class ThingArguments(Arguments):
     thing: ThingName = Field(description=_THING)
 
 
-@skill(
-    Effect.MOVES,
-    requires=[Capability.ARM, Capability.GRIPPER],
-    example={"thing": "the red cube"},
-    has_dry_run=True,
-)
+@skill(Effect.MOVES, requires=_ARM_AND_GRIPPER, example={"thing": "the red cube"}, has_dry_run=True)
 def pick(context: SkillContext, arguments: ThingArguments) -> Work:
     """Lift a thing and hold it. Whatever else the hand holds is put back first."""
     return _one_step(context, "pick up", Task.PICK, arguments.thing)
@@ -104,56 +102,55 @@ class PlaceArguments(Arguments):
 
 @skill(
     Effect.MOVES,
-    requires=[Capability.ARM, Capability.GRIPPER],
+    requires=_ARM_AND_GRIPPER,
     example={"target": "the bin", "relation": "in"},
     has_dry_run=True,
 )
 def place(context: SkillContext, arguments: PlaceArguments) -> Work:
     """Set the held thing down at a target, or fetch a named thing and do so, and go home."""
     name = "what I hold" if arguments.thing is None else wording_of(arguments.thing)
-    relation = Relation(arguments.relation)
+    relation, target_name = Relation(arguments.relation), wording_of(arguments.target)
 
-    def choose(scene: Scene) -> list[Step]:
-        held = arguments.thing is None
-        thing = resolve_entity(context, _held_id(context) if held else arguments.thing or 0, scene)
+    def choose(scene: Scene) -> Step:
+        given = arguments.thing
+        thing = resolve_entity(context, _held_id(context) if given is None else given, scene)
         target = resolve_entity(context, arguments.target, scene)
         if thing.id == target.id:
             raise InputError("The thing and the target are the same.")
-        _require_liftable(thing, name)
-        is_container = target.is_hollow
-        if relation is Relation.IN and not is_container:
+        step = _step_on(thing, Task.PLACE, thing.id if given is None else given)
+        if relation is Relation.IN and not target.is_hollow:
             raise EdgeVlaError(
-                ErrorCode.UNSUPPORTED,
-                f'"{wording_of(arguments.target)}" is not a container. Use "on".',
+                ErrorCode.UNSUPPORTED, f'"{target_name}" is not a container. Use "on".'
             )
-        return [
-            Step(
-                task=Task.PLACE,
-                object_id=thing.id,
-                object_px=thing.pixel,
-                object_name=f"thing {thing.id}" if held else name,
-                relation=Relation.IN if is_container and relation is Relation.ON else relation,
-                target_id=target.id,
-                target_px=target.pixel,
-                target_name=wording_of(arguments.target),
-            )
-        ]
+        return replace(
+            step,
+            relation=Relation.IN if target.is_hollow and relation is Relation.ON else relation,
+            target_id=target.id,
+            target_px=target.pixel,
+            target_name=target_name,
+        )
 
-    words = f"put {name} {relation.value.replace('_', ' ')} {wording_of(arguments.target)}"
-    return work_of(context.execute(words[:MAX_INSTRUCTION_CHARACTERS], choose))
+    return _execute(context, f"put {name} {relation.value.replace('_', ' ')} {target_name}", choose)
 
 
 def _one_step(context: SkillContext, verb: str, task: Task, name: int | str) -> Work:
-    def choose(scene: Scene) -> list[Step]:
-        thing = resolve_entity(context, name, scene)
-        if task is Task.PICK:
-            _require_liftable(thing, wording_of(name))
-        return [
-            Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=wording_of(name))
-        ]
+    def choose(scene: Scene) -> Step:
+        return _step_on(resolve_entity(context, name, scene), task, name)
 
-    words = f"{verb} {wording_of(name)}"
-    return work_of(context.execute(words[:MAX_INSTRUCTION_CHARACTERS], choose))
+    return _execute(context, f"{verb} {wording_of(name)}", choose)
+
+
+def _execute(context: SkillContext, words: str, choose: Callable[[Scene], Step]) -> Work:
+    """Run the chosen step as a goal. ``words`` only describe it, in messages and records."""
+    words = words[:MAX_INSTRUCTION_CHARACTERS]
+    return work_of(context.execute(words, lambda scene: [choose(scene)]))
+
+
+def _step_on(thing: Entity, task: Task, name: int | str) -> Step:
+    words = wording_of(name)
+    if thing.is_flat and task is not Task.POINT:
+        raise EdgeVlaError(ErrorCode.NOT_GRASPABLE, f'"{words}" is flat, and cannot be lifted.')
+    return Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=words)
 
 
 def _held_id(context: SkillContext) -> int:
@@ -167,8 +164,3 @@ def _held_id(context: SkillContext) -> int:
             ErrorCode.HAND_FULL, "The hand holds something that it did not pick. Use put_down."
         )
     return arm.held_id
-
-
-def _require_liftable(thing: Entity, name: str) -> None:
-    if thing.is_flat:
-        raise EdgeVlaError(ErrorCode.NOT_GRASPABLE, f'"{name}" is flat, and cannot be lifted.')

@@ -6,8 +6,7 @@ import PIL.ImageDraw
 from pydantic import Field
 
 from edge_vla_agent.skills import Arguments, Effect, Image, Output, SkillContext, skill
-from edge_vla_agent.skills.poses import ToolPose
-from edge_vla_agent.skills.things import Thing, Words, things_of
+from edge_vla_agent.skills.things import Thing, ToolPose, Words, things_of
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Picture, Scene
 

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.builtin.looking import RobotState, state_of
-from edge_vla_agent.skills.poses import ToolPose
+from edge_vla_agent.skills.things import ToolPose
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.embodiment import Capability
@@ -42,9 +42,8 @@ def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
     """Move the tool to a pose, and verify from the joint states that it arrived."""
     arm = move(context, MotionPrimitive.MOVE_TO_POSE, pose.tool_to_base)
     gap_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
-    return _state_after(
-        context, f"The fingertips ended {gap_m * 1000:.0f} mm off." if gap_m > _ARRIVED_M else ""
-    )
+    failure = f"The fingertips ended {gap_m * 1000:.0f} mm off." if gap_m > _ARRIVED_M else ""
+    return _state_after(context, failure)
 
 
 @skill(
@@ -61,29 +60,23 @@ def move_to_pose(context: SkillContext, arguments: ToolPose) -> RobotState:
 @skill(Effect.MOVES, requires=[Capability.ARM], has_dry_run=True)
 def home(context: SkillContext, _: Arguments) -> RobotState:
     """Move the arm home, out of the camera's view. The hand keeps what it holds."""
-    return _state_after(
-        context,
-        "" if move(context, MotionPrimitive.HOME).at_home else "The arm did not reach home.",
-    )
+    arm = move(context, MotionPrimitive.HOME)
+    return _state_after(context, "" if arm.at_home else "The arm did not reach home.")
 
 
 @skill(Effect.MOVES, requires=[Capability.ARM, Capability.GRIPPER], has_dry_run=True)
 def put_down(context: SkillContext, _: Arguments) -> RobotState:
     """Set the held thing down where it was picked, or as near as there is room, and go home."""
     move(context, MotionPrimitive.PUT_BACK)
-    return _state_after(
-        context,
-        "The gripper did not let go." if move(context, MotionPrimitive.HOME).holding else "",
-    )
+    arm = move(context, MotionPrimitive.HOME)
+    return _state_after(context, "The gripper did not let go." if arm.holding else "")
 
 
 @skill(Effect.MOVES, requires=[Capability.GRIPPER], has_dry_run=True)
 def open_gripper(context: SkillContext, _: Arguments) -> RobotState:
     """Open the hand where it is. What it holds falls, so prefer place or put_down."""
-    return _state_after(
-        context,
-        "The gripper did not let go." if move(context, MotionPrimitive.OPEN).holding else "",
-    )
+    arm = move(context, MotionPrimitive.OPEN)
+    return _state_after(context, "The gripper did not let go." if arm.holding else "")
 
 
 @skill(Effect.MOVES, requires=[Capability.GRIPPER], has_dry_run=True)

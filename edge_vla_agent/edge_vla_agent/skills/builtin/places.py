@@ -6,8 +6,7 @@ from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.builtin.looking import RobotState
 from edge_vla_agent.skills.builtin.moving import move_tool
 from edge_vla_agent.skills.places import Places
-from edge_vla_agent.skills.poses import ToolPose
-from edge_vla_agent.skills.things import Words
+from edge_vla_agent.skills.things import ToolPose, Words
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability
 

@@ -26,30 +26,20 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     They are enforced on every motion, and no skill changes them.
     """
     rules = context.shared(ProtectedObjectFinder).rules
-    lines = [
-        *(
-            _describe_rule(rule, f"keep out of {_describe_zone(rule.zone)}")
-            for rule in rules.keep_out
-        ),
-        *(
-            _describe_rule(rule, f"never move {_describe_protected(rule)}")
-            for rule in rules.never_move
-        ),
-        *(_describe_rule(rule, _describe_speed_cap(rule)) for rule in rules.speed_caps),
+    demands: list[tuple[Rule, str]] = [
+        *((rule, f"keep out of {_describe_zone(rule.zone)}") for rule in rules.keep_out),
+        *((rule, f"never move {_describe_protected(rule)}") for rule in rules.never_move),
+        *((rule, _describe_speed_cap(rule)) for rule in rules.speed_caps),
     ]
+    listing = "".join(f"\n- {rule.name}: {demand}. {rule.reason}" for rule, demand in demands)
+    message = f"The rules in {rules.file}:{listing}" if demands else "This site has no hard rules."
     return RuleList(
-        message="\n".join([f"The rules in {rules.file}:", *lines])
-        if lines
-        else "This site has no hard rules.",
+        message=message,
         file=rules.file,
         keep_out=list(rules.keep_out),
         never_move=list(rules.never_move),
         speed_caps=list(rules.speed_caps),
     )
-
-
-def _describe_rule(rule: Rule, demand: str) -> str:
-    return f"- {rule.name}: {demand}. {rule.reason}"
 
 
 def _describe_zone(zone: Zone) -> str:

@@ -1,10 +1,11 @@
-"""The protocols through which the agent uses perception, reasoning and control."""
+"""The interfaces through which goals and skills use the other nodes and the agent, without ROS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, TypeVar
 
+from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
@@ -17,8 +18,10 @@ from edge_vla_common.types.motion import (
     MotionStage,
 )
 from edge_vla_common.types.plan import Plan
-from edge_vla_common.types.scene import DepthImage, Scene
+from edge_vla_common.types.queries import Answer, Embeddings
+from edge_vla_common.types.scene import DepthImage, Picture, Scene
 
+SharedT = TypeVar("SharedT")
 OnStage: TypeAlias = Callable[[MotionStage], None]
 """Receives each stage that a motion enters, such as planning or gripping."""
 
@@ -92,3 +95,48 @@ class Connection(Protocol):
 
     def stop(self) -> str:
         """Halt the arm, and return control's acknowledgement."""
+
+
+class Models(Protocol):
+    """Model queries other than grounding. Each blocks, and raises `EdgeVlaError` on failure."""
+
+    def describe(self, scene: Scene, cancel: CancelToken) -> Answer:
+        """Label every entity in the scene."""
+
+    def find(self, description: str, scene: Scene, cancel: CancelToken) -> Answer:
+        """The entities that fit a description, which may be none."""
+
+    def answer(
+        self, question: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
+    ) -> Answer:
+        """Answer a question about the scene, and list the entities that the answer is about."""
+
+    def embed(
+        self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
+    ) -> Embeddings:
+        """Embed texts, and RGB or RGBA pictures, as unit vectors in one space."""
+
+    def consult(
+        self,
+        parts: Sequence[str | Picture],
+        cancel: CancelToken,
+        schema: Mapping[str, Any] | None = None,
+        max_tokens: int = 64,
+    ) -> str:
+        """Prompt the generative model with text and RGB pictures, or raise ``UNSUPPORTED``."""
+
+
+class AgentServices(Protocol):
+    """The parts of the agent that outlive any single goal."""
+
+    parameters: AgentParameters
+    models: Models
+
+    def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
+        """The agent-wide instance that ``factory`` makes, created on first use.
+
+        If the instance has a ``close`` method, the agent calls that when it is cleaned up.
+        """
+
+    def stack_parameters(self) -> dict[str, dict[str, Any]]:
+        """The last known parameters of every node, by node name and then by dotted name."""

@@ -1,1 +1,0 @@
-"""The interfaces through which the executive and skills reach the other nodes, without ROS."""
