@@ -27,23 +27,23 @@ SCENE = """
 format: 1
 cards: [{name: X, text: X, at: [0.4, 0.2]}]
 objects:
-  - {name: carton, mesh: carton.obj, at: [0.55, -0.1], rpy_deg: [90, 0, 0]}
+  - {name: sample, mesh: sample.obj, at: [0.55, -0.1], rpy_deg: [90, 0, 0]}
   - {name: cube, shape: box, size: [0.03, 0.03, 0.03], at: [0.65, 0.25]}
 tasks:
-  - instruction: put the carton on X
-    goals: [{object: carton, relation: "on", target: X}]
+  - instruction: put the sample on X
+    goals: [{object: sample, relation: "on", target: X}]
   - instruction: put one thing on X
-    goals: [{object: [carton, cube], count: 1, relation: "on", target: X}]
+    goals: [{object: [sample, cube], count: 1, relation: "on", target: X}]
 """
 
 
 def write_scene(folder, length_m=0.07, color="red"):
-    """A textured OBJ carton, whose geometry and texture are in separate files."""
+    """A textured OBJ sample, whose geometry and texture are in separate files."""
     folder.mkdir()
-    carton = trimesh.creation.box((length_m, 0.05, 0.04))
-    uv = np.linspace(0, 1, 2 * len(carton.vertices)).reshape(-1, 2)
-    carton.visual = trimesh.visual.TextureVisuals(uv=uv, image=Image.new("RGB", (8, 8), color))
-    carton.export(folder / "carton.obj")
+    sample = trimesh.creation.box((length_m, 0.05, 0.04))
+    uv = np.linspace(0, 1, 2 * len(sample.vertices)).reshape(-1, 2)
+    sample.visual = trimesh.visual.TextureVisuals(uv=uv, image=Image.new("RGB", (8, 8), color))
+    sample.export(folder / "sample.obj")
     (folder / "scene.yaml").write_text(SCENE)
     return folder / "scene.yaml"
 
@@ -52,7 +52,7 @@ def digests(path):
     scene = load_scene(path)
     settings = run_settings(str(path), [scene], 0, Pace.FAST, StackOptions())
     trial = PolicyTrial(key="", setup=WorldSetup(scene=scene), task=scene.tasks[0])
-    return settings.suite_digest, mesh_digests(scene)["carton"], trial.digest
+    return settings.suite_digest, mesh_digests(scene)["sample"], trial.digest
 
 
 @pytest.mark.parametrize("change", [{"length_m": 0.071}, {"color": "blue"}])
@@ -67,9 +67,9 @@ def test_a_mesh_can_be_drawn_recorded_and_moved_by_a_fault(tmp_path):
     scene = load_scene(write_scene(tmp_path / "scene"))
     trial = list_trials([scene], ["shuffled"], ["edge-vla"], 1)[0]
     drawn = values_drawn(scene, trial.draw(0, ROBOT.gripper).setup)
-    assert set(json.loads(json.dumps(drawn))["moved"]["carton"]) == {"at", "yaw_deg"}
+    assert set(json.loads(json.dumps(drawn))["moved"]["sample"]) == {"at", "yaw_deg"}
     bodies = lay_out(scene)
-    moved = draw_free_spot("carton", bodies, (0.1, 0.15), np.random.default_rng(0))
+    moved = draw_free_spot("sample", bodies, (0.1, 0.15), np.random.default_rng(0))
     assert (moved.bottom_z_m, moved.top_z_m) == pytest.approx((0, 0.05), abs=1e-3)
 
 

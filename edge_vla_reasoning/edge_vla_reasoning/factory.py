@@ -23,8 +23,8 @@ def describe_model(parameters: ReasoningParameters) -> str:
     return f"{profile.name} ({place}; licence: {profile.license})"
 
 
-def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
-    """Load the model from this machine, or create a client for its server. Nothing is sent yet."""
+def create_reasoner(parameters: ReasoningParameters, engine: Engine | None = None) -> Reasoner:
+    """Load the model, or create a client for its server. ``engine`` replaces the profile's own."""
     profile = load_model_profile(parameters.model)
     endpoint = profile.endpoint_for(parameters.endpoint)
     interpreter = load_interpreter(parameters.interpreter)
@@ -36,7 +36,7 @@ def create_reasoner(parameters: ReasoningParameters) -> Reasoner:
         from edge_vla_reasoning.backends.generative.prompting import Prompts
         from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
     prompts = Prompts(parameters.generative.prompt_folder, parameters.manual)
-    engine = create_engine(profile, endpoint)
+    engine = engine or create_engine(profile, endpoint)
     return GenerativeReasoner(
         engine, profile.vision, parameters.generative, prompts, profile.embedded, interpreter
     )

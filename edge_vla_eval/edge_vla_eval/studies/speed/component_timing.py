@@ -31,7 +31,6 @@ from edge_vla_perception.perceiver import Perceiver
 from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import create_engine, create_reasoner
-from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 
@@ -102,7 +101,11 @@ class _TokenCounter:
 
 def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
     started_at = time.perf_counter()
-    reasoner, counter = _load(parameters)
+    profile, counter = load_model_profile(parameters.model), None
+    if profile.vision:
+        engine = create_engine(profile, profile.endpoint_for(parameters.endpoint))
+        counter = _TokenCounter(engine, profile.vision.token_px)
+    reasoner = create_reasoner(parameters, counter)
     load_s = time.perf_counter() - started_at
     with closing(reasoner):
         _time_new_scene(reasoner, SyntheticScene(variant=30))  # Warm-up.
@@ -130,27 +133,6 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
         correct=sum(correct),
         tokens=tokens,
     )
-
-
-def _load(parameters: ReasoningParameters) -> tuple[Reasoner, _TokenCounter | None]:
-    profile = load_model_profile(parameters.model)
-    if profile.vision is None:
-        return create_reasoner(parameters), None
-    from edge_vla_reasoning.backends.generative.prompting import Prompts
-    from edge_vla_reasoning.backends.generative.reasoner import GenerativeReasoner
-
-    prompts = Prompts(parameters.generative.prompt_folder)
-    engine = create_engine(profile, profile.endpoint_for(parameters.endpoint))
-    counter = _TokenCounter(engine, profile.vision.token_px)
-    reasoner = GenerativeReasoner(
-        counter,
-        profile.vision,
-        parameters.generative,
-        prompts,
-        embedded=profile.embedded,
-        interpreter=load_interpreter(parameters.interpreter),
-    )
-    return reasoner, counter
 
 
 def _time_new_scene(reasoner: Reasoner, synthetic: SyntheticScene) -> Duration:
