@@ -212,6 +212,20 @@ def test_a_can_that_sticks_out_of_a_bin_of_its_own_colour_is_a_separate_object(a
     assert can.top_z_m == pytest.approx(0.104, abs=0.006)
 
 
+def test_a_block_with_holes_in_its_top_is_one_object():
+    rails = [Solid((0.4 + x, 0.1), (0.018, 0.078, 0.05)) for x in (-0.017, 0.017)]
+    rungs = [Solid((0.4, 0.1 + y), (0.02, 0.016, 0.05)) for y in (-0.031, 0, 0.031)]
+    assert_one_solid(see([*rails, *rungs]), (0.052, 0.078, 0.05))
+
+
+def test_the_dark_floor_of_a_cup_with_a_piece_of_its_wall_is_not_an_object():
+    dark = (30, 8, 8)
+    floor = Solid((0.5, 0), (0.042, 0.042, 0.008), dark, shape="cylinder")
+    far_wall = Solid((0.518, 0), (0.012, 0.03, 0.07), dark, shape="sphere", bottom=-0.035)
+    scene = see([*ring((0.5, 0), 0.027, 0.061, RED), far_wall, floor])
+    assert [entity.is_hollow for entity in scene.entities] == [True]
+
+
 @pytest.mark.parametrize(("upper_look", "count"), [(WHITE, 2), (glyph("i", ink=GREY), 1)])
 def test_bands_of_colour_are_a_stack_unless_the_top_is_printed(upper_look, count):
     lower = Solid((0.38, 0.15), (0.04, 0.09, 0.11), (220, 210, 30), 20)

@@ -87,3 +87,11 @@ def test_a_round_fruit_is_not_a_can(point_at, scene):
     assert [solid_of(scene.entity(each)) for each in (1, 3)] == ["cylinder"] * 2
     assert [has_rounded_rim(scene.entity(each)) for each in (1, 3)] == [False, True]
     assert point_at("can", scene) == 1
+
+
+def test_a_cup_is_a_container_but_not_the_bin(point_at):
+    bin_, cup = solid("bin", "grey", (0.2, 0.2, 0.05)), solid("cylinder", "red", (0.06,) * 3)
+    scene = table(cup, bin_)
+    scene = replace(scene, entities=tuple(replace(e, is_hollow=True) for e in scene.entities))
+    assert point_at("bin", scene) == 2
+    assert point_at("container", scene) is ErrorCode.AMBIGUOUS

@@ -13,6 +13,7 @@ from edge_vla_perception.imaging.polygons import hull_geometry, points_along, wi
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _MAX_FLOOR_THICKNESS_M = 0.012
+_MIN_FLOOR_SHARE = 0.3  # Of the container's footprint.
 _MAX_WALL_THICKNESS_M = 0.014
 _NARROW_GAP_M, _WIDE_GAP_M = 0.02, 0.05  # Gaps in a wall that the first and second pass bridge.
 _SAME_HEIGHT_M = 0.006
@@ -125,8 +126,12 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
 
 
 def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
-    """The dark bottom of a deep mug looks like a second container, but its edge joins the wall."""
-    if region.rim is None or region.top_m >= container.top_m:
+    """The dark bottom of a deep cup looks like a thing of its own, but its edge joins the wall."""
+    is_mostly_floor = (
+        region.outline.area > _MIN_FLOOR_SHARE * container.outline.area
+        and np.median(region.all_points_m[:, 2]) < _MAX_FLOOR_THICKNESS_M
+    )
+    if region.top_m >= container.top_m or (region.rim is None and not is_mostly_floor):
         return False
     edge_m = region.all_points_m[region.all_points_m[:, 2] > region.top_m - _SAME_HEIGHT_M]
     gaps_m = cKDTree(container.all_points_m).query(edge_m)[0]
@@ -135,6 +140,6 @@ def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
 
 def _is_floor(region: RaisedRegion, container: RaisedRegion) -> bool:
     """A floor is wide, low and of its container's colour. Any two of these signs are enough."""
-    is_wide = bool(region.outline.area > 0.3 * container.outline.area)
+    is_wide = bool(region.outline.area > _MIN_FLOOR_SHARE * container.outline.area)
     is_low = region.top_m < min(_MAX_FLOOR_THICKNESS_M, 0.6 * container.top_m)
     return is_wide + is_low + region.has_color_of(container) >= 2

@@ -49,7 +49,8 @@ def _notch_tips(top: BoolImage, lower: BoolImage, min_depth_px: float) -> FloatI
     notches = []
     for gap in masks.components(hull & lower & ~top, 6):
         depths = inset[gap.window] * gap.inside
-        if depths.max() > min_depth_px + 1:
+        is_hole = inset[gap.window][gap.inside].min() > min_depth_px  # It is far from the outline.
+        if depths.max() > min_depth_px + 1 and not is_hole:
             row, column = np.unravel_index(depths.argmax(), depths.shape)
             notches.append((float(depths.max()), column + gap.origin[0], row + gap.origin[1]))
     return np.array(sorted(notches, reverse=True)).reshape(-1, 3)[:, 1:]

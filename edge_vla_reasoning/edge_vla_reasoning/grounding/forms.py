@@ -12,6 +12,7 @@ _MAX_BALL_ASPECT = 1.4
 _MAX_ROUND_ASPECT = 1.25  # Of a round footprint.
 _MAX_LEVEL_DROP = 0.16  # How far a level top may fall towards its edge, as a share of its radius.
 _MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
+_MAX_CUP_WIDTH_M = 0.11
 
 
 def solid_of(entity: Entity) -> str:
@@ -39,6 +40,12 @@ def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
         return entity
     own_m = entity.top_z_m - float(entity.points_m[:, 2].min())
     return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
+
+
+def has_cup_shape(entity: Entity) -> bool:
+    """Whether the entity is hollow, rounded and narrow enough to drink from."""
+    is_rounded = entity.outline.area < _MIN_RECTANGLE_FILL * entity.size_m[:2].prod()
+    return bool(entity.is_hollow and is_rounded and entity.size_m[:2].min() < _MAX_CUP_WIDTH_M)
 
 
 def has_rounded_rim(entity: Entity) -> bool:

@@ -17,6 +17,7 @@ from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_w
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.grounding.forms import (
     fits_form,
+    has_cup_shape,
     has_rounded_rim,
     solid_of,
     without_hidden_support,
@@ -163,6 +164,8 @@ class EmbeddedRecogniser(Recogniser):
             solids = [entity for entity in among if fits_form(own[entity], wanted.form)]
             if wanted.form == "box":  # A cube is "the box" only if there is no other box.
                 solids = [entity for entity in solids if solid_of(own[entity]) == "box"] or solids
+            if not wanted.name.startswith("container"):  # A cup is a container, but not "the bin".
+                solids = [entity for entity in solids if not has_cup_shape(entity)] or solids
             if solids:
                 return solids
             # Depth may show too little of the shape. But another regular solid is never a cube.
