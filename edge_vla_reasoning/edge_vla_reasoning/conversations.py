@@ -17,17 +17,11 @@ _MAX_RESUME_IDS = 256
 
 @dataclass(frozen=True)
 class DialogueState:
-    """The state of one conversation between two goals.
+    """The state of one conversation between two goals."""
 
-    Attributes:
-        question: The "which one?" question that awaits a reply.
-        it_id: The entity that was last moved or mentioned, which "it" refers to.
-        it_name: What that entity was called.
-    """
-
-    question: PendingQuestion | None = None
-    it_id: int = NO_ENTITY
-    it_name: str = ""
+    question: PendingQuestion | None = None  # The "which one?" question that awaits a reply.
+    it_id: int = NO_ENTITY  # The entity that was last moved or mentioned, which "it" refers to.
+    it_name: str = ""  # What that entity was called.
 
 
 class Conversations:

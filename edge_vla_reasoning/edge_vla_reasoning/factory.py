@@ -1,15 +1,13 @@
 """Builds the reasoner that the node's parameters select. There is no fallback to another model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.errors import ConfigurationError
 from edge_vla_reasoning.backends.engines.engine import Engine
 from edge_vla_reasoning.backends.profile import EngineKind, ModelProfile, load_model_profile
 from edge_vla_reasoning.backends.weights import require_weights
 from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_reasoning.refusals import importing_for
 
 
 def describe_model(parameters: ReasoningParameters) -> str:
@@ -28,7 +26,7 @@ def create_reasoner(parameters: ReasoningParameters, engine: Engine | None = Non
     profile = load_model_profile(parameters.model)
     endpoint = profile.endpoint_for(parameters.endpoint)
     interpreter = load_interpreter(parameters.interpreter)
-    with _importing_for(profile):
+    with importing_for(profile.name):
         if profile.engine is EngineKind.EMBEDDED or profile.vision is None:
             from edge_vla_reasoning.backends.embedded.reasoner import EmbeddedReasoner
 
@@ -44,7 +42,7 @@ def create_reasoner(parameters: ReasoningParameters, engine: Engine | None = Non
 
 def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
     """The engine of a generative model's profile."""
-    with _importing_for(profile):
+    with importing_for(profile.name):
         if profile.server:
             from edge_vla_reasoning.backends.engines.http_engine import HttpEngine
 
@@ -58,15 +56,3 @@ def create_engine(profile: ModelProfile, endpoint: str) -> Engine:
 
             return TransformersEngine(require_weights(profile))
     raise ConfigurationError(f"The model '{profile.name}' is not generative, and has no engine.")
-
-
-@contextmanager
-def _importing_for(profile: ModelProfile) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise EdgeVlaError(
-            ErrorCode.MODEL_UNAVAILABLE,
-            f"The model '{profile.name}' needs a library that does not load here: {error}. Install "
-            "it as docs/models.md says, or choose another model from `edge-vla model list`.",
-        ) from error

@@ -1,4 +1,7 @@
-"""The errors with which the reasoning node declines an instruction."""
+"""The errors with which the reasoning node declines a goal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 
@@ -37,3 +40,16 @@ def prohibited(reason: str) -> EdgeVlaError:
         ErrorCode.PROHIBITED,
         f"{reason}, so I do nothing. To have something moved, say only what to move and where.",
     )
+
+
+@contextmanager
+def importing_for(model: str) -> Iterator[None]:
+    """Report a library that the block cannot import as ``MODEL_UNAVAILABLE``."""
+    try:
+        yield
+    except ImportError as error:
+        raise EdgeVlaError(
+            ErrorCode.MODEL_UNAVAILABLE,
+            f"The model '{model}' needs a library that does not load here: {error}. Install it "
+            "as docs/models.md says, or choose another model from `edge-vla model list`.",
+        ) from error

@@ -15,7 +15,8 @@ _CHECKPOINT_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model", "
 def download_weights(profile: ModelProfile) -> None:
     """Fetch the profile's weights into the hub's cache, unless they are all there."""
     source, files = _source(profile)
-    if local_weights(profile) is None and not Path(source).is_absolute():
+    is_local = Path(source).is_absolute() or Path(source).expanduser().is_dir()
+    if not is_local and local_weights(profile) is None:
         from huggingface_hub import hf_hub_download, snapshot_download
 
         try:

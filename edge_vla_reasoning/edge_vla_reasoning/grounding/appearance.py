@@ -1,5 +1,7 @@
 """Measures how an entity looks, with no model: its colours, and its likeness to another."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -74,6 +76,11 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
     member["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
     member["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
     return {name: float(each.mean()) for name, each in member.items()}
+
+
+def share_of_any(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
+    """The largest share that one of the colours has. With no colours, anything fits, so it is 1."""
+    return max((shares[each] for each in colours), default=1.0)
 
 
 def main_colours(entity: Entity) -> list[Colour]:

@@ -10,7 +10,12 @@ from dataclasses import replace
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding import spatial
-from edge_vla_reasoning.grounding.appearance import colour_shares, is_plain, look_alike
+from edge_vla_reasoning.grounding.appearance import (
+    colour_shares,
+    is_plain,
+    look_alike,
+    share_of_any,
+)
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
@@ -38,7 +43,7 @@ def contradicts(wanted: Description, entity: Entity) -> bool:
     return is_plain(entity) and (
         bool(wanted.letter or wanted.is_written or wanted.is_number)
         or (wanted.is_card and not entity.is_flat)
-        or _colour_share(wanted, entity) < _ABSENT_COLOUR_SHARE
+        or share_of_any(wanted.colours, colour_shares(entity)) < _ABSENT_COLOUR_SHARE
         or any(_clearly_fits(x, entity) for x in wanted.excluded if not (x.rankings or x.anchors))
         or (wanted.only_form and solid_of(entity) in _CONTRADICTING_SOLIDS.get(wanted.form, ()))
     )
@@ -94,9 +99,4 @@ def _clearly_fits(wanted: Description, entity: Entity) -> bool:
         return False
     form = "box" if wanted.form == "cube" else wanted.form  # Depth noise may stretch a cube.
     has_form = not form or fits_form(entity, form)
-    return has_form and _colour_share(wanted, entity) >= _CLEAR_COLOUR_SHARE
-
-
-def _colour_share(wanted: Description, entity: Entity) -> float:
-    """The largest share of the entity that one of the wanted colours covers. 1 if none is named."""
-    return max(map(colour_shares(entity).__getitem__, wanted.colours)) if wanted.colours else 1.0
+    return has_form and share_of_any(wanted.colours, colour_shares(entity)) >= _CLEAR_COLOUR_SHARE

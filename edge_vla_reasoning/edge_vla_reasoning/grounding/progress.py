@@ -10,17 +10,12 @@ from edge_vla_common.types.task import Command, Description
 
 
 class Slot(NamedTuple):
-    """Identifies a noun phrase within an instruction.
+    """Identifies a noun phrase within an instruction."""
 
-    Attributes:
-        command: The index of its command.
-        part: The index of the reading, or of the phrase in an arrangement's list.
-        role: "object", "target", or "target of ID" where each object has its own target. The role
-            "reading" is no phrase: it is bound to the index of the command's chosen reading.
-    """
-
-    command: int
-    part: int
+    command: int  # The index of its command.
+    part: int  # The index of the reading, or of the phrase in an arrangement's list.
+    # "object", "target", or "target of ID" where each object has its own target. The role
+    # "reading" is no phrase: it is bound to the index of the command's chosen reading.
     role: str
 
 
@@ -30,52 +25,32 @@ Bindings = Mapping[Slot, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class History:
-    """What the earlier commands of an instruction did, for later ones to refer to.
+    """What the earlier commands of an instruction did, for later ones to refer to."""
 
-    Attributes:
-        initial_scene: The scene before the first move, plus the entities uncovered since.
-        it: The entities that "it" or "them" stands for.
-        there: The entity that "there" stands for: the last target, or the support last cleared.
-        was_cleared: Whether the last command took things off ``there``.
-        steps: The steps of the earlier commands.
-        ranked: The entity that each earlier phrase with a ranking, such as "the left cube", meant.
-    """
-
-    initial_scene: Scene
-    it: tuple[int, ...]
-    there: int = NO_ENTITY
-    was_cleared: bool = False
+    initial_scene: Scene  # The scene before the first move, plus the entities uncovered since.
+    it: tuple[int, ...]  # The entities that "it" or "them" stands for.
+    there: int = NO_ENTITY  # "There": the last target, or the support that was last cleared.
+    was_cleared: bool = False  # Whether the last command took things off `there`.
     steps: tuple[Step, ...] = ()
+    # The entity that each earlier phrase with a ranking, such as "the left cube", meant.
     ranked: Mapping[Description, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """The state of an instruction after one of its steps.
+    """The state of an instruction after one of its steps."""
 
-    Attributes:
-        commands: The whole instruction.
-        bindings: The phrases that the user's replies or earlier observations have resolved.
-        history: What the commands before the current one did.
-        index: The current command, which is next or under way.
-        taken: Its steps so far.
-        remaining: Its other steps as last planned, or None if it has not started.
-        it: The entities that "it" stands for once it is done.
-        examined: The entities that were in full view when its sets were resolved.
-        searched: The entities that have been lifted to see what is under them.
-        omissions: A sentence for each thing that the earlier commands had to leave out.
-    """
-
-    commands: tuple[Command, ...]
-    bindings: Bindings
-    history: History
-    index: int = 0
-    taken: tuple[Step, ...] = ()
-    remaining: tuple[Step, ...] | None = None
-    it: tuple[int, ...] = ()
+    commands: tuple[Command, ...]  # The whole instruction.
+    bindings: Bindings  # The phrases that the user's replies or earlier observations resolved.
+    history: History  # What the commands before the current one did.
+    index: int = 0  # The current command, which is next or under way.
+    taken: tuple[Step, ...] = ()  # That command's steps so far.
+    remaining: tuple[Step, ...] | None = None  # Its other steps, or None if it has not started.
+    it: tuple[int, ...] = ()  # The entities that "it" stands for once it is done.
+    # The entities that were in full view when its sets were resolved.
     examined: frozenset[int] = frozenset()
-    searched: frozenset[int] = frozenset()
-    omissions: tuple[str, ...] = ()
+    searched: frozenset[int] = frozenset()  # The entities lifted to see what is under them.
+    omissions: tuple[str, ...] = ()  # A sentence for each thing that earlier commands left out.
 
     @property
     def command(self) -> Command:

@@ -7,12 +7,13 @@ relations are measured by the `Grounder`, in the same way for every model.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Protocol
 
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Colour, Description
-from edge_vla_reasoning.grounding.appearance import colour_shares
-from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.grounding.appearance import colour_shares, share_of_any
+from edge_vla_reasoning.grounding.forms import fits_form, solid_of
+
+_MIN_COLOUR_RATIO = 0.6  # An entity has a colour that covers this much of what its main one does.
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,12 @@ class Matches:
     is_ranked: bool = False
 
 
-class Recogniser(Protocol):
-    """A model's view of the entities, for one goal.
-
-    Only `match` has to be written. The defaults of the other methods use no model.
-    """
+class Recogniser:
+    """A model's view of the entities, for one goal. Every method's default uses no model."""
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         """The entities whose appearance fits about as well as the best. Anchors are ignored."""
+        return Matches([each for each in among if self._has_form_and_colour(wanted, each)])
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
         """Whether the name fits one of these matches well, and not just barely."""
@@ -42,7 +41,6 @@ class Recogniser(Protocol):
 
     def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
         """Raise ``NOT_UNDERSTOOD`` if a word of the name says nothing about the entity found."""
-        return
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
         """The share of the entity that each colour covers."""
@@ -91,3 +89,9 @@ class Recogniser(Protocol):
     def answer_freely(self, question: str) -> tuple[str, list[Entity]] | None:
         """The answer to a question that code cannot answer, and the entities that it is about."""
         return None
+
+    def _has_form_and_colour(self, wanted: Description, entity: Entity) -> bool:
+        shares = self.colours(entity)
+        enough = _MIN_COLOUR_RATIO * max(shares.values())
+        has_colour = share_of_any(wanted.colours, shares) >= enough
+        return has_colour and (not wanted.form or fits_form(entity, wanted.form))

@@ -55,12 +55,7 @@ class NoMatchError(EdgeVlaError):
 
 
 class ReferenceResolver:
-    """Resolves the phrases of one command, and records what each one stands for.
-
-    Attributes:
-        resolved: The bindings that this resolver has made.
-        singular: The phrase in each of those slots that stands for exactly one entity.
-    """
+    """Resolves the phrases of one command, and records what each one stands for."""
 
     def __init__(
         self, scene: Scene, recogniser: Recogniser, progress: Progress, described: Scene
@@ -70,8 +65,8 @@ class ReferenceResolver:
         self.history, self._bindings = progress.history, progress.bindings
         self._described_scene = described
         self.grounder = Grounder(scene, recogniser)
-        self.resolved: dict[Slot, tuple[int, ...]] = {}
-        self.singular: dict[Slot, Description] = {}
+        self.resolved: dict[Slot, tuple[int, ...]] = {}  # The bindings made here.
+        self.singular: dict[Slot, Description] = {}  # Those phrases that mean exactly one entity.
 
     def candidates(self, wanted: Description, slot: Slot, *, to_lift: bool) -> list[Entity]:
         """Every entity that the phrase may mean. There is at least one, or an error is raised."""

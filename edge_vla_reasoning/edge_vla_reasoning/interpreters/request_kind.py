@@ -18,19 +18,12 @@ _QUESTION = re.compile(
 
 @dataclass(frozen=True)
 class RequestKind:
-    """What a request asks for.
-
-    Attributes:
-        tasks: The tasks that the interpreter finds in it.
-        is_question: Whether it asks for information and for no task.
-        prohibition: The refusal, if any part of the request forbids something.
-        only_forbids: Whether the prohibition is the whole request, as in "don't move the cube".
-    """
+    """What a request asks for."""
 
     tasks: frozenset[Task] = frozenset()
-    is_question: bool = False
-    prohibition: EdgeVlaError | None = None
-    only_forbids: bool = False
+    is_question: bool = False  # It asks for information and for no task.
+    prohibition: EdgeVlaError | None = None  # The refusal, if any part of it forbids something.
+    only_forbids: bool = False  # It is all a prohibition, as in "don't move the cube".
 
 
 def classify(request: str) -> RequestKind:

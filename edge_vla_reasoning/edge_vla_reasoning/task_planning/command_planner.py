@@ -26,21 +26,14 @@ from edge_vla_reasoning.task_planning.arrangements import Move, step_on
 
 @dataclass(frozen=True)
 class CommandPlan:
-    """The steps of one command.
-
-    Attributes:
-        steps: The steps that are left to take.
-        it: The entities that "it" or "them" stands for afterwards.
-        satisfied_step: If no step is left, one whose goal already holds, for the agent to verify.
-        in_any_order: No step depends on another.
-        omissions: A sentence for each member of a set that cannot be placed.
-    """
+    """The steps that are left to take for one command."""
 
     steps: list[Step]
-    it: tuple[int, ...]
+    it: tuple[int, ...]  # The entities that "it" or "them" stands for afterwards.
+    # If no step is left, one whose goal already holds, for the agent to verify.
     satisfied_step: Step | None = None
-    in_any_order: bool = False
-    omissions: list[str] = field(default_factory=list)
+    in_any_order: bool = False  # No step depends on another.
+    omissions: list[str] = field(default_factory=list)  # A sentence for each thing left out.
 
 
 class CommandPlanner:

@@ -147,9 +147,8 @@ class TaskPlanner:
         except NoMatchError as error:
             self._search(error, progress, resolver)
             return None
-        progress = replace(
-            progress, it=plan.it, examined=progress.examined | self._examined(command)
-        )
+        examined = progress.examined | self._examined(command)
+        progress = replace(progress, it=plan.it, examined=examined)
         self._pin_bindings(progress, resolver)
         for number, step in enumerate(plan.steps, start=1):
             step = replace(step, batch=index + 1 if plan.in_any_order else 0)

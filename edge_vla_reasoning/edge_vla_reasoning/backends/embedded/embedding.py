@@ -13,6 +13,7 @@ from edge_vla_common.types.queries import Embeddings
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.reasoner import Reasoner
+from edge_vla_reasoning.refusals import importing_for
 
 if TYPE_CHECKING:  # A robot with a generative model need not have PyTorch installed.
     from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
@@ -68,14 +69,8 @@ class EmbeddingReasoner(Reasoner):
         if self._is_closed:
             raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
         if self._loaded is None:
-            try:
+            with importing_for("embedded"):
                 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
-            except ImportError as error:
-                raise EdgeVlaError(
-                    ErrorCode.MODEL_UNAVAILABLE,
-                    f"SigLIP2 needs a library that does not load here: {error}. Install the "
-                    "embedded model as docs/models.md says.",
-                ) from error
             self._loaded = FeatureCache(self._embedded)
         return self._loaded
 

@@ -23,21 +23,13 @@ Part: TypeAlias = str | Picture
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
-    """One chat request. Its pictures already have sizes that the model accepts without resizing.
+    """One chat request. Its pictures already have sizes that the model accepts without resizing."""
 
-    Attributes:
-        rules: The system prompt. It rarely changes and goes first, so that a server can cache it.
-        image: Goes before the question, as in Qwen's training data.
-        question: The text after the image.
-        more: Further texts and pictures, after the question.
-        schema: The JSON schema for constrained decoding, or None for free text.
-    """
-
-    rules: str = ""
-    image: Picture | None = None
+    rules: str = ""  # The system prompt. It goes first, so that a server can cache it.
+    image: Picture | None = None  # Goes before the question, as in Qwen's training data.
     question: str = ""
-    more: tuple[Part, ...] = ()
-    schema: dict[str, Any] | None
+    more: tuple[Part, ...] = ()  # Further texts and pictures, after the question.
+    schema: dict[str, Any] | None  # The JSON schema for constrained decoding, or None for text.
     temperature: float
     top_p: float
     max_new_tokens: int

@@ -54,19 +54,12 @@ class Clarification:
 
 @dataclass(frozen=True)
 class Expectations:
-    """All that is known about an instruction before the model is asked.
-
-    Attributes:
-        instruction: As the user typed it.
-        moves: One for each command. Empty if the interpreter could not parse the instruction.
-        hints: What the words allow.
-        clarifications: The user's replies to the questions so far.
-    """
+    """All that is known about an instruction before the model is asked."""
 
     instruction: str
-    moves: tuple[ExpectedMove, ...]
+    moves: tuple[ExpectedMove, ...]  # One for each command. Empty if none could be parsed.
     hints: Hints
-    clarifications: tuple[Clarification, ...] = ()
+    clarifications: tuple[Clarification, ...] = ()  # The user's replies to the questions so far.
 
     @staticmethod
     def of(instruction: str, task: TaskSpec) -> "Expectations":
@@ -169,16 +162,14 @@ def _check(move: Move, command: ExpectedMove | None) -> CheckedMove:
     thing = _with_default_name(move.thing, command.thing.text if command else "object")
     if task is not Task.PLACE:
         return CheckedMove(task, thing, None, None, command)
-    target = _with_default_name(
-        move.target, command.target.text if command and command.target else "target"
-    )
+    name = command.target.text if command and command.target else "target"
+    target = _with_default_name(move.target, name)
     if move.relation not in (None, *TARGET_RELATIONS):
         raise UnusableReplyError("its relation is none of those listed")
     if not target.located:
         raise UnusableReplyError(f"it gives no position for the target, '{target.name}'")
-    return CheckedMove(
-        task, thing, target, (command and command.relation) or move.relation, command
-    )
+    relation = (command and command.relation) or move.relation
+    return CheckedMove(task, thing, target, relation, command)
 
 
 def _with_default_name(mention: Mention, name: str) -> Mention:
@@ -198,9 +189,8 @@ def _from_detections(found: list[Mention], expected: Sequence[ExpectedMove]) -> 
     command = expected[0]
     things, target = found, Mention()
     if command.target:
-        roles = [
-            _role_of_label(each.name, command.thing.text, command.target.text) for each in found
-        ]
+        object_name, target_name = command.thing.text, command.target.text
+        roles = [_role_of_label(each.name, object_name, target_name) for each in found]
         if len(found) == 2 and 0 in roles and (any(roles) or _have_different_labels(*found)):
             # If one label's role is unclear, the other decides. If both are, the object is first.
             first = roles[0] or -roles[1] or 1
@@ -210,11 +200,9 @@ def _from_detections(found: list[Mention], expected: Sequence[ExpectedMove]) -> 
         things = [each for each, role in zip(found, roles, strict=True) if role > 0]
         targets = [each for each, role in zip(found, roles, strict=True) if role < 0]
         if not things or not targets:
-            raise VerdictError(
-                Verdict.ABSENT, command.target.text if things else command.thing.text
-            )
+            raise VerdictError(Verdict.ABSENT, target_name if things else object_name)
         if len(targets) > 1:
-            raise VerdictError(Verdict.AMBIGUOUS, command.target.text, targets)
+            raise VerdictError(Verdict.AMBIGUOUS, target_name, targets)
         target = targets[0]
     if len(things) > 1 and not command.several:
         raise VerdictError(Verdict.AMBIGUOUS, command.thing.text, things)

@@ -12,7 +12,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description, TaskSpec
-from edge_vla_reasoning.backends.generative import schema
+from edge_vla_reasoning.backends.generative import schema, view
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.moves import (
     CheckedMove,
@@ -29,13 +29,7 @@ from edge_vla_reasoning.backends.generative.reply import (
     Verdict,
     parse_reply,
 )
-from edge_vla_reasoning.backends.generative.view import (
-    Hit,
-    painted_out,
-    snap,
-    visible_entities,
-    with_numbers,
-)
+from edge_vla_reasoning.backends.generative.view import Hit, visible_entities
 from edge_vla_reasoning.conversations import DialogueState
 from edge_vla_reasoning.grounding import choice_checks
 from edge_vla_reasoning.grounding.appearance import is_plain, look_alike, main_colours
@@ -136,10 +130,10 @@ class ModelPointer:
         """Ask about the entities of ``scene``. Any others are painted out of the image."""
         prompts, session, expected = self._prompts, self._session, self._expected
         removed = [each for each in self._visible if scene.find(each.id) is None]
-        image, relation = painted_out(session.image, removed), not expected.give_every_relation
+        image, relation = view.painted_out(session.image, removed), not expected.give_every_relation
         tagged = visible_entities(scene) if numbered else []
         if numbered:
-            image = with_numbers(image, tagged)
+            image = view.with_numbers(image, tagged)
             rules = prompts.numbered_rules(len(tagged), relation=relation)
             reply_schema = schema.numbered_schema(len(tagged), relation=relation)
         else:
@@ -221,7 +215,7 @@ class ModelPointer:
         """The entity at the model's point or box, or with the number that it gave."""
         if mention.place is not None:
             corners_px = self._view.to_camera(mention.place)
-            if hit := snap(self._scene, corners_px, self._session.settings.snap_distance_m):
+            if hit := view.snap(self._scene, corners_px, self._session.settings.snap_distance_m):
                 return hit
             raise _MissError(mention.name)
         if mention.number is None or not 1 <= mention.number <= len(tagged):
@@ -240,14 +234,14 @@ class ModelPointer:
         If several entities fit equally well, the model's choice is a guess, so the user is asked.
         """
         hit, scene = self._locate(mention, tagged), self._scene
+        role = "target" if moved else "object"
         phrase = (command.target if moved else command.thing) if command else None
-        name = phrase.text if phrase else "target" if moved else "object"
+        name = phrase.text if phrase else role
         wanted = phrase if command and command.is_certain else None
         if hit.entity is moved or (wanted and choice_checks.contradicts(wanted, hit.entity)):
             raise _MissError(name if phrase else mention.name)
-        found = [
-            e for e in choice_checks.rivals(wanted, hit.entity, self._visible) if e is not moved
-        ]
+        found = choice_checks.rivals(wanted, hit.entity, self._visible)
+        found = [each for each in found if each is not moved]
         replies = [each for each in self._expected.clarifications if each.name == name]
         for reply in replies:
             options = entities_with(scene, reply.option_ids) if reply.option_ids else found

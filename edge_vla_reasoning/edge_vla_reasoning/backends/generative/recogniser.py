@@ -13,7 +13,6 @@ from edge_vla_reasoning.backends.generative.schema import record
 from edge_vla_reasoning.backends.generative.view import visible_entities, with_numbers
 from edge_vla_reasoning.backends.json_reply import BadJsonError, read_json
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
-from edge_vla_reasoning.grounding.forms import fits_form
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 
 _RULES = (
@@ -25,7 +24,6 @@ _TEXT = {"type": "string"}
 _TOKENS_PER_THING = 24  # A reply may have to name every entity.
 _MAX_LABEL_CHARACTERS = 60
 _MAX_ANSWER_CHARACTERS = 600
-_MIN_COLOUR_RATIO = 0.6  # An entity has a colour that covers this much of what its main one does.
 
 
 class GenerativeRecogniser(Recogniser):
@@ -40,7 +38,7 @@ class GenerativeRecogniser(Recogniser):
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         if is_measurable(wanted) and not self._for_query:
-            return Matches([each for each in among if self._has_form_and_colour(each, wanted)])
+            return super().match(wanted, among, scene)
         # "The largest" card may mean its number. Only the model reads print, so it ranks too.
         by_amount = any(ranking.order in ("least", "most") for ranking in wanted.rankings)
         by_value = by_amount and not wanted.name and all(each.is_flat for each in among)
@@ -106,12 +104,6 @@ class GenerativeRecogniser(Recogniser):
         text = one_line(reply["answer"], _MAX_ANSWER_CHARACTERS)
         about = list(dict.fromkeys(map(self._entity, reply["numbers"])))
         return (text, about) if reply["visible"] and text else None
-
-    def _has_form_and_colour(self, entity: Entity, wanted: Description) -> bool:
-        shares = self.colours(entity)
-        enough = _MIN_COLOUR_RATIO * max(shares.values())
-        has_colour = not wanted.colours or any(shares[each] >= enough for each in wanted.colours)
-        return has_colour and (not wanted.form or fits_form(entity, wanted.form))
 
     def _entity(self, number: float) -> Entity:
         return self._tagged[int(number) - 1]

@@ -34,19 +34,12 @@ _NEVER_ENDS_SUBJECT = (Tag.DET, Tag.LINK, Tag.COLOUR, Tag.EXTREME)
 
 @dataclass(frozen=True)
 class QuestionParts:
-    """The parts of a question, as typed.
-
-    Attributes:
-        asks: The kind of question.
-        subject: A noun phrase, or "" for anything. For ``TRUTH``, it includes the predicate.
-        predicate: What is said of the subject, such as "red", "in the bin" or "the largest".
-        other: The second noun phrase of a ``DISTANCE`` or a ``CHOICE``.
-    """
+    """The parts of a question, as typed."""
 
     asks: Asks
-    subject: str = ""
-    predicate: str = ""
-    other: str = ""
+    subject: str = ""  # A noun phrase, or "" for anything. For TRUTH, it includes the predicate.
+    predicate: str = ""  # What is said of the subject, such as "red" or "in the bin".
+    other: str = ""  # The second noun phrase of a DISTANCE or a CHOICE.
 
 
 _CONTRACTION = re.compile(r"\b(what|where|which|there|who)(?:['\u2019]s|s)\b", re.IGNORECASE)
