@@ -58,6 +58,7 @@ PARAMETERS = {
         "use_sim_time": True,
         "supervisor_timeout_s": LIMIT_S,
         "arm.joint_state_timeout_s": LIMIT_S,
+        "arm.watchdog_timeout_s": LIMIT_S,
         "arm.joint_state_max_age_s": 20.0,
         "arm.joint_state_max_gap_s": 20.0,
         "arm.program_running_topic": "program_running",

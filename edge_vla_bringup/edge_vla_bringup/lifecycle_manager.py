@@ -4,6 +4,7 @@ It is a lifecycle node itself: activating it brings the stack up, and deactivati
 On a failure it halts the stack and exits with status 1.
 """
 
+import contextlib
 import difflib
 import signal
 import sys
@@ -18,13 +19,15 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import ListParameters
 from rclpy.task import Future
 
-from edge_vla_bringup.options import ManagerParameters
+from edge_vla_bringup.options import MANAGED_NODES, ManagerParameters
 from edge_vla_bringup.supervision import Beat, NodeState, StackState, Status, Supervisor
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names, qos
+from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.stack_watch import DIED, StackWatch, polling
 from edge_vla_interfaces.msg import Heartbeat
 
 _TICK_S = 1.0
@@ -51,6 +54,11 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self._state_changers = clients(ChangeState, "change_state")
         self._parameter_listers = clients(ListParameters, "list_parameters")
         self._unsent: dict[str, str] = {}  # By node: a transition that waits for its service.
+        self._run_ids: dict[str, int] = {}
+        self._stack = StackWatch(partial(presence_of, self), self._announce_death)
+        self._polling = contextlib.ExitStack()
+        if set(self._supervisor.nodes) != set(MANAGED_NODES):
+            self._polling.enter_context(polling(self._stack.check))
         self.create_subscription(
             Heartbeat, names.HEARTBEAT_TOPIC, self._on_heartbeat, qos.HEARTBEAT
         )
@@ -85,6 +93,16 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def waiting_for(self) -> str:
         return "" if self.status.state is StackState.READY else self.status.message.rstrip(".")
 
+    def destroy_node(self) -> None:
+        self._polling.close()
+        super().destroy_node()
+
+    def _announce_death(self, node: str, event: str) -> None:
+        """Send a dead node's last heartbeat for it, since other machines cannot see its process."""
+        if event == DIED:
+            last = Heartbeat(node=node, run_id=self._run_ids[node], state="finalized")
+            self._heartbeat.publish(last)
+
     def _read_clock(self) -> float:
         # A stall of the manager itself must not count towards the nodes' timeouts.
         read_at = time.monotonic()
@@ -93,6 +111,9 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         return self._now_s
 
     def _on_heartbeat(self, message: Heartbeat) -> None:
+        if message.node in self._supervisor.nodes:
+            self._run_ids[message.node] = message.run_id
+            self._stack.on_heartbeat(message.node, message.state)
         beat = Beat(message.state, message.ready, message.code, message.message)
         self._supervisor.on_heartbeat(message.node, beat, self._read_clock())
         self._advance()

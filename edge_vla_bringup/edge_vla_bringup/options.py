@@ -103,7 +103,7 @@ class StackOptions(StrictModel):
     def manager_name(self) -> str:
         """This machine's lifecycle manager. Where control does not run, its name has a suffix."""
         suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
-        return "_".join(("lifecycle_manager", *suffix))
+        return "_".join((names.MANAGER_NODE_PREFIX, *suffix))
 
 
 class LaunchOptions(StackOptions):

@@ -19,6 +19,7 @@ from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import GoalServer
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
+from edge_vla_common.ros.stack_watch import StackWatch, polling
 from edge_vla_common.ros.threads import run_in_thread
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionStage
 from edge_vla_control.parameters import ControlParameters
@@ -32,7 +33,7 @@ from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
 
-_TICK_S = 0.2  # The period of publishing the state and checking a goal's supervisor.
+_TICK_S = 0.2  # The period of publishing the state, and of checking the nodes between goals.
 _STOP_WAIT_S = 10.0  # How long the stop service waits for a running goal to end.
 
 
@@ -50,6 +51,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._running: RunningGoal | None = None
         self._last_result: tuple[ServerGoalHandle, Manipulate.Result] | None = None
         self._state = StatePublisher(self)
+        self._stack = StackWatch(functools.partial(presence_of, self), self._on_node_lost)
         self._features = self.create_publisher(
             msg.BodyFeatures, names.BODY_FEATURES_TOPIC, qos.LATEST
         )
@@ -117,7 +119,11 @@ class ControlNode(ManagedNode[ControlParameters]):
                     return "joint states on this node's clock (check use_sim_time)"
                 return "joint states"
             self._state.publish_state()
-        return self._body.waiting_for()
+        return self._missing_connections()
+
+    def _missing_connections(self) -> str:
+        body, arm = self._body, self._arm
+        return (body.waiting_for() if body else "") or (arm.watchdog.waiting_for() if arm else "")
 
     def is_idle(self) -> bool:
         return all(server.idle for server in self._servers)
@@ -175,7 +181,8 @@ class ControlNode(ManagedNode[ControlParameters]):
         arm.runner.last_poses = (None, None)
         arm.start_trace()
         try:
-            yield running, result
+            with polling(watch.check, self._stack.check):
+                yield running, result
         finally:
             result.joint_trace = arm.finish_trace()
             result.planned_tool_pose, result.reached_tool_pose = (
@@ -187,12 +194,13 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, arm: ArmRuntime) -> None:
         arm.feed.fresh()
         self._interlock.check()
+        self._stack.check()
         if goal.stop_count < self._state.stop_count:
             raise EdgeVlaError(
                 ErrorCode.STOPPED,
                 "The arm was stopped, and nothing resumes by itself. Send a new goal.",
             )
-        if self._body and (missing := self._body.waiting_for()):
+        if missing := self._missing_connections():
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
                 f"Control is waiting for {missing}. Start the robot's driver or the simulator.",
@@ -225,7 +233,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._stop_with(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
         problem = await run_in_thread(self, self._await_standstill)
         # Without an arm there are no joint states, so a standstill cannot be confirmed.
-        done = "The robot was told to stop." if self._body and not self._arm else "The arm stands."
+        done = "The arm stands." if self._arm else "The robot was told to stop."
         response.success, response.message = not problem, problem or done
         return response
 
@@ -235,6 +243,8 @@ class ControlNode(ManagedNode[ControlParameters]):
             return f"The arm was told to stop, but has not within {_STOP_WAIT_S:g} s."
         self._busy.release()
         arm = self._arm
+        if self._body is None:
+            return "The control node is not configured, so it neither moves nor senses the arm."
         try:
             if arm and arm.manipulator.flags(arm.feed.fresh()).moving:
                 return "The arm is still moving, and not by our command. Use its emergency stop."
@@ -254,8 +264,19 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         if running := self._running:
             running.supervisor.on_heartbeat(message.node, message.state)
+        if message.node != self.get_name():
+            self._stack.on_heartbeat(message.node, message.state)
+
+    def _on_node_lost(self, node: str, event: str) -> None:
+        message, running = f"The {node} node {event}, so the arm was halted.", self._running
+        if node.startswith(names.MANAGER_NODE_PREFIX):
+            # The stack is ending. A stop also refuses the later motions of the agent's goal.
+            self._stop_with(EdgeVlaError(ErrorCode.STOPPED, message))
+        elif not (running and running.supervisor.name == node):  # That has a watch of its own.
+            self._cancel_all(ErrorCode.NOT_READY, message)
 
     def _tick(self) -> None:
+        self._stack.check()
         self._state.publish_state()
         if running := self._running:
             running.tick()

@@ -104,6 +104,9 @@ class ArmParameters(Parameters):
         description="How long the joint states may pause on the wall clock, as in a frozen "
         "simulator. Keep it short with hardware.",
     )
+    watchdog_timeout_s: float = Field(
+        1.0, ge=0.2, description="How long control may hang in a motion before its watchdog brakes."
+    )
 
 
 class GripperParameters(Parameters):

@@ -37,7 +37,8 @@ class Bench(Node):
         namespace = private_namespace()
         remap = ["--ros-args", "-r", f"/clock:={namespace}/clock"]
         super().__init__("bench", context=context, namespace=namespace)
-        values = {"use_sim_time": True, "arm.joint_state_timeout_s": DEADLINE_S, **parameters}
+        values = {"use_sim_time": True, "arm.joint_state_timeout_s": DEADLINE_S}
+        values |= {"arm.watchdog_timeout_s": DEADLINE_S, **parameters}
         self.control = ControlNode(
             context=context,
             namespace=namespace,

@@ -10,7 +10,7 @@ on the topic ``joint_states``. If nothing else publishes that topic, the embodim
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.embodiment import BodyFeatures
@@ -30,6 +30,21 @@ class ArmDriver(Protocol):
 
     def check(self) -> None:
         """Raise ``DRIVER_FAILED`` if the controller rejected or aborted the last command."""
+
+
+@runtime_checkable
+class StandbyArmDriver(ArmDriver, Protocol):
+    """An `ArmDriver` whose controller would play a trajectory to its end after control's death.
+
+    Control's watchdog creates a second one in its own process, and brakes the arm through it.
+    A driver that streams each setpoint from control's process needs none: its commands just end.
+    """
+
+    def standby(self) -> Callable[[Any], "StandbyArmDriver"]:
+        """A picklable function that creates a driver of the same arm on another ``rclpy`` node."""
+
+    def waiting_for(self) -> str:
+        """Name the missing connection, or return "" once commands can be sent."""
 
 
 class GripperDriver(Protocol):

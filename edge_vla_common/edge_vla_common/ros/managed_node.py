@@ -15,6 +15,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import as_reportable
+from edge_vla_common.ros.presence import discard_probes
 from edge_vla_interfaces.msg import Heartbeat
 
 
@@ -89,6 +90,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         super().destroy_node()
 
     def send_heartbeat(self) -> None:
+        discard_probes(self._presence)
         lacking = self.waiting_for() if self.active else ""
         message = Heartbeat(
             node=self.get_name(),

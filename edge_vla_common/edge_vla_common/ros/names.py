@@ -4,6 +4,7 @@ PERCEPTION_NODE = "perception"
 REASONING_NODE = "reasoning"
 CONTROL_NODE = "control"
 AGENT_NODE = "agent"
+MANAGER_NODE_PREFIX = "lifecycle_manager"
 CALIBRATION_NODE_PREFIX = "edge_vla_calibrate_"
 
 EXECUTE_INSTRUCTION_ACTION = "execute_instruction"

@@ -1,12 +1,39 @@
 """Detects at once that a node's process on this machine has died.
 
-A heartbeat timeout takes seconds, because a busy process also misses heartbeats. So each node binds
-a Linux abstract socket, which the kernel frees when the process ends. No data is sent over it.
+A heartbeat timeout takes seconds, because a busy process also misses heartbeats. So each node
+listens on a Linux abstract socket, which the kernel frees when the process ends. No data is sent.
 """
 
 import contextlib
+import errno
 import socket
+import struct
 import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+_CREDENTIALS = struct.Struct("iII")  # SO_PEERCRED: the ids of a process, its user and its group.
+_DYING_FLAGS = 0x404  # The kernel's PF_EXITING and PF_SIGNALED.
+
+
+class ProcessState(NamedTuple):
+    """Whether a process has begun to exit, and whether a signal such as SIGSTOP has frozen it."""
+
+    dying: bool = False
+    frozen: bool = False
+
+
+def process_state(pid: int) -> ProcessState:
+    """Read a process's state from /proc. Both flags are false for one that is not listed there.
+
+    A killed process closes its sockets only after it has dumped core and freed its memory, which
+    can take seconds. It shows as dying from the start.
+    """
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return ProcessState(bool(int(fields[6]) & _DYING_FLAGS), fields[0] == b"T")
+    except (OSError, IndexError):
+        return ProcessState()
 
 
 class Presence:
@@ -17,13 +44,28 @@ class Presence:
         self._address = f"\0edge-vla/node/{domain_id}/{digest}"
 
     def bind(self) -> socket.socket:
-        """Bind the socket. The node counts as alive until it is closed."""
-        bound = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        """Bind the socket. The node counts as alive until it is closed. See `discard_probes`."""
+        bound = _new_socket()
         with contextlib.suppress(OSError):  # A node of the same name holds it.
             bound.bind(self._address)
+            bound.listen(socket.SOMAXCONN)
         return bound
 
     def is_here(self) -> bool:
         """Whether the node is alive in this network namespace. False for a remote node."""
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
-            return probe.connect_ex(self._address) == 0
+        with _new_socket() as probe:
+            if error := probe.connect_ex(self._address):
+                return error == errno.EAGAIN  # A busy node's queue of probes is full.
+            peer = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        return not process_state(_CREDENTIALS.unpack(peer)[0]).dying
+
+
+def discard_probes(bound: socket.socket) -> None:
+    """Empty a bound socket's queue of connections, to which each `Presence.is_here` adds one."""
+    with contextlib.suppress(OSError):
+        while True:
+            bound.accept()[0].close()
+
+
+def _new_socket() -> socket.socket:
+    return socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)

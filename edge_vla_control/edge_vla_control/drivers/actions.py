@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from action_msgs.msg import GoalStatus
@@ -98,6 +99,9 @@ class ActionArm(_ActionDriver):
     def __init__(self, node: Node, joint_names: Sequence[str], action: str) -> None:
         super().__init__(node, "FollowJointTrajectory", action)
         self._names = joint_names
+
+    def standby(self) -> Callable[[Node], "ActionArm"]:
+        return partial(ActionArm, joint_names=self._names, action=self._action)
 
     def send(self, trajectory: Trajectory) -> None:
         # The first point is left out: the controller starts from its own state.

@@ -1,7 +1,8 @@
 """Drivers that publish commands on plain topics, which are bridged to Gazebo."""
 
 import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from builtin_interfaces.msg import Duration
 from rclpy.node import Node
@@ -35,9 +36,13 @@ class _TopicDriver:
 class TopicArm(_TopicDriver):
     """An `ArmDriver` that publishes ``JointTrajectory``."""
 
-    def __init__(self, node: Node, joint_names: Sequence[str]) -> None:
-        super().__init__(node, JointTrajectory, ARM_TOPIC)
+    def __init__(self, node: Node, joint_names: Sequence[str], topic: str = ARM_TOPIC) -> None:
+        super().__init__(node, JointTrajectory, topic)
         self._names = joint_names
+
+    def standby(self) -> Callable[[Node], "TopicArm"]:
+        topic = self._node.resolve_topic_name(self._topic)
+        return partial(TopicArm, joint_names=self._names, topic=topic)
 
     def send(self, trajectory: Trajectory) -> None:
         every_point = range(len(trajectory.times_s))

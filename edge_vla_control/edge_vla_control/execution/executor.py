@@ -30,6 +30,38 @@ return a `Splice` that replaces the rest of the motion, which it must check for 
 
 _STANDSTILL_LIMIT_S = 3.0  # An arm that moves this long after it should have stopped is faulty.
 _AT_SETPOINT_RAD = 0.005  # The tolerance for being at the end of the last command.
+# After these faults a braking trajectory would not be played, or would be played too late.
+_ABANDONING_CODES = (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH)
+
+
+class Watchdog:
+    """Brakes the arm if control is lost. This base class, for a driver that needs none, is idle."""
+
+    def waiting_for(self) -> str:
+        """What it lacks in order to brake, or ""."""
+        return ""
+
+    def watch(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
+        """Announce a motion just before its command is sent. A `report` must follow that."""
+
+    def report(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
+        """Report the motion's progress, which also shows that control is alive."""
+
+    def release(self) -> None:
+        """End the watch, since the arm stands."""
+
+    def has_braked(self) -> bool:
+        """Whether it has braked this motion, so that any command from control would be stale."""
+        return False
+
+    def check(self) -> None:
+        """Raise if the last `report` found that it has braked, or is unable to."""
+
+    @staticmethod
+    def halted() -> EdgeVlaError:
+        return EdgeVlaError(
+            ErrorCode.STOPPED, "The control node froze, so its watchdog halted the arm."
+        )
 
 
 class Executor:
@@ -43,7 +75,9 @@ class Executor:
         feed: JointFeed,
         interlock: Interlock,
         rules: SiteRules = NO_RULES,
+        watchdog: Watchdog | None = None,
     ) -> None:
+        self._watchdog = watchdog or Watchdog()
         self._names = profile.joint_names
         self._parameters = parameters.arm
         self._braking_rad_s2 = Limits.of(profile).braking_rad_s2
@@ -88,9 +122,10 @@ class Executor:
         cancel.raise_if_cancelled()
         sent_s = max(sample.stamp_s, self._feed.clock_s())
         tracker = TrajectoryTracker(trajectory, sent_s, self._names, self._parameters)
-        self._send(trajectory)
+        self._watchdog.check()
         self._tracker = tracker
         try:
+            self._send(trajectory, tracker)
             arrived = False
             while not arrived:
                 sample = self._feed.after(sample)
@@ -98,14 +133,20 @@ class Executor:
                 arrived = tracker.advance(sample, self._interlock.speed_factor)
                 cancel.raise_if_cancelled()
                 self._driver.check()
+                self._watchdog.report(tracker, self._interlock.speed_factor)
+                self._watchdog.check()
                 if watch and (splice := watch(tracker.progress_s, sample)):
                     self._splice(tracker, splice)
                     arrived = False
         except BaseException as error:
             self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
+            if self._watchdog.has_braked():  # Any other error is only a symptom of that.
+                self._setpoint_rad = None
+                raise self._watchdog.halted() from error
             raise
         finally:
             self._tracker = None
+            self._watchdog.release()
 
     def _splice(self, tracker: TrajectoryTracker, splice: Splice) -> None:
         """Continue with a new piece, from where the controller will be when it receives it."""
@@ -116,11 +157,16 @@ class Executor:
             return
         self._guard.check(piece, head.end_rad, head.velocities_rad_s[-1])
         tracker.follow(join([head, piece]))
-        self._send(piece)
+        self._send(piece, tracker)
 
-    def _send(self, trajectory: Trajectory) -> None:
-        self._driver.send(trajectory)
-        self._setpoint_rad = trajectory.end_rad
+    def _send(self, command: Trajectory, tracker: TrajectoryTracker) -> None:
+        """Send the rest of the tracker's trajectory, unless the watchdog has taken over."""
+        factor = self._interlock.speed_factor
+        self._watchdog.watch(tracker, factor)
+        if not self._watchdog.has_braked():
+            self._driver.send(command)
+            self._setpoint_rad = command.end_rad
+        self._watchdog.report(tracker, factor)
 
     def _halt(self, tracker: TrajectoryTracker, code: ErrorCode | None) -> None:
         """Brake in the way that suits the fault, and wait for a standstill."""
@@ -130,7 +176,8 @@ class Executor:
         # The controller's speed slider would slow the stop too, so compensate for it.
         braking = self._braking_rad_s2 / factor**2
         stop_s = 0.0
-        if code in (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH):
+        if code in _ABANDONING_CODES and not self._watchdog.has_braked():
+            self._watchdog.release()
             self._driver.abandon(sample.joints_rad)
             self._setpoint_rad = None
         else:
@@ -140,17 +187,23 @@ class Executor:
                 # From the measured point instead of the predicted one, the setpoint would jump.
                 from_s = tracker.predicted_s(self._feed.clock_s(), factor)
                 stop = brake_along(tracker.trajectory, from_s, braking)
-            self._send(stop)
+            sent_s = self._feed.clock_s()
+            tracker = TrajectoryTracker(stop, sent_s, self._names, self._parameters)
+            self._send(stop, tracker)
             stop_s = stop.duration_s / factor + self._parameters.command_latency_s
         # If the joint states fail too, stop waiting, and let the original error be reported.
         with contextlib.suppress(EdgeVlaError):
             now_s = max(sample.stamp_s, self._feed.clock_s())
-            self._await_standstill(now_s + stop_s, CancelToken())
+            self._await_standstill(now_s + stop_s, CancelToken(), tracker)
 
-    def _await_standstill(self, not_before_s: float, cancel: CancelToken) -> JointSample:
+    def _await_standstill(
+        self, not_before_s: float, cancel: CancelToken, braking: TrajectoryTracker | None = None
+    ) -> JointSample:
         sample = self._feed.fresh()
         while sample.stamp_s < not_before_s or not sample.standing:
             cancel.raise_if_cancelled()
+            if braking:
+                self._watchdog.report(braking, self._interlock.speed_factor)
             if sample.stamp_s > not_before_s + _STANDSTILL_LIMIT_S:
                 raise EdgeVlaError(
                     ErrorCode.TRACKING_ERROR,

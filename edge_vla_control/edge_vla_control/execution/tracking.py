@@ -34,7 +34,7 @@ class TrajectoryTracker:
         self.trajectory = trajectory
         self._names = names
         self._parameters = parameters
-        self._stamp_s = sent_s
+        self.stamp_s = sent_s
         self._moving_from_s = _moving_from_s(trajectory)
         self._overdue_s = 0.0
         self._schedule_s = 0.0
@@ -51,15 +51,15 @@ class TrajectoryTracker:
 
     def predicted_s(self, clock_s: float, speed_factor: float) -> float:
         """The trajectory time that the controller will be at when a command sent now arrives."""
-        ahead_s = max(clock_s - self._stamp_s, 0.0) + self._parameters.command_latency_s
+        ahead_s = max(clock_s - self.stamp_s, 0.0) + self._parameters.command_latency_s
         return self.progress_s + ahead_s * speed_factor
 
     def advance(self, sample: JointSample, speed_factor: float) -> bool:
         """Process a sample. Return whether the arm has arrived, or raise ``TRACKING_ERROR``."""
-        elapsed_s = sample.stamp_s - self._stamp_s
+        elapsed_s = sample.stamp_s - self.stamp_s
         if elapsed_s <= 0:
             return False
-        self._stamp_s = sample.stamp_s
+        self.stamp_s = sample.stamp_s
         self._schedule_s += elapsed_s * speed_factor
         if self._moving_from_s is not None:
             self._match(sample, 0.0, self._schedule_s + 1.0)
@@ -90,6 +90,22 @@ class TrajectoryTracker:
         wanted = self.trajectory.at(self.progress_s)[1]
         velocities = np.clip(measured, np.minimum(wanted, 0), np.maximum(wanted, 0))
         return brake_straight(sample.joints_rad, velocities, braking_rad_s2)
+
+    def stop_after_gap(
+        self,
+        sample: JointSample | None,
+        clock_s: float,
+        speed_factor: float,
+        braking_rad_s2: FloatArray,
+    ) -> Trajectory:
+        """The braking trajectory for an arm that nobody has tracked since ``stamp_s``."""
+        if sample and sample.stamp_s > self.stamp_s:
+            played_s, self.stamp_s = (sample.stamp_s - self.stamp_s) * speed_factor, sample.stamp_s
+            try:
+                self._match(sample, self.progress_s + played_s, played_s + _LAG_S)
+            except EdgeVlaError:
+                return self.stop_after_straying(sample, clock_s, speed_factor, braking_rad_s2)
+        return brake_along(self.trajectory, self.predicted_s(clock_s, speed_factor), braking_rad_s2)
 
     def _match(self, sample: JointSample, expected_s: float, within_s: float) -> None:
         """Set the progress to the nearest trajectory point within a time window, or raise."""

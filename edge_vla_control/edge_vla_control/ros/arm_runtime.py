@@ -1,8 +1,9 @@
 """Assembles everything that moves an arm, when the control node is configured."""
 
+import os
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -10,12 +11,12 @@ from sensor_msgs.msg import JointState
 
 from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import ConfigurationError
-from edge_vla_common.protocols.embodiment import Embodiment
+from edge_vla_common.protocols.embodiment import Embodiment, StandbyArmDriver
 from edge_vla_common.ros import names
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.spinning import spinning
-from edge_vla_control.execution.executor import Executor
+from edge_vla_control.execution.executor import Executor, Watchdog
 from edge_vla_control.execution.following.follower import PolicyFollower
 from edge_vla_control.execution.gripper import GripperController
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
@@ -25,6 +26,8 @@ from edge_vla_control.model.cell import load_cell
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.process import PlanningProcess
 from edge_vla_control.safety.interlock import Interlock
+from edge_vla_control.watchdog.link import WatchdogLink
+from edge_vla_control.watchdog.messages import Setup
 from edge_vla_description.profile import RobotProfile
 from edge_vla_interfaces.msg import Heartbeat, JointTrace
 
@@ -36,7 +39,7 @@ _MAX_TRACE_SAMPLES = 5000  # Of a longer goal, only the end is kept.
 
 
 class ArmRuntime:
-    """The planning process, the joint state feed and the guarded executor for one body's arm."""
+    """The planner, the watchdog, the joint state feed and the guarded executor for one arm."""
 
     def __init__(
         self,
@@ -59,6 +62,22 @@ class ArmRuntime:
                 f"profile '{profile.name}'. Check the parameters embodiment and robot."
             )
         cell, rules = load_cell(parameters.cell), load_rules(parameters.rules)
+        topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
+        self.watchdog = Watchdog()
+        if isinstance(body.arm, StandbyArmDriver):
+            setup = Setup(
+                control_pid=os.getpid(),
+                node_name=f"{node.get_name()}_watchdog",
+                namespace=node.get_namespace(),
+                domain_id=node.context.get_domain_id(),
+                use_sim_time=node.get_parameter("use_sim_time").value,
+                clock_topic=node.resolve_topic_name("/clock"),
+                joint_states_topic=topic,
+                profile=profile,
+                parameters=parameters.arm,
+                create_driver=body.arm.standby(),
+            )
+            self.watchdog = cleanup.enter_context(closing(WatchdogLink(setup)))
         planning = PlanningProcess(profile, parameters, cell, rules)
         cleanup.callback(planning.close)
 
@@ -67,7 +86,9 @@ class ArmRuntime:
             profile, parameters.arm, lambda: clock.now().nanoseconds * 1e-9, has_gripper=has_gripper
         )
         self._trace: deque[JointSample] | None = None
-        executor = Executor(profile, parameters, body.arm, self.feed, interlock, rules)
+        executor = Executor(
+            profile, parameters, body.arm, self.feed, interlock, rules, self.watchdog
+        )
         hand = GripperController(profile.gripper, parameters.gripper, body.gripper, self.feed)
         self.manipulator = Manipulator(profile, executor, hand, self.feed)
         self.runner = PrimitiveRunner(self.manipulator, planning)
@@ -82,7 +103,6 @@ class ArmRuntime:
             enable_rosout=False,
             start_parameter_services=False,
         )
-        topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
         listener.create_subscription(JointState, topic, self._on_joint_state, _JOINT_STATES_QOS)
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
         cleanup.enter_context(spinning(listener))

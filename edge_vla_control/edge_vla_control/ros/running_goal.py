@@ -36,7 +36,6 @@ class RunningGoal:
     _reported_at: float = field(default_factory=time.monotonic)
 
     def tick(self) -> None:
-        self.supervisor.check()
         if time.monotonic() - self._reported_at > _FEEDBACK_PERIOD_S:
             self._report()
 

@@ -1,5 +1,6 @@
 """Publishes the arm's state when it changes, and the tool's planned path for RViz."""
 
+import copy
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from nav_msgs.msg import Path
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.ros import conversions, names, primitives, qos
 from edge_vla_common.types.trajectory import Trajectory
@@ -34,6 +36,8 @@ class StatePublisher:
 
     def set_arm(self, arm: Manipulator | None) -> None:
         with self._lock:
+            if self._last:  # The topic keeps its last message, and nothing senses the arm any more.
+                self._states.publish(_unsensed(self._last[2]))
             self._arm, self._last = arm, None
 
     def publish_state(self, *, always: bool = False) -> msg.ArmState:
@@ -43,7 +47,8 @@ class StatePublisher:
             sample = arm.feed.last if arm else None
             if arm is None or sample is None:
                 return msg.ArmState(stop_count=self.stop_count)
-            flags = (*arm.flags(sample), self.stop_count)
+            is_sensed = _is_sensed(arm)
+            flags = (*arm.flags(sample), self.stop_count, is_sensed)
             positions = np.append(sample.joints_rad, sample.opening_m)
             is_same = last and flags == last[0] and np.abs(positions - last[1]).max() <= _STATE_STEP
             if last and is_same and not always:
@@ -51,6 +56,7 @@ class StatePublisher:
             state = replace(arm.state(sample), stop_count=self.stop_count)
             message = conversions.arm_state_to_message(state)
             message.header = _header(arm, sample.stamp_s)
+            message = message if is_sensed else _unsensed(message)
             self._states.publish(message)
             self._last = (flags, positions, message)
             return message
@@ -66,6 +72,21 @@ class StatePublisher:
                 for pose in arm.kinematics.tool_pose(each.positions_rad[indices])
             )
         self._paths.publish(path)
+
+
+def _is_sensed(arm: Manipulator) -> bool:
+    try:
+        arm.feed.fresh()
+    except EdgeVlaError:
+        return False
+    return True
+
+
+def _unsensed(last: msg.ArmState) -> msg.ArmState:
+    """The last sensed state under its old stamp, without the claim that the arm is at home."""
+    state = copy.copy(last)
+    state.at_home = False
+    return state
 
 
 def _header(arm: Manipulator, stamp_s: float) -> Header:

@@ -55,7 +55,7 @@ class SupervisorWatch:
         self, name: str, presence: Presence, timeout_s: float, cancel: CancelToken
     ) -> None:
         """An empty name stands for a goal that has no supervisor."""
-        self._name = name
+        self.name = name
         self._presence = presence
         self._is_local = bool(name) and presence.is_here()
         self._timeout_s = timeout_s
@@ -64,19 +64,21 @@ class SupervisorWatch:
 
     def on_heartbeat(self, node: str, state: str) -> None:
         """Process a heartbeat, which may be from any node."""
-        if self._name and node == self._name:
+        if self.name and node == self.name:
             self._received_at = time.monotonic()
             if state == "unconfigured":
                 self._halt("was restarted")
+            elif state == "finalized":
+                self._halt("has ended")
 
     def check(self) -> None:
         silence_s = time.monotonic() - self._received_at
         if self._is_local and not self._presence.is_here():
             self._halt("has died")
-        elif self._name and silence_s > self._timeout_s:
+        elif self.name and silence_s > self._timeout_s:
             self._halt(f"has sent no heartbeat for {silence_s:.1f} s")
 
     def _halt(self, event: str) -> None:
         self._cancel.cancel(
-            ErrorCode.STOPPED, f"The node '{self._name}' {event}, so the arm was halted."
+            ErrorCode.STOPPED, f"The node '{self.name}' {event}, so the arm was halted."
         )
