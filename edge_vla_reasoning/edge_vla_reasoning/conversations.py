@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import RESUME_PREFIX
 from edge_vla_common.types.scene import NO_ENTITY
+from edge_vla_reasoning.grounding.consent import NO_CONSENT, Consent
 from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.references import PendingQuestion
 
@@ -19,9 +20,27 @@ _MAX_RESUME_IDS = 256
 class DialogueState:
     """The state of one conversation between two goals."""
 
-    question: PendingQuestion | None = None  # The "which one?" question that awaits a reply.
+    question: PendingQuestion | None = None  # The question that awaits a reply.
     it_id: int = NO_ENTITY  # The entity that was last moved or mentioned, which "it" refers to.
     it_name: str = ""  # What that entity was called.
+    consent: Consent = NO_CONSENT  # Given so far, for the instruction that raised the question.
+
+
+@dataclass(frozen=True)
+class Turn:
+    """All that one call of the planner starts from, apart from the scene."""
+
+    words: str
+    state: DialogueState = DialogueState()
+    progress: Progress | None = None  # Set if the instruction is under way.
+    consent: Consent = NO_CONSENT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Confirmation(PendingQuestion):
+    """A yes-or-no question. A yes plans ``turn``, whose consent includes what was asked for."""
+
+    turn: Turn
 
 
 class Conversations:
@@ -30,7 +49,7 @@ class Conversations:
     def __init__(self, lifetime_s: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._lifetime_s, self._clock = lifetime_s, clock
         self._states: dict[str, tuple[float, DialogueState]] = {}
-        self._unfinished: dict[str, tuple[Progress, str]] = {}
+        self._unfinished: dict[str, tuple[Turn, str]] = {}
 
     def take(self, conversation_id: str) -> DialogueState:
         """Remove and return a state. It survives this turn only if it is passed to `keep`."""
@@ -42,16 +61,19 @@ class Conversations:
         if len(self._states) > MAX_CONVERSATIONS:
             del self._states[next(iter(self._states))]
 
-    def save_progress(self, conversation_id: str, progress: Progress) -> str:
+    def save_progress(self, conversation_id: str, turn: Turn, progress: Progress) -> str:
         """Store how far an instruction will have got after a step, and return its resume id."""
         resume_id = RESUME_PREFIX + uuid.uuid4().hex
-        self._unfinished[resume_id] = progress, conversation_id
+        self._unfinished[resume_id] = (
+            Turn(turn.words, progress=progress, consent=turn.consent),
+            conversation_id,
+        )
         if len(self._unfinished) > _MAX_RESUME_IDS:
             del self._unfinished[next(iter(self._unfinished))]
         return resume_id
 
-    def find_progress(self, goal_id: str) -> tuple[Progress | None, str]:
-        """A resume id's progress and conversation id. Any other id is a conversation's own."""
+    def find_progress(self, goal_id: str) -> tuple[Turn | None, str]:
+        """A resume id's turn and conversation id. Any other id is a conversation's own."""
         if goal_id.startswith(RESUME_PREFIX) and goal_id not in self._unfinished:
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,

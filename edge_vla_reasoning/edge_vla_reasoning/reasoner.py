@@ -12,14 +12,15 @@ from functools import partial
 from typing import Any
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Plan, Step, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_common.types.task import Description, TaskSpec
-from edge_vla_reasoning.conversations import Conversations, DialogueState
+from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
+from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
 from edge_vla_reasoning.refusals import not_understood, unsupported
@@ -72,20 +73,18 @@ class Reasoner(ABC):
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Plan:
-        """Plan an instruction, or the one whose "which one?" question these words reply to.
+        """Plan an instruction, or the one whose open question these words reply to.
 
         If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain after
         it. A question, a refusal or a fault of the model is raised as an `EdgeVlaError`.
         """
         with self._recogniser(scene, cancel, for_query=False) as recogniser:
             check_instruction(instruction)
-            progress, conversation_id = self._conversations.find_progress(conversation_id)
-            save = partial(self._conversations.save_progress, conversation_id)
-            planner = TaskPlanner(scene, recogniser, save)
-            if progress:
-                steps = planner.continue_from(progress)
-            else:
-                steps = self._begin(instruction, conversation_id, planner)
+            turn, conversation_id = self._conversations.find_progress(conversation_id)
+            turn = turn or self._next_turn(instruction, conversation_id)
+            recogniser.consent = turn.consent
+            save = partial(self._conversations.save_progress, conversation_id, turn)
+            steps = self._take_turn(turn, conversation_id, TaskPlanner(scene, recogniser, save))
             validate_plan(steps, scene)
         if steps:
             state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
@@ -163,14 +162,37 @@ class Reasoner(ABC):
             self._conversations.keep(conversation_id, state)
         return answer
 
-    def _begin(self, words: str, conversation_id: str, planner: TaskPlanner) -> tuple[Step, ...]:
+    def _next_turn(self, words: str, conversation_id: str) -> Turn:
+        """The turn that the words start, or that they agree to."""
         state = self._conversations.take(conversation_id)
+        if not isinstance(asked := state.question, Confirmation):
+            is_reply = asked and self._interpreter.read_noun_phrase(words)
+            return Turn(words, state, consent=state.consent if is_reply else Consent())
+        agrees = self._interpreter.read_yes_or_no(words)
+        if agrees is False:
+            raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave things as they are.")
+        return asked.turn if agrees else Turn(words, replace(state, question=None))
+
+    def _take_turn(
+        self, turn: Turn, conversation_id: str, planner: TaskPlanner
+    ) -> tuple[Step, ...]:
+        """The turn's steps. If it raises a question, that is kept for the next goal to answer."""
+        words, state = turn.words, turn.state
         try:
+            if turn.progress:
+                return planner.continue_from(turn.progress)
             if state.question and (reply := self._interpreter.read_noun_phrase(words)):
                 return self._resume(words, reply, state, planner)
             return self._plan(words, self._interpreter.interpret(words), state, planner)
         except WhichOneError as error:
-            self._conversations.keep(conversation_id, replace(state, question=error.question))
+            if not turn.progress:  # A reply plans from the start, which would repeat earlier moves.
+                state = replace(state, question=error.question, consent=turn.consent)
+                self._conversations.keep(conversation_id, state)
+            raise
+        except ConfirmationError as error:
+            agreed = replace(turn, consent=Consent(turn.consent.granted | error.permissions))
+            state = replace(state, question=Confirmation(turn=agreed))
+            self._conversations.keep(conversation_id, state)
             raise
 
     def _plan(

@@ -58,6 +58,13 @@ class Interpreter(Protocol):
         """
         return None
 
+    def read_yes_or_no(self, words: str) -> bool | None:
+        """Read a reply to a yes-or-no question.
+
+        Return None for anything else. The words are then treated as a new instruction.
+        """
+        return {"yes": True, "no": False}.get(words.lower().strip(" .!"))
+
     def read_query(
         self, kind: QueryKind, words: str, is_known_noun: Callable[[str], bool]
     ) -> SceneQuery:

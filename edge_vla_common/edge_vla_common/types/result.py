@@ -37,6 +37,7 @@ _OUTCOMES = {
     ErrorCode.STOPPED: Outcome.CANCELLED,
     ErrorCode.NOT_UNDERSTOOD: Outcome.QUESTION,
     ErrorCode.AMBIGUOUS: Outcome.QUESTION,
+    ErrorCode.NEEDS_CONFIRMATION: Outcome.QUESTION,
     ErrorCode.BUSY: Outcome.REFUSED,
     ErrorCode.INVALID_INPUT: Outcome.REFUSED,
     ErrorCode.CAMERA_DRIFT: Outcome.REFUSED,

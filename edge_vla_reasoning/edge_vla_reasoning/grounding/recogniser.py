@@ -11,6 +11,7 @@ from fractions import Fraction
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Colour, Description
 from edge_vla_reasoning.grounding.appearance import colour_shares, share_of_any
+from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 
 _MIN_COLOUR_RATIO = 0.6  # An entity has a colour that covers this much of what its main one does.
@@ -30,6 +31,8 @@ class Matches:
 
 class Recogniser:
     """A model's view of the entities, for one goal. Every method's default uses no model."""
+
+    consent = Consent()  # What the user has agreed to. The reasoner sets it before it plans.
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         """The entities whose appearance fits about as well as the best. Anchors are ignored."""

@@ -25,7 +25,7 @@ _MAX_LISTED = 16  # Entities in one message.
 
 @dataclass(frozen=True, kw_only=True)
 class PendingQuestion:
-    """A "which one?" question about ``option_ids``. A subclass adds what resuming needs."""
+    """An open question. "Which one?" has ``option_ids``. A subclass adds what resuming needs."""
 
     option_ids: tuple[int, ...] = ()
 

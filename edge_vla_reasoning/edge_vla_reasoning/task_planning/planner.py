@@ -18,6 +18,7 @@ from edge_vla_common.scene_analysis.stacking import (
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description
+from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text
 from edge_vla_reasoning.grounding.progress import Bindings, History, Progress, Slot
@@ -45,6 +46,10 @@ class TaskPlanner:
         self._before_clause = self._observed  # The scene that the current clause describes.
         self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # No move can change these.
         self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
+
+    @property
+    def consent(self) -> Consent:
+        return self._recogniser.consent
 
     def plan(
         self, commands: tuple[Command, ...], it_id: int, question: SlotQuestion | None = None

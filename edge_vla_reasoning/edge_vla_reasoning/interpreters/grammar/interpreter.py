@@ -24,6 +24,7 @@ from edge_vla_reasoning.interpreters.grammar.tokens import (
     load_lexicon,
     tokens_of,
 )
+from edge_vla_reasoning.interpreters.grammar.yes_or_no import read_yes_or_no
 from edge_vla_reasoning.refusals import not_understood
 from edge_vla_reasoning.spelling import fold
 
@@ -59,6 +60,9 @@ class GrammarInterpreter:
 
     def read_noun_phrase(self, words: str) -> Description | None:
         return parse_answer(words)
+
+    def read_yes_or_no(self, words: str) -> bool | None:
+        return read_yes_or_no(words)
 
     def read_query(
         self, kind: QueryKind, words: str, is_known_noun: Callable[[str], bool]
