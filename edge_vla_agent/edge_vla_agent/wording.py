@@ -35,6 +35,15 @@ def achievement(step: Step) -> str:
     return f"I am {'holding' if step.task is Task.PICK else 'pointing at'} {name}."
 
 
+def past_action(step: Step) -> str:
+    """A sentence for a step that was done, but that the sensors may no longer show."""
+    if step.task is Task.PLACE:
+        return f"I {_intention(step)}."
+    return (
+        f"I {'picked up' if step.task is Task.PICK else 'pointed at'} {quoted(step.object_name)}."
+    )
+
+
 def whereabouts(step: Step, scene: Scene) -> str:
     """A sentence that states where the scene shows a step's object."""
     name, thing = quoted(step.object_name), scene.find(step.object_id)

@@ -331,3 +331,36 @@ def test_a_thing_that_is_perched_on_the_rim_is_not_in_the_bin(rig):
         lambda: rig.things.update({CUBE: thing(CUBE, 0.6, 0.1, height=0.09)})
     ]
     assert rig.execute().code is ErrorCode.NOT_VERIFIED
+
+
+@pytest.mark.parametrize("code", [ErrorCode.AMBIGUOUS, ErrorCode.NEEDS_CONFIRMATION])
+def test_a_late_question_stays_one_and_says_what_is_done(rig, code):
+    rig.steps = (replace(step(), resume_id="again"),)
+    rig.before["ground"] = [None, code]
+    result = rig.execute()
+    assert (result.outcome, result.code, result.steps_done) == (Outcome.QUESTION, code, 1)
+    assert result.message == f'"cube" is on "mat". Injected {code.name}.'
+
+
+def test_a_late_question_leaves_the_arm_home_and_empty_or_else_fails(rig):
+    rig.steps = (replace(step(Task.PICK), resume_id="again"),)
+    rig.before["ground"] = [None, ErrorCode.NEEDS_CONFIRMATION] * 2
+    result = rig.execute()
+    assert (result.outcome, rig.skills) == (Outcome.QUESTION, ["pick", "put_back", "home"])
+    assert result.message.startswith('I picked up "cube".')
+    rig.before[MotionPrimitive.PUT_BACK] = [ErrorCode.TRACKING_ERROR]
+    result = rig.execute()
+    assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.TRACKING_ERROR)
+
+
+def test_a_late_question_does_not_hide_a_step_that_failed(rig):
+    rig.steps = (replace(step(), batch=1, resume_id="again"),)
+    rig.before[MotionPrimitive.PICK] = [ErrorCode.EMPTY_GRASP] * 3
+    rig.before["ground"] = [None, ErrorCode.NEEDS_CONFIRMATION]
+    result = rig.execute()
+    assert (result.outcome, result.code) == (Outcome.FAILED, ErrorCode.EMPTY_GRASP)
+
+
+def test_only_the_last_pointing_is_reported_as_present(rig):
+    rig.steps = (step(Task.POINT), replace(step(Task.POINT, BALL), object_name="ball"))
+    assert rig.execute().message == 'I pointed at "cube". I am pointing at "ball".'

@@ -11,12 +11,25 @@ from edge_vla_agent.executive.robot_session import HeldObjectTracker, RobotSessi
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols import Robot
-from edge_vla_agent.wording import achievement, describe_plan, destination, quoted, whereabouts
+from edge_vla_agent.wording import (
+    achievement,
+    describe_plan,
+    destination,
+    past_action,
+    quoted,
+    whereabouts,
+)
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task, check_instruction
-from edge_vla_common.types.result import InstructionResult, Outcome, Progress, outcome_of
+from edge_vla_common.types.result import (
+    ANSWERABLE,
+    InstructionResult,
+    Outcome,
+    Progress,
+    outcome_of,
+)
 from edge_vla_common.types.scene import Scene
 
 MAX_STEPS_TAKEN = 48
@@ -90,14 +103,16 @@ class GoalRun:
             if self._goal.dry_run:
                 return self._dry_run()
             self._prepare_to_move()
-            while self._to_do:
-                self._advance()
+            question = self._take_steps()
             self._require_nothing_undone()
         except EdgeVlaError as error:
             message = " ".join([error.message, *self._recover_and_report(error)])
             outcome = outcome_of(error.code, moved=self._session.has_touched)
             return self._result(outcome, error.code, message)
         reports = [*self._achievements(), *self._session.scene.warnings]
+        if question:
+            message = " ".join([*reports, question.message])
+            return self._result(Outcome.QUESTION, question.code, message)
         return self._result(Outcome.DONE, ErrorCode.OK, " ".join(reports))
 
     def _make_plan(self) -> None:
@@ -135,6 +150,23 @@ class GoalRun:
             session.observe()
         elif time.monotonic() - session.observed_at > self._parameters.max_scene_age_s:
             session.observe()
+
+    def _take_steps(self) -> EdgeVlaError | None:
+        """Take every step, or return the question that ends them, with the arm home and empty."""
+        session = self._session
+        try:
+            while self._to_do:
+                self._advance()
+        except EdgeVlaError as error:
+            if error.code not in ANSWERABLE:
+                raise
+            self._retry_skipped()  # The answer would not come back to these steps.
+            if session.has_touched:
+                session.put_down_held()
+                if session.is_scene_stale or not session.arm.at_home:
+                    session.go_home_and_observe()
+            return error
+        return None
 
     def _advance(self) -> None:
         """Take the next step, and update the steps that remain."""
@@ -275,12 +307,25 @@ class GoalRun:
             self._placements.append((step, self._session.scene))
 
     def _achievements(self) -> list[str]:
-        """A sentence for each step whose object no later step moved again."""
-        sentences = []
+        """A sentence for each step that is done: what the sensors still show, or what was done."""
+        session, tolerances, sentences = self._session, self._parameters.tolerances, []
         for index, step in enumerate(self._done):
             later = (each for each in self._done[index + 1 :] if each.task is not Task.POINT)
-            if all(each.object_id != step.object_id for each in later):
-                sentences.append(achievement(step))
+            if any(each.object_id == step.object_id for each in later):
+                continue
+            if step.task is Task.PLACE:
+                then = next((scene for each, scene in self._placements if each is step), None)
+                holds = not (
+                    then is None
+                    or session.is_scene_stale
+                    or verification.is_undone(step, then, session.scene, tolerances)
+                )
+            elif step.task is Task.PICK:
+                holds = session.holds(step)
+            else:
+                thing = session.scene.find(step.object_id)
+                holds = thing is not None and verification.is_pointing_at(session.arm, thing)
+            sentences.append(achievement(step) if holds else past_action(step))
         return list(dict.fromkeys(sentences))
 
     def _require_nothing_undone(self) -> None:

@@ -9,11 +9,16 @@ from edge_vla_common.types.result import Outcome, outcome_of
 
 
 class SkillError(EdgeVlaError):
-    """A failure that comes with an output, such as the part of the work that was done."""
+    """A failure that comes with an output, such as the part of the work that was done.
 
-    def __init__(self, code: ErrorCode, message: str, output: Output) -> None:
+    ``is_question`` keeps the outcome ``question`` even though the skill has moved something.
+    """
+
+    def __init__(
+        self, code: ErrorCode, message: str, output: Output, *, is_question: bool = False
+    ) -> None:
         super().__init__(code, message)
-        self.output = output
+        self.output, self.is_question = output, is_question
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +43,10 @@ class CallResult:
         *,
         moved: bool = False,
     ) -> "CallResult":
+        is_question = isinstance(error, SkillError) and error.is_question
         return cls(
             skill=skill,
-            outcome=outcome_of(error.code, moved=moved),
+            outcome=outcome_of(error.code, moved=moved and not is_question),
             code=error.code,
             message=error.message,
             output=error.output.model_dump(mode="json") if isinstance(error, SkillError) else {},

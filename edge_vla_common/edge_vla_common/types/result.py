@@ -50,13 +50,16 @@ _OUTCOMES = {
     ErrorCode.HAND_FULL: Outcome.REFUSED,
     ErrorCode.RULE_VIOLATED: Outcome.REFUSED,
 }
+ANSWERABLE = frozenset({ErrorCode.AMBIGUOUS, ErrorCode.NEEDS_CONFIRMATION})
+"""The questions that the next goal of the conversation can answer."""
 
 
 def outcome_of(code: ErrorCode, *, moved: bool = False) -> Outcome:
     """The outcome of a goal that ended in an error.
 
-    A question or a refusal means that nothing was touched. So if the goal has already ``moved``
-    something, every error except a cancellation is reported as a failure.
+    A refusal means that nothing was touched. So if the goal has already ``moved`` something, every
+    error except a cancellation is a failure. Only the agent's loop may ask a question that late,
+    since it empties the hand, goes home, and can continue from the answer.
     """
     outcome = _OUTCOMES.get(code, Outcome.FAILED)
     return Outcome.FAILED if moved and outcome is not Outcome.CANCELLED else outcome

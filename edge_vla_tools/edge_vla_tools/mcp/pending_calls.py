@@ -14,7 +14,7 @@ from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.result import Outcome
 
 _RETENTION_S = 600.0  # How long an undelivered result is kept after its last request has gone.
-_OUTCOMES_WITHOUT_EFFECT = (Outcome.PLANNED, Outcome.QUESTION, Outcome.REFUSED)
+_OUTCOMES_WITHOUT_EFFECT = (Outcome.PLANNED, Outcome.REFUSED)
 
 
 @dataclass(eq=False)
@@ -44,6 +44,8 @@ class PendingCall:
         if not self.has_ended:
             return False
         result = self.goal.result()
+        if result.outcome is Outcome.QUESTION:
+            return not result.output.get("steps_done")
         return result.code is ErrorCode.BUSY or result.outcome in _OUTCOMES_WITHOUT_EFFECT
 
     @property

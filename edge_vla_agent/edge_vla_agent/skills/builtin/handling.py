@@ -11,7 +11,7 @@ from edge_vla_agent.skills.things import ThingName, Words, resolve_entity, wordi
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Step, Task
-from edge_vla_common.types.result import InstructionResult
+from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Entity, Scene
 
 _THING = "A thing's id, or a description that fits exactly one."
@@ -57,7 +57,8 @@ def work_of(result: InstructionResult) -> Work:
         goal_id=result.goal_id,
     )
     if result.code is not ErrorCode.OK:
-        raise SkillError(result.code, result.message, work)
+        is_question = result.outcome is Outcome.QUESTION
+        raise SkillError(result.code, result.message, work, is_question=is_question)
     return work
 
 
