@@ -136,6 +136,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
             entity_ids=[each.entity_id for each in answer.entity_labels],
             labels=[each.label for each in answer.entity_labels],
             colours=[each.colour for each in answer.entity_labels],
+            doubtful_ids=list(answer.doubtful_ids),
             model_replies=list(answer.model_replies),
         )
 

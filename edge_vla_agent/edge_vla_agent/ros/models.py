@@ -74,7 +74,8 @@ class RosModels:
         goal = Query.Goal(kind=kind.value, scene=conversions.scene_to_message(scene), **fields)
         result = self._call(self._query, goal, cancel)
         entity_labels = tuple(map(EntityLabel, result.entity_ids, result.labels, result.colours))
-        return Answer(result.answer, entity_labels, tuple(result.model_replies))
+        replies, doubtful_ids = tuple(result.model_replies), tuple(result.doubtful_ids)
+        return Answer(result.answer, entity_labels, replies, doubtful_ids)
 
     def _call(self, caller: ActionCaller, goal: Any, cancel: CancelToken) -> Any:
         result = caller.call(goal, self.parameters.reasoning_timeout_s, cancel)

@@ -31,6 +31,7 @@ class Answer:
     text: str
     entity_labels: tuple[EntityLabel, ...] = ()
     model_replies: tuple[str, ...] = ()
+    doubtful_ids: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
