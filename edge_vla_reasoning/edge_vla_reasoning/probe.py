@@ -104,8 +104,10 @@ def _check_server(engine: Engine, vision: Vision, timeout_s: float) -> Iterator[
 def _check_schema(engine: Engine, completion: Completion) -> Finding:
     if not engine.enforces_schema:
         return Finding("schema", None, "This dialect sends no schema. Replies are still checked.")
+    if completion.ends_in_reasoning:
+        return Finding("schema", None, "The model reasons for longer than this check allows.")
     try:
-        obeyed = json.loads(completion.text) == {_FORCED_KEY: _FORCED_VALUE}
+        obeyed = json.loads(completion.final_text) == {_FORCED_KEY: _FORCED_VALUE}
     except (ValueError, RecursionError):
         obeyed = False
     if obeyed:

@@ -13,7 +13,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative.view import View, visible_entities
 from edge_vla_reasoning.backends.profile import Vision, load_model_profile, profile_names
 from edge_vla_reasoning.factory import create_reasoner

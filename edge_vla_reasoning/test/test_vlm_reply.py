@@ -4,7 +4,8 @@ import random
 import pytest
 
 from edge_vla_common.types.plan import Relation, Task
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
+from edge_vla_reasoning.backends.generative.reply import parse_reply
 from edge_vla_reasoning.backends.generative.view import fitted_size
 from edge_vla_reasoning.backends.profile import Vision
 

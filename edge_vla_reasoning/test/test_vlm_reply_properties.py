@@ -10,7 +10,8 @@ pytest.importorskip("hypothesis")
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
+from edge_vla_reasoning.backends.generative.reply import parse_reply
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 

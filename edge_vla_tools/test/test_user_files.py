@@ -13,7 +13,8 @@ from edge_vla_common.types.plan import check_instruction
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_perception.cameras.frame_files import read_lens
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
+from edge_vla_reasoning.backends.generative.reply import parse_reply
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
 from edge_vla_sim.worlds.scene_file import load_scene, load_suite
 from edge_vla_tools.stack import NODE_PARAMETERS

@@ -8,24 +8,24 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
-
-class BadJsonError(Exception):
-    """A faulty reply, after which the model may be asked again. The message names the fault."""
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 
 
 def read_json(text: str, schema: Mapping[str, Any]) -> Any:
     """The one JSON object in the text. Prose and a Markdown fence may surround it."""
     start = text.find("{")
     if start < 0:
-        raise BadJsonError("it holds no JSON object")
+        raise UnusableReplyError("it holds no JSON object")
     try:
         value, end = json.JSONDecoder(parse_constant=_refuse).raw_decode(text, start)
     except (ValueError, RecursionError):
-        raise BadJsonError("its JSON is broken or cut off") from None
+        raise UnusableReplyError("its JSON is broken or cut off") from None
     if re.search(r"[{}]", text[end:]):
-        raise BadJsonError("it holds more than one JSON object")
+        raise UnusableReplyError("it holds more than one JSON object")
     if error := best_match(Draft202012Validator(schema).iter_errors(value)):
-        raise BadJsonError(f"at {error.json_path}, {error.message!a:.200}".replace("\\'", "'"))
+        raise UnusableReplyError(
+            f"at {error.json_path}, {error.message!a:.200}".replace("\\'", "'")
+        )
     return value
 
 

@@ -13,7 +13,7 @@ from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome, outcome_of
-from edge_vla_reasoning.backends.json_reply import BadJsonError
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.interpreters.request_kind import classify
 from edge_vla_skills.memory.phrases import read_question as read_memory_question
 from edge_vla_tools.chat import prompts
@@ -101,10 +101,9 @@ class PlannedConversation:
             message = prompts.user_message(situation, self._earlier, notes)
             reply = self.planner.complete(rules, message, schema)
             try:
-                proposal = read_proposal(reply.text)
-            except BadJsonError as error:
-                reason = "it is too long" if reply.cut_off else error
-                problems = [f"The reply is unusable: {reason}."]
+                proposal = read_proposal(reply.answer())
+            except UnusableReplyError as error:
+                problems = [f"The reply is unusable: {error}."]
             else:
                 if not proposal.calls:
                     return _question_or_refusal(proposal)
@@ -122,7 +121,8 @@ class PlannedConversation:
                         if not doubt or has_objected or rejections == self.retries:
                             return self._run_or_ask(critic.calls, situation, doubt)
                         problems, has_objected = [doubt], True
-            turn.inform(f"  rejected {reply.text[:_MAX_QUOTED_CHARACTERS]!r}: {' '.join(problems)}")
+            text = reply.final_text
+            turn.inform(f"  rejected {text[:_MAX_QUOTED_CHARACTERS]!r}: {' '.join(problems)}")
             rejections += 1
             if rejections > self.retries:
                 raise EdgeVlaError(
@@ -131,7 +131,7 @@ class PlannedConversation:
                     + " ".join(problems),
                 )
             notes.append(
-                f"Your reply {reply.text[: 4 * _MAX_QUOTED_CHARACTERS]} was rejected, and nothing "
+                f"Your reply {text[: 4 * _MAX_QUOTED_CHARACTERS]} was rejected, and nothing "
                 f"has moved. {' '.join(problems)} Give another reply."
             )
 

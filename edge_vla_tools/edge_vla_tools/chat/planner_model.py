@@ -6,8 +6,14 @@ from typing import Any
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_reasoning.backends.endpoint import check_endpoint
-from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Request
-from edge_vla_reasoning.backends.engines.http_engine import HttpEngine, RefusedRequestError
+from edge_vla_reasoning.backends.engines.engine import (
+    Completion,
+    Deadline,
+    RefusedRequestError,
+    Request,
+    with_room_to_think,
+)
+from edge_vla_reasoning.backends.engines.http_engine import HttpEngine
 from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
 
 _MAX_REPLY_TOKENS = 768
@@ -52,7 +58,8 @@ class PlannerModel:
                 top_p=1.0,
                 max_new_tokens=_MAX_REPLY_TOKENS,
             )
-            return self._engine.complete(request, deadline)
+            first = self._engine.complete(request, deadline)
+            return with_room_to_think(first, self._engine, request, deadline)
 
         try:
             self._discover_model_name(deadline)

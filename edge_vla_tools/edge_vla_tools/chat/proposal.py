@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from edge_vla_agent.skills import Effect, SkillDescription
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative.schema import choice, record
-from edge_vla_reasoning.backends.json_reply import BadJsonError, read_json
+from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_tools.chat.turn import Skills
 
 MAX_CALLS = 24
@@ -91,11 +92,11 @@ def simplified_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_proposal(text: str) -> Proposal:
-    """Parse a reply, or raise `BadJsonError`. The critic checks skills and arguments later."""
+    """Parse a reply, or raise `UnusableReplyError`. The critic checks skills and arguments later."""
     reply = read_json(text, {"type": "object"})
     forms = [form for form in _FORMS if reply.get(form)]
     if len(forms) != 1:
-        raise BadJsonError(f"it must fill exactly one of {', '.join(_FORMS)}")
+        raise UnusableReplyError(f"it must fill exactly one of {', '.join(_FORMS)}")
     (form,) = forms
     value = read_json(json.dumps({form: reply[form]}), record({form: _FORMS[form]}))[form]
     if isinstance(value, str):

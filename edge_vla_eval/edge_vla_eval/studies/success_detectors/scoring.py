@@ -26,7 +26,7 @@ from edge_vla_reasoning.reasoner import Consultation
 from edge_vla_skills.policy.feedback import episode_files
 from edge_vla_skills.policy.feedback.geometric import GeometricSuccessDetector
 from edge_vla_skills.policy.feedback.success_detector import JudgeName, Status, SuccessDetector
-from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Consult, VlmSuccessDetector
+from edge_vla_skills.policy.feedback.vlm import Consult, VlmSuccessDetector
 from edge_vla_tools.output import note, show
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
@@ -120,7 +120,7 @@ def _open_model(parameters: ReasoningParameters) -> Iterator[Consult]:
     with closing(create_engine(profile, profile.endpoint_for(parameters.endpoint))) as engine:
 
         def ask(parts: Sequence[str | Picture], cancel: CancelToken) -> str:
-            message = Consultation(parts, max_tokens=MAX_REPLY_TOKENS)
+            message = Consultation(parts)
             return consult(message, engine, vision, parameters.generative, cancel)
 
         yield ask

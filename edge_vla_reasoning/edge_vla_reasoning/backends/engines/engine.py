@@ -2,10 +2,11 @@
 
 import base64
 import io
+import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeAlias
 
 from PIL import Image
@@ -16,6 +17,14 @@ from edge_vla_common.types.scene import Picture
 
 POLL_S = 0.02
 """How often a waiting engine checks for cancellation. A reply ends the wait at once."""
+
+THINKING_TOKENS = 4096
+"""The length allowed for a reply once the model has run out of tokens while reasoning."""
+
+_REASONING_TAG = r"think|thinking|thought|reasoning"
+_REASONING_START = re.compile(rf"\s*[<\[\u25c1](?:{_REASONING_TAG})[>\]\u25b7]", re.IGNORECASE)
+_REASONING_END = re.compile(rf"[<\[\u25c1]/(?:{_REASONING_TAG})[>\]\u25b7]", re.IGNORECASE)
+_JSON_START = re.compile(r"\s*[{\[`]")
 
 Part: TypeAlias = str | Picture
 """A piece of a message: text, or an RGB picture."""
@@ -62,19 +71,61 @@ def one_line(text: str, limit: int) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))[:limit]
 
 
+class UnusableReplyError(Exception):
+    """A faulty reply, after which the model may be asked again. A message is like "it is empty"."""
+
+
+class RefusedRequestError(EdgeVlaError):
+    """The server rejected the request (HTTP 400 or 422). It may accept one with fewer features."""
+
+
 @dataclass(frozen=True)
 class Completion:
-    """A model's reply. ``prompt_tokens`` includes the image's. A count is 0 if it is not known."""
+    """A model's reply. ``prompt_tokens`` includes the image's. A count is 0 if it is not known.
+
+    A thinking model's reasoning is in ``text``, unless the server has moved it to ``reasoning``.
+    """
 
     text: str
     cut_off: bool = False
     prompt_tokens: int = 0
     reply_tokens: int = 0
+    reasoning: str = ""
 
     @property
-    def sendable_text(self) -> str:
-        """The text without NULs and lone surrogates, which a ROS string cannot hold."""
-        return self.text.encode(errors="replace").decode().replace("\0", "")
+    def final_text(self) -> str:
+        """The text after any reasoning. The opening tag may be missing: a prompt can hold it."""
+        return _REASONING_END.split(self.text)[-1].strip()
+
+    @property
+    def ends_in_reasoning(self) -> bool:
+        """Whether the reply surely ended before the model had finished its reasoning."""
+        final = self.final_text
+        return bool(_REASONING_START.match(final) if final else self._has_closed_reasoning)
+
+    @property
+    def may_end_in_reasoning(self) -> bool:
+        """Like `ends_in_reasoning`, but also for prose that is cut off before any tag."""
+        is_prose = not (self._has_closed_reasoning or _JSON_START.match(self.text))
+        return self.ends_in_reasoning or (self.cut_off and is_prose)
+
+    def answer(self) -> str:
+        """`final_text`, or `UnusableReplyError` if it is unfinished and so may be a first guess."""
+        if self.may_end_in_reasoning:
+            ending = "was cut off at the limit of tokens" if self.cut_off else "ends"
+            raise UnusableReplyError(f"it {ending} while the model was still reasoning")
+        if self.cut_off:
+            raise UnusableReplyError("it was cut off at the limit of tokens")
+        return self.final_text
+
+    @property
+    def _has_closed_reasoning(self) -> bool:
+        return bool(self.reasoning.strip() or _REASONING_END.search(self.text))
+
+
+def sendable(text: str) -> str:
+    """The text without NULs and lone surrogates, which a ROS string cannot hold."""
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 class Deadline:
@@ -112,6 +163,16 @@ class Engine(Protocol):
 
     def close(self) -> None:
         """Release the model or the connection."""
+
+
+def with_room_to_think(
+    first: Completion, engine: Engine, request: Request, deadline: Deadline
+) -> Completion:
+    """The reply to a request: ``first``, or a longer one if that was cut off while reasoning."""
+    if first.cut_off and first.may_end_in_reasoning and request.max_new_tokens < THINKING_TOKENS:
+        with suppress(RefusedRequestError):  # The server's context may be too short.
+            return engine.complete(replace(request, max_new_tokens=THINKING_TOKENS), deadline)
+    return first
 
 
 @contextmanager

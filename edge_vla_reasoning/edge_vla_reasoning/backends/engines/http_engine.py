@@ -15,6 +15,7 @@ from edge_vla_reasoning.backends.engines.engine import (
     POLL_S,
     Completion,
     Deadline,
+    RefusedRequestError,
     Request,
     one_line,
     picture_url,
@@ -23,13 +24,10 @@ from edge_vla_reasoning.backends.profile import Dialect, Server
 
 MAX_RESPONSE_BYTES = 1024 * 1024
 
+_REASONING_PARTS = ("thinking", "reasoning")
 _CONNECT_S = 5.0
 _CLOSE_S = 2.0
 _KEEP_CONNECTION_S = 600.0
-
-
-class RefusedRequestError(EdgeVlaError):
-    """The server rejected the request (HTTP 400 or 422). It may accept one with fewer features."""
 
 
 class HttpEngine:
@@ -157,9 +155,13 @@ class HttpEngine:
         try:
             response = json.loads(data)
             choice = response["choices"][0]
-            text = choice["message"]["content"] or ""
+            message = dict(choice["message"])
+            reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "")
+            text = (message.get("content") if reasoning else message["content"]) or ""
             if not isinstance(text, str):
-                text = "".join(part["text"] for part in text)
+                thoughts = [part for part in text if dict(part).get("type") in _REASONING_PARTS]
+                reasoning += "".join(map(str, thoughts))
+                text = "".join(part["text"] for part in text if part not in thoughts)
         except (ValueError, LookupError, TypeError, RecursionError):
             said = self._quote(data.decode(errors="replace"))
             raise self._bad_response(f"no chat completion ({said})") from None
@@ -171,6 +173,7 @@ class HttpEngine:
             cut_off=choice.get("finish_reason") == "length",
             prompt_tokens=tokens.get("prompt_tokens", 0),
             reply_tokens=tokens.get("completion_tokens", 0),
+            reasoning=reasoning,
         )
 
     def _advice(self, status: int) -> str:

@@ -1,19 +1,30 @@
 """Sends requests to a generative model: a ``Consult`` message, or questions about a scene."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from jsonschema import Draft202012Validator, SchemaError
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_reasoning.backends.engines.engine import Completion, Deadline, Engine, Request
+from edge_vla_reasoning.backends.engines.engine import (
+    Completion,
+    Deadline,
+    Engine,
+    Request,
+    UnusableReplyError,
+    sendable,
+    with_room_to_think,
+)
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.profile import Vision
 from edge_vla_reasoning.parameters import GenerativeSettings
 from edge_vla_reasoning.reasoner import Consultation
+
+_Read = TypeVar("_Read")
 
 
 def read_schema(text: str) -> dict[str, Any] | None:
@@ -37,7 +48,7 @@ def consult(
     settings: GenerativeSettings,
     cancel: CancelToken,
 ) -> str:
-    """The model's reply by greedy decoding. Not every engine enforces the schema, so check it."""
+    """The answer by greedy decoding, without any reasoning. An engine may ignore the schema."""
     parts = tuple(
         part.replace("<|", "< |") if isinstance(part, str) else View(part, vision).show(part)
         for part in message.parts
@@ -49,7 +60,25 @@ def consult(
         top_p=1.0,
         max_new_tokens=message.max_tokens or settings.max_new_tokens,
     )
-    return engine.complete(request, Deadline(settings.timeout_s, cancel)).sendable_text
+    deadline = Deadline(settings.timeout_s, cancel)
+    completion = engine.complete(request, deadline)
+    wants_first_words = message.max_tokens and not message.schema
+    if wants_first_words and not completion.ends_in_reasoning:
+        return sendable(completion.final_text)
+    completion = with_room_to_think(completion, engine, request, deadline)
+    try:
+        return sendable(completion.answer())
+    except UnusableReplyError as error:
+        raise _bad_reply("The model's reply was unusable", str(error), completion) from None
+
+
+def _bad_reply(lead: str, problem: str, completion: Completion) -> EdgeVlaError:
+    remedy = "Check the model with `edge-vla doctor`"
+    if completion.may_end_in_reasoning:
+        remedy = "Turn its thinking off in the server, or use a model that thinks less"
+    elif completion.cut_off:
+        remedy = "Raise generative.max_new_tokens, or check the model with `edge-vla doctor`"
+    return EdgeVlaError(ErrorCode.BAD_MODEL_REPLY, f"{lead}: {problem}. {remedy}.")
 
 
 @dataclass(frozen=True)
@@ -75,18 +104,39 @@ class ModelSession:
         return View(self.image, self.vision)
 
     def ask(
-        self, rules: str, image: Picture, question: str, schema: dict[str, Any], min_tokens: int = 0
-    ) -> Completion:
-        """Send one request. The reply may have ``min_tokens``, even if the settings allow fewer."""
-        request = Request(
-            rules=rules,
-            image=image,
-            question=question,
-            schema=schema,
-            temperature=self.settings.temperature,
-            top_p=self.settings.top_p,
-            max_new_tokens=max(self.settings.max_new_tokens, min_tokens),
-        )
-        completion = self.engine.complete(request, self.deadline)
-        self.replies.append(completion.sendable_text)
-        return completion
+        self,
+        rules: str,
+        image: Picture,
+        question: Callable[[str], str],
+        schema: dict[str, Any],
+        read: Callable[[str], _Read],
+        *,
+        min_tokens: int = 0,
+        failure: str = "The model's reply was unusable",
+    ) -> _Read:
+        """What ``read`` makes of the answer. If it raises `UnusableReplyError`, ask again.
+
+        ``question`` gives the request's text for the last reply's fault, which at first is "". The
+        reply may have ``min_tokens``, even if the settings allow fewer. ``failure`` starts the
+        message of the ``BAD_MODEL_REPLY`` after the last attempt.
+        """
+        settings, problem, attempts = self.settings, "", 0
+        while True:
+            request = Request(
+                rules=rules,
+                image=image,
+                question=question(problem),
+                schema=schema,
+                temperature=settings.temperature,
+                top_p=settings.top_p,
+                max_new_tokens=max(settings.max_new_tokens, min_tokens),
+            )
+            completion = self.engine.complete(request, self.deadline)
+            completion = with_room_to_think(completion, self.engine, request, self.deadline)
+            self.replies.append(sendable(completion.text))
+            try:
+                return read(completion.answer())
+            except UnusableReplyError as error:
+                problem, attempts = str(error), attempts + 1
+            if attempts > settings.retries:
+                raise _bad_reply(f"{failure} (attempts: {attempts})", problem, completion)

@@ -10,7 +10,8 @@ from itertools import cycle, repeat
 
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Task
 from edge_vla_common.types.task import Command, Description, Hints, TaskSpec
-from edge_vla_reasoning.backends.generative.reply import Mention, Move, UnusableReplyError, Verdict
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
+from edge_vla_reasoning.backends.generative.reply import Mention, Move, Verdict
 
 _RELATIONS = {"to": Relation.ON, "above": Relation.ON} | {r.value: r for r in TARGET_RELATIONS}
 _ROLE_LABELS = ("object", "target")

@@ -7,11 +7,13 @@ measurements. If the model points at nothing, it is asked again with the entitie
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description, TaskSpec
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative import schema, view
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.moves import (
@@ -25,7 +27,6 @@ from edge_vla_reasoning.backends.generative.moves import (
 from edge_vla_reasoning.backends.generative.prompting import Prompts
 from edge_vla_reasoning.backends.generative.reply import (
     Mention,
-    UnusableReplyError,
     Verdict,
     parse_reply,
 )
@@ -141,24 +142,15 @@ class ModelPointer:
             rules = prompts.pointing_rules(coordinates, *self._view.size, relation=relation)
             reply_schema = schema.pointing_schema(relation=relation)
         answers = "; ".join(each.words for each in expected.clarifications)
-        shown, problem, settings = self._view.show(image), "", session.settings
-        for _ in range(settings.retries + 1):
-            question = prompts.question(expected.instruction, answers, problem)
-            completion = session.ask(rules, shown, question, reply_schema)
-            try:
-                if completion.cut_off:
-                    raise UnusableReplyError(f"it was cut off at {settings.max_new_tokens} tokens")
-                moves = check_moves(parse_reply(completion.text), expected.moves)
-                return list(dict.fromkeys(self._step(move, tagged) for move in moves))
-            except UnusableReplyError as error:
-                problem = str(error)
-        remedy = "Raise generative.max_new_tokens, or check" if completion.cut_off else "Check"
-        raise EdgeVlaError(
-            ErrorCode.BAD_MODEL_REPLY,
-            f"No {self._sought()} was found, because the model's reply was unusable "
-            f"(attempts: {settings.retries + 1}): {problem}. {remedy} the model with "
-            "`edge-vla doctor`.",
-        )
+
+        def read(answer: str) -> list[Step]:
+            moves = check_moves(parse_reply(answer), expected.moves)
+            return list(dict.fromkeys(self._step(move, tagged) for move in moves))
+
+        question = partial(prompts.question, expected.instruction, answers)
+        failure = f"No {self._sought()} was found, because the model's reply was unusable"
+        shown = self._view.show(image)
+        return session.ask(rules, shown, question, reply_schema, read, failure=failure)
 
     def _with_further_matches(self, steps: list[Step], count: int) -> list[Step]:
         """Ask again without the entities found so far, since models tend to give one of many."""

@@ -1,17 +1,16 @@
 """The `Recogniser` for a vision-language model, which is shown the entities with numbered tags."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.schema import record
 from edge_vla_reasoning.backends.generative.view import visible_entities, with_numbers
-from edge_vla_reasoning.backends.json_reply import BadJsonError, read_json
+from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 
@@ -114,17 +113,10 @@ class GenerativeRecogniser(Recogniser):
 
     def _ask(self, question: str, schema: dict[str, Any]) -> Any:
         """The model's reply as JSON that satisfies the schema, with retries."""
-        settings, tokens = self._session.settings, _TOKENS_PER_THING * len(self._tagged)
-        asked = question
-        for _ in range(settings.retries + 1):
-            completion = self._session.ask(_RULES, self._tagged_image, asked, schema, tokens)
-            try:
-                return read_json(completion.text, schema)
-            except BadJsonError as error:
-                problem = "it was cut off" if completion.cut_off else as_prompt_text(str(error))
-            asked = f"{question}\nYour last reply was unusable: {problem}."
-        raise EdgeVlaError(
-            ErrorCode.BAD_MODEL_REPLY,
-            f"The model's reply was unusable (attempts: {settings.retries + 1}): {problem}. "
-            "Check the model with `edge-vla doctor`.",
-        )
+
+        def asked(problem: str) -> str:
+            retry = f"\nYour last reply was unusable: {as_prompt_text(problem)}."
+            return question + retry * bool(problem)
+
+        read, tokens = partial(read_json, schema=schema), _TOKENS_PER_THING * len(self._tagged)
+        return self._session.ask(_RULES, self._tagged_image, asked, schema, read, min_tokens=tokens)

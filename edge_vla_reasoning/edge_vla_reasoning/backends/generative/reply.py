@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 
 from edge_vla_common.types.plan import Relation, Task
-from edge_vla_reasoning.backends.engines.engine import one_line
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError, one_line
 
 MAX_REPLY_CHARACTERS = 20_000
 MAX_STEPS = 50
@@ -21,10 +21,6 @@ _NAME_CHARACTERS = 80
 _PLACE_KEYS = ("px", "point_2d", "bbox_2d", "point", "bbox")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _DENIAL = re.compile(r"\b(no|not|none|nothing|cannot|unable|absent)\b|n['\u2019]t\b", re.IGNORECASE)
-
-
-class UnusableReplyError(Exception):
-    """A faulty reply, after which the model is asked again. A message is like "it is empty"."""
 
 
 class Verdict(str, Enum):

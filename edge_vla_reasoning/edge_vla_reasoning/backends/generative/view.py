@@ -12,7 +12,7 @@ from shapely.geometry import Point, Polygon
 from edge_vla_common.errors import InputError
 from edge_vla_common.geometry.transforms import FloatArray, Pixel
 from edge_vla_common.types.scene import Entity, Picture, Scene
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.profile import Coordinates, Vision
 
 _TAG_COLOR = (255, 230, 0)

@@ -36,7 +36,7 @@ from edge_vla_skills.policy.feedback.success_detector import (
     Status,
     SuccessDetector,
 )
-from edge_vla_skills.policy.feedback.vlm import MAX_REPLY_TOKENS, Example, VlmSuccessDetector
+from edge_vla_skills.policy.feedback.vlm import Example, VlmSuccessDetector
 from edge_vla_skills.policy.mapping import load_policy
 from edge_vla_skills.policy.prompting.rewording import remember, reword
 from edge_vla_skills.policy.rollout import run_primitive
@@ -106,7 +106,8 @@ class Supervisor:
             examples = [episode_files.load_example(each) for each in chosen]
         # Fail before the arm moves if no generative model is available.
         context.models.consult(["Answer yes."], context.cancel, max_tokens=1)
-        consult = partial(context.models.consult, max_tokens=MAX_REPLY_TOKENS)
+        # The node's limit applies: the first few words of a thinking model are not its answer.
+        consult = partial(context.models.consult, max_tokens=0)
         return VlmSuccessDetector(name, consult, parameters, examples)
 
     def _ground(self) -> None:

@@ -22,8 +22,6 @@ from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, 
 Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]
 """Sends a sequence of texts and pictures to a model, and returns its reply."""
 
-MAX_REPLY_TOKENS = 4
-
 _SETTING = "A camera looks down on a table, where a robot arm is given a task."
 _ENDED = "Did the robot complete the task? Answer yes or no."
 _RUNNING = (

@@ -21,7 +21,8 @@ from edge_vla_perception.visualization.annotation import (
     annotate,
     drawable,
 )
-from edge_vla_reasoning.backends.generative.reply import UnusableReplyError, parse_reply
+from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
+from edge_vla_reasoning.backends.generative.reply import parse_reply
 from edge_vla_reasoning.backends.generative.view import View
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_tools.cli.explanation.timeline import pose_error, verdict
