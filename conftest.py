@@ -3,6 +3,8 @@
 import signal
 import sys
 
+import pytest
+
 # The convention is that a test which needs one of these starts with `pytest.importorskip`.
 _HIDDEN_WHEN_QUICK = ("torch", "gz")
 
@@ -13,6 +15,18 @@ class _HideHeavyPackages:
     def find_spec(self, name, path, target=None):
         if name in _HIDDEN_WHEN_QUICK:
             raise ModuleNotFoundError("left out by --quick", name=name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path, parent):
+    """Collect a test file as pytest does, before launch_testing's plug-in can import it.
+
+    That plug-in imports each file while the folder is collected. There, one file's `importorskip`
+    would skip the whole package, with exit status 0.
+    """
+    if module_path.name != "__init__.py":
+        return pytest.Module.from_parent(parent, path=module_path)
+    return None
 
 
 def pytest_addoption(parser):

@@ -13,7 +13,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3-venv \
 
 COPY . .
 RUN requirements/install-apt.sh --gazebo && rm -rf /var/lib/apt/lists/*
-# Through the environment's Python, so that the installed programs start with that one.
+# The nodes start on the Python that builds them.
 RUN source /opt/ros/humble/setup.bash && /opt/venv/bin/python -m colcon build && rm -r log
 
 ENV HF_HUB_CACHE=/models HF_HUB_DISABLE_TELEMETRY=1 ROS_LOCALHOST_ONLY=1 GZ_IP=127.0.0.1

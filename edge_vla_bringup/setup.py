@@ -13,6 +13,11 @@ setup(
         (f"share/{PACKAGE}", ["package.xml"]),
         (f"share/{PACKAGE}/launch", ["launch/bringup.launch.py"]),
     ],
-    entry_points={"console_scripts": [f"lifecycle_manager = {PACKAGE}.lifecycle_manager:main"]},
+    entry_points={
+        "console_scripts": [
+            f"lifecycle_manager = {PACKAGE}.lifecycle_manager:main",
+            f"plan_launch = {PACKAGE}.plan_launch:main",
+        ]
+    },
     extras_require={"test": ["pytest"]},
 )

@@ -17,7 +17,7 @@
   <exec_depend>moveit_kinematics</exec_depend>
   <exec_depend>moveit_msgs</exec_depend>
   <exec_depend>moveit_planners_ompl</exec_depend>
-  <exec_depend version_gte="2.5.10">moveit_py</exec_depend>
+  <exec_depend>moveit_py</exec_depend>
   <exec_depend>moveit_simple_controller_manager</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>pilz_industrial_motion_planner</exec_depend>
@@ -25,6 +25,7 @@
   <exec_depend>python3-pydantic</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-shapely</exec_depend>
+  <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>shape_msgs</exec_depend>

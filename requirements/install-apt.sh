@@ -5,6 +5,8 @@ set -euo pipefail
 
 # The bridge's keys name Fortress builds, which conflict with Harmonic's. pip brings the others.
 skip="ros_gz_bridge ros_gz_sim example-robot-data python3-httpx"
+# rosdep fails on a key that it does not know, and moveit_py is new in MoveIt 2.5.10. See below.
+skip+=" moveit_py"
 
 apt-get update
 apt-get install -y --no-install-recommends \
@@ -24,3 +26,15 @@ fi
 rosdep update --rosdistro humble
 ROS_PYTHON_VERSION=3 rosdep install -y --rosdistro humble --from-paths . --ignore-src \
     --skip-keys "$skip ${EDGE_VLA_SKIP_KEYS:-}"
+
+# ROS's packages do not say which versions of each other they need, and MoveIt's libraries are named
+# after their full version. So those that were installed earlier are upgraded to match the new ones.
+dpkg-query -W -f '${db:Status-Status} ${Package}\n' 'ros-humble-*' | sed -n 's/^installed //p' |
+    xargs -r apt-get install -y --only-upgrade
+
+if apt-get install --simulate ros-humble-moveit-py >/dev/null 2>&1; then
+    apt-get install -y --no-install-recommends ros-humble-moveit-py
+else
+    echo "apt has no ros-humble-moveit-py here. Everything else is installed. To run the control" \
+        "node, build MoveIt's humble branch: see docs/real-robots.md#installing-on-ubuntu-2204." >&2
+fi

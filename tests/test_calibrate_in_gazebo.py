@@ -10,8 +10,10 @@ import subprocess
 import numpy as np
 import pytest
 
+from edge_vla_control.parameters import installed_planner
+
 pytest.importorskip("rclpy")
-pytest.importorskip("roboplan")
+pytest.importorskip(installed_planner())
 
 from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, running_cell
 

@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from edge_vla_control.parameters import installed_planner
+
 pytest.importorskip("rclpy")
 pytest.importorskip("torch")
-pytest.importorskip("roboplan")
+pytest.importorskip(installed_planner())
 
 from mock_cell import CARD, CUBE, MockServer, Solid, mock_cell
 from PIL import Image

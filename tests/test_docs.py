@@ -5,6 +5,7 @@ import pytest
 
 from edge_vla_common.config.parameters import declarations
 from edge_vla_common.errors import ErrorCode
+from edge_vla_sim.worlds.scene_file import SHOWCASE, load_scene
 from edge_vla_tools.cli.parameter_reference import reference_page
 from edge_vla_tools.stack import NODE_PARAMETERS
 
@@ -24,6 +25,11 @@ def test_the_parameter_page_is_current():
 @pytest.mark.parametrize("node", NODE_PARAMETERS)
 def test_every_parameter_is_described(node):
     assert not [each.name for each in declarations(NODE_PARAMETERS[node]()) if not each.description]
+
+
+def test_the_first_ros_goal_is_a_task_of_the_default_scene():
+    page = (ROOT / "docs" / "reference.md").read_text()
+    assert load_scene(SHOWCASE).task_for(re.search(r"{instruction: '(.+)'}", page)[1]).goals
 
 
 def test_every_error_code_is_explained():

@@ -1,100 +1,107 @@
-"""The stack as a launch description. Only this module imports ``launch``."""
+"""The stack as a launch description. Only this module imports ``launch``.
+
+apt's ``ros2`` runs on the system's Python, which has none of our pip packages. So this module needs
+only ROS's launch packages and the standard library, and leaves the rest to ``plan_launch``. colcon
+binds that program to the interpreter that built the workspace, and the nodes start on the same one.
+"""
 
 import atexit
+import json
+import os
 import shlex
 import shutil
+import socket
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from ament_index_python.packages import PackageNotFoundError, get_package_prefix
+from ament_index_python.packages import get_package_prefix
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnProcessExit, OnProcessIO
 from launch_ros.actions import Node
 
-from edge_vla_bringup.domain import claim_stack, gazebo_environment
+from edge_vla_bringup.launch_arguments import LAUNCH_ARGUMENTS
 from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
-from edge_vla_bringup.options import LaunchOptions
-from edge_vla_bringup.process_reaper import REAPER_EXIT_S, reaper_command
-from edge_vla_bringup.processes import SIMULATOR, STATUS_FILE, Process, RespawnBudget
-from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
-from edge_vla_bringup.supervision import StackState, Status
-from edge_vla_common.config.files import validate
+from edge_vla_bringup.respawn_budget import RespawnBudget
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+
+_PACKAGE = "edge_vla_bringup"
+_MAX_CLAIMS = 32
 
 
 def describe_stack() -> LaunchDescription:
-    """Declare a launch argument for each option. An empty one overrides no parameter file."""
-    arguments = []
-    for name, field in LaunchOptions.model_fields.items():
-        description = field.description or ""
-        if field.default and name != "sim":
-            shown = ",".join(field.default) if isinstance(field.default, tuple) else field.default
-            description += f" Unless set, {str(shown).lower()}."
-        arguments.append(DeclareLaunchArgument(name, default_value="", description=description))
+    """Declare the launch arguments. An empty one overrides no parameter file."""
+    arguments = [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in LAUNCH_ARGUMENTS.items()
+    ]
     return LaunchDescription([*arguments, OpaqueFunction(function=_start)])
 
 
 def _start(context: LaunchContext) -> list[Any]:
     """Build the launch actions. Any exception ends the launch with its message and status 1."""
     configured = context.launch_configurations
-    given = {name: configured[name] for name in LaunchOptions.model_fields if configured[name]}
+    given = {name: configured[name] for name in LAUNCH_ARGUMENTS if configured[name]}
     given.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
-    options = validate(LaunchOptions, given, "launch argument")
-
-    folder = Path(tempfile.mkdtemp(prefix="edge-vla-launch-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    plan = LaunchPlan(options, folder)
-    _require_installed(plan.packages())
-    for claim in claim_stack(options):
-        atexit.register(claim.close)
-
-    actions = [LogInfo(msg=plan.summary())]
-    for process in plan.processes():
-        if process.name == SIMULATOR:
-            actions.append(LogInfo(msg=f"GZ_PARTITION={gazebo_environment()['GZ_PARTITION']}"))
-        actions += _LaunchedProcess(process, folder).actions()
+    plan = _request_plan(given)
+    actions = [LogInfo(msg=message) for message in plan["messages"]]
+    for process in plan["processes"]:
+        actions += _LaunchedProcess(process, Path(plan["status_file"])).actions()
     return actions
 
 
-def _require_installed(packages: list[str]) -> None:
-    missing = []
-    for package in packages:
+def _request_plan(arguments: dict[str, str]) -> Any:
+    """Run ``plan_launch``, and keep its files and its claims until this process ends."""
+    folder = Path(tempfile.mkdtemp(prefix="edge-vla-launch-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    program = Path(get_package_prefix(_PACKAGE), "lib", _PACKAGE, "plan_launch")
+    command = [str(program), str(folder), json.dumps(arguments)]
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
         try:
-            get_package_prefix(package)
-        except PackageNotFoundError:
-            missing.append(package)
-    if missing:
-        switches = " ".join(dict.fromkeys(SWITCHES[package] for package in missing))
-        raise ConfigurationError(
-            f"Not installed: {', '.join(missing)}. Install them, or launch with {switches}"
-        )
+            subprocess.run(command, stdin=theirs, capture_output=True, check=True)
+        except OSError as error:
+            raise _bad_build(f"Cannot run {program}: {error.strerror}.") from error
+        except subprocess.CalledProcessError as error:
+            output = error.stderr.decode(errors="replace")
+            raise _bad_build(describe_exit(program.name, error.returncode, output)) from error
+        plan = json.loads((folder / "plan.json").read_bytes())
+        if "error" in plan:
+            raise EdgeVlaError(ErrorCode(plan["code"]), plan["error"])
+        socket.recv_fds(ours, 1, _MAX_CLAIMS)  # The descriptors stay open.
+    return plan
+
+
+def _bad_build(cause: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"{cause} The nodes run on the Python that built the workspace. Activate the environment "
+        "that has the pip packages, delete build and install, and run `python -m colcon build`."
+    )
 
 
 class _LaunchedProcess:
     """One launched process. When it exits, it is respawned or the whole launch ends."""
 
-    def __init__(self, process: Process, folder: Path) -> None:
+    def __init__(self, process: dict[str, Any], status_file: Path) -> None:
         self._process = process
-        self._status_file = folder / STATUS_FILE
+        self._status_file = status_file
         self._budget = RespawnBudget()
         self._output = b""
 
     def actions(self) -> list[Any]:
         process = self._process
-        executable, *arguments = (
-            (process.program, *process.arguments) if process.package else process.command()
-        )
+        executable, *arguments = process["command"]
         node = Node(
-            package=process.package,
+            package=process["package"],
             executable=executable,
             arguments=arguments,
-            exec_name=process.name,
-            prefix=shlex.join(reaper_command(process.grace_s)),
-            additional_env=process.added_environment(),
+            exec_name=process["name"],
+            prefix=shlex.join(process["prefix"]),
+            additional_env={**process["environment"], "EDGE_VLA_REAPER_PARENT": str(os.getpid())},
             output="both",
-            sigterm_timeout=str(process.grace_s + REAPER_EXIT_S),
+            sigterm_timeout=str(process["exit_s"]),
         )
         handlers = [
             OnProcessIO(
@@ -110,14 +117,15 @@ class _LaunchedProcess:
         self._output = (self._output + event.text)[-TAIL_BYTES:]
 
     def _on_exit(self, event: Any, context: LaunchContext) -> list[Any]:
-        if context.is_shutdown or self._process.optional:
+        if context.is_shutdown or self._process["optional"]:
             return []
-        status = Status.read(self._status_file) or Status()
-        if status.state is StackState.FAILED:
-            raise EdgeVlaError(status.code, status.message)
+        file = self._status_file  # It holds a `supervision.Status`.
+        status = json.loads(file.read_bytes()) if file.exists() else {"state": "starting"}
+        if status["state"] == "failed":
+            raise EdgeVlaError(ErrorCode(status["code"]), status["message"])
         output, self._output = self._output.decode(errors="replace"), b""
-        cause = describe_exit(self._process.name, event.returncode, output)
-        has_been_up = status.state is not StackState.STARTING
-        if not (self._process.respawn and has_been_up and self._budget.spend()):
+        cause = describe_exit(self._process["name"], event.returncode, output)
+        has_been_up = status["state"] != "starting"
+        if not (self._process["respawn"] and has_been_up and self._budget.spend()):
             raise EdgeVlaError(ErrorCode.INTERNAL_ERROR, cause)
         return [LogInfo(msg=f"{cause} Restarting it."), *self.actions()]

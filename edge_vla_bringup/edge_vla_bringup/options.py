@@ -17,47 +17,28 @@ _SIMULATOR_OPTIONS = ("scene", "gui", "video", "real_time_factor", "camera_size"
 
 
 class StackOptions(StrictModel):
-    """The launch arguments. An argument that is None overrides no parameter file."""
+    """The values of `LAUNCH_ARGUMENTS`. One that is None overrides no parameter file."""
 
-    sim: bool = Field(
-        default=True,
-        description="Start Gazebo and its bridge. Unless set, true where control runs.",
-    )
-    scene: str | None = Field(default=None, description="A built-in scene or a scene file.")
-    robot: str | None = Field(default=None, description="A robot profile: a name or a path.")
-    model: str | None = Field(default=None, description="A model profile: a name or a path.")
-    endpoint: str | None = Field(default=None, description="The model server's URL, ending in /v1.")
-    planner: str | None = Field(
-        default=None, description="The motion planner: moveit, roboplan or another plug-in."
-    )
-    rules: str | None = Field(default=None, description="The file of the site's hard rules.")
-    manual: str | None = Field(
-        default=None, description="The site's manual: a Markdown or text file, or a folder of them."
-    )
-    params_file: tuple[Path, ...] = Field(
-        default=(), description="ROS 2 parameter files, separated by commas. A later one wins."
-    )
-    namespace: str = Field(default="", description="The namespace of every node and topic.")
-    nodes: tuple[str, ...] = Field(
-        default=MANAGED_NODES, description="The nodes to run on this machine, separated by commas."
-    )
-    use_sim_time: bool | None = Field(
-        default=None, description="Follow /clock. Unless set, as `sim`."
-    )
-    autostart: bool = Field(default=True, description="Configure and activate the nodes.")
-    use_respawn: bool = Field(default=False, description="Restart and reactivate a node that dies.")
-    log_level: Literal["debug", "info", "warn", "error", "fatal"] = Field(
-        default="info", description="The least severe message to log."
-    )
+    sim: bool = True
+    scene: str | None = None
+    robot: str | None = None
+    model: str | None = None
+    endpoint: str | None = None
+    planner: str | None = None
+    rules: str | None = None
+    manual: str | None = None
+    params_file: tuple[Path, ...] = ()
+    namespace: str = ""
+    nodes: tuple[str, ...] = MANAGED_NODES
+    use_sim_time: bool | None = None
+    autostart: bool = True
+    use_respawn: bool = False
+    log_level: Literal["debug", "info", "warn", "error", "fatal"] = "info"
 
-    gui: bool = Field(default=False, description="Open Gazebo's window.")
-    video: bool = Field(default=False, description="Add the simulator's side camera, for a video.")
-    real_time_factor: float | None = Field(
-        default=None, ge=0.01, le=100, description="Simulated seconds per second, at most."
-    )
-    camera_size: tuple[int, int] | None = Field(
-        default=None, description="The simulated camera's image in pixels, as in 1280x720."
-    )
+    gui: bool = False
+    video: bool = False
+    real_time_factor: float | None = Field(default=None, ge=0.01, le=100)
+    camera_size: tuple[int, int] | None = None
 
     @field_validator("params_file", "nodes", "camera_size", mode="before")
     @classmethod
@@ -109,17 +90,9 @@ class StackOptions(StrictModel):
 class LaunchOptions(StackOptions):
     """Adds the programs that only a ROS installation has. Each can be switched off."""
 
-    bridge: Literal["ros_gz", "portable"] = Field(
-        default="ros_gz", description="The bridge to Gazebo: ros_gz_bridge, or Edge-VLA's own."
-    )
-    publish_tf: bool | None = Field(
-        default=None,
-        description="Run robot_state_publisher and, in simulation, publish the camera's pose. "
-        "Unless set, as `sim`.",
-    )
-    rviz: bool | None = Field(
-        default=None, description="Open RViz. Unless set, true where control runs with a display."
-    )
+    bridge: Literal["ros_gz", "portable"] = "ros_gz"
+    publish_tf: bool | None = None
+    rviz: bool | None = None
 
 
 class ManagerParameters(Parameters):

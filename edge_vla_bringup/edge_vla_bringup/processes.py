@@ -1,8 +1,6 @@
 """The processes of a stack and their parameters, for both the launch file and the runner."""
 
 import os
-import sys
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +10,7 @@ from edge_vla_bringup import parameter_files
 from edge_vla_bringup.domain import gazebo_environment
 from edge_vla_bringup.options import MANAGED_NODES, ManagerParameters, StackOptions
 from edge_vla_bringup.parameter_files import ByNode
+from edge_vla_common.child_processes import module_command
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.ros import names
 
@@ -21,7 +20,6 @@ BRIDGE = "bridge"
 
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
-_MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
 # OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -62,7 +60,7 @@ class Process:
 
     def command(self) -> list[str]:
         """The command line of a Python module."""
-        return [sys.executable, "-u", "-m", self.program, *self.arguments]
+        return module_command(self.program, *self.arguments)
 
     def added_environment(self) -> dict[str, str]:
         """The variables to add to its environment. Call it in the process that will start it."""
@@ -71,22 +69,7 @@ class Process:
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
             **self.environment,
             "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
-            "PYTHONSAFEPATH": "1",  # A user's random.py in the working folder is not our module.
         }
-
-
-class RespawnBudget:
-    """Counts a process's restarts, so that one that keeps dying ends the stack."""
-
-    def __init__(self) -> None:
-        self._restarted_at: list[float] = []
-
-    def spend(self) -> bool:
-        """Count one restart, and return whether it is allowed."""
-        now = time.monotonic()
-        self._restarted_at = [at for at in self._restarted_at if now - at < _RESPAWN_WINDOW_S]
-        self._restarted_at.append(now)
-        return len(self._restarted_at) <= _MAX_RESPAWNS
 
 
 class ProcessPlan:

@@ -12,13 +12,13 @@ from edge_vla_bringup.processes import BRIDGE, Process, ProcessPlan
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.geometry.transforms import quaternion_of
 from edge_vla_common.ros import names
+from edge_vla_control.parameters import installed_planner
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.bridge_config import BRIDGE_CONFIG
 from edge_vla_sim.worlds.cell import CAMERA_FRAME, LOOKING_DOWN
 
 SWITCHES = {
-    "moveit_py": "planner:=roboplan",
     "ros_gz_bridge": "bridge:=portable",
     "robot_state_publisher": "publish_tf:=false",
     "tf2_ros": "publish_tf:=false",
@@ -28,14 +28,14 @@ SWITCHES = {
 
 
 class LaunchPlan(ProcessPlan):
-    """The processes that the launch file starts. Here MoveIt is the default planner."""
+    """The processes that the launch file starts."""
 
     options: LaunchOptions
 
     def __init__(self, options: LaunchOptions, folder: Path) -> None:
         self._publish_tf = options.sim if options.publish_tf is None else options.publish_tf
         defaults = {
-            names.CONTROL_NODE: {"planner": "moveit", "robot": "ur5"},
+            names.CONTROL_NODE: {"planner": installed_planner(), "robot": "ur5"},
             names.REASONING_NODE: {"model": "embedded"},
         }
         if options.sim and self._publish_tf:
@@ -61,11 +61,12 @@ class LaunchPlan(ProcessPlan):
 
     def packages(self) -> list[str]:
         """The ROS packages that the processes need."""
-        packages = [each.package for each in self.processes() if each.package]
-        uses_moveit = self.values(names.CONTROL_NODE)["planner"] == "moveit"
-        if uses_moveit and names.CONTROL_NODE in self.options.nodes:
-            packages.append("moveit_py")
-        return packages
+        return [each.package for each in self.processes() if each.package]
+
+    @property
+    def uses_moveit(self) -> bool:
+        planner = self.values(names.CONTROL_NODE)["planner"]
+        return names.CONTROL_NODE in self.options.nodes and planner == "moveit"
 
     def summary(self) -> str:
         """Which model and planner are in use, for the log."""

@@ -21,7 +21,8 @@ from edge_vla_bringup.process_reaper import (
     reaper_command,
     remove_dead_shared_memory,
 )
-from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan, RespawnBudget
+from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan
+from edge_vla_bringup.respawn_budget import RespawnBudget
 from edge_vla_bringup.supervision import StackState, Status
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names

@@ -58,7 +58,7 @@ def launched(*arguments):
     ("arguments", "packages", "modules"),
     [
         pytest.param(
-            [],
+            ["planner:=moveit"],
             ["moveit_py", "ros_gz_bridge", "robot_state_publisher", "tf2_ros"],
             [],
             id="moveit-and-ros_gz_bridge",

@@ -1,9 +1,12 @@
 """What the launch file would start, checked where there is no ``launch``."""
 
+import sys
+
 import numpy as np
 import pytest
 import yaml
 
+from edge_vla_bringup.launch_arguments import LAUNCH_ARGUMENTS
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.parameter_files import CONFIG_FOLDER
 from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
@@ -18,9 +21,15 @@ def given_to(node, folder):
     return yaml.safe_load((folder / f"{node}.params.yaml").read_text())["/**"]["ros__parameters"]
 
 
-def test_the_default_is_moveit_ros_gz_bridge_and_tf(tmp_path):
+def test_each_option_is_a_launch_argument():
+    assert list(LAUNCH_ARGUMENTS) == list(LaunchOptions.model_fields)
+
+
+def test_the_default_on_humble_is_moveit_ros_gz_bridge_and_tf(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "roboplan", None)
     plan = LaunchPlan(LaunchOptions(rviz=True), tmp_path)
     assert set(plan.packages()) == set(SWITCHES)
+    assert plan.uses_moveit
     assert "Model: embedded. Planner: moveit." in plan.summary()
     assert given_to("control", tmp_path)["planner"] == "moveit"
     assert given_to("bridge", tmp_path)["config_file"] == str(BRIDGE_CONFIG)
@@ -47,6 +56,7 @@ def test_a_machine_that_only_reasons_needs_no_other_package(tmp_path, monkeypatc
     plan = LaunchPlan(LaunchOptions(nodes="reasoning", model="big", endpoint="there"), tmp_path)
     assert [each.name for each in plan.processes()] == ["reasoning", "lifecycle_manager_reasoning"]
     assert not plan.packages()
+    assert not plan.uses_moveit
     assert plan.summary() == "Model: big at there. Nodes: reasoning."
 
 

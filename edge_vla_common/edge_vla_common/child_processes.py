@@ -4,10 +4,24 @@ import ctypes
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 _PR_SET_PDEATHSIG = 1
+_RUN_MODULE = (
+    "import sys; sys.path[:] = filter(None, sys.path); import runpy; "
+    "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
+)
+
+
+def module_command(module: str, *arguments: str) -> list[str]:
+    """The command that runs a module on this interpreter, with unbuffered output.
+
+    ``python -m`` would import a user's ``random.py`` from the working folder in place of the real
+    one, and Python 3.10 has no option against that.
+    """
+    return [sys.executable, "-u", "-c", _RUN_MODULE, module, *arguments]
 
 
 def start_child(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":

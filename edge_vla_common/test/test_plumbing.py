@@ -1,6 +1,9 @@
+import subprocess
+
 import pytest
 
 from edge_vla_common.atomic import atomic_path, write_atomically
+from edge_vla_common.child_processes import module_command
 from edge_vla_common.config.hosts import is_this_machine
 from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.errors import ConfigurationError
@@ -45,3 +48,11 @@ def test_a_plugin_that_cannot_be_used_names_the_cause(tmp_path, monkeypatch, nam
     assert load_plugin("edge_vla.toys", "good")(9) == 3
     with pytest.raises(ConfigurationError, match=cause):
         load_plugin("edge_vla.toys", name)
+
+
+def test_a_child_imports_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONSAFEPATH", raising=False)
+    for name in ("argparse", "json", "runpy"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(1)")
+    command = module_command("json.tool", "--compact")
+    assert subprocess.check_output(command, cwd=tmp_path, input=b"[ 1 ]") == b"[1]\n"

@@ -1,6 +1,7 @@
 """The parameters of the control node."""
 
 from enum import Enum
+from importlib.util import find_spec
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -14,6 +15,11 @@ _PLUGIN_GROUPS = {
     "grasp_generator": grasp_generator.ENTRY_POINT_GROUP,
     "planner": PLANNER_GROUP,
 }
+
+
+def installed_planner() -> str:
+    """The default planner. roboplan needs NumPy 2, so a Humble installation has MoveIt instead."""
+    return "roboplan" if find_spec("roboplan") else "moveit"
 
 
 class DriverName(str, Enum):
@@ -119,7 +125,16 @@ class GripperParameters(Parameters):
         "gripper_controller/gripper_cmd", description="The action that the action driver calls."
     )
     max_effort: float = Field(
-        40.0, ge=0, description="GripperCommand's max_effort, in the gripper's own unit."
+        40.0,
+        ge=0,
+        description="The grip's force, in the gripper's own unit. 0 leaves it to the gripper's "
+        "driver.",
+    )
+    effort_topic: str = Field(
+        "gripper_effort_controller/commands",
+        min_length=1,
+        description="Where the action driver also sends max_effort (Float64MultiArray), for a "
+        "controller that ignores it in a goal.",
     )
     speed_m_s: float = Field(
         0.15, gt=0, description="The fingers' slowest opening speed. Used only to predict times."
@@ -157,7 +172,9 @@ class ControlParameters(Parameters):
         "arm_gripper", description="The plug-in that declares the body and supplies its drivers."
     )
     planner: str = Field(
-        "roboplan", description="The motion planner: roboplan, moveit or a plug-in."
+        default_factory=installed_planner,
+        description="The motion planner: roboplan, moveit or a plug-in. The default is moveit "
+        "where roboplan is not installed, as on Humble.",
     )
     grasp_generator: str = Field("top_down", description="The plug-in that proposes grasps.")
     cell: str = Field("", description="The path of a file of fixed obstacles. Empty for none.")

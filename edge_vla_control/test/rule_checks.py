@@ -8,6 +8,7 @@ from control_rig import STEP_S, profile_of
 
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.kinematics import Kinematics
+from edge_vla_control.parameters import installed_planner
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
 
 KINEMATICS = Kinematics(profile_of("ur5"))
@@ -34,7 +35,7 @@ def cites(message, kind):
 
 @functools.cache
 def _meshes():
-    return load_planner("roboplan", profile_of("ur5"))
+    return load_planner(installed_planner(), profile_of("ur5"))
 
 
 def enters(robot, box, load=None, opening_m=0.05):

@@ -6,6 +6,7 @@ pytest.importorskip("rclpy")
 
 import importlib.util
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,17 +14,18 @@ from control_doubles import Controller, trajectory_of
 from control_rig import profile_of
 from control_ros import eventually, private_namespace
 from rclpy.node import Node
-from std_msgs.msg import Bool, Float64, UInt8
+from std_msgs.msg import Bool, Float64, Float64MultiArray, UInt8
 from trajectory_msgs.msg import JointTrajectory
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
+from edge_vla_control.drivers.gripper_effort import GripperEffort
 from edge_vla_control.drivers.topics import ARM_TOPIC, GRIPPER_TOPIC, TopicArm, TopicGripper
 from edge_vla_control.drivers.ur_status import UrStatus
 from edge_vla_control.model.limits import Limits
-from edge_vla_control.parameters import ArmParameters
+from edge_vla_control.parameters import ArmParameters, GripperParameters
 from edge_vla_control.planning.timing import Curve
 from edge_vla_control.safety.interlock import Interlock
 
@@ -170,7 +172,7 @@ def test_the_ur_status_topics_drive_the_interlock(node, monkeypatch):
         safety_mode_topic="safety", program_running_topic="program", speed_scaling_topic="speed"
     )
     status = UrStatus(node, topics, interlock)
-    with spinning(node):
+    with spinning(node), closing(status):
         eventually(lambda: status.waiting_for() == "a message on 'program'")
         assert (interlock.speed_factor, trips) == (0.2, [])
         safety.publish(mode(3))
@@ -179,3 +181,29 @@ def test_the_ur_status_topics_drive_the_interlock(node, monkeypatch):
         eventually(lambda: not failure_of(interlock))
         program.publish(Bool(data=False))
         assert "not running" in eventually(lambda: failure_of(interlock)).message
+
+
+def controller_manager(node, gripper_type):
+    """As ros2_control's does, it has each controller's type as a parameter."""
+    manager = Node("controller_manager", context=node.context, namespace=node.get_namespace())
+    manager.declare_parameter("gripper_controller.type", gripper_type)
+    return manager
+
+
+def test_a_controller_that_ignores_the_effort_needs_another_that_applies_it(node):
+    manager = controller_manager(node, "position_controllers/GripperActionController")
+    parameters, efforts = GripperParameters(max_effort=25), []
+    effort = GripperEffort(node, parameters)
+    with spinning(node, manager):
+        eventually(lambda: "ignores gripper.max_effort" in effort.waiting_for())
+        manager.create_subscription(Float64MultiArray, parameters.effort_topic, efforts.append, 1)
+        assert list(eventually(lambda: efforts)[0].data) == [25.0]
+        eventually(lambda: not effort.waiting_for())
+
+
+def test_a_controller_that_applies_the_goals_effort_needs_no_other(node):
+    manager = controller_manager(node, "effort_controllers/GripperActionController")
+    effort = GripperEffort(node, GripperParameters())
+    with spinning(node, manager):
+        eventually(lambda: effort._controller_type)
+        assert not effort.waiting_for()

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-pytest.importorskip("roboplan")
+from edge_vla_control.parameters import installed_planner
+
+pytest.importorskip(installed_planner())
 
 import itertools
 
@@ -53,6 +55,7 @@ def turning(rig, speed_rad_s, count=20):
 def follow(rig, *makers, scene=TABLE, ahead_s=0.0, last_scene=None):
     """Make each chunk when no more than ``ahead_s`` of motion is left. Return how it ended."""
     inbox, waiting = ChunkInbox(), list(makers)
+    rig.planning._create()  # MoveIt must start on the main thread, as in the planning process.
 
     def on_step():
         left_s = inbox.put(None)

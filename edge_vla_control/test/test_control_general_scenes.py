@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-pytest.importorskip("roboplan")
+from edge_vla_control.parameters import installed_planner
+
+pytest.importorskip(installed_planner())
 
 import numpy as np
 from control_rig import Rig
@@ -20,8 +22,7 @@ from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import SupportSurface
 from edge_vla_control.grasping.top_down import TopDownGraspGenerator, pointing_down
-from edge_vla_control.planning.planner import CollisionWorld
-from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
+from edge_vla_control.planning.planner import CollisionWorld, load_planner
 
 BOTTLE = thing(1, (0.6, -0.2), (0.05, 0.05, 0.18), "cylinder")
 CARD = card(2, (0.6, 0.2))
@@ -52,7 +53,7 @@ def assert_moves_along(rig, since, pose):
 
 
 def assert_avoided(rig, *obstacles):
-    planner = RoboplanPlanner(rig.profile)
+    planner = load_planner(rig.parameters.planner, rig.profile)
     planner.set_world(CollisionWorld(obstacles=obstacles, opening_m=0.07))
     assert planner.is_free(joints_of(rig))
 

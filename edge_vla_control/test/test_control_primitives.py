@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-pytest.importorskip("roboplan")
+from edge_vla_control.parameters import PLANNER_GROUP, installed_planner
+
+pytest.importorskip(installed_planner())
 
 import numpy as np
 from control_rig import Rig
 from control_scenes import box_and_card, card, scene_of, step_of, thing
 from planner_contract import solid
 
+from edge_vla_common.config.plugins import load_plugin
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive, MotionStage
 from edge_vla_common.types.plan import Relation, Task
@@ -18,7 +21,6 @@ from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.planner import load_planner
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.planning.reference_cycle import reference_cycle_s
-from edge_vla_control.planning.roboplan_planner import RoboplanPlanner
 
 SCENE, STEP = box_and_card(), step_of()
 BOX, CARD = SCENE.entities
@@ -37,7 +39,7 @@ def cycle(rig, scene=SCENE, step=STEP, continues=True):
 
 def assert_touched_nothing(rig, scene, cell=(), load=None, since=0):
     """Check the joints that the arm really went through, with the object left out."""
-    planner = RoboplanPlanner(rig.profile)
+    planner = load_planner(rig.parameters.planner, rig.profile)
     planner.set_world(PlanningScene(cell, scene, 0.0).world(0.0, 0.05, load, without=[1]))
     assert planner.is_free(np.array([joints for _, joints in rig.robot.trace[since:]]))
 
@@ -175,7 +177,8 @@ def test_a_thing_goes_into_a_bin_and_out_again():
 
 @pytest.mark.parametrize("fault", ["partial", "swinging"])
 def test_a_line_that_is_not_whole_and_straight_is_never_run(monkeypatch, fault):
-    honest = RoboplanPlanner.straight_path
+    planner = load_plugin(PLANNER_GROUP, installed_planner())
+    honest = planner.straight_path
 
     def faulty(self, start, goal):
         path = honest(self, start, goal)
@@ -184,7 +187,7 @@ def test_a_line_that_is_not_whole_and_straight_is_never_run(monkeypatch, fault):
         path[len(path) // 2, -1] += 3.0
         return path
 
-    monkeypatch.setattr(RoboplanPlanner, "straight_path", faulty)
+    monkeypatch.setattr(planner, "straight_path", faulty)
     rig = Rig()
     failure_of(rig, MotionPrimitive.PICK, SCENE, STEP)
     assert not rig.robot.commands

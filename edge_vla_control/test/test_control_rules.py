@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-pytest.importorskip("roboplan")
+from edge_vla_control.parameters import installed_planner
+
+pytest.importorskip(installed_planner())
 
 from control_rig import Rig
 from control_scenes import box_and_card, card, scene_of, step_of, thing

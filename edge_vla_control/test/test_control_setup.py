@@ -18,7 +18,7 @@ from edge_vla_common.geometry.transforms import transform_points
 from edge_vla_control.model.cell import load_cell
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.self_filter import SelfFilter, bounding_boxes
-from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.parameters import ControlParameters, installed_planner
 from edge_vla_control.planning.planner import load_planner
 from edge_vla_control.planning.plans import StartState
 from edge_vla_control.planning.primitive_planner import PrimitivePlanner
@@ -52,6 +52,15 @@ def test_a_cell_file_gives_solids(tmp_path):
 def test_a_bad_cell_file_is_explained(tmp_path, text, problem):
     with pytest.raises(ConfigurationError, match=problem):
         load_cell(cell_file(tmp_path, text))
+
+
+def test_the_default_planner_is_moveit_where_there_is_no_roboplan(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "roboplan", None)
+    assert ControlParameters().planner == "moveit"
+    monkeypatch.delitem(sys.modules, "roboplan")
+    (tmp_path / "roboplan.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert ControlParameters().planner == "roboplan"
 
 
 def test_an_absent_planner_is_an_error_and_not_a_fallback(monkeypatch):
@@ -103,7 +112,7 @@ def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
 
 
 def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
-    pytest.importorskip("roboplan")
+    pytest.importorskip(installed_planner())
     monkeypatch.setattr("edge_vla_control.planning.process._SEND_S", 1)
     planning = PlanningProcess(PROFILE, ControlParameters(planning={"timeout_s": 120}), ())
     try:
@@ -126,7 +135,7 @@ def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
 
 
 def test_the_planning_process_ends_with_a_parent_that_is_killed():
-    pytest.importorskip("roboplan")
+    pytest.importorskip(installed_planner())
     parent = (
         "import os, signal\n"
         "from edge_vla_control.planning.process import *\n"

@@ -2,8 +2,10 @@
 
 import pytest
 
+from edge_vla_control.parameters import installed_planner
+
 pytest.importorskip("rclpy")
-pytest.importorskip("roboplan")
+pytest.importorskip(installed_planner())
 
 from contextlib import contextmanager
 from types import SimpleNamespace

@@ -21,6 +21,7 @@ from edge_vla_common.protocols.grasp_generator import ENTRY_POINT_GROUP
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.scene import SupportSurface
 from edge_vla_control.grasping.proposals import propose_grasps
+from edge_vla_control.parameters import installed_planner
 
 HERE = (0.45, -0.2)
 SHELF = SupportSurface(name="shelf", z_m=0.15)
@@ -93,7 +94,7 @@ def test_what_the_gripper_cannot_hold_is_refused_by_name(generator, entity):
 
 def test_the_node_picks_with_the_generator_that_its_parameter_names(name, generator):
     pytest.importorskip("rclpy")
-    pytest.importorskip("roboplan")
+    pytest.importorskip(installed_planner())
     from control_bench import running_bench
 
     from edge_vla_common.ros import conversions, primitives
@@ -112,7 +113,7 @@ def test_the_node_picks_with_the_generator_that_its_parameter_names(name, genera
 
 
 def test_a_box_is_moved_onto_a_card_with_its_grasp(name):
-    pytest.importorskip("roboplan")
+    pytest.importorskip(installed_planner())
     rig, scene = Rig(grasp_generator=name), box_and_card()
     pick, place = (
         rig.run(each, scene, step_of()) for each in (MotionPrimitive.PICK, MotionPrimitive.PLACE)

@@ -8,6 +8,7 @@ from PIL import Image
 from edge_vla_bringup.options import StackOptions
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types.result import InstructionResult, Outcome
+from edge_vla_control.parameters import installed_planner
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_eval.bench.identity import run_settings
 from edge_vla_eval.bench.scoring import score
@@ -69,7 +70,9 @@ def test_settings_follow_the_content_of_files_and_not_their_paths(tmp_path):
         scenes = load_suite(folder)
         return run_settings(str(folder), scenes, 0, Pace.IDLE, StackOptions(**options))
 
-    assert settings(here) == settings(there, model="embedded", robot="ur5", planner="roboplan")
+    assert settings(here) == settings(
+        there, model="embedded", robot="ur5", planner=installed_planner()
+    )
     (tmp_path / "p.yaml").write_text("agent: {ros__parameters: {max_retries: 0}}")
     assert settings(here) != settings(here, params_file=tmp_path / "p.yaml")
     Image.new("RGB", (8, 8), "blue").save(there / "x.png")

@@ -63,13 +63,13 @@ def tiny_qwen(tmp_path_factory):
 
 
 @pytest.fixture
-def trtllm_double(tmp_path, monkeypatch):
+def trtllm_double(request, tiny_qwen, monkeypatch):
     for name, module in vlm_trtllm_double.modules().items():
         monkeypatch.setitem(sys.modules, name, module)
-    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
-        (tmp_path / name).write_text('{"model_type": "qwen2_5_vl"}')
+    if getattr(request, "param", None) == "before PR 12284":
+        monkeypatch.delattr(vlm_trtllm_double.Qwen2VLModelBase, "vocab_size_padded")
     sys.modules.pop(ADAPTER, None)
-    with closing(create_engine(local_profile("trtllm", tmp_path), "")) as engine:
+    with closing(create_engine(local_profile("trtllm", tiny_qwen), "")) as engine:
         yield engine
     del sys.modules[ADAPTER]
 
@@ -143,6 +143,21 @@ def test_trtllm_aborts_a_request_that_is_given_up(trtllm_double):
     with pytest.raises(EdgeVlaError, match="Cancelled"):
         ask(trtllm_double, cancel=cancel)
     assert trtllm_double._llm.last.aborted()
+
+
+@pytest.mark.parametrize(
+    ("trtllm_double", "guided"),
+    [("before PR 12284", False), ("since", True)],
+    indirect=["trtllm_double"],
+)
+def test_trtllm_guides_decoding_only_where_that_would_not_crash(trtllm_double, guided):
+    assert trtllm_double.enforces_schema is guided
+    assert ask(trtllm_double).text.startswith("{") is guided
+
+
+def test_trtllm_loads_no_processor_for_a_request(trtllm_double, monkeypatch):
+    monkeypatch.delattr("transformers.AutoProcessor.from_pretrained")
+    assert ask(trtllm_double).text
 
 
 def test_transformers_stops_in_the_middle_of_a_pass(transformers_tiny):

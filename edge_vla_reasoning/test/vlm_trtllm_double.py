@@ -1,14 +1,10 @@
 """Stands in for TensorRT-LLM with its 1.x names and signatures, so that a wrong call fails."""
 
-import base64
-import io
 import json
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-
-from PIL import Image
 
 
 @dataclass(slots=True, kw_only=True)
@@ -37,33 +33,8 @@ class KvCacheConfig:
     free_gpu_memory_fraction: float | None = 0.9
 
 
-def default_multimodal_input_loader(
-    *,
-    tokenizer,
-    model_dir,
-    model_type,
-    modality,
-    prompts,
-    media,
-    image_data_format="pt",
-    num_frames=8,
-    device="cuda",
-):
-    assert tokenizer is LLM.tokenizer
-    assert model_type == json.loads((Path(model_dir) / "config.json").read_text())["model_type"]
-    assert (modality, device) == ("image", "cpu")
-    assert image_data_format in ("pt", "pil")
-    images = [Image.open(io.BytesIO(base64.b64decode(url.split(";base64,")[1]))) for url in media]
-    (prompt,) = prompts  # With one prompt, all the media are its own.
-    assert images
-    return [{"prompt": prompt, "multi_modal_data": {"image": images}}]
-
-
-class Tokenizer:
-    def apply_chat_template(self, conversation, *, tokenize=True, add_generation_prompt=False):
-        assert add_generation_prompt
-        assert not tokenize
-        return " ".join(message["content"] for message in conversation)
+class Qwen2VLModelBase:
+    vocab_size_padded = 151936  # Releases before PR 12284 lack it.
 
 
 class RequestOutput:
@@ -88,21 +59,28 @@ class RequestOutput:
 
 
 class LLM:
-    tokenizer = Tokenizer()
-
     def __init__(
-        self, model, *, guided_decoding_backend=None, max_batch_size=None, kv_cache_config=None
+        self,
+        model,
+        *,
+        trust_remote_code=False,
+        guided_decoding_backend=None,
+        max_batch_size=None,
+        kv_cache_config=None,
     ):
         assert Path(model).is_dir()
+        assert not trust_remote_code
         assert guided_decoding_backend in (None, "xgrammar", "llguidance")
+        assert not guided_decoding_backend or Qwen2VLModelBase.vocab_size_padded
         assert not kv_cache_config.enable_block_reuse, "multimodal models need it off"
         self._guided = guided_decoding_backend is not None
         self.on_request = None
         self.last = None
 
     def generate_async(self, inputs, sampling_params=None, *, streaming=False):
-        inputs = {"prompt": inputs} if isinstance(inputs, str) else inputs
         images = inputs.get("multi_modal_data", {}).get("image", [])
+        assert inputs["prompt"].count("<|image_pad|>") == len(images)
+        assert self._guided or not sampling_params.guided_decoding
         text = "Some words that are no JSON."
         if self._guided and sampling_params.guided_decoding:
             properties = sampling_params.guided_decoding.json["properties"]
@@ -115,14 +93,14 @@ class LLM:
         return self.last
 
     def shutdown(self):
-        self.tokenizer = None
+        self.last = None
 
 
 def modules():
     """Entries for ``sys.modules``."""
     layout = {
         "tensorrt_llm": (LLM, SamplingParams),
-        "tensorrt_llm.inputs": (default_multimodal_input_loader,),
+        "tensorrt_llm._torch.models.modeling_qwen2vl": (Qwen2VLModelBase,),
         "tensorrt_llm.llmapi": (KvCacheConfig, GuidedDecodingParams),
         "tensorrt_llm.sampling_params": (SamplingParams, GuidedDecodingParams),
     }

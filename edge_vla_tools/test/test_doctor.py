@@ -7,20 +7,28 @@ from edge_vla_tools.cli.main import main
 
 
 @pytest.mark.parametrize(
-    ("version", "good"), [("2.5.9", False), ("2.5.10", True), ("2.12.1", True)]
+    ("binding", "others", "good"),
+    [("2.5.9", "2.5.9", True), ("2.5.10", "2.5.10", True), ("2.5.10", "2.5.9", False)],
 )
-def test_moveit_py_must_be_2_5_10_or_later(tmp_path, version, good):
-    manifest = tmp_path / "share" / "moveit_py" / "package.xml"
-    manifest.parent.mkdir(parents=True)
-    manifest.write_text(f'<?xml version="1.0"?><package><version>{version}</version></package>')
-    finding = diagnosis.check_moveit(f"{tmp_path / 'other'}:{tmp_path}")
+def test_moveit_must_be_whole_and_of_one_release(tmp_path, monkeypatch, binding, others, good):
+    installation = pytest.importorskip("edge_vla_control.planning.moveit_installation")
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path))
+    (index := tmp_path / "share/ament_index/resource_index/packages").mkdir(parents=True)
+    for package in installation.REQUIRED_PACKAGES:
+        finding = diagnosis.check_moveit()
+        assert (finding.passed, "install-apt.sh" in finding.detail) == (False, True)
+        (index / package).touch()
+        (tmp_path / "share" / package).mkdir()
+        version = binding if package == "moveit_py" else others
+        manifest = f"<package><version>{version}</version></package>"
+        (tmp_path / "share" / package / "package.xml").write_text(manifest)
+    finding = diagnosis.check_moveit()
     assert finding.passed is good
-    assert version in finding.detail
+    assert others in finding.detail
 
 
-def test_what_is_missing_comes_with_a_remedy(tmp_path):
+def test_what_is_missing_comes_with_a_remedy():
     for finding in (
-        diagnosis.check_moveit(str(tmp_path)),
         diagnosis.check_imports("libraries", ["json", "absent_module"], "Run apt install."),
         diagnosis.check_numpy("2.2.6", "Run apt install."),
     ):

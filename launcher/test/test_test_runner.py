@@ -83,6 +83,20 @@ def test_quick_leaves_out_slow_tests_and_those_that_need_gazebo_or_pytorch(tmp_p
     assert str(run(tmp_path, code, "--quick")) == "1 passed, 0 failed, 2 skipped"
 
 
+def test_one_skipped_file_does_not_skip_its_package_under_launch_testing(tmp_path):
+    for name in ("conftest.py", "pytest.ini"):
+        shutil.copy(Path(__file__).parents[2] / name, tmp_path)
+    # Like launch_testing's plug-in, this one runs each file to look for a launch description.
+    (tmp_path / "importing.py").write_text(
+        "def pytest_pycollect_makemodule(module_path): exec(module_path.read_text(), {})"
+    )
+    (package := tmp_path / "package").mkdir()
+    (package / "test_a.py").write_text("import pytest\npytest.importorskip('absent_module')")
+    (package / "test_b.py").write_text("def test_b(): pass")
+    tally = run(tmp_path, "", "-p", "importing", "-o", "pythonpath=.", "package")
+    assert str(tally) == "1 passed, 0 failed, 1 skipped"
+
+
 def test_a_run_that_hangs_is_ended(tmp_path):
     tally = run(tmp_path, "time.sleep(3600)", timeout_s=0.2)
     assert "not finished" in tally.failures[0]

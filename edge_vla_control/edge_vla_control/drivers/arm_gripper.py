@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from edge_vla_common.protocols.embodiment import EmbodimentContext
 from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_control.drivers.actions import ActionArm, ActionGripper
+from edge_vla_control.drivers.gripper_effort import GripperEffort
 from edge_vla_control.drivers.topics import TopicArm, TopicGripper
 from edge_vla_control.drivers.ur_status import UrStatus
 from edge_vla_control.parameters import ArmParameters, DriverName, GripperParameters
@@ -35,11 +36,14 @@ class ArmWithGripper:
                 else TopicGripper(node)
             )
             drivers.callback(self.gripper.close)
+            self._effort = None
+            if gripper.driver is DriverName.ACTION and gripper.max_effort:
+                self._effort = drivers.enter_context(closing(GripperEffort(node, gripper)))
             self._status = drivers.enter_context(closing(UrStatus(node, arm, context.safety)))
             self._drivers = drivers.pop_all()
 
     def waiting_for(self) -> str:
-        parts = (self.arm, self.gripper, self._status)
+        parts = filter(None, (self.arm, self.gripper, self._status, self._effort))
         return ", ".join(filter(None, (part.waiting_for() for part in parts)))
 
     def halt(self) -> None:

@@ -1,18 +1,21 @@
 """Reports the safety mode, program state and speed slider of Universal Robots' ROS driver."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from std_msgs.msg import Bool, Float64
 
 from edge_vla_common.protocols.embodiment import SafetyStatus
 from edge_vla_common.ros import qos
+from edge_vla_common.ros.sampling import bare_node, sample_topic
+from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.drivers.actions import import_interface
 from edge_vla_control.parameters import ArmParameters
 
-_NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+_SPEED_PERIOD_S = 0.02
 # Deep enough that a stop which is cleared at once is still received.
 _LATCHED = QoSProfile(depth=10, durability=qos.LATEST.durability)
 
@@ -23,33 +26,39 @@ class UrStatus:
     def __init__(self, node: Node, parameters: ArmParameters, safety: SafetyStatus) -> None:
         self._node = node
         self._safety = safety
-        self._subscriptions: list[Any] = []
-        self._silent_topics: list[str] = []
+        self._cleanup = ExitStack()
+        self._silent_topics: set[str] = set()
         if topic := parameters.safety_mode_topic:
             mode_type = import_interface("ur_dashboard_msgs.msg", "SafetyMode")
-            self._listen(mode_type, topic, _LATCHED, self._on_safety_mode)
+            self._listen(mode_type, topic, self._on_safety_mode)
         if topic := parameters.program_running_topic:
-            self._listen(Bool, topic, _LATCHED, self._on_program_running)
+            self._listen(Bool, topic, self._on_program_running)
         if topic := parameters.speed_scaling_topic:
-            self._listen(Float64, topic, _NEWEST, self._on_speed_scaling)
+            listener, name = bare_node(node, "speed_scaling"), node.resolve_topic_name(topic)
+            receive = self._awaited(topic, self._on_speed_scaling)
+            sample_topic(listener, Float64, name, receive, _SPEED_PERIOD_S)
+            self._cleanup.enter_context(spinning(listener))
 
     def waiting_for(self) -> str:
-        return ", ".join(f"a message on '{topic}'" for topic in self._silent_topics)
+        return ", ".join(f"a message on '{topic}'" for topic in sorted(self._silent_topics))
 
     def close(self) -> None:
-        for subscription in self._subscriptions:
-            self._node.destroy_subscription(subscription)
+        self._cleanup.close()
 
-    def _listen(
-        self, message_type: type, topic: str, profile: QoSProfile, callback: Callable[[Any], None]
-    ) -> None:
+    def _listen(self, message_type: type, topic: str, callback: Callable[[Any], None]) -> None:
+        receive = self._awaited(topic, callback)
+        subscription = self._node.create_subscription(message_type, topic, receive, _LATCHED)
+        self._cleanup.callback(self._node.destroy_subscription, subscription)
+
+    def _awaited(self, topic: str, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+        """Wrap a callback, so that its topic counts as silent until the first message."""
+
         def receive(message: Any) -> None:
             callback(message)
-            self._silent_topics = [each for each in self._silent_topics if each != topic]
+            self._silent_topics.discard(topic)
 
-        self._silent_topics.append(topic)
-        subscription = self._node.create_subscription(message_type, topic, receive, profile)
-        self._subscriptions.append(subscription)
+        self._silent_topics.add(topic)
+        return receive
 
     def _on_safety_mode(self, message: Any) -> None:
         stopped = message.mode not in (message.NORMAL, message.REDUCED)

@@ -4,15 +4,12 @@ import copy
 import ctypes
 import itertools
 import os
-import re
 import signal
-import xml.etree.ElementTree as ET
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ament_index_python.packages import get_package_share_directory
 from geometry_msgs.msg import Pose, PoseStamped
 from shape_msgs.msg import SolidPrimitive
 
@@ -20,6 +17,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.ros.primitives import pose_to_message
 from edge_vla_common.types.solid import Shape, Solid
+from edge_vla_control.planning.moveit_installation import REMEDY, check_moveit_installation
 from edge_vla_control.planning.planner import COLLISION_STEP_RAD, CollisionWorld
 from edge_vla_description.moveit_config import OMPL, PILZ, moveit_parameters
 from edge_vla_description.profile import RobotProfile
@@ -29,43 +27,13 @@ try:
     from moveit.utils import create_params_file_from_dict
     from moveit_msgs.msg import AttachedCollisionObject, CollisionObject
 except ImportError as error:
-    raise ImportError(
-        f"{error}. Install ros-humble-moveit-py 2.5.10 or later, or choose another planner."
-    ) from error
-
-MINIMUM_VERSION = (2, 5, 10)
-REQUIRED_PACKAGES = (
-    "moveit_py",
-    "moveit_kinematics",
-    "moveit_planners_ompl",
-    "moveit_simple_controller_manager",
-    "pilz_industrial_motion_planner",
-)
+    raise ImportError(f"{error}. {REMEDY}") from error
 
 _LOAD = "load"  # The id of the attached collision object.
 _LINE_STEP_M = 0.008  # The longest step between two points of a straight path.
 _PLANNING_TIME_S = 1.0
 _ATTEMPTS = 3  # OMPL searches per path.
 _GOAL_TOLERANCE_RAD = 1e-3
-
-
-def check_installation() -> None:
-    """Raise `ConfigurationError` if ``moveit_py`` is too old, or lacks a plug-in.
-
-    MoveIt itself would start without a plug-in, and then crash or fail every plan.
-    """
-    folders = {}
-    for package in REQUIRED_PACKAGES:
-        try:
-            folders[package] = Path(get_package_share_directory(package))
-        except (LookupError, OSError) as error:
-            raise ConfigurationError(
-                f"MoveIt needs the ROS package {package}. Install it, and source ROS again."
-            ) from error
-    version = ET.parse(folders["moveit_py"] / "package.xml").findtext("version", "").strip()
-    if tuple(map(int, re.findall(r"\d+", version))) < MINIMUM_VERSION:
-        minimum = ".".join(map(str, MINIMUM_VERSION))
-        raise ConfigurationError(f"moveit_py {version} is too old. Install {minimum} or later.")
 
 
 class MoveItPlanner:
@@ -75,7 +43,7 @@ class MoveItPlanner:
     """
 
     def __init__(self, profile: RobotProfile) -> None:
-        check_installation()
+        check_moveit_installation()
         self._profile = profile
         self._group = profile.planning_group
         self._moveit = _start_moveit(profile)

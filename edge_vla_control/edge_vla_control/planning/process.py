@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Concatenate, cast
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.child_processes import start_child, stop_child
+from edge_vla_common.child_processes import module_command, start_child, stop_child
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, raise_for_code
 from edge_vla_common.types.solid import Solid
@@ -87,7 +87,7 @@ class PlanningProcess:
         with theirs:
             self._child = _SPAWNER.submit(
                 start_child,
-                [sys.executable, "-m", __name__, str(theirs.fileno())],
+                module_command(__name__, str(theirs.fileno())),
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
             ).result()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 
 from edge_vla_common.config.site_rules import load_rules
@@ -15,6 +14,7 @@ from edge_vla_common.protocols.embodiment import Embodiment, StandbyArmDriver
 from edge_vla_common.ros import names
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_common.ros.sampling import bare_node, sample_topic
 from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.execution.executor import Executor, Watchdog
 from edge_vla_control.execution.following.follower import PolicyFollower
@@ -32,8 +32,7 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_interfaces.msg import Heartbeat, JointTrace
 
 JOINT_STATES_TOPIC = "joint_states"
-# Shallow, so that a busy node skips old states. Two, since the gripper may have its own messages.
-_JOINT_STATES_QOS = QoSProfile(depth=2, reliability=ReliabilityPolicy.BEST_EFFORT)
+_JOINT_STATES_PERIOD_S = 0.008  # A real arm's are sampled at 125 Hz. A simulator sets its own pace.
 _TRACE_PERIOD_S = 0.04  # The shortest time between two samples of a goal's joint trace.
 _MAX_TRACE_SAMPLES = 5000  # Of a longer goal, only the end is kept.
 
@@ -94,16 +93,17 @@ class ArmRuntime:
         self.runner = PrimitiveRunner(self.manipulator, planning)
         self.follower = PolicyFollower(self.manipulator, planning, parameters)
 
-        # rclpy's cost per message grows with all that a node serves, so a bare node subscribes.
-        listener = Node(
-            f"{node.get_name()}_joint_states",
-            context=node.context,
-            namespace=node.get_namespace(),
-            use_global_arguments=False,
-            enable_rosout=False,
-            start_parameter_services=False,
+        listener = bare_node(node, "joint_states")
+        period_s = 0.0 if node.get_parameter("use_sim_time").value else _JOINT_STATES_PERIOD_S
+        # The gripper may be reported in messages of its own.
+        sample_topic(
+            listener,
+            JointState,
+            topic,
+            self._on_joint_state,
+            period_s,
+            lambda each: tuple(each.name),
         )
-        listener.create_subscription(JointState, topic, self._on_joint_state, _JOINT_STATES_QOS)
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
         cleanup.enter_context(spinning(listener))
 

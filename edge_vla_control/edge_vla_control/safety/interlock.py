@@ -25,7 +25,7 @@ class Interlock:
     def report(self, source: str, reason: str) -> None:
         """Forbid motion for a reason, or with an empty reason lift this source's stop."""
         tripped = reason and not self._reasons.get(source)
-        self._reasons = {**self._reasons, source: reason}
+        self._reasons[source] = reason
         if tripped:
             self._on_trip(_blocked(reason))
 
@@ -37,7 +37,7 @@ class Interlock:
 
     def check(self) -> None:
         """Raise ``PROTECTIVE_STOP`` if any source forbids motion."""
-        for reason in self._reasons.values():
+        for reason in list(self._reasons.values()):  # Sources report from several threads.
             if reason:
                 raise _blocked(reason)
 

@@ -10,7 +10,7 @@ import threading
 import time
 from multiprocessing.connection import Connection
 
-from edge_vla_common.child_processes import stop_child
+from edge_vla_common.child_processes import module_command, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.presence import process_state
 from edge_vla_control.execution.executor import Watchdog
@@ -88,7 +88,7 @@ class WatchdogLink(Watchdog):
         with theirs:
             # In a session of its own, it survives a kill of control's whole process group.
             self._child = subprocess.Popen(
-                [sys.executable, "-m", _PROGRAM, str(theirs.fileno())],
+                module_command(_PROGRAM, str(theirs.fileno())),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-from edge_vla_common.child_processes import start_child, stop_child
+from edge_vla_common.child_processes import module_command, start_child, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.gazebo import topics
@@ -49,7 +49,7 @@ class ServiceClient:
         self._check = check
         ours, theirs = socket.socketpair()
         with theirs:
-            self._child = start_child([sys.executable, "-m", __name__], stdin=theirs)
+            self._child = start_child(module_command(__name__), stdin=theirs)
         self._connection = Connection(ours.detach())
 
     def call(self, service: str, request: Any, reply_type: str = "Boolean") -> Any:

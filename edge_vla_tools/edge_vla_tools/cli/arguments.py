@@ -34,7 +34,7 @@ def add_stack_arguments(parser: argparse.ArgumentParser) -> None:
         "--robot", metavar="PROFILE", help="a robot profile's name or path (default: ur5)"
     )
     parser.add_argument(
-        "--planner", metavar="NAME", help="the motion planner: roboplan (the default) or moveit"
+        "--planner", metavar="NAME", help="roboplan or moveit (default: the one that is installed)"
     )
     parser.add_argument("--rules", metavar="FILE", help="a file of the site's safety rules")
     parser.add_argument("--manual", metavar="PATH", help="the site's manual: a file or a folder")

@@ -8,12 +8,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from edge_vla_common.errors import ConfigurationError
 from edge_vla_tools.cli.host import Host
 
 try:
+    from edge_vla_control.parameters import installed_planner
     from edge_vla_reasoning.backends.profile import load_model_profile
     from edge_vla_reasoning.parameters import ReasoningParameters
     from edge_vla_reasoning.probe import Finding, probe_model
@@ -23,7 +23,6 @@ except ImportError as missing:
         f"{Host.detect().install_guide}."
     ) from missing
 
-_OLDEST_MOVEIT_PY = (2, 5, 10)
 _TIMEOUT_S = 60.0
 _MODULES = ("rclpy", "edge_vla_interfaces.action", "cv2", "scipy.spatial", "shapely")
 _DDS_SETTINGS = re.compile(
@@ -52,10 +51,10 @@ def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
     if libraries.passed:
         yield check_dds(remedy)
     yield check_gazebo(os.environ, remedy)
-    if portable:
+    if portable or installed_planner() == "roboplan":
         yield check_imports("planner", ["roboplan"], remedy)
-    else:
-        moveit = check_moveit(os.environ.get("AMENT_PREFIX_PATH", ""))
+    elif libraries.passed:
+        moveit = check_moveit()
         yield moveit
         if moveit.passed:
             yield check_imports("planner", ["moveit.planning"], remedy)
@@ -78,22 +77,15 @@ def check_numpy(version: str, remedy: str) -> Finding:
     return Finding("NumPy", False, f"Humble's binaries need NumPy 1, not {version}. {remedy}")
 
 
-def check_moveit(ament_prefix_path: str) -> Finding:
-    """Check that moveit_py is installed. Humble has had it only since MoveIt 2.5.10."""
-    remedy = (
-        "Run `sudo apt update && sudo apt install ros-humble-moveit-py` for 2.5.10 or later, or "
-        "build MoveIt's humble branch. A machine that runs only reasoning needs no planner."
-    )
-    for prefix in filter(None, ament_prefix_path.split(":")):
-        manifest = Path(prefix, "share", "moveit_py", "package.xml")
-        if manifest.is_file():
-            text = manifest.read_text(errors="replace")
-            found = re.search(r"<version[^>]*>\s*(\d+(?:\.\d+)*)", text)
-            version = found[1] if found else "0"
-            if tuple(map(int, version.split("."))) >= _OLDEST_MOVEIT_PY:
-                return Finding("moveit_py", True, version)
-            return Finding("moveit_py", False, f"{version} is too old. {remedy}")
-    return Finding("moveit_py", False, f"It is not installed. {remedy}")
+def check_moveit() -> Finding:
+    """Apply the planner's own check, so that both accept the same installations."""
+    from edge_vla_control.planning.moveit_installation import check_moveit_installation
+
+    try:
+        return Finding("MoveIt", True, check_moveit_installation())
+    except ConfigurationError as error:
+        detail = f"{error.message} A machine that runs only reasoning needs no planner."
+        return Finding("MoveIt", False, detail)
 
 
 def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:

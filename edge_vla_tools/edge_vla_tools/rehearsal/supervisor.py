@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -18,6 +17,7 @@ from edge_vla_agent.skills import SkillContext, SkillError
 from edge_vla_agent.skills.places import Places
 from edge_vla_bringup.logs import describe_exit
 from edge_vla_bringup.process_reaper import reaper_command
+from edge_vla_common.child_processes import module_command
 from edge_vla_common.config.parameters import declarations
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
@@ -123,7 +123,7 @@ def copy_state(parameters: AgentParameters, state: Path) -> None:
 
 def _run_worker(context: SkillContext, folder: Path) -> JobResult:
     limits, log = context.parameters.programs, folder / "worker.log"
-    worker = [sys.executable, "-m", "edge_vla_tools.rehearsal.worker", str(folder)]
+    worker = module_command("edge_vla_tools.rehearsal.worker", str(folder))
     with log.open("wb") as output:
         reaper = subprocess.Popen(
             [*reaper_command(_GRACE_S), *worker],
@@ -170,7 +170,6 @@ def _environment(folder: Path) -> dict[str, str]:
         _INSIDE_VARIABLE: "1",
         FACES_VARIABLE: str(folder),
         "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
-        "PYTHONSAFEPATH": "1",
     }
 
 

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Callable, Mapping
@@ -15,7 +14,7 @@ import yaml
 
 from edge_vla_agent.skills import CallResult
 from edge_vla_bringup.options import StackOptions
-from edge_vla_common.child_processes import start_child, stop_child
+from edge_vla_common.child_processes import module_command, start_child, stop_child
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
@@ -155,7 +154,7 @@ class PolicyBench(TestbedLauncher):
 
     def _start_reference_policy(self, log: Path) -> str:
         """Start its server on a free loopback port, and return the address once it listens."""
-        command = [sys.executable, "-u", "-m", "edge_vla_tools.cli.main", "policy", "serve"]
+        command = module_command("edge_vla_tools.cli.main", "policy", "serve")
         command += ["--port=0", f"--robot={self.robot_name}"]
         with log.open("wb") as file:
             server = start_child(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)

@@ -54,6 +54,17 @@ class Request:
         return [part for part in self.parts if not isinstance(part, str)]
 
 
+def chat_prompt(processor: Any, request: Request) -> str:
+    """The request in a Hugging Face processor's chat template, with a placeholder per picture."""
+    content = [
+        {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
+        for part in request.parts
+    ]
+    rules = {"role": "system", "content": [{"type": "text", "text": request.rules}]}
+    messages = [*([rules] if request.rules else []), {"role": "user", "content": content}]
+    return str(processor.apply_chat_template(messages, tokenize=False, add_generation_prompt=True))
+
+
 def picture_url(picture: Picture) -> str:
     """The picture as a ``data:`` URL."""
     encoded = io.BytesIO()

@@ -13,6 +13,7 @@ from edge_vla_reasoning.backends.engines.engine import (
     Completion,
     Deadline,
     Request,
+    chat_prompt,
     reporting_failures,
 )
 
@@ -52,15 +53,7 @@ class TransformersEngine:
         torch.cuda.empty_cache()
 
     def _generate(self, request: Request) -> Completion:
-        content = [
-            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
-            for part in request.parts
-        ]
-        rules = {"role": "system", "content": [{"type": "text", "text": request.rules}]}
-        messages = [*([rules] if request.rules else []), {"role": "user", "content": content}]
-        prompt = self._processor.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True
-        )
+        prompt = chat_prompt(self._processor, request)
         images = [Image.fromarray(picture) for picture in request.pictures]
         inputs = self._processor(text=[prompt], images=images or None, return_tensors="pt").to(
             self._model.device

@@ -1,23 +1,23 @@
 """Runs a model in this process with TensorRT-LLM's LLM API, 1.0 or later. Not for a Jetson."""
 
-import itertools
-import json
 import threading
 from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
 from tensorrt_llm import LLM
-from tensorrt_llm.inputs import default_multimodal_input_loader
+from tensorrt_llm._torch.models.modeling_qwen2vl import Qwen2VLModelBase
 from tensorrt_llm.llmapi import KvCacheConfig
 from tensorrt_llm.sampling_params import GuidedDecodingParams, SamplingParams
+from transformers import AutoProcessor
 
 from edge_vla_reasoning.backends.engines.engine import (
     POLL_S,
     Completion,
     Deadline,
     Request,
-    picture_url,
+    chat_prompt,
     reporting_failures,
 )
 
@@ -26,17 +26,22 @@ _CACHE_TOKENS = 16384
 
 
 class TrtllmEngine:
-    """An `Engine` that constrains decoding to the request's schema, with XGrammar."""
+    """An `Engine` that constrains decoding to the request's schema, in releases that can."""
 
-    enforces_schema = True
+    # Before TensorRT-LLM's PR 12284 added this property to every vision model, guided decoding
+    # crashed them at start-up. There, only the prompt keeps replies in format.
+    enforces_schema = hasattr(Qwen2VLModelBase, "vocab_size_padded")
 
     def __init__(self, folder: Path) -> None:
-        self._folder = str(folder)
         with reporting_failures(f"Loading {folder} with TensorRT-LLM"):
-            self._model_type = json.loads((folder / "config.json").read_bytes())["model_type"]
+            # TensorRT-LLM's input loader would reload this for each request, and run its code.
+            self._processor = AutoProcessor.from_pretrained(
+                folder, local_files_only=True, trust_remote_code=False
+            )
             self._llm = LLM(
-                model=self._folder,
-                guided_decoding_backend="xgrammar",
+                model=str(folder),
+                trust_remote_code=False,
+                guided_decoding_backend="xgrammar" if self.enforces_schema else None,
                 max_batch_size=1,
                 kv_cache_config=KvCacheConfig(enable_block_reuse=False, max_tokens=_CACHE_TOKENS),
             )
@@ -58,38 +63,17 @@ class TrtllmEngine:
         self._llm.shutdown()
 
     def _submit(self, request: Request) -> Any:
+        guided = self.enforces_schema and request.schema
         sampling = SamplingParams(
             max_tokens=request.max_new_tokens,
             temperature=request.temperature,
             top_p=request.top_p,
-            guided_decoding=GuidedDecodingParams(json=request.schema) if request.schema else None,
+            guided_decoding=GuidedDecodingParams(json=request.schema) if guided else None,
         )
-        return self._llm.generate_async(self._inputs(request), sampling_params=sampling)
-
-    def _inputs(self, request: Request) -> Any:
-        # TensorRT-LLM's loader builds a single user message with the pictures first. So the rules
-        # go into that message, and the text marks where each picture belongs.
-        several, numbers = len(request.pictures) > 1, itertools.count(1)
-        lines = (
-            part if isinstance(part, str) else f"(Picture {next(numbers)})" * several
-            for part in (request.rules, *request.parts)
-        )
-        prompt = "\n".join(filter(None, lines))
-        if not request.pictures:
-            return self._llm.tokenizer.apply_chat_template(
-                [{"role": "user", "content": prompt}], tokenize=False, add_generation_prompt=True
-            )
-        (inputs,) = default_multimodal_input_loader(
-            tokenizer=self._llm.tokenizer,
-            model_dir=self._folder,
-            model_type=self._model_type,
-            modality="image",
-            prompts=[prompt],
-            media=[picture_url(picture) for picture in request.pictures],
-            image_data_format="pt",
-            device="cpu",
-        )
-        return inputs
+        inputs: dict[str, Any] = {"prompt": chat_prompt(self._processor, request)}
+        if request.pictures:
+            inputs["multi_modal_data"] = {"image": list(map(Image.fromarray, request.pictures))}
+        return self._llm.generate_async(inputs, sampling_params=sampling)
 
 
 def _wait_for(generation: Any, deadline: Deadline) -> Any:
