@@ -92,7 +92,7 @@ def simplified_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_proposal(text: str) -> Proposal:
-    """Parse a reply, or raise `UnusableReplyError`. The critic checks skills and arguments later."""
+    """Parse a reply, or raise `UnusableReplyError`. The critic checks its calls later."""
     reply = read_json(text, {"type": "object"})
     forms = [form for form in _FORMS if reply.get(form)]
     if len(forms) != 1:
