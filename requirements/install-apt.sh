@@ -29,12 +29,12 @@ ROS_PYTHON_VERSION=3 rosdep install -y --rosdistro humble --from-paths . --ignor
 
 # ROS's packages do not say which versions of each other they need, and MoveIt's libraries are named
 # after their full version. So those that were installed earlier are upgraded to match the new ones.
-dpkg-query -W -f '${db:Status-Status} ${Package}\n' 'ros-humble-*' | sed -n 's/^installed //p' |
+dpkg-query -W -f '${db:Status-Abbrev}${Package}\n' 'ros-humble-*' | sed -n 's/^ii //p' |
     xargs -r apt-get install -y --only-upgrade
 
 if apt-get install --simulate ros-humble-moveit-py >/dev/null 2>&1; then
     apt-get install -y --no-install-recommends ros-humble-moveit-py
 else
-    echo "apt has no ros-humble-moveit-py here. Everything else is installed. To run the control" \
-        "node, build MoveIt's humble branch: see docs/real-robots.md#installing-on-ubuntu-2204." >&2
+    echo "apt cannot install ros-humble-moveit-py. Everything else is installed. To run the" \
+        "control node, build MoveIt's humble branch: see docs/real-robots.md." >&2
 fi

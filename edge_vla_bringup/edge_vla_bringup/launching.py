@@ -61,7 +61,7 @@ def _request_plan(arguments: dict[str, str]) -> Any:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         try:
-            subprocess.run(command, stdin=theirs, capture_output=True, check=True)
+            subprocess.run(command, stdin=theirs.fileno(), capture_output=True, check=True)
         except OSError as error:
             raise _bad_build(f"Cannot run {program}: {error.strerror}.") from error
         except subprocess.CalledProcessError as error:
@@ -120,7 +120,7 @@ class _LaunchedProcess:
         if context.is_shutdown or self._process["optional"]:
             return []
         file = self._status_file  # It holds a `supervision.Status`.
-        status = json.loads(file.read_bytes()) if file.exists() else {"state": "starting"}
+        status = json.loads(file.read_bytes() if file.exists() else '{"state": "starting"}')
         if status["state"] == "failed":
             raise EdgeVlaError(ErrorCode(status["code"]), status["message"])
         output, self._output = self._output.decode(errors="replace"), b""
