@@ -31,7 +31,7 @@ def run(command):
     subprocess.run(command.split(), check=True, timeout=60)
 
 
-def boot(address):
+def plug_in(address):
     run("mount -t tmpfs tmpfs /dev/shm")  # Else DDS could pass by the cable, through shared memory.
     run("ip link set lo up")
     run(f"ip address add {address}/24 dev cable")
@@ -41,6 +41,10 @@ def boot(address):
     while b"state UP" not in subprocess.check_output(["ip", "link", "show", "cable"], timeout=60):
         assert time.monotonic() < deadline, "the cable has no carrier"
         time.sleep(0.1)
+
+
+def boot(address):
+    plug_in(address)
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"
 

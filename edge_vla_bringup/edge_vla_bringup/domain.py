@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
+from edge_vla_common.config.network import NETWORK_SETTINGS, dds_settings, is_dds_on_loopback
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
 # Users favour low numbers, and above 101 the ports of DDS fall among Linux's ephemeral ones.
@@ -22,16 +23,13 @@ _MAX_DOMAIN = 232
 _FIRST_DDS_PORT, _PORTS_PER_DOMAIN = 7400, 250
 # Unset in a private domain, since they could make DDS or Gazebo reach other machines.
 _DISCOVERY_SETTINGS = (
-    "CYCLONEDDS_URI",
+    *NETWORK_SETTINGS,
     "FASTDDS_BUILTIN_TRANSPORTS",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
     "FASTDDS_ENVIRONMENT_FILE",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
     "GZ_RELAY",
-    "ROS_DISCOVERY_SERVER",
+    "ROS_AUTOMATIC_DISCOVERY_RANGE",
     "ROS_LOCALHOST_ONLY",
     "ROS_SECURITY_ENABLE",
-    "ROS_STATIC_PEERS",
     "ROS_SUPER_CLIENT",
 )
 _PREDECESSOR_S = 3.0  # How long to wait for an earlier stack that is still exiting.
@@ -67,13 +65,11 @@ def private_domain() -> Iterator[int]:
     settings: dict[str, str | None] = {
         **dict.fromkeys(_DISCOVERY_SETTINGS),
         "ROS_DOMAIN_ID": str(domain),
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
+        **dds_settings({"ROS_DISTRO": os.environ.get("ROS_DISTRO", "")}),
         "SKIP_DEFAULT_XML": "1",  # Fast DDS would read a profile from the working folder.
         "GZ_IP": "127.0.0.1",
         "GZ_PARTITION": f"edge-vla-{uuid.uuid4().hex}",
     }
-    if os.environ.get("ROS_DISTRO") == "humble":  # Later releases warn of this variable.
-        settings["ROS_LOCALHOST_ONLY"] = "1"
     before = {name: os.environ.get(name) for name in settings}
     with claim:
         _set_environment(settings)
@@ -98,7 +94,7 @@ def claim_stack(options: StackOptions) -> list[socket.socket]:
                     raise _already_running(name)
                 time.sleep(0.1)
             claims.append(undo.enter_context(claim))
-        if not _on_loopback() and (node := _node_elsewhere(options)):
+        if not is_dds_on_loopback(os.environ) and (node := _node_elsewhere(options)):
             raise _already_running(f"the node {options.namespace}/{node}")
         undo.pop_all()
     return claims
@@ -110,15 +106,6 @@ def _already_running(what: str) -> EdgeVlaError:
         f"A stack is already running on ROS domain {current_domain()}, with {what}. "
         "Use it, end it, or set another ROS_DOMAIN_ID.",
     )
-
-
-def _on_loopback() -> bool:
-    if os.environ.get("ROS_STATIC_PEERS") or os.environ.get("ROS_DISCOVERY_SERVER"):
-        return False
-    if os.environ.get("ROS_LOCALHOST_ONLY") == "1":
-        return True
-    in_range = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
-    return in_range and os.environ.get("ROS_DISTRO") != "humble"
 
 
 def _node_elsewhere(options: StackOptions) -> str | None:

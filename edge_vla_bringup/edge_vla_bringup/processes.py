@@ -12,6 +12,7 @@ from edge_vla_bringup.options import MANAGED_NODES, ManagerParameters, StackOpti
 from edge_vla_bringup.parameter_files import ByNode
 from edge_vla_common.child_processes import module_command
 from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.config.network import dds_settings
 from edge_vla_common.ros import names
 
 STATUS_FILE = "status.json"
@@ -67,6 +68,7 @@ class Process:
         tuning = _TUNING.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
+            **dds_settings(os.environ),
             **self.environment,
             "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
         }

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from edge_vla_common.config.network import dds_settings
+
 # Settings of another Python, ROS, Gazebo or compiler, which would mix its libraries with ours.
 _FOREIGN = re.compile(
     r"PYTHON(PATH|HOME|USERBASE|SAFEPATH|OPTIMIZE|PLATLIBDIR)|VIRTUAL_ENV|MYPYPATH"
@@ -12,13 +14,6 @@ _FOREIGN = re.compile(
     r"|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|CC|CXX|(C|CPP|CXX|LD)FLAGS|EDGE_VLA_SIM_PREFIX"
     # Common in containers. With it, every start would compile SciPy and PyTorch again.
     r"|PYTHONDONTWRITEBYTECODE"
-)
-# A user who sets one of these has chosen which hosts DDS may discover.
-_DDS_DISCOVERY_SETTINGS = (
-    "ROS_AUTOMATIC_DISCOVERY_RANGE",
-    "ROS_DISCOVERY_SERVER",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
 )
 _NO_TELEMETRY = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 
@@ -33,6 +28,4 @@ def with_offline_defaults(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def with_dds_on_loopback_by_default(variables: Mapping[str, str]) -> dict[str, str]:
-    if any(variables.get(name) for name in _DDS_DISCOVERY_SETTINGS):
-        return dict(variables)
-    return {**variables, "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    return {**variables, **dds_settings(variables)}

@@ -183,9 +183,11 @@ def test_dds_stays_on_loopback_unless_the_user_has_said_otherwise():
         kept = variables.without_foreign_settings(user)
         return variables.with_dds_on_loopback_by_default(kept)
 
-    loopback = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    loopback = reach()
+    assert loopback["FASTRTPS_DEFAULT_PROFILES_FILE"].endswith("loopback.xml")
     # Sourcing Humble sets ROS_LOCALHOST_ONLY=0, so that is not the user's choice.
     assert reach(ROS_LOCALHOST_ONLY="0", ROS_DOMAIN_ID="7") == loopback | {"ROS_DOMAIN_ID": "7"}
-    assert reach(ROS_STATIC_PEERS="jetson") == loopback | {"ROS_STATIC_PEERS": "jetson"}
+    peers = {"ROS_STATIC_PEERS": "jetson"}
+    assert reach(**peers) == peers | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     for asked in ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}, {"ROS_DISCOVERY_SERVER": "a:1"}):
         assert reach(**asked) == asked

@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from edge_vla_common.config.network import apply_dds_settings
 from edge_vla_common.ros.managed_node import ManagedNode
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -28,6 +29,7 @@ def run_node(create_node: Callable[[], NodeT]) -> NodeT:
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
+    apply_dds_settings()
     # rclpy's own handler would end the context before a moving arm could be told to stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     # A full garbage collection over the imported libraries would stall a motion for 0.1 s.
@@ -73,6 +75,7 @@ def _spin_until(executor: SingleThreadedExecutor, done: Callable[[], bool], limi
 @contextmanager
 def private_context(domain_id: int | None = None) -> Iterator[rclpy.Context]:
     """A ROS context that leaves the program's signal handlers and default context alone."""
+    apply_dds_settings()
     context = rclpy.Context()
     rclpy.init(
         args=[],

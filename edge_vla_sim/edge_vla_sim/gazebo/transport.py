@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 from edge_vla_common.errors import ConfigurationError
+from edge_vla_sim.gazebo.loopback import confine_discovery
 
 _VERSIONS = (("gz.transport13", "gz.msgs10"), ("gz.transport14", "gz.msgs11"))
 _MODULE_OF = {  # The messages whose module is not their name in snake case.
@@ -58,6 +59,7 @@ class GazeboNode:
     def __init__(self) -> None:
         self._transport = _bindings()[0]
         self._node = self._transport.Node()
+        confine_discovery(os.getpid())
         self._topics: list[str] = []
 
     def advertise(self, topic: str, type_name: str) -> Any:

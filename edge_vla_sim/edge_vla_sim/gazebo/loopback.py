@@ -1,0 +1,69 @@
+"""Restricts Gazebo's discovery sockets to the loopback device.
+
+gz-transport binds them to every interface, whatever ``GZ_IP`` says. Another machine that sent to
+them could list the topics, and announce itself as a publisher of joint trajectories. No setting
+changes that, so each socket is tied to ``lo`` once it exists.
+"""
+
+import contextlib
+import ctypes
+import logging
+import os
+import socket
+from pathlib import Path
+
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438  # System call numbers, the same on x86-64 and aarch64.
+_DISCOVERY_SOCKETS = 2  # One for topics and one for services.
+_ANY_ADDRESS = "00000000"
+
+
+def confine_discovery(pid: int) -> bool:
+    """Confine this process or a child of it. Return False if its sockets do not exist yet."""
+    if os.environ.get("GZ_IP", "127.0.0.1") != "127.0.0.1" or os.environ.get("GZ_RELAY"):
+        return True
+    descriptors = _discovery_descriptors(pid)
+    try:
+        for descriptor in descriptors:
+            with socket.socket(fileno=_duplicate(pid, descriptor)) as shared:
+                if not shared.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16):
+                    shared.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+    except OSError as error:
+        logging.getLogger(__name__).warning(
+            f"Gazebo's discovery ports stay open to the network: {error.strerror}. Closing them "
+            "needs Linux 5.7 or later, and in Docker --cap-add SYS_PTRACE."
+        )
+        return True
+    return len(descriptors) >= _DISCOVERY_SOCKETS
+
+
+def _discovery_descriptors(pid: int) -> list[int]:
+    ports = (
+        os.environ.get("GZ_DISCOVERY_MSG_PORT", 10317),
+        os.environ.get("GZ_DISCOVERY_SRV_PORT", 10318),
+    )
+    addresses = {f"{_ANY_ADDRESS}:{int(port):04X}" for port in ports}
+    rows = (row.split() for row in Path("/proc/net/udp").read_text().splitlines()[1:])
+    sockets = {f"socket:[{row[9]}]" for row in rows if row[1] in addresses}
+    descriptors = []
+    for link in Path(f"/proc/{pid}/fd").glob("*"):
+        with contextlib.suppress(OSError):  # It was closed meanwhile.
+            if str(link.readlink()) in sockets:
+                descriptors.append(int(link.name))
+    return descriptors
+
+
+def _duplicate(pid: int, descriptor: int) -> int:
+    if pid == os.getpid():
+        return os.dup(descriptor)
+    process = _system_call(_PIDFD_OPEN, pid, 0)
+    try:
+        return _system_call(_PIDFD_GETFD, process, descriptor, 0)
+    finally:
+        os.close(process)
+
+
+def _system_call(*arguments: int) -> int:
+    result: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
