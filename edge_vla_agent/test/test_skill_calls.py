@@ -62,7 +62,7 @@ def test_pick_and_place_are_confirmed_goals_of_one_trace():
     ("name", "arguments", "code", "words"),
     [
         ("pik", {}, ErrorCode.INVALID_INPUT, "Did you mean pick?"),
-        ("pick", {}, ErrorCode.INVALID_INPUT, "thing: Field required"),
+        ("pick", {}, ErrorCode.INVALID_INPUT, "thing: must be given"),
         ("pick", {"thng": 1}, ErrorCode.INVALID_INPUT, "did you mean 'thing'"),
         ("pick", {"thing": True}, ErrorCode.INVALID_INPUT, "thing"),
         ("pick", {"thing": " "}, ErrorCode.INVALID_INPUT, "empty"),

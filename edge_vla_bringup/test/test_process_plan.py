@@ -79,7 +79,7 @@ def test_a_wildcard_may_hold_the_parameters_of_other_nodes(tmp_path):
         ("control: {ros__parameters: {speed: }}", "'speed' in the parameter file"),
         ("control: {ros__parameters: {speed: [1, a]}}", "list of one of these"),
         ("control: {ros__parameters: {sped: 0.5}}", "did you mean 'speed'"),
-        ("control: {ros__parameters: {speed: 2}}", "speed: .* less than or equal to 1"),
+        ("control: {ros__parameters: {speed: 2}}", "speed: must be 1 or less"),
         ("/other/control: {ros__parameters: {speed: 0.5}}", "is for /other/control"),
         ("agent: {ros__parameters: {}}\ncontrl: {ros__parameters: {a: 1}}", "mean 'control'"),
     ],

@@ -16,7 +16,7 @@ def load(folder, text):
     ("text", "cause"),
     [
         ("", "one YAML document"),
-        ("keep_out: []", "format: Field required"),
+        ("keep_out: []", "format: must be given"),
         ("format: 2\nzones: []", "has format 2"),
         ("format: 1\nkeepout: []", "did you mean 'keep_out'"),
         ("format: 1\nkeep_out: []\nkeep_out: []", "given twice"),

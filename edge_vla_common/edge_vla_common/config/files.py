@@ -9,10 +9,17 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 1024 * 1024
+MAX_YAML_BYTES = 1024 * 1024
+MAX_YAML_VALUES = 10_000
+"""Keys and values, with each alias counted as all that it stands for. That many load in 1 s."""
 
+_MAX_YAML_DEPTH = 50
+_CHARACTERS_PER_VALUE = 200  # A long text counts as several values.
+_MAX_INTEGER_CHARACTERS = 100  # The time to convert one grows with the square of its length.
 _PADDED_INTEGER = re.compile(r"^[-+]?0\d+$")
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -53,6 +60,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_yaml_int(self, node: yaml.ScalarNode) -> int:
+        if len(node.value) > _MAX_INTEGER_CHARACTERS:
+            raise yaml.MarkedYAMLError(problem="a number is too long", problem_mark=node.start_mark)
         padded = _PADDED_INTEGER.match(node.value)
         return int(node.value) if padded else super().construct_yaml_int(node)
 
@@ -60,50 +69,97 @@ class _Loader(yaml.SafeLoader):
 # YAML 1.1 reads 1e-3, -.5 and 090 as strings, and 045 as octal. Read all four as decimal numbers.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float",
-    re.compile(r"^[-+]?(?:(?:\d+\.?\d*|\.\d+)[eE][-+]?\d+|\.\d+)$"),
+    re.compile(r"^[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)[eE][-+]?\d+|\.\d+)$"),
     list("-+.0123456789"),
 )
 _Loader.add_implicit_resolver("tag:yaml.org,2002:int", _PADDED_INTEGER, list("-+0"))
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
 
 
-def read_text(path: Path, what: str) -> str:
+class _TextLoader(_Loader):
+    """Loads every scalar as a string, so that `text: 007` and `relation: on` stay as typed."""
+
+
+_TextLoader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """Read a UTF-8 file, with or without a byte order mark. ``what`` names it in errors."""
     not_text = f"The {what} {path} is not a text file. Check the path, or save it as UTF-8."
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_TEXT_BYTES + 1)
+            text = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(
             f"Cannot read the {what} {path}: {error.strerror}. Check the path."
         ) from error
     except UnicodeDecodeError as error:
         raise InputError(not_text) from error
-    if len(text) > MAX_TEXT_BYTES:
-        raise InputError(f"The {what} {path} is over {MAX_TEXT_BYTES >> 20} MB. Check the path.")
+    if len(text) > max_bytes:
+        raise InputError(f"The {what} {path} is over {max_bytes >> 20} MB. Check the path.")
     if "\0" in text:
         raise InputError(not_text)
     return text
 
 
-def parse_yaml(text: str, source: str) -> dict[str, Any]:
-    """Parse one YAML mapping. ``source`` names it in errors, as in "scene file a.yaml"."""
+def _check_yaml_size(text: str, source: str, loader: Any) -> None:
+    """Count what a text would expand to, without building any of it."""
+    count, sizes = 0, dict[str | None, int]()
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, loader):
+        if isinstance(event, yaml.AliasEvent):
+            count += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            count += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, count))
+            sizes[event.anchor] = MAX_YAML_VALUES  # An alias inside its own anchor is endless.
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, count_before = open_collections.pop()
+            sizes[anchor] = count - count_before
+        if count > MAX_YAML_VALUES or len(open_collections) > _MAX_YAML_DEPTH:
+            excess = (
+                f"holds over {MAX_YAML_VALUES:,} values, counting what its aliases repeat"
+                if count > MAX_YAML_VALUES
+                else f"is nested over {_MAX_YAML_DEPTH} deep"
+            )
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise InputError(f"By line {line}, the {source} {excess}. Make it smaller.")
+
+
+def parse_yaml(text: str, source: str, *, as_text: bool = False) -> dict[str, Any]:
+    """Parse one YAML mapping. ``source`` names it in errors, as in "scene file a.yaml".
+
+    With ``as_text``, numbers and booleans stay the strings that were typed.
+    """
+    if len(text) > MAX_YAML_BYTES:
+        raise InputError(f"The {source} is over {MAX_YAML_BYTES >> 20} MB. Check the path.")
     try:
-        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+        try:
+            _check_yaml_size(text, source, yaml.CSafeLoader)
+        except yaml.YAMLError:  # libyaml is twenty times faster, but names no wrong character.
+            _check_yaml_size(text, source, yaml.SafeLoader)
+        loaded = yaml.load_all(text, _TextLoader if as_text else _Loader)
+        documents = [each for each in loaded if each is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = error.problem or error.context
         raise InputError(f"Bad YAML in the {source}{line}: {problem}.") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"Bad YAML in the {source}: {str(error).splitlines()[0]}.") from error
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise InputError(f"The {source} must hold one YAML document of 'key: value' lines.")
     return documents[0]
 
 
-def read_yaml(path: Path, what: str) -> dict[str, Any]:
+def read_yaml(path: Path, what: str, *, as_text: bool = False) -> dict[str, Any]:
     """Read a file that holds one YAML mapping. ``what`` names it in errors."""
-    return parse_yaml(read_text(path, what), f"{what} {path}")
+    return parse_yaml(read_text(path, what, MAX_YAML_BYTES), f"{what} {path}", as_text=as_text)
 
 
 def require_known_format(version: Any, newest: int, source: str) -> None:
@@ -120,13 +176,4 @@ def validate(model: type[ModelT], data: Any, source: str) -> ModelT:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = []
-        for detail in error.errors():
-            place = "".join(
-                f"[{part}]" if isinstance(part, int) else f".{part}" for part in detail["loc"]
-            ).lstrip(".")
-            problem = detail["msg"].removeprefix("Value error, ")
-            if not isinstance(detail["input"], dict):
-                problem += f" (got {detail['input']!r:.60})"
-            problems.append(f"{place}: {problem}" if place else problem)
-        raise InputError(f"Bad {source}: {'; '.join(problems[:5])}") from error
+        raise InputError(f"Bad {source}: {describe_problems(error, data)}") from error

@@ -20,6 +20,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.plan import Task
 
@@ -326,9 +327,7 @@ class TaskSpec:
         try:
             return _adapter().validate_json(text)
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the top level"
-            raise InputError(f"The task is not valid at {where}: {first['msg']}.") from None
+            raise InputError(f"The task is not valid: {describe_problems(error)}.") from None
 
     @staticmethod
     def json_schema() -> dict[str, Any]:

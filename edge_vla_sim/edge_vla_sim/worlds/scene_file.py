@@ -6,9 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from edge_vla_common.config.files import parse_yaml, read_text, validate
+from edge_vla_common.config.files import read_yaml, validate
 from edge_vla_common.errors import InputError
 from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.worlds.layout import lay_out
@@ -22,16 +20,6 @@ SUITES: dict[str, tuple[str | Path, ...]] = {
         name: tuple(sorted((BUILT_IN_FOLDER / name).glob("*.yaml")))
         for name in ("unseen", "language", "faults", "chores", "policy")
     },
-}
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Loads every scalar as a string, so that `text: 007` and `relation: on` stay as typed."""
-
-
-_TextLoader.yaml_implicit_resolvers = {
-    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 
 
@@ -76,9 +64,7 @@ def find_built_in_task(instruction: str) -> tuple[SimScene, SceneTask] | None:
 
 def _read(path: Path, check_assets: bool = False) -> SimScene:
     source = f"scene file {path}"
-    text = read_text(path, "scene file")
-    parse_yaml(text, source)  # Reports bad syntax and repeated keys.
-    data = next(each for each in yaml.load_all(text, _TextLoader) if each is not None)
+    data = read_yaml(path, "scene file", as_text=True)
     for key in ("cards", "objects"):
         if isinstance(data.get(key), list):
             data[key] = [_with_absolute_paths(each, path.parent) for each in data[key]]

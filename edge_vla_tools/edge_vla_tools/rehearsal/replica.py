@@ -16,6 +16,7 @@ from PIL import Image
 from pydantic import ValidationError
 from scipy.spatial.transform import Rotation
 
+from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import Entity, Picture, Scene
@@ -62,7 +63,7 @@ def build_replica(perceived: Scene, file: Path) -> Replica:
             thing, difference = _copy(_upright(entity), perceived, file.parent)
             scene = _with_thing(scene, thing)
         except (InputError, ValidationError) as error:
-            reason = error.message if isinstance(error, InputError) else error.errors()[0]["msg"]
+            reason = error.message if isinstance(error, InputError) else describe_problems(error)
             differences.append(f"Thing {entity.id} was left out. {reason.partition('. ')[0]}.")
             continue
         ids[thing.name] = entity.id

@@ -1,10 +1,13 @@
 """The keys of a scene file that say how a card or an object looks: colour, text and picture."""
 
+import difflib
+import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from PIL import ImageColor
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from edge_vla_common.config.files import StrictModel
 
@@ -15,7 +18,39 @@ Name = Annotated[
     AfterValidator(lambda name: " ".join(unicodedata.normalize("NFC", name).split())),
 ]
 _Fraction = Annotated[float, Field(ge=0, le=1)]
-Color = tuple[_Fraction, _Fraction, _Fraction]
+# The everyday names are paints. CSS's own "brown" looks red, and its "purple" nearly magenta.
+_PAINTS = {
+    "red": (0.8, 0.05, 0.05),
+    "orange": (0.95, 0.45, 0.05),
+    "yellow": (0.95, 0.85, 0.05),
+    "green": (0.05, 0.6, 0.1),
+    "blue": (0.05, 0.15, 0.8),
+    "purple": (0.45, 0.1, 0.7),
+    "pink": (0.95, 0.5, 0.7),
+    "brown": (0.4, 0.22, 0.08),
+    "black": (0.03, 0.03, 0.03),
+    "grey": (0.5, 0.5, 0.5),
+    "gray": (0.5, 0.5, 0.5),
+    "white": (0.95, 0.95, 0.95),
+}
+
+
+def _rgb_of_name(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    name = re.sub(r"[\s_-]", "", value.lower())
+    try:
+        return _PAINTS.get(name) or tuple(each / 255 for each in ImageColor.getrgb(name)[:3])
+    except ValueError:
+        close = difflib.get_close_matches(name, ImageColor.colormap, n=1, cutoff=0.8)
+        raise ValueError(
+            f"no colour has this name: did you mean '{close[0]}'?"
+            if close
+            else "give a colour's name, '#rrggbb', or [red, green, blue] from 0 to 1"
+        ) from None
+
+
+Color = Annotated[tuple[_Fraction, _Fraction, _Fraction], BeforeValidator(_rgb_of_name)]
 
 
 class Portrait(StrictModel):

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import unicodedata
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +25,7 @@ TEXT_FONTS = {
 _EMOJI_FONT = "NotoColorEmoji.ttf"
 _EMOJI_SIZE_PX = 109  # The font holds bitmaps of this size only.
 _VECTOR_SIZE_PX = 256
+_MAX_IMAGE_PIXELS = 4096 * 4096  # Decoding takes up to 12 bytes a pixel.
 
 
 def picture_of(thing: Appearance) -> Image.Image | None:
@@ -51,7 +53,15 @@ def font_path(file_name: str) -> str:
 def _read_image(thing: Appearance) -> Image.Image:
     assert thing.image is not None
     try:
-        with Image.open(thing.image) as file:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            file = Image.open(thing.image)
+        with file:
+            if file.width * file.height > _MAX_IMAGE_PIXELS:
+                raise InputError(
+                    f"The image of '{thing.name}', {thing.image}, is {file.width} x {file.height}. "
+                    f"Shrink it to {_MAX_IMAGE_PIXELS / 1e6:.0f} megapixels or less."
+                )
             image = ImageOps.exif_transpose(file) or file
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
