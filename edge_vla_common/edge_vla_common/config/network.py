@@ -39,6 +39,8 @@ def dds_settings(variables: Mapping[str, str]) -> dict[str, str]:
 def apply_dds_settings() -> None:
     """Apply `dds_settings` to this process. Fast DDS reads them when the first node is created."""
     os.environ.update(dds_settings(os.environ))
+    if os.environ.get(_PROFILE) == "":  # Fast DDS would log that it cannot find that file.
+        del os.environ[_PROFILE]
 
 
 def is_dds_on_loopback(variables: Mapping[str, str]) -> bool:
