@@ -45,10 +45,9 @@ def neighbour(folder):
         node = Node("neighbour", context=context)
         try:
             with Client(connect_timeout_s=LISTEN_S) as client:
-                moved = client.call("home").to_json()["outcome"] == "done"
+                moved = client.call("move_to_pose", {"position_m": [0.5, 0, 0.3]}).ok
         except EdgeVlaError:
             moved = False
-        time.sleep(LISTEN_S * moved / 3)
         topics = {name for name, _ in node.get_topic_names_and_types()}
     seen = {
         "ros": sorted(topics & {"/joint_states", "/clock"}),
@@ -67,7 +66,7 @@ def robot(folder):
         other.stdin.flush()
         plug_in(ROBOT)
         with PortableStack(StackOptions(), folder / "logs"), Client(connect_timeout_s=60) as client:
-            assert client.call("look").to_json()["outcome"] == "done"  # Whole frames get through.
+            assert client.observe().entities  # Whole frames get through.
             other.communicate(b"up\n")
             sockets = subprocess.check_output(["ss", "-Htuln"], text=True, timeout=60)
     (folder / "sockets.txt").write_text(sockets)
