@@ -8,7 +8,7 @@ from functools import partial
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols import AgentServices
-from edge_vla_agent.storage import state_folder
+from edge_vla_agent.state import state_folder
 from edge_vla_common.config.plugins import load_plugin, plugin_names
 from edge_vla_common.protocols.event_sink import ENTRY_POINT_GROUP, EventSink, SinkContext
 from edge_vla_common.types.events import Event, EventsDropped

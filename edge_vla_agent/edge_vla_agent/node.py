@@ -1,6 +1,8 @@
 """The agent node: serves ``ExecuteInstruction``, ``RunSkill`` and ``ListSkills``."""
 
 import contextlib
+import os
+import threading
 import time
 from functools import partial
 from typing import Any
@@ -23,6 +25,7 @@ from edge_vla_agent.ros.models import RosModels
 from edge_vla_agent.ros.peer_parameters import PeerParameters
 from edge_vla_agent.ros.robot import RosConnection
 from edge_vla_agent.skills import CallResult, messages
+from edge_vla_agent.state import robot_folder
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.parameters import flatten
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -32,6 +35,7 @@ from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import on_executor, run_in_thread
+from edge_vla_common.terminal import printable_line
 from edge_vla_common.types.events import SceneUpdated
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_interfaces import msg
@@ -48,6 +52,7 @@ class AgentNode(ManagedNode[AgentParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__(names.AGENT_NODE, AgentParameters, **options)
         self._robot = RosConnection(self, partial(self._cancel_all, ErrorCode.STOPPED, _HALTED))
+        self._robot.on_body = self._on_robot_heard
         self._models = RosModels(self)
         self._peer_parameters = PeerParameters(self)
         self._feedback = FeedbackPublisher(self)
@@ -59,8 +64,10 @@ class AgentNode(ManagedNode[AgentParameters]):
             on_motion_done=lambda done: motion_done.publish(Bool(data=done)),
             node_parameters=self._node_parameters,
             as_reportable=partial(as_reportable, self),
-            inform=lambda text: self.get_logger().info(text),
-            warn=lambda text: self.get_logger().warning(text),
+            inform=lambda text: self.get_logger().info(printable_line(text)),
+            warn=lambda text: self.get_logger().warning(printable_line(text)),
+            namespace=self.get_namespace(),
+            domain_id=self.context.get_domain_id(),
         )
         self._agent = Agent(self._robot, self._models, hooks)
         # Raw, since most scenes arrive during goals and no sink ever decodes them.
@@ -84,6 +91,7 @@ class AgentNode(ManagedNode[AgentParameters]):
     def load(self, parameters: AgentParameters) -> None:
         self._robot.parameters = self._models.parameters = parameters
         self._agent.configure(parameters)
+        self._on_robot_heard()
         if "records" in self._agent.events.sinks:
             self.get_logger().info(f"Records of goals: {RecordStore.of(parameters).folder}")
 
@@ -92,6 +100,18 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def unload(self) -> None:
         self._agent.close()
+
+    def _on_robot_heard(self) -> None:
+        """Make the robot's folder at once, so that ``edge-vla adopt`` and ``memory`` find it."""
+        parameters = self._agent.parameters
+        if parameters.robot_key:
+            threading.Thread(target=self._open_folder, args=(parameters,), daemon=True).start()
+
+    def _open_folder(self, parameters: AgentParameters) -> None:
+        try:
+            self._agent.hooks.inform(f"Places, programs and memory: {robot_folder(parameters)}")
+        except EdgeVlaError as error:
+            self._agent.hooks.warn(error.message)
 
     def waiting_for(self) -> str:
         return ", ".join(f"the {peer} node" for peer in self._robot.unready_nodes())
@@ -179,6 +199,7 @@ def _error_result(handle: ServerGoalHandle, error: EdgeVlaError) -> Any:
 
 
 def main() -> None:
+    os.umask(0o077)  # Covers ROS's own log, and whatever plug-ins store.
     run_node(AgentNode)
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,11 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.config.files import ModelT, read_text, require_known_format, validate
-from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import InputError
-from edge_vla_common.ros import names
 
 _JPEG_QUALITY = 90
 # What NumPy and Pillow raise for a missing, truncated or corrupt file.
@@ -32,12 +28,6 @@ _READ_ERRORS = (
     zlib.error,
     Image.DecompressionBombError,
 )
-
-
-def state_folder(parameters: AgentParameters) -> Path:
-    """The folder for taught places, saved programs and the memory. It may not exist yet."""
-    chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder
-    return user_path(chosen or state_home())
 
 
 def read_versioned(model: type[ModelT], path: Path, what: str, version: int = 1) -> ModelT:

@@ -162,7 +162,7 @@ def test_a_skill_that_only_reads_cannot_change_anything(attempt, state):
     toy = ToyAgent(sly)
     assert toy.call("sly").code is ErrorCode.INVALID_CONFIGURATION
     assert not toy.table.skills
-    assert not (state / "places.json").exists()
+    assert not list(state.rglob("places.json"))
 
 
 @pytest.mark.parametrize("has_dry_run", [True, False])
@@ -267,9 +267,9 @@ def test_places_outlast_the_agent_and_are_never_lost_silently(state):
     assert restarted.call("list_places").output["places"] == {}
 
     for content in ('{"format": 2, "places": {}}', "{", "[]"):
-        (state / "places.json").write_text(content)
+        (state / "robots/sim-toy/places.json").write_text(content)
         assert toy.call("teach_place", {"name": "new"}).code is ErrorCode.STORAGE_FAILED
-        assert (state / "places.json").read_text() == content
+        assert (state / "robots/sim-toy/places.json").read_text() == content
 
 
 def test_an_answer_says_that_a_thing_is_in_the_hand():

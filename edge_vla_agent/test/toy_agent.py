@@ -13,7 +13,10 @@ from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.draft import DraftAssembler
 from edge_vla_agent.skills import Registry
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.queries import Answer, EntityLabel
+
+BODY = BodyFeatures(name="toy", capabilities=frozenset(Capability), simulated=True)
 
 
 class ToyModels:
@@ -71,9 +74,9 @@ class ToyAgent:
     `extra` skills join the installed ones, and `sinks` names the event sinks to open.
     """
 
-    def __init__(self, *extra, table=None, models=None, sinks=(), **parameters):
+    def __init__(self, *extra, table=None, models=None, sinks=(), body=BODY, **parameters):
         self.table, self.activities, self.warnings, self.stops = table or ToyTable(), [], [], 0
-        self.body = None
+        self.body = body
         hooks = Hooks(
             sink_names=lambda _: sinks,
             node_parameters=lambda: {"reasoning": {"model": "embedded"}},

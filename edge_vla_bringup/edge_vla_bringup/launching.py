@@ -20,12 +20,14 @@ from ament_index_python.packages import get_package_prefix
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
 from launch.event_handlers import OnProcessExit, OnProcessIO
+from launch.logging import launch_config
 from launch_ros.actions import Node
 
 from edge_vla_bringup.launch_arguments import LAUNCH_ARGUMENTS
 from edge_vla_bringup.logs import TAIL_BYTES, describe_exit
 from edge_vla_bringup.respawn_budget import RespawnBudget
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.privacy import make_private
 
 _PACKAGE = "edge_vla_bringup"
 _MAX_CLAIMS = 32
@@ -45,6 +47,7 @@ def _start(context: LaunchContext) -> list[Any]:
     configured = context.launch_configurations
     given = {name: configured[name] for name in LAUNCH_ARGUMENTS if configured[name]}
     given.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
+    make_private(Path(launch_config.log_dir))  # The agent's output holds what users typed.
     plan = _request_plan(given)
     actions = [LogInfo(msg=message) for message in plan["messages"]]
     for process in plan["processes"]:

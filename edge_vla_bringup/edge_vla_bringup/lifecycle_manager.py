@@ -28,6 +28,7 @@ from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.stack_watch import DIED, StackWatch, polling
+from edge_vla_common.terminal import printable
 from edge_vla_interfaces.msg import Heartbeat
 
 _TICK_S = 1.0
@@ -158,11 +159,11 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self.send_heartbeat()
         self._publish_diagnostics()
         if status.state is StackState.FAILED:
-            self.get_logger().error(status.message)
+            self.get_logger().error(printable(status.message))
             self._ending = True
             signal.raise_signal(signal.SIGTERM)  # Halts the nodes in order, then exits.
         else:
-            self.get_logger().info(status.message)
+            self.get_logger().info(printable(status.message))
 
     def _write_status(self) -> None:
         if self._settings.status_file:

@@ -153,6 +153,8 @@ class ProcessPlan:
         values = self.values(name)
         if name == names.AGENT_NODE and self.options.sim:
             values.setdefault("simulated", True)
+        if name == names.CONTROL_NODE:  # No parameter file can pass a real arm off as simulated.
+            values["simulated"] = self.options.sim
         program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
         return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 

@@ -25,6 +25,7 @@ from edge_vla_bringup.processes import STATUS_FILE, Process, ProcessPlan
 from edge_vla_bringup.respawn_budget import RespawnBudget
 from edge_vla_bringup.supervision import StackState, Status
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.privacy import make_private, make_private_folder
 from edge_vla_common.ros import names
 
 _POLL_S = 0.1
@@ -43,6 +44,7 @@ class _RunningProcess:
         self.budget = RespawnBudget()
         self._claims = claims
         self.log.write_bytes(b"")
+        make_private(self.log)
         self.start()
 
     def start(self) -> None:
@@ -194,7 +196,7 @@ class PortableStack:
         for name, value in gazebo_environment().items():  # The caller may use Gazebo too.
             os.environ.setdefault(name, value)
         try:
-            self._log_dir.mkdir(parents=True, exist_ok=True)
+            make_private_folder(self._log_dir)  # Logs hold what users typed.
             (self._log_dir / STATUS_FILE).unlink(missing_ok=True)
             for process in self._plan():
                 self._running[process.name] = _RunningProcess(process, self._log_dir, claims)

@@ -27,6 +27,7 @@ sys.path.append(libraries)
 ros = mock.MagicMock()
 for name in ("launch", "launch.actions", "launch.event_handlers", "launch_ros.actions"):
     sys.modules[name] = ros
+sys.modules["launch.logging"], ros.launch_config.log_dir = ros, sys.argv[4]
 runpy.run_path(file)["generate_launch_description"]()
 names = [call.args[0] for call in ros.DeclareLaunchArgument.call_args_list]
 for given in launches:
@@ -46,6 +47,7 @@ def launch(tmp_path):
 
     def launch(*launches, file=LAUNCH_FILES[0], **variables):
         command = [python, "-I", "-S", "-c", SYSTEM_PYTHON, libraries, file, json.dumps(launches)]
+        command.append(tmp_path / "log")
         with private_domain():
             return subprocess.run(
                 command, env={**os.environ, **variables}, capture_output=True, text=True
@@ -68,6 +70,13 @@ def test_the_nodes_start_on_the_interpreter_that_built_them(launch):
     assert {"simulator", "control", "lifecycle_manager"} < {each["exec_name"] for each in nodes}
     (executable,) = {each["executable"] for each in nodes}
     assert Path(executable).parent == Path(sys.executable).parent
+
+
+def test_the_launchs_log_is_private(launch, tmp_path):
+    (tmp_path / "log").mkdir()
+    (tmp_path / "log").chmod(0o755)
+    launch({"nodes": "reasonin"})
+    assert (tmp_path / "log").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_bad_argument_ends_the_launch_with_its_name(launch):

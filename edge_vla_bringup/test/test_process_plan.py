@@ -34,7 +34,13 @@ def test_arguments_beat_files_which_beat_defaults(tmp_path):
     defaults = {"control": {"planner": "moveit"}}
     assert given_to("control", tmp_path, defaults)["planner"] == "moveit"
     layered = given_to("control", tmp_path, defaults, params_file=f"{first},{second}")
-    assert layered == {"planner": "a", "arm.x": 1, "arm.y": 3, "use_sim_time": True}
+    assert layered == {
+        "planner": "a",
+        "arm.x": 1,
+        "arm.y": 3,
+        "use_sim_time": True,
+        "simulated": True,
+    }
     argued = given_to("control", tmp_path, defaults, params_file=first, planner="roboplan")
     assert argued["planner"] == "roboplan"
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from rclpy.action.server import ServerGoalHandle
@@ -29,6 +30,7 @@ from edge_vla_control.ros.state_publisher import StatePublisher
 from edge_vla_control.ros.steer_service import SteerService
 from edge_vla_control.safety.capabilities import require_capable, require_consistent
 from edge_vla_control.safety.interlock import Interlock, SupervisorWatch
+from edge_vla_description.identity import distinct_name
 from edge_vla_description.profile import load_robot_profile
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import Follow, Manipulate
@@ -89,7 +91,11 @@ class ControlNode(ManagedNode[ControlParameters]):
                 self._cleanup,
             )
             self._state.set_arm(self._arm.manipulator)
-        self._features.publish(conversions.body_features_to_message(body.features))
+        features = body.features
+        if body.arm is not None:
+            name = distinct_name(features.name, parameters.robot, profile())
+            features = replace(features, name=name)
+        self._features.publish(conversions.body_features_to_message(features))
         self.get_logger().info(
             f"Robot {body.features.name}, planner {parameters.planner}, "
             f"{parameters.speed_scale:.0%} speed."

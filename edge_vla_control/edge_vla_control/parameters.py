@@ -171,6 +171,9 @@ class ControlParameters(Parameters):
     embodiment: str = Field(
         "arm_gripper", description="The plug-in that declares the body and supplies its drivers."
     )
+    simulated: bool = Field(
+        False, description="Whether the arm is in the simulator. The launch sets it, over any file."
+    )
     planner: str = Field(
         default_factory=installed_planner,
         description="The motion planner: roboplan, moveit or a plug-in. The default is moveit "

@@ -18,6 +18,7 @@ from edge_vla_common.ros.goals import GoalServer, as_reportable
 from edge_vla_common.ros.managed_node import ManagedNode
 from edge_vla_common.ros.spinning import run_node
 from edge_vla_common.ros.threads import run_in_thread
+from edge_vla_common.terminal import printable
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene import Picture
@@ -106,7 +107,9 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         return serve
 
     def _log_preparation_error(self, error: Exception) -> None:
-        self.get_logger().warning(f"Cannot prepare the scene: {as_reportable(self, error)}")
+        self.get_logger().warning(
+            printable(f"Cannot prepare the scene: {as_reportable(self, error)}")
+        )
 
     def _active_worker(self) -> ReasonerWorker:
         worker = self._worker

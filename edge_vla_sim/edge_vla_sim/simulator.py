@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.terminal import printable
 from edge_vla_description.profile import built_in_robots, load_robot_profile
 from edge_vla_sim.commands import Command, Overrides, Reply
 from edge_vla_sim.gazebo import topics
@@ -136,7 +137,7 @@ def main() -> int:
     try:
         simulate(WorldSetup(scene=load_scene(args.scene)), args.robot, options)
     except EdgeVlaError as error:
-        print(f"simulator: {error}", file=sys.stderr)
+        print(printable(f"simulator: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError | ConfigurationError) else 1
     except KeyboardInterrupt:
         pass

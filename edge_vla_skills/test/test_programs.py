@@ -28,7 +28,7 @@ THING = {"name": "thing", "type": "thing", "description": "What to move."}
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv(names.STATE_VARIABLE, str(tmp_path))
-    return tmp_path / "programs"
+    return tmp_path / "robots/sim-toy/programs"
 
 
 def run(toy, source, **options):
@@ -328,6 +328,7 @@ def test_a_bad_file_hides_no_other_and_is_not_overwritten(folder):
 
 
 def test_a_folder_that_cannot_be_made_is_named(folder):
+    folder.parent.mkdir(parents=True, exist_ok=True)
     folder.write_text("")
     assert save(ToyAgent(), "mine", "1").code is ErrorCode.STORAGE_FAILED
 
@@ -339,7 +340,7 @@ def test_the_examples_of_the_manual_run(folder):
     toy = ToyAgent()
     result = run(toy, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     assert (result.outcome, result.output["result"]) == (Outcome.DONE, 1)
-    folder.mkdir()
+    folder.mkdir(parents=True)
     (folder / "tour.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     assert toy.call("tour", {"things": ["the cube", BALL], "rounds": 2}).ok
     assert toy.table.skills.count("point") == 4

@@ -201,7 +201,7 @@ def test_prompts_go_to_a_new_memory_once_the_old_one_is_moved_away(start, tmp_pa
     toy, _ = start()
     examples = {"examples": [{"prompt": "pick up the cube"}]}
     assert toy.call("teach_prompts", examples).ok
-    (tmp_path / "memory.sqlite").rename(tmp_path / "old.sqlite")
+    (tmp_path / "robots/sim-toy/memory.sqlite").rename(tmp_path / "old.sqlite")
     assert toy.call("teach_prompts", examples).ok
     assert toy.call("memory_status", {}).output["policy_trials"] == 1
 

@@ -279,12 +279,13 @@ def test_examples_come_from_the_configured_folder(monkeypatch, tmp_path):
 
 
 def test_an_episode_is_saved_and_a_write_error_is_only_a_warning(stage, tmp_path):
-    (tmp_path / "episodes").write_text("in the way")
+    (tmp_path / "robots/sim-toy").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "robots/sim-toy/episodes").write_text("in the way")
     result = stage.play(idles, SUCCEEDS, keep_episodes=True)
     assert result.ok
     assert "Cannot write the episode" in result.message
 
-    (tmp_path / "episodes").unlink()
+    (tmp_path / "robots/sim-toy/episodes").unlink()
     stage.table.put(CUBE, *CUBE_AT)
     (only,) = stage.play(SUCCEEDS, keep_episodes=True).output["attempts"]
     assert episode_files.load_episode(tmp_path / only["episode"]).instruction == MOVE

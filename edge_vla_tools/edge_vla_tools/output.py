@@ -1,4 +1,7 @@
-"""Presents the progress and results of commands, and maps results to exit statuses."""
+"""Presents the progress and results of commands, and maps results to exit statuses.
+
+Commands print through this module, which escapes whatever could command a terminal.
+"""
 
 import json
 import os
@@ -8,7 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TextIO
 
-from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.terminal import printable
 from edge_vla_common.types.result import InstructionResult, Outcome, outcome_of
 
 SUCCEEDED, FAILED, BAD_INPUT, DECLINED = 0, 1, 2, 3
@@ -53,16 +57,27 @@ def as_edge_vla_error(error: Exception | KeyboardInterrupt) -> EdgeVlaError:
 
 def note(text: str) -> None:
     """Print progress or a warning on standard error. Standard output is reserved for results."""
-    print(text, file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
     """Print a result. If the pipe is closed, as by ``head``, all further output is dropped."""
     encoding = sys.stdout.encoding or "utf-8"
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def require_yes(question: str, otherwise: str) -> None:
+    """Ask on standard error, and raise unless the answer is yes. ``otherwise`` ends the message."""
+    print(printable(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.buffer.readline() if sys.stdin else b""
+    if not answer:
+        note("")
+        raise InputError(f"There was no answer, so {otherwise}. To skip the question, give --yes.")
+    if answer.strip().lower() not in (b"y", b"yes"):
+        raise EdgeVlaError(ErrorCode.CANCELLED, f"Cancelled. {otherwise.capitalize()}.")
 
 
 def outcome_line(outcome: str, code_name: str, message: str) -> str:
@@ -105,7 +120,7 @@ class Results:
             for step in result.steps if result.outcome is Outcome.PLANNED else ():
                 target = f", target at {list(step.target_px)}" if step.target_px else ""
                 lines.append(f"  object at pixel {list(step.object_px)}{target}")
-            print("\n".join(lines), file=self.stream, flush=True)
+            print(printable("\n".join(lines)), file=self.stream, flush=True)
 
 
 @contextmanager

@@ -17,13 +17,14 @@ def memory(tmp_path, capsys):
     with MemoryStore(path) as store:
         for name, outcome, age_days in (("old", "failed", 40), ("new", "done", 0)):
             ended_s = time.time() - age_days * 86400
-            blank = dict.fromkeys(("parent_id", "conversation_id", "message"), "")
+            blank = dict.fromkeys(("parent_id", "conversation_id"), "")
             operation = Operation(
                 id=name,
                 trace_id=name,
                 skill="execute_instruction",
                 instruction=f"the {name} goal",
                 arguments={},
+                message="\x1b[2J\u202e",
                 dry_run=False,
                 outcome=outcome,
                 code="OK" if outcome == "done" else "EMPTY_GRASP",
@@ -38,6 +39,10 @@ def memory(tmp_path, capsys):
         return status, "".join(capsys.readouterr())
 
     return run
+
+
+def test_history_escapes_control_codes(memory):
+    assert r"\x1b[2J\u202e" in memory("history")[1]
 
 
 def test_history_and_forgetting(memory):

@@ -10,7 +10,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import InstructionResult
 from edge_vla_tools.cli import main as cli
 from edge_vla_tools.cli.commands import stop
-from edge_vla_tools.output import results_of
+from edge_vla_tools.output import note, results_of, show
 
 DISK_FULL = OSError(errno.ENOSPC, "No space left on device", "logs/agent.log")
 
@@ -47,6 +47,30 @@ def test_bad_input_outranks_a_failure_which_outranks_a_refusal():
             results.add(result(ErrorCode[name]))
             statuses.append(results.exit_status)
     assert statuses == [3, 1, 1, 2, 2]
+
+
+HOSTILE = "a\x1b]0;title\x07 \x9b2J\r\x08\x7f \u202e\u2066\u200f\u061c\u2028 z"
+
+
+def test_no_text_commands_the_terminal(capfd):
+    show(HOSTILE)
+    note(HOSTILE)
+    with results_of([], as_json=False) as results:
+        for code in (ErrorCode.NOT_FOUND, ErrorCode.INVALID_INPUT):
+            results.add(InstructionResult.of_error("go", EdgeVlaError(code, HOSTILE)))
+    with pytest.raises(SystemExit):
+        cli.main(["stop", HOSTILE])
+    printed = "".join(capfd.readouterr())
+    assert printed.replace("\n", "").isprintable()
+    assert printed.count(r"a\x1b]0;title\x07 \u009b2J\r\x08\u007f \u202e") == 5
+
+
+def test_escaping_keeps_json_and_ordinary_text(capfd):
+    ordinary = "می\u200cشود 👩\u200d🔧 5\u00a0cm\n\tzwölf"
+    show(json.dumps(HOSTILE, ensure_ascii=False))
+    show(ordinary)
+    line, _, rest = capfd.readouterr().out.partition("\n")
+    assert (line.isprintable(), json.loads(line), rest) == (True, HOSTILE, f"{ordinary}\n")
 
 
 def test_a_full_disk_gets_one_line(monkeypatch, capfd):

@@ -12,9 +12,12 @@ from edge_vla_agent.executive.goal import Goal, GoalPublisher
 from edge_vla_agent.executive.goal_robot import GoalRobot
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
+from edge_vla_agent.memory_backlog import Backlogs
 from edge_vla_agent.protocols import Connection, SharedT
+from edge_vla_agent.records.store import RecordStore
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import AgentParameters, Models, Registry
+from edge_vla_agent.state import make_state_private, robot_key
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.events import GoalEnded, GoalProgressed
@@ -39,6 +42,7 @@ class Hooks:
         on_motion_done: Receives whether a goal succeeded, unless it was a dry run.
         node_parameters: Returns every node's parameters, by node name and then by dotted name.
         as_reportable: Converts any exception to an `EdgeVlaError`, from an ``except`` block.
+        namespace: With ``domain_id``, tells this robot from others of its kind.
     """
 
     sink_names: Callable[[AgentParameters], Iterable[str]] = lambda _: ()
@@ -48,6 +52,8 @@ class Hooks:
     as_reportable: Callable[[Exception], EdgeVlaError] = _as_reportable
     inform: Callable[[str], None] = lambda _: None
     warn: Callable[[str], None] = lambda _: None
+    namespace: str = ""
+    domain_id: int = 0
 
 
 class Agent:
@@ -68,6 +74,9 @@ class Agent:
         """Load the rules, skills and event sinks. Request keys and the held object are retained."""
         self.close()
         self.parameters = parameters
+        parameters.follow_robot(self.robot_key)
+        make_state_private(parameters, RecordStore.of(parameters).folder)
+        self.shared(Backlogs)
         for factory in (ProtectedObjectFinder, open_manual):  # Report a bad file now.
             self.shared(factory)
         self.registry = registry or Registry.discover(parameters, self.hooks.warn)
@@ -94,11 +103,16 @@ class Agent:
     def stack_parameters(self) -> dict[str, dict[str, Any]]:
         return self.hooks.node_parameters()
 
+    def robot_key(self) -> str:
+        """The name of the robot's state folder, or an empty string until control is heard."""
+        body = self.connection.body_features()
+        return robot_key(body, self.hooks.namespace, self.hooks.domain_id) if body else ""
+
     def robot_for(self, goal: Goal, **options: Any) -> GoalRobot:
         return GoalRobot(
             agent=self,
             connection=self.connection,
-            publisher=GoalPublisher(goal, self.events.publish),
+            publisher=GoalPublisher(goal, self.events.publish, self.robot_key()),
             wants_depth=any(sink.wants_depth for sink in self.events.sinks.values()),
             handlers=self.registry.instruction_handlers,
             **options,

@@ -74,8 +74,8 @@ class Goal:
 class GoalPublisher:
     """Stamps one goal's events with its id and the time, and passes them to ``publish``."""
 
-    def __init__(self, goal: Goal, publish: Callable[[Event], None]) -> None:
-        self.goal, self._publish = goal, publish
+    def __init__(self, goal: Goal, publish: Callable[[Event], None], robot: str = "") -> None:
+        self.goal, self._publish, self._robot = goal, publish, robot
         self.arguments: Mapping[str, Any] = {}  # A skill call's, once they are decoded.
         self._arrived_s = time.time()
         self._clock_offset_s = self._arrived_s - time.monotonic()
@@ -103,5 +103,6 @@ class GoalPublisher:
             parent_id=goal.parent_id,
             conversation_id=goal.conversation_id[:_MAX_TEXT_CHARACTERS],
             request_key=goal.request_key[:_MAX_TEXT_CHARACTERS],
+            robot=self._robot,
             dry_run=goal.dry_run,
         )

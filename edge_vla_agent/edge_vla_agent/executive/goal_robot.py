@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_vla_agent.executive.goal import GoalPublisher
+from edge_vla_agent.memory_backlog import Backlogs
 from edge_vla_agent.protocols import Connection, OnStage, RequestDetails, Steering
 from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
 from edge_vla_agent.skills import AgentServices, InstructionHandler
@@ -163,6 +164,9 @@ class GoalRobot:
         self.require_may_move()
         for watcher in () if request.dry_run else self.watchers:
             watcher(request)
+        key = self.agent.parameters.robot_key
+        if key and not request.dry_run and request.primitive is not MotionPrimitive.HOME:
+            self.agent.shared(Backlogs).of(key).before_motion(self._goal.goal_id)
 
     @contextmanager
     def _motion(self, request: MotionRequest) -> Iterator[dict[str, Any]]:

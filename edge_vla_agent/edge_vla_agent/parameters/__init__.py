@@ -4,7 +4,9 @@ They include ``policies``, ``programs.*``, ``memory.*`` and ``feedback.*``, whic
 `edge_vla_skills` reads. One parameter file is thus valid with or without that package.
 """
 
-from pydantic import Field
+from collections.abc import Callable
+
+from pydantic import Field, PrivateAttr
 
 from edge_vla_agent.parameters.feedback import FeedbackParameters
 from edge_vla_agent.parameters.programs import ProgramParameters
@@ -87,7 +89,7 @@ class AgentParameters(Parameters):
     )
     state_folder: str = Field(
         default="",
-        description="Where taught places, saved programs and memory are kept. Empty for "
+        description="Where each robot's places, programs and memory are kept. Empty for "
         "~/.local/state/edge-vla. EDGE_VLA_STATE overrides it.",
     )
     rules: str = Field(default="", description="The path of the site's rules file, as for control.")
@@ -113,3 +115,14 @@ class AgentParameters(Parameters):
     programs: ProgramParameters = ProgramParameters()
     memory: MemoryParameters = MemoryParameters()
     feedback: FeedbackParameters = FeedbackParameters()
+
+    _read_robot_key: Callable[[], str] | None = PrivateAttr(default=None)
+
+    @property
+    def robot_key(self) -> str | None:
+        """Which robot the agent drives now: empty until control is heard, None outside an agent."""
+        return self._read_robot_key() if self._read_robot_key else None
+
+    def follow_robot(self, read_robot_key: Callable[[], str]) -> None:
+        """Called by the agent, so that all users of its parameters find its robot's state."""
+        self._read_robot_key = read_robot_key

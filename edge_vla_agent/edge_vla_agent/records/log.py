@@ -82,6 +82,7 @@ class GoalLog(Entry):
         skill: The skill that was called with ``arguments``. Empty for an instruction.
         trace_id: Shared by all goals and calls of one task. It may be empty in an old record.
         parent_id: The id of the skill call that started this goal, if any.
+        robot: Which robot ran it, such as ``real-ur5``. Empty if that is unknown.
         follows: The id of the previous goal of the conversation, which a replay needs to resolve an
             answer or a pronoun.
         parameters: The parameters of every node, by node name and then by dotted name.
@@ -98,6 +99,7 @@ class GoalLog(Entry):
     dry_run: bool
     conversation_id: str
     request_key: str
+    robot: str = ""
     follows: str = ""
     started_at: AwareDatetime
     ended_at: AwareDatetime

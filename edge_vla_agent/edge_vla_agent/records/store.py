@@ -23,6 +23,7 @@ from edge_vla_agent.records.record import LOG_FILE, RECORD_FILE_NAME, Record, en
 from edge_vla_common.atomic import UNFINISHED_PREFIX, atomic_path, write_atomically
 from edge_vla_common.config.folders import state_home, user_path
 from edge_vla_common.errors import InputError
+from edge_vla_common.privacy import make_private_folder
 from edge_vla_common.ros import names
 
 LAST = "last"
@@ -94,11 +95,11 @@ class RecordStore:
         ended_at = draft.log.ended_at.astimezone(timezone.utc)
         key = _key_of(draft.log.goal_id).ljust(32, "0")
         name = f"{ended_at:%Y%m%dT%H%M%S}.{ended_at.microsecond // 1000:03}Z-{key}"
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(self.folder)
         self._remove_abandoned()
         if shutil.disk_usage(self.folder).free < _RESERVE_BYTES:
             raise OSError(errno.ENOSPC, f"less than {_RESERVE_BYTES // 10**6} MB is free")
-        with atomic_path(self.folder / name) as unfinished:
+        with atomic_path(self.folder / name, private=True) as unfinished:
             unfinished.mkdir()
             for file, content in encode_files(draft):
                 write_atomically(unfinished / file, content)

@@ -45,6 +45,7 @@ class RosConnection:
     """Implements `Connection`: the clients that all goals share. Create it before spinning.
 
     Attributes:
+        on_body: Is called whenever control announces its body.
         scene_in_control: The scene that control has cached from the last motion, if that is known.
         stop_count_at_start: Control's stop counter when the goal began. Each motion sends it, so
             that control can refuse one that was requested before the agent learnt of a stop.
@@ -56,6 +57,7 @@ class RosConnection:
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
         self._body: BodyFeatures | None = None
+        self.on_body: Callable[[], None] = lambda: None
         self.scene_in_control: Scene | None = None
         self.stop_count_at_start = 0
         self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in PEERS})
@@ -81,7 +83,8 @@ class RosConnection:
         connected = {
             names.PERCEPTION_NODE: self.observe_client.is_ready(),
             names.REASONING_NODE: self.ground_client.is_ready(),
-            names.CONTROL_NODE: self.manipulate_client.is_ready() and self._arm is not None,
+            names.CONTROL_NODE: self.manipulate_client.is_ready()
+            and None not in (self._arm, self._body),
         }
         is_ready = partial(self._peers.is_ready, silence_s=self.parameters.node_silence_s)
         return [peer for peer in PEERS if not (connected[peer] and is_ready(peer))]
@@ -136,7 +139,10 @@ class RosConnection:
         return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
 
     def _on_body_features(self, message: msg.BodyFeatures) -> None:
-        self._body = conversions.body_features_from_message(message)
+        known, self._body = self._body, conversions.body_features_from_message(message)
+        if known and known != self._body:  # A running goal may use the other robot's places.
+            self._on_stop()
+        self.on_body()
 
     def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         self._peers.on_heartbeat(message.node, message.state, message.ready)

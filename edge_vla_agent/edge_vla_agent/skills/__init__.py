@@ -6,7 +6,7 @@ from edge_vla_agent.skills.context import SkillContext, skill
 from edge_vla_agent.skills.registry import InstructionHandler, Registry, SkillSource
 from edge_vla_agent.skills.result import CallResult, SkillError
 from edge_vla_agent.skills.spec import Arguments, Effect, Image, Output, SkillDescription, SkillSpec
-from edge_vla_agent.storage import state_folder
+from edge_vla_agent.state import robot_folder, state_folder
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability
 
@@ -31,6 +31,7 @@ __all__ = [
     "SkillSource",
     "SkillSpec",
     "Steering",
+    "robot_folder",
     "skill",
     "state_folder",
 ]

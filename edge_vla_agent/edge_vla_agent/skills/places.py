@@ -1,12 +1,14 @@
 """Stores taught places, which are named tool poses, in ``places.json``."""
 
 import threading
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.skills.things import ToolPose
-from edge_vla_agent.storage import read_versioned, state_folder
+from edge_vla_agent.state import PLACES_FILE, adoption_hint, robot_folder
+from edge_vla_agent.storage import read_versioned
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 
@@ -19,11 +21,19 @@ class _File(BaseModel):
 
 
 class Places:
-    """The taught places. Names ignore case and spacing, and the file is read at every use."""
+    """A robot's taught places. Names ignore case and spacing, and the file is read at every use."""
 
-    def __init__(self, parameters: AgentParameters) -> None:
-        self.path = state_folder(parameters) / "places.json"
+    def __init__(self, parameters: AgentParameters, folder: Path | None = None) -> None:
+        """By default, ``folder`` is that of the robot that control drives."""
+        self._parameters, self._folder = parameters, folder
         self._lock = threading.Lock()
+
+    @property
+    def path(self) -> Path:
+        return (self._folder or robot_folder(self._parameters)) / PLACES_FILE
+
+    def has(self, name: str) -> bool:
+        return _match(name, self.all()) is not None
 
     def all(self) -> dict[str, ToolPose]:
         """All places. An unreadable file raises ``STORAGE_FAILED``, so it is never overwritten."""
@@ -38,7 +48,7 @@ class Places:
 
     def pose_of(self, name: str) -> ToolPose:
         places = self.all()
-        return places[_require(name, places)]
+        return places[self._require(name, places)]
 
     def teach(self, name: str, pose: ToolPose, *, replace: bool) -> None:
         with self._lock:
@@ -50,12 +60,21 @@ class Places:
     def forget(self, name: str) -> None:
         with self._lock:
             places = self.all()
-            del places[_require(name, places)]
+            del places[self._require(name, places)]
             self._write(places)
+
+    def _require(self, name: str, places: dict[str, ToolPose]) -> str:
+        if known := _match(name, places):
+            return known
+        listed = f"There are: {', '.join(places)}." if places else "Teach one with teach_place."
+        hint = adoption_hint(self._parameters, PLACES_FILE)
+        raise EdgeVlaError(ErrorCode.NOT_FOUND, f'No place is called "{name}". {listed}{hint}')
 
     def _write(self, places: dict[str, ToolPose]) -> None:
         try:
-            write_atomically(self.path, _File(places=places).model_dump_json(indent=1))
+            write_atomically(
+                self.path, _File(places=places).model_dump_json(indent=1), private=True
+            )
         except OSError as error:
             raise EdgeVlaError(
                 ErrorCode.STORAGE_FAILED,
@@ -67,10 +86,3 @@ class Places:
 def _match(name: str, places: dict[str, ToolPose]) -> str | None:
     wanted = name.casefold().split()
     return next((each for each in places if each.casefold().split() == wanted), None)
-
-
-def _require(name: str, places: dict[str, ToolPose]) -> str:
-    if known := _match(name, places):
-        return known
-    listed = f"There are: {', '.join(places)}." if places else "Teach one with teach_place."
-    raise EdgeVlaError(ErrorCode.NOT_FOUND, f'No place is called "{name}". {listed}')

@@ -106,7 +106,10 @@ class Embodiment(Protocol):
 
     @property
     def features(self) -> BodyFeatures:
-        """The body's name and capabilities. With an arm, its joints are the profile's."""
+        """The body's name and capabilities. With an arm, its joints are the profile's.
+
+        Set ``simulated`` only if no command can reach real hardware.
+        """
 
     @property
     def arm(self) -> ArmDriver | None:

@@ -43,7 +43,7 @@ class SinkContext:
     """What the agent gives a sink when it is configured.
 
     Attributes:
-        state_folder: The agent's folder for persistent files. It may not exist yet.
+        state_folder: The folder for persistent files that all robots share. It may not exist yet.
         warn: Writes a warning to the agent's log.
         flush: Blocks until this sink has handled every event so far. Use it before reading the
             sink's data from another thread, and never inside ``handle``.

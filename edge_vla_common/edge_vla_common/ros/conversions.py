@@ -205,6 +205,7 @@ def body_features_to_message(features: BodyFeatures) -> msg.BodyFeatures:
         capabilities=sorted(each.value for each in features.capabilities),
         joint_names=list(features.joint_names),
         cameras=list(features.cameras),
+        simulated=features.simulated,
     )
 
 
@@ -214,6 +215,7 @@ def body_features_from_message(message: msg.BodyFeatures) -> BodyFeatures:
         capabilities=frozenset(enum_from_message(Capability, one) for one in message.capabilities),
         joint_names=tuple(message.joint_names),
         cameras=tuple(message.cameras),
+        simulated=message.simulated,
     )
 
 

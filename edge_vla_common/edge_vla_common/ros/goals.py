@@ -12,6 +12,7 @@ from rclpy.node import Node
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.threads import run_in_thread
+from edge_vla_common.terminal import printable
 
 # A finished goal's result is kept this long for a client that is slow to fetch it.
 _RESULT_TIMEOUT_S = 60
@@ -21,7 +22,7 @@ def as_reportable(node: Node, error: Exception) -> EdgeVlaError:
     """Convert an exception to `EdgeVlaError`. Call it in ``except``: it logs the traceback."""
     if isinstance(error, EdgeVlaError):
         return error
-    node.get_logger().error(traceback.format_exc())
+    node.get_logger().error(printable(traceback.format_exc()))
     return EdgeVlaError(
         ErrorCode.INTERNAL_ERROR,
         f"Internal error in {node.get_name()}: {type(error).__name__}: {error}",

@@ -16,6 +16,7 @@ from edge_vla_common.ros import names, qos
 from edge_vla_common.ros.calls import presence_of
 from edge_vla_common.ros.goals import as_reportable
 from edge_vla_common.ros.presence import discard_probes
+from edge_vla_common.terminal import printable
 from edge_vla_interfaces.msg import Heartbeat
 
 
@@ -147,7 +148,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
             action()
         except Exception as error:
             self._failure = as_reportable(self, error)
-            self.get_logger().error(self._failure.message)
+            self.get_logger().error(printable(self._failure.message))
             if undo:
                 undo()
         else:

@@ -22,3 +22,4 @@ class BodyFeatures:
     capabilities: frozenset[Capability]
     joint_names: tuple[str, ...] = ()
     cameras: tuple[str, ...] = ()
+    simulated: bool = False

@@ -46,6 +46,7 @@ class GoalStarted(Event):
         skill: The skill that was called with ``arguments``. Empty for an instruction.
         trace_id: Shared by all goals and calls of one task.
         parent_id: The skill call that started this one, if any.
+        robot: Which robot, such as ``real-ur5``. Empty until control has been heard.
     """
 
     instruction: str
@@ -55,6 +56,7 @@ class GoalStarted(Event):
     parent_id: str = ""
     conversation_id: str = ""
     request_key: str = ""
+    robot: str = ""
     dry_run: bool = False
 
 

@@ -22,6 +22,9 @@ class ArmWithGripper:
             name=profile.name,
             capabilities=frozenset({Capability.ARM, Capability.GRIPPER}),
             joint_names=profile.joint_names,
+            # An action driver may reach hardware even while the simulator runs.
+            simulated=context.parameters["simulated"]
+            and DriverName.ACTION not in (arm.driver, gripper.driver),
         )
         with ExitStack() as drivers:  # If one driver fails, those before it are closed.
             self.arm = (

@@ -12,6 +12,7 @@ from edge_vla_agent.storage import read_versioned
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.files import ModelT
 from edge_vla_common.errors import InputError
+from edge_vla_common.privacy import make_private_folder
 from edge_vla_tools.output import note
 
 
@@ -26,7 +27,7 @@ class RunFolder:
         """Create the folder, and keep other runs out of it by locking one of its files."""
         with ExitStack() as resources:
             with self.writing():
-                self.path.mkdir(parents=True, exist_ok=True)
+                make_private_folder(self.path)
                 lock = resources.enter_context((self.path / lock_name).open("a"))
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -76,5 +77,5 @@ class RunFolder:
         paths = (self.path / "logs" / str(number) for number in itertools.count(1))
         log_dir = next(path for path in paths if not path.exists())
         with self.writing():
-            log_dir.mkdir(parents=True)
+            make_private_folder(log_dir)
         return log_dir

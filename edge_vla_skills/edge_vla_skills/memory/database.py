@@ -15,6 +15,7 @@ from typing import Any
 import sqlite_vec
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.privacy import make_private_folder
 
 FORMAT = 1
 
@@ -93,7 +94,7 @@ class Database:
         self.path = path
         self._lock = threading.RLock()
         with self._as_storage_error():
-            path.parent.mkdir(parents=True, exist_ok=True)
+            make_private_folder(path.parent)
             if not path.exists():
                 path.touch(0o600)  # Private, since it holds camera images and instructions.
             self._sql = sqlite3.connect(
@@ -156,6 +157,11 @@ class Database:
         """Rebuild the file, since the inner pages of an index may still hold a deleted word."""
         with self._lock, self._as_storage_error():
             self._sql.execute("VACUUM")
+
+    def copy_to(self, other: "Database") -> None:
+        """Replace the other file's content in one transaction, which its open connections see."""
+        with self._lock, other._as_storage_error():
+            self._sql.backup(other._sql)
 
     def _prepare(self) -> None:
         sql = self._sql

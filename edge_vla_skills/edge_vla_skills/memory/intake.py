@@ -9,9 +9,10 @@ from PIL import Image
 from edge_vla_agent.records import GoalLog, Look, Motion, Record, RecordStore
 from edge_vla_agent.records.draft import Draft
 from edge_vla_agent.records.entries import ArmEntry
+from edge_vla_agent.state import is_real
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.events import SceneObserved
-from edge_vla_common.types.motion import ArmState
+from edge_vla_common.types.motion import ArmState, MotionPrimitive
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Picture, Scene
 from edge_vla_skills.memory.observations import same_kind_and_size
 from edge_vla_skills.memory.operations import Operation
@@ -38,12 +39,17 @@ class _Carried:
 class Intake:
     """Adds goals and scenes to a store. It is not thread-safe.
 
-    It remembers what the arm has picked, because a later goal may put that down.
+    It remembers what the arm has picked, because a later goal may put that down. An agent gives
+    its start as ``watching_since_s``: its first scene then shows whether things moved unwatched.
     """
 
-    def __init__(self, store: MemoryStore) -> None:
-        self.store = store
+    def __init__(self, store: MemoryStore, watching_since_s: float | None = None) -> None:
+        self.store, self._watching_since_s = store, watching_since_s
         self._carried: list[_Carried] = []
+
+    def forget_carried(self) -> None:
+        """Call this after a lost write, since the next scene may show the end of another move."""
+        self._carried.clear()
 
     def add_goal(self, draft: Draft) -> bool:
         """Store a goal with its observations and moves, atomically. False if already stored."""
@@ -59,10 +65,15 @@ class Intake:
                 held_id = _held_id(event.arm)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
                     seen = self.add_scene(scene, time_s, event.arm, operation.trace_id)
+                elif isinstance(event, Look) and event.scene:  # Its pictures were dropped.
+                    seen = {}
+                    store.record_gap(time_s)
                 # Detect a pick by what the gripper holds, since a policy uses no "pick" primitive.
                 elif isinstance(event, Motion) and held_id in seen and not log.dry_run:
                     name = event.step.object_name if event.step else ""
                     self._begin_move(operation, name, time_s, held_id, seen[held_id])
+                elif isinstance(event, Motion) and self._is_unseen_pick(event) and not log.dry_run:
+                    store.record_gap(time_s)
             store.trim()
         return True
 
@@ -74,6 +85,12 @@ class Intake:
         not_held = tuple(each for each in scene.entities if each.id != held_id)
         with store.database.writing():
             seen = store.observations.add_scene(replace(scene, entities=not_held), time_s, trace_id)
+            if (since_s := self._watching_since_s) is not None:
+                self._watching_since_s = None
+                moved = store.observations.displaced_at(time_s, seen.values())
+                last = store.operations.last_move()
+                if moved or (held_id != NO_ENTITY and last and last.to_id):
+                    store.record_gap(max([since_s, *(each.last_seen_s for each in moved)]))
             for carried in list(self._carried):
                 entity = scene.find(carried.entity_id)
                 start = store.observations.get(carried.from_id)
@@ -87,15 +104,31 @@ class Intake:
         return seen
 
     def import_records(self, records: RecordStore) -> int:
-        """Add the stored records that are neither known nor forgotten, and return their number."""
+        """Add the stored records that are neither known nor forgotten, and return their number.
+
+        A robot's memory takes no other robot's records, and a real one's none of unknown origin.
+        """
         count = 0
         for record in records:
             with contextlib.suppress(InputError):  # Damaged, or deleted since it was listed.
                 log, forgotten_s = record.log, self.store.database.setting(FORGOTTEN_UNTIL, 0.0)
                 is_known = self.store.operations.has(log.goal_id)
-                if not is_known and log.ended_at.timestamp() > forgotten_s:
+                if self.takes(log) and not is_known and log.ended_at.timestamp() > forgotten_s:
                     count += self.add_goal(_draft_of(record))
         return count
+
+    def takes(self, log: GoalLog) -> bool:
+        owner = self.store.owner
+        return owner is None or log.robot == owner or not (log.robot or is_real(owner))
+
+    def _is_unseen_pick(self, motion: Motion) -> bool:
+        """Whether a motion may have lifted an object whose former place is not known."""
+        held_id = _held_id(motion.arm)
+        if motion.skill not in (MotionPrimitive.PICK, MotionPrimitive.FOLLOW):
+            return False
+        if motion.arm is None:
+            return True
+        return motion.arm.holding and all(each.entity_id != held_id for each in self._carried)
 
     def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int

@@ -187,6 +187,19 @@ class Observations:
     def latest(self, limit: int, since_s: float = 0.0) -> list[Observation]:
         return self._select("last_seen_s >= ? ORDER BY last_seen_s DESC LIMIT ?", since_s, limit)
 
+    def displaced_at(self, time_s: float, present_ids: Iterable[int]) -> list[Observation]:
+        """The observations that ended with a scene in which their like is new at another place."""
+        new = [each for each in map(self.get, present_ids) if each and each.first_seen_s == time_s]
+        return [
+            gone
+            for gone in self._select("gone_s = ?", time_s)
+            if any(
+                same_kind_and_size(gone, each)
+                and np.linalg.norm(gone.center_m - each.center_m) >= SAME_PLACE_M
+                for each in new
+            )
+        ]
+
     def unidentified(self, limit: int) -> list[Observation]:
         """The observations that no model has labelled yet, latest first."""
         return self._select("thing_id IS NULL ORDER BY last_seen_s DESC LIMIT ?", limit)

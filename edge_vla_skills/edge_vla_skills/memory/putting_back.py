@@ -12,9 +12,10 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, EntityKind, Scene
 from edge_vla_skills.memory.observations import SAME_PLACE_M, Observation
-from edge_vla_skills.memory.operations import Move
+from edge_vla_skills.memory.operations import Filter, Move
 from edge_vla_skills.memory.phrases import put_back_arguments
 from edge_vla_skills.memory.recognition import Recogniser
+from edge_vla_skills.memory.reports import gap_sentence
 from edge_vla_skills.memory.writer import MemoryWriter
 
 _LEVEL_M = 0.012  # A thing that rises less than this above a spot does not block it.
@@ -33,6 +34,7 @@ class PutBackPlanner:
         self._held = scene.find(arm.held_id) if arm.holding else None
         store, self._observation_ids = agent.shared(MemoryWriter).store_scene(scene, arm)
         self._observations, self._moves = store.observations, store.operations
+        self._gap_s = store.gap_s()
         self._recogniser = Recogniser(store, agent.models, cancel)
 
     def steps(self, thing: str | int | None = None, everything: bool = False) -> list[Step]:
@@ -42,10 +44,14 @@ class PutBackPlanner:
             name = thing if isinstance(thing, str) else f"thing {thing}"
             return [self._step(entity, name, self._earlier_place(entity, name), {entity.id})]
         if (last := self._moves.last_move()) is None:
+            self._require_no_gap_since(0.0)
             raise _not_remembered("I do not remember moving anything.")
+        self._require_no_gap_since(last.picked_s)
         if not everything:
             entity = self._entity_moved_by(last)
             return [self._step(entity, _name(last), self._start_of(last), {entity.id})]
+        task = self._moves.find(Filter(trace_id=last.trace_id))
+        self._require_no_gap_since(min(each.started_s for each in task))
         # Undoing the moves in reverse order also takes stacks down and reverses swaps.
         moves = self._moves.moves_of(last.trace_id)[::-1]
         entities: list[Entity] = []
@@ -61,6 +67,14 @@ class PutBackPlanner:
             self._step(entity, _name(move), self._observation(move.from_id), ids)
             for move, entity in zip(moves, entities, strict=True)
         ]
+
+    def _require_no_gap_since(self, time_s: float) -> None:
+        """Refuse to rely on what was so at ``time_s``, if later moves may be missing."""
+        if self._gap_s and self._gap_s >= time_s:
+            raise _not_remembered(
+                f"{gap_sentence(self._gap_s)} So I cannot tell what was moved last, or from where. "
+                "Say what to put where."
+            )
 
     def _resolve(self, thing: str | int) -> Entity:
         """The one liftable entity that an id or description means, or else raise."""
@@ -120,6 +134,7 @@ class PutBackPlanner:
         for earlier in self._moves.moves_of(move.trace_id)[::-1]:
             if earlier.to_id == move.from_id:
                 move = earlier
+        self._require_no_gap_since(move.picked_s)
         return self._observation(move.from_id)
 
     def _earlier_place(self, entity: Entity, name: str) -> Observation:
@@ -138,7 +153,9 @@ class PutBackPlanner:
             ]
         if not earlier:
             raise _not_remembered(f"I do not remember {quoted(name)} anywhere else.")
-        return max(earlier, key=lambda each: each.last_seen_s)
+        place = max(earlier, key=lambda each: each.last_seen_s)
+        self._require_no_gap_since(place.last_seen_s)
+        return place
 
     def _lookalike_ids(self, observation: Observation) -> set[int]:
         """The ids of remembered things that look like the observed one, including its own."""

@@ -30,6 +30,7 @@ from edge_vla_skills.memory.reports import (
     Sighting,
     Status,
     counted,
+    gap_sentence,
     local_time,
     time_phrase,
 )
@@ -65,6 +66,9 @@ class MemorySearch(Recogniser):
         if during:
             found = [each for each in found if _overlaps(each, during)]
         caveat = f" I have not yet labelled {counted(left, 'observation')}." if left else ""
+        gap_s, known_s = self._store.gap_s(), found[0].last_seen_s if found else 0.0
+        if gap_s and gap_s >= max(known_s, during.since_s if during else 0.0):
+            caveat += f" {gap_sentence(gap_s)}"
         if not found:
             return Recalled(message=f"I do not remember seeing {name}{period}.{caveat}", seen=False)
         sightings = list(map(self._sighting, found[: max(limit, 2)]))
@@ -105,12 +109,23 @@ class MemorySearch(Recogniser):
             if earlier:
                 time_seen, place = time_phrase(earlier[0].last_seen), earlier[0].place
                 reply.message += f" Before that, {time_seen}, it was {place}."
+                if self._store.gap_s() >= earlier[0].last_seen.timestamp():
+                    reply.message += " I may have missed a place in between."
             else:
                 reply.message += " I do not remember it anywhere else."
         return reply
 
     def forget_thing(self, description: str, records: RecordStore | None) -> Deleted:
         """Delete every matching thing, with the operations that moved or mention it."""
+        parts, labels = self._erase(description)
+        for store in self._store.older_copies():
+            MemorySearch(store, self._models, self._cancel)._erase(description)
+        deleted = _finish_forgetting(parts, records)
+        if labels:
+            deleted.message += f" I knew it as: {', '.join(sorted(map(str, labels)))}."
+        return deleted
+
+    def _erase(self, description: str) -> tuple[list[Forgotten], set[str | None]]:
         while self.identify_pending():
             pass
         parts: list[Forgotten] = []
@@ -124,10 +139,7 @@ class MemorySearch(Recogniser):
                 break
             ids = {each.thing_id for each in self._observations_of(found, -1) if each.thing_id}
             parts.append(self._store.forget_things(ids, description))
-        deleted = _finish_forgetting(parts, records)
-        if labels:
-            deleted.message += f" I knew it as: {', '.join(sorted(map(str, labels)))}."
-        return deleted
+        return parts, labels
 
     def _observations_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         """Where these things were seen, and where the arm then moved them, latest first."""
@@ -142,6 +154,8 @@ class MemorySearch(Recogniser):
             return "Then I picked it up, and I have not seen it since."
         if sighting.gone:
             return f"It was no longer there {time_phrase(sighting.gone)}."
+        if self._store.gap_s() >= observation.last_seen_s:
+            return "I do not know where it is now."
         return "As far as I know, it is still there."
 
     def _list_labels(self, question: Question) -> Reply:
@@ -213,13 +227,19 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
     counts = store.operations.count(wanted)
     operations = list(map(PastOperation.of, store.operations.find(wanted, limit)))
     period = f" {period}" if period else ""
+    gap_s = store.gap_s()
+    listed_since_s = (
+        operations[-1].ended.timestamp() if len(operations) == limit else wanted.since_s
+    )
+    gap = [gap_sentence(gap_s)] if gap_s and gap_s >= listed_since_s else []
     if not counts:
-        return History(message=f"I remember no such operation{period}.", counts={}, operations=[])
+        message = " ".join([f"I remember no such operation{period}.", *gap])
+        return History(message=message, counts={}, operations=[])
     total = sum(counts.values())
     tally = ", ".join(f"{number} {outcome}" for outcome, number in counts.items())
     latest = f" The latest {len(operations)}:" if total > len(operations) else ""
     lines = [f"{counted(total, 'operation')}{period}: {tally}.{latest}"]
-    lines += [each.summary.rstrip() for each in operations]
+    lines += [each.summary.rstrip() for each in operations] + gap
     return History(message="\n".join(lines), counts=counts, operations=operations)
 
 
@@ -234,18 +254,21 @@ def status(store: MemoryStore) -> Status:
         unidentified = store.observations.count_unidentified()
     oldest = None if oldest_s is None else local_time(oldest_s)
     cap_mb = None if store.cap_bytes is None else store.cap_bytes / 1e6
+    gap_s = store.gap_s()
     return Status(
         message=f"I remember {counted(counts['observations'], 'observation')} of "
         f"{counted(counts['things'], 'thing')}, {counted(counts['operations'], 'operation')} "
         f"and {counted(counts['policy_trials'], 'trial')} of policies"
         f"{f', the oldest from {oldest:%Y-%m-%d %H:%M}' if oldest else ''}. "
-        f"{store.path} takes {size_mb:g}{f' of at most {cap_mb:g}' if cap_mb else ''} MB.",
+        f"{store.path} takes {size_mb:g}{f' of at most {cap_mb:g}' if cap_mb else ''} MB."
+        f"{f' {gap_sentence(gap_s)}' if gap_s else ''}",
         file=str(store.path),
         format=FORMAT,
         size_mb=size_mb,
         max_size_mb=cap_mb,
         unidentified=unidentified,
         oldest=oldest,
+        gap_until=local_time(gap_s) if gap_s else None,
         **counts,
     )
 
@@ -253,7 +276,10 @@ def status(store: MemoryStore) -> Status:
 def forget_older(store: MemoryStore, days: float | None, records: RecordStore | None) -> Deleted:
     """Delete the entries that are older than ``days``, or all of them if that is None."""
     until_s = inf if days is None else time.time() - days * 86400
-    return _finish_forgetting([store.forget_until(until_s)], records, until_s)
+    forgotten = store.forget_until(until_s)
+    for copy in store.older_copies():
+        copy.forget_until(until_s)
+    return _finish_forgetting([forgotten], records, until_s)
 
 
 def _finish_forgetting(
@@ -285,7 +311,9 @@ def _answer_about_operations(store: MemoryStore, question: Question) -> Reply:
     )
     is_last = question.kind is QuestionKind.LAST_OPERATION
     past = history(store, wanted, 1 if is_last else _MAX_LISTED, question.period)
-    message = past.operations[0].summary if is_last and past.operations else past.message
+    message = past.message
+    if is_last and past.operations:
+        message = " ".join(message.split("\n")[1:])  # Without the tally.
     return Reply(message=message, operations=past.operations)
 
 

@@ -94,6 +94,7 @@ class Status(Output):
     operations: int
     policy_trials: int
     oldest: datetime | None
+    gap_until: datetime | None = Field(description="Entries up to this time may be missing.")
 
 
 class Deleted(Output):
@@ -114,6 +115,10 @@ def time_phrase(moment: datetime) -> str:
     days = {0: "today", 1: "yesterday"}
     day = days.get((date.today() - moment.date()).days, f"on {moment:%Y-%m-%d}")
     return f"{day} at {moment:%H:%M}"
+
+
+def gap_sentence(gap_s: float) -> str:
+    return f"My memory has a gap, which ended {time_phrase(local_time(gap_s))}."
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,24 +1,28 @@
 """The whole memory: observations, operations and policy trials, with deletion and a size cap."""
 
 import re
+import tempfile
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from edge_vla_agent.skills import AgentParameters, state_folder
+from edge_vla_agent.skills import AgentParameters
+from edge_vla_agent.state import COMPLETE_MARK, MEMORY_FILE, owner_of, robot_folder
+from edge_vla_common.atomic import UNFINISHED_PREFIX, atomic_path
 from edge_vla_common.errors import InputError
 from edge_vla_skills.memory.database import Database
 from edge_vla_skills.memory.observations import Observations
 from edge_vla_skills.memory.operations import Filter, Operations
 from edge_vla_skills.memory.phrases import PRONOUNS
 
-FILE_NAME = "memory.sqlite"
 FORGOTTEN_UNTIL = "forgotten_until_s"
 """The setting for the time of the latest forgetting. Older records are not imported again."""
 
+_GAP = "gap_until_s"  # The setting for the end of the latest gap.
+_FORMER = "former-"  # Starts the name of a memory that another has replaced.
 _AFTER_TRIMMING = 0.9  # Trimming frees space down to this share of the cap, so that it is rare.
 _TRIMMED_AT_ONCE = 20  # Each round deletes the older half of this many entries.
 _MAX_TRIALS_READ = 1000
@@ -71,12 +75,32 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
         self.database = Database(self.path)
         self.observations = Observations(self.database)
         self.operations = Operations(self.database)
+        self.owner = owner_of(self.path.parent)
+        """The key of the robot whose memory this is, or None for a file elsewhere."""
+        self.unrecorded_gap_s: Callable[[], float] = self._gap_by_mark
+        """The agent replaces this with its exact knowledge of what the file still lacks."""
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
         self.database.close()
+
+    def gap_s(self) -> float:
+        """The Unix time up to which moves or sightings may be missing, or 0 if none are."""
+        return float(max(self.database.setting(_GAP, 0.0), self.unrecorded_gap_s()))
+
+    def record_gap(self, until_s: float) -> None:
+        if until_s > self.database.setting(_GAP, 0.0):
+            self.database.set_setting(_GAP, until_s)
+
+    def older_copies(self) -> Iterator["MemoryStore"]:
+        """Open in turn the earlier version's memory and those set aside, to forget there too."""
+        if self.owner:
+            folder = self.path.absolute().parent
+            for path in (*folder.parents[1].glob(MEMORY_FILE), *folder.glob(f"{_FORMER}*.sqlite")):
+                with MemoryStore(path) as store:
+                    yield store
 
     def oldest_s(self) -> float | None:
         """The time of the oldest entry of any kind, or None if the memory is empty."""
@@ -120,6 +144,9 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
                 for row in sql.execute("SELECT * FROM policy_trials")
                 if mention.search(f"{row['task']}\n{row['instruction']}\n{row['details']}")
             ]
+            # Without this, an earlier move would pass for the last one.
+            erased = [move.picked_s for each in traces for move in self.operations.moves_of(each)]
+            self.record_gap(max(erased, default=0.0))
             self.observations.delete(observation_ids)
             sql.executemany("DELETE FROM operations WHERE id = ?", zip(operation_ids))
             sql.executemany("DELETE FROM policy_trials WHERE id = ?", trials)
@@ -156,13 +183,39 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
             self._mark_forgotten(min(time_s, time.time()))
         return Forgotten(len(observation_ids), operation_ids, trials)
 
+    def _gap_by_mark(self) -> float:
+        return (
+            time.time() if self.owner and not self.path.with_name(COMPLETE_MARK).exists() else 0.0
+        )
+
     def _mark_forgotten(self, time_s: float) -> None:
         latest_s = max(time_s, self.database.setting(FORGOTTEN_UNTIL, 0.0))
         self.database.set_setting(FORGOTTEN_UNTIL, latest_s)
 
 
 def memory_file(parameters: AgentParameters) -> Path:
-    return state_folder(parameters) / FILE_NAME
+    return robot_folder(parameters) / MEMORY_FILE
+
+
+def replace_memory(path: Path, source: Path) -> Path | None:
+    """Put a copy of ``source`` at ``path``, and return where the memory that was there is kept.
+
+    The copy ends in a gap, since it knows nothing of this robot's moves.
+    """
+    former = path.with_name(f"{_FORMER}{time.time_ns()}.sqlite")
+    with MemoryStore(path) as own, MemoryStore(source) as other:
+        is_used = own.oldest_s() is not None
+        if is_used:
+            with atomic_path(former) as scratch, MemoryStore(scratch) as kept:
+                own.database.copy_to(kept.database)
+        with (
+            tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=path.parent) as folder,
+            MemoryStore(Path(folder, MEMORY_FILE)) as copy,
+        ):
+            other.database.copy_to(copy.database)
+            copy.record_gap(time.time())
+            copy.database.copy_to(own.database)
+    return former if is_used else None
 
 
 def _name_pattern(name: str) -> re.Pattern[str]:

@@ -7,8 +7,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from edge_vla_agent.memory_backlog import Backlogs
 from edge_vla_agent.records.draft import Draft, DraftAssembler
 from edge_vla_agent.skills import AgentParameters, AgentServices
+from edge_vla_agent.state import MEMORY_FILE, open_robot_folder
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.event_sink import EventSink, SinkContext
@@ -18,7 +20,7 @@ from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import Scene
 from edge_vla_skills.memory.intake import Intake
 from edge_vla_skills.memory.recognition import Recogniser
-from edge_vla_skills.memory.store import MemoryStore, memory_file
+from edge_vla_skills.memory.store import MemoryStore
 
 IDLE_BEFORE_LABELLING_S = 2.0
 
@@ -36,7 +38,9 @@ _MAX_CONVERSATIONS = 64
 
 @dataclass(frozen=True)
 class _Write:
+    robot_key: str
     apply: Callable[[Intake], object]
+    goal_id: str = ""
     size_bytes: int = 0
     queued_at: float = field(default_factory=time.monotonic)
 
@@ -45,7 +49,8 @@ class MemoryWriter:
     """Implements `EventSink`, and owns the memory's file. Skills get it from ``context.shared``.
 
     A background thread stores observations and operations within seconds. It labels observations
-    only while the agent is idle, because goals need the same model.
+    only while the agent is idle, because goals need the same model. Each write goes to the memory
+    of the robot that it is about, and one that fails or is dropped becomes a gap there.
     """
 
     wants_depth = False
@@ -53,20 +58,21 @@ class MemoryWriter:
     def __init__(self, parameters: AgentParameters) -> None:
         self._parameters = parameters
         self._sink: SinkContext | None = None
+        self._backlogs, self._started_s = Backlogs(parameters), time.time()
         self._thread = threading.Thread(target=self._run, name="memory", daemon=True)
         self._closed = threading.Event()
         self._store_lock = threading.RLock()
         self._intake: Intake | None = None
         self._assembler = DraftAssembler(keep_images=False)
         self._running_goals: set[str] = set()
-        self._latest_scene: deque[events.SceneUpdated] = deque(maxlen=1)
+        self._latest_scene: deque[tuple[str, events.SceneUpdated]] = deque(maxlen=1)
         self._writes: deque[_Write] = deque()
         self._may_have_unlabelled, self._is_failing = True, False
         self._topics: dict[str, str] = {}
         self._become_idle()
 
     def start(self, context: SinkContext) -> None:
-        self._sink = context
+        self._sink, self._backlogs = context, context.agent.shared(Backlogs)
         self._thread.start()
 
     def handle(self, event: events.Event) -> None:
@@ -78,8 +84,9 @@ class MemoryWriter:
                 self._running_goals.discard(event.goal_id)
             case events.EventsDropped():
                 self._running_goals.clear()
+                self._lose(self._robot_key, None)
             case events.SceneUpdated():  # Of the scenes during a goal, only the last is stored.
-                self._latest_scene.append(event)
+                self._latest_scene.append((self._robot_key, event))
         if draft := self._assembler.add(event):
             self._queue_goal(draft)
         if self._labelling.cancelled and not self._running_goals:
@@ -100,15 +107,16 @@ class MemoryWriter:
         """The store, once every goal that has ended is in it. Raises if it cannot be opened."""
         if self._sink:
             self._sink.flush()
-        store = self._open().store
-        self._write_queued()
-        return store
+        with self._store_lock:
+            self._write_queued()
+            return self._open(self._robot_key).store
 
     def store_scene(self, scene: Scene, arm: ArmState) -> tuple[MemoryStore, dict[int, int]]:
         """Flush, then store a scene. Return the store, and the observation ids by entity id."""
-        store = self.flushed_store()
+        self.flushed_store()
         with self._store_lock:
-            return store, self._open().add_scene(scene, time.time(), arm)
+            intake = self._open(self._robot_key)
+            return intake.store, intake.add_scene(scene, time.time(), arm)
 
     def topic(self, conversation_id: str) -> str:
         """The thing that a conversation last asked the memory about, or an empty string."""
@@ -119,6 +127,10 @@ class MemoryWriter:
             others = [each for each in self._topics.items() if each[0] != conversation_id]
             self._topics = dict([*others, (conversation_id, description)][-_MAX_CONVERSATIONS:])
 
+    @property
+    def _robot_key(self) -> str:
+        return self._parameters.robot_key or ""
+
     def _become_idle(self) -> None:
         self._label_at = time.monotonic() + IDLE_BEFORE_LABELLING_S
         self._labelling = CancelToken()  # The next goal cancels it.
@@ -128,30 +140,41 @@ class MemoryWriter:
         size_bytes = sum(each.size_bytes for each in draft.observations.values())
         if size_bytes + sum(each.size_bytes for each in self._writes.copy()) > _MAX_QUEUED_BYTES:
             draft, size_bytes = Draft(draft.log), 0
+        key, goal_id = draft.log.robot or self._robot_key, draft.log.goal_id
         if len(self._writes) >= _MAX_QUEUED_WRITES:
+            self._lose(key, goal_id)
             self._warn_once("The disk cannot keep up.")
-        else:
-            self._writes.append(_Write(lambda intake: intake.add_goal(draft), size_bytes))
+        elif key:  # Without control, nothing has moved and there is no robot to remember for.
+            self._writes.append(_Write(key, lambda to: to.add_goal(draft), goal_id, size_bytes))
 
     def _queue_latest_scene(self) -> None:
         if not self._running_goals and len(self._writes) < _MAX_QUEUE_FOR_SCENES:
             with contextlib.suppress(IndexError):  # There is none, or another thread took it.
-                seen = self._latest_scene.pop()
-                write = _Write(lambda to: to.add_scene(seen.decode(), seen.time_s, seen.arm))
-                self._writes.append(write)
+                key, seen = self._latest_scene.pop()
+                if key:
+                    self._writes.append(
+                        _Write(key, lambda to: to.add_scene(seen.decode(), seen.time_s, seen.arm))
+                    )
 
-    def _open(self) -> Intake:
+    def _lose(self, robot_key: str, goal_id: str | None) -> None:
+        if robot_key:
+            self._backlogs.of(robot_key).lose(goal_id)
+
+    def _open(self, robot_key: str) -> Intake:
         if not (memory := self._parameters.memory).enabled:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED, "I keep no memory. Set the agent's memory.enabled to true."
             )
         with self._store_lock:
-            if self._intake and not self._intake.store.path.exists():  # A user moved or deleted it.
+            path = open_robot_folder(self._parameters, robot_key) / MEMORY_FILE
+            # The robot may have changed, or a user may have moved or deleted the file.
+            if self._intake and not (self._intake.store.path == path and path.exists()):
                 self._intake.store.close()
                 self._intake = None
             if not self._intake:
-                cap_bytes = round(memory.max_size_mb * 1e6)
-                self._intake = Intake(MemoryStore(memory_file(self._parameters), cap_bytes))
+                store = MemoryStore(path, round(memory.max_size_mb * 1e6))
+                store.unrecorded_gap_s = self._backlogs.of(robot_key).latest_s
+                self._intake = Intake(store, self._started_s)
             return self._intake
 
     def _run(self) -> None:
@@ -168,13 +191,19 @@ class MemoryWriter:
         with self._store_lock:
             while self._writes:
                 write = self._writes.popleft()
+                backlog = self._backlogs.of(write.robot_key)
                 try:
-                    intake = self._open()
+                    intake, lost_s = self._open(write.robot_key), backlog.lost_s
+                    if lost_s:
+                        intake.forget_carried()
                     with intake.store.database.writing():
+                        intake.store.record_gap(lost_s)
                         write.apply(intake)
                         intake.store.trim()
+                    backlog.settle(write.goal_id, lost_s)
                     self._is_failing = False
                 except Exception as error:
+                    backlog.lose(write.goal_id)
                     self._warn_once(error)
                 self._may_have_unlabelled = True
                 self._queue_latest_scene()
@@ -187,7 +216,7 @@ class MemoryWriter:
             # A generative model would delay goals, so it labels only when a question needs that.
             model = agent.stack_parameters().get(names.REASONING_NODE, {}).get("model")
             with self._store_lock:
-                store = self._open().store
+                store = self._open(self._robot_key).store
                 unlabelled = store.observations.unidentified(1) if model == "embedded" else []
                 self._may_have_unlabelled = bool(unlabelled)
             if unlabelled:

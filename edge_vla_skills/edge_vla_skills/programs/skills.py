@@ -17,6 +17,7 @@ from edge_vla_agent.skills import (
     SkillSpec,
     skill,
 )
+from edge_vla_agent.state import PROGRAMS_FOLDER, adoption_hint
 from edge_vla_common.errors import InputError
 from edge_vla_skills.programs import running
 from edge_vla_skills.programs.checking import BUILT_IN_NAMES, skills_used
@@ -73,6 +74,8 @@ def _skill_of(name: str, program_json: str, effect: Effect) -> ProgramSpec:
 
 
 def _load(parameters: AgentParameters, others: Mapping[str, SkillSpec]) -> Iterable[SkillSpec]:
+    if parameters.robot_key == "":  # Whose programs to offer is not known yet.
+        return ()
     return _skills_from(ProgramStore(parameters).read_all()[0], others).values()
 
 
@@ -156,8 +159,10 @@ def list_programs(context: SkillContext, _: Arguments) -> Programs:
     specs = [spec for spec in skills.values() if isinstance(spec, ProgramSpec)]
     names = [spec.name for spec in specs]
     unusable.update({name: _shadowed_message(name) for name in readable if name not in names})
+    hint = "" if names else adoption_hint(context.parameters, PROGRAMS_FOLDER)
+    listed = f"Saved programs: {', '.join(names) or 'none'}.{hint}"
     return Programs(
-        message=" ".join([f"Saved programs: {', '.join(names) or 'none'}.", *unusable.values()]),
+        message=" ".join([listed, *unusable.values()]),
         programs=[Listing.model_validate(_program_output(spec, "").model_dump()) for spec in specs],
         unusable=unusable,
     )

@@ -1,10 +1,8 @@
-"""Stores saved programs in the state folder, as one YAML file for each, named after the program."""
+"""Stores saved programs in the robot's folder, each as a YAML file named after the program."""
 
 import contextlib
 import difflib
-import fcntl
 import keyword
-import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,8 +12,9 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, model_validator
 
-from edge_vla_agent.skills import AgentParameters, state_folder
+from edge_vla_agent.skills import AgentParameters
 from edge_vla_agent.skills.things import ThingName, Words
+from edge_vla_agent.state import PROGRAMS_FOLDER, locked, robot_folder
 from edge_vla_common.atomic import write_atomically
 from edge_vla_common.config.files import (
     StrictModel,
@@ -29,7 +28,6 @@ from edge_vla_skills.programs.checking import MAX_SOURCE_CHARACTERS
 from edge_vla_skills.programs.sandbox import to_json_value
 
 FORMAT = 1
-FOLDER_NAME = "programs"
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,47}")
 # For each parameter type, its Python type and a value for the skill's example.
@@ -125,15 +123,16 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 class ProgramStore:
-    """The programs in the state folder. Every call reads the files, so edits show at once."""
+    """A robot's programs. Every call reads the files, so edits show at once."""
 
-    def __init__(self, parameters: AgentParameters) -> None:
-        self.folder = state_folder(parameters) / FOLDER_NAME
+    def __init__(self, parameters: AgentParameters, folder: Path | None = None) -> None:
+        """By default, ``folder`` is that of the robot that control drives."""
+        self.folder = (folder or robot_folder(parameters)) / PROGRAMS_FOLDER
 
     def read_all(self) -> tuple[dict[str, SavedProgram], dict[str, str]]:
         """The valid programs by name, and the error message of each invalid one by name."""
         programs, broken = {}, {}
-        for name in self._names():
+        for name in self.names():
             try:
                 programs[name] = self.read(name)
             except EdgeVlaError as error:
@@ -155,11 +154,11 @@ class ProgramStore:
         if _parse(text, path) != program:  # Block style alters some line breaks, such as U+0085.
             text = yaml.safe_dump(data, sort_keys=False, default_style='"')
         with self._locked():
-            if not replace and name in self._names():
+            if not replace and name in self.names():
                 raise InputError(
                     f"There is a program '{name}' already. Choose another name, or set replace."
                 )
-            write_atomically(path, text)
+            write_atomically(path, text, private=True)
         return path
 
     def delete(self, name: str) -> None:
@@ -168,14 +167,14 @@ class ProgramStore:
         with self._locked():
             path.unlink(missing_ok=True)
 
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
         try:
             return sorted(each.stem for each in self.folder.glob("[!.]*.yaml"))
         except OSError:
             return []
 
     def _existing(self, name: str) -> Path:
-        if name not in (names := self._names()):
+        if name not in (names := self.names()):
             close = difflib.get_close_matches(name, names, n=1)
             hint = f"Did you mean '{close[0]}'?" if close else "See list_programs."
             raise EdgeVlaError(ErrorCode.NOT_FOUND, f"There is no program {name!r:.60}. {hint}")
@@ -185,13 +184,8 @@ class ProgramStore:
     def _locked(self) -> Iterator[None]:
         """Lock the folder against other threads and processes, and report write errors."""
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.folder, os.O_RDONLY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            with locked(self.folder):
                 yield
-            finally:
-                os.close(descriptor)
         except OSError as error:
             raise EdgeVlaError(
                 ErrorCode.STORAGE_FAILED,

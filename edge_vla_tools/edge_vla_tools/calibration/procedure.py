@@ -1,13 +1,12 @@
 """The steps of ``edge-vla calibrate``: check, ask, move, solve, report and write."""
 
-import sys
 import threading
 from pathlib import Path
 
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import node_values, read_sections, validate_parameters
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_perception.cameras.table_plane import find_planes
 from edge_vla_perception.parameters import TableParameters
@@ -17,7 +16,7 @@ from edge_vla_tools.calibration.marker import find_marker
 from edge_vla_tools.calibration.parameter_file import check_writable, write_calibration
 from edge_vla_tools.calibration.poses import CLEARANCE_M
 from edge_vla_tools.calibration.ros_cell import connect_cell
-from edge_vla_tools.output import note
+from edge_vla_tools.output import note, require_yes, show
 from edge_vla_tools.signals import handling_stop_signals
 from edge_vla_tools.stack import NODE_PARAMETERS
 
@@ -48,19 +47,19 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
         cell.check_free()
         note(_warning(expected))
         if ask:
-            _ask_to_move()
+            require_yes("Move the arm?", "nothing moved")
         with handling_stop_signals(cancel_on_signal):
             cell.check_free()
             samples, frame = SampleCollector(cell, expected, note).run(pose_count)
 
     calibration = assess(samples, frame, expected)
-    print(describe(calibration), flush=True)
+    show(describe(calibration))
     if fault := next(calibration.faults(), None):
         raise EdgeVlaError(ErrorCode.NO_CAMERA_POSE, f"Nothing was written. {fault}")
     write_calibration(out, options.namespace, calibration.table)
     if calibration.table.z_m < control.workspace.min_m[2]:
         note("The table lies below control's workspace. Lower the z of workspace.min_m.")
-    print(f"Wrote {out}. Take the marker off, and restart the stack with this file last.")
+    show(f"Wrote {out}. Take the marker off, and restart the stack with this file last.")
 
 
 def _warning(table: TableParameters) -> str:
@@ -71,13 +70,3 @@ def _warning(table: TableParameters) -> str:
         f"more above the table, which is taken to be no higher than z = {table.z_m:g} m.\n"
         "Clear the table, fix the marker to the gripper, and stand clear. Ctrl-C halts the arm."
     )
-
-
-def _ask_to_move() -> None:
-    print("Move the arm? [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.buffer.readline() if sys.stdin else b""
-    if not answer:
-        note("")
-        raise InputError("There was no answer, so nothing moved. To skip the question, give --yes.")
-    if answer.strip().lower() not in (b"y", b"yes"):
-        raise EdgeVlaError(ErrorCode.CANCELLED, "Cancelled. Nothing moved.")

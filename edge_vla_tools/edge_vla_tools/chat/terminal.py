@@ -12,6 +12,7 @@ from edge_vla_agent.skills import Effect, Image
 from edge_vla_agent.skills.arguments import arguments_from_json
 from edge_vla_agent.skills.registry import unknown_skill
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.privacy import make_private, make_private_folder
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.result import Outcome
 from edge_vla_tools.chat.direct import as_skill_name
@@ -63,7 +64,7 @@ class Terminal:
     as_json: bool
 
     def serve(self, request: str) -> Response:
-        turn = Turn(request, self.stack, lambda text: note(_printable(text)))
+        turn = Turn(request, self.stack, note)
         try:
             response = self._respond(turn)
         except EdgeVlaError as error:
@@ -113,7 +114,7 @@ class Terminal:
             show(json.dumps(fields))
             return
         line = outcome_line(response.word, response.code.name, response.message)
-        show(_printable(line).replace("\n", "\n  "))
+        show(line.replace("\n", "\n  "))
         for path in paths:
             show(f"picture: {path}")
 
@@ -123,8 +124,9 @@ class Terminal:
             image = Image.model_validate(fields)
             name = f"{turn.trace_id[:12]}-{len(paths) + 1}.{image.mime_type.partition('/')[2]}"
             self.pictures = self.pictures or Path(tempfile.mkdtemp(prefix="edge-vla-chat-"))
-            self.pictures.mkdir(parents=True, exist_ok=True)
+            make_private_folder(self.pictures)
             (self.pictures / name).write_bytes(image.content)
+            make_private(self.pictures / name)
         except (OSError, ValueError) as error:
             note(f"edge-vla: Cannot save a picture: {error}. Choose a folder with --pictures.")
             return None
@@ -134,8 +136,3 @@ class Terminal:
 
 def _answer(text: str) -> Response:
     return Response(Outcome.DONE, ErrorCode.OK, text, is_answer=True)
-
-
-def _printable(text: str) -> str:
-    """Blank out control codes, which text from a model or from OCR might contain."""
-    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

@@ -12,6 +12,7 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_bringup.runner import PortableStack
 from edge_vla_common.errors import InputError
+from edge_vla_common.privacy import make_private, make_private_folder
 from edge_vla_common.ros import names
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_perception.visualization.annotation import annotate, save_picture
@@ -31,6 +32,7 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     options = stack_options(arguments, scene=scene_name)
     note(f"Scene: {scene_name}. {check_stack(options)}")
     folder = _make_folder(arguments.out)
+    make_private(folder / "logs")
 
     with (
         private_domain(),
@@ -97,7 +99,7 @@ def _choose_task(instruction: str | None, scene_name: str | None) -> tuple[str, 
 def _make_folder(folder: Path) -> Path:
     remedy = "Give another folder with --out."
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private_folder(folder)
     except OSError as error:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}. {remedy}") from error
     if not os.access(folder, os.W_OK):

@@ -18,6 +18,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Pixel
 from edge_vla_common.ros import names
+from edge_vla_common.terminal import printable_line
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, check_instruction
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
@@ -32,7 +33,6 @@ from edge_vla_reasoning.factory import create_reasoner, describe_model
 from edge_vla_reasoning.parameters import ReasoningParameters
 from edge_vla_reasoning.reasoner import Reasoner
 from edge_vla_tools.cli.explanation.record_lookup import find_record
-from edge_vla_tools.cli.explanation.timeline import printable
 from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
@@ -176,7 +176,7 @@ def _grounded_observation(record: Record) -> int:
     if (grounding := record.log.grounding) is None:
         raise InputError(
             "That goal ended before the model was asked, so there is nothing to replay. It ended "
-            f"with: {printable(record.log.result.message)}"
+            f"with: {printable_line(record.log.result.message)}"
         )
     return grounding.look
 
@@ -187,7 +187,7 @@ def _warn_of_another_model(log: GoalLog, replayed: ReasoningParameters) -> None:
     if recorded.get("model", replayed.model) != replayed.model:
         keys = filter(recorded.get, ("model", "endpoint"))
         options = " ".join(f"--{key} {shlex.quote(str(recorded[key]))}" for key in keys)
-        note(printable(f"The goal used another model. To replay with that one, add {options}"))
+        note(printable_line(f"The goal used another model. To replay with that one, add {options}"))
 
 
 def _earlier_turns(record: Record) -> list[Record]:
@@ -251,6 +251,7 @@ def _compare(record: Record, result: InstructionResult) -> str:
     if alike and all(map(same_step, steps, result.steps)):
         return "The goal was decided the same way."
     return (
-        f"The goal was decided another way ({printable(grounding.code)}, {len(steps)} step(s)). "
+        f"The goal was decided another way "
+        f"({printable_line(grounding.code)}, {len(steps)} step(s)). "
         "`edge-vla explain` shows how."
     )

@@ -10,9 +10,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.terminal import printable
 from edge_vla_tools.cli.commands import ENTRY_POINT_GROUP, Needs
 from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note
 
@@ -20,6 +21,11 @@ _EPILOG = (
     "Exit status: 0 done or planned, 1 failed or cancelled, 2 bad usage or input, "
     "3 question or refusal."
 )
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It quotes what was typed.
 
 
 def build_parser(packages: Iterable[str] = ()) -> argparse.ArgumentParser:
@@ -31,7 +37,7 @@ def build_parser(packages: Iterable[str] = ()) -> argparse.ArgumentParser:
         for found in pkgutil.iter_modules(importlib.import_module(package).__path__)
     }
     commands = sorted(map(importlib.import_module, modules), key=_command_name)
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="edge-vla",
         description="Tell a robot arm what to do in plain words, fully offline.",
         epilog=_EPILOG,

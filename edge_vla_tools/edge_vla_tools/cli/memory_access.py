@@ -8,6 +8,7 @@ from typing import Any
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import RecordStore
 from edge_vla_agent.skills import Output
+from edge_vla_agent.state import MEMORY_FILE, is_real, robot_folders, state_folder
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -16,7 +17,7 @@ from edge_vla_common.types.plan import check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
 from edge_vla_reasoning.reasoner import Reasoner
-from edge_vla_skills.memory import MemoryStore, memory_file
+from edge_vla_skills.memory import MemoryStore
 from edge_vla_skills.memory.intake import Intake
 from edge_vla_skills.memory.operations import Filter
 from edge_vla_skills.memory.queries import (
@@ -71,7 +72,7 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
     """Run the action that the arguments name, print its output, and return the exit status."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent = parameters[names.AGENT_NODE]
-    path = arguments.file or memory_file(agent)
+    path = arguments.file or _default_memory(agent, arguments.action)
     if arguments.action != "import" and not path.is_file():
         raise InputError(
             f"There is no memory at {path}. `edge-vla up` makes one; or name another with --file."
@@ -87,6 +88,22 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
         arguments.crop.write_bytes(crop.content)
         note(f"Saved {arguments.crop}")
     return DECLINED if getattr(output, "seen", None) is False else SUCCEEDED
+
+
+def _default_memory(agent: AgentParameters, action: str) -> Path:
+    """The memory of the robot used last. If other robots have one, say which was chosen."""
+    paths = [folder / MEMORY_FILE for folder in robot_folders(agent)]
+    robots, earlier = [each for each in paths if each.is_file()], state_folder(agent) / MEMORY_FILE
+    if action == "forget" and len(robots) > 1:
+        raise InputError(
+            f"Several robots have a memory. Name one with --file: {', '.join(map(str, robots))}."
+        )
+    chosen = next(iter(paths if action == "import" else robots), earlier)
+    # A simulated robot has its own copy of the earlier memory.
+    others = [*robots, *([earlier] if is_real(chosen.parent.name) and earlier.is_file() else [])]
+    if listed := ", ".join(str(each) for each in others if each != chosen):
+        note(f"This is the memory of {chosen.parent.name}. --file opens another: {listed}.")
+    return chosen
 
 
 def _run_action(
@@ -113,8 +130,12 @@ def _run_action(
         return history(store, wanted, arguments.limit)
     records = RecordStore(arguments.records) if arguments.records else RecordStore.of(agent)
     if action == "import":
-        count = Intake(store).import_records(records)
-        return Output(message=f"Imported {counted(count, 'record')} from {records.folder}.")
+        intake = Intake(store)
+        message = f"Imported {counted(intake.import_records(records), 'record')}"
+        message += f" from {records.folder}."
+        if foreign := sum(not intake.takes(each.log) for each in records):
+            message += f" Left out {foreign}, which {store.owner} is not known to have run."
+        return Output(message=message)
     records_to_delete = records if arguments.with_records else None
     if words:
         return recall.forget_thing(words, records_to_delete)

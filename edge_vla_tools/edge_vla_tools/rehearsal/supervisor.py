@@ -112,7 +112,10 @@ def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
 
 
 def copy_state(parameters: AgentParameters, state: Path) -> None:
-    """Copy the taught places and saved programs. Links become files, to protect the originals."""
+    """Copy the taught places and saved programs. Links become files, to protect the originals.
+
+    They go to the top of the state folder, from where the simulated robot inherits them.
+    """
     programs = ProgramStore(parameters).folder
     (state / programs.name).mkdir(parents=True)
     if (places := Places(parameters).path).is_file():

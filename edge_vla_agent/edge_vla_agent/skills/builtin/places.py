@@ -7,6 +7,7 @@ from edge_vla_agent.skills.builtin.looking import RobotState
 from edge_vla_agent.skills.builtin.moving import move_tool
 from edge_vla_agent.skills.places import Places
 from edge_vla_agent.skills.things import ToolPose, Words
+from edge_vla_agent.state import PLACES_FILE, adoption_hint
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.embodiment import Capability
 
@@ -42,7 +43,9 @@ def teach_place(context: SkillContext, arguments: TeachArguments) -> TaughtPlace
 def list_places(context: SkillContext, _: Arguments) -> TaughtPlaces:
     """List the taught places."""
     places = context.shared(Places).all()
-    return TaughtPlaces(message=f"Taught places: {', '.join(places) or 'none'}.", places=places)
+    hint = "" if places else adoption_hint(context.parameters, PLACES_FILE)
+    message = f"Taught places: {', '.join(places) or 'none'}.{hint}"
+    return TaughtPlaces(message=message, places=places)
 
 
 @skill(Effect.STORES, example={"name": "handover"})

@@ -83,7 +83,7 @@ def save_episode(episode: Episode, folder: Path) -> None:
     images = {"before": episode.before.image, "after": episode.after.scene.image}
     images |= {f"frame-{number}": frame for number, frame in enumerate(episode.frames)}
     try:
-        with atomic_path(folder) as scratch:
+        with atomic_path(folder, private=True) as scratch:
             scratch.mkdir()
             (scratch / EPISODE_FILE).write_text(stored.model_dump_json(), encoding="utf-8")
             for name, image in images.items():

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from edge_vla_agent.skills import SkillContext, SkillError, state_folder
+from edge_vla_agent.skills import SkillContext, SkillError
+from edge_vla_agent.state import EPISODES_FOLDER, robot_folder
 from edge_vla_agent.wording import achievement, describe_plan, quoted
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
@@ -185,7 +186,7 @@ class Supervisor:
         self._scene = result.episode.after.scene
         if arguments.keep_episodes:
             with self._errors_as_warnings():
-                parent = state_folder(context.parameters) / "episodes"
+                parent = robot_folder(context.parameters) / EPISODES_FOLDER
                 limit = context.parameters.feedback.max_episodes
                 entry.episode = str(episode_files.keep_episode(result.episode, parent, limit))
         if arguments.learn and self._steps and not _is_server_fault(result):

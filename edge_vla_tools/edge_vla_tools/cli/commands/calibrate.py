@@ -11,6 +11,7 @@ from edge_vla_tools.cli.arguments import (
     add_params_argument,
     add_path,
 )
+from edge_vla_tools.output import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         from edge_vla_tools.calibration.marker import save_marker
 
         save_marker(arguments.print_marker)
-        print(f"Wrote {arguments.print_marker}.")
+        show(f"Wrote {arguments.print_marker}.")
         return 0
 
     from edge_vla_tools.calibration.procedure import calibrate

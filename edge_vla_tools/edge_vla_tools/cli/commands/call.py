@@ -4,7 +4,7 @@ import argparse
 import json
 
 from edge_vla_tools.cli.arguments import add_namespace_argument
-from edge_vla_tools.output import exit_status
+from edge_vla_tools.output import exit_status, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +28,9 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.skill is None:
             for each in client.list_skills():
                 line = f"{each.name} {json.dumps(each.example)}\n    {each.description}"
-                print(each.model_dump_json() if arguments.json else line)
+                show(each.model_dump_json() if arguments.json else line)
             return 0
         result = client.call(arguments.skill, skill_arguments, dry_run=arguments.dry_run)
     line = f"{result.outcome.value}: {result.message}"
-    print(json.dumps(result.to_json()) if arguments.json else line)
+    show(json.dumps(result.to_json()) if arguments.json else line)
     return exit_status(result.outcome, result.code)

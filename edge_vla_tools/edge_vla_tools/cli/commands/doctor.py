@@ -4,6 +4,7 @@ import argparse
 
 from edge_vla_tools.cli.arguments import add_model_arguments
 from edge_vla_tools.cli.commands import Needs
+from edge_vla_tools.output import show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     failures = 0
     for finding in diagnose(arguments.model or "embedded", arguments.endpoint or ""):
         verdict = {True: "ok", False: "FAIL", None: "note"}[finding.passed]
-        print(f"{verdict:4}  {finding.name}: {finding.detail}", flush=True)
+        show(f"{verdict:4}  {finding.name}: {finding.detail}")
         failures += finding.passed is False
-    print(f"{failures} check(s) failed." if failures else "No check failed.")
+    show(f"{failures} check(s) failed." if failures else "No check failed.")
     return 1 if failures else 0

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from edge_vla_common.privacy import make_private
 from edge_vla_tools.cli.arguments import (
     add_json_argument,
     add_path,
@@ -49,5 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     short_id = "".join(filter(str.isalnum, record.log.goal_id[:8]))
     path = arguments.picture or Path(f"goal-{short_id}.png")
     save_picture(path, draw_goal(record))
+    if not arguments.picture:
+        make_private(path)
     note(f"Saved {path}")
     return 0

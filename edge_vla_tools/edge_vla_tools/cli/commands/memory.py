@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> Any:
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         action.add_argument("--json", action="store_true", help="print one JSON object")
-        action.add_argument("--file", type=Path, help="the memory (default: the agent's)")
+        action.add_argument(
+            "--file", type=Path, help="the memory (default: that of the robot used last)"
+        )
         add_model_arguments(action)
         add_params_argument(action)
         return action

@@ -6,7 +6,7 @@ import shutil
 from typing import TYPE_CHECKING, NoReturn
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_tools.output import note
+from edge_vla_tools.output import note, show
 
 if TYPE_CHECKING:
     from edge_vla_reasoning.backends.profile import ModelProfile
@@ -46,7 +46,7 @@ def _list(profiles: "list[ModelProfile]") -> None:
         rows.append((each.name, pulled, each.license, each.description))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        show("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _pull(profile: "ModelProfile") -> None:
@@ -61,7 +61,7 @@ def _pull(profile: "ModelProfile") -> None:
             f"{profile.server.endpoint}."
         )
     download_weights(profile)
-    print(local_weights(profile))
+    show(str(local_weights(profile)))
 
 
 def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
@@ -71,7 +71,7 @@ def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
     command = serve_command(profile, local_weights(profile), endpoint)
     ollama_pull = _ollama_pull(profile, endpoint)
     if dry_run:
-        print(*filter(None, [command, ollama_pull]), sep="\n")
+        show("\n".join(str(each) for each in (command, ollama_pull) if each))
         return
     _require_program(command)
     if ollama_pull:

@@ -6,6 +6,7 @@ import uuid
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.ros import names
 from edge_vla_tools.cli.arguments import add_namespace_argument
+from edge_vla_tools.output import show
 
 _DISCOVERY_S = 10.0
 _ANSWER_S = 30.0
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        print(_request_stop(arguments.namespace))
+        show(_request_stop(arguments.namespace))
     except EdgeVlaError as error:
         raise EdgeVlaError(
             error.code,

@@ -6,6 +6,7 @@ import os
 import time
 from pathlib import Path
 
+from edge_vla_common.privacy import make_private
 from edge_vla_common.ros import names
 from edge_vla_tools.cli.arguments import (
     add_namespace_argument,
@@ -48,6 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
     note(check_stack(options))
     ros_logs = Path(os.environ.get("ROS_LOG_DIR") or Path.home() / ".ros" / "log")
     log_dir = ros_logs / f"edge-vla-{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}"
+    for earlier in ros_logs.glob("edge-vla-*"):
+        make_private(earlier)
     note(f"Logs: {log_dir}")
     stack = PortableStack(options, log_dir, note, user_records=True, state_dir=None)
     with stack, contextlib.suppress(KeyboardInterrupt):

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from edge_vla_agent.records import GoalLog, Grounding, Look, Motion, Record
 from edge_vla_agent.wording import describe_plan
 from edge_vla_common.ros import names
+from edge_vla_common.terminal import printable_line
 from edge_vla_common.types.motion import JointTrace
 from edge_vla_tools.output import outcome_line
 
@@ -18,16 +19,11 @@ _INDENT = " " * 21
 _STAGES = ("perception", "reasoning", "planning", "motion", "verification", "total")
 
 
-def printable(text: str) -> str:
-    """Escape line breaks and terminal control codes in text from a user or a model."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
 def headline(log: GoalLog) -> str:
     """A goal's line in ``edge-vla explain --list``."""
     instruction = _shortened(log.instruction, _MAX_HEADLINE_CHARACTERS)
     started = f"{log.started_at.astimezone():%Y-%m-%d %H:%M:%S}"
-    return printable(f"{log.goal_id[:8]}  {started}  {log.result.outcome:9}  {instruction}")
+    return printable_line(f"{log.goal_id[:8]}  {started}  {log.result.outcome:9}  {instruction}")
 
 
 def verdict(log: GoalLog) -> str:
@@ -73,7 +69,7 @@ def format_timeline(record: Record) -> str:
         "Time: " + ", ".join(f"{each} {timings.get(f'{each}_s', 0):.2f} s" for each in _STAGES),
         f"Record: {record.folder}",
     ]
-    return "\n".join(map(printable, lines))
+    return "\n".join(map(printable_line, lines))
 
 
 def _observation_lines(look: Look) -> Iterator[str]:

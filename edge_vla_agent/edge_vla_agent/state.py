@@ -1,0 +1,169 @@
+"""Where each robot's places, programs and memory are kept, apart from every other robot's.
+
+The state folder has one folder for each robot under ``robots/``. Version 0.1.0 kept a single set of
+files at its top, whose origin is unknown. A simulated robot starts with a copy of those, and a real
+one with nothing. The originals are never moved, so an interrupted copy loses nothing.
+"""
+
+import contextlib
+import errno
+import fcntl
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_common.atomic import UNFINISHED_PREFIX, atomic_path
+from edge_vla_common.config.folders import state_home, user_path
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.privacy import make_private, make_private_folder
+from edge_vla_common.ros import names
+from edge_vla_common.types.embodiment import BodyFeatures
+
+PLACES_FILE, PROGRAMS_FOLDER, EPISODES_FOLDER = "places.json", "programs", "episodes"
+MEMORY_FILE = "memory.sqlite"
+COMPLETE_MARK = "memory.complete"
+"""An empty file that exists only while the robot's memory lacks none of its motions."""
+
+_ROBOTS_FOLDER = "robots"
+_USED_MARK = "last-used"
+_SIMULATED, _REAL = "sim-", "real-"
+_MAX_KEY_CHARACTERS = 150
+# SQLite needs its journal to roll back a write that was cut short.
+_SINGLE_FILES = (PLACES_FILE, MEMORY_FILE, f"{MEMORY_FILE}-journal")
+
+
+def state_folder(parameters: AgentParameters) -> Path:
+    """The folder that all robots share. It may not exist yet. See also `robot_folder`."""
+    chosen = os.environ.get(names.STATE_VARIABLE) or parameters.state_folder
+    return user_path(chosen or state_home())
+
+
+def robot_folder(parameters: AgentParameters) -> Path:
+    """The folder of the robot that control drives. Ask at each use, since that may change.
+
+    Outside an agent, it is that of the robot used last, or the state folder if there is none.
+
+    Raises:
+        EdgeVlaError: ``NOT_READY`` until control has been heard, or ``STORAGE_FAILED``.
+    """
+    key = parameters.robot_key
+    if key is None:
+        return next(iter(robot_folders(parameters)), state_folder(parameters))
+    return open_robot_folder(parameters, key)
+
+
+def robot_key(body: BodyFeatures, namespace: str = "", domain_id: int = 0) -> str:
+    """The name of a robot's folder, such as ``sim-ur5`` or ``real-ur5@left``.
+
+    Two real arms of one kind differ in namespace or ROS domain. A simulation's domain is arbitrary.
+    """
+    parts = [quote(body.name, safe=""), namespace.strip("/").replace("/", ".")]
+    parts.append(f"domain-{domain_id}" if domain_id and not body.simulated else "")
+    key = (_SIMULATED if body.simulated else _REAL) + "@".join(filter(None, parts))
+    if len(key) > _MAX_KEY_CHARACTERS:
+        return f"{key[:_MAX_KEY_CHARACTERS]}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+    return key
+
+
+def robot_path(parameters: AgentParameters, key: str) -> Path:
+    """The path of a robot's folder, which may not exist yet."""
+    return state_folder(parameters) / _ROBOTS_FOLDER / key
+
+
+def open_robot_folder(parameters: AgentParameters, key: str) -> Path:
+    """The folder of the robot with this key, created at first use. It raises as `robot_folder`."""
+    if not key:
+        raise EdgeVlaError(
+            ErrorCode.NOT_READY,
+            "Control has not said which robot it drives, and each robot has its own places, "
+            "programs and memory. Start the control node.",
+        )
+    folder = robot_path(parameters, key)
+    try:
+        if not folder.is_dir():
+            _create(folder, state_folder(parameters))
+    except OSError as error:
+        raise EdgeVlaError(
+            ErrorCode.STORAGE_FAILED,
+            f"Cannot make the folder {folder}: {error.strerror}. Free some space, or set "
+            "state_folder.",
+        ) from error
+    with contextlib.suppress(OSError):  # A read-only folder can still be read.
+        (folder / _USED_MARK).touch(0o600)
+    return folder
+
+
+def robot_folders(parameters: AgentParameters) -> list[Path]:
+    """The folders of all robots, the one used last first."""
+    marks = state_folder(parameters).glob(f"{_ROBOTS_FOLDER}/[!.]*/{_USED_MARK}")
+    return [each.parent for each in sorted(marks, key=lambda each: -each.stat().st_mtime_ns)]
+
+
+def owner_of(folder: Path) -> str | None:
+    """The key of the robot that a folder belongs to, or None for any other folder."""
+    folder = folder.resolve() if folder.parent.name != _ROBOTS_FOLDER else folder
+    return folder.name if folder.parent.name == _ROBOTS_FOLDER else None
+
+
+def is_real(key: str) -> bool:
+    return key.startswith(_REAL)
+
+
+def adoption_hint(parameters: AgentParameters, name: str) -> str:
+    """A sentence that starts with a space, if another folder has a file or folder of this name."""
+    folders = {state_folder(parameters), *robot_folders(parameters)} - {robot_folder(parameters)}
+    if not any((each / name).exists() for each in folders):
+        return ""
+    return " Those of other robots and of earlier versions are kept apart: see `edge-vla adopt`."
+
+
+def make_state_private(parameters: AgentParameters, records: Path) -> None:
+    """Restrict what earlier versions stored. A folder that the user named may hold other files."""
+    root = state_folder(parameters)
+    ours = [root / each for each in (*_SINGLE_FILES, PROGRAMS_FOLDER, EPISODES_FOLDER)]
+    with contextlib.suppress(OSError):
+        ours += [each.parent for each in records.glob("*/record.json")]
+        ours += records.glob(f"{UNFINISHED_PREFIX}*")
+    for path in (Path(os.path.realpath(state_home())), *ours):
+        make_private(path)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create a private folder if need be, and lock it against other threads and processes."""
+    make_private_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _create(folder: Path, root: Path) -> None:
+    """Make a robot's folder appear whole or not at all."""
+    inherited: list[Path] = []
+    if not is_real(folder.name):
+        paths = [*(root / each for each in _SINGLE_FILES), *root.glob(f"{PROGRAMS_FOLDER}/*.yaml")]
+        inherited = [each for each in paths if each.is_file()]
+    with locked(folder.parent):
+        if folder.is_dir():  # Another thread or agent was quicker.
+            return
+        for abandoned in folder.parent.glob(f"{UNFINISHED_PREFIX}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        # Checked first, because every use would otherwise fill the disk again.
+        if sum(each.stat().st_size for each in inherited) > shutil.disk_usage(root).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        with atomic_path(folder, private=True) as scratch:
+            scratch.mkdir()
+            for source in inherited:
+                copy = scratch / source.relative_to(root)
+                copy.parent.mkdir(exist_ok=True)
+                with shutil.copyfile(source, copy).open("rb") as file:
+                    os.fsync(file.fileno())
+            for mark in (COMPLETE_MARK, _USED_MARK):
+                (scratch / mark).touch()

@@ -1,0 +1,27 @@
+"""Makes text from users, OCR, files and models safe to print on a terminal or in a log."""
+
+import json
+import re
+
+# Control codes other than tab and line feed; bidirectional controls; Unicode's line separators;
+# lone surrogates. Joiners stay, since Persian and emoji need them.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """Replace each character that could command a terminal or reorder text by its escape.
+
+    Compact JSON keeps its value: the characters that it may hold unescaped get JSON's escapes.
+    """
+    return _UNSAFE.sub(_escaped, text)
+
+
+def printable_line(text: str) -> str:
+    """As `printable`, and with line feeds escaped too, so that the text cannot forge a line."""
+    return printable(text).replace("\n", r"\n")
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return (ascii if match[0] < " " else json.dumps)(match[0])[1:-1]

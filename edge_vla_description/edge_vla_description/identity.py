@@ -1,0 +1,25 @@
+"""Tells apart robots whose profiles have the same file name."""
+
+import hashlib
+from pathlib import Path
+from xml.etree import ElementTree
+
+from edge_vla_description.profile import RobotProfile, built_in_robots
+
+
+def distinct_name(name: str, name_or_path: str, profile: RobotProfile) -> str:
+    """``name``, and for a user's profile a digest of its file's path and its kinematics.
+
+    Limits, speeds and meshes do not count, so that tuning a profile keeps the robot's state.
+    """
+    if name_or_path in built_in_robots():
+        return name
+    joints = sorted(
+        (
+            joint.get("name"),
+            [sorted(each.items()) for each in joint if each.tag in ("origin", "axis")],
+        )
+        for joint in ElementTree.fromstring(profile.urdf).findall("joint")
+    )
+    facts = (str(Path(name_or_path).resolve()), profile.base_frame, profile.tool_frame, joints)
+    return f"{name}-{hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]}"
