@@ -14,7 +14,7 @@ pytest.importorskip("rclpy")
 from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.launch_arguments import LAUNCH_ARGUMENTS
 
-LAUNCH_FILES = sorted(Path(__file__).parents[2].glob("edge_vla_*/launch/*.py"))
+LAUNCH_FILES = sorted(Path(__file__).resolve().parents[2].glob("edge_vla_*/launch/*.py"))
 ALLOWED = ("ament_index_python", "yaml", "edge_vla_bringup", "edge_vla_common")
 
 # Runs a launch file with a recording double of `launch`, which CI does not have.
