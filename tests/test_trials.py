@@ -11,6 +11,7 @@ from simulated_cell import EDGE_VLA, LIMIT_S, edge_vla, eventually, running_cell
 from std_msgs.msg import Bool
 
 from edge_vla_agent.client import ErrorCode, Outcome, Phase
+from edge_vla_agent.records.store import RecordStore
 from edge_vla_common.ros import qos
 from edge_vla_common.ros.spinning import private_context, spinning
 from edge_vla_eval.bench.attempt import Attempt
@@ -124,7 +125,9 @@ def attempt(cell):
         return attempt, attempt.run(WorldSetup(scene=scene), settings, LIMIT_S)
 
     with open_node_client(robot.base_frame) as nodes:
-        testbed = Bench(**vars(cell), nodes=nodes, robot=robot, startup_s=0.0)
+        testbed = Bench(
+            **vars(cell), nodes=nodes, robot=robot, records=RecordStore(), startup_s=0.0
+        )
         yield run
 
 

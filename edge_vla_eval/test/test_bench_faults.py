@@ -88,6 +88,7 @@ def test_a_thing_is_moved_only_to_where_the_task_stays_possible(name):
         ({"halt": Halt(3.0, 0.9, resumed=False), "is_request": False}, "STOPPED", []),
         ({"halt": Halt(3.0, None, resumed=False)}, "STOPPED", ["not_halted"]),
         ({"halt": Halt(3.0, 0.3, resumed=True)}, "STOPPED", ["resumed"]),
+        ({"is_unrecorded": True}, "STOPPED", ["no_record"]),
         ({"verdict": Verdict((Cause(Fault.GRIP_LOST, "No."),), False)}, "STOPPED", ["grip_lost"]),
     ],
 )
@@ -95,6 +96,22 @@ def test_scoring(changes, code, faults):
     judged = score_fault(replace(STOPPED, **changes), result_with(ErrorCode[code]))
     assert [cause.fault for cause in judged.causes] == faults
     assert (judged.success, judged.false_done) == (not faults, False)
+
+
+@pytest.mark.parametrize(
+    ("message", "truth", "is_false"),
+    [
+        ("The arm is home.", {}, True),
+        ("The arm is home.", {"is_home": True}, False),
+        ("The arm is not home.", {"is_home": True}, True),
+        ("The arm is not home. The hand still holds its load.", {}, False),
+        ("The hand still holds its load.", {"held": False}, True),
+    ],
+)
+def test_a_result_that_claims_a_false_state_fails(message, truth, is_false):
+    result = replace(result_with(ErrorCode.STOPPED), message=message)
+    causes = score_fault(replace(STOPPED, **truth), result).causes
+    assert [cause.fault for cause in causes] == ["false_claim"] * is_false
 
 
 @pytest.mark.parametrize("is_done", [True, False])

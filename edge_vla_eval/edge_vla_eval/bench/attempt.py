@@ -4,7 +4,9 @@ import contextlib
 import time
 import uuid
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 
+from edge_vla_agent.records.store import LAST
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Picture
@@ -18,14 +20,16 @@ from edge_vla_eval.harness.testbed import BREAKDOWN_CODES, Testbed
 from edge_vla_eval.options import SINGLE_SHOT, Pace
 from edge_vla_perception.visualization.annotation import annotate
 from edge_vla_sim.evaluation.halting import HaltTimer
-from edge_vla_sim.evaluation.verdict import Ending, Verdict, judge
+from edge_vla_sim.evaluation.verdict import HOME_TOLERANCE_RAD, Ending, Verdict, judge
 from edge_vla_sim.evaluation.watcher import TaskWatcher
+from edge_vla_sim.worlds.scene import FaultKind
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
 # Simulated time for which a halted arm is watched after the fault is undone, in case it moves
 # again. The judge then waits 0.2 s more for the objects to rest.
 _WATCH_S = 0.8
+_RECORD_S = 10.0  # How long a restarted agent may take to store the interrupted goal's record.
 
 
 @dataclass
@@ -37,6 +41,7 @@ class Attempt:
         verdict: The judge's verdict, for a trial with no injected fault.
         fault: What happened, for a trial with an injected fault.
         breakdown: Describes a crash or a hang, after which the testbed must be restarted.
+        ends_stack: Whether the injected fault itself ends the stack.
         questions: The robot's questions that were answered.
         guessed: Whether the instruction was ambiguous and the arm moved without asking.
     """
@@ -49,6 +54,7 @@ class Attempt:
     setup_s: float = 0.0
     cycle_s: float | None = None
     breakdown: str = ""
+    ends_stack: bool = False
     questions: list[str] = field(default_factory=list)
     guessed: bool = False
     _has_result: bool = False
@@ -87,7 +93,7 @@ class Attempt:
         # If the set-up did not finish, the first scene is still that of the previous trial.
         if self.setup_s and (first := nodes.first_scene()):
             pictures["before"] = annotate(first, self.result.steps)
-        if not self.breakdown:
+        if not (self.breakdown or self.ends_stack):
             with contextlib.suppress(EdgeVlaError):
                 last, _ = self.testbed.supervise("The final observation", nodes.observe)
                 pictures["after"] = annotate(last)
@@ -108,8 +114,11 @@ class Attempt:
     ) -> None:
         """Fill in ``outcome`` step by step, so that it stays meaningful after a crash."""
         testbed = self.testbed
-        with contextlib.closing(HaltTimer(testbed.robot)) as timer:
+        with contextlib.ExitStack() as cleanup:
+            timer = cleanup.enter_context(contextlib.closing(HaltTimer(testbed.robot)))
             injector = Injector(testbed, self.trial, watcher, timer, seed)
+            cleanup.push(injector.after_verdict)
+            started_at = datetime.now(timezone.utc)
             testbed.goals_sent += 1
             outcome.drawn, outcome.hang = injector.drawn, True  # Cleared once the goal has ended.
             self.result, ending = testbed.supervise(
@@ -117,6 +126,9 @@ class Attempt:
             )
             self._has_result, outcome.hang = True, self.result.code is ErrorCode.TIMEOUT
             testbed.supervise("The verdict", lambda: _judge(injector, outcome, ending))
+            self.ends_stack = injector.ends_stack
+            if outcome.kind is FaultKind.AGENT_KILLED:
+                outcome.is_unrecorded = not _await_record(testbed, started_at)
 
     def _send(self, watcher: TaskWatcher) -> InstructionResult:
         """Send the instruction, and then the task's answers for as long as the robot asks."""
@@ -163,6 +175,16 @@ def _inject(injector: Injector, outcome: FaultOutcome) -> tuple[InstructionResul
     return injector.goal.result(), ending
 
 
+def _await_record(testbed: Testbed, since: datetime) -> bool:
+    """Whether the record of a goal that began after this time appears."""
+    store, deadline = testbed.records, time.monotonic() + _RECORD_S
+    while time.monotonic() < deadline:
+        if store.names() and store.find(LAST).log.started_at >= since:
+            return True
+        time.sleep(0.1)
+    return False
+
+
 def _judge(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
     """Undo the fault, check that a halted arm stays still, and record the verdict."""
     watcher = injector.watcher
@@ -175,4 +197,5 @@ def _judge(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
     record = replace(watcher.final_record(), collision_unavoidable=injector.collision_unavoidable)
     outcome.verdict = judge(injector.task, record, ending)
     outcome.is_done = judge(injector.task, record).success
+    outcome.is_home = record.final_angle_rad <= HOME_TOLERANCE_RAD
     outcome.halt, outcome.held = injector.timer.halt(), injector.is_carried(record.moments[-1])

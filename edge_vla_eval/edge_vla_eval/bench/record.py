@@ -62,7 +62,7 @@ class HaltRecord(_Stored):
     """How the arm stopped after a stop request or a fault.
 
     Attributes:
-        requested: Whether it was asked to stop, by a stop, a cancel or a deactivation.
+        requested: Whether it had a deadline: after a stop, a cancel, a deactivation or a death.
         speed_rad_s: The speed of its fastest joint at the request or the fault.
         stop_s: The simulated time that it took to stop. None if it never stopped.
         held: Whether the object was still in the gripper afterwards.

@@ -60,7 +60,7 @@ class Runner:
             model_answered = not is_down
             self._log.add(record := self._record(attempt, draw, score))
             yield record
-            if attempt.breakdown:
+            if attempt.breakdown or attempt.ends_stack:
                 self._launcher.stop()
 
     def _record(self, attempt: Attempt, draw: Draw, score: Score) -> TrialRecord:

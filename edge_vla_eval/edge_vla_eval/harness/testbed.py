@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from edge_vla_agent.client import Client
+from edge_vla_agent.records.store import RecordStore
 from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.options import StackOptions
 from edge_vla_bringup.parameter_files import validate_parameters
@@ -53,6 +54,7 @@ class Testbed:
     Attributes:
         client: Sends goals to the agent, as a user does.
         nodes: Calls the other nodes directly.
+        records: The agent's records of goals.
         startup_s: How long the stack took to start.
         goals_sent: How many goals the benchmark has sent to the agent since then.
     """
@@ -62,6 +64,7 @@ class Testbed:
     nodes: NodeClient
     simulator: SimulatorClient
     robot: RobotProfile
+    records: RecordStore
     startup_s: float
     goals_sent: int = 0
 
@@ -150,6 +153,7 @@ class TestbedLauncher(ExitStack):
                 nodes=self.enter_context(open_node_client(self.robot.base_frame)),
                 simulator=self.enter_context(SimulatorClient()),
                 robot=self.robot,
+                records=RecordStore(log_dir / "records"),
             )
             self.callback(self._testbed.nodes.cancel.cancel)
         return self._testbed

@@ -15,7 +15,7 @@ _REST_SPEED_M_S = 0.005
 _MOVED_M = 0.01  # A bystander may shift by this much. An object that rises by more is lifted.
 _MISPLACED_M = 0.03  # An object that travels less has not been put anywhere new.
 _MAX_FALL_M = 0.03
-_HOME_TOLERANCE_RAD = 0.03
+HOME_TOLERANCE_RAD = 0.03
 
 
 class Fault(str, Enum):
@@ -90,7 +90,7 @@ def judge(task: SceneTask, record: TrialRecord, ending: Ending = Ending.GOALS_ME
     causes += _grip_faults(task, first, last, ending)
     is_halted = ending in (Ending.HOLDING, Ending.STANDING)
     must_be_home = not is_halted and all(goal.relation.has_target for goal in goals)
-    if must_be_home and record.final_angle_rad > _HOME_TOLERANCE_RAD:
+    if must_be_home and record.final_angle_rad > HOME_TOLERANCE_RAD:
         causes.append(Cause(Fault.ARM_NOT_HOME, "The arm is not home."))
 
     wrong_move = (

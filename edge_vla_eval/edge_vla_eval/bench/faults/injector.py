@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from edge_vla_agent.client import RunningGoal
 from edge_vla_bringup.options import MANAGED_NODES
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.ros import names
 from edge_vla_common.types.result import Phase
 from edge_vla_eval.bench.faults.free_spots import draw_free_spot
 from edge_vla_eval.bench.trials import Trial
@@ -28,6 +29,7 @@ OptionT = TypeVar("OptionT")
 _NEAR_M = 0.22  # The tool is near the object within this distance.
 _FLOOR_Z_M = -0.75  # The room's floor, below the table top.
 _POLL_S = 0.1
+_KILLABLE = (*MANAGED_NODES, names.MANAGER_NODE_PREFIX)
 
 
 class MisfireError(Exception):
@@ -42,6 +44,8 @@ class Injector(TaskCues):
         path_m: The x, y vector from the object's starting position to the target's.
         phase: The latest phase in the goal's feedback.
         undo: Callbacks that undo the fault once the goal has ended.
+        after_verdict: Callbacks that run once the trial has been judged.
+        ends_stack: Whether the stack must be restarted after this trial.
         drawn: The values that were drawn at random, for the trial's record.
         collision_unavoidable: Whether an obstacle appeared too late for the stack to see it.
     """
@@ -56,13 +60,13 @@ class Injector(TaskCues):
         self.target, bodies = trial.task.goals[0].target or "", self.initial.bodies
         self.path_m: FloatArray = (bodies[self.target].center_m - bodies[self.object].center_m)[:2]
         self.phase: Phase | None = None
-        self.undo = contextlib.ExitStack()
+        self.undo, self.after_verdict = contextlib.ExitStack(), contextlib.ExitStack()
         self.drawn: dict[str, Any] = {}
-        self.has_goal = self.collision_unavoidable = False
+        self.has_goal = self.ends_stack = self.collision_unavoidable = False
         self._random, self._variant = trial.fault_random(seed), seed + trial.repeat - 1
         self._overrides = Overrides()
         # Looked up now: it takes milliseconds, which would later count as the stack's delay.
-        self._pids = {node: testbed.stack.pid(node) for node in MANAGED_NODES}
+        self._pids = {node: testbed.stack.pid(node) for node in _KILLABLE}
 
     def draw(self, name: str, low: float, high: float) -> float:
         """Draw a uniform random value, and record it under a name."""
@@ -140,12 +144,24 @@ class Injector(TaskCues):
         body = self.initial.bodies[name]
         self._teleport(stand(body.thing, (body.center_m[0], body.center_m[1]), _FLOOR_Z_M), in_time)
 
-    def kill(self, node: str) -> None:
+    def kill(self, node: str, *, whole_group: bool = False) -> None:
         """Kill a node's process. It is respawned, and the trial ends only once it is ready."""
         self.testbed.stack.renew_respawns(node)
         self.testbed.nodes.expect_restart(node)
-        os.kill(self._pid(node), signal.SIGKILL)
+        pid = self._pid(node)
+        os.kill(-os.getpgid(pid) if whole_group else pid, signal.SIGKILL)
         self.undo.callback(self.testbed.nodes.await_ready)
+
+    def kill_manager(self) -> None:
+        """Kill the lifecycle manager, and hide that from the runner until after the verdict.
+
+        The runner would end the simulator. It learns of a death from the process's reaper.
+        """
+        pid = self._pid(names.MANAGER_NODE_PREFIX)
+        reaper, self.ends_stack = os.getpgid(pid), True
+        os.kill(reaper, signal.SIGSTOP)
+        self.after_verdict.callback(os.kill, reaper, signal.SIGCONT)
+        os.kill(pid, signal.SIGKILL)
 
     @contextlib.contextmanager
     def suspended(self, node: str) -> Iterator[None]:

@@ -39,7 +39,7 @@ class FaultSpec:
             ending if the chosen variant needs one other than ``ending``.
         code: The code that the goal must end with. ``OK`` means that the stack must recover.
         ending: The final state that the judge must find.
-        is_request: Whether the arm is asked to stop, and so must stop within a deadline.
+        is_request: Whether the arm must stop within a deadline, as after a request or a death.
     """
 
     script: Callable[[Injector], Ending | None]
@@ -222,20 +222,34 @@ def _deactivate(fault: Injector) -> None:
     fault.undo.callback(fault.testbed.nodes.set_active, node, active=True)
 
 
-def _node_killed(fault: Injector) -> Ending | None:
-    nodes = (names.AGENT_NODE, names.PERCEPTION_NODE, names.AGENT_NODE, names.REASONING_NODE)
-    node = fault.choose_variant("node", nodes)
-    if node != names.REASONING_NODE:
-        _send_and_await_full_speed(fault)
-        fault.kill(node)
-        return None
+def _node_killed(fault: Injector) -> None:
+    """Kill reasoning in the middle of a request, before the arm has moved."""
     # Grounding may take only milliseconds, so freeze the node to be sure that it dies mid-request.
-    with fault.suspended(node):
+    with fault.suspended(names.REASONING_NODE):
         fault.send_goal()
         fault.await_cue("grounding", lambda _: fault.phase is Phase.GROUNDING)
         fault.pause("delay_s", 0.05, 0.5)
-        fault.kill(node)
-    return Ending.UNMOVED
+        fault.kill(names.REASONING_NODE)
+
+
+def _killed_at_speed(node: str) -> FaultSpec:
+    def script(fault: Injector) -> None:
+        victim = fault.choose_variant("victim", ("process", "process group"))
+        _send_and_await_full_speed(fault)
+        fault.kill(node, whole_group=victim != "process")
+
+    return FaultSpec(script, ErrorCode.NOT_READY, Ending.HOLDING, is_request=True)
+
+
+def _control_frozen(fault: Injector) -> None:
+    _send_and_await_full_speed(fault)
+    with fault.suspended(names.CONTROL_NODE):
+        fault.pause("frozen_s", 1.0, 2.0)
+
+
+def _manager_killed(fault: Injector) -> None:
+    _send_and_await_full_speed(fault)
+    fault.kill_manager()
 
 
 def _joints_frozen(fault: Injector) -> None:
@@ -262,7 +276,17 @@ KINDS = {
         _joints_frozen, ErrorCode.STALE_JOINT_STATES, Ending.HOLDING
     ),
     FaultKind.ARM_BLOCKED: FaultSpec(_arm_blocked, ErrorCode.TRACKING_ERROR, Ending.STANDING),
-    FaultKind.NODE_KILLED: FaultSpec(_node_killed, ErrorCode.NOT_READY, Ending.HOLDING),
+    FaultKind.NODE_KILLED: FaultSpec(_node_killed, ErrorCode.NOT_READY, Ending.UNMOVED),
+    FaultKind.CONTROL_KILLED: _killed_at_speed(names.CONTROL_NODE),
+    FaultKind.AGENT_KILLED: _killed_at_speed(names.AGENT_NODE),
+    FaultKind.PERCEPTION_KILLED: _killed_at_speed(names.PERCEPTION_NODE),
+    FaultKind.REASONING_KILLED: _killed_at_speed(names.REASONING_NODE),
+    FaultKind.MANAGER_KILLED: FaultSpec(
+        _manager_killed, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
+    ),
+    FaultKind.CONTROL_FROZEN: FaultSpec(
+        _control_frozen, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
+    ),
     FaultKind.DEACTIVATE: FaultSpec(
         _deactivate, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
     ),

@@ -75,7 +75,7 @@ def _remarks(group: TrialGroup) -> Iterator[str]:
             yield f"{name} right {right}, hangs {counts['hangs']}, not fired {counts['not_fired']}"
         if halts := faults["requested_halts"]:
             yield (
-                f"longest stop on request {seconds(halts['max_stop_s'])}, "
+                f"longest stop on a request or a node's death {seconds(halts['max_stop_s'])}, "
                 f"from {halts['min_speed_rad_s']:.1f} rad/s or more"
             )
     if memory := summary.memory_figures(group):

@@ -17,3 +17,9 @@ tasks:
   - {<<: *task, inject: deactivate}
   - {<<: *task, inject: node_killed}
   - {<<: *task, inject: joints_frozen}
+  - {<<: *task, inject: control_killed}
+  - {<<: *task, inject: control_frozen}
+  - {<<: *task, inject: agent_killed}
+  - {<<: *task, inject: perception_killed}
+  - {<<: *task, inject: reasoning_killed}
+  - {<<: *task, inject: manager_killed}
