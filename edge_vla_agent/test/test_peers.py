@@ -34,6 +34,12 @@ def test_a_node_on_another_machine_is_judged_by_its_silence(peers):
     assert "silent" in peers.describe_lost_node(-1)
 
 
+def test_a_death_that_another_machine_announces_shows_at_once(peers):
+    for state in ("active", "finalized"):
+        peers.on_heartbeat("eye", state, state == "active")
+    assert "eye node has ended" in peers.describe_lost_node(PATIENT_S)
+
+
 def test_a_restart_ends_the_running_goal_and_not_the_next(peers):
     for state in ("active", "unconfigured", "inactive", "active"):
         peers.on_heartbeat("eye", state, state == "active")

@@ -20,6 +20,7 @@ from edge_vla_bringup.domain import private_domain
 from edge_vla_bringup.supervision import StackState
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.calls import ServiceCaller
+from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.spinning import private_context, spinning
 
 
@@ -108,6 +109,20 @@ def test_a_crash_ends_the_stack_unasked_and_leaves_no_shared_memory(tmp_path):
         assert eventually(lambda: not survivors(tmp_path))
     assert "control halt" in events(tmp_path)
     assert not [each for each in segments if each.exists()]
+
+
+def test_a_machine_with_part_of_the_stack_announces_a_death_to_the_others(tmp_path):
+    with (
+        ToyStack(tmp_path, nodes="perception", use_respawn=True) as stack,
+        private_context() as context,
+    ):
+        node, beats = Node("other_machine", context=context), set()
+        listen_to_heartbeats(node, lambda beat: beats.add((beat.node, beat.state)))
+        with spinning(node):
+            assert eventually(lambda: ("lifecycle_manager_perception", "active") in beats)
+            os.kill(stack.pid("perception"), signal.SIGKILL)
+            assert eventually(lambda: ("perception", "finalized") in beats)
+            assert eventually(lambda: events(tmp_path).count("perception start") == 2)
 
 
 def test_a_dead_node_and_a_hung_one_are_respawned_and_reactivated(tmp_path):

@@ -33,13 +33,13 @@ FAR_POSE = pointing_down(np.array([0.4, -0.35, 0.2]), 0.0)
 class Bench(Node):
     """The robot and the caller. The robot's time runs at about twice the wall's."""
 
-    def __init__(self, context, **parameters):
+    def __init__(self, context, in_process=True, **parameters):
         namespace = private_namespace()
         remap = ["--ros-args", "-r", f"/clock:={namespace}/clock"]
         super().__init__("bench", context=context, namespace=namespace)
         values = {"use_sim_time": True, "arm.joint_state_timeout_s": DEADLINE_S}
         values |= {"arm.watchdog_timeout_s": DEADLINE_S, **parameters}
-        self.control = ControlNode(
+        self.control = in_process and ControlNode(
             context=context,
             namespace=namespace,
             cli_args=remap,

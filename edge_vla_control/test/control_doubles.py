@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import numpy as np
 from action_msgs.msg import GoalStatus
 from builtin_interfaces.msg import Duration
-from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.task import Future
 from trajectory_msgs.msg import JointTrajectory, MultiDOFJointTrajectory
 
@@ -22,6 +23,7 @@ from edge_vla_common.ros.primitives import seconds_of
 from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers import actions
+from edge_vla_interfaces.action import RunSkill
 
 HAS_CONTROL_MSGS = importlib.util.find_spec("control_msgs") is not None
 
@@ -121,6 +123,39 @@ class Controller:
         response = await self.begin(handle.request)
         (handle.canceled if handle.is_cancel_requested else handle.abort)()
         return response.result
+
+
+class _CarrierClient(ActionClient):
+    """Carries a ``FollowJointTrajectory`` goal to another process, inside one of our actions."""
+
+    def __init__(self, node, _, action_name):
+        super().__init__(node, RunSkill, action_name)
+
+    def send_goal_async(self, goal):
+        arguments = serialize_message(goal.trajectory).hex()
+        return super().send_goal_async(RunSkill.Goal(arguments=arguments))
+
+
+def use_carrier_action():
+    actions.ActionClient = _CarrierClient
+    return FollowJointTrajectory
+
+
+def serve_trajectories(node, name, on_trajectory):
+    """Accept goals from other processes, which `use_carrier_action` unless the real type exists."""
+
+    def accept(handle):
+        goal = handle.request
+        on_trajectory(
+            goal.trajectory
+            if HAS_CONTROL_MSGS
+            else deserialize_message(bytes.fromhex(goal.arguments), JointTrajectory)
+        )
+
+    action = RunSkill
+    if HAS_CONTROL_MSGS:
+        action = actions.import_interface("control_msgs.action", "FollowJointTrajectory")
+    ActionServer(node, action, name, lambda _: action.Result(), handle_accepted_callback=accept)
 
 
 class _Client:

@@ -103,6 +103,17 @@ def test_a_restart_is_noticed_though_the_first_heartbeats_were_lost(bench):
     assert (result.code, "restarted" in result.message) == (ErrorCode.STOPPED, True)
 
 
+def test_an_arm_that_is_not_sensed_is_not_reported_at_home(bench):
+    bench.has_arm = False
+    try:
+        eventually(lambda: not bench.states[-1].at_home)
+        result = bench.run("home")
+        assert (result.code, result.arm.at_home) == (ErrorCode.STALE_JOINT_STATES, False)
+    finally:
+        bench.has_arm = True
+    eventually(lambda: bench.states[-1].at_home)
+
+
 def test_both_base_frames_reach_the_same_spot_and_no_frame_is_refused(bench):
     half_turn = transform_from_rpy((0, 0, 0), (0, 0, np.pi))
     for pose, frame in ((FAR_POSE, "base_link"), (half_turn @ FAR_POSE, "base")):
@@ -147,3 +158,5 @@ def test_confirm_mode_moves_only_on_a_yes(confirming_bench):
     on_executor(bench.control, bench.control.trigger_deactivate)
     assert result.result().code == ErrorCode.STOPPED
     assert bench.run("home").code == ErrorCode.NOT_READY
+    on_executor(bench.control, bench.control.trigger_cleanup).result(DEADLINE_S)
+    assert not bench.stop.call(Trigger.Request(), DEADLINE_S).success
