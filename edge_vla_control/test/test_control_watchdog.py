@@ -13,27 +13,38 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from control_bench import Bench
 from control_doubles import HAS_CONTROL_MSGS, serve_trajectories, trajectory_of
+from control_rig import profile_of
 from control_ros import DEADLINE_S, eventually
 from control_scenes import box_and_card, step_of
 from std_msgs.msg import Float64
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import ErrorCode
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros import conversions, names, qos
 from edge_vla_common.ros.calls import ActionCaller, ServiceCaller, presence_of
 from edge_vla_common.ros.presence import process_state
 from edge_vla_common.ros.spinning import private_context, spinning
+from edge_vla_control.drivers.topics import TopicArm
+from edge_vla_control.execution.tracking import TrajectoryTracker
+from edge_vla_control.model.limits import Limits
+from edge_vla_control.parameters import ArmParameters
+from edge_vla_control.planning.timing import Curve
+from edge_vla_control.watchdog.link import WatchdogLink
+from edge_vla_control.watchdog.messages import Setup
 from edge_vla_interfaces.action import Follow
 from edge_vla_interfaces.msg import Chunk, Heartbeat
 from edge_vla_interfaces.srv import Steer
 
 pytestmark = pytest.mark.slow
 
+PROFILE = profile_of("ur5")
+HOME = np.array(PROFILE.home_rad)
 SCENE = conversions.scene_to_message(box_and_card())
 STEP = conversions.step_to_message(step_of())
 CONTROL = """
@@ -59,7 +70,7 @@ class ProcessBench(Bench):
         super().__init__(context, in_process=False)
         self.process, self.is_ready, self._fault = None, False, None
         self.abandoned = []
-        self._driver, self._paths = driver, list(sys.path)
+        self._driver, self._folder, self._paths = driver, folder, list(sys.path)
         if driver == "action":
             serve_trajectories(self, "arm", self._play_goal)
             if not HAS_CONTROL_MSGS:
@@ -84,6 +95,7 @@ class ProcessBench(Bench):
         self.process = subprocess.Popen(
             [sys.executable, "-c", CONTROL, *arguments],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(self._paths)},
+            cwd=self._folder,  # For a core dump.
             start_new_session=True,
         )
 
@@ -183,6 +195,37 @@ def test_control_halts_the_arm_if_its_watchdog_dies_and_moves_only_with_a_new_on
     os.kill(bench.watchdog_pid(), signal.SIGSTOP)
     eventually(lambda: not bench.is_ready)
     eventually(lambda: bench.is_ready)
+
+
+def test_a_control_node_that_hangs_is_braked_for():
+    path = Curve(np.array([HOME, HOME - 0.3])).timed(Limits.of(PROFILE))
+    parameters = ArmParameters(watchdog_timeout_s=3.0)
+    with private_context() as context:
+        bench = Bench(context, in_process=False)
+        here, joints = bench.get_namespace(), PROFILE.joint_names
+        setup = Setup(
+            control_pid=os.getpid(),
+            node_name="watchdog",
+            namespace=here,
+            domain_id=context.get_domain_id(),
+            use_sim_time=True,
+            clock_topic=f"{here}/clock",
+            joint_states_topic="joint_states",
+            profile=PROFILE,
+            parameters=parameters,
+            create_driver=TopicArm(bench, joints).standby(),
+        )
+        with spinning(bench), closing(WatchdogLink(setup)) as link:
+            with pytest.raises(EdgeVlaError, match="does not move the arm without"):
+                link.check()
+            eventually(lambda: not link.waiting_for())
+            tracker = TrajectoryTracker(path, bench.robot.time_s, joints, parameters)
+            link.watch(tracker, 1.0)
+            link.report(tracker, 1.0)
+            eventually(link.has_braked)
+            # The arm never got this trajectory, so the stop must not make it jump along it.
+            (stop,) = eventually(lambda: bench.robot.commands)
+            assert stop.end_rad == pytest.approx(HOME, abs=0.05)
 
 
 def test_a_frozen_control_node_is_braked_for_and_resumes_nothing_when_it_wakes(bench):
