@@ -6,8 +6,10 @@ these tests. The benchmark's ``faults`` suite measures how soon the command come
 
 import pytest
 
+from edge_vla_control.parameters import installed_planner
+
 pytest.importorskip("rclpy")
-pytest.importorskip("roboplan")
+pytest.importorskip(installed_planner())
 
 import os
 import signal
