@@ -339,3 +339,14 @@ def test_a_silent_planner_times_out():
 def test_a_planner_needs_a_server(endpoint, model):
     with pytest.raises(InputError):
         choose_server(endpoint, model)
+
+
+def test_a_plan_goes_on_once_the_user_has_answered_the_robots_question(chat, tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text("format: 1\nnever_move: [{name: gift, reason: It is one, thing: the bal}]")
+    session = chat(calls(place("ball"), place()), agent={"rules": str(rules)})
+    session.fail_to_understand()
+    asked = session.say("put the ball and the cube on the mat")
+    assert (asked.outcome, asked.code) == (Outcome.QUESTION, ErrorCode.NEEDS_CONFIRMATION)
+    assert not session.table.skills
+    assert (session.say("yes").outcome, session.table.skills) == (Outcome.DONE, ONE_MOVE * 2)

@@ -24,6 +24,7 @@ from edge_vla_agent.ros.markers import goal_markers
 from edge_vla_agent.ros.models import RosModels
 from edge_vla_agent.ros.peer_parameters import PeerParameters
 from edge_vla_agent.ros.robot import RosConnection
+from edge_vla_agent.site_rules import ProtectedObjectFinder
 from edge_vla_agent.skills import CallResult, messages
 from edge_vla_agent.state import robot_folder
 from edge_vla_common.cancellation import CancelToken
@@ -48,6 +49,8 @@ _HALTED = "The arm was stopped, on request or by the robot's own safety system."
 
 class AgentNode(ManagedNode[AgentParameters]):
     """Translates between ROS and `Agent`."""
+
+    _must_report_rules = False  # Set when rules are loaded, until the stack is ready.
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.AGENT_NODE, AgentParameters, **options)
@@ -92,6 +95,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._robot.parameters = self._models.parameters = parameters
         self._agent.configure(parameters)
         self._on_robot_heard()
+        self._must_report_rules = bool(self._agent.shared(ProtectedObjectFinder).rules.never_move)
         if "records" in self._agent.events.sinks:
             self.get_logger().info(f"Records of goals: {RecordStore.of(parameters).folder}")
 
@@ -115,6 +119,12 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def waiting_for(self) -> str:
         return ", ".join(f"the {peer} node" for peer in self._robot.unready_nodes())
+
+    def send_heartbeat(self) -> None:
+        super().send_heartbeat()
+        if self.active and self._must_report_rules and not self.waiting_for():
+            self._must_report_rules = False
+            threading.Thread(target=self._agent.report_rules, daemon=True).start()
 
     def is_idle(self) -> bool:
         return self._has_no_goals() and self._agent.events.is_idle()

@@ -17,8 +17,9 @@ from edge_vla_common.types.motion import (
     MotionResult,
     MotionStage,
 )
-from edge_vla_common.types.plan import Plan
+from edge_vla_common.types.plan import Plan, Step
 from edge_vla_common.types.queries import Answer, Embeddings
+from edge_vla_common.types.result import Effects
 from edge_vla_common.types.scene import DepthImage, Picture, Scene
 
 SharedT = TypeVar("SharedT")
@@ -43,7 +44,7 @@ class Robot(Protocol):
     """Perception, reasoning and control. Each call blocks, and raises `EdgeVlaError` on failure."""
 
     def arm_state(self) -> ArmState:
-        """The arm's latest state. It is up to date after `run` has returned or raised."""
+        """The arm's latest state. Check ``is_current`` before reporting or storing it."""
 
     def observe(self, cancel: CancelToken) -> Scene:
         """The scene, from a frame captured after this call began."""
@@ -124,6 +125,29 @@ class Models(Protocol):
         max_tokens: int = 64,
     ) -> str:
         """Prompt the generative model with text and RGB pictures, or raise ``UNSUPPORTED``."""
+
+
+class EffectCounter(Protocol):
+    """Counts what a call moves, touches and drops. Motions and nested goals count themselves."""
+
+    @property
+    def effects(self) -> Effects:
+        """The counts so far."""
+
+    def note_done(self, step: Step) -> None:
+        """Account for a step that the sensors confirm."""
+
+    def note_moved(self, entity_id: int) -> None:
+        """Count a thing as moved as asked."""
+
+    def note_policy(
+        self,
+        gripped: Sequence[int],
+        dropped: Sequence[int],
+        new_ids: Mapping[int, int],
+        drops_before: int,
+    ) -> None:
+        """Account for a policy's attempt, which began at a count of ``drops_before``."""
 
 
 class AgentServices(Protocol):

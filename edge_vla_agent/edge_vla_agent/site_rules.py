@@ -1,26 +1,54 @@
 """The agent's part of the site rules: finding protected objects, and checking a plan early."""
 
+import re
 import threading
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cache, partial
+from typing import TypeAlias
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols import Models, Robot
+from edge_vla_agent.wording import at_pixel
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.config.site_rules import NeverMove, load_rules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.manual import Manual
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_common.types.plan import Step, Task
+from edge_vla_common.types.queries import Answer
 from edge_vla_common.types.scene import Entity, Scene
 
 _FULLY_VISIBLE = 0.9  # The visible fraction below which an entity counts as partly hidden.
 _SAME_PLACE_M = 0.01  # A smaller shift is noise, and needs no new search.
+_TYPO_RATIO = 0.65  # The similarity of a three-letter word to itself with one typo is 0.67.
+_MAX_LISTED = 3
 
 
 def open_manual(parameters: AgentParameters) -> Manual:
     """The factory of the site's manual, for ``shared``."""
     return Manual(parameters.manual)
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """An entity that a rule's words do not match, but might mean."""
+
+    rule: NeverMove
+    entity: Entity
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """What one rule's words match in a scene, as labels by id, and the ids that they might mean."""
+
+    labels: dict[int, str]
+    doubtful_ids: frozenset[int]
+
+
+IsDismissed: TypeAlias = Callable[[str, Entity], bool]
+"""Whether the user has agreed to move an entity that a rule's words might mean."""
 
 
 class ProtectedObjectFinder:
@@ -30,54 +58,120 @@ class ProtectedObjectFinder:
         self.rules = load_rules(parameters.rules)
         self._lock = threading.Lock()
         self._searched: Scene | None = None  # The last scene that the model was asked about.
+        self._matches: dict[str, _Matches] = {}  # In that scene, by the rules' words.
         self._last: tuple[Scene, Scene] | None = None  # The last input and output of `annotate`.
 
-    def annotate(self, scene: Scene, models: Models, cancel: CancelToken) -> Scene:
-        """Fill in the scene's ``recognitions``. Raises ``RULE_VIOLATED`` if the model fails."""
+    def annotate(
+        self,
+        scene: Scene,
+        models: Models,
+        cancel: CancelToken,
+        is_dismissed: IsDismissed = lambda *_: False,
+    ) -> Scene:
+        """Fill in the scene's ``recognitions``, doubtful entities included.
+
+        Raises ``RULE_VIOLATED`` if the model fails.
+        """
         if not self.rules.file:
             return scene
         with self._lock:
-            last, searched = self._last, self._searched
+            last, searched, matches = self._last, self._searched, self._matches
+        is_last = last is not None and any(scene is each for each in last)
+        if not (is_last or (searched and _is_unchanged(searched, scene))):
+            matches, searched = self._search(scene, searched, matches, models, cancel), scene
+        found = {
+            thing: tuple(
+                each.id
+                for each in sorted(scene.entities, key=lambda entity: entity.id)
+                if each.id in match.labels
+                or (each.id in match.doubtful_ids and not is_dismissed(thing, each))
+            )
+            for thing, match in matches.items()
+        }
         # Return the identical object for the same scene, so that it is not sent to control again
         # and control keeps the plans that it made for it.
-        if last and any(scene is each for each in last):
+        if last and is_last and last[1].recognitions == found:
             return last[1]
-        is_known = searched is not None and _is_unchanged(searched, scene)
-        if searched and is_known:
-            found = dict(searched.recognitions)
-        else:
-            found, named = {}, {rule.thing: rule for rule in self.rules.never_move if rule.thing}
-            for thing, rule in named.items():
-                ids = self._find(rule, thing, scene, models, cancel)
-                found[thing] = tuple(sorted(ids | _still_protected(thing, searched, scene)))
         result = replace(scene, recognitions=found, rules_digest=self.rules.digest)
         with self._lock:
-            self._last, self._searched = (scene, result), searched if is_known else result
+            self._last, self._searched, self._matches = (scene, result), searched, matches
         return result
 
-    def require_movable(self, step: Step, scene: Scene) -> None:
-        """Raise ``RULE_VIOLATED`` if a step would move a protected object of an annotated scene."""
-        if step.task is Task.POINT:
-            return
-        self.rules.require_allowed(step, scene)
-        # Also compare names: grounding may choose an entity that the rule's own search missed.
-        for rule in self.rules.never_move:
-            if rule.thing and _content_words(rule.thing) == _content_words(step.object_name):
-                raise self.rules.violation(rule, f"'{step.object_name}' is not to be moved")
+    def doubt_about(self, step: Step, scene: Scene, is_dismissed: IsDismissed) -> Doubt | None:
+        """Check a step in an annotated scene, and return what to ask the user about, if anything.
 
-    def _find(
-        self, rule: NeverMove, thing: str, scene: Scene, models: Models, cancel: CancelToken
-    ) -> set[int]:
-        if not scene.entities:
-            return set()
-        try:
-            return {each.entity_id for each in models.find(thing, scene, cancel).entity_labels}
-        except EdgeVlaError as error:
-            cancel.raise_if_cancelled()
-            cause = f"{error.code.name}: {error.message.removesuffix('.')}"
-            raise self.rules.violation(
-                rule, f"I may move nothing, since I could not look for '{thing}' ({cause})"
-            ) from error
+        Raises ``RULE_VIOLATED`` if the step would move a thing that a rule does match.
+        """
+        if step.task is Task.POINT:
+            return None
+        sure = {thing: tuple(match.labels) for thing, match in self._matches.items()}
+        self.rules.require_allowed(step, replace(scene, recognitions=sure))
+        named = [(rule, rule.thing) for rule in self.rules.never_move if rule.thing]
+        # Also compare names: grounding may choose an entity that the rule's own search missed.
+        for rule, thing in named:
+            if _content_words(thing) == _content_words(step.object_name):
+                raise self.rules.violation(rule, f"'{step.object_name}' is not to be moved")
+        for rule, thing in named:
+            ids = list(scene.recognitions[thing])
+            if not sure[thing] and _resembles(thing, step.object_name):
+                ids.append(step.object_id)
+            for entity in filter(None, map(scene.find, ids)):
+                if _moves_with(entity, step.object_id, scene) and not is_dismissed(thing, entity):
+                    return Doubt(rule, entity)
+        return None
+
+    def protected(self, scene: Scene) -> Iterator[tuple[NeverMove, dict[int, str], list[Entity]]]:
+        """Each rule, the names of its matches in an annotated scene, and what it might mean."""
+        for rule in self.rules.never_move:
+            if zone := rule.zone:
+                yield rule, {e.id: at_pixel(e) for e in scene.entities if zone.touches(e)}, []
+            elif rule.thing:
+                labels = self._matches[rule.thing].labels
+                doubtful = (each for each in scene.recognitions[rule.thing] if each not in labels)
+                yield rule, labels, list(map(scene.entity, doubtful))
+
+    def report(self, scene: Scene) -> str:
+        """A sentence for each ``never_move`` rule, on what it matches in an annotated scene."""
+        sentences = []
+        for rule, names, doubtful in self.protected(scene):
+            verdict = f"protects {_listed(list(names.values()))}" if names else "matches nothing"
+            doubt = f", and might mean {_listed(list(map(at_pixel, doubtful)))}" if doubtful else ""
+            sentences.append(f"Rule '{rule.name}' {verdict}{doubt}.")
+        return " ".join(sentences)
+
+    def _search(
+        self,
+        scene: Scene,
+        before: Scene | None,
+        earlier: dict[str, _Matches],
+        models: Models,
+        cancel: CancelToken,
+    ) -> dict[str, _Matches]:
+        """Ask the model about each rule's words. ``earlier`` are the matches in ``before``."""
+        matches, kept = {}, _unchanged_or_hidden(before, scene)
+        describe = cache(partial(models.describe, scene, cancel))
+        for thing, rule in {e.thing: e for e in self.rules.never_move if e.thing}.items():
+            old = earlier.get(thing, _Matches({}, frozenset()))
+            labels = {each: label for each, label in old.labels.items() if each in kept}
+            doubtful = set(old.doubtful_ids & kept)
+            try:
+                answer = models.find(thing, scene, cancel) if scene.entities else Answer("")
+                labels |= {each.entity_id: each.label for each in answer.entity_labels}
+                doubtful.update(answer.doubtful_ids)
+                if scene.entities and not labels:  # The words may have a typo.
+                    doubtful.update(
+                        each.entity_id
+                        for each in describe().entity_labels
+                        if _resembles(thing, f"{each.colour} {each.label}")
+                    )
+            except EdgeVlaError as error:
+                cancel.raise_if_cancelled()
+                cause = f"{error.code.name}: {error.message.removesuffix('.')}"
+                raise self.rules.violation(
+                    rule, f"I may move nothing, since I could not look for '{thing}' ({cause})"
+                ) from error
+            matches[thing] = _Matches(labels, frozenset(doubtful))
+        return matches
 
 
 def dry_run_later_steps(
@@ -101,17 +195,35 @@ def dry_run_later_steps(
 
 
 def _content_words(name: str) -> list[str]:
-    return [word for word in name.casefold().split() if word not in ("a", "an", "the")]
+    return [word for word in re.findall(r"\w+", name.casefold()) if word not in ("a", "an", "the")]
 
 
-def _still_protected(thing: str, before: Scene | None, scene: Scene) -> set[int]:
-    """Earlier matches that look the same or are partly hidden, in case the model misses them."""
-    known = [before.find(each) for each in before.recognitions[thing]] if before else []
+def _resembles(thing: str, name: str) -> bool:
+    """Whether each of a rule's words is in a name, but for typos."""
+    words = _content_words(name)
+    return all(get_close_matches(each, words, 1, _TYPO_RATIO) for each in _content_words(thing))
+
+
+def _moves_with(entity: Entity, moved_id: int, scene: Scene) -> bool:
+    """Whether an entity is the one that is moved, or rests on or in it."""
+    below: Entity | None = entity
+    for _ in scene.entities:
+        if below is None or below.id == moved_id:
+            break
+        below = scene.find(below.support_id)
+    return below is not None and below.id == moved_id
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= _MAX_LISTED else f"{len(names)} things"
+
+
+def _unchanged_or_hidden(before: Scene | None, scene: Scene) -> set[int]:
+    """The entities that keep their earlier match, in case the model now misses them."""
     return {
         old.id
-        for old in known
-        if old
-        and (new := scene.find(old.id))
+        for old in (before.entities if before else ())
+        if (new := scene.find(old.id))
         and (new.visible_fraction < _FULLY_VISIBLE or _has_same_picture(old, new))
     }
 

@@ -1,9 +1,28 @@
 """Phrases that describe steps in result messages. Names are the user's words, so are quoted."""
 
+import re
 from collections.abc import Sequence
 
+from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import Entity, Scene
+
+UNKNOWN_ARM = "I cannot sense the arm, so where it is and what it holds are unknown."
+
+_YES = re.compile(r"((y|yes|ok|okay|go ahead|do it|move it|s[ií]|ja|oui)\b[\s,.!]*)+(please[.!]*)?")
+_NO = re.compile(r"(n|no|nope|nein|non|cancel|leave it)\b\W*((thanks|thank you|leave it)\W*)?")
+
+
+def read_yes_or_no(reply: str) -> bool | None:
+    """True for a plain yes, False for a plain no, and None for any other words."""
+    words = reply.strip().casefold()
+    if _NO.fullmatch(words):
+        return False
+    return True if _YES.fullmatch(words) else None
+
+
+def at_pixel(thing: Entity) -> str:
+    return f"the thing at pixel {list(thing.pixel)}"
 
 
 def quoted(name: str) -> str:
@@ -42,6 +61,14 @@ def past_action(step: Step) -> str:
     return (
         f"I {'picked up' if step.task is Task.PICK else 'pointed at'} {quoted(step.object_name)}."
     )
+
+
+def arm_report(arm: ArmState) -> str:
+    """Where the arm is and whether it holds anything, or that this is not known."""
+    if not arm.is_current:
+        return UNKNOWN_ARM
+    where = "still moving" if arm.moving else "home" if arm.at_home else "not home"
+    return f"The arm is {where}.{' The hand still holds its load.' * arm.holding}"
 
 
 def whereabouts(step: Step, scene: Scene) -> str:

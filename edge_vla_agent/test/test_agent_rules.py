@@ -16,13 +16,13 @@ DO = ("execute_instruction", {"instruction": "do it"})
 class CountingModels(ToyModels):
     def __init__(self):
         super().__init__()
-        self.finds, self.fault = 0, None
+        self.finds, self.fault, self.doubtful_ids = 0, None, ()
 
     def find(self, description, scene, cancel):
         self.finds += 1
         if self.fault:
             raise EdgeVlaError(self.fault, "The server is down.")
-        return super().find(description, scene, cancel)
+        return replace(super().find(description, scene, cancel), doubtful_ids=self.doubtful_ids)
 
 
 @pytest.fixture
@@ -121,3 +121,84 @@ def test_a_bad_file_stops_the_configuration(agent_with, tmp_path):
         agent_with("never_moves: []")
     with pytest.raises(ConfigurationError, match="Cannot read the manual"):
         agent_with(manual=str(tmp_path / "missing.md"))
+
+
+def say(toy, words, conversation_id="a", **fields):
+    return toy.call(DO[0], {"instruction": words}, conversation_id=conversation_id, **fields)
+
+
+@pytest.fixture
+def unsure(agent_with):
+    """An agent whose model takes the cube and the ball for things that its rule might mean."""
+    toy = agent_with("never_move: [{name: keepsake, reason: It is a gift, thing: the gauge}]")
+    toy.agent.models.doubtful_ids = (CUBE, BALL)
+    return toy
+
+
+def assert_asks(toy, result, skills=()):
+    assert (result.outcome, result.code) == (Outcome.QUESTION, ErrorCode.NEEDS_CONFIRMATION), result
+    assert "Rule 'keepsake' forbids moving" in result.message
+    assert toy.table.skills == list(skills)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [DO, ("pick", {"thing": CUBE}), ("run_program", {"source": "place('mat', thing='cube')"})],
+)
+def test_every_caller_is_asked_about_a_doubtful_thing_and_a_yes_moves_it(unsure, call):
+    assert_asks(unsure, unsure.call(*call, conversation_id="a"))
+    unsure.table.steps = (step(Task.POINT),)  # Reasoning plays no part in the answer.
+    result = say(unsure, "Yes, please.")
+    assert (result.outcome, result.output["moved"] != []) == (Outcome.DONE, True)
+
+
+def test_a_yes_holds_for_one_thing_and_one_conversation(unsure):
+    assert_asks(unsure, say(unsure, "move the cube"))
+    assert_asks(unsure, say(unsure, "yes", "b"))
+    assert say(unsure, "yes", dry_run=True).outcome is Outcome.PLANNED
+    assert_asks(unsure, say(unsure, "move the cube"))
+    assert say(unsure, "yes").outcome is Outcome.DONE
+    unsure.table.skills.clear()
+    assert_asks(unsure, unsure.call("pick", {"thing": CUBE}, conversation_id="b"))
+    assert_asks(unsure, unsure.call("pick", {"thing": BALL}, conversation_id="a"))
+    assert unsure.call("pick", {"thing": CUBE}, conversation_id="a").outcome is Outcome.DONE
+
+
+def test_a_no_or_a_changed_table_moves_nothing(unsure):
+    say(unsure, "move the cube")
+    assert say(unsure, "no").code is ErrorCode.PROHIBITED
+    assert_asks(unsure, say(unsure, "yes"))
+    unsure.table.put(CUBE, 0.3, -0.3)
+    assert (say(unsure, "yes").outcome, unsure.table.skills) == (Outcome.REFUSED, [])
+
+
+def test_control_is_told_to_protect_a_doubtful_thing(unsure):
+    scenes, run = [], unsure.table.run
+    unsure.table.run = lambda request, *rest: (scenes.append(request.scene), run(request, *rest))[1]
+    unsure.call("home")
+    assert scenes[0].recognitions == {"the gauge": (CUBE, BALL)}
+
+
+def test_a_doubtful_cover_is_asked_about_before_it_is_lifted(unsure):
+    unsure.agent.models.doubtful_ids = (BALL,)
+    unsure.table.things[BALL] = thing(BALL, 0.4, -0.2, bottom=0.04, support_id=CUBE)
+    assert_asks(unsure, say(unsure, "move the cube"))
+    assert say(unsure, "yes").output["touched"] == ["what lay on cube"]
+
+
+def test_a_rule_with_a_typo_still_asks_and_an_absent_thing_does_not(agent_with):
+    toy = agent_with(BALL_RULE.replace("the ball", "the bal"))
+    assert_asks(toy, toy.call("pick", {"thing": BALL}))
+    toy = agent_with(BALL_RULE.replace("the ball", "the vase"))
+    result = toy.call(*DO)
+    assert result.message == '"cube" is on "mat". Rule \'keepsake\' matches nothing.'
+
+
+def test_what_a_rule_matches_is_shown_at_start_on_request_and_in_results(agent_with):
+    toy, logged = agent_with(), []
+    toy.agent.hooks.inform = logged.append
+    toy.agent.report_rules()
+    listing = toy.call("list_rules")
+    assert listing.output["matches"] == [{"rule": "keepsake", "ids": [BALL], "doubtful_ids": []}]
+    for text in (logged[0], listing.message, toy.call(*DO).message):
+        assert text.endswith("Rule 'keepsake' protects ball.")

@@ -29,7 +29,9 @@ class ToyModels:
         return self.find("thing", scene, cancel)
 
     def find(self, description, scene, cancel):
-        entity_labels = [EntityLabel(each.id, self.labels[each.id]) for each in scene.entities]
+        entity_labels = [
+            EntityLabel(each.id, self.labels.get(each.id, "lid")) for each in scene.entities
+        ]
         fits = [
             each for each in entity_labels if each.label in description or "thing" in description
         ]

@@ -11,8 +11,8 @@ from edge_vla_bringup.domain import gazebo_environment
 from edge_vla_bringup.options import MANAGED_NODES, ManagerParameters, StackOptions
 from edge_vla_bringup.parameter_files import ByNode
 from edge_vla_common.child_processes import module_command
-from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.config.network import dds_settings
+from edge_vla_common.errors import ConfigurationError
 from edge_vla_common.ros import names
 
 STATUS_FILE = "status.json"

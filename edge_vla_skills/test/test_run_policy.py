@@ -144,7 +144,10 @@ def test_a_thing_that_rolls_over_its_target_is_not_on_it(stage):
         return carry(CUBE_AT, MAT_AT)
 
     result = stage.play(rolls, retries=0, rewordings=0, fall_back=False)
-    assert (result.outcome, result.message) == (Outcome.FAILED, "The table has not come to rest.")
+    assert (result.outcome, result.message) == (
+        Outcome.FAILED,
+        'The table has not come to rest. I handled "cube".',
+    )
 
 
 def test_the_wrong_thing_is_put_back_and_that_ends_it(stage):
@@ -174,6 +177,8 @@ def test_after_a_drop_the_same_words_come_first(stage):
     result = stage.play(moves(CUBE, ASTRAY, 0.1), SUCCEEDS)
     assert course(result) == [("policy", "dropped"), ("retry", "succeeded")]
     assert stage.prompts == [MOVE, MOVE]
+    assert [result.output[each] for each in ("moved", "touched", "drops")] == [["cube"], [], 1]
+    assert 'I dropped "cube" once.' in result.message
 
 
 def test_planned_motion_comes_last(stage):

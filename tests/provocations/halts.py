@@ -99,13 +99,30 @@ def a_node_that_dies_during_the_carry(cell):
         node._presence = presence_of(node, "perception").bind()
 
 
+@provokes(ErrorCode.NOT_READY, "I cannot sense the arm", moves=True)
+def control_that_dies_during_the_carry(cell):
+    node = cell.nodes["control"]
+    cell.world.once_carrying = lambda: (cell.world.pause_until_commanded(), node._presence.close())
+    try:
+        result = cell.client.execute(MOVE)
+        assert "The arm is" not in result.message
+        assert cell.client.call("robot_state").code is ErrorCode.NOT_READY
+    finally:
+        node._presence = presence_of(node, "control").bind()
+        cell.client.stop()  # The node is alive after all, and still runs its motion.
+    return result
+
+
 @provokes(ErrorCode.STALE_JOINT_STATES, " s old", moves=True)
 def joint_states_that_cease_during_the_carry(cell):
     def fall_silent():
         cell.world.alter_joint_state = lambda _: None
         cell.world.robot.time_s += 21
 
-    return broken_carry(cell, fall_silent)
+    result = broken_carry(cell, fall_silent)
+    assert "I cannot sense the arm" in result.message
+    assert eventually(lambda: cell.client.call("robot_state").output.get("holding"))
+    return result
 
 
 @provokes(ErrorCode.STALE_JOINT_STATES, "paused", moves=True)

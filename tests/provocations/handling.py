@@ -43,6 +43,7 @@ def a_cube_that_slips_out(cell):
     cell.world.once_carrying = cell.world.let_go
     result = cell.client.execute(MOVE)
     assert not cell.arm.holding
+    assert (result.moved, len(result.touched), result.drops) == ((), 1, 1)
     return result
 
 

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from mock_cell import MOVE
+from mock_cell import CARD, CUBE, MOVE, pointing_at
 from rule_checks import write_rules, zone
 
 from edge_vla_common.errors import ErrorCode
@@ -18,4 +18,20 @@ def a_cube_in_a_region_where_nothing_may_be_moved(cell):
         with cell.configured("agent", {"rules": rules}):
             result = cell.client.execute(MOVE)
     assert result.outcome is Outcome.REFUSED
+    return result
+
+
+@provokes(ErrorCode.NEEDS_CONFIRMATION, "Rule 'never_move' forbids moving 'the red cueb'")
+def a_cube_that_a_misspelt_rule_might_mean(cell):
+    def reply(asked):
+        if "Name each thing" in asked.text:
+            return {"1": "red cube", "2": "red cube"}
+        return {"things": []} if "Description:" in asked.text else pointing_at(CUBE, CARD)(asked)
+
+    cell.model.script = [reply]
+    with tempfile.TemporaryDirectory() as folder:
+        rules = write_rules(Path(folder), never_move={"thing": "the red cueb"})
+        with cell.configured("agent", {"rules": rules}):
+            result = cell.client.execute(MOVE)
+    assert result.outcome is Outcome.QUESTION, result.message
     return result

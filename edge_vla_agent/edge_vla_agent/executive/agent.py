@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 from edge_vla_agent.event_stream import EventStream
@@ -12,8 +13,9 @@ from edge_vla_agent.executive.goal import Goal, GoalPublisher
 from edge_vla_agent.executive.goal_robot import GoalRobot
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
+from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.memory_backlog import Backlogs
-from edge_vla_agent.protocols import Connection, SharedT
+from edge_vla_agent.protocols import Connection, RequestDetails, SharedT
 from edge_vla_agent.records.store import RecordStore
 from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import AgentParameters, Models, Registry
@@ -24,6 +26,8 @@ from edge_vla_common.types.events import GoalEnded, GoalProgressed
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress
 from edge_vla_common.types.scene import Scene
+
+_RECORD_WAIT_S = 0.5  # With a disk that is slower than this, the arm moves before it is on record.
 
 
 def _as_reportable(error: Exception) -> EdgeVlaError:
@@ -108,8 +112,11 @@ class Agent:
         body = self.connection.body_features()
         return robot_key(body, self.hooks.namespace, self.hooks.domain_id) if body else ""
 
-    def robot_for(self, goal: Goal, **options: Any) -> GoalRobot:
+    def robot_for(self, goal: Goal, caller: Tally | None = None, **options: Any) -> GoalRobot:
+        """The robot for one goal or call. ``caller`` is the tally of the call that started it."""
         return GoalRobot(
+            tally=Tally(goal.goal_id, self.parameters.tolerances, caller),
+            await_record=partial(self.events.flush, "records", _RECORD_WAIT_S),
             agent=self,
             connection=self.connection,
             publisher=GoalPublisher(goal, self.events.publish, self.robot_key()),
@@ -150,15 +157,26 @@ class Agent:
         def work() -> InstructionResult:
             robot.publisher.start()
             hooks.inform(f"Goal {goal.goal_id[:8]}: {goal.instruction!r:.200}")
-            done = False
             try:
                 result = GoalRun(
-                    goal, robot, self.held_object, self.parameters, cancel, report, hooks.on_plan
+                    goal,
+                    robot,
+                    self.held_object,
+                    self.parameters,
+                    cancel,
+                    report,
+                    hooks.on_plan,
+                    robot.tally,
                 ).execute()
-                done = result.outcome is Outcome.DONE
-            finally:
-                if not goal.dry_run:
-                    hooks.on_motion_done(done)
+            except Exception as error:
+                cause = hooks.as_reportable(error)
+                result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
+            is_done = result.outcome is Outcome.DONE
+            if not goal.dry_run:
+                hooks.on_motion_done(is_done)
+            is_question = result.outcome is Outcome.QUESTION
+            message = robot.with_report(result.message, is_done=is_done, ahead=is_question)
+            result = replace(result, message=message, **vars(robot.tally.effects))
             hooks.inform(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
             return result
 
@@ -169,6 +187,15 @@ class Agent:
             result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
         self.publish_end(robot.publisher, result)
         return result
+
+    def report_rules(self) -> None:
+        """Log what each ``never_move`` rule matches on the table now."""
+        finder = ProtectedObjectFinder(self.parameters)  # Its own, since a goal may be running.
+        try:
+            scene = self.connection.robot(RequestDetails()).observe(CancelToken())
+            self.hooks.inform(finder.report(finder.annotate(scene, self.models, CancelToken())))
+        except EdgeVlaError as error:
+            self.hooks.warn(f"What the never_move rules match is unknown. {error.message}")
 
     def publish_end(self, publisher: GoalPublisher, result: InstructionResult) -> None:
         """Publish `GoalEnded`, preceded by `GoalStarted` if the goal was refused."""

@@ -9,13 +9,14 @@ from typing import Any
 
 from edge_vla_agent.executive.agent import Agent
 from edge_vla_agent.executive.goal import Goal
+from edge_vla_agent.executive.rule_consent import Consents
 from edge_vla_agent.skills import Arguments, CallResult, Effect, SkillSpec
 from edge_vla_agent.skills.arguments import arguments_from_json, arguments_to_json
 from edge_vla_agent.skills.context import Chooser
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.types.motion import MotionRequest
-from edge_vla_common.types.result import InstructionResult, Outcome, Progress, Timings
+from edge_vla_common.types.result import Effects, InstructionResult, Outcome, Progress, Timings
 from edge_vla_common.types.scene import Scene
 
 MAX_DEPTH = 8
@@ -39,7 +40,10 @@ class Call:
         self._agent, self._goal, self._parent = agent, goal, parent
         self._effect = Effect.READS
         self._watchers: list[Callable[[MotionRequest], None]] = parent._watchers if parent else []
-        self.robot = agent.robot_for(goal, watchers=self._watchers)
+        self.robot = agent.robot_for(
+            goal, parent.tally if parent else None, watchers=self._watchers
+        )
+        self.tally = self.robot.tally
         self.cancel, self.report = cancel, report
         self.call_id, self.trace_id = goal.goal_id, goal.trace
         self.conversation_id, self.dry_run = goal.conversation_id, goal.dry_run
@@ -68,6 +72,7 @@ class Call:
             message=result.message,
             timings=Timings(total_s=time.monotonic() - started_s),
             goal_id=result.call_id,
+            **vars(self.tally.effects),
         )
         self._agent.publish_end(publisher, ending)
         return result
@@ -81,7 +86,9 @@ class Call:
     ) -> InstructionResult:
         self.robot.require_may_move()
         goal = self._goal.child(instruction=instruction)
-        robot = self._agent.robot_for(goal, may_move=True, choose=choose, watchers=self._watchers)
+        robot = self._agent.robot_for(
+            goal, self.tally, may_move=True, choose=choose, watchers=self._watchers
+        )
         result = self._agent.execute(goal, cancel or self.cancel, self._report_progress, robot)
         self.robot.has_moved |= robot.has_moved
         return result
@@ -107,6 +114,7 @@ class Call:
 
     def forget_scene(self) -> None:
         self._agent.connection.forget_scene()
+        self.shared(Consents).clear()
 
     def halt(self) -> str:
         return self._agent.connection.stop()
@@ -135,7 +143,10 @@ class Call:
         canonical_arguments = _shortened(arguments.model_dump_json(exclude_defaults=True))
         request = replace(self._goal, request_key=key, arguments=canonical_arguments)
         return self._agent.admit(
-            request, lambda: self._run(spec, arguments), self.cancel, moves=self.robot.may_move
+            request,
+            lambda: self._with_effects(self._run(spec, arguments)),
+            self.cancel,
+            moves=self.robot.may_move,
         )
 
     def _check_nesting(self, parent: "Call", spec: SkillSpec) -> None:
@@ -177,6 +188,18 @@ class Call:
             call_id=self.call_id,
             trace_id=self.trace_id,
         )
+
+    def _with_effects(self, result: CallResult) -> CallResult:
+        """The result of a skill that moves, with all that it and its nested calls have done."""
+        if not self.robot.may_move:
+            return result
+        effects, output = self.tally.effects, result.output
+        message = self.robot.with_report(result.message, is_done=result.ok)
+        if output:
+            output = effects.to_json() | output | {"message": message}
+        elif effects != Effects():
+            output = effects.to_json()
+        return replace(result, message=message, output=output)
 
     def _failure(self, error: Exception) -> CallResult:
         cause = self._agent.hooks.as_reportable(error)

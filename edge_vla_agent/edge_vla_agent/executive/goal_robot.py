@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edge_vla_agent.executive.goal import GoalPublisher
+from edge_vla_agent.executive.rule_consent import Consent, Consents
+from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.memory_backlog import Backlogs
 from edge_vla_agent.protocols import Connection, OnStage, RequestDetails, Steering
 from edge_vla_agent.site_rules import ProtectedObjectFinder, dry_run_later_steps
@@ -17,8 +19,8 @@ from edge_vla_common.types import events
 from edge_vla_common.types.chunks import Chunk, FollowRequest, FollowState
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest, MotionResult
-from edge_vla_common.types.plan import Plan, Task
-from edge_vla_common.types.result import Outcome, outcome_of
+from edge_vla_common.types.plan import Plan, Step, Task
+from edge_vla_common.types.result import is_declined
 from edge_vla_common.types.scene import DepthImage, Scene
 
 # Motions that stay allowed when protected objects cannot be recognised, so the arm can retreat.
@@ -33,6 +35,8 @@ class GoalRobot:
     rules but cannot recognise objects, so it treats all entities of an unmarked scene as protected.
 
     Attributes:
+        tally: Is told of every plan, motion and observation.
+        await_record: Waits until the events so far are on record. It precedes the first motion.
         wants_depth: Whether an event sink wants depth images. Only goals that may move get them.
         handlers: Are offered each instruction before the reasoning node is.
         choose: If given, it supplies the steps, and the instruction is not read at all.
@@ -43,6 +47,8 @@ class GoalRobot:
     agent: AgentServices
     connection: Connection
     publisher: GoalPublisher
+    tally: Tally
+    await_record: Callable[[], object] = lambda: None
     may_move: bool = False
     wants_depth: bool = False
     handlers: Sequence[InstructionHandler] = ()
@@ -54,6 +60,15 @@ class GoalRobot:
         self._goal, self._details = self.publisher.goal, RequestDetails()
         self._robot = self.connection.robot(self._details)
         self._finder = self.agent.shared(ProtectedObjectFinder)
+        self._steps: tuple[Step, ...] = ()  # The latest plan.
+        self._dry_consent: Consent | None = None
+        self._rules_report, self._is_on_record = "", False
+
+    def with_report(self, message: str, *, is_done: bool, ahead: bool = False) -> str:
+        """A result's message, with the effects and the rules' matches after it or ``ahead``."""
+        parts = (self.tally.summary(is_done=is_done), self._rules_report)
+        new = [part for part in parts if part not in message]  # A nested goal may have said it.
+        return " ".join([*new, message] if ahead else [message, *new]).strip()
 
     def arm_state(self) -> ArmState:
         return self._robot.arm_state()
@@ -63,6 +78,7 @@ class GoalRobot:
         with self._request(events.SceneObserved) as fields:
             scene = self._robot.observe(cancel)
             fields.update(scene=scene, depth_m=self._details.depth_m)
+        self.tally.note_scene(scene, lambda earlier: self._labels(earlier, cancel))
         return scene
 
     def ground(
@@ -72,6 +88,8 @@ class GoalRobot:
         with self._request(events.PlanGrounded) as fields:
             try:
                 plan = self._plan(instruction, scene, conversation_id, cancel)
+                self._steps = plan.steps
+                self.tally.note_plan(plan.steps)
                 self._check_plan(plan, scene, cancel)
             finally:
                 fields.update(scene=scene, model_replies=self._details.model_replies)
@@ -93,7 +111,7 @@ class GoalRobot:
         self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> Iterator[Steering]:
         def annotate(scene: Scene | None) -> Scene | None:
-            return scene and self._finder.annotate(scene, self.agent.models, cancel)
+            return scene and self._annotate(scene, cancel)
 
         with self._motion(request):
             request = replace(request, scene=annotate(request.scene))
@@ -123,11 +141,20 @@ class GoalRobot:
     def _plan(
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
+        if self.may_move:
+            # A dry run reads the reply on a copy, so that the question stays open.
+            if self._goal.dry_run:
+                self._dry_consent = replace(self._consent)
+            words = "" if self.choose else instruction
+            if steps := self._consent.take_reply(words, scene, self.agent.parameters):
+                return Plan(steps)
         if self.choose:
             return Plan(tuple(self.choose(scene)))
         for handler in self.handlers:
             silent = GoalPublisher(self._goal, publish=lambda _: None)
-            read_only = GoalRobot(agent=self.agent, connection=self.connection, publisher=silent)
+            read_only = GoalRobot(
+                agent=self.agent, connection=self.connection, publisher=silent, tally=self.tally
+            )
             if steps := handler.ground(self.agent, read_only, instruction, scene, cancel):
                 return Plan(tuple(steps))
         return self._robot.ground(instruction, scene, conversation_id, cancel)
@@ -139,9 +166,8 @@ class GoalRobot:
         self.require_capabilities("That instruction", needs)
         rules = self._finder.rules
         if self.may_move and plan.steps and (rules.keep_out or rules.never_move):
-            scene = self._finder.annotate(scene, self.agent.models, cancel)
-            for step in plan.steps:
-                self._finder.require_movable(step, scene)
+            scene = self._annotate(scene, cancel)
+            self._require_movable(plan.steps, scene)
             dry_run_later_steps(self._robot, plan.steps, scene, cancel)
 
     def _scene_for_control(self, request: MotionRequest, cancel: CancelToken) -> Scene | None:
@@ -152,13 +178,46 @@ class GoalRobot:
                 return None
             scene = self._robot.observe(cancel)
         try:
-            scene = self._finder.annotate(scene, self.agent.models, cancel)
+            scene = self._annotate(scene, cancel)
         except EdgeVlaError as error:
             if not (is_retreat and error.code is ErrorCode.RULE_VIOLATED):
                 raise
         if request.step and request.primitive is MotionPrimitive.PICK:
-            self._finder.require_movable(request.step, scene)
+            self._require_movable([request.step], scene)
         return scene
+
+    @property
+    def _consent(self) -> Consent:
+        return self._dry_consent or self.agent.shared(Consents).of(self._goal.conversation_id)
+
+    def _annotate(self, scene: Scene, cancel: CancelToken) -> Scene:
+        """Mark what the rules match, and what they might mean unless the user has said yes."""
+        scene = self._finder.annotate(scene, self.agent.models, cancel, self._consent.covers)
+        self._rules_report = self._rules_report or self._finder.report(scene)
+        return scene
+
+    def _require_movable(self, steps: Sequence[Step], scene: Scene) -> None:
+        """Refuse if a rule forbids any step. Or else ask about the first that one might."""
+        doubts = [
+            (step, self._finder.doubt_about(step, scene, self._consent.covers)) for step in steps
+        ]
+        for step, doubt in doubts:
+            if doubt:
+                consent = self.agent.shared(Consents).of(self._goal.conversation_id)
+                rest = [each for each in self._steps if each not in self.tally.steps_done]
+                raise consent.ask(doubt, step, rest or steps, scene)
+
+    def _labels(self, scene: Scene, cancel: CancelToken) -> dict[int, str]:
+        with suppress(EdgeVlaError):  # A thing without a label is named by its pixel.
+            answer = self.agent.models.describe(scene, cancel)
+            return {each.entity_id: each.label for each in answer.entity_labels}
+        return {}
+
+    def _sensed_arm(self) -> ArmState | None:
+        with suppress(EdgeVlaError):  # Control may not be up yet.
+            if (arm := self.arm_state()).is_current:
+                return arm
+        return None
 
     def _authorise(self, request: MotionRequest) -> None:
         self.require_may_move()
@@ -172,17 +231,26 @@ class GoalRobot:
     def _motion(self, request: MotionRequest) -> Iterator[dict[str, Any]]:
         """Publish a motion's start, its joint states and its end, around the block."""
         details, had_moved = self._details, self.has_moved
+        is_real = self.may_move and not (self._goal.dry_run or request.dry_run)
         details.tool_poses, details.joint_trace = (None, None), None
-        self.has_moved |= not self._goal.dry_run and request.primitive is not MotionPrimitive.HOME
-        self.publisher.emit(events.MotionStarted, request=request)
+        self.has_moved |= is_real and request.primitive is not MotionPrimitive.HOME
+        effects = self.tally.effects_by_goal if is_real else {}
+        self.publisher.emit(events.MotionStarted, request=request, effects=effects)
+        if is_real and not self._is_on_record:
+            self.await_record()
+            self._is_on_record = True
+        before, code = self._sensed_arm(), ErrorCode.OK
         with self._request(events.MotionEnded) as fields:
             try:
                 yield fields
             except EdgeVlaError as error:
-                if outcome_of(error.code) is Outcome.REFUSED:  # Control refuses before it moves.
+                code = error.code
+                if is_declined(code):
                     self.has_moved = had_moved
                 raise
             finally:
+                if is_real:
+                    self.tally.note_motion(request, before, self._sensed_arm(), code)
                 fields["planned_tool_to_base"], fields["reached_tool_to_base"] = details.tool_poses
                 if details.joint_trace:
                     self.publisher.emit(events.JointsMeasured, trace=details.joint_trace)
@@ -202,8 +270,7 @@ class GoalRobot:
             raise
         finally:
             ended_s = self.publisher.now_s()
-            with suppress(EdgeVlaError):  # Control may not be up yet.
-                fields["arm"] = self.arm_state()
+            fields["arm"] = self._sensed_arm()
             self.publisher.emit(
                 event_type, time_s=ended_s, duration_s=ended_s - started_s, **fields
             )

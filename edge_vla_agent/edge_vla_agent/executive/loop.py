@@ -9,10 +9,12 @@ from edge_vla_agent.executive import uncovering, verification
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.robot_session import HeldObjectTracker, RobotSession
 from edge_vla_agent.executive.step_executor import RETRYABLE, DisturbanceError, StepExecutor
+from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.protocols import Robot
 from edge_vla_agent.wording import (
     achievement,
+    arm_report,
     describe_plan,
     destination,
     past_action,
@@ -27,6 +29,7 @@ from edge_vla_common.types.result import (
     ANSWERABLE,
     InstructionResult,
     Outcome,
+    Phase,
     Progress,
     outcome_of,
 )
@@ -61,7 +64,9 @@ class GoalRun:
         cancel: CancelToken,
         on_progress: Callable[[Progress], None],
         on_plan: Callable[[tuple[Step, ...], Scene], None],
+        tally: Tally | None = None,
     ) -> None:
+        self._tally = tally or Tally(goal.goal_id, parameters.tolerances)
         self._goal = goal
         self._parameters = parameters
         self._on_plan = on_plan
@@ -296,6 +301,7 @@ class GoalRun:
             )
         self._executor.carry_out(step)
         self._done.append(self._to_do.pop(0))
+        self._tally.note_done(step)
         if step.task is not Task.POINT:
             # Moving an object on purpose cancels earlier placements of it, and onto it.
             self._placements = [
@@ -309,6 +315,7 @@ class GoalRun:
     def _achievements(self) -> list[str]:
         """A sentence for each step that is done: what the sensors still show, or what was done."""
         session, tolerances, sentences = self._session, self._parameters.tolerances, []
+        arm = session.arm
         for index, step in enumerate(self._done):
             later = (each for each in self._done[index + 1 :] if each.task is not Task.POINT)
             if any(each.object_id == step.object_id for each in later):
@@ -321,10 +328,10 @@ class GoalRun:
                     or verification.is_undone(step, then, session.scene, tolerances)
                 )
             elif step.task is Task.PICK:
-                holds = session.holds(step)
+                holds = arm.is_current and session.holds(step)
             else:
                 thing = session.scene.find(step.object_id)
-                holds = thing is not None and verification.is_pointing_at(session.arm, thing)
+                holds = bool(arm.is_current and thing and verification.is_pointing_at(arm, thing))
             sentences.append(achievement(step) if holds else past_action(step))
         return list(dict.fromkeys(sentences))
 
@@ -340,6 +347,7 @@ class GoalRun:
             ):
                 self._executor.step = step
                 self._done.remove(step)
+                self._tally.note_undone(step)
                 self._to_do.append(step)
                 raise EdgeVlaError(
                     ErrorCode.NOT_VERIFIED,
@@ -363,10 +371,8 @@ class GoalRun:
             yield " ".join(["Only this much is done:", *self._achievements()])
         elif len(self._steps) > 1:
             yield f"{len(self._done)} of {len(self._steps)} steps are done."
-        if session.has_touched:
-            yield "The arm is home." if session.arm.at_home else "The arm is not home."
-            if session.arm.holding:
-                yield "The hand still holds its load."
+        if session.has_touched or session.phase is Phase.HOMING:
+            yield arm_report(session.arm)
 
     def _tidy_up(self) -> Iterator[str]:
         session = self._session

@@ -19,7 +19,7 @@ from edge_vla_common.types.motion import (
     MotionStage,
 )
 from edge_vla_common.types.plan import Step, Task
-from edge_vla_common.types.result import Outcome, Phase, Timings, outcome_of
+from edge_vla_common.types.result import Phase, Timings, is_declined
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 _PHASES = {
@@ -43,7 +43,7 @@ class HeldObjectTracker:
     def add_held_entity(self, scene: Scene, arm: ArmState) -> Scene:
         """Add the held entity at the tool's position, so that an instruction can refer to it."""
         entity = self._entity
-        if entity is None or not arm.holding or arm.held_id != entity.id:
+        if entity is None or not (arm.holding and arm.is_current) or arm.held_id != entity.id:
             return scene
         tool_m = arm.tool_to_base[:3, 3]
         camera = scene.view_of(entity).camera
@@ -138,8 +138,7 @@ class RobotSession:
             with self._timed_phase(own_phase, "motion_s"):
                 result = self.robot.run(request, self.cancel, on_stage)
         except EdgeVlaError as error:
-            # Control refuses before it moves.
-            touches &= outcome_of(error.code) is not Outcome.REFUSED
+            touches &= not is_declined(error.code)
             raise
         finally:
             self.has_touched |= touches

@@ -1,6 +1,6 @@
 """Geometric checks that decide, from the camera and the joint states, whether a step is done."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from shapely.geometry import Point
@@ -96,6 +96,26 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
             and earlier.support_id != step.object_id
             and earlier.visible_fraction >= _WELL_SEEN
             and any(earlier.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
+            and has_left(earlier, after, tolerances)
+        ):
+            yield earlier
+
+
+def displaced(
+    before: Scene, after: Scene, carried_ids: Collection[int], tolerances: Tolerances
+) -> Iterator[Entity]:
+    """Yield each thing that has left its place, anywhere, unless it or its support was carried."""
+    for earlier in before.entities:
+        if now := after.find(earlier.id):
+            # An entity's centre also shifts when it merges with a neighbour, or splits from one.
+            small, large = sorted((earlier.outline, now.outline), key=lambda each: each.area)
+            is_unclear = large.buffer(tolerances.edge_margin_m).covers(small)
+        else:
+            is_unclear = earlier.is_flat
+        if (
+            not (is_unclear or earlier.id in carried_ids)
+            and not (earlier.support_id and earlier.support_id in carried_ids)
+            and earlier.visible_fraction >= _WELL_SEEN
             and has_left(earlier, after, tolerances)
         ):
             yield earlier

@@ -6,9 +6,12 @@ from typing import Any
 
 from edge_vla_agent.records.entries import SceneEntry
 from edge_vla_agent.records.log import GoalLog, Grounding, Look, Motion, PolicyEntry, ResultEntry
+from edge_vla_agent.wording import quoted
+from edge_vla_common.errors import ErrorCode
 from edge_vla_common.types import events
 from edge_vla_common.types.chunks import FollowRequest
 from edge_vla_common.types.motion import JointTrace
+from edge_vla_common.types.result import Effects, InstructionResult, Outcome, Progress, Timings
 
 MAX_OBSERVATION_BYTES = 48_000_000
 """A goal keeps the images of its observations up to this size: about 16 at 640 x 480."""
@@ -52,6 +55,23 @@ class DraftAssembler:
             self._running[event.goal_id].add(event)
         return None
 
+    def interrupted_logs(self, motion: events.MotionStarted) -> list[GoalLog]:
+        """The logs that are true if the agent dies in a motion: its goal's, then its callers'."""
+        if not (goal := self._running.get(motion.goal_id)):
+            return []
+        request, progress = motion.request, goal.progress
+        what = f" for {quoted(request.step.object_name)}" if request.step else ""
+        step = f", in step {progress.step} of {progress.step_count}" if progress else ""
+        message = (
+            "The goal was interrupted, because the agent ended. Its last known motion was "
+            f"{request.primitive.value}{what}{step}. Where the arm ended up is unknown."
+        )
+        return [
+            self._running[goal_id].interrupted(motion.time_s, message, effects)
+            for goal_id, effects in motion.effects.items()
+            if goal_id in self._running
+        ]
+
 
 class _RunningGoal:
     """The log entries and images of one goal so far."""
@@ -67,9 +87,12 @@ class _RunningGoal:
         # after it while a policy still runs.
         self._motion: dict[str, Any] = {}
         self._motion_index = 0
+        self.progress: Progress | None = None
 
     def add(self, event: events.Event) -> None:
         match event:
+            case events.GoalProgressed():
+                self.progress = event.progress
             case events.SceneObserved():
                 self._add_look(event)
             case events.PlanGrounded():
@@ -100,6 +123,21 @@ class _RunningGoal:
             parameters=end.node_parameters,
         )
         return Draft(log, self._observations, self._traces)
+
+    def interrupted(self, time_s: float, message: str, effects: Effects) -> GoalLog:
+        result = InstructionResult(
+            instruction=self._start.instruction,
+            outcome=Outcome.FAILED,
+            code=ErrorCode.NOT_READY,
+            message=message,
+            steps_done=max(self.progress.step - 1, 0) if self.progress else 0,
+            retries=self.progress.retries if self.progress else 0,
+            timings=Timings(total_s=time_s - self._start.time_s),
+            **vars(effects),
+        )
+        log = self.finish(events.GoalEnded(time_s=time_s, result=result)).log
+        log.interrupted = True
+        return log
 
     def _add_look(self, event: events.SceneObserved) -> None:
         self._entries.append(look := Look(**self._entry_fields(event)))

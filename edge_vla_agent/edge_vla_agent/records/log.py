@@ -73,6 +73,10 @@ class ResultEntry(Entry):
     steps_done: int
     retries: int
     timings: dict[str, float]
+    # None in a record from before these were counted.
+    moved: list[str] | None = None
+    touched: list[str] | None = None
+    drops: int | None = None
 
 
 class GoalLog(Entry):
@@ -85,6 +89,8 @@ class GoalLog(Entry):
         robot: Which robot ran it, such as ``real-ur5``. Empty if that is unknown.
         follows: The id of the previous goal of the conversation, which a replay needs to resolve an
             answer or a pronoun.
+        interrupted: Whether the agent died during the goal. ``ended_at`` and ``result`` are then
+            those of the start of its last known motion, and there are no images.
         parameters: The parameters of every node, by node name and then by dotted name.
     """
 
@@ -101,6 +107,7 @@ class GoalLog(Entry):
     request_key: str
     robot: str = ""
     follows: str = ""
+    interrupted: bool = False
     started_at: AwareDatetime
     ended_at: AwareDatetime
     result: ResultEntry

@@ -1,12 +1,13 @@
-"""The event sink ``records``, which stores a record of each goal when the goal ends."""
+"""The event sink ``records``, which stores a goal's record before it moves, and when it ends."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from edge_vla_agent.records.draft import Draft, DraftAssembler
-from edge_vla_agent.records.store import RecordStore
+from edge_vla_agent.records.store import ProvisionalRecord, RecordStore
 from edge_vla_common.protocols.event_sink import SinkContext
-from edge_vla_common.types.events import Event
+from edge_vla_common.types.events import Event, EventsDropped, MotionStarted
 
 # Encoding starts this long after a goal's end, so that it does not hold the GIL against the result.
 _WRITE_DELAY_S = 0.1
@@ -22,19 +23,48 @@ class RecordSink:
         self._store, self._cap_bytes, self._warn = store, cap_bytes, warn
         self._assembler = DraftAssembler()
         self._last_goal_ids: dict[str, str] = {}  # By conversation, least recent first.
+        self._provisional: dict[str, ProvisionalRecord] = {}  # By goal id.
         self._is_failing = False
 
     def handle(self, event: Event) -> None:
         draft = self._assembler.add(event)
-        # Skill calls that did not move the arm themselves would crowd out the useful records.
-        if draft and (draft.log.motions or not draft.log.skill):
-            self._link_to_conversation(draft)
-            waited_s = max(0.0, time.time() - event.time_s)
-            time.sleep(max(0.0, _WRITE_DELAY_S - waited_s))
-            self._write(draft)
+        if draft:
+            self._finish(draft, event.time_s)
+        elif isinstance(event, MotionStarted):
+            self._note_motion(event)
+        elif isinstance(event, EventsDropped):  # The ends of these goals will not be seen.
+            while self._provisional:
+                self._provisional.popitem()[1].discard()
 
     def close(self) -> None:
-        """Do nothing, since each record was written when its goal ended."""
+        """Leave the goals that still run on record as interrupted."""
+        while self._provisional:
+            self._provisional.popitem()[1].release()
+
+    def _note_motion(self, motion: MotionStarted) -> None:
+        for log in self._assembler.interrupted_logs(motion):
+            with self._warning_once():
+                if record := self._provisional.get(log.goal_id):
+                    record.update(log)
+                else:
+                    self._provisional[log.goal_id] = self._store.begin(log)
+
+    def _finish(self, draft: Draft, ended_s: float) -> None:
+        provisional = self._provisional.pop(draft.log.goal_id, None)
+        try:
+            # Skill calls that did not move the arm themselves would crowd out the useful records.
+            if draft.log.motions or not draft.log.skill:
+                self._link_to_conversation(draft)
+                if provisional:  # If the agent dies while it encodes the images, this remains.
+                    with suppress(OSError):
+                        provisional.update(draft.log)
+                time.sleep(max(0.0, _WRITE_DELAY_S - max(0.0, time.time() - ended_s)))
+                with self._warning_once():
+                    self._store.add(draft, self._cap_bytes)
+                    self._is_failing = False
+        finally:
+            if provisional:
+                provisional.discard()
 
     def _link_to_conversation(self, draft: Draft) -> None:
         log = draft.log
@@ -44,10 +74,10 @@ class RecordSink:
             if len(self._last_goal_ids) > _MAX_CONVERSATIONS:
                 del self._last_goal_ids[next(iter(self._last_goal_ids))]
 
-    def _write(self, draft: Draft) -> None:
+    @contextmanager
+    def _warning_once(self) -> Iterator[None]:
         try:
-            self._store.add(draft, self._cap_bytes)
-            self._is_failing = False
+            yield
         except OSError as error:
             if not self._is_failing:
                 self._warn(

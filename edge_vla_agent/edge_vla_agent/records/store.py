@@ -1,11 +1,15 @@
 """The folder of goal records: adding records, keeping within a size cap, and finding a goal.
 
 Several agents may share one folder. A record appears and disappears by a single rename, so a reader
-never sees half of one, and no lock is needed.
+never sees half of one, and no lock is needed for that.
+
+While a goal moves the arm, it has a provisional record that says that it was interrupted. The agent
+holds a lock on it, which hides it from readers, and which the kernel frees if the agent dies.
 """
 
 import contextlib
 import errno
+import fcntl
 import hashlib
 import math
 import os
@@ -13,12 +17,13 @@ import re
 import shutil
 import time
 from collections.abc import Collection, Iterator
-from datetime import datetime, timezone
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records.draft import Draft
-from edge_vla_agent.records.log import KIND
+from edge_vla_agent.records.log import KIND, GoalLog
 from edge_vla_agent.records.record import LOG_FILE, RECORD_FILE_NAME, Record, encode_files
 from edge_vla_common.atomic import UNFINISHED_PREFIX, atomic_path, write_atomically
 from edge_vla_common.config.folders import state_home, user_path
@@ -28,8 +33,10 @@ from edge_vla_common.ros import names
 
 LAST = "last"
 
-# A record's folder is named TIME-KEY: the goal's end in UTC, and its id as 32 hex digits.
-_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{32}")
+# A record's folder is named TIME-KEY: the goal's end in UTC, and its id as 32 hex digits. That of
+# a provisional record is named TIME-open-KEY, after the goal's first motion.
+_OPEN = "-open"
+_NAME = re.compile(rf"\d{{8}}T\d{{6}}\.\d{{3}}Z({_OPEN})?-[0-9a-f]{{32}}")
 _ABANDONED_AFTER_S = 600.0  # A scratch folder this old was left by a killed process.
 _RESERVE_BYTES = 100_000_000  # Disk space that records leave free for logs and other programs.
 _BLOCK_BYTES = 4096  # File sizes are rounded up to whole disk blocks.
@@ -92,10 +99,8 @@ class RecordStore:
         Raises:
             OSError: It could not be stored. Nothing of it is left, and no other was deleted.
         """
-        ended_at = draft.log.ended_at.astimezone(timezone.utc)
-        key = _key_of(draft.log.goal_id).ljust(32, "0")
-        name = f"{ended_at:%Y%m%dT%H%M%S}.{ended_at.microsecond // 1000:03}Z-{key}"
         make_private_folder(self.folder)
+        name = _name_of(draft.log.ended_at, draft.log.goal_id)
         self._remove_abandoned()
         if shutil.disk_usage(self.folder).free < _RESERVE_BYTES:
             raise OSError(errno.ENOSPC, f"less than {_RESERVE_BYTES // 10**6} MB is free")
@@ -108,6 +113,27 @@ class RecordStore:
         self._prune(cap_bytes, new_name=name)
         return self.folder / name
 
+    def begin(self, log: GoalLog) -> "ProvisionalRecord":
+        """Store a running goal's provisional record, or raise `OSError`."""
+        # A call that only starts other goals sorts before them, so that `last` finds the details.
+        at = log.ended_at if log.events else log.started_at - timedelta(milliseconds=1)
+        folder = self.folder / _name_of(at, log.goal_id, _OPEN)
+        with contextlib.ExitStack() as on_error:
+            with atomic_path(folder, private=True) as unfinished:
+                unfinished.mkdir()
+                on_error.callback(os.close, lock := os.open(unfinished, os.O_RDONLY))
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                write_atomically(unfinished / LOG_FILE, log.model_dump_json())
+            on_error.pop_all()
+        return ProvisionalRecord(folder, lock)
+
+    def interrupted(self) -> Iterator[Record]:
+        """The records that an agent left behind when it died."""
+        for name in self.names():
+            with contextlib.suppress(InputError):
+                if _OPEN in name:
+                    yield Record.load(self.folder / name)
+
     def delete(self, goal_ids: Collection[str], until_s: float = 0.0) -> int:
         """Delete these goals' records, and all that ended by Unix time ``until_s``; count them."""
         keys = {_key_of(each).ljust(32, "0") for each in goal_ids}
@@ -117,13 +143,14 @@ class RecordStore:
     def names(self) -> list[str]:
         """The names of the records' folders, oldest first."""
         try:
-            return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
+            stored = sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
         except FileNotFoundError:
             return []
         except OSError as error:
             raise InputError(
                 f"Cannot read the folder of records {self.folder}: {error.strerror}."
             ) from error
+        return [name for name in stored if not (_OPEN in name and _is_in_use(self.folder / name))]
 
     def _discard(self, name: str) -> bool:
         if not _deletable_size(self.folder / name):  # A user keeps a record by adding a file to it.
@@ -160,6 +187,42 @@ class RecordStore:
                     shutil.rmtree(path)
 
 
+@dataclass(frozen=True)
+class ProvisionalRecord:
+    """A running goal's record, which readers see only once its ``lock`` is closed."""
+
+    folder: Path
+    lock: int
+
+    def update(self, log: GoalLog) -> None:
+        write_atomically(self.folder / LOG_FILE, log.model_dump_json(), private=True)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.release()
+
+    def release(self) -> None:
+        os.close(self.lock)
+
+
+def _is_in_use(folder: Path) -> bool:
+    """Whether a provisional record's agent still holds it, or has just deleted it."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return True
+    return not folder.exists()
+
+
+def _name_of(moment: datetime, goal_id: str, mark: str = "") -> str:
+    utc, key = moment.astimezone(timezone.utc), _key_of(goal_id).ljust(32, "0")
+    return f"{utc:%Y%m%dT%H%M%S}.{utc.microsecond // 1000:03}Z{mark}-{key}"
+
+
 def _key_of(goal_id: str) -> str:
     """The hex digits of a UUID or its prefix, in any spelling, or a digest of any other text."""
     digits = goal_id.strip().replace("-", "").lower()
@@ -171,7 +234,7 @@ def _key_of(goal_id: str) -> str:
 def _end_of(name: str) -> float:
     """The Unix time in a record's folder name, or infinity if it is not a valid date."""
     try:
-        return datetime.strptime(name[:-33], "%Y%m%dT%H%M%S.%f%z").timestamp()
+        return datetime.strptime(name.partition("-")[0], "%Y%m%dT%H%M%S.%f%z").timestamp()
     except ValueError:
         return math.inf
 
@@ -179,7 +242,7 @@ def _end_of(name: str) -> float:
 def _deletable_size(folder: Path) -> int:
     """A record's size on disk, or 0 for a link or a folder that holds a user's files."""
     try:
-        files = list(folder.iterdir())
+        files = [each for each in folder.iterdir() if not each.name.startswith(UNFINISHED_PREFIX)]
         with (folder / LOG_FILE).open("rb") as log:
             marked = KIND.encode() in log.read(100)
         has_foreign_file = not all(RECORD_FILE_NAME.fullmatch(each.name) for each in files)

@@ -39,6 +39,9 @@ class PeerMonitor:
     def is_ready(self, name: str, silence_s: float) -> bool:
         return self._peers[name].ready and not self._describe_absence(name, silence_s)
 
+    def is_absent(self, name: str, silence_s: float) -> bool:
+        return bool(self._describe_absence(name, silence_s))
+
     def describe_lost_node(self, silence_s: float) -> str:
         """Why the running goal cannot continue, or an empty string.
 

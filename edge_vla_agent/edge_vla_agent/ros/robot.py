@@ -1,8 +1,10 @@
 """The agent's ROS clients for perception, grounding and control."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -39,6 +41,8 @@ from edge_vla_interfaces.srv import Observe, Steer
 PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
 # A stop also cancels the running goal, but these codes in control's result name the real cause.
 _HALTS = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
+# With these codes, the state in control's result comes from the last joint states that it trusted.
+_BLIND = (ErrorCode.STALE_JOINT_STATES, ErrorCode.BAD_JOINT_STATES, ErrorCode.CLOCK_MISMATCH)
 
 
 class RosConnection:
@@ -56,6 +60,8 @@ class RosConnection:
         self.node_name = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
+        # Whether control senses the arm, and when a motion last ended without a reading.
+        self._is_sensed, self._doubted_at = True, -math.inf
         self._body: BodyFeatures | None = None
         self.on_body: Callable[[], None] = lambda: None
         self.scene_in_control: Scene | None = None
@@ -118,13 +124,23 @@ class RosConnection:
                 "The control node has not reported the arm's state. Check that it is active and "
                 "gets joint states.",
             )
-        return conversions.arm_state_from_message(self._arm)
+        is_lost = self._peers.is_absent(names.CONTROL_NODE, self.parameters.node_silence_s)
+        is_current = not is_lost and self._is_sensed
+        return replace(conversions.arm_state_from_message(self._arm), is_current=is_current)
 
-    def take_result_state(self, state: msg.ArmState) -> None:
+    def take_result_state(self, state: msg.ArmState, code: int) -> None:
         """Use the arm state in a motion's result, unless the topic has sent a newer one."""
         # The state is empty if control could not read the arm.
         if state.header.frame_id and not self._is_outdated(state):
             self._arm = state
+        if code in _BLIND or not state.header.frame_id:
+            self.doubt_arm_state()
+        else:
+            self._is_sensed = True
+
+    def doubt_arm_state(self) -> None:
+        """Treat the arm's state as unknown, until control shows that it senses the arm."""
+        self._is_sensed, self._doubted_at = False, time.monotonic()
 
     def _on_arm_state(self, message: msg.ArmState) -> None:
         known = self._arm
@@ -146,6 +162,11 @@ class RosConnection:
 
     def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         self._peers.on_heartbeat(message.node, message.state, message.ready)
+        # Control publishes the state on each change, so it is right while control is ready. But a
+        # heartbeat may have been on its way since before a doubt.
+        if message.node == names.CONTROL_NODE:
+            is_recent = time.monotonic() - self._doubted_at > qos.HEARTBEAT_PERIOD_S
+            self._is_sensed = message.ready and (is_recent or self._is_sensed)
 
 
 @dataclass(frozen=True)
@@ -245,8 +266,14 @@ class _RosRobot:
         connection = self.connection
         goal.supervisor, goal.stop_count = connection.node_name, connection.stop_count_at_start
         silence_s = connection.parameters.node_silence_s
-        result = client.call(goal, silence_s, cancel, lambda now: on_stage(MotionStage(now.stage)))
-        connection.take_result_state(result.arm)
+        try:
+            result = client.call(
+                goal, silence_s, cancel, lambda now: on_stage(MotionStage(now.stage))
+            )
+        except EdgeVlaError:  # With no result, nothing says how far the motion got.
+            connection.doubt_arm_state()
+            raise
+        connection.take_result_state(result.arm, result.code)
         if (trace := result.joint_trace).stamps_s:
             self.details.joint_trace = JointTrace(
                 joint_names=tuple(trace.joint_names),

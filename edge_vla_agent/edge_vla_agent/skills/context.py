@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias, TypeVar, get_type_hints
 
-from edge_vla_agent.protocols import AgentServices, Robot
+from edge_vla_agent.protocols import AgentServices, EffectCounter, Robot
 from edge_vla_agent.skills.registry import Registry
 from edge_vla_agent.skills.result import CallResult
 from edge_vla_agent.skills.spec import Arguments, Effect, Output, SkillSpec
@@ -39,6 +39,10 @@ class SkillContext(AgentServices, Protocol):
     conversation_id: str
     dry_run: bool
     depth: int
+
+    @property
+    def tally(self) -> EffectCounter:
+        """Counts what the call moves, touches and drops, for its result."""
 
     def observe(self) -> Scene:
         """Observe the scene now. A held object is included, with a ``visible_fraction`` of 0."""

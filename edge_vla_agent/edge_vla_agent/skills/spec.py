@@ -22,6 +22,14 @@ from edge_vla_common.types.scene import Picture
 # A skill's name must also be valid as a Python function name and as an MCP or OpenAI tool name.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
+_NAMES = {"type": "array", "items": {"type": "string"}}
+# The agent adds these to the output of every skill that moves.
+_EFFECT_PROPERTIES = {
+    "moved": _NAMES | {"description": "The things that were moved as asked."},
+    "touched": _NAMES | {"description": "Any others that were handled or displaced."},
+    "drops": {"type": "integer", "description": "How often a thing slipped out of the fingers."},
+}
+
 
 class Effect(str, Enum):
     """What a skill may change. Only a ``MOVES`` skill may move, and it takes the busy lock."""
@@ -140,6 +148,8 @@ class SkillSpec:
         for schema in (arguments, output):  # A class's name and docstring are not for callers.
             schema.pop("title", None)
             schema.pop("description", None)
+        if self.effect is Effect.MOVES:
+            output["properties"] = _EFFECT_PROPERTIES | output["properties"]
         return SkillDescription(
             name=self.name,
             description=self.description,

@@ -34,7 +34,7 @@ EnumT = TypeVar("EnumT", bound=Enum)
 # The fields that have the same name and value in a plain type and in its message.
 _STEP = ("object_id", "target_id", "object_name", "target_name", "batch", "resume_id", "note")
 _ARM_STATE = ("moving", "at_home", "holding", "held_id", "stop_count")
-_RESULT = ("instruction", "message", "steps_done", "retries", "goal_id")
+_RESULT = ("instruction", "message", "steps_done", "retries", "goal_id", "drops")
 _TIMINGS = tuple(each.name for each in fields(Timings))
 
 
@@ -267,6 +267,8 @@ def result_to_message(result: InstructionResult) -> ExecuteInstruction.Result:
         code_name=result.code.name,
         steps=[step_to_message(step) for step in result.steps],
         timings=msg.Timings(**_copy(result.timings, _TIMINGS)),
+        moved=list(result.moved),
+        touched=list(result.touched),
         **_copy(result, _RESULT),
     )
 
@@ -277,5 +279,7 @@ def result_from_message(message: ExecuteInstruction.Result) -> InstructionResult
         code=ErrorCode(message.code),
         steps=tuple(step_from_message(step) for step in message.steps),
         timings=Timings(**_copy(message.timings, _TIMINGS)),
+        moved=tuple(message.moved),
+        touched=tuple(message.touched),
         **_copy(message, _RESULT),
     )

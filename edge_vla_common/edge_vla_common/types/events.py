@@ -14,7 +14,7 @@ from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import ArmState, JointTrace, MotionRequest
 from edge_vla_common.types.plan import Step
-from edge_vla_common.types.result import InstructionResult, Progress
+from edge_vla_common.types.result import Effects, InstructionResult, Progress
 from edge_vla_common.types.scene import CameraView, DepthImage, Scene
 
 
@@ -82,7 +82,7 @@ class RequestEnded(Event):
     Attributes:
         duration_s: How long before ``time_s`` the request was sent.
         code: ``OK``, or the error that ``message`` explains.
-        arm: The arm's state at the end, if control had reported one.
+        arm: The arm's state at the end, if control could sense it.
     """
 
     duration_s: float = 0.0
@@ -161,9 +161,15 @@ class PlanGrounded(RequestEnded):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MotionStarted(Event):
-    """A motion is about to be requested. A policy's motion has a `FollowRequest`."""
+    """A motion is about to be requested. A policy's motion has a `FollowRequest`.
+
+    Attributes:
+        effects: What has been done so far by the goal and by each call that it is nested in, by
+            their ids, innermost first. Empty if the motion is only a dry run.
+    """
 
     request: MotionRequest
+    effects: Mapping[str, Effects] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -51,7 +51,11 @@ class MotionRequest:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ArmState:
-    """See ``ArmState.msg``. ``body_spheres_m`` is (n, 4): x, y, z and radius."""
+    """See ``ArmState.msg``. ``body_spheres_m`` is (n, 4): x, y, z and radius.
+
+    ``is_current`` is false if control has died or lost the joint states since it sent this. Such a
+    state must not be reported as the arm's.
+    """
 
     moving: bool
     at_home: bool
@@ -61,6 +65,7 @@ class ArmState:
     body_spheres_m: FloatArray
     held_id: int = NO_ENTITY
     stop_count: int = 0
+    is_current: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

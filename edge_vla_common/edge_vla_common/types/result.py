@@ -65,6 +65,11 @@ def outcome_of(code: ErrorCode, *, moved: bool = False) -> Outcome:
     return Outcome.FAILED if moved and outcome is not Outcome.CANCELLED else outcome
 
 
+def is_declined(code: ErrorCode) -> bool:
+    """Whether the code is a question or a refusal. A motion that ends with one has not begun."""
+    return outcome_of(code) in (Outcome.QUESTION, Outcome.REFUSED)
+
+
 @dataclass(kw_only=True)
 class Timings:
     """Where a goal's time went, in seconds on the wall clock."""
@@ -89,7 +94,25 @@ class Progress:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstructionResult:
+class Effects:
+    """What a goal or a skill call has done to the things on the table.
+
+    Attributes:
+        moved: The name of each thing that was moved as asked.
+        touched: That of each other thing that was gripped, set aside, put back or displaced.
+        drops: How often a thing slipped out of the fingers.
+    """
+
+    moved: tuple[str, ...] = ()
+    touched: tuple[str, ...] = ()
+    drops: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"moved": list(self.moved), "touched": list(self.touched), "drops": self.drops}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstructionResult(Effects):
     """The result of a goal. See ``ExecuteInstruction.action`` for the fields."""
 
     instruction: str
@@ -127,6 +150,7 @@ class InstructionResult:
             "steps_done": self.steps_done,
             "retries": self.retries,
             "goal_id": self.goal_id,
+            **super().to_json(),
         }
 
 

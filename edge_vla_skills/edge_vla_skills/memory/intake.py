@@ -1,12 +1,13 @@
 """Converts goal records and scenes into rows of the memory. This needs no model."""
 
 import contextlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
-from edge_vla_agent.records import GoalLog, Look, Motion, Record, RecordStore
+from edge_vla_agent.records import GoalLog, Look, Motion, Record
 from edge_vla_agent.records.draft import Draft
 from edge_vla_agent.records.entries import ArmEntry
 from edge_vla_agent.state import is_real
@@ -103,7 +104,7 @@ class Intake:
                     store.operations.end_move(carried.move_id, seen[entity.id])
         return seen
 
-    def import_records(self, records: RecordStore) -> int:
+    def import_records(self, records: Iterable[Record]) -> int:
         """Add the stored records that are neither known nor forgotten, and return their number.
 
         A robot's memory takes no other robot's records, and a real one's none of unknown origin.

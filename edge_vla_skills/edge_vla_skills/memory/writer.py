@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from edge_vla_agent.memory_backlog import Backlogs
+from edge_vla_agent.records import RecordStore
 from edge_vla_agent.records.draft import Draft, DraftAssembler
 from edge_vla_agent.skills import AgentParameters, AgentServices
 from edge_vla_agent.state import MEMORY_FILE, open_robot_folder
@@ -175,6 +176,8 @@ class MemoryWriter:
                 store = MemoryStore(path, round(memory.max_size_mb * 1e6))
                 store.unrecorded_gap_s = self._backlogs.of(robot_key).latest_s
                 self._intake = Intake(store, self._started_s)
+                with contextlib.suppress(EdgeVlaError):  # The sink "records" reports a bad folder.
+                    Intake(store).import_records(RecordStore.of(self._parameters).interrupted())
             return self._intake
 
     def _run(self) -> None:

@@ -238,7 +238,8 @@ class Critic:
         may_resolve = self._has_moved and result.code in _STATE_DEPENDENT_CODES
         if result.code in (ErrorCode.NOT_GRASPABLE, ErrorCode.OUT_OF_REACH):
             may_resolve = self._may_be_resolved(thing_id, call.arguments.get("target"), result.code)
-        if not may_resolve:
+        # The call will ask the user itself, once it is due.
+        if not (may_resolve or result.code is ErrorCode.NEEDS_CONFIRMATION):
             self._raise_for_result(result)
         return result if result.ok else None
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from edge_vla_agent.skills import Effect
 from edge_vla_agent.skills.registry import unknown_skill
+from edge_vla_agent.wording import read_yes_or_no
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.result import Outcome, outcome_of
@@ -28,8 +29,6 @@ MAX_LOOKS = 2
 
 _REMEMBERED_TURNS = 4
 _MAX_QUOTED_CHARACTERS = 400
-_YES = re.compile(r"(y|yes|ok|okay|go ahead|do it)(,? please)?[.!]*", re.IGNORECASE)
-_NO = re.compile(r"(n|no|cancel)(,? thanks)?[.!]*", re.IGNORECASE)
 # With these codes the stack's reasoner has no reading to compare the plan with.
 _NO_READING_CODES = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
 _VERB_AND_CODE = {
@@ -54,6 +53,7 @@ class PlannedConversation:
     _earlier: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_TURNS))
     _waiting: Sequence[PlannedCall] = ()
     _waiting_revisions: tuple[str, ...] = ()
+    _asked_in: str = ""  # The stack's conversation, if the first waiting call has asked the user.
 
     def drop_plan(self) -> None:
         self._waiting = ()
@@ -69,7 +69,9 @@ class PlannedConversation:
 
     def _respond(self, turn: Turn) -> Response:
         waiting, self._waiting = self._waiting, ()
-        if waiting and _NO.fullmatch(turn.request):
+        asked_in, self._asked_in = self._asked_in, ""
+        agrees = read_yes_or_no(turn.request)
+        if waiting and agrees is False and not asked_in:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done.")
         kind = classify(turn.request)
         if kind.only_forbids and kind.prohibition:
@@ -81,13 +83,17 @@ class PlannedConversation:
         chosen = self.skills or installed.keys() - {"get_outcome"}
         offered = {name: skill for name, skill in installed.items() if name in chosen}
         situation = Situation(turn, installed, offered)
-        if not (waiting and _YES.fullmatch(turn.request)):
+        if waiting and asked_in and agrees is not None:
+            turn.revisions = self._waiting_revisions
+            reply = PlannedCall("execute_instruction", {"instruction": turn.request})
+            return self._run([reply, *waiting[1:]], situation, asked_in)
+        if not (waiting and agrees):
             return self._plan(situation)
         # The approved plan is checked again, since the scene may have changed meanwhile.
         turn.revisions, critic = self._waiting_revisions, Critic(situation)
         if problems := " ".join(critic.review(waiting)):
             raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"The plan is no longer valid. {problems}")
-        return _run(critic.calls, situation)
+        return self._run(critic.calls, situation)
 
     def _plan(self, situation: Situation) -> Response:
         """Ask the planner until it gives a valid plan, asks, refuses, or runs out of retries."""
@@ -137,11 +143,44 @@ class PlannedConversation:
 
     def _run_or_ask(self, calls: list[PlannedCall], situation: Situation, doubt: str) -> Response:
         if not doubt and not _effects(calls, situation) & _EFFECTS_NEEDING_APPROVAL[self.approve]:
-            return _run(calls, situation)
+            return self._run(calls, situation)
         self._waiting, self._waiting_revisions = calls, situation.turn.revisions
         plan = "; ".join(_describe_call(call, situation) for call in calls)
         message = f"The plan is: {plan}. {doubt}{doubt and ' '}Shall I run it? Say yes or no."
         return Response(Outcome.QUESTION, ErrorCode.AMBIGUOUS, message)
+
+    def _run(
+        self, calls: Sequence[PlannedCall], situation: Situation, conversation_id: str = ""
+    ) -> Response:
+        """Run the calls in order, and stop at the first that fails."""
+        turn, messages, has_changed, has_moved = situation.turn, [], False, False
+        conversation_id = conversation_id or turn.trace_id
+        for number, call in enumerate(calls, 1):
+            turn.inform(f"{number}. {_describe_call(call, situation)}")
+            result = turn.run(call.skill, call.arguments, conversation_id)
+            messages.append(_with_labels(result.message, situation))
+            if not result.ok:
+                if len(calls) > 1:
+                    messages.append(f"{number - 1} of {len(calls)} calls are done.")
+                outcome = outcome_of(result.code, moved=True) if has_moved else result.outcome
+                is_asking = result.code is ErrorCode.NEEDS_CONFIRMATION
+                # A yes would redo one step of a program, and not the rest of it.
+                if (
+                    is_asking
+                    and call.skill != RUN_PROGRAM
+                    and not situation.skills[call.skill].revision
+                ):
+                    self._waiting, self._waiting_revisions = calls[number - 1 :], turn.revisions
+                    self._asked_in, outcome = conversation_id, result.outcome
+                return Response(outcome, result.code, " ".join(messages))
+            effects = effects_of(call, situation.skills)
+            if call.skill == RUN_PROGRAM and not result.output.get("motions"):
+                effects.discard(Effect.MOVES)
+            has_changed |= bool(effects - {Effect.READS})
+            has_moved |= Effect.MOVES in effects
+        return replace(
+            Response.of_call(result, changes_things=has_changed), message=" ".join(messages)
+        )
 
 
 def _question_or_refusal(proposal: Proposal) -> Response:
@@ -202,26 +241,6 @@ def _cross_check(critic: Critic, situation: Situation) -> str:
     if reading.ok and expected and critic.moves is not None and critic.moves != expected:
         return f"The robot's own reading of the request differs: {reading.message}"
     return ""
-
-
-def _run(calls: Sequence[PlannedCall], situation: Situation) -> Response:
-    """Run the calls in order, and stop at the first that fails."""
-    turn, messages, has_changed, has_moved = situation.turn, [], False, False
-    for number, call in enumerate(calls, 1):
-        turn.inform(f"{number}. {_describe_call(call, situation)}")
-        result = turn.run(call.skill, call.arguments, turn.trace_id)
-        messages.append(_with_labels(result.message, situation))
-        if not result.ok:
-            if len(calls) > 1:
-                messages.append(f"{number - 1} of {len(calls)} calls are done.")
-            outcome = outcome_of(result.code, moved=True) if has_moved else result.outcome
-            return Response(outcome, result.code, " ".join(messages))
-        effects = effects_of(call, situation.skills)
-        if call.skill == RUN_PROGRAM and not result.output.get("motions"):
-            effects.discard(Effect.MOVES)
-        has_changed |= bool(effects - {Effect.READS})
-        has_moved |= Effect.MOVES in effects
-    return replace(Response.of_call(result, changes_things=has_changed), message=" ".join(messages))
 
 
 def _describe_call(call: PlannedCall, situation: Situation) -> str:

@@ -81,6 +81,8 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
         MemoryStore(path, round(agent.memory.max_size_mb * 1e6)) as store,
         lazily_loaded(parameters[names.REASONING_NODE]) as reasoner,
     ):
+        if not arguments.file and arguments.action != "import":
+            Intake(store).import_records(RecordStore.of(agent).interrupted())
         recall = MemorySearch(store, LocalModels(reasoner), CancelToken(), note)
         output = _run_action(arguments, agent, store, recall)
     show(output.model_dump_json() if arguments.json else output.message)

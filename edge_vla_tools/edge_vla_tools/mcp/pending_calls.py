@@ -45,7 +45,7 @@ class PendingCall:
             return False
         result = self.goal.result()
         if result.outcome is Outcome.QUESTION:
-            return not result.output.get("steps_done")
+            return not (result.output.get("moved") or result.output.get("touched"))
         return result.code is ErrorCode.BUSY or result.outcome in _OUTCOMES_WITHOUT_EFFECT
 
     @property
@@ -54,7 +54,8 @@ class PendingCall:
         if not (self.is_cancelled and self.has_ended):
             return False
         result = self.goal.result()
-        is_untouched = not result.output or result.output.get("steps_done") == 0
+        has_output = "message" in result.output
+        is_untouched = not has_output or result.output.get("steps_done") == 0
         return result.outcome is Outcome.CANCELLED and is_untouched
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from mcp import types
 
 from edge_vla_agent.skills import CallResult, Effect, SkillDescription
-from edge_vla_common.types.result import Outcome
+from edge_vla_common.types.result import Effects, Outcome
 from edge_vla_tools.output import replace_images
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -25,6 +25,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
 """The extra arguments of every tool that moves or stores, as JSON schemas."""
 
 _TEXT = {"type": "string"}
+# A call that fails without an output still says what it has moved.
+_NO_OUTPUT = {"type": "object", "propertyNames": {"enum": list(Effects().to_json())}}
 
 
 def options_of(skill: SkillDescription) -> list[str]:
@@ -74,7 +76,7 @@ def _result_schema(output_schema: dict[str, Any]) -> dict[str, Any]:
         "outcome": {"enum": [each.value for each in Outcome]},
         "code": _TEXT,
         "message": _TEXT,
-        "output": {"anyOf": [output, {"type": "object", "maxProperties": 0}]},
+        "output": {"anyOf": [output, _NO_OUTPUT]},
         "call_id": _TEXT,
         "trace_id": _TEXT,
     }

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from edge_vla_agent.skills import Arguments, Effect, Image, Output, SkillContext, skill
 from edge_vla_agent.skills.things import Thing, ToolPose, Words, things_of
+from edge_vla_agent.wording import UNKNOWN_ARM
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import Picture, Scene
 
 
@@ -87,7 +89,9 @@ def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
     # Reasoning sees a held object only as an entity at the tool's position, so say it is held.
     arm = context.robot.arm_state()
     held = [
-        each.label for each in reply.entity_labels if arm.holding and each.entity_id == arm.held_id
+        each.label
+        for each in reply.entity_labels
+        if arm.is_current and arm.holding and each.entity_id == arm.held_id
     ]
     message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held)])
     return Things(message=message, things=things_of(reply, scene))
@@ -108,8 +112,19 @@ def robot_state(context: SkillContext, _: Arguments) -> RobotState:
     return state_of(context)
 
 
-def state_of(context: SkillContext) -> RobotState:
+def sensed_arm(context: SkillContext) -> ArmState:
+    """The arm's state, or ``NOT_READY`` if control cannot sense it now."""
     arm = context.robot.arm_state()
+    if not arm.is_current:
+        raise EdgeVlaError(
+            ErrorCode.NOT_READY,
+            f"{UNKNOWN_ARM} Check that the control node is active and gets joint states.",
+        )
+    return arm
+
+
+def state_of(context: SkillContext) -> RobotState:
+    arm = sensed_arm(context)
     where = "is moving" if arm.moving else "is home" if arm.at_home else "stands away from home"
     load = f"thing {arm.held_id}" if arm.held_id else "something"
     return RobotState(

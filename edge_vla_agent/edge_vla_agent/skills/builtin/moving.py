@@ -67,7 +67,9 @@ def home(context: SkillContext, _: Arguments) -> RobotState:
 @skill(Effect.MOVES, requires=[Capability.ARM, Capability.GRIPPER], has_dry_run=True)
 def put_down(context: SkillContext, _: Arguments) -> RobotState:
     """Set the held thing down where it was picked, or as near as there is room, and go home."""
-    move(context, MotionPrimitive.PUT_BACK)
+    held_id = context.robot.arm_state().held_id
+    if not (move(context, MotionPrimitive.PUT_BACK).holding or context.dry_run):
+        context.tally.note_moved(held_id)
     arm = move(context, MotionPrimitive.HOME)
     return _state_after(context, "The gripper did not let go." if arm.holding else "")
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
-from edge_vla_agent.skills.builtin.looking import RobotState
+from edge_vla_agent.skills.builtin.looking import RobotState, sensed_arm
 from edge_vla_agent.skills.builtin.moving import move_tool
 from edge_vla_agent.skills.places import Places
 from edge_vla_agent.skills.things import ToolPose, Words
@@ -30,7 +30,7 @@ def teach_place(context: SkillContext, arguments: TeachArguments) -> TaughtPlace
     """Keep the fingertips' present pose, or a given one, under a name."""
     pose = arguments.pose
     if pose is None:
-        arm = context.robot.arm_state()
+        arm = sensed_arm(context)
         if arm.moving:
             raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Teach the place once it stands.")
         pose = ToolPose.of(arm.tool_to_base)

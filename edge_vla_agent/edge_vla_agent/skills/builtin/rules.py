@@ -8,6 +8,15 @@ from edge_vla_agent.site_rules import ProtectedObjectFinder, open_manual
 from edge_vla_agent.skills import Arguments, Effect, Output, SkillContext, skill
 from edge_vla_agent.skills.things import Words
 from edge_vla_common.config.site_rules import KeepOut, NeverMove, Rule, SpeedCap, Zone
+from edge_vla_common.errors import EdgeVlaError
+
+
+class RuleMatches(BaseModel):
+    """What a never_move rule protects on the table now."""
+
+    rule: str
+    ids: list[int] = Field(description="The things that it matches.")
+    doubtful_ids: list[int] = Field(description="Those that it might mean. Moving one needs a yes.")
 
 
 class RuleList(Output):
@@ -17,15 +26,18 @@ class RuleList(Output):
     keep_out: list[KeepOut]
     never_move: list[NeverMove]
     speed_caps: list[SpeedCap]
+    matches: list[RuleMatches] | None = Field(description="Null if the table could not be seen.")
 
 
 @skill(Effect.READS)
 def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     """List the site's hard rules: keep-out zones, things never to move, and speed caps.
 
-    They are enforced on every motion, and no skill changes them.
+    They are enforced on every motion, and no skill changes them. It also shows which things on the
+    table each never_move rule matches.
     """
-    rules = context.shared(ProtectedObjectFinder).rules
+    finder = context.shared(ProtectedObjectFinder)
+    rules = finder.rules
     demands: list[tuple[Rule, str]] = [
         *((rule, f"keep out of {_describe_zone(rule.zone)}") for rule in rules.keep_out),
         *((rule, f"never move {_describe_protected(rule)}") for rule in rules.never_move),
@@ -33,7 +45,20 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     ]
     listing = "".join(f"\n- {rule.name}: {demand}. {rule.reason}" for rule, demand in demands)
     message = f"The rules in {rules.file}:{listing}" if demands else "This site has no hard rules."
+    matches: list[RuleMatches] | None = []
+    if rules.never_move:
+        try:
+            scene = finder.annotate(context.observe(), context.models, context.cancel)
+            matches = [
+                RuleMatches(rule=rule.name, ids=list(names), doubtful_ids=[e.id for e in doubtful])
+                for rule, names, doubtful in finder.protected(scene)
+            ]
+            message += f"\n{finder.report(scene)}"
+        except EdgeVlaError as error:
+            context.cancel.raise_if_cancelled()
+            matches, message = None, f"{message}\nWhat they match is unknown. {error.message}"
     return RuleList(
+        matches=matches,
         message=message,
         file=rules.file,
         keep_out=list(rules.keep_out),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from edge_vla_agent.executive import verification
 from edge_vla_agent.parameters import Tolerances
 from edge_vla_agent.parameters.feedback import FeedbackParameters
-from edge_vla_agent.wording import achievement, quoted
+from edge_vla_agent.wording import achievement, at_pixel, quoted
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.plan import Step, Task
@@ -85,7 +85,7 @@ class GeometricSuccessDetector:
         if history.current and not after.arm.holding:
             return _failed(Cause.DROPPED, "The hand lost its load on the way home.")
         if pushed := moved_bystander(episode, scene, self.tolerances):
-            return _failed(Cause.BYSTANDER_MOVED, f"{_at_pixel(pushed).capitalize()} has moved.")
+            return _failed(Cause.BYSTANDER_MOVED, f"{at_pixel(pushed).capitalize()} has moved.")
         if unmet := next(self._unmet_conditions(episode, scene, history), None):
             return _failed(_cause_of_failure(episode, history), f"I looked, and {unmet}.")
         if not after.is_at_rest:
@@ -101,7 +101,7 @@ class GeometricSuccessDetector:
             if grasp.entity is None:
                 continue
             if grasp.entity.id not in names:
-                yield _failed(Cause.WRONG_OBJECT, f"The hand took {_at_pixel(grasp.entity)}.")
+                yield _failed(Cause.WRONG_OBJECT, f"The hand took {at_pixel(grasp.entity)}.")
             elif grasp.fall_m > self.parameters.drop_m:
                 name = quoted(names[grasp.entity.id])
                 yield _failed(Cause.DROPPED, f"{name} fell {grasp.fall_m * 100:.0f} cm.")
@@ -212,10 +212,6 @@ def _cause_of_failure(episode: Episode, history: GraspHistory) -> Cause:
     widths_m = [each.arm.gripper_width_m for each in episode.arm_samples]
     has_closed = bool(widths_m) and min(widths_m) < _EMPTY_BELOW_M < widths_m[0]
     return Cause.EMPTY_GRASP if has_closed else Cause.NO_PROGRESS
-
-
-def _at_pixel(thing: Entity) -> str:
-    return f"the thing at pixel {list(thing.pixel)}"
 
 
 def _failed(cause: Cause, reason: str) -> Assessment:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edge_vla_agent.skills import SkillContext, SkillError
 from edge_vla_agent.state import EPISODES_FOLDER, robot_folder
-from edge_vla_agent.wording import achievement, describe_plan, quoted
+from edge_vla_agent.wording import achievement, arm_report, describe_plan, quoted
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.types.motion import MotionPrimitive
 from edge_vla_common.types.plan import Step, check_instruction
@@ -68,6 +68,9 @@ class Supervisor:
         self._attempts: list[Attempt] = []
         self._warnings: list[str] = []
         self._steps: tuple[Step, ...] = ()
+        self._new_ids: dict[
+            int, int
+        ] = {}  # Of the entities that the last attempt made perception lose.
         self._scene: Scene
 
     def run(self) -> RunPolicyOutput:
@@ -83,14 +86,20 @@ class Supervisor:
             plan = describe_plan(self._steps) if self._steps else "I could not check the result."
             return self._output(f"I would ask the policy. {plan}", succeeded=False)
         try:
-            return self._output(self._attempt_until_done(), succeeded=True)
+            message = self._attempt_until_done()
         except EdgeVlaError as error:
             if not self._attempts:
                 raise
-            if self._context.robot.arm_state().holding:
-                self._warnings.append("The hand still holds its load.")
+            arm = self._context.robot.arm_state()
+            if arm.holding or not arm.is_current:
+                self._warnings.append(arm_report(arm))
             output = self._output(error.message, succeeded=False)
             raise SkillError(error.code, output.message, output) from error
+        for step in self._steps:
+            self._context.tally.note_done(
+                replace(step, object_id=self._new_ids.get(step.object_id, step.object_id))
+            )
+        return self._output(message, succeeded=True)
 
     def _vlm_detector(self) -> SuccessDetector:
         context, name = self._context, self._arguments.judge
@@ -181,9 +190,19 @@ class Supervisor:
         )
         self._attempts.append(entry)
         result = PolicyAttempt(context, arguments, self._detectors, entry)
+        drops_before = context.tally.effects.drops
         result.run(Episode(instruction=arguments.instruction, steps=self._steps, before=before))
         assert result.episode.after
         self._scene = result.episode.after.scene
+        history, drop_m = infer_grasps(result.episode), context.parameters.feedback.drop_m
+        falls_m = [(each.entity.id, each.fall_m) for each in history.grasps if each.entity]
+        self._new_ids = history.new_ids(self._scene)
+        context.tally.note_policy(
+            [each for each, _ in falls_m],
+            [each for each, fall_m in falls_m if fall_m > drop_m],
+            self._new_ids,
+            drops_before,
+        )
         if arguments.keep_episodes:
             with self._errors_as_warnings():
                 parent = robot_folder(context.parameters) / EPISODES_FOLDER

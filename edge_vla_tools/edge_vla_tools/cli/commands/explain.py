@@ -43,6 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not record.log.looks:
         note("There is no picture, since the goal ended before it had seen the table.")
         return 0
+    if not any(map(record.has_frames, range(len(record.log.looks)))):
+        note("There is no picture, since the agent ended before it had stored the images.")
+        return 0
 
     from edge_vla_perception.visualization.annotation import save_picture
     from edge_vla_tools.cli.explanation.picture import draw_goal

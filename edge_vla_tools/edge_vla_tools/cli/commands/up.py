@@ -42,8 +42,11 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_bringup.parameter_files import validate_parameters
     from edge_vla_bringup.runner import PortableStack
-    from edge_vla_tools.stack import check_stack, stack_options
+    from edge_vla_common.config.site_rules import load_rules
+    from edge_vla_tools.connection import connect
+    from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 
     options = stack_options(arguments)
     note(check_stack(options))
@@ -54,6 +57,10 @@ def run(arguments: argparse.Namespace) -> int:
     note(f"Logs: {log_dir}")
     stack = PortableStack(options, log_dir, note, user_records=True, state_dir=None)
     with stack, contextlib.suppress(KeyboardInterrupt):
+        agent = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE]
+        if arguments.nodes is None and load_rules(agent.rules).never_move:
+            with connect(options.namespace) as client:
+                note(client.call("list_rules").message)
         print("ready", flush=True)
         stack.wait()
     return 0

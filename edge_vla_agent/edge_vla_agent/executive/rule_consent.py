@@ -1,0 +1,91 @@
+"""Asks before moving a thing that a ``never_move`` rule might mean, and keeps the answers."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge_vla_agent.executive.verification import has_left
+from edge_vla_agent.parameters import AgentParameters
+from edge_vla_agent.site_rules import Doubt
+from edge_vla_agent.wording import quoted, read_yes_or_no
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import Entity, Scene
+
+LIFETIME_S = 300.0
+"""A question, and a yes, last this long after the conversation last planned or moved."""
+
+_SAME_SIZE_M = 0.01
+
+
+@dataclass(frozen=True)
+class _Question:
+    doubt: Doubt
+    steps: tuple[Step, ...]  # What a yes carries out.
+    scene: Scene  # In which they were planned.
+
+
+@dataclass
+class Consent:
+    """One conversation's open question, and the doubts that its user has dismissed."""
+
+    question: _Question | None = None
+    dismissed: tuple[Doubt, ...] = ()
+    expiry_s: float = 0.0
+
+    def covers(self, thing: str, entity: Entity) -> bool:
+        """Whether the user has agreed to move an entity that the words ``thing`` might mean."""
+        # Compare the sizes too, since perception reuses ids after a restart.
+        return any(
+            (each.rule.thing, each.entity.id) == (thing, entity.id)
+            and np.allclose(sorted(each.entity.size_m), sorted(entity.size_m), atol=_SAME_SIZE_M)
+            for each in self.dismissed
+        )
+
+    def ask(self, doubt: Doubt, step: Step, steps: Sequence[Step], scene: Scene) -> EdgeVlaError:
+        """The question about ``step``. A yes carries out ``steps``."""
+        self.question = _Question(doubt, tuple(steps), scene.without_images())
+        name = quoted(step.object_name)
+        suspect = name if doubt.entity.id == step.object_id else f"what {name} carries"
+        return EdgeVlaError(
+            ErrorCode.NEEDS_CONFIRMATION,
+            f"Rule '{doubt.rule.name}' forbids moving '{doubt.rule.thing}', and {suspect} might be "
+            "that. May I move it? Say yes or no.",
+        )
+
+    def take_reply(self, words: str, scene: Scene, parameters: AgentParameters) -> tuple[Step, ...]:
+        """Close the open question. Return its steps after a yes, and none after other words."""
+        question, self.question = self.question, None
+        if question is None or (agrees := read_yes_or_no(words)) is None:
+            return ()
+        if not agrees:
+            raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave it where it is.")
+        ids = {question.doubt.entity.id, *(step.object_id for step in question.steps)}
+        for was in filter(None, map(question.scene.find, ids)):
+            if scene.find(was.id) is None or has_left(was, scene, parameters.tolerances):
+                raise EdgeVlaError(
+                    ErrorCode.NOT_FOUND,
+                    "The table has changed since I asked. Say what to do again.",
+                )
+        self.dismissed += (question.doubt,)
+        return question.steps
+
+
+class Consents:
+    """The consent of each recent conversation. Only goals that hold the busy lock use it."""
+
+    def __init__(self, _: AgentParameters) -> None:
+        self._by_conversation: dict[str, Consent] = {}
+
+    def of(self, conversation_id: str) -> Consent:
+        now_s = time.monotonic()
+        recent = self._by_conversation.items()
+        self._by_conversation = {key: each for key, each in recent if now_s < each.expiry_s}
+        consent = self._by_conversation.setdefault(conversation_id, Consent())
+        consent.expiry_s = now_s + LIFETIME_S
+        return consent
+
+    def clear(self) -> None:
+        self._by_conversation = {}
