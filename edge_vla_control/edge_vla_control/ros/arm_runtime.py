@@ -14,7 +14,7 @@ from edge_vla_common.protocols.embodiment import Embodiment, StandbyArmDriver
 from edge_vla_common.ros import names
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
 from edge_vla_common.ros.primitives import seconds_of
-from edge_vla_common.ros.sampling import bare_node, sample_topic
+from edge_vla_common.ros.sampling import bare_node, joint_state_source, sample_topic
 from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.execution.executor import Executor, Watchdog
 from edge_vla_control.execution.following.follower import PolicyFollower
@@ -97,12 +97,7 @@ class ArmRuntime:
         period_s = 0.0 if node.get_parameter("use_sim_time").value else _JOINT_STATES_PERIOD_S
         # The gripper may be reported in messages of its own.
         sample_topic(
-            listener,
-            JointState,
-            topic,
-            self._on_joint_state,
-            period_s,
-            lambda each: tuple(each.name),
+            listener, JointState, topic, self._on_joint_state, period_s, joint_state_source
         )
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
         cleanup.enter_context(spinning(listener))
