@@ -12,6 +12,8 @@ from edge_vla_common.config.site_rules import load_rules
 from edge_vla_common.errors import InputError
 from edge_vla_common.manual import Manual
 from edge_vla_common.ros import names
+from edge_vla_control.model.cell import load_cell
+from edge_vla_control.model.scale_checks import check_scale
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_description.errors import RobotProfileError
@@ -54,6 +56,7 @@ def check_stack(options: StackOptions) -> str:
             robot = load_robot_profile(control["robot"])
         except RobotProfileError as error:
             raise InputError(str(error)) from error
+        check_scale(robot, load_cell(control["cell"]))
         parts.append(f"Robot: {robot.name}. Planner: {control['planner']}.")
         SafetyRuleChecker(robot, load_rules(control["rules"]))  # It validates the rules.
     if names.AGENT_NODE in options.nodes:

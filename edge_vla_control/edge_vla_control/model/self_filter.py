@@ -41,7 +41,7 @@ def bounding_boxes(profile: RobotProfile) -> list[tuple[str, Solid]]:
     """For each collision shape in the URDF, its link and its bounding box in that link's frame."""
     robot = ET.fromstring(profile.urdf)
     return [
-        (link.attrib["name"], _bounding_box(collision))
+        (link.attrib["name"], bounding_box(collision))
         for link in robot.findall("link")
         for collision in link.findall("collision")
     ]
@@ -59,7 +59,8 @@ def _cover_box(size: FloatArray) -> FloatArray:
     return np.column_stack([centers, np.full(len(cells), np.linalg.norm(size / counts) / 2)])
 
 
-def _bounding_box(collision: ET.Element) -> Solid:
+def bounding_box(collision: ET.Element) -> Solid:
+    """The box around a URDF collision shape, in its link's frame."""
     shape = collision.findall("geometry/*")[0]
     if shape.tag == "mesh":
         bounds_m = _mesh_bounds(shape.attrib["filename"]) * numbers_of(shape, "scale", "1 1 1")

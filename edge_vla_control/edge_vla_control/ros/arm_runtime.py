@@ -23,6 +23,7 @@ from edge_vla_control.execution.joint_feed import JointFeed, JointSample
 from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_control.execution.primitive_runner import PrimitiveRunner
 from edge_vla_control.model.cell import load_cell
+from edge_vla_control.model.scale_checks import check_scale
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.process import PlanningProcess
 from edge_vla_control.safety.interlock import Interlock
@@ -61,6 +62,7 @@ class ArmRuntime:
                 f"profile '{profile.name}'. Check the parameters embodiment and robot."
             )
         cell, rules = load_cell(parameters.cell), load_rules(parameters.rules)
+        check_scale(profile, cell)
         topic = node.resolve_topic_name(JOINT_STATES_TOPIC)
         self.watchdog = Watchdog()
         if isinstance(body.arm, StandbyArmDriver):
