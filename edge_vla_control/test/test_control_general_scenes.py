@@ -23,6 +23,9 @@ from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import SupportSurface
 from edge_vla_control.grasping.top_down import TopDownGraspGenerator, pointing_down
 from edge_vla_control.planning.planner import CollisionWorld, load_planner
+from edge_vla_control.planning.plans import StartState
+from edge_vla_control.planning.primitive_planner import PrimitivePlanner
+from edge_vla_control.safety.guard import Guard
 
 BOTTLE = thing(1, (0.6, -0.2), (0.05, 0.05, 0.18), "cylinder")
 CARD = card(2, (0.6, 0.2))
@@ -252,3 +255,44 @@ def test_unusable_geometry_is_refused(scene):
     with pytest.raises(EdgeVlaError, match="usable") as caught:
         Rig().run(MotionPrimitive.HOME, scene)
     assert caught.value.code is ErrorCode.INVALID_INPUT
+
+
+def on_table_at(z_m, *entities):
+    table = SupportSurface(z_m=z_m)
+    return replace(scene_of(*(on_surface(each, table) for each in entities)), surfaces=(table,))
+
+
+@pytest.mark.parametrize("z_m", [0.025, 0.06, 0.2])
+def test_a_bare_table_is_an_obstacle_at_the_height_where_it_was_seen(z_m):
+    assert is_reachable(on_table_at(z_m), (0.5, -0.2, z_m + 0.03))
+    assert not is_reachable(on_table_at(z_m), (0.5, -0.2, z_m - 0.005))
+
+
+@pytest.mark.parametrize("is_seen", [True, False], ids=["seen before", "parameter"])
+def test_a_move_without_a_scene_avoids_a_raised_table(is_seen):
+    rig = Rig(table_z_m=0.0 if is_seen else 0.06)
+    if is_seen:
+        rig.run(MotionPrimitive.HOME, on_table_at(0.06))
+    low, high = (pointing_down(np.array((0.5, -0.2, z_m)), 0.0) for z_m in (0.04, 0.09))
+    with pytest.raises(EdgeVlaError) as caught:
+        rig.run(MotionPrimitive.MOVE_TO_POSE, None, tool_to_base=low)
+    assert caught.value.code is ErrorCode.NO_PATH
+    rig.run(MotionPrimitive.MOVE_TO_POSE, None, tool_to_base=high)
+
+
+@pytest.mark.parametrize("z_m", [0.02, 0.06])
+def test_a_thing_is_moved_on_a_raised_table(z_m):
+    placed = move(Rig(), on_table_at(z_m, thing(1, (0.5, -0.2)), CARD), step_of())
+    assert placed.bottom_z_m == pytest.approx(z_m + 0.003, abs=0.003)
+
+
+def test_the_guard_refuses_a_path_into_the_table_that_was_seen():
+    rig = Rig()
+    planner = PrimitivePlanner(rig.profile, rig.parameters, ())
+    start = StartState(joints_rad=np.array(rig.profile.home_rad), opening_m=0.08, scene=None)
+    path = planner.move_to_pose(start, pointing_down(np.array((0.5, 0, 0.04)), 0.0)).trajectory
+    guard = Guard(rig.profile, rig.parameters)
+    guard.check(path, path.start_rad)
+    guard.rule_checker.set_scene(on_table_at(0.06))
+    with pytest.raises(EdgeVlaError, match="into the table"):
+        guard.check(path, path.start_rad)

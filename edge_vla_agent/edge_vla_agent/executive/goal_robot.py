@@ -174,7 +174,9 @@ class GoalRobot:
         """The request's scene with its protected objects marked. Picking one of them is refused."""
         scene, is_retreat = request.scene, request.primitive in _RETREATS
         if scene is None:
-            if is_retreat or not self._finder.rules.file:
+            # A move to a pose needs the table's height, even where no rule needs a scene.
+            is_travel = request.primitive is MotionPrimitive.MOVE_TO_POSE
+            if is_retreat or not (is_travel or self._finder.rules.file):
                 return None
             scene = self._robot.observe(cancel)
         try:

@@ -9,6 +9,7 @@ import shapely
 
 from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.geometry.transforms import FloatArray, transform_from_rpy
+from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import Entity, Scene, SupportSurface
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_zones
@@ -23,7 +24,10 @@ _ENDLESS_M = 3.0  # Half the side of a square that no arm reaches beyond.
 _AROUND_ENTITIES_M = 0.1  # A surface with no outline is assumed this far around its entities.
 # The endless table is never higher than this, or it would touch the robot's shoulder.
 _BASE_LEVEL_M = 0.008
-_RAISED_M = 0.03  # A table above this height is not the one that the robot stands on.
+_RAISED_M = 0.003  # A table above this height is not level with the robot's base.
+_UNDER_SHOULDER_M = 0.03  # The outline of a lower table may include the robot's own base.
+_AROUND_BASE_M = 0.22  # Half the side of the square in which the shoulder turns.
+_HIGH_M = 0.15  # A higher table ends with the camera's view, since home may be lower, beside it.
 
 _Area = tuple[FloatArray, FloatArray]
 """The lowest and the highest x and y of a rectangle."""
@@ -56,28 +60,43 @@ class PlanningScene:
         )
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
-        """The main surface: endless at the base's level, and above that only where it was seen.
+        """The main surface: endless at the base's level, and above that all but around the base.
 
         It has a hole above each lower surface, such as a tote that stands beside the table.
         """
         scene, z_m = self.scene, self.table_z_m
         top_m = z_m + padding_m
-        slabs = [((np.full(2, -_ENDLESS_M), np.full(2, _ENDLESS_M)), min(top_m, _BASE_LEVEL_M))]
+        slabs = [(_square(_ENDLESS_M), min(top_m, _BASE_LEVEL_M))]
+        if self.is_table_raised:
+            slabs += [(area, top_m) for area in self._raised_areas()]
         if scene:
             table, *others = scene.surfaces
-            seen_m = _around_entities(scene, table)
-            if z_m > _RAISED_M:
-                seen_m = np.vstack([seen_m, table.outline_m])
-            if len(seen_m):
-                slabs.append(((seen_m.min(axis=0), seen_m.max(axis=0)), top_m))
+            if len(seen_m := _around_entities(scene, table)):
+                slabs.append((_bounds(seen_m), top_m))
             for surface in others:
                 if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
-                    hole = outline_m.min(axis=0), outline_m.max(axis=0)
+                    hole = _bounds(outline_m)
                     slabs = [(part, top) for area, top in slabs for part in _without(area, hole)]
         return tuple(
-            _slab((low + high) / 2, high - low, 0.0, top, _TABLE_THICKNESS_M)
+            _slab((low + high) / 2, high - low, 0.0, top, max(top, _TABLE_THICKNESS_M))
             for (low, high), top in slabs
         )
+
+    @property
+    def is_table_raised(self) -> bool:
+        return self.table_z_m > _RAISED_M
+
+    def _raised_areas(self) -> list[_Area]:
+        """Where a table above the base's level may be. The robot stands in a gap in it."""
+        scene, z_m = self.scene, self.table_z_m
+        area = _square(_ENDLESS_M)
+        if scene and len(outline_m := scene.surfaces[0].outline_m):
+            if z_m > _UNDER_SHOULDER_M:
+                return [_bounds(outline_m)]
+            area = _bounds(outline_m)
+        elif scene and z_m > _HIGH_M and len(seen_m := _in_view(scene.camera, z_m)):
+            area = _bounds(seen_m)
+        return _without(area, _square(_AROUND_BASE_M))
 
     def fixed(self, padding_m: float) -> tuple[Solid, ...]:
         """The obstacles that never move: the support surfaces and the cell."""
@@ -152,6 +171,26 @@ def _around_entities(scene: Scene, surface: SupportSurface) -> FloatArray:
     points_m = np.vstack(on_it)
     low, high = points_m.min(axis=0) - _AROUND_ENTITIES_M, points_m.max(axis=0) + _AROUND_ENTITIES_M
     return corners(shapely.box(*low, *high))
+
+
+def _in_view(camera: Camera, z_m: float) -> FloatArray:
+    """Where the image's corners are at a height, or no points if it shows the horizon."""
+    width, height = camera.intrinsics.width, camera.intrinsics.height
+    pixels = np.array([(0, 0), (width, 0), (width, height), (0, height)])
+    eye_m = camera.optical_to_base[:3, 3]
+    rays = camera.backproject(pixels, np.ones(4)) - eye_m
+    if eye_m[2] <= z_m or (rays[:, 2] >= 0).any():
+        return np.empty((0, 2))
+    points_m = eye_m[:2] + rays[:, :2] * (z_m - eye_m[2]) / rays[:, 2:]
+    return np.asarray(np.clip(points_m, -_ENDLESS_M, _ENDLESS_M))
+
+
+def _square(half_side_m: float) -> _Area:
+    return np.full(2, -half_side_m), np.full(2, half_side_m)
+
+
+def _bounds(points_m: FloatArray) -> _Area:
+    return points_m.min(axis=0), points_m.max(axis=0)
 
 
 def _without(area: _Area, hole: _Area) -> list[_Area]:

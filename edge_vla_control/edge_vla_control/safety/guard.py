@@ -9,11 +9,13 @@ from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.kinematics import Kinematics
 from edge_vla_control.model.limits import Limits, overshoot, stays_in_workspace
 from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_description.profile import RobotProfile
 
 _ROUNDING = 1.01  # Speeds and accelerations may exceed their limits by this factor.
 _LONGEST_PERIOD_S = 0.05  # Sparser points could hide a violation between them.
+_TABLE_TOLERANCE_M = 0.003
 _REST_RAD_S = 1e-3  # The tolerance on the start and end velocities.
 _DRIFT_RAD_S = 2.5e-3  # How far positions may drift from the integral of the velocities.
 
@@ -23,7 +25,7 @@ def _rejected(reason: str) -> EdgeVlaError:
 
 
 class Guard:
-    """Checks continuity, joint limits, the workspace and the site's rules, whatever the source."""
+    """Checks continuity, joint limits, the workspace, the table and the site's rules."""
 
     def __init__(
         self, profile: RobotProfile, parameters: ControlParameters, rules: SiteRules = NO_RULES
@@ -33,6 +35,7 @@ class Guard:
         self._kinematics = Kinematics(profile)
         self._limits = Limits.of(profile, parameters.speed_scale)
         self._workspace = parameters.workspace
+        self._table_z_m = parameters.table_z_m
         self._start_tolerance_rad = parameters.arm.start_tolerance_rad
 
     def check(
@@ -62,9 +65,20 @@ class Guard:
         steps = np.diff(positions, axis=0)
         self._require(steps - expected, slack, "would jump")
         self._require(steps / periods_s, limits.velocity_rad_s * _ROUNDING, "would move too fast")
-        if not stays_in_workspace(self._kinematics.tool_pose(positions)[:, :3, 3], self._workspace):
+        tips_m = self._kinematics.tool_pose(positions)[:, :3, 3]
+        if not stays_in_workspace(tips_m, self._workspace):
             raise _rejected("the tool would leave the workspace")
+        self._check_table(tips_m)
         self.rule_checker.check(trajectory)
+
+    def _check_table(self, tips_m: FloatArray) -> None:
+        """Keep the tool out of a raised table. The workspace keeps it out of one at the base."""
+        obstacles = PlanningScene((), self.rule_checker.scene, self._table_z_m)
+        for slab in obstacles.table(0.0) if obstacles.is_table_raised else ():
+            offsets_m = np.abs(tips_m - slab.solid_to_parent[:3, 3])
+            depths_m = (slab.size_m / 2 - offsets_m).min(axis=1)
+            if depths_m.max() > max(depths_m[0], 0.0) + _TABLE_TOLERANCE_M:
+                raise _rejected("the tool would go into the table")
 
     def _check_form(self, trajectory: Trajectory) -> None:
         times_s = trajectory.times_s

@@ -23,6 +23,7 @@ class SafetyRuleChecker:
     def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
         """Raise `ConfigurationError` if the home pose is in a keep-out zone."""
         self.rules = rules
+        self.scene: Scene | None = None
         self.caps = SpeedCaps(profile, rules)
         widest_m = profile.gripper.max_opening_m
         self.gripper_state: Callable[[], tuple[float, Solid | None]] = lambda: (widest_m, None)
@@ -54,6 +55,7 @@ class SafetyRuleChecker:
                 f"The agent's rules are not control's ({self.rules.file or 'none'}). Give both the "
                 "same file, and restart both after a change to it."
             )
+        self.scene = scene
         self._zones = keep_out_zones(self.rules, scene, [held_id])
         self._lacks_scene = bool(self.rules.never_move) and scene is None and not withdrawing
         self._require_scene()
