@@ -23,6 +23,12 @@ class CameraParameters(Parameters):
         min_length=1,
         description="Depth aligned with the colour image: 16UC1 millimetres or 32FC1 metres.",
     )
+    depth_scale_m: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="One unit of depth, such as 0.00025. With 0, it follows from the encoding.",
+    )
     info_topic: str = Field(
         default="camera/camera_info", min_length=1, description="The colour camera's calibration."
     )

@@ -17,6 +17,7 @@ from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.frames import InstanceMask, PosedFrame, SegmentedFrame, Workspace
 from edge_vla_common.types.motion import ArmState
 from edge_vla_common.types.scene import NO_ENTITY, Scene, SupportSurface
+from edge_vla_perception.cameras.alignment import check_alignment
 from edge_vla_perception.cameras.change_detection import ChangeDetector
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.table_plane import correct_pose, find_planes, pose_over_table
@@ -45,6 +46,7 @@ class Perceiver:
         self._model: scene_model.SceneModel = self._make_model(
             IdCounter(parse_first_ids(parameters.first_ids))
         )
+        self._is_aligned = False  # Once a frame has shown that, the check is not repeated.
         # The last result, with what it was made from: the frame, and the state of camera and arm.
         self._last: tuple[Scene, ChangeDetector, FloatArray] | None = None
 
@@ -70,7 +72,7 @@ class Perceiver:
 
         Raises:
             EdgeVlaError: ``NO_DEPTH``, ``NO_TABLE``, ``CAMERA_DRIFT``, or ``BAD_FRAME`` if there
-                are more than `MAX_ENTITIES` things.
+                are more than `MAX_ENTITIES` things or the depth is not aligned.
         """
         held_id = arm.held_id if arm and arm.holding else NO_ENTITY
         spheres_m = arm.body_spheres_m if arm else None
@@ -83,12 +85,14 @@ class Perceiver:
                 return replace(scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
 
         planes, table = find_planes(frame), self._parameters.table
+        self._is_aligned = self._is_aligned or check_alignment(frame)
         frame_id, limits = self._parameters.base_frame, self._parameters.camera_pose
         warnings: tuple[str, ...] = ()
         if optical_to_base is None:
             table, frame_id, pose = _WHOLE_TABLE, TABLE_FRAME, pose_over_table(planes)
         else:
-            pose, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
+            pose, z_m, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
+            table = table.model_copy(update={"z_m": z_m})
         surfaces, ranges = (SupportSurface(z_m=table.z_m),), table.model_dump(exclude={"z_m"})
         posed = PosedFrame(
             camera=Camera(frame.intrinsics, pose),

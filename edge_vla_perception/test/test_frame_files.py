@@ -1,12 +1,17 @@
+import json
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 from pydantic import ValidationError
-from synthetic_table import Solid, card, glyph, render
+from synthetic_table import OVERHEAD, Solid, card, glyph, render
 
-from edge_vla_common.errors import InputError
+from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_perception.cameras.alignment import check_alignment
+from edge_vla_perception.cameras.calibration_files import read_calibration
 from edge_vla_perception.cameras.frame_files import read_frame
 from edge_vla_perception.parameters import CameraPoseParameters
 from edge_vla_perception.perceiver import Perceiver
@@ -182,3 +187,73 @@ def test_a_step_is_drawn_and_saved(tmp_path):
 def test_a_wrist_camera_is_refused():
     with pytest.raises(ValidationError, match="wrist is not supported"):
         CameraPoseParameters(mount="wrist")
+
+
+K = [600, 0, 320, 0, 610, 240, 0, 0, 1]
+COLUMNS = [600, 0, 0, 0, 610, 0, 320, 240, 1]
+FOCAL = {"fx": 600, "fy": 610}
+
+
+@pytest.mark.parametrize(
+    ("camera", "units"),
+    [
+        ({"cam_K": K, "depth_scale": 0.1}, 8000),
+        ({str(n): {"cam_K": K, "depth_scale": 1.0} for n in range(3000)}, 800),
+        (FOCAL | {"cx": 320, "cy": 240, "depth_scale": 0.1, "width": 640, "height": 480}, 8000),
+        ({"width": 640, "height": 480, "intrinsic_matrix": COLUMNS}, 800),
+        ({"intrinsic": {"intrinsic_matrix": COLUMNS}, "depth_scale": 5000.0}, 4000),
+        (FOCAL | {"ppx": 320, "ppy": 240, "coeffs": [0] * 5, "depth_scale": 0.00025}, 3200),
+    ],
+    ids=["bop", "bop scene", "bop camera", "open3d", "open3d nested", "realsense"],
+)
+def test_json_calibrations_give_the_right_point(read, camera, units):
+    frame = read(depth=np.full((480, 640), units, "u2"), camera=json.dumps(camera, indent="\t"))
+    point = frame.intrinsics.backproject((380, 301), frame.depth_m[301, 380])
+    assert point == pytest.approx((0.08, 0.08, 0.8))
+
+
+def test_a_bop_scene_is_read_at_the_images_frame(tmp_path):
+    path = tmp_path / "scene_camera.json"
+    path.write_text(json.dumps({n: {"cam_K": K, "depth_scale": n} for n in (1, 2)}))
+    assert read_calibration(path, 640, 480, "000002")[1] == 0.002
+    with pytest.raises(InputError, match="none is named 'rgb'"):
+        read_calibration(path, 640, 480, "rgb")
+
+
+def test_a_given_depth_scale_outranks_the_files(read, tmp_path):
+    read(depth=np.full((480, 640), 2000, "u2"), camera=json.dumps({"cam_K": K, "depth_scale": 1}))
+    paths = (tmp_path / name for name in ("rgb.png", "depth.png", "camera.yaml"))
+    assert read_frame(*paths, depth_scale_m=0.00025).depth_m == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(("cx", "cy"), [(160, 120), (424, 240), (480, 270)])
+def test_intrinsics_of_another_resolution_are_named(read, cx, cy):
+    with pytest.raises(InputError, match=f"camera.yaml.* for about {2 * cx} x {2 * cy}"):
+        read(camera=json.dumps(FOCAL | {"cx": cx, "cy": cy}))
+
+
+CUBES = [Solid((0.4 + x, x * 2 - 0.2)) for x in (0, 0.1, 0.2)]
+
+
+@pytest.mark.parametrize("noise_seed", [None, 1])
+@pytest.mark.parametrize("warp", [[[1, 0, 20], [0, 1, 0]], [[0.7, 0, 106], [0, 0.7, 72]]])
+def test_depth_that_is_not_aligned_is_named(warp, noise_seed):
+    frame = render(CUBES, noise_seed=noise_seed)
+    assert len(Perceiver().perceive(frame).entities) == 3
+    options = {"flags": cv2.INTER_NEAREST, "borderMode": cv2.BORDER_REPLICATE}
+    depth_m = cv2.warpAffine(frame.depth_m, np.array(warp, float), (640, 480), **options)
+    with pytest.raises(EdgeVlaError, match="not aligned"):
+        Perceiver().perceive(replace(frame, depth_m=depth_m))
+
+
+@pytest.mark.parametrize("factor", [0.5, 2.5])
+def test_a_camera_with_a_pose_refuses_depth_in_another_unit(factor):
+    frame = render(CUBES)
+    with pytest.raises(EdgeVlaError, match=f"{factor} times as far .*depth_scale_m"):
+        Perceiver().perceive(replace(frame, depth_m=frame.depth_m * factor), OVERHEAD)
+
+
+@pytest.mark.parametrize("y_m", [0.09, 0.1, 0.11])
+def test_a_thing_in_the_tables_colour_is_not_taken_for_unaligned_depth(y_m):
+    hidden = Solid((0.5, 0.0), look=(215, 212, 205))
+    assert check_alignment(render([hidden, card((0.51, y_m), glyph("1"))], table="pale"))

@@ -320,3 +320,12 @@ def test_a_larger_image_gives_the_same_things():
     assert len(scene.entities) == len(ASSORTED)
     for solid in ASSORTED:
         assert entity_for(scene, solid).center_m == pytest.approx(solid.to_base[:3, 3], abs=0.002)
+
+
+@pytest.mark.parametrize("rise_m", [0.008, 0.05])
+def test_a_table_higher_than_configured_is_reported_where_it_is_seen(rise_m):
+    camera = OVERHEAD.copy()
+    camera[2, 3] += rise_m  # The rendered table, at z = 0, is this much higher in the base frame.
+    scene = Perceiver().perceive(render([Solid((0.5, 0.1))]), camera)
+    assert scene.table_z_m == pytest.approx(rise_m, abs=0.001)
+    assert scene.entities[0].top_z_m == pytest.approx(rise_m + 0.05, abs=0.002)

@@ -165,7 +165,7 @@ def test_a_depth_scale_error_does_not_lower_the_table():
     table = calibration.table
     assert calibration.solution.depth_scale == pytest.approx(1.015, abs=0.003)
     assert table.z_m == pytest.approx(0, abs=0.003)
-    pose, warnings = correct_pose(
+    pose, _, warnings = correct_pose(
         find_planes(frame), table.optical_to_base, table.z_m, CameraPoseParameters()
     )
     assert not warnings

@@ -12,7 +12,7 @@ from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.types.plan import check_instruction
 from edge_vla_description.errors import RobotProfileError
 from edge_vla_description.profile import load_robot_profile
-from edge_vla_perception.cameras.frame_files import read_lens
+from edge_vla_perception.cameras.calibration_files import read_calibration
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative.reply import parse_reply
 from edge_vla_reasoning.backends.profile import PROFILE_FOLDER, load_model_profile
@@ -44,7 +44,7 @@ ROBOT = "format: 1\narm: ur5\ngripper: parallel\nhome_rad:\n  [0.8, -1.5, 1.3, -
 # For each kind of file: valid content, and a reader whose results can be compared.
 KINDS = {
     "scene": (SCENE, load_scene),
-    "camera": (CAMERA, lambda path: read_lens(path, 640, 480)),
+    "camera": (CAMERA, lambda path: read_calibration(path, 640, 480)),
     "model": ((PROFILE_FOLDER / "qwen2.5-vl-3b-vllm.yaml").read_text(), load_model_profile),
     "robot": (ROBOT, lambda path: load_robot_profile(path).joints),
     "parameters": (

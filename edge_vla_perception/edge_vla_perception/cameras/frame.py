@@ -14,6 +14,8 @@ from edge_vla_perception.cameras.lens import Lens
 # A table outside this range means that the depth is in another unit. Centimetres read ten times
 # too near, and the 0.25 mm and 0.1 mm units of some cameras read four and ten times too far.
 _NEAREST_M, _FARTHEST_M = 0.2, 3.0
+# Of the image's size. Lenses are centred within a few percent, and 640 for 848 pixels gives 12.3.
+_MAX_OFF_CENTER = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,12 @@ class Frame:
         return self.lens.intrinsics
 
 
-def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0.0) -> Frame:
-    """Build a frame from raw images, with depth in integer millimetres or floating-point metres.
+def make_frame(
+    rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0.0, depth_scale_m: float = 0.0
+) -> Frame:
+    """Build a frame from raw images.
+
+    ``depth_scale_m`` is one unit of depth. With 0, integers are millimetres and floats are metres.
 
     Raises:
         InputError: The sizes differ, or the depth is in another unit.
@@ -47,14 +53,24 @@ def make_frame(rgb: Picture, depth: NDArray[Any], lens: Lens, stamp_s: float = 0
             f"The calibration is for {lens.intrinsics.width} x {lens.intrinsics.height} and the "
             f"images are {width} x {height}. Use the calibration for this resolution."
         )
+    cx, cy = lens.intrinsics.cx, lens.intrinsics.cy
+    if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > _MAX_OFF_CENTER:
+        raise InputError(
+            f"The principal point (cx {cx:g}, cy {cy:g}) is far from the centre of a {width} x "
+            f"{height} image. The intrinsics seem to be for about {2 * cx:.0f} x {2 * cy:.0f} "
+            "pixels. Use the calibration for this resolution."
+        )
     rgb = lens.undistort(np.ascontiguousarray(rgb), is_depth=False)
-    return Frame(rgb, lens.undistort(_in_metres(depth), is_depth=True), lens, stamp_s)
+    return Frame(
+        rgb, lens.undistort(_in_metres(depth, depth_scale_m), is_depth=True), lens, stamp_s
+    )
 
 
-def _in_metres(depth: NDArray[Any]) -> DepthImage:
+def _in_metres(depth: NDArray[Any], scale_m: float = 0.0) -> DepthImage:
     integers = depth.dtype.kind != "f"
+    scale_m = scale_m or (0.001 if integers else 1.0)
     with np.errstate(over="ignore"):
-        metres = np.multiply(depth, np.float32(0.001 if integers else 1), dtype=np.float32)
+        metres = np.multiply(depth, np.float32(scale_m), dtype=np.float32)
     unknown = ~np.isfinite(metres) | (metres <= 0)
     if integers:
         unknown |= depth == np.iinfo(np.uint16).max
@@ -66,7 +82,8 @@ def _in_metres(depth: NDArray[Any]) -> DepthImage:
     near_m, median_m = np.percentile(sample, (20, 50))
     if median_m < _NEAREST_M or near_m > _FARTHEST_M:
         raise InputError(
-            f"The median depth reads as {median_m:.4g} m, so its unit must be wrong. Integer depth "
-            "(16UC1, PNG) must be in millimetres, and floating-point depth (32FC1, .npy) in metres."
+            f"The median depth reads as {median_m:.4g} m, so its unit must be wrong. It was taken "
+            f"as {scale_m:g} m (by default, millimetres for integers and metres for floats). "
+            "Give the right unit in camera.depth_scale_m, or to `ground` as --depth-scale."
         )
     return np.asarray(metres)

@@ -1,6 +1,5 @@
 """Reads an RGB-D frame from three files: a colour image, a depth image and a calibration."""
 
-import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,21 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from edge_vla_common.config.files import parse_yaml, read_text
 from edge_vla_common.errors import InputError
 from edge_vla_common.types.scene import Picture
+from edge_vla_perception.cameras.calibration_files import read_calibration
 from edge_vla_perception.cameras.frame import Frame, make_frame
-from edge_vla_perception.cameras.lens import Lens, check_image_size
+from edge_vla_perception.cameras.lens import check_image_size
 
 _EXIF_ORIENTATION_TAG = 0x0112  # Its values 2 to 8 rotate or mirror an image.
 _DEPTH_FORMATS = "a 16-bit PNG in millimetres or a .npy in metres"
-# The keys that ROS and OpenCV use, in lower case and without underscores.
-_MATRIX_KEYS = ("cameramatrix", "k", "mtx")
-_DISTORTION_KEYS = ("distortioncoefficients", "distcoeffs", "distcoeff", "dist", "d")
 
 
-def read_frame(rgb: Path | str, depth: Path | str, camera: Path | str) -> Frame:
-    """Read a colour image, its aligned depth and the calibration, or raise `InputError`."""
+def read_frame(
+    rgb: Path | str, depth: Path | str, camera: Path | str, depth_scale_m: float = 0.0
+) -> Frame:
+    """Read a colour image, its aligned depth and the calibration, or raise `InputError`.
+
+    ``depth_scale_m`` is one unit of depth. With 0, integer depth has the camera file's unit.
+    """
     stored = _open_image(Path(rgb), "colour image", "a PNG or JPEG")
     depths = _read_depth(Path(depth))
     image = ImageOps.exif_transpose(stored) or stored
@@ -36,9 +37,11 @@ def read_frame(rgb: Path | str, depth: Path | str, camera: Path | str) -> Frame:
             f"{orientation}), so it may not be aligned with the depth. Save it without that tag, "
             "the same way up as the depth."
         )
-    lens = read_lens(Path(camera), *image.size)
+    lens, file_scale_m = read_calibration(Path(camera), *image.size, frame_name=Path(rgb).stem)
+    if not depth_scale_m and depths.dtype.kind != "f":
+        depth_scale_m = file_scale_m
     try:
-        return make_frame(_as_rgb(image), depths, lens)
+        return make_frame(_as_rgb(image), depths, lens, depth_scale_m=depth_scale_m)
     except InputError as error:
         raise InputError(f"Cannot use {rgb}, {depth} and {camera}: {error.message}") from error
 
@@ -72,7 +75,7 @@ def _as_rgb(image: Image.Image) -> Picture:
 
 
 def _read_depth(path: Path) -> NDArray[Any]:
-    """The depth values as they are stored: integer millimetres or floating-point metres."""
+    """The depth values as they are stored."""
     if path.suffix.lower() != ".npy":
         image = _open_image(path, "depth image", _DEPTH_FORMATS)
         if not image.mode.startswith(("I", "F")):
@@ -92,46 +95,3 @@ def _read_depth(path: Path) -> NDArray[Any]:
         )
     check_image_size(depth.shape[1], depth.shape[0])
     return np.array(depth)
-
-
-def read_lens(path: Path, image_width: int, image_height: int) -> Lens:
-    """Read a ROS or OpenCV calibration file. The given size is used if the file has none."""
-    # PyYAML rejects OpenCV's header and tags, and `ros2 topic echo` prints several documents.
-    text = re.sub(r"(?m)^\s*%YAML.*|!!opencv-matrix", "", read_text(path, "camera file"))
-    documents = re.split(r"(?m)^---[ \t]*$", text)
-    first = next((each for each in documents if re.search(r"(?m)^[^#\n]*:", each)), text)
-    fields = {
-        str(key).lower().replace("_", ""): value.get("data") if isinstance(value, dict) else value
-        for key, value in parse_yaml(first, f"camera file {path}").items()
-    }
-
-    def field(*keys: str) -> Any:
-        return next((fields[key] for key in keys if fields.get(key) is not None), None)
-
-    matrix, coefficients = field(*_MATRIX_KEYS), field(*_DISTORTION_KEYS)
-    if matrix is None:
-        raise InputError(
-            f"The camera file {path} has no 'camera_matrix' or 'k'. Give a ROS calibration file, "
-            "or the output of 'ros2 topic echo --once' on the camera_info topic."
-        )
-    # Ignoring distortion under an unknown key would silently misplace things.
-    for key in sorted(fields.keys() - {*_DISTORTION_KEYS, "distortionmodel"}):
-        if coefficients is None and re.search(r"distort|^dist(?!ance)|^k1$", key):
-            raise InputError(
-                f"The camera file {path} gives the lens's distortion under an unknown key "
-                f"('{key}'). Give it as 'distortion_coefficients: [k1, k2, p1, p2, k3]'."
-            )
-    try:
-        return Lens.from_calibration(
-            int(field("imagewidth", "width") or image_width),
-            int(field("imageheight", "height") or image_height),
-            np.asarray(matrix, dtype=float).ravel().tolist(),
-            "fisheye" if field("fisheyemodel") else str(field("distortionmodel") or ""),
-            np.asarray(coefficients or [], dtype=float).ravel().tolist(),
-        )
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"Bad camera file {path}: its size, matrix and distortion must be numbers."
-        ) from error
-    except InputError as error:
-        raise InputError(f"Bad camera file {path}: {error.message}") from error

@@ -130,7 +130,7 @@ class CameraStream:
             info = self._info.messages[-1][1]
         if not triggers:  # The camera runs freely, so ignore it until the next request.
             self._group.paused_until = time.monotonic() + _MAX_PAUSE_S
-        return _decode(pair[0], pair[1][1], info)
+        return _decode(pair[0], pair[1][1], info, self._parameters.depth_scale_m)
 
     def _resume(self) -> bool:
         """Resume the subscriptions, and return whether they were paused."""
@@ -211,7 +211,9 @@ class CameraStream:
         )
 
 
-def _decode(stamped_color: _Stamped, depth_data: bytes, info_data: bytes) -> tuple[Frame, str]:
+def _decode(
+    stamped_color: _Stamped, depth_data: bytes, info_data: bytes, depth_scale_m: float
+) -> tuple[Frame, str]:
     color, depth = (deserialize_message(data, Image) for data in (stamped_color[1], depth_data))
     info = deserialize_message(info_data, CameraInfo)
     try:
@@ -227,7 +229,7 @@ def _decode(stamped_color: _Stamped, depth_data: bytes, info_data: bytes) -> tup
         rgb = image_from_message(color)
         if rgb.size and (conversion := _TO_RGB[color.encoding]) is not None:
             rgb = cv2.cvtColor(rgb, conversion)
-        frame = make_frame(rgb, image_from_message(depth), lens, stamped_color[0])
+        frame = make_frame(rgb, image_from_message(depth), lens, stamped_color[0], depth_scale_m)
     except InputError as error:
         raise EdgeVlaError(ErrorCode.BAD_FRAME, error.message) from error
     return frame, color.header.frame_id

@@ -15,6 +15,8 @@ _RANSAC_TRIALS = 120
 _MAX_PLANES = 4
 _MIN_COVERAGE = 0.05
 _TOLERANCE = 0.006  # As a fraction of a point's distance, since depth noise grows with distance.
+_HEIGHT_NOISE_M = 0.003  # Less than the fingertips' clearance.
+_WRONG_UNIT_RATIO = 1.5
 _MIN_TABLE_HEIGHT_M = 0.25  # Above the floor.
 
 
@@ -114,11 +116,14 @@ def pose_over_table(planes: list[Plane]) -> Transform:
 
 def correct_pose(
     planes: list[Plane], optical_to_base: Transform, table_z_m: float, limits: CameraPoseParameters
-) -> tuple[Transform, tuple[str, ...]]:
+) -> tuple[Transform, float, tuple[str, ...]]:
     """Correct a configured camera pose's roll, pitch and height to fit the table plane.
 
+    A table that is nearer than configured is either higher, or seen by a lower camera. It is taken
+    to be higher: the other mistake would drive the gripper into it.
+
     Returns:
-        The corrected pose, and a warning if the correction was large.
+        The corrected pose, the table's height, and a warning if the correction was large.
 
     Raises:
         EdgeVlaError: ``CAMERA_DRIFT`` if the correction would exceed the limits.
@@ -144,6 +149,12 @@ def correct_pose(
     )
     if not possible:
         remedy = "Calibrate the camera's pose and the table's height."
+        ratio = table.camera_height_m / max(float(position[2] - table_z_m), 1e-3)
+        if not 1 / _WRONG_UNIT_RATIO < ratio < _WRONG_UNIT_RATIO:
+            remedy += (
+                f" The table reads {ratio:.2g} times as far away as it should be, so check the "
+                "depth's unit, camera.depth_scale_m, too."
+            )
         if tilt_deg > 45:
             remedy = (
                 "Give the pose of its optical frame (x right, y down, z forward), not of its body "
@@ -157,9 +168,11 @@ def correct_pose(
     axis = np.cross(rotation @ table.up, (0.0, 0.0, 1.0))
     axis /= max(float(np.linalg.norm(axis)), 1e-12)
     levelled = Rotation.from_rotvec(axis * np.radians(tilt_deg)).as_matrix() @ rotation
+    correction = "That is corrected, but a sideways shift would not be."
+    if (seen_z_m := float(position[2]) - table.camera_height_m) > table_z_m + _HEIGHT_NOISE_M:
+        table_z_m = round(seen_z_m, 3)
+        correction = f"The table is taken to be at z = {table_z_m:g} m, higher than configured."
     corrected = make_transform(levelled, (*position[:2], table_z_m + table.camera_height_m))
     if tilt_deg <= limits.warn_tilt_deg and height_m <= limits.warn_height_error_m:
-        return corrected, ()
-    return corrected, (
-        f"{found}. That is corrected, but a sideways shift would not be. Calibrate the camera.",
-    )
+        return corrected, table_z_m, ()
+    return corrected, table_z_m, (f"{found}. {correction} Calibrate the camera.",)

@@ -37,6 +37,7 @@ from edge_vla_tools.output import Results, note
 from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 _MAX_EARLIER_TURNS = 8
+_MAX_SIZES_SHOWN = 12
 _CONVERSATION_LIFETIME_S = 300.0  # How long reasoning keeps a conversation, by default.
 # A record may be untrusted, so it must not choose which files are loaded or where a frame is sent.
 _NEVER_REPLAYED = ("model", "endpoint", "manual", "generative.prompt_folder")
@@ -46,9 +47,29 @@ def ground_files(arguments: argparse.Namespace, results: Results) -> None:
     """Ground the instructions in a frame that is read from image and calibration files."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     with lazily_loaded(parameters[names.REASONING_NODE]) as reasoner:
-        frame = read_frame(arguments.rgb, arguments.depth, arguments.camera)
-        perceiver = Perceiver(parameters[names.PERCEPTION_NODE])
-        _ground_all(arguments, lambda: perceiver.perceive(frame), reasoner, results, frame.lens)
+        perception = parameters[names.PERCEPTION_NODE]
+        scale_m = arguments.depth_scale or perception.camera.depth_scale_m
+        frame = read_frame(arguments.rgb, arguments.depth, arguments.camera, scale_m)
+        perceiver = Perceiver(perception)
+
+        def get_scene() -> Scene:
+            scene = perceiver.perceive(frame)
+            note(_describe_scale(scene))
+            return scene
+
+        _ground_all(arguments, get_scene, reasoner, results, frame.lens)
+
+
+def _describe_scale(scene: Scene) -> str:
+    """State what was measured, since files alone cannot prove that their depth's unit is right."""
+    distance_m = scene.camera.optical_to_base[2, 3] - scene.table_z_m
+    sizes = [" x ".join(f"{1000 * m:.0f}" for m in each.size_m) for each in scene.entities]
+    shown = ", ".join(sizes[:_MAX_SIZES_SHOWN]) + ", ..." * (len(sizes) > _MAX_SIZES_SHOWN)
+    things = f"{len(sizes)} thing(s) of {shown} mm" if sizes else "nothing on it"
+    return (
+        f"The table is {distance_m:.2f} m from the camera, with {things}. "
+        "If that is out of scale, give --depth-scale."
+    )
 
 
 def ground_record(arguments: argparse.Namespace, results: Results) -> None:

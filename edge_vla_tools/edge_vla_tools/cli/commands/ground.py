@@ -16,7 +16,7 @@ from edge_vla_tools.output import results_of
 FILE_OPTIONS = {
     "rgb": "a PNG or JPEG",
     "depth": "a 16-bit PNG in millimetres or a .npy in metres, aligned with --rgb",
-    "camera": "ROS's camera calibration YAML",
+    "camera": "the calibration, as ROS, OpenCV, BOP, Open3D or RealSense's tools save it",
 }
 
 
@@ -29,6 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     for name, meaning in FILE_OPTIONS.items():
         add_path(parser, f"--{name} FILE", meaning)
+    parser.add_argument(
+        "--depth-scale",
+        metavar="METRES",
+        type=float,
+        help="one unit of --depth, such as 0.00025 (default: the camera file's depth_scale)",
+    )
     parser.add_argument(
         "--record",
         metavar="GOAL",
@@ -48,8 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def check_sources(arguments: argparse.Namespace) -> None:
     """Raise `InputError` unless there is a record, or else three files and an instruction."""
     missing = [f"--{name}" for name in FILE_OPTIONS if getattr(arguments, name) is None]
+    if arguments.depth_scale is not None and not 0 < arguments.depth_scale <= 1:
+        raise InputError("Give --depth-scale in metres per unit, such as 0.001 for millimetres.")
     if arguments.record is not None:
-        if len(missing) < len(FILE_OPTIONS):
+        if len(missing) < len(FILE_OPTIONS) or arguments.depth_scale:
             raise InputError("Give either --record, or --rgb, --depth and --camera.")
     elif arguments.perceive or arguments.records:
         raise InputError("--perceive and --records go with --record GOAL.")

@@ -1,0 +1,87 @@
+"""Detects depth that is not registered to the colour image, from where their edges lie."""
+
+import cv2
+import numpy as np
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_perception.cameras.frame import Frame
+
+_WIDTH_PX = 320  # The images are compared at this size, to which the lengths below refer.
+_MAX_SHIFT_PX = 32
+_ALIGNED_PX = 3  # A registered sensor's edges lie within this distance of the colour's.
+_ZOOMS = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.3, 1.4, 1.5)  # A depth sensor has its own field of view.
+_STEP = 0.015  # A depth edge is a step of this fraction of the distance.
+# A colour edge counts in full at this multiple of the image's mean gradient, within these bounds.
+# So a faint outline counts in a plain image, and mere texture does not in a busy one.
+_PROMINENCE, _EDGE_RANGE = 5.0, (12.0, 200.0)
+_MIN_EDGE_PX = 60
+_MIN_GAIN = 1.25  # How many times better another placement must fit.
+# That placement must fit this well. With fewer edges than this, it must fit better, since the
+# outline of one thing in the table's colour matches the corner of a print by chance.
+_MIN_FIT, _MANY_EDGES_PX = 0.4, 700
+
+
+def check_alignment(frame: Frame) -> bool:
+    """Raise ``BAD_FRAME`` if the depth's edges fit the colour's much better somewhere else.
+
+    Returns:
+        Whether the frame has enough depth edges to tell.
+    """
+    height, width = frame.depth_m.shape
+    size = _WIDTH_PX, max(round(height * _WIDTH_PX / width), 1)
+    depth_m = cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST)
+    normals, pixels = _depth_edges(np.asarray(depth_m))
+    if len(pixels) < _MIN_EDGE_PX:
+        return False
+    rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
+    color_edges = _color_edges(np.asarray(rgb))
+    center = np.array(size) / 2
+    fits = np.array([_fits(color_edges, normals, center + (pixels - center) * z) for z in _ZOOMS])
+    near = slice(_MAX_SHIFT_PX - _ALIGNED_PX, _MAX_SHIFT_PX + _ALIGNED_PX + 1)
+    least_fit = max(_MIN_FIT, 1 - len(pixels) / _MANY_EDGES_PX)
+    if fits.max() > max(_MIN_GAIN * fits[0, near, near].max(), least_fit):
+        zoom, *shift = np.unravel_index(fits.argmax(), fits.shape)
+        shift_px = np.linalg.norm(np.subtract(shift, _MAX_SHIFT_PX)) * width / _WIDTH_PX
+        how = "have another field of view" if zoom else f"lie {shift_px:.0f} pixels apart"
+        raise EdgeVlaError(
+            ErrorCode.BAD_FRAME,
+            f"The depth is not aligned with the colour image: their edges {how}. "
+            "Use depth that is registered to the colour camera, from the same moment.",
+        )
+    return True
+
+
+def _depth_edges(depth_m: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """For each step in the depth, the axis that crosses it (0 for x, 1 for y), and its x and y."""
+    axes, pixels = [], []
+    for axis, rows in enumerate((depth_m, depth_m.T)):
+        steps = np.abs(np.diff(rows, axis=1)) / rows[:, 1:]
+        # A surface that is seen at a grazing angle has large steps too, but all alike.
+        around = np.fmin(np.roll(steps, 2, axis=1), np.roll(steps, -2, axis=1))
+        found = np.argwhere(steps - around > _STEP)
+        pixels.append(found if axis else found[:, ::-1])
+        axes.append(np.full(len(found), axis))
+    return np.concatenate(axes), np.concatenate(pixels)
+
+
+def _color_edges(rgb: FloatArray) -> FloatArray:
+    """How clearly the colour changes along x and along y, from 0 to 1, (2, height, width)."""
+    changes = (cv2.Sobel(rgb, cv2.CV_32F, 1 - axis, axis) for axis in (0, 1))
+    gradients = np.array([np.abs(each).max(axis=2) for each in changes])
+    full = float(np.clip(_PROMINENCE * gradients.mean(), *_EDGE_RANGE))
+    return np.asarray(np.minimum(gradients / full, 1))
+
+
+def _fits(color_edges: FloatArray, axes: FloatArray, pixels: FloatArray) -> FloatArray:
+    """The mean colour edge under the depth's edges, for each shift of them in y and x."""
+    height, width = color_edges.shape[1:]
+    xs, ys = np.rint(pixels).astype(int).T
+    inside = (xs >= 0) & (xs < width) & (ys >= 0) & (ys < height)
+    marks = np.zeros_like(color_edges)
+    np.add.at(marks, (axes[inside].astype(int), ys[inside], xs[inside]), 1)
+    sums = [
+        cv2.matchTemplate(np.pad(edges, _MAX_SHIFT_PX), marked, cv2.TM_CCORR)
+        for edges, marked in zip(color_edges, marks, strict=True)
+    ]
+    return np.asarray(np.sum(sums, axis=0) / max(inside.sum(), len(pixels) / 2))
