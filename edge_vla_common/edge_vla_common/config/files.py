@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import InputError
+from edge_vla_common.problems import describe_problems
 
 MAX_TEXT_BYTES = 16 * 1024 * 1024
 MAX_YAML_BYTES = 1024 * 1024

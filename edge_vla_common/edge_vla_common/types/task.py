@@ -20,8 +20,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
+from edge_vla_common.problems import describe_problems
 from edge_vla_common.types.plan import Task
 
 _NUMBER_PATTERN = r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$"

@@ -16,8 +16,8 @@ from PIL import Image
 from pydantic import ValidationError
 from scipy.spatial.transform import Rotation
 
-from edge_vla_common.config.problems import describe_problems
 from edge_vla_common.errors import InputError
+from edge_vla_common.problems import describe_problems
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import Entity, Picture, Scene
 from edge_vla_reasoning.grounding.forms import solid_of
