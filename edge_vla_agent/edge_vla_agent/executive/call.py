@@ -10,6 +10,7 @@ from typing import Any
 from edge_vla_agent.executive.agent import Agent
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.rule_consent import Consents
+from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.skills import Arguments, CallResult, Effect, SkillSpec
 from edge_vla_agent.skills.arguments import arguments_from_json, arguments_to_json
 from edge_vla_agent.skills.context import Chooser
@@ -43,7 +44,7 @@ class Call:
         self.robot = agent.robot_for(
             goal, parent.tally if parent else None, watchers=self._watchers
         )
-        self.tally = self.robot.tally
+        self.tally: Tally = self.robot.tally
         self.cancel, self.report = cancel, report
         self.call_id, self.trace_id = goal.goal_id, goal.trace
         self.conversation_id, self.dry_run = goal.conversation_id, goal.dry_run

@@ -146,8 +146,8 @@ class GoalRobot:
             if self._goal.dry_run:
                 self._dry_consent = replace(self._consent)
             words = "" if self.choose else instruction
-            if steps := self._consent.take_reply(words, scene, self.agent.parameters):
-                return Plan(steps)
+            if agreed := self._consent.take_reply(words, scene, self.agent.parameters):
+                return Plan(agreed)
         if self.choose:
             return Plan(tuple(self.choose(scene)))
         for handler in self.handlers:

@@ -1,7 +1,7 @@
 """Counts what a goal or skill call does to the things on the table, for its result."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 
 from edge_vla_agent.executive.verification import displaced
@@ -67,14 +67,16 @@ class Tally:
             sentences.append(f"I dropped {quoted(self._name(entity_id))} {times}.")
         return " ".join(sentences)
 
-    def note_plan(self, steps: Iterable[Step]) -> None:
+    def note_plan(self, steps: Sequence[Step]) -> None:
         """Learn the user's names for things, and which things the user wants set aside."""
         for step in steps:
             self._names.setdefault(step.object_id, step.object_name)
             if step.relation in TARGET_RELATIONS:
                 self._names.setdefault(step.target_id, step.target_name)
-            # Reasoning explains in a note why it moves a thing that the instruction does not.
-            if step.relation is Relation.ASIDE and (step.batch or not step.note):
+            # Reasoning explains in a note why it moves a thing that the instruction does not. The
+            # note on a set's last step is about the things that it leaves out instead.
+            is_asked = not step.note or (step.batch and step is steps[-1])
+            if step.relation is Relation.ASIDE and is_asked:
                 self._planned_asides.add(step.object_id)
 
     def note_motion(
