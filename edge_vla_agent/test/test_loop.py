@@ -269,20 +269,11 @@ def test_nothing_is_lifted_for_a_step_that_could_not_be_done_anyway(rig):
     assert (rig.execute().outcome, rig.skills) == (Outcome.REFUSED, [])
 
 
-def test_a_target_is_cleared_only_if_it_has_no_room(rig):
+def test_a_target_with_no_room_is_not_cleared_unless_the_plan_says_so(rig):
     cover(rig, 4, MAT)
-    assert moves_of(rig.execute(dry_run=True)) == [(CUBE, "on")]
     rig.before[MotionPrimitive.PICK] = [ErrorCode.NO_ROOM]
     result = rig.execute()
-    assert (result.outcome, moves_of(result)) == (Outcome.DONE, [(4, "aside"), (CUBE, "on")])
-
-
-def test_a_target_is_not_cleared_of_what_was_asked_to_be_there(rig):
-    rig.steps = (step(), step(object_id=BALL))
-    rig.after[MotionPrimitive.PLACE] = [lambda: cover(rig, CUBE, MAT)]
-    rig.before[MotionPrimitive.PICK] = [None, ErrorCode.NO_ROOM]
-    result = rig.execute()
-    assert (result.code, result.steps_done, rig.skills) == (ErrorCode.NO_ROOM, 1, CYCLE)
+    assert (result.code, moves_of(result), rig.skills) == (ErrorCode.NO_ROOM, [(CUBE, "on")], [])
 
 
 @pytest.mark.parametrize("lasts", [False, True])

@@ -180,14 +180,15 @@ class Reasoner(ABC):
         words, state = turn.words, turn.state
         try:
             if turn.progress:
-                return planner.continue_from(turn.progress)
-            if state.question and (reply := self._interpreter.read_noun_phrase(words)):
-                return self._resume(words, reply, state, planner)
-            return self._plan(words, self._interpreter.interpret(words), state, planner)
+                steps = planner.continue_from(turn.progress)
+            elif state.question and (reply := self._interpreter.read_noun_phrase(words)):
+                steps = self._resume(words, reply, state, planner)
+            else:
+                steps = self._plan(words, self._interpreter.interpret(words), state, planner)
+            return planner.clear_targets(steps)
         except WhichOneError as error:
-            if not turn.progress:  # A reply plans from the start, which would repeat earlier moves.
-                state = replace(state, question=error.question, consent=turn.consent)
-                self._conversations.keep(conversation_id, state)
+            state = replace(state, question=error.question, consent=turn.consent)
+            self._conversations.keep(conversation_id, state)
             raise
         except ConfirmationError as error:
             agreed = replace(turn, consent=Consent(turn.consent.granted | error.permissions))

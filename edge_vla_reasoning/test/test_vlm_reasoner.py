@@ -10,6 +10,7 @@ from vlm_mock_server import MockServer, Reply, qwen_reply, thesis_reply
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import make_transform
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_common.types.scene import EntityKind
 from edge_vla_reasoning.backends.drawn_scene import Figure, draw_scene
@@ -216,6 +217,38 @@ def one_cube_a_call(asked):
 def test_a_whole_set_is_moved_even_if_the_model_gives_one_member(script):
     plan = steps("put all red cubes in the bin", script, scene=THREE_CUBES)
     assert [(step.object_id, step.target_id) for step in plan] == [(1, 3), (4, 3), (5, 3)]
+
+
+def test_what_a_set_leaves_behind_is_accounted_for():
+    with model(thesis_reply(CUBE, BIN)) as ground:
+        (step,) = ground("put all the cubes in the bin")
+        (cube, *others), green = SCENE.entities, TWO_COLOURS.entities[-1]
+        done = replace(SCENE, entities=(replace(cube, support_id=step.target_id), *others))
+        assert ground("the same", done, step.resume_id) == ()
+        (more,) = ground(
+            "the same", replace(done, entities=(*done.entities, green)), step.resume_id
+        )
+        assert (more.object_id, more.target_id) == (green.id, step.target_id)
+        shiny = replace(green, points_m=np.zeros((0, 3)))
+        with pytest.raises(EdgeVlaError, match="no depth") as caught:
+            ground("the same", replace(done, entities=(*done.entities, shiny)), step.resume_id)
+        assert caught.value.code is ErrorCode.NEEDS_CONFIRMATION
+        assert [
+            each.object_id
+            for each in ground("yes", replace(done, entities=(*done.entities, shiny)))
+        ] == [green.id]
+
+
+def test_an_occupied_target_is_cleared_only_after_a_yes():
+    scene = draw_scene([*FIGURES, Figure(BARE, 50, "green", kind=EntityKind.OBJECT)])
+    *others, green = scene.entities
+    shift = make_transform(np.eye(3), (*(others[1].center_m - green.center_m)[:2], 0))
+    scene = replace(scene, entities=(*others, replace(green.moved(shift), support_id=others[1].id)))
+    with model(thesis_reply(CUBE, CARD), thesis_reply(CUBE, CARD)) as ground:
+        with pytest.raises(EdgeVlaError, match="Should I set it aside"):
+            ground(MOVE, scene)
+        plan = [(step.object_id, step.relation) for step in ground("yes", scene)]
+    assert plan == [(green.id, Relation.ASIDE), (1, Relation.ON)]
 
 
 def test_a_count_is_met_or_refused():

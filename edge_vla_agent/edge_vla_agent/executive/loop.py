@@ -52,7 +52,7 @@ _SAFE_TO_CONTINUE = (
 class GoalRun:
     """Runs one goal, from its instruction to its result.
 
-    A *lift* is an extra step that sets aside something lying on a step's object or target.
+    A *lift* is an extra step that sets aside something lying on a step's object.
     """
 
     def __init__(
@@ -139,7 +139,8 @@ class GoalRun:
         # Only the first step is checked, since later ones start from scenes that do not exist yet.
         session, first = self._session, self._to_do[0]
         if first.task is not Task.PICK or not session.holds(first):
-            lifts = self._feasible_lifts(first, self._lifts_off_object(first))
+            lifts = self._lifts_off_object(first)
+            self._require_feasible(first, lifts)
             if lifts and not session.holds(first):
                 session.run(MotionPrimitive.PICK, lifts[0])
             self._to_do[:0] = lifts
@@ -239,15 +240,9 @@ class GoalRun:
         if self._lifts_off_object(step):
             self._session.put_down_held()
         while lifts := self._lifts_off_object(step):
-            displaced += self._lift(self._feasible_lifts(step, lifts)[0])
-        while True:
-            try:
-                self._carry_out(step)
-                break
-            except EdgeVlaError as error:
-                if not (lifts := self._lifts_off_target(step, error, self._session.scene)):
-                    raise
-            self._lift(self._feasible_lifts(step, lifts)[0])
+            self._require_feasible(step, lifts)
+            displaced += self._lift(lifts[0])
+        self._carry_out(step)
         # Redo any earlier placement that was undone to uncover this step's object.
         for earlier in reversed(displaced if step.task is Task.PLACE else []):
             if all(each.object_id != earlier.object_id for each in self._to_do):
@@ -260,31 +255,15 @@ class GoalRun:
             return []
         return uncovering.on_the_object(step, self._session.scene)
 
-    def _lifts_off_target(self, step: Step, error: EdgeVlaError, scene: Scene) -> list[Step]:
-        """The lifts that clear the step's target, if ``error`` says that it has no room."""
-        if error.code is not ErrorCode.NO_ROOM:
-            return []
-        placed = [s.object_id for s, _ in self._placements if s.relation is not Relation.ASIDE]
-        return uncovering.on_the_target(step, scene, placed)
-
-    def _feasible_lifts(self, step: Step, lifts: list[Step]) -> list[Step]:
-        """Check by a dry run that ``step`` is feasible after ``lifts``, or raise.
-
-        Returns ``lifts``, plus any further ones that the step's target needs.
-        """
+    def _require_feasible(self, step: Step, lifts: list[Step]) -> None:
+        """Check by a dry run that ``step`` is feasible after ``lifts``, or raise."""
         primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
         scene = uncovering.once_lifted(lifts, self._session.scene)
         if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
             step = replace(step, task=Task.PICK)  # The target itself lies on the object.
-        try:
-            self._session.check_feasible(
-                MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
-            )
-        except EdgeVlaError as error:
-            if not (more := self._lifts_off_target(step, error, scene)):
-                raise
-            return self._feasible_lifts(step, lifts + more)
-        return lifts
+        self._session.check_feasible(
+            MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
+        )
 
     def _lift(self, lift: Step) -> list[Step]:
         """Set an object aside, and return the earlier placement that this undoes, if any."""

@@ -1,6 +1,6 @@
-"""Plans the extra steps that set aside whatever lies on a step's object or on its target."""
+"""Plans the extra steps that set aside whatever lies on a step's object."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_common.scene_analysis.stacking import entities_on
@@ -16,17 +16,6 @@ def on_the_object(step: Step, scene: Scene) -> list[Step]:
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
     return [_aside(each, step.object_name) for each in entities_on(thing, scene)]
-
-
-def on_the_target(step: Step, scene: Scene, placed_ids: Collection[int]) -> list[Step]:
-    """Steps that clear the top of a step's target, or none if any of ``placed_ids`` is on it."""
-    target = scene.find(step.target_id)
-    if target is None or step.relation is not Relation.ON or target.is_hollow:
-        return []
-    covers = [each for each in entities_on(target, scene) if each.id != step.object_id]
-    if any(each.id in placed_ids for each in covers):
-        return []
-    return [_aside(each, step.target_name) for each in covers]
 
 
 def once_lifted(lifts: Sequence[Step], scene: Scene) -> Scene:

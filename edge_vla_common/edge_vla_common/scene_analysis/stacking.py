@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from shapely.geometry import Point
 
+from edge_vla_common.scene_analysis.flush_cubes import cube_counts, part_of_row, row_length
+from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
@@ -15,6 +17,8 @@ _RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
 _MIN_OVERLAP = 0.1  # Of the smaller footprint, for one object to rest on another.
 _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
 _MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack of two.
+_MIN_COVER_HEIGHT_M = 0.005
+_SIZE_TOLERANCE_M = 0.003
 _MIN_SIDE_PX = 2.5  # A gap that spans fewer pixels cannot be measured.
 
 
@@ -80,6 +84,21 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
     )
 
 
+def could_hide_unseen(cover: Entity, like: Entity, scene: Scene) -> bool:
+    """Whether a thing of the size of ``like`` fits under a cover whose side cannot be checked."""
+    sizes = zip(sorted(like.size_m[:2]), sorted(cover.size_m[:2]), strict=True)
+    return bool(
+        all(inner_m < outer_m + _SIZE_TOLERANCE_M for inner_m, outer_m in sizes)
+        and like.outline.area < 1.1 * cover.outline.area
+        and cover.height_m > like.height_m + _MIN_COVER_HEIGHT_M
+        and like.height_m > _MIN_HIDDEN_HEIGHT_M
+        and like.height_m * _side_px_per_m(cover, scene) <= _MIN_SIDE_PX
+        and cover.is_solid
+        and cover.visible_fraction > 0
+        and has_flat_top(cover)
+    )
+
+
 def has_room_under(entity: Entity) -> bool:
     """Whether the entity is tall enough for a user's "it is under this" to be plausible."""
     height_m = entity.height_m
@@ -92,13 +111,33 @@ def has_room_under(entity: Entity) -> bool:
 def needs_shallow_grasp(step: Step, scene: Scene) -> bool:
     """Whether to grasp a step's object near its top, and to measure it again after lifting.
 
-    This avoids grasping a hidden object along with it. It takes longer, so without a visible gap it
-    is done only in steps that move a set of objects or uncover one.
+    This avoids grasping a second object along with it, and releasing it from too high. It takes
+    longer, so without a visible gap it is done only in steps that move a set or uncover an object.
     """
     thing = scene.entity(step.object_id)
-    if step.batch or step.relation is Relation.ASIDE:
-        return may_hide_another(thing, scene)
-    return has_gap_below(thing, scene)
+    return has_gap_below(thing, scene) or (_is_exploring(step) and _may_be_several(thing, scene))
+
+
+def needs_end_grasp(step: Step, scene: Scene) -> bool:
+    """Whether to grasp a step's object by one end, since it may be a row of cubes."""
+    thing = scene.find(step.object_id)
+    return thing is not None and _is_exploring(step) and row_length(thing) > 1
+
+
+def _is_exploring(step: Step) -> bool:
+    return bool(step.batch) or step.relation is Relation.ASIDE
+
+
+def _may_be_several(entity: Entity, scene: Scene) -> bool:
+    """Whether the entity may be flush objects, or a lid on something that its side would show."""
+    height_m, widths_m = entity.height_m, entity.size_m[:2]
+    if may_hide_another(entity, scene) or max(cube_counts(entity)) > 1:
+        return True
+    is_even = abs(height_m - widths_m).max() < 2 * _SIZE_TOLERANCE_M  # Such as a cube.
+    if is_even or height_m < 2 * _MIN_HIDDEN_HEIGHT_M or not has_flat_top(entity):
+        return False
+    is_side_unseen = height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
+    return bool(is_side_unseen or height_m > min(_MIN_STACK_HEIGHT_M, 1.5 * widths_m.max()))
 
 
 def _unseen_height_m(entity: Entity) -> float:
@@ -120,17 +159,22 @@ def _side_px_per_m(entity: Entity, scene: Scene) -> float:
 
 
 def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
-    """Correct a lifted object's height, now that what was under it can be seen.
+    """Correct a lifted object's size, now that what it left behind can be seen.
 
     ``lifted`` is in its pose before the pick. Its box is cut off at the top of any entity in
-    ``others`` that occupies the same place.
+    ``others`` that occupies the same place. A row loses the cubes that are still there.
     """
+    others = [each for each in others if each.id != lifted.id and each.is_solid]
+    if (count := row_length(lifted)) > 1:
+        level = [e for e in others if abs(e.top_z_m - lifted.top_z_m) < _MIN_COVER_HEIGHT_M]
+        middles = (part_of_row(lifted, i, i + 1).outline.centroid for i in range(count))
+        gone = [i for i, at in enumerate(middles) if not any(e.outline.contains(at) for e in level)]
+        if 0 < len(gone) < count:
+            lifted = part_of_row(lifted, gone[0], gone[-1] + 1)
     tops_m = [
         each.top_z_m
         for each in others
-        if each.id != lifted.id
-        and each.is_solid
-        and lifted.bottom_z_m + 0.005 < each.top_z_m < lifted.top_z_m - 0.005
+        if lifted.bottom_z_m + 0.005 < each.top_z_m < lifted.top_z_m - 0.005
         and each.outline.intersection(lifted.outline).area
         > 0.5 * min(each.outline.area, lifted.outline.area)
     ]

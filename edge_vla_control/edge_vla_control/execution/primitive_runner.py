@@ -10,6 +10,7 @@ import numpy as np
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.scene_analysis.stacking import needs_end_grasp
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionResult, MotionStage
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Scene
@@ -119,7 +120,9 @@ class PrimitiveRunner:
             raise EdgeVlaError(
                 ErrorCode.HAND_FULL, f"The hand already holds {what}. Set that down first."
             )
-        blended = job.request.continues and step.task is Task.PLACE
+        # A part of a row may stay behind, so the lift must be complete before the hand turns away.
+        is_row = job.scene is not None and needs_end_grasp(step, job.scene)
+        blended = job.request.continues and step.task is Task.PLACE and not is_row
         plan = self._plan(job, PrimitivePlanner.pick, step, blended=blended)
         job.planned = plan.approach.tool_to_base
         if not job.may_move(plan.escape, plan.approach.trajectory, None if blended else plan.lift):

@@ -1,9 +1,12 @@
 """Asks a grasp generator for grasps, and validates its answer before anything is planned."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.grasp_generator import MAX_GRASPS, GraspGenerator
+from edge_vla_common.scene_analysis.flush_cubes import part_of_row, row_length
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 
 
@@ -22,6 +25,24 @@ def propose_grasps(generator: GraspGenerator, request: GraspRequest) -> list[Gra
             "unit approach vector, a finite score, and 0 <= width <= opening <= maximum opening.",
         )
     return grasps
+
+
+def propose_end_grasps(generator: GraspGenerator, request: GraspRequest) -> list[Grasp]:
+    """Like `propose_grasps`, for the cube at either end of an entity that may be a row of them."""
+    row, scene, count = request.entity, request.scene, row_length(request.entity)
+    others = [each for each in scene.entities if each.id != row.id]
+    unused_id = max(each.id for each in scene.entities) + 1
+    grasps, errors = [], []
+    for end, rest in (((0, 1), (1, count)), ((count - 1, count), (0, count - 1))):
+        cube, obstacle = part_of_row(row, *end), replace(part_of_row(row, *rest), id=unused_id)
+        split = replace(scene, entities=(*others, cube, obstacle))
+        try:
+            grasps += propose_grasps(generator, replace(request, scene=split, entity=cube))
+        except EdgeVlaError as error:
+            errors.append(error)
+    if not grasps:
+        raise errors[0]
+    return sorted(grasps, key=lambda grasp: -grasp.score)
 
 
 def not_graspable(message: str) -> EdgeVlaError:

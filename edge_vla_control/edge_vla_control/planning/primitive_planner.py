@@ -13,7 +13,11 @@ from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, InputError
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.protocols import grasp_generator
-from edge_vla_common.scene_analysis.stacking import corrected_after_lift, needs_shallow_grasp
+from edge_vla_common.scene_analysis.stacking import (
+    corrected_after_lift,
+    needs_end_grasp,
+    needs_shallow_grasp,
+)
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
@@ -21,7 +25,7 @@ from edge_vla_common.types.solid import Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.grasping.destination import Destination, destination_of, entity_with_depth
 from edge_vla_control.grasping.placements import PlacementFinder
-from edge_vla_control.grasping.proposals import no_finger_room, propose_grasps
+from edge_vla_control.grasping.proposals import no_finger_room, propose_end_grasps, propose_grasps
 from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.model.trajectory import join
 from edge_vla_control.parameters import ControlParameters
@@ -118,7 +122,12 @@ class PrimitivePlanner:
             fingertip_clearance_m=settings.fingertip_clearance_m,
             near_top=needs_shallow_grasp(step, scene),
         )
-        grasps = propose_grasps(self._grasp_generator, request)
+        lift_m = settings.approach_m if step.task is Task.PLACE else settings.lift_m
+        if needs_end_grasp(step, scene):
+            grasps = propose_end_grasps(self._grasp_generator, request)
+            lift_m = max(lift_m, entity.height_m + 2 * settings.clearance_m)  # Above what stays.
+        else:
+            grasps = propose_grasps(self._grasp_generator, request)
         finder = None
         if step.task is Task.PLACE:
             finder = PlacementFinder(scene, entity, destination_of(scene, step), self._gripper)
@@ -145,7 +154,7 @@ class PrimitivePlanner:
                 joints_rad,
                 replace(tight, keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solid, ())),
                 obstacles.world(settings.clearance_m, grasp.width_m, held.solid, [entity.id]),
-                settings.approach_m if finder else settings.lift_m,
+                lift_m,
             )
             if not way_in or not lift:
                 failures.add(no_finger_room(name))

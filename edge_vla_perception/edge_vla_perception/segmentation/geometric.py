@@ -17,6 +17,7 @@ from edge_vla_perception.segmentation.rectangles import (
     MIN_SIDE,
     find_rectangles,
 )
+from edge_vla_perception.segmentation.thin import find_thin_entities
 from edge_vla_perception.segmentation.top_view import CELL_M, TopView, sample
 
 
@@ -26,6 +27,7 @@ class GeometricSegmenter:
     def segment(self, frame: PosedFrame) -> list[InstanceMask]:
         height_map = height_map_of(frame)
         entities = find_raised_entities(height_map)
+        entities += find_thin_entities(height_map, entities)
         uncovered = height_map.uncovered(entities)
         view = TopView(height_map, uncovered)
         rectangles = find_rectangles(view)

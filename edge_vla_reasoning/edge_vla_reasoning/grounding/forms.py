@@ -13,6 +13,8 @@ _MAX_ROUND_ASPECT = 1.25  # Of a round footprint.
 _MAX_LEVEL_DROP = 0.16  # How far a level top may fall towards its edge, as a share of its radius.
 _MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 _MAX_CUP_WIDTH_M = 0.11
+# How far beyond the limits above depth noise may take a shape.
+_ASPECT_SLACK, _FILL_SLACK = 0.1, 0.025
 
 
 def solid_of(entity: Entity) -> str:
@@ -42,10 +44,15 @@ def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
     return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
 
 
+def is_rounded(entity: Entity) -> bool:
+    """Whether the entity's footprint lacks the corners of a rectangle."""
+    return bool(entity.outline.area < _MIN_RECTANGLE_FILL * entity.size_m[:2].prod())
+
+
 def has_cup_shape(entity: Entity) -> bool:
     """Whether the entity is hollow, rounded and narrow enough to drink from."""
-    is_rounded = entity.outline.area < _MIN_RECTANGLE_FILL * entity.size_m[:2].prod()
-    return bool(entity.is_hollow and is_rounded and entity.size_m[:2].min() < _MAX_CUP_WIDTH_M)
+    is_narrow = bool(entity.size_m[:2].min() < _MAX_CUP_WIDTH_M)
+    return entity.is_hollow and is_rounded(entity) and is_narrow
 
 
 def has_rounded_rim(entity: Entity) -> bool:
@@ -75,6 +82,24 @@ def _is_level_along_both_axes(entity: Entity) -> bool:
         if drop_m > _MAX_LEVEL_DROP * half_m[axis]:
             return False
     return True
+
+
+def nearly_fits_form(entity: Entity, form: str) -> bool:
+    """Whether the entity has a `Description.form`, or misses it only by a sensor's error."""
+    if not entity.is_solid or not len(entity.points_m) or fits_form(entity, form):
+        return fits_form(entity, form)
+    size_m, is_level = entity.size_m, _is_level_along_both_axes(entity)
+    fill, aspect = entity.outline.area / size_m[:2].prod(), size_m.max() / size_m.min()
+    is_box = is_level and fill >= _MIN_RECTANGLE_FILL - _FILL_SLACK
+    is_round = (
+        fill < _MIN_RECTANGLE_FILL + _FILL_SLACK
+        and size_m[:2].max() / size_m[:2].min() <= _MAX_ROUND_ASPECT + _ASPECT_SLACK
+    )
+    if form in ("cube", "box", "block"):
+        return bool(is_box and (form != "cube" or aspect <= _MAX_CUBE_ASPECT + _ASPECT_SLACK))
+    if form == "ball":
+        return bool(is_round and not is_level and aspect <= _MAX_BALL_ASPECT + _ASPECT_SLACK)
+    return bool(form in ("cylinder", "can") and is_round and is_level)
 
 
 def fits_form(entity: Entity, form: str) -> bool:

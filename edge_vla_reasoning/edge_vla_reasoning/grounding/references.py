@@ -44,6 +44,7 @@ class SlotQuestion(PendingQuestion):
 
     progress: Progress
     slot: Slot
+    reached: Progress | None = None  # How far the arm had got, if it had begun.
 
 
 class NoMatchError(EdgeVlaError):
@@ -77,12 +78,12 @@ class ReferenceResolver:
                 found = self._group_ending_with(found[0])
             is_open_set = wanted.several and not (wanted.rankings or wanted.count)
             if is_open_set and self.progress.remaining is not None:  # The command is under way.
-                return self._updated_set(wanted, found, to_lift)
+                return self._with_confirmed(wanted, self._updated_set(wanted, found, to_lift))
             if not found and wanted.pronoun:
                 raise not_understood('I do not know what "it" is.')
         else:
             found = self._select(wanted, to_lift)
-        if not found:
+        if not (found := self._with_confirmed(wanted, found)):
             raise self.not_found(wanted)
         return found
 
@@ -124,12 +125,14 @@ class ReferenceResolver:
             self.singular[slot] = wanted
         return list(found)
 
-    def ask(self, lead: str, slot: Slot, options: Sequence[Entity]) -> WhichOneError:
+    def ask(
+        self, lead: str, slot: Slot, options: Sequence[Entity], reached: Progress | None = None
+    ) -> WhichOneError:
         """The question that starts with ``lead`` and lists the options with their positions."""
         located = whereabouts(options, self.scene)
         listed = [f"the {self.recogniser.label(entity)} {where}" for entity, where in located]
         ids = tuple(entity.id for entity, _ in located)
-        question = SlotQuestion(option_ids=ids, progress=self.progress, slot=slot)
+        question = SlotQuestion(option_ids=ids, progress=self.progress, slot=slot, reached=reached)
         return WhichOneError(f"{lead}: {_listing(listed)}. Which one do you mean?", question)
 
     def not_found(self, wanted: Description) -> NoMatchError:
@@ -141,6 +144,12 @@ class ReferenceResolver:
         listed = [label + (f" ({count})" if count > 1 else "") for label, count in labels.items()]
         in_view = f"I see what looks like: {_listing(listed)}." if listed else "The table is empty."
         return NoMatchError(f"I cannot find {name}. {in_view}", wanted)
+
+    def _with_confirmed(self, wanted: Description, found: list[Entity]) -> list[Entity]:
+        """The matches, and the doubtful entities that the user has said are in the set."""
+        granted = self.recogniser.consent.granted
+        confirmed = (e for e in self.scene.entities if membership(wanted, e) in granted)
+        return found + [each for each in confirmed if each not in found]
 
     def _means_last_target(self, relation: str, wanted: Description, there: Entity) -> bool:
         """Whether a target's pronoun is the previous target, and not the thing last moved."""
@@ -200,6 +209,11 @@ class ReferenceResolver:
         matches = self.grounder.select(wanted, self.scene.entities, to_lift=to_lift)
         kept = [e for e in members if e.id in examined or e in matches or wanted.anchors]
         return kept + [e for e in matches if e.id not in settled and e not in kept]
+
+
+def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:
+    """The permission to treat an entity as a member of a set."""
+    return "member", full_text(wanted), entity.id
 
 
 def _listing(items: Sequence[str]) -> str:

@@ -18,15 +18,23 @@ from edge_vla_common.scene_analysis.stacking import (
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Command, Description
+from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text
 from edge_vla_reasoning.grounding.progress import Bindings, History, Progress, Slot
 from edge_vla_reasoning.grounding.recogniser import Recogniser
-from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver, SlotQuestion
+from edge_vla_reasoning.grounding.references import (
+    NoMatchError,
+    ReferenceResolver,
+    SlotQuestion,
+    WhichOneError,
+)
 from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
 from edge_vla_reasoning.task_planning.arrangements import aside
+from edge_vla_reasoning.task_planning.clearing import with_targets_cleared
 from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
+from edge_vla_reasoning.task_planning.leftovers import Leftovers, could_be_hidden, named_covers
 from edge_vla_reasoning.task_planning.prediction import scene_after
 
 MAX_MOVES = 24
@@ -42,6 +50,7 @@ class TaskPlanner:
         self._observed = scene.without_images()
         self._recogniser, self._save = recogniser, save
         self._planned: list[tuple[Step, Progress]] = []  # Each step, and the progress after it.
+        self._earlier: tuple[Step, ...] = ()  # The instruction's steps that have been taken.
         self._predicted = self._observed  # The scene after all the planned steps.
         self._before_clause = self._observed  # The scene that the current clause describes.
         self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # No move can change these.
@@ -77,13 +86,19 @@ class TaskPlanner:
         takes_all = reply.several and question.slot.role == "object"
         if len(found) == 1 or (found and (reply.any_will_do or takes_all)):
             ids = tuple(entity.id for entity in (found if takes_all else found[:1]))
-            return self._start(progress.commands, {**progress.bindings, question.slot: ids}, it_id)
+            bindings = {**progress.bindings, question.slot: ids}
+            if question.reached:
+                return self.continue_from(replace(question.reached, bindings=bindings))
+            return self._start(progress.commands, bindings, it_id)
         options = entities_with(scene, question.option_ids)
         if len(options) < 2:
             raise resolver.not_found(reply)
         lead = "That still leaves" if found else f'"{reply.text}" is none of the'
         raise resolver.ask(
-            f"{lead} {len(found or options)} matches", question.slot, found or options
+            f"{lead} {len(found or options)} matches",
+            question.slot,
+            found or options,
+            question.reached,
         )
 
     def continue_from(self, progress: Progress) -> tuple[Step, ...]:
@@ -93,14 +108,41 @@ class TaskPlanner:
         initial = replace(initial, entities=(*initial.entities, *uncovered))
         ahead: Progress | None
         ahead = replace(progress, history=replace(progress.history, initial_scene=initial))
-        while ahead and ahead.index < len(ahead.commands):
-            ahead = self._plan_command(ahead)
+        self._earlier = (*progress.history.steps, *progress.taken)
+        try:
+            while ahead and ahead.index < len(ahead.commands):
+                ahead = self._plan_command(ahead)
+        except WhichOneError as error:
+            if isinstance(error.question, SlotQuestion) and (self._earlier or progress.searched):
+                error.question = replace(error.question, reached=progress)
+            raise
         if len(self._planned) > MAX_MOVES:
             raise unsupported(f"That is more than {MAX_MOVES} moves. Ask for it in parts.")
         omissions = " ".join(ahead.omissions) if ahead else ""
         if omissions and not self._planned:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, omissions)
         return tuple(self._finished_steps(omissions, is_complete=ahead is not None))
+
+    def follow_set(self, command: Command, steps: Sequence[Step]) -> tuple[Step, ...]:
+        """Take over the steps that a model chose for a set, to account for the rest after them."""
+        ids, wanted = tuple(step.object_id for step in steps), command.things[0]
+        steps = [replace(step, batch=1) for step in steps]
+        chosen = {"object": ids, "target": (steps[0].target_id,), "reading": (0,)}
+        # What can be measured is matched again, since the model may have overlooked a member.
+        by_model = not is_measurable(wanted) or wanted.rankings
+        progress = Progress(
+            commands=(command,),
+            bindings={Slot(0, 0, role): each for role, each in chosen.items()},
+            history=History(self._observed, ()),
+            taken=tuple(steps),
+            remaining=(),
+            examined=frozenset(e.id for e in self._observed.entities if by_model or e.id in ids),
+        )
+        return (*steps[:-1], replace(steps[-1], resume_id=self._save(progress)))
+
+    def clear_targets(self, steps: Sequence[Step]) -> tuple[Step, ...]:
+        """The steps, with those that make room on their targets."""
+        return with_targets_cleared(steps, self._earlier, self._observed, self._recogniser)
 
     def _start(
         self, commands: tuple[Command, ...], bindings: Bindings, it_id: int
@@ -160,11 +202,10 @@ class TaskPlanner:
             remaining = tuple(plan.steps[number:])
             progress = replace(progress, taken=(*progress.taken, step), remaining=remaining)
             self._add(step, progress)
-        if cover := self._cover_of_possible_member(progress, resolver):
-            _require_what_cannot_hide(progress.commands[index + 1 :], resolver)
-            self._look_under(cover, replace(progress, remaining=()), "what else there is")
+        leftovers = Leftovers(resolver, [*progress.taken, *filter(None, [plan.satisfied_step])])
+        if self._settle(leftovers, replace(progress, remaining=()), resolver):
             return None
-        return progress.next_command(plan.omissions)
+        return progress.next_command([*plan.omissions, *leftovers.too_flat()])
 
     def _plan_or_keep(
         self, progress: Progress, resolver: ReferenceResolver
@@ -235,41 +276,47 @@ class TaskPlanner:
     def _search(self, error: NoMatchError, progress: Progress, resolver: ReferenceResolver) -> None:
         """Plan to lift what may hide the missing thing, or raise the error if nothing could."""
         wanted = error.wanted
-        if not _could_be_hidden(wanted):
+        is_set = wanted.several and wanted in progress.command.things and not self._planned
+        if is_set and self._settle(Leftovers(resolver, ()), progress, resolver):
+            return
+        if not could_be_hidden(wanted):
             raise error
         cover = _cover_of(wanted, self._unhandled(progress), resolver)
         if not (cover or self._uncovers_something):
             raise error
         _require_what_cannot_hide(progress.commands[progress.index :], resolver)
         if cover and not self._uncovers_something:
-            self._look_under(cover, progress, f'whether "{full_text(wanted)}" is there')
+            self._look_under(cover, progress, f'may hide "{full_text(wanted)}"')
 
-    def _cover_of_possible_member(
-        self, progress: Progress, resolver: ReferenceResolver
-    ) -> Entity | None:
-        """An entity that visibly hides another, which could belong to a set that is being moved."""
-        sets = [e for e in progress.command.things if e.several and _could_be_hidden(e)]
-        if not (sets and progress.moves_a_set) or any(each.anchors or each.count for each in sets):
-            return None
-        excluded = [
-            entity
-            for each in sets
-            for exception in each.excluded
-            for entity in resolver.grounder.select(exception, self._predicted.entities)
-        ]
-        bound = {each for ids in resolver.resolved.values() for each in ids}
-        others = (e for e in self._unhandled(progress) if e not in excluded and e.id not in bound)
-        return _visible_cover(others, self._predicted)
+    def _settle(
+        self, leftovers: Leftovers, progress: Progress, resolver: ReferenceResolver
+    ) -> bool:
+        """Plan to lift what may be or hide a member of the set, and return whether there is any.
+
+        The user is asked about the other doubts, but only once nothing else is left to do.
+        """
+        doubts = leftovers.doubts()
+        for doubt in doubts:
+            if doubt.is_evident or (doubt.lift and doubt.permission in self.consent.granted):
+                unresolved = progress.index + (progress.remaining is not None)
+                _require_what_cannot_hide(progress.commands[unresolved:], resolver)
+                self._look_under(doubt.entity, progress, doubt.reason)
+                return True
+        if not self._planned:
+            leftovers.ask(doubts)
+        return False
 
     def _unhandled(self, progress: Progress) -> list[Entity]:
         moved = {step.object_id for step in (*progress.history.steps, *progress.taken)}
         return [e for e in self._predicted.entities if e.id not in moved | progress.searched]
 
-    def _look_under(self, thing: Entity, progress: Progress, purpose: str) -> None:
+    def _look_under(self, thing: Entity, progress: Progress, reason: str) -> None:
         name = self._recogniser.label(thing, plain=True)
-        note = f'Something may be under "{name}". I will see {purpose}, and then plan the rest.'
+        note = f'"{name}" {reason}. I will lift it, and then plan the rest.'
         step = replace(aside(thing).step(lambda _: name), note=note)
-        self._add(step, replace(progress, searched=progress.searched | {thing.id}))
+        # Once lifted, it may prove to have another shape.
+        examined, searched = progress.examined - {thing.id}, progress.searched | {thing.id}
+        self._add(step, replace(progress, examined=examined, searched=searched))
 
 
 def validate_plan(steps: Sequence[Step], scene: Scene) -> None:
@@ -292,19 +339,12 @@ def _builds_on_earlier_steps(progress: Progress, plan: CommandPlan) -> bool:
     return not plan.in_any_order or any(step.relation is Relation.NEAR for step in steps)
 
 
-def _could_be_hidden(wanted: Description) -> bool:
-    """Whether the words describe a solid object, or say "under". A bare name may be a card's."""
-    if wanted.shows_symbol or wanted.is_card or wanted.is_mat or wanted.form == "container":
-        return False
-    return bool(wanted.form or not wanted.name or _named_covers(wanted))
-
-
 def _cover_of(
     wanted: Description, among: Sequence[Entity], resolver: ReferenceResolver
 ) -> Entity | None:
     """The entity that the user says it is under, or else one that visibly stands on something."""
     scene = resolver.scene
-    if named := _named_covers(wanted):
+    if named := named_covers(wanted):
         found = (e for each in named for e in resolver.grounder.select(each, scene.entities))
         lowest = (stack_under(each, scene)[0] for each in found)
         roomy = [each for each in lowest if each in among and has_room_under(each)]
@@ -321,7 +361,7 @@ def _require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceRe
     """Raise ``NOT_FOUND`` now if the commands need a thing that no search could uncover."""
 
     def is_absent(wanted: Description) -> bool:
-        if wanted.depends_on_place or wanted.matching or _could_be_hidden(wanted):
+        if wanted.depends_on_place or wanted.matching or could_be_hidden(wanted):
             return False
         return not resolver.grounder.select(wanted, resolver.scene.entities)
 
@@ -334,7 +374,3 @@ def _require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceRe
         absent = [[each for each in option if each and is_absent(each)] for option in options]
         if all(absent):
             raise resolver.not_found(absent[0][0])
-
-
-def _named_covers(wanted: Description) -> list[Description]:
-    return [anchor.landmark for anchor in wanted.anchors if anchor.relation in ("below", "under")]

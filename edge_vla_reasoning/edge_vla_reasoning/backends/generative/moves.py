@@ -5,11 +5,12 @@ Qwen often replies with bare labelled detections. Those are given their roles he
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, repeat
+from typing import cast
 
-from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Task
-from edge_vla_common.types.task import Command, Description, Hints, TaskSpec
+from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task
+from edge_vla_common.types.task import Command, Description, Hints, Placement, Reading, TaskSpec
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative.reply import Mention, Move, Verdict
 
@@ -78,6 +79,23 @@ class Expectations:
         moves = self.moves
         one_per_step = len(moves) == 1 or not any(move.several for move in moves)
         return bool(moves) and one_per_step and all(m.relation or not m.target for m in moves)
+
+    def set_moved_by(self, steps: Sequence[Step]) -> Command | None:
+        """The command for which the steps take an open set of things to one target, if they do."""
+        (relation, _), *others = {(step.relation, step.target_id) for step in steps}
+        if others or relation is None or len(self.moves) > 1:
+            return None
+        if self.moves:
+            move, thing = self.moves[0], self.moves[0].thing
+            is_set = thing.several or (thing.may_be_plural and len(steps) > 1)
+            is_narrowed = any(each.name == thing.text for each in self.clarifications)
+            is_open = is_set and move.is_certain and not (thing.count or is_narrowed)
+        else:  # The model's name for a member is all that is known of the set.
+            thing = Description(text=steps[0].object_name, name=steps[0].object_name.lower())
+            is_open = self.hints.asks_for_all
+        target, placement = Description(text=steps[0].target_name), cast(Placement, relation.value)
+        reading = Reading(replace(thing, several=True), placement, target)
+        return Command(Task.PLACE, (reading,)) if is_open else None
 
 
 def _expected_move(command: Command) -> ExpectedMove:

@@ -72,8 +72,16 @@ def expectations_for(instruction: str, task: TaskSpec, state: DialogueState) -> 
     return replace(expected, clarifications=(it,))
 
 
-def needs_task_planner(command: Command) -> bool:
-    """Whether a command needs steps that a reply cannot express, or that take planning."""
+def needs_task_planner(task: TaskSpec) -> bool:
+    """Whether a task needs steps that a reply cannot express, or that take planning."""
+    commands = task.commands
+    # Accounting for the rest of a set takes knowing which words and steps belong to it.
+    has_set = any(each.task is Task.PLACE and each.things[0].several for each in commands)
+    is_compound = sum(len(each.readings) for each in commands) > 1
+    return (has_set and is_compound) or any(map(_takes_planning, commands))
+
+
+def _takes_planning(command: Command) -> bool:
     if command.arrangement:
         return True
     reading = command.readings[0]

@@ -17,7 +17,7 @@ from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.backends.embedded.embedding import EmbeddingReasoner
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
 from edge_vla_reasoning.backends.generative.consultation import ModelSession, consult
-from edge_vla_reasoning.backends.generative.moves import Clarification
+from edge_vla_reasoning.backends.generative.moves import Clarification, Expectations
 from edge_vla_reasoning.backends.generative.pointing import (
     ModelPointer,
     PointingQuestion,
@@ -80,12 +80,12 @@ class GenerativeReasoner(EmbeddingReasoner):
     def _plan(
         self, words: str, task: TaskSpec, state: DialogueState, planner: TaskPlanner
     ) -> tuple[Step, ...]:
-        if not any(map(needs_task_planner, task.commands)):
+        if not needs_task_planner(task):
             open_ended = self._interpreter.interpret(words, open_ended=True)
-            if not any(map(needs_task_planner, open_ended.commands)):
+            if not needs_task_planner(open_ended):
                 open_ended.raise_unless_understood()
                 expected = expectations_for(words, open_ended, state)
-                return ModelPointer(self._session, self._prompts, expected).steps()
+                return self._point(expected, planner)
         return super()._plan(words, task, state, planner)
 
     def _resume(
@@ -95,4 +95,10 @@ class GenerativeReasoner(EmbeddingReasoner):
             return super()._resume(words, reply, state, planner)
         latest = Clarification(asked.name, asked.option_ids, words, reply)
         expected = replace(asked.expected, clarifications=(*asked.expected.clarifications, latest))
-        return ModelPointer(self._session, self._prompts, expected).steps()
+        return self._point(expected, planner)
+
+    def _point(self, expected: Expectations, planner: TaskPlanner) -> tuple[Step, ...]:
+        """The steps that the model points out. After a set, the planner accounts for the rest."""
+        steps = ModelPointer(self._session, self._prompts, expected).steps()
+        command = expected.set_moved_by(steps)
+        return planner.follow_set(command, steps) if command else steps

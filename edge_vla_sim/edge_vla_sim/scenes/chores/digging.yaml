@@ -29,6 +29,7 @@ tasks:
       - {object: green box, relation: in, target: bin}
   - instruction: "put the yellow cube on the green box"
     category: Uncover
+    answers: ["yes"]
     may_move: [red cylinder]
     goals:
       - {object: yellow cube, relation: "on", target: green box}

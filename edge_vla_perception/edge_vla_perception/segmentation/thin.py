@@ -1,0 +1,67 @@
+"""Finds thin things, such as washers and circuit boards, that single depth pixels do not show.
+
+The median height of a whole patch is far more accurate than one pixel's. It is compared with the
+table right around the patch, since a real sensor's table is warped by a few millimetres.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from edge_vla_common.types.scene import MAX_FLAT_HEIGHT_M, Entity, Mask
+from edge_vla_perception.imaging import colors, masks
+from edge_vla_perception.imaging.masks import BoolImage
+from edge_vla_perception.imaging.polygons import width_of
+from edge_vla_perception.measurement.entities import is_over_table, measure_raised
+from edge_vla_perception.measurement.height_map import HeightMap
+from edge_vla_perception.measurement.raised_region import RaisedRegion
+
+_MIN_WIDTH_M = 0.007
+_MAX_WIDTH_M = 0.08  # A wider thin thing is a mat, which things are put on.
+_MIN_SIGMAS = 3.0  # How far a thing must stand out of the depth noise.
+_MIN_CONTRAST = 0.25  # In log colour. In noisy depth, a bump of the table's own colour is noise.
+_QUIET_NOISE_M = 0.0003  # With less noise, depth alone is trusted.
+_RING_PX = (2, 6)  # The table's height and colour are taken between these distances from a patch.
+
+
+def find_thin_entities(height_map: HeightMap, raised: list[Entity]) -> list[Entity]:
+    """The things that are too low to be among the ``raised`` entities, but are not flat."""
+    taken = height_map.occluders.copy()
+    for entity in raised:
+        taken[entity.mask.window] |= entity.mask.inside
+    # Depth bleeds around the edges of raised things.
+    free = ~masks.dilate(taken, 8 if height_map.blurs_edges else 2)
+    heights_m = cv2.medianBlur(np.ascontiguousarray(height_map.height_m), 5)
+    low = free & (heights_m > max(0.8 * MAX_FLAT_HEIGHT_M, 2 * height_map.noise_m))
+    return [
+        measure_raised(region)
+        for patch in masks.components(low, (_MIN_WIDTH_M / height_map.pixel_m) ** 2)
+        for region in _thin_region(height_map, patch, free)
+    ]
+
+
+def _thin_region(height_map: HeightMap, patch: Mask, free: BoolImage) -> Iterator[RaisedRegion]:
+    """Yield the patch as a region, if it is a thin thing that stands free on the table."""
+    (left, top), (rows, columns), margin = patch.origin, patch.inside.shape, _RING_PX[1]
+    window = np.s_[top - margin : top + rows + margin, left - margin : left + columns + margin]
+    inside = np.pad(patch.inside, margin)
+    if min(left, top) < margin or free[window].shape != inside.shape:
+        return
+    heights_m, usable = height_map.height_m[window], free[window] & height_map.measured[window]
+    around = masks.dilate(inside, margin) & ~masks.dilate(inside, _RING_PX[0])
+    ring = around & usable & height_map.at_table[window]
+    if ring.sum() < 0.6 * around.sum() or usable[inside].mean() < 0.6:
+        return
+    top_m = float(np.median(heights_m[inside & usable]) - np.median(heights_m[ring]))
+    least_m = max(MAX_FLAT_HEIGHT_M, _MIN_SIGMAS * height_map.noise_m)
+    if not least_m < top_m < 3 * height_map.min_raised_m:
+        return
+    logs = colors.to_log(height_map.rgb[window])
+    contrast = colors.max_abs(logs[inside] - np.median(logs[ring], axis=0))
+    if height_map.noise_m > _QUIET_NOISE_M and np.median(contrast) < _MIN_CONTRAST:
+        return
+    pixels = masks.to_indices(patch, height_map.width_px)
+    region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)
+    if _MIN_WIDTH_M <= width_of(region.outline) <= _MAX_WIDTH_M and is_over_table(region):
+        yield region

@@ -1,0 +1,66 @@
+"""Makes room on the targets of a plan. What the user did not name is moved only after a yes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import shapely
+
+from edge_vla_common.scene_analysis.stacking import entities_on
+from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_reasoning.grounding.phrasing import joined
+from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.task_planning.arrangements import aside
+from edge_vla_reasoning.task_planning.prediction import scene_after
+
+_EDGE_MARGIN_M = 0.01  # An object's centre stays this far inside a target's edge.
+_FINGER_ROOM_M = 0.012  # Between the object and what already lies on the target.
+
+
+def with_targets_cleared(
+    steps: Sequence[Step], earlier: Sequence[Step], scene: Scene, recogniser: Recogniser
+) -> tuple[Step, ...]:
+    """The steps, each after those that set aside what leaves it no room on its target.
+
+    ``earlier`` are the instruction's steps that have been taken. What it put on a target stays.
+
+    Raises:
+        ConfirmationError: If that moves a thing which the instruction does not, without consent.
+    """
+    named = {step.object_id for step in steps if step.task is not Task.POINT}
+    planned: list[Step] = []
+    unnamed: dict[int, str] = {}  # What to say about each thing that needs consent.
+    for step in steps:
+        covers = _in_the_way(step, scene)
+        placed = {s.object_id for s in (*earlier, *planned) if s.relation is not Relation.ASIDE}
+        for cover in covers if placed.isdisjoint(each.id for each in covers) else ():
+            lift = aside(cover).step(lambda each: recogniser.label(each, plain=True))
+            if cover.id not in named:
+                unnamed[cover.id] = f'"{lift.object_name}" is on "{step.target_name}"'
+                lift = replace(lift, note=f"{unnamed[cover.id]}, and leaves no room there.")
+            planned.append(lift)
+            scene = scene_after(lift, scene)
+        planned.append(step)
+        scene = scene_after(step, scene)
+    recogniser.consent.require(
+        [("clear", each) for each in unnamed],
+        f"There is no room: {joined(list(unnamed.values()))}. "
+        f"Should I set {'them' if len(unnamed) > 1 else 'it'} aside first?",
+    )
+    return tuple(planned)
+
+
+def _in_the_way(step: Step, scene: Scene) -> list[Entity]:
+    """What lies on the step's target, highest first, if it leaves no room for the object."""
+    thing, target = scene.find(step.object_id), scene.find(step.target_id)
+    if not (thing and target) or step.relation is not Relation.ON or target.is_hollow:
+        return []
+    leaving = [thing, *entities_on(thing, scene)]
+    covers = [each for each in entities_on(target, scene) if each not in leaving]
+    if not covers or thing.support_id == target.id:
+        return []
+    radius_m, half_m = thing.size_m[:2].mean() / 2, target.size_m[:2].min() / 2
+    # On a raised target, most of the object must be supported.
+    margin_m = max(min(_EDGE_MARGIN_M, half_m / 2), 0.7 * min(radius_m, half_m) * target.is_solid)
+    taken = shapely.union_all([each.outline for each in covers]).buffer(radius_m + _FINGER_ROOM_M)
+    return covers if taken.contains(target.outline.buffer(-margin_m)) else []

@@ -1,0 +1,228 @@
+"""Accounts for what a set such as "all the cubes" leaves on the table, before the goal is done.
+
+A thing that did not match may still be a member, be several members, or hide one.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from edge_vla_common.scene_analysis.flush_cubes import cube_counts, row_length
+from edge_vla_common.scene_analysis.stacking import (
+    could_hide_unseen,
+    entities_on,
+    has_gap_below,
+    stack_under,
+)
+from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.task import Description
+from edge_vla_reasoning.grounding.appearance import is_plain, share_of_any
+from edge_vla_reasoning.grounding.forms import is_rounded, nearly_fits_form, solid_of
+from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image
+from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
+
+_DOUBTFUL_COLOUR_SHARE = 0.2  # With less of a colour, an entity does not have it.
+_SAME_SIZE_M = 0.005
+_MAX_LOOSE_WIDTH_M = 0.11  # A wider container is a place for things, not one of the things.
+_MAX_DISC_WIDTH_M = 0.05  # A flat disc up to this width is a washer or a coin, not a mat.
+_HIDDEN_SHARE = 0.9  # With more of its footprint covered, an entity's shape is a guess.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A reason to think that an entity is, or hides, a member of the set ``wanted``.
+
+    Attributes:
+        reason: A predicate for the user, such as "may be 2 cubes that touch".
+        lift: Whether setting the entity aside would settle it. Otherwise only the user can.
+        is_evident: Whether the camera shows enough to lift it without asking.
+    """
+
+    entity: Entity
+    wanted: Description
+    reason: str
+    lift: bool = False
+    is_evident: bool = False
+
+    @property
+    def permission(self) -> tuple[str, str, int]:
+        return ("lift", "", self.entity.id) if self.lift else membership(self.wanted, self.entity)
+
+
+class Leftovers:
+    """What the current command's sets leave behind, once ``steps`` have been taken."""
+
+    def __init__(self, resolver: ReferenceResolver, steps: Sequence[Step]) -> None:
+        self._resolver, self._recogniser = resolver, resolver.recogniser
+        self._scene, progress = resolver.scene, resolver.progress
+        self._sets = [
+            each
+            for each in progress.command.things
+            if progress.moves_a_set
+            and each.several
+            and not (each.count or each.rankings or each.pronoun or each.is_card)
+        ]
+        bound = {each for ids in resolver.resolved.values() for each in ids}
+        objects = (ids for slot, ids in resolver.resolved.items() if slot.role == "object")
+        ids = [each for group in objects for each in group]
+        self._members = entities_with(self._scene, ids)
+        # A member's size is measured best where it stood at first.
+        self._examples = self._members + entities_with(progress.history.initial_scene, ids)
+        self._targets = entities_with(self._scene, {step.target_id for step in steps})
+        moved = {step.object_id for step in (*progress.history.steps, *steps)}
+        settled = bound | moved | progress.searched | {each.id for each in self._targets}
+        self._open = [
+            each
+            for each in self._scene.entities
+            if each.id not in settled and not self._is_at_target(each)
+        ]
+
+    def doubts(self) -> list[Doubt]:
+        """One doubt for each entity that may be or hide a member."""
+        found: dict[Entity, Doubt] = {}
+        for wanted in self._sets:
+            for entity in self._within_reach_of(wanted):
+                if not entity.is_flat and (doubt := next(self._doubts(wanted, entity), None)):
+                    found.setdefault(doubt.entity, doubt)
+        searched = self._resolver.progress.searched
+        return [doubt for doubt in found.values() if doubt.entity.id not in searched]
+
+    def too_flat(self) -> list[str]:
+        """A sentence for each small disc that "everything" includes, but no finger can grip."""
+        discs = {
+            entity: self._recogniser.main_colour(entity)
+            for wanted in self._sets
+            if not wanted.has_noun
+            for entity in self._within_reach_of(wanted)
+            if entity.is_flat
+            and entity.size_m.max() <= _MAX_DISC_WIDTH_M
+            and is_rounded(entity)
+            and self._may_have_colour(wanted, entity)
+        }
+        return [
+            f"The {colour} disc {part_of_image(entity, self._scene)} is too flat to grip, so it "
+            "stays where it is."
+            for entity, colour in discs.items()
+        ]
+
+    def ask(self, doubts: Sequence[Doubt]) -> None:
+        """End the goal with a question about the doubts, unless the user has answered it."""
+        sentences, offers = [], []
+        for doubt in doubts:
+            label = self._recogniser.label(doubt.entity, plain=True)
+            where = part_of_image(doubt.entity, self._scene)
+            sentences.append(f"The {label} {where} {doubt.reason}.")
+            offers.append(f"look under the {label}" if doubt.lift else f"move the {label} too")
+        question = " ".join([*sentences, f"Should I {joined(list(dict.fromkeys(offers)))}?"])
+        self._recogniser.consent.require((each.permission for each in doubts), question)
+
+    def _is_at_target(self, entity: Entity) -> bool:
+        stack = stack_under(entity, self._scene)
+        return any(each.support_id == target.id for each in stack for target in self._targets)
+
+    def _within_reach_of(self, wanted: Description) -> list[Entity]:
+        """The open entities that satisfy the set's anchors and exceptions, however they look."""
+        anywhere = Description(
+            text=wanted.text, several=True, anchors=wanted.anchors, excluded=wanted.excluded
+        )
+        if not (self._open and (wanted.anchors or wanted.excluded)):
+            return self._open
+        allowed = self._resolver.grounder.select(anywhere, self._scene.entities)
+        return [each for each in self._open if each in allowed]
+
+    def _doubts(self, wanted: Description, entity: Entity) -> Iterator[Doubt]:
+        """The doubts about one entity, the strongest first."""
+        a_match = f'a match for "{full_text(wanted)}"'
+        if entity.is_hollow:
+            if self._is_loose(entity) and self._looks_like(wanted, entity):
+                yield Doubt(entity, wanted, f"is a container, but may be {a_match}")
+            return
+        # A thing that is set aside no longer satisfies an anchor such as "on the mat".
+        may_lift = not wanted.anchors
+        hides = f"may hide {a_match}"
+        if may_lift and could_be_hidden(wanted) and has_gap_below(entity, self._scene):
+            yield Doubt(entity, wanted, hides, lift=True, is_evident=True)
+        if self._may_have_colour(wanted, entity):
+            if cover := self._whole_cover(entity):
+                yield Doubt(cover, wanted, hides, lift=True, is_evident=cover in self._open)
+            if not len(entity.points_m):
+                yield Doubt(entity, wanted, f"gives no depth, so it may be {a_match}")
+            yield from self._as_flush_cubes(wanted, entity, may_lift)
+            if self._nearly_fits(wanted, entity):
+                yield Doubt(entity, wanted, f"may be {a_match}")
+        if may_lift and any(could_hide_unseen(entity, e, self._scene) for e in self._examples):
+            yield Doubt(entity, wanted, f"{hides}, and I cannot see under it", lift=True)
+
+    def _as_flush_cubes(
+        self, wanted: Description, entity: Entity, may_lift: bool
+    ) -> Iterator[Doubt]:
+        """It is tried without asking only if a member has the size of one of the cubes."""
+        counts = cube_counts(entity)
+        if prod(counts) == 1 or solid_of(entity) == "cylinder":
+            return
+        sides_m = entity.size_m / counts
+        twins = [e for e in self._examples if np.abs(e.size_m - sides_m).max() < _SAME_SIZE_M]
+        colour_of = self._recogniser.main_colour
+        if (wanted.form == "cube" and wanted.only_form) or (
+            colour_of(entity) in map(colour_of, twins)
+        ):
+            can_try = may_lift and bool(twins) and counts[0] * counts[1] == row_length(entity)
+            reason = f"may be {prod(counts)} cubes that touch"
+            yield Doubt(entity, wanted, reason, lift=can_try, is_evident=can_try)
+
+    def _may_have_colour(self, wanted: Description, entity: Entity) -> bool:
+        shares = self._recogniser.colours(entity)
+        return share_of_any(wanted.colours, shares) >= _DOUBTFUL_COLOUR_SHARE
+
+    def _looks_like(self, wanted: Description, entity: Entity) -> bool:
+        appearance = replace(wanted, anchors=(), excluded=())
+        return (
+            entity in self._recogniser.match(appearance, self._scene.entities, self._scene).entities
+        )
+
+    def _nearly_fits(self, wanted: Description, entity: Entity) -> bool:
+        """Whether an entity with some of the colour asked for is close in all else."""
+        if wanted.colours and not is_plain(entity):  # The colour is only that of its print.
+            return False
+        if wanted.shows_symbol or wanted.is_written:
+            return False
+        if wanted.only_form:
+            return nearly_fits_form(entity, wanted.form)
+        return bool(wanted.colours) and self._looks_like(replace(wanted, colours=()), entity)
+
+    def _is_loose(self, container: Entity) -> bool:
+        """Whether a container is as small as a cup, or would go into the target."""
+        if self._resolver.progress.command.arrangement:  # There, containers are places.
+            return False
+        return bool(container.size_m[:2].min() < _MAX_LOOSE_WIDTH_M) or any(
+            target.is_hollow and container.outline.area < 0.5 * target.outline.area
+            for target in self._targets
+        )
+
+    def _whole_cover(self, entity: Entity) -> Entity | None:
+        """What lies on the entity and hides its shape, unless that is moved with the set."""
+        hidden_m2 = _HIDDEN_SHARE * entity.outline.area
+        return next(
+            (
+                cover
+                for cover in entities_on(entity, self._scene)
+                if cover not in self._members
+                and cover.outline.buffer(_SAME_SIZE_M).intersection(entity.outline).area > hidden_m2
+            ),
+            None,
+        )
+
+
+def could_be_hidden(wanted: Description) -> bool:
+    """Whether the words describe a solid object, or say "under". A bare name may be a card's."""
+    if wanted.shows_symbol or wanted.is_card or wanted.is_mat or wanted.form == "container":
+        return False
+    return bool(wanted.form or not wanted.name or named_covers(wanted))
+
+
+def named_covers(wanted: Description) -> list[Description]:
+    return [anchor.landmark for anchor in wanted.anchors if anchor.relation in ("below", "under")]

@@ -1,0 +1,247 @@
+"""Sets and occupied targets, from rendered frames through the real perception and planner.
+
+The only stand-in is the hand, which moves the topmost solid at the place where it would grasp.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+sys.path += [
+    str(Path(__file__).parents[1] / f"edge_vla_{package}" / "test")
+    for package in ("perception", "reasoning")
+]
+
+from model_free_reasoner import ModelFreeReasoner
+from synthetic_table import BLUE, GREEN, RED, WHITE, Solid, arm_over, card, glyph, open_bin, render
+from synthetic_table import OVERHEAD as POSE
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.scene_analysis.flush_cubes import part_of_row
+from edge_vla_common.scene_analysis.stacking import needs_end_grasp, needs_shallow_grasp
+from edge_vla_common.types.plan import Relation, Task
+from edge_vla_perception.perceiver import Perceiver
+from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.interpreters import load_interpreter
+
+CUBE = (0.036,) * 3
+BIN = open_bin((0.6, 0.27), side=0.2)
+LONE = Solid((0.65, -0.3), CUBE)
+UNDER_CAMERA = (0.51, -0.02)
+ALL_CUBES = "put all the cubes in the bin"
+
+
+class Cell:
+    def __init__(self, *solids, noise_seed=None):
+        self.solids, self.moved, self.noise_seed = list(solids), [], noise_seed
+        self.perceiver = Perceiver()
+        self.reasoner = ModelFreeReasoner(load_interpreter(), Recogniser())
+        self.spots = {
+            Relation.IN: iter([(x, y) for x in (0.545, 0.6, 0.655) for y in (0.23, 0.31)]),
+            Relation.ASIDE: iter([(0.3, 0.3), (0.3, 0.15), (0.75, 0.0)]),
+        }
+        self.look()
+
+    def look(self, held_id=0):
+        frame = render([*BIN, *self.solids], noise_seed=self.noise_seed)
+        self.scene = self.perceiver.perceive(frame, POSE, arm_over((0, 0), held_id=held_id)[1])
+
+    def plan(self, words, conversation_id=""):
+        return self.reasoner.ground(words, self.scene, CancelToken(), conversation_id).steps
+
+    def say(self, words):
+        """Carry the words out, and return the error that ends the goal, or None if it is done."""
+        try:
+            steps = self.plan(words)
+            while steps:
+                step, *steps = steps
+                self.take(step)
+                steps = self.plan(words, step.resume_id) if step.resume_id else steps
+        except EdgeVlaError as error:
+            return error
+        return None
+
+    def take(self, step):
+        thing = self.scene.entity(step.object_id)
+        at = part_of_row(thing, 0, 1) if needs_end_grasp(step, self.scene) else thing
+        eye = np.array([*at.center_m[:2], 1.0])
+        solid = min(self.solids, key=lambda each: each.hit(eye, np.array([[0, 0, -1.0]]))[0])
+        self.solids = [each for each in self.solids if each is not solid]
+        self.perceiver.note_held(thing.id)
+        if needs_shallow_grasp(step, self.scene):
+            self.look(thing.id)
+            thing = self.scene.entity(thing.id)
+        assert thing.height_m == pytest.approx(solid.size[2], abs=0.005), "It would be dropped."
+        floor_m = 0.005 if step.relation is Relation.IN else 0.0
+        self.solids.append(replace(solid, at=next(self.spots[step.relation]), bottom=floor_m))
+        self.moved.append(step.relation.value)
+        assert len(self.moved) < 10
+        self.look()
+
+    @property
+    def left(self):
+        """The sizes of the solids that are not in the bin."""
+        return [each.size for each in self.solids if each.bottom != 0.005]
+
+
+def row(count, yaw_deg=0.0):
+    step = CUBE[0] * np.array([np.cos(np.radians(yaw_deg)), np.sin(np.radians(yaw_deg))])
+    return [Solid(tuple((0.38, -0.15) + i * step), CUBE, RED, yaw_deg) for i in range(count)]
+
+
+def stack(count):
+    return [Solid((0.42, -0.1), CUBE, bottom=i * CUBE[2]) for i in range(count)]
+
+
+def covered(at):
+    return [Solid(at, CUBE), Solid(at, (0.055, 0.07, 0.015), GREEN, bottom=CUBE[2])]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "solids"),
+    [
+        (ALL_CUBES, row(3, yaw_deg=25)),
+        (ALL_CUBES, stack(2)),
+        ("put everything in the bin", row(2)),
+        ("tidy up", stack(3)),
+        ("put everything in the bin", covered(UNDER_CAMERA)),
+    ],
+)
+def test_flush_and_covered_things_are_moved_one_by_one(words, solids):
+    cell = Cell(LONE, *solids)
+    assert (cell.say(words), cell.left) == (None, [])
+
+
+def test_a_bar_that_proves_to_be_one_thing_stays_out_of_the_bin():
+    bar = Solid((0.4, -0.1), (0.072, 0.036, 0.036))
+    cell = Cell(LONE, bar)
+    assert (cell.say(ALL_CUBES), cell.left) == (None, [bar.size])
+
+
+def test_with_no_cube_to_compare_with_a_row_is_a_question():
+    cell = Cell(*row(2))
+    question = cell.say(ALL_CUBES)
+    assert (question.code, cell.moved) == (ErrorCode.NEEDS_CONFIRMATION, [])
+    assert "red box" in question.message
+    assert (cell.say("yes"), cell.left) == (None, [])
+
+
+def test_a_place_that_cannot_be_seen_is_asked_about_after_the_rest_is_done():
+    cell = Cell(LONE, *(solids := covered(UNDER_CAMERA)))
+    question = cell.say("put all the red cubes in the bin")
+    assert (question.code, cell.moved) == (ErrorCode.NEEDS_CONFIRMATION, ["in"])
+    assert "look under the green" in question.message
+    assert (cell.say("oui"), cell.left) == (None, [solids[1].size])
+
+
+@pytest.mark.parametrize(
+    ("words", "doubtful"),
+    [
+        (ALL_CUBES, Solid((0.4, -0.2), (0.036, 0.047, 0.036), BLUE)),
+        ("put all the red things in the bin", Solid((0.4, -0.2), CUBE, (215, 85, 25))),
+    ],
+)
+def test_a_doubtful_shape_or_colour_is_left_to_the_user(words, doubtful):
+    cell = Cell(LONE, doubtful)
+    assert (cell.say(words).code, cell.left) == (ErrorCode.NEEDS_CONFIRMATION, [doubtful.size])
+    assert (cell.say("yes please"), cell.left) == (None, [])
+
+
+def test_a_thing_with_no_depth_is_asked_about():
+    cell = Cell(LONE, Solid((0.4, -0.2), (0.05, 0.05, 0.001), BLUE))
+    (step,) = cell.plan(ALL_CUBES)
+    cell.take(step)
+    (flat,) = (each for each in cell.scene.entities if each.is_flat)
+    shiny = replace(flat.spanning(0, 0.05), points_m=np.zeros((0, 3)))
+    entities = tuple(shiny if each is flat else each for each in cell.scene.entities)
+    cell.scene = replace(cell.scene, entities=entities)
+    with pytest.raises(EdgeVlaError, match=r"blue object .* gives no depth"):
+        cell.plan(ALL_CUBES, step.resume_id)
+
+
+def test_a_disc_that_is_too_flat_to_grip_is_named():
+    cell = Cell(LONE, Solid((0.4, -0.2), (0.04, 0.04, 0.0015), BLUE, shape="cylinder"))
+    assert "blue disc" in cell.say("put everything in the bin").message
+    assert cell.moved == ["in"]
+
+
+@pytest.mark.parametrize("noise_seed", [None, 1])
+def test_cards_and_plain_bystanders_cause_no_question(noise_seed):
+    cards = card((0.35, 0.2), glyph("K")), card((0.35, -0.3), GREEN)
+    others = (
+        Solid((0.45, -0.15), (0.04,) * 3, BLUE, shape="sphere"),
+        Solid(UNDER_CAMERA, (0.036, 0.036, 0.05), GREEN, shape="cylinder"),
+        Solid((0.68, -0.12), (0.05, 0.075, 0.05), WHITE),
+    )
+    cell = Cell(LONE, *cards, *others, noise_seed=noise_seed)
+    assert (cell.say(ALL_CUBES), cell.moved) == (None, ["in"])
+
+
+@pytest.mark.parametrize(("noise_seed", "least_m"), [(None, 0.003), (2, 0.006)])
+def test_thin_parts_are_part_of_everything_and_cards_are_not(noise_seed, least_m):
+    parts = [
+        Solid((0.4, -0.2), (0.024, 0.024, least_m), WHITE, shape="cylinder"),
+        Solid((0.4, -0.05), (0.013, 0.013, 0.008), (20, 20, 20), shape="cylinder"),
+        Solid((0.6, -0.1), (0.04, 0.06, least_m), GREEN, yaw_deg=30),
+    ]
+    cell = Cell(*parts, card((0.35, 0.2), glyph("K")), noise_seed=noise_seed)
+    found = [cell.scene.entity(step.object_id) for step in cell.plan("put everything in the bin")]
+    assert sorted((*each.center_m[:2].round(2), each.height_m) for each in found) == [
+        pytest.approx((*each.at, each.size[2]), abs=0.002) for each in parts
+    ]
+
+
+def test_a_which_one_question_after_some_moves_does_not_repeat_them():
+    cell = Cell(LONE, Solid((0.4, -0.2), CUBE, BLUE))
+    first, _ = cell.plan("put the red cube in the bin, then point at the cube nearest the robot")
+    cell.solids.append(Solid((0.4, 0.2), CUBE, GREEN))  # It is just as near.
+    cell.take(first)
+    with pytest.raises(EdgeVlaError, match="Which one"):
+        cell.plan("the same instruction", first.resume_id)
+    (step,) = cell.plan("the green one")
+    assert (step.task, step.object_id) == (Task.POINT, max(e.id for e in cell.scene.entities))
+
+
+def occupied(mat_m=0.08):
+    mat = card((0.4, 0.1), GREEN, size=(mat_m, mat_m))
+    return Cell(LONE, mat, Solid((0.4, 0.1), (0.05,) * 3, BLUE, shape="cylinder", bottom=0.001))
+
+
+def relations(steps):
+    return [(step.object_name, step.relation.value) for step in steps]
+
+
+ON_THE_MAT = "put the red cube on the green card"
+
+
+def test_a_target_is_cleared_only_after_a_yes():
+    cell = occupied()
+    for yes in ("yes", "Sí, por favor", "ja bitte", "oui, merci"):
+        question = cell.say(ON_THE_MAT)
+        assert question.code is ErrorCode.NEEDS_CONFIRMATION
+        assert '"blue cylinder" is on "green card"' in question.message
+        assert relations(cell.plan(yes)) == [("blue cylinder", "aside"), ("red cube", "on")]
+    for reply in ("no", "nein danke", "non", "ok, no", "yes but not now", "point at the red cube"):
+        cell.say(ON_THE_MAT)
+        if reply.startswith("point"):
+            cell.plan(reply)
+        else:
+            assert cell.say(reply).code in (ErrorCode.PROHIBITED, ErrorCode.NOT_UNDERSTOOD)
+        assert cell.say("yes").code is not ErrorCode.NEEDS_CONFIRMATION  # The question is gone.
+    assert cell.moved == []
+
+
+def test_a_target_with_room_or_words_that_allow_it_need_no_question():
+    assert relations(occupied(0.2).plan(ON_THE_MAT)) == [("red cube", "on")]
+    cell = occupied()
+    for words in (
+        f"clear the green card, then {ON_THE_MAT}",
+        "replace the cylinder with the red cube",
+        f"{ON_THE_MAT} and the cylinder in the bin",
+    ):
+        assert relations(cell.plan(words))[0][1] == "aside"
