@@ -333,3 +333,14 @@ def test_fingers_that_do_not_open_halt_the_approach():
     rig.wait(0.05)
     assert failure_of(rig, MotionPrimitive.PICK, SCENE, STEP).code is ErrorCode.DRIVER_FAILED
     assert height_m(rig) > BOX.top_z_m
+
+
+def test_what_may_be_a_row_of_cubes_is_lifted_by_one_end_until_it_is_above_the_rest():
+    rig, row = Rig(), thing(1, (0.45, -0.2), (0.12, 0.04, 0.04))
+    pick = rig.run(
+        MotionPrimitive.PICK, scene_of(row, CARD), replace(STEP, batch=1), continues=True
+    )
+    grasp = pick.planned_tool_to_base
+    assert np.abs(grasp[:2, 3] - row.center_m[:2]) == pytest.approx((0.04, 0), abs=0.002)
+    assert abs(grasp[1, 1]) > 0.99  # The fingers close across the row.
+    assert height_m(rig) - grasp[2, 3] > row.height_m + 0.01
