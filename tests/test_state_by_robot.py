@@ -251,6 +251,11 @@ def test_earlier_state_becomes_private(earlier, root, start):
     assert exposed(root) == []
 
 
+def test_the_memory_command_makes_earlier_state_private_too(earlier, root, command):
+    assert command("memory", "status")[0] == 0
+    assert exposed(root) == []
+
+
 def test_a_users_own_files_in_a_named_state_folder_keep_their_modes(earlier, root, start):
     named = root.rename(root.with_name("cell"))
     (named / "notes.txt").touch()

@@ -8,7 +8,13 @@ from typing import Any
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_agent.records import RecordStore
 from edge_vla_agent.skills import Output
-from edge_vla_agent.state import MEMORY_FILE, is_real, robot_folders, state_folder
+from edge_vla_agent.state import (
+    MEMORY_FILE,
+    is_real,
+    make_state_private,
+    robot_folders,
+    state_folder,
+)
 from edge_vla_bringup.parameter_files import validate_parameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
@@ -72,6 +78,7 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
     """Run the action that the arguments name, print its output, and return the exit status."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent = parameters[names.AGENT_NODE]
+    make_state_private(agent, RecordStore.of(agent).folder)
     path = arguments.file or _default_memory(agent, arguments.action)
     if arguments.action != "import" and not path.is_file():
         raise InputError(
