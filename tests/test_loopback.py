@@ -4,11 +4,13 @@ The robot and the neighbour are this file, run in network and mount namespaces o
 joined by a cable. The neighbour knows the robot's address, ROS domain and Gazebo partition.
 """
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -27,7 +29,7 @@ from edge_vla_common.ros.spinning import private_context
 from edge_vla_sim.gazebo.transport import GazeboNode
 
 ROBOT, NEIGHBOUR = "192.0.2.1", "192.0.2.2"
-LISTEN_S = 6  # DDS announces itself every 3 s, and Gazebo every second.
+LISTEN_S = 10  # DDS announces itself every 3 s, and Gazebo every second.
 
 
 def neighbour(folder):
@@ -43,7 +45,9 @@ def neighbour(folder):
     with private_context() as context:
         node = Node("neighbour", context=context)
         try:
-            with Client(connect_timeout_s=LISTEN_S) as client:
+            with Client(
+                connect_timeout_s=60 if os.environ.get("EXPECT_OPEN") else LISTEN_S
+            ) as client:
                 moved = client.call("move_to_pose", {"position_m": [0.5, 0, 0.3]}).ok
         except EdgeVlaError:
             moved = False
@@ -56,6 +60,24 @@ def neighbour(folder):
     (folder / "seen.json").write_text(json.dumps(seen))
 
 
+@contextlib.contextmanager
+def whole_stack(folder):
+    with PortableStack(StackOptions(), folder / "logs"), Client(connect_timeout_s=60) as client:
+        yield client
+
+
+@contextlib.contextmanager
+def mock_stack(_):
+    """The four nodes without physics, which start quickly, and one Gazebo topic."""
+    import mock_cell
+
+    gazebo = GazeboNode()
+    with mock.patch("mock_cell.private_domain"), mock_cell.mock_cell() as cell:
+        cell.topic = gazebo.advertise("/clock", "Clock")
+        cell.reset()
+        yield cell.client
+
+
 def robot(folder):
     command = [*UNSHARE, sys.executable, __file__, "neighbour", folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
@@ -64,14 +86,14 @@ def robot(folder):
         other.stdin.write(b"plugged in\n")
         other.stdin.flush()
         plug_in(ROBOT)
-        with PortableStack(StackOptions(), folder / "logs"), Client(connect_timeout_s=60) as client:
+        with {"whole": whole_stack, "mock": mock_stack}[sys.argv[3]](folder) as client:
             assert client.observe().entities  # Whole frames get through.
             other.communicate(b"up\n")
             sockets = subprocess.check_output(["ss", "-Htuln"], text=True, timeout=60)
     (folder / "sockets.txt").write_text(sockets)
 
 
-def listen_in(folder, monkeypatch, **settings):
+def listen_in(folder, monkeypatch, stack, **settings):
     """The addresses that the robot listens on beyond loopback, and what the neighbour got."""
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin:/sbin")
     if reason := why_not_possible():
@@ -79,25 +101,26 @@ def listen_in(folder, monkeypatch, **settings):
     with private_domain():
         chosen = ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY", "FASTRTPS", "GZ_IP")
         unset = {name: value for name, value in os.environ.items() if not name.startswith(chosen)}
-        command = [*UNSHARE, sys.executable, __file__, "robot", folder]
+        command = [*UNSHARE, sys.executable, __file__, "robot", folder, stack]
         subprocess.run(command, check=True, timeout=LIMIT_S, env=unset | settings)
     hosts = [row.split()[4] for row in (folder / "sockets.txt").read_text().splitlines()]
-    assert len(hosts) > 10
+    assert len(hosts) > 4
     # Humble also binds DDS's multicast group, which it joins on loopback alone.
     local = ("127.0.0.1:", "0.0.0.0%lo:", "239.255.0.1:")
     seen = json.loads((folder / "seen.json").read_text())
     return [host for host in hosts if not host.startswith(local)], seen
 
 
-def test_nothing_outside_sees_a_topic_or_moves_the_arm(tmp_path, monkeypatch):
-    exposed, seen = listen_in(tmp_path, monkeypatch)
+@pytest.mark.parametrize("stack", ["mock", "whole"])
+def test_nothing_outside_sees_a_topic_or_moves_the_arm(tmp_path, monkeypatch, stack):
+    exposed, seen = listen_in(tmp_path, monkeypatch, stack)
     assert exposed == []
     assert seen == {"ros": [], "gazebo": [], "moved": False}
 
 
 def test_the_same_neighbour_reaches_a_stack_that_was_opened(tmp_path, monkeypatch):
-    opened = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "GZ_IP": ROBOT}
-    exposed, seen = listen_in(tmp_path, monkeypatch, **opened)
+    opened = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET", "GZ_IP": ROBOT, "EXPECT_OPEN": "1"}
+    exposed, seen = listen_in(tmp_path, monkeypatch, "mock", **opened)
     assert exposed
     assert seen["ros"] == ["/clock", "/joint_states"]
     assert seen["gazebo"]

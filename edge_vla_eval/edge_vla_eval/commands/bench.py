@@ -4,6 +4,7 @@ Run it again with the same --out to resume, or to add conditions, methods or rep
 """
 
 import argparse
+import os
 import re
 
 from edge_vla_eval import options
@@ -64,6 +65,11 @@ def needs(_: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_sim.worlds.scene_file import load_suite
+
+    # A bad file is refused before the imports below, which take a second.
+    if os.path.exists(arguments.suite):  # noqa: PTH110 (Path.exists raises on a long name)
+        load_suite(arguments.suite)
     from edge_vla_eval.bench.benchmark import benchmark
 
     benchmark(arguments)

@@ -36,11 +36,14 @@ def check_alignment(frame: Frame) -> bool:
         return False
     rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
     color_edges = _color_edges(np.asarray(rgb))
+    near = slice(_MAX_SHIFT_PX - _ALIGNED_PX, _MAX_SHIFT_PX + _ALIGNED_PX + 1)
+    own_fit = _fits(color_edges, normals, pixels)[near, near].max()
+    if _MIN_GAIN * own_fit >= 1:  # No other placement can fit that well.
+        return True
     center = np.array(size) / 2
     fits = np.array([_fits(color_edges, normals, center + (pixels - center) * z) for z in _ZOOMS])
-    near = slice(_MAX_SHIFT_PX - _ALIGNED_PX, _MAX_SHIFT_PX + _ALIGNED_PX + 1)
     least_fit = max(_MIN_FIT, 1 - len(pixels) / _MANY_EDGES_PX)
-    if fits.max() > max(_MIN_GAIN * fits[0, near, near].max(), least_fit):
+    if fits.max() > max(_MIN_GAIN * own_fit, least_fit):
         zoom, *shift = np.unravel_index(fits.argmax(), fits.shape)
         shift_px = np.linalg.norm(np.subtract(shift, _MAX_SHIFT_PX)) * width / _WIDTH_PX
         how = "have another field of view" if zoom else f"lie {shift_px:.0f} pixels apart"

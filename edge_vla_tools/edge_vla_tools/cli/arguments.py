@@ -45,6 +45,14 @@ def add_scene_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--gui", action="store_true", help="open Gazebo's window")
 
 
+def check_scene(arguments: argparse.Namespace) -> None:
+    """Refuse a bad scene file before the stack's modules are imported, which takes a second."""
+    if arguments.scene is not None:
+        from edge_vla_sim.worlds.scene_file import load_scene
+
+        load_scene(arguments.scene)
+
+
 def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", default="", help="the stack's ROS namespace")
 

@@ -7,6 +7,7 @@ from edge_vla_tools.cli.arguments import (
     add_path,
     add_scene_arguments,
     add_stack_arguments,
+    check_scene,
 )
 from edge_vla_tools.cli.commands import Needs
 from edge_vla_tools.output import results_of
@@ -35,6 +36,7 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 def run(arguments: argparse.Namespace) -> int:
     with results_of([arguments.instruction or ""], arguments.json) as results:
+        check_scene(arguments)
         from edge_vla_tools.cli.demonstration import demonstrate
 
         demonstrate(arguments, results)

@@ -12,6 +12,7 @@ from edge_vla_tools.cli.arguments import (
     add_namespace_argument,
     add_scene_arguments,
     add_stack_arguments,
+    check_scene,
 )
 from edge_vla_tools.cli.commands import Needs
 from edge_vla_tools.output import note
@@ -43,6 +44,9 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 def run(arguments: argparse.Namespace) -> int:
     from edge_vla_bringup.parameter_files import validate_parameters
+
+    if arguments.sim:
+        check_scene(arguments)
     from edge_vla_bringup.runner import PortableStack
     from edge_vla_common.config.site_rules import load_rules
     from edge_vla_tools.connection import connect
