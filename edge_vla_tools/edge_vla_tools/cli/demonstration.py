@@ -67,6 +67,8 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     if recorder:
         inset = annotate(first_scene, result.steps)
         saved += save_videos(folder / "video", recorder.frames, inset, instruction)
+    for each in saved:  # The folder may be an earlier one that others can read.
+        make_private(each)
     note(f"Saved {', '.join(map(str, saved))}")
     _suggest_explain(options, result.goal_id)
 
