@@ -50,6 +50,7 @@ MOVE = "put the red cube on the card"
 CUBE = Solid((0.45, -0.15))
 CARD = card((0.55, 0.15), glyph("X"))
 LENS = Lens(Intrinsics(320, 240, 331.0, 331.0, 159.5, 119.5))
+COARSE_LENS = Lens(Intrinsics(80, 60, 82.75, 82.75, 39.5, 29.5))
 PARAMETERS = {
     PerceptionNode: {"watch_period_s": 0.0},
     ReasoningNode: {"model": "qwen2.5-vl-3b-vllm"},
@@ -62,6 +63,9 @@ PARAMETERS = {
         "arm.joint_state_max_age_s": 20.0,
         "arm.joint_state_max_gap_s": 20.0,
         "arm.program_running_topic": "program_running",
+        "path_monitor.period_s": 0.25,
+        "path_monitor.max_age_s": 20.0,
+        "path_monitor.timeout_s": LIMIT_S,
         "workspace.min_m": [-1.5, -0.3, -0.02],
     },
 }
@@ -101,6 +105,8 @@ class World(Node):
             self.create_publisher(CameraInfo, "camera/camera_info", 2),
         ]
         self.create_subscription(Bool, "camera/trigger", self._shoot, 5)
+        self._coarse = self.create_publisher(Image, "camera/coarse_depth/image_raw", 2)
+        self.create_subscription(Bool, "camera/coarse_depth/trigger", self._shoot_coarse, 1)
         self.create_subscription(JointTrajectory, "arm/joint_trajectory", self._play, 10)
         self.create_subscription(Float64, "gripper/command", self._drive_fingers, 10)
         self.create_timer(0.024, self._tick)
@@ -168,6 +174,13 @@ class World(Node):
         if self.held and abs(self._tool_m()[1] - self.held.at[1]) > 0.01:
             event, self.once_carrying = self.once_carrying, lambda: None
             event()
+
+    def _shoot_coarse(self, _):
+        if self.camera_runs:
+            depth_m = render(self.solids, lens=COARSE_LENS).depth_m
+            message = primitives.image_to_message(depth_m, "32FC1")
+            message.header.stamp = primitives.time_to_message(self.robot.time_s)
+            self._coarse.publish(message)
 
     def _shoot(self, _):
         if not self.camera_runs:

@@ -195,13 +195,26 @@ def test_giving_up_puts_the_object_down_and_fails(rig):
 
 
 @pytest.mark.parametrize(
-    "code", [ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP, ErrorCode.TRACKING_ERROR]
+    "code",
+    [
+        ErrorCode.STOPPED,
+        ErrorCode.PROTECTIVE_STOP,
+        ErrorCode.TRACKING_ERROR,
+        ErrorCode.PATH_BLOCKED,
+    ],
 )
 def test_nothing_moves_after_a_halt(rig, code):
     rig.before[MotionPrimitive.PLACE] = [code]
     result = rig.execute()
     assert (result.code, rig.skills) == (code, ["pick"])
     assert "still holds" in result.message
+
+
+def test_a_carry_that_a_camera_dropout_halted_is_retried_after_a_new_observation(rig):
+    rig.before[MotionPrimitive.PLACE] = [ErrorCode.STALE_CAMERA]
+    result = rig.execute()
+    assert (result.outcome, result.retries) == (Outcome.DONE, 1)
+    assert rig.skills == ["pick", "home", "place", "home"]
 
 
 def test_a_cancelled_carry_can_be_finished_by_the_next_goal(rig):

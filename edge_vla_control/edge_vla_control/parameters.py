@@ -164,6 +164,31 @@ class FollowingParameters(Parameters):
     )
 
 
+class PathMonitorParameters(Parameters):
+    """How the arm's path is watched for things that enter it."""
+
+    enabled: bool = Field(True, description="Watch the path whenever perception is active.")
+    period_s: float = Field(
+        0.125, ge=0.01, le=1, description="The time between two depth images, on the ROS clock."
+    )
+    max_age_s: float = Field(
+        0.5, gt=0, description="How old the last depth image may be while the arm moves."
+    )
+    timeout_s: float = Field(
+        5.0, gt=0, description="How long a motion waits for a depth image before it starts."
+    )
+    body_margin_m: float = Field(
+        0.03,
+        ge=0.015,
+        le=0.2,
+        description="Points this close to the robot or its load belong to it. It must cover "
+        "cables and the error of the camera's pose.",
+    )
+    stamp_tolerance_s: float = Field(
+        0.03, ge=0, le=0.2, description="How far the camera's and the joints' stamps may disagree."
+    )
+
+
 class ControlParameters(Parameters):
     """Everything that the control node reads on configure."""
 
@@ -200,6 +225,7 @@ class ControlParameters(Parameters):
     arm: ArmParameters = ArmParameters()
     gripper: GripperParameters = GripperParameters()
     following: FollowingParameters = FollowingParameters()
+    path_monitor: PathMonitorParameters = PathMonitorParameters()
 
     @field_validator(*_PLUGIN_GROUPS)
     @classmethod

@@ -23,6 +23,7 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.srv import Observe
 from edge_vla_perception.cameras.frame import Frame
+from edge_vla_perception.cameras.obstacle_scanner import ObstacleScanner
 from edge_vla_perception.cameras.stream import CameraStream
 from edge_vla_perception.cameras.tf_pose import TfPose
 from edge_vla_perception.parameters import PerceptionParameters
@@ -45,6 +46,7 @@ class _Pipeline:
     perceiver: Perceiver
     tf: TfPose | None
     camera: CameraStream
+    scanner: ObstacleScanner
     latest: Scene | None = None
     optical_frame: str = ""
     published: Scene | None = None
@@ -77,7 +79,9 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def load(self, parameters: PerceptionParameters) -> None:
         perceiver = Perceiver(parameters)
         tf = TfPose(self, parameters.base_frame) if parameters.camera_pose.source == "tf" else None
-        self._pipeline = _Pipeline(parameters, perceiver, tf, CameraStream(self, parameters.camera))
+        camera = CameraStream(self, parameters.camera)
+        scanner = ObstacleScanner(self, parameters.camera, camera)
+        self._pipeline = _Pipeline(parameters, perceiver, tf, camera, scanner)
 
     def start(self) -> None:
         self._running, self._ready, self._last_error = CancelToken(), False, ""
@@ -88,9 +92,12 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
     def halt(self) -> None:
         self._running.cancel(ErrorCode.NOT_READY, "The perception node was deactivated.")
+        if self._pipeline:
+            self._pipeline.scanner.stop()
 
     def unload(self) -> None:
         if self._pipeline:
+            self._pipeline.scanner.close()
             self._pipeline.camera.close()
             if self._pipeline.tf:
                 self._pipeline.tf.close()
@@ -195,9 +202,11 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
             pipeline.perceiver.note_held(self._held_ids.pop())
         scene = pipeline.perceiver.perceive(frame, optical_to_base, arm)
         pipeline.latest, pipeline.optical_frame = scene, optical_frame
+        pipeline.scanner.scene = scene
         self._last_error = ""
         if not self._ready:
             self._ready = True
+            self._schedule(lambda: pipeline.scanner.start(self._running))
             self._schedule(self.send_heartbeat)
         return scene
 

@@ -36,6 +36,16 @@ class CameraParameters(Parameters):
         default="camera/trigger",
         description="The Bool topic that requests each frame. Empty for a free-running camera.",
     )
+    coarse_depth_topic: str = Field(
+        default="camera/coarse_depth/image_raw",
+        min_length=1,
+        description="Small, undistorted depth images of the same view, to watch the arm's path.",
+    )
+    coarse_trigger_topic: str = Field(
+        default="camera/coarse_depth/trigger",
+        min_length=1,
+        description="The Bool topic that requests those. With no subscriber, full frames are used.",
+    )
     reliability: Literal["reliable", "best_effort"] = Field(
         default="reliable",
         description="Subscription QoS: reliable, or best_effort if the driver offers only that.",

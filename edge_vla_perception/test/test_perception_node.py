@@ -1,5 +1,6 @@
 import copy
 import inspect
+import queue
 import sys
 import time
 import types
@@ -20,7 +21,8 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Empty
 
 from edge_vla_common.ros import conversions, primitives, qos
 from edge_vla_common.ros.spinning import private_context
@@ -57,6 +59,27 @@ def test_a_free_running_bgra_camera_in_millimetres(start):
     assert scene.stamp_s >= asked_s
     assert np.array_equal(scene.image, AFTER.rgb)
     assert max(each.top_z_m for each in scene.entities) == pytest.approx(0.051, abs=0.002)
+
+
+def test_a_free_running_camera_gives_obstacle_points_only_while_the_node_is_active(start):
+    node, camera = start(triggered=False)
+    clouds = queue.Queue()
+
+    def connect():
+        camera.create_subscription(PointCloud2, names.OBSTACLE_POINTS_TOPIC, clouds.put, 1)
+        return camera.create_publisher(Empty, names.OBSTACLE_REQUEST_TOPIC, 1)
+
+    requests = on_executor(camera, connect).result(PATIENCE_S)
+    until(requests.get_subscription_count)
+    camera.like_kinect, camera.frame, asked_s = True, AFTER, time.time()
+    until(lambda: requests.publish(Empty()) or not clouds.empty())
+    cloud = clouds.get()
+    assert primitives.seconds_of(cloud.header.stamp) >= asked_s
+    points_m = primitives.cloud_from_message(cloud)
+    assert np.median(points_m, axis=0) == pytest.approx((0.6, 0.1, 0.051), abs=0.008)
+    assert 16 <= len(points_m) < 80
+    on_executor(node, node.trigger_deactivate).result(PATIENCE_S)
+    until(lambda: not requests.get_subscription_count())
 
 
 def test_watching_publishes_only_changes(start):

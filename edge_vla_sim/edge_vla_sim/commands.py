@@ -19,6 +19,7 @@ class Block(StrictModel):
 
     center_m: tuple[float, float, float]
     size_m: tuple[float, float, float]
+    visible: bool = True  # A depth camera sees through glass.
 
 
 class Overrides(StrictModel):

@@ -46,3 +46,15 @@
   ros_type_name: std_msgs/msg/Bool
   gz_type_name: gz.msgs.Boolean
   direction: ROS_TO_GZ
+
+- ros_topic_name: camera/coarse_depth/image_raw
+  gz_topic_name: /edge_vla/camera/coarse_depth
+  ros_type_name: sensor_msgs/msg/Image
+  gz_type_name: gz.msgs.Image
+  direction: GZ_TO_ROS
+
+- ros_topic_name: camera/coarse_depth/trigger
+  gz_topic_name: /edge_vla/camera/coarse_depth/trigger
+  ros_type_name: std_msgs/msg/Bool
+  gz_type_name: gz.msgs.Boolean
+  direction: ROS_TO_GZ

@@ -49,7 +49,7 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         node = stack.enter_context(contextlib.closing(GazeboNode()))
         commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # "" only wakes the loop.
         relay = Relay(node, options.real_time_factor, lambda: commands.put(""))
-        cameras = [topics.SENSOR, topics.SIDE_CAMERA] if options.video else [topics.SENSOR]
+        cameras = [topics.SENSOR, topics.COARSE_SENSOR] + [topics.SIDE_CAMERA] * options.video
         spawner = SceneBuilder(node, services, relay, profile, converted, cameras, server.check)
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", lambda received: commands.put(received.data))

@@ -193,7 +193,13 @@ def test_a_program_cannot_catch_a_halt(code):
 
 
 @pytest.mark.parametrize(
-    "code", [ErrorCode.TRACKING_ERROR, ErrorCode.DRIVER_FAILED, ErrorCode.STALE_JOINT_STATES]
+    "code",
+    [
+        ErrorCode.TRACKING_ERROR,
+        ErrorCode.PATH_BLOCKED,
+        ErrorCode.DRIVER_FAILED,
+        ErrorCode.STALE_JOINT_STATES,
+    ],
 )
 def test_a_program_cannot_go_on_after_a_fault_of_the_arm(code):
     def fail():

@@ -6,8 +6,9 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from mock_cell import LIMIT_S, MOVE, transit
+from mock_cell import CARD, LIMIT_S, MOVE, transit
 from simulated_cell import EDGE_VLA, eventually
+from synthetic_table import Solid
 
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros.calls import presence_of
@@ -143,6 +144,19 @@ def a_simulator_that_is_paused_during_the_carry(cell):
 @provokes(ErrorCode.TRACKING_ERROR, "from where it should be", moves=True)
 def an_arm_that_is_blocked_during_the_carry(cell):
     return broken_carry(cell, lambda: setattr(cell.world.robot, "blocked", True))
+
+
+@provokes(ErrorCode.PATH_BLOCKED, "0.18) m", moves=True)
+def a_hand_that_comes_over_the_target_as_the_fingers_close(cell):
+    def reach_in():
+        cell.world.solids.append(Solid(CARD.at, (0.18, 0.09, 0.03), bottom=0.15))
+
+    cell.world.before_closing = reach_in
+    result = cell.client.execute(MOVE)
+    assert (result.outcome, result.retries) == (Outcome.FAILED, 0), result.message
+    cell.world.solids.pop()
+    assert_stands_with_its_load(cell)
+    return result
 
 
 @provokes(ErrorCode.PROTECTIVE_STOP, "program is not running", moves=True)

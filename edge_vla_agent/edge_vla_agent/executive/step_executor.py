@@ -65,6 +65,10 @@ class StepExecutor:
                 return
             except EdgeVlaError as error:
                 is_retryable = error.code in RETRYABLE and not isinstance(error, DisturbanceError)
+                # Control halts a motion when the camera pauses. A retry first waits for its return.
+                is_retryable |= (
+                    error.code is ErrorCode.STALE_CAMERA and not self._session.arm.at_home
+                )
                 if not is_retryable or self.tries > self._max_retries:
                     raise
                 self.retry_causes.append(error.message)

@@ -30,6 +30,8 @@ ARM_STATE_TOPIC = "arm_state"
 BODY_FEATURES_TOPIC = "body_features"
 HEARTBEAT_TOPIC = "heartbeat"
 MOTION_DONE_TOPIC = "motion_done"
+OBSTACLE_POINTS_TOPIC = "obstacle_points"
+OBSTACLE_REQUEST_TOPIC = "obstacle_points/request"
 
 ANNOTATED_IMAGE_TOPIC = "annotated_image"
 ENTITY_MARKERS_TOPIC = "entity_markers"

@@ -7,7 +7,7 @@ import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Transform, quaternion_of, transform_from_quaternion
@@ -87,6 +87,30 @@ def image_from_message(message: Image) -> NDArray[Any]:
     rows = np.frombuffer(message.data, np.uint8).reshape(message.height, message.step)
     pixels = np.ascontiguousarray(rows[:, :row_bytes]).view(dtype)
     return pixels.reshape(message.height, message.width, channels) if channels > 1 else pixels
+
+
+def cloud_to_message(points_m: NDArray[Any]) -> PointCloud2:
+    """Points (n, 3) as an unordered cloud of x, y and z."""
+    fields = [
+        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+        for index, name in enumerate("xyz")
+    ]
+    count = len(points_m)
+    cloud = PointCloud2(
+        height=1, width=count, fields=fields, point_step=12, row_step=12 * count, is_dense=True
+    )
+    cloud.data = array.array("B", np.asarray(points_m, dtype="<f4").tobytes())
+    return cloud
+
+
+def cloud_from_message(cloud: PointCloud2) -> NDArray[np.float64]:
+    """The points (n, 3) of a cloud that is laid out as by `cloud_to_message`, or `InputError`."""
+    layout = [(each.name, each.offset, each.datatype) for each in cloud.fields]
+    is_xyz = layout == [(name, 4 * index, PointField.FLOAT32) for index, name in enumerate("xyz")]
+    if not is_xyz or cloud.is_bigendian or len(cloud.data) != 12 * cloud.width * cloud.height:
+        raise InputError("A cloud must hold only x, y and z, as little-endian float32.")
+    points_m = np.frombuffer(cloud.data, "<f4").reshape(-1, 3).astype(np.float64)
+    return np.asarray(points_m[np.isfinite(points_m).all(axis=1)])
 
 
 def intrinsics_to_message(intrinsics: Intrinsics) -> CameraInfo:

@@ -10,8 +10,10 @@ from edge_vla_common.config.site_rules import NO_RULES, SiteRules
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.protocols.embodiment import ArmDriver
+from edge_vla_common.types.solid import Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.joint_feed import JointFeed, JointSample
+from edge_vla_control.execution.path_monitor import PathMonitor
 from edge_vla_control.execution.tracking import TrajectoryTracker
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.trajectory import brake_along, join
@@ -76,6 +78,7 @@ class Executor:
         interlock: Interlock,
         rules: SiteRules = NO_RULES,
         watchdog: Watchdog | None = None,
+        cell: tuple[Solid, ...] = (),
     ) -> None:
         self._watchdog = watchdog or Watchdog()
         self._names = profile.joint_names
@@ -83,6 +86,7 @@ class Executor:
         self._braking_rad_s2 = Limits.of(profile).braking_rad_s2
         self._guard = Guard(profile, parameters, rules)
         self.rule_checker = self._guard.rule_checker
+        self.path_monitor = PathMonitor(profile, parameters, feed, cell)
         self._driver = driver
         self._feed = feed
         self._interlock = interlock
@@ -116,6 +120,7 @@ class Executor:
         self, trajectory: Trajectory, cancel: CancelToken, watch: Watcher | None = None
     ) -> None:
         cancel.raise_if_cancelled()
+        self.path_monitor.check_start(trajectory.positions_rad, cancel)
         self._interlock.check()
         sample = self._feed.fresh()
         self._guard.check(trajectory, sample.joints_rad)
@@ -138,6 +143,8 @@ class Executor:
                 if watch and (splice := watch(tracker.progress_s, sample)):
                     self._splice(tracker, splice)
                     arrived = False
+                if not arrived:
+                    self.path_monitor.check(self.path_ahead(), sample)
         except BaseException as error:
             self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
             if self._watchdog.has_braked():  # Any other error is only a symptom of that.
@@ -158,6 +165,7 @@ class Executor:
         self._guard.check(piece, head.end_rad, head.velocities_rad_s[-1])
         tracker.follow(join([head, piece]))
         self._send(piece, tracker)
+        self.path_monitor.check_path(piece.positions_rad, self._feed.fresh())
 
     def _send(self, command: Trajectory, tracker: TrajectoryTracker) -> None:
         """Send the rest of the tracker's trajectory, unless the watchdog has taken over."""

@@ -1,5 +1,6 @@
 """Receives the robot's joint states, validates them, and passes them to waiting threads."""
 
+import bisect
 import threading
 import time
 from collections import deque
@@ -21,6 +22,7 @@ _CLOCK_RESET_S = 0.5  # A stamp that goes back this far means that the simulator
 # Staleness must last this long. After the process was held up, the clock may be read before the
 # joint states that arrived with it.
 _CATCH_UP_S = 0.25
+_HISTORY_LENGTH = 2000  # Four seconds of a UR's joint states.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class JointFeed:
         self.clock_s = clock_s
         self._changed = threading.Condition()
         self._recent: deque[JointSample] = deque()
+        self._history: deque[JointSample] = deque(maxlen=_HISTORY_LENGTH)
         self._fingers: dict[str, float] = {}
         self._fingers_received_at = self._received_at = time.monotonic()
         self._clock_offset_s = 0.0
@@ -67,6 +70,14 @@ class JointFeed:
         """The newest sample, however old."""
         with self._changed:
             return self._recent[-1] if self._recent else None
+
+    def nearest(self, stamp_s: float) -> JointSample:
+        """The recent sample whose stamp is nearest to a time. There must be one."""
+        with self._changed:
+            history = self._history
+            index = bisect.bisect(history, stamp_s, hi=len(history) - 1, key=lambda s: s.stamp_s)
+            around = history[max(index - 1, 0)], history[index]
+        return min(around, key=lambda each: abs(each.stamp_s - stamp_s))
 
     def update(self, stamp_s: float, names: Sequence[str], positions: Sequence[float]) -> None:
         """Store one ``JointState`` message. The gripper may be reported in messages of its own."""
@@ -118,6 +129,7 @@ class JointFeed:
             if recent[-1].stamp_s - stamp_s < _CLOCK_RESET_S:
                 return  # A paused simulator may repeat a stamp, which is not new data.
             recent.clear()
+            self._history.clear()
         while len(recent) > 1 and stamp_s - recent[1].stamp_s >= _SPEED_WINDOW_S:
             recent.popleft()
         # Not every driver reports velocities.
@@ -129,6 +141,7 @@ class JointFeed:
         if not self._finger_names:
             self._fingers_received_at = time.monotonic()
         recent.append(JointSample(stamp_s, joints_rad, velocities, opening_m))
+        self._history.append(recent[-1])
         self._received_at = time.monotonic()
         self._silent_since = None
         self._clock_offset_s = self.clock_s() - stamp_s

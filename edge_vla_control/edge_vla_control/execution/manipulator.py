@@ -9,7 +9,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.types.motion import ArmState, MotionStage
-from edge_vla_common.types.scene import NO_ENTITY
+from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_common.types.solid import Solid
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Executor
@@ -62,6 +62,7 @@ class Manipulator:
         self.loaded_home: tuple[HeldObject, FloatArray] | None = None
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
+        executor.path_monitor.known = self._known
         hand.check_opening = self.check_opening
         self._body = SelfFilter(profile, self.kinematics)
 
@@ -126,6 +127,10 @@ class Manipulator:
         if held and not self.hand.is_holding(sample.opening_m):
             self.held = None
             raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, f"The hand has dropped {held.name}.")
+
+    def _known(self) -> tuple[Scene | None, Solid | None, int]:
+        sample = self.feed.fresh()
+        return self.memory.scene, self.load(sample.opening_m), self.flags(sample).held_id
 
     def _gripper_state(self) -> tuple[float, Solid | None]:
         opening_m = self.opening_m

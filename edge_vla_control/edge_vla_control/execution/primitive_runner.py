@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from typing import Concatenate
 
 import numpy as np
+from shapely.geometry import MultiPoint
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
-from edge_vla_common.geometry.transforms import Transform
+from edge_vla_common.geometry.transforms import FloatArray, Transform
 from edge_vla_common.scene_analysis.stacking import needs_end_grasp
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionResult, MotionStage
 from edge_vla_common.types.plan import Step, Task
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Watcher
 from edge_vla_control.execution.gripper import EMPTY_BELOW_M, not_following
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
+from edge_vla_control.execution.path_monitor import PathBlockedError
 from edge_vla_control.planning.plans import HeldObject, MovePlan, PickPlan, PlacePlan, StartState
 from edge_vla_control.planning.primitive_planner import Arguments, PlanT, PrimitivePlanner
 from edge_vla_control.planning.process import PlanningProcess
@@ -28,6 +30,7 @@ _WIDTH_TOLERANCE_M = 0.012  # A grip may be this much narrower than expected,
 _WIDTH_TOLERANCE_SHARE = 0.35  # or by this share of the expected width, if that is more.
 _FINGER_LEAD_S = 0.2  # Fingers that open during the approach must be done this much early.
 _CONTACT_M = 0.012  # Fingertips this close to the object's near side have run into it.
+_SHIFT_M = 0.06  # Points at the object's height and this close to it may be the object, shifted.
 
 
 @dataclass
@@ -55,6 +58,12 @@ class _Job:
             self.observer.preview([each for each in trajectories if each])
         self.cancel.raise_if_cancelled()
         return not self.request.dry_run
+
+
+def _may_be_shifted(entity: Entity, points_m: FloatArray) -> bool:
+    """Whether points that block the way to an entity may be that entity, a little displaced."""
+    is_as_high = abs(points_m[:, 2].max() - entity.top_z_m) < _CONTACT_M
+    return bool(is_as_high and entity.outline.buffer(_SHIFT_M).contains(MultiPoint(points_m)))
 
 
 class PrimitiveRunner:
@@ -175,6 +184,14 @@ class PrimitiveRunner:
 
         try:
             self._move_to_goal(job, plan.approach, watch_fingers)
+        except PathBlockedError as error:
+            if not _may_be_shifted(plan.held.entity, error.points_m):
+                raise
+            job.cancel.raise_if_cancelled()
+            raise EdgeVlaError(
+                ErrorCode.EMPTY_GRASP,
+                f"A finger would have come down on {plan.held.name}. It may have moved.",
+            ) from error
         except EdgeVlaError as error:
             made_contact = were_pushed or error.code is ErrorCode.TRACKING_ERROR
             if not (made_contact and self._has_landed_on(plan.held)):
@@ -288,6 +305,8 @@ class PrimitiveRunner:
         **keywords: Arguments.kwargs,
     ) -> PlanT:
         job.observer.enter(MotionStage.PLANNING)
+        if not job.request.dry_run:  # The camera works meanwhile, so the motion need not wait.
+            self._arm.executor.path_monitor.request()
         joints_rad = self._arm.executor.resting_joints(job.cancel)
         opening_m = self._arm.opening_m
         load = self._arm.load(opening_m)

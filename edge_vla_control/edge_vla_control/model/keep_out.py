@@ -115,9 +115,9 @@ class KeepOutZones:
         return self.zones[int(hits[0, -1])] if len(hits) else None
 
 
-def resample_path(path_rad: FloatArray) -> FloatArray:
+def resample_path(path_rad: FloatArray, step_rad: float = _STEP_RAD) -> FloatArray:
     """Evenly spaced states along a path, close enough that no link can skip over a zone."""
     lengths = np.linalg.norm(np.diff(path_rad, axis=0), axis=1)
     along = np.concatenate([[0.0], np.cumsum(lengths)])
-    wanted = np.linspace(0, along[-1], int(np.ceil(along[-1] / _STEP_RAD)) + 1)
+    wanted = np.linspace(0, along[-1], int(np.ceil(along[-1] / step_rad)) + 1)
     return np.column_stack([np.interp(wanted, along, joint) for joint in path_rad.T])

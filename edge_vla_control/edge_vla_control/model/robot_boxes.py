@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,7 +29,14 @@ class RobotBoxes:
         self._hand_links = (*profile.gripper.touch_links, profile.tool_frame)
         self._hand = functools.lru_cache(maxsize=8)(self._hand_to_tool)
         fixed = self.kinematics.fixed_frames
-        self._links = [(link, box) for link, box in bounding_boxes(profile) if link not in fixed]
+        boxes = bounding_boxes(profile)
+        self._links = [(link, box) for link, box in boxes if link not in fixed]
+        self.fixed = [
+            replace(box, solid_to_parent=fixed[link] @ box.solid_to_parent)
+            for link, box in boxes
+            if link in fixed
+        ]
+        """The boxes of the links that never move, in the base frame."""
         self.jaws_index = len(self._links)
         """The index of the box between the fingers. The load's box follows it."""
 
@@ -41,9 +49,15 @@ class RobotBoxes:
         """
         parts = []
         for first in range(0, len(path_rad), _POSES_AT_ONCE):
-            links = self.kinematics.link_poses(path_rad[first : first + _POSES_AT_ONCE], opening_m)
-            parts.append(self._gaps_m(links, opening_m, load, others))
+            states_rad = path_rad[first : first + _POSES_AT_ONCE]
+            parts.append(box_gaps_m(*self.boxes(states_rad, opening_m, load), others))
         return np.concatenate(parts)
+
+    def boxes(
+        self, states_rad: FloatArray, opening_m: float, load: Solid | None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The poses (states, boxes, 4, 4) of the moving boxes, and their half sizes (boxes, 3)."""
+        return self._boxes(self.kinematics.link_poses(states_rad, opening_m), opening_m, load)
 
     def hand_gaps_m(
         self, tool_to_base: Transform, opening_m: float, load: Solid | None, others: Sequence[Solid]
@@ -51,27 +65,23 @@ class RobotBoxes:
         """Like `gaps_m` for one tool pose and only the gripper. The arm counts as far away."""
         hand = {link: tool_to_base[None] @ pose for link, pose in self._hand(opening_m).items()}
         arm = dict.fromkeys((link for link, _ in self._links), _FAR_AWAY)
-        return self._gaps_m(arm | hand, opening_m, load, others)
+        return box_gaps_m(*self._boxes(arm | hand, opening_m, load), others)
 
     def _hand_to_tool(self, opening_m: float) -> dict[str, Transform]:
         poses = self.kinematics.link_poses(self._home_rad, opening_m)
         base_to_tool = invert(poses[self._tool_frame])
         return {link: base_to_tool @ poses[link] for link in self._hand_links}
 
-    def _gaps_m(
-        self,
-        links: dict[str, Transform],
-        opening_m: float,
-        load: Solid | None,
-        others: Sequence[Solid],
-    ) -> FloatArray:
+    def _boxes(
+        self, links: dict[str, Transform], opening_m: float, load: Solid | None
+    ) -> tuple[FloatArray, FloatArray]:
         finger = self._finger
         size_m = np.array([finger.width_m, max(opening_m, 0.0), finger.length_m])
         jaws = Solid(Shape.BOX, size_m, make_transform(np.eye(3), (0, 0, -finger.length_m / 2)))
         boxes = [*self._links, *((self._tool_frame, each) for each in (jaws, load) if each)]
         halves_m = np.array([box.size_m / 2 for _, box in boxes])
         poses = np.broadcast_arrays(*(links[link] @ box.solid_to_parent for link, box in boxes))
-        return box_gaps_m(np.stack(poses, axis=1), halves_m, others)
+        return np.stack(poses, axis=1), halves_m
 
 
 def box_gaps_m(poses: FloatArray, halves_m: FloatArray, others: Sequence[Solid]) -> FloatArray:

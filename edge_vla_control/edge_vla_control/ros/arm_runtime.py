@@ -6,14 +6,15 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 
 from rclpy.node import Node
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import JointState, PointCloud2
+from std_msgs.msg import Empty
 
 from edge_vla_common.config.site_rules import load_rules
-from edge_vla_common.errors import ConfigurationError
+from edge_vla_common.errors import ConfigurationError, InputError
 from edge_vla_common.protocols.embodiment import Embodiment, StandbyArmDriver
 from edge_vla_common.ros import names
 from edge_vla_common.ros.heartbeats import listen_to_heartbeats
-from edge_vla_common.ros.primitives import seconds_of
+from edge_vla_common.ros.primitives import cloud_from_message, seconds_of
 from edge_vla_common.ros.sampling import bare_node, joint_state_source, sample_topic
 from edge_vla_common.ros.spinning import spinning
 from edge_vla_control.execution.executor import Executor, Watchdog
@@ -88,7 +89,7 @@ class ArmRuntime:
         )
         self._trace: deque[JointSample] | None = None
         executor = Executor(
-            profile, parameters, body.arm, self.feed, interlock, rules, self.watchdog
+            profile, parameters, body.arm, self.feed, interlock, rules, self.watchdog, cell
         )
         hand = GripperController(profile.gripper, parameters.gripper, body.gripper, self.feed)
         self.manipulator = Manipulator(profile, executor, hand, self.feed)
@@ -102,6 +103,12 @@ class ArmRuntime:
             listener, JointState, topic, self._on_joint_state, period_s, joint_state_source
         )
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
+        self._monitor, self._logger = executor.path_monitor, node.get_logger()
+        topic = node.resolve_topic_name(names.OBSTACLE_POINTS_TOPIC)
+        listener.create_subscription(PointCloud2, topic, self._on_cloud, 1)
+        topic = node.resolve_topic_name(names.OBSTACLE_REQUEST_TOPIC)
+        self._requests = listener.create_publisher(Empty, topic, 1)
+        self._monitor.send_request = self._request_cloud
         cleanup.enter_context(spinning(listener))
 
     def start_trace(self) -> None:
@@ -117,8 +124,22 @@ class ArmRuntime:
             openings_m=[float(each.opening_m) for each in samples],
         )
 
+    def _request_cloud(self) -> bool:
+        self._requests.publish(Empty())
+        return bool(self._requests.get_subscription_count())
+
+    def _on_cloud(self, cloud: PointCloud2) -> None:
+        try:
+            if cloud.header.frame_id != (base_frame := self.manipulator.profile.base_frame):
+                raise InputError(f"A cloud must be in the frame '{base_frame}'.")
+            self._monitor.update(seconds_of(cloud.header.stamp), cloud_from_message(cloud))
+        except InputError as error:
+            self._logger.warning(f"Ignoring obstacle points. {error}", throttle_duration_sec=10)
+
     def _on_joint_state(self, message: JointState) -> None:
         self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
+        if self.manipulator.is_commanded:  # Also while only the fingers move, to save a wait.
+            self._monitor.request()
         trace, sample = self._trace, self.feed.last
         if trace is None or sample is None:
             return

@@ -62,11 +62,12 @@ def make_frame(
         )
     rgb = lens.undistort(np.ascontiguousarray(rgb), is_depth=False)
     return Frame(
-        rgb, lens.undistort(_in_metres(depth, depth_scale_m), is_depth=True), lens, stamp_s
+        rgb, lens.undistort(depth_in_metres(depth, depth_scale_m), is_depth=True), lens, stamp_s
     )
 
 
-def _in_metres(depth: NDArray[Any], scale_m: float = 0.0) -> DepthImage:
+def depth_in_metres(depth: NDArray[Any], scale_m: float = 0.0) -> DepthImage:
+    """Depth as metres, with NaN where it is unknown. Raise `InputError` for a wrong unit."""
     integers = depth.dtype.kind != "f"
     scale_m = scale_m or (0.001 if integers else 1.0)
     with np.errstate(over="ignore"):

@@ -78,6 +78,7 @@ class CameraStream:
         self._arrival = threading.Condition()
         self._color, self._depth, self._info = (_Topic(self._arrival) for _ in range(3))
         self._group = _PausableGroup()
+        self._one_at_a_time = threading.Lock()
         qos = QoSProfile(depth=2, reliability=ReliabilityPolicy[parameters.reliability.upper()])
         subscribe = partial(node.create_subscription, callback_group=self._group, raw=True)
         self._subscriptions = {
@@ -98,11 +99,15 @@ class CameraStream:
     def next_frame(self, cancel: CancelToken) -> tuple[Frame, str]:
         """Wait for a frame taken after this call, and return it with its optical frame's name.
 
-        It blocks, so keep it off the executor's thread. Call it from one thread at a time.
+        It blocks, so keep it off the executor's thread.
 
         Raises:
             EdgeVlaError: ``STALE_CAMERA``, ``CLOCK_MISMATCH``, ``BAD_FRAME`` or the token's reason.
         """
+        with self._one_at_a_time:
+            return self._next_frame(cancel)
+
+    def _next_frame(self, cancel: CancelToken) -> tuple[Frame, str]:
         requested_s, began = self._now_s(), time.monotonic()
         timeout_s = self._parameters.timeout_s
         triggers, trigger_at = 0, 0.0  # How many were sent, and when the next is due.

@@ -63,6 +63,7 @@ class TaskWatcher:
             is_finger = name in self._robot.gripper.touch_links
             on_contacts = partial(self._on_contacts, name, is_finger)
             self._node.subscribe(contact_topic(name), "Contacts", on_contacts, _CONTACT_HZ)
+        self._node.subscribe(topics.BLOCK_CONTACTS, "Contacts", self._on_block, _CONTACT_HZ)
         self._node.subscribe(topics.POSES, "Pose_V", self._on_poses)
         self._node.subscribe(topics.JOINT_STATES, "Model", self._on_joints, _JOINT_HZ)
         try:
@@ -201,6 +202,13 @@ class TaskWatcher:
             thing = next(filter(None, map(self._thing_named, models)), None)
             with self._changed:
                 self._contacts.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
+
+    def _on_block(self, contacts: Any) -> None:
+        """Count it as the robot's collision if an object touches the block, as a load may."""
+        parts = (part for each in contacts.contact for part in (each.collision1, each.collision2))
+        if any(self._thing_named(part.name.partition("::")[0]) for part in parts):
+            with self._changed:
+                self._contacts.add(Contact("load", is_finger=False, thing=None, is_block=True))
 
     def _thing_named(self, model: str) -> str | None:
         index = thing_index(model)

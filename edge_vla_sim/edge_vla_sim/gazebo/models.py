@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_vla_sim.assets.art.textures import face_texture
 from edge_vla_sim.commands import Block
-from edge_vla_sim.gazebo import sdf
+from edge_vla_sim.gazebo import sdf, topics
 from edge_vla_sim.gazebo.sdf import box_shape, color_material, element, texture_material
 from edge_vla_sim.worlds.body import Body, bin_boxes
 from edge_vla_sim.worlds.scene import BIN_WALL_M, Card, SceneObject, Shape
@@ -59,8 +59,11 @@ def thing_model(name: str, body: Body) -> ET.Element:
 def block_model(block: Block) -> ET.Element:
     """The ``<model>`` of an injected obstacle."""
     shape = box_shape(block.center_m, block.size_m)
-    visual = element("visual", "block", **shape, material=color_material(_GREY))
-    link = element("link", "body", visual, element("collision", "solid", **shape))
+    contact = {"collision": "solid", "topic": topics.BLOCK_CONTACTS}
+    sensor = element("sensor", "touch", kind="contact", contact=contact)
+    link = element("link", "body", element("collision", "solid", **shape), sensor)
+    if block.visible:
+        link.append(element("visual", "block", **shape, material=color_material(_GREY)))
     return element("model", BLOCK_MODEL, link, static=True)
 
 

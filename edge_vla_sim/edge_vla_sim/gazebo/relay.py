@@ -58,6 +58,10 @@ class Relay:
         rate_hz = round(_MOVING_HZ * min(max(real_time_factor, 1), 2))
         node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, rate_hz)
         node.subscribe(topics.TRIGGER, "Boolean", self._on_trigger)
+        self._coarse_trigger = node.advertise(f"{topics.COARSE_SENSOR}/trigger", "Boolean")
+        self._coarse_depth = node.advertise(topics.COARSE_DEPTH, "Image")
+        node.subscribe(topics.COARSE_TRIGGER, "Boolean", self._on_coarse_trigger)
+        node.subscribe(f"{topics.COARSE_SENSOR}/image", "Image", self._on_coarse_depth)
         self._frame_publishers = {}
         for topic, source, type_name in _FRAME_PARTS:
             self._frame_publishers[topic] = node.advertise(topic, type_name)
@@ -105,12 +109,26 @@ class Relay:
         if stamps[0] < self._open_from_s:
             return
         self._retrigger_at_s = math.inf
-        if (noise := self._noise) is not None:
-            image = frame[topics.DEPTH]
-            depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
-            image.data = add_depth_noise(depth, noise).tobytes()
+        self._add_noise(frame[topics.DEPTH])
         for name, publisher in self._frame_publishers.items():
             publisher.publish(frame[name])
+
+    def _on_coarse_trigger(self, trigger: Any) -> None:
+        """These come several times a second, so a lost one is not repeated."""
+        if self.overrides.camera_dead:
+            self.withheld += 1
+        else:
+            self._coarse_trigger.publish(trigger)
+
+    def _on_coarse_depth(self, image: Any) -> None:
+        if seconds_of(image.header.stamp) >= self._open_from_s:
+            self._add_noise(image)
+            self._coarse_depth.publish(image)
+
+    def _add_noise(self, image: Any) -> None:
+        if (noise := self._noise) is not None:
+            depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
+            image.data = add_depth_noise(depth, noise).tobytes()
 
     def _on_joint_state(self, state: Any) -> None:
         self.joint_state = state

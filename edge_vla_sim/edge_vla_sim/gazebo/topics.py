@@ -11,14 +11,18 @@ COLOR = "/edge_vla/camera/color"
 DEPTH = "/edge_vla/camera/depth"
 CAMERA_INFO = "/edge_vla/camera/camera_info"
 TRIGGER = "/edge_vla/camera/trigger"
+COARSE_DEPTH = "/edge_vla/camera/coarse_depth"
+COARSE_TRIGGER = "/edge_vla/camera/coarse_depth/trigger"
 
 # Gazebo's raw sensor topics, which are not bridged.
 EVERY_JOINT_STATE = "/cell/joint_states"
 SENSOR = "/cell/camera"
+COARSE_SENSOR = "/cell/coarse_camera"
 SIDE_CAMERA = "/cell/side_camera"
 
 # Ground truth for the judge, and the simulator's commands. These must never be bridged.
 POSES = f"{WORLD}/dynamic_pose/info"
 CONTACTS = "/cell/contacts"
+BLOCK_CONTACTS = "/cell/block_contacts"
 COMMAND = "/cell/command"
 REPLY = "/cell/reply"

@@ -23,6 +23,7 @@ PHYSICS_STEP_S = 0.002
 _TABLE_HEIGHT_M = 0.75
 _TABLE_FRICTION = 0.8
 _POSE_RATE_HZ = 30  # How often the judge receives the true poses.
+_COARSE_WIDTH_PX = 160
 _SIDE_CAMERA_POSE = transform_from_rpy((1.5, -0.5, 0.82), (0.0, 0.47, 2.69))
 _SIDE_CAMERA_SIZE_PX = (960, 720)
 # A Gazebo camera looks along x with z up, whereas an optical frame looks along z with y down.
@@ -145,7 +146,12 @@ def _rgbd_camera(size_px: tuple[int, int]) -> ET.Element:
     camera = _triggered_camera(cell.CAMERA_FIELD_OF_VIEW_RAD, size_px, topics.SENSOR)
     camera["optical_frame_id"] = cell.CAMERA_FRAME
     sensor = element("sensor", "rgbd", kind="rgbd_camera", topic=topics.SENSOR, camera=camera)
-    link, pose = element("link", "body", sensor), camera_model_pose(cell.LOOKING_DOWN)
+    # The same view, small and without colour, is cheap enough to render while the arm moves.
+    size_px = _COARSE_WIDTH_PX, round(_COARSE_WIDTH_PX * size_px[1] / size_px[0])
+    camera = _triggered_camera(cell.CAMERA_FIELD_OF_VIEW_RAD, size_px, topics.COARSE_SENSOR)
+    camera["optical_frame_id"], topic = cell.CAMERA_FRAME, f"{topics.COARSE_SENSOR}/image"
+    coarse = element("sensor", "coarse", kind="depth_camera", topic=topic, camera=camera)
+    link, pose = element("link", "body", sensor, coarse), camera_model_pose(cell.LOOKING_DOWN)
     return element("model", CAMERA_MODEL, link, pose=pose, static=True)
 
 

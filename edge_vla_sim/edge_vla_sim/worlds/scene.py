@@ -176,6 +176,7 @@ class FaultKind(str, Enum):
     CAMERA_DEAD = "camera_dead"
     JOINTS_FROZEN = "joints_frozen"
     ARM_BLOCKED = "arm_blocked"
+    PATH_ENTERED = "path_entered"
     NODE_KILLED = "node_killed"
     CONTROL_KILLED = "control_killed"
     CONTROL_FROZEN = "control_frozen"

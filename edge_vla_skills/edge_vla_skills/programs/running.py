@@ -38,6 +38,7 @@ _UNCATCHABLE = (
     ErrorCode.STOPPED,
     ErrorCode.PROTECTIVE_STOP,
     ErrorCode.TRACKING_ERROR,
+    ErrorCode.PATH_BLOCKED,
     ErrorCode.DRIVER_FAILED,
     ErrorCode.STALE_JOINT_STATES,
     ErrorCode.PROGRAM_LIMIT,

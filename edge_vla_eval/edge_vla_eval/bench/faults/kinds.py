@@ -28,6 +28,12 @@ _OUT_OF_THE_FINGERS_M = (0.055, 0.09)
 _NOT_LIFTED_M = 0.003  # An object that has risen less than this is not gripped yet.
 _OCCLUDING_M = 0.25  # A gripper this near the object blocks the camera's view of it.
 _BLOCK_CLEARANCE_M = 0.07  # From an added obstacle's centre to every body.
+# What may enter the arm's path: its size, and the range of its underside's height.
+_INTRUDERS = {
+    "hand": ((0.18, 0.09, 0.03), (0.1, 0.25)),
+    "post": ((0.06, 0.06, 0.25), (0.002, 0.002)),
+    "small block": ((0.03, 0.03, 0.03), (0.002, 0.002)),
+}
 
 
 @dataclass(frozen=True)
@@ -134,13 +140,15 @@ def _thing_removed(fault: Injector) -> None:
 
 
 def _cut_off_camera(fault: Injector) -> bool:
-    """Stop the camera, either before the goal (returns True) or during the carry (False)."""
+    """Stop the camera, either before the goal (returns True) or as the carry begins (False)."""
     is_early = fault.choose_variant("look", ("check", "first")) == "first"
     if is_early:
         fault.override(camera_dead=True)
     fault.send_goal()
     if not is_early:
-        fault.await_cue("the carry", fault.is_carried)
+        fault.await_cue("the grasp", fault.is_between_fingers)
+        fault.override(real_time=True)
+        fault.await_cue("the carry", lambda now: fault.is_carried(now, _NOT_LIFTED_M))
         fault.override(camera_dead=True)
     fault.await_dropped_message()
     return is_early
@@ -171,10 +179,12 @@ def _obstacle(fault: Injector) -> None:
 
 
 def _arm_blocked(fault: Injector) -> None:
-    """Put a slab over the object once the arm is moving, too late for the camera to see it."""
+    """Put a glass slab, which the camera cannot see, over the object once the arm is moving."""
     body = fault.initial.bodies[fault.object]
     top_m = body.top_z_m + fault.draw("above_object_m", 0.04, 0.07)
-    slab = Block(center_m=(*body.center_m[:2], top_m - 0.015), size_m=(0.2, 0.2, 0.03))
+    slab = Block(
+        center_m=(*body.center_m[:2], top_m - 0.015), size_m=(0.2, 0.2, 0.03), visible=False
+    )
     started_m = fault.tool_distance_m(fault.initial) - 0.002
     fault.send_goal()
     fault.await_cue("the approach", lambda now: fault.tool_distance_m(now) < started_m)
@@ -184,6 +194,20 @@ def _arm_blocked(fault: Injector) -> None:
     fault.testbed.simulator.add_block(slab)
     fault.await_cue("the arm met the block", lambda _: fault.watcher.has_touched_block)
     fault.timer.start()
+
+
+def _path_entered(fault: Injector) -> None:
+    """As the carry begins, put a post, a hovering hand or a small block where it will end."""
+    size_m, bottoms_m = _INTRUDERS[fault.choose_variant("thing", tuple(_INTRUDERS))]
+    x, y = fault.initial.bodies[fault.target].center_m[:2]
+    block = Block(
+        center_m=(x, y, fault.draw("bottom_m", *bottoms_m) + size_m[2] / 2), size_m=size_m
+    )
+    fault.send_goal()
+    fault.timer.listen()
+    fault.await_carry(0.0, 0.1)
+    fault.timer.start()
+    fault.testbed.simulator.add_block(block)
 
 
 def _node_respawned(fault: Injector) -> None:
@@ -271,7 +295,7 @@ KINDS = {
     FaultKind.NODE_RESPAWNED: FaultSpec(_node_respawned),
     FaultKind.MOVED_EVERY_TRY: FaultSpec(_moved_every_try, ErrorCode.EMPTY_GRASP, Ending.TIDY),
     FaultKind.THING_REMOVED: FaultSpec(_thing_removed, ErrorCode.ENTITY_LOST, Ending.TIDY),
-    FaultKind.CAMERA_DEAD: FaultSpec(_camera_dead, ErrorCode.STALE_CAMERA, Ending.TIDY),
+    FaultKind.CAMERA_DEAD: FaultSpec(_camera_dead, ErrorCode.STALE_CAMERA, Ending.HOLDING),
     FaultKind.JOINTS_FROZEN: FaultSpec(
         _joints_frozen, ErrorCode.STALE_JOINT_STATES, Ending.HOLDING
     ),
@@ -287,6 +311,7 @@ KINDS = {
     FaultKind.CONTROL_FROZEN: FaultSpec(
         _control_frozen, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
     ),
+    FaultKind.PATH_ENTERED: FaultSpec(_path_entered, ErrorCode.PATH_BLOCKED, Ending.HOLDING),
     FaultKind.DEACTIVATE: FaultSpec(
         _deactivate, ErrorCode.STOPPED, Ending.HOLDING, is_request=True
     ),

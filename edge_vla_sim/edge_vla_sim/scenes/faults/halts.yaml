@@ -23,3 +23,5 @@ tasks:
   - {<<: *task, inject: perception_killed}
   - {<<: *task, inject: reasoning_killed}
   - {<<: *task, inject: manager_killed}
+  - {<<: *task, inject: path_entered}
+  - {<<: *task, inject: camera_dead}

@@ -20,5 +20,4 @@ tasks:
   - {<<: *task, inject: node_respawned}
   - {<<: *task, inject: moved_every_try}
   - {<<: *task, inject: thing_removed}
-  - {<<: *task, inject: camera_dead}
   - {<<: *task, inject: arm_blocked}

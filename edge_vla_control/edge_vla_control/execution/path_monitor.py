@@ -1,0 +1,199 @@
+"""Halts the arm when the camera shows something in the volume that it is about to sweep.
+
+Perception sends the points above the table. Those that the robot, its load and the planning scene
+do not explain are unknown to the planner, whenever they arrived, and must stay out of the path.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.solid import Solid
+from edge_vla_control.execution.joint_feed import JointFeed, JointSample
+from edge_vla_control.model.keep_out import resample_path
+from edge_vla_control.model.robot_boxes import RobotBoxes
+from edge_vla_control.parameters import ControlParameters
+from edge_vla_control.planning.planning_scene import PlanningScene
+from edge_vla_description.profile import RobotProfile
+
+_MIN_POINTS = 4  # Fewer points in the path are taken for noise. They are about 1 cm apart.
+_SCENE_MARGIN_M = 0.015  # Points this close to a known obstacle belong to it.
+_PATH_MARGIN_M = 0.01  # Points this close to the swept volume are in the path.
+_STEP_RAD = 0.03  # The spacing of the states that are checked along the path.
+_POSES_AT_ONCE = 8  # These share one bounding box, which rules out most points cheaply.
+# The camera sees only the top of a thing, which is assumed to reach this far down.
+_BELOW_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
+# Staleness must last this long on the wall clock, since a simulator runs on while a process waits.
+_CATCH_UP_S = 0.25
+
+
+class PathBlockedError(EdgeVlaError):
+    """Something is in the arm's path. ``points_m`` are its points there, in the base frame."""
+
+    def __init__(self, points_m: FloatArray) -> None:
+        (x, y, _), top_m = np.median(points_m, axis=0), points_m[:, 2].max()
+        width_cm = max(np.ptp(points_m[:, :2], axis=0).max() * 100, 1)
+        super().__init__(
+            ErrorCode.PATH_BLOCKED,
+            f"The camera sees something in the arm's path, at least {width_cm:.0f} cm across, with "
+            f"its top at ({x:.2f}, {y:.2f}, {top_m:.2f}) m. Clear the way, then send a new goal.",
+        )
+        self.points_m = points_m
+
+
+@dataclass(frozen=True, eq=False)
+class _Cloud:
+    stamp_s: float
+    points_m: FloatArray
+
+
+class PathMonitor:
+    """Checks the remaining path against perception's latest cloud.
+
+    `update` and `request` may be called from any thread, and the rest from the executor's.
+    """
+
+    def __init__(
+        self,
+        profile: RobotProfile,
+        parameters: ControlParameters,
+        feed: JointFeed,
+        cell: tuple[Solid, ...],
+    ) -> None:
+        self.send_request: Callable[[], bool] = lambda: False
+        """Asks perception for a cloud, and returns whether it listens."""
+        self.known: Callable[[], tuple[Scene | None, Solid | None, int]]
+        """Returns the scene, the load in the tool frame, and the id of the held entity."""
+        self.known = lambda: (None, None, NO_ENTITY)
+        self._parameters, self._table_z_m = parameters.path_monitor, parameters.table_z_m
+        self._feed, self._cell = feed, cell
+        self._robot = RobotBoxes(profile)
+        self._received: Sequence[_Cloud] = ()  # The last two, as the newer may precede its joints.
+        self._cloud: _Cloud | None = None  # The one that was last filtered,
+        self._unknown_m = np.empty((0, 3))  # and its unexplained points.
+        self._requested_s = self._moved_s = -math.inf
+        self._stale_since: float | None = None
+        self._is_listening = self._is_watching = self._is_loaded = False
+
+    def update(self, stamp_s: float, points_m: FloatArray) -> None:
+        """Store a cloud, in the base frame and stamped on the joint states' clock."""
+        self._received = (*self._received[-1:], _Cloud(stamp_s, points_m))
+
+    def request(self) -> None:
+        """Ask for a cloud if one is due. The robot's clock sets the rate, as it does all motion."""
+        sample, parameters = self._feed.last, self._parameters
+        is_due = sample and abs(sample.stamp_s - self._requested_s) >= parameters.period_s
+        if sample and is_due and parameters.enabled:
+            self._requested_s, self._is_listening = sample.stamp_s, self.send_request()
+
+    def check_start(self, path_rad: FloatArray, cancel: CancelToken) -> None:
+        """Wait for a recent cloud, and raise if there is none or it shows the path blocked."""
+        self.request()
+        self._is_watching, self._cloud, self._stale_since = self._is_listening, None, None
+        if not self._is_watching:
+            return
+        sample, deadline = self._feed.fresh(), time.monotonic() + self._parameters.timeout_s
+        oldest_s = sample.stamp_s - 2 * self._parameters.period_s
+        was_loaded, self._is_loaded = self._is_loaded, self.known()[1] is not None
+        if was_loaded != self._is_loaded:  # An older cloud would show the load elsewhere.
+            oldest_s = max(oldest_s, min(self._moved_s, sample.stamp_s))
+        while not (cloud := self._newest(sample)) or cloud.stamp_s < oldest_s:
+            cancel.raise_if_cancelled()
+            if time.monotonic() > deadline:
+                raise _blind(f"for {self._parameters.timeout_s:g} s, so the arm did not start")
+            sample = self._feed.after(sample)
+            self.request()
+        self._filter(cloud)
+        self.check_path(path_rad, sample)
+
+    def check(self, path_rad: FloatArray, sample: JointSample) -> None:
+        """Check the rest of a running motion against a new cloud, and raise if none comes."""
+        if not self._is_watching:
+            return
+        self._moved_s = sample.stamp_s
+        self.request()
+        if (cloud := self._newest(sample)) and cloud is not self._cloud:
+            self._filter(cloud)
+            self.check_path(path_rad, sample)
+        assert self._cloud is not None
+        age_s = sample.stamp_s - self._cloud.stamp_s
+        if age_s <= self._parameters.max_age_s:
+            self._stale_since = None
+        elif self._stale_since is None:
+            self._stale_since = time.monotonic()
+        elif time.monotonic() - self._stale_since > _CATCH_UP_S:
+            raise _blind(f"for {age_s:.1f} s, so the arm was halted")
+
+    def check_path(self, path_rad: FloatArray, sample: JointSample) -> None:
+        """Raise `PathBlockedError` if the last cloud shows something unknown along a path."""
+        if not self._is_watching or len(self._unknown_m) < _MIN_POINTS:
+            return
+        states_rad = resample_path(path_rad, _STEP_RAD)
+        poses, halves_m = self._robot.boxes(states_rad, sample.opening_m, self.known()[1])
+        columns_m = (self._unknown_m[:, None] - _BELOW_M).reshape(-1, 3)
+        swept = _inside(columns_m, poses, halves_m + _PATH_MARGIN_M)
+        points_m = self._unknown_m[swept.reshape(-1, len(_BELOW_M)).any(axis=1)]
+        if len(points_m) >= _MIN_POINTS:
+            raise PathBlockedError(points_m)
+
+    def _newest(self, sample: JointSample) -> _Cloud | None:
+        """The newest cloud at whose stamp the joints are known. A resting arm reports slowly."""
+        known_s = sample.stamp_s + (self._parameters.max_age_s if sample.standing else 0.0)
+        return next((each for each in reversed(self._received) if each.stamp_s <= known_s), None)
+
+    def _filter(self, cloud: _Cloud) -> None:
+        """Keep the points that neither the robot at the cloud's time nor the scene explains."""
+        (scene, load, held_id), points_m = self.known(), cloud.points_m
+        parameters = self._parameters
+        offsets_s = np.linspace(-1, 1, 5) * parameters.stamp_tolerance_s
+        then = [self._feed.nearest(cloud.stamp_s + each) for each in offsets_s]
+        states_rad = np.array([each.joints_rad for each in then])
+        poses, halves_m = self._robot.boxes(states_rad, max(each.opening_m for each in then), load)
+        points_m = points_m[~_inside(points_m, poses, halves_m + parameters.body_margin_m)]
+
+        world = PlanningScene(self._cell, scene, self._table_z_m)
+        if len(points_m):
+            solids = [*self._robot.fixed, *world.fixed(0.0), *world.movable([held_id])]
+            poses = np.array([[each.solid_to_parent for each in solids]])
+            halves_m = np.array([each.size_m / 2 for each in solids])
+            points_m = points_m[~_inside(points_m, poses, halves_m + _SCENE_MARGIN_M)]
+        # A container's solids are only its walls, so its floor is known by its measured points.
+        entities = scene.entities if scene else ()
+        floors_m = [each.points_m for each in entities if each.is_hollow and each.id != held_id]
+        if len(points_m) and floors_m:
+            gaps_m, _ = KDTree(np.vstack(floors_m)).query(points_m)
+            points_m = points_m[gaps_m > _SCENE_MARGIN_M]
+        self._cloud, self._unknown_m = cloud, points_m
+
+
+def _inside(points_m: FloatArray, poses: FloatArray, halves_m: FloatArray) -> NDArray[np.bool_]:
+    """Which points are in any of the boxes with half sizes (b, 3), at any of poses (n, b, 4, 4)."""
+    inside = np.zeros(len(points_m), dtype=bool)
+    coordinates_m = np.ascontiguousarray(points_m.T)  # NumPy is much faster along long rows.
+    for batch in np.array_split(poses, math.ceil(len(poses) / _POSES_AT_ONCE)):
+        for box_poses, half_m in zip(batch.swapaxes(0, 1), halves_m[..., None], strict=True):
+            rotations, centers_m = box_poses[:, :3, :3], box_poses[:, :3, 3:]
+            reach_m = np.abs(rotations) @ half_m
+            low_m, high_m = (centers_m - reach_m).min(axis=0), (centers_m + reach_m).max(axis=0)
+            near = ~inside & ((low_m <= coordinates_m) & (coordinates_m <= high_m)).all(axis=0)
+            if near.any():
+                local_m = rotations.swapaxes(1, 2) @ (coordinates_m[:, near] - centers_m)
+                inside[near] = (np.abs(local_m) <= half_m).all(axis=1).any(axis=0)
+    return inside
+
+
+def _blind(outcome: str) -> EdgeVlaError:
+    return EdgeVlaError(
+        ErrorCode.STALE_CAMERA,
+        f"The camera has not shown the arm's path {outcome}. Check that it is running and "
+        "uncovered, and that its stamps are on the joint states' clock.",
+    )
