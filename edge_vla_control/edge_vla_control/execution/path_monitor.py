@@ -157,7 +157,9 @@ class PathMonitor:
         offsets_s = np.linspace(-1, 1, 5) * parameters.stamp_tolerance_s
         then = [self._feed.nearest(cloud.stamp_s + each) for each in offsets_s]
         states_rad = np.array([each.joints_rad for each in then])
-        poses, halves_m = self._robot.boxes(states_rad, max(each.opening_m for each in then), load)
+        # Fingers that have opened since then may stand beside a thing, and must be free to leave.
+        opening_m = max(each.opening_m for each in (*then, self._feed.fresh()))
+        poses, halves_m = self._robot.boxes(states_rad, opening_m, load)
         points_m = points_m[~_inside(points_m, poses, halves_m + parameters.body_margin_m)]
 
         world = PlanningScene(self._cell, scene, self._table_z_m)
