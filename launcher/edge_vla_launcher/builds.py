@@ -14,7 +14,7 @@ CMAKE_TOOLCHAIN = Path(__file__).with_name("ros_wheels.cmake")
 class Build:
     """A snapshot of one package's sources, and the colcon workspace in which it is built.
 
-    The workspace is named after the sources, less their tests, and the ``app`` environment.
+    The workspace's name has a hash of the sources (without tests) and of the ``app`` environment.
     """
 
     def __init__(self, package: Path, home: Home, app: Path) -> None:

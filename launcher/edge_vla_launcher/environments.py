@@ -22,7 +22,9 @@ _UV_SETTINGS = {"NO_COLOR": "1", "UV_PYTHON_DOWNLOADS": "never"}
 # Turns off the pip settings that would forbid an installation with --target.
 _PIP_OVERRIDES = {"PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0", "PIP_REQUIRE_HASHES": "0"}
 _ACTIVATION_FILE = "activation.json"
-_ACTIVATE = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done >&2; env -0'
+_ACTIVATION_SCRIPT = (
+    'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$f"; done >&2; env -0'
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Installers:
         self._variables |= {"UV_CACHE_DIR": str(home.downloads / "uv"), **_UV_SETTINGS}
 
     def install(self) -> None:
-        """Install both with the machine's pip, unless they are installed already."""
+        """Install py-rattler and uv with the machine's pip, unless they are installed already."""
         if is_ready(self._folder):
             return
         command = [*_pip_install(), "--no-deps", "--only-binary=:all:"]
@@ -73,7 +75,7 @@ class Installers:
         mark_ready(self._folder)
 
     def conda(self, title: str, specs: Path, prefix: Path | None = None) -> str:
-        """Install the specs into ``prefix`` or, without one, return their solution as pins."""
+        """Install the specs into ``prefix``. With no prefix, solve them and return the pins."""
         glibc = ".".join(map(str, OLDEST_GLIBC))
         arguments = [*self._conda_settings, glibc, specs, prefix or ""]
         command = [sys.executable, "-s", SCRIPTS / "conda_install.py", *arguments]
@@ -105,7 +107,7 @@ def _pip_install() -> list[str]:
 
 
 class Environment:
-    """A conda environment, in a folder that is named after its pins."""
+    """A conda environment, in a folder that is named after a hash of its pinned versions."""
 
     def __init__(self, download: Download, home: Home, requirements: Path) -> None:
         self.download = download
@@ -139,7 +141,7 @@ class Environment:
 
     def _run_activation_scripts(self) -> dict[str, str]:
         output = subprocess.run(
-            ["bash", "-c", _ACTIVATE],
+            ["bash", "-c", _ACTIVATION_SCRIPT],
             env={"CONDA_PREFIX": str(self.folder), "PATH": "/usr/bin:/bin"},
             stdin=subprocess.DEVNULL,
             capture_output=True,

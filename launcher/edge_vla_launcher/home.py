@@ -28,10 +28,10 @@ _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,80}")
 
 def digest(*parts: str | bytes) -> str:
     """A short hash of the parts, for use in a file name."""
-    total = hashlib.sha256()
+    hasher = hashlib.sha256()
     for part in parts:
-        total.update(hashlib.sha256(os.fsencode(part)).digest())
-    return total.hexdigest()[:12]
+        hasher.update(hashlib.sha256(os.fsencode(part)).digest())
+    return hasher.hexdigest()[:12]
 
 
 def is_ready(folder: Path) -> bool:
@@ -55,16 +55,16 @@ def make_empty_folder(folder: Path) -> None:
 class Home:
     """The layout of ``EDGE_VLA_HOME``.
 
-    ``location`` is the folder as the user chose it, for messages. ``path`` is the same folder by a
-    path that build tools can handle, which may be a link to it.
+    ``location`` is the folder that the user chose, and appears in messages. ``path`` is given to
+    build tools. It is a symlink to ``location`` if that is too long or has special characters.
     """
 
     def __init__(self, variables: Mapping[str, str]) -> None:
         cache = variables.get("XDG_CACHE_HOME") or "~/.cache"
-        chosen = variables.get("EDGE_VLA_HOME") or f"{cache}/edge-vla"
-        self.location = Path(os.path.realpath(os.path.expanduser(chosen)))  # noqa: PTH111
-        plain = _PLAIN_PATH.fullmatch(str(self.location))
-        self.path = self.location if plain else _plain_alias(self.location)
+        requested_path = variables.get("EDGE_VLA_HOME") or f"{cache}/edge-vla"
+        self.location = Path(os.path.realpath(os.path.expanduser(requested_path)))  # noqa: PTH111
+        is_plain_path = _PLAIN_PATH.fullmatch(str(self.location))
+        self.path = self.location if is_plain_path else _plain_alias(self.location)
         self.environments = self.path / "environments"
         self.builds = self.path / "builds"
         self.downloads = self.path / "downloads"

@@ -60,16 +60,16 @@ def run_jobs(
 
     ``python`` is the runtime's interpreter. Closing the generator ends the running jobs.
     """
-    closed = threading.Event()
+    stop_requested = threading.Event()
 
     def run(job: Job) -> tuple[Job, Tally, float]:
         started_s, log = time.monotonic(), logs / f"{job.name.replace(' ', '-')}.log"
-        for stale in job.report_files():
-            stale.unlink()
+        for old_report in job.report_files():
+            old_report.unlink()
         command = [python, SCRIPTS / "in_private_domain.py", *job.command]
         with process_group(command, job.variables, job.folder, log, grace_s=_GRACE_S) as process:
             while process.poll() is None and time.monotonic() - started_s < job.timeout_s:
-                if closed.wait(0.1):
+                if stop_requested.wait(0.1):
                     break
             status = process.poll()
         tally = _tally(job, status, log.read_text(errors="replace"))
@@ -80,12 +80,12 @@ def run_jobs(
         yield from (each.result() for each in as_completed([pool.submit(run, job) for job in jobs]))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        closed.set()
+        stop_requested.set()
         pool.shutdown()
 
 
 def _tally(job: Job, status: int | None, output: str) -> Tally:
-    """Count a job's tests from its reports, since a run can exit with 0 and have run nothing.
+    """Count a job's tests from its reports, because a job can exit with 0 without running any.
 
     A linter counts as one test. ``status`` is the exit status, or None after a timeout.
     """
@@ -109,14 +109,14 @@ def _tally(job: Job, status: int | None, output: str) -> Tally:
     return tally
 
 
-def _tally_case(run: str, case: ElementTree.Element) -> Tally:
+def _tally_case(job_name: str, case: ElementTree.Element) -> Tally:
     for problem in (*case.findall("failure"), *case.findall("error")):
-        name = f"{run}: {case.get('classname', '')}::{case.get('name', '')}"
+        name = f"{job_name}: {case.get('classname', '')}::{case.get('name', '')}"
         return _failure(name, problem.text or problem.get("message", ""))
     for skip in case.findall("skipped"):
-        whole_module = skip.get("message") == "collection skipped"
+        is_module_skip = skip.get("message") == "collection skipped"
         text = (skip.text or "").rpartition("Skipped: ")[2].rstrip("'\")")
-        return Tally(skip_reasons=(text if whole_module else skip.get("message", ""),))
+        return Tally(skip_reasons=(text if is_module_skip else skip.get("message", ""),))
     return Tally(passed=1)
 
 

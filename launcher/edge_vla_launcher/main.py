@@ -27,8 +27,8 @@ COMMAND_PACKAGES = ("edge_vla_tools.cli.commands", "edge_vla_eval.commands")
 def launch(sources: Path, argv: Sequence[str]) -> int:
     """Run a command line on the workspace in ``sources``.
 
-    Normally the command replaces this process. An exit status is returned only if set-up fails,
-    and by ``edge-vla test``, which runs here.
+    Normally the command replaces this process. This function returns an exit status only if set-up
+    fails, or for ``edge-vla test``, which runs in this process.
     """
     installed = installed_command(os.environ)
     if installed and list(argv[:1]) != ["test"]:
@@ -73,15 +73,15 @@ def _run_in_portable_runtime(
     preflight.check_host(Host.detect())
     runtime = arguments.runtime = Runtime(sources, os.environ)
     # `stop` must not wait for a build or for another launcher, even if the sources were edited.
-    last_used = runtime.last_used_variables() if arguments.command == "stop" else None
-    variables = last_used or _install_needs(runtime, arguments)
+    last_used_variables = runtime.last_used_variables() if arguments.command == "stop" else None
+    variables = last_used_variables or _install_needs(runtime, arguments)
     if os.environ.get("RMW_IMPLEMENTATION", "") not in ("", "rmw_fastrtps_cpp"):
         say("The portable runtime has only Fast DDS, so RMW_IMPLEMENTATION is ignored.")
     if arguments.command == "test":
         return test.run(arguments)
     if arguments.command == "run":
         replace_process(command_line(arguments), variables)
-    # Otherwise a yaml.py in the user's folder would be imported, here and in every node.
+    # Keep the working folder off sys.path, where a user's yaml.py would shadow the real module.
     variables["PYTHONSAFEPATH"] = "1"
     python = f"{variables['EDGE_VLA_APP_PREFIX']}/bin/python"
     return replace_process([python, "-m", "edge_vla_tools.cli.main", *argv], variables)
@@ -100,10 +100,11 @@ def _install_needs(runtime: Runtime, arguments: argparse.Namespace) -> dict[str,
     if downloads:
         preflight.check_arguments(runtime.sources, arguments)
         runtime.require_space(downloads)
-        other_model = needs.model and not uses_default_model
+        uses_other_model = needs.model and not uses_default_model
+        weights_note = " If the chosen model runs in process, its weights add to this."
         say(
             f"Setting up in {runtime.home.location}, once: {describe_downloads(downloads)}."
-            + (" If the chosen model runs in process, its weights add to this." * other_model)
+            + (weights_note if uses_other_model else "")
         )
     runtime.install(environments)
     if needs.model:

@@ -16,27 +16,29 @@ _VARIABLE_FOR_PIP_SETTING = {
 
 
 def download_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables that give uv the user's pip settings, less any that the user has set."""
+    """The variables that give uv the user's pip settings, except any that are already set."""
     settings = _pip_settings(variables)
-    added = {"UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300"}
-    added |= {
+    uv_variables = {"UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300"}
+    uv_variables |= {
         variable: settings[setting]
         for setting, variable in _VARIABLE_FOR_PIP_SETTING.items()
         if settings.get(setting)
     }
     if "UV_INDEX_URL" in variables:
-        added.pop("UV_DEFAULT_INDEX", None)
-    taken = {name.upper() for name in variables}
-    return {name: value for name, value in added.items() if name not in taken}
+        uv_variables.pop("UV_DEFAULT_INDEX", None)
+    already_set = {name.upper() for name in variables}
+    return {name: value for name, value in uv_variables.items() if name not in already_set}
 
 
 def conda_channel(variables: Mapping[str, str]) -> str:
     """The URL of the user's conda-forge mirror, or else the plain channel name."""
     if alias := variables.get("CONDA_CHANNEL_ALIAS"):
         return f"{alias.rstrip('/')}/{_CHANNEL}"
-    user = variables.get("HOME", "")
-    files = [variables.get("CONDARC"), f"{user}/.mambarc", f"{user}/.condarc"]
-    for file in filter(None, [*files, f"{user}/.config/conda/.condarc", "/etc/conda/.condarc"]):
+    home_folder = variables.get("HOME", "")
+    files = [variables.get("CONDARC"), f"{home_folder}/.mambarc", f"{home_folder}/.condarc"]
+    for file in filter(
+        None, [*files, f"{home_folder}/.config/conda/.condarc", "/etc/conda/.condarc"]
+    ):
         try:
             text = Path(file).read_text(errors="replace")
         except OSError:
@@ -55,13 +57,13 @@ def conda_channel(variables: Mapping[str, str]) -> str:
 
 def _pip_settings(variables: Mapping[str, str]) -> dict[str, str]:
     """The user's pip settings, merged in pip's order of precedence."""
-    user = variables.get("HOME", "")
+    home_folder = variables.get("HOME", "")
     parser = configparser.RawConfigParser(strict=False)
     for file in (
         "/etc/xdg/pip/pip.conf",
         "/etc/pip.conf",
-        f"{user}/.pip/pip.conf",
-        f"{variables.get('XDG_CONFIG_HOME') or user + '/.config'}/pip/pip.conf",
+        f"{home_folder}/.pip/pip.conf",
+        f"{variables.get('XDG_CONFIG_HOME') or home_folder + '/.config'}/pip/pip.conf",
         variables.get("PIP_CONFIG_FILE", ""),
     ):
         with contextlib.suppress(configparser.Error, UnicodeError):  # pip reports these itself.

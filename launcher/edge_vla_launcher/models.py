@@ -35,9 +35,16 @@ def download(runtime: Runtime, arguments: argparse.Namespace) -> None:
     """Download the weights, unless they are on disk already."""
     if uses_default(arguments) and _files_exist(_receipt(runtime)):
         return
-    choice = {name: getattr(arguments, name, None) for name in ("model", "endpoint", "params")}
+    model_options = {
+        name: getattr(arguments, name, None) for name in ("model", "endpoint", "params")
+    }
     script = subprocess.run(
-        [runtime.app.python, "-P", SCRIPTS / "model_download.py", json.dumps(choice, default=str)],
+        [
+            runtime.app.python,
+            "-P",
+            SCRIPTS / "model_download.py",
+            json.dumps(model_options, default=str),
+        ],
         env=runtime.variables(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -1,4 +1,4 @@
-"""Checks that run before any download, so that an obvious mistake costs no gigabytes.
+"""Checks that run before any download, so that an obvious mistake is reported at once.
 
 The commands check their input in full later. This module refuses only what they would refuse.
 """
@@ -43,8 +43,8 @@ def check_host(host: Host) -> None:
 
 def instructions_of(arguments: argparse.Namespace) -> list[str]:
     """The instructions on the command line."""
-    one = getattr(arguments, "instruction", None)
-    return list(getattr(arguments, "instructions", [])) if one is None else [one]
+    instruction = getattr(arguments, "instruction", None)
+    return list(getattr(arguments, "instructions", [])) if instruction is None else [instruction]
 
 
 def check_arguments(sources: Path, arguments: argparse.Namespace) -> None:
@@ -52,12 +52,14 @@ def check_arguments(sources: Path, arguments: argparse.Namespace) -> None:
     instructions = instructions_of(arguments)
     if len(instructions) == 1:  # Among several instructions, the valid ones are still answered.
         check_instruction(instructions[0])
-    for option, (what, folder) in _FILE_OPTIONS.items():
+    for option, (file_kind, folder) in _FILE_OPTIONS.items():
         built_in = sorted(file.stem for file in (sources / folder).glob("*.yaml"))
-        given = getattr(arguments, option, None) or []
-        for value in map(str, given if isinstance(given, list) else [given]):
+        values = getattr(arguments, option, None) or []
+        for value in map(str, values if isinstance(values, list) else [values]):
             if value not in built_in:
-                _require_path(value, what, f"Give the path of one, or one of {', '.join(built_in)}")
+                _require_path(
+                    value, file_kind, f"Give the path of one, or one of {', '.join(built_in)}"
+                )
     if arguments.command == "ground":
         ground.check_sources(arguments)
         for option in ground.FILE_OPTIONS if arguments.record is None else ():
@@ -67,7 +69,7 @@ def check_arguments(sources: Path, arguments: argparse.Namespace) -> None:
         _require_path(suite, "scene file or folder")
 
 
-def _require_path(path: str, what: str, remedy: str = "Check the path") -> None:
+def _require_path(path: str, file_kind: str, remedy: str = "Check the path") -> None:
     # pathlib would raise for a very long name, or for ~ with an unknown user.
     if not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111
-        raise InputError(f"There is no {what} '{path}'. {remedy}.")
+        raise InputError(f"There is no {file_kind} '{path}'. {remedy}.")

@@ -49,30 +49,41 @@ def _pin_everything(folder: Path, installers: Installers, upgrade: bool) -> None
             solved = installers.conda(f"Solving {specs.name}", specs)
             pins.write_text(_HEADER.format(specs.name) + solved)
     app_pins = (folder / "app.conda.txt").read_text()
-    app = dict(re.findall(r"^([\w.-]+) ==(\S+) ", app_pins, re.MULTILINE))
+    conda_versions = dict(re.findall(r"^([\w.-]+) ==(\S+) ", app_pins, re.MULTILINE))
 
-    def pin_wheels(specs: str, name: str, options: list[str], provided: dict[str, str]) -> None:
-        """Write NAME.pip.txt, without the packages that conda has ``provided`` at some version."""
+    def pin_wheels(
+        specs: str, name: str, options: list[str], conda_provided: dict[str, str]
+    ) -> None:
+        """Write NAME.pip.txt, leaving out the packages that conda provides (name to version)."""
         target = folder / f"{name}.pip.txt"
         with tempfile.TemporaryDirectory() as scratch:
             solved, constraints = Path(scratch, "solved.txt"), Path(scratch, "conda.txt")
-            constraints.write_text("".join(f"{each}=={provided[each]}\n" for each in provided))
+            constraints.write_text(
+                "".join(f"{each}=={conda_provided[each]}\n" for each in conda_provided)
+            )
             if target.exists() and not upgrade:  # uv keeps the versions in its output file.
                 solved.write_text(target.read_text())
             options += ["--no-header", "--no-annotate", "-c", str(constraints), "-o", str(solved)]
-            options += [f"--no-emit-package={each}" for each in provided]
-            if "torch" in provided:  # PyTorch's wheel, unlike conda's build, requires CUDA.
+            options += [f"--no-emit-package={each}" for each in conda_provided]
+            if "torch" in conda_provided:  # PyTorch's wheel, unlike conda's build, requires CUDA.
                 Path(scratch, "excluded.txt").write_text("torch\ntorchvision\n")
                 options += ["--excludes", str(Path(scratch, "excluded.txt"))]
             installers.uv_pip(f"Solving {target.name}", "compile", specs, *options, folder=folder)
             lines = [line for line in solved.read_text().splitlines() if line[:1].isalnum()]
         target.write_text(_HEADER.format(specs) + "\n".join(lines) + "\n")
 
-    from_conda = {wheel: app[name] for name, wheel in _FROM_CONDA.items() if name in app}
-    portable = f"--python-platform={_PORTABLE_PLATFORM}"
-    pin_wheels("app.pip.in", "app", [portable, f"--python-version={app['python']}"], from_conda)
+    from_conda = {
+        wheel: conda_versions[name] for name, wheel in _FROM_CONDA.items() if name in conda_versions
+    }
+    portable_option = f"--python-platform={_PORTABLE_PLATFORM}"
+    pin_wheels(
+        "app.pip.in",
+        "app",
+        [portable_option, f"--python-version={conda_versions['python']}"],
+        from_conda,
+    )
     for machine, source in (("x86_64", "humble-x86_64.pip.in"), ("aarch64", "humble.pip.in")):
         options = ["--python-version=3.10", f"--python-platform={_HUMBLE_PLATFORM.format(machine)}"]
         pin_wheels(source, f"humble-{machine}", options, {})
-    options = ["--python-version=3.10", portable, "-c", "humble-x86_64.pip.txt"]
+    options = ["--python-version=3.10", portable_option, "-c", "humble-x86_64.pip.txt"]
     pin_wheels("python310.pip.in", "python310", options, {})

@@ -49,7 +49,7 @@ class Runtime:
         return Environment(download, self.home, self.sources / "requirements")
 
     def missing_downloads(self, environments: Iterable[Download]) -> list[Download]:
-        """Those environments of which no version is installed.
+        """The environments that have no installed version at all.
 
         A new version of an installed environment is nearly free: it hard-links cached packages.
         """
@@ -61,8 +61,8 @@ class Runtime:
 
     def require_space(self, downloads: Iterable[Download]) -> None:
         """Raise `ConfigurationError` unless the downloads fit in ``EDGE_VLA_HOME``."""
-        elsewhere = [DEFAULT_MODEL] if "HF_HUB_CACHE" in self._user_variables else []
-        needed_gb = sum(each.disk_gb for each in downloads if each not in elsewhere)
+        stored_elsewhere = [DEFAULT_MODEL] if "HF_HUB_CACHE" in self._user_variables else []
+        needed_gb = sum(each.disk_gb for each in downloads if each not in stored_elsewhere)
         with self.home.locked():  # Locking also creates the folder.
             free_gb = shutil.disk_usage(self.home.location).free / 1e9
         if free_gb < needed_gb:
@@ -84,9 +84,9 @@ class Runtime:
                 self.home.remove_unused()
         with contextlib.suppress(OSError):  # A complete EDGE_VLA_HOME may be read-only.
             for folder in folders:
-                mark_ready(folder)
-            used = [str(self.app.folder), *(str(build.folder) for build in self.builds)]
-            write_atomically(self._last_used_file, json.dumps(used))
+                mark_ready(folder)  # Records the use, so that `remove_unused` keeps the folder.
+            used_folders = [str(self.app.folder), *(str(build.folder) for build in self.builds)]
+            write_atomically(self._last_used_file, json.dumps(used_folders))
 
     def variables(self) -> dict[str, str]:
         """The environment variables of a process inside the runtime."""
@@ -116,7 +116,7 @@ class Runtime:
         variables = without_foreign_settings(self._user_variables)
         variables = with_dds_on_loopback_by_default(with_offline_defaults(variables))
         variables |= activation_variables(app)
-        site = next(app.glob("lib/python3.??/site-packages"))
+        site_packages = next(app.glob("lib/python3.??/site-packages"))
         prefixes = [folder / "install" for folder in builds]
         libraries = [prefix / "lib" for prefix in prefixes if any(prefix.glob("lib/*.so"))]
         path = [
@@ -126,13 +126,13 @@ class Runtime:
         ]
         variables |= {
             "PATH": _joined([app / "bin", *path]),
-            "PYTHONPATH": _joined(prefix / site.relative_to(app) for prefix in prefixes),
+            "PYTHONPATH": _joined(prefix / site_packages.relative_to(app) for prefix in prefixes),
             "PYTHONNOUSERSITE": "1",
             "AMENT_PREFIX_PATH": _joined([*prefixes, app]),
             # Without these two, the ROS wheels restart every Python process to set LD_LIBRARY_PATH.
-            "LD_LIBRARY_PATH": _joined([*libraries, *sorted(site.glob("ros_*.libs"))]),
+            "LD_LIBRARY_PATH": _joined([*libraries, *sorted(site_packages.glob("ros_*.libs"))]),
             "_ROS_WHEELS_BOOTSTRAP_COMPLETE": "1",
-            # Otherwise Jazzy sends an int in a float field as garbage. Humble always checks.
+            # Check field types, as Humble does. Unchecked, Jazzy garbles an int in a float field.
             "ROS_PYTHON_CHECK_FIELDS": "1",
             "CMAKE_TOOLCHAIN_FILE": str(CMAKE_TOOLCHAIN),
             "COLCON_EXTENSION_BLOCKLIST": "colcon_core.event_handler.desktop_notification",

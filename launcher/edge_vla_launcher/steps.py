@@ -23,7 +23,7 @@ _SHOWN_LOG_LINES = 12
 
 
 def say(message: str) -> None:
-    """Print a message on standard error. Standard output is the command's, for JSON or MCP."""
+    """Print a message on standard error. Standard output is reserved for JSON or MCP."""
     print(f"edge-vla: {message}", file=sys.stderr, flush=True)
 
 
@@ -39,7 +39,7 @@ def process_group(
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program in ``folder``, with its output in ``log``. On exit, kill its process group.
 
-    With ``grace_s``, a program that still runs first gets SIGINT and that long to end.
+    With ``grace_s``, a running program first gets SIGINT, and that many seconds to exit.
     """
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -83,20 +83,20 @@ class StepRunner:
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / ("-".join(re.findall(r"\w+", title.lower())) + ".log")
         say(f"{title} ...")
-        started, lock = time.monotonic(), [self.lock_descriptor]
+        started_s, lock = time.monotonic(), [self.lock_descriptor]
         with process_group(command, variables, folder or self.logs, log, pass_fds=lock) as process:
-            while process.poll() is None and time.monotonic() - started < _TIMEOUT_S:
+            while process.poll() is None and time.monotonic() - started_s < _TIMEOUT_S:
                 try:
                     process.wait(_REPORT_PERIOD_S)
                 except subprocess.TimeoutExpired:
-                    latest = "".join(_last_lines(log, 1))[:100]
-                    say(f"  {time.monotonic() - started:.0f} s  {latest}")
+                    last_line = "".join(_last_lines(log, 1))[:100]
+                    say(f"  {time.monotonic() - started_s:.0f} s  {last_line}")
         if process.returncode != 0:
-            ending = "".join(f"  | {line[:300]}\n" for line in _last_lines(log, _SHOWN_LOG_LINES))
-            if "No space left on device" in ending:
+            log_tail = "".join(f"  | {line[:300]}\n" for line in _last_lines(log, _SHOWN_LOG_LINES))
+            if "No space left on device" in log_tail:
                 remedy = "The disk is full. Free some space, or move EDGE_VLA_HOME to a larger one."
             raise EdgeVlaError(
-                ErrorCode.NOT_READY, f"{title} failed:\n{ending}{remedy} The whole log is {log}."
+                ErrorCode.NOT_READY, f"{title} failed:\n{log_tail}{remedy} The whole log is {log}."
             )
         return log.read_text(errors="replace")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from edge_vla_common.config.network import dds_settings
 
 # Settings of another Python, ROS, Gazebo or compiler, which would mix its libraries with ours.
-_FOREIGN = re.compile(
+_FOREIGN_VARIABLES = re.compile(
     r"PYTHON(PATH|HOME|USERBASE|SAFEPATH|OPTIMIZE|PLATLIBDIR)|VIRTUAL_ENV|MYPYPATH"
     r"|_?CONDA_(?!CHANNEL_ALIAS).*|(AMENT|COLCON|CMAKE|GEM)_.*|RUBY(LIB|OPT)"
     r"|ROS_(DISTRO|VERSION|PYTHON_VERSION|PACKAGE_PATH|LOCALHOST_ONLY)|RMW_IMPLEMENTATION"
@@ -19,7 +19,9 @@ _NO_TELEMETRY = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 
 
 def without_foreign_settings(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not _FOREIGN.fullmatch(name)}
+    return {
+        name: value for name, value in variables.items() if not _FOREIGN_VARIABLES.fullmatch(name)
+    }
 
 
 def with_offline_defaults(variables: Mapping[str, str]) -> dict[str, str]:

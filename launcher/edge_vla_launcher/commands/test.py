@@ -123,10 +123,14 @@ class _JobFactory:
 
     def python310(self) -> list[Job]:
         python = self._runtime.environment(PYTHON310).python
-        site = next(self._runtime.app.folder.glob("lib/python3.??")).name + "/site-packages"
-        installed = [build.folder for build in self._runtime.builds if not build.uses_cmake]
+        site_packages = (
+            next(self._runtime.app.folder.glob("lib/python3.??")).name + "/site-packages"
+        )
+        build_folders = [build.folder for build in self._runtime.builds if not build.uses_cmake]
         variables = self._variables | {
-            "PYTHONPATH": ":".join(f"{folder}/install/lib/{site}" for folder in installed),
+            "PYTHONPATH": ":".join(
+                f"{folder}/install/lib/{site_packages}" for folder in build_folders
+            ),
             "PATH": f"{python.parent}:{self._variables['PATH']}",
             "LD_LIBRARY_PATH": "",
         }
@@ -171,12 +175,14 @@ def run(arguments: argparse.Namespace) -> int:
     if unknown := sorted(set(packages) - folders.keys()):
         raise InputError(f"There is no package {unknown[0]!r}. Choose from {', '.join(folders)}.")
     # The largest suites start first, so that no core is left idle while a long job runs last.
-    chosen = sorted((folders[name] for name in {*packages} or folders), key=_test_bytes)[::-1]
+    chosen_folders = sorted((folders[name] for name in {*packages} or folders), key=_test_bytes)[
+        ::-1
+    ]
     logs = runtime.home.logs / f"test-{digest(str(runtime.sources))}"
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)
     with tempfile.TemporaryDirectory(prefix="edge-vla-test-") as scratch:
-        factory = _JobFactory(runtime, chosen, Path(scratch), arguments.quick)
+        factory = _JobFactory(runtime, chosen_folders, Path(scratch), arguments.quick)
         parallel_stages = (factory.lint, factory.types, factory.packages, factory.python310)
         jobs = [job for stage in parallel_stages if stage.__name__ in stages for job in stage()]
         cores = min(len(os.sched_getaffinity(0)), _MAX_PARALLEL_JOBS)
