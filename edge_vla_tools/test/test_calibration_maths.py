@@ -149,7 +149,7 @@ def test_the_camera_and_the_table_are_found_from_any_side(options):
 
 def test_the_extent_is_the_table_without_the_floor(good_samples):
     table = assess(*good_samples[1:], EXPECTED).table
-    assert np.array([table.low_m, table.high_m]) == pytest.approx(TABLE_M, abs=0.015)
+    assert np.array([table.min_xy_m, table.max_xy_m]) == pytest.approx(TABLE_M, abs=0.015)
 
 
 def test_the_poses_rise_once_the_table_turns_out_higher():

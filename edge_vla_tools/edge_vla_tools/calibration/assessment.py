@@ -19,7 +19,7 @@ _MIN_SAMPLES = 8
 # A sample is an outlier if its error exceeds both this multiple of the median and this floor.
 _OUTLIER_FACTOR, _OUTLIER_FLOOR_M = 3.0, 0.0015
 # A calibration that exceeds any of the following limits is refused.
-_MAX_OUTLIER_SHARE = 0.2
+_MAX_OUTLIER_RATIO = 0.2
 _MAX_HELD_OUT_M = 0.003  # The RMS error in leave-one-out cross-validation.
 _MAX_UNCERTAINTY_M = 0.005
 _MIN_TURN_RAD, _MIN_SPREAD_M = 0.12, 0.03  # How much the tool poses must vary.
@@ -47,18 +47,18 @@ class Calibration:
     def faults(self) -> Iterator[str]:
         """Yield the reasons not to use this calibration, the likeliest root cause first."""
         held_out_m, outliers = self.rms(self.held_out_errors)[1], int((~self.used).sum())
-        if held_out_m > _MAX_HELD_OUT_M or outliers > _MAX_OUTLIER_SHARE * len(self.used):
+        if held_out_m > _MAX_HELD_OUT_M or outliers > _MAX_OUTLIER_RATIO * len(self.used):
             yield (
                 f"The poses disagree: {outliers} of {len(self.used)} are outliers, and the others "
-                f"miss by {held_out_m * 1000:.1f} mm (the limits are {_MAX_OUTLIER_SHARE:.0%} and "
+                f"miss by {held_out_m * 1000:.1f} mm (the limits are {_MAX_OUTLIER_RATIO:.0%} and "
                 f"{_MAX_HELD_OUT_M * 1000:g} mm). Check that neither the marker nor the camera can "
                 "shift, and that camera_info and the robot's URDF are right."
             )
-        tools = np.array([each.tool_to_base for each in self.samples])[self.used]
-        offsets = (tools - tools.mean(axis=0)) / np.sqrt(len(tools))
+        tool_poses = np.array([each.tool_to_base for each in self.samples])[self.used]
+        offsets = (tool_poses - tool_poses.mean(axis=0)) / np.sqrt(len(tool_poses))
         # The marker's offset from the tool is observable only if the tool rotates about two axes.
-        turn_rad = np.linalg.svd(offsets[:, :3, :3].reshape(-1, 3), compute_uv=False)[-1]
-        if turn_rad < _MIN_TURN_RAD or np.linalg.norm(offsets[:, :3, 3]) < _MIN_SPREAD_M:
+        min_rotation_rad = np.linalg.svd(offsets[:, :3, :3].reshape(-1, 3), compute_uv=False)[-1]
+        if min_rotation_rad < _MIN_TURN_RAD or np.linalg.norm(offsets[:, :3, 3]) < _MIN_SPREAD_M:
             yield (
                 "The poses at which the marker was seen are too much alike. Fix it where the arm "
                 "hides it less, or give the arm more room."
@@ -82,7 +82,7 @@ class Calibration:
 
 
 def assess(samples: Sequence[Sample], frame: Frame, expected: TableParameters) -> Calibration:
-    """Solve, and find the table in ``frame``. Raise `EdgeVlaError` if samples are too few."""
+    """Calibrate the camera and find the table. Raise `EdgeVlaError` if samples are too few."""
     if len(samples) < _MIN_SAMPLES:
         raise EdgeVlaError(
             ErrorCode.NO_CAMERA_POSE,
@@ -91,27 +91,30 @@ def assess(samples: Sequence[Sample], frame: Frame, expected: TableParameters) -
             "does not hide it.",
         )
 
-    def problem_of(chosen: NDArray[np.bool_]) -> HandEyeProblem:
-        return HandEyeProblem(list(compress(samples, chosen)), frame.intrinsics)
+    def problem_of(sample_mask: NDArray[np.bool_]) -> HandEyeProblem:
+        return HandEyeProblem(list(compress(samples, sample_mask)), frame.intrinsics)
 
-    everything = HandEyeProblem(samples, frame.intrinsics)
-    solution = everything.solve()
-    errors_m = everything.errors(solution)[:, 1]
+    full_problem = HandEyeProblem(samples, frame.intrinsics)
+    solution = full_problem.solve()
+    errors_m = full_problem.errors(solution)[:, 1]
     used = errors_m <= max(_OUTLIER_FACTOR * float(np.median(errors_m)), _OUTLIER_FLOOR_M)
     solution = problem_of(used).refine(solution)
     table = find_table(frame, solution, expected)
 
-    fitted = everything.errors(solution)
-    held_out, corners_m = fitted.copy(), []
-    corners_seen_m = transform_points(invert(solution.optical_to_base), table.corners_m)
+    fitted_errors = full_problem.errors(solution)
+    held_out_errors, corner_estimates_m = fitted_errors.copy(), []
+    corners_camera_m = transform_points(invert(solution.optical_to_base), table.corners_m)
+    # Jackknife: refit without each sample in turn, and see how far the table's corners move.
     for index in np.flatnonzero(used):
-        without = problem_of(used & (np.arange(len(used)) != index)).refine(solution)
-        held_out[index] = everything.errors(without)[index]
-        rescaled_m = corners_seen_m * solution.depth_scale / without.depth_scale
-        corners_m.append(transform_points(without.optical_to_base, rescaled_m))
-    variances = (len(corners_m) - 1) * np.var(corners_m, axis=0).sum(axis=1)
+        held_out_solution = problem_of(used & (np.arange(len(used)) != index)).refine(solution)
+        held_out_errors[index] = full_problem.errors(held_out_solution)[index]
+        rescaled_m = corners_camera_m * solution.depth_scale / held_out_solution.depth_scale
+        corner_estimates_m.append(transform_points(held_out_solution.optical_to_base, rescaled_m))
+    variances = (len(corner_estimates_m) - 1) * np.var(corner_estimates_m, axis=0).sum(axis=1)
     uncertainty_m = 2 * float(np.sqrt(variances.max()))
-    return Calibration(solution, table, samples, used, fitted, held_out, uncertainty_m)
+    return Calibration(
+        solution, table, samples, used, fitted_errors, held_out_errors, uncertainty_m
+    )
 
 
 def describe(calibration: Calibration) -> str:
@@ -123,30 +126,31 @@ def describe(calibration: Calibration) -> str:
     ]
     for index, sample in enumerate(calibration.samples):
         fitted_px, fitted_m, _ = calibration.fitted_errors[index]
-        held_px, held_m, depth_m = calibration.held_out_errors[index]
+        held_out_px, held_out_m, depth_error_m = calibration.held_out_errors[index]
         lines.append(
-            f"{index + 1:4d}{_row(sample.tool_to_base[:3, 3], '7.3f')} "
-            + _row((fitted_px, fitted_m * 1000, held_px, held_m * 1000), "7.2f")
-            + (f"{depth_m * 1000:9.1f}" if np.isfinite(depth_m) else "     none")
+            f"{index + 1:4d}{_format_row(sample.tool_to_base[:3, 3], '7.3f')} "
+            + _format_row((fitted_px, fitted_m * 1000, held_out_px, held_out_m * 1000), "7.2f")
+            + (f"{depth_error_m * 1000:9.1f}" if np.isfinite(depth_error_m) else "     none")
             + ("" if calibration.used[index] else "  outlier, not used")
         )
     fitted_px, fitted_m = calibration.rms(calibration.fitted_errors)
-    held_px, held_m = calibration.rms(calibration.held_out_errors)
-    camera, (low_x, low_y), (high_x, high_y) = table.optical_to_base, table.low_m, table.high_m
+    held_out_px, held_out_m = calibration.rms(calibration.held_out_errors)
+    rms_errors = (fitted_px, fitted_m * 1000, held_out_px, held_out_m * 1000)
+    camera, (low_x, low_y), (high_x, high_y) = table.optical_to_base, table.min_xy_m, table.max_xy_m
     lines += [
-        f"{' RMS':26}{_row((fitted_px, fitted_m * 1000, held_px, held_m * 1000), '7.2f')}",
+        f"{' RMS':26}{_format_row(rms_errors, '7.2f')}",
         "",
-        f"Camera  at{_row(camera[:3, 3], ' .4f', ' ')} m, roll, pitch and yaw"
-        f"{_row(rpy_deg_of(camera), ' .2f', ' ')} degrees",
+        f"Camera  at{_format_row(camera[:3, 3], ' .4f', ' ')} m, roll, pitch and yaw"
+        f"{_format_row(rpy_deg_of(camera), ' .2f', ' ')} degrees",
         f"Table   z {table.z_m:.4f} m, x {low_x:.2f} to {high_x:.2f} m, y {low_y:.2f} to "
         f"{high_y:.2f} m, {table.tilt_deg:.2f} degrees from level",
-        f"Marker  at{_row(solution.marker_to_tool[:3, 3], ' .3f', ' ')} m from the tool point, "
-        f"printed at {solution.print_scale.mean():.0%}",
+        f"Marker  at{_format_row(solution.marker_to_tool[:3, 3], ' .3f', ' ')} m from the tool "
+        f"point, printed at {solution.print_scale.mean():.0%}",
         f"Depth   reads {solution.depth_scale:.1%} of the true distance",
         f"Positions on the table are uncertain by {calibration.uncertainty_m * 1000:.1f} mm.",
     ]
     return "\n".join(lines)
 
 
-def _row(values: Iterable[float], style: str, before: str = "") -> str:
-    return "".join(before + format(value, style) for value in values)
+def _format_row(values: Iterable[float], format_spec: str, prefix: str = "") -> str:
+    return "".join(prefix + format(value, format_spec) for value in values)

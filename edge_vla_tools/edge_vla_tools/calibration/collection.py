@@ -19,7 +19,7 @@ from edge_vla_tools.calibration.table import find_table
 _FIRST_SAMPLES = 5  # Enough for a first solution, which then guides the choice of poses.
 _TRIES_PER_POSE = 3
 _FRAMES_PER_POSE = 8
-_STILL_PX = 0.4  # The marker is still if it shifts by less between two frames.
+_MAX_STILL_SHIFT_PX = 0.4  # The marker is still if it shifts by less between two frames.
 _MAX_MEDIAN_ERROR_M = 0.01  # A solution with a larger error must not guide the arm.
 
 
@@ -45,15 +45,15 @@ class SampleCollector:
     def __init__(self, cell: Cell, table: TableParameters, report: Callable[[str], None]) -> None:
         self._cell, self._table, self._report = cell, table, report
         self._frame = cell.capture_frame()
-        self._missed: list[Transform] = []
-        self._reached = 0
+        self._missed_poses: list[Transform] = []
+        self._reached_count = 0
         self._samples: list[Sample] = []
 
     def run(self, count: int) -> tuple[list[Sample], Frame]:
         """Collect up to ``count`` samples and go home. Return them, and a frame of the table."""
         self._find_marker()
         if len(self._samples) >= _FIRST_SAMPLES:
-            self._spread_out(count)
+            self._sample_across_image(count)
         self._report("Going home.")
         self._cell.go_home()
         if not self._samples:
@@ -65,23 +65,23 @@ class SampleCollector:
         for pose in itertools.chain([None], poses.search_poses(self._table)):
             if not (self._take_sample() if pose is None else self._visit(pose)):
                 continue
-            self._missed.clear()
-            for nudged in poses.nudged_poses(self._samples[-1].tool_to_base, self._table.z_m):
-                if self._visit(nudged) and len(self._samples) >= _FIRST_SAMPLES:
+            self._missed_poses.clear()
+            for nudged_pose in poses.nudged_poses(self._samples[-1].tool_to_base, self._table.z_m):
+                if self._visit(nudged_pose) and len(self._samples) >= _FIRST_SAMPLES:
                     return
 
-    def _spread_out(self, count: int) -> None:
-        solution, solved_for = None, 0
+    def _sample_across_image(self, count: int) -> None:
+        solution, solved_count = None, 0
         for _ in range(_TRIES_PER_POSE * count):
             if len(self._samples) >= count:
                 return
-            if solution is None or solved_for < len(self._samples):
-                solution, solved_for = self._solve(solution), len(self._samples)
+            if solution is None or solved_count < len(self._samples):
+                solution, solved_count = self._solve(solution), len(self._samples)
             if solution is None:
                 return
-            seen = [each.tool_to_base for each in self._samples]
+            sampled_poses = [each.tool_to_base for each in self._samples]
             pose = poses.next_pose(
-                solution, self._frame.intrinsics, self._table, seen, self._missed
+                solution, self._frame.intrinsics, self._table, sampled_poses, self._missed_poses
             )
             if pose is None:
                 return
@@ -94,7 +94,8 @@ class SampleCollector:
         if np.median(problem.errors(solution)[:, 1]) > _MAX_MEDIAN_ERROR_M:
             return None
         if earlier is None:
-            # Raise the poses if the table is higher than configured. The arm may hide it now.
+            # Raise the poses if the table is higher than configured. The search for the table
+            # may fail here, because the arm can hide it.
             with contextlib.suppress(EdgeVlaError):
                 z_m = find_table(self._frame, solution, self._table).z_m
                 self._table = self._table.model_copy(update={"z_m": max(z_m, self._table.z_m)})
@@ -102,10 +103,10 @@ class SampleCollector:
 
     def _visit(self, pose: Transform) -> bool:
         reached = self._cell.move_to(pose)
-        self._reached += reached
+        self._reached_count += reached
         seen = reached and self._take_sample()
         if not seen:
-            self._missed.append(pose)
+            self._missed_poses.append(pose)
         outcome = f"marker seen ({len(self._samples)})" if seen else "marker not seen"
         x, y, z = pose[:3, 3]
         self._report(f"Tool at {x:5.2f} {y:5.2f} {z:5.2f} m: {outcome if reached else 'skipped'}")
@@ -113,20 +114,20 @@ class SampleCollector:
 
     def _take_sample(self) -> bool:
         """Add a sample once two successive frames agree, since the arm sways and cameras lag."""
-        before: Detection | None = None
+        previous: Detection | None = None
         for index in range(_FRAMES_PER_POSE):
             self._frame = self._cell.capture_frame()
             marker = find_marker(self._frame)
-            if index and not marker and not before:
-                break
-            if marker and before and _shift_px(marker, before) < _STILL_PX:
+            if index and not marker and not previous:
+                break  # The marker is missing from two successive frames.
+            if marker and previous and _shift_px(marker, previous) < _MAX_STILL_SHIFT_PX:
                 self._samples.append(Sample(self._cell.tool_to_base(), marker))
                 return True
-            before = marker
+            previous = marker
         return False
 
     def _explain_failure(self) -> EdgeVlaError:
-        if not self._reached:
+        if not self._reached_count:
             return EdgeVlaError(
                 ErrorCode.OUT_OF_REACH,
                 "The arm could reach no pose over the table. Set perception's table.x_range_m, "
@@ -135,8 +136,8 @@ class SampleCollector:
             )
         return EdgeVlaError(
             ErrorCode.NOT_FOUND,
-            f"The camera saw the marker at none of {self._reached} poses. Fix it to the gripper "
-            "facing the camera, and take any other copy out of view. If it is far from the "
+            f"The camera saw the marker at none of {self._reached_count} poses. Fix it to the "
+            "gripper facing the camera, and take any other copy out of view. If it is far from the "
             "camera, print it larger. Or jog the arm until the camera sees it, and start there.",
         )
 

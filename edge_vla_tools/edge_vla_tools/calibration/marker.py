@@ -18,18 +18,18 @@ from edge_vla_perception.cameras.frame import Frame
 SIDE_M = 0.1
 """The side of the card, when it is printed at 100%."""
 _DICTIONARY = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
-_CELLS, _SQUARE_CELLS = 16, 6  # The side of the card and of one square, in ArUco cells.
+_CARD_CELLS, _SQUARE_CELLS = 16, 6  # The side of the card and of one square, in ArUco cells.
 # Each square's id, and the column and row of its top left cell.
 _SQUARES = {20: (1, 1), 21: (9, 1), 22: (1, 9), 23: (9, 9)}
-_CLOCKWISE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-_CORNER_CELLS = np.vstack([at + _SQUARE_CELLS * _CLOCKWISE for at in _SQUARES.values()])
+_UNIT_SQUARE_CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+_CORNER_CELLS = np.vstack([at + _SQUARE_CELLS * _UNIT_SQUARE_CORNERS for at in _SQUARES.values()])
 CORNERS_M = np.column_stack(
-    [(_CORNER_CELLS / _CELLS - 0.5) * (SIDE_M, -SIDE_M), np.zeros(len(_CORNER_CELLS))]
+    [(_CORNER_CELLS / _CARD_CELLS - 0.5) * (SIDE_M, -SIDE_M), np.zeros(len(_CORNER_CELLS))]
 )
 """The squares' corners in the marker's frame, if it is printed at its true size."""
 
 _MIN_SQUARES = 3
-_MAX_BEND_CELLS = 0.25  # Corners further than this from a plane's image mean a bent card.
+_MAX_BEND_CELLS = 0.25  # A larger homography residual means that the card is bent.
 _PAGE_MM, _PX_PER_MM = (210, 297), 16
 _PNG_CELL_PX = 16
 _PAGE_TEXT = (
@@ -51,7 +51,7 @@ class Detection:
 
 def draw_marker(cell_px: int) -> NDArray[np.uint8]:
     """The card in grey levels, with its white margin."""
-    cells = np.full((_CELLS, _CELLS), 255, np.uint8)
+    cells = np.full((_CARD_CELLS, _CARD_CELLS), 255, np.uint8)
     for square_id, (x, y) in _SQUARES.items():
         square = cv2.aruco.generateImageMarker(_DICTIONARY, square_id, _SQUARE_CELLS * 8)
         cells[y : y + _SQUARE_CELLS, x : x + _SQUARE_CELLS] = square[4::8, 4::8]  # Cell centres.
@@ -75,34 +75,36 @@ def find_marker(frame: Frame) -> Detection | None:
     """Detect the marker. Return None unless most of exactly one flat marker is visible."""
     grey = cv2.cvtColor(frame.rgb, cv2.COLOR_RGB2GRAY)
     corners_px = _find_corners(grey)
-    seen = np.isfinite(corners_px[:, 0])
-    if seen.sum() < 4 * _MIN_SQUARES:
+    is_visible = np.isfinite(corners_px[:, 0])
+    if is_visible.sum() < 4 * _MIN_SQUARES:
         return None
-    squares = corners_px[seen].reshape(-1, 4, 2)
+    squares = corners_px[is_visible].reshape(-1, 4, 2)
     sides_px = np.linalg.norm(squares - np.roll(squares, 1, axis=1), axis=2)
     cell_px = float(sides_px.min()) / _SQUARE_CELLS
     # A window of more than a cell would take in the pattern's inner corners.
     window_px = int(np.clip(0.7 * cell_px, 2, 8))
-    stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
-    rough = corners_px[seen].astype(np.float32).reshape(-1, 1, 2)
-    refined = cv2.cornerSubPix(grey, rough, (window_px, window_px), (-1, -1), stop)
-    corners_px[seen] = refined.reshape(-1, 2)
+    stop_criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
+    coarse_px = corners_px[is_visible].astype(np.float32).reshape(-1, 1, 2)
+    refined_px = cv2.cornerSubPix(grey, coarse_px, (window_px, window_px), (-1, -1), stop_criteria)
+    corners_px[is_visible] = refined_px.reshape(-1, 2)
 
-    homography = cv2.findHomography(CORNERS_M[seen, :2], corners_px[seen])[0]
+    homography = cv2.findHomography(CORNERS_M[is_visible, :2], corners_px[is_visible])[0]
     if homography is None:
         return None
-    flat_px = cv2.perspectiveTransform(CORNERS_M[None, seen, :2], homography)[0]
-    if np.abs(flat_px - corners_px[seen]).max() > max(1.5, _MAX_BEND_CELLS * cell_px):
+    planar_px = cv2.perspectiveTransform(CORNERS_M[None, is_visible, :2], homography)[0]
+    if np.abs(planar_px - corners_px[is_visible]).max() > max(1.5, _MAX_BEND_CELLS * cell_px):
         return None
-    lens = frame.intrinsics
-    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    intrinsics = frame.intrinsics
+    matrix = np.array(
+        [[intrinsics.fx, 0, intrinsics.cx], [0, intrinsics.fy, intrinsics.cy], [0, 0, 1]]
+    )
     solved, rotation, translation = cv2.solvePnP(
-        CORNERS_M[seen], corners_px[seen], matrix, np.zeros(5)
+        CORNERS_M[is_visible], corners_px[is_visible], matrix, np.zeros(5)
     )
     if not solved or translation.ravel()[2] <= 0:
         return None
     pose = make_transform(cv2.Rodrigues(rotation)[0], translation.ravel())
-    return Detection(corners_px, pose, _middle_depth_m(frame, corners_px[seen], pose))
+    return Detection(corners_px, pose, _center_depth_m(frame, corners_px[is_visible], pose))
 
 
 def _find_corners(grey: NDArray[np.uint8]) -> FloatArray:
@@ -110,25 +112,25 @@ def _find_corners(grey: NDArray[np.uint8]) -> FloatArray:
     # At the default rate, the card's own outline would suppress the squares just inside it.
     settings.minMarkerDistanceRate = 0.05
     outlines, ids, _ = cv2.aruco.ArucoDetector(_DICTIONARY, settings).detectMarkers(grey)
-    found = [] if ids is None else np.ravel(ids).tolist()
+    found_ids = [] if ids is None else np.ravel(ids).tolist()
     corners_px = np.full((len(_SQUARES), 4, 2), np.nan)
     for index, square_id in enumerate(_SQUARES):
-        if found.count(square_id) == 1:  # With two in view, the gripper's is unknown.
-            corners_px[index] = np.reshape(outlines[found.index(square_id)], (4, 2))
+        if found_ids.count(square_id) == 1:  # Of two copies, either could be on the gripper.
+            corners_px[index] = np.reshape(outlines[found_ids.index(square_id)], (4, 2))
     return corners_px.reshape(-1, 2)
 
 
-def _middle_depth_m(frame: Frame, corners_px: FloatArray, marker_to_optical: Transform) -> float:
-    """The depth of the marker's centre, from the median plane offset of its depth pixels."""
-    inside = np.zeros(frame.depth_m.shape, np.uint8)
-    cv2.fillConvexPoly(inside, cv2.convexHull(corners_px.round().astype(np.int32)), 1)
-    rows, columns = np.nonzero(inside & np.isfinite(frame.depth_m))
-    if len(rows) < 0.3 * inside.sum():
+def _center_depth_m(frame: Frame, corners_px: FloatArray, marker_to_optical: Transform) -> float:
+    """The depth of the marker's centre, on a plane fitted robustly to its depth pixels."""
+    marker_mask = np.zeros(frame.depth_m.shape, np.uint8)
+    cv2.fillConvexPoly(marker_mask, cv2.convexHull(corners_px.round().astype(np.int32)), 1)
+    rows, columns = np.nonzero(marker_mask & np.isfinite(frame.depth_m))
+    if len(rows) < 0.3 * marker_mask.sum():
         return float("nan")
     pixels = np.column_stack([columns, rows])
     points_m = frame.intrinsics.backproject(pixels, frame.depth_m[rows, columns])
-    normal, middle_m = marker_to_optical[:3, 2], marker_to_optical[:3, 3]
-    return float(np.median(points_m @ normal) / (middle_m @ normal) * middle_m[2])
+    normal, center_m = marker_to_optical[:3, 2], marker_to_optical[:3, 3]
+    return float(np.median(points_m @ normal) / (center_m @ normal) * center_m[2])
 
 
 def _draw_page() -> NDArray[np.uint8]:
@@ -136,7 +138,7 @@ def _draw_page() -> NDArray[np.uint8]:
         return round(x_mm * _PX_PER_MM), round(y_mm * _PX_PER_MM)
 
     page = np.full(px(*_PAGE_MM)[::-1], 255, np.uint8)
-    card = draw_marker(round(SIDE_M * 1000 * _PX_PER_MM / _CELLS))
+    card = draw_marker(round(SIDE_M * 1000 * _PX_PER_MM / _CARD_CELLS))
     left, top = px(55, 40)
     page[top : top + len(card), left : left + len(card)] = card
     cv2.rectangle(page, px(53, 38), px(157, 142), 0, 2)

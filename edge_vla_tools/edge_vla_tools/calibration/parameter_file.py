@@ -63,7 +63,7 @@ def _writable(path: Path) -> Iterator[Path]:
 def _write_draft(draft: Path, path: Path, namespace: str, table: Table) -> None:
     """Write the new content of ``path`` to ``draft``, and check that the stack can read it."""
     old = read_text(path, "parameter file") if path.exists() else ""
-    draft.write_text(_merged(old, path, namespace, table), encoding="utf-8")
+    draft.write_text(_text_with_block(old, path, namespace, table), encoding="utf-8")
     try:
         read_sections(StackOptions(params_file=(draft,), namespace=namespace))
     except ConfigurationError as error:
@@ -72,35 +72,39 @@ def _write_draft(draft: Path, path: Path, namespace: str, table: Table) -> None:
         shutil.copymode(path, draft)
 
 
-def _merged(old: str, path: Path, namespace: str, table: Table) -> str:
+def _text_with_block(old_text: str, path: Path, namespace: str, table: Table) -> str:
     """The file's text with the new block. Raise if that would change any other parameter."""
     label = f"edge-vla calibrate{f' --namespace {namespace}' if namespace else ''}"
     begin = f"# Begin: written by `{label}`, format 1. It overrides what is above.\n"
     end = f"# End: written by `{label}`.\n"
-    rest = re.sub(f"{re.escape(begin)}.*?{re.escape(end[:-1])}\n?", "", old, flags=re.DOTALL)
-    rest += "\n" if rest and not rest.endswith("\n") else ""
+    other_text = re.sub(
+        f"{re.escape(begin)}.*?{re.escape(end[:-1])}\n?", "", old_text, flags=re.DOTALL
+    )
+    other_text += "\n" if other_text and not other_text.endswith("\n") else ""
     refusal = InputError(
         f"The calibration cannot be added to {path} without changing what else it holds. "
         "Give another --out, and pass both files to --params."
     )
-    taken, block = _parse(rest, path), {}
+    existing_sections, block = _parse(other_text, path), {}
     for node, values in _parameters_of(table).items():
-        # YAML allows a key only once, but a node's name has several spellings.
-        full = f"{namespace}/{node}"
-        spellings = (full, full[1:]) if namespace else (node, full, f"/**{full}")
-        key = next((each for each in spellings if each not in taken), None)
+        # YAML allows a key only once, so pick a spelling of the node's name that is unused.
+        full_name = f"{namespace}/{node}"
+        spellings = (
+            (full_name, full_name[1:]) if namespace else (node, full_name, f"/**{full_name}")
+        )
+        key = next((each for each in spellings if each not in existing_sections), None)
         if key is None:
             raise refusal
         block[key] = {"ros__parameters": values}
-    new = rest + begin + yaml.dump(block, Dumper=_Dumper, sort_keys=False) + end
+    new_text = other_text + begin + yaml.dump(block, Dumper=_Dumper, sort_keys=False) + end
     try:
-        after = flatten(_parse(new, path))
+        new_values = flatten(_parse(new_text, path))
     except InputError as error:
         raise refusal from error
-    ours = flatten(block)
-    if after != flatten(_parse(old, path)) | ours:
+    block_values = flatten(block)
+    if new_values != flatten(_parse(old_text, path)) | block_values:
         raise refusal
-    return new
+    return new_text
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
@@ -112,10 +116,12 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
 
 def _parameters_of(table: Table) -> dict[str, dict[str, Any]]:
     def rounded(values: Iterable[float], digits: int) -> list[float]:
-        return [round(float(value), digits) + 0.0 for value in values]
+        return [round(float(value), digits) + 0.0 for value in values]  # + 0.0 turns -0.0 into 0.0.
 
     (z_m,) = rounded([table.z_m], 4)
-    x_range_m, y_range_m = (rounded(pair, 3) for pair in np.transpose([table.low_m, table.high_m]))
+    x_range_m, y_range_m = (
+        rounded(pair, 3) for pair in np.transpose([table.min_xy_m, table.max_xy_m])
+    )
     return {
         names.PERCEPTION_NODE: {
             "camera_pose": {

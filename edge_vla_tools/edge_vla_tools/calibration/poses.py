@@ -26,52 +26,64 @@ _HEIGHT_SPAN_M = 0.2  # The range of heights above CLEARANCE_M that samples cove
 _BASE_RADIUS_M = 0.33  # The tool stays this far from the robot's base axis.
 _CAMERA_GAP_M = 0.35  # The tool and the wrist stay this far from the camera.
 _NEARBY_M = 0.2  # The longest step from a known pose, and roughly the distance from tool to wrist.
-_MAX_LEAN_RAD = np.radians(65)  # The tool's greatest tilt from vertical.
-_SEARCH_LEAN_RAD = np.radians(50)
-_MAX_SLANT_RAD = np.radians(50)  # The marker's greatest angle to the camera's line of sight.
-_MAX_TURN_RAD = np.radians(40)  # The greatest rotation from a known pose.
+_MAX_TILT_RAD = np.radians(65)  # The tool's greatest tilt from vertical.
+_SEARCH_TILT_RAD = np.radians(50)
+_MAX_VIEW_ANGLE_RAD = np.radians(50)  # The marker's greatest angle to the camera's line of sight.
+_MAX_ROTATION_RAD = np.radians(40)  # The greatest rotation from a known pose.
 _NUDGE_M, _NUDGE_RAD = 0.04, 0.25
 _METRES_PER_RADIAN = 0.25  # The weight of rotation in the distance between two poses.
 _CANDIDATES = 3000
-_DOWN = np.diag([1.0, -1.0, -1.0])  # The tool's rotation when it points straight down.
+_TOOL_DOWN = np.diag([1.0, -1.0, -1.0])  # The tool's rotation when it points straight down.
 
 
 def search_poses(table: TableParameters) -> Iterator[Transform]:
     """Yield poses that face each side of the gripper in each direction, the likeliest first."""
     ranges_m = np.array([table.x_range_m, table.y_range_m])
     steps_m = np.minimum(np.ptp(ranges_m, axis=1) / 4, _NEARBY_M)
-    middle, *others = (
-        _away_from_base(ranges_m.mean(axis=1) + steps_m * way)
-        for way in ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))
+    center_m, *outer_points_m = (
+        _away_from_base(ranges_m.mean(axis=1) + steps_m * direction)
+        for direction in ((0, 0), (0, 1), (1, 0), (0, -1), (-1, 0))
     )
-    outwards = float(np.arctan2(middle[1], middle[0]))
-    # Back and forth, so that the wrist does not wind up its cables.
-    spins = itertools.cycle(np.radians([0, 90, 180, 270, 270, 180, 90, 0]))
+    outward_yaw_rad = float(np.arctan2(center_m[1], center_m[0]))
+    # The yaw sweeps back and forth, so that the wrist does not wind up its cables.
+    yaws_rad = itertools.cycle(np.radians([0, 90, 180, 270, 270, 180, 90, 0]))
 
-    def spinning(place: FloatArray, lean: float = 0.0, towards: float = 0.0) -> Iterator[Transform]:
-        axis = np.array([np.sin(outwards + towards), -np.cos(outwards + towards), 0])
-        for spin in itertools.islice(spins, 4):
-            turn = Rotation.from_rotvec(lean * axis) * Rotation.from_euler("z", outwards + spin)
-            yield make_transform(turn.as_matrix() @ _DOWN, (*place, table.z_m + _SEARCH_HEIGHT_M))
+    def yaw_sweep(
+        xy_m: FloatArray, tilt_rad: float = 0.0, tilt_heading_rad: float = 0.0
+    ) -> Iterator[Transform]:
+        axis = np.array(
+            [
+                np.sin(outward_yaw_rad + tilt_heading_rad),
+                -np.cos(outward_yaw_rad + tilt_heading_rad),
+                0,
+            ]
+        )
+        for yaw_rad in itertools.islice(yaws_rad, 4):
+            rotation = Rotation.from_rotvec(tilt_rad * axis) * Rotation.from_euler(
+                "z", outward_yaw_rad + yaw_rad
+            )
+            yield make_transform(
+                rotation.as_matrix() @ _TOOL_DOWN, (*xy_m, table.z_m + _SEARCH_HEIGHT_M)
+            )
 
-    yield from spinning(middle)
-    yield from spinning(middle, _SEARCH_LEAN_RAD)
-    for place in others:
-        yield from spinning(place)
-    for towards in (np.pi / 2, -np.pi / 2):
-        yield from spinning(middle, _SEARCH_LEAN_RAD, towards)
-    for place in others:
-        yield from spinning(place, _SEARCH_LEAN_RAD)
+    yield from yaw_sweep(center_m)
+    yield from yaw_sweep(center_m, _SEARCH_TILT_RAD)
+    for xy_m in outer_points_m:
+        yield from yaw_sweep(xy_m)
+    for tilt_heading_rad in (np.pi / 2, -np.pi / 2):
+        yield from yaw_sweep(center_m, _SEARCH_TILT_RAD, tilt_heading_rad)
+    for xy_m in outer_points_m:
+        yield from yaw_sweep(xy_m, _SEARCH_TILT_RAD)
 
 
 def nudged_poses(tool_to_base: Transform, table_z_m: float) -> Iterator[Transform]:
     """Yield small rotations and shifts of a pose, which should keep the marker in view."""
     axes = np.eye(3)
     for offset, sign, index in itertools.product((1, 2), (1, -1), range(3)):
-        place_m = tool_to_base[:3, 3] + sign * _NUDGE_M * axes[(index + offset) % 3]
-        place_m[2] = max(place_m[2], table_z_m + CLEARANCE_M)
-        turn = Rotation.from_rotvec(sign * _NUDGE_RAD * axes[index]).as_matrix()
-        yield make_transform(turn @ tool_to_base[:3, :3], place_m)
+        position_m = tool_to_base[:3, 3] + sign * _NUDGE_M * axes[(index + offset) % 3]
+        position_m[2] = max(position_m[2], table_z_m + CLEARANCE_M)
+        rotation = Rotation.from_rotvec(sign * _NUDGE_RAD * axes[index]).as_matrix()
+        yield make_transform(rotation @ tool_to_base[:3, :3], position_m)
 
 
 def next_pose(
@@ -89,9 +101,9 @@ def next_pose(
     random = np.random.default_rng(len(seen) + len(missed))
     poses = np.array(seen)[random.integers(len(seen), size=_CANDIDATES)]
     axes = random.normal(size=(_CANDIDATES, 3))
-    axes *= _MAX_TURN_RAD / np.linalg.norm(axes, axis=1, keepdims=True)
-    turns = Rotation.from_rotvec(axes * random.uniform(0.3, 1, (_CANDIDATES, 1)))
-    poses[:, :3, :3] = turns.as_matrix() @ poses[:, :3, :3]
+    axes *= _MAX_ROTATION_RAD / np.linalg.norm(axes, axis=1, keepdims=True)
+    rotations = Rotation.from_rotvec(axes * random.uniform(0.3, 1, (_CANDIDATES, 1)))
+    poses[:, :3, :3] = rotations.as_matrix() @ poses[:, :3, :3]
     poses[:, :2, 3] += random.uniform(-_NEARBY_M, _NEARBY_M, (_CANDIDATES, 2))
     poses[:, 2, 3] = table.z_m + CLEARANCE_M + random.uniform(0, _HEIGHT_SPAN_M, _CANDIDATES)
     poses = poses[
@@ -105,31 +117,31 @@ def next_pose(
     return np.asarray(poses[novelty.argmax()])
 
 
-def _away_from_base(place_m: FloatArray) -> FloatArray:
-    heading = np.arctan2(place_m[1], place_m[0])
-    radius_m = max(float(np.linalg.norm(place_m)), _BASE_RADIUS_M)
+def _away_from_base(position_m: FloatArray) -> FloatArray:
+    heading = np.arctan2(position_m[1], position_m[0])
+    radius_m = max(float(np.linalg.norm(position_m)), _BASE_RADIUS_M)
     return np.array([radius_m * np.cos(heading), radius_m * np.sin(heading)])
 
 
 def _is_safe(
-    poses: FloatArray, solution: Solution, table: TableParameters, first: Transform
+    poses: FloatArray, solution: Solution, table: TableParameters, first_pose: Transform
 ) -> NDArray[np.bool_]:
-    places_m, markers_m = poses[:, :3, 3], (poses @ solution.marker_to_tool)[:, :3, 3]
+    positions_m, markers_m = poses[:, :3, 3], (poses @ solution.marker_to_tool)[:, :3, 3]
     low_m, high_m = np.transpose([table.x_range_m, table.y_range_m])
-    over_table = ((places_m[:, :2] > low_m) & (places_m[:, :2] < high_m)).all(axis=1)
-    near_first = np.linalg.norm(places_m[:, :2] - first[:2, 3], axis=1) < _NEARBY_M
-    wrists_m = places_m - _NEARBY_M * poses[:, :3, 2]
+    over_table = ((positions_m[:, :2] > low_m) & (positions_m[:, :2] < high_m)).all(axis=1)
+    near_first = np.linalg.norm(positions_m[:, :2] - first_pose[:2, 3], axis=1) < _NEARBY_M
+    wrists_m = positions_m - _NEARBY_M * poses[:, :3, 2]
     gaps_m = np.linalg.norm(
-        np.array([places_m, wrists_m]) - solution.optical_to_base[:3, 3], axis=2
+        np.array([positions_m, wrists_m]) - solution.optical_to_base[:3, 3], axis=2
     )
     # If the user had to tilt the tool further to show the marker, allow that tilt too.
-    upright = min(np.cos(_MAX_LEAN_RAD), -first[2, 2] - 0.2)
+    min_tilt_cosine = min(np.cos(_MAX_TILT_RAD), -first_pose[2, 2] - 0.2)
     return np.asarray(
         (over_table | near_first)
-        & (np.linalg.norm(places_m[:, :2], axis=1) > _BASE_RADIUS_M)
+        & (np.linalg.norm(positions_m[:, :2], axis=1) > _BASE_RADIUS_M)
         & (markers_m[:, 2] > table.z_m + _MARKER_CLEARANCE_M)
         & (gaps_m.min(axis=0) > _CAMERA_GAP_M)
-        & (-poses[:, 2, 2] > upright)
+        & (-poses[:, 2, 2] > min_tilt_cosine)
     )
 
 
@@ -139,14 +151,18 @@ def _shows_marker(
     markers, camera = poses @ solution.marker_to_tool, solution.optical_to_base
     to_camera_m = camera[:3, 3] - markers[:, :3, 3]
     depths_m = -to_camera_m @ camera[:3, 2]
-    facing = (to_camera_m * markers[:, :3, 2]).sum(axis=1) / np.linalg.norm(to_camera_m, axis=1)
+    view_cosines = (to_camera_m * markers[:, :3, 2]).sum(axis=1) / np.linalg.norm(
+        to_camera_m, axis=1
+    )
     pixels = Camera(intrinsics, camera).project(markers[:, :3, 3])
-    room_px = np.minimum(pixels, (intrinsics.width, intrinsics.height) - pixels).min(axis=1)
-    needed_m = 0.8 * SIDE_M * solution.print_scale.max()
+    border_distance_px = np.minimum(pixels, (intrinsics.width, intrinsics.height) - pixels).min(
+        axis=1
+    )
+    min_margin_m = 0.8 * SIDE_M * solution.print_scale.max()
     return np.asarray(
         (depths_m > 0)
-        & (facing > np.cos(_MAX_SLANT_RAD))
-        & (room_px * depths_m / intrinsics.fx > needed_m)
+        & (view_cosines > np.cos(_MAX_VIEW_ANGLE_RAD))
+        & (border_distance_px * depths_m / intrinsics.fx > min_margin_m)
     )
 
 

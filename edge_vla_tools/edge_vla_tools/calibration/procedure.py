@@ -22,13 +22,13 @@ from edge_vla_tools.stack import NODE_PARAMETERS
 
 
 def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -> None:
-    """Calibrate the stack that runs with these options, or raise with ``out`` untouched."""
+    """Calibrate the running stack's camera. On failure, raise and leave ``out`` unchanged."""
     parameters = validate_parameters(options, NODE_PARAMETERS)
     perception, control = parameters[names.PERCEPTION_NODE], parameters[names.CONTROL_NODE]
-    highest_m = max(perception.table.z_m, control.table_z_m)
-    expected = perception.table.model_copy(update={"z_m": highest_m})
-    given = node_values(options, names.PERCEPTION_NODE, read_sections(options))
-    use_sim_time = bool(given.get("use_sim_time"))
+    table_z_m = max(perception.table.z_m, control.table_z_m)
+    expected_table = perception.table.model_copy(update={"z_m": table_z_m})
+    perception_values = node_values(options, names.PERCEPTION_NODE, read_sections(options))
+    use_sim_time = bool(perception_values.get("use_sim_time"))
     check_writable(out, options.namespace)
 
     cancel = CancelToken()
@@ -45,14 +45,14 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
         find_planes(frame)
         find_marker(frame)
         cell.check_free()
-        note(_warning(expected))
+        note(_motion_warning(expected_table))
         if ask:
             require_yes("Move the arm?", "nothing moved")
         with handling_stop_signals(cancel_on_signal):
             cell.check_free()
-            samples, frame = SampleCollector(cell, expected, note).run(pose_count)
+            samples, frame = SampleCollector(cell, expected_table, note).run(pose_count)
 
-    calibration = assess(samples, frame, expected)
+    calibration = assess(samples, frame, expected_table)
     show(describe(calibration))
     if fault := next(calibration.faults(), None):
         raise EdgeVlaError(ErrorCode.NO_CAMERA_POSE, f"Nothing was written. {fault}")
@@ -62,7 +62,7 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
     show(f"Wrote {out}. Take the marker off, and restart the stack with this file last.")
 
 
-def _warning(table: TableParameters) -> str:
+def _motion_warning(table: TableParameters) -> str:
     (low_x, high_x), (low_y, high_y) = table.x_range_m, table.y_range_m
     return (
         f"The arm will move over x {low_x:g} to {high_x:g} m and y {low_y:g} to {high_y:g} m, and "

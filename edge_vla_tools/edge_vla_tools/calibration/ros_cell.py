@@ -30,8 +30,12 @@ from edge_vla_tools.output import CONFIRMATION_HINT, note
 _CONNECT_TIMEOUT_S = 10.0
 _FEEDBACK_TIMEOUT_S = 15.0
 _SETTLE_S = 0.15  # A pause after each motion, for the arm to stop swaying.
-_UNREACHABLE = (ErrorCode.OUT_OF_REACH, ErrorCode.NO_PATH)
-_RUNNING = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING, GoalStatus.STATUS_CANCELING)
+_UNREACHABLE_CODES = (ErrorCode.OUT_OF_REACH, ErrorCode.NO_PATH)
+_ACTIVE_STATUSES = (
+    GoalStatus.STATUS_ACCEPTED,
+    GoalStatus.STATUS_EXECUTING,
+    GoalStatus.STATUS_CANCELING,
+)
 
 
 class RosCell:
@@ -50,7 +54,7 @@ class RosCell:
         node.create_subscription(
             msg.ArmState, names.ARM_STATE_TOPIC, self._on_arm_state, qos.LATEST
         )
-        # Control stops the arm if the heartbeats cease, as they do if this process is killed.
+        # The control node stops the arm if the heartbeats cease, as when this process is killed.
         heartbeats = node.create_publisher(msg.Heartbeat, names.HEARTBEAT_TOPIC, qos.HEARTBEAT)
         node.create_timer(
             qos.HEARTBEAT_PERIOD_S,
@@ -59,7 +63,7 @@ class RosCell:
         )
 
     def check_free(self) -> None:
-        """Raise unless control accepts goals, the arm is still, and the gripper holds no object."""
+        """Raise unless the control node accepts goals, the arm is still and the gripper empty."""
         arm = self._read_arm()
         if arm.held_id != NO_ENTITY:
             raise EdgeVlaError(
@@ -75,7 +79,7 @@ class RosCell:
         try:
             self._run(goal)
         except EdgeVlaError as error:
-            if error.code in _UNREACHABLE:
+            if error.code in _UNREACHABLE_CODES:
                 return False
             raise
         self._cancel.wait(_SETTLE_S)
@@ -85,7 +89,7 @@ class RosCell:
         try:
             self._run(Manipulate.Goal(skill=MotionPrimitive.HOME.value))
         except EdgeVlaError as error:
-            if error.code not in _UNREACHABLE:
+            if error.code not in _UNREACHABLE_CODES:
                 raise
             note(f"The arm stays where it is. {error.message}")
 
@@ -119,7 +123,7 @@ class RosCell:
         self.connected.set()
 
     def _on_goal_status(self, message: GoalStatusArray) -> None:
-        if any(each.status in _RUNNING for each in message.status_list):
+        if any(each.status in _ACTIVE_STATUSES for each in message.status_list):
             self._cancel.cancel(
                 ErrorCode.BUSY, "The stack is busy with an instruction. Calibrate once it is done."
             )

@@ -39,7 +39,7 @@ _CORRECTABLE_CODES = (
     *(ErrorCode.UNSUPPORTED, ErrorCode.PROHIBITED, ErrorCode.PROGRAM_FAILED),
     *(ErrorCode.OUT_OF_REACH, ErrorCode.NOT_GRASPABLE, ErrorCode.GUARD_REJECTED),
 )
-_NEIGHBOUR_M = 0.15  # An object closer than this may be what blocks a grasp.
+_BLOCKING_DISTANCE_M = 0.15  # An object closer than this may be what blocks a grasp.
 _MAX_PROBLEMS = 6
 RUN_PROGRAM = "run_program"
 
@@ -70,14 +70,15 @@ def _schema_problems(call: PlannedCall, skills: Skills) -> Iterator[str]:
 
 
 def moves_of(result: CallResult) -> set[Move]:
-    """The moves that an instruction's dry run planned, less those that only clear an obstacle."""
+    """The moves that an instruction's dry run planned, except those that clear an obstacle."""
     steps = result.output.get("steps", ())
     moves = {_move(s["object_id"], s["relation"] or s["task"], s["target_id"]) for s in steps}
     return {move for move in moves if move[1] != "aside"}
 
 
-def _move(thing_id: int, how: str, target_id: int | None) -> Move:
-    return thing_id, "on" if how == "in" else how.lower(), target_id
+def _move(thing_id: int, action: str, target_id: int | None) -> Move:
+    """Normalise a move for comparison, in which "in" and "on" count as the same."""
+    return thing_id, "on" if action == "in" else action.lower(), target_id
 
 
 class Critic:
@@ -97,11 +98,11 @@ class Critic:
         self._has_moved = False
         self._moved_ids: set[int] = set()
         self._supports: dict[int, int | None] = {}  # What each moved object was put on, by id.
-        self._stored_names: list[Any] = []  # Of the places and programs that the plan stores.
+        self._stored_names: list[Any] = []  # The places and programs that the plan stores.
         self._scene_reset_by = ""  # The skill that has replaced the scene, if any.
 
     def review(self, calls: Sequence[PlannedCall]) -> list[str]:
-        """Return a plan's problems. Raise any that no other plan avoids, such as a broken rule."""
+        """Return a plan's problems. Raise if no plan could work, as when a rule forbids it."""
         if problems := check_schemas(calls, self._skills):
             return problems
         for number, call in enumerate(calls, 1):
@@ -139,20 +140,20 @@ class Critic:
         return call
 
     def _check_manipulation(self, call: PlannedCall) -> PlannedCall:
-        given = {key: call.arguments.get(key) for key in ("thing", "target")}
-        ids = {key: self._identify(name) for key, name in given.items() if name is not None}
+        references = {key: call.arguments.get(key) for key in ("thing", "target")}
+        ids = {key: self._resolve_id(name) for key, name in references.items() if name is not None}
         thing_id = ids.get("thing", self._held_id)
         if self._knows_gripper and thing_id is None:
             raise _PlanError('The hand will be empty. Give the "thing" to move.')
         uses_held_object = call.skill != "point" and thing_id == self._held_id
         if self._has_picked and not uses_held_object:
-            load = self._situation.name(self._held_id or 0)
-            raise _PlanError(f"The one hand will still hold {load}. Place that first.")
+            held_name = self._situation.name(self._held_id or 0)
+            raise _PlanError(f"The one hand will still hold {held_name}. Place that first.")
         if thing_id:
             checked = PlannedCall(call.skill, {**call.arguments, **ids, "thing": thing_id})
             self._dry_run(checked, thing_id)
-            how = call.arguments.get("relation", "on") if call.skill == "place" else call.skill
-            self._record_move(_move(thing_id, how, ids.get("target")))
+            action = call.arguments.get("relation", "on") if call.skill == "place" else call.skill
+            self._record_move(_move(thing_id, action, ids.get("target")))
         elif not self._has_moved:
             self._dry_run(call)
         self._knows_gripper, self._has_picked = True, call.skill == "pick"
@@ -160,12 +161,12 @@ class Critic:
         return PlannedCall(call.skill, {**call.arguments, **ids}) if self._has_moved else call
 
     def _record_move(self, move: Move) -> None:
-        thing_id, how, target_id = move
+        thing_id, action, target_id = move
         if self.moves is not None:
             # A pick and its place are one move.
             self.moves.discard((thing_id, "pick", None))
             self.moves.add(move)
-        if how == "point":
+        if action == "point":
             return
         if thing_id in self._supports.values():
             name = self._situation.name(thing_id)
@@ -173,14 +174,14 @@ class Critic:
                 f"That would undo the call that puts something on {name}. Build from the bottom up."
             )
         self._moved_ids.add(thing_id)
-        self._supports[thing_id] = target_id if how == "on" else None
+        self._supports[thing_id] = target_id if action == "on" else None
 
     def _check_other(self, call: PlannedCall) -> None:
         if call.skill == "put_down" and self._knows_gripper and self._held_id is None:
             raise _PlanError("The hand will be empty.")
         if call.skill == "open_gripper" and self._has_picked:
-            load = self._situation.name(self._held_id or 0)
-            raise _PlanError(f"That would drop {load}. Use place or put_down.")
+            held_name = self._situation.name(self._held_id or 0)
+            raise _PlanError(f"That would drop {held_name}. Use place or put_down.")
         result = self._dry_run(call)
         if call.skill in ("put_down", "open_gripper"):
             self._knows_gripper, self._has_picked, self._held_id = True, False, None
@@ -203,7 +204,7 @@ class Critic:
         self._supports.clear()
         self._moved_ids |= set(self._situation.things)
 
-    def _identify(self, name: int | str) -> int:
+    def _resolve_id(self, name: int | str) -> int:
         """Resolve an id or a description to the id of exactly one object."""
         things = self._situation.things
         if not isinstance(name, str):
@@ -216,18 +217,20 @@ class Critic:
         if len(found) == 1:
             return int(found[0]["id"])
         # If these are the user's own words, a corrected plan could only substitute another object.
-        words = re.sub(r"^the ", "", name.lower().strip())
-        is_users_wording = re.search(rf"\bthe {re.escape(words)}\b", self._turn.request.lower())
+        description = re.sub(r"^the ", "", name.lower().strip())
+        is_users_wording = re.search(
+            rf"\bthe {re.escape(description)}\b", self._turn.request.lower()
+        )
         if not found:
             if is_users_wording:
                 raise EdgeVlaError(ErrorCode.NOT_FOUND, f"{result.message} Nothing has moved.")
             hint = "Write an id without quotes." if name.isdigit() else "Use a label, or refuse."
             raise _PlanError(f"{result.message} {hint}")
         options = "; ".join(f"{t['label']} (id {t['id']}) at pixel {t['pixel']}" for t in found)
-        fitting = f'{len(found)} things fit "{name}": {options}.'
+        matches_text = f'{len(found)} things fit "{name}": {options}.'
         if is_users_wording and describes_one_object(name):
-            raise EdgeVlaError(ErrorCode.AMBIGUOUS, f"{fitting} Which one do you mean?")
-        raise _PlanError(f"{fitting} Make one call for each id that is meant, or ask.")
+            raise EdgeVlaError(ErrorCode.AMBIGUOUS, f"{matches_text} Which one do you mean?")
+        raise _PlanError(f"{matches_text} Make one call for each id that is meant, or ask.")
 
     def _dry_run(self, call: PlannedCall, thing_id: int = 0) -> CallResult | None:
         """Dry-run a call. Return None if it fails only in the present state, and may pass later."""
@@ -238,7 +241,7 @@ class Critic:
         may_resolve = self._has_moved and result.code in _STATE_DEPENDENT_CODES
         if result.code in (ErrorCode.NOT_GRASPABLE, ErrorCode.OUT_OF_REACH):
             may_resolve = self._may_be_resolved(thing_id, call.arguments.get("target"), result.code)
-        # The call will ask the user itself, once it is due.
+        # NEEDS_CONFIRMATION is no mistake: the call asks the user when it really runs.
         if not (may_resolve or result.code is ErrorCode.NEEDS_CONFIRMATION):
             self._raise_for_result(result)
         return result if result.ok else None
@@ -252,7 +255,7 @@ class Critic:
         if thing is None or thing["kind"] == "card":
             return False
         return any(
-            math.dist(things[each]["position_m"], thing["position_m"]) < _NEIGHBOUR_M
+            math.dist(things[each]["position_m"], thing["position_m"]) < _BLOCKING_DISTANCE_M
             for each in (self._moved_ids & things.keys()) - {thing_id}
         )
 

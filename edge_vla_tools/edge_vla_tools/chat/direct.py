@@ -11,7 +11,7 @@ from edge_vla_skills.memory.phrases import is_memory_question, put_back_argument
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 _FILLER_WORDS = re.compile(r"\b(please|can|could|would|you|now|go|run|the|your|an?|it)\b(?!')")
-# Everyday wordings of the skills whose names a user would not say.
+# Regular expressions that select the skills whose names a user would not say.
 _SKILL_WORDINGS = {
     "robot_state": r"what are you holding|are you (holding (any|some)thing|home|moving)"
     r"|what(?: is|'s) in (your|the) (hand|gripper)|where(?: is|'s) (your|the) (arm|hand|gripper)",
@@ -53,9 +53,15 @@ class DirectConversation:
     def _route(self, turn: Turn, skills: Skills) -> tuple[str, dict[str, Any]]:
         """Choose the skill and its arguments."""
         request = turn.request
-        plain = request.lower().rstrip("?!. ")
-        named = [name for name, wording in _SKILL_WORDINGS.items() if re.fullmatch(wording, plain)]
-        for name in (*named, "_".join(re.findall(r"[\w']+", plain)), as_skill_name(plain)):
+        normalised = request.lower().rstrip("?!. ")
+        matching_skills = [
+            name for name, wording in _SKILL_WORDINGS.items() if re.fullmatch(wording, normalised)
+        ]
+        for name in (
+            *matching_skills,
+            "_".join(re.findall(r"[\w']+", normalised)),
+            as_skill_name(normalised),
+        ):
             skill = skills.get(name)
             needs_arguments = skill and skill.input_schema.get("required")
             if skill and skill.effect is not Effect.STORES and not needs_arguments:
@@ -64,10 +70,10 @@ class DirectConversation:
             return "put_back", dict(arguments)
         if "ask_memory" in skills and is_memory_question(request):
             return "ask_memory", {"question": request}
-        if place := re.fullmatch(r"(?:go|move) to (?:the )?(.+)", plain):
-            for taught in turn.dry_run("list_places").output.get("places", ()):
-                if taught.lower() == place[1]:
-                    return "move_to_place", {"name": taught}
+        if place_match := re.fullmatch(r"(?:go|move) to (?:the )?(.+)", normalised):
+            for place_name in turn.dry_run("list_places").output.get("places", ()):
+                if place_name.lower() == place_match[1]:
+                    return "move_to_place", {"name": place_name}
         is_choice = self._awaits_choice and can_answer_which(request)
         if classify(request).is_question and not is_choice:
             return "answer", {"question": request}

@@ -25,12 +25,12 @@ from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 MAX_LOOKS = 2
-"""How often, for one request, the planner may ask for the results of read-only calls."""
+"""How many "look" replies, which ask for the results of read-only calls, one request may have."""
 
 _REMEMBERED_TURNS = 4
 _MAX_QUOTED_CHARACTERS = 400
-# With these codes the stack's reasoner has no reading to compare the plan with.
-_NO_READING_CODES = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
+# These codes mean that the stack's reasoner could not interpret the request at all.
+_NOT_INTERPRETED_CODES = (ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
 _VERB_AND_CODE = {
     "ask": ("asks", ErrorCode.NOT_UNDERSTOOD),
     "refuse": ("declines", ErrorCode.UNSUPPORTED),
@@ -49,14 +49,14 @@ class PlannedConversation:
     planner: PlannerModel
     retries: int = 2  # How often the planner may correct a rejected reply, for one request.
     skills: Collection[str] = ()  # The skills that it may call. Empty for all.
-    approve: str = "stores"  # Which plans wait for a "yes". A doubtful plan always waits.
-    _earlier: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_TURNS))
-    _waiting: Sequence[PlannedCall] = ()
-    _waiting_revisions: tuple[str, ...] = ()
-    _asked_in: str = ""  # The stack's conversation, if the first waiting call has asked the user.
+    approve: str = "stores"  # Which plans need approval, besides any that fail `_cross_check`.
+    _earlier_turns: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_TURNS))
+    _pending_calls: Sequence[PlannedCall] = ()
+    _pending_revisions: tuple[str, ...] = ()
+    _question_conversation_id: str = ""  # Set if the first pending call asked the user a question.
 
     def drop_plan(self) -> None:
-        self._waiting = ()
+        self._pending_calls = ()
 
     def respond(self, turn: Turn) -> Response:
         try:
@@ -64,34 +64,39 @@ class PlannedConversation:
         except EdgeVlaError as error:
             response = Response.of_error(error)
         quoted = response.message[:_MAX_QUOTED_CHARACTERS]
-        self._earlier.append(f'the user said "{turn.request}". Outcome: {response.word}. {quoted}')
+        self._earlier_turns.append(
+            f'the user said "{turn.request}". Outcome: {response.word}. {quoted}'
+        )
         return response
 
     def _respond(self, turn: Turn) -> Response:
-        waiting, self._waiting = self._waiting, ()
-        asked_in, self._asked_in = self._asked_in, ""
+        pending_calls, self._pending_calls = self._pending_calls, ()
+        question_conversation_id, self._question_conversation_id = (
+            self._question_conversation_id,
+            "",
+        )
         agrees = read_yes_or_no(turn.request)
-        if waiting and agrees is False and not asked_in:
+        if pending_calls and agrees is False and not question_conversation_id:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done.")
-        kind = classify(turn.request)
-        if kind.only_forbids and kind.prohibition:
-            raise kind.prohibition  # A small model would propose plans that must not run.
+        request_kind = classify(turn.request)
+        if request_kind.only_forbids and request_kind.prohibition:
+            raise request_kind.prohibition  # A small model would propose plans that must not run.
         installed = turn.skills()
         for name in self.skills:
             if name not in installed:
                 raise unknown_skill(name, installed)
-        chosen = self.skills or installed.keys() - {"get_outcome"}
-        offered = {name: skill for name, skill in installed.items() if name in chosen}
+        offered_names = self.skills or installed.keys() - {"get_outcome"}
+        offered = {name: skill for name, skill in installed.items() if name in offered_names}
         situation = Situation(turn, installed, offered)
-        if waiting and asked_in and agrees is not None:
-            turn.revisions = self._waiting_revisions
+        if pending_calls and question_conversation_id and agrees is not None:
+            turn.revisions = self._pending_revisions
             reply = PlannedCall("execute_instruction", {"instruction": turn.request})
-            return self._run([reply, *waiting[1:]], situation, asked_in)
-        if not (waiting and agrees):
+            return self._run([reply, *pending_calls[1:]], situation, question_conversation_id)
+        if not (pending_calls and agrees):
             return self._plan(situation)
         # The approved plan is checked again, since the scene may have changed meanwhile.
-        turn.revisions, critic = self._waiting_revisions, Critic(situation)
-        if problems := " ".join(critic.review(waiting)):
+        turn.revisions, critic = self._pending_revisions, Critic(situation)
+        if problems := " ".join(critic.review(pending_calls)):
             raise EdgeVlaError(ErrorCode.UNSUPPORTED, f"The plan is no longer valid. {problems}")
         return self._run(critic.calls, situation)
 
@@ -100,11 +105,11 @@ class PlannedConversation:
         turn, skills = situation.turn, situation.skills
         rules, schema = prompts.system_prompt(skills), reply_schema(skills)
         notes: list[str] = []
-        rejections = looks = 0
-        has_objected = False
+        rejections = look_count = 0
+        was_doubt_reported = False
         while True:
             turn.inform("  planning")
-            message = prompts.user_message(situation, self._earlier, notes)
+            message = prompts.user_message(situation, self._earlier_turns, notes)
             reply = self.planner.complete(rules, message, schema)
             try:
                 proposal = read_proposal(reply.answer())
@@ -114,19 +119,19 @@ class PlannedConversation:
                 if not proposal.calls:
                     return _question_or_refusal(proposal)
                 if proposal.form == "look":
-                    problems = _look_problems(proposal.calls, skills, looks)
+                    problems = _look_problems(proposal.calls, skills, look_count)
                     if not problems:
-                        looks += 1
-                        notes += [_look(turn, call) for call in proposal.calls]
+                        look_count += 1
+                        notes += [_run_look_call(turn, call) for call in proposal.calls]
                         continue
                 else:
                     critic = Critic(situation)
                     problems = critic.review(proposal.calls) or _mismatches(critic.calls, situation)
                     if not problems:
                         doubt = _cross_check(critic, situation)
-                        if not doubt or has_objected or rejections == self.retries:
+                        if not doubt or was_doubt_reported or rejections == self.retries:
                             return self._run_or_ask(critic.calls, situation, doubt)
-                        problems, has_objected = [doubt], True
+                        problems, was_doubt_reported = [doubt], True
             text = reply.final_text
             turn.inform(f"  rejected {text[:_MAX_QUOTED_CHARACTERS]!r}: {' '.join(problems)}")
             rejections += 1
@@ -144,7 +149,7 @@ class PlannedConversation:
     def _run_or_ask(self, calls: list[PlannedCall], situation: Situation, doubt: str) -> Response:
         if not doubt and not _effects(calls, situation) & _EFFECTS_NEEDING_APPROVAL[self.approve]:
             return self._run(calls, situation)
-        self._waiting, self._waiting_revisions = calls, situation.turn.revisions
+        self._pending_calls, self._pending_revisions = calls, situation.turn.revisions
         plan = "; ".join(_describe_call(call, situation) for call in calls)
         message = f"The plan is: {plan}. {doubt}{doubt and ' '}Shall I run it? Say yes or no."
         return Response(Outcome.QUESTION, ErrorCode.AMBIGUOUS, message)
@@ -164,14 +169,17 @@ class PlannedConversation:
                     messages.append(f"{number - 1} of {len(calls)} calls are done.")
                 outcome = outcome_of(result.code, moved=True) if has_moved else result.outcome
                 is_asking = result.code is ErrorCode.NEEDS_CONFIRMATION
-                # A yes would redo one step of a program, and not the rest of it.
+                # A program is never left pending: a "yes" would repeat one step and skip the rest.
                 if (
                     is_asking
                     and call.skill != RUN_PROGRAM
                     and not situation.skills[call.skill].revision
                 ):
-                    self._waiting, self._waiting_revisions = calls[number - 1 :], turn.revisions
-                    self._asked_in, outcome = conversation_id, result.outcome
+                    self._pending_calls, self._pending_revisions = (
+                        calls[number - 1 :],
+                        turn.revisions,
+                    )
+                    self._question_conversation_id, outcome = conversation_id, result.outcome
                 return Response(outcome, result.code, " ".join(messages))
             effects = effects_of(call, situation.skills)
             if call.skill == RUN_PROGRAM and not result.output.get("motions"):
@@ -185,19 +193,21 @@ class PlannedConversation:
 
 def _question_or_refusal(proposal: Proposal) -> Response:
     verb, code = _VERB_AND_CODE[proposal.form]
-    words = " ".join(proposal.words.split())[:_MAX_QUOTED_CHARACTERS]
-    return Response(outcome_of(code), code, f'Nothing was done. The planner {verb}: "{words}"')
+    quoted_text = " ".join(proposal.words.split())[:_MAX_QUOTED_CHARACTERS]
+    return Response(
+        outcome_of(code), code, f'Nothing was done. The planner {verb}: "{quoted_text}"'
+    )
 
 
-def _look_problems(calls: Sequence[PlannedCall], skills: Skills, looks: int) -> list[str]:
+def _look_problems(calls: Sequence[PlannedCall], skills: Skills, look_count: int) -> list[str]:
     if problems := check_schemas(calls, skills):
         return problems
     if any(skills[call.skill].effect is not Effect.READS for call in calls):
         return ['A "look" may only read. Put the whole plan under "calls".']
-    return ['You have looked enough. Reply with "calls".'] if looks >= MAX_LOOKS else []
+    return ['You have looked enough. Reply with "calls".'] if look_count >= MAX_LOOKS else []
 
 
-def _look(turn: Turn, call: PlannedCall) -> str:
+def _run_look_call(turn: Turn, call: PlannedCall) -> str:
     turn.inform(f"  looking: {call}")
     result = turn.dry_run(call.skill, call.arguments)
     outcome = prompts.output_for_prompt(result.output) if result.ok else result.message
@@ -226,20 +236,25 @@ def _cross_check(critic: Critic, situation: Situation) -> str:
     The stack's own reasoner interprets the request too, and its moves are compared with the plan's.
     """
     turn, effects = situation.turn, _effects(critic.calls, situation)
-    kind = classify(turn.request)
-    if kind.prohibition and any(each.changes_things for each in effects):
-        return f"The robot's own reading of the request is: {kind.prohibition.message}"
+    request_kind = classify(turn.request)
+    if request_kind.prohibition and any(each.changes_things for each in effects):
+        return f"The robot's own reading of the request is: {request_kind.prohibition.message}"
     if Effect.MOVES not in effects:
         return ""
-    if kind.is_question:
+    if request_kind.is_question:
         return "The request is a question, and the plan would move the arm."
-    reading = turn.dry_run("execute_instruction", {"instruction": turn.request})
+    reasoner_result = turn.dry_run("execute_instruction", {"instruction": turn.request})
     # If the request is infeasible, a feasible plan probably does something else.
-    if not reading.ok and reading.code not in _NO_READING_CODES:
-        return f"The robot's own reading of the request is: {reading.message}"
-    expected = moves_of(reading)
-    if reading.ok and expected and critic.moves is not None and critic.moves != expected:
-        return f"The robot's own reading of the request differs: {reading.message}"
+    if not reasoner_result.ok and reasoner_result.code not in _NOT_INTERPRETED_CODES:
+        return f"The robot's own reading of the request is: {reasoner_result.message}"
+    expected_moves = moves_of(reasoner_result)
+    if (
+        reasoner_result.ok
+        and expected_moves
+        and critic.moves is not None
+        and critic.moves != expected_moves
+    ):
+        return f"The robot's own reading of the request differs: {reasoner_result.message}"
     return ""
 
 

@@ -17,7 +17,7 @@ from edge_vla_reasoning.backends.engines.http_engine import HttpEngine
 from edge_vla_reasoning.backends.profile import Dialect, Server, load_model_profile, profile_names
 
 _MAX_REPLY_TOKENS = 768
-_ANY_MODEL = "default"
+_UNSPECIFIED_MODEL = "default"
 
 
 def choose_server(endpoint: str, model: str) -> Server:
@@ -33,18 +33,20 @@ def choose_server(endpoint: str, model: str) -> Server:
     if not endpoint:
         raise InputError(f"Give the --endpoint that serves {model!r:.80}.")
     return Server(
-        dialect=Dialect.VLLM, endpoint=check_endpoint(endpoint), model_name=model or _ANY_MODEL
+        dialect=Dialect.VLLM,
+        endpoint=check_endpoint(endpoint),
+        model_name=model or _UNSPECIFIED_MODEL,
     )
 
 
 class PlannerModel:
-    """Asks with greedy decoding, and under a JSON schema if the server takes one."""
+    """Queries the model with greedy decoding, constrained by a JSON schema if the server can."""
 
     def __init__(self, server: Server, timeout_s: float) -> None:
         self._engine = HttpEngine(server, server.endpoint)
         self._endpoint, self._timeout_s = server.endpoint, timeout_s
-        self._needs_name = server.model_name == _ANY_MODEL
-        self._takes_schema = True
+        self._needs_model_name = server.model_name == _UNSPECIFIED_MODEL
+        self._supports_schema = True
 
     def complete(self, rules: str, message: str, schema: dict[str, Any]) -> Completion:
         deadline = Deadline(self._timeout_s, CancelToken())
@@ -58,12 +60,12 @@ class PlannerModel:
                 top_p=1.0,
                 max_new_tokens=_MAX_REPLY_TOKENS,
             )
-            first = self._engine.complete(request, deadline)
-            return with_room_to_think(first, self._engine, request, deadline)
+            first_completion = self._engine.complete(request, deadline)
+            return with_room_to_think(first_completion, self._engine, request, deadline)
 
         try:
             self._discover_model_name(deadline)
-            if self._takes_schema:
+            if self._supports_schema:
                 with contextlib.suppress(RefusedRequestError):
                     return ask(schema)
             completion = ask(None)
@@ -75,18 +77,18 @@ class PlannerModel:
                 f"The planner at {self._endpoint} did not answer within {self._timeout_s:g} s. "
                 "Raise --timeout, or offer it fewer --skills.",
             ) from None
-        self._takes_schema = False
+        self._supports_schema = False
         return completion
 
     def close(self) -> None:
         self._engine.close()
 
     def _discover_model_name(self, deadline: Deadline) -> None:
-        offered = self._engine.offered_models(deadline) if self._needs_name else []
+        offered = self._engine.offered_models(deadline) if self._needs_model_name else []
         if len(offered) > 1:
             raise InputError(
                 f"The server offers several models: {', '.join(offered)!r:.300}. Choose one with "
                 "--model."
             )
         if offered:
-            self._engine.model_name, self._needs_name = offered[0], False
+            self._engine.model_name, self._needs_model_name = offered[0], False

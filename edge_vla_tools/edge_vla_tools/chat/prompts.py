@@ -23,7 +23,7 @@ _EXAMPLES: tuple[tuple[str, list[tuple[str, dict[str, Any]]]], ...] = (
     ("show me the pen, then go home", [("point", {"thing": "pen"}), ("home", {})]),
     ("tidy the toys away", [("execute_instruction", {"instruction": "put all toys in the tray"})]),
 )
-_PROGRAMS = (
+_PROGRAMS_PROMPT = (
     "A program is Python. Skills are its functions, and return dicts: "
     'find("cups")["things"] is a list of {"id","label","colour","position_m","size_m"}.'
 )
@@ -35,10 +35,12 @@ def system_prompt(skills: Skills) -> str:
     """The reply format, a summary of each skill, and the examples that use only those skills."""
     lines = [_TASK, "Skills:", *map(_describe_skill, skills.values())]
     if "run_program" in skills:
-        lines.append(_PROGRAMS)
+        lines.append(_PROGRAMS_PROMPT)
     for request, calls in _EXAMPLES:
         if all(name in skills for name, _ in calls):
-            reply = {"calls": [{"skill": name, "arguments": given} for name, given in calls]}
+            reply = {
+                "calls": [{"skill": name, "arguments": arguments} for name, arguments in calls]
+            }
             lines += [f"Example request: {request}", json.dumps(reply, separators=(",", ":"))]
     return "\n".join(lines)
 
@@ -49,7 +51,8 @@ def user_message(situation: Situation, earlier_turns: Iterable[str], notes: Sequ
     hand = "empty" if situation.held_id is None else f"holds {situation.name(situation.held_id)}"
     lines = [f"Earlier: {each}" for each in earlier_turns]
     lines += [f"Table: {things or 'nothing'}.", f"Hand: {hand}."]
-    lines += [f"Site rules: {situation.rules}"] * bool(situation.rules)
+    if situation.rules:
+        lines.append(f"Site rules: {situation.rules}")
     lines += [f"Manual: {passage}" for passage in situation.passages]
     lines += [*notes, f"Request: {situation.turn.request}"]
     return "\n".join(as_prompt_text(line)[:_MAX_LINE_CHARACTERS] for line in lines)
@@ -62,24 +65,24 @@ def output_for_prompt(output: Mapping[str, Any]) -> str:
 
 
 def _describe_thing(thing: Mapping[str, Any], situation: Situation) -> str:
-    """Show an id only where labels repeat: small models quote ids, which then read as labels."""
+    """Show an id only if the label is shared. Small models quote ids, turning them into labels."""
     x, y, _ = thing["position_m"]
-    has_twin = sum(each["label"] == thing["label"] for each in situation.things.values()) > 1
-    own_id = f"id {thing['id']}, " if has_twin else ""
+    is_label_shared = sum(each["label"] == thing["label"] for each in situation.things.values()) > 1
+    id_text = f"id {thing['id']}, " if is_label_shared else ""
     support = f", on or in {situation.name(thing['rests_on'])}" if thing["rests_on"] else ""
-    return f"{thing['label']} ({own_id}x {x:.2f}, y {y:.2f}{support})"
+    return f"{thing['label']} ({id_text}x {x:.2f}, y {y:.2f}{support})"
 
 
 def _describe_skill(skill: SkillDescription) -> str:
-    shape = simplified_schema(skill.input_schema)
+    schema = simplified_schema(skill.input_schema)
     first_sentence = skill.description.split(". ")[0].rstrip(".")
-    return as_prompt_text(f"{skill.name}({_describe_fields(shape)}): {first_sentence}")
+    return as_prompt_text(f"{skill.name}({_describe_fields(schema)}): {first_sentence}")
 
 
-def _describe_fields(shape: Mapping[str, Any]) -> str:
+def _describe_fields(schema: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{name}{'' if name in shape.get('required', ()) else '?'}{_describe_type(field)}"
-        for name, field in shape.get("properties", {}).items()
+        f"{name}{'' if name in schema.get('required', ()) else '?'}{_describe_type(field)}"
+        for name, field in schema.get("properties", {}).items()
     )
 
 
@@ -88,11 +91,11 @@ def _describe_type(field: Mapping[str, Any]) -> str:
     options = [each for each in field.get("anyOf", [field]) if each.get("type") != "null"]
     if any(each.get("type") == "string" and "enum" not in each for each in options):
         return ""
-    only = options[0] if options else {}
-    if "enum" in only:
-        return ":" + "|".join(map(str, only["enum"]))
-    if only.get("properties"):
-        return f":{{{_describe_fields(only)}}}"
-    if "prefixItems" in only:
-        return f":[{len(only['prefixItems'])} numbers]"
-    return f":{only['type']}" if "type" in only else ""
+    first_option = options[0] if options else {}
+    if "enum" in first_option:
+        return ":" + "|".join(map(str, first_option["enum"]))
+    if first_option.get("properties"):
+        return f":{{{_describe_fields(first_option)}}}"
+    if "prefixItems" in first_option:
+        return f":[{len(first_option['prefixItems'])} numbers]"
+    return f":{first_option['type']}" if "type" in first_option else ""

@@ -17,7 +17,7 @@ MAX_CALLS = 24
 _KEPT_KEYWORDS = frozenset({"type", "enum", "const", "required", "minItems", "maxItems"})
 _NESTED_KEYWORDS = frozenset({"items", "prefixItems", "anyOf", "additionalProperties"})
 _MAX_DEPTH = 8
-_CALLS = {
+_CALLS_SCHEMA = {
     "type": "array",
     "minItems": 1,
     "maxItems": MAX_CALLS,
@@ -26,8 +26,13 @@ _CALLS = {
         "required": ["skill"],
     },
 }
-_TEXT = {"type": "string"}
-_FORMS: dict[str, Any] = {"calls": _CALLS, "look": _CALLS, "ask": _TEXT, "refuse": _TEXT}
+_TEXT_SCHEMA = {"type": "string"}
+_FORMS: dict[str, Any] = {
+    "calls": _CALLS_SCHEMA,
+    "look": _CALLS_SCHEMA,
+    "ask": _TEXT_SCHEMA,
+    "refuse": _TEXT_SCHEMA,
+}
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,10 @@ class PlannedCall:
     arguments: Mapping[str, Any]
 
     def __str__(self) -> str:
-        given = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.arguments.items())
-        return f"{self.skill}({', '.join(given)})"
+        assignments = (
+            f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in self.arguments.items()
+        )
+        return f"{self.skill}({', '.join(assignments)})"
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,18 @@ class Proposal:
 def reply_schema(skills: Skills) -> dict[str, Any]:
     """The schema for constrained decoding. It has no ``$ref``, which some servers reject."""
 
-    def calls(among: list[SkillDescription]) -> dict[str, Any]:
-        each = [
-            record({"skill": choice(one.name), "arguments": simplified_schema(one.input_schema)})
-            for one in among
+    def calls(allowed_skills: list[SkillDescription]) -> dict[str, Any]:
+        call_schemas = [
+            record(
+                {"skill": choice(option.name), "arguments": simplified_schema(option.input_schema)}
+            )
+            for option in allowed_skills
         ]
-        return {"type": "array", "items": {"anyOf": each}, "minItems": 1}
+        return {"type": "array", "items": {"anyOf": call_schemas}, "minItems": 1}
 
     forms = {**_FORMS, "calls": calls(list(skills.values()))}
-    if reading := [skill for skill in skills.values() if skill.effect is Effect.READS]:
-        forms["look"] = calls(reading)
+    if read_only_skills := [skill for skill in skills.values() if skill.effect is Effect.READS]:
+        forms["look"] = calls(read_only_skills)
     else:
         del forms["look"]
     return {"anyOf": [record({form: schema}) for form, schema in forms.items()]}

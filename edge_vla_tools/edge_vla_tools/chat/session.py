@@ -21,7 +21,7 @@ _POLL_S = 0.02
 
 
 class _ClientStack:
-    """Implements `Stack`. Ctrl-C cancels the running call, whose result is still awaited."""
+    """Implements `Stack`. Ctrl-C cancels the running call, and then waits for its result."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -43,9 +43,9 @@ class _ClientStack:
             raise KeyboardInterrupt  # There is no effect to report, so end the turn at once.
         return call.result()
 
-    def _on_signal(self, number: int, _: object) -> None:
+    def _on_signal(self, signal_number: int, _: object) -> None:
         self.is_interrupted = True
-        self.must_exit |= number != signal.SIGINT
+        self.must_exit |= signal_number != signal.SIGINT
 
 
 def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_json: bool) -> int:
@@ -61,7 +61,7 @@ def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_j
         stack.list_skills()  # If no stack is running, this fails before the user types anything.
         terminal = Terminal(stack, conversation, pictures, as_json=as_json)
 
-        def exit_session(number: int, frame: object) -> None:
+        def exit_session(signal_number: int, frame: object) -> None:
             stack.must_exit = True
             raise KeyboardInterrupt
 
@@ -74,7 +74,7 @@ def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_j
             stack.is_interrupted = False
             response = terminal.serve(request)
             status = worst_status(status, exit_status(response.outcome, response.code))
-            halted = stack.is_interrupted or response.outcome is Outcome.CANCELLED
-            if stack.must_exit or (halted and not is_interactive):
+            was_cancelled = stack.is_interrupted or response.outcome is Outcome.CANCELLED
+            if stack.must_exit or (was_cancelled and not is_interactive):
                 return FAILED  # The remaining piped requests assume that this one was completed.
     return SUCCEEDED if is_interactive else status

@@ -14,13 +14,13 @@ class Situation:
 
     def __init__(self, turn: Turn, installed: Skills, offered: Skills) -> None:
         self.turn, self.skills = turn, offered
-        listed = turn.dry_run("describe_scene").require_ok()["things"]
-        self.things: Mapping[int, Mapping[str, Any]] = {thing["id"]: thing for thing in listed}
+        things = turn.dry_run("describe_scene").require_ok()["things"]
+        self.things: Mapping[int, Mapping[str, Any]] = {thing["id"]: thing for thing in things}
         arm = turn.dry_run("robot_state").require_ok()
         # None if the gripper is empty, and 0 if the object in it is unidentified.
         self.held_id: int | None = (arm["held_id"] or 0) if arm["holding"] else None
         self.rules = ""
-        self.passages: list[str] = []  # Those of the site manual that match the request.
+        self.passages: list[str] = []  # The site manual's passages that match the request.
         if "list_rules" in installed:
             # The first line only names the file, or says that there are no rules.
             self.rules = turn.dry_run("list_rules").require_ok()["message"].partition("\n")[2]

@@ -24,7 +24,7 @@ HELP = (
     'you last see the ball?"). /skills lists the skills, /NAME {JSON} calls one, and /quit ends '
     "the chat. Ctrl-C cancels what is running."
 )
-_QUITS = ("/quit", "/exit", "quit", "exit")
+_QUIT_COMMANDS = ("/quit", "/exit", "quit", "exit")
 
 
 class Conversation(Protocol):
@@ -48,7 +48,7 @@ def read_requests(*, is_interactive: bool) -> Iterator[str]:
             if is_interactive:
                 return
             raise
-        if line.lower() in _QUITS:
+        if line.lower() in _QUIT_COMMANDS:
             return
         if line:
             yield line

@@ -57,14 +57,14 @@ class Turn:
     stack: Stack
     inform: Callable[[str], None]  # Shows a line of progress to the user.
     trace_id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    results: list[CallResult] = field(default_factory=list)  # Of its calls, less the dry runs.
-    # Of the skills when first listed. The agent refuses any other version of a saved program.
+    results: list[CallResult] = field(default_factory=list)  # Dry runs are left out.
+    # The skills' revisions when first listed. The agent refuses a saved program changed since.
     revisions: tuple[str, ...] = ()
 
     def skills(self) -> Skills:
-        listed = self.stack.list_skills()
-        self.revisions = self.revisions or tuple(each.revision for each in listed)
-        return {each.name: each for each in listed}
+        descriptions = self.stack.list_skills()
+        self.revisions = self.revisions or tuple(each.revision for each in descriptions)
+        return {each.name: each for each in descriptions}
 
     def run(self, skill: str, arguments: Mapping[str, Any], conversation_id: str) -> CallResult:
         """Call a skill for the user, and show its progress."""

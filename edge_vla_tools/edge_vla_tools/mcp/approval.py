@@ -16,16 +16,16 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 _ANSWER_TIMEOUT_S = 600.0
 _MAX_OPEN_QUESTIONS = 32
 _SAVE_SKILL = "save_program"
-_FIELD = "approve"
-_FORM = {
+_APPROVE_FIELD = "approve"
+_APPROVAL_FORM = {
     "type": "object",
-    "properties": {_FIELD: {"type": "boolean", "title": "Let the arm move"}},
-    "required": [_FIELD],
+    "properties": {_APPROVE_FIELD: {"type": "boolean", "title": "Let the arm move"}},
+    "required": [_APPROVE_FIELD],
 }
 
 
 class Approvals:
-    """Asks the client's user, never its model. Each approval is valid for one call."""
+    """Asks the person who uses the client, never its model. Each approval is valid for one call."""
 
     def __init__(self) -> None:
         self._open_questions: OrderedDict[str, str] = OrderedDict()  # Fingerprints by ticket.
@@ -59,8 +59,8 @@ class Approvals:
     ) -> types.InputRequiredResult | None:
         """Return None if the user approves the call, and raise if the user does not.
 
-        In recent protocol versions, the question is sent as the call's result, and the client
-        repeats the request with the answer. The first of those requests gets that result.
+        Recent protocol versions take two requests. For the first, this returns the question, to be
+        sent as the call's result. The client then repeats the request with the answer.
         """
         required = types.ClientCapabilities(elicitation=types.ElicitationCapability())
         if not context.session.check_client_capability(required):
@@ -73,17 +73,19 @@ class Approvals:
             try:
                 with anyio.move_on_after(_ANSWER_TIMEOUT_S):
                     text = await question()
-                    answer = await context.session.elicit_form(text, _FORM, context.request_id)
+                    answer = await context.session.elicit_form(
+                        text, _APPROVAL_FORM, context.request_id
+                    )
             except MCPError as error:
                 raise _not_approved(f"The client could not ask: {error}.") from error
         elif self._open_questions.pop(request.request_state or "", None) == fingerprint:
-            answer = (request.input_responses or {}).get(_FIELD)
+            answer = (request.input_responses or {}).get(_APPROVE_FIELD)
         else:
             return self._ask_by_result(fingerprint, await question())
         if not (
             isinstance(answer, types.ElicitResult)
             and answer.action == "accept"
-            and (answer.content or {}).get(_FIELD) is True
+            and (answer.content or {}).get(_APPROVE_FIELD) is True
         ):
             raise _not_approved("Do not try again unless you are asked to.")
         return None
@@ -93,9 +95,9 @@ class Approvals:
         self._open_questions[ticket] = fingerprint
         if len(self._open_questions) > _MAX_OPEN_QUESTIONS:
             self._open_questions.popitem(last=False)
-        form = types.ElicitRequestFormParams(message=text, requested_schema=_FORM)
+        form = types.ElicitRequestFormParams(message=text, requested_schema=_APPROVAL_FORM)
         return types.InputRequiredResult(
-            input_requests={_FIELD: types.ElicitRequest(params=form)}, request_state=ticket
+            input_requests={_APPROVE_FIELD: types.ElicitRequest(params=form)}, request_state=ticket
         )
 
 

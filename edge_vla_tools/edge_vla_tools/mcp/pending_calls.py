@@ -22,10 +22,10 @@ class PendingCall:
     """A skill call on the stack."""
 
     fingerprint: str  # Equal for requests with the same skill, arguments and options.
-    key: str = field(default_factory=lambda: uuid.uuid4().hex)  # The agent's request key for it.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)  # The agent's idempotency key.
     activity: str = "starting"  # Its latest progress message.
     is_cancelled: bool = False  # Whether this server has cancelled it.
-    detached_at_s: float = field(default_factory=time.monotonic)  # When its last request left.
+    detached_at_s: float = field(default_factory=time.monotonic)  # When its last request ended.
     goal: RunningGoal[CallResult] = field(init=False)  # Set when it starts.
 
     def on_progress(self, activity: str) -> None:
@@ -80,7 +80,7 @@ class UndeliveredCalls:
 
     def add(self, call: PendingCall) -> None:
         self._supersedes[call] = [each for each in self._calls if each.has_ended]
-        if self._supersedes[call] == self._calls:  # Otherwise it will probably end as BUSY.
+        if self._supersedes[call] == self._calls:  # With another call running, it would get BUSY.
             self._latest_key = call.key
         self._calls.append(call)
 
@@ -94,8 +94,8 @@ class UndeliveredCalls:
         After such a change, an identical request is a new request and not a retry.
         """
         now_s = time.monotonic()
-        old = {each for each in self._calls if now_s - each.detached_at_s > _RETENTION_S}
+        expired = {each for each in self._calls if now_s - each.detached_at_s > _RETENTION_S}
         for call in [each for each in self._supersedes if each.has_ended]:
-            earlier = self._supersedes.pop(call)
-            old.update(() if call.ended_without_effect else earlier)
-        self._calls = [each for each in self._calls if not (each in old and each.has_ended)]
+            superseded = self._supersedes.pop(call)
+            expired.update(() if call.ended_without_effect else superseded)
+        self._calls = [each for each in self._calls if not (each in expired and each.has_ended)]

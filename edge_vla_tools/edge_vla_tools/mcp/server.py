@@ -39,7 +39,7 @@ _PROGRESS_PERIOD_S = 1.0
 _DISCOVERY_S = 2.0  # How long the first listing of tools waits to discover a running stack.
 # The SDK interrupts a request just before it delivers the notification that gives the reason.
 _CANCEL_REASON_DELAY_S = 0.1
-_TIMED_OUT = re.compile(r"timed? ?out", re.IGNORECASE)
+_TIMEOUT_REASON = re.compile(r"timed? ?out", re.IGNORECASE)
 
 Context = ServerRequestContext[Any]
 
@@ -51,7 +51,7 @@ class _ToolRequest:
     context: Context
     params: types.CallToolRequestParams
     skill: SkillDescription
-    revisions: list[str]  # Of all skills. The agent refuses a saved program that changes later.
+    revisions: list[str]  # All skills' revisions. The agent refuses a program changed since.
     stop_count: int  # How many stops had been requested when it arrived.
 
 
@@ -66,12 +66,12 @@ class RobotServer:
         self._client, self._read_only = client, read_only
         self._approvals = Approvals() if approve else None
         self._conversation_id = uuid.uuid4().hex
-        self._discovery_ends_s = time.monotonic() + _DISCOVERY_S
+        self._discovery_deadline_s = time.monotonic() + _DISCOVERY_S
         self._undelivered = UndeliveredCalls()
         self._start_lock = anyio.Lock()
         self._stop_count = 0
         self._timed_out_at_s: dict[object, float] = {}
-        self._listed: list[SkillDescription] | None = None
+        self._listed_skills: list[SkillDescription] | None = None
         self._events = InMemorySubscriptionBus()
         self.mcp: Server[Any] = Server(
             "edge-vla",
@@ -92,10 +92,10 @@ class RobotServer:
         return not (self._read_only and skill.effect.changes_things)
 
     async def _list_tools(self, _: object, __: object) -> types.ListToolsResult:
-        while not self._client.is_connected() and time.monotonic() < self._discovery_ends_s:
+        while not self._client.is_connected() and time.monotonic() < self._discovery_deadline_s:
             await anyio.sleep(_POLL_S)
-        self._listed = await run_sync(self._known_skills)
-        offered = filter(self._is_offered, self._listed)
+        self._listed_skills = await run_sync(self._known_skills)
+        offered = filter(self._is_offered, self._listed_skills)
         return types.ListToolsResult(tools=[tools.tool_of(each) for each in offered])
 
     def _known_skills(self) -> list[SkillDescription]:
@@ -119,15 +119,15 @@ class RobotServer:
                 revisions = sorted({each.revision for each in skills.values()})
                 request = _ToolRequest(context, params, skill, revisions, stop_count)
                 if skill.effect.changes_things:
-                    result = await self._call_changing_skill(request)
+                    result = await self._call_state_changing_skill(request)
                 else:
-                    result = await self._call_reading_skill(request)
+                    result = await self._call_read_only_skill(request)
         except EdgeVlaError as error:
             result = CallResult.of_error(params.name, error)
         return tools.result_of(result) if isinstance(result, CallResult) else result
 
     def _stop(self) -> CallResult:
-        """Call control's stop service directly, which works even if the agent is down."""
+        """Call the control node's stop service directly, which works even if the agent is down."""
         message = self._client.stop()
         done = CallResult(skill="stop", outcome=Outcome.DONE, code=ErrorCode.OK, message=message)
         return replace(done, output={"message": message})
@@ -143,15 +143,15 @@ class RobotServer:
 
     async def _refresh_skills(self, context: Context) -> list[SkillDescription]:
         skills = await run_sync(self._client.list_skills)
-        if self._listed not in (None, skills):
-            self._listed = skills
+        if self._listed_skills not in (None, skills):
+            self._listed_skills = skills
             if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 await self._events.publish(ToolsListChanged())
             else:
                 await context.session.send_tool_list_changed()
         return skills
 
-    async def _call_reading_skill(self, request: _ToolRequest) -> CallResult:
+    async def _call_read_only_skill(self, request: _ToolRequest) -> CallResult:
         skill, arguments, call = request.skill, request.params.arguments or {}, PendingCall("")
         if skill.name == _GET_OUTCOME and not arguments.get("key"):
             arguments = arguments | {"key": self._undelivered.latest_key}
@@ -164,7 +164,7 @@ class RobotServer:
             self._undelivered.mark_delivered(arguments["key"])
         return result
 
-    async def _call_changing_skill(
+    async def _call_state_changing_skill(
         self, request: _ToolRequest
     ) -> CallResult | types.InputRequiredResult:
         """Call a skill that moves or stores, or attach to the earlier call that this retries."""
@@ -200,8 +200,8 @@ class RobotServer:
         self._undelivered.mark_delivered(call.key)
         if call.is_cancelled and not result.ok:
             message = f"{result.message} This is the result of the same call, which you cancelled."
-            how = "with a new request_key" if key else "once more"
-            return replace(result, message=f"{message} Send it {how} to start afresh.")
+            retry_hint = "with a new request_key" if key else "once more"
+            return replace(result, message=f"{message} Send it {retry_hint} to start afresh.")
         return result
 
     async def _retried_call(self, fingerprint: str) -> PendingCall | None:
@@ -216,8 +216,8 @@ class RobotServer:
 
     async def _approval_question(self, skill: SkillDescription, arguments: dict[str, Any]) -> str:
         plan = await run_sync(partial(self._client.call, skill.name, arguments, dry_run=True))
-        given = json.dumps(arguments, ensure_ascii=False, indent=1)
-        return f"May the robot run {skill.name} with {given}?\nIts dry run says: {plan.message}"
+        as_json = json.dumps(arguments, ensure_ascii=False, indent=1)
+        return f"May the robot run {skill.name} with {as_json}?\nIts dry run says: {plan.message}"
 
     async def _start(
         self, call: PendingCall, request: _ToolRequest, arguments: dict[str, Any], *, dry_run: bool
@@ -249,17 +249,21 @@ class RobotServer:
 
     @staticmethod
     async def _wait_with_progress(context: Context, call: PendingCall) -> CallResult:
-        counts, reported, reported_at_s = itertools.count(1), call.activity, time.monotonic()
+        counts, last_activity, reported_at_s = itertools.count(1), call.activity, time.monotonic()
         while not call.has_ended:
-            if call.activity != reported or time.monotonic() - reported_at_s > _PROGRESS_PERIOD_S:
-                reported, reported_at_s = call.activity, time.monotonic()
-                await context.session.report_progress(next(counts), message=reported)
+            if (
+                call.activity != last_activity
+                or time.monotonic() - reported_at_s > _PROGRESS_PERIOD_S
+            ):
+                last_activity, reported_at_s = call.activity, time.monotonic()
+                await context.session.report_progress(next(counts), message=last_activity)
             await anyio.sleep(_POLL_S)
         return call.goal.result()
 
     async def _on_cancelled(self, _: object, notice: types.CancelledNotificationParams) -> None:
+        """Remember for a second which requests timed out, so that their calls keep running."""
         now_s = time.monotonic()
         recent = {key: at_s for key, at_s in self._timed_out_at_s.items() if now_s - at_s < 1}
-        if _TIMED_OUT.search(notice.reason or ""):
+        if _TIMEOUT_REASON.search(notice.reason or ""):
             recent[notice.request_id] = now_s
         self._timed_out_at_s = recent

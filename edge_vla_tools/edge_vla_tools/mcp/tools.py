@@ -24,15 +24,15 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 """The extra arguments of every tool that moves or stores, as JSON schemas."""
 
-_TEXT = {"type": "string"}
+_TEXT_SCHEMA = {"type": "string"}
 # A call that fails without an output still says what it has moved.
-_NO_OUTPUT = {"type": "object", "propertyNames": {"enum": list(Effects().to_json())}}
+_FAILURE_OUTPUT_SCHEMA = {"type": "object", "propertyNames": {"enum": list(Effects().to_json())}}
 
 
 def options_of(skill: SkillDescription) -> list[str]:
     """The `OPTIONS` that a skill's tool takes. The skill's own argument wins over an option."""
-    own = skill.input_schema.get("properties", {})
-    return [name for name in OPTIONS if skill.effect.changes_things and name not in own]
+    skill_arguments = skill.input_schema.get("properties", {})
+    return [name for name in OPTIONS if skill.effect.changes_things and name not in skill_arguments]
 
 
 def tool_of(skill: SkillDescription) -> types.Tool:
@@ -72,12 +72,12 @@ def _result_schema(output_schema: dict[str, Any]) -> dict[str, Any]:
     output = dict(output_schema)
     definitions = {"$defs": output.pop("$defs")} if "$defs" in output else {}
     properties = {
-        "skill": _TEXT,
+        "skill": _TEXT_SCHEMA,
         "outcome": {"enum": [each.value for each in Outcome]},
-        "code": _TEXT,
-        "message": _TEXT,
-        "output": {"anyOf": [output, _NO_OUTPUT]},
-        "call_id": _TEXT,
-        "trace_id": _TEXT,
+        "code": _TEXT_SCHEMA,
+        "message": _TEXT_SCHEMA,
+        "output": {"anyOf": [output, _FAILURE_OUTPUT_SCHEMA]},
+        "call_id": _TEXT_SCHEMA,
+        "trace_id": _TEXT_SCHEMA,
     }
     return {"type": "object", "properties": properties, "required": [*properties], **definitions}

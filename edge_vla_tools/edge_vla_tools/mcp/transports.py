@@ -49,7 +49,7 @@ class Address:
 
     @property
     def is_loopback(self) -> bool:
-        """Whether only this machine can connect. That is not so for 0.0.0.0."""
+        """Whether only this machine can connect. False for 0.0.0.0, which means every interface."""
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:

@@ -10,7 +10,7 @@ from edge_vla_sim.worlds.relations import holds, is_between_fingers
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneObject, Shape
 from edge_vla_tools.rehearsal.job import FinalPose
 
-_MOVED_M = 0.01  # An object that shifted by less counts as not moved.
+_MIN_MOVE_M = 0.01  # An object that shifted by less counts as not moved.
 _MIN_UPRIGHT_COSINE = math.cos(math.radians(30))  # An object that tilts by more has toppled.
 
 
@@ -29,19 +29,19 @@ def final_poses_of(
     for name, body in after.items():
         if not isinstance(body.thing, SceneObject):
             continue
-        below = [
+        supports = [
             other
             for other in after
             if other != name
             and holds(Goal(object=name, relation=GoalRelation.ON, target=other), after)
         ]
-        support = max(below, key=lambda other: after[other].surface_z_m, default=None)
+        support = max(supports, key=lambda other: after[other].surface_z_m, default=None)
         final_poses.append(
             FinalPose(
                 id=ids[name],
                 start_m=rounded(before[name].center_m),
                 end_m=rounded(body.center_m),
-                moved=math.dist(before[name].center_m, body.center_m) > _MOVED_M,
+                moved=math.dist(before[name].center_m, body.center_m) > _MIN_MOVE_M,
                 toppled=body.thing.shape is not Shape.SPHERE
                 and body.to_base[2, 2] < _MIN_UPRIGHT_COSINE,
                 held=grip_m is not None and is_between_fingers(body, grip_m),
@@ -56,7 +56,11 @@ def describe_final_poses(final_poses: list[FinalPose]) -> str:
     sentences = []
     for each in final_poses:
         if each.moved or each.toppled or each.held:
-            where = f"on or in thing {each.rests_on}" if each.rests_on else f"at {list(each.end_m)}"
-            how = " toppled" if each.toppled else ""
-            sentences.append(f"Thing {each.id} ended{how} {'in the hand' if each.held else where}.")
+            location = (
+                f"on or in thing {each.rests_on}" if each.rests_on else f"at {list(each.end_m)}"
+            )
+            toppled_note = " toppled" if each.toppled else ""
+            sentences.append(
+                f"Thing {each.id} ended{toppled_note} {'in the hand' if each.held else location}."
+            )
     return " ".join(sentences) or "Everything ended where it was."

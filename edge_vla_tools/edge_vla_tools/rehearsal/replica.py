@@ -27,14 +27,14 @@ from edge_vla_sim.worlds.scene import BIN_WALL_M, CameraMount, Card, SceneObject
 from edge_vla_tools.rehearsal import appearance
 
 _NUDGES_M = (0.002, 0.004, 0.007, 0.012)  # Shifts to try, to separate objects that overlap.
-_ROUND_FILL = 0.865  # A footprint that fills less of its bounding rectangle is round.
+_MAX_ROUND_FILL = 0.865  # A footprint that fills less of its bounding rectangle is round.
 _MAX_CARD_ASPECT = 1.15  # A card that is more oblong is reported, since simulated cards are square.
-_SAME_HEIGHT_M = 0.005
-_SAME_HEADING_DEG = 5.0
+_HEIGHT_TOLERANCE_M = 0.005
+_YAW_TOLERANCE_DEG = 5.0
 _MAX_TILT_DEG = 10.0  # An entity with no axis this close to vertical is reported as tilted.
 _VIEWED_HEIGHT_M = 0.1  # The simulated camera must see the whole work area up to this height.
 # The fraction of each shape's length and width that the simulator's texture covers.
-_TEXTURED_SHARE = {Shape.BOX: 1.0, Shape.BIN: 0.9, Shape.CYLINDER: 0.7, Shape.SPHERE: 0.6}
+_TEXTURED_FRACTION = {Shape.BOX: 1.0, Shape.BIN: 0.9, Shape.CYLINDER: 0.7, Shape.SPHERE: 0.6}
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,16 @@ def build_replica(perceived: Scene, file: Path) -> Replica:
     scene = SimScene(format=1, name="rehearsal", camera=_mount_like(perceived.camera))
     ids: dict[str, int] = {}
     differences = []
-    if abs(perceived.table_z_m) > _SAME_HEIGHT_M:
+    if abs(perceived.table_z_m) > _HEIGHT_TOLERANCE_M:
         differences.append(
             f"The table is at z = {perceived.table_z_m:g} m, and the simulator's at 0: reach and "
             "poses in the base frame differ by that."
         )
-    for entity in sorted(perceived.entities, key=lambda each: _order_of(each, perceived)):
+    for entity in sorted(perceived.entities, key=lambda each: _placement_order(each, perceived)):
         try:
             if (surface := perceived.surface_of(entity)) is not perceived.surfaces[0]:
                 raise InputError(f"It is on the {surface.name}, and the simulator has only a table")
-            thing, difference = _copy(_upright(entity), perceived, file.parent)
+            thing, difference = _replicate(_upright(entity), perceived, file.parent)
             scene = _with_thing(scene, thing)
         except (InputError, ValidationError) as error:
             reason = error.message if isinstance(error, InputError) else describe_problems(error)
@@ -94,16 +94,16 @@ def _upright(entity: Entity) -> Entity:
     return replace(entity, rotation=rotation, size_m=size_m)
 
 
-def _order_of(entity: Entity, perceived: Scene) -> tuple[int, bool, int]:
-    """A sort key: supports before their loads, and bins and cards before the solids to nudge."""
+def _placement_order(entity: Entity, perceived: Scene) -> tuple[int, bool, int]:
+    """Sort supports before what rests on them. Solids come last, as they are easiest to nudge."""
     level, below = 0, perceived.find(entity.support_id)
     while below and level < len(perceived.entities):
         level, below = level + 1, perceived.find(below.support_id)
     return level, entity.is_solid, entity.id
 
 
-def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
-    """The simulated object, and how it differs: the end of a sentence about it, or else ""."""
+def _replicate(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneObject, str]:
+    """Return the simulated object, and any difference as a phrase: "became its bounding box"."""
     fields: dict[str, Any] = {
         "name": _name_of(entity.id),
         "at": entity.center_m[:2].round(4).tolist(),
@@ -112,7 +112,7 @@ def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneO
     picture_file = folder / f"{entity.id}.png"
     length_m, width_m = entity.size_m[:2].tolist()
     if entity.is_flat:
-        _save(entity.picture, picture_file)
+        _save_texture(entity.picture, picture_file)
         card = Card(**fields, size=round(math.sqrt(length_m * width_m), 4), image=picture_file)
         is_oblong = max(length_m, width_m) > _MAX_CARD_ASPECT * min(length_m, width_m)
         return card, "is an oblong card, and became a square one" if is_oblong else ""
@@ -128,10 +128,10 @@ def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneO
     elif shape is Shape.SPHERE:
         length_m = width_m = height_m = (length_m + width_m + height_m) / 3
     face_z_m = entity.bottom_z_m + BIN_WALL_M if shape is Shape.BIN else entity.top_z_m
-    face = appearance.face_of(entity, perceived, face_z_m, _TEXTURED_SHARE[shape])
+    face = appearance.face_of(entity, perceived, face_z_m, _TEXTURED_FRACTION[shape])
     if appearance.is_textured(face):
-        _save(face, picture_file)
-        fields["image"] = picture_file  # The texture's edge colours the other faces.
+        _save_texture(face, picture_file)
+        fields["image"] = picture_file  # The other faces take the colour of the texture's edge.
     if "image" not in fields or shape is Shape.BIN:
         fields["color"] = appearance.color_of(face)
     size = (round(length_m, 4), round(width_m, 4), round(height_m, 4))
@@ -139,7 +139,7 @@ def _copy(entity: Entity, perceived: Scene, folder: Path) -> tuple[Card | SceneO
 
 
 def _shape_of(entity: Entity, perceived: Scene) -> tuple[Shape, str]:
-    is_round = entity.outline.area < _ROUND_FILL * entity.size_m[0] * entity.size_m[1]
+    is_round = entity.outline.area < _MAX_ROUND_FILL * entity.size_m[0] * entity.size_m[1]
     solid = solid_of(entity)
     if solid == "container":
         return Shape.BIN, "is no rectangle, and became a rectangular bin" if is_round else ""
@@ -150,7 +150,7 @@ def _shape_of(entity: Entity, perceived: Scene) -> tuple[Shape, str]:
     return Shape.BOX, "" if solid in ("box", "cube") else "became its bounding box"
 
 
-def _save(picture: Picture, file: Path) -> None:
+def _save_texture(picture: Picture, file: Path) -> None:
     Image.fromarray(appearance.texture_of(picture)).save(file)
 
 
@@ -164,21 +164,21 @@ def _with_thing(scene: SimScene, thing: Card | SceneObject) -> SimScene:
     key = "cards" if isinstance(thing, Card) else "objects"
     errors = []
     assert thing.at is not None
-    for at_m in _places_near(thing.at):
+    for at_m in _nudged_positions(thing.at):
         nudged = thing.model_copy(update={"at": at_m})
-        tried = scene.model_copy(update={key: (*getattr(scene, key), nudged)})
+        candidate_scene = scene.model_copy(update={key: (*getattr(scene, key), nudged)})
         try:
-            body = lay_out(tried)[thing.name]
+            body = lay_out(candidate_scene)[thing.name]
         except InputError as error:
             errors.append(error)
             continue
-        if support is None or body.bottom_z_m < support.surface_z_m + _SAME_HEIGHT_M:
-            return tried
+        if support is None or body.bottom_z_m < support.surface_z_m + _HEIGHT_TOLERANCE_M:
+            return candidate_scene
         errors.append(InputError("It does not fit in its bin"))  # The layout put it on the rim.
     raise errors[0]
 
 
-def _places_near(at_m: tuple[float, float]) -> Iterator[tuple[float, float]]:
+def _nudged_positions(at_m: tuple[float, float]) -> Iterator[tuple[float, float]]:
     yield at_m
     for distance_m in _NUDGES_M:
         for angle in np.radians(range(0, 360, 45)):
@@ -187,15 +187,15 @@ def _places_near(at_m: tuple[float, float]) -> Iterator[tuple[float, float]]:
 
 
 def _mount_like(camera: Camera) -> CameraMount:
-    """An overhead mount with the real camera's left and right, which sees the whole work area."""
+    """An overhead mount with the real camera's yaw, raised until it sees the whole work area."""
     x, y = camera.rightward
     yaw_deg = round(math.degrees(math.atan2(-x, y)), 1)
-    if abs(yaw_deg) < _SAME_HEADING_DEG:
+    if abs(yaw_deg) < _YAW_TOLERANCE_DEG:
         return CameraMount()
     x0, y0, x1, y1 = WORK_AREA_M
     overhead = camera_at(CameraMount(yaw_deg=yaw_deg).optical_to_base)
     pixels = overhead.project([(x, y, _VIEWED_HEIGHT_M) for x in (x0, x1) for y in (y0, y1)])
-    middle = (overhead.intrinsics.cx, overhead.intrinsics.cy)
-    excess = max(float((np.abs(pixels - middle) / middle).max()) - 1, 0)
-    lift_m = round(excess * (CAMERA_POSITION_M[2] - _VIEWED_HEIGHT_M), 3)
+    principal_point = (overhead.intrinsics.cx, overhead.intrinsics.cy)
+    overflow_ratio = max(float((np.abs(pixels - principal_point) / principal_point).max()) - 1, 0)
+    lift_m = round(overflow_ratio * (CAMERA_POSITION_M[2] - _VIEWED_HEIGHT_M), 3)
     return CameraMount(yaw_deg=yaw_deg, shift_m=(0, 0, lift_m))

@@ -33,15 +33,15 @@ from edge_vla_tools.rehearsal.job import Job, JobResult, Rehearsal
 from edge_vla_tools.rehearsal.replica import Replica, build_replica
 from edge_vla_tools.stack import NODE_PARAMETERS
 
-_INSIDE_VARIABLE = "EDGE_VLA_REHEARSAL"
+_IN_REHEARSAL_ENV_VAR = "EDGE_VLA_REHEARSAL"
 _POLL_S = 0.1
-_GRACE_S = 45.0  # For the worker to shut its stack down.
+_GRACE_S = 45.0  # How long the worker may take to shut its stack down.
 _WRAP_UP_S = 300.0  # Allowed on top of the program's own time limit.
 _PARAMETERS_TIMEOUT_S = 5.0
-_one_at_a_time = threading.Lock()
+_rehearsal_lock = threading.Lock()
 # Parameters and groups that select hardware, wait for a person, or say where data goes. The live
 # stack's embodiment above all must not be copied, because its drivers may move the real robot.
-_NOT_COPIED = {
+_EXCLUDED_PARAMETERS = {
     names.PERCEPTION_NODE: {"camera", "camera_pose", "table"},
     names.CONTROL_NODE: {"embodiment", "arm", "gripper", "table_z_m", "confirm"},
     names.AGENT_NODE: {"event_sinks", "records", "state_folder", "simulated"},
@@ -50,7 +50,7 @@ _NOT_COPIED = {
 
 def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
     """Rehearse a program, leaving no process or file behind. Raise `SkillError` if it fails."""
-    if os.environ.get(_INSIDE_VARIABLE):
+    if os.environ.get(_IN_REHEARSAL_ENV_VAR):
         raise EdgeVlaError(ErrorCode.UNSUPPORTED, "A rehearsal cannot start another.")
     try:
         require_gazebo()
@@ -58,7 +58,7 @@ def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
         raise EdgeVlaError(
             error.code, f"A rehearsal needs Gazebo on the agent's machine. {error.message}"
         ) from error
-    if not _one_at_a_time.acquire(blocking=False):
+    if not _rehearsal_lock.acquire(blocking=False):
         raise EdgeVlaError(ErrorCode.BUSY, "Another rehearsal is running. Wait, or cancel it.")
     try:
         with tempfile.TemporaryDirectory(
@@ -72,13 +72,13 @@ def rehearse(context: SkillContext, program: ProgramArguments) -> Rehearsal:
             f"Cannot set up the rehearsal: {error}. Free some space, or set TMPDIR.",
         ) from error
     finally:
-        _one_at_a_time.release()
+        _rehearsal_lock.release()
     return _final_report(result, differences)
 
 
 def _write_job(context: SkillContext, program: ProgramArguments, folder: Path) -> list[str]:
     """Write the worker's input files, and return how the replica differs from the real cell."""
-    context.report("copying the table")
+    context.report("copying the scene into the simulator")
     scene, arm = context.observe(), context.robot.arm_state()
     if arm.moving:
         raise EdgeVlaError(ErrorCode.BUSY, "The arm is moving. Rehearse once it has stopped.")
@@ -93,13 +93,17 @@ def _write_job(context: SkillContext, program: ProgramArguments, folder: Path) -
     job = Job(program=program, ids=replica.ids)
     (folder / files.JOB_FILE).write_text(job.model_dump_json(), encoding="utf-8")
     copy_state(context.parameters, folder / files.STATE_FOLDER)
-    away = [] if arm.at_home else ["The arm is not at home, and the simulated one starts there."]
-    return [*replica.differences, *away]
+    not_home_note = (
+        [] if arm.at_home else ["The arm is not at home, and the simulated one starts there."]
+    )
+    return [*replica.differences, *not_home_note]
 
 
 def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
     deadline = time.monotonic() + _PARAMETERS_TIMEOUT_S
-    while missing := NODE_PARAMETERS.keys() - (live := context.stack_parameters()).keys():
+    while (
+        missing := NODE_PARAMETERS.keys() - (live_parameters := context.stack_parameters()).keys()
+    ):
         if time.monotonic() > deadline:
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
@@ -108,13 +112,14 @@ def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
             )
         context.cancel.wait(_POLL_S)
         context.cancel.raise_if_cancelled()
-    return live
+    return live_parameters
 
 
 def copy_state(parameters: AgentParameters, state: Path) -> None:
-    """Copy the taught places and saved programs. Links become files, to protect the originals.
+    """Copy the taught places and saved programs into the rehearsal's state folder.
 
-    They go to the top of the state folder, from where the simulated robot inherits them.
+    They go at its top level, from where the simulated robot inherits them. Symlinks are copied as
+    regular files, so the rehearsal cannot change the originals.
     """
     programs = ProgramStore(parameters).folder
     (state / programs.name).mkdir(parents=True)
@@ -142,10 +147,13 @@ def _run_worker(context: SkillContext, folder: Path) -> JobResult:
         while reaper.poll() is None:
             context.cancel.wait(_POLL_S)
             context.cancel.raise_if_cancelled()
-            if (now := _read(folder / files.ACTIVITY_FILE)) and now != activity:
-                if not activity:
+            if (
+                latest_activity := _read_if_present(folder / files.ACTIVITY_FILE)
+            ) and latest_activity != activity:
+                if not activity:  # The first report ends the start-up, and starts the program.
                     deadline = time.monotonic() + limits.max_duration_s + _WRAP_UP_S
-                context.report(f"rehearsal: {(activity := now)}")
+                activity = latest_activity
+                context.report(f"rehearsal: {activity}")
             if time.monotonic() > deadline:
                 raise EdgeVlaError(
                     ErrorCode.TIMEOUT,
@@ -158,10 +166,11 @@ def _run_worker(context: SkillContext, folder: Path) -> JobResult:
         reaper.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             reaper.wait(2 * _GRACE_S)
-    if text := _read(folder / files.RESULT_FILE):
+    if text := _read_if_present(folder / files.RESULT_FILE):
         return JobResult.model_validate_json(text)
     raise EdgeVlaError(
-        ErrorCode.INTERNAL_ERROR, describe_exit("rehearsal", reaper.returncode, _read(log))
+        ErrorCode.INTERNAL_ERROR,
+        describe_exit("rehearsal", reaper.returncode, _read_if_present(log)),
     )
 
 
@@ -170,13 +179,13 @@ def _environment(folder: Path) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     return {
         **inherited,
-        _INSIDE_VARIABLE: "1",
+        _IN_REHEARSAL_ENV_VAR: "1",
         FACES_VARIABLE: str(folder),
         "EDGE_VLA_REAPER_PARENT": str(os.getpid()),
     }
 
 
-def _read(path: Path) -> str:
+def _read_if_present(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8", errors="replace")
     except FileNotFoundError:
@@ -199,15 +208,15 @@ def _final_report(result: JobResult, differences: list[str]) -> Rehearsal:
 
 
 def rehearsal_parameters(
-    live: Mapping[str, Mapping[str, Any]], replica: Replica
+    live_parameters: Mapping[str, Mapping[str, Any]], replica: Replica
 ) -> dict[str, dict[str, Any]]:
     """The parameters that differ from their defaults, by node and dotted name."""
     values = {
         node: {
-            each.name: live[node][each.name]
+            each.name: live_parameters[node][each.name]
             for each in declarations(model())
-            if each.name.partition(".")[0] not in _NOT_COPIED.get(node, ())
-            and live[node].get(each.name, each.default) != each.default
+            if each.name.partition(".")[0] not in _EXCLUDED_PARAMETERS.get(node, ())
+            and live_parameters[node].get(each.name, each.default) != each.default
         }
         for node, model in NODE_PARAMETERS.items()
     }

@@ -23,7 +23,7 @@ from edge_vla_tools.rehearsal.final_poses import final_poses_of
 from edge_vla_tools.rehearsal.job import FinalPose, Job, JobResult, Rehearsal
 
 _POLL_S = 0.1
-_CONNECT_S = 60.0
+_CONNECT_TIMEOUT_S = 60.0
 
 
 def rehearse(job: Job, folder: Path) -> JobResult:
@@ -38,12 +38,12 @@ def rehearse(job: Job, folder: Path) -> JobResult:
     with (
         private_domain(),
         PortableStack(options, folder / "logs", state_dir=folder / files.STATE_FOLDER) as stack,
-        Client(connect_timeout_s=_CONNECT_S) as client,
+        Client(connect_timeout_s=_CONNECT_TIMEOUT_S) as client,
     ):
-        seen = {entity.id for entity in client.observe().entities}
+        detected_ids = {entity.id for entity in client.observe().entities}
         differences = [
             f"Thing {each} is there, but the simulated camera does not detect it."
-            for each in sorted(set(job.ids.values()) - seen)
+            for each in sorted(set(job.ids.values()) - detected_ids)
         ]
         report_activity("running the program")
         call = client.start_call(
@@ -71,22 +71,22 @@ def _read_final_poses(job: Job, client: Client) -> list[FinalPose]:
     if scene.things.keys() != job.ids.keys():  # The program has loaded another scene.
         return []
     with TaskWatcher(scene, SceneTask(instruction="watch", goals=()), world.robot) as watcher:
-        now = watcher.now
-    grip_m = now.tool_point_m if client.call("robot_state").output.get("holding") else None
-    return final_poses_of(lay_out(scene), now.bodies, job.ids, grip_m)
+        final_state = watcher.now
+    grip_m = final_state.tool_point_m if client.call("robot_state").output.get("holding") else None
+    return final_poses_of(lay_out(scene), final_state.bodies, job.ids, grip_m)
 
 
 def main() -> None:
     folder = Path(sys.argv[1])
     job = Job.model_validate_json((folder / files.JOB_FILE).read_bytes())
 
-    def abandon(*_: object) -> None:
+    def on_sigterm(*_: object) -> None:
         """Delete the folder on SIGTERM, because the agent may have died and cannot do so."""
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         shutil.rmtree(folder, ignore_errors=True)  # Immediately, since SIGKILL may follow.
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGTERM, abandon)
+    signal.signal(signal.SIGTERM, on_sigterm)
     try:
         result = rehearse(job, folder)
     except EdgeVlaError as error:

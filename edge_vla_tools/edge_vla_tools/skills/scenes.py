@@ -30,7 +30,7 @@ def load_scene(context: SkillContext, arguments: SceneArguments) -> Output:
     from edge_vla_sim.worlds.world_setup import WorldSetup
 
     if arguments.scene not in (built_in := scene_file.built_in_scenes()):
-        if context.depth:
+        if context.depth:  # The call comes from a program.
             raise InputError(f"A program cannot read files. Use one of {', '.join(built_in)}.")
         if Path(arguments.scene).suffix.lower() not in (".yaml", ".yml"):
             raise InputError(f"Give the path of a .yaml file, or one of {', '.join(built_in)}.")
