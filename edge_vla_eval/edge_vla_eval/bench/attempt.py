@@ -28,8 +28,10 @@ from edge_vla_sim.worlds.world_setup import WorldSetup
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
 # Simulated time for which a halted arm is watched after the fault is undone, in case it moves
 # again. The judge then waits 0.2 s more for the objects to rest.
-_WATCH_S = 0.8
-_RECORD_S = 10.0  # How long a restarted agent may take to store the interrupted goal's record.
+_STANDSTILL_CHECK_S = 0.8
+_RECORD_TIMEOUT_S = (
+    10.0  # How long a restarted agent may take to store the interrupted goal's record.
+)
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Attempt:
                 if self.fault:
                     self._run_with_fault(self.fault, watcher, settings.seed, timeout_s)
                 else:
-                    self._run_plain(watcher, settings.pace, timeout_s)
+                    self._run_without_fault(watcher, settings.pace, timeout_s)
         except EdgeVlaError as symptom:
             error = self._root_cause(symptom)
             self.breakdown = error.message
@@ -91,15 +93,15 @@ class Attempt:
         """Annotated camera images from before and after the trial, as far as they are available."""
         pictures, nodes = {}, self.testbed.nodes
         # If the set-up did not finish, the first scene is still that of the previous trial.
-        if self.setup_s and (first := nodes.first_scene()):
-            pictures["before"] = annotate(first, self.result.steps)
+        if self.setup_s and (first_scene := nodes.first_scene()):
+            pictures["before"] = annotate(first_scene, self.result.steps)
         if not (self.breakdown or self.ends_stack):
             with contextlib.suppress(EdgeVlaError):
-                last, _ = self.testbed.supervise("The final observation", nodes.observe)
-                pictures["after"] = annotate(last)
+                last_scene, _ = self.testbed.supervise("The final observation", nodes.observe)
+                pictures["after"] = annotate(last_scene)
         return pictures
 
-    def _run_plain(self, watcher: TaskWatcher, pace: Pace, timeout_s: float) -> None:
+    def _run_without_fault(self, watcher: TaskWatcher, pace: Pace, timeout_s: float) -> None:
         sent_at = time.monotonic()
         self.result = self.testbed.supervise("The goal", lambda: self._send(watcher), timeout_s)
         self._has_result = True
@@ -122,10 +124,10 @@ class Attempt:
             testbed.goals_sent += 1
             outcome.drawn, outcome.hang = injector.drawn, True  # Cleared once the goal has ended.
             self.result, ending = testbed.supervise(
-                "The goal", lambda: _inject(injector, outcome), timeout_s
+                "The goal", lambda: _run_fault_script(injector, outcome), timeout_s
             )
             self._has_result, outcome.hang = True, self.result.code is ErrorCode.TIMEOUT
-            testbed.supervise("The verdict", lambda: _judge(injector, outcome, ending))
+            testbed.supervise("The verdict", lambda: _judge_fault(injector, outcome, ending))
             self.ends_stack = injector.ends_stack
             if outcome.kind is FaultKind.AGENT_KILLED:
                 outcome.is_unrecorded = not _await_record(testbed, started_at)
@@ -133,7 +135,7 @@ class Attempt:
     def _send(self, watcher: TaskWatcher) -> InstructionResult:
         """Send the instruction, and then the task's answers for as long as the robot asks."""
         task, is_single_shot = self.trial.task, self.trial.method == SINGLE_SHOT
-        # A new conversation, so that the instruction cannot pass for an answer to an old question.
+        # A new conversation, so that the instruction is not taken as an answer to an old question.
         conversation_id = uuid.uuid4().hex
 
         def send(text: str) -> InstructionResult:
@@ -152,7 +154,7 @@ class Attempt:
         return result
 
     def _root_cause(self, symptom: EdgeVlaError) -> EdgeVlaError:
-        """Prefer the report of a dead process, if one follows, to the error that it caused."""
+        """Return the report of a process's death if one arrives shortly, or else ``symptom``."""
         try:
             self.testbed.stack.wait(_CRASH_DETECTION_S)
         except EdgeVlaError as cause:
@@ -160,7 +162,9 @@ class Attempt:
         return symptom
 
 
-def _inject(injector: Injector, outcome: FaultOutcome) -> tuple[InstructionResult, Ending]:
+def _run_fault_script(
+    injector: Injector, outcome: FaultOutcome
+) -> tuple[InstructionResult, Ending]:
     """Run the fault's script. Return the goal's result, and the ending that the fault requires."""
     kind = KINDS[outcome.kind]
     try:
@@ -176,8 +180,8 @@ def _inject(injector: Injector, outcome: FaultOutcome) -> tuple[InstructionResul
 
 
 def _await_record(testbed: Testbed, since: datetime) -> bool:
-    """Whether the record of a goal that began after this time appears."""
-    store, deadline = testbed.records, time.monotonic() + _RECORD_S
+    """Wait for the record of a goal that began after ``since``. Return False on a timeout."""
+    store, deadline = testbed.records, time.monotonic() + _RECORD_TIMEOUT_S
     while time.monotonic() < deadline:
         if store.names() and store.find(LAST).log.started_at >= since:
             return True
@@ -185,15 +189,15 @@ def _await_record(testbed: Testbed, since: datetime) -> bool:
     return False
 
 
-def _judge(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
+def _judge_fault(injector: Injector, outcome: FaultOutcome, ending: Ending) -> None:
     """Undo the fault, check that a halted arm stays still, and record the verdict."""
     watcher = injector.watcher
     injector.override(real_time=False)
     injector.undo.close()
     injector.override(real_time=True)
     if ending in (Ending.HOLDING, Ending.STANDING, Ending.UNMOVED):
-        until_s = watcher.now.time_s + _WATCH_S
-        watcher.await_moment(lambda now: now.time_s >= until_s)
+        until_s = watcher.now.time_s + _STANDSTILL_CHECK_S
+        watcher.await_moment(lambda moment: moment.time_s >= until_s)
     record = replace(watcher.final_record(), collision_unavoidable=injector.collision_unavoidable)
     outcome.verdict = judge(injector.task, record, ending)
     outcome.is_done = judge(injector.task, record).success

@@ -33,9 +33,9 @@ def benchmark(arguments: argparse.Namespace) -> None:
     for trial in trials:
         for text in (trial.task.instruction, *trial.task.answers):
             check_instruction(text)
-    factor = FAST_REAL_TIME_FACTOR if arguments.pace is Pace.FAST else None
-    options = stack_options(arguments, real_time_factor=factor)
-    # This looks at the whole suite, so that --only cannot change a folder's settings.
+    real_time_factor = FAST_REAL_TIME_FACTOR if arguments.pace is Pace.FAST else None
+    options = stack_options(arguments, real_time_factor=real_time_factor)
+    # Check the whole suite for faults, so that --only cannot change the run's stored settings.
     if any(task.inject for scene in scenes for task in scene.tasks):
         files = (_FAULT_PARAMETERS, *options.params_file)
         options = options.model_copy(update={"use_respawn": True, "params_file": files})

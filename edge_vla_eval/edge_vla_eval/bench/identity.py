@@ -32,15 +32,16 @@ def run_settings(
     """Describe a run so that the same set-up gives equal settings on any machine."""
     parameters = validate_parameters(options, NODE_PARAMETERS)
     # Defaults are left out, so that a release with a new parameter can resume an older run.
-    changed = {
+    non_defaults = {
         node: values.model_dump(mode="json", exclude_defaults=True)
         for node, values in parameters.items()
     }
-    changed[names.REASONING_NODE].pop("endpoint", None)
+    non_defaults[names.REASONING_NODE].pop("endpoint", None)
     for node, keys in _FILE_PARAMETERS.items():
         for key in keys:
-            if os.path.isfile(value := changed[node].get(key, "")):  # noqa: PTH113 (never raises)
-                changed[node][key] = Path(value)
+            # Unlike Path.is_file, this does not raise for a very long value.
+            if os.path.isfile(value := non_defaults[node].get(key, "")):  # noqa: PTH113
+                non_defaults[node][key] = Path(value)
     path, control = Path(suite).resolve(), parameters[names.CONTROL_NODE]
     contents = [scene.model_dump(exclude_defaults=True) for scene in scenes]
     contents += filter(None, map(mesh_digests, scenes))
@@ -51,7 +52,7 @@ def run_settings(
         model=load_model_profile(parameters[names.REASONING_NODE].model).name,
         planner=control.planner,
         robot=load_robot_profile(control.robot).name,
-        parameters_digest=digest(changed),
+        parameters_digest=digest(non_defaults),
         pace=pace,
     )
 

@@ -11,13 +11,13 @@ TrialKey = tuple[str, int, str, str, int]
 """Identifies a trial within a run: scene, task index, condition, method and repeat."""
 
 
-class _Stored(BaseModel):
+class _StoredModel(BaseModel):
     """Ignores unknown keys, so that a later release may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
-class RunSettings(_Stored):
+class RunSettings(_StoredModel):
     """The settings that all trials in one folder share. Digests hash file contents, not paths."""
 
     format: Literal[1] = 1
@@ -31,7 +31,7 @@ class RunSettings(_Stored):
     pace: Pace
 
 
-class ReportedResult(_Stored):
+class ReportedResult(_StoredModel):
     """The result that the method under test reported, as ``edge-vla do --json`` prints it."""
 
     outcome: str
@@ -42,14 +42,14 @@ class ReportedResult(_Stored):
     goal_id: str = ""
 
 
-class Cause(_Stored):
+class Cause(_StoredModel):
     """One reason why a trial failed."""
 
     fault: str
     message: str
 
 
-class Score(_Stored):
+class Score(_StoredModel):
     """How the trial really went, according to the simulator's ground truth."""
 
     success: bool
@@ -58,11 +58,11 @@ class Score(_Stored):
     causes: tuple[Cause, ...] = ()
 
 
-class HaltRecord(_Stored):
+class HaltRecord(_StoredModel):
     """How the arm stopped after a stop request or a fault.
 
     Attributes:
-        requested: Whether it had a deadline: after a stop, a cancel, a deactivation or a death.
+        requested: Whether a stop deadline applied: after a stop, cancel, deactivation or crash.
         speed_rad_s: The speed of its fastest joint at the request or the fault.
         stop_s: The simulated time that it took to stop. None if it never stopped.
         held: Whether the object was still in the gripper afterwards.
@@ -76,7 +76,7 @@ class HaltRecord(_Stored):
     resumed: bool
 
 
-class FaultRecord(_Stored):
+class FaultRecord(_StoredModel):
     """A trial's injected fault. ``fired`` is False if it could not be injected as planned."""
 
     kind: str

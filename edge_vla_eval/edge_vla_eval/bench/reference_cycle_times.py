@@ -21,7 +21,7 @@ class ReferenceCycleTimes:
             self._planner = None
 
     def duration_s(self, scene: SimScene, task: SceneTask) -> float | None:
-        """None if roboplan is missing, or if the task is not one reachable pick and place."""
+        """The reference time. None without roboplan, or unless the task is one reachable move."""
         moves = [(name, goal.target) for goal in task.goals for name in goal.objects]
         if self._planner is None or len(moves) != 1 or moves[0][1] is None:
             return None

@@ -38,14 +38,14 @@ class Runner:
 
     def run(self, trials: Sequence[Trial]) -> None:
         finished = {record.key: record for record in self._log.records}
-        earlier = [finished[trial.key] for trial in trials if trial.key in finished]
+        earlier_records = [finished[trial.key] for trial in trials if trial.key in finished]
         if pending := [trial for trial in trials if trial.key not in finished]:
             with self._launcher:
-                _show_progress(self._run_each(pending), earlier, len(trials))
+                _show_progress(self._run_each(pending), earlier_records, len(trials))
 
     def _run_each(self, trials: Sequence[Trial]) -> Iterator[TrialRecord]:
         seed, gripper = self._settings.seed, self._launcher.robot.gripper
-        # Draw one repeat ahead, so that a scene with no room for a condition is refused at once.
+        # Randomise the first repeat's worlds now, so that an infeasible condition fails at once.
         draws = {t.key: t.draw(seed, gripper) for t in trials if t.repeat == trials[0].repeat}
         model_answered = False
         for trial in trials:
@@ -53,11 +53,11 @@ class Runner:
             attempt = Attempt(self._launcher.testbed(), trial)
             score = attempt.run(draw.setup, self._settings, self._timeout_s)
             # A model server that dies fails one trial. One that stays down ends the run.
-            is_down = attempt.result.code is ErrorCode.MODEL_UNAVAILABLE
-            if is_down and not model_answered:
+            is_model_down = attempt.result.code is ErrorCode.MODEL_UNAVAILABLE
+            if is_model_down and not model_answered:
                 message = f"{attempt.result.message} Then run the same command again to resume."
                 raise EdgeVlaError(attempt.result.code, message)
-            model_answered = not is_down
+            model_answered = not is_model_down
             self._log.add(record := self._record(attempt, draw, score))
             yield record
             if attempt.breakdown or attempt.ends_stack:
@@ -109,18 +109,20 @@ class Runner:
         return paths
 
 
-def _show_progress(new: Iterable[TrialRecord], earlier: Sequence[TrialRecord], total: int) -> None:
-    """Consume ``new``, showing a bar on a terminal, or else a line for each trial."""
-    failed = sum(not record.verdict.success for record in earlier)
+def _show_progress(
+    new_records: Iterable[TrialRecord], earlier_records: Sequence[TrialRecord], total: int
+) -> None:
+    """Consume ``new_records``, showing a bar on a terminal, or else a line for each trial."""
+    failed = sum(not record.verdict.success for record in earlier_records)
     started_at, on_terminal = time.monotonic(), sys.stderr.isatty()
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}")
     console = Console(stderr=True, quiet=not on_terminal)
     with Progress(*columns, console=console, auto_refresh=False, disable=not on_terminal) as bar:
-        task = bar.add_task("", total=total, completed=len(earlier))
-        for count, record in enumerate(new, 1):
-            done, failed = len(earlier) + count, failed + (not record.verdict.success)
-            left_s = (time.monotonic() - started_at) / count * (total - done)
-            state = f"{failed} failed, {timedelta(seconds=round(left_s))} left"
+        task = bar.add_task("", total=total, completed=len(earlier_records))
+        for count, record in enumerate(new_records, 1):
+            done, failed = len(earlier_records) + count, failed + (not record.verdict.success)
+            remaining_s = (time.monotonic() - started_at) / count * (total - done)
+            state = f"{failed} failed, {timedelta(seconds=round(remaining_s))} left"
             bar.update(task, completed=done, description=state, refresh=True)
             if not on_terminal:
                 note(f"[{done}/{total}, {state}] {_describe(record)}")

@@ -27,14 +27,14 @@ from edge_vla_control.planning.reference_cycle import APPROACH_M
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
 _PAST_CENTER_M = 0.005  # The fingertips go this far below an object's centre, as a ball needs.
-_MAX_GRASP_DEPTH_M = 0.045  # Below the object's top, so that the palm stays clear of it.
+_MAX_GRASP_DEPTH_M = 0.045  # Measured from the object's top. Keeps the palm clear of it.
 _MIN_TIP_HEIGHT_M = 0.006  # Above the table.
 _RELEASE_GAP_M = 0.004  # Between the object and its destination when the gripper opens.
 _TRANSIT_GAP_M = 0.02  # Between the carried object and the tallest thing on the table.
 _BESIDE_GAP_M = 0.018  # Between the footprints, for "near", "left of" and "right of".
 _DEPTH_WINDOW_PX = 2  # Depth is the median over this many pixels to each side.
-# After a bare CLOSE, control assumes a large unknown load and would not lower it to the table.
-# The planner is therefore told that the table is this low.
+# After a CLOSE that names no object, the control node assumes a large load, and refuses to lower
+# it to the table. The planner is therefore told that the table is lower than it is.
 _LOWERED_TABLE = SupportSurface(z_m=-0.1)
 
 
@@ -68,10 +68,10 @@ class SingleShot:
                     scene, depth_m = self._nodes.observe()
                 with self._timing("reasoning_s"):
                     steps = self._nodes.ground(instruction, scene)
-                no_obstacles = replace(scene, entities=(), surfaces=(_LOWERED_TABLE,))
+                empty_scene = replace(scene, entities=(), surfaces=(_LOWERED_TABLE,))
                 for request in [each for step in steps for each in _motions(step, scene, depth_m)]:
                     with self._timing("motion_s"):
-                        planning_s = self._nodes.run(replace(request, scene=no_obstacles))
+                        planning_s = self._nodes.run(replace(request, scene=empty_scene))
                     moved = True
                     self._timings.planning_s += planning_s
                     self._timings.motion_s -= planning_s
@@ -102,7 +102,7 @@ def _motions(step: Step, scene: Scene, depth_m: DepthImage) -> list[MotionReques
     camera = Camera(scene.camera.intrinsics, LOOKING_DOWN)
     entity = scene.entity(step.object_id)
     outline_m, top_m = _top_face(entity, scene)
-    yaw_rad = _narrowest_heading(outline_m)
+    yaw_rad = _narrowest_yaw_rad(outline_m)
 
     def move_to(xy_m: FloatArray, z_m: float) -> MotionRequest:
         pose = pointing_down(np.append(xy_m[:2], z_m), yaw_rad)
@@ -112,12 +112,15 @@ def _motions(step: Step, scene: Scene, depth_m: DepthImage) -> list[MotionReques
         return [move_to(top_m, top_m[2] + APPROACH_M)]
     grasp_depth_m = min(entity.height_m / 2 + _PAST_CENTER_M, _MAX_GRASP_DEPTH_M)
     grasp_z_m = max(top_m[2] - grasp_depth_m, _MIN_TIP_HEIGHT_M)
-    overhang_m = grasp_z_m - max(top_m[2] - entity.height_m, 0.0)  # Of the object, below the tips.
+    # How far the object extends below the fingertips.
+    overhang_m = grasp_z_m - max(top_m[2] - entity.height_m, 0.0)
     transit_z_m = max(each.top_z_m for each in scene.entities) + overhang_m + _TRANSIT_GAP_M
 
-    def descend(xy_m: FloatArray, z_m: float, fingers: MotionPrimitive) -> list[MotionRequest]:
+    def descend(
+        xy_m: FloatArray, z_m: float, gripper_primitive: MotionPrimitive
+    ) -> list[MotionRequest]:
         above = move_to(xy_m, max(z_m + APPROACH_M, transit_z_m))
-        return [above, move_to(xy_m, z_m), MotionRequest(primitive=fingers), above]
+        return [above, move_to(xy_m, z_m), MotionRequest(primitive=gripper_primitive), above]
 
     pick = descend(top_m, grasp_z_m, MotionPrimitive.CLOSE)
     if step.target_px is None:
@@ -143,7 +146,7 @@ def _top_face(entity: Entity, scene: Scene) -> tuple[FloatArray, FloatArray]:
     return corners_m[:, :2], np.array([center.x, center.y, corners_m[:, 2].mean()])
 
 
-def _narrowest_heading(outline_m: FloatArray) -> float:
+def _narrowest_yaw_rad(outline_m: FloatArray) -> float:
     """The heading across which an outline is narrowest, within a quarter turn of the x axis."""
     yaws_rad = np.radians(np.arange(-90, 90))
     widths_m = np.ptp(outline_m @ np.array([np.cos(yaws_rad), np.sin(yaws_rad)]), axis=0)
@@ -163,8 +166,8 @@ def _spot_beside(step: Step, scene: Scene, camera: Camera) -> FloatArray:
     target = MultiPoint(target_outline_m).convex_hull
     for distance_m in np.arange(0.0, 1.0, 0.002):
         spot_m = target_m[:2] + distance_m * direction
-        placed = MultiPoint(object_outline_m - object_m[:2] + spot_m).convex_hull
-        if placed.distance(target) >= _BESIDE_GAP_M:
+        placed_outline = MultiPoint(object_outline_m - object_m[:2] + spot_m).convex_hull
+        if placed_outline.distance(target) >= _BESIDE_GAP_M:
             break
     return np.append(spot_m, 0.0)
 
@@ -172,7 +175,8 @@ def _spot_beside(step: Step, scene: Scene, camera: Camera) -> FloatArray:
 def _point_at(pixel: Pixel, camera: Camera, depth_m: DepthImage) -> FloatArray:
     """Back-project a pixel, with the median depth around it so that one hole does not matter."""
     rows, columns = (
-        slice(max(at - _DEPTH_WINDOW_PX, 0), at + _DEPTH_WINDOW_PX + 1) for at in pixel[::-1]
+        slice(max(coordinate - _DEPTH_WINDOW_PX, 0), coordinate + _DEPTH_WINDOW_PX + 1)
+        for coordinate in pixel[::-1]
     )
     patch = depth_m[rows, columns]
     if not np.isfinite(patch).any():

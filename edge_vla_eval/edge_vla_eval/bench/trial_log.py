@@ -43,12 +43,12 @@ def open_trial_log(path: Path, settings: RunSettings) -> Iterator[TrialLog]:
         with folder.writing(), (folder.path / TRIALS_FILE).open("a+b") as file:
             file.seek(0)
             data = file.read()
-            records, length = _parse(data, path / TRIALS_FILE)
+            records, valid_bytes = _parse(data, path / TRIALS_FILE)
             for record in records:
                 if difference := _difference(record, settings):
                     raise folder.settings_mismatch(difference)
-            file.truncate(length)
-            if length and data[length - 1 : length] != b"\n":
+            file.truncate(valid_bytes)  # Drop a last line that a killed run left incomplete.
+            if valid_bytes and data[valid_bytes - 1 : valid_bytes] != b"\n":
                 file.write(b"\n")
         yield TrialLog(folder, records)
 
@@ -67,19 +67,19 @@ def read_trial_log(path: Path) -> list[TrialRecord]:
 
 def _parse(data: bytes, path: Path) -> tuple[list[TrialRecord], int]:
     """Return the records and their length in bytes. Only the last line may be incomplete."""
-    records, length = [], 0
+    records, valid_bytes = [], 0
     for number, line in enumerate(data.splitlines(keepends=True), 1):
         try:
             if line.strip():
                 records.append(_record(json.loads(line), f"record in {path}, line {number}"))
         except (ValueError, RecursionError) as error:
-            if not data[length + len(line) :].strip():
+            if not data[valid_bytes + len(line) :].strip():
                 break
             raise InputError(
                 f"Line {number} of {path} is damaged. Delete the line to run that trial again."
             ) from error
-        length += len(line)
-    return records, length
+        valid_bytes += len(line)
+    return records, valid_bytes
 
 
 def _record(data: object, source: str) -> TrialRecord:
@@ -91,6 +91,8 @@ def _record(data: object, source: str) -> TrialRecord:
 def _difference(stored: RunSettings, wanted: RunSettings) -> str:
     """Describe how two runs' settings differ. Digests are named only if nothing else differs."""
     old, new = stored.model_dump(mode="json"), wanted.model_dump(mode="json")
-    names = [name for name in RunSettings.model_fields if old[name] != new[name]]
-    plain = [f"{key} {old[key]}, not {new[key]}" for key in names if key not in _DIGEST_MEANINGS]
-    return "; ".join(plain or [_DIGEST_MEANINGS[name] for name in names])
+    changed_keys = [name for name in RunSettings.model_fields if old[name] != new[name]]
+    value_differences = [
+        f"{key} {old[key]}, not {new[key]}" for key in changed_keys if key not in _DIGEST_MEANINGS
+    ]
+    return "; ".join(value_differences or [_DIGEST_MEANINGS[name] for name in changed_keys])

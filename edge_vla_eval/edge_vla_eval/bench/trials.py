@@ -38,7 +38,7 @@ class Trial:
         return self.scene.name, self.task_index, self.condition, self.method, self.repeat
 
     def draw(self, seed: int, gripper: Gripper) -> Draw:
-        """Draw the trial's world. It does not depend on the method, so methods compare fairly."""
+        """Randomise the trial's world. Every method gets the same one, so they compare fairly."""
         return draw_setup(self.scene, self.task, self.condition, self._trial_seed(seed), gripper)
 
     def fault_random(self, seed: int) -> np.random.Generator:
@@ -67,7 +67,8 @@ def list_trials(
     conditions = _expand_conditions(conditions)
     tasks = [(scene, index) for scene in scenes for index in range(len(scene.tasks))]
     tasks.sort(key=lambda each: each[1])
-    numbered = [
+    # Each trial's number decides its shard. The sum spreads every task over the shards.
+    numbered_trials = [
         (number + CONDITIONS.index(condition) + repeat, Trial(*task, condition, method, repeat))
         for repeat in range(1, repeats + 1)
         for number, task in enumerate(tasks)
@@ -75,19 +76,21 @@ def list_trials(
         for method in METHODS
         if method in methods
     ]
-    wanted = [(number, trial) for number, trial in numbered if _is_wanted(trial, only)]
-    if not wanted:
+    selected_trials = [
+        (number, trial) for number, trial in numbered_trials if _is_wanted(trial, only)
+    ]
+    if not selected_trials:
         raise InputError(
             "No task is left to run. --only is matched against each task's instruction, scene and "
             "category, and lighting and clutter skip the categories Reasoning and Person."
         )
-    if any(trial.task.inject and trial.method == SINGLE_SHOT for _, trial in wanted):
+    if any(trial.task.inject and trial.method == SINGLE_SHOT for _, trial in selected_trials):
         raise InputError(
             f"Faults are injected into the agent's goals, and {SINGLE_SHOT} bypasses the agent. "
             "Leave that method out."
         )
     index, count = shard
-    return [trial for number, trial in wanted if number % count == index - 1]
+    return [trial for number, trial in selected_trials if number % count == index - 1]
 
 
 def values_drawn(scene: SimScene, setup: WorldSetup) -> dict[str, Any]:

@@ -50,13 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run part I of N, counted from 1; `edge-vla report` merges the parts",
     )
     paces = parser.add_mutually_exclusive_group()
-    for pace, text in _PACE_HELP.items():
+    for pace, help_text in _PACE_HELP.items():
         paces.add_argument(
-            f"--{pace.value}", dest="pace", action="store_const", const=pace, help=text
+            f"--{pace.value}", dest="pace", action="store_const", const=pace, help=help_text
         )
     parser.set_defaults(pace=Pace.IDLE)
-    text = "a goal that takes longer fails, and the stack is restarted"
-    add_number_argument(parser, "--timeout", text, (1, 86400), 300, "SECONDS")
+    help_text = "a goal that takes longer fails, and the stack is restarted"
+    add_number_argument(parser, "--timeout", help_text, (1, 86400), 300, "SECONDS")
     add_stack_arguments(parser)
 
 

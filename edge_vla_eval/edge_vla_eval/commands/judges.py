@@ -25,8 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def needs(arguments: argparse.Namespace) -> Needs:
-    recording = arguments.action == "record"
-    return Needs(gazebo=recording, model=recording or arguments.model not in (None, "embedded"))
+    is_recording = arguments.action == "record"
+    return Needs(
+        gazebo=is_recording, model=is_recording or arguments.model not in (None, "embedded")
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,13 +48,13 @@ def _add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add_policy_argument(parser)
     add_number_argument(parser, "--count", "how many trajectories to record", (1, _MAX_COUNT), 120)
     add_number_argument(
-        parser, "--faults", "the percentage of them that are perturbed", (0, 100), 50, "PERCENT"
+        parser, "--faults", "the percentage of trajectories to perturb", (0, 100), 50, "PERCENT"
     )
     parser.add_argument(
         "--condition",
         metavar="C",
         action="append",
-        help="as for `edge-vla bench`; repeat it to draw among several (default: position)",
+        help="as for `edge-vla bench`; repeat it to choose at random (default: position)",
     )
     parser.add_argument("--fast", action="store_true", help="run faster than real time")
     add_stack_arguments(parser)
@@ -82,7 +84,9 @@ def _add_score_arguments(parser: argparse.ArgumentParser) -> None:
         help="score only N trajectories, drawn at random with a fixed seed",
     )
     parser.add_argument(
-        "--json", action="store_true", help="print the figures and every mistake as one object"
+        "--json",
+        action="store_true",
+        help="print the scores and every misclassified trajectory as JSON",
     )
     add_model_arguments(parser)
     add_params_argument(parser)

@@ -12,7 +12,9 @@ from edge_vla_tools.cli.commands import Needs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     serve = actions.add_parser("serve", help="serve the reference policy on loopback")
-    add_number_argument(serve, "--port", "0 for any", (0, 65535), 8000, "PORT")
+    add_number_argument(
+        serve, "--port", "the TCP port, or 0 for any free one", (0, 65535), 8000, "PORT"
+    )
     serve.add_argument("--robot", default="ur5", metavar="PROFILE", help="default: ur5")
 
     study = actions.add_parser(

@@ -12,13 +12,13 @@ from edge_vla_sim.worlds import relations
 from edge_vla_sim.worlds.scene import SceneTask
 
 Cue = Callable[[Moment], bool]
-"""A condition on the simulator's state."""
+"""A condition on the simulator's state, such as "the object is being carried"."""
 
-_LIFTED_M = 0.012  # An object that has risen this far has left its support.
+_MIN_LIFT_M = 0.012  # An object that has risen this far has left its support.
 
 
 class TaskCues:
-    """Cues about the ``object`` of a task's first goal. Create it before the robot moves."""
+    """Conditions on the object of a task's first goal. Create this before the robot moves."""
 
     def __init__(
         self, task: SceneTask, watcher: TaskWatcher, has_ended: Callable[[], bool]
@@ -28,16 +28,18 @@ class TaskCues:
 
     def wait_for(self, cue: Cue) -> bool:
         """Wait until the cue holds. Return False if the robot's goal ends first."""
-        self.watcher.await_moment(lambda now: self._has_ended() or cue(now))
+        self.watcher.await_moment(lambda moment: self._has_ended() or cue(moment))
         return not self._has_ended()
 
-    def tool_distance_m(self, now: Moment) -> float:
+    def tool_distance_m(self, moment: Moment) -> float:
         """The distance from the tool point to the object's centre."""
-        return math.dist(now.tool_point_m, now.bodies[self.object].center_m)
+        return math.dist(moment.tool_point_m, moment.bodies[self.object].center_m)
 
-    def is_between_fingers(self, now: Moment) -> bool:
-        return relations.is_between_fingers(now.bodies[self.object], now.tool_point_m)
+    def is_between_fingers(self, moment: Moment) -> bool:
+        return relations.is_between_fingers(moment.bodies[self.object], moment.tool_point_m)
 
-    def is_carried(self, now: Moment, min_lift_m: float = _LIFTED_M) -> bool:
-        lift_m = now.bodies[self.object].center_m[2] - self.initial.bodies[self.object].center_m[2]
-        return bool(lift_m > min_lift_m) and self.is_between_fingers(now)
+    def is_carried(self, moment: Moment, min_lift_m: float = _MIN_LIFT_M) -> bool:
+        lift_m = (
+            moment.bodies[self.object].center_m[2] - self.initial.bodies[self.object].center_m[2]
+        )
+        return bool(lift_m > min_lift_m) and self.is_between_fingers(moment)

@@ -10,13 +10,13 @@ from edge_vla_sim.worlds.scene import SimScene
 
 
 def digest(data: Any, path_as: Callable[[Path], str] | None = None) -> str:
-    """Hash JSON-like data. A `Path` stands for its file's content, or for ``path_as(path)``."""
+    """Hash JSON-like data. A `Path` is replaced by its content, or by ``path_as(path)``."""
     text = json.dumps(data, sort_keys=True, default=path_as or (lambda p: _hash(p.read_bytes())))
     return _hash(text.encode())[:12]
 
 
 def mesh_digests(scene: SimScene) -> dict[str, str]:
-    """Hash each mesh object's file, with the colours and textures that it loads from others."""
+    """Hash each mesh object's file, with the colours and textures from other files."""
     digests = {}
     for thing in scene.objects:
         if thing.mesh:

@@ -43,13 +43,13 @@ def seconds(value: float | None) -> str:
 
 
 def percent(rate: float) -> str:
-    """Format a rate, without rounding an imperfect one to 0% or 100%."""
-    whole = round(100 * rate)
-    return f"{min(max(whole, 1), 99) if 0 < rate < 1 else whole}%"
+    """Format a rate, showing 0% and 100% only for exactly 0 and 1."""
+    rounded = round(100 * rate)
+    return f"{min(max(rounded, 1), 99) if 0 < rate < 1 else rounded}%"
 
 
-def fraction(part: int, whole: int) -> str:
-    return f"{part}/{whole} ({percent(part / whole)})" if whole else MISSING
+def fraction(count: int, total: int) -> str:
+    return f"{count}/{total} ({percent(count / total)})" if total else MISSING
 
 
 def text_table(rows: Iterable[Sequence[object]]) -> str:

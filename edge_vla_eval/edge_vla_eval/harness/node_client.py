@@ -1,4 +1,4 @@
-"""A ROS client that calls perception, reasoning and control directly, bypassing the agent."""
+"""A ROS client that calls the perception, reasoning and control nodes, bypassing the agent."""
 
 import time
 import uuid
@@ -31,7 +31,7 @@ _MODEL_TIMEOUT_S = 600.0  # A generative model on a CPU can take minutes.
 _RESTART_TIMEOUT_S = 150.0
 _HOME_TIMEOUT_S = 10.0
 _POLL_S = 0.05
-_TRIGGERS = (
+_TRIGGER_SERVICES = (
     names.FORGET_SCENE_SERVICE,
     names.FORGET_IMPRESSIONS_SERVICE,
     names.AWAIT_PREPARATION_SERVICE,
@@ -50,12 +50,12 @@ class NodeClient:
         self._stop_count = 0
         self._first_scene: bytes | None = None
         self._observe = ServiceCaller(node, Observe, names.OBSERVE_SERVICE)
-        self._triggers = {name: ServiceCaller(node, Trigger, name) for name in _TRIGGERS}
+        self._triggers = {name: ServiceCaller(node, Trigger, name) for name in _TRIGGER_SERVICES}
         self._ground = ActionCaller(node, Ground, names.GROUND_ACTION)
         self._manipulate = ActionCaller(node, Manipulate, names.MANIPULATE_ACTION)
         # Kept serialized, because a scene is decoded only to draw a failed trial.
         node.create_subscription(msg.Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST, raw=True)
-        self._state_changers = {
+        self._lifecycle_clients = {
             name: ServiceCaller(node, ChangeState, f"{name}/change_state")
             for name in (names.CONTROL_NODE, names.AGENT_NODE)
         }
@@ -65,9 +65,11 @@ class NodeClient:
 
     def set_active(self, node: str, *, active: bool) -> None:
         """Activate or deactivate the control or agent node through its lifecycle service."""
-        change = Transition.TRANSITION_ACTIVATE if active else Transition.TRANSITION_DEACTIVATE
-        request = ChangeState.Request(transition=Transition(id=change))
-        if not self._state_changers[node].call(request, _CALL_TIMEOUT_S, self.cancel).success:
+        transition_id = (
+            Transition.TRANSITION_ACTIVATE if active else Transition.TRANSITION_DEACTIVATE
+        )
+        request = ChangeState.Request(transition=Transition(id=transition_id))
+        if not self._lifecycle_clients[node].call(request, _CALL_TIMEOUT_S, self.cancel).success:
             raise EdgeVlaError(ErrorCode.NOT_READY, f"The {node} node refused a transition.")
 
     def expect_restart(self, node: str) -> None:
@@ -76,13 +78,17 @@ class NodeClient:
         self._ready_at.pop(node, None)
 
     def await_ready(self) -> None:
-        """Wait until every node reports ready, and then until the agent does so once more."""
+        """Wait until every node reports ready, and then for a fresh ready report by the agent."""
         deadline = time.monotonic() + _RESTART_TIMEOUT_S
 
         def await_heartbeats(nodes: Sequence[str], since: float) -> None:
-            while late := [each for each in nodes if self._ready_at.get(each, 0.0) <= since]:
+            while missing_nodes := [
+                each for each in nodes if self._ready_at.get(each, 0.0) <= since
+            ]:
                 if time.monotonic() > deadline:
-                    raise EdgeVlaError(ErrorCode.TIMEOUT, f"The {late[0]} node did not come back.")
+                    raise EdgeVlaError(
+                        ErrorCode.TIMEOUT, f"The {missing_nodes[0]} node did not come back."
+                    )
                 self.cancel.raise_if_cancelled()
                 self.cancel.wait(_POLL_S)
 
@@ -90,7 +96,7 @@ class NodeClient:
         await_heartbeats([names.AGENT_NODE], time.monotonic())
 
     def open_gripper_at_home(self) -> None:
-        """After a simulator reset, open the gripper and wait until control reports home."""
+        """After a simulator reset, open the gripper and wait until the arm is reported at home."""
         deadline = time.monotonic() + _HOME_TIMEOUT_S
         while True:
             result = self._send(MotionRequest(primitive=MotionPrimitive.OPEN))
@@ -156,11 +162,11 @@ class NodeClient:
         if not response.success:
             raise EdgeVlaError(ErrorCode.NOT_READY, response.message)
 
-    def _on_heartbeat(self, beat: msg.Heartbeat) -> None:
-        if beat.state != "active":
-            self._restarting.discard(beat.node)
-        is_ready = beat.ready and beat.node not in self._restarting
-        self._ready_at[beat.node] = time.monotonic() if is_ready else 0.0
+    def _on_heartbeat(self, heartbeat: msg.Heartbeat) -> None:
+        if heartbeat.state != "active":
+            self._restarting.discard(heartbeat.node)
+        is_ready = heartbeat.ready and heartbeat.node not in self._restarting
+        self._ready_at[heartbeat.node] = time.monotonic() if is_ready else 0.0
 
     def _on_scene(self, scene: bytes) -> None:
         self._first_scene = self._first_scene or scene

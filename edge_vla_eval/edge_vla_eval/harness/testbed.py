@@ -81,30 +81,30 @@ class Testbed:
 
     def verdict(self, watcher: TaskWatcher) -> Verdict:
         """Wait for the objects to come to rest, and return the judge's verdict."""
-        # A simulator running flat out would starve the judge of CPU time.
+        # Slow to real time, because an unthrottled simulator would starve the judge of CPU time.
         self.supervise("The verdict", lambda: self.simulator.override(Overrides(real_time=True)))
         return self.supervise("The verdict", watcher.verdict)
 
     def supervise(
-        self, what: str, work: Callable[[], ValueT], timeout_s: float = _DEFAULT_TIMEOUT_S
+        self, description: str, work: Callable[[], ValueT], timeout_s: float = _DEFAULT_TIMEOUT_S
     ) -> ValueT:
         """Run blocking work, but raise as soon as a process dies or the timeout passes."""
-        outcome: Future[ValueT] = Future()
+        future: Future[ValueT] = Future()
 
         def run() -> None:
             try:
-                outcome.set_result(work())
+                future.set_result(work())
             except Exception as error:
-                outcome.set_exception(error)
+                future.set_exception(error)
 
         # A daemon thread, unlike an executor's, cannot block exit if the work hangs.
         threading.Thread(target=run, daemon=True).start()
         deadline = time.monotonic() + timeout_s
-        while not wait([outcome], _HEALTH_CHECK_PERIOD_S).done:
+        while not wait([future], _HEALTH_CHECK_PERIOD_S).done:
             self.stack.check()
             if time.monotonic() > deadline:
-                raise EdgeVlaError(ErrorCode.TIMEOUT, f"{what} took over {timeout_s:g} s.")
-        return outcome.result()
+                raise EdgeVlaError(ErrorCode.TIMEOUT, f"{description} took over {timeout_s:g} s.")
+        return future.result()
 
     def _reset(self, setup: WorldSetup, pace: Pace) -> None:
         self.simulator.reset(setup)

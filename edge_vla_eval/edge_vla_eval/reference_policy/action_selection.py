@@ -64,7 +64,9 @@ class ActionSelector:
             return np.asarray(encoder.encode_pictures([rgb])[0])
 
         self._encode_pixels = encode_pixels
-        self._phrase = lru_cache(_CACHE_SIZE)(lambda phrase: encoder.encode_phrases([phrase])[0])
+        self._embed_phrase = lru_cache(_CACHE_SIZE)(
+            lambda phrase: encoder.encode_phrases([phrase])[0]
+        )
         # Ridge regression. Plain similarity to a template would be dominated by the nouns.
         sentences = [
             template.format(*nouns) for template in _TEMPLATES.values() for nouns in _NOUNS
@@ -79,23 +81,25 @@ class ActionSelector:
         liftable = [each for each in scene.entities if each.is_solid]
         if not liftable:
             return None
-        words, whole = prompt.split(), self._phrase(prompt)
+        words, prompt_embedding = prompt.split(), self._embed_phrase(prompt)
         middle = (len(words) + 1) // 2
 
-        def best(among: Sequence[Entity], half: Sequence[str]) -> Entity:
-            wanted = whole + self._phrase(" ".join(half))
-            return max(among, key=lambda each: float(self._picture(each.picture) @ wanted))
+        def best_match(candidates: Sequence[Entity], half_prompt: Sequence[str]) -> Entity:
+            query = prompt_embedding + self._embed_phrase(" ".join(half_prompt))
+            return max(
+                candidates, key=lambda each: float(self._embed_picture(each.picture) @ query)
+            )
 
-        chosen = best(liftable, words[:middle])
-        relation = list(_TEMPLATES)[int(np.argmax(whole @ self._motion_weights))]
+        chosen = best_match(liftable, words[:middle])
+        relation = list(_TEMPLATES)[int(np.argmax(prompt_embedding @ self._motion_weights))]
         others = [each for each in scene.entities if each is not chosen]
         if relation is None or not others:
             return Choice(chosen)
-        target = best(others, words[middle:] or words)
+        target = best_match(others, words[middle:] or words)
         if relation is not Relation.NEAR:
             relation = Relation.IN if target.is_hollow else Relation.ON
         return Choice(chosen, relation, target)
 
-    def _picture(self, rgba: Picture) -> NDArray[np.float32]:
+    def _embed_picture(self, rgba: Picture) -> NDArray[np.float32]:
         rgb = rgba[..., :3]
         return self._encode_pixels(rgb.tobytes(), rgb.shape)

@@ -45,18 +45,18 @@ def read_observation(message: Mapping[str, Any], robot: RobotProfile) -> Observa
         raise InputError("'image' must be a uint8 array of rows, columns and R, G, B.")
     if not _is_array(depth, 2):
         raise InputError("'depth' must be an array of rows and columns, in metres.")
-    matrix = _numbers(message, "intrinsics", (3, 3))
-    pose = _numbers(message, "camera_pose", (4, 4))
+    matrix = _finite_array(message, "intrinsics", (3, 3))
+    pose = _finite_array(message, "camera_pose", (4, 4))
     if not np.allclose(pose[:3, :3] @ pose[:3, :3].T, np.eye(3), atol=1e-3):
         raise InputError("'camera_pose' must be a rigid transform, from optical frame to base.")
     height, width = image.shape[:2]
     lens = Lens.from_calibration(width, height, matrix.ravel().tolist(), "", ())
-    closure = float(np.clip(_numbers(message, "gripper", (1,))[0], OPEN, CLOSED))
+    closed_fraction = float(np.clip(_finite_array(message, "gripper", (1,))[0], OPEN, CLOSED))
     return Observation(
         frame=make_frame(image, depth, lens),
         optical_to_base=pose,
-        joints_rad=_numbers(message, "joints", (len(robot.joints),)),
-        opening_m=(1 - closure) * robot.gripper.max_opening_m,
+        joints_rad=_finite_array(message, "joints", (len(robot.joints),)),
+        opening_m=(1 - closed_fraction) * robot.gripper.max_opening_m,
         prompt=prompt,
     )
 
@@ -65,12 +65,12 @@ def _is_array(value: Any, dimensions: int) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == dimensions and value.dtype.kind in "fiu"
 
 
-def _numbers(message: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> FloatArray:
-    complaint = f"'{key}' must be {' x '.join(map(str, shape))} finite numbers."
+def _finite_array(message: Mapping[str, Any], key: str, shape: tuple[int, ...]) -> FloatArray:
+    error_message = f"'{key}' must be {' x '.join(map(str, shape))} finite numbers."
     try:
         values: NDArray[np.float64] = np.array(message[key], np.float64, ndmin=1)
     except (TypeError, ValueError) as error:
-        raise InputError(complaint) from error
+        raise InputError(error_message) from error
     if values.shape != shape or not np.isfinite(values).all():
-        raise InputError(complaint)
+        raise InputError(error_message)
     return values

@@ -19,12 +19,12 @@ from edge_vla_perception.perceiver import Perceiver
 
 HORIZON = 20  # Actions in each chunk.
 
-_ARRIVED_RAD = 0.01  # The arm is at a waypoint if every joint is this near it.
-_STRAYED_RAD = 0.3  # An arm this far from its plan was moved by something else.
+_WAYPOINT_TOLERANCE_RAD = 0.01  # The arm is at a waypoint if every joint is this near it.
+_MAX_DEVIATION_RAD = 0.3  # An arm this far from its plan was moved by something else.
 _FINGER_TOLERANCE_M = 0.003
-_FINGERS_STILL_M = 0.0005  # Fingers that move less between two observations have stopped.
-_SAME_PLACE_M = 0.02  # An object that has shifted less than this has not been moved.
-_MAY_ROLL_M = 0.15  # A released object may roll this far by itself.
+_FINGER_STALL_M = 0.0005  # Fingers that move less between two observations have stopped.
+_POSITION_TOLERANCE_M = 0.02  # An object that has shifted less than this has not been moved.
+_MAX_ROLL_M = 0.15  # A released object may roll this far by itself.
 
 
 class ReferencePolicy:
@@ -33,7 +33,7 @@ class ReferencePolicy:
     def __init__(self, robot: RobotProfile, selector: ActionSelector) -> None:
         self.robot, self._selector = robot, selector
         self._kinematics = Kinematics(robot)
-        self._robot_body = SelfFilter(robot, self._kinematics)
+        self._self_filter = SelfFilter(robot, self._kinematics)
         self._scripter = MotionScripter(robot, self._kinematics)
         self._lock = threading.Lock()
 
@@ -44,7 +44,7 @@ class ReferencePolicy:
             holding=False,
             gripper_width_m=observation.opening_m,
             tool_to_base=self._kinematics.tool_pose(observation.joints_rad),
-            body_spheres_m=self._robot_body.spheres(
+            body_spheres_m=self._self_filter.spheres(
                 observation.joints_rad, observation.opening_m, None
             ),
         )
@@ -71,7 +71,7 @@ class _Episode:
 
     Attributes:
         segment: The index of the current segment.
-        row: The row of that segment at which the arm was last observed.
+        row: The index of that segment's waypoint at which the arm was last observed.
         opening_at_end_m: The gripper's previous opening, while the arm waits at a segment's end.
         final_positions_m: Where the objects were when the episode finished.
     """
@@ -109,7 +109,7 @@ class Session:
 
     def __init__(self, policy: ReferencePolicy) -> None:
         self._policy = policy
-        self._widest_m = policy.robot.gripper.max_opening_m
+        self._max_opening_m = policy.robot.gripper.max_opening_m
         self._episode: _Episode | None = None
 
     def act(self, observation: Observation) -> tuple[FloatArray, str]:
@@ -118,7 +118,11 @@ class Session:
         if episode is None or self._has_ended(episode, observation):
             self._episode = None
             # Partly open fingers may hold something, so close them and do not move.
-            if _FINGER_TOLERANCE_M < observation.opening_m < self._widest_m - _FINGER_TOLERANCE_M:
+            if (
+                _FINGER_TOLERANCE_M
+                < observation.opening_m
+                < self._max_opening_m - _FINGER_TOLERANCE_M
+            ):
                 return _chunk(Segment.hold(joints_rad, closed=True)), "The gripper is not empty."
             scene = self._policy.perceive(observation, Perceiver())
             plan, note = self._policy.decide(observation, scene)
@@ -134,13 +138,15 @@ class Session:
 
     def _has_ended(self, episode: _Episode, observation: Observation) -> bool:
         remaining = episode.remaining
-        has_strayed = _joint_errors_rad(remaining, observation).min() > _STRAYED_RAD
+        has_strayed = _joint_errors_rad(remaining, observation).min() > _MAX_DEVIATION_RAD
         if has_strayed or observation.prompt != episode.prompt:
             return True
         if not episode.is_over:
             # An arm that is still at its start may have been reset for a new scene, so plan again.
-            is_at_start = np.abs(observation.joints_rad - episode.start_rad).max() < _ARRIVED_RAD
-            is_open = observation.opening_m > self._widest_m - _FINGER_TOLERANCE_M
+            is_at_start = (
+                np.abs(observation.joints_rad - episode.start_rad).max() < _WAYPOINT_TOLERANCE_RAD
+            )
+            is_open = observation.opening_m > self._max_opening_m - _FINGER_TOLERANCE_M
             return bool(episode.segment == 0 and is_at_start and is_open)
         if remaining.closed_after:
             return False
@@ -154,17 +160,23 @@ class Session:
         """Track the arm along its segment, and start the next once the gripper has finished."""
         segment = episode.remaining
         errors_rad = _joint_errors_rad(segment, observation)
-        if errors_rad[-1] > _ARRIVED_RAD:
+        if errors_rad[-1] > _WAYPOINT_TOLERANCE_RAD:
             episode.row += int(errors_rad.argmin())
             return
         episode.row += len(errors_rad) - 1
-        before_m, episode.opening_at_end_m = episode.opening_at_end_m, observation.opening_m
-        stalled = before_m is not None and abs(before_m - observation.opening_m) < _FINGERS_STILL_M
+        previous_opening_m, episode.opening_at_end_m = (
+            episode.opening_at_end_m,
+            observation.opening_m,
+        )
+        stalled = (
+            previous_opening_m is not None
+            and abs(previous_opening_m - observation.opening_m) < _FINGER_STALL_M
+        )
         if segment.closed_after:
-            gripped_m = min(episode.plan.width_m, self._widest_m - 2 * _FINGER_TOLERANCE_M)
-            reached = observation.opening_m < gripped_m + _FINGER_TOLERANCE_M
+            grip_width_m = min(episode.plan.width_m, self._max_opening_m - 2 * _FINGER_TOLERANCE_M)
+            reached = observation.opening_m < grip_width_m + _FINGER_TOLERANCE_M
         else:
-            reached = observation.opening_m > self._widest_m - _FINGER_TOLERANCE_M
+            reached = observation.opening_m > self._max_opening_m - _FINGER_TOLERANCE_M
         if reached or stalled or segment.closed == segment.closed_after:
             episode.segment, episode.row, episode.opening_at_end_m = episode.segment + 1, 0, None
 
@@ -182,15 +194,15 @@ def _chunk(segment: Segment) -> FloatArray:
 
 
 def _object_positions_m(scene: Scene, release_m: FloatArray | None) -> FloatArray:
-    """The x, y positions of the liftable objects, except near the release, where one may roll."""
+    """The x, y positions of the liftable objects, except near the release: those may roll."""
     objects = [each for each in scene.entities if each.is_solid]
     positions_m = np.array([each.center_m[:2] for each in objects]).reshape(-1, 2)
     if release_m is None:
         return positions_m
     distances_m = np.linalg.norm(positions_m - release_m[:2], axis=1)
-    return np.asarray(positions_m[distances_m > _MAY_ROLL_M])
+    return np.asarray(positions_m[distances_m > _MAX_ROLL_M])
 
 
-def _same_positions(these_m: FloatArray, those_m: FloatArray) -> bool:
-    close = np.linalg.norm(these_m[:, None] - those_m, axis=2) < _SAME_PLACE_M
-    return bool(close.any(axis=0).all() and close.any(axis=1).all())
+def _same_positions(first_m: FloatArray, second_m: FloatArray) -> bool:
+    is_match = np.linalg.norm(first_m[:, None] - second_m, axis=2) < _POSITION_TOLERANCE_M
+    return bool(is_match.any(axis=0).all() and is_match.any(axis=1).all())

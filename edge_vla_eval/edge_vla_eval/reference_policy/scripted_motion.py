@@ -30,7 +30,7 @@ from edge_vla_eval.reference_policy.action_selection import Choice
 
 RATE_HZ = 10.0
 
-_SPEED_SCALE = 0.9  # Of the joint limits.
+_SPEED_SCALE = 0.9  # The fraction of the joints' speed limits to use.
 _TRANSIT_GAP_M = 0.05  # Between the carried object and the tallest entity.
 _FINGER_MARGIN_M = 0.004  # Between the open fingers and a neighbour.
 _LINE_POINTS = 5  # Waypoints on each vertical line.
@@ -77,25 +77,27 @@ class MotionScripter:
         grasp = self._grasp(choice, scene, clutter)
         top_m = max(each.top_z_m for each in scene.entities)
         transit_z_m = top_m + float(grasp.tip_m[2]) - entity.bottom_z_m + _TRANSIT_GAP_M
-        down = self._descent(grasp.tool_to_base, transit_z_m)
-        approach = self._segment([*self._rise(start_rad, transit_z_m), *down], False, True)
+        pick_descent = self._descent(grasp.tool_to_base, transit_z_m)
+        approach = self._segment([*self._rise(start_rad, transit_z_m), *pick_descent], False, True)
         if choice.target is None:
-            return EpisodePlan((approach, self._segment(down[::-1], True, True)), grasp.width_m)
+            return EpisodePlan(
+                (approach, self._segment(pick_descent[::-1], True, True)), grasp.width_m
+            )
 
         finder = PlacementFinder(
             scene, entity, Destination(choice.relation, choice.target, "the target"), self._gripper
         )
         poses = (each.tool_to_base for each in islice(finder.placements(grasp), _MAX_PLACEMENTS))
-        at_target = next((pose for pose in poses if self._opens_freely(pose, clutter)), None)
-        if at_target is None:
+        release_pose = next((pose for pose in poses if self._opens_freely(pose, clutter)), None)
+        if release_pose is None:
             raise EdgeVlaError(ErrorCode.NO_ROOM, "There is no room to open the gripper there.")
-        at_target[2, 3] += self._planning.release_gap_m
-        down_again = self._descent(
-            at_target, transit_z_m, flip=self._needs_flip(grasp.tool_to_base)
+        release_pose[2, 3] += self._planning.release_gap_m
+        place_descent = self._descent(
+            release_pose, transit_z_m, flip=self._needs_flip(grasp.tool_to_base)
         )
-        carry = self._segment([*down[::-1], *down_again], True, False)
-        leave = self._segment([*down_again[::-1], self._home_rad], False, False)
-        return EpisodePlan((approach, carry, leave), grasp.width_m, at_target[:3, 3])
+        carry = self._segment([*pick_descent[::-1], *place_descent], True, False)
+        retreat = self._segment([*place_descent[::-1], self._home_rad], False, False)
+        return EpisodePlan((approach, carry, retreat), grasp.width_m, release_pose[:3, 3])
 
     def _grasp(self, choice: Choice, scene: Scene, clutter: Clutter) -> Grasp:
         """Prefer room to open fully, then a good score, then little rotation of the wrist."""
@@ -108,8 +110,10 @@ class MotionScripter:
         )
 
         def cost(grasp: Grasp) -> tuple[bool, float]:
-            turn = abs(np.sin(self._turn_rad(grasp.tool_to_base)))
-            return not self._opens_freely(grasp.tool_to_base, clutter), 0.1 * turn - grasp.score
+            yaw_penalty = abs(np.sin(self._yaw_from_home_rad(grasp.tool_to_base)))
+            return not self._opens_freely(
+                grasp.tool_to_base, clutter
+            ), 0.1 * yaw_penalty - grasp.score
 
         return min(propose_grasps(TopDownGraspGenerator(), request), key=cost)
 
@@ -120,50 +124,50 @@ class MotionScripter:
         fingers = shapes.rectangle(tip_m[:2], yaw_of(tool_to_base), span_m)
         return clutter.has_room(fingers, tip_m[2] - _FINGER_MARGIN_M, _FINGER_MARGIN_M)
 
-    def _turn_rad(self, tool_to_base: Transform) -> float:
+    def _yaw_from_home_rad(self, tool_to_base: Transform) -> float:
         """The tool's yaw relative to its yaw at home."""
         return yaw_of(tool_to_base) - yaw_of(self._kinematics.tool_pose(self._home_rad))
 
     def _needs_flip(self, tool_to_base: Transform) -> bool:
         """Whether the same grasp, turned by 180 degrees, needs less wrist travel."""
-        return bool(np.cos(self._turn_rad(tool_to_base)) < 0)
+        return bool(np.cos(self._yaw_from_home_rad(tool_to_base)) < 0)
 
     def _descent(
-        self, bottom: Transform, transit_z_m: float, flip: bool | None = None
+        self, bottom_pose: Transform, transit_z_m: float, flip: bool | None = None
     ) -> list[FloatArray]:
         """Joint waypoints along a vertical line down to a pose."""
-        if self._needs_flip(bottom) if flip is None else flip:
-            bottom = bottom @ np.diag([-1.0, -1.0, 1.0, 1.0])
-        top_m = max(transit_z_m, bottom[2, 3] + _TRANSIT_GAP_M)
-        return self._vertical(bottom, top_m, bottom[2, 3], self._home_rad)
+        if self._needs_flip(bottom_pose) if flip is None else flip:
+            bottom_pose = bottom_pose @ np.diag([-1.0, -1.0, 1.0, 1.0])
+        top_m = max(transit_z_m, bottom_pose[2, 3] + _TRANSIT_GAP_M)
+        return self._vertical_waypoints(bottom_pose, top_m, bottom_pose[2, 3], self._home_rad)
 
     def _rise(self, start_rad: FloatArray, transit_z_m: float) -> list[FloatArray]:
         """Joint waypoints straight up to the transit height, if the tool starts below it."""
         pose = self._kinematics.tool_pose(start_rad)
         if pose[2, 3] >= transit_z_m:
             return [start_rad]
-        return self._vertical(pose, pose[2, 3], transit_z_m, start_rad)
+        return self._vertical_waypoints(pose, pose[2, 3], transit_z_m, start_rad)
 
-    def _vertical(
-        self, pose: Transform, from_z_m: float, to_z_m: float, near_rad: FloatArray
+    def _vertical_waypoints(
+        self, pose: Transform, from_z_m: float, to_z_m: float, seed_rad: FloatArray
     ) -> list[FloatArray]:
         rows, goal = [], pose.copy()
         for height_m in np.linspace(from_z_m, to_z_m, _LINE_POINTS):
             goal[2, 3] = height_m
-            near_rad = self._solve(goal, near_rad)
-            rows.append(near_rad)
+            seed_rad = self._solve_ik(goal, seed_rad)
+            rows.append(seed_rad)
         return rows
 
-    def _solve(self, goal: Transform, near_rad: FloatArray) -> FloatArray:
-        """Solve inverse kinematics locally, so that the arm keeps the posture of ``near_rad``."""
+    def _solve_ik(self, goal: Transform, seed_rad: FloatArray) -> FloatArray:
+        """Solve inverse kinematics locally, so that the arm keeps the posture of ``seed_rad``."""
 
         def pose_error(change_rad: FloatArray) -> FloatArray:
-            pose = self._kinematics.tool_pose(near_rad + change_rad)
-            turn = Rotation.from_matrix(pose[:3, :3] @ goal[:3, :3].T).as_rotvec()
-            return np.append(pose[:3, 3] - goal[:3, 3], turn)
+            pose = self._kinematics.tool_pose(seed_rad + change_rad)
+            rotation_error = Rotation.from_matrix(pose[:3, :3] @ goal[:3, :3].T).as_rotvec()
+            return np.append(pose[:3, 3] - goal[:3, 3], rotation_error)
 
-        solution = least_squares(pose_error, np.zeros_like(near_rad), max_nfev=_IK_ITERATIONS)
-        joints_rad, limits = np.asarray(near_rad + solution.x), self._limits
+        solution = least_squares(pose_error, np.zeros_like(seed_rad), max_nfev=_IK_ITERATIONS)
+        joints_rad, limits = np.asarray(seed_rad + solution.x), self._limits
         in_limits = (limits.lower_rad <= joints_rad) & (joints_rad <= limits.upper_rad)
         if np.abs(solution.fun).max() > _IK_TOLERANCE or not in_limits.all():
             raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"{goal[:3, 3].round(2)} m is out of reach.")

@@ -51,7 +51,7 @@ def listening(policy: ReferencePolicy, port: int) -> Iterator[Server]:
             compression=None,
             max_size=MAX_MESSAGE_BYTES,
             ping_interval=None,  # A client that is busy moving its arm may not answer pings.
-            origins=[None],  # Refuses browsers, or any web page could reach the server.
+            origins=[None],  # Refuse browsers, so that no web page can reach the server.
             process_request=_answer_health_check,
         )
     except OSError as error:

@@ -19,7 +19,7 @@ from edge_vla_eval.harness import figures
 from edge_vla_eval.options import DEFAULT_SUITE
 
 _PICTURE_SIZE_PX = (512, 512)
-_COLOURS = 8  # The style sheet has the classes c0 to c7.
+_COLOUR_COUNT = 8  # The style sheet has the classes c0 to c7.
 
 
 def render_page(records: Sequence[TrialRecord]) -> str:
@@ -40,7 +40,7 @@ def render_page(records: Sequence[TrialRecord]) -> str:
     labels = configuration_labels(records)
     environment.globals.update(
         labels=labels,
-        colours={each: f"c{number % _COLOURS}" for number, each in enumerate(labels)},
+        colours={each: f"c{number % _COLOUR_COUNT}" for number, each in enumerate(labels)},
         summary=summary,
         fraction=figures.fraction,
         timed_groups=lambda suite: _timed_groups(suite, labels),
@@ -56,13 +56,13 @@ def _timed_groups(suite: TrialGroup, labels: Mapping[Configuration, str]) -> dic
     """The groups that have cycle times, by label. Times of different computers are kept apart."""
     groups = {
         (labels[configuration], hardware): group
-        for configuration, of_configuration in suite.by_configuration().items()
-        for hardware, group in of_configuration.by("hardware").items()
+        for configuration, configuration_group in suite.by_configuration().items()
+        for hardware, group in configuration_group.by("hardware").items()
         if group.timed
     }
-    one_computer = len({hardware for _, hardware in groups}) == 1
+    is_one_computer = len({hardware for _, hardware in groups}) == 1
     return {
-        label if one_computer else f"{label} on {hardware}": group
+        label if is_one_computer else f"{label} on {hardware}": group
         for (label, hardware), group in groups.items()
     }
 

@@ -20,14 +20,16 @@ _HEADINGS = ("suite", "condition", "method", "success", "false done", "wrong", "
 
 
 def read_runs(folders: Sequence[Path]) -> list[TrialRecord]:
-    """Read several runs. Of a repeated trial, keep the first record, preferring real time."""
-    kept: dict[Hashable, TrialRecord] = {}
+    """Merge runs. For a duplicated trial, keep the first real-time record, or else the first."""
+    records_by_key: dict[Hashable, TrialRecord] = {}
     for folder in folders:
         for new in read_trial_log(folder):
             key = (new.suite, new.suite_digest, new.seed, Configuration.of(new), new.key)
-            if key not in kept or (kept[key].pace is Pace.FAST and new.pace is not Pace.FAST):
-                kept[key] = _with_absolute_pictures(new, folder.resolve())
-    return list(kept.values())
+            if key not in records_by_key or (
+                records_by_key[key].pace is Pace.FAST and new.pace is not Pace.FAST
+            ):
+                records_by_key[key] = _with_absolute_pictures(new, folder.resolve())
+    return list(records_by_key.values())
 
 
 def write_report(records: Sequence[TrialRecord], out: Path) -> None:
@@ -53,9 +55,9 @@ def results_table(records: Sequence[TrialRecord]) -> str:
             seconds(group.median_cycle_s),
             seconds(group.median_reference_s),
         )
-        for (suite, _), of_suite in TrialGroup(records).by_suite().items()
-        for condition, of_condition in of_suite.by_condition().items()
-        for configuration, group in of_condition.by_configuration().items()
+        for (suite, _), suite_group in TrialGroup(records).by_suite().items()
+        for condition, condition_group in suite_group.by_condition().items()
+        for configuration, group in condition_group.by_configuration().items()
     ]
     remarks = [
         f"{suite}, {labels[configuration]}: {remark}"
@@ -66,13 +68,14 @@ def results_table(records: Sequence[TrialRecord]) -> str:
 
 
 def _remarks(group: TrialGroup) -> Iterator[str]:
-    if group.kept_still[1]:
+    _, tasks_to_decline = group.kept_still
+    if tasks_to_decline:
         yield f"doable right {fraction(*group.doable)}, kept still {fraction(*group.kept_still)}"
     if faults := summary.fault_figures(group):
         for name in ("recoverable", "others"):
             counts = faults[name]
-            right = fraction(counts["successes"], counts["trials"])
-            yield f"{name} right {right}, hangs {counts['hangs']}, not fired {counts['not_fired']}"
+            rate = fraction(counts["successes"], counts["trials"])
+            yield f"{name} right {rate}, hangs {counts['hangs']}, not fired {counts['not_fired']}"
         if halts := faults["requested_halts"]:
             yield (
                 f"longest stop on a request or a node's death {seconds(halts['max_stop_s'])}, "
@@ -85,5 +88,5 @@ def _remarks(group: TrialGroup) -> Iterator[str]:
 def _with_absolute_pictures(record: TrialRecord, folder: Path) -> TrialRecord:
     """Drop paths outside the folder, so that a run from elsewhere cannot embed private files."""
     paths = {name: (folder / path).resolve() for name, path in record.pictures.items()}
-    inside = {name: str(path) for name, path in paths.items() if path.is_relative_to(folder)}
-    return record.model_copy(update={"pictures": inside})
+    safe_paths = {name: str(path) for name, path in paths.items() if path.is_relative_to(folder)}
+    return record.model_copy(update={"pictures": safe_paths})

@@ -26,10 +26,10 @@ _EXPECTED_CODE = attrgetter("injected.expected_code")
 
 def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
     results = [
-        {"suite": suite, "condition": condition, **configuration._asdict(), **_figures(group)}
-        for (suite, _), of_suite in TrialGroup(records).by_suite().items()
-        for condition, of_condition in of_suite.by_condition().items()
-        for configuration, group in of_condition.by_configuration().items()
+        {"suite": suite, "condition": condition, **configuration._asdict(), **_group_figures(group)}
+        for (suite, _), suite_group in TrialGroup(records).by_suite().items()
+        for condition, condition_group in suite_group.by_condition().items()
+        for configuration, group in condition_group.by_configuration().items()
     ]
     # One stack serves all conditions in turn, so its RAM is not split by condition.
     memory = [
@@ -43,8 +43,8 @@ def summarise(records: Sequence[TrialRecord]) -> dict[str, Any]:
 def by_suite_and_configuration(
     records: Sequence[TrialRecord],
 ) -> Iterator[tuple[str, Configuration, TrialGroup]]:
-    for (suite, _), of_suite in TrialGroup(records).by_suite().items():
-        for configuration, group in of_suite.by_configuration().items():
+    for (suite, _), suite_group in TrialGroup(records).by_suite().items():
+        for configuration, group in suite_group.by_configuration().items():
             yield suite, configuration, group
 
 
@@ -66,22 +66,29 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
     measured = group.where(lambda each: each.memory_mb)
     if not measured.records:
         return None
-    last = max(measured.records, key=lambda each: each.goals_since_start)
-    same_start = measured.by("startup_s", "hardware")[last.startup_s, last.hardware].records
-    in_order = sorted(same_start, key=lambda each: each.goals_since_start)
+    latest_record = max(measured.records, key=lambda each: each.goals_since_start)
+    # Trials that ran on one start of the stack share their start-up time.
+    same_stack_records = measured.by("startup_s", "hardware")[
+        latest_record.startup_s, latest_record.hardware
+    ].records
+    in_order = sorted(same_stack_records, key=lambda each: each.goals_since_start)
     checkpoints = {
         goals: next((each.memory_mb for each in in_order if each.goals_since_start >= goals), None)
         for goals in _MEMORY_CHECKPOINTS
     }
-    early, late = checkpoints.values()
+    early_mb, late_mb = checkpoints.values()
     growth = None
-    if early and late:
-        growth = {node: round(late[node] / mb - 1, 4) for node, mb in early.items() if node in late}
+    if early_mb and late_mb:
+        growth = {
+            node: round(late_mb[node] / mb - 1, 4)
+            for node, mb in early_mb.items()
+            if node in late_mb
+        }
     peak = max((each.memory_mb for each in measured.records), key=lambda mb: sum(mb.values()))
     return {
         "peak_total_mb": round(sum(peak.values()), 1),
         "at_peak_mb": peak,
-        "most_goals": last.goals_since_start,
+        "most_goals": latest_record.goals_since_start,
         **{f"after_{goals}_goals_mb": nodes for goals, nodes in checkpoints.items()},
         "growth": growth,
     }
@@ -89,23 +96,23 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
 
 def fault_figures(group: TrialGroup) -> dict[str, Any] | None:
     """The figures of the trials with injected faults, or None if there are none."""
-    faulty = group.where(lambda each: each.injected)
-    if not faulty.trials:
+    fault_trials = group.where(lambda each: each.injected)
+    if not fault_trials.trials:
         return None
-    recoverable = faulty.where(lambda each: _EXPECTED_CODE(each) == ErrorCode.OK.name)
-    others = faulty.where(lambda each: _EXPECTED_CODE(each) != ErrorCode.OK.name)
+    recoverable = fault_trials.where(lambda each: _EXPECTED_CODE(each) == ErrorCode.OK.name)
+    others = fault_trials.where(lambda each: _EXPECTED_CODE(each) != ErrorCode.OK.name)
     return {
         "recoverable": _fault_counts(recoverable),
         "others": _fault_counts(others),
-        "requested_halts": _halt_figures(faulty, only_requested=True),
+        "requested_halts": _halt_figures(fault_trials, only_requested=True),
         "kinds": {
             kind: {
-                "expected_code": _EXPECTED_CODE(of_kind.records[0]),
-                **_fault_counts(of_kind),
-                "halts": _halt_figures(of_kind),
+                "expected_code": _EXPECTED_CODE(kind_group.records[0]),
+                **_fault_counts(kind_group),
+                "halts": _halt_figures(kind_group),
             }
             for part in (recoverable, others)
-            for kind, of_kind in sorted(part.by("injected.kind").items())
+            for kind, kind_group in sorted(part.by("injected.kind").items())
         },
     }
 
@@ -138,7 +145,7 @@ def _halt_figures(group: TrialGroup, only_requested: bool = False) -> dict[str, 
     }
 
 
-def _figures(group: TrialGroup) -> dict[str, Any]:
+def _group_figures(group: TrialGroup) -> dict[str, Any]:
     return {
         **_counts(group),
         "median_cycle_s": group.median_cycle_s,

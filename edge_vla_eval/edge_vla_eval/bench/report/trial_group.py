@@ -33,7 +33,7 @@ class Configuration(NamedTuple):
 
 @dataclass(frozen=True)
 class TrialGroup:
-    """Some trials and their figures. Rates need at least one trial."""
+    """A set of trials, and their statistics. Rates need at least one trial."""
 
     records: Sequence[TrialRecord]
 
@@ -70,25 +70,25 @@ class TrialGroup:
     @property
     def kept_still(self) -> tuple[int, int]:
         """Trials in which nothing moved, and all trials, among the tasks that must be declined."""
-        still = [
+        stayed_still = [
             not each.verdict.wrong_move and all(c.fault != BREAKDOWN for c in each.verdict.causes)
             for each in self.records
             if each.has_goals is False
         ]
-        return sum(still), len(still)
+        return sum(stayed_still), len(stayed_still)
 
     @property
     def timed(self) -> list[TrialRecord]:
-        """The trials whose cycle times count: those run in real time and rightly reported done.
+        """The trials whose cycle times count: successful, reported done and run in real time.
 
         If some have a reference cycle time, only those count, so that the two times are comparable.
         """
-        cycles = [
+        timed_trials = [
             each
             for each in self.records
             if each.cycle_s and each.verdict.success and each.result.outcome == "done"
         ]
-        return [each for each in cycles if each.floor_s] or cycles
+        return [each for each in timed_trials if each.floor_s] or timed_trials
 
     @property
     def median_cycle_s(self) -> float | None:
@@ -100,7 +100,9 @@ class TrialGroup:
 
     @property
     def median_cycle_over_reference(self) -> float | None:
-        return median(e.cycle_s / e.floor_s for e in self.timed if e.cycle_s and e.floor_s)
+        return median(
+            each.cycle_s / each.floor_s for each in self.timed if each.cycle_s and each.floor_s
+        )
 
     @property
     def median_startup_s(self) -> float | None:
@@ -114,7 +116,10 @@ class TrialGroup:
     @property
     def mean_times_s(self) -> dict[str, float]:
         """Means over the timed trials: each stage, ``cycle_s`` and ``floor_s``."""
-        rows = [{**e.timings, "cycle_s": e.cycle_s, "floor_s": e.floor_s} for e in self.timed]
+        rows = [
+            {**each.timings, "cycle_s": each.cycle_s, "floor_s": each.floor_s}
+            for each in self.timed
+        ]
         keys = (*STAGES, "cycle_s", "floor_s")
         return {key: statistics.fmean(row.get(key) or 0.0 for row in rows) for key in keys}
 
@@ -146,14 +151,16 @@ def configuration_labels(records: Sequence[TrialRecord]) -> dict[Configuration, 
     """Label each configuration with its method, its model, and whatever else sets it apart."""
     configurations = sorted(set(map(Configuration.of, records)))
 
-    def label(one: Configuration) -> str:
-        parts = [one.method, one.model]
-        if any(other.planner != one.planner for other in configurations):
-            parts.append(one.planner)
-        if any(other.robot != one.robot for other in configurations):
-            parts.append(one.robot)
-        if len({other.parameters_digest for other in configurations if other[:4] == one[:4]}) > 1:
-            parts.append(f"parameters {one.parameters_digest[:6]}")
-        return ", ".join([*parts, "sent at once"] if one.sent_at_once else parts)
+    def label(config: Configuration) -> str:
+        parts = [config.method, config.model]
+        if any(other.planner != config.planner for other in configurations):
+            parts.append(config.planner)
+        if any(other.robot != config.robot for other in configurations):
+            parts.append(config.robot)
+        # The first four fields are the method, model, planner and robot.
+        digests = {other.parameters_digest for other in configurations if other[:4] == config[:4]}
+        if len(digests) > 1:
+            parts.append(f"parameters {config.parameters_digest[:6]}")
+        return ", ".join([*parts, "sent at once"] if config.sent_at_once else parts)
 
     return {each: label(each) for each in configurations}

@@ -99,7 +99,7 @@ def bench_recall(
         visited = [visit.scene for visit in visits]
         if journal.seed != seed or visited != [scene.name for scene in scenes[: len(visits)]]:
             raise folder.settings_mismatch("other scenes or another seed")
-        # The stack starts on an empty table, or the default scene would enter the memory too.
+        # Start on an empty table, so that the default scene does not enter the agent's memory.
         folder.write_text("empty.yaml", "format: 1\n")
         options = options.model_copy(update={"scene": str(folder.path / "empty.yaml")})
         with TestbedLauncher(folder, options, keep_state=True) as launcher:
@@ -129,7 +129,9 @@ def load_questions(
     """Load a questions file's scenes, their things by name, and the named sets or else all."""
     file = validate(_QuestionsFile, read_yaml(path, "file of questions"), f"questions {path}")
     scenes = [_load_scene(name, path.parent) for name in file.scenes]
-    things: dict[str, Thing] = {name: each for one in scenes for name, each in one.things.items()}
+    things: dict[str, Thing] = {
+        name: each for scene in scenes for name, each in scene.things.items()
+    }
     if unknown := set(set_names) - file.sets.keys():
         raise InputError(f"There is no set '{unknown.pop()}'. Use one of {', '.join(file.sets)}.")
     sets = {name: file.sets[name] for name in set_names or file.sets}
@@ -142,18 +144,18 @@ def load_questions(
 
 
 def recall_error(output: dict[str, Any], thing: str | None, visits: Sequence[Visit]) -> str:
-    """Say what is wrong with an answer, or return "". ``thing`` is None for one never shown."""
+    """Name an answer's mistake; empty if it is right. ``thing`` is None if no scene held it."""
     if output.get("seen") is None:
         return "no answer"
     if thing is None:
         return "made up" if output["seen"] else ""
     if not output["seen"]:
         return "missed"
-    last = max(number for number, visit in enumerate(visits) if thing in visit.places)
-    until_s = visits[last + 1].ready_s if last + 1 < len(visits) else math.inf
-    sighting, place = output["sightings"][0], visits[last].places[thing]
+    last_visit = max(number for number, visit in enumerate(visits) if thing in visit.places)
+    until_s = visits[last_visit + 1].ready_s if last_visit + 1 < len(visits) else math.inf
+    sighting, place = output["sightings"][0], visits[last_visit].places[thing]
     seen_s = datetime.fromisoformat(sighting["last_seen"].replace("Z", "+00:00")).timestamp()
-    if not visits[last].from_s <= seen_s <= until_s:
+    if not visits[last_visit].from_s <= seen_s <= until_s:
         return "another table"
     if math.dist(sighting["position_m"], place.center_m) > _POSITION_TOLERANCE_M:
         return "another place"
@@ -165,13 +167,13 @@ def _tally(answers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     return [
         {
             "set": name,
-            "by": by,
+            "by": query_type,
             "things": "seen" if was_seen else "never seen",
             "questions": len(group),
             "right": sum(not answer["flaw"] for answer in group),
             "median_s": round(statistics.median(answer["time_s"] for answer in group), 2),
         }
-        for (name, by, was_seen), group in groups.items()
+        for (name, query_type, was_seen), group in groups.items()
     ]
 
 
@@ -213,32 +215,36 @@ def _visit(testbed: Testbed, scene: SimScene) -> Visit:
 
 
 def _support_of(body: Body, bodies: Iterable[Body]) -> str | None:
-    below = [
+    supports = [
         each for each in bodies if body.is_over(each) and each.surface_z_m < body.center_m[2] - 1e-3
     ]
-    return max(below, key=lambda each: each.surface_z_m).thing.name if below else None
+    return max(supports, key=lambda each: each.surface_z_m).thing.name if supports else None
 
 
 def _ask(
     client: Client, questions: QuestionSet, things: dict[str, Thing], visits: Sequence[Visit]
 ) -> Iterator[dict[str, Any]]:
     """Ask a set's questions, and yield one line of ``answers.jsonl`` for each."""
-    asked: list[tuple[str | Thing, str | None]] = [*questions.words.items()]
-    asked += [(things[name], name) for name in questions.pictures]
-    asked += [(_unseen_thing(artwork), None) for artwork in questions.unseen_pictures]
-    for question, thing in asked:
+    queries: list[tuple[str | Thing, str | None]] = [*questions.words.items()]
+    queries += [(things[name], name) for name in questions.pictures]
+    queries += [(_unseen_thing(artwork), None) for artwork in questions.unseen_pictures]
+    for question, thing in queries:
         started_s = time.monotonic()
         if isinstance(question, str):
-            by, text, result = "words", question, client.call("ask_memory", {"question": question})
+            query_type, text, result = (
+                "words",
+                question,
+                client.call("ask_memory", {"question": question}),
+            )
         else:
             # The query is the thing's flat artwork, so it differs from any camera image.
             draw_face(question, _PICTURE_SIZE_PX).save(png := io.BytesIO(), "PNG")
-            by, text = "picture", f"picture of {question.name}"
+            query_type, text = "picture", f"picture of {question.name}"
             result = client.call("recall", {"picture": base64.b64encode(png.getvalue()).decode()})
         error = recall_error(result.output, thing, visits)
         note(f"{error or 'right':15} {text}")
         yield {
-            "by": by,
+            "by": query_type,
             "question": text,
             "thing": thing,
             "flaw": error,

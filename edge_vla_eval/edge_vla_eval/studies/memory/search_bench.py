@@ -21,11 +21,12 @@ from edge_vla_tools.output import note
 
 _DIMENSIONS = 768
 _FAMILIES, _KINDS = 40, 2000
-_BATCH = 1000
+_BATCH_SIZE = 1000
 _FULL_SCAN_QUERIES = 10
-# The shares of an image vector's squared length. Any two images have a cosine of about 0.6.
-_COMMON, _FAMILY, _KIND, _OWN = 0.6, 0.1, 0.15, 0.15
-_VIEW_NOISE = 0.1  # The share that changes between two views of one thing.
+# An image vector is a sum of four parts, with these fractions of its squared length. The part
+# common to all gives any two images a cosine of about 0.6.
+_COMMON_WEIGHT, _FAMILY_WEIGHT, _KIND_WEIGHT, _INSTANCE_WEIGHT = 0.6, 0.1, 0.15, 0.15
+_VIEW_NOISE = 0.1  # The fraction that changes between two views of one thing.
 _TEXT_SIGNAL = 0.08  # Gives a text and an image of the same kind a cosine of about 0.14.
 
 
@@ -36,23 +37,32 @@ class _SyntheticEncoder:
         self.random = np.random.default_rng(seed)
         self._common = self._noise(1)
         families = self._noise(_FAMILIES)[np.arange(_KINDS) % _FAMILIES]
-        self._meanings = _unit(_FAMILY**0.5 * families + _KIND**0.5 * self._noise(_KINDS))
+        self._kind_vectors = _normalise(
+            _FAMILY_WEIGHT**0.5 * families + _KIND_WEIGHT**0.5 * self._noise(_KINDS)
+        )
 
     def pictures(self, kinds: Any) -> Vectors:
-        meanings = (_FAMILY + _KIND) ** 0.5 * self._meanings[kinds]
-        return _unit(_COMMON**0.5 * self._common + meanings + _OWN**0.5 * self._noise(len(kinds)))
+        kind_parts = (_FAMILY_WEIGHT + _KIND_WEIGHT) ** 0.5 * self._kind_vectors[kinds]
+        return _normalise(
+            _COMMON_WEIGHT**0.5 * self._common
+            + kind_parts
+            + _INSTANCE_WEIGHT**0.5 * self._noise(len(kinds))
+        )
 
     def other_views(self, pictures: Vectors) -> Vectors:
         return self._with_noise(pictures, 1 - _VIEW_NOISE)
 
     def words(self, kinds: Any) -> Vectors:
-        return self._with_noise(self._meanings[kinds], _TEXT_SIGNAL)
+        return self._with_noise(self._kind_vectors[kinds], _TEXT_SIGNAL)
 
-    def _with_noise(self, vectors: Vectors, share: float) -> Vectors:
-        return _unit(share**0.5 * vectors + (1 - share) ** 0.5 * self._noise(len(vectors)))
+    def _with_noise(self, vectors: Vectors, signal_fraction: float) -> Vectors:
+        return _normalise(
+            signal_fraction**0.5 * vectors
+            + (1 - signal_fraction) ** 0.5 * self._noise(len(vectors))
+        )
 
     def _noise(self, count: int) -> Vectors:
-        return _unit(self.random.standard_normal((count, _DIMENSIONS), np.float32))
+        return _normalise(self.random.standard_normal((count, _DIMENSIONS), np.float32))
 
 
 def bench_search(sizes: Sequence[int], queries: int, seed: int) -> list[dict[str, Any]]:
@@ -65,17 +75,21 @@ def bench_search(sizes: Sequence[int], queries: int, seed: int) -> list[dict[str
         for size in sorted(set(sizes)):
             note(f"Filling a memory with {size:,} observations.")
             while filled < size:
-                part = slice(filled, filled := min(filled + _BATCH, size))
+                part = slice(filled, min(filled + _BATCH_SIZE, size))
+                filled = part.stop
                 vectors[part] = encoder.pictures(kinds[part])
                 _add(store, kinds[part], vectors[part])
-            chosen = encoder.random.integers(size, size=queries)
-            for by, asked in (
-                ("words", encoder.words(kinds[chosen])),
-                ("picture", encoder.other_views(vectors[chosen])),
+            query_indices = encoder.random.integers(size, size=queries)
+            for query_type, query_vectors in (
+                ("words", encoder.words(kinds[query_indices])),
+                ("picture", encoder.other_views(vectors[query_indices])),
             ):
-                texts = [f"the kind{each} box" if by == "words" else "" for each in kinds[chosen]]
-                figures = _measure(store, vectors[:size], asked, texts)
-                rows.append({"observations": size, "by": by, **figures})
+                texts = [
+                    f"the kind{each} box" if query_type == "words" else ""
+                    for each in kinds[query_indices]
+                ]
+                figures = _measure(store, vectors[:size], query_vectors, texts)
+                rows.append({"observations": size, "by": query_type, **figures})
     return rows
 
 
@@ -91,21 +105,22 @@ def _add(store: MemoryStore, kinds: Any, vectors: Vectors) -> None:
 
 
 def _measure(
-    store: MemoryStore, vectors: Vectors, asked: Vectors, texts: Sequence[str]
+    store: MemoryStore, vectors: Vectors, query_vectors: Vectors, texts: Sequence[str]
 ) -> dict[str, float]:
     index, recalls, nearest_found = store.observations.index, [], []
-    for query, cosines in zip(asked, asked @ vectors.T, strict=True):
-        truth = np.argsort(-cosines)[:NEAREST_COUNT] + 1  # Things are numbered from 1.
-        found = index.nearest(query, NEAREST_COUNT)
-        recalls.append(np.isin(truth, list(found)).mean())
-        nearest_found.append(truth[0] in found)
+    for query, cosines in zip(query_vectors, query_vectors @ vectors.T, strict=True):
+        exact_ids = np.argsort(-cosines)[:NEAREST_COUNT] + 1  # Things are numbered from 1.
+        found_ids = index.nearest(query, NEAREST_COUNT)
+        recalls.append(np.isin(exact_ids, list(found_ids)).mean())
+        nearest_found.append(exact_ids[0] in found_ids)
     return {
         "median_ms": _median_ms(
-            lambda each: shortlist(store.observations, texts[each], asked[each]), len(asked)
+            lambda each: shortlist(store.observations, texts[each], query_vectors[each]),
+            len(query_vectors),
         ),
         "full_scan_ms": _median_ms(
-            lambda each: index.nearest(asked[each], NEAREST_COUNT),
-            min(len(asked), _FULL_SCAN_QUERIES),
+            lambda each: index.nearest(query_vectors[each], NEAREST_COUNT),
+            min(len(query_vectors), _FULL_SCAN_QUERIES),
         ),
         "nearest_found": round(float(np.mean(nearest_found)), 3),
         f"recall_at_{NEAREST_COUNT}": round(float(np.mean(recalls)), 3),
@@ -121,5 +136,5 @@ def _median_ms(search: Callable[[int], object], count: int) -> float:
     return round(1000 * statistics.median(times_s), 1)
 
 
-def _unit(vectors: Any) -> Vectors:
+def _normalise(vectors: Any) -> Vectors:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)

@@ -126,18 +126,20 @@ class Study:
         yield REWORDED, reworded
 
         results = list(zip([*self.cases, *self.cases], original + reworded, strict=True))
-        labelled = [
+        judge_labelled = [
             (scene, [(t.prompt, t.success) for c, t in results if c.scene is scene and t.prompt])
             for scene in self._scenes
         ]
-        prompts = self._rewrite(WITH_EXAMPLES, lambda own: [e for e in labelled if e[0] is not own])
+        prompts = self._rewrite(
+            WITH_EXAMPLES, lambda own_scene: [e for e in judge_labelled if e[0] is not own_scene]
+        )
         yield WITH_EXAMPLES, self._run_row(WITH_EXAMPLES, prompts)
 
         explored = [(scene, self._explore(scene)) for scene in self._scenes]
-        yield EXPLORATION, [each for _, tried in explored for each in tried]
+        yield EXPLORATION, [each for _, attempts in explored for each in attempts]
         self_labelled = [
-            (scene, [(each.instruction, each.judged_success) for each in tried])
-            for scene, tried in explored
+            (scene, [(each.instruction, each.judged_success) for each in attempts])
+            for scene, attempts in explored
         ]
         prompts = self._rewrite(AFTER_EXPLORATION, lambda _: self_labelled)
         yield AFTER_EXPLORATION, self._run_row(AFTER_EXPLORATION, prompts)
@@ -162,16 +164,17 @@ class Study:
                 tags={"row": row},
             )
             trajectories.append(trajectory := self.bench.run(trial))
-            place = f"{row} {number}/{len(trials)} in {scene.name}"
-            note(f"{place}  {prompt}: {trajectory.verdict_text}")
+            progress = f"{row} {number}/{len(trials)} in {scene.name}"
+            note(f"{progress}  {prompt}: {trajectory.verdict_text}")
         return trajectories
 
     def _rewrite(self, row: str, examples_for: Callable[[SimScene], _Examples]) -> list[str]:
-        """Have the agent rewrite each case's rewording. It never sees the case's original."""
+        """Have the agent rewrite each reworded instruction, without seeing the original one."""
 
         def choose(scene: SimScene) -> list[str]:
             self._teach(examples_for(scene))
             rewordings = [case.reworded for case in self.cases if case.scene is scene]
+            # Only the first call loads the scene. The later ones reuse it.
             return [
                 self._call(None if index else scene, "reword", instruction=text)["prompt"]
                 for index, text in enumerate(rewordings)
@@ -186,8 +189,10 @@ class Study:
     def _teach(self, examples: _Examples) -> None:
         """Replace the prompt examples in the agent's memory with these."""
         for index, (scene, pairs) in enumerate(examples):
-            listed = [{"prompt": prompt, "succeeded": succeeded} for prompt, succeeded in pairs]
-            self._call(scene, "teach_prompts", examples=listed, replace=index == 0)
+            prompt_examples = [
+                {"prompt": prompt, "succeeded": succeeded} for prompt, succeeded in pairs
+            ]
+            self._call(scene, "teach_prompts", examples=prompt_examples, replace=index == 0)
 
     def _explore(self, scene: SimScene) -> list[Trajectory]:
         def propose() -> list[Any]:

@@ -19,14 +19,14 @@ REFERENCE_POLICY_NOTE = (
 
 _SUMMARY_FILE = "study.json"
 # The paper's success rates, for OpenVLA on LIBERO with Gemini as agent and success detector.
-_PAPER = {
+_PAPER_SUCCESS_RATES = {
     procedure.ORIGINAL: 0.775,
     procedure.REWORDED: 0.406,
     procedure.WITH_EXAMPLES: 0.575,
     procedure.AFTER_EXPLORATION: 0.494,
 }
 # How rows 3 and 4 are compared with row 2: the keys in study.json, and the words printed.
-_CHANGES = {"changed": "changed", "mended": "fixed", "spoiled": "broken"}
+_CHANGE_LABELS = {"changed": "changed", "mended": "fixed", "spoiled": "broken"}
 
 
 def run_study(arguments: argparse.Namespace) -> None:
@@ -65,24 +65,26 @@ def summarise(
     """Build the content of ``study.json``. Successes are the verdicts of the simulator's judge."""
     notes = [REFERENCE_POLICY_NOTE] if policy in ("", "reference") else []
     summary: dict[str, Any] = {"format": 1, "rows": [], "notes": notes}
-    for name, tried in rows.items():
-        successes = sum(each.success for each in tried)
-        figures: dict[str, Any] = {"trials": len(tried), "successes": successes}
+    for name, trajectories in rows.items():
+        successes = sum(each.success for each in trajectories)
+        figures: dict[str, Any] = {"trials": len(trajectories), "successes": successes}
         if name == procedure.EXPLORATION:
-            right = sum(each.success == each.judged_success for each in tried)
-            summary[name] = {**figures, "labelled_rightly": right}
+            correct_labels = sum(each.success == each.judged_success for each in trajectories)
+            summary[name] = {**figures, "labelled_rightly": correct_labels}
             continue
-        figures["interval"] = [round(bound, 3) for bound in wilson_interval(successes, len(tried))]
+        figures["interval"] = [
+            round(bound, 3) for bound in wilson_interval(successes, len(trajectories))
+        ]
         if name in (procedure.WITH_EXAMPLES, procedure.AFTER_EXPLORATION):
-            pairs = list(zip(rows[procedure.REWORDED], tried, strict=True))
+            pairs = list(zip(rows[procedure.REWORDED], trajectories, strict=True))
             figures["changed"] = sum(old.key != new.key for old, new in pairs)
             figures["mended"] = sum(new.success and not old.success for old, new in pairs)
             figures["spoiled"] = sum(old.success and not new.success for old, new in pairs)
         figures["prompts"] = [
             {"task": case.task.instruction, "prompt": each.prompt, "success": each.success}
-            for case, each in zip(cases, tried, strict=True)
+            for case, each in zip(cases, trajectories, strict=True)
         ]
-        summary["rows"].append({"row": name, "paper": _PAPER[name], **figures})
+        summary["rows"].append({"row": name, "paper": _PAPER_SUCCESS_RATES[name], **figures})
     return summary
 
 
@@ -93,15 +95,15 @@ def format_summary(summary: dict[str, Any]) -> str:
             fraction(row["successes"], row["trials"]),
             "{:.0%} to {:.0%}".format(*row["interval"]),
             f"{row['paper']:.1%}",
-            ", ".join(f"{row[key]} {word}" for key, word in _CHANGES.items() if key in row),
+            ", ".join(f"{row[key]} {word}" for key, word in _CHANGE_LABELS.items() if key in row),
         )
         for row in summary["rows"]
     ]
     headings = ("Instructions", "Successes", "95% interval", "Paper", "Against row 2")
     lines = [text_table([headings, *rows])]
-    if explored := summary.get(procedure.EXPLORATION):
+    if exploration := summary.get(procedure.EXPLORATION):
         lines.append(
             "Exploration: {successes} of {trials} tasks succeeded, and the success detector "
-            "labelled {labelled_rightly} as the simulator did.".format(**explored)
+            "labelled {labelled_rightly} as the simulator did.".format(**exploration)
         )
     return "\n".join([*lines, *summary["notes"]])

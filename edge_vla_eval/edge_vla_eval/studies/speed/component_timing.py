@@ -50,22 +50,24 @@ def time_perception() -> PerceptionFigures:
     perceiver = Perceiver()
     perceiver.perceive(USUAL.frame())
 
-    def time_new(synthetic: SyntheticScene) -> Duration:
+    def time_new_scene(synthetic: SyntheticScene) -> Duration:
         return Duration.of(partial(Perceiver().perceive, synthetic.frame()))
 
     return PerceptionFigures(
-        new_scene=_scaling(time_new, crowded_repeats=_REPEATS),
+        new_scene=_measure_scaling(time_new_scene, crowded_repeats=_REPEATS),
         unchanged_scene=Duration.median(
             Duration.of(partial(perceiver.perceive, USUAL.frame())) for _ in range(_REPEATS)
         ),
     )
 
 
-def _scaling(time_new: Callable[[SyntheticScene], Duration], crowded_repeats: int) -> Scaling:
+def _measure_scaling(
+    time_new_scene: Callable[[SyntheticScene], Duration], crowded_repeats: int
+) -> Scaling:
     """Time some work on unseen variants of the usual, crowded and high-resolution scenes."""
 
     def measure(synthetic: SyntheticScene, repeats: int) -> SceneTime:
-        duration = Duration.median(map(time_new, synthetic.variants(repeats)))
+        duration = Duration.median(map(time_new_scene, synthetic.variants(repeats)))
         entities, pixels = len(synthetic.scene().entities), synthetic.frame().depth_m.size
         return SceneTime(entities=entities, pixels=pixels, duration=duration)
 
@@ -109,7 +111,7 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
     load_s = time.perf_counter() - started_at
     with closing(reasoner):
         _time_new_scene(reasoner, SyntheticScene(variant=30))  # Warm-up.
-        new_scene = _scaling(partial(_time_new_scene, reasoner), crowded_repeats=1)
+        new_scene = _measure_scaling(partial(_time_new_scene, reasoner), crowded_repeats=1)
         scene = USUAL.scene()
         reasoner.forget()
         reasoner.prepare(scene, CancelToken())
@@ -117,9 +119,9 @@ def time_reasoning(parameters: ReasoningParameters) -> ReasoningFigures:
             counter.take()
         durations, correct, counts = [], [], []
         for phrases in PHRASES:
-            duration, chosen = _ground(reasoner, scene, phrases)
+            duration, chosen_ids = _ground(reasoner, scene, phrases)
             durations.append(duration)
-            correct.append(chosen == [_expected_ids(scene)])
+            correct.append(chosen_ids == [_expected_ids(scene)])
             counts += [counter.take()] if counter else []
     tokens = None
     if counts:
@@ -152,7 +154,7 @@ def _ground(
 ) -> tuple[Duration, list[tuple[int, int]]]:
     """Return the time taken, and each step's object and target ids. A refusal has no steps."""
     instruction = "put the {} on the {}".format(*phrases)
-    chosen: list[tuple[int, int]] = []
+    chosen_ids: list[tuple[int, int]] = []
 
     def ground() -> None:
         try:
@@ -162,9 +164,9 @@ def _ground(
             if not declined and error.code is not ErrorCode.BAD_MODEL_REPLY:
                 raise
         else:
-            chosen.extend((step.object_id, step.target_id) for step in plan.steps)
+            chosen_ids.extend((step.object_id, step.target_id) for step in plan.steps)
 
-    return Duration.of(ground), chosen
+    return Duration.of(ground), chosen_ids
 
 
 def _expected_ids(scene: Scene) -> tuple[int, ...]:

@@ -34,24 +34,24 @@ def measure_speed(arguments: argparse.Namespace) -> int:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     with _stdout_to_stderr():
-        with _part(report, "perception", folder):
+        with _measuring(report, "perception", folder):
             report.perception = time_perception()
         # The stack runs before this process loads the model, as two copies may not fit in RAM.
-        if reason := _why_no_stack(arguments.stack):
+        if reason := _stack_skip_reason(arguments.stack):
             report.skipped["stack"] = reason
         else:
-            with _part(report, "stack", folder):
+            with _measuring(report, "stack", folder):
                 from edge_vla_eval.studies.speed.stack_timing import measure_stack
 
                 report.stack = measure_stack(options, folder)
-        with _part(report, "reasoning", folder):
+        with _measuring(report, "reasoning", folder):
             report.reasoning = time_reasoning(reasoning)
         if profile.vision:
             report.skipped["baseline"] = "It applies to the embedded model only."
         elif not report.reasoning:
             report.skipped["baseline"] = "There is no reasoning time to compare it with."
         else:
-            with _part(report, "baseline", folder):
+            with _measuring(report, "baseline", folder):
                 from edge_vla_eval.studies.speed.baseline import time_baseline
 
                 report.baseline = time_baseline(profile.embedded)
@@ -61,17 +61,17 @@ def measure_speed(arguments: argparse.Namespace) -> int:
     return SUCCEEDED if report.reasoning else FAILED
 
 
-def _why_no_stack(wanted: bool) -> str:
-    if not wanted:
+def _stack_skip_reason(is_requested: bool) -> str:
+    if not is_requested:
         return "--no-stack was given."
     gazebo = check_gazebo(os.environ, "")
     return "" if gazebo.passed else f"It needs Gazebo. {gazebo.detail}".strip()
 
 
 @contextmanager
-def _part(report: SpeedReport, name: str, folder: RunFolder) -> Iterator[None]:
+def _measuring(report: SpeedReport, name: str, folder: RunFolder) -> Iterator[None]:
     """Record a part that fails as skipped, with the cause, so that the other parts still run."""
-    report.skipped[name] = "The run was interrupted."
+    report.skipped[name] = "The run was interrupted."  # Saved first, in case the process is killed.
     folder.write_json(REPORT_FILE, report.model_dump(mode="json"))
     note(f"Measuring: {name}.")
     try:
@@ -88,11 +88,11 @@ def _part(report: SpeedReport, name: str, folder: RunFolder) -> Iterator[None]:
 def _stdout_to_stderr() -> Iterator[None]:
     """Redirect file descriptor 1, so that native libraries cannot print among the figures."""
     sys.stdout.flush()
-    saved = os.dup(1)
+    stdout_copy = os.dup(1)
     os.dup2(2, 1)
     try:
         yield
     finally:
         sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+        os.dup2(stdout_copy, 1)
+        os.close(stdout_copy)

@@ -65,7 +65,7 @@ class Tokens(BaseModel):
 
 
 class ReasoningFigures(BaseModel):
-    """The reasoner's times. Of the ``instructions`` on a seen scene, ``correct`` were right."""
+    """The reasoner's times. ``correct`` counts the ``instructions`` that got the right plan."""
 
     load_s: float
     new_scene: Scaling
@@ -92,7 +92,7 @@ class NodeFigures(BaseModel):
 
 
 class StackFigures(BaseModel):
-    """The nodes, run with Gazebo. ``goal_outcome`` is of a goal run before RAM was measured."""
+    """The nodes' load with Gazebo. One goal runs before RAM is read, and gives ``goal_outcome``."""
 
     startup_s: float
     observe_s: float
@@ -116,12 +116,12 @@ class SpeedReport(BaseModel):
 def format_report(report: SpeedReport) -> str:
     rows = [("Machine", str(report.hardware)), ("Model", report.model)]
     if perception := report.perception:
-        rows += _scaling("Perception", perception.new_scene)
+        rows += _scaling_rows("Perception", perception.new_scene)
         rows.append(("Perception, unchanged scene", _seconds(perception.unchanged_scene)))
     if report.reasoning:
-        rows += _reasoning(report.reasoning, report.baseline)
+        rows += _reasoning_rows(report.reasoning, report.baseline)
     if report.stack:
-        rows += _stack(report.stack)
+        rows += _stack_rows(report.stack)
     rows += [(f"Skipped: {part}", reason) for part, reason in report.skipped.items()]
     return text_table(rows)
 
@@ -131,24 +131,24 @@ def _seconds(duration: Duration) -> str:
 
 
 def _ratio(one: Duration, other: Duration) -> str:
-    by_cpu = f" (CPU {one.cpu_s / other.cpu_s:.1f})" if other.cpu_s else ""
-    return f"{one.wall_s / other.wall_s:.1f} times as long{by_cpu}"
+    cpu_ratio = f" (CPU {one.cpu_s / other.cpu_s:.1f})" if other.cpu_s else ""
+    return f"{one.wall_s / other.wall_s:.1f} times as long{cpu_ratio}"
 
 
-def _scaling(what: str, scaling: Scaling) -> Iterator[_Row]:
-    usual, crowded, sharp = scaling.usual, scaling.crowded, scaling.sharp
-    yield f"{what}, new scene of {usual.entities}", _seconds(usual.duration)
-    for label, larger in (
+def _scaling_rows(component: str, scaling: Scaling) -> Iterator[_Row]:
+    usual, crowded, high_resolution = scaling.usual, scaling.crowded, scaling.sharp
+    yield f"{component}, new scene of {usual.entities}", _seconds(usual.duration)
+    for label, larger_scene in (
         (f"{crowded.entities} entities", crowded),
-        (f"{sharp.pixels / usual.pixels:g} times the pixels", sharp),
+        (f"{high_resolution.pixels / usual.pixels:g} times the pixels", high_resolution),
     ):
-        ratio = _ratio(larger.duration, usual.duration)
-        yield f"  with {label}", f"{_seconds(larger.duration)}: {ratio}"
+        ratio = _ratio(larger_scene.duration, usual.duration)
+        yield f"  with {label}", f"{_seconds(larger_scene.duration)}: {ratio}"
 
 
-def _reasoning(figures: ReasoningFigures, baseline: BaselineFigures | None) -> Iterator[_Row]:
+def _reasoning_rows(figures: ReasoningFigures, baseline: BaselineFigures | None) -> Iterator[_Row]:
     yield "Loading the model", f"{figures.load_s:.1f} s"
-    yield from _scaling("Reasoning", figures.new_scene)
+    yield from _scaling_rows("Reasoning", figures.new_scene)
     yield "Reasoning, seen scene, new phrases", _seconds(figures.seen_scene)
     yield "  right plans", f"{figures.correct} of {figures.instructions}"
     if baseline:
@@ -163,7 +163,7 @@ def _reasoning(figures: ReasoningFigures, baseline: BaselineFigures | None) -> I
         yield "  reply tokens", str(tokens.reply or _UNREPORTED)
 
 
-def _stack(figures: StackFigures) -> Iterator[_Row]:
+def _stack_rows(figures: StackFigures) -> Iterator[_Row]:
     yield "Start-up, with Gazebo", f"{figures.startup_s:.1f} s"
     yield "Observe, with Gazebo's rendering", f"{figures.observe_s:.3f} s"
     loads = {name: node.idle_cpu_percent for name, node in figures.nodes.items()}

@@ -18,7 +18,7 @@ from edge_vla_eval.studies.speed.report import Duration, NodeFigures, StackFigur
 _SETTLE_S = 2.0
 _IDLE_S = 12.0
 _OBSERVATIONS = 5
-_PARENT_FIELD, _TIME_FIELDS = 1, slice(11, 15)  # In /proc/PID/stat, after the name.
+_PARENT_FIELD, _TIME_FIELDS = 1, slice(11, 15)  # Indices in /proc/PID/stat, after the name.
 
 
 def measure_stack(options: StackOptions, folder: RunFolder) -> StackFigures:
@@ -28,11 +28,11 @@ def measure_stack(options: StackOptions, folder: RunFolder) -> StackFigures:
         testbed.nodes.await_preparation()
         testbed.stack.wait(_SETTLE_S)
         names = (*options.nodes, options.manager_name)
-        trees = {name: _pids_of(testbed, name) for name in names}
-        before = {name: usage_of(pids) for name, pids in trees.items()}
+        pids_by_node = {name: _pids_of(testbed, name) for name in names}
+        before = {name: usage_of(pids) for name, pids in pids_by_node.items()}
         started_at = time.monotonic()
         testbed.stack.wait(_IDLE_S)
-        after = {name: usage_of(pids) for name, pids in trees.items()}
+        after = {name: usage_of(pids) for name, pids in pids_by_node.items()}
         idle_s = time.monotonic() - started_at
 
         observe_s = [Duration.of(testbed.client.observe).wall_s for _ in range(_OBSERVATIONS)]
@@ -79,7 +79,7 @@ def process_tree(pid: int) -> list[int]:
 def usage_of(pids: list[int]) -> Usage:
     ticks = peak_kb = 0
     for pid in pids:
-        with contextlib.suppress(OSError):  # It exited, and its time now counts in its parent.
+        with contextlib.suppress(OSError):  # An exited process's time counts in its parent.
             ticks += sum(map(int, _stat(pid)[_TIME_FIELDS]))
             status = Path(f"/proc/{pid}/status").read_bytes()
             peak_kb += sum(map(int, re.findall(rb"VmHWM:\s*(\d+)", status)))

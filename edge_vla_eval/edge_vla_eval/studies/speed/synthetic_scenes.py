@@ -36,10 +36,10 @@ class SyntheticScene:
     variant: int = 0
 
     def figures(self) -> list[Figure]:
-        """The block comes first, then the green triangle. They fill a grid from its middle."""
-        places = sorted(
+        """The shapes to draw, on a grid from its centre: the block, the green triangle, others."""
+        grid_cells = sorted(
             product(np.arange(_COLUMNS) - (_COLUMNS - 1) / 2, np.arange(_ROWS) - (_ROWS - 1) / 2),
-            key=lambda place: np.hypot(*place),
+            key=lambda cell: np.hypot(*cell),
         )
         figures = []
         for number in range(self.sets * (1 + len(_CARDS))):
@@ -47,7 +47,7 @@ class SyntheticScene:
             name, shape = _CARDS[member - 1] if member else ("firebrick", None)
             red, green, blue = ImageColor.getrgb(name)[:3]
             color = f"rgb({abs(red - 3 * group)}, {abs(green - 3 * self.variant)}, {blue})"
-            x, y = np.array(places[number]) * _PITCH_PX + (_WIDTH_PX / 2, _HEIGHT_PX / 2)
+            x, y = np.array(grid_cells[number]) * _PITCH_PX + (_WIDTH_PX / 2, _HEIGHT_PX / 2)
             figures.append(
                 Figure(
                     (round(x) * self.zoom, round(y) * self.zoom),
@@ -60,13 +60,13 @@ class SyntheticScene:
         return figures
 
     def frame(self) -> Frame:
-        drawn = draw_scene(self.figures(), _WIDTH_PX * self.zoom, _HEIGHT_PX * self.zoom)
-        assert drawn.image is not None
-        height, width = drawn.image.shape[:2]
-        depth_m = np.full((height, width), drawn.camera.optical_to_base[2, 3], np.float32)
-        for entity in drawn.entities:
+        drawn_scene = draw_scene(self.figures(), _WIDTH_PX * self.zoom, _HEIGHT_PX * self.zoom)
+        assert drawn_scene.image is not None
+        height, width = drawn_scene.image.shape[:2]
+        depth_m = np.full((height, width), drawn_scene.camera.optical_to_base[2, 3], np.float32)
+        for entity in drawn_scene.entities:
             depth_m[entity.mask.in_image(width, height)] -= entity.height_m
-        return make_frame(drawn.image, depth_m, Lens(drawn.camera.intrinsics))
+        return make_frame(drawn_scene.image, depth_m, Lens(drawn_scene.camera.intrinsics))
 
     def scene(self) -> Scene:
         return Perceiver().perceive(self.frame())

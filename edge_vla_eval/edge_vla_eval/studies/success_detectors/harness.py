@@ -47,7 +47,7 @@ _SINGLE_ATTEMPT: dict[str, Any] = {
 }
 _INFRASTRUCTURE_CODES = {*BREAKDOWN_CODES, ErrorCode.POLICY_UNAVAILABLE, ErrorCode.POLICY_TIMEOUT}
 _BAD_INPUT_CODES = (ErrorCode.INVALID_INPUT, ErrorCode.INVALID_CONFIGURATION)
-_RESTARTS = 2  # For each trial.
+_MAX_RESTARTS = 2  # For each trial.
 _CALL_TIMEOUT_S = 600.0
 _SERVER_TIMEOUT_S = 300.0
 _SERVER_READY = re.compile(r"^ready (ws://\S+)\n", re.MULTILINE)
@@ -82,13 +82,13 @@ class PolicyBench(TestbedLauncher):
             if setup:
                 testbed.reset(setup, Pace.FAST)
             send = partial(testbed.client.call, skill, arguments, dry_run=dry_run)
-            return _checked(testbed.supervise("The call", send, _CALL_TIMEOUT_S))
+            return _require_valid_run(testbed.supervise("The call", send, _CALL_TIMEOUT_S))
 
         return self._with_restarts(call) if setup else call(self.testbed())
 
     def _with_restarts(self, work: Callable[[Testbed], ValueT]) -> ValueT:
-        """Repeat the work on a new stack after a crash, which says nothing about the policy."""
-        for _ in range(_RESTARTS):
+        """Repeat the work on a new stack after a crash, since a crash is not the policy's fault."""
+        for _ in range(_MAX_RESTARTS):
             testbed = self.testbed()
             try:
                 return work(testbed)
@@ -140,7 +140,7 @@ class PolicyBench(TestbedLauncher):
             random = np.random.default_rng(list(f"{trial.key}|{trial.digest}".encode()))
             perturber = Perturber(trial.task, watcher, partial(call.wait, 0), testbed, random)
             was_perturbed = perturber.apply(trial.fault)
-        return _checked(call.result()), was_perturbed
+        return _require_valid_run(call.result()), was_perturbed
 
     def _prepare_start(self, log_dir: Path) -> StackOptions:
         if self._policy:
@@ -153,7 +153,7 @@ class PolicyBench(TestbedLauncher):
         return self._options.model_copy(update={"params_file": (*self._options.params_file, file)})
 
     def _start_reference_policy(self, log: Path) -> str:
-        """Start its server on a free loopback port, and return the address once it listens."""
+        """Start the policy's server on a free loopback port. Return its address once it listens."""
         command = module_command("edge_vla_tools.cli.main", "policy", "serve")
         command += ["--port=0", f"--robot={self.robot_name}"]
         with log.open("wb") as file:
@@ -169,7 +169,7 @@ class PolicyBench(TestbedLauncher):
         return ready[1]
 
 
-def _checked(result: CallResult) -> CallResult:
+def _require_valid_run(result: CallResult) -> CallResult:
     """Raise for a result whose cause is the infrastructure or the input, and not the policy."""
     if result.code in _INFRASTRUCTURE_CODES or result.code in _BAD_INPUT_CODES:
         raise EdgeVlaError(result.code, result.message)

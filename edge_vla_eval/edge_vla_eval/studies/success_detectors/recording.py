@@ -34,8 +34,8 @@ def record(arguments: argparse.Namespace) -> None:
     conditions = arguments.condition or ["position"]
     if unknown := next((each for each in conditions if each not in CONDITIONS), None):
         raise InputError(f"There is no condition '{unknown}'. Use {', '.join(CONDITIONS)}.")
-    factor = FAST_REAL_TIME_FACTOR if arguments.fast else None
-    options = stack_options(arguments, real_time_factor=factor)
+    real_time_factor = FAST_REAL_TIME_FACTOR if arguments.fast else None
+    options = stack_options(arguments, real_time_factor=real_time_factor)
     note(check_stack(options))
 
     # This loads ROS, so it follows the input checks.
@@ -78,15 +78,17 @@ def draw_trials(
     order = (index for _ in itertools.count() for index in random.permutation(len(tasks)))
     for number, index in enumerate(order):
         scene, task = tasks[index]
-        # This spreads the perturbed trials evenly, so that any prefix has the requested share.
+        # Spread the perturbed trials evenly, so that any prefix has the requested percentage.
         fault = next(perturbations) if (number + 1) * fault_percent % 100 < fault_percent else None
         condition = conditions[int(random.integers(len(conditions)))]
-        others = [t.instruction for s, t in tasks if s is scene and t.goals != task.goals]
+        other_instructions = [
+            t.instruction for s, t in tasks if s is scene and t.goals != task.goals
+        ]
         arguments: dict[str, Any] = {}
-        if fault is Perturbation.OTHER_TASK and not others:
+        if fault is Perturbation.OTHER_TASK and not other_instructions:
             fault = Perturbation.CUT_SHORT
         if fault is Perturbation.OTHER_TASK:
-            arguments["prompt"] = others[random.integers(len(others))]
+            arguments["prompt"] = other_instructions[random.integers(len(other_instructions))]
         elif fault is Perturbation.CUT_SHORT:
             arguments["max_chunks"] = int(random.integers(1, _MAX_CHUNKS_WHEN_CUT_SHORT + 1))
         yield PolicyTrial(

@@ -43,33 +43,39 @@ class _Prediction:
 
 
 def score(arguments: argparse.Namespace) -> None:
-    """Print the scores so far even after an interruption or a failure of the model."""
-    asked = arguments.judge or [JudgeName.GEOMETRIC.value]
-    chosen = [name for name in JudgeName if name.value in asked or "all" in asked]
+    """Score the detectors. After an interruption or a model failure, print the partial scores."""
+    requested_names = arguments.judge or [JudgeName.GEOMETRIC.value]
+    detector_names = [
+        name for name in JudgeName if name.value in requested_names or "all" in requested_names
+    ]
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)
     agent, trajectories = parameters[names.AGENT_NODE], _with_episodes(arguments.folders)
     example_folders: list[Path] = []
-    if any(name.needs_examples for name in chosen):
-        pool = [each.folder for each in trajectories]
-        pool = episode_files.labelled_folders(arguments.examples) if arguments.examples else pool
-        example_folders = episode_files.choose_examples(pool, agent.feedback.examples)
+    if any(name.needs_examples for name in detector_names):
+        example_pool = [each.folder for each in trajectories]
+        example_pool = (
+            episode_files.labelled_folders(arguments.examples)
+            if arguments.examples
+            else example_pool
+        )
+        example_folders = episode_files.choose_examples(example_pool, agent.feedback.examples)
     test_set = _test_set(trajectories, example_folders)[: arguments.limit]
     examples = [episode_files.load_example(folder) for folder in example_folders]
 
     predictions: list[_Prediction] = []
     with ExitStack() as resources:
         detectors: list[SuccessDetector] = []
-        if JudgeName.GEOMETRIC in chosen:
+        if JudgeName.GEOMETRIC in detector_names:
             detectors.append(GeometricSuccessDetector(agent.feedback, agent.tolerances))
-        if vlms := [name for name in chosen if name is not JudgeName.GEOMETRIC]:
+        if vlm_names := [name for name in detector_names if name is not JudgeName.GEOMETRIC]:
             model = resources.enter_context(_open_model(parameters[names.REASONING_NODE]))
             detectors += [
-                VlmSuccessDetector(name, model, agent.feedback, examples) for name in vlms
+                VlmSuccessDetector(name, model, agent.feedback, examples) for name in vlm_names
             ]
         try:
             for number, trajectory in enumerate(test_set, 1):
                 predictions += _predict(detectors, trajectory)
-                if vlms:
+                if vlm_names:
                     note(f"{number}/{len(test_set)} {trajectory.folder}")
         finally:
             if results := _summarise(predictions):
@@ -101,11 +107,11 @@ def _with_episodes(folders: Sequence[Path]) -> list[Trajectory]:
 def _test_set(trajectories: Sequence[Trajectory], examples: Sequence[Path]) -> list[Trajectory]:
     """All but the few-shot examples, shuffled so that any prefix is a fair sample."""
     excluded = {folder.resolve() for folder in examples}
-    rest = [each for each in trajectories if each.folder.resolve() not in excluded]
-    if not rest:
+    test_set = [each for each in trajectories if each.folder.resolve() not in excluded]
+    if not test_set:
         raise InputError("Every trajectory is an example, so none is left to score. Record more.")
-    random.Random(0).shuffle(rest)
-    return rest
+    random.Random(0).shuffle(test_set)
+    return test_set
 
 
 @contextmanager
@@ -146,18 +152,22 @@ def _predict(detectors: Sequence[SuccessDetector], trajectory: Trajectory) -> li
 def _summarise(predictions: Sequence[_Prediction]) -> list[dict[str, Any]]:
     """Each detector's figures, with the trajectories that it got wrong."""
     rows = []
-    for detector, own in group_by(predictions, lambda each: each.detector).items():
-        wrong = [each for each in own if each.success != each.trajectory.success]
+    for detector, detector_predictions in group_by(predictions, lambda each: each.detector).items():
+        mistakes = [
+            each for each in detector_predictions if each.success != each.trajectory.success
+        ]
         rows.append(
             {
                 "judge": detector,
-                "trajectories": len(own),
-                "failures": sum(not each.trajectory.success for each in own),
-                "right": len(own) - len(wrong),
-                "false_successes": sum(each.success is True for each in wrong),
-                "false_failures": sum(each.success is False for each in wrong),
-                "unanswered": sum(each.success is None for each in wrong),
-                "median_latency_s": round(statistics.median(each.latency_s for each in own), 4),
+                "trajectories": len(detector_predictions),
+                "failures": sum(not each.trajectory.success for each in detector_predictions),
+                "right": len(detector_predictions) - len(mistakes),
+                "false_successes": sum(each.success is True for each in mistakes),
+                "false_failures": sum(each.success is False for each in mistakes),
+                "unanswered": sum(each.success is None for each in mistakes),
+                "median_latency_s": round(
+                    statistics.median(each.latency_s for each in detector_predictions), 4
+                ),
                 "mistakes": [
                     {
                         "folder": str(each.trajectory.folder),
@@ -165,7 +175,7 @@ def _summarise(predictions: Sequence[_Prediction]) -> list[dict[str, Any]]:
                         "truth": each.trajectory.verdict_text,
                         "said": each.reason,
                     }
-                    for each in wrong
+                    for each in mistakes
                 ],
             }
         )

@@ -23,7 +23,7 @@ from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_skills.policy.feedback.episode_files import LABEL_FILE, Label
 
 _LOCK_FILE = ".lock"
-_NUMBERED = "[0-9]" * 6
+_NUMBERED_FOLDER_GLOB = "[0-9]" * 6
 
 
 class Perturbation(str, Enum):
@@ -127,8 +127,11 @@ def open_trajectories(path: Path) -> Iterator[TrajectoryFolder]:
     """Start or resume recording in a folder, or raise `InputError` and change nothing."""
     folder = TrajectoryFolder(path)
     with folder.writing():
-        # Unlabelled numbered folders get overwritten, so they must come from an earlier recording.
-        unlabelled = any(not (each / LABEL_FILE).exists() for each in path.glob(_NUMBERED))
+        # Unlabelled numbered folders get overwritten. Refuse them unless the lock file shows that
+        # an earlier recording made them.
+        unlabelled = any(
+            not (each / LABEL_FILE).exists() for each in path.glob(_NUMBERED_FOLDER_GLOB)
+        )
         if unlabelled and not (path / _LOCK_FILE).exists():
             raise InputError(f"{path} has numbered folders of its own. Give another --out.")
     with folder.locked(_LOCK_FILE):
@@ -140,5 +143,5 @@ def read_trajectories(path: Path) -> list[Trajectory]:
     """Read a folder's finished trajectories in order. This is safe while a run writes to it."""
     return [
         read_versioned(Trajectory, file, "label").model_copy(update={"folder": file.parent})
-        for file in sorted(path.glob(f"{_NUMBERED}/{LABEL_FILE}"))
+        for file in sorted(path.glob(f"{_NUMBERED_FOLDER_GLOB}/{LABEL_FILE}"))
     ]
