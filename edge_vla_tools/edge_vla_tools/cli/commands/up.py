@@ -6,6 +6,7 @@ import os
 import time
 from pathlib import Path
 
+from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.privacy import make_private
 from edge_vla_common.ros import names
 from edge_vla_tools.cli.arguments import (
@@ -63,8 +64,11 @@ def run(arguments: argparse.Namespace) -> int:
     with stack, contextlib.suppress(KeyboardInterrupt):
         agent = validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE]
         if arguments.nodes is None and load_rules(agent.rules).never_move:
-            with connect(options.namespace) as client:
-                note(client.call("list_rules").message)
+            try:
+                with connect(options.namespace) as client:
+                    note(client.call("list_rules").message)
+            except EdgeVlaError as error:  # The stack enforces its rules all the same.
+                note(f"What the never_move rules match is unknown. {error.message}")
         print("ready", flush=True)
         stack.wait()
     return 0
