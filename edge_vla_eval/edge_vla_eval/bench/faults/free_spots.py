@@ -11,7 +11,7 @@ from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import stand
 
-_TRIES = 200
+_MAX_TRIES = 200
 _OBJECT_GAP_M = 0.05  # Leaves room for a finger.
 _CARD_GAP_M = 0.015
 _MAX_TURN_DEG = 20.0
@@ -24,14 +24,14 @@ def draw_free_spot(
     random: np.random.Generator,
     axis: FloatArray | None = None,
 ) -> Body | None:
-    """Return the named body moved by a distance in a range, or None if no spot is free.
+    """Return the named body, moved by a random distance in a range. None if no spot is free.
 
     With ``axis`` (x, y), it moves either way along that axis and keeps its yaw. Otherwise it moves
     in any direction and turns a little.
     """
     body = bodies[name]
     others = [other for other in bodies.values() if other is not body]
-    for _ in range(_TRIES):
+    for _ in range(_MAX_TRIES):
         if axis is None:
             heading = random.uniform(0, math.tau)
             turn_deg = random.uniform(-_MAX_TURN_DEG, _MAX_TURN_DEG)
@@ -40,12 +40,14 @@ def draw_free_spot(
         step_m = random.uniform(*distances_m) * np.array([math.cos(heading), math.sin(heading)])
         x, y = body.center_m[:2] + step_m
         yaw_deg = math.degrees(yaw_of(body.to_base)) + turn_deg
-        moved = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), (x, y))
-        if box(*WORK_AREA_M).covers(moved.footprint) and all(_is_clear(moved, e) for e in others):
-            return moved
+        moved_body = stand(body.thing.model_copy(update={"yaw_deg": yaw_deg}), (x, y))
+        if box(*WORK_AREA_M).covers(moved_body.footprint) and all(
+            _has_clearance(moved_body, each) for each in others
+        ):
+            return moved_body
     return None
 
 
-def _is_clear(body: Body, other: Body) -> bool:
+def _has_clearance(body: Body, other: Body) -> bool:
     gap_m = _CARD_GAP_M if other.is_card else _OBJECT_GAP_M
     return bool(body.footprint.distance(other.footprint) >= gap_m)

@@ -1,4 +1,4 @@
-"""The operations with which fault scripts time and inject a fault. The stack is not told."""
+"""Building blocks for fault scripts: wait for a cue, then inject a fault without notice."""
 
 import contextlib
 import os
@@ -26,10 +26,10 @@ from edge_vla_sim.worlds.layout import stand
 
 OptionT = TypeVar("OptionT")
 
-_NEAR_M = 0.22  # The tool is near the object within this distance.
+_NEAR_DISTANCE_M = 0.22  # The tool is near the object within this distance.
 _FLOOR_Z_M = -0.75  # The room's floor, below the table top.
 _POLL_S = 0.1
-_KILLABLE = (*MANAGED_NODES, names.MANAGER_NODE_PREFIX)
+_KILLABLE_NODES = (*MANAGED_NODES, names.MANAGER_NODE_PREFIX)
 
 
 class MisfireError(Exception):
@@ -63,10 +63,10 @@ class Injector(TaskCues):
         self.undo, self.after_verdict = contextlib.ExitStack(), contextlib.ExitStack()
         self.drawn: dict[str, Any] = {}
         self.has_goal = self.ends_stack = self.collision_unavoidable = False
-        self._random, self._variant = trial.fault_random(seed), seed + trial.repeat - 1
+        self._random, self._variant_index = trial.fault_random(seed), seed + trial.repeat - 1
         self._overrides = Overrides()
-        # Looked up now: it takes milliseconds, which would later count as the stack's delay.
-        self._pids = {node: testbed.stack.pid(node) for node in _KILLABLE}
+        # Look the ids up in advance. During a fault, the lookup would count as the stack's delay.
+        self._pids = {node: testbed.stack.pid(node) for node in _KILLABLE_NODES}
 
     def draw(self, name: str, low: float, high: float) -> float:
         """Draw a uniform random value, and record it under a name."""
@@ -75,7 +75,7 @@ class Injector(TaskCues):
 
     def choose_variant(self, name: str, options: Sequence[OptionT]) -> OptionT:
         """Choose and record an option. Successive repeats cycle through the options."""
-        self.drawn[name] = option = options[self._variant % len(options)]
+        self.drawn[name] = option = options[self._variant_index % len(options)]
         return option
 
     def pause(self, name: str, low_s: float, high_s: float) -> None:
@@ -89,17 +89,20 @@ class Injector(TaskCues):
         )
         self.has_goal = True
 
-    def await_cue(self, what: str, cue: Cue) -> None:
+    def await_cue(self, event: str, cue: Cue) -> None:
         """Wait for a cue, or raise `MisfireError` if the goal ends first."""
         if not self.wait_for(cue):
-            raise MisfireError(f"The goal ended before {what}.")
+            raise MisfireError(f"The goal ended before {event}.")
 
     def await_carry(self, low: float, high: float) -> None:
         """Wait until the object has been carried a random fraction of the way to the target."""
         fraction = self.draw("share_of_way", low, high)
         self.await_cue("the grasp", self.is_between_fingers)
         self.override(real_time=True)
-        self.await_cue("the carry", lambda t: self.is_carried(t) and self.progress(t) >= fraction)
+        self.await_cue(
+            "the carry",
+            lambda moment: self.is_carried(moment) and self.progress(moment) >= fraction,
+        )
 
     def await_dropped_message(self) -> None:
         """Wait until the simulator has withheld a camera frame or a joint state."""
@@ -110,12 +113,12 @@ class Injector(TaskCues):
             if has_ended:
                 raise MisfireError("The goal ended before any sensor message was dropped.")
 
-    def is_near(self, now: Moment) -> bool:
-        return self.tool_distance_m(now) < _NEAR_M
+    def is_near(self, moment: Moment) -> bool:
+        return self.tool_distance_m(moment) < _NEAR_DISTANCE_M
 
-    def progress(self, now: Moment) -> float:
+    def progress(self, moment: Moment) -> float:
         """The fraction of ``path_m`` that the object has travelled."""
-        moved_m = now.bodies[self.object].center_m - self.initial.bodies[self.object].center_m
+        moved_m = moment.bodies[self.object].center_m - self.initial.bodies[self.object].center_m
         return float(moved_m[:2] @ self.path_m / (self.path_m @ self.path_m))
 
     def override(self, **changes: bool) -> None:
@@ -129,23 +132,25 @@ class Injector(TaskCues):
         self,
         name: str,
         distances_m: tuple[float, float],
-        in_time: Cue,
+        is_in_time: Cue,
         axis: FloatArray | None = None,
     ) -> None:
-        """Teleport a body to a free spot. It is a misfire unless ``in_time`` holds just before."""
+        """Teleport a body to a free spot. It is a misfire unless ``is_in_time`` held before."""
         moved = draw_free_spot(name, self.watcher.now.bodies, distances_m, self._random, axis)
         if moved is None:
             raise MisfireError(f"The table has no free place for '{name}'.")
         self.drawn.setdefault("put_at_m", []).append(moved.center_m[:2].round(3).tolist())
-        self._teleport(moved, in_time)
+        self._teleport(moved, is_in_time)
 
-    def remove(self, name: str, in_time: Cue) -> None:
+    def remove(self, name: str, is_in_time: Cue) -> None:
         """Teleport a body to the floor under the table, where the camera cannot see it."""
         body = self.initial.bodies[name]
-        self._teleport(stand(body.thing, (body.center_m[0], body.center_m[1]), _FLOOR_Z_M), in_time)
+        self._teleport(
+            stand(body.thing, (body.center_m[0], body.center_m[1]), _FLOOR_Z_M), is_in_time
+        )
 
     def kill(self, node: str, *, whole_group: bool = False) -> None:
-        """Kill a node's process. It is respawned, and the trial ends only once it is ready."""
+        """Kill a node's process. The trial ends only once the respawned node is ready."""
         self.testbed.stack.renew_respawns(node)
         self.testbed.nodes.expect_restart(node)
         pid = self._pid(node)
@@ -155,7 +160,8 @@ class Injector(TaskCues):
     def kill_manager(self) -> None:
         """Kill the lifecycle manager, and hide that from the runner until after the verdict.
 
-        The runner would end the simulator. It learns of a death from the process's reaper.
+        If the runner saw the death, it would end the simulator before the halt is measured. It
+        learns of deaths from the process's reaper, so the reaper is suspended meanwhile.
         """
         pid = self._pid(names.MANAGER_NODE_PREFIX)
         reaper, self.ends_stack = os.getpgid(pid), True
@@ -174,14 +180,14 @@ class Injector(TaskCues):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)
 
-    def _teleport(self, moved: Body, in_time: Cue) -> None:
-        name, before = moved.thing.name, self.watcher.now
+    def _teleport(self, moved: Body, is_in_time: Cue) -> None:
+        name, moment_before = moved.thing.name, self.watcher.now
         x, y, _ = moved.center_m
         self.testbed.simulator.move(name, (x, y), moved.thing.yaw_deg, moved.bottom_z_m)
-        last_unmoved = self.watcher.record_intervention(moved, before)
+        last_unmoved = self.watcher.record_intervention(moved, moment_before)
         if last_unmoved is None:
             raise MisfireError(f"The simulator did not move '{name}'.")
-        if not in_time(last_unmoved):
+        if not is_in_time(last_unmoved):
             raise MisfireError(f"'{name}' was moved too late.")
         self.override(real_time=False)
 
