@@ -188,6 +188,7 @@ def test_thin_parts_are_part_of_everything_and_cards_are_not(noise_seed, least_m
         Solid((0.4, -0.2), (0.024, 0.024, least_m), WHITE, shape="cylinder"),
         Solid((0.4, -0.05), (0.013, 0.013, 0.008), (20, 20, 20), shape="cylinder"),
         Solid((0.6, -0.1), (0.04, 0.06, least_m), GREEN, yaw_deg=30),
+        Solid((0.65, -0.3), (0.09, 0.12, max(least_m, 0.005)), BLUE),
     ]
     cell = Cell(*parts, card((0.35, 0.2), glyph("K")), noise_seed=noise_seed)
     found = [cell.scene.entity(step.object_id) for step in cell.plan("put everything in the bin")]

@@ -17,8 +17,9 @@ from edge_vla_perception.measurement.entities import is_over_table, measure_rais
 from edge_vla_perception.measurement.height_map import HeightMap
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
-_MIN_WIDTH_M = 0.007
-_MAX_WIDTH_M = 0.08  # A wider thin thing is a mat, which things are put on.
+_MIN_AREA_M2 = 5e-5
+_MIN_WIDTH_M = 0.004
+_MIN_MAT_WIDTH_M = 0.08  # A wider thing that no pixel shows as raised is a mat, and stays flat.
 _MIN_SIGMAS = 3.0  # How far a thing must stand out of the depth noise.
 _MIN_CONTRAST = 0.25  # In log colour. In noisy depth, a bump of the table's own colour is noise.
 _QUIET_NOISE_M = 0.0003  # With less noise, depth alone is trusted.
@@ -36,7 +37,7 @@ def find_thin_entities(height_map: HeightMap, raised: list[Entity]) -> list[Enti
     low = free & (heights_m > max(0.8 * MAX_FLAT_HEIGHT_M, 2 * height_map.noise_m))
     return [
         measure_raised(region)
-        for patch in masks.components(low, (_MIN_WIDTH_M / height_map.pixel_m) ** 2)
+        for patch in masks.components(low, _MIN_AREA_M2 / height_map.pixel_m**2)
         for region in _thin_region(height_map, patch, free)
     ]
 
@@ -63,5 +64,7 @@ def _thin_region(height_map: HeightMap, patch: Mask, free: BoolImage) -> Iterato
         return
     pixels = masks.to_indices(patch, height_map.width_px)
     region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)
-    if _MIN_WIDTH_M <= width_of(region.outline) <= _MAX_WIDTH_M and is_over_table(region):
+    width_m = width_of(region.outline)
+    is_mat = width_m > _MIN_MAT_WIDTH_M and top_m <= height_map.min_raised_m
+    if width_m >= _MIN_WIDTH_M + 2 * height_map.noise_m and not is_mat and is_over_table(region):
         yield region
