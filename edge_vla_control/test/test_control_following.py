@@ -19,6 +19,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_from_rpy
 from edge_vla_common.types.chunks import Chunk
 from edge_vla_common.types.motion import MotionPrimitive
+from edge_vla_common.types.scene import SupportSurface
 from edge_vla_common.types.solid import Shape, Solid
 from edge_vla_control.execution.following.chunks import ChunkInbox
 from edge_vla_control.grasping.top_down import pointing_down
@@ -342,3 +343,11 @@ def test_a_policy_may_put_a_thing_into_a_protected_region_but_not_take_it_again(
     assert cites(ending.message, "never_move")
     assert rig.state.tool_to_base[2, 3] == pytest.approx(0.05, abs=0.001)
     assert not rig.state.holding
+
+
+def test_a_policy_may_not_enter_a_bare_table_that_is_seen_higher():
+    rig, scene = Rig(), replace(scene_of(), surfaces=(SupportSurface(z_m=0.06),))
+    dive = rows_to(rig, OVER_CARD, (0.55, 0.2, 0.04))
+    ending = follow(rig, lambda: chunk_of(rig, dive), scene=scene)
+    assert "the arm would hit the table" in ending.message
+    assert not rig.robot.commands
