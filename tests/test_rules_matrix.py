@@ -252,7 +252,7 @@ def test_the_rules_are_listed(cell):
 
 
 def test_the_manual_pages_example_holds_and_is_cited_as_shown(cell, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "safety.md").read_text()
+    page = (Path(__file__).parents[1] / "docs" / "safety.md").read_text().split("## Site rules")[1]
     example, refusal = re.findall(r"```(?:yaml|text)\n(.*?)\n```", page, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     Path("rules.yaml").write_text(example)
