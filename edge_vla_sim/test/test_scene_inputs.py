@@ -33,5 +33,5 @@ def test_a_misspelt_colour_gets_a_suggestion(tmp_path):
 def test_a_huge_picture_is_refused_from_its_header(tmp_path):
     Image.new("1", (10_000, 10_000)).save(tmp_path / "a.png")
     (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:200])
-    with pytest.raises(InputError, match="is 10000 x 10000"):
+    with pytest.raises(InputError, match=r"is 10000 x 10000\. Shrink it to 16 megapixels"):
         card(tmp_path, "image: a.png")

@@ -60,7 +60,7 @@ def _read_image(thing: Appearance) -> Image.Image:
             if file.width * file.height > _MAX_IMAGE_PIXELS:
                 raise InputError(
                     f"The image of '{thing.name}', {thing.image}, is {file.width} x {file.height}. "
-                    f"Shrink it to {_MAX_IMAGE_PIXELS / 1e6:.0f} megapixels or less."
+                    f"Shrink it to {_MAX_IMAGE_PIXELS // 10**6} megapixels or less."
                 )
             image = ImageOps.exif_transpose(file) or file
             if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
