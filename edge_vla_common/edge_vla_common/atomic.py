@@ -9,7 +9,7 @@ from pathlib import Path
 from edge_vla_common.privacy import make_private, make_private_folder
 
 UNFINISHED_PREFIX = ".unfinished-"
-"""Starts the name of the scratch folder that a killed writer leaves behind."""
+"""The prefix of scratch folders' names. A writer that is killed leaves its folder behind."""
 
 
 @contextlib.contextmanager

@@ -19,25 +19,25 @@ def module_command(module: str, *arguments: str) -> list[str]:
     """The command that runs a module on this interpreter, with unbuffered output.
 
     ``python -m`` would import a user's ``random.py`` from the working folder in place of the real
-    one, and Python 3.10 has no option against that.
+    one, and Python 3.10 has no option to prevent that.
     """
     return [sys.executable, "-u", "-c", _RUN_MODULE, module, *arguments]
 
 
 def start_child(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     """Start a process that the kernel kills when the calling thread ends, however it ends."""
-    prctl, parent = ctypes.CDLL(None).prctl, os.getpid()
+    prctl, parent_pid = ctypes.CDLL(None).prctl, os.getpid()
 
     def die_with_parent() -> None:
         prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        if os.getppid() != parent:
+        if os.getppid() != parent_pid:  # The parent died before prctl took effect.
             os._exit(1)
 
-    # Its own group keeps Ctrl-C from it, so that its end is never mistaken for a crash.
+    # A new session shields the child from Ctrl-C. Its exit would otherwise look like a crash.
     return subprocess.Popen(command, preexec_fn=die_with_parent, start_new_session=True, **options)
 
 
 def stop_child(child: "subprocess.Popen[bytes]") -> None:
-    """Kill a child at once: none of ours has anything to save."""
+    """Kill a child process at once. No child of Edge-VLA has state to save."""
     child.kill()
     child.wait()

@@ -90,7 +90,7 @@ class ConfigurationError(EdgeVlaError):
 
 
 def known_code(code: int) -> ErrorCode:
-    """Another node's code, or ``INTERNAL_ERROR`` for one that only a later release has."""
+    """Convert another node's code. A code unknown to this release becomes ``INTERNAL_ERROR``."""
     return ErrorCode(code) if code in set(ErrorCode) else ErrorCode.INTERNAL_ERROR
 
 

@@ -25,8 +25,8 @@ _INSERT = "INSERT INTO passages (rowid, heading, text) VALUES (?, ?, ?)"
 _SEARCH = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 2.0, 1.0)"
 _MAX_ENTRIES = 20_000  # Files and folders. More suggest a wrong path, such as the home folder.
 _MAX_TERMS = 40
-# A passage must contain this share of the query's terms, unless its heading contains one.
-_MIN_TERM_SHARE = 0.25
+# A passage must contain this fraction of the query's terms, unless its heading contains one.
+_MIN_TERM_FRACTION = 0.25
 _FUNCTION_WORDS = """
     a about above after again all also am an and another any anything are as at be because been
     before being below between both but by can could d did do does doing don down each else every
@@ -73,7 +73,7 @@ class Manual:
         """Read and index the manual, or raise `ConfigurationError`."""
         self._root = Path(path).expanduser() if path else None
         self._lock = threading.Lock()
-        self._state: object = None  # The sizes and times of the indexed files.
+        self._file_versions: object = None  # The sizes and times of the indexed files.
         self._passages: list[Passage] = []
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
         try:
@@ -103,23 +103,27 @@ class Manual:
             with contextlib.suppress(*([ConfigurationError] if or_last_read else [])):
                 self._refresh(self._root)
             terms = _terms_of(query)
-            counts = Counter(row for term in terms for row in self._rows(term))
-            if not counts:
+            term_counts = Counter(row for term in terms for row in self._matching_rows(term))
+            if not term_counts:
                 return []
             any_term = " OR ".join(terms)
-            titled = set(self._rows(f"heading: ({any_term})"))
-            least = min(_MIN_TERM_SHARE * len(terms), 3)
-            rows = [row for row in self._rows(any_term) if row in titled or counts[row] >= least]
+            heading_matches = set(self._matching_rows(f"heading: ({any_term})"))
+            min_term_count = min(_MIN_TERM_FRACTION * len(terms), 3)
+            rows = [
+                row
+                for row in self._matching_rows(any_term)
+                if row in heading_matches or term_counts[row] >= min_term_count
+            ]
             return [self._passages[row] for row in rows[:limit]]
 
-    def _rows(self, match: str) -> list[int]:
+    def _matching_rows(self, match: str) -> list[int]:
         return [row for (row,) in self._index.execute(_SEARCH, (match,))]
 
     def _refresh(self, root: Path) -> None:
         try:
             stats = {file: file.stat() for file in _files_of(root)}
-            state = [(f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats.items()]
-            if state == self._state:
+            file_versions = [(f, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats.items()]
+            if file_versions == self._file_versions:
                 return
             if sum(each.st_size for each in stats.values()) > MAX_TEXT_BYTES:
                 raise InputError(f"The manual {root} is over {MAX_TEXT_BYTES >> 20} MB. Trim it.")
@@ -139,7 +143,7 @@ class Manual:
         with self._index:
             self._index.execute("DELETE FROM passages")
             self._index.executemany(_INSERT, rows)
-        self._state, self._passages = state, passages
+        self._file_versions, self._passages = file_versions, passages
 
 
 def _files_of(root: Path) -> list[Path]:
@@ -178,7 +182,7 @@ def passages_of(text: str, source: str) -> list[Passage]:
     for start, heading, lines in _paragraphs(text):
         # A paragraph may join the previous passage only as a whole.
         last, paragraph = passages[-1] if passages else None, "\n".join(lines)
-        joins = bool(
+        extends_previous = bool(
             last
             and last.heading == heading
             and (last.text.endswith(":") or _LIST_ITEM.match(paragraph))
@@ -187,11 +191,14 @@ def passages_of(text: str, source: str) -> list[Passage]:
         for number, line in enumerate(lines, start):
             is_long = len(line) > MAX_PASSAGE_CHARACTERS
             for piece in textwrap.wrap(line, MAX_PASSAGE_CHARACTERS) if is_long else [line]:
-                if joins and len(passages[-1].text) + len(piece) < MAX_PASSAGE_CHARACTERS:
+                if (
+                    extends_previous
+                    and len(passages[-1].text) + len(piece) < MAX_PASSAGE_CHARACTERS
+                ):
                     passages[-1] = replace(passages[-1], text=f"{passages[-1].text}\n{piece}")
                 else:
                     passages.append(Passage(source, number, heading, piece))
-                joins = True
+                extends_previous = True
     return passages
 
 

@@ -1,4 +1,4 @@
-"""Keeps camera frames and typed text from the machine's other users, whatever the umask."""
+"""Makes stored camera frames and typed text unreadable to other users, whatever the umask."""
 
 import contextlib
 import stat
@@ -22,7 +22,7 @@ def make_private(path: Path) -> None:
     with contextlib.suppress(OSError):
         mode = path.lstat().st_mode
         if mode & _GROUP_AND_OTHERS and not stat.S_ISLNK(mode):
-            # Contents first, so that an interrupted run is resumed by the next.
+            # Change the folder last. After an interruption, the next call then does not skip it.
             for each in path.iterdir() if stat.S_ISDIR(mode) else ():
                 make_private(each)
             path.chmod(stat.S_IMODE(mode) & ~_GROUP_AND_OTHERS)

@@ -1,4 +1,4 @@
-"""Describes failed validations in the words of the person who wrote the values."""
+"""Turns pydantic's validation errors into plain messages for the author of a file or request."""
 
 import re
 import reprlib
@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 _MAX_PROBLEMS = 5
-# What a value must be, by a pattern for the type of pydantic's error. The first match counts.
+# Maps a regex for pydantic's error type to the words after "must". The first match is used.
 _REQUIREMENTS = {
     "int_.*": "be a whole number",
     "(float|decimal)_(type|parsing)": "be a number",
@@ -42,38 +42,40 @@ _UNION_MEMBER = re.compile(r"str|int|float|bool|none|list|dict|constrained-\w+|[
 
 def describe_problems(error: ValidationError, data: Any = None) -> str:
     """Name the first few wrong values in ``data``, and say what each must be."""
-    by_place: dict[str, list[Mapping[str, Any]]] = {}
+    details_by_path: dict[str, list[Mapping[str, Any]]] = {}
     for detail in error.errors():
-        by_place.setdefault(_place(detail, data), []).append(detail)
+        details_by_path.setdefault(_value_path(detail, data), []).append(detail)
     problems = []
-    for place, details in by_place.items():
-        # A list whose item is wrong also counts as too short, and fails a union's other members.
-        if not any(other.startswith((f"{place}.", f"{place}[")) for other in by_place):
-            problems.append(_describe(place, details))
+    for path, details in details_by_path.items():
+        # Report only the innermost path. A wrong item also causes errors on its parent list.
+        if not any(other.startswith((f"{path}.", f"{path}[")) for other in details_by_path):
+            problems.append(_describe(path, details))
         if len(problems) == _MAX_PROBLEMS:
             break
     return "; ".join(problems)
 
 
-def _describe(place: str, details: list[Mapping[str, Any]]) -> str:
-    own = [each for each in details if each["type"] in ("value_error", "assertion_error")]
-    if own:
-        problem = own[0]["msg"].partition(", ")[2]
+def _describe(path: str, details: list[Mapping[str, Any]]) -> str:
+    validator_errors = [
+        each for each in details if each["type"] in ("value_error", "assertion_error")
+    ]
+    if validator_errors:
+        problem = validator_errors[0]["msg"].partition(", ")[2]  # Drops "Value error, ".
     else:
         problem = "must " + ", or ".join(dict.fromkeys(map(_requirement, details)))
     if not isinstance(value := details[0]["input"], dict):
         shown = reprlib.repr(value) if isinstance(value, list | tuple) else repr(value)
         problem += f" (got {'nothing' if value is None else shown:.60})"
-    return f"{place}: {problem}" if place else problem
+    return f"{path}: {problem}" if path else problem
 
 
 def _requirement(detail: Mapping[str, Any]) -> str:
     if _is_short_list(detail):
         return "have more values"
-    for pattern, words in _REQUIREMENTS.items():
+    for pattern, template in _REQUIREMENTS.items():
         if re.fullmatch(pattern, detail["type"]):
             try:
-                return words.format_map(detail.get("ctx", {}))
+                return template.format_map(detail.get("ctx", {}))
             except (TypeError, ValueError):  # A plug-in's bound need not be a number.
                 break
     return "have another value"
@@ -83,14 +85,14 @@ def _is_short_list(detail: Mapping[str, Any]) -> bool:
     return bool(detail["type"] == "missing" and isinstance(detail["loc"][-1], int))
 
 
-def _place(detail: Mapping[str, Any], data: Any) -> str:
+def _value_path(detail: Mapping[str, Any], data: Any) -> str:
     """The path to a value, as in ``objects[2].size``."""
-    place = ""
+    path = ""
     for part in detail["loc"][: -1 if _is_short_list(detail) else None]:
         if isinstance(part, int):
-            place += f"[{part}]"
+            path += f"[{part}]"
             data = data[part] if isinstance(data, list | tuple) and 0 <= part < len(data) else None
         elif (isinstance(data, dict) and part in data) or not _UNION_MEMBER.fullmatch(part):
-            place += f".{part}"
+            path += f".{part}"
             data = data.get(part) if isinstance(data, dict) else None
-    return place.lstrip(".")
+    return path.lstrip(".")

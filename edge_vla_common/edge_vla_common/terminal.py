@@ -13,7 +13,7 @@ _UNSAFE = re.compile(
 def printable(text: str) -> str:
     """Replace each character that could command a terminal or reorder text by its escape.
 
-    Compact JSON keeps its value: the characters that it may hold unescaped get JSON's escapes.
+    Single-line JSON stays valid and equal, since the characters it can hold get JSON escapes.
     """
     return _UNSAFE.sub(_escaped, text)
 
@@ -24,4 +24,5 @@ def printable_line(text: str) -> str:
 
 
 def _escaped(match: re.Match[str]) -> str:
-    return (ascii if match[0] < " " else json.dumps)(match[0])[1:-1]
+    quoted = ascii(match[0]) if match[0] < " " else json.dumps(match[0])
+    return quoted[1:-1]

@@ -60,7 +60,7 @@ class Gripper(StrictModel):
     @classmethod
     def _sort_and_check_monotonic(cls, openings: tuple[Opening, ...]) -> tuple[Opening, ...]:
         openings = tuple(sorted(openings, key=lambda opening: opening.width_m))
-        steps = np.diff(_table(openings), axis=1)
+        steps = np.diff(_calibration_columns(openings), axis=1)
         if not ((steps > 0).all(axis=1) | (steps < 0).all(axis=1)).all():
             raise ValueError("commands and positions must rise, or fall, steadily with the width")
         return openings
@@ -71,23 +71,26 @@ class Gripper(StrictModel):
 
     def command_for(self, width_m: float) -> float:
         """The command for an opening, which is clamped to what the gripper can do."""
-        widths, commands, _ = _table(self.openings)
+        widths, commands, _ = _calibration_columns(self.openings)
         return float(np.interp(width_m, widths, commands))
 
     def position_for(self, width_m: float) -> float:
         """The position of each driven joint at an opening."""
-        widths, _, positions = _table(self.openings)
+        widths, _, positions = _calibration_columns(self.openings)
         return float(np.interp(width_m, widths, positions))
 
     def width_at(self, positions: Mapping[str, float]) -> float:
         """The opening in metres, from joint positions by name."""
-        widths, _, known = np.asarray(_table(self.openings))
-        order = np.argsort(known)
+        widths, _, calibrated_positions = np.asarray(_calibration_columns(self.openings))
+        order = np.argsort(calibrated_positions)
         measured = [positions[joint] for joint in self.joints]
-        return float(np.interp(measured, known[order], widths[order]).mean())
+        return float(np.interp(measured, calibrated_positions[order], widths[order]).mean())
 
 
-def _table(openings: tuple[Opening, ...]) -> tuple[list[float], list[float], list[float]]:
+def _calibration_columns(
+    openings: tuple[Opening, ...],
+) -> tuple[list[float], list[float], list[float]]:
+    """The widths, commands and joint positions of the calibration points."""
     return (
         [each.width_m for each in openings],
         [each.command for each in openings],

@@ -8,7 +8,7 @@ from edge_vla_description.profile import RobotProfile, built_in_robots
 
 
 def distinct_name(name: str, name_or_path: str, profile: RobotProfile) -> str:
-    """``name``, and for a user's profile a digest of its file's path and its kinematics.
+    """Return ``name``, with a digest of the path and kinematics appended for a user's profile.
 
     Limits, speeds and meshes do not count, so that tuning a profile keeps the robot's state.
     """
@@ -21,5 +21,5 @@ def distinct_name(name: str, name_or_path: str, profile: RobotProfile) -> str:
         )
         for joint in ElementTree.fromstring(profile.urdf).findall("joint")
     )
-    facts = (str(Path(name_or_path).resolve()), profile.base_frame, profile.tool_frame, joints)
-    return f"{name}-{hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]}"
+    identity = (str(Path(name_or_path).resolve()), profile.base_frame, profile.tool_frame, joints)
+    return f"{name}-{hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]}"

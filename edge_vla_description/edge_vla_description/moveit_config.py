@@ -15,7 +15,7 @@ _IK_TIMEOUT_S = 0.02
 _PILZ_SAMPLE_S = 0.1  # The time between two points of a Pilz trajectory.
 # Pilz refuses a line on which a joint would pass its limits. Only the line's shape is used, so it
 # is planned as slowly as if every joint were this close to the tool.
-_LEVER_M = 0.05
+_MIN_LEVER_ARM_M = 0.05
 _TURN_RADIUS_M = 0.3  # Converts the tool's linear speed limit into an angular one.
 
 
@@ -30,8 +30,8 @@ def moveit_parameters(
     group, joints = profile.planning_group, profile.joints
     extent_rad = sum(joint.upper_rad - joint.lower_rad for joint in joints)
     slowest_rad_s = min(joint.velocity_rad_s for joint in joints)
-    speed_m_s = min(line_step_m / _PILZ_SAMPLE_S, _LEVER_M * slowest_rad_s)
-    acceleration_m_s2 = _LEVER_M * min(joint.acceleration_rad_s2 for joint in joints)
+    speed_m_s = min(line_step_m / _PILZ_SAMPLE_S, _MIN_LEVER_ARM_M * slowest_rad_s)
+    acceleration_m_s2 = _MIN_LEVER_ARM_M * min(joint.acceleration_rad_s2 for joint in joints)
     return {
         "robot_description": profile.urdf,
         "robot_description_semantic": profile.srdf,

@@ -118,13 +118,13 @@ def _with_parts(profile: dict[str, Any], folder: Path) -> dict[str, Any]:
     The files of the arm, the gripper and the profile are listed in that order. For any other key,
     the profile's own value replaces a part's.
     """
-    own, sources = dict(profile), []
+    profile_values, sources = dict(profile), []
     for kind in ("arm", "gripper"):
-        if isinstance(own.get(kind), str):
-            path = _find_part(kind, own.pop(kind), folder)
+        if isinstance(profile_values.get(kind), str):
+            path = _find_part(kind, profile_values.pop(kind), folder)
             sources.append((read_yaml(path, f"{kind} file"), path.parent))
     merged: dict[str, Any] = {}
-    for values, parent in (*sources, (own, folder)):
+    for values, parent in (*sources, (profile_values, folder)):
         for key, value in values.items():
             if key in ("urdf", "srdf"):
                 names = value if isinstance(value, list) else [value]
@@ -171,13 +171,13 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
         )
     for joint in file.joints:
         _apply_limits(urdf.find_named(robot, "joint", joint.name), joint)
-    semantics = urdf.merge_srdfs(file.srdf, robot.attrib["name"])
-    _define_group(semantics, file)
-    _allow_contact(semantics, urdf.shaped_links_beyond(robot, chain[-1]))
+    srdf = urdf.merge_srdfs(file.srdf, robot.attrib["name"])
+    _define_group(srdf, file)
+    _allow_contact(srdf, urdf.shaped_links_beyond(robot, chain[-1]))
     return RobotProfile(
         name=path.stem,
         urdf=urdf.to_text(robot),
-        srdf=urdf.to_text(semantics),
+        srdf=urdf.to_text(srdf),
         planning_group=file.planning_group,
         base_frame=file.base_frame,
         tool_frame=TOOL_FRAME,
@@ -213,28 +213,28 @@ def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
         limit.set(key, str(value))
 
 
-def _allow_contact(semantics: ET.Element, hand_links: list[str]) -> None:
+def _allow_contact(srdf: ET.Element, hand_links: list[str]) -> None:
     """Disable collisions among the gripper's links: a touch there would block every path."""
-    listed = [
-        {each.get("link1"), each.get("link2")} for each in semantics.iter("disable_collisions")
+    disabled_pairs = [
+        {each.get("link1"), each.get("link2")} for each in srdf.iter("disable_collisions")
     ]
     for one, other in itertools.combinations(hand_links, 2):
-        if {one, other} not in listed:
-            ET.SubElement(semantics, "disable_collisions", link1=one, link2=other, reason="Hand")
+        if {one, other} not in disabled_pairs:
+            ET.SubElement(srdf, "disable_collisions", link1=one, link2=other, reason="Hand")
 
 
-def _define_group(semantics: ET.Element, file: _ProfileFile) -> None:
+def _define_group(srdf: ET.Element, file: _ProfileFile) -> None:
     """Make the planning group end at the tool point, and give it the state ``home``."""
     name = file.planning_group
-    for each in list(semantics):
+    for each in list(srdf):
         if (each.tag, each.get("name"), each.get("group")) in (
             ("group", name, None),
             ("group_state", "home", name),
         ):
-            semantics.remove(each)
+            srdf.remove(each)
     group = ET.Element("group", name=name)
     ET.SubElement(group, "chain", base_link=file.base_frame, tip_link=TOOL_FRAME)
     home = ET.Element("group_state", name="home", group=name)
     for joint in file.joints:
         ET.SubElement(home, "joint", name=joint.name, value=str(joint.home_rad))
-    semantics[:0] = [group, home]
+    srdf[:0] = [group, home]

@@ -12,8 +12,8 @@ from edge_vla_description.errors import RobotProfileError
 def resolve(address: str, folder: Path) -> Path:
     """The file at a ``package://`` or ``file://`` address, or at a path relative to a folder."""
     if address.startswith("package://"):
-        package, _, inside = address.removeprefix("package://").partition("/")
-        path = _share_folder(package) / inside
+        package, _, relative_path = address.removeprefix("package://").partition("/")
+        path = _share_folder(package) / relative_path
     else:
         path = folder / os.path.expanduser(address.removeprefix("file://"))  # noqa: PTH111
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
@@ -25,18 +25,18 @@ def merge_urdfs(paths: Sequence[Path]) -> ET.Element:
     """The links, joints and materials of all files, with every mesh at an absolute address."""
     parts = [(path, _parse(path)) for path in paths]
     robot = ET.Element("robot", name=parts[0][1].get("name", "robot"))
-    taken: set[tuple[str, str | None]] = set()
+    defined_names: set[tuple[str, str | None]] = set()
     for path, part in parts:
         for element in part:
             if element.tag in ("link", "joint", "material"):
-                # URDF allows each name once, yet files share colours and the link that joins them.
-                if (key := (element.tag, element.get("name"))) in taken:
+                # Names must be unique. Skip a repeated material, or an empty link that joins files.
+                if (key := (element.tag, element.get("name"))) in defined_names:
                     if element.tag == "material" or not len(element):
                         continue
                     raise RobotProfileError(
                         f"{path} defines the {element.tag} '{key[1]}' again. Rename one of them"
                     )
-                taken.add(key)
+                defined_names.add(key)
                 for mesh in element.iter("mesh"):
                     mesh.set("filename", f"file://{resolve(mesh.get('filename', ''), path.parent)}")
                 robot.append(element)
@@ -44,19 +44,19 @@ def merge_urdfs(paths: Sequence[Path]) -> ET.Element:
 
 
 def merge_srdfs(paths: Sequence[Path], robot_name: str) -> ET.Element:
-    semantics = ET.Element("robot", name=robot_name)
+    srdf = ET.Element("robot", name=robot_name)
     for path in paths:
         # The URDF is rooted at the base frame, so no joint ties it to a world.
-        semantics.extend(each for each in _parse(path) if each.tag != "virtual_joint")
-    return semantics
+        srdf.extend(each for each in _parse(path) if each.tag != "virtual_joint")
+    return srdf
 
 
 def root_at(robot: ET.Element, base_frame: str) -> None:
-    """Remove what does not hang from the base frame, such as a ``world`` link."""
+    """Remove the links and joints outside the base frame's subtree, such as a ``world`` link."""
     joints = robot.findall("joint")
-    kept = _subtree(robot, base_frame)
+    kept_links = _subtree(robot, base_frame)
     for link in robot.findall("link"):
-        if link.get("name") not in kept:
+        if link.get("name") not in kept_links:
             if link.find("collision") is not None:
                 raise RobotProfileError(
                     f"the link '{link.get('name')}' has a shape but does not hang from "
@@ -64,7 +64,7 @@ def root_at(robot: ET.Element, base_frame: str) -> None:
                 )
             robot.remove(link)
     for joint in joints:
-        if _end(joint, "parent") not in kept:
+        if _joint_link(joint, "parent") not in kept_links:
             robot.remove(joint)
 
 
@@ -80,20 +80,20 @@ def add_frame(
 
 def moving_joints_to(robot: ET.Element, link: str) -> list[str]:
     """The names of the joints that move a link, from the root outwards."""
-    by_child = {_end(joint, "child"): joint for joint in robot.findall("joint")}
+    by_child = {_joint_link(joint, "child"): joint for joint in robot.findall("joint")}
     names = []
     while (joint := by_child.pop(link, None)) is not None:
         if joint.get("type") != "fixed":
             names.append(joint.get("name", ""))
-        link = _end(joint, "parent")
+        link = _joint_link(joint, "parent")
     return names[::-1]
 
 
 def shaped_links_beyond(robot: ET.Element, joint: str) -> list[str]:
     """The names of the links that a joint moves and that have collision geometry."""
-    moved = _subtree(robot, _end(find_named(robot, "joint", joint), "child"))
-    shaped = (link.get("name", "") for link in robot.findall("link[collision]"))
-    return [name for name in shaped if name in moved]
+    moved_links = _subtree(robot, _joint_link(find_named(robot, "joint", joint), "child"))
+    collision_links = (link.get("name", "") for link in robot.findall("link[collision]"))
+    return [name for name in collision_links if name in moved_links]
 
 
 def find_named(robot: ET.Element, tag: str, name: str) -> ET.Element:
@@ -125,14 +125,16 @@ def _share_folder(package: str) -> Path:
 def _subtree(robot: ET.Element, root: str) -> set[str]:
     joints = robot.findall("joint")
     links = {root}
-    for _ in joints:
-        links |= {_end(joint, "child") for joint in joints if _end(joint, "parent") in links}
+    for _ in joints:  # Each pass adds one level, and no tree is deeper than its number of joints.
+        links |= {
+            _joint_link(joint, "child") for joint in joints if _joint_link(joint, "parent") in links
+        }
     return links
 
 
-def _end(joint: ET.Element, which: str) -> str:
-    end = joint.find(which)
-    return "" if end is None else end.get("link", "")
+def _joint_link(joint: ET.Element, role: str) -> str:
+    element = joint.find(role)
+    return "" if element is None else element.get("link", "")
 
 
 def _parse(path: Path) -> ET.Element:

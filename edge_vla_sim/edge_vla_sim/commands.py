@@ -19,7 +19,7 @@ class Block(StrictModel):
 
     center_m: tuple[float, float, float]
     size_m: tuple[float, float, float]
-    visible: bool = True  # A depth camera sees through glass.
+    visible: bool = True  # False models glass, which a depth camera does not see.
 
 
 class Overrides(StrictModel):

@@ -45,35 +45,43 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         world_file.write_text(world_sdf(options), encoding="utf-8")
         server = stack.enter_context(contextlib.closing(GazeboServer(world_file, options.gui)))
         services = stack.enter_context(contextlib.closing(ServiceClient(server.check)))
-        converted = convert_robot(profile, folder)
+        robot_sdf = convert_robot(profile, folder)
         node = stack.enter_context(contextlib.closing(GazeboNode()))
         commands: queue.SimpleQueue[str] = queue.SimpleQueue()  # "" only wakes the loop.
         relay = Relay(node, options.real_time_factor, lambda: commands.put(""))
-        cameras = [topics.SENSOR, topics.COARSE_SENSOR] + [topics.SIDE_CAMERA] * options.video
-        spawner = SceneBuilder(node, services, relay, profile, converted, cameras, server.check)
+        cameras = [topics.SENSOR, topics.COARSE_SENSOR]
+        if options.video:
+            cameras.append(topics.SIDE_CAMERA)
+        builder = SceneBuilder(node, services, relay, profile, robot_sdf, cameras, server.check)
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", lambda received: commands.put(received.data))
-        spawner.build(setup)
+        builder.build(setup)
         print("simulator ready", flush=True)
-        state = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
-        answered: dict[str, Reply] = {}
+        last_reply = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
+        replies_by_id: dict[str, Reply] = {}
         factor = options.real_time_factor
         while True:
             server.check()
-            if (wanted := _wanted_real_time_factor(options.real_time_factor, relay)) != factor:
-                factor = wanted
+            if (
+                wanted_factor := _wanted_real_time_factor(options.real_time_factor, relay)
+            ) != factor:
+                factor = wanted_factor
                 # The request replaces every physics setting, so it must repeat the others.
-                others = {"max_step_size": PHYSICS_STEP_S, "gravity": {"z": -9.8}}
-                services.call("set_physics", message("Physics", real_time_factor=factor, **others))
+                other_settings = {"max_step_size": PHYSICS_STEP_S, "gravity": {"z": -9.8}}
+                services.call(
+                    "set_physics", message("Physics", real_time_factor=factor, **other_settings)
+                )
             try:
                 command = Command.model_validate_json(commands.get(timeout=_CHECK_PERIOD_S))
             except (queue.Empty, ValidationError):
                 continue
-            if command.id not in answered:
-                state = answered[command.id] = _execute(command, spawner, relay, state)
-                if len(answered) > _REMEMBERED_COMMANDS:
-                    del answered[next(iter(answered))]
-            replies.publish(message("StringMsg", data=answered[command.id].model_dump_json()))
+            if command.id not in replies_by_id:
+                last_reply = replies_by_id[command.id] = _execute(
+                    command, builder, relay, last_reply
+                )
+                if len(replies_by_id) > _REMEMBERED_COMMANDS:
+                    del replies_by_id[next(iter(replies_by_id))]
+            replies.publish(message("StringMsg", data=replies_by_id[command.id].model_dump_json()))
 
 
 def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
@@ -83,22 +91,22 @@ def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
     return limit if relay.is_moving else _IDLE_REAL_TIME_FACTOR
 
 
-def _execute(command: Command, spawner: SceneBuilder, relay: Relay, before: Reply) -> Reply:
+def _execute(command: Command, builder: SceneBuilder, relay: Relay, last_reply: Reply) -> Reply:
     outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
     try:
         if command.build:
             relay.overrides, relay.withheld = Overrides(), 0
-            spawner.build(command.build)
+            builder.build(command.build)
             outcome["setup"] = command.build
         if command.move:
-            spawner.move(command.move)
+            builder.move(command.move)
         if command.block:
-            spawner.add_block(command.block)
+            builder.add_block(command.block)
         if command.overrides:
             relay.overrides = command.overrides
     except EdgeVlaError as error:
         outcome.update(code=error.code, message=error.message)
-    return before.model_copy(update={"id": command.id, "withheld": relay.withheld, **outcome})
+    return last_reply.model_copy(update={"id": command.id, "withheld": relay.withheld, **outcome})
 
 
 def _image_size(text: str) -> tuple[int, int]:
@@ -128,9 +136,9 @@ def main() -> int:
     parser.add_argument("--video", action="store_true", help="add the side camera")
     parser.add_argument("--real-time-factor", type=_real_time_factor, default=1.0, metavar="F")
     parser.add_argument("--camera-size", type=_image_size, default=CAMERA_SIZE_PX, metavar="WxH")
-    words = sys.argv[1:]
+    argv = sys.argv[1:]
     # launch_ros appends its own arguments to every program that it starts.
-    args = parser.parse_args(words[: words.index("--ros-args")] if "--ros-args" in words else words)
+    args = parser.parse_args(argv[: argv.index("--ros-args")] if "--ros-args" in argv else argv)
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     options = WorldOptions(args.real_time_factor, args.camera_size, args.video, args.gui)

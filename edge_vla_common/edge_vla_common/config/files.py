@@ -15,7 +15,7 @@ from edge_vla_common.problems import describe_problems
 MAX_TEXT_BYTES = 16 * 1024 * 1024
 MAX_YAML_BYTES = 1024 * 1024
 MAX_YAML_VALUES = 10_000
-"""Keys and values, with each alias counted as all that it stands for. That many load in 1 s."""
+"""The limit on keys and values after aliases are expanded. This many take 1 s to load."""
 
 _MAX_YAML_DEPTH = 50
 _CHARACTERS_PER_VALUE = 200  # A long text counts as several values.
@@ -36,11 +36,15 @@ class StrictModel(BaseModel):
     @classmethod
     def _suggest_known_keys(cls, data: Any) -> Any:
         if isinstance(data, dict) and cls.model_config.get("extra") == "forbid":
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known_keys = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
-                if key not in known and key not in cls.model_fields:
-                    close = difflib.get_close_matches(str(key), known, n=1)
-                    hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(known)}"
+                if key not in known_keys and key not in cls.model_fields:
+                    similar = difflib.get_close_matches(str(key), known_keys, n=1)
+                    hint = (
+                        f"did you mean '{similar[0]}'?"
+                        if similar
+                        else f"use {', '.join(known_keys)}"
+                    )
                     raise ValueError(f"unknown key '{key}': {hint}")
         return data
 
@@ -106,22 +110,24 @@ def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 def _check_yaml_size(text: str, source: str, loader: Any) -> None:
-    """Count what a text would expand to, without building any of it."""
-    count, sizes = 0, dict[str | None, int]()
+    """Refuse YAML that is too large or too deep once aliases are expanded, without loading it."""
+    count, anchor_sizes = 0, dict[str | None, int]()
     open_collections: list[tuple[str | None, int]] = []
     for event in yaml.parse(text, loader):
         if isinstance(event, yaml.AliasEvent):
-            count += sizes.get(event.anchor, 1)
+            count += anchor_sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
-            count += sizes[event.anchor]
+            anchor_sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
+            count += anchor_sizes[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
-            sizes[event.anchor] = MAX_YAML_VALUES  # An alias inside its own anchor is endless.
+            anchor_sizes[event.anchor] = (
+                MAX_YAML_VALUES  # An alias inside its own anchor is endless.
+            )
             count += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, count_before = open_collections.pop()
-            sizes[anchor] = count - count_before
+            anchor_sizes[anchor] = count - count_before
         if count > MAX_YAML_VALUES or len(open_collections) > _MAX_YAML_DEPTH:
             excess = (
                 f"holds over {MAX_YAML_VALUES:,} values, counting what its aliases repeat"
@@ -142,7 +148,7 @@ def parse_yaml(text: str, source: str, *, as_text: bool = False) -> dict[str, An
     try:
         try:
             _check_yaml_size(text, source, yaml.CSafeLoader)
-        except yaml.YAMLError:  # libyaml is twenty times faster, but names no wrong character.
+        except yaml.YAMLError:  # Repeat with the slower Python parser, whose errors say more.
             _check_yaml_size(text, source, yaml.SafeLoader)
         loaded = yaml.load_all(text, _TextLoader if as_text else _Loader)
         documents = [each for each in loaded if each is not None]

@@ -9,38 +9,38 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-_RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
-_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_RANGE_ENV_VAR = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_PROFILE_ENV_VAR = "FASTRTPS_DEFAULT_PROFILES_FILE"
 _LOOPBACK_PROFILE = Path(__file__).with_name("loopback.xml")
 # A user who sets one of these has chosen which hosts DDS may reach. ROS_LOCALHOST_ONLY=0 is no such
 # choice, since sourcing Humble sets it.
 NETWORK_SETTINGS = (
     "CYCLONEDDS_URI",
     "FASTDDS_DEFAULT_PROFILES_FILE",
-    _PROFILE,
+    _PROFILE_ENV_VAR,
     "ROS_DISCOVERY_SERVER",
     "ROS_STATIC_PEERS",
 )
 
 
 def dds_settings(variables: Mapping[str, str]) -> dict[str, str]:
-    """The variables to set on top of these. Applying it again changes nothing."""
+    """The DDS variables to add to the environment ``variables``. Adding them is idempotent."""
     if variables.get("ROS_DISTRO") == "humble":
         return {} if _asks_for_network(variables) else {"ROS_LOCALHOST_ONLY": "1"}
     if not _asks_for_network(variables):
         # With any other range, ROS would add a transport of its own, on every interface.
-        return {_RANGE: "SYSTEM_DEFAULT", _PROFILE: str(_LOOPBACK_PROFILE)}
-    settings = {_PROFILE: ""} if _has_loopback_profile(variables) else {}
-    if variables.get("ROS_STATIC_PEERS") and _range(variables) == "LOCALHOST":
-        settings[_RANGE] = "LOCALHOST"  # The named peers, and not the whole subnet.
+        return {_RANGE_ENV_VAR: "SYSTEM_DEFAULT", _PROFILE_ENV_VAR: str(_LOOPBACK_PROFILE)}
+    settings = {_PROFILE_ENV_VAR: ""} if _has_loopback_profile(variables) else {}
+    if variables.get("ROS_STATIC_PEERS") and _discovery_range(variables) == "LOCALHOST":
+        settings[_RANGE_ENV_VAR] = "LOCALHOST"  # The named peers, and not the whole subnet.
     return settings
 
 
 def apply_dds_settings() -> None:
     """Apply `dds_settings` to this process. Fast DDS reads them when the first node is created."""
     os.environ.update(dds_settings(os.environ))
-    if os.environ.get(_PROFILE) == "":  # Fast DDS would log that it cannot find that file.
-        del os.environ[_PROFILE]
+    if os.environ.get(_PROFILE_ENV_VAR) == "":  # Fast DDS would log that it cannot find that file.
+        del os.environ[_PROFILE_ENV_VAR]
 
 
 def is_dds_on_loopback(variables: Mapping[str, str]) -> bool:
@@ -48,20 +48,20 @@ def is_dds_on_loopback(variables: Mapping[str, str]) -> bool:
 
 
 def _asks_for_network(variables: Mapping[str, str]) -> bool:
-    chosen = {name for name in NETWORK_SETTINGS if variables.get(name)}
+    user_settings = {name for name in NETWORK_SETTINGS if variables.get(name)}
     if _has_loopback_profile(variables):
-        chosen.remove(_PROFILE)
+        user_settings.remove(_PROFILE_ENV_VAR)
     if "cyclonedds" not in variables.get("RMW_IMPLEMENTATION", ""):
-        chosen.discard("CYCLONEDDS_URI")
-    return bool(chosen) or _range(variables) != "LOCALHOST"
+        user_settings.discard("CYCLONEDDS_URI")
+    return bool(user_settings) or _discovery_range(variables) != "LOCALHOST"
 
 
-def _range(variables: Mapping[str, str]) -> str:
+def _discovery_range(variables: Mapping[str, str]) -> str:
     """The discovery range that the user has asked for."""
-    value = variables.get(_RANGE) or "LOCALHOST"
+    value = variables.get(_RANGE_ENV_VAR) or "LOCALHOST"
     return "LOCALHOST" if value == "SYSTEM_DEFAULT" and _has_loopback_profile(variables) else value
 
 
 def _has_loopback_profile(variables: Mapping[str, str]) -> bool:
-    """Whether the profile is ours, though perhaps from another copy of this package."""
-    return Path(variables.get(_PROFILE, "")).parts[-3:] == _LOOPBACK_PROFILE.parts[-3:]
+    """Whether the Fast DDS profile is ``loopback.xml``, from any installed copy of this package."""
+    return Path(variables.get(_PROFILE_ENV_VAR, "")).parts[-3:] == _LOOPBACK_PROFILE.parts[-3:]

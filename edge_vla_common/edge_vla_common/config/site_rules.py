@@ -19,7 +19,7 @@ from edge_vla_common.types.scene import Entity, Scene
 FORMAT = 1
 
 _MAX_RULES = 50
-_Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+_ShortText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 _Coordinate = Annotated[float, Field(ge=-20, le=20, strict=True)]
 
 
@@ -50,19 +50,19 @@ class Zone(StrictModel):
         return affinity.rotate(box(*self.min_m[:2], *self.max_m[:2]), self.yaw_deg)
 
     def touches(self, entity: Entity) -> bool:
-        level = entity.bottom_z_m <= self.max_m[2] and entity.top_z_m >= self.min_m[2]
-        return level and bool(self.outline.intersects(entity.outline))
+        overlaps_in_z = entity.bottom_z_m <= self.max_m[2] and entity.top_z_m >= self.min_m[2]
+        return overlaps_in_z and bool(self.outline.intersects(entity.outline))
 
     def covers(self, entity: Entity) -> bool:
         """Whether the entity's whole top face is inside the zone."""
-        level = self.min_m[2] <= entity.top_z_m <= self.max_m[2]
-        return level and bool(self.outline.contains(entity.outline))
+        is_top_within_z = self.min_m[2] <= entity.top_z_m <= self.max_m[2]
+        return is_top_within_z and bool(self.outline.contains(entity.outline))
 
 
 class Rule(StrictModel):
     """The name and the reason that a refusal quotes."""
 
-    name: _Words
+    name: _ShortText
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
 
@@ -75,11 +75,11 @@ class KeepOut(Rule):
 class NeverMove(Rule):
     """Objects that match a description (``thing``), or touch a zone, must not be moved."""
 
-    thing: _Words | None = None
+    thing: _ShortText | None = None
     zone: Zone | None = None
 
     @model_validator(mode="after")
-    def _check_one(self) -> "NeverMove":
+    def _check_thing_or_zone(self) -> "NeverMove":
         if (self.thing is None) == (self.zone is None):
             raise ValueError("give either 'thing' or 'zone'")
         return self
@@ -93,7 +93,7 @@ class SpeedCap(Rule):
     zone: Zone | None = None
 
     @model_validator(mode="after")
-    def _check_some(self) -> "SpeedCap":
+    def _check_has_limit(self) -> "SpeedCap":
         if self.tool_m_s is None and self.joint_deg_s is None:
             raise ValueError("give 'tool_m_s', 'joint_deg_s' or both")
         return self
@@ -141,41 +141,45 @@ class SiteRules(_RulesFile):
         If a rule's description is missing from ``scene.recognitions``, it could match any entity,
         so all are protected.
         """
-        found: dict[int, Protection] = {}
-        unchecked = []
+        protected: dict[int, Protection] = {}
+        unchecked_rules = []
         for rule in self.never_move:
             if rule.zone:
                 ids = [each.id for each in scene.entities if rule.zone.touches(each)]
             elif rule.thing and rule.thing in scene.recognitions:
                 ids = list(scene.recognitions[rule.thing])
             else:
-                unchecked.append(rule)
+                unchecked_rules.append(rule)
                 continue
-            found = dict.fromkeys(filter(scene.find, ids), Protection(rule)) | found
-        for entity_id, protection in list(found.items()):
-            carrier = scene.find(scene.entity(entity_id).support_id)
-            while carrier and carrier.id not in found:
-                found[carrier.id] = Protection(protection.rule, ", since what it carries is not")
-                carrier = scene.find(carrier.support_id)
-        for rule in unchecked[:1]:
+            protected = dict.fromkeys(filter(scene.find, ids), Protection(rule)) | protected
+        for entity_id, protection in list(protected.items()):
+            support = scene.find(scene.entity(entity_id).support_id)
+            while support and support.id not in protected:
+                protected[support.id] = Protection(
+                    protection.rule, ", since what it carries is not"
+                )
+                support = scene.find(support.support_id)
+        for rule in unchecked_rules[:1]:  # A refusal cites only one rule.
             precaution = Protection(
                 rule, f" until the agent has checked that it is not '{rule.thing}'"
             )
-            found = {each.id: precaution for each in scene.entities} | found
-        return found
+            protected = {each.id: precaution for each in scene.entities} | protected
+        return protected
 
     def require_allowed(self, step: Step, scene: Scene) -> None:
         """Raise ``RULE_VIOLATED`` for a step that breaks a rule whatever path is taken."""
-        called = f"'{step.object_name}'" if step.object_name else "The object"
+        subject = f"'{step.object_name}'" if step.object_name else "The object"
         if protection := self.protections(scene).get(step.object_id):
-            raise self.violation(protection.rule, f"{called} is not to be moved{protection.remark}")
+            raise self.violation(
+                protection.rule, f"{subject} is not to be moved{protection.remark}"
+            )
         entity = scene.find(step.object_id)
         target = scene.find(step.target_id) if step.relation in (Relation.ON, Relation.IN) else None
         for rule in self.keep_out:
             if entity and rule.zone.touches(entity):
-                raise self.violation(rule, f"{called} lies in a keep-out zone")
+                raise self.violation(rule, f"{subject} lies in a keep-out zone")
             if target and rule.zone.covers(target):
-                raise self.violation(rule, f"{called} would end up in a keep-out zone")
+                raise self.violation(rule, f"{subject} would end up in a keep-out zone")
 
 
 NO_RULES = SiteRules()

@@ -4,7 +4,7 @@ Register a class that takes an `EmbodimentContext` under `ENTRY_POINT_GROUP`, an
 control node's parameter ``embodiment``. The node creates it on configure, publishes its features,
 and refuses any motion primitive that needs a capability which it lacks.
 
-Drivers only carry commands. Control plans each motion, passes it through the guard, and monitors it
+Drivers only carry commands. The control node plans each motion, checks its safety, and monitors it
 on the topic ``joint_states``. If nothing else publishes that topic, the embodiment must.
 """
 
@@ -34,10 +34,10 @@ class ArmDriver(Protocol):
 
 @runtime_checkable
 class StandbyArmDriver(ArmDriver, Protocol):
-    """An `ArmDriver` whose controller would play a trajectory to its end after control's death.
+    """An `ArmDriver` whose controller keeps executing a trajectory if the control node dies.
 
-    Control's watchdog creates a second one in its own process, and brakes the arm through it.
-    A driver that streams each setpoint from control's process needs none: its commands just end.
+    The watchdog process creates a second instance of the driver, and brakes the arm through it.
+    A driver that streams setpoints from the control node needs no standby: its stream just ends.
     """
 
     def standby(self) -> Callable[[Any], "StandbyArmDriver"]:
@@ -61,7 +61,7 @@ class SafetyStatus(Protocol):
     """Where an embodiment reports the robot's own safety state. A stop ends the running goal."""
 
     def report(self, source: str, reason: str) -> None:
-        """Forbid motion for a reason, given as a sentence, or with an empty one allow it again."""
+        """Forbid motion, with ``reason`` as a sentence. An empty reason allows motion again."""
 
     def report_speed(self, source: str, factor: float) -> None:
         """Report the rate, from 0 to 1, at which the controller plays trajectories."""
@@ -123,7 +123,7 @@ class Embodiment(Protocol):
         """Name the connections that are still missing, or return "" once commands can be sent."""
 
     def halt(self) -> None:
-        """Stop any part other than the arm and the gripper, which control stops by itself.
+        """Stop any part other than the arm and the gripper, which the control node stops itself.
 
         It is called on every stop request, safety stop and deactivation, and must not block.
         """

@@ -12,7 +12,7 @@ from edge_vla_common.types.grasp import Grasp, GraspRequest
 
 ENTRY_POINT_GROUP = "edge_vla.grasp_generators"
 MAX_GRASPS = 256
-"""Control considers only this many of the best grasps."""
+"""The control node considers only this many of the best grasps."""
 
 
 class GraspGenerator(Protocol):

@@ -101,7 +101,9 @@ class _Goal:
         self._cancel_wanted = False
 
     def send(self, client: ActionClient, goal: Any) -> None:
-        client.send_goal_async(goal, self._handle_feedback).add_done_callback(self._acknowledge)
+        client.send_goal_async(goal, self._handle_feedback).add_done_callback(
+            self._on_goal_response
+        )
 
     def cancel(self) -> None:
         # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
@@ -111,7 +113,7 @@ class _Goal:
 
     def ask_for_result(self) -> None:
         if self._handle is not None:
-            self._handle.get_result_async().add_done_callback(self._finish)
+            self._handle.get_result_async().add_done_callback(self._on_result)
 
     def stop_listening(self) -> None:
         """Drop the feedback callback. rclpy keeps an unfinished goal, and so would leak it."""
@@ -128,7 +130,7 @@ class _Goal:
             self.stop_listening()
             self.cancel()
 
-    def _acknowledge(self, future: Future) -> None:
+    def _on_goal_response(self, future: Future) -> None:
         handle = future.result()
         if not handle.accepted:
             self.ended.set()
@@ -138,7 +140,7 @@ class _Goal:
             self.cancel()
         self.ask_for_result()
 
-    def _finish(self, future: Future) -> None:
+    def _on_result(self, future: Future) -> None:
         self.response = self.response or future.result()
         self.ended.set()
 
@@ -180,7 +182,7 @@ class ActionCaller:
         cancel.raise_if_cancelled()
         pending = _Goal(on_feedback)
         try:
-            self._follow(pending, goal, silence_s, cancel)
+            self._send_and_wait(pending, goal, silence_s, cancel)
         finally:
             pending.stop_listening()
         if pending.feedback_error:
@@ -196,7 +198,9 @@ class ActionCaller:
             )
         return response.result
 
-    def _follow(self, pending: _Goal, goal: Any, silence_s: float, cancel: CancelToken) -> None:
+    def _send_and_wait(
+        self, pending: _Goal, goal: Any, silence_s: float, cancel: CancelToken
+    ) -> None:
         """Send a goal and wait for its end, unless the server dies or falls silent first."""
         is_local, retry_after_s = self._presence.is_here(), _FIRST_RESULT_RETRY_S
         sent = on_executor(self._node, lambda: pending.send(self._client, goal))

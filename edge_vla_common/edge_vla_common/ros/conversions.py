@@ -32,10 +32,18 @@ from edge_vla_interfaces.action import ExecuteInstruction
 EnumT = TypeVar("EnumT", bound=Enum)
 
 # The fields that have the same name and value in a plain type and in its message.
-_STEP = ("object_id", "target_id", "object_name", "target_name", "batch", "resume_id", "note")
-_ARM_STATE = ("moving", "at_home", "holding", "held_id", "stop_count")
-_RESULT = ("instruction", "message", "steps_done", "retries", "goal_id", "drops")
-_TIMINGS = tuple(each.name for each in fields(Timings))
+_STEP_FIELDS = (
+    "object_id",
+    "target_id",
+    "object_name",
+    "target_name",
+    "batch",
+    "resume_id",
+    "note",
+)
+_ARM_STATE_FIELDS = ("moving", "at_home", "holding", "held_id", "stop_count")
+_RESULT_FIELDS = ("instruction", "message", "steps_done", "retries", "goal_id", "drops")
+_TIMINGS_FIELDS = tuple(each.name for each in fields(Timings))
 
 
 def enum_from_message(kind: type[EnumT], value: str) -> EnumT:
@@ -47,8 +55,8 @@ def enum_from_message(kind: type[EnumT], value: str) -> EnumT:
         raise InputError(f"'{value}' is not a valid {what}. Use {choices}.") from None
 
 
-def _copy(source: Any, names: tuple[str, ...]) -> dict[str, Any]:
-    """Some attributes by name. NumPy scalars become Python's own, since rclpy refuses them."""
+def _field_values(source: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    """Read the named attributes. NumPy scalars, which rclpy refuses, become Python scalars."""
     values = {name: getattr(source, name) for name in names}
     return {name: x.item() if isinstance(x, np.generic) else x for name, x in values.items()}
 
@@ -226,7 +234,7 @@ def step_to_message(step: Step) -> msg.Step:
         object_px=list(_pixel(step.object_px)),
         target_px=list(_pixel(step.target_px)) if step.target_px else [],
         spot=[float(each) for each in step.spot_m or ()],
-        **_copy(step, _STEP),
+        **_field_values(step, _STEP_FIELDS),
     )
 
 
@@ -237,7 +245,7 @@ def step_from_message(message: msg.Step) -> Step:
         object_px=_pixel(message.object_px),
         target_px=_pixel(message.target_px) if len(message.target_px) else None,
         spot_m=(message.spot[0], message.spot[1]) if len(message.spot) == 2 else None,
-        **_copy(message, _STEP),
+        **_field_values(message, _STEP_FIELDS),
     )
 
 
@@ -247,7 +255,7 @@ def arm_state_to_message(state: ArmState) -> msg.ArmState:
         gripper_width=float(state.gripper_width_m),
         tool_pose=primitives.pose_to_message(state.tool_to_base),
         body=primitives.floats_to_message(state.body_spheres_m),
-        **_copy(state, _ARM_STATE),
+        **_field_values(state, _ARM_STATE_FIELDS),
     )
 
 
@@ -256,7 +264,7 @@ def arm_state_from_message(message: msg.ArmState) -> ArmState:
         gripper_width_m=message.gripper_width,
         tool_to_base=primitives.pose_from_message(message.tool_pose),
         body_spheres_m=_rows_from_message(message.body, 4),
-        **_copy(message, _ARM_STATE),
+        **_field_values(message, _ARM_STATE_FIELDS),
     )
 
 
@@ -266,10 +274,10 @@ def result_to_message(result: InstructionResult) -> ExecuteInstruction.Result:
         code=int(result.code),
         code_name=result.code.name,
         steps=[step_to_message(step) for step in result.steps],
-        timings=msg.Timings(**_copy(result.timings, _TIMINGS)),
+        timings=msg.Timings(**_field_values(result.timings, _TIMINGS_FIELDS)),
         moved=list(result.moved),
         touched=list(result.touched),
-        **_copy(result, _RESULT),
+        **_field_values(result, _RESULT_FIELDS),
     )
 
 
@@ -278,8 +286,8 @@ def result_from_message(message: ExecuteInstruction.Result) -> InstructionResult
         outcome=Outcome(message.outcome),
         code=ErrorCode(message.code),
         steps=tuple(step_from_message(step) for step in message.steps),
-        timings=Timings(**_copy(message.timings, _TIMINGS)),
+        timings=Timings(**_field_values(message.timings, _TIMINGS_FIELDS)),
         moved=tuple(message.moved),
         touched=tuple(message.touched),
-        **_copy(message, _RESULT),
+        **_field_values(message, _RESULT_FIELDS),
     )

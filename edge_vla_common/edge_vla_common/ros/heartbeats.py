@@ -14,7 +14,7 @@ def listen_to_heartbeats(
     """Call back for every heartbeat. A restarted node is always reported ``unconfigured`` first.
 
     A node can be active again before DDS has reconnected it, so that its own ``unconfigured``
-    heartbeats are lost. When the run id changes, one is therefore made up here.
+    heartbeats are lost. So this function synthesises such a heartbeat when the run id changes.
     """
     run_ids: dict[str, int] = {}
 

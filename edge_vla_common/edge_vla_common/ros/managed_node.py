@@ -31,8 +31,8 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
     def __init__(self, name: str, parameters_type: type[ParametersT], **options: Any) -> None:
         super().__init__(name, **options)
         self._parameters_type = parameters_type
-        self._declared = list(declarations(parameters_type()))
-        for each in self._declared:
+        self._declarations = list(declarations(parameters_type()))
+        for each in self._declarations:
             # Typed dynamically so that pydantic validates the values. rclpy would refuse 1 for 1.0.
             descriptor = ParameterDescriptor(
                 description=each.description,
@@ -40,7 +40,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
                 dynamic_typing=True,
             )
             self.declare_parameter(each.name, each.default, descriptor)
-        self._label = "unconfigured"
+        self._state_label = "unconfigured"
         self._failure: EdgeVlaError | None = None
         self.add_on_set_parameters_callback(self._check_parameter_change)
 
@@ -64,26 +64,26 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         """Deactivate: end running work, and start none."""
 
     def unload(self) -> None:
-        """Clean up: release whatever `load` took, even if it took only a part."""
+        """Clean up: release what `load` acquired, even if `load` failed partway."""
 
     def waiting_for(self) -> str:
         """What the active node still lacks, such as "joint states"; empty once it is ready."""
         return ""
 
     def is_idle(self) -> bool:
-        """Whether halted work has wound down and reported, so that the process may end."""
+        """Whether all goals have ended and sent their results, so that the process may exit."""
         return True
 
     @property
     def active(self) -> bool:
-        return self._label == "active"
+        return self._state_label == "active"
 
     def require_active(self) -> None:
         """Raise ``NOT_READY`` unless the node is active."""
         if not self.active:
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,
-                f"The {self.get_name()} node is {self._label}. Activate it first.",
+                f"The {self.get_name()} node is {self._state_label}. Activate it first.",
             )
 
     def destroy_node(self) -> None:
@@ -92,17 +92,17 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
 
     def send_heartbeat(self) -> None:
         discard_probes(self._presence)
-        lacking = self.waiting_for() if self.active else ""
+        missing_input = self.waiting_for() if self.active else ""
         message = Heartbeat(
             node=self.get_name(),
             run_id=self._run_id,
-            state=self._label,
-            ready=self.active and not lacking,
+            state=self._state_label,
+            ready=self.active and not missing_input,
         )
         if self._failure:
             message.code, message.message = int(self._failure.code), self._failure.message
-        elif lacking:
-            message.message = f"Waiting for {lacking}."
+        elif missing_input:
+            message.message = f"Waiting for {missing_input}."
         self._heartbeat.publish(message)
 
     def wind_down(self) -> None:
@@ -112,12 +112,12 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
 
     def finalize(self) -> None:
         """Release everything before the process ends, unless the node is already shut down."""
-        if self._label != "finalized":
+        if self._state_label != "finalized":
             self.trigger_shutdown()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         def configure() -> None:
-            values = {each.name: self.get_parameter(each.name).value for each in self._declared}
+            values = {each.name: self.get_parameter(each.name).value for each in self._declarations}
             given = {name: value for name, value in values.items() if value is not None}
             self.load(parse_parameters(self._parameters_type, given, self.get_name()))
 
@@ -153,7 +153,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
                 undo()
         else:
             self._failure = None
-            self._label = label
+            self._state_label = label
         self.send_heartbeat()
         if self._failure:
             return TransitionCallbackReturn.FAILURE
@@ -166,15 +166,17 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         possible = {transition[0] for transition in self._state_machine.available_transitions}
         if not request.transition.label and request.transition.id not in possible:
             self.get_logger().warning(
-                f"Transition {request.transition.id} is impossible while {self._label}."
+                f"Transition {request.transition.id} is impossible while {self._state_label}."
             )
             response.success = False
             return response
         return self._change_state(request, response)
 
     def _check_parameter_change(self, changes: list[Parameter]) -> SetParametersResult:
-        ours = {each.name for each in self._declared}
-        if self._label != "unconfigured" and any(change.name in ours for change in changes):
+        declared_names = {each.name for each in self._declarations}
+        if self._state_label != "unconfigured" and any(
+            change.name in declared_names for change in changes
+        ):
             return SetParametersResult(
                 successful=False,
                 reason="Parameters are read on configure. Deactivate and clean up the node first.",

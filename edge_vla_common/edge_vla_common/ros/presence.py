@@ -27,7 +27,7 @@ def process_state(pid: int) -> ProcessState:
     """Read a process's state from /proc. Both flags are false for one that is not listed there.
 
     A killed process closes its sockets only after it has dumped core and freed its memory, which
-    can take seconds. It shows as dying from the start.
+    can take seconds. Its flags in /proc show at once that it is dying.
     """
     try:
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
@@ -45,11 +45,11 @@ class Presence:
 
     def bind(self) -> socket.socket:
         """Bind the socket. The node counts as alive until it is closed. See `discard_probes`."""
-        bound = _new_socket()
+        listener = _new_socket()
         with contextlib.suppress(OSError):  # A node of the same name holds it.
-            bound.bind(self._address)
-            bound.listen(socket.SOMAXCONN)
-        return bound
+            listener.bind(self._address)
+            listener.listen(socket.SOMAXCONN)
+        return listener
 
     def is_here(self) -> bool:
         """Whether the node is alive in this network namespace. False for a remote node."""
@@ -60,11 +60,11 @@ class Presence:
         return not process_state(_CREDENTIALS.unpack(peer)[0]).dying
 
 
-def discard_probes(bound: socket.socket) -> None:
+def discard_probes(listener: socket.socket) -> None:
     """Empty a bound socket's queue of connections, to which each `Presence.is_here` adds one."""
     with contextlib.suppress(OSError):
         while True:
-            bound.accept()[0].close()
+            listener.accept()[0].close()
 
 
 def _new_socket() -> socket.socket:

@@ -13,7 +13,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.geometry.transforms import Transform, quaternion_of, transform_from_quaternion
 from edge_vla_common.types.camera import Intrinsics
 
-# Encoding: element type and channels.
+# The NumPy element type and the number of channels of each image encoding.
 _ENCODINGS: dict[str, tuple[str, int]] = {
     "mono8": ("u1", 1),
     "rgb8": ("u1", 3),
@@ -27,8 +27,8 @@ _ENCODINGS: dict[str, tuple[str, int]] = {
 
 
 def time_to_message(seconds: float) -> Time:
-    whole, nanoseconds = divmod(round(seconds * 1e9), 10**9)
-    return Time(sec=whole, nanosec=nanoseconds)
+    whole_seconds, nanoseconds = divmod(round(seconds * 1e9), 10**9)
+    return Time(sec=whole_seconds, nanosec=nanoseconds)
 
 
 def seconds_of(message: Any) -> float:

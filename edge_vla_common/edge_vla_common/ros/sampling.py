@@ -1,4 +1,4 @@
-"""Follows a fast topic cheaply. A UR sends 500 messages a second, and rclpy is slow to wake."""
+"""Downsamples a high-rate topic, such as a UR's 500 Hz joint states, to save CPU in rclpy."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -10,7 +10,10 @@ from rclpy.serialization import deserialize_message
 
 
 def bare_node(parent: Node, purpose: str) -> Node:
-    """A node for a thread of its own. rclpy's cost per message grows with all that one serves."""
+    """Create a minimal node to spin on its own thread.
+
+    rclpy's cost per message grows with the executor's number of subscriptions and services.
+    """
     return Node(
         f"{parent.get_name()}_{purpose}",
         context=parent.context,
@@ -22,7 +25,7 @@ def bare_node(parent: Node, purpose: str) -> Node:
 
 
 def joint_state_source(serialised: bytes) -> Hashable:
-    """Tells an arm's ``JointState`` from a gripper's, by its length and its first joints' names."""
+    """A key for the publisher of a serialised ``JointState``: its length and first joint names."""
     return len(serialised), serialised[12:76]  # The encoding and the stamp take 12 bytes.
 
 
@@ -37,19 +40,20 @@ def sample_topic(
     """Pass on the newest message at most once a period, from each source that shares the topic.
 
     The node's executor sleeps for the rest of each period, so give it a `bare_node`. Decoding is
-    most of a message's cost, so ``source_of`` gets it serialised, and the older ones stay so.
+    most of a message's cost, so ``source_of`` receives raw bytes and only the newest is decoded.
     """
 
     def receive(message: bytes) -> None:
-        due = time.monotonic() + period_s
+        period_end = time.monotonic() + period_s
         messages = [message]
         with subscription.handle:
             while taken := subscription.handle.take_message(message_type, True):
                 messages.append(taken[0])
-        for newest in {source_of and source_of(each): each for each in messages}.values():
+        newest_by_source = {source_of(each) if source_of else None: each for each in messages}
+        for newest in newest_by_source.values():
             callback(deserialize_message(newest, message_type))
-        time.sleep(max(due - time.monotonic(), 0.0))
+        time.sleep(max(period_end - time.monotonic(), 0.0))
 
-    # With several sources, the queue holds a whole period, so that a fast one evicts no slow one.
+    # Queue a whole period's messages, so that a fast source cannot evict those of a slow source.
     qos = QoSProfile(depth=32 if source_of else 1, reliability=ReliabilityPolicy.BEST_EFFORT)
     subscription = node.create_subscription(message_type, topic, receive, qos, raw=True)

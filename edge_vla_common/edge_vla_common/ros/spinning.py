@@ -53,7 +53,7 @@ def run_node(create_node: Callable[[], NodeT]) -> NodeT:
 
 
 def _wake_on_signal(executor: SingleThreadedExecutor) -> None:
-    """Python runs a signal's handler only once the executor's wait is over, so end that wait."""
+    """Wake the executor on a stop signal. Python runs no signal handler while it is waiting."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
@@ -107,7 +107,7 @@ def spinning(*nodes: Node) -> Iterator[None]:
         yield
     finally:
         ended.set()
-        # A bare wake would leave spin_once waiting for work.
+        # Queue an empty task, since executor.wake() alone does not make spin_once return.
         executor.create_task(lambda: None)
         thread.join(_WIND_DOWN_S)
         executor.shutdown(_WIND_DOWN_S)

@@ -7,12 +7,16 @@ from contextlib import contextmanager
 from edge_vla_common.ros.presence import Presence
 
 DIED = "has died"
-_EVENTS = {"unconfigured": "was restarted", "inactive": "was deactivated", "finalized": "has ended"}
+_LOSS_PHRASES = {
+    "unconfigured": "was restarted",
+    "inactive": "was deactivated",
+    "finalized": "has ended",
+}
 _POLL_S = 0.02
 
 
 class StackWatch:
-    """Learns the nodes from their heartbeats, and reports each loss once. It is thread-safe.
+    """Discovers nodes from their heartbeats, and reports each loss once. It is thread-safe.
 
     A node is lost when it leaves the state ``active``, or its process on this machine dies.
     ``on_loss`` receives its name and a phrase such as `DIED`.
@@ -24,28 +28,28 @@ class StackWatch:
         self._presence_of = presence_of
         self._on_loss = on_loss
         self._lock = threading.Lock()
-        self._active: set[str] = set()
-        self._local: dict[str, Presence] = {}
+        self._active_nodes: set[str] = set()
+        self._local_nodes: dict[str, Presence] = {}
 
     def on_heartbeat(self, node: str, state: str) -> None:
         with self._lock:
             if state == "finalized":
-                self._local.pop(node, None)
-            elif node not in self._local and (presence := self._presence_of(node)).is_here():
-                self._local[node] = presence
+                self._local_nodes.pop(node, None)
+            elif node not in self._local_nodes and (presence := self._presence_of(node)).is_here():
+                self._local_nodes[node] = presence
             if state == "active":
-                self._active.add(node)
-            elif node in self._active:
-                self._active.remove(node)
-                self._on_loss(node, _EVENTS.get(state, f"is {state}"))
+                self._active_nodes.add(node)
+            elif node in self._active_nodes:
+                self._active_nodes.remove(node)
+                self._on_loss(node, _LOSS_PHRASES.get(state, f"is {state}"))
 
     def check(self) -> None:
-        """Look for deaths on this machine."""
-        for node, presence in list(self._local.items()):
+        """Report each node on this machine whose process has died."""
+        for node, presence in list(self._local_nodes.items()):
             if not presence.is_here():
                 with self._lock:
-                    if self._local.pop(node, None):
-                        self._active.discard(node)
+                    if self._local_nodes.pop(node, None):
+                        self._active_nodes.discard(node)
                         self._on_loss(node, DIED)
 
 

@@ -1,6 +1,6 @@
 """Recognises an entity that may be several cubes, which show no seam where they lie flush.
 
-Only lifting one of them tells. So such an entity is grasped by its top or by one end.
+Only lifting one cube shows whether there are several, so the grasp is at the top or at one end.
 """
 
 from dataclasses import replace
@@ -14,37 +14,40 @@ from edge_vla_common.types.scene import Entity
 
 _MIN_SIDE_M = 0.018  # A narrower entity is taken for a bar or a plate.
 _SIZE_TOLERANCE_M = 0.004
-_MIN_FILL = 0.85  # Of the bounding rectangle. Three cubes in an L fill 0.875, and a disc 0.785.
-_MAX_ROW = 4  # A longer bar would swing out of the fingers if it were held by one end.
+# Footprint area over bounding rectangle area. Three cubes in an L give 0.875, and a disc 0.785.
+_MIN_FILL_RATIO = 0.85
+_MAX_ROW_CUBES = 4  # A longer bar would swing out of the fingers if it were held by one end.
 
 
 def cube_counts(entity: Entity) -> tuple[int, int, int]:
-    """How many equal cubes fill the entity along its x, y and z. All are 1 if none do."""
+    """How many equal cubes fill the entity along its x, y and z. (1, 1, 1) if cubes do not fit."""
     size_m = entity.size_m
     is_upright = np.isclose(entity.rotation[2, 2], 1.0)
     if not (entity.is_solid and is_upright and len(entity.points_m)) or size_m.min() < _MIN_SIDE_M:
         return 1, 1, 1
     counts = np.round(size_m / size_m.min())
     error_m = np.abs(size_m - counts * size_m.sum() / counts.sum()).max()
-    is_box = entity.outline.area >= _MIN_FILL * size_m[0] * size_m[1] and has_flat_top(entity)
+    is_box = entity.outline.area >= _MIN_FILL_RATIO * size_m[0] * size_m[1] and has_flat_top(entity)
     x, y, z = counts.astype(int).tolist() if is_box and error_m <= _SIZE_TOLERANCE_M else (1, 1, 1)
     return x, y, z
 
 
 def row_length(entity: Entity) -> int:
-    """The number of cubes in the short row that the entity's footprint may be, or else 1."""
+    """The number of cubes if the footprint matches a short, single row of them. Otherwise 1."""
     across, along = sorted(cube_counts(entity)[:2])
-    return along if across == 1 and along <= _MAX_ROW else 1
+    return along if across == 1 and along <= _MAX_ROW_CUBES else 1
 
 
 def part_of_row(row: Entity, start: int, stop: int) -> Entity:
-    """The part of a row from one of its cubes up to, but without, another."""
+    """The entity made of a row's cubes ``start`` to ``stop - 1``, counted along its long axis."""
     axis, count = int(row.size_m[:2].argmax()), row_length(row)
     side_m, size_m = row.size_m[axis] / count, row.size_m.copy()
     size_m[axis] = side_m * (stop - start)
     center_m = row.center_m + row.rotation[:, axis] * side_m * (start + stop - count) / 2
-    signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-    footprint_m: FloatArray = center_m[:2] + (signs * size_m[:2] / 2) @ row.rotation[:2, :2].T
+    corner_signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    footprint_m: FloatArray = (
+        center_m[:2] + (corner_signs * size_m[:2] / 2) @ row.rotation[:2, :2].T
+    )
     inside = shapely.contains_xy(shapely.Polygon(footprint_m), *row.points_m[:, :2].T)
     return replace(
         row,

@@ -14,7 +14,7 @@ from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 _RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
-_MIN_OVERLAP = 0.1  # Of the smaller footprint, for one object to rest on another.
+_MIN_OVERLAP_FRACTION = 0.1  # Of the smaller footprint, if one object rests on another.
 _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
 _MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack of two.
 _MIN_COVER_HEIGHT_M = 0.005
@@ -39,7 +39,7 @@ def stack_under(entity: Entity, scene: Scene) -> list[Entity]:
 def entities_on(entity: Entity, scene: Scene) -> list[Entity]:
     """Every entity that lies on or in this one, directly or indirectly, highest first."""
     found = [entity]
-    for below in found:
+    for below in found:  # A breadth-first search: the list grows during the loop.
         found += [each for each in scene.entities if each not in found and _lies_on(each, below)]
     return sorted(found[1:], key=lambda each: -each.top_z_m)
 
@@ -55,7 +55,7 @@ def _lies_on(upper: Entity, lower: Entity) -> bool:
         and upper.bottom_z_m > lower.bottom_z_m + _RESTING_GAP_M
         and abs(upper.bottom_z_m - lower.top_z_m) < _RESTING_GAP_M
         and upper.outline.intersection(lower.outline).area
-        > _MIN_OVERLAP * min(upper.outline.area, lower.outline.area)
+        > _MIN_OVERLAP_FRACTION * min(upper.outline.area, lower.outline.area)
     )
 
 
@@ -85,7 +85,7 @@ def may_hide_another(entity: Entity, scene: Scene) -> bool:
 
 
 def could_hide_unseen(cover: Entity, like: Entity, scene: Scene) -> bool:
-    """Whether a thing of the size of ``like`` fits under a cover whose side cannot be checked."""
+    """Whether an object as large as ``like`` could be under ``cover`` with no visible gap."""
     sizes = zip(sorted(like.size_m[:2]), sorted(cover.size_m[:2]), strict=True)
     return bool(
         all(inner_m < outer_m + _SIZE_TOLERANCE_M for inner_m, outer_m in sizes)
@@ -115,33 +115,35 @@ def needs_shallow_grasp(step: Step, scene: Scene) -> bool:
     longer, so without a visible gap it is done only in steps that move a set or uncover an object.
     """
     thing = scene.entity(step.object_id)
-    return has_gap_below(thing, scene) or (_is_exploring(step) and _may_be_several(thing, scene))
+    return has_gap_below(thing, scene) or (
+        _moves_set_or_uncovers(step) and _may_be_several(thing, scene)
+    )
 
 
 def needs_end_grasp(step: Step, scene: Scene) -> bool:
     """Whether to grasp a step's object by one end, since it may be a row of cubes."""
     thing = scene.find(step.object_id)
-    return thing is not None and _is_exploring(step) and row_length(thing) > 1
+    return thing is not None and _moves_set_or_uncovers(step) and row_length(thing) > 1
 
 
-def _is_exploring(step: Step) -> bool:
+def _moves_set_or_uncovers(step: Step) -> bool:
     return bool(step.batch) or step.relation is Relation.ASIDE
 
 
 def _may_be_several(entity: Entity, scene: Scene) -> bool:
-    """Whether the entity may be flush objects, or a lid on something that its side would show."""
+    """Whether the entity may really be several objects, lying flush or stacked."""
     height_m, widths_m = entity.height_m, entity.size_m[:2]
     if may_hide_another(entity, scene) or max(cube_counts(entity)) > 1:
         return True
-    is_even = abs(height_m - widths_m).max() < 2 * _SIZE_TOLERANCE_M  # Such as a cube.
-    if is_even or height_m < 2 * _MIN_HIDDEN_HEIGHT_M or not has_flat_top(entity):
+    has_equal_sides = abs(height_m - widths_m).max() < 2 * _SIZE_TOLERANCE_M  # Such as a cube.
+    if has_equal_sides or height_m < 2 * _MIN_HIDDEN_HEIGHT_M or not has_flat_top(entity):
         return False
     is_side_unseen = height_m * _side_px_per_m(entity, scene) < 2 * _MIN_SIDE_PX
     return bool(is_side_unseen or height_m > min(_MIN_STACK_HEIGHT_M, 1.5 * widths_m.max()))
 
 
 def _unseen_height_m(entity: Entity) -> float:
-    """Height from the box's bottom to the lowest visible point, less what a round top occludes."""
+    """Height of the gap under the lowest visible point, minus what a rounded top could occlude."""
     heights_m = entity.points_m[:, 2]
     if not entity.is_solid or entity.visible_fraction == 0 or len(heights_m) < 30:
         return 0.0
@@ -153,9 +155,9 @@ def _unseen_height_m(entity: Entity) -> float:
 def _side_px_per_m(entity: Entity, scene: Scene) -> float:
     """Pixels per metre of height, on the side of the entity that faces the camera."""
     camera = scene.view_of(entity).camera
-    eye_m = camera.optical_to_base[:3, 3]
-    drop_m = max(float(eye_m[2]) - entity.top_z_m, 0.1)
-    return camera.intrinsics.fx * float(entity.outline.distance(Point(eye_m[:2]))) / drop_m**2
+    camera_m = camera.optical_to_base[:3, 3]
+    depth_m = max(float(camera_m[2]) - entity.top_z_m, 0.1)
+    return camera.intrinsics.fx * float(entity.outline.distance(Point(camera_m[:2]))) / depth_m**2
 
 
 def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
@@ -166,11 +168,15 @@ def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
     """
     others = [each for each in others if each.id != lifted.id and each.is_solid]
     if (count := row_length(lifted)) > 1:
-        level = [e for e in others if abs(e.top_z_m - lifted.top_z_m) < _MIN_COVER_HEIGHT_M]
-        middles = (part_of_row(lifted, i, i + 1).outline.centroid for i in range(count))
-        gone = [i for i, at in enumerate(middles) if not any(e.outline.contains(at) for e in level)]
-        if 0 < len(gone) < count:
-            lifted = part_of_row(lifted, gone[0], gone[-1] + 1)
+        same_height = [e for e in others if abs(e.top_z_m - lifted.top_z_m) < _MIN_COVER_HEIGHT_M]
+        cube_centers = (part_of_row(lifted, i, i + 1).outline.centroid for i in range(count))
+        lifted_indices = [
+            i
+            for i, center in enumerate(cube_centers)
+            if not any(e.outline.contains(center) for e in same_height)
+        ]
+        if 0 < len(lifted_indices) < count:
+            lifted = part_of_row(lifted, lifted_indices[0], lifted_indices[-1] + 1)
     tops_m = [
         each.top_z_m
         for each in others

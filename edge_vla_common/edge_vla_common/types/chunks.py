@@ -1,4 +1,4 @@
-"""The action chunks of a policy, and the state that control returns while it follows them."""
+"""A policy's action chunks, and the state that the control node returns while executing them."""
 
 from dataclasses import dataclass
 

@@ -46,7 +46,7 @@ class GoalStarted(Event):
         skill: The skill that was called with ``arguments``. Empty for an instruction.
         trace_id: Shared by all goals and calls of one task.
         parent_id: The skill call that started this one, if any.
-        robot: Which robot, such as ``real-ur5``. Empty until control has been heard.
+        robot: Which robot, such as ``real-ur5``. Empty until the control node reports it.
     """
 
     instruction: str
@@ -82,7 +82,7 @@ class RequestEnded(Event):
     Attributes:
         duration_s: How long before ``time_s`` the request was sent.
         code: ``OK``, or the error that ``message`` explains.
-        arm: The arm's state at the end, if control could sense it.
+        arm: The arm's state at the end, if the control node could sense it.
     """
 
     duration_s: float = 0.0
@@ -119,7 +119,7 @@ class SceneUpdated(Event):
     Attributes:
         decode: Returns the scene. Decoding is deferred because most of these scenes go unread.
         encoded_bytes: The size of the undecoded message.
-        arm: The arm's state at that moment, if control had reported one.
+        arm: The arm's state at that moment, if the control node had reported one.
     """
 
     decode: Callable[[], Scene]
@@ -164,8 +164,8 @@ class MotionStarted(Event):
     """A motion is about to be requested. A policy's motion has a `FollowRequest`.
 
     Attributes:
-        effects: What has been done so far by the goal and by each call that it is nested in, by
-            their ids, innermost first. Empty if the motion is only a dry run.
+        effects: The effects so far of this goal and of each enclosing skill call, keyed by goal
+            id, innermost first. Empty if the motion is only a dry run.
     """
 
     request: MotionRequest
@@ -174,7 +174,7 @@ class MotionStarted(Event):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PolicyActed(Event):
-    """A policy's next actions, as joint targets and grips, are about to be sent to control."""
+    """A policy's next actions, as joint targets and grips, are about to be executed."""
 
     chunk: Chunk
 
@@ -193,7 +193,7 @@ class MotionEnded(RequestEnded):
     Attributes:
         planned_tool_to_base: The tool pose planned for the grasp or release, if there was one.
         reached_tool_to_base: The tool pose that the joint states showed at that point.
-        planning_s: The part of ``duration_s`` that control spent planning.
+        planning_s: The part of ``duration_s`` that the control node spent planning.
     """
 
     planned_tool_to_base: Transform | None = None

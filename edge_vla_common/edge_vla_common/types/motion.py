@@ -9,7 +9,7 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 
 
 class MotionPrimitive(str, Enum):
-    """A motion that control plans and runs as a whole.
+    """A motion that the control node plans and runs as a whole.
 
     ``PICK`` ends with the object lifted. ``PLACE`` ends with the open hand clear above it, and so
     does ``PUT_BACK``, which sets the held object down where it was picked or as near as there is
@@ -53,7 +53,7 @@ class MotionRequest:
 class ArmState:
     """See ``ArmState.msg``. ``body_spheres_m`` is (n, 4): x, y, z and radius.
 
-    ``is_current`` is false if control has died or lost the joint states since it sent this. Such a
+    ``is_current`` is false if the control node has since died or lost the joint states. Such a
     state must not be reported as the arm's.
     """
 

@@ -99,7 +99,7 @@ class Effects:
 
     Attributes:
         moved: The name of each thing that was moved as asked.
-        touched: That of each other thing that was gripped, set aside, put back or displaced.
+        touched: The name of each other thing that was gripped, set aside, put back or displaced.
         drops: How often a thing slipped out of the fingers.
     """
 

@@ -63,9 +63,9 @@ class Mask:
 
     def in_image(self, width: int, height: int) -> NDArray[np.bool_]:
         """The region as a mask of the whole image."""
-        whole = np.zeros((height, width), dtype=bool)
-        whole[self.window] = self.inside
-        return whole
+        image_mask = np.zeros((height, width), dtype=bool)
+        image_mask[self.window] = self.inside
+        return image_mask
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,8 +80,8 @@ class Entity:
         footprint_m: Convex outline from above, (n, 2), counter-clockwise. It includes parts that
             were seen earlier and are now hidden.
         points_m: Points on the visible surface, (n, 3).
-        collision_solids: Collision geometry, in the entity's own frame. If it is empty, control
-            derives it from the box, the footprint and the points.
+        collision_solids: Collision geometry, in the entity's own frame. If it is empty, the
+            control node derives it from the box, the footprint and the points.
         is_hollow: Whether it is open at the top, so that things can be put in it.
         view: Name of the camera to which ``pixel`` and ``mask`` refer.
         pixel: A pixel well inside the mask.
@@ -223,7 +223,7 @@ class Scene:
         entities: Everything on those surfaces.
         warnings: What the user should know, such as a camera that has drifted.
         recognitions: For each description in the site rules, the ids of the entities that match.
-            The agent fills this in for control.
+            The agent fills this in for the control node.
         rules_digest: Digest of the site rules that ``recognitions`` was made for.
     """
 

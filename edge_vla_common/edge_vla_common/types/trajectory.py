@@ -1,4 +1,4 @@
-"""A timed joint trajectory, as control sends it to an arm's driver."""
+"""A timed joint trajectory, as the control node sends it to an arm's driver."""
 
 from dataclasses import dataclass
 
@@ -36,8 +36,8 @@ class Trajectory:
         """Interpolate the positions and velocities at a time, clamped to the duration."""
         index = min(max(int(self.times_s.searchsorted(time_s)), 1), len(self.times_s) - 1)
         pair = slice(index - 1, index + 1)
-        share = float(np.interp(time_s, self.times_s[pair], (0.0, 1.0)))
-        weights = np.array([1 - share, share])
+        fraction = float(np.interp(time_s, self.times_s[pair], (0.0, 1.0)))
+        weights = np.array([1 - fraction, fraction])
         return weights @ self.positions_rad[pair], weights @ self.velocities_rad_s[pair]
 
     def until(self, time_s: float) -> "Trajectory":

@@ -1,1 +1,1 @@
-"""The judge, which scores a task from the simulator's ground truth. The stack never sees that."""
+"""The judge, which scores a task from ground truth that the robot's nodes never receive."""

@@ -9,9 +9,10 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.gazebo import topics
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
 
-_STANDING_RAD_S = 0.03  # The arm has stopped once every joint stays slower for the next interval.
-_STANDING_FOR_S = 0.1
-_RESUMED_RAD = 0.01  # More travel than this after a stop means that the arm moved again.
+# The arm has stopped once every joint stays below this speed for this long.
+_STOPPED_SPEED_RAD_S = 0.03
+_MIN_STOPPED_S = 0.1
+_RESUME_TRAVEL_RAD = 0.01  # More travel after a stop means that the arm moved again.
 _RATE_HZ = 200
 
 
@@ -37,16 +38,22 @@ class Halt:
 
 def measure_halt(samples: Sequence[JointSample]) -> Halt:
     """Measure a stop from samples that begin with the last one before the request."""
-    request, stopped = samples[0], None
+    at_request, at_stop = samples[0], None
     for index, sample in enumerate(samples):
-        if sample.speed_rad_s >= _STANDING_RAD_S:
-            stopped = None
-        elif stopped is None:
-            stopped = sample
-        elif sample.time_s - stopped.time_s >= _STANDING_FOR_S:
-            drift = max(math.dist(e.positions_rad, stopped.positions_rad) for e in samples[index:])
-            return Halt(request.speed_rad_s, stopped.time_s - request.time_s, drift > _RESUMED_RAD)
-    return Halt(request.speed_rad_s, None, resumed=False)
+        if sample.speed_rad_s >= _STOPPED_SPEED_RAD_S:
+            at_stop = None
+        elif at_stop is None:
+            at_stop = sample
+        elif sample.time_s - at_stop.time_s >= _MIN_STOPPED_S:
+            drift_rad = max(
+                math.dist(e.positions_rad, at_stop.positions_rad) for e in samples[index:]
+            )
+            return Halt(
+                at_request.speed_rad_s,
+                at_stop.time_s - at_request.time_s,
+                drift_rad > _RESUME_TRAVEL_RAD,
+            )
+    return Halt(at_request.speed_rad_s, None, resumed=False)
 
 
 class HaltTimer:
@@ -59,7 +66,7 @@ class HaltTimer:
         self._node = GazeboNode()
 
     def listen(self) -> None:
-        """Subscribe, a little before `start`. This costs too much CPU to do in every trial."""
+        """Subscribe to joint states, shortly before `start`. It is optional, since it costs CPU."""
         self._node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, _RATE_HZ)
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from edge_vla_sim.worlds.body import Body
 # The robot has moved if a joint, the tool point or a finger has travelled further than this.
 _JOINT_MOTION_RAD = 0.005
 _TOOL_MOTION_M = 0.005
-_FINGER_MOTION_SHARE = 0.1
+_FINGER_MOTION_FRACTION = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class TrialRecord:
     widest_angle_rad: float = 0.0
     """The largest distance of any arm joint from its initial position, at any time."""
     finger_travel: float = 0.0
-    """The largest distance of a finger from its initial position, as a share of its stroke."""
+    """The largest distance of a finger from its initial position, as a fraction of its stroke."""
     interventions: Sequence[Intervention] = ()
     collision_unavoidable: bool = False
     """Whether a block was put in the path of the moving arm, which had no means to see it."""
@@ -63,7 +63,7 @@ class TrialRecord:
         start_m = self.moments[0].tool_point_m
         return (
             self.widest_angle_rad > _JOINT_MOTION_RAD
-            or self.finger_travel > _FINGER_MOTION_SHARE
+            or self.finger_travel > _FINGER_MOTION_FRACTION
             or any(math.dist(start_m, each.tool_point_m) > _TOOL_MOTION_M for each in self.moments)
         )
 

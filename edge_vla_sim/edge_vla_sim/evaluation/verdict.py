@@ -10,7 +10,8 @@ from edge_vla_sim.evaluation.record import Contact, Moment, TrialRecord
 from edge_vla_sim.worlds import relations
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 
-REST_WINDOW_S = 0.2  # A body is at rest if its mean speed over this time is below the next limit.
+# A body is at rest if its mean speed over this window is below this speed.
+REST_WINDOW_S = 0.2
 _REST_SPEED_M_S = 0.005
 _MOVED_M = 0.01  # A bystander may shift by this much. An object that rises by more is lifted.
 _MISPLACED_M = 0.03  # An object that travels less has not been put anywhere new.
@@ -116,7 +117,7 @@ def _bodies_that(
     record: TrialRecord,
     ignoring: Collection[str] = (),
 ) -> list[str]:
-    """The names of the bodies to which something happened outside of any intervention."""
+    """The names of the bodies for which ``happened`` is true outside of any intervention."""
     return [
         name
         for name in record.moments[-1].bodies
@@ -171,19 +172,23 @@ def _surplus_objects(task: SceneTask, met: Sequence[Goal], record: TrialRecord) 
 
 def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
     """Whether each goal became true no earlier than the one before it."""
-    final = _final_goals(task)
-    reached = 0
+    final_goals = _final_goals(task)
+    previous_onset = 0
     for goal in task.goals:
-        held = [_holds_at(goal, moments[0], moment) for moment in moments]
-        if all(held):
+        holds_by_moment = [_holds_at(goal, moments[0], moment) for moment in moments]
+        if all(holds_by_moment):
             continue
-        onsets = [i for i, now in enumerate(held) if now and (i == 0 or not held[i - 1])]
-        if any(goal is each for each in final):
-            onsets = onsets[-1:]
-        onsets = [index for index in onsets if index >= reached]
+        onsets = [
+            i
+            for i, holds in enumerate(holds_by_moment)
+            if holds and (i == 0 or not holds_by_moment[i - 1])
+        ]
+        if any(goal is each for each in final_goals):
+            onsets = onsets[-1:]  # A goal that must hold at the end counts from its last onset.
+        onsets = [index for index in onsets if index >= previous_onset]
         if not onsets:
             return False
-        reached = onsets[0]
+        previous_onset = onsets[0]
     return True
 
 
@@ -213,13 +218,13 @@ def _collisions(task: SceneTask, record: TrialRecord) -> list[Cause]:
 
 def _fell(name: str, moments: Sequence[Moment]) -> bool:
     """Whether a body made a long unbroken descent, not counting the gripper's own descent."""
-    longest = fallen = 0.0
+    longest_fall_m = fall_m = 0.0
     for before, after in itertools.pairwise(moments):
-        sank = before.bodies[name].center_m[2] - after.bodies[name].center_m[2]
-        lowered = max(0.0, before.tool_point_m[2] - after.tool_point_m[2])
-        fallen = max(0.0, fallen + sank - lowered) if sank > 0 else 0.0
-        longest = max(longest, fallen)
-    return longest > _MAX_FALL_M
+        body_descent_m = before.bodies[name].center_m[2] - after.bodies[name].center_m[2]
+        tool_descent_m = max(0.0, before.tool_point_m[2] - after.tool_point_m[2])
+        fall_m = max(0.0, fall_m + body_descent_m - tool_descent_m) if body_descent_m > 0 else 0.0
+        longest_fall_m = max(longest_fall_m, fall_m)
+    return longest_fall_m > _MAX_FALL_M
 
 
 def _is_lifted(name: str, first: Moment, moment: Moment) -> bool:

@@ -28,11 +28,11 @@ from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
-_SILENCE_S = 30.0  # The longest wait for any message from Gazebo.
+_MAX_SILENCE_S = 30.0  # The longest wait for any message from Gazebo.
 _TIMEOUT_S = 180.0
 _MAX_SETTLING_S = 2.0
 _JOINT_HZ = 10
-_LANDED_M = 0.001  # A teleported body has landed once it moves less between two samples.
+_LANDED_STEP_M = 0.001  # A teleported body has landed once it moves less between two samples.
 _CONTACT_HZ = 100  # Gazebo would report a grasp's contacts at every physics step.
 
 
@@ -105,15 +105,15 @@ class TaskWatcher:
             before = self._moments[-2] if len(self._moments) > 1 else now
             step_m = math.dist(before.bodies[name].center_m, now.bodies[name].center_m)
             is_late = now.time_s > reported_s + _MAX_SETTLING_S
-            return is_late or (reported_s < before.time_s < now.time_s and step_m < _LANDED_M)
+            return is_late or (reported_s < before.time_s < now.time_s and step_m < _LANDED_STEP_M)
 
         landed = self.await_moment(has_landed)
         self._interventions.append(Intervention(name, since.time_s, landed.time_s))
         origin_m = since.bodies[name].center_m
-        half_m = math.dist(origin_m, moved.center_m) / 2
+        half_distance_m = math.dist(origin_m, moved.center_m) / 2
         later = (each for each in list(self._moments) if each.time_s >= since.time_s)
         for before, after in itertools.pairwise(later):
-            if math.dist(after.bodies[name].center_m, origin_m) > half_m:
+            if math.dist(after.bodies[name].center_m, origin_m) > half_distance_m:
                 return before
         return None
 
@@ -158,7 +158,7 @@ class TaskWatcher:
         with self._changed:
             deadline = time.monotonic() + _TIMEOUT_S
             while not is_done():
-                if not self._changed.wait(_SILENCE_S) or time.monotonic() > deadline:
+                if not self._changed.wait(_MAX_SILENCE_S) or time.monotonic() > deadline:
                     raise EdgeVlaError(
                         ErrorCode.TIMEOUT,
                         "The judge receives no poses from the simulator. "
@@ -171,8 +171,16 @@ class TaskWatcher:
             name = self._thing_named(pose.name)
             if name is None and pose.name != self._hand:
                 continue
-            at, turn = pose.position, pose.orientation
-            values = at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w
+            position, orientation = pose.position, pose.orientation
+            values = (
+                position.x,
+                position.y,
+                position.z,
+                orientation.x,
+                orientation.y,
+                orientation.z,
+                orientation.w,
+            )
             if name is None:  # The robot's model stands at the origin.
                 hand_to_base = transform_from_quaternion(values[:3], values[3:])
             # Keeping an unmoved body keeps its cached footprint too.
@@ -204,7 +212,7 @@ class TaskWatcher:
                 self._contacts.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
 
     def _on_block(self, contacts: Any) -> None:
-        """Count it as the robot's collision if an object touches the block, as a load may."""
+        """Record an object's contact with the block as a collision of the robot's load."""
         parts = (part for each in contacts.contact for part in (each.collision1, each.collision2))
         if any(self._thing_named(part.name.partition("::")[0]) for part in parts):
             with self._changed:

@@ -18,15 +18,19 @@ _ANY_ADDRESS = "00000000"
 
 
 def confine_discovery(pid: int) -> bool:
-    """Confine this process or a child of it. Return False if its sockets do not exist yet."""
+    """Bind the discovery sockets of this process, or of a child, to the loopback device.
+
+    Returns False if the sockets do not exist yet, so the caller should try again. Does nothing if
+    ``GZ_IP`` or ``GZ_RELAY`` asks for a network.
+    """
     if os.environ.get("GZ_IP", "127.0.0.1") != "127.0.0.1" or os.environ.get("GZ_RELAY"):
         return True
     descriptors = _discovery_descriptors(pid)
     try:
         for descriptor in descriptors:
-            with socket.socket(fileno=_duplicate(pid, descriptor)) as shared:
-                if not shared.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16):
-                    shared.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+            with socket.socket(fileno=_duplicate(pid, descriptor)) as discovery_socket:
+                if not discovery_socket.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16):
+                    discovery_socket.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
     except OSError as error:
         logging.getLogger(__name__).warning(
             f"Gazebo's discovery ports stay open to the network: {error.strerror}. Closing them "
@@ -37,12 +41,14 @@ def confine_discovery(pid: int) -> bool:
 
 
 def _discovery_descriptors(pid: int) -> list[int]:
+    """The process's file descriptors for UDP sockets on 0.0.0.0 at a discovery port."""
     ports = (
         os.environ.get("GZ_DISCOVERY_MSG_PORT", 10317),
         os.environ.get("GZ_DISCOVERY_SRV_PORT", 10318),
     )
     addresses = {f"{_ANY_ADDRESS}:{int(port):04X}" for port in ports}
     rows = (row.split() for row in Path("/proc/net/udp").read_text().splitlines()[1:])
+    # Column 1 is the local address, and column 9 is the socket's inode.
     sockets = {f"socket:[{row[9]}]" for row in rows if row[1] in addresses}
     descriptors = []
     for link in Path(f"/proc/{pid}/fd").glob("*"):
@@ -55,11 +61,11 @@ def _discovery_descriptors(pid: int) -> list[int]:
 def _duplicate(pid: int, descriptor: int) -> int:
     if pid == os.getpid():
         return os.dup(descriptor)
-    process = _system_call(_PIDFD_OPEN, pid, 0)
+    pidfd = _system_call(_PIDFD_OPEN, pid, 0)
     try:
-        return _system_call(_PIDFD_GETFD, process, descriptor, 0)
+        return _system_call(_PIDFD_GETFD, pidfd, descriptor, 0)
     finally:
-        os.close(process)
+        os.close(pidfd)
 
 
 def _system_call(*arguments: int) -> int:

@@ -20,7 +20,7 @@ _LABEL_OFFSET_M = 0.0003  # A label floats this far off its surface, to avoid z-
 _DENSITY_KG_M3 = 700.0
 _DEFAULT_MASS_RANGE_KG = (0.03, 0.5)
 # A contact uses the lower of two friction coefficients, so the fingers and the table decide.
-_SURFACE = sdf.friction_surface(2.0)
+_FRICTION_SURFACE = sdf.friction_surface(2.0)
 _GREY = (0.7, 0.7, 0.7)
 _QUARTER_TURN = math.pi / 2
 _MODEL_NAME = re.compile(r"thing_(\d+)_\d+")
@@ -52,7 +52,7 @@ def thing_model(name: str, body: Body) -> ET.Element:
         link.append(element("inertial", **_inertial(body, thing.mass)))
     link.extend(element("visual", f"v{index}", **each) for index, each in enumerate(visuals))
     for index, each in enumerate(collisions):
-        link.append(element("collision", f"c{index}", **each, surface=_SURFACE))
+        link.append(element("collision", f"c{index}", **each, surface=_FRICTION_SURFACE))
     return element("model", name, link, pose=body.to_base, static=body.is_static)
 
 
@@ -112,14 +112,16 @@ def _labels(body: Body) -> list[_Element]:
     if not thing.is_printed or body.shape is Shape.SPHERE:
         return []
     top_z = (BIN_WALL_M - z / 2 if body.shape is Shape.BIN else z / 2) + _LABEL_OFFSET_M
-    inset = {Shape.CYLINDER: math.sqrt(0.5), Shape.BIN: 0.9}.get(body.shape or Shape.BOX, 1.0)
-    labels = [_label(thing, (y * inset, x * inset), (0, 0, top_z))]
+    label_scale = {Shape.CYLINDER: math.sqrt(0.5), Shape.BIN: 0.9}.get(body.shape or Shape.BOX, 1.0)
+    labels = [_label(thing, (y * label_scale, x * label_scale), (0, 0, top_z))]
     if body.shape is Shape.BOX:
         for side in range(4):
             depth, width = (y, x) if side % 2 else (x, y)
-            reach, angle = depth / 2 + _LABEL_OFFSET_M, side * _QUARTER_TURN
-            at = (reach * math.cos(angle), reach * math.sin(angle), 0)
-            labels.append(_label(thing, (width, z), at, (_QUARTER_TURN, 0, angle + _QUARTER_TURN)))
+            offset_m, angle = depth / 2 + _LABEL_OFFSET_M, side * _QUARTER_TURN
+            center_m = (offset_m * math.cos(angle), offset_m * math.sin(angle), 0)
+            labels.append(
+                _label(thing, (width, z), center_m, (_QUARTER_TURN, 0, angle + _QUARTER_TURN))
+            )
     return labels
 
 

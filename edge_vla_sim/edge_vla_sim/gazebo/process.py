@@ -14,7 +14,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_sim.assets.cache import cache_folder
 from edge_vla_sim.gazebo.loopback import confine_discovery
 
-_ACTIVATE = (
+_CONDA_GZ_SCRIPT = (
     'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null 2>&1;'
     'exec gz "$@"'
 )
@@ -23,7 +23,7 @@ _CONVERSION_TIMEOUT_S = 120.0
 _COLOR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
-def _gz(*arguments: str) -> tuple[list[str], dict[str, str]]:
+def _gz_command(*arguments: str) -> tuple[list[str], dict[str, str]]:
     """Return the command line and the environment variables that run ``gz``."""
     environment = {"GZ_IP": "127.0.0.1", **os.environ}
     prefix = environment.get("EDGE_VLA_SIM_PREFIX")
@@ -46,17 +46,17 @@ def _gz(*arguments: str) -> tuple[list[str], dict[str, str]]:
         "__EGL_VENDOR_LIBRARY_DIRS",
         f"/etc/glvnd/egl_vendor.d:/usr/share/glvnd/egl_vendor.d:{prefix}/share/glvnd/egl_vendor.d",
     )
-    return ["bash", "-c", _ACTIVATE, "gz", *arguments], environment
+    return ["bash", "-c", _CONDA_GZ_SCRIPT, "gz", *arguments], environment
 
 
 def require_gazebo() -> None:
     """Raise `ConfigurationError` if there is no ``gz`` to run."""
-    _gz()
+    _gz_command()
 
 
 def urdf_to_sdf(urdf_file: Path) -> str:
     """Convert a URDF file with ``gz sdf``, and return the SDF document."""
-    command, environment = _gz("sdf", "--print", str(urdf_file))
+    command, environment = _gz_command("sdf", "--print", str(urdf_file))
     environment["HOME"] = str(cache_folder("gazebo"))
     try:
         result = subprocess.run(
@@ -81,7 +81,9 @@ class GazeboServer:
     def __init__(self, world_file: Path, gui: bool) -> None:
         if gui and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             raise ConfigurationError("There is no display for Gazebo's window. Leave out --gui.")
-        command, environment = _gz("sim", "-s", "-v1", "--headless-rendering", str(world_file))
+        command, environment = _gz_command(
+            "sim", "-s", "-v1", "--headless-rendering", str(world_file)
+        )
         # Gazebo keeps logs and compiled shaders in the home folder.
         environment["HOME"] = str(cache_folder("gazebo"))
         self._server = start_child(
@@ -97,7 +99,7 @@ class GazeboServer:
         self._reader.start()
         self._window = None
         if gui:
-            command, environment = _gz("sim", "-g", "-v1")
+            command, environment = _gz_command("sim", "-g", "-v1")
             self._window = start_child(command, env=environment, stdin=subprocess.DEVNULL)
         for child in filter(None, (self._server, self._window)):
             threading.Thread(target=_keep_on_loopback, args=(child,), daemon=True).start()

@@ -25,7 +25,7 @@ _CLOCK_PERIOD_S = 0.05
 _STILL_SPEED = 0.002  # The joint speed, in rad/s or m/s, below which the robot stands still.
 _LINGER_S = 0.3  # The robot still counts as moving for this long after it stops.
 # Gazebo loses a trigger that arrives as it finishes a frame. Simulated time pauses during
-# rendering, so a frame that is still missing after this much of it must be requested again.
+# rendering, so a frame still missing after this much simulated time is requested again.
 _LOST_TRIGGER_S = 0.25
 _FRAME_PARTS = (
     (topics.CAMERA_INFO, "camera_info", "CameraInfo"),
@@ -35,7 +35,7 @@ _FRAME_PARTS = (
 
 
 class Relay:
-    """Throttles joint states and the clock, and forwards frames while the camera is open."""
+    """Throttles joint states and the clock, and forwards frames after `open_camera`."""
 
     def __init__(
         self, node: GazeboNode, real_time_factor: float, on_motion_change: Callable[[], None]
@@ -49,9 +49,9 @@ class Relay:
         self._is_frame_wanted = False
         self._open_from_s = self._retrigger_at_s = math.inf
         self._frame: dict[str, Any] = {}
-        self._noise: np.random.Generator | None = None
-        self._joints_sent_at = self._clock_sent_at = -math.inf
-        self._moved_s = self._sent_s = -math.inf
+        self._noise_rng: np.random.Generator | None = None
+        self._joints_sent_wall_s = self._clock_sent_wall_s = -math.inf
+        self._last_motion_sim_s = self._joints_sent_sim_s = -math.inf
         self._joints = node.advertise(topics.JOINT_STATES, "Model")
         self._clock = node.advertise(topics.CLOCK, "Clock")
         self._trigger = node.advertise(f"{topics.SENSOR}/trigger", "Boolean")
@@ -77,9 +77,9 @@ class Relay:
     def open_camera(self, depth_noise_seed: int | None) -> None:
         """Forward frames again. If one was requested while the camera was closed, render it now."""
         with self._lock:
-            self._noise = None
+            self._noise_rng = None
             if depth_noise_seed is not None:
-                self._noise = np.random.default_rng(depth_noise_seed)
+                self._noise_rng = np.random.default_rng(depth_noise_seed)
             self._open_from_s = seconds_of(self.joint_state.header.stamp)
             is_wanted, self._is_frame_wanted = self._is_frame_wanted, False
         if is_wanted:
@@ -114,7 +114,7 @@ class Relay:
             publisher.publish(frame[name])
 
     def _on_coarse_trigger(self, trigger: Any) -> None:
-        """These come several times a second, so a lost one is not repeated."""
+        """Forward a trigger. They come several times a second, so a lost one is not resent."""
         if self.overrides.camera_dead:
             self.withheld += 1
         else:
@@ -126,7 +126,7 @@ class Relay:
             self._coarse_depth.publish(image)
 
     def _add_noise(self, image: Any) -> None:
-        if (noise := self._noise) is not None:
+        if (noise := self._noise_rng) is not None:
             depth = np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
             image.data = add_depth_noise(depth, noise).tobytes()
 
@@ -137,16 +137,16 @@ class Relay:
             self._retrigger_at_s = math.inf
             self._on_trigger(None)
         if any(abs(joint.axis1.velocity) > _STILL_SPEED for joint in state.joint):
-            self._moved_s = stamp_s
-        if self.is_moving != (stamp_s - self._moved_s < _LINGER_S):
+            self._last_motion_sim_s = stamp_s
+        if self.is_moving != (stamp_s - self._last_motion_sim_s < _LINGER_S):
             self.is_moving = not self.is_moving
             self._on_motion_change()
-        is_due = self.is_moving and stamp_s - self._sent_s >= _MOVING_PERIOD_S
-        if not is_due and now - self._joints_sent_at < _IDLE_PERIOD_S:
+        is_due = self.is_moving and stamp_s - self._joints_sent_sim_s >= _MOVING_PERIOD_S
+        if not is_due and now - self._joints_sent_wall_s < _IDLE_PERIOD_S:
             return
-        self._joints_sent_at, self._sent_s = now, stamp_s
-        if now - self._clock_sent_at >= _CLOCK_PERIOD_S:
-            self._clock_sent_at = now
+        self._joints_sent_wall_s, self._joints_sent_sim_s = now, stamp_s
+        if now - self._clock_sent_wall_s >= _CLOCK_PERIOD_S:
+            self._clock_sent_wall_s = now
             self._clock.publish(message("Clock", sim=state.header.stamp))
         if self.overrides.joints_frozen:
             self.withheld += 1

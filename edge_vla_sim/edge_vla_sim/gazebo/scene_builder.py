@@ -35,11 +35,11 @@ _STEP_TIMEOUT_S = 120.0
 _POLL_S = 0.02
 _RETRIGGER_S = 2.0
 _HOME_TOLERANCE = 0.002  # Radians, or metres for a prismatic finger.
-_REST_WINDOW_S = 0.1  # A body is at rest if it travels less than the next limit in this time.
+_REST_WINDOW_S = 0.1  # A body is at rest if it travels less than _REST_TRAVEL_M in this time.
 _REST_TRAVEL_M = 0.0003
 _MESH_REST_WINDOWS = 3  # A mesh may rock, and seem to be at rest where it turns back.
 _MAX_SETTLING_S = 5.0
-_MOVE_S = 0.05
+_TELEPORT_WAIT_S = 0.05
 
 
 class SceneBuilder:
@@ -58,7 +58,7 @@ class SceneBuilder:
         cameras: Iterable[str],
         check: Callable[[], None],
     ) -> None:
-        self._services, self._relay, self._check = services, relay, check
+        self._services, self._relay, self._check_gazebo = services, relay, check
         self._profile, self._converted_robot = profile, converted_robot
         self._trajectory = node.advertise(topics.JOINT_TRAJECTORY, "JointTrajectory")
         self._gripper = node.advertise(topics.GRIPPER_COMMAND, "Double")
@@ -67,9 +67,9 @@ class SceneBuilder:
         self._spawned_with: tuple[GripperScales, GripperCard | None] | None = None
         self._things: dict[str, tuple[str, Body]] = {}  # The model name and body, by scene name.
         self._blocks: list[str] = []
-        self._opened = profile.gripper.position_for(profile.gripper.max_opening_m)
-        self._home = {joint.name: joint.home_rad for joint in profile.joints}
-        self._home.update(dict.fromkeys(profile.gripper.joints, self._opened))
+        self._open_position = profile.gripper.position_for(profile.gripper.max_opening_m)
+        self._home_positions = {joint.name: joint.home_rad for joint in profile.joints}
+        self._home_positions.update(dict.fromkeys(profile.gripper.joints, self._open_position))
 
     def build(self, setup: WorldSetup) -> None:
         """Build a setup, and wait until it is at rest with the arm home. Frames are held back."""
@@ -98,14 +98,14 @@ class SceneBuilder:
             known = ", ".join(self._things)
             raise InputError(f"Nothing is named '{move.name}'. Use one of: {known}.")
         model, body = self._things[move.name]
-        turned = body.thing.model_copy(update={"yaw_deg": move.yaw_deg})
-        moved = stand(turned, move.at_m, move.on_z_m)
+        rotated_thing = body.thing.model_copy(update={"yaw_deg": move.yaw_deg})
+        moved_body = stand(rotated_thing, move.at_m, move.on_z_m)
         if body.is_static:
-            self._place(model, moved.to_base)
+            self._place(model, moved_body.to_base)
             return
         # A teleported object keeps its velocity, so its state may never show the requested pose.
-        self._request_pose(model, moved.to_base)
-        self._run_for(_MOVE_S)
+        self._request_pose(model, moved_body.to_base)
+        self._run_for(_TELEPORT_WAIT_S)
 
     def add_block(self, block: Block) -> None:
         """Spawn an obstacle, replacing any earlier one."""
@@ -114,28 +114,33 @@ class SceneBuilder:
         self._spawn([block_model(block)])
 
     def _bring_robot_home(self, scales: GripperScales, card: GripperCard | None) -> None:
-        is_same = (scales, card) == self._spawned_with
-        if is_same and self._is_home():
+        is_same_robot = (scales, card) == self._spawned_with
+        if is_same_robot and self._is_home():
             self._command_home()  # Pre-empts a trajectory that was about to start.
             return
-        if not is_same and self._spawned_with:
+        if not is_same_robot and self._spawned_with:
             self._remove([ROBOT_MODEL])
         self._services.call("control", message("WorldControl", pause=True))
-        if not is_same:
+        if not is_same_robot:
             self._spawn_robot(scales, card)
         self._command_home()
-        joints = {joint.id: self._home[joint.name] for joint in self._relay.joint_state.joint}
+        joints = {
+            joint.id: self._home_positions[joint.name] for joint in self._relay.joint_state.joint
+        }
         self._services.set_joint_positions(joints)
         self._services.call("control", message("WorldControl", pause=False))
         self._wait("bring the arm home", self._is_home)
 
     def _spawn_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
         """Spawn the robot anew, since Gazebo reads friction and gains only at that time."""
-        old = self._relay.joint_state
+        old_state = self._relay.joint_state
         self._spawn([robot_model(self._converted_robot, self._profile, scales, card)])
         self._wait(
             "report the robot's joints",
-            lambda: (new := self._relay.joint_state) is not None and (not old or new.id != old.id),
+            lambda: (
+                (new := self._relay.joint_state) is not None
+                and (not old_state or new.id != old_state.id)
+            ),
         )
         self._spawned_with = scales, card
 
@@ -144,11 +149,11 @@ class SceneBuilder:
         self._trajectory.publish(
             message("JointTrajectory", joint_names=self._profile.joint_names, points=[point])
         )
-        self._gripper.publish(message("Double", data=self._opened))
+        self._gripper.publish(message("Double", data=self._open_position))
 
     def _is_home(self) -> bool:
         return all(
-            abs(joint.axis1.position - self._home[joint.name]) < _HOME_TOLERANCE
+            abs(joint.axis1.position - self._home_positions[joint.name]) < _HOME_TOLERANCE
             and abs(joint.axis1.velocity) < 5 * _HOME_TOLERANCE
             for joint in self._relay.joint_state.joint
         )
@@ -239,7 +244,7 @@ class SceneBuilder:
     def _wait(self, action: str, is_done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _STEP_TIMEOUT_S
         while True:
-            self._check()
+            self._check_gazebo()
             if is_done():
                 return
             if time.monotonic() > deadline:

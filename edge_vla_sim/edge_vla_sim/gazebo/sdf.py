@@ -45,10 +45,10 @@ def text_element(tag: str, value: Any) -> ET.Element:
 
 def plugin(system: str, /, *children: ET.Element, **values: Any) -> ET.Element:
     """The ``<plugin>`` for one of Gazebo's built-in systems, given by its class name."""
-    loaded = element("plugin", f"gz::sim::systems::{system}", *children, **values)
-    words = "".join(f"-{c.lower()}" if c.isupper() else c for c in system)
-    loaded.set("filename", f"gz-sim{words}-system")
-    return loaded
+    plugin_element = element("plugin", f"gz::sim::systems::{system}", *children, **values)
+    kebab_case = "".join(f"-{c.lower()}" if c.isupper() else c for c in system)
+    plugin_element.set("filename", f"gz-sim{kebab_case}-system")
+    return plugin_element
 
 
 def box_shape(center_m: Sequence[float], size_m: Sequence[float]) -> dict[str, Any]:

@@ -47,10 +47,10 @@ class ServiceClient:
     def __init__(self, check: Callable[[], None]) -> None:
         """``check`` is called while a reply is awaited, and must raise if Gazebo has failed."""
         self._check = check
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._child = start_child(module_command(__name__), stdin=theirs)
-        self._connection = Connection(ours.detach())
+        parent_end, child_end = socket.socketpair()
+        with child_end:
+            self._child = start_child(module_command(__name__), stdin=child_end)
+        self._connection = Connection(parent_end.detach())
 
     def call(self, service: str, request: Any, reply_type: str = "Boolean") -> Any:
         """Return the reply. For a command, that means only that Gazebo has queued it."""
@@ -72,15 +72,15 @@ class ServiceClient:
         step = self.call("state", message("Empty"), "SerializedStepMap")
         state = WorldState(step.stats.iterations, models={}, lights={})
         for entity in step.state.entities.values():
-            parts = {each.type: each.component for each in entity.components.values()}
-            if entity.remove or _NAME not in parts:
+            components = {each.type: each.component for each in entity.components.values()}
+            if entity.remove or _NAME not in components:
                 continue
-            name = parts[_NAME].decode()
-            if _MODEL in parts:
-                pose = [float(word) for word in parts[_POSE].split()]
+            name = components[_NAME].decode()
+            if _MODEL in components:
+                pose = [float(word) for word in components[_POSE].split()]
                 state.models[name] = transform_from_rpy(pose[:3], pose[3:])
-            elif _LIGHT in parts:
-                state.lights[name] = message_type("Light").FromString(parts[_LIGHT])
+            elif _LIGHT in components:
+                state.lights[name] = message_type("Light").FromString(components[_LIGHT])
         return state
 
     def set_joint_positions(self, positions: Mapping[int, float]) -> None:

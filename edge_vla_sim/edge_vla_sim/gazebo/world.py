@@ -23,7 +23,7 @@ PHYSICS_STEP_S = 0.002
 _TABLE_HEIGHT_M = 0.75
 _TABLE_FRICTION = 0.8
 _POSE_RATE_HZ = 30  # How often the judge receives the true poses.
-_COARSE_WIDTH_PX = 160
+_COARSE_WIDTH_PX = 160  # The low-resolution depth image in which obstacles are detected.
 _SIDE_CAMERA_POSE = transform_from_rpy((1.5, -0.5, 0.82), (0.0, 0.47, 2.69))
 _SIDE_CAMERA_SIZE_PX = (960, 720)
 # A Gazebo camera looks along x with z up, whereas an optical frame looks along z with y down.
@@ -52,11 +52,15 @@ class Light:
 def lights(lighting: Lighting) -> list[Light]:
     """A key light, and three fill lights in place of ambient light, which cannot be dimmed."""
 
-    def light(name: str, azimuth_deg: float, elevation_deg: float, share: float) -> Light:
+    def light(name: str, azimuth_deg: float, elevation_deg: float, weight: float) -> Light:
         azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
-        level = math.cos(elevation)
-        direction = (-level * math.cos(azimuth), -level * math.sin(azimuth), -math.sin(elevation))
-        return Light(name, direction, share * lighting.intensity)
+        horizontal = math.cos(elevation)
+        direction = (
+            -horizontal * math.cos(azimuth),
+            -horizontal * math.sin(azimuth),
+            -math.sin(elevation),
+        )
+        return Light(name, direction, weight * lighting.intensity)
 
     fills = [light(f"fill{azimuth}", azimuth, 30, 0.42) for azimuth in (20, 140, 260)]
     return [light("key", lighting.azimuth_deg, lighting.elevation_deg, 0.6), *fills]

@@ -1,4 +1,4 @@
-"""A card or object at a pose, with the geometry that the layout and the judge ask about."""
+"""A card or object at a pose, with the geometry that the layout and the judge need."""
 
 import itertools
 import math
@@ -94,7 +94,7 @@ class Body:
         """Points (n, 3) whose convex hull has the body's height and its outline from above."""
         if self.mesh:
             return transform_points(self.to_base, np.concatenate(self.mesh.parts_m))
-        if self.shape is Shape.SPHERE:
+        if self.shape is Shape.SPHERE:  # An upright cylinder has the same height and outline.
             return np.asarray(_UNIT_CYLINDER * self.size_m + self.center_m)
         unit = _UNIT_CYLINDER if self.shape is Shape.CYLINDER else _UNIT_BOX
         return transform_points(self.to_base, unit * self.size_m)

@@ -22,12 +22,12 @@ from edge_vla_sim.worlds.world_setup import GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
 _MAX_CROWDED_DRAWS = 20  # Fewer, since each such draw has already tried hundreds of places.
-_SHIFT_M = 0.05  # The largest shift of an object along x or y.
+_MAX_SHIFT_M = 0.05  # The largest shift of an object along x or y.
 _GRIPPER_SCALES = (0.8, 1.2)  # The range of the factors on friction, stiffness and damping.
-_PITCH_DEG = 10.0
-_INTENSITIES = (0.4, 1.5)
-_ELEVATIONS_DEG = (35.0, 85.0)
-_CLUTTER_COUNTS = (8, 12)
+_MAX_PITCH_DEG = 10.0
+_INTENSITY_RANGE = (0.4, 1.5)
+_ELEVATION_RANGE_DEG = (35.0, 85.0)
+_CLUTTER_COUNT_RANGE = (8, 12)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ CONDITIONS = tuple(_FACTORS)
 
 
 def applies_to(condition: str, task: SceneTask) -> bool:
-    """Whether a task is run in a condition. Of RT2-Sim24, only Symbol tasks get all of them."""
+    """Whether to run a task in a condition. Reasoning and Person skip lighting and clutter."""
     return condition not in ("lighting", "clutter") or task.category not in ("Reasoning", "Person")
 
 
@@ -62,15 +62,17 @@ def draw_setup(
     """
     if condition not in _FACTORS:
         raise InputError(f"There is no condition '{condition}'. Use {', '.join(CONDITIONS)}.")
-    key = hashlib.sha256(f"{scene.name}|{task.instruction}|{condition}|{seed}".encode()).digest()
-    random = np.random.default_rng(list(key))
+    seed_digest = hashlib.sha256(
+        f"{scene.name}|{task.instruction}|{condition}|{seed}".encode()
+    ).digest()
+    random = np.random.default_rng(list(seed_digest))
     nominal = WorldSetup(scene=scene)
-    checked = task
+    task_to_check = task
     if why_impossible(nominal, task, gripper) is not None:
-        checked = task.model_copy(update={"goals": ()})
-    were_met = _goals_met(scene, task)
+        task_to_check = task.model_copy(update={"goals": ()})
+    goals_met_at_start = _goals_met(scene, task)
     reason: str | None = None
-    crowded = 0
+    crowded_draws = 0
     for rejected in range(_MAX_DRAWS):
         setup = nominal
         try:
@@ -78,12 +80,12 @@ def draw_setup(
                 setup = setup.model_copy(update=_draw(factor, setup.scene, task, random))
         except NoFreePlaceError:
             reason = "The table is too full."
-            crowded += 1
-            if crowded == _MAX_CROWDED_DRAWS:
+            crowded_draws += 1
+            if crowded_draws == _MAX_CROWDED_DRAWS:
                 break
             continue
-        reason = why_impossible(setup, checked, gripper)
-        if reason is None and _goals_met(setup.scene, task) != were_met:
+        reason = why_impossible(setup, task_to_check, gripper)
+        if reason is None and _goals_met(setup.scene, task) != goals_met_at_start:
             reason = "A goal holds from the start."
         if reason is None:
             return Draw(setup, rejected)
@@ -100,22 +102,24 @@ def _draw(
     match factor:
         case "position":
             names = task.movable or {each.name for each in scene.objects}
-            return {"scene": shift_objects(scene, names, _SHIFT_M, random)}
+            return {"scene": shift_objects(scene, names, _MAX_SHIFT_M, random)}
         case "layout":
             return {"scene": shuffle_layout(scene, random)}
         case "clutter":
-            count = int(random.integers(*_CLUTTER_COUNTS, endpoint=True))
+            count = int(random.integers(*_CLUTTER_COUNT_RANGE, endpoint=True))
             return {"scene": add_clutter(scene, task, count, random)}
         case "gripper":
             scales = {key: random.uniform(*_GRIPPER_SCALES) for key in GripperScales.model_fields}
             return {"gripper": GripperScales(**scales)}
         case "tilt":
-            return {"camera": CameraMount(pitch_deg=random.uniform(-_PITCH_DEG, _PITCH_DEG))}
+            return {
+                "camera": CameraMount(pitch_deg=random.uniform(-_MAX_PITCH_DEG, _MAX_PITCH_DEG))
+            }
         case "lighting":
             lighting = Lighting(
-                intensity=random.uniform(*_INTENSITIES),
+                intensity=random.uniform(*_INTENSITY_RANGE),
                 azimuth_deg=math.degrees(random.uniform(-math.pi, math.pi)),
-                elevation_deg=random.uniform(*_ELEVATIONS_DEG),
+                elevation_deg=random.uniform(*_ELEVATION_RANGE_DEG),
             )
             return {"lighting": lighting}
         case "depth_noise":

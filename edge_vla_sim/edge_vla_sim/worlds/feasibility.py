@@ -18,11 +18,11 @@ from edge_vla_sim.worlds.relations import holds_for
 from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, Shape
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
-_MIN_VISIBLE_SHARE = 0.7
+_MIN_VISIBLE_FRACTION = 0.7
 _FINGER_CLEARANCE_M = 0.005
 _GRASP_DEPTH_M = 0.03  # How far the fingertips reach below the object's top.
 _PLACEMENT_STEP_M = 0.015  # The spacing of the grid of placements that are tried.
-_BESIDE_M = 0.1  # How far from its target a placement for `near` is sought.
+_NEAR_SEARCH_M = 0.1  # How far from its target a placement for `near` is sought.
 # For these relations the robot chooses the placements or their order, so only grasps are checked.
 _GRASP_ONLY = (GoalRelation.OUT_OF, GoalRelation.STACKED_WITH, GoalRelation.AT_PLACE_OF)
 
@@ -37,25 +37,25 @@ def why_impossible(setup: WorldSetup, task: SceneTask, gripper: Gripper) -> str 
     except InputError as error:
         return error.message
     camera = camera_at(setup.camera.optical_to_base)
-    named = {name for goal in task.goals for name in (*goal.objects, goal.target) if name}
-    for name in sorted(named):
+    goal_names = {name for goal in task.goals for name in (*goal.objects, goal.target) if name}
+    for name in sorted(goal_names):
         if not _is_in_view(bodies[name], _objects_except(bodies, name, *task.movable), camera):
             return f"'{name}' is not in view."
-    for name in set(task.may_move) - named:
+    for name in set(task.may_move) - goal_names:
         del bodies[name]
     for goal in task.goals:
         if goal.relation is GoalRelation.POINTED_AT:
             continue
         reasons = []
-        moved = 0
+        moved_count = 0
         for name in goal.objects:
-            if moved == goal.required_count:
+            if moved_count == goal.required_count:
                 break
             if reason := _try_move(name, goal, bodies, gripper):
                 reasons.append(reason)
             else:
-                moved += 1
-        if moved < goal.required_count:
+                moved_count += 1
+        if moved_count < goal.required_count:
             return reasons[0]
     return None
 
@@ -80,13 +80,13 @@ def _is_in_view(body: Body, others: list[Body], camera: Camera) -> bool:
     def outline(each: Body) -> Polygon:
         return MultiPoint(camera.project(each.hull_m)).convex_hull
 
-    visible = whole = outline(body)
-    if not box(0, 0, camera.intrinsics.width, camera.intrinsics.height).covers(whole):
+    visible_outline = full_outline = outline(body)
+    if not box(0, 0, camera.intrinsics.width, camera.intrinsics.height).covers(full_outline):
         return False
     for other in others:
         if other.surface_z_m > body.top_z_m and not body.is_container:
-            visible = visible.difference(outline(other))
-    return bool(visible.area >= _MIN_VISIBLE_SHARE * whole.area)
+            visible_outline = visible_outline.difference(outline(other))
+    return bool(visible_outline.area >= _MIN_VISIBLE_FRACTION * full_outline.area)
 
 
 def _has_free_grasp(body: Body, others: list[Body], gripper: Gripper) -> bool:
@@ -110,7 +110,8 @@ def _top_down_grasps(body: Body, pad_width_m: float) -> Iterator[tuple[FloatArra
     """Yield each candidate's centre (x, y), closing direction in degrees, and width."""
     if body.mesh is None:
         for turn_deg in range(0, 180, 30 if body.shape in (Shape.CYLINDER, Shape.SPHERE) else 90):
-            yield body.center_m[:2], body.thing.yaw_deg + turn_deg, body.size_m[turn_deg == 90]
+            width_m = body.size_m[1] if turn_deg == 90 else body.size_m[0]
+            yield body.center_m[:2], body.thing.yaw_deg + turn_deg, width_m
         return
     # Close on a slice of the footprint through the centre of mass, as wide as the finger pads.
     center_m = transform_points(body.to_base, body.mesh.center_of_mass_m)[:2]
@@ -143,8 +144,10 @@ def _find_placement(
     others = _objects_except(bodies, name)
     is_on = goal.relation in (GoalRelation.ON, GoalRelation.IN)
     is_into_bin = is_on and target.shape is Shape.BIN
-    region = target.surface if is_on else target.footprint.buffer(_BESIDE_M)
-    steps = math.ceil((max(target.size_m[:2]) + (0 if is_on else _BESIDE_M)) / _PLACEMENT_STEP_M)
+    region = target.surface if is_on else target.footprint.buffer(_NEAR_SEARCH_M)
+    steps = math.ceil(
+        (max(target.size_m[:2]) + (0 if is_on else _NEAR_SEARCH_M)) / _PLACEMENT_STEP_M
+    )
     grid = np.mgrid[-steps : steps + 1, -steps : steps + 1].reshape(2, -1).T * _PLACEMENT_STEP_M
     yaws_deg = [thing.yaw_deg, target.thing.yaw_deg, target.thing.yaw_deg + 90]
     if is_into_bin and bodies[name].mesh:  # A long mesh may fit only diagonally.
@@ -153,8 +156,10 @@ def _find_placement(
         if not region.covers(Point(x, y)):
             continue
         for yaw_deg in yaws_deg:
-            turned = thing.model_copy(update={"yaw_deg": yaw_deg})
-            placed = stand_on(turned, (x, y), target) if is_on else stand(turned, (x, y))
+            rotated_thing = thing.model_copy(update={"yaw_deg": yaw_deg})
+            placed = (
+                stand_on(rotated_thing, (x, y), target) if is_on else stand(rotated_thing, (x, y))
+            )
             if (
                 (is_on or box(*WORK_AREA_M).covers(placed.footprint))
                 and (not is_into_bin or region.buffer(0.001).covers(placed.footprint))

@@ -13,7 +13,7 @@ from edge_vla_sim.worlds.cell import ROBOT_BASE_RADIUS_M, TABLE_AREA_M, WORK_ARE
 from edge_vla_sim.worlds.scene import Card, SceneObject, Shape, SimScene
 
 _EDGE_TOLERANCE_M = 0.02  # How far a footprint may stick out of the area allowed for it.
-_TOUCH_M = 0.0005  # Bodies that overlap by less than this only touch.
+_TOUCH_TOLERANCE_M = 0.0005  # Bodies that overlap by less than this only touch.
 
 
 def stand(thing: Card | SceneObject, at_m: tuple[float, float], on_z_m: float = 0.0) -> Body:
@@ -34,17 +34,17 @@ def stand_on(thing: Card | SceneObject, at_m: tuple[float, float], support: Body
 def lay_out(scene: SimScene) -> dict[str, Body]:
     """The initial body of each card and object, by name. Raises `InputError` for a bad layout."""
     bodies = {card.name: stand(card, card.at) for card in scene.cards}
-    waiting = sorted(scene.objects, key=_placement_order)
-    while waiting:
-        ready = next((each for each in waiting if each.on_top_of in (None, *bodies)), None)
-        if ready is None:
+    unplaced = sorted(scene.objects, key=_placement_order)
+    while unplaced:
+        placeable = next((each for each in unplaced if each.on_top_of in (None, *bodies)), None)
+        if placeable is None:
             raise InputError(
-                f"'{waiting[0].name}' is in a stack that never reaches the table. "
+                f"'{unplaced[0].name}' is in a stack that never reaches the table. "
                 "Correct its 'on_top_of'."
             )
-        bodies[ready.name] = _place(ready, bodies)
-        _check_on_table(bodies[ready.name])
-        waiting.remove(ready)
+        bodies[placeable.name] = _place(placeable, bodies)
+        _check_on_table(bodies[placeable.name])
+        unplaced.remove(placeable)
     for card in scene.cards:
         _check_on_table(bodies[card.name])
     for first, second in itertools.combinations(bodies.values(), 2):
@@ -58,15 +58,15 @@ def lay_out(scene: SimScene) -> dict[str, Body]:
 
 def collide(first: Body, second: Body) -> bool:
     """Whether two upright bodies overlap. An object may stand on a card, or in a container."""
-    cards = first.is_card + second.is_card
-    shared_height = min(first.top_z_m, second.top_z_m) - max(first.bottom_z_m, second.bottom_z_m)
-    if cards == 1 or (cards == 0 and shared_height < _TOUCH_M):
+    card_count = first.is_card + second.is_card
+    z_overlap_m = min(first.top_z_m, second.top_z_m) - max(first.bottom_z_m, second.bottom_z_m)
+    if card_count == 1 or (card_count == 0 and z_overlap_m < _TOUCH_TOLERANCE_M):
         return False
-    if not first.footprint.buffer(-2 * _TOUCH_M).intersects(second.footprint):
+    if not first.footprint.buffer(-2 * _TOUCH_TOLERANCE_M).intersects(second.footprint):
         return False
     if involves_mesh(first, second):
         pairs = ((first.samples, second.samples), (second.samples, first.samples))
-        return all(upper.clearance_above_m(lower) < -_TOUCH_M for upper, lower in pairs)
+        return all(upper.clearance_above_m(lower) < -_TOUCH_TOLERANCE_M for upper, lower in pairs)
     return not (_lies_in(first, second) or _lies_in(second, first))
 
 
@@ -79,8 +79,8 @@ def _placement_order(thing: SceneObject) -> float:
 def _lies_in(body: Body, container: Body) -> bool:
     return (
         container.is_container
-        and body.bottom_z_m > container.surface_z_m - _TOUCH_M
-        and bool(container.surface.buffer(_TOUCH_M).covers(body.footprint))
+        and body.bottom_z_m > container.surface_z_m - _TOUCH_TOLERANCE_M
+        and bool(container.surface.buffer(_TOUCH_TOLERANCE_M).covers(body.footprint))
     )
 
 

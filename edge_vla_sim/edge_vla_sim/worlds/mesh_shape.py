@@ -29,8 +29,8 @@ _GRIP_BAND_M = 0.01
 _HEIGHT_MAP_CELLS = 50  # Along the longer side.
 _MIN_CELL_M = 0.003
 _LEVEL_STEP_M = 0.002
-# A recess makes a mesh a container if it is this deep and covers this share of the footprint.
-_MIN_CAVITY_DEPTH_M, _MIN_CAVITY_SHARE = 0.008, 0.25
+# A recess makes a mesh a container if it is this deep and covers this fraction of the footprint.
+_MIN_CAVITY_DEPTH_M, _MIN_CAVITY_FRACTION = 0.008, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +114,8 @@ def _with_grip_band(part_m: FloatArray) -> FloatArray:
     rounded object at one point, and a banana would swing about it. The band gives a contact line.
     """
     outline_m = part_m[ConvexHull(part_m[:, :2]).vertices]
-    half_m = (0, 0, _GRIP_BAND_M / 2)
-    band_m = np.vstack([outline_m - half_m, outline_m + half_m])
+    half_band_m = (0, 0, _GRIP_BAND_M / 2)
+    band_m = np.vstack([outline_m - half_band_m, outline_m + half_band_m])
     points_m = np.vstack([part_m, band_m.clip(part_m.min(axis=0), part_m.max(axis=0))])
     return np.asarray(points_m[ConvexHull(points_m).vertices])
 
@@ -133,10 +133,10 @@ def _find_cavity(points_m: FloatArray) -> Cavity | None:
         return np.where(ndimage.binary_fill_holes(walls) & ~walls, level_m - heights_m, 0.0)
 
     levels_m = np.arange(size_m[2], 0, -_LEVEL_STEP_M)
-    rim_m = max(levels_m, key=lambda level_m: water_depths_m(level_m).sum())
-    depths_m = water_depths_m(rim_m)
+    rim_height_m = max(levels_m, key=lambda level_m: water_depths_m(level_m).sum())
+    depths_m = water_depths_m(rim_height_m)
     footprint_cells = ndimage.binary_fill_holes(heights_m > 0).sum()
-    if (depths_m > _MIN_CAVITY_DEPTH_M).sum() < _MIN_CAVITY_SHARE * footprint_cells:
+    if (depths_m > _MIN_CAVITY_DEPTH_M).sum() < _MIN_CAVITY_FRACTION * footprint_cells:
         return None
     x, y = (np.argwhere(depths_m > 0) * cell_m + lowest_m[:2]).T
     # The margin joins the compartments of a tray, and is then taken off again.
@@ -144,5 +144,5 @@ def _find_cavity(points_m: FloatArray) -> Cavity | None:
     opening = opening.buffer(3 * cell_m).buffer(-3 * cell_m)
     largest = max(shapely.get_parts(opening), key=shapely.area).simplify(cell_m / 2)
     outline_m = np.asarray(largest.exterior.coords)
-    rim = np.column_stack([outline_m, np.full(len(outline_m), lowest_m[2] + rim_m)])
-    return Cavity(rim, float(np.quantile(depths_m[depths_m > 0], 0.95)))
+    rim_points_m = np.column_stack([outline_m, np.full(len(outline_m), lowest_m[2] + rim_height_m)])
+    return Cavity(rim_points_m, float(np.quantile(depths_m[depths_m > 0], 0.95)))

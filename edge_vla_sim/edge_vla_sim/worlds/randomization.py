@@ -17,8 +17,8 @@ from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.scene import Card, SceneObject, SceneTask, Shape, SimScene
 
-_TRIES = 200
-_CARD_YAW_DEG = 25.0  # A shuffled card stays this close to upright in the image.
+_MAX_TRIES = 200
+_MAX_CARD_YAW_DEG = 25.0  # A shuffled card stays this close to upright in the image.
 _LAYOUT_GAP_M = 0.02
 _CLUTTER_GAP_M = 0.004
 _TOUCHING_COUNT = 3  # This many pieces of clutter must touch a card.
@@ -48,7 +48,7 @@ _LABELS = {  # The text and emoji printed on clutter.
     "CORN": "ear of maize",
 }
 # The kinds of clutter: shape, minimum and maximum size in metres, and whether it has a label.
-_KINDS = (
+_CLUTTER_KINDS = (
     (Shape.BOX, (0.025, 0.025, 0.025), (0.05, 0.05, 0.05), False),
     (Shape.BOX, (0.012, 0.07, 0.012), (0.025, 0.12, 0.02), False),
     (Shape.BOX, (0.04, 0.05, 0.02), (0.06, 0.08, 0.08), True),
@@ -69,14 +69,14 @@ def shift_objects(
     groups = _groups(scene)
     for index, group in enumerate(groups):
         if any(body.thing.name in names for body in group) and not _is_fixed(group):
-            taken = [body.footprint for other in groups if other is not group for body in other]
+            occupied = [body.footprint for other in groups if other is not group for body in other]
             x, y, _ = group[0].center_m
 
             def propose(x: float = x, y: float = y) -> tuple[float, float, float]:
                 dx, dy = random.uniform(-limit_m, limit_m, 2)
                 return x + dx, y + dy, 0.0
 
-            groups[index] = _find_place(group, propose, taken, _CLUTTER_GAP_M)
+            groups[index] = _find_place(group, propose, occupied, _CLUTTER_GAP_M)
     return _with_bodies(scene, groups)
 
 
@@ -87,11 +87,11 @@ def shuffle_layout(scene: SimScene, random: np.random.Generator) -> SimScene:
     for group in itertools.filterfalse(_is_fixed, groups):
 
         def propose(base: Card | SceneObject = group[0].thing) -> tuple[float, float, float]:
-            limit_deg = _CARD_YAW_DEG if isinstance(base, Card) else 180.0
+            limit_deg = _MAX_CARD_YAW_DEG if isinstance(base, Card) else 180.0
             return *_random_position(random), random.uniform(-limit_deg, limit_deg) - base.yaw_deg
 
-        taken = [body.footprint for each in placed for body in each]
-        placed.append(_find_place(group, propose, taken, _LAYOUT_GAP_M))
+        occupied = [body.footprint for each in placed for body in each]
+        placed.append(_find_place(group, propose, occupied, _LAYOUT_GAP_M))
     return _with_bodies(scene, placed)
 
 
@@ -103,14 +103,14 @@ def add_clutter(
     cards = [body.footprint for body in bodies if body.is_card]
     solids = [body.footprint for body in bodies if not body.is_card]
     # Clutter must not match the instruction, or the task would have two right answers.
-    words = " ".join((task.instruction, *task.movable)).lower()
+    task_text = " ".join((task.instruction, *task.movable)).lower()
     added = []
     for index in range(count):
-        thing = _distractor(f"clutter {index + 1}", words, random)
+        thing = _distractor(f"clutter {index + 1}", task_text, random)
         while thing.name in scene.things:
             thing = thing.model_copy(update={"name": f"other {thing.name}"})
         must_touch = bool(cards) and index < _TOUCHING_COUNT
-        for _ in range(5 * _TRIES):
+        for _ in range(5 * _MAX_TRIES):
             body = stand(thing, _random_position(random))
             if _is_free(body, solids, _CLUTTER_GAP_M):
                 touched = [card for card in cards if card.intersects(body.footprint)]
@@ -126,12 +126,14 @@ def add_clutter(
     return scene.model_copy(update={"objects": (*scene.objects, *added)})
 
 
-def _distractor(name: str, words: str, random: np.random.Generator) -> SceneObject:
-    shape, least, greatest, is_labelled = _KINDS[random.integers(len(_KINDS))]
-    x, y, z = random.uniform(least, greatest).round(3).tolist()
+def _distractor(name: str, task_text: str, random: np.random.Generator) -> SceneObject:
+    shape, min_size_m, max_size_m, is_labelled = _CLUTTER_KINDS[
+        random.integers(len(_CLUTTER_KINDS))
+    ]
+    x, y, z = random.uniform(min_size_m, max_size_m).round(3).tolist()
     size = {Shape.CYLINDER: (x, x, z), Shape.SPHERE: (x, x, x)}.get(shape, (x, y, z))
-    colors = [color for color in _COLORS if color not in words] or list(_COLORS)
-    labels = [label for label in _LABELS if label.lower() not in words]
+    colors = [color for color in _COLORS if color not in task_text] or list(_COLORS)
+    labels = [label for label in _LABELS if label.lower() not in task_text]
     label = labels[random.integers(len(labels))] if is_labelled and labels else None
     return SceneObject(
         name=name,
@@ -169,23 +171,23 @@ def _groups(scene: SimScene) -> list[list[Body]]:
 def _find_place(
     group: list[Body],
     propose: Callable[[], tuple[float, float, float]],
-    taken: list[Polygon],
+    occupied: list[Polygon],
     gap_m: float,
 ) -> list[Body]:
     """Move a group to the first free proposal: its lowest body's x and y, and a turn in degrees."""
-    for _ in range(_TRIES):
+    for _ in range(_MAX_TRIES):
         x, y, turn_deg = propose()
         motion = transform_from_rpy((0, 0, 0), (0, 0, math.radians(turn_deg)))
         motion[:2, 3] = (x, y) - transform_points(motion, group[0].center_m)[:2]
         moved = [Body(body.thing, motion @ body.to_base) for body in group]
-        if all(_is_free(body, taken, gap_m) for body in moved):
+        if all(_is_free(body, occupied, gap_m) for body in moved):
             return moved
     raise NoFreePlaceError
 
 
-def _is_free(body: Body, taken: list[Polygon], gap_m: float) -> bool:
+def _is_free(body: Body, occupied: list[Polygon], gap_m: float) -> bool:
     return box(*WORK_AREA_M).covers(body.footprint) and all(
-        body.footprint.distance(other) >= gap_m for other in taken
+        body.footprint.distance(other) >= gap_m for other in occupied
     )
 
 

@@ -13,7 +13,7 @@ from edge_vla_sim.worlds.scene import Goal, GoalRelation
 
 NEAR_M = 0.03  # The largest gap between the footprints of two bodies that are near each other.
 _SAME_PLACE_M = 0.02
-_CONTACT_M = 0.004  # Surfaces this close together count as touching.
+_CONTACT_GAP_M = 0.004  # Surfaces this close together count as touching.
 _MAX_POINTING_HEIGHT_M = 0.15
 _TOOL_TOLERANCE_M = 0.01
 
@@ -36,11 +36,11 @@ def holds_for(name: str, goal: Goal, bodies: Bodies, start: Bodies | None = None
     if relation is GoalRelation.AT_PLACE_OF:
         original = (start or bodies)[goal.target]
         is_there = math.dist(body.center_m[:2], original.center_m[:2]) <= _SAME_PLACE_M
-        return is_there and abs(body.bottom_z_m - original.bottom_z_m) < _CONTACT_M
+        return is_there and abs(body.bottom_z_m - original.bottom_z_m) < _CONTACT_GAP_M
     if relation is GoalRelation.STACKED_WITH:
         return _is_stacked_above(body, target, bodies) or _is_stacked_above(target, body, bodies)
     if relation is GoalRelation.OUT_OF:
-        return not body.is_over(target) and abs(body.bottom_z_m) < _CONTACT_M
+        return not body.is_over(target) and abs(body.bottom_z_m) < _CONTACT_GAP_M
     if relation is GoalRelation.IN:
         return _is_in(body, target, bodies)
     if relation is GoalRelation.ON:
@@ -64,7 +64,7 @@ def is_on_or_in(body: Body, target: Body, bodies: Bodies) -> bool:
 
 def is_supported(body: Body, bodies: Bodies) -> bool:
     """Whether a body stands on the table or on another object, rather than hanging in the air."""
-    return abs(body.bottom_z_m) < _CONTACT_M or any(
+    return abs(body.bottom_z_m) < _CONTACT_GAP_M or any(
         _is_supported_by(body, other) for other in bodies.values() if other is not body
     )
 
@@ -83,13 +83,13 @@ def is_pointed_at(body: Body, tool_point_m: FloatArray) -> bool:
 
 @lru_cache(maxsize=256)  # Sampling is slow, and most moments of a trial share their unmoved bodies.
 def _is_supported_by(body: Body, other: Body) -> bool:
-    if other.is_card or not other.bottom_z_m < body.bottom_z_m < other.top_z_m + _CONTACT_M:
+    if other.is_card or not other.bottom_z_m < body.bottom_z_m < other.top_z_m + _CONTACT_GAP_M:
         return False
     if not other.footprint.intersects(body.footprint):
         return False
     if involves_mesh(body, other):
-        return other.samples.supports(body.samples, _CONTACT_M)
-    return body.bottom_z_m < other.surface_z_m + _CONTACT_M
+        return other.samples.supports(body.samples, _CONTACT_GAP_M)
+    return body.bottom_z_m < other.surface_z_m + _CONTACT_GAP_M
 
 
 def _is_on(body: Body, other: Body) -> bool:
@@ -97,9 +97,9 @@ def _is_on(body: Body, other: Body) -> bool:
         return False
     if involves_mesh(body, other):
         # A curved body may reach below the top of its support, but not down to the table.
-        is_raised = body.bottom_z_m - other.bottom_z_m > min(_CONTACT_M, other.size_m[2] / 2)
+        is_raised = body.bottom_z_m - other.bottom_z_m > min(_CONTACT_GAP_M, other.size_m[2] / 2)
         return is_raised and _is_supported_by(body, other)
-    return abs(body.bottom_z_m - other.top_z_m) < _CONTACT_M
+    return abs(body.bottom_z_m - other.top_z_m) < _CONTACT_GAP_M
 
 
 def _is_stacked_above(body: Body, lower: Body, bodies: Bodies) -> bool:
@@ -114,13 +114,13 @@ def _is_stacked_above(body: Body, lower: Body, bodies: Bodies) -> bool:
 def _is_in(body: Body, container: Body, bodies: Bodies) -> bool:
     if not container.is_container:
         return False
-    below_rim_m = _CONTACT_M
+    below_rim_m = _CONTACT_GAP_M
     if involves_mesh(body, container):
         # A curved body that lies across the opening dips below the rim without being inside.
         depth_m = container.rim_z_m - container.surface_z_m
         below_rim_m = max(below_rim_m, min(depth_m, body.top_z_m - body.bottom_z_m) / 2)
     return (
-        container.surface_z_m - _CONTACT_M < body.bottom_z_m < container.rim_z_m - below_rim_m
+        container.surface_z_m - _CONTACT_GAP_M < body.bottom_z_m < container.rim_z_m - below_rim_m
         and container.surface.covers(Point(body.center_m[:2]))
         and is_supported(body, bodies)
     )

@@ -84,10 +84,11 @@ class SceneObject(Thing):
             raise ValueError(f"give '{self.name}' a 'shape' and a 'size', or a 'mesh'")
         if self.scale != 1 or any(self.rpy_deg):
             raise ValueError(f"'{self.name}' is not a mesh, so leave out 'scale' and 'rpy_deg'")
-        equal = {Shape.CYLINDER: 2, Shape.SPHERE: 3}.get(self.shape, 1)
-        if max(self.size[:equal]) - min(self.size[:equal]) > 1e-4:
+        equal_sides = {Shape.CYLINDER: 2, Shape.SPHERE: 3}.get(self.shape, 1)
+        if max(self.size[:equal_sides]) - min(self.size[:equal_sides]) > 1e-4:
             raise ValueError(
-                f"'{self.name}' is a {self.shape.value}, so make its first {equal} sizes equal"
+                f"'{self.name}' is a {self.shape.value}, "
+                f"so make its first {equal_sides} sizes equal"
             )
         if self.shape is Shape.BIN and min(self.size) <= 2 * BIN_WALL_M:
             raise ValueError(f"make each size of the bin '{self.name}' over {2 * BIN_WALL_M} m")
@@ -297,13 +298,15 @@ class SimScene(StrictModel):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"two things are named '{name}'. Rename one")
-        used = [each.on_top_of for each in self.objects]
+        referenced_names = [each.on_top_of for each in self.objects]
         for task in self.tasks:
-            used += [name for goal in task.goals for name in (*goal.objects, goal.target)]
-            used += task.may_move
-        for wanted in used:
-            if wanted is not None and wanted not in names:
-                raise ValueError(f"nothing is named '{wanted}'. Use one of: {', '.join(names)}")
+            referenced_names += [
+                name for goal in task.goals for name in (*goal.objects, goal.target)
+            ]
+            referenced_names += task.may_move
+        for referenced in referenced_names:
+            if referenced is not None and referenced not in names:
+                raise ValueError(f"nothing is named '{referenced}'. Use one of: {', '.join(names)}")
         for name in (name for task in self.tasks for name in sorted(task.movable)):
             thing = self.things[name]
             if isinstance(thing, SceneObject) and thing.fixed:

@@ -53,10 +53,10 @@ class SurfaceSamples:
         Negative if it has to rise to clear ``lower``, and infinite if it would pass beside it.
         """
         corner_m = self.points_m[:, :2].min(axis=0)
-        ours = ((self.points_m[:, :2] - corner_m) // _COLUMN_M).astype(int)
-        undersides_m = np.full(ours.max(axis=0) + 1, np.inf)
-        np.minimum.at(undersides_m, tuple(ours.T), self.points_m[:, 2])
-        theirs = ((lower.points_m[:, :2] - corner_m) // _COLUMN_M).astype(int)
-        is_below = ((theirs >= 0) & (theirs < undersides_m.shape)).all(axis=1)
-        gaps_m = undersides_m[tuple(theirs[is_below].T)] - lower.points_m[is_below, 2]
+        upper_cells = ((self.points_m[:, :2] - corner_m) // _COLUMN_M).astype(int)
+        undersides_m = np.full(upper_cells.max(axis=0) + 1, np.inf)
+        np.minimum.at(undersides_m, tuple(upper_cells.T), self.points_m[:, 2])
+        lower_cells = ((lower.points_m[:, :2] - corner_m) // _COLUMN_M).astype(int)
+        is_below = ((lower_cells >= 0) & (lower_cells < undersides_m.shape)).all(axis=1)
+        gaps_m = undersides_m[tuple(lower_cells[is_below].T)] - lower.points_m[is_below, 2]
         return float(gaps_m.min(initial=np.inf))

@@ -18,8 +18,8 @@ Name = Annotated[
     AfterValidator(lambda name: " ".join(unicodedata.normalize("NFC", name).split())),
 ]
 _Fraction = Annotated[float, Field(ge=0, le=1)]
-# The everyday names are paints. CSS's own "brown" looks red, and its "purple" nearly magenta.
-_PAINTS = {
+# These override the CSS colours, whose "brown" looks red and whose "purple" is nearly magenta.
+_BASIC_COLORS = {
     "red": (0.8, 0.05, 0.05),
     "orange": (0.95, 0.45, 0.05),
     "yellow": (0.95, 0.85, 0.05),
@@ -40,12 +40,12 @@ def _rgb_of_name(value: Any) -> Any:
         return value
     name = re.sub(r"[\s_-]", "", value.lower())
     try:
-        return _PAINTS.get(name) or tuple(each / 255 for each in ImageColor.getrgb(name)[:3])
+        return _BASIC_COLORS.get(name) or tuple(each / 255 for each in ImageColor.getrgb(name)[:3])
     except ValueError:
-        close = difflib.get_close_matches(name, ImageColor.colormap, n=1, cutoff=0.8)
+        similar = difflib.get_close_matches(name, ImageColor.colormap, n=1, cutoff=0.8)
         raise ValueError(
-            f"no colour has this name: did you mean '{close[0]}'?"
-            if close
+            f"no colour has this name: did you mean '{similar[0]}'?"
+            if similar
             else "give a colour's name, '#rrggbb', or [red, green, blue] from 0 to 1"
         ) from None
 

@@ -18,8 +18,8 @@ FACES_VARIABLE = "EDGE_VLA_FACES"
 
 _WHITE: Color = (1.0, 1.0, 1.0)
 _LONG_SIDE_PX = 256
-_MARGIN = 0.08  # As a share of the texture's shorter side.
-_CAPTION_HEIGHT = 0.36  # As a share of the height inside the margin.
+_MARGIN_FRACTION = 0.08  # Of the texture's shorter side.
+_CAPTION_FRACTION = 0.36  # Of the height inside the margin.
 _APPEARANCE_KEYS = {"color", "text", "font", "emoji", "logo", "portrait"}
 
 
@@ -52,13 +52,17 @@ def draw_face(thing: Appearance, size_px: tuple[int, int]) -> Image.Image:
     background = thing.color or _edge_color(picture if thing.image else None)
     face = Image.new("RGB", size_px, tuple(round(255 * channel) for channel in background))
     # A user's picture brings its own margin.
-    margin = 0 if thing.image and not thing.text else round(_MARGIN * min(size_px))
+    margin = 0 if thing.image and not thing.text else round(_MARGIN_FRACTION * min(size_px))
     top, bottom = margin, height - margin
     if picture:
-        room = round((bottom - top) * (1 - _CAPTION_HEIGHT if thing.text else 1))
-        fitted = _fit(picture, (width - 2 * margin, room))
-        face.paste(fitted, ((width - fitted.width) // 2, top + (room - fitted.height) // 2), fitted)
-        top += room + margin // 2
+        picture_height = round((bottom - top) * (1 - _CAPTION_FRACTION if thing.text else 1))
+        fitted = _fit(picture, (width - 2 * margin, picture_height))
+        face.paste(
+            fitted,
+            ((width - fitted.width) // 2, top + (picture_height - fitted.height) // 2),
+            fitted,
+        )
+        top += picture_height + margin // 2
     if thing.text:
         is_light = np.dot(background, (0.3, 0.59, 0.11)) > 0.5
         font_file = font_path(TEXT_FONTS[thing.font])
@@ -66,8 +70,8 @@ def draw_face(thing: Appearance, size_px: tuple[int, int]) -> Image.Image:
     return face
 
 
-def _fit(picture: Image.Image, room_px: tuple[int, int]) -> Image.Image:
-    scale = min(room_px[0] / picture.width, room_px[1] / picture.height)
+def _fit(picture: Image.Image, max_size_px: tuple[int, int]) -> Image.Image:
+    scale = min(max_size_px[0] / picture.width, max_size_px[1] / picture.height)
     size = (max(1, round(picture.width * scale)), max(1, round(picture.height * scale)))
     return picture.resize(size, Image.LANCZOS)  # type: ignore[attr-defined]
 
@@ -83,7 +87,11 @@ def _edge_color(picture: Image.Image | None) -> Color:
 
 
 def _draw_text(
-    face: Image.Image, text: str, font_file: str, area: tuple[int, int, int, int], dark: bool
+    face: Image.Image,
+    text: str,
+    font_file: str,
+    area: tuple[int, int, int, int],
+    use_dark_ink: bool,
 ) -> None:
     """Centre text in an area, with the line breaks that let it be largest."""
     left, top, right, bottom = area
@@ -103,7 +111,7 @@ def _draw_text(
     font = ImageFont.truetype(font_file, max(1, int(size_px)))
     x0, y0, x1, y1 = draw.multiline_textbbox((0, 0), lines, font, align="center")
     corner = (int(left + right - x0 - x1) // 2, int(top + bottom - y0 - y1) // 2)
-    draw.multiline_text(corner, lines, "#111" if dark else "#fff8ea", font, align="center")
+    draw.multiline_text(corner, lines, "#111" if use_dark_ink else "#fff8ea", font, align="center")
 
 
 def _draw_wood() -> Image.Image:

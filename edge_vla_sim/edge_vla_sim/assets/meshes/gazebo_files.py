@@ -45,12 +45,16 @@ def texture_file(texture: Image.Image) -> Path:
 
 def _write_obj(geometry: trimesh.Trimesh, uv: FloatArray, path: Path) -> None:
     """Give each triangle its own three vertices, so that the two sides of a crease can differ."""
-    smooth = geometry.vertex_normals[geometry.faces]
-    flat = geometry.face_normals[:, None]
-    is_smooth = (smooth * flat).sum(axis=2, keepdims=True) > _SMOOTH_COSINE
+    vertex_normals = geometry.vertex_normals[geometry.faces]
+    face_normals = geometry.face_normals[:, None]
+    is_smooth = (vertex_normals * face_normals).sum(axis=2, keepdims=True) > _SMOOTH_COSINE
     indices = np.arange(geometry.faces.size).reshape(-1, 3) + 1
     with path.open("w", encoding="ascii") as file:
         np.savetxt(file, geometry.triangles.reshape(-1, 3), "v %.6f %.6f %.6f")
-        np.savetxt(file, np.where(is_smooth, smooth, flat).reshape(-1, 3), "vn %.4f %.4f %.4f")
+        np.savetxt(
+            file,
+            np.where(is_smooth, vertex_normals, face_normals).reshape(-1, 3),
+            "vn %.4f %.4f %.4f",
+        )
         np.savetxt(file, uv[geometry.faces].reshape(-1, 2), "vt %.5f %.5f")
         np.savetxt(file, indices.repeat(3, axis=1), "f" + " %d/%d/%d" * 3)
