@@ -100,5 +100,5 @@ def running_node(parameters=(), **camera_options):
                 on_executor(node, node.trigger_activate).result(PATIENCE_S)
                 yield node, camera
             finally:
-                node.halt()
+                on_executor(node, node.halt).result(PATIENCE_S)
                 until(node.is_idle)
