@@ -91,6 +91,15 @@ def test_a_valid_plan_runs_under_one_trace_id(chat):
     assert f'Earlier: the user said "{MOVE}". Outcome: done.' in c.prompts[1]
 
 
+def test_only_the_plan_after_a_thinking_models_reasoning_runs(chat):
+    guess = f"Perhaps {json.dumps(calls(PICK))}, or not."
+    unfinished = chat(Reply(guess, "length"))
+    assert "still reasoning" in unfinished.say(MOVE).message
+    assert unfinished.table.skills == []
+    c = chat(Reply(guess, "length"), f"{guess}</think>{json.dumps(GOOD)}", retries=0)
+    assert (c.say(MOVE).word, c.table.skills) == ("done", ONE_MOVE)
+
+
 def test_the_schema_admits_every_skills_example_and_no_other_skill(chat):
     c = chat(GOOD)
     c.say(MOVE)

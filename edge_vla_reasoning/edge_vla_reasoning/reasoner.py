@@ -21,6 +21,7 @@ from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent
+from edge_vla_reasoning.grounding.look_alikes import with_names_seen
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
 from edge_vla_reasoning.refusals import not_understood, unsupported
@@ -86,6 +87,7 @@ class Reasoner(ABC):
             save = partial(self._conversations.save_progress, conversation_id, turn)
             steps = self._take_turn(turn, conversation_id, TaskPlanner(scene, recogniser, save))
             validate_plan(steps, scene)
+        steps = with_names_seen(steps, turn.consent)
         if steps:
             state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
             self._conversations.keep(conversation_id, state)

@@ -27,6 +27,9 @@ class ColourModels:
         return Answer("", tuple(EntityLabel(each.id, self._label(each)) for each in scene.entities))
 
     def find(self, description, scene, cancel):
+        if "teal" in description:  # Blue is its look-alike.
+            ids = tuple(each.id for each in scene.entities if colour_of(each.picture) == "blue")
+            return Answer("I see no teal cube. Do you mean the blue cube?", doubtful_ids=ids)
         fits = [each for each in scene.entities if colour_of(each.picture) in description]
         return Answer("", tuple(EntityLabel(each.id, self._label(each)) for each in fits))
 

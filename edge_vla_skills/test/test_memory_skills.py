@@ -41,6 +41,16 @@ def test_a_thing_is_recalled_with_its_place_and_crop_after_a_restart(start, can_
         assert (never.ok, never.output["seen"], never.output["crop"]) == (True, False, None)
 
 
+def test_a_look_alike_is_offered_by_its_own_name_and_is_not_forgotten(start):
+    robot = start()
+    robot.do()
+    assert robot.call("forget", {"thing": "the teal cube"}).output["observations"] == 0
+    answer = robot.ask("where did you last see the teal cube?")
+    assert (answer.output["seen"], answer.output["sightings"]) == (False, [])
+    assert "Do you mean the blue cube? I last saw that" in answer.message
+    assert "x 0.40 m, y 0.00 m" in answer.message
+
+
 def test_a_picture_finds_its_thing_and_no_other(start):
     robot = start()
     robot.do()

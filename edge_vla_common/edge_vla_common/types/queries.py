@@ -33,6 +33,11 @@ class Answer:
     model_replies: tuple[str, ...] = ()
     doubtful_ids: tuple[int, ...] = ()
 
+    @property
+    def look_alike_ids(self) -> tuple[int, ...]:
+        """The doubtful entities, if they resemble what was named so that the text asks about it."""
+        return self.doubtful_ids if self.text.endswith("?") else ()
+
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:

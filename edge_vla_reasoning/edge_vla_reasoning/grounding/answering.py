@@ -16,6 +16,7 @@ from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, Query
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.appearance import main_colours
 from edge_vla_reasoning.grounding.grounder import Grounder, UnknownPronounError
+from edge_vla_reasoning.grounding.look_alikes import question_about
 from edge_vla_reasoning.grounding.phrasing import joined, part_of_image, sentence, tally
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.spatial import is_related
@@ -54,18 +55,39 @@ class QueryAnswerer:
                 f'I cannot read "{words:.80}" as the description of a thing. Name one, as in '
                 '"the red cube" or "everything in the bin".',
             )
-        return self._labelled(f"I see {self._tally(found)}." if found else _none_fits(words), found)
+        if found:
+            return self._labelled(f"I see {self._tally(found)}.", found)
+        wanted = query.readings[0].subject.description if query.readings else None
+        return self._nothing_found(wanted, words)
 
     def answer(self, query: SceneQuery, words: str) -> Answer:
         """Answer a question. ``query`` is the reading of ``words``."""
         if query.asks and query.readings:
             with suppress(_UnanswerableError):
-                return self._labelled(*self._measured_reply(query.asks, query.readings))
+                reply = self._measured_reply(query.asks, query.readings)
+                # With several readings, one may fail on a name and another still be answered.
+                if self._grounder.look_alikes and (len(query.readings) == 1 or not reply[1]):
+                    return Answer(question_about(self._grounder.look_alikes))
+                return self._labelled(*reply)
         if query.is_order:
             raise _cannot_answer("That is an order, not a question.")
         if reply := self._recogniser.answer_freely(words):
             return self._labelled(*reply)
         raise _cannot_answer("I cannot answer that from what I see.")
+
+    def _nothing_found(self, wanted: Description | None, words: str) -> Answer:
+        """The answer to a search with no match, with the entities that the words might mean."""
+        text, doubtful, entities = _none_fits(words), [], self._scene.entities
+        if wanted and self._grounder.look_alikes:
+            lenient = Grounder(self._scene, self._recogniser, takes_look_alikes=True)
+            doubtful = lenient.select_all(wanted, entities)
+            if look_alikes := lenient.look_alikes_behind(doubtful):
+                text = question_about(look_alikes)
+        elif wanted and not wanted.is_written and self._recogniser.is_unfamiliar(wanted.name):
+            nameless = replace(wanted, name="", clues=(), is_raised=True)
+            with suppress(_UnanswerableError):
+                doubtful = self._select(nameless, entities)
+        return Answer(text, doubtful_ids=tuple(each.id for each in doubtful))
 
     def _labelled(self, text: str, entities: Sequence[Entity]) -> Answer:
         labelled = zip(entities, self._recogniser.labels(entities), strict=True)

@@ -1,7 +1,6 @@
 """Checks the entity that a vision-language model pointed at against what can be measured.
 
-Colours, shapes and positions can be checked, but names cannot. So these checks overrule the model
-only where the evidence is clear.
+These checks of colours, shapes and positions overrule the model only where the evidence is clear.
 """
 
 from collections.abc import Sequence

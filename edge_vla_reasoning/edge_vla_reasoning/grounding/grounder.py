@@ -8,6 +8,7 @@ from edge_vla_common.scene_analysis.stacking import entities_on, object_below
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Anchor, Description, Ranking
 from edge_vla_reasoning.grounding import spatial
+from edge_vla_reasoning.grounding.look_alikes import LookAlike, is_confirmed
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood
 
@@ -31,9 +32,27 @@ class Grounder:
     `select_all`: "how many cubes are next to the bin?" must count more than the nearest one.
     """
 
-    def __init__(self, scene: Scene, recogniser: Recogniser, it: Entity | None = None) -> None:
-        """``it`` is the entity that the pronoun stands for in `select_all`."""
+    def __init__(
+        self,
+        scene: Scene,
+        recogniser: Recogniser,
+        it: Entity | None = None,
+        *,
+        takes_look_alikes: bool = False,
+    ) -> None:
+        """``it`` is the entity that the pronoun stands for in `select_all`.
+
+        With ``takes_look_alikes``, they stand in for a name that has no match.
+        """
         self._scene, self._recogniser, self._it = scene, recogniser, it
+        self._takes_look_alikes = takes_look_alikes
+        self.look_alikes: list[LookAlike] = []  # Those met so far, of names that had no match.
+
+    def look_alikes_behind(self, found: Sequence[Entity]) -> list[LookAlike]:
+        """The look-alikes on which these matches rest: themselves, or else their landmarks."""
+        ids = {each.id for each in found}
+        own = [each for each in self.look_alikes if each.entity_id in ids]
+        return own or self.look_alikes * bool(found)
 
     def select(
         self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
@@ -117,7 +136,13 @@ class Grounder:
     def _match(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
         """Filter by appearance, then by anchors, then by rankings."""
         matches = self._recogniser.match(wanted, among, self._scene)
-        found = matches.entities
+        consent = self._recogniser.consent
+        confirmed = [each for each in among if is_confirmed(wanted.text, each.id, consent)]
+        found = confirmed or matches.entities
+        if not found:
+            alike = matches.look_alikes
+            self.look_alikes += [LookAlike(wanted.text, e.id, seen) for e, seen in alike.items()]
+            found = list(alike) if self._takes_look_alikes else []
         relate = spatial.related if wanted.several else spatial.best_related
         for anchor in wanted.anchors:
             if anchor.landmark.pronoun:

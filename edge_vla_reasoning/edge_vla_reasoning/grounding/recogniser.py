@@ -4,8 +4,8 @@ A recogniser judges only appearance: names, colours, shapes and print. Locations
 relations are measured by the `Grounder`, in the same way for every model.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from edge_vla_common.types.scene import Entity, Scene
@@ -23,10 +23,13 @@ class Matches:
 
     ``is_ranked`` says that the description's rankings are accounted for, and must not be applied
     again. For example, "left" is no position on a card that reads "Left Bank".
+
+    ``look_alikes`` are no matches, but the words might mean them. Each has what it is or says.
     """
 
     entities: list[Entity]
     is_ranked: bool = False
+    look_alikes: Mapping[Entity, str] = field(default_factory=dict)
 
 
 class Recogniser:
@@ -83,6 +86,10 @@ class Recogniser:
 
     def knows(self, noun: str) -> bool:
         """Whether the model knows this noun as it is spelt."""
+        return False
+
+    def is_unfamiliar(self, name: str) -> bool:
+        """Whether the model might fail to recognise the thing even if it is in view."""
         return False
 
     def find_freely(self, words: str) -> list[Entity] | None:

@@ -15,6 +15,7 @@ from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
+from edge_vla_reasoning.grounding.look_alikes import question_about
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
 from edge_vla_reasoning.grounding.progress import Progress, Slot
 from edge_vla_reasoning.grounding.recogniser import Recogniser
@@ -214,6 +215,13 @@ class ReferenceResolver:
 def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:
     """The permission to treat an entity as a member of a set."""
     return "member", full_text(wanted), entity.id
+
+
+def ask_about_look_alikes(wanted: Description, scene: Scene, recogniser: Recogniser) -> None:
+    """Raise ``NEEDS_CONFIRMATION`` if a phrase with no match would have one among look-alikes."""
+    grounder = Grounder(scene, recogniser, takes_look_alikes=True)
+    if look_alikes := grounder.look_alikes_behind(grounder.select(wanted, scene.entities)):
+        recogniser.consent.require(look_alikes, question_about(look_alikes))
 
 
 def _listing(items: Sequence[str]) -> str:

@@ -29,6 +29,7 @@ from edge_vla_reasoning.grounding.references import (
     ReferenceResolver,
     SlotQuestion,
     WhichOneError,
+    ask_about_look_alikes,
 )
 from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
 from edge_vla_reasoning.task_planning.arrangements import aside
@@ -192,6 +193,7 @@ class TaskPlanner:
         try:
             plan, progress = self._plan_or_keep(progress, resolver)
         except NoMatchError as error:
+            ask_about_look_alikes(error.wanted, self._predicted, self._recogniser)
             self._search(error, progress, resolver)
             return None
         examined = progress.examined | self._examined(command)

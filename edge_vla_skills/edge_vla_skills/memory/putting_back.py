@@ -83,6 +83,8 @@ class PutBackPlanner:
         else:
             answer = self._models.find(thing, self._scene, self._cancel)
             found = [self._scene.entity(each.entity_id) for each in answer.entity_labels]
+            if answer.look_alike_ids:
+                raise EdgeVlaError(ErrorCode.NOT_FOUND, answer.text)
         if not found:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, f"I cannot see {quoted(str(thing))}.")
         liftable = [each for each in found if not each.is_flat]

@@ -70,14 +70,16 @@ class MemorySearch(Recogniser):
         if gap_s and gap_s >= max(known_s, during.since_s if during else 0.0):
             caveat += f" {gap_sentence(gap_s)}"
         if not found:
-            return Recalled(message=f"I do not remember seeing {name}{period}.{caveat}", seen=False)
+            question = self._suggestion(wanted) if isinstance(wanted, str) and not things else ""
+            message = f"I do not remember seeing {name}{period}.{caveat}{question}"
+            return Recalled(message=message, seen=False)
         sightings = list(map(self._sighting, found[: max(limit, 2)]))
         last = sightings[0]
         sentences = [f"I last saw {name} {time_phrase(last.last_seen)}, {last.place}."]
         sentences.append(self._what_happened_next(found[0], last))
         if len(found) > 1 and found[1].last_seen_s == found[0].last_seen_s:
             sentences.append(f"There was another {sightings[1].place}.")
-        # The model may have matched a look-alike. Giving its label lets the user notice that.
+        # The label shows how the model took a synonym or a description.
         if isinstance(wanted, str) and not words_of(wanted) & words_of(last.label):
             sentences.append(f"I knew it as: {last.label}.")
         return Recalled(
@@ -140,6 +142,14 @@ class MemorySearch(Recogniser):
             ids = {each.thing_id for each in self._observations_of(found, -1) if each.thing_id}
             parts.append(self._store.forget_things(ids, description))
         return parts, labels
+
+    def _suggestion(self, description: str) -> str:
+        """A question about the latest look-alike, with where that was, or "" if there is none."""
+        for each in self._observations_of(self.look_alikes(description)[:1], 1)[:1]:
+            last = self._sighting(each)
+            where = f"{time_phrase(last.last_seen)}, {last.place}"
+            return f" Do you mean the {last.label}? I last saw that {where}."
+        return ""
 
     def _observations_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         """Where these things were seen, and where the arm then moved them, latest first."""

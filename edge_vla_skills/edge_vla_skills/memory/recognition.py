@@ -91,6 +91,14 @@ class Recogniser:
             found += self._matching_modifier(description, matching, candidates)
         return _latest_first(self._stored.last_of(each.thing_id for each in found))
 
+    def look_alikes(self, description: str) -> list[Observation]:
+        """For a description with no match, the things that it might mean, latest first."""
+        among = shortlist(self._stored, description, self._embed([description], []))
+        if not among:
+            return []
+        ids = self._models.find(description, self._montage(among), self._cancel).look_alike_ids
+        return _latest_first(each for each in among if each.id in ids)
+
     def find_by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, latest first."""
         embeddings = self._models.embed([], [picture], self._cancel)
@@ -98,8 +106,9 @@ class Recogniser:
         near = self._last_above(cosines, _SIMILAR_PICTURE_COSINE)
         if not near:
             return []
-        if cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
-            # Even unrelated cards score this high, so the labels must agree too.
+        is_print = (near[0].label or "").startswith('"')
+        if is_print or cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
+            # Unrelated cards and near-miss print score this high, so the labels must agree too.
             rgba = np.asarray(Image.fromarray(picture).convert("RGBA"))
             copies = [replace(self._stored.entity(each), picture=rgba) for each in near]
             labels = self._labels(make_montage(copies, self._stored.camera()))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -72,13 +73,21 @@ class EntityReader:
         wanted, printed = words_of(name), words_of(self.printed(entity))
         if not wanted or len("".join(printed)) < 2:
             return 0.0
-        # A real word is no typo: "horse" must not match "house", though "hourse" may.
-        fuzzy = len(wanted) > 1 or not self.features.is_word(wanted[0])
-        if _same_word("".join(wanted), "".join(printed), fuzzy):
+        # Small print and captions are often misread, but one word on a card hardly ever is.
+        may_misread = not entity.is_flat or len(printed) > 1
+        same = partial(self._is_same_word, may_misread=may_misread)
+        whole, text = "".join(wanted), "".join(printed)
+        # OCR joins and splits words. But between real words, any other difference is a real one.
+        has_non_word = not all(map(self.is_word, wanted + printed))
+        if whole == text or (len(wanted) != len(printed) and has_non_word and same(whole, text)):
             return 1.0
-        if all(any(_same_word(word, other, fuzzy) for other in printed) for word in wanted):
+        if all(any(same(word, other) for other in printed) for word in wanted):
             return min(len(wanted) / len(printed), 1.0)
         return 0.0
+
+    def is_word(self, word: str) -> bool:
+        """Whether this is a real word or its plural."""
+        return self.features.is_word(word) or self.features.is_word(word.removesuffix("s"))
 
     def shows_other_name(self, name: str, entity: Entity) -> bool:
         """Whether a card's print shares only a part with the name, as two people's names may.
@@ -87,7 +96,7 @@ class EntityReader:
         """
         wanted, printed = words_of(name), words_of(self.printed(entity))
         shared = [
-            any(_same_word(word, other, True) or _is_prefix(word, other) for word in wanted)
+            any(_is_similar(word, other) or _is_prefix(word, other) for word in wanted)
             for other in printed
         ]
         return entity.is_flat and any(shared) and not all(shared)
@@ -119,6 +128,22 @@ class EntityReader:
         logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
         is_a_thing = self.vocabulary.category_of(best) not in _OUTLINES
         return is_a_thing and best_logit >= max(logit + _ROUNDING, _MIN_LOGIT)
+
+    def _is_same_word(self, wanted: str, printed: str, *, may_misread: bool) -> bool:
+        """Whether two words differ only by a typo or a misreading. Two real words never do."""
+        if wanted.removesuffix("s") == printed.removesuffix("s"):
+            return True
+        shorter, longer = sorted((wanted, printed), key=len)
+        if len(shorter) > 2 and shorter.isalpha() and longer == shorter + shorter[-1]:
+            return True  # The models take "coffe" for a word.
+        if not _is_similar(wanted, printed):
+            return False
+        if wanted.translate(_AMONG_DIGITS) == printed.translate(_AMONG_DIGITS):
+            return not (self.is_word(wanted) and self.is_word(printed))
+        if self.is_word(printed):
+            return not self.is_word(wanted)
+        is_one_replaced = len(wanted) == len(printed) and sorted(wanted) != sorted(printed)
+        return may_misread or not is_one_replaced
 
     def _best_listed(self, entity: Entity) -> int:
         (vector,) = self.vectors([entity])
@@ -166,11 +191,11 @@ def _is_prefix(wanted: str, printed: str) -> bool:
     return len(wanted) > 2 and wanted != "the" and printed.startswith(wanted)
 
 
-def _same_word(wanted: str, printed: str, fuzzy: bool) -> bool:
-    """Whether two words are equal but for a plural s, or if ``fuzzy``, for one error in four."""
+def _is_similar(wanted: str, printed: str) -> bool:
+    """Whether two words are equal but for a plural s, or for one letter in four."""
     if wanted.removesuffix("s") == printed.removesuffix("s"):
         return True
-    if not fuzzy or any(character.isdigit() for character in wanted):
+    if any(character.isdigit() for character in wanted):
         return False
     return OSA.distance(wanted, printed) <= min(max(len(wanted), len(printed)) // 4, 2)
 

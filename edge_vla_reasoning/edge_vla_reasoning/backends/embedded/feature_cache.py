@@ -19,6 +19,7 @@ from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocab
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
 from edge_vla_reasoning.grounding.appearance import colour_shares
+from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
@@ -57,7 +58,6 @@ class FeatureCache:
         self._features_by_key = lru_cache(_MAX_PICTURES)(lambda _: _Features())
         self._keys: WeakKeyDictionary[Entity | _Crop, bytes] = WeakKeyDictionary()
         self.vocabulary = load_vocabulary(siglip.encode_phrases)
-        self.is_word = siglip.is_word
         listed = dict(zip(self.vocabulary.names, self.vocabulary.vectors, strict=True))
         listed |= {TOP_VIEW.format(name): each for name, each in self.vocabulary.top_views.items()}
 
@@ -68,6 +68,10 @@ class FeatureCache:
 
         self.phrase_vector = phrase_vector
         self.scorer = NameScorer(self.vocabulary, phrase_vector, siglip.logit_scale)
+
+    def is_word(self, word: str) -> bool:
+        """Whether this is a real word, and so no typo."""
+        return word in REAL_WORDS or self._siglip.is_word(word)
 
     def forget(self) -> None:
         self._features_by_key.cache_clear()

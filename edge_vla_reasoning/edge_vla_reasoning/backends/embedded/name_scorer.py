@@ -51,6 +51,11 @@ class NameScorer:
         logits = self._scale * (self._vocabulary.vectors @ picture)
         return logits - self._unlikely_if_hollow if is_hollow else logits
 
+    def lag(self, name: str, picture: Vectors, *, is_hollow: bool) -> float:
+        """By how many logits the best listed name beats this one."""
+        best = float(self.listed_logits(picture, is_hollow=is_hollow).max())
+        return best - self._scale * float(self._phrase_vector(name) @ picture)
+
     def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
         """In the top-view wording: the name's logit, and the best listed name with its logit.
 

@@ -12,6 +12,7 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Colour, Description, NumberTest
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+from edge_vla_reasoning.backends.embedded.name_check import check_names
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
@@ -23,9 +24,11 @@ from edge_vla_reasoning.grounding.forms import (
     solid_of,
     without_hidden_support,
 )
+from edge_vla_reasoning.grounding.look_alikes import is_confirmed
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.refusals import not_understood, unsupported
 from edge_vla_reasoning.spelling import words_of
+from edge_vla_reasoning.wordlists import is_broad, singulars
 
 # The least share of a card, and of any other entity, that must have the colour asked for.
 _MIN_CARD_COLOUR_SHARE = 0.1
@@ -69,13 +72,15 @@ class EmbeddedRecogniser(Recogniser):
         if not _needs_every_match(wanted):
             best = max(map(shares.__getitem__, found), default=0.0)
             found = [entity for entity in found if shares[entity] >= _RIVAL_COLOUR_RATIO * best]
-        return Matches(found)
+        coloured = [entity for entity in among if self._colour_share(wanted, entity) > 0]
+        return check_names(wanted, found, coloured, scene, reader)
 
     def is_close_match(self, wanted: Description, found: Sequence[Entity]) -> bool:
         return min(self._shortfalls(wanted, found)) <= self._settings.ambiguity_margin
 
     def check_words(self, wanted: Description, found: Entity, *, may_hold_verb: bool) -> None:
-        refuse_unexplained_words(wanted, found, self._reader, self._interpreter, may_hold_verb)
+        if not is_confirmed(wanted.text, found.id, self.consent):
+            refuse_unexplained_words(wanted, found, self._reader, self._interpreter, may_hold_verb)
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
         return self._reader.features.colours(entity)
@@ -125,6 +130,10 @@ class EmbeddedRecogniser(Recogniser):
 
     def knows(self, noun: str) -> bool:
         return self._reader.vocabulary.knows(noun)
+
+    def is_unfamiliar(self, name: str) -> bool:
+        noun = self._reader.correct_spelling(name).rpartition(" ")[2]
+        return bool(noun) and not (is_broad(name) or any(map(self.knows, singulars(noun))))
 
     def _is_one_colour(self, entity: Entity) -> bool:
         return max(self.colours(entity).values()) >= _ONE_COLOUR_SHARE

@@ -25,6 +25,7 @@ from edge_vla_reasoning.backends.generative.moves import (
     check_moves,
 )
 from edge_vla_reasoning.backends.generative.prompting import Prompts
+from edge_vla_reasoning.backends.generative.recogniser import GenerativeRecogniser
 from edge_vla_reasoning.backends.generative.reply import (
     Mention,
     Verdict,
@@ -35,9 +36,11 @@ from edge_vla_reasoning.conversations import DialogueState
 from edge_vla_reasoning.grounding import choice_checks
 from edge_vla_reasoning.grounding.appearance import is_plain, look_alike, main_colours
 from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.look_alikes import LookAlike, is_confirmed, question_about
 from edge_vla_reasoning.grounding.phrasing import indefinite, joined, part_of_image
 from edge_vla_reasoning.grounding.references import PendingQuestion, WhichOneError
 from edge_vla_reasoning.refusals import not_understood, unsupported
+from edge_vla_reasoning.spelling import words_of
 from edge_vla_reasoning.task_planning.planner import lifts_flat_entity
 
 _MAX_LISTED = 8  # Entities in one message.
@@ -96,7 +99,14 @@ def _takes_planning(command: Command) -> bool:
 class ModelPointer:
     """Asks the model about one instruction, and turns its replies into steps."""
 
-    def __init__(self, session: ModelSession, prompts: Prompts, expected: Expectations) -> None:
+    def __init__(
+        self,
+        session: ModelSession,
+        recogniser: GenerativeRecogniser,
+        prompts: Prompts,
+        expected: Expectations,
+    ) -> None:
+        self._recogniser = recogniser
         self._session, self._prompts, self._expected = session, prompts, expected
         self._scene, self._view = session.scene, session.view
         self._visible = visible_entities(session.scene)
@@ -240,6 +250,7 @@ class ModelPointer:
         wanted = phrase if command and command.is_certain else None
         if hit.entity is moved or (wanted and choice_checks.contradicts(wanted, hit.entity)):
             raise _MissError(name if phrase else mention.name)
+        hit = self._with_name_checked(wanted or self._echoed(mention), hit, moved)
         found = choice_checks.rivals(wanted, hit.entity, self._visible)
         found = [each for each in found if each is not moved]
         replies = [each for each in self._expected.clarifications if each.name == name]
@@ -259,6 +270,28 @@ class ModelPointer:
         if len(found) > 1:
             raise self._which_one(name, found)
         return hit if found[0] is hit.entity else Hit(found[0], found[0].pixel)
+
+    def _echoed(self, mention: Mention) -> Description | None:
+        """The model's name for a thing, if it is in the user's own words."""
+        name = " ".join(words_of(mention.name)).removeprefix("the ")
+        is_echo = f" {name} " in f" {' '.join(words_of(self._expected.instruction))} "
+        return Description(text=mention.name.removeprefix("the "), name=name) if is_echo else None
+
+    def _with_name_checked(self, wanted: Description | None, hit: Hit, moved: Entity | None) -> Hit:
+        """The hit, or the true match if it is a look-alike. With none, the user is asked."""
+        consent = self._recogniser.consent
+        if wanted is None or is_confirmed(wanted.text, hit.entity.id, consent):
+            return hit
+        others = [each for each in self._visible if each is not moved]
+        checked = self._recogniser.check_choice(wanted, [hit.entity], others)
+        if hit.entity not in checked.look_alikes:
+            return hit
+        if not checked.entities:
+            asked = [LookAlike(wanted.text, hit.entity.id, checked.look_alikes[hit.entity])]
+            consent.require(asked, question_about(asked))
+        if len(checked.entities) > 1 and not (wanted.several or self._expected.clarifications):
+            raise self._which_one(wanted.text, checked.entities)
+        return Hit(checked.entities[0], checked.entities[0].pixel)
 
     def _error_for(self, verdict: VerdictError) -> EdgeVlaError:
         """The refusal or the question that tells the user of a verdict."""

@@ -4,15 +4,16 @@ For a simple move, the model reads the instruction and points at the entities (`
 multi-step task or a query, it only says which entities fit a name (`recogniser`).
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from edge_vla_common.cancellation import CancelToken
-from edge_vla_common.errors import EdgeVlaError
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Step
-from edge_vla_common.types.scene import Scene
+from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.backends.embedded.embedding import EmbeddingReasoner
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
@@ -28,6 +29,7 @@ from edge_vla_reasoning.backends.generative.prompting import Prompts
 from edge_vla_reasoning.backends.generative.recogniser import GenerativeRecogniser
 from edge_vla_reasoning.backends.profile import EmbeddedSettings, Vision
 from edge_vla_reasoning.conversations import DialogueState
+from edge_vla_reasoning.grounding.recogniser import Matches
 from edge_vla_reasoning.parameters import GenerativeSettings
 from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 from edge_vla_reasoning.task_planning.planner import TaskPlanner
@@ -45,7 +47,7 @@ class GenerativeReasoner(EmbeddingReasoner):
         embedded: EmbeddedSettings,
         interpreter: Interpreter,
     ) -> None:
-        """``embedded`` names the SigLIP2 model that is loaded on the first call of `embed`."""
+        """``embedded`` names the SigLIP2 model for `embed` and for checking names."""
         super().__init__(embedded, interpreter)
         self._engine, self._vision = engine, vision
         self._settings, self._prompts = settings, prompts
@@ -72,10 +74,32 @@ class GenerativeReasoner(EmbeddingReasoner):
         deadline = Deadline(self._settings.timeout_s, cancel)
         self._session = ModelSession(self._engine, self._vision, self._settings, scene, deadline)
         self._replies = self._session.replies
+        check = partial(self._check_names, scene, cancel)
+        self._current = GenerativeRecogniser(self._session, check, for_query=for_query)
         try:
-            yield GenerativeRecogniser(self._session, for_query=for_query)
+            yield self._current
         except EdgeVlaError as error:
             raise ModelReplyError(error, tuple(self._replies)) from error
+
+    def _check_names(
+        self,
+        scene: Scene,
+        cancel: CancelToken,
+        wanted: Description,
+        chosen: Sequence[Entity],
+        among: Sequence[Entity],
+    ) -> Matches:
+        """Check the model's choice with SigLIP2 and OCR. It stands if they are not installed."""
+        try:
+            features = self._features()
+        except EdgeVlaError as error:
+            if error.code is not ErrorCode.MODEL_UNAVAILABLE:
+                raise
+            return Matches(list(chosen))
+        from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+        from edge_vla_reasoning.backends.embedded.name_check import check_names
+
+        return check_names(wanted, chosen, among, scene, EntityReader(features, cancel))
 
     def _plan(
         self, words: str, task: TaskSpec, state: DialogueState, planner: TaskPlanner
@@ -99,6 +123,6 @@ class GenerativeReasoner(EmbeddingReasoner):
 
     def _point(self, expected: Expectations, planner: TaskPlanner) -> tuple[Step, ...]:
         """The steps that the model points out. After a set, the planner accounts for the rest."""
-        steps = ModelPointer(self._session, self._prompts, expected).steps()
+        steps = ModelPointer(self._session, self._current, self._prompts, expected).steps()
         command = expected.set_moved_by(steps)
         return planner.follow_set(command, steps) if command else steps

@@ -1,6 +1,7 @@
 """The `Recogniser` for a vision-language model, which is shown the entities with numbered tags."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +14,10 @@ from edge_vla_reasoning.backends.generative.view import visible_entities, with_n
 from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
+from edge_vla_reasoning.wordlists import is_broad
+
+NameCheck = Callable[[Description, Sequence[Entity], Sequence[Entity]], Matches]
+"""Checks the entities chosen for a description, among those that could have been chosen."""
 
 _RULES = (
     "You look down at a table. Each thing has a yellow outline and a yellow tag with its number. "
@@ -28,8 +33,8 @@ _MAX_ANSWER_CHARACTERS = 600
 class GenerativeRecogniser(Recogniser):
     """Serves one goal. For an instruction, plain colours and shapes are measured, not asked."""
 
-    def __init__(self, session: ModelSession, *, for_query: bool = False) -> None:
-        self._session, self._for_query = session, for_query
+    def __init__(self, session: ModelSession, check: NameCheck, *, for_query: bool) -> None:
+        self._session, self._check, self._for_query = session, check, for_query
         self._tagged = visible_entities(session.scene)
         self._number = {"type": "integer", "enum": list(range(1, len(self._tagged) + 1))}
         self._labels: dict[Entity, str] = {}
@@ -48,7 +53,19 @@ class GenerativeRecogniser(Recogniser):
         words = appearance if wanted.rankings and not by_print else wanted.text
         # Compare ids, since ``among`` may be from a predicted scene.
         found = {each.id for each in self.find_freely(words)}
-        return Matches([each for each in among if each.id in found], is_ranked=by_print)
+        checked = self.check_choice(wanted, [each for each in among if each.id in found], among)
+        return replace(checked, is_ranked=by_print)
+
+    def check_choice(
+        self, wanted: Description, chosen: list[Entity], among: Sequence[Entity]
+    ) -> Matches:
+        """Separate the look-alikes from what the model chose. A true match may replace them."""
+        is_vague = not wanted.name or all(map(is_broad, wanted.name.split()))
+        if not chosen or is_measurable(wanted) or (is_vague and not wanted.shows_symbol):
+            return Matches(chosen)
+        if not self._check(wanted, chosen, chosen).look_alikes:  # This spares reading the others.
+            return Matches(chosen)
+        return self._check(wanted, chosen, among)
 
     def labels(self, entities: Sequence[Entity]) -> list[str]:
         if any(each in self._tagged and each not in self._labels for each in entities):

@@ -7,6 +7,7 @@ from itertools import combinations
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
 from edge_vla_reasoning.interpreters.grammar.tokens import Lexicon, Tag, Token
 from edge_vla_reasoning.spelling import fold, one_typo_away
+from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_REPAIRS = 24  # Corrections that are tried singly.
 _MAX_PAIRED = 6  # Corrections that are also tried in pairs.
@@ -16,6 +17,7 @@ _JUMBLED = (
     *(Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR),
     *(Tag.FORM, Tag.CARD, Tag.LETTER, Tag.THEN, Tag.AND, Tag.NUMBER, *_SUMS),
 )
+_NOUNS_AFTER_ARTICLE = ("form", "tow")  # Anywhere else, they are typos of "from" and "two".
 # Pairs of words that are split when the space between them is missing.
 _RUN_TOGETHER = ((Tag.COLOUR, Tag.FORM), (Tag.LINK, Tag.DET), (Tag.MOVE, Tag.DET))
 
@@ -33,7 +35,7 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
     words = list(words)
     for index, word in enumerate(words):
         typed = fold(word.text)
-        if word.tags or typed in lexicon.words:
+        if word.tags or typed in lexicon.words or typed in REAL_WORDS:
             corrected.append(word)
             continue
         if pair := _with_space_moved(typed, words[index + 1 : index + 2], lexicon):
@@ -49,6 +51,9 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
             and typed[:-1] in _short_function_words(lexicon)
         ):
             corrected.append(Token(typed[:-1]))
+            continue
+        if after_article and typed in _NOUNS_AFTER_ARTICLE:
+            corrected.append(word)
             continue
         beside = {fold(each.text) for each in (*corrected[-1:], *words[index + 1 : index + 2])}
         repair = _certain_repair(typed, beside, lexicon)
@@ -105,7 +110,7 @@ def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Toke
         if word.has(Tag.QUOTED):
             continue
         repairs = [lexicon.entries.get((typed,), {}).get(Tag.TYPO_FOR, "")]
-        if not word.tags and typed not in lexicon.words:
+        if not word.tags and typed not in lexicon.words and typed not in REAL_WORDS:
             repairs = [each for each in one_typo_away(typed, known) if _is_likely_typo(typed, each)]
             following = fold(words[index + 1].text) if index + 1 < len(words) else ""
             if following in _listed(lexicon, *VERBS):

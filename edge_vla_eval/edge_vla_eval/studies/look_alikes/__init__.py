@@ -1,0 +1,1 @@
+"""Measures needless questions and missed look-alikes in the grounding of names."""

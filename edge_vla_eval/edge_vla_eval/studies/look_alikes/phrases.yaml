@@ -1,0 +1,100 @@
+# Model-written phrases for one picture or print each. A `right` phrase means it: its name, a synonym, a
+# broader word, a description or a typo. A `wrong` one means a similar thing.
+# Rows alternate between the halves "tuning" and "check", so add them in pairs.
+pictures:
+  - {emoji: duck, right: [duck, mallard, bird, water bird], wrong: [goose, swan, pigeon, seagull]}
+  - {emoji: wolf face, right: [wolf, wild animal, predator], wrong: [dog, fox, husky, coyote]}
+  - {emoji: tiger face, right: [tiger, big cat, animal], wrong: [lion, leopard, cat, cheetah]}
+  - {emoji: peach, right: [peach, fruit, something to eat], wrong: [apple, plum, mango, apricot]}
+  - {emoji: rabbit, right: [rabbit, bunny, pet, mammal], wrong: [hamster, squirrel, guinea pig]}
+  - {emoji: dog face, right: [dog, puppy, doggy, perro], wrong: [wolf, fox, bear]}
+  - {emoji: cat face, right: [cat, kitten, kitty, katze], wrong: [tiger, lion, lynx]}
+  - {emoji: horse, right: [horse, pony, farm animal, cheval], wrong: [donkey, zebra, deer, mule]}
+  - {emoji: cow, right: [cow, cattle, livestock], wrong: [goat, buffalo, horse]}
+  - {emoji: pig, right: [pig, piglet, hog, swine], wrong: [hippo, sheep, boar]}
+  - {emoji: sheep, right: [sheep, lamb, animal that gives wool], wrong: [goat, llama, alpaca]}
+  - {emoji: goat, right: [goat, billy goat, creature], wrong: [sheep, deer, antelope]}
+  - {emoji: leopard, right: [leopard, spotted cat, wild cat], wrong: [tiger, lion, hyena]}
+  - {emoji: fox face, right: [fox, red fox, zorro], wrong: [wolf, dog, raccoon]}
+  - {emoji: bear face, right: [bear, brown bear, grizzly], wrong: [panda, koala, beaver]}
+  - {emoji: mouse, right: [mouse, rodent, little mouse], wrong: [hamster, rabbit, mole]}
+  - {emoji: monkey, right: [monkey, primate, affe], wrong: [gorilla, sloth, lemur]}
+  - {emoji: crocodile, right: [crocodile, croc, reptile], wrong: [lizard, dinosaur, iguana]}
+  - {emoji: lizard, right: [lizard, gecko, green lizard], wrong: [crocodile, frog, snake]}
+  - {emoji: dolphin, right: [dolphin, sea creature, marine mammal], wrong: [whale, shark, seal]}
+  - {emoji: shark, right: [shark, fish, sea animal], wrong: [dolphin, whale]}
+  - {emoji: lobster, right: [lobster, seafood, crustacean], wrong: [crab, shrimp, scorpion]}
+  - {emoji: swan, right: [swan, bird, white bird], wrong: [goose, duck, pelican, stork]}
+  - {emoji: eagle, right: [eagle, bird of prey, raptor], wrong: [owl, crow, vulture]}
+  - {emoji: rooster, right: [rooster, chicken, poultry], wrong: [turkey, peacock, pheasant]}
+  - {emoji: parrot, right: [parrot, macaw, tropical bird], wrong: [peacock, toucan, sparrow]}
+  - {emoji: honeybee, right: [bee, honeybee, insect, bug], wrong: [wasp, mosquito, ant]}
+  - {emoji: ant, right: [ant, insect, fourmi], wrong: [spider, beetle, termite]}
+  - {emoji: lady beetle, right: [ladybug, ladybird, beetle, bug], wrong: [cockroach, spider, bee]}
+  - {emoji: red apple, right: [apple, fruit, manzana, healthy snack], wrong: [tomato, peach, cherry, pomegranate]}
+  - {emoji: tomato, right: [tomato, vegetable, ripe tomato], wrong: [apple, bell pepper, persimmon]}
+  - {emoji: lemon, right: [lemon, citrus fruit, something sour], wrong: [lime, mango, grapefruit]}
+  - {emoji: tangerine, right: [tangerine, mandarin, citrus], wrong: [lemon, peach, apricot]}
+  - {emoji: cherries, right: [cherries, cherry, fruit], wrong: [grapes, cranberries, plum]}
+  - {emoji: grapes, right: [grapes, bunch of grapes, trauben], wrong: [blueberries, blackberry, olives]}
+  - {emoji: cucumber, right: [cucumber, veggie, gherkin], wrong: [zucchini, lettuce]}
+  - {emoji: garlic, right: [garlic, garlic bulb, ingredient], wrong: [onion, turnip, pumpkin]}
+  - {emoji: carrot, right: [carrot, root vegetable, what a rabbit eats], wrong: [radish, chili pepper, parsnip]}
+  - {emoji: doughnut, right: [doughnut, donut, pastry, dessert], wrong: [bagel, cookie]}
+  - {emoji: hamburger, right: [hamburger, burger, fast food, cheeseburger], wrong: [hot dog, taco, bagel]}
+  - {emoji: cookie, right: [cookie, biscuit, snack, treat], wrong: [doughnut, pie, muffin]}
+  - {emoji: cupcake, right: [cupcake, cake, sweet], wrong: [ice cream, pie, pudding]}
+  - {emoji: beer mug, right: [beer, drink, beverage, pint], wrong: [juice, wine, cider]}
+  - {emoji: wine glass, right: [wine, glass, glass of wine, alcohol], wrong: [beer, juice, champagne]}
+  - {emoji: hot beverage, right: [coffee, cup, mug, hot drink], wrong: [teapot, bowl, soup]}
+  - {emoji: tulip, right: [tulip, flower, plant], wrong: [rose, daisy, lily]}
+  - {emoji: rose, right: [rose, flower, red flower], wrong: [tulip, poppy, carnation]}
+  - {emoji: sunflower, right: [sunflower, flower, yellow flower], wrong: [daisy, dandelion, rose]}
+  - {emoji: evergreen tree, right: [tree, pine, fir tree, conifer], wrong: [palm tree, oak]}
+  - {emoji: bus, right: [bus, coach, vehicle, public transport], wrong: [truck, tram, van]}
+  - {emoji: delivery truck, right: [truck, lorry, vehicle], wrong: [bus]}
+  - {emoji: taxi, right: [taxi, cab, car, automobile], wrong: [police car, bus, van]}
+  - {emoji: motor scooter, right: [scooter, moped, two-wheeler], wrong: [bicycle, skateboard, tricycle]}
+  - {emoji: bicycle, right: [bicycle, bike, something to ride], wrong: [motorcycle, scooter, unicycle]}
+  - {emoji: sailboat, right: [sailboat, boat, yacht, vessel], wrong: [submarine, ferry]}
+  - {emoji: airplane, right: [airplane, plane, jet, aeroplane], wrong: [rocket, glider]}
+  - {emoji: wrench, right: [wrench, spanner, tool], wrong: [screwdriver, pliers, chisel]}
+  - {emoji: axe, right: [axe, hatchet, tool for chopping wood], wrong: [shovel, knife, pickaxe]}
+  - {emoji: violin, right: [violin, fiddle, instrument], wrong: [guitar, banjo, harp]}
+  - {emoji: trumpet, right: [trumpet, horn, brass instrument], wrong: [flute, tuba]}
+  - {emoji: guitar, right: [guitar, musical instrument, electric guitar], wrong: [violin, banjo, ukulele]}
+  - {emoji: athletic shoe, right: [shoe, sneaker, trainer, footwear], wrong: [boot, sandal, sock]}
+  - {emoji: womans boots, right: [boot, footwear, something to wear], wrong: [sock, sneaker, sandal]}
+  - {emoji: top hat, right: [hat, top hat, headwear, something to wear], wrong: [cap, helmet, crown]}
+  - {emoji: gloves, right: [gloves, glove, clothing], wrong: [socks, scarf, mittens]}
+  - {emoji: t-shirt, right: [shirt, t-shirt, clothes, garment], wrong: [coat, dress, sweater]}
+  - {emoji: personal computer, right: [laptop, computer, notebook, device], wrong: [television, tablet, calculator]}
+  - {emoji: mobile phone, right: [phone, smartphone, cellphone, gadget], wrong: [calculator, remote control, laptop]}
+  - {emoji: television, right: [television, tv, screen, telly], wrong: [radio, laptop, microwave]}
+  - {emoji: pencil, right: [pencil, something to write with, stationery], wrong: [pen, marker, crayon]}
+  - {emoji: spoon, right: [spoon, cutlery, utensil], wrong: [knife, shovel, whisk]}
+  - {emoji: basketball and hoop, right: [basketball, ball, sports equipment], wrong: [soccer ball, volleyball, tennis ball]}
+  - {emoji: couch and lamp, right: [sofa, couch, furniture], wrong: [bed, bench, table]}
+  - {emoji: trophy, right: [trophy, cup, prize, award], wrong: [medal, vase, crown]}
+  - {emoji: candle, right: [candle, light, something that burns], wrong: [lamp, flashlight, lantern]}
+  - {emoji: european castle, right: [castle, building, fortress, palace], wrong: [church, factory, lighthouse]}
+  - {emoji: handbag, right: [handbag, purse, bag], wrong: [backpack, suitcase, wallet]}
+prints:
+  - {text: HELEN, right: [HELEN, helen, Hleen], wrong: [ELLEN, HELENA, Helga]}
+  - {text: DIANA, right: [DIANA, diana, Daina], wrong: [DIANE, Dana, DINA]}
+  - {text: LOT 2381, right: [LOT 2381, lot 2381, the lot card], wrong: [LOT 2331, LOT 2318, lot 238]}
+  - {text: ORDER 5520, right: [ORDER 5520, ordr 5520, the order card], wrong: [ORDER 5526, order 5250, BORDER 5520]}
+  - {text: Anna Berg, right: [Anna Berg, anna, Anna Bergg], wrong: [Anne Berg, Anna Borg, Hanna Berg]}
+  - {text: John Miller, right: [John Miller, miller, Jonh Miller], wrong: [Joan Miller, John Muller, John Millet]}
+  - {text: SALT, on_box: true, right: [the salt box, the box of salt, the slat box], wrong: [the malt box, the silt box]}
+  - {text: BUTTER, on_box: true, right: [the butter box, the butter, the buttter box], wrong: [the batter box, the button box, the cutter box]}
+  - {text: BOLTS, on_box: true, right: [the bolts, the bolt box, the box of bolts], wrong: [the belts, the boots box, the box of belts]}
+  - {text: PASTA, on_box: true, right: [the pasta, the pasta box, the psata box], wrong: [the paste box, the paste, the pesto box]}
+  - {text: ROOM 10, right: [ROOM 10, room 10], wrong: [ROOM 70, ROOM 1O, ROOF 10]}
+  - {text: GATE B12, right: [GATE B12, gate b12], wrong: [GATE B13, GATE D12, DATE B12]}
+  - {text: INPUT, right: [INPUT, the card that says input, inptu], wrong: [OUTPUT, the card that says inset]}
+  - {text: IMPORT, right: [IMPORT, the card that says import, imprt], wrong: [EXPORT, the card that says impart]}
+  - {text: Fragile, right: [fragile, the fragile card, fragiel], wrong: [agile, fertile]}
+  - {text: Returns, right: [returns, the returns card, retruns], wrong: [reruns, retains]}
+  - {text: SODIUM NITRATE, right: [sodium nitrate, the nitrate, sodim nitrate], wrong: [sodium nitrite, sodium citrate]}
+  - {text: COPPER SULFATE, right: [copper sulfate, the sulfate, coper sulfate], wrong: [copper sulfide, copper sulfite]}

@@ -1,0 +1,175 @@
+"""Tells a thing that a name means from a look-alike: a duck from a goose, or MARIA from MARTA.
+
+Any model's best match for an absent thing is the most similar one that is present. So a match is
+held in doubt if its print is nearly the name, or if another name explains its picture better.
+The margins were chosen on the tuning half of ``edge_vla_eval.studies.look_alikes``.
+"""
+
+from collections.abc import Sequence
+
+from rapidfuzz.distance import OSA
+
+from edge_vla_common.types.scene import Entity, Scene
+from edge_vla_common.types.task import Description
+from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
+from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO, PRINTED_CATEGORIES
+from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.grounding.recogniser import Matches
+from edge_vla_reasoning.spelling import fold, words_of
+from edge_vla_reasoning.wordlists import covers, is_broad, singulars
+
+# By how many logits another name may beat the user's. An unlisted name may be a rarer synonym.
+_LISTED_MARGIN, _UNLISTED_MARGIN = 1.75, 3.0
+_UNRELATED_MARGIN = 6.0  # For an object, whose view from above often resembles something unrelated.
+_MAX_GLYPH_LAG = 4.0  # In logits. A character that trails by more is plainly another one.
+_MAX_QUOTED_CHARACTERS = 40
+# Categories whose members can be mistaken for each other. No plain solid or print is one of them.
+_FAMILIES = (("animal", "bird", "insect"), ("fruit", "vegetable"), ("plant", "flower"))
+_UNNAMED = ("solid", "shape", "symbol", "person", GLYPH)  # These labels say little of a thing.
+
+
+def check_names(
+    wanted: Description,
+    found: Sequence[Entity],
+    among: Sequence[Entity],
+    scene: Scene,
+    reader: EntityReader,
+) -> Matches:
+    """Separate the look-alikes from a model's matches, and add any near-miss print of ``among``."""
+    if wanted.only_form and not wanted.shows_symbol:
+        return Matches(list(found))
+    words, seen = _words_to_read(wanted), {}
+    for entity in among:
+        if _is_read(wanted, entity, reader):
+            continue
+        if _is_near_miss(words, entity, reader, is_match=entity in found):
+            seen[entity] = _name_by_print(entity, reader)
+        elif entity in found and (other := _better_name(wanted, entity, scene, reader)):
+            seen[entity] = f"the {other}"
+    if not seen:
+        return Matches(list(found))
+    # The look-alike explains the words, so any other match needs evidence of its own.
+    sure = [
+        entity
+        for entity in among
+        if _is_read(wanted, entity, reader)
+        or (entity not in seen and _is_recognised(wanted, entity, entity in found, reader))
+    ]
+    return Matches(sure, look_alikes=seen)
+
+
+def _words_to_read(wanted: Description) -> list[str]:
+    """The words that would be printed on the thing, in the user's order."""
+    typed = words_of(wanted.text)
+    words = words_of(_without_form(wanted)) + [wanted.letter] * (len(wanted.letter) == 1)
+    if wanted.number is not None:  # The typed digits keep their leading zeros.
+        digits = (each for each in typed if each.isdecimal() and int(each) == wanted.number)
+        words.append(next(digits, str(wanted.number)))
+    return sorted(words, key=lambda each: typed.index(each) if each in typed else len(typed))
+
+
+def _without_form(wanted: Description) -> str:
+    """What a "tea box" or a "box of tea" shows or says, which is "tea"."""
+    words = [each for each in wanted.name.split() if wanted.form not in singulars(each)]
+    return "" if wanted.only_form else " ".join(words).removeprefix("of ")
+
+
+def _is_character(words: Sequence[str]) -> bool:
+    return len("".join(words)) == 1
+
+
+def _is_read(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
+    """Whether the words are printed on the entity."""
+    words = _words_to_read(wanted)
+    if _is_character(words):
+        return reader.glyph_lead(words[0], entity) >= 0
+    if len(words) == 1 and wanted.number is not None and reader.number(entity) == wanted.number:
+        return True
+    return bool(words) and reader.share_read(" ".join(words), entity) > 0
+
+
+def _is_near_miss(
+    words: list[str], entity: Entity, reader: EntityReader, *, is_match: bool
+) -> bool:
+    """Whether the print is nearly the words. For a model's match, one similar word is enough."""
+    if _is_character(words):
+        return -_MAX_GLYPH_LAG < reader.glyph_lead(words[0], entity) < 0
+    printed, typed = words_of(reader.printed(entity)) if words else [], "".join(words)
+    # OCR joins and splits words, so each run of them is compared without its spaces.
+    pairs = [
+        (typed, printed[start : start + count])
+        for count in range(1, len(words) + 2)
+        for start in range(len(printed) - count + 1)
+        if is_match or not entity.is_flat or 2 * count >= len(printed)
+    ]
+    if is_match:
+        unread = [each for each in words if not reader.share_read(each, entity)]
+        pairs += [(word, [other]) for word in unread for other in printed if other not in words]
+    for word, run in pairs:
+        text = "".join(run)
+        is_code = not (word + text).isalpha() and not (word + text).isdigit()
+        limit = 1
+        if is_match:  # On a card with nothing but print, the model has only the spelling to go by.
+            is_all_print = entity.is_flat and reader.category(entity) in PRINTED_CATEGORIES
+            limit = len(word) // 2 if is_all_print else 1 + (len(word) > 5)
+        is_legible = entity.is_flat or all(not w.isalpha() or reader.is_word(w) for w in run)
+        is_long_enough = min(len(word), len(text)) >= (2 if is_code else 3)
+        if is_legible and is_long_enough and 0 < OSA.distance(word, text) <= limit:
+            return True
+    return False
+
+
+def _name_by_print(entity: Entity, reader: EntityReader) -> str:
+    text = reader.printed(entity)
+    text = reader.glyph(entity).upper() or text if len(text) == 1 else text[:_MAX_QUOTED_CHARACTERS]
+    return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"
+
+
+def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: EntityReader) -> str:
+    """The listed name that fits the picture clearly better than the user's does, or ""."""
+    name = fold(reader.correct_spelling(_without_form(wanted)))
+    is_description = wanted.clues or (wanted.has_clause and not wanted.form)
+    if not name or is_description or wanted.is_written or wanted.shows_symbol:
+        return ""
+    best, category = reader.listed_name(entity), reader.category(entity)
+    if category == LOGO and (brand := f"{name} {LOGO}") in reader.vocabulary.names:
+        return best if _lag(brand, entity, reader) > _LISTED_MARGIN else ""
+    listed = next((each for each in singulars(name) if each in reader.vocabulary.names), "")
+    if not listed and is_broad(name):
+        return ""
+    noun = listed or name.split()[-1]  # In "old key", only the noun can name another thing.
+    own = next(filter(None, map(reader.vocabulary.category_of, sorted(singulars(noun)))), "")
+    if (is_broad(noun) and " " not in noun) or covers(noun, best):
+        return ""
+    family = next((each for each in _FAMILIES if own in each), ())
+    is_related = category == own or category in family
+    # In "wooden box" or "gift box", the first word need not be what the box shows.
+    if not is_related and (wanted.form or (category in (*_UNNAMED, LOGO) and not family)):
+        return ""
+    if own in _UNNAMED and not (is_related and own == "shape"):
+        return ""
+    is_far_fetched = own and not is_related and not entity.is_flat
+    for each in dict.fromkeys((listed or name, noun, name)):
+        margin = _LISTED_MARGIN if each in reader.vocabulary.names else _UNLISTED_MARGIN
+        if _lag(each, entity, reader) <= (_UNRELATED_MARGIN if is_far_fetched else margin):
+            return ""
+    if reader.matches_from_above(listed or name, entity, scene):
+        return ""
+    return solid_of(entity) or best if category in _UNNAMED else best
+
+
+def _is_recognised(
+    wanted: Description, entity: Entity, is_match: bool, reader: EntityReader
+) -> bool:
+    """Whether the picture shows the name. If the model passed it over, it must be its label."""
+    name = reader.correct_spelling(_without_form(wanted))
+    if not name or wanted.is_written or wanted.shows_symbol:
+        return False
+    if not is_match:
+        return reader.listed_name(entity) in singulars(name)
+    is_covered = is_broad(name) or covers(name, reader.listed_name(entity))
+    return is_covered or _lag(name, entity, reader) <= _UNLISTED_MARGIN
+
+
+def _lag(name: str, entity: Entity, reader: EntityReader) -> float:
+    return reader.scorer.lag(name, reader.vectors([entity])[0], is_hollow=entity.is_hollow)

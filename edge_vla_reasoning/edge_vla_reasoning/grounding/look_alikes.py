@@ -1,0 +1,46 @@
+"""Asks about a thing that only resembles what the user named, and calls it by its own name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from edge_vla_common.types.plan import Step
+from edge_vla_reasoning.grounding.consent import Consent
+
+
+@dataclass(frozen=True)
+class LookAlike:
+    """An entity that ``words`` might mean. As a permission in `Consent`, it is what they mean."""
+
+    words: str
+    entity_id: int
+    seen: str  # What the entity is or says, such as "the duck" or "MARIA".
+
+
+def is_confirmed(words: str, entity_id: int, consent: Consent) -> bool:
+    """Whether the user has agreed that the words mean this entity, whatever it looks like since."""
+    return any((each.words, each.entity_id) == (words, entity_id) for each in _confirmed(consent))
+
+
+def question_about(look_alikes: Sequence[LookAlike]) -> str:
+    """A question such as "I see no goose. Do you mean the duck?"."""
+    named = " and no ".join(dict.fromkeys(each.words for each in look_alikes))
+    word = " and " if len({each.words for each in look_alikes}) > 1 else " or "
+    seen = word.join(dict.fromkeys(each.seen for each in look_alikes))
+    return f"I see no {named}. Do you mean {seen}?"
+
+
+def with_names_seen(steps: Iterable[Step], consent: Consent) -> tuple[Step, ...]:
+    """The steps, with each confirmed look-alike named by what was seen and not by the user."""
+    seen = {each.entity_id: each.seen.removeprefix("the ") for each in _confirmed(consent)}
+    return tuple(
+        replace(
+            step,
+            object_name=seen.get(step.object_id, step.object_name),
+            target_name=seen.get(step.target_id, step.target_name),
+        )
+        for step in steps
+    )
+
+
+def _confirmed(consent: Consent) -> list[LookAlike]:
+    return [each for each in consent.granted if isinstance(each, LookAlike)]

@@ -1,0 +1,76 @@
+# Model-written lists of English words, in lower case and without accents.
+
+# Words for a whole class, a purpose or an outline. A specific name always fits a picture better than
+# they do, so that is no sign of a look-alike. The commonest are in Spanish, German and French too.
+broad: >-
+  animal, creature, critter, beast, pet, mammal, predator, prey, carnivore, herbivore, wildlife,
+  livestock, cattle, rodent, primate, ape, feline, canine, equine, bovine, marsupial, big cat, wild cat,
+  reptile, amphibian, bird, birdie, fowl, waterfowl, poultry, raptor, songbird, insect, bug, pest,
+  arachnid, invertebrate, seafood, shellfish, crustacean, mollusc, mollusk, monster, mascot, character,
+  plant, flower, bloom, flora, foliage, greenery, herb, weed, crop, nature, weather, fungus, evergreen,
+  fruit, citrus, berry, berries, vegetable, veggie, veg, greens, produce, root, nut, grain, cereal,
+  food, meal, dish, snack, treat, sweet, dessert, pastry, baked goods, confectionery, breakfast, lunch,
+  dinner, supper, ingredient, groceries, dairy, spice, condiment, drink, beverage, alcohol, booze,
+  liquid, vehicle, transport, transportation, ride, automobile, auto, wheeler, aircraft, spacecraft,
+  craft, watercraft, boat, vessel, machine, engine, building, home, dwelling, structure, shelter, place,
+  tool, implement, utensil, cutlery, silverware, tableware, crockery, cookware, kitchenware, hardware,
+  fastener, weapon, blade, instrument, music, horn, equipment, gear, apparatus, appliance, device,
+  gadget, electronics, technology, screen, display, light, clothing, clothes, garment, apparel, wear,
+  outfit, top, footwear, headwear, headgear, eyewear, accessory, jewellery, jewelry, luggage, baggage,
+  furniture, seat, toy, plaything, game, sport, stationery, supplies, document, paper, container,
+  holder, package, packaging, pack, product, goods, part, piece, item, object, thing, one, stuff, prize,
+  award, money, currency, cash, medicine, decoration, ornament, present, love, luck, time, person,
+  face, head, figure, figurine, model, symbol, sign, icon, emoji, logo, mark, brand, app, label, word,
+  name, text, picture, image, drawing, cartoon, card, mat, shape, circle, disc, disk, dot, oval, square,
+  rectangle, triangle, polygon, sphere, ball, block, cube, box, cylinder,
+  mascota, pajaro, ave, insecto, fruta, verdura, comida, bebida, flor, planta, vehiculo, herramienta,
+  tier, haustier, vogel, insekt, obst, frucht, gemuse, essen, getrank, blume, pflanze, fahrzeug,
+  werkzeug, oiseau, insecte, legume, nourriture, boisson, fleur, plante, vehicule, outil
+
+# Each of these names also covers the vocabulary's names after it.
+covers:
+  bag: handbag, backpack, packet, suitcase
+  bear: panda
+  beetle: ladybug
+  bin: basket, bucket, tray
+  book: notebook
+  bottle: jar, canister
+  bread: croissant, pretzel, sandwich
+  cake: cupcake, pie
+  can: canister, soda
+  candy: lollipop, chocolate
+  car: taxi, ambulance
+  chicken: chick
+  computer: laptop
+  cow: bull
+  cup: mug, coffee, tea, trophy, drinking glass, juice, soda
+  fish: shark
+  glass: wine, beer, cocktail, milk, juice, glasses
+  glasses: sunglasses
+  hat: cap, helmet
+  house: office building, school
+  melon: watermelon
+  monkey: gorilla
+  moon: crescent
+  mug: cup, coffee, tea, beer
+  notebook: laptop, book
+  pen: marker
+  planet: globe
+  pot: pan, teapot, potted plant
+  sandwich: hamburger, hot dog
+  ship: sailboat
+  shoe: boot
+  train: tram
+  truck: fire engine, ambulance
+
+# Real words that are one typo away from a word of the grammar or of the vocabulary, and that could
+# be a part of a name. They are never corrected.
+real: >-
+  alloyed, bandy, banister, bloc, bobble, bookie, boxers, brawn, brow, canes, capitol, caper, caskets,
+  clans, closet, closets, coffer, coot, cowards, crater, craters, crone, crumpet, cub, cubs, cues,
+  curate, dividend, divider, dowel, dragoon, eaglet, fetter, fiord, flume, follower, frill, garage,
+  gary, gaskets, gnat, gorse, grater, gravy, greeting, grog, hovel, larder, leotard, lintel,
+  louse, multiplier, netter, noose, oranges, phonograph, placket, platen, plover, present, reed, rob,
+  rowel, sandbag, scone, scull, sepal, shooter, sitar, slicker, sloe, smock, snicker, sorter, sprat,
+  starlet, stinker, suet, tines, tint, tints, toddy, trowel, trough, tubas, tuber, twins, umber,
+  violets, wader, whaler, wigeon
