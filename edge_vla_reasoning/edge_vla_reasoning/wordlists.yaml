@@ -66,8 +66,8 @@ covers:
 # Real words that are one typo away from a word of the grammar or of the vocabulary, and that could
 # be a part of a name. They are never corrected.
 real: >-
-  alloyed, bandy, banister, bloc, bobble, bookie, boxers, brawn, brow, canes, capitol, caper, caskets,
-  clans, closet, closets, coffer, coot, cowards, crater, craters, crone, crumpet, cub, cubs, cues,
+  alloyed, bandy, banister, bobble, bookie, boxers, brawn, brow, canes, capitol, caper, caskets,
+  clans, closet, closets, coffer, coot, cowards, crater, craters, crone, crumpet, cues,
   curate, dividend, divider, dowel, dragoon, eaglet, fetter, fiord, flume, follower, frill, garage,
   gary, gaskets, gnat, gorse, grater, gravy, greeting, grog, hovel, larder, leotard, lintel,
   louse, multiplier, netter, noose, oranges, phonograph, placket, platen, plover, present, reed, rob,

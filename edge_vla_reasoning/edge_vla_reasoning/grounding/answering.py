@@ -64,11 +64,11 @@ class QueryAnswerer:
         """Answer a question. ``query`` is the reading of ``words``."""
         if query.asks and query.readings:
             with suppress(_UnanswerableError):
-                reply = self._measured_reply(query.asks, query.readings)
+                text, about = self._measured_reply(query.asks, query.readings)
                 # With several readings, one may fail on a name and another still be answered.
-                if self._grounder.look_alikes and (len(query.readings) == 1 or not reply[1]):
+                if self._grounder.look_alikes and (len(query.readings) == 1 or not about):
                     return Answer(question_about(self._grounder.look_alikes))
-                return self._labelled(*reply)
+                return self._labelled(text, about)
         if query.is_order:
             raise _cannot_answer("That is an order, not a question.")
         if reply := self._recogniser.answer_freely(words):
