@@ -35,11 +35,11 @@ covers:
   bin: basket, bucket, tray
   book: notebook
   bottle: jar, canister
-  bread: croissant, pretzel, sandwich
+  bread: sandwich
   cake: cupcake, pie
   can: canister, soda
   candy: lollipop, chocolate
-  car: taxi, ambulance
+  car: taxi
   chicken: chick
   computer: laptop
   cow: bull
@@ -49,7 +49,6 @@ covers:
   glasses: sunglasses
   hat: cap, helmet
   house: office building, school
-  melon: watermelon
   monkey: gorilla
   moon: crescent
   mug: cup, coffee, tea, beer
@@ -61,7 +60,7 @@ covers:
   ship: sailboat
   shoe: boot
   train: tram
-  truck: fire engine, ambulance
+  truck: fire engine
 
 # Real words that are one typo away from a word of the grammar or of the vocabulary, and that could
 # be a part of a name. They are never corrected.
