@@ -93,6 +93,8 @@ def test_a_result_survives_the_wire():
     )
     message = over_the_wire(conversions.result_to_message(result))
     assert conversions.result_from_message(message) == result
+    message.code = 999  # From a later release.
+    assert conversions.result_from_message(message).code is ErrorCode.INTERNAL_ERROR
 
 
 def test_reads_padded_big_endian_rows():

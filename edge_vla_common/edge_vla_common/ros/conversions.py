@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from geometry_msgs.msg import Vector3
 
-from edge_vla_common.errors import ErrorCode, InputError
+from edge_vla_common.errors import InputError, known_code
 from edge_vla_common.geometry.transforms import FloatArray, Pixel
 from edge_vla_common.ros import primitives
 from edge_vla_common.types.camera import Camera
@@ -284,7 +284,7 @@ def result_to_message(result: InstructionResult) -> ExecuteInstruction.Result:
 def result_from_message(message: ExecuteInstruction.Result) -> InstructionResult:
     return InstructionResult(
         outcome=Outcome(message.outcome),
-        code=ErrorCode(message.code),
+        code=known_code(message.code),
         steps=tuple(step_from_message(step) for step in message.steps),
         timings=Timings(**_field_values(message.timings, _TIMINGS_FIELDS)),
         moved=tuple(message.moved),
