@@ -88,7 +88,7 @@ prints:
   - {text: John Miller, right: [John Miller, miller, Jonh Miller], wrong: [Joan Miller, John Muller, John Millet]}
   - {text: SALT, on_box: true, right: [the salt box, the box of salt, the slat box], wrong: [the malt box, the silt box]}
   - {text: BUTTER, on_box: true, right: [the butter box, the butter, the buttter box], wrong: [the batter box, the button box, the cutter box]}
-  - {text: BOLTS, on_box: true, right: [the bolts], wrong: [the belts, the boots box, the box of belts]}
+  - {text: CLIPS, on_box: true, right: [the clips, the clip box, the box of clips], wrong: [the chips, the box of chips]}
   - {text: PASTA, on_box: true, right: [the pasta, the pasta box, the psata box], wrong: [the paste box, the paste, the pesto box]}
   - {text: ROOM 10, right: [ROOM 10, room 10], wrong: [ROOM 70, ROOM 1O, ROOF 10]}
   - {text: GATE B12, right: [GATE B12, gate b12], wrong: [GATE B13, GATE D12, DATE B12]}
