@@ -52,10 +52,10 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
         cameras = [topics.SENSOR, topics.COARSE_SENSOR]
         if options.video:
             cameras.append(topics.SIDE_CAMERA)
-        builder = SceneBuilder(node, services, relay, profile, robot_sdf, cameras, server.check)
+        spawner = SceneBuilder(node, services, relay, profile, robot_sdf, cameras, server.check)
         replies = node.advertise(topics.REPLY, "StringMsg")
         node.subscribe(topics.COMMAND, "StringMsg", lambda received: commands.put(received.data))
-        builder.build(setup)
+        spawner.build(setup)
         print("simulator ready", flush=True)
         last_reply = Reply(id="", setup=setup, robot=robot, has_side_camera=options.video)
         replies_by_id: dict[str, Reply] = {}
@@ -77,7 +77,7 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
                 continue
             if command.id not in replies_by_id:
                 last_reply = replies_by_id[command.id] = _execute(
-                    command, builder, relay, last_reply
+                    command, spawner, relay, last_reply
                 )
                 if len(replies_by_id) > _REMEMBERED_COMMANDS:
                     del replies_by_id[next(iter(replies_by_id))]
@@ -91,17 +91,17 @@ def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
     return limit if relay.is_moving else _IDLE_REAL_TIME_FACTOR
 
 
-def _execute(command: Command, builder: SceneBuilder, relay: Relay, last_reply: Reply) -> Reply:
+def _execute(command: Command, spawner: SceneBuilder, relay: Relay, last_reply: Reply) -> Reply:
     outcome: dict[str, Any] = {"code": ErrorCode.OK, "message": ""}
     try:
         if command.build:
             relay.overrides, relay.withheld = Overrides(), 0
-            builder.build(command.build)
+            spawner.build(command.build)
             outcome["setup"] = command.build
         if command.move:
-            builder.move(command.move)
+            spawner.move(command.move)
         if command.block:
-            builder.add_block(command.block)
+            spawner.add_block(command.block)
         if command.overrides:
             relay.overrides = command.overrides
     except EdgeVlaError as error:
