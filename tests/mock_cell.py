@@ -244,7 +244,7 @@ class MockCell:
     @property
     def arm(self):
         """The arm's state, as the agent last received it."""
-        return self.nodes[names.AGENT_NODE]._robot.arm_state()
+        return self.nodes[names.AGENT_NODE]._connection.arm_state()
 
     def manipulate(self, skill, **fields):
         goal = Manipulate.Goal(skill=skill, stop_count=self.arm.stop_count, **fields)

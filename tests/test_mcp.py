@@ -207,7 +207,9 @@ class TestWithAStack:
         with self.held_up(cell), monkeypatch.context() as patch:
             goal = cell.client.start(**MOVE)
             assert eventually(lambda: cell.model.asked)
-            patch.setattr(cell.nodes[names.AGENT_NODE]._watch, "reset", lambda: resets.append(1))
+            patch.setattr(
+                cell.nodes[names.AGENT_NODE]._goal_timer, "reset", lambda: resets.append(1)
+            )
             assert cell.client.call("robot_state").ok
             goal.cancel()
             goal.result()

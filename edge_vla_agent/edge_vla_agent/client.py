@@ -63,10 +63,10 @@ ResultT = TypeVar("ResultT", default=InstructionResult)
 class NoStackError(EdgeVlaError):
     """No running stack was found in the client's ROS domain and namespace."""
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, location: str) -> None:
         super().__init__(
             ErrorCode.NOT_READY,
-            f"No running stack answers on {place}. Start one with `edge-vla up` or the launch "
+            f"No running stack answers on {location}. Start one with `edge-vla up` or the launch "
             "file, or use the ROS_DOMAIN_ID and DDS settings that it was started with.",
         )
 
@@ -123,8 +123,8 @@ class Client:
         self.skills = SkillFunctions(self.list_skills, self.call)
         with ExitStack() as resources:
             context = resources.enter_context(private_context(domain_id))
-            self._place = f"ROS domain {context.get_domain_id()}"
-            self._place += f", namespace {namespace}" if namespace else ""
+            self._location = f"ROS domain {context.get_domain_id()}"
+            self._location += f", namespace {namespace}" if namespace else ""
             node = Node(
                 f"edge_vla_client_{uuid.uuid4().hex[:8]}",
                 namespace=namespace,
@@ -209,7 +209,7 @@ class Client:
 
     def list_skills(self) -> list[SkillDescription]:
         """The skills that the stack offers now, with their schemas."""
-        response = self._ask(self._list_skills, ListSkills.Request())
+        response = self._call_service(self._list_skills, ListSkills.Request())
         raise_for_code(response.code, response.message)
         return [messages.description_from_message(each) for each in response.skills]
 
@@ -264,22 +264,22 @@ class Client:
 
     def observe(self) -> Scene:
         """Observe the scene now."""
-        response = self._ask(self._observe, Observe.Request())
+        response = self._call_service(self._observe, Observe.Request())
         raise_for_code(response.code, response.message)
         return conversions.scene_from_message(response.scene)
 
     def stop(self) -> str:
-        """Halt the arm, whoever is moving it, and return control's acknowledgement."""
-        response = self._ask(self._stop, Trigger.Request())
+        """Halt the arm, whoever is moving it, and return the control node's acknowledgement."""
+        response = self._call_service(self._stop, Trigger.Request())
         return messages.require_success(response, ErrorCode.DRIVER_FAILED)
 
     def confirm(self, approve: bool) -> None:
         """In confirm mode, approve or reject the motion that is being previewed."""
-        response = self._ask(self._confirm, SetBool.Request(data=approve))
+        response = self._call_service(self._confirm, SetBool.Request(data=approve))
         messages.require_success(response, ErrorCode.NOT_READY)
 
-    def _ask(self, service: ServiceCaller, request: Any) -> Any:
-        self._connect(service.is_ready)
+    def _call_service(self, service: ServiceCaller, request: Any) -> Any:
+        self._wait_for_stack(service.is_ready)
         return service.call(request, self._answer_timeout_s)
 
     def _send(
@@ -290,10 +290,10 @@ class Client:
         from_message: Callable[[Any], ResultT],
         from_error: Callable[[EdgeVlaError], ResultT],
     ) -> RunningGoal[ResultT]:
-        self._connect(action.is_ready)
+        self._wait_for_stack(action.is_ready)
         token = CancelToken()
 
-        def follow() -> ResultT:
+        def run_goal() -> ResultT:
             try:
                 result = action.call(goal, self._answer_timeout_s, token, on_feedback)
             except EdgeVlaError as error:
@@ -303,7 +303,7 @@ class Client:
             return from_message(result)
 
         self._tokens.add(token)
-        return RunningGoal(self._threads.submit(follow), token)
+        return RunningGoal(self._threads.submit(run_goal), token)
 
     def _wait_for_result(self, goal: RunningGoal[ResultT]) -> ResultT:
         try:
@@ -313,9 +313,9 @@ class Client:
             goal.wait(self._answer_timeout_s)
             raise
 
-    def _connect(self, is_ready: Callable[[], bool]) -> None:
+    def _wait_for_stack(self, is_ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + self._connect_timeout_s
         while not is_ready():
             if time.monotonic() > deadline:
-                raise NoStackError(self._place)
+                raise NoStackError(self._location)
             time.sleep(_DISCOVERY_POLL_S)

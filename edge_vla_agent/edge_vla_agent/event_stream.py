@@ -108,8 +108,8 @@ class _SinkWorker:
 
     def flush(self, timeout_s: float | None) -> bool:
         with self._changed:
-            target = self._handled_count + len(self._queue)
-            return self._changed.wait_for(lambda: self._handled_count >= target, timeout_s)
+            target_count = self._handled_count + len(self._queue)
+            return self._changed.wait_for(lambda: self._handled_count >= target_count, timeout_s)
 
     def close(self) -> None:
         with self._changed:

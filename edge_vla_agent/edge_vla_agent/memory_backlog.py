@@ -1,8 +1,8 @@
-"""Tracks what has happened to a robot and is not yet in its memory, so that a gap is always known.
+"""Tracks motions that the robot's long-term memory has not stored, so every gap in it is known.
 
-Across restarts, one empty file says that the memory is complete. It is deleted before a goal's
-first motion, which works even on a full disk, and made again once the goal is committed. So a kill,
-a failed write or a memory that is switched off all leave it missing.
+Across restarts, an empty marker file says that the memory is complete. It is deleted before a
+goal's first motion, which works even on a full disk, and recreated once the goal is committed. So
+the marker stays missing after a kill, a failed write, or a motion with the memory disabled.
 """
 
 import contextlib
@@ -22,57 +22,61 @@ class Backlog:
         folder = robot_path(parameters, key)
         with contextlib.suppress(EdgeVlaError):
             open_robot_folder(parameters, key)
-        self._mark, self._lock = folder / COMPLETE_MARK, threading.Lock()
-        self._is_remembering = parameters.memory.enabled
-        self._moved_s: dict[str, float] = {}  # The latest motion of each goal not yet stored.
-        was_complete = os.path.exists(self._mark) or not os.path.isdir(folder)  # noqa: PTH110, PTH112
+        self._marker_path, self._lock = folder / COMPLETE_MARK, threading.Lock()
+        self._is_memory_enabled = parameters.memory.enabled
+        self._pending_motion_s: dict[
+            str, float
+        ] = {}  # The latest motion of each goal not yet stored.
+        # Unlike pathlib, os.path returns False instead of raising for an unreadable folder.
+        was_complete = os.path.exists(self._marker_path) or not os.path.isdir(folder)  # noqa: PTH110, PTH112
         self.lost_s = 0.0 if was_complete else started_s
         """The time of the latest loss that the memory has not recorded as a gap, or 0."""
 
     def latest_s(self) -> float:
-        """The time of the latest thing that the memory lacks, lost or only late, or 0."""
+        """The time of the latest event that the memory lacks, lost or pending; 0 if none."""
         with self._lock:
-            return max([self.lost_s, *self._moved_s.values()])
+            return max([self.lost_s, *self._pending_motion_s.values()])
 
     def before_motion(self, goal_id: str) -> None:
         with self._lock:
-            self._remove_mark()
-            if self._is_remembering:
-                self._moved_s[goal_id] = time.time()
+            self._remove_marker()
+            if self._is_memory_enabled:
+                self._pending_motion_s[goal_id] = time.time()
 
     def lose(self, goal_id: str | None) -> None:
-        """Note that a goal, a scene (an empty id) or any goal (None) will never be stored."""
+        """Note that a goal will never be stored. An empty id means a scene; None, every goal."""
         with self._lock:
-            self._remove_mark()
+            self._remove_marker()
             self.lost_s = max(self.lost_s, time.time())
             if goal_id is None:
-                self._moved_s.clear()
+                self._pending_motion_s.clear()
             else:
-                self._moved_s.pop(goal_id, None)
+                self._pending_motion_s.pop(goal_id, None)
 
     def settle(self, goal_id: str, recorded_gap_s: float) -> None:
-        """Note that the memory has committed a goal or a scene, and a gap up to this time."""
+        """Note that the memory has stored a goal or scene, and any gap up to ``recorded_gap_s``."""
         with self._lock:
-            self._moved_s.pop(goal_id, None)
+            self._pending_motion_s.pop(goal_id, None)
             if self.lost_s <= recorded_gap_s:
                 self.lost_s = 0.0
-            if not (self.lost_s or self._moved_s):
+            if not (self.lost_s or self._pending_motion_s):
                 with contextlib.suppress(OSError):
-                    self._mark.touch(0o600)
+                    self._marker_path.touch(0o600)
 
-    def _remove_mark(self) -> None:
-        # In a read-only folder the mark stays. After a restart, the table then shows the gap.
+    def _remove_marker(self) -> None:
+        # In a read-only folder the marker stays, so after a restart only a changed scene reveals
+        # the gap.
         with contextlib.suppress(OSError):
-            self._mark.unlink()
-            descriptor = os.open(self._mark.parent, os.O_RDONLY)
+            self._marker_path.unlink()
+            descriptor = os.open(self._marker_path.parent, os.O_RDONLY)
             try:
-                os.fsync(descriptor)  # A power cut must not bring it back.
+                os.fsync(descriptor)  # Make the deletion survive a power cut.
             finally:
                 os.close(descriptor)
 
 
 class Backlogs:
-    """Each robot's `Backlog`. The agent and the memory get it from ``shared``."""
+    """Each robot's `Backlog`. The agent and the memory get it from `AgentServices.shared`."""
 
     def __init__(self, parameters: AgentParameters) -> None:
         self._parameters, self._started_s = parameters, time.time()

@@ -43,19 +43,21 @@ from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills
 
-_WATCH_PERIOD_S = 0.15  # How often running goals are checked for lost nodes and due feedback.
-_HALTED = "The arm was stopped, on request or by the robot's own safety system."
+_GOAL_CHECK_PERIOD_S = 0.15  # How often running goals are checked for lost nodes and due feedback.
+_STOPPED_MESSAGE = "The arm was stopped, on request or by the robot's own safety system."
 
 
 class AgentNode(ManagedNode[AgentParameters]):
     """Translates between ROS and `Agent`."""
 
-    _must_report_rules = False  # Set when rules are loaded, until the stack is ready.
+    _must_report_rules = False  # True from loading the rules until their matches are logged.
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.AGENT_NODE, AgentParameters, **options)
-        self._robot = RosConnection(self, partial(self._cancel_all, ErrorCode.STOPPED, _HALTED))
-        self._robot.on_body = self._on_robot_heard
+        self._connection = RosConnection(
+            self, partial(self._cancel_all, ErrorCode.STOPPED, _STOPPED_MESSAGE)
+        )
+        self._connection.on_body = self._on_robot_announced
         self._models = RosModels(self)
         self._peer_parameters = PeerParameters(self)
         self._feedback = FeedbackPublisher(self)
@@ -72,8 +74,8 @@ class AgentNode(ManagedNode[AgentParameters]):
             namespace=self.get_namespace(),
             domain_id=self.context.get_domain_id(),
         )
-        self._agent = Agent(self._robot, self._models, hooks)
-        # Raw, since most scenes arrive during goals and no sink ever decodes them.
+        self._agent = Agent(self._connection, self._models, hooks)
+        # Subscribe raw and decode on demand: no sink decodes the scenes that arrive during goals.
         self.create_subscription(msg.Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST, raw=True)
         actions = {
             names.EXECUTE_INSTRUCTION_ACTION: ExecuteInstruction,
@@ -89,12 +91,14 @@ class AgentNode(ManagedNode[AgentParameters]):
             self._list_skills,
             callback_group=ReentrantCallbackGroup(),
         )
-        self._watch = self.create_timer(_WATCH_PERIOD_S, self._watch_goals, clock=self.steady_clock)
+        self._goal_timer = self.create_timer(
+            _GOAL_CHECK_PERIOD_S, self._check_goals, clock=self.steady_clock
+        )
 
     def load(self, parameters: AgentParameters) -> None:
-        self._robot.parameters = self._models.parameters = parameters
+        self._connection.parameters = self._models.parameters = parameters
         self._agent.configure(parameters)
-        self._on_robot_heard()
+        self._on_robot_announced()
         self._must_report_rules = bool(self._agent.shared(ProtectedObjectFinder).rules.never_move)
         if "records" in self._agent.events.sinks:
             self.get_logger().info(f"Records of goals: {RecordStore.of(parameters).folder}")
@@ -105,7 +109,7 @@ class AgentNode(ManagedNode[AgentParameters]):
     def unload(self) -> None:
         self._agent.close()
 
-    def _on_robot_heard(self) -> None:
+    def _on_robot_announced(self) -> None:
         """Make the robot's folder at once, so that ``edge-vla adopt`` and ``memory`` find it."""
         parameters = self._agent.parameters
         if parameters.robot_key:
@@ -118,7 +122,7 @@ class AgentNode(ManagedNode[AgentParameters]):
             self._agent.hooks.warn(error.message)
 
     def waiting_for(self) -> str:
-        return ", ".join(f"the {peer} node" for peer in self._robot.unready_nodes())
+        return ", ".join(f"the {peer} node" for peer in self._connection.unready_nodes())
 
     def send_heartbeat(self) -> None:
         super().send_heartbeat()
@@ -155,8 +159,8 @@ class AgentNode(ManagedNode[AgentParameters]):
 
     def _on_scene(self, serialized: bytes) -> None:
         arm = None
-        with contextlib.suppress(EdgeVlaError):  # Control may not be up yet.
-            arm = self._robot.arm_state()
+        with contextlib.suppress(EdgeVlaError):  # The control node may not be up yet.
+            arm = self._connection.arm_state()
         self._agent.events.publish(
             SceneUpdated(
                 time_s=time.time(),
@@ -167,8 +171,8 @@ class AgentNode(ManagedNode[AgentParameters]):
         )
 
     def _node_parameters(self) -> dict[str, dict[str, Any]]:
-        own = flatten(self._agent.parameters.model_dump(mode="json"))
-        return {names.AGENT_NODE: own} | self._peer_parameters.values
+        own_values = flatten(self._agent.parameters.model_dump(mode="json"))
+        return {names.AGENT_NODE: own_values} | self._peer_parameters.values
 
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
         for server in self._servers:
@@ -178,18 +182,18 @@ class AgentNode(ManagedNode[AgentParameters]):
         return all(server.idle for server in self._servers)
 
     def _on_goal_arrival(self) -> None:
-        self._peer_parameters.refresh(self._robot.unready_nodes())
+        self._peer_parameters.refresh(self._connection.unready_nodes())
         # Resetting a running timer postpones it, so a polling client could keep it from firing.
-        if self._watch.is_canceled():
-            self._watch.reset()
+        if self._goal_timer.is_canceled():
+            self._goal_timer.reset()
 
-    def _watch_goals(self) -> None:
+    def _check_goals(self) -> None:
         """Repeat feedback to show that goals are alive, and cancel them if a node is lost."""
         if self._has_no_goals():
-            self._watch.cancel()
+            self._goal_timer.cancel()
             return
-        if self._agent.is_moving and (loss := self._robot.describe_lost_node()):
-            self._cancel_all(ErrorCode.NOT_READY, loss)
+        if self._agent.is_moving and (lost_node_message := self._connection.describe_lost_node()):
+            self._cancel_all(ErrorCode.NOT_READY, lost_node_message)
         self._feedback.repeat_if_due()
 
 

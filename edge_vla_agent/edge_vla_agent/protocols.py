@@ -86,16 +86,16 @@ class Connection(Protocol):
         """A robot for one goal or call, which leaves each request's extra data in ``details``."""
 
     def body_features(self) -> BodyFeatures | None:
-        """The capabilities that control has announced, or None until it has."""
+        """The capabilities that the control node has announced, or None until it has."""
 
     def begin_goal(self) -> None:
-        """Mark a goal's start. After a later stop, control refuses the goal's further motions."""
+        """Mark a goal's start. After any later stop, the goal's motions are refused."""
 
     def forget_scene(self) -> None:
         """Make perception drop the entities that it tracks."""
 
     def stop(self) -> str:
-        """Halt the arm, and return control's acknowledgement."""
+        """Halt the arm, and return the control node's acknowledgement."""
 
 
 class Models(Protocol):
@@ -147,7 +147,7 @@ class EffectCounter(Protocol):
         new_ids: Mapping[int, int],
         drops_before: int,
     ) -> None:
-        """Account for a policy's attempt, which began at a count of ``drops_before``."""
+        """Account for a policy's attempt, given the drop count when it began."""
 
 
 class AgentServices(Protocol):

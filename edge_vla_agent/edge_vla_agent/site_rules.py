@@ -20,20 +20,20 @@ from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.queries import Answer
 from edge_vla_common.types.scene import Entity, Scene
 
-_FULLY_VISIBLE = 0.9  # The visible fraction below which an entity counts as partly hidden.
-_SAME_PLACE_M = 0.01  # A smaller shift is noise, and needs no new search.
-_TYPO_RATIO = 0.65  # The similarity of a three-letter word to itself with one typo is 0.67.
+_MIN_VISIBLE_FRACTION = 0.9  # The visible fraction below which an entity counts as partly hidden.
+_POSITION_NOISE_M = 0.01  # A smaller shift is noise, and needs no new search.
+_TYPO_RATIO = 0.65  # Admits one typo in a three-letter word, which scores 0.67.
 _MAX_LISTED = 3
 
 
 def open_manual(parameters: AgentParameters) -> Manual:
-    """The factory of the site's manual, for ``shared``."""
+    """Open the site's manual. Pass this function to `AgentServices.shared`."""
     return Manual(parameters.manual)
 
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """An entity that a rule's words do not match, but might mean."""
+    """A possible match: an entity that a rule's description might mean, so the user is asked."""
 
     rule: NeverMove
     entity: Entity
@@ -41,14 +41,14 @@ class Doubt:
 
 @dataclass(frozen=True)
 class _Matches:
-    """What one rule's words match in a scene, as labels by id, and the ids that they might mean."""
+    """One rule's matches in a scene, as labels by entity id, and the ids of possible matches."""
 
     labels: dict[int, str]
     doubtful_ids: frozenset[int]
 
 
 IsDismissed: TypeAlias = Callable[[str, Entity], bool]
-"""Whether the user has agreed to move an entity that a rule's words might mean."""
+"""Whether the user has agreed to move a possible match, given the rule's description and entity."""
 
 
 class ProtectedObjectFinder:
@@ -57,8 +57,8 @@ class ProtectedObjectFinder:
     def __init__(self, parameters: AgentParameters) -> None:
         self.rules = load_rules(parameters.rules)
         self._lock = threading.Lock()
-        self._searched: Scene | None = None  # The last scene that the model was asked about.
-        self._matches: dict[str, _Matches] = {}  # In that scene, by the rules' words.
+        self._searched_scene: Scene | None = None  # The last scene that the model was asked about.
+        self._matches: dict[str, _Matches] = {}  # For that scene, by rule description.
         self._last: tuple[Scene, Scene] | None = None  # The last input and output of `annotate`.
 
     def annotate(
@@ -75,11 +75,14 @@ class ProtectedObjectFinder:
         if not self.rules.file:
             return scene
         with self._lock:
-            last, searched, matches = self._last, self._searched, self._matches
-        is_last = last is not None and any(scene is each for each in last)
-        if not (is_last or (searched and _is_unchanged(searched, scene))):
-            matches, searched = self._search(scene, searched, matches, models, cancel), scene
-        found = {
+            last, searched_scene, matches = self._last, self._searched_scene, self._matches
+        is_cached = last is not None and any(scene is each for each in last)
+        if not (is_cached or (searched_scene and _is_unchanged(searched_scene, scene))):
+            matches, searched_scene = (
+                self._search(scene, searched_scene, matches, models, cancel),
+                scene,
+            )
+        recognitions = {
             thing: tuple(
                 each.id
                 for each in sorted(scene.entities, key=lambda entity: entity.id)
@@ -88,13 +91,17 @@ class ProtectedObjectFinder:
             )
             for thing, match in matches.items()
         }
-        # Return the identical object for the same scene, so that it is not sent to control again
-        # and control keeps the plans that it made for it.
-        if last and is_last and last[1].recognitions == found:
+        # Return the identical object for the same scene, so that it is not sent again and the
+        # control node keeps its cached plans.
+        if last and is_cached and last[1].recognitions == recognitions:
             return last[1]
-        result = replace(scene, recognitions=found, rules_digest=self.rules.digest)
+        result = replace(scene, recognitions=recognitions, rules_digest=self.rules.digest)
         with self._lock:
-            self._last, self._searched, self._matches = (scene, result), searched, matches
+            self._last, self._searched_scene, self._matches = (
+                (scene, result),
+                searched_scene,
+                matches,
+            )
         return result
 
     def doubt_about(self, step: Step, scene: Scene, is_dismissed: IsDismissed) -> Doubt | None:
@@ -104,16 +111,16 @@ class ProtectedObjectFinder:
         """
         if step.task is Task.POINT:
             return None
-        sure = {thing: tuple(match.labels) for thing, match in self._matches.items()}
-        self.rules.require_allowed(step, replace(scene, recognitions=sure))
-        named = [(rule, rule.thing) for rule in self.rules.never_move if rule.thing]
+        matched_ids = {thing: tuple(match.labels) for thing, match in self._matches.items()}
+        self.rules.require_allowed(step, replace(scene, recognitions=matched_ids))
+        described_rules = [(rule, rule.thing) for rule in self.rules.never_move if rule.thing]
         # Also compare names: grounding may choose an entity that the rule's own search missed.
-        for rule, thing in named:
+        for rule, thing in described_rules:
             if _content_words(thing) == _content_words(step.object_name):
                 raise self.rules.violation(rule, f"'{step.object_name}' is not to be moved")
-        for rule, thing in named:
+        for rule, thing in described_rules:
             ids = list(scene.recognitions[thing])
-            if not sure[thing] and _resembles(thing, step.object_name):
+            if not matched_ids[thing] and _resembles(thing, step.object_name):
                 ids.append(step.object_id)
             for entity in filter(None, map(scene.find, ids)):
                 if _moves_with(entity, step.object_id, scene) and not is_dismissed(thing, entity):
@@ -121,7 +128,7 @@ class ProtectedObjectFinder:
         return None
 
     def protected(self, scene: Scene) -> Iterator[tuple[NeverMove, dict[int, str], list[Entity]]]:
-        """Each rule, the names of its matches in an annotated scene, and what it might mean."""
+        """Yield each rule, its matches' names by id, and its possible matches, after `annotate`."""
         for rule in self.rules.never_move:
             if zone := rule.zone:
                 yield rule, {e.id: at_pixel(e) for e in scene.entities if zone.touches(e)}, []
@@ -147,13 +154,13 @@ class ProtectedObjectFinder:
         models: Models,
         cancel: CancelToken,
     ) -> dict[str, _Matches]:
-        """Ask the model about each rule's words. ``earlier`` are the matches in ``before``."""
-        matches, kept = {}, _unchanged_or_hidden(before, scene)
+        """Ask the model for each rule's matches. ``earlier`` are those of the scene ``before``."""
+        matches, retained_ids = {}, _unchanged_or_hidden(before, scene)
         describe = cache(partial(models.describe, scene, cancel))
         for thing, rule in {e.thing: e for e in self.rules.never_move if e.thing}.items():
             old = earlier.get(thing, _Matches({}, frozenset()))
-            labels = {each: label for each, label in old.labels.items() if each in kept}
-            doubtful = set(old.doubtful_ids & kept)
+            labels = {each: label for each, label in old.labels.items() if each in retained_ids}
+            doubtful = set(old.doubtful_ids & retained_ids)
             try:
                 answer = models.find(thing, scene, cancel) if scene.entities else Answer("")
                 labels |= {each.entity_id: each.label for each in answer.entity_labels}
@@ -177,7 +184,7 @@ class ProtectedObjectFinder:
 def dry_run_later_steps(
     robot: Robot, steps: Sequence[Step], scene: Scene, cancel: CancelToken
 ) -> None:
-    """Raise if control finds a rule violation in a later step that earlier steps do not affect."""
+    """Dry-run each later step that earlier steps do not affect, and raise on a rule violation."""
     moved: set[int] = set()
     for index, step in enumerate(steps):
         if index and not moved & {step.object_id, step.target_id}:
@@ -199,7 +206,7 @@ def _content_words(name: str) -> list[str]:
 
 
 def _resembles(thing: str, name: str) -> bool:
-    """Whether each of a rule's words is in a name, but for typos."""
+    """Whether ``name`` contains every word of the rule description ``thing``, allowing typos."""
     words = _content_words(name)
     return all(get_close_matches(each, words, 1, _TYPO_RATIO) for each in _content_words(thing))
 
@@ -207,7 +214,7 @@ def _resembles(thing: str, name: str) -> bool:
 def _moves_with(entity: Entity, moved_id: int, scene: Scene) -> bool:
     """Whether an entity is the one that is moved, or rests on or in it."""
     below: Entity | None = entity
-    for _ in scene.entities:
+    for _ in scene.entities:  # Bounded, in case the supports form a cycle.
         if below is None or below.id == moved_id:
             break
         below = scene.find(below.support_id)
@@ -224,7 +231,7 @@ def _unchanged_or_hidden(before: Scene | None, scene: Scene) -> set[int]:
         old.id
         for old in (before.entities if before else ())
         if (new := scene.find(old.id))
-        and (new.visible_fraction < _FULLY_VISIBLE or _has_same_picture(old, new))
+        and (new.visible_fraction < _MIN_VISIBLE_FRACTION or _has_same_picture(old, new))
     }
 
 
@@ -232,8 +239,8 @@ def _is_unchanged(before: Scene, scene: Scene) -> bool:
     return len(before.entities) == len(scene.entities) and all(
         (old := before.find(new.id))
         and _has_same_picture(old, new)
-        and abs(old.visible_fraction - new.visible_fraction) < 1 - _FULLY_VISIBLE
-        and abs(old.center_m - new.center_m).max() < _SAME_PLACE_M
+        and abs(old.visible_fraction - new.visible_fraction) < 1 - _MIN_VISIBLE_FRACTION
+        and abs(old.center_m - new.center_m).max() < _POSITION_NOISE_M
         for new in scene.entities
     )
 

@@ -1,4 +1,4 @@
-"""Where each robot's places, programs and memory are kept, apart from every other robot's.
+"""Locates each robot's own folder of taught places, programs and memory.
 
 The state folder has one folder for each robot under ``robots/``. Version 0.1.0 kept a single set of
 files at its top, whose origin is unknown. A simulated robot starts with a copy of those, and a real
@@ -29,11 +29,11 @@ COMPLETE_MARK = "memory.complete"
 """An empty file that exists only while the robot's memory lacks none of its motions."""
 
 _ROBOTS_FOLDER = "robots"
-_USED_MARK = "last-used"
-_SIMULATED, _REAL = "sim-", "real-"
+_LAST_USED_MARK = "last-used"
+_SIM_PREFIX, _REAL_PREFIX = "sim-", "real-"
 _MAX_KEY_CHARACTERS = 150
 # SQLite needs its journal to roll back a write that was cut short.
-_SINGLE_FILES = (PLACES_FILE, MEMORY_FILE, f"{MEMORY_FILE}-journal")
+_TOP_LEVEL_FILES = (PLACES_FILE, MEMORY_FILE, f"{MEMORY_FILE}-journal")
 
 
 def state_folder(parameters: AgentParameters) -> Path:
@@ -43,12 +43,13 @@ def state_folder(parameters: AgentParameters) -> Path:
 
 
 def robot_folder(parameters: AgentParameters) -> Path:
-    """The folder of the robot that control drives. Ask at each use, since that may change.
+    """The current robot's folder. Do not cache it: the control node may switch robots.
 
-    Outside an agent, it is that of the robot used last, or the state folder if there is none.
+    Outside an agent, return the most recently used robot's folder, or else the state folder.
 
     Raises:
-        EdgeVlaError: ``NOT_READY`` until control has been heard, or ``STORAGE_FAILED``.
+        EdgeVlaError: ``NOT_READY`` until the control node announces its robot, or
+            ``STORAGE_FAILED``.
     """
     key = parameters.robot_key
     if key is None:
@@ -59,11 +60,12 @@ def robot_folder(parameters: AgentParameters) -> Path:
 def robot_key(body: BodyFeatures, namespace: str = "", domain_id: int = 0) -> str:
     """The name of a robot's folder, such as ``sim-ur5`` or ``real-ur5@left``.
 
-    Two real arms of one kind differ in namespace or ROS domain. A simulation's domain is arbitrary.
+    The namespace and ROS domain distinguish real arms of one model. A simulated robot's key omits
+    the domain, which is chosen arbitrarily at each start.
     """
     parts = [quote(body.name, safe=""), namespace.strip("/").replace("/", ".")]
     parts.append(f"domain-{domain_id}" if domain_id and not body.simulated else "")
-    key = (_SIMULATED if body.simulated else _REAL) + "@".join(filter(None, parts))
+    key = (_SIM_PREFIX if body.simulated else _REAL_PREFIX) + "@".join(filter(None, parts))
     if len(key) > _MAX_KEY_CHARACTERS:
         return f"{key[:_MAX_KEY_CHARACTERS]}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
     return key
@@ -75,7 +77,7 @@ def robot_path(parameters: AgentParameters, key: str) -> Path:
 
 
 def open_robot_folder(parameters: AgentParameters, key: str) -> Path:
-    """The folder of the robot with this key, created at first use. It raises as `robot_folder`."""
+    """The folder of the robot with this key, created at first use. Raises like `robot_folder`."""
     if not key:
         raise EdgeVlaError(
             ErrorCode.NOT_READY,
@@ -93,13 +95,13 @@ def open_robot_folder(parameters: AgentParameters, key: str) -> Path:
             "state_folder.",
         ) from error
     with contextlib.suppress(OSError):  # A read-only folder can still be read.
-        (folder / _USED_MARK).touch(0o600)
+        (folder / _LAST_USED_MARK).touch(0o600)
     return folder
 
 
 def robot_folders(parameters: AgentParameters) -> list[Path]:
-    """The folders of all robots, the one used last first."""
-    marks = state_folder(parameters).glob(f"{_ROBOTS_FOLDER}/[!.]*/{_USED_MARK}")
+    """The folders of all robots, most recently used first."""
+    marks = state_folder(parameters).glob(f"{_ROBOTS_FOLDER}/[!.]*/{_LAST_USED_MARK}")
     return [each.parent for each in sorted(marks, key=lambda each: -each.stat().st_mtime_ns)]
 
 
@@ -110,11 +112,11 @@ def owner_of(folder: Path) -> str | None:
 
 
 def is_real(key: str) -> bool:
-    return key.startswith(_REAL)
+    return key.startswith(_REAL_PREFIX)
 
 
 def adoption_hint(parameters: AgentParameters, name: str) -> str:
-    """A sentence that starts with a space, if another folder has a file or folder of this name."""
+    """A hint to append to a message if another robot or version stored ``name``; else empty."""
     folders = {state_folder(parameters), *robot_folders(parameters)} - {robot_folder(parameters)}
     if not any((each / name).exists() for each in folders):
         return ""
@@ -122,13 +124,16 @@ def adoption_hint(parameters: AgentParameters, name: str) -> str:
 
 
 def make_state_private(parameters: AgentParameters, records: Path) -> None:
-    """Restrict what earlier versions stored. A folder that the user named may hold other files."""
+    """Make the files of earlier versions accessible to their owner only.
+
+    A folder that the user chose may hold unrelated files, so only known files are changed in it.
+    """
     root = state_folder(parameters)
-    ours = [root / each for each in (*_SINGLE_FILES, PROGRAMS_FOLDER, EPISODES_FOLDER)]
+    own_paths = [root / each for each in (*_TOP_LEVEL_FILES, PROGRAMS_FOLDER, EPISODES_FOLDER)]
     with contextlib.suppress(OSError):
-        ours += [each.parent for each in records.glob("*/record.json")]
-        ours += records.glob(f"{UNFINISHED_PREFIX}*")
-    for path in (Path(os.path.realpath(state_home())), *ours):
+        own_paths += [each.parent for each in records.glob("*/record.json")]
+        own_paths += records.glob(f"{UNFINISHED_PREFIX}*")
+    for path in (Path(os.path.realpath(state_home())), *own_paths):
         make_private(path)
 
 
@@ -145,25 +150,28 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _create(folder: Path, root: Path) -> None:
-    """Make a robot's folder appear whole or not at all."""
-    inherited: list[Path] = []
+    """Create a robot's folder atomically. A simulated robot starts with version 0.1.0's files."""
+    legacy_files: list[Path] = []
     if not is_real(folder.name):
-        paths = [*(root / each for each in _SINGLE_FILES), *root.glob(f"{PROGRAMS_FOLDER}/*.yaml")]
-        inherited = [each for each in paths if each.is_file()]
+        paths = [
+            *(root / each for each in _TOP_LEVEL_FILES),
+            *root.glob(f"{PROGRAMS_FOLDER}/*.yaml"),
+        ]
+        legacy_files = [each for each in paths if each.is_file()]
     with locked(folder.parent):
         if folder.is_dir():  # Another thread or agent was quicker.
             return
         for abandoned in folder.parent.glob(f"{UNFINISHED_PREFIX}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        # Checked first, because every use would otherwise fill the disk again.
-        if sum(each.stat().st_size for each in inherited) > shutil.disk_usage(root).free:
+        # Check the free space first, or each attempt would fill the disk with a partial copy.
+        if sum(each.stat().st_size for each in legacy_files) > shutil.disk_usage(root).free:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         with atomic_path(folder, private=True) as scratch:
             scratch.mkdir()
-            for source in inherited:
+            for source in legacy_files:
                 copy = scratch / source.relative_to(root)
                 copy.parent.mkdir(exist_ok=True)
                 with shutil.copyfile(source, copy).open("rb") as file:
                     os.fsync(file.fileno())
-            for mark in (COMPLETE_MARK, _USED_MARK):
+            for mark in (COMPLETE_MARK, _LAST_USED_MARK):
                 (scratch / mark).touch()

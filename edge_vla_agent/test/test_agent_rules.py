@@ -202,3 +202,19 @@ def test_what_a_rule_matches_is_shown_at_start_on_request_and_in_results(agent_w
     assert listing.output["matches"] == [{"rule": "keepsake", "ids": [BALL], "doubtful_ids": []}]
     for text in (logged[0], listing.message, toy.call(*DO).message):
         assert text.endswith("Rule 'keepsake' protects ball.")
+
+
+def test_a_yes_does_not_answer_a_question_that_the_result_left_out(unsure):
+    def fail_and_raise_doubt():
+        unsure.agent.models.doubtful_ids = (BALL,)
+        unsure.table.put(4, 0.7, -0.4)  # A changed scene makes the agent search again.
+        raise EdgeVlaError(ErrorCode.OUT_OF_REACH, "Too far.")
+
+    unsure.agent.models.doubtful_ids = ()
+    unsure.table.steps = (replace(step(), batch=1), replace(step(object_id=BALL), batch=1))
+    unsure.table.before[MotionPrimitive.PLACE] = [fail_and_raise_doubt]
+    result = say(unsure, "move both")
+    assert result.code is ErrorCode.OUT_OF_REACH
+    assert "May I move it?" not in result.message
+    unsure.table.skills.clear()
+    assert_asks(unsure, say(unsure, "yes"))

@@ -1,4 +1,4 @@
-"""Decides which goals may run: one that moves at a time, and each request key only once."""
+"""Admits goals: only one may move the arm at a time, and each request key runs only once."""
 
 import math
 import threading
@@ -64,14 +64,14 @@ class Admission:
         An empty key selects the latest goal that had a key.
         """
         with self._lock:
-            known = self._by_key.get(key or next(reversed(self._by_key), ""))
-        if known is None:
+            entry = self._by_key.get(key or next(reversed(self._by_key), ""))
+        if entry is None:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND,
                 f"No call with the request key {key!r:.80} is known. It was never run, or the "
                 f"agent has restarted or served {_REMEMBERED_KEYS} other keys since.",
             )
-        goal, outcome = known
+        goal, outcome = entry
         return goal, outcome.result() if _await(outcome, wait_s, cancel) else None
 
     def _claim(self, goal: Goal, outcome: "Future[Any]", moves: bool) -> None:
@@ -105,7 +105,7 @@ def _require_same_request(goal: Goal, earlier: Goal) -> None:
 def _await(outcome: "Future[Any]", wait_s: float, cancel: CancelToken) -> bool:
     """Wait for a future while checking for cancellation, and return whether it is done."""
     deadline = time.monotonic() + wait_s
-    while not outcome.done() and (left_s := deadline - time.monotonic()) > 0:
+    while not outcome.done() and (remaining_s := deadline - time.monotonic()) > 0:
         cancel.raise_if_cancelled()
-        wait([outcome], min(left_s, _CANCEL_POLL_S))
+        wait([outcome], min(remaining_s, _CANCEL_POLL_S))
     return outcome.done()

@@ -27,7 +27,9 @@ from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress
 from edge_vla_common.types.scene import Scene
 
-_RECORD_WAIT_S = 0.5  # With a disk that is slower than this, the arm moves before it is on record.
+# The longest wait for a goal's provisional record before its first motion. The arm then moves
+# anyway, so that a slow disk cannot block it.
+_RECORD_WAIT_S = 0.5
 
 
 def _as_reportable(error: Exception) -> EdgeVlaError:
@@ -46,7 +48,7 @@ class Hooks:
         on_motion_done: Receives whether a goal succeeded, unless it was a dry run.
         node_parameters: Returns every node's parameters, by node name and then by dotted name.
         as_reportable: Converts any exception to an `EdgeVlaError`, from an ``except`` block.
-        namespace: With ``domain_id``, tells this robot from others of its kind.
+        namespace: The ROS namespace. With ``domain_id``, it distinguishes robots of one model.
     """
 
     sink_names: Callable[[AgentParameters], Iterable[str]] = lambda _: ()
@@ -72,7 +74,7 @@ class Agent:
         self.registry = Registry(self.parameters, ())
         self._shared: dict[object, object] = {}
         self._shared_lock = threading.RLock()
-        self._begun_id: str | None = None
+        self._started_goal_id: str | None = None
 
     def configure(self, parameters: AgentParameters, registry: Registry | None = None) -> None:
         """Load the rules, skills and event sinks. Request keys and the held object are retained."""
@@ -80,8 +82,8 @@ class Agent:
         self.parameters = parameters
         parameters.follow_robot(self.robot_key)
         make_state_private(parameters, RecordStore.of(parameters).folder)
-        self.shared(Backlogs)
-        for factory in (ProtectedObjectFinder, open_manual):  # Report a bad file now.
+        self.shared(Backlogs)  # Created here, because it dates memory gaps by its creation time.
+        for factory in (ProtectedObjectFinder, open_manual):  # A bad file fails configuration.
             self.shared(factory)
         self.registry = registry or Registry.discover(parameters, self.hooks.warn)
         for name in self.hooks.sink_names(parameters):
@@ -96,9 +98,9 @@ class Agent:
             self._shared.clear()
 
     def shared(self, factory: Callable[[AgentParameters], SharedT]) -> SharedT:
-        # Look before locking: a call to stop must not wait while another skill loads its model.
-        if (made := self._shared.get(factory)) is not None:
-            return cast(SharedT, made)
+        # Check before locking: a `stop` call must not wait while another skill loads its model.
+        if (instance := self._shared.get(factory)) is not None:
+            return cast(SharedT, instance)
         with self._shared_lock:
             if factory not in self._shared:
                 self._shared[factory] = factory(self.parameters)
@@ -108,7 +110,7 @@ class Agent:
         return self.hooks.node_parameters()
 
     def robot_key(self) -> str:
-        """The name of the robot's state folder, or an empty string until control is heard."""
+        """The name of the robot's state folder; empty until the control node announces a robot."""
         body = self.connection.body_features()
         return robot_key(body, self.hooks.namespace, self.hooks.domain_id) if body else ""
 
@@ -133,7 +135,7 @@ class Agent:
         def begin_and_work() -> ResultT:
             if moves:
                 self.connection.begin_goal()
-                self._begun_id = goal.goal_id
+                self._started_goal_id = goal.goal_id
             return work()
 
         if goal.parent_id:
@@ -171,11 +173,12 @@ class Agent:
             except Exception as error:
                 cause = hooks.as_reportable(error)
                 result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
+            robot.close_unreported_question(result.message)
             is_done = result.outcome is Outcome.DONE
             if not goal.dry_run:
                 hooks.on_motion_done(is_done)
             is_question = result.outcome is Outcome.QUESTION
-            message = robot.with_report(result.message, is_done=is_done, ahead=is_question)
+            message = robot.with_report(result.message, is_done=is_done, report_first=is_question)
             result = replace(result, message=message, **vars(robot.tally.effects))
             hooks.inform(f"Goal {goal.goal_id[:8]} {result.outcome.value}: {result.message}")
             return result
@@ -190,7 +193,8 @@ class Agent:
 
     def report_rules(self) -> None:
         """Log what each ``never_move`` rule matches on the table now."""
-        finder = ProtectedObjectFinder(self.parameters)  # Its own, since a goal may be running.
+        # Use a separate finder, so that the cache of a running goal is not overwritten.
+        finder = ProtectedObjectFinder(self.parameters)
         try:
             scene = self.connection.robot(RequestDetails()).observe(CancelToken())
             self.hooks.inform(finder.report(finder.annotate(scene, self.models, CancelToken())))
@@ -208,4 +212,4 @@ class Agent:
     def is_moving(self) -> bool:
         """Whether a goal holds the busy lock and has begun to run."""
         running = self.admission.running
-        return running is not None and running.goal_id == self._begun_id
+        return running is not None and running.goal_id == self._started_goal_id

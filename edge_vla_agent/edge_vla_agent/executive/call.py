@@ -24,7 +24,7 @@ MAX_DEPTH = 8
 """How deeply skill calls may be nested."""
 
 # A longer argument, usually an encoded picture, is logged as its beginning and its digest.
-_MAX_KEPT_CHARACTERS = 20_000
+_MAX_LOGGED_CHARACTERS = 20_000
 
 
 class Call:
@@ -40,16 +40,18 @@ class Call:
     ) -> None:
         self._agent, self._goal, self._parent = agent, goal, parent
         self._effect = Effect.READS
-        self._watchers: list[Callable[[MotionRequest], None]] = parent._watchers if parent else []
+        self._motion_callbacks: list[Callable[[MotionRequest], None]] = (
+            parent._motion_callbacks if parent else []
+        )
         self.robot = agent.robot_for(
-            goal, parent.tally if parent else None, watchers=self._watchers
+            goal, parent.tally if parent else None, motion_callbacks=self._motion_callbacks
         )
         self.tally: Tally = self.robot.tally
         self.cancel, self.report = cancel, report
         self.call_id, self.trace_id = goal.goal_id, goal.trace
         self.conversation_id, self.dry_run = goal.conversation_id, goal.dry_run
         self.depth: int = parent.depth + 1 if parent else 0
-        # The parts of the context that the agent provides as they are.
+        # These members of `SkillContext` are the agent's own.
         self.parameters, self.models, self.registry = agent.parameters, agent.models, agent.registry
         self.shared, self.stack_parameters = agent.shared, agent.stack_parameters
         self.remember_held = agent.held_object.remember
@@ -58,15 +60,15 @@ class Call:
         """Run the call to its end. Any exception becomes the result."""
         started_s, goal, publisher = time.monotonic(), self._goal, self.robot.publisher
         try:
-            spec, given = self.registry.get(goal.skill), arguments_from_json(goal.arguments)
-            publisher.arguments = {name: _shortened(value) for name, value in given.items()}
+            spec, raw_arguments = self.registry.get(goal.skill), arguments_from_json(goal.arguments)
+            publisher.arguments = {name: _shortened(value) for name, value in raw_arguments.items()}
             spec.require_revision(goal.revisions)
-            result = self._admit(spec, spec.parse(given))
+            result = self._admit(spec, spec.parse(raw_arguments))
         except Exception as error:
             result = self._failure(error)
         if self._parent:
             self._parent.robot.has_moved |= self.robot.has_moved
-        ending = InstructionResult(
+        end_result = InstructionResult(
             instruction=goal.wording,
             outcome=result.outcome,
             code=result.code,
@@ -75,7 +77,7 @@ class Call:
             goal_id=result.call_id,
             **vars(self.tally.effects),
         )
-        self._agent.publish_end(publisher, ending)
+        self._agent.publish_end(publisher, end_result)
         return result
 
     def observe(self) -> Scene:
@@ -88,7 +90,7 @@ class Call:
         self.robot.require_may_move()
         goal = self._goal.child(instruction=instruction)
         robot = self._agent.robot_for(
-            goal, self.tally, may_move=True, choose=choose, watchers=self._watchers
+            goal, self.tally, may_move=True, choose=choose, motion_callbacks=self._motion_callbacks
         )
         result = self._agent.execute(goal, cancel or self.cancel, self._report_progress, robot)
         self.robot.has_moved |= robot.has_moved
@@ -107,11 +109,11 @@ class Call:
 
     @contextmanager
     def watching_motions(self, on_motion: Callable[[MotionRequest], None]) -> Iterator[None]:
-        self._watchers.append(on_motion)
+        self._motion_callbacks.append(on_motion)
         try:
             yield
         finally:
-            self._watchers.remove(on_motion)
+            self._motion_callbacks.remove(on_motion)
 
     def forget_scene(self) -> None:
         self._agent.connection.forget_scene()
@@ -139,7 +141,7 @@ class Call:
         if self._parent:
             self._check_nesting(self._parent, spec)
         self._effect, self.robot.may_move = spec.effect, spec.effect is Effect.MOVES
-        # Reading and stopping ignore the request key: a repeat is harmless, a stale result is not.
+        # Skills that read or stop ignore the request key, so they never return a cached result.
         key = self._goal.request_key if spec.effect.changes_things else ""
         canonical_arguments = _shortened(arguments.model_dump_json(exclude_defaults=True))
         request = replace(self._goal, request_key=key, arguments=canonical_arguments)
@@ -170,14 +172,14 @@ class Call:
             if is_dry_run and not spec.has_dry_run:
                 output, message = {}, "The arguments are valid. Nothing else was checked."
             else:
-                given = spec.run(self, arguments)
-                if not isinstance(given, spec.output):
+                returned = spec.run(self, arguments)
+                if not isinstance(returned, spec.output):
                     raise EdgeVlaError(
                         ErrorCode.INTERNAL_ERROR,
-                        f"The skill {spec.name} returned a {type(given).__name__}, and not its "
+                        f"The skill {spec.name} returned a {type(returned).__name__}, and not its "
                         f"{spec.output.__name__}.",
                     )
-                output, message = given.model_dump(mode="json"), given.message
+                output, message = returned.model_dump(mode="json"), returned.message
         except Exception as error:
             return self._failure(error)
         return CallResult(
@@ -191,7 +193,7 @@ class Call:
         )
 
     def _with_effects(self, result: CallResult) -> CallResult:
-        """The result of a skill that moves, with all that it and its nested calls have done."""
+        """Add what was moved, touched and dropped, by nested calls too, to a ``MOVES`` result."""
         if not self.robot.may_move:
             return result
         effects, output = self.tally.effects, result.output
@@ -215,6 +217,6 @@ class Call:
 
 def _shortened(value: Any) -> Any:
     text = value if isinstance(value, str) else repr(value)
-    if len(text) <= _MAX_KEPT_CHARACTERS:
+    if len(text) <= _MAX_LOGGED_CHARACTERS:
         return value
     return f"{text[:200]}... {hashlib.sha256(text.encode(errors='replace')).hexdigest()}"

@@ -11,7 +11,8 @@ from edge_vla_common.types.events import Event, GoalStarted
 from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, RESUME_PREFIX
 
 MAX_ID_CHARACTERS = 1000
-# Events' texts are cut to this. An over-long instruction stays over-long, so its replay is refused.
+# Text in events is truncated to this length. It exceeds the instruction limit, so that a replay
+# still refuses an instruction that was too long.
 _MAX_TEXT_CHARACTERS = 2 * MAX_INSTRUCTION_CHARACTERS
 
 
@@ -36,7 +37,7 @@ class Goal:
 
     @property
     def trace(self) -> str:
-        """The id shared by all goals and calls of one task. By default, the first one's id."""
+        """The id shared by all goals and calls of one task. It defaults to the first goal's id."""
         return self.trace_id or self.goal_id
 
     @property
@@ -75,8 +76,8 @@ class GoalPublisher:
     """Stamps one goal's events with its id and the time, and passes them to ``publish``."""
 
     def __init__(self, goal: Goal, publish: Callable[[Event], None], robot: str = "") -> None:
-        self.goal, self._publish, self._robot = goal, publish, robot
-        self.arguments: Mapping[str, Any] = {}  # A skill call's, once they are decoded.
+        self.goal, self._publish, self._robot_key = goal, publish, robot
+        self.arguments: Mapping[str, Any] = {}  # A skill call's arguments, once decoded.
         self._arrived_s = time.time()
         self._clock_offset_s = self._arrived_s - time.monotonic()
         self._has_started = False
@@ -89,7 +90,7 @@ class GoalPublisher:
         self._publish(event_type(goal_id=self.goal.goal_id, **{"time_s": self.now_s()} | fields))
 
     def start(self) -> None:
-        """Publish `GoalStarted`, unless that has been done."""
+        """Publish `GoalStarted`, unless it has already been published."""
         if self._has_started:
             return
         self._has_started, goal = True, self.goal
@@ -103,6 +104,6 @@ class GoalPublisher:
             parent_id=goal.parent_id,
             conversation_id=goal.conversation_id[:_MAX_TEXT_CHARACTERS],
             request_key=goal.request_key[:_MAX_TEXT_CHARACTERS],
-            robot=self._robot,
+            robot=self._robot_key,
             dry_run=goal.dry_run,
         )

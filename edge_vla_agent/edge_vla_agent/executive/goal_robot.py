@@ -31,16 +31,16 @@ _RETREATS = (MotionPrimitive.HOME, MotionPrimitive.OPEN, MotionPrimitive.PUT_BAC
 class GoalRobot:
     """Implements `Robot`, and enforces ``may_move`` and a dry run whatever a skill's code does.
 
-    It also marks the protected objects in each scene that goes to control. Control enforces the
+    It also marks the protected objects in scenes for the control node. That node enforces the
     rules but cannot recognise objects, so it treats all entities of an unmarked scene as protected.
 
     Attributes:
-        tally: Is told of every plan, motion and observation.
-        await_record: Waits until the events so far are on record. It precedes the first motion.
+        tally: Counts what is moved, touched and dropped, from each plan, motion and observation.
+        await_record: Waits for the goal's provisional record. Called before the first motion.
         wants_depth: Whether an event sink wants depth images. Only goals that may move get them.
-        handlers: Are offered each instruction before the reasoning node is.
+        handlers: Plug-ins that may ground an instruction in place of the reasoning node.
         choose: If given, it supplies the steps, and the instruction is not read at all.
-        watchers: Are called before each real motion, and may raise to veto it.
+        motion_callbacks: Called before each real motion, and may raise to veto it.
         has_moved: Whether the robot may have touched anything. Going home does not count.
     """
 
@@ -53,7 +53,7 @@ class GoalRobot:
     wants_depth: bool = False
     handlers: Sequence[InstructionHandler] = ()
     choose: Chooser | None = None
-    watchers: Sequence[Callable[[MotionRequest], None]] = ()
+    motion_callbacks: Sequence[Callable[[MotionRequest], None]] = ()
     has_moved: bool = False
 
     def __post_init__(self) -> None:
@@ -61,14 +61,24 @@ class GoalRobot:
         self._robot = self.connection.robot(self._details)
         self._finder = self.agent.shared(ProtectedObjectFinder)
         self._steps: tuple[Step, ...] = ()  # The latest plan.
-        self._dry_consent: Consent | None = None
-        self._rules_report, self._is_on_record = "", False
+        self._dry_run_consent: Consent | None = None
+        self._rule_question = ""  # The text of the ``never_move`` question that this goal raised.
+        self._rules_report, self._has_awaited_record = "", False
 
-    def with_report(self, message: str, *, is_done: bool, ahead: bool = False) -> str:
-        """A result's message, with the effects and the rules' matches after it or ``ahead``."""
+    def with_report(self, message: str, *, is_done: bool, report_first: bool = False) -> str:
+        """Append, or prepend, the effects and the site rules' matches to a result's message."""
         parts = (self.tally.summary(is_done=is_done), self._rules_report)
-        new = [part for part in parts if part not in message]  # A nested goal may have said it.
-        return " ".join([*new, message] if ahead else [message, *new]).strip()
+        # The message of a nested goal may already contain a part.
+        report = [part for part in parts if part not in message]
+        return " ".join([*report, message] if report_first else [message, *report]).strip()
+
+    def close_unreported_question(self, message: str) -> None:
+        """Close this goal's rule question if another error has replaced it in the result.
+
+        Otherwise a later "yes" would answer a question that the user never saw.
+        """
+        if self._rule_question and self._rule_question not in message:
+            self.agent.shared(Consents).of(self._goal.conversation_id).question = None
 
     def arm_state(self) -> ArmState:
         return self._robot.arm_state()
@@ -111,7 +121,7 @@ class GoalRobot:
         self, request: FollowRequest, cancel: CancelToken, on_stage: OnStage
     ) -> Iterator[Steering]:
         def annotate(scene: Scene | None) -> Scene | None:
-            return scene and self._annotate(scene, cancel)
+            return self._annotate(scene, cancel) if scene else None
 
         with self._motion(request):
             request = replace(request, scene=annotate(request.scene))
@@ -129,12 +139,14 @@ class GoalRobot:
 
     def require_capabilities(self, subject: str, needs: Iterable[Capability]) -> None:
         """Raise ``UNSUPPORTED`` if the body lacks any capability that ``subject`` needs."""
-        # Until control has announced the body, it refuses every motion itself.
-        if (body := self.connection.body_features()) and (lacks := set(needs) - body.capabilities):
+        # With no body announced yet there is nothing to check: the control node refuses to move.
+        if (body := self.connection.body_features()) and (
+            missing := set(needs) - body.capabilities
+        ):
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED,
                 f"{subject} needs capabilities that the robot {body.name} lacks: "
-                f"{', '.join(sorted(lacks))}. "
+                f"{', '.join(sorted(missing))}. "
                 f"The robot has: {', '.join(sorted(body.capabilities)) or 'none'}.",
             )
 
@@ -142,20 +154,23 @@ class GoalRobot:
         self, instruction: str, scene: Scene, conversation_id: str, cancel: CancelToken
     ) -> Plan:
         if self.may_move:
-            # A dry run reads the reply on a copy, so that the question stays open.
+            # A dry run uses a copy of the consent, so that its reply leaves the question open.
             if self._goal.dry_run:
-                self._dry_consent = replace(self._consent)
-            words = "" if self.choose else instruction
-            if agreed := self._consent.take_reply(words, scene, self.agent.parameters):
-                return Plan(agreed)
+                self._dry_run_consent = replace(self._consent)
+            reply = "" if self.choose else instruction  # Preselected steps never count as a yes.
+            if agreed_steps := self._consent.take_reply(reply, scene, self.agent.parameters):
+                return Plan(agreed_steps)
         if self.choose:
             return Plan(tuple(self.choose(scene)))
         for handler in self.handlers:
-            silent = GoalPublisher(self._goal, publish=lambda _: None)
-            read_only = GoalRobot(
-                agent=self.agent, connection=self.connection, publisher=silent, tally=self.tally
+            silent_publisher = GoalPublisher(self._goal, publish=lambda _: None)
+            read_only_robot = GoalRobot(
+                agent=self.agent,
+                connection=self.connection,
+                publisher=silent_publisher,
+                tally=self.tally,
             )
-            if steps := handler.ground(self.agent, read_only, instruction, scene, cancel):
+            if steps := handler.ground(self.agent, read_only_robot, instruction, scene, cancel):
                 return Plan(tuple(steps))
         return self._robot.ground(instruction, scene, conversation_id, cancel)
 
@@ -175,8 +190,8 @@ class GoalRobot:
         scene, is_retreat = request.scene, request.primitive in _RETREATS
         if scene is None:
             # A move to a pose needs the table's height, even where no rule needs a scene.
-            is_travel = request.primitive is MotionPrimitive.MOVE_TO_POSE
-            if is_retreat or not (is_travel or self._finder.rules.file):
+            is_move_to_pose = request.primitive is MotionPrimitive.MOVE_TO_POSE
+            if is_retreat or not (is_move_to_pose or self._finder.rules.file):
                 return None
             scene = self._robot.observe(cancel)
         try:
@@ -190,24 +205,28 @@ class GoalRobot:
 
     @property
     def _consent(self) -> Consent:
-        return self._dry_consent or self.agent.shared(Consents).of(self._goal.conversation_id)
+        return self._dry_run_consent or self.agent.shared(Consents).of(self._goal.conversation_id)
 
     def _annotate(self, scene: Scene, cancel: CancelToken) -> Scene:
-        """Mark what the rules match, and what they might mean unless the user has said yes."""
+        """Mark the rules' matches, and possible matches that the user has not agreed to move."""
         scene = self._finder.annotate(scene, self.agent.models, cancel, self._consent.covers)
         self._rules_report = self._rules_report or self._finder.report(scene)
         return scene
 
     def _require_movable(self, steps: Sequence[Step], scene: Scene) -> None:
-        """Refuse if a rule forbids any step. Or else ask about the first that one might."""
+        """Refuse if a rule forbids any step. Otherwise ask about the first possible match."""
+        # Check every step first, so that a refusal takes precedence over a question.
         doubts = [
             (step, self._finder.doubt_about(step, scene, self._consent.covers)) for step in steps
         ]
         for step, doubt in doubts:
             if doubt:
+                # Even a dry run opens the question in the conversation, so it can be answered.
                 consent = self.agent.shared(Consents).of(self._goal.conversation_id)
-                rest = [each for each in self._steps if each not in self.tally.steps_done]
-                raise consent.ask(doubt, step, rest or steps, scene)
+                remaining = [each for each in self._steps if each not in self.tally.steps_done]
+                question = consent.ask(doubt, step, remaining or steps, scene)
+                self._rule_question = question.message
+                raise question
 
     def _labels(self, scene: Scene, cancel: CancelToken) -> dict[int, str]:
         with suppress(EdgeVlaError):  # A thing without a label is named by its pixel.
@@ -216,15 +235,15 @@ class GoalRobot:
         return {}
 
     def _sensed_arm(self) -> ArmState | None:
-        with suppress(EdgeVlaError):  # Control may not be up yet.
+        with suppress(EdgeVlaError):  # The control node may not be up yet.
             if (arm := self.arm_state()).is_current:
                 return arm
         return None
 
     def _authorise(self, request: MotionRequest) -> None:
         self.require_may_move()
-        for watcher in () if request.dry_run else self.watchers:
-            watcher(request)
+        for on_motion in () if request.dry_run else self.motion_callbacks:
+            on_motion(request)
         key = self.agent.parameters.robot_key
         if key and not request.dry_run and request.primitive is not MotionPrimitive.HOME:
             self.agent.shared(Backlogs).of(key).before_motion(self._goal.goal_id)
@@ -238,10 +257,10 @@ class GoalRobot:
         self.has_moved |= is_real and request.primitive is not MotionPrimitive.HOME
         effects = self.tally.effects_by_goal if is_real else {}
         self.publisher.emit(events.MotionStarted, request=request, effects=effects)
-        if is_real and not self._is_on_record:
+        if is_real and not self._has_awaited_record:
             self.await_record()
-            self._is_on_record = True
-        before, code = self._sensed_arm(), ErrorCode.OK
+            self._has_awaited_record = True
+        arm_before, code = self._sensed_arm(), ErrorCode.OK
         with self._request(events.MotionEnded) as fields:
             try:
                 yield fields
@@ -252,7 +271,7 @@ class GoalRobot:
                 raise
             finally:
                 if is_real:
-                    self.tally.note_motion(request, before, self._sensed_arm(), code)
+                    self.tally.note_motion(request, arm_before, self._sensed_arm(), code)
                 fields["planned_tool_to_base"], fields["reached_tool_to_base"] = details.tool_poses
                 if details.joint_trace:
                     self.publisher.emit(events.JointsMeasured, trace=details.joint_trace)
@@ -296,8 +315,8 @@ class _GoalSteering:
     def look(self, *, perceive: bool, with_depth: bool) -> tuple[Scene, DepthImage | None]:
         scene, depth_m = self.steering.look(perceive=perceive, with_depth=with_depth)
         for view in scene.views:
-            own_depth_m = depth_m if view is scene.views[0] else None
+            view_depth_m = depth_m if view is scene.views[0] else None
             self.publisher.emit(
-                events.FrameCaptured, stamp_s=scene.stamp_s, view=view, depth_m=own_depth_m
+                events.FrameCaptured, stamp_s=scene.stamp_s, view=view, depth_m=view_depth_m
             )
         return scene, depth_m

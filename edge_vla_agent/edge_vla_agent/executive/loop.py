@@ -149,8 +149,8 @@ class GoalRun:
     def _prepare_to_move(self) -> None:
         """Make sure that the scene is recent, and that the arm does not hide any of it."""
         session, arm = self._session, self._session.arm
-        # A grip may be the goal's only evidence of success, and control's last report of it may be
-        # old. Any motion makes control report it afresh.
+        # The grip may be the goal's only evidence of success, and its last report may be stale. So
+        # home even if already there: any motion makes the control node report the grip again.
         if arm.holding or not arm.at_home:
             session.run(MotionPrimitive.HOME)
             session.observe()
@@ -158,7 +158,7 @@ class GoalRun:
             session.observe()
 
     def _take_steps(self) -> EdgeVlaError | None:
-        """Take every step, or return the question that ends them, with the arm home and empty."""
+        """Execute every step. If a question interrupts them, put down, go home and return it."""
         session = self._session
         try:
             while self._to_do:
@@ -166,7 +166,7 @@ class GoalRun:
         except EdgeVlaError as error:
             if error.code not in ANSWERABLE:
                 raise
-            self._retry_skipped()  # The answer would not come back to these steps.
+            self._retry_skipped()  # Retry first: the user's answer does not resume skipped steps.
             if session.has_touched:
                 session.put_down_held()
                 if session.is_scene_stale or not session.arm.at_home:
@@ -215,15 +215,15 @@ class GoalRun:
             self._skipped.append((step, error))
 
     def _retry_skipped(self, extra_message: str = "") -> None:
-        """At a batch's end, retry obstructed steps while any succeeds, then raise for the rest."""
-        progressed = bool(self._done)
-        while progressed:
+        """At a batch's end, retry obstructed steps until none succeeds. Raise if any remain."""
+        has_progressed = bool(self._done)
+        while has_progressed:
             count = len(self._done)
             for entry in [each for each in self._skipped if each[1].code in _OBSTRUCTED]:
                 self._skipped.remove(entry)
                 self._to_do.insert(0, entry[0])
                 self._take_or_skip()
-            progressed = len(self._done) > count
+            has_progressed = len(self._done) > count
         if self._skipped:
             self._executor.step = None
             reasons = [
@@ -236,15 +236,15 @@ class GoalRun:
     def _take_next(self) -> None:
         """Take the next step, after lifting away whatever is in its way."""
         step = self._to_do[0]
-        displaced: list[Step] = []
+        undone_placements: list[Step] = []
         if self._lifts_off_object(step):
             self._session.put_down_held()
         while lifts := self._lifts_off_object(step):
             self._require_feasible(step, lifts)
-            displaced += self._lift(lifts[0])
+            undone_placements += self._lift(lifts[0])
         self._carry_out(step)
         # Redo any earlier placement that was undone to uncover this step's object.
-        for earlier in reversed(displaced if step.task is Task.PLACE else []):
+        for earlier in reversed(undone_placements if step.task is Task.PLACE else []):
             if all(each.object_id != earlier.object_id for each in self._to_do):
                 self._to_do.insert(0, earlier)
                 self._take_next()
@@ -253,12 +253,12 @@ class GoalRun:
         """The lifts that uncover the step's object, unless it is held or in place already."""
         if self._session.holds(step) or self._executor.is_in_place(step):
             return []
-        return uncovering.on_the_object(step, self._session.scene)
+        return uncovering.plan_lifts(step, self._session.scene)
 
     def _require_feasible(self, step: Step, lifts: list[Step]) -> None:
         """Check by a dry run that ``step`` is feasible after ``lifts``, or raise."""
         primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
-        scene = uncovering.once_lifted(lifts, self._session.scene)
+        scene = uncovering.scene_after_lifts(lifts, self._session.scene)
         if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
             step = replace(step, task=Task.PICK)  # The target itself lies on the object.
         self._session.check_feasible(
@@ -268,8 +268,8 @@ class GoalRun:
     def _lift(self, lift: Step) -> list[Step]:
         """Set an object aside, and return the earlier placement that this undoes, if any."""
         undone = [step for step, _ in self._placements if step.object_id == lift.object_id]
-        known = (s.object_name for s in self._steps if s.object_id == lift.object_id)
-        self._to_do.insert(0, replace(lift, object_name=next(known, lift.object_name)))
+        user_names = (s.object_name for s in self._steps if s.object_id == lift.object_id)
+        self._to_do.insert(0, replace(lift, object_name=next(user_names, lift.object_name)))
         self._carry_out(self._to_do[0])
         return [step for step in undone if step.relation is not Relation.ASIDE]
 
@@ -292,7 +292,7 @@ class GoalRun:
             self._placements.append((step, self._session.scene))
 
     def _achievements(self) -> list[str]:
-        """A sentence for each step that is done: what the sensors still show, or what was done."""
+        """Describe each finished step, in the present tense only if the sensors still show it."""
         session, tolerances, sentences = self._session, self._parameters.tolerances, []
         arm = session.arm
         for index, step in enumerate(self._done):
@@ -300,18 +300,22 @@ class GoalRun:
             if any(each.object_id == step.object_id for each in later):
                 continue
             if step.task is Task.PLACE:
-                then = next((scene for each, scene in self._placements if each is step), None)
-                holds = not (
-                    then is None
+                confirming_scene = next(
+                    (scene for each, scene in self._placements if each is step), None
+                )
+                is_still_true = not (
+                    confirming_scene is None
                     or session.is_scene_stale
-                    or verification.is_undone(step, then, session.scene, tolerances)
+                    or verification.is_undone(step, confirming_scene, session.scene, tolerances)
                 )
             elif step.task is Task.PICK:
-                holds = arm.is_current and session.holds(step)
+                is_still_true = arm.is_current and session.holds(step)
             else:
                 thing = session.scene.find(step.object_id)
-                holds = bool(arm.is_current and thing and verification.is_pointing_at(arm, thing))
-            sentences.append(achievement(step) if holds else past_action(step))
+                is_still_true = bool(
+                    arm.is_current and thing and verification.is_pointing_at(arm, thing)
+                )
+            sentences.append(achievement(step) if is_still_true else past_action(step))
         return list(dict.fromkeys(sentences))
 
     def _require_nothing_undone(self) -> None:
@@ -334,7 +338,7 @@ class GoalRun:
                 )
 
     def _recover_and_report(self, error: EdgeVlaError) -> Iterator[str]:
-        """Put any held object down and go home, if that is safe. Yields sentences on the state."""
+        """Put any held object down and go home, if that is safe. Yield status sentences."""
         session, executor = self._session, self._executor
         is_out_of_retries = executor.tries > max(self._parameters.max_retries, 1)
         if executor.step and is_out_of_retries and error.code in RETRYABLE:
@@ -342,8 +346,8 @@ class GoalRun:
         if session.has_touched and error.code in _SAFE_TO_CONTINUE:
             try:
                 yield from self._tidy_up()
-            except EdgeVlaError as second:
-                yield f"I could not finish tidying up: {second.message}"
+            except EdgeVlaError as tidy_error:
+                yield f"I could not finish tidying up: {tidy_error.message}"
         if executor.step and executor.is_release_unverified and session.is_scene_stale:
             yield f"I let go of {quoted(executor.step.object_name)}, but have not seen where it is."
         if self._done and len(self._done) == len(self._steps):

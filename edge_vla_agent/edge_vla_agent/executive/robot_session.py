@@ -53,7 +53,7 @@ class HeldObjectTracker:
         held = replace(
             entity.moved(make_transform(np.eye(3), tool_m - entity.center_m)),
             pixel=(int(x), int(y)),
-            mask=replace(entity.mask, inside=entity.mask.inside[:0, :0]),
+            mask=replace(entity.mask, inside=entity.mask.inside[:0, :0]),  # An empty mask.
             support_id=NO_ENTITY,
             visible_fraction=0.0,
         )
@@ -116,33 +116,33 @@ class RobotSession:
             return self.robot.ground(instruction, scene, conversation_id, self.cancel).steps
 
     def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
-        # In a PLACE step another motion always follows, so control need not pause after this one.
+        # In a PLACE step another motion always follows, so the arm need not pause after this one.
         continues = step is not None and step.task is Task.PLACE
         request = MotionRequest(primitive=primitive, scene=self.scene, step=step)
         return self._send(replace(request, dry_run=self.dry_run, continues=continues))
 
     def check_feasible(self, primitive: MotionPrimitive, step: Step, scene: Scene) -> None:
-        """Have control plan a motion in a hypothetical scene, and raise if it cannot."""
+        """Have the control node plan a motion in a hypothetical scene, and raise if it cannot."""
         self._send(MotionRequest(primitive=primitive, scene=scene, step=step, dry_run=True))
 
     def _send(self, request: MotionRequest) -> MotionResult:
-        own_phase = _PHASES[request.primitive]
+        motion_phase = _PHASES[request.primitive]
 
         def on_stage(stage: MotionStage) -> None:
-            phase = Phase.CONFIRMING if stage is MotionStage.CONFIRMING else own_phase
+            phase = Phase.CONFIRMING if stage is MotionStage.CONFIRMING else motion_phase
             if phase is not self.phase:
                 self._enter(phase)
 
-        touches = not request.dry_run and request.primitive is not MotionPrimitive.HOME
+        may_touch = not request.dry_run and request.primitive is not MotionPrimitive.HOME
         try:
-            with self._timed_phase(own_phase, "motion_s"):
+            with self._timed_phase(motion_phase, "motion_s"):
                 result = self.robot.run(request, self.cancel, on_stage)
         except EdgeVlaError as error:
-            touches &= not is_declined(error.code)
+            may_touch &= not is_declined(error.code)
             raise
         finally:
-            self.has_touched |= touches
-            self.is_scene_stale |= touches
+            self.has_touched |= may_touch
+            self.is_scene_stale |= may_touch
         self.timings.planning_s += result.planning_s
         self.timings.motion_s = max(0.0, self.timings.motion_s - result.planning_s)
         return result
@@ -156,8 +156,8 @@ class RobotSession:
         try:
             yield
         finally:
-            spent_s = getattr(self.timings, timing) + time.monotonic() - started_at
-            setattr(self.timings, timing, spent_s)
+            total_s = getattr(self.timings, timing) + time.monotonic() - started_at
+            setattr(self.timings, timing, total_s)
 
     def _enter(self, phase: Phase) -> None:
         self.phase = phase

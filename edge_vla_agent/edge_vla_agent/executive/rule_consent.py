@@ -15,56 +15,61 @@ from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, Scene
 
 LIFETIME_S = 300.0
-"""A question, and a yes, last this long after the conversation last planned or moved."""
+"""Open questions and granted consent expire this long after a conversation's last plan or move."""
 
-_SAME_SIZE_M = 0.01
+_SIZE_TOLERANCE_M = 0.01
 
 
 @dataclass(frozen=True)
 class _Question:
     doubt: Doubt
-    steps: tuple[Step, ...]  # What a yes carries out.
-    scene: Scene  # In which they were planned.
+    steps: tuple[Step, ...]  # The steps to execute if the user agrees.
+    scene: Scene  # The scene in which the steps were planned.
 
 
 @dataclass
 class Consent:
-    """One conversation's open question, and the doubts that its user has dismissed."""
+    """One conversation's open question, and the possible matches that the user agreed to move."""
 
     question: _Question | None = None
     dismissed: tuple[Doubt, ...] = ()
     expiry_s: float = 0.0
 
     def covers(self, thing: str, entity: Entity) -> bool:
-        """Whether the user has agreed to move an entity that the words ``thing`` might mean."""
+        """Whether the user has agreed to move ``entity`` despite the rule about ``thing``."""
         # Compare the sizes too, since perception reuses ids after a restart.
         return any(
             (each.rule.thing, each.entity.id) == (thing, entity.id)
-            and np.allclose(sorted(each.entity.size_m), sorted(entity.size_m), atol=_SAME_SIZE_M)
+            and np.allclose(
+                sorted(each.entity.size_m), sorted(entity.size_m), atol=_SIZE_TOLERANCE_M
+            )
             for each in self.dismissed
         )
 
     def ask(self, doubt: Doubt, step: Step, steps: Sequence[Step], scene: Scene) -> EdgeVlaError:
-        """The question about ``step``. A yes carries out ``steps``."""
+        """Open a question about ``step``, and return it as an error. A yes executes ``steps``."""
         self.question = _Question(doubt, tuple(steps), scene.without_images())
         name = quoted(step.object_name)
-        suspect = name if doubt.entity.id == step.object_id else f"what {name} carries"
+        subject = name if doubt.entity.id == step.object_id else f"what {name} carries"
         return EdgeVlaError(
             ErrorCode.NEEDS_CONFIRMATION,
-            f"Rule '{doubt.rule.name}' forbids moving '{doubt.rule.thing}', and {suspect} might be "
+            f"Rule '{doubt.rule.name}' forbids moving '{doubt.rule.thing}', and {subject} might be "
             "that. May I move it? Say yes or no.",
         )
 
-    def take_reply(self, words: str, scene: Scene, parameters: AgentParameters) -> tuple[Step, ...]:
-        """Close the open question. Return its steps after a yes, and none after other words."""
+    def take_reply(self, reply: str, scene: Scene, parameters: AgentParameters) -> tuple[Step, ...]:
+        """Close the open question, and return its steps if ``reply`` is a yes.
+
+        A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
+        """
         question, self.question = self.question, None
-        if question is None or (agrees := read_yes_or_no(words)) is None:
+        if question is None or (agrees := read_yes_or_no(reply)) is None:
             return ()
         if not agrees:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave it where it is.")
         ids = {question.doubt.entity.id, *(step.object_id for step in question.steps)}
-        for was in filter(None, map(question.scene.find, ids)):
-            if scene.find(was.id) is None or has_left(was, scene, parameters.tolerances):
+        for earlier in filter(None, map(question.scene.find, ids)):
+            if scene.find(earlier.id) is None or has_left(earlier, scene, parameters.tolerances):
                 raise EdgeVlaError(
                     ErrorCode.NOT_FOUND,
                     "The table has changed since I asked. Say what to do again.",
@@ -81,8 +86,8 @@ class Consents:
 
     def of(self, conversation_id: str) -> Consent:
         now_s = time.monotonic()
-        recent = self._by_conversation.items()
-        self._by_conversation = {key: each for key, each in recent if now_s < each.expiry_s}
+        entries = self._by_conversation.items()
+        self._by_conversation = {key: each for key, each in entries if now_s < each.expiry_s}
         consent = self._by_conversation.setdefault(conversation_id, Consent())
         consent.expiry_s = now_s + LIFETIME_S
         return consent

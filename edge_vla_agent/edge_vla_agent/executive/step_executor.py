@@ -65,7 +65,7 @@ class StepExecutor:
                 return
             except EdgeVlaError as error:
                 is_retryable = error.code in RETRYABLE and not isinstance(error, DisturbanceError)
-                # Control halts a motion when the camera pauses. A retry first waits for its return.
+                # The control node halts a motion if the camera stalls. A retry awaits new frames.
                 is_retryable |= (
                     error.code is ErrorCode.STALE_CAMERA and not self._session.arm.at_home
                 )
@@ -89,9 +89,10 @@ class StepExecutor:
         self._pick(step)
         before = session.scene
         if not was_held and needs_shallow_grasp(step, before):
-            # The object's height, and so the release height, shows only once its support is bare.
+            # The release height depends on the object's height, which can be measured only once
+            # the camera sees the support that the object was lifted from.
             session.go_home_and_observe()
-        release = session.run(MotionPrimitive.PLACE, step).planned_tool_to_base
+        release_pose = session.run(MotionPrimitive.PLACE, step).planned_tool_to_base
         self.is_release_unverified = True
         session.go_home_and_observe(Phase.VERIFYING)
         self._require_undisturbed(step, before)
@@ -106,8 +107,9 @@ class StepExecutor:
                 f"{quoted(step.object_name)} has not gone down into {quoted(step.target_name)}. "
                 "Check the table."
             )
-        if release is not None and (
-            np.linalg.norm(thing.center_m[:2] - release[:2, 3]) > self._tolerances.displacement_m
+        if release_pose is not None and (
+            np.linalg.norm(thing.center_m[:2] - release_pose[:2, 3])
+            > self._tolerances.displacement_m
         ):
             # The object is not where it was released, so it may still be rolling.
             session.observe(Phase.VERIFYING)
@@ -138,7 +140,7 @@ class StepExecutor:
         session.put_down_held()
         self._require_in_view(step)
         if step.relation in TARGET_RELATIONS and session.scene.find(step.target_id) is None:
-            raise _lost(step.target_name)
+            raise _lost_error(step.target_name)
         session.held_object.remember(session.scene.entity(step.object_id))
         session.run(MotionPrimitive.PICK, step)
         if not session.holds(step):
@@ -159,8 +161,8 @@ class StepExecutor:
     def _require_in_view(self, step: Step) -> None:
         entity = self._session.scene.find(step.object_id)
         if entity is None or entity.visible_fraction == 0:
-            raise _lost(step.object_name)
+            raise _lost_error(step.object_name)
 
 
-def _lost(name: str) -> EdgeVlaError:
+def _lost_error(name: str) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.ENTITY_LOST, f"I can no longer see {quoted(name)}.")

@@ -8,23 +8,25 @@ from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 
 
-def on_the_object(step: Step, scene: Scene) -> list[Step]:
+def plan_lifts(step: Step, scene: Scene) -> list[Step]:
     """Steps that clear a step's object, top first. A container is moved with its contents."""
     thing = scene.find(step.object_id)
     if thing is None or not thing.is_solid:
         return []
     if step.task is Task.POINT and thing.visible_fraction > 0:
         return []
-    return [_aside(each, step.object_name) for each in entities_on(thing, scene)]
+    return [_set_aside_step(each, step.object_name) for each in entities_on(thing, scene)]
 
 
-def once_lifted(lifts: Sequence[Step], scene: Scene) -> Scene:
+def scene_after_lifts(lifts: Sequence[Step], scene: Scene) -> Scene:
     """The scene without the entities that these steps set aside."""
-    gone = {step.object_id for step in lifts}
-    return replace(scene, entities=tuple(each for each in scene.entities if each.id not in gone))
+    lifted_ids = {step.object_id for step in lifts}
+    return replace(
+        scene, entities=tuple(each for each in scene.entities if each.id not in lifted_ids)
+    )
 
 
-def _aside(cover: Entity, name: str) -> Step:
+def _set_aside_step(cover: Entity, name: str) -> Step:
     return Step(
         task=Task.PLACE,
         object_id=cover.id,

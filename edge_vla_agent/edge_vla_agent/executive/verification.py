@@ -13,7 +13,7 @@ from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 # Below this visible fraction, an entity's centre is too uncertain to show a small shift.
-_WELL_SEEN = 0.9
+_MIN_VISIBLE_FRACTION = 0.9
 
 
 def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | None:
@@ -22,8 +22,8 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
     if thing is None or thing.visible_fraction == 0:
         return f"I cannot see {quoted(step.object_name)}"
     if step.relation in (Relation.ASIDE, Relation.AT_PLACE_OF):
-        holds = _is_at_its_spot(step, thing, scene, tolerances)
-        return None if holds else f"{quoted(step.object_name)} is not {destination(step)}"
+        is_placed = _is_at_its_spot(step, thing, scene, tolerances)
+        return None if is_placed else f"{quoted(step.object_name)} is not {destination(step)}"
     if target is None:
         return f"I cannot see {quoted(step.target_name)}"
 
@@ -33,27 +33,29 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
             thing.support_id == target.id
             or abs(thing.bottom_z_m - target.top_z_m) <= tolerances.resting_gap_m
         )
-        holds = rests and depth_inside_m >= tolerances.edge_margin_m
+        is_placed = rests and depth_inside_m >= tolerances.edge_margin_m
     elif step.relation is Relation.IN:
         below_rim = thing.bottom_z_m < target.top_z_m - tolerances.edge_margin_m
-        holds = below_rim and depth_inside_m >= tolerances.edge_margin_m
+        is_placed = below_rim and depth_inside_m >= tolerances.edge_margin_m
     else:
-        holds = (
+        is_placed = (
             depth_inside_m <= -tolerances.edge_margin_m
             and thing.outline.distance(target.outline) <= tolerances.near_gap_m
             and _on_the_named_side(step.relation, thing, target, scene)
         )
-    return None if holds else f"{quoted(step.object_name)} is not {destination(step)}"
+    return None if is_placed else f"{quoted(step.object_name)} is not {destination(step)}"
 
 
 def _is_at_its_spot(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
-    """Whether the object is at ``spot_m``, or for ``ASIDE`` clear of it and on a bare surface."""
-    away_m = np.inf if step.spot_m is None else np.linalg.norm(thing.center_m[:2] - step.spot_m)
+    """Whether the object is at ``spot_m``, or for ``ASIDE`` away from it and unstacked."""
+    distance_to_spot_m = (
+        np.inf if step.spot_m is None else np.linalg.norm(thing.center_m[:2] - step.spot_m)
+    )
     if step.relation is Relation.AT_PLACE_OF:
-        return bool(away_m <= tolerances.displacement_m)
+        return bool(distance_to_spot_m <= tolerances.displacement_m)
     # The longest horizontal extent of any of the box's axes, which may be tilted.
     length_m = (thing.size_m * np.linalg.norm(thing.rotation[:2], axis=0)).max()
-    return scene.find(thing.support_id) is None and bool(away_m > length_m)
+    return scene.find(thing.support_id) is None and bool(distance_to_spot_m > length_m)
 
 
 def is_perched(step: Step, earlier: Entity, scene: Scene, tolerances: Tolerances) -> bool:
@@ -84,7 +86,7 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
 
     An object that moved farther away is assumed to have been moved by a person.
     """
-    spots = [
+    grasp_and_release = [
         Point(thing.center_m[:2])
         for scene in (before, after)
         if (thing := scene.find(step.object_id))
@@ -94,8 +96,11 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
             earlier.id not in (step.object_id, step.target_id)
             and not earlier.is_flat
             and earlier.support_id != step.object_id
-            and earlier.visible_fraction >= _WELL_SEEN
-            and any(earlier.outline.distance(spot) <= tolerances.hand_radius_m for spot in spots)
+            and earlier.visible_fraction >= _MIN_VISIBLE_FRACTION
+            and any(
+                earlier.outline.distance(spot) <= tolerances.hand_radius_m
+                for spot in grasp_and_release
+            )
             and has_left(earlier, after, tolerances)
         ):
             yield earlier
@@ -104,40 +109,40 @@ def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -
 def displaced(
     before: Scene, after: Scene, carried_ids: Collection[int], tolerances: Tolerances
 ) -> Iterator[Entity]:
-    """Yield each thing that has left its place, anywhere, unless it or its support was carried."""
+    """Yield each entity that has moved, at any distance, unless it or its support was carried."""
     for earlier in before.entities:
-        if now := after.find(earlier.id):
+        if current := after.find(earlier.id):
             # An entity's centre also shifts when it merges with a neighbour, or splits from one.
-            small, large = sorted((earlier.outline, now.outline), key=lambda each: each.area)
+            small, large = sorted((earlier.outline, current.outline), key=lambda each: each.area)
             is_unclear = large.buffer(tolerances.edge_margin_m).covers(small)
         else:
-            is_unclear = earlier.is_flat
+            is_unclear = earlier.is_flat  # A flat entity that is missing may only be covered.
         if (
             not (is_unclear or earlier.id in carried_ids)
             and not (earlier.support_id and earlier.support_id in carried_ids)
-            and earlier.visible_fraction >= _WELL_SEEN
+            and earlier.visible_fraction >= _MIN_VISIBLE_FRACTION
             and has_left(earlier, after, tolerances)
         ):
             yield earlier
 
 
-def is_undone(step: Step, then: Scene, now: Scene, tolerances: Tolerances) -> bool:
-    """Whether a ``PLACE`` step that held in the scene ``then`` no longer holds ``now``.
+def is_undone(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> bool:
+    """Whether a ``PLACE`` step that held in the scene ``before`` does not hold in ``after``.
 
     Its object or target must be seen to have moved. Being covered by a later step does not count.
     """
     ids = [step.object_id, *([step.target_id] if step.relation in TARGET_RELATIONS else [])]
-    things = filter(None, map(then.find, ids))
-    has_changed = any(has_left(each, now, tolerances) for each in things)
-    return has_changed and placement_flaw(step, now, tolerances) is not None
+    things = filter(None, map(before.find, ids))
+    has_changed = any(has_left(each, after, tolerances) for each in things)
+    return has_changed and placement_flaw(step, after, tolerances) is not None
 
 
 def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
     """Whether the scene ``after`` shows that an entity has moved or gone."""
-    now = after.find(earlier.id)
-    if now is not None:
-        shifted = displacement_m(earlier, now) > tolerances.displacement_m
-        return shifted and now.visible_fraction >= _WELL_SEEN
+    current = after.find(earlier.id)
+    if current is not None:
+        shifted = displacement_m(earlier, current) > tolerances.displacement_m
+        return shifted and current.visible_fraction >= _MIN_VISIBLE_FRACTION
     # Touching objects may merge into one entity, so a lost id counts only if its place is empty.
     return not any(
         not other.is_flat and other.outline.intersects(earlier.outline) for other in after.entities

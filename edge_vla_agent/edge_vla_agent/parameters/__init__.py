@@ -120,9 +120,9 @@ class AgentParameters(Parameters):
 
     @property
     def robot_key(self) -> str | None:
-        """Which robot the agent drives now: empty until control is heard, None outside an agent."""
+        """The current robot's key. Empty until the control node names it; None outside an agent."""
         return self._read_robot_key() if self._read_robot_key else None
 
     def follow_robot(self, read_robot_key: Callable[[], str]) -> None:
-        """Called by the agent, so that all users of its parameters find its robot's state."""
+        """Set the source of `robot_key`, through which skills and sinks find the robot's folder."""
         self._read_robot_key = read_robot_key

@@ -34,7 +34,7 @@ class Draft:
 
 
 class DraftAssembler:
-    """Sorts events by goal, and gives each goal's draft when the goal ends.
+    """Groups events by goal, and returns each goal's draft when the goal ends.
 
     Without ``keep_images``, drafts have no camera or depth images, only each entity's own picture.
     """
@@ -56,15 +56,16 @@ class DraftAssembler:
         return None
 
     def interrupted_logs(self, motion: events.MotionStarted) -> list[GoalLog]:
-        """The logs that are true if the agent dies in a motion: its goal's, then its callers'."""
+        """The logs to leave if the agent dies in this motion, for its goal and each caller."""
         if not (goal := self._running.get(motion.goal_id)):
             return []
         request, progress = motion.request, goal.progress
-        what = f" for {quoted(request.step.object_name)}" if request.step else ""
-        step = f", in step {progress.step} of {progress.step_count}" if progress else ""
+        object_phrase = f" for {quoted(request.step.object_name)}" if request.step else ""
+        step_phrase = f", in step {progress.step} of {progress.step_count}" if progress else ""
         message = (
             "The goal was interrupted, because the agent ended. Its last known motion was "
-            f"{request.primitive.value}{what}{step}. Where the arm ended up is unknown."
+            f"{request.primitive.value}{object_phrase}{step_phrase}. "
+            "Where the arm ended up is unknown."
         )
         return [
             self._running[goal_id].interrupted(motion.time_s, message, effects)

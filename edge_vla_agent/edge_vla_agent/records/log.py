@@ -44,7 +44,7 @@ class Grounding(RequestEntry):
 
 
 class PolicyEntry(Entry):
-    """The policy that drove a motion, and how many action chunks were sent to control."""
+    """The policy that drove a motion, and how many action chunks were sent to the arm."""
 
     name: str
     prompt: str
@@ -73,7 +73,7 @@ class ResultEntry(Entry):
     steps_done: int
     retries: int
     timings: dict[str, float]
-    # None in a record from before these were counted.
+    # These three are None in a record written by a version that did not count them.
     moved: list[str] | None = None
     touched: list[str] | None = None
     drops: int | None = None
@@ -89,8 +89,8 @@ class GoalLog(Entry):
         robot: Which robot ran it, such as ``real-ur5``. Empty if that is unknown.
         follows: The id of the previous goal of the conversation, which a replay needs to resolve an
             answer or a pronoun.
-        interrupted: Whether the agent died during the goal. ``ended_at`` and ``result`` are then
-            those of the start of its last known motion, and there are no images.
+        interrupted: Whether the agent died during the goal. ``ended_at`` and ``result`` then
+            describe the moment that its last known motion began, and there are no images.
         parameters: The parameters of every node, by node name and then by dotted name.
     """
 

@@ -33,10 +33,10 @@ def encode_files(draft: Draft) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each file of a record, encoding one at a time."""
     log = draft.log
     yield LOG_FILE, log.model_dump_json().encode()
-    grounded = {each.look for each in log.events if isinstance(each, Grounding)}
+    grounded_looks = {each.look for each in log.events if isinstance(each, Grounding)}
     for number, observation in draft.observations.items():
         assert observation.scene
-        lossless = number in grounded  # A replay must show the model exactly the same pixels.
+        lossless = number in grounded_looks  # A replay must show the model exactly the same pixels.
         for index, view in enumerate(observation.scene.views):
             if view.image is not None:
                 name = f"{_image_stem(number, index)}.{'png' if lossless else 'jpg'}"
@@ -78,10 +78,10 @@ def _pack_entities(scene: Scene, *, with_pictures: bool) -> bytes:
     return file.getvalue()
 
 
-def _calibration_yaml(lens: IntrinsicsEntry) -> bytes:
-    matrix = [lens.fx, 0.0, lens.cx, 0.0, lens.fy, lens.cy, 0.0, 0.0, 1.0]
+def _calibration_yaml(intrinsics: IntrinsicsEntry) -> bytes:
+    matrix = [intrinsics.fx, 0.0, intrinsics.cx, 0.0, intrinsics.fy, intrinsics.cy, 0.0, 0.0, 1.0]
     return (
-        f"image_width: {lens.width}\nimage_height: {lens.height}\n"
+        f"image_width: {intrinsics.width}\nimage_height: {intrinsics.height}\n"
         f"camera_matrix: {{rows: 3, cols: 3, data: {matrix}}}\n"
     ).encode()
 

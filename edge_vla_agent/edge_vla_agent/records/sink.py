@@ -15,7 +15,7 @@ _MAX_CONVERSATIONS = 64
 
 
 class RecordSink:
-    """Implements `EventSink`. It warns once when records start to be lost, and not for each."""
+    """Implements `EventSink`. It warns once when writes begin to fail, not for each record."""
 
     wants_depth = True
 
@@ -32,12 +32,12 @@ class RecordSink:
             self._finish(draft, event.time_s)
         elif isinstance(event, MotionStarted):
             self._note_motion(event)
-        elif isinstance(event, EventsDropped):  # The ends of these goals will not be seen.
+        elif isinstance(event, EventsDropped):  # The running goals can give no draft.
             while self._provisional:
                 self._provisional.popitem()[1].discard()
 
     def close(self) -> None:
-        """Leave the goals that still run on record as interrupted."""
+        """Unlock the provisional records, so that goals still running show as interrupted."""
         while self._provisional:
             self._provisional.popitem()[1].release()
 
@@ -55,7 +55,7 @@ class RecordSink:
             # Skill calls that did not move the arm themselves would crowd out the useful records.
             if draft.log.motions or not draft.log.skill:
                 self._link_to_conversation(draft)
-                if provisional:  # If the agent dies while it encodes the images, this remains.
+                if provisional:  # Save the result first, in case the agent dies encoding images.
                     with suppress(OSError):
                         provisional.update(draft.log)
                 time.sleep(max(0.0, _WRITE_DELAY_S - max(0.0, time.time() - ended_s)))

@@ -4,7 +4,8 @@ Several agents may share one folder. A record appears and disappears by a single
 never sees half of one, and no lock is needed for that.
 
 While a goal moves the arm, it has a provisional record that says that it was interrupted. The agent
-holds a lock on it, which hides it from readers, and which the kernel frees if the agent dies.
+holds a file lock on that record, and readers skip locked records. If the agent dies, the kernel
+releases the lock and the record becomes visible.
 """
 
 import contextlib
@@ -33,10 +34,10 @@ from edge_vla_common.ros import names
 
 LAST = "last"
 
-# A record's folder is named TIME-KEY: the goal's end in UTC, and its id as 32 hex digits. That of
-# a provisional record is named TIME-open-KEY, after the goal's first motion.
-_OPEN = "-open"
-_NAME = re.compile(rf"\d{{8}}T\d{{6}}\.\d{{3}}Z({_OPEN})?-[0-9a-f]{{32}}")
+# A record's folder is named TIME-KEY: the goal's end in UTC, and its id as 32 hex digits. A
+# provisional record's folder is named TIME-open-KEY, with the time of the goal's first motion.
+_PROVISIONAL_TAG = "-open"
+_FOLDER_NAME = re.compile(rf"\d{{8}}T\d{{6}}\.\d{{3}}Z({_PROVISIONAL_TAG})?-[0-9a-f]{{32}}")
 _ABANDONED_AFTER_S = 600.0  # A scratch folder this old was left by a killed process.
 _RESERVE_BYTES = 100_000_000  # Disk space that records leave free for logs and other programs.
 _BLOCK_BYTES = 4096  # File sizes are rounded up to whole disk blocks.
@@ -79,8 +80,8 @@ class RecordStore:
             )
         if goal == LAST:
             return Record.load(self.folder / stored[-1])
-        start = _key_of(goal)
-        matches = [name for name in stored if name == goal or name[-32:].startswith(start)]
+        id_prefix = _key_of(goal)
+        matches = [name for name in stored if name == goal or name[-32:].startswith(id_prefix)]
         if not matches:
             raise InputError(
                 f"There is no record of the goal {goal!r:.80} in {self.folder}. The oldest are "
@@ -116,8 +117,8 @@ class RecordStore:
     def begin(self, log: GoalLog) -> "ProvisionalRecord":
         """Store a running goal's provisional record, or raise `OSError`."""
         # A call that only starts other goals sorts before them, so that `last` finds the details.
-        at = log.ended_at if log.events else log.started_at - timedelta(milliseconds=1)
-        folder = self.folder / _name_of(at, log.goal_id, _OPEN)
+        moment = log.ended_at if log.events else log.started_at - timedelta(milliseconds=1)
+        folder = self.folder / _name_of(moment, log.goal_id, _PROVISIONAL_TAG)
         with contextlib.ExitStack() as on_error:
             with atomic_path(folder, private=True) as unfinished:
                 unfinished.mkdir()
@@ -131,26 +132,32 @@ class RecordStore:
         """The records that an agent left behind when it died."""
         for name in self.names():
             with contextlib.suppress(InputError):
-                if _OPEN in name:
+                if _PROVISIONAL_TAG in name:
                     yield Record.load(self.folder / name)
 
     def delete(self, goal_ids: Collection[str], until_s: float = 0.0) -> int:
         """Delete these goals' records, and all that ended by Unix time ``until_s``; count them."""
         keys = {_key_of(each).ljust(32, "0") for each in goal_ids}
-        selected = [name for name in self.names() if name[-32:] in keys or _end_of(name) <= until_s]
+        selected = [
+            name for name in self.names() if name[-32:] in keys or _end_time_s(name) <= until_s
+        ]
         return sum(map(self._discard, selected))
 
     def names(self) -> list[str]:
         """The names of the records' folders, oldest first."""
         try:
-            stored = sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
+            stored = sorted(filter(_FOLDER_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208 (speed)
         except FileNotFoundError:
             return []
         except OSError as error:
             raise InputError(
                 f"Cannot read the folder of records {self.folder}: {error.strerror}."
             ) from error
-        return [name for name in stored if not (_OPEN in name and _is_in_use(self.folder / name))]
+        return [
+            name
+            for name in stored
+            if not (_PROVISIONAL_TAG in name and _is_in_use(self.folder / name))
+        ]
 
     def _discard(self, name: str) -> bool:
         if not _deletable_size(self.folder / name):  # A user keeps a record by adding a file to it.
@@ -163,19 +170,19 @@ class RecordStore:
         return True
 
     def _prune(self, cap_bytes: int, new_name: str) -> None:
-        known = self._sizes
+        cached = self._sizes
         self._sizes = {
-            name: known[name] if name in known else _deletable_size(self.folder / name)
+            name: cached[name] if name in cached else _deletable_size(self.folder / name)
             for name in self.names()
         }
-        excess = sum(self._sizes.values()) - cap_bytes
+        excess_bytes = sum(self._sizes.values()) - cap_bytes
         for name, size in self._sizes.items():
-            if excess <= 0:
+            if excess_bytes <= 0:
                 return
             # The new record sorts first if the clock was set back.
             if name == new_name or not size:
                 continue
-            excess -= size
+            excess_bytes -= size
             self._sizes[name] = 0
             self._discard(name)
 
@@ -206,7 +213,7 @@ class ProvisionalRecord:
 
 
 def _is_in_use(folder: Path) -> bool:
-    """Whether a provisional record's agent still holds it, or has just deleted it."""
+    """Whether a provisional record is still locked by its agent, or has just been deleted."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -218,9 +225,9 @@ def _is_in_use(folder: Path) -> bool:
     return not folder.exists()
 
 
-def _name_of(moment: datetime, goal_id: str, mark: str = "") -> str:
+def _name_of(moment: datetime, goal_id: str, tag: str = "") -> str:
     utc, key = moment.astimezone(timezone.utc), _key_of(goal_id).ljust(32, "0")
-    return f"{utc:%Y%m%dT%H%M%S}.{utc.microsecond // 1000:03}Z{mark}-{key}"
+    return f"{utc:%Y%m%dT%H%M%S}.{utc.microsecond // 1000:03}Z{tag}-{key}"
 
 
 def _key_of(goal_id: str) -> str:
@@ -231,7 +238,7 @@ def _key_of(goal_id: str) -> str:
     return hashlib.sha256(goal_id.encode(errors="replace")).hexdigest()[:32]
 
 
-def _end_of(name: str) -> float:
+def _end_time_s(name: str) -> float:
     """The Unix time in a record's folder name, or infinity if it is not a valid date."""
     try:
         return datetime.strptime(name.partition("-")[0], "%Y%m%dT%H%M%S.%f%z").timestamp()
@@ -244,9 +251,9 @@ def _deletable_size(folder: Path) -> int:
     try:
         files = [each for each in folder.iterdir() if not each.name.startswith(UNFINISHED_PREFIX)]
         with (folder / LOG_FILE).open("rb") as log:
-            marked = KIND.encode() in log.read(100)
+            is_record = KIND.encode() in log.read(100)
         has_foreign_file = not all(RECORD_FILE_NAME.fullmatch(each.name) for each in files)
-        if folder.is_symlink() or not marked or has_foreign_file:
+        if folder.is_symlink() or not is_record or has_foreign_file:
             return 0
         return _BLOCK_BYTES * (1 + sum(math.ceil(f.lstat().st_size / _BLOCK_BYTES) for f in files))
     except OSError:

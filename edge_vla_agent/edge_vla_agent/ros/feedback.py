@@ -51,21 +51,21 @@ class FeedbackPublisher:
         """Register a goal for the block's duration, and yield the function that sends feedback."""
         is_call = isinstance(handle.request, RunSkill.Goal)
         key = (is_call, goal.skill, goal.request_key) if goal.request_key else goal.goal_id
-        own = _Recipient(
+        recipient = _Recipient(
             handle, key, feedback_to_message("working" if is_call else _FIRST_PROGRESS)
         )
         if earlier := self._with_key(key):
-            own.feedback, own.started_s = earlier[0].feedback, earlier[0].started_s
+            recipient.feedback, recipient.started_s = earlier[0].feedback, earlier[0].started_s
 
         def send(status: Progress | str) -> None:
             for each in self._with_key(key):
                 on_executor(self._node, partial(each.send, feedback_to_message(status)))
 
-        self._recipients.append(own)
+        self._recipients.append(recipient)
         try:
             yield send
         finally:
-            self._recipients.remove(own)
+            self._recipients.remove(recipient)
 
     def repeat_if_due(self) -> None:
         """Resend the last feedback of goals that have been quiet. Call it on the executor."""

@@ -26,15 +26,19 @@ class PeerParameters:
     def __init__(self, node: Node) -> None:
         self.values: dict[str, dict[str, Any]] = {}
         self._outdated = set(PEERS)
-        self._list = {n: ServiceCaller(node, ListParameters, f"{n}/list_parameters") for n in PEERS}
-        self._get = {n: ServiceCaller(node, GetParameters, f"{n}/get_parameters") for n in PEERS}
+        self._list_clients = {
+            n: ServiceCaller(node, ListParameters, f"{n}/list_parameters") for n in PEERS
+        }
+        self._get_clients = {
+            n: ServiceCaller(node, GetParameters, f"{n}/get_parameters") for n in PEERS
+        }
         self._prefix = f"{node.get_namespace().rstrip('/')}/"
         node.create_subscription(ParameterEvent, "/parameter_events", self._on_parameter_event, 10)
 
     def refresh(self, unready: Collection[str]) -> None:
         """Fetch outdated values. An unready node may be restarting, so it is asked next time."""
-        due, self._outdated = self._outdated.difference(unready), set(unready)
-        for name in due:
+        to_fetch, self._outdated = self._outdated.difference(unready), set(unready)
+        for name in to_fetch:
             threading.Thread(target=self._fetch, args=(name,), daemon=True).start()
 
     def _on_parameter_event(self, event: ParameterEvent) -> None:
@@ -43,10 +47,16 @@ class PeerParameters:
 
     def _fetch(self, name: str) -> None:
         try:
-            listed = self._list[name].call(ListParameters.Request(), _REPLY_TIMEOUT_S).result.names
-            reply = self._get[name].call(GetParameters.Request(names=listed), _REPLY_TIMEOUT_S)
+            parameter_names = (
+                self._list_clients[name]
+                .call(ListParameters.Request(), _REPLY_TIMEOUT_S)
+                .result.names
+            )
+            reply = self._get_clients[name].call(
+                GetParameters.Request(names=parameter_names), _REPLY_TIMEOUT_S
+            )
         except Exception:  # No reply came, or this node is shutting down.
             self._outdated.add(name)
             return
-        values = zip(listed, map(parameter_value_to_python, reply.values), strict=False)
+        values = zip(parameter_names, map(parameter_value_to_python, reply.values), strict=False)
         self.values[name] = {key: value for key, value in values if value is not None}

@@ -58,7 +58,7 @@ class PeerMonitor:
         peer = self._peers[name]
         if peer.is_local and not self._presences[name].is_here():
             return "has died"
-        if peer.state == "finalized":  # Also sent for a dead node, by its own machine's manager.
+        if peer.state == "finalized":  # A machine's lifecycle manager sends this for dead nodes.
             return "has ended"
         silent = peer.state and time.monotonic() - peer.last_heartbeat_s > silence_s
         return "has gone silent" if silent else ""

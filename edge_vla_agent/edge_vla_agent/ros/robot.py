@@ -40,19 +40,23 @@ from edge_vla_interfaces.srv import Observe, Steer
 
 PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
 # A stop also cancels the running goal, but these codes in control's result name the real cause.
-_HALTS = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
-# With these codes, the state in control's result comes from the last joint states that it trusted.
-_BLIND = (ErrorCode.STALE_JOINT_STATES, ErrorCode.BAD_JOINT_STATES, ErrorCode.CLOCK_MISMATCH)
+_STOP_CODES = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
+# With these codes, the arm state in a motion's result is only the last valid one, and may be stale.
+_JOINT_STATE_ERROR_CODES = (
+    ErrorCode.STALE_JOINT_STATES,
+    ErrorCode.BAD_JOINT_STATES,
+    ErrorCode.CLOCK_MISMATCH,
+)
 
 
 class RosConnection:
     """Implements `Connection`: the clients that all goals share. Create it before spinning.
 
     Attributes:
-        on_body: Is called whenever control announces its body.
-        scene_in_control: The scene that control has cached from the last motion, if that is known.
-        stop_count_at_start: Control's stop counter when the goal began. Each motion sends it, so
-            that control can refuse one that was requested before the agent learnt of a stop.
+        on_body: Called whenever the control node announces the robot's `BodyFeatures`.
+        scene_in_control: The scene that the control node cached in the last motion, if known.
+        stop_count_at_start: The control node's stop counter when the goal began. It is sent with
+            each motion, so that a motion requested before the agent learnt of a stop is refused.
     """
 
     def __init__(self, node: Node, on_stop: Callable[[], None]) -> None:
@@ -60,8 +64,8 @@ class RosConnection:
         self.node_name = node.get_name()
         self._on_stop = on_stop
         self._arm: msg.ArmState | None = None
-        # Whether control senses the arm, and when a motion last ended without a reading.
-        self._is_sensed, self._doubted_at = True, -math.inf
+        # Whether the control node gets joint states, and when a motion last ended without them.
+        self._is_sensed, self._unknown_since_s = True, -math.inf
         self._body: BodyFeatures | None = None
         self.on_body: Callable[[], None] = lambda: None
         self.scene_in_control: Scene | None = None
@@ -133,21 +137,21 @@ class RosConnection:
         # The state is empty if control could not read the arm.
         if state.header.frame_id and not self._is_outdated(state):
             self._arm = state
-        if code in _BLIND or not state.header.frame_id:
+        if code in _JOINT_STATE_ERROR_CODES or not state.header.frame_id:
             self.doubt_arm_state()
         else:
             self._is_sensed = True
 
     def doubt_arm_state(self) -> None:
-        """Treat the arm's state as unknown, until control shows that it senses the arm."""
-        self._is_sensed, self._doubted_at = False, time.monotonic()
+        """Treat the arm's state as unknown, until the control node has joint states again."""
+        self._is_sensed, self._unknown_since_s = False, time.monotonic()
 
     def _on_arm_state(self, message: msg.ArmState) -> None:
-        known = self._arm
+        previous = self._arm
         # A state from mid-motion may arrive after the result of that motion.
         if not (message.moving and self._is_outdated(message)):
             self._arm = message
-        if known is not None and message.stop_count > known.stop_count:
+        if previous is not None and message.stop_count > previous.stop_count:
             self._on_stop()
 
     def _is_outdated(self, state: msg.ArmState) -> bool:
@@ -155,18 +159,18 @@ class RosConnection:
         return self._arm is not None and stamp_s < primitives.seconds_of(self._arm.header.stamp)
 
     def _on_body_features(self, message: msg.BodyFeatures) -> None:
-        known, self._body = self._body, conversions.body_features_from_message(message)
-        if known and known != self._body:  # A running goal may use the other robot's places.
+        previous, self._body = self._body, conversions.body_features_from_message(message)
+        if previous and previous != self._body:  # Goals may hold the previous robot's places.
             self._on_stop()
         self.on_body()
 
     def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         self._peers.on_heartbeat(message.node, message.state, message.ready)
-        # Control publishes the state on each change, so it is right while control is ready. But a
-        # heartbeat may have been on its way since before a doubt.
+        # The control node publishes the arm state on each change, so it is current while that
+        # node is ready. A heartbeat that was sent before the state became unknown proves nothing.
         if message.node == names.CONTROL_NODE:
-            is_recent = time.monotonic() - self._doubted_at > qos.HEARTBEAT_PERIOD_S
-            self._is_sensed = message.ready and (is_recent or self._is_sensed)
+            is_sent_later = time.monotonic() - self._unknown_since_s > qos.HEARTBEAT_PERIOD_S
+            self._is_sensed = message.ready and (is_sent_later or self._is_sensed)
 
 
 @dataclass(frozen=True)
@@ -203,10 +207,10 @@ class _RosRobot:
         goal = Manipulate.Goal(
             skill=request.primitive.value, dry_run=request.dry_run, continues=request.continues
         )
-        # Control caches the last scene. Sending it again would pause the arm between motions.
-        known, self.connection.scene_in_control = self.connection.scene_in_control, None
+        # The control node caches the last scene. Resending it would pause the arm between motions.
+        cached_scene, self.connection.scene_in_control = self.connection.scene_in_control, None
         if request.scene is not None and (
-            request.scene is not known or request.primitive is MotionPrimitive.PICK
+            request.scene is not cached_scene or request.primitive is MotionPrimitive.PICK
         ):
             goal.scene = conversions.scene_to_message(request.scene, with_image=False)
         if request.step is not None:
@@ -220,7 +224,7 @@ class _RosRobot:
             for poses in (result.planned_tool_pose, result.reached_tool_pose)
         )
         self.details.tool_poses = planned, reached
-        if result.code not in _HALTS:
+        if result.code not in _STOP_CODES:
             cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         self.connection.scene_in_control = None if request.dry_run else request.scene
@@ -250,7 +254,7 @@ class _RosRobot:
         try:
             yield session
         finally:
-            if (result := session.end()) and result.code in _HALTS:
+            if (result := session.end()) and result.code in _STOP_CODES:
                 raise_for_code(result.code, result.message)
         session.raise_if_failed()
 
@@ -268,7 +272,7 @@ class _RosRobot:
         silence_s = connection.parameters.node_silence_s
         try:
             result = client.call(
-                goal, silence_s, cancel, lambda now: on_stage(MotionStage(now.stage))
+                goal, silence_s, cancel, lambda feedback: on_stage(MotionStage(feedback.stage))
             )
         except EdgeVlaError:  # With no result, nothing says how far the motion got.
             connection.doubt_arm_state()

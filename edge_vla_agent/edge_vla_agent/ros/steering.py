@@ -74,14 +74,14 @@ class FollowSession:
     def end(self) -> Follow.Result | None:
         """Brake the arm, wait until it is still, and return control's result if there is one."""
         if not self._outcome.done():
-            self._token.cancel()  # From now on, the action call has a deadline.
+            self._token.cancel()  # A cancelled call has a deadline, so the wait below ends.
         return None if self._outcome.exception() else self._outcome.result()
 
     def raise_if_failed(self) -> None:
         """Raise the error that ended the session, if any did."""
         self._cancel.raise_if_cancelled()
         result = self._outcome.result()
-        # CANCELLED is the normal end if `end` asked for it. Otherwise an operator rejected it.
+        # CANCELLED is the normal end if `end` asked for it. Otherwise an operator declined to move.
         if not (result.code == ErrorCode.CANCELLED and self._token.cancelled):
             raise_for_code(result.code, result.message)
 

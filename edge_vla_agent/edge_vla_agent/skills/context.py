@@ -80,7 +80,7 @@ class SkillContext(AgentServices, Protocol):
         """Make perception drop its tracked entities, after the scene has been replaced."""
 
     def halt(self) -> str:
-        """Stop the arm, whoever is moving it, and return control's acknowledgement."""
+        """Stop the arm, whoever is moving it, and return the control node's acknowledgement."""
 
     def outcome_of(self, key: str, wait_s: float) -> CallResult | None:
         """The result of the call with this request key, or None if it still runs after ``wait_s``.

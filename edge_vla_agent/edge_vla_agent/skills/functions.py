@@ -10,7 +10,7 @@ from edge_vla_agent.skills.spec import SkillDescription
 
 
 class SkillFunctions:
-    """Each attribute is a skill of the running stack. ``dir`` and ``help`` know them."""
+    """Each attribute is a skill of the running stack. ``dir`` and ``help`` work on it."""
 
     def __init__(
         self,
@@ -18,40 +18,42 @@ class SkillFunctions:
         call: Callable[[str, Mapping[str, Any]], CallResult],
     ) -> None:
         self._list_skills, self._call = list_skills, call
-        self._known: dict[str, SkillDescription] = {}
+        self._descriptions: dict[str, SkillDescription] = {}
 
     def __dir__(self) -> list[str]:
-        self._known = {each.name: each for each in self._list_skills()}
-        return sorted(self._known)
+        self._descriptions = {each.name: each for each in self._list_skills()}
+        return sorted(self._descriptions)
 
     def __getattr__(self, name: str) -> Callable[..., CallResult]:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self._known and name not in dir(self):
-            raise AttributeError(unknown_skill(name, self._known).message)
-        described = self._known[name]
+        if name not in self._descriptions and name not in dir(self):
+            raise AttributeError(unknown_skill(name, self._descriptions).message)
+        description = self._descriptions[name]
 
         def function(*values: Any, **arguments: Any) -> CallResult:
             # dir() refreshes the list: a saved program's parameters may have changed since.
             if values and name in dir(self):
-                arguments = signature_of(self._known[name]).bind(*values, **arguments).arguments
+                arguments = (
+                    signature_of(self._descriptions[name]).bind(*values, **arguments).arguments
+                )
             return self._call(name, arguments)
 
         function.__name__ = function.__qualname__ = name
-        function.__doc__ = described.description
-        function.__dict__["__signature__"] = signature_of(described)
+        function.__doc__ = description.description
+        function.__dict__["__signature__"] = signature_of(description)
         return function
 
 
-def signature_of(described: SkillDescription) -> inspect.Signature:
+def signature_of(description: SkillDescription) -> inspect.Signature:
     """A Python signature for a skill: its required arguments first, and otherwise in order."""
-    required = described.input_schema.get("required", [])
+    required = description.input_schema.get("required", [])
     parameters = [
         inspect.Parameter(
             name,
             inspect.Parameter.POSITIONAL_OR_KEYWORD,
             default=inspect.Parameter.empty if name in required else schema.get("default"),
         )
-        for name, schema in described.input_schema.get("properties", {}).items()
+        for name, schema in description.input_schema.get("properties", {}).items()
     ]
     return inspect.Signature(sorted(parameters, key=lambda each: each.name not in required))

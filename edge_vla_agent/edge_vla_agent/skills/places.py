@@ -24,7 +24,7 @@ class Places:
     """A robot's taught places. Names ignore case and spacing, and the file is read at every use."""
 
     def __init__(self, parameters: AgentParameters, folder: Path | None = None) -> None:
-        """By default, ``folder`` is that of the robot that control drives."""
+        """By default, ``folder`` is the current robot's folder."""
         self._parameters, self._folder = parameters, folder
         self._lock = threading.Lock()
 
@@ -33,7 +33,7 @@ class Places:
         return (self._folder or robot_folder(self._parameters)) / PLACES_FILE
 
     def has(self, name: str) -> bool:
-        return _match(name, self.all()) is not None
+        return _stored_name_of(name, self.all()) is not None
 
     def all(self) -> dict[str, ToolPose]:
         """All places. An unreadable file raises ``STORAGE_FAILED``, so it is never overwritten."""
@@ -53,9 +53,11 @@ class Places:
     def teach(self, name: str, pose: ToolPose, *, replace: bool) -> None:
         with self._lock:
             places = self.all()
-            if (known := _match(name, places)) and not replace:
-                raise InputError(f'There is already a place "{known}". Pass replace to move it.')
-            self._write(places | {known or " ".join(name.split()): pose})
+            if (stored_name := _stored_name_of(name, places)) and not replace:
+                raise InputError(
+                    f'There is already a place "{stored_name}". Pass replace to move it.'
+                )
+            self._write(places | {stored_name or " ".join(name.split()): pose})
 
     def forget(self, name: str) -> None:
         with self._lock:
@@ -64,11 +66,11 @@ class Places:
             self._write(places)
 
     def _require(self, name: str, places: dict[str, ToolPose]) -> str:
-        if known := _match(name, places):
-            return known
-        listed = f"There are: {', '.join(places)}." if places else "Teach one with teach_place."
+        if stored_name := _stored_name_of(name, places):
+            return stored_name
+        advice = f"There are: {', '.join(places)}." if places else "Teach one with teach_place."
         hint = adoption_hint(self._parameters, PLACES_FILE)
-        raise EdgeVlaError(ErrorCode.NOT_FOUND, f'No place is called "{name}". {listed}{hint}')
+        raise EdgeVlaError(ErrorCode.NOT_FOUND, f'No place is called "{name}". {advice}{hint}')
 
     def _write(self, places: dict[str, ToolPose]) -> None:
         try:
@@ -83,6 +85,6 @@ class Places:
             ) from error
 
 
-def _match(name: str, places: dict[str, ToolPose]) -> str | None:
+def _stored_name_of(name: str, places: dict[str, ToolPose]) -> str | None:
     wanted = name.casefold().split()
     return next((each for each in places if each.casefold().split() == wanted), None)

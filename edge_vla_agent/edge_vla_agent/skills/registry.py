@@ -61,7 +61,7 @@ class Registry:
         warn: Callable[[str], None] = _LOG.warning,
     ) -> None:
         self._parameters, self._warn = parameters, warn
-        self._fixed: dict[str, SkillSpec] = {}
+        self._static_skills: dict[str, SkillSpec] = {}
         self._sources: list[SkillSource] = []
         self.instruction_handlers: list[InstructionHandler] = []
         for each in contributions:
@@ -69,7 +69,7 @@ class Registry:
                 self.instruction_handlers.append(each)
             elif isinstance(each, SkillSource):
                 self._sources.append(each)
-            elif self._fixed.setdefault(each.name, each) is not each:
+            elif self._static_skills.setdefault(each.name, each) is not each:
                 warn(f"A second skill is named {each.name}, and is left out. Rename it.")
 
     @classmethod
@@ -88,20 +88,20 @@ class Registry:
         return cls(parameters, contributions, warn)
 
     def __iter__(self) -> Iterator[SkillSpec]:
-        return iter(self._current().values())
+        return iter(self._all_skills().values())
 
     def __contains__(self, name: str) -> bool:
-        return name in self._fixed or name in self._current()
+        return name in self._static_skills or name in self._all_skills()
 
     def get(self, name: str) -> SkillSpec:
         """The skill of that name, or `InputError`."""
-        current = self._fixed if name in self._fixed else self._current()
+        current = self._static_skills if name in self._static_skills else self._all_skills()
         if name not in current:
             raise unknown_skill(name, current)
         return current[name]
 
-    def _current(self) -> dict[str, SkillSpec]:
-        skills = dict(self._fixed)
+    def _all_skills(self) -> dict[str, SkillSpec]:
+        skills = dict(self._static_skills)
         for source in sorted(self._sources, key=lambda each: each.last):
             try:
                 for spec in source.load(self._parameters, dict(skills)):
@@ -113,8 +113,8 @@ class Registry:
 
 def unknown_skill(name: str, known: Iterable[str]) -> InputError:
     names = sorted(known)
-    close = difflib.get_close_matches(name[:100], names, n=1)
-    hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(names)}."
+    similar = difflib.get_close_matches(name[:100], names, n=1)
+    hint = f"Did you mean {similar[0]}?" if similar else f"There are: {', '.join(names)}."
     return InputError(f"There is no skill {name!r:.80}. {hint}")
 
 

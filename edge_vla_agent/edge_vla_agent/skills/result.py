@@ -23,7 +23,7 @@ class SkillError(EdgeVlaError):
 
 @dataclass(frozen=True, kw_only=True)
 class CallResult:
-    """The result of ``RunSkill``, which describes each field."""
+    """The result of a skill call. ``RunSkill.action`` describes each field."""
 
     skill: str
     outcome: Outcome

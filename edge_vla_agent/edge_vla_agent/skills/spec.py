@@ -20,13 +20,13 @@ from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.scene import Picture
 
 # A skill's name must also be valid as a Python function name and as an MCP or OpenAI tool name.
-_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
+_NAME_PATTERN = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
-_NAMES = {"type": "array", "items": {"type": "string"}}
+_STRING_ARRAY_SCHEMA = {"type": "array", "items": {"type": "string"}}
 # The agent adds these to the output of every skill that moves.
 _EFFECT_PROPERTIES = {
-    "moved": _NAMES | {"description": "The things that were moved as asked."},
-    "touched": _NAMES | {"description": "Any others that were handled or displaced."},
+    "moved": _STRING_ARRAY_SCHEMA | {"description": "The things that were moved as asked."},
+    "touched": _STRING_ARRAY_SCHEMA | {"description": "Any others that were handled or displaced."},
     "drops": {"type": "integer", "description": "How often a thing slipped out of the fingers."},
 }
 
@@ -120,7 +120,7 @@ class SkillSpec:
     revision: str = ""
 
     def __post_init__(self) -> None:
-        if not _NAME.fullmatch(self.name):
+        if not _NAME_PATTERN.fullmatch(self.name):
             raise ConfigurationError(
                 f"{self.name!r:.80} cannot name a skill. Use up to 64 lower-case letters, digits "
                 "and underscores, and start with a letter."
@@ -134,7 +134,7 @@ class SkillSpec:
         return validate(self.arguments, dict(arguments), f"arguments for {self.name}")
 
     def require_revision(self, revisions: Collection[str]) -> None:
-        """Raise `InputError` if the caller listed the revisions it knows, and this is not one."""
+        """Raise `InputError` if ``revisions`` is given and lacks this program's revision."""
         if revisions and self.revision and self.revision not in revisions:
             raise InputError(
                 f"The program {self.name} has changed since it was looked up, so it was not run. "

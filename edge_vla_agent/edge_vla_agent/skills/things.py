@@ -79,8 +79,8 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
     return [
         Thing(
             id=entity.id,
-            label=naming.label,
-            colour=naming.colour,
+            label=entity_label.label,
+            colour=entity_label.colour,
             kind=entity.kind,
             position_m=rounded(entity.center_m),
             size_m=rounded(entity.size_m),
@@ -89,13 +89,13 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
             rests_on=None if entity.support_id == NO_ENTITY else entity.support_id,
             in_view=entity.visible_fraction > 0,
         )
-        for naming in answer.entity_labels
-        if (entity := scene.find(naming.entity_id))
+        for entity_label in answer.entity_labels
+        if (entity := scene.find(entity_label.entity_id))
     ]
 
 
 def rounded(values: np.typing.ArrayLike, digits: int = 4) -> Vector:
-    """A 3-vector rounded for output, with no negative zeros."""
+    """A 3-vector rounded for output, where adding 0.0 turns -0.0 into 0.0."""
     x, y, z = (np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist()
     return x, y, z
 

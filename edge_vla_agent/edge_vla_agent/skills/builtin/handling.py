@@ -14,7 +14,7 @@ from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS, Relation, Ste
 from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_common.types.scene import Entity, Scene
 
-_THING = "A thing's id, or a description that fits exactly one."
+_THING_DESCRIPTION = "A thing's id, or a description that fits exactly one."
 _ARM_AND_GRIPPER = (Capability.ARM, Capability.GRIPPER)
 
 
@@ -76,7 +76,7 @@ def execute_instruction(context: SkillContext, arguments: InstructionArguments) 
 
 
 class ThingArguments(Arguments):
-    thing: ThingName = Field(description=_THING)
+    thing: ThingName = Field(description=_THING_DESCRIPTION)
 
 
 @skill(Effect.MOVES, requires=_ARM_AND_GRIPPER, example={"thing": "the red cube"}, has_dry_run=True)
@@ -92,7 +92,7 @@ def point(context: SkillContext, arguments: ThingArguments) -> Work:
 
 
 class PlaceArguments(Arguments):
-    target: ThingName = Field(description=_THING)
+    target: ThingName = Field(description=_THING_DESCRIPTION)
     relation: Literal["on", "in", "near", "left_of", "right_of"] = Field(
         default="on", description="Left and right are as in the camera's image."
     )
@@ -113,12 +113,14 @@ def place(context: SkillContext, arguments: PlaceArguments) -> Work:
     relation, target_name = Relation(arguments.relation), wording_of(arguments.target)
 
     def choose(scene: Scene) -> Step:
-        given = arguments.thing
-        thing = resolve_entity(context, _held_id(context) if given is None else given, scene)
+        thing_name = arguments.thing
+        thing = resolve_entity(
+            context, _held_id(context) if thing_name is None else thing_name, scene
+        )
         target = resolve_entity(context, arguments.target, scene)
         if thing.id == target.id:
             raise InputError("The thing and the target are the same.")
-        step = _step_on(thing, Task.PLACE, thing.id if given is None else given)
+        step = _step_on(thing, Task.PLACE, thing.id if thing_name is None else thing_name)
         if relation is Relation.IN and not target.is_hollow:
             raise EdgeVlaError(
                 ErrorCode.UNSUPPORTED, f'"{target_name}" is not a container. Use "on".'
@@ -141,17 +143,19 @@ def _one_step(context: SkillContext, verb: str, task: Task, name: int | str) -> 
     return _execute(context, f"{verb} {wording_of(name)}", choose)
 
 
-def _execute(context: SkillContext, words: str, choose: Callable[[Scene], Step]) -> Work:
-    """Run the chosen step as a goal. ``words`` only describe it, in messages and records."""
-    words = words[:MAX_INSTRUCTION_CHARACTERS]
-    return work_of(context.execute(words, lambda scene: [choose(scene)]))
+def _execute(context: SkillContext, instruction: str, choose: Callable[[Scene], Step]) -> Work:
+    """Run the chosen step as a goal. ``instruction`` only labels it in messages and records."""
+    instruction = instruction[:MAX_INSTRUCTION_CHARACTERS]
+    return work_of(context.execute(instruction, lambda scene: [choose(scene)]))
 
 
 def _step_on(thing: Entity, task: Task, name: int | str) -> Step:
-    words = wording_of(name)
+    object_name = wording_of(name)
     if thing.is_flat and task is not Task.POINT:
-        raise EdgeVlaError(ErrorCode.NOT_GRASPABLE, f'"{words}" is flat, and cannot be lifted.')
-    return Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=words)
+        raise EdgeVlaError(
+            ErrorCode.NOT_GRASPABLE, f'"{object_name}" is flat, and cannot be lifted.'
+        )
+    return Step(task=task, object_id=thing.id, object_px=thing.pixel, object_name=object_name)
 
 
 def _held_id(context: SkillContext) -> int:

@@ -88,12 +88,12 @@ def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
     )
     # Reasoning sees a held object only as an entity at the tool's position, so say it is held.
     arm = context.robot.arm_state()
-    held = [
+    held_labels = [
         each.label
         for each in reply.entity_labels
         if arm.is_current and arm.holding and each.entity_id == arm.held_id
     ]
-    message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held)])
+    message = " ".join([reply.text, *(f"The {label} is in my hand." for label in held_labels)])
     return Things(message=message, things=things_of(reply, scene))
 
 
@@ -113,7 +113,7 @@ def robot_state(context: SkillContext, _: Arguments) -> RobotState:
 
 
 def sensed_arm(context: SkillContext) -> ArmState:
-    """The arm's state, or ``NOT_READY`` if control cannot sense it now."""
+    """The arm's state, or ``NOT_READY`` if the control node has no current reading."""
     arm = context.robot.arm_state()
     if not arm.is_current:
         raise EdgeVlaError(

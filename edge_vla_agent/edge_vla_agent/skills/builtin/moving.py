@@ -11,13 +11,15 @@ from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 
-_ARRIVED_M = 0.01  # How close to its target the tool must end for the move to count as done.
+_ARRIVAL_TOLERANCE_M = (
+    0.01  # How close to its target the tool must end for the move to count as done.
+)
 
 
 def move(
     context: SkillContext, motion: MotionPrimitive, tool_to_base: Transform | None = None
 ) -> ArmState:
-    """Observe the obstacles, then have control run one motion primitive."""
+    """Observe the obstacles, then have the control node run one motion primitive."""
     context.report("observing")
     request = MotionRequest(
         primitive=motion,
@@ -41,8 +43,12 @@ def _state_after(context: SkillContext, failure: str = "") -> RobotState:
 def move_tool(context: SkillContext, pose: ToolPose) -> RobotState:
     """Move the tool to a pose, and verify from the joint states that it arrived."""
     arm = move(context, MotionPrimitive.MOVE_TO_POSE, pose.tool_to_base)
-    gap_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
-    failure = f"The fingertips ended {gap_m * 1000:.0f} mm off." if gap_m > _ARRIVED_M else ""
+    error_m = float(np.linalg.norm(arm.tool_to_base[:3, 3] - pose.position_m))
+    failure = (
+        f"The fingertips ended {error_m * 1000:.0f} mm off."
+        if error_m > _ARRIVAL_TOLERANCE_M
+        else ""
+    )
     return _state_after(context, failure)
 
 

@@ -38,13 +38,15 @@ def list_rules(context: SkillContext, _: Arguments) -> RuleList:
     """
     finder = context.shared(ProtectedObjectFinder)
     rules = finder.rules
-    demands: list[tuple[Rule, str]] = [
+    descriptions: list[tuple[Rule, str]] = [
         *((rule, f"keep out of {_describe_zone(rule.zone)}") for rule in rules.keep_out),
         *((rule, f"never move {_describe_protected(rule)}") for rule in rules.never_move),
         *((rule, _describe_speed_cap(rule)) for rule in rules.speed_caps),
     ]
-    listing = "".join(f"\n- {rule.name}: {demand}. {rule.reason}" for rule, demand in demands)
-    message = f"The rules in {rules.file}:{listing}" if demands else "This site has no hard rules."
+    listing = "".join(f"\n- {rule.name}: {text}. {rule.reason}" for rule, text in descriptions)
+    message = (
+        f"The rules in {rules.file}:{listing}" if descriptions else "This site has no hard rules."
+    )
     matches: list[RuleMatches] | None = []
     if rules.never_move:
         try:
@@ -79,8 +81,8 @@ def _describe_protected(rule: NeverMove) -> str:
 
 def _describe_speed_cap(rule: SpeedCap) -> str:
     caps = ((rule.tool_m_s, "m/s at the tool"), (rule.joint_deg_s, "deg/s at a joint"))
-    most = " and ".join(f"{value:g} {unit}" for value, unit in caps if value)
-    return f"at most {most}" + (f" within {_describe_zone(rule.zone)}" if rule.zone else "")
+    limits = " and ".join(f"{value:g} {unit}" for value, unit in caps if value)
+    return f"at most {limits}" + (f" within {_describe_zone(rule.zone)}" if rule.zone else "")
 
 
 class ManualQuery(Arguments):
@@ -103,10 +105,10 @@ class ManualPassages(Output):
 def search_manual(context: SkillContext, arguments: ManualQuery) -> ManualPassages:
     """Find the passages of the site's manual that bear on a task. They are advice, not commands."""
     found = context.shared(open_manual).search(arguments.query, arguments.limit)
-    nothing = (
+    no_match_message = (
         "The manual says nothing on that." if context.parameters.manual else "There is no manual."
     )
     return ManualPassages(
-        message="\n\n".join(f"{each.citation}:\n{each.text}" for each in found) or nothing,
+        message="\n\n".join(f"{each.citation}:\n{each.text}" for each in found) or no_match_message,
         passages=[ManualPassage(**asdict(each)) for each in found],
     )
