@@ -143,6 +143,21 @@ def test_forgetting_the_last_move_does_not_promote_the_one_before(start):
     assert_refuses_to_put_back(robot, "put it back")
 
 
+def test_a_task_whose_first_move_has_expired_is_not_undone_in_part(start):
+    robot = start()
+    robot.table.steps = tuple(
+        replace(step(object_id=entity_id), relation=Relation.AT_PLACE_OF, spot_m=spot_m)
+        for entity_id, spot_m in ((CUBE, FIRST), (BALL, SECOND))
+    )
+    assert robot.do("move both").outcome is Outcome.DONE
+    store = robot.memory_writer.flushed_store()
+    first, second = store.operations.moves_of(store.operations.last_move().trace_id)
+    store.forget_until(store.observations.get(first.from_id).last_seen_s)
+    assert store.operations.moves_of(first.trace_id) == [second]
+    assert_refuses_to_put_back(robot, "undo that")
+    assert robot.do("put it back").outcome is Outcome.DONE
+
+
 def run_on_a_small_disk(folder):
     """Runs in a mount namespace in which ``folder`` is a small file system."""
     from remembering_agent import Robot

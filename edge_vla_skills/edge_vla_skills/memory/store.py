@@ -21,13 +21,13 @@ from edge_vla_skills.memory.phrases import PRONOUNS
 FORGOTTEN_UNTIL = "forgotten_until_s"
 """The setting for the time of the latest forgetting. Older records are not imported again."""
 
-_GAP = "gap_until_s"  # The setting for the end of the latest gap.
-_FORMER = "former-"  # Starts the name of a memory that another has replaced.
-_AFTER_TRIMMING = 0.9  # Trimming frees space down to this share of the cap, so that it is rare.
-_TRIMMED_AT_ONCE = 20  # Each round deletes the older half of this many entries.
+_GAP_SETTING = "gap_until_s"  # The setting for the end of the latest gap.
+_FORMER_PREFIX = "former-"  # Of the file name of a memory that `replace_memory` has set aside.
+_TRIM_TARGET_FRACTION = 0.9  # Of the cap. The headroom keeps trimming rare.
+_TRIM_BATCH_SIZE = 20  # Each round deletes the older half of this many entries.
 _MAX_TRIALS_READ = 1000
 # The times of all entries, oldest first.
-_TIMES = (
+_SELECT_ENTRY_TIMES = (
     "SELECT last_seen_s AS time_s FROM observations UNION ALL SELECT ended_s FROM operations "
     "UNION ALL SELECT ended_s FROM policy_trials ORDER BY 1"
 )
@@ -77,8 +77,8 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
         self.operations = Operations(self.database)
         self.owner = owner_of(self.path.parent)
         """The key of the robot whose memory this is, or None for a file elsewhere."""
-        self.unrecorded_gap_s: Callable[[], float] = self._gap_by_mark
-        """The agent replaces this with its exact knowledge of what the file still lacks."""
+        self.unrecorded_gap_s: Callable[[], float] = self._gap_from_marker_file
+        """Gives the end of a gap that is not yet in the file. A running agent sets its own."""
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -88,23 +88,29 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
 
     def gap_s(self) -> float:
         """The Unix time up to which moves or sightings may be missing, or 0 if none are."""
-        return float(max(self.database.setting(_GAP, 0.0), self.unrecorded_gap_s()))
+        return float(max(self.database.setting(_GAP_SETTING, 0.0), self.unrecorded_gap_s()))
 
     def record_gap(self, until_s: float) -> None:
-        if until_s > self.database.setting(_GAP, 0.0):
-            self.database.set_setting(_GAP, until_s)
+        if until_s > self.database.setting(_GAP_SETTING, 0.0):
+            self.database.set_setting(_GAP_SETTING, until_s)
 
     def older_copies(self) -> Iterator["MemoryStore"]:
-        """Open in turn the earlier version's memory and those set aside, to forget there too."""
+        """Open version 0.1.0's memory and this robot's former ones, so forgetting covers them."""
         if self.owner:
-            folder = self.path.absolute().parent
-            for path in (*folder.parents[1].glob(MEMORY_FILE), *folder.glob(f"{_FORMER}*.sqlite")):
+            # Resolve ".." and links, or `parents` could lead to another robot's folder.
+            folder = self.path.parent.resolve()
+            if owner_of(folder) is None:  # The robot's folder is itself a link to elsewhere.
+                folder = self.path.absolute().parent
+            for path in (
+                *folder.parents[1].glob(MEMORY_FILE),
+                *folder.glob(f"{_FORMER_PREFIX}*.sqlite"),
+            ):
                 with MemoryStore(path) as store:
                     yield store
 
     def oldest_s(self) -> float | None:
         """The time of the oldest entry of any kind, or None if the memory is empty."""
-        return min(self.database.column(f"{_TIMES} LIMIT 1"), default=None)
+        return min(self.database.column(f"{_SELECT_ENTRY_TIMES} LIMIT 1"), default=None)
 
     def add_trial(self, trial: PolicyTrial) -> None:
         with self.database.writing():
@@ -144,9 +150,11 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
                 for row in sql.execute("SELECT * FROM policy_trials")
                 if mention.search(f"{row['task']}\n{row['instruction']}\n{row['details']}")
             ]
-            # Without this, an earlier move would pass for the last one.
-            erased = [move.picked_s for each in traces for move in self.operations.moves_of(each)]
-            self.record_gap(max(erased, default=0.0))
+            # Record a gap, or an earlier move would be mistaken for the last one.
+            erased_picks_s = [
+                move.picked_s for each in traces for move in self.operations.moves_of(each)
+            ]
+            self.record_gap(max(erased_picks_s, default=0.0))
             self.observations.delete(observation_ids)
             sql.executemany("DELETE FROM operations WHERE id = ?", zip(operation_ids))
             sql.executemany("DELETE FROM policy_trials WHERE id = ?", trials)
@@ -165,8 +173,12 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
         if self.cap_bytes is None or self.database.used_bytes() <= self.cap_bytes:
             return
         with self.database.writing():
-            while self.database.used_bytes() > _AFTER_TRIMMING * self.cap_bytes:
-                if not (oldest_s := self.database.column(f"{_TIMES} LIMIT ?", _TRIMMED_AT_ONCE)):
+            while self.database.used_bytes() > _TRIM_TARGET_FRACTION * self.cap_bytes:
+                if not (
+                    oldest_s := self.database.column(
+                        f"{_SELECT_ENTRY_TIMES} LIMIT ?", _TRIM_BATCH_SIZE
+                    )
+                ):
                     return
                 self._delete_until(oldest_s[len(oldest_s) // 2])
 
@@ -175,7 +187,17 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
         with self.database.writing() as sql:
             observation_ids = column("SELECT id FROM observations WHERE last_seen_s <= ?", time_s)
             operation_ids = column("SELECT id FROM operations WHERE ended_s <= ?", time_s)
+            expiring_moves = self.database.rows(
+                "SELECT operations.trace_id, picked_s FROM moves "
+                "JOIN operations ON operations.id = operation_id "
+                "JOIN observations ON observations.id = from_id WHERE last_seen_s <= ?",
+                time_s,
+            )
             self.observations.delete(observation_ids)
+            # A task that lost only some of its moves must not be undone as if it were whole.
+            for move in expiring_moves:
+                if self.operations.moves_of(move["trace_id"]):
+                    self.record_gap(move["picked_s"])
             if not column("SELECT 1 FROM things LIMIT 1"):
                 self.observations.index.clear()
             sql.execute("DELETE FROM operations WHERE ended_s <= ?", (time_s,))
@@ -183,10 +205,10 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
             self._mark_forgotten(min(time_s, time.time()))
         return Forgotten(len(observation_ids), operation_ids, trials)
 
-    def _gap_by_mark(self) -> float:
-        return (
-            time.time() if self.owner and not self.path.with_name(COMPLETE_MARK).exists() else 0.0
-        )
+    def _gap_from_marker_file(self) -> float:
+        """The current time if the marker file that says "memory complete" is missing, else 0."""
+        is_incomplete = self.owner and not self.path.with_name(COMPLETE_MARK).exists()
+        return time.time() if is_incomplete else 0.0
 
     def _mark_forgotten(self, time_s: float) -> None:
         latest_s = max(time_s, self.database.setting(FORGOTTEN_UNTIL, 0.0))
@@ -200,22 +222,24 @@ def memory_file(parameters: AgentParameters) -> Path:
 def replace_memory(path: Path, source: Path) -> Path | None:
     """Put a copy of ``source`` at ``path``, and return where the memory that was there is kept.
 
-    The copy ends in a gap, since it knows nothing of this robot's moves.
+    A gap is recorded in the copy, because it holds none of this robot's moves.
     """
-    former = path.with_name(f"{_FORMER}{time.time_ns()}.sqlite")
-    with MemoryStore(path) as own, MemoryStore(source) as other:
-        is_used = own.oldest_s() is not None
-        if is_used:
-            with atomic_path(former) as scratch, MemoryStore(scratch) as kept:
-                own.database.copy_to(kept.database)
+    former = path.with_name(f"{_FORMER_PREFIX}{time.time_ns()}.sqlite")
+    with MemoryStore(path) as target_store, MemoryStore(source) as source_store:
+        has_entries = target_store.oldest_s() is not None
+        if has_entries:
+            with atomic_path(former) as scratch, MemoryStore(scratch) as backup:
+                target_store.database.copy_to(backup.database)
         with (
             tempfile.TemporaryDirectory(prefix=UNFINISHED_PREFIX, dir=path.parent) as folder,
             MemoryStore(Path(folder, MEMORY_FILE)) as copy,
         ):
-            other.database.copy_to(copy.database)
+            source_store.database.copy_to(copy.database)
             copy.record_gap(time.time())
-            copy.database.copy_to(own.database)
-    return former if is_used else None
+            # Records that this robot was told to forget must not be imported again.
+            copy._mark_forgotten(target_store.database.setting(FORGOTTEN_UNTIL, 0.0))
+            copy.database.copy_to(target_store.database)
+    return former if has_entries else None
 
 
 def _name_pattern(name: str) -> re.Pattern[str]:
