@@ -1,7 +1,7 @@
 """Isolates stacks from each other: private ROS domains, and one stack per domain.
 
 A name is claimed by binding a Linux abstract socket. The kernel frees it when its holders die.
-Its scope is the network namespace, which is also the scope of DDS on loopback.
+A claim holds in one network namespace, which is also the scope of DDS on loopback.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from edge_vla_bringup.options import StackOptions
 from edge_vla_common.config.network import NETWORK_SETTINGS, dds_settings, is_dds_on_loopback
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 
-# Users favour low numbers, and above 101 the ports of DDS fall among Linux's ephemeral ones.
+# Users tend to choose low domain ids. Above 101, DDS ports overlap Linux's ephemeral port range.
 _PRIVATE_DOMAINS = range(51, 102)
 _MAX_DOMAIN = 232
 _FIRST_DDS_PORT, _PORTS_PER_DOMAIN = 7400, 250
@@ -32,7 +32,7 @@ _DISCOVERY_SETTINGS = (
     "ROS_SECURITY_ENABLE",
     "ROS_SUPER_CLIENT",
 )
-_PREDECESSOR_S = 3.0  # How long to wait for an earlier stack that is still exiting.
+_EARLIER_STACK_EXIT_S = 3.0  # How long to wait for an earlier stack that is still exiting.
 _DISCOVERY_S = 4.0  # Fast DDS announces each participant every 3 s.
 
 
@@ -55,10 +55,14 @@ def private_domain() -> Iterator[int]:
 
     It changes ``os.environ`` until the block ends, so create ROS and Gazebo nodes inside it.
     """
-    busy = _domains_in_use()
-    own = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0")
+    used_domains = _domains_in_use()
+    user_domain = os.environ.get("ROS_DOMAIN_ID", "").strip().lstrip("0")
     for domain in random.SystemRandom().sample(_PRIVATE_DOMAINS, len(_PRIVATE_DOMAINS)):
-        if domain not in busy and str(domain) != own and (claim := _claim(f"{domain}")):
+        if (
+            domain not in used_domains
+            and str(domain) != user_domain
+            and (claim := _claim(f"{domain}"))
+        ):
             break
     else:
         raise EdgeVlaError(ErrorCode.BUSY, "Every private ROS domain is taken. End another run.")
@@ -70,37 +74,37 @@ def private_domain() -> Iterator[int]:
         "GZ_IP": "127.0.0.1",
         "GZ_PARTITION": f"edge-vla-{uuid.uuid4().hex}",
     }
-    before = {name: os.environ.get(name) for name in settings}
+    previous_settings = {name: os.environ.get(name) for name in settings}
     with claim:
         _set_environment(settings)
         try:
             yield domain
         finally:
-            _set_environment(before)
+            _set_environment(previous_settings)
 
 
 def claim_stack(options: StackOptions) -> list[socket.socket]:
     """Claim the names of the nodes until the sockets are closed, or raise ``BUSY``."""
     domain = current_domain()
-    wanted = {f"the node {options.namespace}/{node}" for node in options.nodes}
+    resource_names = {f"the node {options.namespace}/{node}" for node in options.nodes}
     if options.sim:
-        wanted.add("the simulator")  # /clock has no namespace.
+        resource_names.add("the simulator")  # /clock has no namespace.
     claims: list[socket.socket] = []
-    deadline = time.monotonic() + _PREDECESSOR_S
-    with contextlib.ExitStack() as undo:
-        for name in sorted(wanted):
+    deadline = time.monotonic() + _EARLIER_STACK_EXIT_S
+    with contextlib.ExitStack() as on_failure:
+        for name in sorted(resource_names):
             while not (claim := _claim(f"{domain}/{uuid.uuid5(uuid.NAMESPACE_URL, name)}")):
                 if time.monotonic() > deadline:
-                    raise _already_running(name)
+                    raise _already_running_error(name)
                 time.sleep(0.1)
-            claims.append(undo.enter_context(claim))
-        if not is_dds_on_loopback(os.environ) and (node := _node_elsewhere(options)):
-            raise _already_running(f"the node {options.namespace}/{node}")
-        undo.pop_all()
+            claims.append(on_failure.enter_context(claim))
+        if not is_dds_on_loopback(os.environ) and (node := _node_on_another_machine(options)):
+            raise _already_running_error(f"the node {options.namespace}/{node}")
+        on_failure.pop_all()
     return claims
 
 
-def _already_running(what: str) -> EdgeVlaError:
+def _already_running_error(what: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.BUSY,
         f"A stack is already running on ROS domain {current_domain()}, with {what}. "
@@ -108,7 +112,7 @@ def _already_running(what: str) -> EdgeVlaError:
     )
 
 
-def _node_elsewhere(options: StackOptions) -> str | None:
+def _node_on_another_machine(options: StackOptions) -> str | None:
     """The name of one of the wanted nodes that already runs on another machine, if there is one."""
     from rclpy.node import Node
 

@@ -1,8 +1,8 @@
 """The stack as a launch description. Only this module imports ``launch``.
 
 apt's ``ros2`` runs on the system's Python, which has none of our pip packages. So this module needs
-only ROS's launch packages and the standard library, and leaves the rest to ``plan_launch``. colcon
-binds that program to the interpreter that built the workspace, and the nodes start on the same one.
+only ROS's launch packages and the standard library, and leaves the rest to ``plan_launch``. That
+program runs on the interpreter that built the workspace, and so do the nodes.
 """
 
 import atexit
@@ -30,7 +30,7 @@ from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.privacy import make_private
 
 _PACKAGE = "edge_vla_bringup"
-_MAX_CLAIMS = 32
+_MAX_CLAIMS = 32  # Sockets that reserve the nodes' names; see `domain.claim_stack`.
 
 
 def describe_stack() -> LaunchDescription:
@@ -45,10 +45,10 @@ def describe_stack() -> LaunchDescription:
 def _start(context: LaunchContext) -> list[Any]:
     """Build the launch actions. Any exception ends the launch with its message and status 1."""
     configured = context.launch_configurations
-    given = {name: configured[name] for name in LAUNCH_ARGUMENTS if configured[name]}
-    given.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
+    arguments = {name: configured[name] for name in LAUNCH_ARGUMENTS if configured[name]}
+    arguments.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
     make_private(Path(launch_config.log_dir))  # The agent's output holds what users typed.
-    plan = _request_plan(given)
+    plan = _request_plan(arguments)
     actions = [LogInfo(msg=message) for message in plan["messages"]]
     for process in plan["processes"]:
         actions += _LaunchedProcess(process, Path(plan["status_file"])).actions()
@@ -56,28 +56,28 @@ def _start(context: LaunchContext) -> list[Any]:
 
 
 def _request_plan(arguments: dict[str, str]) -> Any:
-    """Run ``plan_launch``, and keep its files and its claims until this process ends."""
+    """Run ``plan_launch``, and keep its files and node-name locks until this process ends."""
     folder = Path(tempfile.mkdtemp(prefix="edge-vla-launch-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     program = Path(get_package_prefix(_PACKAGE), "lib", _PACKAGE, "plan_launch")
     command = [str(program), str(folder), json.dumps(arguments)]
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
+    parent_socket, child_socket = socket.socketpair()
+    with parent_socket, child_socket:
         try:
-            subprocess.run(command, stdin=theirs.fileno(), capture_output=True, check=True)
+            subprocess.run(command, stdin=child_socket.fileno(), capture_output=True, check=True)
         except OSError as error:
-            raise _bad_build(f"Cannot run {program}: {error.strerror}.") from error
+            raise _bad_build_error(f"Cannot run {program}: {error.strerror}.") from error
         except subprocess.CalledProcessError as error:
             output = error.stderr.decode(errors="replace")
-            raise _bad_build(describe_exit(program.name, error.returncode, output)) from error
+            raise _bad_build_error(describe_exit(program.name, error.returncode, output)) from error
         plan = json.loads((folder / "plan.json").read_bytes())
         if "error" in plan:
             raise EdgeVlaError(ErrorCode(plan["code"]), plan["error"])
-        socket.recv_fds(ours, 1, _MAX_CLAIMS)  # The descriptors stay open.
+        socket.recv_fds(parent_socket, 1, _MAX_CLAIMS)  # Left open, to keep the names reserved.
     return plan
 
 
-def _bad_build(cause: str) -> ConfigurationError:
+def _bad_build_error(cause: str) -> ConfigurationError:
     return ConfigurationError(
         f"{cause} The nodes run on the Python that built the workspace. Activate the environment "
         "that has the pip packages, delete build and install, and run `python -m colcon build`."
@@ -90,7 +90,7 @@ class _LaunchedProcess:
     def __init__(self, process: dict[str, Any], status_file: Path) -> None:
         self._process = process
         self._status_file = status_file
-        self._budget = RespawnBudget()
+        self._respawn_budget = RespawnBudget()
         self._output = b""
 
     def actions(self) -> list[Any]:
@@ -129,6 +129,6 @@ class _LaunchedProcess:
         output, self._output = self._output.decode(errors="replace"), b""
         cause = describe_exit(self._process["name"], event.returncode, output)
         has_been_up = status["state"] != "starting"
-        if not (self._process["respawn"] and has_been_up and self._budget.spend()):
+        if not (self._process["respawn"] and has_been_up and self._respawn_budget.spend()):
             raise EdgeVlaError(ErrorCode.INTERNAL_ERROR, cause)
         return [LogInfo(msg=f"{cause} Restarting it."), *self.actions()]

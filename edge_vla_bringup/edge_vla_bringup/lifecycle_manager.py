@@ -39,7 +39,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
     def __init__(self, **options: Any) -> None:
         self.status = Status()
-        self._ending = False
+        self._is_shutting_down = False
         super().__init__("lifecycle_manager", ManagerParameters, **options)
         self._now_s = 0.0
         self._clock_read_at = time.monotonic()
@@ -52,14 +52,14 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             nodes = self._supervisor.nodes
             return {node: self.create_client(service, f"{node}/{name}") for node in nodes}
 
-        self._state_changers = clients(ChangeState, "change_state")
-        self._parameter_listers = clients(ListParameters, "list_parameters")
-        self._unsent: dict[str, str] = {}  # By node: a transition that waits for its service.
+        self._change_state_clients = clients(ChangeState, "change_state")
+        self._list_parameters_clients = clients(ListParameters, "list_parameters")
+        self._pending_transitions: dict[str, str] = {}  # By node, until its service is ready.
         self._run_ids: dict[str, int] = {}
-        self._stack = StackWatch(partial(presence_of, self), self._announce_death)
+        self._stack_watch = StackWatch(partial(presence_of, self), self._announce_death)
         self._polling = contextlib.ExitStack()
         if set(self._supervisor.nodes) != set(MANAGED_NODES):
-            self._polling.enter_context(polling(self._stack.check))
+            self._polling.enter_context(polling(self._stack_watch.check))
         self.create_subscription(
             Heartbeat, names.HEARTBEAT_TOPIC, self._on_heartbeat, qos.HEARTBEAT
         )
@@ -72,19 +72,19 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             return  # The clients cannot change while the node spins, so only the first load counts.
         self._settings = parameters
         self._supervisor = Supervisor(parameters)
-        self._unchecked: dict[str, list[str]] = {}  # By node: parameters that it must declare.
+        self._expected_parameters: dict[str, list[str]] = {}  # By node, until checked.
         for node, _, name in (each.partition("/") for each in parameters.expected_parameters):
-            self._unchecked.setdefault(node, []).append(name)
+            self._expected_parameters.setdefault(node, []).append(name)
 
     def start(self) -> None:
         self._supervisor.bring_up(self._read_clock())
 
     def halt(self) -> None:
-        self._unsent.clear()
+        self._pending_transitions.clear()
         self._supervisor.halt()
 
     def wind_down(self) -> None:
-        self._ending = True
+        self._is_shutting_down = True
         super().wind_down()
 
     def is_idle(self) -> bool:
@@ -99,10 +99,10 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         super().destroy_node()
 
     def _announce_death(self, node: str, event: str) -> None:
-        """Send a dead node's last heartbeat for it, since other machines cannot see its process."""
+        """Publish a dead node's final heartbeat, since other machines cannot see its process."""
         if event == DIED:
-            last = Heartbeat(node=node, run_id=self._run_ids[node], state="finalized")
-            self._heartbeat.publish(last)
+            final_heartbeat = Heartbeat(node=node, run_id=self._run_ids[node], state="finalized")
+            self._heartbeat.publish(final_heartbeat)
 
     def _read_clock(self) -> float:
         # A stall of the manager itself must not count towards the nodes' timeouts.
@@ -114,7 +114,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def _on_heartbeat(self, message: Heartbeat) -> None:
         if message.node in self._supervisor.nodes:
             self._run_ids[message.node] = message.run_id
-            self._stack.on_heartbeat(message.node, message.state)
+            self._stack_watch.on_heartbeat(message.node, message.state)
         beat = Beat(message.state, message.ready, message.code, message.message)
         self._supervisor.on_heartbeat(message.node, beat, self._read_clock())
         self._advance()
@@ -126,31 +126,35 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             self._write_status()  # The runner uses the file's age to detect a hung manager.
 
     def _advance(self) -> None:
-        self._unsent.update(self._supervisor.advance(self._read_clock()))
-        for node, transition in list(self._unsent.items()):
-            if node in self._unchecked and transition != "deactivate":
-                if self._parameter_listers[node].service_is_ready():
-                    reply = self._parameter_listers[node].call_async(ListParameters.Request())
+        self._pending_transitions.update(self._supervisor.advance(self._read_clock()))
+        for node, transition in list(self._pending_transitions.items()):
+            if node in self._expected_parameters and transition != "deactivate":
+                if self._list_parameters_clients[node].service_is_ready():
+                    reply = self._list_parameters_clients[node].call_async(ListParameters.Request())
                     reply.add_done_callback(partial(self._check_parameters, node))
-            elif self._state_changers[node].service_is_ready():
+            elif self._change_state_clients[node].service_is_ready():
                 number = getattr(Transition, f"TRANSITION_{transition.upper()}")
                 request = ChangeState.Request(transition=Transition(id=number))
-                self._state_changers[node].call_async(request)
-                del self._unsent[node]
+                self._change_state_clients[node].call_async(request)
+                del self._pending_transitions[node]
         status = self._supervisor.status()
-        if status != self.status and not self._ending:
+        if status != self.status and not self._is_shutting_down:
             self._report(status)
 
     def _check_parameters(self, node: str, reply: Future) -> None:
         """Fail on a misspelt parameter. ROS would ignore it, even if it is a speed limit."""
-        known = reply.result().result.names
-        for name in self._unchecked.pop(node, ()):
-            if name not in known:
-                close = difflib.get_close_matches(name, known, n=1)
-                hint = f"Did you mean '{close[0]}'?" if close else "Check the parameter file."
+        declared = reply.result().result.names
+        for name in self._expected_parameters.pop(node, ()):
+            if name not in declared:
+                close_matches = difflib.get_close_matches(name, declared, n=1)
+                hint = (
+                    f"Did you mean '{close_matches[0]}'?"
+                    if close_matches
+                    else "Check the parameter file."
+                )
                 message = f"The {node} node has no parameter '{name}'. {hint}"
                 self._supervisor.fail(ErrorCode.INVALID_CONFIGURATION, message)
-                self._unsent.clear()
+                self._pending_transitions.clear()
         self._advance()
 
     def _report(self, status: Status) -> None:
@@ -160,7 +164,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         self._publish_diagnostics()
         if status.state is StackState.FAILED:
             self.get_logger().error(printable(status.message))
-            self._ending = True
+            self._is_shutting_down = True
             signal.raise_signal(signal.SIGTERM)  # Halts the nodes in order, then exits.
         else:
             self.get_logger().info(printable(status.message))
@@ -175,9 +179,11 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
     def _publish_diagnostics(self) -> None:
         levels = {StackState.READY: DiagnosticStatus.OK, StackState.FAILED: DiagnosticStatus.ERROR}
         level = levels.get(self.status.state, DiagnosticStatus.WARN)
-        whole = self._entry(self.get_name(), level, self.status.message, self.status.state.value)
+        stack_status = self._diagnostic_status(
+            self.get_name(), level, self.status.message, self.status.state.value
+        )
         nodes = map(self._diagnose, self._supervisor.nodes.values())
-        array = DiagnosticArray(status=[whole, *nodes])
+        array = DiagnosticArray(status=[stack_status, *nodes])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
 
@@ -188,9 +194,11 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
         elif node.beat.code:
             level = DiagnosticStatus.ERROR
         message = node.beat.message if node.beat.code else node.describe()
-        return self._entry(node.name, level, message, node.beat.state)
+        return self._diagnostic_status(node.name, level, message, node.beat.state)
 
-    def _entry(self, node: str, level: bytes, message: str, state: str) -> DiagnosticStatus:
+    def _diagnostic_status(
+        self, node: str, level: bytes, message: str, state: str
+    ) -> DiagnosticStatus:
         return DiagnosticStatus(
             level=level,
             name=f"{self.get_namespace().rstrip('/')}/{node}",

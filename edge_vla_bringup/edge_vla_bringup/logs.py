@@ -12,12 +12,13 @@ _ROS_PREFIX = re.compile(r"\[(ERROR|FATAL)\] \[[\d.]+\] \[[^\]]*\]: ")
 
 def describe_exit(name: str, status: int, output: str) -> str:
     """A sentence on why a process exited unexpectedly, from its status and its last output."""
-    number = -status if status < 0 else status - 128
-    if number == signal.SIGKILL:
+    # subprocess reports signal N as -N, and the process reaper as 128 + N.
+    signal_number = -status if status < 0 else status - 128
+    if signal_number == signal.SIGKILL:
         return f"The {name} process was killed. Unless you did that, check for lack of memory."
-    if 0 < number < signal.NSIG:
-        return f"The {name} process crashed: {signal.strsignal(number)}."
-    # The last line that is no routine log message is an error, or the end of a traceback.
+    if 0 < signal_number < signal.NSIG:
+        return f"The {name} process crashed: {signal.strsignal(signal_number)}."
+    # The last line that is not a routine log message is an error, or the end of a traceback.
     for line in reversed(_COLOUR.sub("", output).splitlines()):
         cause = _ROS_PREFIX.sub("", line).strip()[:_MAX_CAUSE_CHARACTERS].removeprefix(f"{name}: ")
         if status and cause and not _ROUTINE_LINE.match(line):

@@ -11,13 +11,13 @@ from edge_vla_common.config.parameters import Parameters
 from edge_vla_common.ros import names
 
 MANAGED_NODES = (names.PERCEPTION_NODE, names.REASONING_NODE, names.AGENT_NODE, names.CONTROL_NODE)
-"""In the order of activation. Control is last, so that it is the first to halt."""
+"""In the order of activation. The control node is last, so that it is the first to halt."""
 
 _SIMULATOR_OPTIONS = ("scene", "gui", "video", "real_time_factor", "camera_size")
 
 
 class StackOptions(StrictModel):
-    """The values of `LAUNCH_ARGUMENTS`. One that is None overrides no parameter file."""
+    """The values of `LAUNCH_ARGUMENTS`. None keeps the value from the parameter files."""
 
     sim: bool = True
     scene: str | None = None
@@ -67,7 +67,7 @@ class StackOptions(StrictModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _simulate_beside_control(cls, data: Any) -> Any:
+    def _default_to_no_sim_without_control(cls, data: Any) -> Any:
         if isinstance(data, dict) and names.CONTROL_NODE not in data.get("nodes", MANAGED_NODES):
             return {"sim": False, **data}
         return data
@@ -82,7 +82,7 @@ class StackOptions(StrictModel):
 
     @property
     def manager_name(self) -> str:
-        """This machine's lifecycle manager. Where control does not run, its name has a suffix."""
+        """This machine's lifecycle manager. Without the control node, the name gets a suffix."""
         suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
         return "_".join((names.MANAGER_NODE_PREFIX, *suffix))
 

@@ -20,16 +20,16 @@ CONFIG_FOLDER = Path(__file__).parent / "config"
 ByNode = Mapping[str, Mapping[str, Any]]
 """Parameter values by node name, and then by dotted parameter name."""
 
-_MARKER = "ros__parameters"
+_PARAMETERS_KEY = "ros__parameters"
 _HELPER_NODES = ("bridge", "robot_state_publisher", "rviz")
 # The launch arguments that set a parameter of the same name, by node.
-_ARGUMENTS = {
+_ARGUMENTS_BY_NODE = {
     names.CONTROL_NODE: ("robot", "planner", "rules"),
     names.REASONING_NODE: ("model", "endpoint", "manual"),
     names.AGENT_NODE: ("rules", "manual"),
 }
 # These parameters are shared: setting one for either node sets it for both.
-_SITE_FILES = {
+_SHARED_PARAMETERS = {
     "rules": (names.AGENT_NODE, names.CONTROL_NODE),
     "manual": (names.AGENT_NODE, names.REASONING_NODE),
 }
@@ -58,9 +58,9 @@ def read_sections(options: StackOptions) -> list[Section]:
         shipped = CONFIG_FOLDER / f"{file}.yaml"
         is_shipped = len(file.parts) == 1 and not file.is_file() and shipped.is_file()
         path = shipped if is_shipped else file.expanduser()
-        own = list(_sections_in(read_yaml(path, "parameter file"), path, ()))
-        _check_node_names(own, options)
-        sections += own
+        file_sections = list(_sections_in(read_yaml(path, "parameter file"), path, ()))
+        _check_node_names(file_sections, options)
+        sections += file_sections
     return sections
 
 
@@ -74,11 +74,11 @@ def _check_node_names(sections: list[Section], options: StackOptions) -> None:
     ]
     for section in unmatched:
         name = section.pattern.rpartition("/")[2]
-        close = difflib.get_close_matches(name, MANAGED_NODES, n=1, cutoff=0.85)
-        if close and close != [name]:
+        close_matches = difflib.get_close_matches(name, MANAGED_NODES, n=1, cutoff=0.85)
+        if close_matches and close_matches != [name]:
             raise ConfigurationError(
                 f"The parameter file {section.file} names the node '{name}'. "
-                f"Did you mean '{close[0]}'?"
+                f"Did you mean '{close_matches[0]}'?"
             )
     if sections and len(unmatched) == len(sections):
         raise ConfigurationError(
@@ -89,13 +89,14 @@ def _check_node_names(sections: list[Section], options: StackOptions) -> None:
 
 
 def _sections_in(tree: Any, file: Path, keys: tuple[str, ...]) -> Iterator[Section]:
-    if not isinstance(tree, dict) or (_MARKER in tree and not keys):
+    if not isinstance(tree, dict) or (_PARAMETERS_KEY in tree and not keys):
         raise ConfigurationError(
-            f"The parameter file {file} has '{'/'.join(keys) or _MARKER}' out of place. Write the "
-            f"node's name, then '{_MARKER}:' (two underscores) under it, then the parameters."
+            f"The parameter file {file} has '{'/'.join(keys) or _PARAMETERS_KEY}' out of place. "
+            f"Write the node's name, then '{_PARAMETERS_KEY}:' (two underscores) under it, then "
+            "the parameters."
         )
     for key, value in tree.items():
-        if key != _MARKER:
+        if key != _PARAMETERS_KEY:
             yield from _sections_in(value, file, (*keys, str(key)))
         elif isinstance(value, dict):
             values = flatten(value)
@@ -103,14 +104,16 @@ def _sections_in(tree: Any, file: Path, keys: tuple[str, ...]) -> Iterator[Secti
                 _check_value(each, f"'{name}' in the parameter file {file}")
             yield Section(file, re.sub("/+", "/", "/".join(keys)), values)
         elif value is not None:
-            raise ConfigurationError(f"'{_MARKER}' in {file} must hold 'name: value' lines.")
+            raise ConfigurationError(
+                f"'{_PARAMETERS_KEY}' in {file} must hold 'name: value' lines."
+            )
 
 
-def _check_value(value: Any, place: str) -> None:
+def _check_value(value: Any, location: str) -> None:
     kinds = {type(each) for each in (value if isinstance(value, list) else [value])}
     if not any(kinds <= allowed for allowed in ({bool}, {str}, {int, float})):
         raise ConfigurationError(
-            f"{place} must be a boolean, a number, a string, or a list of one of these "
+            f"{location} must be a boolean, a number, a string, or a list of one of these "
             f"(got {value!r:.60})."
         )
 
@@ -121,11 +124,13 @@ def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -
     for section in sections:
         if section.applies_to(node, options.namespace):
             values.update(section.values)
-        for name, readers in _SITE_FILES.items():
-            is_for_one = any(section.applies_to(each, options.namespace) for each in readers)
-            if node in readers and is_for_one and name in section.values:
+        for name, readers in _SHARED_PARAMETERS.items():
+            applies_to_a_reader = any(
+                section.applies_to(each, options.namespace) for each in readers
+            )
+            if node in readers and applies_to_a_reader and name in section.values:
                 values[name] = section.values[name]
-    for name in _ARGUMENTS.get(node, ()):
+    for name in _ARGUMENTS_BY_NODE.get(node, ()):
         if getattr(options, name) is not None:
             values[name] = getattr(options, name)
     return values
@@ -133,8 +138,12 @@ def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -
 
 def named_parameters(options: StackOptions, node: str, sections: Iterable[Section]) -> list[str]:
     """The parameters set under this node's name, not a wildcard. The node must declare them all."""
-    own = node_values(options, node, (each for each in sections if not each.pattern.endswith("*")))
-    return [name for name in own if name != "use_sim_time" and not name.startswith("qos_overrides")]
+    values = node_values(
+        options, node, (each for each in sections if not each.pattern.endswith("*"))
+    )
+    return [
+        name for name in values if name != "use_sim_time" and not name.startswith("qos_overrides")
+    ]
 
 
 def validate_parameters(
@@ -147,11 +156,11 @@ def validate_parameters(
     sections = read_sections(options)
     validated = {}
     for node, model in models.items():
-        wanted = {each.name for each in declarations(model())}
-        wanted.update(named_parameters(options, node, sections))
+        declared_names = {each.name for each in declarations(model())}
+        declared_names.update(named_parameters(options, node, sections))
         values = {**(defaults or {}).get(node, {}), **node_values(options, node, sections)}
-        own = {name: value for name, value in values.items() if name in wanted}
-        validated[node] = parse_parameters(model, own, node)
+        declared_values = {name: value for name, value in values.items() if name in declared_names}
+        validated[node] = parse_parameters(model, declared_values, node)
     return validated
 
 
@@ -160,7 +169,7 @@ def write(path: Path, values: Mapping[str, Any]) -> None:
 
     ROS cannot read an empty list, so one leaves the parameter at its default.
     """
-    lines, as_json = ["/**:", f"  {_MARKER}:"], partial(json.dumps, ensure_ascii=False)
+    lines, as_json = ["/**:", f"  {_PARAMETERS_KEY}:"], partial(json.dumps, ensure_ascii=False)
     for name, value in values.items():
         has_floats = isinstance(value, list) and any(isinstance(each, float) for each in value)
         typed = [float(each) for each in value] if has_floats else value  # ROS refuses [0, 0.5].

@@ -1,9 +1,9 @@
-"""The program ``plan_launch``: tells the launch file what to start, from our own interpreter.
+"""The program ``plan_launch``: tells the launch file what to start, using the workspace's Python.
 
     plan_launch FOLDER ARGUMENTS_AS_JSON
 
 It writes the parameter files and the plan into the folder. Its standard input is a Unix socket,
-over which it hands the launch the claims on the nodes' names.
+over which it passes the launch process the sockets that reserve the nodes' names.
 """
 
 import json
@@ -42,11 +42,11 @@ def _plan(folder: Path, arguments: dict[str, str]) -> dict[str, Any]:
     return {
         "messages": [plan.summary(), *partition],
         "status_file": str(folder / STATUS_FILE),
-        "processes": list(map(_described, plan.processes())),
+        "processes": list(map(_process_as_json, plan.processes())),
     }
 
 
-def _described(process: Process) -> dict[str, Any]:
+def _process_as_json(process: Process) -> dict[str, Any]:
     command = [process.program, *process.arguments] if process.package else process.command()
     return {
         "name": process.name,

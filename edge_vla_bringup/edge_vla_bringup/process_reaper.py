@@ -51,21 +51,25 @@ def children_of(parent: int) -> list[int]:
 
 def remove_dead_shared_memory() -> None:
     """Delete this user's Fast DDS segments and ports that no living process maps or locks."""
-    found = {match[0] for path in _SHARED_MEMORY.glob("*") if (match := _SEGMENT.search(path.name))}
-    if not found:
+    unused_segments = {
+        match[0] for path in _SHARED_MEMORY.glob("*") if (match := _SEGMENT.search(path.name))
+    }
+    if not unused_segments:
         return
     time.sleep(0.1)  # A starting process creates its files first, and maps and locks them next.
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            found -= set(_SEGMENT.findall((entry / "maps").read_text(errors="replace")))
-    for segment in found:
+            unused_segments -= set(_SEGMENT.findall((entry / "maps").read_text(errors="replace")))
+    for segment in unused_segments:
         locks = [_SHARED_MEMORY / f"{segment}_{kind}" for kind in ("el", "sl")]
         files = [_SHARED_MEMORY / segment, _SHARED_MEMORY / f"sem.{segment}_mutex", *locks]
-        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError), contextlib.ExitStack() as held_locks:
             if any(file.stat().st_uid != os.getuid() for file in files if file.exists()):
                 continue
             for lock in filter(Path.exists, locks):  # Its owner may be in another container.
-                fcntl.flock(held.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(
+                    held_locks.enter_context(lock.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB
+                )
             for file in files:
                 file.unlink(missing_ok=True)
 
@@ -79,8 +83,8 @@ def _supervise(child: "subprocess.Popen[bytes]", parent: int, grace_s: float) ->
     deadline = None
     while (status := child.poll()) is None:
         received = signal.sigtimedwait(_SIGNALS, _PARENT_POLL_S)
-        asked = received is not None and received.si_signo in _STOP_SIGNALS
-        if deadline is None and (asked or os.getppid() != parent):
+        stop_requested = received is not None and received.si_signo in _STOP_SIGNALS
+        if deadline is None and (stop_requested or os.getppid() != parent):
             child.terminate()
             deadline = time.monotonic() + grace_s
         elif deadline is not None and time.monotonic() > deadline:
@@ -91,7 +95,7 @@ def _supervise(child: "subprocess.Popen[bytes]", parent: int, grace_s: float) ->
 def _end_orphans() -> None:
     """End the orphaned descendants, which this process inherits as a Linux subreaper."""
     started = time.monotonic()
-    asked: set[int] = set()
+    terminated: set[int] = set()
     while (waited_s := time.monotonic() - started) < _ORPHAN_LIMIT_S:
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
@@ -101,22 +105,22 @@ def _end_orphans() -> None:
         for orphan in children_of(os.getpid()):
             if waited_s > _ORPHAN_GRACE_S:
                 os.kill(orphan, signal.SIGKILL)
-            elif orphan not in asked:
+            elif orphan not in terminated:
                 os.kill(orphan, signal.SIGTERM)
-                asked.add(orphan)
+                terminated.add(orphan)
         signal.sigtimedwait({signal.SIGCHLD}, 0.05)
 
 
 def main() -> int:
     grace_s, command = float(sys.argv[1]), sys.argv[2:]
-    # The parent may be dead already, so it states its own id where it can.
+    # The parent may be dead already, so prefer the pid that it passed in the environment.
     parent = int(os.environ.pop("EDGE_VLA_REAPER_PARENT", os.getppid()))
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     for number in _SIGNALS:  # An ignored signal would stay ignored in the program.
         signal.signal(number, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        # A terminal's SIGHUP goes to its whole group, and would kill control before it could brake.
+        # A terminal's SIGHUP goes to its whole group, killing the control node before it brakes.
         shares_group = os.getpgrp() != os.getpid()
         child = subprocess.Popen(command, preexec_fn=_prepare_child, start_new_session=shares_group)
     except OSError as error:

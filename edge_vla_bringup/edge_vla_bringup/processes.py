@@ -23,14 +23,14 @@ _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
 # OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_MODEL_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
+_PASSIVE_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
 # Without these, glibc returns each freed image to the kernel, and the next one causes page faults.
 _KEEP_HEAP = {"MALLOC_TOP_PAD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 # Each goal runs the model on a new thread. glibc would spread the threads over eight arenas per
 # core, and each arena would retain the model's 30 MB of working memory.
-_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
-_TUNING = {
-    names.REASONING_NODE: _MODEL_THREADS | _FEW_HEAPS,
+_LIMIT_ARENAS = {"MALLOC_ARENA_MAX": "2"}
+_TUNING_BY_NODE = {
+    names.REASONING_NODE: _PASSIVE_THREADS | _LIMIT_ARENAS,
     names.PERCEPTION_NODE: _ONE_THREAD | _KEEP_HEAP,
 }
 
@@ -65,7 +65,7 @@ class Process:
 
     def added_environment(self) -> dict[str, str]:
         """The variables to add to its environment. Call it in the process that will start it."""
-        tuning = _TUNING.get(self.name, _ONE_THREAD)
+        tuning = _TUNING_BY_NODE.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
             **dds_settings(os.environ),
@@ -89,10 +89,10 @@ class ProcessPlan:
                 "a simulation. Switch the simulator off (sim:=false), or leave that file out."
             )
 
-    def values(self, node: str, **own: Any) -> dict[str, Any]:
-        """A node's parameters. In rising priority: ``own``, the defaults, files and arguments."""
+    def values(self, node: str, **fallbacks: Any) -> dict[str, Any]:
+        """A node's parameters. In rising priority: ``fallbacks``, defaults, files, arguments."""
         given = parameter_files.node_values(self.options, node, self._sections)
-        return {**own, **self._defaults.get(node, {}), **given}
+        return {**fallbacks, **self._defaults.get(node, {}), **given}
 
     def processes(self) -> list[Process]:
         """Edge-VLA's own processes, in the order in which to start them."""
@@ -153,14 +153,16 @@ class ProcessPlan:
         values = self.values(name)
         if name == names.AGENT_NODE and self.options.sim:
             values.setdefault("simulated", True)
-        if name == names.CONTROL_NODE:  # No parameter file can pass a real arm off as simulated.
+        if name == names.CONTROL_NODE:  # Overrides files, so a real arm never counts as simulated.
             values["simulated"] = self.options.sim
         program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
         return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 
     def _manager(self) -> Process:
         options, name = self.options, self.options.manager_name
-        values = self.values(name, respawn_timeout_s=_RESPAWN_TIMEOUT_S * options.use_respawn)
+        values = self.values(
+            name, respawn_timeout_s=_RESPAWN_TIMEOUT_S if options.use_respawn else 0.0
+        )
         if options.nodes != MANAGED_NODES:  # A node may be waiting for another machine's model.
             values.setdefault("ready_timeout_s", ManagerParameters().configure_timeout_s)
         values.update(node_names=list(options.nodes), status_file=str(self.folder / STATUS_FILE))

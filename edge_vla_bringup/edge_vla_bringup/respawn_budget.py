@@ -6,7 +6,7 @@ _MAX_RESPAWNS, _RESPAWN_WINDOW_S = 5, 60.0
 
 
 class RespawnBudget:
-    """Counts a process's restarts, so that one that keeps dying ends the stack."""
+    """Counts a process's restarts, so that a crash loop ends the stack."""
 
     def __init__(self) -> None:
         self._restarted_at: list[float] = []

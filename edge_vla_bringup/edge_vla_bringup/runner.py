@@ -31,7 +31,7 @@ from edge_vla_common.ros import names
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0  # A starting manager that writes no status for this long has hung.
 _FIRST_HEARTBEAT_S = 45.0  # How long a respawned node may take to send a heartbeat.
-_BAD_USAGE = 2  # The exit status of a program that was given a bad argument.
+_USAGE_EXIT_STATUS = 2  # The exit status of a program that was given a bad argument.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -85,7 +85,7 @@ class _RunningProcess:
         with self.log.open("rb") as file:
             file.seek(max(self._log_start, self.log.stat().st_size - TAIL_BYTES))
             output, status = file.read().decode(errors="replace"), self.reaper.returncode
-        code = ErrorCode.INVALID_INPUT if status == _BAD_USAGE else ErrorCode.INTERNAL_ERROR
+        code = ErrorCode.INVALID_INPUT if status == _USAGE_EXIT_STATUS else ErrorCode.INTERNAL_ERROR
         cause = describe_exit(self.process.name, status, output)
         return EdgeVlaError(code, f"{cause} Its log is {self.log}")
 
@@ -122,7 +122,7 @@ class PortableStack:
         self._running: dict[str, _RunningProcess] = {}
         self._no_kill_before: dict[str, float] = {}
         self._cleanup = contextlib.ExitStack()
-        self._changed = threading.Condition()
+        self._status_changed = threading.Condition()
         self._stopping = threading.Event()
         self.status = Status()
         self._last_status_write = (-1, 0.0)  # The file's mtime, and when it was first seen.
@@ -168,7 +168,7 @@ class PortableStack:
         self._await(self._stopping.is_set, timeout_s)
 
     def stop(self) -> None:
-        """End every process, control first so that the arm halts. Ctrl-C cannot cut it short."""
+        """End every process, the control node first to halt the arm. Ctrl-C is ignored."""
         with contextlib.ExitStack() as signals:
             signals.push(self._cleanup)
             for number in _STOP_SIGNALS:
@@ -180,11 +180,13 @@ class PortableStack:
             remove_dead_shared_memory()
 
     def _plan(self) -> list[Process]:
-        own = {} if self._user_records else {names.RECORDS_VARIABLE: str(self._log_dir / "records")}
+        folder_variables = (
+            {} if self._user_records else {names.RECORDS_VARIABLE: str(self._log_dir / "records")}
+        )
         if self._state_dir is not None:
-            own[names.STATE_VARIABLE] = str(self._log_dir / self._state_dir)
+            folder_variables[names.STATE_VARIABLE] = str(self._log_dir / self._state_dir)
         return [
-            replace(each, environment={**each.environment, **own})
+            replace(each, environment={**each.environment, **folder_variables})
             for each in ProcessPlan(self._options, self._log_dir).processes()
         ]
 
@@ -207,8 +209,8 @@ class PortableStack:
         self._watcher.start()
 
     def _await(self, condition: Callable[[], bool], timeout_s: float | None) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._failure or condition(), timeout_s)
+        with self._status_changed:
+            self._status_changed.wait_for(lambda: self._failure or condition(), timeout_s)
         self.check()
 
     def _watch(self) -> None:
@@ -221,17 +223,17 @@ class PortableStack:
             self._failure = error
         except OSError as error:
             self._failure = EdgeVlaError(ErrorCode.INTERNAL_ERROR, f"Cannot go on: {error}.")
-        with self._changed:
-            self._changed.notify_all()
-        if self._failure:  # The caller may be busy, and the arm must not wait for it.
+        with self._status_changed:
+            self._status_changed.notify_all()
+        if self._failure:  # Halt the arm here, since the caller's thread may be busy.
             self._end_processes()
 
     def _check_manager(self) -> None:
         """Fail if the lifecycle manager, which enforces the start-up timeouts, itself hangs."""
         file = self._log_dir / STATUS_FILE
-        written = file.stat().st_mtime_ns if file.exists() else 0
-        if written != self._last_status_write[0]:
-            self._last_status_write = (written, time.monotonic())
+        mtime_ns = file.stat().st_mtime_ns if file.exists() else 0
+        if mtime_ns != self._last_status_write[0]:
+            self._last_status_write = (mtime_ns, time.monotonic())
         elif time.monotonic() - self._last_status_write[1] > _MANAGER_SILENCE_S:
             raise EdgeVlaError(
                 ErrorCode.TIMEOUT,
@@ -256,10 +258,10 @@ class PortableStack:
             return
         if status.message != self.status.message:
             self._on_progress(status.message)
-        with self._changed:
+        with self._status_changed:
             self.status = status
             self._has_been_up |= status.state in (StackState.READY, StackState.PAUSED)
-            self._changed.notify_all()
+            self._status_changed.notify_all()
 
     def _on_death(self, dead: _RunningProcess) -> None:
         dead.await_end()
@@ -278,7 +280,7 @@ class PortableStack:
     def _end_processes(self) -> None:
         if not self._has_been_up:  # The reasoning node ignores signals while its model loads.
             self._kill(names.REASONING_NODE)
-        # Control ends first. Meanwhile the simulator must keep running for the arm to brake, and
+        # The control node ends first. The simulator must keep running for the arm to brake, and
         # the agent must keep running to report the halted goal.
         for name in (names.CONTROL_NODE, self._options.manager_name):
             if name in self._running:

@@ -87,16 +87,16 @@ class NodeState:
         if self.lost or self.late:
             return "silent"
         if self.beat.state == "active":
-            lacking = self.beat.message.removeprefix("Waiting for ").rstrip(".")
-            return "ready" if self.beat.ready else f"waiting for {lacking}"
+            missing_input = self.beat.message.removeprefix("Waiting for ").rstrip(".")
+            return "ready" if self.beat.ready else f"waiting for {missing_input}"
         if not self.beat.state or (self.starting and self.beat.state == "unconfigured"):
             return "loading"
         return self.beat.state
 
     def summarize(self) -> str:
         """One status line. Early in start-up, it omits the node's advice about a missing input."""
-        early = self.starting and self.last_heartbeat_s - self.changed_s < _SHOW_ADVICE_AFTER_S
-        return f"{self.name}: {self.describe().partition(': ')[0] if early else self.describe()}"
+        is_early = self.starting and self.last_heartbeat_s - self.changed_s < _SHOW_ADVICE_AFTER_S
+        return f"{self.name}: {self.describe().partition(': ')[0] if is_early else self.describe()}"
 
 
 class Supervisor:
@@ -110,24 +110,24 @@ class Supervisor:
         self.nodes = {name: NodeState(name) for name in parameters.node_names}
         self._bringing_up = False
         self._has_been_ready = False
-        self._to_halt: list[NodeState] = []
+        self._halt_queue: list[NodeState] = []
         self._halt_deadline_s: float | None = None
         self._failure: tuple[ErrorCode, str] | None = None
 
     def bring_up(self, now_s: float) -> None:
-        self._bringing_up, self._to_halt = True, []
+        self._bringing_up, self._halt_queue = True, []
         for node in self.nodes.values():
             node.starting, node.requested_s, node.changed_s = True, None, now_s
 
     def halt(self) -> None:
         self._bringing_up, self._halt_deadline_s = False, None
-        self._to_halt = list(reversed(self.nodes.values()))
-        for node in self._to_halt:
+        self._halt_queue = list(reversed(self.nodes.values()))
+        for node in self._halt_queue:
             node.starting = False
 
     @property
     def halting(self) -> bool:
-        return bool(self._to_halt)
+        return bool(self._halt_queue)
 
     def fail(self, code: ErrorCode, message: str) -> None:
         self._failure = self._failure or (code, message)
@@ -141,12 +141,12 @@ class Supervisor:
         node = self.nodes.get(name)
         if node is None:
             return
-        before = node.beat.state
-        if beat.state != before:
+        previous_state = node.beat.state
+        if beat.state != previous_state:
             # A clean-up would pass through "inactive", so this change means a respawn.
-            if beat.state == "unconfigured" and before in ("active", "finalized"):
+            if beat.state == "unconfigured" and previous_state in ("active", "finalized"):
                 node.starting = self._bringing_up
-            elif before == "active" and beat.state == "inactive":
+            elif previous_state == "active" and beat.state == "inactive":
                 node.starting = False
             node.changed_s, node.requested_s = now_s, None
         elif beat.code and node.starting and node.requested_s is not None:
@@ -160,18 +160,26 @@ class Supervisor:
 
     def advance(self, now_s: float) -> list[tuple[str, str]]:
         """Check the deadlines, and return the transitions to request, as (node, transition)."""
-        if self._to_halt:
+        if self._halt_queue:
             return self._next_halt(now_s)
         requests = []
         earlier_are_active = True
         for node in self.nodes.values():
             self._check_deadlines(node, now_s)
             transition = {"unconfigured": "configure", "inactive": "activate"}.get(node.beat.state)
-            its_turn = transition == "configure" or earlier_are_active
+            may_proceed = transition == "configure" or earlier_are_active
             # Heartbeats pause during a transition. If they continue, the request was lost.
-            asked_s = node.requested_s
-            due = asked_s is None or node.last_heartbeat_s > asked_s + _RETRY_REQUEST_S
-            if node.starting and transition and its_turn and due and not self._failure:
+            requested_s = node.requested_s
+            is_request_due = (
+                requested_s is None or node.last_heartbeat_s > requested_s + _RETRY_REQUEST_S
+            )
+            if (
+                node.starting
+                and transition
+                and may_proceed
+                and is_request_due
+                and not self._failure
+            ):
                 node.requested_s = now_s
                 requests.append((node.name, transition))
             if node.starting and node.beat.state != "active":
@@ -183,29 +191,31 @@ class Supervisor:
         if self._failure:
             code, message = self._failure
             return Status(state=StackState.FAILED, code=code, message=message, lost=lost)
-        lacking = [node for node in self.nodes.values() if not node.working]
-        if not lacking:
+        not_working = [node for node in self.nodes.values() if not node.working]
+        if not not_working:
             self._has_been_ready = True
             return Status(state=StackState.READY, message="Ready.")
-        stopped = ("unconfigured", "inactive")
-        if all(node.beat.state in stopped and not node.starting for node in lacking):
+        stopped_states = ("unconfigured", "inactive")
+        if all(node.beat.state in stopped_states and not node.starting for node in not_working):
             state = StackState.PAUSED
         else:
             state = StackState.DEGRADED if self._has_been_ready else StackState.STARTING
-        causes = [node for node in lacking if not (node.starting and node.beat.state == "inactive")]
-        message = "; ".join(node.summarize() for node in causes) or "Activating."
+        blocking_nodes = [
+            node for node in not_working if not (node.starting and node.beat.state == "inactive")
+        ]
+        message = "; ".join(node.summarize() for node in blocking_nodes) or "Activating."
         return Status(state=state, message=message, lost=lost)
 
     def _next_halt(self, now_s: float) -> list[tuple[str, str]]:
-        while self._to_halt:
-            node = self._to_halt[0]
+        while self._halt_queue:
+            node = self._halt_queue[0]
             if node.beat.state == "active" and not node.lost:
                 if self._halt_deadline_s is None:
                     self._halt_deadline_s = now_s + _DEACTIVATE_TIMEOUT_S
                     return [(node.name, "deactivate")]
                 if now_s < self._halt_deadline_s:
                     break
-            self._to_halt.pop(0)
+            self._halt_queue.pop(0)
             self._halt_deadline_s = None
         return []
 
@@ -213,7 +223,7 @@ class Supervisor:
         limits, state = self._limits, node.beat.state
         silence_s, waited_s = now_s - node.last_heartbeat_s, now_s - node.changed_s
 
-        def overdue(problem: str, limit: str, code: ErrorCode = ErrorCode.TIMEOUT) -> None:
+        def fail_overdue(problem: str, limit: str, code: ErrorCode = ErrorCode.TIMEOUT) -> None:
             self.fail(
                 code,
                 f"The {node.name} node {problem} after {getattr(limits, limit):g} s. "
@@ -222,13 +232,13 @@ class Supervisor:
 
         if not state:
             if silence_s > limits.start_timeout_s:
-                overdue("has not been heard from", "start_timeout_s")
+                fail_overdue("has not been heard from", "start_timeout_s")
         elif state in ("active", "finalized"):
             node.late = silence_s > _LATE_HEARTBEAT_S
             node.lost = silence_s > limits.heartbeat_timeout_s
             if silence_s > limits.heartbeat_timeout_s + limits.respawn_timeout_s:
-                overdue("has died or hangs: it is silent", "heartbeat_timeout_s")
+                fail_overdue("has died or hangs: it is silent", "heartbeat_timeout_s")
             elif node.starting and state == "active" and waited_s > limits.ready_timeout_s:
-                overdue(f"is still {node.describe()}", "ready_timeout_s", ErrorCode.NOT_READY)
+                fail_overdue(f"is still {node.describe()}", "ready_timeout_s", ErrorCode.NOT_READY)
         elif (silence_s if node.requested_s is None else waited_s) > limits.configure_timeout_s:
-            overdue(f"is still {node.describe()}", "configure_timeout_s")
+            fail_overdue(f"is still {node.describe()}", "configure_timeout_s")

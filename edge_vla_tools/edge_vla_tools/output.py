@@ -1,6 +1,6 @@
 """Presents the progress and results of commands, and maps results to exit statuses.
 
-Commands print through this module, which escapes whatever could command a terminal.
+Commands print through this module, which escapes terminal control characters.
 """
 
 import json
@@ -21,7 +21,7 @@ CONFIRMATION_HINT = (
     "Control is waiting for approval of the path. Run `edge-vla confirm` to give it."
 )
 
-_BY_SEVERITY = (SUCCEEDED, DECLINED, FAILED, BAD_INPUT)
+_STATUSES_BY_SEVERITY = (SUCCEEDED, DECLINED, FAILED, BAD_INPUT)
 
 
 def exit_status(outcome: Outcome, code: ErrorCode) -> int:
@@ -33,7 +33,7 @@ def exit_status(outcome: Outcome, code: ErrorCode) -> int:
 
 
 def worst_status(*statuses: int) -> int:
-    return max(statuses, key=_BY_SEVERITY.index)
+    return max(statuses, key=_STATUSES_BY_SEVERITY.index)
 
 
 def exit_status_of_error(error: EdgeVlaError) -> int:
@@ -70,7 +70,7 @@ def show(text: str) -> None:
 
 
 def require_yes(question: str, otherwise: str) -> None:
-    """Ask on standard error, and raise unless the answer is yes. ``otherwise`` ends the message."""
+    """Ask on standard error, and raise unless told yes. ``otherwise`` says what was not done."""
     print(printable(f"{question} [y/N] "), end="", file=sys.stderr, flush=True)
     answer = sys.stdin.buffer.readline() if sys.stdin else b""
     if not answer:

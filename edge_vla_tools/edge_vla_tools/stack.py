@@ -34,12 +34,12 @@ NODE_PARAMETERS: dict[str, type[Parameters]] = {
 def stack_options(arguments: argparse.Namespace, **overrides: Any) -> StackOptions:
     """The stack options among the arguments. Options that were not given keep their defaults."""
     given = {**vars(arguments), "params_file": arguments.params, **overrides}
-    known = {
+    option_values = {
         name: value
         for name, value in given.items()
         if name in StackOptions.model_fields and value is not None
     }
-    return validate(StackOptions, known, "option")
+    return validate(StackOptions, option_values, "option")
 
 
 def check_stack(options: StackOptions) -> str:

@@ -16,17 +16,17 @@ from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import CameraView, Entity, Mask, Picture, Scene, SupportSurface
 
 _MAX_POINTS = 256  # Surface points that are stored for one observation.
-_COMPARED_PX = 48  # Crops are shrunk to a square of this side before they are compared.
+_COMPARISON_PX = 48  # Crops are shrunk to a square of this side before they are compared.
 _LIGHT_GAINS = (0.75, 1.33)  # The range of brightness ratios that a change of light explains.
 _CHANGED_LEVELS = 30  # A pixel has changed if a channel differs by more than this, out of 255.
-_MAX_CHANGED_SHARE = 0.004  # Less than the one stroke by which a printed E differs from an F.
+_MAX_CHANGED_FRACTION = 0.004  # Less than the one stroke by which a printed E differs from an F.
 _BACKGROUND_GREY = 200
-_TILE_FILL = 0.85  # The share of a grid cell's side that its crop covers.
+_TILE_FILL = 0.85  # The fraction of a grid cell's side that its crop covers.
 _LARGEST_TILE_PX = 224
 
 
 def encode(picture: Picture) -> bytes:
-    """Encode as lossless WebP. Loss would change what OCR reads, and defeat the model's cache."""
+    """Encode as lossless WebP. Lossy encoding would change OCR results and cause cache misses."""
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "WEBP", lossless=True, exact=True, method=1, quality=25)
     return file.getvalue()
@@ -53,8 +53,10 @@ def pack_shape(entity: Entity) -> bytes:
 def unpack_shape(data: bytes, center_m: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Decode the result of `pack_shape` to the footprint and the points, in the base frame."""
     values = np.frombuffer(data, "<f2").astype(np.float64)
-    end = 1 + 2 * int(values[0])
-    return values[1:end].reshape(-1, 2) + center_m[:2], values[end:].reshape(-1, 3) + center_m
+    footprint_end = 1 + 2 * int(values[0])
+    return values[1:footprint_end].reshape(-1, 2) + center_m[:2], values[footprint_end:].reshape(
+        -1, 3
+    ) + center_m
 
 
 def mean_colour(picture: Picture) -> FloatArray:
@@ -67,40 +69,42 @@ def mean_colour(picture: Picture) -> FloatArray:
 def same_view(one: Picture, other: Picture) -> bool:
     """Whether two crops match where both are opaque, allowing for lighting and a small shift."""
     (old, old_opaque), (new, new_opaque) = _downsample(one), _downsample(other)
-    shared = old_opaque & new_opaque
-    if not shared.any():
+    both_opaque = old_opaque & new_opaque
+    if not both_opaque.any():
         return not (old_opaque.any() or new_opaque.any())
-    gain = np.median((old[shared].sum(axis=1) + 1) / (new[shared].sum(axis=1) + 1))
+    gain = np.median((old[both_opaque].sum(axis=1) + 1) / (new[both_opaque].sum(axis=1) + 1))
     new = new * np.clip(gain, *_LIGHT_GAINS)
     excess = np.maximum(_shift_tolerant_difference(old, new), _shift_tolerant_difference(new, old))
-    return bool(np.mean(excess[shared] > _CHANGED_LEVELS) <= _MAX_CHANGED_SHARE)
+    return bool(np.mean(excess[both_opaque] > _CHANGED_LEVELS) <= _MAX_CHANGED_FRACTION)
 
 
 def make_montage(entities: Sequence[Entity], camera: Camera) -> Scene:
     """A scene whose image is a grid of the crops, so that a model can be asked about them."""
     width, height = camera.intrinsics.width, camera.intrinsics.height
     grid_columns = math.ceil(math.sqrt(len(entities) * width / height))
-    pitch = min(width // grid_columns, height // math.ceil(len(entities) / grid_columns))
-    side = max(min(int(_TILE_FILL * pitch), _LARGEST_TILE_PX), 1)
+    cell_px = min(width // grid_columns, height // math.ceil(len(entities) / grid_columns))
+    tile_px = max(min(int(_TILE_FILL * cell_px), _LARGEST_TILE_PX), 1)
     image = np.full((height, width, 3), _BACKGROUND_GREY, np.uint8)
-    placed = []
+    tiled_entities = []
     for number, entity in enumerate(entities):
-        top, left = (each * pitch + (pitch - side) // 2 for each in divmod(number, grid_columns))
+        top, left = (
+            each * cell_px + (cell_px - tile_px) // 2 for each in divmod(number, grid_columns)
+        )
         tile_height, tile_width = (
-            max(round(side * each / max(entity.picture.shape[:2])), 1)
+            max(round(tile_px * each / max(entity.picture.shape[:2])), 1)
             for each in entity.picture.shape[:2]
         )
         colours, alpha = _resized(entity.picture, tile_width, tile_height, Resampling.BILINEAR)
-        inside = alpha > 127
-        image[top : top + tile_height, left : left + tile_width][inside] = colours[inside]
+        opaque = alpha > 127
+        image[top : top + tile_height, left : left + tile_width][opaque] = colours[opaque]
         pixel = (left + tile_width // 2, top + tile_height // 2)
-        placed.append(replace(entity, pixel=pixel, mask=Mask((left, top), inside)))
+        tiled_entities.append(replace(entity, pixel=pixel, mask=Mask((left, top), opaque)))
     return Scene(
         stamp_s=0.0,
         frame_id="",
         views=(CameraView(camera=camera, image=image),),
         surfaces=(SupportSurface(z_m=min(each.bottom_z_m for each in entities)),),
-        entities=tuple(placed),
+        entities=tuple(tiled_entities),
     )
 
 
@@ -111,7 +115,7 @@ def _resized(picture: Picture, width: int, height: int, method: Resampling) -> l
 
 
 def _downsample(picture: Picture) -> tuple[FloatArray, NDArray[np.bool_]]:
-    colours, alpha = _resized(picture, _COMPARED_PX, _COMPARED_PX, Resampling.BOX)
+    colours, alpha = _resized(picture, _COMPARISON_PX, _COMPARISON_PX, Resampling.BOX)
     return colours.astype(np.float64), alpha == 255
 
 

@@ -176,7 +176,7 @@ class Database:
         if self._is_empty():
             sql.execute("PRAGMA auto_vacuum = FULL")  # So that deleting shrinks the file.
             with self.writing():
-                if self._is_empty():  # Another process may have been quicker.
+                if self._is_empty():  # Another process may have created the tables meanwhile.
                     for statement in _SCHEMA.split(";"):
                         sql.execute(statement)
                     sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")

@@ -21,7 +21,7 @@ class VectorIndex:
 
     def add(self, thing_ids: Sequence[int], vectors: Vectors) -> None:
         with self._database.writing() as sql:
-            if not self._length():
+            if not self._vector_length():
                 # Format 1 has the partition key ``cell``. Searches ignore it, and new rows get 0.
                 sql.execute(
                     "CREATE VIRTUAL TABLE vectors USING vec0(cell integer partition key, "
@@ -35,9 +35,9 @@ class VectorIndex:
 
     def remove(self, thing_ids: Sequence[int]) -> None:
         with self._database.writing() as sql:
-            if self._length():
+            if self._vector_length():
                 sql.executemany("DELETE FROM vectors WHERE rowid = ?", zip(thing_ids))
-            # A format 1 file may hold cluster means there, which would reveal a deleted vector.
+            # Older files keep cluster means in this table, which could reveal a deleted vector.
             sql.execute("DROP TABLE IF EXISTS cells")
 
     def clear(self) -> None:
@@ -50,7 +50,7 @@ class VectorIndex:
         """A thing's embedding at unit length, or None if it has none."""
         with self._database.reading():
             query = "SELECT vector FROM vectors WHERE rowid = ?"
-            stored = self._length() and self._database.value(query, thing_id or 0)
+            stored = self._vector_length() and self._database.value(query, thing_id or 0)
         if not stored:
             return None
         vector = np.frombuffer(stored, np.int8).astype(np.float32)
@@ -62,7 +62,7 @@ class VectorIndex:
         A query of another length comes from another model, and matches nothing.
         """
         with self._database.reading() as sql:
-            if len(query) != self._length():
+            if len(query) != self._vector_length():
                 return {}
             rows = sql.execute(
                 "SELECT rowid, distance FROM vectors WHERE vector MATCH vec_int8(?) AND k = ? "
@@ -71,7 +71,7 @@ class VectorIndex:
             )
             return {thing_id: 1 - distance for thing_id, distance in rows}
 
-    def _length(self) -> int:
+    def _vector_length(self) -> int:
         return int(self._database.setting(_LENGTH_SETTING, 0))
 
 

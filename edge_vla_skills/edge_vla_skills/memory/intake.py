@@ -28,7 +28,7 @@ _CROP_MARGIN = 0.08  # Around the entity, as a fraction of its size in the image
 
 
 @dataclass(frozen=True)
-class _Carried:
+class _OpenMove:
     """A move whose object has been picked, and has not yet been seen at its destination."""
 
     move_id: int
@@ -40,17 +40,18 @@ class _Carried:
 class Intake:
     """Adds goals and scenes to a store. It is not thread-safe.
 
-    It remembers what the arm has picked, because a later goal may put that down. An agent gives
-    its start as ``watching_since_s``: its first scene then shows whether things moved unwatched.
+    It tracks the objects that the arm has picked, because a later goal may put them down.
+    If ``agent_started_s`` is given, the first scene is compared with the stored one, and a gap is
+    recorded if anything moved while no agent was running.
     """
 
-    def __init__(self, store: MemoryStore, watching_since_s: float | None = None) -> None:
-        self.store, self._watching_since_s = store, watching_since_s
-        self._carried: list[_Carried] = []
+    def __init__(self, store: MemoryStore, agent_started_s: float | None = None) -> None:
+        self.store, self._agent_started_s = store, agent_started_s
+        self._open_moves: list[_OpenMove] = []
 
-    def forget_carried(self) -> None:
-        """Call this after a lost write, since the next scene may show the end of another move."""
-        self._carried.clear()
+    def abandon_open_moves(self) -> None:
+        """Stop tracking picked objects. After a lost write, a scene may show another move's end."""
+        self._open_moves.clear()
 
     def add_goal(self, draft: Draft) -> bool:
         """Store a goal with its observations and moves, atomically. False if already stored."""
@@ -60,20 +61,24 @@ class Intake:
         with store.database.writing():
             if not store.operations.add(operation := _operation(log)):
                 return False
-            seen: dict[int, int] = {}
+            observation_ids: dict[int, int] = {}
             for event in log.events:
                 time_s = operation.started_s + event.start_s + event.duration_s
                 held_id = _held_id(event.arm)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
-                    seen = self.add_scene(scene, time_s, event.arm, operation.trace_id)
+                    observation_ids = self.add_scene(scene, time_s, event.arm, operation.trace_id)
                 elif isinstance(event, Look) and event.scene:  # Its pictures were dropped.
-                    seen = {}
+                    observation_ids = {}
                     store.record_gap(time_s)
                 # Detect a pick by what the gripper holds, since a policy uses no "pick" primitive.
-                elif isinstance(event, Motion) and held_id in seen and not log.dry_run:
+                elif isinstance(event, Motion) and held_id in observation_ids and not log.dry_run:
                     name = event.step.object_name if event.step else ""
-                    self._begin_move(operation, name, time_s, held_id, seen[held_id])
-                elif isinstance(event, Motion) and self._is_unseen_pick(event) and not log.dry_run:
+                    self._begin_move(operation, name, time_s, held_id, observation_ids[held_id])
+                elif (
+                    isinstance(event, Motion)
+                    and self._is_pick_from_unknown_place(event)
+                    and not log.dry_run
+                ):
                     store.record_gap(time_s)
             store.trim()
         return True
@@ -85,60 +90,70 @@ class Intake:
         store, held_id = self.store, _held_id(arm)
         not_held = tuple(each for each in scene.entities if each.id != held_id)
         with store.database.writing():
-            seen = store.observations.add_scene(replace(scene, entities=not_held), time_s, trace_id)
-            if (since_s := self._watching_since_s) is not None:
-                self._watching_since_s = None
-                moved = store.observations.displaced_at(time_s, seen.values())
-                last = store.operations.last_move()
-                if moved or (held_id != NO_ENTITY and last and last.to_id):
-                    store.record_gap(max([since_s, *(each.last_seen_s for each in moved)]))
-            for carried in list(self._carried):
-                entity = scene.find(carried.entity_id)
-                start = store.observations.get(carried.from_id)
-                is_hidden = carried.entity_id == held_id or (entity and not entity.visible_fraction)
-                if is_hidden or time_s < carried.picked_s:
+            observation_ids = store.observations.add_scene(
+                replace(scene, entities=not_held), time_s, trace_id
+            )
+            if (started_s := self._agent_started_s) is not None:
+                self._agent_started_s = None
+                displaced = store.observations.displaced_at(time_s, observation_ids.values())
+                last_move = store.operations.last_move()
+                # The gripper holds something, although the last stored move was completed.
+                has_unrecorded_pick = held_id != NO_ENTITY and last_move and last_move.to_id
+                if displaced or has_unrecorded_pick:
+                    store.record_gap(max([started_s, *(each.last_seen_s for each in displaced)]))
+            for move in list(self._open_moves):
+                entity = scene.find(move.entity_id)
+                origin = store.observations.get(move.from_id)
+                is_hidden = move.entity_id == held_id or (entity and not entity.visible_fraction)
+                if is_hidden or time_s < move.picked_s:
                     continue
-                self._carried.remove(carried)
+                self._open_moves.remove(move)
                 # Check the shape too, since perception reuses ids after a restart.
-                if entity and start and entity.id in seen and same_kind_and_size(entity, start):
-                    store.operations.end_move(carried.move_id, seen[entity.id])
-        return seen
+                if (
+                    entity
+                    and origin
+                    and entity.id in observation_ids
+                    and same_kind_and_size(entity, origin)
+                ):
+                    store.operations.end_move(move.move_id, observation_ids[entity.id])
+        return observation_ids
 
     def import_records(self, records: Iterable[Record]) -> int:
-        """Add the stored records that are neither known nor forgotten, and return their number.
-
-        A robot's memory takes no other robot's records, and a real one's none of unknown origin.
-        """
+        """Add the stored records that are neither known nor forgotten, and return their number."""
         count = 0
         for record in records:
             with contextlib.suppress(InputError):  # Damaged, or deleted since it was listed.
                 log, forgotten_s = record.log, self.store.database.setting(FORGOTTEN_UNTIL, 0.0)
                 is_known = self.store.operations.has(log.goal_id)
-                if self.takes(log) and not is_known and log.ended_at.timestamp() > forgotten_s:
+                if self.accepts(log) and not is_known and log.ended_at.timestamp() > forgotten_s:
                     count += self.add_goal(_draft_of(record))
         return count
 
-    def takes(self, log: GoalLog) -> bool:
+    def accepts(self, log: GoalLog) -> bool:
+        """Whether a goal belongs in this memory, going by the robot that ran it.
+
+        Other robots' goals are rejected. A real robot's memory also rejects goals with no robot.
+        """
         owner = self.store.owner
         return owner is None or log.robot == owner or not (log.robot or is_real(owner))
 
-    def _is_unseen_pick(self, motion: Motion) -> bool:
+    def _is_pick_from_unknown_place(self, motion: Motion) -> bool:
         """Whether a motion may have lifted an object whose former place is not known."""
         held_id = _held_id(motion.arm)
         if motion.skill not in (MotionPrimitive.PICK, MotionPrimitive.FOLLOW):
             return False
         if motion.arm is None:
             return True
-        return motion.arm.holding and all(each.entity_id != held_id for each in self._carried)
+        return motion.arm.holding and all(each.entity_id != held_id for each in self._open_moves)
 
     def _begin_move(
         self, operation: Operation, name: str, time_s: float, entity_id: int, from_id: int
     ) -> None:
-        if all(each.entity_id != entity_id for each in self._carried):
+        if all(each.entity_id != entity_id for each in self._open_moves):
             move_id = self.store.operations.begin_move(operation.id, name, time_s, from_id)
-            self._carried.append(_Carried(move_id, entity_id, from_id, time_s))
-            if (start := self.store.observations.get(from_id)) and start.thing_id:
-                self.store.observations.add_words(start.thing_id, name)
+            self._open_moves.append(_OpenMove(move_id, entity_id, from_id, time_s))
+            if (origin := self.store.observations.get(from_id)) and origin.thing_id:
+                self.store.observations.add_words(origin.thing_id, name)
 
 
 def _held_id(arm: ArmState | ArmEntry | None) -> int:
@@ -184,13 +199,13 @@ def _with_picture(entity: Entity, image: Picture | None) -> Entity:
     if entity.picture.size or image is None or not rows * columns:
         return entity
     x, y = np.add(entity.mask.origin, (columns / 2, rows / 2))
-    half = max(rows, columns) * (0.5 + _CROP_MARGIN)
+    half_side_px = max(rows, columns) * (0.5 + _CROP_MARGIN)
     opaque = entity.mask.in_image(image.shape[1], image.shape[0]) * np.uint8(255)
     parts = [
         Image.fromarray(each).transform(
             (_CROP_PX, _CROP_PX),
             Image.Transform.EXTENT,
-            (x - half, y - half, x + half, y + half),
+            (x - half_side_px, y - half_side_px, x + half_side_px, y + half_side_px),
             Image.Resampling.BILINEAR,
         )
         for each in (image, opaque)

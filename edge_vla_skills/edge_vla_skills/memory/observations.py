@@ -26,10 +26,12 @@ from edge_vla_skills.memory.index import VectorIndex, Vectors
 SAME_PLACE_M = 0.01
 """An entity whose centre is within this distance of an observation's has not moved."""
 
-_SAME_SIZE_M = 0.012  # The noise in a measured size.
-_BESIDE_M = 0.04  # The widest gap between two things that are reported as next to each other.
+_SIZE_TOLERANCE_M = 0.012  # The noise in a measured size.
+_MAX_NEIGHBOUR_GAP_M = (
+    0.04  # The widest gap between two things that are reported as next to each other.
+)
 # Scenes may arrive this late, because a skill call is stored after the calls nested in it.
-_OUT_OF_ORDER_S = 600.0
+_MAX_SCENE_DELAY_S = 600.0
 # Two observations show one thing only if their embeddings and mean colours are this close.
 _SAME_THING_COSINE, _SAME_COLOUR_LEVELS = 0.95, 30
 _THINGS_PER_WORD = 50  # A keyword search considers this many of the newest things for each word.
@@ -85,12 +87,12 @@ class Observations:
         """
         with self._database.writing() as sql:
             latest_s = self._database.setting("last_look_s", 0.0)
-            if latest_s > time.time():  # The clock was set back. Order matters more than dates.
+            if latest_s > time.time():  # The clock was set back. Keep the scenes in order.
                 time_s = latest_s + 0.001
             present = self._select(
                 "(gone_s IS NULL OR gone_s > ?) AND first_seen_s <= ? ORDER BY first_seen_s",
                 time_s,
-                time_s + _OUT_OF_ORDER_S,
+                time_s + _MAX_SCENE_DELAY_S,
             )
             ids = self._match(scene.entities, present)
             visible = [each for each in scene.entities if each.visible_fraction > 0]
@@ -124,14 +126,14 @@ class Observations:
         """Assign an observation to the known thing that it shows, or else to a new thing."""
         with self._database.writing() as sql:
             if not self._select("observations.id = ? AND thing_id IS NULL", observation.id):
-                return  # It was forgotten meanwhile, or another thread was quicker.
+                return  # It was forgotten meanwhile, or another thread has identified it.
             thing_id = None if vector is None else self._known_thing(observation, label, vector)
             if thing_id is None:
                 thing_id = self.add_things([label], None if vector is None else vector[None])[0]
             sql.execute(
                 "UPDATE observations SET thing_id = ? WHERE id = ?", (thing_id, observation.id)
             )
-            query = "SELECT name FROM moves WHERE from_id = ?"  # What users called it.
+            query = "SELECT name FROM moves WHERE from_id = ?"  # The user's names for it.
             self.add_words(thing_id, " ".join(self._database.column(query, observation.id)))
 
     def add_things(self, labels: Sequence[str], vectors: Vectors | None) -> list[int]:
@@ -188,15 +190,17 @@ class Observations:
         return self._select("last_seen_s >= ? ORDER BY last_seen_s DESC LIMIT ?", since_s, limit)
 
     def displaced_at(self, time_s: float, present_ids: Iterable[int]) -> list[Observation]:
-        """The observations that ended with a scene in which their like is new at another place."""
-        new = [each for each in map(self.get, present_ids) if each and each.first_seen_s == time_s]
+        """Observations that vanished at ``time_s``, as a same-sized entity appeared elsewhere."""
+        appeared = [
+            each for each in map(self.get, present_ids) if each and each.first_seen_s == time_s
+        ]
         return [
             gone
             for gone in self._select("gone_s = ?", time_s)
             if any(
                 same_kind_and_size(gone, each)
                 and np.linalg.norm(gone.center_m - each.center_m) >= SAME_PLACE_M
-                for each in new
+                for each in appeared
             )
         ]
 
@@ -236,24 +240,30 @@ class Observations:
         """Whether two observations match in size and colour, which embeddings barely encode."""
         if not same_kind_and_size(one, other):
             return False
-        gaps = crops.mean_colour(self.crop(one.id)) - crops.mean_colour(self.crop(other.id))
-        return bool(np.abs(gaps).max() < _SAME_COLOUR_LEVELS)
+        colour_difference = crops.mean_colour(self.crop(one.id)) - crops.mean_colour(
+            self.crop(other.id)
+        )
+        return bool(np.abs(colour_difference).max() < _SAME_COLOUR_LEVELS)
 
     def delete(self, observation_ids: Collection[int]) -> None:
         """Delete observations, and the things that then have none."""
         with self._database.writing() as sql:
-            things = {each.thing_id for each in map(self.get, observation_ids) if each}
+            thing_ids = {each.thing_id for each in map(self.get, observation_ids) if each}
             sql.executemany("DELETE FROM observations WHERE id = ?", zip(observation_ids))
-            unseen = [each for each in things if each is not None and not self.of_thing(each)]
-            self.index.remove(unseen)
-            sql.executemany("DELETE FROM things WHERE id = ?", zip(unseen))
+            orphan_ids = [
+                each for each in thing_ids if each is not None and not self.of_thing(each)
+            ]
+            self.index.remove(orphan_ids)
+            sql.executemany("DELETE FROM things WHERE id = ?", zip(orphan_ids))
 
-    def _match(self, entities: Iterable[Entity], among: Sequence[Observation]) -> dict[int, int]:
+    def _match(
+        self, entities: Iterable[Entity], candidates: Sequence[Observation]
+    ) -> dict[int, int]:
         """By entity id, the observation that has the same position, size and appearance."""
         ids: dict[int, int] = {}
         for entity in entities:
             has_crop = entity.picture.size and entity.visible_fraction
-            for each in among:
+            for each in candidates:
                 if (
                     each.id not in ids.values()
                     and np.linalg.norm(each.center_m - entity.center_m) < SAME_PLACE_M
@@ -304,7 +314,9 @@ def same_kind_and_size(one: Observation | Entity, other: Observation | Entity) -
     """Whether two entities or observations have the same kind and size, whatever their yaw."""
     boxes_m = [_upright_box(e)[1] if isinstance(e, Entity) else e.size_m for e in (one, other)]
     sizes_m = [np.append(np.sort(each[:2]), each[2]) for each in boxes_m]
-    return one.kind is other.kind and bool(np.abs(sizes_m[0] - sizes_m[1]).max() < _SAME_SIZE_M)
+    return one.kind is other.kind and bool(
+        np.abs(sizes_m[0] - sizes_m[1]).max() < _SIZE_TOLERANCE_M
+    )
 
 
 def _upright_box(entity: Entity) -> tuple[float, FloatArray]:
@@ -324,7 +336,7 @@ def _neighbour(entity: Entity, scene: Scene) -> int:
         if other is not entity
         and (other.surface, other.support_id) == (entity.surface, entity.support_id)
     }
-    close = [each for each, gap_m in gaps_m.items() if gap_m <= _BESIDE_M]
+    close = [each for each, gap_m in gaps_m.items() if gap_m <= _MAX_NEIGHBOUR_GAP_M]
     return min(close, key=gaps_m.__getitem__, default=-1)
 
 

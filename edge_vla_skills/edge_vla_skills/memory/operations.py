@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field
 
 from edge_vla_skills.memory.database import Database
 
-_MOVES = "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
+_SELECT_MOVES = (
+    "SELECT moves.*, trace_id FROM moves JOIN operations ON operations.id = operation_id"
+)
 
 
 class OperationFields(BaseModel):
@@ -125,7 +127,10 @@ class Operations:
         return next(iter(self._moves(f"{condition} ORDER BY picked_s DESC LIMIT 1", *values)), None)
 
     def _moves(self, condition: str, *values: str | int) -> list[Move]:
-        return [Move(**row) for row in self._database.rows(f"{_MOVES} WHERE {condition}", *values)]
+        return [
+            Move(**row)
+            for row in self._database.rows(f"{_SELECT_MOVES} WHERE {condition}", *values)
+        ]
 
 
 def _condition(wanted: Filter) -> tuple[str, list[Any]]:

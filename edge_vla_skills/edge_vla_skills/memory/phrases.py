@@ -45,52 +45,55 @@ class Question:
 
 PRONOUNS = ("it", "that", "this", "that one", "them", "one")
 
-_NOT_DONE = ("failed", "refused", "cancelled")
+_UNSUCCESSFUL_OUTCOMES = ("failed", "refused", "cancelled")
 _COURTESY = re.compile(
     r"^(?:(?:please|hey|ok|okay|now|so|and|robot|(?:can|could|would|will) you"
     r"|(?:tell|remind) me|do you (?:know|remember|recall)(?= wh| if| how))[, ]+)+"
     r"|(?:[, ]+(?:please|thanks|thank you|for me))+$",
     re.IGNORECASE,
 )
-_COUNTS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "ten": 10}
+_NUMBER_WORDS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "ten": 10}
 _PERIOD = re.compile(
     r" (?:(?:earlier )?(?P<day>today|yesterday)|this (?P<part>morning|afternoon|evening|week)"
-    rf"|(?:in|over|during|within) the (?:last|past) (?:(?P<count>\d{{1,4}}|{'|'.join(_COUNTS)}) )?"
+    r"|(?:in|over|during|within) the (?:last|past) "
+    rf"(?:(?P<count>\d{{1,4}}|{'|'.join(_NUMBER_WORDS)}) )?"
     r"(?P<unit>minute|hour|day|week)s?|so far|recently|lately|earlier|yet|at all)$",
     re.IGNORECASE,
 )
-_HOURS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (18, 24)}
+_HOURS_OF_DAY_PART = {"morning": (0, 12), "afternoon": (12, 18), "evening": (18, 24)}
 _THING = r"(?P<thing>.+?)"
 _YOU = r"(?:(?:did|have) you|you(?: have|'ve)?)"
-_YOU_SAW = rf"{_YOU} (?:ever |last |already )*(?:see|seen|saw|spot(?:ted)?)"
-_LAST = r"(?: (?:last|last time|before|most recently|anywhere))*"
-_WORK = r"(?:goals?|tasks?|calls?|operations?|instructions?|things?|jobs?|ones?)"
-_WHICH = rf"(?:(?:show me |list )?(?:what|which)|how many|(?:did|has|have) any)(?:thing| {_WORK})?"
+_DID_YOU_SEE = rf"{_YOU} (?:ever |last |already )*(?:see|seen|saw|spot(?:ted)?)"
+_LAST_TIME_SUFFIX = r"(?: (?:last|last time|before|most recently|anywhere))*"
+_TASK_NOUN = r"(?:goals?|tasks?|calls?|operations?|instructions?|things?|jobs?|ones?)"
+_WHICH = (
+    rf"(?:(?:show me |list )?(?:what|which)|how many|(?:did|has|have) any)(?:thing| {_TASK_NOUN})?"
+)
 _WHICH_WAS = rf"{_WHICH}(?: (?:has|have|was|were|got|did))?(?: been)?"
 _FAILED = r"(?:fail(?:ed)?|(?:went|go|gone) wrong|(?:not|didn't) work)"
-_LIST = r"(?:(?:show(?: me)?|list|what (?:are|were)|were there) )?(?:(?:the|your|any|all) )*"
+_LIST_PREFIX = r"(?:(?:show(?: me)?|list|what (?:are|were)|were there) )?(?:(?:the|your|any|all) )*"
 # For each kind of question and the outcomes that it asks about, its patterns. The first match wins.
 _PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
-    (QuestionKind.OPERATIONS, _NOT_DONE): (
+    (QuestionKind.OPERATIONS, _UNSUCCESSFUL_OUTCOMES): (
         rf"{_WHICH_WAS} {_FAILED}",
-        rf"{_LIST}(?:failures|errors|failed {_WORK})",
+        rf"{_LIST_PREFIX}(?:failures|errors|failed {_TASK_NOUN})",
     ),
     (QuestionKind.OPERATIONS, ("refused",)): (rf"{_WHICH_WAS} (?:you )?refused?",),
     (QuestionKind.OPERATIONS, ("cancelled",)): (rf"{_WHICH_WAS} (?:cancell?ed|stopped)",),
     (QuestionKind.OPERATIONS, ("done",)): (
         rf"{_WHICH_WAS} (?:succeed(?:ed)?|work(?:ed)?|(?:went|go) well)",
     ),
-    (QuestionKind.LAST_OPERATION, _NOT_DONE): (
-        rf"why (?:did|has) (?:it|that|you|the last {_WORK}) {_FAILED}",
+    (QuestionKind.LAST_OPERATION, _UNSUCCESSFUL_OUTCOMES): (
+        rf"why (?:did|has) (?:it|that|you|the last {_TASK_NOUN}) {_FAILED}",
         r"what was the last (?:failure|error)|what failed last",
     ),
     (QuestionKind.LAST_OPERATION, ()): (
         r"what did you (?:just do|do last|last do)",
-        rf"what was (?:the|your) last {_WORK}(?: you did)?",
+        rf"what was (?:the|your) last {_TASK_NOUN}(?: you did)?",
     ),
     (QuestionKind.OPERATIONS, ()): (
         rf"{_WHICH} {_YOU} (?:do|did|done|run|been doing)",
-        rf"what(?: has)? happened|{_LIST}history",
+        rf"what(?: has)? happened|{_LIST_PREFIX}history",
     ),
     (QuestionKind.THINGS, ()): (
         r"(?:what|which)(?: things| objects)? (?:did you see|have you (?:ever )?seen)",
@@ -104,19 +107,19 @@ _PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
         rf"where did {_THING} (?:come from|use to be)",
     ),
     (QuestionKind.SIGHTING, ()): (
-        rf"(?:show me )?(?:(?:where|when|if|and) )*{_YOU_SAW} {_THING}{_LAST}",
+        rf"(?:show me )?(?:(?:where|when|if|and) )*{_DID_YOU_SEE} {_THING}{_LAST_TIME_SUFFIX}",
         rf"(?:where|when) was the last (?:time|place) (?:that )?you saw {_THING}",
-        rf"when (?:was|were) {_THING}(?: last)? (?:seen|on the table|here){_LAST}",
-        rf"where (?:was|were) {_THING}(?: last)?(?: seen)?{_LAST}",
-        rf"(?:show me )?where {_THING} (?:was|were){_LAST}",
-        rf"where {_YOU} (?:last )?(?:put|leave|left|placed?) {_THING}{_LAST}",
+        rf"when (?:was|were) {_THING}(?: last)? (?:seen|on the table|here){_LAST_TIME_SUFFIX}",
+        rf"where (?:was|were) {_THING}(?: last)?(?: seen)?{_LAST_TIME_SUFFIX}",
+        rf"(?:show me )?where {_THING} (?:was|were){_LAST_TIME_SUFFIX}",
+        rf"where {_YOU} (?:last )?(?:put|leave|left|placed?) {_THING}{_LAST_TIME_SUFFIX}",
         rf"where did {_THING} (?:go|end up)",
         rf"do you (?:remember|recall)(?: seeing)? {_THING}",
         rf"what did {_THING} look like",
         rf"show(?: it to)? me(?: it| that| (?:a|the) (?:picture|photo|crop)(?: of {_THING})?)?",
     ),
 }
-# This can also ask about the present scene, so `is_memory_question` does not accept it.
+# "Where is X" can also ask about the present scene, so `is_memory_question` rejects it.
 _WHERE_IS = rf"(?:where(?: is| are|'s)|show me|find) {_THING}"
 _EVERYTHING = ("everything", "them", "them all", "it all", "all", "all of them", "all of it")
 _WHERE_IT_WAS = (
@@ -157,9 +160,9 @@ def is_memory_question(text: str) -> bool:
 
 def put_back_arguments(text: str) -> dict[str, Any] | None:
     """The arguments for the skill ``put_back``, or None if the text asks for anything else."""
-    words = _normalise(text)
-    thing = _match_thing(words, *_PUTTING_BACK)
-    if _match_thing(words, _UNDO) is not None or (thing and thing.lower() in _EVERYTHING):
+    sentence = _normalise(text)
+    thing = _match_thing(sentence, *_PUTTING_BACK)
+    if _match_thing(sentence, _UNDO) is not None or (thing and thing.lower() in _EVERYTHING):
         return {"everything": True}
     if thing is None or _NOT_IN_A_NAME.search(thing):
         return None
@@ -167,23 +170,23 @@ def put_back_arguments(text: str) -> dict[str, Any] | None:
 
 
 def _parse(text: str, now: datetime, *, accept_present: bool) -> Question | None:
-    words, span, period = _normalise(text), (0.0, inf), ""
-    if found := _PERIOD.search(words):
-        words, span = words[: found.start()], _span(found, now)
-        period = found[0].strip().lower() if span[0] else ""
+    sentence, span, period = _normalise(text), (0.0, inf), ""
+    if period_match := _PERIOD.search(sentence):
+        sentence, span = sentence[: period_match.start()], _span(period_match, now)
+        period = period_match[0].strip().lower() if span[0] else ""
     for (kind, outcomes), patterns in _PAST_QUESTIONS.items():
-        also = [_WHERE_IS] if accept_present and kind is QuestionKind.SIGHTING else []
-        if (thing := _match_thing(words, *patterns, *also)) is not None:
+        present_patterns = [_WHERE_IS] if accept_present and kind is QuestionKind.SIGHTING else []
+        if (thing := _match_thing(sentence, *patterns, *present_patterns)) is not None:
             return Question(
                 kind, "" if thing.lower() in PRONOUNS else thing, outcomes, *span, period
             )
     return None
 
 
-def _match_thing(words: str, *patterns: str) -> str | None:
+def _match_thing(sentence: str, *patterns: str) -> str | None:
     """The thing that the first matching pattern captures: "" if it has none, None for no match."""
     for pattern in patterns:
-        if match := re.fullmatch(pattern, words, re.IGNORECASE):
+        if match := re.fullmatch(pattern, sentence, re.IGNORECASE):
             return match.groupdict().get("thing") or ""
     return None
 
@@ -192,8 +195,8 @@ def _normalise(text: str) -> str:
     """Strip extra spaces, final punctuation and polite words. Overlong text becomes empty."""
     if len(text) > MAX_INSTRUCTION_CHARACTERS:
         return ""
-    words = " ".join(text.replace("\u2019", "'").split()).rstrip("?!. ")
-    return _COURTESY.sub("", words)
+    sentence = " ".join(text.replace("\u2019", "'").split()).rstrip("?!. ")
+    return _COURTESY.sub("", sentence)
 
 
 def _span(period: re.Match[str], now: datetime) -> tuple[float, float]:
@@ -201,12 +204,12 @@ def _span(period: re.Match[str], now: datetime) -> tuple[float, float]:
     midnight = datetime.combine(now.date(), time(), now.tzinfo)
     day, part, count, unit = ((each or "").lower() for each in period.groups())
     if unit:
-        number = int(count) if count.isdigit() else _COUNTS.get(count, 1)
+        number = int(count) if count.isdigit() else _NUMBER_WORDS.get(count, 1)
         return (now - timedelta(**{f"{unit}s": number})).timestamp(), inf
     if part == "week":
         return (midnight - timedelta(days=now.weekday())).timestamp(), inf
     if not (day or part):
         return 0.0, inf
-    start, end = _HOURS.get(part, (-24, 0) if day == "yesterday" else (0, 24))
+    start, end = _HOURS_OF_DAY_PART.get(part, (-24, 0) if day == "yesterday" else (0, 24))
     since, until = (midnight + timedelta(hours=each) for each in (start, end))
     return since.timestamp(), until.timestamp()

@@ -18,8 +18,8 @@ from edge_vla_skills.memory.recognition import Recogniser
 from edge_vla_skills.memory.reports import gap_sentence
 from edge_vla_skills.memory.writer import MemoryWriter
 
-_LEVEL_M = 0.012  # A thing that rises less than this above a spot does not block it.
-_TOUCH_M = 0.003  # Outlines that overlap by less than this only touch.
+_MIN_BLOCKING_HEIGHT_M = 0.012  # A thing that rises less than this above a spot does not block it.
+_OVERLAP_TOLERANCE_M = 0.003  # Outlines that overlap by less than this only touch.
 _MAX_OBSERVATIONS = 50  # How many of a thing's past observations are searched.
 
 
@@ -33,7 +33,7 @@ class PutBackPlanner:
         arm = robot.arm_state()
         self._held = scene.find(arm.held_id) if arm.holding else None
         store, self._observation_ids = agent.shared(MemoryWriter).store_scene(scene, arm)
-        self._observations, self._moves = store.observations, store.operations
+        self._observations, self._operations = store.observations, store.operations
         self._gap_s = store.gap_s()
         self._recogniser = Recogniser(store, agent.models, cancel)
 
@@ -43,33 +43,34 @@ class PutBackPlanner:
             entity = self._resolve(thing)
             name = thing if isinstance(thing, str) else f"thing {thing}"
             return [self._step(entity, name, self._earlier_place(entity, name), {entity.id})]
-        if (last := self._moves.last_move()) is None:
+        if (last_move := self._operations.last_move()) is None:
             self._require_no_gap_since(0.0)
             raise _not_remembered("I do not remember moving anything.")
-        self._require_no_gap_since(last.picked_s)
+        self._require_no_gap_since(last_move.picked_s)
         if not everything:
-            entity = self._entity_moved_by(last)
-            return [self._step(entity, _name(last), self._start_of(last), {entity.id})]
-        task = self._moves.find(Filter(trace_id=last.trace_id))
-        self._require_no_gap_since(min(each.started_s for each in task))
+            entity = self._entity_moved_by(last_move)
+            return [self._step(entity, _name(last_move), self._start_of(last_move), {entity.id})]
+        task_operations = self._operations.find(Filter(trace_id=last_move.trace_id))
+        self._require_no_gap_since(min(each.started_s for each in task_operations))
         # Undoing the moves in reverse order also takes stacks down and reverses swaps.
-        moves = self._moves.moves_of(last.trace_id)[::-1]
+        moves = self._operations.moves_of(last_move.trace_id)[::-1]
         entities: list[Entity] = []
-        returned: dict[int | None, Entity] = {}  # By the observation that each is put back to.
+        # Keyed by the id of the observation that each entity is put back to.
+        entity_by_origin: dict[int | None, Entity] = {}
         for move in moves:
-            is_moved_again = move.to_id in returned
+            is_moved_again = move.to_id in entity_by_origin
             entities.append(
-                returned.pop(move.to_id) if is_moved_again else self._entity_moved_by(move)
+                entity_by_origin.pop(move.to_id) if is_moved_again else self._entity_moved_by(move)
             )
-            returned[move.from_id] = entities[-1]
-        ids = {each.id for each in entities}
+            entity_by_origin[move.from_id] = entities[-1]
+        moved_ids = {each.id for each in entities}
         return [
-            self._step(entity, _name(move), self._observation(move.from_id), ids)
+            self._step(entity, _name(move), self._observation(move.from_id), moved_ids)
             for move, entity in zip(moves, entities, strict=True)
         ]
 
     def _require_no_gap_since(self, time_s: float) -> None:
-        """Refuse to rely on what was so at ``time_s``, if later moves may be missing."""
+        """Raise if the memory may lack moves that were made after ``time_s``."""
         if self._gap_s and self._gap_s >= time_s:
             raise _not_remembered(
                 f"{gap_sentence(self._gap_s)} So I cannot tell what was moved last, or from where. "
@@ -106,8 +107,8 @@ class PutBackPlanner:
     def _move_of(self, entity: Entity) -> Move | None:
         """The recorded move that brought an entity to its current place, if any."""
         if entity is not self._held:
-            return self._moves.move_to(self._observation_ids.get(entity.id, 0))
-        last = self._moves.last_move()
+            return self._operations.move_to(self._observation_ids.get(entity.id, 0))
+        last = self._operations.last_move()
         return last if last and last.to_id is None else None
 
     def _entity_moved_by(self, move: Move) -> Entity:
@@ -117,23 +118,23 @@ class PutBackPlanner:
                 return entity
         # Someone has shifted the object since, or the move was interrupted. Match by appearance.
         self._recogniser.identify_pending()
-        lookalikes = self._lookalike_ids(self._observation(move.to_id or move.from_id))
-        alike = [
-            key
-            for key, seen_id in self._observation_ids.items()
-            if self._observation(seen_id).thing_id in lookalikes
+        lookalike_ids = self._lookalike_ids(self._observation(move.to_id or move.from_id))
+        candidate_ids = [
+            entity_id
+            for entity_id, observation_id in self._observation_ids.items()
+            if self._observation(observation_id).thing_id in lookalike_ids
         ]
-        if len(alike) != 1:
+        if len(candidate_ids) != 1:
             raise EdgeVlaError(
                 ErrorCode.NOT_FOUND,
                 f"{quoted(_name(move))} is no longer where I left it, and I cannot tell where "
                 "it is now. Name the thing to put back.",
             )
-        return self._scene.entity(alike[0])
+        return self._scene.entity(candidate_ids[0])
 
     def _start_of(self, move: Move) -> Observation:
         """Where the thing was before the task, which may have moved it more than once."""
-        for earlier in self._moves.moves_of(move.trace_id)[::-1]:
+        for earlier in self._operations.moves_of(move.trace_id)[::-1]:
             if earlier.to_id == move.from_id:
                 move = earlier
         self._require_no_gap_since(move.picked_s)
@@ -145,13 +146,13 @@ class PutBackPlanner:
             return self._start_of(move)
         self._recogniser.identify_pending()
         earlier = []
-        if now := self._observations.get(self._observation_ids.get(entity.id)):
+        if current := self._observations.get(self._observation_ids.get(entity.id)):
             earlier = [
                 each
-                for thing_id in self._lookalike_ids(now)
+                for thing_id in self._lookalike_ids(current)
                 for each in self._observations.of_thing(thing_id, _MAX_OBSERVATIONS)
-                if each.last_seen_s < now.first_seen_s
-                and np.linalg.norm(each.center_m - now.center_m) > SAME_PLACE_M
+                if each.last_seen_s < current.first_seen_s
+                and np.linalg.norm(each.center_m - current.center_m) > SAME_PLACE_M
             ]
         if not earlier:
             raise _not_remembered(f"I do not remember {quoted(name)} anywhere else.")
@@ -169,9 +170,11 @@ class PutBackPlanner:
             return observation
         raise _not_remembered("The memory of that place has just been deleted.")
 
-    def _step(self, entity: Entity, name: str, place: Observation, moved: Collection[int]) -> Step:
-        """The step that returns an entity to ``place``. The plan moves the ids in ``moved``."""
-        self._require_restorable(name, place, moved)
+    def _step(
+        self, entity: Entity, name: str, place: Observation, moved_ids: Collection[int]
+    ) -> Step:
+        """The step that returns an entity to ``place``. ``moved_ids`` covers the whole plan."""
+        self._require_restorable(name, place, moved_ids)
         x, y = self._scene.view_of(entity).camera.project(place.center_m)
         return Step(
             task=Task.PLACE,
@@ -185,15 +188,23 @@ class PutBackPlanner:
             spot_m=(float(place.center_m[0]), float(place.center_m[1])),
         )
 
-    def _require_restorable(self, name: str, place: Observation, moved: Collection[int]) -> None:
+    def _require_restorable(
+        self, name: str, place: Observation, moved_ids: Collection[int]
+    ) -> None:
         """Raise if the old place is now occupied, or if what supported the object has gone.
 
-        Control would otherwise set the object down on whatever is at that spot.
+        The control node would otherwise set the object down on whatever is at that spot.
         """
-        before = self._observations.entity(place)
-        room, centre = before.outline.buffer(-_TOUCH_M), Point(before.center_m[:2])
-        for other in (e for e in self._scene.entities if e.is_solid and e.id not in moved):
-            if other.top_z_m > before.bottom_z_m + _LEVEL_M and other.outline.intersects(room):
+        old_entity = self._observations.entity(place)
+        old_footprint, centre = (
+            old_entity.outline.buffer(-_OVERLAP_TOLERANCE_M),
+            Point(old_entity.center_m[:2]),
+        )
+        for other in (e for e in self._scene.entities if e.is_solid and e.id not in moved_ids):
+            if (
+                other.top_z_m > old_entity.bottom_z_m + _MIN_BLOCKING_HEIGHT_M
+                and other.outline.intersects(old_footprint)
+            ):
                 raise EdgeVlaError(
                     ErrorCode.NO_ROOM,
                     f"Another thing now stands where {quoted(name)} was, at pixel "
@@ -203,8 +214,10 @@ class PutBackPlanner:
         if support is None or support.kind is EntityKind.CARD:
             return
         # If the support was moved too, the same plan puts it back first.
-        is_restored = len(moved) > 1 and self._moves.move_from(support.id)
-        unmoved = [e for e in self._scene.entities if e.kind is support.kind and e.id not in moved]
+        is_restored = len(moved_ids) > 1 and self._operations.move_from(support.id)
+        unmoved = [
+            e for e in self._scene.entities if e.kind is support.kind and e.id not in moved_ids
+        ]
         if not is_restored and not any(each.outline.contains(centre) for each in unmoved):
             raise _not_remembered(f"What {quoted(name)} lay on or in is no longer there.")
 

@@ -43,7 +43,7 @@ _READ_ONLY_SKILLS = (
 )
 _MAX_LISTED = 10  # Sightings or operations in the answer to a question.
 _MAX_LABELS = 30  # Labels in the answer to "what have you seen?".
-_MAX_SCANNED = 2000  # Observations that are read for a question about a period.
+_MAX_SCANNED_OBSERVATIONS = 2000  # Observations that are read for a question about a period.
 _MAX_FORGETTING_ROUNDS = 50
 _MAX_PIXELS = 50_000_000
 _QUERY_PICTURE_PX = 448  # A picture to search by is shrunk to this side.
@@ -56,18 +56,22 @@ class MemorySearch(Recogniser):
         self, wanted: str | Picture, limit: int = 3, during: Question | None = None
     ) -> Recalled:
         """Where and when a described or pictured thing was seen, in the period of ``during``."""
-        left = self.identify_pending()
+        unlabelled_count = self.identify_pending()
         if isinstance(wanted, str):
             name, things = quoted(wanted), self.find_by_description(wanted)
         else:
             name, things = "what that picture shows", self.find_by_picture(wanted)
-        found = self._observations_of(things, _MAX_SCANNED if during else limit + 1)
+        found = self._observations_of(things, _MAX_SCANNED_OBSERVATIONS if during else limit + 1)
         period = f" {during.period}" if during and during.period else ""
         if during:
             found = [each for each in found if _overlaps(each, during)]
-        caveat = f" I have not yet labelled {counted(left, 'observation')}." if left else ""
-        gap_s, known_s = self._store.gap_s(), found[0].last_seen_s if found else 0.0
-        if gap_s and gap_s >= max(known_s, during.since_s if during else 0.0):
+        caveat = (
+            f" I have not yet labelled {counted(unlabelled_count, 'observation')}."
+            if unlabelled_count
+            else ""
+        )
+        gap_s, last_seen_s = self._store.gap_s(), found[0].last_seen_s if found else 0.0
+        if gap_s and gap_s >= max(last_seen_s, during.since_s if during else 0.0):
             caveat += f" {gap_sentence(gap_s)}"
         if not found:
             question = self._suggestion(wanted) if isinstance(wanted, str) and not things else ""
@@ -86,7 +90,7 @@ class MemorySearch(Recogniser):
             message=" ".join(sentences) + caveat,
             seen=True,
             sightings=sightings[:limit],
-            crop=Image.of(np.ascontiguousarray(self._stored.crop(found[0].id)[..., :3])),
+            crop=Image.of(np.ascontiguousarray(self._observations.crop(found[0].id)[..., :3])),
         )
 
     def answer(self, question: Question) -> Reply:
@@ -133,7 +137,7 @@ class MemorySearch(Recogniser):
         parts: list[Forgotten] = []
         for _ in range(_MAX_FORGETTING_ROUNDS):  # One search finds only a few things.
             found = self.find_by_description(description)
-            # Once the best matches are deleted, poorer ones could pass. Keep to the first labels.
+            # With the best matches deleted, poorer ones could match. Accept only the first labels.
             if not parts:
                 labels = {each.label for each in found}
             found = [each for each in found if each.label in labels]
@@ -153,7 +157,9 @@ class MemorySearch(Recogniser):
 
     def _observations_of(self, things: Sequence[Observation], limit: int) -> list[Observation]:
         """Where these things were seen, and where the arm then moved them, latest first."""
-        found = [each for one in things for each in self._stored.of_thing(one.thing_id, limit)]
+        found = [
+            each for one in things for each in self._observations.of_thing(one.thing_id, limit)
+        ]
         found += [each for one in things for each in self.follow_moves(one)]
         unique = {each.id: each for each in found}
         return sorted(unique.values(), key=lambda each: (-each.last_seen_s, each.id))
@@ -170,25 +176,29 @@ class MemorySearch(Recogniser):
 
     def _list_labels(self, question: Question) -> Reply:
         self.identify_pending()
-        recent = self._stored.latest(_MAX_SCANNED, question.since_s)
+        recent = self._observations.latest(_MAX_SCANNED_OBSERVATIONS, question.since_s)
         labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, question))
         period = f" {question.period}" if question.period else ""
         if not labels:
             return Reply(message=f"I do not remember seeing anything{period}.")
-        more = f", and {len(labels) - _MAX_LABELS} more" if len(labels) > _MAX_LABELS else ""
-        named = ", ".join(list(labels)[:_MAX_LABELS])
-        return Reply(message=f"What I saw{period}, the latest first: {named}{more}.")
+        overflow_note = (
+            f", and {len(labels) - _MAX_LABELS} more" if len(labels) > _MAX_LABELS else ""
+        )
+        listing = ", ".join(list(labels)[:_MAX_LABELS])
+        return Reply(message=f"What I saw{period}, the latest first: {listing}{overflow_note}.")
 
     def _sighting(self, observation: Observation) -> Sighting:
-        support, beside = map(self._stored.get, (observation.support_id, observation.beside_id))
-        unknown = "thing that I no longer remember" if observation.support_id else None
+        support, beside = map(
+            self._observations.get, (observation.support_id, observation.beside_id)
+        )
+        forgotten_support = "thing that I no longer remember" if observation.support_id else None
         return Sighting(
             label=observation.name,
             kind=observation.kind,
             position_m=rounded(observation.center_m),
             size_m=rounded(observation.size_m),
             relation="in" if support and support.kind is EntityKind.CONTAINER else "on",
-            support=support.name if support else unknown,
+            support=support.name if support else forgotten_support,
             beside=beside.name if beside else None,
             first_seen=local_time(observation.first_seen_s),
             last_seen=local_time(observation.last_seen_s),
@@ -232,8 +242,8 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
     """
     if not (wanted.skill or wanted.trace_id):
         is_search = wanted.text or (wanted.outcomes and "done" not in wanted.outcomes)
-        hidden = _MEMORY_QUERY_SKILLS + (() if is_search else _READ_ONLY_SKILLS)
-        wanted = replace(wanted, not_skills=hidden)
+        hidden_skills = _MEMORY_QUERY_SKILLS + (() if is_search else _READ_ONLY_SKILLS)
+        wanted = replace(wanted, not_skills=hidden_skills)
     counts = store.operations.count(wanted)
     operations = list(map(PastOperation.of, store.operations.find(wanted, limit)))
     period = f" {period}" if period else ""
@@ -241,15 +251,15 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
     listed_since_s = (
         operations[-1].ended.timestamp() if len(operations) == limit else wanted.since_s
     )
-    gap = [gap_sentence(gap_s)] if gap_s and gap_s >= listed_since_s else []
+    gap_notes = [gap_sentence(gap_s)] if gap_s and gap_s >= listed_since_s else []
     if not counts:
-        message = " ".join([f"I remember no such operation{period}.", *gap])
+        message = " ".join([f"I remember no such operation{period}.", *gap_notes])
         return History(message=message, counts={}, operations=[])
     total = sum(counts.values())
     tally = ", ".join(f"{number} {outcome}" for outcome, number in counts.items())
-    latest = f" The latest {len(operations)}:" if total > len(operations) else ""
-    lines = [f"{counted(total, 'operation')}{period}: {tally}.{latest}"]
-    lines += [each.summary.rstrip() for each in operations] + gap
+    truncation_note = f" The latest {len(operations)}:" if total > len(operations) else ""
+    lines = [f"{counted(total, 'operation')}{period}: {tally}.{truncation_note}"]
+    lines += [each.summary.rstrip() for each in operations] + gap_notes
     return History(message="\n".join(lines), counts=counts, operations=operations)
 
 

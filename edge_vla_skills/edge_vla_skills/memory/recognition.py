@@ -28,9 +28,9 @@ _KEYWORD_COUNT = 5  # How many more it takes by keyword.
 _RECHECKED_COUNT = 3  # If none of those matches, the first few are checked in earlier observations.
 _TIE_COSINE = 0.015  # Matches within this of the best are ties, as they would be in grounding.
 _SIMILAR_THING_COSINE = 0.85  # Above this, two things may be one object in different poses.
-# A picture is no match below the first cosine. Below the second, the labels must also agree.
+# A query picture matches only above the first cosine. Below the second, labels must also agree.
 _SIMILAR_PICTURE_COSINE, _SAME_PICTURE_COSINE = 0.7, 0.9
-_MAX_IDENTIFIED, _IDENTIFIED_AT_ONCE = 300, 6  # Observations for one request, and for one montage.
+_MAX_IDENTIFIED, _IDENTIFY_BATCH_SIZE = 300, 6  # Observations for one request, and for one montage.
 _MAX_FOLLOWED_MOVES = 100
 # Splits "the tea box" or "a box of tea" into a head noun ("box") and a modifier ("tea").
 _NOUN_PHRASE = re.compile(
@@ -50,7 +50,7 @@ class Recogniser:
         cancel: CancelToken,
         report: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._store, self._stored = store, store.observations
+        self._store, self._observations = store, store.observations
         self._models, self._cancel, self._report = models, cancel, report
 
     def identify(self, observations: Sequence[Observation]) -> None:
@@ -61,70 +61,70 @@ class Recogniser:
             labels = self._labels(scene)
         for each, entity in zip(observations, scene.entities, strict=True):
             vector = self._embed([], [entity.picture])
-            self._stored.identify(each, labels.get(each.id) or each.kind.value, vector)
+            self._observations.identify(each, labels.get(each.id) or each.kind.value, vector)
 
     def identify_pending(self) -> int:
         """Identify the observations that are still unlabelled, and return how many remain."""
-        for _ in range(_MAX_IDENTIFIED // _IDENTIFIED_AT_ONCE):
-            if not (waiting := self._stored.unidentified(_IDENTIFIED_AT_ONCE)):
+        for _ in range(_MAX_IDENTIFIED // _IDENTIFY_BATCH_SIZE):
+            if not (batch := self._observations.unidentified(_IDENTIFY_BATCH_SIZE)):
                 break
-            self._report(f"labelling {self._stored.count_unidentified()} stored observations")
-            self.identify(waiting)
-        return self._stored.count_unidentified()
+            self._report(f"labelling {self._observations.count_unidentified()} stored observations")
+            self.identify(batch)
+        return self._observations.count_unidentified()
 
     def find_by_description(self, description: str) -> list[Observation]:
         """The last observation of each thing that matches a description, latest first."""
         vector = self._embed([description], [])
-        candidates = shortlist(self._stored, description, vector)
+        candidates = shortlist(self._observations, description, vector)
         found = self._matching(description, candidates)
         if not found:  # Text on the thing may have been readable in an earlier pose.
             things = [each.thing_id for each in candidates[:_RECHECKED_COUNT]]
-            earlier = [each for one in things for each in self._stored.of_thing(one, 3)[1:]]
+            earlier = [each for one in things for each in self._observations.of_thing(one, 3)[1:]]
             found = self._matching(description, earlier)
         found = self._matching_modifier(description, found, candidates)
         found = self._best_matches(description, vector, found)
         # The same object may be stored again, in a later pose that missed the shortlist.
         known = {each.thing_id for each in found}
         similar = [other.thing_id for each in found for other in self.similar_things(each)]
-        for each in self._stored.last_of(one for one in similar if one not in known):
+        for each in self._observations.last_of(one for one in similar if one not in known):
             matching = self._matching(description, [each])
             found += self._matching_modifier(description, matching, candidates)
-        return _latest_first(self._stored.last_of(each.thing_id for each in found))
+        return _latest_first(self._observations.last_of(each.thing_id for each in found))
 
     def look_alikes(self, description: str) -> list[Observation]:
         """For a description with no match, the things that it might mean, latest first."""
-        among = shortlist(self._stored, description, self._embed([description], []))
-        if not among:
+        candidates = shortlist(self._observations, description, self._embed([description], []))
+        if not candidates:
             return []
-        ids = self._models.find(description, self._montage(among), self._cancel).look_alike_ids
-        return _latest_first(each for each in among if each.id in ids)
+        ids = self._models.find(description, self._montage(candidates), self._cancel).look_alike_ids
+        return _latest_first(each for each in candidates if each.id in ids)
 
     def find_by_picture(self, picture: Picture) -> list[Observation]:
         """The last observation of each thing that a picture shows, latest first."""
         embeddings = self._models.embed([], [picture], self._cancel)
-        cosines = self._stored.index.nearest(embeddings.pictures[0], NEAREST_COUNT)
-        near = self._last_above(cosines, _SIMILAR_PICTURE_COSINE)
-        if not near:
+        cosines = self._observations.index.nearest(embeddings.pictures[0], NEAREST_COUNT)
+        nearest = self._last_observations_above(cosines, _SIMILAR_PICTURE_COSINE)
+        if not nearest:
             return []
-        is_print = (near[0].label or "").startswith('"')
-        if is_print or cosines[near[0].thing_id or 0] < _SAME_PICTURE_COSINE:
+        is_print = (nearest[0].label or "").startswith('"')
+        if is_print or cosines[nearest[0].thing_id or 0] < _SAME_PICTURE_COSINE:
             # Unrelated cards and near-miss print score this high, so the labels must agree too.
             rgba = np.asarray(Image.fromarray(picture).convert("RGBA"))
-            copies = [replace(self._stored.entity(each), picture=rgba) for each in near]
-            labels = self._labels(make_montage(copies, self._stored.camera()))
-            near = [each for each in near if labels.get(each.id) == each.label]
-        return _latest_first([*near[:1], *(self.similar_things(near[0]) if near else ())])
+            copies = [replace(self._observations.entity(each), picture=rgba) for each in nearest]
+            labels = self._labels(make_montage(copies, self._observations.camera()))
+            nearest = [each for each in nearest if labels.get(each.id) == each.label]
+        return _latest_first([*nearest[:1], *(self.similar_things(nearest[0]) if nearest else ())])
 
     def similar_things(self, observation: Observation) -> list[Observation]:
         """The last observations of things that may be this object in another pose or light."""
-        vector = self._stored.index.vector(observation.thing_id)
-        cosines = {} if vector is None else self._stored.index.nearest(vector, NEAREST_COUNT)
+        vector = self._observations.index.vector(observation.thing_id)
+        cosines = {} if vector is None else self._observations.index.nearest(vector, NEAREST_COUNT)
         return [
             each
-            for each in self._last_above(cosines, _SIMILAR_THING_COSINE)
+            for each in self._last_observations_above(cosines, _SIMILAR_THING_COSINE)
             if each.thing_id != observation.thing_id
             and each.label == observation.label
-            and self._stored.are_alike(each, observation)
+            and self._observations.are_alike(each, observation)
         ]
 
     def follow_moves(self, observation: Observation) -> list[Observation]:
@@ -132,13 +132,15 @@ class Recogniser:
         trail: list[Observation] = []
         while len(trail) < _MAX_FOLLOWED_MOVES:
             move = self._store.operations.move_from(observation.id)
-            if not move or not (landed := self._stored.get(move.to_id)):
+            if not move or not (destination := self._observations.get(move.to_id)):
                 break
-            trail.append(observation := landed)
+            trail.append(observation := destination)
         return trail
 
-    def _last_above(self, cosines: dict[int, float], threshold: float) -> list[Observation]:
-        return self._stored.last_of(each for each in cosines if cosines[each] >= threshold)
+    def _last_observations_above(
+        self, cosines: dict[int, float], threshold: float
+    ) -> list[Observation]:
+        return self._observations.last_of(each for each in cosines if cosines[each] >= threshold)
 
     def _labels(self, scene: Scene) -> dict[int, str]:
         answer = self._models.describe(scene, self._cancel)
@@ -163,12 +165,13 @@ class Recogniser:
     def _best_matches(
         self, description: str, vector: Vectors | None, found: list[Observation]
     ) -> list[Observation]:
-        """Keep the best match and its equals, so that a poor match cannot win by being recent."""
+        """Keep the best match and its ties, so that a poor match cannot win by being recent."""
         if vector is None or not found:
             return found
-        stored = {each: self._stored.index.vector(each.thing_id) for each in found}
+        embeddings = {each: self._observations.index.vector(each.thing_id) for each in found}
         cosines = {
-            each: 0.0 if own is None else float(own @ vector) for each, own in stored.items()
+            each: 0.0 if embedding is None else float(embedding @ vector)
+            for each, embedding in embeddings.items()
         }
         best = max(found, key=cosines.__getitem__)
         return [
@@ -177,23 +180,23 @@ class Recogniser:
             if cosines[each] >= cosines[best] - _TIE_COSINE
             or each.label == best.label
             or words_of(description) <= words_of(each.label or "")
-            or (each.kind is not EntityKind.CARD and self._stored.are_alike(each, best))
+            or (each.kind is not EntityKind.CARD and self._observations.are_alike(each, best))
         ]
 
-    def _matching(self, description: str, among: Sequence[Observation]) -> list[Observation]:
+    def _matching(self, description: str, candidates: Sequence[Observation]) -> list[Observation]:
         """The observations that the grounding model selects for a description."""
-        if not among:
+        if not candidates:
             return []
-        answer = self._models.find(description, self._montage(among), self._cancel)
+        answer = self._models.find(description, self._montage(candidates), self._cancel)
         chosen = {each.entity_id for each in answer.entity_labels}
-        return [each for each in among if each.id in chosen]
+        return [each for each in candidates if each.id in chosen]
 
     def _montage(self, observations: Sequence[Observation]) -> Scene:
         ids, entities = {each.id for each in observations}, []
         for each in observations:
             support_id = each.support_id if each.support_id in ids else NO_ENTITY
-            entities.append(replace(self._stored.entity(each), support_id=support_id))
-        return make_montage(entities, self._stored.camera())
+            entities.append(replace(self._observations.entity(each), support_id=support_id))
+        return make_montage(entities, self._observations.camera())
 
     def _embed(self, texts: Sequence[str], pictures: Sequence[Picture]) -> Vectors | None:
         """Embed one text or one picture. Return None if no embedding model is installed."""
@@ -203,18 +206,22 @@ class Recogniser:
         if embeddings is None:
             return None
         # After a change of model, a search by text must first embed the stored crops again.
-        if self._stored.use_model(embeddings.model) and texts:
+        if self._observations.use_model(embeddings.model) and texts:
             self.identify_pending()
         return np.asarray((embeddings.texts if texts else embeddings.pictures)[0])
 
 
-def shortlist(stored: Observations, description: str, vector: Vectors | None) -> list[Observation]:
+def shortlist(
+    observations: Observations, description: str, vector: Vectors | None
+) -> list[Observation]:
     """Candidates for a description: by keyword, then by embedding or, without one, by recency."""
     if vector is None:
-        near = [each.thing_id for each in stored.latest(NEAREST_COUNT)]
+        nearest = [each.thing_id for each in observations.latest(NEAREST_COUNT)]
     else:
-        near = [*stored.index.nearest(vector, NEAREST_COUNT)]
-    return stored.last_of([*stored.things_by_keyword(description)[:_KEYWORD_COUNT], *near])
+        nearest = [*observations.index.nearest(vector, NEAREST_COUNT)]
+    return observations.last_of(
+        [*observations.things_by_keyword(description)[:_KEYWORD_COUNT], *nearest]
+    )
 
 
 def _latest_first(observations: Iterable[Observation]) -> list[Observation]:

@@ -49,12 +49,16 @@ class PastOperation(OperationFields):
     @property
     def summary(self) -> str:
         """One line with the time, the request and the outcome."""
-        words = self.instruction or self.arguments.get("instruction")
-        asked = f"{self.skill} {json.dumps(self.arguments, ensure_ascii=False)}".removesuffix(" {}")
-        asked = _shortened(f'"{words}"' if words and len(self.arguments) < 2 else asked)
+        instruction = self.instruction or self.arguments.get("instruction")
+        request = f"{self.skill} {json.dumps(self.arguments, ensure_ascii=False)}".removesuffix(
+            " {}"
+        )
+        request = _shortened(
+            f'"{instruction}"' if instruction and len(self.arguments) < 2 else request
+        )
         outcome = self.outcome if self.code == "OK" else f"{self.outcome} ({self.code})"
         ended = time_phrase(self.ended).capitalize()
-        return f"{ended}, {asked}: {outcome}. {_shortened(self.message)}"
+        return f"{ended}, {request}: {outcome}. {_shortened(self.message)}"
 
 
 class Recalled(Output):
@@ -118,6 +122,7 @@ def time_phrase(moment: datetime) -> str:
 
 
 def gap_sentence(gap_s: float) -> str:
+    """Tell the user that entries up to the Unix time ``gap_s`` may be missing."""
     return f"My memory has a gap, which ended {time_phrase(local_time(gap_s))}."
 
 

@@ -27,7 +27,7 @@ IDLE_BEFORE_LABELLING_S = 2.0
 
 # A write waits this long, so that it does not hold the GIL while the goal's result is sent.
 _WRITE_DELAY_S = 0.1
-# It waits longer if another goal has begun: by then that goal is past its CPU-heavy grounding.
+# If another goal has begun, a write waits until that goal is past its CPU-heavy grounding.
 _BUSY_WRITE_DELAY_S = 3.0
 _POLL_S = 0.05  # How often the background thread checks whether work is due.
 _MAX_QUEUED_WRITES, _MAX_QUEUED_BYTES = 1000, 200_000_000
@@ -38,7 +38,7 @@ _MAX_CONVERSATIONS = 64
 
 
 @dataclass(frozen=True)
-class _Write:
+class _QueuedWrite:
     robot_key: str
     apply: Callable[[Intake], object]
     goal_id: str = ""
@@ -51,14 +51,14 @@ class MemoryWriter:
 
     A background thread stores observations and operations within seconds. It labels observations
     only while the agent is idle, because goals need the same model. Each write goes to the memory
-    of the robot that it is about, and one that fails or is dropped becomes a gap there.
+    of the robot concerned, and a failed or dropped write is recorded as a gap.
     """
 
     wants_depth = False
 
     def __init__(self, parameters: AgentParameters) -> None:
         self._parameters = parameters
-        self._sink: SinkContext | None = None
+        self._sink_context: SinkContext | None = None
         self._backlogs, self._started_s = Backlogs(parameters), time.time()
         self._thread = threading.Thread(target=self._run, name="memory", daemon=True)
         self._closed = threading.Event()
@@ -67,36 +67,36 @@ class MemoryWriter:
         self._assembler = DraftAssembler(keep_images=False)
         self._running_goals: set[str] = set()
         self._latest_scene: deque[tuple[str, events.SceneUpdated]] = deque(maxlen=1)
-        self._writes: deque[_Write] = deque()
+        self._writes: deque[_QueuedWrite] = deque()
         self._may_have_unlabelled, self._is_failing = True, False
         self._topics: dict[str, str] = {}
-        self._become_idle()
+        self._schedule_labelling()
 
     def start(self, context: SinkContext) -> None:
-        self._sink, self._backlogs = context, context.agent.shared(Backlogs)
+        self._sink_context, self._backlogs = context, context.agent.shared(Backlogs)
         self._thread.start()
 
     def handle(self, event: events.Event) -> None:
         match event:
             case events.GoalStarted():
                 self._running_goals.add(event.goal_id)
-                self._labelling.cancel()
+                self._labelling_token.cancel()
             case events.GoalEnded():
                 self._running_goals.discard(event.goal_id)
             case events.EventsDropped():
                 self._running_goals.clear()
-                self._lose(self._robot_key, None)
+                self._note_lost_write(self._robot_key, None)
             case events.SceneUpdated():  # Of the scenes during a goal, only the last is stored.
                 self._latest_scene.append((self._robot_key, event))
         if draft := self._assembler.add(event):
             self._queue_goal(draft)
-        if self._labelling.cancelled and not self._running_goals:
-            self._become_idle()
+        if self._labelling_token.cancelled and not self._running_goals:
+            self._schedule_labelling()
         self._queue_latest_scene()
 
     def close(self) -> None:
         self._closed.set()
-        self._labelling.cancel()
+        self._labelling_token.cancel()
         if self._thread.is_alive():
             self._thread.join(_CLOSE_TIMEOUT_S)
         with self._store_lock:
@@ -106,8 +106,8 @@ class MemoryWriter:
 
     def flushed_store(self) -> MemoryStore:
         """The store, once every goal that has ended is in it. Raises if it cannot be opened."""
-        if self._sink:
-            self._sink.flush()
+        if self._sink_context:
+            self._sink_context.flush()
         with self._store_lock:
             self._write_queued()
             return self._open(self._robot_key).store
@@ -132,9 +132,9 @@ class MemoryWriter:
     def _robot_key(self) -> str:
         return self._parameters.robot_key or ""
 
-    def _become_idle(self) -> None:
+    def _schedule_labelling(self) -> None:
         self._label_at = time.monotonic() + IDLE_BEFORE_LABELLING_S
-        self._labelling = CancelToken()  # The next goal cancels it.
+        self._labelling_token = CancelToken()  # The next goal cancels it.
 
     def _queue_goal(self, draft: Draft) -> None:
         """Queue a goal that has ended. If the disk is far behind, its observations are dropped."""
@@ -143,21 +143,28 @@ class MemoryWriter:
             draft, size_bytes = Draft(draft.log), 0
         key, goal_id = draft.log.robot or self._robot_key, draft.log.goal_id
         if len(self._writes) >= _MAX_QUEUED_WRITES:
-            self._lose(key, goal_id)
+            self._note_lost_write(key, goal_id)
             self._warn_once("The disk cannot keep up.")
-        elif key:  # Without control, nothing has moved and there is no robot to remember for.
-            self._writes.append(_Write(key, lambda to: to.add_goal(draft), goal_id, size_bytes))
+        elif key:  # With no control node, nothing has moved and the robot is unknown.
+            self._writes.append(
+                _QueuedWrite(key, lambda intake: intake.add_goal(draft), goal_id, size_bytes)
+            )
 
     def _queue_latest_scene(self) -> None:
         if not self._running_goals and len(self._writes) < _MAX_QUEUE_FOR_SCENES:
             with contextlib.suppress(IndexError):  # There is none, or another thread took it.
-                key, seen = self._latest_scene.pop()
+                key, update = self._latest_scene.pop()
                 if key:
                     self._writes.append(
-                        _Write(key, lambda to: to.add_scene(seen.decode(), seen.time_s, seen.arm))
+                        _QueuedWrite(
+                            key,
+                            lambda intake: intake.add_scene(
+                                update.decode(), update.time_s, update.arm
+                            ),
+                        )
                     )
 
-    def _lose(self, robot_key: str, goal_id: str | None) -> None:
+    def _note_lost_write(self, robot_key: str, goal_id: str | None) -> None:
         if robot_key:
             self._backlogs.of(robot_key).lose(goal_id)
 
@@ -188,7 +195,7 @@ class MemoryWriter:
                 if any(now >= each.queued_at + delay_s for each in self._writes.copy()):
                     self._write_queued()
             elif self._may_have_unlabelled and now >= self._label_at:
-                self._label_one(self._labelling)
+                self._label_one(self._labelling_token)
 
     def _write_queued(self) -> None:
         with self._store_lock:
@@ -198,7 +205,7 @@ class MemoryWriter:
                 try:
                     intake, lost_s = self._open(write.robot_key), backlog.lost_s
                     if lost_s:
-                        intake.forget_carried()
+                        intake.abandon_open_moves()
                     with intake.store.database.writing():
                         intake.store.record_gap(lost_s)
                         write.apply(intake)
@@ -212,8 +219,8 @@ class MemoryWriter:
                 self._queue_latest_scene()
 
     def _label_one(self, cancel: CancelToken) -> None:
-        assert self._sink
-        agent: AgentServices = self._sink.agent
+        assert self._sink_context
+        agent: AgentServices = self._sink_context.agent
         try:
             cancel.raise_if_cancelled()
             # A generative model would delay goals, so it labels only when a question needs that.
@@ -233,10 +240,10 @@ class MemoryWriter:
 
     def _warn_once(self, cause: Exception | str) -> None:
         """Warn at the first failure, and then not again until a write has succeeded."""
-        if self._sink and not self._is_failing:
+        if self._sink_context and not self._is_failing:
             self._is_failing = True
             text = cause if isinstance(cause, EdgeVlaError | str) else repr(cause)
-            self._sink.warn(f"Goals go on, but may not be remembered. {text}")
+            self._sink_context.warn(f"Goals go on, but may not be remembered. {text}")
 
 
 def open_sink(context: SinkContext) -> EventSink:

@@ -36,7 +36,7 @@ class PolicyClient:
 
     def __init__(self, mapping: Mapping) -> None:
         self._mapping = mapping
-        self._server = f"The policy server at {urlsplit(mapping.address).netloc}"
+        self._server_name = f"The policy server at {urlsplit(mapping.address).netloc}"
         self._connection: ClientConnection | None = None
         self.metadata: dict[str, Any] = {}
         """The metadata that the server sent when the latest connection opened."""
@@ -49,9 +49,9 @@ class PolicyClient:
             try:
                 self._connection, self.metadata = _await(opening, timeout_s, check)
             except BaseException as error:
-                opening.add_done_callback(_drop_when_open)
+                opening.add_done_callback(_abort_when_open)
                 if isinstance(error, OSError | WebSocketException):
-                    raise self._unavailable(error) from error
+                    raise self._unavailable_error(error) from error
                 raise
         return self._connection
 
@@ -82,15 +82,15 @@ class PolicyClient:
             return _await(exchange, timeout_s, check)
         except BaseException as error:
             self._connection = None
-            _drop(connection)
+            _abort(connection)
             if isinstance(error, TimeoutError):
                 raise EdgeVlaError(
                     ErrorCode.POLICY_TIMEOUT,
-                    f"{self._server} did not answer within {timeout_s:g} s. Check its load, or "
-                    "raise timeout_s in the policy's mapping.",
+                    f"{self._server_name} did not answer within {timeout_s:g} s. Check its "
+                    "load, or raise timeout_s in the policy's mapping.",
                 ) from error
             if isinstance(error, OSError | WebSocketException):
-                raise self._unavailable(error) from error
+                raise self._unavailable_error(error) from error
             raise
 
     def close(self) -> None:
@@ -127,36 +127,39 @@ class PolicyClient:
         try:
             return connection, self._decode(connection.recv(timeout_s))
         except BaseException:
-            _drop(connection)
+            _abort(connection)
             raise
 
     def _exchange(self, connection: ClientConnection, request: bytes) -> dict[str, Any]:
-        with contextlib.suppress(TimeoutError):
+        with contextlib.suppress(TimeoutError):  # No message should be waiting before a request.
             self._decode(connection.recv(0))
-            raise self._bad_reply("sent a message that was not requested")
+            raise self._bad_reply_error("sent a message that was not requested")
         connection.send(request)
         return self._decode(connection.recv(self._mapping.timeout_s))
 
     def _decode(self, frame: str | bytes) -> dict[str, Any]:
         if isinstance(frame, str):  # A traceback, whose last line names the error.
             last_line = (frame.strip().splitlines() or [""])[-1]
-            raise self._bad_reply(f"failed with {last_line[:_MAX_QUOTED_CHARACTERS]!r}")
+            raise self._bad_reply_error(f"failed with {last_line[:_MAX_QUOTED_CHARACTERS]!r}")
         try:
             return codec.unpack(frame)
         except codec.CodecError as error:
-            raise self._bad_reply(f"sent a message that cannot be read: {error}") from error
+            raise self._bad_reply_error(f"sent a message that cannot be read: {error}") from error
 
-    def _bad_reply(self, problem: str) -> EdgeVlaError:
+    def _bad_reply_error(self, problem: str) -> EdgeVlaError:
         return EdgeVlaError(
             ErrorCode.BAD_POLICY_REPLY,
-            f"{self._server} {problem}. See its log, and check the keys in the policy's mapping.",
+            f"{self._server_name} {problem}. See its log, and check the keys in the policy's "
+            "mapping.",
         )
 
-    def _unavailable(self, error: Exception) -> EdgeVlaError:
+    def _unavailable_error(self, error: Exception) -> EdgeVlaError:
         remedy = "Start it, or correct its address."
         if isinstance(error, ConnectionClosed):
             if error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
-                return self._bad_reply(f"sent over {codec.MAX_MESSAGE_BYTES >> 20} MB at once")
+                return self._bad_reply_error(
+                    f"sent over {codec.MAX_MESSAGE_BYTES >> 20} MB at once"
+                )
             problem, remedy = "closed the connection", "See its log."
         elif isinstance(error, InvalidStatus):
             problem = f"answered with HTTP status {error.response.status_code}"
@@ -166,19 +169,21 @@ class PolicyClient:
             problem = f"sent no metadata within {self._mapping.connect_timeout_s:g} s"
         else:
             problem = f"cannot be reached ({getattr(error, 'strerror', None) or error})"
-        return EdgeVlaError(ErrorCode.POLICY_UNAVAILABLE, f"{self._server} {problem}. {remedy}")
+        return EdgeVlaError(
+            ErrorCode.POLICY_UNAVAILABLE, f"{self._server_name} {problem}. {remedy}"
+        )
 
 
-def _drop(connection: ClientConnection) -> None:
+def _abort(connection: ClientConnection) -> None:
     """Close a connection at once, even if a send is blocked because the server is not reading."""
     with contextlib.suppress(OSError):
         connection.socket.shutdown(socket.SHUT_RDWR)
     connection.close()
 
 
-def _drop_when_open(opening: "futures.Future[tuple[ClientConnection, dict[str, Any]]]") -> None:
+def _abort_when_open(opening: "futures.Future[tuple[ClientConnection, dict[str, Any]]]") -> None:
     if not opening.exception():
-        _drop(opening.result()[0])
+        _abort(opening.result()[0])
 
 
 def _in_background(work: Callable[[], _T]) -> "futures.Future[_T]":

@@ -20,7 +20,7 @@ from edge_vla_common.errors import ConfigurationError, InputError
 FORMAT = 1
 SHIPPED_FOLDER = Path(__file__).with_name("mappings")
 
-_BEFORE_ADDRESS = re.compile(r"@(?=[a-z]+://)")
+_ADDRESS_SEPARATOR = re.compile(r"@(?=[a-z]+://)")
 _Pixels = Annotated[int, Field(ge=8, le=4096)]
 
 
@@ -41,8 +41,8 @@ class Source(str, Enum):
     CONSTANT = "constant"
 
 
-_PICTURES = (Source.IMAGE, Source.BLANK_IMAGE)
-_SIZED = (*_PICTURES, Source.DEPTH, Source.INTRINSICS)
+_IMAGE_SOURCES = (Source.IMAGE, Source.BLANK_IMAGE)
+_RESIZABLE_SOURCES = (*_IMAGE_SOURCES, Source.DEPTH, Source.INTRINSICS)
 
 
 class Feature(StrictModel):
@@ -55,9 +55,9 @@ class Feature(StrictModel):
 
     @model_validator(mode="after")
     def _check_options(self) -> "Feature":
-        if self.size and self.source not in _SIZED:
+        if self.size and self.source not in _RESIZABLE_SOURCES:
             raise ValueError(f"the source '{self.source.value}' takes no size")
-        if self.channels_first and self.source not in _PICTURES:
+        if self.channels_first and self.source not in _IMAGE_SOURCES:
             raise ValueError("only an image takes channels_first")
         if (self.value is None) == (self.source is Source.CONSTANT):
             raise ValueError("a constant needs a value, and no other source takes one")
@@ -152,15 +152,15 @@ def load_mapping(path: Path, address: str = "") -> Mapping:
 
 def policy_name(entries: Sequence[str], name: str) -> str:
     """Check that a policy is configured, and return its name. An empty name selects the first."""
-    known = _by_name(entries)
-    if not known:
+    policies = _by_name(entries)
+    if not policies:
         raise ConfigurationError("No policy is set up. Name one in the agent's parameter policies.")
-    if name and name not in known:
+    if name and name not in policies:
         raise InputError(
-            f"There is no policy {name!r:.60}. Use {' or '.join(known)}, or add it to the agent's "
-            "parameter policies."
+            f"There is no policy {name!r:.60}. Use {' or '.join(policies)}, or add it to the "
+            "agent's parameter policies."
         )
-    return name or next(iter(known))
+    return name or next(iter(policies))
 
 
 def load_policy(entries: Sequence[str], name: str) -> Mapping:
@@ -176,14 +176,14 @@ def load_policy(entries: Sequence[str], name: str) -> Mapping:
 
 def _by_name(entries: Sequence[str]) -> dict[str, tuple[Path, str]]:
     """By policy name, the mapping's path and the address that overrides its own, if any."""
-    known: dict[str, tuple[Path, str]] = {}
+    policies: dict[str, tuple[Path, str]] = {}
     for entry in filter(None, map(str.strip, entries)):
-        source, *address = _BEFORE_ADDRESS.split(entry, maxsplit=1)
+        source, *address = _ADDRESS_SEPARATOR.split(entry, maxsplit=1)
         is_path = "/" in source or source.endswith((".yaml", ".yml"))
         path = Path(source).expanduser() if is_path else SHIPPED_FOLDER / f"{source}.yaml"
-        if path.stem in known:
+        if path.stem in policies:
             raise ConfigurationError(
                 f"Two of the agent's policies are named '{path.stem}'. Rename one of the files."
             )
-        known[path.stem] = (path, "".join(address))
-    return known
+        policies[path.stem] = (path, "".join(address))
+    return policies

@@ -1,4 +1,4 @@
-"""One rollout of a policy: observe, request an action chunk, send it to control, and repeat."""
+"""One rollout of a policy: observe, request an action chunk, have it executed, and repeat."""
 
 import contextlib
 import threading
@@ -18,10 +18,10 @@ from edge_vla_skills.policy.client import PolicyClient
 from edge_vla_skills.policy.mapping import Source, load_policy, policy_name
 from edge_vla_skills.policy.translation import Translator
 
-_POLL_S = 0.06  # The pause between two reads of control's state.
-_STILL_RAD = 0.002  # A chunk that moves no joint this far holds the arm still.
+_POLL_S = 0.06  # The pause between two reads of the control node's state.
+_STILL_TOLERANCE_RAD = 0.002  # A chunk that moves no joint this far holds the arm still.
 # Errors that the policy or its server causes. They end the rollout, but are not raised.
-_FAULTS = (
+_POLICY_FAULT_CODES = (
     ErrorCode.POLICY_UNAVAILABLE,
     ErrorCode.POLICY_TIMEOUT,
     ErrorCode.BAD_POLICY_REPLY,
@@ -84,17 +84,19 @@ class Rollout:
     def __post_init__(self) -> None:
         self._mapping = load_policy(self.context.parameters.policies, self.policy)
         self.error: EdgeVlaError | None = None
-        self.chunks = self.late_replies = self._late_in_a_row = self._still_in_a_row = 0
+        self.chunks = self.late_replies = self._consecutive_late_replies = (
+            self._consecutive_still_chunks
+        ) = 0
         self._elapsed_s = self._polled_at = 0.0
-        self._began_s: float | None = None
-        self._grips: bool | None = None  # The gripper command at the end of the previous chunk.
+        self._start_stamp_s: float | None = None
+        self._last_grip_command: bool | None = None  # At the end of the previous chunk.
 
     def run(self) -> StopReason:
         """Run until the policy ends. A cancel, a stop or a robot fault raises `EdgeVlaError`."""
         context, robot = self.context, self.context.robot
         scene = robot.observe(context.cancel)
         self.first = Snapshot(0.0, scene, robot.arm_state())
-        self._last_seen = {each.id: each for each in scene.entities}
+        self._last_seen_entities = {each.id: each for each in scene.entities}
         policy = policy_name(context.parameters.policies, self.policy)
         request = FollowRequest(scene=scene, policy=policy, prompt=self.prompt)
         try:
@@ -104,12 +106,12 @@ class Rollout:
             ):
                 reason = self._loop(steering, client)
         except EdgeVlaError as error:
-            if error.code not in _FAULTS:
+            if error.code not in _POLICY_FAULT_CODES:
                 raise
             reason, self.error = StopReason.FAULT, error
         finally:
             # The camera cannot see what the gripper holds, and later goals may refer to it.
-            if held := self._last_seen.get(robot.arm_state().held_id):
+            if held := self._last_seen_entities.get(robot.arm_state().held_id):
                 context.remember_held(held)
         scene = robot.observe(context.cancel)
         elapsed_s = max(self._elapsed_s, scene.stamp_s - self.first.scene.stamp_s)
@@ -132,7 +134,7 @@ class Rollout:
 
     @property
     def _has_settled(self) -> bool:
-        return self._still_in_a_row >= self._mapping.actions.settle_chunks
+        return self._consecutive_still_chunks >= self._mapping.actions.settle_chunks
 
     def _step(self, steering: Steering, client: PolicyClient, translator: Translator) -> None:
         """Observe, request one chunk and send it. After a late reply, send nothing."""
@@ -140,7 +142,9 @@ class Rollout:
         needs_depth = any(f.source is Source.DEPTH for f in self._mapping.observation.values())
         scene, depth_m = steering.look(perceive=is_at_rest, with_depth=needs_depth)
         state = self._poll(steering)
-        self._last_seen.update({e.id: e for e in scene.entities if e.id != state.arm.held_id})
+        self._last_seen_entities.update(
+            {e.id: e for e in scene.entities if e.id != state.arm.held_id}
+        )
         self.on_frame(Snapshot(self._elapsed_s, scene, state.arm, perceived=is_at_rest))
         observation = translator.observation(self.prompt, self.chunks, scene, depth_m, state)
         try:
@@ -151,25 +155,29 @@ class Rollout:
             if error.code is not ErrorCode.POLICY_TIMEOUT:
                 raise
             self.late_replies += 1
-            self._late_in_a_row += 1
-            if self._late_in_a_row > self._mapping.max_late_replies:
+            self._consecutive_late_replies += 1
+            if self._consecutive_late_replies > self._mapping.max_late_replies:
                 raise
             return
-        self._late_in_a_row = 0
+        self._consecutive_late_replies = 0
         chunk = translator.chunk(reply, state)
         self._raise_if_stopped()
         steering.send(chunk, scene if is_at_rest else None)
         self.chunks += 1
-        self._still_in_a_row = self._still_in_a_row + 1 if self._is_still(chunk) else 0
-        self._grips = bool(chunk.grips[-1])
+        self._consecutive_still_chunks = (
+            self._consecutive_still_chunks + 1 if self._is_still(chunk) else 0
+        )
+        self._last_grip_command = bool(chunk.grips[-1])
 
     def _is_still(self, chunk: Chunk) -> bool:
-        grips = chunk.grips[0] if self._grips is None else self._grips
-        moves_rad = np.abs(chunk.positions_rad - chunk.origin_rad).max()
-        return bool(moves_rad < _STILL_RAD and (chunk.grips == grips).all())
+        previous_grip = (
+            chunk.grips[0] if self._last_grip_command is None else self._last_grip_command
+        )
+        max_travel_rad = np.abs(chunk.positions_rad - chunk.origin_rad).max()
+        return bool(max_travel_rad < _STILL_TOLERANCE_RAD and (chunk.grips == previous_grip).all())
 
     def _wait_for_motion(self, steering: Steering, left_s: float) -> FollowState:
-        """Wait until at most ``left_s`` of motion remains. Control enforces the deadline."""
+        """Wait until at most ``left_s`` of motion remains. The control node times it out."""
         while (state := self._poll(steering)).left_s > left_s:
             self.context.cancel.wait(_POLL_S)
         return state
@@ -179,12 +187,12 @@ class Rollout:
             self._poll(steering)
 
     def _poll(self, steering: Steering) -> FollowState:
-        """Read control's state, report it, and raise if the rollout must end."""
+        """Read the control node's state, report it, and raise if the rollout must end."""
         state = steering.state()
         self._polled_at = time.monotonic()
-        if self._began_s is None:
-            self._began_s = state.stamp_s
-        self._elapsed_s = state.stamp_s - self._began_s
+        if self._start_stamp_s is None:
+            self._start_stamp_s = state.stamp_s
+        self._elapsed_s = state.stamp_s - self._start_stamp_s
         self.on_arm(self._elapsed_s, state.arm)
         self._raise_if_stopped()
         return state

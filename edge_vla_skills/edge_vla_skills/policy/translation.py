@@ -18,20 +18,20 @@ class Translator:
     """Applies one policy's mapping to a robot with the given joints."""
 
     def __init__(self, mapping: Mapping, joint_names: tuple[str, ...]) -> None:
-        wanted = mapping.joints or joint_names
-        if sorted(wanted) != sorted(joint_names):
+        policy_joints = mapping.joints or joint_names
+        if sorted(policy_joints) != sorted(joint_names):
             raise ConfigurationError(
-                f"The policy's mapping lists the joints {', '.join(wanted)}, but the robot has "
-                f"{', '.join(joint_names)}."
+                f"The policy's mapping lists the joints {', '.join(policy_joints)}, but the robot "
+                f"has {', '.join(joint_names)}."
             )
         self._mapping = mapping
-        self._order = [joint_names.index(name) for name in wanted]
+        self._joint_order = [joint_names.index(name) for name in policy_joints]
 
     def observation(
         self, prompt: str, step: int, scene: Scene, depth_m: DepthImage | None, state: FollowState
     ) -> dict[str, Any]:
         """Build a request. ``depth_m`` may be None unless the mapping has a depth feature."""
-        convention, joints = self._mapping.gripper, state.joints_rad[self._order]
+        convention, joints = self._mapping.gripper, state.joints_rad[self._joint_order]
         closure = 1 - np.clip(state.arm.gripper_width_m / state.max_opening_m, 0.0, 1.0)
         gripper = convention.open + closure * (convention.closed - convention.open)
         values: dict[Source, Any] = {
@@ -58,9 +58,9 @@ class Translator:
         """Convert the reply for ``state`` to joint positions, or raise ``BAD_POLICY_REPLY``."""
         actions, convention = self._mapping.actions, self._mapping.gripper
         rows = self._rows(reply)[: min(actions.horizon, int(MAX_CHUNK_S * actions.rate_hz))]
-        values = np.empty((len(rows), len(self._order)))
-        with np.errstate(over="ignore", invalid="ignore"):  # Control refuses what overflows.
-            values[:, self._order] = rows[:, :-1] * actions.scale
+        values = np.empty((len(rows), len(self._joint_order)))
+        with np.errstate(over="ignore", invalid="ignore"):  # The control node rejects overflows.
+            values[:, self._joint_order] = rows[:, :-1] * actions.scale
             if actions.space is ActionSpace.VELOCITY:
                 values /= actions.rate_hz
             if actions.space in (ActionSpace.VELOCITY, ActionSpace.INCREMENT):
@@ -77,25 +77,25 @@ class Translator:
         )
 
     def _rows(self, reply: dict[str, Any]) -> FloatArray:
-        key, width = self._mapping.actions.key, len(self._order) + 1
+        key, width = self._mapping.actions.key, len(self._joint_order) + 1
         if key not in reply:
-            raise _bad_reply(f"has no '{key}', but {list(reply)!r:.200}")
+            raise _bad_reply_error(f"has no '{key}', but {list(reply)!r:.200}")
         try:
             rows = np.atleast_2d(reply[key])
         except ValueError as error:
-            raise _bad_reply("has rows of unequal length") from error
+            raise _bad_reply_error("has rows of unequal length") from error
         if rows.dtype.kind not in "iuf":
-            raise _bad_reply(f"holds something other than numbers in '{key}'")
+            raise _bad_reply_error(f"holds something other than numbers in '{key}'")
         if rows.shape[1:] != (width,) or not len(rows):
-            raise _bad_reply(
+            raise _bad_reply_error(
                 f"has the shape {rows.shape}, and not rows of {width - 1} joints and the gripper"
             )
-        if len(bad := np.argwhere(~np.isfinite(rows))):
-            raise _bad_reply(f"holds {rows[tuple(bad[0])]} in row {bad[0, 0]}")
+        if len(non_finite := np.argwhere(~np.isfinite(rows))):
+            raise _bad_reply_error(f"holds {rows[tuple(non_finite[0])]} in row {non_finite[0, 0]}")
         return rows.astype(np.float64)
 
 
-def _bad_reply(problem: str) -> EdgeVlaError:
+def _bad_reply_error(problem: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.BAD_POLICY_REPLY,
         f"The policy's reply {problem}, so it was not used. Check the checkpoint and its mapping.",
@@ -107,24 +107,32 @@ def _camera_feature(feature: Feature, scene: Scene, depth_m: DepthImage | None) 
     intrinsics = scene.camera.intrinsics
     width, height = feature.size or (intrinsics.width, intrinsics.height)
     reduction = max(intrinsics.width / width, intrinsics.height / height)
-    inner = (max(int(intrinsics.width / reduction), 1), max(int(intrinsics.height / reduction), 1))
-    left, top = (width - inner[0]) // 2, (height - inner[1]) // 2
-    window = np.s_[top : top + inner[1], left : left + inner[0]]
+    scaled_size = (
+        max(int(intrinsics.width / reduction), 1),
+        max(int(intrinsics.height / reduction), 1),
+    )
+    left, top = (width - scaled_size[0]) // 2, (height - scaled_size[1]) // 2
+    window = np.s_[top : top + scaled_size[1], left : left + scaled_size[0]]
     if feature.source is Source.INTRINSICS:
-        x, y = inner[0] / intrinsics.width, inner[1] / intrinsics.height
+        scale_x, scale_y = scaled_size[0] / intrinsics.width, scaled_size[1] / intrinsics.height
         # A pixel's coordinates are those of its centre.
-        cx, cy = (intrinsics.cx + 0.5) * x - 0.5 + left, (intrinsics.cy + 0.5) * y - 0.5 + top
-        rows = [[intrinsics.fx * x, 0, cx], [0, intrinsics.fy * y, cy], [0, 0, 1]]
+        cx, cy = (
+            (intrinsics.cx + 0.5) * scale_x - 0.5 + left,
+            (intrinsics.cy + 0.5) * scale_y - 0.5 + top,
+        )
+        rows = [[intrinsics.fx * scale_x, 0, cx], [0, intrinsics.fy * scale_y, cy], [0, 0, 1]]
         return np.array(rows, np.float32)
     if feature.source is Source.DEPTH:
         assert depth_m is not None
         depths = np.full((height, width), np.nan, np.float32)
-        depths[window] = np.asarray(Image.fromarray(depth_m).resize(inner, Resampling.NEAREST))
+        depths[window] = np.asarray(
+            Image.fromarray(depth_m).resize(scaled_size, Resampling.NEAREST)
+        )
         return depths
     picture = np.zeros((height, width, 3), np.uint8)
     if feature.source is Source.IMAGE:
         assert scene.image is not None
         picture[window] = np.asarray(
-            Image.fromarray(scene.image).resize(inner, Resampling.BILINEAR)
+            Image.fromarray(scene.image).resize(scaled_size, Resampling.BILINEAR)
         )
     return picture.transpose(2, 0, 1) if feature.channels_first else picture

@@ -13,14 +13,14 @@ from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_skills.programs.sandbox import limit_error
 
 # Placing and going home are not counted, because refusing them would leave a thing in the gripper.
-_STARTS_A_MOVE = (
+_COUNTED_PRIMITIVES = (
     MotionPrimitive.PICK,
     MotionPrimitive.POINT,
     MotionPrimitive.MOVE_TO_POSE,
     MotionPrimitive.FOLLOW,
 )
 
-_running: ContextVar["Budget | None"] = ContextVar("budget", default=None)
+_current_budget: ContextVar["Budget | None"] = ContextVar("budget", default=None)
 
 
 class Budget:
@@ -45,7 +45,7 @@ class Budget:
 
     def on_motion(self, request: MotionRequest) -> None:
         """Count a motion before it starts. A call's first motion was counted with the call."""
-        if request.primitive in _STARTS_A_MOVE:
+        if request.primitive in _COUNTED_PRIMITIVES:
             if not self._is_next_motion_counted:
                 self._spend_motion()
             self._is_next_motion_counted = False
@@ -65,8 +65,8 @@ class Budget:
             self._refuse(f"it wanted over {limit} motions", "max_motions")
         self.motions += 1
 
-    def _refuse(self, what: str, parameter: str) -> NoReturn:
-        self._overrun = limit_error(what, parameter)
+    def _refuse(self, reason: str, parameter: str) -> NoReturn:
+        self._overrun = limit_error(reason, parameter)
         raise self._overrun
 
 
@@ -75,9 +75,9 @@ def budget_for_program(context: SkillContext) -> Iterator[Budget]:
     """Enter the budget of the program running on this thread, or start a new one and its timer."""
     limits, cancel = context.parameters.programs, context.cancel
     with contextlib.ExitStack() as cleanup:
-        if (budget := _running.get()) is None:
+        if (budget := _current_budget.get()) is None:
             budget = Budget(limits)
-            cleanup.callback(_running.reset, _running.set(budget))
+            cleanup.callback(_current_budget.reset, _current_budget.set(budget))
             cleanup.enter_context(context.watching_motions(budget.on_motion))
             timeout = limit_error(f"it ran for over {limits.max_duration_s:g} s", "max_duration_s")
             timer = threading.Timer(

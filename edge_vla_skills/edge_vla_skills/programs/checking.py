@@ -42,7 +42,7 @@ NOT_IN_PROGRAMS = frozenset({"run_program", "rehearse_program", "save_program", 
 """Skills that programs may not call, since they could run source that nobody has approved."""
 
 _MAX_PROBLEMS = 20
-_NOT_LITERAL = (ValueError, TypeError, OverflowError, RecursionError)
+_LITERAL_EVAL_ERRORS = (ValueError, TypeError, OverflowError, RecursionError)
 _FORBIDDEN_BUILT_INS = frozenset({"open", "input", "eval", "exec", "compile", "__import__"})
 _NOT_IN_MONTY = frozenset(
     {"aiter", "anext", "ascii", "breakpoint", "bytearray", "callable", "classmethod", "delattr"}
@@ -106,43 +106,49 @@ def name_arguments(
     if len(positional) > len(fields):
         raise ValueError(f"{_signature(skill, schema)} is given too many arguments.")
     arguments = dict(zip(fields, positional, strict=False))
-    if twice := sorted(arguments.keys() & named.keys()):
-        raise ValueError(f"{_signature(skill, schema)} is given '{twice[0]}' twice.")
+    if duplicates := sorted(arguments.keys() & named.keys()):
+        raise ValueError(f"{_signature(skill, schema)} is given '{duplicates[0]}' twice.")
     return arguments | dict(named)
 
 
 class _Checker:
-    """Checks one syntax tree. It ignores scopes, so a doubtful use of a name passes."""
+    """Checks one syntax tree. It ignores scopes, so a name bound anywhere counts as defined."""
 
     def __init__(
         self, tree: ast.Module, skills: Collection[str], variables: Collection[str]
     ) -> None:
         self.nodes = list(ast.walk(tree))
         self._body, self._skills, self._variables = tree.body, skills, variables
-        self._callees = {each.func for each in self._all(ast.Call)}
-        self._stores = [each for each in self._all(ast.Name) if not isinstance(each.ctx, ast.Load)]
-        self._inputs = {*variables, *(each.arg for each in self._all(ast.arg))}
-        self._assigned = self._inputs | {each.id for each in self._stores}
-        self._defined: set[str] = set()  # Functions, classes and imports.
+        self._callees = {each.func for each in self._nodes_of_type(ast.Call)}
+        self._assignment_targets = [
+            each for each in self._nodes_of_type(ast.Name) if not isinstance(each.ctx, ast.Load)
+        ]
+        self._input_names = {*variables, *(each.arg for each in self._nodes_of_type(ast.arg))}
+        self._assigned_names = self._input_names | {each.id for each in self._assignment_targets}
+        self._defined_names: set[str] = set()  # Functions, classes and imports.
         for node in self.nodes:
             if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                self._defined.add(node.name)
+                self._defined_names.add(node.name)
             elif isinstance(node, ast.alias):
-                self._defined.add(node.asname or node.name.partition(".")[0])
+                self._defined_names.add(node.asname or node.name.partition(".")[0])
             elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-                self._assigned.add(node.name or "")
+                self._assigned_names.add(node.name or "")
             elif isinstance(node, ast.MatchMapping):
-                self._assigned.add(node.rest or "")
+                self._assigned_names.add(node.rest or "")
 
     def skill_of(self, node: ast.AST, among: Collection[str] | None = None) -> str | None:
-        """The skill that a node refers to, if any. An assigned name counts only where called."""
+        """The skill that a node refers to, if any. A reassigned name counts only in a call."""
         skills = among or self._skills
-        if not isinstance(node, ast.Name) or node.id not in skills or node.id in self._defined:
+        if (
+            not isinstance(node, ast.Name)
+            or node.id not in skills
+            or node.id in self._defined_names
+        ):
             return None
-        return node.id if node in self._callees or node.id not in self._assigned else None
+        return node.id if node in self._callees or node.id not in self._assigned_names else None
 
     def problems(self, schemas: Mapping[str, Schema], parse: Parse) -> Iterator[Problem]:
-        shadowed, outputs = self._global_names(), self._output_names()
+        global_names, output_names = self._global_names(), self._output_names()
         for node in self.nodes:
             messages: list[str] = []
             match node:
@@ -156,10 +162,10 @@ class _Checker:
                     messages += _check_call(node, skill, schemas[skill])
                     if not messages:
                         messages += _check_literal_call(node, skill, schemas[skill], parse)
-                    if skill in shadowed:  # As after `for place in ...`.
+                    if skill in global_names:  # As after `for place in ...`.
                         messages.append(f"A variable hides the skill {skill}. Rename the variable.")
                 case ast.Attribute(value=value, attr=key) if not hasattr(dict, key):
-                    if self._is_skill_call(value) or getattr(value, "id", None) in outputs:
+                    if self._is_skill_call(value) or getattr(value, "id", None) in output_names:
                         fix = f'Write ["{key}"] in place of .{key}.'
                         messages = [f"A skill returns a dictionary. {fix}"]
             yield from (Problem(getattr(node, "lineno", 1), each) for each in messages)
@@ -169,47 +175,63 @@ class _Checker:
         name = node.id
         if self.skill_of(node, NOT_IN_PROGRAMS):
             yield f"A program cannot call {name}."
-        elif name in self._defined or name in self._assigned or name in self._skills:
+        elif name in self._defined_names or name in self._assigned_names or name in self._skills:
             return
         elif name in _FORBIDDEN_BUILT_INS:
             yield f"There is no {name}(): a program reaches no file, network or code."
         elif name not in BUILT_IN_NAMES:
             skills = sorted(set(self._skills) - NOT_IN_PROGRAMS)
-            known = [*skills, *sorted(self._defined | self._assigned)]
-            close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
-            hint = f"Did you mean {close[0]}?" if close else f"Skills: {', '.join(skills)}."
+            known = [*skills, *sorted(self._defined_names | self._assigned_names)]
+            close_matches = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+            hint = (
+                f"Did you mean {close_matches[0]}?"
+                if close_matches
+                else f"Skills: {', '.join(skills)}."
+            )
             yield f"There is no skill or variable '{name}'. {hint}"
 
     def _check_main_is_called(self) -> Iterator[Problem]:
-        """Find a program that defines ``main`` and never calls it, which would end as done."""
-        read = {each.id for each in self._all(ast.Name) if isinstance(each.ctx, ast.Load)}
-        users = [each for each in self._body if any(map(self.skill_of, ast.walk(each)))]
-        uncalled = [e for e in users if isinstance(e, ast.FunctionDef) and e.name not in read]
-        if uncalled and len(uncalled) == len(users):
+        """Find a program that defines ``main`` and never calls it, so it would falsely succeed."""
+        loaded_names = {
+            each.id for each in self._nodes_of_type(ast.Name) if isinstance(each.ctx, ast.Load)
+        }
+        skill_statements = [each for each in self._body if any(map(self.skill_of, ast.walk(each)))]
+        uncalled = [
+            e
+            for e in skill_statements
+            if isinstance(e, ast.FunctionDef) and e.name not in loaded_names
+        ]
+        if uncalled and len(uncalled) == len(skill_statements):
             line, name = uncalled[-1].lineno, uncalled[-1].name
             yield Problem(line, f"{name} is never called. Add a line that calls {name}().")
 
     def _global_names(self) -> set[str]:
-        names, waiting = set(self._variables), list[ast.AST](self._body)
-        while waiting:
-            node = waiting.pop()
+        names, pending = set(self._variables), list[ast.AST](self._body)
+        while pending:
+            node = pending.pop()
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 names.add(node.id)
             elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.comprehension):
-                waiting += ast.iter_child_nodes(node)
+                pending += ast.iter_child_nodes(node)
         return names
 
     def _output_names(self) -> set[str]:
         """The variables that only ever hold the output of a skill."""
-        targets = {e.targets[0] for e in self._all(ast.Assign) if self._is_skill_call(e.value)}
-        stores = [each for each in self._stores if isinstance(each.ctx, ast.Store)]
-        others = {each.id for each in stores if each not in targets} | self._inputs | self._defined
+        targets = {
+            e.targets[0] for e in self._nodes_of_type(ast.Assign) if self._is_skill_call(e.value)
+        }
+        stores = [each for each in self._assignment_targets if isinstance(each.ctx, ast.Store)]
+        others = (
+            {each.id for each in stores if each not in targets}
+            | self._input_names
+            | self._defined_names
+        )
         return {each.id for each in stores} - others
 
     def _is_skill_call(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Call) and bool(self.skill_of(node.func))
 
-    def _all(self, kind: type[_Node]) -> list[_Node]:
+    def _nodes_of_type(self, kind: type[_Node]) -> list[_Node]:
         return [each for each in self.nodes if isinstance(each, kind)]
 
 
@@ -270,7 +292,7 @@ def _check_literal_call(call: ast.Call, skill: str, schema: Schema, parse: Parse
     try:
         positional = [ast.literal_eval(each) for each in call.args]
         named = {str(each.arg): ast.literal_eval(each.value) for each in call.keywords}
-    except _NOT_LITERAL:
+    except _LITERAL_EVAL_ERRORS:
         return
     try:
         parse(skill, name_arguments(skill, schema, positional, named))
@@ -282,7 +304,7 @@ def _literal_error(node: ast.expr, schema: Schema) -> str | None:
     """Why a literal argument does not fit its schema. None if it fits, or is not a literal."""
     try:
         literal = ast.literal_eval(node)
-    except _NOT_LITERAL:
+    except _LITERAL_EVAL_ERRORS:
         return None
     try:
         value = to_json_value(literal, 2 * MAX_SOURCE_CHARACTERS)

@@ -33,7 +33,7 @@ from edge_vla_skills.programs.sandbox import CallError, Sandbox, UncaughtError, 
 from edge_vla_skills.programs.store import SavedProgram
 
 # A program cannot catch these errors, or a loop could keep driving a blocked or unmonitored arm.
-_UNCATCHABLE = (
+_UNCATCHABLE_CODES = (
     ErrorCode.CANCELLED,
     ErrorCode.STOPPED,
     ErrorCode.PROTECTIVE_STOP,
@@ -130,17 +130,17 @@ def reachable_skills(
 ) -> set[str]:
     """The skills that a program may call, itself or through saved programs."""
     reached = skills_used(source, skills, variables)
-    waiting = list(reached & programs.keys())
-    while waiting:
-        program = programs[waiting.pop()]
-        new = skills_used(program.source, skills, program.variables) - reached
-        reached |= new
-        waiting += new & programs.keys()
+    pending = list(reached & programs.keys())
+    while pending:
+        program = programs[pending.pop()]
+        callees = skills_used(program.source, skills, program.variables) - reached
+        reached |= callees
+        pending += callees & programs.keys()
     return reached
 
 
 def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> ProgramRun:
-    """Check and run a program. Raise `SkillError` if it fails, or if an action stays undone."""
+    """Check and run a program. Raise `SkillError` if it fails, or never redoes a failed action."""
     skills, limits = skills_of(context), context.parameters.programs
     require_valid(source, variables, skills)
     functions = skills_used(source, skills, variables)
@@ -176,7 +176,7 @@ class _CallTracker:
 
     Attributes:
         errors: The error to report if the program does not catch a failure, by exception text.
-        undone: Failed calls that would have changed something, until an equal call succeeds.
+        failed_actions: Failed calls that would have changed something, until a retry succeeds.
             The key is the call as JSON, and the id of the entity held when it started.
     """
 
@@ -185,7 +185,7 @@ class _CallTracker:
     budget: Budget
     reports: list[CallReport] = field(default_factory=list)
     errors: dict[str, EdgeVlaError] = field(default_factory=dict)
-    undone: dict[tuple[str, int], CallReport] = field(default_factory=dict)
+    failed_actions: dict[tuple[str, int], CallReport] = field(default_factory=dict)
 
     def call(self, name: str, positional: tuple[Any, ...], named: dict[str, Any], line: int) -> Any:
         spec, context, budget = self.skills[name], self.context, self.budget
@@ -203,7 +203,7 @@ class _CallTracker:
             result = CallResult.of_error(name, refusal)
         self._record(spec, arguments, held_id, result, line)
         budget.raise_if_overrun()
-        if result.code in _UNCATCHABLE:
+        if result.code in _UNCATCHABLE_CODES:
             raise EdgeVlaError(result.code, result.message)
         if not result.ok:
             text = f"{result.code.name}: {result.message}"
@@ -216,21 +216,25 @@ class _CallTracker:
 
     def require_all_done(self) -> None:
         """Raise ``PROGRAM_FAILED`` if the program caught a failed action and never redid it."""
-        if self.undone:
-            first = next(iter(self.undone.values()))
-            more = f", nor {len(self.undone) - 1} more" if len(self.undone) > 1 else ""
+        if self.failed_actions:
+            first = next(iter(self.failed_actions.values()))
+            others_note = (
+                f", nor {len(self.failed_actions) - 1} more" if len(self.failed_actions) > 1 else ""
+            )
             raise EdgeVlaError(
                 ErrorCode.PROGRAM_FAILED,
                 f"The program ran to its end, but {first.call} in line {first.line} was not "
-                f"done{more}. {first.message}",
+                f"done{others_note}. {first.message}",
             )
 
     def summary(self) -> str:
         count = len(self.reports)
-        failed = sum(each.code != ErrorCode.OK.name for each in self.reports)
-        made = {0: "no call", 1: "1 call"}.get(count, f"{count} calls")
-        caught = f" {failed} failed, and the program handled that." if failed else ""
-        return f"The program ran to its end, with {made}.{caught}"
+        failure_count = sum(each.code != ErrorCode.OK.name for each in self.reports)
+        calls_phrase = {0: "no call", 1: "1 call"}.get(count, f"{count} calls")
+        failure_note = (
+            f" {failure_count} failed, and the program handled that." if failure_count else ""
+        )
+        return f"The program ran to its end, with {calls_phrase}.{failure_note}"
 
     def _held_id(self) -> int:
         try:
@@ -247,13 +251,15 @@ class _CallTracker:
         result: CallResult,
         line: int,
     ) -> None:
-        shown = ", ".join(
+        arguments_text = ", ".join(
             f"{name}={value!r:.{_MAX_SHOWN_CHARACTERS}}"
             for name, value in (arguments or {}).items()
         )
+        if arguments is None:
+            arguments_text = "..."
         report = CallReport(
             line=line,
-            call=f"{spec.name}({'...' if arguments is None else shown:.{_MAX_MESSAGE_CHARACTERS}})",
+            call=f"{spec.name}({arguments_text:.{_MAX_MESSAGE_CHARACTERS}})",
             outcome=result.outcome,
             code=result.code.name,
             message=result.message[:_MAX_MESSAGE_CHARACTERS],
@@ -262,11 +268,11 @@ class _CallTracker:
         if spec.effect.changes_things:
             key = json.dumps([spec.name, arguments], sort_keys=True)
             if not result.ok:
-                self.undone.setdefault((key, held_id), report)
+                self.failed_actions.setdefault((key, held_id), report)
                 return
             # With another thing in the hand, `place("the bin")` is a different action.
-            for call, earlier_held_id in list(self.undone):
+            for call, earlier_held_id in list(self.failed_actions):
                 if call == key and (
                     earlier_held_id == held_id or NO_ENTITY in (earlier_held_id, held_id)
                 ):
-                    del self.undone[call, earlier_held_id]
+                    del self.failed_actions[call, earlier_held_id]

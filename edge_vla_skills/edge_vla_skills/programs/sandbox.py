@@ -44,16 +44,16 @@ class UncaughtError(EdgeVlaError):
     """An exception that ended the program. ``text`` is the exception's message."""
 
     def __init__(self, kind: str, text: str, line: int) -> None:
-        what = f"{kind}: {text:.{_MAX_ERROR_CHARACTERS}}" if text else kind
-        where = f" in line {line}" if line else ""
-        super().__init__(ErrorCode.PROGRAM_FAILED, f"The program failed{where}: {what}")
+        description = f"{kind}: {text:.{_MAX_ERROR_CHARACTERS}}" if text else kind
+        location = f" in line {line}" if line else ""
+        super().__init__(ErrorCode.PROGRAM_FAILED, f"The program failed{location}: {description}")
         self.text = text
 
 
-def limit_error(what: str, parameter: str) -> EdgeVlaError:
+def limit_error(reason: str, parameter: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.PROGRAM_LIMIT,
-        f"The program was stopped: {what}. The limit is the agent's programs.{parameter}.",
+        f"The program was stopped: {reason}. The limit is the agent's programs.{parameter}.",
     )
 
 
@@ -180,16 +180,16 @@ class Sandbox:
             raise limit_error(f"it printed over {limit} characters", "max_output_characters")
 
     @contextlib.contextmanager
-    def _watchdog(self, worker: int | None) -> Iterator[None]:
+    def _watchdog(self, worker_pid: int | None) -> Iterator[None]:
         """Kill the interpreter on a cancel or excess output, since a busy loop never pauses."""
-        assert worker is not None
-        over = threading.Event()
+        assert worker_pid is not None
+        run_ended = threading.Event()
 
         def watch() -> None:
-            while not over.wait(_WATCH_PERIOD_S):
+            while not run_ended.wait(_WATCH_PERIOD_S):
                 if self.cancel.cancelled or self._printed_too_much:
                     with contextlib.suppress(ProcessLookupError):
-                        os.kill(worker, signal.SIGKILL)
+                        os.kill(worker_pid, signal.SIGKILL)
                     return
 
         watcher = threading.Thread(target=watch, daemon=True)
@@ -197,7 +197,7 @@ class Sandbox:
         try:
             yield
         finally:
-            over.set()
+            run_ended.set()
             watcher.join()
 
     def _result_of(self, value: Any) -> Any:
@@ -215,14 +215,16 @@ class Sandbox:
 
     def _convert_error(self, error: monty.MontyError) -> EdgeVlaError:
         limits = self.limits
-        too_long = limit_error(f"it computed for over {limits.max_compute_s:g} s", "max_compute_s")
+        compute_limit_error = limit_error(
+            f"it computed for over {limits.max_compute_s:g} s", "max_compute_s"
+        )
         if not isinstance(error, monty.MontySyntaxError | monty.MontyRuntimeError):
             if isinstance(error, monty.MontyCrashedError) and error.timed_out:
-                return too_long
+                return compute_limit_error
             return EdgeVlaError(ErrorCode.PROGRAM_FAILED, f"The program's sandbox failed: {error}")
         cause, text = error.exception(), error.display("msg")
         if isinstance(cause, TimeoutError) and "limit exceeded" in text:
-            return too_long
+            return compute_limit_error
         if isinstance(cause, MemoryError) and "limit" in text:
             return limit_error(f"it needed over {limits.max_memory_mb:g} MB", "max_memory_mb")
         if text.startswith("suspension limit"):

@@ -28,19 +28,19 @@ _EXAMPLE = {
     "source": 'for cube in find("the cubes")["things"]:\n'
     '    place(thing=cube["id"], relation="in", target="the bin")'
 }
-_STRONGEST_FIRST = (Effect.MOVES, Effect.STORES, Effect.HALTS)
+_EFFECTS_STRONGEST_FIRST = (Effect.MOVES, Effect.STORES, Effect.HALTS)
 
 
 def _skills_from(
-    programs: Mapping[str, SavedProgram], others: Mapping[str, SkillSpec]
+    programs: Mapping[str, SavedProgram], other_skills: Mapping[str, SkillSpec]
 ) -> dict[str, ProgramSpec]:
     """Make a skill of each program whose name is free, with its callees' strongest effect."""
-    programs = {name: each for name, each in programs.items() if name not in others}
-    names, specs = {*programs, *others}, {}
+    programs = {name: each for name, each in programs.items() if name not in other_skills}
+    names, specs = {*programs, *other_skills}, {}
     for name, program in programs.items():
         reached = running.reachable_skills(program.source, program.variables, names, programs)
-        effects = {others[each].effect for each in reached & others.keys()}
-        effect = next((each for each in _STRONGEST_FIRST if each in effects), Effect.READS)
+        effects = {other_skills[each].effect for each in reached & other_skills.keys()}
+        effect = next((each for each in _EFFECTS_STRONGEST_FIRST if each in effects), Effect.READS)
         specs[name] = _skill_of(name, program.model_dump_json(), effect)
     return specs
 
@@ -73,10 +73,12 @@ def _skill_of(name: str, program_json: str, effect: Effect) -> ProgramSpec:
     )
 
 
-def _load(parameters: AgentParameters, others: Mapping[str, SkillSpec]) -> Iterable[SkillSpec]:
-    if parameters.robot_key == "":  # Whose programs to offer is not known yet.
+def _load(
+    parameters: AgentParameters, other_skills: Mapping[str, SkillSpec]
+) -> Iterable[SkillSpec]:
+    if parameters.robot_key == "":  # The control node has not yet named its robot.
         return ()
-    return _skills_from(ProgramStore(parameters).read_all()[0], others).values()
+    return _skills_from(ProgramStore(parameters).read_all()[0], other_skills).values()
 
 
 SAVED_PROGRAMS = SkillSource(_load, last=True)
@@ -135,15 +137,17 @@ def save_program(context: SkillContext, arguments: SaveArguments) -> Program:
     """Check a program and save it as a new skill, which survives restarts. It is not run."""
     name, skills = arguments.name, skills_of(context)
     saved = running.saved_programs(skills)
-    others = {each: spec for each, spec in skills.items() if each not in saved}
-    if name in others or name in BUILT_IN_NAMES:
-        what = "a skill" if name in others else "a Python built-in"
+    other_skills = {each: spec for each, spec in skills.items() if each not in saved}
+    if name in other_skills or name in BUILT_IN_NAMES:
+        what = "a skill" if name in other_skills else "a Python built-in"
         raise InputError(f"There is {what} '{name}' already. Choose another name.")
     program = SavedProgram(**arguments.model_dump(exclude={"name", "replace"}))
-    after = _skills_from({**saved, name: program}, others)
-    running.require_valid(program.source, program.variables, {**others, **after})
+    program_skills = _skills_from({**saved, name: program}, other_skills)
+    running.require_valid(program.source, program.variables, {**other_skills, **program_skills})
     ProgramStore(context.parameters).save(name, program, replace=arguments.replace)
-    return _program_output(after[name], f"{name} is now a skill.{_callers_note(name, skills)}")
+    return _program_output(
+        program_skills[name], f"{name} is now a skill.{_callers_note(name, skills)}"
+    )
 
 
 class Programs(Output):

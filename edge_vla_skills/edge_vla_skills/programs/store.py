@@ -131,16 +131,16 @@ class ProgramStore:
 
     def read_all(self) -> tuple[dict[str, SavedProgram], dict[str, str]]:
         """The valid programs by name, and the error message of each invalid one by name."""
-        programs, broken = {}, {}
+        programs, errors = {}, {}
         for name in self.names():
             try:
                 programs[name] = self.read(name)
             except EdgeVlaError as error:
-                broken[name] = error.message
-        return programs, broken
+                errors[name] = error.message
+        return programs, errors
 
     def read(self, name: str) -> SavedProgram:
-        path = self._existing(name)
+        path = self._existing_path(name)
         try:
             _check_name(name)
         except ValueError as error:
@@ -163,7 +163,7 @@ class ProgramStore:
 
     def delete(self, name: str) -> None:
         """Delete a program's file, even an invalid one."""
-        path = self._existing(name)
+        path = self._existing_path(name)
         with self._locked():
             path.unlink(missing_ok=True)
 
@@ -173,10 +173,10 @@ class ProgramStore:
         except OSError:
             return []
 
-    def _existing(self, name: str) -> Path:
+    def _existing_path(self, name: str) -> Path:
         if name not in (names := self.names()):
-            close = difflib.get_close_matches(name, names, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else "See list_programs."
+            close_matches = difflib.get_close_matches(name, names, n=1)
+            hint = f"Did you mean '{close_matches[0]}'?" if close_matches else "See list_programs."
             raise EdgeVlaError(ErrorCode.NOT_FOUND, f"There is no program {name!r:.60}. {hint}")
         return self.folder / f"{name}.yaml"
 

@@ -72,29 +72,33 @@ def add_json_argument(parser: argparse.ArgumentParser, each: str = "instruction"
 
 
 def add_path(
-    parser: argparse.ArgumentParser, usage: str, meaning: str, default: str | None = None
+    parser: argparse.ArgumentParser, usage: str, help_text: str, default: str | None = None
 ) -> None:
     """Add an option that takes a path. ``usage`` is its name and placeholder: ``--out DIR``."""
     option, metavar = usage.split()
-    meaning += f" (default: {default})" if default else ""
-    parser.add_argument(option, metavar=metavar, type=Path, default=default, help=meaning)
+    help_text += f" (default: {default})" if default else ""
+    parser.add_argument(option, metavar=metavar, type=Path, default=default, help=help_text)
 
 
 def add_number(
-    parser: argparse.ArgumentParser, usage: str, meaning: str, default: int, bounds: tuple[int, int]
+    parser: argparse.ArgumentParser,
+    usage: str,
+    help_text: str,
+    default: int,
+    bounds: tuple[int, int],
 ) -> None:
     """Add an option that takes a whole number within the inclusive bounds, as `add_path` does."""
     (option, metavar), number = usage.split(), whole_number(*bounds)
-    meaning += f" (default: {default})"
-    parser.add_argument(option, metavar=metavar, type=number, default=default, help=meaning)
+    help_text += f" (default: {default})"
+    parser.add_argument(option, metavar=metavar, type=number, default=default, help=help_text)
 
 
-def whole_number(least: int, most: int) -> Callable[[str], int]:
-    """An argparse ``type`` that accepts the integers from ``least`` to ``most``, inclusive."""
+def whole_number(minimum: int, maximum: int) -> Callable[[str], int]:
+    """An argparse ``type`` that accepts the integers from ``minimum`` to ``maximum``, inclusive."""
 
     def parse(text: str) -> int:
-        if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):
-            raise argparse.ArgumentTypeError(f"give a whole number from {least} to {most}")
+        if not (re.fullmatch(r"[0-9]{1,9}", text) and minimum <= int(text) <= maximum):
+            raise argparse.ArgumentTypeError(f"give a whole number from {minimum} to {maximum}")
         return int(text)
 
     return parse

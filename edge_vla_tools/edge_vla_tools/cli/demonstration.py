@@ -62,25 +62,25 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     else:
         results.add(result)
         note("The scene lists no task with this instruction, so the judge gives no verdict.")
-    saved = [folder / "picture.png"]
-    save_picture(saved[0], annotate(first_scene, result.steps, instruction))
+    saved_files = [folder / "picture.png"]
+    save_picture(saved_files[0], annotate(first_scene, result.steps, instruction))
     if recorder:
         inset = annotate(first_scene, result.steps)
-        saved += save_videos(folder / "video", recorder.frames, inset, instruction)
-    for each in saved:  # The folder may be an earlier one that others can read.
+        saved_files += save_videos(folder / "video", recorder.frames, inset, instruction)
+    for each in saved_files:  # An existing folder may be readable by other users.
         make_private(each)
-    note(f"Saved {', '.join(map(str, saved))}")
+    note(f"Saved {', '.join(map(str, saved_files))}")
     _suggest_explain(options, result.goal_id)
 
 
 def _suggest_explain(options: StackOptions, goal_id: str) -> None:
     """Print the ``explain`` command for the goal, if the agent kept a record of it."""
     store = RecordStore.of(validate_parameters(options, NODE_PARAMETERS)[names.AGENT_NODE])
-    elsewhere = store.folder != RecordStore().folder
-    where = f" --records {shlex.quote(str(store.folder))}" if elsewhere else ""
+    is_custom_folder = store.folder != RecordStore().folder
+    records_option = f" --records {shlex.quote(str(store.folder))}" if is_custom_folder else ""
     with contextlib.suppress(InputError):
         store.find(goal_id)
-        note(f"For details: edge-vla explain {goal_id[:8]}{where}")
+        note(f"For details: edge-vla explain {goal_id[:8]}{records_option}")
 
 
 def _choose_task(instruction: str | None, scene_name: str | None) -> tuple[str, str]:
@@ -93,8 +93,8 @@ def _choose_task(instruction: str | None, scene_name: str | None) -> tuple[str, 
         return tasks[0].instruction, scene_name
     check_instruction(instruction)
     if scene_name is None:
-        listed = find_built_in_task(instruction)
-        scene_name = listed[0].name if listed else SHOWCASE
+        built_in_task = find_built_in_task(instruction)
+        scene_name = built_in_task[0].name if built_in_task else SHOWCASE
     return instruction, scene_name
 
 

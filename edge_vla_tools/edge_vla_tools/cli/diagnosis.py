@@ -36,13 +36,13 @@ def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
     load_model_profile(model).endpoint_for(endpoint)
     host = Host.detect()
     machine = f"{host.system} on {host.machine}"
-    if portable := "EDGE_VLA_APP_PREFIX" in os.environ:
+    if is_portable := "EDGE_VLA_APP_PREFIX" in os.environ:
         remedy = f"Delete {os.environ['EDGE_VLA_APP_PREFIX']}, and the next command reinstalls it."
-        where = f"the portable runtime in {os.environ['EDGE_VLA_HOME']}, {machine}"
+        runtime = f"the portable runtime in {os.environ['EDGE_VLA_HOME']}, {machine}"
     else:
         remedy = f"Follow {host.install_guide}."
-        where = f"ROS 2 {os.environ.get('ROS_DISTRO', '(not sourced)')}, {machine}"
-    yield Finding("stack", None, where)
+        runtime = f"ROS 2 {os.environ.get('ROS_DISTRO', '(not sourced)')}, {machine}"
+    yield Finding("stack", None, runtime)
     yield Finding("guide to the robot stack", None, host.install_guide)
     libraries = check_imports("libraries", _MODULES, remedy)
     yield libraries
@@ -51,7 +51,7 @@ def diagnose(model: str, endpoint: str) -> Iterator[Finding]:
     if libraries.passed:
         yield check_dds(remedy)
     yield check_gazebo(os.environ, remedy)
-    if portable or installed_planner() == "roboplan":
+    if is_portable or installed_planner() == "roboplan":
         yield check_imports("planner", ["roboplan"], remedy)
     elif libraries.passed:
         moveit = check_moveit()

@@ -38,9 +38,9 @@ from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 _MAX_EARLIER_TURNS = 8
 _MAX_SIZES_SHOWN = 12
-_CONVERSATION_LIFETIME_S = 300.0  # How long reasoning keeps a conversation, by default.
+_CONVERSATION_LIFETIME_S = 300.0  # The reasoning node's default.
 # A record may be untrusted, so it must not choose which files are loaded or where a frame is sent.
-_NEVER_REPLAYED = ("model", "endpoint", "manual", "generative.prompt_folder")
+_UNTRUSTED_PARAMETERS = ("model", "endpoint", "manual", "generative.prompt_folder")
 
 
 def ground_files(arguments: argparse.Namespace, results: Results) -> None:
@@ -61,7 +61,7 @@ def ground_files(arguments: argparse.Namespace, results: Results) -> None:
 
 
 def _describe_scale(scene: Scene) -> str:
-    """State what was measured, since files alone cannot prove that their depth's unit is right."""
+    """Describe the measured distance and sizes, so that the user can spot a wrong depth unit."""
     distance_m = scene.camera.optical_to_base[2, 3] - scene.table_z_m
     sizes = [" x ".join(f"{1000 * m:.0f}" for m in each.size_m) for each in scene.entities]
     shown = ", ".join(sizes[:_MAX_SIZES_SHOWN]) + ", ..." * (len(sizes) > _MAX_SIZES_SHOWN)
@@ -80,7 +80,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
         arguments.instructions.append(record.log.instruction)
     observation = _grounded_observation(record)
     recorded = {
-        node: {name: value for name, value in values.items() if name not in _NEVER_REPLAYED}
+        node: {name: value for name, value in values.items() if name not in _UNTRUSTED_PARAMETERS}
         for node, values in record.log.parameters.items()
         if node in (names.PERCEPTION_NODE, names.REASONING_NODE)
     }
@@ -88,7 +88,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
     reasoning = parameters[names.REASONING_NODE]
     _warn_of_another_model(record.log, reasoning)
     # Earlier turns refer to entity ids, which would change if perception ran again.
-    earlier = _earlier_turns(record) if is_replay and not arguments.perceive else []
+    earlier_turns = _earlier_turns(record) if is_replay and not arguments.perceive else []
 
     def get_scene() -> Scene:
         if arguments.perceive:
@@ -96,7 +96,7 @@ def ground_record(arguments: argparse.Namespace, results: Results) -> None:
         return record.scene(observation)
 
     with lazily_loaded(reasoning) as reasoner:
-        for turn in earlier:
+        for turn in earlier_turns:
             note(f"Replaying an earlier turn of the conversation: {turn.log.instruction!r}")
             scene = turn.scene(_grounded_observation(turn))
             _ground(turn.log.instruction, "0", scene, reasoner, perception_s=0.0)
@@ -257,8 +257,10 @@ def _compare(record: Record, result: InstructionResult) -> str:
     def same_entity(entity_id: int, recorded: Pixel | None, replayed: Pixel | None) -> bool:
         if replayed == recorded or replayed is None or (entity := scene.find(entity_id)) is None:
             return replayed == recorded
-        (x, y), lens = replayed, scene.view_of(entity).camera.intrinsics
-        return bool(entity.mask.in_image(lens.width, lens.height)[y : y + 1, x : x + 1].any())
+        (x, y), intrinsics = replayed, scene.view_of(entity).camera.intrinsics
+        return bool(
+            entity.mask.in_image(intrinsics.width, intrinsics.height)[y : y + 1, x : x + 1].any()
+        )
 
     def same_step(recorded: Step, replayed: Step) -> bool:
         return (
@@ -268,8 +270,8 @@ def _compare(record: Record, result: InstructionResult) -> str:
         )
 
     steps = [each.to_step() for each in grounding.steps]
-    alike = (grounding.code, len(steps)) == (result.code.name, len(result.steps))
-    if alike and all(map(same_step, steps, result.steps)):
+    same_code_and_count = (grounding.code, len(steps)) == (result.code.name, len(result.steps))
+    if same_code_and_count and all(map(same_step, steps, result.steps)):
         return "The goal was decided the same way."
     return (
         f"The goal was decided another way "

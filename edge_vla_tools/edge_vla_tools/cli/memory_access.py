@@ -90,8 +90,8 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
     ):
         if not arguments.file and arguments.action != "import":
             Intake(store).import_records(RecordStore.of(agent).interrupted())
-        recall = MemorySearch(store, LocalModels(reasoner), CancelToken(), note)
-        output = _run_action(arguments, agent, store, recall)
+        search = MemorySearch(store, LocalModels(reasoner), CancelToken(), note)
+        output = _run_action(arguments, agent, store, search)
     show(output.model_dump_json() if arguments.json else output.message)
     if (crop := getattr(output, "crop", None)) and arguments.crop:
         arguments.crop.write_bytes(crop.content)
@@ -102,21 +102,24 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
 def _default_memory(agent: AgentParameters, action: str) -> Path:
     """The memory of the robot used last. If other robots have one, say which was chosen."""
     paths = [folder / MEMORY_FILE for folder in robot_folders(agent)]
-    robots, earlier = [each for each in paths if each.is_file()], state_folder(agent) / MEMORY_FILE
-    if action == "forget" and len(robots) > 1:
-        raise InputError(
-            f"Several robots have a memory. Name one with --file: {', '.join(map(str, robots))}."
-        )
-    chosen = next(iter(paths if action == "import" else robots), earlier)
-    # A simulated robot has its own copy of the earlier memory.
-    others = [*robots, *([earlier] if is_real(chosen.parent.name) and earlier.is_file() else [])]
-    if listed := ", ".join(str(each) for each in others if each != chosen):
-        note(f"This is the memory of {chosen.parent.name}. --file opens another: {listed}.")
+    robot_memories = [each for each in paths if each.is_file()]
+    legacy_memory = state_folder(agent) / MEMORY_FILE
+    if action == "forget" and len(robot_memories) > 1:
+        choices = ", ".join(map(str, robot_memories))
+        raise InputError(f"Several robots have a memory. Name one with --file: {choices}.")
+    chosen = next(iter(paths if action == "import" else robot_memories), legacy_memory)
+    # Offer version 0.1.0's memory only to a real robot, since a simulated one has a copy of it.
+    others = [
+        *robot_memories,
+        *([legacy_memory] if is_real(chosen.parent.name) and legacy_memory.is_file() else []),
+    ]
+    if alternatives := ", ".join(str(each) for each in others if each != chosen):
+        note(f"This is the memory of {chosen.parent.name}. --file opens another: {alternatives}.")
     return chosen
 
 
 def _run_action(
-    arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, recall: MemorySearch
+    arguments: argparse.Namespace, agent: AgentParameters, store: MemoryStore, search: MemorySearch
 ) -> Output:
     action = arguments.action
     if (words := getattr(arguments, "words", None)) is not None:
@@ -126,9 +129,9 @@ def _run_action(
     if action == "status":
         return status(store)
     if action == "ask":
-        return recall.answer(parse_question(words or ""))
+        return search.answer(parse_question(words or ""))
     if action == "search":
-        return recall.recall(words or _read_picture(arguments.picture), arguments.limit)
+        return search.recall(words or _read_picture(arguments.picture), arguments.limit)
     if action == "history":
         wanted = Filter(
             outcomes=arguments.outcome,
@@ -142,12 +145,12 @@ def _run_action(
         intake = Intake(store)
         message = f"Imported {counted(intake.import_records(records), 'record')}"
         message += f" from {records.folder}."
-        if foreign := sum(not intake.takes(each.log) for each in records):
-            message += f" Left out {foreign}, which {store.owner} is not known to have run."
+        if rejected_count := sum(not intake.accepts(each.log) for each in records):
+            message += f" Left out {rejected_count}, which {store.owner} is not known to have run."
         return Output(message=message)
     records_to_delete = records if arguments.with_records else None
     if words:
-        return recall.forget_thing(words, records_to_delete)
+        return search.forget_thing(words, records_to_delete)
     return forget_older(store, arguments.older_than, records_to_delete)
 
 

@@ -17,7 +17,7 @@ _WIDTH_PX = 640
 _MP4_FRAMES_PER_SECOND = 20
 _LONGEST_PAUSE_S = 1.0
 _LAST_FRAME_S = 1.5
-_INSET_SHARE = 0.3  # The inset's width, as a fraction of the video's.
+_INSET_FRACTION = 0.3  # The inset's width, as a fraction of the video's.
 _INSET_MARGIN_PX = 8
 
 
@@ -39,11 +39,11 @@ def save_videos(
 
 
 def _with_inset(picture: Picture, inset: Picture) -> Picture:
-    small = _scaled(inset, round(_WIDTH_PX * _INSET_SHARE))
-    framed = np.pad(small, ((2, 2), (2, 2), (0, 0)), constant_values=255)
+    scaled_inset = _scaled(inset, round(_WIDTH_PX * _INSET_FRACTION))
+    bordered_inset = np.pad(scaled_inset, ((2, 2), (2, 2), (0, 0)), constant_values=255)
     canvas = _scaled(picture, _WIDTH_PX)
     corner = canvas[_INSET_MARGIN_PX:, _INSET_MARGIN_PX:]
-    corner[: framed.shape[0], : framed.shape[1]] = framed
+    corner[: bordered_inset.shape[0], : bordered_inset.shape[1]] = bordered_inset
     return canvas
 
 

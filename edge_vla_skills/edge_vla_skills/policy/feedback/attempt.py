@@ -93,7 +93,7 @@ class PolicyAttempt:
         self.context.report(f"{name.value}: {verdict.status.value}. {verdict.reason}")
 
     def _observe_from_home(self, scene: Scene) -> Scene:
-        """Go home and observe. A dropped load or a blocked path is left for the detector to see."""
+        """Go home and observe. The success detector reports a dropped load or a blocked path."""
         with suppress_codes(ErrorCode.NO_PATH):
             with suppress_codes(ErrorCode.OBJECT_DROPPED):
                 run_primitive(self.context, MotionPrimitive.HOME, scene)
@@ -107,9 +107,9 @@ class PolicyAttempt:
         for _ in range(_MAX_REST_CHECKS):
             earlier, scene = scene, context.observe()
             shifts_m = [
-                displacement_m(was, each)
+                displacement_m(previous, each)
                 for each in scene.entities
-                if each.visible_fraction > 0 and (was := earlier.find(each.id))
+                if each.visible_fraction > 0 and (previous := earlier.find(each.id))
             ]
             if max(shifts_m, default=0.0) <= context.parameters.tolerances.edge_margin_m:
                 return FinalState(scene, context.robot.arm_state())
@@ -139,7 +139,7 @@ def monitor(
     finished, lock = CancelToken(), threading.Lock()
 
     def watch(detector: SuccessDetector) -> None:
-        last, is_usable = None, True
+        last_verdict, is_usable = None, True
         while is_usable and not finished.wait(period_s):
             if not (episode := buffer.so_far()).arm_samples:
                 continue
@@ -150,9 +150,9 @@ def monitor(
                 is_usable = error.code is ErrorCode.BAD_MODEL_REPLY  # The next reply may be good.
             verdict = (assessment.status, assessment.cause)  # A model's wording varies.
             with lock:
-                if (verdict != last or not is_usable) and not finished.cancelled:
+                if (verdict != last_verdict or not is_usable) and not finished.cancelled:
                     on_report(detector.name, episode.arm_samples[-1].time_s, assessment)
-            last = verdict
+            last_verdict = verdict
 
     threads = [threading.Thread(target=watch, args=(each,), daemon=True) for each in detectors]
     for thread in threads:

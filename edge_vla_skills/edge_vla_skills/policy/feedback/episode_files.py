@@ -99,8 +99,10 @@ def keep_episode(episode: Episode, parent: Path, max_episodes: int) -> Path:
     """Save an episode under ``parent``, and delete the oldest unlabelled ones beyond the limit."""
     folder = parent / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:6]}"
     save_episode(episode, folder)
-    kept = sorted(each.parent for each in parent.glob(f"[0-9]*/{EPISODE_FILE}"))
-    deletable = [each for each in kept if each != folder and not (each / LABEL_FILE).exists()]
+    saved_folders = sorted(each.parent for each in parent.glob(f"[0-9]*/{EPISODE_FILE}"))
+    deletable = [
+        each for each in saved_folders if each != folder and not (each / LABEL_FILE).exists()
+    ]
     for old in deletable[: max(0, len(deletable) + 1 - max_episodes)]:
         shutil.rmtree(old, ignore_errors=True)
     return folder
@@ -138,7 +140,7 @@ def choose_examples(folders: Sequence[Path], count: int) -> list[Path]:
             f"there are {len(successes)} and {len(failures)}. Record more with "
             "`edge-vla judges record`, or lower the parameter feedback.examples."
         )
-    return [(failures if turn % 2 else successes)[turn // 2] for turn in range(count)]
+    return [(failures if index % 2 else successes)[index // 2] for index in range(count)]
 
 
 def load_example(folder: Path) -> Example:

@@ -19,11 +19,11 @@ from edge_vla_skills.policy.feedback.episode import Episode, FinalState
 from edge_vla_skills.policy.feedback.grasp_history import GraspHistory, infer_grasps
 from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, JudgeName, Status
 
-_LIFTED_M = 0.04  # An entity counts as picked once it is this much higher.
-_WITHDRAWN_M = 0.03  # A placement is over once the tool is this far above the entity.
-_EMPTY_BELOW_M = 0.003  # Fingers that close to less than this gap hold nothing.
-_NEARER_M = 0.01  # The smallest approach that counts as progress.
-_HOVER_S = 1.0  # How long the tool must stay above an entity to be pointing at it.
+_MIN_LIFT_M = 0.04  # An entity counts as picked once it is this much higher.
+_MIN_RETREAT_M = 0.03  # A placement is over once the tool is this far above the entity.
+_EMPTY_GRIP_WIDTH_M = 0.003  # Fingers that close to less than this gap hold nothing.
+_MIN_PROGRESS_M = 0.01  # The smallest approach that counts as progress.
+_MIN_HOVER_S = 1.0  # How long the tool must stay above an entity to be pointing at it.
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class GeometricSuccessDetector:
         history = infer_grasps(episode)
         scene = history.with_old_ids(episode.after.scene)
         causes = (each.cause for each in self._grasp_failures(episode.steps, history))
-        pushed = moved_bystander(episode, scene, self.tolerances)
-        return Cause.WRONG_OBJECT in causes or pushed is not None
+        bystander = moved_bystander(episode, scene, self.tolerances)
+        return Cause.WRONG_OBJECT in causes or bystander is not None
 
     def _final_verdict(
         self, episode: Episode, after: FinalState, history: GraspHistory
@@ -84,8 +84,8 @@ class GeometricSuccessDetector:
             return failure
         if history.current and not after.arm.holding:
             return _failed(Cause.DROPPED, "The hand lost its load on the way home.")
-        if pushed := moved_bystander(episode, scene, self.tolerances):
-            return _failed(Cause.BYSTANDER_MOVED, f"{at_pixel(pushed).capitalize()} has moved.")
+        if bystander := moved_bystander(episode, scene, self.tolerances):
+            return _failed(Cause.BYSTANDER_MOVED, f"{at_pixel(bystander).capitalize()} has moved.")
         if unmet := next(self._unmet_conditions(episode, scene, history), None):
             return _failed(_cause_of_failure(episode, history), f"I looked, and {unmet}.")
         if not after.is_at_rest:
@@ -110,15 +110,17 @@ class GeometricSuccessDetector:
         """Whether the arm's states alone suggest that the last step is complete."""
         if next(self._unmet_conditions(episode, history.expected, history), None):
             return False
-        last, samples = episode.steps[-1], episode.arm_samples
-        if last.task is Task.PICK:
-            return history.current is not None and history.current.lift_m >= _LIFTED_M
-        thing = history.expected.entity(last.object_id)
-        if last.task is Task.POINT:  # Passing over the entity is not enough.
-            away = (each for each in samples if not verification.is_pointing_at(each.arm, thing))
-            left_s = max((each.time_s for each in away), default=samples[0].time_s)
-            return samples[-1].time_s - left_s >= _HOVER_S
-        return bool(samples[-1].tool_m[2] >= thing.top_z_m + _WITHDRAWN_M)
+        last_step, samples = episode.steps[-1], episode.arm_samples
+        if last_step.task is Task.PICK:
+            return history.current is not None and history.current.lift_m >= _MIN_LIFT_M
+        thing = history.expected.entity(last_step.object_id)
+        if last_step.task is Task.POINT:  # Passing over the entity is not enough.
+            not_pointing = (
+                each for each in samples if not verification.is_pointing_at(each.arm, thing)
+            )
+            hover_start_s = max((each.time_s for each in not_pointing), default=samples[0].time_s)
+            return samples[-1].time_s - hover_start_s >= _MIN_HOVER_S
+        return bool(samples[-1].tool_m[2] >= thing.top_z_m + _MIN_RETREAT_M)
 
     def _unmet_conditions(
         self, episode: Episode, scene: Scene, history: GraspHistory
@@ -126,28 +128,35 @@ class GeometricSuccessDetector:
         """Each way in which the scene or the arm contradicts the steps, as a clause."""
         steps, grasp = episode.steps, history.current
         held_id = grasp.entity.id if grasp and grasp.entity else None
-        arm_now = episode.after.arm if episode.after else episode.arm_samples[-1].arm
+        latest_arm = episode.after.arm if episode.after else episode.arm_samples[-1].arm
         for step in lasting_steps(steps):
             name, thing = quoted(step.object_name), scene.find(step.object_id)
-            was = episode.before.find(step.object_id)
+            entity_before = episode.before.find(step.object_id)
             if step.task is Task.PLACE:
                 if held_id == step.object_id:
                     yield f"{name} is still in the hand"
                 elif unmet := verification.placement_flaw(step, scene, self.tolerances):
                     yield unmet
-                elif was and verification.is_perched(step, was, scene, self.tolerances):
+                elif entity_before and verification.is_perched(
+                    step, entity_before, scene, self.tolerances
+                ):
                     yield f"{name} lies on top of something, above the rim"
             elif step.task is Task.PICK:
                 if held_id != step.object_id:
                     yield f"the hand does not hold {name}"
-                elif episode.after and thing and was and _is_not_lifted(was, thing):
+                elif (
+                    episode.after
+                    and thing
+                    and entity_before
+                    and _is_not_lifted(entity_before, thing)
+                ):
                     yield f"{name} is still on the table"
             else:
-                thing = thing or was
-                arms = [arm_now] if step is steps[-1] else [e.arm for e in episode.arm_samples]
+                thing = thing or entity_before
+                arms = [latest_arm] if step is steps[-1] else [e.arm for e in episode.arm_samples]
                 if not (thing and any(verification.is_pointing_at(arm, thing) for arm in arms)):
                     yield f"the hand is not over {name}"
-        if arm_now.holding and steps[-1].task is not Task.PICK:
+        if latest_arm.holding and steps[-1].task is not Task.PICK:
             yield "the hand still holds something"
 
 
@@ -169,14 +178,22 @@ def lasting_steps(steps: Sequence[Step]) -> list[Step]:
 def moved_bystander(episode: Episode, after: Scene, tolerances: Tolerances) -> Entity | None:
     """An entity that no step involves and that has moved or vanished since the episode began.
 
-    A policy's path is unknown, so every such change anywhere in the scene is blamed on it.
+    Any such change is attributed to the policy, since its path is not known.
     """
     objects = {step.object_id for step in episode.steps}
     involved = objects | {step.target_id for step in episode.steps}
-    for was in episode.before.entities:
-        is_bystander = was.id not in involved and was.support_id not in objects and not was.is_flat
-        if is_bystander and was.visible_fraction and verification.has_left(was, after, tolerances):
-            return was
+    for entity_before in episode.before.entities:
+        is_bystander = (
+            entity_before.id not in involved
+            and entity_before.support_id not in objects
+            and not entity_before.is_flat
+        )
+        if (
+            is_bystander
+            and entity_before.visible_fraction
+            and verification.has_left(entity_before, after, tolerances)
+        ):
+            return entity_before
     return None
 
 
@@ -194,15 +211,15 @@ def _seconds_without_progress(episode: Episode) -> float:
         has_begun |= sample.arm.moving
         for thing in targets if was_holding else objects:
             gap_m = math.dist(sample.tool_m, thing.center_m)
-            if gap_m < nearest_m.get(thing.id, math.inf) - _NEARER_M:
+            if gap_m < nearest_m.get(thing.id, math.inf) - _MIN_PROGRESS_M:
                 nearest_m[thing.id], progress_s = gap_m, sample.time_s
     return samples[-1].time_s - progress_s
 
 
-def _is_not_lifted(was: Entity, now: Entity) -> bool:
+def _is_not_lifted(entity_before: Entity, entity_after: Entity) -> bool:
     """Whether the entity is still seen at its old height, so that it cannot be in the gripper."""
-    is_visible = was.visible_fraction > 0 and now.visible_fraction > 0
-    return is_visible and now.top_z_m < was.top_z_m + _LIFTED_M
+    is_visible = entity_before.visible_fraction > 0 and entity_after.visible_fraction > 0
+    return is_visible and entity_after.top_z_m < entity_before.top_z_m + _MIN_LIFT_M
 
 
 def _cause_of_failure(episode: Episode, history: GraspHistory) -> Cause:
@@ -210,7 +227,7 @@ def _cause_of_failure(episode: Episode, history: GraspHistory) -> Cause:
     if history.grasps or all(step.task is Task.POINT for step in episode.steps):
         return Cause.GOAL_NOT_MET
     widths_m = [each.arm.gripper_width_m for each in episode.arm_samples]
-    has_closed = bool(widths_m) and min(widths_m) < _EMPTY_BELOW_M < widths_m[0]
+    has_closed = bool(widths_m) and min(widths_m) < _EMPTY_GRIP_WIDTH_M < widths_m[0]
     return Cause.EMPTY_GRASP if has_closed else Cause.NO_PROGRESS
 
 

@@ -16,8 +16,8 @@ from edge_vla_skills.policy.feedback.episode import ArmSample, Episode
 
 # How far outside an entity's box the tool point may be while the fingers grip it.
 _GRIP_SLACK_M = 0.025
-# A re-detected entity's sides may differ by this length plus this share.
-_SAME_SIZE_M, _SAME_SIZE_SHARE = 0.01, 0.25
+# A re-detected entity's sides may differ by this length plus this fraction of the side.
+_SIZE_TOLERANCE_M, _SIZE_TOLERANCE_FRACTION = 0.01, 0.25
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,16 +57,20 @@ class GraspHistory:
         unmatched = [each for each in observed.entities if self.expected.find(each.id) is None]
         new_ids = {}
         for lost in (each for each in self.expected.entities if observed.find(each.id) is None):
-            if match := next((each for each in unmatched if _could_be(lost, each)), None):
+            if match := next(
+                (each for each in unmatched if _could_be_same_entity(lost, each)), None
+            ):
                 unmatched.remove(match)
                 new_ids[lost.id] = match.id
         return new_ids
 
     def with_old_ids(self, observed: Scene) -> Scene:
         """The observed scene, with re-detected entities under their original ids."""
-        old = {new: was for was, new in self.new_ids(observed).items()}
+        old_ids = {new_id: old_id for old_id, new_id in self.new_ids(observed).items()}
         entities = tuple(
-            replace(e, id=old.get(e.id, e.id), support_id=old.get(e.support_id, e.support_id))
+            replace(
+                e, id=old_ids.get(e.id, e.id), support_id=old_ids.get(e.support_id, e.support_id)
+            )
             for e in observed.entities
         )
         return replace(observed, entities=entities)
@@ -112,27 +116,30 @@ def _entity_at(grip_m: FloatArray, scene: Scene) -> Entity | None:
     return min(candidates, key=rank, default=None)
 
 
-def _set_down(entity: Entity, carried_m: FloatArray, scene: Scene) -> tuple[Scene, float]:
+def _set_down(entity: Entity, displacement_m: FloatArray, scene: Scene) -> tuple[Scene, float]:
     """Shift an entity and drop it onto what is below. Return the new scene and the fall height."""
     others = [each for each in scene.entities if each.id != entity.id]
-    released_m = entity.center_m + carried_m
+    released_m = entity.center_m + displacement_m
     surface = scene.surface_below(released_m)
-    floors = [(surface.z_m, NO_ENTITY)] + [
+    supports = [(surface.z_m, NO_ENTITY)] + [
         (each.bottom_z_m if each.is_hollow else each.top_z_m, each.id)
         for each in others
         if scene.surface_of(each) is surface and each.outline.contains(Point(released_m[:2]))
     ]
-    floor_z_m, support_id = max(floors)
-    shift_m = np.array([carried_m[0], carried_m[1], floor_z_m - entity.bottom_z_m])
+    support_z_m, support_id = max(supports)
+    shift_m = np.array([displacement_m[0], displacement_m[1], support_z_m - entity.bottom_z_m])
     landed = entity.moved(make_transform(np.eye(3), shift_m))
     landed = replace(landed, surface=surface.name, support_id=support_id, visible_fraction=1.0)
-    return replace(scene, entities=(*others, landed)), float(carried_m[2] - shift_m[2])
+    return replace(scene, entities=(*others, landed)), float(displacement_m[2] - shift_m[2])
 
 
-def _could_be(lost: Entity, found: Entity) -> bool:
+def _could_be_same_entity(lost: Entity, found: Entity) -> bool:
     sizes = zip(sorted(lost.size_m[:2]), sorted(found.size_m[:2]), strict=True)
     return (
         lost.is_flat == found.is_flat
         and lost.outline.intersects(found.outline)
-        and all(abs(old - new) <= _SAME_SIZE_M + _SAME_SIZE_SHARE * old for old, new in sizes)
+        and all(
+            abs(old - new) <= _SIZE_TOLERANCE_M + _SIZE_TOLERANCE_FRACTION * old
+            for old, new in sizes
+        )
     )

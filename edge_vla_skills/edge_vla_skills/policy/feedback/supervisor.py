@@ -43,7 +43,7 @@ from edge_vla_skills.policy.prompting.rewording import remember, reword
 from edge_vla_skills.policy.rollout import run_primitive
 
 # Grounding failures after which a policy may still understand the instruction.
-_UNGROUNDABLE = {
+_UNGROUNDABLE_CODES = {
     ErrorCode.NOT_UNDERSTOOD,
     ErrorCode.UNSUPPORTED,
     ErrorCode.NOT_FOUND,
@@ -61,16 +61,17 @@ class Supervisor:
     def __init__(self, context: SkillContext, arguments: RunPolicyArguments) -> None:
         self._context, self._arguments = context, arguments
         parameters = context.parameters
-        self._geometric = GeometricSuccessDetector(parameters.feedback, parameters.tolerances)
-        self._detectors: list[SuccessDetector] = [self._geometric]
+        self._geometric_detector = GeometricSuccessDetector(
+            parameters.feedback, parameters.tolerances
+        )
+        self._detectors: list[SuccessDetector] = [self._geometric_detector]
         self._deadline = time.monotonic() + arguments.budget_s
-        self._retries, self._rewordings = arguments.retries, arguments.rewordings
+        self._retries_left, self._rewordings_left = arguments.retries, arguments.rewordings
         self._attempts: list[Attempt] = []
         self._warnings: list[str] = []
         self._steps: tuple[Step, ...] = ()
-        self._new_ids: dict[
-            int, int
-        ] = {}  # Of the entities that the last attempt made perception lose.
+        # Old id to new id, for entities that perception lost and re-detected in the last attempt.
+        self._new_ids: dict[int, int] = {}
         self._scene: Scene
 
     def run(self) -> RunPolicyOutput:
@@ -116,7 +117,7 @@ class Supervisor:
             examples = [episode_files.load_example(each) for each in chosen]
         # Fail before the arm moves if no generative model is available.
         context.models.consult(["Answer yes."], context.cancel, max_tokens=1)
-        # The node's limit applies: the first few words of a thinking model are not its answer.
+        # 0 selects the reasoning node's token limit, so a thinking model can reach its answer.
         consult = partial(context.models.consult, max_tokens=0)
         return VlmSuccessDetector(name, consult, parameters, examples)
 
@@ -128,7 +129,7 @@ class Supervisor:
         # With a load, moving also refreshes the grip state, which may be a pick's only evidence.
         if not context.dry_run and (arm.holding or not arm.at_home):
             self._go_home_and_observe()
-        with suppress_codes(*(() if self._arguments.require_grounding else _UNGROUNDABLE)):
+        with suppress_codes(*(() if self._arguments.require_grounding else _UNGROUNDABLE_CODES)):
             self._steps = self._grounded_steps()
 
     def _grounded_steps(self) -> tuple[Step, ...]:
@@ -149,15 +150,17 @@ class Supervisor:
     def _attempt_until_done(self) -> str:
         """Make attempts until one succeeds. Return the message for that, or raise the failure."""
         arguments, robot = self._arguments, self._context.robot
-        if self._geometric.is_done_already(self._steps, self._scene, robot.arm_state()):
+        if self._geometric_detector.is_done_already(self._steps, self._scene, robot.arm_state()):
             return self._success_message()
         if self._steps and robot.arm_state().held_id != self._steps[0].object_id:
             self._put_back()
-        better = self._reworded() if arguments.reword_first and not arguments.prompt else None
-        choice: tuple[Method, str] | None
-        choice = (Method.POLICY, arguments.prompt or better or arguments.instruction)
-        while choice:
-            result = self._try_policy(*choice)
+        better_prompt = (
+            self._reworded_prompt() if arguments.reword_first and not arguments.prompt else None
+        )
+        next_attempt: tuple[Method, str] | None
+        next_attempt = (Method.POLICY, arguments.prompt or better_prompt or arguments.instruction)
+        while next_attempt:
+            result = self._try_policy(*next_attempt)
             failure = result.fault or EdgeVlaError(ErrorCode.NOT_VERIFIED, result.verdict.reason)
             if failure.code is ErrorCode.RULE_VIOLATED:
                 if arguments.tidy_up:
@@ -165,16 +168,18 @@ class Supervisor:
                         self._put_back()
                 raise failure
             if result.verdict.status is Status.SUCCEEDED:
-                earlier = [f"Before that: {each.reason}" for each in self._attempts[:-1]]
-                return " ".join([result.verdict.reason, *earlier])
+                earlier_failures = [f"Before that: {each.reason}" for each in self._attempts[:-1]]
+                return " ".join([result.verdict.reason, *earlier_failures])
             may_try_again = self._may_try_again(result)
-            has_more = may_try_again or self._may_fall_back()
-            if has_more or arguments.tidy_up:
+            will_continue = may_try_again or self._may_fall_back()
+            if will_continue or arguments.tidy_up:
                 self._recover(result, failure)
             arm = robot.arm_state()
-            if has_more and self._geometric.is_done_already(self._steps, self._scene, arm):
+            if will_continue and self._geometric_detector.is_done_already(
+                self._steps, self._scene, arm
+            ):
                 return f"{self._success_message()} Before that: {result.verdict.reason}"
-            choice = self._next_attempt(result) if may_try_again else None
+            next_attempt = self._next_attempt(result) if may_try_again else None
         if self._may_fall_back():
             return self._fall_back(failure)
         if time.monotonic() > self._deadline:
@@ -220,21 +225,23 @@ class Supervisor:
             each.final and each.cause and each.judge is not JudgeName.GEOMETRIC
             for each in self._attempts[-1].reports
         )
-        has_tries = self._retries + self._rewordings > 0 and time.monotonic() <= self._deadline
+        has_tries = (
+            self._retries_left + self._rewordings_left > 0 and time.monotonic() <= self._deadline
+        )
         return is_known_failure and has_tries and not _is_server_fault(result)
 
     def _next_attempt(self, result: PolicyAttempt) -> tuple[Method, str] | None:
         """The method and the prompt of the policy's next attempt, if any remains."""
-        prefers_retry = self._retries > 0 and result.verdict.cause in _GRASP_FAILURES
-        if self._rewordings and not prefers_retry and (words := self._reworded()):
-            self._rewordings -= 1
-            return Method.REWORDED, words
-        if self._retries:
-            self._retries -= 1
+        prefers_retry = self._retries_left > 0 and result.verdict.cause in _GRASP_FAILURES
+        if self._rewordings_left and not prefers_retry and (prompt := self._reworded_prompt()):
+            self._rewordings_left -= 1
+            return Method.REWORDED, prompt
+        if self._retries_left:
+            self._retries_left -= 1
             return Method.RETRY, self._attempts[-1].prompt
         return None
 
-    def _reworded(self) -> str | None:
+    def _reworded_prompt(self) -> str | None:
         """A better prompt that has not been tried yet, if there is one."""
         instruction, policy = self._arguments.instruction, self._arguments.policy
         tried = [each.prompt for each in self._attempts]
@@ -258,15 +265,15 @@ class Supervisor:
         history = infer_grasps(episode)
         new_ids, scene = history.new_ids(self._scene), history.with_old_ids(self._scene)
         # The next attempt would start from the new scene, and so would not notice this change.
-        moved = moved_bystander(episode, scene, self._context.parameters.tolerances)
+        bystander = moved_bystander(episode, scene, self._context.parameters.tolerances)
         # Taking a wrong entity is a failure even if it has been put back.
-        if moved or self._geometric.has_disturbed_scene(episode):
-            what = (
-                f"What stood at pixel {list(moved.pixel)} is no longer there"
-                if moved
+        if bystander or self._geometric_detector.has_disturbed_scene(episode):
+            disturbance = (
+                f"What stood at pixel {list(bystander.pixel)} is no longer there"
+                if bystander
                 else "The policy moved a thing that it should have left alone"
             )
-            message = f"{failure.message} {what}, so I stopped. Check the table."
+            message = f"{failure.message} {disturbance}, so I stopped. Check the table."
             raise EdgeVlaError(ErrorCode.NOT_VERIFIED, message)
         self._steps = tuple(
             replace(

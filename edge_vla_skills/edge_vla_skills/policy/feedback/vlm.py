@@ -22,9 +22,9 @@ from edge_vla_skills.policy.feedback.success_detector import Assessment, Cause, 
 Consult: TypeAlias = Callable[[Sequence[str | Picture], CancelToken], str]
 """Sends a sequence of texts and pictures to a model, and returns its reply."""
 
-_SETTING = "A camera looks down on a table, where a robot arm is given a task."
-_ENDED = "Did the robot complete the task? Answer yes or no."
-_RUNNING = (
+_CONTEXT_PROMPT = "A camera looks down on a table, where a robot arm is given a task."
+_FINAL_QUESTION = "Did the robot complete the task? Answer yes or no."
+_IN_PROGRESS_QUESTION = (
     "The robot may still be at work. Has it completed the task? Answer yes if it has, failed if "
     "it has gone wrong, or no if it is still at work."
 )
@@ -55,18 +55,22 @@ class VlmSuccessDetector:
         self.name = name
         self._consult = consult
         self._parameters = parameters
-        self._preamble: list[str | Picture] = [_SETTING]
+        self._preamble: list[str | Picture] = [_CONTEXT_PROMPT]
         for example in examples if name.needs_examples else ():
             answer = "yes" if example.success else "no"
-            self._preamble += ["Example.", *self._present(example.episode), f"{_ENDED} {answer}"]
+            self._preamble += [
+                "Example.",
+                *self._episode_parts(example.episode),
+                f"{_FINAL_QUESTION} {answer}",
+            ]
         if name.needs_examples:
             self._preamble.append("Now a new attempt.")
 
     def assess(self, episode: Episode, cancel: CancelToken) -> Assessment:
         if not (episode.after or episode.frames):
             return Assessment(Status.IN_PROGRESS, "There is no frame yet.")
-        question = _ENDED if episode.after else _RUNNING
-        reply = self._consult([*self._preamble, *self._present(episode), question], cancel)
+        question = _FINAL_QUESTION if episode.after else _IN_PROGRESS_QUESTION
+        reply = self._consult([*self._preamble, *self._episode_parts(episode), question], cancel)
         excerpt = json.dumps(reply.strip()[:_MAX_QUOTED_CHARACTERS], ensure_ascii=False)
         answer = _ANSWER.match(reply)
         if answer is None:
@@ -80,11 +84,11 @@ class VlmSuccessDetector:
             return Assessment(Status.IN_PROGRESS, reason)
         return Assessment(Status.FAILED, reason, Cause.GOAL_NOT_MET)
 
-    def _present(self, episode: Episode) -> list[str | Picture]:
+    def _episode_parts(self, episode: Episode) -> list[str | Picture]:
         """The part of a request that presents one episode: its task, then its frames."""
-        last = episode.after.scene.image if episode.after else None
-        every = (episode.before.image, *episode.frames, last)
-        frames = [each for each in every if each is not None]
+        final_image = episode.after.scene.image if episode.after else None
+        images = (episode.before.image, *episode.frames, final_image)
+        frames = [each for each in images if each is not None]
         if not frames:
             raise InputError("The episode has no camera image for a model to judge.")
         if self.name.sees_video:
@@ -93,7 +97,7 @@ class VlmSuccessDetector:
             caption = "The frames of its video, in order:"
         else:
             frames, caption = frames[-1:], "The last frame:"
-        # As a JSON string, an instruction cannot pass for a part of the question.
+        # As a JSON string, an instruction cannot be mistaken for a part of the question.
         task = json.dumps(episode.instruction, ensure_ascii=False)
         width_px = self._parameters.frame_width_px
         return [f"The task: {task}. {caption}", *(_shrink(each, width_px) for each in frames)]

@@ -54,35 +54,39 @@ class SceneGrounder:
 
     def example(self, prompt: str, steps: Sequence[Step], succeeded: bool) -> PromptExample:
         """Make an example. It has a template and names only if the prompt grounds to ``steps``."""
-        own = self.ground(prompt)
-        return parse_example(prompt, own if _same_steps(own, steps) else (), self.labels, succeeded)
+        prompt_steps = self.ground(prompt)
+        return parse_example(
+            prompt, prompt_steps if _same_steps(prompt_steps, steps) else (), self.labels, succeeded
+        )
 
     def suggest(self, parts: Sequence[str | Picture], count: int) -> list[str]:
         """Ask a generative model, if there is one, for up to ``count`` unchecked instructions."""
-        listing = {"type": "array", "items": {"type": "string"}, "maxItems": count}
+        list_schema = {"type": "array", "items": {"type": "string"}, "maxItems": count}
         schema = {
             "type": "object",
-            "properties": {"instructions": listing},
+            "properties": {"instructions": list_schema},
             "required": ["instructions"],
             "additionalProperties": False,
         }
-        form = 'Answer with JSON alone: {"instructions": ["..."]}'
+        format_request = 'Answer with JSON alone: {"instructions": ["..."]}'
         max_tokens, reply = _TOKENS_PER_SUGGESTION * (count + 1), ""
         with suppress_codes(*_IGNORED_ERRORS):
-            reply = self.models.consult([*parts, form], self.cancel, schema, max_tokens)
+            reply = self.models.consult([*parts, format_request], self.cancel, schema, max_tokens)
         try:  # Servers that ignore the schema may wrap the JSON in other text.
-            listed = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]).get("instructions")
+            suggestions = json.loads(reply[reply.index("{") : reply.rindex("}") + 1]).get(
+                "instructions"
+            )
         except (ValueError, RecursionError):
             return []
-        if not isinstance(listed, list):
+        if not isinstance(suggestions, list):
             return []
-        return [" ".join(each.split()) for each in listed if isinstance(each, str)][:count]
+        return [" ".join(each.split()) for each in suggestions if isinstance(each, str)][:count]
 
 
-def _same_steps(these: Sequence[Step], those: Sequence[Step]) -> bool:
+def _same_steps(steps: Sequence[Step], other_steps: Sequence[Step]) -> bool:
     """Whether two plans are equal apart from the names and pixels of their entities."""
 
     def without_names(step: Step) -> Step:
         return replace(step, object_px=(0, 0), object_name="", target_px=None, target_name="")
 
-    return list(map(without_names, these)) == list(map(without_names, those))
+    return list(map(without_names, steps)) == list(map(without_names, other_steps))

@@ -82,26 +82,26 @@ class PromptStatistics:
         parts += map(self._name_rate, candidate.mentions)
         return self._rate(_prompt_key(candidate.prompt), math.prod(parts) ** (1 / len(parts)))
 
-    def paraphrases(self, asked: PromptExample, labels: Sequence[str]) -> list[PromptExample]:
+    def paraphrases(self, original: PromptExample, labels: Sequence[str]) -> list[PromptExample]:
         """Paraphrases of a prompt, best first, from its own parts and from parts that have worked.
 
         ``labels`` holds the label of the object, and then that of the target if there is one.
         """
-        worked = [each for each in self._examples if each.succeeded and each.template]
-        templates = [asked.template] if asked.template else []
-        templates += [each.template for each in worked if each.action == asked.action]
+        successes = [each for each in self._examples if each.succeeded and each.template]
+        templates = [original.template] if original.template else []
+        templates += [each.template for each in successes if each.action == original.action]
         templates = sorted(
-            dict.fromkeys(templates), key=lambda each: -self._template_rate(asked.action, each)
+            dict.fromkeys(templates), key=lambda each: -self._template_rate(original.action, each)
         )
         names = [
-            self._names(label, asked.mentions[index : index + 1], worked)
+            self._names(label, original.mentions[index : index + 1], successes)
             for index, label in enumerate(labels)
         ]
         candidates = [
             PromptExample(
                 prompt=fill(template, [each.name for each in mentions]),
                 succeeded=False,
-                action=asked.action,
+                action=original.action,
                 template=template,
                 mentions=mentions,
             )
@@ -111,16 +111,18 @@ class PromptStatistics:
         return sorted(candidates, key=lambda each: -self.success_rate(each))
 
     def _names(
-        self, label: str, own: Sequence[Mention], worked: list[PromptExample]
+        self, label: str, user_mentions: Sequence[Mention], successes: list[PromptExample]
     ) -> list[Mention]:
-        """The best names for the entity with this label. ``own`` is the user's name, if known."""
-        known = [m for each in worked for m in each.mentions if label and m.label == label]
-        plain = Mention(label, plain_name(label))
-        if label and (self._successes[_style_key(plain)] or not own):
-            known.append(plain)
-        ranked = sorted(dict.fromkeys([*own, *known]), key=lambda each: -self._name_rate(each))
+        """The best names for the entity with this label. They include the user's name, if known."""
+        known = [m for each in successes for m in each.mentions if label and m.label == label]
+        label_mention = Mention(label, plain_name(label))
+        if label and (self._successes[_style_key(label_mention)] or not user_mentions):
+            known.append(label_mention)
+        ranked = sorted(
+            dict.fromkeys([*user_mentions, *known]), key=lambda each: -self._name_rate(each)
+        )
         # Always keep the user's name, because it is known to ground.
-        return list(dict.fromkeys([*ranked[: _MAX_NAMES - 1], *own]))
+        return list(dict.fromkeys([*ranked[: _MAX_NAMES - 1], *user_mentions]))
 
     def _template_rate(self, action: str, template: str) -> float:
         return self._rate(_template_key(action, template), self._rate("all", 0.5))

@@ -24,7 +24,7 @@ from edge_vla_skills.policy.prompting.templates import (
 _MAX_CHECKS = 10  # Candidates that are grounded before giving up.
 _MAX_SUGGESTIONS = 3
 _MAX_SHOWN_EXAMPLES = 15  # Of each outcome, in a request for suggestions.
-_ROUNDING = 1e-9  # Keeps floating-point error from breaking a tie between two rates.
+_RATE_EPSILON = 1e-9  # Keeps floating-point error from breaking a tie between two rates.
 
 
 def remember(
@@ -112,11 +112,13 @@ def _candidates(
     )
     labels = [[grounder.labels.get(each, "") for each, _ in entities_of(step)] for step in steps]
     if len(steps) == 1:
-        asked = parse_example(instruction, steps, grounder.labels, False)
-        threshold = 0.0 if tried else statistics.success_rate(asked) + _ROUNDING
-        paraphrases = statistics.paraphrases(asked, labels[0])
-        better = (each.prompt for each in paraphrases if statistics.success_rate(each) > threshold)
-        yield from islice(untried(better, tried), _MAX_CHECKS // 2)
+        original = parse_example(instruction, steps, grounder.labels, False)
+        threshold = 0.0 if tried else statistics.success_rate(original) + _RATE_EPSILON
+        paraphrases = statistics.paraphrases(original, labels[0])
+        better_prompts = (
+            each.prompt for each in paraphrases if statistics.success_rate(each) > threshold
+        )
+        yield from islice(untried(better_prompts, tried), _MAX_CHECKS // 2)
     if tried and all(action_of(step) in TEMPLATES for step in steps):
         # As a last resort, use the simplest template with the model's labels.
         yield ", then ".join(

@@ -26,7 +26,12 @@ from edge_vla_skills.policy.prompting.task_proposals import propose
 from edge_vla_skills.policy.prompting.templates import action_of, parse_example
 from edge_vla_skills.policy.rollout import run_primitive
 
-_ONE_TRY = {"retries": 0, "rewordings": 0, "reword_first": False, "fall_back": False}
+_SINGLE_ATTEMPT_ARGUMENTS = {
+    "retries": 0,
+    "rewordings": 0,
+    "reword_first": False,
+    "fall_back": False,
+}
 # Results that the policy is responsible for. Any other code ends the exploration.
 _POLICY_OUTCOMES = (
     ErrorCode.OK,
@@ -104,8 +109,8 @@ def explore(context: SkillContext, arguments: ExploreArguments) -> Explored:
             raise
         output = Explored(message=f"{error.message} {_tally(tasks)}", tasks=tasks)
         raise SkillError(error.code, output.message, output) from error
-    rest = "" if len(tasks) == arguments.count else " I found nothing more to try."
-    return Explored(message=_tally(tasks) + rest, tasks=tasks)
+    shortfall_note = "" if len(tasks) == arguments.count else " I found nothing more to try."
+    return Explored(message=_tally(tasks) + shortfall_note, tasks=tasks)
 
 
 def _exploration_of(instruction: str, step: Step, scene: Scene) -> Exploration:
@@ -120,7 +125,7 @@ def _exploration_of(instruction: str, step: Step, scene: Scene) -> Exploration:
 
 def _attempt(context: SkillContext, policy: str, task: Exploration) -> None:
     """Run one attempt and fill in the task's outcome. ``run_policy`` stores it in the memory."""
-    arguments = {"instruction": task.instruction, "policy": policy, **_ONE_TRY}
+    arguments = {"instruction": task.instruction, "policy": policy, **_SINGLE_ATTEMPT_ARGUMENTS}
     result = context.call("run_policy", arguments)
     if result.code not in _POLICY_OUTCOMES:
         result.require_ok()

@@ -43,7 +43,7 @@ TEMPLATES = {
 }
 """The built-in sentence templates for each action, the simplest first."""
 
-_DRAWS_EACH = 12  # Random candidates for each requested task, since many are infeasible.
+_DRAWS_PER_TASK = 12  # Random candidates for each requested task, since many are infeasible.
 _MAX_SUGGESTED = 12  # Candidates to request from a generative model.
 _MAX_SHOWN_TRIED = 15  # Earlier instructions that the model is told of.
 
@@ -58,11 +58,11 @@ def propose(
 ) -> dict[str, Step]:
     """Up to ``count`` new instructions, each with the single step that it grounds to.
 
-    No step is done already, and planned motion could do each one. It can therefore be checked,
-    obeys the site rules, and can fail only through the policy.
+    Each step is still to be done, and passes a dry run of planned motion. So it obeys the site
+    rules, its result can be checked, and a failure is the policy's fault.
     """
     suggested = _suggested_instructions(grounder, min(count + 2, _MAX_SUGGESTED), tried)
-    drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_EACH * count)
+    drawn = islice(_random_instructions(grounder, statistics, rng), _DRAWS_PER_TASK * count)
     proposals: dict[str, Step] = {}
     for text in untried(chain(suggested, drawn), tried):
         steps = grounder.ground(text)
@@ -92,24 +92,25 @@ def _random_instructions(
     things = [e for e in grounder.scene.entities if e.visible_fraction and labels.get(e.id)]
     things.sort(key=lambda each: each.pixel)  # Unlike ids, this order is repeatable.
     liftable = [each for each in things if each.is_solid]
-    drawn: Counter[str] = Counter()
+    draw_counts: Counter[str] = Counter()
     while liftable:
         thing, other = rng.choice(liftable), rng.choice(things)
         action = _random_action(thing, other, rng)
         templates = rng.sample(TEMPLATES[action], len(TEMPLATES[action]))
         template = min(
-            templates, key=lambda each: statistics.tries_of_template(action, each) + drawn[each]
+            templates,
+            key=lambda each: statistics.tries_of_template(action, each) + draw_counts[each],
         )
-        drawn[template] += 1
+        draw_counts[template] += 1
         yield fill(template, [_random_name(labels[each.id], rng) for each in (thing, other)])
 
 
 def _random_action(thing: Entity, other: Entity, rng: random.Random) -> str:
-    """Pick the entity if it was drawn twice. Otherwise place it, three times in four on or in."""
+    """Pick the entity if it was drawn twice. Otherwise place it: 75% on or in, 25% near."""
     if other is thing:
         return Task.PICK.value
-    upon = Relation.IN if other.is_hollow else Relation.ON
-    return rng.choice([upon, upon, upon, Relation.NEAR]).value
+    relation = Relation.IN if other.is_hollow else Relation.ON
+    return rng.choice([relation, relation, relation, Relation.NEAR]).value
 
 
 def _random_name(label: str, rng: random.Random) -> str:

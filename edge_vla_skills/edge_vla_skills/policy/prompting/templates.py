@@ -56,21 +56,21 @@ def parse_example(
     prompt = " ".join(prompt.split())
     if len(steps) != 1:
         return PromptExample(prompt=prompt, succeeded=succeeded)
-    bare = PromptExample(prompt=prompt, succeeded=succeeded, action=action_of(steps[0]))
+    without_template = PromptExample(prompt=prompt, succeeded=succeeded, action=action_of(steps[0]))
     if _SLOT.search(prompt):
-        return bare
+        return without_template
     template, mentions = prompt, {}
-    things = zip((OBJECT, TARGET), entities_of(steps[0]), strict=False)
+    slots = zip((OBJECT, TARGET), entities_of(steps[0]), strict=False)
     # Replace the longer name first, since "the cube" may be a part of "the cube mat".
-    for slot, (entity_id, name) in sorted(things, key=lambda each: -len(each[1][1])):
+    for slot, (entity_id, name) in sorted(slots, key=lambda each: -len(each[1][1])):
         pattern = rf"(?<![\w{{]){_ARTICLE}{re.escape(name)}(?![\w}}])"
         found = re.findall(pattern, template, re.IGNORECASE) if name else []
         if len(found) != 1:
-            return bare
+            return without_template
         template = re.sub(pattern, slot, template, flags=re.IGNORECASE)
         mentions[slot] = Mention(labels.get(entity_id, ""), found[0].lower())
     in_order = tuple(mentions[slot] for slot in (OBJECT, TARGET) if slot in mentions)
-    return replace(bare, template=template, mentions=in_order)
+    return replace(without_template, template=template, mentions=in_order)
 
 
 def fill(template: str, names: Sequence[str]) -> str:

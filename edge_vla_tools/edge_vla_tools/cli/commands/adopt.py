@@ -1,6 +1,6 @@
 """Copy taught places and saved programs to a robot, from another robot or an earlier version.
 
-Each robot, simulated or real, has its own. This lists what it would copy, and asks first.
+Each robot, simulated or real, keeps its own state. The command lists the copies, and asks first.
 """
 
 import argparse

@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--skills", metavar="A,B,...", default="", help="the planner's only skills (default: all)"
     )
-    add_number(parser, "--retries N", "how often it may correct a rejected plan", 2, (0, 10))
-    add_number(parser, "--timeout SECONDS", "how long it may take over one reply", 120, (1, 3600))
+    add_number(parser, "--retries N", "how often the planner may fix a rejected plan", 2, (0, 10))
+    add_number(parser, "--timeout SECONDS", "the time limit for one planner reply", 120, (1, 3600))
     parser.add_argument(
         "--approve",
         choices=("all", "stores", "none"),

@@ -1,4 +1,4 @@
-"""In confirm mode, approve the motion that control is waiting to run."""
+"""In confirm mode, approve the motion that the control node is waiting to run."""
 
 import argparse
 

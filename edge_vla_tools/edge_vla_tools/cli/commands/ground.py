@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "instructions",
         metavar="INSTRUCTION",
         nargs="*",
-        help="each is answered on its own (default with --record: the goal's own)",
+        help="each is grounded separately (default with --record: the recorded instruction)",
     )
     for name, meaning in FILE_OPTIONS.items():
         add_path(parser, f"--{name} FILE", meaning)
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--depth-scale",
         metavar="METRES",
         type=float,
-        help="one unit of --depth, such as 0.00025 (default: the camera file's depth_scale)",
+        help="metres per unit of --depth, such as 0.00025 (default: the camera file's depth_scale)",
     )
     parser.add_argument(
         "--record",
@@ -72,7 +72,7 @@ def needs(arguments: argparse.Namespace) -> Needs:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # A replay appends the recorded instruction.
+    # Copy the list, because a replay appends the recorded instruction to it.
     arguments.instructions = list(arguments.instructions)
     with results_of(arguments.instructions, arguments.json) as results:
         check_sources(arguments)

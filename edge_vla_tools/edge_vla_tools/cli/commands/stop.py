@@ -8,8 +8,8 @@ from edge_vla_common.ros import names
 from edge_vla_tools.cli.arguments import add_namespace_argument
 from edge_vla_tools.output import show
 
-_DISCOVERY_S = 10.0
-_ANSWER_S = 30.0
+_DISCOVERY_TIMEOUT_S = 10.0
+_RESPONSE_TIMEOUT_S = 30.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,13 +50,13 @@ def _request_stop(namespace: str) -> str:
             raise InputError(f"'{namespace}' is not a ROS namespace.") from error
         stop = ServiceCaller(node, Trigger, names.STOP_SERVICE)
         with spinning(node):
-            if not stop.appears_within(_DISCOVERY_S):
+            if not stop.appears_within(_DISCOVERY_TIMEOUT_S):
                 raise InputError(
                     f"Nothing serves '{node.resolve_service_name(names.STOP_SERVICE)}' on ROS "
                     f"domain {context.get_domain_id()}. Use the ROS_DOMAIN_ID, DDS settings and "
                     "--namespace that the stack was started with."
                 )
-            response = stop.call(Trigger.Request(), _ANSWER_S)
+            response = stop.call(Trigger.Request(), _RESPONSE_TIMEOUT_S)
     if not response.success:
         raise EdgeVlaError(ErrorCode.DRIVER_FAILED, response.message)
     return str(response.message)

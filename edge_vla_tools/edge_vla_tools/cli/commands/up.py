@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     note(check_stack(options))
     ros_logs = Path(os.environ.get("ROS_LOG_DIR") or Path.home() / ".ros" / "log")
     log_dir = ros_logs / f"edge-vla-{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}"
-    for earlier in ros_logs.glob("edge-vla-*"):
-        make_private(earlier)
+    for earlier_log_dir in ros_logs.glob("edge-vla-*"):
+        make_private(earlier_log_dir)
     note(f"Logs: {log_dir}")
     stack = PortableStack(options, log_dir, note, user_records=True, state_dir=None)
     with stack, contextlib.suppress(KeyboardInterrupt):

@@ -54,12 +54,14 @@ Projection = Callable[[FloatArray], FloatArray]
 def draw_goal(record: Record) -> Picture:
     """Draw a goal that has at least one observation."""
     log, scene_of = record.log, cache(record.scene)
-    with_frames = [number for number in range(len(log.looks)) if record.has_frames(number)] or [0]
-    first = log.grounding.look if log.grounding else with_frames[-1]
+    looks_with_frames = [
+        number for number in range(len(log.looks)) if record.has_frames(number)
+    ] or [0]
+    first_look = log.grounding.look if log.grounding else looks_with_frames[-1]
     steps = [each.to_step() for each in log.grounding.steps] if log.grounding else []
-    grasps = list(_grasps(record, with_frames))
+    grasps = list(_grasps(record, looks_with_frames))
 
-    before = scene_of(first)
+    before = scene_of(first_look)
     zoom = _PANEL_PX / before.camera.intrinsics.width
     canvas = _resized(annotate(before, steps), zoom)
     for motion, _, widths_m in grasps:
@@ -68,10 +70,14 @@ def draw_goal(record: Record) -> Picture:
         _draw_point(canvas, corners * zoom)
     title = "What the model was shown" if log.grounding else "What the camera saw"
     panels = [_captioned(canvas, [title])]
-    if with_frames[-1] != first:
-        last = annotate(scene_of(with_frames[-1]), steps, arrows=False)
-        title = f"The last observation, {log.looks[with_frames[-1]].start_s:.1f} s into the goal"
-        panels.append(_captioned(_resized(last, _PANEL_PX / last.shape[1]), [title]))
+    if looks_with_frames[-1] != first_look:
+        last_picture = annotate(scene_of(looks_with_frames[-1]), steps, arrows=False)
+        title = (
+            f"The last observation, {log.looks[looks_with_frames[-1]].start_s:.1f} s into the goal"
+        )
+        panels.append(
+            _captioned(_resized(last_picture, _PANEL_PX / last_picture.shape[1]), [title])
+        )
 
     # For a long goal, the last grasps are the most useful.
     close_ups = [
@@ -79,41 +85,46 @@ def draw_goal(record: Record) -> Picture:
         for motion, look, widths_m in grasps[-_MAX_CLOSE_UPS:]
     ]
     width = 2 * _PANEL_PX
-    across = width // _CLOSE_UP_PX
-    rows = [panels, *(close_ups[at : at + across] for at in range(0, len(close_ups), across))]
+    per_row = width // _CLOSE_UP_PX
+    rows = [panels, *(close_ups[at : at + per_row] for at in range(0, len(close_ups), per_row))]
     heading = _text_bar([f"> {log.instruction}", verdict(log)], width, max_lines=2)
     return np.vstack([heading, *(_side_by_side(row, width) for row in rows), _legend(width)])
 
 
 def _grasps(
-    record: Record, with_frames: list[int]
+    record: Record, looks_with_frames: list[int]
 ) -> Iterator[tuple[Motion, int, tuple[float, float]]]:
     """Yield (motion, index of the observation to draw it on, planned and actual opening in m)."""
     log = record.log
-    at_start = log.events[0].arm
-    carried_m = at_start.gripper_width_m if at_start else 0.0  # An earlier goal may have picked.
+    initial_arm = log.events[0].arm
+    held_width_m = initial_arm.gripper_width_m if initial_arm else 0.0  # It may start with a load.
     for motion in log.motions:
         if motion.planned_tool_to_base is None or motion.look is None or motion.skill == "home":
             continue
-        look = max((each for each in with_frames if each <= motion.look), default=with_frames[0])
+        look = max(
+            (each for each in looks_with_frames if each <= motion.look),
+            default=looks_with_frames[0],
+        )
         if motion.skill == "pick":
             planned_m = _extent_between_fingers_m(record, motion)
             arm = motion.arm
-            carried_m = arm.gripper_width_m if arm and arm.holding else planned_m
-            yield motion, look, (planned_m, carried_m)
+            held_width_m = arm.gripper_width_m if arm and arm.holding else planned_m
+            yield motion, look, (planned_m, held_width_m)
         elif motion.skill == "point":
             yield motion, look, (0.0, 0.0)
         else:  # The next observation shows where the object came to rest.
-            after = min((each for each in with_frames if each > motion.look), default=look)
-            yield motion, after, (carried_m, carried_m)
+            next_look = min(
+                (each for each in looks_with_frames if each > motion.look), default=look
+            )
+            yield motion, next_look, (held_width_m, held_width_m)
 
 
 def _extent_between_fingers_m(record: Record, motion: Motion) -> float:
-    closing = np.array(motion.planned_tool_to_base)[:2, 1]
+    closing_axis = np.array(motion.planned_tool_to_base)[:2, 1]
     scene = record.log.looks[motion.look or 0].scene
     for entity in scene.entities if scene else ():
         if motion.step and entity.id == motion.step.object_id and entity.footprint_m:
-            return float(np.ptp(np.array(entity.footprint_m) @ closing))
+            return float(np.ptp(np.array(entity.footprint_m) @ closing_axis))
     return 0.0
 
 
@@ -139,8 +150,10 @@ def _close_up(scene: Scene, motion: Motion, widths_m: tuple[float, float]) -> Pi
     _draw_grippers(canvas, motion, widths_m, project, 2)
     error = pose_error(motion)
     failure = "" if motion.code == "OK" else f", {motion.code}"
-    miss = f"off by {error[0]:.1f} mm, {error[1]:.1f} deg" if error else "planned, not reached"
-    return _captioned(canvas, [f"{motion.start_s:.1f} s: {motion.skill}{failure}", miss])
+    error_text = (
+        f"off by {error[0]:.1f} mm, {error[1]:.1f} deg" if error else "planned, not reached"
+    )
+    return _captioned(canvas, [f"{motion.start_s:.1f} s: {motion.skill}{failure}", error_text])
 
 
 def _draw_grippers(
@@ -165,8 +178,8 @@ def _draw_point(canvas: Picture, corners_px: FloatArray) -> None:
         _polyline(canvas, box, POINT_COLOR, 1)
     middle = corners_px.mean(axis=0)
     for color, thickness in ((_FOREGROUND, 4), (POINT_COLOR, 2)):
-        for arm in ((6, 6), (6, -6)):
-            _polyline(canvas, [middle - arm, middle + arm], color, thickness)
+        for diagonal_px in ((6, 6), (6, -6)):
+            _polyline(canvas, [middle - diagonal_px, middle + diagonal_px], color, thickness)
 
 
 def _polyline(canvas: Picture, pixels: ArrayLike, color: Color, thickness: int) -> None:
@@ -184,7 +197,7 @@ def _captioned(picture: Picture, texts: Sequence[str]) -> Picture:
 
 
 def _text_bar(texts: Sequence[str], width: int, max_lines: int) -> Picture:
-    columns = (width - 2 * _MARGIN_PX) // 9
+    columns = (width - 2 * _MARGIN_PX) // 9  # A character is about 9 pixels wide.
     lines = [
         line
         for text in texts

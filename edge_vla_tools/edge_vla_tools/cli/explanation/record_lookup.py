@@ -11,8 +11,8 @@ from edge_vla_agent.records.store import LAST
 
 def find_record(goal: str, records: str) -> Record:
     """Load a record by its path, or else by a goal id or ``last`` in the folder ``records``."""
-    like_an_id = goal == LAST or re.fullmatch(r"[0-9a-fA-F-]*", goal)
-    if not like_an_id:
+    looks_like_an_id = goal == LAST or re.fullmatch(r"[0-9a-fA-F-]*", goal)
+    if not looks_like_an_id:
         # pathlib would raise for a very long name.
         if os.path.isdir(goal):  # noqa: PTH112
             return Record.load(goal)
