@@ -218,3 +218,9 @@ def test_a_yes_does_not_answer_a_question_that_the_result_left_out(unsure):
     assert "May I move it?" not in result.message
     unsure.table.skills.clear()
     assert_asks(unsure, say(unsure, "yes"))
+
+
+def test_a_program_cannot_answer_its_own_question(unsure):
+    source = "try:\n    pick('cube')\nexcept Exception:\n    execute_instruction('yes')"
+    assert not unsure.call("run_program", {"source": source}).ok
+    assert unsure.table.skills == []

@@ -136,3 +136,10 @@ def test_an_arm_that_is_not_sensed_is_not_said_to_be_home(toy):
     for call in (("robot_state",), ("teach_place", {"name": "here"})):
         result = toy.call(*call)
         assert (result.code, result.output) == (ErrorCode.NOT_READY, {})
+
+
+def test_a_thing_that_lands_in_place_by_accident_is_not_moved_as_asked(toy):
+    toy.table.put(BALL, 0.62, -0.35)
+    toy.table.steps = TWO
+    toy.table.after[MotionPrimitive.PLACE] = [lambda: toy.table.put(BALL, 0.63, 0.13)]
+    assert effects(toy.call(*DO)) == (["cube"], ["ball"], 0)

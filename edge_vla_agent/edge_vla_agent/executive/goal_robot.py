@@ -158,7 +158,9 @@ class GoalRobot:
             if self._goal.dry_run:
                 self._dry_run_consent = replace(self._consent)
             reply = "" if self.choose else instruction  # Preselected steps never count as a yes.
-            if agreed_steps := self._consent.take_reply(reply, scene, self.agent.parameters):
+            if agreed_steps := self._consent.take_reply(
+                reply, scene, self.agent.parameters, self.tally.root_goal_id
+            ):
                 return Plan(agreed_steps)
         if self.choose:
             return Plan(tuple(self.choose(scene)))
@@ -224,7 +226,9 @@ class GoalRobot:
                 # Even a dry run opens the question in the conversation, so it can be answered.
                 consent = self.agent.shared(Consents).of(self._goal.conversation_id)
                 remaining = [each for each in self._steps if each not in self.tally.steps_done]
-                question = consent.ask(doubt, step, remaining or steps, scene)
+                question = consent.ask(
+                    doubt, step, remaining or steps, scene, self.tally.root_goal_id
+                )
                 self._rule_question = question.message
                 raise question
 

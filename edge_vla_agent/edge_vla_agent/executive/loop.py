@@ -278,9 +278,10 @@ class GoalRun:
             raise DisturbanceError(
                 f"The table is still not as asked after {MAX_STEPS_TAKEN} steps."
             )
+        was_in_place = self._executor.is_in_place(step)
         self._executor.carry_out(step)
         self._done.append(self._to_do.pop(0))
-        self._tally.note_done(step)
+        self._tally.note_done(step, was_in_place=was_in_place)
         if step.task is not Task.POINT:
             # Moving an object on purpose cancels earlier placements of it, and onto it.
             self._placements = [

@@ -25,6 +25,7 @@ class _Question:
     doubt: Doubt
     steps: tuple[Step, ...]  # The steps to execute if the user agrees.
     scene: Scene  # The scene in which the steps were planned.
+    root_goal_id: str  # The client's goal or call during which it was asked.
 
 
 @dataclass
@@ -46,9 +47,11 @@ class Consent:
             for each in self.dismissed
         )
 
-    def ask(self, doubt: Doubt, step: Step, steps: Sequence[Step], scene: Scene) -> EdgeVlaError:
+    def ask(
+        self, doubt: Doubt, step: Step, steps: Sequence[Step], scene: Scene, root_goal_id: str
+    ) -> EdgeVlaError:
         """Open a question about ``step``, and return it as an error. A yes executes ``steps``."""
-        self.question = _Question(doubt, tuple(steps), scene.without_images())
+        self.question = _Question(doubt, tuple(steps), scene.without_images(), root_goal_id)
         name = quoted(step.object_name)
         subject = name if doubt.entity.id == step.object_id else f"what {name} carries"
         return EdgeVlaError(
@@ -57,13 +60,17 @@ class Consent:
             "that. May I move it? Say yes or no.",
         )
 
-    def take_reply(self, reply: str, scene: Scene, parameters: AgentParameters) -> tuple[Step, ...]:
+    def take_reply(
+        self, reply: str, scene: Scene, parameters: AgentParameters, root_goal_id: str
+    ) -> tuple[Step, ...]:
         """Close the open question, and return its steps if ``reply`` is a yes.
 
         A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
         """
         question, self.question = self.question, None
         if question is None or (agrees := read_yes_or_no(reply)) is None:
+            return ()
+        if question.root_goal_id == root_goal_id:  # A program may not answer for the user.
             return ()
         if not agrees:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave it where it is.")

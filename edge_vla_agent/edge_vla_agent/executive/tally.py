@@ -52,6 +52,11 @@ class Tally:
         """The effects of this goal, and of each call that it is nested in, innermost first."""
         return {each._goal_id: each.effects for each in self._self_and_callers}
 
+    @property
+    def root_goal_id(self) -> str:
+        """The id of the outermost goal or call, which a client sent."""
+        return self._callers[-1]._goal_id if self._callers else self._goal_id
+
     def summary(self, *, is_done: bool) -> str:
         """Describe the effects. Empty for one uneventful move, which the result already names."""
         effects = self.effects
@@ -116,9 +121,11 @@ class Tally:
                 self._names.setdefault(thing.id, labels.get(thing.id) or at_pixel(thing))
                 each._handling_by_id.setdefault(thing.id, _Handling.DISPLACED)
 
-    def note_done(self, step: Step) -> None:
+    def note_done(self, step: Step, *, was_in_place: bool = False) -> None:
         """Account for a verified step. An object that was already in place is not counted."""
         self.steps_done.append(step)
+        if was_in_place and self._handling_by_id.get(step.object_id) is _Handling.DISPLACED:
+            return  # It got there by accident.
         if step.task is not Task.POINT and step.object_id in self._handling_by_id:
             is_asked = (
                 step.relation is not Relation.ASIDE or step.object_id in self._requested_aside_ids
