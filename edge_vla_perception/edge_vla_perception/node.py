@@ -35,7 +35,7 @@ _MIN_PUBLISHED_MOVE_M = 0.003
 _DISPLAY_PERIOD_S = 1.0
 # Background observation pauses for this many periods after a request or a motion. A goal is
 # probably running then, and needs the processor.
-_QUIET_PERIODS = 2
+_IDLE_PERIODS = 2
 
 
 @dataclass
@@ -59,14 +59,14 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__(names.PERCEPTION_NODE, PerceptionParameters, **options)
         self._pipeline: _Pipeline | None = None
-        self._running = CancelToken()
+        self._cancel_token = CancelToken()
         self._watcher: threading.Thread | None = None
         self._arm: ArmState | None = None
         self._held_ids: set[int] = set()  # Entities gripped since the last frame.
-        self._busy_at = 0.0  # When the last request came, or the arm last moved.
+        self._last_activity_at = 0.0  # When the last request came, or the arm last moved.
         self._ready = False
         self._last_error = ""
-        self._scenes = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
+        self._scene_publisher = self.create_publisher(msg.Scene, names.SCENE_TOPIC, qos.LATEST)
         self._display = Display(self)
         self.create_timer(_DISPLAY_PERIOD_S, self._display.publish_pending, clock=self.steady_clock)
         self.create_subscription(
@@ -84,14 +84,14 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._pipeline = _Pipeline(parameters, perceiver, tf, camera, scanner)
 
     def start(self) -> None:
-        self._running, self._ready, self._last_error = CancelToken(), False, ""
+        self._cancel_token, self._ready, self._last_error = CancelToken(), False, ""
         self._watcher = threading.Thread(
-            target=self._watch, args=(self._pipeline, self._running), daemon=True
+            target=self._watch, args=(self._pipeline, self._cancel_token), daemon=True
         )
         self._watcher.start()
 
     def halt(self) -> None:
-        self._running.cancel(ErrorCode.NOT_READY, "The perception node was deactivated.")
+        self._cancel_token.cancel(ErrorCode.NOT_READY, "The perception node was deactivated.")
         if self._pipeline:
             self._pipeline.scanner.stop()
 
@@ -114,16 +114,16 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
     def _on_arm_state(self, message: msg.ArmState) -> None:
         arm = conversions.arm_state_from_message(message)
         if arm.moving or (self._arm and self._arm.moving):
-            self._busy_at = time.monotonic()
+            self._last_activity_at = time.monotonic()
         if arm.held_id != NO_ENTITY:
             self._held_ids.add(arm.held_id)
         self._arm = arm
 
     async def _observe(self, request: Observe.Request, response: Observe.Response) -> Any:
-        running = self._running
+        cancel_token = self._cancel_token
 
         def observe(pipeline: _Pipeline) -> None:
-            frame, optical_frame = pipeline.camera.next_frame(running)
+            frame, optical_frame = pipeline.camera.next_frame(cancel_token)
             # frame_only serves callers during a motion. The arm's last state is out of date then,
             # so segmenting the frame would detect the arm as entities.
             if request.frame_only and pipeline.latest:
@@ -151,7 +151,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
     async def _run_request(self, work: Callable[[_Pipeline], None]) -> tuple[int, str]:
         """Run a request's work on a thread under the lock. Return its error code and message."""
-        pipeline, self._busy_at = self._pipeline, time.monotonic()
+        pipeline, self._last_activity_at = self._pipeline, time.monotonic()
 
         def run() -> None:
             assert pipeline
@@ -167,21 +167,21 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._schedule(self._publish)  # After the response, so as not to delay it.
         return int(ErrorCode.OK), ""
 
-    def _watch(self, pipeline: _Pipeline, running: CancelToken) -> None:
+    def _watch(self, pipeline: _Pipeline, cancel_token: CancelToken) -> None:
         """The background thread: process a first frame to become ready, then one each period."""
         period_s, pause_s = pipeline.parameters.watch_period_s, 0.0
-        while not running.wait(pause_s):
+        while not cancel_token.wait(pause_s):
             if self._ready and not period_s:
                 return
             try:
                 with pipeline.lock:
-                    if not self._ready or self._is_quiet(period_s):
-                        frame, optical_frame = pipeline.camera.next_frame(running)
+                    if not self._ready or self._is_robot_idle(period_s):
+                        frame, optical_frame = pipeline.camera.next_frame(cancel_token)
                         if not self._ready or not (self._arm and self._arm.moving):
                             self._perceive(pipeline, frame, optical_frame)
                             self._schedule(self._publish)
             except Exception as error:
-                if running.cancelled:
+                if cancel_token.cancelled:
                     return
                 message = as_reportable(self, error).message
                 if not self._last_error:
@@ -189,10 +189,10 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                 self._last_error = message
             pause_s = period_s if self._ready else _RETRY_S
 
-    def _is_quiet(self, period_s: float) -> bool:
+    def _is_robot_idle(self, period_s: float) -> bool:
         """Whether the arm is still and no request came lately, so that no goal is running."""
-        idle_s = time.monotonic() - self._busy_at
-        return not (self._arm and self._arm.moving) and idle_s >= _QUIET_PERIODS * period_s
+        idle_s = time.monotonic() - self._last_activity_at
+        return not (self._arm and self._arm.moving) and idle_s >= _IDLE_PERIODS * period_s
 
     def _perceive(self, pipeline: _Pipeline, frame: Frame, optical_frame: str) -> Scene:
         arm, optical_to_base = self._arm, pipeline.parameters.camera_pose.optical_to_base
@@ -206,12 +206,12 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         self._last_error = ""
         if not self._ready:
             self._ready = True
-            self._schedule(lambda: pipeline.scanner.start(self._running))
+            self._schedule(lambda: pipeline.scanner.start(self._cancel_token))
             self._schedule(self.send_heartbeat)
         return scene
 
     def _schedule(self, work: Callable[[], None]) -> None:
-        """From any thread, schedule brief work on the executor, unless that has already ended."""
+        """From any thread, schedule brief work on the executor, unless it has shut down."""
         if self.executor:
             on_executor(self, work)
 
@@ -226,7 +226,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
                 for warning in scene.warnings:
                     if previous is None or warning not in previous.warnings:
                         self.get_logger().warning(warning)
-                self._scenes.publish(conversions.scene_to_message(scene))
+                self._scene_publisher.publish(conversions.scene_to_message(scene))
                 self._display.show(scene, pipeline.optical_frame)
         except Exception as error:
             self.get_logger().warning(as_reportable(self, error).message)

@@ -32,7 +32,7 @@ TABLE_FRAME = "table"
 
 # Without a camera pose, the configured ranges mean nothing, so all of the table is used.
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
-_MAX_SHIFT = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
+_POSE_TOLERANCE = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
 
 
 class Perceiver:
@@ -46,7 +46,7 @@ class Perceiver:
         self._model: scene_model.SceneModel = self._make_model(
             IdCounter(parse_first_ids(parameters.first_ids))
         )
-        self._is_aligned = False  # Once a frame has shown that, the check is not repeated.
+        self._is_aligned = False  # Depth alignment is checked only until one frame passes.
         # The last result, with what it was made from: the frame, and the state of camera and arm.
         self._last: tuple[Scene, ChangeDetector, FloatArray] | None = None
 
@@ -76,12 +76,13 @@ class Perceiver:
         """
         held_id = arm.held_id if arm and arm.holding else NO_ENTITY
         spheres_m = arm.body_spheres_m if arm else None
+        # The last scene is reused if neither the image nor any number in this vector has changed.
         inputs = (held_id, optical_to_base, spheres_m)
         state = np.concatenate([np.ravel(each) for each in inputs if each is not None])
         if self._last:
             scene, detector, last_state = self._last
             shift = np.abs(state - last_state).max() if len(state) == len(last_state) else np.inf
-            if shift <= _MAX_SHIFT and detector.is_unchanged(frame):
+            if shift <= _POSE_TOLERANCE and detector.is_unchanged(frame):
                 return replace(scene, stamp_s=frame.stamp_s).with_image(frame.rgb)
 
         planes, table = find_planes(frame), self._parameters.table
@@ -94,7 +95,7 @@ class Perceiver:
             pose, z_m, warnings = correct_pose(planes, optical_to_base, table.z_m, limits)
             table = table.model_copy(update={"z_m": z_m})
         surfaces, ranges = (SupportSurface(z_m=table.z_m),), table.model_dump(exclude={"z_m"})
-        posed = PosedFrame(
+        posed_frame = PosedFrame(
             camera=Camera(frame.intrinsics, pose),
             stamp_s=frame.stamp_s,
             rgb=frame.rgb,
@@ -102,8 +103,10 @@ class Perceiver:
             workspace=Workspace(frame_id=frame_id, surfaces=surfaces, **ranges),
             robot_spheres_m=spheres_m,
         )
-        detector = ChangeDetector(frame, height_map_of(posed).pixel_m)
-        scene = self._model.update([measure(posed, self._segmenter.segment(posed))], held_id)
+        detector = ChangeDetector(frame, height_map_of(posed_frame).pixel_m)
+        scene = self._model.update(
+            [measure(posed_frame, self._segmenter.segment(posed_frame))], held_id
+        )
         warnings += tuple(
             f"The camera has no depth for the thing at pixel {entity.pixel}, so it cannot be "
             "handled. It may be shiny, clear or too close."

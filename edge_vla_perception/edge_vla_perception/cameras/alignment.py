@@ -9,16 +9,16 @@ from edge_vla_perception.cameras.frame import Frame
 
 _WIDTH_PX = 320  # The images are compared at this size, to which the lengths below refer.
 _MAX_SHIFT_PX = 32
-_ALIGNED_PX = 3  # A registered sensor's edges lie within this distance of the colour's.
+_TOLERANCE_PX = 3  # A registered sensor's edges lie within this distance of the colour's.
 _ZOOMS = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.3, 1.4, 1.5)  # A depth sensor has its own field of view.
-_STEP = 0.015  # A depth edge is a step of this fraction of the distance.
+_MIN_DEPTH_STEP_RATIO = 0.015  # A depth edge is a step of this fraction of the distance.
 # A colour edge counts in full at this multiple of the image's mean gradient, within these bounds.
 # So a faint outline counts in a plain image, and mere texture does not in a busy one.
-_PROMINENCE, _EDGE_RANGE = 5.0, (12.0, 200.0)
+_FULL_EDGE_RATIO, _FULL_EDGE_RANGE = 5.0, (12.0, 200.0)
 _MIN_EDGE_PX = 60
-_MIN_GAIN = 1.25  # How many times better another placement must fit.
-# That placement must fit this well. With fewer edges than this, it must fit better, since the
-# outline of one thing in the table's colour matches the corner of a print by chance.
+_MIN_GAIN = 1.25  # Misalignment is reported if a shift or zoom improves the fit by this factor.
+# The shifted fit must also reach _MIN_FIT. Few edge pixels can match a printed pattern by chance,
+# so the required fit rises towards 1 as their number falls from _MANY_EDGES_PX.
 _MIN_FIT, _MANY_EDGES_PX = 0.4, 700
 
 
@@ -31,19 +31,21 @@ def check_alignment(frame: Frame) -> bool:
     height, width = frame.depth_m.shape
     size = _WIDTH_PX, max(round(height * _WIDTH_PX / width), 1)
     depth_m = cv2.resize(frame.depth_m, size, interpolation=cv2.INTER_NEAREST)
-    normals, pixels = _depth_edges(np.asarray(depth_m))
+    edge_axes, pixels = _depth_edges(np.asarray(depth_m))
     if len(pixels) < _MIN_EDGE_PX:
         return False
     rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
     color_edges = _color_edges(np.asarray(rgb))
-    near = slice(_MAX_SHIFT_PX - _ALIGNED_PX, _MAX_SHIFT_PX + _ALIGNED_PX + 1)
-    own_fit = _fits(color_edges, normals, pixels)[near, near].max()
-    if _MIN_GAIN * own_fit >= 1:  # No other placement can fit that well.
+    small_shifts = slice(_MAX_SHIFT_PX - _TOLERANCE_PX, _MAX_SHIFT_PX + _TOLERANCE_PX + 1)
+    unshifted_fit = _fit_by_shift(color_edges, edge_axes, pixels)[small_shifts, small_shifts].max()
+    if _MIN_GAIN * unshifted_fit >= 1:  # A fit is at most 1, so no shift can gain enough.
         return True
     center = np.array(size) / 2
-    fits = np.array([_fits(color_edges, normals, center + (pixels - center) * z) for z in _ZOOMS])
-    least_fit = max(_MIN_FIT, 1 - len(pixels) / _MANY_EDGES_PX)
-    if fits.max() > max(_MIN_GAIN * own_fit, least_fit):
+    fits = np.array(
+        [_fit_by_shift(color_edges, edge_axes, center + (pixels - center) * z) for z in _ZOOMS]
+    )
+    required_fit = max(_MIN_FIT, 1 - len(pixels) / _MANY_EDGES_PX)
+    if fits.max() > max(_MIN_GAIN * unshifted_fit, required_fit):
         zoom, *shift = np.unravel_index(fits.argmax(), fits.shape)
         shift_px = np.linalg.norm(np.subtract(shift, _MAX_SHIFT_PX)) * width / _WIDTH_PX
         how = "have another field of view" if zoom else f"lie {shift_px:.0f} pixels apart"
@@ -61,8 +63,8 @@ def _depth_edges(depth_m: FloatArray) -> tuple[FloatArray, FloatArray]:
     for axis, rows in enumerate((depth_m, depth_m.T)):
         steps = np.abs(np.diff(rows, axis=1)) / rows[:, 1:]
         # A surface that is seen at a grazing angle has large steps too, but all alike.
-        around = np.fmin(np.roll(steps, 2, axis=1), np.roll(steps, -2, axis=1))
-        found = np.argwhere(steps - around > _STEP)
+        nearby_steps = np.fmin(np.roll(steps, 2, axis=1), np.roll(steps, -2, axis=1))
+        found = np.argwhere(steps - nearby_steps > _MIN_DEPTH_STEP_RATIO)
         pixels.append(found if axis else found[:, ::-1])
         axes.append(np.full(len(found), axis))
     return np.concatenate(axes), np.concatenate(pixels)
@@ -72,12 +74,12 @@ def _color_edges(rgb: FloatArray) -> FloatArray:
     """How clearly the colour changes along x and along y, from 0 to 1, (2, height, width)."""
     changes = (cv2.Sobel(rgb, cv2.CV_32F, 1 - axis, axis) for axis in (0, 1))
     gradients = np.array([np.abs(each).max(axis=2) for each in changes])
-    full = float(np.clip(_PROMINENCE * gradients.mean(), *_EDGE_RANGE))
-    return np.asarray(np.minimum(gradients / full, 1))
+    full_edge = float(np.clip(_FULL_EDGE_RATIO * gradients.mean(), *_FULL_EDGE_RANGE))
+    return np.asarray(np.minimum(gradients / full_edge, 1))
 
 
-def _fits(color_edges: FloatArray, axes: FloatArray, pixels: FloatArray) -> FloatArray:
-    """The mean colour edge under the depth's edges, for each shift of them in y and x."""
+def _fit_by_shift(color_edges: FloatArray, axes: FloatArray, pixels: FloatArray) -> FloatArray:
+    """The mean colour edge strength at the depth edges, for each (y, x) shift of those edges."""
     height, width = color_edges.shape[1:]
     xs, ys = np.rint(pixels).astype(int).T
     inside = (xs >= 0) & (xs < width) & (ys >= 0) & (ys < height)

@@ -24,14 +24,14 @@ _Fields = dict[str, Any]
 def read_calibration(
     path: Path, image_width: int, image_height: int, frame_name: str = ""
 ) -> tuple[Lens, float]:
-    """Read the lens, and one unit of integer depth in metres, which is 0 if the file has none.
+    """Return the lens, and the metres per unit of integer depth (0 if the file gives none).
 
     The given size is used if the file has none. ``frame_name``, such as 000012, selects the entry
     of a file that has one for each frame.
     """
     document = _parse(read_text(path, "camera file", _MAX_BYTES), path)
     try:
-        fields = _fields_of(_entry_for(frame_name, document))
+        fields = _flatten_fields(_entry_for_frame(frame_name, document))
         return _lens(fields, image_width, image_height), _depth_scale_m(fields)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise InputError(
@@ -46,7 +46,7 @@ def _parse(text: str, path: Path) -> dict[Any, Any]:
         if isinstance(document := json.loads(text), dict):
             return document
     except (ValueError, RecursionError):
-        pass  # YAML's error names the line, also for what was meant as JSON.
+        pass  # Try YAML next. Its errors give a line number, even for malformed JSON.
     # PyYAML rejects OpenCV's header and tags, and `ros2 topic echo` prints several documents.
     text = re.sub(r"(?m)^[ \t]*%YAML.*|!!opencv-matrix", "", text)
     documents = re.split(r"(?m)^---[ \t]*$", text)
@@ -54,7 +54,7 @@ def _parse(text: str, path: Path) -> dict[Any, Any]:
     return parse_yaml(first, f"camera file {path}")
 
 
-def _entry_for(frame_name: str, document: dict[Any, Any]) -> dict[Any, Any]:
+def _entry_for_frame(frame_name: str, document: dict[Any, Any]) -> dict[Any, Any]:
     """The frame's entry in BOP's scene_camera.json. Any other document is its own entry."""
     if not document or not all(
         str(k).isdecimal() and isinstance(v, dict) for k, v in document.items()
@@ -73,23 +73,23 @@ def _entry_for(frame_name: str, document: dict[Any, Any]) -> dict[Any, Any]:
     return first
 
 
-def _fields_of(entry: dict[Any, Any]) -> _Fields:
+def _flatten_fields(entry: dict[Any, Any]) -> _Fields:
     fields = {str(key).lower().replace("_", ""): value for key, value in entry.items()}
     for key in _GROUP_KEYS:
         if isinstance(fields.get(key), dict):
-            fields |= _fields_of(fields.pop(key))
+            fields |= _flatten_fields(fields.pop(key))
     return {
         key: value.get("data", value) if isinstance(value, dict) else value
         for key, value in fields.items()
     }
 
 
-def _first(fields: _Fields, *keys: str) -> Any:
+def _first_value(fields: _Fields, *keys: str) -> Any:
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
 def _lens(fields: _Fields, image_width: int, image_height: int) -> Lens:
-    matrix, coefficients = _matrix(fields), _first(fields, *_DISTORTION_KEYS)
+    matrix, coefficients = _matrix(fields), _first_value(fields, *_DISTORTION_KEYS)
     # Ignoring distortion under an unknown key would silently misplace things.
     for key in sorted(fields.keys() - {*_DISTORTION_KEYS, "distortionmodel"}):
         if coefficients is None and re.search(r"distort|^dist(?!ance)|^k1$", key):
@@ -104,20 +104,20 @@ def _lens(fields: _Fields, image_width: int, image_height: int) -> Lens:
         model, terms = "fisheye", terms[:4]
     elif "brown" in realsense_model:  # RealSense's ROS driver publishes these as plumb_bob too.
         model = "plumb_bob"
-    width = int(_first(fields, "imagewidth", "width") or image_width)
-    height = int(_first(fields, "imageheight", "height") or image_height)
+    width = int(_first_value(fields, "imagewidth", "width") or image_width)
+    height = int(_first_value(fields, "imageheight", "height") or image_height)
     return Lens.from_calibration(width, height, matrix, model, terms)
 
 
 def _matrix(fields: _Fields) -> list[float]:
     """The camera matrix, row by row."""
-    if (given := _first(fields, *_MATRIX_KEYS)) is not None:
+    if (given := _first_value(fields, *_MATRIX_KEYS)) is not None:
         matrix = np.asarray(given, dtype=float).ravel()
         if len(matrix) == 9 and not matrix[[2, 5]].any():  # Open3D lists it column by column.
             matrix = matrix.reshape(3, 3).T.ravel()
         return [float(each) for each in matrix]
     names = (("fx",), ("fy",), ("cx", "ppx"), ("cy", "ppy"))
-    fx, fy, cx, cy = values = [_first(fields, *keys) for keys in names]
+    fx, fy, cx, cy = values = [_first_value(fields, *keys) for keys in names]
     if None in values:
         raise InputError(
             "It has no 'camera_matrix', 'k', 'cam_K' or 'intrinsic_matrix', and not all of 'fx', "
@@ -127,8 +127,8 @@ def _matrix(fields: _Fields) -> list[float]:
 
 
 def _depth_scale_m(fields: _Fields) -> float:
-    """Convert ``depth_scale``, whose three meanings have ranges that no real sensor shares."""
-    if (given := _first(fields, "depthscale", "depthunits")) is None:
+    """Metres per depth unit. The size of ``depth_scale`` tells which convention the file uses."""
+    if (given := _first_value(fields, "depthscale", "depthunits")) is None:
         return 0.0
     if not 0 < (scale := float(given)) < math.inf:
         raise InputError(f"Its depth scale is {scale:g}. Make it a positive number.")

@@ -14,7 +14,7 @@ from edge_vla_perception.imaging.masks import FloatImage
 
 _MAD_TO_SIGMA = 1.48  # From median absolute deviation to standard deviation.
 _COLOR_CELL_M = 0.006  # Colours are averaged over cells of this size.
-_MAX_COLOR_CHANGE = 0.02  # As a fraction. It is half of the faintest edge that makes a card.
+_MAX_COLOR_CHANGE = 0.02  # As a fraction. Half the contrast of the faintest detectable card.
 _MAX_EDGE_FLICKER = 0.3  # At an edge, a cell may change by this fraction of the local contrast.
 _MAX_COLOR_NOISE = 8.0  # In 8-bit levels.
 _DEPTH_WINDOW_M = 0.024  # Changes in depth are counted in windows of this size.
@@ -68,22 +68,22 @@ class ChangeDetector:
         disparity = self._disparity(self._reference)
         holes = np.isnan(disparity)
         kernel = np.ones((2 * self._in_pixels(_EDGE_JITTER_M) + 1,) * 2, np.uint8)
-        least = cv2.erode(np.where(holes, np.float32(np.inf), disparity), kernel)
-        most = cv2.dilate(np.where(holes, np.float32(0), disparity), kernel)
-        least[holes] = most[holes] = np.nan
-        return disparity, least, most
+        local_min = cv2.erode(np.where(holes, np.float32(np.inf), disparity), kernel)
+        local_max = cv2.dilate(np.where(holes, np.float32(0), disparity), kernel)
+        local_min[holes] = local_max[holes] = np.nan
+        return disparity, local_min, local_max
 
     def _same_depths(self, frame: Frame) -> bool:
-        (before, least, most), now = self._reference_disparity, self._disparity(frame)
-        new_holes = np.isnan(now).astype(np.float32) - np.isnan(before)
-        rises_m = (now[::8, ::8] - before[::8, ::8]).ravel()
+        (before, local_min, local_max), current = self._reference_disparity, self._disparity(frame)
+        new_holes = np.isnan(current).astype(np.float32) - np.isnan(before)
+        rises_m = (current[::8, ::8] - before[::8, ::8]).ravel()
         rises_m = rises_m[np.isfinite(rises_m)]
         if self._largest_window_mean(new_holes) > _MAX_HOLE_CHANGE or not rises_m.size:
             return False
         # Subtract the median, so that a camera that has moved does not count as noise.
         noise_m = _MAD_TO_SIGMA * float(np.median(np.abs(rises_m - np.median(rises_m))))
         step_m = max(_MIN_DEPTH_STEP_M, 2.5 * noise_m)
-        steps = (now > most + step_m).astype(np.float32) - (now < least - step_m)
+        steps = (current > local_max + step_m).astype(np.float32) - (current < local_min - step_m)
         return self._largest_window_mean(steps) < _MAX_EDGE_SHIFT_M / _DEPTH_WINDOW_M
 
     def _largest_window_mean(self, values: FloatImage) -> float:

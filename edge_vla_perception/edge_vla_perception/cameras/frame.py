@@ -14,7 +14,8 @@ from edge_vla_perception.cameras.lens import Lens
 # A table outside this range means that the depth is in another unit. Centimetres read ten times
 # too near, and the 0.25 mm and 0.1 mm units of some cameras read four and ten times too far.
 _NEAREST_M, _FARTHEST_M = 0.2, 3.0
-# Of the image's size. Lenses are centred within a few percent, and 640 for 848 pixels gives 12.3.
+# The principal point's largest offset from the centre, as a fraction of the image size. Real lenses
+# are within a few percent. A 640-pixel calibration on an 848-pixel image is off by 0.123.
 _MAX_OFF_CENTER = 0.12
 
 
@@ -37,7 +38,7 @@ def make_frame(
 ) -> Frame:
     """Build a frame from raw images.
 
-    ``depth_scale_m`` is one unit of depth. With 0, integers are millimetres and floats are metres.
+    ``depth_scale_m`` is metres per depth unit. If 0, integers are millimetres and floats metres.
 
     Raises:
         InputError: The sizes differ, or the depth is in another unit.
@@ -68,12 +69,12 @@ def make_frame(
 
 def depth_in_metres(depth: NDArray[Any], scale_m: float = 0.0) -> DepthImage:
     """Depth as metres, with NaN where it is unknown. Raise `InputError` for a wrong unit."""
-    integers = depth.dtype.kind != "f"
-    scale_m = scale_m or (0.001 if integers else 1.0)
+    is_integer = depth.dtype.kind != "f"
+    scale_m = scale_m or (0.001 if is_integer else 1.0)
     with np.errstate(over="ignore"):
         metres = np.multiply(depth, np.float32(scale_m), dtype=np.float32)
     unknown = ~np.isfinite(metres) | (metres <= 0)
-    if integers:
+    if is_integer:
         unknown |= depth == np.iinfo(np.uint16).max
     metres[unknown] = np.nan
     sample = metres[::4, ::4][~unknown[::4, ::4]]

@@ -23,14 +23,14 @@ def read_frame(
 ) -> Frame:
     """Read a colour image, its aligned depth and the calibration, or raise `InputError`.
 
-    ``depth_scale_m`` is one unit of depth. With 0, integer depth has the camera file's unit.
+    ``depth_scale_m`` is metres per depth unit. If 0, integer depth has the camera file's unit.
     """
-    stored = _open_image(Path(rgb), "colour image", "a PNG or JPEG")
+    stored_image = _open_image(Path(rgb), "colour image", "a PNG or JPEG")
     depths = _read_depth(Path(depth))
-    image = ImageOps.exif_transpose(stored) or stored
-    orientation = stored.getexif().get(_EXIF_ORIENTATION_TAG)
+    image = ImageOps.exif_transpose(stored_image) or stored_image
+    orientation = stored_image.getexif().get(_EXIF_ORIENTATION_TAG)
     # Only a swap of width and height can confirm that the rotated image is aligned with the depth.
-    is_confirmed = image.size != stored.size and image.size == depths.shape[::-1]
+    is_confirmed = image.size != stored_image.size and image.size == depths.shape[::-1]
     if orientation in range(2, 9) and not is_confirmed:
         raise InputError(
             f"The colour image {rgb} is tagged as rotated or mirrored (EXIF orientation "
@@ -56,10 +56,10 @@ def _open_image(path: Path, what: str, expected: str) -> Image.Image:
     except (InputError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot use the {what} {path}: {error}") from error
     except (OSError, ValueError, SyntaxError) as error:
-        raise _unreadable(path, what, expected, error) from error
+        raise _unreadable_error(path, what, expected, error) from error
 
 
-def _unreadable(path: Path, what: str, expected: str, error: Exception) -> InputError:
+def _unreadable_error(path: Path, what: str, expected: str, error: Exception) -> InputError:
     if isinstance(error, OSError) and error.strerror:
         return InputError(f"Cannot read the {what} {path}: {error.strerror}. Check the path.")
     return InputError(f"The {what} {path} is damaged, or is not {expected}.")
@@ -87,7 +87,7 @@ def _read_depth(path: Path) -> NDArray[Any]:
     try:
         depth = np.squeeze(np.lib.format.open_memmap(path, mode="r"))
     except (OSError, ValueError, EOFError) as error:
-        raise _unreadable(path, "depth image", _DEPTH_FORMATS, error) from error
+        raise _unreadable_error(path, "depth image", _DEPTH_FORMATS, error) from error
     if depth.ndim != 2 or depth.dtype.kind not in "fiu":
         raise InputError(
             f"The depth image {path} holds {depth.dtype} of shape {depth.shape}. "

@@ -55,8 +55,10 @@ class Lens:
         # All zeros mean no distortion, except in the fisheye model, which is never a pinhole.
         if not any(terms) and not (fisheye and len(terms)):
             return cls(intrinsics)
-        counts = (4,) if fisheye else (4, 5, 8, 12, 14) if model in _RADIAL_MODELS else ()
-        if len(terms) not in counts:
+        valid_term_counts = (
+            (4,) if fisheye else (4, 5, 8, 12, 14) if model in _RADIAL_MODELS else ()
+        )
+        if len(terms) not in valid_term_counts:
             raise InputError(
                 f"Cannot use the distortion model '{model}' with {len(terms)} coefficients. "
                 "Use plumb_bob (5), rational_polynomial (8) or equidistant (4)."
@@ -76,8 +78,8 @@ class Lens:
         if not self.distortion:
             return pixel
         last_x, last_y = self.intrinsics.width - 1, self.intrinsics.height - 1
-        place = min(max(pixel[1], 0), last_y), min(max(pixel[0], 0), last_x)
-        x, y = (round(float(source[place])) for source in _undistortion_maps(self))
+        row_column = min(max(pixel[1], 0), last_y), min(max(pixel[0], 0), last_x)
+        x, y = (round(float(source[row_column])) for source in _undistortion_maps(self))
         return min(max(x, 0), last_x), min(max(y, 0), last_y)
 
 

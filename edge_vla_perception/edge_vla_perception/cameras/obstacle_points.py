@@ -14,7 +14,7 @@ _VOXEL_M = 0.01
 # flying pixels between an edge and its background, have fewer.
 _MIN_NEIGHBOURS = 4
 _SAME_SURFACE_M = 0.015
-_MIN_VALID_SHARE = 0.2  # With fewer readings, the camera is taken to be covered.
+_MIN_VALID_FRACTION = 0.2  # With fewer readings, the camera is taken to be covered.
 
 
 def obstacle_points(depth_m: DepthImage, camera: Camera, table_z_m: float) -> FloatArray:
@@ -23,19 +23,22 @@ def obstacle_points(depth_m: DepthImage, camera: Camera, table_z_m: float) -> Fl
     The image shows the camera's whole view, at the camera's resolution or a lower one.
 
     Raises:
-        EdgeVlaError: ``NO_DEPTH``, since an empty cloud would claim that the way is clear.
+        EdgeVlaError: ``NO_DEPTH``, since an empty cloud would claim that the arm's path is clear.
     """
     scale = camera.intrinsics.width / depth_m.shape[1]
     stride = max(1, round(camera.intrinsics.fx / scale / _PIXELS_PER_RAD))
     depth_m = depth_m[::stride, ::stride]
-    if np.isfinite(depth_m).mean() < _MIN_VALID_SHARE:
+    if np.isfinite(depth_m).mean() < _MIN_VALID_FRACTION:
         raise EdgeVlaError(ErrorCode.NO_DEPTH, "The camera has almost no depth. Is it covered?")
     (height, width), padded_m = depth_m.shape, np.pad(depth_m, 1, constant_values=np.nan)
-    around_m = np.array([padded_m[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)])
-    alike = (np.abs(around_m - depth_m) < _SAME_SURFACE_M).sum(axis=0)
-    rows, columns = np.nonzero(alike > _MIN_NEIGHBOURS)  # The count includes the pixel itself.
+    neighbours_m = np.array([padded_m[y : y + height, x : x + width] for y, x in np.ndindex(3, 3)])
+    same_surface_count = (np.abs(neighbours_m - depth_m) < _SAME_SURFACE_M).sum(axis=0)
+    rows, columns = np.nonzero(
+        same_surface_count > _MIN_NEIGHBOURS
+    )  # The count includes the pixel itself.
     pixels = (np.column_stack([columns, rows]) * stride + 0.5) * scale - 0.5
     points_m = camera.backproject(pixels, depth_m[rows, columns])
     points_m = points_m[points_m[:, 2] > table_z_m + _MIN_HEIGHT_M]
+    # Pack each voxel's three indices into one integer, so that np.unique can compare them.
     voxels = np.floor(points_m / _VOXEL_M).astype(np.int64) @ (1 << 32, 1 << 16, 1)
     return np.asarray(points_m[np.unique(voxels, return_index=True)[1]])

@@ -1,4 +1,4 @@
-"""Answers control's requests for obstacle points, with which it watches the arm's path."""
+"""Publishes obstacle points on request, so that the control node can monitor the arm's path."""
 
 import threading
 
@@ -21,44 +21,44 @@ _WARNING_PERIOD_S = 10.0
 class ObstacleScanner:
     """Publishes one cloud for each request, from the coarse depth stream if the camera has one.
 
-    Control watches the path only while requests have a subscriber, which is from `start` to `stop`.
-    Call the methods on the executor's thread.
+    The control node monitors the path only while the request topic has a subscriber. This class
+    subscribes between `start` and `stop`. Call the methods on the executor's thread.
     """
 
     def __init__(self, node: Node, parameters: CameraParameters, camera: CameraStream) -> None:
         self.scene: Scene | None = None
         """The latest observation, which gives the camera's corrected pose."""
         self._node, self._camera, self._depth_scale_m = node, camera, parameters.depth_scale_m
-        self._clouds = node.create_publisher(PointCloud2, names.OBSTACLE_POINTS_TOPIC, 1)
-        self._trigger = node.create_publisher(Bool, parameters.coarse_trigger_topic, 1)
-        self._coarse = node.create_subscription(
+        self._cloud_publisher = node.create_publisher(PointCloud2, names.OBSTACLE_POINTS_TOPIC, 1)
+        self._trigger_publisher = node.create_publisher(Bool, parameters.coarse_trigger_topic, 1)
+        self._coarse_subscription = node.create_subscription(
             Image, parameters.coarse_depth_topic, self._on_coarse_depth, 1
         )
-        self._requests = None
+        self._request_subscription = None
         self._worker: threading.Thread | None = None
 
-    def start(self, running: CancelToken) -> None:
-        if self._requests is None and not running.cancelled:
-            self._requests = self._node.create_subscription(
-                Empty, names.OBSTACLE_REQUEST_TOPIC, lambda _: self._on_request(running), 1
+    def start(self, cancel: CancelToken) -> None:
+        if self._request_subscription is None and not cancel.cancelled:
+            self._request_subscription = self._node.create_subscription(
+                Empty, names.OBSTACLE_REQUEST_TOPIC, lambda _: self._on_request(cancel), 1
             )
 
     def stop(self) -> None:
-        if self._requests is not None:
-            self._node.destroy_subscription(self._requests)
-        self._requests = None
+        if self._request_subscription is not None:
+            self._node.destroy_subscription(self._request_subscription)
+        self._request_subscription = None
 
     def close(self) -> None:
         self.stop()
-        self._node.destroy_subscription(self._coarse)
-        self._node.destroy_publisher(self._trigger)
-        self._node.destroy_publisher(self._clouds)
+        self._node.destroy_subscription(self._coarse_subscription)
+        self._node.destroy_publisher(self._trigger_publisher)
+        self._node.destroy_publisher(self._cloud_publisher)
 
-    def _on_request(self, running: CancelToken) -> None:
-        if self._trigger.get_subscription_count():
-            self._trigger.publish(Bool(data=True))
+    def _on_request(self, cancel: CancelToken) -> None:
+        if self._trigger_publisher.get_subscription_count():
+            self._trigger_publisher.publish(Bool(data=True))
         elif not (self._worker and self._worker.is_alive()):
-            self._worker = threading.Thread(target=self._scan_frame, args=(running,), daemon=True)
+            self._worker = threading.Thread(target=self._scan_frame, args=(cancel,), daemon=True)
             self._worker.start()
 
     def _on_coarse_depth(self, image: Image) -> None:
@@ -68,12 +68,12 @@ class ObstacleScanner:
         except Exception as error:
             self._warn(error)
 
-    def _scan_frame(self, running: CancelToken) -> None:
+    def _scan_frame(self, cancel: CancelToken) -> None:
         try:
-            frame, _ = self._camera.next_frame(running)
+            frame, _ = self._camera.next_frame(cancel)
             self._publish(frame.depth_m, frame.stamp_s)
         except Exception as error:
-            if not running.cancelled:
+            if not cancel.cancelled:
                 self._warn(error)
 
     def _publish(self, depth_m: DepthImage, stamp_s: float) -> None:
@@ -83,10 +83,10 @@ class ObstacleScanner:
             )
             cloud.header.stamp = primitives.time_to_message(stamp_s)
             cloud.header.frame_id = scene.frame_id
-            self._clouds.publish(cloud)
+            self._cloud_publisher.publish(cloud)
 
     def _warn(self, error: Exception) -> None:
-        """Log why there is no cloud. Control then halts the arm for lack of one."""
+        """Log why there is no cloud. Without clouds, the control node halts the arm."""
         self._node.get_logger().warning(
             f"Cannot watch the arm's path. {as_reportable(self._node, error).message}",
             throttle_duration_sec=_WARNING_PERIOD_S,

@@ -29,7 +29,8 @@ _RETRIGGER_S = 1.5  # A trigger that has brought no frame by then is sent again.
 _POLL_S = 0.1
 # A stamp further than this behind or ahead of the node's clock comes from another clock.
 _MAX_LAG_S, _MAX_LEAD_S = 600.0, 2.0
-# Far below _MAX_LAG_S, so that a frame that was queued during a pause is no clock mismatch.
+# Far below _MAX_LAG_S, so that a frame that was queued during a pause is not taken for a
+# clock mismatch.
 _MAX_PAUSE_S = 60.0
 _TO_RGB = {
     "rgb8": None,
@@ -40,7 +41,7 @@ _TO_RGB = {
 }
 _DEPTH_ENCODINGS = ("16UC1", "mono16", "32FC1")
 
-_Stamped = tuple[float, bytes]  # A stamp in seconds, and the serialised message.
+_StampedMessage = tuple[float, bytes]  # A stamp in seconds, and the serialised message.
 
 
 class _PausableGroup(ReentrantCallbackGroup):  # type: ignore[misc]
@@ -56,7 +57,7 @@ class _Topic:
     """The last few messages of one topic, in serialised form."""
 
     def __init__(self, arrival: threading.Condition) -> None:
-        self.messages = deque[_Stamped](maxlen=_QUEUE_LENGTH)
+        self.messages = deque[_StampedMessage](maxlen=_QUEUE_LENGTH)
         self.received_at: float | None = None
         self._arrival = arrival
 
@@ -78,7 +79,7 @@ class CameraStream:
         self._arrival = threading.Condition()
         self._color, self._depth, self._info = (_Topic(self._arrival) for _ in range(3))
         self._group = _PausableGroup()
-        self._one_at_a_time = threading.Lock()
+        self._request_lock = threading.Lock()
         qos = QoSProfile(depth=2, reliability=ReliabilityPolicy[parameters.reliability.upper()])
         subscribe = partial(node.create_subscription, callback_group=self._group, raw=True)
         self._subscriptions = {
@@ -104,36 +105,39 @@ class CameraStream:
         Raises:
             EdgeVlaError: ``STALE_CAMERA``, ``CLOCK_MISMATCH``, ``BAD_FRAME`` or the token's reason.
         """
-        with self._one_at_a_time:
+        with self._request_lock:
             return self._next_frame(cancel)
 
     def _next_frame(self, cancel: CancelToken) -> tuple[Frame, str]:
-        requested_s, began = self._now_s(), time.monotonic()
+        requested_s, started_at = self._now_s(), time.monotonic()
         timeout_s = self._parameters.timeout_s
-        triggers, trigger_at = 0, 0.0  # How many were sent, and when the next is due.
+        trigger_count, next_trigger_at = 0, 0.0
         may_be_stale = self._trigger_outstanding
-        # A pause leaves old frames queued, which a trigger would wrongly accept as its answer.
+        # Do not trigger after a pause: an old, queued frame would be mistaken for the response.
         may_trigger = not self._resume()
         with self._arrival:
             self._clear_images()
             while True:
                 cancel.raise_if_cancelled()
                 pair = self._newest_pair()
-                if pair and triggers and may_be_stale:  # Discard it, and trigger again.
+                if pair and trigger_count and may_be_stale:  # Discard the frame and trigger again.
                     self._clear_images()
-                    may_be_stale, triggers, trigger_at = False, 0, 0.0
-                elif pair and (triggers or self._is_after(pair[0][0], requested_s)):
-                    self._trigger_outstanding = triggers > 1
+                    may_be_stale, trigger_count, next_trigger_at = False, 0, 0.0
+                elif pair and (trigger_count or self._is_after(pair[0][0], requested_s)):
+                    self._trigger_outstanding = trigger_count > 1
                     break
-                if time.monotonic() > began + timeout_s:
+                if time.monotonic() > started_at + timeout_s:
                     raise EdgeVlaError(ErrorCode.STALE_CAMERA, self._timeout_message())
-                if may_trigger and time.monotonic() >= trigger_at and self._send_trigger():
-                    triggers, trigger_at = triggers + 1, time.monotonic() + _RETRIGGER_S
+                if may_trigger and time.monotonic() >= next_trigger_at and self._send_trigger():
+                    trigger_count, next_trigger_at = (
+                        trigger_count + 1,
+                        time.monotonic() + _RETRIGGER_S,
+                    )
                     self._trigger_outstanding = True
                     timeout_s = self._parameters.triggered_timeout_s
                 self._arrival.wait(_POLL_S)
             info = self._info.messages[-1][1]
-        if not triggers:  # The camera runs freely, so ignore it until the next request.
+        if not trigger_count:  # The camera runs freely, so ignore it until the next request.
             self._group.paused_until = time.monotonic() + _MAX_PAUSE_S
         return _decode(pair[0], pair[1][1], info, self._parameters.depth_scale_m)
 
@@ -159,7 +163,7 @@ class CameraStream:
         self._trigger.publish(Bool(data=True))
         return True
 
-    def _newest_pair(self) -> tuple[_Stamped, _Stamped] | None:
+    def _newest_pair(self) -> tuple[_StampedMessage, _StampedMessage] | None:
         """The newest colour and depth images whose stamps match, once there is a calibration."""
         depths = self._depth.messages
         for color in reversed(self._color.messages) if depths and self._info.messages else ():
@@ -217,7 +221,7 @@ class CameraStream:
 
 
 def _decode(
-    stamped_color: _Stamped, depth_data: bytes, info_data: bytes, depth_scale_m: float
+    stamped_color: _StampedMessage, depth_data: bytes, info_data: bytes, depth_scale_m: float
 ) -> tuple[Frame, str]:
     color, depth = (deserialize_message(data, Image) for data in (stamped_color[1], depth_data))
     info = deserialize_message(info_data, CameraInfo)

@@ -14,8 +14,8 @@ _SAMPLES = 4000  # Pixels, on a regular grid.
 _RANSAC_TRIALS = 120
 _MAX_PLANES = 4
 _MIN_COVERAGE = 0.05
-_TOLERANCE = 0.006  # As a fraction of a point's distance, since depth noise grows with distance.
-_HEIGHT_NOISE_M = 0.003  # Less than the fingertips' clearance.
+_INLIER_TOLERANCE_RATIO = 0.006  # Of a point's distance, since depth noise grows with it.
+_HEIGHT_NOISE_M = 0.003  # A smaller rise of the table is ignored. The fingertips clear it.
 _WRONG_UNIT_RATIO = 1.5
 _MIN_TABLE_HEIGHT_M = 0.25  # Above the floor.
 
@@ -50,13 +50,14 @@ def find_planes(frame: Frame) -> list[Plane]:
         )
     pixels = np.column_stack([columns[known], rows[known]])
     points = frame.intrinsics.backproject(pixels, depths[known])
+    # The camera is aimed at the table, so pixels near the image's centre count for more.
     weights = np.exp(-4 * ((pixels / (width, height) - 0.5) ** 2).sum(axis=1))
     weights /= weights.sum()
     random = np.random.default_rng(0)
     planes: list[Plane] = []
     while len(planes) < _MAX_PLANES and weights.sum() > _MIN_COVERAGE and len(points) > 30:
         coefficients = _fit_plane(points, random)
-        inliers = np.abs(points @ coefficients - 1) < 2 * _TOLERANCE
+        inliers = np.abs(points @ coefficients - 1) < 2 * _INLIER_TOLERANCE_RATIO
         if weights[inliers].sum() < _MIN_COVERAGE:
             break
         distance_m = 1 / float(np.linalg.norm(coefficients))
@@ -75,11 +76,11 @@ def _fit_plane(points: FloatArray, random: np.random.Generator) -> FloatArray:
     triples = points[random.integers(len(points), size=(_RANSAC_TRIALS, 3))]
     candidates = np.linalg.pinv(triples).sum(axis=2)
     errors = np.abs(points[::3] @ candidates.T - 1)
-    best = candidates[np.minimum(errors, _TOLERANCE).sum(axis=0).argmin()]
+    best = candidates[np.minimum(errors, _INLIER_TOLERANCE_RATIO).sum(axis=0).argmin()]
     # Refit in inverse depth, which is linear on a plane. The band of inliers narrows to the noise
     # level, so that cards on the table do not bias the fit.
     rays, inverse_depths = points / points[:, 2:], 1 / points[:, 2]
-    band = _TOLERANCE
+    band = _INLIER_TOLERANCE_RATIO
     for _ in range(5):
         errors = np.abs(points @ best - 1)
         inliers = errors <= band
@@ -87,22 +88,22 @@ def _fit_plane(points: FloatArray, random: np.random.Generator) -> FloatArray:
             break
         best = np.linalg.lstsq(rays[inliers], inverse_depths[inliers], rcond=None)[0]
         spread = float(np.median(np.abs(points[inliers] @ best - 1)))
-        band = min(max(3.5 * spread, 1e-4), 2 * _TOLERANCE)
+        band = min(max(3.5 * spread, 1e-4), 2 * _INLIER_TOLERANCE_RATIO)
     return np.asarray(best)
 
 
 def _likeliest_table(planes: list[Plane]) -> Plane:
-    """The largest plane that is no wall, or a plane well above it if the largest is the floor."""
+    """The largest plane other than a wall. If that is the floor, a plane well above it."""
     # For a camera that looks down, the normal of a wall ahead points down the image.
     best = max(planes, key=lambda plane: plane.coverage * (0.15 if plane.up[1] > 0.35 else 1))
-    above = [
+    higher_planes = [
         plane
         for plane in planes
         if plane.up @ best.up > 0.97
         and plane.camera_height_m < best.camera_height_m - _MIN_TABLE_HEIGHT_M
         and plane.coverage > 0.12
     ]
-    return max(above, key=lambda plane: plane.coverage, default=best)
+    return max(higher_planes, key=lambda plane: plane.coverage, default=best)
 
 
 def pose_over_table(planes: list[Plane]) -> Transform:
@@ -119,8 +120,8 @@ def correct_pose(
 ) -> tuple[Transform, float, tuple[str, ...]]:
     """Correct a configured camera pose's roll, pitch and height to fit the table plane.
 
-    A table that is nearer than configured is either higher, or seen by a lower camera. It is taken
-    to be higher: the other mistake would drive the gripper into it.
+    If the table is nearer than configured, either the table is higher or the camera is lower.
+    Assume a higher table, since wrongly assuming a lower camera drives the gripper into the table.
 
     Returns:
         The corrected pose, the table's height, and a warning if the correction was large.
@@ -130,24 +131,26 @@ def correct_pose(
     """
     rotation, position = optical_to_base[:3, :3], optical_to_base[:3, 3]
 
-    def drift(plane: Plane) -> tuple[float, float]:
+    def tilt_and_height_error(plane: Plane) -> tuple[float, float]:
         tilt_deg = float(np.degrees(np.arccos(np.clip(rotation[2] @ plane.up, -1, 1))))
         return tilt_deg, abs(plane.camera_height_m - float(position[2] - table_z_m))
 
     max_drift = limits.max_tilt_deg, limits.max_height_error_m
-    possible = [plane for plane in planes if np.less_equal(drift(plane), max_drift).all()]
+    candidate_planes = [
+        plane for plane in planes if np.less_equal(tilt_and_height_error(plane), max_drift).all()
+    ]
     # A tray may fill more of the image than the table does, but it is not at the table's height.
     table = max(
-        possible,
-        key=lambda plane: plane.coverage / (0.005 + drift(plane)[1]),
+        candidate_planes,
+        key=lambda plane: plane.coverage / (0.005 + tilt_and_height_error(plane)[1]),
         default=_likeliest_table(planes),
     )
-    tilt_deg, height_m = drift(table)
+    tilt_deg, height_m = tilt_and_height_error(table)
     found = (
         f"Measured from the table plane, the camera is {tilt_deg:.0f} degrees and "
         f"{height_m * 100:.0f} cm in height from its configured pose"
     )
-    if not possible:
+    if not candidate_planes:
         remedy = "Calibrate the camera's pose and the table's height."
         ratio = table.camera_height_m / max(float(position[2] - table_z_m), 1e-3)
         if not 1 / _WRONG_UNIT_RATIO < ratio < _WRONG_UNIT_RATIO:
@@ -167,12 +170,12 @@ def correct_pose(
         )
     axis = np.cross(rotation @ table.up, (0.0, 0.0, 1.0))
     axis /= max(float(np.linalg.norm(axis)), 1e-12)
-    levelled = Rotation.from_rotvec(axis * np.radians(tilt_deg)).as_matrix() @ rotation
+    level_rotation = Rotation.from_rotvec(axis * np.radians(tilt_deg)).as_matrix() @ rotation
     correction = "That is corrected, but a sideways shift would not be."
-    if (seen_z_m := float(position[2]) - table.camera_height_m) > table_z_m + _HEIGHT_NOISE_M:
-        table_z_m = round(seen_z_m, 3)
+    if (measured_z_m := float(position[2]) - table.camera_height_m) > table_z_m + _HEIGHT_NOISE_M:
+        table_z_m = round(measured_z_m, 3)
         correction = f"The table is taken to be at z = {table_z_m:g} m, higher than configured."
-    corrected = make_transform(levelled, (*position[:2], table_z_m + table.camera_height_m))
+    corrected = make_transform(level_rotation, (*position[:2], table_z_m + table.camera_height_m))
     if tilt_deg <= limits.warn_tilt_deg and height_m <= limits.warn_height_error_m:
         return corrected, table_z_m, ()
     return corrected, table_z_m, (f"{found}. {correction} Calibrate the camera.",)

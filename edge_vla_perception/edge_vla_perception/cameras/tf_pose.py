@@ -38,12 +38,12 @@ class TfPose:
         # TF refuses the leading slash that some drivers still send.
         frames = self._base_frame, optical_frame.lstrip("/")
         try:
-            found = self._buffer.lookup_transform(
+            stamped_transform = self._buffer.lookup_transform(
                 *frames, Time(nanoseconds=round(stamp_s * 1e9)), Duration(seconds=_TF_WAIT_S)
             )
         except self._tf2.TransformException as error:
             raise self._lookup_error(*frames, stamp_s) from error
-        t, q = found.transform.translation, found.transform.rotation
+        t, q = stamped_transform.transform.translation, stamped_transform.transform.rotation
         pose = transform_from_quaternion((t.x, t.y, t.z), (q.x, q.y, q.z, q.w))
         distance_m = np.linalg.norm(pose[:3, 3] - arm.tool_to_base[:3, 3]) if arm else np.inf
         if arm and arm.at_home and distance_m < _WRIST_DISTANCE_M:

@@ -115,6 +115,8 @@ def solidity(region: BoolImage) -> float:
 def inner_pixel(mask: Mask) -> Pixel:
     """A pixel near the middle of a mask that is also far from its edge."""
     distances = distance_to_edge(mask.inside)
-    deep = np.argwhere(distances >= 0.7 * distances.max())
-    row, column = deep[np.linalg.norm(deep - deep.mean(axis=0), axis=1).argmin()]
+    interior_pixels = np.argwhere(distances >= 0.7 * distances.max())
+    row, column = interior_pixels[
+        np.linalg.norm(interior_pixels - interior_pixels.mean(axis=0), axis=1).argmin()
+    ]
     return int(column) + mask.origin[0], int(row) + mask.origin[1]

@@ -38,21 +38,21 @@ _CROP_MARGIN = 0.08  # On each side of the mask, as a fraction of its size.
 
 def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
     """The entity that a mask shows, or None for a speck, the robot or a thing off the table."""
-    raised = masks.intersect(mask, height_map.raised)
-    flat = masks.intersect(mask, height_map.at_table)
-    raised_count, flat_count = int(raised.inside.sum()), int(flat.inside.sum())
+    raised_mask = masks.intersect(mask, height_map.raised)
+    flat_mask = masks.intersect(mask, height_map.at_table)
+    raised_count, flat_count = int(raised_mask.inside.sum()), int(flat_mask.inside.sum())
     if raised_count + flat_count <= mask.inside.sum() / 2:
         return None
     if raised_count >= _MIN_MASK_PIXELS:
-        region = RaisedRegion(height_map, masks.to_indices(raised, height_map.width_px))
+        region = RaisedRegion(height_map, masks.to_indices(raised_mask, height_map.width_px))
         if raised_count > _MIN_RAISED_FRACTION * mask.inside.sum() or region.rim is not None:
             return measure_raised(region) if is_over_table(region) else None
     if flat_count < _MIN_MASK_PIXELS:
         return None
-    hull = hull_geometry(masks.values_in(height_map.points_m, flat)[:, :2])
+    hull = hull_geometry(masks.values_in(height_map.points_m, flat_mask)[:, :2])
     # The centres of the outermost pixels lie inside the true edge.
     outline = hull.buffer(0.2 * height_map.pixel_m, cap_style="square", join_style="mitre")
-    visible = flat.in_image(*height_map.rgb.shape[1::-1])
+    visible = flat_mask.in_image(*height_map.rgb.shape[1::-1])
     return measure_flat(height_map, visible, corners_of(outline))
 
 
@@ -65,6 +65,7 @@ def is_over_table(region: RaisedRegion) -> bool:
 def measure_raised(region: RaisedRegion) -> Entity:
     """The solid or hollow entity that a raised region shows."""
     height_map, pixels = region.height_map, region.pixels
+    # Shuffle the points, so that truncating them leaves an even sample.
     points = region.points_m[np.random.default_rng(0).permutation(len(region.points_m))]
     if region.rim is None:
         points = np.vstack([points[: _MAX_RAISED_POINTS - 1], region.lowest_side_point_m])
@@ -104,19 +105,19 @@ def measure_flat(
     center, yaw, size = bounding_box(footprint_m)
     # Of the four possible headings, the x axis takes the one nearest to downwards in the image.
     right = height_map.camera.rightward
-    turns = round((np.arctan2(-right[0], right[1]) - yaw) / (np.pi / 2))
-    unseen = Entity(
+    quarter_turns = round((np.arctan2(-right[0], right[1]) - yaw) / (np.pi / 2))
+    placeholder = Entity(
         id=NO_ENTITY,
         center_m=np.array([*center, height_map.table_z_m + FLAT_THICKNESS_M / 2]),
-        rotation=yaw_rotation(yaw + turns * np.pi / 2),
-        size_m=np.array([*(size[::-1] if turns % 2 else size), FLAT_THICKNESS_M]),
+        rotation=yaw_rotation(yaw + quarter_turns * np.pi / 2),
+        size_m=np.array([*(size[::-1] if quarter_turns % 2 else size), FLAT_THICKNESS_M]),
         footprint_m=footprint_m,
         points_m=np.zeros((0, 3)),
         pixel=(0, 0),
         mask=masks.EMPTY,
         picture=np.zeros((1, 1, 4), np.uint8),
     )
-    entity = observe_flat(height_map, visible, unseen)
+    entity = observe_flat(height_map, visible, placeholder)
     if entity is None:
         return None
     if masks.values_in(height_map.measured, entity.mask).mean() >= _MIN_MEASURED_FRACTION:
@@ -129,11 +130,11 @@ def measure_flat(
 
 
 def observe_flat(height_map: HeightMap, visible: BoolImage, entity: Entity) -> Entity | None:
-    """A flat entity with the mask, points and picture that its place shows now. None if hidden."""
+    """Update a flat entity's mask, points and picture from this frame. None if it is hidden."""
     outline_px = height_map.project(entity.footprint_m, FLAT_THICKNESS_M)
-    whole = masks.from_polygon(outline_px, visible.shape)
-    mask = masks.intersect(whole, visible)
-    if mask.inside.sum() < 0.05 * whole.inside.sum() + 9:
+    full_mask = masks.from_polygon(outline_px, visible.shape)
+    mask = masks.intersect(full_mask, visible)
+    if mask.inside.sum() < 0.05 * full_mask.inside.sum() + 9:
         return None
     points = masks.values_in(height_map.points_m, mask).astype(np.float64)
     points = points[np.random.default_rng(0).integers(len(points), size=_FLAT_POINTS)]
@@ -141,7 +142,7 @@ def observe_flat(height_map: HeightMap, visible: BoolImage, entity: Entity) -> E
     corners_m = box_corners(entity.center_m, entity.yaw_rad, entity.size_m)
     corners_px = height_map.project(corners_m, FLAT_THICKNESS_M)
     # The outline's area also counts any part that is outside the image.
-    area_px = max(whole.inside.sum(), cv2.contourArea(outline_px.astype(np.float32)))
+    area_px = max(full_mask.inside.sum(), cv2.contourArea(outline_px.astype(np.float32)))
     return replace(
         entity,
         points_m=points,

@@ -127,7 +127,7 @@ class HeightMap:
         return uncovered
 
     def _robot_pixels(self, spheres_m: FloatArray) -> BoolImage:
-        """The pixels whose points lie in a sphere. Each is tested only where it projects to."""
+        """The pixels whose points lie in a sphere. Only pixels near each sphere are tested."""
         inside = np.zeros(self.depth_m.shape, dtype=bool)
         cube = np.array(list(product((-1, 1), repeat=3)))
         centers = transform_points(invert(self.camera.optical_to_base), spheres_m[:, :3])
@@ -151,8 +151,8 @@ class HeightMap:
         if not labels.any():
             return Polygon()
         areas = np.bincount(labels[labels > 0])
-        large = masks.dilate((areas > areas.max() / 8)[labels], 2) & table
-        return Polygon(convex_hull(self.points_m[::stride, ::stride, :2][large]))
+        large_patches = masks.dilate((areas > areas.max() / 8)[labels], 2) & table
+        return Polygon(convex_hull(self.points_m[::stride, ::stride, :2][large_patches]))
 
 
 _cache: WeakKeyDictionary[PosedFrame, HeightMap] = WeakKeyDictionary()
@@ -183,18 +183,18 @@ def _fill_holes(relief: FloatImage, rgb: Picture) -> FloatImage:
         return relief
     values = np.pad(relief, 1, constant_values=np.nan)
     pixels = np.pad(rgb, ((1, 1), (1, 1), (0, 0))).reshape(-1, 3).astype(np.int16)
-    flat, width = values.ravel(), values.shape[1]
+    flat_values, width = values.ravel(), values.shape[1]
     holes = np.flatnonzero(np.pad(~known & masks.dilate(known, len(_FILL_TOLERANCES)), 1))
     offsets = np.array([-1, 1, -width, width])
     for tolerance in _FILL_TOLERANCES:
-        edge = holes[np.isfinite(flat[holes + offsets[:, None]]).any(axis=0)]
+        edge = holes[np.isfinite(flat_values[holes + offsets[:, None]]).any(axis=0)]
         neighbours = edge + offsets[:, None]
         gaps = np.abs(pixels[neighbours] - pixels[edge])
-        costs = np.where(np.isfinite(flat[neighbours]), gaps @ np.ones(3, np.int16), 999)
-        alike = costs.min(axis=0) <= tolerance
-        sources = (edge + offsets[costs.argmin(axis=0)])[alike]
-        flat[edge[alike]], pixels[edge[alike]] = flat[sources], pixels[sources]
-        holes = holes[np.isnan(flat[holes])]
+        costs = np.where(np.isfinite(flat_values[neighbours]), gaps @ np.ones(3, np.int16), 999)
+        can_fill = costs.min(axis=0) <= tolerance
+        sources = (edge + offsets[costs.argmin(axis=0)])[can_fill]
+        flat_values[edge[can_fill]], pixels[edge[can_fill]] = flat_values[sources], pixels[sources]
+        holes = holes[np.isnan(flat_values[holes])]
     return np.nan_to_num(values[1:-1, 1:-1])
 
 
@@ -211,12 +211,18 @@ def _snap_to_color_edges(
     gradient = colors.max_abs(cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     smooth = masks.erode(gradient < _MAX_SMOOTH_GRADIENT)
     offsets = logs - np.median(logs[::4, ::4][at_table[::4, ::4]], axis=0).astype(np.float32)
-    chroma_gap, brighter = colors.max_abs(colors.chroma(offsets)), offsets[..., 1]
-    unlike_table = (chroma_gap > 1.5 * _TABLE_COLOR_SPREAD) | (brighter > 4 * _TABLE_COLOR_SPREAD)
-    like_table = masks.erode((chroma_gap < _TABLE_COLOR_SPREAD / 2) & (np.abs(brighter) < 0.3))
+    chroma_gap, brightness_gap = colors.max_abs(colors.chroma(offsets)), offsets[..., 1]
+    unlike_table = (chroma_gap > 1.5 * _TABLE_COLOR_SPREAD) | (
+        brightness_gap > 4 * _TABLE_COLOR_SPREAD
+    )
+    like_table = masks.erode(
+        (chroma_gap < _TABLE_COLOR_SPREAD / 2) & (np.abs(brightness_gap) < 0.3)
+    )
 
-    missed = _flood(masks.erode(above, 4), smooth & unlike_table & (at_table | above)) & at_table
-    above = above | (masks.dilate(missed, 2) & at_table)
+    missed_parts = (
+        _flood(masks.erode(above, 4), smooth & unlike_table & (at_table | above)) & at_table
+    )
+    above = above | (masks.dilate(missed_parts, 2) & at_table)
     # The background spreads without limit over the table's colour, and a short way over others.
     background = ~masks.dilate(above, 3)
     background |= _flood(background, like_table)

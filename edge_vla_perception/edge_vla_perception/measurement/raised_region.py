@@ -41,9 +41,9 @@ class RaisedRegion:
     def merged(self, other: "RaisedRegion") -> "RaisedRegion":
         return RaisedRegion(self.height_map, np.concatenate([self.pixels, other.pixels]))
 
-    def subset(self, chosen: BoolImage) -> "RaisedRegion":
+    def subset(self, is_selected: BoolImage) -> "RaisedRegion":
         """The part that is selected by one flag for each pixel."""
-        return RaisedRegion(self.height_map, self.pixels[chosen])
+        return RaisedRegion(self.height_map, self.pixels[is_selected])
 
     @property
     def mask(self) -> Mask:
@@ -71,8 +71,8 @@ class RaisedRegion:
         level = float(np.median(high))
         on_top = int((np.abs(heights - level) < self._tolerance_m).sum())
         above = int((heights > level + 3 * self._tolerance_m).sum())
-        wide = on_top * self.height_map.pixel_m**2 > _MIN_FLAT_TOP_M2
-        return level if wide and on_top > 0.3 * len(heights) and above < 0.08 * on_top else None
+        is_wide = on_top * self.height_map.pixel_m**2 > _MIN_FLAT_TOP_M2
+        return level if is_wide and on_top > 0.3 * len(heights) and above < 0.08 * on_top else None
 
     @cached_property
     def on_flat_top(self) -> BoolImage:
@@ -105,7 +105,7 @@ class RaisedRegion:
 
     @property
     def is_complete(self) -> bool:
-        """Whether it is a ball or has a flat top. Other regions may be a side or a handle."""
+        """Whether the region can be a whole object, since it is a ball or has a flat top."""
         return self.sphere is not None or bool(self.on_flat_top.any())
 
     @cached_property
@@ -173,9 +173,12 @@ class RaisedRegion:
             hull = top
             # Noise at the edge widens the hull but not the area, so fit the margin to the area.
             # A large correction means that a part of the top is hidden, and is not applied.
-            fitted_m = (self._flat_top_area_m2() - top.area) / max(top.length, pixel_m)
-            if -1.5 * pixel_m < fitted_m < pixel_m and top.area > -2 * fitted_m * top.length:
-                margin_m = fitted_m
+            fitted_margin_m = (self._flat_top_area_m2() - top.area) / max(top.length, pixel_m)
+            if (
+                -1.5 * pixel_m < fitted_margin_m < pixel_m
+                and top.area > -2 * fitted_margin_m * top.length
+            ):
+                margin_m = fitted_margin_m
         outline = hull.buffer(margin_m, cap_style="square", join_style="mitre", mitre_limit=1.5)
         return outline.simplify(0.1 * pixel_m)
 
@@ -183,8 +186,10 @@ class RaisedRegion:
         """Sum each pixel's area on a horizontal plane: depth^3 / (fx fy camera_height)."""
         camera = self.height_map.camera
         camera_height_m = camera.optical_to_base[2, 3] - self.height_map.table_z_m - self.top_m
-        cubes = self.height_map.depth_m.ravel()[self.pixels[self.on_flat_top]] ** 3
-        return float(cubes.sum() / (camera.intrinsics.fx * camera.intrinsics.fy * camera_height_m))
+        depths_cubed = self.height_map.depth_m.ravel()[self.pixels[self.on_flat_top]] ** 3
+        return float(
+            depths_cubed.sum() / (camera.intrinsics.fx * camera.intrinsics.fy * camera_height_m)
+        )
 
     @cached_property
     def _median_log_color(self) -> FloatArray:
@@ -214,9 +219,9 @@ class RaisedRegion:
         opening = rim.buffer(-0.2 * width_m)
         if opening.is_empty or shapely.contains_xy(opening, *high.T).mean() > 0.25:
             return None
-        through = height_map.mask_at(corners_of(opening), self.top_m)
-        seen_m = masks.values_in(height_map.height_m, through)
-        if not len(seen_m) or (seen_m < self.top_m - depth_m).mean() < 0.2:
+        opening_mask = height_map.mask_at(corners_of(opening), self.top_m)
+        heights_inside_m = masks.values_in(height_map.height_m, opening_mask)
+        if not len(heights_inside_m) or (heights_inside_m < self.top_m - depth_m).mean() < 0.2:
             return None
         gaps_m = cKDTree(high).query(shapely.get_coordinates(points_along(rim, 32)))[0]
         # Stereo depth loses the near side of a thin rim, so less of the ring is required.
@@ -226,6 +231,7 @@ class RaisedRegion:
 
 def _without_sparse_points(points_m: FloatArray, pixel_m: float) -> FloatArray:
     """Drop the sparse points that stereo depth strews between an edge and the background."""
+    # Pack each cell's two indices into one integer, so that np.unique can count them.
     cells = np.floor(points_m[:, :2] / (_DENSITY_CELL_PX * pixel_m)).astype(int) @ (1, 1 << 20)
     _, cell_of_point, counts = np.unique(cells, return_inverse=True, return_counts=True)
     dense = counts[cell_of_point] > 0.4 * _DENSITY_CELL_PX**2

@@ -13,7 +13,7 @@ from edge_vla_perception.imaging.polygons import hull_geometry, points_along, wi
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _MAX_FLOOR_THICKNESS_M = 0.012
-_MIN_FLOOR_SHARE = 0.3  # Of the container's footprint.
+_MIN_FLOOR_FRACTION = 0.3  # Of the container's footprint.
 _MAX_WALL_THICKNESS_M = 0.014
 _NARROW_GAP_M, _WIDE_GAP_M = 0.02, 0.05  # Gaps in a wall that the first and second pass bridge.
 _SAME_HEIGHT_M = 0.006
@@ -34,14 +34,14 @@ def _close_rings(
 ) -> list[RaisedRegion]:
     if len(walls) < 2:
         return regions
-    linked = np.zeros((len(walls),) * 2, dtype=bool)
+    adjacency = np.zeros((len(walls),) * 2, dtype=bool)
     for (row, one), (column, other) in combinations(enumerate(walls), 2):
-        linked[row, column] = (
+        adjacency[row, column] = (
             abs(one.top_m - other.top_m) < _SAME_HEIGHT_M
             and one.outline.distance(other.outline) < max_gap_m
             and one.has_color_of(other)
         )
-    count, groups = connected_components(linked, directed=False)
+    count, groups = connected_components(adjacency, directed=False)
     for group in range(count):
         pieces = [walls[index] for index in np.flatnonzero(groups == group)]
         ring = reduce(RaisedRegion.merged, pieces)
@@ -57,27 +57,31 @@ def _is_thin(region: RaisedRegion) -> bool:
 
 
 def split_tall_contents(region: RaisedRegion) -> list[RaisedRegion]:
-    """Split a container from things that stick out of it, if it has no rim with them attached.
+    """Separate a container from tall contents that prevent its rim from being detected.
 
     A tall thing hides a piece of the wall, and is merged with that wall if their colours are alike.
     """
     if region.is_complete or region.rim is not None:
         return [region]
     points_m = region.all_points_m
-    along_wall = shapely.get_coordinates(points_along(region.outline, 32))
-    nearby = cKDTree(points_m[:, :2]).query_ball_point(along_wall, _MAX_WALL_THICKNESS_M)
+    wall_points_m = shapely.get_coordinates(points_along(region.outline, 32))
+    nearby = cKDTree(points_m[:, :2]).query_ball_point(wall_points_m, _MAX_WALL_THICKNESS_M)
     rim_m = np.median([points_m[each, 2].max(initial=0) for each in nearby])
     is_high = points_m[:, 2] > rim_m + _SAME_HEIGHT_M
     if not is_high.any():
         return [region]
-    height_map, high = region.height_map, region.subset(is_high).mask
-    is_free = points_m[:, 2] > points_m[:, 2].min() + _SAME_HEIGHT_M  # Leaves the floor out.
+    height_map, high_mask = region.height_map, region.subset(is_high).mask
+    is_above_floor = points_m[:, 2] > points_m[:, 2].min() + _SAME_HEIGHT_M
     contents, is_container = [], np.ones(len(points_m), dtype=bool)
-    for top in masks.components(high.inside, (_MAX_WALL_THICKNESS_M / height_map.pixel_m) ** 2):
-        footprint = hull_geometry(masks.values_in(height_map.points_m[high.window], top)[:, :2])
+    for top in masks.components(
+        high_mask.inside, (_MAX_WALL_THICKNESS_M / height_map.pixel_m) ** 2
+    ):
+        footprint = hull_geometry(
+            masks.values_in(height_map.points_m[high_mask.window], top)[:, :2]
+        )
         if width_of(footprint) > _MAX_WALL_THICKNESS_M:
             is_under = shapely.contains_xy(footprint.buffer(_SIDE_MARGIN_M), *points_m[:, :2].T)
-            if (is_thing := is_under & is_free & is_container).any():
+            if (is_thing := is_under & is_above_floor & is_container).any():
                 contents.append(region.subset(is_thing))
                 is_container &= ~is_thing
     if not contents or is_container.mean() < 0.5:
@@ -104,12 +108,12 @@ def merge_interiors(regions: list[RaisedRegion]) -> list[RaisedRegion]:
     for container in [region for region in regions if region.rim is not None]:
         if container not in regions:
             continue
-        around = container.outline.buffer(0.004 + 5 * container.height_map.noise_m)
+        padded_outline = container.outline.buffer(0.004 + 5 * container.height_map.noise_m)
         parts = [container] + [
             region
             for region in regions
             if region is not container
-            and region.outline.intersection(around).area > 0.7 * region.outline.area
+            and region.outline.intersection(padded_outline).area > 0.7 * region.outline.area
             and any(test(region, container) for test in (_is_floor, _is_inner_wall, _is_cavity))
         ]
         regions = [region for region in regions if region not in parts]
@@ -128,7 +132,7 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
 def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
     """The dark bottom of a deep cup looks like a thing of its own, but its edge joins the wall."""
     is_mostly_floor = (
-        region.outline.area > _MIN_FLOOR_SHARE * container.outline.area
+        region.outline.area > _MIN_FLOOR_FRACTION * container.outline.area
         and np.median(region.all_points_m[:, 2]) < _MAX_FLOOR_THICKNESS_M
     )
     if region.top_m >= container.top_m or (region.rim is None and not is_mostly_floor):
@@ -140,6 +144,6 @@ def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
 
 def _is_floor(region: RaisedRegion, container: RaisedRegion) -> bool:
     """A floor is wide, low and of its container's colour. Any two of these signs are enough."""
-    is_wide = bool(region.outline.area > _MIN_FLOOR_SHARE * container.outline.area)
+    is_wide = bool(region.outline.area > _MIN_FLOOR_FRACTION * container.outline.area)
     is_low = region.top_m < min(_MAX_FLOOR_THICKNESS_M, 0.6 * container.top_m)
     return is_wide + is_low + region.has_color_of(container) >= 2

@@ -33,17 +33,17 @@ class GeometricSegmenter:
         rectangles = find_rectangles(view)
         for outline in rectangles + _convex_patches(view, rectangles):
             footprint_m = convex_hull(view.origin_m + outline * CELL_M)
-            if flat := measure_flat(height_map, uncovered, footprint_m):
-                entities.append(flat)
+            if flat_entity := measure_flat(height_map, uncovered, footprint_m):
+                entities.append(flat_entity)
         return [InstanceMask(entity.mask, entity) for entity in entities]
 
 
-def _convex_patches(view: TopView, found: list[FloatArray]) -> list[FloatArray]:
+def _convex_patches(view: TopView, known_outlines: list[FloatArray]) -> list[FloatArray]:
     """The outlines, in cells, of convex flat things that do not overlap those already found."""
     remaining = view.foreground.copy()
-    for corners in found:
-        covered = masks.from_polygon(corners, remaining.shape)
-        remaining[covered.window] &= ~covered.inside
+    for corners in known_outlines:
+        covered_mask = masks.from_polygon(corners, remaining.shape)
+        remaining[covered_mask.window] &= ~covered_mask.inside
     patches: list[FloatArray] = []
     for patch in masks.components(masks.opening(remaining), MIN_SIDE**2 / 2):
         hull = convex_hull(np.argwhere(patch.inside)[:, ::-1] + patch.origin)
@@ -51,7 +51,7 @@ def _convex_patches(view: TopView, found: list[FloatArray]) -> list[FloatArray]:
         if size.min() < MIN_SIDE or size.max() > MAX_SIDE:
             continue
         outline = Polygon(hull)
-        overlaps = (outline.intersection(Polygon(other)).area for other in found + patches)
+        overlaps = (outline.intersection(Polygon(other)).area for other in known_outlines + patches)
         if max(overlaps, default=0) <= 0.1 * outline.area and _has_sharp_edge(view, outline):
             patches.append(hull)
     return patches

@@ -72,7 +72,7 @@ def _label_parts(height_map: HeightMap, blob: Mask, min_pixels: float) -> NDArra
     points, depths = height_map.points_m.reshape(-1, 3), height_map.depth_m.ravel()
     baseline = max(2, round(max(_CREASE_BASELINE_M, 4 * height_map.noise_m) / height_map.pixel_m))
     min_dip_m = max(0.0012, 3 * height_map.noise_m)
-    creased = np.zeros(len(pixels), dtype=bool)
+    is_crease = np.zeros(len(pixels), dtype=bool)
     for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
         before, after = (
             np.clip(rows + step * down, 0, height - 1) * width
@@ -82,12 +82,12 @@ def _label_parts(height_map: HeightMap, blob: Mask, min_pixels: float) -> NDArra
         # On a plane, a pixel's depth is the harmonic mean of the depths to either side.
         concave = depths[pixels] - 2 / (1 / depths[before] + 1 / depths[after]) > min_dip_m
         middle = points[pixels[concave]]
-        into, out_of = middle - points[before[concave]], points[after[concave]] - middle
-        lengths = np.linalg.norm(into, axis=1) * np.linalg.norm(out_of, axis=1)
-        creased[concave] |= (into * out_of).sum(axis=1) < _CREASE_COSINE * lengths
-    flying = height_map.measured.ravel()[pixels] & ~height_map.reliable.ravel()[pixels]
+        incoming, outgoing = middle - points[before[concave]], points[after[concave]] - middle
+        lengths = np.linalg.norm(incoming, axis=1) * np.linalg.norm(outgoing, axis=1)
+        is_crease[concave] |= (incoming * outgoing).sum(axis=1) < _CREASE_COSINE * lengths
+    is_flying_pixel = height_map.measured.ravel()[pixels] & ~height_map.reliable.ravel()[pixels]
     cores = np.zeros(blob.inside.shape, np.uint8)
-    cores[blob.inside] = ~creased & ~flying
+    cores[blob.inside] = ~is_crease & ~is_flying_pixel
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cores, connectivity=4)
     labels[stats[labels, cv2.CC_STAT_AREA] < min_pixels] = 0
     if len(np.unique(labels[labels > 0])) < 2:
@@ -98,22 +98,28 @@ def _label_parts(height_map: HeightMap, blob: Mask, min_pixels: float) -> NDArra
 def _grow_labels(height_map: HeightMap, blob: Mask, cores: NDArray[np.int32]) -> NDArray[np.int32]:
     """Give each unlabelled pixel of a blob the label of its most similar neighbour."""
     labels, window = np.pad(cores, 1), blob.window
-    flat, width = labels.ravel(), labels.shape[1]
+    flat_labels, width = labels.ravel(), labels.shape[1]
     depths = np.pad(height_map.depth_m[window], 1).ravel()
-    logs = colors.to_log(np.pad(height_map.rgb[window], ((1, 1), (1, 1), (0, 0)))).reshape(-1, 3)
+    log_colors = colors.to_log(np.pad(height_map.rgb[window], ((1, 1), (1, 1), (0, 0)))).reshape(
+        -1, 3
+    )
     pending = np.flatnonzero(np.pad(blob.inside & (cores == 0), 1))
     neighbours = pending + np.array([-1, 1, -width, width])[:, None]
     costs = np.abs(depths[neighbours] - depths[pending]) / height_map.pixel_m
-    costs += 20 * colors.max_abs(logs[neighbours] - logs[pending])
+    costs += 20 * colors.max_abs(log_colors[neighbours] - log_colors[pending])
     for max_cost in (2, 4, 8, 16, 1e6):  # Labels cross small steps in depth and colour first.
         while len(pending):
-            options = np.where(flat[neighbours] > 0, costs, np.inf)
-            done = options.min(axis=0) < max_cost
-            if not done.any():
+            labelled_costs = np.where(flat_labels[neighbours] > 0, costs, np.inf)
+            can_label = labelled_costs.min(axis=0) < max_cost
+            if not can_label.any():
                 break
-            best = neighbours[options.argmin(axis=0), np.arange(len(done))]
-            flat[pending[done]] = flat[best[done]]
-            pending, neighbours, costs = pending[~done], neighbours[:, ~done], costs[:, ~done]
+            best = neighbours[labelled_costs.argmin(axis=0), np.arange(len(can_label))]
+            flat_labels[pending[can_label]] = flat_labels[best[can_label]]
+            pending, neighbours, costs = (
+                pending[~can_label],
+                neighbours[:, ~can_label],
+                costs[:, ~can_label],
+            )
     return labels[1:-1, 1:-1]
 
 
@@ -129,11 +135,11 @@ def _merge_parts(
     }
     border_lengths: defaultdict[int, Counter[int]] = defaultdict(Counter)
     depths = height_map.depth_m[blob.window]
-    for numbers, values in ((labels, depths), (labels.T, depths.T)):
-        one, other = numbers[1:], numbers[:-1]
-        touch = (one != other) & (one > 0) & (other > 0)
-        touch &= np.abs(values[1:] - values[:-1]) < 8 * height_map.pixel_m
-        for first, second in zip(one[touch].tolist(), other[touch].tolist(), strict=True):
+    for label_image, values in ((labels, depths), (labels.T, depths.T)):
+        one, other = label_image[1:], label_image[:-1]
+        is_border = (one != other) & (one > 0) & (other > 0)
+        is_border &= np.abs(values[1:] - values[:-1]) < 8 * height_map.pixel_m
+        for first, second in zip(one[is_border].tolist(), other[is_border].tolist(), strict=True):
             border_lengths[first][second] += 1
             border_lengths[second][first] += 1
     for label in sorted(parts, key=lambda each: len(parts[each].pixels)):

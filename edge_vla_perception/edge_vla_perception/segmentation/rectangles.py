@@ -54,18 +54,22 @@ def _suppress_overlaps(outlines: NDArray[np.object_], scores: FloatArray) -> lis
     for index, outline in enumerate(outlines):
         if not available[index]:
             continue
-        near = np.sort(tree.query(outline))
-        near = near[available[near]]
-        shared = shapely.area(shapely.intersection(outlines[near], outline))
+        neighbours = np.sort(tree.query(outline))
+        neighbours = neighbours[available[neighbours]]
+        overlap_areas = shapely.area(shapely.intersection(outlines[neighbours], outline))
         # Prefer two cards to one outline around both, if together they score higher.
-        inner = near[(shared > 0.9 * areas[near]) & (areas[near] < 0.7 * areas[index])]
+        inner = neighbours[
+            (overlap_areas > 0.9 * areas[neighbours]) & (areas[neighbours] < 0.7 * areas[index])
+        ]
         if len(inner) > 1:
             inner = inner[_suppress_overlaps(outlines[inner], scores[inner])]
         if scores[inner].sum() > 1.05 * scores[index]:
             available[index] = False
             continue
         kept.append(index)
-        available[near[shared > 0.1 * np.minimum(areas[near], areas[index])]] = False
+        available[neighbours[overlap_areas > 0.1 * np.minimum(areas[neighbours], areas[index])]] = (
+            False
+        )
     return kept
 
 
@@ -87,13 +91,13 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     """
     corners = _corners(rectangles)
     # A third of the probes is enough to reject most candidates.
-    sparse = _probes_along(corners, np.roll(corners, -1, axis=1), _PROBE_FRACTIONS[1::3])
-    visible, edge = (flags.sum(axis=(1, 2)) for flags in _probe_edges(view, *sparse))
-    likely = (edge >= 0.62 * visible) & (visible > 0)
+    sparse_probes = _probes_along(corners, np.roll(corners, -1, axis=1), _PROBE_FRACTIONS[1::3])
+    visible, edge = (flags.sum(axis=(1, 2)) for flags in _probe_edges(view, *sparse_probes))
+    is_plausible = (edge >= 0.62 * visible) & (visible > 0)
     scores = np.zeros(len(rectangles))
-    if not likely.any():
+    if not is_plausible.any():
         return scores
-    corners = corners[likely]
+    corners = corners[is_plausible]
     lengths = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
     probes, outward = _probes_along(corners, np.roll(corners, -1, axis=1))
     visible, edge = _probe_edges(view, probes, outward)
@@ -125,6 +129,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
         & ((edge.mean(axis=2) > 0.2).sum(axis=1) >= 3)
         & (area_visible > 0.25)
     )
+    # Edges against the table add to the score. Gaps subtract, most of all on the bare table.
     reward = outer_edge * np.where(table_inside, -0.5, 1) + 0.02 * edge
     evidence = reward - no_edge - 6 * on_bare_table - 0.1 * ~visible
     score = (evidence.mean(axis=2) * lengths).sum(axis=1)
@@ -134,7 +139,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     is_faint = (uniform.mean(axis=1) > 0.7) & has_central_print
     faint_evidence = _fraction(outer_edge) - 3 * _fraction(on_bare_table)
     faint_score = 0.45 * lengths.sum(axis=1) * faint_evidence
-    scores[likely] = is_card * np.maximum(score, is_faint * faint_score)
+    scores[is_plausible] = is_card * np.maximum(score, is_faint * faint_score)
     return scores
 
 
@@ -169,8 +174,10 @@ def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
     usable &= sample(view.visible, profiles).min(axis=2) > 0
     # Iteratively reweighted least squares, for an outward shift of each side and one rotation.
     center = corners.mean(axis=0)
-    levers = ((probes - center)[..., ::-1] * (-1, 1) * outward).sum(axis=2)
-    terms = np.column_stack([np.repeat(np.eye(4), len(_PROBE_FRACTIONS), axis=0), levers.ravel()])
+    lever_arms = ((probes - center)[..., ::-1] * (-1, 1) * outward).sum(axis=2)
+    terms = np.column_stack(
+        [np.repeat(np.eye(4), len(_PROBE_FRACTIONS), axis=0), lever_arms.ravel()]
+    )
     weights = usable.ravel().astype(float)
     for _ in range(3):
         weighted = terms.T * weights
@@ -187,15 +194,15 @@ def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
 def _split_row(view: TopView, rectangle: FloatArray) -> list[FloatArray]:
     """Split a row of square cards that lie edge to edge, if no print crosses the cuts."""
     spans = rectangle[[2, 4]] - rectangle[[1, 3]]
-    long = 1 + 2 * int(spans.argmax())  # The index of the long axis's low limit.
+    long_index = 1 + 2 * int(spans.argmax())  # The index of the long axis's low limit.
     count = round(spans.max() / spans.min())
     if count < 2 or abs(spans.max() / spans.min() - count) > 0.1:
         return [rectangle]
     pieces = np.tile(rectangle, (count, 1))
-    cuts = np.linspace(rectangle[long], rectangle[long + 1], count + 1)
-    pieces[:, long], pieces[:, long + 1] = cuts[:-1], cuts[1:]
+    cuts = np.linspace(rectangle[long_index], rectangle[long_index + 1], count + 1)
+    pieces[:, long_index], pieces[:, long_index + 1] = cuts[:-1], cuts[1:]
     corners = _corners(pieces[:-1])
-    probes, normals = _probes_along(corners[:, 1 if long == 1 else 3], corners[:, 2])
+    probes, normals = _probes_along(corners[:, 1 if long_index == 1 else 3], corners[:, 2])
     is_seam = _probe_edges(view, probes, normals)[1].mean(axis=1) > 0.8
     band = sample(view.channels, np.stack([probes + step * normals for step in (-3, 0, 3)]))
     is_blank = np.ptp(band, axis=2).max(axis=(0, 2)) < 0.2
@@ -212,25 +219,31 @@ def _propose_rectangles(view: TopView) -> FloatArray:
     candidates = []
     inward = _inward_sides(view, segments) & (lengths > 0.8 * MIN_SIDE)
     for base in np.flatnonzero(inward.any(axis=0)):
-        angle, half = float(angles[base]), float(lengths[base]) / 2
+        angle, half_length = float(angles[base]), float(lengths[base]) / 2
         axes = axes_of(angle)
         middle = (axes @ segments[base].mean(axis=0)).tolist()
         # The ends of all segments, with u along the base segment and v across it.
         u, v = (segments @ axes.T - middle).T
         parallel = np.abs(np.sin(angles - angles[base])) < 0.12
-        normal = np.abs(np.cos(angles - angles[base])) < 0.12
-        opposite = parallel & (np.maximum(*u) > -half - 25) & (np.minimum(*u) < half + 25)
+        is_perpendicular = np.abs(np.cos(angles - angles[base])) < 0.12
+        opposite = (
+            parallel & (np.maximum(*u) > -half_length - 25) & (np.minimum(*u) < half_length + 25)
+        )
         for sign in np.array([1, -1])[inward[:, base]].tolist():
-            ahead = sign * v
-            adjacent = normal & (np.maximum(*ahead) > 6) & (np.minimum(*ahead) < max(4 * half, 60))
+            inward_offsets = sign * v
+            adjacent = (
+                is_perpendicular
+                & (np.maximum(*inward_offsets) > 6)
+                & (np.minimum(*inward_offsets) < max(4 * half_length, 60))
+            )
             ends = np.sort((u[0] + u[1])[adjacent] / 2)
             # Candidate limits along the base, at each end: nearby cross segments, or its own end.
-            backs, fronts = (
-                [*_first_distinct(each.tolist(), 3, half - 4, np.inf), half + 1]
+            start_limits, end_limits = (
+                [*_first_distinct(each.tolist(), 3, half_length - 4, np.inf), half_length + 1]
                 for each in (-ends[::-1], ends)
             )
-            depths = np.sort((ahead[0] + ahead[1])[opposite] / 2).tolist()
-            for low, high in product([-each for each in backs], fronts):
+            depths = np.sort((inward_offsets[0] + inward_offsets[1])[opposite] / 2).tolist()
+            for low, high in product([-each for each in start_limits], end_limits):
                 width = high - low
                 if not MIN_SIDE <= width <= MAX_SIDE:
                     continue
@@ -310,11 +323,13 @@ def _straight_runs(contour: FloatArray) -> FloatArray:
     return np.array(runs).reshape(-1, 2, 2)
 
 
-def _first_distinct(ascending: list[float], count: int, least: float, most: float) -> list[float]:
+def _first_distinct(
+    ascending: list[float], count: int, lower_limit: float, upper_limit: float
+) -> list[float]:
     """The first ``count`` values between two limits that are more than two cells apart."""
     kept: list[float] = []
-    index = bisect_right(ascending, least)
-    while index < len(ascending) and ascending[index] < most and len(kept) < count:
+    index = bisect_right(ascending, lower_limit)
+    while index < len(ascending) and ascending[index] < upper_limit and len(kept) < count:
         kept.append(ascending[index])
         index = bisect_right(ascending, kept[-1] + 2, index)
     return kept

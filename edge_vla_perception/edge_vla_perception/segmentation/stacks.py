@@ -17,12 +17,12 @@ from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import bounding_box, box_corners, corners_of
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
-_SAME_COLOR = 0.3  # The largest difference in `_color_features` within one patch.
+_COLOR_TOLERANCE = 0.3  # The largest difference in `_color_features` within one patch.
 _BRIGHTNESS_WEIGHT = 0.2  # Shading changes brightness far more than chroma.
 _MAX_PATCHES = 6
 _MIN_PATCH_PIXELS = 18
 _MIN_TABLE_COLORED_FRACTION = 0.1  # A smaller patch in the table's colour is depth noise.
-_MIN_UNIFORM_FRACTION = 0.85  # If the patches cover less, this is a printed thing and no stack.
+_MIN_UNIFORM_FRACTION = 0.85  # If the patches cover less, this is one printed thing.
 _MIN_PRINT_CONTRAST = 0.3  # In any channel of log colour.
 _MIN_PRINT_FRACTION = 0.01  # Of the pixels of a top.
 _MIN_LAYER_HEIGHT_M = 0.015
@@ -39,7 +39,7 @@ def split_stacks(regions: list[RaisedRegion]) -> list[RaisedRegion]:
     solids = sorted((each for each in regions if each.rim is None), key=lambda each: -each.top_m)
     while solids:
         stack = [solids.pop(0)]
-        for upper in stack:
+        for upper in stack:  # The list grows during the loop, so lower layers are searched too.
             stack += [lower for lower in solids if _is_under(lower, upper)]
             solids = [region for region in solids if region not in stack]
         result += _layers(reduce(RaisedRegion.merged, stack), has_step=len(stack) > 1) or stack
@@ -79,11 +79,13 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
     layer_of_pixel = np.where(np.any(patches, axis=0), np.argmax(patches, axis=0), by_height)
     layers = [stack.subset(layer_of_pixel == 0)]
     for index in range(1, len(patches)):
-        layer, cover = stack.subset(layer_of_pixel == index), layers[-1].outline
-        seen_m = stack.all_points_m[patches[index], :2]
-        if layer.on_flat_top.any() and layer.outline.contains(cover):
-            seen_m = corners_of(layer.outline)  # A visible ledge is more accurate than the sides.
-        outline = _infer_outline(seen_m, cover)
+        layer, upper_outline = stack.subset(layer_of_pixel == index), layers[-1].outline
+        visible_xy_m = stack.all_points_m[patches[index], :2]
+        if layer.on_flat_top.any() and layer.outline.contains(upper_outline):
+            visible_xy_m = corners_of(
+                layer.outline
+            )  # A visible ledge is more accurate than the sides.
+        outline = _infer_outline(visible_xy_m, upper_outline)
         layers.append(RaisedRegion(stack.height_map, layer.pixels, outline, tops_m[index]))
     return layers
 
@@ -91,9 +93,9 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
 def _has_printed_top(stack: RaisedRegion) -> bool:
     """Whether the top's main colour encloses marks, such as lettering. Shadows are not enclosed."""
     top = stack.subset(stack.all_points_m[:, 2] > stack.top_m - _MIN_SIDE_HEIGHT_M).mask
-    logs = colors.to_log(stack.height_map.rgb[top.window])
-    main_color = colors.dominant(logs[top.inside], _MIN_PRINT_CONTRAST / 2)
-    blank = top.inside & (colors.max_abs(logs - main_color) < _MIN_PRINT_CONTRAST)
+    log_colors = colors.to_log(stack.height_map.rgb[top.window])
+    main_color = colors.dominant(log_colors[top.inside], _MIN_PRINT_CONTRAST / 2)
+    blank = top.inside & (colors.max_abs(log_colors - main_color) < _MIN_PRINT_CONTRAST)
     marks = ndimage.binary_fill_holes(blank) & top.inside & ~blank
     return bool(marks.sum() > max(_MIN_PATCH_PIXELS, _MIN_PRINT_FRACTION * top.inside.sum()))
 
@@ -119,8 +121,10 @@ def _at_distinct_heights(patches: list[BoolImage], heights_m: FloatImage) -> lis
 
 def _color_features(rgb: Picture) -> FloatArray:
     """Two chroma values and a weighted brightness for each of some colours (n, 3)."""
-    logs = colors.to_log(rgb)
-    return np.column_stack([colors.chroma(logs), _BRIGHTNESS_WEIGHT * logs.mean(axis=1)])
+    log_colors = colors.to_log(rgb)
+    return np.column_stack(
+        [colors.chroma(log_colors), _BRIGHTNESS_WEIGHT * log_colors.mean(axis=1)]
+    )
 
 
 def _background_color(stack: RaisedRegion) -> FloatArray:
@@ -137,19 +141,21 @@ def _uniform_patches(stack: RaisedRegion) -> list[BoolImage]:
     remaining = np.ones(len(features), dtype=bool)
     patches: list[tuple[FloatArray, BoolImage]] = []
     while remaining.sum() >= _MIN_PATCH_PIXELS and len(patches) < _MAX_PATCHES:
-        color = colors.dominant(features[remaining], _SAME_COLOR / 2)
-        patch = remaining & (colors.max_abs(features - color) < _SAME_COLOR)
+        color = colors.dominant(features[remaining], _COLOR_TOLERANCE / 2)
+        patch = remaining & (colors.max_abs(features - color) < _COLOR_TOLERANCE)
         if patch.sum() < _MIN_PATCH_PIXELS:
             break
         remaining &= ~patch
         is_small = patch.mean() < _MIN_TABLE_COLORED_FRACTION
-        if is_small and np.abs(color - _background_color(stack)).max() < 1.5 * _SAME_COLOR:
+        if is_small and np.abs(color - _background_color(stack)).max() < 1.5 * _COLOR_TOLERANCE:
             continue
-        same_hue = next((each for other, each in patches if _has_same_hue(color, other)), None)
-        if same_hue is None:
+        same_hue_patch = next(
+            (each for other, each in patches if _has_same_hue(color, other)), None
+        )
+        if same_hue_patch is None:
             patches.append((color, patch))
         else:
-            same_hue |= patch
+            same_hue_patch |= patch  # Updates the array that is stored in `patches`.
     return [patch for _, patch in patches]
 
 
@@ -157,22 +163,26 @@ def _has_same_hue(color: FloatArray, other: FloatArray) -> bool:
     """In shade, a saturated colour's chroma gets weaker but keeps its direction."""
     one, two = color[:-1], other[:-1]
     lengths = np.linalg.norm(one), np.linalg.norm(two)
-    return bool(min(lengths) > _SAME_COLOR and one @ two > 0.92 * lengths[0] * lengths[1])
+    return bool(min(lengths) > _COLOR_TOLERANCE and one @ two > 0.92 * lengths[0] * lengths[1])
 
 
-def _infer_outline(seen_m: FloatArray, cover: Polygon) -> Polygon:
+def _infer_outline(visible_xy_m: FloatArray, upper_outline: Polygon) -> Polygon:
     """Infer a layer's outline from its few visible points (n, 2) and the layer that covers it."""
-    seen = shapely.multipoints(seen_m).convex_hull
-    radii_m = np.linalg.norm(seen_m - cover.centroid.coords[0], axis=1)
+    visible_hull = shapely.multipoints(visible_xy_m).convex_hull
+    radii_m = np.linalg.norm(visible_xy_m - upper_outline.centroid.coords[0], axis=1)
     inner_m, outer_m = np.percentile(radii_m, (25, 95))
-    is_long_arc = len(seen_m) >= _MIN_PATCH_PIXELS and seen.length > 3 * outer_m
+    is_long_arc = len(visible_xy_m) >= _MIN_PATCH_PIXELS and visible_hull.length > 3 * outer_m
     if is_long_arc and outer_m - inner_m < _MAX_RADIUS_SPREAD * outer_m:
-        return cover.centroid.buffer(outer_m, 8)
-    if seen.area < 0.9 * cover.area and cover.buffer(_CORNER_TOLERANCE_M).contains(seen):
-        return cover
-    surrounds_cover = seen.contains(cover.centroid) and seen.area > cover.area
-    outline = (seen if surrounds_cover else seen.union(cover)).convex_hull
+        return upper_outline.centroid.buffer(outer_m, 8)
+    if visible_hull.area < 0.9 * upper_outline.area and upper_outline.buffer(
+        _CORNER_TOLERANCE_M
+    ).contains(visible_hull):
+        return upper_outline
+    surrounds_cover = (
+        visible_hull.contains(upper_outline.centroid) and visible_hull.area > upper_outline.area
+    )
+    outline = (visible_hull if surrounds_cover else visible_hull.union(upper_outline)).convex_hull
     # If two corners of the bounding box are visible, the layer is a box with two hidden corners.
     corners = box_corners(*bounding_box(corners_of(outline)))
-    is_visible = shapely.distance(seen, shapely.points(corners)) < _CORNER_TOLERANCE_M
+    is_visible = shapely.distance(visible_hull, shapely.points(corners)) < _CORNER_TOLERANCE_M
     return Polygon(corners) if is_visible.sum() >= 2 else outline

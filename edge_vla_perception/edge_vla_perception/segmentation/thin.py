@@ -1,4 +1,4 @@
-"""Finds thin things, such as washers and circuit boards, that single depth pixels do not show.
+"""Finds thin things, such as washers and circuit boards, that are lower than the depth noise.
 
 The median height of a whole patch is far more accurate than one pixel's. It is compared with the
 table right around the patch, since a real sensor's table is warped by a few millimetres.
@@ -22,45 +22,52 @@ _MIN_WIDTH_M = 0.004
 _MIN_MAT_WIDTH_M = 0.08  # A wider thing that no pixel shows as raised is a mat, and stays flat.
 _MIN_SIGMAS = 3.0  # How far a thing must stand out of the depth noise.
 _MIN_CONTRAST = 0.25  # In log colour. In noisy depth, a bump of the table's own colour is noise.
-_QUIET_NOISE_M = 0.0003  # With less noise, depth alone is trusted.
+_LOW_NOISE_M = 0.0003  # With less noise, depth alone is trusted.
 _RING_PX = (2, 6)  # The table's height and colour are taken between these distances from a patch.
 
 
-def find_thin_entities(height_map: HeightMap, raised: list[Entity]) -> list[Entity]:
-    """The things that are too low to be among the ``raised`` entities, but are not flat."""
-    taken = height_map.occluders.copy()
-    for entity in raised:
-        taken[entity.mask.window] |= entity.mask.inside
+def find_thin_entities(height_map: HeightMap, raised_entities: list[Entity]) -> list[Entity]:
+    """The things that are not flat, but are too low to be among the ``raised_entities``."""
+    occupied = height_map.occluders.copy()
+    for entity in raised_entities:
+        occupied[entity.mask.window] |= entity.mask.inside
     # Depth bleeds around the edges of raised things.
-    free = ~masks.dilate(taken, 8 if height_map.blurs_edges else 2)
+    unoccupied = ~masks.dilate(occupied, 8 if height_map.blurs_edges else 2)
     heights_m = cv2.medianBlur(np.ascontiguousarray(height_map.height_m), 5)
-    low = free & (heights_m > max(0.8 * MAX_FLAT_HEIGHT_M, 2 * height_map.noise_m))
+    slightly_raised = unoccupied & (
+        heights_m > max(0.8 * MAX_FLAT_HEIGHT_M, 2 * height_map.noise_m)
+    )
     return [
         measure_raised(region)
-        for patch in masks.components(low, _MIN_AREA_M2 / height_map.pixel_m**2)
-        for region in _thin_region(height_map, patch, free)
+        for patch in masks.components(slightly_raised, _MIN_AREA_M2 / height_map.pixel_m**2)
+        for region in _thin_region(height_map, patch, unoccupied)
     ]
 
 
-def _thin_region(height_map: HeightMap, patch: Mask, free: BoolImage) -> Iterator[RaisedRegion]:
-    """Yield the patch as a region, if it is a thin thing that stands free on the table."""
+def _thin_region(
+    height_map: HeightMap, patch: Mask, unoccupied: BoolImage
+) -> Iterator[RaisedRegion]:
+    """Yield the patch as a region, if it is a thin thing that is surrounded by bare table."""
     (left, top), (rows, columns), margin = patch.origin, patch.inside.shape, _RING_PX[1]
     window = np.s_[top - margin : top + rows + margin, left - margin : left + columns + margin]
     inside = np.pad(patch.inside, margin)
-    if min(left, top) < margin or free[window].shape != inside.shape:
+    if min(left, top) < margin or unoccupied[window].shape != inside.shape:
         return
-    heights_m, usable = height_map.height_m[window], free[window] & height_map.measured[window]
+    heights_m, usable = (
+        height_map.height_m[window],
+        unoccupied[window] & height_map.measured[window],
+    )
     around = masks.dilate(inside, margin) & ~masks.dilate(inside, _RING_PX[0])
     ring = around & usable & height_map.at_table[window]
     if ring.sum() < 0.6 * around.sum() or usable[inside].mean() < 0.6:
         return
     top_m = float(np.median(heights_m[inside & usable]) - np.median(heights_m[ring]))
-    least_m = max(MAX_FLAT_HEIGHT_M, _MIN_SIGMAS * height_map.noise_m)
-    if not least_m < top_m < 3 * height_map.min_raised_m:
+    min_top_m = max(MAX_FLAT_HEIGHT_M, _MIN_SIGMAS * height_map.noise_m)
+    if not min_top_m < top_m < 3 * height_map.min_raised_m:
         return
-    logs = colors.to_log(height_map.rgb[window])
-    contrast = colors.max_abs(logs[inside] - np.median(logs[ring], axis=0))
-    if height_map.noise_m > _QUIET_NOISE_M and np.median(contrast) < _MIN_CONTRAST:
+    log_colors = colors.to_log(height_map.rgb[window])
+    contrast = colors.max_abs(log_colors[inside] - np.median(log_colors[ring], axis=0))
+    if height_map.noise_m > _LOW_NOISE_M and np.median(contrast) < _MIN_CONTRAST:
         return
     pixels = masks.to_indices(patch, height_map.width_px)
     region = RaisedRegion(height_map, pixels, inferred_top_m=top_m)

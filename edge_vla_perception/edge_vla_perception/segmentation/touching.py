@@ -22,32 +22,34 @@ def split_flat_top(region: RaisedRegion) -> list[RaisedRegion]:
         return [region]
     height_map, mask = region.height_map, region.subset(region.on_flat_top).mask
     top, window = mask.inside, mask.window
-    logs = colors.to_log(height_map.rgb[window])
+    log_colors = colors.to_log(height_map.rgb[window])
     min_width_px = _MIN_WIDTH_M / height_map.pixel_m
-    first = None
+    first_side = None
     if not height_map.blurs_edges:
-        lower = height_map.height_m[window] < region.top_m - height_map.min_raised_m
+        below_top = height_map.height_m[window] < region.top_m - height_map.min_raised_m
         notch_px = (_MIN_NOTCH_DEPTH_M + 2 * height_map.noise_m) / height_map.pixel_m
-        first = _cut_at_notch(top, _notch_tips(top, lower, notch_px), logs, min_width_px)
-    if first is None:
-        first = _cut_by_color(top, logs, min_width_px)
-    if first is None:
+        first_side = _cut_at_notch(
+            top, _notch_tips(top, below_top, notch_px), log_colors, min_width_px
+        )
+    if first_side is None:
+        first_side = _cut_by_color(top, log_colors, min_width_px)
+    if first_side is None:
         return [region]
     # Every pixel, those on the sides too, joins the piece of the top that is nearest in x and y.
     to_first, to_second = (
         cKDTree(height_map.points_m[window][piece][:, :2]).query(region.all_points_m[:, :2])[0]
-        for piece in (top & first, top & ~first)
+        for piece in (top & first_side, top & ~first_side)
     )
     in_first = to_first <= to_second
     return split_flat_top(region.subset(in_first)) + split_flat_top(region.subset(~in_first))
 
 
-def _notch_tips(top: BoolImage, lower: BoolImage, min_depth_px: float) -> FloatImage:
+def _notch_tips(top: BoolImage, below_top: BoolImage, min_depth_px: float) -> FloatImage:
     """The x and y of the deepest pixel of each concavity in a top's outline, deepest first."""
     hull = masks.filled_hull(top)
     inset = masks.distance_to_edge(hull, 5)
     notches = []
-    for gap in masks.components(hull & lower & ~top, 6):
+    for gap in masks.components(hull & below_top & ~top, 6):
         depths = inset[gap.window] * gap.inside
         is_hole = inset[gap.window][gap.inside].min() > min_depth_px  # It is far from the outline.
         if depths.max() > min_depth_px + 1 and not is_hole:
@@ -57,7 +59,7 @@ def _notch_tips(top: BoolImage, lower: BoolImage, min_depth_px: float) -> FloatI
 
 
 def _cut_at_notch(
-    top: BoolImage, tips: FloatImage, logs: FloatImage, min_width_px: float
+    top: BoolImage, tips: FloatImage, log_colors: FloatImage, min_width_px: float
 ) -> BoolImage | None:
     """One side of the straight cut through the deepest notch that leaves the most convex pieces."""
     if not len(tips):
@@ -71,7 +73,7 @@ def _cut_at_notch(
         pieces = [top & (offsets > 0), top & (offsets <= 0)]
         if not all(strip.any() for strip in strips) or min(map(np.sum, pieces)) < min_width_px**2:
             continue
-        one, other = (np.median(logs[strip], axis=0) for strip in strips)
+        one, other = (np.median(log_colors[strip], axis=0) for strip in strips)
         contrast = float(np.abs(one - other).max())
         meets_other_notch = bool((np.abs((tips[1:] - tips[0]) @ normal) < 3).any())
         # A single notch in a single colour is one bent thing.
@@ -85,14 +87,14 @@ def _cut_at_notch(
     return best
 
 
-def _cut_by_color(top: BoolImage, logs: FloatImage, min_width_px: float) -> BoolImage | None:
+def _cut_by_color(top: BoolImage, log_colors: FloatImage, min_width_px: float) -> BoolImage | None:
     """One side of a cut between colours, if convex patches of uniform colour fill the top."""
     remaining = masks.erode_cropped(top)
     total = remaining.sum()
     patches: list[BoolImage] = []
     while remaining.sum() > min_width_px**2 / 2 and len(patches) < 6:
-        color = colors.dominant(logs[remaining], _MAX_UNIFORM_SPREAD)
-        patch = remaining & (colors.max_abs(logs - color) < _MAX_UNIFORM_SPREAD)
+        color = colors.dominant(log_colors[remaining], _MAX_UNIFORM_SPREAD)
+        patch = remaining & (colors.max_abs(log_colors - color) < _MAX_UNIFORM_SPREAD)
         if masks.thickness_px(patch) < min_width_px or masks.solidity(patch) < _MIN_CONVEX_SOLIDITY:
             break
         patches.append(patch)
@@ -100,7 +102,7 @@ def _cut_by_color(top: BoolImage, logs: FloatImage, min_width_px: float) -> Bool
     if len(patches) < 2 or remaining.sum() > 0.03 * total:
         return None
     # A shadow across one top changes its brightness moderately, and not its chroma.
-    gap = np.median(logs[patches[0]], axis=0) - np.median(logs[patches[1]], axis=0)
+    gap = np.median(log_colors[patches[0]], axis=0) - np.median(log_colors[patches[1]], axis=0)
     if np.abs(colors.chroma(gap)).max() <= _MIN_COLOR_CONTRAST and np.abs(gap).min() < 1:
         return None
     to_first, to_rest = (
@@ -122,16 +124,16 @@ def split_by_chroma(region: RaisedRegion) -> list[RaisedRegion]:
         if remaining.sum() < min_pixels:
             break
         color = colors.dominant(chroma[remaining], _MIN_COLOR_CONTRAST, samples=80)
-        alike = remaining & (colors.max_abs(chroma - color) < 1.5 * _MIN_COLOR_CONTRAST)
-        remaining = remaining & ~alike
-        for patch in masks.components(masks.erode_cropped(alike), min_pixels):
-            inside = masks.dilate(patch.in_image(*alike.shape[::-1]), 4)[mask.inside]
+        same_chroma = remaining & (colors.max_abs(chroma - color) < 1.5 * _MIN_COLOR_CONTRAST)
+        remaining = remaining & ~same_chroma
+        for patch in masks.components(masks.erode_cropped(same_chroma), min_pixels):
+            inside = masks.dilate(patch.in_image(*same_chroma.shape[::-1]), 4)[mask.inside]
             if masks.solidity(patch.inside) < 0.75 or (~inside).sum() < min_pixels:
                 continue
             part, rest = region.subset(inside), region.subset(~inside)
             # A label or a lid shares its footprint with the rest, or ends far above the table.
             gaps_m = cKDTree(rest.points_m[::3, :2]).query(part.points_m[::5, :2])[0]
-            shared = (gaps_m < 3 * height_map.pixel_m).mean()
-            if shared < 0.3 and part.points_m[:, 2].min() < 0.5 * part.top_m:
+            overlap_fraction = (gaps_m < 3 * height_map.pixel_m).mean()
+            if overlap_fraction < 0.3 and part.points_m[:, 2].min() < 0.5 * part.top_m:
                 return [part, *split_by_chroma(rest)]
     return [region]

@@ -22,26 +22,28 @@ _MAX_MISMATCHES = 8  # A search of the index ends after this many failed compari
 def same_appearance(one: Picture, other: Picture) -> bool:
     """Whether two aligned pictures agree where both are opaque, apart from light and shadows."""
     (old, old_opaque), (new, new_opaque) = _downscaled(one), _downscaled(other)
-    shared = old_opaque & new_opaque
-    if shared.sum() < 30:
+    overlap = old_opaque & new_opaque
+    if overlap.sum() < 30:
         return True
     # Match the exposure, then the white balance. A large correction means another thing.
     old_rgb, new_rgb = colors.from_log(old), colors.from_log(new)
-    gain = np.median((old_rgb[shared].sum(axis=1) + 1) / (new_rgb[shared].sum(axis=1) + 1))
+    gain = np.median((old_rgb[overlap].sum(axis=1) + 1) / (new_rgb[overlap].sum(axis=1) + 1))
     new = colors.to_log(np.minimum(new_rgb * gain, 255))
-    shift = np.median((new - old)[shared], axis=0).astype(np.float32)
+    shift = np.median((new - old)[overlap], axis=0).astype(np.float32)
     if not 0.3 < gain < 3.3 or np.abs(colors.chroma(shift)).max() > 0.25:
         return False
-    excess = np.maximum(_excess(new - shift, old), _excess(old, new - shift)).clip(min=0)
+    excess = np.maximum(_out_of_range(new - shift, old), _out_of_range(old, new - shift)).clip(
+        min=0
+    )
     largest = colors.max_abs(excess)
-    changed = shared & ((largest > 1.0) | (colors.max_abs(colors.chroma(excess)) > 0.4))
+    changed = overlap & ((largest > 1.0) | (colors.max_abs(colors.chroma(excess)) > 0.4))
     # A weaker change is a shadow if it reaches the edge of the shared area, and print if not.
-    weak, faint = shared & (largest > 0.22), largest > 0.08
-    at_edge = masks.dilate(~shared, 2) & faint
-    for patch in masks.components(masks.dilate(shared & faint, 2)):
+    weak_change, faint_change = overlap & (largest > 0.22), largest > 0.08
+    at_edge = masks.dilate(~overlap, 2) & faint_change
+    for patch in masks.components(masks.dilate(overlap & faint_change, 2)):
         if not masks.values_in(at_edge, patch).any():
-            changed[patch.window] |= masks.intersect(patch, weak).inside
-    return bool(changed.sum() <= max(5, _MAX_CHANGED_FRACTION * shared.sum()))
+            changed[patch.window] |= masks.intersect(patch, weak_change).inside
+    return bool(changed.sum() <= max(5, _MAX_CHANGED_FRACTION * overlap.sum()))
 
 
 def _downscaled(picture: Picture) -> tuple[FloatImage, BoolImage]:
@@ -50,23 +52,23 @@ def _downscaled(picture: Picture) -> tuple[FloatImage, BoolImage]:
     return colors.to_log(small[..., :3]), masks.erode_cropped(small[..., 3] == 255, 2)
 
 
-def _excess(image: FloatImage, reference: FloatImage) -> FloatImage:
+def _out_of_range(image: FloatImage, reference: FloatImage) -> FloatImage:
     """How far each value lies outside the range of the reference's 3 x 3 neighbourhood."""
     kernel = np.ones((3, 3), np.uint8)
     low, high = cv2.erode(reference, kernel), cv2.dilate(reference, kernel)
     return np.asarray(np.maximum(image - high, low - image))
 
 
-def region_is_unchanged(before: Picture, now: Picture, mask: Mask) -> bool:
+def region_is_unchanged(before: Picture, after: Picture, mask: Mask) -> bool:
     """Whether two camera images show the same in a mask, allowing for a shift of a few pixels."""
     rows, columns = mask.window
-    if cv2.norm(before[rows, columns], now[rows, columns], cv2.NORM_INF) <= _MAX_NOISE_LEVELS:
+    if cv2.norm(before[rows, columns], after[rows, columns], cv2.NORM_INF) <= _MAX_NOISE_LEVELS:
         return True
     top, left = max(rows.start - _MAX_SHIFT_PX, 0), max(columns.start - _MAX_SHIFT_PX, 0)
-    around = now[top : rows.stop + _MAX_SHIFT_PX, left : columns.stop + _MAX_SHIFT_PX]
+    around = after[top : rows.stop + _MAX_SHIFT_PX, left : columns.stop + _MAX_SHIFT_PX]
     x, y = cv2.minMaxLoc(cv2.matchTemplate(around, before[rows, columns], cv2.TM_CCOEFF_NORMED))[3]
     old, origins = crop_picture(before, mask), {mask.origin, (left + x, top + y)}
-    return any(same_appearance(old, crop_picture(now, Mask(at, mask.inside))) for at in origins)
+    return any(same_appearance(old, crop_picture(after, Mask(at, mask.inside))) for at in origins)
 
 
 class PictureIndex:
@@ -81,8 +83,8 @@ class PictureIndex:
         """The indices of those that have the `same_appearance` as a picture at any quarter turn."""
         query = _thumbnail(picture)
         gaps = np.stack([self._thumbnails - np.rot90(query, turns) for turns in range(4)], axis=1)
-        shared = np.isfinite(gaps).sum(axis=(2, 3, 4))
-        distances = np.nansum(np.abs(gaps), axis=(2, 3, 4)) / np.maximum(shared, 1)
+        overlap = np.isfinite(gaps).sum(axis=(2, 3, 4))
+        distances = np.nansum(np.abs(gaps), axis=(2, 3, 4)) / np.maximum(overlap, 1)
         found: set[int] = set()
         mismatches = 0
         for candidate in np.argsort(distances, axis=None).tolist():

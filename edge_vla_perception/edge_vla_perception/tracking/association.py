@@ -41,7 +41,7 @@ class Track:
     misses: int = 0
 
     def update(self, detection: Entity, *, renew_picture: bool = False) -> None:
-        """Take a detection's geometry. The picture is a cache key, so replace it sparingly."""
+        """Take a detection's geometry. Seldom replace the picture, which is a cache key."""
         was_partial = self.picture_visibility <= 0.995
         is_clearer = detection.visible_fraction > min(self.picture_visibility + 0.05, 0.995)
         if renew_picture or (was_partial and is_clearer):
@@ -71,7 +71,7 @@ class Association:
         old = track.entity
         for new in self.unmatched:
             if not new.is_flat and _same_place_and_top(new, old) and self._looks_same(track, new):
-                return self._take(track, new, renew_picture=_shows_more(new, old))
+                return self._assign(track, new, renew_picture=_shows_more(new, old))
         return not track.was_held and self._match_partly_covered(track)
 
     def match_revealed(self, track: Track) -> bool:
@@ -85,7 +85,7 @@ class Association:
                 and _overlap(new, old) > 0.7
                 and self._color_distance(old, new) < 2 * _MAX_COLOR_DISTANCE
             ):
-                return self._take(track, new, renew_picture=_shows_more(new, old))
+                return self._assign(track, new, renew_picture=_shows_more(new, old))
         return False
 
     def match_moved(
@@ -104,9 +104,11 @@ class Association:
         pairs = []
         for new in self.unmatched:
             if new.is_flat:
-                alike = [flat[each] for each in index.find(new.picture)]
+                look_alikes = [flat[each] for each in index.find(new.picture)]
                 costs = {
-                    t: _distance_m(t.entity, new) for t in alike if _size_cost(t, new) < np.inf
+                    t: _distance_m(t.entity, new)
+                    for t in look_alikes
+                    if _size_cost(t, new) < np.inf
                 }
             else:
                 levels_m = [self._height_map.table_z_m]
@@ -122,7 +124,7 @@ class Association:
         matched = []
         for _, track, new in sorted(pairs, key=lambda pair: pair[0]):
             if track not in matched and new in self.unmatched:
-                self._take(track, new, renew_picture=not track.was_held)
+                self._assign(track, new, renew_picture=not track.was_held)
                 matched.append(track)
         return matched
 
@@ -148,7 +150,7 @@ class Association:
         top = height_map.mask_at(entity.footprint_m, entity.top_z_m - height_map.table_z_m)
         return bool(masks.values_in(height_map.occluders, top).sum() > top.inside.sum() / 2)
 
-    def _take(self, track: Track, detection: Entity, *, renew_picture: bool) -> bool:
+    def _assign(self, track: Track, detection: Entity, *, renew_picture: bool) -> bool:
         self.unmatched.remove(detection)
         track.update(detection, renew_picture=renew_picture)
         return True
@@ -159,30 +161,32 @@ class Association:
     def _match_flat_in_place(self, track: Track) -> bool:
         """Match a card whose place still shows its picture, even if it was not detected."""
         old = track.entity
-        now = observe_flat(self._height_map, self._uncovered, old)
-        if now is None or not appearance.same_appearance(old.picture, now.picture):
+        current = observe_flat(self._height_map, self._uncovered, old)
+        if current is None or not appearance.same_appearance(old.picture, current.picture):
             return False
-        here = [new for new in self.unmatched if new.is_flat and _overlap(new, old) > 0.5]
-        whole = next((new for new in here if new.visible_fraction > _FULLY_VISIBLE), None)
-        was_whole = track.picture_visibility > _FULLY_VISIBLE
-        if now.visible_fraction > _FULLY_VISIBLE:
-            if whole is None and self._color_distance(old, now) > 0.04:
+        overlapping = [new for new in self.unmatched if new.is_flat and _overlap(new, old) > 0.5]
+        full_detection = next(
+            (new for new in overlapping if new.visible_fraction > _FULLY_VISIBLE), None
+        )
+        was_fully_visible = track.picture_visibility > _FULLY_VISIBLE
+        if current.visible_fraction > _FULLY_VISIBLE:
+            if full_detection is None and self._color_distance(old, current) > 0.04:
                 return False
-            if whole and was_whole and not _same_place(whole, old):
+            if full_detection and was_fully_visible and not _same_place(full_detection, old):
                 return False
-        self.unmatched = [new for new in self.unmatched if new not in here]
+        self.unmatched = [new for new in self.unmatched if new not in overlapping]
         # An outline that was inferred under a cover is replaced once all of it is seen.
-        track.update(whole if whole and not was_whole else now)
+        track.update(full_detection if full_detection and not was_fully_visible else current)
         return True
 
     def _looks_same(self, track: Track, new: Entity) -> bool:
         if track.last_full_view is None or track.was_held or track.entity.is_hollow:
             return self._color_distance(track.entity, new) < _MAX_COLOR_DISTANCE
-        (before, mask), now = track.last_full_view, self._height_map.rgb
-        if before.shape != now.shape:
+        (before, mask), current = track.last_full_view, self._height_map.rgb
+        if before.shape != current.shape:
             return False
-        still_visible = masks.intersect(mask, new.mask.in_image(*now.shape[1::-1]))
-        return appearance.region_is_unchanged(before, now, still_visible)
+        still_visible = masks.intersect(mask, new.mask.in_image(*current.shape[1::-1]))
+        return appearance.region_is_unchanged(before, current, still_visible)
 
     def _match_partly_covered(self, track: Track) -> bool:
         """Match an entity with the fragments of it that are visible around an occluder."""
@@ -220,7 +224,7 @@ class Association:
         return float(occluded.mean()), float(((rises_m < -tolerance_m) & ~occluded).mean())
 
     def _move_cost(self, track: Track, new: Entity, levels_m: list[float]) -> float:
-        """How unlike a raised detection is to a track, if it rests at one of some heights."""
+        """The cost of matching a moved track with a detection that rests at one of ``levels_m``."""
         old, size_cost = track.entity, _size_cost(track, new)
         if size_cost == np.inf:
             return np.inf
@@ -229,7 +233,7 @@ class Association:
         max_color_cost, max_error_m = (1.3, 0.02) if track.was_held else (0.7, 0.01)
         if color_cost > max_color_cost or height_error_m > max_error_m:
             return np.inf
-        # In the very same place, it has already failed the stricter test of `match_in_place`.
+        # A detection in the track's own place has already failed the stricter `match_in_place`.
         was_in_view = not track.was_held and not track.misses and old.visible_fraction > 0.9
         if was_in_view and _same_place_and_top(old, new):
             return np.inf
@@ -239,7 +243,7 @@ class Association:
 def _size_cost(track: Track, new: Entity) -> float:
     """The difference in footprint size, relative to its tolerance. Infinite if it is too large."""
     sizes = zip(sorted(track.entity.size_m[:2]), sorted(new.size_m[:2]), strict=True)
-    cost = max(float(abs(before - now) / (0.006 + 0.1 * before)) for before, now in sizes)
+    cost = max(float(abs(before - current) / (0.006 + 0.1 * before)) for before, current in sizes)
     # A held thing may have been put in a container, or been partly covered before it was picked.
     return cost if cost <= (2.5 if track.was_held else 1) else np.inf
 

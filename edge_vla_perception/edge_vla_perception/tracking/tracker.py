@@ -44,21 +44,21 @@ class Tracker:
         self.note_held(held_id)
         association = Association(height_map_of(frame), frames[0].detections)
         self._update_known_tracks(association, held_id)
-        new = sorted(association.unmatched, key=lambda entity: entity.pixel)
-        for entity, entity_id in zip(new, self._allocate_ids(new), strict=True):
+        new_entities = sorted(association.unmatched, key=lambda entity: entity.pixel)
+        for entity, entity_id in zip(new_entities, self._allocate_ids(new_entities), strict=True):
             self._tracks.append(Track(replace(entity, id=entity_id), entity.visible_fraction))
 
-        present = [track for track in self._tracks if not track.misses]
-        for track in present:
+        present_tracks = [track for track in self._tracks if not track.misses]
+        for track in present_tracks:
             if track.entity.visible_fraction == 1:
                 track.last_full_view = frame.rgb, track.entity.mask
-        _update_supports(present, frame.workspace.surfaces[0].z_m)
+        _update_supports(present_tracks, frame.workspace.surfaces[0].z_m)
         return Scene(
             stamp_s=frame.stamp_s,
             frame_id=frame.workspace.frame_id,
             views=tuple(each.frame.view for each in frames),
             surfaces=frame.workspace.surfaces,
-            entities=tuple(track.entity for track in present),
+            entities=tuple(track.entity for track in present_tracks),
         )
 
     def _drop_tracks_within(self, spheres_m: FloatArray) -> None:
@@ -71,26 +71,32 @@ class Tracker:
     def _update_known_tracks(self, association: Association, held_id: int) -> None:
         """Match the tracks in three passes, strictest first. The rest are hidden or missing."""
         not_held = [track for track in self._tracks if track.entity.id != held_id]
-        seen = [
+        matched = [
             track for track in not_held if not track.misses and association.match_in_place(track)
         ]
         support_ids = {track.entity.support_id for track in self._tracks}
-        expected = [t for t in not_held if t not in seen and not t.misses and not t.was_held]
-        seen += [
-            t for t in expected if t.entity.id in support_ids and association.match_revealed(t)
+        unmatched_tracks = [
+            t for t in not_held if t not in matched and not t.misses and not t.was_held
+        ]
+        matched += [
+            t
+            for t in unmatched_tracks
+            if t.entity.id in support_ids and association.match_revealed(t)
         ]
         for track in self._tracks:
             if track.entity.id == held_id:
                 track.entity = corrected_after_lift(track.entity, association.unmatched)
-        hidden = [t for t in expected if t not in seen and association.is_hidden(t.entity)]
+        hidden = [
+            t for t in unmatched_tracks if t not in matched and association.is_hidden(t.entity)
+        ]
         known = [track.entity for track in self._tracks if not track.misses]
-        seen += association.match_moved([t for t in not_held if t not in seen], hidden, known)
+        matched += association.match_moved([t for t in not_held if t not in matched], hidden, known)
 
         def is_just_released(track: Track) -> bool:
             return track.was_held and not track.misses and association.is_behind_robot(track.entity)
 
         for track in self._tracks:
-            if track in seen:
+            if track in matched:
                 track.was_held, track.misses = False, 0
             elif track in hidden or track not in not_held or is_just_released(track):
                 track.entity = replace(track.entity, mask=masks.EMPTY, visible_fraction=0.0)
@@ -103,7 +109,7 @@ class Tracker:
 def _update_supports(tracks: list[Track], surface_z_m: float) -> None:
     """Set each ``support_id``, and start each visible, raised entity's box at that support.
 
-    An entity that has not been seen since it was held neither has a support nor is one.
+    An entity that was held and has not been seen since has no support, and supports nothing.
     """
     resting = [track.entity for track in tracks if not track.was_held]
     resting_ids, tree = {each.id for each in resting}, STRtree([each.outline for each in resting])

@@ -56,11 +56,11 @@ def annotate(
 def add_caption(picture: Picture, caption: str) -> Picture:
     """The picture with a bar of text added below it."""
     width, scale = picture.shape[1], _scale_for(picture.shape[1])
-    columns, pitch = max(int(width / (10 * scale)), 8), 2 * round(11 * scale)
+    columns, line_height = max(int(width / (10 * scale)), 8), 2 * round(11 * scale)
     lines = textwrap.wrap(drawable(caption), columns, max_lines=_CAPTION_LINES, placeholder="...")
-    bar = np.full((pitch * len(lines) + 2 * round(6 * scale), width, 3), _DARK, np.uint8)
+    bar = np.full((line_height * len(lines) + 2 * round(6 * scale), width, 3), _DARK, np.uint8)
     for number, line in enumerate(lines, 1):
-        origin = (round(10 * scale), pitch * number)
+        origin = (round(10 * scale), line_height * number)
         cv2.putText(bar, line, origin, _FONT, 0.52 * scale, _WHITE, round(scale), cv2.LINE_AA)
     return np.vstack([picture, bar])
 
@@ -110,8 +110,12 @@ def _draw_label(canvas: Picture, text: str, entity: Entity, color: Color, scale:
     (width, height), _ = cv2.getTextSize(text, _FONT, size, stroke)
     middle = entity.mask.origin[0] + entity.mask.inside.shape[1] // 2
     left = max(pad, min(middle - width // 2, canvas.shape[1] - width - pad))
-    base = max(entity.mask.origin[1] - pad, height + pad)
+    baseline = max(entity.mask.origin[1] - pad, height + pad)
     cv2.rectangle(
-        canvas, (left - pad, base - height - pad), (left + width + pad, base + pad), color, -1
+        canvas,
+        (left - pad, baseline - height - pad),
+        (left + width + pad, baseline + pad),
+        color,
+        -1,
     )
-    cv2.putText(canvas, text, (left, base), _FONT, size, _DARK, stroke, cv2.LINE_AA)
+    cv2.putText(canvas, text, (left, baseline), _FONT, size, _DARK, stroke, cv2.LINE_AA)

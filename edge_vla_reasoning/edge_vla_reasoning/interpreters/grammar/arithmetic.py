@@ -27,10 +27,10 @@ _JOINERS = {"product": ("by", "with"), "quotient": ("by",), "subtracting": ("fro
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
-    rough = math.pow(base, exponent)
-    if abs(rough) > _MAX_MAGNITUDE:
+    approximation = math.pow(base, exponent)
+    if abs(approximation) > _MAX_MAGNITUDE:
         raise OverflowError
-    return Fraction(rough).limit_denominator(10**6)
+    return Fraction(approximation).limit_denominator(10**6)
 
 
 _FUNCTIONS: dict[str, Callable[[Fraction], Fraction]] = {
@@ -66,12 +66,12 @@ _OPERATORS: dict[str, Callable[[Fraction, Fraction], Fraction]] = {
 def evaluate_arithmetic(tokens: Sequence[Token]) -> list[Token]:
     """The tokens, with one NUMBER in place of each expression."""
     tokens = _join_number_words(tokens)
-    worked, start = [], 0
+    evaluated, start = [], 0
     while start < len(tokens):
         token, length = _longest_expression(tokens[start : start + _MAX_TOKENS])
-        worked.append(token)
+        evaluated.append(token)
         start += length
-    return worked
+    return evaluated
 
 
 def _join_number_words(tokens: Sequence[Token]) -> list[Token]:
@@ -83,6 +83,7 @@ def _join_number_words(tokens: Sequence[Token]) -> list[Token]:
         pair = [*joined[-1:], token]
         if len(pair) == 2 and all(t.has(Tag.NUMBER) and t.text[0].isalpha() for t in pair):
             left, right = (int(each.tags[Tag.NUMBER]) for each in pair)
+            # The right number is added if it fits in the zeros of the left: 20 and 1, 300 and 45.
             fills_zeros = left >= 20 and left % 10 ** len(str(right)) == 0
             if fills_zeros or (right in (100, 1000) and left < right):
                 value = left + right if fills_zeros else left * right

@@ -14,7 +14,7 @@ from edge_vla_reasoning.refusals import not_understood, unsupported
 ChainReader = Callable[[Sequence[Token]], list[Segment]]
 """Parses the words after a verb into a chain of noun phrases."""
 
-_UPON = ("on", "above", "to", "in")
+_PLACEMENT_LINKS = ("on", "above", "to", "in")
 _CRITERIA = {"colour", "kind", "shape"}
 # The values of Tag.MANNER that each verb accepts.
 _MANNERS = {
@@ -44,8 +44,8 @@ def read_arrangement(clause: Sequence[Token], read_chain: ChainReader) -> list[C
         "remove": _remove,
         "unstack": _unstack,
     }
-    if unusable := manners - _MANNERS.get(kind, set()):
-        said = next(t.text for t in clause if t.tags.get(Tag.MANNER) in unusable)
+    if unsupported_manners := manners - _MANNERS.get(kind, set()):
+        said = next(t.text for t in clause if t.tags.get(Tag.MANNER) in unsupported_manners)
         raise unsupported(
             f'I cannot {kind} things "{said}". I can sort by colour or kind, and stack by size.',
         )
@@ -74,11 +74,15 @@ def _things(chain: Sequence[Segment]) -> list[Description]:
 def _split_off_place(chain: Sequence[Segment]) -> tuple[list[Description], Description | None]:
     """The things, and the place to put them if the chain ends with one."""
     groups = chains.split_at_and(chain)
-    cuts = [i for i in chains.destinations(groups[-1]) if groups[-1][i][1].link in _UPON]
+    target_starts = [
+        i for i in chains.destinations(groups[-1]) if groups[-1][i][1].link in _PLACEMENT_LINKS
+    ]
     things = [chains.describe_chain(group) for group in groups[:-1]]
-    if not cuts:
+    if not target_starts:
         return [*things, chains.describe_chain(groups[-1])], None
-    moved, place = chains.with_exceptions_moved(groups[-1][: cuts[-1]], groups[-1][cuts[-1] :])
+    moved, place = chains.with_exceptions_moved(
+        groups[-1][: target_starts[-1]], groups[-1][target_starts[-1] :]
+    )
     return [*things, chains.describe_chain(moved)], chains.describe_chain(place)
 
 
@@ -92,12 +96,12 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
         if not any(each.several for each in layers):
             return _command("stack", layers[1:], layers[:1], order="given")
     things, place = _split_off_place(chain)
-    cuts = chains.destinations(groups[-1])
-    if cuts and not place and things[-1].several:
+    target_starts = chains.destinations(groups[-1])
+    if target_starts and not place and things[-1].several:
         # "Stack the cubes next to the bin" must not be read as only the cubes that are there.
         raise unsupported(
-            f'I cannot build a stack "{groups[-1][cuts[-1]][1].text}" a thing. Move the lowest '
-            "there first, then stack the others on it."
+            f'I cannot build a stack "{groups[-1][target_starts[-1]][1].text}" a thing. '
+            "Move the lowest there first, then stack the others on it."
         )
     if len(things) == 1 and not things[0].several:
         if manners or _looks_plural(things[0]):
@@ -122,9 +126,9 @@ def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None
     groups = chains.split_at_and(chain)
     if any(map(chains.destinations, groups[:-1])):
         if _names_only_places(groups):
-            cut = chains.destinations(groups[0])[-1]
-            places = [_as_plural(each) for each in _things(chain[cut:])]
-            things = [_as_plural(each) for each in _things(chain[:cut])]
+            target_start = chains.destinations(groups[0])[-1]
+            places = [_as_plural(each) for each in _things(chain[target_start:])]
+            things = [_as_plural(each) for each in _things(chain[:target_start])]
             by = _criterion(manners) or _implied_criterion(things)
             return _command("sort", things, places, by=by)
         return None  # "Sort the cubes into A and the balls into B".
@@ -189,10 +193,10 @@ def _unstack(chain: list[Segment], _: frozenset[str]) -> list[Command]:
     return _command("unstack", [_as_plural(each) for each in _things(chain)])
 
 
-def _looks_plural(wanted: Description) -> bool:
-    return wanted.name.endswith("s") and not wanted.name.endswith("ss")
+def _looks_plural(description: Description) -> bool:
+    return description.name.endswith("s") and not description.name.endswith("ss")
 
 
-def _as_plural(wanted: Description) -> Description:
+def _as_plural(description: Description) -> Description:
     """The description for all things of its kind, which a noun means after these verbs."""
-    return wanted if wanted.pronoun else replace(wanted, several=True)
+    return description if description.pronoun else replace(description, several=True)

@@ -17,8 +17,9 @@ from edge_vla_reasoning.refusals import not_understood, unreadable, unsupported
 Segment = tuple[str, Token, Phrase]
 """One element of a chain: the role and the token of the joining word, and then the noun phrase."""
 
-# Prepositions that can start the target, and those that cannot describe a thing by a landmark.
+# Prepositions that can start the target.
 DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "away")
+# Prepositions that cannot locate a thing by a landmark, as "near" does in "the cube near the cup".
 _NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
 
 
@@ -27,7 +28,7 @@ def attach_modifiers(chain: Sequence[Segment], *, needs_destination: bool = Fals
     merged = list(chain[:1])
     for role, joiner, phrase in chain[1:]:
         previous = merged[-1][2]
-        shows = any(token.has(Tag.WITH, Tag.WRITTEN) for _, token in previous)
+        describes_print = any(token.has(Tag.WITH, Tag.WRITTEN) for _, token in previous)
         can_drop = not needs_destination or len(chain) > 2
         if role == "LINK" and joiner.link in ("on", "in", "to", "from") and is_side(phrase):
             sides = [each for each in phrase if each[0] == "WORD"]
@@ -40,8 +41,10 @@ def attach_modifiers(chain: Sequence[Segment], *, needs_destination: bool = Fals
             if needs_destination and is_last and not destinations(merged):
                 # Here the table is the target: "move the cube from the bin onto the table".
                 merged.append((role, joiner, phrase))
-            continue  # Otherwise "on the table" says nothing, since everything is.
-        elif not (joiner.link in ("on", "in") and phrase[0][0] == "IT" and shows and can_drop):
+            continue  # Otherwise "on the table" adds nothing: everything is on the table.
+        elif not (
+            joiner.link in ("on", "in") and phrase[0][0] == "IT" and describes_print and can_drop
+        ):
             merged.append((role, joiner, phrase))
     return merged
 
@@ -70,49 +73,53 @@ def _lists_exceptions(group: Sequence[Segment], rest: Sequence[Segment]) -> bool
     """Whether an "and" adds an exception: "all except A and B", but not "... and B on the mat"."""
     if _last_exception(group)[0] != "NOT" or not describe_phrase(group[0][2]).several:
         return False
-    own = rest[: next((i for i, each in enumerate(rest) if i and each[0] == "AND"), len(rest))]
-    return not destinations(group) or (group[-1][0] == "NOT" and not destinations(own))
+    next_group = rest[
+        : next((i for i, each in enumerate(rest) if i and each[0] == "AND"), len(rest))
+    ]
+    return not destinations(group) or (group[-1][0] == "NOT" and not destinations(next_group))
 
 
 def with_exceptions_moved(
-    moved: Sequence[Segment], target: Sequence[Segment]
+    object_chain: Sequence[Segment], target: Sequence[Segment]
 ) -> tuple[Sequence[Segment], Sequence[Segment]]:
     """Give a trailing exception to the object: "put everything in the bin except the ball"."""
-    cut = next((i for i, each in enumerate(target) if i and each[0] == "NOT"), None)
-    if cut is None or not describe_phrase(moved[0][2]).several:
-        return moved, target
-    first, destination = describe_phrase(target[cut][2]), describe_phrase(target[0][2])
-    is_a_place = (
+    split_index = next((i for i, each in enumerate(target) if i and each[0] == "NOT"), None)
+    if split_index is None or not describe_phrase(object_chain[0][2]).several:
+        return object_chain, target
+    first, destination = describe_phrase(target[split_index][2]), describe_phrase(target[0][2])
+    excludes_a_target = (
         first.form == "container"
         or first.is_card
         or (destination.form and destination.form == first.form)
     )
-    if is_a_place and not target[cut][1].has(Tag.EXCEPT):
-        return moved, target
-    return [*moved, *target[cut:]], target[:cut]
+    if excludes_a_target and not target[split_index][1].has(Tag.EXCEPT):
+        return object_chain, target
+    return [*object_chain, *target[split_index:]], target[:split_index]
 
 
 def describe_chain(chain: Sequence[Segment]) -> Description:
     """The description of the first phrase, with the later ones as its anchors and exclusions."""
     description = describe_phrase(chain[0][2])
-    cut = next((i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain))
-    if cut > 1:
+    split_index = next(
+        (i for i, (role, *_) in enumerate(chain) if i and role != "LINK"), len(chain)
+    )
+    if split_index > 1:
         joiner = chain[1][1]
-        if joiner.link == "between" and cut == 3 and chain[2][1].has(Tag.AND):
+        if joiner.link == "between" and split_index == 3 and chain[2][1].has(Tag.AND):
             anchor = Anchor("between", describe_phrase(chain[1][2]), describe_phrase(chain[2][2]))
         elif joiner.link in _NOT_ANCHORS or description.pronoun:
-            raise unreadable(_text_of(chain[1:cut]))
+            raise unreadable(_text_of(chain[1:split_index]))
         else:
-            anchor = Anchor(joiner.link, describe_chain(chain[1:cut]))
+            anchor = Anchor(joiner.link, describe_chain(chain[1:split_index]))
         description = replace(description, anchors=(anchor,))
         if [token.has(Tag.THING) for role, token in chain[0][2] if role == "WORD"] == [True]:
             description = replace(description, number=None)  # "The one next to the cup".
-    starts = [i for i in range(cut, len(chain)) if chain[i][0] != "LINK"]
+    starts = [i for i in range(split_index, len(chain)) if chain[i][0] != "LINK"]
     excluded = [
         describe_chain(chain[a:b]) for a, b in zip(starts, [*starts[1:], len(chain)], strict=False)
     ]
-    if excluded and chain[cut][0] == "AND":
-        raise unreadable(_text_of(chain[cut:]))
+    if excluded and chain[split_index][0] == "AND":
+        raise unreadable(_text_of(chain[split_index:]))
     if excluded and description.text.lower() == "one":
         description = replace(description, number=None)
     return replace(description, excluded=tuple(excluded))
@@ -147,21 +154,21 @@ def placements(chain: Sequence[Segment]) -> tuple[Reading, ...]:
     )
 
 
-def placement(moved: Sequence[Segment], link: Token, target: Sequence[Segment]) -> Reading:
-    """The reading in which ``moved`` goes to ``target``, by the preposition ``link``."""
+def placement(object_chain: Sequence[Segment], link: Token, target: Sequence[Segment]) -> Reading:
+    """The reading in which ``object_chain`` goes to ``target``, by the preposition ``link``."""
     if link.link not in DESTINATIONS:
         raise _unsupported_link(link)
     if is_side(target[0][2]):
         raise not_understood("I can move a thing only to another thing, not to a side.")
-    moved, target = with_exceptions_moved(moved, target)
+    object_chain, target = with_exceptions_moved(object_chain, target)
     if _is_the_table(target[0][2]) or link.link == "away":
         if len(target) > 1 or link.link not in ("on", "to", "away"):
             raise not_understood("I can put a thing on the table, but not at a given part of it.")
-        return Reading(describe_chain(moved), "away" if link.link == "away" else "table")
+        return Reading(describe_chain(object_chain), "away" if link.link == "away" else "table")
     destination = describe_chain(target)
     if destination.several and not destination.matching:
         raise not_understood(f'"{destination.text}" is more than one target.')
-    return Reading(describe_chain(moved), link.link, replace(destination, several=False))
+    return Reading(describe_chain(object_chain), link.link, replace(destination, several=False))
 
 
 def _unsupported_link(link: Token) -> EdgeVlaError:

@@ -19,9 +19,11 @@ def split_clauses(tokens: Sequence[Token]) -> list[list[Token]]:
     clauses: list[list[Token]] = [[]]
     for index, token in enumerate(tokens):
         clause = clauses[-1]
-        joins = token.has(Tag.AND, Tag.COMMA) and _starts_clause(tokens[index + 1 :])
+        joins_clauses = token.has(Tag.AND, Tag.COMMA) and _starts_clause(tokens[index + 1 :])
         awaits_verb = clause and clause[0].link and not any(each.has(*VERBS) for each in clause)
-        if token.has(Tag.THEN, Tag.FULL_STOP, Tag.CORRECTION) or (joins and not awaits_verb):
+        if token.has(Tag.THEN, Tag.FULL_STOP, Tag.CORRECTION) or (
+            joins_clauses and not awaits_verb
+        ):
             clauses.append([])
         elif clause or not token.has(Tag.OPENER, Tag.COMMA, Tag.AND):
             clause.append(token)
@@ -56,12 +58,12 @@ def refuse_prohibitions(clauses: Sequence[Sequence[Token]]) -> None:
                 token.has(Tag.NEVER)
                 or (token.has(Tag.HALT) and (index == 0 or clause[index - 1].has(*VERBS)))
                 or (token.has(Tag.HALT) and index == len(clause) - 1 and clause[-2].has(Tag.COMMA))
-                or (token.has(Tag.NOT) and not _excludes(clause[:index], clause[index + 1 :]))
+                or (token.has(Tag.NOT) and not _is_exclusion(clause[:index], clause[index + 1 :]))
             ):
                 raise prohibited(f'"{token.text}" tells me what not to do')
 
 
-def _excludes(before: Sequence[Token], after: Sequence[Token]) -> bool:
+def _is_exclusion(before: Sequence[Token], after: Sequence[Token]) -> bool:
     """Whether a "not" between these tokens excludes one thing, and does not forbid the action."""
     if len(before) < 2 or not after or after[0].has(*VERBS, Tag.OPENER, Tag.STRAY, Tag.PARTICLE):
         return bool(after and after[0].link and any(token.link for token in before[1:]))
@@ -82,8 +84,8 @@ def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
         for index, token in enumerate(clause):
             following = clause[index + 1].text if index + 1 < len(clause) else ""
             is_letter = len(token.text) == 1 and not following  # The letter O, not Spanish "or".
-            forbids = token.has(Tag.WITHOUT) and following.endswith("ing")
-            if (token.has(Tag.CONDITION) and not is_letter) or forbids:
+            forbids_action = token.has(Tag.WITHOUT) and following.endswith("ing")
+            if (token.has(Tag.CONDITION) and not is_letter) or forbids_action:
                 raise unsupported(
                     f'I cannot follow a condition or a choice ("{token.text}"). Say what to do now.'
                 )

@@ -1,6 +1,7 @@
 """Rewrites English idioms that need more logic than the rules in ``en.rules.txt`` can express.
 
-Each rule gets the tokens already rewritten (``done``) and the next few (``ahead``).
+Each rule gets the tokens already rewritten (``preceding``) and the next few (``ahead``).
+Adding a boolean to an offset skips an optional word if that word is present.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,27 +38,29 @@ def rewrite_idioms(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
         _possessive_side,
         lambda _, ahead: _one_of_several(ahead, lexicon),
     )
-    done: list[Token] = []
+    preceding: list[Token] = []
     start = 0
     while start < len(tokens):
         ahead = [*tokens[start : start + _LOOKAHEAD], *[_END] * _LOOKAHEAD]
-        found = next(filter(None, (rule(done, ahead) for rule in rules)), None)
+        found = next(filter(None, (rule(preceding, ahead) for rule in rules)), None)
         length, replacement = found or (1, [tokens[start]])
-        done += replacement
+        preceding += replacement
         start += length
-    return done
+    return preceding
 
 
 def _possessive_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Turn "to the cup's left" into "left of the cup"."""
-    at = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
-    side = ahead[at + 2].tags.get(Tag.SIDE)
-    owns = at and fold(ahead[at + 1].text) == "s"  # An apostrophe may also mark a French elision.
-    if not owns or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
+    offset = next((i for i, token in enumerate(ahead[:5]) if token.text.endswith("'")), 0)
+    side = ahead[offset + 2].tags.get(Tag.SIDE)
+    is_possessive = (
+        offset and fold(ahead[offset + 1].text) == "s"
+    )  # An apostrophe may also mark a French elision.
+    if not is_possessive or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
         return None
-    owner = [*ahead[1:at], Token(ahead[at].text[:-1])]
+    owner = [*ahead[1:offset], Token(ahead[offset].text[:-1])]
     link = Token(f"{side} of", {Tag.LINK: f"{side}_of"})
-    return at + 3 + ahead[at + 3].has(Tag.SIDE_NOUN), [link, *owner]
+    return offset + 3 + ahead[offset + 3].has(Tag.SIDE_NOUN), [link, *owner]
 
 
 def _alphabet_index(token: Token) -> int | None:
@@ -73,11 +76,11 @@ def _letter_by_position(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
     """Resolve "the letter after B", "the letter between A and C" or "the last letter of 'dog'"."""
     first, letters = ahead[0], ascii_uppercase
     if first.has(Tag.LETTER_STEP):
-        at = 1 + (fold(ahead[1].text) == "the")
-        at += ahead[at].has(Tag.LETTER)
-        if (index := _alphabet_index(ahead[at])) is None:
+        offset = 1 + (fold(ahead[1].text) == "the")
+        offset += ahead[offset].has(Tag.LETTER)
+        if (index := _alphabet_index(ahead[offset])) is None:
             return None
-        length, index = at + 1, index + int(first.tags[Tag.LETTER_STEP])
+        length, index = offset + 1, index + int(first.tags[Tag.LETTER_STEP])
         length += 3 * (fold(join_tokens(ahead[length : length + 3])) == "in the alphabet")
     elif first.has(Tag.LETTER) and ahead[1].link == "between" and ahead[3].has(Tag.AND):
         low, high = _alphabet_index(ahead[2]), _alphabet_index(ahead[4])
@@ -85,24 +88,28 @@ def _letter_by_position(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
             return None
         length, index = 5, (low + high) // 2
     elif first.has(Tag.ORDINAL) and ahead[1].has(Tag.LETTER):
-        at = 3 + ahead[3].has(Tag.DET)
-        at += ahead[at].has(Tag.WRITTEN)
-        word = ahead[at].text
+        offset = 3 + ahead[3].has(Tag.DET)
+        offset += ahead[offset].has(Tag.WRITTEN)
+        word = ahead[offset].text
         if fold(word) != "alphabet":
-            is_cited = at == 3 or ahead[at - 1].has(Tag.WRITTEN) or ahead[at].has(Tag.QUOTED)
+            is_cited = (
+                offset == 3 or ahead[offset - 1].has(Tag.WRITTEN) or ahead[offset].has(Tag.QUOTED)
+            )
             letters = word.upper() if is_cited and word.isalpha() else ""
-        if not (ahead[2].has(Tag.OF) or ahead[2].link == "in") or not _ends_phrase(ahead[at + 1]):
+        if not (ahead[2].has(Tag.OF) or ahead[2].link == "in") or not _ends_phrase(
+            ahead[offset + 1]
+        ):
             return None
-        place = int(first.tags[Tag.ORDINAL])
-        length, index = at + 1, place - 1 if place > 0 else len(letters) + place
+        position = int(first.tags[Tag.ORDINAL])
+        length, index = offset + 1, position - 1 if position > 0 else len(letters) + position
     else:
         return None
     return (length, [_LETTER, Token(letters[index])]) if 0 <= index < len(letters) else None
 
 
-def _number_by_comparison(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+def _number_by_comparison(preceding: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Tag "the number closest to 10" and "the larger of 3 and 8". Drop the "=" of "3 + 4 =?"."""
-    first, last = ahead[0], done[-1] if done else _END
+    first, last = ahead[0], preceding[-1] if preceding else _END
     test = {"above": ">", "below": "<", "nearest": "nearest"}.get(first.link)
     if test and last.has(Tag.NUMERAL) and ahead[1].has(Tag.NUMBER):
         return 1, [Token(first.text, {Tag.COMPARE: test})]
@@ -119,24 +126,30 @@ def _one_of_several(ahead: Sequence[Token], lexicon: Lexicon) -> _Rewording:
     """Turn "largest of the three cubes" into "largest cube"."""
     if not (ahead[0].has(Tag.EXTREME, Tag.SIDE) and ahead[1].has(Tag.OF)):
         return None
-    at = 2 + (fold(ahead[2].text) == "all")
-    at += ahead[at].has(Tag.DET) or fold(ahead[at].text) in ("these", "those")
-    at += ahead[at].has(Tag.NUMBER)
-    plural = ahead[at].text
-    if not plural.lower().endswith("s") or (ahead[at].tags and not ahead[at].has(Tag.PLURAL)):
+    offset = 2 + (fold(ahead[2].text) == "all")
+    offset += ahead[offset].has(Tag.DET) or fold(ahead[offset].text) in ("these", "those")
+    offset += ahead[offset].has(Tag.NUMBER)
+    plural = ahead[offset].text
+    if not plural.lower().endswith("s") or (
+        ahead[offset].tags and not ahead[offset].has(Tag.PLURAL)
+    ):
         return None
     singulars = [tag_words([Token(plural[:end])], lexicon)[0] for end in (-1, -2)]
-    return at + 1, [ahead[0], next((t for t in singulars if t.has(Tag.FORM)), singulars[0])]
+    return offset + 1, [ahead[0], next((t for t in singulars if t.has(Tag.FORM)), singulars[0])]
 
 
-def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+def _headless_clause(preceding: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Give "what a cow eats" and "where a king lives" a noun. "Where the cup is" is "the cup"."""
-    word, last = fold(ahead[0].text), done[-1] if done else _END
+    word, last = fold(ahead[0].text), preceding[-1] if preceding else _END
     if word == "you" and last.has(Tag.THING) and not last.has(Tag.NUMBER):
         return 1, [Token(ahead[0].text, {Tag.RELATIVE: ""})]
     if last.has(Tag.NUMERAL, Tag.CARD) and word in ("you", "you can"):
         return (2, []) if fold(ahead[1].text) == "see" and _ends_phrase(ahead[2]) else None
-    if word == "where" and ahead[1].has(Tag.DET) and any(token.has(Tag.MOVE) for token in done):
+    if (
+        word == "where"
+        and ahead[1].has(Tag.DET)
+        and any(token.has(Tag.MOVE) for token in preceding)
+    ):
         end = next(i for i, token in enumerate(ahead) if _ends_phrase(token))
         if fold(ahead[end - 1].text) == "is" and end < _LOOKAHEAD:
             return end, [*([] if last.link else [_TO]), *ahead[1 : end - 1]]
@@ -153,28 +166,34 @@ def _headless_clause(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewordin
     return None
 
 
-def _follows_a_move(done: Sequence[Token]) -> bool:
+def _follows_a_move(preceding: Sequence[Token]) -> bool:
     """Whether an earlier clause has a target, and the current one has none yet."""
-    ends = [i for i, t in enumerate(done) if t.has(Tag.THEN, Tag.AND, Tag.FULL_STOP, Tag.COMMA)]
+    ends = [
+        i for i, t in enumerate(preceding) if t.has(Tag.THEN, Tag.AND, Tag.FULL_STOP, Tag.COMMA)
+    ]
     start = max(ends, default=0)
-    return any(t.link for t in done[:start]) and not any(t.link for t in done[start:-1])
+    return any(t.link for t in preceding[:start]) and not any(t.link for t in preceding[start:-1])
 
 
-def _implied_pronoun(done: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
+def _implied_pronoun(preceding: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     """Insert the pronoun in "lift A and place on B", "to A, then to B" or "find A, put B there"."""
     first = ahead[0]
-    if fold(first.text) == "there" and any(token.has(Tag.FIND) for token in done):
+    if fold(first.text) == "there" and any(token.has(Tag.FIND) for token in preceding):
         return (1, [_TO, _IT]) if _ends_phrase(ahead[1]) else None
-    if fold(first.text) == "there" and _ends_phrase(ahead[1]) and _follows_a_move(done):
+    if fold(first.text) == "there" and _ends_phrase(ahead[1]) and _follows_a_move(preceding):
         there = Token("there", {Tag.IT: "there"})
-        return 1, [there] if done[-1].link else [_TO, there]
+        return 1, [there] if preceding[-1].link else [_TO, there]
     if fold(join_tokens(ahead[:2])) in ("the answer", "the result") and _ends_phrase(ahead[2]):
-        return (2, [_IT]) if any(token.has(Tag.FIND) for token in done) else None
-    if not done or not done[-1].has(Tag.AND, Tag.THEN, Tag.COMMA):
+        return (2, [_IT]) if any(token.has(Tag.FIND) for token in preceding) else None
+    if not preceding or not preceding[-1].has(Tag.AND, Tag.THEN, Tag.COMMA):
         return None
-    if first.has(Tag.MOVE) and ahead[1].link and any(t.has(Tag.PICK, Tag.ARRANGE) for t in done):
+    if (
+        first.has(Tag.MOVE)
+        and ahead[1].link
+        and any(t.has(Tag.PICK, Tag.ARRANGE) for t in preceding)
+    ):
         return 1, [first, _IT]
-    goes_on = done[-1].has(Tag.THEN) and any(token.has(Tag.MOVE) for token in done)
-    if goes_on and first.link and not any(token.has(*VERBS) for token in ahead):
+    continues_move = preceding[-1].has(Tag.THEN) and any(token.has(Tag.MOVE) for token in preceding)
+    if continues_move and first.link and not any(token.has(*VERBS) for token in ahead):
         return 1, [Token("move", {Tag.MOVE: ""}), _IT, first]
     return None

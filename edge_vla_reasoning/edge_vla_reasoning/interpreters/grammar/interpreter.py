@@ -28,13 +28,14 @@ from edge_vla_reasoning.interpreters.grammar.yes_or_no import read_yes_or_no
 from edge_vla_reasoning.refusals import not_understood
 from edge_vla_reasoning.spelling import fold
 
-# Links that ask for no other placement than on or in, and all the links that a step can satisfy.
+# A link is a preposition's spatial relation. These ask for no placement other than on or in.
 _ON_OR_IN_LINKS = {"to", "on", "above", "in", "from", "nearest", "farthest"}
+# All the links that a plan step can satisfy.
 _POSSIBLE_LINKS = _ON_OR_IN_LINKS | {"near", "left_of", "right_of"}
 # Words that can choose among identical things.
-_CHOOSERS = (Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.ANY, Tag.EVERY, Tag.PLURAL)
+_SELECTOR_TAGS = (Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.ANY, Tag.EVERY, Tag.PLURAL)
 # Verbs that the grammar cannot always read, but that a model can turn into moves.
-_GOALS = {"build", "clean", "clear", "fill", "give", "hand", "make", "remove", "sort", "tidy"}
+_GOAL_VERBS = {"build", "clean", "clear", "fill", "give", "hand", "make", "remove", "sort", "tidy"}
 # "The bird that cannot fly" describes a thing, whereas "the cup that cannot be moved" may forbid.
 _INABILITY = re.compile(r"\b(that|which|who) (cannot|can['\u2019]t) (?!be\b|go\b|move\b)", re.I)
 
@@ -96,13 +97,13 @@ def read_open_ended(instruction: str) -> TaskSpec:
         EdgeVlaError: ``PROHIBITED``, ``UNSUPPORTED`` or ``NOT_UNDERSTOOD``, if the instruction
             must not reach the model.
     """
-    affirmed = _INABILITY.sub(r"\1 can ", instruction)
-    clauses = read_clauses(affirmed)
+    without_inability = _INABILITY.sub(r"\1 can ", instruction)
+    clauses = read_clauses(without_inability)
     tokens = [token for clause in clauses for token in clause]
     try:
-        commands = parse_instruction(affirmed)
+        commands = parse_instruction(without_inability)
     except EdgeVlaError as error:
-        if error.code is ErrorCode.PROHIBITED or not _is_an_order(clauses):
+        if error.code is ErrorCode.PROHIBITED or not _is_complete_command(clauses):
             raise
         commands = ()
     if commands and commands[0].is_terse and not all(map(_is_verbless, commands)):
@@ -112,7 +113,7 @@ def read_open_ended(instruction: str) -> TaskSpec:
         asks_for_all=any(each.things[0].several for each in commands)
         or (not commands and any(token.has(Tag.EVERY) for token in tokens)),
         only_on_or_in=set(links) <= _ON_OR_IN_LINKS,
-        chooses=len(links) > 1 or any(token.has(*_CHOOSERS) for token in tokens),
+        chooses=len(links) > 1 or any(token.has(*_SELECTOR_TAGS) for token in tokens),
     )
     return TaskSpec(commands=tuple(map(_mark_plurals, commands)), hints=hints)
 
@@ -134,14 +135,14 @@ def _is_verbless(command: Command) -> bool:
     return moved.only_form or not moved.name
 
 
-def _is_an_order(clauses: Sequence[Sequence[Token]]) -> bool:
+def _is_complete_command(clauses: Sequence[Sequence[Token]]) -> bool:
     """Whether clauses that the grammar cannot parse still ask for a complete move, right now."""
     if not clauses:
         raise nothing_to_do()
     refuse_unsupported([_as_move(clause) for clause in clauses])
     *_, last = map(_as_move, clauses)
     for clause in map(_as_move, clauses[:-1]):
-        if not _is_remark(clause) and (_is_unfinished(clause) or not _starts_order(clause)):
+        if not _is_remark(clause) and (_is_unfinished(clause) or not _starts_command(clause)):
             return False
     if _is_unfinished(last):
         return False
@@ -149,39 +150,42 @@ def _is_an_order(clauses: Sequence[Sequence[Token]]) -> bool:
     if links and not set(links) & _POSSIBLE_LINKS:
         return False
     if last[0].has(Tag.MOVE):
+        # A verb that `_as_move` retagged, such as "tidy", needs no preposition.
         return bool(links) or last[0] is not clauses[-1][0]
-    return _starts_order(last)
+    return _starts_command(last)
 
 
 def _is_unfinished(clause: Sequence[Token]) -> bool:
     """Whether a clause lacks a part, or ends in words that a model could silently ignore."""
     if len(clause) < 2 or (clause[0].has(*VERBS) and (clause[1].link or clause[1].text == "me")):
         return True
-    cut = next((i for i, token in enumerate(clause) if token.link), len(clause))
-    if any(token.has(Tag.COMMA, Tag.AND) for token in clause[cut:]):
+    link_index = next((i for i, token in enumerate(clause) if token.link), len(clause))
+    if any(token.has(Tag.COMMA, Tag.AND) for token in clause[link_index:]):
         return True
-    dangling = (Tag.LINK, Tag.DET, Tag.OF, Tag.STRAY, Tag.SIDE, Tag.TABLE)
-    return is_adverb(clause[-1]) or (clause[-1].has(*dangling) and len(clause[-1].text) > 1)
+    dangling_tags = (Tag.LINK, Tag.DET, Tag.OF, Tag.STRAY, Tag.SIDE, Tag.TABLE)
+    return is_adverb(clause[-1]) or (clause[-1].has(*dangling_tags) and len(clause[-1].text) > 1)
 
 
 def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
     """The clause with a verb like "tidy" tagged as a MOVE, if it names a thing or the table."""
-    if fold(clause[0].text) in _GOALS and any(
+    if fold(clause[0].text) in _GOAL_VERBS and any(
         t.has(Tag.FORM, Tag.TABLE, Tag.THING) for t in clause
     ):
         return [Token(clause[0].text, {Tag.MOVE: ""}), *clause[1:]]
     return clause
 
 
-def _starts_order(clause: Sequence[Token]) -> bool:
+def _starts_command(clause: Sequence[Token]) -> bool:
     """Whether a clause starts with a verb, or has the form "whatever is red goes ..."."""
-    if clause[0].has(*VERBS):  # A model's reply cannot set a thing aside, as these two need.
+    if clause[0].has(*VERBS):  # A model cannot plan a swap or unstack: both set things aside.
         return clause[0].tags.get(Tag.ARRANGE) not in ("swap", "unstack")
     starts = [i + 1 for i, token in enumerate(clause) if fold(token.text) == "so"]
     subject = clause[max(starts, default=0) :]
     names_thing = subject and (subject[0].has(Tag.DET) or fold(subject[0].text) == "whatever")
-    tells = any(token.has(Tag.WRITTEN, Tag.PERSON) for token in subject[:4])
-    return bool(names_thing) and not tells and any(token.has(Tag.GOES) for token in subject)
+    reports_speech = any(token.has(Tag.WRITTEN, Tag.PERSON) for token in subject[:4])
+    return (
+        bool(names_thing) and not reports_speech and any(token.has(Tag.GOES) for token in subject)
+    )
 
 
 def _is_remark(clause: Sequence[Token]) -> bool:

@@ -45,7 +45,14 @@ MAX_STEPS = 12
 _MAX_CLAUSE_TOKENS = 60
 _MAX_SHORTHAND_WORDS = 5  # Before the preposition, in an order with no verb.
 _VERB_EVIDENCE = 6  # When guessing the language, a known verb counts as this many letters.
-_BEFORE_ANSWER = (Tag.ANSWER, Tag.OPENER, Tag.COURTESY, Tag.CORRECTION, Tag.COMMA, Tag.FULL_STOP)
+_ANSWER_PREFIX_TAGS = (
+    Tag.ANSWER,
+    Tag.OPENER,
+    Tag.COURTESY,
+    Tag.CORRECTION,
+    Tag.COMMA,
+    Tag.FULL_STOP,
+)
 
 
 def read_clauses(instruction: str) -> list[list[Token]]:
@@ -105,11 +112,15 @@ def parse_answer(text: str) -> Description | None:
     tokens = tag_words(correct_certain_typos(words, lexicon), lexicon)
     if len(tokens) > 2 and tokens[0].has(Tag.HALT, Tag.NOT) and tokens[1].has(Tag.COMMA):
         tokens.pop(0)  # "No, the blue one".
-    while len(tokens) > 1 and tokens[0].has(*_BEFORE_ANSWER) and not tokens[0].has(Tag.ORDINAL):
+    while (
+        len(tokens) > 1 and tokens[0].has(*_ANSWER_PREFIX_TAGS) and not tokens[0].has(Tag.ORDINAL)
+    ):
         tokens.pop(0)
     try:
-        plain = tag_words(apply_rewrite_rules(split_words(join_tokens(tokens)), lexicon), lexicon)
-        clause = evaluate_arithmetic(rewrite_idioms(plain, lexicon))
+        rewritten = tag_words(
+            apply_rewrite_rules(split_words(join_tokens(tokens)), lexicon), lexicon
+        )
+        clause = evaluate_arithmetic(rewrite_idioms(rewritten, lexicon))
         while clause and clause[-1].has(Tag.FULL_STOP):
             clause.pop()
         if not clause or _has_verb(clause) or any(token.has(Tag.FULL_STOP) for token in clause):
@@ -118,6 +129,7 @@ def parse_answer(text: str) -> Description | None:
             clause = clause[1:]
         elif clause[0].link or clause[0].has(Tag.NOT):  # "Next to the cup", "not the red one".
             clause = [Token("thing", {Tag.THING: ""}), *clause]
+        # A dummy verb comes first, since a "not" is judged by its position in a command.
         refuse_prohibitions([[Token("", {Tag.PICK: ""}), *clause]])
         refuse_unsupported([clause])
         tree, roles = _parse_clause(clause, lexicon)
@@ -156,23 +168,28 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
         if len(clause) == 1 and clause[0].has(Tag.PICK) and clause is not clauses[-1]:
             continue  # "Pick up and move the cube ...".
         if _has_verb(clause):
-            verb, new = _commands(clause, lexicon)
-            if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_in_doubt(words, lexicon):
+            verb, clause_commands = _commands(clause, lexicon)
+            if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_as_question(words, lexicon):
                 raise nothing_to_do()
         elif not has_question_mark and _is_shorthand(clause):
-            verb, new = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
-            new = [replace(command, is_terse=True) for command in new]
+            verb, clause_commands = _commands([Token("move", {Tag.MOVE: ""}), *clause], lexicon)
+            clause_commands = [replace(command, is_terse=True) for command in clause_commands]
         elif any(map(_has_verb, clauses)):
             raise not_understood(f'I do not see what to do with "{join_tokens(clause)}".')
         else:
             raise nothing_to_do()
         if found is not None:
-            new, found = [_bind_pronoun(new[0], found), *new[1:]], None
+            clause_commands, found = (
+                [_bind_pronoun(clause_commands[0], found), *clause_commands[1:]],
+                None,
+            )
         if verb.has(Tag.FIND) and clause is not clauses[-1]:
-            found = new[0].things[0]
+            found = clause_commands[0].things[0]
             continue
-        new = [replace(command, unless_there=verb.has(Tag.LEAVE)) for command in new]
-        commands = sequences.append_clause(commands, new)
+        clause_commands = [
+            replace(command, unless_there=verb.has(Tag.LEAVE)) for command in clause_commands
+        ]
+        commands = sequences.append_clause(commands, clause_commands)
     if not commands:
         raise nothing_to_do()
     if len(commands) > MAX_STEPS:
@@ -180,7 +197,7 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
     return sequences.finish(commands)
 
 
-def _ends_in_doubt(words: Sequence[Token], lexicon: Lexicon) -> bool:
+def _ends_as_question(words: Sequence[Token], lexicon: Lexicon) -> bool:
     """Whether the text ends as a real question. A tag such as "..., okay?" does not count."""
     *_, before, last = [Token(""), *tag_words(words, lexicon)]
     return "?" in last.text and not before.has(Tag.OPENER, Tag.COURTESY)
@@ -196,10 +213,10 @@ def _has_verb(clause: Sequence[Token]) -> bool:
 
 def _is_shorthand(clause: Sequence[Token]) -> bool:
     """Whether a clause with no verb is an order like "cube to X", and not a statement."""
-    cut = next((i for i, token in enumerate(clause) if token.link), 0)
+    link_index = next((i for i, token in enumerate(clause) if token.link), 0)
     is_statement = any(token.has(Tag.STRAY, Tag.REPORT) for token in clause)
     has_subject = clause[0].has(Tag.IT, Tag.PERSON) and not clause[0].has(Tag.DET)
-    return 0 < cut <= _MAX_SHORTHAND_WORDS and not is_statement and not has_subject
+    return 0 < link_index <= _MAX_SHORTHAND_WORDS and not is_statement and not has_subject
 
 
 def _bind_pronoun(command: Command, found: Description) -> Command:
@@ -276,13 +293,13 @@ def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Co
         target = chains.attach_modifiers(target)
         groups = chains.split_at_and(chains.attach_modifiers(moved))
         return verb, [Command(Task.PLACE, (chains.placement(g, link, target),)) for g in groups]
-    moves = verb.has(Tag.MOVE, Tag.MOVE_IT)
-    chain = chains.attach_modifiers(parts[0], needs_destination=moves)
+    is_move_verb = verb.has(Tag.MOVE, Tag.MOVE_IT)
+    chain = chains.attach_modifiers(parts[0], needs_destination=is_move_verb)
     groups = chains.split_at_and(chain)
     has_destination = verb.has(Tag.PICK) and any(
         joiner.link == "to" or fold(joiner.text) in ("onto", "into") for _, joiner, _ in chain
     )
-    if not (moves or has_destination):
+    if not (is_move_verb or has_destination):
         task = Task.PICK if verb.has(Tag.PICK) else Task.POINT
         if verb.has(Tag.FIND) and len(groups) > 1:
             raise not_understood("I can look for one thing at a time.")
@@ -290,8 +307,10 @@ def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Co
     commands: list[Command] = []
     for group in reversed(groups):
         if commands and not chains.destinations(group):  # "Put A and B in the bin".
-            moved_too = chains.describe_chain(group)
-            readings = tuple(replace(each, object=moved_too) for each in commands[0].readings[:1])
+            extra_object = chains.describe_chain(group)
+            readings = tuple(
+                replace(each, object=extra_object) for each in commands[0].readings[:1]
+            )
         else:
             readings = chains.placements(group)
         commands.insert(0, Command(Task.PLACE, readings))

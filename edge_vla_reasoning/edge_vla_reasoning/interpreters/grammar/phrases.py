@@ -72,8 +72,10 @@ def describe_phrase(phrase: Phrase) -> Description:
     if has(Tag.WRITTEN) and colours and not words:
         words, colours = colours, []
     own_words = takewhile(lambda each: each[0] == "WORD", phrase)
-    pictures_form = any(token.has(Tag.CARD) for _, token in own_words)  # "The picture of a ball".
-    forms = [token for token in words if token.has(Tag.FORM) and not pictures_form]
+    is_picture_of_form = any(
+        token.has(Tag.CARD) for _, token in own_words
+    )  # "The picture of a ball".
+    forms = [token for token in words if token.has(Tag.FORM) and not is_picture_of_form]
     others = [token for token in words if token not in forms]
     letter = ""
     if len(others) == 1 and not tail and _is_letter(others[0]):
@@ -126,12 +128,12 @@ def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
     if any(token.has(Tag.CARD, Tag.WITH, Tag.NUMBER) for token in (*head, *tail)):
         return ()
     if any(token.has(Tag.FORM, Tag.PERSON) for token in head):
-        return ()  # A box's contents or a man's clothes may fill the picture, so they are no hint.
+        return ()  # A box's contents or a man's clothes may fill the picture, and would mislead.
     return () if {"is", "like", "resembles"} & set(words) else tuple(words[1:])
 
 
 def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
-    """Whether a colour, number or side belongs to the name, and is no attribute of the thing.
+    """Whether a colour, number or side belongs to the name, and does not describe the thing.
 
     A "blue eyed" cat is not blue, a "four leaf" clover shows no 4, a "first aid" kit is not the
     first, and an arrow "pointing left" may lie on the right.
@@ -141,17 +143,17 @@ def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
         return True
     if token.has(Tag.NUMBER, Tag.ORDINAL) and token.text.isalpha() and index == 0:
         return len(rest) > 1 and not any(t.tags for t in rest) and not rest[-1].text.endswith("s")
-    follows = head[index - 1].text.lower() if index else ""
-    return token.has(Tag.SIDE) and follows in ("pointing", "facing")
+    previous_word = head[index - 1].text.lower() if index else ""
+    return token.has(Tag.SIDE) and previous_word in ("pointing", "facing")
 
 
 def _take_carrier(head: list[Token]) -> tuple[Description | None, list[Token]]:
     """Split "the can that says cola" into the can and the words printed on it."""
-    cut = next((i for i, token in enumerate(head[:-1]) if token.has(Tag.WRITTEN)), 0)
-    nouns = [token for token in head[:cut] if not token.has(*_CHECKABLE)]
+    split_index = next((i for i, token in enumerate(head[:-1]) if token.has(Tag.WRITTEN)), 0)
+    nouns = [token for token in head[:split_index] if not token.has(*_CHECKABLE)]
     if not nouns:
         return None, head
-    rest = [token for i, token in enumerate(head) if i >= cut or token.has(*_CHECKABLE)]
+    rest = [token for i, token in enumerate(head) if i >= split_index or token.has(*_CHECKABLE)]
     if all(token.has(Tag.PERSON) for token in nouns):  # "The man named Bob" is just "Bob".
         return None, rest
     return describe_phrase([("WORD", token) for token in nouns]), rest
@@ -177,30 +179,33 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
     In "the girl with a green scarf" the girl is not green, so the scarf is the tail. In "the card
     with a red fox" and "the cube that is red", all the words are in the head.
     """
-    cut = next((i for i, (role, _) in enumerate(phrase) if role in ("INNER", "RELATIVE")), None)
-    if cut is None:
+    split_index = next(
+        (i for i, (role, _) in enumerate(phrase) if role in ("INNER", "RELATIVE")), None
+    )
+    if split_index is None:
         return [token for role, token in phrase if role == "WORD"], []
-    head = [token for role, token in phrase[:cut] if role == "WORD"]
-    rest = phrase[cut + 1 :]
+    head = [token for role, token in phrase[:split_index] if role == "WORD"]
+    rest = phrase[split_index + 1 :]
     words = [token for role, token in rest if role == "WORD"]
-    just_a_carrier = all(token.has(*_CHECKABLE) for token in head) and (
-        phrase[cut][0] == "INNER" and not phrase[cut][1].text.lower().startswith(("for", "para"))
+    head_is_generic = all(token.has(*_CHECKABLE) for token in head) and (
+        phrase[split_index][0] == "INNER"
+        and not phrase[split_index][1].text.lower().startswith(("for", "para"))
     )
     shown_on_card = any(token.has(Tag.CARD, Tag.WRITTEN) for token in head)
     checkable = all(token.has(*_CHECKABLE) or _is_letter(token) for token in words)
     shown_on_solid = (  # "Box with a cat" is "cat box", but a red cat does not make it red.
-        phrase[cut][1].has(Tag.WITH)
+        phrase[split_index][1].has(Tag.WITH)
         and head[-1].has(Tag.FORM)
         and all(token.has(*_CHECKABLE, Tag.FORM) for token in head)
         and not any(token.has(Tag.COLOUR, Tag.FORM, Tag.EXTREME, Tag.SIDE) for token in words)
     )
     quotes_print = bool(words) and words[0].has(Tag.WRITTEN)
     if words and (
-        checkable or shown_on_solid or quotes_print or (just_a_carrier and shown_on_card)
+        checkable or shown_on_solid or quotes_print or (head_is_generic and shown_on_card)
     ):
         inner_head, tail = _split_head(rest)
         return head + inner_head, tail
-    return head, [token for _, token in phrase[cut:]]
+    return head, [token for _, token in phrase[split_index:]]
 
 
 def _take_numbers(
@@ -261,10 +266,12 @@ def _take_rankings(description: Description, head: list[Token]) -> tuple[Descrip
     if ordinal is None:
         return replace(description, rankings=tuple(rankings)), rest
     rest.remove(ordinal)
-    place = int(ordinal.tags[Tag.ORDINAL])
+    position = int(ordinal.tags[Tag.ORDINAL])
     if not rankings:
-        return replace(description, ordinal=place), rest
+        return replace(description, ordinal=position), rest
     # The ordinal counts along the order that follows it, or else along the one before it.
     before = sum(map(bool, orders[: head.index(ordinal)]))
-    counted = rankings.pop(min(before, len(rankings) - 1))
-    return replace(description, rankings=(*rankings, Ranking(counted.order, place))), rest
+    counted_ranking = rankings.pop(min(before, len(rankings) - 1))
+    return replace(
+        description, rankings=(*rankings, Ranking(counted_ranking.order, position))
+    ), rest

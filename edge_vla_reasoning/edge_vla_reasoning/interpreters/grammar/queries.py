@@ -43,14 +43,14 @@ class QuestionParts:
 
 
 _CONTRACTION = re.compile(r"\b(what|where|which|there|who)(?:['\u2019]s|s)\b", re.IGNORECASE)
-_LEAD = re.compile(
+_LEADING_FILLER = re.compile(
     r"(?:(?:hey|hi|hello|ok|okay|so|and|now|robot|please|(?:can|could|would) you(?= (?:please|"
     r"tell|say|list|describe|count|read|check))|tell me|say|do you know|check|i wonder|"
     r"i(?: would|'d)? (?:like|want) to know)\b[ ,:]*)*",
     re.IGNORECASE,
 )
 _TABLE = r"(?:on|in) (?:the|this|your) (?:table|desk|scene|image|view|workspace)|in front of you"
-_TAIL = re.compile(
+_TRAILING_FILLER = re.compile(
     rf"(?:[ ,]+(?:please|(?:right )?now|at the moment|currently|in total|altogether|in all|"
     rf"anywhere|here|{_TABLE}))+$",
     re.IGNORECASE,
@@ -58,13 +58,14 @@ _TAIL = re.compile(
 _BE = r"(?:is|are)(?: there)?(?: (?:currently|still|now))?"
 _RESTS = r"(?: (?:lying|sitting|standing|resting|placed|located|stacked))?"
 _SEEN = r"(?:(?:is|are) there|there (?:is|are)|(?:(?:do|can) )?(?:you|we) (?:can )?(?:see|have))"
+# Capture groups for the subject, the predicate and the other noun phrase of `QuestionParts`.
 _S, _P, _O = r"(?P<subject>.+?)", r"(?P<predicate>.+)", r"(?P<other>.+)"
 _SHOWS = r"(?P<predicate>(?:shows?|says?|reads?|has|have) .+)"
 # A question like "are there no cubes?" gets a count, since "yes" and "no" would both mislead.
 _QUANTITY = r"(?:no|(?:only|exactly|at least|at most|(?:more|fewer|less) than) \w+)"
 _COLOURS = r"(?:different )?colou?rs"
 # Other questions that count colours or kinds are declined. A search would wrongly find "none".
-_CLASSES = re.compile(
+_COUNTS_CLASSES = re.compile(
     rf"how many (?:{_COLOURS}|(?:different )?(?:kinds|types|sorts))\b", re.IGNORECASE
 )
 _FORMS = (
@@ -112,21 +113,21 @@ _ANYTHING = re.compile(r"^(?:anything|something)(?: else)?\b", re.IGNORECASE)
 
 
 def split_question(words: str) -> QuestionParts | None:
-    """The parts by the first pattern that fits, or None. They are not parsed yet."""
+    """Split a question into unparsed parts by the first pattern that fits, or return None."""
     plain = _CONTRACTION.sub(r"\1 is", " ".join(words.split())).rstrip("?!. ")
-    plain = _LEAD.sub("", plain, count=1)
-    short = _TAIL.sub("", plain)
+    plain = _LEADING_FILLER.sub("", plain, count=1)
+    core_text = _TRAILING_FILLER.sub("", plain)
     for asks, pattern in _PATTERNS:
-        if match := pattern.fullmatch(short):
-            if asks is Asks.COUNT and _CLASSES.match(short):
+        if match := pattern.fullmatch(core_text):
+            if asks is Asks.COUNT and _COUNTS_CLASSES.match(core_text):
                 return None
             parts = {name: part for name, part in match.groupdict().items() if part}
             if "subject" in parts:
                 parts["subject"] = _ANYTHING.sub("things", parts["subject"])
-            if asks is Asks.COUNT and re.match(r"(?i)how many \d", short):
+            if asks is Asks.COUNT and re.match(r"(?i)how many \d", core_text):
                 # After "how many", "4 cards" and "4s" are the cards that show a 4.
                 parts["subject"] = re.sub(r"^(\d+)(?:'?s\b)?", r"number \1", parts["subject"])
-            if asks is Asks.TRUTH and re.search(_TABLE, plain[len(short) :], re.IGNORECASE):
+            if asks is Asks.TRUTH and re.search(_TABLE, plain[len(core_text) :], re.IGNORECASE):
                 parts["subject"] += " on the table"
             return QuestionParts(asks, **parts)
     return None
@@ -169,14 +170,14 @@ class QueryReader:
     def _statements(self, words: str) -> Iterator[QueryReading]:
         """Every way to split the words of a yes-or-no question into subject and predicate."""
         tokens = tokens_of(words)
-        for cut, token in enumerate(tokens[1:], 1):
-            before = tokens[cut - 1]
+        for split_index, token in enumerate(tokens[1:], 1):
+            before = tokens[split_index - 1]
             if before.has(*_NEVER_ENDS_SUBJECT) or (before.has(Tag.EVERY) and token.has(Tag.DET)):
                 continue
-            if token.has(*_STARTS_PREDICATE) or cut == len(tokens) - 1:
+            if token.has(*_STARTS_PREDICATE) or split_index == len(tokens) - 1:
                 with suppress(_UnreadableError):
-                    subject = self._noun_phrase(join_tokens(tokens[:cut]))
-                    yield QueryReading(subject, self._predicate(join_tokens(tokens[cut:])))
+                    subject = self._noun_phrase(join_tokens(tokens[:split_index]))
+                    yield QueryReading(subject, self._predicate(join_tokens(tokens[split_index:])))
 
     def _predicate(self, words: str) -> Predicate:
         # The lexicon reads "closer to" as "near", which suits only orders.
@@ -202,21 +203,23 @@ class QueryReader:
         if not (tokens := tokens_of(plain)):
             raise _UnreadableError
         is_noun_phrase = tokens[0].has(Tag.DET) or bool(tokens[0].link)
-        wanted = self._description(plain if is_noun_phrase else f"the {plain} thing")
+        description = self._description(plain if is_noun_phrase else f"the {plain} thing")
         # No picture shows what is "heavy" or "the oldest", but a model would still pick something.
-        is_superlative = wanted.name.endswith("est") and not self._is_known_noun(wanted.name)
-        if wanted.name and (is_superlative or not is_noun_phrase):
+        is_superlative = description.name.endswith("est") and not self._is_known_noun(
+            description.name
+        )
+        if description.name and (is_superlative or not is_noun_phrase):
             raise _UnreadableError
-        return Predicate(words, wanted)
+        return Predicate(words, description)
 
     def _without_subject(self, predicate: Predicate) -> Predicate:
         """Complete the predicate of "what is ...?" with how to reply if nothing matches it."""
         first, *rest = tokens_of(predicate.words)
         if first.has(Tag.DET):
-            wanted = self._description(predicate.words)
-            if wanted.rankings or wanted.anchors or wanted.colours:
+            description = self._description(predicate.words)
+            if description.rankings or description.anchors or description.colours:
                 return predicate
-            if not wanted.has_noun:
+            if not description.has_noun:
                 raise _UnreadableError
             return replace(predicate, needs_match=True)
         if first.link and rest:
@@ -240,11 +243,11 @@ class QueryReader:
             wordings = [f"the {words}"]
         else:
             wordings = [words, f"the {words}"]
-        wanted = next(filter(None, map(parse_answer, wordings)), None)
-        if wanted is None or wanted.ordinal:
+        description = next(filter(None, map(parse_answer, wordings)), None)
+        if description is None or description.ordinal:
             raise _UnreadableError
-        wanted = _read_strictly(wanted, says_below="below" in typed.lower())
-        return replace(wanted, count=count, several=True) if count else wanted
+        description = _read_strictly(description, says_below="below" in typed.lower())
+        return replace(description, count=count, several=True) if count else description
 
     def _take_count(self, words: str) -> tuple[int, str]:
         """Split the count off "two cards". In "the two card", the number is printed on a card."""
@@ -272,7 +275,7 @@ class QueryReader:
         return (noun,) in load_lexicon("en").entries or self._is_known_noun(noun)
 
 
-def _read_strictly(wanted: Description, *, says_below: bool) -> Description:
+def _read_strictly(description: Description, *, says_below: bool) -> Description:
     """Apply two distinctions that only queries make, to a description and those nested in it.
 
     An "object" is not a card. "Under" means supporting, whereas "below" may be lower in the image.
@@ -288,11 +291,13 @@ def _read_strictly(wanted: Description, *, says_below: bool) -> Description:
             landmark=nested(each.landmark),
             second_landmark=each.second_landmark and nested(each.second_landmark),
         )
-        for each in wanted.anchors
+        for each in description.anchors
     )
-    is_raised = not wanted.has_noun and bool(re.search(r"\bobjects?\b", wanted.text.lower()))
-    excluded = tuple(map(nested, wanted.excluded))
-    return replace(wanted, anchors=anchors, excluded=excluded, is_raised=is_raised)
+    is_raised = not description.has_noun and bool(
+        re.search(r"\bobjects?\b", description.text.lower())
+    )
+    excluded = tuple(map(nested, description.excluded))
+    return replace(description, anchors=anchors, excluded=excluded, is_raised=is_raised)
 
 
 def _is_order(words: str) -> bool:

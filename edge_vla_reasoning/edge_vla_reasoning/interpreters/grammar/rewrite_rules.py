@@ -48,7 +48,15 @@ _SYNTAX = {
 }
 _ELEMENT = re.compile(r"\\.|<\w+>|[&!]\(|[][(){}|*]|[^][(){}|*\s]+")
 # Words that change an order's meaning, so that a REMARK with one of them is never dropped.
-_NO_REMARK = (Tag.NEVER, Tag.NOT, Tag.HALT, Tag.CONDITION, Tag.PROVISO, Tag.CORRECTION, Tag.WITHOUT)
+_ESSENTIAL_TAGS = (
+    Tag.NEVER,
+    Tag.NOT,
+    Tag.HALT,
+    Tag.CONDITION,
+    Tag.PROVISO,
+    Tag.CORRECTION,
+    Tag.WITHOUT,
+)
 _MAX_USES = 12  # Of one rule, in one instruction.
 
 
@@ -102,7 +110,7 @@ class _Text:
         starts = self._clause_starts if rule.starts_clause else range(len(self.words))
         for start in (each for each in starts if each >= position):
             match = rule.pattern.match(self._string, self._offsets[start])
-            if match is None or self._drops_too_much(match):
+            if match is None or self._drops_essential_word(match):
                 continue
             words = self.words[:start]
             for part in rule.replacement:
@@ -117,9 +125,9 @@ class _Text:
         start, end = map(self._offsets.index, match.span(group))
         return self.words[start:end]
 
-    def _drops_too_much(self, match: re.Match[str]) -> bool:
+    def _drops_essential_word(self, match: re.Match[str]) -> bool:
         remark = self._group(match, "remark") if "remark" in match.re.groupindex else []
-        return any(token.has(*_NO_REMARK) for token in tag_words(remark, self._lexicon))
+        return any(token.has(*_ESSENTIAL_TAGS) for token in tag_words(remark, self._lexicon))
 
 
 def _key(word: Token) -> str:
@@ -134,7 +142,7 @@ def _key(word: Token) -> str:
 @functools.cache
 def _rules(lexicon: Lexicon) -> tuple[_Rule, ...]:
     text = Path(__file__).with_name(f"{lexicon.language}.rules.txt").read_text(encoding="utf-8")
-    named: dict[str, str] = {}
+    named_patterns: dict[str, str] = {}
     rules = []
     for line in re.sub(r"\n +", " ", text).splitlines():
         if line.startswith("#") or not line:
@@ -142,24 +150,26 @@ def _rules(lexicon: Lexicon) -> tuple[_Rule, ...]:
         pattern, is_rule, words = line.partition(" =>")
         if not is_rule:
             name, pattern = line.split(" = ")
-            named[name] = f"(?:{_translate(pattern, named, lexicon)})"
+            named_patterns[name] = f"(?:{_translate(pattern, named_patterns, lexicon)})"
             continue
         replacement: list[Token | int] = []
         for word in words.split():
             replacement += [int(word[1:])] if word.startswith("$") else split_words(word)
-        compiled = re.compile(_translate(pattern.removeprefix("^"), named, lexicon))
+        compiled = re.compile(_translate(pattern.removeprefix("^"), named_patterns, lexicon))
         rules.append(_Rule(compiled, pattern.startswith("^"), tuple(replacement)))
     return tuple(rules)
 
 
-def _translate(pattern: str, named: dict[str, str], lexicon: Lexicon) -> str:
+def _translate(pattern: str, named_patterns: dict[str, str], lexicon: Lexicon) -> str:
     """Convert a rule's pattern to a regular expression."""
     parts = []
     for element in _ELEMENT.findall(pattern):
         if element in _SYNTAX:
             parts.append(_SYNTAX[element])
         elif element.startswith("<"):
-            parts.append(named.get(element[1:-1]) or _any_entry(Tag[element[1:-1]], lexicon))
+            parts.append(
+                named_patterns.get(element[1:-1]) or _any_entry(Tag[element[1:-1]], lexicon)
+            )
         else:
             words = split_words(element.removeprefix("\\"))
             parts += [re.escape(_key(word)) + " " for word in words]

@@ -13,12 +13,12 @@ def append_clause(commands: Sequence[Command], clause: Sequence[Command]) -> lis
     start = len(commands) - 1
     while start > 0 and commands[start].is_joined:
         start -= 1
-    last = commands[start:]
-    if last and all(map(_only_lifts, last)):
-        taken = [each.things[0] for each in last]
-        if merged := _applied_to(clause[0], taken):
+    previous_clause = commands[start:]
+    if previous_clause and all(map(_only_lifts, previous_clause)):
+        lifted_things = [each.things[0] for each in previous_clause]
+        if merged := _with_lifted_objects(clause[0], lifted_things):
             commands, clause = commands[:start], [*merged, *clause[1:]]
-    clause = [clause[0], *(_with_noun(each, clause[0]) for each in clause[1:])]
+    clause = [clause[0], *(_with_inherited_noun(each, clause[0]) for each in clause[1:])]
     joined = [replace(each, is_joined=i > 0) for i, each in enumerate(_supports_first(clause))]
     return [*commands, *joined]
 
@@ -28,23 +28,23 @@ def finish(commands: Sequence[Command]) -> tuple[Command, ...]:
 
     Two moves that trade places become a swap.
     """
-    done: list[Command] = []
+    finished: list[Command] = []
     for command in commands:
-        if done and done[-1].task is Task.PICK and _is_lifted_off(done[-1].things[0]):
-            done[-1] = Command(Task.PLACE, (Reading(done[-1].things[0], "aside"),))
-        if done and done[-1].task is Task.PICK:
+        if finished and finished[-1].task is Task.PICK and _is_lifted_off(finished[-1].things[0]):
+            finished[-1] = Command(Task.PLACE, (Reading(finished[-1].things[0], "aside"),))
+        if finished and finished[-1].task is Task.PICK:
             raise unsupported(
-                f'The gripper would still hold "{done[-1].things[0].text}". '
+                f'The gripper would still hold "{finished[-1].things[0].text}". '
                 "Say where to put that first."
             )
-        if done and _trade_places(done[-1], command):
-            pair = (done.pop().things[0], command.things[0])
+        if finished and _trade_places(finished[-1], command):
+            pair = (finished.pop().things[0], command.things[0])
             command = Command(Task.PLACE, arrangement=Arrangement("swap", pair))
-        done.append(command)
-    return tuple(done)
+        finished.append(command)
+    return tuple(finished)
 
 
-def _with_noun(command: Command, first: Command) -> Command:
+def _with_inherited_noun(command: Command, first: Command) -> Command:
     """Give "the blue ones" the noun of the clause's first command, such as "the red cubes"."""
     first_thing = first.things[0]
 
@@ -66,23 +66,23 @@ def _only_lifts(command: Command) -> bool:
     return command.task is Task.PICK or any(r.relation == "aside" for r in command.readings[:1])
 
 
-def _applied_to(command: Command, taken: Sequence[Description]) -> list[Command]:
+def _with_lifted_objects(command: Command, lifted_things: Sequence[Description]) -> list[Command]:
     """The command with the things just lifted as its object. Empty if it is about other things."""
-    texts = [each.text for each in taken]
+    texts = [each.text for each in lifted_things]
     objects = [each.object for each in command.readings] or command.things[:1]
     if command.task is Task.POINT or not all(o.pronoun or [o.text] == texts for o in objects):
         return []
     if command.arrangement:
-        arrangement = replace(command.arrangement, things=(*taken, *command.things[1:]))
+        arrangement = replace(command.arrangement, things=(*lifted_things, *command.things[1:]))
         return [replace(command, arrangement=arrangement)]
     return [
         Command(command.task, tuple(replace(reading, object=each) for reading in command.readings))
-        for each in taken
+        for each in lifted_things
     ]
 
 
 def _supports_first(clause: Sequence[Command]) -> list[Command]:
-    """Reorder a clause so that supports move first: in "put A on B and B on C", B does."""
+    """Reorder a clause so that supports move first: B before A in "put A on B and B on C"."""
     ordered: list[Command] = []
     for command in clause:
         dependants = [

@@ -147,7 +147,7 @@ _PIECE = re.compile(
     |\*\*|\S""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PLAIN_MARKS = str.maketrans(
+_TO_ASCII_PUNCTUATION = str.maketrans(
     "\u2018\u2019`\u00b4\u201c\u201d\u201e\u00ab\u00bb\u2212\u2026\u00bf\u00a1",
     '\'\'\'\'"""""-,  ',
 )
@@ -175,13 +175,13 @@ def load_lexicon(language: str) -> Lexicon:
                     for spelling in {word, word.translate(_WITHOUT_UMLAUTS)}:
                         key = tuple(fold(piece.text) for piece in split_words(spelling))
                         entries.setdefault(key, {})[tag] = value
-    past = frozenset(data.get("only_accent_shows_past", "").split(", "))
-    return Lexicon(language, entries, "verb_may_end_clause" in data, past)
+    past_forms = frozenset(data.get("only_accent_shows_past", "").split(", "))
+    return Lexicon(language, entries, "verb_may_end_clause" in data, past_forms)
 
 
 def split_words(text: str) -> list[Token]:
     """Split text into words, numbers, punctuation and quoted words. No lexicon is needed yet."""
-    text = unicodedata.normalize("NFC", text).translate(_PLAIN_MARKS).strip()
+    text = unicodedata.normalize("NFC", text).translate(_TO_ASCII_PUNCTUATION).strip()
     text = "".join(each for each in text if unicodedata.category(each) != "Cf")
     pieces = []
     for match in _PIECE.finditer(text):
@@ -209,8 +209,8 @@ def spans(words: Sequence[Token], lexicon: Lexicon) -> Iterator[tuple[int, int, 
     while start < len(words):
         ends = range(min(start + _LONGEST_ENTRY, len(words)), start, -1)
         end = next((end for end in ends if tuple(keys[start:end]) in lexicon.entries), start + 1)
-        own = words[start].tags if end == start + 1 else {}
-        tags = {**own, **lexicon.entries.get(tuple(keys[start:end]), {})}
+        own_tags = words[start].tags if end == start + 1 else {}
+        tags = {**own_tags, **lexicon.entries.get(tuple(keys[start:end]), {})}
         is_past = words[start].text.lower() in lexicon.past_by_accent
         yield start, end, {Tag.REPORT: ""} if is_past else tags
         start = end

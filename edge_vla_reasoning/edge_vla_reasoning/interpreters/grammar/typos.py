@@ -11,11 +11,11 @@ from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_REPAIRS = 24  # Corrections that are tried singly.
 _MAX_PAIRED = 6  # Corrections that are also tried in pairs.
-_SUMS = (Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE)
+_OPERATOR_TAGS = (Tag.PLUS, Tag.MINUS, Tag.TIMES, Tag.DIVIDE)
 # Words that are safe to restore when their letters are swapped.
-_JUMBLED = (
+_TRANSPOSABLE_TAGS = (
     *(Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR),
-    *(Tag.FORM, Tag.CARD, Tag.LETTER, Tag.THEN, Tag.AND, Tag.NUMBER, *_SUMS),
+    *(Tag.FORM, Tag.CARD, Tag.LETTER, Tag.THEN, Tag.AND, Tag.NUMBER, *_OPERATOR_TAGS),
 )
 _NOUNS_AFTER_ARTICLE = ("form", "tow")  # Anywhere else, they are typos of "from" and "two".
 # Pairs of words that are split when the space between them is missing.
@@ -23,7 +23,7 @@ _RUN_TOGETHER = ((Tag.COLOUR, Tag.FORM), (Tag.LINK, Tag.DET), (Tag.MOVE, Tag.DET
 
 
 @functools.cache
-def _listed(lexicon: Lexicon, *tags: Tag, longest: int = 2) -> frozenset[str]:
+def _words_tagged(lexicon: Lexicon, *tags: Tag, longest: int = 2) -> frozenset[str]:
     """The words of the entries that have one of the tags, and at most ``longest`` words."""
     keys = (key for key, entry in lexicon.entries.items() if any(tag in entry for tag in tags))
     return frozenset(word for key in keys if len(key) <= longest for word in key if word.isalpha())
@@ -42,10 +42,10 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
             corrected.append(Token(pair[0]))
             words[index + 1] = Token(pair[1])
             continue
-        after_article = bool(corrected) and fold(corrected[-1].text) in _listed(
+        after_article = bool(corrected) and fold(corrected[-1].text) in _words_tagged(
             lexicon, Tag.DET, longest=1
         )
-        if (
+        if (  # A doubled last letter, as in "putt".
             not after_article
             and typed[-2:] == typed[-1:] * 2
             and typed[:-1] in _short_function_words(lexicon)
@@ -55,14 +55,14 @@ def correct_certain_typos(words: Sequence[Token], lexicon: Lexicon) -> list[Toke
         if after_article and typed in _NOUNS_AFTER_ARTICLE:
             corrected.append(word)
             continue
-        beside = {fold(each.text) for each in (*corrected[-1:], *words[index + 1 : index + 2])}
-        repair = _certain_repair(typed, beside, lexicon)
+        neighbours = {fold(each.text) for each in (*corrected[-1:], *words[index + 1 : index + 2])}
+        repair = _certain_repair(typed, neighbours, lexicon)
         corrected += map(Token, repair) if repair else [word]
     return corrected
 
 
 def _short_function_words(lexicon: Lexicon) -> frozenset[str]:
-    return _listed(lexicon, *VERBS, Tag.LINK, Tag.DET, Tag.PARTICLE, Tag.IT, longest=1)
+    return _words_tagged(lexicon, *VERBS, Tag.LINK, Tag.DET, Tag.PARTICLE, Tag.IT, longest=1)
 
 
 def _with_space_moved(typed: str, following: Sequence[Token], lexicon: Lexicon) -> list[str]:
@@ -76,21 +76,27 @@ def _with_space_moved(typed: str, following: Sequence[Token], lexicon: Lexicon) 
     )
 
 
-def _certain_repair(typed: str, beside: set[str], lexicon: Lexicon) -> list[str]:
-    """The word or two words that were surely meant, given the words ``beside``. Or none."""
-    known = _listed(lexicon, *_JUMBLED) | _listed(lexicon, Tag.COURTESY, longest=1)
+def _certain_repair(typed: str, neighbours: set[str], lexicon: Lexicon) -> list[str]:
+    """The one or two words that were surely meant, given the ``neighbours``. Empty if unsure."""
+    known = _words_tagged(lexicon, *_TRANSPOSABLE_TAGS) | _words_tagged(
+        lexicon, Tag.COURTESY, longest=1
+    )
     for each in one_typo_away(typed, known):
         is_plural = typed == f"{each}s"
         if sorted(each) == sorted(typed) or (len(each) >= 7 and not is_plural):
             return [each]
-    colours, forms = (_listed(lexicon, tag, longest=1) for tag in (Tag.COLOUR, Tag.FORM))
+    colours, forms = (_words_tagged(lexicon, tag, longest=1) for tag in (Tag.COLOUR, Tag.FORM))
     for kind, partners in ((colours, forms), (forms, colours)):
         # One wrong letter often makes another word: a "red bell" is not a ball.
-        near = [each for each in one_typo_away(typed, kind) if len(each) != len(typed)]
+        candidates = [each for each in one_typo_away(typed, kind) if len(each) != len(typed)]
         if len(typed) <= 3:  # Add only vowels to a short word: "tea" is not "teal".
-            near = [each for each in near if set(each) <= {*typed, *"aeiou"}]
-        if near and near[0][0] == typed[0] and (beside & partners or set(near[0]) == set(typed)):
-            return near[:1]
+            candidates = [each for each in candidates if set(each) <= {*typed, *"aeiou"}]
+        if (
+            candidates
+            and candidates[0][0] == typed[0]
+            and (neighbours & partners or set(candidates[0]) == set(typed))
+        ):
+            return candidates[:1]
     for first, second in _RUN_TOGETHER:
         for cut in range(2, len(typed) - 2):
             halves = [typed[:cut], typed[cut:]]
@@ -102,8 +108,8 @@ def _certain_repair(typed: str, beside: set[str], lexicon: Lexicon) -> list[str]
 
 def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Token]]:
     """Variants with one or two uncertain corrections, for a sentence that does not parse."""
-    known = _listed(lexicon, *VERBS, Tag.GOES, Tag.LINK, Tag.COURTESY, Tag.NUMBER)
-    known |= _listed(lexicon, Tag.DET, *_SUMS)
+    known = _words_tagged(lexicon, *VERBS, Tag.GOES, Tag.LINK, Tag.COURTESY, Tag.NUMBER)
+    known |= _words_tagged(lexicon, Tag.DET, *_OPERATOR_TAGS)
     guesses = []
     for index, word in enumerate(words):
         typed = fold(word.text)
@@ -113,10 +119,10 @@ def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Toke
         if not word.tags and typed not in lexicon.words and typed not in REAL_WORDS:
             repairs = [each for each in one_typo_away(typed, known) if _is_likely_typo(typed, each)]
             following = fold(words[index + 1].text) if index + 1 < len(words) else ""
-            if following in _listed(lexicon, *VERBS):
-                repairs += one_typo_away(typed, _listed(lexicon, Tag.NEVER))
+            if following in _words_tagged(lexicon, *VERBS):
+                repairs += one_typo_away(typed, _words_tagged(lexicon, Tag.NEVER))
             if len(typed) == 2 and index == 0:
-                verbs = sorted(_listed(lexicon, Tag.MOVE, longest=1))
+                verbs = sorted(_words_tagged(lexicon, Tag.MOVE, longest=1))
                 repairs += [each for each in verbs if typed in (each[:-1], each[::2])]
         guesses += [(index, each) for each in repairs if each]
     pairs = [pair for pair in combinations(guesses[:_MAX_PAIRED], 2) if pair[0][0] != pair[1][0]]
@@ -125,5 +131,5 @@ def typo_guesses(words: Sequence[Token], lexicon: Lexicon) -> Iterator[list[Toke
 
 
 def _is_likely_typo(typed: str, word: str) -> bool:
-    """Whether ``typed`` keeps the word's first letter, and is no inflection such as "moved"."""
+    """Whether ``typed`` keeps the word's first letter, and is not an inflection like "moved"."""
     return word[0] in typed[:2] and typed not in (f"{word}d", f"{word}s", f"{word[:-1]}te")

@@ -19,6 +19,7 @@ _NO = """no, n, nope, nah, don't, do not, not now, cancel, stop, never mind, lea
 
 def read_yes_or_no(text: str) -> bool | None:
     """True or False if the text only agrees or declines, and None if it says anything else."""
+    # A courtesy such as "please" is allowed, but means neither yes nor no.
     meanings: dict[tuple[str, ...], bool | None] = {
         _words(" ".join(entry)): None
         for language in LANGUAGES
@@ -27,14 +28,16 @@ def read_yes_or_no(text: str) -> bool | None:
     }
     for phrases, meaning in ((_YES, True), (_NO, False)):
         meanings |= dict.fromkeys(map(_words, phrases.split(",")), meaning)
-    words, said = _words(text), set()
+    words, found_meanings = _words(text), set()
     while words:
         length = next((n for n in range(len(words), 0, -1) if words[:n] in meanings), 0)
         if not length:
             return None
-        said.add(meanings[words[:length]])
+        found_meanings.add(meanings[words[:length]])
         words = words[length:]
-    return False if False in said else (True in said or None)
+    if False in found_meanings:  # A "no" overrides any "yes" in the same reply.
+        return False
+    return True if True in found_meanings else None
 
 
 def _words(text: str) -> tuple[str, ...]:
