@@ -81,6 +81,7 @@ def test_a_lost_move_stops_putting_back_until_the_next_move(start, monkeypatch, 
     robot = start(robot.table) if restarts else robot
     answer = robot.ask("where is the red cube?").message
     assert ("still there" in answer, "gap" in answer) == (False, True)
+    assert "gap" in robot.ask("what have you seen?").message
     assert robot.call("memory_status").output["gap_until"]
     assert_refuses_to_put_back(robot)
     assert_recovers(robot)

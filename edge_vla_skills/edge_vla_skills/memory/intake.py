@@ -94,7 +94,6 @@ class Intake:
                 replace(scene, entities=not_held), time_s, trace_id
             )
             if (started_s := self._agent_started_s) is not None:
-                self._agent_started_s = None
                 displaced = store.observations.displaced_at(time_s, observation_ids.values())
                 last_move = store.operations.last_move()
                 # The gripper holds something, although the last stored move was completed.
@@ -116,6 +115,7 @@ class Intake:
                     and same_kind_and_size(entity, origin)
                 ):
                     store.operations.end_move(move.move_id, observation_ids[entity.id])
+        self._agent_started_s = None  # Only after the write, so that a failed one is checked again.
         return observation_ids
 
     def import_records(self, records: Iterable[Record]) -> int:

@@ -119,6 +119,8 @@ class MemorySearch(Recogniser):
                     reply.message += " I may have missed a place in between."
             else:
                 reply.message += " I do not remember it anywhere else."
+                if self._store.gap_s():
+                    reply.message += " I may have missed an earlier place."
         return reply
 
     def forget_thing(self, description: str, records: RecordStore | None) -> Deleted:
@@ -179,13 +181,16 @@ class MemorySearch(Recogniser):
         recent = self._observations.latest(_MAX_SCANNED_OBSERVATIONS, question.since_s)
         labels = dict.fromkeys(e.label for e in recent if e.label and _overlaps(e, question))
         period = f" {question.period}" if question.period else ""
+        gap_s = self._store.gap_s()
+        caveat = f" {gap_sentence(gap_s)}" if gap_s and gap_s >= question.since_s else ""
         if not labels:
-            return Reply(message=f"I do not remember seeing anything{period}.")
+            return Reply(message=f"I do not remember seeing anything{period}.{caveat}")
         overflow_note = (
             f", and {len(labels) - _MAX_LABELS} more" if len(labels) > _MAX_LABELS else ""
         )
         listing = ", ".join(list(labels)[:_MAX_LABELS])
-        return Reply(message=f"What I saw{period}, the latest first: {listing}{overflow_note}.")
+        message = f"What I saw{period}, the latest first: {listing}{overflow_note}.{caveat}"
+        return Reply(message=message)
 
     def _sighting(self, observation: Observation) -> Sighting:
         support, beside = map(
