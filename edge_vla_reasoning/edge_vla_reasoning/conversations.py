@@ -23,12 +23,12 @@ class DialogueState:
     question: PendingQuestion | None = None  # The question that awaits a reply.
     it_id: int = NO_ENTITY  # The entity that was last moved or mentioned, which "it" refers to.
     it_name: str = ""  # What that entity was called.
-    consent: Consent = NO_CONSENT  # Given so far, for the instruction that raised the question.
+    consent: Consent = NO_CONSENT  # What the user agreed to before `question` was asked.
 
 
 @dataclass(frozen=True)
 class Turn:
-    """All that one call of the planner starts from, apart from the scene."""
+    """The inputs of one call of the planner, apart from the scene."""
 
     words: str
     state: DialogueState = DialogueState()
@@ -53,7 +53,13 @@ class Conversations:
 
     def take(self, conversation_id: str) -> DialogueState:
         """Remove and return a state. It survives this turn only if it is passed to `keep`."""
-        expiry_s, state = self._states.pop(conversation_id, (0.0, DialogueState()))
+        state = self.peek(conversation_id)
+        self._states.pop(conversation_id, None)
+        return state
+
+    def peek(self, conversation_id: str) -> DialogueState:
+        """Return a state without removing it or extending its lifetime."""
+        expiry_s, state = self._states.get(conversation_id, (0.0, DialogueState()))
         return state if self._clock() < expiry_s else DialogueState()
 
     def keep(self, conversation_id: str, state: DialogueState) -> None:
@@ -73,7 +79,7 @@ class Conversations:
         return resume_id
 
     def find_progress(self, goal_id: str) -> tuple[Turn | None, str]:
-        """A resume id's turn and conversation id. Any other id is a conversation's own."""
+        """The saved turn and conversation id for a resume id, or else ``(None, goal_id)``."""
         if goal_id.startswith(RESUME_PREFIX) and goal_id not in self._unfinished:
             raise EdgeVlaError(
                 ErrorCode.NOT_READY,

@@ -145,10 +145,10 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
 
     def _embed(self, handle: ServerGoalHandle, cancel: CancelToken) -> Embed.Result:
         goal, worker = handle.request, self._active_worker()
-        done = worker.embed(goal.texts, [_picture_of(each) for each in goal.pictures], cancel)
-        vectors = np.concatenate([done.texts, done.pictures])
+        embeddings = worker.embed(goal.texts, [_picture_of(each) for each in goal.pictures], cancel)
+        vectors = np.concatenate([embeddings.texts, embeddings.pictures])
         return Embed.Result(
-            model=done.model,
+            model=embeddings.model,
             dimensions=vectors.shape[1],
             vectors=primitives.floats_to_message(vectors),
         )

@@ -32,7 +32,11 @@ _CAMERA_SIZES = ((640, 480), (1280, 720))
 _FORCED_KEY, _FORCED_VALUE = "probe", "kx7"
 _TOKEN_SLACK = 4  # Tolerance when comparing token counts.
 # Errors that mean that the model could not be asked at all.
-_NO_ANSWER = (ErrorCode.MODEL_UNAVAILABLE, ErrorCode.MODEL_TIMEOUT, ErrorCode.INVALID_CONFIGURATION)
+_MODEL_UNREACHABLE_CODES = (
+    ErrorCode.MODEL_UNAVAILABLE,
+    ErrorCode.MODEL_TIMEOUT,
+    ErrorCode.INVALID_CONFIGURATION,
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def _check_answer(reasoner: Reasoner) -> Finding:
     try:
         plan = reasoner.ground(INSTRUCTION, scene, CancelToken())
     except EdgeVlaError as error:
-        if error.code in _NO_ANSWER:
+        if error.code in _MODEL_UNREACHABLE_CODES:
             raise
         replies = error.model_replies if isinstance(error, ModelReplyError) else ()
         said = f"answered {replies[0]!r:.160}" if replies else f"said: {error.message.rstrip('.')}"
@@ -107,10 +111,10 @@ def _check_schema(engine: Engine, completion: Completion) -> Finding:
     if completion.ends_in_reasoning:
         return Finding("schema", None, "The model reasons for longer than this check allows.")
     try:
-        obeyed = json.loads(completion.final_text) == {_FORCED_KEY: _FORCED_VALUE}
+        follows_schema = json.loads(completion.final_text) == {_FORCED_KEY: _FORCED_VALUE}
     except (ValueError, RecursionError):
-        obeyed = False
-    if obeyed:
+        follows_schema = False
+    if follows_schema:
         return Finding("schema", True, "The server keeps to the reply's schema.")
     return Finding(
         "schema",

@@ -155,9 +155,13 @@ class Reasoner(ABC):
         if kind is QueryKind.FIND:
             return QueryAnswerer(scene, recogniser).find(query, words)
         # Only a question can use "it", or change what that refers to.
-        state = self._conversations.take(conversation_id)
-        self._conversations.keep(conversation_id, state)
+        state = self._conversations.peek(conversation_id)
+        if not state.question:  # Using "it" keeps it alive, but an open question must expire.
+            self._conversations.keep(conversation_id, state)
         answer = QueryAnswerer(scene, recogniser, scene.find(state.it_id)).answer(query, words)
+        if isinstance(state.question, Confirmation) and answer.text.endswith("?"):
+            # A "yes" would reply to this newer question, so it must not approve the earlier move.
+            self._conversations.take(conversation_id)
         if len(answer.entity_labels) == 1 and not state.question:
             (mentioned,) = answer.entity_labels
             state = DialogueState(it_id=mentioned.entity_id, it_name=mentioned.label)
@@ -165,15 +169,15 @@ class Reasoner(ABC):
         return answer
 
     def _next_turn(self, words: str, conversation_id: str) -> Turn:
-        """The turn that the words start, or that they agree to."""
+        """A new turn for the words, or the stored turn if they say yes to a `Confirmation`."""
         state = self._conversations.take(conversation_id)
-        if not isinstance(asked := state.question, Confirmation):
-            is_reply = asked and self._interpreter.read_noun_phrase(words)
+        if not isinstance(open_question := state.question, Confirmation):
+            is_reply = open_question and self._interpreter.read_noun_phrase(words)
             return Turn(words, state, consent=state.consent if is_reply else Consent())
         agrees = self._interpreter.read_yes_or_no(words)
         if agrees is False:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave things as they are.")
-        return asked.turn if agrees else Turn(words, replace(state, question=None))
+        return open_question.turn if agrees else Turn(words, replace(state, question=None))
 
     def _take_turn(
         self, turn: Turn, conversation_id: str, planner: TaskPlanner
@@ -193,8 +197,10 @@ class Reasoner(ABC):
             self._conversations.keep(conversation_id, state)
             raise
         except ConfirmationError as error:
-            agreed = replace(turn, consent=Consent(turn.consent.granted | error.permissions))
-            state = replace(state, question=Confirmation(turn=agreed))
+            turn_if_agreed = replace(
+                turn, consent=Consent(turn.consent.granted | error.permissions)
+            )
+            state = replace(state, question=Confirmation(turn=turn_if_agreed))
             self._conversations.keep(conversation_id, state)
             raise
 

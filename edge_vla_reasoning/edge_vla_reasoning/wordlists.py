@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 _LISTS = yaml.load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"), yaml.BaseLoader)
-_BROAD = frozenset(_LISTS["broad"].split(", "))
+_CLASS_NOUNS = frozenset(_LISTS["broad"].split(", "))
 
 REAL_WORDS = frozenset(_LISTS["real"].split(", "))
 """Words that look like typos of known words, and are not."""
@@ -20,11 +20,11 @@ def singulars(name: str) -> set[str]:
 def is_broad(name: str) -> bool:
     """Whether the name ends in a word for a whole class, as "farm animal" does."""
     words = name.split()
-    return any(singulars(" ".join(words[-count:])) & _BROAD for count in (1, 2))
+    return any(singulars(" ".join(words[-count:])) & _CLASS_NOUNS for count in (1, 2))
 
 
 def covers(name: str, listed: str) -> bool:
-    """Whether a vocabulary's name is a kind of ``name``, as "taxi" and "police car" are of car."""
+    """Whether the vocabulary name ``listed`` is a kind of ``name``, as "taxi" is of "car"."""
     return any(
         each in (listed, *listed.split()) or listed in _LISTS["covers"].get(each, "").split(", ")
         for each in singulars(name)

@@ -21,7 +21,7 @@ from edge_vla_reasoning.backends.embedded.embedding import check_items
 from edge_vla_reasoning.reasoner import Reasoner
 
 _POLL_S = 0.05  # How often a waiting goal checks for cancellation.
-_CLOSE_S = 3.0
+_CLOSE_S = 3.0  # How long `close` waits for the background thread.
 _MAX_WAIT_S = 120.0
 _PAUSE_S = 1.0  # Longer than the gap from a plan to its first motion, and between two motions.
 
@@ -32,30 +32,30 @@ class ReasonerWorker:
     def __init__(self, reasoner: Reasoner, report: Callable[[Exception], None]) -> None:
         """``report`` is called with each error of preparation, from inside its ``except`` block."""
         self._reasoner = reasoner
-        self._report = report
-        self._changed = threading.Condition()
+        self._on_error = report
+        self._condition = threading.Condition()
         self._in_use = False
         self._closed = False
         self._waiting_goals = 0
-        self._pending: Callable[[], Scene] | None = None
+        self._pending_scene: Callable[[], Scene] | None = None
         self._prepared = False
         self._preparation_waiters = 0
         self._arm_moving = False
         self._paused_until_s = 0.0
-        self._preparation = CancelToken()
+        self._preparation_cancel = CancelToken()
         self._thread = threading.Thread(target=self._run, name="prepare", daemon=True)
         self._thread.start()
 
     def offer(self, read_scene: Callable[[], Scene] | None) -> None:
         """Queue a scene for preparation, replacing any earlier one. None empties the queue."""
-        with self._changed:
-            self._pending, self._prepared = read_scene, False
-            self._preparation.cancel()
-            self._changed.notify_all()
+        with self._condition:
+            self._pending_scene, self._prepared = read_scene, False
+            self._preparation_cancel.cancel()
+            self._condition.notify_all()
 
     def note_arm(self, *, moving: bool) -> None:
         """Pause preparation while the arm moves, and for a moment after."""
-        with self._changed:
+        with self._condition:
             if moving != self._arm_moving:
                 self._arm_moving = moving
                 self._pause_preparation()
@@ -76,16 +76,16 @@ class ReasonerWorker:
         check_items(texts, pictures)
         items: list[tuple[list[str], list[Picture]]] = [([text], []) for text in texts]
         items += [([], [picture]) for picture in pictures]
-        done = []
+        result = []
         for item in items or [([], [])]:
-            with self._changed:
-                self._changed.wait_for(lambda: not self._waiting_goals, _POLL_S)
+            with self._condition:
+                self._condition.wait_for(lambda: not self._waiting_goals, _POLL_S)
             with self.using(cancel) as reasoner:
-                done.append(reasoner.embed(*item, cancel))
+                result.append(reasoner.embed(*item, cancel))
         return Embeddings(
-            done[0].model,
-            np.concatenate([each.texts for each in done]),
-            np.concatenate([each.pictures for each in done]),
+            result[0].model,
+            np.concatenate([each.texts for each in result]),
+            np.concatenate([each.pictures for each in result]),
         )
 
     def forget(self) -> None:
@@ -96,17 +96,17 @@ class ReasonerWorker:
 
     def await_preparation(self) -> None:
         """Wait until the latest scene is prepared. Meanwhile the arm does not pause preparation."""
-        with self._changed:
+        with self._condition:
             self._preparation_waiters += 1
-            self._changed.notify_all()
-            done = self._changed.wait_for(lambda: self._prepared or self._closed, _MAX_WAIT_S)
+            self._condition.notify_all()
+            result = self._condition.wait_for(lambda: self._prepared or self._closed, _MAX_WAIT_S)
             self._preparation_waiters -= 1
-        if not done:
+        if not result:
             raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_MAX_WAIT_S:g} s.")
 
     def close(self) -> None:
         """Release the model, at once or else as soon as the work that is using it has ended."""
-        with self._changed:
+        with self._condition:
             self._closed = True
             self.offer(None)
         self._thread.join(_CLOSE_S)
@@ -114,14 +114,14 @@ class ReasonerWorker:
     @contextmanager
     def using(self, cancel: CancelToken) -> Iterator[Reasoner]:
         """Interrupt preparation, wait for the reasoner, and hold it during the block."""
-        with self._changed:
+        with self._condition:
             self._waiting_goals += 1
-            self._preparation.cancel()
+            self._preparation_cancel.cancel()
             try:
                 self._wait_until_free(cancel)
             finally:
                 self._waiting_goals -= 1
-                self._changed.notify_all()
+                self._condition.notify_all()
             self._in_use = True
         try:
             yield self._reasoner
@@ -134,51 +134,51 @@ class ReasonerWorker:
             cancel.raise_if_cancelled()
             if self._closed:
                 raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
-            if self._changed.wait_for(lambda: not (self._in_use or self._closed), _POLL_S):
+            if self._condition.wait_for(lambda: not (self._in_use or self._closed), _POLL_S):
                 return
         raise EdgeVlaError(ErrorCode.BUSY, "The model is busy with another goal. Try again.")
 
     def _release(self) -> None:
-        with self._changed:
+        with self._condition:
             self._in_use = False
-            self._changed.notify_all()
+            self._condition.notify_all()
 
     def _pause_preparation(self) -> None:
-        with self._changed:
+        with self._condition:
             self._paused_until_s = time.monotonic() + _PAUSE_S
-            self._preparation.cancel()
-            self._changed.notify_all()
+            self._preparation_cancel.cancel()
+            self._condition.notify_all()
 
     def _wait_for_work(self) -> None:
         while True:
-            self._changed.wait_for(self._has_work)
+            self._condition.wait_for(self._has_work)
             pause_s = self._paused_until_s - time.monotonic()
             if self._closed or self._preparation_waiters or pause_s <= 0:
                 return
-            self._changed.wait(pause_s)
+            self._condition.wait(pause_s)
 
     def _has_work(self) -> bool:
-        held = self._waiting_goals or (self._arm_moving and not self._preparation_waiters)
-        wanted = self._closed or (self._pending is not None and not held)
-        return wanted and not self._in_use
+        is_paused = self._waiting_goals or (self._arm_moving and not self._preparation_waiters)
+        is_due = self._closed or (self._pending_scene is not None and not is_paused)
+        return is_due and not self._in_use
 
     def _run(self) -> None:
         while True:
-            with self._changed:
+            with self._condition:
                 self._wait_for_work()
-                read_scene = self._pending
+                read_scene = self._pending_scene
                 if self._closed or read_scene is None:
                     break
                 self._in_use = True
-                cancel = self._preparation = CancelToken()
+                cancel = self._preparation_cancel = CancelToken()
             try:
                 self._reasoner.prepare(read_scene(), cancel)
             except Exception as error:
                 if not cancel.cancelled:
-                    self._report(error)
-            with self._changed:
+                    self._on_error(error)
+            with self._condition:
                 # An interrupted scene stays pending, and is prepared again later.
-                if self._pending is read_scene and not cancel.cancelled:
-                    self._pending, self._prepared = None, True
+                if self._pending_scene is read_scene and not cancel.cancelled:
+                    self._pending_scene, self._prepared = None, True
                 self._release()
         self._reasoner.close()

@@ -76,11 +76,11 @@ def draw_scene(figures: Sequence[Figure], width: int = 640, height: int = 480) -
 def _face(figure: Figure) -> Picture:
     side = figure.side_px
     face = Image.new("RGB", (side, side), "white" if figure.shape else figure.color)
-    pen, near, far = ImageDraw.Draw(face), side // 6, side - side // 6
+    pen, low_px, high_px = ImageDraw.Draw(face), side // 6, side - side // 6
     if figure.shape == "circle":
-        pen.ellipse((near, near, far, far), figure.color)
+        pen.ellipse((low_px, low_px, high_px, high_px), figure.color)
     elif figure.shape == "square":
-        pen.rectangle((near, near, far, far), figure.color)
+        pen.rectangle((low_px, low_px, high_px, high_px), figure.color)
     elif figure.shape == "triangle":
-        pen.polygon([(side // 2, near), (far, far), (near, far)], figure.color)
+        pen.polygon([(side // 2, low_px), (high_px, high_px), (low_px, high_px)], figure.color)
     return np.asarray(face)

@@ -79,14 +79,14 @@ class QueryAnswerer:
         """The answer to a search with no match, with the entities that the words might mean."""
         text, doubtful, entities = _none_fits(words), [], self._scene.entities
         if wanted and self._grounder.look_alikes:
-            lenient = Grounder(self._scene, self._recogniser, takes_look_alikes=True)
-            doubtful = lenient.select_all(wanted, entities)
-            if look_alikes := lenient.look_alikes_behind(doubtful):
+            look_alike_grounder = Grounder(self._scene, self._recogniser, takes_look_alikes=True)
+            doubtful = look_alike_grounder.select_all(wanted, entities)
+            if look_alikes := look_alike_grounder.look_alikes_behind(doubtful):
                 text = question_about(look_alikes)
         elif wanted and not wanted.is_written and self._recogniser.is_unfamiliar(wanted.name):
-            nameless = replace(wanted, name="", clues=(), is_raised=True)
+            without_name = replace(wanted, name="", clues=(), is_raised=True)
             with suppress(_UnanswerableError):
-                doubtful = self._select(nameless, entities)
+                doubtful = self._select(without_name, entities)
         return Answer(text, doubtful_ids=tuple(each.id for each in doubtful))
 
     def _labelled(self, text: str, entities: Sequence[Entity]) -> Answer:
@@ -168,7 +168,7 @@ class QueryAnswerer:
         return sentence(joined(self._names(found))), found
 
     def _nothing_at(self, predicate: Predicate) -> str:
-        """The reply names the landmark, since "what is on the card?" may ask what it shows."""
+        """Say that nothing is there, naming the landmark in case the user asked what it shows."""
         if predicate.landmark is None:
             return f"Nothing is {predicate.words}."
         if landmarks := self._named(predicate.landmark):

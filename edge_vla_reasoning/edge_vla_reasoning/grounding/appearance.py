@@ -21,12 +21,12 @@ _HUES: dict[Colour, tuple[int, int]] = {
     "purple": (264, 300),
     "pink": (312, 340),
 }
-_HUE_FADE = 12.0  # Degrees.
+_HUE_FADE_DEG = 12.0
 _SECOND_COLOUR_SHARE = 0.25  # A second colour is worth naming from this share on.
 # The largest differences between two entities that still look alike.
 _SAME_SIZE_M = 0.006
 _SAME_TINT = 0.06  # In each channel's share of the brightness.
-_SAME_LEVEL = 25.0  # In brightness, out of 255.
+_SAME_BRIGHTNESS = 25.0  # In brightness, out of 255.
 _SAME_DETAIL = 50.0  # In any pixel of their thumbnails, out of 255.
 
 _PLAIN_SHARE = 0.95  # The share of a plain entity's pixels that have its colour.
@@ -44,9 +44,12 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
 
     The shares overlap, as the colour words do. A card on white paper is judged by its print.
     """
-    small = entity.picture[::3, ::3]
-    hsv = np.asarray(Image.fromarray(np.ascontiguousarray(small[..., :3])).convert("HSV")) / 255.0
-    inside = small[..., 3] > 127
+    subsampled = entity.picture[::3, ::3]
+    hsv = (
+        np.asarray(Image.fromarray(np.ascontiguousarray(subsampled[..., :3])).convert("HSV"))
+        / 255.0
+    )
+    inside = subsampled[..., 3] > 127
     hue, saturation, value = (hsv[inside] if inside.any() else hsv.reshape(-1, 3)).T
     if entity.is_flat:
         paper = (saturation < 0.15) & (value > 0.75 * np.percentile(value, 90))
@@ -57,25 +60,31 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
                 each[~paper | kept_paper] for each in (hue, saturation, value)
             )
     coloured = _ramp(saturation, 0.12, 0.28) * _ramp(value, 0.10, 0.22)
-    member = {}
+    membership = {}
     for name, (low, high) in _HUES.items():
-        away = np.abs((hue * 360 - (low + high) / 2 + 180) % 360 - 180) - (high - low) / 2
-        member[name] = coloured * _ramp(away, _HUE_FADE, 0.0)
+        hue_distance_deg = (
+            np.abs((hue * 360 - (low + high) / 2 + 180) % 360 - 180) - (high - low) / 2
+        )
+        membership[name] = coloured * _ramp(hue_distance_deg, _HUE_FADE_DEG, 0.0)
     pale = _ramp(saturation, 0.68, 0.48) * _ramp(value, 0.3, 0.5)
     dark = _ramp(value, 0.75, 0.5)
-    warm = np.maximum(member["orange"], member["red"] * _ramp(saturation, 0.8, 0.6))
-    member["brown"] = warm * np.maximum(dark, 0.6 * pale) * _ramp(saturation, 1.2, 0.8)
-    member["orange"] = member["orange"] * (1 - 0.6 * dark) * (1 - 0.6 * pale)
-    magenta = member["purple"] * _ramp(hue * 360, 274, 292)
-    member["pink"] = np.maximum.reduce([member["pink"], member["red"] * pale, 0.8 * magenta])
-    member["red"] = member["red"] * (1 - 0.8 * pale)
-    member["blue"] = np.maximum(member["blue"], 0.5 * member["cyan"])
-    member["green"] = np.maximum(member["green"], 0.7 * member["cyan"] * _ramp(hue * 360, 192, 180))
+    warm = np.maximum(membership["orange"], membership["red"] * _ramp(saturation, 0.8, 0.6))
+    membership["brown"] = warm * np.maximum(dark, 0.6 * pale) * _ramp(saturation, 1.2, 0.8)
+    membership["orange"] = membership["orange"] * (1 - 0.6 * dark) * (1 - 0.6 * pale)
+    magenta = membership["purple"] * _ramp(hue * 360, 274, 292)
+    membership["pink"] = np.maximum.reduce(
+        [membership["pink"], membership["red"] * pale, 0.8 * magenta]
+    )
+    membership["red"] = membership["red"] * (1 - 0.8 * pale)
+    membership["blue"] = np.maximum(membership["blue"], 0.5 * membership["cyan"])
+    membership["green"] = np.maximum(
+        membership["green"], 0.7 * membership["cyan"] * _ramp(hue * 360, 192, 180)
+    )
     # Real cameras tint what is black or white.
-    member["black"] = _ramp(value, 0.42, 0.22) * _ramp(saturation * value, 0.26, 0.14)
-    member["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
-    member["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
-    return {name: float(each.mean()) for name, each in member.items()}
+    membership["black"] = _ramp(value, 0.42, 0.22) * _ramp(saturation * value, 0.26, 0.14)
+    membership["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
+    membership["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
+    return {name: float(each.mean()) for name, each in membership.items()}
 
 
 def share_of_any(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
@@ -105,7 +114,7 @@ def look_alike(one: Entity, other: Entity) -> bool:
     if first is not None and second is not None:
         return bool(
             np.abs(_tint(first) - _tint(second)).max() < _SAME_TINT
-            and abs(first.max() - second.max()) < _SAME_LEVEL
+            and abs(first.max() - second.max()) < _SAME_BRIGHTNESS
         )
     # The thumbnails are not rotated to match, since a rotated 6 is a 9.
     return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _SAME_DETAIL)
@@ -122,16 +131,17 @@ def _plain_colour(entity: Entity) -> FloatArray | None:
     colours = entity.picture[inner][:, :3].astype(np.float64)
     if not len(colours):
         return None
-    usual: FloatArray = np.median(colours, axis=0)
-    same = np.abs(colours - usual).max(axis=1) < _SAME_LEVEL
+    median_rgb: FloatArray = np.median(colours, axis=0)
+    same = np.abs(colours - median_rgb).max(axis=1) < _SAME_BRIGHTNESS
     if entity.is_flat:  # A small mark is all that tells one card from another.
-        return usual if same.all() else None
-    if np.ptp(usual) > _VIVID_SATURATION * usual.max():
-        same |= np.abs(_tint(colours) - _tint(usual)).max(axis=1) < 2 * _SAME_TINT
-    return usual if same.mean() >= _PLAIN_SHARE else None
+        return median_rgb if same.all() else None
+    if np.ptp(median_rgb) > _VIVID_SATURATION * median_rgb.max():
+        same |= np.abs(_tint(colours) - _tint(median_rgb)).max(axis=1) < 2 * _SAME_TINT
+    return median_rgb if same.mean() >= _PLAIN_SHARE else None
 
 
 def _tint(colours: FloatArray) -> FloatArray:
+    """Chromaticity: each channel's share of the sum. Adding 1 keeps black defined."""
     return np.asarray((colours + 1) / (colours + 1).sum(axis=-1, keepdims=True))
 
 

@@ -24,7 +24,7 @@ _CLEAR_COLOUR_SHARE = 0.5  # With more, it surely does.
 _CONTRADICTING_SOLIDS = {"ball": ("cube", "box"), "cube": ("ball", "cylinder", "container")}
 
 
-class _ClearMatches(Recogniser):
+class _MeasuringRecogniser(Recogniser):
     """Matches only the entities that clearly have a description's colour and shape."""
 
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
@@ -64,7 +64,7 @@ def rivals(wanted: Description | None, chosen: Entity, among: Sequence[Entity]) 
 def narrow_by_position(
     wanted: Description, chosen: Entity, among: Sequence[Entity], scene: Scene
 ) -> list[Entity]:
-    """The rivals that the rankings leave. Where geometry cannot decide, the model's choice."""
+    """Apply the rankings to ``among``. If geometry cannot decide, keep the model's choice."""
     by_context = wanted.pronoun or wanted.ordinal or wanted.excluded or wanted.anchors
     may_be_number = chosen.is_flat and any(r.order in ("least", "most") for r in wanted.rankings)
     # "The second" and "the middle" depend on every match, and only the model can find them all.
@@ -85,7 +85,7 @@ def narrow_by_reply(
             return [chosen]
         if not all(is_measurable(each) and not each.anchors for each in (reply, *reply.excluded)):
             return [each for each in options if each is chosen or look_alike(each, chosen)]
-    grounder, ids = Grounder(scene, _ClearMatches()), [each.id for each in options]
+    grounder, ids = Grounder(scene, _MeasuringRecogniser()), [each.id for each in options]
     ruled_out = {entity for each in reply.excluded for entity in grounder.select_option(each, ids)}
     allowed = ids if reply.ordinal else [each.id for each in options if each not in ruled_out]
     found = grounder.select_option(replace(reply, excluded=(), several=False), allowed)

@@ -1,7 +1,7 @@
 """Yes-or-no questions, for a step that is possible but that the user may not have meant.
 
 Planning calls `Consent.require` wherever it needs a yes. That ends the goal with the question. If
-the user agrees, the same instruction is planned again, and the same call then returns.
+the user agrees, the same instruction is planned again, and `require` then returns normally.
 """
 
 from collections.abc import Hashable, Iterable

@@ -24,14 +24,14 @@ def solid_of(entity: Entity) -> str:
     size_m = np.maximum(entity.size_m, 1e-4)
     if not len(entity.points_m):
         return ""
-    flat_top = _is_level_along_both_axes(entity)
+    has_level_top = _is_level_along_both_axes(entity)
     if entity.outline.area / (size_m[0] * size_m[1]) >= _MIN_RECTANGLE_FILL:
-        if not flat_top:
+        if not has_level_top:
             return "cylinder"  # On its side.
         return "cube" if size_m.max() / size_m.min() <= _MAX_CUBE_ASPECT else "box"
     if size_m[:2].max() / size_m[:2].min() > _MAX_ROUND_ASPECT:
         return ""
-    if flat_top:
+    if has_level_top:
         return "cylinder"
     return "ball" if size_m.max() / size_m.min() <= _MAX_BALL_ASPECT else ""
 
@@ -40,8 +40,8 @@ def without_hidden_support(entity: Entity, scene: Scene) -> Entity:
     """The entity with only its own height, if its box includes a hidden object under it."""
     if not has_gap_below(entity, scene):
         return entity
-    own_m = entity.top_z_m - float(entity.points_m[:, 2].min())
-    return replace(entity, size_m=np.array([*entity.size_m[:2], own_m]))
+    own_height_m = entity.top_z_m - float(entity.points_m[:, 2].min())
+    return replace(entity, size_m=np.array([*entity.size_m[:2], own_height_m]))
 
 
 def is_rounded(entity: Entity) -> bool:

@@ -21,7 +21,7 @@ class UnknownPronounError(Exception):
 
 
 def entities_with(scene: Scene, ids: Iterable[int]) -> list[Entity]:
-    """The entities with these ids, in that order, less any that have left the scene."""
+    """The entities with these ids, in that order, except any that have left the scene."""
     return [entity for entity in map(scene.find, ids) if entity]
 
 
@@ -42,17 +42,17 @@ class Grounder:
     ) -> None:
         """``it`` is the entity that the pronoun stands for in `select_all`.
 
-        With ``takes_look_alikes``, they stand in for a name that has no match.
+        With ``takes_look_alikes``, a name that has no match selects its look-alikes instead.
         """
         self._scene, self._recogniser, self._it = scene, recogniser, it
         self._takes_look_alikes = takes_look_alikes
-        self.look_alikes: list[LookAlike] = []  # Those met so far, of names that had no match.
+        self.look_alikes: list[LookAlike] = []  # Collected for each name that had no match.
 
     def look_alikes_behind(self, found: Sequence[Entity]) -> list[LookAlike]:
-        """The look-alikes on which these matches rest: themselves, or else their landmarks."""
+        """The look-alikes among ``found``, or else those used as landmarks to select it."""
         ids = {each.id for each in found}
-        own = [each for each in self.look_alikes if each.entity_id in ids]
-        return own or self.look_alikes * bool(found)
+        direct_matches = [each for each in self.look_alikes if each.entity_id in ids]
+        return direct_matches or (list(self.look_alikes) if found else [])
 
     def select(
         self, wanted: Description, among: Sequence[Entity], *, to_lift: bool = False
@@ -172,8 +172,10 @@ class Grounder:
             return [e for e in among if e not in landmarks and colour_of(e) in colours]
         if anchor.second_landmark is None:
             return relate(among, anchor.relation, landmarks, self._scene)
-        ends = list(product(landmarks, select(anchor.second_landmark, self._scene.entities)))
-        return [e for e in among if any(spatial.is_between(e, *pair) for pair in ends)]
+        landmark_pairs = list(
+            product(landmarks, select(anchor.second_landmark, self._scene.entities))
+        )
+        return [e for e in among if any(spatial.is_between(e, *pair) for pair in landmark_pairs)]
 
     def _rank_by_value(
         self, ranking: Ranking, wanted: Description, among: Sequence[Entity]

@@ -9,7 +9,7 @@ from edge_vla_reasoning.grounding.consent import Consent
 
 @dataclass(frozen=True)
 class LookAlike:
-    """An entity that ``words`` might mean. As a permission in `Consent`, it is what they mean."""
+    """An entity that ``words`` might mean. In `Consent`, it records that the user said so."""
 
     words: str
     entity_id: int
@@ -17,20 +17,20 @@ class LookAlike:
 
 
 def is_confirmed(words: str, entity_id: int, consent: Consent) -> bool:
-    """Whether the user has agreed that the words mean this entity, whatever it looks like since."""
+    """Whether the user has agreed that the words mean this entity. Only its id is compared."""
     return any((each.words, each.entity_id) == (words, entity_id) for each in _confirmed(consent))
 
 
 def question_about(look_alikes: Sequence[LookAlike]) -> str:
     """A question such as "I see no goose. Do you mean the duck?"."""
     named = " and no ".join(dict.fromkeys(each.words for each in look_alikes))
-    word = " and " if len({each.words for each in look_alikes}) > 1 else " or "
-    seen = word.join(dict.fromkeys(each.seen for each in look_alikes))
+    conjunction = " and " if len({each.words for each in look_alikes}) > 1 else " or "
+    seen = conjunction.join(dict.fromkeys(each.seen for each in look_alikes))
     return f"I see no {named}. Do you mean {seen}?"
 
 
 def with_names_seen(steps: Iterable[Step], consent: Consent) -> tuple[Step, ...]:
-    """The steps, with each confirmed look-alike named by what was seen and not by the user."""
+    """The steps, with each confirmed look-alike named as it was seen, not in the user's words."""
     seen = {each.entity_id: each.seen.removeprefix("the ") for each in _confirmed(consent)}
     return tuple(
         replace(

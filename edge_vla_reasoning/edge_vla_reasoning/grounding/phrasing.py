@@ -54,12 +54,15 @@ def part_of_image(entity: Entity, scene: Scene) -> str:
 def whereabouts(entities: Sequence[Entity], scene: Scene) -> list[tuple[Entity, str]]:
     """Two or more entities in order of position, each with words such as "2nd from the left"."""
     across, down = (order_keys(order, entities, scene) for order in ("left", "top"))
-    sideways = min(np.diff(sorted(across))) >= min(3.0, *np.diff(sorted(down)))
-    first, last = ("on the left", "on the right") if sideways else ("at the top", "at the bottom")
+    # Go left to right, unless that separates the entities poorly and top to bottom does better.
+    is_horizontal = min(np.diff(sorted(across))) >= min(3.0, *np.diff(sorted(down)))
+    first, last = (
+        ("on the left", "on the right") if is_horizontal else ("at the top", "at the bottom")
+    )
     ordinals = ({2: "2nd", 3: "3rd"}.get(rank, f"{rank}th") for rank in range(2, len(entities)))
     inner = [f"{ordinal} from the {first.split()[-1]}" for ordinal in ordinals]
     words = [first, *(["in the middle"] if len(inner) == 1 else inner), last]
-    order = np.argsort(across if sideways else down)
+    order = np.argsort(across if is_horizontal else down)
     return [(entities[index], where) for index, where in zip(order, words, strict=True)]
 
 

@@ -14,7 +14,7 @@ from edge_vla_reasoning.grounding.appearance import colour_shares, share_of_any
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 
-_MIN_COLOUR_RATIO = 0.6  # An entity has a colour that covers this much of what its main one does.
+_MIN_COLOUR_RATIO = 0.6  # A colour counts if its share is this fraction of the main colour's.
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Matches:
     ``is_ranked`` says that the description's rankings are accounted for, and must not be applied
     again. For example, "left" is no position on a card that reads "Left Bank".
 
-    ``look_alikes`` are no matches, but the words might mean them. Each has what it is or says.
+    ``look_alikes`` maps each near match to what it really is or says, such as "the duck".
     """
 
     entities: list[Entity]
@@ -102,6 +102,6 @@ class Recogniser:
 
     def _has_form_and_colour(self, wanted: Description, entity: Entity) -> bool:
         shares = self.colours(entity)
-        enough = _MIN_COLOUR_RATIO * max(shares.values())
-        has_colour = share_of_any(wanted.colours, shares) >= enough
+        min_share = _MIN_COLOUR_RATIO * max(shares.values())
+        has_colour = share_of_any(wanted.colours, shares) >= min_share
         return has_colour and (not wanted.form or fits_form(entity, wanted.form))

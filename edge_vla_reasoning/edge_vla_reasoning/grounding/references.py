@@ -62,7 +62,7 @@ class ReferenceResolver:
     def __init__(
         self, scene: Scene, recogniser: Recogniser, progress: Progress, described: Scene
     ) -> None:
-        """The command runs in ``scene``, but its words describe the scene ``described``."""
+        """The command runs in ``scene``, but its words refer to the earlier ``described``."""
         self.scene, self.recogniser, self.progress = scene, recogniser, progress
         self.history, self._bindings = progress.history, progress.bindings
         self._described_scene = described
@@ -178,7 +178,7 @@ class ReferenceResolver:
             must_match = not excluded.several or (excluded.name and not excluded.only_form)
             if must_match and not self.grounder.select(excluded, self.scene.entities):
                 raise self.not_found(excluded)
-        handled = self._handled(wanted)
+        handled = self._handled_ids(wanted)
         # "The left cube" is not one that an earlier command has just put on the left.
         by_side = any(each.order in ("left", "right") for each in wanted.rankings)
         prefers_unhandled = wanted.is_rest or (by_side and self._described_scene is self.scene)
@@ -194,7 +194,7 @@ class ReferenceResolver:
                     return found
         return []
 
-    def _handled(self, wanted: Description) -> set[int]:
+    def _handled_ids(self, wanted: Description) -> set[int]:
         """The entities that earlier commands moved. For "the other one", their targets too."""
         targets = {step.target_id for step in self.history.steps if wanted.is_rest}
         return targets | {step.object_id for step in self.history.steps}
@@ -206,10 +206,10 @@ class ReferenceResolver:
         examined = self.progress.examined
         if all(each.id in examined for each in self.scene.entities):
             return members
-        settled = examined | (self._handled(wanted) if wanted.is_rest else set())
+        decided_ids = examined | (self._handled_ids(wanted) if wanted.is_rest else set())
         matches = self.grounder.select(wanted, self.scene.entities, to_lift=to_lift)
         kept = [e for e in members if e.id in examined or e in matches or wanted.anchors]
-        return kept + [e for e in matches if e.id not in settled and e not in kept]
+        return kept + [e for e in matches if e.id not in decided_ids and e not in kept]
 
 
 def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:

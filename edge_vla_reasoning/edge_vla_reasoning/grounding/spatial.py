@@ -13,7 +13,7 @@ from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Ranking
 
 _SIDES = ("left", "right", "top", "bottom")
-_RESTING = ("on", "in", "from")
+_SUPPORT_RELATIONS = ("on", "in", "from")
 _BETWEEN_COSINE = -0.6  # Seen from an entity between them, two others are over 127 degrees apart.
 _NEAR_M = 0.12  # The widest gap between two footprints that are "near".
 _TIE_M = 0.015  # Positions that differ by less than this are tied.
@@ -32,8 +32,10 @@ def order_keys(order: str, entities: Sequence[Entity], scene: Scene) -> list[flo
         keys = np.log(sizes_m) / np.log(_TIE_SIZE_RATIO)
         return list(-keys if order in ("most", "tallest") else keys)
     if order in ("inner", "outer"):
-        reaches = np.array([np.linalg.norm(entity.center_m[:2]) for entity in entities]) / _TIE_M
-        return list(reaches if order == "inner" else -reaches)
+        base_distances = (
+            np.array([np.linalg.norm(entity.center_m[:2]) for entity in entities]) / _TIE_M
+        )
+        return list(base_distances if order == "inner" else -base_distances)
     places = np.array([_across_and_down_m(entity, scene) for entity in entities]) / _TIE_M
     if order == "middle":
         return list(np.linalg.norm(places - np.median(places, axis=0), axis=1))
@@ -77,7 +79,7 @@ def is_related(entity: Entity, relation: str, landmark: Entity, scene: Scene) ->
     """Whether "the entity is RELATION the landmark" is true, for a relation of two entities."""
     if entity is landmark:
         return False
-    if relation in _RESTING:
+    if relation in _SUPPORT_RELATIONS:
         return _rests_on(entity, landmark)
     if relation == "under":
         return _rests_on(landmark, entity)
@@ -143,13 +145,14 @@ def best_related(
         return []
     if relation not in ("nearest", "farthest"):
         others = related(others, relation, landmarks, scene)
-        if relation in _RESTING or len(landmarks) > 1:
+        if relation in _SUPPORT_RELATIONS or len(landmarks) > 1:
             return others
     distances_m = [
         min(float(np.linalg.norm((entity.center_m - each.center_m)[:2])) for each in landmarks)
         for entity in others
     ]
     # "Next to" is vaguer than "nearest", so it needs a lead that is three times as large.
+    # A negative tolerance reverses the order, so that the farthest ranks first.
     tie_m = {"nearest": _TIE_M, "farthest": -_TIE_M}.get(relation, 3 * _TIE_M)
     return _at_rank(others, [each / tie_m for each in distances_m], 1)
 
@@ -166,7 +169,11 @@ def _at_rank(entities: Sequence[Entity], keys: Sequence[float], rank: int) -> li
     if not 0 < rank <= len(entities):
         return []
     key = sorted(keys)[rank - 1]
-    return [entity for entity, own in zip(entities, keys, strict=True) if abs(own - key) < 1]
+    return [
+        entity
+        for entity, entity_key in zip(entities, keys, strict=True)
+        if abs(entity_key - key) < 1
+    ]
 
 
 def _by_layer(order: str, among: Sequence[Entity], scene: Scene) -> list[Entity]:

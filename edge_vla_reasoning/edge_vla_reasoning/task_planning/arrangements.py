@@ -17,13 +17,13 @@ from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.refusals import not_understood, unsupported
 
-_TOGETHER_M = 0.025  # The widest gap between neighbours in a group.
+_MAX_GROUP_GAP_M = 0.025  # The widest gap between neighbours in a group.
 _SAME_WIDTH_M = 0.004  # Widths are compared in steps of about this size.
 Classes = Mapping[str, Sequence[Entity]]
 
 _MIN_COLOUR_SHARE = 0.3  # For a bin or a card to count as having a colour.
 # Shapes that are sorted into one class.
-_FAMILIES = {"cube": "box", "block": "box", "can": "cylinder", "": "other"}
+_SHAPE_CLASSES = {"cube": "box", "block": "box", "can": "cylinder", "": "other"}
 
 
 @dataclass(frozen=True)
@@ -104,18 +104,23 @@ def by_size(things: Sequence[Entity]) -> list[Entity]:
 
 def steadiest_order(things: Sequence[Entity], base: Entity | None, scene: Scene) -> list[Entity]:
     """A stable stacking order from the bottom up: any existing stack, then by size, then balls."""
-    flat = [each for each in by_size(things) if solid_of(each) != "ball"]
-    built: list[Entity] = []
-    for top in flat:
+    stackable = [each for each in by_size(things) if solid_of(each) != "ball"]
+    existing_stack: list[Entity] = []
+    for top in stackable:
         stack = stack_under(top, scene)
         stack = stack[stack.index(base) + 1 :] if base in stack else stack
         is_on_base = stack[0].support_id == base.id if base else len(stack) > 1
-        if is_on_base and set(stack) <= set(flat) and len(stack) > len(built):
-            built = stack
-    rest = [each for each in flat if each not in built]
-    if built and rest and rest[0].size_m[:2].min() > 1.5 * built[-1].size_m[:2].min():
-        built, rest = [], flat
-    return [*built, *rest, *(each for each in things if each not in flat)]
+        if is_on_base and set(stack) <= set(stackable) and len(stack) > len(existing_stack):
+            existing_stack = stack
+    rest = [each for each in stackable if each not in existing_stack]
+    # Rebuild from scratch if the next thing is much wider than the top of the existing stack.
+    if (
+        existing_stack
+        and rest
+        and rest[0].size_m[:2].min() > 1.5 * existing_stack[-1].size_m[:2].min()
+    ):
+        existing_stack, rest = [], stackable
+    return [*existing_stack, *rest, *(each for each in things if each not in stackable)]
 
 
 def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
@@ -124,12 +129,14 @@ def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
         return
     moves = [upon(thing, below) for below, thing in pairwise(layers)]
     is_upside_down = any(each in layers[1:] for each in stack_under(layers[0], scene))
-    standing = next((i for i, move in enumerate(moves) if not is_done(move, scene)), len(moves))
-    if layers[standing].is_solid:
-        yield from (aside(each) for each in entities_on(layers[standing], scene) if each in layers)
+    built_count = next((i for i, move in enumerate(moves) if not is_done(move, scene)), len(moves))
+    if layers[built_count].is_solid:
+        yield from (
+            aside(each) for each in entities_on(layers[built_count], scene) if each in layers
+        )
     if is_upside_down:
         yield aside(layers[0])
-    yield from moves[standing:]
+    yield from moves[built_count:]
 
 
 def swapping(one: Entity, other: Entity, scene: Scene) -> list[Move]:
@@ -159,11 +166,13 @@ def gathering(group: Sequence[Entity], scene: Scene) -> Iterator[Move]:
     """The moves that gather a group around the member with most neighbours, or else most room."""
 
     def is_beside(one: Entity, other: Entity) -> bool:
-        return not object_below(one, scene) and one.outline.distance(other.outline) <= _TOGETHER_M
+        return (
+            not object_below(one, scene) and one.outline.distance(other.outline) <= _MAX_GROUP_GAP_M
+        )
 
     def suitability(each: Entity) -> tuple[bool, int, float]:
-        strangers = [e for e in scene.entities if e not in group and not e.is_flat]
-        room_m = min((each.outline.distance(other.outline) for other in strangers), default=0.0)
+        non_members = [e for e in scene.entities if e not in group and not e.is_flat]
+        room_m = min((each.outline.distance(other.outline) for other in non_members), default=0.0)
         is_free = not object_below(each, scene) and not entities_on(each, scene)
         return is_free, sum(is_beside(other, each) for other in group), room_m
 
@@ -184,32 +193,40 @@ def sorting(
 ) -> tuple[list[Move], dict[Entity, str]]:
     """The moves that sort things into the ``named`` places, any that suit, or else into groups.
 
-    The second result says, for each thing that has to stay where it is, what is lacking.
+    The second result maps each thing that cannot be sorted to the reason, for the user.
     """
     in_view = [] if goal.in_groups else [each for each in scene.entities if not each.is_solid]
     places = sorted(named or in_view, key=lambda each: each.is_flat)  # Prefer bins to cards.
     by = goal.by or _infer_criterion(things, places, recogniser)
     classes = classify(things, by, recogniser)
-    homes = _by_colour_or_print(classes, places, by, recogniser)
+    place_of_class = _by_colour_or_print(classes, places, by, recogniser)
     # If the bins are colour-coded, yellow things must not go into a spare green one.
-    if not (homes and by == "colour"):
-        free = [e for e in places if e not in homes.values() and (named or e.is_hollow)]
-        homeless = {name: members for name, members in classes.items() if name not in homes}
-        homes |= _by_nearness(homeless, free, scene, recogniser)
+    if not (place_of_class and by == "colour"):
+        free = [e for e in places if e not in place_of_class.values() and (named or e.is_hollow)]
+        unassigned_classes = {
+            name: members for name, members in classes.items() if name not in place_of_class
+        }
+        place_of_class |= _by_nearness(unassigned_classes, free, scene, recogniser)
     # If only one of several classes has a card of its colour, that is a coincidence.
-    if not named and all(e.is_flat for e in homes.values()) and len(homes) < min(2, len(classes)):
+    if (
+        not named
+        and all(e.is_flat for e in place_of_class.values())
+        and len(place_of_class) < min(2, len(classes))
+    ):
         return [move for members in classes.values() for move in gathering(members, scene)], {}
-    home_of = {each: homes[name] for name in homes for each in classes[name]}
+    place_of_thing = {
+        each: place_of_class[name] for name in place_of_class for each in classes[name]
+    }
     ordered = top_first(things, scene)
-    moves = [upon(each, home_of[each]) for each in ordered if each in home_of]
-    return moves, {each: f"no place for its {by}" for each in ordered if each not in home_of}
+    moves = [upon(each, place_of_thing[each]) for each in ordered if each in place_of_thing]
+    return moves, {each: f"no place for its {by}" for each in ordered if each not in place_of_thing}
 
 
 def classify(things: Sequence[Entity], by: str, recogniser: Recogniser) -> Classes:
     """Group entities by "colour", "shape" or "kind". Any other criterion gives one class."""
 
     def shape(entity: Entity) -> str:
-        return _FAMILIES.get(solid_of(entity), solid_of(entity))
+        return _SHAPE_CLASSES.get(solid_of(entity), solid_of(entity))
 
     criteria: dict[str, Callable[[Entity], str]] = {
         "colour": recogniser.main_colour,
@@ -230,11 +247,13 @@ def _infer_criterion(
     for by, classes in options.items():
         if len(_by_colour_or_print(classes, places, by, recogniser)) >= min(2, len(classes)):
             return by
-    useful = [by for by, classes in options.items() if 1 < len(classes) < len(things)]
-    useful = useful or [by for by, classes in options.items() if len(classes) > 1]
-    if len(useful) != 1:
+    dividing_criteria = [by for by, classes in options.items() if 1 < len(classes) < len(things)]
+    dividing_criteria = dividing_criteria or [
+        by for by, classes in options.items() if len(classes) > 1
+    ]
+    if len(dividing_criteria) != 1:
         raise not_understood('Should I sort "by colour" or "by kind"?')
-    return useful[0]
+    return dividing_criteria[0]
 
 
 def _by_nearness(
@@ -247,12 +266,13 @@ def _by_nearness(
 
     def cost(name: str, place: Entity) -> float:
         things = classes[name]
-        inside = sum(stack_under(each, scene)[0].support_id == place.id for each in things)
-        alike = all(
+        inside_count = sum(stack_under(each, scene)[0].support_id == place.id for each in things)
+        has_same_colour = all(
             recogniser.main_colour(each) == recogniser.main_colour(place) for each in things
         )
-        far_m = np.mean([np.linalg.norm(each.center_m - place.center_m) for each in things])
-        return float(far_m - 10 * inside - 3 * alike)
+        distance_m = np.mean([np.linalg.norm(each.center_m - place.center_m) for each in things])
+        # Members already in the place count most, then a matching colour, and distance least.
+        return float(distance_m - 10 * inside_count - 3 * has_same_colour)
 
     rows, columns = linear_sum_assignment([[cost(n, each) for each in free] for n in names])
     return {names[row]: free[column] for row, column in zip(rows, columns, strict=True)}
@@ -265,12 +285,12 @@ def _by_colour_or_print(
     chosen: dict[str, Entity] = {}
     if by == "colour":
         shares: dict[Entity, Mapping[Any, float]] = {e: recogniser.colours(e) for e in places}
-        offers = [(shares[place][name], name, place) for name in classes for place in places]
-        for share, name, place in sorted(offers, key=lambda offer: -offer[0]):
+        candidates = [(shares[place][name], name, place) for name in classes for place in places]
+        for share, name, place in sorted(candidates, key=lambda offer: -offer[0]):
             if share >= _MIN_COLOUR_SHARE and name not in chosen and place not in chosen.values():
                 chosen[name] = place
     for place in places if len(chosen) < len(classes) else ():
         for name in recogniser.printed_classes(place):
-            if (name := _FAMILIES.get(name, name)) in classes:
+            if (name := _SHAPE_CLASSES.get(name, name)) in classes:
                 chosen[name] = place
     return chosen

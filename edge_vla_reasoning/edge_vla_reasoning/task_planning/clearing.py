@@ -20,32 +20,32 @@ _FINGER_ROOM_M = 0.012  # Between the object and what already lies on the target
 def with_targets_cleared(
     steps: Sequence[Step], earlier: Sequence[Step], scene: Scene, recogniser: Recogniser
 ) -> tuple[Step, ...]:
-    """The steps, each after those that set aside what leaves it no room on its target.
+    """The steps, with extra ones inserted to set aside whatever blocks a step's target.
 
-    ``earlier`` are the instruction's steps that have been taken. What it put on a target stays.
+    ``earlier`` are the steps already taken. Things that this instruction placed are not set aside.
 
     Raises:
-        ConfirmationError: If that moves a thing which the instruction does not, without consent.
+        ConfirmationError: If a blocking thing is not part of the instruction, and lacks consent.
     """
-    named = {step.object_id for step in steps if step.task is not Task.POINT}
+    instructed_ids = {step.object_id for step in steps if step.task is not Task.POINT}
     planned: list[Step] = []
-    unnamed: dict[int, str] = {}  # What to say about each thing that needs consent.
+    reasons_by_id: dict[int, str] = {}  # What to say about each thing that needs consent.
     for step in steps:
         covers = _in_the_way(step, scene)
         placed = {s.object_id for s in (*earlier, *planned) if s.relation is not Relation.ASIDE}
         for cover in covers if placed.isdisjoint(each.id for each in covers) else ():
             lift = aside(cover).step(lambda each: recogniser.label(each, plain=True))
-            if cover.id not in named:
-                unnamed[cover.id] = f'"{lift.object_name}" is on "{step.target_name}"'
-                lift = replace(lift, note=f"{unnamed[cover.id]}, and leaves no room there.")
+            if cover.id not in instructed_ids:
+                reasons_by_id[cover.id] = f'"{lift.object_name}" is on "{step.target_name}"'
+                lift = replace(lift, note=f"{reasons_by_id[cover.id]}, and leaves no room there.")
             planned.append(lift)
             scene = scene_after(lift, scene)
         planned.append(step)
         scene = scene_after(step, scene)
     recogniser.consent.require(
-        [("clear", each) for each in unnamed],
-        f"There is no room: {joined(list(unnamed.values()))}. "
-        f"Should I set {'them' if len(unnamed) > 1 else 'it'} aside first?",
+        [("clear", each) for each in reasons_by_id],
+        f"There is no room: {joined(list(reasons_by_id.values()))}. "
+        f"Should I set {'them' if len(reasons_by_id) > 1 else 'it'} aside first?",
     )
     return tuple(planned)
 
@@ -59,8 +59,13 @@ def _in_the_way(step: Step, scene: Scene) -> list[Entity]:
     covers = [each for each in entities_on(target, scene) if each not in leaving]
     if not covers or thing.support_id == target.id:
         return []
-    radius_m, half_m = thing.size_m[:2].mean() / 2, target.size_m[:2].min() / 2
+    radius_m, target_half_width_m = thing.size_m[:2].mean() / 2, target.size_m[:2].min() / 2
     # On a raised target, most of the object must be supported.
-    margin_m = max(min(_EDGE_MARGIN_M, half_m / 2), 0.7 * min(radius_m, half_m) * target.is_solid)
-    taken = shapely.union_all([each.outline for each in covers]).buffer(radius_m + _FINGER_ROOM_M)
-    return covers if taken.contains(target.outline.buffer(-margin_m)) else []
+    margin_m = max(
+        min(_EDGE_MARGIN_M, target_half_width_m / 2),
+        0.7 * min(radius_m, target_half_width_m) * target.is_solid,
+    )
+    blocked_area = shapely.union_all([each.outline for each in covers]).buffer(
+        radius_m + _FINGER_ROOM_M
+    )
+    return covers if blocked_area.contains(target.outline.buffer(-margin_m)) else []

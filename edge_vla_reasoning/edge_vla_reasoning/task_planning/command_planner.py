@@ -83,7 +83,7 @@ class CommandPlanner:
         command, wanted, slot = self._command, reading.object, Slot(self._index, number, "object")
         found = self._candidates(wanted, slot, to_lift=command.task is not Task.POINT)
         destination, target_slot = reading.target, Slot(self._index, number, "target")
-        if destination and not _goes_by_colour(destination):
+        if destination and not _is_chosen_by_colour(destination):
             # Report a missing target before asking any question about the object.
             targets = self._resolver.target_candidates(reading.relation, destination, target_slot)
             if len(targets) == 1 and reading.relation != "place_of":
@@ -100,11 +100,11 @@ class CommandPlanner:
             try:
                 moves.append(self._move(thing, reading, number))
             except NoMatchError as error:
-                if not (is_set and destination and _goes_by_colour(destination)):
+                if not (is_set and destination and _is_chosen_by_colour(destination)):
                     raise
-                self._omissions.append(self._no_place(thing, f"no {error.wanted.text}"))
+                self._omissions.append(self._omission_message(thing, f"no {error.wanted.text}"))
         if not is_set:
-            self._refuse_needless(wanted, moves[0])
+            self._refuse_needless_move(wanted, moves[0])
             return CommandPlan([moves[0].step(self._name)], ids)
         is_one_stack = wanted.is_stack and things == stack_under(things[-1], self._scene)
         if is_one_stack and moves[0].relation is Relation.ON:
@@ -129,7 +129,7 @@ class CommandPlanner:
             self._phrases[each.id] = wanted
         return things
 
-    def _refuse_needless(self, wanted: Description, move: Move) -> None:
+    def _refuse_needless_move(self, wanted: Description, move: Move) -> None:
         """Refuse to set aside a thing that is on the bare table, or to move one that must stay."""
         is_untouched = move.thing in self._resolver.history.initial_scene.entities
         is_only_command = len(self._resolver.progress.commands) == 1
@@ -179,13 +179,15 @@ class CommandPlanner:
 
     def _to_former_place(self, thing: Entity, wanted: Description, target: Entity) -> Move:
         """The move to where the target stood before this instruction moved it."""
-        was = self._resolver.history.initial_scene.find(target.id)
-        if was is None or all(step.object_id != target.id for step in self._resolver.history.steps):
+        initial_target = self._resolver.history.initial_scene.find(target.id)
+        if initial_target is None or all(
+            step.object_id != target.id for step in self._resolver.history.steps
+        ):
             raise unsupported(
                 f'I know where "{wanted.text}" stood only if the same instruction moves it first.'
             )
         self._phrases[target.id] = wanted
-        return Move(thing, Relation.AT_PLACE_OF, target, arrangements.spot_of(was))
+        return Move(thing, Relation.AT_PLACE_OF, target, arrangements.spot_of(initial_target))
 
     def _relation(self, relation: str, wanted: Description, target: Entity) -> Relation:
         """The step's relation. A hollow target takes things in it, whatever the preposition."""
@@ -217,8 +219,12 @@ class CommandPlanner:
             upper = [e for e in scene.entities if e in stacked and object_below(e, scene)]
             moves = list(map(arrangements.aside, arrangements.top_first(upper, scene)))
         else:
-            moves, lacks = arrangements.sorting(goal, things, places, scene, self._recogniser)
-            self._omissions += [self._no_place(thing, lack) for thing, lack in lacks.items()]
+            moves, omission_reasons = arrangements.sorting(
+                goal, things, places, scene, self._recogniser
+            )
+            self._omissions += [
+                self._omission_message(thing, lack) for thing, lack in omission_reasons.items()
+            ]
         return self._plan_of(moves, ids, in_any_order=True)
 
     def _places(self, goal: Arrangement) -> list[Entity]:
@@ -291,13 +297,13 @@ class CommandPlanner:
                 satisfied_step = arrangements.upon(layers[-1], layers[-2]).step(self._name)
         return CommandPlan([each.step(self._name) for each in moves], tuple(tops), satisfied_step)
 
-    def _no_place(self, thing: Entity, lack: str) -> str:
+    def _omission_message(self, thing: Entity, lack: str) -> str:
         return f'I see {lack}, so "{self._name(thing)}" stays where it is.'
 
     def _plan_of(
         self, moves: list[Move], it: tuple[int, ...], in_any_order: bool = False
     ) -> CommandPlan:
-        """The plan that makes the moves, less those that are already done."""
+        """The plan that makes the moves, except those that are already done."""
 
         def is_done(move: Move) -> bool:
             return (move.is_in_place and move.thing.visible_fraction > 0) or (
@@ -316,7 +322,7 @@ class CommandPlanner:
         return wanted.text
 
 
-def _goes_by_colour(wanted: Description) -> bool:
+def _is_chosen_by_colour(wanted: Description) -> bool:
     """Whether the target is chosen by colour, and so may differ for each object."""
     return wanted.matching or any(each.relation == "coloured_like" for each in wanted.anchors)
 

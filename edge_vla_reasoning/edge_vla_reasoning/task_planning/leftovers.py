@@ -27,9 +27,9 @@ from edge_vla_reasoning.grounding.references import ReferenceResolver, membershi
 
 _DOUBTFUL_COLOUR_SHARE = 0.2  # With less of a colour, an entity does not have it.
 _SAME_SIZE_M = 0.005
-_MAX_LOOSE_WIDTH_M = 0.11  # A wider container is a place for things, not one of the things.
+_MAX_MOVABLE_CONTAINER_WIDTH_M = 0.11  # A wider container is a destination, not a set member.
 _MAX_DISC_WIDTH_M = 0.05  # A flat disc up to this width is a washer or a coin, not a mat.
-_HIDDEN_SHARE = 0.9  # With more of its footprint covered, an entity's shape is a guess.
+_HIDDEN_FRACTION = 0.9  # With more of its footprint covered, an entity's shape is a guess.
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Doubt:
     """A reason to think that an entity is, or hides, a member of the set ``wanted``.
 
     Attributes:
-        reason: A predicate for the user, such as "may be 2 cubes that touch".
-        lift: Whether setting the entity aside would settle it. Otherwise only the user can.
+        reason: The end of a sentence for the user, such as "may be 2 cubes that touch".
+        lift: Whether setting the entity aside would resolve the doubt. If not, the user must.
         is_evident: Whether the camera shows enough to lift it without asking.
     """
 
@@ -71,21 +71,21 @@ class Leftovers:
         ids = [each for group in objects for each in group]
         self._members = entities_with(self._scene, ids)
         # A member's size is measured best where it stood at first.
-        self._examples = self._members + entities_with(progress.history.initial_scene, ids)
+        self._member_samples = self._members + entities_with(progress.history.initial_scene, ids)
         self._targets = entities_with(self._scene, {step.target_id for step in steps})
         moved = {step.object_id for step in (*progress.history.steps, *steps)}
-        settled = bound | moved | progress.searched | {each.id for each in self._targets}
-        self._open = [
+        accounted_ids = bound | moved | progress.searched | {each.id for each in self._targets}
+        self._unaccounted = [
             each
             for each in self._scene.entities
-            if each.id not in settled and not self._is_at_target(each)
+            if each.id not in accounted_ids and not self._is_at_target(each)
         ]
 
     def doubts(self) -> list[Doubt]:
         """One doubt for each entity that may be or hide a member."""
         found: dict[Entity, Doubt] = {}
         for wanted in self._sets:
-            for entity in self._within_reach_of(wanted):
+            for entity in self._candidates_for(wanted):
                 if not entity.is_flat and (doubt := next(self._doubts(wanted, entity), None)):
                     found.setdefault(doubt.entity, doubt)
         searched = self._resolver.progress.searched
@@ -97,7 +97,7 @@ class Leftovers:
             entity: self._recogniser.main_colour(entity)
             for wanted in self._sets
             if not wanted.has_noun
-            for entity in self._within_reach_of(wanted)
+            for entity in self._candidates_for(wanted)
             if entity.is_flat
             and entity.size_m.max() <= _MAX_DISC_WIDTH_M
             and is_rounded(entity)
@@ -124,21 +124,21 @@ class Leftovers:
         stack = stack_under(entity, self._scene)
         return any(each.support_id == target.id for each in stack for target in self._targets)
 
-    def _within_reach_of(self, wanted: Description) -> list[Entity]:
-        """The open entities that satisfy the set's anchors and exceptions, however they look."""
-        anywhere = Description(
+    def _candidates_for(self, wanted: Description) -> list[Entity]:
+        """The unaccounted entities that fit the set's anchors and exclusions, ignoring looks."""
+        location_only = Description(
             text=wanted.text, several=True, anchors=wanted.anchors, excluded=wanted.excluded
         )
-        if not (self._open and (wanted.anchors or wanted.excluded)):
-            return self._open
-        allowed = self._resolver.grounder.select(anywhere, self._scene.entities)
-        return [each for each in self._open if each in allowed]
+        if not (self._unaccounted and (wanted.anchors or wanted.excluded)):
+            return self._unaccounted
+        allowed = self._resolver.grounder.select(location_only, self._scene.entities)
+        return [each for each in self._unaccounted if each in allowed]
 
     def _doubts(self, wanted: Description, entity: Entity) -> Iterator[Doubt]:
         """The doubts about one entity, the strongest first."""
         a_match = f'a match for "{full_text(wanted)}"'
         if entity.is_hollow:
-            if self._is_loose(entity) and self._looks_like(wanted, entity):
+            if self._is_movable_container(entity) and self._looks_like(wanted, entity):
                 yield Doubt(entity, wanted, f"is a container, but may be {a_match}")
             return
         # A thing that is set aside no longer satisfies an anchor such as "on the mat".
@@ -147,30 +147,39 @@ class Leftovers:
         if may_lift and could_be_hidden(wanted) and has_gap_below(entity, self._scene):
             yield Doubt(entity, wanted, hides, lift=True, is_evident=True)
         if self._may_have_colour(wanted, entity):
-            if cover := self._whole_cover(entity):
-                yield Doubt(cover, wanted, hides, lift=True, is_evident=cover in self._open)
+            if cover := self._hiding_cover(entity):
+                yield Doubt(cover, wanted, hides, lift=True, is_evident=cover in self._unaccounted)
             if not len(entity.points_m):
                 yield Doubt(entity, wanted, f"gives no depth, so it may be {a_match}")
-            yield from self._as_flush_cubes(wanted, entity, may_lift)
+            yield from self._flush_cube_doubts(wanted, entity, may_lift)
             if self._nearly_fits(wanted, entity):
                 yield Doubt(entity, wanted, f"may be {a_match}")
-        if may_lift and any(could_hide_unseen(entity, e, self._scene) for e in self._examples):
+        if may_lift and any(
+            could_hide_unseen(entity, e, self._scene) for e in self._member_samples
+        ):
             yield Doubt(entity, wanted, f"{hides}, and I cannot see under it", lift=True)
 
-    def _as_flush_cubes(
+    def _flush_cube_doubts(
         self, wanted: Description, entity: Entity, may_lift: bool
     ) -> Iterator[Doubt]:
-        """It is tried without asking only if a member has the size of one of the cubes."""
+        """Yield a doubt if the entity may be several touching cubes that were segmented as one.
+
+        The robot lifts it without asking only if a known member has the size of one such cube.
+        """
         counts = cube_counts(entity)
         if prod(counts) == 1 or solid_of(entity) == "cylinder":
             return
         sides_m = entity.size_m / counts
-        twins = [e for e in self._examples if np.abs(e.size_m - sides_m).max() < _SAME_SIZE_M]
+        same_size_members = [
+            e for e in self._member_samples if np.abs(e.size_m - sides_m).max() < _SAME_SIZE_M
+        ]
         colour_of = self._recogniser.main_colour
         if (wanted.form == "cube" and wanted.only_form) or (
-            colour_of(entity) in map(colour_of, twins)
+            colour_of(entity) in map(colour_of, same_size_members)
         ):
-            can_try = may_lift and bool(twins) and counts[0] * counts[1] == row_length(entity)
+            can_try = (
+                may_lift and bool(same_size_members) and counts[0] * counts[1] == row_length(entity)
+            )
             reason = f"may be {prod(counts)} cubes that touch"
             yield Doubt(entity, wanted, reason, lift=can_try, is_evident=can_try)
 
@@ -194,18 +203,18 @@ class Leftovers:
             return nearly_fits_form(entity, wanted.form)
         return bool(wanted.colours) and self._looks_like(replace(wanted, colours=()), entity)
 
-    def _is_loose(self, container: Entity) -> bool:
+    def _is_movable_container(self, container: Entity) -> bool:
         """Whether a container is as small as a cup, or would go into the target."""
-        if self._resolver.progress.command.arrangement:  # There, containers are places.
+        if self._resolver.progress.command.arrangement:  # An arrangement never moves containers.
             return False
-        return bool(container.size_m[:2].min() < _MAX_LOOSE_WIDTH_M) or any(
+        return bool(container.size_m[:2].min() < _MAX_MOVABLE_CONTAINER_WIDTH_M) or any(
             target.is_hollow and container.outline.area < 0.5 * target.outline.area
             for target in self._targets
         )
 
-    def _whole_cover(self, entity: Entity) -> Entity | None:
+    def _hiding_cover(self, entity: Entity) -> Entity | None:
         """What lies on the entity and hides its shape, unless that is moved with the set."""
-        hidden_m2 = _HIDDEN_SHARE * entity.outline.area
+        hidden_m2 = _HIDDEN_FRACTION * entity.outline.area
         return next(
             (
                 cover
@@ -225,4 +234,5 @@ def could_be_hidden(wanted: Description) -> bool:
 
 
 def named_covers(wanted: Description) -> list[Description]:
+    """The things that the user says the wanted one is under."""
     return [anchor.landmark for anchor in wanted.anchors if anchor.relation in ("below", "under")]

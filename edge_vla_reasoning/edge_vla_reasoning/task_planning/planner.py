@@ -48,13 +48,15 @@ class TaskPlanner:
         self, scene: Scene, recogniser: Recogniser, save: Callable[[Progress], str]
     ) -> None:
         """``save`` stores the progress after a step, and returns the step's resume id."""
-        self._observed = scene.without_images()
-        self._recogniser, self._save = recogniser, save
+        self._observed_scene = scene.without_images()
+        self._recogniser, self._save_progress = recogniser, save
         self._planned: list[tuple[Step, Progress]] = []  # Each step, and the progress after it.
-        self._earlier: tuple[Step, ...] = ()  # The instruction's steps that have been taken.
-        self._predicted = self._observed  # The scene after all the planned steps.
-        self._before_clause = self._observed  # The scene that the current clause describes.
-        self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # No move can change these.
+        self._taken_steps: tuple[Step, ...] = ()  # The instruction's steps that have been taken.
+        self._predicted_scene = self._observed_scene  # The scene after all the planned steps.
+        self._scene_before_clause = (
+            self._observed_scene
+        )  # The scene that the current clause describes.
+        self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # Unaffected by any move.
         self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
 
     @property
@@ -74,14 +76,14 @@ class TaskPlanner:
             targets = (each.target for each in first.readings)
             wanted = first.things[0] if role == "object" else next(targets, None)
             if wanted and not (wanted.has_noun or wanted.several):
-                grounder = Grounder(self._observed, self._recogniser)
+                grounder = Grounder(self._observed_scene, self._recogniser)
                 if len(found := grounder.select_option(wanted, question.option_ids)) == 1:
                     bindings = {Slot(0, 0, role): (found[0].id,)}
         return self._start(commands, bindings, it_id)
 
     def resume(self, question: SlotQuestion, reply: Description, it_id: int) -> tuple[Step, ...]:
         """The steps for the instruction that raised a question, or the question again."""
-        scene, progress = self._observed, question.progress
+        scene, progress = self._observed_scene, question.progress
         resolver = ReferenceResolver(scene, self._recogniser, progress, scene)
         found = resolver.grounder.select_option(reply, question.option_ids)
         takes_all = reply.several and question.slot.role == "object"
@@ -105,50 +107,60 @@ class TaskPlanner:
     def continue_from(self, progress: Progress) -> tuple[Step, ...]:
         """The steps that remain of an instruction. There are none once it is complete."""
         initial = progress.history.initial_scene
-        uncovered = [each for each in self._observed.entities if initial.find(each.id) is None]
+        uncovered = [
+            each for each in self._observed_scene.entities if initial.find(each.id) is None
+        ]
         initial = replace(initial, entities=(*initial.entities, *uncovered))
-        ahead: Progress | None
-        ahead = replace(progress, history=replace(progress.history, initial_scene=initial))
-        self._earlier = (*progress.history.steps, *progress.taken)
+        planned_progress: Progress | None
+        planned_progress = replace(
+            progress, history=replace(progress.history, initial_scene=initial)
+        )
+        self._taken_steps = (*progress.history.steps, *progress.taken)
         try:
-            while ahead and ahead.index < len(ahead.commands):
-                ahead = self._plan_command(ahead)
+            while planned_progress and planned_progress.index < len(planned_progress.commands):
+                planned_progress = self._plan_command(planned_progress)
         except WhichOneError as error:
-            if isinstance(error.question, SlotQuestion) and (self._earlier or progress.searched):
+            if isinstance(error.question, SlotQuestion) and (
+                self._taken_steps or progress.searched
+            ):
                 error.question = replace(error.question, reached=progress)
             raise
         if len(self._planned) > MAX_MOVES:
             raise unsupported(f"That is more than {MAX_MOVES} moves. Ask for it in parts.")
-        omissions = " ".join(ahead.omissions) if ahead else ""
+        omissions = " ".join(planned_progress.omissions) if planned_progress else ""
         if omissions and not self._planned:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, omissions)
-        return tuple(self._finished_steps(omissions, is_complete=ahead is not None))
+        return tuple(self._finished_steps(omissions, is_complete=planned_progress is not None))
 
     def follow_set(self, command: Command, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """Take over the steps that a model chose for a set, to account for the rest after them."""
+        """Add a resume id to a model's steps for a set, so that leftovers are checked later."""
         ids, wanted = tuple(step.object_id for step in steps), command.things[0]
         steps = [replace(step, batch=1) for step in steps]
         chosen = {"object": ids, "target": (steps[0].target_id,), "reading": (0,)}
         # What can be measured is matched again, since the model may have overlooked a member.
-        by_model = not is_measurable(wanted) or wanted.rankings
+        trusts_model = not is_measurable(wanted) or wanted.rankings
         progress = Progress(
             commands=(command,),
             bindings={Slot(0, 0, role): each for role, each in chosen.items()},
-            history=History(self._observed, ()),
+            history=History(self._observed_scene, ()),
             taken=tuple(steps),
             remaining=(),
-            examined=frozenset(e.id for e in self._observed.entities if by_model or e.id in ids),
+            examined=frozenset(
+                e.id for e in self._observed_scene.entities if trusts_model or e.id in ids
+            ),
         )
-        return (*steps[:-1], replace(steps[-1], resume_id=self._save(progress)))
+        return (*steps[:-1], replace(steps[-1], resume_id=self._save_progress(progress)))
 
     def clear_targets(self, steps: Sequence[Step]) -> tuple[Step, ...]:
         """The steps, with those that make room on their targets."""
-        return with_targets_cleared(steps, self._earlier, self._observed, self._recogniser)
+        return with_targets_cleared(
+            steps, self._taken_steps, self._observed_scene, self._recogniser
+        )
 
     def _start(
         self, commands: tuple[Command, ...], bindings: Bindings, it_id: int
     ) -> tuple[Step, ...]:
-        history = History(self._observed, (it_id,))
+        history = History(self._observed_scene, (it_id,))
         return self.continue_from(Progress(commands=commands, bindings=bindings, history=history))
 
     def _finished_steps(self, omissions: str, *, is_complete: bool) -> Iterator[Step]:
@@ -161,7 +173,9 @@ class TaskPlanner:
                 step = replace(step, note=omissions)
             if not (is_last and is_complete) or omissions or progress.moves_a_set:
                 bindings = {**self._stable_bindings, **progress.bindings}
-                step = replace(step, resume_id=self._save(replace(progress, bindings=bindings)))
+                step = replace(
+                    step, resume_id=self._save_progress(replace(progress, bindings=bindings))
+                )
             yield step
 
     def _shares_its_target(self, step: Step, progress: Progress) -> bool:
@@ -186,17 +200,17 @@ class TaskPlanner:
         """
         command, index = progress.command, progress.index
         if not command.is_joined:
-            self._before_clause = self._predicted
+            self._scene_before_clause = self._predicted_scene
         resolver = ReferenceResolver(
-            self._predicted, self._recogniser, progress, self._before_clause
+            self._predicted_scene, self._recogniser, progress, self._scene_before_clause
         )
         try:
             plan, progress = self._plan_or_keep(progress, resolver)
         except NoMatchError as error:
-            ask_about_look_alikes(error.wanted, self._predicted, self._recogniser)
+            ask_about_look_alikes(error.wanted, self._predicted_scene, self._recogniser)
             self._search(error, progress, resolver)
             return None
-        examined = progress.examined | self._examined(command)
+        examined = progress.examined | self._examined_ids(command)
         progress = replace(progress, it=plan.it, examined=examined)
         self._pin_bindings(progress, resolver)
         for number, step in enumerate(plan.steps, start=1):
@@ -205,7 +219,7 @@ class TaskPlanner:
             progress = replace(progress, taken=(*progress.taken, step), remaining=remaining)
             self._add(step, progress)
         leftovers = Leftovers(resolver, [*progress.taken, *filter(None, [plan.satisfied_step])])
-        if self._settle(leftovers, replace(progress, remaining=()), resolver):
+        if self._resolve_doubts(leftovers, replace(progress, remaining=()), resolver):
             return None
         return progress.next_command([*plan.omissions, *leftovers.too_flat()])
 
@@ -227,12 +241,12 @@ class TaskPlanner:
         elif bindings == progress.bindings and _builds_on_earlier_steps(progress, plan):
             steps = list(progress.remaining)
         elif plan.in_any_order:  # The agent retries or reports each step that it has been given.
-            given = {step.object_id for step in progress.taken if step.batch}
-            steps = [step for step in steps if step.object_id not in given]
+            issued_ids = {step.object_id for step in progress.taken if step.batch}
+            steps = [step for step in steps if step.object_id not in issued_ids]
         return replace(plan, steps=steps), replace(progress, bindings=bindings)
 
-    def _examined(self, command: Command) -> frozenset[int]:
-        """The entities whose membership of the command's sets is now decided for good.
+    def _examined_ids(self, command: Command) -> frozenset[int]:
+        """The entities whose membership of the command's sets is final.
 
         A covered entity may look different once it is uncovered. But if the set is defined by
         position, only the present position counts.
@@ -243,8 +257,8 @@ class TaskPlanner:
         )
         return frozenset(
             each.id
-            for each in self._predicted.entities
-            if by_position or not each.is_solid or not entities_on(each, self._predicted)
+            for each in self._predicted_scene.entities
+            if by_position or not each.is_solid or not entities_on(each, self._predicted_scene)
         )
 
     def _pin_bindings(self, progress: Progress, resolver: ReferenceResolver) -> None:
@@ -265,52 +279,53 @@ class TaskPlanner:
                 self._planned[number] = step, pinned
 
     def _add(self, step: Step, progress: Progress) -> None:
-        if thing := self._observed.find(step.object_id):
+        if thing := self._observed_scene.find(step.object_id):
             # A step's pixels refer to the observed image, even if its scene is a prediction.
-            target = self._observed.find(step.target_id)
+            target = self._observed_scene.find(step.target_id)
             step = replace(step, object_px=thing.pixel)
             step = replace(step, target_px=target.pixel) if target else step
-            if step.relation and has_gap_below(thing, self._observed):
+            if step.relation and has_gap_below(thing, self._observed_scene):
                 self._uncovers_something = True
         self._planned.append((step, progress))
-        self._predicted = scene_after(step, self._predicted)
+        self._predicted_scene = scene_after(step, self._predicted_scene)
 
     def _search(self, error: NoMatchError, progress: Progress, resolver: ReferenceResolver) -> None:
         """Plan to lift what may hide the missing thing, or raise the error if nothing could."""
         wanted = error.wanted
         is_set = wanted.several and wanted in progress.command.things and not self._planned
-        if is_set and self._settle(Leftovers(resolver, ()), progress, resolver):
+        if is_set and self._resolve_doubts(Leftovers(resolver, ()), progress, resolver):
             return
         if not could_be_hidden(wanted):
             raise error
-        cover = _cover_of(wanted, self._unhandled(progress), resolver)
+        cover = _cover_of(wanted, self._untouched_entities(progress), resolver)
         if not (cover or self._uncovers_something):
             raise error
         _require_what_cannot_hide(progress.commands[progress.index :], resolver)
         if cover and not self._uncovers_something:
             self._look_under(cover, progress, f'may hide "{full_text(wanted)}"')
 
-    def _settle(
+    def _resolve_doubts(
         self, leftovers: Leftovers, progress: Progress, resolver: ReferenceResolver
     ) -> bool:
-        """Plan to lift what may be or hide a member of the set, and return whether there is any.
+        """Plan to lift an entity that may be or hide a set member. Return whether one was planned.
 
         The user is asked about the other doubts, but only once nothing else is left to do.
         """
         doubts = leftovers.doubts()
         for doubt in doubts:
             if doubt.is_evident or (doubt.lift and doubt.permission in self.consent.granted):
-                unresolved = progress.index + (progress.remaining is not None)
-                _require_what_cannot_hide(progress.commands[unresolved:], resolver)
+                # Skip the current command if it has started: its phrases are resolved.
+                first_unplanned_index = progress.index + (progress.remaining is not None)
+                _require_what_cannot_hide(progress.commands[first_unplanned_index:], resolver)
                 self._look_under(doubt.entity, progress, doubt.reason)
                 return True
         if not self._planned:
             leftovers.ask(doubts)
         return False
 
-    def _unhandled(self, progress: Progress) -> list[Entity]:
+    def _untouched_entities(self, progress: Progress) -> list[Entity]:
         moved = {step.object_id for step in (*progress.history.steps, *progress.taken)}
-        return [e for e in self._predicted.entities if e.id not in moved | progress.searched]
+        return [e for e in self._predicted_scene.entities if e.id not in moved | progress.searched]
 
     def _look_under(self, thing: Entity, progress: Progress, reason: str) -> None:
         name = self._recogniser.label(thing, plain=True)
@@ -349,8 +364,8 @@ def _cover_of(
     if named := named_covers(wanted):
         found = (e for each in named for e in resolver.grounder.select(each, scene.entities))
         lowest = (stack_under(each, scene)[0] for each in found)
-        roomy = [each for each in lowest if each in among and has_room_under(each)]
-        return _visible_cover(roomy, scene) or next(iter(roomy), None)
+        possible_covers = [each for each in lowest if each in among and has_room_under(each)]
+        return _visible_cover(possible_covers, scene) or next(iter(possible_covers), None)
     return _visible_cover(among, scene)
 
 

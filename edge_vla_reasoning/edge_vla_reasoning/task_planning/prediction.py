@@ -34,9 +34,10 @@ def scene_after(step: Step, scene: Scene) -> Scene:
         return _with_moved(scene, thing, target.center_m[:2], support=target)
     rightward = scene.camera.rightward
     sides = {Relation.LEFT_OF: -rightward, Relation.RIGHT_OF: rightward}
-    towards = sides.get(step.relation, (thing.center_m - target.center_m)[:2] + 1e-6)
-    reach_m = (thing.size_m[:2].max() + target.size_m[:2].max()) / 2 + _GAP_M
-    spot_m = target.center_m[:2] + reach_m * towards / np.linalg.norm(towards)
+    # The 1e-6 avoids a zero direction when the two centres coincide.
+    direction = sides.get(step.relation, (thing.center_m - target.center_m)[:2] + 1e-6)
+    offset_m = (thing.size_m[:2].max() + target.size_m[:2].max()) / 2 + _GAP_M
+    spot_m = target.center_m[:2] + offset_m * direction / np.linalg.norm(direction)
     return _with_moved(scene, thing, spot_m, beside=target)
 
 
@@ -44,7 +45,11 @@ def _free_spot_m(thing: Entity, scene: Scene) -> FloatArray:
     """A nearby position (x, y) with the most clearance, up to `_ASIDE_GAP_M`."""
     angles = np.arange(8) * np.pi / 4
     headings = np.column_stack([np.cos(angles), np.sin(angles)])
-    spots_m = [thing.center_m[:2] + far_m * each for far_m in (0.1, 0.15, 0.2) for each in headings]
+    spots_m = [
+        thing.center_m[:2] + distance_m * each
+        for distance_m in (0.1, 0.15, 0.2)
+        for each in headings
+    ]
     outlines = [each.outline for each in scene.entities]
     return np.asarray(
         max(spots_m, key=lambda s: min(_ASIDE_GAP_M, *(o.distance(Point(s)) for o in outlines)))

@@ -20,7 +20,7 @@ from edge_vla_reasoning.backends.profile import EmbeddedSettings
 Layer: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 _USUAL_ROWS = 196  # A hint for oneDNN's layout. Any number of rows works.
-_BLOCK = 64  # Channels that are rotated together before quantisation.
+_BLOCK_CHANNELS = 64  # Channels that are rotated together before quantisation.
 _LARGEST_VALUE = 127
 # Without VNNI, pairs of products are summed in 16 bits. Smaller weights rarely saturate that.
 _LARGEST_WEIGHT = 100
@@ -41,7 +41,7 @@ class Backend:
     ) -> Layer:
         """A linear layer with its own copy of the weights. An ``exact`` one is never quantised."""
         weight, bias = weight.float(), bias.to(self.device, torch.float32, copy=True)
-        if self.dtype is torch.int8 and not exact and weight.shape[1] % _BLOCK == 0:
+        if self.dtype is torch.int8 and not exact and weight.shape[1] % _BLOCK_CHANNELS == 0:
             return _int8_dense(weight, bias, gelu)
         if self.packs_weights:
             return _packed_dense(weight, bias, gelu)
@@ -58,8 +58,10 @@ def choose_backend(settings: EmbeddedSettings) -> Backend:
             "Install a CUDA build of torch, or set device to 'auto'."
         )
     wanted = [torch.int8, torch.float32] if settings.precision == "auto" else [torch.float32]
-    packing = (Backend("cpu", dtype, packs_weights=True) for dtype in wanted)
-    return next(filter(_works, packing), Backend("cpu", torch.float32, packs_weights=False))
+    packed_backends = (Backend("cpu", dtype, packs_weights=True) for dtype in wanted)
+    return next(
+        filter(_is_usable, packed_backends), Backend("cpu", torch.float32, packs_weights=False)
+    )
 
 
 def _plain_dense(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Layer:
@@ -119,20 +121,24 @@ def _rotated(rows: torch.Tensor) -> torch.Tensor:
 
     Rotating both the weights and the input leaves their product unchanged.
     """
-    return _rotation()(rows.reshape(-1, _BLOCK)).view(rows.shape)
+    return _rotation()(rows.reshape(-1, _BLOCK_CHANNELS)).view(rows.shape)
 
 
 @cache
 def _rotation() -> Layer:
-    signs = np.random.RandomState(0).choice((-1, 1), _BLOCK)
-    matrix = torch.tensor(hadamard(_BLOCK) * signs / _BLOCK**0.5, dtype=torch.float32)
+    signs = np.random.RandomState(0).choice((-1, 1), _BLOCK_CHANNELS)
+    matrix = torch.tensor(
+        hadamard(_BLOCK_CHANNELS) * signs / _BLOCK_CHANNELS**0.5, dtype=torch.float32
+    )
     return _packed_dense(matrix, None, gelu=False)
 
 
-def _works(backend: Backend) -> bool:
+def _is_usable(backend: Backend) -> bool:
     """Whether PyTorch's private oneDNN operators exist here and give the right results."""
-    rows = torch.tensor(np.random.RandomState(0).normal(size=(32, _BLOCK)), dtype=torch.float32)
-    values, weight, bias = rows[None, :5], rows / _BLOCK**0.5, rows[:, 0]
+    rows = torch.tensor(
+        np.random.RandomState(0).normal(size=(32, _BLOCK_CHANNELS)), dtype=torch.float32
+    )
+    values, weight, bias = rows[None, :5], rows / _BLOCK_CHANNELS**0.5, rows[:, 0]
 
     def agrees(gelu: bool) -> bool:
         expected = _plain_dense(weight, bias, gelu)(values)

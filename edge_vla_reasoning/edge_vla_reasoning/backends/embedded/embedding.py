@@ -33,15 +33,15 @@ def check_items(texts: Sequence[str], pictures: Sequence[Picture]) -> None:
         raise InputError("A picture to embed must be RGB or RGBA, and have at least one pixel.")
 
 
-class EmbeddingReasoner(Reasoner):
+class SiglipReasoner(Reasoner):
     """The base of both back ends. It owns SigLIP2 and its cache, and loads them when needed."""
 
     def __init__(self, settings: EmbeddedSettings, interpreter: Interpreter) -> None:
         super().__init__(interpreter, settings.question_lifetime_s)
-        self._embedded = settings
-        self._loaded: FeatureCache | None = None
+        self._siglip_settings = settings
+        self._feature_cache: FeatureCache | None = None
         self._is_closed = False
-        self._cards: list[bytes] = []  # The digests of cards' pictures, the latest first.
+        self._card_digests: list[bytes] = []  # The digests of cards' pictures, the latest first.
 
     def embed(
         self, texts: Sequence[str], pictures: Sequence[Picture], cancel: CancelToken
@@ -53,31 +53,33 @@ class EmbeddingReasoner(Reasoner):
         for picture in pictures:
             if picture.shape[2] == 3:
                 picture = np.dstack([picture, np.full(picture.shape[:2], 255, np.uint8)])
-            rows.append(features.crop_vector(picture, _digest(picture) in self._cards, cancel))
+            rows.append(
+                features.crop_vector(picture, _digest(picture) in self._card_digests, cancel)
+            )
         width = features.vocabulary.vectors.shape[1]
         vectors = np.array(rows, dtype=np.float32).reshape(len(rows), width)
-        return Embeddings(self._embedded.model, vectors[: len(texts)], vectors[len(texts) :])
+        return Embeddings(self._siglip_settings.model, vectors[: len(texts)], vectors[len(texts) :])
 
     def forget(self) -> None:
-        if self._loaded:
-            self._loaded.forget()
+        if self._feature_cache:
+            self._feature_cache.forget()
 
     def close(self) -> None:
-        self._loaded, self._is_closed = None, True
+        self._feature_cache, self._is_closed = None, True
 
     def _features(self) -> "FeatureCache":
         if self._is_closed:
             raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
-        if self._loaded is None:
+        if self._feature_cache is None:
             with importing_for("embedded"):
                 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
-            self._loaded = FeatureCache(self._embedded)
-        return self._loaded
+            self._feature_cache = FeatureCache(self._siglip_settings)
+        return self._feature_cache
 
     def _note_cards(self, scene: Scene) -> None:
         """Remember which pictures show cards, so that `embed` treats them as grounding does."""
         cards = [_digest(entity.picture) for entity in scene.entities if entity.is_flat]
-        self._cards = list(dict.fromkeys(cards + self._cards))[:_MAX_KNOWN_CARDS]
+        self._card_digests = list(dict.fromkeys(cards + self._card_digests))[:_MAX_KNOWN_CARDS]
 
 
 def _digest(picture: Picture) -> bytes:

@@ -17,15 +17,15 @@ from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, PRINTED_CATEG
 from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
-_LOOK_ALIKES = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR confuses.
-_AMONG_DIGITS = str.maketrans("oil|", "0111")
+_CONFUSABLE_CHARACTERS = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR confuses.
+_LETTERS_TO_DIGITS = str.maketrans("oil|", "0111")
 _OCR_CREDIT = 1.5  # In logits, for the look-alike that OCR read.
 _GLYPH_MARGIN = 3.0  # In logits: how far a character may trail the best name in the vocabulary.
 _MIN_PRINT_HEIGHT = 0.2  # Of the picture's height, for a line to count as large print.
 _MIN_ELEVATION_DEG = 60.0  # Of the camera, seen from an object, for a top view.
 _MIN_LOGIT = 15.5  # Below this, the best name for a top view is only the least bad one.
-_ROUNDING = 1e-3  # A listed name ties with itself.
-_OUTLINES = ("shape", "solid")  # Categories that fit any object with that outline.
+_TIE_TOLERANCE = 1e-3  # In logits, so that rounding cannot make a listed name lose to itself.
+_SHAPE_CATEGORIES = ("shape", "solid")  # Categories that fit any object with that outline.
 
 
 class EntityReader:
@@ -50,7 +50,7 @@ class EntityReader:
 
     def printed(self, entity: Entity) -> str:
         """All the text that OCR finds on the entity."""
-        return " ".join(line.text for line in self.features.lines(entity, self._cancel))
+        return " ".join(line.text for line in self.features.text_lines(entity, self._cancel))
 
     def glyph(self, entity: Entity) -> str:
         """The single letter or the number that the entity most likely shows, or ""."""
@@ -69,17 +69,19 @@ class EntityReader:
         return self._glyph_leads(entity).get(glyph, -inf)
 
     def share_read(self, name: str, entity: Entity) -> float:
-        """The share of the entity's printed words that the name covers. 0 unless all of it is."""
+        """The share of the printed words that the name covers, or 0 if a word of it is missing."""
         wanted, printed = words_of(name), words_of(self.printed(entity))
         if not wanted or len("".join(printed)) < 2:
             return 0.0
         # Small print and captions are often misread, but one word on a card hardly ever is.
         may_misread = not entity.is_flat or len(printed) > 1
         same = partial(self._is_same_word, may_misread=may_misread)
-        whole, text = "".join(wanted), "".join(printed)
+        wanted_text, text = "".join(wanted), "".join(printed)
         # OCR joins and splits words. But between real words, any other difference is a real one.
         has_non_word = not all(map(self.is_word, wanted + printed))
-        if whole == text or (len(wanted) != len(printed) and has_non_word and same(whole, text)):
+        if wanted_text == text or (
+            len(wanted) != len(printed) and has_non_word and same(wanted_text, text)
+        ):
             return 1.0
         if all(any(same(word, other) for other in printed) for word in wanted):
             return min(len(wanted) / len(printed), 1.0)
@@ -114,20 +116,23 @@ class EntityReader:
 
     def matches_from_above(self, name: str, entity: Entity, scene: Scene) -> bool:
         """Whether the name scores well for the object's top view, and no listed name beats it."""
-        if not _is_seen_from_above(entity, scene) or self.vocabulary.category_of(name) in _OUTLINES:
+        if (
+            not _is_seen_from_above(entity, scene)
+            or self.vocabulary.category_of(name) in _SHAPE_CATEGORIES
+        ):
             return False
-        if self.category(entity) in PRINTED_CATEGORIES:  # Other logos or faces would be no rivals.
+        if self.category(entity) in PRINTED_CATEGORIES:  # Logos and faces have no top view.
             return False
         logit, _, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
-        return logit >= max(best_logit - _ROUNDING, _MIN_LOGIT)
+        return logit >= max(best_logit - _TIE_TOLERANCE, _MIN_LOGIT)
 
     def is_something_else(self, name: str, entity: Entity, scene: Scene) -> bool:
         """Whether the object's top view is recognised as a listed thing other than ``name``."""
         if not _is_seen_from_above(entity, scene):
             return False
         logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
-        is_a_thing = self.vocabulary.category_of(best) not in _OUTLINES
-        return is_a_thing and best_logit >= max(logit + _ROUNDING, _MIN_LOGIT)
+        is_a_thing = self.vocabulary.category_of(best) not in _SHAPE_CATEGORIES
+        return is_a_thing and best_logit >= max(logit + _TIE_TOLERANCE, _MIN_LOGIT)
 
     def _is_same_word(self, wanted: str, printed: str, *, may_misread: bool) -> bool:
         """Whether two words differ only by a typo or a misreading. Two real words never do."""
@@ -138,7 +143,7 @@ class EntityReader:
             return True  # The models take "coffe" for a word.
         if not _is_similar(wanted, printed):
             return False
-        if wanted.translate(_AMONG_DIGITS) == printed.translate(_AMONG_DIGITS):
+        if wanted.translate(_LETTERS_TO_DIGITS) == printed.translate(_LETTERS_TO_DIGITS):
             return not (self.is_word(wanted) and self.is_word(printed))
         if self.is_word(printed):
             return not self.is_word(wanted)
@@ -150,7 +155,7 @@ class EntityReader:
         return int(self.scorer.listed_logits(vector, is_hollow=entity.is_hollow).argmax())
 
     def _large_print(self, entity: Entity) -> str:
-        lines = self.features.lines(entity, self._cancel)
+        lines = self.features.text_lines(entity, self._cancel)
         large = [line for line in lines if line.height >= _MIN_PRINT_HEIGHT] or lines
         return fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
 
@@ -162,7 +167,7 @@ class EntityReader:
         text = self._large_print(entity)
         if len(text) != 1:
             if any(map(str.isdigit, text)):
-                text = text.translate(_AMONG_DIGITS)
+                text = text.translate(_LETTERS_TO_DIGITS)
             return {text: inf} if _NUMBER.fullmatch(text) else {}
         logits = self.scorer.listed_logits(self.vectors([entity])[0])
         listed = zip(self.vocabulary.names, self.vocabulary.categories, logits, strict=True)
@@ -184,7 +189,7 @@ class EntityReader:
 
 
 def _look_alikes(character: str) -> str:
-    return next((each for each in _LOOK_ALIKES if character in each), character)
+    return next((each for each in _CONFUSABLE_CHARACTERS if character in each), character)
 
 
 def _is_prefix(wanted: str, printed: str) -> bool:

@@ -23,7 +23,7 @@ from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
-_RAGGED_RIM = 0.022  # The border of a card that may hold specks of table, as a share of its side.
+_RIM_FRACTION = 0.022  # The card's border that may hold specks of table, relative to its side.
 _WHITE_PAPER = 250  # The level to which white paper is brightened, out of 255.
 _DIMMEST_WHITE = 100  # Darker paper is not taken for white.
 
@@ -81,21 +81,21 @@ class FeatureCache:
         self, entities: Sequence[Entity | _Crop], cancel: CancelToken
     ) -> list[Vectors]:
         """The unit embedding of each picture. New ones are encoded in batches."""
-        kept = [self._features(entity) for entity in entities]
-        shown_by = dict(zip(kept, entities, strict=True))
-        new = [(each, entity) for each, entity in shown_by.items() if each.vector is None]
-        for start in range(0, len(new), self._siglip.batch_size):
+        cached = [self._features(entity) for entity in entities]
+        entity_of = dict(zip(cached, entities, strict=True))
+        unencoded = [(each, entity) for each, entity in entity_of.items() if each.vector is None]
+        for start in range(0, len(unencoded), self._siglip.batch_size):
             cancel.raise_if_cancelled()
-            batch = new[start : start + self._siglip.batch_size]
+            batch = unencoded[start : start + self._siglip.batch_size]
             vectors = self._siglip.encode_pictures([_siglip_input(entity) for _, entity in batch])
             for (each, _), vector in zip(batch, vectors, strict=True):
                 each.vector = vector
-        return [each.vector for each in kept if each.vector is not None]
+        return [each.vector for each in cached if each.vector is not None]
 
     def crop_vector(self, picture: Picture, is_flat: bool, cancel: CancelToken) -> Vectors:
         return self.picture_vectors([_Crop(picture, is_flat)], cancel)[0]
 
-    def lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
+    def text_lines(self, entity: Entity, cancel: CancelToken) -> tuple[Line, ...]:
         """The lines of text that OCR finds in the picture."""
         each = self._features(entity)
         if each.lines is None:
@@ -142,7 +142,7 @@ def _cleaned_card(card: Picture) -> Picture:
     SigLIP2 was trained on clean copies of logos and icons. Dim light and a ragged rim lower their
     scores by about one logit. A card that is not on plain white paper is returned unchanged.
     """
-    rim = max(round(_RAGGED_RIM * max(card.shape)), 1)
+    rim = max(round(_RIM_FRACTION * max(card.shape)), 1)
     inner = card[rim:-rim, rim:-rim]
     if not inner.size:
         return card

@@ -1,7 +1,7 @@
 """Tells a thing that a name means from a look-alike: a duck from a goose, or MARIA from MARTA.
 
 Any model's best match for an absent thing is the most similar one that is present. So a match is
-held in doubt if its print is nearly the name, or if another name explains its picture better.
+a look-alike if its print is nearly the name, or if another name explains its picture better.
 The margins were chosen on the tuning half of ``edge_vla_eval.studies.look_alikes``.
 """
 
@@ -25,7 +25,7 @@ _MAX_GLYPH_LAG = 4.0  # In logits. A character that trails by more is plainly an
 _MAX_QUOTED_CHARACTERS = 40
 # Categories whose members can be mistaken for each other. No plain solid or print is one of them.
 _FAMILIES = (("animal", "bird", "insect"), ("fruit", "vegetable"), ("plant", "flower"))
-_UNNAMED = ("solid", "shape", "symbol", "person", GLYPH)  # These labels say little of a thing.
+_VAGUE_CATEGORIES = ("solid", "shape", "symbol", "person", GLYPH)
 
 
 def check_names(
@@ -40,7 +40,7 @@ def check_names(
         return Matches(list(found))
     words, seen = _words_to_read(wanted), {}
     for entity in among:
-        if _is_read(wanted, entity, reader):
+        if _is_printed_on(wanted, entity, reader):
             continue
         if _is_near_miss(words, entity, reader, is_match=entity in found):
             seen[entity] = _name_by_print(entity, reader)
@@ -48,14 +48,14 @@ def check_names(
             seen[entity] = f"the {other}"
     if not seen:
         return Matches(list(found))
-    # The look-alike explains the words, so any other match needs evidence of its own.
-    sure = [
+    # Once a look-alike is found, keep only the matches that print or picture confirms.
+    certain_matches = [
         entity
         for entity in among
-        if _is_read(wanted, entity, reader)
+        if _is_printed_on(wanted, entity, reader)
         or (entity not in seen and _is_recognised(wanted, entity, entity in found, reader))
     ]
-    return Matches(sure, look_alikes=seen)
+    return Matches(certain_matches, look_alikes=seen)
 
 
 def _words_to_read(wanted: Description) -> list[str]:
@@ -78,7 +78,7 @@ def _is_character(words: Sequence[str]) -> bool:
     return len("".join(words)) == 1
 
 
-def _is_read(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
+def _is_printed_on(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
     """Whether the words are printed on the entity."""
     words = _words_to_read(wanted)
     if _is_character(words):
@@ -108,20 +108,21 @@ def _is_near_miss(
     for word, run in pairs:
         text = "".join(run)
         is_code = not (word + text).isalpha() and not (word + text).isdigit()
-        limit = 1
+        max_edits = 1
         if is_match:  # On a card with nothing but print, the model has only the spelling to go by.
             is_all_print = entity.is_flat and reader.category(entity) in PRINTED_CATEGORIES
-            limit = len(word) // 2 if is_all_print else 1 + (len(word) > 5)
+            max_edits = len(word) // 2 if is_all_print else 1 + (len(word) > 5)
         is_legible = entity.is_flat or all(not w.isalpha() or reader.is_word(w) for w in run)
         is_long_enough = min(len(word), len(text)) >= (2 if is_code else 3)
-        if is_legible and is_long_enough and 0 < OSA.distance(word, text) <= limit:
+        if is_legible and is_long_enough and 0 < OSA.distance(word, text) <= max_edits:
             return True
     return False
 
 
 def _name_by_print(entity: Entity, reader: EntityReader) -> str:
-    text = reader.printed(entity)
-    text = reader.glyph(entity).upper() or text if len(text) == 1 else text[:_MAX_QUOTED_CHARACTERS]
+    text = reader.printed(entity)[:_MAX_QUOTED_CHARACTERS]
+    if len(text) == 1:
+        text = reader.glyph(entity).upper() or text
     return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"
 
 
@@ -133,43 +134,47 @@ def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: Enti
         return ""
     best, category = reader.listed_name(entity), reader.category(entity)
     if category == LOGO and (brand := f"{name} {LOGO}") in reader.vocabulary.names:
-        return best if _lag(brand, entity, reader) > _LISTED_MARGIN else ""
+        return best if _logits_behind_best(brand, entity, reader) > _LISTED_MARGIN else ""
     listed = next((each for each in singulars(name) if each in reader.vocabulary.names), "")
     if not listed and is_broad(name):
         return ""
     noun = listed or name.split()[-1]  # In "old key", only the noun can name another thing.
-    own = next(filter(None, map(reader.vocabulary.category_of, sorted(singulars(noun)))), "")
+    noun_category = next(
+        filter(None, map(reader.vocabulary.category_of, sorted(singulars(noun)))), ""
+    )
     if (is_broad(noun) and " " not in noun) or covers(noun, best):
         return ""
-    family = next((each for each in _FAMILIES if own in each), ())
-    is_related = category == own or category in family
+    family = next((each for each in _FAMILIES if noun_category in each), ())
+    is_related = category == noun_category or category in family
     # In "wooden box" or "gift box", the first word need not be what the box shows.
-    if not is_related and (wanted.form or (category in (*_UNNAMED, LOGO) and not family)):
+    if not is_related and (wanted.form or (category in (*_VAGUE_CATEGORIES, LOGO) and not family)):
         return ""
-    if own in _UNNAMED and not (is_related and own == "shape"):
+    if noun_category in _VAGUE_CATEGORIES and not (is_related and noun_category == "shape"):
         return ""
-    is_far_fetched = own and not is_related and not entity.is_flat
+    is_unrelated_object = noun_category and not is_related and not entity.is_flat
     for each in dict.fromkeys((listed or name, noun, name)):
         margin = _LISTED_MARGIN if each in reader.vocabulary.names else _UNLISTED_MARGIN
-        if _lag(each, entity, reader) <= (_UNRELATED_MARGIN if is_far_fetched else margin):
+        if _logits_behind_best(each, entity, reader) <= (
+            _UNRELATED_MARGIN if is_unrelated_object else margin
+        ):
             return ""
     if reader.matches_from_above(listed or name, entity, scene):
         return ""
-    return solid_of(entity) or best if category in _UNNAMED else best
+    return (solid_of(entity) or best) if category in _VAGUE_CATEGORIES else best
 
 
 def _is_recognised(
     wanted: Description, entity: Entity, is_match: bool, reader: EntityReader
 ) -> bool:
-    """Whether the picture shows the name. If the model passed it over, it must be its label."""
+    """Whether the picture shows the name. A non-match needs it as its best listed name."""
     name = reader.correct_spelling(_without_form(wanted))
     if not name or wanted.is_written or wanted.shows_symbol:
         return False
     if not is_match:
         return reader.listed_name(entity) in singulars(name)
     is_covered = is_broad(name) or covers(name, reader.listed_name(entity))
-    return is_covered or _lag(name, entity, reader) <= _UNLISTED_MARGIN
+    return is_covered or _logits_behind_best(name, entity, reader) <= _UNLISTED_MARGIN
 
 
-def _lag(name: str, entity: Entity, reader: EntityReader) -> float:
+def _logits_behind_best(name: str, entity: Entity, reader: EntityReader) -> float:
     return reader.scorer.lag(name, reader.vectors([entity])[0], is_hollow=entity.is_hollow)

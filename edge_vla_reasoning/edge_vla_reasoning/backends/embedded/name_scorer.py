@@ -42,7 +42,7 @@ class NameScorer:
             is_logo: vocabulary.vectors[self._is_logo == is_logo].mean(axis=0)
             for is_logo in (False, True)
         }
-        self._meanings = {
+        self._centred_vectors = {
             is_logo: _unit(vocabulary.vectors - centre) for is_logo, centre in self._centres.items()
         }
 
@@ -94,7 +94,7 @@ class NameScorer:
         beaten_by = max(float(logits.max()) - score, 0.0)
 
         # How close the phrase is in meaning to each listed name.
-        closeness = self._meanings[is_logo] @ _unit(phrase - self._centres[is_logo])
+        closeness = self._centred_vectors[is_logo] @ _unit(phrase - self._centres[is_logo])
         if is_logo:
             closeness = np.where(self._is_logo, closeness, 0.0)
         nearest = max(float(closeness.max()), 0.3)
@@ -103,6 +103,7 @@ class NameScorer:
         agreement = float(posterior @ closeness / posterior.sum()) / nearest
         if is_logo:  # Most logos are not listed, so trust a phrase that outscores every listed one.
             agreement += (1.0 - agreement) * float(expit(score - logits.max()))
+        # From 0 to 1: how nearly the phrase is a synonym of some listed name.
         is_listed = float(np.clip((nearest - 0.6) / 0.3, 0.0, 1.0))
 
         fit = _SCORE_WEIGHT * score + _AGREEMENT_WEIGHT * agreement

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.scene import Scene
-from edge_vla_reasoning.backends.embedded.embedding import EmbeddingReasoner
+from edge_vla_reasoning.backends.embedded.embedding import SiglipReasoner
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.recogniser import EmbeddedRecogniser
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 
 
-class EmbeddedReasoner(EmbeddingReasoner):
+class EmbeddedReasoner(SiglipReasoner):
     """A `Reasoner` that needs no GPU, and never uses the network."""
 
     def __init__(self, settings: EmbeddedSettings, interpreter: Interpreter) -> None:
@@ -20,15 +20,16 @@ class EmbeddedReasoner(EmbeddingReasoner):
         self._features()  # Load the models now, so that no goal waits for them.
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
-        features, raised = self._features(), [each for each in scene.entities if not each.is_flat]
+        features, non_flat = self._features(), [each for each in scene.entities if not each.is_flat]
         with self._recogniser(scene, cancel, for_query=False) as recogniser:
             # A goal may interrupt this, so what is quick and most often needed comes first.
             for entity in scene.entities:
-                features.lines(entity, cancel)
+                features.text_lines(entity, cancel)
                 features.colours(entity)
-            features.picture_vectors([*raised, *scene.entities], cancel)
+            # Non-flat entities are listed twice, to go first. The cache skips the repeats.
+            features.picture_vectors([*non_flat, *scene.entities], cancel)
             # Users often name an object by its label, so encode those phrases in advance too.
-            for label in recogniser.labels(raised):
+            for label in recogniser.labels(non_flat):
                 features.phrase_vector(label)
 
     @contextmanager
@@ -38,4 +39,4 @@ class EmbeddedReasoner(EmbeddingReasoner):
         cancel.raise_if_cancelled()
         self._note_cards(scene)
         reader = EntityReader(self._features(), cancel)
-        yield EmbeddedRecogniser(reader, self._interpreter, self._embedded, for_query)
+        yield EmbeddedRecogniser(reader, self._interpreter, self._siglip_settings, for_query)

@@ -170,10 +170,12 @@ class EmbeddedRecogniser(Recogniser):
             cans = self._by_name(replace(wanted, only_form=False), among, scene)
             return cans or [entity for entity in among if self._may_be_can(entity, scene)]
         if wanted.only_form:
-            own = {entity: without_hidden_support(entity, scene) for entity in among}
-            solids = [entity for entity in among if fits_form(own[entity], wanted.form)]
+            without_support = {entity: without_hidden_support(entity, scene) for entity in among}
+            solids = [entity for entity in among if fits_form(without_support[entity], wanted.form)]
             if wanted.form == "box":  # A cube is "the box" only if there is no other box.
-                solids = [entity for entity in solids if solid_of(own[entity]) == "box"] or solids
+                solids = [
+                    entity for entity in solids if solid_of(without_support[entity]) == "box"
+                ] or solids
             if not wanted.name.startswith("container"):  # A cup is a container, but not "the bin".
                 solids = [entity for entity in solids if not has_cup_shape(entity)] or solids
             if solids:
@@ -250,7 +252,9 @@ class EmbeddedRecogniser(Recogniser):
                 wordings, vector, is_hollow=entity.is_hollow, enough=enough - form_penalty
             )
             share = max(reader.share_read(each, entity) for each in {wanted.name, *wordings})
-            if share == 1 or (share > 0 and not entity.is_flat):  # The name is printed on it.
+            if share == 1 or (
+                share > 0 and not entity.is_flat
+            ):  # The name is printed on it: a good fit.
                 shortfall = min(max(shortfall, -3.0), -1.0)
             elif share > 0:  # The name is only a part of a card's text.
                 shortfall = 0.7 * self._settings.absence_margin
@@ -327,8 +331,10 @@ def _passes(number: Fraction, test: NumberTest) -> bool:
     if test.test == "prime":
         if number > _MAX_PRIME:
             raise unsupported(f"I cannot tell whether {number} is prime.")
-        whole = number.denominator == 1 and number > 1
-        return whole and all(number % divisor for divisor in range(2, isqrt(int(number)) + 1))
+        is_integer_above_one = number.denominator == 1 and number > 1
+        return is_integer_above_one and all(
+            number % divisor for divisor in range(2, isqrt(int(number)) + 1)
+        )
     if test.test.endswith(("digit", "digits")):
         return number.denominator == 1 and len(str(abs(number))) == int(test.test[0])
     return {

@@ -11,10 +11,10 @@ from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.refusals import unreadable
 
 # A doubtful word is accepted if it lowers the name's shortfall by this many logits,
-_USEFUL_GAIN = 1.5
+_MIN_GAIN_LOGITS = 1.5
 # or if its own shortfall is at most this. Non-words fit anything fairly well, so they need less.
-_FITS_ALONE = 3.0
-_NON_WORD_FITS_ALONE = -2.0
+_MAX_WORD_SHORTFALL = 3.0
+_MAX_NON_WORD_SHORTFALL = -2.0
 
 
 def refuse_unexplained_words(
@@ -55,7 +55,9 @@ def _ends_in_noun(
 
 def _improves_match(words: list[str], index: int, found: Entity, reader: EntityReader) -> bool:
     (vector,), shortfall = reader.vectors([found]), reader.scorer.shortfall
-    whole, without = " ".join(words), " ".join(words[:index] + words[index + 1 :])
-    gain = shortfall(without, vector) - shortfall(whole, vector)
-    limit = _FITS_ALONE if reader.features.is_word(words[index]) else _NON_WORD_FITS_ALONE
-    return gain >= _USEFUL_GAIN or shortfall(words[index], vector) <= limit
+    full_name, name_without_word = " ".join(words), " ".join(words[:index] + words[index + 1 :])
+    gain = shortfall(name_without_word, vector) - shortfall(full_name, vector)
+    limit = (
+        _MAX_WORD_SHORTFALL if reader.features.is_word(words[index]) else _MAX_NON_WORD_SHORTFALL
+    )
+    return gain >= _MIN_GAIN_LOGITS or shortfall(words[index], vector) <= limit

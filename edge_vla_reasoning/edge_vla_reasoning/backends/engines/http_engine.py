@@ -42,10 +42,12 @@ class HttpEngine:
         self.model_name = server.model_name
         self._endpoint = endpoint
         # Send a profile's API key only to that profile's host, never to an overriding endpoint.
-        own_key = server.api_key_variable and origin_of(endpoint) == origin_of(server.endpoint)
-        self._key_variable = server.api_key_variable if own_key else API_KEY_VARIABLE
+        uses_profile_key = server.api_key_variable and origin_of(endpoint) == origin_of(
+            server.endpoint
+        )
+        self._key_variable = server.api_key_variable if uses_profile_key else API_KEY_VARIABLE
         self._key = os.environ.get(self._key_variable, "").strip()
-        if own_key and not self._key:
+        if uses_profile_key and not self._key:
             raise ConfigurationError(
                 f"The model at {endpoint} needs an API key. Put it in {self._key_variable}."
             )
@@ -77,8 +79,8 @@ class HttpEngine:
         advice = ""
         if status == httpx.codes.NOT_FOUND and (offered := self.offered_models(deadline)):
             # A server may list the model under a variant name, with a publisher, folder or "-AWQ".
-            ours = self.model_name.rpartition("/")[2].lower()
-            matches = [name for name in offered if ours in name.lower()]
+            base_name = self.model_name.rpartition("/")[2].lower()
+            matches = [name for name in offered if base_name in name.lower()]
             if len(matches) == 1 and self.model_name not in offered:
                 self.model_name = matches[0]
                 status, data = self._chat(request, deadline)

@@ -24,7 +24,7 @@ from edge_vla_reasoning.backends.profile import Vision
 from edge_vla_reasoning.parameters import GenerativeSettings
 from edge_vla_reasoning.reasoner import Consultation
 
-_Read = TypeVar("_Read")
+_Parsed = TypeVar("_Parsed")
 
 
 def read_schema(text: str) -> dict[str, Any] | None:
@@ -62,8 +62,8 @@ def consult(
     )
     deadline = Deadline(settings.timeout_s, cancel)
     completion = engine.complete(request, deadline)
-    wants_first_words = message.max_tokens and not message.schema
-    if wants_first_words and not completion.ends_in_reasoning:
+    accepts_cut_off_reply = message.max_tokens and not message.schema
+    if accepts_cut_off_reply and not completion.ends_in_reasoning:
         return sendable(completion.final_text)
     completion = with_room_to_think(completion, engine, request, deadline)
     try:
@@ -109,14 +109,14 @@ class ModelSession:
         image: Picture,
         question: Callable[[str], str],
         schema: dict[str, Any],
-        read: Callable[[str], _Read],
+        read: Callable[[str], _Parsed],
         *,
         min_tokens: int = 0,
         failure: str = "The model's reply was unusable",
-    ) -> _Read:
+    ) -> _Parsed:
         """What ``read`` makes of the answer. If it raises `UnusableReplyError`, ask again.
 
-        ``question`` gives the request's text for the last reply's fault, which at first is "". The
+        ``question`` builds the request's text from the last reply's fault ("" at first). The
         reply may have ``min_tokens``, even if the settings allow fewer. ``failure`` starts the
         message of the ``BAD_MODEL_REPLY`` after the last attempt.
         """

@@ -144,10 +144,12 @@ def check_moves(moves: Sequence[Move], expected: Sequence[ExpectedMove]) -> list
     if len(moves) < len(expected):
         raise UnusableReplyError(f"it has {len(moves)} of the {len(expected)} steps asked for")
     # If sets make the moves outnumber several commands, it is not known which serves which.
-    matched = cycle(expected) if len(expected) in (1, len(moves)) else repeat(None)
-    checked = [_check(move, command) for move, command in zip(moves, matched, strict=False)]
+    command_per_move = cycle(expected) if len(expected) in (1, len(moves)) else repeat(None)
+    checked = [
+        _check(move, command) for move, command in zip(moves, command_per_move, strict=False)
+    ]
     if len(expected) == 1 and len(moves) > 1 and not expected[0].several:
-        return _only_one(checked, expected[0])
+        return _single_move(checked, expected[0])
     return checked
 
 
@@ -160,7 +162,7 @@ def _only_lifts(move: Move, following: Move | None) -> bool:
     )
 
 
-def _only_one(moves: list[CheckedMove], command: ExpectedMove) -> list[CheckedMove]:
+def _single_move(moves: list[CheckedMove], command: ExpectedMove) -> list[CheckedMove]:
     """The move for a command about one thing. If the moves differ, the command is ambiguous."""
     if len({move.thing for move in moves}) > 1:
         raise VerdictError(Verdict.AMBIGUOUS, command.thing.text, [move.thing for move in moves])

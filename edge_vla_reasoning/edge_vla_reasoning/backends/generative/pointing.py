@@ -123,7 +123,7 @@ class ModelPointer:
         except VerdictError as verdict:
             raise self._error_for(verdict) from None
         if only and only.several and only.by_appearance:
-            steps = self._with_look_alikes(steps)
+            steps = self._with_identical_entities(steps)
         if asks_for_all:  # "Everything" does not include cards, which cannot be lifted.
             steps = [step for step in steps if not lifts_flat_entity(step, self._scene)] or steps
         if only and len(steps) < count:
@@ -173,8 +173,8 @@ class ModelPointer:
     def _with_further_matches(self, steps: list[Step], count: int) -> list[Step]:
         """Ask again without the entities found so far, since models tend to give one of many."""
         while not count or len(steps) < count:
-            done, targets = {s.object_id for s in steps}, {s.target_id for s in steps}
-            rest = tuple(each for each in self._visible if each.id not in done)
+            found_ids, targets = {s.object_id for s in steps}, {s.target_id for s in steps}
+            rest = tuple(each for each in self._visible if each.id not in found_ids)
             if all(each.id in targets for each in rest):
                 break
             try:
@@ -183,25 +183,25 @@ class ModelPointer:
                 if verdict.verdict is not Verdict.ABSENT:
                     raise
                 break
-            before = len(steps)
+            count_before = len(steps)
             for step in found:
                 siblings = [i for i, each in enumerate(steps) if each.target_id == step.target_id]
-                if siblings and step.object_id not in done | targets:
+                if siblings and step.object_id not in found_ids | targets:
                     steps.insert(siblings[-1] + 1, step)
-            if len(steps) == before:
+            if len(steps) == count_before:
                 break
         return steps
 
-    def _with_look_alikes(self, steps: list[Step]) -> list[Step]:
+    def _with_identical_entities(self, steps: list[Step]) -> list[Step]:
         """Add the entities that look like a member of the set, which the model overlooked."""
-        taken = {step.object_id for step in steps} | {step.target_id for step in steps}
-        more = []
+        used_ids = {step.object_id for step in steps} | {step.target_id for step in steps}
+        extra_steps = []
         for step in steps:
             for twin in self._visible:
-                if twin.id not in taken and look_alike(twin, self._scene.entity(step.object_id)):
-                    taken.add(twin.id)
-                    more.append(replace(step, object_id=twin.id, object_px=twin.pixel))
-        return steps + more
+                if twin.id not in used_ids and look_alike(twin, self._scene.entity(step.object_id)):
+                    used_ids.add(twin.id)
+                    extra_steps.append(replace(step, object_id=twin.id, object_px=twin.pixel))
+        return steps + extra_steps
 
     def _step(self, move: CheckedMove, tagged: Sequence[Entity]) -> Step:
         thing, pixel = self._resolve(move.thing, move.expected, tagged, None)
@@ -250,7 +250,7 @@ class ModelPointer:
         wanted = phrase if command and command.is_certain else None
         if hit.entity is moved or (wanted and choice_checks.contradicts(wanted, hit.entity)):
             raise _MissError(name if phrase else mention.name)
-        hit = self._with_name_checked(wanted or self._echoed(mention), hit, moved)
+        hit = self._with_name_checked(wanted or self._description_if_user_said(mention), hit, moved)
         found = choice_checks.rivals(wanted, hit.entity, self._visible)
         found = [each for each in found if each is not moved]
         replies = [each for each in self._expected.clarifications if each.name == name]
@@ -271,14 +271,14 @@ class ModelPointer:
             raise self._which_one(name, found)
         return hit if found[0] is hit.entity else Hit(found[0], found[0].pixel)
 
-    def _echoed(self, mention: Mention) -> Description | None:
+    def _description_if_user_said(self, mention: Mention) -> Description | None:
         """The model's name for a thing, if it is in the user's own words."""
         name = " ".join(words_of(mention.name)).removeprefix("the ")
         is_echo = f" {name} " in f" {' '.join(words_of(self._expected.instruction))} "
         return Description(text=mention.name.removeprefix("the "), name=name) if is_echo else None
 
     def _with_name_checked(self, wanted: Description | None, hit: Hit, moved: Entity | None) -> Hit:
-        """The hit, or the true match if it is a look-alike. With none, the user is asked."""
+        """Replace a hit on a look-alike with the true match, or ask the user if there is none."""
         consent = self._recogniser.consent
         if wanted is None or is_confirmed(wanted.text, hit.entity.id, consent):
             return hit

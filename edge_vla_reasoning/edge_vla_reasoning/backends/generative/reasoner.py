@@ -15,7 +15,7 @@ from edge_vla_common.protocols.interpreter import Interpreter
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Description, TaskSpec
-from edge_vla_reasoning.backends.embedded.embedding import EmbeddingReasoner
+from edge_vla_reasoning.backends.embedded.embedding import SiglipReasoner
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
 from edge_vla_reasoning.backends.generative.consultation import ModelSession, consult
 from edge_vla_reasoning.backends.generative.moves import Clarification, Expectations
@@ -35,7 +35,7 @@ from edge_vla_reasoning.reasoner import Consultation, ModelReplyError
 from edge_vla_reasoning.task_planning.planner import TaskPlanner
 
 
-class GenerativeReasoner(EmbeddingReasoner):
+class GenerativeReasoner(SiglipReasoner):
     """A `Reasoner` that asks an engine's model, and checks every reply. It owns the engine."""
 
     def __init__(
@@ -75,9 +75,9 @@ class GenerativeReasoner(EmbeddingReasoner):
         self._session = ModelSession(self._engine, self._vision, self._settings, scene, deadline)
         self._replies = self._session.replies
         check = partial(self._check_names, scene, cancel)
-        self._current = GenerativeRecogniser(self._session, check, for_query=for_query)
+        self._current_recogniser = GenerativeRecogniser(self._session, check, for_query=for_query)
         try:
-            yield self._current
+            yield self._current_recogniser
         except EdgeVlaError as error:
             raise ModelReplyError(error, tuple(self._replies)) from error
 
@@ -89,7 +89,7 @@ class GenerativeReasoner(EmbeddingReasoner):
         chosen: Sequence[Entity],
         among: Sequence[Entity],
     ) -> Matches:
-        """Check the model's choice with SigLIP2 and OCR. It stands if they are not installed."""
+        """Check the model's choice with SigLIP2 and OCR. Without them, accept it unchecked."""
         try:
             features = self._features()
         except EdgeVlaError as error:
@@ -123,6 +123,8 @@ class GenerativeReasoner(EmbeddingReasoner):
 
     def _point(self, expected: Expectations, planner: TaskPlanner) -> tuple[Step, ...]:
         """The steps that the model points out. After a set, the planner accounts for the rest."""
-        steps = ModelPointer(self._session, self._current, self._prompts, expected).steps()
+        steps = ModelPointer(
+            self._session, self._current_recogniser, self._prompts, expected
+        ).steps()
         command = expected.set_moved_by(steps)
         return planner.follow_set(command, steps) if command else steps

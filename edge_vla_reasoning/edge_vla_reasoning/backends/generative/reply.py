@@ -116,8 +116,8 @@ def parse_reply(text: str) -> tuple[Move, ...]:
         raise UnusableReplyError("its JSON is broken or cut off") from None
     if re.search(r'[{}]|^\s*[,\]]|"\s*:|^\s*\[|```json', text[end:]):
         raise UnusableReplyError("it holds more than one JSON value")
-    wholes = value if isinstance(value, list) else [value]
-    items = [item for whole in wholes for item in _steps_of(whole)]
+    top_level_values = value if isinstance(value, list) else [value]
+    items = [item for whole in top_level_values for item in _steps_of(whole)]
     if not all(isinstance(item, dict) for item in items):
         raise UnusableReplyError("its steps are not JSON objects")
     if len(items) > MAX_STEPS:

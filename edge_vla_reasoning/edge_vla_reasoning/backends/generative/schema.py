@@ -36,8 +36,10 @@ def _schema(key: str, place: dict[str, Any], relation: bool) -> dict[str, Any]:
     # A name precedes its place, so that the model says what it looks for before it points.
     name = {"type": "string"}
     thing = {"object": name, f"object_{key}": place}
-    link = {"relation": choice(*(each.value for each in TARGET_RELATIONS))} if relation else {}
-    target = {**link, "target": name, f"target_{key}": place}
+    relation_property = (
+        {"relation": choice(*(each.value for each in TARGET_RELATIONS))} if relation else {}
+    )
+    target = {**relation_property, "target": name, f"target_{key}": place}
     steps = [
         record({"task": choice(Task.PLACE.value), **thing, **target}),
         record({"task": choice(Task.PICK.value, Task.POINT.value), **thing}),

@@ -31,8 +31,8 @@ _DIGITS = (
     0b111_101_111_101_111,
     0b111_101_111_001_111,
 )
-_SURE_OVERLAP = 0.5  # A box with this IoU with an entity's bounding box selects that entity.
-_CLEAR_LEAD = 2.0  # A point on the table must be this much nearer one entity than the next.
+_MIN_BOX_IOU = 0.5  # A box with this IoU with an entity's bounding box selects that entity.
+_MIN_DISTANCE_RATIO = 2.0  # A point on the table must be this much nearer one entity than others.
 _EDGE_PX = 3  # A point closer than this to a mask's edge is replaced by the entity's own pixel.
 
 
@@ -101,8 +101,8 @@ def with_numbers(image: Picture, entities: Sequence[Entity]) -> Picture:
         tag = _tag(number, max(2, height // _TAG_ROWS_PER_DOT))[:height, :width]
         rows, columns = np.nonzero(entity.mask.inside)
         left, top = entity.mask.origin
-        summit = left + int(columns[rows == rows[0]].mean())
-        x = int(np.clip(summit - tag.shape[1] // 2, 0, width - tag.shape[1]))
+        top_column = left + int(columns[rows == rows[0]].mean())
+        x = int(np.clip(top_column - tag.shape[1] // 2, 0, width - tag.shape[1]))
         y = max(0, top + int(rows[0]) - tag.shape[0])
         marked[y : y + tag.shape[0], x : x + tag.shape[1]] = tag
     return marked
@@ -151,7 +151,7 @@ def snap(scene: Scene, corners_px: FloatArray, reach_m: float) -> Hit | None:
     entity = _at_point(scene, entities, middle, reach_m)
     if len(corners_px) == 2:
         best = max(entities, key=lambda each: _overlap(each, corners_px))
-        if _overlap(best, corners_px) >= _SURE_OVERLAP:
+        if _overlap(best, corners_px) >= _MIN_BOX_IOU:
             entity = best
         elif entity and any(_is_rival(other, entity, corners_px) for other in entities):
             return None
@@ -175,7 +175,7 @@ def _at_point(
     range_m = np.linalg.norm(nearest.center_m - scene.camera.optical_to_base[:3, 3])
     if distances[nearest] * range_m / scene.camera.intrinsics.fx > reach_m:
         return None
-    if others and distances[others[0]] < _CLEAR_LEAD * distances[nearest]:
+    if others and distances[others[0]] < _MIN_DISTANCE_RATIO * distances[nearest]:
         return None
     return nearest
 
@@ -195,10 +195,12 @@ def _opening(scene: Scene, entity: Entity) -> Polygon:
 def _overlap(entity: Entity, box: FloatArray) -> float:
     """The intersection over union of a box and the bounding box of an entity's mask."""
     rows, columns = np.nonzero(entity.mask.inside)
-    own = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]])
-    own += entity.mask.origin
-    shared = np.prod(np.maximum(0, np.minimum(own[1], box[1]) - np.maximum(own[0], box[0])))
-    return float(shared / (np.prod(own[1] - own[0]) + np.prod(box[1] - box[0]) - shared))
+    mask_box = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]])
+    mask_box += entity.mask.origin
+    shared = np.prod(
+        np.maximum(0, np.minimum(mask_box[1], box[1]) - np.maximum(mask_box[0], box[0]))
+    )
+    return float(shared / (np.prod(mask_box[1] - mask_box[0]) + np.prod(box[1] - box[0]) - shared))
 
 
 def _is_rival(other: Entity, entity: Entity, box: FloatArray) -> bool:
