@@ -6,6 +6,7 @@ import tempfile
 import threading
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -247,8 +248,12 @@ def a_stop_while_a_policy_runs(cell):
 @provokes(ErrorCode.STOPPED, "'agent' has died", moves=True)
 def a_supervisor_that_dies_while_a_policy_runs(cell):
     agent = cell.nodes["agent"]
+    # A client that saw this death too would give up after a second, in a race with the braking.
+    # So the client treats the agent as remote, and waits for the result that control caused.
+    remote = presence_of(agent, "agent_on_another_machine")
     try:
-        return interrupted(cell, lambda _: agent._presence.close())
+        with mock.patch.object(cell.client._run_skill, "_presence", remote):
+            return interrupted(cell, lambda _: agent._presence.close())
     finally:
         agent._presence = presence_of(agent, "agent").bind()
 
