@@ -127,7 +127,12 @@ class Executor:
         cancel.raise_if_cancelled()
         sent_s = max(sample.stamp_s, self._feed.clock_s())
         tracker = TrajectoryTracker(trajectory, sent_s, self._names, self._parameters)
-        self._watchdog.check()
+        try:
+            self._watchdog.check()
+        except EdgeVlaError:
+            # A notice of braking may arrive after its motion ended. It must refuse only one motion.
+            self._watchdog.release()
+            raise
         self._tracker = tracker
         try:
             self._send(trajectory, tracker)

@@ -29,6 +29,7 @@ _MIN_POINTS = 4  # Fewer points in the path are taken for noise. They are about 
 _SCENE_MARGIN_M = 0.015  # Points this close to a known obstacle belong to it.
 _PATH_MARGIN_M = 0.01  # Points this close to the swept volume are in the path.
 _STEP_RAD = 0.03  # The spacing of the states that are checked along the path.
+_KEPT_CLOUDS = 8  # A cloud is usable only once the joint states, which may lag, reach its stamp.
 _POSES_AT_ONCE = 8  # These share one bounding box, which rules out most points cheaply.
 # The camera sees only the top of a thing, which is assumed to reach this far down.
 _BELOW_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
@@ -77,7 +78,7 @@ class PathMonitor:
         self._parameters, self._table_z_m = parameters.path_monitor, parameters.table_z_m
         self._feed, self._cell = feed, cell
         self._robot = RobotBoxes(profile)
-        self._received: Sequence[_Cloud] = ()  # The last two, as the newer may precede its joints.
+        self._received: Sequence[_Cloud] = ()
         self._cloud: _Cloud | None = None  # The one that was last filtered,
         self._unknown_m = np.empty((0, 3))  # and its unexplained points.
         self._requested_s = self._moved_s = -math.inf
@@ -86,7 +87,7 @@ class PathMonitor:
 
     def update(self, stamp_s: float, points_m: FloatArray) -> None:
         """Store a cloud, in the base frame and stamped on the joint states' clock."""
-        self._received = (*self._received[-1:], _Cloud(stamp_s, points_m))
+        self._received = (*self._received, _Cloud(stamp_s, points_m))[-_KEPT_CLOUDS:]
 
     def request(self) -> None:
         """Ask for a cloud if one is due. The robot's clock sets the rate, as it does all motion."""
@@ -121,10 +122,12 @@ class PathMonitor:
             return
         self._moved_s = sample.stamp_s
         self.request()
-        if (cloud := self._newest(sample)) and cloud is not self._cloud:
+        assert self._cloud is not None
+        cloud = self._newest(sample)
+        # Never go back to an older cloud, which may show something that has since been removed.
+        if cloud and cloud is not self._cloud and cloud.stamp_s >= self._cloud.stamp_s:
             self._filter(cloud)
             self.check_path(path_rad, sample)
-        assert self._cloud is not None
         age_s = sample.stamp_s - self._cloud.stamp_s
         if age_s <= self._parameters.max_age_s:
             self._stale_since = None

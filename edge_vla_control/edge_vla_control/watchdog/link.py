@@ -57,8 +57,9 @@ class WatchdogLink(Watchdog):
             self._receive()
 
     def release(self) -> None:
-        self._send(None)
-        self._has_braked = False
+        with self._lock:
+            self._send(None)
+            self._has_braked = False
 
     def has_braked(self) -> bool:
         self._receive()
