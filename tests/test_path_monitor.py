@@ -149,7 +149,7 @@ def test_a_policy_s_chunks_are_halted_too():
 
 
 def test_a_camera_that_falls_silent_halts_the_arm_and_keeps_it_from_starting(monkeypatch):
-    monkeypatch.setattr(path_monitor, "_CATCH_UP_S", 0.0)  # The rig's time outruns the wall clock.
+    monkeypatch.setattr(path_monitor, "_STALE_GRACE_S", 0.0)  # The rig outruns the wall clock.
     cell = Cell(speed_scale=0.3, path_monitor={"timeout_s": 0.05})
     cell.after(0.5, lambda: setattr(cell, "camera_runs", False))
     error = failure_of(cell.pick)

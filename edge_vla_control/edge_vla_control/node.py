@@ -49,17 +49,19 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._body: Embodiment | None = None
         self._arm: ArmRuntime | None = None
         self._cleanup = contextlib.ExitStack()
-        self._busy = threading.Lock()
+        self._goal_lock = threading.Lock()
         self._running: RunningGoal | None = None
         self._last_result: tuple[ServerGoalHandle, Manipulate.Result] | None = None
         self._state = StatePublisher(self)
-        self._stack = StackWatch(functools.partial(presence_of, self), self._on_node_lost)
+        self._stack_watch = StackWatch(functools.partial(presence_of, self), self._on_node_lost)
         self._features = self.create_publisher(
             msg.BodyFeatures, names.BODY_FEATURES_TOPIC, qos.LATEST
         )
         self._servers = (
-            GoalServer(self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._failed),
-            GoalServer(self, Follow, names.FOLLOW_ACTION, self._follow, self._follow_ended),
+            GoalServer(
+                self, Manipulate, names.MANIPULATE_ACTION, self._manipulate, self._failure_result
+            ),
+            GoalServer(self, Follow, names.FOLLOW_ACTION, self._follow, self._follow_result),
         )
         self._steering = SteerService(self, self._state)
         self.create_service(
@@ -106,8 +108,8 @@ class ControlNode(ManagedNode[ControlParameters]):
 
     def unload(self) -> None:
         # A goal that is still braking needs the drivers for a moment more.
-        if self._running and self._busy.acquire(timeout=1.0):
-            self._busy.release()
+        if self._running and self._goal_lock.acquire(timeout=1.0):
+            self._goal_lock.release()
         self._body = self._arm = None
         self._state.set_arm(None)
         self._cleanup.close()
@@ -137,7 +139,7 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _manipulate(self, handle: ServerGoalHandle, cancel: CancelToken) -> Manipulate.Result:
         self.require_active()
         primitive = _primitive_named(handle.request.skill)
-        with self._arm_for(primitive) as arm:
+        with self._reserve_arm(primitive) as arm:
             request = _request_from(handle.request, primitive, arm)
             with self._supervised(handle, cancel, arm) as (running, result):
                 result.planning_s = arm.runner.run(request, cancel, running).planning_s
@@ -147,7 +149,7 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _follow(self, handle: ServerGoalHandle, cancel: CancelToken) -> None:
         self.require_active()
         goal = handle.request
-        with self._arm_for(MotionPrimitive.FOLLOW) as arm:
+        with self._reserve_arm(MotionPrimitive.FOLLOW) as arm:
             if not goal.scene.header.frame_id:
                 raise InputError("A policy needs a scene. Send the one that 'observe' returns.")
             scene = conversions.scene_from_message(goal.scene)
@@ -158,13 +160,13 @@ class ControlNode(ManagedNode[ControlParameters]):
                 arm.follower.follow(scene, inbox, cancel, running)
 
     @contextlib.contextmanager
-    def _arm_for(self, primitive: MotionPrimitive) -> Iterator[ArmRuntime]:
+    def _reserve_arm(self, primitive: MotionPrimitive) -> Iterator[ArmRuntime]:
         """Reserve the arm for one goal, or raise ``UNSUPPORTED`` or ``BUSY``."""
         body, arm = self._body, self._arm
         assert body is not None
         require_capable(body.features, primitive)
         assert arm is not None
-        if not self._busy.acquire(blocking=False):
+        if not self._goal_lock.acquire(blocking=False):
             raise EdgeVlaError(
                 ErrorCode.BUSY, "The arm is busy with another goal. Wait for it, or cancel it."
             )
@@ -172,7 +174,7 @@ class ControlNode(ManagedNode[ControlParameters]):
             yield arm
         finally:
             self._running = None
-            self._busy.release()
+            self._goal_lock.release()
 
     @contextlib.contextmanager
     def _supervised(
@@ -187,7 +189,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         arm.runner.last_poses = (None, None)
         arm.start_trace()
         try:
-            with polling(watch.check, self._stack.check):
+            with polling(watch.check, self._stack_watch.check):
                 yield running, result
         finally:
             result.joint_trace = arm.finish_trace()
@@ -200,7 +202,7 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _check_can_start(self, goal: Manipulate.Goal | Follow.Goal, arm: ArmRuntime) -> None:
         arm.feed.fresh()
         self._interlock.check()
-        self._stack.check()
+        self._stack_watch.check()
         if goal.stop_count < self._state.stop_count:
             raise EdgeVlaError(
                 ErrorCode.STOPPED,
@@ -212,15 +214,18 @@ class ControlNode(ManagedNode[ControlParameters]):
                 f"Control is waiting for {missing}. Start the robot's driver or the simulator.",
             )
 
-    def _failed(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
+    def _failure_result(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Manipulate.Result:
         last = self._last_result
         result = last[1] if last and last[0] is handle else Manipulate.Result()
         result.code, result.message = int(error.code), error.message
         result.arm = self._state.publish_state(always=True)
         return result
 
-    def _follow_ended(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Follow.Result:
-        result, fields = self._failed(handle, error), Follow.Result.get_fields_and_field_types()
+    def _follow_result(self, handle: ServerGoalHandle, error: EdgeVlaError) -> Follow.Result:
+        result, fields = (
+            self._failure_result(handle, error),
+            Follow.Result.get_fields_and_field_types(),
+        )
         return Follow.Result(**{name: getattr(result, name) for name in fields})
 
     def _cancel_all(self, code: ErrorCode, message: str) -> None:
@@ -239,15 +244,15 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._stop_with(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
         problem = await run_in_thread(self, self._await_standstill)
         # Without an arm there are no joint states, so a standstill cannot be confirmed.
-        done = "The arm stands." if self._arm else "The robot was told to stop."
-        response.success, response.message = not problem, problem or done
+        success_message = "The arm stands." if self._arm else "The robot was told to stop."
+        response.success, response.message = not problem, problem or success_message
         return response
 
     def _await_standstill(self) -> str:
         """Wait for the running goal to end. Return "" if the arm is still, or else the problem."""
-        if not self._busy.acquire(timeout=_STOP_WAIT_S):
+        if not self._goal_lock.acquire(timeout=_STOP_WAIT_S):
             return f"The arm was told to stop, but has not within {_STOP_WAIT_S:g} s."
-        self._busy.release()
+        self._goal_lock.release()
         arm = self._arm
         if self._body is None:
             return "The control node is not configured, so it neither moves nor senses the arm."
@@ -271,18 +276,18 @@ class ControlNode(ManagedNode[ControlParameters]):
         if running := self._running:
             running.supervisor.on_heartbeat(message.node, message.state)
         if message.node != self.get_name():
-            self._stack.on_heartbeat(message.node, message.state)
+            self._stack_watch.on_heartbeat(message.node, message.state)
 
     def _on_node_lost(self, node: str, event: str) -> None:
         message, running = f"The {node} node {event}, so the arm was halted.", self._running
         if node.startswith(names.MANAGER_NODE_PREFIX):
-            # The stack is ending. A stop also refuses the later motions of the agent's goal.
+            # The stack is ending. Unlike a cancel, a stop also refuses the agent's later motions.
             self._stop_with(EdgeVlaError(ErrorCode.STOPPED, message))
-        elif not (running and running.supervisor.name == node):  # That has a watch of its own.
+        elif not (running and running.supervisor.name == node):  # `SupervisorWatch` covers it.
             self._cancel_all(ErrorCode.NOT_READY, message)
 
     def _tick(self) -> None:
-        self._stack.check()
+        self._stack_watch.check()
         self._state.publish_state()
         if running := self._running:
             running.tick()
@@ -292,9 +297,9 @@ def _primitive_named(name: str) -> MotionPrimitive:
     """The primitive that a ``Manipulate`` goal names in its field ``skill``."""
     if name == MotionPrimitive.FOLLOW:
         raise InputError(f"To follow a policy, use the action '{names.FOLLOW_ACTION}'.")
-    known = [each.value for each in MotionPrimitive if each is not MotionPrimitive.FOLLOW]
-    if name not in known:
-        raise InputError(f"Control has no skill '{name}'. Use {', '.join(known)}.")
+    known_names = [each.value for each in MotionPrimitive if each is not MotionPrimitive.FOLLOW]
+    if name not in known_names:
+        raise InputError(f"Control has no skill '{name}'. Use {', '.join(known_names)}.")
     return MotionPrimitive(name)
 
 

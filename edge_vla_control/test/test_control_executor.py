@@ -36,7 +36,7 @@ def test_a_cancel_at_full_speed_stops_within_half_a_second_without_a_jolt(delay_
     rig = Rig(delay_s=delay_s, arm={"command_latency_s": 0.01})
     rig.after(0.75, rig.stop)
     assert failure_of(rig).code is ErrorCode.CANCELLED
-    assert rig.feed.fresh().standing
+    assert rig.feed.fresh().is_at_rest
     assert_stays_short_of_the_goal(rig)
     _, speeds = rig.robot.speeds()
     assert np.abs(speeds).max() == pytest.approx(3.14, abs=0.7)

@@ -57,7 +57,7 @@ class LateNotice(Watchdog):
 
     def check(self):
         if self.is_pending:
-            raise self.halted()
+            raise self.halted_error()
 
     def release(self):
         self.is_pending = False

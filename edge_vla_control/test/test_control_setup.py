@@ -113,7 +113,7 @@ def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
 
 def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
     pytest.importorskip(installed_planner())
-    monkeypatch.setattr("edge_vla_control.planning.process._SEND_S", 1)
+    monkeypatch.setattr("edge_vla_control.planning.process._SEND_TIMEOUT_S", 1)
     planning = PlanningProcess(PROFILE, ControlParameters(planning={"timeout_s": 120}), ())
     try:
         os.kill(planning._child.pid, signal.SIGSTOP)

@@ -222,7 +222,7 @@ def test_a_control_node_that_hangs_is_braked_for():
                 link.check()
             eventually(lambda: not link.waiting_for())
             tracker = TrajectoryTracker(path, bench.robot.time_s, joints, parameters)
-            link.watch(tracker, 1.0)
+            link.announce(tracker, 1.0)
             link.report(tracker, 1.0)
             eventually(link.has_braked)
             # The arm never got this trajectory, so the stop must not make it jump along it.

@@ -17,7 +17,7 @@ from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers.topics import trajectory_to_message
 
-_STRIDE = 5  # Only every fifth point (20 ms) is sent, since the controller interpolates.
+_POINT_STRIDE = 5  # Only every fifth point (20 ms) is sent, since the controller interpolates.
 
 
 def import_interface(module: str, name: str) -> Any:
@@ -42,7 +42,7 @@ class _Goal:
     _cancel_wanted: bool = False
 
     def send(self, client: ActionClient, message: Any) -> None:
-        client.send_goal_async(message).add_done_callback(self._acknowledge)
+        client.send_goal_async(message).add_done_callback(self._on_goal_response)
 
     def cancel(self) -> None:
         # A cancel sent before the goal is accepted would be lost, so it is deferred until then.
@@ -50,16 +50,16 @@ class _Goal:
         if self._handle is not None:
             self._handle.cancel_goal_async()
 
-    def _acknowledge(self, future: Future) -> None:
+    def _on_goal_response(self, future: Future) -> None:
         if not future.result().accepted:
             self.failure = "rejected the goal"
             return
         self._handle = future.result()
-        self._handle.get_result_async().add_done_callback(self._finish)
+        self._handle.get_result_async().add_done_callback(self._on_result)
         if self._cancel_wanted:
             self.cancel()
 
-    def _finish(self, future: Future) -> None:
+    def _on_result(self, future: Future) -> None:
         if not self._cancel_wanted:
             self.failure = self._describe_failure(future.result())
 
@@ -94,7 +94,7 @@ class _ActionDriver:
 
 
 class ActionArm(_ActionDriver):
-    """An `ArmDriver`. Control stops it with a braking trajectory, since a cancel would jolt."""
+    """An `ArmDriver`. It is stopped by a braking trajectory, since a cancel would jolt."""
 
     def __init__(self, node: Node, joint_names: Sequence[str], action: str) -> None:
         super().__init__(node, "FollowJointTrajectory", action)
@@ -106,7 +106,7 @@ class ActionArm(_ActionDriver):
     def send(self, trajectory: Trajectory) -> None:
         # The first point is left out: the controller starts from its own state.
         last = len(trajectory.times_s) - 1
-        indices = [*range(_STRIDE, last, _STRIDE), last]
+        indices = [*range(_POINT_STRIDE, last, _POINT_STRIDE), last]
         message = trajectory_to_message(trajectory, self._names, indices)
         self._start(self._type.Goal(trajectory=message), _arm_failure)
 

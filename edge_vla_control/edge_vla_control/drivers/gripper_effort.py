@@ -9,12 +9,12 @@ from std_msgs.msg import Float64MultiArray
 
 from edge_vla_control.parameters import GripperParameters
 
-_IGNORES_EFFORT = "position_controllers/GripperActionController"
-_PERIOD_S = 0.5
+_EFFORT_IGNORING_TYPE = "position_controllers/GripperActionController"
+_REFRESH_PERIOD_S = 0.5
 
 
 class GripperEffort:
-    """Sends the effort to a ``ForwardCommandController``, and waits for one if it is needed.
+    """Sends the effort to a ``ForwardCommandController``, which some grippers require.
 
     Humble's position gripper controller drops a goal's ``max_effort``. A Robotiq then grips with
     the force in its URDF, by default half of 235 N, unless its own effort interface is commanded.
@@ -29,15 +29,15 @@ class GripperEffort:
         self._controller_type: str | None = None
         self._publisher = node.create_publisher(Float64MultiArray, parameters.effort_topic, 1)
         self._is_sent = False
-        # Both are repeated, since the controllers may be spawned or restarted at any time.
-        self._timer = node.create_timer(_PERIOD_S, self._refresh)
+        # Repeat the command and the type query, since a controller may be restarted at any time.
+        self._timer = node.create_timer(_REFRESH_PERIOD_S, self._refresh)
 
     def waiting_for(self) -> str:
         if self._is_sent or not self._client.service_is_ready():
             return ""  # An action server outside ros2_control applies the goal's effort itself.
         if self._controller_type is None:
             return f"an answer from '{self._manager}'"
-        if self._controller_type != _IGNORES_EFFORT:
+        if self._controller_type != _EFFORT_IGNORING_TYPE:
             return ""
         return (
             f"a controller of the gripper's force on '{self._parameters.effort_topic}': "

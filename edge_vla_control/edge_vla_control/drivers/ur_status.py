@@ -17,7 +17,7 @@ from edge_vla_control.parameters import ArmParameters
 
 _SPEED_PERIOD_S = 0.02
 # Deep enough that a stop which is cleared at once is still received.
-_LATCHED = QoSProfile(depth=10, durability=qos.LATEST.durability)
+_LATCHED_QOS = QoSProfile(depth=10, durability=qos.LATEST.durability)
 
 
 class UrStatus:
@@ -35,7 +35,7 @@ class UrStatus:
             self._listen(Bool, topic, self._on_program_running)
         if topic := parameters.speed_scaling_topic:
             listener, name = bare_node(node, "speed_scaling"), node.resolve_topic_name(topic)
-            receive = self._awaited(topic, self._on_speed_scaling)
+            receive = self._track_first_message(topic, self._on_speed_scaling)
             sample_topic(listener, Float64, name, receive, _SPEED_PERIOD_S)
             self._cleanup.enter_context(spinning(listener))
 
@@ -46,11 +46,13 @@ class UrStatus:
         self._cleanup.close()
 
     def _listen(self, message_type: type, topic: str, callback: Callable[[Any], None]) -> None:
-        receive = self._awaited(topic, callback)
-        subscription = self._node.create_subscription(message_type, topic, receive, _LATCHED)
+        receive = self._track_first_message(topic, callback)
+        subscription = self._node.create_subscription(message_type, topic, receive, _LATCHED_QOS)
         self._cleanup.callback(self._node.destroy_subscription, subscription)
 
-    def _awaited(self, topic: str, callback: Callable[[Any], None]) -> Callable[[Any], None]:
+    def _track_first_message(
+        self, topic: str, callback: Callable[[Any], None]
+    ) -> Callable[[Any], None]:
         """Wrap a callback, so that its topic counts as silent until the first message."""
 
         def receive(message: Any) -> None:

@@ -23,44 +23,47 @@ from edge_vla_control.safety.interlock import Interlock
 from edge_vla_description.profile import RobotProfile
 
 Splice = Callable[[Trajectory], Trajectory | None]
-"""Takes the motion up to where the controller will be, and returns a piece that continues from
-there and ends at rest. Returning None leaves the motion unchanged."""
+"""Receives the trajectory up to the controller's predicted position, and returns a continuation
+that ends at rest. Returning None leaves the motion unchanged."""
 
-Watcher = Callable[[float, JointSample], Splice | None]
+ProgressCallback = Callable[[float, JointSample], Splice | None]
 """Called with the progress in seconds and each joint sample. It may raise to halt the arm, or
 return a `Splice` that replaces the rest of the motion, which it must check for collisions."""
 
-_STANDSTILL_LIMIT_S = 3.0  # An arm that moves this long after it should have stopped is faulty.
+_STANDSTILL_TIMEOUT_S = 3.0  # Motion this long after the expected stop is a fault.
 _AT_SETPOINT_RAD = 0.005  # The tolerance for being at the end of the last command.
 # After these faults a braking trajectory would not be played, or would be played too late.
-_ABANDONING_CODES = (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH)
+_NO_BRAKING_CODES = (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH)
 
 
 class Watchdog:
-    """Brakes the arm if control is lost. This base class, for a driver that needs none, is idle."""
+    """Brakes the arm if the control node dies or freezes.
+
+    This base class does nothing, and is used with drivers that need no watchdog.
+    """
 
     def waiting_for(self) -> str:
-        """What it lacks in order to brake, or ""."""
+        """Describe what the watchdog still needs before it can brake; empty when it is ready."""
         return ""
 
-    def watch(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
-        """Announce a motion just before its command is sent. A `report` must follow that."""
+    def announce(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
+        """Announce a motion just before its command is sent. Call `report` after the sending."""
 
     def report(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
-        """Report the motion's progress, which also shows that control is alive."""
+        """Report the motion's progress, which also shows that the control node is alive."""
 
     def release(self) -> None:
-        """End the watch, since the arm stands."""
+        """Stop monitoring the motion, and forget any notice of braking."""
 
     def has_braked(self) -> bool:
-        """Whether it has braked this motion, so that any command from control would be stale."""
+        """Whether the watchdog has braked this motion, which makes any further command stale."""
         return False
 
     def check(self) -> None:
-        """Raise if the last `report` found that it has braked, or is unable to."""
+        """Raise if, as of the last `report`, the watchdog has braked or is not ready to brake."""
 
     @staticmethod
-    def halted() -> EdgeVlaError:
+    def halted_error() -> EdgeVlaError:
         return EdgeVlaError(
             ErrorCode.STOPPED, "The control node froze, so its watchdog halted the arm."
         )
@@ -117,7 +120,10 @@ class Executor:
         return self._await_standstill(sample.stamp_s, cancel).joints_rad
 
     def run(
-        self, trajectory: Trajectory, cancel: CancelToken, watch: Watcher | None = None
+        self,
+        trajectory: Trajectory,
+        cancel: CancelToken,
+        on_progress: ProgressCallback | None = None,
     ) -> None:
         cancel.raise_if_cancelled()
         self.path_monitor.check_start(trajectory.positions_rad, cancel)
@@ -145,16 +151,18 @@ class Executor:
                 self._driver.check()
                 self._watchdog.report(tracker, self._interlock.speed_factor)
                 self._watchdog.check()
-                if watch and (splice := watch(tracker.progress_s, sample)):
+                if on_progress and (splice := on_progress(tracker.progress_s, sample)):
                     self._splice(tracker, splice)
                     arrived = False
                 if not arrived:
                     self.path_monitor.check(self.path_ahead(), sample)
         except BaseException as error:
             self._halt(tracker, error.code if isinstance(error, EdgeVlaError) else None)
-            if self._watchdog.has_braked():  # Any other error is only a symptom of that.
+            if (
+                self._watchdog.has_braked()
+            ):  # The caught error is then only a symptom of the freeze.
                 self._setpoint_rad = None
-                raise self._watchdog.halted() from error
+                raise self._watchdog.halted_error() from error
             raise
         finally:
             self._tracker = None
@@ -175,7 +183,7 @@ class Executor:
     def _send(self, command: Trajectory, tracker: TrajectoryTracker) -> None:
         """Send the rest of the tracker's trajectory, unless the watchdog has taken over."""
         factor = self._interlock.speed_factor
-        self._watchdog.watch(tracker, factor)
+        self._watchdog.announce(tracker, factor)
         if not self._watchdog.has_braked():
             self._driver.send(command)
             self._setpoint_rad = command.end_rad
@@ -187,37 +195,42 @@ class Executor:
         assert sample is not None
         factor = self._interlock.speed_factor
         # The controller's speed slider would slow the stop too, so compensate for it.
-        braking = self._braking_rad_s2 / factor**2
-        stop_s = 0.0
-        if code in _ABANDONING_CODES and not self._watchdog.has_braked():
+        braking_rad_s2 = self._braking_rad_s2 / factor**2
+        stop_duration_s = 0.0
+        if code in _NO_BRAKING_CODES and not self._watchdog.has_braked():
             self._watchdog.release()
             self._driver.abandon(sample.joints_rad)
             self._setpoint_rad = None
         else:
             if code is ErrorCode.TRACKING_ERROR:
-                stop = tracker.stop_after_straying(sample, self._feed.clock_s(), factor, braking)
+                stop = tracker.stop_after_straying(
+                    sample, self._feed.clock_s(), factor, braking_rad_s2
+                )
             else:
-                # From the measured point instead of the predicted one, the setpoint would jump.
+                # Brake from the predicted point. The measured one would make the setpoint jump.
                 from_s = tracker.predicted_s(self._feed.clock_s(), factor)
-                stop = brake_along(tracker.trajectory, from_s, braking)
+                stop = brake_along(tracker.trajectory, from_s, braking_rad_s2)
             sent_s = self._feed.clock_s()
             tracker = TrajectoryTracker(stop, sent_s, self._names, self._parameters)
             self._send(stop, tracker)
-            stop_s = stop.duration_s / factor + self._parameters.command_latency_s
+            stop_duration_s = stop.duration_s / factor + self._parameters.command_latency_s
         # If the joint states fail too, stop waiting, and let the original error be reported.
         with contextlib.suppress(EdgeVlaError):
             now_s = max(sample.stamp_s, self._feed.clock_s())
-            self._await_standstill(now_s + stop_s, CancelToken(), tracker)
+            self._await_standstill(now_s + stop_duration_s, CancelToken(), tracker)
 
     def _await_standstill(
-        self, not_before_s: float, cancel: CancelToken, braking: TrajectoryTracker | None = None
+        self,
+        not_before_s: float,
+        cancel: CancelToken,
+        stop_tracker: TrajectoryTracker | None = None,
     ) -> JointSample:
         sample = self._feed.fresh()
-        while sample.stamp_s < not_before_s or not sample.standing:
+        while sample.stamp_s < not_before_s or not sample.is_at_rest:
             cancel.raise_if_cancelled()
-            if braking:
-                self._watchdog.report(braking, self._interlock.speed_factor)
-            if sample.stamp_s > not_before_s + _STANDSTILL_LIMIT_S:
+            if stop_tracker:
+                self._watchdog.report(stop_tracker, self._interlock.speed_factor)
+            if sample.stamp_s > not_before_s + _STANDSTILL_TIMEOUT_S:
                 raise EdgeVlaError(
                     ErrorCode.TRACKING_ERROR,
                     "The arm keeps moving uncommanded. Stop whatever else is driving it.",

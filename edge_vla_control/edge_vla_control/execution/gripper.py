@@ -13,10 +13,10 @@ from edge_vla_description.gripper import Gripper
 EMPTY_BELOW_M = 0.003
 """Fingers that close to less than this hold nothing."""
 
-_AT_OPENING_M = 0.003  # The tolerance for being at a commanded opening.
+_OPENING_TOLERANCE_M = 0.003  # The tolerance for being at a commanded opening.
 _STALL_BAND_M = 0.0004  # Fingers that stay within this band are at rest.
-_RESPONSE_S = 1.5  # The longest delay before the fingers react to a command.
-_SLIPPED_BELOW = 0.6  # An opening below this share of the grip's width means a lost object.
+_MAX_RESPONSE_S = 1.5  # The longest delay before the fingers react.
+_SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object is lost.
 
 
 @dataclass(eq=False)
@@ -46,17 +46,20 @@ class GripperController:
 
     def is_grip_unknown(self, opening_m: float) -> bool:
         """Whether the fingers are part open and uncommanded, so that they may hold something."""
-        widest_m = self._gripper.max_opening_m - _AT_OPENING_M
+        widest_m = self._gripper.max_opening_m - _OPENING_TOLERANCE_M
         return self._commanded_m is None and EMPTY_BELOW_M < opening_m < widest_m
 
     def is_holding(self, opening_m: float) -> bool:
         """Whether the fingers hold something. An unknown grip counts as holding."""
-        slipped_m = max(EMPTY_BELOW_M, _SLIPPED_BELOW * self._grip_m)
+        slipped_m = max(EMPTY_BELOW_M, _SLIP_FRACTION * self._grip_m)
         gripping = self._grip_m > 0 and opening_m > slipped_m
         return gripping or self.is_grip_unknown(opening_m)
 
     def is_at_command(self, opening_m: float) -> bool:
-        return self._commanded_m is not None and abs(opening_m - self._commanded_m) < _AT_OPENING_M
+        return (
+            self._commanded_m is not None
+            and abs(opening_m - self._commanded_m) < _OPENING_TOLERANCE_M
+        )
 
     def travel_time_s(self, from_m: float, to_m: float) -> float:
         return abs(to_m - from_m) / self._parameters.speed_m_s
@@ -73,18 +76,18 @@ class GripperController:
         before_m = self._feed.fresh().opening_m
         self.start_towards(opening_m)
         after_m = self._await_rest(opening_m, cancel)
-        if not self.is_at_command(after_m) and abs(after_m - before_m) < _AT_OPENING_M:
+        if not self.is_at_command(after_m) and abs(after_m - before_m) < _OPENING_TOLERANCE_M:
             self._commanded_m = None  # Jammed fingers may still hold their load.
-            raise not_following(after_m, opening_m)
+            raise finger_tracking_error(after_m, opening_m)
 
     def grip(self) -> float:
         """Close, and return the opening at which the fingers stall.
 
         It cannot be cancelled: the fingers close regardless, and what they hold must be known.
         """
-        held_m = self._grip_m
+        previous_grip_m = self._grip_m
         self.start_towards(0.0)
-        self._grip_m = held_m
+        self._grip_m = previous_grip_m  # Anything already held still counts as held while closing.
         opening_m = self._await_rest(0.0, CancelToken())
         self._grip_m = opening_m if opening_m > EMPTY_BELOW_M else 0.0
         return opening_m
@@ -92,25 +95,28 @@ class GripperController:
     def _await_rest(self, goal_m: float, cancel: CancelToken) -> float:
         """Wait until the fingers reach a goal or stall, and return their opening."""
         assert self._driver is not None
-        first = still = sample = self._feed.fresh()
+        first = last_moved = sample = self._feed.fresh()
         start_s = max(first.stamp_s, self._feed.clock_s())
-        limit_s = 2 * (_RESPONSE_S + self.travel_time_s(0, self._gripper.max_opening_m))
-        while abs(sample.opening_m - goal_m) > _AT_OPENING_M / 2:
+        timeout_s = 2 * (_MAX_RESPONSE_S + self.travel_time_s(0, self._gripper.max_opening_m))
+        while abs(sample.opening_m - goal_m) > _OPENING_TOLERANCE_M / 2:
             cancel.raise_if_cancelled()
             self._driver.check()
             sample = self._feed.after(sample)
-            if abs(sample.opening_m - still.opening_m) > _STALL_BAND_M:
-                still = sample
-            # Fingers that have not yet received the command are still too, but have not stalled.
-            responded = still is not first or sample.stamp_s - start_s > _RESPONSE_S
-            if responded and sample.stamp_s - still.stamp_s >= self._parameters.stall_time_s - 1e-6:
+            if abs(sample.opening_m - last_moved.opening_m) > _STALL_BAND_M:
+                last_moved = sample
+            # Fingers that have not yet received the command are at rest, but have not stalled.
+            responded = last_moved is not first or sample.stamp_s - start_s > _MAX_RESPONSE_S
+            if (
+                responded
+                and sample.stamp_s - last_moved.stamp_s >= self._parameters.stall_time_s - 1e-6
+            ):
                 break
-            if sample.stamp_s - start_s > limit_s:
-                raise not_following(sample.opening_m, goal_m)
+            if sample.stamp_s - start_s > timeout_s:
+                raise finger_tracking_error(sample.opening_m, goal_m)
         return sample.opening_m
 
 
-def not_following(opening_m: float, wanted_m: float) -> EdgeVlaError:
+def finger_tracking_error(opening_m: float, wanted_m: float) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.DRIVER_FAILED,
         f"The fingers are {opening_m * 1000:.0f} mm apart instead of {wanted_m * 1000:.0f} mm. "

@@ -16,12 +16,12 @@ from edge_vla_description.profile import RobotProfile
 
 _POLL_S = 0.02  # The longest wait for a new sample.
 _SPEED_WINDOW_S = 0.015  # Velocities are finite differences over at least this time.
-_STANDING_RAD_S = 0.03  # Slower joints are at rest.
+_AT_REST_RAD_S = 0.03  # Slower joints are at rest.
 _CLOCK_MISMATCH_S = 30.0  # Stamps this far from the node's clock come from another clock.
 _CLOCK_RESET_S = 0.5  # A stamp that goes back this far means that the simulator was reset.
-# Staleness must last this long. After the process was held up, the clock may be read before the
-# joint states that arrived with it.
-_CATCH_UP_S = 0.25
+# Joint states must stay stale this long to count as a fault. After this process was starved of CPU,
+# the newest clock message may be handled before the joint states that arrived with it.
+_STALE_GRACE_S = 0.25
 _HISTORY_LENGTH = 2000  # Four seconds of a UR's joint states.
 
 
@@ -35,8 +35,8 @@ class JointSample:
     opening_m: float
 
     @property
-    def standing(self) -> bool:
-        return bool(np.abs(self.velocities_rad_s).max() < _STANDING_RAD_S)
+    def is_at_rest(self) -> bool:
+        return bool(np.abs(self.velocities_rad_s).max() < _AT_REST_RAD_S)
 
 
 class JointFeed:
@@ -61,9 +61,9 @@ class JointFeed:
         self._fingers: dict[str, float] = {}
         self._fingers_received_at = self._received_at = time.monotonic()
         self._clock_offset_s = 0.0
-        self._behind_since: float | None = None
+        self._too_old_since: float | None = None
         self._silent_since: float | None = None
-        self._problem = ""
+        self._missing_joints = ""
 
     @property
     def last(self) -> JointSample | None:
@@ -76,38 +76,44 @@ class JointFeed:
         with self._changed:
             history = self._history
             index = bisect.bisect(history, stamp_s, hi=len(history) - 1, key=lambda s: s.stamp_s)
-            around = history[max(index - 1, 0)], history[index]
-        return min(around, key=lambda each: abs(each.stamp_s - stamp_s))
+            neighbours = history[max(index - 1, 0)], history[index]
+        return min(neighbours, key=lambda each: abs(each.stamp_s - stamp_s))
 
     def update(self, stamp_s: float, names: Sequence[str], positions: Sequence[float]) -> None:
         """Store one ``JointState`` message. The gripper may be reported in messages of its own."""
-        given = {n: p for n, p in zip(names, positions, strict=False) if np.isfinite(p)}
+        finite_positions = {n: p for n, p in zip(names, positions, strict=False) if np.isfinite(p)}
         arm, fingers = self._profile.joint_names, self._finger_names
         with self._changed:
             for name in set(fingers).intersection(names):
                 self._fingers.pop(name, None)  # A NaN must not leave the old value in place.
-                if name in given:
-                    self._fingers[name] = given[name]
+                if name in finite_positions:
+                    self._fingers[name] = finite_positions[name]
                 self._fingers_received_at = time.monotonic()
             if self._recent and not any(name in names for name in arm):
                 return
-            missing = [name for name in (*arm, *fingers) if name not in {**given, **self._fingers}]
-            self._problem = ", ".join(missing)
+            missing = [
+                name
+                for name in (*arm, *fingers)
+                if name not in {**finite_positions, **self._fingers}
+            ]
+            self._missing_joints = ", ".join(missing)
             if not missing:
-                self._add(stamp_s, np.array([given[name] for name in arm], dtype=np.float64))
+                self._add(
+                    stamp_s, np.array([finite_positions[name] for name in arm], dtype=np.float64)
+                )
             self._changed.notify_all()
 
     def fresh(self) -> JointSample:
         """Return the newest sample, or raise the error that says why it cannot be trusted."""
         with self._changed:
-            if self._problem:
+            if self._missing_joints:
                 raise EdgeVlaError(
                     ErrorCode.BAD_JOINT_STATES,
-                    f"The joint states give no position for {self._problem}. "
+                    f"The joint states give no position for {self._missing_joints}. "
                     "Check the driver, and the joints' names in the robot profile.",
                 )
             if not self._recent:
-                raise _stale("No joint states have come")
+                raise _stale_error("No joint states have come")
             self._check_times(self._recent[-1])
             return self._recent[-1]
 
@@ -156,27 +162,29 @@ class JointFeed:
                 "false without one, and synchronise the machines' clocks.",
             )
         receipts = {"joint": self._received_at, "finger": self._fingers_received_at}
-        for what, received_at in receipts.items():
+        for kind, received_at in receipts.items():
             if now - received_at > self._parameters.joint_state_timeout_s:
-                raise _stale(f"No new {what} states have come for {now - received_at:.1f} s")
+                raise _stale_error(f"No new {kind} states have come for {now - received_at:.1f} s")
         age_s = clock_s - sample.stamp_s
         if age_s <= self._parameters.joint_state_max_age_s:
-            self._behind_since = None
-        elif self._behind_since is None:
-            self._behind_since = now
-        elif now - self._behind_since > _CATCH_UP_S:
-            raise _stale(f"The newest joint state is {age_s:.1f} s old")
+            self._too_old_since = None
+        elif self._too_old_since is None:
+            self._too_old_since = now
+        elif now - self._too_old_since > _STALE_GRACE_S:
+            raise _stale_error(f"The newest joint state is {age_s:.1f} s old")
         # Delayed states still show the motion, but missing ones do not, so their limit is shorter.
         gap_s = age_s - max(self._clock_offset_s, 0.0)
-        if sample.standing or gap_s <= self._parameters.joint_state_max_gap_s:
+        if sample.is_at_rest or gap_s <= self._parameters.joint_state_max_gap_s:
             return
         if self._silent_since is None:
             self._silent_since = now
-        elif now - self._silent_since > _CATCH_UP_S:
-            raise _stale(f"The joint states ceased {gap_s:.1f} s ago, while the arm was moving")
+        elif now - self._silent_since > _STALE_GRACE_S:
+            raise _stale_error(
+                f"The joint states ceased {gap_s:.1f} s ago, while the arm was moving"
+            )
 
 
-def _stale(problem: str) -> EdgeVlaError:
+def _stale_error(problem: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.STALE_JOINT_STATES,
         f"{problem}. Check that the robot's driver is running, or the simulator is not paused.",

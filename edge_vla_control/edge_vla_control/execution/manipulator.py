@@ -55,16 +55,17 @@ class Manipulator:
         self.feed = feed
         self.kinematics = Kinematics(profile)
         self.home_rad = np.array(profile.home_rad)
-        self.memory = SceneMemory(profile.base_frame)  # The scene, as control last knew it.
+        self.memory = SceneMemory(profile.base_frame)  # The latest known scene.
         self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
         self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
-        # A load, and the joints at which `home` ended with it. They differ if it was kept level.
+        # A load, and the joints at which `home` ended with it. These are not the home joints if
+        # the load had to be kept level.
         self.loaded_home: tuple[HeldObject, FloatArray] | None = None
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
-        executor.path_monitor.known = self._known
+        executor.path_monitor.scene_and_load = self._scene_and_load
         hand.check_opening = self.check_opening
-        self._body = SelfFilter(profile, self.kinematics)
+        self._self_filter = SelfFilter(profile, self.kinematics)
 
     @property
     def opening_m(self) -> float:
@@ -83,10 +84,12 @@ class Manipulator:
     def flags(self, sample: JointSample) -> ArmFlags:
         holding, held = self.hand.is_holding(sample.opening_m), self.held
         # An arm that has just arrived still shows the speed of its last few milliseconds.
-        moving = self.is_commanded or not (sample.standing or self.executor.is_at_setpoint(sample))
-        homes_rad, loaded = [self.home_rad], self.loaded_home
-        if holding and loaded and loaded[0] is held:
-            homes_rad.append(loaded[1])
+        moving = self.is_commanded or not (
+            sample.is_at_rest or self.executor.is_at_setpoint(sample)
+        )
+        homes_rad, loaded_home = [self.home_rad], self.loaded_home
+        if holding and loaded_home and loaded_home[0] is held:
+            homes_rad.append(loaded_home[1])
         at_home = any(np.abs(sample.joints_rad - each).max() < _AT_HOME_RAD for each in homes_rad)
         return ArmFlags(moving, at_home, holding, held.entity.id if holding and held else NO_ENTITY)
 
@@ -96,7 +99,7 @@ class Manipulator:
             **self.flags(sample)._asdict(),
             gripper_width_m=opening_m,
             tool_to_base=self.kinematics.tool_pose(joints_rad),
-            body_spheres_m=self._body.spheres(joints_rad, opening_m, self.load(opening_m)),
+            body_spheres_m=self._self_filter.spheres(joints_rad, opening_m, self.load(opening_m)),
         )
 
     def load(self, opening_m: float) -> Solid | None:
@@ -118,7 +121,7 @@ class Manipulator:
             self.rule_checker.check_fingers(self.executor.path_ahead(), self.opening_m, opening_m)
 
     def forget_lost_object(self) -> None:
-        """Forget an object that fell while the arm was idle, so the next motion is not blamed."""
+        """Forget an object that fell while the arm was idle, so no later motion reports a drop."""
         if not self.is_holding:
             self.held = None
 
@@ -128,7 +131,7 @@ class Manipulator:
             self.held = None
             raise EdgeVlaError(ErrorCode.OBJECT_DROPPED, f"The hand has dropped {held.name}.")
 
-    def _known(self) -> tuple[Scene | None, Solid | None, int]:
+    def _scene_and_load(self) -> tuple[Scene | None, Solid | None, int]:
         sample = self.feed.fresh()
         return self.memory.scene, self.load(sample.opening_m), self.flags(sample).held_id
 

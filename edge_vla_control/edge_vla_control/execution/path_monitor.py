@@ -1,7 +1,7 @@
 """Halts the arm when the camera shows something in the volume that it is about to sweep.
 
-Perception sends the points above the table. Those that the robot, its load and the planning scene
-do not explain are unknown to the planner, whenever they arrived, and must stay out of the path.
+The perception node sends the points above the table. Points that belong to neither the robot, its
+load nor the planning scene are obstacles unknown to the planner, and must stay out of the path.
 """
 
 import math
@@ -30,11 +30,12 @@ _SCENE_MARGIN_M = 0.015  # Points this close to a known obstacle belong to it.
 _PATH_MARGIN_M = 0.01  # Points this close to the swept volume are in the path.
 _STEP_RAD = 0.03  # The spacing of the states that are checked along the path.
 _KEPT_CLOUDS = 8  # A cloud is usable only once the joint states, which may lag, reach its stamp.
-_POSES_AT_ONCE = 8  # These share one bounding box, which rules out most points cheaply.
-# The camera sees only the top of a thing, which is assumed to reach this far down.
-_BELOW_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
-# Staleness must last this long on the wall clock, since a simulator runs on while a process waits.
-_CATCH_UP_S = 0.25
+_POSE_BATCH_SIZE = 8  # A batch shares one bounding box, which rules out most points cheaply.
+# The camera sees only the top of an obstacle, so each point is also tested at these depths below.
+_DEPTH_OFFSETS_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
+# A cloud must stay stale this long on the wall clock to count as a fault, since simulated time
+# runs on while this process waits for the CPU.
+_STALE_GRACE_S = 0.25
 
 
 class PathBlockedError(EdgeVlaError):
@@ -60,7 +61,7 @@ class _Cloud:
 class PathMonitor:
     """Checks the remaining path against perception's latest cloud.
 
-    `update` and `request` may be called from any thread, and the rest from the executor's.
+    `update` and `request` may be called from any thread, and the rest from the `Executor`'s.
     """
 
     def __init__(
@@ -71,46 +72,48 @@ class PathMonitor:
         cell: tuple[Solid, ...],
     ) -> None:
         self.send_request: Callable[[], bool] = lambda: False
-        """Asks perception for a cloud, and returns whether it listens."""
-        self.known: Callable[[], tuple[Scene | None, Solid | None, int]]
+        """Requests a cloud, and returns whether the perception node is subscribed to requests."""
+        self.scene_and_load: Callable[[], tuple[Scene | None, Solid | None, int]]
         """Returns the scene, the load in the tool frame, and the id of the held entity."""
-        self.known = lambda: (None, None, NO_ENTITY)
+        self.scene_and_load = lambda: (None, None, NO_ENTITY)
         self._parameters, self._table_z_m = parameters.path_monitor, parameters.table_z_m
         self._feed, self._cell = feed, cell
         self._robot = RobotBoxes(profile)
-        self._received: Sequence[_Cloud] = ()
-        self._cloud: _Cloud | None = None  # The one that was last filtered,
-        self._unknown_m = np.empty((0, 3))  # and its unexplained points.
-        self._requested_s = self._moved_s = -math.inf
+        self._recent_clouds: Sequence[_Cloud] = ()
+        self._cloud: _Cloud | None = None  # The cloud that was last filtered.
+        self._unknown_points_m = np.empty((0, 3))  # That cloud's points on unknown obstacles.
+        self._requested_s = self._last_motion_s = -math.inf
         self._stale_since: float | None = None
-        self._is_listening = self._is_watching = self._is_loaded = False
+        self._has_subscriber = self._is_active = self._has_load = False
 
     def update(self, stamp_s: float, points_m: FloatArray) -> None:
         """Store a cloud, in the base frame and stamped on the joint states' clock."""
-        self._received = (*self._received, _Cloud(stamp_s, points_m))[-_KEPT_CLOUDS:]
+        self._recent_clouds = (*self._recent_clouds, _Cloud(stamp_s, points_m))[-_KEPT_CLOUDS:]
 
     def request(self) -> None:
-        """Ask for a cloud if one is due. The robot's clock sets the rate, as it does all motion."""
+        """Request a cloud if ``period_s`` has passed on the robot's clock since the last one."""
         sample, parameters = self._feed.last, self._parameters
         is_due = sample and abs(sample.stamp_s - self._requested_s) >= parameters.period_s
         if sample and is_due and parameters.enabled:
-            self._requested_s, self._is_listening = sample.stamp_s, self.send_request()
+            self._requested_s, self._has_subscriber = sample.stamp_s, self.send_request()
 
     def check_start(self, path_rad: FloatArray, cancel: CancelToken) -> None:
         """Wait for a recent cloud, and raise if there is none or it shows the path blocked."""
         self.request()
-        self._is_watching, self._cloud, self._stale_since = self._is_listening, None, None
-        if not self._is_watching:
+        self._is_active, self._cloud, self._stale_since = self._has_subscriber, None, None
+        if not self._is_active:
             return
         sample, deadline = self._feed.fresh(), time.monotonic() + self._parameters.timeout_s
         oldest_s = sample.stamp_s - 2 * self._parameters.period_s
-        was_loaded, self._is_loaded = self._is_loaded, self.known()[1] is not None
-        if was_loaded != self._is_loaded:  # An older cloud would show the load elsewhere.
-            oldest_s = max(oldest_s, min(self._moved_s, sample.stamp_s))
-        while not (cloud := self._newest(sample)) or cloud.stamp_s < oldest_s:
+        had_load, self._has_load = self._has_load, self.scene_and_load()[1] is not None
+        if had_load != self._has_load:  # An older cloud would show the load elsewhere.
+            oldest_s = max(oldest_s, min(self._last_motion_s, sample.stamp_s))
+        while not (cloud := self._newest_usable_cloud(sample)) or cloud.stamp_s < oldest_s:
             cancel.raise_if_cancelled()
             if time.monotonic() > deadline:
-                raise _blind(f"for {self._parameters.timeout_s:g} s, so the arm did not start")
+                raise _stale_camera_error(
+                    f"for {self._parameters.timeout_s:g} s, so the arm did not start"
+                )
             sample = self._feed.after(sample)
             self.request()
         self._filter(cloud)
@@ -118,12 +121,12 @@ class PathMonitor:
 
     def check(self, path_rad: FloatArray, sample: JointSample) -> None:
         """Check the rest of a running motion against a new cloud, and raise if none comes."""
-        if not self._is_watching:
+        if not self._is_active:
             return
-        self._moved_s = sample.stamp_s
+        self._last_motion_s = sample.stamp_s
         self.request()
         assert self._cloud is not None
-        cloud = self._newest(sample)
+        cloud = self._newest_usable_cloud(sample)
         # Never go back to an older cloud, which may show something that has since been removed.
         if cloud and cloud is not self._cloud and cloud.stamp_s >= self._cloud.stamp_s:
             self._filter(cloud)
@@ -133,70 +136,79 @@ class PathMonitor:
             self._stale_since = None
         elif self._stale_since is None:
             self._stale_since = time.monotonic()
-        elif time.monotonic() - self._stale_since > _CATCH_UP_S:
-            raise _blind(f"for {age_s:.1f} s, so the arm was halted")
+        elif time.monotonic() - self._stale_since > _STALE_GRACE_S:
+            raise _stale_camera_error(f"for {age_s:.1f} s, so the arm was halted")
 
     def check_path(self, path_rad: FloatArray, sample: JointSample) -> None:
         """Raise `PathBlockedError` if the last cloud shows something unknown along a path."""
-        if not self._is_watching or len(self._unknown_m) < _MIN_POINTS:
+        if not self._is_active or len(self._unknown_points_m) < _MIN_POINTS:
             return
         states_rad = resample_path(path_rad, _STEP_RAD)
-        poses, halves_m = self._robot.boxes(states_rad, sample.opening_m, self.known()[1])
-        columns_m = (self._unknown_m[:, None] - _BELOW_M).reshape(-1, 3)
-        swept = _inside(columns_m, poses, halves_m + _PATH_MARGIN_M)
-        points_m = self._unknown_m[swept.reshape(-1, len(_BELOW_M)).any(axis=1)]
+        poses, half_sizes_m = self._robot.boxes(
+            states_rad, sample.opening_m, self.scene_and_load()[1]
+        )
+        columns_m = (self._unknown_points_m[:, None] - _DEPTH_OFFSETS_M).reshape(-1, 3)
+        in_path = _inside_boxes(columns_m, poses, half_sizes_m + _PATH_MARGIN_M)
+        points_m = self._unknown_points_m[in_path.reshape(-1, len(_DEPTH_OFFSETS_M)).any(axis=1)]
         if len(points_m) >= _MIN_POINTS:
             raise PathBlockedError(points_m)
 
-    def _newest(self, sample: JointSample) -> _Cloud | None:
-        """The newest cloud at whose stamp the joints are known. A resting arm reports slowly."""
-        known_s = sample.stamp_s + (self._parameters.max_age_s if sample.standing else 0.0)
-        return next((each for each in reversed(self._received) if each.stamp_s <= known_s), None)
+    def _newest_usable_cloud(self, sample: JointSample) -> _Cloud | None:
+        """The newest cloud at whose stamp the joint positions are known."""
+        # A resting arm may publish its joints rarely, so its last sample also holds a little later.
+        known_until_s = sample.stamp_s + (self._parameters.max_age_s if sample.is_at_rest else 0.0)
+        return next(
+            (each for each in reversed(self._recent_clouds) if each.stamp_s <= known_until_s), None
+        )
 
     def _filter(self, cloud: _Cloud) -> None:
-        """Keep the points that neither the robot at the cloud's time nor the scene explains."""
-        (scene, load, held_id), points_m = self.known(), cloud.points_m
+        """Store the points that belong to neither the scene nor the robot at the cloud's stamp."""
+        (scene, load, held_id), points_m = self.scene_and_load(), cloud.points_m
         parameters = self._parameters
         offsets_s = np.linspace(-1, 1, 5) * parameters.stamp_tolerance_s
-        then = [self._feed.nearest(cloud.stamp_s + each) for each in offsets_s]
-        states_rad = np.array([each.joints_rad for each in then])
-        # Fingers that have opened since then may stand beside a thing, and must be free to leave.
-        opening_m = max(each.opening_m for each in (*then, self._feed.fresh()))
-        poses, halves_m = self._robot.boxes(states_rad, opening_m, load)
-        points_m = points_m[~_inside(points_m, poses, halves_m + parameters.body_margin_m)]
+        samples = [self._feed.nearest(cloud.stamp_s + each) for each in offsets_s]
+        states_rad = np.array([each.joints_rad for each in samples])
+        # Use the widest opening, so fingers that have since opened beside an object can leave.
+        opening_m = max(each.opening_m for each in (*samples, self._feed.fresh()))
+        poses, half_sizes_m = self._robot.boxes(states_rad, opening_m, load)
+        points_m = points_m[
+            ~_inside_boxes(points_m, poses, half_sizes_m + parameters.body_margin_m)
+        ]
 
         world = PlanningScene(self._cell, scene, self._table_z_m)
         if len(points_m):
             solids = [*self._robot.fixed, *world.fixed(0.0), *world.movable([held_id])]
             poses = np.array([[each.solid_to_parent for each in solids]])
-            halves_m = np.array([each.size_m / 2 for each in solids])
-            points_m = points_m[~_inside(points_m, poses, halves_m + _SCENE_MARGIN_M)]
-        # A container's solids are only its walls, so its floor is known by its measured points.
+            half_sizes_m = np.array([each.size_m / 2 for each in solids])
+            points_m = points_m[~_inside_boxes(points_m, poses, half_sizes_m + _SCENE_MARGIN_M)]
+        # A container's solids are only its walls, so match its floor by its measured points.
         entities = scene.entities if scene else ()
         floors_m = [each.points_m for each in entities if each.is_hollow and each.id != held_id]
         if len(points_m) and floors_m:
             gaps_m, _ = KDTree(np.vstack(floors_m)).query(points_m)
             points_m = points_m[gaps_m > _SCENE_MARGIN_M]
-        self._cloud, self._unknown_m = cloud, points_m
+        self._cloud, self._unknown_points_m = cloud, points_m
 
 
-def _inside(points_m: FloatArray, poses: FloatArray, halves_m: FloatArray) -> NDArray[np.bool_]:
-    """Which points are in any of the boxes with half sizes (b, 3), at any of poses (n, b, 4, 4)."""
+def _inside_boxes(
+    points_m: FloatArray, poses: FloatArray, half_sizes_m: FloatArray
+) -> NDArray[np.bool_]:
+    """A mask of the points inside any box, given half sizes (b, 3) and poses (n, b, 4, 4)."""
     inside = np.zeros(len(points_m), dtype=bool)
     coordinates_m = np.ascontiguousarray(points_m.T)  # NumPy is much faster along long rows.
-    for batch in np.array_split(poses, math.ceil(len(poses) / _POSES_AT_ONCE)):
-        for box_poses, half_m in zip(batch.swapaxes(0, 1), halves_m[..., None], strict=True):
+    for batch in np.array_split(poses, math.ceil(len(poses) / _POSE_BATCH_SIZE)):
+        for box_poses, half_m in zip(batch.swapaxes(0, 1), half_sizes_m[..., None], strict=True):
             rotations, centers_m = box_poses[:, :3, :3], box_poses[:, :3, 3:]
-            reach_m = np.abs(rotations) @ half_m
-            low_m, high_m = (centers_m - reach_m).min(axis=0), (centers_m + reach_m).max(axis=0)
-            near = ~inside & ((low_m <= coordinates_m) & (coordinates_m <= high_m)).all(axis=0)
-            if near.any():
-                local_m = rotations.swapaxes(1, 2) @ (coordinates_m[:, near] - centers_m)
-                inside[near] = (np.abs(local_m) <= half_m).all(axis=1).any(axis=0)
+            extent_m = np.abs(rotations) @ half_m
+            min_m, max_m = (centers_m - extent_m).min(axis=0), (centers_m + extent_m).max(axis=0)
+            in_bounds = ~inside & ((min_m <= coordinates_m) & (coordinates_m <= max_m)).all(axis=0)
+            if in_bounds.any():
+                local_m = rotations.swapaxes(1, 2) @ (coordinates_m[:, in_bounds] - centers_m)
+                inside[in_bounds] = (np.abs(local_m) <= half_m).all(axis=1).any(axis=0)
     return inside
 
 
-def _blind(outcome: str) -> EdgeVlaError:
+def _stale_camera_error(outcome: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.STALE_CAMERA,
         f"The camera has not shown the arm's path {outcome}. Check that it is running and "

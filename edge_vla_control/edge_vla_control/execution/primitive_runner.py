@@ -16,8 +16,8 @@ from edge_vla_common.types.motion import MotionPrimitive, MotionRequest, MotionR
 from edge_vla_common.types.plan import Step, Task
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.trajectory import Trajectory
-from edge_vla_control.execution.executor import Watcher
-from edge_vla_control.execution.gripper import EMPTY_BELOW_M, not_following
+from edge_vla_control.execution.executor import ProgressCallback
+from edge_vla_control.execution.gripper import EMPTY_BELOW_M, finger_tracking_error
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
 from edge_vla_control.execution.path_monitor import PathBlockedError
@@ -27,10 +27,10 @@ from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
 _WIDTH_TOLERANCE_M = 0.012  # A grip may be this much narrower than expected,
-_WIDTH_TOLERANCE_SHARE = 0.35  # or by this share of the expected width, if that is more.
+_WIDTH_TOLERANCE_FRACTION = 0.35  # or this fraction of the width, if that is more.
 _FINGER_LEAD_S = 0.2  # Fingers that open during the approach must be done this much early.
 _CONTACT_M = 0.012  # Fingertips this close to the object's near side have run into it.
-_SHIFT_M = 0.06  # Points at the object's height and this close to it may be the object, shifted.
+_MAX_SHIFT_M = 0.06  # Points this close to the object, at its height, may be part of it.
 
 
 @dataclass
@@ -43,8 +43,8 @@ class _Job:
     scene: Scene | None
     planning_s: float = 0.0
     has_moved: bool = False
-    planned: Transform | None = None
-    reached: Transform | None = None
+    planned_pose: Transform | None = None
+    reached_pose: Transform | None = None
 
     @property
     def step(self) -> Step:
@@ -62,8 +62,10 @@ class _Job:
 
 def _may_be_shifted(entity: Entity, points_m: FloatArray) -> bool:
     """Whether points that block the way to an entity may be that entity, a little displaced."""
-    is_as_high = abs(points_m[:, 2].max() - entity.top_z_m) < _CONTACT_M
-    return bool(is_as_high and entity.outline.buffer(_SHIFT_M).contains(MultiPoint(points_m)))
+    is_same_height = abs(points_m[:, 2].max() - entity.top_z_m) < _CONTACT_M
+    return bool(
+        is_same_height and entity.outline.buffer(_MAX_SHIFT_M).contains(MultiPoint(points_m))
+    )
 
 
 class PrimitiveRunner:
@@ -90,8 +92,8 @@ class PrimitiveRunner:
         held_id = self._arm.flags(self._arm.feed.fresh()).held_id
         if request.scene and not request.dry_run:
             self._arm.memory.update(request.scene, force=request.primitive is MotionPrimitive.PICK)
-        hypothetical = request.scene if request.dry_run else None
-        scene = self._arm.memory.checked(hypothetical) if hypothetical else self._arm.memory.scene
+        dry_run_scene = request.scene if request.dry_run else None
+        scene = self._arm.memory.checked(dry_run_scene) if dry_run_scene else self._arm.memory.scene
         withdrawing = request.primitive in (MotionPrimitive.HOME, MotionPrimitive.OPEN)
         self._arm.rule_checker.set_scene(scene, held_id, withdrawing=withdrawing)
         job = _Job(request, cancel, observer, scene)
@@ -113,11 +115,11 @@ class PrimitiveRunner:
                 raise EdgeVlaError(ErrorCode.GUARD_REJECTED, error.message) from error
             raise
         finally:
-            self._arm.is_commanded, self.last_poses = False, (job.planned, job.reached)
+            self._arm.is_commanded, self.last_poses = False, (job.planned_pose, job.reached_pose)
         return MotionResult(
             arm=self._arm.state(self._arm.feed.fresh()),
-            planned_tool_to_base=job.planned,
-            reached_tool_to_base=job.reached,
+            planned_tool_to_base=job.planned_pose,
+            reached_tool_to_base=job.reached_pose,
             planning_s=job.planning_s,
         )
 
@@ -125,15 +127,16 @@ class PrimitiveRunner:
         step = job.step
         self._require_movable(job)
         if self._is_holding(job):
-            what = self._arm.held.name if self._arm.held else "something"
+            held_name = self._arm.held.name if self._arm.held else "something"
             raise EdgeVlaError(
-                ErrorCode.HAND_FULL, f"The hand already holds {what}. Set that down first."
+                ErrorCode.HAND_FULL, f"The hand already holds {held_name}. Set that down first."
             )
-        # A part of a row may stay behind, so the lift must be complete before the hand turns away.
+        # If the object may be a row of touching cubes, only its end cube is lifted. The lift must
+        # then finish before the hand moves sideways, to clear the cubes that stay.
         is_row = job.scene is not None and needs_end_grasp(step, job.scene)
         blended = job.request.continues and step.task is Task.PLACE and not is_row
         plan = self._plan(job, PrimitivePlanner.pick, step, blended=blended)
-        job.planned = plan.approach.tool_to_base
+        job.planned_pose = plan.approach.tool_to_base
         if not job.may_move(plan.escape, plan.approach.trajectory, None if blended else plan.lift):
             return
         self._arm.held = self._next_place = self._next_home = None
@@ -141,8 +144,8 @@ class PrimitiveRunner:
         self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
         self._arm.held, grasp = plan.held, plan.held.grasp
         width_m = self._hand.grip()
-        tolerance_m = max(_WIDTH_TOLERANCE_M, _WIDTH_TOLERANCE_SHARE * grasp.width_m)
-        blocked_m = grasp.opening_m - 0.001
+        tolerance_m = max(_WIDTH_TOLERANCE_M, _WIDTH_TOLERANCE_FRACTION * grasp.width_m)
+        blocked_m = grasp.opening_m - 0.001  # Fingers that stall this wide have not closed at all.
         if not max(EMPTY_BELOW_M, grasp.width_m - tolerance_m) < width_m < blocked_m:
             self._arm.held = None
             job.cancel.raise_if_cancelled()
@@ -164,7 +167,7 @@ class PrimitiveRunner:
         self._move(job, plan.escape)
         opening_m = plan.held.grasp.opening_m
         needed_s = self._hand.travel_time_s(self._arm.opening_m, opening_m)
-        # Near keep-out zones they move first too, as the guard assumes their widest opening.
+        # With keep-out zones the fingers always move first: the guard assumes their widest opening.
         is_too_slow = needed_s + _FINGER_LEAD_S > plan.fingers_ready_s
         if is_too_slow or self._arm.rule_checker.has_keep_out_zones:
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
@@ -172,18 +175,19 @@ class PrimitiveRunner:
         else:
             self._hand.start_towards(opening_m)
 
-        were_ready = were_pushed = False
+        fingers_were_open = fingers_were_pushed = False
 
-        def watch_fingers(progress_s: float, sample: JointSample) -> None:
-            nonlocal were_ready, were_pushed
+        def check_fingers(progress_s: float, sample: JointSample) -> None:
+            nonlocal fingers_were_open, fingers_were_pushed
             if progress_s >= plan.fingers_ready_s:
                 if sample.opening_m < opening_m and not self._hand.is_at_command(sample.opening_m):
-                    were_pushed = were_ready
-                    raise not_following(sample.opening_m, opening_m)
-                were_ready = True
+                    # Fingers that were open and have closed again were pushed by a contact.
+                    fingers_were_pushed = fingers_were_open
+                    raise finger_tracking_error(sample.opening_m, opening_m)
+                fingers_were_open = True
 
         try:
-            self._move_to_goal(job, plan.approach, watch_fingers)
+            self._move_to_goal(job, plan.approach, check_fingers)
         except PathBlockedError as error:
             if not _may_be_shifted(plan.held.entity, error.points_m):
                 raise
@@ -193,7 +197,7 @@ class PrimitiveRunner:
                 f"A finger would have come down on {plan.held.name}. It may have moved.",
             ) from error
         except EdgeVlaError as error:
-            made_contact = were_pushed or error.code is ErrorCode.TRACKING_ERROR
+            made_contact = fingers_were_pushed or error.code is ErrorCode.TRACKING_ERROR
             if not (made_contact and self._has_landed_on(plan.held)):
                 raise
             job.cancel.raise_if_cancelled()
@@ -201,10 +205,10 @@ class PrimitiveRunner:
                 ErrorCode.EMPTY_GRASP, f"A finger came down on {plan.held.name}. It may have moved."
             ) from error
 
-    def _has_landed_on(self, wanted: HeldObject) -> bool:
+    def _has_landed_on(self, target: HeldObject) -> bool:
         """Whether the fingertips stopped where they would hit the object if it had shifted."""
         tip_m = self._arm.tool_to_base[:3, 3]
-        contact_m = wanted.grasp.tip_m - wanted.depth_m * wanted.grasp.approach
+        contact_m = target.grasp.tip_m - target.depth_m * target.grasp.approach
         return bool(np.abs(tip_m - contact_m).max() < _CONTACT_M)
 
     def _place(self, job: _Job) -> None:
@@ -220,15 +224,15 @@ class PrimitiveRunner:
                 ErrorCode.HAND_EMPTY, "The hand holds nothing. Pick something first."
             )
         if self._arm.held is None or (step and step.object_id != self._arm.held.entity.id):
-            what = self._arm.held.name if self._arm.held else "something that was not picked"
+            held_name = self._arm.held.name if self._arm.held else "something that was not picked"
             raise EdgeVlaError(
-                ErrorCode.HAND_FULL, f"The hand holds {what}. Put that back, or open the hand."
+                ErrorCode.HAND_FULL, f"The hand holds {held_name}. Put that back, or open the hand."
             )
         scene, planned_step, plan = self._next_place or (None, None, None)
         if not (plan and planned_step == step and self._is_still_valid(job, scene, plan.carry)):
             plan = self._plan(job, PrimitivePlanner.place, step, blended=job.request.continues)
         retreat = None if job.request.continues else plan.retreat
-        job.planned = plan.carry.tool_to_base
+        job.planned_pose = plan.carry.tool_to_base
         if job.may_move(plan.escape, plan.carry.trajectory, retreat):
             self._move(job, plan.escape)
             self._move_to_goal(job, plan.carry)
@@ -325,20 +329,26 @@ class PrimitiveRunner:
         return scene is job.scene and bool(np.abs(offsets_rad).max() < _SAME_START_RAD)
 
     def _run_plan(self, job: _Job, plan: MovePlan) -> None:
-        job.planned = plan.tool_to_base
+        job.planned_pose = plan.tool_to_base
         if job.may_move(plan.trajectory):
             self._arm.forget_lost_object()
             self._move_to_goal(job, plan)
 
-    def _move_to_goal(self, job: _Job, plan: MovePlan, watch: Watcher | None = None) -> None:
-        self._move(job, plan.trajectory, watch)
-        job.reached = self._arm.tool_to_base
+    def _move_to_goal(
+        self, job: _Job, plan: MovePlan, on_progress: ProgressCallback | None = None
+    ) -> None:
+        self._move(job, plan.trajectory, on_progress)
+        job.reached_pose = self._arm.tool_to_base
 
-    def _move(self, job: _Job, trajectory: Trajectory | None, watch: Watcher | None = None) -> None:
+    def _move(
+        self, job: _Job, trajectory: Trajectory | None, on_progress: ProgressCallback | None = None
+    ) -> None:
         if trajectory is None:
             return
         self._arm.begin(MotionStage.MOVING, job.cancel, job.observer)
         self._arm.executor.run(
-            trajectory, job.cancel, watch or (lambda _, sample: self._arm.raise_if_dropped(sample))
+            trajectory,
+            job.cancel,
+            on_progress or (lambda _, sample: self._arm.raise_if_dropped(sample)),
         )
         job.has_moved = True

@@ -29,10 +29,12 @@ class Destination:
     is_one_of_many: bool = False
 
     def no_room(self, object_name: str) -> EdgeVlaError:
-        words = f"{_PREPOSITIONS.get(self.relation, self.relation.value)} " if self.relation else ""
+        preposition = (
+            f"{_PREPOSITIONS.get(self.relation, self.relation.value)} " if self.relation else ""
+        )
         return EdgeVlaError(
             ErrorCode.NO_ROOM,
-            f"There is no room for {object_name} {words}{self.name}. "
+            f"There is no room for {object_name} {preposition}{self.name}. "
             "Clear a space there, or name another place.",
         )
 

@@ -26,7 +26,7 @@ from edge_vla_control.grasping.destination import Destination
 from edge_vla_control.model import shapes
 
 _NEIGHBOUR_MARGIN_M = 0.004  # The smallest gap between the object and a neighbour.
-_COMFORTABLE_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
+_PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
 _PACKED_MARGIN_M = 0.006  # The same, in a container that is going to be full.
 _FINGER_ROOM_M = 0.02  # Added to each object's size, to estimate how full a container gets.
 _BESIDE_GAP_M = 0.014  # The gap to the target for near, left of and right of.
@@ -41,8 +41,8 @@ _ASIDE_RADIUS_M = 0.4  # How far away those may be.
 _ASIDE_ROOM_M = 0.07  # The gap wanted around them, so that a loaded gripper still fits between.
 _SPOT_SLACK_M = 0.006  # How far an object may be shifted from an exact spot.
 _BELOW_RIM_M = 0.01  # In a container, the object's bottom must be this far below the rim.
-_SWING = 0.25  # A tall object may swing by this share of the length that hangs below the fingers.
-_LARGE = 0.6  # An object longer than this share of a container's width may only just fit.
+_SWING_FRACTION = 0.25  # A tall object may swing by this fraction of its length below the fingers.
+_LARGE_FRACTION = 0.6  # Above this fraction of a container's width, an object barely fits.
 _FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregular object.
 # Each cost is equivalent to that many metres of distance from the ideal spot.
 _COST_PER_RAD = 0.008
@@ -86,10 +86,12 @@ class PlacementFinder:
         self._others = [each for each in scene.entities if each.id != entity.id]
         self._clutter = Clutter(self._others, gripper)
         self._container: Entity | None = None
-        self._comfortable_m = _COMFORTABLE_MARGIN_M
-        self._swing_m = _SWING * (entity.height_m - gripper.finger.length_m)
+        self._preferred_margin_m = _PREFERRED_MARGIN_M
+        self._swing_m = _SWING_FRACTION * (entity.height_m - gripper.finger.length_m)
         target = destination.target
-        is_large = target and self._size_m.max() > _LARGE * shapes.footprint_size_m(target).min()
+        is_large = (
+            target and self._size_m.max() > _LARGE_FRACTION * shapes.footprint_size_m(target).min()
+        )
         self._needs_fine_fit = bool(is_large) and shapes.is_irregular(entity)
         self._spots = sorted(self._candidates(destination), key=lambda spot: spot.cost)
         self._fits: dict[int, tuple[float, float] | None] = {}
@@ -117,8 +119,8 @@ class PlacementFinder:
         if self._container and shapes.is_round(entity):
             # Also try closing the fingers along the container's sides.
             closing_rad = np.arctan2(grasp.tool_to_base[1, 1], grasp.tool_to_base[0, 1])
-            square = self._container.yaw_rad - closing_rad + np.arange(4) * np.pi / 2
-            turns_rad += sorted((square + np.pi) % (2 * np.pi) - np.pi, key=abs)[:2]
+            aligned_rad = self._container.yaw_rad - closing_rad + np.arange(4) * np.pi / 2
+            turns_rad += sorted((aligned_rad + np.pi) % (2 * np.pi) - np.pi, key=abs)[:2]
         for turn_rad in turns_rad:
             motion = transform_from_rpy((0, 0, fit[0] - entity.bottom_z_m), (0, 0, turn_rad))
             motion[:2, 3] = spot.center_m - motion[:2, :2] @ entity.center_m[:2]
@@ -148,8 +150,10 @@ class PlacementFinder:
             return None
         if not self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, _NEIGHBOUR_MARGIN_M):
             return None
-        roomy = self._clutter.has_room(outline, z_m + _SAME_LEVEL_M, self._comfortable_m)
-        cost = 0.0 if roomy else _COST_OF_A_TIGHT_FIT
+        has_wide_gap = self._clutter.has_room(
+            outline, z_m + _SAME_LEVEL_M, self._preferred_margin_m
+        )
+        cost = 0.0 if has_wide_gap else _COST_OF_A_TIGHT_FIT
         if support and support.is_hollow:
             cost += _COST_PER_M_NEAR_WALL * self._missing_wall_gap_m(outline, support)
         for flat in () if support else self._others:
@@ -160,21 +164,21 @@ class PlacementFinder:
 
     def _missing_wall_gap_m(self, outline: Polygon, container: Entity) -> float:
         """How much further from a container's walls a tall or irregular object should be."""
-        if self._swing_m <= self._comfortable_m and not self._needs_fine_fit:
+        if self._swing_m <= self._preferred_margin_m and not self._needs_fine_fit:
             return 0.0
         gap_m = container.outline.exterior.distance(outline) - shapes.wall_thickness_m(container)
-        return float(max(max(self._swing_m, self._comfortable_m) - gap_m, 0.0))
+        return float(max(max(self._swing_m, self._preferred_margin_m) - gap_m, 0.0))
 
     def _is_on_open_surface(self, outline: Polygon) -> bool:
-        """Whether an outline is on the bare surface, and in view so the result can be checked."""
+        """Whether an outline is on the free surface, and in view so the result can be checked."""
         scene, surface = self._scene, self._surface
         for other in (each for each in scene.surfaces if len(each.outline_m)):
             area = Polygon(other.outline_m)
             # A bounded surface hides a lower one, and interrupts an unbounded one.
-            hides_it = other.z_m > surface.z_m or not len(surface.outline_m)
+            is_covering = other.z_m > surface.z_m or not len(surface.outline_m)
             if other is surface and not area.covers(outline):
                 return False
-            if hides_it and area.intersects(outline):
+            if is_covering and area.intersects(outline):
                 return False
         if any(each.is_hollow and each.outline.intersects(outline) for each in self._others):
             return False
@@ -185,9 +189,9 @@ class PlacementFinder:
     def _candidates(self, destination: Destination) -> Iterator[_Spot]:
         relation, target = destination.relation, destination.target
         if relation is Relation.ASIDE:
-            return self._aside(destination.spot_m)
+            return self._spots_aside(destination.spot_m)
         if destination.spot_m is not None:
-            return self._at(np.array(destination.spot_m))
+            return self._spots_at(np.array(destination.spot_m))
         if target is None:
             return self._around_origin()
         if relation is Relation.IN and target.is_solid:
@@ -198,21 +202,21 @@ class PlacementFinder:
         if relation not in (Relation.ON, Relation.IN):
             rightward = self._scene.camera.rightward
             sides = {Relation.LEFT_OF: -rightward, Relation.RIGHT_OF: rightward}
-            return self._beside(target, sides.get(relation) if relation else None)
+            return self._spots_beside(target, sides.get(relation) if relation else None)
         if target.is_solid and not has_flat_top(target):
             raise EdgeVlaError(
                 ErrorCode.NO_ROOM,
                 f"Nothing would stay on {destination.name}: its top is not flat. Ask for 'near'.",
             )
         if target.is_hollow:
-            floor = self._inside(target, is_one_of_many=destination.is_one_of_many)
+            floor = self._spots_inside(target, is_one_of_many=destination.is_one_of_many)
             return chain(floor, self._centered_in(target), self._on_contents(target))
         return self._on_top_of(target, leaves_room=destination.is_one_of_many)
 
     def _turns_rad(self, target: Entity) -> list[float]:
         """The rotations to try: none, and those that align with the target's sides or diagonals."""
-        square = target.yaw_rad - self._entity.yaw_rad
-        turns = (square + np.arange(8) * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi
+        aligned_rad = target.yaw_rad - self._entity.yaw_rad
+        turns = (aligned_rad + np.arange(8) * np.pi / 4 + np.pi) % (2 * np.pi) - np.pi
         return [0.0, *(float(turn) for turn in turns if abs(turn) > 0.02)]
 
     def _on_top_of(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
@@ -226,16 +230,16 @@ class PlacementFinder:
         middle = np.array(target.outline.centroid.coords[0])
         # An object in the middle would leave no room for the next one.
         is_off_center = leaves_room and size_m.min() > 1.5 * self._size_m.max()
-        ideal = middle + axes @ size_m / 4 if is_off_center else middle
+        ideal_m = middle + axes @ size_m / 4 if is_off_center else middle
         turns_rad = self._turns_rad(target)
         for center_m in middle + _grid_m(size_m / 2) @ axes.T:
             if area.contains(Point(center_m)):
-                distance_m = float(np.linalg.norm(center_m - ideal))
+                distance_m = float(np.linalg.norm(center_m - ideal_m))
                 for turn_rad in turns_rad:
                     cost = distance_m + _COST_PER_RAD * abs(turn_rad)
                     yield _Spot(cost, center_m, turn_rad, target)
 
-    def _inside(self, container: Entity, *, is_one_of_many: bool) -> Iterator[_Spot]:
+    def _spots_inside(self, container: Entity, *, is_one_of_many: bool) -> Iterator[_Spot]:
         """Spots on a container's floor: towards a corner if more could fit, in rows if crowded."""
         size_m, half_m = self._size_m, shapes.footprint_size_m(container) / 2
         solids = [each for each in self._others if each.is_solid]
@@ -245,25 +249,27 @@ class PlacementFinder:
         )
         is_crowded = (is_one_of_many or bool(contents)) and needed_m2 > 0.5 * container.outline.area
         self._container = container
-        self._comfortable_m = _PACKED_MARGIN_M if is_crowded else _COMFORTABLE_MARGIN_M
-        free = container.outline.buffer(-shapes.wall_thickness_m(container))
+        self._preferred_margin_m = _PACKED_MARGIN_M if is_crowded else _PREFERRED_MARGIN_M
+        free_area = container.outline.buffer(-shapes.wall_thickness_m(container))
         for each in contents:
-            free = free.difference(each.outline)
-        free = free.buffer(-float(size_m.min()) / 2)
+            free_area = free_area.difference(each.outline)
+        free_area = free_area.buffer(-float(size_m.min()) / 2)
         offsets_m = _grid_m(half_m, 3 if is_crowded else 1)
         axes, middle_m = yaw_rotation(container.yaw_rad)[:2, :2], container.center_m[:2]
         centers_m = middle_m + offsets_m @ axes.T
         # The camera sees into the corner that is farthest from it, so no wall hides what is there.
-        away = np.where((middle_m - self._scene.camera.optical_to_base[:2, 3]) @ axes < 0, -1, 1)
-        if is_crowded:
-            costs = np.abs(offsets_m - away * half_m) @ np.array([1.0, 0.2])
+        far_corner = np.where(
+            (middle_m - self._scene.camera.optical_to_base[:2, 3]) @ axes < 0, -1, 1
+        )
+        if is_crowded:  # Unequal weights fill one row before the next.
+            costs = np.abs(offsets_m - far_corner * half_m) @ np.array([1.0, 0.2])
         elif 2 * half_m.max() > 2.5 * size_m.max() and not shapes.is_round(container):
-            costs = np.linalg.norm(offsets_m - away * half_m / 2, axis=1)
+            costs = np.linalg.norm(offsets_m - far_corner * half_m / 2, axis=1)
         else:
             costs = np.linalg.norm(offsets_m, axis=1)
         # For a round object only the gripper's heading matters, which `_with_gripper` chooses.
         turns_rad = [0.0] if shapes.is_round(self._entity) else self._turns_rad(container)
-        for index in np.flatnonzero(shapely.contains_xy(free, *centers_m.T)):
+        for index in np.flatnonzero(shapely.contains_xy(free_area, *centers_m.T)):
             for turn_rad in turns_rad:
                 cost = float(costs[index]) + _COST_PER_RAD * abs(turn_rad) * (1 - 0.8 * is_crowded)
                 yield _Spot(cost, centers_m[index], turn_rad, container)
@@ -285,11 +291,11 @@ class PlacementFinder:
                 for spot in self._on_top_of(each):
                     yield spot._replace(cost=spot.cost + _COST_OF_A_SECOND_LAYER)
 
-    def _at(self, spot_m: FloatArray) -> Iterator[_Spot]:
+    def _spots_at(self, spot_m: FloatArray) -> Iterator[_Spot]:
         """Spots at or very near a position, on top of whatever is there now."""
-        under = [each for each in self._others if each.outline.contains(Point(spot_m))]
-        solid = [each for each in under if each.is_solid]
-        support = max(solid or under, key=lambda each: each.top_z_m, default=None)
+        entities_below = [each for each in self._others if each.outline.contains(Point(spot_m))]
+        solid = [each for each in entities_below if each.is_solid]
+        support = max(solid or entities_below, key=lambda each: each.top_z_m, default=None)
         if support in solid and not has_flat_top(support):
             return
         shifts = [np.zeros(2), *(_SPOT_SLACK_M * shapes.heading(i * np.pi / 4) for i in range(8))]
@@ -298,43 +304,43 @@ class PlacementFinder:
                 cost = 5 * float(np.linalg.norm(shift_m)) + _COST_PER_RAD * abs(turn_rad)
                 yield _Spot(cost, spot_m + shift_m, turn_rad, support)
 
-    def _aside(self, clear_of_m: tuple[float, float] | None) -> Iterator[_Spot]:
-        """Spots on the bare surface nearby, out of the way of whatever may be moved next."""
+    def _spots_aside(self, clear_of_m: tuple[float, float] | None) -> Iterator[_Spot]:
+        """Spots on the free surface nearby, out of the way of whatever may be moved next."""
         origin_m, radius_m = self._entity.center_m[:2], float(self._size_m.max()) / 2
         axis = np.arange(-_ASIDE_RADIUS_M, _ASIDE_RADIUS_M, _ASIDE_STEP_M)
         centers_m = origin_m + np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
         points = shapely.points(centers_m)
-        taken = [each.outline for each in self._others]
+        occupied_areas = [each.outline for each in self._others]
         if clear_of_m is not None:
-            taken.append(Point(clear_of_m).buffer(radius_m))
-        distances_m = shapely.distance(np.array(taken, dtype=object)[:, None], points)
+            occupied_areas.append(Point(clear_of_m).buffer(radius_m))
+        distances_m = shapely.distance(np.array(occupied_areas, dtype=object)[:, None], points)
         gaps_m = distances_m.min(axis=0, initial=np.inf) - radius_m
         # The surface certainly exists between the entities, and in the middle of the image.
         camera = self._scene.camera.optical_to_base
         reach_m = (self._surface.z_m - camera[2, 3]) / min(camera[2, 2], -0.1)
         middle_m = camera[:2, 3] + reach_m * camera[:2, 2]
-        seen_m = [middle_m, origin_m, *(each.footprint_m for each in self._others)]
+        known_points_m = [middle_m, origin_m, *(each.footprint_m for each in self._others)]
         costs = (
             0.2 * np.linalg.norm(centers_m - origin_m, axis=1)
             + 0.1 * np.linalg.norm(centers_m - middle_m, axis=1)
-            + 0.6 * shapely.distance(shapes.hull(np.vstack(seen_m)), points)
+            + 0.6 * shapely.distance(shapes.hull(np.vstack(known_points_m)), points)
             + 2.0 * np.maximum(_ASIDE_ROOM_M - gaps_m, 0.0)
         )
-        for index in np.flatnonzero(gaps_m > _COMFORTABLE_MARGIN_M):
+        for index in np.flatnonzero(gaps_m > _PREFERRED_MARGIN_M):
             for turn_rad in (0.0, np.pi / 2):
                 cost = float(costs[index]) + _COST_PER_RAD * turn_rad
                 yield _Spot(cost, centers_m[index], turn_rad, None)
 
-    def _beside(self, target: Entity, side: FloatArray | None) -> Iterator[_Spot]:
+    def _spots_beside(self, target: Entity, side: FloatArray | None) -> Iterator[_Spot]:
         """Spots next to a target, and in the direction ``side`` if one is given."""
         middle = np.array(target.outline.centroid.coords[0])
         known_area = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
         for turn_rad in self._turns_rad(target):
             # The centres at which the outlines touch are the edge of their Minkowski difference.
-            touching = target.footprint_m[:, None] - self._outline_m(turn_rad)
-            ring = shapes.hull(touching.reshape(-1, 2)).buffer(_BESIDE_GAP_M, 4).exterior
-            for share in np.arange(48) / 48:
-                point = ring.interpolate(share, normalized=True)
+            contact_centers_m = target.footprint_m[:, None] - self._outline_m(turn_rad)
+            ring = shapes.hull(contact_centers_m.reshape(-1, 2)).buffer(_BESIDE_GAP_M, 4).exterior
+            for ring_fraction in np.arange(48) / 48:
+                point = ring.interpolate(ring_fraction, normalized=True)
                 center_m = np.array(point.coords[0])
                 if side is None:
                     cost = 0.1 * float(np.linalg.norm(center_m - self._entity.center_m[:2]))

@@ -28,16 +28,16 @@ def propose_grasps(generator: GraspGenerator, request: GraspRequest) -> list[Gra
 
 
 def propose_end_grasps(generator: GraspGenerator, request: GraspRequest) -> list[Grasp]:
-    """Like `propose_grasps`, for the cube at either end of an entity that may be a row of them."""
+    """Like `propose_grasps`, for the cube at either end of a row of touching cubes."""
     row, scene, count = request.entity, request.scene, row_length(request.entity)
     others = [each for each in scene.entities if each.id != row.id]
     unused_id = max(each.id for each in scene.entities) + 1
     grasps, errors = [], []
     for end, rest in (((0, 1), (1, count)), ((count - 1, count), (0, count - 1))):
         cube, obstacle = part_of_row(row, *end), replace(part_of_row(row, *rest), id=unused_id)
-        split = replace(scene, entities=(*others, cube, obstacle))
+        split_scene = replace(scene, entities=(*others, cube, obstacle))
         try:
-            grasps += propose_grasps(generator, replace(request, scene=split, entity=cube))
+            grasps += propose_grasps(generator, replace(request, scene=split_scene, entity=cube))
         except EdgeVlaError as error:
             errors.append(error)
     if not grasps:

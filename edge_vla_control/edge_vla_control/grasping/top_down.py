@@ -24,7 +24,7 @@ _SHALLOW_DEPTH_M = 0.018  # The depth of the fallback grasp, which clears low ne
 _MIN_WIDTH_M = 0.005  # A thinner object cannot be told from an empty gripper.
 _MIN_POINTS = 10  # Fewer points than this do not describe a shape.
 _MIN_POINTS_FOR_CONCAVITY = 100  # In a sparser cloud, gaps between points look like concavities.
-_FULLY_VISIBLE = 0.9  # Below this visible fraction, the points miss part of the shape.
+_MIN_VISIBLE_FRACTION = 0.9  # Below this visible fraction, the points miss part of the shape.
 _CONCAVE_DEPTH_M = 0.01  # A shallower dent changes a grasp's width by less than its tolerance.
 _BELOW_TIPS_M = 0.005  # Points this far below the fingertips still count as between the fingers.
 _MIN_SHIFT_M = 0.008  # A pinch is offered off centre only if it can move at least this far.
@@ -59,6 +59,7 @@ class TopDownGraspGenerator:
                 poses = [pointing_down(tip_m, pinch.yaw_rad + turn) for turn in (0.0, np.pi)]
                 if opening_m := clutter.widest_opening_m(poses[0], width_m):
                     tightness = 1 - (opening_m - width_m) / 2 / FINGER_GAPS_M[0]
+                    # Penalise a tight opening, a shallow grasp, an off-centre one and a wide one.
                     score = -(tightness + 0.6 * rank + 30 * pinch.offset_m + 2 * width_m)
                     sizes = {"width_m": width_m, "opening_m": opening_m, "score": score}
                     grasps += [Grasp(tool_to_base=pose, approach=_DOWN, **sizes) for pose in poses]
@@ -106,7 +107,7 @@ class _Pinch(NamedTuple):
 def _find_pinches(entity: Entity, tip_z_m: float, finger_width_m: float) -> Iterator[_Pinch]:
     """The stable pinches of the part of an entity that is above the fingertips' height."""
     points_m, outline = entity.points_m, entity.outline
-    if entity.visible_fraction > _FULLY_VISIBLE:
+    if entity.visible_fraction > _MIN_VISIBLE_FRACTION:
         upper_m = points_m[points_m[:, 2] > tip_z_m - _BELOW_TIPS_M, :2]
         if _is_concave(points_m[:, :2]) and len(upper_m) >= _MIN_POINTS:
             return _pinches_of_points(upper_m, finger_width_m)
@@ -132,26 +133,29 @@ def _pinches_of_points(points_m: FloatArray, finger_width_m: float) -> Iterator[
     A width spans all points in the fingers' path, so no finger lands on another part of the shape.
     """
     yaws_rad = np.radians(np.arange(0.0, 180.0, 3.0))
-    alongs, acrosses = shapes.heading(yaws_rad), shapes.heading(yaws_rad + np.pi / 2)
+    closing_axes, lateral_axes = shapes.heading(yaws_rad), shapes.heading(yaws_rad + np.pi / 2)
     centroid_m, remaining_m = points_m.mean(axis=0), points_m
-    found: list[tuple[FloatArray, float, float]] = []
-    while len(remaining_m) and len(found) < _CURVED_PINCHES:
+    pinches: list[tuple[FloatArray, float, float]] = []
+    while len(remaining_m) and len(pinches) < _CURVED_PINCHES:
         middle_m = remaining_m[np.linalg.norm(remaining_m - centroid_m, axis=1).argmin()]
         anchor_m = middle_m
         for _ in range(2):  # The first pass starts at the body's edge, and finds its middle.
-            reach_m, side_m = (points_m - middle_m) @ alongs, (points_m - middle_m) @ acrosses
+            reach_m, side_m = (
+                (points_m - middle_m) @ closing_axes,
+                (points_m - middle_m) @ lateral_axes,
+            )
             in_path = np.abs(side_m) <= finger_width_m / 2
             near_m = np.where(in_path, reach_m, np.inf).min(axis=0)
             far_m = np.where(in_path, reach_m, -np.inf).max(axis=0)
             best = int(np.where(in_path.any(axis=0), far_m - near_m, np.inf).argmin())
-            middle_m = middle_m + alongs[:, best] * (near_m[best] + far_m[best]) / 2
+            middle_m = middle_m + closing_axes[:, best] * (near_m[best] + far_m[best]) / 2
         width_m = float(far_m[best] - near_m[best])
         # At a tip of the shape, the pads would only partly be on it.
         if min(side_m[:, best].max(), -side_m[:, best].min()) >= finger_width_m / 2:
-            found.append((middle_m, float(yaws_rad[best]), width_m))
+            pinches.append((middle_m, float(yaws_rad[best]), width_m))
         remaining_m = remaining_m[np.linalg.norm(remaining_m - anchor_m, axis=1) > finger_width_m]
-    for center_m, yaw_rad, width_m in found:
-        yield _Pinch(center_m, yaw_rad, width_m, float(np.linalg.norm(center_m - found[0][0])))
+    for center_m, yaw_rad, width_m in pinches:
+        yield _Pinch(center_m, yaw_rad, width_m, float(np.linalg.norm(center_m - pinches[0][0])))
 
 
 def _pinches_of_outline(outline: Polygon, finger_width_m: float) -> Iterator[_Pinch]:
@@ -161,15 +165,15 @@ def _pinches_of_outline(outline: Polygon, finger_width_m: float) -> Iterator[_Pi
     corners_m, centroid_m = shapes.corners(outline), np.array(outline.centroid.coords[0])
     for yaw_rad in _stable_headings(corners_m):
         along, across = shapes.heading(yaw_rad), shapes.heading(yaw_rad + np.pi / 2)
-        length_m, full_m = float(np.ptp(corners_m @ across)), float(np.ptp(corners_m @ along))
+        length_m, full_width_m = float(np.ptp(corners_m @ across)), float(np.ptp(corners_m @ along))
         shift_m = min(length_m / 4, length_m / 2 - finger_width_m / 2)
         for offset_m in (0.0, shift_m, -shift_m) if shift_m > _MIN_SHIFT_M else (0.0,):
             middle_m = centroid_m + offset_m * across
-            path = shapes.rectangle(middle_m, yaw_rad, (4 * full_m, finger_width_m))
+            path = shapes.rectangle(middle_m, yaw_rad, (4 * full_width_m, finger_width_m))
             band = outline.intersection(path)
             reach_m = (shapes.corners(band) - middle_m) @ along
             # Off centre, an object without parallel sides would be squeezed out of the fingers.
-            if not offset_m or band.area > _PARALLEL_SIDES_FILL * full_m * finger_width_m:
+            if not offset_m or band.area > _PARALLEL_SIDES_FILL * full_width_m * finger_width_m:
                 center_m = middle_m + along * (reach_m.max() + reach_m.min()) / 2
                 yield _Pinch(center_m, yaw_rad, float(np.ptp(reach_m)), abs(offset_m))
 

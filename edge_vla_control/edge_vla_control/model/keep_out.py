@@ -17,7 +17,7 @@ _ZONE_GAP_M = 0.003  # The gap kept from a zone, since the arm tracks its path o
 # A load may rest on or in a protected entity, and both are measured with some error.
 _LOAD_OVERLAP_M = 0.005
 _STEP_RAD = 0.004  # The spacing of the states that are checked along a path.
-_NO_DEEPER_M = 0.001  # How much deeper than at its start a path that leaves a zone may go.
+_ESCAPE_SLACK_M = 0.001  # How much closer than at its start an escape from a zone may get.
 _OVERHEAD_M = 2.0  # A load may not be released up to this far above a zone.
 
 
@@ -69,14 +69,14 @@ class KeepOutZones:
     load: Solid | None = None  # What the gripper holds, in the tool frame.
     margin_m: float = 0.0  # Added to every required gap.
     # A start state that is already too close. A path from it may go no closer.
-    leaving_rad: FloatArray | None = None
+    escape_start_rad: FloatArray | None = None
 
     def first_violated(self, robot: RobotBoxes, path_rad: FloatArray) -> KeepOutZone | None:
         """The first zone that the robot would violate along a path, if any."""
         slack_m = self.slack_m(robot, resample_path(path_rad))
-        if self.leaving_rad is not None:
-            at_start_m = self.slack_m(robot, self.leaving_rad[None])
-            slack_m -= np.where(at_start_m < 0, at_start_m - _NO_DEEPER_M, 0.0)
+        if self.escape_start_rad is not None:
+            at_start_m = self.slack_m(robot, self.escape_start_rad[None])
+            slack_m -= np.where(at_start_m < 0, at_start_m - _ESCAPE_SLACK_M, 0.0)
         return self.first_flagged(slack_m < 0)
 
     def slack_m(self, robot: RobotBoxes, states_rad: FloatArray) -> FloatArray:
@@ -94,13 +94,17 @@ class KeepOutZones:
         """A fixed zone into which the load could fall if it were released at a pose."""
         if self.load is None:
             return None
-        pose, halves_m = tool_to_base @ self.load.solid_to_parent, self.load.size_m / 2
+        pose, half_sizes_m = tool_to_base @ self.load.solid_to_parent, self.load.size_m / 2
         for zone in self.zones:
             box = zone.solid
             top_m = box.solid_to_parent[2, 3] + box.size_m[2] / 2
             if zone.entity_id == NO_ENTITY and top_m < pose[2, 3]:
+                # Stretch the zone vertically, to cover every point from which a load falls in.
                 column = replace(box, size_m=box.size_m + np.array([0, 0, 2 * _OVERHEAD_M]))
-                if box_gaps_m(pose[None, None], halves_m[None], [column]).item() < self.margin_m:
+                if (
+                    box_gaps_m(pose[None, None], half_sizes_m[None], [column]).item()
+                    < self.margin_m
+                ):
                     return replace(zone, violation="let its load go above a keep-out zone")
         return None
 
@@ -118,6 +122,6 @@ class KeepOutZones:
 def resample_path(path_rad: FloatArray, step_rad: float = _STEP_RAD) -> FloatArray:
     """Evenly spaced states along a path, close enough that no link can skip over a zone."""
     lengths = np.linalg.norm(np.diff(path_rad, axis=0), axis=1)
-    along = np.concatenate([[0.0], np.cumsum(lengths)])
-    wanted = np.linspace(0, along[-1], int(np.ceil(along[-1] / step_rad)) + 1)
-    return np.column_stack([np.interp(wanted, along, joint) for joint in path_rad.T])
+    distances_rad = np.concatenate([[0.0], np.cumsum(lengths)])
+    samples_rad = np.linspace(0, distances_rad[-1], int(np.ceil(distances_rad[-1] / step_rad)) + 1)
+    return np.column_stack([np.interp(samples_rad, distances_rad, joint) for joint in path_rad.T])

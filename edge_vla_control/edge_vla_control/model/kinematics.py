@@ -26,7 +26,7 @@ def origin_of(element: ET.Element) -> Transform:
     return transform_from_rpy(numbers_of(origin, "xyz"), numbers_of(origin, "rpy"))
 
 
-def _named(joint: ET.Element, tag: str, attribute: str) -> str:
+def _child_attribute(joint: ET.Element, tag: str, attribute: str) -> str:
     child = joint.find(tag)
     return "" if child is None else child.get(attribute, "")
 
@@ -40,7 +40,7 @@ class _Joint:
     origin: Transform
     axis: FloatArray
     generator: FloatArray  # Its twist as a 4 x 4 matrix, which is zero for a fixed joint.
-    driver: str  # The joint whose position moves it: itself, or the one that it mimics.
+    driving_joint: str  # The joint whose position moves it: itself, or the one that it mimics.
     multiplier: float
     offset: float
 
@@ -54,25 +54,27 @@ class _Joint:
         elif element.get("type") != "fixed":
             generator[:3, :3] = np.cross(np.eye(3), axis)
         return _Joint(
-            parent=_named(element, "parent", "link"),
-            child=_named(element, "child", "link"),
+            parent=_child_attribute(element, "parent", "link"),
+            child=_child_attribute(element, "child", "link"),
             origin=origin_of(element),
             axis=axis,
             generator=generator,
-            driver=_named(element, "mimic", "joint") or element.get("name", ""),
-            multiplier=float(_named(element, "mimic", "multiplier") or 1),
-            offset=float(_named(element, "mimic", "offset") or 0),
+            driving_joint=_child_attribute(element, "mimic", "joint") or element.get("name", ""),
+            multiplier=float(_child_attribute(element, "mimic", "multiplier") or 1),
+            offset=float(_child_attribute(element, "mimic", "offset") or 0),
         )
 
     def child_to_parent(self, positions: dict[str, FloatArray]) -> FloatArray:
-        if self.driver not in positions:
+        if self.driving_joint not in positions:
             return self.origin
-        amount = (positions[self.driver] * self.multiplier + self.offset)[..., None, None]
-        step = self.origin @ self.generator
+        position = (positions[self.driving_joint] * self.multiplier + self.offset)[..., None, None]
+        linear_term = self.origin @ self.generator
         if self.generator[:3, 3].any():
-            return self.origin + amount * step
-        bend = step @ self.generator  # Rodrigues' rotation formula.
-        return np.asarray(self.origin + np.sin(amount) * step + (1 - np.cos(amount)) * bend)
+            return self.origin + position * linear_term
+        quadratic_term = linear_term @ self.generator  # Rodrigues' rotation formula.
+        return np.asarray(
+            self.origin + np.sin(position) * linear_term + (1 - np.cos(position)) * quadratic_term
+        )
 
 
 class Kinematics:
@@ -88,7 +90,7 @@ class Kinematics:
         for joint in reversed(self._tree):
             if joint.child == (self._chain[0].parent if self._chain else profile.tool_frame):
                 self._chain.insert(0, joint)
-        self._arm = [joint for joint in self._chain if joint.driver in profile.joint_names]
+        self._arm = [joint for joint in self._chain if joint.driving_joint in profile.joint_names]
 
         self.fixed_frames = {profile.base_frame: np.eye(4)}
         """The pose of each link that no joint moves."""

@@ -17,12 +17,12 @@ from edge_vla_description.profile import RobotProfile
 # Motion is timed this factor below a cap, since the arm can overshoot its commanded speed: by 10%
 # in Gazebo.
 _HEADROOM = 1.15
-_EARLY_M = 0.025  # Timing samples states about 1 cm apart, so it slows down this far before a zone.
-_INSTANT_S = 1e-5  # The step of the finite difference that gives the tool's speed.
+_ZONE_LEAD_M = 0.025  # Slow down this far before a zone: timed states are 1 cm apart.
+_DIFFERENCE_STEP_S = 1e-5  # The step of the finite difference that gives the tool's speed.
 # States this close share one zone test, which is slow and could delay a stop during a policy's
 # splice.
 _SAME_STATE_RAD = 0.004
-_NEAR_CAP = 0.95  # Below this share of a cap, the zone test is skipped.
+_NEAR_CAP_FRACTION = 0.95  # Below this fraction of a cap, the zone test is skipped.
 
 
 class SpeedCaps:
@@ -37,22 +37,25 @@ class SpeedCaps:
         return bool(self._rules)
 
     def ratios(self, positions_rad: FloatArray, velocities_rad_s: FloatArray) -> FloatArray:
-        """Each state's speed as a share of the cap, with headroom. Above 1, slow by that factor."""
+        """Each state's speed divided by its cap, with headroom. Above 1, slow by that factor."""
         ratios = np.zeros(len(positions_rad))
         steps_rad = np.diff(positions_rad, axis=0, prepend=positions_rad[:1])
-        marks = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
-        _, firsts, groups = np.unique(marks, return_index=True, return_inverse=True)
-        for rule, each in self._shares(positions_rad, velocities_rad_s):
+        # Group neighbouring states, and test only the first of each group against the zones.
+        bins = np.cumsum(np.linalg.norm(steps_rad, axis=1)) // _SAME_STATE_RAD
+        _, first_indices, groups = np.unique(bins, return_index=True, return_inverse=True)
+        for rule, fractions in self._cap_fractions(positions_rad, velocities_rad_s):
             if rule.zone:
-                each *= self._is_within(positions_rad[firsts], rule.zone, _EARLY_M)[groups]
-            ratios = np.maximum(ratios, each * _HEADROOM)
+                fractions *= self._is_within(positions_rad[first_indices], rule.zone, _ZONE_LEAD_M)[
+                    groups
+                ]
+            ratios = np.maximum(ratios, fractions * _HEADROOM)
         return ratios
 
     def worst(self, trajectory: Trajectory) -> tuple[float, SpeedCap | None]:
-        """The largest share of a cap that a trajectory uses, and that cap.
+        """The largest fraction of a cap that a trajectory uses, and that cap.
 
-        Both the stated velocities and the steps between positions count. A share that is well below
-        1 may come from outside the cap's zone.
+        Both the stated velocities and the steps between positions count. A fraction well below 1
+        may come from outside the cap's zone.
         """
         if not self:
             return 0.0, None
@@ -60,26 +63,30 @@ class SpeedCaps:
         steps = np.diff(points, axis=0) / np.diff(trajectory.times_s)[:, None]
         positions = np.vstack([points, (points[:-1] + points[1:]) / 2])
         peaks = []
-        for rule, each in self._shares(positions, np.vstack([trajectory.velocities_rad_s, steps])):
-            if rule.zone and (fast := each > _NEAR_CAP).any():
-                each[fast] *= self._is_within(positions[fast], rule.zone, 0.0)
-            peaks.append((float(each.max()), rule))
+        for rule, fractions in self._cap_fractions(
+            positions, np.vstack([trajectory.velocities_rad_s, steps])
+        ):
+            if rule.zone and (is_fast := fractions > _NEAR_CAP_FRACTION).any():
+                fractions[is_fast] *= self._is_within(positions[is_fast], rule.zone, 0.0)
+            peaks.append((float(fractions.max()), rule))
         return max(peaks, key=lambda peak: peak[0])
 
-    def _shares(
+    def _cap_fractions(
         self, positions_rad: FloatArray, velocities_rad_s: FloatArray
     ) -> Iterator[tuple[SpeedCap, FloatArray]]:
-        """For each cap, every state's share of it, ignoring the cap's zone."""
+        """For each cap, every state's speed as a fraction of it, ignoring the cap's zone."""
         if self._robot is None:
             return
         poses = self._robot.kinematics.tool_pose(
-            np.array([positions_rad, positions_rad + velocities_rad_s * _INSTANT_S])
+            np.array([positions_rad, positions_rad + velocities_rad_s * _DIFFERENCE_STEP_S])
         )
-        tool_m_s = np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / _INSTANT_S
+        tool_m_s = (
+            np.linalg.norm(poses[1, :, :3, 3] - poses[0, :, :3, 3], axis=1) / _DIFFERENCE_STEP_S
+        )
         joint_deg_s = np.degrees(np.abs(velocities_rad_s).max(axis=1))
         for rule in self._rules:
-            tool_share = tool_m_s / (rule.tool_m_s or np.inf)
-            yield rule, np.maximum(tool_share, joint_deg_s / (rule.joint_deg_s or np.inf))
+            tool_fraction = tool_m_s / (rule.tool_m_s or np.inf)
+            yield rule, np.maximum(tool_fraction, joint_deg_s / (rule.joint_deg_s or np.inf))
 
     def _is_within(self, positions_rad: FloatArray, zone: Zone, gap_m: float) -> NDArray[np.bool_]:
         assert self._robot is not None

@@ -22,9 +22,10 @@ _MAX_HAND_M = 1.0
 _MAX_FIXED_MESH_M = 3.0  # Such as a bench or a stand that the URDF includes.
 _MAX_FIXED_PRIMITIVE_M = 20.0  # Such as a floor.
 _MIN_MESH_M = 0.001
-_MAX_PARTS, _MIN_PART = 4, 0.0125  # The second is a fraction of the arm's length.
-_FAR_M = 5.0  # An obstacle this far away is not in the cell.
-_UNITS = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254}
+_MAX_PARTS = 4  # A link with more meshes is taken for a convex decomposition.
+_MIN_PART_FRACTION = 0.0125  # The smallest whole part, as a fraction of the arm's length.
+_MAX_OBSTACLE_DISTANCE_M = 5.0  # An obstacle this far away is not in the cell.
+_METRES_PER_UNIT = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254}
 
 
 def check_scale(profile: RobotProfile, cell: Sequence[Solid] = ()) -> None:
@@ -46,7 +47,7 @@ def check_scale(profile: RobotProfile, cell: Sequence[Solid] = ()) -> None:
 
 
 class _Proportions:
-    """The lengths that a robot's joints and its profile imply, whatever its shapes say."""
+    """The lengths that a robot's joints and its profile imply, independent of its shapes."""
 
     def __init__(self, profile: RobotProfile) -> None:
         self._profile, gripper = profile, profile.gripper
@@ -65,8 +66,8 @@ class _Proportions:
         }
         poses = kinematics.link_poses(np.array(profile.home_rad), 0.0)
         frames = (profile.base_frame, *children, profile.tool_frame)
-        self._skeleton_m = np.array([poses[frame][:3, 3] for frame in frames])
-        lengths_m = np.linalg.norm(np.diff(self._skeleton_m, axis=0), axis=1)
+        self._joint_origins_m = np.array([poses[frame][:3, 3] for frame in frames])
+        lengths_m = np.linalg.norm(np.diff(self._joint_origins_m, axis=0), axis=1)
         self.reach_m = float(lengths_m.sum())
         self.hand_m = max(*gripper.palm_size_m, gripper.finger.length_m, gripper.max_opening_m)
         self._tool_m = max(self.hand_m, float(lengths_m[-1]))
@@ -75,12 +76,12 @@ class _Proportions:
         name, collisions = link.attrib["name"], link.findall("collision")
         meshes = link.findall("collision/geometry/mesh")
         # The pieces of a convex decomposition may be small, but a whole part is not.
-        is_of_parts = self._smallest_m(name) > 0 and len(meshes) <= _MAX_PARTS
-        least_m = _MIN_PART * self.reach_m if is_of_parts else _MIN_MESH_M
+        has_whole_parts = self._min_size_m(name) > 0 and len(meshes) <= _MAX_PARTS
+        min_mesh_m = _MIN_PART_FRACTION * self.reach_m if has_whole_parts else _MIN_MESH_M
         for collision in collisions:
             is_mesh, box = collision.find("geometry/mesh") is not None, bounding_box(collision)
-            largest_m, size_m = self._largest_m(name, is_mesh), float(box.size_m.max())
-            if size_m > largest_m or (is_mesh and size_m < least_m):
+            largest_m, size_m = self._max_size_m(name, is_mesh), float(box.size_m.max())
+            if size_m > largest_m or (is_mesh and size_m < min_mesh_m):
                 raise self._error(name, collision, size_m, largest_m)
             # An assembly's meshes may share its origin, so a link's frame may be far from its mesh.
             if (offset_m := np.linalg.norm(box.solid_to_parent[:3, 3])) > largest_m + self.reach_m:
@@ -89,7 +90,7 @@ class _Proportions:
                     f"{offset_m:.3g} m from that link. Give its origin in metres."
                 )
         size_m = _extent_m(link)
-        if meshes and size_m < self._smallest_m(name):
+        if meshes and size_m < self._min_size_m(name):
             largest = max(collisions, key=lambda each: bounding_box(each).size_m.max())
             raise self._error(name, largest, size_m)
 
@@ -107,21 +108,21 @@ class _Proportions:
     def obstacle_problem(self, obstacle: Solid) -> str:
         if obstacle.size_m.max() < _MIN_MESH_M:
             return "is smaller than a millimetre"
-        local_m = transform_points(invert(obstacle.solid_to_parent), self._skeleton_m)
+        local_m = transform_points(invert(obstacle.solid_to_parent), self._joint_origins_m)
         gaps_m = np.linalg.norm(np.maximum(np.abs(local_m) - obstacle.size_m / 2, 0), axis=1)
-        if gaps_m.min() > max(_FAR_M, 3 * self.reach_m):
+        if gaps_m.min() > max(_MAX_OBSTACLE_DISTANCE_M, 3 * self.reach_m):
             return f"is {gaps_m.min():.3g} m from an arm of {self.reach_m:.2g} m"
         return "" if gaps_m.any() else "encloses the whole arm"
 
-    def _largest_m(self, link: str, is_mesh: bool) -> float:
+    def _max_size_m(self, link: str, is_mesh: bool) -> float:
         if link in self._fixed:
             if link in self._spans_m or is_mesh:
                 return max(_MAX_FIXED_MESH_M, self.reach_m)
             return _MAX_FIXED_PRIMITIVE_M
         return 4 * self._tool_m if link in self._hand_links else self.reach_m
 
-    def _smallest_m(self, link: str) -> float:
-        """A link reaches a good part of the way to its next joint, and a finger is no speck."""
+    def _min_size_m(self, link: str) -> float:
+        """A link's smallest plausible size, from its distance to the next joint or the fingers."""
         if link in self._spans_m:
             return max(0.25 * self._spans_m[link], 0.02 * self.reach_m)
         gripper = self._profile.gripper
@@ -132,10 +133,13 @@ class _Proportions:
     ) -> ConfigurationError:
         remedy = "Its scale is too small, or is applied to a mesh that is already in metres."
         if size_m > largest_m:
-            # The unit that makes it nearest to the size of a typical part.
+            # Guess the unit that brings the shape closest to a typical part's size.
             typical_m = max(self._spans_m.get(link, 0.0), self.hand_m)
-            unit = min(_UNITS, key=lambda each: abs(np.log(size_m * _UNITS[each] / typical_m)))
-            scale = " ".join([str(_UNITS[unit])] * 3)
+            unit = min(
+                _METRES_PER_UNIT,
+                key=lambda each: abs(np.log(size_m * _METRES_PER_UNIT[each] / typical_m)),
+            )
+            scale = " ".join([str(_METRES_PER_UNIT[unit])] * 3)
             is_mesh = collision.find("geometry/mesh") is not None
             fix = f'give the mesh scale="{scale}"' if is_mesh else "give its size in metres"
             remedy = f"If it is in {unit}, {fix}."

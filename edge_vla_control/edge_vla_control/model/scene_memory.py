@@ -1,4 +1,4 @@
-"""Keeps the last scene that control was sent, updated with what the arm has placed since."""
+"""Keeps the control node's latest scene, updated with what the arm has placed since."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ class SceneMemory:
 
     def __init__(self, base_frame: str) -> None:
         self._base_frame = base_frame
-        self._last_sent: tuple[object, ...] = ()
+        self._last_fingerprint: tuple[object, ...] = ()
         self.scene: Scene | None = None
 
     def checked(self, scene: Scene) -> Scene:
@@ -61,6 +61,6 @@ class SceneMemory:
         That keeps a placement from being undone when the next goal brings the old scene again.
         """
         positions = [(each.id, each.center_m.tobytes()) for each in scene.entities]
-        sent = (scene.stamp_s, positions, scene.rules_digest, dict(scene.recognitions))
-        if force or sent != self._last_sent:
-            self.scene, self._last_sent = self.checked(scene), sent
+        fingerprint = (scene.stamp_s, positions, scene.rules_digest, dict(scene.recognitions))
+        if force or fingerprint != self._last_fingerprint:
+            self.scene, self._last_fingerprint = self.checked(scene), fingerprint

@@ -23,17 +23,17 @@ class SelfFilter:
         self._kinematics = kinematics
         self._tool_frame = profile.tool_frame
         self._spheres = [
-            (link, _moved(_cover_box(box.size_m), box.solid_to_parent))
+            (link, _transform_spheres(_cover_box(box.size_m), box.solid_to_parent))
             for link, box in bounding_boxes(profile)
         ]
 
     def spheres(self, joints_rad: FloatArray, opening_m: float, load: Solid | None) -> FloatArray:
         """Rows of x, y, z and radius in the base frame. The load is given in the tool frame."""
         poses = self._kinematics.link_poses(joints_rad, opening_m)
-        parts = [_moved(spheres, poses[link]) for link, spheres in self._spheres]
+        parts = [_transform_spheres(spheres, poses[link]) for link, spheres in self._spheres]
         if load:
             cover = _cover_box(load.size_m)
-            parts.append(_moved(cover, poses[self._tool_frame] @ load.solid_to_parent))
+            parts.append(_transform_spheres(cover, poses[self._tool_frame] @ load.solid_to_parent))
         return np.vstack([np.empty((0, 4)), *parts])
 
 
@@ -47,7 +47,7 @@ def bounding_boxes(profile: RobotProfile) -> list[tuple[str, Solid]]:
     ]
 
 
-def _moved(spheres: FloatArray, transform: Transform) -> FloatArray:
+def _transform_spheres(spheres: FloatArray, transform: Transform) -> FloatArray:
     return np.column_stack([transform_points(transform, spheres[:, :3]), spheres[:, 3]])
 
 
@@ -66,20 +66,21 @@ def bounding_box(collision: ET.Element) -> Solid:
         bounds_m = _mesh_bounds(shape.attrib["filename"]) * numbers_of(shape, "scale", "1 1 1")
     else:
         diameter = 2 * float(shape.get("radius", 0))
-        rounded = f"{diameter} {diameter} {shape.get('length', diameter)}"
-        bounds_m = np.outer([-0.5, 0.5], numbers_of(shape, "size", rounded))
+        # A cylinder or a sphere has no size attribute, so derive one.
+        round_size = f"{diameter} {diameter} {shape.get('length', diameter)}"
+        bounds_m = np.outer([-0.5, 0.5], numbers_of(shape, "size", round_size))
     box_to_link = origin_of(collision)
     box_to_link[:3, 3] = transform_points(box_to_link, bounds_m.mean(axis=0))
     return Solid(Shape.BOX, np.ptp(bounds_m, axis=0), box_to_link)
 
 
 @functools.cache
-def _mesh_bounds(address: str) -> FloatArray:
+def _mesh_bounds(uri: str) -> FloatArray:
     """A mesh's lowest and highest corner, in metres if the file states its unit."""
     try:
-        scene = trimesh.load_scene(address.removeprefix("file://"))
+        scene = trimesh.load_scene(uri.removeprefix("file://"))
         return np.reshape((scene.convert_units("m") if scene.units else scene).bounds, (2, 3))
     except Exception as error:  # Each of trimesh's parsers raises errors of its own.
         raise ConfigurationError(
-            f"Cannot read the robot's collision mesh {address}: {error}. Check the file."
+            f"Cannot read the robot's collision mesh {uri}: {error}. Check the file."
         ) from error

@@ -72,12 +72,14 @@ def wall_thickness_m(container: Entity) -> float:
 def floor_z_m(container: Entity, under: Polygon) -> float:
     """The height at which an object with the outline ``under`` comes to rest in a container."""
     points = container.points_m
-    below = points[_depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
-    if len(below) < 3:
-        inner = _depths_m(container.footprint_m, points[:, :2]) > 2 * wall_thickness_m(container)
-        below = points[inner, 2]
-    seen = float(np.percentile(below, 80)) if len(below) else -np.inf
-    return max(seen, container.bottom_z_m + _THINNEST_FLOOR_M)
+    heights_m = points[_depths_m(corners(under.convex_hull), points[:, :2]) > 0, 2]
+    if len(heights_m) < 3:
+        is_off_walls = _depths_m(container.footprint_m, points[:, :2]) > 2 * wall_thickness_m(
+            container
+        )
+        heights_m = points[is_off_walls, 2]
+    measured_z_m = float(np.percentile(heights_m, 80)) if len(heights_m) else -np.inf
+    return max(measured_z_m, container.bottom_z_m + _THINNEST_FLOOR_M)
 
 
 def _depths_m(outline_m: FloatArray, points_m: FloatArray) -> FloatArray:

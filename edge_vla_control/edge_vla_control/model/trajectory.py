@@ -42,12 +42,12 @@ def brake_along(trajectory: Trajectory, from_s: float, braking_rad_s2: FloatArra
     position, velocity = trajectory.at(time_s)
     positions, velocities = [position], [velocity]
     while rate > 0:
-        slowest = np.maximum(np.abs(velocities[-1]) - braking_rad_s2 * PERIOD_S, 0.0)
+        min_speeds = np.maximum(np.abs(velocities[-1]) - braking_rad_s2 * PERIOD_S, 0.0)
         next_rate = rate
         for _ in range(2):  # How far the step goes depends on the rate that it ends with.
             step_s = (rate + next_rate) / 2 * PERIOD_S
             position, velocity = trajectory.at(time_s + step_s)
-            next_rate = min(rate, float((slowest / (np.abs(velocity) + 1e-9)).max()))
+            next_rate = min(rate, float((min_speeds / (np.abs(velocity) + 1e-9)).max()))
         time_s, rate = time_s + step_s, next_rate if time_s < trajectory.duration_s else 0.0
         positions.append(position)
         velocities.append(velocity * rate)
@@ -60,6 +60,6 @@ def brake_straight(
     """The quickest stop of an arm that has left its trajectory."""
     steps = max(int(np.ceil((np.abs(velocities_rad_s) / braking_rad_s2).max() / PERIOD_S)), 1)
     times_s = _ticks_s(steps + 1)
-    share = times_s / times_s[-1]
-    positions = joints_rad + np.outer(times_s * (1 - share / 2), velocities_rad_s)
-    return Trajectory(times_s, positions, np.outer(1 - share, velocities_rad_s))
+    time_fraction = times_s / times_s[-1]
+    positions = joints_rad + np.outer(times_s * (1 - time_fraction / 2), velocities_rad_s)
+    return Trajectory(times_s, positions, np.outer(1 - time_fraction, velocities_rad_s))

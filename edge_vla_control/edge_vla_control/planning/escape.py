@@ -15,11 +15,14 @@ from edge_vla_control.planning.transit_planner import TransitPlanner
 
 _SLIGHT_CONTACT_M = 0.005  # A fixed obstacle that the arm touches is shrunk by this much.
 _SIDESTEP_M = 0.04  # The longest sideways or downward move.
-_BLIND_HEIGHT_M = 0.2  # With no scene, the tool rises this far above the table before it travels.
+_NO_SCENE_HEIGHT_M = 0.2  # With no scene, the tool first rises this far above the table.
 
 
 def escape(
-    transit: TransitPlanner, start: StartState, obstacles: PlanningScene, clear: CollisionWorld
+    transit: TransitPlanner,
+    start: StartState,
+    obstacles: PlanningScene,
+    padded_world: CollisionWorld,
 ) -> Trajectory | None:
     """A straight move to a state that is free in the padded world, or None if none is needed.
 
@@ -29,24 +32,31 @@ def escape(
     rise_m = 0.0
     if start.scene is None:  # Unknown objects may be on the table, so rise before travelling.
         height_m = transit.kinematics.tool_pose(start_rad)[2, 3] - obstacles.table_z_m
-        rise_m = float(np.clip(_BLIND_HEIGHT_M - height_m, 0.0, _BLIND_HEIGHT_M))
-    is_clear = transit.is_free(start_rad, clear)
+        rise_m = float(np.clip(_NO_SCENE_HEIGHT_M - height_m, 0.0, _NO_SCENE_HEIGHT_M))
+    is_clear = transit.is_free(start_rad, padded_world)
     if is_clear and not rise_m:
         return None
     keep_out = obstacles.keep_out(0.0, start.opening_m, start.load, start.held_ids)
-    leaving = keep_out and replace(keep_out, leaving_rad=start_rad)
-    tight = replace(_without_contacts(transit, start, obstacles), keep_out=leaving)
-    for share in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
-        if line := transit.linear_path(start_rad, tight, clear, rise_m * share):
-            return transit.leave(line)
+    if keep_out:  # The arm may start too close to a zone, as long as it gets no closer.
+        keep_out = replace(keep_out, escape_start_rad=start_rad)
+    unpadded_world = replace(_without_contacts(transit, start, obstacles), keep_out=keep_out)
+    for rise_fraction in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
+        if line := transit.linear_path(
+            start_rad, unpadded_world, padded_world, rise_m * rise_fraction
+        ):
+            return transit.retreat_along(line)
     backwards = -transit.kinematics.tool_pose(start_rad)[:3, 2]
-    if line := transit.linear_path(start_rad, tight, clear, 0.0, backwards):
-        return transit.leave(line)
+    if line := transit.linear_path(start_rad, unpadded_world, padded_world, 0.0, backwards):
+        return transit.retreat_along(line)
     directions = [np.append(heading(turn * np.pi / 4), 0.0) for turn in range(8)]
     sidesteps = [
         line
         for direction in (*directions, np.array([0.0, 0.0, -1.0]))
-        if (line := transit.linear_path(start_rad, tight, clear, 0.0, direction, _SIDESTEP_M))
+        if (
+            line := transit.linear_path(
+                start_rad, unpadded_world, padded_world, 0.0, direction, _SIDESTEP_M
+            )
+        )
     ]
     if not sidesteps:
         raise EdgeVlaError(
@@ -54,21 +64,25 @@ def escape(
             "The arm is against an obstacle or itself, with no straight way out. "
             "Jog it clear, and check the cell file.",
         )
-    return transit.leave(min(sidesteps, key=lambda line: line.clear))
+    return transit.retreat_along(min(sidesteps, key=lambda line: line.clear_index))
 
 
 def _without_contacts(
     transit: TransitPlanner, start: StartState, obstacles: PlanningScene
 ) -> CollisionWorld:
     """The unpadded world, without the entities that the arm touches, and with fixed ones shrunk."""
-    bare = CollisionWorld(obstacles=(), opening_m=start.opening_m)
+    empty_world = CollisionWorld(obstacles=(), opening_m=start.opening_m)
 
     def touches(solid: Solid) -> bool:
-        return not transit.is_free(start.joints_rad, replace(bare, obstacles=(solid,)))
+        return not transit.is_free(start.joints_rad, replace(empty_world, obstacles=(solid,)))
 
     entities, fixed = obstacles.movable(start.held_ids), obstacles.fixed(0.0)
-    whole = replace(bare, obstacles=(*fixed, *entities))
-    if transit.is_free(start.joints_rad, whole):
-        return whole
-    shrunk = [padded(solid, -_SLIGHT_CONTACT_M) if touches(solid) else solid for solid in fixed]
-    return replace(bare, obstacles=(*shrunk, *(each for each in entities if not touches(each))))
+    full_world = replace(empty_world, obstacles=(*fixed, *entities))
+    if transit.is_free(start.joints_rad, full_world):
+        return full_world
+    shrunk_solids = [
+        padded(solid, -_SLIGHT_CONTACT_M) if touches(solid) else solid for solid in fixed
+    ]
+    return replace(
+        empty_world, obstacles=(*shrunk_solids, *(each for each in entities if not touches(each)))
+    )

@@ -18,9 +18,10 @@ from edge_vla_control.planning.planner import CollisionWorld, Planner
 # Paddings for zones during a search, largest first. The planner checks the links' true shapes,
 # while the zone test uses their slightly larger boxes.
 _PADDINGS_M = (0.055, 0.04, 0.02, 0.0)
-_SEARCHES = 2  # Each further search starts from the next smaller padding.
-_ROOM_M = 0.07  # How far from the zones a search should start and end.
-_BACKING_RAD, _BACKING_STEPS = 0.04, 12  # The step size, and the most steps, for getting there.
+_MAX_SEARCHES = 2  # Each further search starts from the next smaller padding.
+_END_CLEARANCE_M = 0.07  # How far from the zones a search should start and end.
+_BACKING_RAD = 0.04  # The joint step by which each end of a search backs away from the zones.
+_MAX_BACKING_STEPS = 12
 
 
 class KeepOutPlanner:
@@ -65,8 +66,8 @@ class KeepOutPlanner:
             [self._backed_away(world.keep_out, end) for end in (start_rad, goal_rad)]
         )
         try:
-            for first in range(_SEARCHES):
-                solids = self._widened(world.keep_out, ends_rad, _PADDINGS_M[first:])
+            for first in range(_MAX_SEARCHES):
+                solids = self._padded_zones(world.keep_out, ends_rad, _PADDINGS_M[first:])
                 self._planner.set_world(replace(world, obstacles=(*world.obstacles, *solids)))
                 path = self._planner.free_path(ends_rad[0], ends_rad[1])
                 if path is not None and self.allows(path, world.keep_out):
@@ -79,22 +80,27 @@ class KeepOutPlanner:
         """A state further from the zones that a free, straight joint move reaches."""
         steps_rad = _BACKING_RAD * np.vstack([sign * np.eye(len(joints_rad)) for sign in (1, -1)])
         best_rad = joints_rad
-        for _ in range(_BACKING_STEPS):
+        for _ in range(_MAX_BACKING_STEPS):
             choices = np.vstack([best_rad, best_rad + steps_rad])
             slack_m = keep_out.slack_m(self._robot, choices).min(axis=1)
-            lack_m = np.maximum(_ROOM_M - slack_m, 0.0).sum(axis=1)
-            better = (choices[i] for i in lack_m.argsort() if lack_m[i] < lack_m[0] - 1e-3)
-            free = (each for each in better if self.is_free(np.array([joints_rad, each])))
-            if (found := next(free, None)) is None:
+            shortfall_m = np.maximum(_END_CLEARANCE_M - slack_m, 0.0).sum(axis=1)
+            better_states = (
+                choices[i] for i in shortfall_m.argsort() if shortfall_m[i] < shortfall_m[0] - 1e-3
+            )
+            free_states = (
+                each for each in better_states if self.is_free(np.array([joints_rad, each]))
+            )
+            if (found := next(free_states, None)) is None:
                 break
             best_rad = found
         return best_rad
 
-    def _widened(
+    def _padded_zones(
         self, keep_out: KeepOutZones, ends_rad: FloatArray, paddings_m: tuple[float, ...]
     ) -> Iterator[Solid]:
         """Each zone with the largest padding that leaves both ends of the path free."""
         for zone in keep_out.zones:
             choices = [padded(zone.solid, padding_m) for padding_m in paddings_m]
             gaps_m = self._robot.gaps_m(ends_rad, keep_out.opening_m, keep_out.load, choices)
-            yield from itertools.islice(itertools.compress(choices, gaps_m.min((0, 1)) > 0), 1)
+            fitting_solids = itertools.compress(choices, gaps_m.min((0, 1)) > 0)
+            yield from itertools.islice(fitting_solids, 1)  # The first, if there is one.

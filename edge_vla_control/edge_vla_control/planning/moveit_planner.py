@@ -29,7 +29,7 @@ try:
 except ImportError as error:
     raise ImportError(f"{error}. {REMEDY}") from error
 
-_LOAD = "load"  # The id of the attached collision object.
+_LOAD_ID = "load"  # The id of the attached collision object.
 _LINE_STEP_M = 0.008  # The longest step between two points of a straight path.
 _PLANNING_TIME_S = 1.0
 _ATTEMPTS = 3  # OMPL searches per path.
@@ -57,18 +57,18 @@ class MoveItPlanner:
         profile = self._profile
         with self._monitor.read_write() as scene:
             # Detaching drops the load into the world, so the world is cleared second.
-            everything = CollisionObject(operation=CollisionObject.REMOVE)
-            scene.process_attached_collision_object(AttachedCollisionObject(object=everything))
+            remove_all = CollisionObject(operation=CollisionObject.REMOVE)
+            scene.process_attached_collision_object(AttachedCollisionObject(object=remove_all))
             scene.remove_all_collision_objects()
             names = [f"obstacle_{index}" for index in range(len(world.obstacles))]
             for name, solid in zip(names, world.obstacles, strict=True):
                 scene.apply_collision_object(_collision_object(name, solid, profile.base_frame))
             if world.load is not None:
-                names.append(_LOAD)
+                names.append(_LOAD_ID)
                 scene.process_attached_collision_object(
                     AttachedCollisionObject(
                         link_name=profile.tool_frame,
-                        object=_collision_object(_LOAD, world.load, profile.tool_frame),
+                        object=_collision_object(_LOAD_ID, world.load, profile.tool_frame),
                         touch_links=list(profile.gripper.touch_links),
                     )
                 )
@@ -82,10 +82,12 @@ class MoveItPlanner:
         self._state.joint_positions = dict.fromkeys(profile.gripper.joints, position)
 
     def tool_pose(self, joints_rad: FloatArray) -> Transform:
-        return np.array(self._at(joints_rad).get_global_link_transform(self._profile.tool_frame))
+        return np.array(
+            self._state_at(joints_rad).get_global_link_transform(self._profile.tool_frame)
+        )
 
     def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
-        state = self._at(seed_rad)
+        state = self._state_at(seed_rad)
         if not state.set_from_ik(
             self._group, pose_to_message(tool_to_base), self._profile.tool_frame
         ):
@@ -96,7 +98,7 @@ class MoveItPlanner:
         # Checking by group leaves out the links that no arm joint moves, except against the arm.
         with self._monitor.read_only() as scene:
             return not any(
-                scene.is_state_colliding(self._at(joints_rad), self._group)
+                scene.is_state_colliding(self._state_at(joints_rad), self._group)
                 for joints_rad in _samples(np.atleast_2d(path_rad))
             )
 
@@ -106,7 +108,7 @@ class MoveItPlanner:
             return direct
         if not (self.is_free(start_rad) and self.is_free(goal_rad)):
             return None
-        self._component.set_goal_state(robot_state=self._at(goal_rad))
+        self._component.set_goal_state(robot_state=self._state_at(goal_rad))
         for _ in range(_ATTEMPTS):
             path = self._plan(start_rad, self._free_request)
             if path is None or np.abs(path[-1] - goal_rad).max() > _GOAL_TOLERANCE_RAD:
@@ -124,14 +126,14 @@ class MoveItPlanner:
         path = self._plan(start_rad, self._line_request)
         return None if path is None else np.vstack([start_rad, path[1:]])
 
-    def _at(self, joints_rad: FloatArray) -> Any:
+    def _state_at(self, joints_rad: FloatArray) -> Any:
         """Set the shared robot state to these joints. MoveIt copies any state that it keeps."""
         self._state.set_joint_group_positions(self._group, np.asarray(joints_rad, dtype=np.float64))
         self._state.update()
         return self._state
 
     def _plan(self, start_rad: FloatArray, request: Any) -> FloatArray | None:
-        self._component.set_start_state(robot_state=self._at(start_rad))
+        self._component.set_start_state(robot_state=self._state_at(start_rad))
         solution = self._component.plan(request)  # The argument's name differs between releases.
         if not solution:
             return None

@@ -36,7 +36,6 @@ class PlacePlanner:
     obstacles: PlanningScene
     finder: PlacementFinder
     held: HeldObject
-    # Joints that are clear of obstacles, or a lift with which the carry is to begin.
     blended: bool  # Whether the retreat blends into the way home without a stop.
 
     def plan(self, start: FloatArray | LinearPath) -> PlacePlan:
@@ -44,32 +43,34 @@ class PlacePlanner:
         held, destination, load = self.held, self.finder.destination, self.held.solid
         start_rad = start.past_clear(0) if isinstance(start, LinearPath) else start
         failures = FailureTracker(destination.no_room(held.name))
-        unreachable: list[Transform] = []
-        attempts = forbidden = 0
+        unreachable_poses: list[Transform] = []
+        attempts = forbidden_count = 0
         for placement in self.finder.placements(held.grasp):
             pose = placement.tool_to_base.copy()
             pose[2, 3] += self.settings.release_gap_m
-            if any(_is_similar(pose, other) for other in unreachable):
+            if any(_is_similar(pose, other) for other in unreachable_poses):
                 continue
             # Forbidden poses are not counted as attempts, or one zone could use them all up.
             keep_out = self.obstacles.keep_out(0.0, placement.opening_m, load, [held.entity.id])
             if not self.transit.planner.allows_release(pose, keep_out):
-                forbidden += 1
+                forbidden_count += 1
                 continue
             postures = self.transit.reach(pose, start_rad)
             if not postures:
-                unreachable.append(pose)
+                unreachable_poses.append(pose)
             for joints_rad in postures:
                 attempts += 1
                 try:
                     return self._set_down(start, placement, joints_rad)
                 except EdgeVlaError as error:
                     failures.add(error)
-            if attempts >= _MAX_ATTEMPTS or len(unreachable) >= _MAX_UNREACHABLE:
+            if attempts >= _MAX_ATTEMPTS or len(unreachable_poses) >= _MAX_UNREACHABLE:
                 break
-        if unreachable and not attempts:
-            raise out_of_reach(destination.name, unreachable[0][:3, 3])
-        if forbidden and not attempts:  # Every rotation was tried, so no other grasp would help.
+        if unreachable_poses and not attempts:
+            raise out_of_reach(destination.name, unreachable_poses[0][:3, 3])
+        if (
+            forbidden_count and not attempts
+        ):  # Every rotation was tried, so no other grasp would help.
             raise EdgeVlaError(
                 ErrorCode.RULE_VIOLATED, f"No spot at {destination.name} is allowed."
             )
@@ -82,20 +83,20 @@ class PlacePlanner:
         transit, held, destination = self.transit, self.held, self.finder.destination
         approach_m, clearance_m = self.settings.approach_m, self.settings.clearance_m
         opening_m, held_ids = placement.opening_m, [held.entity.id]
-        loaded = self.obstacles.world(clearance_m, held.grasp.width_m, held.solid, held_ids)
-        descent = self._descent(opening_m, joints_rad, loaded)
+        loaded_world = self.obstacles.world(clearance_m, held.grasp.width_m, held.solid, held_ids)
+        descent = self._descent(opening_m, joints_rad, loaded_world)
         if descent is None:
             raise destination.no_room(held.name)
 
         assert self.obstacles.scene is not None
         others = (each for each in self.obstacles.scene.entities if each.id != held.entity.id)
-        after = replace(self.obstacles.scene, entities=(*others, placement.entity))
-        released = replace(self.obstacles, scene=after).world(clearance_m, opening_m)
+        scene_after = replace(self.obstacles.scene, entities=(*others, placement.entity))
+        released_world = replace(self.obstacles, scene=scene_after).world(clearance_m, opening_m)
         motion = placement.tool_to_base @ invert(held.grasp.tool_to_base)
         retreat = transit.linear_path(
             joints_rad,
             self.obstacles.world(0.0, opening_m, None, held_ids),
-            released,
+            released_world,
             max(approach_m, held.depth_m + clearance_m),
             -motion[:3, :3] @ held.grasp.approach,
         )
@@ -103,37 +104,41 @@ class PlacePlanner:
             raise destination.no_room(held.name)
 
         if isinstance(start, LinearPath):
-            carry = transit.leave_and_enter(start, descent, loaded)
+            carry = transit.retreat_and_approach(start, descent, loaded_world)
         else:
-            carry = transit.enter(start, descent, loaded)
+            carry = transit.approach_along(start, descent, loaded_world)
         if carry is None:
             raise no_path(f"that carries {held.name} to {destination.name}")
         if self.blended:
-            home = transit.leave_and_travel(retreat, transit.home_rad, released)
+            home = transit.retreat_and_travel(retreat, transit.home_rad, released_world)
         else:
-            home = transit.travel(retreat.past_clear(0), transit.home_rad, released)
+            home = transit.travel(retreat.past_clear(0), transit.home_rad, released_world)
         if home is None:
             raise no_path("home")
         return PlacePlan(
             carry=MovePlan(carry, transit.kinematics.tool_pose(joints_rad)),
             opening_m=opening_m,
-            retreat=transit.leave(retreat),
-            scene=after,
+            retreat=transit.retreat_along(retreat),
+            scene=scene_after,
             home=MovePlan(home, transit.kinematics.tool_pose(transit.home_rad)),
         )
 
     def _descent(
-        self, opening_m: float, joints_rad: FloatArray, loaded: CollisionWorld
+        self, opening_m: float, joints_rad: FloatArray, loaded_world: CollisionWorld
     ) -> LinearPath | None:
         """The vertical line above a release pose, if the arm and the load are free along it."""
         held, target, length_m = self.held, self.finder.destination.target, self.settings.approach_m
         load = padded(held.solid, -_TOUCHDOWN_M)
-        tight = self.obstacles.world(0.0, opening_m, held.solid, [held.entity.id])
+        unpadded_world = self.obstacles.world(0.0, opening_m, held.solid, [held.entity.id])
         if not (target and target.is_hollow and is_irregular(held.entity)):
-            return self.transit.linear_path(joints_rad, replace(tight, load=load), loaded, length_m)
+            return self.transit.linear_path(
+                joints_rad, replace(unpadded_world, load=load), loaded_world, length_m
+            )
         # The empty corners of the load's box may overlap the container, whose walls the finder has
         # checked against the true outline. So check the box only against everything else.
-        line = self.transit.linear_path(joints_rad, replace(tight, load=None), loaded, length_m)
+        line = self.transit.linear_path(
+            joints_rad, replace(unpadded_world, load=None), loaded_world, length_m
+        )
         others = self.obstacles.world(0.0, opening_m, load, [held.entity.id, target.id])
         return line if line and self.transit.is_free(line.controls_rad, others) else None
 

@@ -20,14 +20,16 @@ from edge_vla_control.planning.planner import CollisionWorld
 _KEEP_OUT_MARGIN_M = 0.0015
 _TABLE_THICKNESS_M = 0.1  # Thick enough that no link passes through between two checked states.
 _SHELF_THICKNESS_M = 0.02  # Assumed for a surface with entities under it.
-_ENDLESS_M = 3.0  # Half the side of a square that no arm reaches beyond.
+_WORLD_HALF_SIDE_M = 3.0  # Half the side of a square that no arm reaches beyond.
 _AROUND_ENTITIES_M = 0.1  # A surface with no outline is assumed this far around its entities.
-# The endless table is never higher than this, or it would touch the robot's shoulder.
+# The unbounded slab is never higher than this, or it would touch the robot's shoulder.
 _BASE_LEVEL_M = 0.008
-_RAISED_M = 0.003  # A table above this height is not level with the robot's base.
-_UNDER_SHOULDER_M = 0.03  # The outline of a lower table may include the robot's own base.
-_AROUND_BASE_M = 0.22  # Half the side of the square in which the shoulder turns.
-_HIGH_M = 0.15  # A higher table ends with the camera's view, since home may be lower, beside it.
+_RAISED_TABLE_Z_M = 0.003  # A table above this height is not level with the robot's base.
+_SHOULDER_Z_M = 0.03  # Below this height, a table's outline may include the base.
+_BASE_GAP_HALF_SIDE_M = 0.22  # Half the side of the square in which the shoulder turns.
+# A table above this height is modelled only within the camera's view, since the home pose may be
+# beside it and lower.
+_HIGH_TABLE_Z_M = 0.15
 
 _Area = tuple[FloatArray, FloatArray]
 """The lowest and the highest x and y of a rectangle."""
@@ -35,7 +37,7 @@ _Area = tuple[FloatArray, FloatArray]
 
 @dataclass(frozen=True, eq=False)
 class PlanningScene:
-    """Every obstacle that control knows of."""
+    """Every obstacle that the control node knows of."""
 
     cell: tuple[Solid, ...]  # The fixed obstacles.
     scene: Scene | None  # What perception reported, or None if no scene has been sent yet.
@@ -60,43 +62,54 @@ class PlanningScene:
         )
 
     def table(self, padding_m: float) -> tuple[Solid, ...]:
-        """The main surface: endless at the base's level, and above that all but around the base.
+        """The table as boxes: an unbounded slab at base level, and higher ones if it is raised.
 
-        It has a hole above each lower surface, such as a tote that stands beside the table.
+        The higher slabs leave a gap around the robot's base. Every slab has a hole above each lower
+        surface, such as a tote that stands beside the table.
         """
         scene, z_m = self.scene, self.table_z_m
         top_m = z_m + padding_m
-        slabs = [(_square(_ENDLESS_M), min(top_m, _BASE_LEVEL_M))]
+        slabs = [(_square(_WORLD_HALF_SIDE_M), min(top_m, _BASE_LEVEL_M))]
         if self.is_table_raised:
             slabs += [(area, top_m) for area in self._raised_areas()]
         if scene:
             table, *others = scene.surfaces
-            if len(seen_m := _around_entities(scene, table)):
-                slabs.append((_bounds(seen_m), top_m))
+            if len(corners_m := _around_entities(scene, table)):
+                slabs.append((_bounds(corners_m), top_m))
             for surface in others:
                 if surface.z_m < z_m and len(outline_m := _outline_m(scene, surface)):
                     hole = _bounds(outline_m)
-                    slabs = [(part, top) for area, top in slabs for part in _without(area, hole)]
+                    slabs = [
+                        (part, top) for area, top in slabs for part in _subtract_area(area, hole)
+                    ]
         return tuple(
-            _slab((low + high) / 2, high - low, 0.0, top, max(top, _TABLE_THICKNESS_M))
-            for (low, high), top in slabs
+            _slab(
+                (min_xy_m + max_xy_m) / 2,
+                max_xy_m - min_xy_m,
+                0.0,
+                top,
+                max(top, _TABLE_THICKNESS_M),
+            )
+            for (min_xy_m, max_xy_m), top in slabs
         )
 
     @property
     def is_table_raised(self) -> bool:
-        return self.table_z_m > _RAISED_M
+        return self.table_z_m > _RAISED_TABLE_Z_M
 
     def _raised_areas(self) -> list[_Area]:
         """Where a table above the base's level may be. The robot stands in a gap in it."""
         scene, z_m = self.scene, self.table_z_m
-        area = _square(_ENDLESS_M)
+        area = _square(_WORLD_HALF_SIDE_M)
         if scene and len(outline_m := scene.surfaces[0].outline_m):
-            if z_m > _UNDER_SHOULDER_M:
+            if z_m > _SHOULDER_Z_M:
                 return [_bounds(outline_m)]
             area = _bounds(outline_m)
-        elif scene and z_m > _HIGH_M and len(seen_m := _in_view(scene.camera, z_m)):
-            area = _bounds(seen_m)
-        return _without(area, _square(_AROUND_BASE_M))
+        elif (
+            scene and z_m > _HIGH_TABLE_Z_M and len(corners_m := _view_corners_m(scene.camera, z_m))
+        ):
+            area = _bounds(corners_m)
+        return _subtract_area(area, _square(_BASE_GAP_HALF_SIDE_M))
 
     def fixed(self, padding_m: float) -> tuple[Solid, ...]:
         """The obstacles that never move: the support surfaces and the cell."""
@@ -165,24 +178,29 @@ def _outline_m(scene: Scene, surface: SupportSurface) -> FloatArray:
 
 def _around_entities(scene: Scene, surface: SupportSurface) -> FloatArray:
     """The corners of a rectangle around the entities on a surface, or no points if it is empty."""
-    on_it = [each.footprint_m for each in scene.entities if scene.surface_of(each) is surface]
-    if not on_it:
+    footprints_m = [
+        each.footprint_m for each in scene.entities if scene.surface_of(each) is surface
+    ]
+    if not footprints_m:
         return np.empty((0, 2))
-    points_m = np.vstack(on_it)
-    low, high = points_m.min(axis=0) - _AROUND_ENTITIES_M, points_m.max(axis=0) + _AROUND_ENTITIES_M
-    return corners(shapely.box(*low, *high))
+    points_m = np.vstack(footprints_m)
+    min_xy_m, max_xy_m = (
+        points_m.min(axis=0) - _AROUND_ENTITIES_M,
+        points_m.max(axis=0) + _AROUND_ENTITIES_M,
+    )
+    return corners(shapely.box(*min_xy_m, *max_xy_m))
 
 
-def _in_view(camera: Camera, z_m: float) -> FloatArray:
+def _view_corners_m(camera: Camera, z_m: float) -> FloatArray:
     """Where the image's corners are at a height, or no points if it shows the horizon."""
     width, height = camera.intrinsics.width, camera.intrinsics.height
     pixels = np.array([(0, 0), (width, 0), (width, height), (0, height)])
-    eye_m = camera.optical_to_base[:3, 3]
-    rays = camera.backproject(pixels, np.ones(4)) - eye_m
-    if eye_m[2] <= z_m or (rays[:, 2] >= 0).any():
+    camera_m = camera.optical_to_base[:3, 3]
+    rays = camera.backproject(pixels, np.ones(4)) - camera_m
+    if camera_m[2] <= z_m or (rays[:, 2] >= 0).any():
         return np.empty((0, 2))
-    points_m = eye_m[:2] + rays[:, :2] * (z_m - eye_m[2]) / rays[:, 2:]
-    return np.asarray(np.clip(points_m, -_ENDLESS_M, _ENDLESS_M))
+    points_m = camera_m[:2] + rays[:, :2] * (z_m - camera_m[2]) / rays[:, 2:]
+    return np.asarray(np.clip(points_m, -_WORLD_HALF_SIDE_M, _WORLD_HALF_SIDE_M))
 
 
 def _square(half_side_m: float) -> _Area:
@@ -193,7 +211,7 @@ def _bounds(points_m: FloatArray) -> _Area:
     return points_m.min(axis=0), points_m.max(axis=0)
 
 
-def _without(area: _Area, hole: _Area) -> list[_Area]:
+def _subtract_area(area: _Area, hole: _Area) -> list[_Area]:
     """The up to four rectangles that remain of an area when a hole is cut out."""
     (x0, y0), (x3, y3) = area
     (x1, y1), (x2, y2) = np.clip(hole, *area)

@@ -109,19 +109,19 @@ class PickPlan:
 class FailureTracker:
     """Keeps the error of the attempt that got furthest, and ends a hopeless search early."""
 
-    _ORDER = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
+    _CODES_BY_PROGRESS = (ErrorCode.NOT_GRASPABLE, ErrorCode.NO_ROOM, ErrorCode.NO_PATH)
 
-    def __init__(self, if_nothing_is_tried: EdgeVlaError) -> None:
-        self.furthest_error = if_nothing_is_tried
+    def __init__(self, default_error: EdgeVlaError) -> None:
+        self.furthest_error = default_error
         self._rank = -1
         self._path_failures = 0
 
     def add(self, error: EdgeVlaError) -> None:
         """Record a failed attempt, or raise its error if trying again is pointless."""
         self._path_failures += error.code is ErrorCode.NO_PATH
-        if error.code not in self._ORDER or self._path_failures >= _MAX_PATH_FAILURES:
+        if error.code not in self._CODES_BY_PROGRESS or self._path_failures >= _MAX_PATH_FAILURES:
             raise error
-        if (rank := self._ORDER.index(error.code)) > self._rank:
+        if (rank := self._CODES_BY_PROGRESS.index(error.code)) > self._rank:
             self.furthest_error, self._rank = error, rank
 
 

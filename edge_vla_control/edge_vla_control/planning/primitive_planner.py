@@ -74,7 +74,7 @@ def _citing_rules(
             if not violations:
                 raise
         try:
-            self._rules = NO_RULES
+            self._rules = NO_RULES  # If planning fails again, that error is the real cause.
             method(self, *arguments, **keywords)
         finally:
             self._rules = rules
@@ -132,31 +132,36 @@ class PrimitivePlanner:
         if step.task is Task.PLACE:
             finder = PlacementFinder(scene, entity, destination_of(scene, step), self._gripper)
         obstacles = self.planning_scene(scene)
-        wide_open = obstacles.world(settings.clearance_m, self._gripper.max_opening_m)
-        way_out = escape(transit, start, obstacles, wide_open)
-        start_rad = way_out.end_rad if way_out else start.joints_rad
+        open_hand_world = obstacles.world(settings.clearance_m, self._gripper.max_opening_m)
+        escape_move = escape(transit, start, obstacles, open_hand_world)
+        start_rad = escape_move.end_rad if escape_move else start.joints_rad
 
         failures = FailureTracker(out_of_reach(name, entity.center_m))
-        allowed = (
+        allowed_pairs = (
             (grasp, joints_rad)
             for grasp, joints_rad in self._rank_postures(grasps, start_rad)
             if transit.planner.allows(
                 joints_rad[None], obstacles.keep_out(0.0, grasp.opening_m, None, ())
             )
         )
-        for grasp, joints_rad in itertools.islice(allowed, _MAX_ATTEMPTS):
+        for grasp, joints_rad in itertools.islice(allowed_pairs, _MAX_ATTEMPTS):
             held = HeldObject(entity, name, grasp)
-            tight = obstacles.world(0.0, grasp.opening_m, without=[entity.id])
-            clear = obstacles.world(settings.clearance_m, grasp.opening_m)
+            unpadded_world = obstacles.world(0.0, grasp.opening_m, without=[entity.id])
+            padded_world = obstacles.world(settings.clearance_m, grasp.opening_m)
             approach_m = max(settings.approach_m, held.depth_m + _PREGRASP_GAP_M)
-            way_in = transit.linear_path(joints_rad, tight, clear, approach_m, -grasp.approach)
-            lift = way_in and transit.linear_path(
+            approach_line = transit.linear_path(
+                joints_rad, unpadded_world, padded_world, approach_m, -grasp.approach
+            )
+            lift = approach_line and transit.linear_path(
                 joints_rad,
-                replace(tight, keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solid, ())),
+                replace(
+                    unpadded_world,
+                    keep_out=obstacles.keep_out(0.0, grasp.opening_m, held.solid, ()),
+                ),
                 obstacles.world(settings.clearance_m, grasp.width_m, held.solid, [entity.id]),
                 lift_m,
             )
-            if not way_in or not lift:
+            if not approach_line or not lift:
                 failures.add(no_finger_room(name))
                 continue
             carry_from, place = lift if blended else lift.past_clear(0), None
@@ -167,17 +172,19 @@ class PrimitivePlanner:
             except EdgeVlaError as error:
                 failures.add(error)
                 continue
-            approach = transit.enter(start_rad, way_in, clear)
+            approach = transit.approach_along(start_rad, approach_line, padded_world)
             if approach is None:
                 failures.add(no_path(f"to {name}"))
                 continue
             return PickPlan(
-                escape=way_out,
+                escape=escape_move,
                 approach=MovePlan(approach, grasp.tool_to_base),
-                fingers_ready_s=self._time_within(approach, way_in.clear * LINE_STEP_M),
+                fingers_ready_s=self._time_within(
+                    approach, approach_line.clear_index * LINE_STEP_M
+                ),
                 held=held,
-                lift=transit.leave(lift),
-                retreat=transit.leave(way_in),
+                lift=transit.retreat_along(lift),
+                retreat=transit.retreat_along(approach_line),
                 place=place,
             )
         raise failures.furthest_error
@@ -192,11 +199,11 @@ class PrimitivePlanner:
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         obstacles, settings = self.planning_scene(scene), self._settings
         width_m = held.grasp.width_m
-        clear = obstacles.world(settings.clearance_m, width_m, held.solid, start.held_ids)
-        way_out = escape(self._transit, start, obstacles, clear)
-        start_rad = way_out.end_rad if way_out else start.joints_rad
+        padded_world = obstacles.world(settings.clearance_m, width_m, held.solid, start.held_ids)
+        escape_move = escape(self._transit, start, obstacles, padded_world)
+        start_rad = escape_move.end_rad if escape_move else start.joints_rad
         placer = PlacePlanner(self._transit, settings, obstacles, finder, held, blended)
-        return replace(placer.plan(start_rad), escape=way_out)
+        return replace(placer.plan(start_rad), escape=escape_move)
 
     @_citing_rules
     def point(self, start: StartState, step: Step) -> MovePlan:
@@ -205,18 +212,20 @@ class PrimitivePlanner:
         A load that pointing down would tip keeps its tilt instead.
         """
         _, entity, name = _object_of(start, step)
-        level = _would_tip(start.held, pointing_down(entity.center_m, 0.0))
+        level_load = _load_tipped_by(start.held, pointing_down(entity.center_m, 0.0))
         load_reach_m = 0.0
         if load := start.load:
-            down_in_tool = -level.grasp.tool_to_base[2, :3] if level else np.array([0, 0, 1])
+            down_in_tool = (
+                -level_load.grasp.tool_to_base[2, :3] if level_load else np.array([0, 0, 1])
+            )
             down = down_in_tool @ load.solid_to_parent[:3]
             load_reach_m = max(float(down[3] + np.abs(down[:3]) @ load.size_m / 2), 0.0)
         tips_m = [
             np.array([*entity.center_m[:2], entity.top_z_m + load_reach_m + height_m])
             for height_m in np.maximum(_HOVER_HEIGHTS_M, 2 * self._settings.clearance_m)
         ]
-        if level:
-            return self._carry_level(start, level, tips_m, name)
+        if level_load:
+            return self._carry_level(start, level_load, tips_m, name)
         choices = [[pointing_down(tip, turn * np.pi / 4) for turn in range(8)] for tip in tips_m]
         return self._move_to_any(start, choices, name)
 
@@ -228,14 +237,14 @@ class PrimitivePlanner:
     def home(self, start: StartState) -> MovePlan:
         """Go to the home joints, or if those would tip the load, to home's tool point."""
         home_pose = self._transit.kinematics.tool_pose(self._transit.home_rad)
-        if level := _would_tip(start.held, home_pose):
+        if level_load := _load_tipped_by(start.held, home_pose):
             tips_m = [home_pose[:3, 3] + rise_m * UP for rise_m in _HOME_RISES_M]
-            return self._carry_level(start, level, tips_m, "home")
-        start_rad, clear, way_out = self._get_clear(start)
-        trajectory = self._transit.travel(start_rad, self._transit.home_rad, clear)
+            return self._carry_level(start, level_load, tips_m, "home")
+        start_rad, padded_world, escape_move = self._escape_if_needed(start)
+        trajectory = self._transit.travel(start_rad, self._transit.home_rad, padded_world)
         if trajectory is None:
             raise no_path("home")
-        return MovePlan(join([way_out, trajectory]) if way_out else trajectory, home_pose)
+        return MovePlan(join([escape_move, trajectory]) if escape_move else trajectory, home_pose)
 
     def is_free(self, path_rad: FloatArray, world: CollisionWorld) -> bool:
         """Check a path that was made elsewhere, such as a policy's, for collisions."""
@@ -254,51 +263,60 @@ class PrimitivePlanner:
             turn_rad = np.angle(complex(*tip_m[:2]) * complex(*held.grasp.tip_m[:2]).conjugate())
             poses = [held.level_pose(tip_m, float(turn_rad) + i * np.pi / 4) for i in range(8)]
             choices += [poses[:1], poses[1:]]
-        return self._move_to_any(start, choices, name, level=held)
+        return self._move_to_any(start, choices, name, level_load=held)
 
     def _move_to_any(
         self,
         start: StartState,
         choices: list[list[Transform]],
         name: str,
-        level: HeldObject | None = None,
+        level_load: HeldObject | None = None,
     ) -> MovePlan:
         """Move to the nearest free pose in the first group of choices that has one.
 
-        The motion tips ``level`` by no more than `_MAX_TIPPING_RAD` beyond its tilt at the start.
+        The tilt of ``level_load`` may grow by at most `_MAX_TIPPING_RAD` on the way.
         """
-        start_rad, clear, way_out = self._get_clear(start)
+        start_rad, padded_world, escape_move = self._escape_if_needed(start)
         transit, failure = self._transit, out_of_reach(name, choices[0][0][:3, 3])
-        where, tries = f"to {name} that keeps {level.name} level" if level else f"to {name}", 0
+        description, tries = (
+            f"to {name} that keeps {level_load.name} level" if level_load else f"to {name}",
+            0,
+        )
         for poses in choices:
             goals = [(pose, joints) for pose in poses for joints in transit.reach(pose, start_rad)]
             goals.sort(key=lambda goal: transit.limits.travel_time_s(start_rad, goal[1]))
             for pose, joints_rad in goals:
-                failure = no_path(where)
+                failure = no_path(description)
                 # A change of posture on the way, such as a wrist flip, would tip the load.
-                if self._path_tips(level, np.linspace(start_rad, joints_rad)):
+                if self._path_tips_load(level_load, np.linspace(start_rad, joints_rad)):
                     continue
-                if transit.is_free(joints_rad, clear):
-                    trajectory = transit.travel(start_rad, joints_rad, clear)
-                    if trajectory and not self._path_tips(level, trajectory.positions_rad):
-                        whole = join([way_out, trajectory]) if way_out else trajectory
-                        return MovePlan(whole, pose)
+                if transit.is_free(joints_rad, padded_world):
+                    trajectory = transit.travel(start_rad, joints_rad, padded_world)
+                    if trajectory and not self._path_tips_load(
+                        level_load, trajectory.positions_rad
+                    ):
+                        full_trajectory = (
+                            join([escape_move, trajectory]) if escape_move else trajectory
+                        )
+                        return MovePlan(full_trajectory, pose)
                     if trajectory is None or (tries := tries + 1) == _MAX_LEVEL_TRIES:
                         raise failure
         raise failure
 
-    def _path_tips(self, held: HeldObject | None, path_rad: FloatArray) -> bool:
+    def _path_tips_load(self, held: HeldObject | None, path_rad: FloatArray) -> bool:
         if held is None:
             return False
         tipping_rad = held.tipping_rad(self._transit.kinematics.tool_pose(path_rad))
         return bool(tipping_rad.max() > tipping_rad[0] + _MAX_TIPPING_RAD)
 
-    def _get_clear(self, start: StartState) -> tuple[FloatArray, CollisionWorld, Trajectory | None]:
+    def _escape_if_needed(
+        self, start: StartState
+    ) -> tuple[FloatArray, CollisionWorld, Trajectory | None]:
         """The joints from which free motion can start, the padded world, and the move to there."""
         obstacles, clearance_m = self.planning_scene(start.scene), self._settings.clearance_m
-        clear = obstacles.world(clearance_m, start.opening_m, start.load, start.held_ids)
-        way_out = escape(self._transit, start, obstacles, clear)
-        return way_out.end_rad if way_out else start.joints_rad, clear, way_out
+        padded_world = obstacles.world(clearance_m, start.opening_m, start.load, start.held_ids)
+        escape_move = escape(self._transit, start, obstacles, padded_world)
+        return escape_move.end_rad if escape_move else start.joints_rad, padded_world, escape_move
 
     def _rank_postures(
         self, grasps: list[Grasp], start_rad: FloatArray
@@ -322,7 +340,7 @@ class PrimitivePlanner:
         return float(trajectory.times_s[outside].max(initial=0.0))
 
 
-def _would_tip(held: HeldObject | None, tool_to_base: Transform) -> HeldObject | None:
+def _load_tipped_by(held: HeldObject | None, tool_to_base: Transform) -> HeldObject | None:
     """The held object, if there is one and a tool pose would tip it."""
     return held if held and held.tipping_rad(tool_to_base) > _MAX_TIPPING_RAD else None
 

@@ -21,16 +21,16 @@ from edge_vla_control.planning.primitive_planner import Arguments, PlanT, Primit
 from edge_vla_description.profile import RobotProfile
 
 _POLL_S = 0.02  # How often a wait checks for cancellation.
-_START_S = 120.0  # The longest wait for the child to load its planner.
-_SEND_S = 10  # The longest wait for the child to accept a request.
-_ABANDONED_S = 0.5  # How long a cancelled request may still run before the child is restarted.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_START_TIMEOUT_S = 120.0  # The longest wait for the child to load its planner.
+_SEND_TIMEOUT_S = 10  # The longest wait for the child to accept a request.
+_CANCEL_GRACE_S = 0.5  # A cancelled request that runs longer restarts the child.
+_SINGLE_THREAD_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # A child is killed when the thread that started it ends. A goal's thread ends, but this one stays.
 _SPAWNER = ThreadPoolExecutor(max_workers=1)
 
 
 class PlanningProcess:
-    """The child is restarted if it dies, and never outlives this process."""
+    """Calls `PrimitivePlanner` methods in a child, which is restarted if it dies."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class PlanningProcess:
     ) -> None:
         """Start the child and wait until it is ready, or raise its start-up error."""
         self._setup = (profile, parameters, cell, rules)
-        self._started = self._unanswered = False
+        self._started = self._is_reply_pending = False
         self._timeout_s = parameters.planning.timeout_s
         self._spawn()
         self._await_start(CancelToken())
@@ -56,14 +56,14 @@ class PlanningProcess:
         """Return the method's result, or raise its error or the reason for the cancellation."""
         # Restart a child that has died, or that is still busy with a cancelled request.
         if self._child.poll() is not None or (
-            self._unanswered and not self._pipe.poll(_ABANDONED_S)
+            self._is_reply_pending and not self._pipe.poll(_CANCEL_GRACE_S)
         ):
             self.close()
             self._spawn()
         self._await_start(cancel)
-        if self._unanswered:
+        if self._is_reply_pending:
             self._receive(cancel, self._timeout_s)
-        self._unanswered = True
+        self._is_reply_pending = True
         try:
             self._pipe.send((method, arguments, keywords))
         except OSError as error:
@@ -81,23 +81,25 @@ class PlanningProcess:
 
     def _spawn(self) -> None:
         # Pickle is safe here: a socket pair has no address that anyone else could connect to.
-        ours, theirs = socket.socketpair()
+        parent_socket, child_socket = socket.socketpair()
         # A scene outgrows the socket's buffer, so a frozen child would block its sender for ever.
-        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_S, 0))
-        with theirs:
+        parent_socket.setsockopt(
+            socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_TIMEOUT_S, 0)
+        )
+        with child_socket:
             self._child = _SPAWNER.submit(
                 start_child,
-                module_command(__name__, str(theirs.fileno())),
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
+                module_command(__name__, str(child_socket.fileno())),
+                pass_fds=[child_socket.fileno()],
+                env={**os.environ, **_SINGLE_THREAD_ENV, "PYTHONPATH": os.pathsep.join(sys.path)},
             ).result()
-        self._pipe = Connection(ours.detach())
-        self._started = self._unanswered = False
+        self._pipe = Connection(parent_socket.detach())
+        self._started = self._is_reply_pending = False
         self._pipe.send(self._setup)
 
     def _await_start(self, cancel: CancelToken) -> None:
         if not self._started:
-            code, message = self._receive(cancel, _START_S)
+            code, message = self._receive(cancel, _START_TIMEOUT_S)
             if code is not ErrorCode.OK:
                 self.close()
                 raise EdgeVlaError(code, message)
@@ -122,7 +124,7 @@ class PlanningProcess:
                 ErrorCode.INTERNAL_ERROR,
                 "The planner's process died. The control node's log may say why.",
             ) from error
-        self._unanswered = False
+        self._is_reply_pending = False
         return reply
 
 

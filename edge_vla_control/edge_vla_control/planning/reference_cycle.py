@@ -39,10 +39,10 @@ def reference_cycle_s(
 def _line_above(transit: TransitPlanner, planner: Planner, point_m: FloatArray) -> FloatArray:
     home_rad = transit.home_rad
     poses = [pointing_down(point_m, turn * np.pi / 12) for turn in range(24)]
-    ways = [way for pose in poses for way in transit.reach(pose, home_rad)]
-    if ways:
-        foot_rad = min(ways, key=lambda way: float(np.linalg.norm(way - home_rad)))
-        line = line_from(planner, transit.kinematics, foot_rad, UP, APPROACH_M)
+    postures = [posture for pose in poses for posture in transit.reach(pose, home_rad)]
+    if postures:
+        bottom_rad = min(postures, key=lambda posture: float(np.linalg.norm(posture - home_rad)))
+        line = line_from(planner, transit.kinematics, bottom_rad, UP, APPROACH_M)
         if len(line) > round(APPROACH_M / LINE_STEP_M):
             return line
     raise EdgeVlaError(ErrorCode.OUT_OF_REACH, f"The arm cannot reach above {point_m.round(2)} m.")

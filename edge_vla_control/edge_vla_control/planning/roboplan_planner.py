@@ -2,6 +2,7 @@
 
 import xml.etree.ElementTree as ET
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from roboplan import core, rrt, simple_ik
@@ -19,15 +20,22 @@ _MAX_NEW_SOLIDS = 4  # A cached scene is reused if it lacks at most this many so
 _MAX_SPARE_SOLIDS = 8  # and has at most this many that are not needed.
 _RRT_NODES = 3000  # A search ends at this many nodes, or after the time below.
 _RRT_TIME_S = 3.0
-_OUT_OF_THE_WAY = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 0.0, 0.0)))
-
-_Form = tuple[bool, Shape, float, float, float]
-"""Whether a solid is the load, its shape and its size. Only its pose can change in roboplan."""
+_PARKING_POSE = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 0.0, 0.0)))
 
 
-def _form(solid: Solid, *, is_load: bool) -> _Form:
+class _SolidKey(NamedTuple):
+    """What roboplan cannot change about a solid once it is added: everything but its pose."""
+
+    is_load: bool
+    shape: Shape
+    x_m: float
+    y_m: float
+    z_m: float
+
+
+def _key_of(solid: Solid, *, is_load: bool) -> _SolidKey:
     x, y, z = np.round(solid.size_m, 6).tolist()
-    return is_load, solid.shape, x, y, z
+    return _SolidKey(is_load, solid.shape, x, y, z)
 
 
 def _without_mimic_joints(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, float]]]:
@@ -58,43 +66,51 @@ class _CachedScene:
 
     def __init__(self, scene: core.Scene, profile: RobotProfile, kinematics: Kinematics) -> None:
         self.scene = scene
-        self.stock: Counter[_Form] = Counter()
-        self._names: dict[_Form, list[str]] = {}
+        self.stock: Counter[_SolidKey] = Counter()
+        self._names: dict[_SolidKey, list[str]] = {}
         self._last_link = kinematics.last_link
-        self._still = list(kinematics.fixed_frames)
-        self._touching = list(profile.gripper.touch_links)
+        self._fixed_links = list(kinematics.fixed_frames)
+        self._touch_links = list(profile.gripper.touch_links)
         # roboplan places attached geometry relative to the parent joint, not the parent frame.
         poses = kinematics.link_poses(np.array(profile.home_rad), 0.0)
         self._tool_to_last_link = invert(poses[self._last_link]) @ poses[profile.tool_frame]
 
-    def arrange(self, solids: list[tuple[_Form, Solid]]) -> None:
+    def arrange(self, solids: list[tuple[_SolidKey, Solid]]) -> None:
         """Put the stock's solids at these poses, and park the unused ones far away."""
-        spare = {form: list(names) for form, names in self._names.items()}
-        for form, solid in solids:
-            name = spare[form].pop() if spare.get(form) else self._add(form)
+        spare = {solid_key: list(names) for solid_key, names in self._names.items()}
+        for solid_key, solid in solids:
+            name = spare[solid_key].pop() if spare.get(solid_key) else self._add(solid_key)
             pose = solid.solid_to_parent
-            pose = self._tool_to_last_link @ pose if form[0] else pose
-            self.scene.updateGeometryPlacement(name, self._parent(form), np.asfortranarray(pose))
-        for form, names in spare.items():
+            pose = self._tool_to_last_link @ pose if solid_key.is_load else pose
+            self.scene.updateGeometryPlacement(
+                name, self._parent(solid_key), np.asfortranarray(pose)
+            )
+        for solid_key, names in spare.items():
             for name in names:
-                self.scene.updateGeometryPlacement(name, self._parent(form), _OUT_OF_THE_WAY)
+                self.scene.updateGeometryPlacement(name, self._parent(solid_key), _PARKING_POSE)
 
-    def _parent(self, form: _Form) -> str:
-        return self._last_link if form[0] else "universe"
+    def _parent(self, solid_key: _SolidKey) -> str:
+        return self._last_link if solid_key.is_load else "universe"
 
-    def _add(self, form: _Form) -> str:
-        is_load, shape, x, y, z = form
+    def _add(self, solid_key: _SolidKey) -> str:
+        is_load, shape, x, y, z = solid_key
         name = f"solid#{self.stock.total()}"
-        rest = (_OUT_OF_THE_WAY, np.ones(4))
+        pose_and_color = (_PARKING_POSE, np.ones(4))
         if shape is Shape.CYLINDER:
-            self.scene.addCylinderGeometry(name, self._parent(form), core.Cylinder(x / 2, z), *rest)
+            self.scene.addCylinderGeometry(
+                name, self._parent(solid_key), core.Cylinder(x / 2, z), *pose_and_color
+            )
         else:
-            self.scene.addBoxGeometry(name, self._parent(form), core.Box(x, y, z), *rest)
-        alike = [each for key, names in self._names.items() if key[0] == is_load for each in names]
-        harmless = alike + (self._touching if is_load else self._still)
-        self.scene.setCollisions([(name, other) for other in harmless], False)
-        self._names.setdefault(form, []).append(name)
-        self.stock[form] += 1
+            self.scene.addBoxGeometry(
+                name, self._parent(solid_key), core.Box(x, y, z), *pose_and_color
+            )
+        same_kind = [
+            each for key, names in self._names.items() if key.is_load == is_load for each in names
+        ]
+        allowed_contacts = same_kind + (self._touch_links if is_load else self._fixed_links)
+        self.scene.setCollisions([(name, other) for other in allowed_contacts], False)
+        self._names.setdefault(solid_key, []).append(name)
+        self.stock[solid_key] += 1
         return name
 
 
@@ -109,16 +125,16 @@ class RoboplanPlanner:
         urdf, gearing = _without_mimic_joints(profile)
         try:
             self._description = core.loadUrdfSceneDescriptionFromXml(urdf)
-            self._bare = self._new_scene()
+            self._empty_scene = self._new_scene()
         except (RuntimeError, ValueError) as error:
             raise ConfigurationError(
                 f"roboplan cannot load the robot '{profile.name}': {error}. Check the profile."
             ) from error
-        self._arm = self._bare.getJointPositionIndices(self._names)
-        driven = [name for name in gearing if name in self._bare.getJointNames()]
+        self._arm = self._empty_scene.getJointPositionIndices(self._names)
+        driven = [name for name in gearing if name in self._empty_scene.getJointNames()]
         self._gearing = np.reshape([gearing[name] for name in driven], (-1, 2))
-        self._fingers = self._bare.getJointPositionIndices(driven)
-        self._positions = np.array(self._bare.getCurrentJointPositions())
+        self._fingers = self._empty_scene.getJointPositionIndices(driven)
+        self._positions = np.array(self._empty_scene.getCurrentJointPositions())
         options = simple_ik.SimpleIkOptions(
             profile.planning_group,
             max_iters=80,
@@ -130,17 +146,17 @@ class RoboplanPlanner:
             max_angular_error_norm=1e-6,
             check_collisions=False,
         )
-        self._ik = simple_ik.SimpleIk(self._bare, options)
+        self._ik = simple_ik.SimpleIk(self._empty_scene, options)
         self._seed = 0
         self.set_world(CollisionWorld(obstacles=(), opening_m=profile.gripper.max_opening_m))
 
     def set_world(self, world: CollisionWorld) -> None:
-        solids = [(_form(solid, is_load=False), solid) for solid in world.obstacles]
+        solids = [(_key_of(solid, is_load=False), solid) for solid in world.obstacles]
         if world.load:
-            solids.append((_form(world.load, is_load=True), world.load))
-        self._scene = self._bare
+            solids.append((_key_of(world.load, is_load=True), world.load))
+        self._scene = self._empty_scene
         if solids:
-            cached = self._scene_for(Counter(form for form, _ in solids))
+            cached = self._scene_for(Counter(solid_key for solid_key, _ in solids))
             cached.arrange(solids)
             self._scene = cached.scene
         position = self._profile.gripper.position_for(world.opening_m)
@@ -148,7 +164,9 @@ class RoboplanPlanner:
 
     def tool_pose(self, joints_rad: FloatArray) -> Transform:
         frames = self._profile.tool_frame, self._profile.base_frame
-        return np.array(self._bare.forwardKinematics(self._full(joints_rad), *frames))
+        return np.array(
+            self._empty_scene.forwardKinematics(self._all_positions(joints_rad), *frames)
+        )
 
     def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
         goal = core.CartesianConfiguration(
@@ -160,7 +178,7 @@ class RoboplanPlanner:
         return np.array(solution.positions)
 
     def is_free(self, path_rad: FloatArray) -> bool:
-        states = [self._full(joints) for joints in path_rad]
+        states = [self._all_positions(joints) for joints in path_rad]
         if any(self._scene.hasCollisions(state) for state in states):
             return False
         far_apart = np.linalg.norm(np.diff(path_rad, axis=0), axis=1) > COLLISION_STEP_RAD
@@ -174,7 +192,7 @@ class RoboplanPlanner:
         if self.is_free(direct):
             return direct
         group, step = self._profile.planning_group, COLLISION_STEP_RAD / 2
-        self._scene.setJointPositions(self._full(start_rad))
+        self._scene.setJointPositions(self._all_positions(start_rad))
         options = rrt.RRTOptions(
             group,
             max_nodes=_RRT_NODES,
@@ -199,8 +217,8 @@ class RoboplanPlanner:
         goal = np.asfortranarray(tool_to_base)
         steps = int(np.ceil(np.linalg.norm(goal[:3, 3] - start[:3, 3]) / _LINE_STEP_M - 1e-3))
         path = [start_rad]
-        for share in np.linspace(0, 1, max(steps, 1) + 1)[1:]:
-            joints = self.solve_ik(core.interpolatePose(start, goal, share), path[-1])
+        for fraction in np.linspace(0, 1, max(steps, 1) + 1)[1:]:
+            joints = self.solve_ik(core.interpolatePose(start, goal, fraction), path[-1])
             if joints is None:
                 return None
             path.append(joints)
@@ -211,21 +229,21 @@ class RoboplanPlanner:
         scene.importSrdf(self._profile.srdf)
         return scene
 
-    def _scene_for(self, needed: Counter[_Form]) -> _CachedScene:
-        def lacking(cached: _CachedScene) -> int:
+    def _scene_for(self, needed: Counter[_SolidKey]) -> _CachedScene:
+        def missing_count(cached: _CachedScene) -> int:
             return (needed - cached.stock).total()
 
         def is_usable(cached: _CachedScene) -> bool:
-            new, spare = lacking(cached), (cached.stock - needed).total()
+            new, spare = missing_count(cached), (cached.stock - needed).total()
             return not new or (new <= _MAX_NEW_SOLIDS and spare <= _MAX_SPARE_SOLIDS)
 
-        cached = min(filter(is_usable, self._cache), key=lacking, default=None)
+        cached = min(filter(is_usable, self._cache), key=missing_count, default=None)
         cached = cached or _CachedScene(self._new_scene(), self._profile, self._kinematics)
         others = [each for each in self._cache if each is not cached]
         self._cache = [cached, *others][:_CACHED_SCENES]
         return cached
 
-    def _full(self, joints_rad: FloatArray) -> FloatArray:
+    def _all_positions(self, joints_rad: FloatArray) -> FloatArray:
         positions = self._positions.copy()
         positions[self._arm] = joints_rad
         return positions

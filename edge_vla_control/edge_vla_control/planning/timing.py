@@ -16,8 +16,8 @@ from edge_vla_control.model.trajectory import PERIOD_S, standing
 _GRID_STEP_RAD = 0.01  # The distance between the grid points at which limits are enforced.
 _GRID_TURN_RAD = 0.03  # The change of direction between them.
 _SAMPLES_PER_SPAN = 60
-_LEAST_LENGTH_RAD = 1e-5  # A shorter curve is a standstill.
-_UNDER_THE_CAP = 1.002  # Keeps rounding from taking a speed just over a cap.
+_MIN_LENGTH_RAD = 1e-5  # A shorter curve is a standstill.
+_CAP_MARGIN_FACTOR = 1.002  # Keeps rounding from taking a speed just over a cap.
 
 
 class Curve:
@@ -40,14 +40,17 @@ class Curve:
 
     def timed(self, limits: Limits) -> Trajectory:
         """The quickest motion along the curve, from rest to rest."""
-        if np.ptp(self.controls_rad, axis=0).max() < _LEAST_LENGTH_RAD:
+        if np.ptp(self.controls_rad, axis=0).max() < _MIN_LENGTH_RAD:
             return standing(self.controls_rad[-1])
         grid = self._grid(0, self._spans)
         points, slopes = self._spline(grid), self._spline(grid, 1)
-        bends = self._spline(grid, 2) if self._degree > 1 else np.zeros_like(points)
+        second_derivatives = self._spline(grid, 2) if self._degree > 1 else np.zeros_like(points)
         speeds = np.maximum(np.linalg.norm(slopes, axis=1, keepdims=True), 1e-12)
         tangents = slopes / speeds
-        curvatures = (bends - tangents * (bends * tangents).sum(axis=1, keepdims=True)) / speeds**2
+        curvatures = (
+            second_derivatives
+            - tangents * (second_derivatives * tangents).sum(axis=1, keepdims=True)
+        ) / speeds**2
         steps = np.maximum(np.linalg.norm(np.diff(points, axis=0), axis=1), 1e-12)
         rates = _fastest_rates(points, steps, tangents, curvatures, limits)
         return _within_limits(_sample(points, tangents, steps, rates), limits)
@@ -73,32 +76,42 @@ def _fastest_rates(
     """The highest feasible speed along the path at each grid point.
 
     Let x be the squared speed at an interval's start, and u the acceleration along it. At both ends
-    of the interval, each joint's limit requires -reach - drag * x <= u <= reach - drag * x.
+    of the interval, a joint's limit requires |u + coupling * x| <= u_max.
     """
-    twice = 2 * steps[:, None]
-    gains = np.hstack([tangents[:-1], tangents[1:] + twice * curvatures[1:]])
+    double_steps = 2 * steps[:, None]
+    gains = np.hstack([tangents[:-1], tangents[1:] + double_steps * curvatures[1:]])
     gains = np.where(np.abs(gains) < 1e-7, 1e-7, gains)
-    reach = np.tile(limits.acceleration_rad_s2, 2) / np.abs(gains)
-    drag = np.hstack([curvatures[:-1], curvatures[1:]]) / gains
+    u_max = np.tile(limits.acceleration_rad_s2, 2) / np.abs(gains)
+    coupling = np.hstack([curvatures[:-1], curvatures[1:]]) / gains
 
-    def bound(room: FloatArray, factor: FloatArray) -> FloatArray:
+    def bound(limit: FloatArray, factor: FloatArray) -> FloatArray:
         """The largest x with factor * x <= room."""
-        return np.asarray(room / np.maximum(factor, 1e-30))
+        return np.asarray(limit / np.maximum(factor, 1e-30))
 
     by_velocity = bound(limits.velocity_rad_s**2, tangents[:-1] ** 2)
-    by_acceleration = bound(reach[:, None] + reach[..., None], drag[:, None] - drag[..., None])
-    by_next_speed = bound(twice * reach, twice * drag - 1)  # It must not become negative.
+    by_acceleration = bound(
+        u_max[:, None] + u_max[..., None], coupling[:, None] - coupling[..., None]
+    )
+    by_next_speed = bound(
+        double_steps * u_max, double_steps * coupling - 1
+    )  # It must not become negative.
     ceilings = np.hstack([by_velocity, by_acceleration.min(axis=1), by_next_speed]).min(axis=1)
     if limits.caps:
         ratios = limits.caps.ratios(points[:-1], tangents[:-1])
         ceilings = np.minimum(ceilings, 1 / np.maximum(ratios, 1e-9) ** 2)
-    push, keep = twice * reach, 1 - twice * drag
-    squared = np.zeros(len(tangents))
+    # At full acceleration, the next x is x_factor * x + x_increment.
+    x_increment, x_factor = double_steps * u_max, 1 - double_steps * coupling
+    squared_speeds = np.zeros(len(tangents))
     for i in reversed(range(1, len(steps))):  # Backward pass: the arm must be able to stop.
-        squared[i] = min(ceilings[i], bound(squared[i + 1] + push[i], keep[i]).min())
+        squared_speeds[i] = min(
+            ceilings[i], bound(squared_speeds[i + 1] + x_increment[i], x_factor[i]).min()
+        )
     for i in range(len(steps) - 1):  # Forward pass: accelerate as hard as possible.
-        squared[i + 1] = min(squared[i + 1], max((keep[i] * squared[i] + push[i]).min(), 1e-8))
-    return np.sqrt(squared)
+        squared_speeds[i + 1] = min(
+            squared_speeds[i + 1],
+            max((x_factor[i] * squared_speeds[i] + x_increment[i]).min(), 1e-8),
+        )
+    return np.sqrt(squared_speeds)
 
 
 def _sample(
@@ -117,10 +130,10 @@ def _sample(
 
 def _within_limits(trajectory: Trajectory, limits: Limits) -> Trajectory:
     """Slow a trajectory uniformly, since it may slightly exceed its limits between grid points."""
-    capped = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
+    cap_ratio = limits.caps.worst(trajectory)[0] if limits.caps else 0.0
     slowdown = max(
         1.0,
-        capped * _UNDER_THE_CAP,
+        cap_ratio * _CAP_MARGIN_FACTOR,
         (np.abs(trajectory.velocities_rad_s) / limits.velocity_rad_s).max(),
         (np.abs(trajectory.accelerations_rad_s2) / limits.acceleration_rad_s2).max() ** 0.5,
     )

@@ -34,9 +34,9 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_interfaces.msg import Heartbeat, JointTrace
 
 JOINT_STATES_TOPIC = "joint_states"
-_JOINT_STATES_PERIOD_S = 0.008  # A real arm's are sampled at 125 Hz. A simulator sets its own pace.
+_JOINT_STATES_PERIOD_S = 0.008  # Applies to a real arm. A simulator's states are all used.
 _TRACE_PERIOD_S = 0.04  # The shortest time between two samples of a goal's joint trace.
-_MAX_TRACE_SAMPLES = 5000  # Of a longer goal, only the end is kept.
+_MAX_TRACE_SAMPLES = 5000  # A longer trace loses its oldest samples.
 
 
 class ArmRuntime:
@@ -52,7 +52,7 @@ class ArmRuntime:
         on_heartbeat: Callable[[Heartbeat], None],
         cleanup: ExitStack,
     ) -> None:
-        """Start them, and register their release with ``cleanup``.
+        """Start each part, and register their release with ``cleanup``.
 
         ``on_heartbeat`` receives every node's heartbeat, on the thread of the joint states.
         """
@@ -103,12 +103,12 @@ class ArmRuntime:
             listener, JointState, topic, self._on_joint_state, period_s, joint_state_source
         )
         listen_to_heartbeats(listener, on_heartbeat, node.resolve_topic_name(names.HEARTBEAT_TOPIC))
-        self._monitor, self._logger = executor.path_monitor, node.get_logger()
+        self._path_monitor, self._logger = executor.path_monitor, node.get_logger()
         topic = node.resolve_topic_name(names.OBSTACLE_POINTS_TOPIC)
         listener.create_subscription(PointCloud2, topic, self._on_cloud, 1)
         topic = node.resolve_topic_name(names.OBSTACLE_REQUEST_TOPIC)
         self._requests = listener.create_publisher(Empty, topic, 1)
-        self._monitor.send_request = self._request_cloud
+        self._path_monitor.send_request = self._request_cloud
         cleanup.enter_context(spinning(listener))
 
     def start_trace(self) -> None:
@@ -132,14 +132,14 @@ class ArmRuntime:
         try:
             if cloud.header.frame_id != (base_frame := self.manipulator.profile.base_frame):
                 raise InputError(f"A cloud must be in the frame '{base_frame}'.")
-            self._monitor.update(seconds_of(cloud.header.stamp), cloud_from_message(cloud))
+            self._path_monitor.update(seconds_of(cloud.header.stamp), cloud_from_message(cloud))
         except InputError as error:
             self._logger.warning(f"Ignoring obstacle points. {error}", throttle_duration_sec=10)
 
     def _on_joint_state(self, message: JointState) -> None:
         self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
-        if self.manipulator.is_commanded:  # Also while only the fingers move, to save a wait.
-            self._monitor.request()
+        if self.manipulator.is_commanded:  # Also during a grip, so the next motion need not wait.
+            self._path_monitor.request()
         trace, sample = self._trace, self.feed.last
         if trace is None or sample is None:
             return

@@ -19,14 +19,14 @@ from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_interfaces import msg
 
 _PATH_POSES = 20  # Poses shown per trajectory.
-_STATE_STEP = 0.002  # A joint (rad) or the opening (m) must change this much to be republished.
+_MIN_CHANGE = 0.002  # A joint (rad) or the opening (m) must change this much to be republished.
 
 
 class StatePublisher:
     """Publishes ``arm_state`` and ``planned_path``, from any thread."""
 
     def __init__(self, node: Node) -> None:
-        # How often the robot has been stopped. A goal with a lower count is refused.
+        # How many times the robot was stopped. A goal with a lower count is refused.
         self.stop_count = 0
         self._lock = threading.Lock()
         self._arm: Manipulator | None = None
@@ -36,8 +36,8 @@ class StatePublisher:
 
     def set_arm(self, arm: Manipulator | None) -> None:
         with self._lock:
-            if self._last:  # The topic keeps its last message, and nothing senses the arm any more.
-                self._states.publish(_unsensed(self._last[2]))
+            if self._last:  # The topic is latched, so withdraw a claim that cannot be checked.
+                self._states.publish(_without_at_home(self._last[2]))
             self._arm, self._last = arm, None
 
     def publish_state(self, *, always: bool = False) -> msg.ArmState:
@@ -47,16 +47,16 @@ class StatePublisher:
             sample = arm.feed.last if arm else None
             if arm is None or sample is None:
                 return msg.ArmState(stop_count=self.stop_count)
-            is_sensed = _is_sensed(arm)
-            flags = (*arm.flags(sample), self.stop_count, is_sensed)
+            is_fresh = _has_fresh_joints(arm)
+            flags = (*arm.flags(sample), self.stop_count, is_fresh)
             positions = np.append(sample.joints_rad, sample.opening_m)
-            is_same = last and flags == last[0] and np.abs(positions - last[1]).max() <= _STATE_STEP
+            is_same = last and flags == last[0] and np.abs(positions - last[1]).max() <= _MIN_CHANGE
             if last and is_same and not always:
                 return last[2]
             state = replace(arm.state(sample), stop_count=self.stop_count)
             message = conversions.arm_state_to_message(state)
             message.header = _header(arm, sample.stamp_s)
-            message = message if is_sensed else _unsensed(message)
+            message = message if is_fresh else _without_at_home(message)
             self._states.publish(message)
             self._last = (flags, positions, message)
             return message
@@ -74,7 +74,7 @@ class StatePublisher:
         self._paths.publish(path)
 
 
-def _is_sensed(arm: Manipulator) -> bool:
+def _has_fresh_joints(arm: Manipulator) -> bool:
     try:
         arm.feed.fresh()
     except EdgeVlaError:
@@ -82,7 +82,7 @@ def _is_sensed(arm: Manipulator) -> bool:
     return True
 
 
-def _unsensed(last: msg.ArmState) -> msg.ArmState:
+def _without_at_home(last: msg.ArmState) -> msg.ArmState:
     """The last sensed state under its old stamp, without the claim that the arm is at home."""
     state = copy.copy(last)
     state.at_home = False

@@ -23,24 +23,24 @@ class SteerService:
     def __init__(self, node: Node, publisher: StatePublisher) -> None:
         self._node = node
         self._publisher = publisher
-        self._open: tuple[int, ChunkInbox, Manipulator, CancelToken] | None = None
+        self._active_session: tuple[int, ChunkInbox, Manipulator, CancelToken] | None = None
         node.create_service(Steer, names.STEER_SERVICE, self._serve)
 
     @contextlib.contextmanager
     def session(self, number: int, arm: Manipulator, cancel: CancelToken) -> Iterator[ChunkInbox]:
         """Accept requests with this session number. A malformed one cancels the goal."""
         inbox = ChunkInbox()
-        self._open = (number, inbox, arm, cancel)
+        self._active_session = (number, inbox, arm, cancel)
         try:
             yield inbox
         finally:
-            self._open = None
+            self._active_session = None
 
     def _serve(self, request: Steer.Request, response: Steer.Response) -> Steer.Response:
-        opened = self._open
-        if opened is None or opened[0] != request.session:
+        active_session = self._active_session
+        if active_session is None or active_session[0] != request.session:
             return response
-        _, inbox, arm, cancel = opened
+        _, inbox, arm, cancel = active_session
         try:
             chunk = _chunk_from_message(request.chunk[0]) if request.chunk else None
             scene = conversions.scene_from_message(request.scene[0]) if request.scene else None
@@ -48,7 +48,7 @@ class SteerService:
             failure = as_reportable(self._node, error)
             cancel.cancel(failure.code, failure.message)
             return response
-        # Read the time left before the state, so that with none left the state is at rest too.
+        # Read the remaining time first, so that a reply with no time left shows an arm at rest.
         response.left_s = inbox.put(chunk, scene)
         sample = arm.feed.last
         assert sample is not None

@@ -13,14 +13,14 @@ from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_control.safety.rule_checker import SafetyRuleChecker
 from edge_vla_description.profile import RobotProfile
 
-_ROUNDING = 1.01  # Speeds and accelerations may exceed their limits by this factor.
+_LIMIT_TOLERANCE = 1.01  # Rounding may exceed speed and acceleration limits by this factor.
 _LONGEST_PERIOD_S = 0.05  # Sparser points could hide a violation between them.
 _TABLE_TOLERANCE_M = 0.003
 _REST_RAD_S = 1e-3  # The tolerance on the start and end velocities.
 _DRIFT_RAD_S = 2.5e-3  # How far positions may drift from the integral of the velocities.
 
 
-def _rejected(reason: str) -> EdgeVlaError:
+def _rejection_error(reason: str) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.GUARD_REJECTED, f"The motion was not started: {reason}.")
 
 
@@ -48,50 +48,57 @@ class Guard:
 
         Raise ``RULE_VIOLATED`` if the trajectory is sound, but the site's rules forbid it.
         """
-        self._check_form(trajectory)
+        self._check_format(trajectory)
         limits, positions = self._limits, trajectory.positions_rad
         velocities = trajectory.velocities_rad_s
         self._require(positions[:1] - joints_rad, self._start_tolerance_rad, "is not at its start")
         self._require(velocities[:1] - velocities_rad_s, _REST_RAD_S, "would start with a jolt")
         self._require(velocities[-1:], _REST_RAD_S, "would not end at rest")
-        beyond = overshoot(positions, limits.lower_rad, limits.upper_rad)
-        self._require(beyond, 1e-6, "would pass its position limit")
-        self._require(velocities, limits.velocity_rad_s * _ROUNDING, "would move too fast")
-        hardest = limits.acceleration_rad_s2 * _ROUNDING
-        self._require(trajectory.accelerations_rad_s2, hardest, "would accelerate too hard")
+        excess_rad = overshoot(positions, limits.lower_rad, limits.upper_rad)
+        self._require(excess_rad, 1e-6, "would pass its position limit")
+        self._require(velocities, limits.velocity_rad_s * _LIMIT_TOLERANCE, "would move too fast")
+        max_acceleration = limits.acceleration_rad_s2 * _LIMIT_TOLERANCE
+        self._require(
+            trajectory.accelerations_rad_s2, max_acceleration, "would accelerate too hard"
+        )
         periods_s = np.diff(trajectory.times_s)[:, None]
-        expected = (velocities[:-1] + velocities[1:]) / 2 * periods_s
-        slack = (limits.acceleration_rad_s2 * periods_s + _DRIFT_RAD_S) * periods_s
+        expected_steps = (velocities[:-1] + velocities[1:]) / 2 * periods_s
+        step_tolerance = (limits.acceleration_rad_s2 * periods_s + _DRIFT_RAD_S) * periods_s
         steps = np.diff(positions, axis=0)
-        self._require(steps - expected, slack, "would jump")
-        self._require(steps / periods_s, limits.velocity_rad_s * _ROUNDING, "would move too fast")
+        self._require(steps - expected_steps, step_tolerance, "would jump")
+        self._require(
+            steps / periods_s, limits.velocity_rad_s * _LIMIT_TOLERANCE, "would move too fast"
+        )
         tips_m = self._kinematics.tool_pose(positions)[:, :3, 3]
         if not stays_in_workspace(tips_m, self._workspace):
-            raise _rejected("the tool would leave the workspace")
+            raise _rejection_error("the tool would leave the workspace")
         self._check_table(tips_m)
         self.rule_checker.check(trajectory)
 
     def _check_table(self, tips_m: FloatArray) -> None:
-        """Keep the tool out of a raised table. The workspace keeps it out of one at the base."""
+        """Keep the tool out of a table above the base. The workspace covers one at base level."""
         obstacles = PlanningScene((), self.rule_checker.scene, self._table_z_m)
         for slab in obstacles.table(0.0) if obstacles.is_table_raised else ():
             offsets_m = np.abs(tips_m - slab.solid_to_parent[:3, 3])
             depths_m = (slab.size_m / 2 - offsets_m).min(axis=1)
+            # A tool that starts inside the table may leave it, but go no deeper.
             if depths_m.max() > max(depths_m[0], 0.0) + _TABLE_TOLERANCE_M:
-                raise _rejected("the tool would go into the table")
+                raise _rejection_error("the tool would go into the table")
 
-    def _check_form(self, trajectory: Trajectory) -> None:
+    def _check_format(self, trajectory: Trajectory) -> None:
         times_s = trajectory.times_s
-        tables = (trajectory.positions_rad, trajectory.velocities_rad_s)
-        if len(times_s) < 2 or any(t.shape != (len(times_s), len(self._names)) for t in tables):
-            raise _rejected(f"it needs two or more points of {len(self._names)} joints")
-        if not all(np.isfinite(values).all() for values in (times_s, *tables)):
-            raise _rejected("it holds a number that is not finite")
+        arrays = (trajectory.positions_rad, trajectory.velocities_rad_s)
+        if len(times_s) < 2 or any(t.shape != (len(times_s), len(self._names)) for t in arrays):
+            raise _rejection_error(f"it needs two or more points of {len(self._names)} joints")
+        if not all(np.isfinite(values).all() for values in (times_s, *arrays)):
+            raise _rejection_error("it holds a number that is not finite")
         periods_s = np.diff(times_s)
         if times_s[0] != 0 or periods_s.min() <= 0 or periods_s.max() > _LONGEST_PERIOD_S:
-            raise _rejected(f"its times must rise from 0, by at most {_LONGEST_PERIOD_S} s a point")
+            raise _rejection_error(
+                f"its times must rise from 0, by at most {_LONGEST_PERIOD_S} s a point"
+            )
 
     def _require(self, values: FloatArray, bound: FloatArray | float, problem: str) -> None:
-        over = ~(np.abs(values) <= bound).all(axis=0)  # Written so that NaN fails too.
-        if over.any():
-            raise _rejected(f"{self._names[int(over.argmax())]} {problem}")
+        is_exceeded = ~(np.abs(values) <= bound).all(axis=0)  # Written so that NaN fails too.
+        if is_exceeded.any():
+            raise _rejection_error(f"{self._names[int(is_exceeded.argmax())]} {problem}")

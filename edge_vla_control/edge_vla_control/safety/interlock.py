@@ -7,7 +7,7 @@ from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.presence import Presence
 
-_PAUSED_BELOW = 0.005  # A lower speed factor counts as a stop.
+_MIN_SPEED_FACTOR = 0.005  # A lower speed factor counts as a stop.
 
 
 class Interlock:
@@ -24,32 +24,32 @@ class Interlock:
 
     def report(self, source: str, reason: str) -> None:
         """Forbid motion for a reason, or with an empty reason lift this source's stop."""
-        tripped = reason and not self._reasons.get(source)
+        is_new_stop = reason and not self._reasons.get(source)
         self._reasons[source] = reason
-        if tripped:
-            self._on_trip(_blocked(reason))
+        if is_new_stop:
+            self._on_trip(_protective_stop_error(reason))
 
     def report_speed(self, source: str, factor: float) -> None:
-        running = factor >= _PAUSED_BELOW
-        if running:
+        is_running = factor >= _MIN_SPEED_FACTOR
+        if is_running:
             self.speed_factor = min(factor, 1.0)
-        self.report(source, "" if running else "The robot is paused or its speed slider is at 0")
+        self.report(source, "" if is_running else "The robot is paused or its speed slider is at 0")
 
     def check(self) -> None:
         """Raise ``PROTECTIVE_STOP`` if any source forbids motion."""
         for reason in list(self._reasons.values()):  # Sources report from several threads.
             if reason:
-                raise _blocked(reason)
+                raise _protective_stop_error(reason)
 
 
-def _blocked(reason: str) -> EdgeVlaError:
+def _protective_stop_error(reason: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.PROTECTIVE_STOP, f"{reason}. Clear that at the robot, then send a new goal."
     )
 
 
 class SupervisorWatch:
-    """Cancels a goal when its supervisor dies, is restarted or falls silent."""
+    """Cancels a goal when its supervisor, the node that sent it, dies, restarts or falls silent."""
 
     def __init__(
         self, name: str, presence: Presence, timeout_s: float, cancel: CancelToken

@@ -48,7 +48,8 @@ class SafetyRuleChecker:
     ) -> None:
         """Set the scene for the following checks.
 
-        With a ``never_move`` rule, only an arm that is ``withdrawing`` may move without a scene.
+        With a ``never_move`` rule, motion needs a scene, unless it is ``withdrawing``: going home
+        or opening the fingers.
         """
         if scene and scene.rules_digest not in ("", self.rules.digest):
             raise ConfigurationError(
@@ -74,13 +75,16 @@ class SafetyRuleChecker:
         if self._robot and self._zones:
             opening_m, load = self.gripper_state()
             keep_out = KeepOutZones(zones=self._zones, opening_m=opening_m, load=load)
-            leaving = replace(keep_out, leaving_rad=trajectory.start_rad)
-            self._refuse("The arm", leaving.first_violated(self._robot, trajectory.positions_rad))
-            at_end = keep_out.slack_m(self._robot, trajectory.end_rad[None]) < 0
-            at_end[:, self._robot.jaws_index] &= [
+            escape_zones = replace(keep_out, escape_start_rad=trajectory.start_rad)
+            self._raise_if_violated(
+                "The arm", escape_zones.first_violated(self._robot, trajectory.positions_rad)
+            )
+            violations_at_end = keep_out.slack_m(self._robot, trajectory.end_rad[None]) < 0
+            # Open fingers may end around a protected entity, but never around a fixed zone.
+            violations_at_end[:, self._robot.jaws_index] &= [
                 each.entity_id == NO_ENTITY for each in self._zones
             ]
-            self._refuse("The arm", keep_out.first_flagged(at_end))
+            self._raise_if_violated("The arm", keep_out.first_flagged(violations_at_end))
 
     def check_fingers(self, path_rad: FloatArray, from_m: float, to_m: float) -> None:
         """Check a change of opening that may happen anywhere on the arm's remaining path."""
@@ -92,14 +96,15 @@ class SafetyRuleChecker:
         keep_out = KeepOutZones(zones=self._zones, opening_m=from_m)
         before_m = keep_out.slack_m(robot, states_rad)
         after_m = replace(keep_out, opening_m=to_m).slack_m(robot, states_rad)
-        flags = (after_m < 0) & (before_m >= 0)
-        if to_m < from_m:
-            flags[:, robot.jaws_index] |= before_m[:, robot.jaws_index] < 0
-        self._refuse("The fingers", keep_out.first_flagged(flags))
+        violations = (after_m < 0) & (before_m >= 0)
+        if to_m < from_m:  # The fingers must not close on a zone that lies between them.
+            violations[:, robot.jaws_index] |= before_m[:, robot.jaws_index] < 0
+        self._raise_if_violated("The fingers", keep_out.first_flagged(violations))
         if to_m > from_m:
-            loaded = replace(keep_out, load=self.gripper_state()[1])
-            self._refuse(
-                "The arm", loaded.violated_by_release(robot.kinematics.tool_pose(states_rad[0]))
+            loaded_zones = replace(keep_out, load=self.gripper_state()[1])
+            self._raise_if_violated(
+                "The arm",
+                loaded_zones.violated_by_release(robot.kinematics.tool_pose(states_rad[0])),
             )
 
     def _require_scene(self) -> None:
@@ -109,6 +114,6 @@ class SafetyRuleChecker:
                 "Control has been sent no scene, so it cannot tell what the arm would touch",
             )
 
-    def _refuse(self, subject: str, zone: KeepOutZone | None) -> None:
+    def _raise_if_violated(self, subject: str, zone: KeepOutZone | None) -> None:
         if zone:
             raise self.rules.violation(zone.rule, f"{subject} would {zone.violation}")

@@ -1,4 +1,4 @@
-"""Control's side of the watchdog: starts its process, and keeps it informed of the motion."""
+"""The control node's side of the watchdog: starts that process, and reports each motion to it."""
 
 import contextlib
 import os
@@ -17,11 +17,11 @@ from edge_vla_control.execution.executor import Watchdog
 from edge_vla_control.execution.tracking import TrajectoryTracker
 from edge_vla_control.watchdog.messages import Progress, Setup, Status
 
-_PROGRAM = "edge_vla_control.watchdog.process"
+_WATCHDOG_MODULE = "edge_vla_control.watchdog.process"
 _REPORT_PERIOD_S = 0.05
-_SEND_S = 1  # A watchdog that accepts no message for this long is replaced.
-_EXIT_S = 3.0  # How long it may take to exit, which includes braking a motion that still runs.
-_STARTING = "its watchdog to start"
+_SEND_TIMEOUT_S = 1  # A watchdog that is blocked this long is replaced.
+_EXIT_TIMEOUT_S = 3.0  # The longest wait for the watchdog to brake any motion and exit.
+_WAITING_FOR_START = "its watchdog to start"
 
 
 class WatchdogLink(Watchdog):
@@ -31,24 +31,27 @@ class WatchdogLink(Watchdog):
         self._setup = setup
         self._lock = threading.RLock()  # Goals and heartbeats use the pipe from their own threads.
         self._has_braked = self._is_closed = False
-        self._offset_s = self._report_due_at = 0.0
+        self._offset_s = 0.0  # The trajectory time at which the announced part begins.
+        self._report_due_at = 0.0
         self._spawn()
 
     def waiting_for(self) -> str:
-        """What the watchdog lacks in order to brake, or "". A dead one is started again."""
+        """Like `Watchdog.waiting_for`, and restart the process if it has died."""
         with self._lock:
             self._receive()
             if self._pipe.closed and not self._is_closed:
                 self._spawn()
             return self._waiting_for
 
-    def watch(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
+    def announce(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
         # A policy's trajectory grows with each splice, so the part behind the arm is left out.
-        whole = tracker.trajectory
-        first = max(int(whole.times_s.searchsorted(tracker.progress_s)) - 1, 0)
-        self._offset_s, self._report_due_at = float(whole.times_s[first]), 0.0
+        trajectory = tracker.trajectory
+        first_index = max(int(trajectory.times_s.searchsorted(tracker.progress_s)) - 1, 0)
+        self._offset_s, self._report_due_at = float(trajectory.times_s[first_index]), 0.0
         progress_s = tracker.progress_s - self._offset_s
-        self._send(Progress(tracker.stamp_s, progress_s, speed_factor, whole.from_point(first)))
+        self._send(
+            Progress(tracker.stamp_s, progress_s, speed_factor, trajectory.from_point(first_index))
+        )
 
     def report(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
         if (now := time.monotonic()) >= self._report_due_at:
@@ -73,39 +76,44 @@ class WatchdogLink(Watchdog):
                 "the watchdog. Send the goal again.",
             )
         if self._has_braked:
-            raise self.halted()
+            raise self.halted_error()
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
             self._pipe.close()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._child.wait(_EXIT_S)
-            self._discard()
+                self._child.wait(_EXIT_TIMEOUT_S)
+            self._stop_process()
 
     def _spawn(self) -> None:
         # Pickle is safe here: a socket pair has no address that anyone else could connect to.
-        ours, theirs = socket.socketpair()
-        with theirs:
-            # In a session of its own, it survives a kill of control's whole process group.
+        parent_socket, child_socket = socket.socketpair()
+        with child_socket:
+            # A new session lets the watchdog survive a kill of this node's process group.
             self._child = subprocess.Popen(
-                module_command(_PROGRAM, str(theirs.fileno())),
+                module_command(_WATCHDOG_MODULE, str(child_socket.fileno())),
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[child_socket.fileno()],
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
-        with ours:
-            self._pipe, self._waiting_for = Connection(os.dup(ours.fileno())), _STARTING
+        with parent_socket:
+            self._pipe, self._waiting_for = (
+                Connection(os.dup(parent_socket.fileno())),
+                _WAITING_FOR_START,
+            )
             self._send(self._setup)
-            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_S, 0))
+            parent_socket.setsockopt(
+                socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_TIMEOUT_S, 0)
+            )
 
     def _send(self, message: Setup | Progress | None) -> None:
         with self._lock:
             try:
                 self._pipe.send(message)
             except OSError:
-                self._discard()
+                self._stop_process()
 
     def _receive(self) -> None:
         with self._lock:
@@ -115,12 +123,12 @@ class WatchdogLink(Watchdog):
                     self._waiting_for = status.waiting_for
                     self._has_braked |= status.has_braked
             except (EOFError, OSError):
-                self._discard()
+                self._stop_process()
             else:
                 if any(process_state(self._child.pid)):
-                    self._discard()
+                    self._stop_process()
 
-    def _discard(self) -> None:
-        self._waiting_for = _STARTING
-        stop_child(self._child)  # First, since it would take the pipe's end for control's death.
+    def _stop_process(self) -> None:
+        self._waiting_for = _WAITING_FOR_START
+        stop_child(self._child)  # First, or the closed pipe would make the watchdog brake.
         self._pipe.close()

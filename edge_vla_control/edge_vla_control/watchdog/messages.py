@@ -1,4 +1,4 @@
-"""What control and its watchdog send each other. Both ends are ours, so they are pickled."""
+"""The messages between the control node and its watchdog, pickled over a private socket pair."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from edge_vla_description.profile import RobotProfile
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """Control's first message. The topics' names are resolved, so its remappings apply."""
+    """The control node's first message. Topic names are resolved, so its remappings apply."""
 
     control_pid: int
     node_name: str
@@ -27,9 +27,10 @@ class Setup:
 
 
 class Progress(NamedTuple):
-    """Where the arm was on its trajectory at a time on the robot's clock. None ends the watch.
+    """Where the arm was on its trajectory at a time on the robot's clock.
 
-    ``trajectory`` is set only just before control sends a command, and replaces the previous one.
+    ``trajectory`` is set only just before the control node sends a command, and replaces the
+    previous trajectory. When the motion ends, the node sends None in place of this message.
     """
 
     stamp_s: float
@@ -39,7 +40,7 @@ class Progress(NamedTuple):
 
 
 class Status(NamedTuple):
-    """The watchdog's message: what it lacks in order to brake, and whether it has just braked."""
+    """The watchdog's message to the control node."""
 
-    waiting_for: str
+    waiting_for: str  # What the watchdog still needs before it can brake. Empty when it is ready.
     has_braked: bool = False

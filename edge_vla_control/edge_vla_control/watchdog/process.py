@@ -1,8 +1,8 @@
-"""The watchdog's process, which control starts with one end of a socket pair.
+"""The watchdog's process, which the control node starts with one end of a socket pair.
 
-A robot's controller plays a trajectory to its end, whatever becomes of the sender. So this process
-holds the running trajectory and a second driver, and brakes along the path if control is lost.
-It sends no other command, and it exits when control does.
+A robot's controller plays a trajectory to its end, even if the sender dies. So this process holds
+the running trajectory and a second driver, and brakes along the path if the control node dies or
+freezes. It sends no other command, and it exits when the control node does.
 """
 
 import contextlib
@@ -29,16 +29,16 @@ from edge_vla_control.execution.tracking import TrajectoryTracker
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.watchdog.messages import Progress, Setup, Status
 
-_WATCH_POLL_S = 0.015
+_ACTIVE_POLL_S = 0.015
 _IDLE_POLL_S = 0.25
-_DELIVERY_S = 0.5  # After braking, the node spins this long so that the command is delivered.
+_DELIVERY_TIME_S = 0.5  # The node spins this long after braking, to deliver the command.
 # The node spins only when it needs to, and until then DDS keeps the newest joint states for it.
 _JOINT_STATES_QOS = QoSProfile(depth=4, reliability=ReliabilityPolicy.BEST_EFFORT)
-_SPINS_TO_CATCH_UP = 8
+_MAX_PENDING_CALLBACKS = 8
 
 
-class _Watch:
-    """Follows control's reports, and brakes once if they end during a motion."""
+class _MotionMonitor:
+    """Receives the control node's progress reports, and brakes if they cease during a motion."""
 
     def __init__(self, node: Node, setup: Setup, pipe: Connection) -> None:
         self._node, self._setup, self._pipe = node, setup, pipe
@@ -54,40 +54,43 @@ class _Watch:
         self._status: Status | None = None
 
     def run(self) -> None:
-        """Watch until control ends."""
+        """Monitor until the control node closes the pipe, then brake any running motion."""
         with contextlib.suppress(EOFError, OSError):
             while True:
                 self._step()
         self._brake()
         while time.monotonic() < self._deliver_until:
-            self._executor.spin_once(timeout_sec=_WATCH_POLL_S)
+            self._executor.spin_once(timeout_sec=_ACTIVE_POLL_S)
 
     def _step(self) -> None:
         is_delivering = time.monotonic() < self._deliver_until
-        self._receive(_WATCH_POLL_S if self._trajectory or is_delivering else _IDLE_POLL_S)
+        self._receive(_ACTIVE_POLL_S if self._trajectory or is_delivering else _IDLE_POLL_S)
         if self._trajectory and self._is_control_lost():
-            # Control looks for this notice after it announces a command, and before it sends it.
-            # So it either holds the command back, or has announced it by the next line.
+            # The control node checks for this notice between announcing a command and sending it.
+            # So the node either withholds its command, or `_receive` below finds the announcement.
             self._pipe.send(Status("", has_braked=True))
             self._status = None
             self._receive(0.0)
             if self._progress and self._progress.trajectory:
-                # It was stopped in the middle of a command, which would jolt the arm on waking.
+                # The node froze while sending a command, which would jolt the arm if it woke.
                 os.kill(self._setup.control_pid, signal.SIGKILL)
             self._brake()
         elif not self._trajectory:
             if is_delivering or self._feed.last is None:
-                self._catch_up()
+                self._spin_pending()
             if (status := Status(self._waiting_for())) != self._status:
                 self._pipe.send(status)
                 self._status = status
 
     def _receive(self, timeout_s: float) -> None:
-        # Waits are counted instead of clock time, so a pause of the whole machine is no silence.
+        # Add up the timeouts, not clock time, so that a pause of the whole machine is not counted.
         self._silence_s += timeout_s
         while self._pipe.poll(timeout_s):
             self._progress, self._silence_s, timeout_s = self._pipe.recv(), 0.0, 0.0
-            self._trajectory = self._progress and (self._progress.trajectory or self._trajectory)
+            if self._progress is None:  # The motion has ended.
+                self._trajectory = None
+            elif self._progress.trajectory:
+                self._trajectory = self._progress.trajectory
 
     def _is_control_lost(self) -> bool:
         is_silent = self._silence_s > self._setup.parameters.watchdog_timeout_s
@@ -95,26 +98,27 @@ class _Watch:
 
     def _waiting_for(self) -> str:
         missing = self._driver.waiting_for() or ("" if self._feed.last else "joint states")
-        return missing and f"its watchdog to find {missing}"
+        return f"its watchdog to find {missing}" if missing else ""
 
     def _brake(self) -> None:
         trajectory, progress, setup = self._trajectory, self._progress, self._setup
         if trajectory is None or progress is None:
             return
         self._trajectory, self._feed = None, self._new_feed()
-        self._catch_up()
+        self._spin_pending()
         names, factor = setup.profile.joint_names, progress.speed_factor
         tracker = TrajectoryTracker(trajectory, progress.stamp_s, names, setup.parameters)
         tracker.progress_s = progress.progress_s
         # The controller's speed slider would slow the stop too, so compensate for it.
-        braking = Limits.of(setup.profile).braking_rad_s2 / factor**2
-        self._driver.send(tracker.stop_after_gap(self._feed.last, self._now_s(), factor, braking))
-        self._catch_up()
-        self._deliver_until = time.monotonic() + _DELIVERY_S
+        braking_rad_s2 = Limits.of(setup.profile).braking_rad_s2 / factor**2
+        stop = tracker.stop_after_gap(self._feed.last, self._now_s(), factor, braking_rad_s2)
+        self._driver.send(stop)
+        self._spin_pending()
+        self._deliver_until = time.monotonic() + _DELIVERY_TIME_S
         self._node.get_logger().error("Control died or froze during a motion. Braking the arm.")
 
-    def _catch_up(self) -> None:
-        for _ in range(_SPINS_TO_CATCH_UP):
+    def _spin_pending(self) -> None:
+        for _ in range(_MAX_PENDING_CALLBACKS):
             self._executor.spin_once(timeout_sec=0.0)
 
     def _new_feed(self) -> JointFeed:
@@ -129,7 +133,7 @@ class _Watch:
 
 
 def main(pipe: Connection) -> None:
-    # The signals that end a stack must leave it time to brake.
+    # Ignore the signals that shut the stack down, so that this process is still there to brake.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     setup: Setup = pipe.recv()
@@ -142,13 +146,14 @@ def main(pipe: Connection) -> None:
             parameter_overrides=[Parameter("use_sim_time", value=setup.use_sim_time)],
             start_parameter_services=False,
         )
-        watch, presence = _Watch(node, setup, pipe), presence_of(node, setup.node_name)
-        gc.freeze()
-        # A dead control's watchdog may still be braking. Control moves only once this one reports.
+        monitor, presence = _MotionMonitor(node, setup, pipe), presence_of(node, setup.node_name)
+        gc.freeze()  # Shortens garbage collections, which could delay braking.
+        # Wait for a previous control node's watchdog, which may still be braking. The new control
+        # node does not move the arm until this watchdog reports that it is ready.
         while presence.is_here() and os.getppid() == setup.control_pid:
-            time.sleep(_WATCH_POLL_S)
+            time.sleep(_ACTIVE_POLL_S)
         with presence.bind():
-            watch.run()
+            monitor.run()
         node.destroy_node()
 
 

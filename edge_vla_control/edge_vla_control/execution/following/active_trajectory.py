@@ -10,7 +10,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.execution.executor import Splice
-from edge_vla_control.execution.following.chunks import Segment, refused
+from edge_vla_control.execution.following.chunks import Segment, rejection_error
 from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
 from edge_vla_control.execution.following.smoothing import smoothed
 from edge_vla_control.execution.manipulator import Manipulator
@@ -18,7 +18,7 @@ from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.trajectory import PERIOD_S, join
 
 _FIRST_LEAD_S = 0.12  # How far ahead of the arm a splice branches off. Doubled if too late.
-_MAX_SLOWDOWNS = 4  # How often a piece is slowed down to meet the speed caps.
+_MAX_SLOWDOWNS = 4  # How many times a piece may be slowed down to meet the speed caps.
 
 
 @dataclass(eq=False)
@@ -33,41 +33,46 @@ class ActiveTrajectory:
     _speed_scale: float
     trajectory: Trajectory = field(init=False)
     _lead_s: float = _FIRST_LEAD_S
-    _blocked: Segment | None = None  # A segment that could not be spliced on.
+    _unspliceable_segment: Segment | None = None  # It must start from rest.
 
     def start(self, joints_rad: FloatArray, segment: Segment) -> None:
         """Start from rest, or raise if the segment would break a rule or collide."""
-        self.trajectory, _ = self._piece(joints_rad, np.zeros_like(joints_rad), segment, 0.0)
+        self.trajectory, _ = self._smoothed_piece(
+            joints_rad, np.zeros_like(joints_rad), segment, 0.0
+        )
         # The rules are checked first, as a rule is the more useful reason to give.
         self._arm.rule_checker.check(self.trajectory)
         if not self._monitor.is_free(self.trajectory.positions_rad):
-            raise refused(self._monitor.collision(self.trajectory.positions_rad))
+            raise rejection_error(self._monitor.collision(self.trajectory.positions_rad))
 
     def left_s(self, progress_s: float) -> float:
         """The time still to run. It is never 0, which would mean that the arm has arrived."""
         return max(self.trajectory.duration_s - progress_s, PERIOD_S)
 
     def branch(
-        self, progress_s: float, segment: Segment, on_taken: Callable[[], object]
+        self, progress_s: float, segment: Segment, on_spliced: Callable[[], object]
     ) -> Splice | None:
         """The splice that continues with a segment, or None if that must start from rest."""
-        if segment is self._blocked or progress_s + self._lead_s >= self.trajectory.duration_s:
+        if (
+            segment is self._unspliceable_segment
+            or progress_s + self._lead_s >= self.trajectory.duration_s
+        ):
             return None
-        shared = self.trajectory.until(progress_s + self._lead_s)
-        piece, fits = self._piece(
-            shared.end_rad, shared.velocities_rad_s[-1], segment, self._lead_s
+        common_prefix = self.trajectory.until(progress_s + self._lead_s)
+        piece, is_within_limits = self._smoothed_piece(
+            common_prefix.end_rad, common_prefix.velocities_rad_s[-1], segment, self._lead_s
         )
         # The arm's momentum may be the cause, so the segment is checked again from rest.
-        if not (fits and self._is_allowed(piece)):
-            self._blocked = segment
+        if not (is_within_limits and self._is_allowed(piece)):
+            self._unspliceable_segment = segment
             return None
 
         def splice(head: Trajectory) -> Trajectory | None:
-            if len(head.times_s) > len(shared.times_s):
-                self._lead_s *= 2
+            if len(head.times_s) > len(common_prefix.times_s):
+                self._lead_s *= 2  # The arm has passed the branch point already.
                 return None
-            self.trajectory = join([shared, piece])
-            on_taken()
+            self.trajectory = join([common_prefix, piece])
+            on_spliced()
             return self.trajectory.from_point(len(head.times_s) - 1)
 
         return splice
@@ -79,27 +84,29 @@ class ActiveTrajectory:
             return False
         return self._monitor.is_free(piece.positions_rad)
 
-    def _piece(
-        self, joints_rad: FloatArray, velocities_rad_s: FloatArray, segment: Segment, in_s: float
+    def _smoothed_piece(
+        self, joints_rad: FloatArray, velocities_rad_s: FloatArray, segment: Segment, delay_s: float
     ) -> tuple[Trajectory, bool]:
-        """The motion that starts ``in_s`` from now, and whether it keeps to every limit."""
+        """The motion that starts ``delay_s`` from now, and whether it keeps to every limit."""
         begun_s = math.inf if segment.begun_s is None else segment.begun_s
-        overdue_s = max(self._arm.feed.clock_s() + in_s - begun_s, 0.0)
+        overdue_s = max(self._arm.feed.clock_s() + delay_s - begun_s, 0.0)
         limits, caps = Limits.of(self._arm.profile, self._speed_scale), self._arm.rule_checker.caps
-        pace = 1.0
+        speed_fraction = 1.0
         for _ in range(_MAX_SLOWDOWNS):
             piece = smoothed(
                 joints_rad,
                 velocities_rad_s,
                 segment.points_rad,
-                segment.period_s / (pace * self._speed_scale),
-                replace(limits, velocity_rad_s=limits.velocity_rad_s * pace),
+                segment.period_s / (speed_fraction * self._speed_scale),
+                replace(limits, velocity_rad_s=limits.velocity_rad_s * speed_fraction),
                 overdue_s,
             )
             ratio = float(caps.ratios(piece.positions_rad, piece.velocities_rad_s).max())
             if ratio <= 1:
                 break
-            pace *= 0.97 / ratio
+            speed_fraction *= (
+                0.97 / ratio
+            )  # Aim a little under the cap, so that one retry usually does.
         positions = piece.positions_rad
-        inside = (limits.lower_rad <= positions) & (positions <= limits.upper_rad)
-        return piece, ratio <= 1 and bool(inside.all())
+        in_range = (limits.lower_rad <= positions) & (positions <= limits.upper_rad)
+        return piece, ratio <= 1 and bool(in_range.all())

@@ -1,4 +1,7 @@
-"""Receives a policy's chunks, validates them, and splits them wherever the fingers must move."""
+"""Receives a policy's action chunks, validates them, and splits them where the fingers must move.
+
+A chunk is a table with one row per time step: joint positions, and whether the fingers are closed.
+"""
 
 import itertools
 import math
@@ -15,8 +18,8 @@ from edge_vla_common.types.chunks import MAX_CHUNK_ROWS, MAX_CHUNK_S, Chunk
 from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.limits import Limits
 
-_SHORTEST_PERIOD_S = 0.001  # Between two rows.
-_FAR_OUT_RAD = 1.0  # No row may be further beyond a joint limit, wherever the arm starts.
+_SHORTEST_PERIOD_S = 0.001  # The shortest time between two rows.
+_MAX_EXCESS_RAD = 1.0  # No row may exceed a joint limit by more, wherever the arm starts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Segment:
     begun_s: float | None
 
 
-def refused(reason: str) -> EdgeVlaError:
+def rejection_error(reason: str) -> EdgeVlaError:
     return EdgeVlaError(ErrorCode.GUARD_REJECTED, f"The policy was stopped: {reason}.")
 
 
@@ -38,43 +41,45 @@ def split_chunk(
     chunk: Chunk, names: Sequence[str], limits: Limits, jump_margin_rad: float
 ) -> list[Segment]:
     """Split a chunk, or raise ``GUARD_REJECTED`` if it is malformed or breaks the limits."""
-    _check_form(chunk, len(names))
+    _check_format(chunk, len(names))
     columns = chunk.joint_names or tuple(names)
     if sorted(columns) != sorted(names):
-        raise refused(f"its chunk must name the joints {', '.join(names)}, or none")
+        raise rejection_error(f"its chunk must name the joints {', '.join(names)}, or none")
     order = [columns.index(name) for name in names]
     points = np.vstack([chunk.origin_rad, chunk.positions_rad])[:, order]
     steps = np.abs(np.diff(points, axis=0))
     jumps = np.argwhere(steps > limits.velocity_rad_s * chunk.period_s + jump_margin_rad)
     if len(jumps):
         row, joint = jumps[0]
-        raise refused(
+        raise rejection_error(
             f"{names[joint]} would jump by {steps[row, joint]:.3g} rad in row {row} of its chunk. "
             "Check the action space, rate and joint order in its mapping"
         )
-    beyond = np.abs(points - np.clip(points, limits.lower_rad, limits.upper_rad))
+    excess_rad = np.abs(points - np.clip(points, limits.lower_rad, limits.upper_rad))
     # An arm that starts outside its limits may move back inside.
-    over = (beyond > np.minimum(beyond[0], _FAR_OUT_RAD) + 1e-6).any(axis=0)
-    if over.any():
-        raise refused(f"{names[int(over.argmax())]} would pass its position limit")
-    cuts = [0, *(np.flatnonzero(np.diff(chunk.grips)) + 1), len(chunk.grips)]
+    is_exceeded = (excess_rad > np.minimum(excess_rad[0], _MAX_EXCESS_RAD) + 1e-6).any(axis=0)
+    if is_exceeded.any():
+        raise rejection_error(f"{names[int(is_exceeded.argmax())]} would pass its position limit")
+    boundaries = [0, *(np.flatnonzero(np.diff(chunk.grips)) + 1), len(chunk.grips)]
     segments = []
-    for first, end in itertools.pairwise(cuts):
+    for first, end in itertools.pairwise(boundaries):
         grips, begun_s = bool(chunk.grips[first]), None if first else chunk.observed_s
         segments.append(Segment(points[first : end + 1], chunk.period_s, grips, begun_s))
     return segments
 
 
-def _check_form(chunk: Chunk, joints: int) -> None:
+def _check_format(chunk: Chunk, joint_count: int) -> None:
     rows = len(chunk.grips)
     shapes = (chunk.origin_rad.shape, chunk.positions_rad.shape)
-    if not 0 < rows <= MAX_CHUNK_ROWS or shapes != ((joints,), (rows, joints)):
-        raise refused(f"a chunk needs an origin and 1 to {MAX_CHUNK_ROWS} rows of {joints} joints")
+    if not 0 < rows <= MAX_CHUNK_ROWS or shapes != ((joint_count,), (rows, joint_count)):
+        raise rejection_error(
+            f"a chunk needs an origin and 1 to {MAX_CHUNK_ROWS} rows of {joint_count} joints"
+        )
     numbers = (chunk.observed_s, chunk.period_s, chunk.origin_rad, chunk.positions_rad)
     if not all(np.isfinite(each).all() for each in numbers):
-        raise refused("its chunk holds a number that is not finite")
+        raise rejection_error("its chunk holds a number that is not finite")
     if chunk.period_s < _SHORTEST_PERIOD_S or rows * chunk.period_s > MAX_CHUNK_S + 1e-6:
-        raise refused(
+        raise rejection_error(
             f"a chunk's rows must be {_SHORTEST_PERIOD_S:g} s or more apart, "
             f"and last at most {MAX_CHUNK_S:g} s"
         )

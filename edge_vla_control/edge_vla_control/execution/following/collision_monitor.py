@@ -39,7 +39,7 @@ class CollisionMonitor:
         self._tolerance_m = parameters.following.contact_tolerance_m
         self._clearance_m = parameters.planning.clearance_m
         self._obstacles = planning.call(cancel, PrimitivePlanner.planning_scene, scene)
-        self._parts: dict[str, list[Solid]] = {}
+        self._solids_by_name: dict[str, list[Solid]] = {}
         self._world = CollisionWorld(obstacles=(), opening_m=0.0)
 
     def start_at(
@@ -51,7 +51,7 @@ class CollisionMonitor:
             (self._tolerance_m, self._clearance_m),
             (self._tolerance_m * _TOLERANCE_FACTOR, 0.0),
         ):
-            self._parts = {
+            self._solids_by_name = {
                 "the table": list(obstacles.table(0.0)),
                 **{f"the {name}": list(each) for name, each in obstacles.other_surfaces.items()},
                 "an obstacle of the cell": [padded(each, clearance_m) for each in obstacles.cell],
@@ -59,9 +59,11 @@ class CollisionMonitor:
             for entity in self.scene.entities:
                 if entity.id != held_id:
                     solids = (padded(each, -tolerance_m) for each in obstacles.entities[entity.id])
-                    self._parts.setdefault(name_of(entity), []).extend(solids)
+                    self._solids_by_name.setdefault(name_of(entity), []).extend(solids)
             self._world = CollisionWorld(
-                obstacles=tuple(each for solids in self._parts.values() for each in solids),
+                obstacles=tuple(
+                    each for solids in self._solids_by_name.values() for each in solids
+                ),
                 opening_m=opening_m,
                 load=load and padded(load, -tolerance_m),
             )
@@ -69,24 +71,24 @@ class CollisionMonitor:
                 return
 
     def is_free(self, path_rad: FloatArray) -> bool:
-        return self._is_free(_thinned(path_rad), self._world)
+        return self._is_free(_subsampled(path_rad), self._world)
 
     def collision(self, path_rad: FloatArray) -> str:
         """Describe the first collision on a path that is not free, found by bisection."""
-        path_rad = _thinned(path_rad)
-        free, blocked = 0, len(path_rad)
-        while blocked - free > 1:
-            middle = (free + blocked) // 2
-            if self._is_free(path_rad[max(free - 1, 0) : middle], self._world):
-                free = middle
+        path_rad = _subsampled(path_rad)
+        free_count, colliding_count = 0, len(path_rad)
+        while colliding_count - free_count > 1:
+            middle = (free_count + colliding_count) // 2
+            if self._is_free(path_rad[max(free_count - 1, 0) : middle], self._world):
+                free_count = middle
             else:
-                blocked = middle
-        step_rad = path_rad[max(free - 1, 0) : blocked]
-        empty_hand = replace(self._world, load=None)
-        world, subject = empty_hand, "the arm"
-        if self._is_free(step_rad, empty_hand):
+                colliding_count = middle
+        step_rad = path_rad[max(free_count - 1, 0) : colliding_count]
+        unloaded_world = replace(self._world, load=None)
+        world, subject = unloaded_world, "the arm"
+        if self._is_free(step_rad, unloaded_world):
             world, subject = self._world, "what the hand holds"
-        for name, solids in {"the robot itself": [], **self._parts}.items():
+        for name, solids in {"the robot itself": [], **self._solids_by_name}.items():
             if not self._is_free(step_rad, replace(world, obstacles=tuple(solids))):
                 return f"{subject} would hit {name}"
         return f"{subject} would hit something"
@@ -106,8 +108,8 @@ class CollisionMonitor:
         return self._planning.call(self._cancel, PrimitivePlanner.is_free, path_rad, world)
 
 
-def _thinned(path_rad: FloatArray) -> FloatArray:
+def _subsampled(path_rad: FloatArray) -> FloatArray:
     """A path's two ends, and points between them that are about `_STEP_RAD` apart."""
     lengths = np.cumsum(np.linalg.norm(np.diff(path_rad, axis=0), axis=1))
-    kept = np.flatnonzero(np.diff(lengths // _STEP_RAD, prepend=0)) + 1
-    return np.asarray(path_rad[np.unique([0, *kept, len(path_rad) - 1])])
+    kept_indices = np.flatnonzero(np.diff(lengths // _STEP_RAD, prepend=0)) + 1
+    return np.asarray(path_rad[np.unique([0, *kept_indices, len(path_rad) - 1])])

@@ -14,7 +14,12 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 from edge_vla_control.execution.executor import Splice
 from edge_vla_control.execution.following import held_object
 from edge_vla_control.execution.following.active_trajectory import ActiveTrajectory
-from edge_vla_control.execution.following.chunks import ChunkInbox, Segment, refused, split_chunk
+from edge_vla_control.execution.following.chunks import (
+    ChunkInbox,
+    Segment,
+    rejection_error,
+    split_chunk,
+)
 from edge_vla_control.execution.following.collision_monitor import CollisionMonitor
 from edge_vla_control.execution.joint_feed import JointSample
 from edge_vla_control.execution.manipulator import Manipulator, MotionObserver
@@ -22,8 +27,8 @@ from edge_vla_control.model.limits import Limits
 from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.process import PlanningProcess
 
-_STILL_RAD = 0.001  # A segment that moves no joint further than this only moves the fingers.
-_WIDER_M = 0.003  # The fingers are not opened by less than this.
+_MIN_MOTION_RAD = 0.001  # A segment that moves no joint further than this only moves the fingers.
+_MIN_OPENING_STEP_M = 0.003  # The fingers are not opened by less than this.
 
 
 @dataclass
@@ -35,7 +40,7 @@ class _Session:
     observer: MotionObserver
     queue: deque[Segment] = field(default_factory=deque)  # The segments that have not begun yet.
     # The ids of the entities that were released, and have not been observed since.
-    released: set[int] = field(default_factory=set)
+    released_ids: set[int] = field(default_factory=set)
     monitor: CollisionMonitor | None = None
 
 
@@ -54,7 +59,7 @@ class PolicyFollower:
     def follow(
         self, scene: Scene, inbox: ChunkInbox, cancel: CancelToken, observer: MotionObserver
     ) -> NoReturn:
-        """Run chunks until the goal is cancelled or one fails. It raises at a standstill."""
+        """Run chunks until the goal is cancelled or one fails. Raise once the arm is at rest."""
         self._arm.forget_lost_object()
         self._set_scene(scene)
         session = _Session(inbox, cancel, observer)
@@ -97,25 +102,25 @@ class PolicyFollower:
         else:
             self._open_fingers(session)
         joints_rad = self._arm.executor.resting_joints(session.cancel)
-        if np.abs(segment.points_rad[1:] - joints_rad).max() < _STILL_RAD:
+        if np.abs(segment.points_rad[1:] - joints_rad).max() < _MIN_MOTION_RAD:
             return
         monitor = self._collision_monitor(session)
         active = ActiveTrajectory(self._arm, monitor, self._parameters.speed_scale)
         active.start(joints_rad, segment)
 
-        def watch(progress_s: float, sample: JointSample) -> Splice | None:
+        def on_progress(progress_s: float, sample: JointSample) -> Splice | None:
             self._arm.raise_if_dropped(sample)
             self._take_chunk(session)
-            queue, confirms = session.queue, self._parameters.confirm
+            queue, needs_approval = session.queue, self._parameters.confirm
             # Ask for no chunk before the fingers have moved, since it could undo their motion.
-            session.inbox.report(math.inf if queue or confirms else active.left_s(progress_s))
-            if confirms or not queue or queue[0].grips != segment.grips:
+            session.inbox.report(math.inf if queue or needs_approval else active.left_s(progress_s))
+            if needs_approval or not queue or queue[0].grips != segment.grips:
                 return None
             return active.branch(progress_s, queue[0], queue.popleft)
 
         session.observer.preview([active.trajectory])
         self._arm.begin(MotionStage.MOVING, session.cancel, session.observer)
-        self._arm.executor.run(active.trajectory, session.cancel, watch)
+        self._arm.executor.run(active.trajectory, session.cancel, on_progress)
 
     def _close_fingers(self, session: _Session) -> None:
         if self._hand.squeezing:
@@ -134,13 +139,13 @@ class PolicyFollower:
         """Open the fingers as far as there is room, so that they push nothing aside."""
         sample = self._arm.feed.fresh()
         holding = self._hand.is_holding(sample.opening_m)
-        if sample.opening_m > self._widest_m - _WIDER_M and not holding:
+        if sample.opening_m > self._widest_m - _MIN_OPENING_STEP_M and not holding:
             return
         joints_rad = self._arm.executor.resting_joints(session.cancel)
         opening_m = self._collision_monitor(session).widest_opening_m(joints_rad, self._widest_m)
-        if opening_m < min(sample.opening_m + _WIDER_M, self._widest_m):
+        if opening_m < min(sample.opening_m + _MIN_OPENING_STEP_M, self._widest_m):
             if self._hand.squeezing:
-                raise refused("the fingers have no room to open")
+                raise rejection_error("the fingers have no room to open")
             return
         self._begin_gripping(session, opening_m)
         held = self._arm.held
@@ -152,7 +157,7 @@ class PolicyFollower:
                 if held:
                     tool_to_base = self._arm.kinematics.tool_pose(joints_rad)
                     self._set_scene(held_object.after_release(self._scene, held, tool_to_base))
-                    session.released.add(held.entity.id)
+                    session.released_ids.add(held.entity.id)
 
     def _begin_gripping(self, session: _Session, opening_m: float) -> None:
         self._arm.check_opening(opening_m)
@@ -172,14 +177,14 @@ class PolicyFollower:
 
     def _with_released(self, session: _Session, scene: Scene) -> Scene:
         """Add to a new scene the released entities that it does not show, where they should be."""
-        unseen = [
+        unobserved = [
             each
             for each in self._scene.entities
-            if each.id in session.released and not held_object.is_seen_again(each, scene)
+            if each.id in session.released_ids and not held_object.is_seen_again(each, scene)
         ]
-        session.released = {each.id for each in unseen}
-        others = (each for each in scene.entities if each.id not in session.released)
-        return replace(scene, entities=(*others, *unseen))
+        session.released_ids = {each.id for each in unobserved}
+        others = (each for each in scene.entities if each.id not in session.released_ids)
+        return replace(scene, entities=(*others, *unobserved))
 
     def _set_scene(self, scene: Scene) -> None:
         self._arm.memory.update(scene, force=True)

@@ -21,7 +21,7 @@ from edge_vla_control.planning.plans import HeldObject
 from edge_vla_description.gripper import Gripper
 
 _SAMPLE_STEP_M = 0.003  # The spacing of the test points between the fingers.
-_SLACK_M = 0.01  # The tolerance when heights are compared.
+_HEIGHT_TOLERANCE_M = 0.01  # The tolerance when heights are compared.
 
 
 def name_of(entity: Entity) -> str:
@@ -39,9 +39,9 @@ def between_fingers(
         np.linspace(low, high, int((high - low) / _SAMPLE_STEP_M) + 2)
         for low, high in (*spans, (-finger.length_m, 0.0))
     ]
-    gap_m = transform_points(tool_to_base, np.stack(np.meshgrid(*axes), -1).reshape(-1, 3))
+    gap_points_m = transform_points(tool_to_base, np.stack(np.meshgrid(*axes), -1).reshape(-1, 3))
     counts = {
-        entity: sum(_count_inside(solid, gap_m) for solid in shapes.solids_of(entity))
+        entity: sum(_count_inside(solid, gap_points_m) for solid in shapes.solids_of(entity))
         for entity in scene.entities
     }
     return sorted((each for each in counts if counts[each]), key=lambda each: -counts[each])
@@ -56,16 +56,18 @@ def held_after_closing(
         tool_to_base=tool_to_base, approach=approach, width_m=width_m, opening_m=opening_m, score=0
     )
     if entity.is_solid:  # The fingers have pushed it to the middle between them.
-        closing = tool_to_base[:3, :3] @ Gripper.closing_axis
-        shift_m = closing * ((grasp.tip_m - entity.center_m) @ closing) * (1, 1, 0)
+        closing_direction = tool_to_base[:3, :3] @ Gripper.closing_axis
+        shift_m = (
+            closing_direction * ((grasp.tip_m - entity.center_m) @ closing_direction) * (1, 1, 0)
+        )
         entity = entity.moved(transform_from_rpy(shift_m, (0, 0, 0)))
     return HeldObject(entity, name, grasp)
 
 
 def after_release(scene: Scene, held: HeldObject, tool_to_base: Transform) -> Scene:
     """Predict the scene after a release, assuming that the entity falls straight down."""
-    entity, carried = held.entity, tool_to_base @ invert(held.grasp.tool_to_base)
-    center_m = transform_points(carried, entity.center_m)
+    entity, carry_motion = held.entity, tool_to_base @ invert(held.grasp.tool_to_base)
+    center_m = transform_points(carry_motion, entity.center_m)
     bottom_z_m = center_m[2] - entity.height_m / 2
     others = [each for each in scene.entities if each.id != entity.id]
     surface = scene.surface_below(center_m)
@@ -74,14 +76,14 @@ def after_release(scene: Scene, held: HeldObject, tool_to_base: Transform) -> Sc
         if other.outline.contains(middle := Point(center_m[:2])):
             hollow = other.is_hollow
             z_m = shapes.floor_z_m(other, middle.buffer(0.01)) if hollow else other.top_z_m
-            if z_m < bottom_z_m + _SLACK_M:
+            if z_m < bottom_z_m + _HEIGHT_TOLERANCE_M:
                 supports.append((z_m, other.id))
     z_m, support_id = max(supports)
     center_m[2] = z_m + entity.height_m / 2
-    motion = transform_from_rpy(center_m, (0, 0, yaw_of(carried)))
+    motion = transform_from_rpy(center_m, (0, 0, yaw_of(carry_motion)))
     motion = motion @ transform_from_rpy(-entity.center_m, (0, 0, 0))
-    landed = replace(entity.moved(motion), support_id=support_id, surface=surface.name)
-    return replace(scene, entities=(*others, landed))
+    landed_entity = replace(entity.moved(motion), support_id=support_id, surface=surface.name)
+    return replace(scene, entities=(*others, landed_entity))
 
 
 def is_seen_again(released: Entity, scene: Scene) -> bool:
@@ -91,7 +93,7 @@ def is_seen_again(released: Entity, scene: Scene) -> bool:
         each.id == released.id
         or (
             each.outline.contains(middle)
-            and abs(each.top_z_m - released.top_z_m) < _SLACK_M
+            and abs(each.top_z_m - released.top_z_m) < _HEIGHT_TOLERANCE_M
             and (each.is_hollow, each.is_flat) == (released.is_hollow, released.is_flat)
         )
         for each in scene.entities
@@ -100,7 +102,9 @@ def is_seen_again(released: Entity, scene: Scene) -> bool:
 
 
 def _count_inside(solid: Solid, points_m: FloatArray) -> int:
-    shares = np.abs(transform_points(invert(solid.solid_to_parent), points_m)) / (solid.size_m / 2)
+    normalized = np.abs(transform_points(invert(solid.solid_to_parent), points_m)) / (
+        solid.size_m / 2
+    )
     if solid.shape is Shape.CYLINDER:
-        shares[:, 0] = np.hypot(shares[:, 0], shares[:, 1])
-    return int((shares <= 1).all(axis=1).sum())
+        normalized[:, 0] = np.hypot(normalized[:, 0], normalized[:, 1])
+    return int((normalized <= 1).all(axis=1).sum())
