@@ -234,6 +234,8 @@ def test_a_target_is_cleared_only_after_a_yes():
         else:
             assert cell.say(reply).code in (ErrorCode.PROHIBITED, ErrorCode.NOT_UNDERSTOOD)
         assert cell.say("yes").code is not ErrorCode.NEEDS_CONFIRMATION  # The question is gone.
+    cell.say(ON_THE_MAT)
+    assert cell.say("ok?").code is ErrorCode.UNSUPPORTED
     assert cell.moved == []
 
 

@@ -16,7 +16,7 @@ from edge_vla_perception.cameras.lens import Lens
 _NEAREST_M, _FARTHEST_M = 0.2, 3.0
 # The principal point's largest offset from the centre, as a fraction of the image size. Real lenses
 # are within a few percent. A 640-pixel calibration on an 848-pixel image is off by 0.123.
-_MAX_OFF_CENTER = 0.12
+_MAX_OFF_CENTER = 0.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,8 @@ def read_yes_or_no(text: str) -> bool | None:
         words = words[length:]
     if False in found_meanings:  # A "no" overrides any "yes" in the same reply.
         return False
-    return True if True in found_meanings else None
+    is_doubtful = "?" in text  # "Ok?" does not agree to a move.
+    return True if True in found_meanings and not is_doubtful else None
 
 
 def _words(text: str) -> tuple[str, ...]:
