@@ -4,16 +4,18 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import dist
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.types.plan import RESUME_PREFIX
-from edge_vla_common.types.scene import NO_ENTITY
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_reasoning.grounding.consent import NO_CONSENT, Consent
 from edge_vla_reasoning.grounding.progress import Progress
 from edge_vla_reasoning.grounding.references import PendingQuestion
 
 MAX_CONVERSATIONS = 64
 _MAX_RESUME_IDS = 256
+_MAX_SHIFT_M = 0.03  # How far an entity may move between a question about it and the yes.
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,17 @@ class Confirmation(PendingQuestion):
     """A yes-or-no question. A yes plans ``turn``, whose consent includes what was asked for."""
 
     turn: Turn
+    subjects: tuple[Entity, ...]  # The entities asked about, as they were seen at the time.
+
+    def require_same_subjects(self, scene: Scene) -> None:
+        """Refuse if a subject's id is elsewhere, since perception reuses ids after a restart."""
+        for subject in self.subjects:
+            current = scene.find(subject.id)
+            if current and dist(current.center_m[:2], subject.center_m[:2]) > _MAX_SHIFT_M:
+                raise EdgeVlaError(
+                    ErrorCode.NOT_FOUND,
+                    "The table has changed since I asked. Say what to do again.",
+                )
 
 
 class Conversations:

@@ -5,7 +5,7 @@ validated. A subclass supplies the recognition model.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +21,8 @@ from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent
-from edge_vla_reasoning.grounding.look_alikes import with_names_seen
+from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.look_alikes import LookAlike, with_names_seen
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 from edge_vla_reasoning.grounding.references import SlotQuestion, WhichOneError
 from edge_vla_reasoning.refusals import not_understood, unsupported
@@ -82,10 +83,11 @@ class Reasoner(ABC):
         with self._recogniser(scene, cancel, for_query=False) as recogniser:
             check_instruction(instruction)
             turn, conversation_id = self._conversations.find_progress(conversation_id)
-            turn = turn or self._next_turn(instruction, conversation_id)
+            turn = turn or self._next_turn(instruction, conversation_id, scene)
             recogniser.consent = turn.consent
             save = partial(self._conversations.save_progress, conversation_id, turn)
-            steps = self._take_turn(turn, conversation_id, TaskPlanner(scene, recogniser, save))
+            planner = TaskPlanner(scene, recogniser, save)
+            steps = self._take_turn(turn, conversation_id, planner, scene)
             validate_plan(steps, scene)
         steps = with_names_seen(steps, turn.consent)
         if steps:
@@ -168,7 +170,7 @@ class Reasoner(ABC):
             self._conversations.keep(conversation_id, state)
         return answer
 
-    def _next_turn(self, words: str, conversation_id: str) -> Turn:
+    def _next_turn(self, words: str, conversation_id: str, scene: Scene) -> Turn:
         """A new turn for the words, or the stored turn if they say yes to a `Confirmation`."""
         state = self._conversations.take(conversation_id)
         if not isinstance(open_question := state.question, Confirmation):
@@ -177,10 +179,13 @@ class Reasoner(ABC):
         agrees = self._interpreter.read_yes_or_no(words)
         if agrees is False:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave things as they are.")
-        return open_question.turn if agrees else Turn(words, replace(state, question=None))
+        if not agrees:
+            return Turn(words, replace(state, question=None))
+        open_question.require_same_subjects(scene)
+        return open_question.turn
 
     def _take_turn(
-        self, turn: Turn, conversation_id: str, planner: TaskPlanner
+        self, turn: Turn, conversation_id: str, planner: TaskPlanner, scene: Scene
     ) -> tuple[Step, ...]:
         """The turn's steps. If it raises a question, that is kept for the next goal to answer."""
         words, state = turn.words, turn.state
@@ -200,7 +205,8 @@ class Reasoner(ABC):
             turn_if_agreed = replace(
                 turn, consent=Consent(turn.consent.granted | error.permissions)
             )
-            state = replace(state, question=Confirmation(turn=turn_if_agreed))
+            subjects = tuple(entities_with(scene, map(_subject_id, error.permissions)))
+            state = replace(state, question=Confirmation(turn=turn_if_agreed, subjects=subjects))
             self._conversations.keep(conversation_id, state)
             raise
 
@@ -220,3 +226,11 @@ class Reasoner(ABC):
         """The steps once the open question has its reply, which is the reading of ``words``."""
         assert isinstance(state.question, SlotQuestion)
         return planner.resume(state.question, reply, state.it_id)
+
+
+def _subject_id(permission: Hashable) -> int:
+    """The id of the entity that a `Consent` permission is about."""
+    if isinstance(permission, LookAlike):
+        return permission.entity_id
+    assert isinstance(permission, tuple)
+    return int(permission[-1])

@@ -1,5 +1,7 @@
 """A yes approves a move only while that move's question is the latest one, and has not expired."""
 
+from dataclasses import replace
+
 import pytest
 from embedded_tables import solid, table
 from model_free_reasoner import ModelFreeReasoner
@@ -57,6 +59,13 @@ def test_a_yes_to_a_later_question_does_not_approve_the_move(reasoner):
     with pytest.raises(EdgeVlaError) as caught:
         say(reasoner, "yes")
     assert caught.value.code is ErrorCode.UNSUPPORTED
+
+
+def test_a_yes_is_refused_if_the_id_has_passed_to_another_entity(reasoner):
+    red, blue = SCENE.entities
+    renumbered = replace(SCENE, entities=(replace(blue, id=1), replace(red, id=2)))
+    with pytest.raises(EdgeVlaError, match="The table has changed"):
+        reasoner.ground("yes", renumbered, CancelToken())
 
 
 def test_a_query_does_not_extend_the_life_of_the_question(reasoner, now_s):

@@ -23,7 +23,7 @@ class Consent:
     """What the user has agreed to, during one instruction.
 
     A permission is any value that stays the same when the instruction is planned again, such as
-    ``("clear", entity.id)``.
+    ``("clear", entity.id)``. It is either a `LookAlike` or a tuple that ends in an entity's id.
     """
 
     granted: frozenset[Hashable] = frozenset()
