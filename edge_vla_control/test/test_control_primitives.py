@@ -344,3 +344,14 @@ def test_what_may_be_a_row_of_cubes_is_lifted_by_one_end_until_it_is_above_the_r
     assert np.abs(grasp[:2, 3] - row.center_m[:2]) == pytest.approx((0.04, 0), abs=0.002)
     assert abs(grasp[1, 1]) > 0.99  # The fingers close across the row.
     assert height_m(rig) - grasp[2, 3] > row.height_m + 0.01
+
+
+def test_a_lid_that_proves_thinner_than_the_grasp_is_deep_is_set_down():
+    rig, step = Rig(), replace(STEP, batch=1)
+    column, hidden = (
+        thing(1, (0.45, -0.2), (0.05, 0.05, 0.08)),
+        thing(3, (0.45, -0.2), (0.04, 0.04, 0.066)),
+    )
+    rig.run(MotionPrimitive.PICK, scene_of(column, CARD), step)
+    place = rig.run(MotionPrimitive.PLACE, scene_of(column, CARD, hidden, stamp_s=2.0), step)
+    assert 0.004 <= place.planned_tool_to_base[2, 3] < 0.01

@@ -194,7 +194,12 @@ class PrimitivePlanner:
         """Set the held object down as a step asks, or with no step, where it was picked."""
         scene, held = _scene_of(start), start.held
         assert held is not None
-        held = replace(held, entity=corrected_after_lift(held.entity, scene.entities))
+        lifted = corrected_after_lift(held.entity, scene.entities)
+        lowest_z_m = float(held.grasp.tip_m[2]) - self._settings.fingertip_clearance_m
+        if held.entity.bottom_z_m < lifted.bottom_z_m > lowest_z_m:
+            # The fingertips reach below a thin lid, so it is released from just above its place.
+            lifted = lifted.spanning(lowest_z_m, lifted.top_z_m)
+        held = replace(held, entity=lifted)
         destination = destination_of(scene, step) if step else Destination()
         finder = PlacementFinder(scene, held.entity, destination, self._gripper)
         obstacles, settings = self.planning_scene(scene), self._settings
