@@ -220,6 +220,34 @@ def test_a_yes_does_not_answer_a_question_that_the_result_left_out(unsure):
     assert_asks(unsure, say(unsure, "yes"))
 
 
+@pytest.mark.parametrize(
+    ("between", "is_open"),
+    [
+        (("robot_state", {}), True),
+        (("point", {"thing": BALL}), False),
+        (("run_program", {"source": "result = 1"}), False),
+    ],
+)
+def test_a_yes_answers_only_the_latest_question(agent_with, between, is_open):
+    toy = agent_with("")
+    toy.table.before["ground"] = [ErrorCode.NEEDS_CONFIRMATION]
+    assert say(toy, "move the cube").outcome is Outcome.QUESTION
+    assert toy.call(*between, conversation_id="a").ok
+    toy.table.skills.clear()
+    assert say(toy, "yes").code is (ErrorCode.OK if is_open else ErrorCode.NOT_UNDERSTOOD)
+    assert bool(toy.table.skills) == is_open
+
+
+def test_a_program_cannot_agree_to_a_question_of_reasoning(agent_with):
+    toy = agent_with("")
+    toy.table.before["ground"] = [ErrorCode.NEEDS_CONFIRMATION]
+    source = (
+        "try:\n    execute_instruction('go')\nexcept Exception:\n    execute_instruction('yes')"
+    )
+    assert not toy.call("run_program", {"source": source}).ok
+    assert toy.table.skills == []
+
+
 def test_a_program_cannot_answer_its_own_question(unsure):
     source = "try:\n    pick('cube')\nexcept Exception:\n    execute_instruction('yes')"
     assert not unsure.call("run_program", {"source": source}).ok

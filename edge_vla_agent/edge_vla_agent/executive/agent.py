@@ -13,6 +13,7 @@ from edge_vla_agent.executive.goal import Goal, GoalPublisher
 from edge_vla_agent.executive.goal_robot import GoalRobot
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
+from edge_vla_agent.executive.rule_consent import Consents
 from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.memory_backlog import Backlogs
 from edge_vla_agent.protocols import Connection, RequestDetails, SharedT
@@ -188,7 +189,7 @@ class Agent:
         except Exception as error:
             cause = hooks.as_reportable(error)
             result = InstructionResult.of_error(goal.instruction, cause, goal.goal_id)
-        self.publish_end(robot.publisher, result)
+        self.end_goal(robot, result)
         return result
 
     def report_rules(self) -> None:
@@ -201,12 +202,17 @@ class Agent:
         except EdgeVlaError as error:
             self.hooks.warn(f"What the never_move rules match is unknown. {error.message}")
 
-    def publish_end(self, publisher: GoalPublisher, result: InstructionResult) -> None:
-        """Publish `GoalEnded`, preceded by `GoalStarted` if the goal was refused."""
-        # A repeated request key returns an earlier goal's result, and emits no events of its own.
-        if result.goal_id == publisher.goal.goal_id:
-            publisher.start()
-            publisher.emit(GoalEnded, result=result, node_parameters=self.stack_parameters())
+    def end_goal(self, robot: GoalRobot, result: InstructionResult) -> None:
+        """Close the conversation's earlier questions, and publish `GoalEnded`."""
+        publisher, goal = robot.publisher, robot.publisher.goal
+        # A repeated request key returns an earlier goal's result, and has no effect of its own.
+        if result.goal_id != goal.goal_id:
+            return
+        # A call that only reads may come between a question and its answer, unless it asks too.
+        if not (goal.dry_run or goal.parent_id) and (robot.may_move or "?" in result.message):
+            self.shared(Consents).close_earlier_questions(goal.conversation_id, goal.goal_id)
+        publisher.start()  # A refused goal has not published `GoalStarted` yet.
+        publisher.emit(GoalEnded, result=result, node_parameters=self.stack_parameters())
 
     @property
     def is_moving(self) -> bool:

@@ -77,7 +77,7 @@ class Call:
             goal_id=result.call_id,
             **vars(self.tally.effects),
         )
-        self._agent.publish_end(publisher, end_result)
+        self._agent.end_goal(self.robot, end_result)
         return result
 
     def observe(self) -> Scene:

@@ -174,7 +174,14 @@ class GoalRobot:
             )
             if steps := handler.ground(self.agent, read_only_robot, instruction, scene, cancel):
                 return Plan(tuple(steps))
-        return self._robot.ground(instruction, scene, conversation_id, cancel)
+        consent = self.agent.shared(Consents).of(self._goal.conversation_id)
+        consent.reasoning_asked_in, consent.is_superseded = "", False
+        try:
+            return self._robot.ground(instruction, scene, conversation_id, cancel)
+        except EdgeVlaError as error:
+            if error.code is ErrorCode.NEEDS_CONFIRMATION:
+                consent.reasoning_asked_in = self.tally.root_goal_id
+            raise
 
     def _check_plan(self, plan: Plan, scene: Scene, cancel: CancelToken) -> None:
         """Refuse a plan before its first step if the body or a rule forbids any of its steps."""

@@ -1,4 +1,7 @@
-"""Asks before moving a thing that a ``never_move`` rule might mean, and keeps the answers."""
+"""Asks before moving a thing that a ``never_move`` rule might mean, and keeps the answers.
+
+It also makes sure that a yes answers only the latest question of its conversation.
+"""
 
 import time
 from collections.abc import Sequence
@@ -35,6 +38,8 @@ class Consent:
     question: _Question | None = None
     dismissed: tuple[Doubt, ...] = ()
     expiry_s: float = 0.0
+    reasoning_asked_in: str = ""  # The client's goal in which the reasoning node asked yes or no.
+    is_superseded: bool = False  # Another goal or question has come since then.
 
     def covers(self, thing: str, entity: Entity) -> bool:
         """Whether the user has agreed to move ``entity`` despite the rule about ``thing``."""
@@ -68,6 +73,12 @@ class Consent:
         A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
         """
         question, self.question = self.question, None
+        # A program may not answer for the user, so a question of the same call does not count.
+        is_closed = self.is_superseded or self.reasoning_asked_in == root_goal_id
+        if question is None and is_closed and read_yes_or_no(reply):
+            raise EdgeVlaError(
+                ErrorCode.NOT_UNDERSTOOD, "I do not know what you agree to. Say what to do in full."
+            )
         if question is None or (agrees := read_yes_or_no(reply)) is None:
             return ()
         if question.root_goal_id == root_goal_id:  # A program may not answer for the user.
@@ -86,7 +97,7 @@ class Consent:
 
 
 class Consents:
-    """The consent of each recent conversation. Only goals that hold the busy lock use it."""
+    """The consent of each recent conversation. Only goals that hold the busy lock call `of`."""
 
     def __init__(self, _: AgentParameters) -> None:
         self._by_conversation: dict[str, Consent] = {}
@@ -98,6 +109,13 @@ class Consents:
         consent = self._by_conversation.setdefault(conversation_id, Consent())
         consent.expiry_s = now_s + LIFETIME_S
         return consent
+
+    def close_earlier_questions(self, conversation_id: str, root_goal_id: str) -> None:
+        """Close the yes-or-no questions that were asked before this goal or call."""
+        if consent := self._by_conversation.get(conversation_id):
+            consent.is_superseded = consent.reasoning_asked_in not in ("", root_goal_id)
+            if consent.question and consent.question.root_goal_id != root_goal_id:
+                consent.question = None
 
     def clear(self) -> None:
         self._by_conversation = {}
