@@ -215,7 +215,10 @@ def test_the_memory_command_finds_the_robot_and_forgets_in_the_earlier_file_too(
     robot.do("something new")
     robot.agent.close()
     assert "something new" in command("memory", "history")[1]
-    assert command("memory", "forget", "--everything")[0] == 0
+    status, message, *_ = command("memory", "forget", "--everything")
+    assert status == 0
+    assert f"from the older memory {root.resolve() / 'memory.sqlite'}." in message
+    assert "older memory" not in command("memory", "forget", "--everything")[1]
     assert not [each for each in root.rglob("*.sqlite") if b"red cube" in each.read_bytes()]
     holdings(start(REAL))
     assert "sim-toy/memory.sqlite" in command("memory", "status")[1]

@@ -19,6 +19,7 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
+_REAL_SPEED_SCALE = 0.1  # A real arm moves slowly until a parameter file raises its speed.
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
 # OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
@@ -155,6 +156,8 @@ class ProcessPlan:
             values.setdefault("simulated", True)
         if name == names.CONTROL_NODE:  # Overrides files, so a real arm never counts as simulated.
             values["simulated"] = self.options.sim
+        if name == names.CONTROL_NODE and not self.options.sim:
+            values.setdefault("speed_scale", _REAL_SPEED_SCALE)
         program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
         return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 

@@ -64,6 +64,13 @@ def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):
         given_to("control", tmp_path, params_file="ur")
 
 
+def test_a_real_arm_is_slow_until_a_file_says_otherwise(tmp_path):
+    assert given_to("control", tmp_path, sim=False)["speed_scale"] == 0.1
+    assert "speed_scale" not in given_to("control", tmp_path)
+    file = write(tmp_path, "control: {ros__parameters: {speed_scale: 1.0}}")
+    assert given_to("control", tmp_path, sim=False, params_file=file)["speed_scale"] == 1.0
+
+
 @pytest.mark.parametrize("key", ["control", "/cell/control", "/**/control", "/*/control", "/**"])
 def test_node_names_match_as_in_ros(tmp_path, key):
     file = write(tmp_path, f"'{key}': {{ros__parameters: {{speed: 0.5}}}}")

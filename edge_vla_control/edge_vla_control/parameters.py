@@ -167,7 +167,7 @@ class FollowingParameters(Parameters):
 class PathMonitorParameters(Parameters):
     """How the arm's path is watched for things that enter it."""
 
-    enabled: bool = Field(True, description="Watch the path whenever perception is active.")
+    enabled: bool = Field(True, description="Watch the path if the stack has a perception node.")
     period_s: float = Field(
         0.125, ge=0.01, le=1, description="The time between two depth images, on the ROS clock."
     )
@@ -209,7 +209,11 @@ class ControlParameters(Parameters):
     rules: str = Field("", description="The path of the site's rules file. Empty for none.")
     table_z_m: float = Field(0.0, description="The table's height until a scene has given it.")
     speed_scale: float = Field(
-        1.0, ge=0.01, le=1, description="The fraction of the profile's speed at which to move."
+        1.0,
+        ge=0.01,
+        le=1,
+        description="The fraction of the profile's speed at which to move. Without the simulator, "
+        "the launch and `up` default to 0.1.",
     )
     confirm: bool = Field(
         False, description="Preview each motion, and wait for the confirm service."

@@ -73,6 +73,20 @@ def test_a_cancel_halts_the_arm(bench):
     assert result.arm.tool_pose.position.y > -0.3
 
 
+def test_a_stack_with_perception_never_moves_with_the_path_unwatched(bench, monkeypatch):
+    monitor = bench.control._arm.manipulator.executor.path_monitor
+    impatient = monitor._parameters.model_copy(update={"timeout_s": 0.1})
+    monkeypatch.setattr(monitor, "_parameters", impatient)
+    monkeypatch.setattr(monitor, "is_required", False)  # Restored for the tests that follow.
+    with bench.beating("perception"):  # It is active, but has not subscribed to the requests.
+        eventually(lambda: monitor.is_required)
+        commands = len(bench.robot.commands)
+        assert bench.move().code == ErrorCode.STALE_CAMERA
+    assert len(bench.robot.commands) == commands
+    monkeypatch.setattr(monitor, "_parameters", impatient.model_copy(update={"enabled": False}))
+    assert bench.move().code == ErrorCode.OK
+
+
 def test_a_silent_supervisor_halts_the_arm(bench, monkeypatch):
     impatient = bench.control._settings.model_copy(update={"supervisor_timeout_s": 0.1})
     monkeypatch.setattr(bench.control, "_settings", impatient)

@@ -254,7 +254,7 @@ def test_the_death_of_any_other_node_halts_the_arm(bench, node, code):
 
 
 def test_a_death_that_another_machine_announces_halts_the_arm(bench):
-    with bench.beating("perception"):
+    with bench.beating("reasoning"):
         bench.at_speed(lambda: setattr(bench._beat, "state", "finalized"))
         result = bench.move()
     assert (result.code, "has ended" in result.message) == (ErrorCode.NOT_READY, True)

@@ -73,6 +73,8 @@ class PathMonitor:
     ) -> None:
         self.send_request: Callable[[], bool] = lambda: False
         """Requests a cloud, and returns whether the perception node is subscribed to requests."""
+        self.is_required = False
+        """Whether the stack has a perception node. If so, no motion starts without a cloud."""
         self.scene_and_load: Callable[[], tuple[Scene | None, Solid | None, int]]
         """Returns the scene, the load in the tool frame, and the id of the held entity."""
         self.scene_and_load = lambda: (None, None, NO_ENTITY)
@@ -100,7 +102,8 @@ class PathMonitor:
     def check_start(self, path_rad: FloatArray, cancel: CancelToken) -> None:
         """Wait for a recent cloud, and raise if there is none or it shows the path blocked."""
         self.request()
-        self._is_active, self._cloud, self._stale_since = self._has_subscriber, None, None
+        self._is_active = self._parameters.enabled and (self.is_required or self._has_subscriber)
+        self._cloud = self._stale_since = None
         if not self._is_active:
             return
         sample, deadline = self._feed.fresh(), time.monotonic() + self._parameters.timeout_s
@@ -212,5 +215,5 @@ def _stale_camera_error(outcome: str) -> EdgeVlaError:
     return EdgeVlaError(
         ErrorCode.STALE_CAMERA,
         f"The camera has not shown the arm's path {outcome}. Check that it is running and "
-        "uncovered, and that its stamps are on the joint states' clock.",
+        "uncovered, that its stamps are on the joint states' clock, and that perception is active.",
     )

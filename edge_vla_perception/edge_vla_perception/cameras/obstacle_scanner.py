@@ -21,8 +21,7 @@ _WARNING_PERIOD_S = 10.0
 class ObstacleScanner:
     """Publishes one cloud for each request, from the coarse depth stream if the camera has one.
 
-    The control node monitors the path only while the request topic has a subscriber. This class
-    subscribes between `start` and `stop`. Call the methods on the executor's thread.
+    It serves requests between `start` and `stop`. Call the methods on the executor's thread.
     """
 
     def __init__(self, node: Node, parameters: CameraParameters, camera: CameraStream) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -126,9 +127,11 @@ class MemorySearch(Recogniser):
     def forget_thing(self, description: str, records: RecordStore | None) -> Deleted:
         """Delete every matching thing, with the operations that moved or mention it."""
         parts, labels = self._erase(description)
-        for store in self._store.older_copies():
-            MemorySearch(store, self._models, self._cancel)._erase(description)
-        deleted = _finish_forgetting(parts, records)
+        in_copies = {
+            copy.path: MemorySearch(copy, self._models, self._cancel)._erase(description)[0]
+            for copy in self._store.older_copies()
+        }
+        deleted = _finish_forgetting(parts, in_copies, records)
         if labels:
             deleted.message += f" I knew it as: {', '.join(sorted(map(str, labels)))}."
         return deleted
@@ -302,15 +305,20 @@ def forget_older(store: MemoryStore, days: float | None, records: RecordStore | 
     """Delete the entries that are older than ``days``, or all of them if that is None."""
     until_s = inf if days is None else time.time() - days * 86400
     forgotten = store.forget_until(until_s)
-    for copy in store.older_copies():
-        copy.forget_until(until_s)
-    return _finish_forgetting([forgotten], records, until_s)
+    in_copies = {copy.path: [copy.forget_until(until_s)] for copy in store.older_copies()}
+    return _finish_forgetting([forgotten], in_copies, records, until_s)
 
 
 def _finish_forgetting(
-    parts: Sequence[Forgotten], records: RecordStore | None, until_s: float = 0.0
+    parts: Sequence[Forgotten],
+    in_copies: dict[Path, list[Forgotten]],
+    records: RecordStore | None,
+    until_s: float = 0.0,
 ) -> Deleted:
-    """Delete the records of the forgotten operations, if a store is given, and report totals."""
+    """Delete the records of the forgotten operations, if a store is given, and report totals.
+
+    ``in_copies`` is what was erased from each older memory file. The message names those files.
+    """
     ids = [each for part in parts for each in part.operation_ids]
     deleted = Deleted(
         observations=sum(part.observations for part in parts),
@@ -323,6 +331,11 @@ def _finish_forgetting(
         f"{counted(deleted.operations, 'operation')} and "
         f"{counted(deleted.policy_trials, 'trial')} of policies. "
     )
+    for path, erased in in_copies.items():
+        if count := sum(
+            each.observations + len(each.operation_ids) + each.policy_trials for each in erased
+        ):
+            deleted.message += f"I also erased {counted(count, 'item')} from the older memory {path}. "
     if records:
         deleted.message += f"I deleted {counted(deleted.records, 'record')} of goals."
     else:
