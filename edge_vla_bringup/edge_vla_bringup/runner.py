@@ -28,6 +28,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.privacy import make_private, make_private_folder
 from edge_vla_common.ros import names
 
+_NO_RECORDS_CAP = {"records.max_size_mb": 1e7}  # The largest value that the agent accepts.
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0  # A starting manager that writes no status for this long has hung.
 _FIRST_HEARTBEAT_S = 45.0  # How long a respawned node may take to send a heartbeat.
@@ -185,9 +186,12 @@ class PortableStack:
         )
         if self._state_dir is not None:
             folder_variables[names.STATE_VARIABLE] = str(self._log_dir / self._state_dir)
+        # A temporary stack does not know the cap that the user's own stack keeps their records to.
+        shares_records = self._user_records and self._state_dir is not None
+        defaults = {names.AGENT_NODE: _NO_RECORDS_CAP} if shares_records else None
         return [
             replace(each, environment={**each.environment, **folder_variables})
-            for each in ProcessPlan(self._options, self._log_dir).processes()
+            for each in ProcessPlan(self._options, self._log_dir, defaults).processes()
         ]
 
     def _start(self) -> None:

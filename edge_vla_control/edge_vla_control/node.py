@@ -277,7 +277,10 @@ class ControlNode(ManagedNode[ControlParameters]):
             running.supervisor.on_heartbeat(message.node, message.state)
         if message.node != self.get_name():
             self._stack_watch.on_heartbeat(message.node, message.state)
-        if (arm := self._arm) and (message.node, message.state) == (names.PERCEPTION_NODE, "active"):
+        if (arm := self._arm) and (message.node, message.state) == (
+            names.PERCEPTION_NODE,
+            "active",
+        ):
             arm.manipulator.executor.path_monitor.is_required = True
 
     def _on_node_lost(self, node: str, event: str) -> None:

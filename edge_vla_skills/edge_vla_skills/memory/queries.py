@@ -335,7 +335,9 @@ def _finish_forgetting(
         if count := sum(
             each.observations + len(each.operation_ids) + each.policy_trials for each in erased
         ):
-            deleted.message += f"I also erased {counted(count, 'item')} from the older memory {path}. "
+            deleted.message += (
+                f"I also erased {counted(count, 'item')} from the older memory {path}. "
+            )
     if records:
         deleted.message += f"I deleted {counted(deleted.records, 'record')} of goals."
     else:
