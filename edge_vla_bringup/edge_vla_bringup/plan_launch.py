@@ -52,7 +52,7 @@ def _process_as_json(process: Process) -> dict[str, Any]:
         "name": process.name,
         "package": process.package,
         "command": command,
-        "prefix": reaper_command(process.grace_s),
+        "prefix": [*reaper_command(process.grace_s), *process.prefix],
         "environment": process.added_environment(),
         "exit_s": process.grace_s + REAPER_EXIT_S,
         "respawn": process.respawn,

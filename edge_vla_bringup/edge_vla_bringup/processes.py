@@ -19,7 +19,13 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
-_REAL_SPEED_SCALE = 0.1  # A real arm moves slowly until a parameter file raises its speed.
+# Until a parameter file says otherwise, a real arm moves slowly, and its gripper is taken to be
+# slower than the simulated one and to report less often.
+_REAL_CONTROL_DEFAULTS = {
+    "speed_scale": 0.1,
+    "gripper.speed_m_s": 0.02,
+    "gripper.stall_time_s": 0.3,
+}
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
 # OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
@@ -44,6 +50,7 @@ class Process:
         name: Names its log, and its node if it is one.
         program: A Python module, or an executable of ``package``.
         package: The ROS package of a program from outside Edge-VLA.
+        prefix: A command that runs such a program.
         arguments: Everything after the program, ROS arguments included.
         environment: Added to the environment.
         grace_s: How long it may take to exit before it is killed.
@@ -54,6 +61,7 @@ class Process:
     name: str
     program: str
     package: str | None = None
+    prefix: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     grace_s: float = 10.0
@@ -157,7 +165,7 @@ class ProcessPlan:
         if name == names.CONTROL_NODE:  # Overrides files, so a real arm never counts as simulated.
             values["simulated"] = self.options.sim
         if name == names.CONTROL_NODE and not self.options.sim:
-            values.setdefault("speed_scale", _REAL_SPEED_SCALE)
+            values = _REAL_CONTROL_DEFAULTS | values
         program, respawn = f"edge_vla_{name}.node", self.options.use_respawn
         return self._node(name, program, values, needs_clock=needs_clock, respawn=respawn)
 

@@ -1,6 +1,7 @@
 """The ROS programs that only the launch file starts: ros_gz_bridge, TF publishers and RViz."""
 
 import os
+import sys
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -92,7 +93,8 @@ class LaunchPlan(ProcessPlan):
             return super()._bridge()
         values = self.values(BRIDGE, config_file=str(BRIDGE_CONFIG))
         bridge = self._node(BRIDGE, "parameter_bridge", values, environment=gazebo_environment())
-        return replace(bridge, package="ros_gz_bridge")
+        on_loopback = (sys.executable, "-m", "edge_vla_sim.gazebo.loopback")
+        return replace(bridge, package="ros_gz_bridge", prefix=on_loopback)
 
     def _camera_transform(self) -> Process:
         numbers = (*LOOKING_DOWN[:3, 3], *quaternion_of(LOOKING_DOWN))

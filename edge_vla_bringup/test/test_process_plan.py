@@ -66,6 +66,7 @@ def test_a_real_arm_is_never_started_beside_the_simulator(tmp_path):
 
 def test_a_real_arm_is_slow_until_a_file_says_otherwise(tmp_path):
     assert given_to("control", tmp_path, sim=False)["speed_scale"] == 0.1
+    assert given_to("control", tmp_path, sim=False)["gripper.stall_time_s"] == 0.3
     assert "speed_scale" not in given_to("control", tmp_path)
     file = write(tmp_path, "control: {ros__parameters: {speed_scale: 1.0}}")
     assert given_to("control", tmp_path, sim=False, params_file=file)["speed_scale"] == 1.0

@@ -23,6 +23,7 @@ from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.cameras.table_plane import correct_pose, find_planes, pose_over_table
 from edge_vla_perception.measurement.entities import measure_mask
 from edge_vla_perception.measurement.height_map import height_map_of
+from edge_vla_perception.measurement.table_edges import table_boundary_m
 from edge_vla_perception.parameters import PerceptionParameters, TableParameters
 from edge_vla_perception.tracking.numbering import IdCounter, parse_first_ids
 
@@ -113,7 +114,10 @@ class Perceiver:
             for entity in scene.entities
             if not len(entity.points_m)
         )
-        scene = replace(scene, warnings=warnings + scene.warnings)
+        surface, *others = scene.surfaces
+        if not len(surface.outline_m):  # A scene model may know the outline better.
+            surface = replace(surface, outline_m=table_boundary_m(height_map_of(posed_frame)))
+        scene = replace(scene, surfaces=(surface, *others), warnings=warnings + scene.warnings)
         self._last = scene, detector, state
         return scene
 

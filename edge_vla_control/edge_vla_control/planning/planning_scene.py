@@ -102,12 +102,12 @@ class PlanningScene:
         scene, z_m = self.scene, self.table_z_m
         area = _square(_WORLD_HALF_SIDE_M)
         if scene and len(outline_m := scene.surfaces[0].outline_m):
-            if z_m > _SHOULDER_Z_M:
-                return [_bounds(outline_m)]
             area = _bounds(outline_m)
-        elif (
-            scene and z_m > _HIGH_TABLE_Z_M and len(corners_m := _view_corners_m(scene.camera, z_m))
-        ):
+            # An outline may reach past the base on a side where the camera sees no edge.
+            includes_base = (area[0] < 0).all() and (area[1] > 0).all()
+            if z_m > _SHOULDER_Z_M and not includes_base:
+                return [area]
+        if scene and z_m > _HIGH_TABLE_Z_M and len(corners_m := _view_corners_m(scene.camera, z_m)):
             area = _bounds(corners_m)
         return _subtract_area(area, _square(_BASE_GAP_HALF_SIDE_M))
 

@@ -43,7 +43,8 @@ class HeightMap:
         occluders: Pixels on the robot, or too high to belong to a thing on the table.
         raised: Pixels above the table, without the occluders.
         at_table: Pixels at the table's height, and those in large holes.
-        table_outline: The part of the table that is in view and in the workspace.
+        visible_table: The part of the table that is in view.
+        table_outline: The part of that which is in the workspace.
         blurs_edges: Whether the sensor blurs depth across edges, as stereo cameras do.
         noise_m: Standard deviation of the table's height after smoothing.
         min_raised_m: The height from which a pixel counts as raised.
@@ -101,7 +102,8 @@ class HeightMap:
         self.reliable: BoolImage = self.measured & ~flying
 
         (min_x, max_x), (min_y, max_y) = frame.workspace.x_range_m, frame.workspace.y_range_m
-        self.table_outline = self._visible_table() & box(min_x, min_y, max_x, max_y)
+        self.visible_table = self._visible_table()
+        self.table_outline = self.visible_table & box(min_x, min_y, max_x, max_y)
         if self.table_outline.area < 0.005:
             raise EdgeVlaError(
                 ErrorCode.NO_TABLE,

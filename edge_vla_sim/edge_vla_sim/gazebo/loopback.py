@@ -2,7 +2,9 @@
 
 gz-transport binds them to every interface, whatever ``GZ_IP`` says. Another machine that sent to
 them could list the topics, and announce itself as a publisher of joint trajectories. No setting
-changes that, so each socket is tied to ``lo`` once it exists.
+changes that, so each socket is tied to ``lo`` once it exists. To do that for another program:
+
+    python -m edge_vla_sim.gazebo.loopback PROGRAM [ARGUMENT]...
 """
 
 import contextlib
@@ -10,6 +12,9 @@ import ctypes
 import logging
 import os
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438  # System call numbers, the same on x86-64 and aarch64.
@@ -38,6 +43,12 @@ def confine_discovery(pid: int) -> bool:
         )
         return True
     return len(descriptors) >= _DISCOVERY_SOCKETS
+
+
+def confine_child(child: "subprocess.Popen[bytes]") -> None:
+    """Wait until the child has opened its discovery sockets, and bind them to loopback."""
+    while child.poll() is None and not confine_discovery(child.pid):
+        time.sleep(0.02)
 
 
 def _discovery_descriptors(pid: int) -> list[int]:
@@ -73,3 +84,10 @@ def _system_call(*arguments: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
+
+
+if __name__ == "__main__":
+    # If this process is ended, the launch's process reaper ends the program too.
+    program = subprocess.Popen(sys.argv[1:])
+    confine_child(program)
+    sys.exit(program.wait())

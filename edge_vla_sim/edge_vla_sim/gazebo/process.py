@@ -5,14 +5,13 @@ import re
 import shutil
 import subprocess
 import threading
-import time
 from collections import deque
 from pathlib import Path
 
 from edge_vla_common.child_processes import start_child, stop_child
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_sim.assets.cache import cache_folder
-from edge_vla_sim.gazebo.loopback import confine_discovery
+from edge_vla_sim.gazebo.loopback import confine_child
 
 _CONDA_GZ_SCRIPT = (
     'for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$script"; done >/dev/null 2>&1;'
@@ -70,11 +69,6 @@ def urdf_to_sdf(urdf_file: Path) -> str:
     return result.stdout[result.stdout.index("<sdf") :]
 
 
-def _keep_on_loopback(child: "subprocess.Popen[bytes]") -> None:
-    while child.poll() is None and not confine_discovery(child.pid):
-        time.sleep(0.02)
-
-
 class GazeboServer:
     """A headless Gazebo server that starts paused. With ``gui``, Gazebo's window opens too."""
 
@@ -102,7 +96,7 @@ class GazeboServer:
             command, environment = _gz_command("sim", "-g", "-v1")
             self._window = start_child(command, env=environment, stdin=subprocess.DEVNULL)
         for child in filter(None, (self._server, self._window)):
-            threading.Thread(target=_keep_on_loopback, args=(child,), daemon=True).start()
+            threading.Thread(target=confine_child, args=(child,), daemon=True).start()
 
     def check(self) -> None:
         """Raise if the server has exited, or has failed to load a plug-in such as the physics."""
