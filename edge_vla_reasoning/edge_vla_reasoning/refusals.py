@@ -43,13 +43,13 @@ def prohibited(reason: str) -> EdgeVlaError:
 
 
 @contextmanager
-def importing_for(model: str) -> Iterator[None]:
+def importing_for(model: str, remedy: str = "Install it as docs/models.md says") -> Iterator[None]:
     """Report a library that the block cannot import as ``MODEL_UNAVAILABLE``."""
     try:
         yield
     except ImportError as error:
         raise EdgeVlaError(
             ErrorCode.MODEL_UNAVAILABLE,
-            f"The model '{model}' needs a library that does not load here: {error}. Install it "
-            "as docs/models.md says, or choose another model from `edge-vla model list`.",
+            f"The model '{model}' needs a library that does not load here: {error}. {remedy}, "
+            "or choose another model from `edge-vla model list`.",
         ) from error

@@ -103,6 +103,9 @@ class MockServer:
 
     An entry is text, something to write as JSON, a `Reply`, or a function from `Asked` to those.
     It offers only /v1/chat/completions, unless ``models`` lists the names that it serves.
+
+    The look-alike check asks only where SigLIP2 is absent. So that one script serves both cases,
+    its requests go to ``checked``, and are answered by the entries ``sees`` and ``judges``.
     """
 
     def __init__(self, *script, dialect="vllm", models=None, token_limits=(1, 16384)):
@@ -110,7 +113,8 @@ class MockServer:
         self.dialect = dialect
         self.models = models
         self.token_limits = token_limits
-        self.asked = []
+        self.asked, self.checked = [], []
+        self.sees, self.judges = {"name": "thing", "print": ""}, {"fits": True}
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.mock = self
         self._http.handle_error = lambda *_: None  # A client that gives up breaks the pipe.
@@ -138,8 +142,12 @@ class MockServer:
             asked = Asked(body, headers, image, text, schema, client_port, parts)
         except (ValueError, KeyError, TypeError) as error:
             return Reply(status=400, raw=json.dumps({"error": repr(error)}).encode())
-        self.asked.append(asked)
-        reply = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        if '"print":TEXT' in text or '"fits":BOOLEAN' in text:
+            self.checked.append(asked)
+            reply = self.sees if image.size else self.judges
+        else:
+            self.asked.append(asked)
+            reply = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         reply = reply(asked) if callable(reply) else reply
         if not isinstance(reply, Reply):
             reply = Reply(reply if isinstance(reply, str) else json.dumps(reply))

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from scipy.ndimage import uniform_filter
 
 from edge_vla_common.geometry.transforms import FloatArray
-from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.scene import Entity, Picture
 from edge_vla_common.types.task import Colour
 
 # The hues that clearly have each name, in degrees. Membership fades out beyond them.
@@ -150,3 +151,17 @@ def _thumbnail(entity: Entity) -> FloatArray:
     cutout = Image.fromarray(entity.picture[..., :3] * opaque[..., None])
     cropped = cutout.crop(Image.fromarray(opaque).getbbox())
     return np.asarray(cropped.resize((_THUMBNAIL_PX, _THUMBNAIL_PX)), dtype=np.float64)
+
+
+def isolated(picture: Picture, is_flat: bool) -> Picture:
+    """The picture as RGB with its background faded, so that neighbours do not affect its name.
+
+    An object keeps a halo of background, which holds its shadow and any parts that depth missed.
+    """
+    rgb, alpha = picture[..., :3], picture[..., 3] / np.float32(255)
+    backdrop = np.full(3, 200.0)
+    if not is_flat:
+        alpha = np.clip(3 * uniform_filter(alpha, len(alpha) // 4), alpha, 1.0)
+    elif (alpha > 0.5).any():
+        backdrop = np.median(rgb[alpha > 0.5], axis=0)
+    return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)

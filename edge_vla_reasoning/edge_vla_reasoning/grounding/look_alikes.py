@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from edge_vla_common.types.plan import Step
+from edge_vla_common.types.scene import Entity
+from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.consent import Consent
+from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.spelling import words_of
+from edge_vla_reasoning.wordlists import singulars
+
+_MAX_QUOTED_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -44,3 +51,25 @@ def with_names_seen(steps: Iterable[Step], consent: Consent) -> tuple[Step, ...]
 
 def _confirmed(consent: Consent) -> list[LookAlike]:
     return [each for each in consent.granted if isinstance(each, LookAlike)]
+
+
+def words_to_read(wanted: Description) -> list[str]:
+    """The words that would be printed on the thing, in the user's order."""
+    typed = words_of(wanted.text)
+    words = words_of(without_form(wanted)) + [wanted.letter] * (len(wanted.letter) == 1)
+    if wanted.number is not None:  # The typed digits keep their leading zeros.
+        digits = (each for each in typed if each.isdecimal() and int(each) == wanted.number)
+        words.append(next(digits, str(wanted.number)))
+    return sorted(words, key=lambda each: typed.index(each) if each in typed else len(typed))
+
+
+def without_form(wanted: Description) -> str:
+    """What a "tea box" or a "box of tea" shows or says, which is "tea"."""
+    words = [each for each in wanted.name.split() if wanted.form not in singulars(each)]
+    return "" if wanted.only_form else " ".join(words).removeprefix("of ")
+
+
+def name_by_print(text: str, entity: Entity) -> str:
+    """What to call an entity with this print, such as "MARIA" or "the COFFEE box"."""
+    text = text[:_MAX_QUOTED_CHARACTERS]
+    return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"

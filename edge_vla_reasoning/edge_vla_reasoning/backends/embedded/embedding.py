@@ -21,6 +21,10 @@ if TYPE_CHECKING:  # A robot with a generative model need not have PyTorch insta
 MAX_ITEMS = 256
 _MAX_CHARACTERS = 10_000
 _MAX_KNOWN_CARDS = 1024
+_INSTALL_REMEDY = (
+    "Install the embedded model's libraries (torch, and those in requirements/models.pip.in) and "
+    "run `edge-vla model pull embedded`"
+)
 
 
 def check_items(texts: Sequence[str], pictures: Sequence[Picture]) -> None:
@@ -71,7 +75,7 @@ class SiglipReasoner(Reasoner):
         if self._is_closed:
             raise EdgeVlaError(ErrorCode.NOT_READY, "The model has been released.")
         if self._feature_cache is None:
-            with importing_for("embedded"):
+            with importing_for("embedded", _INSTALL_REMEDY):
                 from edge_vla_reasoning.backends.embedded.feature_cache import FeatureCache
             self._feature_cache = FeatureCache(self._siglip_settings)
         return self._feature_cache

@@ -7,7 +7,6 @@ from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.types.scene import Entity, Picture
@@ -18,7 +17,7 @@ from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.embedded.vocabulary import TOP_VIEW, load_vocabulary
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
-from edge_vla_reasoning.grounding.appearance import colour_shares
+from edge_vla_reasoning.grounding.appearance import colour_shares, isolated
 from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
@@ -100,7 +99,9 @@ class FeatureCache:
         each = self._features(entity)
         if each.lines is None:
             cancel.raise_if_cancelled()
-            each.lines = self._reader.read(_isolated(entity), is_card=entity.is_flat)
+            each.lines = self._reader.read(
+                isolated(entity.picture, entity.is_flat), is_card=entity.is_flat
+            )
         return each.lines
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
@@ -117,23 +118,9 @@ class FeatureCache:
         return self._features_by_key(key)
 
 
-def _isolated(entity: Entity | _Crop) -> Picture:
-    """The picture as RGB with its background faded, so that neighbours do not affect its name.
-
-    An object keeps a halo of background, which holds its shadow and any parts that depth missed.
-    """
-    rgb, alpha = entity.picture[..., :3], entity.picture[..., 3] / np.float32(255)
-    backdrop = np.full(3, 200.0)
-    if not entity.is_flat:
-        alpha = np.clip(3 * uniform_filter(alpha, len(alpha) // 4), alpha, 1.0)
-    elif (alpha > 0.5).any():
-        backdrop = np.median(rgb[alpha > 0.5], axis=0)
-    return np.asarray(rgb * alpha[..., None] + backdrop * (1 - alpha[..., None]) + 0.5, np.uint8)
-
-
 def _siglip_input(entity: Entity | _Crop) -> Picture:
-    isolated = _isolated(entity)
-    return _cleaned_card(isolated) if entity.is_flat else isolated
+    picture = isolated(entity.picture, entity.is_flat)
+    return _cleaned_card(picture) if entity.is_flat else picture
 
 
 def _cleaned_card(card: Picture) -> Picture:

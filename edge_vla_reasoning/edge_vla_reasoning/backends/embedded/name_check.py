@@ -14,6 +14,7 @@ from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO, PRINTED_CATEGORIES
 from edge_vla_reasoning.grounding.forms import solid_of
+from edge_vla_reasoning.grounding.look_alikes import name_by_print, without_form, words_to_read
 from edge_vla_reasoning.grounding.recogniser import Matches
 from edge_vla_reasoning.spelling import fold, words_of
 from edge_vla_reasoning.wordlists import covers, is_broad, singulars
@@ -22,7 +23,6 @@ from edge_vla_reasoning.wordlists import covers, is_broad, singulars
 _LISTED_MARGIN, _UNLISTED_MARGIN = 1.75, 3.0
 _UNRELATED_MARGIN = 6.0  # For an object, whose view from above often resembles something unrelated.
 _MAX_GLYPH_LAG = 4.0  # In logits. A character that trails by more is plainly another one.
-_MAX_QUOTED_CHARACTERS = 40
 # Categories whose members can be mistaken for each other. No plain solid or print is one of them.
 _FAMILIES = (("animal", "bird", "insect"), ("fruit", "vegetable"), ("plant", "flower"))
 _VAGUE_CATEGORIES = ("solid", "shape", "symbol", "person", GLYPH)
@@ -38,7 +38,7 @@ def check_names(
     """Separate the look-alikes from a model's matches, and add any near-miss print of ``among``."""
     if wanted.only_form and not wanted.shows_symbol:
         return Matches(list(found))
-    words, seen = _words_to_read(wanted), {}
+    words, seen = words_to_read(wanted), {}
     for entity in among:
         if _is_printed_on(wanted, entity, reader):
             continue
@@ -58,29 +58,13 @@ def check_names(
     return Matches(certain_matches, look_alikes=seen)
 
 
-def _words_to_read(wanted: Description) -> list[str]:
-    """The words that would be printed on the thing, in the user's order."""
-    typed = words_of(wanted.text)
-    words = words_of(_without_form(wanted)) + [wanted.letter] * (len(wanted.letter) == 1)
-    if wanted.number is not None:  # The typed digits keep their leading zeros.
-        digits = (each for each in typed if each.isdecimal() and int(each) == wanted.number)
-        words.append(next(digits, str(wanted.number)))
-    return sorted(words, key=lambda each: typed.index(each) if each in typed else len(typed))
-
-
-def _without_form(wanted: Description) -> str:
-    """What a "tea box" or a "box of tea" shows or says, which is "tea"."""
-    words = [each for each in wanted.name.split() if wanted.form not in singulars(each)]
-    return "" if wanted.only_form else " ".join(words).removeprefix("of ")
-
-
 def _is_character(words: Sequence[str]) -> bool:
     return len("".join(words)) == 1
 
 
 def _is_printed_on(wanted: Description, entity: Entity, reader: EntityReader) -> bool:
     """Whether the words are printed on the entity."""
-    words = _words_to_read(wanted)
+    words = words_to_read(wanted)
     if _is_character(words):
         return reader.glyph_lead(words[0], entity) >= 0
     if len(words) == 1 and wanted.number is not None and reader.number(entity) == wanted.number:
@@ -120,15 +104,15 @@ def _is_near_miss(
 
 
 def _name_by_print(entity: Entity, reader: EntityReader) -> str:
-    text = reader.printed(entity)[:_MAX_QUOTED_CHARACTERS]
+    text = reader.printed(entity)
     if len(text) == 1:
         text = reader.glyph(entity).upper() or text
-    return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"
+    return name_by_print(text, entity)
 
 
 def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: EntityReader) -> str:
     """The listed name that fits the picture clearly better than the user's does, or ""."""
-    name = fold(reader.correct_spelling(_without_form(wanted)))
+    name = fold(reader.correct_spelling(without_form(wanted)))
     is_description = wanted.clues or (wanted.has_clause and not wanted.form)
     if not name or is_description or wanted.is_written or wanted.shows_symbol:
         return ""
@@ -167,7 +151,7 @@ def _is_recognised(
     wanted: Description, entity: Entity, is_match: bool, reader: EntityReader
 ) -> bool:
     """Whether the picture shows the name. A non-match needs it as its best listed name."""
-    name = reader.correct_spelling(_without_form(wanted))
+    name = reader.correct_spelling(without_form(wanted))
     if not name or wanted.is_written or wanted.shows_symbol:
         return False
     if not is_match:

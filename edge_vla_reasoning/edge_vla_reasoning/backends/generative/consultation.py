@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -16,10 +17,12 @@ from edge_vla_reasoning.backends.engines.engine import (
     Engine,
     Request,
     UnusableReplyError,
+    as_prompt_text,
     sendable,
     with_room_to_think,
 )
 from edge_vla_reasoning.backends.generative.view import View
+from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_reasoning.backends.profile import Vision
 from edge_vla_reasoning.parameters import GenerativeSettings
 from edge_vla_reasoning.reasoner import Consultation
@@ -106,7 +109,7 @@ class ModelSession:
     def ask(
         self,
         rules: str,
-        image: Picture,
+        image: Picture | None,
         question: Callable[[str], str],
         schema: dict[str, Any],
         read: Callable[[str], _Parsed],
@@ -140,3 +143,20 @@ class ModelSession:
                 problem, attempts = str(error), attempts + 1
             if attempts > settings.retries:
                 raise _bad_reply(f"{failure} (attempts: {attempts})", problem, completion)
+
+    def ask_json(
+        self,
+        rules: str,
+        image: Picture | None,
+        question: str,
+        schema: dict[str, Any],
+        min_tokens: int = 0,
+    ) -> Any:
+        """The model's reply as JSON that satisfies the schema, with retries."""
+
+        def question_with_retry(problem: str) -> str:
+            retry = f"\nYour last reply was unusable: {as_prompt_text(problem)}."
+            return question + retry * bool(problem)
+
+        read = partial(read_json, schema=schema)
+        return self.ask(rules, image, question_with_retry, schema, read, min_tokens=min_tokens)

@@ -17,6 +17,7 @@ from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Description, TaskSpec
 from edge_vla_reasoning.backends.embedded.embedding import SiglipReasoner
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
+from edge_vla_reasoning.backends.generative.blind_check import BlindCheck
 from edge_vla_reasoning.backends.generative.consultation import ModelSession, consult
 from edge_vla_reasoning.backends.generative.moves import Clarification, Expectations
 from edge_vla_reasoning.backends.generative.pointing import (
@@ -74,7 +75,7 @@ class GenerativeReasoner(SiglipReasoner):
         deadline = Deadline(self._settings.timeout_s, cancel)
         self._session = ModelSession(self._engine, self._vision, self._settings, scene, deadline)
         self._replies = self._session.replies
-        check = partial(self._check_names, scene, cancel)
+        check = partial(self._check_names, scene, cancel, BlindCheck(self._session))
         self._current_recogniser = GenerativeRecogniser(self._session, check, for_query=for_query)
         try:
             yield self._current_recogniser
@@ -85,17 +86,18 @@ class GenerativeReasoner(SiglipReasoner):
         self,
         scene: Scene,
         cancel: CancelToken,
+        blind: BlindCheck,
         wanted: Description,
         chosen: Sequence[Entity],
         among: Sequence[Entity],
     ) -> Matches:
-        """Check the model's choice with SigLIP2 and OCR. Without them, accept it unchecked."""
+        """Check the model's choice with SigLIP2 and OCR. Without them, use ``blind``."""
         try:
             features = self._features()
         except EdgeVlaError as error:
             if error.code is not ErrorCode.MODEL_UNAVAILABLE:
                 raise
-            return Matches(list(chosen))
+            return blind.check(wanted, chosen)
         from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
         from edge_vla_reasoning.backends.embedded.name_check import check_names
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from edge_vla_common.types.scene import Entity, Picture, Scene
@@ -11,7 +11,6 @@ from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.schema import record
 from edge_vla_reasoning.backends.generative.view import visible_entities, with_numbers
-from edge_vla_reasoning.backends.json_reply import read_json
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.wordlists import is_broad
@@ -129,13 +128,5 @@ class GenerativeRecogniser(Recogniser):
         return self._session.view.show(with_numbers(self._session.image, self._tagged))
 
     def _ask(self, question: str, schema: dict[str, Any]) -> Any:
-        """The model's reply as JSON that satisfies the schema, with retries."""
-
-        def question_with_retry(problem: str) -> str:
-            retry = f"\nYour last reply was unusable: {as_prompt_text(problem)}."
-            return question + retry * bool(problem)
-
-        read, tokens = partial(read_json, schema=schema), _TOKENS_PER_THING * len(self._tagged)
-        return self._session.ask(
-            _RULES, self._tagged_image, question_with_retry, schema, read, min_tokens=tokens
-        )
+        tokens = _TOKENS_PER_THING * len(self._tagged)
+        return self._session.ask_json(_RULES, self._tagged_image, question, schema, tokens)
