@@ -57,7 +57,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._connection = RosConnection(
             self, partial(self._cancel_all, ErrorCode.STOPPED, _STOPPED_MESSAGE)
         )
-        self._connection.on_body = self._on_robot_announced
+        self._connection.on_robot_announced = self._on_robot_announced
         self._models = RosModels(self)
         self._peer_parameters = PeerParameters(self)
         self._feedback = FeedbackPublisher(self)
@@ -113,9 +113,11 @@ class AgentNode(ManagedNode[AgentParameters]):
         """Make the robot's folder at once, so that ``edge-vla adopt`` and ``memory`` find it."""
         parameters = self._agent.parameters
         if parameters.robot_key:
-            threading.Thread(target=self._open_folder, args=(parameters,), daemon=True).start()
+            threading.Thread(
+                target=self._create_state_folder, args=(parameters,), daemon=True
+            ).start()
 
-    def _open_folder(self, parameters: AgentParameters) -> None:
+    def _create_state_folder(self, parameters: AgentParameters) -> None:
         try:
             self._agent.hooks.inform(f"Places, programs and memory: {robot_folder(parameters)}")
         except EdgeVlaError as error:

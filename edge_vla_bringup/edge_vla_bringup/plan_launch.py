@@ -18,7 +18,7 @@ from edge_vla_bringup.domain import claim_stack, gazebo_environment
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.process_reaper import REAPER_EXIT_S, reaper_command
 from edge_vla_bringup.processes import STATUS_FILE, Process
-from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
+from edge_vla_bringup.ros_programs import ARGUMENT_TO_SKIP_PACKAGE, LaunchPlan
 from edge_vla_common.config.files import validate
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError
 from edge_vla_control.planning.moveit_installation import check_moveit_installation
@@ -29,7 +29,7 @@ def _plan(folder: Path, arguments: dict[str, str]) -> dict[str, Any]:
     plan = LaunchPlan(options, folder)
     installed = get_packages_with_prefixes()
     if missing := [package for package in plan.packages() if package not in installed]:
-        switches = " ".join(dict.fromkeys(SWITCHES[package] for package in missing))
+        switches = " ".join(dict.fromkeys(ARGUMENT_TO_SKIP_PACKAGE[package] for package in missing))
         raise ConfigurationError(
             f"Not installed: {', '.join(missing)}. Install them, or launch with {switches}"
         )

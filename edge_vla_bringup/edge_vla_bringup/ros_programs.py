@@ -19,7 +19,7 @@ from edge_vla_description.profile import RobotProfile, load_robot_profile
 from edge_vla_sim.bridge_config import BRIDGE_CONFIG
 from edge_vla_sim.worlds.cell import CAMERA_FRAME, LOOKING_DOWN
 
-SWITCHES = {
+ARGUMENT_TO_SKIP_PACKAGE = {
     "ros_gz_bridge": "bridge:=portable",
     "robot_state_publisher": "publish_tf:=false",
     "tf2_ros": "publish_tf:=false",
@@ -77,7 +77,7 @@ class LaunchPlan(ProcessPlan):
             endpoint = f" at {reasoning['endpoint']}" if reasoning.get("endpoint") else ""
             sentences.append(f"Model: {reasoning['model']}{endpoint}.")
         if names.CONTROL_NODE in self.options.nodes:
-            world = "in Gazebo" if self.options.sim else "not simulated here"
+            world = "in Gazebo" if self.options.sim else "real or simulated elsewhere"
             sentences.append(f"Planner: {control['planner']}. Robot: {control['robot']}, {world}.")
         return " ".join([*sentences, f"Nodes: {', '.join(self.options.nodes)}."])
 

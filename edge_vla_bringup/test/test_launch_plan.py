@@ -9,7 +9,7 @@ import yaml
 from edge_vla_bringup.launch_arguments import LAUNCH_ARGUMENTS
 from edge_vla_bringup.options import LaunchOptions
 from edge_vla_bringup.parameter_files import CONFIG_FOLDER
-from edge_vla_bringup.ros_programs import SWITCHES, LaunchPlan
+from edge_vla_bringup.ros_programs import ARGUMENT_TO_SKIP_PACKAGE, LaunchPlan
 from edge_vla_common.geometry.transforms import transform_from_quaternion
 from edge_vla_common.ros import names
 from edge_vla_description.profile import load_robot_profile
@@ -28,7 +28,7 @@ def test_each_option_is_a_launch_argument():
 def test_the_default_on_humble_is_moveit_ros_gz_bridge_and_tf(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "roboplan", None)
     plan = LaunchPlan(LaunchOptions(rviz=True), tmp_path)
-    assert set(plan.packages()) == set(SWITCHES)
+    assert set(plan.packages()) == set(ARGUMENT_TO_SKIP_PACKAGE)
     assert plan.uses_moveit
     assert "Model: embedded. Planner: moveit." in plan.summary()
     assert given_to("control", tmp_path)["planner"] == "moveit"
@@ -45,7 +45,7 @@ def test_the_default_on_humble_is_moveit_ros_gz_bridge_and_tf(tmp_path, monkeypa
 
 
 def test_each_switch_does_without_its_package(tmp_path):
-    for package, switch in SWITCHES.items():
+    for package, switch in ARGUMENT_TO_SKIP_PACKAGE.items():
         name, value = switch.split(":=")
         options = LaunchOptions(**{"rviz": True, name: value})
         assert package not in LaunchPlan(options, tmp_path).packages()

@@ -53,7 +53,7 @@ class RosConnection:
     """Implements `Connection`: the clients that all goals share. Create it before spinning.
 
     Attributes:
-        on_body: Called whenever the control node announces the robot's `BodyFeatures`.
+        on_robot_announced: Called whenever the control node announces the robot's `BodyFeatures`.
         scene_in_control: The scene that the control node cached in the last motion, if known.
         stop_count_at_start: The control node's stop counter when the goal began. It is sent with
             each motion, so that a motion requested before the agent learnt of a stop is refused.
@@ -67,7 +67,7 @@ class RosConnection:
         # Whether the control node gets joint states, and when a motion last ended without them.
         self._is_sensed, self._unknown_since_s = True, -math.inf
         self._body: BodyFeatures | None = None
-        self.on_body: Callable[[], None] = lambda: None
+        self.on_robot_announced: Callable[[], None] = lambda: None
         self.scene_in_control: Scene | None = None
         self.stop_count_at_start = 0
         self._peers = PeerMonitor({peer: presence_of(node, peer) for peer in PEERS})
@@ -162,7 +162,7 @@ class RosConnection:
         previous, self._body = self._body, conversions.body_features_from_message(message)
         if previous and previous != self._body:  # Goals may hold the previous robot's places.
             self._on_stop()
-        self.on_body()
+        self.on_robot_announced()
 
     def _on_heartbeat(self, message: msg.Heartbeat) -> None:
         self._peers.on_heartbeat(message.node, message.state, message.ready)

@@ -28,7 +28,7 @@ _SECOND_COLOUR_SHARE = 0.25  # A second colour is worth naming from this share o
 _SAME_SIZE_M = 0.006
 _SAME_TINT = 0.06  # In each channel's share of the brightness.
 _SAME_BRIGHTNESS = 25.0  # In brightness, out of 255.
-_SAME_DETAIL = 50.0  # In any pixel of their thumbnails, out of 255.
+_MAX_THUMBNAIL_DIFFERENCE = 50.0  # In any pixel of their thumbnails, out of 255.
 
 _PLAIN_SHARE = 0.95  # The share of a plain entity's pixels that have its colour.
 _VIVID_SATURATION = 0.4
@@ -88,7 +88,7 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
     return {name: float(each.mean()) for name, each in membership.items()}
 
 
-def share_of_any(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
+def largest_share(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
     """The largest share that one of the colours has. With no colours, anything fits, so it is 1."""
     return max((shares[each] for each in colours), default=1.0)
 
@@ -118,7 +118,7 @@ def look_alike(one: Entity, other: Entity) -> bool:
             and abs(first.max() - second.max()) < _SAME_BRIGHTNESS
         )
     # The thumbnails are not rotated to match, since a rotated 6 is a 9.
-    return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _SAME_DETAIL)
+    return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _MAX_THUMBNAIL_DIFFERENCE)
 
 
 def is_plain(entity: Entity) -> bool:

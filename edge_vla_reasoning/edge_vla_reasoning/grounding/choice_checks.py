@@ -12,8 +12,8 @@ from edge_vla_reasoning.grounding import spatial
 from edge_vla_reasoning.grounding.appearance import (
     colour_shares,
     is_plain,
+    largest_share,
     look_alike,
-    share_of_any,
 )
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder
@@ -42,7 +42,7 @@ def contradicts(wanted: Description, entity: Entity) -> bool:
     return is_plain(entity) and (
         bool(wanted.letter or wanted.is_written or wanted.is_number)
         or (wanted.is_card and not entity.is_flat)
-        or share_of_any(wanted.colours, colour_shares(entity)) < _ABSENT_COLOUR_SHARE
+        or largest_share(wanted.colours, colour_shares(entity)) < _ABSENT_COLOUR_SHARE
         or any(_clearly_fits(x, entity) for x in wanted.excluded if not (x.rankings or x.anchors))
         or (wanted.only_form and solid_of(entity) in _CONTRADICTING_SOLIDS.get(wanted.form, ()))
     )
@@ -98,4 +98,4 @@ def _clearly_fits(wanted: Description, entity: Entity) -> bool:
         return False
     form = "box" if wanted.form == "cube" else wanted.form  # Depth noise may stretch a cube.
     has_form = not form or fits_form(entity, form)
-    return has_form and share_of_any(wanted.colours, colour_shares(entity)) >= _CLEAR_COLOUR_SHARE
+    return has_form and largest_share(wanted.colours, colour_shares(entity)) >= _CLEAR_COLOUR_SHARE

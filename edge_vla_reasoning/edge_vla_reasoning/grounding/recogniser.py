@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.task import Colour, Description
-from edge_vla_reasoning.grounding.appearance import colour_shares, share_of_any
+from edge_vla_reasoning.grounding.appearance import colour_shares, largest_share
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 
@@ -103,5 +103,5 @@ class Recogniser:
     def _has_form_and_colour(self, wanted: Description, entity: Entity) -> bool:
         shares = self.colours(entity)
         min_share = _MIN_COLOUR_RATIO * max(shares.values())
-        has_colour = share_of_any(wanted.colours, shares) >= min_share
+        has_colour = largest_share(wanted.colours, shares) >= min_share
         return has_colour and (not wanted.form or fits_form(entity, wanted.form))

@@ -38,7 +38,7 @@ def classify(request: str) -> RequestKind:
     )
 
 
-def can_answer_which(request: str) -> bool:
+def could_answer_which_one(request: str) -> bool:
     """Whether the request can be a reply to "which one?". "The left one?" can."""
     return not _has_question_form(request) and bool(_interpreter().read_noun_phrase(request))
 

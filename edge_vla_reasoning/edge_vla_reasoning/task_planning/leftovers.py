@@ -19,7 +19,7 @@ from edge_vla_common.scene_analysis.stacking import (
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Description
-from edge_vla_reasoning.grounding.appearance import is_plain, share_of_any
+from edge_vla_reasoning.grounding.appearance import is_plain, largest_share
 from edge_vla_reasoning.grounding.forms import is_rounded, nearly_fits_form, solid_of
 from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image
@@ -185,7 +185,7 @@ class Leftovers:
 
     def _may_have_colour(self, wanted: Description, entity: Entity) -> bool:
         shares = self._recogniser.colours(entity)
-        return share_of_any(wanted.colours, shares) >= _DOUBTFUL_COLOUR_SHARE
+        return largest_share(wanted.colours, shares) >= _DOUBTFUL_COLOUR_SHARE
 
     def _looks_like(self, wanted: Description, entity: Entity) -> bool:
         appearance = replace(wanted, anchors=(), excluded=())

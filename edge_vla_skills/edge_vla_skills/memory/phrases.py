@@ -150,12 +150,12 @@ _NOT_IN_A_NAME = re.compile(
 
 def read_question(text: str, now: datetime | None = None) -> Question | None:
     """Parse a question that is addressed to the memory. ``now`` is the local time."""
-    return _parse(text, now or datetime.now(), accept_present=True)
+    return _parse(text, now or datetime.now(), accept_where_is=True)
 
 
 def is_memory_question(text: str) -> bool:
     """Whether a question is clearly about the past, and not about the present scene."""
-    return _parse(text, datetime.now(), accept_present=False) is not None
+    return _parse(text, datetime.now(), accept_where_is=False) is not None
 
 
 def put_back_arguments(text: str) -> dict[str, Any] | None:
@@ -169,13 +169,13 @@ def put_back_arguments(text: str) -> dict[str, Any] | None:
     return {} if thing.lower() in PRONOUNS else {"thing": thing}
 
 
-def _parse(text: str, now: datetime, *, accept_present: bool) -> Question | None:
+def _parse(text: str, now: datetime, *, accept_where_is: bool) -> Question | None:
     sentence, span, period = _normalise(text), (0.0, inf), ""
     if period_match := _PERIOD.search(sentence):
         sentence, span = sentence[: period_match.start()], _span(period_match, now)
         period = period_match[0].strip().lower() if span[0] else ""
     for (kind, outcomes), patterns in _PAST_QUESTIONS.items():
-        present_patterns = [_WHERE_IS] if accept_present and kind is QuestionKind.SIGHTING else []
+        present_patterns = [_WHERE_IS] if accept_where_is and kind is QuestionKind.SIGHTING else []
         if (thing := _match_thing(sentence, *patterns, *present_patterns)) is not None:
             return Question(
                 kind, "" if thing.lower() in PRONOUNS else thing, outcomes, *span, period

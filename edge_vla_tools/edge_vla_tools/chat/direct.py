@@ -6,7 +6,7 @@ from typing import Any
 
 from edge_vla_agent.skills import Effect
 from edge_vla_common.errors import ErrorCode
-from edge_vla_reasoning.interpreters.request_kind import can_answer_which, classify
+from edge_vla_reasoning.interpreters.request_kind import classify, could_answer_which_one
 from edge_vla_skills.memory.phrases import is_memory_question, put_back_arguments
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
@@ -74,7 +74,7 @@ class DirectConversation:
             for place_name in turn.dry_run("list_places").output.get("places", ()):
                 if place_name.lower() == place_match[1]:
                     return "move_to_place", {"name": place_name}
-        is_choice = self._awaits_choice and can_answer_which(request)
+        is_choice = self._awaits_choice and could_answer_which_one(request)
         if classify(request).is_question and not is_choice:
             return "answer", {"question": request}
         return "execute_instruction", {"instruction": request}

@@ -16,7 +16,7 @@ from edge_vla_reasoning.backends.embedded.name_check import check_names
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO
 from edge_vla_reasoning.backends.embedded.word_check import refuse_unexplained_words
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
-from edge_vla_reasoning.grounding.appearance import share_of_any
+from edge_vla_reasoning.grounding.appearance import largest_share
 from edge_vla_reasoning.grounding.forms import (
     fits_form,
     has_cup_shape,
@@ -152,7 +152,7 @@ class EmbeddedRecogniser(Recogniser):
         shares = self.colours(entity)
         share = min(shares[colour] for colour in wanted.colours) * len(wanted.colours)
         if wanted.several:  # Each of "the red and blue cubes" has just one of the colours.
-            share = share_of_any(wanted.colours, shares)
+            share = largest_share(wanted.colours, shares)
         enough = max(_MIN_COLOUR_SHARE, 0.45 * max(shares.values()))
         return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
 

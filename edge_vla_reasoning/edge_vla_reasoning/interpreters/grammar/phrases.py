@@ -71,11 +71,11 @@ def describe_phrase(phrase: Phrase) -> Description:
         words, colours = colours, []  # "Orange" on its own is the fruit.
     if has(Tag.WRITTEN) and colours and not words:
         words, colours = colours, []
-    own_words = takewhile(lambda each: each[0] == "WORD", phrase)
-    is_picture_of_form = any(
-        token.has(Tag.CARD) for _, token in own_words
+    words_before_link = takewhile(lambda each: each[0] == "WORD", phrase)
+    names_a_card = any(
+        token.has(Tag.CARD) for _, token in words_before_link
     )  # "The picture of a ball".
-    forms = [token for token in words if token.has(Tag.FORM) and not is_picture_of_form]
+    forms = [token for token in words if token.has(Tag.FORM) and not names_a_card]
     others = [token for token in words if token not in forms]
     letter = ""
     if len(others) == 1 and not tail and _is_letter(others[0]):
@@ -199,9 +199,9 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
         and all(token.has(*_CHECKABLE, Tag.FORM) for token in head)
         and not any(token.has(Tag.COLOUR, Tag.FORM, Tag.EXTREME, Tag.SIDE) for token in words)
     )
-    quotes_print = bool(words) and words[0].has(Tag.WRITTEN)
+    gives_printed_text = bool(words) and words[0].has(Tag.WRITTEN)
     if words and (
-        checkable or shown_on_solid or quotes_print or (head_is_generic and shown_on_card)
+        checkable or shown_on_solid or gives_printed_text or (head_is_generic and shown_on_card)
     ):
         inner_head, tail = _split_head(rest)
         return head + inner_head, tail
