@@ -3,6 +3,7 @@
 The only stand-in is the hand, which moves the topmost solid at the place where it would grasp.
 """
 
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -25,13 +26,14 @@ from edge_vla_common.scene_analysis.flush_cubes import part_of_row
 from edge_vla_common.scene_analysis.stacking import needs_end_grasp, needs_shallow_grasp
 from edge_vla_common.types.plan import Relation, Task
 from edge_vla_perception.perceiver import Perceiver
-from edge_vla_reasoning.grounding.recogniser import Recogniser
+from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 from edge_vla_reasoning.interpreters import load_interpreter
 
 CUBE = (0.036,) * 3
 BIN = open_bin((0.6, 0.27), side=0.2)
 LONE = Solid((0.65, -0.3), CUBE)
 UNDER_CAMERA = (0.51, -0.02)
+REDDISH_ORANGE = Solid((0.4, -0.2), CUBE, (215, 62, 25))
 ALL_CUBES = "put all the cubes in the bin"
 
 
@@ -51,7 +53,9 @@ class Cell:
         self.scene = self.perceiver.perceive(frame, POSE, arm_over((0, 0), held_id=held_id)[1])
 
     def plan(self, words, conversation_id=""):
-        return self.reasoner.ground(words, self.scene, CancelToken(), conversation_id).steps
+        plan = self.reasoner.ground(words, self.scene, CancelToken(), conversation_id)
+        self.remark = plan.remark
+        return plan.steps
 
     def say(self, words):
         """Carry the words out, and return the error that ends the goal, or None if it is done."""
@@ -77,7 +81,8 @@ class Cell:
             thing = self.scene.entity(thing.id)
         assert thing.height_m == pytest.approx(solid.size[2], abs=0.005), "It would be dropped."
         floor_m = 0.005 if step.relation is Relation.IN else 0.0
-        self.solids.append(replace(solid, at=next(self.spots[step.relation]), bottom=floor_m))
+        spot = next(self.spots[step.relation]) if step.relation in self.spots else step.spot_m
+        self.solids.append(replace(solid, at=spot, bottom=floor_m))
         self.moved.append(step.relation.value)
         assert len(self.moved) < 10
         self.look()
@@ -117,10 +122,19 @@ def test_flush_and_covered_things_are_moved_one_by_one(words, solids):
     assert (cell.say(words), cell.left) == (None, [])
 
 
-def test_a_bar_that_proves_to_be_one_thing_stays_out_of_the_bin():
-    bar = Solid((0.4, -0.1), (0.072, 0.036, 0.036))
-    cell = Cell(LONE, bar)
-    assert (cell.say(ALL_CUBES), cell.left) == (None, [bar.size])
+@pytest.mark.parametrize("size", [(0.072, 0.036, 0.036), (0.036, 0.036, 0.072)])
+def test_a_box_that_proves_to_be_one_thing_is_put_back(size):
+    cell = Cell(LONE, box := Solid((0.4, -0.1), size))
+    assert (cell.say(ALL_CUBES), cell.moved) == (None, ["in", "aside", "at_place_of"])
+    assert (cell.left, cell.solids[-1].at) == ([size], pytest.approx(box.at, abs=0.003))
+    assert 'I lifted "red box" to check it' in cell.remark
+
+
+def test_a_slim_bar_and_a_cylinder_that_no_cube_fits_under_cause_no_question():
+    bar = Solid((0.4, -0.2), (0.076, 0.019, 0.019), BLUE)
+    cell = Cell(LONE, bar, Solid(UNDER_CAMERA, (0.042, 0.042, 0.06), GREEN, shape="cylinder"))
+    assert (cell.say(ALL_CUBES), cell.moved) == (None, ["in"])
+    assert re.fullmatch(r"I took the blue box at the [a-z ]+ for one piece\.", cell.remark)
 
 
 def test_with_no_cube_to_compare_with_a_row_is_a_question():
@@ -137,6 +151,69 @@ def test_a_place_that_cannot_be_seen_is_asked_about_after_the_rest_is_done():
     assert (question.code, cell.moved) == (ErrorCode.NEEDS_CONFIRMATION, ["in"])
     assert "look under the green" in question.message
     assert (cell.say("oui"), cell.left) == (None, [solids[1].size])
+
+
+@pytest.mark.parametrize(
+    ("words", "at", "noise_seed"),
+    [
+        ("put all the red cubes in the bin", (0.42, -0.15), 1),
+        ("put everything but the green things in the bin", UNDER_CAMERA, None),
+    ],
+)
+def test_done_names_the_cover_of_a_member_that_could_not_be_seen(words, at, noise_seed):
+    cell = Cell(LONE, *covered(at), noise_seed=noise_seed)
+    assert (cell.say(words), CUBE in cell.left) == (None, True)
+    assert "I did not look under the green" in cell.remark
+
+
+@pytest.mark.parametrize("noise_seed", [None, 1])
+def test_only_clean_depth_shows_that_nothing_is_under_a_box(noise_seed):
+    cell = Cell(LONE, Solid((0.4, -0.25), (0.055, 0.075, 0.05), GREEN), noise_seed=noise_seed)
+    assert (cell.say(ALL_CUBES), cell.moved) == (None, ["in"])
+    assert ("I did not look under the green box" in cell.remark) == bool(noise_seed)
+
+
+def cut_off_cylinder():
+    """A cylinder whose top is cut by the image's border."""
+    camera = Cell().scene.camera
+    xs = np.arange(0.5, 1.2, 0.002)
+    rows = np.array([camera.project(np.array([x, -0.1, 0.05]))[1] for x in xs])
+    x = xs[np.abs(rows - camera.intrinsics.height).argmin()] - 0.005
+    return Solid((x, -0.1), (0.05, 0.05, 0.05), BLUE, shape="cylinder")
+
+
+@pytest.mark.parametrize(
+    ("words", "doubtful"),
+    [
+        ("put everything but the cylinders in the bin", cut_off_cylinder),
+        ("everything that is not a cylinder goes in the bin", cut_off_cylinder),
+        ("put everything except the orange things in the bin", lambda: REDDISH_ORANGE),
+    ],
+)
+def test_what_may_be_an_exception_is_moved_only_after_a_yes(words, doubtful):
+    cell = Cell(LONE, solid := doubtful())
+    question = cell.say(words)
+    assert (question.code, cell.left) == (ErrorCode.NEEDS_CONFIRMATION, [solid.size])
+    assert "may be one of the exceptions" in question.message
+    assert (cell.say("yes"), cell.left) == (None, [])
+
+
+class FruitRecogniser(Recogniser):
+    """Scores red as clearly fruit and green as barely so, and keeps the best as a model does."""
+
+    def match(self, wanted, among, scene):
+        if not wanted.name.startswith("fruit"):
+            return super().match(wanted, among, scene)
+        red, green = ([e for e in among if self.main_colour(e) == c] for c in ("red", "green"))
+        return Matches(red or green)
+
+
+def test_a_near_match_of_a_name_is_left_to_the_user():
+    cell = Cell(LONE, Solid((0.4, -0.2), CUBE, GREEN), Solid((0.4, 0.0), CUBE, BLUE))
+    cell.reasoner.recogniser = FruitRecogniser()
+    question = cell.say("put all the fruit in the bin")
+    assert question.message.endswith("Should I move the green cube too?")
+    assert (cell.say("yes"), cell.moved) == (None, ["in", "in"])
 
 
 @pytest.mark.parametrize(

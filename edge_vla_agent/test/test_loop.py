@@ -6,6 +6,7 @@ from toy_table import BALL, CUBE, MAT, ToyTable, mat, step, thing
 from edge_vla_agent.executive.goal import Goal
 from edge_vla_agent.executive.loop import GoalRun
 from edge_vla_agent.executive.robot_session import HeldObjectTracker
+from edge_vla_agent.executive.tally import Tally
 from edge_vla_agent.parameters import AgentParameters
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -313,6 +314,20 @@ def test_the_steps_after_a_resume_id_are_replanned(rig):
     rig.before["ground"] = [None, lambda: setattr(rig, "steps", (step(object_id=BALL),))]
     result = rig.execute()
     assert (result.outcome, moves_of(result)) == (Outcome.DONE, [(CUBE, "on"), (BALL, "on")])
+
+
+def test_the_last_plan_s_remark_is_part_of_done(rig):
+    rig.steps, rig.remark = (replace(step(), resume_id="again"),), "Outdated."
+    rig.before["ground"] = [None, lambda: vars(rig).update(steps=(), remark="I did not look.")]
+    result = rig.execute()
+    assert (result.outcome, result.message) == (Outcome.DONE, '"cube" is on "mat". I did not look.')
+
+
+def test_a_thing_that_is_tried_and_put_back_does_not_count_as_moved():
+    tally = Tally("goal", AgentParameters().tolerances)
+    tally.note_drop(CUBE)  # Any handling makes the object known.
+    tally.note_done(replace(step(relation=Relation.AT_PLACE_OF), target_id=CUBE, note="Tried."))
+    assert (tally.effects.moved, "I put back" in tally.summary(is_done=True)) == ((), True)
 
 
 def test_what_reasoning_leaves_out_at_the_end_makes_the_work_partial(rig):

@@ -58,6 +58,8 @@ def step(task=Task.PLACE, object_id=CUBE, relation=Relation.ON):
 class ToyTable:
     """`before[skill]` and `after[skill]` queue faults: an error code to raise, or a function."""
 
+    remark = ""
+
     def __init__(self):
         self.things = {CUBE: thing(CUBE, 0.4, -0.2), MAT: mat(0.6, 0.1), BALL: thing(BALL, 0.4, 0)}
         self.steps = (step(),)
@@ -89,7 +91,7 @@ class ToyTable:
         self._inject(self.before, "ground")
         for each in self.steps:
             scene.entity(each.object_id)
-        return Plan(self.steps)
+        return Plan(self.steps, remark=self.remark)
 
     def run(self, request, cancel, on_stage):
         self._inject(self.before, request.primitive)

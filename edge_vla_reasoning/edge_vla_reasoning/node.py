@@ -125,6 +125,7 @@ class ReasoningNode(ManagedNode[ReasoningParameters]):
         scene = scene_from_message(goal.scene)
         plan = worker.ground(goal.instruction, scene, cancel, goal.conversation_id)
         return Ground.Result(
+            message=plan.remark,
             steps=[step_to_message(step) for step in plan.steps],
             model_replies=list(plan.model_replies),
         )

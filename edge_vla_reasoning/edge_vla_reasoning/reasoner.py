@@ -93,7 +93,7 @@ class Reasoner(ABC):
         if steps:
             state = DialogueState(it_id=steps[-1].object_id, it_name=steps[-1].object_name)
             self._conversations.keep(conversation_id, state)
-        return Plan(steps, tuple(self._replies))
+        return Plan(steps, tuple(self._replies), planner.remark)
 
     def query(
         self,

@@ -79,6 +79,7 @@ class GoalRun:
         self._executor = StepExecutor(self._session, parameters)
         self._done: list[Step] = []
         self._to_do: list[Step] = []
+        self._remark = ""  # That of the latest plan.
         # The failed steps of a batch (such as "all the cubes"), each with its error.
         self._skipped: list[tuple[Step, EdgeVlaError]] = []
         # The placements that must still hold at the end, each with the scene that confirmed it.
@@ -114,7 +115,11 @@ class GoalRun:
             message = " ".join([error.message, *self._recover_and_report(error)])
             outcome = outcome_of(error.code, moved=self._session.has_touched)
             return self._result(outcome, error.code, message)
-        reports = [*self._achievements(), *self._session.scene.warnings]
+        reports = [
+            *self._achievements(),
+            *filter(None, [self._remark]),
+            *self._session.scene.warnings,
+        ]
         if question:
             message = " ".join([*reports, question.message])
             return self._result(Outcome.QUESTION, question.code, message)
@@ -124,16 +129,21 @@ class GoalRun:
         session, goal = self._session, self._goal
         session.observe()
         try:
-            steps = session.ground(goal.instruction, goal.conversation_id)
+            steps = self._ground(goal.conversation_id)
         except EdgeVlaError as error:
             if goal.dry_run or error.code is not ErrorCode.NOT_FOUND or session.arm.at_home:
                 raise
             session.go_home_and_observe()  # The arm may be hiding the object.
-            steps = session.ground(goal.instruction, goal.conversation_id)
+            steps = self._ground(goal.conversation_id)
         if not steps:
             raise EdgeVlaError(ErrorCode.NOT_UNDERSTOOD, "I found nothing to do in that.")
         self._to_do = list(steps)
         self._on_plan(steps, session.scene)
+
+    def _ground(self, conversation_id: str) -> tuple[Step, ...]:
+        plan = self._session.ground(self._goal.instruction, conversation_id)
+        self._remark = plan.remark
+        return plan.steps
 
     def _dry_run(self) -> InstructionResult:
         # Only the first step is checked, since later ones start from scenes that do not exist yet.
@@ -194,7 +204,7 @@ class GoalRun:
         self._executor.step = None
         if session.is_scene_stale and self._to_do:
             session.go_home_and_observe()
-        self._to_do = list(session.ground(self._goal.instruction, step.resume_id))
+        self._to_do = list(self._ground(step.resume_id))
         if self._to_do:
             self._on_plan(tuple(self._to_do), session.scene)
 

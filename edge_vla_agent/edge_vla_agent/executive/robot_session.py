@@ -18,7 +18,7 @@ from edge_vla_common.types.motion import (
     MotionResult,
     MotionStage,
 )
-from edge_vla_common.types.plan import Step, Task
+from edge_vla_common.types.plan import Plan, Step, Task
 from edge_vla_common.types.result import Phase, Timings, is_declined
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
@@ -110,10 +110,10 @@ class RobotSession:
             self.run(MotionPrimitive.PUT_BACK)
             self.go_home_and_observe()
 
-    def ground(self, instruction: str, conversation_id: str) -> tuple[Step, ...]:
+    def ground(self, instruction: str, conversation_id: str) -> Plan:
         scene = self.held_object.add_held_entity(self.scene, self.arm)
         with self._timed_phase(Phase.GROUNDING, "reasoning_s"):
-            return self.robot.ground(instruction, scene, conversation_id, self.cancel).steps
+            return self.robot.ground(instruction, scene, conversation_id, self.cancel)
 
     def run(self, primitive: MotionPrimitive, step: Step | None = None) -> MotionResult:
         # In a PLACE step another motion always follows, so the arm need not pause after this one.

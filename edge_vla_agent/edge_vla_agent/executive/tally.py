@@ -130,7 +130,9 @@ class Tally:
             is_asked = (
                 step.relation is not Relation.ASIDE or step.object_id in self._requested_aside_ids
             )
-            self._note(step.object_id, _Handling.AS_ASKED if is_asked else _Handling.SET_ASIDE)
+            handling = _Handling.AS_ASKED if is_asked else _Handling.SET_ASIDE
+            is_trial_undone = step.note and step.target_id == step.object_id
+            self._note(step.object_id, _Handling.PUT_BACK if is_trial_undone else handling)
 
     def note_undone(self, step: Step) -> None:
         """Account for a confirmed step that a later scene contradicts."""

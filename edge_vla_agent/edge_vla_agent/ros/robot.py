@@ -201,7 +201,7 @@ class _RosRobot:
         cancel.raise_if_cancelled()
         raise_for_code(result.code, result.message)
         steps = tuple(conversions.step_from_message(step) for step in result.steps)
-        return Plan(steps, tuple(result.model_replies))
+        return Plan(steps, tuple(result.model_replies), result.message)
 
     def run(self, request: MotionRequest, cancel: CancelToken, on_stage: OnStage) -> MotionResult:
         goal = Manipulate.Goal(

@@ -6,6 +6,7 @@ gap between the lowest visible point of its side and the surface that it seems t
 
 from collections.abc import Iterable
 
+import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.scene_analysis.flush_cubes import cube_counts, part_of_row, row_length
@@ -19,7 +20,9 @@ _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under 
 _MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack of two.
 _MIN_COVER_HEIGHT_M = 0.005
 _SIZE_TOLERANCE_M = 0.003
+_MAX_ROUND_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
 _MIN_SIDE_PX = 2.5  # A gap that spans fewer pixels cannot be measured.
+_MAX_CLEAN_SCATTER_M = 0.0001  # Median deviation of a flat top. Noisier depth fills in a gap.
 
 
 def object_below(entity: Entity, scene: Scene) -> Entity | None:
@@ -90,12 +93,35 @@ def could_hide_unseen(cover: Entity, like: Entity, scene: Scene) -> bool:
     return bool(
         all(inner_m < outer_m + _SIZE_TOLERANCE_M for inner_m, outer_m in sizes)
         and like.outline.area < 1.1 * cover.outline.area
+        # The corners of a cube would show under a disc of its width.
+        and _diameter_m(like) < _diameter_m(cover) + _SIZE_TOLERANCE_M
         and cover.height_m > like.height_m + _MIN_COVER_HEIGHT_M
         and like.height_m > _MIN_HIDDEN_HEIGHT_M
-        and like.height_m * _side_px_per_m(cover, scene) <= _MIN_SIDE_PX
         and cover.is_solid
         and cover.visible_fraction > 0
         and has_flat_top(cover)
+        and (is_side_out_of_sight(cover, like.height_m, scene) or _is_noisy(cover))
+    )
+
+
+def is_side_out_of_sight(entity: Entity, height_m: float, scene: Scene) -> bool:
+    """Whether the camera is so nearly above the entity that a gap of this height cannot show."""
+    return height_m * _side_px_per_m(entity, scene) <= _MIN_SIDE_PX
+
+
+def _diameter_m(entity: Entity) -> float:
+    """The footprint's widest extent. A rectangle's is its diagonal, as noise rounds corners off."""
+    size_m = entity.size_m[:2]
+    is_round = entity.outline.area < _MAX_ROUND_FILL * size_m.prod()
+    return float(size_m.max() if is_round else np.hypot(*size_m))
+
+
+def _is_noisy(entity: Entity) -> bool:
+    """Whether the points on an entity's flat top scatter in height, or are missing."""
+    heights_m = entity.points_m[:, 2]
+    top_m = heights_m[heights_m > entity.top_z_m - _MIN_COVER_HEIGHT_M]
+    return not len(top_m) or bool(
+        np.median(np.abs(top_m - np.median(top_m))) > _MAX_CLEAN_SCATTER_M
     )
 
 

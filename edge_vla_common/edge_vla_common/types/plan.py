@@ -83,6 +83,7 @@ class Plan:
 
     steps: tuple[Step, ...]
     model_replies: tuple[str, ...] = ()
+    remark: str = ""  # What the result must add once the steps are done, such as what is unchecked.
 
 
 def check_instruction(instruction: str) -> None:

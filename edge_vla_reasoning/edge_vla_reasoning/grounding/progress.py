@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edge_vla_common.types.plan import Relation, Step, Task
-from edge_vla_common.types.scene import NO_ENTITY, Scene
+from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 from edge_vla_common.types.task import Command, Description
 
 
@@ -50,7 +50,9 @@ class Progress:
     # The entities that were in full view when its sets were resolved.
     examined: frozenset[int] = frozenset()
     searched: frozenset[int] = frozenset()  # The entities lifted to see what is under them.
+    tried: tuple[Entity, ...] = ()  # Those that the command has set aside, as they stood before.
     omissions: tuple[str, ...] = ()  # A sentence for each thing that earlier commands left out.
+    remarks: tuple[str, ...] = ()  # Sentences for the result, on what was tried or not checked.
 
     @property
     def command(self) -> Command:
@@ -63,7 +65,7 @@ class Progress:
         is_swap = command.arrangement is not None and command.arrangement.kind == "swap"
         return command.task is Task.PLACE and not is_swap and any(t.several for t in command.things)
 
-    def next_command(self, omissions: Sequence[str]) -> "Progress":
+    def next_command(self, omissions: Sequence[str], remarks: Sequence[str]) -> "Progress":
         """The progress once the current command is done, with the given things left out."""
         initial, there, was_cleared = self.history.initial_scene, NO_ENTITY, False
         if self.taken:
@@ -83,4 +85,5 @@ class Progress:
             index=self.index + 1,
             searched=self.searched,
             omissions=(*self.omissions, *omissions),
+            remarks=(*self.remarks, *remarks),
         )

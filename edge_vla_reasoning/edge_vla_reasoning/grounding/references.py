@@ -16,6 +16,7 @@ from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.look_alikes import question_about
+from edge_vla_reasoning.grounding.near_matches import possible_exception
 from edge_vla_reasoning.grounding.phrasing import full_text, whereabouts
 from edge_vla_reasoning.grounding.progress import Progress, Slot
 from edge_vla_reasoning.grounding.recogniser import Recogniser
@@ -83,7 +84,7 @@ class ReferenceResolver:
             if not found and wanted.pronoun:
                 raise not_understood('I do not know what "it" is.')
         else:
-            found = self._select(wanted, to_lift)
+            found = self._without_possible_exceptions(wanted, self._select(wanted, to_lift))
         if not (found := self._with_confirmed(wanted, found)):
             raise self.not_found(wanted)
         return found
@@ -209,7 +210,16 @@ class ReferenceResolver:
         decided_ids = examined | (self._handled_ids(wanted) if wanted.is_rest else set())
         matches = self.grounder.select(wanted, self.scene.entities, to_lift=to_lift)
         kept = [e for e in members if e.id in examined or e in matches or wanted.anchors]
-        return kept + [e for e in matches if e.id not in decided_ids and e not in kept]
+        added = [e for e in matches if e.id not in decided_ids and e not in kept]
+        return kept + self._without_possible_exceptions(wanted, added)
+
+    def _without_possible_exceptions(
+        self, wanted: Description, found: list[Entity]
+    ) -> list[Entity]:
+        """Hold back what the user may have excepted. `Leftovers` asks about it at the end."""
+        if not self.progress.moves_a_set or wanted.count or wanted.rankings:
+            return found
+        return [e for e in found if not possible_exception(wanted, e, self.scene, self.recogniser)]
 
 
 def membership(wanted: Description, entity: Entity) -> tuple[str, str, int]:

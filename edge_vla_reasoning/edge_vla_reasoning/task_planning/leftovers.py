@@ -14,19 +14,25 @@ from edge_vla_common.scene_analysis.stacking import (
     could_hide_unseen,
     entities_on,
     has_gap_below,
+    is_side_out_of_sight,
     stack_under,
 )
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
 from edge_vla_common.types.task import Description
-from edge_vla_reasoning.grounding.appearance import is_plain, largest_share
-from edge_vla_reasoning.grounding.forms import is_rounded, nearly_fits_form, solid_of
+from edge_vla_reasoning.grounding.forms import is_rounded, solid_of
 from edge_vla_reasoning.grounding.grounder import entities_with
+from edge_vla_reasoning.grounding.near_matches import (
+    may_have_colour,
+    nearly_fits,
+    possible_exception,
+)
 from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_image
 from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
 
-_DOUBTFUL_COLOUR_SHARE = 0.2  # With less of a colour, an entity does not have it.
 _SAME_SIZE_M = 0.005
+_UNCHANGED_SIZE_M = 0.01  # A lifted entity that shrinks by less has left nothing behind.
+_MIN_CUBE_SIDE_RATIO = 0.6  # Of the smallest member's side. Slimmer rows are taken for bars.
 _MAX_MOVABLE_CONTAINER_WIDTH_M = 0.11  # A wider container is a destination, not a set member.
 _MAX_DISC_WIDTH_M = 0.05  # A flat disc up to this width is a washer or a coin, not a mat.
 _HIDDEN_FRACTION = 0.9  # With more of its footprint covered, an entity's shape is a guess.
@@ -69,7 +75,7 @@ class Leftovers:
         bound = {each for ids in resolver.resolved.values() for each in ids}
         objects = (ids for slot, ids in resolver.resolved.items() if slot.role == "object")
         ids = [each for group in objects for each in group]
-        self._members = entities_with(self._scene, ids)
+        self._members, self._member_ids = entities_with(self._scene, ids), set(ids)
         # A member's size is measured best where it stood at first.
         self._member_samples = self._members + entities_with(progress.history.initial_scene, ids)
         self._targets = entities_with(self._scene, {step.target_id for step in steps})
@@ -101,13 +107,40 @@ class Leftovers:
             if entity.is_flat
             and entity.size_m.max() <= _MAX_DISC_WIDTH_M
             and is_rounded(entity)
-            and self._may_have_colour(wanted, entity)
+            and may_have_colour(wanted, entity, self._recogniser)
         }
         return [
             f"The {colour} disc {part_of_image(entity, self._scene)} is too flat to grip, so it "
             "stays where it is."
             for entity, colour in discs.items()
         ]
+
+    def unchecked(self) -> list[str]:
+        """Sentences that name what stays, and could be or hide a member with no sign of it."""
+        # An exception can hide a member too, so only anchors narrow the search.
+        anchored = (self._candidates_for(replace(each, excluded=())) for each in self._sets)
+        staying = dict.fromkeys(entity for each in anchored for entity in each)
+        covers = [
+            self._located(entity)
+            for entity in staying
+            if any(could_hide_unseen(entity, e, self._scene) for e in self._member_samples)
+        ]
+        wants_cubes = any(each.form == "cube" for each in self._sets)
+        bars = [self._located(each) for each in staying if wants_cubes and self._is_slim_bar(each)]
+        return [
+            *([f"I did not look under {joined(covers)}."] if covers else []),
+            *(f"I took {each} for one piece." for each in bars),
+        ]
+
+    def lifted_in_vain(self) -> Entity | None:
+        """A non-member that was set aside and left nothing behind, as it stood before."""
+        for before in self._resolver.progress.tried:
+            current = self._scene.find(before.id)
+            if current and self._member_ids.isdisjoint((before.id, before.support_id)):
+                change_m = np.abs(np.sort(current.size_m) - np.sort(before.size_m)).max()
+                if change_m < _UNCHANGED_SIZE_M:
+                    return before
+        return None
 
     def ask(self, doubts: Sequence[Doubt]) -> None:
         """End the goal with a question about the doubts, unless the user has answered it."""
@@ -119,6 +152,10 @@ class Leftovers:
             offers.append(f"look under the {label}" if doubt.lift else f"move the {label} too")
         question = " ".join([*sentences, f"Should I {joined(list(dict.fromkeys(offers)))}?"])
         self._recogniser.consent.require((each.permission for each in doubts), question)
+
+    def _located(self, entity: Entity) -> str:
+        label = self._recogniser.label(entity, plain=True)
+        return f"the {label} {part_of_image(entity, self._scene)}"
 
     def _is_at_target(self, entity: Entity) -> bool:
         stack = stack_under(entity, self._scene)
@@ -141,21 +178,26 @@ class Leftovers:
             if self._is_movable_container(entity) and self._looks_like(wanted, entity):
                 yield Doubt(entity, wanted, f"is a container, but may be {a_match}")
             return
+        excepted = possible_exception(wanted, entity, self._scene, self._recogniser)
+        if excepted and self._looks_like(wanted, entity):
+            yield Doubt(entity, wanted, f'may be one of the exceptions, "{full_text(excepted)}"')
         # A thing that is set aside no longer satisfies an anchor such as "on the mat".
         may_lift = not wanted.anchors
         hides = f"may hide {a_match}"
         if may_lift and could_be_hidden(wanted) and has_gap_below(entity, self._scene):
             yield Doubt(entity, wanted, hides, lift=True, is_evident=True)
-        if self._may_have_colour(wanted, entity):
+        if may_have_colour(wanted, entity, self._recogniser):
             if cover := self._hiding_cover(entity):
                 yield Doubt(cover, wanted, hides, lift=True, is_evident=cover in self._unaccounted)
             if not len(entity.points_m):
                 yield Doubt(entity, wanted, f"gives no depth, so it may be {a_match}")
             yield from self._flush_cube_doubts(wanted, entity, may_lift)
-            if self._nearly_fits(wanted, entity):
+            if nearly_fits(wanted, entity, self._scene, self._recogniser):
                 yield Doubt(entity, wanted, f"may be {a_match}")
         if may_lift and any(
-            could_hide_unseen(entity, e, self._scene) for e in self._member_samples
+            could_hide_unseen(entity, e, self._scene)
+            and is_side_out_of_sight(entity, e.height_m, self._scene)
+            for e in self._member_samples
         ):
             yield Doubt(entity, wanted, f"{hides}, and I cannot see under it", lift=True)
 
@@ -167,7 +209,7 @@ class Leftovers:
         The robot lifts it without asking only if a known member has the size of one such cube.
         """
         counts = cube_counts(entity)
-        if prod(counts) == 1 or solid_of(entity) == "cylinder":
+        if prod(counts) == 1 or solid_of(entity) == "cylinder" or self._is_slim_bar(entity):
             return
         sides_m = entity.size_m / counts
         same_size_members = [
@@ -183,25 +225,17 @@ class Leftovers:
             reason = f"may be {prod(counts)} cubes that touch"
             yield Doubt(entity, wanted, reason, lift=can_try, is_evident=can_try)
 
-    def _may_have_colour(self, wanted: Description, entity: Entity) -> bool:
-        shares = self._recogniser.colours(entity)
-        return largest_share(wanted.colours, shares) >= _DOUBTFUL_COLOUR_SHARE
+    def _is_slim_bar(self, entity: Entity) -> bool:
+        """Whether the entity measures as three or more cubes, each far smaller than any member."""
+        smallest_m = min((each.size_m.min() for each in self._member_samples), default=0.0)
+        is_slim = entity.size_m.min() < _MIN_CUBE_SIDE_RATIO * smallest_m
+        return bool(is_slim and row_length(entity) > 2)
 
     def _looks_like(self, wanted: Description, entity: Entity) -> bool:
         appearance = replace(wanted, anchors=(), excluded=())
         return (
             entity in self._recogniser.match(appearance, self._scene.entities, self._scene).entities
         )
-
-    def _nearly_fits(self, wanted: Description, entity: Entity) -> bool:
-        """Whether an entity with some of the colour asked for is close in all else."""
-        if wanted.colours and not is_plain(entity):  # The colour is only that of its print.
-            return False
-        if wanted.shows_symbol or wanted.is_written:
-            return False
-        if wanted.only_form:
-            return nearly_fits_form(entity, wanted.form)
-        return bool(wanted.colours) and self._looks_like(replace(wanted, colours=()), entity)
 
     def _is_movable_container(self, container: Entity) -> bool:
         """Whether a container is as small as a cup, or would go into the target."""

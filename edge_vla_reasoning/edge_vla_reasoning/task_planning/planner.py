@@ -32,7 +32,7 @@ from edge_vla_reasoning.grounding.references import (
     ask_about_look_alikes,
 )
 from edge_vla_reasoning.refusals import cannot_hold_several, cannot_lift_card, unsupported
-from edge_vla_reasoning.task_planning.arrangements import aside
+from edge_vla_reasoning.task_planning.arrangements import Move, aside, spot_of
 from edge_vla_reasoning.task_planning.clearing import with_targets_cleared
 from edge_vla_reasoning.task_planning.command_planner import CommandPlan, CommandPlanner
 from edge_vla_reasoning.task_planning.leftovers import Leftovers, could_be_hidden, named_covers
@@ -58,6 +58,7 @@ class TaskPlanner:
         )  # The scene that the current clause describes.
         self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # Unaffected by any move.
         self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
+        self.remark = ""  # For the result, once the plan reaches the end of the instruction.
 
     @property
     def consent(self) -> Consent:
@@ -127,6 +128,7 @@ class TaskPlanner:
             raise
         if len(self._planned) > MAX_MOVES:
             raise unsupported(f"That is more than {MAX_MOVES} moves. Ask for it in parts.")
+        self.remark = " ".join(dict.fromkeys(planned_progress.remarks if planned_progress else ()))
         omissions = " ".join(planned_progress.omissions) if planned_progress else ""
         if omissions and not self._planned:
             raise EdgeVlaError(ErrorCode.NOT_FOUND, omissions)
@@ -221,7 +223,9 @@ class TaskPlanner:
         leftovers = Leftovers(resolver, [*progress.taken, *filter(None, [plan.satisfied_step])])
         if self._resolve_doubts(leftovers, replace(progress, remaining=()), resolver):
             return None
-        return progress.next_command([*plan.omissions, *leftovers.too_flat()])
+        return progress.next_command(
+            [*plan.omissions, *leftovers.too_flat()], leftovers.unchecked()
+        )
 
     def _plan_or_keep(
         self, progress: Progress, resolver: ReferenceResolver
@@ -307,16 +311,21 @@ class TaskPlanner:
     def _resolve_doubts(
         self, leftovers: Leftovers, progress: Progress, resolver: ReferenceResolver
     ) -> bool:
-        """Plan to lift an entity that may be or hide a set member. Return whether one was planned.
+        """Plan to lift what may be or hide a set member. Return whether a step was added.
 
-        The user is asked about the other doubts, but only once nothing else is left to do.
+        An entity that was lifted in vain is put back first. The user is asked about the other
+        doubts, but only once nothing else is left to do.
         """
+        if not self._planned and (before := leftovers.lifted_in_vain()):
+            self._put_back(before, progress)
+            return True
         doubts = leftovers.doubts()
         for doubt in doubts:
             if doubt.is_evident or (doubt.lift and doubt.permission in self.consent.granted):
                 # Skip the current command if it has started: its phrases are resolved.
                 first_unplanned_index = progress.index + (progress.remaining is not None)
                 _require_what_cannot_hide(progress.commands[first_unplanned_index:], resolver)
+                progress = replace(progress, tried=(*progress.tried, doubt.entity))
                 self._look_under(doubt.entity, progress, doubt.reason)
                 return True
         if not self._planned:
@@ -334,6 +343,16 @@ class TaskPlanner:
         # Once lifted, it may prove to have another shape.
         examined, searched = progress.examined - {thing.id}, progress.searched | {thing.id}
         self._add(step, replace(progress, examined=examined, searched=searched))
+
+    def _put_back(self, before: Entity, progress: Progress) -> None:
+        """Plan to return an entity to where it stood as ``before``."""
+        thing = self._predicted_scene.entity(before.id)
+        name = self._recogniser.label(thing, plain=True)
+        note = f'I lifted "{name}" to check it, and found no match there.'
+        step = Move(thing, Relation.AT_PLACE_OF, thing, spot_of(before)).step(lambda _: name)
+        tried = tuple(each for each in progress.tried if each is not before)
+        progress = replace(progress, tried=tried, remarks=(*progress.remarks, note))
+        self._add(replace(step, note=note), progress)
 
 
 def validate_plan(steps: Sequence[Step], scene: Scene) -> None:
