@@ -1,4 +1,4 @@
-"""Drive a running Edge-VLA stack from Python, with no futures and no spinning.
+"""Control the running Edge-VLA nodes (a "stack") from Python, without futures or spinning.
 
 ```python
 with Client() as robot:
@@ -79,11 +79,11 @@ class RunningGoal(Generic[ResultT]):
         self._token = token
 
     def cancel(self) -> None:
-        """Halt the arm, which keeps its grip. `result` then reports how the goal ended."""
+        """Halt the arm without opening the gripper. `result` then reports how the goal ended."""
         self._token.cancel()
 
     def wait(self, timeout_s: float) -> bool:
-        """Tell whether the goal has ended, after waiting up to this long for it."""
+        """Wait up to ``timeout_s`` for the goal to end, and return whether it has."""
         return bool(wait([self._outcome], timeout_s).done)
 
     def result(self) -> ResultT:
@@ -94,7 +94,7 @@ class RunningGoal(Generic[ResultT]):
 class Client:
     """A connection to one stack. Closing it cancels its running goals.
 
-    A goal's question, refusal or failure is a result. `EdgeVlaError` is raised only for an
+    Questions, refusals and failures are returned as results. `EdgeVlaError` is raised only for an
     instruction that cannot be sent, an unreachable stack, or a failed service such as `observe`.
 
     Attributes:
@@ -186,9 +186,9 @@ class Client:
 
         Args:
             instruction: What to do, in plain words.
-            dry_run: Look, ground and check the reach, but do not move.
-            conversation_id: Goals that share it may answer each other's questions.
-            request_key: A goal that repeats a recent key gets that goal's result, and no motion.
+            dry_run: Observe, plan and check reachability, but do not move.
+            conversation_id: Lets a goal answer a question from an earlier goal with the same id.
+            request_key: Repeating a recent key returns the earlier result without moving again.
             on_progress: Called on the client's own thread. It must be brief, must not raise, and
                 must not call the client.
         """
@@ -263,7 +263,6 @@ class Client:
         return self._run_skill.is_ready() and self._list_skills.is_ready()
 
     def observe(self) -> Scene:
-        """Observe the scene now."""
         response = self._call_service(self._observe, Observe.Request())
         raise_for_code(response.code, response.message)
         return conversions.scene_from_message(response.scene)

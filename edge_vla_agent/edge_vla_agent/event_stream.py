@@ -23,7 +23,7 @@ _CLOSE_TIMEOUT_S = 5.0  # A stuck sink is abandoned after this, so that the node
 def enabled_sinks(parameters: AgentParameters) -> list[str]:
     """The names of the sinks that the parameters turn on.
 
-    The memory's sink is on whenever the memory is. If it had to be listed, leaving it out by
+    The ``memory`` sink follows ``memory.enabled`` and need not be listed. Otherwise, omitting it by
     mistake would make "put it back" act on stale data.
     """
     names = [each for each in parameters.event_sinks if each not in ("", "memory")]

@@ -1,4 +1,4 @@
-"""Tracks motions that the robot's long-term memory has not stored, so every gap in it is known.
+"""Tracks motions that the long-term memory has not stored, so that gaps in it can be reported.
 
 Across restarts, an empty marker file says that the memory is complete. It is deleted before a
 goal's first motion, which works even on a full disk, and recreated once the goal is committed. So
@@ -24,9 +24,7 @@ class Backlog:
             open_robot_folder(parameters, key)
         self._marker_path, self._lock = folder / COMPLETE_MARK, threading.Lock()
         self._is_memory_enabled = parameters.memory.enabled
-        self._pending_motion_s: dict[
-            str, float
-        ] = {}  # The latest motion of each goal not yet stored.
+        self._pending_motion_s: dict[str, float] = {}  # Last motion time, by unstored goal.
         # Unlike pathlib, os.path returns False instead of raising for an unreadable folder.
         was_complete = os.path.exists(self._marker_path) or not os.path.isdir(folder)  # noqa: PTH110, PTH112
         self.lost_s = 0.0 if was_complete else started_s
@@ -44,7 +42,7 @@ class Backlog:
                 self._pending_motion_s[goal_id] = time.time()
 
     def lose(self, goal_id: str | None) -> None:
-        """Note that a goal will never be stored. An empty id means a scene; None, every goal."""
+        """Note a lost write. ``goal_id`` is "" for a lost scene, and None for all pending goals."""
         with self._lock:
             self._remove_marker()
             self.lost_s = max(self.lost_s, time.time())

@@ -43,14 +43,14 @@ from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 from edge_vla_interfaces.srv import ListSkills
 
-_GOAL_CHECK_PERIOD_S = 0.15  # How often running goals are checked for lost nodes and due feedback.
+_GOAL_CHECK_PERIOD_S = 0.15  # How often goals are checked for dead nodes and overdue feedback.
 _STOPPED_MESSAGE = "The arm was stopped, on request or by the robot's own safety system."
 
 
 class AgentNode(ManagedNode[AgentParameters]):
-    """Translates between ROS and `Agent`."""
+    """The lifecycle node that connects ROS to `Agent`, which holds the logic and needs no ROS."""
 
-    _must_report_rules = False  # True from loading the rules until their matches are logged.
+    _must_report_rules = False  # Whether the never_move rules' matches are yet to be logged.
 
     def __init__(self, **options: Any) -> None:
         super().__init__(names.AGENT_NODE, AgentParameters, **options)
@@ -75,7 +75,7 @@ class AgentNode(ManagedNode[AgentParameters]):
             domain_id=self.context.get_domain_id(),
         )
         self._agent = Agent(self._connection, self._models, hooks)
-        # Subscribe raw and decode on demand: no sink decodes the scenes that arrive during goals.
+        # Subscribe raw to save CPU: a scene is deserialised only if an event sink needs it.
         self.create_subscription(msg.Scene, names.SCENE_TOPIC, self._on_scene, qos.LATEST, raw=True)
         actions = {
             names.EXECUTE_INSTRUCTION_ACTION: ExecuteInstruction,
@@ -110,7 +110,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         self._agent.close()
 
     def _on_robot_announced(self) -> None:
-        """Make the robot's folder at once, so that ``edge-vla adopt`` and ``memory`` find it."""
+        """Create the robot's state folder early, so that ``edge-vla adopt`` and ``memory`` work."""
         parameters = self._agent.parameters
         if parameters.robot_key:
             threading.Thread(
@@ -127,6 +127,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         return ", ".join(f"the {peer} node" for peer in self._connection.unready_nodes())
 
     def send_heartbeat(self) -> None:
+        """Also log the never_move rules' matches once, as soon as all other nodes are ready."""
         super().send_heartbeat()
         if self.active and self._must_report_rules and not self.waiting_for():
             self._must_report_rules = False
@@ -150,7 +151,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         try:
             self.require_active()
             registry = self._agent.registry
-            # On a thread, since listing reads the saved programs from the disk.
+            # Use a thread: listing reads saved programs from disk, which would block the executor.
             skills = await run_in_thread(
                 self, lambda: [messages.description_to_message(each.described) for each in registry]
             )
@@ -160,6 +161,7 @@ class AgentNode(ManagedNode[AgentParameters]):
         return ListSkills.Response(skills=skills)
 
     def _on_scene(self, serialized: bytes) -> None:
+        """Pass each published scene, with the arm's state, to the event sinks."""
         arm = None
         with contextlib.suppress(EdgeVlaError):  # The control node may not be up yet.
             arm = self._connection.arm_state()
@@ -184,13 +186,14 @@ class AgentNode(ManagedNode[AgentParameters]):
         return all(server.idle for server in self._servers)
 
     def _on_goal_arrival(self) -> None:
+        """Refresh the other nodes' parameters for the goal's record, and start the goal timer."""
         self._peer_parameters.refresh(self._connection.unready_nodes())
-        # Resetting a running timer postpones it, so a polling client could keep it from firing.
+        # Reset the timer only if it is stopped, or frequent goals would keep postponing it.
         if self._goal_timer.is_canceled():
             self._goal_timer.reset()
 
     def _check_goals(self) -> None:
-        """Repeat feedback to show that goals are alive, and cancel them if a node is lost."""
+        """Resend feedback as a keep-alive, and cancel the goals if another node has been lost."""
         if self._has_no_goals():
             self._goal_timer.cancel()
             return
@@ -200,7 +203,7 @@ class AgentNode(ManagedNode[AgentParameters]):
 
 
 def _goal_of(handle: ServerGoalHandle) -> Goal:
-    """Convert either action's goal. Its fields have the same names as those of `Goal`."""
+    """Convert either action's goal message to a `Goal`, copying the fields by name."""
     request = handle.request
     fields = {name: getattr(request, name) for name in request.get_fields_and_field_types()}
     return Goal(**fields, goal_id=bytes(handle.goal_id.uuid).hex())
@@ -215,7 +218,7 @@ def _error_result(handle: ServerGoalHandle, error: EdgeVlaError) -> Any:
 
 
 def main() -> None:
-    os.umask(0o077)  # Covers ROS's own log, and whatever plug-ins store.
+    os.umask(0o077)  # Make new files private to this user, including ROS's log and plug-ins' files.
     run_node(AgentNode)
 
 

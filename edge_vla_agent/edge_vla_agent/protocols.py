@@ -28,7 +28,7 @@ OnStage: TypeAlias = Callable[[MotionStage], None]
 
 
 class Steering(Protocol):
-    """Drives the arm with a policy's actions. If control ends the motion, calls raise the cause."""
+    """Drives the arm with a policy's actions. Once the control node aborts, every call raises."""
 
     def state(self) -> FollowState:
         """The arm's current state, and how much of the last action chunk remains."""
@@ -65,7 +65,7 @@ class Robot(Protocol):
 
 @dataclass
 class RequestDetails:
-    """Extra data from a robot's latest requests, which it fills in even if a request fails.
+    """Extra results of a `Robot`'s latest requests. They are filled in even if a request fails.
 
     Attributes:
         wants_depth: Set by the caller. Without it, observations are requested without depth.
@@ -128,17 +128,17 @@ class Models(Protocol):
 
 
 class EffectCounter(Protocol):
-    """Counts what a call moves, touches and drops. Motions and nested goals count themselves."""
+    """Counts what a call moves, touches and drops. Motions and nested goals are added for you."""
 
     @property
     def effects(self) -> Effects:
-        """The counts so far."""
+        """The moved and touched objects, and the number of drops, so far."""
 
     def note_done(self, step: Step) -> None:
         """Account for a step that the sensors confirm."""
 
     def note_moved(self, entity_id: int) -> None:
-        """Count a thing as moved as asked."""
+        """Count an entity as moved at the user's request."""
 
     def note_policy(
         self,

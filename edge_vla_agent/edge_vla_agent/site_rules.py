@@ -22,7 +22,7 @@ from edge_vla_common.types.scene import Entity, Scene
 
 _MIN_VISIBLE_FRACTION = 0.9  # The visible fraction below which an entity counts as partly hidden.
 _POSITION_NOISE_M = 0.01  # A smaller shift is noise, and needs no new search.
-_TYPO_RATIO = 0.65  # Admits one typo in a three-letter word, which scores 0.67.
+_TYPO_RATIO = 0.65  # Minimum difflib similarity. One typo in a three-letter word scores 0.67.
 _MAX_LISTED = 3
 
 
@@ -107,7 +107,7 @@ class ProtectedObjectFinder:
     def doubt_about(self, step: Step, scene: Scene, is_dismissed: IsDismissed) -> Doubt | None:
         """Check a step in an annotated scene, and return what to ask the user about, if anything.
 
-        Raises ``RULE_VIOLATED`` if the step would move a thing that a rule does match.
+        Raises ``RULE_VIOLATED`` if the step would move an object that a rule definitely matches.
         """
         if step.task is Task.POINT:
             return None
@@ -165,7 +165,7 @@ class ProtectedObjectFinder:
                 answer = models.find(thing, scene, cancel) if scene.entities else Answer("")
                 labels |= {each.entity_id: each.label for each in answer.entity_labels}
                 doubtful.update(answer.doubtful_ids)
-                if scene.entities and not labels:  # The words may have a typo.
+                if scene.entities and not labels:  # The rule may contain a typo.
                     doubtful.update(
                         each.entity_id
                         for each in describe().entity_labels
@@ -194,7 +194,7 @@ def dry_run_later_steps(
                 robot.run(request, cancel, lambda _: None)
             except EdgeVlaError as error:
                 cancel.raise_if_cancelled()
-                # Any other obstacle may be gone by the time that the step is due.
+                # Ignore other errors, since earlier steps may remove their cause.
                 if error.code is ErrorCode.RULE_VIOLATED:
                     raise
         if step.task is not Task.POINT:
@@ -226,7 +226,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _unchanged_or_hidden(before: Scene | None, scene: Scene) -> set[int]:
-    """The entities that keep their earlier match, in case the model now misses them."""
+    """Ids of unchanged or partly hidden entities. They stay matched if the model misses them."""
     return {
         old.id
         for old in (before.entities if before else ())

@@ -26,7 +26,7 @@ from edge_vla_common.types.embodiment import BodyFeatures
 PLACES_FILE, PROGRAMS_FOLDER, EPISODES_FOLDER = "places.json", "programs", "episodes"
 MEMORY_FILE = "memory.sqlite"
 COMPLETE_MARK = "memory.complete"
-"""An empty file that exists only while the robot's memory lacks none of its motions."""
+"""An empty file that exists only while the memory has stored every motion of the robot."""
 
 _ROBOTS_FOLDER = "robots"
 _LAST_USED_MARK = "last-used"
@@ -124,7 +124,7 @@ def adoption_hint(parameters: AgentParameters, name: str) -> str:
 
 
 def make_state_private(parameters: AgentParameters, records: Path) -> None:
-    """Make the files of earlier versions accessible to their owner only.
+    """Restrict the files that earlier versions wrote to their owner.
 
     A folder that the user chose may hold unrelated files, so only known files are changed in it.
     """

@@ -1,4 +1,4 @@
-"""Phrases that describe steps in result messages. Names are the user's words, so are quoted."""
+"""Phrases that describe steps in result messages. The user's names for objects are quoted."""
 
 import re
 from collections.abc import Sequence

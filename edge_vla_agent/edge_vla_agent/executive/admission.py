@@ -19,7 +19,7 @@ ResultT = TypeVar("ResultT")
 
 
 class Admission:
-    """Holds the busy lock and the results of recent request keys. It is thread-safe."""
+    """Thread-safe holder of the busy lock (the right to move the arm) and of recent results."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -53,7 +53,7 @@ class Admission:
             self._release(goal)
             outcome.set_exception(error)
             raise
-        # Release first: a client that gets the result may send its next goal at once.
+        # Unlock first: a client that gets the result may send its next goal at once.
         self._release(goal)
         outcome.set_result(result)
         return result

@@ -28,8 +28,8 @@ from edge_vla_common.types.plan import Step
 from edge_vla_common.types.result import InstructionResult, Outcome, Progress
 from edge_vla_common.types.scene import Scene
 
-# The longest wait for a goal's provisional record before its first motion. The arm then moves
-# anyway, so that a slow disk cannot block it.
+# How long a goal's first motion waits for its provisional record to be written. After this the arm
+# moves anyway, so that a slow disk cannot block it.
 _RECORD_WAIT_S = 0.5
 
 
@@ -41,7 +41,7 @@ def _as_reportable(error: Exception) -> EdgeVlaError:
 
 @dataclass(kw_only=True)
 class Hooks:
-    """Callbacks through which the ROS node serves the agent. They run on the goal's thread.
+    """Callbacks that the ROS node gives to the agent. They run on the goal's thread.
 
     Attributes:
         sink_names: Chooses the event sinks to open when the agent is configured.
@@ -83,8 +83,8 @@ class Agent:
         self.parameters = parameters
         parameters.follow_robot(self.robot_key)
         make_state_private(parameters, RecordStore.of(parameters).folder)
-        self.shared(Backlogs)  # Created here, because it dates memory gaps by its creation time.
-        for factory in (ProtectedObjectFinder, open_manual):  # A bad file fails configuration.
+        self.shared(Backlogs)  # Create it early: its creation time is used to date memory gaps.
+        for factory in (ProtectedObjectFinder, open_manual):  # Fail early on a bad file.
             self.shared(factory)
         self.registry = registry or Registry.discover(parameters, self.hooks.warn)
         for name in self.hooks.sink_names(parameters):
@@ -116,7 +116,7 @@ class Agent:
         return robot_key(body, self.hooks.namespace, self.hooks.domain_id) if body else ""
 
     def robot_for(self, goal: Goal, caller: Tally | None = None, **options: Any) -> GoalRobot:
-        """The robot for one goal or call. ``caller`` is the tally of the call that started it."""
+        """Make the robot interface for one goal or call. ``caller`` is the parent call's tally."""
         return GoalRobot(
             tally=Tally(goal.goal_id, self.parameters.tolerances, caller),
             await_record=partial(self.events.flush, "records", _RECORD_WAIT_S),
@@ -208,7 +208,7 @@ class Agent:
         # A repeated request key returns an earlier goal's result, and has no effect of its own.
         if result.goal_id != goal.goal_id:
             return
-        # A call that only reads may come between a question and its answer, unless it asks too.
+        # A read-only call leaves an open question answerable, unless it asks a question itself.
         if not (goal.dry_run or goal.parent_id) and (robot.may_move or "?" in result.message):
             self.shared(Consents).close_earlier_questions(goal.conversation_id, goal.goal_id)
         publisher.start()  # A refused goal has not published `GoalStarted` yet.

@@ -51,7 +51,7 @@ class Call:
         self.call_id, self.trace_id = goal.goal_id, goal.trace
         self.conversation_id, self.dry_run = goal.conversation_id, goal.dry_run
         self.depth: int = parent.depth + 1 if parent else 0
-        # These members of `SkillContext` are the agent's own.
+        # These members of `SkillContext` are delegated to the agent.
         self.parameters, self.models, self.registry = agent.parameters, agent.models, agent.registry
         self.shared, self.stack_parameters = agent.shared, agent.stack_parameters
         self.remember_held = agent.held_object.remember
@@ -193,7 +193,7 @@ class Call:
         )
 
     def _with_effects(self, result: CallResult) -> CallResult:
-        """Add what was moved, touched and dropped, by nested calls too, to a ``MOVES`` result."""
+        """Add the moved, touched and dropped objects to a ``MOVES`` result, with nested calls'."""
         if not self.robot.may_move:
             return result
         effects, output = self.tally.effects, result.output

@@ -59,7 +59,7 @@ class Goal:
 
     def check_ids(self) -> None:
         """Raise `InputError` for an id that is too long or has a reserved prefix."""
-        # With this prefix, reasoning would resume a multi-step task and ignore the instruction.
+        # This prefix would make the reasoning node resume an old task and ignore the instruction.
         if self.conversation_id.startswith(RESUME_PREFIX):
             raise InputError(
                 f'A conversation_id must not start with "{RESUME_PREFIX}", which is reserved '
@@ -83,7 +83,7 @@ class GoalPublisher:
         self._has_started = False
 
     def now_s(self) -> float:
-        """Unix time by the monotonic clock, so events stay in order if the wall clock is set."""
+        """Unix time, advanced by the monotonic clock so that clock changes keep events ordered."""
         return time.monotonic() + self._clock_offset_s
 
     def emit(self, event_type: type[Event], **fields: Any) -> None:

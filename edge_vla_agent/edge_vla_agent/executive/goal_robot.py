@@ -1,4 +1,4 @@
-"""The robot as one goal or skill call uses it: with permissions, site rules and events."""
+"""Wraps the robot for one goal or skill call, adding permissions, site rules and events."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -29,7 +29,7 @@ _RETREATS = (MotionPrimitive.HOME, MotionPrimitive.OPEN, MotionPrimitive.PUT_BAC
 
 @dataclass(eq=False, kw_only=True)
 class GoalRobot:
-    """Implements `Robot`, and enforces ``may_move`` and a dry run whatever a skill's code does.
+    """Implements `Robot`. It enforces ``may_move`` and dry runs, even if a skill ignores them.
 
     It also marks the protected objects in scenes for the control node. That node enforces the
     rules but cannot recognise objects, so it treats all entities of an unmarked scene as protected.
@@ -39,7 +39,7 @@ class GoalRobot:
         await_record: Waits for the goal's provisional record. Called before the first motion.
         wants_depth: Whether an event sink wants depth images. Only goals that may move get them.
         handlers: Plug-ins that may ground an instruction in place of the reasoning node.
-        choose: If given, it supplies the steps, and the instruction is not read at all.
+        choose: If given, it supplies the steps, and the instruction is not interpreted.
         motion_callbacks: Called before each real motion, and may raise to veto it.
         has_moved: Whether the robot may have touched anything. Going home does not count.
     """
@@ -138,8 +138,8 @@ class GoalRobot:
             )
 
     def require_capabilities(self, subject: str, needs: Iterable[Capability]) -> None:
-        """Raise ``UNSUPPORTED`` if the body lacks any capability that ``subject`` needs."""
-        # With no body announced yet there is nothing to check: the control node refuses to move.
+        """Raise ``UNSUPPORTED`` if the robot lacks any capability that ``subject`` needs."""
+        # Skip the check until the robot is announced. The control node cannot move before that.
         if (body := self.connection.body_features()) and (
             missing := set(needs) - body.capabilities
         ):
@@ -184,7 +184,7 @@ class GoalRobot:
             raise
 
     def _check_plan(self, plan: Plan, scene: Scene, cancel: CancelToken) -> None:
-        """Refuse a plan before its first step if the body or a rule forbids any of its steps."""
+        """Refuse a whole plan up front if a step needs a missing capability or breaks a rule."""
         needs = [Capability.ARM for _ in plan.steps]
         needs += [Capability.GRIPPER for step in plan.steps if step.task is not Task.POINT]
         self.require_capabilities("That instruction", needs)
@@ -240,7 +240,7 @@ class GoalRobot:
                 raise question
 
     def _labels(self, scene: Scene, cancel: CancelToken) -> dict[int, str]:
-        with suppress(EdgeVlaError):  # A thing without a label is named by its pixel.
+        with suppress(EdgeVlaError):  # An unlabelled entity is named by its pixel.
             answer = self.agent.models.describe(scene, cancel)
             return {each.entity_id: each.label for each in answer.entity_labels}
         return {}

@@ -52,7 +52,7 @@ _SAFE_TO_CONTINUE = (
 class GoalRun:
     """Runs one goal, from its instruction to its result.
 
-    A *lift* is an extra step that sets aside something lying on a step's object.
+    A *lift* is an extra step that sets aside an object lying on top of a step's object.
     """
 
     def __init__(
@@ -159,8 +159,8 @@ class GoalRun:
     def _prepare_to_move(self) -> None:
         """Make sure that the scene is recent, and that the arm does not hide any of it."""
         session, arm = self._session, self._session.arm
-        # The grip may be the goal's only evidence of success, and its last report may be stale. So
-        # home even if already there: any motion makes the control node report the grip again.
+        # While holding an object, go home even if already there. Any motion makes the control node
+        # refresh the grip state, which may be stale and may be the only evidence of success.
         if arm.holding or not arm.at_home:
             session.run(MotionPrimitive.HOME)
             session.observe()
@@ -168,7 +168,7 @@ class GoalRun:
             session.observe()
 
     def _take_steps(self) -> EdgeVlaError | None:
-        """Execute every step. If a question interrupts them, put down, go home and return it."""
+        """Execute every step. On a question, put any held object down, go home, and return it."""
         session = self._session
         try:
             while self._to_do:
@@ -270,7 +270,7 @@ class GoalRun:
         primitive = MotionPrimitive.PLACE if self._session.holds(step) else MotionPrimitive.PICK
         scene = uncovering.scene_after_lifts(lifts, self._session.scene)
         if step.relation in TARGET_RELATIONS and scene.find(step.target_id) is None:
-            step = replace(step, task=Task.PICK)  # The target itself lies on the object.
+            step = replace(step, task=Task.PICK)  # A lift removes the target: check only the pick.
         self._session.check_feasible(
             MotionPrimitive.POINT if step.task is Task.POINT else primitive, step, scene
         )
@@ -293,7 +293,7 @@ class GoalRun:
         self._done.append(self._to_do.pop(0))
         self._tally.note_done(step, was_in_place=was_in_place)
         if step.task is not Task.POINT:
-            # Moving an object on purpose cancels earlier placements of it, and onto it.
+            # Once an object is moved on purpose, stop checking earlier placements of it or onto it.
             self._placements = [
                 (earlier, scene)
                 for earlier, scene in self._placements
@@ -397,7 +397,7 @@ class GoalRun:
 
 
 def _supersedes(step: Step, earlier: Step, scene: Scene) -> bool:
-    """Whether ``step`` moves the object of the placement ``earlier``, or what it relates to."""
+    """Whether ``step`` moves the object, the target or the target's support of ``earlier``."""
     if earlier.relation not in TARGET_RELATIONS:
         return step.object_id == earlier.object_id
     target = scene.entity(earlier.target_id)

@@ -33,7 +33,7 @@ _PHASES = {
 
 @dataclass
 class HeldObjectTracker:
-    """Remembers the entity last picked, from goal to goal. The camera cannot see it when held."""
+    """Remembers the last picked entity across goals, since the camera cannot see it when held."""
 
     _entity: Entity | None = None
 

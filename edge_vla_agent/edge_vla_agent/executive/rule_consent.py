@@ -1,4 +1,4 @@
-"""Asks before moving a thing that a ``never_move`` rule might mean, and keeps the answers.
+"""Asks before moving an object that a ``never_move`` rule might match, and keeps the answers.
 
 It also makes sure that a yes answers only the latest question of its conversation.
 """
@@ -38,8 +38,8 @@ class Consent:
     question: _Question | None = None
     dismissed: tuple[Doubt, ...] = ()
     expiry_s: float = 0.0
-    reasoning_asked_in: str = ""  # The client's goal in which the reasoning node asked yes or no.
-    is_superseded: bool = False  # Another goal or question has come since then.
+    reasoning_asked_in: str = ""  # The id of the goal in which the reasoning node asked yes or no.
+    is_superseded: bool = False  # Whether a later goal or question has replaced that question.
 
     def covers(self, thing: str, entity: Entity) -> bool:
         """Whether the user has agreed to move ``entity`` despite the rule about ``thing``."""
@@ -73,7 +73,7 @@ class Consent:
         A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
         """
         question, self.question = self.question, None
-        # A program may not answer for the user, so a question of the same call does not count.
+        # Only the user may answer, so a skill call cannot answer a question that it raised itself.
         is_closed = self.is_superseded or self.reasoning_asked_in == root_goal_id
         if question is None and is_closed and read_yes_or_no(reply):
             raise EdgeVlaError(
@@ -81,7 +81,7 @@ class Consent:
             )
         if question is None or (agrees := read_yes_or_no(reply)) is None:
             return ()
-        if question.root_goal_id == root_goal_id:  # A program may not answer for the user.
+        if question.root_goal_id == root_goal_id:  # A call may not answer its own question.
             return ()
         if not agrees:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "You said no, so I leave it where it is.")

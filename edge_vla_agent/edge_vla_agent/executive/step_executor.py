@@ -89,8 +89,8 @@ class StepExecutor:
         self._pick(step)
         before = session.scene
         if not was_held and needs_shallow_grasp(step, before):
-            # The release height depends on the object's height, which can be measured only once
-            # the camera sees the support that the object was lifted from.
+            # The release height depends on the object's height. That can be measured only after the
+            # pick, when the camera sees the surface that the object was resting on.
             session.go_home_and_observe()
         release_pose = session.run(MotionPrimitive.PLACE, step).planned_tool_to_base
         self.is_release_unverified = True

@@ -17,7 +17,7 @@ _UNNAMED_LOAD = "what the hand held"
 
 
 class _Handling(Enum):
-    """The last thing that happened to an object. The value is the sentence that reports it."""
+    """How an object was last handled. The value is the sentence that reports it."""
 
     AS_ASKED = ""
     GRIPPED = "I handled {}."
@@ -58,7 +58,7 @@ class Tally:
         return self._callers[-1]._goal_id if self._callers else self._goal_id
 
     def summary(self, *, is_done: bool) -> str:
-        """Describe the effects. Empty for one uneventful move, which the result already names."""
+        """Describe the effects. Empty if one object moved as asked and nothing else happened."""
         effects = self.effects
         count = len(effects.moved)
         if is_done and count == 1 and not (effects.touched or effects.drops):
@@ -73,7 +73,7 @@ class Tally:
         return " ".join(sentences)
 
     def note_plan(self, steps: Sequence[Step]) -> None:
-        """Learn the user's names for things, and which things the user wants set aside."""
+        """Store the user's names for objects, and which objects the user wants set aside."""
         for step in steps:
             self._names.setdefault(step.object_id, step.object_name)
             if step.relation in TARGET_RELATIONS:
@@ -94,7 +94,7 @@ class Tally:
         """Account for a real motion that ended with ``code``, from the grip before and after it."""
         for each in self._self_and_callers:
             each._has_moved = True
-        # None means an empty or unsensed hand, and 0 (NO_ENTITY) means an unidentified load.
+        # None: the gripper is empty or its state is unknown. NO_ENTITY: it holds an unknown object.
         held_before, held_after = (
             arm.held_id if arm and arm.holding else None for arm in (before, after)
         )
@@ -109,7 +109,7 @@ class Tally:
             self._note(held_after, _Handling.GRIPPED)
 
     def note_scene(self, scene: Scene, labels_of: Callable[[Scene], Mapping[int, str]]) -> None:
-        """Account for things that have left their place during the motions since the last scene."""
+        """Account for objects that were displaced by the motions since the last scene."""
         for each in self._self_and_callers:
             before, carried, has_moved = each._scene, each._carried_ids, each._has_moved
             each._scene, each._carried_ids, each._has_moved = scene, set(), False
@@ -125,7 +125,7 @@ class Tally:
         """Account for a verified step. An object that was already in place is not counted."""
         self.steps_done.append(step)
         if was_in_place and self._handling_by_id.get(step.object_id) is _Handling.DISPLACED:
-            return  # It got there by accident.
+            return  # The object was pushed into place by accident.
         if step.task is not Task.POINT and step.object_id in self._handling_by_id:
             is_asked = (
                 step.relation is not Relation.ASIDE or step.object_id in self._requested_aside_ids
@@ -161,7 +161,7 @@ class Tally:
         new_ids: Mapping[int, int],
         drops_before: int,
     ) -> None:
-        """Account for a policy's attempt: its grasps, and things that perception has renumbered.
+        """Account for a policy's attempt: its grasps, and entities that were given new ids.
 
         ``drops_before`` is the drop count when the attempt began. Drops that the control node has
         reported since then are not counted twice.

@@ -9,7 +9,7 @@ from edge_vla_common.types.scene import Entity, Scene
 
 
 def plan_lifts(step: Step, scene: Scene) -> list[Step]:
-    """Steps that clear a step's object, top first. A container is moved with its contents."""
+    """Steps that uncover a step's object, top first. A container is moved with its contents."""
     thing = scene.find(step.object_id)
     if thing is None or not thing.is_solid:
         return []

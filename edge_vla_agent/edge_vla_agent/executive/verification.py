@@ -47,7 +47,7 @@ def placement_flaw(step: Step, scene: Scene, tolerances: Tolerances) -> str | No
 
 
 def _is_at_its_spot(step: Step, thing: Entity, scene: Scene, tolerances: Tolerances) -> bool:
-    """Whether the object is at ``spot_m``, or for ``ASIDE`` away from it and unstacked."""
+    """Whether the object is at ``spot_m``. For ``ASIDE``: away from it, and on the table."""
     distance_to_spot_m = (
         np.inf if step.spot_m is None else np.linalg.norm(thing.center_m[:2] - step.spot_m)
     )
@@ -84,7 +84,7 @@ def displacement_m(before: Entity, after: Entity) -> float:
 def disturbed(step: Step, before: Scene, after: Scene, tolerances: Tolerances) -> Iterator[Entity]:
     """Yield the other objects that moved or vanished near the step's grasp or release.
 
-    An object that moved farther away is assumed to have been moved by a person.
+    Changes farther from those two points are assumed to have been made by a person.
     """
     grasp_and_release = [
         Point(thing.center_m[:2])
@@ -112,7 +112,7 @@ def displaced(
     """Yield each entity that has moved, at any distance, unless it or its support was carried."""
     for earlier in before.entities:
         if current := after.find(earlier.id):
-            # An entity's centre also shifts when it merges with a neighbour, or splits from one.
+            # If one outline covers the other, the shift may be a merge or split with a neighbour.
             small, large = sorted((earlier.outline, current.outline), key=lambda each: each.area)
             is_unclear = large.buffer(tolerances.edge_margin_m).covers(small)
         else:
@@ -143,7 +143,7 @@ def has_left(earlier: Entity, after: Scene, tolerances: Tolerances) -> bool:
     if current is not None:
         shifted = displacement_m(earlier, current) > tolerances.displacement_m
         return shifted and current.visible_fraction >= _MIN_VISIBLE_FRACTION
-    # Touching objects may merge into one entity, so a lost id counts only if its place is empty.
+    # Touching objects may merge into one entity, so "gone" also requires its place to be empty.
     return not any(
         not other.is_flat and other.outline.intersects(earlier.outline) for other in after.entities
     )

@@ -56,7 +56,7 @@ class DraftAssembler:
         return None
 
     def interrupted_logs(self, motion: events.MotionStarted) -> list[GoalLog]:
-        """The logs to leave if the agent dies in this motion, for its goal and each caller."""
+        """The logs to keep if the agent dies during this motion: its goal's and each caller's."""
         if not (goal := self._running.get(motion.goal_id)):
             return []
         request, progress = motion.request, goal.progress

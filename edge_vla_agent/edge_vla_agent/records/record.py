@@ -68,7 +68,7 @@ def _pack_entities(scene: Scene, *, with_pictures: bool) -> bytes:
             arrays: dict[str, NDArray[Any]] = {
                 "mask": entity.mask.inside,
                 "mask_origin": np.array(entity.mask.origin),
-                "points_m": entity.points_m.astype(np.float32),  # The precision in ROS.
+                "points_m": entity.points_m.astype(np.float32),  # As in the ROS message.
             }
             if with_pictures:
                 arrays["picture"] = entity.picture
@@ -119,7 +119,6 @@ class Record:
 
     @classmethod
     def load(cls, folder: Path | str) -> "Record":
-        """Read the log of the record in a folder."""
         return cls(Path(folder), read_versioned(GoalLog, Path(folder, LOG_FILE), "record", FORMAT))
 
     def has_frames(self, look: int) -> bool:
@@ -139,7 +138,7 @@ class Record:
         return np.where(depth_mm > 0, depth_mm / 1000, np.nan).astype(np.float32)
 
     def scene(self, look: int) -> Scene:
-        """An observation's scene. Entities have pictures only if the scene was used to ground."""
+        """An observation's scene. Entities have pictures only if it was used for grounding."""
         path = self.folder / f"look-{look}.npz"
         with reporting_damage(path), path.open("rb") as file:
             entry, arrays = self.log.looks[look].scene, np.load(file, allow_pickle=False)

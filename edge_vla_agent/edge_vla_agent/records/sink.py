@@ -9,7 +9,7 @@ from edge_vla_agent.records.store import ProvisionalRecord, RecordStore
 from edge_vla_common.protocols.event_sink import SinkContext
 from edge_vla_common.types.events import Event, EventsDropped, MotionStarted
 
-# Encoding starts this long after a goal's end, so that it does not hold the GIL against the result.
+# Delay encoding after a goal ends, so that it does not compete for the GIL with sending the result.
 _WRITE_DELAY_S = 0.1
 _MAX_CONVERSATIONS = 64
 
@@ -32,7 +32,7 @@ class RecordSink:
             self._finish(draft, event.time_s)
         elif isinstance(event, MotionStarted):
             self._note_motion(event)
-        elif isinstance(event, EventsDropped):  # The running goals can give no draft.
+        elif isinstance(event, EventsDropped):  # The running goals' records are now incomplete.
             while self._provisional:
                 self._provisional.popitem()[1].discard()
 
@@ -52,7 +52,7 @@ class RecordSink:
     def _finish(self, draft: Draft, ended_s: float) -> None:
         provisional = self._provisional.pop(draft.log.goal_id, None)
         try:
-            # Skill calls that did not move the arm themselves would crowd out the useful records.
+            # Do not record skill calls that made no motion. They would crowd out useful records.
             if draft.log.motions or not draft.log.skill:
                 self._link_to_conversation(draft)
                 if provisional:  # Save the result first, in case the agent dies encoding images.

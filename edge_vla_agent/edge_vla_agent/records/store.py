@@ -39,7 +39,7 @@ LAST = "last"
 _PROVISIONAL_TAG = "-open"
 _FOLDER_NAME = re.compile(rf"\d{{8}}T\d{{6}}\.\d{{3}}Z({_PROVISIONAL_TAG})?-[0-9a-f]{{32}}")
 _ABANDONED_AFTER_S = 600.0  # A scratch folder this old was left by a killed process.
-_RESERVE_BYTES = 100_000_000  # Disk space that records leave free for logs and other programs.
+_RESERVE_BYTES = 100_000_000  # Disk space that records leave free for logs and other software.
 _BLOCK_BYTES = 4096  # File sizes are rounded up to whole disk blocks.
 _MAX_LISTED = 5
 
@@ -62,7 +62,7 @@ class RecordStore:
         return cls(os.environ.get(names.RECORDS_VARIABLE) or parameters.records.folder)
 
     def __iter__(self) -> Iterator[Record]:
-        """Every record that can be read."""
+        """Yield every readable record, skipping damaged ones."""
         for name in self.names():
             with contextlib.suppress(InputError):
                 yield Record.load(self.folder / name)
@@ -116,7 +116,7 @@ class RecordStore:
 
     def begin(self, log: GoalLog) -> "ProvisionalRecord":
         """Store a running goal's provisional record, or raise `OSError`."""
-        # A call that only starts other goals sorts before them, so that `last` finds the details.
+        # Sort a parent call before its nested goals, so that `last` finds the goal that moved.
         moment = log.ended_at if log.events else log.started_at - timedelta(milliseconds=1)
         folder = self.folder / _name_of(moment, log.goal_id, _PROVISIONAL_TAG)
         with contextlib.ExitStack() as on_error:
@@ -160,7 +160,7 @@ class RecordStore:
         ]
 
     def _discard(self, name: str) -> bool:
-        if not _deletable_size(self.folder / name):  # A user keeps a record by adding a file to it.
+        if not _deletable_size(self.folder / name):  # Keep a record that holds a user's files.
             return False
         try:
             hidden = (self.folder / name).rename(self.folder / f"{UNFINISHED_PREFIX}{name}")
@@ -179,7 +179,7 @@ class RecordStore:
         for name, size in self._sizes.items():
             if excess_bytes <= 0:
                 return
-            # The new record sorts first if the clock was set back.
+            # Never delete the new record. It looks oldest if the clock was set back.
             if name == new_name or not size:
                 continue
             excess_bytes -= size
@@ -196,7 +196,7 @@ class RecordStore:
 
 @dataclass(frozen=True)
 class ProvisionalRecord:
-    """A running goal's record, which readers see only once its ``lock`` is closed."""
+    """A running goal's record. Readers skip it until the file descriptor ``lock`` is closed."""
 
     folder: Path
     lock: int

@@ -26,7 +26,7 @@ class PeerMonitor:
     def on_heartbeat(self, name: str, state: str, ready: bool) -> None:
         """Process a heartbeat. Those of unmonitored nodes are ignored."""
         if peer := self._peers.get(name):
-            # A lifecycle cleanup would pass through "inactive", so this must be a new process.
+            # Skipping "inactive" on the way to "unconfigured" means that the process restarted.
             peer.restarted |= state == "unconfigured" and peer.state in ("active", "finalized")
             if state == "unconfigured" or not peer.is_local:
                 peer.is_local = self._presences[name].is_here()
@@ -58,7 +58,7 @@ class PeerMonitor:
         peer = self._peers[name]
         if peer.is_local and not self._presences[name].is_here():
             return "has died"
-        if peer.state == "finalized":  # A machine's lifecycle manager sends this for dead nodes.
+        if peer.state == "finalized":  # The lifecycle manager reports dead nodes as finalized.
             return "has ended"
         silent = peer.state and time.monotonic() - peer.last_heartbeat_s > silence_s
         return "has gone silent" if silent else ""

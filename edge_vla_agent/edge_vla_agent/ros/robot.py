@@ -39,7 +39,7 @@ from edge_vla_interfaces.action import Follow, Ground, Manipulate
 from edge_vla_interfaces.srv import Observe, Steer
 
 PEERS = (names.PERCEPTION_NODE, names.REASONING_NODE, names.CONTROL_NODE)
-# A stop also cancels the running goal, but these codes in control's result name the real cause.
+# A stop also cancels the goal. Report these codes from the control node, not the cancellation.
 _STOP_CODES = (ErrorCode.STOPPED, ErrorCode.PROTECTIVE_STOP)
 # With these codes, the arm state in a motion's result is only the last valid one, and may be stale.
 _JOINT_STATE_ERROR_CODES = (
@@ -134,7 +134,7 @@ class RosConnection:
 
     def take_result_state(self, state: msg.ArmState, code: int) -> None:
         """Use the arm state in a motion's result, unless the topic has sent a newer one."""
-        # The state is empty if control could not read the arm.
+        # The state is empty if the control node could not read the arm.
         if state.header.frame_id and not self._is_outdated(state):
             self._arm = state
         if code in _JOINT_STATE_ERROR_CODES or not state.header.frame_id:
@@ -148,7 +148,7 @@ class RosConnection:
 
     def _on_arm_state(self, message: msg.ArmState) -> None:
         previous = self._arm
-        # A state from mid-motion may arrive after the result of that motion.
+        # Ignore a mid-motion state that arrives after the result of that motion.
         if not (message.moving and self._is_outdated(message)):
             self._arm = message
         if previous is not None and message.stop_count > previous.stop_count:
@@ -160,7 +160,7 @@ class RosConnection:
 
     def _on_body_features(self, message: msg.BodyFeatures) -> None:
         previous, self._body = self._body, conversions.body_features_from_message(message)
-        if previous and previous != self._body:  # Goals may hold the previous robot's places.
+        if previous and previous != self._body:  # Running goals were planned for the old robot.
             self._on_stop()
         self.on_robot_announced()
 
@@ -274,7 +274,7 @@ class _RosRobot:
             result = client.call(
                 goal, silence_s, cancel, lambda feedback: on_stage(MotionStage(feedback.stage))
             )
-        except EdgeVlaError:  # With no result, nothing says how far the motion got.
+        except EdgeVlaError:  # Without a result, it is unknown how far the arm moved.
             connection.doubt_arm_state()
             raise
         connection.take_result_state(result.arm, result.code)

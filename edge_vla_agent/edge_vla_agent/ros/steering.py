@@ -1,4 +1,4 @@
-"""Lets a policy drive the arm, through control's ``Follow`` action and ``Steer`` service."""
+"""Lets a policy drive the arm, through the ``Follow`` action and the ``Steer`` service."""
 
 import secrets
 import threading
@@ -72,7 +72,7 @@ class FollowSession:
         return self._observe(include_depth=with_depth, frame_only=not perceive)
 
     def end(self) -> Follow.Result | None:
-        """Brake the arm, wait until it is still, and return control's result if there is one."""
+        """Brake the arm, wait until it has stopped, and return the ``Follow`` result, if any."""
         if not self._outcome.done():
             self._token.cancel()  # A cancelled call has a deadline, so the wait below ends.
         return None if self._outcome.exception() else self._outcome.result()
@@ -98,7 +98,7 @@ class FollowSession:
                 return
 
     def _call(self, **fields: Any) -> Any:
-        """Call ``Steer``, retrying until control has started the session or the goal has ended."""
+        """Call ``Steer``, retrying until the session has started or the goal has ended."""
         while not self._outcome.done():
             if (response := self._steer(Steer.Request(session=self._id, **fields))).following:
                 return response

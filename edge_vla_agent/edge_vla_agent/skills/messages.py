@@ -11,7 +11,7 @@ from edge_vla_common.types.result import Outcome, Phase, Progress
 from edge_vla_interfaces import msg
 from edge_vla_interfaces.action import ExecuteInstruction, RunSkill
 
-_JSON_FIELDS = ("input_schema", "output_schema", "example")  # Those of a skill's description.
+_JSON_FIELDS = ("input_schema", "output_schema", "example")  # Fields of `SkillDescription`.
 _PROGRESS_COUNTS = ("step", "step_count", "retries")
 
 
@@ -25,7 +25,7 @@ def call_result_from_message(message: RunSkill.Result) -> CallResult:
     return CallResult(
         skill=message.skill,
         outcome=Outcome(message.outcome),
-        # The agent may be of a later release.
+        # A newer agent may send an error code that this version does not know.
         code=ErrorCode.__members__.get(message.code_name, ErrorCode.INTERNAL_ERROR),
         message=message.message,
         output=json.loads(message.output or "{}"),

@@ -37,7 +37,7 @@ class SkillSource:
 
 @dataclass(frozen=True)
 class InstructionHandler:
-    """Grounds certain instructions, such as "put it back", in place of the reasoning node.
+    """Grounds certain instructions, such as "put it back", instead of the reasoning node.
 
     Register it under the ``edge_vla.skills`` entry point, like a skill. ``ground`` returns the
     steps of an instruction that it recognises, and None for any other. Its robot cannot move. The

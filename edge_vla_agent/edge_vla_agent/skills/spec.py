@@ -72,7 +72,7 @@ class Image(BaseModel):
 
     @property
     def content(self) -> bytes:
-        """The bytes of the image file."""
+        """The encoded PNG or JPEG bytes."""
         return base64.b64decode(self.data)
 
 
@@ -101,7 +101,7 @@ class SkillSpec:
     Attributes:
         example: Valid arguments that show how the skill is used.
         run: The skill's function, called with a `SkillContext` and the parsed arguments.
-        requires: The capabilities that the robot's body must have. If one is missing, a call is
+        requires: The capabilities that the robot must have. If one is missing, a call is
             refused before ``run`` starts.
         has_dry_run: Whether ``run`` honours ``context.dry_run``. If not, a dry run of a skill that
             moves or stores only validates the arguments.
@@ -145,7 +145,7 @@ class SkillSpec:
     def described(self) -> SkillDescription:
         arguments = self.arguments.model_json_schema()
         output = self.output.model_json_schema(mode="serialization")
-        for schema in (arguments, output):  # A class's name and docstring are not for callers.
+        for schema in (arguments, output):  # Hide the Python class's name and docstring.
             schema.pop("title", None)
             schema.pop("description", None)
         if self.effect is Effect.MOVES:

@@ -1,4 +1,4 @@
-"""The types by which skills' arguments and outputs name things and tool poses."""
+"""The types that describe objects and tool poses in skills' arguments and outputs."""
 
 import warnings
 from typing import Annotated, TypeAlias
@@ -95,7 +95,7 @@ def things_of(answer: Answer, scene: Scene) -> list[Thing]:
 
 
 def rounded(values: np.typing.ArrayLike, digits: int = 4) -> Vector:
-    """A 3-vector rounded for output, where adding 0.0 turns -0.0 into 0.0."""
+    """Round a 3-vector for output. Adding 0.0 turns -0.0 into 0.0."""
     x, y, z = (np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist()
     return x, y, z
 

@@ -17,9 +17,9 @@ from edge_vla_common.types.scene import CameraView, Entity, Mask, Picture, Scene
 
 _MAX_POINTS = 256  # Surface points that are stored for one observation.
 _COMPARISON_PX = 48  # Crops are shrunk to a square of this side before they are compared.
-_LIGHT_GAINS = (0.75, 1.33)  # The range of brightness ratios that a change of light explains.
+_LIGHT_GAINS = (0.75, 1.33)  # Brightness ratios in this range are treated as a lighting change.
 _CHANGED_LEVELS = 30  # A pixel has changed if a channel differs by more than this, out of 255.
-_MAX_CHANGED_FRACTION = 0.004  # Less than the one stroke by which a printed E differs from an F.
+_MAX_CHANGED_FRACTION = 0.004  # Small enough to tell a printed E from an F (one stroke).
 _BACKGROUND_GREY = 200
 _TILE_FILL = 0.85  # The fraction of a grid cell's side that its crop covers.
 _LARGEST_TILE_PX = 224

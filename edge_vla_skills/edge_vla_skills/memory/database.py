@@ -124,7 +124,7 @@ class Database:
             return list(map(_decoded, sql.execute(query, list(map(_storable, values)))))
 
     def column(self, query: str, *values: object) -> list[Any]:
-        """The values of a query with one column."""
+        """Run a single-column query, and return its values."""
         return [each for row in self.rows(query, *values) for each in row.values()]
 
     def value(self, query: str, *values: object) -> Any:
@@ -154,12 +154,12 @@ class Database:
             return int(pages * self.value("PRAGMA page_size"))
 
     def vacuum(self) -> None:
-        """Rebuild the file, since the inner pages of an index may still hold a deleted word."""
+        """Rebuild the file, to erase deleted words that may remain in SQLite's index pages."""
         with self._lock, self._as_storage_error():
             self._sql.execute("VACUUM")
 
     def copy_to(self, other: "Database") -> None:
-        """Replace the other file's content in one transaction, which its open connections see."""
+        """Overwrite ``other`` in one transaction. Its open connections see the new content."""
         with self._lock, other._as_storage_error():
             self._sql.backup(other._sql)
 

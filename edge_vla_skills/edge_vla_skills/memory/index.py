@@ -1,4 +1,4 @@
-"""Nearest-neighbour search over the image embeddings of remembered things, with sqlite-vec."""
+"""Nearest-neighbour search over the image embeddings of remembered objects, with sqlite-vec."""
 
 from collections.abc import Sequence
 from typing import TypeAlias

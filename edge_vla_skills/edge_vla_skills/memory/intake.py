@@ -50,7 +50,7 @@ class Intake:
         self._open_moves: list[_OpenMove] = []
 
     def abandon_open_moves(self) -> None:
-        """Stop tracking picked objects. After a lost write, a scene may show another move's end."""
+        """Stop tracking picked objects. After a lost write, they may have been moved again."""
         self._open_moves.clear()
 
     def add_goal(self, draft: Draft) -> bool:
@@ -67,7 +67,7 @@ class Intake:
                 held_id = _held_id(event.arm)
                 if isinstance(event, Look) and (scene := scenes.get(event.number)):
                     observation_ids = self.add_scene(scene, time_s, event.arm, operation.trace_id)
-                elif isinstance(event, Look) and event.scene:  # Its pictures were dropped.
+                elif isinstance(event, Look) and event.scene:  # Its images were not kept.
                     observation_ids = {}
                     store.record_gap(time_s)
                 # Detect a pick by what the gripper holds, since a policy uses no "pick" primitive.
@@ -115,7 +115,7 @@ class Intake:
                     and same_kind_and_size(entity, origin)
                 ):
                     store.operations.end_move(move.move_id, observation_ids[entity.id])
-        self._agent_started_s = None  # Only after the write, so that a failed one is checked again.
+        self._agent_started_s = None  # Cleared last, so that a failed write repeats the check.
         return observation_ids
 
     def import_records(self, records: Iterable[Record]) -> int:
@@ -165,7 +165,7 @@ def _operation(log: GoalLog) -> Operation:
         name: value if len(repr(value)) <= _MAX_ARGUMENT_CHARACTERS else f"{value!s:.80}..."
         for name, value in log.arguments.items()
     }
-    # The arguments and message of a call to forget would name the very thing that it erased.
+    # Do not store the arguments or message of `forget`: they name the object that it erased.
     is_secret = log.skill == FORGET_SKILL
     return Operation(
         id=log.goal_id,

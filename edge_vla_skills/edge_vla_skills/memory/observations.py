@@ -27,9 +27,7 @@ SAME_PLACE_M = 0.01
 """An entity whose centre is within this distance of an observation's has not moved."""
 
 _SIZE_TOLERANCE_M = 0.012  # The noise in a measured size.
-_MAX_NEIGHBOUR_GAP_M = (
-    0.04  # The widest gap between two things that are reported as next to each other.
-)
+_MAX_NEIGHBOUR_GAP_M = 0.04  # The widest gap that is reported as "next to".
 # Scenes may arrive this late, because a skill call is stored after the calls nested in it.
 _MAX_SCENE_DELAY_S = 600.0
 # Two observations show one thing only if their embeddings and mean colours are this close.
@@ -96,7 +94,7 @@ class Observations:
             )
             ids = self._match(scene.entities, present)
             visible = [each for each in scene.entities if each.visible_fraction > 0]
-            # A scene older than the latest does not show that an entity is still there.
+            # An entity seen only in a late-arriving scene is marked as gone at the latest scene.
             gone_s = latest_s if time_s < latest_s else None
             for entity in visible:
                 if entity.id not in ids and entity.picture.size:
@@ -146,7 +144,6 @@ class Observations:
         return ids
 
     def add_words(self, thing_id: int, text: str) -> None:
-        """Add the words of a text to a thing's keywords."""
         with self._database.writing() as sql:
             rows = [(word, thing_id) for word in words_of(text)]
             sql.executemany("INSERT OR IGNORE INTO words VALUES (?, ?)", rows)
@@ -190,7 +187,7 @@ class Observations:
         return self._select("last_seen_s >= ? ORDER BY last_seen_s DESC LIMIT ?", since_s, limit)
 
     def displaced_at(self, time_s: float, present_ids: Iterable[int]) -> list[Observation]:
-        """Observations that vanished at ``time_s``, as a same-sized entity appeared elsewhere."""
+        """Observations that vanished at ``time_s`` while a same-sized one appeared elsewhere."""
         appeared = [
             each for each in map(self.get, present_ids) if each and each.first_seen_s == time_s
         ]
@@ -237,7 +234,7 @@ class Observations:
         return CameraEntry.model_validate_json(self._database.setting("camera", "")).to_camera()
 
     def are_alike(self, one: Observation, other: Observation) -> bool:
-        """Whether two observations match in size and colour, which embeddings barely encode."""
+        """Whether two observations match in size and colour. Embeddings are poor at both."""
         if not same_kind_and_size(one, other):
             return False
         colour_difference = crops.mean_colour(self.crop(one.id)) - crops.mean_colour(
@@ -321,7 +318,7 @@ def same_kind_and_size(one: Observation | Entity, other: Observation | Entity) -
 
 def _upright_box(entity: Entity) -> tuple[float, FloatArray]:
     """The yaw and the size of an upright box that encloses the entity's box, tilted or not."""
-    # The yaw comes from x, unless x points up or down and so has no reliable heading.
+    # Take the yaw from the box's x axis, or from its y axis if x is nearer to vertical.
     axis = entity.rotation[:, 1 if abs(entity.rotation[2, 0]) > np.sqrt(0.5) else 0]
     yaw_rad = float(np.arctan2(axis[1], axis[0]))
     return yaw_rad, np.abs(yaw_rotation(-yaw_rad) @ entity.rotation) @ entity.size_m

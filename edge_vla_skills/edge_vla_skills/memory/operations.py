@@ -1,4 +1,4 @@
-"""The memory's log of goals and skill calls, and of the things that the arm moved for them."""
+"""The memory's log of goals and skill calls, and of the objects that the arm moved for them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -100,7 +100,7 @@ class Operations:
         return {row["outcome"]: row["n"] for row in self._database.rows(query, *values)}
 
     def begin_move(self, operation_id: str, name: str, picked_s: float, from_id: int) -> int:
-        """Store that the thing in observation ``from_id`` was picked, and return the move's id."""
+        """Store that the object in observation ``from_id`` was picked, and return the move's id."""
         row = {"operation_id": operation_id, "name": name, "picked_s": picked_s, "from_id": from_id}
         return self._database.insert("moves", row)
 

@@ -1,6 +1,6 @@
-"""Parses English questions about the past, and requests to put things back, with patterns.
+"""Uses regular expressions to parse English questions about the past, and "put it back" requests.
 
-A sentence must match a pattern as a whole. Anything else is left to other parsers.
+A pattern must match the whole sentence. Any other sentence is left to other parsers.
 """
 
 import re
@@ -14,7 +14,7 @@ from edge_vla_common.types.plan import MAX_INSTRUCTION_CHARACTERS
 
 
 class QuestionKind(Enum):
-    """What a question asks for."""
+    """What is asked. ``SIGHTING``: where and when one object was seen. ``THINGS``: all seen."""
 
     SIGHTING = "sighting"
     EARLIER_PLACE = "earlier place"
@@ -29,8 +29,8 @@ class Question:
     """A parsed question.
 
     Attributes:
-        thing: The description of the thing. It is empty where the question used a pronoun.
-        outcomes: The outcomes of the operations that are asked about. Empty means all.
+        thing: The description of the object asked about. Empty for a pronoun such as "it".
+        outcomes: Limits the question to goals and skill calls with these outcomes. Empty for all.
         since_s, until_s: The period, in seconds since the Unix epoch.
         period: The user's words for that period, such as "today".
     """
@@ -46,6 +46,7 @@ class Question:
 PRONOUNS = ("it", "that", "this", "that one", "them", "one")
 
 _UNSUCCESSFUL_OUTCOMES = ("failed", "refused", "cancelled")
+# Polite or filler words at either end of a sentence. They are removed before matching.
 _COURTESY = re.compile(
     r"^(?:(?:please|hey|ok|okay|now|so|and|robot|(?:can|could|would|will) you"
     r"|(?:tell|remind) me|do you (?:know|remember|recall)(?= wh| if| how))[, ]+)+"
@@ -53,6 +54,7 @@ _COURTESY = re.compile(
     re.IGNORECASE,
 )
 _NUMBER_WORDS = {"a": 1, "an": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "ten": 10}
+# A time period at the end of a sentence, such as "today" or "in the last two hours".
 _PERIOD = re.compile(
     r" (?:(?:earlier )?(?P<day>today|yesterday)|this (?P<part>morning|afternoon|evening|week)"
     r"|(?:in|over|during|within) the (?:last|past) "
@@ -61,6 +63,7 @@ _PERIOD = re.compile(
     re.IGNORECASE,
 )
 _HOURS_OF_DAY_PART = {"morning": (0, 12), "afternoon": (12, 18), "evening": (18, 24)}
+# Fragments for the patterns below. The group ``thing`` captures the object's description.
 _THING = r"(?P<thing>.+?)"
 _YOU = r"(?:(?:did|have) you|you(?: have|'ve)?)"
 _DID_YOU_SEE = rf"{_YOU} (?:ever |last |already )*(?:see|seen|saw|spot(?:ted)?)"
@@ -72,7 +75,7 @@ _WHICH = (
 _WHICH_WAS = rf"{_WHICH}(?: (?:has|have|was|were|got|did))?(?: been)?"
 _FAILED = r"(?:fail(?:ed)?|(?:went|go|gone) wrong|(?:not|didn't) work)"
 _LIST_PREFIX = r"(?:(?:show(?: me)?|list|what (?:are|were)|were there) )?(?:(?:the|your|any|all) )*"
-# For each kind of question and the outcomes that it asks about, its patterns. The first match wins.
+# Patterns by (question kind, outcomes asked about). They are tried in order; the first match wins.
 _PAST_QUESTIONS: dict[tuple[QuestionKind, tuple[str, ...]], tuple[str, ...]] = {
     (QuestionKind.OPERATIONS, _UNSUCCESSFUL_OUTCOMES): (
         rf"{_WHICH_WAS} {_FAILED}",
@@ -130,6 +133,7 @@ _WHERE_IT_WAS = (
     r"(?:place|spot|position)s?)"
 )
 _PUT = r"(?:put|move|place|set|bring)"
+# Matches "put the cube back", "return the cube to its place" and "put back the cube".
 _PUTTING_BACK = (
     rf"{_PUT} {_THING} back(?: {_WHERE_IT_WAS})?(?: again)?",
     rf"(?:{_PUT}|return) (?:back )?{_THING} {_WHERE_IT_WAS}",
@@ -138,7 +142,8 @@ _PUTTING_BACK = (
 _UNDO = (
     r"undo(?: that| it| (?:the|your) last (?:move|goal|task|instruction)| what you(?: just)? did)?"
 )
-# Words that show a second command, a negation, a condition, a destination or a distance.
+# Rejects a captured object name that holds more than a name: a second command, a negation, a
+# condition, a destination or a distance. "Move the cube 5 cm back" is not a put-back request.
 _NOT_IN_A_NAME = re.compile(
     r"[,;.]|\b(?:and|then|but|if|unless|not|never|don't|except|after|before|when|back|to|onto|into"
     r"|no|none|nothing|neither|nor|in|on|at|near|beside|behind|from|by|of (?:it|the)|the$)\b"
@@ -184,7 +189,7 @@ def _parse(text: str, now: datetime, *, accept_where_is: bool) -> Question | Non
 
 
 def _match_thing(sentence: str, *patterns: str) -> str | None:
-    """The thing that the first matching pattern captures: "" if it has none, None for no match."""
+    """The first matching pattern's ``thing`` group; "" if it has none; None if nothing matches."""
     for pattern in patterns:
         if match := re.fullmatch(pattern, sentence, re.IGNORECASE):
             return match.groupdict().get("thing") or ""

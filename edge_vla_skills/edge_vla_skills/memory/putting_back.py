@@ -18,9 +18,9 @@ from edge_vla_skills.memory.recognition import Recogniser
 from edge_vla_skills.memory.reports import gap_sentence
 from edge_vla_skills.memory.writer import MemoryWriter
 
-_MIN_BLOCKING_HEIGHT_M = 0.012  # A thing that rises less than this above a spot does not block it.
+_MIN_BLOCKING_HEIGHT_M = 0.012  # An object lower than this above a spot does not block the spot.
 _OVERLAP_TOLERANCE_M = 0.003  # Outlines that overlap by less than this only touch.
-_MAX_OBSERVATIONS = 50  # How many of a thing's past observations are searched.
+_MAX_OBSERVATIONS = 50  # How many of an object's past observations are searched.
 
 
 class PutBackPlanner:
@@ -38,7 +38,7 @@ class PutBackPlanner:
         self._recogniser = Recogniser(store, agent.models, cancel)
 
     def steps(self, thing: str | int | None = None, everything: bool = False) -> list[Step]:
-        """Steps for ``thing`` (words or an id), for the last moved object, or to undo a task."""
+        """Plan to put back ``thing``, or the last moved object, or all that the last task moved."""
         if thing is not None:
             entity = self._resolve(thing)
             name = thing if isinstance(thing, str) else f"thing {thing}"
@@ -133,7 +133,7 @@ class PutBackPlanner:
         return self._scene.entity(candidate_ids[0])
 
     def _start_of(self, move: Move) -> Observation:
-        """Where the thing was before the task, which may have moved it more than once."""
+        """Where the object was before the task, which may have moved it more than once."""
         for earlier in self._operations.moves_of(move.trace_id)[::-1]:
             if earlier.to_id == move.from_id:
                 move = earlier

@@ -84,7 +84,7 @@ class MemorySearch(Recogniser):
         sentences.append(self._what_happened_next(found[0], last))
         if len(found) > 1 and found[1].last_seen_s == found[0].last_seen_s:
             sentences.append(f"There was another {sightings[1].place}.")
-        # The label shows how the model took a synonym or a description.
+        # If the label shares no word with the query, show it, so the user can spot a mismatch.
         if isinstance(wanted, str) and not words_of(wanted) & words_of(last.label):
             sentences.append(f"I knew it as: {last.label}.")
         return Recalled(
@@ -142,7 +142,7 @@ class MemorySearch(Recogniser):
         parts: list[Forgotten] = []
         for _ in range(_MAX_FORGETTING_ROUNDS):  # One search finds only a few things.
             found = self.find_by_description(description)
-            # With the best matches deleted, poorer ones could match. Accept only the first labels.
+            # Accept only labels from the first round, or ever poorer matches would be deleted too.
             if not parts:
                 labels = {each.label for each in found}
             found = [each for each in found if each.label in labels]
@@ -153,7 +153,7 @@ class MemorySearch(Recogniser):
         return parts, labels
 
     def _suggestion(self, description: str) -> str:
-        """A question about the latest look-alike, with where that was, or "" if there is none."""
+        """A "Do you mean ...?" question about the latest similar object, or "" if there is none."""
         for each in self._observations_of(self.look_alikes(description)[:1], 1)[:1]:
             last = self._sighting(each)
             where = f"{time_phrase(last.last_seen)}, {last.place}"
@@ -272,7 +272,6 @@ def history(store: MemoryStore, wanted: Filter, limit: int, period: str = "") ->
 
 
 def status(store: MemoryStore) -> Status:
-    """Report how much the memory holds."""
     with store.database.reading():
         counts = {
             table: store.database.value(f"SELECT count(*) FROM {table}")
@@ -353,7 +352,7 @@ def _answer_about_operations(store: MemoryStore, question: Question) -> Reply:
     past = history(store, wanted, 1 if is_last else _MAX_LISTED, question.period)
     message = past.message
     if is_last and past.operations:
-        message = " ".join(message.split("\n")[1:])  # Without the tally.
+        message = " ".join(message.split("\n")[1:])  # Drop the first line, which has the counts.
     return Reply(message=message, operations=past.operations)
 
 

@@ -22,15 +22,15 @@ from edge_vla_skills.memory.observations import Observation, Observations, words
 from edge_vla_skills.memory.store import MemoryStore
 
 NEAREST_COUNT = 7
-"""How many things a search takes by embedding."""
+"""How many candidates a search selects by embedding similarity."""
 
-_KEYWORD_COUNT = 5  # How many more it takes by keyword.
-_RECHECKED_COUNT = 3  # If none of those matches, the first few are checked in earlier observations.
+_KEYWORD_COUNT = 5  # How many more candidates it selects by keyword.
+_RECHECKED_COUNT = 3  # With no match, this many candidates are retried with older crops.
 _TIE_COSINE = 0.015  # Matches within this of the best are ties, as they would be in grounding.
 _SIMILAR_THING_COSINE = 0.85  # Above this, two things may be one object in different poses.
-# A query picture matches only above the first cosine. Below the second, labels must also agree.
+# Minimum cosine similarities for a query picture: with equal labels, and regardless of labels.
 _SIMILAR_PICTURE_COSINE, _SAME_PICTURE_COSINE = 0.7, 0.9
-_MAX_IDENTIFIED, _IDENTIFY_BATCH_SIZE = 300, 6  # Observations for one request, and for one montage.
+_MAX_IDENTIFIED, _IDENTIFY_BATCH_SIZE = 300, 6  # Observations per request, and per montage.
 _MAX_FOLLOWED_MOVES = 100
 # Splits "the tea box" or "a box of tea" into a head noun ("box") and a modifier ("tea").
 _NOUN_PHRASE = re.compile(
@@ -56,7 +56,7 @@ class Recogniser:
     def identify(self, observations: Sequence[Observation]) -> None:
         """Label and embed observations, and assign each to a thing."""
         scene, labels = self._montage(observations), {}
-        # A retry after a bad reply would fail too, so each entity's kind then serves as its label.
+        # On a bad model reply, use each entity's kind as its label. A retry would fail too.
         with suppress_codes(ErrorCode.BAD_MODEL_REPLY):
             labels = self._labels(scene)
         for each, entity in zip(observations, scene.entities, strict=True):
@@ -77,7 +77,7 @@ class Recogniser:
         vector = self._embed([description], [])
         candidates = shortlist(self._observations, description, vector)
         found = self._matching(description, candidates)
-        if not found:  # Text on the thing may have been readable in an earlier pose.
+        if not found:  # Printed text on the object may have been readable in an earlier pose.
             things = [each.thing_id for each in candidates[:_RECHECKED_COUNT]]
             earlier = [each for one in things for each in self._observations.of_thing(one, 3)[1:]]
             found = self._matching(description, earlier)
@@ -108,7 +108,7 @@ class Recogniser:
             return []
         is_print = (nearest[0].label or "").startswith('"')
         if is_print or cosines[nearest[0].thing_id or 0] < _SAME_PICTURE_COSINE:
-            # Unrelated cards and near-miss print score this high, so the labels must agree too.
+            # Different cards and similar printed texts also score high, so require equal labels.
             rgba = np.asarray(Image.fromarray(picture).convert("RGBA"))
             copies = [replace(self._observations.entity(each), picture=rgba) for each in nearest]
             labels = self._labels(make_montage(copies, self._observations.camera()))
@@ -128,7 +128,7 @@ class Recogniser:
         ]
 
     def follow_moves(self, observation: Observation) -> list[Observation]:
-        """The observations that the arm's moves lead to from this one, whatever they look like."""
+        """Follow the arm's recorded moves from this observation, and list each destination."""
         trail: list[Observation] = []
         while len(trail) < _MAX_FOLLOWED_MOVES:
             move = self._store.operations.move_from(observation.id)
@@ -149,7 +149,7 @@ class Recogniser:
     def _matching_modifier(
         self, description: str, found: list[Observation], candidates: Sequence[Observation]
     ) -> list[Observation]:
-        """Drop things that match only the noun: any box partly matches "the tea box"."""
+        """Drop candidates that match only the noun, such as any other box for "the tea box"."""
         parts = _NOUN_PHRASE.fullmatch(description.strip())
         not_flat = [each for each in candidates if each.kind is not EntityKind.CARD]
         nouns = {(each.label or "").rpartition(" ")[2] for each in not_flat}

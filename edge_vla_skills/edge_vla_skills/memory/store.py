@@ -19,11 +19,11 @@ from edge_vla_skills.memory.operations import Filter, Operations
 from edge_vla_skills.memory.phrases import PRONOUNS
 
 FORGOTTEN_UNTIL = "forgotten_until_s"
-"""The setting for the time of the latest forgetting. Older records are not imported again."""
+"""The setting that holds the time up to which entries were erased. Older records stay out."""
 
 _GAP_SETTING = "gap_until_s"  # The setting for the end of the latest gap.
-_FORMER_PREFIX = "former-"  # Of the file name of a memory that `replace_memory` has set aside.
-_TRIM_TARGET_FRACTION = 0.9  # Of the cap. The headroom keeps trimming rare.
+_FORMER_PREFIX = "former-"  # Names the backup files that `replace_memory` makes.
+_TRIM_TARGET_FRACTION = 0.9  # Trim to this fraction of the size cap, so that trimming is rare.
 _TRIM_BATCH_SIZE = 20  # Each round deletes the older half of this many entries.
 _MAX_TRIALS_READ = 1000
 # The times of all entries, oldest first.
@@ -95,7 +95,7 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
             self.database.set_setting(_GAP_SETTING, until_s)
 
     def older_copies(self) -> Iterator["MemoryStore"]:
-        """Open version 0.1.0's memory and this robot's former ones, so forgetting covers them."""
+        """Open version 0.1.0's memory and this robot's backups, so they can be erased from too."""
         if self.owner:
             # Resolve ".." and links, or `parents` could lead to another robot's folder.
             folder = self.path.parent.resolve()
@@ -130,7 +130,7 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
         return self.database.execute("DELETE FROM policy_trials WHERE policy = ?", policy).rowcount
 
     def forget_things(self, thing_ids: Collection[int], name: str) -> Forgotten:
-        """Delete things, the traces that moved them, and all that mentions ``name``."""
+        """Delete things, the traces that moved them, and every entry that mentions ``name``."""
         mention = _name_pattern(name)
         with self.database.writing() as sql:
             observation_ids = [
@@ -194,7 +194,7 @@ class MemoryStore(AbstractContextManager["MemoryStore"]):
                 time_s,
             )
             self.observations.delete(observation_ids)
-            # A task that lost only some of its moves must not be undone as if it were whole.
+            # Record a gap if only some of a task's moves remain, so that it is not partly undone.
             for move in expiring_moves:
                 if self.operations.moves_of(move["trace_id"]):
                     self.record_gap(move["picked_s"])
@@ -249,6 +249,6 @@ def _name_pattern(name: str) -> re.Pattern[str]:
         raise InputError(f"'{name}' names no thing. Say what to forget, as in 'the tea box'.")
     if name in ("a", "A", "i", "I"):  # Match the letter card, not the article or pronoun.
         return re.compile(rf'(?i:\b(?:the|letter|card) |"){name.upper()}\b|\b{name.upper()}\W*$')
-    if len(name) == 1:  # Not the "3" of "0.3", nor the "t" of "don't".
+    if len(name) == 1:  # Match it only as a word: not the "3" of "0.3" or the "t" of "don't".
         return re.compile(rf"(?<![\w'.]){re.escape(name)}(?!\w|\.\d)", re.IGNORECASE)
     return re.compile(rf"(?<!\w)(?<!\d\.){re.escape(name)}s?(?!\w|\.\d)", re.IGNORECASE)

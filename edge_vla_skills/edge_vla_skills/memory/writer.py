@@ -86,7 +86,7 @@ class MemoryWriter:
             case events.EventsDropped():
                 self._running_goals.clear()
                 self._note_lost_write(self._robot_key, None)
-            case events.SceneUpdated():  # Of the scenes during a goal, only the last is stored.
+            case events.SceneUpdated():  # During a goal, keep only the latest scene.
                 self._latest_scene.append((self._robot_key, event))
         if draft := self._assembler.add(event):
             self._queue_goal(draft)
@@ -120,7 +120,7 @@ class MemoryWriter:
             return intake.store, intake.add_scene(scene, time.time(), arm)
 
     def topic(self, conversation_id: str) -> str:
-        """The thing that a conversation last asked the memory about, or an empty string."""
+        """The object that a conversation last asked the memory about, or an empty string."""
         return self._topics.get(conversation_id, "")
 
     def set_topic(self, conversation_id: str, description: str) -> None:
@@ -152,7 +152,7 @@ class MemoryWriter:
 
     def _queue_latest_scene(self) -> None:
         if not self._running_goals and len(self._writes) < _MAX_QUEUE_FOR_SCENES:
-            with contextlib.suppress(IndexError):  # There is none, or another thread took it.
+            with contextlib.suppress(IndexError):  # No scene waits, or another thread took it.
                 key, update = self._latest_scene.pop()
                 if key:
                     self._writes.append(

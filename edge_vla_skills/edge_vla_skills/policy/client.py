@@ -26,7 +26,7 @@ from edge_vla_skills.policy.mapping import Mapping
 
 _POLL_S = 0.02  # How often a wait checks for cancellation.
 _CLOSE_TIMEOUT_S = 0.2
-_MAX_QUOTED_CHARACTERS = 300  # Of a server's error text.
+_MAX_QUOTED_CHARACTERS = 300  # The most of a server's error text that a message quotes.
 
 _T = TypeVar("_T")
 
@@ -122,7 +122,7 @@ class PolicyClient:
             close_timeout=_CLOSE_TIMEOUT_S,
             ping_interval=None,  # openpi's server answers no ping while it infers.
         )
-        # The connection outlives this call, and websockets 17 warns unless it has been entered.
+        # The connection outlives this call, so enter it by hand. websockets 17 warns otherwise.
         connection = opening.__enter__()
         try:
             return connection, self._decode(connection.recv(timeout_s))
@@ -138,7 +138,7 @@ class PolicyClient:
         return self._decode(connection.recv(self._mapping.timeout_s))
 
     def _decode(self, frame: str | bytes) -> dict[str, Any]:
-        if isinstance(frame, str):  # A traceback, whose last line names the error.
+        if isinstance(frame, str):  # A text frame is a traceback. Its last line is the error.
             last_line = (frame.strip().splitlines() or [""])[-1]
             raise self._bad_reply_error(f"failed with {last_line[:_MAX_QUOTED_CHARACTERS]!r}")
         try:

@@ -19,7 +19,7 @@ from edge_vla_skills.policy.mapping import Source, load_policy, policy_name
 from edge_vla_skills.policy.translation import Translator
 
 _POLL_S = 0.06  # The pause between two reads of the control node's state.
-_STILL_TOLERANCE_RAD = 0.002  # A chunk that moves no joint this far holds the arm still.
+_STILL_TOLERANCE_RAD = 0.002  # A chunk counts as still if every joint moves less than this.
 # Errors that the policy or its server causes. They end the rollout, but are not raised.
 _POLICY_FAULT_CODES = (
     ErrorCode.POLICY_UNAVAILABLE,
@@ -177,7 +177,7 @@ class Rollout:
         return bool(max_travel_rad < _STILL_TOLERANCE_RAD and (chunk.grips == previous_grip).all())
 
     def _wait_for_motion(self, steering: Steering, left_s: float) -> FollowState:
-        """Wait until at most ``left_s`` of motion remains. The control node times it out."""
+        """Wait until at most ``left_s`` of motion remains. The control node has the timeout."""
         while (state := self._poll(steering)).left_s > left_s:
             self.context.cancel.wait(_POLL_S)
         return state

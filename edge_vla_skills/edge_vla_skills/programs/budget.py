@@ -12,7 +12,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_common.types.motion import MotionPrimitive, MotionRequest
 from edge_vla_skills.programs.sandbox import limit_error
 
-# Placing and going home are not counted, because refusing them would leave a thing in the gripper.
+# Placing and going home are not counted, because a refusal would leave an object in the gripper.
 _COUNTED_PRIMITIVES = (
     MotionPrimitive.PICK,
     MotionPrimitive.POINT,

@@ -53,7 +53,7 @@ BUILT_IN_NAMES = frozenset(dir(builtins)) - _NOT_IN_MONTY
 
 @dataclass(frozen=True, order=True)
 class Problem:
-    """A mistake and its line, from 1. ``program`` is set if it is in a called saved program."""
+    """A mistake and its 1-based line. ``program`` names the saved program that has it, if any."""
 
     line: int
     message: str
@@ -162,7 +162,7 @@ class _Checker:
                     messages += _check_call(node, skill, schemas[skill])
                     if not messages:
                         messages += _check_literal_call(node, skill, schemas[skill], parse)
-                    if skill in global_names:  # As after `for place in ...`.
+                    if skill in global_names:  # For example, `for place in ...` hides `place`.
                         messages.append(f"A variable hides the skill {skill}. Rename the variable.")
                 case ast.Attribute(value=value, attr=key) if not hasattr(dict, key):
                     if self._is_skill_call(value) or getattr(value, "id", None) in output_names:
@@ -191,7 +191,7 @@ class _Checker:
             yield f"There is no skill or variable '{name}'. {hint}"
 
     def _check_main_is_called(self) -> Iterator[Problem]:
-        """Find a program that defines ``main`` and never calls it, so it would falsely succeed."""
+        """Report a program whose skill calls are all in functions that it never calls."""
         loaded_names = {
             each.id for each in self._nodes_of_type(ast.Name) if isinstance(each.ctx, ast.Load)
         }

@@ -140,7 +140,7 @@ def reachable_skills(
 
 
 def run(context: SkillContext, source: str, variables: Mapping[str, Any]) -> ProgramRun:
-    """Check and run a program. Raise `SkillError` if it fails, or never redoes a failed action."""
+    """Check and run a program. Raise `SkillError` if it fails, or ignores a failed action."""
     skills, limits = skills_of(context), context.parameters.programs
     require_valid(source, variables, skills)
     functions = skills_used(source, skills, variables)

@@ -108,7 +108,7 @@ class Sandbox:
     """One run of one program.
 
     Attributes:
-        limits: The sandbox enforces those on CPU time, memory and output.
+        limits: The sandbox enforces the limits on CPU time, memory and output.
         cancel: Ends the run, even in a busy loop.
         functions: The names that the program may call.
         call: Executes those calls. It raises `CallError` for a failure that the program may catch.
@@ -145,7 +145,7 @@ class Sandbox:
             if pause.variable_name not in self.functions:
                 return pause.resume()
             return pause.resume(value=_function_named(pause.variable_name))
-        assert isinstance(pause, monty.FunctionSnapshot)  # No request is answered with a future.
+        assert isinstance(pause, monty.FunctionSnapshot)  # Async snapshots never occur here.
         name = pause.function_name
         line = source.encode().count(b"\n", 0, pause.position.start) + 1
         if pause.is_os_function:
@@ -239,7 +239,7 @@ class Sandbox:
 def _session(limits: ProgramParameters) -> Iterator[monty.MontySession]:
     with contextlib.ExitStack() as resources:
         try:
-            # On the CPU's clock, a busy machine does not use up a program's time.
+            # Count CPU time, so that load on the machine does not use up the program's limit.
             pool = monty.Monty(
                 min_processes=0,
                 max_processes=1,

@@ -114,7 +114,7 @@ class _Dumper(yaml.SafeDumper):
     """Writes source as a block of lines, so that a person can read and edit it."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # `parse_yaml` reads 1e-3 and 090 as numbers, and PyYAML would not quote them.
+        # Quote number-like text: PyYAML leaves 1e-3 and 090 bare, and `parse_yaml` reads numbers.
         style = "|" if "\n" in data else '"' if re.match(r"[-+.\d]", data) else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
@@ -126,7 +126,7 @@ class ProgramStore:
     """A robot's programs. Every call reads the files, so edits show at once."""
 
     def __init__(self, parameters: AgentParameters, folder: Path | None = None) -> None:
-        """By default, ``folder`` is that of the robot that control drives."""
+        """By default, ``folder`` is the current robot's folder."""
         self.folder = (folder or robot_folder(parameters)) / PROGRAMS_FOLDER
 
     def read_all(self) -> tuple[dict[str, SavedProgram], dict[str, str]]:

@@ -86,7 +86,7 @@ def answer(context: SkillContext, arguments: QuestionArguments) -> Things:
     reply = context.models.answer(
         arguments.question, scene, context.cancel, context.conversation_id
     )
-    # Reasoning sees a held object only as an entity at the tool's position, so say it is held.
+    # The reasoning node does not know which entity is held, so add that to its answer.
     arm = context.robot.arm_state()
     held_labels = [
         each.label

@@ -11,9 +11,7 @@ from edge_vla_common.geometry.transforms import Transform
 from edge_vla_common.types.embodiment import Capability
 from edge_vla_common.types.motion import ArmState, MotionPrimitive, MotionRequest
 
-_ARRIVAL_TOLERANCE_M = (
-    0.01  # How close to its target the tool must end for the move to count as done.
-)
+_ARRIVAL_TOLERANCE_M = 0.01  # The largest tool position error that counts as arrived.
 
 
 def move(

@@ -1,4 +1,4 @@
-"""Skills that read the site's hard rules and its manual."""
+"""Skills that read the site's enforced rules and its advisory manual."""
 
 from dataclasses import asdict
 

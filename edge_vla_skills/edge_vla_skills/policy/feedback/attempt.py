@@ -24,7 +24,7 @@ from edge_vla_skills.policy.feedback.success_detector import (
 )
 from edge_vla_skills.policy.rollout import Rollout, Snapshot, StopReason, run_primitive
 
-_MAX_REST_CHECKS = 5  # Observations in which the scene may come to rest.
+_MAX_REST_CHECKS = 5  # The most observations made while waiting for objects to stop moving.
 _JOIN_TIMEOUT_S = 2.0
 
 
@@ -93,12 +93,12 @@ class PolicyAttempt:
         self.context.report(f"{name.value}: {verdict.status.value}. {verdict.reason}")
 
     def _observe_from_home(self, scene: Scene) -> Scene:
-        """Go home and observe. The success detector reports a dropped load or a blocked path."""
+        """Go home and observe. Ignore a drop or a blocked path: the detector reports those."""
         with suppress_codes(ErrorCode.NO_PATH):
             with suppress_codes(ErrorCode.OBJECT_DROPPED):
                 run_primitive(self.context, MotionPrimitive.HOME, scene)
                 return self.context.observe()
-            run_primitive(self.context, MotionPrimitive.HOME, scene)  # Again, without the load.
+            run_primitive(self.context, MotionPrimitive.HOME, scene)  # Retry after the drop.
         return self.context.observe()
 
     def _await_rest(self, scene: Scene) -> FinalState:
@@ -148,7 +148,7 @@ def monitor(
             except EdgeVlaError as error:
                 assessment = Assessment(Status.IN_PROGRESS, f"No verdict: {error.message}")
                 is_usable = error.code is ErrorCode.BAD_MODEL_REPLY  # The next reply may be good.
-            verdict = (assessment.status, assessment.cause)  # A model's wording varies.
+            verdict = (assessment.status, assessment.cause)  # Not the reason, whose text varies.
             with lock:
                 if (verdict != last_verdict or not is_usable) and not finished.cancelled:
                     on_report(detector.name, episode.arm_samples[-1].time_s, assessment)

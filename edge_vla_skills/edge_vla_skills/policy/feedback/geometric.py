@@ -205,7 +205,7 @@ def _seconds_without_progress(episode: Episode) -> float:
     nearest_m: dict[int, float] = {}
     was_holding, has_begun, progress_s = False, False, 0.0
     for sample in samples:
-        # The clock starts when the arm first moves: the first reply has its own timeout.
+        # Start timing at the arm's first motion. The policy's first reply has its own timeout.
         if sample.arm.holding != was_holding or not has_begun:
             nearest_m, was_holding, progress_s = {}, sample.arm.holding, sample.time_s
         has_begun |= sample.arm.moving

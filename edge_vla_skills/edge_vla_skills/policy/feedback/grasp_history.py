@@ -25,7 +25,7 @@ class Grasp:
     """One period during which the gripper held something.
 
     Attributes:
-        entity: What it held, as it stood when gripped. None if no known entity was there.
+        entity: The held entity, in its pose when gripped. None if no known entity was there.
         is_released: Whether the period has ended.
         lift_m: The tool's height above the grasp point, at the period's last sample.
         fall_m: How far the entity fell when it was released.

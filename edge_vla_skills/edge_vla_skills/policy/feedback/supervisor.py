@@ -42,7 +42,7 @@ from edge_vla_skills.policy.mapping import load_policy
 from edge_vla_skills.policy.prompting.rewording import remember, reword
 from edge_vla_skills.policy.rollout import run_primitive
 
-# Grounding failures after which a policy may still understand the instruction.
+# Grounding errors that `require_grounding=False` ignores, since the policy may still understand.
 _UNGROUNDABLE_CODES = {
     ErrorCode.NOT_UNDERSTOOD,
     ErrorCode.UNSUPPORTED,
@@ -126,7 +126,7 @@ class Supervisor:
         context = self._context
         self._scene = context.observe()
         arm = context.robot.arm_state()
-        # With a load, moving also refreshes the grip state, which may be a pick's only evidence.
+        # If holding an object, always move: that refreshes the grip state, which verifies a pick.
         if not context.dry_run and (arm.holding or not arm.at_home):
             self._go_home_and_observe()
         with suppress_codes(*(() if self._arguments.require_grounding else _UNGROUNDABLE_CODES)):

@@ -20,8 +20,8 @@ BY_FEEDBACK, BY_CALLER = "feedback", "caller"
 """The source of an outcome: a success detector, or the caller of ``teach_prompts``."""
 
 _EXAMPLE = TypeAdapter(PromptExample)
-_PRIOR_WEIGHT = 2.0  # A success rate is smoothed towards its prior as if by this many attempts.
-_MAX_TEMPLATES, _MAX_NAMES = 4, 3  # How many of the best of each are combined into candidates.
+_PRIOR_WEIGHT = 2.0  # The weight of the prior in a smoothed success rate, counted in attempts.
+_MAX_TEMPLATES, _MAX_NAMES = 4, 3  # The best templates and names to combine into prompts.
 
 
 class PromptHistory:
@@ -121,7 +121,7 @@ class PromptStatistics:
         ranked = sorted(
             dict.fromkeys([*user_mentions, *known]), key=lambda each: -self._name_rate(each)
         )
-        # Always keep the user's name, because it is known to ground.
+        # Always keep the user's name for the entity, because grounding is known to accept it.
         return list(dict.fromkeys([*ranked[: _MAX_NAMES - 1], *user_mentions]))
 
     def _template_rate(self, action: str, template: str) -> float:
@@ -143,7 +143,7 @@ def _template_key(action: str, template: str) -> Hashable:
 
 
 def _style_key(mention: Mention) -> Hashable:
-    """Group names by whether they are the model's label, which generalises to other entities."""
+    """Group names by whether they equal the model's label, to generalise to unseen entities."""
     return "style", mention.name == plain_name(mention.label)
 
 

@@ -23,7 +23,7 @@ from edge_vla_skills.policy.prompting.templates import (
 
 _MAX_CHECKS = 10  # Candidates that are grounded before giving up.
 _MAX_SUGGESTIONS = 3
-_MAX_SHOWN_EXAMPLES = 15  # Of each outcome, in a request for suggestions.
+_MAX_SHOWN_EXAMPLES = 15  # The most successes, and the most failures, shown to the model.
 _RATE_EPSILON = 1e-9  # Keeps floating-point error from breaking a tie between two rates.
 
 

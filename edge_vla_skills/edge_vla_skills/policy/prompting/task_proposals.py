@@ -106,7 +106,7 @@ def _random_instructions(
 
 
 def _random_action(thing: Entity, other: Entity, rng: random.Random) -> str:
-    """Pick the entity if it was drawn twice. Otherwise place it: 75% on or in, 25% near."""
+    """A pick if both entities are the same. Otherwise a placement: 75% on or in, 25% near."""
     if other is thing:
         return Task.PICK.value
     relation = Relation.IN if other.is_hollow else Relation.ON
