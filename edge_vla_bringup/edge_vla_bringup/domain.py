@@ -1,7 +1,7 @@
 """Isolates stacks from each other: private ROS domains, and one stack per domain.
 
 A name is claimed by binding a Linux abstract socket. The kernel frees it when its holders die.
-A claim holds in one network namespace, which is also the scope of DDS on loopback.
+A claim is valid within one network namespace, which is also the scope of DDS on loopback.
 """
 
 import contextlib
@@ -44,7 +44,7 @@ def current_domain() -> int:
 
 
 def gazebo_environment() -> dict[str, str]:
-    """Unless the user says otherwise, Gazebo stays on loopback, in a partition per ROS domain."""
+    """Gazebo's environment variables. The defaults are loopback and a partition per ROS domain."""
     defaults = {"GZ_IP": "127.0.0.1", "GZ_PARTITION": f"edge-vla-{current_domain()}"}
     return {name: os.environ.get(name) or value for name, value in defaults.items()}
 
@@ -84,11 +84,11 @@ def private_domain() -> Iterator[int]:
 
 
 def claim_stack(options: StackOptions) -> list[socket.socket]:
-    """Claim the names of the nodes until the sockets are closed, or raise ``BUSY``."""
+    """Reserve the node names until the returned sockets are closed. Raise ``BUSY`` if taken."""
     domain = current_domain()
     resource_names = {f"the node {options.namespace}/{node}" for node in options.nodes}
     if options.sim:
-        resource_names.add("the simulator")  # /clock has no namespace.
+        resource_names.add("the simulator")  # One per domain: /clock has no namespace.
     claims: list[socket.socket] = []
     deadline = time.monotonic() + _EARLIER_STACK_EXIT_S
     with contextlib.ExitStack() as on_failure:
@@ -131,7 +131,7 @@ def _node_on_another_machine(options: StackOptions) -> str | None:
 
 
 def _claim(name: str) -> socket.socket | None:
-    """The socket that holds a name, or None if another process holds it."""
+    """Bind and return the socket that reserves a name, or None if the name is taken."""
     claim = socket.socket(socket.AF_UNIX)
     try:
         claim.bind(f"\0edge-vla/{name}")

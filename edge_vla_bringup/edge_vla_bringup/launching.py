@@ -1,8 +1,8 @@
 """The stack as a launch description. Only this module imports ``launch``.
 
 apt's ``ros2`` runs on the system's Python, which has none of our pip packages. So this module needs
-only ROS's launch packages and the standard library, and leaves the rest to ``plan_launch``. That
-program runs on the interpreter that built the workspace, and so do the nodes.
+only ROS's launch packages and the standard library. The ``plan_launch`` executable does the rest.
+Like the nodes, it runs on the interpreter that built the workspace.
 """
 
 import atexit
@@ -34,7 +34,7 @@ _MAX_CLAIMS = 32  # Sockets that reserve the nodes' names; see `domain.claim_sta
 
 
 def describe_stack() -> LaunchDescription:
-    """Declare the launch arguments. An empty one overrides no parameter file."""
+    """Declare the launch arguments. An empty argument keeps the parameter files' value."""
     arguments = [
         DeclareLaunchArgument(name, default_value="", description=description)
         for name, description in LAUNCH_ARGUMENTS.items()
@@ -47,7 +47,7 @@ def _start(context: LaunchContext) -> list[Any]:
     configured = context.launch_configurations
     arguments = {name: configured[name] for name in LAUNCH_ARGUMENTS if configured[name]}
     arguments.setdefault("namespace", configured.get("ros_namespace") or "")  # PushRosNamespace
-    make_private(Path(launch_config.log_dir))  # The agent's output holds what users typed.
+    make_private(Path(launch_config.log_dir))  # The agent's log contains users' instructions.
     plan = _request_plan(arguments)
     actions = [LogInfo(msg=message) for message in plan["messages"]]
     for process in plan["processes"]:
@@ -122,7 +122,7 @@ class _LaunchedProcess:
     def _on_exit(self, event: Any, context: LaunchContext) -> list[Any]:
         if context.is_shutdown or self._process["optional"]:
             return []
-        file = self._status_file  # It holds a `supervision.Status`.
+        file = self._status_file  # A `supervision.Status` as JSON.
         status = json.loads(file.read_bytes() if file.exists() else '{"state": "starting"}')
         if status["state"] == "failed":
             raise EdgeVlaError(ErrorCode(status["code"]), status["message"])

@@ -1,7 +1,7 @@
 """The lifecycle manager node: configures, activates and monitors the other nodes.
 
-It is a lifecycle node itself: activating it brings the stack up, and deactivating it halts it.
-On a failure it halts the stack and exits with status 1.
+The manager is itself a lifecycle node, and the other nodes activate and deactivate with it.
+On a failure, the manager halts the other nodes and exits with status 1.
 """
 
 import contextlib
@@ -54,7 +54,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
 
         self._change_state_clients = clients(ChangeState, "change_state")
         self._list_parameters_clients = clients(ListParameters, "list_parameters")
-        self._pending_transitions: dict[str, str] = {}  # By node, until its service is ready.
+        self._pending_transitions: dict[str, str] = {}  # Not yet sent, by node name.
         self._run_ids: dict[str, int] = {}
         self._stack_watch = StackWatch(partial(presence_of, self), self._announce_death)
         self._polling = contextlib.ExitStack()
@@ -72,7 +72,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             return  # The clients cannot change while the node spins, so only the first load counts.
         self._settings = parameters
         self._supervisor = Supervisor(parameters)
-        self._expected_parameters: dict[str, list[str]] = {}  # By node, until checked.
+        self._expected_parameters: dict[str, list[str]] = {}  # Not yet checked, by node name.
         for node, _, name in (each.partition("/") for each in parameters.expected_parameters):
             self._expected_parameters.setdefault(node, []).append(name)
 
@@ -142,7 +142,7 @@ class LifecycleManager(ManagedNode[ManagerParameters]):
             self._report(status)
 
     def _check_parameters(self, node: str, reply: Future) -> None:
-        """Fail on a misspelt parameter. ROS would ignore it, even if it is a speed limit."""
+        """Fail if a file sets an undeclared parameter. ROS would ignore a misspelt speed limit."""
         declared = reply.result().result.names
         for name in self._expected_parameters.pop(node, ()):
             if name not in declared:

@@ -11,7 +11,7 @@ _ROS_PREFIX = re.compile(r"\[(ERROR|FATAL)\] \[[\d.]+\] \[[^\]]*\]: ")
 
 
 def describe_exit(name: str, status: int, output: str) -> str:
-    """A sentence on why a process exited unexpectedly, from its status and its last output."""
+    """Explain in one sentence why a process exited, from its exit status and last output."""
     # subprocess reports signal N as -N, and the process reaper as 128 + N.
     signal_number = -status if status < 0 else status - 128
     if signal_number == signal.SIGKILL:

@@ -74,7 +74,7 @@ class StackOptions(StrictModel):
 
     @model_validator(mode="after")
     def _check_simulator_options(self) -> "StackOptions":
-        # A user who names a scene expects a simulation, and must not get a real arm.
+        # Refuse simulator options without sim: the user expects no real arm to move.
         given = [name for name in _SIMULATOR_OPTIONS if getattr(self, name)]
         if given and not self.sim:
             raise ValueError(f"{given[0]} is for the simulator. Leave it out, or set sim to true")
@@ -82,13 +82,13 @@ class StackOptions(StrictModel):
 
     @property
     def manager_name(self) -> str:
-        """This machine's lifecycle manager. Without the control node, the name gets a suffix."""
+        """The local lifecycle manager's name. It has a suffix if the control node is elsewhere."""
         suffix = () if names.CONTROL_NODE in self.nodes else self.nodes
         return "_".join((names.MANAGER_NODE_PREFIX, *suffix))
 
 
 class LaunchOptions(StackOptions):
-    """Adds the programs that only a ROS installation has. Each can be switched off."""
+    """Adds options for the executables that need a ROS installation: ros_gz, TF and RViz."""
 
     bridge: Literal["ros_gz", "portable"] = "ros_gz"
     publish_tf: bool | None = None

@@ -37,14 +37,14 @@ _SHARED_PARAMETERS = {
 
 @dataclass(frozen=True)
 class Section:
-    """The values that a parameter file gives for one node name, which may hold wildcards."""
+    """The values that a parameter file gives for one node name or wildcard pattern."""
 
     file: Path
     pattern: str
     values: dict[str, Any]
 
     def applies_to(self, node: str, namespace: str) -> bool:
-        """As in ROS, except that a bare name also means that node in the stack's namespace."""
+        """Match as ROS does, except that a plain node name also matches inside ``namespace``."""
         wildcards = {"**": r"(/\w+)*", "*": r"/\w+"}
         parts = self.pattern.strip("/").split("/")
         expression = "".join(wildcards.get(part, re.escape(f"/{part}")) for part in parts)
@@ -52,7 +52,7 @@ class Section:
 
 
 def read_sections(options: StackOptions) -> list[Section]:
-    """Every section, in order. A bare name such as ``realsense`` is a file of this package."""
+    """Read all files' sections in order. A name such as ``realsense`` selects a built-in file."""
     sections: list[Section] = []
     for file in options.params_file:
         shipped = CONFIG_FOLDER / f"{file}.yaml"
@@ -119,7 +119,7 @@ def _check_value(value: Any, location: str) -> None:
 
 
 def node_values(options: StackOptions, node: str, sections: Iterable[Section]) -> dict[str, Any]:
-    """A node's parameters by dotted name: the files in order, then the arguments that are set."""
+    """A node's parameters by dotted name. Later files win, and launch arguments override files."""
     values: dict[str, Any] = {}
     for section in sections:
         if section.applies_to(node, options.namespace):
@@ -167,7 +167,7 @@ def validate_parameters(
 def write(path: Path, values: Mapping[str, Any]) -> None:
     """Write values so that ROS reads each with the type that it has here.
 
-    ROS cannot read an empty list, so one leaves the parameter at its default.
+    ROS cannot read an empty list, so such a parameter is omitted and keeps its default.
     """
     lines, as_json = ["/**:", f"  {_PARAMETERS_KEY}:"], partial(json.dumps, ensure_ascii=False)
     for name, value in values.items():

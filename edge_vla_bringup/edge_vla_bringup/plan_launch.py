@@ -1,9 +1,9 @@
-"""The program ``plan_launch``: tells the launch file what to start, using the workspace's Python.
+"""The ``plan_launch`` executable: tells the launch file which processes to start.
 
     plan_launch FOLDER ARGUMENTS_AS_JSON
 
-It writes the parameter files and the plan into the folder. Its standard input is a Unix socket,
-over which it passes the launch process the sockets that reserve the nodes' names.
+It runs on the workspace's Python, and writes the parameter files and ``plan.json`` into FOLDER.
+The sockets that reserve the node names go to the launch process over stdin, which is a Unix socket.
 """
 
 import json

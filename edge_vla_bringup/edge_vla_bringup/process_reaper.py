@@ -1,10 +1,10 @@
-"""Runs one program, and ends it and all its descendants when the launching process dies.
+"""Runs a child process, and terminates it and its descendants if the launching process dies.
 
     python process_reaper.py GRACE_SECONDS PROGRAM [ARGUMENT]...
 
-A signal, or the parent's death, asks the program to end. After the grace time it is killed. The
-reaper then ends what the program left behind, and exits with its status (128 + N for signal N).
-One runs beside every process, so it imports only the standard library.
+On a stop signal or the parent's death, the child gets SIGTERM, and SIGKILL after the grace time.
+This wrapper (the reaper) then kills any orphans, and exits with the child's status (128 + N for
+signal N). Every process has its own reaper, so this file imports only the standard library.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 
 REAPER_EXIT_S = 8.0
-"""How long a reaper may take to clean up and exit after its program's grace time."""
+"""How long a reaper may take to clean up and exit after its child's grace time."""
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -34,7 +34,7 @@ _SEGMENT = re.compile(r"fast(?:rtps|dds)_(?:port\d+|[0-9a-f]{16})")
 
 
 def reaper_command(grace_s: float) -> list[str]:
-    """The command prefix that runs a program under a reaper."""
+    """The command prefix that runs an executable under a reaper."""
     return [sys.executable, "-I", "-S", __file__, str(grace_s)]
 
 
@@ -42,7 +42,7 @@ def children_of(parent: int) -> list[int]:
     """The ids of a process's children, oldest first."""
     children = []
     for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError, IndexError):  # It ended meanwhile.
+        with contextlib.suppress(OSError, IndexError):  # The process has just exited.
             fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
             if int(fields[_PARENT_FIELD]) == parent:
                 children.append((int(fields[_START_TIME_FIELD]), int(entry.name)))
@@ -116,11 +116,11 @@ def main() -> int:
     # The parent may be dead already, so prefer the pid that it passed in the environment.
     parent = int(os.environ.pop("EDGE_VLA_REAPER_PARENT", os.getppid()))
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
-    for number in _SIGNALS:  # An ignored signal would stay ignored in the program.
+    for number in _SIGNALS:  # An ignored signal would stay ignored in the child.
         signal.signal(number, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
-        # A terminal's SIGHUP goes to its whole group, killing the control node before it brakes.
+        # Leave the terminal's process group: its SIGHUP would kill the control node mid-motion.
         shares_group = os.getpgrp() != os.getpid()
         child = subprocess.Popen(command, preexec_fn=_prepare_child, start_new_session=shares_group)
     except OSError as error:

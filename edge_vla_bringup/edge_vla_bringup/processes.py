@@ -19,8 +19,8 @@ STATUS_FILE = "status.json"
 SIMULATOR = "simulator"
 BRIDGE = "bridge"
 
-# Until a parameter file says otherwise, a real arm moves slowly, and its gripper is taken to be
-# slower than the simulated one and to report less often.
+# Cautious defaults for real hardware, which parameter files can override. A real gripper is assumed
+# to move more slowly, and to report less often, than the simulated one.
 _REAL_CONTROL_DEFAULTS = {
     "speed_scale": 0.1,
     "gripper.speed_m_s": 0.02,
@@ -28,7 +28,7 @@ _REAL_CONTROL_DEFAULTS = {
 }
 _SIMULATOR_GRACE_S = 20.0
 _RESPAWN_TIMEOUT_S = 120.0  # How long the manager waits for a dead node to return.
-# OpenMP's idle threads busy-wait after each matrix product, on cores that other processes need.
+# Keep OpenMP's idle threads from busy-waiting on cores that other processes need.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _PASSIVE_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
 # Without these, glibc returns each freed image to the kernel, and the next one causes page faults.
@@ -44,18 +44,18 @@ _TUNING_BY_NODE = {
 
 @dataclass(frozen=True, kw_only=True)
 class Process:
-    """One program of the stack.
+    """How to start one process of the stack.
 
     Attributes:
-        name: Names its log, and its node if it is one.
+        name: The name of its log file and, for a ROS node, of the node.
         program: A Python module, or an executable of ``package``.
-        package: The ROS package of a program from outside Edge-VLA.
-        prefix: A command that runs such a program.
-        arguments: Everything after the program, ROS arguments included.
+        package: The ROS package of a third-party executable.
+        prefix: A wrapper command to put before that executable.
+        arguments: The command-line arguments, including ROS arguments.
         environment: Added to the environment.
         grace_s: How long it may take to exit before it is killed.
         respawn: Whether to start it again if it dies.
-        optional: Whether the stack goes on without it.
+        optional: Whether the stack keeps running if this process exits.
     """
 
     name: str
@@ -73,7 +73,7 @@ class Process:
         return module_command(self.program, *self.arguments)
 
     def added_environment(self) -> dict[str, str]:
-        """The variables to add to its environment. Call it in the process that will start it."""
+        """The environment variables to add. Call this in the parent, since they include its pid."""
         tuning = _TUNING_BY_NODE.get(self.name, _ONE_THREAD)
         return {
             **{name: os.environ.get(name, value) for name, value in tuning.items()},
@@ -119,7 +119,7 @@ class ProcessPlan:
     ) -> Process:
         """Write a ROS node's parameter ``values`` to a file, and return the process that loads it.
 
-        Only a node that ``needs_clock`` can follow /clock. ``settings`` are fields of `Process`.
+        ``use_sim_time`` is false unless ``needs_clock``. ``settings`` are fields of `Process`.
         """
         options, file = self.options, self.folder / f"{name}.params.yaml"
         use_sim_time = options.use_sim_time
@@ -155,7 +155,7 @@ class ProcessPlan:
         return self._node(BRIDGE, "edge_vla_sim.bridge", values, environment=gazebo_environment())
 
     def _managed_node(self, name: str) -> Process:
-        # /clock is costly in rclpy, so only nodes that compare stamps with the time follow it.
+        # /clock is costly in rclpy, so only nodes that check the age of stamps subscribe to it.
         # In simulation, perception triggers each frame itself and needs no clock.
         streaming_camera = name == names.PERCEPTION_NODE and not self.options.sim
         needs_clock = name == names.CONTROL_NODE or streaming_camera

@@ -1,4 +1,4 @@
-"""The ROS programs that only the launch file starts: ros_gz_bridge, TF publishers and RViz."""
+"""The executables that only the launch file starts: ros_gz_bridge, TF publishers and RViz."""
 
 import os
 import sys
@@ -70,7 +70,7 @@ class LaunchPlan(ProcessPlan):
         return names.CONTROL_NODE in self.options.nodes and planner == "moveit"
 
     def summary(self) -> str:
-        """Which model and planner are in use, for the log."""
+        """Which model and motion planner are in use, for the log."""
         reasoning, control = map(self.values, (names.REASONING_NODE, names.CONTROL_NODE))
         sentences = []
         if names.REASONING_NODE in self.options.nodes:

@@ -1,4 +1,4 @@
-"""The portable runner, which starts, watches and ends the stack without ``ros2 launch``."""
+"""The portable runner, which starts, monitors and stops the stack without ``ros2 launch``."""
 
 import contextlib
 import os
@@ -32,7 +32,7 @@ _NO_RECORDS_CAP = {"records.max_size_mb": 1e7}  # The largest value that the age
 _POLL_S = 0.1
 _MANAGER_SILENCE_S = 180.0  # A starting manager that writes no status for this long has hung.
 _FIRST_HEARTBEAT_S = 45.0  # How long a respawned node may take to send a heartbeat.
-_USAGE_EXIT_STATUS = 2  # The exit status of a program that was given a bad argument.
+_USAGE_EXIT_STATUS = 2  # The exit status of a process that was given a bad argument.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -94,7 +94,7 @@ class _RunningProcess:
 class PortableStack:
     """The stack's processes, as a context manager: entering it waits until the stack is ready.
 
-    No process outlives the block or this program, even after SIGKILL. Inside the block, on the main
+    No process outlives the block, even if the caller gets SIGKILL. Inside the block, on the main
     thread, SIGTERM and SIGHUP raise KeyboardInterrupt unless they already have a handler.
 
     Args:
@@ -103,8 +103,8 @@ class PortableStack:
         on_progress: Called with each status change, on another thread.
         user_records: Store goal records in the user's own folder. Otherwise they go beside the
             logs, so that a benchmark's many records do not evict the user's.
-        state_dir: For the agent's memory, places and programs, relative to ``log_dir``. None for
-            the user's own.
+        state_dir: The folder for the agent's memory, places and saved programs, relative to
+            ``log_dir``. None selects the user's own state folder.
     """
 
     def __init__(
@@ -151,16 +151,16 @@ class PortableStack:
         return next(iter(children_of(running.reaper.pid)), None)
 
     def memory_mb(self) -> dict[str, float]:
-        """The resident memory of each running node of ours, with its child processes."""
+        """The resident memory of each running Edge-VLA node, including its child processes."""
         pids = {name: self.pid(name) for name in (*self._options.nodes, self._options.manager_name)}
         return {name: mb for name, pid in pids.items() if pid and (mb := resident_mb(pid))}
 
     def renew_respawns(self, name: str) -> None:
-        """Forget a process's earlier deaths, before killing it on purpose."""
+        """Reset a process's restart count. Call this before killing the process on purpose."""
         self._running[name].budget = RespawnBudget()
 
     def check(self) -> None:
-        """Raise the `EdgeVlaError` that ended the stack, if one has."""
+        """Raise the `EdgeVlaError` that ended the stack, if it has failed."""
         if self._failure:
             raise self._failure
 
@@ -186,7 +186,7 @@ class PortableStack:
         )
         if self._state_dir is not None:
             folder_variables[names.STATE_VARIABLE] = str(self._log_dir / self._state_dir)
-        # A temporary stack does not know the cap that the user's own stack keeps their records to.
+        # A temporary stack must not prune the user's records: it does not know their size limit.
         shares_records = self._user_records and self._state_dir is not None
         defaults = {names.AGENT_NODE: _NO_RECORDS_CAP} if shares_records else None
         return [
@@ -202,7 +202,7 @@ class PortableStack:
         for name, value in gazebo_environment().items():  # The caller may use Gazebo too.
             os.environ.setdefault(name, value)
         try:
-            make_private_folder(self._log_dir)  # Logs hold what users typed.
+            make_private_folder(self._log_dir)  # Logs contain users' instructions.
             (self._log_dir / STATUS_FILE).unlink(missing_ok=True)
             for process in self._plan():
                 self._running[process.name] = _RunningProcess(process, self._log_dir, claims)

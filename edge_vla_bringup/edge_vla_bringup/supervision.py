@@ -15,9 +15,9 @@ from edge_vla_bringup.options import ManagerParameters
 from edge_vla_common.errors import ErrorCode, known_code
 from edge_vla_common.ros import names
 
-_RETRY_REQUEST_S = 3.0  # A transition that has not begun by then is requested again.
+_RETRY_REQUEST_S = 3.0  # Repeat a transition request that has had no effect for this long.
 _DEACTIVATE_TIMEOUT_S = 1.0  # Halting moves on to the next node after this long.
-_SHOW_ADVICE_AFTER_S = 30.0  # Until then, a missing input is normal during start-up.
+_SHOW_ADVICE_AFTER_S = 30.0  # Advice about a missing input is hidden for this long at start-up.
 _NOT_READY_GRACE_S = 5.0  # A shorter gap in a node's inputs does not degrade the stack.
 _LATE_HEARTBEAT_S = 3.0  # After this silence a node is shown as late, but is not yet lost.
 
@@ -143,7 +143,7 @@ class Supervisor:
             return
         previous_state = node.beat.state
         if beat.state != previous_state:
-            # A clean-up would pass through "inactive", so this change means a respawn.
+            # A clean-up would pass through "inactive", so the node must have respawned.
             if beat.state == "unconfigured" and previous_state in ("active", "finalized"):
                 node.starting = self._bringing_up
             elif previous_state == "active" and beat.state == "inactive":

@@ -1,4 +1,4 @@
-"""Atomic writes: a reader, or a crash, sees the old content or the new, and never a part."""
+"""Atomic writes: even after a crash, a file has either its old content or all of the new."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ def atomic_path(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a scratch path to write a file or a folder at, and then rename it to ``path``.
 
     Missing parent folders are made. If the block raises, ``path`` is left as it was. With
-    ``private``, only the owner can read what is made.
+    ``private``, only the owner can read the new files and folders.
     """
     if private:
         make_private_folder(path.parent)

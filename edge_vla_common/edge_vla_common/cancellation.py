@@ -25,7 +25,7 @@ class CancelToken:
         return self._event.is_set()
 
     def wait(self, timeout_s: float) -> bool:
-        """Sleep until cancelled or until the time is up, and tell whether it was cancelled."""
+        """Sleep until cancelled or until the time is up, and return whether it was cancelled."""
         return self._event.wait(timeout_s)
 
     def raise_if_cancelled(self) -> None:

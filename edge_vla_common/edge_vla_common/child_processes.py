@@ -33,7 +33,7 @@ def start_child(command: Sequence[str], **options: Any) -> "subprocess.Popen[byt
         if os.getppid() != parent_pid:  # The parent died before prctl took effect.
             os._exit(1)
 
-    # A new session shields the child from Ctrl-C. Its exit would otherwise look like a crash.
+    # A new session shields the child from Ctrl-C, which would otherwise look like a crash.
     return subprocess.Popen(command, preexec_fn=die_with_parent, start_new_session=True, **options)
 
 

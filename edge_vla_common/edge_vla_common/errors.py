@@ -64,7 +64,7 @@ class ErrorCode(IntEnum):
 
 
 class EdgeVlaError(Exception):
-    """A failure that a user may meet. The message names the cause and, if there is one, the remedy.
+    """An error to show to the user. The message gives the cause and, if known, the remedy.
 
     Questions and refusals are raised as errors too: each ends a goal with a code and a sentence.
     """
@@ -90,7 +90,7 @@ class ConfigurationError(EdgeVlaError):
 
 
 def known_code(code: int) -> ErrorCode:
-    """Convert another node's code. A code unknown to this release becomes ``INTERNAL_ERROR``."""
+    """Convert another node's code. A code unknown to this version becomes ``INTERNAL_ERROR``."""
     return ErrorCode(code) if code in set(ErrorCode) else ErrorCode.INTERNAL_ERROR
 
 

@@ -1,6 +1,6 @@
-"""Full-text search in a site's operating manual, with an in-memory index that follows edits.
+"""Full-text search in a site's operating manual, with an in-memory index that updates on edits.
 
-Its passages are advice to a language model. Rules that must hold are in `config.site_rules`.
+The manual only advises a language model. Enforced rules are in `config.site_rules`.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ _TOKENIZER = "porter unicode61 remove_diacritics 2"
 _CREATE = f"CREATE VIRTUAL TABLE passages USING fts5(heading, text, tokenize='{_TOKENIZER}')"
 _INSERT = "INSERT INTO passages (rowid, heading, text) VALUES (?, ?, ?)"
 _SEARCH = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 2.0, 1.0)"
-_MAX_ENTRIES = 20_000  # Files and folders. More suggest a wrong path, such as the home folder.
+_MAX_ENTRIES = 20_000  # More files and folders suggest a wrong path, such as the home folder.
 _MAX_TERMS = 40
 # A passage must contain this fraction of the query's terms, unless its heading contains one.
 _MIN_TERM_FRACTION = 0.25
@@ -177,10 +177,10 @@ def _terms_of(query: str) -> list[str]:
 
 
 def passages_of(text: str, source: str) -> list[Passage]:
-    """Split text into paragraphs. A list stays with its lead-in, and long paragraphs are cut."""
+    """Split text into paragraphs. Keep a list with its introduction, and split long paragraphs."""
     passages: list[Passage] = []
     for start, heading, lines in _paragraphs(text):
-        # A paragraph may join the previous passage only as a whole.
+        # Append to the previous passage only if the whole paragraph fits.
         last, paragraph = passages[-1] if passages else None, "\n".join(lines)
         extends_previous = bool(
             last

@@ -3,23 +3,23 @@
 import json
 import re
 
-# Control codes other than tab and line feed; bidirectional controls; Unicode's line separators;
-# lone surrogates. Joiners stay, since Persian and emoji need them.
+# Matches control codes (except tab and line feed), bidirectional controls, Unicode line separators
+# and lone surrogates. Zero-width joiners are allowed, since Persian and emoji need them.
 _UNSAFE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff]"
 )
 
 
 def printable(text: str) -> str:
-    """Replace each character that could command a terminal or reorder text by its escape.
+    """Escape each character that could control a terminal or reorder the displayed text.
 
-    Single-line JSON stays valid and equal, since the characters it can hold get JSON escapes.
+    Single-line JSON keeps its meaning, because the characters that it may contain get JSON escapes.
     """
     return _UNSAFE.sub(_escaped, text)
 
 
 def printable_line(text: str) -> str:
-    """As `printable`, and with line feeds escaped too, so that the text cannot forge a line."""
+    """As `printable`, and with line feeds escaped too, so that the text cannot fake a log line."""
     return printable(text).replace("\n", r"\n")
 
 

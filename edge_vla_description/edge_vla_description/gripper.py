@@ -22,7 +22,7 @@ class Finger(StrictModel):
 class Opening(StrictModel):
     """One calibration point: a gap between the fingertips, and the command that gives it.
 
-    ``position`` is the joints' position at that gap, if they report another unit than the command.
+    ``position`` is the joint position at that gap. Give it if its unit differs from the command's.
     """
 
     width_m: float = Field(ge=0)
@@ -49,7 +49,7 @@ class Gripper(StrictModel):
     closing_axis: ClassVar[tuple[float, float, float]] = (0.0, 1.0, 0.0)
 
     joints: tuple[str, ...] = Field(min_length=1)
-    """The driven joints. All stand at the same position when the fingers are centred."""
+    """The driven joints. All have the same position when the fingers are centred."""
     touch_links: tuple[str, ...] = Field(min_length=1)
     finger: Finger
     palm_size_m: tuple[Positive, Positive, Positive]

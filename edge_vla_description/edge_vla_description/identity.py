@@ -10,7 +10,7 @@ from edge_vla_description.profile import RobotProfile, built_in_robots
 def distinct_name(name: str, name_or_path: str, profile: RobotProfile) -> str:
     """Return ``name``, with a digest of the path and kinematics appended for a user's profile.
 
-    Limits, speeds and meshes do not count, so that tuning a profile keeps the robot's state.
+    The digest ignores limits, speeds and meshes, so tuning them keeps the robot's stored data.
     """
     if name_or_path in built_in_robots():
         return name

@@ -1,4 +1,4 @@
-"""MoveIt's configuration, made from a robot profile so that every planner sees the same robot.
+"""MoveIt's configuration, made from a robot profile so all motion planners use one robot model.
 
 One set of parameters serves Humble and Jazzy. It lists no controllers, since MoveIt only plans, and
 no adapters: the stock ones shift the start state and round corners after the collision check.
@@ -13,8 +13,8 @@ PILZ = "pilz_industrial_motion_planner"
 
 _IK_TIMEOUT_S = 0.02
 _PILZ_SAMPLE_S = 0.1  # The time between two points of a Pilz trajectory.
-# Pilz refuses a line on which a joint would pass its limits. Only the line's shape is used, so it
-# is planned as slowly as if every joint were this close to the tool.
+# Pilz refuses a line that exceeds a joint's speed limit. Only the path is used, not its timing, so
+# plan slowly: the Cartesian limits are at most the lowest joint limits times this lever arm.
 _MIN_LEVER_ARM_M = 0.05
 _TURN_RADIUS_M = 0.3  # Converts the tool's linear speed limit into an angular one.
 
@@ -71,7 +71,7 @@ def moveit_parameters(
             "planner_configs": {"RRTConnect": {"type": "geometric::RRTConnect", "interpolate": 0}},
         },
         PILZ: _plugin(f"{PILZ}/CommandPlanner"),
-        # MoveIt dereferences a null pointer unless it has a manager, even an empty one.
+        # MoveIt dereferences a null pointer without a controller manager, even an empty one.
         "moveit_controller_manager": (
             "moveit_simple_controller_manager/MoveItSimpleControllerManager"
         ),

@@ -1,7 +1,7 @@
-"""Robot profiles: all that the planners, the drivers and the simulator know about one robot.
+"""Robot profiles: the robot description that motion planners, drivers and the simulator share.
 
-A profile may include parts: YAML files that hold some of its keys. It gives a part's built-in name
-or path as the value of ``arm`` or ``gripper``.
+A profile can take some of its keys from other YAML files, called parts. To include a part, set
+``arm`` or ``gripper`` to the part's built-in name or path.
 """
 
 import itertools
@@ -67,7 +67,7 @@ class RobotProfile:
 
     The URDF is rooted at ``base_frame``, carries the limits of ``joints`` and names its meshes by
     absolute ``file://`` addresses. In the SRDF, ``planning_group`` is the chain from ``base_frame``
-    to ``tool_frame``, whose z points out of the gripper and along whose y the fingers close.
+    to ``tool_frame``. The tool's z axis points out of the gripper, and the fingers close along y.
     """
 
     name: str
@@ -187,7 +187,7 @@ def _assemble(file: _ProfileFile, path: Path) -> RobotProfile:
 
 
 def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
-    """Write the profile's limits into the URDF. They may narrow the maker's, never widen them."""
+    """Write the profile's limits into the URDF. They must be within the URDF's own limits."""
     limit = element.find("limit")
     if limit is None:
         limit = ET.SubElement(element, "limit", effort="100")
@@ -214,7 +214,7 @@ def _apply_limits(element: ET.Element, joint: ArmJoint) -> None:
 
 
 def _allow_contact(srdf: ET.Element, hand_links: list[str]) -> None:
-    """Disable collisions among the gripper's links: a touch there would block every path."""
+    """Disable collisions among the gripper's links: their contact would block every path."""
     disabled_pairs = [
         {each.get("link1"), each.get("link2")} for each in srdf.iter("disable_collisions")
     ]

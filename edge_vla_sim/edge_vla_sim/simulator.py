@@ -85,7 +85,7 @@ def simulate(setup: WorldSetup, robot: str, options: WorldOptions) -> None:
 
 
 def _wanted_real_time_factor(limit: float, relay: Relay) -> float:
-    """A fast simulation slows down while the robot stands still, to free a core for the models."""
+    """Slow a faster-than-real-time simulation while the robot is idle, to free a CPU core."""
     if relay.overrides.real_time or limit <= 1:
         return min(limit, 1.0)
     return limit if relay.is_moving else _IDLE_REAL_TIME_FACTOR
@@ -137,7 +137,7 @@ def main() -> int:
     parser.add_argument("--real-time-factor", type=_real_time_factor, default=1.0, metavar="F")
     parser.add_argument("--camera-size", type=_image_size, default=CAMERA_SIZE_PX, metavar="WxH")
     argv = sys.argv[1:]
-    # launch_ros appends its own arguments to every program that it starts.
+    # launch_ros appends its own arguments to every process that it starts.
     args = parser.parse_args(argv[: argv.index("--ros-args")] if "--ros-args" in argv else argv)
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)

@@ -1,4 +1,4 @@
-"""Reading the text files that users write, with errors that name the file and the place."""
+"""Reading the text files that users write, with errors that give the file name and line."""
 
 import difflib
 import re
@@ -18,8 +18,8 @@ MAX_YAML_VALUES = 10_000
 """The limit on keys and values after aliases are expanded. This many take 1 s to load."""
 
 _MAX_YAML_DEPTH = 50
-_CHARACTERS_PER_VALUE = 200  # A long text counts as several values.
-_MAX_INTEGER_CHARACTERS = 100  # The time to convert one grows with the square of its length.
+_CHARACTERS_PER_VALUE = 200  # A string counts as one more value per this many characters.
+_MAX_INTEGER_CHARACTERS = 100  # Parsing an integer takes time quadratic in its length.
 _PADDED_INTEGER = re.compile(r"^[-+]?0\d+$")
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -121,9 +121,7 @@ def _check_yaml_size(text: str, source: str, loader: Any) -> None:
             count += anchor_sizes[event.anchor]
         elif isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event.anchor, count))
-            anchor_sizes[event.anchor] = (
-                MAX_YAML_VALUES  # An alias inside its own anchor is endless.
-            )
+            anchor_sizes[event.anchor] = MAX_YAML_VALUES  # A recursive alias must exceed the limit.
             count += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, count_before = open_collections.pop()
@@ -169,7 +167,7 @@ def read_yaml(path: Path, what: str, *, as_text: bool = False) -> dict[str, Any]
 
 
 def require_known_format(version: Any, newest: int, source: str) -> None:
-    """Raise `InputError` if a file was written for a later release. ``source`` names the file."""
+    """Raise `InputError` if a file was written by a newer version. ``source`` names the file."""
     if isinstance(version, int) and version > newest:
         raise InputError(
             f"The {source} has format {version}, and this release reads format {newest}. "

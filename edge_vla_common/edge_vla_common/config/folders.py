@@ -16,5 +16,5 @@ def state_home() -> Path:
 
 
 def user_path(path: Path | str) -> Path:
-    """A path as a user gave it, made absolute."""
+    """Expand ``~`` in a path, and make the path absolute."""
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path.expanduser may raise)

@@ -6,7 +6,7 @@ import ipaddress
 def is_this_machine(host: str) -> bool:
     """Whether a connection to this host stays on this machine.
 
-    That includes 0.0.0.0 and ``::``, so it does not tell whether an address is safe to listen on.
+    True for 0.0.0.0 and ``::`` too, so do not use this to check that a listening address is safe.
     """
     host = host.rstrip(".")
     try:

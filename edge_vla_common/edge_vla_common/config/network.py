@@ -12,8 +12,8 @@ from pathlib import Path
 _RANGE_ENV_VAR = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _PROFILE_ENV_VAR = "FASTRTPS_DEFAULT_PROFILES_FILE"
 _LOOPBACK_PROFILE = Path(__file__).with_name("loopback.xml")
-# A user who sets one of these has chosen which hosts DDS may reach. ROS_LOCALHOST_ONLY=0 is no such
-# choice, since sourcing Humble sets it.
+# A user who sets one of these has chosen which hosts DDS may reach. ROS_LOCALHOST_ONLY=0 does not
+# count, because Humble's setup script sets it.
 NETWORK_SETTINGS = (
     "CYCLONEDDS_URI",
     "FASTDDS_DEFAULT_PROFILES_FILE",
@@ -32,14 +32,14 @@ def dds_settings(variables: Mapping[str, str]) -> dict[str, str]:
         return {_RANGE_ENV_VAR: "SYSTEM_DEFAULT", _PROFILE_ENV_VAR: str(_LOOPBACK_PROFILE)}
     settings = {_PROFILE_ENV_VAR: ""} if _has_loopback_profile(variables) else {}
     if variables.get("ROS_STATIC_PEERS") and _discovery_range(variables) == "LOCALHOST":
-        settings[_RANGE_ENV_VAR] = "LOCALHOST"  # The named peers, and not the whole subnet.
+        settings[_RANGE_ENV_VAR] = "LOCALHOST"  # Reach the static peers only, not the subnet.
     return settings
 
 
 def apply_dds_settings() -> None:
     """Apply `dds_settings` to this process. Fast DDS reads them when the first node is created."""
     os.environ.update(dds_settings(os.environ))
-    if os.environ.get(_PROFILE_ENV_VAR) == "":  # Fast DDS would log that it cannot find that file.
+    if os.environ.get(_PROFILE_ENV_VAR) == "":  # Fast DDS would log an error for an empty path.
         del os.environ[_PROFILE_ENV_VAR]
 
 

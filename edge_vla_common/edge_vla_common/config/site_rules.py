@@ -60,7 +60,7 @@ class Zone(StrictModel):
 
 
 class Rule(StrictModel):
-    """The name and the reason that a refusal quotes."""
+    """The base of all rules. A refusal message quotes the name and the reason."""
 
     name: _ShortText
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
@@ -115,7 +115,7 @@ class _RulesFile(StrictModel):
 
 @dataclass(frozen=True)
 class Protection:
-    """Why an entity must not be moved. ``remark`` ends the refusal's first sentence."""
+    """Why an entity must not be moved. ``remark`` is appended to the refusal's first sentence."""
 
     rule: NeverMove
     remark: str = ""
@@ -129,14 +129,14 @@ class SiteRules(_RulesFile):
     digest: str = ""
 
     def violation(self, rule: Rule, problem: str) -> EdgeVlaError:
-        """The error that cites a rule. The problem is a sentence without its full stop."""
+        """The error that cites a rule. ``problem`` is a sentence without its full stop."""
         reason = rule.reason if rule.reason[-1] in ".!?" else f"{rule.reason}."
         return EdgeVlaError(
             ErrorCode.RULE_VIOLATED, f"{problem}. Rule '{rule.name}' in {self.file}: {reason}"
         )
 
     def protections(self, scene: Scene) -> dict[int, Protection]:
-        """The entities that must not be moved, by id, including those that support one.
+        """The entities that must not be moved, by id. Whatever supports them is included.
 
         If a rule's description is missing from ``scene.recognitions``, it could match any entity,
         so all are protected.

@@ -1,10 +1,10 @@
-"""The extension point for a robot's body: it declares its features and supplies its drivers.
+"""The extension point for a robot: an embodiment declares its features and supplies its drivers.
 
 Register a class that takes an `EmbodimentContext` under `ENTRY_POINT_GROUP`, and select it with the
 control node's parameter ``embodiment``. The node creates it on configure, publishes its features,
-and refuses any motion primitive that needs a capability which it lacks.
+and refuses any motion primitive that needs a capability which the robot lacks.
 
-Drivers only carry commands. The control node plans each motion, checks its safety, and monitors it
+Drivers only send commands. The control node plans each motion, checks its safety, and monitors it
 on the topic ``joint_states``. If nothing else publishes that topic, the embodiment must.
 """
 
@@ -26,7 +26,7 @@ class ArmDriver(Protocol):
         """Start a trajectory now, replacing the running one. It must not block."""
 
     def abandon(self, joints_rad: FloatArray) -> None:
-        """Discard the trajectory, so that an arm stopped at these joints cannot resume it."""
+        """Discard the trajectory, so that the arm, stopped at ``joints_rad``, cannot resume it."""
 
     def check(self) -> None:
         """Raise ``DRIVER_FAILED`` if the controller rejected or aborted the last command."""
@@ -37,7 +37,7 @@ class StandbyArmDriver(ArmDriver, Protocol):
     """An `ArmDriver` whose controller keeps executing a trajectory if the control node dies.
 
     The watchdog process creates a second instance of the driver, and brakes the arm through it.
-    A driver that streams setpoints from the control node needs no standby: its stream just ends.
+    A driver that streams setpoints from the control node needs no standby: the setpoints just stop.
     """
 
     def standby(self) -> Callable[[Any], "StandbyArmDriver"]:
@@ -90,7 +90,7 @@ class EmbodimentContext:
     Attributes:
         node: The ``rclpy`` node, on which to create publishers, clients, timers and parameters.
         parameters: The control node's parameters, with each group as a nested mapping.
-        load_profile: Returns the profile that the parameter ``robot`` names. A body without an arm
+        load_profile: Returns the profile that the parameter ``robot`` names. A robot with no arm
             need not call it, and then needs no profile.
         safety: Receives the robot's protective stops and speed scaling.
     """
@@ -102,11 +102,11 @@ class EmbodimentContext:
 
 
 class Embodiment(Protocol):
-    """A robot's body. Creating one must neither move the robot nor wait for it."""
+    """A robot's features and drivers. The constructor must not move the robot or wait for it."""
 
     @property
     def features(self) -> BodyFeatures:
-        """The body's name and capabilities. With an arm, its joints are the profile's.
+        """The robot's name and capabilities. An arm's joint names must match the robot profile.
 
         Set ``simulated`` only if no command can reach real hardware.
         """

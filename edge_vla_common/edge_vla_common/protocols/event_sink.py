@@ -30,8 +30,8 @@ class EventSink(Protocol):
     def handle(self, event: Event) -> None:
         """Process one event.
 
-        Ignore unknown event types, and tolerate events whose `GoalStarted` was dropped. Release a
-        goal's images once it has ended, and those of all running goals after `EventsDropped`.
+        Ignore unknown event types, and tolerate events whose `GoalStarted` was dropped. Free a
+        goal's images when the goal ends. After `EventsDropped`, free those of all running goals.
         """
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 Register a class that takes no arguments under `ENTRY_POINT_GROUP`, and select it with the control
 node's parameter ``grasp_generator``. It is created once, in the planning process, so it may load a
-model and take its time without delaying a stop.
+model and run slowly without delaying a stop.
 """
 
 from collections.abc import Sequence
@@ -18,10 +18,10 @@ MAX_GRASPS = 256
 class GraspGenerator(Protocol):
     """Proposes 6-DoF grasps.
 
-    The generator must keep the open gripper from hitting the entity itself on the way in. Control
-    checks the rest: reach, collisions with everything else, the site's rules, and whether the
-    entity can be placed afterwards. So propose alternatives, including both ways round for a
-    symmetric gripper.
+    The generator must keep the open gripper from hitting the entity during the approach. The
+    control node checks reach, all other collisions, the site rules, and whether the entity can be
+    placed afterwards. So propose alternatives, including each grasp turned by 180 degrees if the
+    gripper is symmetric.
     """
 
     def generate(self, request: GraspRequest) -> Sequence[Grasp]:

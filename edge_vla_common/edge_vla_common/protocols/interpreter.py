@@ -21,8 +21,8 @@ class WordMeaning:
     """What one word means by itself. The default is a word that the interpreter does not know.
 
     Attributes:
-        colour: The colour that the word names. A bin with the word on it takes that colour.
-        form: The shape that the word names. A bin with the word on it takes that shape.
+        colour: The colour that the word names. A bin with this label is for that colour.
+        form: The shape that the word names. A bin with this label is for that shape.
         is_generic_noun: The word can follow a name and add nothing, like "box" in "tea box".
     """
 
@@ -35,20 +35,20 @@ class Interpreter(Protocol):
     """Reads instructions, replies and queries. It is called by one thread at a time.
 
     It keeps no state between calls, since the reasoning node tracks the dialogue. It raises no
-    error for any text: what it cannot read is a question, a refusal or None.
+    error for any text: for text that it cannot parse, it returns a question, a refusal or None.
     """
 
     def interpret(self, instruction: str, *, open_ended: bool = False) -> TaskSpec:
         """Read an instruction as commands, or answer with a question or a refusal.
 
         The robot acts on the result. So never drop a word that could change the meaning, and never
-        read a prohibition as an order.
+        read a prohibition as a command.
 
         Args:
             instruction: The user's words, of at most 1,000 characters.
             open_ended: A vision-language model will read the instruction too. An interpreter may
-                then pass an order that it cannot parse, as a task with hints and no commands, if
-                it is sure that the order forbids nothing. It may also ignore this flag.
+                then return hints and no commands for an instruction that it cannot parse, if it is
+                sure that the instruction forbids nothing. It may also ignore this flag.
         """
 
     def read_noun_phrase(self, words: str) -> Description | None:
@@ -76,5 +76,5 @@ class Interpreter(Protocol):
         return SceneQuery()
 
     def look_up(self, word: str) -> WordMeaning:
-        """The meaning of one lower-case word, from a thing's name or from print on a bin."""
+        """The meaning of one lower-case word, from an object's name or a bin's printed label."""
         return WordMeaning()

@@ -26,10 +26,10 @@ class SceneModel(Protocol):
         The scene has one view for each frame, in the same order. It takes its stamp, its
         ``frame_id`` and its surfaces from the first frame, and may add surfaces that it finds.
 
-        Each physical thing is one entity, however many cameras see it, and keeps its id when it
+        Each physical object is one entity, however many cameras see it, and keeps its id when it
         is moved. An entity that rests on or in another has that one's id as its ``support_id``,
-        and its box starts there. An entity whose place is seen to be empty is left out. One that
-        is only hidden may stay, with a ``visible_fraction`` of 0.
+        and its box starts at that support. Omit an entity whose place is seen to be empty. An
+        occluded entity may stay, with a ``visible_fraction`` of 0.
 
         Args:
             frames: The latest frame of each camera. The first is the main camera's.

@@ -1,4 +1,4 @@
-"""The extension point that finds the things in one RGB-D frame.
+"""The extension point that finds the objects in one RGB-D frame.
 
 Register a class under `ENTRY_POINT_GROUP`, and select it with the perception node's parameter
 ``segmenter``. The node calls the class once, with no arguments, when it is configured. Load any
@@ -17,10 +17,10 @@ class Segmenter(Protocol):
     """Instance segmentation of RGB-D frames. It is called from one thread at a time."""
 
     def segment(self, frame: PosedFrame) -> Sequence[InstanceMask]:
-        """Return one mask for each physical thing in the frame, in any order.
+        """Return one mask for each physical object in the frame, in any order.
 
         Masks lie within the image and should not overlap. Support surfaces and shadows are not
-        things. Masks alone are enough: perception measures each one's pose, size and shape from
+        objects. Masks alone are enough: perception measures each one's pose, size and shape from
         depth, and drops those that are empty, on the robot or outside ``frame.workspace``.
 
         A segmenter may cache work for each ``frame.name``, but its answer must describe this frame.

@@ -15,7 +15,7 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.ros.presence import Presence
 from edge_vla_common.ros.threads import on_executor
 
-# Replies wake the caller at once. This bounds only how late it notices a cancellation.
+# How often a waiting caller checks for cancellation. A reply wakes the caller immediately.
 _POLL_S = 0.02
 _DISCOVERY_S = 5.0  # How long a call waits for its server to appear.
 _CANCEL_GRACE_S = 5.0  # How long a server may take to end a cancelled goal.
@@ -62,7 +62,7 @@ class ServiceCaller:
         return bool(self._client.service_is_ready())
 
     def appears_within(self, timeout_s: float) -> bool:
-        """Wait for the server, for longer than a call would."""
+        """Wait up to ``timeout_s`` for the server, and return whether it appeared."""
         return _wait_until(self.is_ready, timeout_s, CancelToken())
 
     def call(self, request: Any, timeout_s: float, cancel: CancelToken | None = None) -> Any:
@@ -106,7 +106,7 @@ class _Goal:
         )
 
     def cancel(self) -> None:
-        # A cancel that overtook its goal would be lost, so it waits for the acknowledgement.
+        # Defer the cancel until the goal is accepted. A cancel that arrived first would be lost.
         self._cancel_wanted = True
         if self._handle is not None:
             self._handle.cancel_goal_async()
@@ -116,7 +116,7 @@ class _Goal:
             self._handle.get_result_async().add_done_callback(self._on_result)
 
     def stop_listening(self) -> None:
-        """Drop the feedback callback. rclpy keeps an unfinished goal, and so would leak it."""
+        """Drop the feedback callback, which would leak because rclpy keeps unfinished goals."""
         self._on_feedback = None
 
     def _handle_feedback(self, message: Any) -> None:
@@ -171,7 +171,7 @@ class ActionCaller:
         Args:
             goal: The goal message.
             silence_s: How long the server may send neither feedback nor a result.
-            cancel: Passed on to the server, which gets a few seconds to wind down.
+            cancel: Passed on to the server, which gets a few seconds to end the goal.
             on_feedback: Called on the executor's thread. An exception from it cancels the goal,
                 and is then raised here.
 

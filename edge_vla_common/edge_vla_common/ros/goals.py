@@ -19,7 +19,7 @@ _RESULT_TIMEOUT_S = 60
 
 
 def as_reportable(node: Node, error: Exception) -> EdgeVlaError:
-    """Convert an exception to `EdgeVlaError`. Call it in ``except``: it logs the traceback."""
+    """Convert an exception to `EdgeVlaError`. Call this in ``except``, to log the traceback."""
     if isinstance(error, EdgeVlaError):
         return error
     node.get_logger().error(printable(traceback.format_exc()))
@@ -32,7 +32,7 @@ def as_reportable(node: Node, error: Exception) -> EdgeVlaError:
 class GoalServer:
     """Serves an action whose result has a ``code``.
 
-    Every goal is accepted, since a rejection could not say why.
+    Every goal is accepted, because a ROS goal rejection cannot carry a reason.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class GoalServer:
         """Create the server, before the node spins.
 
         ``work`` runs a goal on its own thread and returns the result message. Goals may overlap,
-        so it must refuse or queue a second one. If it raises, ``describe_error`` makes the result.
+        so ``work`` must refuse or queue them. If it raises, ``describe_error`` makes the result.
         """
         self._node = node
         self._work = work
@@ -101,7 +101,7 @@ class GoalServer:
 
 
 def _clear_request(request: Any) -> None:
-    """Clear a finished request. rclpy keeps it with the result, and it may hold a camera frame."""
+    """Empty a finished request to free its images, because rclpy keeps it with the result."""
     blank = type(request)()
     for field in request.get_fields_and_field_types():
         setattr(request, field, getattr(blank, field))

@@ -13,8 +13,8 @@ def listen_to_heartbeats(
 ) -> None:
     """Call back for every heartbeat. A restarted node is always reported ``unconfigured`` first.
 
-    A node can be active again before DDS has reconnected it, so that its own ``unconfigured``
-    heartbeats are lost. So this function synthesises such a heartbeat when the run id changes.
+    A restarted node's own ``unconfigured`` heartbeats are lost if it activates before DDS has
+    reconnected it. This function therefore inserts such a heartbeat when the run id changes.
     """
     run_ids: dict[str, int] = {}
 

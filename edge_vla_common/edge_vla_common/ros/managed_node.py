@@ -23,9 +23,9 @@ from edge_vla_interfaces.msg import Heartbeat
 class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
     """Declares a node's parameters, runs its transitions safely, and sends its heartbeat.
 
-    A subclass fills in `load`, `start`, `halt` and `unload`, which run on the executor's thread and
-    so must not wait for a callback. It creates its servers and action clients in ``__init__``,
-    and calls `require_active` in each request.
+    A subclass overrides `load`, `start`, `halt` and `unload`, which run on the executor's thread
+    and must not wait for a callback. The subclass creates its servers and action clients in
+    ``__init__``, and calls `require_active` in each request.
     """
 
     def __init__(self, name: str, parameters_type: type[ParametersT], **options: Any) -> None:
@@ -61,7 +61,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
         """Activate: begin to work."""
 
     def halt(self) -> None:
-        """Deactivate: end running work, and start none."""
+        """Deactivate: stop running work, and accept no new work."""
 
     def unload(self) -> None:
         """Clean up: release what `load` acquired, even if `load` failed partway."""
@@ -162,7 +162,7 @@ class ManagedNode(LifecycleNode, Generic[ParametersT]):  # type: ignore[misc]
     def _change_state_if_possible(
         self, request: ChangeState.Request, response: ChangeState.Response
     ) -> ChangeState.Response:
-        # rclpy raises out of the executor, and so kills the node, on an impossible transition.
+        # Reject an invalid transition here. rclpy would raise in the executor and kill the node.
         possible = {transition[0] for transition in self._state_machine.available_transitions}
         if not request.transition.label and request.transition.id not in possible:
             self.get_logger().warning(

@@ -24,7 +24,7 @@ class ProcessState(NamedTuple):
 
 
 def process_state(pid: int) -> ProcessState:
-    """Read a process's state from /proc. Both flags are false for one that is not listed there.
+    """Read a process's state from /proc. Both flags are false if the process is not listed.
 
     A killed process closes its sockets only after it has dumped core and freed its memory, which
     can take seconds. Its flags in /proc show at once that it is dying.
@@ -46,7 +46,7 @@ class Presence:
     def bind(self) -> socket.socket:
         """Bind the socket. The node counts as alive until it is closed. See `discard_probes`."""
         listener = _new_socket()
-        with contextlib.suppress(OSError):  # A node of the same name holds it.
+        with contextlib.suppress(OSError):  # Another node has the same name.
             listener.bind(self._address)
             listener.listen(socket.SOMAXCONN)
         return listener

@@ -51,7 +51,7 @@ def pose_from_message(pose: Pose) -> Transform:
 
 
 def floats_to_message(values: NDArray[Any]) -> "array.array[float]":
-    """Any array as a ``float32[]`` field."""
+    """Flatten an array into a ``float32[]`` field."""
     return array.array("f", np.asarray(values, dtype=np.float32).tobytes())
 
 
@@ -68,7 +68,7 @@ def image_to_message(pixels: NDArray[Any], encoding: str) -> Image:
 
 
 def image_from_message(message: Image) -> NDArray[Any]:
-    """A view of the pixels with their channels as encoded, or ``BAD_FRAME``."""
+    """Return the pixels in the message's channel order, or raise ``BAD_FRAME``."""
     if message.encoding not in _ENCODINGS:
         raise EdgeVlaError(
             ErrorCode.BAD_FRAME,
@@ -104,7 +104,7 @@ def cloud_to_message(points_m: NDArray[Any]) -> PointCloud2:
 
 
 def cloud_from_message(cloud: PointCloud2) -> NDArray[np.float64]:
-    """The points (n, 3) of a cloud that is laid out as by `cloud_to_message`, or `InputError`."""
+    """The points (n, 3) of a cloud from `cloud_to_message`. Other layouts raise `InputError`."""
     layout = [(each.name, each.offset, each.datatype) for each in cloud.fields]
     is_xyz = layout == [(name, 4 * index, PointField.FLOAT32) for index, name in enumerate("xyz")]
     if not is_xyz or cloud.is_bigendian or len(cloud.data) != 12 * cloud.width * cloud.height:

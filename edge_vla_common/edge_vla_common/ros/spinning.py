@@ -32,7 +32,7 @@ def run_node(create_node: Callable[[], NodeT]) -> NodeT:
     apply_dds_settings()
     # rclpy's own handler would end the context before a moving arm could be told to stop.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    # A full garbage collection over the imported libraries would stall a motion for 0.1 s.
+    # Exclude imported libraries from garbage collection, which would stall a motion for 0.1 s.
     gc.freeze()
     node = create_node()
     executor = SingleThreadedExecutor()
@@ -53,7 +53,7 @@ def run_node(create_node: Callable[[], NodeT]) -> NodeT:
 
 
 def _wake_on_signal(executor: SingleThreadedExecutor) -> None:
-    """Wake the executor on a stop signal. Python runs no signal handler while it is waiting."""
+    """Wake the executor on a stop signal. Python runs no handler while the executor waits."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
@@ -74,7 +74,7 @@ def _spin_until(executor: SingleThreadedExecutor, done: Callable[[], bool], limi
 
 @contextmanager
 def private_context(domain_id: int | None = None) -> Iterator[rclpy.Context]:
-    """A ROS context that leaves the program's signal handlers and default context alone."""
+    """A ROS context that leaves the process's signal handlers and default context unchanged."""
     apply_dds_settings()
     context = rclpy.Context()
     rclpy.init(

@@ -1,6 +1,6 @@
-"""Recognises an entity that may be several cubes, which show no seam where they lie flush.
+"""Detects an entity that may really be several touching cubes, with no visible seam between them.
 
-Only lifting one cube shows whether there are several, so the grasp is at the top or at one end.
+Such an entity is grasped at the top or at one end, since only lifting a cube reveals the others.
 """
 
 from dataclasses import replace
@@ -12,11 +12,11 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.scene_analysis.shapes import has_flat_top
 from edge_vla_common.types.scene import Entity
 
-_MIN_SIDE_M = 0.018  # A narrower entity is taken for a bar or a plate.
+_MIN_SIDE_M = 0.018  # A narrower entity is assumed to be a bar or a plate.
 _SIZE_TOLERANCE_M = 0.004
-# Footprint area over bounding rectangle area. Three cubes in an L give 0.875, and a disc 0.785.
+# Least footprint area / bounding rectangle area. Accepts an L of cubes (0.875), not a disc (0.785).
 _MIN_FILL_RATIO = 0.85
-_MAX_ROW_CUBES = 4  # A longer bar would swing out of the fingers if it were held by one end.
+_MAX_ROW_CUBES = 4  # A longer row may be one bar, which would slip if grasped at one end.
 
 
 def cube_counts(entity: Entity) -> tuple[int, int, int]:

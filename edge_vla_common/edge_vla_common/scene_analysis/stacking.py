@@ -1,7 +1,7 @@
 """Which entities rest on which, and whether one may be hiding another under it.
 
 Seen from above, an object on a smaller one looks like a single tall object. The only evidence is a
-gap between the lowest visible point of its side and the surface that it seems to stand on.
+gap between the lowest visible point of the upper object and the surface below.
 """
 
 from collections.abc import Iterable
@@ -15,9 +15,9 @@ from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import Entity, Scene
 
 _RESTING_GAP_M = 0.012  # Largest measured gap between two objects that touch.
-_MIN_OVERLAP_FRACTION = 0.1  # Of the smaller footprint, if one object rests on another.
+_MIN_OVERLAP_FRACTION = 0.1  # Stacked objects share at least this much of the smaller footprint.
 _MIN_HIDDEN_HEIGHT_M = 0.019  # Depth noise alone can cause a smaller gap under an object.
-_MIN_STACK_HEIGHT_M = 0.062  # A lower object is not suspected of being a stack of two.
+_MIN_STACK_HEIGHT_M = 0.062  # A shorter object is assumed not to be a stack of two.
 _MIN_COVER_HEIGHT_M = 0.005
 _SIZE_TOLERANCE_M = 0.003
 _MAX_ROUND_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
@@ -76,8 +76,8 @@ def has_gap_below(entity: Entity, scene: Scene) -> bool:
 def may_hide_another(entity: Entity, scene: Scene) -> bool:
     """Whether an object could be hidden under this one.
 
-    That holds if a gap is visible, or if the entity is as tall as a stack and so directly under the
-    camera that its sides cannot be checked. The second case alone is no reason to move it.
+    True if a gap is visible, or if the entity is as tall as two objects and the camera, from right
+    above, cannot see its sides. The second case alone does not justify moving the entity.
     """
     height_m = entity.height_m
     return has_gap_below(entity, scene) or (
@@ -126,7 +126,7 @@ def _is_noisy(entity: Entity) -> bool:
 
 
 def has_room_under(entity: Entity) -> bool:
-    """Whether the entity is tall enough for a user's "it is under this" to be plausible."""
+    """Whether the entity is tall enough to believe a user who says that an object is under it."""
     height_m = entity.height_m
     has_gap = (
         height_m > 2 * _MIN_HIDDEN_HEIGHT_M and _unseen_height_m(entity) > _MIN_HIDDEN_HEIGHT_M
@@ -137,8 +137,8 @@ def has_room_under(entity: Entity) -> bool:
 def needs_shallow_grasp(step: Step, scene: Scene) -> bool:
     """Whether to grasp a step's object near its top, and to measure it again after lifting.
 
-    This avoids grasping a second object along with it, and releasing it from too high. It takes
-    longer, so without a visible gap it is done only in steps that move a set or uncover an object.
+    This avoids picking up two objects at once, or releasing from too high. It is slower, so without
+    a visible gap it is used only in steps that move a set of objects or uncover one.
     """
     thing = scene.entity(step.object_id)
     return has_gap_below(thing, scene) or (
@@ -187,10 +187,10 @@ def _side_px_per_m(entity: Entity, scene: Scene) -> float:
 
 
 def corrected_after_lift(lifted: Entity, others: Iterable[Entity]) -> Entity:
-    """Correct a lifted object's size, now that what it left behind can be seen.
+    """Correct a lifted object's size from the entities that are still visible in its old place.
 
-    ``lifted`` is in its pose before the pick. Its box is cut off at the top of any entity in
-    ``others`` that occupies the same place. A row loses the cubes that are still there.
+    ``lifted`` is in its pose before the pick. The bottom of its box is raised to the top of any
+    entity in ``others`` at the same place. For a row of cubes, the cubes left behind are removed.
     """
     others = [each for each in others if each.id != lifted.id and each.is_solid]
     if (count := row_length(lifted)) > 1:

@@ -23,7 +23,7 @@ class FollowRequest(MotionRequest):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chunk:
-    """The ``Chunk`` message, which describes each field. ``positions_rad`` is (rows, joints)."""
+    """A policy's next actions. See ``Chunk.msg``. ``positions_rad`` is (rows, joints)."""
 
     observed_s: float
     origin_rad: FloatArray
@@ -35,7 +35,7 @@ class Chunk:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FollowState:
-    """The response of the ``Steer`` service, which describes each field."""
+    """The robot's state while it follows a policy. See the response of ``Steer.srv``."""
 
     left_s: float
     stamp_s: float

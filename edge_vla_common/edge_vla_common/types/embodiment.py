@@ -1,11 +1,11 @@
-"""What a robot's body can do. Skills declare what they need, and bodies what they have."""
+"""Robot capabilities. A skill declares those that it needs, and a robot those that it has."""
 
 from dataclasses import dataclass
 from enum import Enum
 
 
 class Capability(str, Enum):
-    """A part of a body that a skill may need."""
+    """A part of a robot that a skill may need."""
 
     ARM = "arm"
     GRIPPER = "gripper"
@@ -16,7 +16,7 @@ class Capability(str, Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyFeatures:
-    """What one body has. See ``BodyFeatures.msg`` for the fields."""
+    """What one robot has. See ``BodyFeatures.msg`` for the fields."""
 
     name: str
     capabilities: frozenset[Capability]

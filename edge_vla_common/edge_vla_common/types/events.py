@@ -1,6 +1,6 @@
 """The agent's event stream: typed, timestamped reports of all that the robot sees and does.
 
-A goal or skill call emits `GoalStarted`, then an event for each thing that happens, then
+A goal or skill call emits `GoalStarted`, then events as it runs, and finally
 `GoalEnded`. The events of nested and concurrent calls interleave, and ``goal_id`` tells them apart.
 Events share their arrays with the running goal, so a receiver must not modify them.
 """
@@ -33,13 +33,13 @@ class Event:
 
     @property
     def size_bytes(self) -> int:
-        """The size of its images and point clouds, by which queues limit their memory use."""
+        """The size of the event's images and point clouds. Queues use it to limit their memory."""
         return 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GoalStarted(Event):
-    """A goal or skill call has arrived. It precedes any motion, and a refused goal has one too.
+    """A goal or skill call has arrived. Sent before any motion, even if the goal is refused.
 
     Attributes:
         instruction: The user's words, or for a skill call its name and abridged arguments.
@@ -93,7 +93,7 @@ class RequestEnded(Event):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SceneObserved(RequestEnded):
-    """Perception's answer to a goal.
+    """The perception node's reply to a goal's request to observe the scene.
 
     Attributes:
         scene: With each camera's image. None if the request failed.
@@ -181,7 +181,7 @@ class PolicyActed(Event):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JointsMeasured(Event):
-    """The measured joint states of the goal's current motion. It precedes `MotionEnded`."""
+    """The measured joint states of the goal's current motion. Sent before `MotionEnded`."""
 
     trace: JointTrace
 
@@ -203,4 +203,4 @@ class MotionEnded(RequestEnded):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EventsDropped(Event):
-    """This sink fell too far behind, and missed events from here on. They may be of any goal."""
+    """This sink fell too far behind, and events were dropped here. They may belong to any goal."""

@@ -28,7 +28,7 @@ class Workspace:
     Attributes:
         frame_id: Name of the base frame.
         surfaces: The configured support surfaces. The first is the table.
-        x_range_m: Lower and upper limit of x. Things beyond the limits are ignored.
+        x_range_m: Lower and upper limit of x. Objects beyond the limits are ignored.
         y_range_m: Lower and upper limit of y.
         max_object_height_m: Anything higher above its surface is an occluder, not an entity.
     """
@@ -76,7 +76,7 @@ class PosedFrame:
 
 @dataclass(frozen=True, eq=False)
 class InstanceMask:
-    """One thing that a segmenter found in a frame.
+    """One object that a segmenter found in a frame.
 
     Attributes:
         mask: Its visible pixels.
@@ -99,12 +99,12 @@ class InstanceMask:
 
 @dataclass(frozen=True, eq=False)
 class SegmentedFrame:
-    """A frame and the things that were measured in it.
+    """A frame and the objects that were measured in it.
 
     Attributes:
         frame: What the camera saw.
-        detections: One entity for each thing. None of them has an id or a ``support_id`` yet, and
-            each box reaches down to the support surface, even if the thing stands on another.
+        detections: One entity for each object. None has an id or a ``support_id`` yet, and
+            each box reaches down to the support surface, even if the object stands on another.
     """
 
     frame: PosedFrame

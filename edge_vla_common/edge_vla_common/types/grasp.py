@@ -1,4 +1,4 @@
-"""Grasps, and the gripper and request for which they are generated. Lengths are in metres.
+"""The input and output types of a grasp generator. Lengths are in metres.
 
 The tool frame has its origin, the tool point, midway between the fingertips. Its z axis points out
 of the gripper, and the fingers close along its y axis.
@@ -72,10 +72,10 @@ class Grasp:
         tool_to_base: The tool's pose when the fingers close.
         approach: The unit vector, in the base frame, along which the tool moves in to that pose.
             It is usually the tool's z axis. The tool backs out the same way after a release.
-        width_m: The expected gap between the closed fingers, by which a miss is detected.
+        width_m: The expected gap between the closed fingers, used to detect a missed grasp.
         opening_m: The gap between the fingers during the approach.
-        score: Higher is better. Only differences matter: control accepts one more second of arm
-            travel for a score that is higher by 1.
+        score: Higher is better. Only differences matter: the control node accepts one more second
+            of arm travel for a score that is higher by 1.
     """
 
     tool_to_base: Transform

@@ -11,10 +11,9 @@ from edge_vla_common.types.scene import NO_ENTITY, Scene
 class MotionPrimitive(str, Enum):
     """A motion that the control node plans and runs as a whole.
 
-    ``PICK`` ends with the object lifted. ``PLACE`` ends with the open hand clear above it, and so
-    does ``PUT_BACK``, which sets the held object down where it was picked or as near as there is
-    room. ``POINT`` ends hovering over the object. ``FOLLOW``, a policy's motion, has an action of
-    its own.
+    ``PICK`` ends with the object lifted. ``PLACE`` and ``PUT_BACK`` end with the open gripper above
+    the object. ``PUT_BACK`` sets the held object down where it was picked, or at the nearest free
+    place. ``POINT`` ends hovering over the object. ``FOLLOW`` runs a policy, via its own action.
     """
 
     PICK = "pick"

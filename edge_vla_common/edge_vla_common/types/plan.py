@@ -1,6 +1,6 @@
 """The plan that the reasoning node makes: pick, place and point steps on entities.
 
-The launcher imports this before anything is installed, so it needs only the standard library.
+The launcher imports this before anything is installed, so it may import only the standard library.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, R
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """One thing to do with one entity. Only ``PLACE`` has a relation and a target.
+    """One action on one entity. Only ``PLACE`` has a relation and a target.
 
     The pixels lie on the object and the target in the camera's image. The names are the user's
     words for them, for use in messages.
@@ -57,7 +57,7 @@ class Step:
     Attributes:
         spot_m: x and y in the base frame: where to put the object or, with ``ASIDE``, the place to
             keep clear.
-        batch: Steps with the same number above 0 move one set of objects, in any order.
+        batch: Steps with the same non-zero value move one set of objects, and may run in any order.
         resume_id: If set, the later steps are provisional. After this step, observe again and call
             ``Ground`` with this as the conversation id to get the remaining steps.
         note: A remark for the user.

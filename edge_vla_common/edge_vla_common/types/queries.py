@@ -35,7 +35,7 @@ class Answer:
 
     @property
     def look_alike_ids(self) -> tuple[int, ...]:
-        """The doubtful entities, if they resemble what was named so that the text asks about it."""
+        """The ``doubtful_ids`` if the answer asks the user about similar objects, else empty."""
         return self.doubtful_ids if self.text.endswith("?") else ()
 
 

@@ -9,7 +9,7 @@ from edge_vla_common.types.plan import Step
 
 
 class Outcome(str, Enum):
-    """How a goal ended. ``DONE`` is given only on the evidence of the sensors."""
+    """How a goal ended. ``DONE`` means that the sensors have confirmed the result."""
 
     PLANNED = "planned"
     DONE = "done"
@@ -51,22 +51,22 @@ _OUTCOMES = {
     ErrorCode.RULE_VIOLATED: Outcome.REFUSED,
 }
 ANSWERABLE = frozenset({ErrorCode.AMBIGUOUS, ErrorCode.NEEDS_CONFIRMATION})
-"""The questions that the next goal of the conversation can answer."""
+"""The codes of questions that the user can answer with the conversation's next goal."""
 
 
 def outcome_of(code: ErrorCode, *, moved: bool = False) -> Outcome:
     """The outcome of a goal that ended in an error.
 
     A refusal means that nothing was touched. So if the goal has already ``moved`` something, every
-    error except a cancellation is a failure. Only the agent's loop may ask a question that late,
-    since it empties the hand, goes home, and can continue from the answer.
+    error except a cancellation is a failure. Only the agent's loop may ask a question after a move,
+    because it first empties the gripper and sends the arm home, and can resume after the answer.
     """
     outcome = _OUTCOMES.get(code, Outcome.FAILED)
     return Outcome.FAILED if moved and outcome is not Outcome.CANCELLED else outcome
 
 
 def is_declined(code: ErrorCode) -> bool:
-    """Whether the code is a question or a refusal. A motion that ends with one has not begun."""
+    """Whether the code is a question or a refusal. A motion that fails with it never started."""
     return outcome_of(code) in (Outcome.QUESTION, Outcome.REFUSED)
 
 
@@ -95,12 +95,12 @@ class Progress:
 
 @dataclass(frozen=True, kw_only=True)
 class Effects:
-    """What a goal or a skill call has done to the things on the table.
+    """What a goal or a skill call has done to the objects on the table.
 
     Attributes:
-        moved: The name of each thing that was moved as asked.
-        touched: The name of each other thing that was gripped, set aside, put back or displaced.
-        drops: How often a thing slipped out of the fingers.
+        moved: The name of each object that was moved as asked.
+        touched: The name of each other object that was gripped, set aside, put back or displaced.
+        drops: How often an object slipped out of the fingers.
     """
 
     moved: tuple[str, ...] = ()

@@ -70,7 +70,7 @@ class Mask:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Entity:
-    """One physical thing in a scene.
+    """One physical object, card or container in a scene.
 
     Attributes:
         id: From 1. It stays the same when the entity is moved or hidden.
@@ -82,7 +82,7 @@ class Entity:
         points_m: Points on the visible surface, (n, 3).
         collision_solids: Collision geometry, in the entity's own frame. If it is empty, the
             control node derives it from the box, the footprint and the points.
-        is_hollow: Whether it is open at the top, so that things can be put in it.
+        is_hollow: Whether it is open at the top, so that objects can be put in it.
         view: Name of the camera to which ``pixel`` and ``mask`` refer.
         pixel: A pixel well inside the mask.
         mask: The visible part, in that camera's image.

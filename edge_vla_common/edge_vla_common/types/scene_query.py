@@ -29,7 +29,7 @@ class Asks(str, Enum):
 
 @dataclass(frozen=True)
 class NounPhrase:
-    """The user's words for some things, and their meaning. The default stands for everything."""
+    """The user's words for some objects, and their meaning. The default matches every object."""
 
     words: str = ""
     description: Description | None = None
@@ -41,13 +41,13 @@ class Predicate:
 
     Attributes:
         words: As the user typed them.
-        description: The thing matches this. With ``rival``, it is the ranking to compare by.
-        rival: The thing ranks ahead of all these, as in "bigger than the ball".
-        image_half: The thing is in this half of its camera's image.
-        is_empty: Nothing is on or in the thing.
+        description: The subject matches this. With ``rival``, it gives the ranking to compare by.
+        rival: The subject ranks ahead of all these, as in "bigger than the ball".
+        image_half: The subject is in this half of its camera's image.
+        is_empty: Nothing is on or in the subject.
         preposition: The first word of a predicate of place, for the reply "Nothing is on ...".
-        landmark: What follows that preposition, if it names things.
-        needs_match: If nothing matches, the question was not about the scene: "what is your name?"
+        landmark: What follows that preposition, if it names objects.
+        needs_match: If nothing matches, treat the question as off-topic, like "what is your name?"
     """
 
     words: str = ""
@@ -62,7 +62,7 @@ class Predicate:
 
 @dataclass(frozen=True)
 class QueryReading:
-    """One way to divide a query's words. Only ``DISTANCE`` and ``CHOICE`` have an ``other``."""
+    """One possible parse of a query. Only ``DISTANCE`` and ``CHOICE`` have an ``other``."""
 
     subject: NounPhrase = NounPhrase()
     predicate: Predicate = Predicate()
@@ -73,10 +73,10 @@ class QueryReading:
 class SceneQuery:
     """An interpreter's reading of a search or a question. The default is "not understood".
 
-    A query with no readings goes to a vision-language model if there is one, unless it is an order.
+    A query with no readings goes to a vision-language model if there is one, unless ``is_order``.
 
     Attributes:
-        asks: The kind of query, or None if the words have no known form.
+        asks: The kind of query, or None if the words match no known sentence pattern.
         readings: Empty if a part of the query was not understood. ``TRUTH`` may have several, as
             in "is the cube on the left in the bin?", and the scene decides between them.
         is_order: The words look like an instruction to do something.

@@ -43,7 +43,7 @@ Form: TypeAlias = Literal["", "cube", "block", "box", "ball", "cylinder", "can",
 """A shape that depth can measure, or "" for none."""
 
 SizeOrder: TypeAlias = Literal["least", "most", "shortest", "tallest"]
-"""Here "least" and "most" rank by volume, or by value among things that show numbers."""
+"""Here "least" and "most" rank by volume, or by value among objects that show numbers."""
 PositionOrder: TypeAlias = Literal["left", "right", "top", "bottom", "middle", "inner", "outer"]
 """Sides are those of the main camera's image. "inner" is nearest the robot, "outer" farthest."""
 
@@ -51,21 +51,21 @@ AnchorRelation: TypeAlias = Literal[
     "on", "in", "from", "under", "above", "below", "near", "left_of", "right_of", "between",
     "nearest", "farthest", "coloured_like",
 ]  # fmt: skip
-"""How a thing lies relative to a landmark.
+"""Where an object is relative to a landmark.
 
-"from" is on or in it. "under" supports it. "above" and "below" are either stacked, or higher and
-lower in the image. "coloured_like" has the landmark's main colour.
+"from" means on or in the landmark, and "under" means supporting it. "above" and "below" mean either
+stacked, or higher and lower in the image. "coloured_like" means having the landmark's main colour.
 """
 
 Placement: TypeAlias = Literal[
     "", "to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "table", "away",
     "aside",
 ]  # fmt: skip
-"""Where a thing is to be put, or "" if it is only picked up or pointed at.
+"""Where an object is to be put, or "" if it is only picked up or pointed at.
 
 "to" is on or in the target, whichever suits it. "place_of" is where the target stood before this
 instruction moved it. Three have no target: "table" is the bare table, "away" is another part of
-the table, and "aside" is anywhere off the thing's present support.
+the table, and "aside" is anywhere off the object's current support.
 """
 
 _WITHOUT_TARGET = ("", "table", "away", "aside")
@@ -176,17 +176,17 @@ class Description:
 
     @property
     def shows_symbol(self) -> bool:
-        """Whether the thing is described by a letter or a number on it."""
+        """Whether the object is described by a letter or a number on it."""
         return bool(self.letter or self.is_number or self.number is not None)
 
     @property
     def has_noun(self) -> bool:
-        """Whether the words say what kind of thing it is. "The left one" does not."""
+        """Whether the words say what kind of object it is. "The left one" does not."""
         return bool(self.name or self.is_card or self.shows_symbol or self.pronoun)
 
     @property
     def depends_on_place(self) -> bool:
-        """Whether moving things could change which of them matches."""
+        """Whether moving objects could change which of them matches."""
         by_position = any(each.order not in get_args(SizeOrder) for each in self.rankings)
         by_others = self.anchors or any(each.depends_on_place for each in self.excluded)
         return bool(by_position or by_others or self.is_rest or self.is_stack or self.pronoun)
@@ -248,7 +248,7 @@ class Command:
 
     @property
     def things(self) -> tuple[Description, ...]:
-        """What is to be moved, picked up or pointed at."""
+        """The objects to move, pick up or point at."""
         return self.arrangement.things if self.arrangement else (self.readings[0].object,)
 
 

@@ -1,1 +1,1 @@
-"""Textures and meshes for simulated things, made on first use and cached."""
+"""Textures and meshes for simulated objects, made on first use and cached."""

@@ -66,7 +66,7 @@ class HaltTimer:
         self._node = GazeboNode()
 
     def listen(self) -> None:
-        """Subscribe to joint states, shortly before `start`. It is optional, since it costs CPU."""
+        """Subscribe to joint states. This costs CPU, so call it only shortly before `start`."""
         self._node.subscribe(topics.EVERY_JOINT_STATE, "Model", self._on_joint_state, _RATE_HZ)
 
     def close(self) -> None:

@@ -13,8 +13,8 @@ from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 # A body is at rest if its mean speed over this window is below this speed.
 REST_WINDOW_S = 0.2
 _REST_SPEED_M_S = 0.005
-_MOVED_M = 0.01  # A bystander may shift by this much. An object that rises by more is lifted.
-_MISPLACED_M = 0.03  # An object that travels less has not been put anywhere new.
+_MOVED_M = 0.01  # An object that shifts or rises by more than this counts as moved or lifted.
+_MISPLACED_M = 0.03  # An object must travel at least this far to count as misplaced.
 _MAX_FALL_M = 0.03
 HOME_TOLERANCE_RAD = 0.03
 
@@ -142,7 +142,7 @@ def _final_goals(task: SceneTask) -> list[Goal]:
 
 
 def _objects_in_relation(goal: Goal, first: Moment, moment: Moment) -> list[str]:
-    """Those of a goal's objects for which its relation holds at a moment."""
+    """The names of the goal's objects that satisfy its relation at ``moment``."""
 
     def is_in_relation(name: str) -> bool:
         if goal.relation is GoalRelation.POINTED_AT:
@@ -159,7 +159,7 @@ def _holds_at(goal: Goal, first: Moment, moment: Moment) -> bool:
 
 
 def _surplus_objects(task: SceneTask, met: Sequence[Goal], record: TrialRecord) -> set[str]:
-    """The listed objects that a goal with ``count`` did not need. They count as bystanders."""
+    """The listed objects that a goal with ``count`` did not need. The robot must not move them."""
     first, last = record.moments[0], record.moments[-1]
     needed = set(task.may_move)
     for goal in task.goals:
@@ -184,7 +184,7 @@ def _were_met_in_order(task: SceneTask, moments: Sequence[Moment]) -> bool:
             if holds and (i == 0 or not holds_by_moment[i - 1])
         ]
         if any(goal is each for each in final_goals):
-            onsets = onsets[-1:]  # A goal that must hold at the end counts from its last onset.
+            onsets = onsets[-1:]  # For a final goal, use the last time that it became true.
         onsets = [index for index in onsets if index >= previous_onset]
         if not onsets:
             return False
@@ -255,7 +255,7 @@ def _failed_by_wrong_move(goal: Goal, record: TrialRecord, dropped: Collection[s
 
 
 def _is_misplaced(name: str, goal: Goal, record: TrialRecord) -> bool:
-    """Whether an object was put on something else, or far from every place its target has had."""
+    """Whether an object was put on the wrong support, or far from every position of its target."""
     first, last = record.intervals_between_interventions(name)[-1][0], record.moments[-1]
     if goal.target is None or _travel_m(name, first, last) < _MISPLACED_M:
         return False

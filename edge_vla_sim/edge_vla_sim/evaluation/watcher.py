@@ -32,7 +32,7 @@ _MAX_SILENCE_S = 30.0  # The longest wait for any message from Gazebo.
 _TIMEOUT_S = 180.0
 _MAX_SETTLING_S = 2.0
 _JOINT_HZ = 10
-_LANDED_STEP_M = 0.001  # A teleported body has landed once it moves less between two samples.
+_LANDED_STEP_M = 0.001  # A teleported body has landed once it moves less than this per sample.
 _CONTACT_HZ = 100  # Gazebo would report a grasp's contacts at every physics step.
 
 
@@ -183,7 +183,7 @@ class TaskWatcher:
             )
             if name is None:  # The robot's model stands at the origin.
                 hand_to_base = transform_from_quaternion(values[:3], values[3:])
-            # Keeping an unmoved body keeps its cached footprint too.
+            # Replace a body only if it has moved, to keep its cached footprint.
             elif math.dist(values, self._last_poses.get(name, (math.inf,) * 7)) > 1e-5:
                 self._last_poses[name] = values
                 to_base = transform_from_quaternion(values[:3], values[3:])
@@ -212,7 +212,7 @@ class TaskWatcher:
                 self._contacts.add(Contact(link, is_finger, thing, BLOCK_MODEL in models))
 
     def _on_block(self, contacts: Any) -> None:
-        """Record an object's contact with the block as a collision of the robot's load."""
+        """Record an object's contact with the injected obstacle as a collision of the payload."""
         parts = (part for each in contacts.contact for part in (each.collision1, each.collision2))
         if any(self._thing_named(part.name.partition("::")[0]) for part in parts):
             with self._changed:

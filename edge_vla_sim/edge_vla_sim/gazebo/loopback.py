@@ -1,7 +1,7 @@
 """Restricts Gazebo's discovery sockets to the loopback device.
 
-gz-transport binds them to every interface, whatever ``GZ_IP`` says. Another machine that sent to
-them could list the topics, and announce itself as a publisher of joint trajectories. No setting
+gz-transport binds them to every interface, whatever ``GZ_IP`` says. Another machine could use
+them to list the topics, and announce itself as a publisher of joint trajectories. No setting
 changes that, so each socket is tied to ``lo`` once it exists. To do that for another program:
 
     python -m edge_vla_sim.gazebo.loopback PROGRAM [ARGUMENT]...
@@ -63,7 +63,7 @@ def _discovery_descriptors(pid: int) -> list[int]:
     sockets = {f"socket:[{row[9]}]" for row in rows if row[1] in addresses}
     descriptors = []
     for link in Path(f"/proc/{pid}/fd").glob("*"):
-        with contextlib.suppress(OSError):  # It was closed meanwhile.
+        with contextlib.suppress(OSError):  # The descriptor was just closed.
             if str(link.readlink()) in sockets:
                 descriptors.append(int(link.name))
     return descriptors
@@ -87,7 +87,7 @@ def _system_call(*arguments: int) -> int:
 
 
 if __name__ == "__main__":
-    # If this process is ended, the launch's process reaper ends the program too.
+    # If this wrapper is killed, `process_reaper` terminates the child too.
     program = subprocess.Popen(sys.argv[1:])
     confine_child(program)
     sys.exit(program.wait())

@@ -19,7 +19,7 @@ BLOCK_MODEL = "block"
 _LABEL_OFFSET_M = 0.0003  # A label floats this far off its surface, to avoid z-fighting.
 _DENSITY_KG_M3 = 700.0
 _DEFAULT_MASS_RANGE_KG = (0.03, 0.5)
-# A contact uses the lower of two friction coefficients, so the fingers and the table decide.
+# High, so that the fingers' or the table's friction applies: a contact uses the lower coefficient.
 _FRICTION_SURFACE = sdf.friction_surface(2.0)
 _GREY = (0.7, 0.7, 0.7)
 _QUARTER_TURN = math.pi / 2

@@ -40,7 +40,7 @@ def _gz_command(*arguments: str) -> tuple[list[str], dict[str, str]]:
         environment.pop(name, None)
     environment["CONDA_PREFIX"] = prefix
     environment["PATH"] = f"{prefix}/bin:{environment.get('PATH', os.defpath)}"
-    # The system's folders come first, so that a GPU is used where there is one.
+    # The system's folders come first, so that a GPU is used if there is one.
     environment.setdefault(
         "__EGL_VENDOR_LIBRARY_DIRS",
         f"/etc/glvnd/egl_vendor.d:/usr/share/glvnd/egl_vendor.d:{prefix}/share/glvnd/egl_vendor.d",

@@ -1,7 +1,7 @@
 """Relay Gazebo's joint states and camera frames to the topics that are bridged to ROS.
 
 Gazebo publishes joint states at every physics step, and ``ros_gz_bridge`` cannot throttle them. The
-relay does, and also holds frames back while a scene is built, adds depth noise and injects faults.
+relay throttles them, withholds frames while a scene is built, adds depth noise and injects faults.
 """
 
 import math
@@ -22,7 +22,7 @@ _MOVING_HZ = 100  # The rate of joint states while the robot moves.
 _MOVING_PERIOD_S = 0.009  # In simulated time, so that a slow simulation is not loaded further.
 _IDLE_PERIOD_S = 0.1
 _CLOCK_PERIOD_S = 0.05
-_STILL_SPEED = 0.002  # The joint speed, in rad/s or m/s, below which the robot stands still.
+_STILL_SPEED = 0.002  # The joint speed, in rad/s or m/s, below which the robot has stopped.
 _LINGER_S = 0.3  # The robot still counts as moving for this long after it stops.
 # Gazebo loses a trigger that arrives as it finishes a frame. Simulated time pauses during
 # rendering, so a frame still missing after this much simulated time is requested again.
@@ -114,7 +114,7 @@ class Relay:
             publisher.publish(frame[name])
 
     def _on_coarse_trigger(self, trigger: Any) -> None:
-        """Forward a trigger. They come several times a second, so a lost one is not resent."""
+        """Forward a trigger. A lost trigger is not resent, since several arrive each second."""
         if self.overrides.camera_dead:
             self.withheld += 1
         else:

@@ -85,7 +85,7 @@ def _add_arm_controller(model: ET.Element, profile: RobotProfile) -> None:
         stiffness, damping = _GAINS[index * len(_GAINS) // len(profile.joints)]
         sdf_joint = _by_name(model, "joint")[joint.name]
         effort = float(sdf_joint.findtext("axis/limit/effort", "100"))
-        # Gazebo enforces this limit exactly, and an arm that lags at full speed could not catch up.
+        # Raise the speed limit. Gazebo enforces it exactly, so a lagging arm could not catch up.
         for limit in sdf_joint.findall("axis/limit/velocity"):
             limit.text = str(1.5 * joint.velocity_rad_s)
         settings = {

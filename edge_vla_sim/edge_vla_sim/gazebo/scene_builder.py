@@ -1,6 +1,6 @@
 """Build a `WorldSetup` in a running Gazebo: spawn the robot and the scene, and set the conditions.
 
-Gazebo acknowledges a request before it acts, and even if it then fails. Each step therefore waits
+Gazebo acknowledges a request before executing it, even one that then fails. So each step waits
 until the world's state shows the result.
 """
 
@@ -37,7 +37,7 @@ _RETRIGGER_S = 2.0
 _HOME_TOLERANCE = 0.002  # Radians, or metres for a prismatic finger.
 _REST_WINDOW_S = 0.1  # A body is at rest if it travels less than _REST_TRAVEL_M in this time.
 _REST_TRAVEL_M = 0.0003
-_MESH_REST_WINDOWS = 3  # A mesh may rock, and seem to be at rest where it turns back.
+_MESH_REST_WINDOWS = 3  # Several, since a rocking mesh seems at rest when it reverses direction.
 _MAX_SETTLING_S = 5.0
 _TELEPORT_WAIT_S = 0.05
 
@@ -132,7 +132,7 @@ class SceneBuilder:
         self._wait("bring the arm home", self._is_home)
 
     def _spawn_robot(self, scales: GripperScales, card: GripperCard | None) -> None:
-        """Spawn the robot anew, since Gazebo reads friction and gains only at that time."""
+        """Spawn a new robot model, since Gazebo reads friction and gains only at spawn time."""
         old_state = self._relay.joint_state
         self._spawn([robot_model(self._converted_robot, self._profile, scales, card)])
         self._wait(
@@ -164,7 +164,7 @@ class SceneBuilder:
             self._services.call("remove", message("Entity", name=name, type="MODEL"))
         if names:
             self._wait("remove a model", lambda: names.isdisjoint(self._services.state().models))
-            # Gazebo crashes on the removed model's contacts if it is paused before the next step.
+            # Run one more step. If paused now, Gazebo would crash on the removed model's contacts.
             removed_at = self._services.state().step_count
             self._wait("run", lambda: self._services.state().step_count > removed_at)
 

@@ -53,7 +53,7 @@ class ServiceClient:
         self._connection = Connection(parent_end.detach())
 
     def call(self, service: str, request: Any, reply_type: str = "Boolean") -> Any:
-        """Return the reply. For a command, that means only that Gazebo has queued it."""
+        """Return the reply. A command's reply means only that Gazebo has queued the command."""
         call = (service, request.DESCRIPTOR.name, request.SerializeToString(), reply_type)
         try:
             self._connection.send(call)

@@ -1,6 +1,6 @@
 """A thin wrapper around Gazebo's Python bindings for publishing, subscribing and service calls.
 
-Either Harmonic's bindings (transport 13) or the next release's (14) work: the wire format is equal.
+It works with gz-transport 13 (Harmonic) or 14, which have the same wire format.
 """
 
 import importlib

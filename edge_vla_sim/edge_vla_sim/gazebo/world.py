@@ -50,7 +50,7 @@ class Light:
 
 
 def lights(lighting: Lighting) -> list[Light]:
-    """A key light, and three fill lights in place of ambient light, which cannot be dimmed."""
+    """A key light, and three fill lights that replace Gazebo's ambient light, which is fixed."""
 
     def light(name: str, azimuth_deg: float, elevation_deg: float, weight: float) -> Light:
         azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
@@ -150,7 +150,7 @@ def _rgbd_camera(size_px: tuple[int, int]) -> ET.Element:
     camera = _triggered_camera(cell.CAMERA_FIELD_OF_VIEW_RAD, size_px, topics.SENSOR)
     camera["optical_frame_id"] = cell.CAMERA_FRAME
     sensor = element("sensor", "rgbd", kind="rgbd_camera", topic=topics.SENSOR, camera=camera)
-    # The same view, small and without colour, is cheap enough to render while the arm moves.
+    # Add a small depth-only camera with the same view, cheap enough to render while the arm moves.
     size_px = _COARSE_WIDTH_PX, round(_COARSE_WIDTH_PX * size_px[1] / size_px[0])
     camera = _triggered_camera(cell.CAMERA_FIELD_OF_VIEW_RAD, size_px, topics.COARSE_SENSOR)
     camera["optical_frame_id"], topic = cell.CAMERA_FRAME, f"{topics.COARSE_SENSOR}/image"

@@ -49,7 +49,7 @@ class Body:
         thing = self.thing
         if isinstance(thing, Card) or thing.mesh is None:
             return None
-        # Importing trimesh takes a second, which a scene with no mesh should not cost.
+        # Import here, so that a scene with no mesh skips the second that trimesh takes to load.
         from edge_vla_sim.assets.meshes.reading import read_mesh
         from edge_vla_sim.worlds.mesh_shape import mesh_shape
 
@@ -101,7 +101,7 @@ class Body:
 
     @cached_property
     def footprint(self) -> Polygon:
-        """The outline from above, without holes. That of a mesh may be concave."""
+        """The outline from above, without holes. A mesh's outline may be concave."""
         if self.mesh:
             parts = (transform_points(self.to_base, part)[:, :2] for part in self.mesh.parts_m)
             outlines = [shapely.multipoints(part).convex_hull for part in parts]

@@ -12,7 +12,7 @@ TABLE_AREA_M = (-0.28, -0.65, 1.12, 0.65)
 """The table top, as minimum x and y, then maximum x and y."""
 
 WORK_AREA_M = (0.28, -0.38, 0.72, 0.38)
-"""The part of the table that the camera sees and the arm reaches, in the same form."""
+"""The part of the table that the camera sees and the arm reaches, in the same order."""
 
 ROBOT_BASE_RADIUS_M = 0.1
 

@@ -21,7 +21,7 @@ from edge_vla_sim.worlds.scene import CameraMount, SceneTask, SimScene
 from edge_vla_sim.worlds.world_setup import GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
-_MAX_CROWDED_DRAWS = 20  # Fewer, since each such draw has already tried hundreds of places.
+_MAX_CROWDED_DRAWS = 20  # Limits draws that find no free place, since each tries hundreds.
 _MAX_SHIFT_M = 0.05  # The largest shift of an object along x or y.
 _GRIPPER_SCALES = (0.8, 1.2)  # The range of the factors on friction, stiffness and damping.
 _MAX_PITCH_DEG = 10.0
@@ -48,7 +48,7 @@ CONDITIONS = tuple(_FACTORS)
 
 
 def applies_to(condition: str, task: SceneTask) -> bool:
-    """Whether to run a task in a condition. Reasoning and Person skip lighting and clutter."""
+    """Whether a condition applies. Reasoning and Person tasks skip lighting and clutter."""
     return condition not in ("lighting", "clutter") or task.category not in ("Reasoning", "Person")
 
 

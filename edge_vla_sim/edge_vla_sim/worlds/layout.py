@@ -85,7 +85,7 @@ def _lies_in(body: Body, container: Body) -> bool:
 
 
 def _place(thing: SceneObject, placed: dict[str, Body]) -> Body:
-    """Stand an object on its support, or else in the container or on the table at its ``at``."""
+    """Place an object on its ``on_top_of``, or else at ``at``, in a container or on the table."""
     if thing.on_top_of is None:
         assert thing.at is not None
         for container in reversed(placed.values()):
@@ -113,7 +113,7 @@ def _check_on_table(body: Body) -> None:
     name, is_fixture = body.thing.name, body.is_static and not body.is_card
     x0, y0, x1, y1 = TABLE_AREA_M if is_fixture else WORK_AREA_M
     area = box(x0, y0, x1, y1).buffer(_EDGE_TOLERANCE_M)
-    # Far from the origin a footprint rounds to a point, so the centre is checked first.
+    # Check the centre first: at huge coordinates, rounding collapses a footprint to a point.
     if not (np.abs(body.center_m).max() < 10 and area.covers(body.footprint)):
         raise InputError(
             f"'{name}' is off the table. Keep all of it ({body.size_m[0]:.3g} by "

@@ -26,7 +26,7 @@ from edge_vla_sim.worlds.surface_samples import SurfaceSamples
 
 _DOWN = np.array([0.0, 0.0, -1.0])
 _GRIP_BAND_M = 0.01
-_HEIGHT_MAP_CELLS = 50  # Along the longer side.
+_HEIGHT_MAP_CELLS = 50  # The number of cells along the mesh's longer side.
 _MIN_CELL_M = 0.003
 _LEVEL_STEP_M = 0.002
 # A recess makes a mesh a container if it is this deep and covers this fraction of the footprint.
@@ -40,7 +40,7 @@ class Cavity:
     rim_m: FloatArray
     """The outline (n, 3) of the opening, at the height at which the contents would spill."""
     depth_m: float
-    """From the rim down to the floor."""
+    """The height of the rim above the cavity's floor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ def mesh_shape(file: MeshFile, rpy_deg: tuple[float, float, float], is_fixed: bo
 
 
 def _rotation_to_stable_pose(hull: trimesh.Trimesh, center_of_mass_m: FloatArray) -> FloatArray:
-    """The least rotation that lays the hull on a face which lies under the centre of mass."""
+    """The smallest rotation that rests the hull on a face directly below the centre of mass."""
     centers = np.tile(center_of_mass_m, (len(hull.faces), 1))
     with np.errstate(all="ignore"):  # A face with no area gives NaN, and is never chosen.
         projections = trimesh.triangles.points_to_barycentric(hull.triangles, centers)
@@ -139,7 +139,7 @@ def _find_cavity(points_m: FloatArray) -> Cavity | None:
     if (depths_m > _MIN_CAVITY_DEPTH_M).sum() < _MIN_CAVITY_FRACTION * footprint_cells:
         return None
     x, y = (np.argwhere(depths_m > 0) * cell_m + lowest_m[:2]).T
-    # The margin joins the compartments of a tray, and is then taken off again.
+    # Dilate and then erode the opening, to merge the compartments of a tray.
     opening = shapely.union_all(shapely.box(x, y, x + cell_m, y + cell_m))
     opening = opening.buffer(3 * cell_m).buffer(-3 * cell_m)
     largest = max(shapely.get_parts(opening), key=shapely.area).simplify(cell_m / 2)

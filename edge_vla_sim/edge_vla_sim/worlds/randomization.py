@@ -174,7 +174,7 @@ def _find_place(
     occupied: list[Polygon],
     gap_m: float,
 ) -> list[Body]:
-    """Move a group to the first free proposal: its lowest body's x and y, and a turn in degrees."""
+    """Move a group to a free place. ``propose`` gives the lowest body's x, y and turn (deg)."""
     for _ in range(_MAX_TRIES):
         x, y, turn_deg = propose()
         motion = transform_from_rpy((0, 0, 0), (0, 0, math.radians(turn_deg)))

@@ -140,7 +140,7 @@ class Goal(StrictModel):
     @field_validator("relation", mode="before")
     @classmethod
     def _undo_yaml_boolean(cls, value: Any) -> Any:
-        # A tool that reads a bare `on` as YAML 1.1 writes it back as `true`.
+        # Accept `true` for `on`, because YAML 1.1 tools rewrite an unquoted `on` that way.
         return "on" if str(value).lower() == "true" else value
 
     @model_validator(mode="after")

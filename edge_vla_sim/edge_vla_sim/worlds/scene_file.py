@@ -103,7 +103,7 @@ def _check_assets(scene: SimScene) -> None:
 
 @cache
 def _warn_once(message: str) -> None:
-    """A command may load the same scene several times."""
+    """Log a warning only once, since a command may load the same scene several times."""
     logging.getLogger(__name__).warning(message)
 
 

@@ -1,7 +1,7 @@
 """An example embodiment: a mock arm with no gripper, like ros2_control's mock hardware.
 
-It plays each trajectory perfectly and publishes the joint states, so control runs with no robot
-and no simulator. A driver for real hardware would write to its bus in `MockArm._publish`.
+It plays each trajectory perfectly and publishes the joint states, so the control node needs no
+robot or simulator. A driver for real hardware would write to its bus in `MockArm._publish`.
 """
 
 import numpy as np
@@ -54,7 +54,7 @@ class MockArm:
 
 
 class ExampleEmbodiment:
-    """Declares an arm and nothing else, so control refuses to pick, place, open and close."""
+    """Declares only an arm, so the control node refuses to pick, place, open and close."""
 
     gripper = None
 
@@ -71,7 +71,7 @@ class ExampleEmbodiment:
         return ""
 
     def halt(self) -> None:
-        """Nothing but the arm moves, and control stops that itself."""
+        """Only the arm moves, and the control node stops the arm itself."""
 
     def close(self) -> None:
         self.arm.close()

@@ -1,4 +1,4 @@
-"""An example grasp generator that approaches at 45 degrees, where the built-in one goes down.
+"""An example grasp generator that approaches at 45 degrees. The built-in one is top-down.
 
 It closes across a side of the entity's box, so it suits upright objects.
 """
@@ -11,8 +11,8 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import make_transform, yaw_rotation
 from edge_vla_common.types.grasp import Grasp, GraspRequest
 
-_GAP_M = 0.008  # Between the object and the open gripper.
-_DEPTH_M = 0.025  # Of the tool point below the object's top, at most.
+_GAP_M = 0.008  # The clearance between the object and the open gripper.
+_DEPTH_M = 0.025  # The tool point's maximum depth below the object's top.
 _UP = np.array([0.0, 0.0, 1.0])
 
 

@@ -1,7 +1,7 @@
 """An example interpreter that accepts three fixed sentences, for a site that wants no guessing.
 
-They are "pick up the THING", "point at the THING" and "put the THING in|on the THING", where a
-thing is one noun with an optional colour. Several may be joined by semicolons.
+They are "pick up the THING", "point at the THING" and "put the THING in|on the THING", where
+THING is one noun with an optional colour. Sentences may be joined by semicolons.
 """
 
 import re

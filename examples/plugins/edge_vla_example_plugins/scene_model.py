@@ -1,7 +1,7 @@
 """An example `SceneModel`: a detection takes the id of the nearest entity of the same size.
 
-Unlike the built-in tracker, it adds things that only a second camera sees. It ignores appearance,
-and forgets a thing as soon as no camera sees it, unless the gripper holds it.
+Unlike the built-in tracker, it adds objects that only a second camera sees. It ignores appearance,
+and forgets an object as soon as no camera sees it, unless the gripper holds it.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 MAX_SIZE_CHANGE_M = 0.01
 NO_MATCH = 1000.0
-"""The cost of pairing things of different sizes. Other costs are distances in metres."""
+"""The cost of pairing objects of different sizes. Other costs are distances in metres."""
 
 
 class ExampleSceneModel:
@@ -68,7 +68,7 @@ def _cost(new: Entity, old: Entity) -> float:
 
 
 def _supported(entity: Entity, others: list[Entity]) -> Entity:
-    """The entity, resting on or in the highest larger thing that is under its centre."""
+    """The entity, resting on or in the highest larger entity that is under its centre."""
     floors = [
         (other.bottom_z_m if other.is_hollow else other.top_z_m, other.id)
         for other in others

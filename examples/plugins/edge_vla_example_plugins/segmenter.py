@@ -1,7 +1,7 @@
-"""An example `Segmenter`: every connected blob of pixels above the table is one thing.
+"""An example `Segmenter`: every connected blob of pixels above the table is one object.
 
 It returns only masks, and leaves the measuring to perception. Unlike the built-in segmenter, it
-finds nothing flat, and takes things that touch in the image for one.
+misses flat objects, and merges objects that touch in the image.
 """
 
 import numpy as np

@@ -25,7 +25,7 @@ TEXT_FONTS = {
 _EMOJI_FONT = "NotoColorEmoji.ttf"
 _EMOJI_SIZE_PX = 109  # The font holds bitmaps of this size only.
 _VECTOR_SIZE_PX = 256
-_MAX_IMAGE_PIXELS = 4096 * 4096  # Decoding takes up to 12 bytes a pixel.
+_MAX_IMAGE_PIXELS = 4096 * 4096  # Limits memory: decoding takes up to 12 bytes a pixel.
 
 
 def picture_of(thing: Appearance) -> Image.Image | None:

@@ -14,12 +14,12 @@ from edge_vla_sim.assets.art.pictures import TEXT_FONTS, font_path, picture_of
 from edge_vla_sim.assets.cache import cache_folder, cached_file
 
 FACES_VARIABLE = "EDGE_VLA_FACES"
-"""Names a folder to use in place of the cache, for textures cut from a user's camera images."""
+"""This environment variable names a folder, outside the cache, for textures from camera images."""
 
 _WHITE: Color = (1.0, 1.0, 1.0)
 _LONG_SIDE_PX = 256
-_MARGIN_FRACTION = 0.08  # Of the texture's shorter side.
-_CAPTION_FRACTION = 0.36  # Of the height inside the margin.
+_MARGIN_FRACTION = 0.08  # Relative to the texture's shorter side.
+_CAPTION_FRACTION = 0.36  # Relative to the height inside the margin.
 _APPEARANCE_KEYS = {"color", "text", "font", "emoji", "logo", "portrait"}
 
 
@@ -51,7 +51,7 @@ def draw_face(thing: Appearance, size_px: tuple[int, int]) -> Image.Image:
     picture = picture_of(thing)
     background = thing.color or _edge_color(picture if thing.image else None)
     face = Image.new("RGB", size_px, tuple(round(255 * channel) for channel in background))
-    # A user's picture brings its own margin.
+    # Add no margin around a user's image, unless it has a caption.
     margin = 0 if thing.image and not thing.text else round(_MARGIN_FRACTION * min(size_px))
     top, bottom = margin, height - margin
     if picture:

@@ -44,7 +44,7 @@ def texture_file(texture: Image.Image) -> Path:
 
 
 def _write_obj(geometry: trimesh.Trimesh, uv: FloatArray, path: Path) -> None:
-    """Give each triangle its own three vertices, so that the two sides of a crease can differ."""
+    """Give each triangle its own three vertices, so that normals can differ across a sharp edge."""
     vertex_normals = geometry.vertex_normals[geometry.faces]
     face_normals = geometry.face_normals[:, None]
     is_smooth = (vertex_normals * face_normals).sum(axis=2, keepdims=True) > _SMOOTH_COSINE

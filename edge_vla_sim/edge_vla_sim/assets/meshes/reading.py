@@ -22,7 +22,7 @@ MAX_TRIANGLES = 500_000
 _MIN_LENGTH_M, _MAX_LENGTH_M = 0.005, 1.5  # Limits on the longest side. The table is 1.4 m long.
 _MIN_THICKNESS_M = 0.0005
 _PALETTE_SIZE = 16  # SDF has no vertex colours, so they are reduced to this many plain materials.
-_PLACEHOLDER_TEXTURE = trimesh.visual.material.empty_material().image  # Stands in for no material.
+_PLACEHOLDER_TEXTURE = trimesh.visual.material.empty_material().image  # Marks a missing material.
 _TO_Z_UP = {
     "X_UP": np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]),
     "Y_UP": np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
@@ -58,7 +58,7 @@ class _RecordingResolver(trimesh.resolvers.FilePathResolver):  # type: ignore[mi
     """Opens the files that a mesh refers to, and notes failures, which trimesh would ignore."""
 
     def __init__(self, mesh_path: Path) -> None:
-        super().__init__(str(mesh_path), allow_anywhere=True)  # As in ../textures/wood.png.
+        super().__init__(str(mesh_path), allow_anywhere=True)  # Allows ../textures/wood.png.
         self.missing: list[str] = []
         self.textured_libraries: list[str] = []
 
@@ -108,7 +108,7 @@ def _read(path: Path, scale: float, _file_version: tuple[int, int]) -> MeshFile:
             to_metres = scale * _to_metres_with_z_up(path)
             corners = [mesh.triangles.reshape(-1, 3) @ to_metres.T for mesh in meshes]
             submeshes = [each for mesh in meshes for each in _split_by_material(mesh)]
-    except Exception as error:  # trimesh's parsers raise whatever a damaged file provokes.
+    except Exception as error:  # trimesh can raise any exception type on a damaged file.
         raise InputError(
             f"Cannot read the mesh {path}: it is damaged, or is no {path.suffix[1:].upper()} file "
             f"({error!s:.100}). Export it again."
