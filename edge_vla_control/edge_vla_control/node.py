@@ -1,4 +1,4 @@
-"""The control node: serves motion goals, ``stop`` and ``confirm`` for the configured body."""
+"""The control node: serves motion goals, ``stop`` and ``confirm`` for the configured robot."""
 
 import contextlib
 import functools
@@ -107,7 +107,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._cancel_all(ErrorCode.STOPPED, "The control node was deactivated.")
 
     def unload(self) -> None:
-        # A goal that is still braking needs the drivers for a moment more.
+        # Wait briefly for a goal that is still braking, since it needs the drivers.
         if self._running and self._goal_lock.acquire(timeout=1.0):
             self._goal_lock.release()
         self._body = self._arm = None
@@ -235,7 +235,7 @@ class ControlNode(ManagedNode[ControlParameters]):
             self._body.halt()
 
     def _stop_with(self, reason: EdgeVlaError) -> None:
-        """End the running goal, and refuse any goal that was decided on before this moment."""
+        """End the running goal, and refuse any goal that was created before this stop."""
         self._state.stop_count += 1
         self._cancel_all(reason.code, reason.message)
         self._state.publish_state()
@@ -286,9 +286,9 @@ class ControlNode(ManagedNode[ControlParameters]):
     def _on_node_lost(self, node: str, event: str) -> None:
         message, running = f"The {node} node {event}, so the arm was halted.", self._running
         if node.startswith(names.MANAGER_NODE_PREFIX):
-            # The stack is ending. Unlike a cancel, a stop also refuses the agent's later motions.
+            # The nodes are shutting down. Stop, not cancel, to refuse the agent's later goals too.
             self._stop_with(EdgeVlaError(ErrorCode.STOPPED, message))
-        elif not (running and running.supervisor.name == node):  # `SupervisorWatch` covers it.
+        elif not (running and running.supervisor.name == node):  # Else `SupervisorWatch` acts.
             self._cancel_all(ErrorCode.NOT_READY, message)
 
     def _tick(self) -> None:

@@ -165,7 +165,7 @@ class FollowingParameters(Parameters):
 
 
 class PathMonitorParameters(Parameters):
-    """How the arm's path is watched for things that enter it."""
+    """How the arm's path is monitored for obstacles that enter it."""
 
     enabled: bool = Field(True, description="Watch the path if the stack has a perception node.")
     period_s: float = Field(

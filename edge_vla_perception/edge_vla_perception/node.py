@@ -30,7 +30,7 @@ from edge_vla_perception.parameters import PerceptionParameters
 from edge_vla_perception.perceiver import Perceiver
 from edge_vla_perception.visualization.display import Display
 
-_RETRY_S = 0.5  # Between attempts to get the first usable frame.
+_RETRY_S = 0.5  # The time between attempts to get the first usable frame.
 _MIN_PUBLISHED_MOVE_M = 0.003
 _DISPLAY_PERIOD_S = 1.0
 # Background observation pauses for this many periods after a request or a motion. A goal is
@@ -40,7 +40,7 @@ _IDLE_PERIODS = 2
 
 @dataclass
 class _Pipeline:
-    """Everything that lives from configure to cleanup. Hold ``lock`` while processing a frame."""
+    """The parts that exist from configure to cleanup. Hold ``lock`` while processing a frame."""
 
     parameters: PerceptionParameters
     perceiver: Perceiver
@@ -124,8 +124,8 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
 
         def observe(pipeline: _Pipeline) -> None:
             frame, optical_frame = pipeline.camera.next_frame(cancel_token)
-            # frame_only serves callers during a motion. The arm's last state is out of date then,
-            # so segmenting the frame would detect the arm as entities.
+            # Do not segment for frame_only, which is used during a motion. The arm's last state is
+            # out of date then, so the arm would be detected as entities.
             if request.frame_only and pipeline.latest:
                 scene = replace(pipeline.latest, stamp_s=frame.stamp_s).with_image(frame.rgb)
             else:
@@ -164,7 +164,7 @@ class PerceptionNode(ManagedNode[PerceptionParameters]):
         except Exception as error:
             failure = as_reportable(self, error)
             return int(failure.code), failure.message
-        self._schedule(self._publish)  # After the response, so as not to delay it.
+        self._schedule(self._publish)  # Publish later, so that the response is not delayed.
         return int(ErrorCode.OK), ""
 
     def _watch(self, pipeline: _Pipeline, cancel_token: CancelToken) -> None:
@@ -247,7 +247,7 @@ def _has_changed(old: Scene | None, new: Scene) -> bool:
 
 
 def main() -> None:
-    # The images are small, and the reasoning node's model needs the other cores.
+    # Use one thread: the images are small, and the reasoning node's model needs the other cores.
     cv2.setNumThreads(1)
     run_node(PerceptionNode)
 

@@ -1,6 +1,6 @@
 """The perception pipeline, which turns RGB-D frames into scenes without using ROS.
 
-It corrects the camera's pose from the table plane, has a `Segmenter` find the things in the frame,
+It corrects the camera's pose from the table plane, has a `Segmenter` find the objects in the frame,
 measures them, and has a `SceneModel` fuse them with what it saw before.
 """
 
@@ -31,7 +31,7 @@ MAX_ENTITIES = 200
 TABLE_FRAME = "table"
 """The ``frame_id`` of a scene whose camera has no configured pose."""
 
-# Without a camera pose, the configured ranges mean nothing, so all of the table is used.
+# Without a camera pose the configured ranges have no frame, so the whole table is used.
 _WHOLE_TABLE = TableParameters(x_range_m=(-5, 5), y_range_m=(-5, 5), max_object_height_m=0.6)
 _POSE_TOLERANCE = 1e-3  # The camera or the robot has moved if a coordinate changes by more.
 
@@ -48,7 +48,7 @@ class Perceiver:
             IdCounter(parse_first_ids(parameters.first_ids))
         )
         self._is_aligned = False  # Depth alignment is checked only until one frame passes.
-        # The last result, with what it was made from: the frame, and the state of camera and arm.
+        # The last scene, its frame's change detector, and the camera and arm state at that time.
         self._last: tuple[Scene, ChangeDetector, FloatArray] | None = None
 
     def forget(self) -> None:
@@ -63,17 +63,17 @@ class Perceiver:
     def perceive(
         self, frame: Frame, optical_to_base: Transform | None = None, arm: ArmState | None = None
     ) -> Scene:
-        """Return the scene in a frame. While nothing changes, ``entities`` is the same object.
+        """Return a frame's scene. While nothing changes, ``entities`` is the same instance.
 
         Args:
-            frame: What the camera saw.
+            frame: The colour and depth images.
             optical_to_base: The camera's configured pose. Without one, the scene's origin is on
                 the table below the camera, with +y rightwards and +x downwards in the image.
             arm: The arm's state when the frame was taken.
 
         Raises:
             EdgeVlaError: ``NO_DEPTH``, ``NO_TABLE``, ``CAMERA_DRIFT``, or ``BAD_FRAME`` if there
-                are more than `MAX_ENTITIES` things or the depth is not aligned.
+                are more than `MAX_ENTITIES` entities or the depth is not aligned.
         """
         held_id = arm.held_id if arm and arm.holding else NO_ENTITY
         spheres_m = arm.body_spheres_m if arm else None
@@ -115,7 +115,7 @@ class Perceiver:
             if not len(entity.points_m)
         )
         surface, *others = scene.surfaces
-        if not len(surface.outline_m):  # A scene model may know the outline better.
+        if not len(surface.outline_m):  # Keep an outline that the scene model has supplied.
             surface = replace(surface, outline_m=table_boundary_m(height_map_of(posed_frame)))
         scene = replace(scene, surfaces=(surface, *others), warnings=warnings + scene.warnings)
         self._last = scene, detector, state

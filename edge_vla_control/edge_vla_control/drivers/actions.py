@@ -17,7 +17,7 @@ from edge_vla_common.ros.threads import on_executor
 from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.drivers.topics import trajectory_to_message
 
-_POINT_STRIDE = 5  # Only every fifth point (20 ms) is sent, since the controller interpolates.
+_POINT_STRIDE = 5  # Send every fifth point (20 ms apart), since the controller interpolates.
 
 
 def import_interface(module: str, name: str) -> Any:
@@ -94,7 +94,7 @@ class _ActionDriver:
 
 
 class ActionArm(_ActionDriver):
-    """An `ArmDriver`. It is stopped by a braking trajectory, since a cancel would jolt."""
+    """An `ArmDriver` that stops with a braking trajectory, since a cancel would jolt the arm."""
 
     def __init__(self, node: Node, joint_names: Sequence[str], action: str) -> None:
         super().__init__(node, "FollowJointTrajectory", action)

@@ -26,7 +26,7 @@ class ArmWithGripper:
             simulated=context.parameters["simulated"]
             and DriverName.ACTION not in (arm.driver, gripper.driver),
         )
-        with ExitStack() as drivers:  # If one driver fails, those before it are closed.
+        with ExitStack() as drivers:  # Closes the earlier drivers if a later one fails to start.
             self.arm = (
                 ActionArm(node, profile.joint_names, arm.action)
                 if arm.driver is DriverName.ACTION
@@ -50,7 +50,7 @@ class ArmWithGripper:
         return ", ".join(filter(None, (part.waiting_for() for part in parts)))
 
     def halt(self) -> None:
-        """This body has no moving part besides the arm and the gripper."""
+        """Do nothing: this robot has no moving part besides the arm and the gripper."""
 
     def close(self) -> None:
         self._drivers.close()

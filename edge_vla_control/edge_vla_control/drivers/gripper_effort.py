@@ -1,4 +1,4 @@
-"""Applies ``gripper.max_effort`` where the gripper's controller ignores the goal's own."""
+"""Applies ``gripper.max_effort`` if the gripper's controller ignores the effort in a goal."""
 
 import posixpath
 

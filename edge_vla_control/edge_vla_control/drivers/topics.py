@@ -27,7 +27,7 @@ class _TopicDriver:
         return "" if self._publisher.get_subscription_count() else f"a reader of '{self._topic}'"
 
     def check(self) -> None:
-        """A topic reports nothing back."""
+        """Do nothing: a topic reports no failures."""
 
     def close(self) -> None:
         self._node.destroy_publisher(self._publisher)

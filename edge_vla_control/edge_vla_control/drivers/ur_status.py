@@ -1,4 +1,4 @@
-"""Reports the safety mode, program state and speed slider of Universal Robots' ROS driver."""
+"""Reports the safety mode, External Control state and speed slider from the UR ROS driver."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,7 +16,7 @@ from edge_vla_control.drivers.actions import import_interface
 from edge_vla_control.parameters import ArmParameters
 
 _SPEED_PERIOD_S = 0.02
-# Deep enough that a stop which is cleared at once is still received.
+# Keep several messages, so that a safety stop which is cleared at once is still received.
 _LATCHED_QOS = QoSProfile(depth=10, durability=qos.LATEST.durability)
 
 

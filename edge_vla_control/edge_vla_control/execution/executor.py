@@ -30,7 +30,7 @@ ProgressCallback = Callable[[float, JointSample], Splice | None]
 """Called with the progress in seconds and each joint sample. It may raise to halt the arm, or
 return a `Splice` that replaces the rest of the motion, which it must check for collisions."""
 
-_STANDSTILL_TIMEOUT_S = 3.0  # Motion this long after the expected stop is a fault.
+_STANDSTILL_TIMEOUT_S = 3.0  # Moving this long after the expected stop is a fault.
 _AT_SETPOINT_RAD = 0.005  # The tolerance for being at the end of the last command.
 # After these faults a braking trajectory would not be played, or would be played too late.
 _NO_BRAKING_CODES = (ErrorCode.PROTECTIVE_STOP, ErrorCode.DRIVER_FAILED, ErrorCode.CLOCK_MISMATCH)
@@ -47,7 +47,7 @@ class Watchdog:
         return ""
 
     def announce(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
-        """Announce a motion just before its command is sent. Call `report` after the sending."""
+        """Announce a motion just before its command is sent. Call `report` after sending it."""
 
     def report(self, tracker: TrajectoryTracker, speed_factor: float) -> None:
         """Report the motion's progress, which also shows that the control node is alive."""
@@ -97,7 +97,7 @@ class Executor:
         self._tracker: TrajectoryTracker | None = None
 
     def path_ahead(self) -> FloatArray:
-        """The rest of the running trajectory's joints, or a single row for an arm at rest."""
+        """The joint positions still ahead on the trajectory, or one row for an arm at rest."""
         if tracker := self._tracker:
             first = int(tracker.trajectory.times_s[:-1].searchsorted(tracker.progress_s))
             return tracker.trajectory.positions_rad[first:]
@@ -112,7 +112,7 @@ class Executor:
         )
 
     def resting_joints(self, cancel: CancelToken) -> FloatArray:
-        """The start of the next motion: the last setpoint if the arm is there, so nothing jumps."""
+        """The next motion's start: the last setpoint if the arm is there, which avoids a jump."""
         self._interlock.check()
         sample = self._feed.fresh()
         if self._setpoint_rad is not None and self.is_at_setpoint(sample):
@@ -136,7 +136,7 @@ class Executor:
         try:
             self._watchdog.check()
         except EdgeVlaError:
-            # A notice of braking may arrive after its motion ended. It must refuse only one motion.
+            # A braking notice may arrive after its motion ended. Clear it, so only this run fails.
             self._watchdog.release()
             raise
         self._tracker = tracker
@@ -207,7 +207,7 @@ class Executor:
                     sample, self._feed.clock_s(), factor, braking_rad_s2
                 )
             else:
-                # Brake from the predicted point. The measured one would make the setpoint jump.
+                # Brake from the predicted point. Using the measured one makes the setpoint jump.
                 from_s = tracker.predicted_s(self._feed.clock_s(), factor)
                 stop = brake_along(tracker.trajectory, from_s, braking_rad_s2)
             sent_s = self._feed.clock_s()

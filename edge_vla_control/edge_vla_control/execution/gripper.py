@@ -11,17 +11,17 @@ from edge_vla_control.parameters import GripperParameters
 from edge_vla_description.gripper import Gripper
 
 EMPTY_BELOW_M = 0.003
-"""Fingers that close to less than this hold nothing."""
+"""If the fingers close to a smaller opening than this, they hold nothing."""
 
 _OPENING_TOLERANCE_M = 0.003  # The tolerance for being at a commanded opening.
-_STALL_BAND_M = 0.0004  # Fingers that stay within this band are at rest.
+_STALL_BAND_M = 0.0004  # Fingers whose opening changes by less than this are at rest.
 _MAX_RESPONSE_S = 1.5  # The longest delay before the fingers react.
 _SLIP_FRACTION = 0.6  # Below this fraction of the grip's width, the object is lost.
 
 
 @dataclass(eq=False)
 class GripperController:
-    """Sends no command until it is asked to, so a restart never drops what is held."""
+    """Commands the gripper only on request, so restarting the node never drops a held object."""
 
     _gripper: Gripper
     _parameters: GripperParameters
@@ -37,7 +37,7 @@ class GripperController:
         return self._driver is not None
 
     def widest_m(self, opening_m: float) -> float:
-        """The widest that fingers at this opening will get without a new command."""
+        """The largest opening that the fingers will reach from this one without a new command."""
         return max(opening_m, self._commanded_m or 0.0)
 
     @property
@@ -45,7 +45,7 @@ class GripperController:
         return self._commanded_m == 0
 
     def is_grip_unknown(self, opening_m: float) -> bool:
-        """Whether the fingers are part open and uncommanded, so that they may hold something."""
+        """Whether the fingers are partly open with no known command, so they may hold an object."""
         widest_m = self._gripper.max_opening_m - _OPENING_TOLERANCE_M
         return self._commanded_m is None and EMPTY_BELOW_M < opening_m < widest_m
 

@@ -16,7 +16,7 @@ from edge_vla_description.profile import RobotProfile
 
 _POLL_S = 0.02  # The longest wait for a new sample.
 _SPEED_WINDOW_S = 0.015  # Velocities are finite differences over at least this time.
-_AT_REST_RAD_S = 0.03  # Slower joints are at rest.
+_AT_REST_RAD_S = 0.03  # A joint that is slower than this is at rest.
 _CLOCK_MISMATCH_S = 30.0  # Stamps this far from the node's clock come from another clock.
 _CLOCK_RESET_S = 0.5  # A stamp that goes back this far means that the simulator was reset.
 # Joint states must stay stale this long to count as a fault. After this process was starved of CPU,
@@ -72,7 +72,7 @@ class JointFeed:
             return self._recent[-1] if self._recent else None
 
     def nearest(self, stamp_s: float) -> JointSample:
-        """The recent sample whose stamp is nearest to a time. There must be one."""
+        """The recent sample whose stamp is nearest to a time. At least one sample must exist."""
         with self._changed:
             history = self._history
             index = bisect.bisect(history, stamp_s, hi=len(history) - 1, key=lambda s: s.stamp_s)
@@ -118,7 +118,7 @@ class JointFeed:
             return self._recent[-1]
 
     def after(self, sample: JointSample) -> JointSample:
-        """Wait briefly for a newer sample, and return `fresh`, which may still be the same one."""
+        """Wait briefly for a newer sample, and return the newest, which may still be ``sample``."""
         with self._changed:
             self._changed.wait_for(lambda: self._recent[-1] is not sample, _POLL_S)
         newest = self.fresh()
@@ -138,7 +138,7 @@ class JointFeed:
             self._history.clear()
         while len(recent) > 1 and stamp_s - recent[1].stamp_s >= _SPEED_WINDOW_S:
             recent.popleft()
-        # Not every driver reports velocities.
+        # Differentiate the positions, since not every driver reports velocities.
         velocities = np.zeros_like(joints_rad)
         if recent:
             velocities = (joints_rad - recent[0].joints_rad) / (stamp_s - recent[0].stamp_s)
@@ -172,7 +172,7 @@ class JointFeed:
             self._too_old_since = now
         elif now - self._too_old_since > _STALE_GRACE_S:
             raise _stale_error(f"The newest joint state is {age_s:.1f} s old")
-        # Delayed states still show the motion, but missing ones do not, so their limit is shorter.
+        # A gap in the joint states has a shorter limit than a delay, since it hides the motion.
         gap_s = age_s - max(self._clock_offset_s, 0.0)
         if sample.is_at_rest or gap_s <= self._parameters.joint_state_max_gap_s:
             return

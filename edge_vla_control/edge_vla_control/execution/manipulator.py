@@ -21,7 +21,7 @@ from edge_vla_control.model.self_filter import SelfFilter
 from edge_vla_control.planning.plans import UNKNOWN_LOAD, HeldObject
 from edge_vla_description.profile import RobotProfile
 
-_AT_HOME_RAD = 0.02  # The arm is at home if every joint is this close to it.
+_AT_HOME_RAD = 0.02  # The arm is at home if every joint is this close to its home position.
 
 
 class MotionObserver(Protocol):
@@ -31,7 +31,7 @@ class MotionObserver(Protocol):
         """Called as each stage begins."""
 
     def preview(self, trajectories: Sequence[Trajectory]) -> None:
-        """Called with a motion before it starts. It may block, and may raise to forbid it."""
+        """Called before a motion starts. May block, and may raise to forbid the motion."""
 
 
 class ArmFlags(NamedTuple):
@@ -44,7 +44,7 @@ class ArmFlags(NamedTuple):
 
 
 class Manipulator:
-    """Used by one goal at a time, except that `flags` and `state` may be read from any thread."""
+    """Only one goal may use this at a time, but any thread may call `flags` and `state`."""
 
     def __init__(
         self, profile: RobotProfile, executor: Executor, hand: GripperController, feed: JointFeed
@@ -58,8 +58,8 @@ class Manipulator:
         self.memory = SceneMemory(profile.base_frame)  # The latest known scene.
         self.held: HeldObject | None = None  # The entity in the gripper, if it is known.
         self.is_commanded = False  # Whether a goal is moving the arm or the fingers.
-        # A load, and the joints at which `home` ended with it. These are not the home joints if
-        # the load had to be kept level.
+        # The held object, and the joints at which `home` ended while holding it. They differ from
+        # the home joints if the object had to be kept level.
         self.loaded_home: tuple[HeldObject, FloatArray] | None = None
         self.rule_checker = executor.rule_checker
         self.rule_checker.gripper_state = self._gripper_state
@@ -83,7 +83,7 @@ class Manipulator:
 
     def flags(self, sample: JointSample) -> ArmFlags:
         holding, held = self.hand.is_holding(sample.opening_m), self.held
-        # An arm that has just arrived still shows the speed of its last few milliseconds.
+        # At its setpoint the arm counts as stopped, since the measured speed lags slightly.
         moving = self.is_commanded or not (
             sample.is_at_rest or self.executor.is_at_setpoint(sample)
         )
@@ -103,7 +103,7 @@ class Manipulator:
         )
 
     def load(self, opening_m: float) -> Solid | None:
-        """The shape, in the tool frame, of what fingers at this opening hold."""
+        """The held object's shape in the tool frame, or None if this opening holds nothing."""
         held = self.held
         if not self.hand.is_holding(opening_m):
             return None

@@ -1,7 +1,7 @@
-"""Halts the arm when the camera shows something in the volume that it is about to sweep.
+"""Halts the arm when the camera shows an obstacle in the volume that the arm is about to sweep.
 
 The perception node sends the points above the table. Points that belong to neither the robot, its
-load nor the planning scene are obstacles unknown to the planner, and must stay out of the path.
+load nor the planning scene are unknown obstacles, and must stay out of the path.
 """
 
 import math
@@ -25,11 +25,11 @@ from edge_vla_control.parameters import ControlParameters
 from edge_vla_control.planning.planning_scene import PlanningScene
 from edge_vla_description.profile import RobotProfile
 
-_MIN_POINTS = 4  # Fewer points in the path are taken for noise. They are about 1 cm apart.
+_MIN_POINTS = 4  # Fewer points in the path count as noise. Points are about 1 cm apart.
 _SCENE_MARGIN_M = 0.015  # Points this close to a known obstacle belong to it.
 _PATH_MARGIN_M = 0.01  # Points this close to the swept volume are in the path.
 _STEP_RAD = 0.03  # The spacing of the states that are checked along the path.
-_KEPT_CLOUDS = 8  # A cloud is usable only once the joint states, which may lag, reach its stamp.
+_KEPT_CLOUDS = 8  # Keep several: a cloud is usable only once the joint states reach its stamp.
 _POSE_BATCH_SIZE = 8  # A batch shares one bounding box, which rules out most points cheaply.
 # The camera sees only the top of an obstacle, so each point is also tested at these depths below.
 _DEPTH_OFFSETS_M = np.outer([0.0, 0.05, 0.1, 0.15], [0, 0, 1])
@@ -39,7 +39,7 @@ _STALE_GRACE_S = 0.25
 
 
 class PathBlockedError(EdgeVlaError):
-    """Something is in the arm's path. ``points_m`` are its points there, in the base frame."""
+    """An obstacle is in the arm's path. ``points_m`` are its points there, in the base frame."""
 
     def __init__(self, points_m: FloatArray) -> None:
         (x, y, _), top_m = np.median(points_m, axis=0), points_m[:, 2].max()
@@ -74,7 +74,7 @@ class PathMonitor:
         self.send_request: Callable[[], bool] = lambda: False
         """Requests a cloud, and returns whether the perception node is subscribed to requests."""
         self.is_required = False
-        """Whether the stack has a perception node. If so, no motion starts without a cloud."""
+        """Whether a perception node has been active. If so, no motion starts without a cloud."""
         self.scene_and_load: Callable[[], tuple[Scene | None, Solid | None, int]]
         """Returns the scene, the load in the tool frame, and the id of the held entity."""
         self.scene_and_load = lambda: (None, None, NO_ENTITY)
@@ -83,7 +83,7 @@ class PathMonitor:
         self._robot = RobotBoxes(profile)
         self._recent_clouds: Sequence[_Cloud] = ()
         self._cloud: _Cloud | None = None  # The cloud that was last filtered.
-        self._unknown_points_m = np.empty((0, 3))  # That cloud's points on unknown obstacles.
+        self._unknown_points_m = np.empty((0, 3))  # The points of `_cloud` on unknown obstacles.
         self._requested_s = self._last_motion_s = -math.inf
         self._stale_since: float | None = None
         self._has_subscriber = self._is_active = self._has_load = False
@@ -130,7 +130,7 @@ class PathMonitor:
         self.request()
         assert self._cloud is not None
         cloud = self._newest_usable_cloud(sample)
-        # Never go back to an older cloud, which may show something that has since been removed.
+        # Never go back to an older cloud, which may show an obstacle that has since been removed.
         if cloud and cloud is not self._cloud and cloud.stamp_s >= self._cloud.stamp_s:
             self._filter(cloud)
             self.check_path(path_rad, sample)
@@ -158,7 +158,7 @@ class PathMonitor:
 
     def _newest_usable_cloud(self, sample: JointSample) -> _Cloud | None:
         """The newest cloud at whose stamp the joint positions are known."""
-        # A resting arm may publish its joints rarely, so its last sample also holds a little later.
+        # A resting arm may publish its joints rarely, so treat its last sample as valid for longer.
         known_until_s = sample.stamp_s + (self._parameters.max_age_s if sample.is_at_rest else 0.0)
         return next(
             (each for each in reversed(self._recent_clouds) if each.stamp_s <= known_until_s), None
@@ -171,7 +171,7 @@ class PathMonitor:
         offsets_s = np.linspace(-1, 1, 5) * parameters.stamp_tolerance_s
         samples = [self._feed.nearest(cloud.stamp_s + each) for each in offsets_s]
         states_rad = np.array([each.joints_rad for each in samples])
-        # Use the widest opening, so fingers that have since opened beside an object can leave.
+        # Use the widest opening, so an object beside just-opened fingers does not block a retreat.
         opening_m = max(each.opening_m for each in (*samples, self._feed.fresh()))
         poses, half_sizes_m = self._robot.boxes(states_rad, opening_m, load)
         points_m = points_m[

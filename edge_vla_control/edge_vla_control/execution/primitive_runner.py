@@ -26,10 +26,10 @@ from edge_vla_control.planning.primitive_planner import Arguments, PlanT, Primit
 from edge_vla_control.planning.process import PlanningProcess
 
 _SAME_START_RAD = 0.005  # A cached plan may be reused if the arm is this close to its start.
-_WIDTH_TOLERANCE_M = 0.012  # A grip may be this much narrower than expected,
-_WIDTH_TOLERANCE_FRACTION = 0.35  # or this fraction of the width, if that is more.
-_FINGER_LEAD_S = 0.2  # Fingers that open during the approach must be done this much early.
-_CONTACT_M = 0.012  # Fingertips this close to the object's near side have run into it.
+_WIDTH_TOLERANCE_M = 0.012  # A grip may be narrower than expected by this distance.
+_WIDTH_TOLERANCE_FRACTION = 0.35  # Replaces that distance if this fraction of the width is more.
+_FINGER_LEAD_S = 0.2  # The fingers must be open this long before the final approach begins.
+_CONTACT_M = 0.012  # Fingertips this close to the object's near side have hit it.
 _MAX_SHIFT_M = 0.06  # Points this close to the object, at its height, may be part of it.
 
 
@@ -110,7 +110,7 @@ class PrimitiveRunner:
         try:
             handlers[request.primitive](job)
         except EdgeVlaError as error:
-            # RULE_VIOLATED promises the caller that nothing has moved.
+            # RULE_VIOLATED means that nothing has moved, so use another code after a motion.
             if error.code is ErrorCode.RULE_VIOLATED and job.has_moved:
                 raise EdgeVlaError(ErrorCode.GUARD_REJECTED, error.message) from error
             raise
@@ -167,7 +167,7 @@ class PrimitiveRunner:
         self._move(job, plan.escape)
         opening_m = plan.held.grasp.opening_m
         needed_s = self._hand.travel_time_s(self._arm.opening_m, opening_m)
-        # With keep-out zones the fingers always move first: the guard assumes their widest opening.
+        # With keep-out zones, move the fingers first: the guard assumes their widest opening.
         is_too_slow = needed_s + _FINGER_LEAD_S > plan.fingers_ready_s
         if is_too_slow or self._arm.rule_checker.has_keep_out_zones:
             self._arm.begin(MotionStage.GRIPPING, job.cancel, job.observer)
@@ -252,7 +252,7 @@ class PrimitiveRunner:
         self._run_plan(job, plan)
         if self._arm.held and not job.request.dry_run:
             self._arm.loaded_home = (self._arm.held, plan.trajectory.end_rad)
-        # Fingers that rest fully open tell a restarted node that the hand is empty.
+        # Open an empty gripper fully, so that a restarted node can tell that it is empty.
         may_open = self._hand.has_driver and not job.request.dry_run
         if may_open and not self._is_holding(job) and not self._hand.squeezing:
             self._hand.start_towards(self._widest_m)
@@ -274,7 +274,7 @@ class PrimitiveRunner:
             self._release(job, self._widest_m)
 
     def _release(self, job: _Job, opening_m: float) -> None:
-        """Open the fingers. The load is forgotten last, since the rules check where it may fall."""
+        """Open the fingers, then forget the load, since the rules check where the load may fall."""
         try:
             self._hand.open_to(opening_m, job.cancel)
         finally:
@@ -309,7 +309,7 @@ class PrimitiveRunner:
         **keywords: Arguments.kwargs,
     ) -> PlanT:
         job.observer.enter(MotionStage.PLANNING)
-        if not job.request.dry_run:  # The camera works meanwhile, so the motion need not wait.
+        if not job.request.dry_run:  # Request a cloud now, so that it arrives during planning.
             self._arm.executor.path_monitor.request()
         joints_rad = self._arm.executor.resting_joints(job.cancel)
         opening_m = self._arm.opening_m

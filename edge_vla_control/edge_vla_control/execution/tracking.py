@@ -15,8 +15,8 @@ _START_TIMEOUT_S = 3.0  # The longest wait for the arm to start moving.
 _MOVING_RAD = 0.01  # The arm has started once a joint has moved this far.
 _MAX_LAG_S = 0.15  # How far the arm may be ahead of or behind its schedule.
 _ARRIVED_RAD = 0.003  # The tolerance at the goal.
-_SETTLING_S = 0.25  # After this time at the goal, the wider start tolerance applies.
-_SETTLING_LIMIT_S = 1.5  # After this time, the arm has failed to arrive.
+_SETTLING_S = 0.25  # This long after the scheduled end, the wider start tolerance applies.
+_SETTLING_LIMIT_S = 1.5  # This long after the scheduled end, the arm has failed to arrive.
 _GLITCH_RAD_S = 1.5  # A reading this much faster than the trajectory is taken for a glitch.
 _TIE_RAD = 0.007  # Points whose distances from the arm differ by less count as equally near.
 
@@ -35,7 +35,7 @@ class TrajectoryTracker:
         self._names = names
         self._parameters = parameters
         self.stamp_s = sent_s
-        # The trajectory time at which motion becomes measurable. None once the arm has got there.
+        # The trajectory time at which motion becomes measurable. None once the arm has reached it.
         self._motion_onset_s = _motion_onset_s(trajectory)
         self._overdue_s = 0.0  # The time since the arm should have arrived.
         self._schedule_s = 0.0  # The trajectory time at which the arm should be.
@@ -44,7 +44,7 @@ class TrajectoryTracker:
 
     def follow(self, trajectory: Trajectory) -> None:
         """Switch to a trajectory that is identical to the present one up to now."""
-        # The new piece starts from where the arm is, so the delays of many splices do not add up.
+        # Restart the schedule from the arm's progress, so that delays do not add up over splices.
         self._schedule_s = min(self._schedule_s, self.progress_s)
         if self._motion_onset_s is not None:
             self._motion_onset_s = _motion_onset_s(trajectory)
@@ -80,8 +80,8 @@ class TrajectoryTracker:
     ) -> Trajectory:
         """The braking trajectory after a ``TRACKING_ERROR``, never faster than the motion itself.
 
-        It starts where the arm is, so that a blocked arm is not pushed on. If the measured speed is
-        implausible, the reading may be a glitch, and the stop stays on the planned path instead.
+        It starts where the arm is, so that a blocked arm is not pushed further. If the measured
+        speed is implausible, the reading may be a glitch, and the stop follows the planned path.
         """
         planned_rad_s = self.trajectory.velocities_rad_s
         measured_rad_s = sample.velocities_rad_s / speed_factor
@@ -131,7 +131,7 @@ class TrajectoryTracker:
 
     def _has_settled(self, sample: JointSample) -> bool:
         error = np.abs(self.trajectory.end_rad - sample.joints_rad)
-        # An object that touches down early leaves a small, permanent position error.
+        # Accept a larger error at rest, since an object that touches down early blocks the arm.
         is_late = self._overdue_s > _SETTLING_S and sample.is_at_rest
         if error.max() < (self._parameters.start_tolerance_rad if is_late else _ARRIVED_RAD):
             return True

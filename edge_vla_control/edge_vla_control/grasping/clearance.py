@@ -49,7 +49,7 @@ class Clutter:
         for gap_m in FINGER_GAPS_M:
             opening_m = min(width_m + 2 * gap_m, self._gripper.max_opening_m)
             size_m = (finger.width_m, opening_m + 2 * finger.thickness_m, finger.length_m)
-            # A wide gap on the object's side of a finger also needs a margin on the other side.
+            # Require half the inner gap as a margin on each finger's outer side too.
             if self._fits(tool_to_base, _BOX_CORNERS * size_m, max(_MARGIN_M, gap_m / 2)):
                 return opening_m
         return None

@@ -1,4 +1,4 @@
-"""Turns a plan's step into the destination at which its object is to be placed."""
+"""Turns a task plan's step into the destination at which its object is to be placed."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _PREPOSITIONS = {
 
 @dataclass(frozen=True, eq=False)
 class Destination:
-    """Where to place an object. With no relation, that is where it was picked."""
+    """Where to place an object. With no relation, the object goes back to where it was picked."""
 
     relation: Relation | None = None
     target: Entity | None = None  # The entity that the relation refers to.

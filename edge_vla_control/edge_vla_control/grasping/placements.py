@@ -27,24 +27,24 @@ from edge_vla_control.model import shapes
 
 _NEIGHBOUR_MARGIN_M = 0.004  # The smallest gap between the object and a neighbour.
 _PREFERRED_MARGIN_M = 0.012  # A smaller gap than this is a tight fit.
-_PACKED_MARGIN_M = 0.006  # The same, in a container that is going to be full.
+_PACKED_MARGIN_M = 0.006  # Replaces the preferred margin in a crowded container.
 _FINGER_ROOM_M = 0.02  # Added to each object's size, to estimate how full a container gets.
 _BESIDE_GAP_M = 0.014  # The gap to the target for near, left of and right of.
-_SIDE_CONE_RAD = np.radians(30)  # How far from straight left or right a spot may be.
+_SIDE_CONE_RAD = np.radians(30)  # The largest angle between a spot and straight left or right.
 _EDGE_MARGIN_M = 0.01  # The object's centre stays this far inside a target's edge.
 _SAME_LEVEL_M = 0.003  # A neighbour's top may be this far above the object's bottom.
 _GRID_STEP_M = 0.008  # The spacing of candidate spots on or in a target.
 _MAX_GRID_SIDE = 15  # On a large target, the spacing grows instead.
 _PUT_BACK_RADIUS_M = 0.25  # How far from its origin an object may be put back.
 _ASIDE_STEP_M = 0.025  # The spacing of candidate spots for setting an object aside.
-_ASIDE_RADIUS_M = 0.4  # How far away those may be.
-_ASIDE_ROOM_M = 0.07  # The gap wanted around them, so that a loaded gripper still fits between.
-_SPOT_SLACK_M = 0.006  # How far an object may be shifted from an exact spot.
+_ASIDE_RADIUS_M = 0.4  # The largest x or y offset of a spot for setting an object aside.
+_ASIDE_ROOM_M = 0.07  # The preferred gap around an object set aside, so a loaded gripper fits.
+_SPOT_SLACK_M = 0.006  # How far an object may be placed from a requested position.
 _BELOW_RIM_M = 0.01  # In a container, the object's bottom must be this far below the rim.
 _SWING_FRACTION = 0.25  # A tall object may swing by this fraction of its length below the fingers.
 _LARGE_FRACTION = 0.6  # Above this fraction of a container's width, an object barely fits.
 _FINE_TURN_RAD = np.radians(5)  # The step of the rotations tried for an irregular object.
-# Each cost is equivalent to that many metres of distance from the ideal spot.
+# Costs are in metres: each is equivalent to that distance from the ideal spot.
 _COST_PER_RAD = 0.008
 _COST_OF_COVERING = 0.1
 _COST_OF_A_TIGHT_FIT = 0.015
@@ -98,7 +98,7 @@ class PlacementFinder:
 
     def placements(self, grasp: Grasp) -> Iterator[Placement]:
         """The placements with room for the object and the opening gripper, best first."""
-        # `_fit` is slow, so it runs lazily. A spot is postponed until no later one can be cheaper.
+        # `_fit` is slow, so call it lazily. Yield a spot once no later spot can be cheaper.
         postponed: list[tuple[float, int]] = []
         for index, spot in enumerate(self._spots):
             postponed.sort()
@@ -137,7 +137,7 @@ class PlacementFinder:
         return np.asarray((self._entity.footprint_m - self._entity.center_m[:2]) @ rotation.T)
 
     def _fit(self, spot: _Spot) -> tuple[float, float] | None:
-        """The height of the object's bottom at a spot, and an extra cost. None if no fit."""
+        """The object's bottom height at a spot and an extra cost, or None if it does not fit."""
         outline, support = Polygon(self._outline_m(spot.turn_rad) + spot.center_m), spot.support
         z_m = support.top_z_m if support else self._surface.z_m
         if support and support.is_hollow:
@@ -220,7 +220,7 @@ class PlacementFinder:
         return [0.0, *(float(turn) for turn in turns if abs(turn) > 0.02)]
 
     def _on_top_of(self, target: Entity, *, leaves_room: bool = False) -> Iterator[_Spot]:
-        """Spots with the object's centre well inside the target, more so if it is raised."""
+        """Spots that keep the object's centre inside the target, by a wider margin on a solid."""
         size_m, axes = shapes.footprint_size_m(target), yaw_rotation(target.yaw_rad)[:2, :2]
         half_m = float(size_m.min()) / 2
         margin_m = min(_EDGE_MARGIN_M, half_m / 2)
@@ -228,7 +228,7 @@ class PlacementFinder:
             margin_m = max(margin_m, min(half_m, float(self._size_m.min()) / 2) * 0.7)
         area = target.outline.buffer(-margin_m)
         middle = np.array(target.outline.centroid.coords[0])
-        # An object in the middle would leave no room for the next one.
+        # Aim off centre if more objects follow, to leave room for them.
         is_off_center = leaves_room and size_m.min() > 1.5 * self._size_m.max()
         ideal_m = middle + axes @ size_m / 4 if is_off_center else middle
         turns_rad = self._turns_rad(target)
@@ -257,7 +257,7 @@ class PlacementFinder:
         offsets_m = _grid_m(half_m, 3 if is_crowded else 1)
         axes, middle_m = yaw_rotation(container.yaw_rad)[:2, :2], container.center_m[:2]
         centers_m = middle_m + offsets_m @ axes.T
-        # The camera sees into the corner that is farthest from it, so no wall hides what is there.
+        # Prefer the corner farthest from the camera, where no wall hides the object.
         far_corner = np.where(
             (middle_m - self._scene.camera.optical_to_base[:2, 3]) @ axes < 0, -1, 1
         )
@@ -315,7 +315,7 @@ class PlacementFinder:
             occupied_areas.append(Point(clear_of_m).buffer(radius_m))
         distances_m = shapely.distance(np.array(occupied_areas, dtype=object)[:, None], points)
         gaps_m = distances_m.min(axis=0, initial=np.inf) - radius_m
-        # The surface certainly exists between the entities, and in the middle of the image.
+        # Prefer spots between the entities or near the image centre, where the surface must exist.
         camera = self._scene.camera.optical_to_base
         reach_m = (self._surface.z_m - camera[2, 3]) / min(camera[2, 2], -0.1)
         middle_m = camera[:2, 3] + reach_m * camera[:2, 2]
@@ -336,7 +336,7 @@ class PlacementFinder:
         middle = np.array(target.outline.centroid.coords[0])
         known_area = shapes.hull(np.vstack([each.footprint_m for each in self._scene.entities]))
         for turn_rad in self._turns_rad(target):
-            # The centres at which the outlines touch are the edge of their Minkowski difference.
+            # The outlines touch when the centre is on the boundary of their Minkowski difference.
             contact_centers_m = target.footprint_m[:, None] - self._outline_m(turn_rad)
             ring = shapes.hull(contact_centers_m.reshape(-1, 2)).buffer(_BESIDE_GAP_M, 4).exterior
             for ring_fraction in np.arange(48) / 48:
@@ -351,7 +351,7 @@ class PlacementFinder:
                     if angle_rad > _SIDE_CONE_RAD:
                         continue
                     cost = 0.1 * angle_rad
-                # The surface certainly exists between the entities, but may end beyond them.
+                # Prefer spots between the entities, since the surface may end beyond them.
                 cost += 0.5 * known_area.distance(point) + _COST_PER_RAD * abs(turn_rad)
                 yield _Spot(cost, center_m, turn_rad, None)
 

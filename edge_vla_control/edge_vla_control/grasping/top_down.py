@@ -16,19 +16,19 @@ from edge_vla_control.grasping.proposals import no_finger_room, not_graspable
 from edge_vla_control.model import shapes
 
 _DOWN = np.array([0.0, 0.0, -1.0])
-_MIN_FINGER_GAP_M = 0.0025  # Between each fully open finger and the object.
-_PALM_MARGIN_M = 0.012  # Between the palm and the object's top.
-_PAST_THE_MIDDLE_M = 0.008  # A ball is only held if the fingertips pass its equator.
+_MIN_FINGER_GAP_M = 0.0025  # The smallest gap between each fully open finger and the object.
+_PALM_MARGIN_M = 0.012  # The smallest gap between the palm and the object's top.
+_PAST_THE_MIDDLE_M = 0.008  # The fingertips go this far below the middle, or a ball slips out.
 _MIN_DEPTH_M = 0.003  # The fingertips must reach at least this far below the object's top.
 _SHALLOW_DEPTH_M = 0.018  # The depth of the fallback grasp, which clears low neighbours.
-_MIN_WIDTH_M = 0.005  # A thinner object cannot be told from an empty gripper.
+_MIN_WIDTH_M = 0.005  # Holding a thinner object cannot be distinguished from holding nothing.
 _MIN_POINTS = 10  # Fewer points than this do not describe a shape.
 _MIN_POINTS_FOR_CONCAVITY = 100  # In a sparser cloud, gaps between points look like concavities.
 _MIN_VISIBLE_FRACTION = 0.9  # Below this visible fraction, the points miss part of the shape.
-_CONCAVE_DEPTH_M = 0.01  # A shallower dent changes a grasp's width by less than its tolerance.
+_CONCAVE_DEPTH_M = 0.01  # Shallower concavities are ignored: they are within the width tolerance.
 _BELOW_TIPS_M = 0.005  # Points this far below the fingertips still count as between the fingers.
-_MIN_SHIFT_M = 0.008  # A pinch is offered off centre only if it can move at least this far.
-_PARALLEL_SIDES_FILL = 0.93  # With parallel sides, the band between the fingers is this full.
+_MIN_SHIFT_M = 0.008  # An off-centre pinch is proposed only if its offset exceeds this.
+_PARALLEL_SIDES_FILL = 0.93  # Sides count as parallel if the object fills this much of the grip.
 _ROUND_ASPECT = 1.12  # An outline whose widths differ by less than this factor is round.
 _CURVED_PINCHES = 5  # How many places along a concave shape are tried.
 
@@ -76,7 +76,7 @@ class TopDownGraspGenerator:
 
 
 def _depths_m(request: GraspRequest) -> list[float]:
-    """How far below the top to grasp: past the middle, and on a flat top also shallowly."""
+    """Grasp depths below the top: past the middle, and for a flat top also a shallow one."""
     scene, entity = request.scene, request.entity
     floor_z_m = max(entity.bottom_z_m, scene.surface_of(entity).z_m)
     support = scene.find(entity.support_id)
@@ -111,7 +111,7 @@ def _find_pinches(entity: Entity, tip_z_m: float, finger_width_m: float) -> Iter
         upper_m = points_m[points_m[:, 2] > tip_z_m - _BELOW_TIPS_M, :2]
         if _is_concave(points_m[:, :2]) and len(upper_m) >= _MIN_POINTS:
             return _pinches_of_points(upper_m, finger_width_m)
-        # On a bottle, only the neck is between the fingers.
+        # If the upper part is much narrower, such as a bottle's neck, use only its outline.
         if len(upper_m) >= _MIN_POINTS and 0 < shapes.hull(upper_m).area < 0.5 * outline.area:
             outline = shapes.hull(upper_m)
     return _pinches_of_outline(outline, finger_width_m)
@@ -128,7 +128,7 @@ def _is_concave(points_m: FloatArray) -> bool:
 
 
 def _pinches_of_points(points_m: FloatArray, finger_width_m: float) -> Iterator[_Pinch]:
-    """Pinch a concave shape across its body, at the points nearest to its centroid.
+    """Pinch across a concave shape, at the points nearest to its centroid.
 
     A width spans all points in the fingers' path, so no finger lands on another part of the shape.
     """
@@ -139,7 +139,7 @@ def _pinches_of_points(points_m: FloatArray, finger_width_m: float) -> Iterator[
     while len(remaining_m) and len(pinches) < _CURVED_PINCHES:
         middle_m = remaining_m[np.linalg.norm(remaining_m - centroid_m, axis=1).argmin()]
         anchor_m = middle_m
-        for _ in range(2):  # The first pass starts at the body's edge, and finds its middle.
+        for _ in range(2):  # The first pass moves from the shape's edge to its middle.
             reach_m, side_m = (
                 (points_m - middle_m) @ closing_axes,
                 (points_m - middle_m) @ lateral_axes,
@@ -150,7 +150,7 @@ def _pinches_of_points(points_m: FloatArray, finger_width_m: float) -> Iterator[
             best = int(np.where(in_path.any(axis=0), far_m - near_m, np.inf).argmin())
             middle_m = middle_m + closing_axes[:, best] * (near_m[best] + far_m[best]) / 2
         width_m = float(far_m[best] - near_m[best])
-        # At a tip of the shape, the pads would only partly be on it.
+        # Skip the ends of the shape, where the finger pads would be only partly on it.
         if min(side_m[:, best].max(), -side_m[:, best].min()) >= finger_width_m / 2:
             pinches.append((middle_m, float(yaws_rad[best]), width_m))
         remaining_m = remaining_m[np.linalg.norm(remaining_m - anchor_m, axis=1) > finger_width_m]
@@ -172,19 +172,19 @@ def _pinches_of_outline(outline: Polygon, finger_width_m: float) -> Iterator[_Pi
             path = shapes.rectangle(middle_m, yaw_rad, (4 * full_width_m, finger_width_m))
             band = outline.intersection(path)
             reach_m = (shapes.corners(band) - middle_m) @ along
-            # Off centre, an object without parallel sides would be squeezed out of the fingers.
+            # Off centre, require parallel sides, or the object would be squeezed out.
             if not offset_m or band.area > _PARALLEL_SIDES_FILL * full_width_m * finger_width_m:
                 center_m = middle_m + along * (reach_m.max() + reach_m.min()) / 2
                 yield _Pinch(center_m, yaw_rad, float(np.ptp(reach_m)), abs(offset_m))
 
 
 def _stable_headings(corners_m: FloatArray) -> list[float]:
-    """The headings at which the width is locally smallest, since a squeezed object turns to one."""
+    """The headings of locally smallest width. A squeezed object rotates to one of them."""
     yaws = np.radians(np.arange(180.0))
     widths = np.ptp(corners_m @ shapes.heading(yaws), axis=0)
     if widths.max() < _ROUND_ASPECT * widths.min():
         return [float(yaw) for yaw in yaws[::15]]
-    # Worn or noisy corners make the minimum across a long side shallow, hence the narrow window.
+    # Use a narrow window, since worn or noisy corners make a long side's minimum shallow.
     window = np.array([np.roll(widths, shift) for shift in range(-8, 9)])
     minima = sorted(np.flatnonzero(widths <= window.min(axis=0)), key=lambda index: widths[index])
     headings: list[float] = []

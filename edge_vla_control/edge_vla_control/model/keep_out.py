@@ -14,10 +14,10 @@ from edge_vla_control.model.robot_boxes import RobotBoxes, box_gaps_m
 from edge_vla_control.model.shapes import bounding_solid, solids_of
 
 _ZONE_GAP_M = 0.003  # The gap kept from a zone, since the arm tracks its path only to about 2 mm.
-# A load may rest on or in a protected entity, and both are measured with some error.
+# A load may overlap a protected entity by this much, to rest on it despite measurement error.
 _LOAD_OVERLAP_M = 0.005
 _STEP_RAD = 0.004  # The spacing of the states that are checked along a path.
-_ESCAPE_SLACK_M = 0.001  # How much closer than at its start an escape from a zone may get.
+_ESCAPE_SLACK_M = 0.001  # An arm that leaves a zone may get this much closer than at its start.
 _OVERHEAD_M = 2.0  # A load may not be released up to this far above a zone.
 
 
@@ -30,7 +30,7 @@ class KeepOutZone:
     violation: str  # Completes the sentence "The arm would ...".
     gap_m: float  # The smallest allowed distance from the robot.
     load_gap_m: float  # The smallest allowed distance from the load. If negative, they may overlap.
-    entity_id: int = NO_ENTITY  # The entity that it protects, if any.
+    entity_id: int = NO_ENTITY  # The entity that the zone protects, if any.
 
 
 def zone_solid(zone: Zone) -> Solid:
@@ -64,11 +64,11 @@ def keep_out_zones(
 class KeepOutZones:
     """Keep-out zones, with the state of the gripper that is checked against them."""
 
-    zones: tuple[KeepOutZone, ...]  # At least one.
+    zones: tuple[KeepOutZone, ...]  # Never empty.
     opening_m: float  # The gap between the fingers. That space must stay clear too.
     load: Solid | None = None  # What the gripper holds, in the tool frame.
     margin_m: float = 0.0  # Added to every required gap.
-    # A start state that is already too close. A path from it may go no closer.
+    # A start state that is already too close to a zone. A path from it must not get closer.
     escape_start_rad: FloatArray | None = None
 
     def first_violated(self, robot: RobotBoxes, path_rad: FloatArray) -> KeepOutZone | None:
@@ -80,7 +80,7 @@ class KeepOutZones:
         return self.first_flagged(slack_m < 0)
 
     def slack_m(self, robot: RobotBoxes, states_rad: FloatArray) -> FloatArray:
-        """The distance beyond the required gap, (states, robot boxes, zones). Negative violates."""
+        """Distance minus required gap, (states, robot boxes, zones). Negative is a violation."""
         solids = [zone.solid for zone in self.zones]
         return self._to_slack(robot, robot.gaps_m(states_rad, self.opening_m, self.load, solids))
 

@@ -39,8 +39,8 @@ class _Joint:
     child: str
     origin: Transform
     axis: FloatArray
-    generator: FloatArray  # Its twist as a 4 x 4 matrix, which is zero for a fixed joint.
-    driving_joint: str  # The joint whose position moves it: itself, or the one that it mimics.
+    generator: FloatArray  # The joint's twist as a 4 x 4 matrix. Zero for a fixed joint.
+    driving_joint: str  # This joint's own name, or the name of the joint that it mimics.
     multiplier: float
     offset: float
 

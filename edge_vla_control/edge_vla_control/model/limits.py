@@ -14,13 +14,13 @@ from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.parameters import WorkspaceParameters
 from edge_vla_description.profile import RobotProfile
 
-# Motion is timed this factor below a cap, since the arm can overshoot its commanded speed: by 10%
-# in Gazebo.
+# Planned speeds are the cap divided by this, since the arm can overshoot its commanded speed (by
+# 10% in Gazebo).
 _HEADROOM = 1.15
 _ZONE_LEAD_M = 0.025  # Slow down this far before a zone: timed states are 1 cm apart.
 _DIFFERENCE_STEP_S = 1e-5  # The step of the finite difference that gives the tool's speed.
-# States this close share one zone test, which is slow and could delay a stop during a policy's
-# splice.
+# States this close share one zone test. The test is slow, and could delay a stop while a policy's
+# motion is being spliced.
 _SAME_STATE_RAD = 0.004
 _NEAR_CAP_FRACTION = 0.95  # Below this fraction of a cap, the zone test is skipped.
 
@@ -109,7 +109,7 @@ class Limits:
     def of(
         profile: RobotProfile, speed_scale: float = 1.0, caps: SpeedCaps | None = None
     ) -> "Limits":
-        """A profile's limits. Half the scale doubles every duration, but never slows braking."""
+        """A profile's limits. Halving ``speed_scale`` doubles durations, except for braking."""
         joints = profile.joints
         return Limits(
             np.array([joint.lower_rad for joint in joints]),

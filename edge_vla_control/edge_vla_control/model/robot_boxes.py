@@ -111,7 +111,7 @@ def _widest_gaps_m(
     half_sizes_m: FloatArray,
     other_half_sizes_m: FloatArray,
 ) -> FloatArray:
-    """The separating axis test, in the other box's frame. Each row of ``edges`` is an axis."""
+    """Gaps by the separating axis test, in the other box's frame. Rows of ``edges`` are axes."""
     cross_axes = np.cross(edges[:, :, None], np.eye(3)).reshape(-1, 9, 3)
     axes = np.concatenate([np.broadcast_to(np.eye(3), edges.shape), edges, cross_axes], axis=1)
     reach_m = np.abs(axes) @ other_half_sizes_m[..., None]

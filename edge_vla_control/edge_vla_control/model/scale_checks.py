@@ -19,11 +19,11 @@ from edge_vla_description.profile import RobotProfile
 
 _MAX_REACH_M = 10.0
 _MAX_HAND_M = 1.0
-_MAX_FIXED_MESH_M = 3.0  # Such as a bench or a stand that the URDF includes.
-_MAX_FIXED_PRIMITIVE_M = 20.0  # Such as a floor.
+_MAX_FIXED_MESH_M = 3.0  # The largest fixed mesh, such as a bench or a stand in the URDF.
+_MAX_FIXED_PRIMITIVE_M = 20.0  # The largest fixed box, cylinder or sphere, such as a floor.
 _MIN_MESH_M = 0.001
 _MAX_PARTS = 4  # A link with more meshes is taken for a convex decomposition.
-_MIN_PART_FRACTION = 0.0125  # The smallest whole part, as a fraction of the arm's length.
+_MIN_PART_FRACTION = 0.0125  # A whole part's smallest size, as a fraction of the arm's length.
 _MAX_OBSTACLE_DISTANCE_M = 5.0  # An obstacle this far away is not in the cell.
 _METRES_PER_UNIT = {"millimetres": 0.001, "centimetres": 0.01, "inches": 0.0254}
 
@@ -75,7 +75,7 @@ class _Proportions:
     def check_link(self, link: ET.Element) -> None:
         name, collisions = link.attrib["name"], link.findall("collision")
         meshes = link.findall("collision/geometry/mesh")
-        # The pieces of a convex decomposition may be small, but a whole part is not.
+        # Require a larger size of a whole part than of a piece of a convex decomposition.
         has_whole_parts = self._min_size_m(name) > 0 and len(meshes) <= _MAX_PARTS
         min_mesh_m = _MIN_PART_FRACTION * self.reach_m if has_whole_parts else _MIN_MESH_M
         for collision in collisions:
@@ -83,7 +83,7 @@ class _Proportions:
             largest_m, size_m = self._max_size_m(name, is_mesh), float(box.size_m.max())
             if size_m > largest_m or (is_mesh and size_m < min_mesh_m):
                 raise self._error(name, collision, size_m, largest_m)
-            # An assembly's meshes may share its origin, so a link's frame may be far from its mesh.
+            # Allow a large offset, since meshes from a CAD assembly may all share one origin.
             if (offset_m := np.linalg.norm(box.solid_to_parent[:3, 3])) > largest_m + self.reach_m:
                 raise ConfigurationError(
                     f"Bad robot profile {self._profile.name}: {_describe(name, collision)} lies "

@@ -1,4 +1,4 @@
-"""Keeps the control node's latest scene, updated with what the arm has placed since."""
+"""Keeps the control node's latest scene, updated with the objects that the arm has placed since."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ def _in_range(*arrays: ArrayLike) -> bool:
 
 
 class SceneMemory:
-    """``scene`` stays the same object while nothing changes, so cached plans can test for that."""
+    """Holds ``scene``. It stays the same instance until it changes, which cached plans rely on."""
 
     def __init__(self, base_frame: str) -> None:
         self._base_frame = base_frame
@@ -24,7 +24,7 @@ class SceneMemory:
         self.scene: Scene | None = None
 
     def checked(self, scene: Scene) -> Scene:
-        """The scene without its images, or `InputError` if it cannot be planned in."""
+        """The scene without its images. Raise `InputError` if it is not usable for planning."""
         if scene.frame_id != self._base_frame:
             raise InputError(
                 f"The scene is in the frame '{scene.frame_id}', but the robot's base frame is "

@@ -12,7 +12,7 @@ from edge_vla_common.types.solid import Shape, Solid
 
 _RIM_BAND_M = 0.006  # Points this close to a container's top belong to its rim.
 _THINNEST_WALL_M = 0.006  # A container's wall is assumed to be at least this thick.
-_THINNEST_FLOOR_M = 0.004  # The same for its floor.
+_THINNEST_FLOOR_M = 0.004  # A container's floor is assumed to be at least this thick.
 
 
 def heading(yaw_rad: float | FloatArray) -> FloatArray:
@@ -63,7 +63,7 @@ def wall_thickness_m(container: Entity) -> float:
     rim = points[points[:, 2] > container.top_z_m - _RIM_BAND_M]
     if not len(rim):
         return _THINNEST_WALL_M
-    # The contents may reach as high as the rim, so the far points are not counted.
+    # Ignore points far from the outline, since the contents may reach as high as the rim.
     depths = _depths_m(container.footprint_m, rim[:, :2])
     depths = depths[depths < footprint_size_m(container).min() / 4]
     return max(_THINNEST_WALL_M, float(np.percentile(depths, 90)) if len(depths) else 0.0)
@@ -111,8 +111,8 @@ def bounding_solid(entity: Entity) -> Solid:
 def solids_of(entity: Entity) -> tuple[Solid, ...]:
     """An entity's collision solids in the base frame.
 
-    Unless it brings its own, a flat entity has none, a hollow one has its walls, and any other has
-    its bounding solid.
+    These are its ``collision_solids`` if it has any. Otherwise a flat entity has none, a hollow one
+    has its walls, and any other has its bounding solid.
     """
     if entity.collision_solids:
         return tuple(

@@ -8,7 +8,7 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.trajectory import Trajectory
 
 PERIOD_S = 0.004
-"""The time between points. Gazebo's controller does not interpolate, and jerks on sparser ones."""
+"""The time between points. Gazebo's controller does not interpolate, so a longer one jerks."""
 
 
 def _ticks_s(count: int) -> FloatArray:
@@ -44,7 +44,7 @@ def brake_along(trajectory: Trajectory, from_s: float, braking_rad_s2: FloatArra
     while rate > 0:
         min_speeds = np.maximum(np.abs(velocities[-1]) - braking_rad_s2 * PERIOD_S, 0.0)
         next_rate = rate
-        for _ in range(2):  # How far the step goes depends on the rate that it ends with.
+        for _ in range(2):  # Iterate, since the step's length depends on its final rate.
             step_s = (rate + next_rate) / 2 * PERIOD_S
             position, velocity = trajectory.at(time_s + step_s)
             next_rate = min(rate, float((min_speeds / (np.abs(velocity) + 1e-9)).max()))

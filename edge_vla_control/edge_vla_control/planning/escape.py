@@ -1,4 +1,4 @@
-"""Plans a short straight move that frees an arm which stopped close to, or against, an obstacle."""
+"""Plans a short straight move away from an obstacle that the arm is close to or touching."""
 
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ def escape(
     if keep_out:  # The arm may start too close to a zone, as long as it gets no closer.
         keep_out = replace(keep_out, escape_start_rad=start_rad)
     unpadded_world = replace(_without_contacts(transit, start, obstacles), keep_out=keep_out)
-    for rise_fraction in (1.0, 0.5, 0.25, 0.0):  # Far from the base, the arm cannot rise as high.
+    for rise_fraction in (1.0, 0.5, 0.25, 0.0):  # Try lower rises too, for a far-extended arm.
         if line := transit.linear_path(
             start_rad, unpadded_world, padded_world, rise_m * rise_fraction
         ):
@@ -70,7 +70,7 @@ def escape(
 def _without_contacts(
     transit: TransitPlanner, start: StartState, obstacles: PlanningScene
 ) -> CollisionWorld:
-    """The unpadded world, without the entities that the arm touches, and with fixed ones shrunk."""
+    """The unpadded world, with touched entities removed and touched fixed obstacles shrunk."""
     empty_world = CollisionWorld(obstacles=(), opening_m=start.opening_m)
 
     def touches(solid: Solid) -> bool:

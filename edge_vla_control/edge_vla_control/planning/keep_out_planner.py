@@ -15,8 +15,8 @@ from edge_vla_control.model.robot_boxes import RobotBoxes
 from edge_vla_control.model.shapes import padded
 from edge_vla_control.planning.planner import CollisionWorld, Planner
 
-# Paddings for zones during a search, largest first. The planner checks the links' true shapes,
-# while the zone test uses their slightly larger boxes.
+# Paddings for zones during a search, largest first. They are needed because the motion planner
+# checks the links' true shapes, while the zone test uses their slightly larger boxes.
 _PADDINGS_M = (0.055, 0.04, 0.02, 0.0)
 _MAX_SEARCHES = 2  # Each further search starts from the next smaller padding.
 _END_CLEARANCE_M = 0.07  # How far from the zones a search should start and end.
@@ -77,7 +77,7 @@ class KeepOutPlanner:
             self._planner.set_world(world)
 
     def _backed_away(self, keep_out: KeepOutZones, joints_rad: FloatArray) -> FloatArray:
-        """A state further from the zones that a free, straight joint move reaches."""
+        """A nearby state further from the zones, reachable by a free, straight joint move."""
         steps_rad = _BACKING_RAD * np.vstack([sign * np.eye(len(joints_rad)) for sign in (1, -1)])
         best_rad = joints_rad
         for _ in range(_MAX_BACKING_STEPS):

@@ -25,9 +25,9 @@ REMEDY = (
 def check_moveit_installation() -> str:
     """Return MoveIt's version, or raise `ConfigurationError` if it is incomplete or mixed.
 
-    Without a plug-in, MoveIt would start, and then crash or fail every plan. Its libraries are
-    named after their full version, so packages of two releases cannot load each other. No version
-    is too old: the humble branch had ``moveit_py`` while it still called itself 2.5.9.
+    With a plug-in missing, MoveIt would start, and then crash or fail every plan. Its libraries are
+    named after their full version, so all packages must have the same one. There is no minimum
+    version, since the humble branch had ``moveit_py`` while still numbered 2.5.9.
     """
     versions = {}
     for package in REQUIRED_PACKAGES:

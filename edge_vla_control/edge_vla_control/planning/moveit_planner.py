@@ -56,7 +56,7 @@ class MoveItPlanner:
     def set_world(self, world: CollisionWorld) -> None:
         profile = self._profile
         with self._monitor.read_write() as scene:
-            # Detaching drops the load into the world, so the world is cleared second.
+            # Detach the load before clearing the world, since detaching adds it to the world.
             remove_all = CollisionObject(operation=CollisionObject.REMOVE)
             scene.process_attached_collision_object(AttachedCollisionObject(object=remove_all))
             scene.remove_all_collision_objects()
@@ -72,11 +72,11 @@ class MoveItPlanner:
                         touch_links=list(profile.gripper.touch_links),
                     )
                 )
-            # moveit_py only logs a shape that it rejects, and would then plan through it.
+            # Verify each shape: moveit_py only logs one that it rejects, then plans through it.
             if not all(scene.knows_frame_transform(name) for name in names):
                 raise EdgeVlaError(ErrorCode.INTERNAL_ERROR, "MoveIt rejected an obstacle.")
-            # A start state replaces the scene's own, so it must carry the load. It has no
-            # velocities, as Pilz demands.
+            # Copy the scene's state, since a start state must include the attached load. The copy
+            # has no velocities, as Pilz requires.
             self._state = copy.copy(scene.current_state)
         position = profile.gripper.position_for(world.opening_m)
         self._state.joint_positions = dict.fromkeys(profile.gripper.joints, position)
@@ -113,7 +113,7 @@ class MoveItPlanner:
             path = self._plan(start_rad, self._free_request)
             if path is None or np.abs(path[-1] - goal_rad).max() > _GOAL_TOLERANCE_RAD:
                 continue
-            # OMPL checks other states along each segment than we do, and may have grazed something.
+            # Check the path again: OMPL samples different states, and may have missed a collision.
             path = np.vstack([start_rad, path[1:-1], goal_rad])
             if self.is_free(path):
                 return path
@@ -134,7 +134,7 @@ class MoveItPlanner:
 
     def _plan(self, start_rad: FloatArray, request: Any) -> FloatArray | None:
         self._component.set_start_state(robot_state=self._state_at(start_rad))
-        solution = self._component.plan(request)  # The argument's name differs between releases.
+        solution = self._component.plan(request)  # Positional: the name varies by MoveIt version.
         if not solution:
             return None
         trajectory = solution.trajectory.get_robot_trajectory_msg().joint_trajectory
@@ -144,7 +144,7 @@ class MoveItPlanner:
         return np.array([point.positions for point in trajectory.points])[:, columns]
 
     def _request(self, pipeline: str, planner: str) -> Any:
-        # The releases that can plan with several pipelines at once also want a namespace here.
+        # MoveIt versions with multi-pipeline planning also need a namespace argument.
         namespace = ("",) if hasattr(planning, "MultiPipelinePlanRequestParameters") else ()
         request = planning.PlanRequestParameters(self._moveit, *namespace)
         request.planning_pipeline = pipeline
@@ -160,11 +160,11 @@ def _start_moveit(profile: RobotProfile) -> Any:
     parameters = moveit_parameters(
         profile, collision_step_rad=COLLISION_STEP_RAD, line_step_m=_LINE_STEP_M
     )
-    # config_dict would be filed under the bare node name, which does not match in a namespace.
+    # Use a wildcard file: config_dict uses the bare node name, which fails to match in a namespace.
     file = Path(create_params_file_from_dict(parameters, "/**"))
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        # In a namespace of its own, no joint state or planning scene reaches it from outside.
+        # A private namespace keeps other nodes' joint states and planning scenes away from MoveIt.
         moveit = planning.MoveItPy(
             node_name="moveit_planner",
             name_space=f"/edge_vla_moveit_{os.getpid()}",
@@ -180,7 +180,7 @@ def _start_moveit(profile: RobotProfile) -> Any:
         # Restore the signal handlers, since rclcpp's would keep the process from ending.
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    # Destroying a MoveItPy crashes the process, so it is never released.
+    # Leak a reference on purpose, since destroying a MoveItPy crashes the process.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(moveit))
     return moveit
 

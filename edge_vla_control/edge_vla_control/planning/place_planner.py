@@ -22,7 +22,7 @@ from edge_vla_control.planning.plans import (
 from edge_vla_control.planning.transit_planner import LinearPath, TransitPlanner
 
 _MAX_ATTEMPTS = 40  # Arm postures to try before giving up.
-_MAX_UNREACHABLE = 8  # Distinct unreachable poses to find before giving up.
+_MAX_UNREACHABLE = 8  # Give up after this many distinct unreachable poses.
 _SAME_POSITION_M = 0.015  # A pose this close to an unreachable one is skipped.
 _TOUCHDOWN_M = 0.002  # The load is shrunk by this much, so that touching its support is allowed.
 
@@ -39,7 +39,7 @@ class PlacePlanner:
     blended: bool  # Whether the retreat blends into the way home without a stop.
 
     def plan(self, start: FloatArray | LinearPath) -> PlacePlan:
-        """Start at joints that are clear of obstacles, or with a lift that begins the carry."""
+        """Plan from joints that are clear of obstacles, or from a lift that begins the carry."""
         held, destination, load = self.held, self.finder.destination, self.held.solid
         start_rad = start.past_clear(0) if isinstance(start, LinearPath) else start
         failures = FailureTracker(destination.no_room(held.name))
@@ -50,7 +50,7 @@ class PlacePlanner:
             pose[2, 3] += self.settings.release_gap_m
             if any(_is_similar(pose, other) for other in unreachable_poses):
                 continue
-            # Forbidden poses are not counted as attempts, or one zone could use them all up.
+            # Do not count forbidden poses as attempts, or one keep-out zone could use them all.
             keep_out = self.obstacles.keep_out(0.0, placement.opening_m, load, [held.entity.id])
             if not self.transit.planner.allows_release(pose, keep_out):
                 forbidden_count += 1

@@ -26,13 +26,13 @@ COLLISION_STEP_RAD = 0.02
 class CollisionWorld:
     """Everything that a path must avoid, with any padding already added."""
 
-    # In the base frame. They may touch each other, and the links that no arm joint moves, since the
-    # robot stands on one of them.
+    # Solids in the base frame. They may touch each other, and may touch the links that no arm joint
+    # moves, since the robot is mounted on one of the obstacles.
     obstacles: tuple[Solid, ...]
     opening_m: float  # The gap between the fingers.
     # What the hand holds, in the frame of the tool point. It may touch the gripper.
     load: Solid | None = None
-    # The site's keep-out zones. A planner may ignore them: `KeepOutPlanner` checks.
+    # The site's keep-out zones. A planner may ignore them, since `KeepOutPlanner` checks them.
     keep_out: KeepOutZones | None = None
 
 
@@ -47,7 +47,7 @@ class Planner(Protocol):
         """Replace the obstacles, the fingers' opening and the load. Called often."""
 
     def tool_pose(self, joints_rad: FloatArray) -> Transform:
-        """Forward kinematics."""
+        """The tool point's pose in the base frame, by forward kinematics."""
 
     def solve_ik(self, tool_to_base: Transform, seed_rad: FloatArray) -> FloatArray | None:
         """Joints within their limits that reach the pose, sought from the seed.
@@ -64,8 +64,8 @@ class Planner(Protocol):
     def straight_path(self, start_rad: FloatArray, tool_to_base: Transform) -> FloatArray | None:
         """A path on which the tool follows a line to the pose, with points at most 1 cm apart.
 
-        It is asked for in an empty world. The caller checks it for collisions, and rejects it if
-        it strays, jumps or ends short.
+        The world is empty during this call. The caller checks the path for collisions, and rejects
+        it if it leaves the line, jumps or ends short.
         """
 
 

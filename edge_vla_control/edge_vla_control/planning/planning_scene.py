@@ -1,4 +1,4 @@
-"""Builds the planner's collision worlds from the cell, the support surfaces and the entities."""
+"""Builds the motion planner's collision worlds from the cell, support surfaces and entities."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ from edge_vla_control.model.keep_out import KeepOutZone, KeepOutZones, keep_out_
 from edge_vla_control.model.shapes import corners, padded, solids_of
 from edge_vla_control.planning.planner import CollisionWorld
 
-# The timed curve deviates slightly from the path that was checked, and must still pass the guard.
+# An extra gap to keep-out zones, since the timed curve deviates slightly from the checked path.
 _KEEP_OUT_MARGIN_M = 0.0015
 _TABLE_THICKNESS_M = 0.1  # Thick enough that no link passes through between two checked states.
-_SHELF_THICKNESS_M = 0.02  # Assumed for a surface with entities under it.
+_SHELF_THICKNESS_M = 0.02  # The thickness assumed for a surface with entities under it.
 _WORLD_HALF_SIDE_M = 3.0  # Half the side of a square that no arm reaches beyond.
-_AROUND_ENTITIES_M = 0.1  # A surface with no outline is assumed this far around its entities.
+_AROUND_ENTITIES_M = 0.1  # A surface with no outline extends this far around its entities.
 # The unbounded slab is never higher than this, or it would touch the robot's shoulder.
 _BASE_LEVEL_M = 0.008
 _RAISED_TABLE_Z_M = 0.003  # A table above this height is not level with the robot's base.
-_SHOULDER_Z_M = 0.03  # Below this height, a table's outline may include the base.
+_SHOULDER_Z_M = 0.03  # A table up to this height always gets a gap around the robot's base.
 _BASE_GAP_HALF_SIDE_M = 0.22  # Half the side of the square in which the shoulder turns.
 # A table above this height is modelled only within the camera's view, since the home pose may be
 # beside it and lower.
@@ -98,7 +98,7 @@ class PlanningScene:
         return self.table_z_m > _RAISED_TABLE_Z_M
 
     def _raised_areas(self) -> list[_Area]:
-        """Where a table above the base's level may be. The robot stands in a gap in it."""
+        """The rectangles that a table above base level may occupy, leaving a gap for the robot."""
         scene, z_m = self.scene, self.table_z_m
         area = _square(_WORLD_HALF_SIDE_M)
         if scene and len(outline_m := scene.surfaces[0].outline_m):
@@ -152,7 +152,7 @@ class PlanningScene:
 
 
 def _surface_solids(scene: Scene, surface: SupportSurface) -> tuple[Solid, ...]:
-    """A surface other than the main one, as the smallest box around its outline.
+    """A surface other than the table, as the smallest box around its outline.
 
     The space under it counts as solid down to the table, unless an entity is known to be there.
     """
@@ -212,7 +212,7 @@ def _bounds(points_m: FloatArray) -> _Area:
 
 
 def _subtract_area(area: _Area, hole: _Area) -> list[_Area]:
-    """The up to four rectangles that remain of an area when a hole is cut out."""
+    """The rectangles, at most four, that remain of an area when a hole is cut out."""
     (x0, y0), (x3, y3) = area
     (x1, y1), (x2, y2) = np.clip(hole, *area)
     parts = np.array([(x0, y0, x1, y3), (x2, y0, x3, y3), (x1, y0, x2, y1), (x1, y2, x2, y3)])

@@ -19,7 +19,7 @@ from edge_vla_common.types.trajectory import Trajectory
 from edge_vla_control.model.shapes import bounding_solid
 
 UNKNOWN_LOAD = Solid(Shape.BOX, np.full(3, 0.1), make_transform(np.eye(3), (0, 0, 0.02)))
-"""The shape, in the tool frame, that is assumed for an object which was handed to the gripper."""
+"""The shape, in the tool frame, that is assumed for a held object which the arm did not pick."""
 _MAX_PATH_FAILURES = 2  # A failed path search is slow, so planning gives up after this many.
 
 
@@ -38,7 +38,7 @@ class HeldObject:
         return replace(solid, solid_to_parent=base_to_tool @ solid.solid_to_parent)
 
     def tipping_rad(self, tool_to_base: FloatArray) -> FloatArray:
-        """How far the entity is tipped from how it rested, at tool poses (..., 4, 4)."""
+        """The entity's tilt from its resting orientation, at tool poses (..., 4, 4)."""
         cosines = tool_to_base[..., 2, :3] @ self.grasp.tool_to_base[2, :3]
         return np.asarray(np.arccos(np.clip(cosines, -1, 1)))
 
@@ -63,11 +63,11 @@ class StartState:
     opening_m: float  # The gap between the fingers.
     scene: Scene | None  # The latest scene, if one has been sent.
     load: Solid | None = None  # The shape of what the gripper holds, in the tool frame.
-    held: HeldObject | None = None  # Which entity that is, if it is known.
+    held: HeldObject | None = None  # The held entity, if it is known.
 
     @property
     def held_ids(self) -> list[int]:
-        """The id of the held entity, which is then no obstacle, or nothing."""
+        """The ids to leave out of the obstacles: the held entity's, if there is one."""
         return [self.held.entity.id] if self.held else []
 
 
@@ -98,10 +98,10 @@ class PickPlan:
 
     escape: Trajectory | None  # Moves the arm clear of obstacles, before the fingers may move.
     approach: MovePlan  # Moves to the grasp, while the fingers go to their opening.
-    fingers_ready_s: float  # The time in the approach by which they must be there.
+    fingers_ready_s: float  # The time in the approach by which the fingers must be at that opening.
     held: HeldObject  # What the gripper holds afterwards.
     lift: Trajectory  # Raises the object straight up.
-    retreat: Trajectory  # Backs out along the approach axis instead, after a miss.
+    retreat: Trajectory  # Replaces the lift after a missed grasp. Follows the approach axis.
     # The rest of a ``PLACE`` step. In a blended plan its carry includes the lift.
     place: PlacePlan | None
 

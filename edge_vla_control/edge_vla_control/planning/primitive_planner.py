@@ -51,16 +51,16 @@ Arguments = ParamSpec("Arguments")
 
 _MAX_ATTEMPTS = 16  # Pairs of a grasp and an arm posture to try before giving up.
 _PREGRASP_GAP_M = 0.005  # The straight approach starts at least this far from the object.
-_HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Above an entity that is pointed at, in order of preference.
+_HOVER_HEIGHTS_M = (0.03, 0.06, 0.1)  # Heights above an entity when pointing at it, best first.
 _MAX_TIPPING_RAD = np.radians(10)  # How far `home` and `point` may tip a held object.
 _MAX_LEVEL_TRIES = 4  # Paths to plan before giving up on one that keeps the object level.
-_HOME_RISES_M = (0.0, 0.1, 0.2)  # Above home's tool point, for a long load that is kept level.
+_HOME_RISES_M = (0.0, 0.1, 0.2)  # Heights above home's tool point to try, for a long, level load.
 
 
 def _citing_rules(
     method: Callable[Concatenate["PrimitivePlanner", Arguments], PlanT],
 ) -> Callable[Concatenate["PrimitivePlanner", Arguments], PlanT]:
-    """Report a failure as a rule's violation, but only if a plan exists without the rules."""
+    """Decorate a method to report failure as a rule violation, if it succeeds without the rules."""
 
     @functools.wraps(method)
     def plan(
@@ -74,7 +74,7 @@ def _citing_rules(
             if not violations:
                 raise
         try:
-            self._rules = NO_RULES  # If planning fails again, that error is the real cause.
+            self._rules = NO_RULES  # If planning fails without rules, report that error.
             method(self, *arguments, **keywords)
         finally:
             self._rules = rules
@@ -125,7 +125,7 @@ class PrimitivePlanner:
         lift_m = settings.approach_m if step.task is Task.PLACE else settings.lift_m
         if needs_end_grasp(step, scene):
             grasps = propose_end_grasps(self._grasp_generator, request)
-            lift_m = max(lift_m, entity.height_m + 2 * settings.clearance_m)  # Above what stays.
+            lift_m = max(lift_m, entity.height_m + 2 * settings.clearance_m)  # Above the row.
         else:
             grasps = propose_grasps(self._grasp_generator, request)
         finder = None
@@ -197,7 +197,7 @@ class PrimitivePlanner:
         lifted = corrected_after_lift(held.entity, scene.entities)
         lowest_z_m = float(held.grasp.tip_m[2]) - self._settings.fingertip_clearance_m
         if held.entity.bottom_z_m < lifted.bottom_z_m > lowest_z_m:
-            # The fingertips reach below a thin lid, so it is released from just above its place.
+            # If the fingertips reach below a thin lid, extend it down so that they stay clear.
             lifted = lifted.spanning(lowest_z_m, lifted.top_z_m)
         held = replace(held, entity=lifted)
         destination = destination_of(scene, step) if step else Destination()
@@ -214,7 +214,7 @@ class PrimitivePlanner:
     def point(self, start: StartState, step: Step) -> MovePlan:
         """Hover over the object and point down at it, with the fingertips or with the load.
 
-        A load that pointing down would tip keeps its tilt instead.
+        If pointing down would tip the load, the gripper keeps its present tilt instead.
         """
         _, entity, name = _object_of(start, step)
         level_load = _load_tipped_by(start.held, pointing_down(entity.center_m, 0.0))
@@ -240,7 +240,7 @@ class PrimitivePlanner:
 
     @_citing_rules
     def home(self, start: StartState) -> MovePlan:
-        """Go to the home joints, or if those would tip the load, to home's tool point."""
+        """Go to the home joints. If that would tip the load, go only to home's tool position."""
         home_pose = self._transit.kinematics.tool_pose(self._transit.home_rad)
         if level_load := _load_tipped_by(start.held, home_pose):
             tips_m = [home_pose[:3, 3] + rise_m * UP for rise_m in _HOME_RISES_M]
@@ -317,7 +317,7 @@ class PrimitivePlanner:
     def _escape_if_needed(
         self, start: StartState
     ) -> tuple[FloatArray, CollisionWorld, Trajectory | None]:
-        """The joints from which free motion can start, the padded world, and the move to there."""
+        """The start of free motion, the padded world, and the escape move to that start, if any."""
         obstacles, clearance_m = self.planning_scene(start.scene), self._settings.clearance_m
         padded_world = obstacles.world(clearance_m, start.opening_m, start.load, start.held_ids)
         escape_move = escape(self._transit, start, obstacles, padded_world)

@@ -23,9 +23,9 @@ from edge_vla_description.profile import RobotProfile
 _POLL_S = 0.02  # How often a wait checks for cancellation.
 _START_TIMEOUT_S = 120.0  # The longest wait for the child to load its planner.
 _SEND_TIMEOUT_S = 10  # The longest wait for the child to accept a request.
-_CANCEL_GRACE_S = 0.5  # A cancelled request that runs longer restarts the child.
+_CANCEL_GRACE_S = 0.5  # The child is restarted if a cancelled request runs on for longer than this.
 _SINGLE_THREAD_ENV = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-# A child is killed when the thread that started it ends. A goal's thread ends, but this one stays.
+# Start children from a thread that never ends, since a child is killed when its parent thread ends.
 _SPAWNER = ThreadPoolExecutor(max_workers=1)
 
 
@@ -82,7 +82,7 @@ class PlanningProcess:
     def _spawn(self) -> None:
         # Pickle is safe here: a socket pair has no address that anyone else could connect to.
         parent_socket, child_socket = socket.socketpair()
-        # A scene outgrows the socket's buffer, so a frozen child would block its sender for ever.
+        # Time out sends: a scene exceeds the socket's buffer, so a frozen child would block them.
         parent_socket.setsockopt(
             socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", _SEND_TIMEOUT_S, 0)
         )
@@ -148,7 +148,7 @@ def _serve(pipe: Connection) -> None:
             method, arguments, keywords = pipe.recv()
             pipe.send(_attempt(method, planner, *arguments, **keywords))
     except (EOFError, OSError):
-        os._exit(0)  # MoveIt's destructor crashes, so none is run.
+        os._exit(0)  # Skip all destructors, since MoveIt's crashes.
 
 
 if __name__ == "__main__":

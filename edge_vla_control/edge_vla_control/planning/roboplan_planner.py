@@ -16,7 +16,7 @@ from edge_vla_description.profile import RobotProfile
 
 _LINE_STEP_M = 0.01  # The longest step between two points of a straight path.
 _CACHED_SCENES = 3  # How many roboplan scenes are kept for reuse.
-_MAX_NEW_SOLIDS = 4  # A cached scene is reused if it lacks at most this many solids,
+_MAX_NEW_SOLIDS = 4  # A cached scene is reused if it lacks at most this many solids
 _MAX_SPARE_SOLIDS = 8  # and has at most this many that are not needed.
 _RRT_NODES = 3000  # A search ends at this many nodes, or after the time below.
 _RRT_TIME_S = 3.0
@@ -24,7 +24,7 @@ _PARKING_POSE = np.asfortranarray(transform_from_rpy((0.0, 0.0, -1000.0), (0.0, 
 
 
 class _SolidKey(NamedTuple):
-    """What roboplan cannot change about a solid once it is added: everything but its pose."""
+    """The properties of a solid that roboplan cannot change once it is added: all but the pose."""
 
     is_load: bool
     shape: Shape
@@ -41,7 +41,7 @@ def _key_of(solid: Solid, *, is_load: bool) -> _SolidKey:
 def _without_mimic_joints(profile: RobotProfile) -> tuple[str, dict[str, tuple[float, float]]]:
     """The URDF with no mimic joints, and each finger joint's multiplier and offset.
 
-    Pinocchio refuses a joint whose name sorts before that of the one it mimics, as in a Robotiq.
+    Pinocchio refuses a mimic joint whose name sorts before its source joint's, as in a Robotiq.
     """
     robot = ET.fromstring(profile.urdf)
     gearing = dict.fromkeys(profile.gripper.joints, (1.0, 0.0))
@@ -62,7 +62,7 @@ def _without_mimic_joints(profile: RobotProfile) -> tuple[str, dict[str, tuple[f
 
 
 class _CachedScene:
-    """A roboplan scene with a stock of solids, since moving one is far cheaper than adding one."""
+    """A roboplan scene with a pool of solids, since moving one is far cheaper than adding one."""
 
     def __init__(self, scene: core.Scene, profile: RobotProfile, kinematics: Kinematics) -> None:
         self.scene = scene
@@ -76,7 +76,7 @@ class _CachedScene:
         self._tool_to_last_link = invert(poses[self._last_link]) @ poses[profile.tool_frame]
 
     def arrange(self, solids: list[tuple[_SolidKey, Solid]]) -> None:
-        """Put the stock's solids at these poses, and park the unused ones far away."""
+        """Move the pooled solids to these poses, and move the unused ones far away."""
         spare = {solid_key: list(names) for solid_key, names in self._names.items()}
         for solid_key, solid in solids:
             name = spare[solid_key].pop() if spare.get(solid_key) else self._add(solid_key)
@@ -206,7 +206,7 @@ class RoboplanPlanner:
         search.setRngSeed(self._seed)
         try:
             found = search.plan(self._configuration(start_rad), self._configuration(goal_rad))
-        except RuntimeError:  # roboplan's way to say that there is no path.
+        except RuntimeError:  # roboplan raises this when it finds no path.
             return None
         shortening = core.PathShortcuttingOptions(group, step, 400, self._seed, 100)
         path = np.array(core.PathShortcutter(self._scene, shortening).shortcut(found).positions)

@@ -14,7 +14,7 @@ from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.trajectory import PERIOD_S, standing
 
 _GRID_STEP_RAD = 0.01  # The distance between the grid points at which limits are enforced.
-_GRID_TURN_RAD = 0.03  # The change of direction between them.
+_GRID_TURN_RAD = 0.03  # The largest change of direction between two grid points.
 _SAMPLES_PER_SPAN = 60
 _MIN_LENGTH_RAD = 1e-5  # A shorter curve is a standstill.
 _CAP_MARGIN_FACTOR = 1.002  # Keeps rounding from taking a speed just over a cap.
@@ -85,7 +85,7 @@ def _fastest_rates(
     coupling = np.hstack([curvatures[:-1], curvatures[1:]]) / gains
 
     def bound(limit: FloatArray, factor: FloatArray) -> FloatArray:
-        """The largest x with factor * x <= room."""
+        """The largest x with factor * x <= limit."""
         return np.asarray(limit / np.maximum(factor, 1e-30))
 
     by_velocity = bound(limits.velocity_rad_s**2, tangents[:-1] ** 2)
@@ -94,7 +94,7 @@ def _fastest_rates(
     )
     by_next_speed = bound(
         double_steps * u_max, double_steps * coupling - 1
-    )  # It must not become negative.
+    )  # The next squared speed must not become negative.
     ceilings = np.hstack([by_velocity, by_acceleration.min(axis=1), by_next_speed]).min(axis=1)
     if limits.caps:
         ratios = limits.caps.ratios(points[:-1], tangents[:-1])

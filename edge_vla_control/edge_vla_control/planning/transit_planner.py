@@ -1,10 +1,10 @@
 """Plans quick, collision-free motions between joint positions.
 
-Two collision worlds are used. ``padded_world`` keeps a clearance around every obstacle, and
-applies wherever the arm moves freely. ``unpadded_world`` has no clearance, and applies on the
-straight lines into and out of a grasp or a placement. A state is "clear" if it is free in the
-padded world, and a line's "clear point" is its first such state. An "arch" is a curve that rises,
-crosses over and descends, and its "corners" are the via points at which it turns.
+Two collision worlds are used. ``padded_world`` keeps a clearance around every obstacle, and applies
+wherever the arm moves freely. ``unpadded_world`` has no clearance, and applies on the straight
+lines into and out of a grasp or a placement. A state is "clear" if it is free in the padded world,
+and a line's "clear point" is its first such state. An "arch" is a curve that rises, crosses over
+and descends, and its "corners" are the via points at which it turns.
 """
 
 import itertools
@@ -26,24 +26,24 @@ from edge_vla_control.planning.planner import CollisionWorld, Planner
 from edge_vla_control.planning.timing import Curve
 from edge_vla_description.profile import RobotProfile
 
-_MAX_LINE_M = 0.32  # How far a straight line is followed, to offer corners for high arches.
+_MAX_LINE_M = 0.32  # The longest straight line. High arches take their corners from its far end.
 # The arches to try. Each gives its corners' distance past the clear point, in line steps: at the
 # start, and at the goal.
 _ARCHES = ((0, 4), (4, 4), (10, 10), (18, 18), (32, 32))
-# The first arch has its corners moved this fraction of the way towards each other. That makes them
-# blunter, so the arm slows down less there.
+# The first arch's corners are moved this fraction of the way towards each other. That widens the
+# turns, so the arm slows down less there.
 _LEAN_FRACTION = 0.12
 _LEANING_STEPS = 4  # The distance of that arch's corners past the clear point.
 _CORNER_RAD = 0.08  # A searched path's corners are rounded within this distance.
 _RANDOM_SEED_COUNT = (
-    12  # Random inverse kinematics seeds, for a tool that does not point as at home.
+    12  # Random inverse kinematics seeds, used if the tool's direction differs from home's.
 )
 _MAX_SEARCHES = 2  # Calls to the sampling planner per motion.
 UP = np.array([0.0, 0.0, 1.0])
 LINE_STEP_M = 0.01  # The spacing of the states along a line.
 
 _LINE_TOLERANCE_M = 0.0015  # How far the tool may deviate from the line.
-_MAX_ROTATION_CHANGE = 0.02  # How much an element of its rotation matrix may change.
+_MAX_ROTATION_CHANGE = 0.02  # How much an element of the tool's rotation matrix may change.
 _JUMP_RAD = 0.2  # A larger joint step means that inverse kinematics changed branch.
 _PIECE_M = 0.08  # A line is planned in pieces of this length, which is halved on failure.
 _SHORTEST_PIECE_M = 0.02
@@ -76,7 +76,7 @@ class LinearPath:
 
     @property
     def controls_rad(self) -> FloatArray:
-        """`retreat_rad` and one more state, as a spline leaves its control points a step early."""
+        """Spline control points: `retreat_rad` and one more, since a spline turns a step early."""
         return self.joints_rad[: self.clear_index + 2 if self.clear_index else 1]
 
 
@@ -134,7 +134,7 @@ class TransitPlanner:
         direction: FloatArray = UP,
         length_m: float = _MAX_LINE_M,
     ) -> LinearPath | None:
-        """A free line in a direction that is clear after ``min_length_m`` or more, if any."""
+        """A collision-free line whose clear point is at least ``min_length_m`` away, or None."""
         if not self.is_free(start_rad, unpadded_world):
             return None
         line = line_from(self._solver, self.kinematics, start_rad, direction, length_m)
@@ -294,7 +294,7 @@ def _with_tight_corners(path_rad: FloatArray) -> FloatArray:
 
 
 def is_straight(path_rad: FloatArray, goal: Transform, kinematics: Kinematics) -> bool:
-    """Whether a path moves the tool all the way to a pose, on a line, without turn or jump."""
+    """Whether a path moves the tool along a line to a pose, with no rotation and no joint jump."""
     if len(path_rad) < 2 or not np.abs(np.diff(path_rad, axis=0)).max() <= _JUMP_RAD:
         return False
     poses = kinematics.tool_pose(np.vstack([path_rad, (path_rad[1:] + path_rad[:-1]) / 2]))

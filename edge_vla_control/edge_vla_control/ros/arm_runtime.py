@@ -34,13 +34,13 @@ from edge_vla_description.profile import RobotProfile
 from edge_vla_interfaces.msg import Heartbeat, JointTrace
 
 JOINT_STATES_TOPIC = "joint_states"
-_JOINT_STATES_PERIOD_S = 0.008  # Applies to a real arm. A simulator's states are all used.
+_JOINT_STATES_PERIOD_S = 0.008  # The sampling period on hardware. Simulation uses every message.
 _TRACE_PERIOD_S = 0.04  # The shortest time between two samples of a goal's joint trace.
 _MAX_TRACE_SAMPLES = 5000  # A longer trace loses its oldest samples.
 
 
 class ArmRuntime:
-    """The planner, the watchdog, the joint state feed and the guarded executor for one arm."""
+    """The motion planner, watchdog, joint state feed and guarded executor of one arm."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class ArmRuntime:
         on_heartbeat: Callable[[Heartbeat], None],
         cleanup: ExitStack,
     ) -> None:
-        """Start each part, and register their release with ``cleanup``.
+        """Start each part, and register its shutdown with ``cleanup``.
 
         ``on_heartbeat`` receives every node's heartbeat, on the thread of the joint states.
         """
@@ -98,7 +98,7 @@ class ArmRuntime:
 
         listener = bare_node(node, "joint_states")
         period_s = 0.0 if node.get_parameter("use_sim_time").value else _JOINT_STATES_PERIOD_S
-        # The gripper may be reported in messages of its own.
+        # Sample each source separately, since the gripper may be reported in its own messages.
         sample_topic(
             listener, JointState, topic, self._on_joint_state, period_s, joint_state_source
         )
@@ -138,7 +138,7 @@ class ArmRuntime:
 
     def _on_joint_state(self, message: JointState) -> None:
         self.feed.update(seconds_of(message.header.stamp), message.name, message.position)
-        if self.manipulator.is_commanded:  # Also during a grip, so the next motion need not wait.
+        if self.manipulator.is_commanded:  # Also while gripping, so the next motion has a cloud.
             self._path_monitor.request()
         trace, sample = self._trace, self.feed.last
         if trace is None or sample is None:

@@ -45,7 +45,7 @@ class RunningGoal:
         self._handle.publish_feedback(action.Feedback(stage=self.stage.value))
 
     def enter(self, stage: MotionStage) -> None:
-        # Check now, or the gripper could open between the supervisor's death and the next tick.
+        # Check the supervisor now, or the gripper could open after it died, before the next tick.
         self.supervisor.check()
         self._cancel.raise_if_cancelled()
         self.stage = stage

@@ -36,7 +36,7 @@ class StatePublisher:
 
     def set_arm(self, arm: Manipulator | None) -> None:
         with self._lock:
-            if self._last:  # The topic is latched, so withdraw a claim that cannot be checked.
+            if self._last:  # The topic is latched, so clear `at_home`, which may become stale.
                 self._states.publish(_without_at_home(self._last[2]))
             self._arm, self._last = arm, None
 
@@ -83,7 +83,7 @@ def _has_fresh_joints(arm: Manipulator) -> bool:
 
 
 def _without_at_home(last: msg.ArmState) -> msg.ArmState:
-    """The last sensed state under its old stamp, without the claim that the arm is at home."""
+    """A copy of a state with ``at_home`` cleared. It keeps the old stamp."""
     state = copy.copy(last)
     state.at_home = False
     return state

@@ -28,7 +28,7 @@ class SteerService:
 
     @contextlib.contextmanager
     def session(self, number: int, arm: Manipulator, cancel: CancelToken) -> Iterator[ChunkInbox]:
-        """Accept requests with this session number. A malformed one cancels the goal."""
+        """Accept requests with this session number. A malformed request cancels the goal."""
         inbox = ChunkInbox()
         self._active_session = (number, inbox, arm, cancel)
         try:
@@ -48,7 +48,7 @@ class SteerService:
             failure = as_reportable(self._node, error)
             cancel.cancel(failure.code, failure.message)
             return response
-        # Read the remaining time first, so that a reply with no time left shows an arm at rest.
+        # Read the remaining time before the joints, so that zero time left means an arm at rest.
         response.left_s = inbox.put(chunk, scene)
         sample = arm.feed.last
         assert sample is not None
@@ -60,7 +60,7 @@ class SteerService:
 
 
 def _chunk_from_message(message: msg.Chunk) -> Chunk:
-    """Positions that do not divide into rows stay flat, and the follower then refuses them."""
+    """Convert a chunk. Positions that do not divide into rows stay 1-D, and are rejected later."""
     positions, rows = np.array(message.positions_rad, dtype=np.float64), len(message.grips)
     if rows and not positions.size % rows:
         positions = positions.reshape(rows, -1)

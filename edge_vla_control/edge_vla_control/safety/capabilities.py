@@ -1,4 +1,4 @@
-"""Checks a body's declared capabilities against its drivers, and against each motion primitive."""
+"""Checks a robot's declared capabilities against its drivers and each motion primitive."""
 
 from edge_vla_common.errors import ConfigurationError, EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.embodiment import Embodiment
@@ -10,7 +10,7 @@ _ARM_ONLY = (MotionPrimitive.HOME, MotionPrimitive.POINT, MotionPrimitive.MOVE_T
 
 
 def require_capable(features: BodyFeatures, primitive: MotionPrimitive) -> None:
-    """Raise ``UNSUPPORTED`` if a body lacks a part that a primitive needs."""
+    """Raise ``UNSUPPORTED`` if the robot lacks a part that a primitive needs."""
     needed = [Capability.ARM] if primitive in _ARM_ONLY else [Capability.ARM, Capability.GRIPPER]
     if missing := [each.value for each in needed if each not in features.capabilities]:
         raise EdgeVlaError(
@@ -21,7 +21,7 @@ def require_capable(features: BodyFeatures, primitive: MotionPrimitive) -> None:
 
 
 def require_consistent(body: Embodiment) -> None:
-    """Raise `ConfigurationError` unless a body has a driver for exactly the parts it declares."""
+    """Raise `ConfigurationError` unless the robot has drivers for exactly its declared parts."""
     for capability, driver in ((Capability.ARM, body.arm), (Capability.GRIPPER, body.gripper)):
         if (capability in body.features.capabilities) != (driver is not None):
             raise ConfigurationError(

@@ -44,9 +44,9 @@ class Guard:
         joints_rad: FloatArray,
         velocities_rad_s: FloatArray | float = 0.0,
     ) -> None:
-        """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run it.
+        """Raise ``GUARD_REJECTED`` unless an arm at these joints and speeds may run the trajectory.
 
-        Raise ``RULE_VIOLATED`` if the trajectory is sound, but the site's rules forbid it.
+        Raise ``RULE_VIOLATED`` if the trajectory is valid, but the site's rules forbid it.
         """
         self._check_format(trajectory)
         limits, positions = self._limits, trajectory.positions_rad
@@ -76,7 +76,7 @@ class Guard:
         self.rule_checker.check(trajectory)
 
     def _check_table(self, tips_m: FloatArray) -> None:
-        """Keep the tool out of a table above the base. The workspace covers one at base level."""
+        """Keep the tool out of a raised table. The workspace check covers one at base level."""
         obstacles = PlanningScene((), self.rule_checker.scene, self._table_z_m)
         for slab in obstacles.table(0.0) if obstacles.is_table_raised else ():
             offsets_m = np.abs(tips_m - slab.solid_to_parent[:3, 3])

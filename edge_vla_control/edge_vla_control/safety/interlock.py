@@ -1,4 +1,4 @@
-"""Halts motion when the robot reports a safety stop, or when the node that asked for it dies."""
+"""Halts motion when the robot reports a safety stop, or when the node that sent the goal dies."""
 
 import time
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class Interlock:
         """The rate at which the robot's controller plays a trajectory."""
 
     def report(self, source: str, reason: str) -> None:
-        """Forbid motion for a reason, or with an empty reason lift this source's stop."""
+        """Forbid motion for a reason. An empty reason clears this source's stop."""
         is_new_stop = reason and not self._reasons.get(source)
         self._reasons[source] = reason
         if is_new_stop:
@@ -37,7 +37,7 @@ class Interlock:
 
     def check(self) -> None:
         """Raise ``PROTECTIVE_STOP`` if any source forbids motion."""
-        for reason in list(self._reasons.values()):  # Sources report from several threads.
+        for reason in list(self._reasons.values()):  # Copy, since other threads report meanwhile.
             if reason:
                 raise _protective_stop_error(reason)
 
@@ -54,7 +54,7 @@ class SupervisorWatch:
     def __init__(
         self, name: str, presence: Presence, timeout_s: float, cancel: CancelToken
     ) -> None:
-        """An empty name stands for a goal that has no supervisor."""
+        """An empty name means that the goal has no supervisor."""
         self.name = name
         self._presence = presence
         self._is_local = bool(name) and presence.is_here()

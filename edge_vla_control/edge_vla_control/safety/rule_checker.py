@@ -18,7 +18,7 @@ from edge_vla_description.profile import RobotProfile
 
 
 class SafetyRuleChecker:
-    """Checks motions against site rules. A failed check raises ``RULE_VIOLATED``, citing one."""
+    """Checks motions against site rules, and raises ``RULE_VIOLATED`` naming the broken rule."""
 
     def __init__(self, profile: RobotProfile, rules: SiteRules) -> None:
         """Raise `ConfigurationError` if the home pose is in a keep-out zone."""
@@ -64,9 +64,9 @@ class SafetyRuleChecker:
     def check(self, trajectory: Trajectory) -> None:
         """Check a trajectory against the speed caps and the keep-out zones.
 
-        An arm that starts too close to a zone may only leave it: it must get no closer, and end
-        clear. Only fingers that surround a protected entity without touching it may leave in
-        several motions.
+        An arm that starts too close to a zone must get no closer, and must end clear of the zone.
+        The exception is open fingers around a protected entity: if they do not touch it, they may
+        take several motions to leave.
         """
         self._require_scene()
         ratio, rule = self.caps.worst(trajectory)

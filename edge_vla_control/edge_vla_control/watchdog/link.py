@@ -31,7 +31,7 @@ class WatchdogLink(Watchdog):
         self._setup = setup
         self._lock = threading.RLock()  # Goals and heartbeats use the pipe from their own threads.
         self._has_braked = self._is_closed = False
-        self._offset_s = 0.0  # The trajectory time at which the announced part begins.
+        self._offset_s = 0.0  # The trajectory time at which the part sent to the watchdog begins.
         self._report_due_at = 0.0
         self._spawn()
 
@@ -130,5 +130,5 @@ class WatchdogLink(Watchdog):
 
     def _stop_process(self) -> None:
         self._waiting_for = _WAITING_FOR_START
-        stop_child(self._child)  # First, or the closed pipe would make the watchdog brake.
+        stop_child(self._child)  # Stop it first, or closing the pipe would make it brake.
         self._pipe.close()

@@ -12,7 +12,7 @@ from edge_vla_description.profile import RobotProfile
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """The control node's first message. Topic names are resolved, so its remappings apply."""
+    """The control node's first message. Topic names are resolved, so they include remappings."""
 
     control_pid: int
     node_name: str

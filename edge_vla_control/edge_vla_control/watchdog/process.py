@@ -32,7 +32,7 @@ from edge_vla_control.watchdog.messages import Progress, Setup, Status
 _ACTIVE_POLL_S = 0.015
 _IDLE_POLL_S = 0.25
 _DELIVERY_TIME_S = 0.5  # The node spins this long after braking, to deliver the command.
-# The node spins only when it needs to, and until then DDS keeps the newest joint states for it.
+# This node spins only when needed. Meanwhile DDS queues the newest joint states.
 _JOINT_STATES_QOS = QoSProfile(depth=4, reliability=ReliabilityPolicy.BEST_EFFORT)
 _MAX_PENDING_CALLBACKS = 8
 
@@ -72,7 +72,7 @@ class _MotionMonitor:
             self._status = None
             self._receive(0.0)
             if self._progress and self._progress.trajectory:
-                # The node froze while sending a command, which would jolt the arm if it woke.
+                # The control node froze while sending. Kill it, or its command could jolt the arm.
                 os.kill(self._setup.control_pid, signal.SIGKILL)
             self._brake()
         elif not self._trajectory:
@@ -133,7 +133,7 @@ class _MotionMonitor:
 
 
 def main(pipe: Connection) -> None:
-    # Ignore the signals that shut the stack down, so that this process is still there to brake.
+    # Ignore shutdown signals, so that this process outlives the other nodes and can still brake.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     setup: Setup = pipe.recv()

@@ -1,4 +1,4 @@
-"""Detects depth that is not registered to the colour image, from where their edges lie."""
+"""Detects depth that is not registered to the colour image, by comparing their edges."""
 
 import cv2
 import numpy as np
@@ -7,13 +7,13 @@ from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_perception.cameras.frame import Frame
 
-_WIDTH_PX = 320  # The images are compared at this size, to which the lengths below refer.
+_WIDTH_PX = 320  # Images are compared at this width. The pixel lengths below refer to it.
 _MAX_SHIFT_PX = 32
-_TOLERANCE_PX = 3  # A registered sensor's edges lie within this distance of the colour's.
-_ZOOMS = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.3, 1.4, 1.5)  # A depth sensor has its own field of view.
+_TOLERANCE_PX = 3  # In registered images, depth and colour edges are at most this far apart.
+_ZOOMS = (1.0, 0.9, 1.1, 0.8, 1.2, 0.7, 1.3, 1.4, 1.5)  # Tried for unequal fields of view.
 _MIN_DEPTH_STEP_RATIO = 0.015  # A depth edge is a step of this fraction of the distance.
-# A colour edge counts in full at this multiple of the image's mean gradient, within these bounds.
-# So a faint outline counts in a plain image, and mere texture does not in a busy one.
+# A colour edge has full strength at this multiple of the mean gradient, clipped to this range. So a
+# faint outline counts in a plain image, and texture does not count in a detailed one.
 _FULL_EDGE_RATIO, _FULL_EDGE_RANGE = 5.0, (12.0, 200.0)
 _MIN_EDGE_PX = 60
 _MIN_GAIN = 1.25  # Misalignment is reported if a shift or zoom improves the fit by this factor.
@@ -23,10 +23,10 @@ _MIN_FIT, _MANY_EDGES_PX = 0.4, 700
 
 
 def check_alignment(frame: Frame) -> bool:
-    """Raise ``BAD_FRAME`` if the depth's edges fit the colour's much better somewhere else.
+    """Raise ``BAD_FRAME`` if shifted or zoomed depth edges fit the colour edges much better.
 
     Returns:
-        Whether the frame has enough depth edges to tell.
+        Whether the frame has enough depth edges for this check.
     """
     height, width = frame.depth_m.shape
     size = _WIDTH_PX, max(round(height * _WIDTH_PX / width), 1)
@@ -62,7 +62,7 @@ def _depth_edges(depth_m: FloatArray) -> tuple[FloatArray, FloatArray]:
     axes, pixels = [], []
     for axis, rows in enumerate((depth_m, depth_m.T)):
         steps = np.abs(np.diff(rows, axis=1)) / rows[:, 1:]
-        # A surface that is seen at a grazing angle has large steps too, but all alike.
+        # Subtract the nearby steps, since a surface at a grazing angle has large, uniform steps.
         nearby_steps = np.fmin(np.roll(steps, 2, axis=1), np.roll(steps, -2, axis=1))
         found = np.argwhere(steps - nearby_steps > _MIN_DEPTH_STEP_RATIO)
         pixels.append(found if axis else found[:, ::-1])

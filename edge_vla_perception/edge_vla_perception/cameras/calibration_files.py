@@ -55,7 +55,7 @@ def _parse(text: str, path: Path) -> dict[Any, Any]:
 
 
 def _entry_for_frame(frame_name: str, document: dict[Any, Any]) -> dict[Any, Any]:
-    """The frame's entry in BOP's scene_camera.json. Any other document is its own entry."""
+    """The frame's entry in BOP's scene_camera.json, or the whole document for other formats."""
     if not document or not all(
         str(k).isdecimal() and isinstance(v, dict) for k, v in document.items()
     ):
@@ -90,7 +90,7 @@ def _first_value(fields: _Fields, *keys: str) -> Any:
 
 def _lens(fields: _Fields, image_width: int, image_height: int) -> Lens:
     matrix, coefficients = _matrix(fields), _first_value(fields, *_DISTORTION_KEYS)
-    # Ignoring distortion under an unknown key would silently misplace things.
+    # Reject distortion under an unknown key, since ignoring it would silently misplace objects.
     for key in sorted(fields.keys() - {*_DISTORTION_KEYS, "distortionmodel"}):
         if coefficients is None and re.search(r"distort|^dist(?!ance)|^k1$", key):
             raise InputError(

@@ -14,12 +14,12 @@ from edge_vla_perception.imaging.masks import FloatImage
 
 _MAD_TO_SIGMA = 1.48  # From median absolute deviation to standard deviation.
 _COLOR_CELL_M = 0.006  # Colours are averaged over cells of this size.
-_MAX_COLOR_CHANGE = 0.02  # As a fraction. Half the contrast of the faintest detectable card.
+_MAX_COLOR_CHANGE = 0.02  # A fraction of the colour value: half the faintest card's contrast.
 _MAX_EDGE_FLICKER = 0.3  # At an edge, a cell may change by this fraction of the local contrast.
 _MAX_COLOR_NOISE = 8.0  # In 8-bit levels.
 _DEPTH_WINDOW_M = 0.024  # Changes in depth are counted in windows of this size.
-_EDGE_JITTER_M = 0.0015  # A depth edge may jitter sideways by this much anywhere,
-_MAX_EDGE_SHIFT_M = 0.001  # and by this much more on average along a window.
+_EDGE_JITTER_M = 0.0015  # A depth edge may jitter sideways by this much anywhere.
+_MAX_EDGE_SHIFT_M = 0.001  # The further shift that is allowed, averaged over a window.
 _MIN_DEPTH_STEP_M = 0.003
 _MAX_HOLE_CHANGE = 0.8  # The fraction of a window that may lose or gain its depth readings.
 
@@ -54,7 +54,7 @@ class ChangeDetector:
     def _same_colors(self, frame: Frame) -> bool:
         cells, limits = self._reference_colors
         changes = np.abs(self._color_cells(frame) - cells)
-        # Most changes round to 0, so a median would find no noise at all.
+        # Estimate noise from the mean. Most changes round to 0, so the median would be 0.
         noise = min(8 * float(changes.mean()), _MAX_COLOR_NOISE)
         return bool((changes <= limits + noise).all())
 

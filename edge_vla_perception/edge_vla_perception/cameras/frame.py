@@ -11,8 +11,8 @@ from edge_vla_common.types.camera import Intrinsics
 from edge_vla_common.types.scene import DepthImage, Picture
 from edge_vla_perception.cameras.lens import Lens
 
-# A table outside this range means that the depth is in another unit. Centimetres read ten times
-# too near, and the 0.25 mm and 0.1 mm units of some cameras read four and ten times too far.
+# A table outside this range means that the depth is in another unit. Depth in centimetres appears
+# ten times too near, and depth in units of 0.25 mm or 0.1 mm four or ten times too far.
 _NEAREST_M, _FARTHEST_M = 0.2, 3.0
 # The principal point's largest offset from the centre, as a fraction of the image size. Real lenses
 # are within a few percent. A 640-pixel calibration on an 848-pixel image is off by 0.123.

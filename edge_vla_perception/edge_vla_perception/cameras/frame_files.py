@@ -29,7 +29,7 @@ def read_frame(
     depths = _read_depth(Path(depth))
     image = ImageOps.exif_transpose(stored_image) or stored_image
     orientation = stored_image.getexif().get(_EXIF_ORIENTATION_TAG)
-    # Only a swap of width and height can confirm that the rotated image is aligned with the depth.
+    # Accept a rotated image only if its swapped width and height match the depth image's.
     is_confirmed = image.size != stored_image.size and image.size == depths.shape[::-1]
     if orientation in range(2, 9) and not is_confirmed:
         raise InputError(

@@ -69,7 +69,7 @@ class Lens:
         """The image as a pinhole camera would have taken it."""
         if not self.distortion:
             return image
-        # Blending depths would invent surfaces between an edge and what lies behind it.
+        # Do not interpolate depth, which would create points between an edge and its background.
         method, border = (cv2.INTER_NEAREST, np.nan) if is_depth else (cv2.INTER_LINEAR, 0)
         return np.asarray(cv2.remap(image, *_undistortion_maps(self), method, borderValue=border))
 

@@ -7,14 +7,14 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.scene import DepthImage
 
-_PIXELS_PER_RAD = 165  # Larger images are subsampled to this, which is 6 mm at one metre.
+_PIXELS_PER_RAD = 165  # Larger images are subsampled to this: 6 mm per pixel at one metre.
 _MIN_HEIGHT_M = 0.015  # Lower points may be the table's noise.
 _VOXEL_M = 0.01
 # A pixel counts if this many of its eight neighbours are at about its depth. Speckles, and the
 # flying pixels between an edge and its background, have fewer.
 _MIN_NEIGHBOURS = 4
 _SAME_SURFACE_M = 0.015
-_MIN_VALID_FRACTION = 0.2  # With fewer readings, the camera is taken to be covered.
+_MIN_VALID_FRACTION = 0.2  # If a smaller fraction has depth, the camera is assumed to be covered.
 
 
 def obstacle_points(depth_m: DepthImage, camera: Camera, table_z_m: float) -> FloatArray:

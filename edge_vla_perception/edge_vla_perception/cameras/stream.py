@@ -29,8 +29,8 @@ _RETRIGGER_S = 1.5  # A trigger that has brought no frame by then is sent again.
 _POLL_S = 0.1
 # A stamp further than this behind or ahead of the node's clock comes from another clock.
 _MAX_LAG_S, _MAX_LEAD_S = 600.0, 2.0
-# Far below _MAX_LAG_S, so that a frame that was queued during a pause is not taken for a
-# clock mismatch.
+# The longest pause of the subscriptions. It is far below _MAX_LAG_S, so that a frame queued during
+# a pause is not reported as a clock mismatch.
 _MAX_PAUSE_S = 60.0
 _TO_RGB = {
     "rgb8": None,
@@ -157,7 +157,7 @@ class CameraStream:
         self._depth.messages.clear()
 
     def _send_trigger(self) -> bool:
-        """Ask for a frame, and return whether any camera listens for that."""
+        """Request a frame, and return whether a camera is subscribed to the trigger topic."""
         if not self._trigger or not self._trigger.get_subscription_count():
             return False
         self._trigger.publish(Bool(data=True))

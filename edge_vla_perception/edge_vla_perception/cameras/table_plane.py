@@ -10,14 +10,14 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform, make_tran
 from edge_vla_perception.cameras.frame import Frame
 from edge_vla_perception.parameters import CameraPoseParameters
 
-_SAMPLES = 4000  # Pixels, on a regular grid.
+_SAMPLES = 4000  # How many pixels are sampled, on a regular grid.
 _RANSAC_TRIALS = 120
 _MAX_PLANES = 4
 _MIN_COVERAGE = 0.05
-_INLIER_TOLERANCE_RATIO = 0.006  # Of a point's distance, since depth noise grows with it.
-_HEIGHT_NOISE_M = 0.003  # A smaller rise of the table is ignored. The fingertips clear it.
+_INLIER_TOLERANCE_RATIO = 0.006  # A fraction of a point's distance, since noise grows with it.
+_HEIGHT_NOISE_M = 0.003  # A smaller rise of the table is ignored: the fingertip gap covers it.
 _WRONG_UNIT_RATIO = 1.5
-_MIN_TABLE_HEIGHT_M = 0.25  # Above the floor.
+_MIN_TABLE_HEIGHT_M = 0.25  # A table is at least this far above the floor.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def _fit_plane(points: FloatArray, random: np.random.Generator) -> FloatArray:
 
 def _likeliest_table(planes: list[Plane]) -> Plane:
     """The largest plane other than a wall. If that is the floor, a plane well above it."""
-    # For a camera that looks down, the normal of a wall ahead points down the image.
+    # Penalise walls: for a camera that looks down, a wall's normal points down the image.
     best = max(planes, key=lambda plane: plane.coverage * (0.15 if plane.up[1] > 0.35 else 1))
     higher_planes = [
         plane
@@ -139,7 +139,7 @@ def correct_pose(
     candidate_planes = [
         plane for plane in planes if np.less_equal(tilt_and_height_error(plane), max_drift).all()
     ]
-    # A tray may fill more of the image than the table does, but it is not at the table's height.
+    # Prefer a plane at the configured height, since a tray may fill more of the image.
     table = max(
         candidate_planes,
         key=lambda plane: plane.coverage / (0.005 + tilt_and_height_error(plane)[1]),

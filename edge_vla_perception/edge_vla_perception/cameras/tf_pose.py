@@ -34,7 +34,7 @@ class TfPose:
     def optical_to_base(
         self, optical_frame: str, stamp_s: float, arm: ArmState | None
     ) -> Transform:
-        """The pose at a frame's time, or `EdgeVlaError`. It blocks, so keep it off the executor."""
+        """The pose at an image's stamp, or `EdgeVlaError`. It blocks, so call it from a thread."""
         # TF refuses the leading slash that some drivers still send.
         frames = self._base_frame, optical_frame.lstrip("/")
         try:

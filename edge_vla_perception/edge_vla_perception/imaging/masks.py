@@ -57,7 +57,7 @@ def components(region: BoolImage, min_pixels: float = 1) -> Iterator[Mask]:
     x, y, columns, rows = cv2.boundingRect(region.view(np.uint8))
     if not rows:
         return
-    # Cropping is for speed. OpenCV labels 2 x 2 blocks, so an even corner keeps the label order.
+    # Crop for speed, at even coordinates: OpenCV labels 2 x 2 blocks, so the label order is kept.
     box = region[y & ~1 : y + rows, x & ~1 : x + columns]
     count, labels, stats, _ = cv2.connectedComponentsWithStats(box.view(np.uint8))
     for label in range(1, count):

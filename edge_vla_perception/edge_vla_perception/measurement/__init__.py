@@ -1,1 +1,1 @@
-"""Measures the pose, size and shape of a thing from its pixels, for every segmenter."""
+"""Measures the pose, size and shape of an object from its pixels, for every segmenter."""

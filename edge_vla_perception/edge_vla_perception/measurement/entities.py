@@ -25,19 +25,19 @@ from edge_vla_perception.measurement.raised_region import RaisedRegion
 FLAT_THICKNESS_M = 0.001
 """The height given to every flat entity, since depth is too coarse to measure it."""
 TABLE_MARGIN_M = 0.04
-"""How far beyond the table's visible outline a thing may still be on the table."""
+"""How far beyond the table's visible outline an object may still be on the table."""
 
 _MAX_RAISED_POINTS, _FLAT_POINTS = 600, 100
 _MIN_MASK_PIXELS = 10
-_MIN_RAISED_FRACTION = 0.25  # A mask with fewer raised pixels is flat, unless they form a rim.
-_MIN_MEASURED_FRACTION = 0.15  # With fewer depth readings than this, a thing's height is unknown.
+_MIN_RAISED_FRACTION = 0.25  # A mask with a smaller raised fraction is flat, unless it has a rim.
+_MIN_MEASURED_FRACTION = 0.15  # If a smaller fraction has depth, an object's height is unknown.
 _STACK_LAYER_VISIBILITY = 0.25  # The nominal visible fraction of a lower layer of a stack.
-_PICTURE_PX = 224  # The longer side of a picture, and the input size of the image encoder.
-_CROP_MARGIN = 0.08  # On each side of the mask, as a fraction of its size.
+_PICTURE_PX = 224  # The longer side of a picture, which is the image encoder's input size.
+_CROP_MARGIN = 0.08  # The margin on each side of the mask, as a fraction of its size.
 
 
 def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
-    """The entity that a mask shows, or None for a speck, the robot or a thing off the table."""
+    """The entity that a mask shows, or None for a speck, the robot or an object off the table."""
     raised_mask = masks.intersect(mask, height_map.raised)
     flat_mask = masks.intersect(mask, height_map.at_table)
     raised_count, flat_count = int(raised_mask.inside.sum()), int(flat_mask.inside.sum())
@@ -50,7 +50,7 @@ def measure_mask(height_map: HeightMap, mask: Mask) -> Entity | None:
     if flat_count < _MIN_MASK_PIXELS:
         return None
     hull = hull_geometry(masks.values_in(height_map.points_m, flat_mask)[:, :2])
-    # The centres of the outermost pixels lie inside the true edge.
+    # Grow the hull, since the centres of the outermost pixels lie inside the true edge.
     outline = hull.buffer(0.2 * height_map.pixel_m, cap_style="square", join_style="mitre")
     visible = flat_mask.in_image(*height_map.rgb.shape[1::-1])
     return measure_flat(height_map, visible, corners_of(outline))
@@ -97,7 +97,7 @@ def measure_flat(
 ) -> Entity | None:
     """The flat entity with a given footprint, or None if it is off the table or not ``visible``.
 
-    A shiny or clear thing shows in colour but not in depth, so it only seems flat. It gets no
+    A shiny or clear object shows in colour but not in depth, so it only seems flat. It gets no
     points, and is assumed to be as tall as it is wide so that the arm keeps clear of it.
     """
     if not height_map.table_outline.contains(shapely.Polygon(footprint_m).centroid):
@@ -141,7 +141,7 @@ def observe_flat(height_map: HeightMap, visible: BoolImage, entity: Entity) -> E
     points[:, 2] = entity.top_z_m
     corners_m = box_corners(entity.center_m, entity.yaw_rad, entity.size_m)
     corners_px = height_map.project(corners_m, FLAT_THICKNESS_M)
-    # The outline's area also counts any part that is outside the image.
+    # Use the outline's area, so that any part outside the image counts as not visible.
     area_px = max(full_mask.inside.sum(), cv2.contourArea(outline_px.astype(np.float32)))
     return replace(
         entity,

@@ -16,14 +16,14 @@ from edge_vla_perception.imaging import colors, masks
 from edge_vla_perception.imaging.masks import BoolImage, FloatImage
 from edge_vla_perception.imaging.polygons import convex_hull
 
-_MIN_RAISED_M = 0.004  # Even with noise-free depth, anything lower counts as flat.
+_MIN_RAISED_M = 0.004  # Even with noise-free depth, a lower point counts as flat.
 _ROBOT_MARGIN_M = 0.012  # Added to the robot's spheres, for calibration error.
-# Holes are filled from their edges, one pixel per round. Each round's limit is on the summed RGB
-# difference from the neighbour that gives the depth. The last rounds accept any colour.
+# Holes are filled from their edges, one pixel per round. These are each round's limits on the
+# summed RGB difference from the neighbour whose depth is copied. 765 accepts any colour.
 _FILL_TOLERANCES = (20, 20, 20, 50, 50, 50, 765, 765, 765)
 _MAD_TO_SIGMA = 1.48  # From median absolute deviation to standard deviation.
-_MIN_STEREO_NOISE_M = 0.0006  # Depth with less noise is not taken for a stereo camera's.
-_BLEED_WIDTH_RAD = 0.03  # How far depth may bleed, as an angle seen from the camera.
+_MIN_STEREO_NOISE_M = 0.0006  # A sensor with less depth noise is not treated as a stereo camera.
+_BLEED_WIDTH_RAD = 0.03  # How far depth may spread past an edge, as an angle from the camera.
 _MAX_SMOOTH_GRADIENT = 0.07  # A larger step in log colour is an edge.
 _TABLE_COLOR_SPREAD = 0.16  # The scale of the table's own variation, in log colour.
 
@@ -40,7 +40,7 @@ class HeightMap:
         height_m: That height alone.
         measured: Pixels for which the sensor gave a depth.
         reliable: Measured pixels, without the flying pixels along depth edges.
-        occluders: Pixels on the robot, or too high to belong to a thing on the table.
+        occluders: Pixels on the robot, or too high to belong to an object on the table.
         raised: Pixels above the table, without the occluders.
         at_table: Pixels at the table's height, and those in large holes.
         visible_table: The part of the table that is in view.
@@ -168,7 +168,7 @@ def height_map_of(frame: PosedFrame) -> HeightMap:
 
 
 def _flying_pixels(depth: FloatImage, step_m: float) -> BoolImage:
-    """Pixels that lie between two surfaces: a step from both neighbours in a row or a column."""
+    """Pixels between two surfaces: far in depth from both neighbours in a row or a column."""
     flying = np.zeros(depth.shape, dtype=bool)
     for flags, image in ((flying, depth), (flying.T, depth.T)):
         steps = image[1:] - image[:-1]
@@ -225,7 +225,7 @@ def _snap_to_color_edges(
         _flood(masks.erode(above, 4), smooth & unlike_table & (at_table | above)) & at_table
     )
     above = above | (masks.dilate(missed_parts, 2) & at_table)
-    # The background spreads without limit over the table's colour, and a short way over others.
+    # Grow the background without limit over the table's colour, and a short way over other colours.
     background = ~masks.dilate(above, 3)
     background |= _flood(background, like_table)
     passable = masks.dilate(smooth | like_table)

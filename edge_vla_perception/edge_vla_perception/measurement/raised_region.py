@@ -22,12 +22,12 @@ _MIN_FLAT_TOP_M2 = 1.5e-4
 _MIN_OPENING_WIDTH_M = 0.035  # A narrower or shallower hollow does not make a container.
 _MIN_OPENING_DEPTH_M = 0.008
 _DENSITY_CELL_PX = 6  # Side of the grid cells in which points are counted to find outliers.
-_MIN_CLEAR_FRACTION = 0.75  # This much of the space under a region must be seen to be empty.
+_MIN_CLEAR_FRACTION = 0.75  # Space under a region counts as empty if this fraction is seen to be.
 
 
 @dataclass(frozen=True, eq=False)
 class RaisedRegion:
-    """Pixels above the table that belong to one thing, or to a part of one.
+    """Pixels above the table that belong to one object, or to a part of one.
 
     A lower layer of a stack shows too little to be measured, so its outline and the height of its
     top are inferred by the caller.
@@ -42,7 +42,7 @@ class RaisedRegion:
         return RaisedRegion(self.height_map, np.concatenate([self.pixels, other.pixels]))
 
     def subset(self, is_selected: BoolImage) -> "RaisedRegion":
-        """The part that is selected by one flag for each pixel."""
+        """The part of the region that a per-pixel flag selects."""
         return RaisedRegion(self.height_map, self.pixels[is_selected])
 
     @property
@@ -65,7 +65,7 @@ class RaisedRegion:
 
     @cached_property
     def _flat_top_m(self) -> float | None:
-        """The height that a large share of the points have, if almost none is higher."""
+        """The height of a flat top (many points at one level, almost none above), or None."""
         heights = self._reliable_points_m[:, 2]
         high = heights[heights > np.percentile(heights, 85) - 2 * self._tolerance_m]
         level = float(np.median(high))
@@ -131,7 +131,7 @@ class RaisedRegion:
             points = _without_sparse_points(points, self.height_map.pixel_m)
         if not self.on_flat_top.any():
             return points
-        # A few points outside a flat top's outline are edge noise. Many are a wider body.
+        # Drop a few points outside a flat top as noise. Many mean that the object is wider below.
         top = self._top_hull(points).buffer(1.5 * self.height_map.pixel_m)
         under = shapely.contains_xy(top, *points[:, :2].T)
         return np.asarray(points[under]) if under.mean() > 0.85 else points
@@ -140,7 +140,7 @@ class RaisedRegion:
     def lowest_side_point_m(self) -> FloatArray:
         """The lowest point seen on the side, as (1, 3). `points_m` lacks steep sides altogether.
 
-        If a hole in the depth or another thing hides what is below, the side is assumed to reach
+        If a hole in the depth or another object hides what is below, the side is assumed to reach
         the table.
         """
         height_map = self.height_map
@@ -166,7 +166,7 @@ class RaisedRegion:
             return shapely.Point(self.sphere[0][:2]).buffer(self.sphere[1], 8)
         pixel_m = self.height_map.pixel_m
         hull, top = hull_geometry(self.points_m[:, :2]), self._top_hull(self.points_m)
-        margin_m = 0.2 * pixel_m  # The centres of the outermost pixels lie inside the true edge.
+        margin_m = 0.2 * pixel_m  # Pixel centres lie inside the true edge, so grow the hull.
         if self.rim is not None and top.area > 0.8 * hull.area:
             hull = top
         elif self.on_flat_top.any() and hull.within(top.buffer(2.2 * pixel_m)):
@@ -203,7 +203,7 @@ class RaisedRegion:
 
     @cached_property
     def rim(self) -> Polygon | None:
-        """A container's rim: a ring of high points through which something lower is seen."""
+        """A container's rim (a ring of high points with lower ones inside), or None."""
         if self.inferred_outline is not None or self.sphere is not None:
             return None
         height_map = self.height_map
@@ -230,7 +230,7 @@ class RaisedRegion:
 
 
 def _without_sparse_points(points_m: FloatArray, pixel_m: float) -> FloatArray:
-    """Drop the sparse points that stereo depth strews between an edge and the background."""
+    """Drop the sparse points that stereo depth scatters between an edge and the background."""
     # Pack each cell's two indices into one integer, so that np.unique can count them.
     cells = np.floor(points_m[:, :2] / (_DENSITY_CELL_PX * pixel_m)).astype(int) @ (1, 1 << 20)
     _, cell_of_point, counts = np.unique(cells, return_inverse=True, return_counts=True)

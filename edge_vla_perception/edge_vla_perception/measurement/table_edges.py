@@ -13,8 +13,8 @@ from edge_vla_perception.measurement.height_map import HeightMap
 _MIN_DROP_M = 0.04  # A point this far below the table top is not depth noise.
 _MIN_EDGE_M = 0.15  # A shorter side of the table's outline gives no reliable direction.
 _STRIP_WIDTH_M = 0.05  # The drop is looked for in this strip beyond each side.
-_MIN_DROP_FRACTION = 0.2  # The part of that strip in which the camera must look down past the top.
-_FAR_M = 3.0  # Where no edge is in view, the table is taken to go on this far.
+_MIN_DROP_FRACTION = 0.2  # A side is an edge if this fraction of its strip shows a drop.
+_FAR_M = 3.0  # Where no edge is in view, the table is assumed to extend this far.
 _STRIDE_PX = 4
 
 

@@ -1,1 +1,1 @@
-"""The built-in segmenter, which finds things from depth and colour with no learned model."""
+"""The built-in segmenter, which finds objects from depth and colour with no learned model."""

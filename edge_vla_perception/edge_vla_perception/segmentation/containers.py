@@ -13,15 +13,15 @@ from edge_vla_perception.imaging.polygons import hull_geometry, points_along, wi
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _MAX_FLOOR_THICKNESS_M = 0.012
-_MIN_FLOOR_FRACTION = 0.3  # Of the container's footprint.
+_MIN_FLOOR_FRACTION = 0.3  # A floor covers at least this fraction of the container's footprint.
 _MAX_WALL_THICKNESS_M = 0.014
 _NARROW_GAP_M, _WIDE_GAP_M = 0.02, 0.05  # Gaps in a wall that the first and second pass bridge.
 _SAME_HEIGHT_M = 0.006
-_SIDE_MARGIN_M = 0.003  # How far the side of a thing may lie outside the outline of its upper part.
+_SIDE_MARGIN_M = 0.003  # How far an object's side may lie outside its upper part's outline.
 
 
 def merge_walls(regions: list[RaisedRegion]) -> list[RaisedRegion]:
-    """Merge thin walls of one height and colour that form a ring. Holes in depth break walls up."""
+    """Merge thin walls of one height and colour into rings, since depth holes break walls up."""
     walls = [region for region in regions if _is_thin(region)]
     regions = _close_rings(regions, walls, _NARROW_GAP_M)
     # Noise can erase a long piece of wall, so try wider gaps for the walls that are still open.
@@ -59,7 +59,7 @@ def _is_thin(region: RaisedRegion) -> bool:
 def split_tall_contents(region: RaisedRegion) -> list[RaisedRegion]:
     """Separate a container from tall contents that prevent its rim from being detected.
 
-    A tall thing hides a piece of the wall, and is merged with that wall if their colours are alike.
+    A tall object hides a piece of the wall, and is merged with the wall if their colours match.
     """
     if region.is_complete or region.rim is not None:
         return [region]
@@ -130,7 +130,7 @@ def _is_inner_wall(region: RaisedRegion, container: RaisedRegion) -> bool:
 
 
 def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
-    """The dark bottom of a deep cup looks like a thing of its own, but its edge joins the wall."""
+    """Whether a region is the dark bottom of a deep cup, judged by its edge joining the wall."""
     is_mostly_floor = (
         region.outline.area > _MIN_FLOOR_FRACTION * container.outline.area
         and np.median(region.all_points_m[:, 2]) < _MAX_FLOOR_THICKNESS_M
@@ -143,7 +143,7 @@ def _is_cavity(region: RaisedRegion, container: RaisedRegion) -> bool:
 
 
 def _is_floor(region: RaisedRegion, container: RaisedRegion) -> bool:
-    """A floor is wide, low and of its container's colour. Any two of these signs are enough."""
+    """Whether a region is a floor: at least two of wide, low, and the container's colour."""
     is_wide = bool(region.outline.area > _MIN_FLOOR_FRACTION * container.outline.area)
     is_low = region.top_m < min(_MAX_FLOOR_THICKNESS_M, 0.6 * container.top_m)
     return is_wide + is_low + region.has_color_of(container) >= 2

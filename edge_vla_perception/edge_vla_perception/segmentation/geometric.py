@@ -1,4 +1,4 @@
-"""The ``geometric`` segmenter plug-in: raised things from depth, then flat things from colour."""
+"""The ``geometric`` segmenter plug-in: finds raised objects by depth, then flat ones by colour."""
 
 import numpy as np
 import shapely
@@ -39,7 +39,7 @@ class GeometricSegmenter:
 
 
 def _convex_patches(view: TopView, known_outlines: list[FloatArray]) -> list[FloatArray]:
-    """The outlines, in cells, of convex flat things that do not overlap those already found."""
+    """The outlines, in cells, of convex flat objects that do not overlap those already found."""
     remaining = view.foreground.copy()
     for corners in known_outlines:
         covered_mask = masks.from_polygon(corners, remaining.shape)

@@ -1,7 +1,7 @@
 """Finds objects and containers in a height map.
 
 Each connected blob of raised pixels is over-segmented into convex parts along concave creases and
-depth steps. Parts of one thing are then merged, and things that touch or are stacked are split.
+depth steps. Parts of one object are then merged, and touching or stacked objects are split.
 """
 
 from collections import Counter, defaultdict
@@ -26,11 +26,11 @@ _CREASE_BASELINE_M = 0.003  # A pixel is compared with the points this far to ei
 _CREASE_COSINE = 0.8  # A concave bend of more than 37 degrees is a crease.
 _SIDE_MARGIN_M = 0.004  # How far a side's points may lie outside the outline of its top.
 _MAX_LEAN = 0.05  # The side of a real box leans or bulges by up to this fraction of its height.
-_MAX_LIP_HEIGHT_M, _MAX_LIP_WIDTH_M = 0.008, 0.007  # Of the raised edge around a recessed lid.
+_MAX_LIP_HEIGHT_M, _MAX_LIP_WIDTH_M = 0.008, 0.007  # The raised edge around a recessed lid.
 
 
 def find_raised_entities(height_map: HeightMap) -> list[Entity]:
-    """The solid and hollow things on the table."""
+    """The solid and hollow entities on the table."""
     min_pixels = _MIN_AREA_M2 / height_map.pixel_m**2
     table = height_map.table_outline.buffer(TABLE_MARGIN_M)
     shapely.prepare(table)
@@ -54,7 +54,7 @@ def find_raised_entities(height_map: HeightMap) -> list[Entity]:
 
 
 def _is_noise(region: RaisedRegion) -> bool:
-    """Whether a region is too low, small, thin or unreliably measured to be a thing."""
+    """Whether a region is too low, small, thin or unreliably measured to be an object."""
     height_map = region.height_map
     return bool(
         region.top_m < 1.5 * height_map.min_raised_m
@@ -157,7 +157,7 @@ def _merge_parts(
 
 
 def _belongs_to(part: RaisedRegion, neighbour: RaisedRegion) -> bool:
-    """Whether two adjacent parts are one thing. Two complete parts never are."""
+    """Whether two adjacent parts belong to one object. Two complete parts never do."""
     if part.is_complete and (neighbour.is_complete or neighbour.rim is not None):
         return False
     if part.rim is not None and neighbour.is_complete:
@@ -168,7 +168,7 @@ def _belongs_to(part: RaisedRegion, neighbour: RaisedRegion) -> bool:
 
 
 def _merge_sides(regions: list[RaisedRegion]) -> list[RaisedRegion]:
-    """Merge a side that depth holes or print have cut off with the flat top above it."""
+    """Merge each flat top with its sides, where depth holes or printed patterns separated them."""
     for side in [region for region in regions if not region.is_complete and region.rim is None]:
         x, y = side.points_m[:, :2].T
         for index, body in enumerate(regions):
@@ -190,13 +190,13 @@ def _lip_pieces(lid: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedReg
         if 0 < other.top_m - lid.top_m < _MAX_LIP_HEIGHT_M
         and _is_along_edge(other, lid, _MAX_LIP_WIDTH_M)
     ]
-    # A lip curves around its lid. A piece of a bin's wall beside a box does not.
+    # Require the pieces to curve around the lid, to exclude a bin's wall beside a box.
     enclosed = shapely.GeometryCollection([piece.outline for piece in pieces]).convex_hull
     return pieces if enclosed.area > 0.25 * lid.outline.area else []
 
 
 def _leaning_sides(body: RaisedRegion, others: list[RaisedRegion]) -> list[RaisedRegion]:
-    """The sides of a tall thing that stick out too far for `_merge_sides`."""
+    """The sides of a tall object that stick out too far for `_merge_sides`."""
     margin_m = _MAX_LEAN * body.top_m
     if margin_m <= _SIDE_MARGIN_M:
         return []

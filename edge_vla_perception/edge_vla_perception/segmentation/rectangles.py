@@ -105,7 +105,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     outer_edge = edge & (sample(view.foreground, outside) == 0)
     no_edge = visible & ~edge
     table_inside = sample(view.off_color, inside) == 0
-    # Elsewhere, a side with no edge may be the seam between two cards that touch.
+    # A missing edge is worst on the bare table. Elsewhere it may be a seam between two cards.
     on_bare_table = no_edge & table_inside
 
     steps = np.linspace(0.08, 0.92, 14)
@@ -113,12 +113,12 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     grid = corners[:, 0, None, None] + steps[:, None, None] * across + steps[:, None] * down
     area_visible, printed = _fraction(sample(view.visible, grid)), sample(view.foreground, grid)
 
-    # A shadow touches what casts it, so a rectangle with four free sides is a blank card.
+    # Accept a blank card only with bare table on all four sides, since a shadow touches its source.
     free_edge = edge & (sample(view.off_color, outside) == 0) & ~table_inside
     is_blank_card = (free_edge.mean(axis=2).min(axis=1) > 0.85) & (area_visible > 0.98)
     has_central_print = _fraction(printed[:, 4:-4, 4:-4]) > 0.08
     is_outlined = _fraction(edge) > 0.9
-    # A candidate with gaps in its outline must be larger and show more print.
+    # A candidate with gaps in its outline must be larger and have more printed area.
     min_printed = np.where(has_central_print | is_outlined, 0.025, 0.2)
     is_card = (
         ((_fraction(printed) > min_printed) | is_blank_card)
@@ -133,7 +133,7 @@ def _score(view: TopView, rectangles: FloatArray) -> FloatArray:
     reward = outer_edge * np.where(table_inside, -0.5, 1) + 0.02 * edge
     evidence = reward - no_edge - 6 * on_bare_table - 0.1 * ~visible
     score = (evidence.mean(axis=2) * lengths).sum(axis=1)
-    # A card of the table's own colour shows only as a uniform margin around its print.
+    # Detect a card of the table's own colour by the uniform margin around its printed picture.
     margin = sample(view.channels, inside).reshape(len(corners), -1, 4)
     uniform = colors.max_abs(margin - np.median(margin, axis=1, keepdims=True)) < 0.1
     is_faint = (uniform.mean(axis=1) > 0.7) & has_central_print
@@ -165,7 +165,7 @@ def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
     probes, outward = _probes_along(corners, np.roll(corners, -1, axis=0))
     offsets = np.arange(-3, 3.1, 0.5)
     profiles = probes[:, :, None] + offsets[:, None] * outward[:, :, None]
-    # Blur is symmetric in linear colour, not in log colour. The relief is scaled to match.
+    # Use linear colour, in which blur is symmetric. The relief channel is scaled to match.
     values = np.exp(sample(view.channels, profiles)) * (1, 1, 1, 60)
     slopes = colors.max_abs(values[:, :, 2:] - values[:, :, :-2]) ** 2
     slopes *= slopes > 0.5 * slopes.max(axis=2, keepdims=True)
@@ -192,7 +192,7 @@ def _refine(view: TopView, rectangle: FloatArray) -> FloatArray:
 
 
 def _split_row(view: TopView, rectangle: FloatArray) -> list[FloatArray]:
-    """Split a row of square cards that lie edge to edge, if no print crosses the cuts."""
+    """Split a row of square cards that lie edge to edge, unless a printed picture crosses a cut."""
     spans = rectangle[[2, 4]] - rectangle[[1, 3]]
     long_index = 1 + 2 * int(spans.argmax())  # The index of the long axis's low limit.
     count = round(spans.max() / spans.min())
@@ -291,7 +291,7 @@ def _line_segments(view: TopView) -> FloatArray:
         lines = detector.detect(np.ascontiguousarray(grey[patch.window]))[0]
         if lines is not None:
             found.append(lines.reshape(-1, 2, 2) + np.array(patch.origin) + 0.2)
-    # Edges in chroma or in depth may not show in grey, but they do in the contours of the masks.
+    # Also use the masks' contours, since edges in chroma or depth may not show in grey.
     for region in (view.off_color, view.foreground):
         contours, _ = cv2.findContours(
             masks.opening(region).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE

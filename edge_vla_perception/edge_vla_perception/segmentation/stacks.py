@@ -18,23 +18,23 @@ from edge_vla_perception.imaging.polygons import bounding_box, box_corners, corn
 from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _COLOR_TOLERANCE = 0.3  # The largest difference in `_color_features` within one patch.
-_BRIGHTNESS_WEIGHT = 0.2  # Shading changes brightness far more than chroma.
+_BRIGHTNESS_WEIGHT = 0.2  # Brightness counts less than chroma, since shading changes it more.
 _MAX_PATCHES = 6
 _MIN_PATCH_PIXELS = 18
 _MIN_TABLE_COLORED_FRACTION = 0.1  # A smaller patch in the table's colour is depth noise.
-_MIN_UNIFORM_FRACTION = 0.85  # If the patches cover less, this is one printed thing.
-_MIN_PRINT_CONTRAST = 0.3  # In any channel of log colour.
-_MIN_PRINT_FRACTION = 0.01  # Of the pixels of a top.
+_MIN_UNIFORM_FRACTION = 0.85  # If the patches cover less, the region is one printed object.
+_MIN_PRINT_CONTRAST = 0.3  # A printed mark differs by this much in some channel of log colour.
+_MIN_PRINT_FRACTION = 0.01  # A top is printed if marks cover this fraction of its pixels.
 _MIN_LAYER_HEIGHT_M = 0.015
 _MIN_SIDE_HEIGHT_M = 0.008
-_MAX_HEIGHT_OVERLAP_M = 0.005  # Between the points of one layer and those of the next.
+_MAX_HEIGHT_OVERLAP_M = 0.005  # How far the heights of two adjacent layers' points may overlap.
 _FRAGMENT_MARGIN_M = 0.012  # How far a piece of a lower layer may stick out from under the top.
 _CORNER_TOLERANCE_M = 0.004
-_MAX_RADIUS_SPREAD = 0.12  # Of a round layer's points, as a fraction of its radius.
+_MAX_RADIUS_SPREAD = 0.12  # A round layer's points vary in radius by less than this fraction.
 
 
 def split_stacks(regions: list[RaisedRegion]) -> list[RaisedRegion]:
-    """Replace the regions that form a stack of uniformly coloured things with its layers."""
+    """Replace the regions that form a stack of uniformly coloured objects with its layers."""
     result = [region for region in regions if region.rim is not None]
     solids = sorted((each for each in regions if each.rim is None), key=lambda each: -each.top_m)
     while solids:
@@ -56,7 +56,7 @@ def _is_under(lower: RaisedRegion, upper: RaisedRegion) -> bool:
 def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
     """The layers from the top down, or an empty list unless uniform colours lie above each other.
 
-    ``has_step`` tells that depth alone already showed more than one part.
+    ``has_step`` is true if depth alone already showed more than one part.
     """
     heights = stack.height_map.height_m.ravel()[stack.pixels]
     if heights.max() < 2 * _MIN_LAYER_HEIGHT_M:
@@ -65,11 +65,11 @@ def _layers(stack: RaisedRegion, *, has_step: bool) -> list[RaisedRegion]:
     if len(patches) < 2 or np.any(patches, axis=0).mean() < _MIN_UNIFORM_FRACTION:
         return []
     patches.sort(key=lambda patch: -np.median(heights[patch]))
-    # Packaging often has bands of colour too. Without a step in depth, print means one package.
+    # With no depth step, treat a printed top as one package, since packaging has colour bands too.
     if not has_step and _has_printed_top(stack):
         return []
     top_m = stack.subset(patches[0]).top_m
-    # A lid or a label in another colour has no side of its own.
+    # Require the top layer to have a side of its own, to exclude a coloured lid or label.
     has_side = (heights[patches[0]] < top_m - _MIN_SIDE_HEIGHT_M).sum() >= _MIN_PATCH_PIXELS / 3
     tops_m = [top_m, *(_height_range_m(heights[patch])[1] for patch in patches[1:]), 0.0]
     if not (has_side or has_step) or min(-np.diff(tops_m)) < _MIN_LAYER_HEIGHT_M:
@@ -106,7 +106,7 @@ def _height_range_m(heights_m: FloatImage) -> tuple[float, float]:
 
 
 def _at_distinct_heights(patches: list[BoolImage], heights_m: FloatImage) -> list[BoolImage]:
-    """Drop each patch that shares its heights with a larger one: an edge, a shadow or print."""
+    """Drop each patch at the same heights as a larger one, such as a shadow or printed text."""
     kept: list[tuple[BoolImage, float, float]] = []
     for patch in sorted(patches, key=lambda each: -each.sum()):
         low_m, high_m = _height_range_m(heights_m[patch])
@@ -160,7 +160,7 @@ def _uniform_patches(stack: RaisedRegion) -> list[BoolImage]:
 
 
 def _has_same_hue(color: FloatArray, other: FloatArray) -> bool:
-    """In shade, a saturated colour's chroma gets weaker but keeps its direction."""
+    """Whether two saturated colours have the same chroma direction, which shade does not change."""
     one, two = color[:-1], other[:-1]
     lengths = np.linalg.norm(one), np.linalg.norm(two)
     return bool(min(lengths) > _COLOR_TOLERANCE and one @ two > 0.92 * lengths[0] * lengths[1])

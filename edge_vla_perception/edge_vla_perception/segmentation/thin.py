@@ -1,4 +1,4 @@
-"""Finds thin things, such as washers and circuit boards, that are lower than the depth noise.
+"""Finds thin objects, such as washers and circuit boards, that are lower than the depth noise.
 
 The median height of a whole patch is far more accurate than one pixel's. It is compared with the
 table right around the patch, since a real sensor's table is warped by a few millimetres.
@@ -19,19 +19,19 @@ from edge_vla_perception.measurement.raised_region import RaisedRegion
 
 _MIN_AREA_M2 = 5e-5
 _MIN_WIDTH_M = 0.004
-_MIN_MAT_WIDTH_M = 0.08  # A wider thing that no pixel shows as raised is a mat, and stays flat.
-_MIN_SIGMAS = 3.0  # How far a thing must stand out of the depth noise.
-_MIN_CONTRAST = 0.25  # In log colour. In noisy depth, a bump of the table's own colour is noise.
-_LOW_NOISE_M = 0.0003  # With less noise, depth alone is trusted.
+_MIN_MAT_WIDTH_M = 0.08  # A wider object below the raised threshold is treated as a flat mat.
+_MIN_SIGMAS = 3.0  # The smallest height, in standard deviations of the depth noise.
+_MIN_CONTRAST = 0.25  # In noisy depth, a patch must differ from the table by this in log colour.
+_LOW_NOISE_M = 0.0003  # With less depth noise, no colour contrast is required.
 _RING_PX = (2, 6)  # The table's height and colour are taken between these distances from a patch.
 
 
 def find_thin_entities(height_map: HeightMap, raised_entities: list[Entity]) -> list[Entity]:
-    """The things that are not flat, but are too low to be among the ``raised_entities``."""
+    """The objects that are not flat, but are too low to be among the ``raised_entities``."""
     occupied = height_map.occluders.copy()
     for entity in raised_entities:
         occupied[entity.mask.window] |= entity.mask.inside
-    # Depth bleeds around the edges of raised things.
+    # Exclude a margin around raised objects, since their depth spreads past their edges.
     unoccupied = ~masks.dilate(occupied, 8 if height_map.blurs_edges else 2)
     heights_m = cv2.medianBlur(np.ascontiguousarray(height_map.height_m), 5)
     slightly_raised = unoccupied & (
@@ -47,7 +47,7 @@ def find_thin_entities(height_map: HeightMap, raised_entities: list[Entity]) -> 
 def _thin_region(
     height_map: HeightMap, patch: Mask, unoccupied: BoolImage
 ) -> Iterator[RaisedRegion]:
-    """Yield the patch as a region, if it is a thin thing that is surrounded by bare table."""
+    """Yield the patch as a region, if it is a thin object that is surrounded by bare table."""
     (left, top), (rows, columns), margin = patch.origin, patch.inside.shape, _RING_PX[1]
     window = np.s_[top - margin : top + rows + margin, left - margin : left + columns + margin]
     inside = np.pad(patch.inside, margin)

@@ -1,6 +1,6 @@
 """Resamples the image to a view from straight above, and separates the table from what is on it.
 
-Flat things are found in this view, where a rectangle has right angles from any camera pose.
+Flat objects are found in this view, where a rectangle has right angles from any camera pose.
 """
 
 import cv2
@@ -18,7 +18,7 @@ from edge_vla_perception.measurement.height_map import HeightMap
 CELL_M = 0.0016
 """The side of one cell of the top view."""
 _MAX_HALF_WIDTH_M = 0.8  # Limits the view's size on a very large table.
-_CHROMA_BIN, _BRIGHTNESS_BIN, _BINS = 0.04, 0.08, 48  # The histogram of log colours.
+_CHROMA_BIN, _BRIGHTNESS_BIN, _BINS = 0.04, 0.08, 48  # Bin sizes and count, in log colour.
 _DARKEST_SHADOW = 0.35  # As a fraction of the brightness in full light.
 _BLEND_SAMPLES = 6000
 _SECTORS = 16
@@ -38,7 +38,7 @@ class TopView:
     """
 
     def __init__(self, height_map: HeightMap, uncovered: BoolImage) -> None:
-        """Build the view from the pixels that no raised thing covers."""
+        """Build the view from the pixels that no raised object covers."""
         outline = corners_of(height_map.table_outline.buffer(TABLE_MARGIN_M, join_style="mitre"))
         middle = np.median(height_map.points_m[::8, ::8, :2][height_map.at_table[::8, ::8]], axis=0)
         self.origin_m = min_xy_m = np.maximum(outline.min(axis=0), middle - _MAX_HALF_WIDTH_M)
@@ -104,7 +104,7 @@ def _subtract_background(log_colors: FloatImage, visible: BoolImage) -> tuple[Bo
         )
     is_table = votes >= min(0.4 * _SECTORS, votes.max())
 
-    # The table also shows blends of its colours, where they meet, and all of these in shadow.
+    # Add blends of the table's colours, which occur where they meet, and all of these in shadow.
     random = np.random.default_rng(0)
     table_rgb = colors.from_log(samples[is_table[bin_of_sample]])
     one, other = table_rgb[random.integers(len(table_rgb), size=(2, _BLEND_SAMPLES))]

@@ -1,4 +1,4 @@
-"""Splits things that stand side by side, where depth shows no step or crease between them."""
+"""Splits objects that stand side by side, where depth shows no step or crease between them."""
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ _MIN_CONVEX_SOLIDITY = 0.88
 
 
 def split_flat_top(region: RaisedRegion) -> list[RaisedRegion]:
-    """Split a region, recursively, where the outline or colours of its flat top show two things."""
+    """Recursively split a region where its flat top's outline or colours show two objects."""
     if not region.on_flat_top.any() or region.rim is not None:
         return [region]
     height_map, mask = region.height_map, region.subset(region.on_flat_top).mask
@@ -51,7 +51,7 @@ def _notch_tips(top: BoolImage, below_top: BoolImage, min_depth_px: float) -> Fl
     notches = []
     for gap in masks.components(hull & below_top & ~top, 6):
         depths = inset[gap.window] * gap.inside
-        is_hole = inset[gap.window][gap.inside].min() > min_depth_px  # It is far from the outline.
+        is_hole = inset[gap.window][gap.inside].min() > min_depth_px  # Far from the outline.
         if depths.max() > min_depth_px + 1 and not is_hole:
             row, column = np.unravel_index(depths.argmax(), depths.shape)
             notches.append((float(depths.max()), column + gap.origin[0], row + gap.origin[1]))
@@ -76,7 +76,7 @@ def _cut_at_notch(
         one, other = (np.median(log_colors[strip], axis=0) for strip in strips)
         contrast = float(np.abs(one - other).max())
         meets_other_notch = bool((np.abs((tips[1:] - tips[0]) @ normal) < 3).any())
-        # A single notch in a single colour is one bent thing.
+        # Do not cut at a single notch with no colour change, since that is one bent object.
         if not meets_other_notch and contrast < _MIN_COLOR_CONTRAST / 2:
             continue
         solidities = [masks.solidity(piece) for piece in pieces]
@@ -101,7 +101,7 @@ def _cut_by_color(top: BoolImage, log_colors: FloatImage, min_width_px: float) -
         remaining = remaining & ~masks.dilate(patch, 2)
     if len(patches) < 2 or remaining.sum() > 0.03 * total:
         return None
-    # A shadow across one top changes its brightness moderately, and not its chroma.
+    # Do not cut at a shadow, which changes brightness moderately and leaves chroma unchanged.
     gap = np.median(log_colors[patches[0]], axis=0) - np.median(log_colors[patches[1]], axis=0)
     if np.abs(colors.chroma(gap)).max() <= _MIN_COLOR_CONTRAST and np.abs(gap).min() < 1:
         return None
@@ -113,7 +113,7 @@ def _cut_by_color(top: BoolImage, log_colors: FloatImage, min_width_px: float) -
 
 
 def split_by_chroma(region: RaisedRegion) -> list[RaisedRegion]:
-    """Split off patches of one colour that stand on their own. Only stereo depth needs this."""
+    """Split off one-colour patches that are separate objects. Only stereo depth needs this."""
     height_map = region.height_map
     if not height_map.blurs_edges:
         return [region]
@@ -131,7 +131,7 @@ def split_by_chroma(region: RaisedRegion) -> list[RaisedRegion]:
             if masks.solidity(patch.inside) < 0.75 or (~inside).sum() < min_pixels:
                 continue
             part, rest = region.subset(inside), region.subset(~inside)
-            # A label or a lid shares its footprint with the rest, or ends far above the table.
+            # Do not split off a label or lid: it overlaps the rest, or ends far above the table.
             gaps_m = cKDTree(rest.points_m[::3, :2]).query(part.points_m[::5, :2])[0]
             overlap_fraction = (gaps_m < 3 * height_map.pixel_m).mean()
             if overlap_fraction < 0.3 and part.points_m[:, 2].min() < 0.5 * part.top_m:

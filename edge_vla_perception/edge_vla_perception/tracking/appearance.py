@@ -1,4 +1,4 @@
-"""Compares the RGBA pictures of entities, to tell whether two of them show the same thing."""
+"""Compares the RGBA pictures of entities, to tell whether two of them show the same object."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from edge_vla_perception.measurement.entities import crop_picture
 _COMPARISON_PX = 64  # Pictures are compared at this size.
 _MAX_CHANGED_FRACTION = 0.004
 _MAX_SHIFT_PX = 4
-_MAX_NOISE_LEVELS = 3  # Images that differ by no more 8-bit levels than this are identical.
+_MAX_NOISE_LEVELS = 3  # Images that differ by at most this many 8-bit levels count as identical.
 _THUMBNAIL_PX = 16
 _MAX_MISMATCHES = 8  # A search of the index ends after this many failed comparisons.
 
@@ -25,7 +25,7 @@ def same_appearance(one: Picture, other: Picture) -> bool:
     overlap = old_opaque & new_opaque
     if overlap.sum() < 30:
         return True
-    # Match the exposure, then the white balance. A large correction means another thing.
+    # Match the exposure, then the white balance. A large correction means a different object.
     old_rgb, new_rgb = colors.from_log(old), colors.from_log(new)
     gain = np.median((old_rgb[overlap].sum(axis=1) + 1) / (new_rgb[overlap].sum(axis=1) + 1))
     new = colors.to_log(np.minimum(new_rgb * gain, 255))
@@ -37,7 +37,7 @@ def same_appearance(one: Picture, other: Picture) -> bool:
     )
     largest = colors.max_abs(excess)
     changed = overlap & ((largest > 1.0) | (colors.max_abs(colors.chroma(excess)) > 0.4))
-    # A weaker change is a shadow if it reaches the edge of the shared area, and print if not.
+    # A weak change is a shadow if it reaches the shared area's edge, and a printed mark otherwise.
     weak_change, faint_change = overlap & (largest > 0.22), largest > 0.08
     at_edge = masks.dilate(~overlap, 2) & faint_change
     for patch in masks.components(masks.dilate(overlap & faint_change, 2)):
@@ -80,7 +80,7 @@ class PictureIndex:
         self._thumbnails = np.array(thumbnails).reshape(-1, _THUMBNAIL_PX, _THUMBNAIL_PX, 3)
 
     def find(self, picture: Picture) -> list[int]:
-        """The indices of those that have the `same_appearance` as a picture at any quarter turn."""
+        """The indices of pictures with the `same_appearance` as this one, at any quarter turn."""
         query = _thumbnail(picture)
         gaps = np.stack([self._thumbnails - np.rot90(query, turns) for turns in range(4)], axis=1)
         overlap = np.isfinite(gaps).sum(axis=(2, 3, 4))

@@ -1,4 +1,4 @@
-"""Data association: decides which detection in a frame is which of the entities seen before."""
+"""Data association: matches the detections in a frame with the entities seen before."""
 
 import math
 from collections.abc import Iterable
@@ -16,10 +16,10 @@ from edge_vla_perception.tracking import appearance
 MIN_HEIGHT_STEP_M = 0.006
 """Tops whose heights differ by less than this are at the same level."""
 _SAME_PLACE_M = 0.005
-_MAX_COLOR_DISTANCE = 0.3  # Between two colour signatures of one thing.
-_MAX_INFERRED_TOP_ERROR_M = 0.015  # In the height of a thing that was measured while covered.
-_FULLY_VISIBLE = 0.97  # A card's visible fraction falls short of 1 by its edge pixels.
-_MAX_EMPTY_FRACTION = 0.15  # If the camera sees through more of an entity's points, it is gone.
+_MAX_COLOR_DISTANCE = 0.3  # The largest distance between two colour signatures of one object.
+_MAX_INFERRED_TOP_ERROR_M = 0.015  # The allowed height error of an object measured while covered.
+_FULLY_VISIBLE = 0.97  # Less than 1, since a fully visible card still loses its edge pixels.
+_MAX_EMPTY_FRACTION = 0.15  # An entity is gone if more of its points are now in empty space.
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class Track:
     misses: int = 0
 
     def update(self, detection: Entity, *, renew_picture: bool = False) -> None:
-        """Take a detection's geometry. Seldom replace the picture, which is a cache key."""
+        """Copy a detection's geometry. The picture is a cache key, so it is rarely replaced."""
         was_partial = self.picture_visibility <= 0.995
         is_clearer = detection.visible_fraction > min(self.picture_visibility + 0.05, 0.995)
         if renew_picture or (was_partial and is_clearer):
@@ -135,7 +135,7 @@ class Association:
         occluded, empty = self._occlusion(entity)
         if occluded < 0.5 or empty > _MAX_EMPTY_FRACTION:
             return False
-        # A wider thing whose sides reach below the entity's top has replaced it, not covered it.
+        # A wider object whose sides reach below the entity's top has replaced it, not covered it.
         return not any(
             not new.is_flat
             and _fraction_within(entity, new) > 0.9
@@ -233,7 +233,7 @@ class Association:
         max_color_cost, max_error_m = (1.3, 0.02) if track.was_held else (0.7, 0.01)
         if color_cost > max_color_cost or height_error_m > max_error_m:
             return np.inf
-        # A detection in the track's own place has already failed the stricter `match_in_place`.
+        # Reject a detection in the track's own place, which `match_in_place` has already refused.
         was_in_view = not track.was_held and not track.misses and old.visible_fraction > 0.9
         if was_in_view and _same_place_and_top(old, new):
             return np.inf
@@ -244,7 +244,7 @@ def _size_cost(track: Track, new: Entity) -> float:
     """The difference in footprint size, relative to its tolerance. Infinite if it is too large."""
     sizes = zip(sorted(track.entity.size_m[:2]), sorted(new.size_m[:2]), strict=True)
     cost = max(float(abs(before - current) / (0.006 + 0.1 * before)) for before, current in sizes)
-    # A held thing may have been put in a container, or been partly covered before it was picked.
+    # Allow more for a held object, which may now be in a container or was covered when picked.
     return cost if cost <= (2.5 if track.was_held else 1) else np.inf
 
 

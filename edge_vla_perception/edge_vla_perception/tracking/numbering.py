@@ -10,7 +10,7 @@ from itertools import count
 
 from edge_vla_common.types.scene import Entity
 
-_MAX_DISTANCE_M = 0.03  # From an entity's top to the position for which an id is reserved.
+_MAX_DISTANCE_M = 0.03  # The largest distance from an entity's top to its reserved position.
 _MAX_ID = 2**30
 
 ReservedIds = Mapping[int, Sequence[float]]

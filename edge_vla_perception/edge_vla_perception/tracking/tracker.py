@@ -18,7 +18,7 @@ from edge_vla_perception.tracking.association import MIN_HEIGHT_STEP_M, Associat
 
 _MAX_MISSES = 10  # An entity that returns within this many updates gets its old id back.
 _ROBOT_MARGIN_M = 0.005
-_FLOOR_THICKNESS_M = 0.003  # Assumed for a container whose floor is not seen.
+_FLOOR_THICKNESS_M = 0.003  # The thickness assumed for a container's floor if it is not seen.
 
 
 class Tracker:
@@ -35,8 +35,8 @@ class Tracker:
 
     def update(self, frames: Sequence[SegmentedFrame], held_id: int) -> Scene:
         frame = frames[0].frame
-        # Until the robot's state is known, its links are detected as entities. Drop those now, or
-        # they would stay for ever as things that the robot hides.
+        # Until the robot's state is known, its links are detected as entities. Drop those tracks
+        # now, or they would stay for ever as entities hidden behind the robot.
         if frame.robot_spheres_m is not None and not self._robot_was_known:
             self._drop_tracks_within(frame.robot_spheres_m)
         self._robot_was_known = frame.robot_spheres_m is not None
@@ -130,7 +130,7 @@ def _update_supports(tracks: list[Track], surface_z_m: float) -> None:
 
 
 def _resting_z_m(entity: Entity, below: Entity, surface_z_m: float) -> float | None:
-    """The height at which an entity would rest on or in one under its centre, if it could."""
+    """The height at which ``entity`` would rest on or in ``below``, or None if it could not."""
     if below.is_hollow:
         inside = entity.outline.intersection(below.outline).area > 0.8 * entity.outline.area
         if inside and entity.outline.area < below.outline.area:

@@ -66,7 +66,7 @@ def add_caption(picture: Picture, caption: str) -> Picture:
 
 
 def _scale_for(width: int) -> float:
-    """The factor for line widths and font sizes, which are chosen for 640 pixels."""
+    """The factor for line widths and font sizes, which are chosen for an image 640 pixels wide."""
     return max(width / 640, 0.6)
 
 

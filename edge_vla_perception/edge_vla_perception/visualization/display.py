@@ -30,7 +30,7 @@ class Display:
         self.publish_pending()
 
     def publish_pending(self) -> None:
-        """Publish what is not yet published. Call it periodically, to serve late subscribers."""
+        """Publish the pending image and markers. Call it periodically, for late subscribers."""
         if self._pending_image and self._images.get_subscription_count():
             scene, self._pending_image = self._pending_image, None
             image = primitives.image_to_message(annotate(scene), "rgb8")
@@ -44,7 +44,7 @@ class Display:
 
 def _markers_of(scene: Scene) -> MarkerArray:
     """Replace all earlier markers with a box and a label per entity. Hidden entities are faint."""
-    # With no stamp RViz uses the latest transform, so a still scene does not expire.
+    # Leave the stamp zero, so that RViz uses the latest transform and a still scene never expires.
     header = Header(frame_id=scene.frame_id)
     markers = [Marker(header=header, action=Marker.DELETEALL)]
     for entity in scene.entities:

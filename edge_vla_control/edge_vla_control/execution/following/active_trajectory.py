@@ -17,7 +17,7 @@ from edge_vla_control.execution.manipulator import Manipulator
 from edge_vla_control.model.limits import Limits
 from edge_vla_control.model.trajectory import PERIOD_S, join
 
-_FIRST_LEAD_S = 0.12  # How far ahead of the arm a splice branches off. Doubled if too late.
+_FIRST_LEAD_S = 0.12  # A splice branches off this far ahead of the arm. Doubled if too late.
 _MAX_SLOWDOWNS = 4  # How many times a piece may be slowed down to meet the speed caps.
 
 
@@ -33,14 +33,14 @@ class ActiveTrajectory:
     _speed_scale: float
     trajectory: Trajectory = field(init=False)
     _lead_s: float = _FIRST_LEAD_S
-    _unspliceable_segment: Segment | None = None  # It must start from rest.
+    _unspliceable_segment: Segment | None = None  # A segment that must start from rest.
 
     def start(self, joints_rad: FloatArray, segment: Segment) -> None:
         """Start from rest, or raise if the segment would break a rule or collide."""
         self.trajectory, _ = self._smoothed_piece(
             joints_rad, np.zeros_like(joints_rad), segment, 0.0
         )
-        # The rules are checked first, as a rule is the more useful reason to give.
+        # Check the site rules first, as a broken rule is a more useful error than a collision.
         self._arm.rule_checker.check(self.trajectory)
         if not self._monitor.is_free(self.trajectory.positions_rad):
             raise rejection_error(self._monitor.collision(self.trajectory.positions_rad))
@@ -52,7 +52,7 @@ class ActiveTrajectory:
     def branch(
         self, progress_s: float, segment: Segment, on_spliced: Callable[[], object]
     ) -> Splice | None:
-        """The splice that continues with a segment, or None if that must start from rest."""
+        """The splice onto a segment, or None if the segment must start from rest."""
         if (
             segment is self._unspliceable_segment
             or progress_s + self._lead_s >= self.trajectory.duration_s
@@ -62,7 +62,7 @@ class ActiveTrajectory:
         piece, is_within_limits = self._smoothed_piece(
             common_prefix.end_rad, common_prefix.velocities_rad_s[-1], segment, self._lead_s
         )
-        # The arm's momentum may be the cause, so the segment is checked again from rest.
+        # The arm's momentum may have caused the failure, so retry the segment from rest later.
         if not (is_within_limits and self._is_allowed(piece)):
             self._unspliceable_segment = segment
             return None
@@ -87,7 +87,7 @@ class ActiveTrajectory:
     def _smoothed_piece(
         self, joints_rad: FloatArray, velocities_rad_s: FloatArray, segment: Segment, delay_s: float
     ) -> tuple[Trajectory, bool]:
-        """The motion that starts ``delay_s`` from now, and whether it keeps to every limit."""
+        """A trajectory that starts ``delay_s`` from now, and whether it obeys every limit."""
         begun_s = math.inf if segment.begun_s is None else segment.begun_s
         overdue_s = max(self._arm.feed.clock_s() + delay_s - begun_s, 0.0)
         limits, caps = Limits.of(self._arm.profile, self._speed_scale), self._arm.rule_checker.caps
@@ -106,7 +106,7 @@ class ActiveTrajectory:
                 break
             speed_fraction *= (
                 0.97 / ratio
-            )  # Aim a little under the cap, so that one retry usually does.
+            )  # Aim a little under the cap, so that one retry is usually enough.
         positions = piece.positions_rad
         in_range = (limits.lower_rad <= positions) & (positions <= limits.upper_rad)
         return piece, ratio <= 1 and bool(in_range.all())

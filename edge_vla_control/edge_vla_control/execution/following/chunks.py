@@ -19,7 +19,7 @@ from edge_vla_common.types.scene import Scene
 from edge_vla_control.model.limits import Limits
 
 _SHORTEST_PERIOD_S = 0.001  # The shortest time between two rows.
-_MAX_EXCESS_RAD = 1.0  # No row may exceed a joint limit by more, wherever the arm starts.
+_MAX_EXCESS_RAD = 1.0  # A row may never exceed a joint limit by more, wherever the arm starts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Segment:
     points_rad: FloatArray  # The joints at the segment's start, followed by its rows.
     period_s: float  # The time between two points.
     grips: bool  # Whether the fingers are closed.
-    # The time at which the arm was at the start, if it may have moved on since.
+    # When the arm was at the first point. Only a chunk's first segment has this time.
     begun_s: float | None
 
 
@@ -96,7 +96,7 @@ class ChunkInbox:
         self._received_at = time.monotonic()
 
     def put(self, chunk: Chunk | None, scene: Scene | None = None) -> float:
-        """Store a chunk, or with None only a keep-alive. Return the seconds of motion left."""
+        """Store a chunk (None is only a keep-alive), and return the seconds of motion left."""
         with self._lock:
             self._received_at = time.monotonic()
             if chunk:

@@ -24,7 +24,7 @@ _TOLERANCE_FACTOR = 3
 
 
 class CollisionMonitor:
-    """Checks paths against one scene, in the planner's process."""
+    """Checks paths against one scene, in the motion planner's process."""
 
     def __init__(
         self,

@@ -45,7 +45,7 @@ class _Session:
 
 
 class PolicyFollower:
-    """Lets a policy move the arm, and tracks what it picks so that planned motion can take over."""
+    """Lets a policy move the arm. Tracks the held entity, so that planned motion can take over."""
 
     def __init__(
         self, arm: Manipulator, planning: PlanningProcess, parameters: ControlParameters
@@ -59,7 +59,7 @@ class PolicyFollower:
     def follow(
         self, scene: Scene, inbox: ChunkInbox, cancel: CancelToken, observer: MotionObserver
     ) -> NoReturn:
-        """Run chunks until the goal is cancelled or one fails. Raise once the arm is at rest."""
+        """Run chunks until a cancellation or a failure. Raise once the arm is at rest."""
         self._arm.forget_lost_object()
         self._set_scene(scene)
         session = _Session(inbox, cancel, observer)
@@ -112,7 +112,7 @@ class PolicyFollower:
             self._arm.raise_if_dropped(sample)
             self._take_chunk(session)
             queue, needs_approval = session.queue, self._parameters.confirm
-            # Ask for no chunk before the fingers have moved, since it could undo their motion.
+            # Request no chunk until the fingers have moved: a new one could undo their motion.
             session.inbox.report(math.inf if queue or needs_approval else active.left_s(progress_s))
             if needs_approval or not queue or queue[0].grips != segment.grips:
                 return None
@@ -176,7 +176,7 @@ class PolicyFollower:
         return session.monitor
 
     def _with_released(self, session: _Session, scene: Scene) -> Scene:
-        """Add to a new scene the released entities that it does not show, where they should be."""
+        """Add the released entities that a new scene lacks, at their predicted poses."""
         unobserved = [
             each
             for each in self._scene.entities

@@ -21,7 +21,7 @@ from edge_vla_control.planning.plans import HeldObject
 from edge_vla_description.gripper import Gripper
 
 _SAMPLE_STEP_M = 0.003  # The spacing of the test points between the fingers.
-_HEIGHT_TOLERANCE_M = 0.01  # The tolerance when heights are compared.
+_HEIGHT_TOLERANCE_M = 0.01
 
 
 def name_of(entity: Entity) -> str:
@@ -55,7 +55,7 @@ def held_after_closing(
     grasp = Grasp(
         tool_to_base=tool_to_base, approach=approach, width_m=width_m, opening_m=opening_m, score=0
     )
-    if entity.is_solid:  # The fingers have pushed it to the middle between them.
+    if entity.is_solid:  # Closing the fingers has centred the entity between them.
         closing_direction = tool_to_base[:3, :3] @ Gripper.closing_axis
         shift_m = (
             closing_direction * ((grasp.tip_m - entity.center_m) @ closing_direction) * (1, 1, 0)
@@ -87,7 +87,7 @@ def after_release(scene: Scene, held: HeldObject, tool_to_base: Transform) -> Sc
 
 
 def is_seen_again(released: Entity, scene: Scene) -> bool:
-    """Whether a scene shows a released entity, even under a new id. The hand hides it at first."""
+    """Whether a scene shows a released entity, under any id. At first the gripper hides it."""
     middle = Point(released.center_m[:2])
     return any(
         each.id == released.id

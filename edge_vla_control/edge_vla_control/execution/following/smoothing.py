@@ -1,8 +1,8 @@
 """Smooths a policy's rows into a trajectory that starts at the arm's speed and ends at rest.
 
-The rows are joined by straight lines within the speed limits, and that motion is averaged over a
-sliding window. An average is never faster than what it averages, and a window that is long enough
-bounds the acceleration. So there is an answer for any rows, however noisy, and for any start.
+The rows are joined by straight lines within the speed limits, and then filtered with a moving
+average. Averaging never raises the speed, and a long enough window bounds the acceleration. So a
+trajectory exists for any rows, however noisy, and for any start state.
 """
 
 import numpy as np
@@ -16,10 +16,10 @@ from edge_vla_control.model.trajectory import PERIOD_S
 CORNER_RAD = 0.01
 """Averaging cuts corners. The rows are slowed down until none is missed by more than this."""
 
-_SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)  # The time factors that are tried.
-_SHORTEST_WINDOW_TICKS = 15  # In steps of PERIOD_S. It grows until the acceleration is in bounds.
+_SLOWDOWNS = (1.0, 1.3, 1.7, 2.2, 3.0, 4.0)  # Factors on the duration, tried in order.
+_SHORTEST_WINDOW_TICKS = 15  # In steps of PERIOD_S. The window grows to bound the acceleration.
 _WINDOW_GROWTH = 1.25
-_MIN_JOIN_SPEED_FRACTION = 0.1  # Of full speed, when the arm moves to join the rows.
+_MIN_JOIN_SPEED_FRACTION = 0.1  # The slowest approach to the rows, as a fraction of full speed.
 _TIE_RAD = 0.005  # Rows whose distances from the arm differ by less count as equally near.
 
 
@@ -62,7 +62,7 @@ def smoothed(
 def _remaining_points(points_rad: FloatArray, joints_rad: FloatArray, due_count: int) -> FloatArray:
     """The points that the arm has not passed. Only the first ``due_count`` may have been passed."""
     gaps = np.linalg.norm(points_rad[: due_count + 1] - joints_rad, axis=1)
-    # Take the earliest near point: on an out-and-back path, a resting arm has passed none.
+    # Take the earliest of the nearest points, so an out-and-back path is not skipped entirely.
     reached_index = int(np.argmax(gaps <= gaps.min() + _TIE_RAD))
     return points_rad[min(reached_index + 1, len(points_rad) - 1) :]
 
