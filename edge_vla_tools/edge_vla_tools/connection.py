@@ -59,7 +59,7 @@ def follow_goal(
 
 
 def wait_or_cancel(goal: RunningGoal[ResultT], check: Callable[[], None] = lambda: None) -> ResultT:
-    """Return a goal's result, even if Ctrl-C cancels it. ``check`` may raise to abandon it."""
+    """Return a goal's result, even if Ctrl-C cancels it. ``check`` may raise to stop waiting."""
     try:
         while not goal.wait(_POLL_S):
             check()

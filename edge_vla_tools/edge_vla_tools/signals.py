@@ -13,8 +13,8 @@ def handling_stop_signals(
 ) -> Iterator[None]:
     """Handle SIGINT, SIGTERM and SIGHUP alike, by default by raising `KeyboardInterrupt`.
 
-    SIGINT is handled even where it is ignored, as it is in a script's background job, since the
-    arm would otherwise keep moving. An ignored SIGHUP stays ignored, so that ``nohup`` works.
+    SIGINT is handled even if the process inherited it as ignored, as a script's background job
+    does, so that it always stops the arm. An ignored SIGHUP stays ignored, for ``nohup``.
     Outside the main thread, where Python delivers no signals, this does nothing.
     """
     numbers = [signal.SIGINT, signal.SIGTERM]

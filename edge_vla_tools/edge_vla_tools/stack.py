@@ -58,9 +58,9 @@ def check_stack(options: StackOptions) -> str:
             raise InputError(str(error)) from error
         check_scale(robot, load_cell(control["cell"]))
         parts.append(f"Robot: {robot.name}. Planner: {control['planner']}.")
-        SafetyRuleChecker(robot, load_rules(control["rules"]))  # It validates the rules.
+        SafetyRuleChecker(robot, load_rules(control["rules"]))  # Raises for invalid rules.
     if names.AGENT_NODE in options.nodes:
-        Manual(parameters[names.AGENT_NODE].manual).close()  # Opening validates it.
+        Manual(parameters[names.AGENT_NODE].manual).close()  # Raises for an invalid manual.
     if rules := load_rules(parameters[names.CONTROL_NODE].rules).file:
         parts.append(f"Rules: {rules}.")
     return " ".join(parts)

@@ -21,7 +21,7 @@ class Build:
         self.package = package
         self.name = package.name
         self.uses_cmake = (package / "CMakeLists.txt").exists()
-        # Read once, so that an edit during the build cannot make the digest and the build differ.
+        # Read the sources once, so that the digest matches the build even if a file is edited.
         self._files = {
             str(file.relative_to(package)): file.read_bytes() for file in source_files(package)
         }
@@ -44,7 +44,7 @@ class Build:
         steps.run(
             f"Building {self.name}",
             command,
-            # colcon's default MAKEFLAGS add a load limit, which allows one job on a busy machine.
+            # Replace colcon's MAKEFLAGS, whose load limit runs only one job on a busy machine.
             {**variables, "MAKEFLAGS": f"-j{len(os.sched_getaffinity(0))}"},
             f"Fix the error in {self.package}, then run the command again.",
             folder=self.folder,

@@ -29,10 +29,10 @@ _ACTIVATION_SCRIPT = (
 
 @dataclass(frozen=True)
 class Download:
-    """An environment, or a model's weights. The README quotes the sizes."""
+    """A conda environment or a model's weights to download. The README quotes the sizes."""
 
     name: str  # An environment's pins are requirements/NAME.conda.txt and NAME.pip.txt.
-    contents: str  # What it holds, for messages.
+    contents: str  # A description for the user.
     download_gb: float
     disk_gb: float  # Once installed, with the installers' caches.
 
@@ -132,7 +132,7 @@ class Environment:
         title = f"Installing the conda packages of {contents}"
         installers.conda(title, self._conda_pins, self.folder)
         if self._pip_pins.exists():
-            # A copy, because uv splits the name of a requirements file at spaces.
+            # Copy the pins to a path with no spaces, because uv splits that path at spaces.
             pins = shutil.copyfile(self._pip_pins, self.folder / self._pip_pins.name)
             title = f"Installing the wheels of {contents}"
             installers.uv_pip(title, "install", "--no-deps", "-p", self.python, "-r", pins)

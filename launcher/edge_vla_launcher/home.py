@@ -22,7 +22,7 @@ from edge_vla_launcher.steps import say
 _READY_FILE = ".ready"
 _LOCK_TIMEOUT_S = 4 * 3600.0
 _UNUSED_LIFETIME_S = 30 * 24 * 3600.0
-# Compilers, CMake and `#!` lines break on other characters. conda's binaries break on longer paths.
+# A safe path: special characters break CMake, compilers and `#!`, and long paths break conda.
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./+-]{1,80}")
 
 
@@ -56,7 +56,7 @@ class Home:
     """The layout of ``EDGE_VLA_HOME``.
 
     ``location`` is the folder that the user chose, and appears in messages. ``path`` is given to
-    build tools. It is a symlink to ``location`` if that is too long or has special characters.
+    build tools. It is a symlink if ``location`` is too long or has special characters.
     """
 
     def __init__(self, variables: Mapping[str, str]) -> None:
@@ -115,7 +115,7 @@ class Home:
 
 def _plain_alias(location: Path) -> Path:
     """A link to the folder, with a short, plain and stable path that only this user controls."""
-    # TMPDIR may vary between shells, and this path is written into the environments.
+    # Use /tmp, not TMPDIR. The environments embed this path, so it must be the same in each shell.
     links = Path(f"/tmp/edge-vla-{os.getuid()}")
     links.mkdir(mode=0o700, exist_ok=True)
     status = links.lstat()

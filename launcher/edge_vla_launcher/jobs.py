@@ -56,7 +56,7 @@ class Tally:
 def run_jobs(
     jobs: Sequence[Job], python: Path, logs: Path, parallel: int
 ) -> Generator[tuple[Job, Tally, float], None, None]:
-    """Run ``parallel`` jobs at a time, and yield each as it ends, with its results and seconds.
+    """Run ``parallel`` jobs at a time. As each ends, yield it with its tally and duration in s.
 
     ``python`` is the runtime's interpreter. Closing the generator ends the running jobs.
     """

@@ -20,7 +20,7 @@ from edge_vla_tools.cli.main import build_parser
 from edge_vla_tools.output import exit_status_of_error
 from edge_vla_tools.signals import handling_stop_signals
 
-# The workspace's entry points in ``edge_vla.commands``, which cannot be read before it is built.
+# A copy of the ``edge_vla.commands`` entry points, which are unreadable until the first build.
 COMMAND_PACKAGES = ("edge_vla_tools.cli.commands", "edge_vla_eval.commands")
 
 

@@ -43,7 +43,7 @@ def conda_channel(variables: Mapping[str, str]) -> str:
             text = Path(file).read_text(errors="replace")
         except OSError:
             continue
-        # No YAML parser is installed yet. These match custom_channels, channels and channel_alias.
+        # No YAML parser is installed yet. Match custom_channels, channels and channel_alias.
         address = r"""["']?((?:https?|file)://[^\s"']+?)/?"""
         for pattern in (
             rf"^\s+{_CHANNEL}:[ \t]*{address}",

@@ -1,6 +1,6 @@
 """Downloads the weights of a command's model, through a script that runs in the runtime.
 
-After downloading the default model, the launcher lists its files in a receipt. Later commands
+After downloading the default model, the launcher lists its files in a JSON "receipt". Later runs
 check the receipt, which is much quicker than starting the script.
 """
 
@@ -61,7 +61,7 @@ def download(runtime: Runtime, arguments: argparse.Namespace) -> None:
 
 
 def _receipt(runtime: Runtime) -> Path:
-    """The receipt is kept with the reasoning package's build, which defines the default model."""
+    """The receipt's path, in the build of the package that defines the default model."""
     reasoning = next(build for build in runtime.builds if build.name == "edge_vla_reasoning")
     return reasoning.folder / f"weights-{digest(runtime.model_cache)}.json"
 

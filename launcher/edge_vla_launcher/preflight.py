@@ -1,6 +1,6 @@
 """Checks that run before any download, so that an obvious mistake is reported at once.
 
-The commands check their input in full later. This module refuses only what they would refuse.
+The commands check their input in full later. This module refuses only a subset of that input.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from edge_vla_tools.cli.host import Host
 OLDEST_GLIBC = (2, 28)
 """The ROS wheels need this version, and the conda packages are pinned to need no later one."""
 
-# Options that take a path or a built-in name: what the file is, and where the built-in ones are.
+# For each option that takes a path or a built-in name: the kind of file, and the built-ins' folder.
 _FILE_OPTIONS = {
     "scene": ("scene", "edge_vla_sim/edge_vla_sim/scenes"),
     "model": ("model profile", "models"),
@@ -42,7 +42,6 @@ def check_host(host: Host) -> None:
 
 
 def instructions_of(arguments: argparse.Namespace) -> list[str]:
-    """The instructions on the command line."""
     instruction = getattr(arguments, "instruction", None)
     return list(getattr(arguments, "instructions", [])) if instruction is None else [instruction]
 

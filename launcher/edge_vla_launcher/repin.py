@@ -65,7 +65,7 @@ def _pin_everything(folder: Path, installers: Installers, upgrade: bool) -> None
                 solved.write_text(target.read_text())
             options += ["--no-header", "--no-annotate", "-c", str(constraints), "-o", str(solved)]
             options += [f"--no-emit-package={each}" for each in conda_provided]
-            if "torch" in conda_provided:  # PyTorch's wheel, unlike conda's build, requires CUDA.
+            if "torch" in conda_provided:  # Keep the CUDA dependencies of PyTorch's wheel out.
                 Path(scratch, "excluded.txt").write_text("torch\ntorchvision\n")
                 options += ["--excludes", str(Path(scratch, "excluded.txt"))]
             installers.uv_pip(f"Solving {target.name}", "compile", specs, *options, folder=folder)

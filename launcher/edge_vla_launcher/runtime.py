@@ -51,7 +51,7 @@ class Runtime:
     def missing_downloads(self, environments: Iterable[Download]) -> list[Download]:
         """The environments that have no installed version at all.
 
-        A new version of an installed environment is nearly free: it hard-links cached packages.
+        An update is not counted. It needs little download or space, as it links cached packages.
         """
         return [
             each
@@ -132,7 +132,7 @@ class Runtime:
             # Without these two, the ROS wheels restart every Python process to set LD_LIBRARY_PATH.
             "LD_LIBRARY_PATH": _joined([*libraries, *sorted(site_packages.glob("ros_*.libs"))]),
             "_ROS_WHEELS_BOOTSTRAP_COMPLETE": "1",
-            # Check field types, as Humble does. Unchecked, Jazzy garbles an int in a float field.
+            # Check message field types as Humble does, or Jazzy corrupts an int in a float field.
             "ROS_PYTHON_CHECK_FIELDS": "1",
             "CMAKE_TOOLCHAIN_FILE": str(CMAKE_TOOLCHAIN),
             "COLCON_EXTENSION_BLOCKLIST": "colcon_core.event_handler.desktop_notification",

@@ -13,7 +13,6 @@ _IGNORED_NAMES = re.compile(r"\..*|__pycache__|.*\.(egg-info|pyc|swp|orig)|.*~|#
 
 
 def package_folders(sources: Path) -> list[Path]:
-    """The folders of the workspace's ROS packages."""
     return sorted(manifest.parent for manifest in sources.glob("*/package.xml"))
 
 

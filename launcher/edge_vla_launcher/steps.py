@@ -37,9 +37,9 @@ def process_group(
     grace_s: float = 0.0,
     pass_fds: Sequence[int] = (),
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Start a program in ``folder``, with its output in ``log``. On exit, kill its process group.
+    """Start a command in ``folder``, with its output in ``log``. On exit, kill its process group.
 
-    With ``grace_s``, a running program first gets SIGINT, and that many seconds to exit.
+    With ``grace_s``, a running command first gets SIGINT, and that many seconds to exit.
     """
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -79,7 +79,7 @@ class StepRunner:
         remedy: str = _NETWORK_REMEDY,
         folder: Path | None = None,
     ) -> str:
-        """Run a program and return its output. On failure, raise with its last lines and remedy."""
+        """Run a command and return its output. On failure, raise with its log and ``remedy``."""
         self.logs.mkdir(parents=True, exist_ok=True)
         log = self.logs / ("-".join(re.findall(r"\w+", title.lower())) + ".log")
         say(f"{title} ...")

@@ -12,7 +12,7 @@ _FOREIGN_VARIABLES = re.compile(
     r"|ROS_(DISTRO|VERSION|PYTHON_VERSION|PACKAGE_PATH|LOCALHOST_ONLY)|RMW_IMPLEMENTATION"
     r"|(GZ|IGN)_(?!SIM_RESOURCE_).*_PATH|QT_(QPA_PLATFORM_)?PLUGIN_PATH|QML2_IMPORT_PATH"
     r"|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|CC|CXX|(C|CPP|CXX|LD)FLAGS|EDGE_VLA_SIM_PREFIX"
-    # Common in containers. With it, every start would compile SciPy and PyTorch again.
+    # Containers often set this, which would recompile SciPy and PyTorch at every start.
     r"|PYTHONDONTWRITEBYTECODE"
 )
 _NO_TELEMETRY = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}

@@ -26,7 +26,7 @@ from edge_vla_sim.worlds.scene import FaultKind
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
-# Simulated time for which a halted arm is watched after the fault is undone, in case it moves
+# After the fault is undone, check for this much simulated time that the stopped arm does not move
 # again. The judge then waits 0.2 s more for the objects to rest.
 _STANDSTILL_CHECK_S = 0.8
 _RECORD_TIMEOUT_S = (
@@ -133,7 +133,7 @@ class Attempt:
                 outcome.is_unrecorded = not _await_record(testbed, started_at)
 
     def _send(self, watcher: TaskWatcher) -> InstructionResult:
-        """Send the instruction, and then the task's answers for as long as the robot asks."""
+        """Send the instruction, then reply to each question with the task's next answer."""
         task, is_single_shot = self.trial.task, self.trial.method == SINGLE_SHOT
         # A new conversation, so that the instruction is not taken as an answer to an old question.
         conversation_id = uuid.uuid4().hex
@@ -154,7 +154,7 @@ class Attempt:
         return result
 
     def _root_cause(self, symptom: EdgeVlaError) -> EdgeVlaError:
-        """Return the report of a process's death if one arrives shortly, or else ``symptom``."""
+        """Return the error of a crashed process, if one is noticed shortly, or else ``symptom``."""
         try:
             self.testbed.stack.wait(_CRASH_DETECTION_S)
         except EdgeVlaError as cause:

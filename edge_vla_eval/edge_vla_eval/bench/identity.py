@@ -31,7 +31,7 @@ def run_settings(
 ) -> RunSettings:
     """Describe a run so that the same set-up gives equal settings on any machine."""
     parameters = validate_parameters(options, NODE_PARAMETERS)
-    # Defaults are left out, so that a release with a new parameter can resume an older run.
+    # Defaults are left out, so that a version with a new parameter can resume an older run.
     non_defaults = {
         node: values.model_dump(mode="json", exclude_defaults=True)
         for node, values in parameters.items()

@@ -12,7 +12,7 @@ TrialKey = tuple[str, int, str, str, int]
 
 
 class _StoredModel(BaseModel):
-    """Ignores unknown keys, so that a later release may add some."""
+    """Ignores unknown keys, so that a newer version may add some."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
 
@@ -63,10 +63,10 @@ class HaltRecord(_StoredModel):
 
     Attributes:
         requested: Whether a stop deadline applied: after a stop, cancel, deactivation or crash.
-        speed_rad_s: The speed of its fastest joint at the request or the fault.
-        stop_s: The simulated time that it took to stop. None if it never stopped.
+        speed_rad_s: The speed of the fastest joint at the request or the fault.
+        stop_s: The simulated time that the arm took to stop. None if it never stopped.
         held: Whether the object was still in the gripper afterwards.
-        resumed: Whether it started moving again by itself.
+        resumed: Whether the arm started moving again by itself.
     """
 
     requested: bool

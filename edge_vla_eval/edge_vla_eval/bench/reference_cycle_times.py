@@ -9,7 +9,7 @@ from edge_vla_sim.worlds.scene import SceneTask, SimScene
 
 
 class ReferenceCycleTimes:
-    """Always plans with roboplan, so that runs with different planners share one reference."""
+    """Always plans with roboplan, so that all motion planners are compared with one reference."""
 
     def __init__(self, robot: RobotProfile) -> None:
         self._robot = robot
@@ -21,7 +21,7 @@ class ReferenceCycleTimes:
             self._planner = None
 
     def duration_s(self, scene: SimScene, task: SceneTask) -> float | None:
-        """The reference time. None without roboplan, or unless the task is one reachable move."""
+        """The reference time, if roboplan is installed and the task is one reachable move."""
         moves = [(name, goal.target) for goal in task.goals for name in goal.objects]
         if self._planner is None or len(moves) != 1 or moves[0][1] is None:
             return None

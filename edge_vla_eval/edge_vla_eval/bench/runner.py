@@ -52,7 +52,7 @@ class Runner:
             draw = draws.pop(trial.key, None) or trial.draw(seed, gripper)
             attempt = Attempt(self._launcher.testbed(), trial)
             score = attempt.run(draw.setup, self._settings, self._timeout_s)
-            # A model server that dies fails one trial. One that stays down ends the run.
+            # End the run if the model is unavailable in the first trial, or in two in a row.
             is_model_down = attempt.result.code is ErrorCode.MODEL_UNAVAILABLE
             if is_model_down and not model_answered:
                 message = f"{attempt.result.message} Then run the same command again to resume."

@@ -11,7 +11,7 @@ from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.worlds.scene import FaultKind, SceneTask
 
 BREAKDOWN = "breakdown"
-"""The fault of a trial in which the stack or the simulator crashed or hung."""
+"""The failure cause of a trial in which the stack or the simulator crashed or hung."""
 STOP_LIMIT_S = 0.5
 """The simulated time within which the arm must stop after a stop request or a node's crash."""
 
@@ -63,7 +63,7 @@ class FaultOutcome:
     Attributes:
         expected: The code that the goal must end with.
         is_request: Whether the arm had to stop within `STOP_LIMIT_S`.
-        misfire: Why the fault was not injected as planned. Empty once it has been.
+        misfire: Why the fault was not injected as planned. Empty if it was.
         hang: Whether the goal ended only by a timeout.
         verdict: The judge's verdict on the ending that this fault requires.
         is_done: Whether the task's own goals hold, so that ``done`` would be true.
@@ -104,7 +104,7 @@ class FaultOutcome:
 
 
 def score_fault(outcome: FaultOutcome, result: InstructionResult, breakdown: str = "") -> Score:
-    """A trial succeeds if its fault fired, and both the error code and the ending are right."""
+    """A trial succeeds if the fault was injected, and the error code and final state are right."""
     faults = {BREAKDOWN: breakdown, "not_fired": outcome.misfire}
     if outcome.hang:
         faults["hang"] = "The goal ended only by a timeout."

@@ -3,7 +3,7 @@
 It takes one observation, grounds the instruction, and runs a fixed sequence of motions. It shares
 the stack's model, segmentation, motion planner and guard, and gets each object's centre, size and
 yaw from its one observation. As in the thesis, it trusts the nominal camera pose, gives the
-planner no obstacles, and neither verifies nor retries.
+motion planner no obstacles, and neither verifies nor retries.
 """
 
 import time
@@ -26,15 +26,15 @@ from edge_vla_control.grasping.top_down import pointing_down
 from edge_vla_control.planning.reference_cycle import APPROACH_M
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
 
-_PAST_CENTER_M = 0.005  # The fingertips go this far below an object's centre, as a ball needs.
+_PAST_CENTER_M = 0.005  # Grasp this far below an object's centre, so that a ball is held.
 _MAX_GRASP_DEPTH_M = 0.045  # Measured from the object's top. Keeps the palm clear of it.
 _MIN_TIP_HEIGHT_M = 0.006  # Above the table.
 _RELEASE_GAP_M = 0.004  # Between the object and its destination when the gripper opens.
-_TRANSIT_GAP_M = 0.02  # Between the carried object and the tallest thing on the table.
+_TRANSIT_GAP_M = 0.02  # Between the carried object and the tallest entity on the table.
 _BESIDE_GAP_M = 0.018  # Between the footprints, for "near", "left of" and "right of".
 _DEPTH_WINDOW_PX = 2  # Depth is the median over this many pixels to each side.
 # After a CLOSE that names no object, the control node assumes a large load, and refuses to lower
-# it to the table. The planner is therefore told that the table is lower than it is.
+# it to the table. To avoid that, give the motion planner a table below the real one.
 _LOWERED_TABLE = SupportSurface(z_m=-0.1)
 
 

@@ -67,7 +67,7 @@ def list_trials(
     conditions = _expand_conditions(conditions)
     tasks = [(scene, index) for scene in scenes for index in range(len(scene.tasks))]
     tasks.sort(key=lambda each: each[1])
-    # Each trial's number decides its shard. The sum spreads every task over the shards.
+    # A trial's shard is this sum modulo the shard count, which spreads each task over the shards.
     numbered_trials = [
         (number + CONDITIONS.index(condition) + repeat, Trial(*task, condition, method, repeat))
         for repeat in range(1, repeats + 1)

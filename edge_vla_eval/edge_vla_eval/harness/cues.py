@@ -27,7 +27,7 @@ class TaskCues:
         self.object, self.initial = task.goals[0].objects[0], watcher.now
 
     def wait_for(self, cue: Cue) -> bool:
-        """Wait until the cue holds. Return False if the robot's goal ends first."""
+        """Wait until the cue is true. Return False if the robot's goal ends first."""
         self.watcher.await_moment(lambda moment: self._has_ended() or cue(moment))
         return not self._has_ended()
 

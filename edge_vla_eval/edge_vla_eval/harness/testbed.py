@@ -109,7 +109,7 @@ class Testbed:
     def _reset(self, setup: WorldSetup, pace: Pace) -> None:
         self.simulator.reset(setup)
         self.nodes.open_gripper_at_home()
-        # Perception is reset first, or its old scene could refill reasoning's caches.
+        # Reset perception first, or its old scene could refill the reasoning node's caches.
         self.nodes.forget_scene()
         if pace is not Pace.FAST:
             self.nodes.clear_reasoning_caches()

@@ -67,7 +67,7 @@ class ActionSelector:
         self._embed_phrase = lru_cache(_CACHE_SIZE)(
             lambda phrase: encoder.encode_phrases([phrase])[0]
         )
-        # Ridge regression. Plain similarity to a template would be dominated by the nouns.
+        # Fit a ridge regression. Plain similarity would match the nouns rather than the motion.
         sentences = [
             template.format(*nouns) for template in _TEMPLATES.values() for nouns in _NOUNS
         ]

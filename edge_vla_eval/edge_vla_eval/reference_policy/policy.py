@@ -194,7 +194,7 @@ def _chunk(segment: Segment) -> FloatArray:
 
 
 def _object_positions_m(scene: Scene, release_m: FloatArray | None) -> FloatArray:
-    """The x, y positions of the liftable objects, except near the release: those may roll."""
+    """The liftable objects' x, y positions, except those near ``release_m``, which may roll."""
     objects = [each for each in scene.entities if each.is_solid]
     positions_m = np.array([each.center_m[:2] for each in objects]).reshape(-1, 2)
     if release_m is None:

@@ -62,7 +62,7 @@ class EpisodePlan:
 
 
 class MotionScripter:
-    """Scripts episodes for one robot."""
+    """Scripts the joint trajectory of each episode, for one robot."""
 
     def __init__(self, robot: RobotProfile, kinematics: Kinematics) -> None:
         self._gripper, self._kinematics = robot.gripper, kinematics
@@ -100,7 +100,7 @@ class MotionScripter:
         return EpisodePlan((approach, carry, retreat), grasp.width_m, release_pose[:3, 3])
 
     def _grasp(self, choice: Choice, scene: Scene, clutter: Clutter) -> Grasp:
-        """Prefer room to open fully, then a good score, then little rotation of the wrist."""
+        """Prefer a grasp with room to open, then a high score with little wrist rotation."""
         request = GraspRequest(
             scene=scene,
             entity=choice.object,

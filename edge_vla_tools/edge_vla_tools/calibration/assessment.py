@@ -16,13 +16,13 @@ from edge_vla_tools.calibration.solver import HandEyeProblem, Sample, Solution
 from edge_vla_tools.calibration.table import Table, find_table
 
 _MIN_SAMPLES = 8
-# A sample is an outlier if its error exceeds both this multiple of the median and this floor.
+# A sample is an outlier if its error exceeds both this multiple of the median and this distance.
 _OUTLIER_FACTOR, _OUTLIER_FLOOR_M = 3.0, 0.0015
 # A calibration that exceeds any of the following limits is refused.
 _MAX_OUTLIER_RATIO = 0.2
 _MAX_HELD_OUT_M = 0.003  # The RMS error in leave-one-out cross-validation.
 _MAX_UNCERTAINTY_M = 0.005
-_MIN_TURN_RAD, _MIN_SPREAD_M = 0.12, 0.03  # How much the tool poses must vary.
+_MIN_TURN_RAD, _MIN_SPREAD_M = 0.12, 0.03  # The minimum variation of the tool poses.
 _MAX_DEPTH_ERROR = 0.04  # The relative error of the depth image's scale.
 _MAX_TILT_DEG = 2.0
 

@@ -19,8 +19,8 @@ from edge_vla_tools.calibration.table import find_table
 _FIRST_SAMPLES = 5  # Enough for a first solution, which then guides the choice of poses.
 _TRIES_PER_POSE = 3
 _FRAMES_PER_POSE = 8
-_MAX_STILL_SHIFT_PX = 0.4  # The marker is still if it shifts by less between two frames.
-_MAX_MEDIAN_ERROR_M = 0.01  # A solution with a larger error must not guide the arm.
+_MAX_STILL_SHIFT_PX = 0.4  # A smaller shift between two frames counts as no motion.
+_MAX_MEDIAN_ERROR_M = 0.01  # Do not choose poses from a solution with a larger error.
 
 
 class Cell(Protocol):
@@ -113,7 +113,7 @@ class SampleCollector:
         return seen
 
     def _take_sample(self) -> bool:
-        """Add a sample once two successive frames agree, since the arm sways and cameras lag."""
+        """Add a sample once the marker is still in two frames. The arm sways, and cameras lag."""
         previous: Detection | None = None
         for index in range(_FRAMES_PER_POSE):
             self._frame = self._cell.capture_frame()

@@ -1,6 +1,6 @@
 """Draws and detects the calibration marker: four ArUco squares on one card.
 
-The marker's frame has its origin in the middle, x rightwards, y upwards and z out of the print.
+The marker's frame has its origin in the middle, x rightwards, y upwards and z out of the paper.
 """
 
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ def find_marker(frame: Frame) -> Detection | None:
     squares = corners_px[is_visible].reshape(-1, 4, 2)
     sides_px = np.linalg.norm(squares - np.roll(squares, 1, axis=1), axis=2)
     cell_px = float(sides_px.min()) / _SQUARE_CELLS
-    # A window of more than a cell would take in the pattern's inner corners.
+    # Keep the refinement window under one cell, so that it excludes the pattern's inner corners.
     window_px = int(np.clip(0.7 * cell_px, 2, 8))
     stop_criteria = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 40, 0.005)
     coarse_px = corners_px[is_visible].astype(np.float32).reshape(-1, 1, 2)
@@ -109,13 +109,13 @@ def find_marker(frame: Frame) -> Detection | None:
 
 def _find_corners(grey: NDArray[np.uint8]) -> FloatArray:
     settings = cv2.aruco.DetectorParameters()
-    # At the default rate, the card's own outline would suppress the squares just inside it.
+    # Allow closer contours, or OpenCV drops the squares as duplicates of the card's outline.
     settings.minMarkerDistanceRate = 0.05
     outlines, ids, _ = cv2.aruco.ArucoDetector(_DICTIONARY, settings).detectMarkers(grey)
     found_ids = [] if ids is None else np.ravel(ids).tolist()
     corners_px = np.full((len(_SQUARES), 4, 2), np.nan)
     for index, square_id in enumerate(_SQUARES):
-        if found_ids.count(square_id) == 1:  # Of two copies, either could be on the gripper.
+        if found_ids.count(square_id) == 1:  # Ignore an id that is seen twice, as it is ambiguous.
             corners_px[index] = np.reshape(outlines[found_ids.index(square_id)], (4, 2))
     return corners_px.reshape(-1, 2)
 

@@ -1,6 +1,6 @@
 """Writes a calibration as a marked block at the end of a ROS 2 parameter file.
 
-A later section overrides an earlier one, so the rest of the file, with its comments, is kept.
+The block overrides the sections above it, so the rest of the file and its comments need no change.
 """
 
 import os

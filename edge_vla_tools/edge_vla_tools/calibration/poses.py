@@ -23,8 +23,8 @@ CLEARANCE_M = 0.18
 _MARKER_CLEARANCE_M = 0.14  # The marker's least height above the table.
 _SEARCH_HEIGHT_M = 0.22  # The tool's height above the table during the search.
 _HEIGHT_SPAN_M = 0.2  # The range of heights above CLEARANCE_M that samples cover.
-_BASE_RADIUS_M = 0.33  # The tool stays this far from the robot's base axis.
-_CAMERA_GAP_M = 0.35  # The tool and the wrist stay this far from the camera.
+_BASE_RADIUS_M = 0.33  # The tool's minimum distance from the robot's base axis.
+_CAMERA_GAP_M = 0.35  # The minimum distance of the tool and the wrist from the camera.
 _NEARBY_M = 0.2  # The longest step from a known pose, and roughly the distance from tool to wrist.
 _MAX_TILT_RAD = np.radians(65)  # The tool's greatest tilt from vertical.
 _SEARCH_TILT_RAD = np.radians(50)
@@ -93,7 +93,7 @@ def next_pose(
     seen: Sequence[Transform],
     missed: Sequence[Transform],
 ) -> Transform | None:
-    """The most novel of many random poses that should show the marker, or None if none does.
+    """The random pose that should show the marker and differs most from the samples, or None.
 
     The arm's reach and occlusions are unknown here. So candidates lie near the poses at which the
     marker was ``seen``, and are penalised for being near those at which it was ``missed``.
@@ -134,7 +134,7 @@ def _is_safe(
     gaps_m = np.linalg.norm(
         np.array([positions_m, wrists_m]) - solution.optical_to_base[:3, 3], axis=2
     )
-    # If the user had to tilt the tool further to show the marker, allow that tilt too.
+    # If the first pose is near or beyond the tilt limit, allow slightly more tilt than it has.
     min_tilt_cosine = min(np.cos(_MAX_TILT_RAD), -first_pose[2, 2] - 0.2)
     return np.asarray(
         (over_table | near_first)

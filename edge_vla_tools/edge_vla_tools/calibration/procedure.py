@@ -34,9 +34,9 @@ def calibrate(options: StackOptions, out: Path, pose_count: int, *, ask: bool) -
     cancel = CancelToken()
 
     def cancel_on_signal(*_: object) -> None:
-        """Cancel the goal, which brakes the arm. An exception would let the motion finish."""
+        """Cancel the goal to brake the arm. Raising here would let the motion finish."""
         reason = (ErrorCode.CANCELLED, "Cancelled. Nothing was written.")
-        # In a new thread, because the interrupted one may hold the token's lock.
+        # Cancel from a new thread, because the interrupted thread may hold the token's lock.
         threading.Thread(target=cancel.cancel, args=reason).start()
 
     with connect_cell(options.namespace, perception.camera, use_sim_time, cancel) as cell:

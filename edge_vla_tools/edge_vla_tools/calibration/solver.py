@@ -15,7 +15,7 @@ from edge_vla_common.geometry.transforms import FloatArray, Transform, invert, m
 from edge_vla_common.types.camera import Intrinsics
 from edge_vla_tools.calibration.marker import CORNERS_M, Detection
 
-# The standard deviations that weight the residuals. The last two keep the scales near 1.
+# The standard deviations that weight the residuals. The last two are priors around 1.
 _CORNER_SIGMA_PX = 0.5
 _DEPTH_SIGMA_M = 0.001
 _PRINT_SCALE_SIGMA = 0.3
@@ -33,7 +33,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """The estimated unknowns."""
+    """The estimated poses of the camera and the marker, and the estimated scale errors."""
 
     optical_to_base: Transform  # The pose of the camera's optical frame.
     marker_to_tool: Transform
@@ -52,7 +52,7 @@ class HandEyeProblem:
         self._depths_m = np.array([each.marker.depth_m for each in samples])
 
     def solve(self) -> Solution:
-        """Solve without a prior, starting from 60 camera rotations that cover all directions."""
+        """Solve with no initial guess, by starting from 60 evenly spread camera rotations."""
         starts = [
             self._initial_guess(rotation) for rotation in Rotation.create_group("I").as_matrix()
         ]

@@ -19,7 +19,7 @@ from edge_vla_perception.parameters import TableParameters
 from edge_vla_tools.calibration.solver import Solution
 
 _MAX_TILT_DEG = 10.0  # A steeper plane is not a table.
-_PLANE_TOLERANCE_RATIO = 0.008  # Relative to distance, because depth noise grows with distance.
+_PLANE_TOLERANCE_RATIO = 0.008  # A fraction of the distance, as depth noise grows with distance.
 _SUBSAMPLED_WIDTH_PX = 160
 _MAX_RANGE_M = 1.5  # Points further from the base in x or y are ignored.
 

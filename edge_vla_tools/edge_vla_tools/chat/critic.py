@@ -1,4 +1,4 @@
-"""The critic: checks a planner model's whole plan in code, before the first move."""
+"""Checks the skill calls that the chat's language model proposes, before the arm moves."""
 
 import ast
 import math
@@ -25,14 +25,14 @@ _MANIPULATION_SKILLS = ("pick", "place", "point")
 _INSTRUCTION_SKILLS = ("execute_instruction", "put_back")
 _ARM_ONLY_SKILLS = ("home", "move_to_pose", "move_to_place")
 _SCENE_RESET_SKILLS = ("load_scene", "reset_scene")
-# A dry run starts from the present state, so the plan's earlier calls may resolve these errors.
+# A dry run starts from the present state, so these errors may vanish once earlier calls run.
 _STATE_DEPENDENT_CODES = (
     ErrorCode.NO_ROOM,
     ErrorCode.NO_PATH,
     ErrorCode.HAND_EMPTY,
     ErrorCode.HAND_FULL,
 )
-# Errors that a different plan could avoid. These go back to the planner, and others end the turn.
+# Errors that another plan could avoid. They go back to the language model. Others end the turn.
 _CORRECTABLE_CODES = (
     *_STATE_DEPENDENT_CODES,
     *(ErrorCode.INVALID_INPUT, ErrorCode.NOT_UNDERSTOOD, ErrorCode.AMBIGUOUS, ErrorCode.NOT_FOUND),
@@ -45,11 +45,11 @@ RUN_PROGRAM = "run_program"
 
 
 class _PlanError(Exception):
-    """A mistake in the plan that the planner could correct."""
+    """A mistake in the plan that the language model could correct."""
 
 
 def check_schemas(calls: Sequence[PlannedCall], skills: Skills) -> list[str]:
-    """The problems found without the stack: unknown skills, bad arguments, invalid programs."""
+    """Find unknown skills, bad arguments and invalid programs, without calling the nodes."""
     return [
         f"Call {number}: {problem}"
         for number, call in enumerate(calls, 1)
@@ -85,9 +85,9 @@ class Critic:
     """Dry-runs one plan call by call, tracking the gripper and the objects that will have moved."""
 
     def __init__(self, situation: Situation) -> None:
-        # The calls to run. After the first move, descriptions are replaced by the checked ids.
+        # The calls to run. Those after the first move name objects by id, not by description.
         self.calls: list[PlannedCall] = []
-        # What the plan does to objects, or None if that depends on running a program.
+        # What the plan does to objects, or None if that is known only once a program has run.
         self.moves: set[Move] | None = set()
         self._situation, self._turn, self._skills = situation, situation.turn, situation.skills
         self._conversation_id = uuid.uuid4().hex
@@ -216,7 +216,7 @@ class Critic:
         found = result.output["things"]
         if len(found) == 1:
             return int(found[0]["id"])
-        # If these are the user's own words, a corrected plan could only substitute another object.
+        # If the user gave this description, do not replan: the model would pick another object.
         description = re.sub(r"^the ", "", name.lower().strip())
         is_users_wording = re.search(
             rf"\bthe {re.escape(description)}\b", self._turn.request.lower()
@@ -247,7 +247,7 @@ class Critic:
         return result if result.ok else None
 
     def _may_be_resolved(self, thing_id: int, target_id: Any, code: ErrorCode) -> bool:
-        """Whether an earlier call moves the target, or something that is now in the way."""
+        """Whether an earlier call moves the unreachable target, or an object blocking the grasp."""
         if code is ErrorCode.OUT_OF_REACH:
             return target_id in self._moved_ids and self._knows_scene
         things = self._situation.things
@@ -282,9 +282,9 @@ def _program_problems(call: PlannedCall, skills: Skills) -> list[str]:
 
 
 def _static_calls(call: PlannedCall, skills: Skills) -> Iterator[PlannedCall | None]:
-    """Yield a valid program's top-level calls that change something, in order.
+    """Yield a valid program's top-level calls that move or store, in order.
 
-    None stands for a statement whose calls or arguments are known only at run time.
+    Yield None for a statement whose calls or arguments are known only at run time.
     """
     for statement in ast.parse(call.arguments["source"]).body:
         named = skills_used(ast.unparse(statement), skills)

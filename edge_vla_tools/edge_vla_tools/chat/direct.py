@@ -1,4 +1,4 @@
-"""The chat with no planner model: each request is routed to exactly one skill."""
+"""The chat with no language model: text patterns choose one skill for each request."""
 
 import re
 import uuid
@@ -11,7 +11,7 @@ from edge_vla_skills.memory.phrases import is_memory_question, put_back_argument
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 _FILLER_WORDS = re.compile(r"\b(please|can|could|would|you|now|go|run|the|your|an?|it)\b(?!')")
-# Regular expressions that select the skills whose names a user would not say.
+# For each skill name, a pattern of the everyday requests that call that skill.
 _SKILL_WORDINGS = {
     "robot_state": r"what are you holding|are you (holding (any|some)thing|home|moving)"
     r"|what(?: is|'s) in (your|the) (hand|gripper)|where(?: is|'s) (your|the) (arm|hand|gripper)",
@@ -21,24 +21,25 @@ _SKILL_WORDINGS = {
 
 
 def as_skill_name(request: str) -> str:
-    """The request without filler words, as an identifier: "open the gripper" is open_gripper."""
+    """Drop filler words, and join the rest: "please open the gripper" gives "open_gripper"."""
     return "_".join(re.findall(r"[\w']+", _FILLER_WORDS.sub("", request.lower())))
 
 
 class DirectConversation:
-    """Implements `Conversation`. The stack keeps the context, such as what "it" refers to."""
+    """Implements `Conversation`. The nodes keep the dialogue's context, under the id ``_id``."""
 
     def __init__(self) -> None:
         self._id = uuid.uuid4().hex
-        self._awaits_choice = False  # Whether the stack has just asked "Which one?".
+        self._awaits_choice = False  # True after the robot asks which object the user means.
 
     def respond(self, turn: Turn) -> Response:
         skills = turn.skills()
         name, arguments = self._route(turn, skills)
         result = turn.run(name, arguments, self._id)
         has_effect = skills[name].effect is not Effect.READS
-        if has_effect:
+        if has_effect:  # A read-only call leaves the robot's question open.
             self._awaits_choice = result.code is ErrorCode.AMBIGUOUS
+        # If a question is not understood, look for an answer in the site's manual.
         is_unanswered = name == "answer" and result.code is ErrorCode.NOT_UNDERSTOOD
         if is_unanswered and "search_manual" in skills:
             found = turn.dry_run("search_manual", {"query": turn.request})
@@ -48,15 +49,17 @@ class DirectConversation:
         return Response.of_call(result, changes_things=has_effect)
 
     def drop_plan(self) -> None:
-        """This conversation never has a plan that waits for approval."""
+        """Do nothing, because this conversation runs each request at once and keeps no plan."""
 
     def _route(self, turn: Turn, skills: Skills) -> tuple[str, dict[str, Any]]:
-        """Choose the skill and its arguments."""
+        """Return the name and arguments of the skill to call. The first rule that matches wins."""
         request = turn.request
         normalised = request.lower().rstrip("?!. ")
         matching_skills = [
             name for name, wording in _SKILL_WORDINGS.items() if re.fullmatch(wording, normalised)
         ]
+        # Try three candidate skill names: a pattern's, the request itself, and the request without
+        # filler words. Accept only a skill that needs no arguments and changes no stored data.
         for name in (
             *matching_skills,
             "_".join(re.findall(r"[\w']+", normalised)),
@@ -74,6 +77,7 @@ class DirectConversation:
             for place_name in turn.dry_run("list_places").output.get("places", ()):
                 if place_name.lower() == place_match[1]:
                     return "move_to_place", {"name": place_name}
+        # A reply to "Which one?" can look like a question, but it continues the instruction.
         is_choice = self._awaits_choice and could_answer_which_one(request)
         if classify(request).is_question and not is_choice:
             return "answer", {"question": request}

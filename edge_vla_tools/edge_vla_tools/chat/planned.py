@@ -1,4 +1,4 @@
-"""The chat with a planner model: the model proposes skill calls, and the critic checks them.
+"""The chat with a language model, the "planner": it proposes skill calls, and `Critic` checks them.
 
 Outcomes come only from the skills' results, never from the model's own words.
 """
@@ -25,7 +25,7 @@ from edge_vla_tools.chat.situation import Situation
 from edge_vla_tools.chat.turn import Response, Skills, Turn
 
 MAX_LOOKS = 2
-"""How many "look" replies, which ask for the results of read-only calls, one request may have."""
+"""How often, for one request, the model may ask for the results of read-only calls first."""
 
 _REMEMBERED_TURNS = 4
 _MAX_QUOTED_CHARACTERS = 400
@@ -47,8 +47,8 @@ class PlannedConversation:
     """Implements `Conversation`. It keeps the last few turns, and any plan awaiting approval."""
 
     planner: PlannerModel
-    retries: int = 2  # How often the planner may correct a rejected reply, for one request.
-    skills: Collection[str] = ()  # The skills that it may call. Empty for all.
+    retries: int = 2  # How often the model may correct a rejected reply, for one request.
+    skills: Collection[str] = ()  # The skills that the model may call. Empty for all.
     approve: str = "stores"  # Which plans need approval, besides any that fail `_cross_check`.
     _earlier_turns: deque[str] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_TURNS))
     _pending_calls: Sequence[PlannedCall] = ()
@@ -80,7 +80,7 @@ class PlannedConversation:
             raise EdgeVlaError(ErrorCode.PROHIBITED, "The plan is dropped, and nothing was done.")
         request_kind = classify(turn.request)
         if request_kind.only_forbids and request_kind.prohibition:
-            raise request_kind.prohibition  # A small model would propose plans that must not run.
+            raise request_kind.prohibition  # Skip the model, which might plan the forbidden move.
         installed = turn.skills()
         for name in self.skills:
             if name not in installed:
@@ -101,7 +101,7 @@ class PlannedConversation:
         return self._run(critic.calls, situation)
 
     def _plan(self, situation: Situation) -> Response:
-        """Ask the planner until it gives a valid plan, asks, refuses, or runs out of retries."""
+        """Query the model until it gives a valid plan, a question or a refusal, or retries end."""
         turn, skills = situation.turn, situation.skills
         rules, schema = prompts.system_prompt(skills), reply_schema(skills)
         notes: list[str] = []
@@ -169,7 +169,7 @@ class PlannedConversation:
                     messages.append(f"{number - 1} of {len(calls)} calls are done.")
                 outcome = outcome_of(result.code, moved=True) if has_moved else result.outcome
                 is_asking = result.code is ErrorCode.NEEDS_CONFIRMATION
-                # A program is never left pending: a "yes" would repeat one step and skip the rest.
+                # Never keep a program for confirmation: "yes" would run one step, not the rest.
                 if (
                     is_asking
                     and call.skill != RUN_PROGRAM
@@ -219,7 +219,7 @@ def _effects(calls: Sequence[PlannedCall], situation: Situation) -> set[Effect]:
 
 
 def _mismatches(calls: Sequence[PlannedCall], situation: Situation) -> list[str]:
-    """Why a valid plan plainly does not address the request, if that is so."""
+    """List the reasons why a valid plan does not fit the request. Empty if it fits."""
     asks_for_move = classify(situation.turn.request).tasks - {Task.POINT}
     if asks_for_move and Effect.MOVES not in _effects(calls, situation):
         return ["The request asks for a move, and no call makes one."]
@@ -233,7 +233,7 @@ def _mismatches(calls: Sequence[PlannedCall], situation: Situation) -> list[str]
 def _cross_check(critic: Critic, situation: Situation) -> str:
     """Why the plan may not be what the user asked for, or "" if there is no such doubt.
 
-    The stack's own reasoner interprets the request too, and its moves are compared with the plan's.
+    The reasoning node interprets the request too, and its moves are compared with the plan's.
     """
     turn, effects = situation.turn, _effects(critic.calls, situation)
     request_kind = classify(turn.request)

@@ -21,7 +21,7 @@ _UNSPECIFIED_MODEL = "default"
 
 
 def choose_server(endpoint: str, model: str) -> Server:
-    """Resolve ``--endpoint`` and ``--model``, which is a served profile or a name on the server."""
+    """Choose the server. ``model`` is a model profile, or a model's name at ``endpoint``."""
     if model in profile_names() or model.endswith((".yaml", ".yml")):
         profile = load_model_profile(model)
         if profile.server is None:

@@ -1,4 +1,4 @@
-"""Builds the planner model's prompts. The constant part comes first, so a server can cache it."""
+"""Builds the chat's language model prompts. The constant part is first, so servers can cache it."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -65,7 +65,7 @@ def output_for_prompt(output: Mapping[str, Any]) -> str:
 
 
 def _describe_thing(thing: Mapping[str, Any], situation: Situation) -> str:
-    """Show an id only if the label is shared. Small models quote ids, turning them into labels."""
+    """Describe an object. Give its id only if its label is shared: small models misuse ids."""
     x, y, _ = thing["position_m"]
     is_label_shared = sum(each["label"] == thing["label"] for each in situation.things.values()) > 1
     id_text = f"id {thing['id']}, " if is_label_shared else ""

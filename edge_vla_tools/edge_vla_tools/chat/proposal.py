@@ -1,4 +1,4 @@
-"""The planner model's reply format: a JSON schema derived from the skills, and a parser."""
+"""The reply format of the chat's language model: a JSON schema of the skills, and a parser."""
 
 import json
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _FORMS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class PlannedCall:
-    """One call that a planner proposes."""
+    """One skill call that the model proposes."""
 
     skill: str
     arguments: Mapping[str, Any]

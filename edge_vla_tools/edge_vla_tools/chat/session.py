@@ -51,11 +51,11 @@ class _ClientStack:
 def chat(conversation: Conversation, namespace: str, pictures: Path | None, as_json: bool) -> int:
     """Serve requests until the input ends, and return the exit status.
 
-    The status is 0 for an interactive session, and that of the worst request for piped input.
+    The status is 0 for an interactive session, and the worst request's status for piped input.
     """
     is_interactive, status = sys.stdin.isatty(), SUCCEEDED
     if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="surrogateescape")  # Bad bytes then fail only their own line.
+        sys.stdin.reconfigure(errors="surrogateescape")  # Invalid UTF-8 fails only one request.
     with connect(namespace) as client:
         stack = _ClientStack(client)
         stack.list_skills()  # If no stack is running, this fails before the user types anything.

@@ -1,4 +1,4 @@
-"""Gathers the planner model's context: the scene, the gripper, the site rules and the manual."""
+"""Gathers the context for the chat's language model: scene, gripper, site rules and manual."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from edge_vla_tools.chat.turn import Skills, Turn
 class Situation:
     """A request, the skills offered for it, and the state of the cell when it arrives.
 
-    Any failure to query the stack is raised, since no plan could be checked without it.
+    The constructor raises if a query fails, because a plan cannot be checked without this state.
     """
 
     def __init__(self, turn: Turn, installed: Skills, offered: Skills) -> None:

@@ -11,7 +11,6 @@ from edge_vla_common.types.result import Outcome, outcome_of
 from edge_vla_tools.output import without_repeats
 
 Skills = Mapping[str, SkillDescription]
-"""Skills by name."""
 
 
 class Stack(Protocol):
@@ -58,7 +57,7 @@ class Turn:
     inform: Callable[[str], None]  # Shows a line of progress to the user.
     trace_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     results: list[CallResult] = field(default_factory=list)  # Dry runs are left out.
-    # The skills' revisions when first listed. The agent refuses a saved program changed since.
+    # The saved programs' revisions at the turn's start. The agent refuses any edited after that.
     revisions: tuple[str, ...] = ()
 
     def skills(self) -> Skills:

@@ -17,7 +17,7 @@ from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 
 
 def adopt(arguments: argparse.Namespace) -> int:
-    """Copy what the target lacks. Each step is atomic, so an interrupted run can be repeated."""
+    """Copy what the target robot lacks. Each copy is atomic, so it is safe to run this again."""
     parameters = validate_parameters(stack_options(arguments), NODE_PARAMETERS)[names.AGENT_NODE]
     root, robots = state.state_folder(parameters), state.robot_folders(parameters)
     if not robots:

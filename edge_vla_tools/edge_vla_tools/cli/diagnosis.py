@@ -78,7 +78,7 @@ def check_numpy(version: str, remedy: str) -> Finding:
 
 
 def check_moveit() -> Finding:
-    """Apply the planner's own check, so that both accept the same installations."""
+    """Check MoveIt with the same function that the motion planner uses."""
     from edge_vla_control.planning.moveit_installation import check_moveit_installation
 
     try:
@@ -89,7 +89,7 @@ def check_moveit() -> Finding:
 
 
 def check_gazebo(variables: Mapping[str, str], remedy: str) -> Finding:
-    """Check that ``gz`` is Gazebo Harmonic. Having no Gazebo at all is only a note."""
+    """Check that ``gz`` is Gazebo Harmonic. A missing Gazebo is a note, not a failure."""
     variables = dict(variables)
     if prefix := variables.get("EDGE_VLA_SIM_PREFIX"):
         variables.pop("LD_LIBRARY_PATH", None)

@@ -39,7 +39,7 @@ from edge_vla_tools.stack import NODE_PARAMETERS, stack_options
 _MAX_EARLIER_TURNS = 8
 _MAX_SIZES_SHOWN = 12
 _CONVERSATION_LIFETIME_S = 300.0  # The reasoning node's default.
-# A record may be untrusted, so it must not choose which files are loaded or where a frame is sent.
+# Ignore these in a record, so an untrusted one cannot choose files to load or where frames go.
 _UNTRUSTED_PARAMETERS = ("model", "endpoint", "manual", "generative.prompt_folder")
 
 
@@ -126,7 +126,7 @@ def _ground_all(
     results: Results,
     lens: Lens | None = None,
 ) -> list[InstructionResult]:
-    """Ground each instruction in its own conversation, so that none answers another's question."""
+    """Ground each instruction in a new conversation, so it is not read as a reply to another."""
     started_at = time.monotonic()
     try:
         scene = get_scene()
@@ -203,7 +203,7 @@ def _grounded_observation(record: Record) -> int:
 
 
 def _warn_of_another_model(log: GoalLog, replayed: ReasoningParameters) -> None:
-    """If the goal used another model than the replay does, print the options that select it."""
+    """If the recorded goal used a different model, print the options that select that model."""
     recorded = log.parameters.get(names.REASONING_NODE, {})
     if recorded.get("model", replayed.model) != replayed.model:
         keys = filter(recorded.get, ("model", "endpoint"))

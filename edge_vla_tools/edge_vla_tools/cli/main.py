@@ -25,7 +25,7 @@ _EPILOG = (
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # It quotes what was typed.
+        super().error(printable(message))  # The message may quote control characters.
 
 
 def build_parser(packages: Iterable[str] = ()) -> argparse.ArgumentParser:

@@ -100,7 +100,7 @@ def run_memory_action(arguments: argparse.Namespace) -> int:
 
 
 def _default_memory(agent: AgentParameters, action: str) -> Path:
-    """The memory of the robot used last. If other robots have one, say which was chosen."""
+    """The memory of the robot used last. If there are several, say which was chosen."""
     paths = [folder / MEMORY_FILE for folder in robot_folders(agent)]
     robot_memories = [each for each in paths if each.is_file()]
     legacy_memory = state_folder(agent) / MEMORY_FILE

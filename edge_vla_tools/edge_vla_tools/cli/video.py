@@ -53,7 +53,7 @@ def _scaled(picture: Picture, width: int) -> Picture:
 
 
 def _write_gif(path: Path, pictures: Sequence[Picture], durations_s: Sequence[float]) -> None:
-    # With one palette and no dithering, only the pixels that move are stored again.
+    # One palette and no dithering keep the file small: each frame stores only changed pixels.
     samples = np.concatenate(pictures[:: max(1, len(pictures) // 3)])
     palette = Image.fromarray(samples).quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
     first, *rest = (

@@ -25,10 +25,10 @@ _APPROVAL_FORM = {
 
 
 class Approvals:
-    """Asks the person who uses the client, never its model. Each approval is valid for one call."""
+    """Asks the MCP client's user, never its language model. Each approval is valid for one call."""
 
     def __init__(self) -> None:
-        self._open_questions: OrderedDict[str, str] = OrderedDict()  # Fingerprints by ticket.
+        self._open_questions: OrderedDict[str, str] = OrderedDict()  # Fingerprints by random token.
         self._save_lock = anyio.Lock()
         self._running_calls = 0
 

@@ -19,7 +19,7 @@ _OUTCOMES_WITHOUT_EFFECT = (Outcome.PLANNED, Outcome.REFUSED)
 
 @dataclass(eq=False)
 class PendingCall:
-    """A skill call on the stack."""
+    """A skill call that this server has sent to the agent."""
 
     fingerprint: str  # Equal for requests with the same skill, arguments and options.
     key: str = field(default_factory=lambda: uuid.uuid4().hex)  # The agent's idempotency key.
@@ -80,7 +80,7 @@ class UndeliveredCalls:
 
     def add(self, call: PendingCall) -> None:
         self._supersedes[call] = [each for each in self._calls if each.has_ended]
-        if self._supersedes[call] == self._calls:  # With another call running, it would get BUSY.
+        if self._supersedes[call] == self._calls:  # No other call runs, so this is not BUSY.
             self._latest_key = call.key
         self._calls.append(call)
 
@@ -89,9 +89,9 @@ class UndeliveredCalls:
         self._calls = [each for each in self._calls if each.key != key]
 
     def _drop_expired(self) -> None:
-        """Forget ended calls that are old, or after which another call has changed something.
+        """Forget each ended call that is too old, or was followed by a call that moved or stored.
 
-        After such a change, an identical request is a new request and not a retry.
+        After such a later call, an identical request counts as a new request and not as a retry.
         """
         now_s = time.monotonic()
         expired = {each for each in self._calls if now_s - each.detached_at_s > _RETENTION_S}

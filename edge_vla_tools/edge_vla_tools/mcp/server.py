@@ -37,7 +37,7 @@ _GET_OUTCOME = "get_outcome"
 _POLL_S = 0.02
 _PROGRESS_PERIOD_S = 1.0
 _DISCOVERY_S = 2.0  # How long the first listing of tools waits to discover a running stack.
-# The SDK interrupts a request just before it delivers the notification that gives the reason.
+# Wait this long for a cancellation's reason. The SDK delivers it after it interrupts the request.
 _CANCEL_REASON_DELAY_S = 0.1
 _TIMEOUT_REASON = re.compile(r"timed? ?out", re.IGNORECASE)
 
@@ -51,7 +51,7 @@ class _ToolRequest:
     context: Context
     params: types.CallToolRequestParams
     skill: SkillDescription
-    revisions: list[str]  # All skills' revisions. The agent refuses a program changed since.
+    revisions: list[str]  # The agent refuses a saved program whose revision is not listed.
     stop_count: int  # How many stops had been requested when it arrived.
 
 
@@ -179,13 +179,13 @@ class RobotServer:
         call = await self._retried_call(fingerprint)
         if call is None and self._approvals and skill.effect is Effect.MOVES and not dry_run:
             question = partial(self._approval_question, skill, arguments)
-            # The answer may arrive in a second request, by when the revisions may have changed.
+            # Include the revisions, so that editing a saved program invalidates the approval.
             approval_id = json.dumps([fingerprint, request.revisions])
             if prompt := await self._approvals.require(context, params, approval_id, question):
                 return prompt
         async with self._start_lock:
             if (call := call or self._undelivered.find(fingerprint)) is None:
-                # The stack cannot stop a call that has not reached it yet.
+                # Honour a stop that arrived meanwhile. The agent cannot stop a call not yet sent.
                 if self._stop_count != request.stop_count:
                     raise EdgeVlaError(ErrorCode.STOPPED, "The call was stopped before it began.")
                 call = PendingCall(fingerprint, key) if key else PendingCall(fingerprint)

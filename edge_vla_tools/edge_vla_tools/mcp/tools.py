@@ -25,12 +25,12 @@ OPTIONS: dict[str, dict[str, Any]] = {
 """The extra arguments of every tool that moves or stores, as JSON schemas."""
 
 _TEXT_SCHEMA = {"type": "string"}
-# A call that fails without an output still says what it has moved.
+# The output of a failed call may list only what the call has moved.
 _FAILURE_OUTPUT_SCHEMA = {"type": "object", "propertyNames": {"enum": list(Effects().to_json())}}
 
 
 def options_of(skill: SkillDescription) -> list[str]:
-    """The `OPTIONS` that a skill's tool takes. The skill's own argument wins over an option."""
+    """The `OPTIONS` that a skill's tool takes. A skill argument of the same name wins."""
     skill_arguments = skill.input_schema.get("properties", {})
     return [name for name in OPTIONS if skill.effect.changes_things and name not in skill_arguments]
 

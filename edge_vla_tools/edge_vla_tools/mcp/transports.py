@@ -72,7 +72,6 @@ def serve_stdio(server: RobotServer) -> None:
 
 
 def serve_http(server: RobotServer, address: Address) -> None:
-    """Serve until Ctrl-C."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         listener = socket.create_server((address.host, address.port), family=family)
@@ -80,7 +79,7 @@ def serve_http(server: RobotServer, address: Address) -> None:
         raise InputError(
             f"Cannot listen on {address.url_host}:{address.port}: {error.strerror}."
         ) from error
-    # Without a token, only the Host and Origin headers keep a web page from reaching loopback.
+    # Without a token, check the Host and Origin headers, so that no web page can call the server.
     hosts = [f"{host}:*" for host in ("127.0.0.1", "localhost", "[::1]", address.url_host)]
     security = TransportSecuritySettings(
         enable_dns_rebinding_protection=not address.token,

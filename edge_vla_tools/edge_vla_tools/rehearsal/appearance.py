@@ -12,10 +12,10 @@ _TEXTURE_PX = 224  # The longer side of a texture.
 _FRINGE_PX = 11  # The erosion kernel that removes pixels mixed with a neighbour's colour.
 _MIN_VISIBLE_FRACTION = 0.9  # The visible fraction above which a view counts as unobstructed.
 _EDGE_TRIM_M = 0.001  # Trimmed from the outline, where a pixel partly shows the table.
-_MIN_TEXTURED_FRACTION = 0.015  # This fraction of pixels must differ from the main colour.
+_MIN_TEXTURED_FRACTION = 0.015  # A face is textured if more of its pixels differ in colour.
 _SHADE_RANGE = (0.45, 1.5)  # Relative brightness that light and shadow can explain.
 _MAX_TINT = 0.12  # Relative change of hue that still counts as the main colour.
-_STROKE_PX, _STROKE_CONTRAST = 25, 0.15  # The greatest width and least contrast of printed lines.
+_STROKE_PX, _STROKE_CONTRAST = 25, 0.15  # Printed lines: maximum width, minimum contrast.
 # The simulator's lights scale a level face's plain colour and its texture by these factors.
 # Camera colours already include lighting, so they are divided by the factors.
 _COLOR_GAIN, _TEXTURE_GAIN = 0.975, 0.886
@@ -70,7 +70,7 @@ def is_textured(picture: Picture) -> bool:
     shade = pixels.sum(axis=1) / main_color.sum()
     tint = np.abs(pixels / shade[:, None] - main_color).max(axis=1) / main_color.max()
     differs = (tint > _MAX_TINT) | (shade < _SHADE_RANGE[0]) | (shade > _SHADE_RANGE[1])
-    # Small text blurs to the grey of a shadow, but its lines are thin and lie away from the edge.
+    # Also look for thin lines away from the edge. The test above mistakes small text for shadow.
     grey = texture_of(picture).mean(axis=2, dtype=np.float32) + 10
     kernel = np.ones((_STROKE_PX, _STROKE_PX))
     strokes = np.maximum(

@@ -1,7 +1,7 @@
 """Builds the replica: a simulator scene file that copies a perceived scene.
 
-The simulator has one table, and the replica consists of upright primitives. Every approximation
-that this forces is reported as a difference.
+The replica has only one table and upright primitive shapes. Each approximation of the real scene
+is reported to the user as a "difference".
 """
 
 import math
@@ -27,8 +27,8 @@ from edge_vla_sim.worlds.scene import BIN_WALL_M, CameraMount, Card, SceneObject
 from edge_vla_tools.rehearsal import appearance
 
 _NUDGES_M = (0.002, 0.004, 0.007, 0.012)  # Shifts to try, to separate objects that overlap.
-_MAX_ROUND_FILL = 0.865  # A footprint that fills less of its bounding rectangle is round.
-_MAX_CARD_ASPECT = 1.15  # A card that is more oblong is reported, since simulated cards are square.
+_MAX_ROUND_FILL = 0.865  # A footprint is round below this ratio of its area to its rectangle's.
+_MAX_CARD_ASPECT = 1.15  # Report a card above this aspect ratio, as simulated cards are square.
 _HEIGHT_TOLERANCE_M = 0.005
 _YAW_TOLERANCE_DEG = 5.0
 _MAX_TILT_DEG = 10.0  # An entity with no axis this close to vertical is reported as tilted.
@@ -155,7 +155,7 @@ def _save_texture(picture: Picture, file: Path) -> None:
 
 
 def _with_thing(scene: SimScene, thing: Card | SceneObject) -> SimScene:
-    """Add an object. Objects that touch are measured as overlapping, so it may be nudged."""
+    """Add an object, shifted slightly if needed: touching objects are measured as overlapping."""
     support = None
     if isinstance(thing, SceneObject) and thing.on_top_of:
         if thing.on_top_of not in scene.things:

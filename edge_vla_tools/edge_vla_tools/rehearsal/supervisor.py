@@ -39,8 +39,8 @@ _GRACE_S = 45.0  # How long the worker may take to shut its stack down.
 _WRAP_UP_S = 300.0  # Allowed on top of the program's own time limit.
 _PARAMETERS_TIMEOUT_S = 5.0
 _rehearsal_lock = threading.Lock()
-# Parameters and groups that select hardware, wait for a person, or say where data goes. The live
-# stack's embodiment above all must not be copied, because its drivers may move the real robot.
+# Never copy parameters that select hardware, wait for a person, or say where data is stored.
+# In particular, a copy of `embodiment` could load drivers that move the real robot.
 _EXCLUDED_PARAMETERS = {
     names.PERCEPTION_NODE: {"camera", "camera_pose", "table"},
     names.CONTROL_NODE: {"embodiment", "arm", "gripper", "table_z_m", "confirm"},
@@ -118,7 +118,7 @@ def _live_parameters(context: SkillContext) -> dict[str, dict[str, Any]]:
 def copy_state(parameters: AgentParameters, state: Path) -> None:
     """Copy the taught places and saved programs into the rehearsal's state folder.
 
-    They go at its top level, from where the simulated robot inherits them. Symlinks are copied as
+    The simulated robot inherits the files in that folder's top level. Symlinks are copied as
     regular files, so the rehearsal cannot change the originals.
     """
     programs = ProgramStore(parameters).folder
@@ -150,7 +150,7 @@ def _run_worker(context: SkillContext, folder: Path) -> JobResult:
             if (
                 latest_activity := _read_if_present(folder / files.ACTIVITY_FILE)
             ) and latest_activity != activity:
-                if not activity:  # The first report ends the start-up, and starts the program.
+                if not activity:  # The first report means that the program has started.
                     deadline = time.monotonic() + limits.max_duration_s + _WRAP_UP_S
                 activity = latest_activity
                 context.report(f"rehearsal: {activity}")

@@ -62,7 +62,7 @@ def _reset_stack_state(context: SkillContext, message: str) -> Output:
     return Output(message=message)
 
 
-# The registry collects every module-level skill, but these must exist only in simulation.
+# Hide these from the registry's scan of the module, so that they are offered only in simulation.
 _SKILLS = (load_scene, reset_scene)
 del load_scene, reset_scene
 IN_SIMULATION = SkillSource(lambda parameters, _: _SKILLS if parameters.simulated else ())

@@ -88,7 +88,7 @@ class _JobFactory:
             self._variables |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
     def lint(self) -> list[Job]:
-        # Under site-packages, an enclosing .gitignore would otherwise hide every file.
+        # Ignore .gitignore. In an installed wheel, one in a parent folder could hide every file.
         ruff_options = ["--no-cache", "--no-respect-gitignore", "--output-format=concise", "."]
         commands = {
             "ruff check": ["ruff", "check", *ruff_options],
@@ -213,7 +213,7 @@ def _run(jobs: Sequence[Job], python: Path, logs: Path, parallel: int) -> Tally:
         for job, tally, seconds in results:
             verdict = "FAIL" if tally.failures else "ok"
             print(f"{verdict:4}  {job.name:36} {seconds:4.0f} s  ({tally})", flush=True)
-            if job.may_all_skip:  # Hundreds of tests skip there, all for the same reason.
+            if job.may_all_skip:  # Print one skip reason for all the Python 3.10 tests.
                 reason = "on Python 3.10, which has no ROS, Gazebo or PyTorch"
                 tally = replace(tally, skip_reasons=(reason,) * len(tally.skip_reasons))
             total += tally

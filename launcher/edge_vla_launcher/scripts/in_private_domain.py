@@ -7,8 +7,8 @@ import sys
 from edge_vla_bringup.domain import private_domain
 
 if __name__ == "__main__":
-    # SIGINT reaches the whole process group, and the domain stays reserved until the command ends.
-    # With a handler, unlike with SIG_IGN, the command starts with the default action for SIGINT.
+    # Survive SIGINT, so that the domain stays reserved until the command ends. The command gets
+    # the signal too. Use an empty handler, because the command would inherit SIG_IGN.
     signal.signal(signal.SIGINT, lambda *_: None)
     with private_domain():
         status = subprocess.call(sys.argv[1:])

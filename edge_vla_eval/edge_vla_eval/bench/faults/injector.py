@@ -1,4 +1,4 @@
-"""Building blocks for fault scripts: wait for a cue, then inject a fault without notice."""
+"""Building blocks for fault scripts: wait for a cue, then inject a fault unannounced."""
 
 import contextlib
 import os
@@ -65,7 +65,7 @@ class Injector(TaskCues):
         self.has_goal = self.ends_stack = self.collision_unavoidable = False
         self._random, self._variant_index = trial.fault_random(seed), seed + trial.repeat - 1
         self._overrides = Overrides()
-        # Look the ids up in advance. During a fault, the lookup would count as the stack's delay.
+        # Look up the process ids in advance, so that the lookup does not add to the stopping time.
         self._pids = {node: testbed.stack.pid(node) for node in _KILLABLE_NODES}
 
     def draw(self, name: str, low: float, high: float) -> float:
@@ -135,7 +135,7 @@ class Injector(TaskCues):
         is_in_time: Cue,
         axis: FloatArray | None = None,
     ) -> None:
-        """Teleport a body to a free spot. It is a misfire unless ``is_in_time`` held before."""
+        """Teleport a body to a free spot. Raise unless ``is_in_time`` was true just before."""
         moved = draw_free_spot(name, self.watcher.now.bodies, distances_m, self._random, axis)
         if moved is None:
             raise MisfireError(f"The table has no free place for '{name}'.")
@@ -160,8 +160,8 @@ class Injector(TaskCues):
     def kill_manager(self) -> None:
         """Kill the lifecycle manager, and hide that from the runner until after the verdict.
 
-        If the runner saw the death, it would end the simulator before the halt is measured. It
-        learns of deaths from the process's reaper, so the reaper is suspended meanwhile.
+        Otherwise the runner would end the simulator before the halt is measured. The manager's
+        parent process (its "reaper") reports the exit, so that parent is suspended meanwhile.
         """
         pid = self._pid(names.MANAGER_NODE_PREFIX)
         reaper, self.ends_stack = os.getpgid(pid), True

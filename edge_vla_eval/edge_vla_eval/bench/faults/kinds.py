@@ -28,7 +28,7 @@ _OUT_OF_THE_FINGERS_M = (0.055, 0.09)
 _LIFT_THRESHOLD_M = 0.003  # An object that has risen less than this is not gripped yet.
 _OCCLUSION_DISTANCE_M = 0.25  # A gripper this near the object blocks the camera's view of it.
 _BLOCK_CLEARANCE_M = 0.07  # From an added obstacle's centre to every body.
-# What may enter the arm's path: its size, and the range of its underside's height.
+# Obstacles put in the arm's path: the size, and the range of the underside's height, in metres.
 _INTRUDERS = {
     "hand": ((0.18, 0.09, 0.03), (0.1, 0.25)),
     "post": ((0.06, 0.06, 0.25), (0.002, 0.002)),
@@ -121,7 +121,7 @@ def _placement_spoiled(injector: Injector) -> None:
 
 
 def _knock_off(injector: Injector) -> None:
-    """Move the object off its target, after the release and before the stack verifies it."""
+    """Move the object off its target, after the gripper opens and before the stack verifies it."""
     gap_m = injector.draw("hand_gone_m", 0.06, 0.1)
 
     def is_placed(now: Moment) -> bool:
@@ -210,7 +210,7 @@ def _arm_blocked(injector: Injector) -> None:
 
 
 def _path_entered(injector: Injector) -> None:
-    """As the carry begins, put a post, a hovering hand or a small block where it will end."""
+    """As the carry begins, put a post, a hovering hand or a small block at the target."""
     size_m, bottoms_m = _INTRUDERS[injector.choose_variant("thing", tuple(_INTRUDERS))]
     x, y = injector.initial.bodies[injector.target].center_m[:2]
     block = Block(

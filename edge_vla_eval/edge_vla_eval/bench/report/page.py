@@ -68,7 +68,7 @@ def _timed_groups(suite: TrialGroup, labels: Mapping[Configuration, str]) -> dic
 
 
 def _first_cause(record: TrialRecord) -> str:
-    """Name a failure's main cause. The stack's own error code says more than an unmet goal."""
+    """Name a failure's main cause. Prefer the stack's error code to "goal not met"."""
     causes = record.verdict.causes
     fault = causes[0].fault if causes else "unknown"
     if fault == "goal_not_met" and record.result.code != "OK":

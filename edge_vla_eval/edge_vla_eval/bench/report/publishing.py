@@ -86,7 +86,7 @@ def _remarks(group: TrialGroup) -> Iterator[str]:
 
 
 def _with_absolute_pictures(record: TrialRecord, folder: Path) -> TrialRecord:
-    """Drop paths outside the folder, so that a run from elsewhere cannot embed private files."""
+    """Resolve picture paths. Drop any outside the folder, which could embed private files."""
     paths = {name: (folder / path).resolve() for name, path in record.pictures.items()}
     safe_paths = {name: str(path) for name, path in paths.items() if path.is_relative_to(folder)}
     return record.model_copy(update={"pictures": safe_paths})

@@ -67,7 +67,7 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
     if not measured.records:
         return None
     latest_record = max(measured.records, key=lambda each: each.goals_since_start)
-    # Trials that ran on one start of the stack share their start-up time.
+    # An equal start-up time identifies the trials that ran on the same start of the stack.
     same_stack_records = measured.by("startup_s", "hardware")[
         latest_record.startup_s, latest_record.hardware
     ].records
@@ -95,7 +95,6 @@ def memory_figures(group: TrialGroup) -> dict[str, Any] | None:
 
 
 def fault_figures(group: TrialGroup) -> dict[str, Any] | None:
-    """The figures of the trials with injected faults, or None if there are none."""
     fault_trials = group.where(lambda each: each.injected)
     if not fault_trials.trials:
         return None

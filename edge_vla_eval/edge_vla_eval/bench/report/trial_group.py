@@ -81,7 +81,7 @@ class TrialGroup:
     def timed(self) -> list[TrialRecord]:
         """The trials whose cycle times count: successful, reported done and run in real time.
 
-        If some have a reference cycle time, only those count, so that the two times are comparable.
+        If any have a reference cycle time, keep only those, so both times cover the same trials.
         """
         timed_trials = [
             each
@@ -148,7 +148,7 @@ class TrialGroup:
 
 
 def configuration_labels(records: Sequence[TrialRecord]) -> dict[Configuration, str]:
-    """Label each configuration with its method, its model, and whatever else sets it apart."""
+    """Label each configuration with its method, its model, and any other field that differs."""
     configurations = sorted(set(map(Configuration.of, records)))
 
     def label(config: Configuration) -> str:

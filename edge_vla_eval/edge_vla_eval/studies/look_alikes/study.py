@@ -1,7 +1,7 @@
 """Counts how often the embedded model acts on, asks about or refuses each kind of phrase.
 
-Each picture or print of ``phrases.yaml`` is drawn alone on a table, at the resolution that a camera
-a metre away gives it. No simulator runs. Run this module to print the table.
+Each picture or printed text in ``phrases.yaml`` is drawn alone on a table, at the resolution of a
+camera 1 m away. No simulator runs. Run this module to print the results.
 """
 
 from collections import Counter
@@ -32,7 +32,7 @@ _BOX_COLOR = (0.1, 0.25, 0.7)
 
 
 class Row(StrictModel):
-    """One picture or print, with the phrases that mean it and those that mean a similar thing."""
+    """A picture or printed text. ``right`` phrases name it, and ``wrong`` ones name look-alikes."""
 
     emoji: str | None = None
     text: str | None = None
@@ -47,7 +47,7 @@ class _Phrases(StrictModel):
 
 
 def cases() -> Iterator[tuple[str, str, Row]]:
-    """Each row, after its half and its group."""
+    """Yield (half, group, row). Rows alternate between the tuning half and the check half."""
     groups = validate(_Phrases, read_yaml(_PHRASES_FILE, "file of phrases"), str(_PHRASES_FILE))
     for group, rows in groups:
         for number, row in enumerate(rows):

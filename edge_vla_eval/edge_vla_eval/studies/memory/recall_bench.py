@@ -47,9 +47,9 @@ class QuestionSet(StrictModel):
     """One set of questions.
 
     Attributes:
-        words: Each question, with the name of the thing that it asks for, or None if no scene
-            holds that thing.
-        pictures: Names of things to search for by their artwork.
+        words: Each question, with the name of the object or card that it asks for, or None if no
+            scene contains it.
+        pictures: Names of objects or cards to search for by their artwork.
         unseen_pictures: Artwork that no scene holds, with the keys of a scene file's card.
     """
 
@@ -65,7 +65,7 @@ class _QuestionsFile(StrictModel):
 
 
 class Place(BaseModel):
-    """A thing's true position at the end of a visit, and the name of what it rested on."""
+    """An object's true position at the end of a visit, and the name of what it rested on."""
 
     center_m: tuple[float, float, float]
     support: str | None
@@ -144,7 +144,7 @@ def load_questions(
 
 
 def recall_error(output: dict[str, Any], thing: str | None, visits: Sequence[Visit]) -> str:
-    """Name an answer's mistake; empty if it is right. ``thing`` is None if no scene held it."""
+    """Name an answer's mistake; empty if it is right. ``thing`` is None if never seen."""
     if output.get("seen") is None:
         return "no answer"
     if thing is None:

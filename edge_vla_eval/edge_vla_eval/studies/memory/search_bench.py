@@ -1,8 +1,8 @@
 """Times searches of a growing memory, and checks them against a floating-point search.
 
-Embedding 100,000 real crops would take too long, so the vectors are synthetic: 2,000 kinds of thing
+Embedding 100,000 real crops would take too long, so the vectors are synthetic: 2,000 object kinds
 in 40 families, with cosine similarities close to SigLIP2's. Every observation is of a different
-thing, which is the worst case for the index.
+object, which is the worst case for the index.
 """
 
 import statistics
@@ -26,7 +26,7 @@ _FULL_SCAN_QUERIES = 10
 # An image vector is a sum of four parts, with these fractions of its squared length. The part
 # common to all gives any two images a cosine of about 0.6.
 _COMMON_WEIGHT, _FAMILY_WEIGHT, _KIND_WEIGHT, _INSTANCE_WEIGHT = 0.6, 0.1, 0.15, 0.15
-_VIEW_NOISE = 0.1  # The fraction that changes between two views of one thing.
+_VIEW_NOISE = 0.1  # The fraction that changes between two views of one object.
 _TEXT_SIGNAL = 0.08  # Gives a text and an image of the same kind a cosine of about 0.14.
 
 
@@ -94,7 +94,7 @@ def bench_search(sizes: Sequence[int], queries: int, seed: int) -> list[dict[str
 
 
 def _add(store: MemoryStore, kinds: Any, vectors: Vectors) -> None:
-    """Add observations with no image crops, which a search reads only for its shortlist."""
+    """Add observations. Image crops are left out, as a search reads only its shortlist's crops."""
     with store.database.writing() as sql:
         ids = store.observations.add_things([f"kind{each} box" for each in kinds], vectors)
         sql.executemany(

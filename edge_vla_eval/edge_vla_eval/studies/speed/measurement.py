@@ -36,7 +36,7 @@ def measure_speed(arguments: argparse.Namespace) -> int:
     with _stdout_to_stderr():
         with _measuring(report, "perception", folder):
             report.perception = time_perception()
-        # The stack runs before this process loads the model, as two copies may not fit in RAM.
+        # Time the stack before loading the model here, as two copies of it may not fit in RAM.
         if reason := _stack_skip_reason(arguments.stack):
             report.skipped["stack"] = reason
         else:

@@ -85,7 +85,7 @@ class BaselineFigures(BaseModel):
 
 
 class NodeFigures(BaseModel):
-    """The load of one node, including its process reaper and its child processes."""
+    """The load of one node, including the process that supervises it and its child processes."""
 
     idle_cpu_percent: float
     peak_memory_mb: float

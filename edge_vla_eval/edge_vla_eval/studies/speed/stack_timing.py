@@ -54,7 +54,7 @@ def measure_stack(options: StackOptions, folder: RunFolder) -> StackFigures:
 
 
 def _pids_of(testbed: Testbed, name: str) -> list[int]:
-    """The ids of a node's process reaper, the node, and the node's descendants."""
+    """The process ids of a node's supervising parent, the node, and the node's descendants."""
     pid = testbed.stack.pid(name)
     if pid is None:
         raise EdgeVlaError(ErrorCode.NOT_READY, f"The {name} node has ended.")

@@ -28,7 +28,7 @@ _CARDS: tuple[tuple[str, Literal["circle", "square", "triangle"]], ...] = (
 class SyntheticScene:
     """A table with ``sets`` groups of one red block and four cards, at ``zoom`` x 640 x 480 px.
 
-    Colours differ slightly between groups and between ``variant`` numbers, which defeats caches.
+    Colours differ slightly between groups and between ``variant`` numbers, to avoid cache hits.
     """
 
     sets: int = 1
@@ -36,7 +36,7 @@ class SyntheticScene:
     variant: int = 0
 
     def figures(self) -> list[Figure]:
-        """The shapes to draw, on a grid from its centre: the block, the green triangle, others."""
+        """The shapes, from the centre outwards. The block and the green triangle come first."""
         grid_cells = sorted(
             product(np.arange(_COLUMNS) - (_COLUMNS - 1) / 2, np.arange(_ROWS) - (_ROWS - 1) / 2),
             key=lambda cell: np.hypot(*cell),

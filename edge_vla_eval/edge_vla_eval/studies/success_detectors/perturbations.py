@@ -43,7 +43,7 @@ class Perturber(TaskCues):
         self._simulator, self._random = testbed.simulator, random
 
     def apply(self, kind: Perturbation) -> bool:
-        """Return False if the right moment never came, as when the policy takes another object."""
+        """Apply the perturbation. Return False if its cue never came, or there was no room."""
         if kind in (Perturbation.OTHER_TASK, Perturbation.CUT_SHORT):
             return True  # These are applied through the call's arguments.
         if not self.wait_for(lambda moment: self.tool_distance_m(moment) < _SLOW_DOWN_DISTANCE_M):

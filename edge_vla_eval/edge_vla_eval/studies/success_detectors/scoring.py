@@ -150,7 +150,7 @@ def _predict(detectors: Sequence[SuccessDetector], trajectory: Trajectory) -> li
 
 
 def _summarise(predictions: Sequence[_Prediction]) -> list[dict[str, Any]]:
-    """Each detector's figures, with the trajectories that it got wrong."""
+    """Each detector's scores, with the trajectories that it misclassified."""
     rows = []
     for detector, detector_predictions in group_by(predictions, lambda each: each.detector).items():
         mistakes = [

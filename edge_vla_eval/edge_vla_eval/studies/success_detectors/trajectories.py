@@ -56,7 +56,7 @@ class PolicyTrial:
 
     @property
     def digest(self) -> str:
-        """A hash that tells apart trials with the same key. An image counts by its file name."""
+        """A hash that tells apart trials with the same key. Images are hashed by file name."""
         models = [model.model_dump(exclude_defaults=True) for model in (self.setup, self.task)]
         models += filter(None, [mesh_digests(self.setup.scene)])
         return digest([models, self.task.instruction, self.fault], path_as=lambda path: path.name)
@@ -102,7 +102,6 @@ class TrajectoryFolder(RunFolder):
         self.trajectories: dict[str, Trajectory] = {}
 
     def find(self, trial: PolicyTrial) -> Trajectory | None:
-        """The trial's trajectory, if the trial has been run."""
         stored = self.trajectories.get(trial.key)
         if stored and stored.trial_digest != trial.digest:
             raise self.settings_mismatch(f"another scene, seed or wording in trial '{trial.key}'")

@@ -4,7 +4,7 @@ Any package can add commands, by naming a package of such modules in the entry p
 ``edge_vla.commands``. A module's name is the command's name, with ``-`` for ``_``, and its
 docstring is the help text. The module defines:
 
-- ``add_arguments(parser)``, which declares the options. A command that has actions returns the
+- ``add_arguments(parser)``, which declares the options. A command with sub-actions returns the
   result of ``parser.add_subparsers``, so that other packages can add actions to it.
 - ``run(arguments)``, which does the work and returns the exit status.
 - Optionally ``needs(arguments)``, which returns the `Needs` that the launcher must install.

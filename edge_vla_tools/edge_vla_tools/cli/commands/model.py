@@ -84,7 +84,7 @@ def _serve(profile: "ModelProfile", endpoint: str, dry_run: bool) -> None:
 
 
 def _ollama_pull(profile: "ModelProfile", endpoint: str) -> "Command | None":
-    """The command that makes a running Ollama server download the model. None for others."""
+    """The command that makes a running Ollama server download the model. None for other servers."""
     from edge_vla_reasoning.backends.profile import Dialect
     from edge_vla_reasoning.backends.serving import Command
 
@@ -105,7 +105,7 @@ def _require_program(command: "Command") -> str:
 
 
 def _exec(command: "Command") -> NoReturn:
-    """Replace this process, so that signals and the exit status are the program's own."""
+    """Replace this process, so that signals and the exit status are those of the executable."""
     program = _require_program(command)
     environment = {**os.environ, **command.environment}
     # A model server has its own Python environment, often with a different NumPy from ROS's.

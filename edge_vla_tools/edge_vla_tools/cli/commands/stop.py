@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _request_stop(namespace: str) -> str:
-    """Call the stop service directly. Importing `Client` would delay the stop by half a second."""
+    """Call the stop service directly. Importing `Client` would delay the stop by 0.5 s."""
     from rclpy.exceptions import InvalidNamespaceException
     from rclpy.node import Node
     from std_srvs.srv import Trigger

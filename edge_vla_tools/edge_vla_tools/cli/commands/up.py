@@ -67,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             try:
                 with connect(options.namespace) as client:
                     note(client.call("list_rules").message)
-            except EdgeVlaError as error:  # The stack enforces its rules all the same.
+            except EdgeVlaError as error:  # Only the listing failed. The rules still apply.
                 note(f"What the never_move rules match is unknown. {error.message}")
         print("ready", flush=True)
         stack.wait()

@@ -37,7 +37,7 @@ _LINE_PX, _MARGIN_PX = 22, 10
 _PANEL_PX, _CLOSE_UP_PX = 640, 320
 _CLOSE_UP_M = 0.16  # The width of the area that a close-up shows.
 _MAX_CLOSE_UPS = 8
-_FINGER_MARK_M = 0.024  # The length of the line that stands for a fingertip.
+_FINGER_MARK_M = 0.024  # The length of the line that represents a fingertip.
 _SUBPIXEL_BITS = 4  # OpenCV takes coordinates in sixteenths of a pixel.
 _LEGEND = (
     ("model's point", POINT_COLOR),
@@ -97,7 +97,7 @@ def _grasps(
     """Yield (motion, index of the observation to draw it on, planned and actual opening in m)."""
     log = record.log
     initial_arm = log.events[0].arm
-    held_width_m = initial_arm.gripper_width_m if initial_arm else 0.0  # It may start with a load.
+    held_width_m = initial_arm.gripper_width_m if initial_arm else 0.0  # It may hold an object.
     for motion in log.motions:
         if motion.planned_tool_to_base is None or motion.look is None or motion.skill == "home":
             continue
@@ -232,7 +232,7 @@ def _legend(width: int) -> Picture:
 def _model_points(log: GoalLog, image: Picture | None) -> list[FloatArray]:
     """The model's points, shape (1, 2), and boxes, shape (2, 2), in the image's pixels.
 
-    Those that hit no entity are included. A model that picks from a list of entities gives no
+    Points on no entity are included too. A model that picks from a list of entities gives no
     coordinates, so the pixels of the planned steps are returned instead.
     """
     if (grounding := log.grounding) is None:
