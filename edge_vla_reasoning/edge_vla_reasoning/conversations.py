@@ -15,7 +15,7 @@ from edge_vla_reasoning.grounding.references import PendingQuestion
 
 MAX_CONVERSATIONS = 64
 _MAX_RESUME_IDS = 256
-_MAX_SHIFT_M = 0.03  # How far an entity may move between a question about it and the yes.
+_MAX_SHIFT_M = 0.03  # How far an entity may move between a question and its confirmation.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class DialogueState:
 
 @dataclass(frozen=True)
 class Turn:
-    """The inputs of one call of the planner, apart from the scene."""
+    """The inputs of one call of the task planner, apart from the scene."""
 
     words: str
     state: DialogueState = DialogueState()
@@ -40,13 +40,13 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class Confirmation(PendingQuestion):
-    """A yes-or-no question. A yes plans ``turn``, whose consent includes what was asked for."""
+    """A yes-or-no question. After a yes, ``turn`` is planned, with the new consent included."""
 
     turn: Turn
     subjects: tuple[Entity, ...]  # The entities asked about, as they were seen at the time.
 
     def require_same_subjects(self, scene: Scene) -> None:
-        """Refuse if a subject's id is elsewhere, since perception reuses ids after a restart."""
+        """Refuse if a subject has moved: perception reuses ids, so it may be another entity."""
         for subject in self.subjects:
             current = scene.find(subject.id)
             if current and dist(current.center_m[:2], subject.center_m[:2]) > _MAX_SHIFT_M:
@@ -65,7 +65,7 @@ class Conversations:
         self._unfinished: dict[str, tuple[Turn, str]] = {}
 
     def take(self, conversation_id: str) -> DialogueState:
-        """Remove and return a state. It survives this turn only if it is passed to `keep`."""
+        """Remove and return a state. Pass it to `keep` to preserve it for the next turn."""
         state = self.peek(conversation_id)
         self._states.pop(conversation_id, None)
         return state
@@ -81,7 +81,7 @@ class Conversations:
             del self._states[next(iter(self._states))]
 
     def save_progress(self, conversation_id: str, turn: Turn, progress: Progress) -> str:
-        """Store how far an instruction will have got after a step, and return its resume id."""
+        """Store an instruction's expected progress after a step, and return its resume id."""
         resume_id = RESUME_PREFIX + uuid.uuid4().hex
         self._unfinished[resume_id] = (
             Turn(turn.words, progress=progress, consent=turn.consent),

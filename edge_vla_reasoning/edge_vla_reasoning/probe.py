@@ -20,7 +20,7 @@ from edge_vla_reasoning.reasoner import ModelReplyError, Reasoner
 
 INSTRUCTION = "point at the green triangle"
 
-# The answer is far from the origin and off the diagonal: a wrong scale or swapped axes miss it.
+# Far from the origin and off the diagonal, so that a wrong scale or swapped axes fail the check.
 _ANSWER = Figure((520, 300), 90, "green", "triangle")
 _FIGURES = (
     Figure((130, 140), 90, "red", "circle"),

@@ -1,6 +1,6 @@
-"""`Reasoner`: the path from a user's words to a plan or an answer, which every model shares.
+"""`Reasoner`: the pipeline from a user's words to a plan or an answer, shared by all models.
 
-The interpreter reads the words, the task planner grounds them and plans the steps, and the plan is
+The interpreter parses the text, the task planner grounds them and plans the steps, and the plan is
 validated. A subclass supplies the recognition model.
 """
 
@@ -75,7 +75,7 @@ class Reasoner(ABC):
     def ground(
         self, instruction: str, scene: Scene, cancel: CancelToken, conversation_id: str = ""
     ) -> Plan:
-        """Plan an instruction, or the one whose open question these words reply to.
+        """Plan an instruction. If the text replies to an open question, resume that instruction.
 
         If ``conversation_id`` is a step's ``resume_id``, the plan has the steps that remain after
         it. A question, a refusal or a fault of the model is raised as an `EdgeVlaError`.
@@ -158,11 +158,11 @@ class Reasoner(ABC):
             return QueryAnswerer(scene, recogniser).find(query, words)
         # Only a question can use "it", or change what that refers to.
         state = self._conversations.peek(conversation_id)
-        if not state.question:  # Using "it" keeps it alive, but an open question must expire.
+        if not state.question:  # Extend the lifetime of "it", but never of an open question.
             self._conversations.keep(conversation_id, state)
         answer = QueryAnswerer(scene, recogniser, scene.find(state.it_id)).answer(query, words)
         if isinstance(state.question, Confirmation) and answer.text.endswith("?"):
-            # A "yes" would reply to this newer question, so it must not approve the earlier move.
+            # Drop the open confirmation, so that a "yes" to this question cannot approve a move.
             self._conversations.take(conversation_id)
         if len(answer.entity_labels) == 1 and not state.question:
             (mentioned,) = answer.entity_labels
@@ -213,7 +213,7 @@ class Reasoner(ABC):
     def _plan(
         self, words: str, task: TaskSpec, state: DialogueState, planner: TaskPlanner
     ) -> tuple[Step, ...]:
-        """The steps for a new instruction. ``task`` is the reading of ``words``."""
+        """The steps for a new instruction. ``task`` is ``words`` after parsing."""
         task.raise_unless_understood()
         if not task.commands:
             raise not_understood("The interpreter found no command in that.")
@@ -223,7 +223,7 @@ class Reasoner(ABC):
     def _resume(
         self, words: str, reply: Description, state: DialogueState, planner: TaskPlanner
     ) -> tuple[Step, ...]:
-        """The steps once the open question has its reply, which is the reading of ``words``."""
+        """The steps once the open question is answered. ``reply`` is ``words`` after parsing."""
         assert isinstance(state.question, SlotQuestion)
         return planner.resume(state.question, reply, state.it_id)
 

@@ -23,8 +23,8 @@ def words_of(text: str) -> list[str]:
 def one_typo_away(word: str, known: Iterable[str]) -> list[str]:
     """The known words of which ``word`` could be a typo, the likeliest first.
 
-    A typo is one inserted, dropped, replaced or swapped letter. Under four letters, many words are
-    that close to each other, so only swapped, dropped and doubled letters count.
+    A typo is one inserted, dropped, replaced or swapped letter. Words of under four letters often
+    differ that little, so for them only swapped, dropped and doubled letters count.
     """
     found = []
     for other in known:

@@ -1,4 +1,4 @@
-"""The facts about English words that the models do not give. They are in ``wordlists.yaml``."""
+"""English word lists from ``wordlists.yaml``, which supplement the recognition models."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ _LISTS = yaml.load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8
 _CLASS_NOUNS = frozenset(_LISTS["broad"].split(", "))
 
 REAL_WORDS = frozenset(_LISTS["real"].split(", "))
-"""Words that look like typos of known words, and are not."""
+"""Real words that must not be corrected as typos of known words."""
 
 
 def singulars(name: str) -> set[str]:

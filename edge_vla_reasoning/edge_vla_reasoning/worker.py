@@ -1,7 +1,7 @@
 """Schedules access to the node's reasoner, which only one thread may use at a time.
 
 When no goal needs the reasoner, a background thread *prepares* the latest scene by running the
-models on its entities. A goal interrupts that. So does the arm's motion, since planning and control
+models on its entities. A goal interrupts that. So does arm motion, as motion planning and control
 need the same CPU cores.
 """
 
@@ -23,7 +23,7 @@ from edge_vla_reasoning.reasoner import Reasoner
 _POLL_S = 0.05  # How often a waiting goal checks for cancellation.
 _CLOSE_S = 3.0  # How long `close` waits for the background thread.
 _MAX_WAIT_S = 120.0
-_PAUSE_S = 1.0  # Longer than the gap from a plan to its first motion, and between two motions.
+_PAUSE_S = 1.0  # Must exceed the delay from a plan to its first motion, and between motions.
 
 
 class ReasonerWorker:
@@ -95,7 +95,7 @@ class ReasonerWorker:
             reasoner.forget()
 
     def await_preparation(self) -> None:
-        """Wait until the latest scene is prepared. Meanwhile the arm does not pause preparation."""
+        """Wait until the latest scene is prepared. Arm motion does not pause it during the wait."""
         with self._condition:
             self._preparation_waiters += 1
             self._condition.notify_all()
@@ -105,7 +105,7 @@ class ReasonerWorker:
             raise EdgeVlaError(ErrorCode.TIMEOUT, f"No scene was prepared in {_MAX_WAIT_S:g} s.")
 
     def close(self) -> None:
-        """Release the model, at once or else as soon as the work that is using it has ended."""
+        """Unload the model, as soon as nothing is using it."""
         with self._condition:
             self._closed = True
             self.offer(None)

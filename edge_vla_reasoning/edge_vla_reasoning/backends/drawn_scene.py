@@ -26,7 +26,7 @@ _THICKNESS_M = {EntityKind.CARD: 0.002, EntityKind.OBJECT: 0.04, EntityKind.CONT
 
 @dataclass(frozen=True)
 class Figure:
-    """A square entity that lies wholly in the image: a shape on white, or one plain colour."""
+    """A square entity fully inside the image. It shows a shape on white, or one solid colour."""
 
     center_px: Pixel
     side_px: int

@@ -15,7 +15,7 @@ _TEXT_TOKENS = 2816  # Context for the system prompt, the longest instruction an
 
 @dataclass(frozen=True)
 class Command:
-    """A program's arguments, and the variables to add to its environment."""
+    """A server's command line, and the variables to add to its environment."""
 
     arguments: tuple[str, ...]
     environment: dict[str, str] = field(default_factory=dict)
@@ -68,7 +68,7 @@ def serve_command(profile: ModelProfile, folder: Path | None, endpoint: str = ""
             "--served-model-name": server.model_name,
             "--max-model-len": context,
             "--max-num-seqs": 1,
-            # A Jetson's memory is shared with the rest of the stack.
+            # Leave memory for the other nodes, since a Jetson's CPU and GPU share it.
             "--gpu-memory-utilization": 0.6,
             "--limit-mm-per-prompt": '{"image":1,"video":0}',
             "--mm-processor-kwargs": f'{{"max_pixels":{vision.max_tokens * vision.token_px**2}}}',

@@ -45,7 +45,7 @@ def local_weights(profile: ModelProfile) -> Path | None:
 
 
 def require_weights(profile: ModelProfile) -> Path:
-    """Like `local_weights`, but raise ``MODEL_UNAVAILABLE`` with how to get them."""
+    """Like `local_weights`, but raise ``MODEL_UNAVAILABLE`` if the weights are missing."""
     folder = local_weights(profile)
     if folder is None:
         raise EdgeVlaError(
@@ -64,7 +64,7 @@ def _source(profile: ModelProfile) -> tuple[str, tuple[str, ...]]:
 
 
 def _shards(folder: Path) -> set[str]:
-    """A checkpoint's tensor files. If one is absent, its download was interrupted."""
+    """The names of the tensor files that a complete checkpoint must have."""
     try:
         index = json.loads((folder / "model.safetensors.index.json").read_bytes())
         return set(index["weight_map"].values())
@@ -73,7 +73,7 @@ def _shards(folder: Path) -> set[str]:
 
 
 def find_weights(settings: EmbeddedSettings) -> Path:
-    """The folder that holds SigLIP2, or ``MODEL_UNAVAILABLE`` with how to get it."""
+    """The folder that holds SigLIP2. Raise ``MODEL_UNAVAILABLE`` if a file is missing."""
     folder = _model_folder(settings.model, _SIGLIP_FILES[0])
     missing = [name for name in _SIGLIP_FILES if not (folder / name).is_file()]
     if missing:

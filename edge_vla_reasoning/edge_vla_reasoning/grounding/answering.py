@@ -1,6 +1,6 @@
 """Answers searches and questions about a scene, for the ``Query`` action.
 
-Counts, positions, sizes and colours are measured. Only names and print come from the model.
+Counts, positions, sizes and colours are measured. Only names and printed text come from the model.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,7 +42,7 @@ class QueryAnswerer:
         return self._labelled(*self._inventory())
 
     def find(self, query: SceneQuery, words: str) -> Answer:
-        """List the entities that fit a description. ``query`` is the reading of ``words``."""
+        """List the entities that fit a description. ``query`` is ``words`` after parsing."""
         found = None
         if query.readings:
             with suppress(_UnanswerableError):
@@ -61,11 +61,11 @@ class QueryAnswerer:
         return self._nothing_found(wanted, words)
 
     def answer(self, query: SceneQuery, words: str) -> Answer:
-        """Answer a question. ``query`` is the reading of ``words``."""
+        """Answer a question. ``query`` is ``words`` after parsing."""
         if query.asks and query.readings:
             with suppress(_UnanswerableError):
                 text, about = self._measured_reply(query.asks, query.readings)
-                # With several readings, one may fail on a name and another still be answered.
+                # Ask about look-alikes, unless another parse of the question gave an answer.
                 if self._grounder.look_alikes and (len(query.readings) == 1 or not about):
                     return Answer(question_about(self._grounder.look_alikes))
                 return self._labelled(text, about)
@@ -150,7 +150,7 @@ class QueryAnswerer:
         wanted = predicate.description
         is_superlative = wanted and wanted.rankings and not predicate.rival
         if wanted and is_superlative and asks is Asks.IDENTITY and count > 1:
-            # "Which two cubes are largest?"
+            # Apply the subject's count to the superlative: "which two cubes are largest?"
             predicate = replace(predicate, description=replace(wanted, count=count, several=True))
         found = self._satisfying(predicate, self._named(subject))
         if not found:
@@ -168,7 +168,7 @@ class QueryAnswerer:
         return sentence(joined(self._names(found))), found
 
     def _nothing_at(self, predicate: Predicate) -> str:
-        """Say that nothing is there, naming the landmark in case the user asked what it shows."""
+        """Say that nothing is there. Name the landmark, as "what is on X?" may mean its picture."""
         if predicate.landmark is None:
             return f"Nothing is {predicate.words}."
         if landmarks := self._named(predicate.landmark):
@@ -176,7 +176,7 @@ class QueryAnswerer:
         return _none_fits(predicate.landmark.words)
 
     def _truth(self, readings: Sequence[QueryReading]) -> _Reply:
-        """Yes or no, by the first reading whose subject is one entity, or else by the first."""
+        """Answer yes or no, by the first parse with a unique subject, or else the first parse."""
         evaluated = []
         for reading in readings:
             with suppress(_UnanswerableError):

@@ -1,4 +1,4 @@
-"""Measures how an entity looks, with no model: its colours, and its likeness to another."""
+"""Measures an entity's colours, and whether two entities look alike, without a neural model."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_common.types.scene import Entity, Picture
 from edge_vla_common.types.task import Colour
 
-# The hues that clearly have each name, in degrees. Membership fades out beyond them.
+# The hue range of each colour, in degrees. Outside it, membership falls to 0 in _HUE_FADE_DEG.
 _HUES: dict[Colour, tuple[int, int]] = {
     "red": (-12, 10),
     "orange": (20, 38),
@@ -23,14 +23,14 @@ _HUES: dict[Colour, tuple[int, int]] = {
     "pink": (312, 340),
 }
 _HUE_FADE_DEG = 12.0
-_SECOND_COLOUR_SHARE = 0.25  # A second colour is worth naming from this share on.
+_SECOND_COLOUR_SHARE = 0.25  # A second colour is named if it covers at least this fraction.
 # The largest differences between two entities that still look alike.
 _SAME_SIZE_M = 0.006
-_SAME_TINT = 0.06  # In each channel's share of the brightness.
-_SAME_BRIGHTNESS = 25.0  # In brightness, out of 255.
-_MAX_THUMBNAIL_DIFFERENCE = 50.0  # In any pixel of their thumbnails, out of 255.
+_SAME_TINT = 0.06  # Chromaticity, 0 to 1.
+_SAME_BRIGHTNESS = 25.0  # Channel value, 0 to 255.
+_MAX_THUMBNAIL_DIFFERENCE = 50.0  # Channel value in any thumbnail pixel, 0 to 255.
 
-_PLAIN_SHARE = 0.95  # The share of a plain entity's pixels that have its colour.
+_PLAIN_SHARE = 0.95  # An entity is single-coloured if this fraction of its pixels match.
 _VIVID_SATURATION = 0.4
 _THUMBNAIL_PX = 16
 
@@ -41,9 +41,9 @@ def _ramp(values: FloatArray, zero: float, one: float) -> FloatArray:
 
 
 def colour_shares(entity: Entity) -> dict[Colour, float]:
-    """The share of the entity's picture that has each colour, from 0 to 1, by fuzzy sets in HSV.
+    """The fraction of the entity's picture that has each colour, by fuzzy membership in HSV.
 
-    The shares overlap, as the colour words do. A card on white paper is judged by its print.
+    A pixel can count for several colours. On a white card, most of the blank paper is ignored.
     """
     subsampled = entity.picture[::3, ::3]
     hsv = (
@@ -55,8 +55,8 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
     if entity.is_flat:
         paper = (saturation < 0.15) & (value > 0.75 * np.percentile(value, 90))
         if 0.15 < paper.mean() < 0.95:
-            value = np.minimum(value / np.median(value[paper]), 1.0)  # Paper sets the white level.
-            kept_paper = paper & (np.arange(len(paper)) % 8 == 0)  # Keep some paper, for "white".
+            value = np.minimum(value / np.median(value[paper]), 1.0)  # Scale the paper to white.
+            kept_paper = paper & (np.arange(len(paper)) % 8 == 0)  # Keep 1/8, so "white" matches.
             hue, saturation, value = (
                 each[~paper | kept_paper] for each in (hue, saturation, value)
             )
@@ -81,7 +81,7 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
     membership["green"] = np.maximum(
         membership["green"], 0.7 * membership["cyan"] * _ramp(hue * 360, 192, 180)
     )
-    # Real cameras tint what is black or white.
+    # Allow some saturation in black and white, because real cameras add a colour cast.
     membership["black"] = _ramp(value, 0.42, 0.22) * _ramp(saturation * value, 0.26, 0.14)
     membership["grey"] = (1 - coloured) * _ramp(value, 0.15, 0.3) * _ramp(value, 0.9, 0.68)
     membership["white"] = _ramp(saturation, 0.32, 0.16) * _ramp(value, 0.42, 0.72)
@@ -89,15 +89,15 @@ def colour_shares(entity: Entity) -> dict[Colour, float]:
 
 
 def largest_share(colours: Sequence[Colour], shares: Mapping[Colour, float]) -> float:
-    """The largest share that one of the colours has. With no colours, anything fits, so it is 1."""
+    """The largest fraction in ``shares`` among ``colours``, or 1 if ``colours`` is empty."""
     return max((shares[each] for each in colours), default=1.0)
 
 
 def main_colours(entity: Entity) -> list[Colour]:
-    """The entity's main colour, and a second one if that covers much of it."""
+    """The entity's main colour, and a second colour if it covers a large enough fraction."""
     shares = colour_shares(entity)
     first, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
-    # If the two shares add up to more than 1, they are two names for one in-between colour.
+    # Fractions that sum to more than 1 count the same pixels, so there is only one colour.
     is_another = shares[second] >= _SECOND_COLOUR_SHARE and shares[first] + shares[second] <= 1.0
     return [first, second] if is_another else [first]
 
@@ -109,7 +109,7 @@ def look_alike(one: Entity, other: Entity) -> bool:
     if not same_class or np.abs(sizes[0] - sizes[1]).max() > _SAME_SIZE_M:
         return False
     areas = sorted(each.outline.area for each in (one, other))
-    if areas[0] < 0.85 * areas[1]:  # A disc covers 0.79 of the square of its size.
+    if areas[0] < 0.85 * areas[1]:  # 0.85 separates a disc from a square (area ratio 0.79).
         return False
     first, second = _plain_colour(one), _plain_colour(other)
     if first is not None and second is not None:
@@ -117,24 +117,24 @@ def look_alike(one: Entity, other: Entity) -> bool:
             np.abs(_tint(first) - _tint(second)).max() < _SAME_TINT
             and abs(first.max() - second.max()) < _SAME_BRIGHTNESS
         )
-    # The thumbnails are not rotated to match, since a rotated 6 is a 9.
+    # Compare thumbnails without aligning their rotation, so that a 6 does not match a 9.
     return bool(np.abs(_thumbnail(one) - _thumbnail(other)).max() < _MAX_THUMBNAIL_DIFFERENCE)
 
 
 def is_plain(entity: Entity) -> bool:
-    """Whether the entity has a single colour, and so no picture or print."""
+    """Whether the entity has a single colour, and so shows no picture or text."""
     return _plain_colour(entity) is not None
 
 
 def _plain_colour(entity: Entity) -> FloatArray | None:
-    """The entity's RGB colour, if it has only one. Shaded faces of a vivid colour count as it."""
+    """The entity's RGB colour, or None if it has several. Shading of a vivid colour is ignored."""
     inner = ndimage.binary_erosion(entity.picture[..., 3] > 0, iterations=2)
     colours = entity.picture[inner][:, :3].astype(np.float64)
     if not len(colours):
         return None
     median_rgb: FloatArray = np.median(colours, axis=0)
     same = np.abs(colours - median_rgb).max(axis=1) < _SAME_BRIGHTNESS
-    if entity.is_flat:  # A small mark is all that tells one card from another.
+    if entity.is_flat:  # Every pixel must match, because cards may differ by only a small mark.
         return median_rgb if same.all() else None
     if np.ptp(median_rgb) > _VIVID_SATURATION * median_rgb.max():
         same |= np.abs(_tint(colours) - _tint(median_rgb)).max(axis=1) < 2 * _SAME_TINT
@@ -142,7 +142,7 @@ def _plain_colour(entity: Entity) -> FloatArray | None:
 
 
 def _tint(colours: FloatArray) -> FloatArray:
-    """Chromaticity: each channel's share of the sum. Adding 1 keeps black defined."""
+    """Chromaticity: each channel divided by their sum. Adding 1 avoids 0/0 for black."""
     return np.asarray((colours + 1) / (colours + 1).sum(axis=-1, keepdims=True))
 
 
@@ -154,9 +154,9 @@ def _thumbnail(entity: Entity) -> FloatArray:
 
 
 def isolated(picture: Picture, is_flat: bool) -> Picture:
-    """The picture as RGB with its background faded, so that neighbours do not affect its name.
+    """The picture as RGB with its background faded, so that neighbours do not affect recognition.
 
-    An object keeps a halo of background, which holds its shadow and any parts that depth missed.
+    A non-flat object keeps a margin, which shows its shadow and any parts that its mask missed.
     """
     rgb, alpha = picture[..., :3], picture[..., 3] / np.float32(255)
     backdrop = np.full(3, 200.0)

@@ -19,8 +19,8 @@ from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder
 from edge_vla_reasoning.grounding.recogniser import Matches, Recogniser
 
-_ABSENT_COLOUR_SHARE = 0.1  # With less of a colour, an entity surely does not have it.
-_CLEAR_COLOUR_SHARE = 0.5  # With more, it surely does.
+_ABSENT_COLOUR_SHARE = 0.1  # Below this fraction, an entity certainly lacks the colour.
+_CLEAR_COLOUR_SHARE = 0.5  # From this fraction on, it certainly has the colour.
 _CONTRADICTING_SOLIDS = {"ball": ("cube", "box"), "cube": ("ball", "cylinder", "container")}
 
 
@@ -38,7 +38,7 @@ def is_measurable(wanted: Description) -> bool:
 
 
 def contradicts(wanted: Description, entity: Entity) -> bool:
-    """Whether the entity surely does not fit. That can be told only of one with a single colour."""
+    """Whether the entity certainly does not fit. Only single-coloured entities are judged."""
     return is_plain(entity) and (
         bool(wanted.letter or wanted.is_written or wanted.is_number)
         or (wanted.is_card and not entity.is_flat)
@@ -49,7 +49,7 @@ def contradicts(wanted: Description, entity: Entity) -> bool:
 
 
 def rivals(wanted: Description | None, chosen: Entity, among: Sequence[Entity]) -> list[Entity]:
-    """The chosen entity and all whose appearance fits as well, from left to right."""
+    """The chosen entity and all others that fit equally well, from left to right."""
 
     def fits_as_well(other: Entity) -> bool:
         same_shape = (other.is_flat, solid_of(other)) == (chosen.is_flat, solid_of(chosen))
@@ -79,7 +79,7 @@ def narrow_by_position(
 def narrow_by_reply(
     reply: Description, chosen: Entity, options: Sequence[Entity], scene: Scene
 ) -> list[Entity]:
-    """The options that the user's reply to "which one?" leaves. They are in the order listed."""
+    """The options that fit the user's reply to "which one?". Pass them in the order listed."""
     if not reply.ordinal:
         if reply.anchors and chosen in options:
             return [chosen]

@@ -9,11 +9,11 @@ from edge_vla_common.types.scene import Entity, Scene
 
 _MAX_CUBE_ASPECT = 1.25  # Longest side over shortest.
 _MAX_BALL_ASPECT = 1.4
-_MAX_ROUND_ASPECT = 1.25  # Of a round footprint.
-_MAX_LEVEL_DROP = 0.16  # How far a level top may fall towards its edge, as a share of its radius.
-_MIN_RECTANGLE_FILL = 0.865  # Of the bounding rectangle. A disc fills 0.785.
+_MAX_ROUND_ASPECT = 1.25  # The same ratio, for a round footprint.
+_MAX_LEVEL_DROP = 0.16  # Maximum drop of a level top from centre to edge, over its radius.
+_MIN_RECTANGLE_FILL = 0.865  # Footprint area over bounding rectangle area. A disc has 0.785.
 _MAX_CUP_WIDTH_M = 0.11
-# How far beyond the limits above depth noise may take a shape.
+# Tolerances on the limits above, to allow for depth noise.
 _ASPECT_SLACK, _FILL_SLACK = 0.1, 0.025
 
 
@@ -27,7 +27,7 @@ def solid_of(entity: Entity) -> str:
     has_level_top = _is_level_along_both_axes(entity)
     if entity.outline.area / (size_m[0] * size_m[1]) >= _MIN_RECTANGLE_FILL:
         if not has_level_top:
-            return "cylinder"  # On its side.
+            return "cylinder"  # A rectangular footprint with a curved top: a lying cylinder.
         return "cube" if size_m.max() / size_m.min() <= _MAX_CUBE_ASPECT else "box"
     if size_m[:2].max() / size_m[:2].min() > _MAX_ROUND_ASPECT:
         return ""
@@ -85,7 +85,7 @@ def _is_level_along_both_axes(entity: Entity) -> bool:
 
 
 def nearly_fits_form(entity: Entity, form: str) -> bool:
-    """Whether the entity has a `Description.form`, or misses it only by a sensor's error."""
+    """Whether the entity has the shape ``form``, with tolerances for sensor noise."""
     if not entity.is_solid or not len(entity.points_m) or fits_form(entity, form):
         return fits_form(entity, form)
     size_m, is_level = entity.size_m, _is_level_along_both_axes(entity)
@@ -103,7 +103,7 @@ def nearly_fits_form(entity: Entity, form: str) -> bool:
 
 
 def fits_form(entity: Entity, form: str) -> bool:
-    """Whether the entity has a `Description.form`. A cube also counts as a box and a block."""
+    """Whether the entity has the shape ``form``. A cube also counts as a box and a block."""
     solid = solid_of(entity)
     if form == "can":
         return solid == "cylinder"

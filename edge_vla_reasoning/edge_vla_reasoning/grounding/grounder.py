@@ -17,7 +17,7 @@ _Relate = Callable[[Sequence[Entity], str, Sequence[Entity], Scene], list[Entity
 
 
 class UnknownPronounError(Exception):
-    """A query uses a pronoun that stands for nothing."""
+    """A query uses a pronoun that refers to no entity."""
 
 
 def entities_with(scene: Scene, ids: Iterable[int]) -> list[Entity]:
@@ -79,10 +79,10 @@ class Grounder:
             allowed = self._anchored(anchor, allowed, self.select_all, spatial.strictly_related)
         if not (allowed := self._without_excluded(wanted, allowed, self.select_all)):
             return []
-        # `several` would change the meaning of two colours, and turn "largest" into "large".
+        # Ask for all matches, except where `several` would alter two colours or a superlative.
         several = wanted.several or (len(wanted.colours) < 2 and not wanted.rankings)
         appearance = replace(wanted, anchors=(), excluded=(), is_raised=False, several=several)
-        # A name is judged against the whole scene, or the best of a few poor matches would pass.
+        # Match against the whole scene. In a small subset, even a poor match could be the best.
         pool = allowed if wanted.rankings else self._scene.entities
         found = [entity for entity in self.select(appearance, pool) if entity in allowed]
         for anchor in by_distance:
@@ -106,7 +106,7 @@ class Grounder:
     def _without_excluded_ranks(
         self, wanted: Description, found: list[Entity], select: _Select
     ) -> list[Entity]:
-        """Apply exclusions among the matches: in "a cube, not the left one", that is a cube too."""
+        """Apply rank exclusions to the matches: "a cube, not the left one" omits the left cube."""
         excluded = filter(_is_only_a_rank, wanted.excluded if found else ())
         ruled_out = {entity for each in excluded for entity in select(each, found)}
         return [entity for entity in found if entity not in ruled_out]
@@ -134,7 +134,7 @@ class Grounder:
         return self._match(wanted, among)
 
     def _match(self, wanted: Description, among: Sequence[Entity]) -> list[Entity]:
-        """Filter by appearance, then by anchors, then by rankings."""
+        """Filter by appearance, then by anchors (relations to landmarks), then by rankings."""
         matches = self._recogniser.match(wanted, among, self._scene)
         consent = self._recogniser.consent
         confirmed = [each for each in among if is_confirmed(wanted.text, each.id, consent)]

@@ -1,4 +1,4 @@
-"""Asks about a thing that only resembles what the user named, and calls it by its own name."""
+"""Asks the user about an entity that only resembles what they named, and reports its real name."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ _MAX_QUOTED_CHARACTERS = 40
 
 @dataclass(frozen=True)
 class LookAlike:
-    """An entity that ``words`` might mean. In `Consent`, it records that the user said so."""
+    """An entity that ``words`` might mean. In `Consent`, it records the user's confirmation."""
 
     words: str
     entity_id: int
@@ -54,22 +54,22 @@ def _confirmed(consent: Consent) -> list[LookAlike]:
 
 
 def words_to_read(wanted: Description) -> list[str]:
-    """The words that would be printed on the thing, in the user's order."""
+    """The words that would be printed on a matching entity, in the user's order."""
     typed = words_of(wanted.text)
     words = words_of(without_form(wanted)) + [wanted.letter] * (len(wanted.letter) == 1)
-    if wanted.number is not None:  # The typed digits keep their leading zeros.
+    if wanted.number is not None:  # Prefer the digits as typed, to keep leading zeros.
         digits = (each for each in typed if each.isdecimal() and int(each) == wanted.number)
         words.append(next(digits, str(wanted.number)))
     return sorted(words, key=lambda each: typed.index(each) if each in typed else len(typed))
 
 
 def without_form(wanted: Description) -> str:
-    """What a "tea box" or a "box of tea" shows or says, which is "tea"."""
+    """The name without its shape word: "tea" for "tea box" or "box of tea"."""
     words = [each for each in wanted.name.split() if wanted.form not in singulars(each)]
     return "" if wanted.only_form else " ".join(words).removeprefix("of ")
 
 
 def name_by_print(text: str, entity: Entity) -> str:
-    """What to call an entity with this print, such as "MARIA" or "the COFFEE box"."""
+    """A name for an entity with this printed text, such as "MARIA" or "the COFFEE box"."""
     text = text[:_MAX_QUOTED_CHARACTERS]
     return text if entity.is_flat else f"the {text} {solid_of(entity) or entity.kind.value}"

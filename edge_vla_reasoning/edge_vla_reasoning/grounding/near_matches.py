@@ -1,4 +1,4 @@
-"""Finds what a set's words may mean although it did not match, so that the user can be asked."""
+"""Finds entities that nearly match a set or its exceptions, so that the user can be asked."""
 
 from dataclasses import replace
 from math import prod
@@ -12,7 +12,7 @@ from edge_vla_reasoning.grounding.appearance import is_plain, largest_share
 from edge_vla_reasoning.grounding.forms import nearly_fits_form
 from edge_vla_reasoning.grounding.recogniser import Recogniser
 
-_DOUBTFUL_COLOUR_SHARE = 0.2  # With less of a colour, an entity does not have it.
+_DOUBTFUL_COLOUR_SHARE = 0.2  # Below this fraction, an entity does not have the colour.
 _BORDER_PX = 2.0  # An outline this near the image's border may continue beyond it.
 
 
@@ -25,7 +25,7 @@ def nearly_fits(wanted: Description, entity: Entity, scene: Scene, recogniser: R
     if wanted.shows_symbol or not may_have_colour(wanted, entity, recogniser):
         return False
     is_named = bool(wanted.name) and not wanted.only_form
-    if wanted.colours and not is_plain(entity):  # The colour may be only that of its print.
+    if wanted.colours and not is_plain(entity):  # The colour may be only that of a label.
         if not is_named:
             return False
     elif wanted.only_form:
@@ -34,7 +34,7 @@ def nearly_fits(wanted: Description, entity: Entity, scene: Scene, recogniser: R
         wanted = replace(wanted, colours=())
     elif not is_named:
         return False
-    # Judged alone, a weak match is not outscored by the set's clear members.
+    # Match the entity on its own, so that the set's clear members cannot outscore it.
     matches = recogniser.match(replace(wanted, anchors=(), excluded=()), [entity], scene)
     return bool(matches.entities or matches.look_alikes)
 
@@ -42,9 +42,9 @@ def nearly_fits(wanted: Description, entity: Entity, scene: Scene, recogniser: R
 def possible_exception(
     wanted: Description, entity: Entity, scene: Scene, recogniser: Recogniser
 ) -> Description | None:
-    """The class of exceptions, as in "all but the cylinders", that the entity may belong to."""
+    """The excluded class that the entity may belong to: "cylinders" in "all but the cylinders"."""
     for excluded in wanted.excluded if wanted.several else ():
-        # A single exception, such as "the green cube", has been found elsewhere.
+        # Skip single exceptions ("the green cube"), which have already been resolved.
         if excluded.depends_on_place or not (excluded.several or excluded.any_will_do):
             continue
         may_be_cubes = excluded.form == "cube" and prod(cube_counts(entity)) > 1

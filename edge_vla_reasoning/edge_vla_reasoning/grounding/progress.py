@@ -14,8 +14,8 @@ class Slot(NamedTuple):
 
     command: int  # The index of its command.
     part: int  # The index of the reading, or of the phrase in an arrangement's list.
-    # "object", "target", or "target of ID" where each object has its own target. The role
-    # "reading" is no phrase: it is bound to the index of the command's chosen reading.
+    # "object", "target", or "target of ID" where each object has its own target. The special role
+    # "reading" is bound to the index of the command's chosen parse, instead of to entities.
     role: str
 
 
@@ -30,7 +30,7 @@ class History:
     initial_scene: Scene  # The scene before the first move, plus the entities uncovered since.
     it: tuple[int, ...]  # The entities that "it" or "them" stands for.
     there: int = NO_ENTITY  # "There": the last target, or the support that was last cleared.
-    was_cleared: bool = False  # Whether the last command took things off `there`.
+    was_cleared: bool = False  # Whether the last command took objects off `there`.
     steps: tuple[Step, ...] = ()
     # The entity that each earlier phrase with a ranking, such as "the left cube", meant.
     ranked: Mapping[Description, int] = field(default_factory=dict)
@@ -44,15 +44,15 @@ class Progress:
     bindings: Bindings  # The phrases that the user's replies or earlier observations resolved.
     history: History  # What the commands before the current one did.
     index: int = 0  # The current command, which is next or under way.
-    taken: tuple[Step, ...] = ()  # That command's steps so far.
+    taken: tuple[Step, ...] = ()  # The current command's steps so far.
     remaining: tuple[Step, ...] | None = None  # Its other steps, or None if it has not started.
-    it: tuple[int, ...] = ()  # The entities that "it" stands for once it is done.
-    # The entities that were in full view when its sets were resolved.
+    it: tuple[int, ...] = ()  # The entities that "it" refers to after the current command.
+    # The entities that were fully visible when the current command's sets were resolved.
     examined: frozenset[int] = frozenset()
     searched: frozenset[int] = frozenset()  # The entities lifted to see what is under them.
-    tried: tuple[Entity, ...] = ()  # Those that the command has set aside, as they stood before.
-    omissions: tuple[str, ...] = ()  # A sentence for each thing that earlier commands left out.
-    remarks: tuple[str, ...] = ()  # Sentences for the result, on what was tried or not checked.
+    tried: tuple[Entity, ...] = ()  # Entities lifted by the current command, at their old poses.
+    omissions: tuple[str, ...] = ()  # A sentence for each object that earlier commands skipped.
+    remarks: tuple[str, ...] = ()  # Notes for the result message on what was or was not checked.
 
     @property
     def command(self) -> Command:
@@ -66,7 +66,7 @@ class Progress:
         return command.task is Task.PLACE and not is_swap and any(t.several for t in command.things)
 
     def next_command(self, omissions: Sequence[str], remarks: Sequence[str]) -> "Progress":
-        """The progress once the current command is done, with the given things left out."""
+        """The progress once the current command is done, with its ``omissions`` recorded."""
         initial, there, was_cleared = self.history.initial_scene, NO_ENTITY, False
         if self.taken:
             last = self.taken[-1]

@@ -1,6 +1,6 @@
 """What grounding, queries and task planning need from a recognition model.
 
-A recogniser judges only appearance: names, colours, shapes and print. Locations, sizes, counts and
+A recogniser judges only appearance: names, colours, shapes and text. Locations, sizes, counts and
 relations are measured by the `Grounder`, in the same way for every model.
 """
 
@@ -14,7 +14,7 @@ from edge_vla_reasoning.grounding.appearance import colour_shares, largest_share
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of
 
-_MIN_COLOUR_RATIO = 0.6  # A colour counts if its share is this fraction of the main colour's.
+_MIN_COLOUR_RATIO = 0.6  # Minimum fraction of a colour, relative to the main colour's.
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Matches:
     """The entities whose appearance fits a description.
 
     ``is_ranked`` says that the description's rankings are accounted for, and must not be applied
-    again. For example, "left" is no position on a card that reads "Left Bank".
+    again. For example, "left" is not a position if a card reads "Left Bank".
 
     ``look_alikes`` maps each near match to what it really is or says, such as "the duck".
     """
@@ -33,7 +33,7 @@ class Matches:
 
 
 class Recogniser:
-    """A model's view of the entities, for one goal. Every method's default uses no model."""
+    """Recognises entities during one goal. The default implementations use no model."""
 
     consent = Consent()  # What the user has agreed to. The reasoner sets it before it plans.
 
@@ -49,7 +49,7 @@ class Recogniser:
         """Raise ``NOT_UNDERSTOOD`` if a word of the name says nothing about the entity found."""
 
     def colours(self, entity: Entity) -> dict[Colour, float]:
-        """The share of the entity that each colour covers."""
+        """The fraction of the entity that each colour covers."""
         return colour_shares(entity)
 
     def main_colour(self, entity: Entity) -> Colour:
@@ -69,11 +69,11 @@ class Recogniser:
         return False
 
     def printed_classes(self, entity: Entity) -> list[str]:
-        """The colours, forms and singular nouns that are printed on a bin or a card."""
+        """The colour words, shape words and singular nouns printed on a bin or a card."""
         return []
 
     def label(self, entity: Entity, *, plain: bool = False) -> str:
-        """What to call the entity in a message. ``plain`` prefers "yellow ball" to "sun"."""
+        """The entity's name in messages. With ``plain``, prefer colour and shape: "yellow ball"."""
         return f"{self.main_colour(entity)} {solid_of(entity) or entity.kind.value}"
 
     def labels(self, entities: Sequence[Entity]) -> list[str]:
@@ -89,7 +89,7 @@ class Recogniser:
         return False
 
     def is_unfamiliar(self, name: str) -> bool:
-        """Whether the model might fail to recognise the thing even if it is in view."""
+        """Whether the model might fail to recognise the named object even if it is in view."""
         return False
 
     def find_freely(self, words: str) -> list[Entity] | None:
@@ -97,7 +97,7 @@ class Recogniser:
         return None
 
     def answer_freely(self, question: str) -> tuple[str, list[Entity]] | None:
-        """The answer to a question that code cannot answer, and the entities that it is about."""
+        """The model's answer to a free-form question and its entities, or None if it has none."""
         return None
 
     def _has_form_and_colour(self, wanted: Description, entity: Entity) -> bool:

@@ -27,7 +27,7 @@ _MAX_LISTED = 16  # Entities in one message.
 
 @dataclass(frozen=True, kw_only=True)
 class PendingQuestion:
-    """An open question. "Which one?" has ``option_ids``. A subclass adds what resuming needs."""
+    """An open question. ``option_ids`` is for "which one?". Subclasses add state for resuming."""
 
     option_ids: tuple[int, ...] = ()
 
@@ -46,7 +46,7 @@ class SlotQuestion(PendingQuestion):
 
     progress: Progress
     slot: Slot
-    reached: Progress | None = None  # How far the arm had got, if it had begun.
+    reached: Progress | None = None  # How far execution had got, if it had begun.
 
 
 class NoMatchError(EdgeVlaError):
@@ -63,13 +63,13 @@ class ReferenceResolver:
     def __init__(
         self, scene: Scene, recogniser: Recogniser, progress: Progress, described: Scene
     ) -> None:
-        """The command runs in ``scene``, but its words refer to the earlier ``described``."""
+        """The command runs in ``scene``, but its words refer to the earlier scene ``described``."""
         self.scene, self.recogniser, self.progress = scene, recogniser, progress
         self.history, self._bindings = progress.history, progress.bindings
         self._described_scene = described
         self.grounder = Grounder(scene, recogniser)
         self.resolved: dict[Slot, tuple[int, ...]] = {}  # The bindings made here.
-        self.singular: dict[Slot, Description] = {}  # Those phrases that mean exactly one entity.
+        self.singular: dict[Slot, Description] = {}  # The phrases that mean exactly one entity.
 
     def candidates(self, wanted: Description, slot: Slot, *, to_lift: bool) -> list[Entity]:
         """Every entity that the phrase may mean. There is at least one, or an error is raised."""
@@ -154,9 +154,9 @@ class ReferenceResolver:
         return found + [each for each in confirmed if each not in found]
 
     def _means_last_target(self, relation: str, wanted: Description, there: Entity) -> bool:
-        """Whether a target's pronoun is the previous target, and not the thing last moved."""
+        """Whether a target's pronoun is the previous target, and not the object last moved."""
         last = self.history.steps[-1].relation if self.history.steps else None
-        # In "put A right of B, then C left of it", the place left of A is taken by B.
+        # Opposite sides share a target: in "put A right of B, then C left of it", "it" is B.
         is_other_side = last is not None and {relation, last.value} == {"left_of", "right_of"}
         return (
             wanted.pronoun == "there"
@@ -175,12 +175,12 @@ class ReferenceResolver:
     def _select(self, wanted: Description, to_lift: bool) -> list[Entity]:
         """Match in the described scene, or else in the initial one, since things may have moved."""
         for excluded in wanted.excluded if wanted.several else ():
-            # If an exception is not recognised, it would be moved with the rest. So it must match.
+            # Require each exception to match, or the excepted object could be moved by mistake.
             must_match = not excluded.several or (excluded.name and not excluded.only_form)
             if must_match and not self.grounder.select(excluded, self.scene.entities):
                 raise self.not_found(excluded)
         handled = self._handled_ids(wanted)
-        # "The left cube" is not one that an earlier command has just put on the left.
+        # For "the left cube", prefer entities that earlier commands have not moved.
         by_side = any(each.order in ("left", "right") for each in wanted.rankings)
         prefers_unhandled = wanted.is_rest or (by_side and self._described_scene is self.scene)
         scenes = [self._described_scene, self.history.initial_scene]
@@ -216,7 +216,7 @@ class ReferenceResolver:
     def _without_possible_exceptions(
         self, wanted: Description, found: list[Entity]
     ) -> list[Entity]:
-        """Hold back what the user may have excepted. `Leftovers` asks about it at the end."""
+        """Omit entities that may be exceptions. `Leftovers` asks the user about them later."""
         if not self.progress.moves_a_set or wanted.count or wanted.rankings:
             return found
         return [e for e in found if not possible_exception(wanted, e, self.scene, self.recogniser)]

@@ -14,11 +14,11 @@ from edge_vla_common.types.task import Ranking
 
 _SIDES = ("left", "right", "top", "bottom")
 _SUPPORT_RELATIONS = ("on", "in", "from")
-_BETWEEN_COSINE = -0.6  # Seen from an entity between them, two others are over 127 degrees apart.
+_BETWEEN_COSINE = -0.6  # "Between" needs an angle over 127 degrees at the middle entity.
 _NEAR_M = 0.12  # The widest gap between two footprints that are "near".
 _TIE_M = 0.015  # Positions that differ by less than this are tied.
 _TIE_SIZE_RATIO = 1.08  # Sizes with a smaller ratio than this are tied.
-# For the words that also name a layer of a stack: whether it is on something, and under something.
+# Words that also name a layer of a stack, mapped to (is on an object, is under an object).
 _LAYERS = {"top": (True, False), "middle": (True, True), "bottom": (False, True)}
 
 
@@ -104,7 +104,7 @@ def is_between(entity: Entity, first: Entity, second: Entity) -> bool:
 def strictly_related(
     among: Sequence[Entity], relation: str, landmarks: Sequence[Entity], scene: Scene
 ) -> list[Entity]:
-    """For a query: all entities in the relation to some landmark. Stacked ones are not beside."""
+    """For a query: all entities in the relation to a landmark. "Beside" excludes stacked ones."""
 
     def holds(entity: Entity, landmark: Entity) -> bool:
         is_beside = relation in ("near", "left_of", "right_of")
@@ -135,7 +135,7 @@ def related(
 def best_related(
     among: Sequence[Entity], relation: str, landmarks: Sequence[Entity], scene: Scene
 ) -> list[Entity]:
-    """For one thing in an instruction: like `related`, but only the nearest if that is clear."""
+    """For a single object: like `related`, but only the nearest entity if it is clearly nearest."""
     if relation in ("below", "under") and len(landmarks) == 1:
         carrier = object_below(landmarks[0], scene)
         if carrier and carrier in among:
@@ -151,7 +151,7 @@ def best_related(
         min(float(np.linalg.norm((entity.center_m - each.center_m)[:2])) for each in landmarks)
         for entity in others
     ]
-    # "Next to" is vaguer than "nearest", so it needs a lead that is three times as large.
+    # "Next to" is vaguer than "nearest", so its tolerance for ties is three times as large.
     # A negative tolerance reverses the order, so that the farthest ranks first.
     tie_m = {"nearest": _TIE_M, "farthest": -_TIE_M}.get(relation, 3 * _TIE_M)
     return _at_rank(others, [each / tie_m for each in distances_m], 1)
@@ -187,7 +187,7 @@ def _by_layer(order: str, among: Sequence[Entity], scene: Scene) -> list[Entity]
 
 
 def _rests_on(entity: Entity, support: Entity) -> bool:
-    if support.support_id == entity.id:  # A bin's centre may be above that of a low thing in it.
+    if support.support_id == entity.id:  # Check first: a bin's centre may be above its contents.
         return False
     return entity.support_id == support.id or (
         entity.center_m[2] > support.center_m[2]

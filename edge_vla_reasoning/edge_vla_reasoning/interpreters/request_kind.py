@@ -23,7 +23,7 @@ class RequestKind:
     tasks: frozenset[Task] = frozenset()
     is_question: bool = False  # It asks for information and for no task.
     prohibition: EdgeVlaError | None = None  # The refusal, if any part of it forbids something.
-    only_forbids: bool = False  # It is all a prohibition, as in "don't move the cube".
+    only_forbids: bool = False  # The whole request is a prohibition: "don't move the cube".
 
 
 def classify(request: str) -> RequestKind:
@@ -39,7 +39,7 @@ def classify(request: str) -> RequestKind:
 
 
 def could_answer_which_one(request: str) -> bool:
-    """Whether the request can be a reply to "which one?". "The left one?" can."""
+    """Whether the request can be a reply to "which one?", even with a question mark."""
     return not _has_question_form(request) and bool(_interpreter().read_noun_phrase(request))
 
 

@@ -21,7 +21,7 @@ _MAX_GROUP_GAP_M = 0.025  # The widest gap between neighbours in a group.
 _SAME_WIDTH_M = 0.004  # Widths are compared in steps of about this size.
 Classes = Mapping[str, Sequence[Entity]]
 
-_MIN_COLOUR_SHARE = 0.3  # For a bin or a card to count as having a colour.
+_MIN_COLOUR_SHARE = 0.3  # Minimum fraction of a bin or card that must have a class's colour.
 # Shapes that are sorted into one class.
 _SHAPE_CLASSES = {"cube": "box", "block": "box", "can": "cylinder", "": "other"}
 
@@ -37,7 +37,7 @@ class Move:
 
     @property
     def is_in_place(self) -> bool:
-        """Whether the move sets aside a thing that is on the bare table already."""
+        """Whether the move sets aside an object that is already directly on the table."""
         return self.relation is Relation.ASIDE and self.spot_m is None
 
     def step(self, name_of: Callable[[Entity], str]) -> Step:
@@ -60,7 +60,7 @@ def spot_of(entity: Entity) -> tuple[float, float]:
 
 
 def aside(thing: Entity) -> Move:
-    """The move to a free part of the table, clear of where the thing is now."""
+    """The move to a free part of the table, away from the object's current position."""
     return Move(thing, Relation.ASIDE, spot_m=spot_of(thing))
 
 
@@ -70,7 +70,7 @@ def upon(thing: Entity, target: Entity) -> Move:
 
 
 def is_done(move: Move, scene: Scene) -> bool:
-    """Whether the thing is already on or in its target. The agent checks other relations."""
+    """Whether the object is already on or in its target. The agent checks other relations."""
     if move.target is None or move.relation not in (Relation.ON, Relation.IN):
         return False
     lowest = stack_under(move.thing, scene)[0]
@@ -81,9 +81,9 @@ def is_done(move: Move, scene: Scene) -> bool:
 
 
 def top_first(things: Sequence[Entity], scene: Scene) -> list[Entity]:
-    """The order in which to move things: the top of a stack first, so that none is in the way.
+    """The order in which to move objects: the top of a stack first, so that none is blocked.
 
-    Among three or more, wide things go before narrow ones, which can then fill the gaps.
+    Among three or more, wide objects go before narrow ones, which can then fill the gaps.
     """
     ordered = sorted(things, key=_width_rank, reverse=True) if len(things) > 2 else things
     return sorted(ordered, key=lambda each: len(entities_on(each, scene)))
@@ -113,7 +113,7 @@ def steadiest_order(things: Sequence[Entity], base: Entity | None, scene: Scene)
         if is_on_base and set(stack) <= set(stackable) and len(stack) > len(existing_stack):
             existing_stack = stack
     rest = [each for each in stackable if each not in existing_stack]
-    # Rebuild from scratch if the next thing is much wider than the top of the existing stack.
+    # Rebuild from scratch if the next object is much wider than the top of the existing stack.
     if (
         existing_stack
         and rest
@@ -124,7 +124,7 @@ def steadiest_order(things: Sequence[Entity], base: Entity | None, scene: Scene)
 
 
 def stacking(layers: Sequence[Entity], scene: Scene) -> Iterator[Move]:
-    """The moves that put each layer on the one before it. A part that is already built stays."""
+    """The moves that put each layer on the previous one. Layers already in place are not moved."""
     if len(layers) < 2:
         return
     moves = [upon(thing, below) for below, thing in pairwise(layers)]
@@ -154,7 +154,7 @@ def swapping(one: Entity, other: Entity, scene: Scene) -> list[Move]:
             Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
             upon(one, other),
         ]
-    # Clear both first. Otherwise a cover might be set down in the place that has just come free.
+    # Uncover both first, so that no covering object is set down in a vacated place.
     return [
         *map(aside, [*entities_on(one, scene), *entities_on(other, scene), one]),
         Move(other, Relation.AT_PLACE_OF, one, spot_of(one)),
@@ -191,23 +191,23 @@ def sorting(
     scene: Scene,
     recogniser: Recogniser,
 ) -> tuple[list[Move], dict[Entity, str]]:
-    """The moves that sort things into the ``named`` places, any that suit, or else into groups.
+    """The moves that sort objects into the ``named`` places, other suitable places, or groups.
 
-    The second result maps each thing that cannot be sorted to the reason, for the user.
+    The second result maps each object that cannot be sorted to the reason, for the user.
     """
     in_view = [] if goal.in_groups else [each for each in scene.entities if not each.is_solid]
     places = sorted(named or in_view, key=lambda each: each.is_flat)  # Prefer bins to cards.
     by = goal.by or _infer_criterion(things, places, recogniser)
     classes = classify(things, by, recogniser)
     place_of_class = _by_colour_or_print(classes, places, by, recogniser)
-    # If the bins are colour-coded, yellow things must not go into a spare green one.
+    # If the bins are colour-coded, do not assign a colour to a spare bin of another colour.
     if not (place_of_class and by == "colour"):
         free = [e for e in places if e not in place_of_class.values() and (named or e.is_hollow)]
         unassigned_classes = {
             name: members for name, members in classes.items() if name not in place_of_class
         }
         place_of_class |= _by_nearness(unassigned_classes, free, scene, recogniser)
-    # If only one of several classes has a card of its colour, that is a coincidence.
+    # Make groups instead if too few classes have a card: one matching card is a coincidence.
     if (
         not named
         and all(e.is_flat for e in place_of_class.values())
@@ -242,7 +242,7 @@ def classify(things: Sequence[Entity], by: str, recogniser: Recogniser) -> Class
 def _infer_criterion(
     things: Sequence[Entity], places: Sequence[Entity], recogniser: Recogniser
 ) -> str:
-    """The criterion for a bare "sort": what the bins suggest, or the only one that divides them."""
+    """The criterion if none is given: one that the bins suggest, or the only one that differs."""
     options = {by: classify(things, by, recogniser) for by in ("colour", "kind")}
     for by, classes in options.items():
         if len(_by_colour_or_print(classes, places, by, recogniser)) >= min(2, len(classes)):
@@ -259,7 +259,7 @@ def _infer_criterion(
 def _by_nearness(
     classes: Classes, free: Sequence[Entity], scene: Scene, recogniser: Recogniser
 ) -> dict[str, Entity]:
-    """A free place for each class, if there are enough: where its members are, or the nearest."""
+    """Assign a free place to each class, preferring nearby ones. Empty if there are too few."""
     names = list(classes)
     if not names or len(free) < len(names):
         return {}
@@ -281,7 +281,7 @@ def _by_nearness(
 def _by_colour_or_print(
     classes: Classes, places: Sequence[Entity], by: str, recogniser: Recogniser
 ) -> dict[str, Entity]:
-    """The places whose colour or print names a class."""
+    """Assign to each class a place whose colour or printed text matches it."""
     chosen: dict[str, Entity] = {}
     if by == "colour":
         shares: dict[Entity, Mapping[Any, float]] = {e: recogniser.colours(e) for e in places}

@@ -1,4 +1,4 @@
-"""Makes room on the targets of a plan. What the user did not name is moved only after a yes."""
+"""Makes room on a plan's targets. Objects that the user did not name are moved only on consent."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from edge_vla_reasoning.task_planning.arrangements import aside
 from edge_vla_reasoning.task_planning.prediction import scene_after
 
 _EDGE_MARGIN_M = 0.01  # An object's centre stays this far inside a target's edge.
-_FINGER_ROOM_M = 0.012  # Between the object and what already lies on the target.
+_FINGER_ROOM_M = 0.012  # Finger clearance between the object and others on the target.
 
 
 def with_targets_cleared(
@@ -22,14 +22,14 @@ def with_targets_cleared(
 ) -> tuple[Step, ...]:
     """The steps, with extra ones inserted to set aside whatever blocks a step's target.
 
-    ``earlier`` are the steps already taken. Things that this instruction placed are not set aside.
+    ``earlier`` are the steps already taken. Objects that this instruction placed are not set aside.
 
     Raises:
-        ConfirmationError: If a blocking thing is not part of the instruction, and lacks consent.
+        ConfirmationError: If a blocking object is not in the instruction, and needs consent.
     """
     instructed_ids = {step.object_id for step in steps if step.task is not Task.POINT}
     planned: list[Step] = []
-    reasons_by_id: dict[int, str] = {}  # What to say about each thing that needs consent.
+    reasons_by_id: dict[int, str] = {}  # The message for each object that needs consent.
     for step in steps:
         covers = _in_the_way(step, scene)
         placed = {s.object_id for s in (*earlier, *planned) if s.relation is not Relation.ASIDE}
@@ -51,7 +51,7 @@ def with_targets_cleared(
 
 
 def _in_the_way(step: Step, scene: Scene) -> list[Entity]:
-    """What lies on the step's target, highest first, if it leaves no room for the object."""
+    """The entities on the step's target, highest first, if they leave no room for the object."""
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if not (thing and target) or step.relation is not Relation.ON or target.is_hollow:
         return []

@@ -30,10 +30,10 @@ class CommandPlan:
 
     steps: list[Step]
     it: tuple[int, ...]  # The entities that "it" or "them" stands for afterwards.
-    # If no step is left, one whose goal already holds, for the agent to verify.
+    # If no step is left: a step whose goal is already met, for the agent to verify.
     satisfied_step: Step | None = None
     in_any_order: bool = False  # No step depends on another.
-    omissions: list[str] = field(default_factory=list)  # A sentence for each thing left out.
+    omissions: list[str] = field(default_factory=list)  # A sentence for each object skipped.
 
 
 class CommandPlanner:
@@ -47,7 +47,7 @@ class CommandPlanner:
         self._omissions: list[str] = []
 
     def plan(self, chosen: Sequence[int]) -> tuple[int, CommandPlan]:
-        """The index of the reading that the scene supports, and its plan.
+        """The index of the reading (possible parse) that fits the scene, and its plan.
 
         ``chosen`` holds that index if the command was planned before, and is otherwise empty.
         """
@@ -130,7 +130,7 @@ class CommandPlanner:
         return things
 
     def _refuse_needless_move(self, wanted: Description, move: Move) -> None:
-        """Refuse to set aside a thing that is on the bare table, or to move one that must stay."""
+        """Refuse to set aside an object that is directly on the table, or one that must stay."""
         is_untouched = move.thing in self._resolver.history.initial_scene.entities
         is_only_command = len(self._resolver.progress.commands) == 1
         if move.is_in_place and move.thing.visible_fraction and is_untouched and is_only_command:
@@ -190,7 +190,7 @@ class CommandPlanner:
         return Move(thing, Relation.AT_PLACE_OF, target, arrangements.spot_of(initial_target))
 
     def _relation(self, relation: str, wanted: Description, target: Entity) -> Relation:
-        """The step's relation. A hollow target takes things in it, whatever the preposition."""
+        """The step's relation. For a hollow target, "on" and "to" also become ``IN``."""
         if relation not in ("to", "on", "above", "in"):
             return Relation(relation)
         if target.is_hollow:
@@ -233,7 +233,7 @@ class CommandPlanner:
         for number, wanted in enumerate(goal.places):
             slot = Slot(self._index, number, "target")
             found = self._resolver.target_candidates("to" if is_sort else "on", wanted, slot)
-            if is_sort or not wanted.has_noun:  # For a stack, "the red one" is a solid.
+            if is_sort or not wanted.has_noun:  # Sort into non-solids, and stack on solids.
                 found = [each for each in found if each.is_solid != is_sort] or found
             places += self._bind(wanted, found, slot)
         return places
@@ -241,11 +241,11 @@ class CommandPlanner:
     def _groups(self, goal: Arrangement, places: Sequence[Entity]) -> list[list[Entity]]:
         """The entities that each of the goal's phrases stands for. None is in two groups."""
         groups: dict[int, list[Entity]] = {}
-        # Resolve single things first, so that a set such as "the cubes" leaves them out.
+        # Resolve single objects first, so that a set such as "the cubes" leaves them out.
         for number, wanted in sorted(enumerate(goal.things), key=lambda each: each[1].several):
             slot, taken = Slot(self._index, number, "object"), [*places, *chain(*groups.values())]
             found = self._candidates(wanted, slot)
-            if wanted.count == len(found):  # "The three cubes" include the one at the bottom.
+            if wanted.count == len(found):  # Drop a count that includes already assigned entities.
                 wanted = replace(wanted, count=0)
             found = [each for each in found if each not in taken]
             found = [each for each in found if each.is_solid] or found

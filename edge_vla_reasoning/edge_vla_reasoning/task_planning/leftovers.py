@@ -1,6 +1,6 @@
-"""Accounts for what a set such as "all the cubes" leaves on the table, before the goal is done.
+"""Checks that no member of a set such as "all the cubes" is left behind when the goal ends.
 
-A thing that did not match may still be a member, be several members, or hide one.
+An entity that did not match may still be a member, be several touching members, or hide one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,11 +31,11 @@ from edge_vla_reasoning.grounding.phrasing import full_text, joined, part_of_ima
 from edge_vla_reasoning.grounding.references import ReferenceResolver, membership
 
 _SAME_SIZE_M = 0.005
-_UNCHANGED_SIZE_M = 0.01  # A lifted entity that shrinks by less has left nothing behind.
-_MIN_CUBE_SIDE_RATIO = 0.6  # Of the smallest member's side. Slimmer rows are taken for bars.
+_UNCHANGED_SIZE_M = 0.01  # A smaller size change after a lift means it was one piece.
+_MIN_CUBE_SIDE_RATIO = 0.6  # Of the smallest member's side. Slimmer rows count as one bar.
 _MAX_MOVABLE_CONTAINER_WIDTH_M = 0.11  # A wider container is a destination, not a set member.
 _MAX_DISC_WIDTH_M = 0.05  # A flat disc up to this width is a washer or a coin, not a mat.
-_HIDDEN_FRACTION = 0.9  # With more of its footprint covered, an entity's shape is a guess.
+_HIDDEN_FRACTION = 0.9  # If more of an entity's footprint is covered, its shape is unknown.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Doubt:
     Attributes:
         reason: The end of a sentence for the user, such as "may be 2 cubes that touch".
         lift: Whether setting the entity aside would resolve the doubt. If not, the user must.
-        is_evident: Whether the camera shows enough to lift it without asking.
+        is_evident: Whether the evidence is strong enough to lift the entity without asking.
     """
 
     entity: Entity
@@ -76,7 +76,7 @@ class Leftovers:
         objects = (ids for slot, ids in resolver.resolved.items() if slot.role == "object")
         ids = [each for group in objects for each in group]
         self._members, self._member_ids = entities_with(self._scene, ids), set(ids)
-        # A member's size is measured best where it stood at first.
+        # Include the members' initial observations, which measure their size best.
         self._member_samples = self._members + entities_with(progress.history.initial_scene, ids)
         self._targets = entities_with(self._scene, {step.target_id for step in steps})
         moved = {step.object_id for step in (*progress.history.steps, *steps)}
@@ -98,7 +98,7 @@ class Leftovers:
         return [doubt for doubt in found.values() if doubt.entity.id not in searched]
 
     def too_flat(self) -> list[str]:
-        """A sentence for each small disc that "everything" includes, but no finger can grip."""
+        """A sentence for each small disc that "everything" includes, but is too flat to grip."""
         discs = {
             entity: self._recogniser.main_colour(entity)
             for wanted in self._sets
@@ -116,7 +116,7 @@ class Leftovers:
         ]
 
     def unchecked(self) -> list[str]:
-        """Sentences that name what stays, and could be or hide a member with no sign of it."""
+        """Sentences about unmoved entities that could be or hide a member without any evidence."""
         # An exception can hide a member too, so only anchors narrow the search.
         anchored = (self._candidates_for(replace(each, excluded=())) for each in self._sets)
         staying = dict.fromkeys(entity for each in anchored for entity in each)
@@ -133,7 +133,7 @@ class Leftovers:
         ]
 
     def lifted_in_vain(self) -> Entity | None:
-        """A non-member that was set aside and left nothing behind, as it stood before."""
+        """A non-member whose lifting revealed no member, at its pose before the lift."""
         for before in self._resolver.progress.tried:
             current = self._scene.find(before.id)
             if current and self._member_ids.isdisjoint((before.id, before.support_id)):
@@ -162,7 +162,7 @@ class Leftovers:
         return any(each.support_id == target.id for each in stack for target in self._targets)
 
     def _candidates_for(self, wanted: Description) -> list[Entity]:
-        """The unaccounted entities that fit the set's anchors and exclusions, ignoring looks."""
+        """The unaccounted entities that fit the set's anchors and exclusions."""
         location_only = Description(
             text=wanted.text, several=True, anchors=wanted.anchors, excluded=wanted.excluded
         )
@@ -181,7 +181,7 @@ class Leftovers:
         excepted = possible_exception(wanted, entity, self._scene, self._recogniser)
         if excepted and self._looks_like(wanted, entity):
             yield Doubt(entity, wanted, f'may be one of the exceptions, "{full_text(excepted)}"')
-        # A thing that is set aside no longer satisfies an anchor such as "on the mat".
+        # Do not lift for a set with an anchor ("on the mat"): moved entities no longer satisfy it.
         may_lift = not wanted.anchors
         hides = f"may hide {a_match}"
         if may_lift and could_be_hidden(wanted) and has_gap_below(entity, self._scene):
@@ -238,7 +238,7 @@ class Leftovers:
         )
 
     def _is_movable_container(self, container: Entity) -> bool:
-        """Whether a container is as small as a cup, or would go into the target."""
+        """Whether a container is as small as a cup, or would fit into the target."""
         if self._resolver.progress.command.arrangement:  # An arrangement never moves containers.
             return False
         return bool(container.size_m[:2].min() < _MAX_MOVABLE_CONTAINER_WIDTH_M) or any(
@@ -247,7 +247,7 @@ class Leftovers:
         )
 
     def _hiding_cover(self, entity: Entity) -> Entity | None:
-        """What lies on the entity and hides its shape, unless that is moved with the set."""
+        """A non-member that lies on the entity and hides its shape, or None."""
         hidden_m2 = _HIDDEN_FRACTION * entity.outline.area
         return next(
             (
@@ -261,12 +261,12 @@ class Leftovers:
 
 
 def could_be_hidden(wanted: Description) -> bool:
-    """Whether the words describe a solid object, or say "under". A bare name may be a card's."""
+    """Whether the named entity could be hidden: it is a solid, or is said to be under something."""
     if wanted.shows_symbol or wanted.is_card or wanted.is_mat or wanted.form == "container":
         return False
     return bool(wanted.form or not wanted.name or named_covers(wanted))
 
 
 def named_covers(wanted: Description) -> list[Description]:
-    """The things that the user says the wanted one is under."""
+    """The landmarks that the user says ``wanted`` is under."""
     return [anchor.landmark for anchor in wanted.anchors if anchor.relation in ("below", "under")]

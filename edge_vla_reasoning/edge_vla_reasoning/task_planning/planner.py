@@ -56,9 +56,9 @@ class TaskPlanner:
         self._scene_before_clause = (
             self._observed_scene
         )  # The scene that the current clause describes.
-        self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # Unaffected by any move.
+        self._stable_bindings: dict[Slot, tuple[int, ...]] = {}  # Not affected by any move.
         self._uncovers_something = False  # A planned step lifts an entity off a hidden one.
-        self.remark = ""  # For the result, once the plan reaches the end of the instruction.
+        self.remark = ""  # Note for the result message. Set when the plan is complete.
 
     @property
     def consent(self) -> Consent:
@@ -83,7 +83,7 @@ class TaskPlanner:
         return self._start(commands, bindings, it_id)
 
     def resume(self, question: SlotQuestion, reply: Description, it_id: int) -> tuple[Step, ...]:
-        """The steps for the instruction that raised a question, or the question again."""
+        """The steps for the instruction that raised a question. If still ambiguous, ask again."""
         scene, progress = self._observed_scene, question.progress
         resolver = ReferenceResolver(scene, self._recogniser, progress, scene)
         found = resolver.grounder.select_option(reply, question.option_ids)
@@ -139,7 +139,7 @@ class TaskPlanner:
         ids, wanted = tuple(step.object_id for step in steps), command.things[0]
         steps = [replace(step, batch=1) for step in steps]
         chosen = {"object": ids, "target": (steps[0].target_id,), "reading": (0,)}
-        # What can be measured is matched again, since the model may have overlooked a member.
+        # Match measurable descriptions again, since the model may have overlooked a member.
         trusts_model = not is_measurable(wanted) or wanted.rankings
         progress = Progress(
             commands=(command,),
@@ -154,7 +154,7 @@ class TaskPlanner:
         return (*steps[:-1], replace(steps[-1], resume_id=self._save_progress(progress)))
 
     def clear_targets(self, steps: Sequence[Step]) -> tuple[Step, ...]:
-        """The steps, with those that make room on their targets."""
+        """The steps, plus any that are needed to make room on their targets."""
         return with_targets_cleared(
             steps, self._taken_steps, self._observed_scene, self._recogniser
         )
@@ -244,7 +244,7 @@ class TaskPlanner:
                 raise unsupported("They are already arranged like that.")
         elif bindings == progress.bindings and _builds_on_earlier_steps(progress, plan):
             steps = list(progress.remaining)
-        elif plan.in_any_order:  # The agent retries or reports each step that it has been given.
+        elif plan.in_any_order:  # Omit steps already issued: the agent retries or reports those.
             issued_ids = {step.object_id for step in progress.taken if step.batch}
             steps = [step for step in steps if step.object_id not in issued_ids]
         return replace(plan, steps=steps), replace(progress, bindings=bindings)
@@ -253,7 +253,7 @@ class TaskPlanner:
         """The entities whose membership of the command's sets is final.
 
         A covered entity may look different once it is uncovered. But if the set is defined by
-        position, only the present position counts.
+        position, membership is final for every entity.
         """
         by_position = any(
             each.anchors or any(excluded.depends_on_place for excluded in each.excluded)
@@ -268,7 +268,7 @@ class TaskPlanner:
     def _pin_bindings(self, progress: Progress, resolver: ReferenceResolver) -> None:
         """Record the bindings that replanning must not change.
 
-        Those are phrases that go by appearance alone, and all phrases once their clause has begun.
+        These are the phrases matched by appearance alone, and all phrases of a started clause.
         """
         singular = {slot: resolver.resolved[slot] for slot in resolver.singular}
         for slot, wanted in resolver.singular.items():
@@ -294,7 +294,7 @@ class TaskPlanner:
         self._predicted_scene = scene_after(step, self._predicted_scene)
 
     def _search(self, error: NoMatchError, progress: Progress, resolver: ReferenceResolver) -> None:
-        """Plan to lift what may hide the missing thing, or raise the error if nothing could."""
+        """Plan to lift an entity that may hide the missing one. If none could, raise ``error``."""
         wanted = error.wanted
         is_set = wanted.several and wanted in progress.command.things and not self._planned
         if is_set and self._resolve_doubts(Leftovers(resolver, ()), progress, resolver):
@@ -313,7 +313,7 @@ class TaskPlanner:
     ) -> bool:
         """Plan to lift what may be or hide a set member. Return whether a step was added.
 
-        An entity that was lifted in vain is put back first. The user is asked about the other
+        An entity that revealed no member is put back first. The user is asked about the other
         doubts, but only once nothing else is left to do.
         """
         if not self._planned and (before := leftovers.lifted_in_vain()):
@@ -340,12 +340,12 @@ class TaskPlanner:
         name = self._recogniser.label(thing, plain=True)
         note = f'"{name}" {reason}. I will lift it, and then plan the rest.'
         step = replace(aside(thing).step(lambda _: name), note=note)
-        # Once lifted, it may prove to have another shape.
+        # Examine it again after the lift, because its measured shape may change.
         examined, searched = progress.examined - {thing.id}, progress.searched | {thing.id}
         self._add(step, replace(progress, examined=examined, searched=searched))
 
     def _put_back(self, before: Entity, progress: Progress) -> None:
-        """Plan to return an entity to where it stood as ``before``."""
+        """Plan to return an entity to its earlier position, which ``before`` records."""
         thing = self._predicted_scene.entity(before.id)
         name = self._recogniser.label(thing, plain=True)
         note = f'I lifted "{name}" to check it, and found no match there.'
@@ -378,7 +378,7 @@ def _builds_on_earlier_steps(progress: Progress, plan: CommandPlan) -> bool:
 def _cover_of(
     wanted: Description, among: Sequence[Entity], resolver: ReferenceResolver
 ) -> Entity | None:
-    """The entity that the user says it is under, or else one that visibly stands on something."""
+    """The entity that ``wanted`` is said to be under, or else one on a hidden object."""
     scene = resolver.scene
     if named := named_covers(wanted):
         found = (e for each in named for e in resolver.grounder.select(each, scene.entities))
@@ -389,12 +389,12 @@ def _cover_of(
 
 
 def _visible_cover(among: Iterable[Entity], scene: Scene) -> Entity | None:
-    """The first entity whose side shows that it stands on something hidden."""
+    """The first entity with a visible gap below it, which implies a hidden support."""
     return next((each for each in among if has_gap_below(each, scene)), None)
 
 
 def _require_what_cannot_hide(commands: Sequence[Command], resolver: ReferenceResolver) -> None:
-    """Raise ``NOT_FOUND`` now if the commands need a thing that no search could uncover."""
+    """Raise ``NOT_FOUND`` now if the commands need an absent entity that cannot be hidden."""
 
     def is_absent(wanted: Description) -> bool:
         if wanted.depends_on_place or wanted.matching or could_be_hidden(wanted):

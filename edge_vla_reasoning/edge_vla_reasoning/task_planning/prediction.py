@@ -11,11 +11,11 @@ from edge_vla_common.types.plan import Relation, Step
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
 
 _GAP_M = 0.015  # Between an object and the target that it is put beside.
-_ASIDE_GAP_M = 0.05  # Clearance that is enough for an object that is set aside.
+_ASIDE_GAP_M = 0.05  # Clearance that is sufficient for an object that is set aside.
 
 
 def scene_after(step: Step, scene: Scene) -> Scene:
-    """The scene once the step is done. Anything that lay on its object has been set aside."""
+    """The scene after the step, assuming that anything on its object was set aside first."""
     thing, target = scene.find(step.object_id), scene.find(step.target_id)
     if thing is None or step.relation is None:
         return scene

@@ -22,7 +22,7 @@ Layer: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 _USUAL_ROWS = 196  # A hint for oneDNN's layout. Any number of rows works.
 _BLOCK_CHANNELS = 64  # Channels that are rotated together before quantisation.
 _LARGEST_VALUE = 127
-# Without VNNI, pairs of products are summed in 16 bits. Smaller weights rarely saturate that.
+# Limit weights to avoid saturation: CPUs without VNNI sum pairs of products in 16 bits.
 _LARGEST_WEIGHT = 100
 _ZERO_POINT = 128  # oneDNN takes its input as unsigned bytes.
 _POST_OP = {True: ("gelu", (), "tanh"), False: ("none", (), "")}
@@ -106,7 +106,7 @@ def _int8_dense(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Layer:
         scales = _scales(values)
         return multiply(to_bytes(values, scales), 1.0, None).mul_(scales).add_(bias)
 
-    # oneDNN can fuse the GELU only with one scale. That suffices, since a layer norm comes before.
+    # oneDNN fuses GELU only with a per-tensor scale, which is accurate enough after a layer norm.
     return with_one_scale if gelu else with_a_scale_per_token
 
 

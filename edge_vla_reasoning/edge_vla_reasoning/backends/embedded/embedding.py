@@ -28,7 +28,7 @@ _INSTALL_REMEDY = (
 
 
 def check_items(texts: Sequence[str], pictures: Sequence[Picture]) -> None:
-    """Raise `InputError` for what cannot be embedded."""
+    """Raise `InputError` if there are too many items, or a text or picture is invalid."""
     if len(texts) + len(pictures) > MAX_ITEMS:
         raise InputError(f"Send at most {MAX_ITEMS} texts and pictures at a time.")
     if any(len(text) > _MAX_CHARACTERS for text in texts):
@@ -81,7 +81,7 @@ class SiglipReasoner(Reasoner):
         return self._feature_cache
 
     def _note_cards(self, scene: Scene) -> None:
-        """Remember which pictures show cards, so that `embed` treats them as grounding does."""
+        """Remember which pictures show cards, so that `embed` preprocesses them as cards."""
         cards = [_digest(entity.picture) for entity in scene.entities if entity.is_flat]
         self._card_digests = list(dict.fromkeys(cards + self._card_digests))[:_MAX_KNOWN_CARDS]
 

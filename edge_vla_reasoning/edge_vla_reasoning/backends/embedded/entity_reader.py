@@ -1,4 +1,4 @@
-"""Reads one entity with OCR and SigLIP2: its print, its character or number, and its name."""
+"""Reads one entity with OCR and SigLIP2: its printed text, its letter or number, and its name."""
 
 import re
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ from edge_vla_reasoning.spelling import fold, one_typo_away, words_of
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _CONFUSABLE_CHARACTERS = ("0o", "1il|", "x\u00d7", "5s", "2z")  # Characters that OCR confuses.
 _LETTERS_TO_DIGITS = str.maketrans("oil|", "0111")
-_OCR_CREDIT = 1.5  # In logits, for the look-alike that OCR read.
-_GLYPH_MARGIN = 3.0  # In logits: how far a character may trail the best name in the vocabulary.
-_MIN_PRINT_HEIGHT = 0.2  # Of the picture's height, for a line to count as large print.
-_MIN_ELEVATION_DEG = 60.0  # Of the camera, seen from an object, for a top view.
-_MIN_LOGIT = 15.5  # Below this, the best name for a top view is only the least bad one.
-_TIE_TOLERANCE = 1e-3  # In logits, so that rounding cannot make a listed name lose to itself.
+_OCR_CREDIT = 1.5  # Bonus in logits for the character that OCR read, over similar ones.
+_GLYPH_MARGIN = 3.0  # How many logits a character may score below the best vocabulary name.
+_MIN_PRINT_HEIGHT = 0.2  # Minimum height of large text, as a fraction of the picture's height.
+_MIN_ELEVATION_DEG = 60.0  # Minimum camera elevation, seen from the object, for a top view.
+_MIN_LOGIT = 15.5  # A top view counts as recognised only if its best name scores at least this.
+_TIE_TOLERANCE = 1e-3  # In logits. Keeps rounding from ranking a vocabulary name below itself.
 _SHAPE_CATEGORIES = ("shape", "solid")  # Categories that fit any object with that outline.
 
 
@@ -62,22 +62,22 @@ class EntityReader:
         return Fraction(glyph) if _NUMBER.fullmatch(glyph) else None
 
     def glyph_lead(self, glyph: str, entity: Entity) -> float:
-        """By how many logits a character beats its look-alikes on the entity. -inf if absent."""
+        """The margin in logits of a character over similar ones, or -inf if it is not shown."""
         text = self._large_print(entity)
         if len(text) == 1 and glyph not in _look_alikes(text):
             return -inf  # OCR has ruled it out, so SigLIP2 need not run.
         return self._glyph_leads(entity).get(glyph, -inf)
 
     def share_read(self, name: str, entity: Entity) -> float:
-        """The share of the printed words that the name covers, or 0 if a word of it is missing."""
+        """The fraction of the printed words that are in the name. 0 unless all of it is printed."""
         wanted, printed = words_of(name), words_of(self.printed(entity))
         if not wanted or len("".join(printed)) < 2:
             return 0.0
-        # Small print and captions are often misread, but one word on a card hardly ever is.
+        # Tolerate OCR errors, except for a single word on a card, which is rarely misread.
         may_misread = not entity.is_flat or len(printed) > 1
         same = partial(self._is_same_word, may_misread=may_misread)
         wanted_text, text = "".join(wanted), "".join(printed)
-        # OCR joins and splits words. But between real words, any other difference is a real one.
+        # Ignore spacing, which OCR gets wrong. Allow other differences only for non-words.
         has_non_word = not all(map(self.is_word, wanted + printed))
         if wanted_text == text or (
             len(wanted) != len(printed) and has_non_word and same(wanted_text, text)
@@ -92,9 +92,9 @@ class EntityReader:
         return self.features.is_word(word) or self.features.is_word(word.removesuffix("s"))
 
     def shows_other_name(self, name: str, entity: Entity) -> bool:
-        """Whether a card's print shares only a part with the name, as two people's names may.
+        """Whether a card's text matches the name only in part, such as the same first name.
 
-        SigLIP2 reads print too, and would score such a card as a match.
+        SigLIP2 can read text too, and would wrongly score such a card as a match.
         """
         wanted, printed = words_of(name), words_of(self.printed(entity))
         shared = [
@@ -115,7 +115,7 @@ class EntityReader:
         return " ".join(map(correct, name.split()))
 
     def matches_from_above(self, name: str, entity: Entity, scene: Scene) -> bool:
-        """Whether the name scores well for the object's top view, and no listed name beats it."""
+        """Whether the name scores well for the top view, and no vocabulary name beats it."""
         if (
             not _is_seen_from_above(entity, scene)
             or self.vocabulary.category_of(name) in _SHAPE_CATEGORIES
@@ -127,7 +127,7 @@ class EntityReader:
         return logit >= max(best_logit - _TIE_TOLERANCE, _MIN_LOGIT)
 
     def is_something_else(self, name: str, entity: Entity, scene: Scene) -> bool:
-        """Whether the object's top view is recognised as a listed thing other than ``name``."""
+        """Whether the object's top view is recognised as a vocabulary name other than ``name``."""
         if not _is_seen_from_above(entity, scene):
             return False
         logit, best, best_logit = self.scorer.top_view_scores(name, self.vectors([entity])[0])
@@ -140,7 +140,7 @@ class EntityReader:
             return True
         shorter, longer = sorted((wanted, printed), key=len)
         if len(shorter) > 2 and shorter.isalpha() and longer == shorter + shorter[-1]:
-            return True  # The models take "coffe" for a word.
+            return True  # Accept a missing double letter, even if `is_word` accepts it ("coffe").
         if not _is_similar(wanted, printed):
             return False
         if wanted.translate(_LETTERS_TO_DIGITS) == printed.translate(_LETTERS_TO_DIGITS):
@@ -160,9 +160,9 @@ class EntityReader:
         return fold("".join(line.text for line in large)).replace(" ", "").strip(".,:'_")
 
     def _glyph_leads(self, entity: Entity) -> dict[str, float]:
-        """Each letter or number that the entity may show, with its lead over its look-alikes.
+        """Each letter or number that the entity may show, with its margin over similar characters.
 
-        OCR finds an O in a wheel and a 1 in a candle, so SigLIP2 has to confirm a lone character.
+        SigLIP2 must confirm a single character, because OCR reads a wheel as O and a candle as 1.
         """
         text = self._large_print(entity)
         if len(text) != 1:
@@ -180,7 +180,7 @@ class EntityReader:
             return {text: inf} if text.isalpha() and self.category(entity) == GLYPH else {}
         if max(scores.values()) < logits.max() - _GLYPH_MARGIN * (1 if entity.is_flat else 2):
             return {}
-        if text in scores and text != "0":  # OCR reads nearly every O as 0, so that is no evidence.
+        if text in scores and text != "0":  # No bonus for 0: OCR reads nearly every O as 0.
             scores[text] += _OCR_CREDIT
         return {
             glyph: logit - max((scores[other] for other in scores if other != glyph), default=-inf)
@@ -197,7 +197,7 @@ def _is_prefix(wanted: str, printed: str) -> bool:
 
 
 def _is_similar(wanted: str, printed: str) -> bool:
-    """Whether two words are equal but for a plural s, or for one letter in four."""
+    """Whether two words differ only by a plural s, or by one edit per four letters (max. 2)."""
     if wanted.removesuffix("s") == printed.removesuffix("s"):
         return True
     if any(character.isdigit() for character in wanted):

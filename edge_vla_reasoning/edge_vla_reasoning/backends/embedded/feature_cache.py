@@ -22,14 +22,14 @@ from edge_vla_reasoning.wordlists import REAL_WORDS
 
 _MAX_PICTURES = 1024
 _MAX_PHRASES = 1024
-_RIM_FRACTION = 0.022  # The card's border that may hold specks of table, relative to its side.
+_RIM_FRACTION = 0.022  # Width of the border that may show the table, over the card's side.
 _WHITE_PAPER = 250  # The level to which white paper is brightened, out of 255.
-_DIMMEST_WHITE = 100  # Darker paper is not taken for white.
+_DIMMEST_WHITE = 100  # Paper darker than this level is not treated as white.
 
 
 @dataclass(frozen=True, eq=False)
 class _Crop:
-    """An RGBA picture that comes without its entity. A flat one is treated as a card."""
+    """An RGBA picture that has no entity. If ``is_flat``, it is treated as a card."""
 
     picture: Picture
     is_flat: bool
@@ -48,7 +48,7 @@ class FeatureCache:
     """Loads SigLIP2 and OCR, and keeps their latest results, at about 4 kB each.
 
     The key is a digest of the picture's bytes, so one entity can never be mistaken for another.
-    Sensor noise causes no misses, since perception keeps a picture until the entity changes.
+    Noise causes no cache misses, since perception reuses a picture until the entity changes.
     """
 
     def __init__(self, settings: EmbeddedSettings) -> None:
@@ -69,7 +69,7 @@ class FeatureCache:
         self.scorer = NameScorer(self.vocabulary, phrase_vector, siglip.logit_scale)
 
     def is_word(self, word: str) -> bool:
-        """Whether this is a real word, and so no typo."""
+        """Whether this is a real word, and therefore not a typo."""
         return word in REAL_WORDS or self._siglip.is_word(word)
 
     def forget(self) -> None:

@@ -1,7 +1,7 @@
-"""Tells a thing that a name means from a look-alike: a duck from a goose, or MARIA from MARTA.
+"""Distinguishes a true match from a look-alike, such as a duck for "goose" or MARIA for "MARTA".
 
-Any model's best match for an absent thing is the most similar one that is present. So a match is
-a look-alike if its print is nearly the name, or if another name explains its picture better.
+If the named object is absent, a model picks the most similar one. A match therefore counts as
+a look-alike if its printed text differs slightly from the name, or if another name fits better.
 The margins were chosen on the tuning half of ``edge_vla_eval.studies.look_alikes``.
 """
 
@@ -19,11 +19,11 @@ from edge_vla_reasoning.grounding.recogniser import Matches
 from edge_vla_reasoning.spelling import fold, words_of
 from edge_vla_reasoning.wordlists import covers, is_broad, singulars
 
-# By how many logits another name may beat the user's. An unlisted name may be a rarer synonym.
+# How many logits another name may lead by. More for names outside the vocabulary (rare synonyms).
 _LISTED_MARGIN, _UNLISTED_MARGIN = 1.75, 3.0
-_UNRELATED_MARGIN = 6.0  # For an object, whose view from above often resembles something unrelated.
-_MAX_GLYPH_LAG = 4.0  # In logits. A character that trails by more is plainly another one.
-# Categories whose members can be mistaken for each other. No plain solid or print is one of them.
+_UNRELATED_MARGIN = 6.0  # For non-flat objects, whose top view often resembles something unrelated.
+_MAX_GLYPH_LAG = 4.0  # In logits. A character that scores further behind is not a look-alike.
+# Groups of categories that can be confused with each other, but not with plain solids or text.
 _FAMILIES = (("animal", "bird", "insect"), ("fruit", "vegetable"), ("plant", "flower"))
 _VAGUE_CATEGORIES = ("solid", "shape", "symbol", "person", GLYPH)
 
@@ -35,7 +35,7 @@ def check_names(
     scene: Scene,
     reader: EntityReader,
 ) -> Matches:
-    """Separate the look-alikes from a model's matches, and add any near-miss print of ``among``."""
+    """Separate look-alikes from ``found``, and add any of ``among`` with nearly matching text."""
     if wanted.only_form and not wanted.shows_symbol:
         return Matches(list(found))
     words, seen = words_to_read(wanted), {}
@@ -48,7 +48,7 @@ def check_names(
             seen[entity] = f"the {other}"
     if not seen:
         return Matches(list(found))
-    # Once a look-alike is found, keep only the matches that print or picture confirms.
+    # Once a look-alike is found, keep only matches that OCR or SigLIP2 confirms.
     certain_matches = [
         entity
         for entity in among
@@ -75,11 +75,11 @@ def _is_printed_on(wanted: Description, entity: Entity, reader: EntityReader) ->
 def _is_near_miss(
     words: list[str], entity: Entity, reader: EntityReader, *, is_match: bool
 ) -> bool:
-    """Whether the print is nearly the words. For a model's match, one similar word is enough."""
+    """Whether the printed text is nearly ``words``. If ``is_match``, one similar word suffices."""
     if _is_character(words):
         return -_MAX_GLYPH_LAG < reader.glyph_lead(words[0], entity) < 0
     printed, typed = words_of(reader.printed(entity)) if words else [], "".join(words)
-    # OCR joins and splits words, so each run of them is compared without its spaces.
+    # Compare each run of words without spaces, because OCR joins and splits words.
     pairs = [
         (typed, printed[start : start + count])
         for count in range(1, len(words) + 2)
@@ -93,7 +93,7 @@ def _is_near_miss(
         text = "".join(run)
         is_code = not (word + text).isalpha() and not (word + text).isdigit()
         max_edits = 1
-        if is_match:  # On a card with nothing but print, the model has only the spelling to go by.
+        if is_match:  # Allow more edits, most of all on text-only cards, matched by spelling.
             is_all_print = entity.is_flat and reader.category(entity) in PRINTED_CATEGORIES
             max_edits = len(word) // 2 if is_all_print else 1 + (len(word) > 5)
         is_legible = entity.is_flat or all(not w.isalpha() or reader.is_word(w) for w in run)
@@ -111,7 +111,7 @@ def _name_by_print(entity: Entity, reader: EntityReader) -> str:
 
 
 def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: EntityReader) -> str:
-    """The listed name that fits the picture clearly better than the user's does, or ""."""
+    """The vocabulary name that fits the picture clearly better than the user's name, or ""."""
     name = fold(reader.correct_spelling(without_form(wanted)))
     is_description = wanted.clues or (wanted.has_clause and not wanted.form)
     if not name or is_description or wanted.is_written or wanted.shows_symbol:
@@ -122,7 +122,7 @@ def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: Enti
     listed = next((each for each in singulars(name) if each in reader.vocabulary.names), "")
     if not listed and is_broad(name):
         return ""
-    noun = listed or name.split()[-1]  # In "old key", only the noun can name another thing.
+    noun = listed or name.split()[-1]  # For an unknown name ("old key"), use its last word.
     noun_category = next(
         filter(None, map(reader.vocabulary.category_of, sorted(singulars(noun)))), ""
     )
@@ -130,7 +130,7 @@ def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: Enti
         return ""
     family = next((each for each in _FAMILIES if noun_category in each), ())
     is_related = category == noun_category or category in family
-    # In "wooden box" or "gift box", the first word need not be what the box shows.
+    # Do not reject for an unrelated category: a "gift box" need not show a gift.
     if not is_related and (wanted.form or (category in (*_VAGUE_CATEGORIES, LOGO) and not family)):
         return ""
     if noun_category in _VAGUE_CATEGORIES and not (is_related and noun_category == "shape"):
@@ -150,7 +150,7 @@ def _better_name(wanted: Description, entity: Entity, scene: Scene, reader: Enti
 def _is_recognised(
     wanted: Description, entity: Entity, is_match: bool, reader: EntityReader
 ) -> bool:
-    """Whether the picture shows the name. A non-match needs it as its best listed name."""
+    """Whether the picture shows the name. Unless ``is_match``, it must be the top-scoring name."""
     name = reader.correct_spelling(without_form(wanted))
     if not name or wanted.is_written or wanted.shows_symbol:
         return False

@@ -1,7 +1,7 @@
 """Scores how well a name fits a picture, in a way that can be compared with a fixed threshold.
 
-SigLIP2's raw score cannot be: "goose" on a swan may score the same as "farm animal" on a cow. The
-vocabulary tells these apart. "Goose" is a listed name and "swan" beats it, whereas "farm animal" is
+Raw SigLIP2 scores are unsuitable: "goose" on a swan may equal "farm animal" on a cow. The
+vocabulary separates them: "goose" is *listed* in it and "swan" beats it, whereas "farm animal" is
 not listed and is closest in meaning to "cow".
 """
 
@@ -20,10 +20,10 @@ _SCORE_WEIGHT = 1.1
 _AGREEMENT_WEIGHT = 6.35
 _BEATEN_WEIGHT = 0.5
 _LOGO_HANDICAP = 2.7  # Offsets the higher score of any phrase that ends in "logo".
-# Adjustments in logits that were not fitted.
-_NOT_HOLLOW_HANDICAP = 4.0  # For a hollow entity, against names that are not containers.
-_VAGUENESS_CREDIT = 1.0  # A hint like "something to wear" scores less than the name "hat".
-_BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Every face fits "man in a hat" fairly well, hat or no hat.
+# Adjustments in logits that are not part of the regression.
+_NOT_HOLLOW_HANDICAP = 4.0  # Penalty on non-container names when the entity is hollow.
+_VAGUENESS_CREDIT = 1.0  # Bonus for hints: "something to wear" scores lower than "hat".
+_BEATEN_WEIGHT_FOR_PEOPLE = 1.0  # Extra penalty, since any face scores well for "man in a hat".
 
 
 class NameScorer:
@@ -57,9 +57,9 @@ class NameScorer:
         return best - self._scale * float(self._phrase_vector(name) @ picture)
 
     def top_view_scores(self, name: str, picture: Vectors) -> tuple[float, str, float]:
-        """In the top-view wording: the name's logit, and the best listed name with its logit.
+        """The name's logit, the best listed name and its logit, all with the `TOP_VIEW` prompt.
 
-        That wording raises every score for a picture from above, so only these are comparable.
+        That prompt raises every score for a top view, so do not compare these with other logits.
         """
         listed = self._top_views @ picture
         own = self._phrase_vector(TOP_VIEW.format(name)) @ picture
@@ -82,12 +82,11 @@ class NameScorer:
         return least
 
     def shortfall(self, name: str, picture: Vectors, *, is_hollow: bool = False) -> float:
-        """The shortfall of a name for a picture's embedding."""
         logits = self.listed_logits(picture, is_hollow=is_hollow)
         category = self._vocabulary.categories[int(logits.argmax())]
         if name == category:
             return 0.0
-        # SigLIP2 links a brand's mark with its products only in phrases that end in "logo".
+        # Append "logo", because SigLIP2 associates a logo with its products only in such phrases.
         is_logo = category == LOGO
         phrase = self._phrase_vector(f"{name} {LOGO}" if is_logo and LOGO not in name else name)
         score = self._scale * float(phrase @ picture)

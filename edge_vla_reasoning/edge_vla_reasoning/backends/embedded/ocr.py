@@ -13,29 +13,29 @@ from edge_vla_common.types.scene import Picture
 
 _SIDE_PX = 192
 _MIN_CONFIDENCE = 0.6
-_INK_CONTRAST = 0.3  # A pixel is ink if it has this share of the greatest contrast with the paper.
+_INK_CONTRAST = 0.3  # Ink threshold, as a fraction of the greatest contrast with the paper.
 
 
 @dataclass(frozen=True)
 class Line:
-    """A line of print, and its height as a share of the picture's."""
+    """A line of printed text, and its height as a fraction of the picture's height."""
 
     text: str
     height: float
 
 
 class TextReader:
-    """RapidOCR, given its models by path so that it never looks for them on the network."""
+    """Runs RapidOCR. Model paths are given explicitly, so that it never tries to download them."""
 
     def __init__(self) -> None:
-        # Switch off ONNX Runtime's telemetry. It reads this once, when RapidOCR imports it.
+        # Disable ONNX Runtime's telemetry. The variable is read once, when RapidOCR imports it.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         parameters: dict[str, object] = {
             "Global.log_level": "critical",
             "Global.text_score": _MIN_CONFIDENCE,
-            "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # More would compete with torch.
+            "EngineConfig.onnxruntime.intra_op_num_threads": 1,  # Leave the cores to PyTorch.
             "Det.limit_side_len": _SIDE_PX,
-            "Rec.rec_img_shape": [3, 48, 96],  # The least width. Longer lines widen it.
+            "Rec.rec_img_shape": [3, 48, 96],  # Channels, height, minimum width.
         }
         for part in ("Det", "Rec", "Cls"):
             found = sorted((Path(rapidocr.__file__).parent / "models").glob(f"*_{part.lower()}_*"))
@@ -47,13 +47,13 @@ class TextReader:
             parameters[f"{part}.model_path"] = str(found[-1])
         self._engine = rapidocr.RapidOCR(params=parameters)
         cv2.setNumThreads(1)  # The pictures are too small to gain from threads.
-        # Each model loads on first use. Trigger that now, so that no goal waits for it.
+        # Read a dummy image to load the models now, so that the first goal does not wait.
         page = np.full((_SIDE_PX, _SIDE_PX, 3), 255, np.uint8)
         page[50:150, 90:105] = 0
         self.read(page, is_card=True)
 
     def read(self, picture: Picture, *, is_card: bool) -> tuple[Line, ...]:
-        """The lines of an RGB picture, from the top."""
+        """The lines of text in an RGB picture, from top to bottom."""
         bgr = np.ascontiguousarray(picture[..., ::-1])
         result = self._engine(bgr, use_det=True, use_cls=False, use_rec=True)
         texts = getattr(result, "txts", None) or ()
@@ -63,11 +63,11 @@ class TextReader:
         )
         if not is_card or sum(len(line.text) for line in lines) > 2:
             return lines
-        # The detector was trained on lines. It misses a lone character, or turns it on its side.
+        # Retry short text without the line detector, which misses or rotates single characters.
         return self._read_ink(bgr) or lines
 
     def _read_ink(self, bgr: Picture) -> tuple[Line, ...]:
-        """Crop a card to its ink, and run only the recognition model on that."""
+        """Crop a card to its printed area, and read that as one line without text detection."""
         border = len(bgr) // 14
         inner = bgr[border:-border, border:-border].astype(np.float32)
         rim = np.concatenate([inner[0], inner[-1], inner[:, 0], inner[:, -1]])

@@ -22,7 +22,7 @@ class EmbeddedReasoner(SiglipReasoner):
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
         features, non_flat = self._features(), [each for each in scene.entities if not each.is_flat]
         with self._recogniser(scene, cancel, for_query=False) as recogniser:
-            # A goal may interrupt this, so what is quick and most often needed comes first.
+            # Run OCR and colours first: they are fast and often needed, and a goal may interrupt.
             for entity in scene.entities:
                 features.text_lines(entity, cancel)
                 features.colours(entity)

@@ -30,14 +30,14 @@ from edge_vla_reasoning.refusals import not_understood, unsupported
 from edge_vla_reasoning.spelling import words_of
 from edge_vla_reasoning.wordlists import is_broad, singulars
 
-# The least share of a card, and of any other entity, that must have the colour asked for.
+# The minimum fraction of a card, and of any other entity, that must have the requested colour.
 _MIN_CARD_COLOUR_SHARE = 0.1
 _MIN_COLOUR_SHARE = 0.25
-_RIVAL_COLOUR_RATIO = 0.5  # A match needs this much of the best match's share of the colour.
-_ONE_COLOUR_SHARE = 0.9  # With more of one colour, an entity is plain.
-_MAIN_COLOUR_SHARE = 0.6  # With more of one colour, an entity's label names it.
+_RIVAL_COLOUR_RATIO = 0.5  # Minimum colour fraction of a match, relative to the best match's.
+_ONE_COLOUR_SHARE = 0.9  # An entity is single-coloured if one colour covers this fraction.
+_MAIN_COLOUR_SHARE = 0.6  # A label includes a colour that covers at least this fraction.
 _BLANK_SPREAD = 22.0  # Largest standard deviation on a blank card, out of 255. Allows a shadow.
-_HINT_LENIENCY = 1.5  # Widens the absence margin for a hint, which always fits less than a name.
+_HINT_LENIENCY = 1.5  # Factor on the absence margin for hints, which score lower than names.
 _FORM_CREDIT = 2.0  # In logits, for an entity whose measured shape is the one named.
 _NAMELESS_CATEGORIES = ("solid", "shape", "symbol", GLYPH, LOGO)
 _LOOK_ALIKE_MARGIN = 2.5  # In logits. Characters that score closer than this are not told apart.
@@ -58,7 +58,7 @@ class EmbeddedRecogniser(Recogniser):
         if self._for_query and wanted.name == "letter":
             among = [entity for entity in among if reader.glyph(entity).isalpha()]
             wanted = replace(wanted, name="")
-        # In a printed name such as "Red Square" or "Route 66", no word is an attribute.
+        # Try the whole phrase as printed text first: on a "Red Square" card, red is no colour.
         has_attributes = wanted.name not in ("", wanted.text.lower())
         if has_attributes and len(words_of(wanted.text)) > 1 and not wanted.anchors:
             cards = (entity for entity in among if entity.is_flat)
@@ -125,7 +125,7 @@ class EmbeddedRecogniser(Recogniser):
         text = self._reader.printed(entity)
         if len(text) > 1:
             return text
-        # OCR finds an O in a wheel, so a lone character counts only if SigLIP2 sees it too.
+        # Require SigLIP2 to confirm a single character, because OCR reads a wheel as O.
         return self._reader.glyph(entity).upper() if self._reader.category(entity) != LOGO else ""
 
     def knows(self, noun: str) -> bool:
@@ -157,7 +157,7 @@ class EmbeddedRecogniser(Recogniser):
         return share if share >= (_MIN_CARD_COLOUR_SHARE if entity.is_flat else enough) else 0.0
 
     def _by_name(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> list[Entity]:
-        """Match the name by print, blankness or shape if it asks for that, or else by SigLIP2."""
+        """Match the name by text, blankness or shape where that applies, or else by SigLIP2."""
         if wanted.is_written:
             shares = {entity: self._reader.share_read(wanted.name, entity) for entity in among}
             among = [entity for entity in among if shares[entity]]
@@ -176,18 +176,18 @@ class EmbeddedRecogniser(Recogniser):
                 solids = [
                     entity for entity in solids if solid_of(without_support[entity]) == "box"
                 ] or solids
-            if not wanted.name.startswith("container"):  # A cup is a container, but not "the bin".
+            if not wanted.name.startswith("container"):  # Prefer non-cups for "the bin".
                 solids = [entity for entity in solids if not has_cup_shape(entity)] or solids
             if solids:
                 return solids
-            # Depth may show too little of the shape. But another regular solid is never a cube.
+            # Fall back to SigLIP2, as depth may be poor. For "cube", omit other known shapes.
             among = [e for e in among if solid_of(e) in ("", "container") or wanted.form != "cube"]
         if not among:
             return []
         return self._by_score(wanted, among) or self._by_top_view(wanted, among, scene)
 
     def _may_be_can(self, entity: Entity, scene: Scene) -> bool:
-        """Whether it is a cylinder, unless both its rim and its appearance say otherwise."""
+        """Whether the entity is a cylinder, unless both its rim and its picture rule out a can."""
         return fits_form(entity, "can") and not (
             has_rounded_rim(entity) and self._reader.is_something_else("can", entity, scene)
         )
@@ -195,7 +195,7 @@ class EmbeddedRecogniser(Recogniser):
     def _by_top_view(
         self, wanted: Description, among: Sequence[Entity], scene: Scene
     ) -> list[Entity]:
-        # A name that is also a colour, such as "orange", would fit any object of that colour.
+        # Skip names that are also colours: "orange" would match any object of that colour.
         if wanted.only_form or wanted.has_clause or self._interpreter.look_up(wanted.name).colour:
             return []
         name = self._reader.correct_spelling(wanted.name)
@@ -216,7 +216,7 @@ class EmbeddedRecogniser(Recogniser):
         is_simple_name = len(wanted.name.split()) == 1 or wanted.name in reader.vocabulary.names
         if not (found and is_simple_name):
             return found
-        # Of two dogs, one always scores better for "dog". Both must match, so that the robot asks.
+        # Also keep entities recognised as the same kind, so that two dogs lead to a question.
         same_names = {wanted.name, *map(reader.listed_name, found)}
         return [
             entity
@@ -234,7 +234,7 @@ class EmbeddedRecogniser(Recogniser):
         """The name's shortfall for each entity, adjusted for its shape and its print."""
         reader = self._reader
         name = reader.correct_spelling(wanted.name)
-        # On a "tea box", the picture or the print says "tea" and the shape says "box".
+        # For "tea box", also score "tea" alone, since the shape accounts for "box".
         contents = " ".join(w for w in name.split() if w != wanted.form).removeprefix("of ")
         # With one candidate, scoring can stop at the first wording that is within the margins.
         margin = min(self._settings.ambiguity_margin, self._settings.absence_margin)
@@ -266,7 +266,7 @@ class EmbeddedRecogniser(Recogniser):
         return shortfalls
 
     def _is_only_mentioned(self, wanted: Description, entity: Entity) -> bool:
-        """Whether the entity is named within a hint: a rabbit is not "what a rabbit eats".
+        """Whether the hint merely mentions the entity, as "what a rabbit eats" mentions a rabbit.
 
         Drinks are exempt, since a drink is pictured as the cup or glass that holds it.
         """
@@ -277,7 +277,7 @@ class EmbeddedRecogniser(Recogniser):
 
 
 def _needs_every_match(wanted: Description) -> bool:
-    """Whether the words go on to choose among the matches, or mean all of them."""
+    """Whether the description selects among the matches, or refers to all of them."""
     return bool(wanted.rankings or wanted.anchors or wanted.several)
 
 

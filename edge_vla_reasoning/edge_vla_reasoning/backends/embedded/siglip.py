@@ -28,14 +28,14 @@ from edge_vla_reasoning.backends.profile import EmbeddedSettings
 Vectors: TypeAlias = NDArray[np.float32]
 """One embedding, or one in each row."""
 
-_MAX_USEFUL_THREADS = 8  # One picture is too little work for more.
+_MAX_USEFUL_THREADS = 8  # Encoding one picture does not gain from more threads.
 
 
 class _Weights:
     """Builds layers from the checkpoint's tensors that have a common name prefix."""
 
     def __init__(self, path: Path, prefix: str, backend: Backend, *, exact: bool = True) -> None:
-        # Pages stay resident until their mapping is closed, so each part maps the file separately.
+        # Map the file per part, so that a part's pages are freed once its layers are built.
         self._file: Any = safe_open(path, "pt")
         self._prefix, self._backend, self._exact = prefix, backend, exact
 
@@ -103,7 +103,7 @@ class _Tower:
 
 
 class _TokenTable:
-    """The token embeddings, which are half of the weights, read from the file row by row.
+    """Reads token embeddings from the file on demand, since they are half of the weights.
 
     A phrase needs only a few rows. With a memory map, each new word would add to resident memory.
     """
@@ -140,7 +140,7 @@ class _TextTower(_Tower):
 
 
 class _VisionTower(_Tower):
-    _EXACT_BLOCKS = 1  # Blank patches are identical in the first block, so their errors add up.
+    _EXACT_BLOCKS = 1  # Quantisation errors add up over blank patches, which are equal here.
 
     def __init__(self, path: Path, config: dict[str, int], backend: Backend) -> None:
         super().__init__(path, "vision_model.", config, backend)

@@ -19,14 +19,14 @@ from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors
 from edge_vla_reasoning.backends.profile import EmbeddedSettings
 from edge_vla_reasoning.backends.weights import find_weights
 
-# Two of the categories in vocabulary.txt: brand marks, and single letters or digits.
+# Two of the categories in vocabulary.txt: brand logos, and single letters or digits.
 LOGO = "logo"
 GLYPH = "glyph"
 
 TOP_VIEW = "{}, top view"
-"""The wording for an object seen from straight above, which SigLIP2 often fails to name plainly."""
+"""The prompt for objects seen from above, which SigLIP2 often fails to match by name alone."""
 
-# These appear only as print, and have no top view.
+# Categories that appear only as printed images, and so have no top view.
 PRINTED_CATEGORIES = (LOGO, GLYPH, "symbol", "person")
 _NAMES_FILE = Path(__file__).with_name("vocabulary.txt")
 _SHIPPED_VECTORS = Path(__file__).with_name("vocabulary.npz")
@@ -82,7 +82,7 @@ def _load_vectors(encode: Encode, phrases: Sequence[str]) -> dict[str, Vectors]:
         if all(phrase in stored for phrase in phrases):
             return stored
     vectors = _encode_missing(encode, phrases, stored)
-    with contextlib.suppress(OSError):  # With no cache, the next start is slow too.
+    with contextlib.suppress(OSError):  # A failed write only makes the next start slow.
         _write_vectors(cached, phrases, vectors)
     return dict(zip(phrases, vectors, strict=True))
 

@@ -1,4 +1,4 @@
-"""Refuses a name with a word that says nothing about the matched entity, and so was not understood.
+"""Refuses a name if one of its words is unrelated to the matched entity, and so not understood.
 
 SigLIP2 scores "the owl yonder" like "the owl", so a good match does not confirm every word. A real
 adjective before the noun, as in "the old key", is accepted even if the picture does not confirm it.
@@ -12,7 +12,7 @@ from edge_vla_reasoning.refusals import unreadable
 
 # A doubtful word is accepted if it lowers the name's shortfall by this many logits,
 _MIN_GAIN_LOGITS = 1.5
-# or if its own shortfall is at most this. Non-words fit anything fairly well, so they need less.
+# or if its own shortfall is at most this. Non-words fit anything, so their limit is stricter.
 _MAX_WORD_SHORTFALL = 3.0
 _MAX_NON_WORD_SHORTFALL = -2.0
 
@@ -24,7 +24,7 @@ def refuse_unexplained_words(
     interpreter: Interpreter,
     may_hold_verb: bool,
 ) -> None:
-    """Raise ``NOT_UNDERSTOOD`` for a non-word, or a word after the noun, that adds nothing.
+    """Raise ``NOT_UNDERSTOOD`` for a non-word, or a word after the noun, that does not fit.
 
     With ``may_hold_verb``, the command had no known verb, so an unknown first word is refused too.
     """

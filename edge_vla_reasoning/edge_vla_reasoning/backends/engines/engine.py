@@ -1,4 +1,4 @@
-"""The `Engine` protocol, for whatever runs a generative model, with its requests and replies."""
+"""The `Engine` protocol for running a generative model, and its request and reply types."""
 
 import base64
 import io
@@ -19,7 +19,7 @@ POLL_S = 0.02
 """How often a waiting engine checks for cancellation. A reply ends the wait at once."""
 
 THINKING_TOKENS = 4096
-"""The length allowed for a reply once the model has run out of tokens while reasoning."""
+"""The token limit for a retry, after a reply was cut off during the model's reasoning."""
 
 _REASONING_TAG = r"think|thinking|thought|reasoning"
 _REASONING_START = re.compile(rf"\s*[<\[\u25c1](?:{_REASONING_TAG})[>\]\u25b7]", re.IGNORECASE)
@@ -73,7 +73,7 @@ def picture_url(picture: Picture) -> str:
 
 
 def as_prompt_text(words: str) -> str:
-    """The words on one line, with anything like a chat template's control token broken up."""
+    """The text on one line, with "<|" split so that it cannot form a chat control token."""
     return " ".join(words.split()).replace("<|", "< |")
 
 
@@ -83,7 +83,7 @@ def one_line(text: str, limit: int) -> str:
 
 
 class UnusableReplyError(Exception):
-    """A faulty reply, after which the model may be asked again. A message is like "it is empty"."""
+    """The reply is faulty, and may be retried. The message is a clause, such as "it is empty"."""
 
 
 class RefusedRequestError(EdgeVlaError):
@@ -105,7 +105,7 @@ class Completion:
 
     @property
     def final_text(self) -> str:
-        """The text after any reasoning. The opening tag may be missing: a prompt can hold it."""
+        """The text after the reasoning's closing tag. The opening tag may be in the prompt."""
         return _REASONING_END.split(self.text)[-1].strip()
 
     @property
@@ -121,7 +121,7 @@ class Completion:
         return self.ends_in_reasoning or (self.cut_off and is_prose)
 
     def answer(self) -> str:
-        """`final_text`, or `UnusableReplyError` if it is unfinished and so may be a first guess."""
+        """Return `final_text`. Raise `UnusableReplyError` if the reply is unfinished."""
         if self.may_end_in_reasoning:
             ending = "was cut off at the limit of tokens" if self.cut_off else "ends"
             raise UnusableReplyError(f"it {ending} while the model was still reasoning")
@@ -173,13 +173,13 @@ class Engine(Protocol):
         """The reply, or ``MODEL_UNAVAILABLE``, ``BAD_MODEL_REPLY`` or the deadline's error."""
 
     def close(self) -> None:
-        """Release the model or the connection."""
+        """Unload the model or close the connection."""
 
 
 def with_room_to_think(
     first: Completion, engine: Engine, request: Request, deadline: Deadline
 ) -> Completion:
-    """The reply to a request: ``first``, or a longer one if that was cut off while reasoning."""
+    """Return ``first``, or retry with more tokens if it was cut off during reasoning."""
     if first.cut_off and first.may_end_in_reasoning and request.max_new_tokens < THINKING_TOKENS:
         with suppress(RefusedRequestError):  # The server's context may be too short.
             return engine.complete(replace(request, max_new_tokens=THINKING_TOKENS), deadline)

@@ -111,7 +111,7 @@ class HttpEngine:
         return self._call("chat/completions", body, deadline)
 
     def offered_models(self, deadline: Deadline) -> list[str]:
-        """The names that the server lists, or none if it has no such list."""
+        """The model names that the server lists. Empty if it provides no list."""
         try:
             listing = json.loads(self._call("models", None, deadline)[1])
             return [str(model["id"]) for model in listing["data"]]
@@ -234,13 +234,13 @@ def request_body(dialect: Dialect, model_name: str, request: Request) -> dict[st
 def _constraint(dialect: Dialect, schema: dict[str, Any]) -> dict[str, Any]:
     """The fields that ask this kind of server to constrain decoding to a schema."""
     if dialect is Dialect.TRTLLM_SERVE:
-        # Given OpenAI's format, this server takes the wrapper for the schema, and enforces nothing.
+        # This server would treat OpenAI's wrapper object as the schema, and enforce nothing.
         return {"response_format": {"type": "json", "schema": schema}}
     if dialect is Dialect.EDGELLM:
         # Sent as text, because Edge-LLM sorts an object's keys, and their order matters.
         return {"guided_decoding": {"json_schema": json.dumps(schema)}}
     if dialect is Dialect.OPENAI:
-        # Hosted services differ in the schemas that they take, if any.
+        # Ask only for JSON, because hosted services differ in their support for schemas.
         return {"response_format": {"type": "json_object"}}
     wrapper = {"name": "reply", "schema": schema}
     return {"response_format": {"type": "json_schema", "json_schema": wrapper}}

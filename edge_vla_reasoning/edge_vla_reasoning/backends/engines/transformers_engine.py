@@ -27,7 +27,7 @@ class TransformersEngine:
         on_gpu = torch.cuda.is_available()
         with reporting_failures(f"Loading {folder} with transformers"):
             self._processor = AutoProcessor.from_pretrained(folder, local_files_only=True)
-            # Pictures are already at the profile's size. Tiling would multiply their tokens.
+            # Disable tiling, which would multiply the tokens. Pictures are already resized.
             if hasattr(self._processor.image_processor, "do_image_splitting"):
                 self._processor.image_processor.do_image_splitting = False
             self._model = AutoModelForImageTextToText.from_pretrained(
@@ -36,7 +36,7 @@ class TransformersEngine:
 
     def complete(self, request: Request, deadline: Deadline) -> Completion:
         deadline.check()
-        # Check the deadline before each layer, since one forward pass can take a CPU a minute.
+        # Check the deadline before each layer, since a forward pass can take a minute on a CPU.
         with reporting_failures("Generating with transformers"), ExitStack() as hooks:
             for stack in self._model.modules():
                 for layer in stack if isinstance(stack, torch.nn.ModuleList) else ():

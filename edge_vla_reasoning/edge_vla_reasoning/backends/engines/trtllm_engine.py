@@ -21,20 +21,20 @@ from edge_vla_reasoning.backends.engines.engine import (
     reporting_failures,
 )
 
-# A KV cache for one request at a time. The default would take most of the GPU's memory.
+# Size the KV cache for one request. The default would take most of the GPU's memory.
 _CACHE_TOKENS = 16384
 
 
 class TrtllmEngine:
-    """An `Engine` that constrains decoding to the request's schema, in releases that can."""
+    """An `Engine` with constrained decoding, if the TensorRT-LLM version supports it."""
 
-    # Before TensorRT-LLM's PR 12284 added this property to every vision model, guided decoding
-    # crashed them at start-up. There, only the prompt keeps replies in format.
+    # Vision models without this property (added in TensorRT-LLM PR 12284) crash at start-up with
+    # guided decoding. In those versions, only the prompt asks for the reply's format.
     enforces_schema = hasattr(Qwen2VLModelBase, "vocab_size_padded")
 
     def __init__(self, folder: Path) -> None:
         with reporting_failures(f"Loading {folder} with TensorRT-LLM"):
-            # TensorRT-LLM's input loader would reload this for each request, and run its code.
+            # Load once. TensorRT-LLM's input loader reloads per request, and runs remote code.
             self._processor = AutoProcessor.from_pretrained(
                 folder, local_files_only=True, trust_remote_code=False
             )
@@ -77,7 +77,7 @@ class TrtllmEngine:
 
 
 def _wait_for(generation: Any, deadline: Deadline) -> Any:
-    """Wait on another thread, since some releases ignore the timeout of ``result``."""
+    """Wait on another thread, since some TensorRT-LLM versions ignore ``result``'s timeout."""
     outcome: Future[Any] = Future()
 
     def collect() -> None:

@@ -1,7 +1,7 @@
 """Checks a generative model's choice for look-alikes on a robot that has no SigLIP2.
 
 A model tends to find whatever it is asked for. So it names and reads the chosen entity's picture
-without the user's words. Code compares the print, and the model judges only a name that differs.
+without the user's words. Text is compared directly. The model judges only names that differ.
 """
 
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class BlindCheck:
         return Matches([each for each in chosen if each not in seen], look_alikes=seen)
 
     def _other_name(self, wanted: Description, entity: Entity) -> str | None:
-        """What the entity is or says instead. It is "" for a match, and None if unknown."""
+        """The entity's actual name or text if it differs, "" for a match, or None if unknown."""
         if not (reply := self._ask(_NAMING, _NAMING_SCHEMA, entity)):
             return None
         name = one_line(reply["name"], _MAX_NAME_CHARACTERS)
@@ -70,7 +70,7 @@ class BlindCheck:
         if not (plain_name := " ".join(words_of(name))):
             return None
         if not needs_print:
-            # A longer name goes to the model, since a hot dog is no dog.
+            # Skip the model only if the word counts are equal: "hot dog" must not match "dog".
             if covers(wanted.name, plain_name) and plain_name.count(" ") == wanted.name.count(" "):
                 return ""
             seen = f"{name}, labelled {text}" if printed else name
@@ -100,7 +100,7 @@ class BlindCheck:
 
 
 def _is_printed(wanted: Description, words: list[str], printed: list[str]) -> bool:
-    """Whether the print has all the words, or else any letter or number that would do."""
+    """Whether all of ``words`` are printed. With no words, whether a suitable symbol is."""
     if not words:
         has_letter = any(each in printed for each in wanted.letter)
         return has_letter or (wanted.is_number and any(map(str.isdecimal, printed)))
@@ -115,7 +115,7 @@ def _is_same(word: str, other: str) -> bool:
 
 
 def _is_near_miss(words: list[str], printed: list[str]) -> bool:
-    """Whether a word that is not printed is a letter or two away from one that is."""
+    """Whether a requested word is missing, but differs from a printed one by one or two edits."""
     unread = [word for word in words if not any(_is_same(word, other) for other in printed)]
     pairs = [(word, other) for word in unread for other in printed if other not in words]
     return any(

@@ -86,7 +86,7 @@ def _bad_reply(lead: str, problem: str, completion: Completion) -> EdgeVlaError:
 
 @dataclass(frozen=True)
 class ModelSession:
-    """Asks a model about one scene. ``replies`` collects all that it wrote, for the records."""
+    """Asks a model about one scene. ``replies`` collects its raw replies, for recording."""
 
     engine: Engine
     vision: Vision
@@ -117,7 +117,7 @@ class ModelSession:
         min_tokens: int = 0,
         failure: str = "The model's reply was unusable",
     ) -> _Parsed:
-        """What ``read`` makes of the answer. If it raises `UnusableReplyError`, ask again.
+        """Ask the model and parse its answer with ``read``. Retry on `UnusableReplyError`.
 
         ``question`` builds the request's text from the last reply's fault ("" at first). The
         reply may have ``min_tokens``, even if the settings allow fewer. ``failure`` starts the

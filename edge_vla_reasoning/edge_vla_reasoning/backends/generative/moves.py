@@ -1,6 +1,6 @@
 """Checks that a model's reply covers the whole instruction, and no more than that.
 
-Qwen often replies with bare labelled detections. Those are given their roles here.
+Qwen often replies with only labelled detections. This module assigns them as object or target.
 """
 
 import re
@@ -20,7 +20,7 @@ _ROLE_LABELS = ("object", "target")
 
 @dataclass(frozen=True)
 class ExpectedMove:
-    """What one command asks for, by its first reading.
+    """What one command asks for, according to its first reading (possible parse).
 
     If there are other readings, ``is_certain`` is false, and the relation is None unless all agree.
     """
@@ -33,12 +33,12 @@ class ExpectedMove:
 
     @property
     def several(self) -> bool:
-        """Whether more than one thing may be moved."""
+        """Whether more than one object may be moved."""
         return self.thing.several or self.thing.may_be_plural
 
     @property
     def by_appearance(self) -> bool:
-        """Whether only appearance identifies the thing, with no position, rank or free choice."""
+        """Whether only appearance identifies the object, with no position, rank or free choice."""
         thing = self.thing
         by_position = thing.rankings or thing.ordinal or thing.anchors
         return self.is_certain and not (by_position or thing.excluded or thing.any_will_do)
@@ -81,7 +81,7 @@ class Expectations:
         return bool(moves) and one_per_step and all(m.relation or not m.target for m in moves)
 
     def set_moved_by(self, steps: Sequence[Step]) -> Command | None:
-        """The command for which the steps take an open set of things to one target, if they do."""
+        """A command for the whole set, if the steps move a set of unstated size to one target."""
         (relation, _), *others = {(step.relation, step.target_id) for step in steps}
         if others or relation is None or len(self.moves) > 1:
             return None
@@ -90,7 +90,7 @@ class Expectations:
             is_set = thing.several or (thing.may_be_plural and len(steps) > 1)
             is_narrowed = any(each.name == thing.text for each in self.clarifications)
             is_open = is_set and move.is_certain and not (thing.count or is_narrowed)
-        else:  # The model's name for a member is all that is known of the set.
+        else:  # Nothing was parsed, so describe the set by the model's name for its first member.
             thing = Description(text=steps[0].object_name, name=steps[0].object_name.lower())
             is_open = self.hints.asks_for_all
         target, placement = Description(text=steps[0].target_name), cast(Placement, relation.value)
@@ -106,7 +106,7 @@ def _expected_move(command: Command) -> ExpectedMove:
 
 
 class VerdictError(Exception):
-    """The model found a thing absent or ambiguous, or the task unsupported, so there is no plan."""
+    """The model reported an absent or ambiguous entity, or an unsupported task."""
 
     def __init__(self, verdict: Verdict, name: str, candidates: Sequence[Mention] = ()) -> None:
         super().__init__(verdict.value, name)
@@ -143,7 +143,7 @@ def check_moves(moves: Sequence[Move], expected: Sequence[ExpectedMove]) -> list
         raise UnusableReplyError(f"it has more than the {len(expected)} steps asked for")
     if len(moves) < len(expected):
         raise UnusableReplyError(f"it has {len(moves)} of the {len(expected)} steps asked for")
-    # If sets make the moves outnumber several commands, it is not known which serves which.
+    # With several commands and extra moves, the moves cannot be assigned to commands.
     command_per_move = cycle(expected) if len(expected) in (1, len(moves)) else repeat(None)
     checked = [
         _check(move, command) for move, command in zip(moves, command_per_move, strict=False)
@@ -163,7 +163,7 @@ def _only_lifts(move: Move, following: Move | None) -> bool:
 
 
 def _single_move(moves: list[CheckedMove], command: ExpectedMove) -> list[CheckedMove]:
-    """The move for a command about one thing. If the moves differ, the command is ambiguous."""
+    """The move for a command about one object. If the moves differ, the command is ambiguous."""
     if len({move.thing for move in moves}) > 1:
         raise VerdictError(Verdict.AMBIGUOUS, command.thing.text, [move.thing for move in moves])
     targets = {move.target for move in moves if move.target}
@@ -213,7 +213,7 @@ def _from_detections(found: list[Mention], expected: Sequence[ExpectedMove]) -> 
         object_name, target_name = command.thing.text, command.target.text
         roles = [_role_of_label(each.name, object_name, target_name) for each in found]
         if len(found) == 2 and 0 in roles and (any(roles) or _have_different_labels(*found)):
-            # If one label's role is unclear, the other decides. If both are, the object is first.
+            # Infer an unclear role from the other. If both are unclear, the object comes first.
             first = roles[0] or -roles[1] or 1
             roles = [first, -first]
         if 0 in roles:

@@ -76,9 +76,9 @@ def expectations_for(instruction: str, task: TaskSpec, state: DialogueState) -> 
 
 
 def needs_task_planner(task: TaskSpec) -> bool:
-    """Whether a task needs steps that a reply cannot express, or that take planning."""
+    """Whether the task is too complex for the model's reply, and needs the task planner."""
     commands = task.commands
-    # Accounting for the rest of a set takes knowing which words and steps belong to it.
+    # A set in a compound instruction needs the task planner, to check for missed members.
     has_set = any(each.task is Task.PLACE and each.things[0].several for each in commands)
     is_compound = sum(len(each.readings) for each in commands) > 1
     return (has_set and is_compound) or any(map(_takes_planning, commands))
@@ -112,7 +112,7 @@ class ModelPointer:
         self._visible = visible_entities(session.scene)
 
     def steps(self) -> tuple[Step, ...]:
-        """The steps, or an `EdgeVlaError` with a question, a refusal or the model's fault."""
+        """Return the steps. A question, a refusal or a model error is raised as `EdgeVlaError`."""
         moves, asks_for_all = self._expected.moves, self._expected.hints.asks_for_all
         only = moves[0] if len(moves) == 1 else None
         count = only.thing.count if only else 0
@@ -171,7 +171,7 @@ class ModelPointer:
         return session.ask(rules, shown, question, reply_schema, read, failure=failure)
 
     def _with_further_matches(self, steps: list[Step], count: int) -> list[Step]:
-        """Ask again without the entities found so far, since models tend to give one of many."""
+        """Ask again without the entities found so far, since models tend to list only one match."""
         while not count or len(steps) < count:
             found_ids, targets = {s.object_id for s in steps}, {s.target_id for s in steps}
             rest = tuple(each for each in self._visible if each.id not in found_ids)
@@ -272,7 +272,7 @@ class ModelPointer:
         return hit if found[0] is hit.entity else Hit(found[0], found[0].pixel)
 
     def _description_if_user_said(self, mention: Mention) -> Description | None:
-        """The model's name for a thing, if it is in the user's own words."""
+        """A description made from the model's name for an entity, if the instruction has it."""
         name = " ".join(words_of(mention.name)).removeprefix("the ")
         is_echo = f" {name} " in f" {' '.join(words_of(self._expected.instruction))} "
         return Description(text=mention.name.removeprefix("the "), name=name) if is_echo else None
@@ -294,7 +294,7 @@ class ModelPointer:
         return Hit(checked.entities[0], checked.entities[0].pixel)
 
     def _error_for(self, verdict: VerdictError) -> EdgeVlaError:
-        """The refusal or the question that tells the user of a verdict."""
+        """Convert the model's verdict to a refusal or a question for the user."""
         if verdict.verdict is Verdict.UNSUPPORTED:
             return unsupported(
                 "That asks for nothing that the arm can do. It can pick a thing up, point at it, "
@@ -308,7 +308,7 @@ class ModelPointer:
         for mention in verdict.candidates:
             with suppress(_MissError, UnusableReplyError):  # The question then omits this option.
                 candidates.append(self._locate(mention, []).entity)
-        # Ask in the user's words: those that have most in common with the model's.
+        # Word the question with the user's phrase that shares most words with the model's name.
         words = set(name.lower().split())
         shared = {each: len(words & set(each.lower().split())) for each in self._expected.names}
         name = max(shared, key=shared.__getitem__, default="object")

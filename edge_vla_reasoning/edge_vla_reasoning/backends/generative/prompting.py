@@ -57,7 +57,7 @@ class Prompts:
         return self._rules(self._fill("numbered", count=count), "number", "N", relation)
 
     def question(self, instruction: str, answer: str = "", problem: str = "") -> str:
-        """The user message: manual passages, the instruction, any answer, and any earlier fault."""
+        """The user message: manual passages, the instruction, any answer, and any retry reason."""
         found = self._manual.search(instruction, _MAX_PASSAGES, or_last_read=True)
         passages = (": ".join(filter(None, (each.heading, each.text))) for each in found)
         lines = [self._fill("manual", passage=as_prompt_text(each)) for each in passages]

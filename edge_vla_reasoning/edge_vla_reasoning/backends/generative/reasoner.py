@@ -54,7 +54,7 @@ class GenerativeReasoner(SiglipReasoner):
         self._settings, self._prompts = settings, prompts
 
     def prepare(self, scene: Scene, cancel: CancelToken) -> None:
-        """The model can do nothing in advance, since it reads the image with the instruction."""
+        """Only note the cards. The model needs the instruction before it can process the image."""
         self._note_cards(scene)
 
     def consult(self, message: Consultation, cancel: CancelToken) -> str:
@@ -68,7 +68,7 @@ class GenerativeReasoner(SiglipReasoner):
     def _recogniser(
         self, scene: Scene, cancel: CancelToken, *, for_query: bool
     ) -> Iterator[GenerativeRecogniser]:
-        """Open the goal's session. An error that leaves it gets the model's replies attached."""
+        """Open the goal's session. Attach the model's replies to any `EdgeVlaError` raised."""
         if for_query:
             cancel.raise_if_cancelled()
             self._note_cards(scene)
@@ -124,7 +124,7 @@ class GenerativeReasoner(SiglipReasoner):
         return self._point(expected, planner)
 
     def _point(self, expected: Expectations, planner: TaskPlanner) -> tuple[Step, ...]:
-        """The steps that the model points out. After a set, the planner accounts for the rest."""
+        """The steps that the model points out. For a set, the task planner checks for the rest."""
         steps = ModelPointer(
             self._session, self._current_recogniser, self._prompts, expected
         ).steps()

@@ -30,7 +30,7 @@ _MAX_ANSWER_CHARACTERS = 600
 
 
 class GenerativeRecogniser(Recogniser):
-    """Serves one goal. For an instruction, plain colours and shapes are measured, not asked."""
+    """Serves one goal. In instructions, plain colours and shapes are measured without the model."""
 
     def __init__(self, session: ModelSession, check: NameCheck, *, for_query: bool) -> None:
         self._session, self._check_names, self._for_query = session, check, for_query
@@ -42,7 +42,7 @@ class GenerativeRecogniser(Recogniser):
     def match(self, wanted: Description, among: Sequence[Entity], scene: Scene) -> Matches:
         if is_measurable(wanted) and not self._for_query:
             return super().match(wanted, among, scene)
-        # "The largest" card may mean its number. Only the model reads print, so it ranks too.
+        # Let the model rank if "largest" may mean a printed number, which only it can read.
         by_amount = any(ranking.order in ("least", "most") for ranking in wanted.rankings)
         by_value = by_amount and not wanted.name and all(each.is_flat for each in among)
         by_print = wanted.shows_symbol or wanted.is_written or by_value

@@ -7,13 +7,13 @@ from edge_vla_reasoning.backends.generative.reply import Verdict
 
 
 def pointing_schema(*, relation: bool = True) -> dict[str, Any]:
-    """The schema of steps that locate things by points. ``relation`` adds that key to a PLACE."""
+    """The schema of steps that locate entities by points. ``relation`` adds that key to PLACE."""
     point = {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
     return _schema("px", point, relation)
 
 
 def numbered_schema(count: int, *, relation: bool = True) -> dict[str, Any]:
-    """The schema of steps that locate things by tags, numbered from 1 to ``count``."""
+    """The schema of steps that locate entities by tags, numbered from 1 to ``count``."""
     return _schema("number", {"type": "integer", "enum": list(range(1, count + 1))}, relation)
 
 
@@ -33,7 +33,7 @@ def choice(*values: str) -> dict[str, Any]:
 
 
 def _schema(key: str, place: dict[str, Any], relation: bool) -> dict[str, Any]:
-    # A name precedes its place, so that the model says what it looks for before it points.
+    # Put the name before the location, so that the model says what it seeks before it points.
     name = {"type": "string"}
     thing = {"object": name, f"object_{key}": place}
     relation_property = (

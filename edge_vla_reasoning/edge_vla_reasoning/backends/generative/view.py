@@ -16,7 +16,7 @@ from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.profile import Coordinates, Vision
 
 _TAG_COLOR = (255, 230, 0)
-_TAG_ROWS_PER_DOT = 160  # The tags' font grows by one pixel per dot for this many image rows.
+_TAG_ROWS_PER_DOT = 160  # Each dot of the tag font is (image height / this) pixels wide.
 _ERASE_MARGIN_PX = 3
 # A 3 x 5 bitmap font, row by row. Ubuntu 22.04 has Pillow 9, whose default font does not scale.
 _DIGITS = (
@@ -32,7 +32,7 @@ _DIGITS = (
     0b111_101_111_001_111,
 )
 _MIN_BOX_IOU = 0.5  # A box with this IoU with an entity's bounding box selects that entity.
-_MIN_DISTANCE_RATIO = 2.0  # A point on the table must be this much nearer one entity than others.
+_MIN_DISTANCE_RATIO = 2.0  # A point that misses must be this many times nearer to one entity.
 _EDGE_PX = 3  # A point closer than this to a mask's edge is replaced by the entity's own pixel.
 
 
@@ -169,7 +169,7 @@ def _at_point(
     if distances[nearest] == 0:
         return nearest
     for entity in entities:
-        # A container's floor may not be part of its mask.
+        # Accept a point inside a container's rim, since its mask may omit its floor.
         if entity.is_hollow and _opening(scene, entity).contains(Point(point)):
             return entity
     range_m = np.linalg.norm(nearest.center_m - scene.camera.optical_to_base[:3, 3])
@@ -204,7 +204,7 @@ def _overlap(entity: Entity, box: FloatArray) -> float:
 
 
 def _is_rival(other: Entity, entity: Entity, box: FloatArray) -> bool:
-    """Whether the box also holds ``other``, which is neither on nor under the chosen entity."""
+    """Whether the box also contains ``other``, which is neither on nor under ``entity``."""
     related = other is entity or other.id == entity.support_id or other.support_id == entity.id
     return not related and bool(((box[0] <= other.pixel) & (other.pixel <= box[1])).all())
 

@@ -53,7 +53,7 @@ def read_arrangement(clause: Sequence[Token], read_chain: ChainReader) -> list[C
 
 
 def _joins_pair(token: Token, words: Sequence[Token]) -> bool:
-    """Whether a token joins the two things of "swap A with B". An "and" takes precedence."""
+    """Whether a token joins the two objects of "swap A with B". An "and" takes precedence."""
     if any(each.has(Tag.AND) for each in words):
         return False
     joiners = [each for each in words if each.text.lower() in ("with", "for")]
@@ -72,7 +72,7 @@ def _things(chain: Sequence[Segment]) -> list[Description]:
 
 
 def _split_off_place(chain: Sequence[Segment]) -> tuple[list[Description], Description | None]:
-    """The things, and the place to put them if the chain ends with one."""
+    """The objects, and their destination if the chain ends with one."""
     groups = chains.split_at_and(chain)
     target_starts = [
         i for i in chains.destinations(groups[-1]) if groups[-1][i][1].link in _PLACEMENT_LINKS
@@ -98,7 +98,7 @@ def _stack(chain: list[Segment], manners: frozenset[str]) -> list[Command] | Non
     things, place = _split_off_place(chain)
     target_starts = chains.destinations(groups[-1])
     if target_starts and not place and things[-1].several:
-        # "Stack the cubes next to the bin" must not be read as only the cubes that are there.
+        # Refuse, so that "stack the cubes next to the bin" does not select only the cubes there.
         raise unsupported(
             f'I cannot build a stack "{groups[-1][target_starts[-1]][1].text}" a thing. '
             "Move the lowest there first, then stack the others on it."
@@ -145,7 +145,7 @@ def _sort(chain: list[Segment], manners: frozenset[str]) -> list[Command] | None
 
 
 def _implied_criterion(things: Sequence[Description]) -> str:
-    """What the listed things differ in, such as "shape" for "the cubes and the balls"."""
+    """The attribute in which the objects differ, such as "shape" for "the cubes and the balls"."""
     if len({each.form for each in things if each.form}) == len(things) > 1:
         return "shape"
     return "colour" if len({each.colours for each in things if each.colours}) > 1 else ""
@@ -178,7 +178,7 @@ def _swap(chain: list[Segment], _: frozenset[str]) -> list[Command]:
 
 
 def _remove(chain: list[Segment], _: frozenset[str]) -> list[Command] | None:
-    """Commands that set the things aside, or None if the words give a destination."""
+    """Commands that set the objects aside, or None if the words give a destination."""
     groups = chains.split_at_and(chain)
     sources = [i for i, (_, joiner, _) in enumerate(chain) if joiner.link == "from"]
     if any(i > max(sources, default=len(chain)) for i in chains.destinations(chain)):
@@ -198,5 +198,5 @@ def _looks_plural(description: Description) -> bool:
 
 
 def _as_plural(description: Description) -> Description:
-    """The description for all things of its kind, which a noun means after these verbs."""
+    """Make the description plural, since after these verbs a noun means all objects of its kind."""
     return description if description.pronoun else replace(description, several=True)

@@ -19,7 +19,7 @@ Segment = tuple[str, Token, Phrase]
 
 # Prepositions that can start the target.
 DESTINATIONS = ("to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "away")
-# Prepositions that cannot locate a thing by a landmark, as "near" does in "the cube near the cup".
+# Prepositions that cannot form an anchor (a relation to a landmark, such as "near the cup").
 _NOT_ANCHORS = ("", "to", "between", "other", "place_of", "away")
 
 

@@ -64,7 +64,7 @@ def refuse_prohibitions(clauses: Sequence[Sequence[Token]]) -> None:
 
 
 def _is_exclusion(before: Sequence[Token], after: Sequence[Token]) -> bool:
-    """Whether a "not" between these tokens excludes one thing, and does not forbid the action."""
+    """Whether a "not" between these tokens excludes an entity, and does not forbid the action."""
     if len(before) < 2 or not after or after[0].has(*VERBS, Tag.OPENER, Tag.STRAY, Tag.PARTICLE):
         return bool(after and after[0].link and any(token.link for token in before[1:]))
     if not any(token.has(*VERBS, Tag.GOES) or token.link for token in before):
@@ -77,7 +77,7 @@ def nothing_to_do() -> EdgeVlaError:
 
 
 def refuse_unsupported(clauses: Sequence[Sequence[Token]]) -> None:
-    """Raise ``UNSUPPORTED`` for a condition, a proviso, or an action that the robot lacks."""
+    """Raise ``UNSUPPORTED`` for a condition, a `Tag.PROVISO`, or an action that the robot lacks."""
     for clause in clauses:
         if clause[0].has(Tag.UNSUPPORTED) and not clause[0].link:
             raise unsupported(f'I cannot "{clause[0].text}". {ABILITIES}')

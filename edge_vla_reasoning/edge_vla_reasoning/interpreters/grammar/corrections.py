@@ -9,7 +9,7 @@ from edge_vla_reasoning.refusals import not_understood, prohibited
 from edge_vla_reasoning.spelling import fold
 
 _PUNCTUATION = (Tag.COMMA, Tag.FULL_STOP)
-# Two phrases with a word of the same kind are likely to be about the same thing.
+# Two phrases that share one of these tags probably describe the same entity.
 _ATTRIBUTE_TAGS = (Tag.COLOUR, Tag.FORM, Tag.NUMBER, Tag.CARD, Tag.SIDE, Tag.EXTREME)
 
 

@@ -29,7 +29,7 @@ _LETTER = Token("letter", {Tag.LETTER: ""})
 
 
 def rewrite_idioms(tokens: Sequence[Token], lexicon: Lexicon) -> list[Token]:
-    """The same meaning in plainer tokens. Where no rule applies, nothing changes."""
+    """Replace each known idiom with simpler tokens of the same meaning."""
     rules: tuple[Callable[[Sequence[Token], Sequence[Token]], _Rewording], ...] = (
         _letter_by_position,
         _number_by_comparison,
@@ -55,7 +55,7 @@ def _possessive_side(_: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
     side = ahead[offset + 2].tags.get(Tag.SIDE)
     is_possessive = (
         offset and fold(ahead[offset + 1].text) == "s"
-    )  # An apostrophe may also mark a French elision.
+    )  # Require the "s", because French elisions also end in an apostrophe.
     if not is_possessive or ahead[0].link not in ("to", "on") or side not in ("left", "right"):
         return None
     owner = [*ahead[1:offset], Token(ahead[offset].text[:-1])]
@@ -139,7 +139,7 @@ def _one_of_several(ahead: Sequence[Token], lexicon: Lexicon) -> _Rewording:
 
 
 def _headless_clause(preceding: Sequence[Token], ahead: Sequence[Token]) -> _Rewording:
-    """Give "what a cow eats" and "where a king lives" a noun. "Where the cup is" is "the cup"."""
+    """Add a noun to clauses such as "what a cow eats". Turn "where the cup is" into "the cup"."""
     word, last = fold(ahead[0].text), preceding[-1] if preceding else _END
     if word == "you" and last.has(Tag.THING) and not last.has(Tag.NUMBER):
         return 1, [Token(ahead[0].text, {Tag.RELATIVE: ""})]

@@ -28,15 +28,15 @@ from edge_vla_reasoning.interpreters.grammar.yes_or_no import read_yes_or_no
 from edge_vla_reasoning.refusals import not_understood
 from edge_vla_reasoning.spelling import fold
 
-# A link is a preposition's spatial relation. These ask for no placement other than on or in.
+# A link is a preposition's spatial relation. These links imply no placement but "on" or "in".
 _ON_OR_IN_LINKS = {"to", "on", "above", "in", "from", "nearest", "farthest"}
 # All the links that a plan step can satisfy.
 _POSSIBLE_LINKS = _ON_OR_IN_LINKS | {"near", "left_of", "right_of"}
-# Words that can choose among identical things.
+# Words that can select among identical objects.
 _SELECTOR_TAGS = (Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.ANY, Tag.EVERY, Tag.PLURAL)
-# Verbs that the grammar cannot always read, but that a model can turn into moves.
+# Verbs that the grammar cannot always parse, but that a generative model can turn into moves.
 _GOAL_VERBS = {"build", "clean", "clear", "fill", "give", "hand", "make", "remove", "sort", "tidy"}
-# "The bird that cannot fly" describes a thing, whereas "the cup that cannot be moved" may forbid.
+# Finds a "cannot" that describes ("the bird that cannot fly") and so is not a prohibition.
 _INABILITY = re.compile(r"\b(that|which|who) (cannot|can['\u2019]t) (?!be\b|go\b|move\b)", re.I)
 
 
@@ -71,7 +71,7 @@ class GrammarInterpreter:
         return QueryReader(is_known_noun).read(kind, words)
 
     def look_up(self, word: str) -> WordMeaning:
-        """Colours and forms are looked up in English only, and generic nouns in any language."""
+        """Colours and shapes are looked up in English only, and generic nouns in any language."""
         tags = {each: load_lexicon(each).entries.get((fold(word),), {}) for each in LANGUAGES}
         return WordMeaning(
             colour=tags["en"].get(Tag.COLOUR),
@@ -130,13 +130,13 @@ def _mark_plurals(command: Command) -> Command:
 
 
 def _is_verbless(command: Command) -> bool:
-    """Whether the object's name cannot hide an unknown verb, as "zap cube" could."""
+    """Whether the object's name certainly has no unknown verb in it, unlike "zap cube"."""
     moved = command.things[0]
     return moved.only_form or not moved.name
 
 
 def _is_complete_command(clauses: Sequence[Sequence[Token]]) -> bool:
-    """Whether clauses that the grammar cannot parse still ask for a complete move, right now."""
+    """Whether clauses that the grammar cannot parse still ask for a complete, immediate move."""
     if not clauses:
         raise nothing_to_do()
     refuse_unsupported([_as_move(clause) for clause in clauses])
@@ -167,7 +167,7 @@ def _is_unfinished(clause: Sequence[Token]) -> bool:
 
 
 def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
-    """The clause with a verb like "tidy" tagged as a MOVE, if it names a thing or the table."""
+    """The clause with a verb like "tidy" tagged as a MOVE, if it names an object or the table."""
     if fold(clause[0].text) in _GOAL_VERBS and any(
         t.has(Tag.FORM, Tag.TABLE, Tag.THING) for t in clause
     ):
@@ -177,7 +177,7 @@ def _as_move(clause: Sequence[Token]) -> Sequence[Token]:
 
 def _starts_command(clause: Sequence[Token]) -> bool:
     """Whether a clause starts with a verb, or has the form "whatever is red goes ..."."""
-    if clause[0].has(*VERBS):  # A model cannot plan a swap or unstack: both set things aside.
+    if clause[0].has(*VERBS):  # A model's reply cannot express a swap or an unstack.
         return clause[0].tags.get(Tag.ARRANGE) not in ("swap", "unstack")
     starts = [i + 1 for i, token in enumerate(clause) if fold(token.text) == "so"]
     subject = clause[max(starts, default=0) :]

@@ -26,7 +26,7 @@ def parse_roles(grammar: str, roles: Sequence[str]) -> Any:
     """Parse a sequence of terminal names with the grammar of that name, and return the tree.
 
     The roles are passed as text with their indices, as in "VERB0 WORD1", because Lark's interface
-    for custom lexers differs among the releases in ROS distributions.
+    for custom lexers differs among the Lark versions in ROS distributions.
     """
     try:
         return _parser(grammar).parse(" ".join(f"{role}{i}" for i, role in enumerate(roles)))

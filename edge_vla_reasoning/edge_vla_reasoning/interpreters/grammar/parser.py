@@ -1,4 +1,4 @@
-"""Parses an instruction into commands. If any word cannot be accounted for, it is declined."""
+"""Parses an instruction into commands, and declines it if any word cannot be interpreted."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,7 +43,7 @@ from edge_vla_reasoning.spelling import fold
 
 MAX_STEPS = 12
 _MAX_CLAUSE_TOKENS = 60
-_MAX_SHORTHAND_WORDS = 5  # Before the preposition, in an order with no verb.
+_MAX_SHORTHAND_WORDS = 5  # Words before the preposition, in a command with no verb.
 _VERB_EVIDENCE = 6  # When guessing the language, a known verb counts as this many letters.
 _ANSWER_PREFIX_TAGS = (
     Tag.ANSWER,
@@ -83,7 +83,7 @@ def parse_instruction(instruction: str) -> tuple[Command, ...]:
         if commands := _parse_with_typos(words, lexicon):
             return commands
         raise
-    if commands[0].is_terse:  # The verb may only be misspelt: "mvoe cube to K".
+    if commands[0].is_terse:  # The verb may just be misspelt: "mvoe cube to K".
         return _parse_with_typos(words, lexicon) or commands
     return commands
 
@@ -111,7 +111,7 @@ def parse_answer(text: str) -> Description | None:
     lexicon = _language_of(words)
     tokens = tag_words(correct_certain_typos(words, lexicon), lexicon)
     if len(tokens) > 2 and tokens[0].has(Tag.HALT, Tag.NOT) and tokens[1].has(Tag.COMMA):
-        tokens.pop(0)  # "No, the blue one".
+        tokens.pop(0)  # Drop the "no" of "no, the blue one".
     while (
         len(tokens) > 1 and tokens[0].has(*_ANSWER_PREFIX_TAGS) and not tokens[0].has(Tag.ORDINAL)
     ):
@@ -129,7 +129,7 @@ def parse_answer(text: str) -> Description | None:
             clause = clause[1:]
         elif clause[0].link or clause[0].has(Tag.NOT):  # "Next to the cup", "not the red one".
             clause = [Token("thing", {Tag.THING: ""}), *clause]
-        # A dummy verb comes first, since a "not" is judged by its position in a command.
+        # Prepend a dummy verb, because the meaning of "not" depends on its position in a command.
         refuse_prohibitions([[Token("", {Tag.PICK: ""}), *clause]])
         refuse_unsupported([clause])
         tree, roles = _parse_clause(clause, lexicon)
@@ -163,10 +163,10 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
     refuse_unsupported(clauses)
     has_question_mark = any("?" in word.text for word in words)
     commands: list[Command] = []
-    found: Description | None = None  # The thing that a "find ..." clause leaves for the next.
+    found: Description | None = None  # The object of a "find ..." clause, for the next "it".
     for clause in clauses:
         if len(clause) == 1 and clause[0].has(Tag.PICK) and clause is not clauses[-1]:
-            continue  # "Pick up and move the cube ...".
+            continue  # Skip the "pick up" of "pick up and move the cube ...".
         if _has_verb(clause):
             verb, clause_commands = _commands(clause, lexicon)
             if verb.has(Tag.GOES) and clause is clauses[-1] and _ends_as_question(words, lexicon):
@@ -198,7 +198,7 @@ def _parse(words: Sequence[Token], lexicon: Lexicon) -> tuple[Command, ...]:
 
 
 def _ends_as_question(words: Sequence[Token], lexicon: Lexicon) -> bool:
-    """Whether the text ends as a real question. A tag such as "..., okay?" does not count."""
+    """Whether the text ends as a real question. An ending such as ", okay?" does not count."""
     *_, before, last = [Token(""), *tag_words(words, lexicon)]
     return "?" in last.text and not before.has(Tag.OPENER, Tag.COURTESY)
 
@@ -220,7 +220,7 @@ def _is_shorthand(clause: Sequence[Token]) -> bool:
 
 
 def _bind_pronoun(command: Command, found: Description) -> Command:
-    """Replace the "it" in a command with the thing that the clause before said to find."""
+    """Replace the "it" in a command with the object of the preceding "find" clause."""
     readings = [
         replace(each, object=found) if each.object.pronoun else replace(each, target=found)
         for each in command.readings
@@ -259,7 +259,7 @@ def _chain(tree: Any, roles: Sequence[tuple[str, Token]]) -> list[Segment]:
             joiner = ("", Token(""))
         elif joiner[0] != "NOT":
             joiner = roles[index_of(child)]
-        else:  # "To A, not to B" repeats the preposition. A different one would change the meaning.
+        else:  # After "not", allow only a repeated preposition, as in "to A, not to B".
             link = roles[index_of(child)][1]
             if link.link not in ("to", "on", *(token.link for _, token, _ in chain)):
                 raise unreadable(f"{joiner[1].text} {link.text}")
@@ -285,7 +285,7 @@ def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Co
     verb = next(token for role, token in leaves if role != "LINK")
     if verb.has(Tag.ARRANGE) and not verb.has(Tag.MOVE):
         raise unreadable(verb.text)
-    if len(parts) == 2:  # The verb is between them: "on B, put A" or "A goes on B".
+    if len(parts) == 2:  # The verb is between two chains: "on B, put A" or "A goes on B".
         if not verb.has(Tag.MOVE, Tag.MOVE_IT, Tag.GOES):
             raise unreadable(clause[0].text)
         moved, target = parts if tree.data == "object_first" else reversed(parts)
@@ -306,7 +306,7 @@ def _commands(clause: Sequence[Token], lexicon: Lexicon) -> tuple[Token, list[Co
         return verb, [Command(task, (Reading(chains.describe_chain(g)),)) for g in groups]
     commands: list[Command] = []
     for group in reversed(groups):
-        if commands and not chains.destinations(group):  # "Put A and B in the bin".
+        if commands and not chains.destinations(group):  # A shared target: "A and B in the bin".
             extra_object = chains.describe_chain(group)
             readings = tuple(
                 replace(each, object=extra_object) for each in commands[0].readings[:1]

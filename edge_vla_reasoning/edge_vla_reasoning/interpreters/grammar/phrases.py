@@ -1,7 +1,7 @@
 """Parses one noun phrase into a `Description`.
 
-Whatever code can check, such as a colour, a number or a rank, goes into its own field. The
-remaining words become the name, which a recognition model judges.
+Each attribute that can be measured, such as a colour, a number or a rank, gets its own field. The
+remaining words become the name, which a recognition model compares with each entity's picture.
 """
 
 import re
@@ -19,13 +19,13 @@ from edge_vla_reasoning.spelling import fold
 Phrase = Sequence[tuple[str, Token]]
 """The tokens of a noun phrase, each with its role in ``clause.lark``."""
 
-_ADVERB = re.compile(r"[a-z]{4,}[^f]ly")  # Excludes "butterfly".
+_ADVERB = re.compile(r"[a-z]{4,}[^f]ly")  # Words in "-ly", except nouns in "-fly".
 # Words that set a flag of the description, and are left out of its name.
 _MARKERS = (
     *(Tag.CARD, Tag.WRITTEN, Tag.NUMERAL, Tag.LETTER, Tag.THING, Tag.SIDE_NOUN),
     *(Tag.ANY, Tag.EVERY, Tag.MATCHING),
 )
-# Words that code can check with no recognition model.
+# Words that can be checked against an entity without a recognition model.
 _CHECKABLE = (
     *_MARKERS,
     *(Tag.COLOUR, Tag.SIDE, Tag.EXTREME, Tag.ORDINAL, Tag.PROPERTY, Tag.COMPARE, Tag.NUMBER),
@@ -46,7 +46,7 @@ def is_adverb(token: Token) -> bool:
 
 
 def describe_phrase(phrase: Phrase) -> Description:
-    """The description of a noun phrase. A word that fits nowhere raises ``NOT_UNDERSTOOD``."""
+    """Parse a noun phrase. Raise ``NOT_UNDERSTOOD`` if a word cannot be interpreted."""
     if phrase[0][0] == "IT":
         pronoun: Any = phrase[0][1].tags.get(Tag.IT) or "it"
         return Description(text=pronoun, pronoun=pronoun)
@@ -68,13 +68,13 @@ def describe_phrase(phrase: Phrase) -> Description:
     words = [token for token in head if not token.has(*_MARKERS, Tag.COLOUR, Tag.AND)]
     colours = [token for token in head if token.has(Tag.COLOUR)]
     if len(head) == 1 and colours and colours[0].tags[Tag.COLOUR] == "orange":
-        words, colours = colours, []  # "Orange" on its own is the fruit.
+        words, colours = colours, []  # "Orange" on its own names the fruit, not the colour.
     if has(Tag.WRITTEN) and colours and not words:
         words, colours = colours, []
     words_before_link = takewhile(lambda each: each[0] == "WORD", phrase)
     names_a_card = any(
         token.has(Tag.CARD) for _, token in words_before_link
-    )  # "The picture of a ball".
+    )  # In "the picture of a ball", "ball" is what the card shows, not the entity's shape.
     forms = [token for token in words if token.has(Tag.FORM) and not names_a_card]
     others = [token for token in words if token not in forms]
     letter = ""
@@ -88,7 +88,7 @@ def describe_phrase(phrase: Phrase) -> Description:
         raise not_understood(f'I cannot work out "{description.text}".')
     if has(Tag.LETTER) and not letter and not words:
         words = others = [token for token in head if token.has(Tag.LETTER)]
-    if tail:  # Keep a generic noun if a clause follows: "something to drink".
+    if tail:  # Keep a generic noun in the name if a tail follows it: "something to drink".
         words = [token for token in head if token in words or token.has(Tag.THING)]
     return replace(
         description,
@@ -112,7 +112,7 @@ def describe_phrase(phrase: Phrase) -> Description:
 
 
 def _take_count(description: Description, head: list[Token]) -> tuple[Description, list[Token]]:
-    """Read the quantity in "all cubes", "the cubes" or "two cubes". "Any of the cubes" is one."""
+    """Set ``several`` and ``count``, as for "two cubes". "Any of the cubes" selects only one."""
     plural = any(token.has(Tag.PLURAL) for token in head)
     if plural and head[0].has(Tag.NUMBER) and head[0].tags[Tag.NUMBER].isdigit():
         return replace(description, several=True, count=int(head[0].tags[Tag.NUMBER])), head[1:]
@@ -121,19 +121,19 @@ def _take_count(description: Description, head: list[Token]) -> tuple[Descriptio
 
 
 def _clues(head: Sequence[Token], tail: Sequence[Token]) -> tuple[str, ...]:
-    """The words of a relative clause about what the thing does, as opposed to what it shows."""
+    """The words of a hint, as in "what a rabbit eats". Entities that they name do not match."""
     words = [fold(word) for token in tail for word in token.text.split()]
     if not tail or not (tail[0].has(Tag.RELATIVE) or tail[0].link == "to"):
         return ()
     if any(token.has(Tag.CARD, Tag.WITH, Tag.NUMBER) for token in (*head, *tail)):
         return ()
     if any(token.has(Tag.FORM, Tag.PERSON) for token in head):
-        return ()  # A box's contents or a man's clothes may fill the picture, and would mislead.
+        return ()  # Not for shapes or people: "the box that holds apples" may look like apples.
     return () if {"is", "like", "resembles"} & set(words) else tuple(words[1:])
 
 
 def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
-    """Whether a colour, number or side belongs to the name, and does not describe the thing.
+    """Whether a colour, number or side word is part of the name, and so is not an attribute.
 
     A "blue eyed" cat is not blue, a "four leaf" clover shows no 4, a "first aid" kit is not the
     first, and an arrow "pointing left" may lie on the right.
@@ -148,13 +148,13 @@ def _is_part_of_name(head: Sequence[Token], index: int) -> bool:
 
 
 def _take_carrier(head: list[Token]) -> tuple[Description | None, list[Token]]:
-    """Split "the can that says cola" into the can and the words printed on it."""
+    """Split off the *carrier*, the object with the text: "can" in "the can that says cola"."""
     split_index = next((i for i, token in enumerate(head[:-1]) if token.has(Tag.WRITTEN)), 0)
     nouns = [token for token in head[:split_index] if not token.has(*_CHECKABLE)]
     if not nouns:
         return None, head
     rest = [token for i, token in enumerate(head) if i >= split_index or token.has(*_CHECKABLE)]
-    if all(token.has(Tag.PERSON) for token in nouns):  # "The man named Bob" is just "Bob".
+    if all(token.has(Tag.PERSON) for token in nouns):  # Drop "man" in "the man named Bob".
         return None, rest
     return describe_phrase([("WORD", token) for token in nouns]), rest
 
@@ -174,7 +174,7 @@ def _card_is_part_of_name(phrase: Phrase) -> bool:
 
 
 def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
-    """Split a phrase into the head, which describes the thing itself, and a tail for the model.
+    """Split a phrase into a *head*, parsed for attributes, and a *tail*, left to the model.
 
     In "the girl with a green scarf" the girl is not green, so the scarf is the tail. In "the card
     with a red fox" and "the cube that is red", all the words are in the head.
@@ -193,7 +193,7 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
     )
     shown_on_card = any(token.has(Tag.CARD, Tag.WRITTEN) for token in head)
     checkable = all(token.has(*_CHECKABLE) or _is_letter(token) for token in words)
-    shown_on_solid = (  # "Box with a cat" is "cat box", but a red cat does not make it red.
+    shown_on_solid = (  # Read "box with a cat" as "cat box", unless the cat has attributes.
         phrase[split_index][1].has(Tag.WITH)
         and head[-1].has(Tag.FORM)
         and all(token.has(*_CHECKABLE, Tag.FORM) for token in head)
@@ -211,7 +211,7 @@ def _split_head(phrase: Phrase) -> tuple[list[Token], list[Token]]:
 def _take_numbers(
     description: Description, head: list[Token], has_tail: bool
 ) -> tuple[Description, list[Token]]:
-    """Move the number and the tests on it from the head into the description."""
+    """Move the number and any conditions on it, such as "even", into the description."""
     tests, numbers, rest = [], [], []
     remaining = iter(head)
     for token in remaining:
@@ -269,7 +269,7 @@ def _take_rankings(description: Description, head: list[Token]) -> tuple[Descrip
     position = int(ordinal.tags[Tag.ORDINAL])
     if not rankings:
         return replace(description, ordinal=position), rest
-    # The ordinal counts along the order that follows it, or else along the one before it.
+    # Attach the ordinal to the next ranking ("second largest"), or else to the previous one.
     before = sum(map(bool, orders[: head.index(ordinal)]))
     counted_ranking = rankings.pop(min(before, len(rankings) - 1))
     return replace(

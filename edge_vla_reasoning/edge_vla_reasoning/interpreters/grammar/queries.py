@@ -61,10 +61,10 @@ _SEEN = r"(?:(?:is|are) there|there (?:is|are)|(?:(?:do|can) )?(?:you|we) (?:can
 # Capture groups for the subject, the predicate and the other noun phrase of `QuestionParts`.
 _S, _P, _O = r"(?P<subject>.+?)", r"(?P<predicate>.+)", r"(?P<other>.+)"
 _SHOWS = r"(?P<predicate>(?:shows?|says?|reads?|has|have) .+)"
-# A question like "are there no cubes?" gets a count, since "yes" and "no" would both mislead.
+# Answer "are there no cubes?" with a count, since "yes" and "no" would both be ambiguous.
 _QUANTITY = r"(?:no|(?:only|exactly|at least|at most|(?:more|fewer|less) than) \w+)"
 _COLOURS = r"(?:different )?colou?rs"
-# Other questions that count colours or kinds are declined. A search would wrongly find "none".
+# Decline other questions that count colours or kinds: a search would wrongly answer "none".
 _COUNTS_CLASSES = re.compile(
     rf"how many (?:{_COLOURS}|(?:different )?(?:kinds|types|sorts))\b", re.IGNORECASE
 )
@@ -155,7 +155,7 @@ class QueryReader:
 
     def _readings(self, parts: QuestionParts) -> tuple[QueryReading, ...]:
         if parts.asks in (Asks.TRUTH, Asks.COUNT, Asks.EXISTENCE, Asks.IDENTITY):
-            # In an order, "the ball out of the bin" is in the bin. In a question, it is not.
+            # Decline "out of the bin": it parses as inside, but in a question it means outside.
             tokens = tokens_of(f"{parts.subject} {parts.predicate}")
             if any(each.link == "from" and each.text.lower() != "from" for each in tokens):
                 raise _UnreadableError
@@ -180,7 +180,7 @@ class QueryReader:
                     yield QueryReading(subject, self._predicate(join_tokens(tokens[split_index:])))
 
     def _predicate(self, words: str) -> Predicate:
-        # The lexicon reads "closer to" as "near", which suits only orders.
+        # The lexicon maps "closer to" to "near", but in a question it is a comparison.
         plain = re.sub(r"(?i)^closer to\b", "closest to", words)
         lower = plain.lower()
         if lower in ("", "on the table"):
@@ -204,7 +204,7 @@ class QueryReader:
             raise _UnreadableError
         is_noun_phrase = tokens[0].has(Tag.DET) or bool(tokens[0].link)
         description = self._description(plain if is_noun_phrase else f"the {plain} thing")
-        # No picture shows what is "heavy" or "the oldest", but a model would still pick something.
+        # Decline what a picture cannot show ("heavy", "oldest"), because a model would guess.
         is_superlative = description.name.endswith("est") and not self._is_known_noun(
             description.name
         )
@@ -239,7 +239,7 @@ class QueryReader:
             raise _UnreadableError
         if tokens[0].link and len(tokens) > 1:
             wordings = [f"the thing {words}"]
-        elif tokens[0].has(Tag.ANSWER, Tag.OPENER, Tag.HALT, *VERBS):  # "Robot", "stop sign".
+        elif tokens[0].has(Tag.ANSWER, Tag.OPENER, Tag.HALT, *VERBS):  # A noun, as in "stop sign".
             wordings = [f"the {words}"]
         else:
             wordings = [words, f"the {words}"]
@@ -262,7 +262,7 @@ class QueryReader:
         return 0, words
 
     def _singular(self, word: str) -> str:
-        """The singular of a known noun, which the model recognises better. Other words stay."""
+        """The singular of a known noun, which the model recognises better. Else the word itself."""
         return word if self._is_known(word.lower()) else self._known_stem(word) or word
 
     def _known_stem(self, word: str) -> str:

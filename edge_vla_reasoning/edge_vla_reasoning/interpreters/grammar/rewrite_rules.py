@@ -1,4 +1,4 @@
-"""Rewrites idiomatic wordings as plain orders, by the rules in ``LANGUAGE.rules.txt``.
+"""Rewrites idiomatic wordings as plain commands, by the rules in ``LANGUAGE.rules.txt``.
 
 A rule is ``PATTERN => WORDS``, and ``name = PATTERN`` defines ``<name>``. In a pattern:
 
@@ -39,7 +39,7 @@ _SYNTAX = {
     "}": ")",
     ")": ")",
     "|": "|",
-    "*": "{0,10}",  # Bounded, so that no text makes the search explode.
+    "*": "{0,10}",  # Bounded, to limit regular expression backtracking.
     "W": _WORD,
     "X": f"{_WORD}{{1,14}}?",
     "REMARK": f"(?P<remark>{_WORD}{{1,10}}?)",
@@ -47,7 +47,7 @@ _SYNTAX = {
     "END": r"(?=(?:[,.?] )*$)",
 }
 _ELEMENT = re.compile(r"\\.|<\w+>|[&!]\(|[][(){}|*]|[^][(){}|*\s]+")
-# Words that change an order's meaning, so that a REMARK with one of them is never dropped.
+# Words that change a command's meaning. A REMARK that contains one is never dropped.
 _ESSENTIAL_TAGS = (
     Tag.NEVER,
     Tag.NOT,
@@ -57,7 +57,7 @@ _ESSENTIAL_TAGS = (
     Tag.CORRECTION,
     Tag.WITHOUT,
 )
-_MAX_USES = 12  # Of one rule, in one instruction.
+_MAX_USES = 12  # How often one rule may be applied to one instruction.
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class _Text:
     """A list of words, and the same words as one string for the patterns to match."""
 
     def __init__(self, words: Sequence[Token], lexicon: Lexicon) -> None:
-        self.words = [  # A dropped courtesy leaves its commas behind.
+        self.words = [  # Remove the commas left over from dropped words such as "please".
             word
             for word, following in zip(words, [*words[1:], None], strict=False)
             if not word.has(Tag.COMMA)

@@ -104,12 +104,12 @@ def _comma_means_and(preceding: Sequence[tuple[str, Token]], rest: Sequence[Toke
 
 
 def _is_apposition(rest: Sequence[Token]) -> bool:
-    """Whether the words after a comma restate a noun: "the cube, the one on the left"."""
+    """Whether the words after a comma restate a noun, as in "the cube, the one on the left"."""
     return len(rest) > 1 and rest[0].has(Tag.DET) and rest[1].has(Tag.THING)
 
 
 def _is_lone_letter(rest: Sequence[Token]) -> bool:
-    """Whether just one letter is left. Spanish "a" and "y" are then letters, not words."""
+    """Whether the only token left is one letter. Spanish "a" and "y" then name a card's letter."""
     return len(rest) == 1 and len(rest[0].text) == 1 and rest[0].text.isalpha()
 
 

@@ -24,7 +24,7 @@ def append_clause(commands: Sequence[Command], clause: Sequence[Command]) -> lis
 
 
 def finish(commands: Sequence[Command]) -> tuple[Command, ...]:
-    """The final commands. Raise ``UNSUPPORTED`` if one follows a pick, with the gripper full.
+    """The final commands. Raise ``UNSUPPORTED`` if one follows a pick, as the gripper is full.
 
     Two moves that trade places become a swap.
     """
@@ -58,7 +58,7 @@ def _with_inherited_noun(command: Command, first: Command) -> Command:
 
 
 def _is_lifted_off(thing: Description) -> bool:
-    """Whether the words are like "the box off the cube", so that setting it aside is enough."""
+    """Whether the object is taken off something ("the box off the cube"), and can be set aside."""
     return any(anchor.relation == "from" for anchor in thing.anchors)
 
 
@@ -67,7 +67,7 @@ def _only_lifts(command: Command) -> bool:
 
 
 def _with_lifted_objects(command: Command, lifted_things: Sequence[Description]) -> list[Command]:
-    """The command with the things just lifted as its object. Empty if it is about other things."""
+    """The command, applied to the objects just lifted. Empty if it is about other objects."""
     texts = [each.text for each in lifted_things]
     objects = [each.object for each in command.readings] or command.things[:1]
     if command.task is Task.POINT or not all(o.pronoun or [o.text] == texts for o in objects):
@@ -99,7 +99,7 @@ def _trade_places(one: Command, other: Command) -> bool:
 
 
 def _targets_object_of(command: Command, links: Sequence[str], other: Command) -> bool:
-    """Whether a command's target is, in the same words, the thing that another command moves."""
+    """Whether a command's target has the same description as the object that ``other`` moves."""
     moved = other.things[0]
     is_named = other.task is Task.PLACE and not moved.pronoun
     return is_named and any(r.relation in links and r.target == moved for r in command.readings[:1])

@@ -26,7 +26,7 @@ class Tag(Enum):
     OPENER = auto()  # "Okay". Dropped at the start of a clause.
     MOVE = auto()
     MOVE_IT = auto()  # A verb with its pronoun attached, like Spanish "ponlo".
-    LEAVE = auto()  # A MOVE that forbids moving a thing which is already in place.
+    LEAVE = auto()  # A MOVE that forbids moving an object which is already in place.
     PICK = auto()
     POINT = auto()
     FIND = auto()
@@ -34,8 +34,8 @@ class Tag(Enum):
     ARRANGE = auto()  # A verb for a multi-step task: "stack", "sort".
     MANNER = auto()  # How to ARRANGE: "by colour".
     UNSUPPORTED = auto()  # An action that the robot does not have: "throw".
-    NEVER = auto()  # A prohibition anywhere.
-    HALT = auto()  # A prohibition at the start of a clause.
+    NEVER = auto()  # Marks a prohibition, at any position.
+    HALT = auto()  # Marks a prohibition at the start of a clause.
     NOT = auto()  # An exclusion before a noun phrase, otherwise a prohibition.
     WITHOUT = auto()
     CONDITION = auto()  # "If".
@@ -49,9 +49,9 @@ class Tag(Enum):
     REST = auto()  # "Other". Excludes what earlier commands handled.
     STACK = auto()
     MAT = auto()  # A blank card.
-    EXCEPT = auto()  # A NOT that always applies to the things to be moved.
+    EXCEPT = auto()  # A NOT that always applies to the objects, never to the target.
     REPORT = auto()  # A verb that states a fact. It is allowed only in a relative clause.
-    STRAY = auto()  # A word that is never part of a thing's name.
+    STRAY = auto()  # A word that is never part of an object's name.
     THEN = auto()
     AND = auto()
     DET = auto()  # A determiner: "the".
@@ -66,7 +66,7 @@ class Tag(Enum):
     SIDE_NOUN = auto()  # "Corner".
     EXTREME = auto()  # "Largest".
     ORDINAL = auto()
-    PROPERTY = auto()  # Of a number: "even".
+    PROPERTY = auto()  # A property of a number: "even".
     COMPARE = auto()  # "Greater than".
     COLOUR = auto()
     FORM = auto()  # A shape that depth can measure: "cube".
@@ -118,7 +118,7 @@ class Token:
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """The function words of one language. Names of things are never listed.
+    """The function words of one language. Names of objects are never listed.
 
     Attributes:
         language: Its two-letter code.
@@ -189,7 +189,7 @@ def split_words(text: str) -> list[Token]:
         if kind in ("double", "single"):
             inner = split_words(match.group(kind))
             if piece == text.rstrip(".!?") or any(each.has(Tag.NUMBER) for each in inner):
-                pieces += inner  # The quotes enclose the whole instruction, or arithmetic.
+                pieces += inner  # Ignore quotes around the whole instruction, or around numbers.
             else:
                 pieces += [replace(each, tags={Tag.QUOTED: ""}) for each in inner if not each.tags]
         elif kind == "number":

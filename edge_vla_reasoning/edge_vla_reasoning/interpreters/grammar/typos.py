@@ -1,4 +1,4 @@
-"""Corrects typos in function words. The recogniser corrects those in the names of things."""
+"""Corrects typos in function words. The recogniser corrects typos in the names of objects."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _TRANSPOSABLE_TAGS = (
     *(Tag.DET, Tag.LINK, Tag.NOT, Tag.NEVER, Tag.SIDE, Tag.EXTREME, Tag.NUMERAL, Tag.COLOUR),
     *(Tag.FORM, Tag.CARD, Tag.LETTER, Tag.THEN, Tag.AND, Tag.NUMBER, *_OPERATOR_TAGS),
 )
-_NOUNS_AFTER_ARTICLE = ("form", "tow")  # Anywhere else, they are typos of "from" and "two".
+_NOUNS_AFTER_ARTICLE = ("form", "tow")  # Real words after an article. Otherwise "from" and "two".
 # Pairs of words that are split when the space between them is missing.
 _RUN_TOGETHER = ((Tag.COLOUR, Tag.FORM), (Tag.LINK, Tag.DET), (Tag.MOVE, Tag.DET))
 
@@ -66,7 +66,7 @@ def _short_function_words(lexicon: Lexicon) -> frozenset[str]:
 
 
 def _with_space_moved(typed: str, following: Sequence[Token], lexicon: Lexicon) -> list[str]:
-    """The two words with a misplaced space put right, as for "ont he". Empty if there is none."""
+    """The two words with a misplaced space corrected, as for "ont he". Empty if there is none."""
     if not following or following[0].tags:
         return []
     both = typed + fold(following[0].text)
@@ -87,7 +87,7 @@ def _certain_repair(typed: str, neighbours: set[str], lexicon: Lexicon) -> list[
             return [each]
     colours, forms = (_words_tagged(lexicon, tag, longest=1) for tag in (Tag.COLOUR, Tag.FORM))
     for kind, partners in ((colours, forms), (forms, colours)):
-        # One wrong letter often makes another word: a "red bell" is not a ball.
+        # Do not correct a replaced letter, which often gives a real word ("bell" and "ball").
         candidates = [each for each in one_typo_away(typed, kind) if len(each) != len(typed)]
         if len(typed) <= 3:  # Add only vowels to a short word: "tea" is not "teal".
             candidates = [each for each in candidates if set(each) <= {*typed, *"aeiou"}]
