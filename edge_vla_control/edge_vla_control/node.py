@@ -244,7 +244,7 @@ class ControlNode(ManagedNode[ControlParameters]):
         self._stop_with(EdgeVlaError(ErrorCode.STOPPED, "Stopped on request."))
         problem = await run_in_thread(self, self._await_standstill)
         # Without an arm there are no joint states, so a standstill cannot be confirmed.
-        success_message = "The arm stands." if self._arm else "The robot was told to stop."
+        success_message = "The arm has stopped." if self._arm else "The robot was told to stop."
         response.success, response.message = not problem, problem or success_message
         return response
 
@@ -260,7 +260,7 @@ class ControlNode(ManagedNode[ControlParameters]):
             if arm and arm.manipulator.flags(arm.feed.fresh()).moving:
                 return "The arm is still moving, and not by our command. Use its emergency stop."
         except EdgeVlaError as error:
-            return f"The arm was told to stop, but cannot be seen to stand. {error.message}"
+            return f"The arm was told to stop, but that cannot be confirmed. {error.message}"
         return ""
 
     def _confirm(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:

@@ -135,7 +135,9 @@ def test_its_arm_is_still_until_a_goal_and_then_moves_only_within_the_guards_lim
     if not bench.has_arm and bench.control._body.waiting_for():
         pytest.skip("This body needs hardware.")
     eventually(lambda: bench.states and not bench.control.waiting_for())
-    assert all(state.at_home and not state.moving for state in bench.states)
+    eventually(lambda: bench.states[-1].at_home)  # It is false while joint states are late.
+    home_pose = bench.states[-1].tool_pose
+    assert all(state.tool_pose == home_pose and not state.moving for state in bench.states)
     too_high = FAR_POSE.copy()
     too_high[2, 3] = 0.65
     assert bench.move(too_high).code == ErrorCode.OUT_OF_REACH

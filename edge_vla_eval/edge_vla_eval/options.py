@@ -7,8 +7,6 @@ import argparse
 from enum import Enum
 from pathlib import Path
 
-from edge_vla_tools.cli.arguments import whole_number
-
 DEFAULT_SUITE = "rt2-sim24"
 ALL_CONDITIONS = "all"
 EDGE_VLA, SINGLE_SHOT = METHODS = ("edge-vla", "single-shot")
@@ -48,21 +46,6 @@ def add_run_arguments(parser: argparse.ArgumentParser, default_suite: str) -> No
 def add_out_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", metavar="DIR", type=Path, required=True, help="the results folder; reuse to resume"
-    )
-
-
-def add_number_argument(
-    parser: argparse.ArgumentParser,
-    flag: str,
-    meaning: str,
-    bounds: tuple[int, int],
-    default: int,
-    metavar: str = "N",
-) -> None:
-    """Add an option that takes a whole number within inclusive bounds."""
-    text = f"{meaning} (default: {default})"
-    parser.add_argument(
-        flag, metavar=metavar, type=whole_number(*bounds), default=default, help=text
     )
 
 

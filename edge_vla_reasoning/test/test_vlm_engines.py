@@ -170,7 +170,9 @@ def test_transformers_stops_in_the_middle_of_a_pass(transformers_tiny):
     assert not reached_the_end.is_set()
 
 
-def test_a_randomly_initialised_model_never_gives_a_plan(tiny_qwen, tmp_path):
+def test_a_randomly_initialised_model_never_gives_a_plan(tiny_qwen, tmp_path, monkeypatch):
+    # Its endless babble could be reasoning, so it gets more tokens. Thousands would take minutes.
+    monkeypatch.setattr("edge_vla_reasoning.backends.engines.engine.THINKING_TOKENS", 24)
     path = tmp_path / "tiny.yaml"
     vision = {"coordinates": "pixels", "token_px": 28, "max_tokens": 64}
     profile = {"format": 1, "engine": "transformers", "weights": str(tiny_qwen), "vision": vision}

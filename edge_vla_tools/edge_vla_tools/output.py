@@ -124,15 +124,25 @@ class Results:
 
 
 @contextmanager
-def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
-    """Reserve standard output for the results of these instructions.
-
-    Native libraries print there too, so descriptor 1 is redirected to standard error meanwhile. If
-    the command raises, each instruction that has no result yet still gets a JSON object.
-    """
+def reserved_stdout() -> Iterator[TextIO]:
+    """Yield the real standard output. All else printed, by native libraries too, goes to stderr."""
     sys.stdout.flush()
     with os.fdopen(os.dup(1), "w", errors="backslashreplace") as stream:
         os.dup2(2, 1)
+        try:
+            yield stream
+        finally:
+            sys.stdout.flush()
+            os.dup2(stream.fileno(), 1)
+
+
+@contextmanager
+def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
+    """Reserve standard output for the results of these instructions.
+
+    If the command raises, each instruction that has no result yet still gets a JSON object.
+    """
+    with reserved_stdout() as stream:
         results = Results(stream, as_json)
         try:
             yield results
@@ -140,9 +150,6 @@ def results_of(instructions: Sequence[str], as_json: bool) -> Iterator[Results]:
             for instruction in instructions[results.count :] if as_json else ():
                 results.add(InstructionResult.of_error(instruction, as_edge_vla_error(error)))
             raise
-        finally:
-            sys.stdout.flush()
-            os.dup2(stream.fileno(), 1)
 
 
 def replace_images(value: Any, replacement: Callable[[dict[str, str]], Any]) -> Any:

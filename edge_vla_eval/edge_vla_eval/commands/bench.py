@@ -8,8 +8,8 @@ import os
 import re
 
 from edge_vla_eval import options
-from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace, add_number_argument
-from edge_vla_tools.cli.arguments import add_stack_arguments
+from edge_vla_eval.options import ALL_CONDITIONS, EDGE_VLA, METHODS, Pace
+from edge_vla_tools.cli.arguments import add_number, add_stack_arguments
 from edge_vla_tools.cli.commands import Needs
 
 _PACE_HELP = {
@@ -33,9 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=METHODS,
         help=f"repeat it to run both (default: {EDGE_VLA})",
     )
-    add_number_argument(
-        parser, "--repeats", "trials of each task, condition and method", (1, 1000), 5
-    )
+    add_number(parser, "--repeats N", "trials of each task, condition and method", 5, (1, 1000))
     parser.add_argument(
         "--only",
         metavar="REGEX",
@@ -56,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
     parser.set_defaults(pace=Pace.IDLE)
     help_text = "a goal that takes longer fails, and the stack is restarted"
-    add_number_argument(parser, "--timeout", help_text, (1, 86400), 300, "SECONDS")
+    add_number(parser, "--timeout SECONDS", help_text, 300, (1, 86400))
     add_stack_arguments(parser)
 
 

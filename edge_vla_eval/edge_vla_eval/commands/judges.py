@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from edge_vla_eval.options import add_number_argument, add_policy_argument, add_run_arguments
+from edge_vla_eval.options import add_policy_argument, add_run_arguments
 from edge_vla_tools.cli.arguments import (
     add_model_arguments,
+    add_number,
     add_params_argument,
     add_stack_arguments,
     whole_number,
@@ -46,9 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _add_record_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser, "policy")
     add_policy_argument(parser)
-    add_number_argument(parser, "--count", "how many trajectories to record", (1, _MAX_COUNT), 120)
-    add_number_argument(
-        parser, "--faults", "the percentage of trajectories to perturb", (0, 100), 50, "PERCENT"
+    add_number(parser, "--count N", "how many trajectories to record", 120, (1, _MAX_COUNT))
+    add_number(
+        parser, "--faults PERCENT", "the percentage of trajectories to perturb", 50, (0, 100)
     )
     parser.add_argument(
         "--condition",

@@ -4,17 +4,15 @@ import argparse
 import os
 from pathlib import Path
 
-from edge_vla_eval.options import add_number_argument, add_policy_argument, add_run_arguments
-from edge_vla_tools.cli.arguments import add_stack_arguments
+from edge_vla_eval.options import add_policy_argument, add_run_arguments
+from edge_vla_tools.cli.arguments import add_number, add_stack_arguments
 from edge_vla_tools.cli.commands import Needs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     serve = actions.add_parser("serve", help="serve the reference policy on loopback")
-    add_number_argument(
-        serve, "--port", "the TCP port, or 0 for any free one", (0, 65535), 8000, "PORT"
-    )
+    add_number(serve, "--port PORT", "the TCP port, or 0 for any free one", 8000, (0, 65535))
     serve.add_argument("--robot", default="ur5", metavar="PROFILE", help="default: ur5")
 
     study = actions.add_parser(
@@ -25,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     study.add_argument(
         "--rewordings", metavar="FILE", type=Path, help="the rewordings of another suite's tasks"
     )
-    add_number_argument(
-        study, "--explorations", "how many tasks the agent invents for each scene", (1, 100), 10
+    add_number(
+        study, "--explorations N", "how many tasks the agent invents for each scene", 10, (1, 100)
     )
     add_stack_arguments(study)
 

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +15,7 @@ from edge_vla_eval.studies.speed.report import SpeedReport, format_report
 from edge_vla_reasoning.backends.profile import load_model_profile
 from edge_vla_reasoning.factory import describe_model
 from edge_vla_tools.cli.diagnosis import check_gazebo
-from edge_vla_tools.output import FAILED, SUCCEEDED, note, show
+from edge_vla_tools.output import FAILED, SUCCEEDED, note, reserved_stdout, show
 from edge_vla_tools.stack import NODE_PARAMETERS, check_stack, stack_options
 
 REPORT_FILE = "speed.json"
@@ -33,7 +32,7 @@ def measure_speed(arguments: argparse.Namespace) -> int:
     # The same setting as in the reasoning node. Torch reads it on import.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-    with _stdout_to_stderr():
+    with reserved_stdout():
         with _measuring(report, "perception", folder):
             report.perception = time_perception()
         # Time the stack before loading the model here, as two copies of it may not fit in RAM.
@@ -82,17 +81,3 @@ def _measuring(report: SpeedReport, name: str, folder: RunFolder) -> Iterator[No
         report.skipped[name] = f"It needs a library that does not load here: {error}."
     else:
         del report.skipped[name]
-
-
-@contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Redirect file descriptor 1, so that native libraries cannot print among the figures."""
-    sys.stdout.flush()
-    stdout_copy = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(stdout_copy, 1)
-        os.close(stdout_copy)
