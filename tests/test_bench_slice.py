@@ -23,7 +23,7 @@ def test_a_run_survives_a_crash_and_a_kill(tmp_path):
     try:
         assert eventually(lambda: has_finished(2), LIMIT_S)
         control = "edge_vla_control.node"
-        (pid,) = (pid for pid, command in family.members().items() if control in command[:4])
+        (pid,) = (pid for pid, command in family.members().items() if control in command[:5])
         os.kill(pid, signal.SIGKILL)
         assert eventually(lambda: has_finished(3), LIMIT_S)
         assert eventually((tmp_path / "logs" / "2" / "control.log").exists, LIMIT_S)

@@ -51,7 +51,7 @@ def test_a_node_that_crashes_ends_the_stack_with_its_name(tmp_path):
             assert up.stdout.readline() == "ready\n"
             assert edge_vla("stop").returncode == 0
             perception = "edge_vla_perception.node"
-            (pid,) = (pid for pid, words in family.members().items() if perception in words[:4])
+            (pid,) = (pid for pid, words in family.members().items() if perception in words[:5])
             os.kill(pid, signal.SIGKILL)
             _, errors = up.communicate(timeout=LIMIT_S)
         finally:

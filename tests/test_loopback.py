@@ -98,6 +98,7 @@ def listen_in(folder, monkeypatch, stack, **settings):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin:/sbin")
     if reason := why_not_possible():
         pytest.skip(reason)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     with private_domain():
         chosen = ("ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY", "FASTRTPS", "GZ_IP")
         unset = {name: value for name, value in os.environ.items() if not name.startswith(chosen)}
