@@ -1,5 +1,6 @@
 """The live stack has no physics and a scripted model here. Its rehearsals run in Gazebo."""
 
+import contextlib
 import re
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from mock_cell import CARD, CUBE, mock_cell
 from simulated_cell import Family, eventually
 
+from edge_vla_bringup.domain import private_domain
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
@@ -28,7 +30,15 @@ def rehearsals_in(scratch):
     return list(scratch.glob("edge-vla-rehearsal-*"))
 
 
-def test_a_program_is_rehearsed_saved_and_run_after_a_restart(scratch):
+@pytest.fixture
+def one_domain(monkeypatch):
+    """Restarts keep the ROS domain, as a real arm in another domain has its own programs."""
+    monkeypatch.setattr("mock_cell.private_domain", contextlib.nullcontext)
+    with private_domain():
+        yield
+
+
+def test_a_program_is_rehearsed_saved_and_run_after_a_restart(scratch, one_domain):
     example = {}
     with mock_cell() as cell:
         cell.reset()
