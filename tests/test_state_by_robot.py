@@ -171,7 +171,8 @@ def test_control_restarted_as_another_body():
 
 
 def test_a_real_arm_gets_earlier_state_only_after_a_yes(earlier, start, command):
-    teach(start(BODY))
+    teach(simulated := start(BODY))
+    simulated.agent.close()  # Its background writes would make it the robot that was used last.
     robot = start(REAL)
     assert holdings(robot) == ([], [], 0, 0)
     assert "Imported 0 records" in command("memory", "import")[1]
