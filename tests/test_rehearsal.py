@@ -1,6 +1,5 @@
 """The live stack has no physics and a scripted model here. Its rehearsals run in Gazebo."""
 
-import contextlib
 import re
 import tempfile
 from pathlib import Path
@@ -9,7 +8,7 @@ import pytest
 from mock_cell import CARD, CUBE, mock_cell
 from simulated_cell import Family, eventually
 
-from edge_vla_bringup.domain import private_domain
+from edge_vla_agent.state import robot_key
 from edge_vla_common.errors import ErrorCode
 from edge_vla_common.ros import names
 from edge_vla_common.types.result import Outcome
@@ -31,14 +30,14 @@ def rehearsals_in(scratch):
 
 
 @pytest.fixture
-def one_domain(monkeypatch):
-    """Restarts keep the ROS domain, as a real arm in another domain has its own programs."""
-    monkeypatch.setattr("mock_cell.private_domain", contextlib.nullcontext)
-    with private_domain():
-        yield
+def one_robot(monkeypatch):
+    """Each mock cell gets a new ROS domain, which would otherwise make it another real arm."""
+    monkeypatch.setattr(
+        "edge_vla_agent.executive.agent.robot_key", lambda body, *_: robot_key(body)
+    )
 
 
-def test_a_program_is_rehearsed_saved_and_run_after_a_restart(scratch, one_domain):
+def test_a_program_is_rehearsed_saved_and_run_after_a_restart(scratch, one_robot):
     example = {}
     with mock_cell() as cell:
         cell.reset()
