@@ -44,6 +44,7 @@ def shared_memory_of(pids):
     return {Path(name) for name in names if not re.search(r"port7[0-3]\d\d$", name)}
 
 
+@pytest.mark.slow
 def test_a_whole_life_in_a_namespace(tmp_path):
     given = {"fault": "", "text": "true", "numbers": [0, 0.5, 1e-7]}
     odd = {"text": "a: 'b' \"c\" # $(d) é\n"}
@@ -100,6 +101,7 @@ def test_a_manager_that_says_nothing_ends_the_start(tmp_path, monkeypatch):
         ToyStack(tmp_path, nodes="control").__enter__()
 
 
+@pytest.mark.slow
 def test_a_crash_ends_the_stack_unasked_and_leaves_no_shared_memory(tmp_path):
     with ToyStack(tmp_path) as stack:
         segments = shared_memory_of(survivors(tmp_path))
@@ -111,6 +113,7 @@ def test_a_crash_ends_the_stack_unasked_and_leaves_no_shared_memory(tmp_path):
     assert not [each for each in segments if each.exists()]
 
 
+@pytest.mark.slow
 def test_a_machine_with_part_of_the_stack_announces_a_death_to_the_others(tmp_path):
     with (
         ToyStack(tmp_path, nodes="perception", use_respawn=True) as stack,
@@ -125,6 +128,7 @@ def test_a_machine_with_part_of_the_stack_announces_a_death_to_the_others(tmp_pa
             assert eventually(lambda: events(tmp_path).count("perception start") == 2)
 
 
+@pytest.mark.slow
 def test_a_dead_node_and_a_hung_one_are_respawned_and_reactivated(tmp_path):
     file = parameters(tmp_path, lifecycle_manager={"heartbeat_timeout_s": 4})
     with ToyStack(tmp_path, nodes="control", use_respawn=True, params_file=file) as stack:
@@ -137,6 +141,7 @@ def test_a_dead_node_and_a_hung_one_are_respawned_and_reactivated(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.slow
 def test_nothing_outlives_the_runner(tmp_path, number):
     script = (
         "import pathlib, signal, sys\n"

@@ -177,6 +177,7 @@ def test_a_banana_is_turned_to_fit_inside_a_bin(yaw):
 
 
 @pytest.mark.parametrize("yaw", [0.0, 2.0])
+@pytest.mark.slow
 def test_a_banana_longer_than_a_bin_goes_in_diagonally_but_not_through_an_obstacle(yaw):
     banana, step = arc(1, (0.45, -0.2), yaw=yaw), step_of(relation=Relation.IN)
     container = thing(2, (0.55, 0.2), (0.18, 0.18, 0.06), "bin", yaw=0.3)

@@ -37,6 +37,7 @@ def bench(shared_bench):
     return shared_bench
 
 
+@pytest.mark.slow
 def test_a_stop_in_mid_carry_keeps_the_grip_and_refuses_older_goals(bench):
     picked = bench.run("pick", scene=SCENE, step=STEP)
     assert (picked.code, picked.arm.held_id, picked.arm.header.frame_id) == (0, 1, "base_link")
@@ -94,6 +95,7 @@ def test_a_silent_supervisor_halts_the_arm(bench, monkeypatch):
     assert (result.code, "heartbeat" in result.message) == (ErrorCode.STOPPED, True)
 
 
+@pytest.mark.slow
 def test_a_dead_supervisor_halts_the_carry_at_once_and_the_grip_is_kept(bench):
     assert bench.run("pick", scene=SCENE, step=STEP).arm.holding
     with presence_of(bench, "agent").bind() as mark:
@@ -147,6 +149,7 @@ def confirming_bench():
     yield from running_bench(confirm=True)
 
 
+@pytest.mark.slow
 def test_confirm_mode_moves_only_on_a_yes(confirming_bench):
     bench = confirming_bench
 

@@ -111,6 +111,7 @@ def test_the_spheres_cover_the_joints_and_the_fingertips_but_not_the_table():
     assert not is_covered((0.3, 0.3, 0.05))
 
 
+@pytest.mark.slow
 def test_the_planning_process_survives_a_cancel_and_its_own_death(monkeypatch):
     pytest.importorskip(installed_planner())
     monkeypatch.setattr("edge_vla_control.planning.process._SEND_TIMEOUT_S", 1)

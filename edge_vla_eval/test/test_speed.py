@@ -21,6 +21,7 @@ from edge_vla_eval.studies.speed.report import (
     StackFigures,
     format_report,
 )
+from edge_vla_reasoning.grounding.recogniser import Matches
 from edge_vla_reasoning.interpreters import load_interpreter
 from edge_vla_tools.cli.main import main
 
@@ -60,6 +61,11 @@ def speed(monkeypatch, tmp_path, capfd):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("OMP_WAIT_POLICY", "PASSIVE")
     monkeypatch.setattr(component_timing, "_REPEATS", 1)
+    # Without SigLIP2, the look-alike check would send further requests, which `Pointing` lacks.
+    monkeypatch.setattr(
+        "edge_vla_reasoning.backends.generative.reasoner.GenerativeReasoner._check_names",
+        lambda _self, _scene, _cancel, _blind, _wanted, chosen, _among: Matches(list(chosen)),
+    )
     monkeypatch.setattr(component_timing, "CROWDED", synthetic_scenes.SyntheticScene(sets=2))
 
     def run(*words):

@@ -137,6 +137,7 @@ def test_it_does_not_watch_while_the_arm_moves(start):
     until(lambda: camera.triggers_to_lose < shots)
 
 
+@pytest.mark.slow
 def test_a_stopped_camera_is_reported_with_its_source_and_age(start):
     node, camera = start({"camera.triggered_timeout_s": 2.0})
     until(lambda: not node.waiting_for())

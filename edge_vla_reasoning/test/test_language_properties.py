@@ -127,6 +127,7 @@ def test_arithmetic_agrees_with_python(text):
         max_size=8,
     ),
 )
+@pytest.mark.slow
 def test_any_text_gives_commands_or_a_clear_refusal(start, words):
     text = start + " ".join(words)
     parse_answer(text)
