@@ -238,6 +238,20 @@ def test_a_yes_answers_only_the_latest_question(agent_with, between, is_open):
     assert bool(toy.table.skills) == is_open
 
 
+def test_a_superseded_question_is_declined_before_other_words_reach_reasoning(agent_with):
+    toy = agent_with("")
+    toy.table.before["ground"] = [ErrorCode.NEEDS_CONFIRMATION, ErrorCode.PROHIBITED]
+    say(toy, "move the cube")
+    assert toy.call("point", {"thing": BALL}, conversation_id="a").ok
+    heard, ground = [], toy.table.ground
+    toy.table.ground = lambda words, scene, conversation_id, cancel: (
+        heard.append((words, conversation_id)),
+        ground(words, scene, conversation_id, cancel),
+    )[1]
+    say(toy, "sure")
+    assert heard == [("no", "a"), ("sure", "a")]
+
+
 def test_a_program_cannot_agree_to_a_question_of_reasoning(agent_with):
     toy = agent_with("")
     toy.table.before["ground"] = [ErrorCode.NEEDS_CONFIRMATION]

@@ -24,6 +24,8 @@ from edge_vla_common.types.result import is_declined
 from edge_vla_common.types.scene import DepthImage, Scene
 
 # Motions that stay allowed when protected objects cannot be recognised, so the arm can retreat.
+# What the reasoning node answers to a "no", with or without an open question.
+_DECLINED_CODES = (ErrorCode.PROHIBITED, ErrorCode.NOT_UNDERSTOOD, ErrorCode.UNSUPPORTED)
 _RETREATS = (MotionPrimitive.HOME, MotionPrimitive.OPEN, MotionPrimitive.PUT_BACK)
 
 
@@ -175,6 +177,13 @@ class GoalRobot:
             if steps := handler.ground(self.agent, read_only_robot, instruction, scene, cancel):
                 return Plan(tuple(steps))
         consent = self.agent.shared(Consents).of(self._goal.conversation_id)
+        if consent.is_reasoning_question_closed(self.tally.root_goal_id):
+            # The reasoning node knows more words for yes than the agent, so decline its question.
+            try:
+                self._robot.ground("no", scene, self._goal.conversation_id, cancel)
+            except EdgeVlaError as error:
+                if error.code not in _DECLINED_CODES:
+                    raise
         consent.reasoning_asked_in, consent.is_superseded = "", False
         try:
             return self._robot.ground(instruction, scene, conversation_id, cancel)

@@ -65,6 +65,10 @@ class Consent:
             "that. May I move it? Say yes or no.",
         )
 
+    def is_reasoning_question_closed(self, root_goal_id: str) -> bool:
+        """Whether it is superseded, or was asked in this call. A program may not answer it."""
+        return self.is_superseded or self.reasoning_asked_in == root_goal_id
+
     def take_reply(
         self, reply: str, scene: Scene, parameters: AgentParameters, root_goal_id: str
     ) -> tuple[Step, ...]:
@@ -73,8 +77,7 @@ class Consent:
         A no raises ``PROHIBITED``. Any other reply is a new instruction, and returns no steps.
         """
         question, self.question = self.question, None
-        # Only the user may answer, so a skill call cannot answer a question that it raised itself.
-        is_closed = self.is_superseded or self.reasoning_asked_in == root_goal_id
+        is_closed = self.is_reasoning_question_closed(root_goal_id)
         if question is None and is_closed and read_yes_or_no(reply):
             raise EdgeVlaError(
                 ErrorCode.NOT_UNDERSTOOD, "I do not know what you agree to. Say what to do in full."
