@@ -14,10 +14,11 @@ from typing import Any
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Plan, Step, check_instruction
 from edge_vla_common.types.queries import Answer, Embeddings, QueryKind
 from edge_vla_common.types.scene import Picture, Scene
-from edge_vla_common.types.task import Description, TaskSpec
+from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.conversations import Confirmation, Conversations, DialogueState, Turn
 from edge_vla_reasoning.grounding.answering import QueryAnswerer
 from edge_vla_reasoning.grounding.consent import ConfirmationError, Consent

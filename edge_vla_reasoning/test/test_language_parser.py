@@ -3,8 +3,8 @@ from fractions import Fraction
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.description import NumberTest, Ranking
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.parser import (
     parse_answer,
     parse_instruction,

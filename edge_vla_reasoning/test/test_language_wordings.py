@@ -3,7 +3,7 @@
 import pytest
 
 from edge_vla_common.errors import EdgeVlaError
-from edge_vla_common.types.task import NumberTest, Ranking
+from edge_vla_common.types.description import NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.parser import parse_instruction
 
 

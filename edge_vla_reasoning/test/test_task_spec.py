@@ -85,7 +85,7 @@ def test_each_way_of_declining_has_its_error_code(words, code, forbids):
         ({"commands": [{"task": "PICK"}]}, "needs a reading"),
         ({"commands": [command("PLACE")]}, "has a relation"),
         ({"commands": [command("PLACE", relation="on")]}, "does not suit"),
-        ({"commands": [command("PLACE", relation="behind", target=BLUE)]}, "relation"),
+        ({"commands": [command("PLACE", relation="beyond", target=BLUE)]}, "relation"),
         ({"commands": [command("PICK", RED | {"colours": ["mauve"]})]}, "colours"),
         ({"commands": [command("PICK", RED | {"weight": "light"})]}, "weight"),
         ({"commands": [command("PICK", RED | {"number": "1/0"})]}, "number"),

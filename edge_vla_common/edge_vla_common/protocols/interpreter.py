@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from edge_vla_common.types.description import Colour, Description, Form
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import SceneQuery
-from edge_vla_common.types.task import Colour, Description, Form, TaskSpec
+from edge_vla_common.types.task import TaskSpec
 
 ENTRY_POINT_GROUP = "edge_vla.interpreters"
 

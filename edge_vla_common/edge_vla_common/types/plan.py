@@ -31,7 +31,8 @@ class Relation(str, Enum):
     """Where the object ends up. Left and right are as in the camera's image.
 
     ``AT_PLACE_OF`` is the step's ``spot_m``, where the target stood. ``ASIDE`` is any free part of
-    the bare table, and has no target.
+    the bare table, and has no target. The relations after it only name the step's ``area``. Of
+    those, ``REGION``, ``DIRECTION`` and ``AT`` have no target.
     """
 
     ON = "on"
@@ -41,10 +42,32 @@ class Relation(str, Enum):
     RIGHT_OF = "right_of"
     AT_PLACE_OF = "at_place_of"
     ASIDE = "aside"
+    IN_FRONT_OF = "in_front_of"
+    BEHIND = "behind"
+    BETWEEN = "between"
+    REGION = "region"
+    DIRECTION = "direction"
+    AT = "at"
 
 
 TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, Relation.RIGHT_OF)
 """The relations that are verified against the target's current position."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Area:
+    """Where the centre of an object's footprint must end, as x and y in metres.
+
+    The axes are the base frame's. If the step has a target, the origin is the target's centre, so
+    that the area follows a target that is moved.
+
+    Attributes:
+        outline_m: The corners of a simple polygon.
+        best_m: The preferred point. The object goes to the nearest one that is free and in reach.
+    """
+
+    outline_m: tuple[tuple[float, float], ...]
+    best_m: tuple[float, float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +80,12 @@ class Step:
     Attributes:
         spot_m: x and y in the base frame: where to put the object or, with ``ASIDE``, the place to
             keep clear.
+        area: Where to put the object. It overrides the relation's own rule, but the object still
+            ends on the target for ``ON`` and in it for ``IN``, and otherwise on the bare surface.
+        turn_rad: How far to turn the object from its heading in the scene that was planned on,
+            counter-clockwise from above. With None, it may end at any heading.
+        place_name: The words for the place, if the relation and the target do not say it all, such
+            as "5 cm to the left" or "between the mug and the bowl".
         batch: Steps with the same non-zero value move one set of objects, and may run in any order.
         resume_id: If set, the later steps are provisional. After this step, observe again and call
             ``Ground`` with this as the conversation id to get the remaining steps.
@@ -72,6 +101,9 @@ class Step:
     target_px: Pixel | None = None
     target_name: str = ""
     spot_m: tuple[float, float] | None = None
+    area: Area | None = None
+    turn_rad: float | None = None
+    place_name: str = ""
     batch: int = 0
     resume_id: str = ""
     note: str = ""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from edge_vla_common.types.task import Description
+from edge_vla_common.types.description import Description
 
 
 class Asks(str, Enum):

@@ -6,199 +6,67 @@ converts to and from JSON, and has a JSON schema, so that a language model can w
 
 from dataclasses import dataclass
 from enum import Enum
-from fractions import Fraction
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from pydantic import (
     ConfigDict,
-    Field,
-    PlainSerializer,
-    PlainValidator,
     TypeAdapter,
     ValidationError,
-    WithJsonSchema,
 )
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.problems import describe_problems
+from edge_vla_common.types.description import Anchor, Description, Region, Side, Viewpoint
 from edge_vla_common.types.plan import Task
-
-_NUMBER_PATTERN = r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$"
-_NUMBER_TEXT = TypeAdapter(Annotated[str, Field(pattern=_NUMBER_PATTERN, max_length=100)])
-
-Number: TypeAlias = Annotated[
-    Fraction,
-    PlainValidator(lambda text: Fraction(_NUMBER_TEXT.validate_python(text))),
-    PlainSerializer(str),
-    WithJsonSchema({"type": "string", "pattern": _NUMBER_PATTERN}),
-]
-"""An exact number. In JSON it is a string, such as "4", "2.5" or "1/3"."""
-
-Colour: TypeAlias = Literal[
-    "red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink", "brown", "black", "grey",
-    "white",
-]  # fmt: skip
-Form: TypeAlias = Literal["", "cube", "block", "box", "ball", "cylinder", "can", "container"]
-"""A shape that depth can measure, or "" for none."""
-
-SizeOrder: TypeAlias = Literal["least", "most", "shortest", "tallest"]
-"""Here "least" and "most" rank by volume, or by value among objects that show numbers."""
-PositionOrder: TypeAlias = Literal["left", "right", "top", "bottom", "middle", "inner", "outer"]
-"""Sides are those of the main camera's image. "inner" is nearest the robot, "outer" farthest."""
-
-AnchorRelation: TypeAlias = Literal[
-    "on", "in", "from", "under", "above", "below", "near", "left_of", "right_of", "between",
-    "nearest", "farthest", "coloured_like",
-]  # fmt: skip
-"""Where an object is relative to a landmark.
-
-"from" means on or in the landmark, and "under" means supporting it. "above" and "below" mean either
-stacked, or higher and lower in the image. "coloured_like" means having the landmark's main colour.
-"""
 
 Placement: TypeAlias = Literal[
     "", "to", "on", "above", "in", "near", "left_of", "right_of", "place_of", "table", "away",
-    "aside",
+    "aside", "in_front_of", "behind", "between", "region", "direction", "turn",
 ]  # fmt: skip
 """Where an object is to be put, or "" if it is only picked up or pointed at.
 
 "to" is on or in the target, whichever suits it. "place_of" is where the target stood before this
-instruction moved it. Three have no target: "table" is the bare table, "away" is another part of
-the table, and "aside" is anywhere off the object's current support.
+instruction moved it. The rest have no target: "table" is the bare table, "away" is another part of
+the table, "aside" is anywhere off the object's current support, "region" is a part of the table,
+"direction" is a move from where the object stands, and "turn" leaves it there.
 """
 
-_WITHOUT_TARGET = ("", "table", "away", "aside")
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """A position in an ordering, counted from 1: "second largest" is ``Ranking("most", 2)``."""
-
-    order: SizeOrder | PositionOrder
-    place: int = 1
-
-
-@dataclass(frozen=True)
-class NumberTest:
-    """A condition on the number that a thing shows, such as "even" or "greater than five"."""
-
-    test: Literal[
-        "even", "odd", "prime", "1 digit", "2 digits", "3 digits", ">", "<", "=", "multiple",
-        "nearest",
-    ]  # fmt: skip
-    operand: Number = Fraction(0)
-
-
-@dataclass(frozen=True)
-class Anchor:
-    """A relation to a landmark that identifies a thing, such as "next to the cup".
-
-    Only "between" has a second landmark.
-    """
-
-    relation: AnchorRelation
-    landmark: "Description"
-    second_landmark: "Description | None" = None
-
-    def __post_init__(self) -> None:
-        if (self.relation == "between") != (self.second_landmark is not None):
-            raise ValueError("an anchor has two landmarks if, and only if, it is 'between'")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Description:
-    """A referring expression, such as "the red cube". A match satisfies every field that is set.
-
-    Attributes:
-        text: The user's words, without the article and the anchors. Messages quote them.
-        name: The lower-case words that a recognition model has to judge. They include the noun
-            for the form, but no colours.
-        clues: The words of a clause that only hints at the thing, as in "what a rabbit eats".
-        has_clause: The name continues after its noun, as in "girl with a scarf".
-        colours: The thing has all of these. With ``several``, each thing has one of them.
-        form: The shape that the name mentions.
-        only_form: The name is just the noun for the form, so depth alone can decide.
-        is_card: The thing is called a card or a picture, so it is flat.
-        is_raised: The thing is called an object as opposed to a card, so it is not flat.
-        is_written: The name is printed on the thing, not pictured.
-        carrier: What a written name is printed on: the can in "the can that says cola".
-        is_number: The thing shows some number.
-        number: The number that it shows, with any arithmetic evaluated.
-        letter: The letter that it shows, in lower case. Of several letters, it shows any one.
-        number_tests: Conditions on the number that it shows.
-        rankings: Its position by size or location among the other matches.
-        ordinal: Its position among the options of the last question, from 1. The last is -1.
-        anchors: Its relations to landmarks.
-        excluded: What it is not.
-        any_will_do: Any one of several matches may be taken without asking.
-        several: Every match is meant.
-        may_be_plural: The name could be a plural. Several matches are allowed, but not required.
-        count: How many matches are meant, or 0 if the words do not say.
-        matching: This target has the colour of the thing that is moved to it.
-        noun_omitted: The noun is implied, as in "the green one". A target then preferably has
-            the shape of the thing that is moved to it.
-        is_rest: "The other" or "the rest": none of the things that earlier commands handled.
-        is_stack: The name is just a word for a stack.
-        is_mat: The name is just a word for a mat, which is a blank card.
-        pronoun: The pronoun that stands for the thing, in English, or "" for none.
-    """
-
-    text: str
-    name: str = ""
-    clues: tuple[str, ...] = ()
-    has_clause: bool = False
-    colours: tuple[Colour, ...] = ()
-    form: Form = ""
-    only_form: bool = False
-    is_card: bool = False
-    is_raised: bool = False
-    is_written: bool = False
-    carrier: "Description | None" = None
-    is_number: bool = False
-    number: Number | None = None
-    letter: str = ""
-    number_tests: tuple[NumberTest, ...] = ()
-    rankings: tuple[Ranking, ...] = ()
-    ordinal: int = 0
-    anchors: tuple[Anchor, ...] = ()
-    excluded: tuple["Description", ...] = ()
-    any_will_do: bool = False
-    several: bool = False
-    may_be_plural: bool = False
-    count: int = 0
-    matching: bool = False
-    noun_omitted: bool = False
-    is_rest: bool = False
-    is_stack: bool = False
-    is_mat: bool = False
-    pronoun: Literal["", "it", "them", "there"] = ""
-
-    @property
-    def shows_symbol(self) -> bool:
-        """Whether the object is described by a letter or a number on it."""
-        return bool(self.letter or self.is_number or self.number is not None)
-
-    @property
-    def has_noun(self) -> bool:
-        """Whether the words say what kind of object it is. "The left one" does not."""
-        return bool(self.name or self.is_card or self.shows_symbol or self.pronoun)
-
-    @property
-    def depends_on_place(self) -> bool:
-        """Whether moving objects could change which of them matches."""
-        by_position = any(each.order not in get_args(SizeOrder) for each in self.rankings)
-        by_others = self.anchors or any(each.depends_on_place for each in self.excluded)
-        return bool(by_position or by_others or self.is_rest or self.is_stack or self.pronoun)
+_WITHOUT_TARGET = ("", "table", "away", "aside", "region", "direction", "turn")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One way to divide a command's words into the object, a placement and a target."""
+    """One way to divide a command's words into the object, a placement and a target.
+
+    Attributes:
+        object: What to move, pick up or point at.
+        relation: Where to put it.
+        target: What the relation refers to.
+        second_target: The other target of "between". Without it, ``target`` matches both.
+        place_words: The user's words for a place that has no target, such as "the bench", "the
+            left corner" or "left".
+        viewpoint: Whose sides the relation and the directions refer to.
+        region: The part of the table for "region", or of the target for "on" and "in".
+        directions: Which way to move for "direction". Two make a diagonal.
+        distance_m: How far to move for "direction", or the gap to leave beside a target.
+        is_slight: The move is a short one, though no distance is given: "a little to the left".
+        turn_deg: How far to turn the object, counter-clockwise as seen from above.
+        conditions: What else must hold of the place: "... and to the right of the soap".
+    """
 
     object: Description
     relation: Placement = ""
     target: Description | None = None
+    second_target: Description | None = None
+    place_words: str = ""
+    viewpoint: Viewpoint = "picture"
+    region: Region | None = None
+    directions: tuple[Side, ...] = ()
+    distance_m: float | None = None
+    is_slight: bool = False
+    turn_deg: float | None = None
+    conditions: tuple[Anchor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -207,15 +75,16 @@ class Arrangement:
 
     Attributes:
         kind: What to do with the things.
-        things: What to arrange. A stack lists them from the bottom up.
+        things: What to arrange. A stack lists them from the bottom up, a row from the left.
         places: What a stack stands on, or the bins and cards to sort into.
         by: What divides the things into groups. "nothing" makes one group, and "" leaves it open.
         order: A stack's order: "size" has the largest lowest, "inverted" the smallest lowest, and
-            "given" follows ``things``. With "", the planner chooses a stable one.
+            "given" follows ``things``. With "", the planner chooses a stable one. A row's left
+            end counts as its bottom.
         in_groups: Sorted things are to lie in groups on the table, even if there are bins.
     """
 
-    kind: Literal["stack", "unstack", "sort", "swap"]
+    kind: Literal["stack", "unstack", "sort", "swap", "row"]
     things: tuple[Description, ...]
     places: tuple[Description, ...] = ()
     by: Literal["", "colour", "kind", "shape", "nothing"] = ""
@@ -237,6 +106,8 @@ class Command:
         unless_there: The verb was "leave", so a thing that is already in place must not be moved.
         is_joined: The command shares a clause with the previous one, so both describe the scene
             as it was before that clause.
+        tops_up: The count is what the target must hold in the end, so things that are already
+            there count towards it: "kit A needs two cubes".
     """
 
     task: Task
@@ -245,11 +116,55 @@ class Command:
     is_terse: bool = False
     unless_there: bool = False
     is_joined: bool = False
+    tops_up: bool = False
 
     @property
     def things(self) -> tuple[Description, ...]:
         """The objects to move, pick up or point at."""
         return self.arrangement.things if self.arrangement else (self.readings[0].object,)
+
+
+@dataclass(frozen=True)
+class Prohibition:
+    """What must not happen while an instruction, or a follow-up to it, is carried out.
+
+    Attributes:
+        text: The user's words for it.
+        action: "move" forbids lifting the things, and "touch" also forbids putting anything on or
+            in them. "place" forbids only putting them at ``place``.
+        things: Every match is protected. None means anything, or for "move" and "touch" anything
+            that the commands do not name.
+        place: For "place", where nothing may be put: "not in the blue bin", "away from the cup".
+    """
+
+    text: str
+    action: Literal["move", "touch", "place"]
+    things: Description | None = None
+    place: Anchor | None = None
+
+    def __post_init__(self) -> None:
+        if (self.action == "place") != (self.place is not None):
+            raise ValueError("a prohibition has a place if, and only if, its action is 'place'")
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Words that change the conversation's last instruction, and have it carried out again.
+
+    Attributes:
+        kind: "more" repeats it with further things of the same kind: "another one". "also" repeats
+            it with the ``things``: "and a cylinder too". "same" repeats it with the ``things`` as
+            its object or its target, whichever they can be: "do the same for the yellow bin".
+            "instead" first takes its last move back: "no, the other one", "no, the M8".
+        things: The new things. "The other one" has ``is_rest``.
+        count: For "more", how many. With 0, the whole instruction is repeated: "again".
+        role: Set if the words say what the ``things`` replace, as "no, in the blue bin" does.
+    """
+
+    kind: Literal["more", "also", "same", "instead"]
+    things: tuple[Description, ...] = ()
+    count: int = 0
+    role: Literal["", "object", "target"] = ""
 
 
 @dataclass(frozen=True)
@@ -284,6 +199,9 @@ class TaskSpec:
     Attributes:
         outcome: Only an instruction that is understood has commands, and can lead to motion.
         commands: The actions, in order.
+        follow_up: Takes the place of the commands, if the words build on the last instruction.
+        prohibitions: What must not happen meanwhile.
+        remarks: The parts of the instruction that ask for nothing, such as a reason for the order.
         message: The question, or the reason for the refusal, as a sentence for the user.
         forbids: For a refusal, how much of the instruction is a prohibition. With "nothing", it
             asks for something that the robot cannot do.
@@ -294,13 +212,16 @@ class TaskSpec:
 
     outcome: Outcome = Outcome.UNDERSTOOD
     commands: tuple[Command, ...] = ()
+    follow_up: FollowUp | None = None
+    prohibitions: tuple[Prohibition, ...] = ()
+    remarks: tuple[str, ...] = ()
     message: str = ""
     forbids: Literal["nothing", "part", "whole"] = "nothing"
     hints: Hints | None = None
 
     def __post_init__(self) -> None:
         is_understood = self.outcome is Outcome.UNDERSTOOD
-        if is_understood != bool(self.commands or self.hints):
+        if is_understood != bool(self.commands or self.follow_up or self.hints):
             raise ValueError("a task has commands if, and only if, it is understood")
         if not (is_understood or self.message):
             raise ValueError("a question or a refusal needs a message")
@@ -352,3 +273,10 @@ def _check_command(command: Command) -> None:
             raise ValueError("a reading has a relation if, and only if, its task is PLACE")
         if (reading.target is None) != (reading.relation in _WITHOUT_TARGET):
             raise ValueError(f"the target does not suit the relation {reading.relation!r}")
+        details = {
+            "region": reading.region,
+            "direction": reading.directions,
+            "turn": reading.turn_deg,
+        }
+        if not details.get(reading.relation, True):
+            raise ValueError(f"the relation {reading.relation!r} does not say where or how far")

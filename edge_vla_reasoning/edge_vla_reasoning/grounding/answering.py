@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import Answer, EntityLabel
 from edge_vla_common.types.scene import Entity, Scene
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.appearance import main_colours
 from edge_vla_reasoning.grounding.grounder import Grounder, UnknownPronounError
 from edge_vla_reasoning.grounding.look_alikes import question_about

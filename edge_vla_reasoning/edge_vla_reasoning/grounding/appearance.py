@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.ndimage import uniform_filter
 
 from edge_vla_common.geometry.transforms import FloatArray
+from edge_vla_common.types.description import Colour
 from edge_vla_common.types.scene import Entity, Picture
-from edge_vla_common.types.task import Colour
 
 # The hue range of each colour, in degrees. Outside it, membership falls to 0 in _HUE_FADE_DEG.
 _HUES: dict[Colour, tuple[int, int]] = {

@@ -6,8 +6,8 @@ These checks of colours, shapes and positions overrule the model only where the 
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding import spatial
 from edge_vla_reasoning.grounding.appearance import (
     colour_shares,

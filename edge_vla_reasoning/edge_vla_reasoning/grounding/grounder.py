@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import product
 
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below
+from edge_vla_common.types.description import Anchor, Description, Ranking
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Anchor, Description, Ranking
 from edge_vla_reasoning.grounding import spatial
 from edge_vla_reasoning.grounding.look_alikes import LookAlike, is_confirmed
 from edge_vla_reasoning.grounding.recogniser import Recogniser

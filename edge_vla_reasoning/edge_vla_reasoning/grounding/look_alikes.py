@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.spelling import words_of

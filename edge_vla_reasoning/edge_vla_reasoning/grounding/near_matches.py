@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from edge_vla_common.scene_analysis.flush_cubes import cube_counts
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.appearance import is_plain, largest_share
 from edge_vla_reasoning.grounding.forms import nearly_fits_form
 from edge_vla_reasoning.grounding.recogniser import Recogniser

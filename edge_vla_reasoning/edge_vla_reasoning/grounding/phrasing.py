@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.spatial import order_keys
 
 _VOWEL_SOUND = re.compile(r'"?(?:[aeiou][a-z]|[aefhilmnorsx]"|8)', re.IGNORECASE)

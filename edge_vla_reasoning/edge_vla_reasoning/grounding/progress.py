@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
-from edge_vla_common.types.task import Command, Description
+from edge_vla_common.types.task import Command
 
 
 class Slot(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
+from edge_vla_common.types.description import Colour, Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Colour, Description
 from edge_vla_reasoning.grounding.appearance import colour_shares, largest_share
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.forms import fits_form, solid_of

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import stack_under
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
 from edge_vla_common.types.scene import NO_ENTITY, Entity, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with
 from edge_vla_reasoning.grounding.look_alikes import question_about

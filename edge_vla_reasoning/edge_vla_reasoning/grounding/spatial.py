@@ -9,8 +9,8 @@ import numpy as np
 from shapely.geometry import Point
 
 from edge_vla_common.scene_analysis.stacking import entities_on, may_hide_another, object_below
+from edge_vla_common.types.description import Ranking
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Ranking
 
 _SIDES = ("left", "right", "top", "bottom")
 _SUPPORT_RELATIONS = ("on", "in", "from")

@@ -6,9 +6,10 @@ from itertools import chain
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.scene_analysis.stacking import entities_on, object_below, stack_under
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity
-from edge_vla_common.types.task import Arrangement, Description, Reading
+from edge_vla_common.types.task import Arrangement, Reading
 from edge_vla_reasoning.grounding.forms import solid_of
 from edge_vla_reasoning.grounding.progress import Slot
 from edge_vla_reasoning.grounding.references import NoMatchError, ReferenceResolver

@@ -17,9 +17,9 @@ from edge_vla_common.scene_analysis.stacking import (
     is_side_out_of_sight,
     stack_under,
 )
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.grounding.forms import is_rounded, solid_of
 from edge_vla_reasoning.grounding.grounder import entities_with
 from edge_vla_reasoning.grounding.near_matches import (

@@ -15,9 +15,10 @@ from edge_vla_common.scene_analysis.stacking import (
     has_room_under,
     stack_under,
 )
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Command, Description
+from edge_vla_common.types.task import Command
 from edge_vla_reasoning.grounding.choice_checks import is_measurable
 from edge_vla_reasoning.grounding.consent import Consent
 from edge_vla_reasoning.grounding.grounder import Grounder, entities_with

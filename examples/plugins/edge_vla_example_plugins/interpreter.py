@@ -8,16 +8,9 @@ import re
 from typing import Any, get_args
 
 from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.description import Colour, Description, Form
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import (
-    Colour,
-    Command,
-    Description,
-    Form,
-    Outcome,
-    Reading,
-    TaskSpec,
-)
+from edge_vla_common.types.task import Command, Outcome, Reading, TaskSpec
 
 _THING = rf"the ((?:(?:{'|'.join(get_args(Colour))}) )?[a-z]+)"
 _SENTENCES = {

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edge_vla_common.cancellation import CancelToken
+from edge_vla_common.types.description import Colour
 from edge_vla_common.types.scene import Entity, Picture
-from edge_vla_common.types.task import Colour
 from edge_vla_reasoning.backends.embedded.name_scorer import NameScorer
 from edge_vla_reasoning.backends.embedded.ocr import Line, TextReader
 from edge_vla_reasoning.backends.embedded.siglip import Siglip, Vectors

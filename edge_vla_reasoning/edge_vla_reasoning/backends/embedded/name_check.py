@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO, PRINTED_CATEGORIES
 from edge_vla_reasoning.grounding.forms import solid_of

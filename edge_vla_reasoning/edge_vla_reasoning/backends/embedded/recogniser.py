@@ -9,8 +9,8 @@ from fractions import Fraction
 from math import inf, isqrt
 
 from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.description import Colour, Description, NumberTest
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Colour, Description, NumberTest
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.backends.embedded.name_check import check_names
 from edge_vla_reasoning.backends.embedded.vocabulary import GLYPH, LOGO

@@ -5,8 +5,8 @@ adjective before the noun, as in "the old key", is accepted even if the picture 
 """
 
 from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.embedded.entity_reader import EntityReader
 from edge_vla_reasoning.refusals import unreadable
 

@@ -10,8 +10,8 @@ from typing import Any
 from rapidfuzz.distance import OSA
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Picture
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.schema import record

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from itertools import cycle, repeat
 from typing import cast
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import TARGET_RELATIONS, Relation, Step, Task
-from edge_vla_common.types.task import Command, Description, Hints, Placement, Reading, TaskSpec
+from edge_vla_common.types.task import Command, Hints, Placement, Reading, TaskSpec
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative.reply import Mention, Move, Verdict
 

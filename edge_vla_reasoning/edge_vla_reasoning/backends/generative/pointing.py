@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Relation, Step, Task
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Command, Description, TaskSpec
+from edge_vla_common.types.task import Command, TaskSpec
 from edge_vla_reasoning.backends.engines.engine import UnusableReplyError
 from edge_vla_reasoning.backends.generative import schema, view
 from edge_vla_reasoning.backends.generative.consultation import ModelSession

@@ -12,9 +12,10 @@ from functools import partial
 from edge_vla_common.cancellation import CancelToken
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.interpreter import Interpreter
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Step
 from edge_vla_common.types.scene import Entity, Scene
-from edge_vla_common.types.task import Description, TaskSpec
+from edge_vla_common.types.task import TaskSpec
 from edge_vla_reasoning.backends.embedded.embedding import SiglipReasoner
 from edge_vla_reasoning.backends.engines.engine import Deadline, Engine
 from edge_vla_reasoning.backends.generative.blind_check import BlindCheck

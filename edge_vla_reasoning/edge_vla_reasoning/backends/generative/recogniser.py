@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.scene import Entity, Picture, Scene
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.backends.engines.engine import as_prompt_text, one_line
 from edge_vla_reasoning.backends.generative.consultation import ModelSession
 from edge_vla_reasoning.backends.generative.schema import record

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Arrangement, Command, Description, Reading
+from edge_vla_common.types.task import Arrangement, Command, Reading
 from edge_vla_reasoning.interpreters.grammar import chains
 from edge_vla_reasoning.interpreters.grammar.chains import Segment
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token

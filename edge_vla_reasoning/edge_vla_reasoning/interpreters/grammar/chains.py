@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
-from edge_vla_common.types.task import Anchor, Description, Reading
+from edge_vla_common.types.description import Anchor, Description
+from edge_vla_common.types.task import Reading
 from edge_vla_reasoning.interpreters.grammar.clauses import ABILITIES
 from edge_vla_reasoning.interpreters.grammar.phrases import Phrase, describe_phrase, is_side
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.protocols.interpreter import WordMeaning
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import SceneQuery
-from edge_vla_common.types.task import Command, Description, Hints, Outcome, TaskSpec
+from edge_vla_common.types.task import Command, Hints, Outcome, TaskSpec
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS, nothing_to_do, refuse_unsupported
 from edge_vla_reasoning.interpreters.grammar.parser import (
     parse_answer,

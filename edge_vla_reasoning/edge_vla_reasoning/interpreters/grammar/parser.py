@@ -5,8 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Command, Description, Reading
+from edge_vla_common.types.task import Command, Reading
 from edge_vla_reasoning.interpreters.grammar import chains, sequences
 from edge_vla_reasoning.interpreters.grammar.arithmetic import evaluate_arithmetic
 from edge_vla_reasoning.interpreters.grammar.arrangements import read_arrangement

@@ -11,7 +11,7 @@ from fractions import Fraction
 from itertools import takewhile
 from typing import Any
 
-from edge_vla_common.types.task import Description, NumberTest, Ranking
+from edge_vla_common.types.description import Description, NumberTest, Ranking
 from edge_vla_reasoning.interpreters.grammar.tokens import Tag, Token, join_tokens
 from edge_vla_reasoning.refusals import not_understood, unreadable
 from edge_vla_reasoning.spelling import fold

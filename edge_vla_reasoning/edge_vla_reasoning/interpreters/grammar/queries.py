@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.queries import QueryKind
 from edge_vla_common.types.scene_query import Asks, NounPhrase, Predicate, QueryReading, SceneQuery
-from edge_vla_common.types.task import Description
 from edge_vla_reasoning.interpreters.grammar.clauses import VERBS
 from edge_vla_reasoning.interpreters.grammar.parser import parse_answer
 from edge_vla_reasoning.interpreters.grammar.tokens import (

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from edge_vla_common.types.description import Description
 from edge_vla_common.types.plan import Task
-from edge_vla_common.types.task import Arrangement, Command, Description, Reading
+from edge_vla_common.types.task import Arrangement, Command, Reading
 from edge_vla_reasoning.refusals import unsupported
 
 
