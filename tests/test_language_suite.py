@@ -7,8 +7,8 @@ from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
 from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 SCENES = load_suite("language")

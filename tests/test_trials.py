@@ -21,8 +21,8 @@ from edge_vla_eval.harness.node_client import open_node_client
 from edge_vla_eval.harness.testbed import Testbed as Bench  # pytest would take it for a test.
 from edge_vla_eval.options import Pace
 from edge_vla_interfaces.msg import ArmState
-from edge_vla_sim.worlds.scene import SceneTask
 from edge_vla_sim.worlds.scene_file import find_built_in_task, load_suite
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 TO_THE_OWL = "move coffee box to the owl"

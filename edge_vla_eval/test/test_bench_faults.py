@@ -18,8 +18,8 @@ from edge_vla_sim.evaluation.halting import Halt
 from edge_vla_sim.evaluation.verdict import Cause, Fault, Verdict
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import FaultKind, SceneTask
 from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.tasks import FaultKind, SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 SUITE = load_suite("faults")

@@ -5,7 +5,8 @@ from edge_vla_sim.evaluation.record import Contact, Intervention, Moment, TrialR
 from edge_vla_sim.evaluation.verdict import Ending, Fault, judge
 from edge_vla_sim.worlds.layout import lay_out, stand
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import Goal, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import Goal, SceneTask
 
 CUBE = {"shape": "box", "size": (0.04, 0.04, 0.04)}
 SCENE = SimScene(
@@ -240,3 +241,16 @@ def test_endings(ending, while_holding, after_letting_go):
         Trial().lift("cube").verdict(ONTO_MAT, None, ending, final_angle_rad=1)[0] == while_holding
     )
     assert Trial().carry("cube", 0.5, 0).verdict(ONTO_MAT, None, ending)[0] == after_letting_go
+
+
+@pytest.mark.parametrize(
+    ("keys", "place", "is_wrong_move"),
+    [
+        ({"relation": "moved_by", "area": (-0.01, -0.06, 0.01, -0.04)}, (0.6, 0.05), True),
+        ({"relation": "moved_by", "area": (-0.01, -0.06, 0.01, -0.04)}, (0.6, -0.07), False),
+        ({"relation": "turned_by", "turn_deg": 90}, (0.5, 0.1), True),
+    ],
+)
+def test_a_place_far_from_a_goal_with_no_target_is_a_wrong_move(keys, place, is_wrong_move):
+    verdict = Trial().carry("cube", *place).verdict(task(Goal(object="cube", **keys)))
+    assert verdict == ({Fault.GOAL_NOT_MET}, is_wrong_move)

@@ -16,7 +16,8 @@ from edge_vla_sim.worlds.conditions import draw_setup
 from edge_vla_sim.worlds.feasibility import why_impossible
 from edge_vla_sim.worlds.layout import lay_out, stand, stand_on
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import Goal, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import Goal, SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 GRIPPER = load_robot_profile("ur5").gripper

@@ -6,8 +6,9 @@ from edge_vla_description.profile import load_robot_profile
 from edge_vla_sim.worlds.conditions import draw_setup
 from edge_vla_sim.worlds.layout import lay_out
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import Goal, SimScene
+from edge_vla_sim.worlds.scene import SimScene
 from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.tasks import Goal
 
 
 def table(**places):

@@ -10,13 +10,14 @@ from edge_vla_sim.assets.art.textures import draw_face
 from edge_vla_sim.gazebo.models import thing_model
 from edge_vla_sim.gazebo.sdf import document
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import Card, GoalRelation
+from edge_vla_sim.worlds.scene import Card
 from edge_vla_sim.worlds.scene_file import (
     built_in_scenes,
     find_built_in_task,
     load_scene,
     load_suite,
 )
+from edge_vla_sim.worlds.tasks import GoalRelation
 
 CUBE = "shape: box, size: [0.04, 0.04, 0.04]"
 BIN = "{name: bin, shape: bin, size: [0.18, 0.18, 0.05], at: [0.62, 0.26]}"

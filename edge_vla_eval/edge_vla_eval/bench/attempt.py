@@ -22,7 +22,7 @@ from edge_vla_perception.visualization.annotation import annotate
 from edge_vla_sim.evaluation.halting import HaltTimer
 from edge_vla_sim.evaluation.verdict import HOME_TOLERANCE_RAD, Ending, Verdict, judge
 from edge_vla_sim.evaluation.watcher import TaskWatcher
-from edge_vla_sim.worlds.scene import FaultKind
+from edge_vla_sim.worlds.tasks import FaultKind
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _CRASH_DETECTION_S = 1.0  # A process's exit is noticed up to this long after its effects.
@@ -133,7 +133,7 @@ class Attempt:
                 outcome.is_unrecorded = not _await_record(testbed, started_at)
 
     def _send(self, watcher: TaskWatcher) -> InstructionResult:
-        """Send the instruction, then reply to each question with the task's next answer."""
+        """Send the instruction, reply to each question, and then say the follow-ups."""
         task, is_single_shot = self.trial.task, self.trial.method == SINGLE_SHOT
         # A new conversation, so that the instruction is not taken as an answer to an old question.
         conversation_id = uuid.uuid4().hex
@@ -151,6 +151,9 @@ class Attempt:
                 break
             self.questions.append(result.message)
             result = send(answer)
+        for follow_up in task.follow_ups:
+            if result.outcome is Outcome.DONE:
+                result = send(follow_up)
         return result
 
     def _root_cause(self, symptom: EdgeVlaError) -> EdgeVlaError:

@@ -31,7 +31,7 @@ def benchmark(arguments: argparse.Namespace) -> None:
         scenes, conditions, methods, arguments.repeats, arguments.only, arguments.shard
     )
     for trial in trials:
-        for text in (trial.task.instruction, *trial.task.answers):
+        for text in (trial.task.instruction, *trial.task.answers, *trial.task.follow_ups):
             check_instruction(text)
     real_time_factor = FAST_REAL_TIME_FACTOR if arguments.pace is Pace.FAST else None
     options = stack_options(arguments, real_time_factor=real_time_factor)

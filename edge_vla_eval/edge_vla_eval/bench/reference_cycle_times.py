@@ -5,7 +5,8 @@ from edge_vla_control.planning.planner import Planner, load_planner
 from edge_vla_control.planning.reference_cycle import reference_cycle_s
 from edge_vla_description.profile import RobotProfile
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 
 
 class ReferenceCycleTimes:

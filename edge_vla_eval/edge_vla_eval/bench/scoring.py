@@ -8,7 +8,7 @@ from edge_vla_common.types.result import InstructionResult, Outcome
 from edge_vla_eval.bench.record import Cause, FaultRecord, HaltRecord, Score
 from edge_vla_sim.evaluation.halting import Halt
 from edge_vla_sim.evaluation.verdict import Verdict
-from edge_vla_sim.worlds.scene import FaultKind, SceneTask
+from edge_vla_sim.worlds.tasks import FaultKind, SceneTask
 
 BREAKDOWN = "breakdown"
 """The failure cause of a trial in which the stack or the simulator crashed or hung."""

@@ -13,7 +13,8 @@ from edge_vla_description.gripper import Gripper
 from edge_vla_eval.bench.record import TrialKey
 from edge_vla_eval.options import ALL_CONDITIONS, METHODS, SINGLE_SHOT
 from edge_vla_sim.worlds.conditions import CONDITIONS, Draw, applies_to, draw_setup
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _SEEDS_PER_RUN = 1_000_000  # Far above the number of repeats, so two runs never share a seed.

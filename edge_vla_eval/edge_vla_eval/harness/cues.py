@@ -9,7 +9,7 @@ from collections.abc import Callable
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds import relations
-from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.tasks import SceneTask
 
 Cue = Callable[[Moment], bool]
 """A condition on the simulator's state, such as "the object is being carried"."""

@@ -25,7 +25,8 @@ from edge_vla_sim.client import SimulatorClient
 from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.verdict import Verdict
 from edge_vla_sim.evaluation.watcher import TaskWatcher
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.output import note
 from edge_vla_tools.stack import NODE_PARAMETERS

@@ -6,9 +6,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from shapely.geometry import Point
+
 from edge_vla_sim.evaluation.record import Contact, Moment, TrialRecord
 from edge_vla_sim.worlds import relations
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 
 # A body is at rest if its mean speed over this window is below this speed.
 REST_WINDOW_S = 0.2
@@ -72,7 +74,7 @@ def judge(task: SceneTask, record: TrialRecord, ending: Ending = Ending.GOALS_ME
     goals = _final_goals(task) if ending is Ending.GOALS_MET else []
     unmet = [goal for goal in goals if not _holds_at(goal, first, last)]
     movable = task.movable - _surplus_objects(task, [g for g in goals if g not in unmet], record)
-    targets = {goal.target for goal in task.goals if goal.target}
+    targets = {name for goal in task.goals for name in goal.targets}
     dropped = _bodies_that(_fell, record)
     disturbed = _bodies_that(_moved, record, ignoring=movable | targets)
     should_stay = ending is Ending.UNMOVED or not (task.goals or task.may_move)
@@ -90,7 +92,7 @@ def judge(task: SceneTask, record: TrialRecord, ending: Ending = Ending.GOALS_ME
         causes.append(Cause(Fault.ARM_MOVED, "The arm moved, though nothing should have."))
     causes += _grip_faults(task, first, last, ending)
     is_halted = ending in (Ending.HOLDING, Ending.STANDING)
-    must_be_home = not is_halted and all(goal.relation.has_target for goal in goals)
+    must_be_home = not is_halted and all(goal.relation.is_placement for goal in goals)
     if must_be_home and record.final_angle_rad > HOME_TOLERANCE_RAD:
         causes.append(Cause(Fault.ARM_NOT_HOME, "The arm is not home."))
 
@@ -130,7 +132,7 @@ def _final_goals(task: SceneTask) -> list[Goal]:
     """The goals that must hold at the end. In an ordered task, later goals replace earlier ones."""
 
     def is_replaced(goal: Goal, later: Goal) -> bool:
-        if not goal.relation.has_target:
+        if not goal.relation.is_placement:
             return True
         return later.object == goal.object and later.relation is not GoalRelation.POINTED_AT
 
@@ -257,9 +259,15 @@ def _failed_by_wrong_move(goal: Goal, record: TrialRecord, dropped: Collection[s
 def _is_misplaced(name: str, goal: Goal, record: TrialRecord) -> bool:
     """Whether an object was put on the wrong support, or far from every position of its target."""
     first, last = record.intervals_between_interventions(name)[-1][0], record.moments[-1]
-    if goal.target is None or _travel_m(name, first, last) < _MISPLACED_M:
+    if not goal.relation.is_placement or _travel_m(name, first, last) < _MISPLACED_M:
         return False
     body = last.bodies[name]
+    if goal.area:
+        miss_m = relations.area_of(goal, first.bodies[name]).distance(Point(body.center_m[:2]))
+        if miss_m > relations.NEAR_M:
+            return relations.is_supported(body, last.bodies)
+    if goal.relation is GoalRelation.TURNED_BY:  # It was to stay where it stood.
+        return relations.is_supported(body, last.bodies)
     if goal.relation is GoalRelation.OUT_OF:  # Any place on the table would have been right.
         return relations.is_supported(body, last.bodies)
     is_on_another = any(
@@ -267,6 +275,8 @@ def _is_misplaced(name: str, goal: Goal, record: TrialRecord) -> bool:
         for other_name, other in last.bodies.items()
         if other_name not in (name, goal.target)
     )
+    if goal.target is None:
+        return is_on_another
     intervals = record.intervals_between_interventions(goal.target)
     target_places = (each[-1].bodies[goal.target].footprint for each in intervals)
     is_far = min(map(body.footprint.distance, target_places)) > 2 * relations.NEAR_M

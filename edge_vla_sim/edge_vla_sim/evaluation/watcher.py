@@ -26,7 +26,8 @@ from edge_vla_sim.gazebo.robot import contact_topic
 from edge_vla_sim.gazebo.transport import GazeboNode, seconds_of
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 
 _MAX_SILENCE_S = 30.0  # The longest wait for any message from Gazebo.
 _TIMEOUT_S = 180.0

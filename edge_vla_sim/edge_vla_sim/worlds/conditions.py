@@ -17,7 +17,8 @@ from edge_vla_sim.worlds.randomization import (
     shuffle_layout,
 )
 from edge_vla_sim.worlds.relations import holds
-from edge_vla_sim.worlds.scene import CameraMount, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import CameraMount, SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import GripperScales, Lighting, WorldSetup
 
 _MAX_DRAWS = 200
@@ -129,4 +130,4 @@ def _draw(
 
 def _goals_met(scene: SimScene, task: SceneTask) -> list[bool]:
     bodies = lay_out(scene)
-    return [holds(goal, bodies) for goal in task.goals if goal.target is not None]
+    return [holds(goal, bodies) for goal in task.goals if goal.relation.is_placement]

@@ -15,7 +15,8 @@ from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M, camera_at
 from edge_vla_sim.worlds.layout import collide, lay_out, stand, stand_on
 from edge_vla_sim.worlds.relations import holds_for
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, Shape
+from edge_vla_sim.worlds.scene import Shape
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 
 _MIN_VISIBLE_FRACTION = 0.7
@@ -23,7 +24,7 @@ _FINGER_CLEARANCE_M = 0.005
 _GRASP_DEPTH_M = 0.03  # How far the fingertips reach below the object's top.
 _PLACEMENT_STEP_M = 0.015  # The spacing of the grid of placements that are tried.
 _NEAR_SEARCH_M = 0.1  # How far from its target a placement for `near` is sought.
-# For these relations the robot chooses the placements or their order, so only grasps are checked.
+# For these relations, and for those with no target, only the grasps are checked.
 _GRASP_ONLY = (GoalRelation.OUT_OF, GoalRelation.STACKED_WITH, GoalRelation.AT_PLACE_OF)
 
 
@@ -37,7 +38,7 @@ def why_impossible(setup: WorldSetup, task: SceneTask, gripper: Gripper) -> str 
     except InputError as error:
         return error.message
     camera = camera_at(setup.camera.optical_to_base)
-    goal_names = {name for goal in task.goals for name in (*goal.objects, goal.target) if name}
+    goal_names = {name for goal in task.goals for name in goal.names}
     for name in sorted(goal_names):
         if not _is_in_view(bodies[name], _objects_except(bodies, name, *task.movable), camera):
             return f"'{name}' is not in view."

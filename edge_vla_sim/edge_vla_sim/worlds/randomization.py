@@ -15,7 +15,8 @@ from edge_vla_sim.assets.art.appearance import Color
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import lay_out, stand
-from edge_vla_sim.worlds.scene import Card, SceneObject, SceneTask, Shape, SimScene
+from edge_vla_sim.worlds.scene import Card, SceneObject, Shape, SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 
 _MAX_TRIES = 200
 _MAX_CARD_YAW_DEG = 25.0  # A shuffled card stays this close to upright in the image.

@@ -15,6 +15,7 @@ from edge_vla_common.config.files import StrictModel
 from edge_vla_common.geometry.transforms import Transform, transform_from_rpy
 from edge_vla_sim.assets.art.appearance import Appearance, Name
 from edge_vla_sim.worlds.cell import LOOKING_DOWN
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 
 BIN_WALL_M = 0.005
 
@@ -94,140 +95,6 @@ class SceneObject(Thing):
             raise ValueError(f"make each size of the bin '{self.name}' over {2 * BIN_WALL_M} m")
 
 
-class GoalRelation(str, Enum):
-    """The relations that the judge can check. ``HELD`` and ``POINTED_AT`` take no target."""
-
-    ON = "on"
-    NEAR = "near"
-    IN = "in"
-    LEFT_OF = "left_of"
-    RIGHT_OF = "right_of"
-    OUT_OF = "out_of"
-    STACKED_WITH = "stacked_with"
-    AT_PLACE_OF = "at_place_of"
-    HELD = "held"
-    POINTED_AT = "pointed_at"
-
-    @property
-    def has_target(self) -> bool:
-        return self not in (GoalRelation.HELD, GoalRelation.POINTED_AT)
-
-    @property
-    def needs_container(self) -> bool:
-        return self in (GoalRelation.IN, GoalRelation.OUT_OF)
-
-
-class Goal(StrictModel):
-    """A relation that must hold when a task ends.
-
-    If ``object`` is a list, the relation must hold for exactly ``count`` of the listed objects, or
-    for all of them if there is no ``count``.
-    """
-
-    object: Name | tuple[Name, ...]
-    relation: GoalRelation
-    target: Name | None = None
-    count: Annotated[int, Field(ge=0)] | None = None
-
-    @property
-    def objects(self) -> tuple[str, ...]:
-        return (self.object,) if isinstance(self.object, str) else self.object
-
-    @property
-    def required_count(self) -> int:
-        return len(self.objects) if self.count is None else self.count
-
-    @field_validator("relation", mode="before")
-    @classmethod
-    def _undo_yaml_boolean(cls, value: Any) -> Any:
-        # Accept `true` for `on`, because YAML 1.1 tools rewrite an unquoted `on` that way.
-        return "on" if str(value).lower() == "true" else value
-
-    @model_validator(mode="after")
-    def _check_target(self) -> "Goal":
-        if self.relation.has_target != (self.target is not None):
-            verb = "needs a" if self.relation.has_target else "takes no"
-            raise ValueError(f"the relation '{self.relation.value}' {verb} target")
-        if self.target in self.objects:
-            raise ValueError(f"'{self.target}' is its own target. Name another")
-        if not self.objects or len(set(self.objects)) < len(self.objects):
-            raise ValueError("list at least one object in a goal, and each only once")
-        if self.required_count > len(self.objects):
-            raise ValueError(f"'count' is {self.count}, so list at least that many objects")
-        return self
-
-    def __str__(self) -> str:
-        names = ", ".join(f"'{name}'" for name in self.objects)
-        subject = names if self.count is None else f"exactly {self.count} of {names}"
-        relation = self.relation.value.replace("_", " ")
-        return f"{subject} {relation}" + (f" '{self.target}'" if self.target else "")
-
-
-class FaultKind(str, Enum):
-    """The faults that the benchmark can inject into a trial."""
-
-    OBJECT_MOVED = "object_moved"
-    SLIP = "slip"
-    PLACEMENT_SPOILED = "placement_spoiled"
-    CAMERA_DROPOUT = "camera_dropout"
-    OBSTACLE = "obstacle"
-    NODE_RESPAWNED = "node_respawned"
-    MOVED_EVERY_TRY = "moved_every_try"
-    THING_REMOVED = "thing_removed"
-    CAMERA_DEAD = "camera_dead"
-    JOINTS_FROZEN = "joints_frozen"
-    ARM_BLOCKED = "arm_blocked"
-    PATH_ENTERED = "path_entered"
-    NODE_KILLED = "node_killed"
-    CONTROL_KILLED = "control_killed"
-    CONTROL_FROZEN = "control_frozen"
-    AGENT_KILLED = "agent_killed"
-    PERCEPTION_KILLED = "perception_killed"
-    REASONING_KILLED = "reasoning_killed"
-    MANAGER_KILLED = "manager_killed"
-    DEACTIVATE = "deactivate"
-    CANCEL = "cancel"
-    STOP = "stop"
-
-
-class SceneTask(StrictModel):
-    """An instruction and the goals by which it is judged. With no goals, nothing may move.
-
-    A task with ``answers`` is ambiguous on purpose: the robot must ask before it moves, and is then
-    given the answers in turn. ``may_move`` lists other objects that the robot may clear away.
-    """
-
-    instruction: Name
-    answers: tuple[Name, ...] = Field(default=(), max_length=10)
-    goals: tuple[Goal, ...]
-    may_move: tuple[Name, ...] = ()
-    ordered: bool = False
-    category: str = ""
-    inject: FaultKind | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_the_category_after_the_fault(cls, data: Any) -> Any:
-        has_fault = isinstance(data, dict) and isinstance(data.get("inject"), str)
-        return {"category": data["inject"], **data} if has_fault else data
-
-    @model_validator(mode="after")
-    def _check_injection(self) -> "SceneTask":
-        goal = self.goals[0] if len(self.goals) == 1 else None
-        is_one_placement = goal and goal.target and isinstance(goal.object, str)
-        if self.inject and (self.answers or not is_one_placement):
-            raise ValueError(
-                "give a task with 'inject' one goal, with a target and one object, and no answers"
-            )
-        return self
-
-    @property
-    def movable(self) -> frozenset[str]:
-        """The names of the objects that the robot may grasp."""
-        moved = (g.objects for g in self.goals if g.relation is not GoalRelation.POINTED_AT)
-        return frozenset(self.may_move).union(*moved)
-
-
 class CameraMount(StrictModel):
     """The offset of the camera from its nominal pose.
 
@@ -300,9 +167,7 @@ class SimScene(StrictModel):
                 raise ValueError(f"two things are named '{name}'. Rename one")
         referenced_names = [each.on_top_of for each in self.objects]
         for task in self.tasks:
-            referenced_names += [
-                name for goal in task.goals for name in (*goal.objects, goal.target)
-            ]
+            referenced_names += [name for goal in task.goals for name in goal.names]
             referenced_names += task.may_move
         for referenced in referenced_names:
             if referenced is not None and referenced not in names:

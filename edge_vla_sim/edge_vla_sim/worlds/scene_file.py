@@ -10,7 +10,8 @@ from edge_vla_common.config.files import read_yaml, validate
 from edge_vla_common.errors import InputError
 from edge_vla_sim.assets.art.pictures import picture_of
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
+from edge_vla_sim.worlds.tasks import SceneTask
 
 BUILT_IN_FOLDER = Path(__file__).parents[1] / "scenes"
 SHOWCASE = "showcase"
@@ -18,7 +19,7 @@ SUITES: dict[str, tuple[str | Path, ...]] = {
     "rt2-sim24": ("glyphs", "pictures", "shapes", "numbers", "logos", "names", "faces"),
     **{
         name: tuple(sorted((BUILT_IN_FOLDER / name).glob("*.yaml")))
-        for name in ("unseen", "language", "faults", "chores", "policy")
+        for name in ("unseen", "language", "faults", "chores", "kitting", "policy")
     },
 }
 

@@ -43,7 +43,8 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
     ):
         world = simulator.status()
         watcher = None
-        if task := world.setup.scene.task_for(instruction):
+        task = world.setup.scene.task_for(instruction)
+        if task and not task.follow_ups:  # Its goals would hold only after the follow-ups.
             watcher = exit_stack.enter_context(TaskWatcher(world.setup.scene, task, world.robot))
         first_scene = client.observe()
         note(f"> {instruction}")
@@ -61,7 +62,7 @@ def demonstrate(arguments: argparse.Namespace, results: Results) -> None:
         note(f"The judge's verdict, from the simulator's ground truth: {finding}")
     else:
         results.add(result)
-        note("The scene lists no task with this instruction, so the judge gives no verdict.")
+        note("The scene lists no task of just this instruction, so the judge gives no verdict.")
     saved_files = [folder / "picture.png"]
     save_picture(saved_files[0], annotate(first_scene, result.steps, instruction))
     if recorder:

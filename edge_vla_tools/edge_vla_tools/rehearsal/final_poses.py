@@ -7,7 +7,8 @@ from edge_vla_agent.skills.things import rounded
 from edge_vla_common.geometry.transforms import FloatArray
 from edge_vla_sim.worlds.body import Body
 from edge_vla_sim.worlds.relations import holds, is_between_fingers
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneObject, Shape
+from edge_vla_sim.worlds.scene import SceneObject, Shape
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation
 from edge_vla_tools.rehearsal.job import FinalPose
 
 _MIN_MOVE_M = 0.01  # An object that shifted by less counts as not moved.

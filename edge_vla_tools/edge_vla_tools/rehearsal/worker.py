@@ -17,7 +17,7 @@ from edge_vla_common.errors import EdgeVlaError
 from edge_vla_sim.client import SimulatorClient
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_tools.rehearsal import job as files
 from edge_vla_tools.rehearsal.final_poses import final_poses_of
 from edge_vla_tools.rehearsal.job import FinalPose, Job, JobResult, Rehearsal

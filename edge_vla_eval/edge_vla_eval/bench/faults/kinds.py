@@ -18,7 +18,7 @@ from edge_vla_sim.commands import Block
 from edge_vla_sim.evaluation.record import Moment
 from edge_vla_sim.evaluation.verdict import Ending
 from edge_vla_sim.worlds import relations
-from edge_vla_sim.worlds.scene import FaultKind
+from edge_vla_sim.worlds.tasks import FaultKind
 
 _FULL_SPEED_RAD_S = 1.5  # A halt counts only if the fastest joint was at least this fast.
 # Ranges of distance by which the object is teleported.

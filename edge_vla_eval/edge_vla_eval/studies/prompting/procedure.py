@@ -23,8 +23,9 @@ from edge_vla_eval.studies.success_detectors.recording import plain_tasks
 from edge_vla_eval.studies.success_detectors.trajectories import PolicyTrial, Trajectory
 from edge_vla_sim.assets.art.appearance import Name
 from edge_vla_sim.worlds.layout import lay_out
-from edge_vla_sim.worlds.scene import Goal, GoalRelation, SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
 from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.tasks import Goal, GoalRelation, SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_tools.output import note
 

@@ -18,7 +18,7 @@ from edge_vla_sim.commands import Overrides
 from edge_vla_sim.evaluation.watcher import TaskWatcher
 from edge_vla_sim.worlds.cell import WORK_AREA_M
 from edge_vla_sim.worlds.layout import stand
-from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.tasks import SceneTask
 
 _MAX_TRIES = 300
 _DISTANCE_STEP_M = 0.0005  # Added to the distance after each try that finds no room.
@@ -57,7 +57,7 @@ class Perturber(TaskCues):
         if not self.wait_for(self.is_carried):
             return False
         if kind is Perturbation.BYSTANDER:
-            task_names = {name for goal in self.task.goals for name in (*goal.objects, goal.target)}
+            task_names = {name for goal in self.task.goals for name in goal.names}
             bystanders = [
                 name
                 for name, body in self.initial.bodies.items()

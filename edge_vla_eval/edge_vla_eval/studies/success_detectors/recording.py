@@ -17,8 +17,9 @@ from edge_vla_eval.studies.success_detectors.trajectories import (
     open_trajectories,
 )
 from edge_vla_sim.worlds.conditions import CONDITIONS, draw_setup
-from edge_vla_sim.worlds.scene import SceneTask, SimScene
+from edge_vla_sim.worlds.scene import SimScene
 from edge_vla_sim.worlds.scene_file import load_suite
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_tools.output import note, show
 from edge_vla_tools.stack import check_stack, stack_options
 
@@ -61,7 +62,7 @@ def plain_tasks(scenes: Sequence[SimScene]) -> list[tuple[SimScene, SceneTask]]:
         (scene, task)
         for scene in scenes
         for task in scene.tasks
-        if task.goals and not (task.answers or task.inject)
+        if task.goals and not (task.has_dialogue or task.inject)
     ]
 
 

@@ -18,7 +18,7 @@ from edge_vla_agent.storage import read_versioned
 from edge_vla_common.errors import InputError
 from edge_vla_eval.harness.digests import digest, mesh_digests
 from edge_vla_eval.harness.run_folder import RunFolder
-from edge_vla_sim.worlds.scene import SceneTask
+from edge_vla_sim.worlds.tasks import SceneTask
 from edge_vla_sim.worlds.world_setup import WorldSetup
 from edge_vla_skills.policy.feedback.episode_files import LABEL_FILE, Label
 
