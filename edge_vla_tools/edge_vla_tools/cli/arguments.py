@@ -15,6 +15,12 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--endpoint", metavar="URL", help="the model's server, ending in /v1")
 
 
+def add_interpreter_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--interpreter", metavar="NAME", help="the plug-in that reads the words (default: grammar)"
+    )
+
+
 def add_params_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--params",

@@ -1,0 +1,45 @@
+"""Show how instructions are read. It needs no scene and no running stack."""
+
+import argparse
+import json
+
+from edge_vla_common.errors import EdgeVlaError, ErrorCode
+from edge_vla_tools.cli.arguments import add_interpreter_arguments, add_json_argument
+from edge_vla_tools.output import (
+    DECLINED,
+    SUCCEEDED,
+    exit_status_of_error,
+    note,
+    show,
+    worst_status,
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "instructions", metavar="INSTRUCTION", nargs="+", help="each is read separately"
+    )
+    add_interpreter_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from edge_vla_tools.cli.readings.as_json import parse
+    from edge_vla_tools.cli.readings.as_text import outline
+    from edge_vla_tools.cli.readings.options import interpreter_of
+
+    interpreter, statuses = interpreter_of(arguments), []
+    for instruction in arguments.instructions:
+        parsed = parse(interpreter, instruction)
+        if "code" in parsed:
+            error = EdgeVlaError(ErrorCode[parsed["code"]], parsed["message"])
+            statuses.append(exit_status_of_error(error))
+        else:
+            statuses.append(SUCCEEDED if parsed["outcome"] == "understood" else DECLINED)
+        if arguments.json:
+            show(json.dumps(parsed))
+        elif "code" in parsed:
+            note(f"edge-vla: {parsed['message']}")
+        else:
+            show("\n" * (len(statuses) > 1) + outline(parsed))
+    return worst_status(*statuses)
