@@ -1,0 +1,1 @@
+"""Scores an interpreter on labelled instructions."""
