@@ -205,6 +205,8 @@ class TaskSpec:
         message: The question, or the reason for the refusal, as a sentence for the user.
         forbids: For a refusal, how much of the instruction is a prohibition. With "nothing", it
             asks for something that the robot cannot do.
+        proposal: For a question, a reading that is carried out if the user answers yes. The
+            message spells it out.
         hints: Set only in an open-ended reading, which may then have no commands.
     """
 
@@ -217,6 +219,7 @@ class TaskSpec:
     remarks: tuple[str, ...] = ()
     message: str = ""
     forbids: Literal["nothing", "part", "whole"] = "nothing"
+    proposal: "TaskSpec | None" = None
     hints: Hints | None = None
 
     def __post_init__(self) -> None:
@@ -227,6 +230,11 @@ class TaskSpec:
             raise ValueError("a question or a refusal needs a message")
         if self.forbids != "nothing" and self.outcome is not Outcome.REFUSED:
             raise ValueError("a prohibition must be refused")
+        if self.proposal and (self.outcome, self.proposal.outcome) != (
+            Outcome.QUESTION,
+            Outcome.UNDERSTOOD,
+        ):
+            raise ValueError("only a question has a proposal, which must be understood")
         for command in self.commands:
             _check_command(command)
 
