@@ -17,6 +17,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Entity.msg
   msg/Heartbeat.msg
   msg/JointTrace.msg
+  msg/Outline.msg
   msg/Recognition.msg
   msg/Scene.msg
   msg/SkillDescription.msg

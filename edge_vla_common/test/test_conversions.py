@@ -6,7 +6,7 @@ import pytest
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
 from edge_vla_common.geometry.transforms import transform_from_rpy, yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
-from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.plan import Area, Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
 from edge_vla_common.types.scene import CameraView, Entity, Mask, Scene, SupportSurface
 
@@ -82,6 +82,12 @@ def test_a_result_survives_the_wire():
         target_id=2,
         target_px=(0, 0),
         target_name="bin",
+        second_target_id=3,
+        area=Area(outlines_m=(((0, 0), (0.1, 0), (0, 0.1)),), preferred_m=((0.01, 0.02),)),
+        avoid_m=(((1, 1), (2, 1), (1, 2)), ((3, 3), (4, 3), (3, 4))),
+        gap_m=0.05,
+        turn_rad=0.0,
+        place_name="in a corner",
     )
     result = InstructionResult(
         instruction="süß",

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from edge_vla_common.geometry.transforms import yaw_rotation
 from edge_vla_common.types.camera import Camera, Intrinsics
-from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.plan import Area, Relation, Step, Task
 from edge_vla_common.types.scene import (
     MAIN_CAMERA,
     TABLE,
@@ -181,6 +181,13 @@ class ArmEntry(Entry):
     body_spheres_m: Annotated[list[Row], _FROM_ARRAY]
 
 
+class AreaEntry(Entry):
+    """A step's `Area`."""
+
+    outlines_m: tuple[tuple[tuple[float, float], ...], ...]
+    preferred_m: tuple[tuple[float, float], ...]
+
+
 class StepEntry(Entry):
     """A plan `Step`."""
 
@@ -193,8 +200,14 @@ class StepEntry(Entry):
     target_px: Pixel | None
     target_name: str
     spot_m: tuple[float, float] | None = None
+    second_target_id: int = 0
+    area: AreaEntry | None = None
+    avoid_m: tuple[tuple[tuple[float, float], ...], ...] = ()
+    gap_m: float | None = None
+    turn_rad: float | None = None
+    place_name: str = ""
     batch: int = 0
     note: str = ""
 
     def to_step(self) -> Step:
-        return Step(**dict(self))
+        return Step(**dict(self) | {"area": Area(**dict(self.area)) if self.area else None})

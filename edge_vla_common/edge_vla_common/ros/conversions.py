@@ -13,7 +13,7 @@ from edge_vla_common.ros import primitives
 from edge_vla_common.types.camera import Camera
 from edge_vla_common.types.embodiment import BodyFeatures, Capability
 from edge_vla_common.types.motion import ArmState
-from edge_vla_common.types.plan import Relation, Step, Task
+from edge_vla_common.types.plan import Area, Outline, Relation, Step, Task
 from edge_vla_common.types.result import InstructionResult, Outcome, Timings
 from edge_vla_common.types.scene import (
     MAIN_CAMERA,
@@ -37,6 +37,8 @@ _STEP_FIELDS = (
     "target_id",
     "object_name",
     "target_name",
+    "second_target_id",
+    "place_name",
     "batch",
     "resume_id",
     "note",
@@ -227,24 +229,48 @@ def body_features_from_message(message: msg.BodyFeatures) -> BodyFeatures:
     )
 
 
+def _points_to_message(points_m: Outline) -> list[float]:
+    return [float(value) for point_m in points_m for value in point_m]
+
+
+def _points_from_message(values: Any) -> Outline:
+    if len(values) % 2:
+        raise InputError("Each point of a step's place needs an x and a y.")
+    return tuple(zip(values[::2], values[1::2], strict=True))
+
+
 def step_to_message(step: Step) -> msg.Step:
+    area = step.area or Area(outlines_m=())
     return msg.Step(
         task=step.task.value,
         relation=step.relation.value if step.relation else "",
         object_px=list(_pixel(step.object_px)),
         target_px=list(_pixel(step.target_px)) if step.target_px else [],
         spot=[float(each) for each in step.spot_m or ()],
+        area=[msg.Outline(corners=_points_to_message(each)) for each in area.outlines_m],
+        preferred=_points_to_message(area.preferred_m),
+        avoid=[msg.Outline(corners=_points_to_message(each)) for each in step.avoid_m],
+        gap=[] if step.gap_m is None else [float(step.gap_m)],
+        turn=[] if step.turn_rad is None else [float(step.turn_rad)],
         **_field_values(step, _STEP_FIELDS),
     )
 
 
 def step_from_message(message: msg.Step) -> Step:
+    area = Area(
+        outlines_m=tuple(_points_from_message(each.corners) for each in message.area),
+        preferred_m=_points_from_message(message.preferred),
+    )
     return Step(
         task=enum_from_message(Task, message.task),
         relation=enum_from_message(Relation, message.relation) if message.relation else None,
         object_px=_pixel(message.object_px),
         target_px=_pixel(message.target_px) if len(message.target_px) else None,
         spot_m=(message.spot[0], message.spot[1]) if len(message.spot) == 2 else None,
+        area=area if area.outlines_m else None,
+        avoid_m=tuple(_points_from_message(each.corners) for each in message.avoid),
+        gap_m=next(iter(message.gap), None),
+        turn_rad=next(iter(message.turn), None),
         **_field_values(message, _STEP_FIELDS),
     )
 

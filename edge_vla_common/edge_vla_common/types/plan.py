@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from edge_vla_common.errors import InputError
 
@@ -28,11 +28,11 @@ class Task(str, Enum):
 
 
 class Relation(str, Enum):
-    """Where the object ends up. Left and right are as in the camera's image.
+    """Where the object ends up. The sides are those of the camera's image.
 
     ``AT_PLACE_OF`` is the step's ``spot_m``, where the target stood. ``ASIDE`` is any free part of
-    the bare table, and has no target. The relations after it only name the step's ``area``. Of
-    those, ``REGION``, ``DIRECTION`` and ``AT`` have no target.
+    the bare table, and has no target. Nor have the last four: ``REGION`` is a part of the table,
+    ``DIRECTION`` an offset from the object's place, ``IN_PLACE`` that place, and ``AT`` a position.
     """
 
     ON = "on"
@@ -47,27 +47,39 @@ class Relation(str, Enum):
     BETWEEN = "between"
     REGION = "region"
     DIRECTION = "direction"
+    IN_PLACE = "in_place"
     AT = "at"
 
 
 TARGET_RELATIONS = (Relation.ON, Relation.NEAR, Relation.IN, Relation.LEFT_OF, Relation.RIGHT_OF)
-"""The relations that are verified against the target's current position."""
+"""The relations that a model may choose when it points at an object and a target."""
+BESIDE_RELATIONS = (
+    Relation.NEAR, Relation.LEFT_OF, Relation.RIGHT_OF, Relation.IN_FRONT_OF, Relation.BEHIND,
+)  # fmt: skip
+"""The relations that put the object on the bare surface, at a gap from its target."""
+AREA_RELATIONS = (
+    Relation.BETWEEN, Relation.REGION, Relation.DIRECTION, Relation.IN_PLACE, Relation.AT,
+)  # fmt: skip
+"""The relations whose place is given by the step's ``area`` alone."""
+
+Outline: TypeAlias = tuple[tuple[float, float], ...]
+"""Points as x and y in metres, such as the corners of a simple polygon."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Area:
-    """Where the centre of an object's footprint must end, as x and y in metres.
+    """Where the centre of an object must end, seen from above.
 
     The axes are the base frame's. If the step has a target, the origin is the target's centre, so
     that the area follows a target that is moved.
 
     Attributes:
-        outline_m: The corners of a simple polygon.
-        best_m: The preferred point. The object goes to the nearest one that is free and in reach.
+        outlines_m: A point is in the area if it is inside an odd number of these polygons.
+        preferred_m: The object goes as near to one of these points as room and reach allow.
     """
 
-    outline_m: tuple[tuple[float, float], ...]
-    best_m: tuple[float, float]
+    outlines_m: tuple[Outline, ...]
+    preferred_m: Outline = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,8 +92,10 @@ class Step:
     Attributes:
         spot_m: x and y in the base frame: where to put the object or, with ``ASIDE``, the place to
             keep clear.
-        area: Where to put the object. It overrides the relation's own rule, but the object still
-            ends on the target for ``ON`` and in it for ``IN``, and otherwise on the bare surface.
+        second_target_id: The other target of ``BETWEEN``.
+        area: Narrows down the relation's place. Beside a target, it also says which side is meant.
+        avoid_m: Polygons in the base frame that the object's footprint must not overlap.
+        gap_m: The gap to leave beside the target. With None, the object is put close to it.
         turn_rad: How far to turn the object from its heading in the scene that was planned on,
             counter-clockwise from above. With None, it may end at any heading.
         place_name: The words for the place, if the relation and the target do not say it all, such
@@ -101,12 +115,20 @@ class Step:
     target_px: Pixel | None = None
     target_name: str = ""
     spot_m: tuple[float, float] | None = None
+    second_target_id: int = 0
     area: Area | None = None
+    avoid_m: tuple[Outline, ...] = ()
+    gap_m: float | None = None
     turn_rad: float | None = None
     place_name: str = ""
     batch: int = 0
     resume_id: str = ""
     note: str = ""
+
+    @property
+    def has_target(self) -> bool:
+        """Whether the place is judged against the target's current position."""
+        return self.relation in (Relation.ON, Relation.IN, Relation.BETWEEN, *BESIDE_RELATIONS)
 
 
 @dataclass(frozen=True)

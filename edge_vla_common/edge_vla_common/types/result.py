@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from enum import Enum
+from math import degrees
 from typing import Any
 
 from edge_vla_common.errors import EdgeVlaError, ErrorCode
@@ -162,4 +163,6 @@ def _step_to_json(step: Step) -> dict[str, Any]:
         "target_px": [int(value) for value in step.target_px] if step.target_px else None,
         "object_name": step.object_name,
         "target_name": step.target_name or None,
+        **({"place_name": step.place_name} if step.place_name else {}),
+        **({"turn_deg": round(degrees(step.turn_rad), 1)} if step.turn_rad else {}),
     }
