@@ -86,6 +86,8 @@ def test_a_result_survives_the_wire():
         area=Area(outlines_m=(((0, 0), (0.1, 0), (0, 0.1)),), preferred_m=((0.01, 0.02),)),
         avoid_m=(((1, 1), (2, 1), (1, 2)), ((3, 3), (4, 3), (3, 4))),
         gap_m=0.05,
+        fallback_id="resume:1",
+        protected_ids=(4, 5),
         turn_rad=0.0,
         place_name="in a corner",
     )

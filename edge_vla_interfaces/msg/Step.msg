@@ -13,6 +13,9 @@ string target_name
 float64[<=2] spot         # x and y in metres: the goal for at_place_of, or the place to keep clear for aside.
 uint32 batch              # Steps with the same number above 0 may be done in any order.
 string resume_id          # If set, Ground with this conversation id gives the steps after this one.
+string fallback_id        # If set and this step fails, Ground with this conversation id gives the steps
+                          # that replace it and all later ones.
+uint32[] protected_ids    # The entities that the instruction forbids moving, even to uncover the object.
 string note               # A remark for the user.
 
 # Where the object's centre must end: inside an odd number of these outlines. The axes are the base

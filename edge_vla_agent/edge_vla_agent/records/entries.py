@@ -207,6 +207,7 @@ class StepEntry(Entry):
     turn_rad: float | None = None
     place_name: str = ""
     batch: int = 0
+    protected_ids: tuple[int, ...] = ()
     note: str = ""
 
     def to_step(self) -> Step:

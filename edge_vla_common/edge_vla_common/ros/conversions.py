@@ -41,6 +41,7 @@ _STEP_FIELDS = (
     "place_name",
     "batch",
     "resume_id",
+    "fallback_id",
     "note",
 )
 _ARM_STATE_FIELDS = ("moving", "at_home", "holding", "held_id", "stop_count")
@@ -252,6 +253,7 @@ def step_to_message(step: Step) -> msg.Step:
         avoid=[msg.Outline(corners=_points_to_message(each)) for each in step.avoid_m],
         gap=[] if step.gap_m is None else [float(step.gap_m)],
         turn=[] if step.turn_rad is None else [float(step.turn_rad)],
+        protected_ids=[int(each) for each in step.protected_ids],
         **_field_values(step, _STEP_FIELDS),
     )
 
@@ -271,6 +273,7 @@ def step_from_message(message: msg.Step) -> Step:
         avoid_m=tuple(_points_from_message(each.corners) for each in message.avoid),
         gap_m=next(iter(message.gap), None),
         turn_rad=next(iter(message.turn), None),
+        protected_ids=tuple(message.protected_ids),
         **_field_values(message, _STEP_FIELDS),
     )
 

@@ -103,6 +103,9 @@ class Step:
         batch: Steps with the same non-zero value move one set of objects, and may run in any order.
         resume_id: If set, the later steps are provisional. After this step, observe again and call
             ``Ground`` with this as the conversation id to get the remaining steps.
+        fallback_id: If set, another thing would do. Should this step fail, ``Ground`` with this as
+            the conversation id gives the steps that replace it and all later ones.
+        protected_ids: The entities that the instruction forbids moving, even to uncover the object.
         note: A remark for the user.
     """
 
@@ -123,6 +126,8 @@ class Step:
     place_name: str = ""
     batch: int = 0
     resume_id: str = ""
+    fallback_id: str = ""
+    protected_ids: tuple[int, ...] = ()
     note: str = ""
 
     @property
