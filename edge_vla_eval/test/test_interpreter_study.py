@@ -3,7 +3,12 @@ import json
 import pytest
 
 from edge_vla_eval.studies.interpreters import study
-from edge_vla_eval.studies.interpreters.scoring import Case, has_unchecked, verdict
+from edge_vla_eval.studies.interpreters.scoring import (
+    Case,
+    has_unchecked,
+    proposal_verdict,
+    verdict,
+)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +38,8 @@ def test_the_head_nouns_and_the_relation_of_the_last_step_decide(labels, read, e
         "target": target and {"words": target},
     }
     assert verdict(case, {"outcome": "understood", "steps": [{}, step]}) == expected
+    asked = {"outcome": "question", "steps": [], "proposal": {"steps": [step]}}
+    assert (verdict(case, asked), proposal_verdict(case, asked)) == ("declined", expected)
 
 
 def test_unchecked_words_are_found_in_a_landmark():
@@ -55,9 +62,11 @@ def test_the_study_counts_by_source_and_resumes_only_the_same_interpreter(tmp_pa
         assert study.main(command) == 0
     printed = " ".join(capsys.readouterr().out.split())
     assert "misread: put the ball" in printed
-    assert "b 0/2 (0%) 0 1/2 (50%) 1/2 (50%)" in printed
+    assert "b 0/2 (0%) 0 1/2 (50%) 0 0 1/2 (50%)" in printed
     assert "all 1/3 (33%)" in printed
     assert len(out.read_text().splitlines()) == 3
+    assert study.main([*command, "--limit", "1"]) == 0
+    assert "all 1/1 (100%)" in " ".join(capsys.readouterr().out.split())
     assert study.main([*command, "--interpreter", "absent"]) == 2
 
 

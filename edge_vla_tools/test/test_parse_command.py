@@ -13,6 +13,7 @@ from edge_vla_common.types.task import (
     Arrangement,
     Command,
     FollowUp,
+    Outcome,
     Prohibition,
     Reading,
     TaskSpec,
@@ -82,6 +83,13 @@ def test_a_pronoun_shows_the_words_of_an_earlier_step(second, role, words):
     assert (shown["words"], "pronoun" in shown) == (words, True)
 
 
+def test_a_proposal_has_steps_of_its_own_and_the_question_has_none():
+    proposal = TaskSpec(commands=(Command(Task.PICK, (Reading(NUT),)),))
+    shown = task_json("", TaskSpec(outcome=Outcome.QUESTION, message="So?", proposal=proposal))
+    assert (shown["steps"], shown["proposal"]) == ([], {"steps": steps(Reading(NUT))})
+    assert "question: So?\n  proposal:\n    1. PICK\n" in outline(shown)
+
+
 def other_value(hint, current):
     """A value of the annotated type that differs from the current one."""
     options = get_args(hint)
@@ -96,6 +104,7 @@ def other_value(hint, current):
         Anchor: Anchor("near", CUP),
         Command: Command(Task.PICK, (Reading(CUP),)),
         Prohibition: Prohibition("not the cup", "move", CUP),
+        TaskSpec: TaskSpec(commands=(Command(Task.PICK, (Reading(CUP),)),)),
         str: "other",
         bool: not current,
     }

@@ -38,6 +38,13 @@ def verdict(case: Case, parsed: Json) -> Verdict:
     return "right" if parsed["steps"] and _agrees(case, parsed["steps"][-1]) else "misread"
 
 
+def proposal_verdict(case: Case, parsed: Json) -> Verdict:
+    """The verdict on the reading that a question proposes, or "declined" if there is none."""
+    if "proposal" not in parsed:
+        return "declined"
+    return verdict(case, parsed["proposal"] | {"outcome": "understood"})
+
+
 def has_unchecked(value: Any) -> bool:
     """Whether any part of a reading holds words that will make the robot ask."""
     if isinstance(value, dict):

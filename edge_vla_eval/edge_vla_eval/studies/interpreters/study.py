@@ -16,15 +16,24 @@ from edge_vla_common.config.files import read_text
 from edge_vla_common.errors import EdgeVlaError, ErrorCode, InputError
 from edge_vla_common.problems import describe_problems
 from edge_vla_eval.harness.figures import dict_table, fraction, group_by
-from edge_vla_eval.studies.interpreters.scoring import Case, Verdict, has_unchecked, verdict
-from edge_vla_tools.cli.arguments import add_interpreter_arguments, add_path
+from edge_vla_eval.studies.interpreters.scoring import (
+    Case,
+    Verdict,
+    has_unchecked,
+    proposal_verdict,
+    verdict,
+)
+from edge_vla_tools.cli.arguments import add_interpreter_arguments, add_path, whole_number
 from edge_vla_tools.cli.readings.as_json import parse
 from edge_vla_tools.cli.readings.options import interpreter_of
 from edge_vla_tools.output import as_edge_vla_error, exit_status_of_error, note, show
 
 _ModelT = TypeVar("_ModelT", bound=BaseModel)
 _MAX_FILE_BYTES = 1 << 28
-_OWN_OPTIONS = ("file", "failures", "out")
+_OWN_OPTIONS = ("file", "failures", "limit", "out")
+# These are a model's failures on one instruction. Any other error, as from a stopped server, would
+# spoil every score, and so ends the study.
+_DECLINING_CODES = (ErrorCode.BAD_MODEL_REPLY.name, ErrorCode.MODEL_TIMEOUT.name)
 
 
 class TimedReading(BaseModel):
@@ -64,7 +73,7 @@ def results_of(cases: Sequence[Case], arguments: argparse.Namespace) -> Iterator
             interpreter, start_s = load(), time.perf_counter()
             parsed = parse(interpreter, case.instruction)
             time_s = time.perf_counter() - start_s
-            if "code" in parsed:  # A model that is down must not be scored as refusing.
+            if "code" in parsed and parsed["code"] not in _DECLINING_CODES:
                 raise EdgeVlaError(ErrorCode[parsed["code"]], parsed["message"])
             reading = TimedReading(options=options, time_s=time_s, parsed=parsed)
             if out:
@@ -76,11 +85,14 @@ def results_of(cases: Sequence[Case], arguments: argparse.Namespace) -> Iterator
 def summary_row(source: str, results: Sequence[Result]) -> dict[str, object]:
     by_verdict = group_by(results, lambda each: each.verdict)
     right, times_s = by_verdict.get("right", []), [each.reading.time_s for each in results]
+    proposals = [proposal_verdict(each.case, each.reading.parsed) for each in results]
     return {
         "source": source,
         "right": fraction(len(right), len(results)),
         "of which unchecked": sum(has_unchecked(each.reading.parsed) for each in right),
         "asked or refused": fraction(len(by_verdict.get("declined", [])), len(results)),
+        "of which proposed right": proposals.count("right"),
+        "proposed wrong": proposals.count("misread"),
         "misread": fraction(len(by_verdict.get("misread", [])), len(results)),
         "median": f"{statistics.median(times_s):.3f} s",
         "worst": f"{max(times_s):.3f} s",
@@ -99,6 +111,8 @@ def describe_failure(result: Result) -> str:
 def run(arguments: argparse.Namespace) -> None:
     if not (cases := list(read_lines(arguments.file, Case))):
         raise InputError(f"The file {arguments.file} holds no instructions.")
+    count = min(arguments.limit or len(cases), len(cases))
+    cases = [cases[index * len(cases) // count] for index in range(count)]
     results = []
     for result in results_of(cases, arguments):
         results.append(result)
@@ -118,6 +132,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_interpreter_arguments(parser)
     parser.add_argument(
         "--failures", action="store_true", help="print each reading that is not right, or unchecked"
+    )
+    parser.add_argument(
+        "--limit",
+        metavar="N",
+        type=whole_number(1, 1_000_000),
+        help="score only this many instructions, evenly spaced through the file",
     )
     add_path(parser, "--out FILE", "append each reading to this file, and resume from it")
     try:

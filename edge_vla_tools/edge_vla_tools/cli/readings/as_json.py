@@ -39,10 +39,7 @@ def parse(interpreter: Interpreter, instruction: str) -> Json:
 
 
 def task_json(instruction: str, task: TaskSpec) -> Json:
-    converter = _Converter()
-    steps = [converter.step(command) for command in task.commands]
-    head = {"instruction": instruction, "outcome": task.outcome.value, "steps": steps}
-    return head | converter.set_fields(task, "outcome", "commands")
+    return {"instruction": instruction, "outcome": task.outcome.value} | _Converter().task(task)
 
 
 @dataclass
@@ -53,8 +50,12 @@ class _Converter:
     target: Description | None = None
     relation: str | None = None
 
-    def step(self, command: Command) -> Json:
-        details = self.set_fields(command, "task", "readings", "arrangement")
+    def task(self, task: TaskSpec) -> Json:
+        steps = [self._step(command) for command in task.commands]
+        return {"steps": steps} | self._set_fields(task, "outcome", "commands")
+
+    def _step(self, command: Command) -> Json:
+        details = self._set_fields(command, "task", "readings", "arrangement")
         if command.arrangement:
             shown, target = self._arrangement(command.arrangement), None
         else:
@@ -68,7 +69,7 @@ class _Converter:
         self.target, self.relation = target or self.target, shown["relation"]
         return {"task": command.task.value} | shown | details
 
-    def set_fields(self, value: Any, *shown_elsewhere: str) -> Json:
+    def _set_fields(self, value: Any, *shown_elsewhere: str) -> Json:
         """The fields of a dataclass that differ from their defaults."""
         return {
             field.name: self._value(getattr(value, field.name))
@@ -77,16 +78,18 @@ class _Converter:
         }
 
     def _value(self, value: Any) -> Any:
+        if isinstance(value, TaskSpec):
+            return _Converter().task(value)
         if isinstance(value, Description):
             return self._thing(value)
         if isinstance(value, Anchor):
             landmarks = [each for each in (value.landmark, value.second_landmark) if each]
-            rest = self.set_fields(value, "relation", "landmark", "second_landmark")
+            rest = self._set_fields(value, "relation", "landmark", "second_landmark")
             if "viewpoint" in rest:  # The landmark may have a viewpoint of its own.
                 rest["relation_viewpoint"] = rest.pop("viewpoint")
             return {"relation": value.relation} | self._things(landmarks) | rest
         if is_dataclass(value):
-            return self.set_fields(value)
+            return self._set_fields(value)
         if isinstance(value, tuple):
             return list(map(self._value, value))
         if isinstance(value, Fraction):
@@ -101,7 +104,7 @@ class _Converter:
         if reading.place_words and not target:
             target = {"words": reading.place_words}
         relation: str | None = reading.relation or None
-        rest = self.set_fields(reading, "object", "relation", "target", "second_target")
+        rest = self._set_fields(reading, "object", "relation", "target", "second_target")
         if not targets:
             rest.pop("place_words", None)
         if relation == "table":
@@ -124,7 +127,7 @@ class _Converter:
             "object": self._things(arrangement.things),
             "relation": arrangement.kind,
             "target": self._things(arrangement.places) if arrangement.places else None,
-        } | self.set_fields(arrangement, "kind", "things", "places")
+        } | self._set_fields(arrangement, "kind", "things", "places")
 
     def _means_last_target(self, reading: Reading) -> bool:
         """Whether the target is a pronoun for the last target, and not for the last object."""
@@ -154,7 +157,7 @@ class _Converter:
             shown |= _ranking(ranking)
         if len(thing.rankings) > 1:  # Their plain keys can collide, and do not keep their order.
             shown["rankings"] = list(map(_ranking, thing.rankings))
-        return shown | self.set_fields(thing, "text", "article", "name", "is_written", "rankings")
+        return shown | self._set_fields(thing, "text", "article", "name", "is_written", "rankings")
 
     def _antecedents(self, thing: Description) -> Sequence[Description]:
         """The objects of earlier steps that a pronoun stands for."""

@@ -6,17 +6,12 @@ from typing import Any
 from edge_vla_common.terminal import printable_line
 from edge_vla_tools.cli.readings.as_json import Json
 
-_HEADLINE_KEYS = ("instruction", "outcome", "message", "steps")
-
 
 def outline(parsed: Json) -> str:
     """The instruction, its outcome, and each step with its constraints below it."""
     message = f": {parsed['message']}" if "message" in parsed else ""
     lines = [parsed["instruction"], f"  {parsed['outcome']}{message}"]
-    for number, step in enumerate(parsed["steps"], 1):
-        lines.append(f"  {number}. {step['task']}")
-        lines += _lines(step, 5, "task")
-    lines += _lines(parsed, 2, *_HEADLINE_KEYS)
+    lines += _lines(parsed, 2, "instruction", "outcome", "message")
     return "\n".join(map(printable_line, lines))
 
 
@@ -26,7 +21,11 @@ def _lines(shown: Json, indent: int, *omitted: str) -> Iterator[str]:
             continue
         label = " " * indent + key.replace("_", " ")
         items = value if isinstance(value, list) else [value]
-        if value is True:
+        if key == "steps":
+            for number, step in enumerate(items, 1):
+                yield f"{' ' * indent}{number}. {step['task']}"
+                yield from _lines(step, indent + 3, "task")
+        elif value is True:
             yield label
         elif not any(isinstance(each, dict) for each in items):
             yield f"{label}: {', '.join(map(str, items))}"
