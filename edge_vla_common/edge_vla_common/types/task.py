@@ -159,12 +159,16 @@ class FollowUp:
         things: The new things. "The other one" has ``is_rest``.
         count: For "more", how many. With 0, the whole instruction is repeated: "again".
         role: Set if the words say what the ``things`` replace, as "no, in the blue bin" does.
+        relation: The relation to a new target, if the words give one: "no, next to the cup".
     """
 
     kind: Literal["more", "also", "same", "instead"]
     things: tuple[Description, ...] = ()
     count: int = 0
     role: Literal["", "object", "target"] = ""
+    relation: Literal[
+        "", "to", "on", "in", "near", "left_of", "right_of", "in_front_of", "behind"
+    ] = ""
 
 
 @dataclass(frozen=True)
